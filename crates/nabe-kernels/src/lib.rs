@@ -1,0 +1,8 @@
+//! nabe's vector code. Every function here is safe to call: it checks its lengths, and takes an
+//! [`Isa`] as the proof that the processor has the instructions it uses.
+
+#![allow(unsafe_code)]
+
+mod isa;
+
+pub use isa::Isa;

@@ -1,0 +1,5 @@
+//! Exact nearest-neighbour search.
+
+mod points;
+
+pub(crate) use points::{Points, UNSEEN};

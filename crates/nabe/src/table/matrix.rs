@@ -1,0 +1,167 @@
+//! Rows of numbers in one block of memory, which may belong to the caller.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_bytes::ByteBuf;
+
+use crate::{Error, Result};
+
+type Shared<T> = Arc<dyn AsRef<[T]> + Send + Sync>;
+
+#[derive(Clone)]
+enum Storage {
+    F32(Shared<f32>),
+    F64(Shared<f64>),
+}
+
+/// A matrix's numbers, row after row, at the precision in which they came.
+#[derive(Clone, Copy, Debug)]
+pub enum Values<'a> {
+    /// Single precision.
+    F32(&'a [f32]),
+    /// Double precision.
+    F64(&'a [f64]),
+}
+
+/// A row-major matrix. Clones share the numbers, and so does a model fitted on it.
+#[derive(Clone)]
+pub struct Matrix {
+    storage: Storage,
+    rows: usize,
+    width: usize,
+}
+
+impl Matrix {
+    /// Wraps `values` without copying them.
+    pub fn from_f64(
+        values: impl AsRef<[f64]> + Send + Sync + 'static,
+        rows: usize,
+        width: usize,
+    ) -> Result<Self> {
+        check_length(values.as_ref().len(), rows, width)?;
+        Ok(Self { storage: Storage::F64(Arc::new(values)), rows, width })
+    }
+
+    /// Wraps `values` without copying them.
+    pub fn from_f32(
+        values: impl AsRef<[f32]> + Send + Sync + 'static,
+        rows: usize,
+        width: usize,
+    ) -> Result<Self> {
+        check_length(values.as_ref().len(), rows, width)?;
+        Ok(Self { storage: Storage::F32(Arc::new(values)), rows, width })
+    }
+
+    /// For callers in this crate, which have just filled `values` to this shape.
+    pub(crate) fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {
+        debug_assert_eq!(values.len(), rows * width);
+        Self { storage: Storage::F64(Arc::new(values)), rows, width }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The count of numbers in each row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// All the numbers.
+    pub fn values(&self) -> Values<'_> {
+        match &self.storage {
+            Storage::F32(shared) => Values::F32((**shared).as_ref()),
+            Storage::F64(shared) => Values::F64((**shared).as_ref()),
+        }
+    }
+
+    /// One number.
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        match self.values() {
+            Values::F32(values) => values[row * self.width + column].into(),
+            Values::F64(values) => values[row * self.width + column],
+        }
+    }
+
+    /// Consecutive rows in double precision: in place if they are, or else through `scratch`.
+    pub fn block<'a>(
+        &'a self,
+        rows: std::ops::Range<usize>,
+        scratch: &'a mut Vec<f64>,
+    ) -> &'a [f64] {
+        let span = rows.start * self.width..rows.end * self.width;
+        match self.values() {
+            Values::F64(values) => &values[span],
+            Values::F32(values) => {
+                scratch.clear();
+                scratch.extend(values[span].iter().map(|&value| f64::from(value)));
+                scratch
+            }
+        }
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
+            let mut picked = Vec::with_capacity(rows.len() * width);
+            rows.iter().for_each(|row| picked.extend_from_slice(&values[row * width..][..width]));
+            picked
+        }
+        let storage = match self.values() {
+            Values::F32(values) => Storage::F32(Arc::new(pick(values, rows, self.width))),
+            Values::F64(values) => Storage::F64(Arc::new(pick(values, rows, self.width))),
+        };
+        Self { storage, rows: rows.len(), width: self.width }
+    }
+}
+
+fn check_length(length: usize, rows: usize, width: usize) -> Result<()> {
+    if rows.checked_mul(width) == Some(length) {
+        return Ok(());
+    }
+    Err(Error::Shape(format!("{length} numbers do not make {rows} rows of {width}")))
+}
+
+impl fmt::Debug for Matrix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Matrix({} × {})", self.rows, self.width)
+    }
+}
+
+/// The form in a model file: little-endian bytes.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    rows: usize,
+    width: usize,
+    bits: u8,
+    bytes: ByteBuf,
+}
+
+impl Serialize for Matrix {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let (bits, bytes): (u8, Vec<u8>) = match self.values() {
+            Values::F32(values) => (32, values.iter().flat_map(|v| v.to_le_bytes()).collect()),
+            Values::F64(values) => (64, values.iter().flat_map(|v| v.to_le_bytes()).collect()),
+        };
+        Saved { rows: self.rows, width: self.width, bits, bytes: bytes.into() }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Matrix {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        fn decode<T, const N: usize>(bytes: &[u8], number: fn([u8; N]) -> T) -> Vec<T> {
+            bytes.as_chunks().0.iter().map(|&chunk| number(chunk)).collect()
+        }
+        let Saved { rows, width, bits, bytes } = Saved::deserialize(deserializer)?;
+        match bits {
+            32 => Self::from_f32(decode(&bytes, f32::from_le_bytes), rows, width),
+            64 => Self::from_f64(decode(&bytes, f64::from_le_bytes), rows, width),
+            _ => Err(Error::Shape(format!("numbers of {bits} bits"))),
+        }
+        .map_err(de::Error::custom)
+    }
+}

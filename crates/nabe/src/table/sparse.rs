@@ -1,0 +1,98 @@
+//! Rows of numbers that are nearly all zero.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Parts {
+    width: usize,
+    starts: Vec<usize>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+}
+
+/// A matrix in compressed sparse rows, with ascending columns in each row. Clones share it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Parts")]
+pub struct SparseMatrix(Arc<Parts>);
+
+impl SparseMatrix {
+    /// Row `r` holds the entries from `starts[r]` up to `starts[r + 1]`.
+    pub fn new(
+        width: usize,
+        starts: Vec<usize>,
+        columns: Vec<u32>,
+        values: Vec<f64>,
+    ) -> Result<Self> {
+        Parts { width, starts, columns, values }.try_into()
+    }
+
+    /// For callers in this crate, whose rows have ascending columns below `width`.
+    pub(crate) fn from_rows<R: IntoIterator<Item = (u32, f64)>>(
+        width: usize,
+        rows: impl IntoIterator<Item = R>,
+    ) -> Self {
+        let (mut starts, mut entries) = (vec![0], (Vec::new(), Vec::new()));
+        for row in rows {
+            entries.extend(row);
+            starts.push(entries.0.len());
+        }
+        Self(Arc::new(Parts { width, starts, columns: entries.0, values: entries.1 }))
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.0.starts.len() - 1
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.0.width
+    }
+
+    /// One row's columns and their values.
+    pub fn row(&self, row: usize) -> (&[u32], &[f64]) {
+        let span = self.0.starts[row]..self.0.starts[row + 1];
+        (&self.0.columns[span.clone()], &self.0.values[span])
+    }
+
+    /// One row as (column, value) pairs.
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f64)> + Clone + '_ {
+        let (columns, values) = self.row(row);
+        columns.iter().copied().zip(values.iter().copied())
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self::from_rows(self.width(), rows.iter().map(|&row| self.entries(row)))
+    }
+}
+
+impl TryFrom<Parts> for SparseMatrix {
+    type Error = Error;
+
+    fn try_from(parts: Parts) -> Result<Self> {
+        let Parts { width, starts, columns, values } = &parts;
+        let framed = starts.first() == Some(&0)
+            && starts.last() == Some(&columns.len())
+            && starts.is_sorted()
+            && columns.len() == values.len();
+        if !framed {
+            return Err(Error::Shape("a sparse matrix's row starts do not fit its entries".into()));
+        }
+        for (row, span) in starts.windows(2).enumerate() {
+            let columns = &columns[span[0]..span[1]];
+            let inside = columns.last().is_none_or(|&last| (last as usize) < *width);
+            if !inside || !columns.is_sorted_by(|a, b| a < b) {
+                return Err(Error::Shape(format!(
+                    "the columns of sparse row {} must ascend and stay below {width}",
+                    row + 1
+                )));
+            }
+        }
+        Ok(Self(Arc::new(parts)))
+    }
+}
