@@ -25,7 +25,7 @@ impl Level {
     #[cfg(target_arch = "x86_64")]
     fn is_present(self) -> bool {
         use std::arch::is_x86_feature_detected as has;
-        let avx2 = has!("avx2") && has!("fma");
+        let avx2 = has!("avx2") && has!("fma") && has!("popcnt");
         match self {
             Self::Scalar => true,
             Self::Avx2 => avx2,
@@ -98,13 +98,13 @@ fn cap() -> Result<Level, String> {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
+#[target_feature(enable = "avx2,fma,popcnt")]
+pub(crate) fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
     body()
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
-fn with_avx512<T>(body: impl FnOnce() -> T) -> T {
+#[target_feature(enable = "avx2,fma,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+pub(crate) fn with_avx512<T>(body: impl FnOnce() -> T) -> T {
     body()
 }

@@ -3,6 +3,10 @@
 
 #![allow(unsafe_code)]
 
+mod exact;
 mod isa;
+mod lanes;
+pub mod screen;
 
+pub use exact::{Floats, Fold, Pairs};
 pub use isa::Isa;

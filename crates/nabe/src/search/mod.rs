@@ -1,8 +1,20 @@
 //! Exact nearest-neighbour search.
+//!
+//! [`space`] defines the distance. Everything else only rules rows out, under a proof, so that
+//! few need measuring: [`chart`] gives dense rows coordinates, [`tree`] bounds their distances,
+//! [`inverted`] does so for sparse rows, and [`shortlist`] measures what is left.
 
+mod chart;
 mod index;
+mod inverted;
 mod points;
+mod shortlist;
 mod space;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod twins;
+mod worker;
 
 pub(crate) use index::Index;
 pub(crate) use points::{Points, UNSEEN};
@@ -26,3 +38,13 @@ pub(crate) enum Reach {
     /// Every row at this distance or less.
     Within(f64),
 }
+
+impl Reach {
+    /// The number of rows asked for, or zero.
+    fn count(self) -> usize {
+        if let Self::Nearest(k) = self { k } else { 0 }
+    }
+}
+
+/// Which rows may answer: takes a query's number and a row's.
+pub(crate) type Allow<'a> = Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>;

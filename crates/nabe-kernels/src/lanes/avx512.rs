@@ -1,0 +1,76 @@
+//! Sixteen lanes, with VNNI.
+
+use std::arch::x86_64::*;
+use std::ops::{Add, Mul, Sub};
+
+use super::Lanes;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(__m512);
+
+impl Add for Avx512 {
+    type Output = Self;
+    instructions! { fn add(self, other: Self) -> Self { Self(_mm512_add_ps(self.0, other.0)) } }
+}
+
+impl Sub for Avx512 {
+    type Output = Self;
+    instructions! { fn sub(self, other: Self) -> Self { Self(_mm512_sub_ps(self.0, other.0)) } }
+}
+
+impl Mul for Avx512 {
+    type Output = Self;
+    instructions! { fn mul(self, other: Self) -> Self { Self(_mm512_mul_ps(self.0, other.0)) } }
+}
+
+impl Lanes for Avx512 {
+    const COUNT: usize = 16;
+    const TILE: usize = 4;
+    type Bits = __m512i;
+
+    #[inline(always)]
+    fn enter<T>(body: impl FnOnce() -> T) -> T {
+        // SAFETY: `dispatch!` picks this type only when the processor has these features.
+        unsafe { crate::isa::with_avx512(body) }
+    }
+
+    instructions! {
+        fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
+        fn load(from: &[f32]) -> Self { Self(_mm512_loadu_ps(from[..16].as_ptr())) }
+        fn mul_add(self, factor: Self, term: Self) -> Self {
+            Self(_mm512_fmadd_ps(self.0, factor.0, term.0))
+        }
+        fn min(self, other: Self) -> Self { Self(_mm512_min_ps(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm512_max_ps(self.0, other.0)) }
+        fn abs(self) -> Self { Self(_mm512_abs_ps(self.0)) }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+        fn sum(self) -> f32 { _mm512_reduce_add_ps(self.0) }
+        fn largest(self) -> f32 { _mm512_reduce_max_ps(self.0) }
+        fn at_most(self, other: Self) -> u32 {
+            _mm512_cmp_ps_mask::<_CMP_LE_OQ>(self.0, other.0).into()
+        }
+        fn compress(self, mask: u32, to: &mut [f32]) {
+            // Through a register: the form that compresses into memory is microcoded on Zen 4.
+            _mm512_storeu_ps(to[..16].as_mut_ptr(), _mm512_mask_compress_ps(self.0, mask as u16, self.0))
+        }
+        fn store_low_bytes(self, to: &mut [u8]) {
+            let bytes = _mm512_cvtepi32_epi8(_mm512_castps_si512(self.0));
+            _mm_storeu_si128(to[..16].as_mut_ptr().cast(), bytes)
+        }
+
+        fn load_bytes(from: &[u8]) -> __m512i { _mm512_loadu_si512(from[..64].as_ptr().cast()) }
+        fn splat_32(value: i32) -> __m512i { _mm512_set1_epi32(value) }
+        fn splat_64(value: i64) -> __m512i { _mm512_set1_epi64(value) }
+        fn add_dots(sums: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+            _mm512_dpbusd_epi32(sums, unsigned, signed)
+        }
+        fn add_differences(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_add_epi64(sums, _mm512_sad_epu8(a, b))
+        }
+        fn from_32(integers: __m512i) -> Self { Self(_mm512_cvtepi32_ps(integers)) }
+        fn from_64(first: __m512i, second: __m512i) -> Self {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            Self::from_32(_mm512_permutex2var_epi32(first, even, second))
+        }
+    }
+}

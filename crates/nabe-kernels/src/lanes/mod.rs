@@ -1,0 +1,112 @@
+//! The few vector operations that the search kernels are written in, once for each [`Isa`].
+//!
+//! The x86 types run their instructions unchecked. That is sound because only [`dispatch!`]
+//! names them, and only for a level that the processor has.
+//!
+//! [`Isa`]: crate::Isa
+
+use std::ops::{Add, Mul, Sub};
+
+/// Runs `$body` with `$lanes` as the vector type of `$isa`, and its instructions switched on.
+/// Whatever takes the type must be `#[inline(always)]`, and must keep it out of closures.
+macro_rules! dispatch {
+    ($isa:expr, $lanes:ident => $body:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx512 => dispatch!($isa, $lanes = avx512::Avx512, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::AvxVnni => dispatch!($isa, $lanes = avx2::Avx2<true>, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx2 => dispatch!($isa, $lanes = avx2::Avx2<false>, $body),
+            _ => dispatch!($isa, $lanes = portable::Portable, $body),
+        }
+    };
+    ($isa:expr, $lanes:ident = $module:ident::$name:ident$(<$flag:literal>)?, $body:expr) => {{
+        type $lanes = $crate::lanes::$module::$name$(<$flag>)?;
+        <$lanes as $crate::lanes::Lanes>::enter(
+            #[inline(always)]
+            || $body,
+        )
+    }};
+}
+pub(crate) use dispatch;
+
+/// Defines methods whose bodies are instructions.
+#[cfg(target_arch = "x86_64")]
+macro_rules! instructions {
+    ($(fn $name:ident($($arguments:tt)*) $(-> $output:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        fn $name($($arguments)*) $(-> $output)? {
+            // SAFETY: `dispatch!` picks this type only when the processor has its instructions,
+            // and each body slices its memory to the length that it reads or writes.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx512;
+pub(crate) mod portable;
+
+/// The most lanes that any vector has.
+pub(crate) const WIDEST: usize = 16;
+
+/// A vector of `f32`.
+pub(crate) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
+    const COUNT: usize;
+    /// Vectors of rows in a tile: with six queries, as many as the registers hold.
+    const TILE: usize;
+    /// The largest size of a signed byte that [`Self::add_dots`] multiplies exactly.
+    const SIGNED_PEAK: f32 = 127.0;
+    /// The same register as bytes or integers.
+    type Bits: Copy;
+
+    /// Runs `body` with this type's instructions open to the compiler.
+    fn enter<T>(body: impl FnOnce() -> T) -> T;
+
+    fn splat(value: f32) -> Self;
+    fn load(from: &[f32]) -> Self;
+    /// `self * factor + term`, fused or not.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// Gives `other` where either is NaN.
+    fn min(self, other: Self) -> Self;
+    /// Gives `other` where either is NaN.
+    fn max(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn sum(self) -> f32;
+    fn largest(self) -> f32;
+    /// One bit for each lane, clear where either is NaN.
+    fn at_most(self, other: Self) -> u32;
+    /// Stores the lanes in `mask` side by side, and anything in the rest of `COUNT` places.
+    fn compress(self, mask: u32, to: &mut [f32]);
+    /// Stores the lowest byte of each lane's bits.
+    fn store_low_bytes(self, to: &mut [u8]);
+
+    fn load_bytes(from: &[u8]) -> Self::Bits;
+    fn splat_32(value: i32) -> Self::Bits;
+    fn splat_64(value: i64) -> Self::Bits;
+    /// Adds to each 32 bits the dot product of the four bytes there.
+    fn add_dots(sums: Self::Bits, unsigned: Self::Bits, signed: Self::Bits) -> Self::Bits;
+    /// Adds to each 64 bits the absolute differences of the eight bytes there.
+    fn add_differences(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
+    fn from_32(integers: Self::Bits) -> Self;
+    /// The integers must be below 2³¹.
+    fn from_64(first: Self::Bits, second: Self::Bits) -> Self;
+}
+
+/// Asks for `values` to be brought into the cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has the instruction, and the offset is inside `values`.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().add(offset)) }
+    }
+    let _ = values;
+}

@@ -1,0 +1,91 @@
+//! Euclidean distance from dot products. Each point has its own step, and its size is the
+//! squared length of the rounded point.
+
+use super::tile::{Probe, Tiled};
+use super::{LEAST_STEP, ROUNDER, Rounding, Terms};
+use crate::lanes::Lanes;
+
+pub(super) struct Euclidean;
+
+/// The instructions want one side unsigned, so a row's codes are stored this much higher.
+pub(super) const ROW_SHIFT: f32 = 128.0;
+
+/// Rounds to codes within `peak` of `shift`. Also gives their sum, before the shift.
+#[inline(always)]
+fn round<V: Lanes>(offsets: &[f32], peak: f32, shift: f32, codes: &mut [u8]) -> (Terms<f32>, f32) {
+    let zero = V::splat(0.0);
+    let mut largest = V::splat(LEAST_STEP * peak);
+    for offsets in offsets.chunks_exact(V::COUNT) {
+        largest = V::load(offsets).abs().max(largest);
+    }
+    let largest = largest.largest();
+    let (step, inverse) = (largest * (1.0 / peak), V::splat(peak / largest));
+    let rounder = V::splat(ROUNDER + shift);
+    let (mut sum, mut squares, mut residue) = (zero, zero, zero);
+    for (offsets, codes) in offsets.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT)) {
+        let exact = V::load(offsets) * inverse;
+        (exact + rounder).store_low_bytes(codes);
+        let code = exact + rounder - rounder;
+        sum = sum + code;
+        squares = code.mul_add(code, squares);
+        residue = (exact - code).mul_add(exact - code, residue);
+    }
+    // In f32, |q|² + |x|² − 2 q·x is off by under 10⁻⁶ (|q| + |x|)², and its root by under the
+    // root of that. A lane's sum of squares is exact for 1,024 additions; later ones cost more.
+    let inexact = (offsets.len() / V::COUNT).saturating_sub(1024) as f32;
+    let squares = squares.sum();
+    let arithmetic = (squares * (1e-6 + inexact * f32::EPSILON)).sqrt();
+    let error = step * (1.001 * residue.sum().sqrt() + arithmetic);
+    (Terms { step, size: step * step * squares, error }, sum.sum())
+}
+
+/// The squared distance between the rounded points. A query's step holds the factor −2.
+#[inline(always)]
+fn squared<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> V {
+    (dot * rows.step).mul_add(query.step, query.size + rows.size)
+}
+
+impl Rounding for Euclidean {
+    const GROUP: usize = 4;
+
+    #[inline(always)]
+    fn round_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Terms<f32> {
+        round::<V>(offsets, 127.0, ROW_SHIFT, codes).0
+    }
+}
+
+impl Tiled for Euclidean {
+    #[inline(always)]
+    fn round_query<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Probe {
+        let (terms, sum) = round::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
+        Probe { terms: Terms { step: -2.0 * terms.step, ..terms }, bias: (-ROW_SHIFT * sum) as i32 }
+    }
+
+    #[inline(always)]
+    fn spread<V: Lanes>(group: &[u8]) -> V::Bits {
+        V::splat_32(i32::from_le_bytes(group.as_chunks().0[0]))
+    }
+
+    #[inline(always)]
+    fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits {
+        V::add_dots(sums, rows, query)
+    }
+
+    #[inline(always)]
+    fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V {
+        V::from_32(sums[vector])
+    }
+
+    #[inline(always)]
+    fn within<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>, limit: V) -> u32 {
+        let reach = limit + query.error + rows.error;
+        squared(dot, query, rows).at_most(reach * reach)
+    }
+
+    #[inline(always)]
+    fn bounds<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> (V, V) {
+        let distance = squared(dot, query, rows).max(V::splat(0.0)).sqrt();
+        let error = query.error + rows.error;
+        (distance - error, distance + error)
+    }
+}

@@ -1,0 +1,135 @@
+//! Any exponent, in `f32`. Rounding moves a row by half its step in a column, so the gap from the
+//! query, less that half, is no more than the true difference.
+
+use super::euclidean::{Euclidean, ROW_SHIFT};
+use super::{Batch, Cell, PADDED_ROWS as PANEL, Rounding, Terms, Thin};
+use crate::lanes::Lanes;
+
+pub(super) struct Gaps;
+
+/// The code of NaN, which rounding never gives.
+const ABSENT: u8 = 0;
+
+impl Rounding for Gaps {
+    const GROUP: usize = 1;
+
+    fn panel<V: Lanes>() -> usize {
+        PANEL
+    }
+
+    #[inline(always)]
+    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32> {
+        let terms = Euclidean::round_row::<V>(offsets, step, codes);
+        for (code, offset) in codes.iter_mut().zip(offsets) {
+            *code = if offset.is_nan() { ABSENT } else { *code };
+        }
+        terms
+    }
+}
+
+pub(super) fn screen(cell: &Cell, p: f64, batch: &mut Batch, queries: &[u32], thin: Thin) {
+    let stride = cell.origin.len();
+    let mut columns = Vec::with_capacity(stride);
+    for &query in queries {
+        let point = &batch.points[query as usize * stride..][..stride];
+        cell.offsets(point, &mut batch.offsets);
+        // The slack covers narrowing the offset, and the last bits of the coordinates themselves.
+        let slack = |offset: f32, value: f64| 1e-6 * offset.abs() + 1e-15 * value.abs() as f32;
+        columns.clear();
+        columns.extend(batch.offsets.iter().zip(point).map(|(&at, &value)| (at, slack(at, value))));
+        let list = &mut batch.lists[query as usize];
+        for first in (0..cell.rows.len()).step_by(PANEL) {
+            // Powers are taken of gaps as shares of the limit, where they matter most.
+            let unit = if list.limit.is_finite() { list.limit } else { 1.0 };
+            let (totals, mut within) = cell.isa.vectorise(
+                #[inline(always)]
+                || totals(cell, first, &columns, p, (unit, list.limit)),
+            );
+            while within != 0 {
+                let at = within.trailing_zeros() as usize;
+                within &= within - 1;
+                let plain = p == 1.0 || p.is_infinite();
+                let total = f64::from(totals[at]);
+                let low = if plain { total } else { f64::from(unit) * total.powf(1.0 / p) } as f32;
+                list.push(cell.rows[first + at].to_bits(), low, low);
+            }
+            if list.len() >= list.crowded {
+                thin(query as usize, list);
+            }
+        }
+    }
+}
+
+/// What the gaps of a panel's rows come to, and which rows that leaves within the limit.
+#[inline(always)]
+fn totals(
+    cell: &Cell,
+    first: usize,
+    columns: &[(f32, f32)],
+    p: f64,
+    (unit, limit): (f32, f32),
+) -> ([f32; PANEL], u64) {
+    let panel = &cell.codes[cell.start + first * cell.width..][..PANEL * cell.width];
+    let steps = &cell.terms.step[first..].as_chunks().0[0];
+    let (totals, most) = if p.is_infinite() {
+        (gather(panel, steps, columns, larger), limit)
+    } else if p == 1.0 {
+        (gather(panel, steps, columns, |sum, gap| sum + 0.998 * larger(0.0, gap)), limit)
+    } else {
+        let (p, log_unit) = (p.min(1e30) as f32, unit.log2());
+        let sums = gather(
+            panel,
+            steps,
+            columns,
+            #[inline(always)]
+            |sum, gap| sum + power_below(gap, log_unit, p),
+        );
+        (sums, limit / unit)
+    };
+    let mut within = 0;
+    for row in 0..PANEL {
+        within |= u64::from((totals[row] <= most) & !steps[row].is_nan()) << row;
+    }
+    (totals, within)
+}
+
+#[inline(always)]
+fn gather(
+    panel: &[u8],
+    steps: &[f32; PANEL],
+    columns: &[(f32, f32)],
+    join: impl Fn(f32, f32) -> f32,
+) -> [f32; PANEL] {
+    let mut totals = [0.0; PANEL];
+    for (codes, &(offset, slack)) in panel.as_chunks::<PANEL>().0.iter().zip(columns) {
+        for row in 0..PANEL {
+            let code = f32::from(codes[row]) - ROW_SHIFT;
+            let gap = (offset - code * steps[row]).abs() - 0.501 * steps[row] - slack;
+            totals[row] = join(totals[row], if codes[row] == ABSENT { 0.0 } else { gap });
+        }
+    }
+    totals
+}
+
+/// Ignores a NaN on the right.
+#[inline(always)]
+fn larger(a: f32, b: f32) -> f32 {
+    if b > a { b } else { a }
+}
+
+/// A little less than (gap / unit)ᵖ, or zero for a gap that is not positive. Cubics stand in for
+/// the logarithm and the exponential; what is subtracted outweighs their errors and the sum's.
+#[inline(always)]
+pub(super) fn power_below(gap: f32, log_unit: f32, p: f32) -> f32 {
+    const ONE: u32 = 127 << 23;
+    let bits = gap.to_bits();
+    let f = f32::from_bits(bits & 0x7f_ffff | ONE) - 1.0;
+    let log = bits as i32 as f32 / (1 << 23) as f32 + f * (1.0 - f) * (0.4229 - 0.1565 * f);
+    let exponent = p * (log - (127.002 + log_unit)) - 0.004;
+    let capped = if exponent < 100.0 { exponent } else { 100.0 };
+    let whole = capped + super::ROUNDER;
+    let g = capped - (whole - super::ROUNDER);
+    let near_one = 1.0 + g * (0.69328 + g * (0.24221 + g * 0.055));
+    let power = f32::from_bits(near_one.to_bits().wrapping_add(whole.to_bits() << 23));
+    if (gap > 1e-30) & (exponent > -100.0) { power } else { 0.0 }
+}

@@ -1,0 +1,96 @@
+//! Manhattan distance on a grid of 256 places a column, which a cell's rows share.
+//!
+//! A point outside the grid is clipped to it, and its size is how far that moved it. In each
+//! column a difference is that of the clipped parts plus that of the parts cut off, so the parts
+//! cut off add at least the difference of the two sizes, and at most their sum.
+
+use super::tile::{Probe, Tiled};
+use super::{LEAST_STEP, ROUNDER, Rounding, Terms};
+use crate::lanes::Lanes;
+
+pub(super) struct Manhattan;
+
+const LAST_CODE: f32 = 255.0;
+
+/// The lowest corner and the step of a grid that holds most of `sample`, but not its outliers.
+pub(super) fn grid(sample: &[f64], mut centre: Vec<f64>, width: usize) -> (Vec<f64>, f32) {
+    let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); width];
+    let mut reaches = Vec::new();
+    for point in sample.chunks_exact(centre.len()) {
+        let mut reach = 0.0_f64;
+        for (((low, high), &value), centre) in ranges.iter_mut().zip(point).zip(&centre) {
+            (*low, *high) = (low.min(value), high.max(value));
+            reach = reach.max((value - centre).abs());
+        }
+        reaches.push(reach);
+    }
+    reaches.sort_unstable_by(f64::total_cmp);
+    let widest = ranges.iter().fold(0.0, |widest, (low, high)| (high - low).max(widest));
+    let side = (1.25 * widest).min(4.0 * reaches[reaches.len() / 2]);
+    let step = (side as f32 / LAST_CODE).max(LEAST_STEP);
+    for (centre, (low, high)) in centre.iter_mut().zip(ranges) {
+        // The least value is often the commonest, so it gets a place on the grid.
+        let spare = ((side - (high - low)) / 2.0 / f64::from(step)).floor();
+        *centre = match spare >= 0.0 {
+            true => low - spare * f64::from(step),
+            false => (*centre - side / 2.0).min(high - side).max(low),
+        };
+    }
+    (centre, step)
+}
+
+impl Rounding for Manhattan {
+    const GROUP: usize = 8;
+
+    #[inline(always)]
+    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32> {
+        let (zero, inverse, rounder) = (V::splat(0.0), V::splat(1.0 / step), V::splat(ROUNDER));
+        let (mut cut, mut residue) = (zero, zero);
+        for (offsets, codes) in offsets.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT))
+        {
+            let exact = V::load(offsets) * inverse;
+            let clipped = exact.max(zero).min(V::splat(LAST_CODE));
+            (clipped + rounder).store_low_bytes(codes);
+            cut = cut + (exact - clipped).abs();
+            residue = residue + (clipped - (clipped + rounder - rounder)).abs();
+        }
+        // f32 is off by under 10⁻⁴ of a step in a column, and by under 10⁻³ of a sum.
+        let (cut, residue) = (cut.sum(), residue.sum());
+        let arithmetic = 1e-4 * offsets.len() as f32 + 1e-3 * (cut + residue);
+        Terms { step, size: step * cut, error: step * (residue + arithmetic) }
+    }
+}
+
+impl Tiled for Manhattan {
+    #[inline(always)]
+    fn round_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Probe {
+        Probe { terms: Self::round_row::<V>(offsets, step, codes), bias: 0 }
+    }
+
+    #[inline(always)]
+    fn spread<V: Lanes>(group: &[u8]) -> V::Bits {
+        V::splat_64(i64::from_le_bytes(group.as_chunks().0[0]))
+    }
+
+    #[inline(always)]
+    fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits {
+        V::add_differences(sums, rows, query)
+    }
+
+    #[inline(always)]
+    fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V {
+        V::from_64(sums[2 * vector], sums[2 * vector + 1])
+    }
+
+    #[inline(always)]
+    fn within<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>, limit: V) -> u32 {
+        Self::bounds(steps, query, rows).0.at_most(limit)
+    }
+
+    #[inline(always)]
+    fn bounds<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>) -> (V, V) {
+        let error = query.error + rows.error;
+        let low = steps.mul_add(query.step, (query.size - rows.size).abs() - error);
+        (low, steps.mul_add(query.step, query.size + rows.size + error))
+    }
+}

@@ -1,0 +1,225 @@
+//! Screening: bounds on distances, from rows rounded to one byte a number.
+//!
+//! Invariant: a screen drops a row only if its distance from the query exceeds the query's limit.
+//!
+//! Proof: rounding moves the query by at most `e_q` and row x by at most `e_x`, and both are
+//! measured. By the triangle inequality the true distance is within `e_q + e_x` of that between
+//! the rounded points, which integers give exactly. A row is dropped when the lower end of that
+//! range is beyond the limit. The errors are widened to cover the `f32` arithmetic around them.
+//!
+//! Each [`Cell`] rounds about an origin of its own, so the errors shrink with the cell.
+
+mod candidates;
+mod euclidean;
+mod gaps;
+mod manhattan;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+pub use candidates::Candidates;
+
+use crate::Isa;
+use crate::lanes::{Lanes, WIDEST, dispatch};
+use euclidean::Euclidean;
+use gaps::Gaps;
+use manhattan::Manhattan;
+
+/// The largest size of a coordinate. Sums of squares then stay finite in `f32`.
+pub const LARGEST: f64 = 1e12;
+/// Bounds may be off by this much where `f32` underflows.
+pub const SMALLEST: f64 = 1e-12;
+/// The most coordinates of a point. Sums of bytes then fit 32 bits.
+pub const MAX_WIDTH: usize = 1 << 15;
+
+/// Rows are padded to a multiple of this, which every panel divides.
+const PADDED_ROWS: usize = 64;
+/// Rows that place a cell's origin.
+const SAMPLE: usize = 32;
+/// The least step between codes, whose square is still a normal `f32`.
+const LEAST_STEP: f32 = 1e-17;
+/// Adding 1.5 × 2²³ rounds a small number to a whole one, and leaves it in the lowest bits.
+const ROUNDER: f32 = 12_582_912.0;
+
+/// The length of the slice that holds a point of `width` coordinates, followed by zeros.
+pub fn stride(width: usize) -> usize {
+    width.next_multiple_of(WIDEST)
+}
+
+/// How a cell bounds distances.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Screen {
+    /// From both sides, by dot products of bytes.
+    Euclidean,
+    /// From both sides, by differences of bytes on one grid.
+    Manhattan,
+    /// From below only, for any positive exponent or infinity. NaN coordinates are skipped.
+    Minkowski(f64),
+}
+
+/// What rounding a point leaves beside its bytes.
+#[derive(Clone, Copy, Debug, Default)]
+struct Terms<T> {
+    /// The distance between neighbouring codes.
+    step: T,
+    /// A size that each screen defines.
+    size: T,
+    /// How far rounding moved the point, at most.
+    error: T,
+}
+
+/// A way to round rows.
+trait Rounding {
+    /// A row's bytes lie together in groups of this many.
+    const GROUP: usize;
+
+    /// Rows in a panel, which holds the first group of each row, then the second, and so on.
+    fn panel<V: Lanes>() -> usize {
+        V::TILE * V::COUNT * 4 / Self::GROUP
+    }
+
+    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32>;
+}
+
+/// Rows that lie near each other, rounded and packed for screening.
+#[derive(Debug)]
+pub struct Cell {
+    isa: Isa,
+    screen: Screen,
+    width: usize,
+    origin: Vec<f64>,
+    /// The step of the grid, where rows share one.
+    step: f32,
+    /// As in [`Candidates`].
+    rows: Vec<f32>,
+    /// NaN for the padding, which so fails every comparison.
+    terms: Terms<Vec<f32>>,
+    /// The panels begin at `start`, on a cache line.
+    codes: Vec<u8>,
+    start: usize,
+}
+
+/// Queries on their way through the cells.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// Each query's coordinates, a [`stride`] apart.
+    pub points: Vec<f64>,
+    /// Each query's candidates.
+    pub lists: Vec<Candidates>,
+    offsets: Vec<f32>,
+    codes: Vec<u8>,
+    probes: Vec<tile::Probe>,
+}
+
+/// Called with a query's number and its list when that is crowded. It may lower the limit.
+pub type Thin<'a> = &'a mut dyn FnMut(usize, &mut Candidates);
+
+impl Cell {
+    /// Packs `rows`, at least one. `point(i, out)` writes the `width` coordinates of `rows[i]`.
+    pub fn new(
+        isa: Isa,
+        screen: Screen,
+        width: usize,
+        rows: &[u32],
+        point: &dyn Fn(usize, &mut [f64]),
+    ) -> Self {
+        assert!((1..=MAX_WIDTH).contains(&width) && !rows.is_empty());
+        let count = rows.len().min(SAMPLE);
+        let mut sample = vec![0.0; count * stride(width)];
+        for (i, out) in sample.chunks_exact_mut(stride(width)).enumerate() {
+            point(i * rows.len() / count, out);
+        }
+        let centre = mean(&sample, stride(width));
+        let (origin, step) = match screen {
+            Screen::Manhattan => manhattan::grid(&sample, centre, width),
+            _ => (centre, 0.0),
+        };
+        let padded = rows.len().next_multiple_of(PADDED_ROWS);
+        let blank = || vec![f32::NAN; padded];
+        let terms = Terms { step: blank(), size: blank(), error: blank() };
+        let mut numbers = blank();
+        numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
+        let mut cell = Self {
+            isa,
+            screen,
+            width,
+            origin,
+            step,
+            rows: numbers,
+            terms,
+            codes: vec![],
+            start: 0,
+        };
+        dispatch!(isa, V => match screen {
+            Screen::Euclidean => cell.pack::<V, Euclidean>(rows.len(), point),
+            Screen::Manhattan => cell.pack::<V, Manhattan>(rows.len(), point),
+            Screen::Minkowski(_) => cell.pack::<V, Gaps>(rows.len(), point),
+        });
+        cell
+    }
+
+    /// Adds, to the list of each of `queries`, every row that may be within its limit.
+    pub fn screen(&self, batch: &mut Batch, queries: &[u32], thin: Thin) {
+        batch.offsets.resize(self.origin.len(), 0.0);
+        match self.screen {
+            Screen::Euclidean => {
+                dispatch!(self.isa, V => tile::screen::<V, Euclidean>(self, batch, queries, thin));
+            }
+            Screen::Manhattan => {
+                dispatch!(self.isa, V => tile::screen::<V, Manhattan>(self, batch, queries, thin));
+            }
+            Screen::Minkowski(p) => gaps::screen(self, p, batch, queries, thin),
+        }
+    }
+
+    #[inline(always)]
+    fn pack<V: Lanes, R: Rounding>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
+        let (panel, bytes) = (R::panel::<V>(), self.row_bytes::<R>());
+        self.codes = vec![0; self.rows.len() * bytes + 64];
+        self.start = self.codes.as_ptr().addr().wrapping_neg() % 64;
+        let stride = self.origin.len();
+        let (mut values, mut offsets) = (vec![0.0; stride], vec![0.0; stride]);
+        let mut codes = vec![0; stride];
+        for row in 0..rows {
+            point(row, &mut values);
+            self.offsets(&values, &mut offsets);
+            let Terms { step, size, error } = R::round_row::<V>(&offsets, self.step, &mut codes);
+            (self.terms.step[row], self.terms.size[row], self.terms.error[row]) =
+                (step, size, error);
+            let home = &mut self.codes[self.start + row / panel * panel * bytes..];
+            let lines = home.chunks_exact_mut(panel * R::GROUP);
+            for (line, group) in lines.zip(codes[..bytes].chunks_exact(R::GROUP)) {
+                line[row % panel * R::GROUP..][..R::GROUP].copy_from_slice(group);
+            }
+        }
+    }
+
+    fn row_bytes<R: Rounding>(&self) -> usize {
+        self.width.next_multiple_of(R::GROUP)
+    }
+
+    /// Subtracts before it narrows, so that a cell far from zero keeps its detail.
+    #[inline(always)]
+    fn offsets(&self, point: &[f64], offsets: &mut [f32]) {
+        let pairs = point.as_chunks::<WIDEST>().0.iter().zip(self.origin.as_chunks::<WIDEST>().0);
+        for ((point, origin), offsets) in pairs.zip(offsets.as_chunks_mut::<WIDEST>().0) {
+            let mut narrow = [0.0; WIDEST];
+            for lane in 0..WIDEST {
+                narrow[lane] = (point[lane] - origin[lane]) as f32;
+            }
+            *offsets = narrow;
+        }
+    }
+}
+
+/// The mean of points, with NaN as zero.
+fn mean(points: &[f64], stride: usize) -> Vec<f64> {
+    let share = stride as f64 / points.len() as f64;
+    let mut mean = vec![0.0; stride];
+    for point in points.chunks_exact(stride) {
+        for (mean, value) in mean.iter_mut().zip(point) {
+            *mean += if value.is_nan() { 0.0 } else { value * share };
+        }
+    }
+    mean
+}

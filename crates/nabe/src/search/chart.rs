@@ -1,0 +1,249 @@
+//! Rows as plain coordinates, for the tree and its screens.
+//!
+//! Invariant: the norm between two rows' coordinates is at most [`Chart::gauge`] of their
+//! distance, give or take [`Sight::slack`]. For a faithful query the two are equal.
+
+use nabe_kernels::screen::{LARGEST, MAX_WIDTH, SMALLEST, Screen};
+use nabe_kernels::{Floats, Isa};
+use rayon::prelude::*;
+
+use super::shortlist::{Gauge, Sight};
+use super::space::{Ruler, floats};
+use super::{Metric, Points, Space, UNSEEN};
+use crate::table::MISSING;
+
+/// A category with more values than this folds them onto this many indicators.
+const MOST_INDICATORS: u32 = 48;
+/// Rows that set the unit.
+const SAMPLE: usize = 31;
+
+/// The coordinates of one category.
+struct Indicators {
+    start: usize,
+    /// How many stand for values. The next one stands for [`MISSING`], if the rows have that.
+    values: u32,
+    has_missing: bool,
+    weight: f64,
+}
+
+impl Indicators {
+    fn place(&self, code: u32) -> Option<usize> {
+        match code {
+            _ if code < self.values => Some(self.start + code as usize),
+            MISSING => self.has_missing.then_some(self.start + self.values as usize),
+            UNSEEN => None,
+            _ => (self.values == MOST_INDICATORS)
+                .then_some(self.start + (code % MOST_INDICATORS) as usize),
+        }
+    }
+}
+
+pub(super) struct Chart {
+    metric: Metric,
+    isa: Isa,
+    weights: Vec<f64>,
+    categories: Vec<Indicators>,
+    /// The category behind each coordinate after the numbers.
+    owners: Vec<usize>,
+    /// Brings typical coordinates near 1, well inside the range of `f32`.
+    unit: f64,
+    total_share: f64,
+    /// Whether the coordinates hold everything that sets the indexed rows apart.
+    faithful: bool,
+}
+
+impl Chart {
+    /// Nothing where rows have no coordinates, or too many.
+    pub fn new(points: &Points, space: &Space, isa: Isa) -> Option<Self> {
+        let gower = space.metric == Metric::Gower;
+        let (mut weights, mut category_weights) =
+            (space.number_weights.clone(), space.category_weights.clone());
+        if gower {
+            weights
+                .iter_mut()
+                .zip(&space.gower_shares)
+                .for_each(|(weight, share)| *weight *= share);
+            category_weights =
+                space.gower_shares[weights.len()..].iter().map(|share| share / 2.0).collect();
+        }
+        let (mut categories, mut owners, mut faithful) = (Vec::new(), Vec::new(), true);
+        for (column, weight) in category_weights.into_iter().enumerate() {
+            let codes = points.codes.iter().skip(column).step_by(points.category_columns);
+            let values =
+                codes.clone().filter(|&&code| code < UNSEEN).max().map_or(0, |last| last + 1);
+            faithful &= values <= MOST_INDICATORS;
+            let has_missing = !gower && codes.clone().any(|&code| code == MISSING);
+            let (start, values) = (weights.len() + owners.len(), values.min(MOST_INDICATORS));
+            owners.resize(owners.len() + values as usize + usize::from(has_missing), column);
+            categories.push(Indicators { start, values, has_missing, weight });
+        }
+        let (metric, total_share) = (space.metric, space.gower_shares.iter().sum());
+        let mut chart =
+            Self { metric, isa, weights, categories, owners, unit: 1.0, total_share, faithful };
+        if metric != Metric::Cosine {
+            chart.unit = chart.typical_size(points).recip().clamp(1e-290, 1e290);
+        }
+        (1..=MAX_WIDTH).contains(&chart.width()).then_some(chart)
+    }
+
+    pub fn width(&self) -> usize {
+        self.weights.len() + self.owners.len()
+    }
+
+    pub fn screen(&self) -> Screen {
+        match self.metric.exponent() {
+            2.0 => Screen::Euclidean,
+            1.0 if self.metric != Metric::Gower => Screen::Manhattan,
+            p => Screen::Minkowski(p),
+        }
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        match self.metric {
+            Metric::Cosine => Gauge::Chord,
+            Metric::Gower => Gauge::Times(self.unit * self.total_share),
+            _ => Gauge::Times(self.unit),
+        }
+    }
+
+    /// Places the rows to be indexed. Nothing if one is too short to have a direction in `f64`.
+    pub fn place_rows<'a>(&'a self, points: &'a Points, space: &Space) -> Option<Placed<'a>> {
+        let placed = self.place(points, space);
+        placed.factors.iter().all(|factor| factor.is_finite()).then_some(placed)
+    }
+
+    pub fn place<'a>(&'a self, points: &'a Points, space: &Space) -> Placed<'a> {
+        let factor = |row| match Ruler::length(space, self.isa, points, row) {
+            0.0 => 0.0,
+            length => length.recip(),
+        };
+        let factors = match (self.metric, points.rows()) {
+            (Metric::Cosine, 1) => vec![factor(0)],
+            (Metric::Cosine, rows) => (0..rows).into_par_iter().map(factor).collect(),
+            _ => Vec::new(),
+        };
+        Placed { chart: self, points, numbers: floats(&points.numbers), factors }
+    }
+
+    /// The median, over some rows, of the largest coordinate.
+    fn typical_size(&self, points: &Points) -> f64 {
+        let (numbers, count) = (floats(&points.numbers), points.rows().min(SAMPLE));
+        let size = |row: usize| {
+            let columns = self.weights.iter().enumerate();
+            let sizes =
+                columns.map(|(at, weight)| numbers.get(row * self.weights.len() + at) * weight);
+            let sizes = sizes.chain(self.categories.iter().map(|category| category.weight));
+            sizes.fold(0.0, |largest, size| size.abs().max(largest))
+        };
+        let mut sizes: Vec<_> = (0..count).map(|i| size(i * points.rows() / count)).collect();
+        sizes.retain(|&size| size > 0.0);
+        sizes.sort_unstable_by(f64::total_cmp);
+        sizes.get(sizes.len() / 2).copied().unwrap_or(1.0)
+    }
+}
+
+/// Rows on a chart. Coordinates are worked out when asked for, and never stored.
+pub(super) struct Placed<'a> {
+    pub chart: &'a Chart,
+    points: &'a Points,
+    numbers: Floats<'a>,
+    /// Under cosine, what brings each row to length 1.
+    factors: Vec<f64>,
+}
+
+/// Clamping only shortens distances. NaN stays.
+#[inline(always)]
+fn scaled(value: f64, weight: f64, factor: f64) -> f64 {
+    (value * weight * factor).clamp(-LARGEST, LARGEST)
+}
+
+impl Placed<'_> {
+    /// Whether a cosine row has no direction, and so lies nearer on the chart than it is.
+    pub fn has_zero_rows(&self) -> bool {
+        self.factors.contains(&0.0)
+    }
+
+    #[inline]
+    pub fn coordinate(&self, row: usize, axis: usize) -> f64 {
+        let Chart { weights, owners, .. } = self.chart;
+        match weights.get(axis) {
+            Some(&weight) => {
+                scaled(self.numbers.get(row * weights.len() + axis), weight, self.factor(row))
+            }
+            None => {
+                let column = owners[axis - weights.len()];
+                let (place, set, unset) = self.indicators(row, column);
+                if place == Some(axis) { set } else { unset }
+            }
+        }
+    }
+
+    /// Fills the start of `point` with the row's coordinates.
+    pub fn write(&self, row: usize, point: &mut [f64]) {
+        #[inline(always)]
+        fn scale<T: Copy + Into<f64>>(
+            values: &[T],
+            weights: &[f64],
+            factor: f64,
+            point: &mut [f64],
+        ) {
+            for ((to, &value), &weight) in point.iter_mut().zip(values).zip(weights) {
+                *to = scaled(value.into(), weight, factor);
+            }
+        }
+        let Chart { weights, categories, isa, .. } = self.chart;
+        let (start, factor) = (row * weights.len(), self.factor(row));
+        isa.vectorise(
+            #[inline(always)]
+            || match self.numbers {
+                Floats::F32(values) => scale(&values[start..], weights, factor, point),
+                Floats::F64(values) => scale(&values[start..], weights, factor, point),
+            },
+        );
+        for (column, category) in categories.iter().enumerate() {
+            let (place, set, unset) = self.indicators(row, column);
+            let count = category.values as usize + usize::from(category.has_missing);
+            point[category.start..][..count].fill(unset);
+            place.into_iter().for_each(|place| point[place] = set);
+        }
+    }
+
+    /// Writes a query's coordinates, and says how far to trust what they show.
+    pub fn sight(&self, query: usize, point: &mut [f64]) -> Sight {
+        if !self.factor(query).is_finite() {
+            point.fill(0.0);
+            return Sight { slack: f64::INFINITY, faithful: false };
+        }
+        self.write(query, point);
+        let size: f64 = point[..self.chart.width()].iter().map(|value| value.abs().max(0.0)).sum();
+        let mut codes = self.points.codes_of(query).iter().zip(&self.chart.categories);
+        let faithful = self.chart.faithful
+            && !matches!(self.chart.screen(), Screen::Minkowski(_))
+            && self.factor(query) > 0.0
+            && size < LARGEST / 2.0
+            && codes.all(|(&code, category)| {
+                code < category.values
+                    || code == UNSEEN
+                    || (code == MISSING && category.has_missing)
+            });
+        // A row within reach is about as large as the query, and so are its rounding errors.
+        Sight { slack: 2.0 * SMALLEST + 4e-15 * size, faithful }
+    }
+
+    pub fn prefetch(&self, row: usize) {
+        let width = self.chart.weights.len();
+        self.numbers.prefetch(row * width, width);
+    }
+
+    fn factor(&self, row: usize) -> f64 {
+        self.factors.get(row).copied().unwrap_or(self.chart.unit)
+    }
+
+    /// Which of a category's coordinates is set, its value, and that of the others.
+    fn indicators(&self, row: usize, column: usize) -> (Option<usize>, f64, f64) {
+        let (category, code) = (&self.chart.categories[column], self.points.codes_of(row)[column]);
+        let absent = code == MISSING && self.chart.metric == Metric::Gower;
+        let set = scaled(1.0, category.weight, self.factor(row));
+        (category.place(code), set, if absent { f64::NAN } else { 0.0 })
+    }
+}

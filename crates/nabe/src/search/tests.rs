@@ -1,0 +1,304 @@
+//! Every path, at every instruction level, against measuring and sorting all rows.
+
+use std::sync::Arc;
+
+use nabe_kernels::Isa;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::TestRng;
+
+use super::*;
+use crate::table::{MISSING, Matrix, SparseMatrix};
+use crate::{Error, Progress};
+
+const METRICS: [Metric; 9] = [
+    Metric::Euclidean,
+    Metric::Manhattan,
+    Metric::Chebyshev,
+    Metric::Cosine,
+    Metric::Gower,
+    Metric::Minkowski(0.3),
+    Metric::Minkowski(1.5),
+    Metric::Minkowski(3.0),
+    Metric::Minkowski(100.0),
+];
+
+/// Makes a number from its column and two uniform draws, the second shared by its row.
+type Shape = fn(usize, f64, f64) -> f64;
+
+const SHAPES: [Shape; 12] = [
+    |_, u, _| u - 0.5,
+    |_, u, _| (u * 3.0).floor(),
+    |_, u, _| f64::from(u < 0.1),
+    |_, u, _| (u * std::f64::consts::PI).tan().powi(3),
+    |_, u, _| u * 1e160,
+    |_, u, _| u * 1e-170,
+    |_, u, row| u * 1e-4 + 1e9 * row.round(),
+    |_, u, row| if row < 0.05 { u * 1e300 } else { u },
+    |_, u, row| u * 10_f64.powf(80.0 * row - 40.0),
+    |column, _, row| ((row * 20.0).floor() * (column + 1) as f64) % 7.0,
+    |column, u, _| if column == 0 { 1.7e18 + (u * 50.0).floor() * 256.0 } else { u },
+    |column, u, _| u * 10_f64.powi(column as i32 % 9),
+];
+
+#[derive(Clone, Debug)]
+struct Case {
+    metric: Metric,
+    shape: usize,
+    rows: usize,
+    width: usize,
+    /// How many values each category has.
+    categories: Vec<u32>,
+    sparse: bool,
+    single: bool,
+}
+
+impl Case {
+    fn points(&self, rows: usize, are_queries: bool, rng: &mut TestRng) -> Points {
+        let mut draw = || rng.random::<f64>();
+        let (shape, gaps) = (SHAPES[self.shape], self.metric == Metric::Gower);
+        let (mut numbers, mut codes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..rows {
+            let row = draw();
+            let mut number =
+                |column| if gaps && draw() < 0.1 { f64::NAN } else { shape(column, draw(), row) };
+            numbers.extend((0..self.width).map(&mut number));
+            codes.extend(self.categories.iter().map(|&values| match draw() {
+                ..0.1 if are_queries || values % 2 == 0 => MISSING,
+                ..0.2 if are_queries => UNSEEN,
+                ..0.3 if are_queries => values,
+                _ => (draw() * f64::from(values)) as u32,
+            }));
+            let entry =
+                |column| (draw() < 0.1).then(|| (column, shape(column as usize, draw(), row)));
+            entries.push((0..30).filter_map(entry).collect::<Vec<_>>());
+        }
+        let narrow = |&value: &f64| value.clamp(-1e38, 1e38) as f32;
+        let numbers = match self.single {
+            true => {
+                Matrix::from_f32(numbers.iter().map(narrow).collect::<Vec<_>>(), rows, self.width)
+            }
+            false => Matrix::from_f64(numbers, rows, self.width),
+        };
+        Points {
+            numbers: numbers.unwrap(),
+            codes: Arc::new(codes),
+            category_columns: self.categories.len(),
+            sparse: (self.sparse && !gaps).then(|| SparseMatrix::from_rows(30, entries)),
+        }
+    }
+
+    fn space(&self, rng: &mut TestRng) -> Space {
+        let mut weights = |count| {
+            (0..count).map(|_| [1.0, 1.0, 1.0, 0.0, 0.3, 7.0][rng.random_range(0..6)]).collect()
+        };
+        Space {
+            metric: self.metric,
+            number_weights: weights(self.width),
+            category_weights: weights(self.categories.len()),
+            gower_shares: weights(self.width + self.categories.len()),
+        }
+    }
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let size = (prop_oneof![1..70_usize, 300..1500_usize], prop_oneof![0..6_usize, 0..40_usize]);
+    let categories =
+        prop_oneof![Just(vec![]), prop::collection::vec(select(&[1, 2, 5, 48, 300][..]), 1..3)];
+    let forms = (prop::bool::weighted(0.15), any::<bool>());
+    (select(&METRICS[..]), 0..SHAPES.len(), size, categories, forms).prop_map(
+        |(metric, shape, (rows, width), categories, (sparse, single))| Case {
+            metric,
+            shape,
+            rows,
+            width,
+            categories,
+            sparse,
+            single,
+        },
+    )
+}
+
+fn found(index: &Index, queries: &Points, reach: Reach, allow: Allow) -> Vec<Vec<Hit>> {
+    let mut all = vec![Vec::new(); queries.rows()];
+    let visit = |_, hits: &[Hit], slot: &mut Vec<Hit>| {
+        assert!(hits.is_sorted_by_key(|hit| (hit.distance, hit.row)));
+        for &hit in hits {
+            slot.push(hit);
+            slot.extend(index.twins(hit.row).iter().map(|&row| Hit { row, ..hit }));
+        }
+        slot.sort_by(|a, b| a.distance.total_cmp(&b.distance).then(a.row.cmp(&b.row)));
+    };
+    index.search(queries, reach, allow, all.iter_mut().collect(), &visit, &()).unwrap();
+    all
+}
+
+fn ranked(space: &Space, queries: &Points, query: usize, rows: &Points) -> Vec<Hit> {
+    let hit = |row| Hit { distance: space.distance(queries, query, rows, row), row: row as u32 };
+    let mut hits: Vec<_> = (0..rows.rows()).map(hit).collect();
+    hits.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+    hits
+}
+
+/// Holds a search for `k`, a search within a radius and one among odd rows to the full ranking.
+fn check(rows: &Points, queries: &Points, space: &Space, k: usize) {
+    let rankings: Vec<_> =
+        (0..queries.rows()).map(|query| ranked(space, queries, query, rows)).collect();
+    let radius = rankings[0][k.min(rows.rows() - 1)].distance;
+    let alternate = |query: usize, row: u32| (query + row as usize) % 2 == 1;
+    let searches: [(Reach, Allow); 3] = [
+        (Reach::Nearest(k), None),
+        (Reach::Within(radius), None),
+        (Reach::Nearest(k), Some(&alternate)),
+    ];
+    for (isa, (reach, allow)) in
+        Isa::available().flat_map(|isa| searches.map(|search| (isa, search)))
+    {
+        let index = Index::build(rows.clone(), space.clone(), allow.is_none(), isa, &()).unwrap();
+        for (query, mut hits) in found(&index, queries, reach, allow).into_iter().enumerate() {
+            let mut expected = rankings[query].clone();
+            expected.retain(|hit| allow.is_none_or(|allow| allow(query, hit.row)));
+            let last = match reach {
+                Reach::Nearest(k) => {
+                    expected.get(k - 1).map_or(f64::INFINITY, |hit| hit.distance * (1.0 + TIE))
+                }
+                Reach::Within(radius) => radius,
+            };
+            expected.retain(|hit| hit.distance <= last);
+            if index.has_twins() {
+                hits.retain(|hit| hit.distance <= last);
+            }
+            assert_eq!(
+                hits,
+                expected,
+                "query {query}, {reach:?}, {} on {}",
+                index.path(),
+                isa.name()
+            );
+        }
+    }
+}
+
+fn dense(values: &[f64], width: usize) -> Points {
+    Matrix::owning(values.to_vec(), values.len() / width, width).into()
+}
+
+fn plain(metric: Metric, width: usize, categories: usize) -> Space {
+    let (number_weights, category_weights) = (vec![1.0; width], vec![1.0; categories]);
+    Space { metric, number_weights, category_weights, gower_shares: vec![1.0; width + categories] }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_path_gives_the_reference_answer(
+        case in cases(),
+        queries in 1..16_usize,
+        k in prop_oneof![1..4_usize, 1..80_usize],
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        let rows = case.points(case.rows, false, &mut rng);
+        let space = case.space(&mut rng);
+        check(&rows, &case.points(queries, true, &mut rng), &space, k);
+        check(&rows, &rows.select(&[0, case.rows / 2]), &space, k);
+    }
+}
+
+#[test]
+fn wide_rows_over_many_leaves_are_exact() {
+    let mut rng = TestRng::deterministic_rng(Default::default());
+    for (metric, shape) in
+        METRICS[..4].iter().flat_map(|&metric| [0, 3, 10].map(|shape| (metric, shape)))
+    {
+        let case = Case {
+            metric,
+            shape,
+            rows: 9000,
+            width: 70,
+            categories: vec![],
+            sparse: false,
+            single: false,
+        };
+        let [rows, queries] = [case.rows, 7].map(|rows| case.points(rows, false, &mut rng));
+        check(&rows, &queries, &plain(metric, 70, 0), 5);
+    }
+}
+
+#[test]
+fn a_block_with_masses_of_ties_is_answered_in_full() {
+    let rows =
+        dense(&(0..6000).flat_map(|row| [1.0, f64::from(row) / 6000.0]).collect::<Vec<_>>(), 2);
+    let index = Index::new(rows, plain(Metric::Chebyshev, 2, 0), &()).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let all = pool.install(|| found(&index, &dense(&[0.0; 600], 2), Reach::Nearest(1), None));
+    assert!(all.iter().all(|hits| hits.len() == 6000));
+}
+
+#[test]
+fn distances_have_their_worked_values() {
+    let mixed = |numbers: [f64; 2], codes: [u32; 3]| Points {
+        codes: Arc::new(codes.into()),
+        category_columns: 3,
+        ..dense(&numbers, 2)
+    };
+    let (query, row) =
+        (mixed([1.0, 2.0], [0, UNSEEN, MISSING]), mixed([4.0, 6.0], [1, 0, MISSING]));
+    for (metric, expected) in [
+        (Metric::Euclidean, 28_f64.sqrt()),
+        (Metric::Manhattan, 10.0),
+        (Metric::Chebyshev, 4.0),
+        (Metric::Minkowski(3.0), 94_f64.cbrt()),
+        (Metric::Cosine, 1.0 - 17.0 / (7.0_f64 * 55.0).sqrt()),
+        (Metric::Gower, 9.0 / 4.0),
+    ] {
+        let distance = plain(metric, 2, 3).distance(&query, 0, &row, 0);
+        assert!((distance / expected - 1.0).abs() < 1e-14, "{metric:?} gives {distance}");
+    }
+}
+
+#[test]
+fn distances_neither_overflow_nor_vanish_nor_cancel() {
+    for scale in [1e-300, 1e-170, 1e5, 1e160, 1e300] {
+        let rows = dense(&[0.0, 0.0, 3.0 * scale, 4.0 * scale, 4.0 * scale, 3.0 * scale], 2);
+        let distance = |metric, from| plain(metric, 2, 0).distance(&rows, from, &rows, 1);
+        assert!((distance(Metric::Euclidean, 0) / scale - 5.0).abs() < 1e-14);
+        assert!((distance(Metric::Minkowski(100.0), 0) / scale - 4.0).abs() < 1e-12);
+        assert!((distance(Metric::Cosine, 2) - 0.04).abs() < 1e-14);
+        assert_eq!([0, 1].map(|from| distance(Metric::Cosine, from)), [1.0, 0.0]);
+    }
+    let rows = dense(&[1.0, 0.0, 1.0, 1e-10], 2);
+    assert!((plain(Metric::Cosine, 2, 0).distance(&rows, 0, &rows, 1) / 5e-21 - 1.0).abs() < 1e-12);
+}
+
+#[test]
+fn precomputed_distances_are_ranked_as_given() {
+    let rows = Points::from(Matrix::owning(vec![], 100, 0));
+    let given: Vec<_> = (0..300).map(|at| f64::from(at * 37 % 41)).collect();
+    check(&rows, &dense(&given, 100), &plain(Metric::Precomputed, 0, 0), 4);
+}
+
+#[test]
+fn masses_of_identical_rows_are_merged() {
+    let rows = dense(&(0..1000).map(|row| f64::from(row % 4)).collect::<Vec<_>>(), 1);
+    let index = Index::new(rows, plain(Metric::Euclidean, 1, 0), &()).unwrap();
+    assert_eq!(
+        (index.path(), &index.twins(1)[..2], index.twins(1).len()),
+        ("int8", &[5, 9][..], 249)
+    );
+}
+
+#[test]
+fn a_cancelled_search_stops() {
+    struct Stop;
+    impl Progress for Stop {
+        fn is_cancelled(&self) -> bool {
+            true
+        }
+    }
+    let rows = dense(&[1.0, 2.0], 1);
+    let index = Index::new(rows.clone(), plain(Metric::Euclidean, 1, 0), &()).unwrap();
+    let outcome =
+        index.search(&rows, Reach::Nearest(1), None, vec![(); 2], &|_, _, ()| panic!(), &Stop);
+    assert!(matches!(outcome, Err(Error::Cancelled)));
+}
