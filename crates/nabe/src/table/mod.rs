@@ -103,6 +103,9 @@ pub struct Notation {
     /// The spellings of a missing cell, where they are not the reader's usual ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<Vec<String>>,
+    /// A word, such as `kg`, that followed its numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// A name and its cells.

@@ -1,0 +1,185 @@
+//! What every format produces: blocks of rows whose columns have no meaning yet.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use nabe::Warning;
+use nabe::table::Cells;
+
+use crate::formats::arrow;
+use crate::{Cause, Decimal, Places, Result};
+
+/// The bytes of input in a block: small enough to stay in a core's cache while it is parsed.
+pub const BLOCK_BYTES: usize = 1 << 19;
+
+/// An open file.
+pub struct Source {
+    pub heads: Vec<Head>,
+    /// The column that is the target unless the caller names another.
+    pub target: Option<usize>,
+    /// What the layout suggests for numbers such as `1,234`, which could be read either way.
+    pub decimal: Option<Decimal>,
+    /// Whether `1.234` is in doubt too, as it is between semicolons.
+    pub doubts_point: bool,
+    /// Whether batches would disagree on their shape, so that it must be read whole.
+    pub indivisible: bool,
+    pub notes: Vec<Warning>,
+    pub jobs: Box<dyn Iterator<Item = Result<Job>> + Send>,
+}
+
+/// The parsing of one block, which any thread may do.
+pub type Job = Box<dyn FnOnce() -> Result<Block> + Send>;
+
+impl Source {
+    /// A source whose blocks are made by `parse` from `pieces`. The last column is its target.
+    pub fn new<P: Send + 'static>(
+        heads: Vec<Head>,
+        pieces: impl Iterator<Item = Result<P>> + Send + 'static,
+        parse: impl Fn(P) -> Result<Block> + Send + Sync + 'static,
+    ) -> Self {
+        let parse = Arc::new(parse);
+        let jobs = pieces.map(move |piece| {
+            let (piece, parse) = (piece?, parse.clone());
+            Ok(Box::new(move || parse(piece)) as Job)
+        });
+        Self {
+            target: heads.len().checked_sub(1),
+            heads,
+            decimal: Some(Decimal::Point),
+            doubts_point: false,
+            indivisible: false,
+            notes: Vec::new(),
+            jobs: Box::new(jobs),
+        }
+    }
+
+    /// Adds a column that holds one value in every row.
+    pub fn with_constant(mut self, head: Head, value: String) -> Self {
+        self.heads.push(head);
+        let extend = move |job: Result<Job>| {
+            let (job, value) = (job?, value.clone());
+            Ok(Box::new(move || {
+                let mut block = job()?;
+                let spans = vec![0..value.len(); block.places.rows()];
+                block.columns.extend(Grid { text: value, spans }.into_columns(1));
+                Ok(block)
+            }) as Job)
+        };
+        Self { jobs: Box::new(self.jobs.map(extend)), ..self }
+    }
+}
+
+/// A column's name, and what its format says about it.
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub name: String,
+    pub declared: Declared,
+}
+
+impl Head {
+    pub fn new(name: impl Into<String>, declared: Declared) -> Self {
+        Self { name: name.into(), declared }
+    }
+}
+
+/// What a format says about a column.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Declared {
+    Nothing,
+    /// Placed or named like the row index that pandas and R write.
+    Index,
+    /// Read only when it is asked for by name.
+    Hidden,
+    Number,
+    /// With its pattern, if it is written out.
+    Date(Option<String>),
+    /// Strings, which are not numbers even where they look like them.
+    Strings,
+    /// Categories, each distinct however it is spelled.
+    Nominal,
+    Text,
+    Vector,
+    Sparse,
+    Unusable(String),
+}
+
+/// Some consecutive rows.
+#[derive(Default)]
+pub struct Block {
+    pub columns: Vec<Raw>,
+    pub places: Places,
+    /// Empty, or one for each row.
+    pub weights: Vec<f64>,
+    pub notes: Vec<Warning>,
+}
+
+/// One column of a block.
+pub enum Raw {
+    Strings(Strings),
+    Arrow(ArrayRef),
+    Ready(Cells),
+}
+
+impl Raw {
+    /// The cells as they are, or would be, written.
+    pub fn strings(&self, column: &str) -> std::result::Result<Cow<'_, Strings>, Cause> {
+        let unusable = |found: String| Cause::UnusableColumn { column: column.to_owned(), found };
+        match self {
+            Self::Strings(strings) => Ok(Cow::Borrowed(strings)),
+            Self::Arrow(array) => arrow::strings(array).map(Cow::Owned).map_err(unusable),
+            Self::Ready(_) => Err(unusable("many numbers a row in place of one value".into())),
+        }
+    }
+}
+
+/// Cells as spans of one string, row after row. An empty cell is missing.
+#[derive(Default)]
+pub struct Grid {
+    pub text: String,
+    pub spans: Vec<Range<usize>>,
+}
+
+impl Grid {
+    /// Stores a cell's text, and leaves it to the caller to place the span.
+    pub fn store(&mut self, cell: &str) -> Range<usize> {
+        self.text.push_str(cell);
+        self.text.len() - cell.len()..self.text.len()
+    }
+
+    pub fn push(&mut self, cell: &str) {
+        let span = self.store(cell);
+        self.spans.push(span);
+    }
+
+    pub fn into_columns(self, width: usize) -> Vec<Raw> {
+        let grid = Arc::new(self);
+        (0..width)
+            .map(|column| Raw::Strings(Strings { grid: grid.clone(), column, width }))
+            .collect()
+    }
+}
+
+/// One column of a grid.
+#[derive(Clone)]
+pub struct Strings {
+    grid: Arc<Grid>,
+    column: usize,
+    width: usize,
+}
+
+impl Strings {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        let rows = self.grid.spans.chunks_exact(self.width);
+        rows.map(|row| &self.grid.text[row[self.column].clone()])
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Strings {
+    fn from_iter<I: IntoIterator<Item = S>>(cells: I) -> Self {
+        let mut grid = Grid::default();
+        cells.into_iter().for_each(|cell| grid.push(cell.as_ref()));
+        Self { grid: Arc::new(grid), column: 0, width: 1 }
+    }
+}

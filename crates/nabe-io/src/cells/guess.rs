@@ -1,0 +1,368 @@
+//! What one column means, judged from its first cells.
+
+use std::borrow::Cow;
+
+use foldhash::HashSet;
+use nabe::Warning;
+use nabe::table::{Cells, Kind, Notation};
+
+use super::date::{self, Pattern};
+use super::missing::{USUAL, is_gap};
+use super::number::{self, Style, Tally, majority};
+use super::plan::{Amounts, Plan, Reading};
+use crate::block::{Block, Declared, Head, Raw, Strings};
+use crate::error::{At, excerpt};
+use crate::formats::arrow;
+use crate::{Cause, Decimal, Error, Expected, Options, Result};
+
+/// What the caller asks of a column.
+pub struct Wanted<'a> {
+    pub expected: Option<&'a Expected>,
+    pub stated: Option<Kind>,
+    pub target: bool,
+    pub as_typed: bool,
+    pub ignored: bool,
+}
+
+impl Wanted<'_> {
+    pub fn is_named(&self) -> bool {
+        self.expected.is_some() || self.stated.is_some() || self.target || self.as_typed
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        self.expected.map(|column| column.kind).or(self.stated)
+    }
+}
+
+/// A column's first cells, and all else that bears on its plan.
+pub struct Sample<'a> {
+    head: &'a Head,
+    position: usize,
+    wanted: Wanted<'a>,
+    blocks: &'a [Block],
+    options: &'a Options,
+    /// One for each block, or none where the format's own type settles the matter.
+    strings: Vec<Cow<'a, Strings>>,
+    /// The spellings of a missing cell, if they are not the usual ones.
+    missing: Option<&'a Vec<String>>,
+    tally: Tally,
+    notes: Vec<Warning>,
+}
+
+/// Whether all but a twentieth of the cells agree. The rest are then mistakes.
+fn nearly_all(count: usize, cells: usize) -> bool {
+    20 * count >= 19 * cells
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(
+        heads: &'a [Head],
+        position: usize,
+        wanted: Wanted<'a>,
+        blocks: &'a [Block],
+        options: &'a Options,
+    ) -> Result<Self> {
+        let head = &heads[position];
+        let notation = wanted.expected.map(|column| &column.notation);
+        let written =
+            matches!(head.declared, Declared::Nothing | Declared::Index | Declared::Strings);
+        let read =
+            |block: &'a Block| block.columns[position].strings(&head.name).at(&block.places.get(0));
+        let strings =
+            blocks.iter().filter(|_| written || wanted.target).map(read).collect::<Result<_>>()?;
+        let missing = options.missing.as_ref().or_else(|| notation?.missing.as_ref());
+        let (tally, notes) = Default::default();
+        let mut sample =
+            Self { head, position, wanted, blocks, options, strings, missing, tally, notes };
+        if !matches!(sample.wanted.kind(), Some(Kind::Text | Kind::Category)) {
+            sample.tally = sample.count_numbers(notation);
+        }
+        Ok(sample)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &str> + Clone {
+        self.strings.iter().flat_map(|strings| strings.iter())
+    }
+
+    /// The cells that would not be gaps among numbers or dates.
+    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+        let stated = |cell: &str| self.missing.is_some_and(|all| all.iter().any(|gap| gap == cell));
+        let gap = |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_gap(cell);
+        self.all().filter(move |cell| !gap(cell) && !stated(cell))
+    }
+
+    fn count_numbers(&self, notation: Option<&Notation>) -> Tally {
+        let plain =
+            Tally::new(self.cells(), notation.and_then(|notation| notation.unit.as_deref()));
+        if notation.is_some() || 2 * plain.numbers >= plain.cells {
+            return plain;
+        }
+        let unit = self.cells().next().and_then(number::unit);
+        let with_unit = unit.map(|unit| Tally::new(self.cells(), Some(unit)));
+        with_unit.filter(|tally| nearly_all(tally.numbers, tally.cells)).unwrap_or(plain)
+    }
+
+    fn is_numeric(&self) -> bool {
+        nearly_all(self.tally.numbers, self.tally.cells)
+    }
+
+    /// The counts of its cells that need a decimal point, and a decimal comma.
+    pub fn votes(&self) -> (usize, usize) {
+        if self.is_numeric() { (self.tally.point, self.tally.comma) } else { (0, 0) }
+    }
+
+    /// Whether to leave the column out: a row index, or an ignored column that cannot be read.
+    pub fn is_spare(&self, notes: &mut Vec<Warning>) -> bool {
+        let mut seen = HashSet::default();
+        let name = &self.head.name;
+        let index = self.head.declared == Declared::Index
+            && !self.wanted.is_named()
+            && !self.wanted.ignored
+            && self.all().all(|cell| seen.insert(cell));
+        if index {
+            let message = format!("left out {name:?}, a row index; --type {name}=number keeps it");
+            notes.push(Warning::about(name, "identifier", message));
+        }
+        index
+    }
+
+    fn note(&mut self, code: &'static str, message: String) {
+        if !self.wanted.ignored {
+            let name = &self.head.name;
+            self.notes.push(Warning::about(name, code, format!("column {name:?}: {message}")));
+        }
+    }
+
+    fn refusal(&self, cell: &str, cause: Cause) -> Error {
+        let found = self.strings.iter().zip(self.blocks).find_map(|(strings, block)| {
+            Some(block.places.get(strings.iter().position(|other| other.starts_with(cell))?))
+        });
+        cause.at(&found.unwrap_or_else(|| self.blocks[0].places.get(0)))
+    }
+
+    /// Makes the plan. `voted` is the decimal mark that the file's numbers speak for; `layout` and
+    /// `doubts_point` are the source's.
+    pub fn settle(
+        mut self,
+        voted: Option<Decimal>,
+        layout: Option<Decimal>,
+        doubts_point: bool,
+    ) -> Result<(Plan, Vec<Warning>)> {
+        let plain =
+            !doubts_point && self.tally.doubtful.as_ref().is_some_and(|cell| cell.contains('.'));
+        let fallback = voted.or(plain.then_some(Decimal::Point)).or(layout);
+        let reading = match self.reading(fallback) {
+            Err(_) if self.wanted.ignored => Reading::Category,
+            reading => reading?,
+        };
+        let (missing, mut notation) = self.spellings(&reading);
+        match &reading {
+            Reading::Date(pattern) => notation.date_format = Some(pattern.text.clone()),
+            Reading::Number(style) => notation.unit.clone_from(&style.unit),
+            _ => {}
+        }
+        let merges = matches!(reading, Reading::Category | Reading::Target(_))
+            && !(self.options.exact_spelling || self.wanted.as_typed || self.wanted.ignored)
+            && self.head.declared != Declared::Nominal;
+        let (name, position, forgiving) =
+            (self.head.name.clone(), self.position, self.wanted.ignored);
+        Ok((Plan { name, position, reading, missing, forgiving, merges, notation }, self.notes))
+    }
+
+    /// The spellings of a missing cell in this file, and those to use in later ones.
+    fn spellings(&self, reading: &Reading) -> (Vec<String>, Notation) {
+        let mut notation = Notation::default();
+        let typed = !matches!(self.head.declared, Declared::Nothing | Declared::Index);
+        if let Some(stated) = self.missing.filter(|_| !typed || self.options.missing.is_some()) {
+            notation.missing = Some(stated.clone());
+            return (stated.clone(), notation);
+        }
+        // A format with types has its own nulls, and a class called None is common.
+        let applies = |gap: &&str| !(typed || self.wanted.target && *gap == "None");
+        if typed && matches!(reading, Reading::Category) {
+            let strings =
+                self.blocks.iter().flat_map(|block| block.columns[self.position].strings(""));
+            let mut later = USUAL.to_vec();
+            for strings in strings {
+                strings.iter().for_each(|cell| later.retain(|gap| *gap != cell));
+            }
+            notation.missing =
+                (later.len() < USUAL.len()).then(|| later.into_iter().map(str::to_owned).collect());
+        }
+        let words = !matches!(reading, Reading::Number(_) | Reading::Date(_));
+        (USUAL.into_iter().filter(applies).filter(|_| words).map(str::to_owned).collect(), notation)
+    }
+
+    fn reading(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
+        if self.wanted.target {
+            return self.amounts(fallback).map(Reading::Target);
+        }
+        let declared = match &self.head.declared {
+            Declared::Unusable(found) => {
+                let (column, found) = (self.head.name.clone(), found.clone());
+                return Err(self.refusal("", Cause::UnusableColumn { column, found }));
+            }
+            _ if self.wanted.as_typed => Some(Kind::Category),
+            Declared::Number => Some(Kind::Number),
+            Declared::Date(_) => Some(Kind::Date),
+            Declared::Nominal | Declared::Hidden => Some(Kind::Category),
+            Declared::Text => Some(Kind::Text),
+            Declared::Vector => Some(Kind::Vector),
+            Declared::Sparse => Some(Kind::Sparse),
+            Declared::Nothing | Declared::Index | Declared::Strings => None,
+        };
+        match self.wanted.kind().or(declared) {
+            Some(Kind::Number) => self.style(fallback).map(Reading::Number),
+            Some(Kind::Date) => {
+                Ok(Reading::Date(self.pattern()?.unwrap_or_else(|| self.known_pattern())))
+            }
+            Some(Kind::Text) => Ok(Reading::Text),
+            Some(Kind::Vector) => Ok(Reading::Vector(self.width())),
+            Some(Kind::Sparse) => Ok(Reading::Sparse),
+            Some(_) => Ok(Reading::Category),
+            None => self.guess(fallback),
+        }
+    }
+
+    fn guess(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
+        let name = self.head.name.clone();
+        let strings = self.head.declared == Declared::Strings;
+        // With nothing but gaps to go by, `-` and `unknown` are values.
+        let wordless =
+            self.tally.cells > 0 || self.all().all(|cell| cell.is_empty() || USUAL.contains(&cell));
+        if self.is_numeric() && wordless && !strings {
+            return self.style(fallback).map(Reading::Number);
+        }
+        match self.pattern() {
+            Ok(Some(pattern)) => {
+                let message =
+                    format!("read as dates ({}); --date-format or --type overrides", pattern.text);
+                self.note("date", message);
+                return Ok(Reading::Date(pattern));
+            }
+            Err(error) if !strings => return Err(error),
+            _ => {}
+        }
+        let width = self.width();
+        let list = |cell| number::parse_list(cell, &mut Vec::new()) == Some(width);
+        if width > 1 && self.cells().take(100).all(list) {
+            return Ok(Reading::Vector(width));
+        }
+        let Tally { numbers, cells, .. } = self.tally;
+        if 2 * numbers > cells {
+            let word = self.cells().find(|cell| !number::is_number(cell));
+            let why = word
+                .map_or("it is stored as strings".into(), |word| format!("of {:?}", excerpt(word)));
+            self.note("mixed", format!(
+                "{numbers} of {cells} cells are numbers, but it is read as words because {why}; \
+                 --type {name}=number overrides"
+            ));
+        }
+        let labels = self.all().map(|cell| Some(cell).filter(|cell| !is_gap(cell))).collect();
+        if Cells::from_strings(labels).kind() == Kind::Category {
+            return Ok(Reading::Category);
+        }
+        self.note("text", format!("read as text; --type {name}=category overrides"));
+        Ok(Reading::Text)
+    }
+
+    fn amounts(&mut self, fallback: Option<Decimal>) -> Result<Amounts> {
+        /// More distinct numbers than this are amounts, so a word among them is a mistake.
+        const CLASSES: usize = 20;
+        let stated = self.wanted.stated;
+        if stated.map_or(self.head.declared == Declared::Nominal, |kind| kind != Kind::Number) {
+            return Ok(Amounts::Never);
+        }
+        if stated.is_none() && (!self.is_numeric() || self.tally.unit.is_some()) {
+            return Ok(Amounts::Maybe(Style::default()));
+        }
+        let style = self.style(fallback)?;
+        let mut seen = HashSet::default();
+        let many = self.cells().any(|cell| seen.insert(cell) && seen.len() > CLASSES);
+        Ok(if many || stated.is_some() { Amounts::Always(style) } else { Amounts::Maybe(style) })
+    }
+
+    fn style(&mut self, fallback: Option<Decimal>) -> Result<Style> {
+        let Tally { point, comma, doubtful, dressed, unit, .. } = self.tally.clone();
+        let decimal =
+            match (self.options.decimal.or(majority(point, comma)).or(fallback), &doubtful) {
+                (Some(decimal), _) => decimal,
+                (None, None) => Decimal::Point,
+                (None, Some(cell)) => {
+                    let cause = Cause::AmbiguousNumber {
+                        column: self.head.name.clone(),
+                        value: cell.clone(),
+                    };
+                    return Err(self.refusal(cell, cause));
+                }
+            };
+        // Typed formats write their numbers with a point, whatever the caller says of text.
+        let typed = self.head.declared == Declared::Number;
+        let style = Style { decimal: if typed { Decimal::Point } else { decimal }, unit };
+        let odd =
+            |cell: &&str| cell.parse().ok() != style.parse(cell) && style.parse(cell).is_some();
+        let notable = decimal == Decimal::Comma
+            || doubtful.is_some()
+            || dressed.is_some()
+            || style.unit.is_some();
+        let example = self.cells().filter(|_| notable).find(odd).map(str::to_owned);
+        if let (Some(cell), None) = (example, self.options.decimal) {
+            let value = style.parse(&cell).unwrap_or(f64::NAN);
+            self.note("number", format!("read {cell:?} as {value}; --decimal or --type overrides"));
+        }
+        Ok(style)
+    }
+
+    /// The pattern that is stated, declared or remembered, in that order.
+    fn known_pattern(&self) -> Pattern {
+        let remembered =
+            self.wanted.expected.and_then(|column| column.notation.date_format.as_deref());
+        Pattern::new(match &self.head.declared {
+            Declared::Date(declared) => declared.as_deref().unwrap_or(date::ISO),
+            _ => self.options.date_format.as_deref().or(remembered).unwrap_or(date::ISO),
+        })
+    }
+
+    /// The pattern that the cells follow, if they are dates.
+    fn pattern(&self) -> Result<Option<Pattern>> {
+        const GLANCE: usize = 100;
+        let share = |pattern: &Pattern, cells: usize| {
+            let dates = self.cells().take(cells).filter(|cell| pattern.parse(cell).is_some());
+            dates.count()
+        };
+        let (cells, known) = (self.cells().count(), self.known_pattern());
+        let glance = cells.min(GLANCE);
+        let fitting = |pattern: Pattern| {
+            let dates = if share(&pattern, GLANCE) > 0 { share(&pattern, cells) } else { 0 };
+            (dates > 0 && nearly_all(dates, cells)).then_some((dates, pattern))
+        };
+        if let Some((_, pattern)) = fitting(known) {
+            return Ok(Some(pattern));
+        }
+        if 2 * self.cells().take(glance).filter(|cell| date::may_be_date(cell)).count() <= glance {
+            return Ok(None);
+        }
+        let mut fits: Vec<_> = Pattern::usual().filter_map(fitting).collect();
+        fits.sort_by_key(|(dates, _)| std::cmp::Reverse(*dates));
+        if let [(most, one), (next, other), ..] = &fits[..]
+            && most == next
+            && let Some(cell) = self.cells().find(|cell| one.parse(cell) != other.parse(cell))
+        {
+            let (column, value) = (self.head.name.clone(), cell.to_owned());
+            let patterns = [one.text.clone(), other.text.clone()];
+            return Err(self.refusal(cell, Cause::AmbiguousDate { column, value, patterns }));
+        }
+        Ok(fits.into_iter().next().map(|(_, pattern)| pattern))
+    }
+
+    /// The count of numbers in each of the column's lists.
+    fn width(&self) -> usize {
+        let in_block = |block: &Block| match &block.columns[self.position] {
+            Raw::Arrow(array) => arrow::list_width(array),
+            _ => None,
+        };
+        let written = || number::parse_list(self.cells().next()?, &mut Vec::new());
+        let expected = self.wanted.expected.map(|column| column.width);
+        expected.or_else(|| self.blocks.iter().find_map(in_block)).or_else(written).unwrap_or(0)
+    }
+}

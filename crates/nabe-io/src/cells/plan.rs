@@ -1,0 +1,202 @@
+//! Reading one column of one block, by its plan.
+
+use nabe::table::{Cells, Labels, MISSING, Matrix, Notation};
+
+use super::date::Pattern;
+use super::missing::is_gap;
+use super::number::{Style, parse_list};
+use crate::block::{Block, Raw, Strings};
+use crate::error::{At, excerpt};
+use crate::formats::arrow;
+use crate::{Cause, Result, limits};
+
+/// How a column is read.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub name: String,
+    /// Its position in the source.
+    pub position: usize,
+    pub reading: Reading,
+    /// The spellings of a missing cell, besides an empty one.
+    pub missing: Vec<String>,
+    /// Whether a cell that does not fit is missing, and not an error.
+    pub forgiving: bool,
+    /// Whether spellings that differ only in case, spacing or a full stop become one.
+    pub merges: bool,
+    pub notation: Notation,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reading {
+    Number(Style),
+    Date(Pattern),
+    Category,
+    Text,
+    /// A target: as typed, along with the number that each value stands for.
+    Target(Amounts),
+    /// Of this width.
+    Vector(usize),
+    Sparse,
+}
+
+/// Whether a target's values are numbers.
+#[derive(Clone, Debug)]
+pub enum Amounts {
+    Never,
+    Maybe(Style),
+    Always(Style),
+}
+
+/// A column of one block, with the spellings that were taken as missing in it.
+pub struct Parsed {
+    pub cells: Cells,
+    pub gaps: Vec<String>,
+}
+
+/// A row of the block, and what is wrong with it.
+type Fault = (usize, Cause);
+
+impl Plan {
+    pub fn read(&self, block: &Block) -> Result<Parsed> {
+        let mut gaps = Vec::new();
+        match self.cells(&block.columns[self.position], &mut gaps) {
+            Ok(cells) => Ok(Parsed { cells, gaps }),
+            Err((row, cause)) => Err(cause).at(&block.places.get(row)),
+        }
+    }
+
+    fn cells(&self, raw: &Raw, gaps: &mut Vec<String>) -> std::result::Result<Cells, Fault> {
+        let native = match (raw, &self.reading) {
+            (Raw::Ready(cells), Reading::Vector(_) | Reading::Sparse) => Some(cells.clone()),
+            (Raw::Arrow(array), Reading::Number(_)) => {
+                arrow::numbers(array).map(|values| Cells::Numbers(self.without_codes(values)))
+            }
+            (Raw::Arrow(array), Reading::Date(_)) => arrow::dates(array).map(Cells::Dates),
+            (Raw::Arrow(array), &Reading::Vector(width)) => arrow::vectors(array, width),
+            _ => None,
+        };
+        if let Some(cells) = native {
+            return Ok(cells);
+        }
+        let strings = raw.strings(&self.name).map_err(|cause| (0, cause))?;
+        Ok(match &self.reading {
+            Reading::Number(style) => {
+                Cells::Numbers(self.scalars(&strings, gaps, |cell| style.parse(cell))?)
+            }
+            Reading::Date(pattern) => {
+                Cells::Dates(self.scalars(&strings, gaps, |cell| pattern.parse(cell))?)
+            }
+            Reading::Category => Cells::Categories(self.labels(&strings, gaps)),
+            Reading::Text => Cells::Text(self.labels(&strings, gaps)),
+            Reading::Target(amounts) => Cells::Categories(self.target(&strings, gaps, amounts)?),
+            &Reading::Vector(width) => Cells::Vectors(self.vectors(&strings, width)?),
+            Reading::Sparse => return Err(self.stray(0, strings.iter().next().unwrap_or(""))),
+        })
+    }
+
+    /// Blanks the numbers, such as -999, that were named as missing.
+    fn without_codes(&self, mut values: Vec<f64>) -> Vec<f64> {
+        for code in self.codes() {
+            values.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
+        }
+        values
+    }
+
+    fn codes(&self) -> impl Iterator<Item = f64> {
+        let numbers = self.missing.iter().filter_map(|spelling| spelling.parse::<f64>().ok());
+        numbers.filter(|number| !number.is_nan())
+    }
+
+    fn is_missing(&self, cell: &str) -> bool {
+        cell.is_empty() || self.missing.iter().any(|spelling| spelling == cell)
+    }
+
+    fn scalars(
+        &self,
+        strings: &Strings,
+        gaps: &mut Vec<String>,
+        parse: impl Fn(&str) -> Option<f64>,
+    ) -> std::result::Result<Vec<f64>, Fault> {
+        let mut values = Vec::with_capacity(strings.iter().len());
+        for cell in strings.iter() {
+            values.push(match parse(cell) {
+                Some(value) => value,
+                None if self.is_missing(cell) || is_gap(cell) => {
+                    remember(gaps, cell);
+                    f64::NAN
+                }
+                None if self.forgiving => f64::NAN,
+                None => return Err(self.stray(values.len(), cell)),
+            });
+        }
+        Ok(self.without_codes(values))
+    }
+
+    fn labels(&self, strings: &Strings, gaps: &mut Vec<String>) -> Labels {
+        let amounts = matches!(self.reading, Reading::Target(Amounts::Always(_)));
+        let present = |cell| {
+            if self.is_missing(cell) || amounts && is_gap(cell) {
+                remember(gaps, cell);
+                return None;
+            }
+            Some(cell)
+        };
+        strings.iter().map(present).collect()
+    }
+
+    fn target(
+        &self,
+        strings: &Strings,
+        gaps: &mut Vec<String>,
+        amounts: &Amounts,
+    ) -> std::result::Result<Labels, Fault> {
+        let labels = self.labels(strings, gaps);
+        let number = |value: &String| match amounts {
+            Amounts::Never => f64::NAN,
+            Amounts::Maybe(style) | Amounts::Always(style) => {
+                style.parse(value).unwrap_or(f64::NAN)
+            }
+        };
+        let numbers: Vec<f64> = labels.values().iter().map(number).collect();
+        let is_word = |&code: &u32| code != MISSING && numbers[code as usize].is_nan();
+        if let Amounts::Always(_) = amounts
+            && let Some(row) = labels.codes().iter().position(is_word)
+        {
+            return Err(self.stray(row, labels.get(row).unwrap_or("")));
+        }
+        labels.with_numbers(numbers).map_err(|error| (0, error.into()))
+    }
+
+    fn vectors(&self, strings: &Strings, width: usize) -> std::result::Result<Matrix, Fault> {
+        let rows = strings.iter().len();
+        limits::check_memory(rows.saturating_mul(width).saturating_mul(8))
+            .map_err(|cause| (0, cause))?;
+        let mut values = Vec::new();
+        for (row, cell) in strings.iter().enumerate() {
+            if parse_list(cell, &mut values) != Some(width) {
+                if !(self.forgiving || is_gap(cell)) {
+                    return Err(self.stray(row, cell));
+                }
+                values.truncate(row * width);
+                values.resize((row + 1) * width, f64::NAN);
+            }
+        }
+        Matrix::from_f64(values, rows, width).map_err(|error| (0, error.into()))
+    }
+
+    fn stray(&self, row: usize, cell: &str) -> Fault {
+        let wanted = match &self.reading {
+            Reading::Date(pattern) => format!("a date of the form {}", pattern.text),
+            Reading::Vector(width) => format!("a list of {width} numbers"),
+            Reading::Sparse => "a sparse row".to_owned(),
+            _ => "a number".to_owned(),
+        };
+        (row, Cause::Stray { column: self.name.clone(), value: excerpt(cell), wanted })
+    }
+}
+
+fn remember(gaps: &mut Vec<String>, cell: &str) {
+    if !cell.is_empty() && !gaps.iter().any(|gap| gap == cell) {
+        gaps.push(cell.to_owned());
+    }
+}

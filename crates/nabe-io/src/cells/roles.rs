@@ -1,0 +1,144 @@
+//! Which columns are read, under which names, and in what part.
+
+use foldhash::{HashMap, HashSet};
+use nabe::Warning;
+use nabe::table::{Notation, loose_key};
+use rayon::prelude::*;
+
+use super::guess::{Sample, Wanted};
+use super::number::majority;
+use super::plan::{Plan, Reading};
+use crate::block::{Block, Declared, Head, Source};
+use crate::error::At;
+use crate::{Options, Place, Result};
+
+/// The plans for one source.
+#[derive(Clone, Default)]
+pub struct Plans {
+    /// Those of the table's columns, followed by those of the copies.
+    pub columns: Vec<Plan>,
+    pub copies: usize,
+    pub target: Option<String>,
+}
+
+impl Plans {
+    /// Settles every column from the source's first blocks.
+    pub fn new(
+        source: &mut Source,
+        blocks: &[Block],
+        options: &Options,
+        file: &Place,
+    ) -> Result<Self> {
+        adopt_names(&mut source.heads, options);
+        let heads = &source.heads;
+        let position = |name: &String| {
+            let names = || heads.iter().map(|head| head.name.as_str());
+            let found = names().position(|known| known == name);
+            found.ok_or_else(|| nabe::Error::unknown_column(name, names())).at(file)
+        };
+        options.required().try_for_each(|name| position(name).map(drop))?;
+        let target = match (&options.target, &options.expected) {
+            _ if options.no_target => None,
+            (Some(name), None) => Some(position(name)?),
+            (Some(name), Some(_)) => position(name).ok(),
+            (None, None) => source.target,
+            (None, Some(_)) => None,
+        };
+
+        let sample = |(position, wanted)| Sample::new(heads, position, wanted, blocks, options);
+        let samples: Vec<_> = wants(heads, target, options).into_par_iter().map(sample).collect();
+        let mut samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
+        samples.retain(|sample| !sample.is_spare(&mut source.notes));
+        let (point, comma) = samples
+            .iter()
+            .map(Sample::votes)
+            .fold((0, 0), |sum, votes| (sum.0 + votes.0, sum.1 + votes.1));
+        let (voted, layout, doubts_point) =
+            (majority(point, comma), source.decimal, source.doubts_point);
+        let settle = |sample: Sample| sample.settle(voted, layout, doubts_point);
+        let mut columns = Vec::new();
+        let mut notes = Vec::new();
+        for settled in samples.into_par_iter().map(settle).collect::<Vec<_>>() {
+            let (plan, found) = settled?;
+            columns.push(plan);
+            notes.extend(found);
+        }
+        for name in &options.copied {
+            columns.push(verbatim(name, position(name)?));
+        }
+        let target = target.map(|position| heads[position].name.clone());
+        source.notes.extend(fold_repeats(notes));
+        Ok(Self { columns, copies: options.copied.len(), target })
+    }
+}
+
+fn verbatim(name: &str, position: usize) -> Plan {
+    Plan {
+        name: name.to_owned(),
+        position,
+        reading: Reading::Category,
+        missing: Vec::new(),
+        forgiving: true,
+        merges: false,
+        notation: Notation::default(),
+    }
+}
+
+/// The columns to read, and what is asked of each.
+fn wants<'a>(
+    heads: &[Head],
+    target: Option<usize>,
+    options: &'a Options,
+) -> Vec<(usize, Wanted<'a>)> {
+    let expected: HashMap<&str, _> =
+        options.expected.iter().flatten().map(|column| (column.name.as_str(), column)).collect();
+    let want = |(position, head): (usize, &Head)| {
+        let stated = options.types.iter().rfind(|(name, _)| *name == head.name);
+        let wanted = Wanted {
+            expected: expected.get(head.name.as_str()).copied(),
+            stated: stated.map(|&(_, kind)| kind),
+            target: target == Some(position),
+            as_typed: options.as_typed.contains(&head.name),
+            ignored: options.ignored.contains(&head.name),
+        };
+        let by_default = options.expected.is_none() && head.declared != Declared::Hidden;
+        (by_default || wanted.is_named()).then_some((position, wanted))
+    };
+    heads.iter().enumerate().filter_map(want).collect()
+}
+
+/// Gives the caller's names to the columns that differ from them only in case or spacing.
+fn adopt_names(heads: &mut [Head], options: &Options) {
+    let present: HashSet<&String> = heads.iter().map(|head| &head.name).collect();
+    let absent = options.names().filter(|name| !present.contains(name));
+    let mut absent: HashMap<String, &String> = absent.map(|name| (loose_key(name), name)).collect();
+    if absent.is_empty() {
+        return;
+    }
+    let asked: HashSet<&String> = options.names().collect();
+    for head in heads.iter_mut().filter(|head| !asked.contains(&head.name)) {
+        if let Some(name) = absent.remove(&loose_key(&head.name)) {
+            head.name.clone_from(name);
+        }
+    }
+}
+
+/// Whether a name is one of `c1`, `c2`, …
+pub fn is_positional(name: &str) -> bool {
+    name.strip_prefix('c').is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
+/// Keeps the first few notes of each kind, so that a wide table does not bury the rest.
+fn fold_repeats(notes: Vec<Warning>) -> Vec<Warning> {
+    const SHOWN: usize = 3;
+    let mut kinds = indexmap::IndexMap::<_, Vec<Warning>>::new();
+    notes.into_iter().for_each(|note| kinds.entry(note.code).or_default().push(note));
+    let fold = |mut notes: Vec<Warning>| {
+        if notes.len() > SHOWN {
+            let more = notes.drain(1..).count();
+            notes[0].message += &format!(" (and {more} more columns likewise)");
+        }
+        notes
+    };
+    kinds.into_values().flat_map(fold).collect()
+}

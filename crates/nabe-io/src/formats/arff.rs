@@ -1,0 +1,337 @@
+//! Weka's Attribute-Relation File Format.
+
+use std::borrow::Cow;
+
+use indexmap::IndexSet;
+use nabe::table::{Cells, SparseMatrix, Table};
+
+use super::text::{Piece, Text, after_last_line};
+use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Raw, Source};
+use crate::error::{At, excerpt};
+use crate::{Cause, Options, Place, Result, limits};
+
+/// A file of sparse rows with more attributes than this has its numbers read as one sparse column.
+const WIDEST_DENSE: usize = 2000;
+
+type Parse<T> = std::result::Result<T, Cause>;
+
+struct Attribute {
+    head: Head,
+    /// Those of a nominal attribute.
+    values: IndexSet<String, foldhash::fast::RandomState>,
+    /// Its column among the plain ones, or within the sparse one.
+    slot: Slot,
+}
+
+#[derive(Clone, Copy)]
+enum Slot {
+    Plain(usize),
+    Sparse(u32),
+}
+
+struct Relation {
+    file: Place,
+    attributes: Vec<Attribute>,
+    /// For each plain column, the value of a cell that a sparse row leaves out.
+    zeros: Vec<String>,
+}
+
+fn invalid<T>(detail: impl std::fmt::Display) -> Parse<T> {
+    Err(Cause::malformed("ARFF", detail))
+}
+
+fn has_keyword(line: &[u8], keyword: &str) -> bool {
+    line.trim_ascii_start()
+        .get(..keyword.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(keyword.as_bytes()))
+}
+
+fn content(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..)
+        .zip(text.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('%'))
+}
+
+pub fn is_arff(head: &str) -> bool {
+    content(head).next().is_none_or(|(_, line)| has_keyword(line.as_bytes(), "@relation"))
+}
+
+pub fn open(mut text: Text, options: &Options) -> Result<Source> {
+    let file = text.file.clone();
+    let header = text.take_lines(|_, line| has_keyword(line, "@data"))?;
+    let mut attributes = Vec::new();
+    for (number, line) in content(&header) {
+        if has_keyword(line.as_bytes(), "@attribute") {
+            attributes.push(Attribute::parse(&line["@attribute".len()..]).at(&file.line(number))?);
+            limits::COLUMNS.check(attributes.len()).at(&file.line(number))?;
+        } else if !has_keyword(line.as_bytes(), "@relation")
+            && !has_keyword(line.as_bytes(), "@data")
+        {
+            return invalid(format!("{:?} is no declaration", excerpt(line)))
+                .at(&file.line(number));
+        }
+    }
+    let Some(last) = attributes.len().checked_sub(1) else { return Err(Cause::Empty).at(&file) };
+
+    let mut pieces =
+        text.pieces(BLOCK_BYTES / (1 + last.min(WIDEST_DENSE) / 32), after_last_line).peekable();
+    let sparse = matches!(pieces.peek(), Some(Ok(piece)) if piece.has_line_starting(b'{'));
+    let gathers = options.expected.as_ref().map_or(sparse && last >= WIDEST_DENSE, |expected| {
+        expected.iter().any(|column| column.kind == nabe::table::Kind::Sparse)
+    });
+    let is_named = options.name_test();
+    let (mut heads, mut zeros, mut gathered) = (Vec::new(), Vec::new(), 0);
+    for (position, attribute) in attributes.iter_mut().enumerate() {
+        let Head { name, declared } = &attribute.head;
+        if gathers
+            && *declared == Declared::Number
+            && position != last
+            && (name == Table::ARRAY || !is_named(name))
+        {
+            attribute.slot = Slot::Sparse(gathered);
+            gathered += 1;
+        } else {
+            attribute.slot = Slot::Plain(heads.len());
+            heads.push(attribute.head.clone());
+            zeros.push(attribute.zero());
+        }
+    }
+    let target = Some(heads.len() - 1);
+    heads.extend((gathered > 0).then(|| Head::new(Table::ARRAY, Declared::Sparse)));
+    let relation = Relation { file, attributes, zeros };
+    Ok(Source { target, ..Source::new(heads, pieces, move |piece| relation.block(piece)) })
+}
+
+impl Attribute {
+    fn parse(declaration: &str) -> Parse<Self> {
+        let mut words = Words(declaration);
+        let name = words.word(|c| c.is_whitespace() || c == '{')?.unwrap_or("?".into());
+        let mut values = IndexSet::default();
+        let declared = if words.take('{') {
+            while !words.take('}') {
+                let before = words.0.len();
+                values.extend(words.word(|c| matches!(c, ',' | '}'))?.map(Cow::into_owned));
+                if !words.take(',') && words.0.len() == before {
+                    return invalid("the list of values is not closed");
+                }
+            }
+            Declared::Nominal
+        } else {
+            let kind = words.word(|c| !c.is_alphabetic())?.unwrap_or_default();
+            match kind.to_ascii_lowercase().as_str() {
+                "numeric" | "real" | "integer" => Declared::Number,
+                "string" => Declared::Strings,
+                "date" => {
+                    let pattern =
+                        words.word(char::is_whitespace)?.filter(|pattern| !pattern.is_empty());
+                    Declared::Date(pattern.map(|pattern| strftime(&pattern)))
+                }
+                "relational" => {
+                    let found = format!("attribute {name:?} is relational");
+                    return Err(Cause::Unsupported {
+                        found,
+                        fix: "flatten it to one row for each instance",
+                    });
+                }
+                _ => return invalid(format!("attribute {name:?} has the unknown type {kind:?}")),
+            }
+        };
+        Ok(Self { head: Head::new(name, declared), values, slot: Slot::Plain(0) })
+    }
+
+    /// Weka stores a nominal value as its position, so the first is zero. Strings and dates have
+    /// no zero that a file's author could have meant, and are missing.
+    fn zero(&self) -> String {
+        let number = (self.head.declared == Declared::Number).then(|| "0".to_owned());
+        self.values.first().cloned().or(number).unwrap_or_default()
+    }
+}
+
+/// Translates a pattern of Java's `SimpleDateFormat`.
+fn strftime(java: &str) -> String {
+    let (mut pattern, mut quoted) = (String::new(), false);
+    let letters: Vec<char> = java.chars().collect();
+    for run in letters.chunk_by(|a, b| a == b && a.is_ascii_alphabetic()) {
+        let literal = String::from_iter(run).replace('%', "%%");
+        quoted ^= run == ['\''];
+        pattern += match (run[0], run.len()) {
+            ('\'', _) => "",
+            _ if quoted => &literal,
+            ('y', 2) => "%y",
+            ('y', _) => "%Y",
+            ('M', 1 | 2) => "%m",
+            ('M', _) => "%B",
+            ('d', _) => "%d",
+            ('D', _) => "%j",
+            ('E', _) => "%A",
+            ('H', _) => "%H",
+            ('h', _) => "%I",
+            ('a', _) => "%p",
+            ('m', _) => "%M",
+            ('s', _) => "%S",
+            ('S', _) => "%3f",
+            ('Z' | 'X', _) => "%#z",
+            _ => &literal,
+        };
+    }
+    pattern
+}
+
+/// The rest of a line.
+struct Words<'a>(&'a str);
+
+impl<'a> Words<'a> {
+    /// Takes this character, if it is next after any spaces.
+    fn take(&mut self, mark: char) -> bool {
+        self.0 = self.0.trim_start();
+        self.0.strip_prefix(mark).map(|rest| self.0 = rest).is_some()
+    }
+
+    fn is_done(&self) -> bool {
+        matches!(self.0.trim_start().chars().next(), None | Some('%'))
+    }
+
+    /// A quoted string, or the text before an `end`. A bare `?` is `None`.
+    fn word(&mut self, end: impl Fn(char) -> bool) -> Parse<Option<Cow<'a, str>>> {
+        let Some(quote) = ['\'', '"'].into_iter().find(|&quote| self.take(quote)) else {
+            let (word, rest) =
+                self.0.split_at(self.0.find(|c| c == '%' || end(c)).unwrap_or(self.0.len()));
+            self.0 = rest;
+            return Ok(Some(word.trim_end()).filter(|word| *word != "?").map(Cow::Borrowed));
+        };
+        let (mut word, mut letters) = (String::new(), self.0.chars());
+        while let Some(letter) = letters.next() {
+            word.push(match letter {
+                '\\' => match letters.next() {
+                    Some('n') => '\n',
+                    Some('r') => '\r',
+                    Some('t') => '\t',
+                    other => other.unwrap_or('\\'),
+                },
+                _ if letter == quote => {
+                    self.0 = letters.as_str();
+                    return Ok(Some(word.into()));
+                }
+                _ => letter,
+            });
+        }
+        Err(Cause::OpenQuote)
+    }
+}
+
+/// A block in the making.
+#[derive(Default)]
+struct Rows {
+    grid: Grid,
+    zeros: Vec<std::ops::Range<usize>>,
+    starts: Vec<usize>,
+    entries: (Vec<u32>, Vec<f64>),
+}
+
+impl Relation {
+    fn block(&self, piece: Piece) -> Result<Block> {
+        let (mut block, mut rows) = (Block::default(), Rows::default());
+        rows.zeros = self.zeros.iter().map(|zero| rows.grid.store(zero)).collect();
+        piece.each_line(&self.file, |line, text| {
+            if !text.starts_with('%') {
+                if let Some(weight) = self.row(Words(text), &mut rows)? {
+                    block.weights.resize(block.places.rows(), 1.0);
+                    block.weights.push(weight);
+                }
+                block.places.push_line(&self.file, line);
+            }
+            Ok(())
+        })?;
+        let Rows { grid, mut starts, entries: (columns, values), .. } = rows;
+        block.columns = grid.into_columns(self.zeros.len());
+        starts.push(columns.len());
+        let width = self.attributes.len() - self.zeros.len();
+        if width > 0 {
+            let matrix = SparseMatrix::new(width, starts, columns, values).at(&self.file)?;
+            block.columns.push(Raw::Ready(Cells::Sparse(matrix)));
+        }
+        Ok(block)
+    }
+
+    /// Adds a row, and returns its weight if it states one.
+    fn row(&self, mut words: Words, rows: &mut Rows) -> Parse<Option<f64>> {
+        rows.starts.push(rows.entries.0.len());
+        rows.grid.spans.extend_from_slice(&rows.zeros);
+        limits::CELLS.check(rows.grid.spans.len())?;
+        if words.take('{') {
+            self.sparse(&mut words, rows)?
+        } else {
+            self.dense(&mut words, rows)?
+        }
+        words.take(',');
+        if words.is_done() {
+            return Ok(None);
+        }
+        if !words.take('{') {
+            let expected = self.attributes.len();
+            return Err(Cause::Ragged { expected, found: expected + words.0.split(',').count() });
+        }
+        match words.word(|c| c == '}')?.and_then(|weight| weight.parse().ok()) {
+            Some(weight) if words.take('}') && words.is_done() => Ok(Some(weight)),
+            _ => invalid("a row's weight must be a number in braces"),
+        }
+    }
+
+    fn dense(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
+        // Weka parts values at spaces too; with commas about, a space is kept as part of a value.
+        let commas = words.0.contains(',');
+        for (found, attribute) in self.attributes.iter().enumerate() {
+            let parted = found > 0 && words.take(',');
+            if !parted && words.is_done() {
+                return Err(Cause::Ragged { expected: self.attributes.len(), found });
+            }
+            let word = words.word(|c| matches!(c, ',' | '\t' | '{') || c == ' ' && !commas)?;
+            self.set(attribute, word, rows)?;
+        }
+        Ok(())
+    }
+
+    fn sparse(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
+        let mut least = 0;
+        while !words.take('}') {
+            let index = words.word(char::is_whitespace)?.and_then(|index| index.parse().ok());
+            let Some(index) = index.filter(|index| (least..self.attributes.len()).contains(index))
+            else {
+                return invalid(format!(
+                    "a sparse row's indices must ascend and stay below {}",
+                    self.attributes.len()
+                ));
+            };
+            self.set(&self.attributes[index], words.word(|c| matches!(c, ',' | '}'))?, rows)?;
+            words.take(',');
+            least = index + 1;
+        }
+        Ok(())
+    }
+
+    fn set(&self, attribute: &Attribute, word: Option<Cow<str>>, rows: &mut Rows) -> Parse<()> {
+        let stray = |value: &str, wanted: &str| Cause::Stray {
+            column: attribute.head.name.clone(),
+            value: excerpt(value),
+            wanted: wanted.to_owned(),
+        };
+        let cell = word.as_deref().unwrap_or("");
+        if attribute.head.declared == Declared::Nominal
+            && !cell.is_empty()
+            && !attribute.values.contains(cell)
+        {
+            return invalid(stray(cell, "among its declared values"));
+        }
+        match attribute.slot {
+            Slot::Plain(column) => {
+                let row = rows.grid.spans.len() - self.zeros.len();
+                rows.grid.spans[row + column] = rows.grid.store(cell);
+            }
+            Slot::Sparse(column) => {
+                let value = if cell.is_empty() { Ok(f64::NAN) } else { cell.parse() };
+                rows.entries.extend([(column, value.map_err(|_| stray(cell, "a number"))?)]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,286 @@
+//! Arrays: NumPy's `.npy` and `.npz`, and the IDX files of MNIST. All axes after the first are
+//! flattened into one vector for each row.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+
+use nabe::table::{Cells, Matrix, Table};
+use zip::ZipArchive;
+
+use super::Input;
+use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
+use crate::error::At;
+use crate::{Cause, Options, Place, Places, Result, limits};
+
+pub const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+
+type Parse<T> = std::result::Result<T, Cause>;
+
+/// The type of an element, in NumPy's terms.
+#[derive(Clone, Copy)]
+struct Element {
+    kind: u8,
+    size: usize,
+    big_endian: bool,
+}
+
+/// An array whose header has been read.
+struct Array {
+    element: Element,
+    shape: Vec<usize>,
+    column_major: bool,
+    bytes: Box<dyn Read + Send>,
+}
+
+fn read(bytes: &mut dyn Read, length: usize) -> Parse<Vec<u8>> {
+    let mut found = Vec::with_capacity(length.min(BLOCK_BYTES));
+    if bytes.take(length as u64).read_to_end(&mut found)? < length {
+        return Err(Cause::malformed("array data", "it ends before its header says"));
+    }
+    Ok(found)
+}
+
+fn integer(bytes: &[u8], big_endian: bool) -> u64 {
+    let shift = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
+    if big_endian { bytes.iter().fold(0, shift) } else { bytes.iter().rev().fold(0, shift) }
+}
+
+pub fn idx(mut input: Input, options: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    let start = read(&mut input, 4).at(&file)?;
+    let (kind, size) = match start[2] {
+        0x08 => (b'u', 1),
+        0x09 => (b'i', 1),
+        0x0b => (b'i', 2),
+        0x0c => (b'i', 4),
+        0x0d => (b'f', 4),
+        0x0e => (b'f', 8),
+        other => {
+            return Err(Cause::malformed("IDX", format!("there is no type {other}"))).at(&file);
+        }
+    };
+    let lengths = read(&mut input, 4 * usize::from(start[3])).at(&file)?;
+    let shape = lengths.chunks(4).map(|length| integer(length, true) as usize).collect();
+    let element = Element { kind, size, big_endian: true };
+    Array { element, shape, column_major: false, bytes: Box::new(input) }.source(&file, options)
+}
+
+pub fn npy(input: Input, options: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    Array::npy(Box::new(input)).at(&file)?.source(&file, options)
+}
+
+/// The rows are the array that `sheet` names, or `x`, or the only one with several axes. The
+/// target is the array that `target` names, or `y`, or the only other one.
+pub fn npz(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> Result<Source> {
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        let mut entry =
+            archive.by_index(index).map_err(|error| Cause::malformed("npz", error)).at(file)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).trim_end_matches(".npy").to_owned();
+        let size = entry.size() as usize;
+        limits::check_memory(size).at(file)?;
+        let bytes = read(&mut entry, size).at(file)?;
+        arrays.push((name, Array::npy(Box::new(Cursor::new(bytes)))));
+    }
+    let known: Vec<String> = arrays.iter().map(|(name, _)| name.clone()).collect();
+    let mut take = |name: &str, flat: Option<bool>| {
+        let fits = |array: &Parse<Array>| {
+            array.as_ref().is_ok_and(|array| Some(array.shape.len() == 1) == flat)
+        };
+        let fitting: Vec<usize> = (0..arrays.len()).filter(|&at| fits(&arrays[at].1)).collect();
+        let named = arrays.iter().position(|(known, _)| known.eq_ignore_ascii_case(name));
+        named
+            .or(<[usize; 1]>::try_from(fitting).ok().map(|[only]| only))
+            .map(|at| arrays.remove(at))
+    };
+    let rows =
+        take(options.sheet.as_deref().unwrap_or("x"), options.sheet.is_none().then_some(false));
+    let (_, rows) = rows.ok_or(Cause::UnknownPart { what: "array", known }).at(file)?;
+    let rows = rows.at(file)?.source(file, options)?;
+    let by_name = options.target.is_some() && options.expected.is_none();
+    let Some((name, labels)) = take(&options.target_or("y"), (!by_name).then_some(true)) else {
+        return Ok(rows);
+    };
+    let mut labels = labels.at(file)?;
+    let bytes = labels
+        .sizes()
+        .and_then(|(rows, row_bytes)| read(&mut labels.bytes, rows * row_bytes))
+        .at(file)?;
+    let head = Head::new(options.target_or(&name), labels.element.declared());
+    super::labels::beside(rows, head, labels.element.strings(&bytes).iter(), file)
+}
+
+impl Array {
+    fn npy(mut bytes: Box<dyn Read + Send>) -> Parse<Self> {
+        let invalid = || Cause::malformed("NumPy data", "its header cannot be read");
+        let length_bytes = match read(&mut bytes, 8)?.strip_prefix(NPY_MAGIC) {
+            Some([1, _]) => 2,
+            Some([2 | 3, _]) => 4,
+            _ => return Err(invalid()),
+        };
+        let length = integer(&read(&mut bytes, length_bytes)?, false) as usize;
+        limits::LINE.check(length)?;
+        let header =
+            String::from_utf8_lossy(&read(&mut bytes, length)?).replace('"', "'").replace(' ', "");
+        let value = |key: &str| {
+            header.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(invalid)
+        };
+        let between = |text: &str, open, close| {
+            Some(text.strip_prefix(open)?.split_once(close)?.0.to_owned())
+        };
+        let element = between(value("descr")?, '\'', '\'').and_then(|descr| Element::parse(&descr));
+        let element = element.ok_or(Cause::Unsupported {
+            found: "this array holds objects, records, dates or complex numbers".into(),
+            fix: "save plain numbers or strings, as with astype(float) or astype(str)",
+        })?;
+        let lengths = between(value("shape")?, '(', ')').ok_or_else(invalid)?;
+        let shape =
+            lengths.split_terminator(',').map(|length| length.trim_end_matches('L').parse());
+        let shape = shape.collect::<std::result::Result<_, _>>().map_err(|_| invalid())?;
+        Ok(Self {
+            element,
+            shape,
+            column_major: value("fortran_order")?.starts_with("True"),
+            bytes,
+        })
+    }
+
+    /// The number of rows, and of bytes in each. Their product does not overflow.
+    fn sizes(&self) -> Parse<(usize, usize)> {
+        let (&rows, others) = self.shape.split_first().ok_or(Cause::Empty)?;
+        let row_bytes = others
+            .iter()
+            .fold(self.element.size, |product, &length| product.saturating_mul(length));
+        limits::INDEX.check(row_bytes / self.element.size)?;
+        match rows.checked_mul(row_bytes) {
+            Some(0) => Err(Cause::Empty),
+            Some(_) => Ok((rows, row_bytes)),
+            None => Err(Cause::malformed("array data", "its shape is impossible")),
+        }
+    }
+
+    fn source(mut self, file: &Place, options: &Options) -> Result<Source> {
+        let (rows, row_bytes) = self.sizes().at(file)?;
+        let (element, width) = (self.element, row_bytes / self.element.size);
+        let wanted =
+            options.sole(nabe::table::Kind::Vector).map_or(Table::ARRAY, |column| &column.name);
+        let labels = width == 1 && options.holds_labels;
+        if element.declared() != Declared::Number && !labels {
+            let (found, fix) =
+                ("this array holds no numbers".into(), "pass an array of labels with --labels");
+            return Err(Cause::Unsupported { found, fix }).at(file);
+        }
+        if self.column_major {
+            limits::check_memory(rows * row_bytes).at(file)?;
+            self.bytes = Box::new(Cursor::new(self.transposed(rows * row_bytes).at(file)?));
+        }
+        let (step, place) = ((BLOCK_BYTES / row_bytes).max(1), file.clone());
+        let pieces = (0..rows).step_by(step).map(move |start| {
+            let count = step.min(rows - start);
+            Ok((
+                Places::run(place.row(start + 1), count),
+                read(&mut self.bytes, count * row_bytes).at(&place)?,
+            ))
+        });
+        let block = move |(places, bytes): (Places, Vec<u8>)| {
+            let column = match labels {
+                true => Raw::Strings(element.strings(&bytes)),
+                false => {
+                    Raw::Ready(Cells::Vectors(element.matrix(&bytes, width).at(&places.get(0))?))
+                }
+            };
+            Ok(Block { columns: vec![column], places, ..Block::default() })
+        };
+        let head = Head::new(wanted, if labels { element.declared() } else { Declared::Vector });
+        Ok(Source { target: labels.then_some(0), ..Source::new(vec![head], pieces, block) })
+    }
+
+    /// The elements of a column-major array, with the last axis varying fastest.
+    fn transposed(&mut self, length: usize) -> Parse<Vec<u8>> {
+        let (stored, size) = (read(&mut self.bytes, length)?, self.element.size);
+        let stored_position = |position: usize| {
+            let step = |(rest, stored): (usize, usize), &length: &usize| {
+                (rest / length, stored * length + rest % length)
+            };
+            self.shape.iter().rev().fold((position, 0), step).1
+        };
+        Ok((0..length / size)
+            .flat_map(|position| &stored[stored_position(position) * size..][..size])
+            .copied()
+            .collect())
+    }
+}
+
+impl Element {
+    /// From a description such as `<f8`.
+    fn parse(descr: &str) -> Option<Self> {
+        let (&order, &kind, count) =
+            (descr.as_bytes().first()?, descr.as_bytes().get(1)?, descr.get(2..)?);
+        let size = match (kind, count.parse().ok()?) {
+            (b'f', size @ (2 | 4 | 8))
+            | (b'i' | b'u', size @ (1 | 2 | 4 | 8))
+            | (b'b', size @ 1) => size,
+            (b'S', size @ 1..=0xffff) => size,
+            (b'U', letters @ 1..=0xffff) => 4 * letters,
+            _ => return None,
+        };
+        Some(Self { kind, size, big_endian: order == b'>' })
+    }
+
+    fn declared(self) -> Declared {
+        if matches!(self.kind, b'S' | b'U') { Declared::Strings } else { Declared::Number }
+    }
+
+    #[inline]
+    fn number(self, bytes: &[u8]) -> f64 {
+        let bits = integer(bytes, self.big_endian);
+        match (self.kind, bytes.len()) {
+            (b'f', 2) => half::f16::from_bits(bits as u16).into(),
+            (b'f', 4) => f32::from_bits(bits as u32).into(),
+            (b'f', _) => f64::from_bits(bits),
+            (b'i', size) => signed(bits, size) as f64,
+            _ => bits as f64,
+        }
+    }
+
+    /// In single precision where that loses nothing.
+    fn matrix(self, bytes: &[u8], width: usize) -> nabe::Result<Matrix> {
+        fn singles<const SIZE: usize>(element: Element, bytes: &[u8]) -> Vec<f32> {
+            bytes.as_chunks::<SIZE>().0.iter().map(|bytes| element.number(bytes) as f32).collect()
+        }
+        let rows = bytes.len() / self.size / width;
+        match (self.kind, self.size) {
+            (_, 1) => Matrix::from_f32(singles::<1>(self, bytes), rows, width),
+            (_, 2) => Matrix::from_f32(singles::<2>(self, bytes), rows, width),
+            (b'f', 4) => Matrix::from_f32(singles::<4>(self, bytes), rows, width),
+            _ => Matrix::from_f64(
+                Vec::from_iter(bytes.chunks(self.size).map(|bytes| self.number(bytes))),
+                rows,
+                width,
+            ),
+        }
+    }
+
+    fn strings(self, bytes: &[u8]) -> Strings {
+        let letter = |bytes: &[u8]| {
+            char::from_u32(integer(bytes, self.big_endian) as u32)
+                .unwrap_or(char::REPLACEMENT_CHARACTER)
+        };
+        let written = |bytes: &[u8]| match self.kind {
+            b'S' => String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned(),
+            b'U' => bytes.chunks(4).map(letter).take_while(|&letter| letter != '\0').collect(),
+            b'i' => signed(integer(bytes, self.big_endian), self.size).to_string(),
+            b'f' => Some(self.number(bytes))
+                .filter(|value| !value.is_nan())
+                .map_or(String::new(), |value| format!("{value:?}")),
+            _ => integer(bytes, self.big_endian).to_string(),
+        };
+        bytes.chunks(self.size).map(written).collect()
+    }
+}
+
+fn signed(bits: u64, size: usize) -> i64 {
+    let spare = 64 - 8 * size;
+    (bits << spare) as i64 >> spare
+}

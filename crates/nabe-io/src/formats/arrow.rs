@@ -1,0 +1,229 @@
+//! Arrow in memory, in its IPC formats, and in Parquet.
+
+use std::io::BufReader;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_cast::cast;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
+use nabe::table::{Cells, Matrix};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::Input;
+use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
+use crate::cells::date::SECONDS_A_DAY;
+use crate::error::At;
+use crate::{Cause, Options, Place, Places, Result, limits};
+
+fn invalid(format: &'static str, file: &Place) -> impl Fn(&dyn std::error::Error) -> crate::Error {
+    move |error| Cause::malformed(format, error).at(file)
+}
+
+pub fn parquet(input: Input, _: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    let invalid = invalid("Parquet", &file);
+    let builder = ParquetRecordBatchReaderBuilder::try_new(input.into_file()?)
+        .map_err(|error| invalid(&error))?;
+    let (schema, groups) = (builder.schema().clone(), builder.metadata().row_groups());
+    let columns = groups.iter().flat_map(|group| group.columns());
+    let bytes: f64 = columns
+        .map(|column| (8.0 * column.num_values() as f64).max(column.uncompressed_size() as f64))
+        .sum();
+    let rows: f64 = groups.iter().map(|group| group.num_rows() as f64).sum();
+    let block_rows = (BLOCK_BYTES as f64 * rows / bytes) as usize;
+    let batches = builder
+        .with_batch_size(block_rows.clamp(64, 1 << 16))
+        .build()
+        .map_err(|error| invalid(&error))?;
+    Ok(source(&schema, batches, &file))
+}
+
+pub fn ipc_file(input: Input, _: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    let batches = FileReader::try_new_buffered(input.into_file()?, None)
+        .map_err(|error| invalid("Arrow", &file)(&error))?;
+    Ok(source(&batches.schema(), batches, &file))
+}
+
+pub fn ipc_stream(input: Input, _: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    let batches = StreamReader::try_new(BufReader::new(input), None)
+        .map_err(|error| invalid("Arrow", &file)(&error))?;
+    Ok(source(&batches.schema(), batches, &file))
+}
+
+pub fn source(
+    schema: &Schema,
+    batches: impl Iterator<Item = std::result::Result<RecordBatch, ArrowError>> + Send + 'static,
+    file: &Place,
+) -> Source {
+    let mut notes = Vec::new();
+    let names: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let mut heads: Vec<Head> = super::delimited::heads(&names, &mut notes);
+    for (head, field) in heads.iter_mut().zip(schema.fields()) {
+        let index = head.name.starts_with("__index_level_") || head.declared == Declared::Index;
+        head.declared = if index { Declared::Index } else { declared(field.data_type()) };
+    }
+    let target = heads.iter().rposition(|head| head.declared != Declared::Index);
+    let block_rows = (BLOCK_BYTES / 8 / names.len().max(1)).max(1024);
+    let (file, mut rows) = (file.clone(), 0);
+    let slices = batches.flat_map(move |batch| {
+        let batch =
+            batch.map_err(|error| Cause::malformed("Arrow or Parquet", error)).and_then(|batch| {
+                limits::check_memory(batch.num_rows().saturating_mul(batch.num_columns()))?;
+                Ok(batch)
+            });
+        let batch = match batch.at(&file) {
+            Ok(batch) => batch,
+            Err(error) => return vec![Err(error)],
+        };
+        let slice = |start: usize| {
+            let slice = batch.slice(start, block_rows.min(batch.num_rows() - start));
+            Ok((Places::run(file.row(rows + start + 1), slice.num_rows()), slice))
+        };
+        let slices = (0..batch.num_rows()).step_by(block_rows).map(slice).collect();
+        rows += batch.num_rows();
+        slices
+    });
+    let block = |(places, batch): (Places, RecordBatch)| {
+        let columns = batch.columns().iter().cloned().map(Raw::Arrow).collect();
+        Ok(Block { columns, places, ..Block::default() })
+    };
+    Source { target, notes, ..Source::new(heads, slices, block) }
+}
+
+fn item(kind: &DataType) -> Option<&DataType> {
+    match kind {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            Some(item.data_type())
+        }
+        _ => None,
+    }
+}
+
+fn declared(kind: &DataType) -> Declared {
+    use DataType::*;
+    match kind {
+        Null | Duration(_) | Time32(_) | Time64(_) => Declared::Number,
+        _ if kind.is_numeric() => Declared::Number,
+        Date32 | Date64 | Timestamp(..) => Declared::Date(None),
+        Boolean | Dictionary(..) => Declared::Nominal,
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => Declared::Strings,
+        _ if item(kind).is_some_and(DataType::is_numeric) => Declared::Vector,
+        _ => Declared::Unusable(format!("values of type {kind}")),
+    }
+}
+
+fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
+    let array = cast(array, &DataType::Float64).ok()?;
+    let array = array.as_primitive::<Float64Type>();
+    Some(match array.null_count() {
+        0 => array.values().to_vec(),
+        _ => array.iter().map(|value| value.unwrap_or(f64::NAN)).collect(),
+    })
+}
+
+/// A count of time units, as seconds.
+fn seconds(array: &ArrayRef, unit: &TimeUnit) -> Option<Vec<f64>> {
+    let per_second = match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
+    };
+    let seconds =
+        |count: i64| (count / per_second) as f64 + (count % per_second) as f64 / per_second as f64;
+    let counts = cast(array, &DataType::Int64).ok()?;
+    Some(
+        counts
+            .as_primitive::<Int64Type>()
+            .iter()
+            .map(|count| count.map_or(f64::NAN, seconds))
+            .collect(),
+    )
+}
+
+/// The cells, if their type is a kind of number. Times and durations count seconds.
+pub fn numbers(array: &ArrayRef) -> Option<Vec<f64>> {
+    match array.data_type() {
+        DataType::Duration(unit) | DataType::Time32(unit) | DataType::Time64(unit) => {
+            seconds(array, unit)
+        }
+        kind if kind.is_numeric() || matches!(kind, DataType::Null | DataType::Boolean) => {
+            doubles(array)
+        }
+        _ => None,
+    }
+}
+
+/// The cells as days since 1970, if their type is a kind of date.
+pub fn dates(array: &ArrayRef) -> Option<Vec<f64>> {
+    let seconds = match array.data_type() {
+        DataType::Date32 => return doubles(&cast(array, &DataType::Int32).ok()?),
+        DataType::Date64 => seconds(array, &TimeUnit::Millisecond)?,
+        DataType::Timestamp(unit, _) => seconds(array, unit)?,
+        _ => return None,
+    };
+    Some(seconds.into_iter().map(|seconds| seconds / SECONDS_A_DAY).collect())
+}
+
+/// The length of the first list that is not null.
+pub fn list_width(array: &ArrayRef) -> Option<usize> {
+    let item = Field::new_list_field(item(array.data_type())?.clone(), true);
+    let lists = cast(array, &DataType::LargeList(item.into())).ok()?;
+    lists.as_list::<i64>().iter().flatten().next().map(|list| list.len())
+}
+
+/// The cells, if they are lists of `width` numbers. A null list is a row of missing numbers.
+pub fn vectors(array: &ArrayRef, width: usize) -> Option<Cells> {
+    let single = matches!(item(array.data_type())?, DataType::Float16 | DataType::Float32);
+    let item =
+        Field::new_list_field(if single { DataType::Float32 } else { DataType::Float64 }, true);
+    limits::check_memory(array.len().saturating_mul(width).saturating_mul(8)).ok()?;
+    let lists = cast(array, &DataType::FixedSizeList(item.into(), width.try_into().ok()?)).ok()?;
+    let (lists, rows) = (lists.as_fixed_size_list(), array.len());
+    if lists.null_count() > array.null_count() {
+        return None; // the cast blanks a list of another length
+    }
+    let present = |at: usize| lists.is_valid(at / width) && lists.values().is_valid(at);
+    let matrix = if single {
+        let values = lists.values().as_primitive::<Float32Type>().values().iter().enumerate();
+        Matrix::from_f32(
+            Vec::from_iter(values.map(|(at, &value)| if present(at) { value } else { f32::NAN })),
+            rows,
+            width,
+        )
+    } else {
+        let values = lists.values().as_primitive::<Float64Type>().values().iter().enumerate();
+        Matrix::from_f64(
+            Vec::from_iter(values.map(|(at, &value)| if present(at) { value } else { f64::NAN })),
+            rows,
+            width,
+        )
+    };
+    matrix.ok().map(Cells::Vectors)
+}
+
+/// The cells as they would be written. The error describes what they are instead.
+pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
+    let unusable = |_| format!("values of type {}", array.data_type());
+    // An offset needs no database of zones, as a zone's name would.
+    let array = match array.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            &cast(array, &DataType::Timestamp(*unit, Some("+00:00".into()))).map_err(unusable)?
+        }
+        _ => array,
+    };
+    let written = cast(array, &DataType::LargeUtf8).map_err(unusable)?;
+    if written.logical_null_count() > array.logical_null_count() {
+        return Err("bytes that are not text".into());
+    }
+    let nan = |cell: &&str| array.data_type().is_floating() && *cell == "NaN";
+    Ok(written
+        .as_string::<i64>()
+        .iter()
+        .map(|cell| cell.filter(|cell| !nan(cell)).unwrap_or(""))
+        .collect())
+}

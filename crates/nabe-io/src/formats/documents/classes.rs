@@ -1,0 +1,91 @@
+//! Which class a document belongs to, going by the folders above it.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+/// The rule for one collection of files.
+pub struct Classes {
+    /// The folders, such as an archive's own name, that stand above those of the classes.
+    depth: usize,
+    maildirs: HashSet<PathBuf>,
+    pub labelled: bool,
+}
+
+/// What a file is.
+pub enum Role {
+    /// With its class, which is empty if the collection has none.
+    Document(String),
+    /// A file beside the classes' folders.
+    Stray,
+    /// A mail program's own.
+    Bookkeeping,
+}
+
+fn is_delivered(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"))
+}
+
+impl Classes {
+    pub fn new(paths: &[PathBuf]) -> Self {
+        // A lone `new` may be a class, beside `old`. Delivered mail has long, dotted names.
+        let is_mail = |path: &&PathBuf| {
+            is_delivered(path)
+                && (path.parent().is_some_and(|folder| folder.ends_with("cur"))
+                    || is_unique_name(path))
+        };
+        let maildirs = paths
+            .iter()
+            .filter(is_mail)
+            .filter_map(|path| Some(path.parent()?.parent()?.to_owned()));
+        let mut classes = Self { depth: 0, maildirs: maildirs.collect(), labelled: false };
+        let folders: HashSet<Vec<&OsStr>> =
+            paths.iter().filter_map(|path| classes.folders(path)).collect();
+        loop {
+            let at = |depth: usize| {
+                folders.iter().filter_map(|names| names.get(depth)).collect::<HashSet<_>>().len()
+            };
+            if at(classes.depth) != 1 || at(classes.depth + 1) == 0 {
+                classes.labelled = at(classes.depth) > 0;
+                return classes;
+            }
+            classes.depth += 1;
+        }
+    }
+
+    /// The names above a document, where a mailbox such as `spam.mbox` counts as a folder.
+    fn folders<'a>(&self, path: &'a Path) -> Option<Vec<&'a OsStr>> {
+        let names =
+            |folder: &'a Path| folder.iter().filter(|name| *name != ".").collect::<Vec<_>>();
+        let folder = path.parent()?;
+        match folder.parent().filter(|maildir| self.maildirs.contains(*maildir)) {
+            Some(maildir) if is_delivered(path) => return Some(names(maildir)),
+            Some(_) if folder.ends_with("tmp") => return None,
+            _ if self.maildirs.contains(folder) => return None,
+            _ => {}
+        }
+        let mailbox =
+            path.file_stem().filter(|_| path.extension().is_some_and(|ending| ending == "mbox"));
+        Some(names(folder).into_iter().chain(mailbox).collect())
+    }
+
+    pub fn role(&self, path: &Path) -> Role {
+        let Some(folders) = self.folders(path) else { return Role::Bookkeeping };
+        match folders.get(self.depth) {
+            Some(class) => {
+                Role::Document(class.to_string_lossy().trim_start_matches('.').to_owned())
+            }
+            None if !self.labelled => Role::Document(String::new()),
+            None if is_delivered(path) => Role::Document("inbox".to_owned()),
+            None => Role::Stray,
+        }
+    }
+}
+
+/// Whether a file is named as Maildir asks: the time of delivery, then dots and more.
+fn is_unique_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split_once('.').is_some_and(|(time, _)| time.len() >= 9 && time.parse::<u64>().is_ok())
+        || path.extension().is_none_or(|ending| ending == "eml")
+}

@@ -1,0 +1,117 @@
+//! Mail and mailboxes.
+
+use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
+
+use mail_parser::{HeaderName, MessageParser};
+
+use crate::limits;
+
+const FAMILIAR: [&str; 10] = [
+    "from",
+    "to",
+    "subject",
+    "date",
+    "received",
+    "return-path",
+    "delivered-to",
+    "message-id",
+    "mime-version",
+    "content-type",
+];
+
+fn header_name(line: &[u8]) -> Option<&[u8]> {
+    let name = &line[..line.iter().take(80).position(|&byte| byte == b':')?];
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+    (!name.is_empty() && name.iter().all(is_letter)).then_some(name)
+}
+
+/// The line, such as `From ann@example.org Thu Aug 22 12:36:23 2002`, that opens a message in a
+/// mailbox. Prose that starts with the same word has no time of day.
+fn is_separator(line: &[u8]) -> bool {
+    let is_time = |word: &[u8]| {
+        matches!(word, [b'0'..=b'9', b'0'..=b'9', b':', b'0'..=b'9', b'0'..=b'9', ..])
+    };
+    line.starts_with(b"From ") && line.split(|&byte| byte == b' ').skip(4).any(is_time)
+}
+
+/// Whether it opens with a block of headers. `Subject: …` followed at once by prose is plain text.
+pub fn is_mail(bytes: &[u8]) -> bool {
+    let mut familiar = 0;
+    for (number, line) in bytes.split(|&byte| byte == b'\n').enumerate() {
+        match header_name(line) {
+            Some(name) => {
+                familiar += usize::from(
+                    FAMILIAR.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(name)),
+                )
+            }
+            None if number == 0 && line.starts_with(b"From ") => {}
+            None if line.trim_ascii().is_empty() => return familiar > 0,
+            None if number > 0 && matches!(line[0], b' ' | b'\t') => {}
+            None => break,
+        }
+        if familiar > 1 {
+            return true;
+        }
+    }
+    false
+}
+
+/// The words of a document: for mail its subject, sender and body. The other headers would give
+/// the label away, since they tell where and when it was delivered, and what a filter made of it.
+pub fn words(bytes: &[u8]) -> String {
+    static PARSER: LazyLock<MessageParser> = LazyLock::new(|| {
+        let parser = MessageParser::new().with_mime_headers().default_header_ignore();
+        parser.header_text(HeaderName::Subject).header_address(HeaderName::From)
+    });
+    let Some(message) = is_mail(bytes).then(|| PARSER.parse(bytes)).flatten() else {
+        return String::from_utf8_lossy(bytes).into_owned();
+    };
+    let sender = message.from().and_then(|from| from.first());
+    let heads = [
+        message.subject(),
+        sender.and_then(|from| from.name()),
+        sender.and_then(|from| from.address()),
+    ];
+    let mut words = heads.into_iter().flatten().collect::<Vec<_>>().join("\n");
+    for body in (0..message.text_body_count()).filter_map(|part| message.body_text(part)) {
+        words.push('\n');
+        words.push_str(&body);
+    }
+    words
+}
+
+/// Calls `found` with the first line and the bytes of each message of a mailbox, or with the whole
+/// of anything else.
+pub fn each_message(
+    mut bytes: impl BufRead,
+    mut found: impl FnMut(Option<usize>, Vec<u8>) -> io::Result<()>,
+) -> io::Result<()> {
+    let room = |message: &[u8]| match limits::LINE.most().checked_sub(message.len()) {
+        Some(room) => Ok(room as u64 + 1),
+        None => Err(io::Error::other(limits::LINE)),
+    };
+    let mut message = Vec::new();
+    (&mut bytes).take(room(&message)?).read_until(b'\n', &mut message)?;
+    if !is_separator(&message) {
+        bytes.take(room(&message)?).read_to_end(&mut message)?;
+        room(&message)?;
+        return found(None, message);
+    }
+    let mut first_line = 1;
+    for line in 2.. {
+        let start = message.len();
+        if (&mut bytes).take(room(&message)?).read_until(b'\n', &mut message)? == 0 {
+            break;
+        }
+        let (before, text) = message.split_at(start);
+        if is_separator(text) && (before.ends_with(b"\n\n") || before.ends_with(b"\n\r\n")) {
+            let next = message.split_off(start);
+            found(
+                Some(std::mem::replace(&mut first_line, line)),
+                std::mem::replace(&mut message, next),
+            )?;
+        }
+    }
+    found((first_line > 1).then_some(first_line), message)
+}

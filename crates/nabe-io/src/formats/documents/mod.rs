@@ -1,0 +1,195 @@
+//! Documents and mail: one row for each, with its words, its class and the name of its file.
+
+mod classes;
+mod mail;
+
+use std::cell::RefCell;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
+
+use encoding_rs_io::DecodeReaderBytes;
+use nabe::Warning;
+use nabe::table::Kind;
+
+use self::classes::{Classes, Role};
+pub use self::mail::is_mail;
+use super::folder::is_hidden;
+use super::text::Text;
+use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
+use crate::error::{At, some_of};
+use crate::limits::LINE;
+use crate::{Options, Place, Places, Result};
+
+pub type Visit<'a> = &'a mut dyn FnMut(&Path, &mut dyn Read) -> io::Result<()>;
+
+/// A folder or an archive.
+pub trait Collection: Send + 'static {
+    /// Visits each file that is `wanted`, always in the same order.
+    fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()>;
+
+    /// The files that are not hidden.
+    fn paths(&mut self) -> io::Result<Vec<PathBuf>> {
+        let paths = RefCell::new(Vec::new());
+        let list = |path: &Path| {
+            paths.borrow_mut().extend((!is_hidden(path)).then(|| path.to_owned()));
+            false
+        };
+        self.each(&list, &mut |_, _| Ok(()))?;
+        Ok(paths.into_inner())
+    }
+}
+
+struct Document {
+    bytes: Vec<u8>,
+    class: String,
+    place: Place,
+}
+
+/// A block's worth of documents.
+#[derive(Default)]
+struct Bundle {
+    documents: Vec<Document>,
+    bytes: usize,
+    notes: Vec<Warning>,
+}
+
+/// Gathers documents on a thread of its own, since archives lend their entries only one by one.
+struct Gatherer {
+    bundle: Bundle,
+    sender: SyncSender<Result<Bundle>>,
+}
+
+impl Gatherer {
+    fn add(&mut self, document: Document) -> io::Result<()> {
+        self.bundle.bytes += document.bytes.len() + size_of::<Document>();
+        self.bundle.documents.push(document);
+        if self.bundle.bytes < BLOCK_BYTES {
+            return Ok(());
+        }
+        self.sender
+            .send(Ok(std::mem::take(&mut self.bundle)))
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    /// Adds a document or the messages of a mailbox, and tells whether all of it was text.
+    fn add_file(&mut self, bytes: &mut dyn Read, class: &str, file: &Place) -> io::Result<bool> {
+        let mut sound = true;
+        let read =
+            mail::each_message(BufReader::new(DecodeReaderBytes::new(bytes)), |line, bytes| {
+                if bytes.iter().take(64).any(|&byte| byte == 0) {
+                    sound = false;
+                    return Ok(());
+                }
+                self.add(document(bytes, class, file, line))
+            });
+        match read {
+            Err(error) if error.get_ref().and_then(|error| error.downcast_ref()) == Some(&LINE) => {
+                Ok(false)
+            }
+            read => read.map(|()| sound),
+        }
+    }
+
+    fn skipped(&mut self, files: &[String], why: &str) {
+        if !files.is_empty() {
+            self.bundle
+                .notes
+                .push(Warning::new("skipped", format!("skipped {}: {why}", some_of(files))));
+        }
+    }
+}
+
+fn source(
+    file: &Place,
+    labelled: bool,
+    options: &Options,
+    gather: impl FnOnce(&mut Gatherer) -> io::Result<()> + Send + 'static,
+) -> Source {
+    let (sender, bundles) = sync_channel(2);
+    let file = file.clone();
+    std::thread::spawn(move || {
+        let mut gatherer = Gatherer { bundle: Bundle::default(), sender };
+        let gathered = super::guarded(&file, || gather(&mut gatherer).at(&file));
+        // The reader may have gone, and then wants no more.
+        let _ = gatherer.sender.send(gathered.map(|()| gatherer.bundle));
+    });
+    let text = options.sole(Kind::Text).map_or("text", |column| &column.name);
+    let mut heads = vec![Head::new("file", Declared::Hidden), Head::new(text, Declared::Text)];
+    heads.extend(labelled.then(|| Head::new(options.target_or("label"), Declared::Nominal)));
+    let source = Source::new(heads, bundles.into_iter(), move |bundle| Ok(block(bundle, labelled)));
+    Source { target: labelled.then_some(2), ..source }
+}
+
+fn block(Bundle { documents, notes, .. }: Bundle, labelled: bool) -> Block {
+    let (mut grid, mut places) = (Grid::default(), Places::default());
+    for Document { bytes, class, place } in documents {
+        grid.push(&place.to_string());
+        grid.push(mail::words(&bytes).trim());
+        if labelled {
+            grid.push(&class);
+        }
+        places.append(Places::run(place, 1));
+    }
+    Block {
+        columns: grid.into_columns(2 + usize::from(labelled)),
+        places,
+        notes,
+        ..Block::default()
+    }
+}
+
+fn document(bytes: Vec<u8>, class: &str, file: &Place, line: Option<usize>) -> Document {
+    Document {
+        bytes,
+        class: class.to_owned(),
+        place: line.map_or_else(|| file.clone(), |line| file.line(line)),
+    }
+}
+
+/// One document, or the messages of one mailbox.
+pub fn single(text: Text, options: &Options) -> Result<Source> {
+    let file = text.file.clone();
+    if text.head().trim().is_empty() {
+        return Err(crate::Cause::Empty).at(&file);
+    }
+    let guessed = options.format.is_none() && !is_mail(text.head().as_bytes());
+    let mut source = source(&file.clone(), false, options, move |gatherer| {
+        mail::each_message(BufReader::new(text.into_reader()), |line, bytes| {
+            gatherer.add(document(bytes, "", &file, line))
+        })
+    });
+    source.notes.extend(
+        guessed.then(|| Warning::new("format", "read as one document; --format csv overrides")),
+    );
+    Ok(source)
+}
+
+/// The documents among `paths`, which are the collection's own.
+pub fn collected(
+    mut files: impl Collection,
+    paths: &[PathBuf],
+    root: &Place,
+    options: &Options,
+) -> Source {
+    let (classes, name) = (Classes::new(paths), PathBuf::from(root.to_string()));
+    source(root, classes.labelled, options, move |gatherer| {
+        let (mut strays, mut unreadable) = (Vec::new(), Vec::new());
+        files.each(&|path| !is_hidden(path), &mut |path, bytes| {
+            match classes.role(path) {
+                Role::Document(class) => {
+                    if !gatherer.add_file(bytes, &class, &Place::file(name.join(path).display()))? {
+                        unreadable.push(path.display().to_string());
+                    }
+                }
+                Role::Stray => strays.push(path.display().to_string()),
+                Role::Bookkeeping => {}
+            }
+            Ok(())
+        })?;
+        gatherer.skipped(&strays, "not in any class's folder");
+        gatherer
+            .skipped(&unreadable, &format!("unreadable, not text, or past the limit of {LINE}"));
+        Ok(())
+    })
+}

@@ -1,0 +1,105 @@
+//! One JSON object a line. Nested objects become columns such as `user.age`.
+
+use std::borrow::Cow;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::value::RawValue;
+
+use super::text::{Piece, Text, after_last_line};
+use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
+use crate::error::{At, excerpt};
+use crate::{Cause, Options, Place, Result, limits};
+
+/// Objects nested deeper than this stay as text.
+const DEPTH: usize = 4;
+
+type Keys = IndexSet<String, foldhash::fast::RandomState>;
+type Parse = std::result::Result<(), Cause>;
+
+pub fn is_json(head: &str) -> bool {
+    let rest = head.trim_start().trim_start_matches('[').trim_start();
+    rest.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
+}
+
+pub fn open(text: Text, options: &Options) -> Result<Source> {
+    let file = text.file.clone();
+    if text.head().trim_start().starts_with('[') {
+        let (found, fix) =
+            ("this is one JSON array".into(), "write one object a line: jq -c '.[]' FILE");
+        return Err(Cause::Unsupported { found, fix }).at(&file);
+    }
+    let mut keys = Keys::default();
+    for (line, object) in (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty())
+    {
+        let mut add = |key: &str, _: &str| {
+            keys.insert(key.to_owned());
+            limits::COLUMNS.check(keys.len())
+        };
+        each_cell(object, "", DEPTH, &mut add).at(&file.line(line))?;
+    }
+    // A row may leave out any key, so the first rows need not show all of a model's.
+    let is_known = options.name_test();
+    let expected = options.expected.iter().flatten().map(|column| column.name.clone());
+    let closed = options.expected.is_none();
+    if !text.is_all_head() && keys.iter().any(|key| is_known(key)) {
+        let seen: foldhash::HashSet<_> =
+            keys.iter().map(|key| nabe::table::loose_key(key)).collect();
+        keys.extend(expected.filter(|name| !seen.contains(&nabe::table::loose_key(name))));
+    }
+    if keys.is_empty() {
+        return Err(Cause::Empty).at(&file);
+    }
+    let heads = keys.iter().map(|key| Head::new(key, Declared::Nothing)).collect();
+    let pieces = text.pieces(BLOCK_BYTES / (1 + keys.len() / 64).min(64), after_last_line);
+    Ok(Source::new(heads, pieces, move |piece| block(piece, &file, &keys, closed)))
+}
+
+/// If the keys are `closed`, a new one is an error.
+fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block> {
+    let (mut block, mut grid) = (Block::default(), Grid::default());
+    piece.each_line(file, |line, object| {
+        let row = grid.spans.len();
+        limits::CELLS.check(row + keys.len())?;
+        grid.spans.resize(row + keys.len(), 0..0);
+        block.places.push_line(file, line);
+        each_cell(object, "", DEPTH, &mut |key, cell| {
+            match keys.get_index_of(key) {
+                Some(column) => grid.spans[row + column] = grid.store(cell.trim()),
+                None if closed && !cell.is_empty() => {
+                    let found = format!("the key {:?} first appears this late", excerpt(key));
+                    return Err(Cause::Unsupported {
+                        found,
+                        fix: "add the key to the first row, with the value null",
+                    });
+                }
+                None => {}
+            }
+            Ok(())
+        })
+    })?;
+    block.columns = grid.into_columns(keys.len());
+    Ok(block)
+}
+
+fn each_cell(
+    object: &str,
+    prefix: &str,
+    depth: usize,
+    cell: &mut dyn FnMut(&str, &str) -> Parse,
+) -> Parse {
+    let invalid = |error: serde_json::Error| {
+        let text = error.to_string();
+        Cause::malformed("JSON Lines", text.replace(" at line 1 column", " at column"))
+    };
+    let members: IndexMap<Cow<str>, &RawValue> = serde_json::from_str(object).map_err(invalid)?;
+    for (key, value) in members {
+        let (key, value) = (format!("{prefix}{key}"), value.get());
+        match value.as_bytes()[0] {
+            b'n' => cell(&key, "")?,
+            b'"' => cell(&key, &serde_json::from_str::<String>(value).map_err(invalid)?)?,
+            b'{' if depth > 0 => each_cell(value, &format!("{key}."), depth - 1, cell)?,
+            _ => cell(&key, value)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Spreadsheets. A sheet is written out as delimited text, so that titles, headers and kinds are
+//! judged just as they would be had it been saved as CSV.
+
+use std::fs::File;
+use std::io::{BufReader, Cursor};
+
+use calamine::{Data, Ods, Range, Reader, Sheets, Xls, Xlsb, Xlsx};
+use nabe::Warning;
+
+use super::text::Text;
+use super::{Input, delimited};
+use crate::block::Source;
+use crate::error::{At, some_of};
+use crate::{Cause, Decimal, Options, Place, Result, limits};
+
+const DELIMITER: char = '\x1f';
+
+/// The entries by which a zip file is known to be a workbook.
+pub const MARKS: [&str; 3] = ["xl/workbook.xml", "xl/workbook.bin", "content.xml"];
+
+fn invalid(error: impl Into<calamine::Error>) -> Cause {
+    Cause::malformed("as a workbook", error.into())
+}
+
+pub fn xls(input: Input, options: &Options) -> Result<Source> {
+    let file = input.file.clone();
+    let book = Xls::new(BufReader::new(input.into_file()?)).map_err(invalid).at(&file)?;
+    open(Sheets::Xls(book), &file, options)
+}
+
+/// `mark` is the one of [`MARKS`] that it holds.
+pub fn zipped(bytes: File, mark: &str, file: &Place, options: &Options) -> Result<Source> {
+    let bytes = BufReader::new(bytes);
+    let book = match mark {
+        "content.xml" => Ods::new(bytes).map(Sheets::Ods).map_err(invalid),
+        "xl/workbook.bin" => Xlsb::new(bytes).map(Sheets::Xlsb).map_err(invalid),
+        _ => Xlsx::new(bytes).map(Sheets::Xlsx).map_err(invalid),
+    };
+    open(book.at(file)?, file, options)
+}
+
+fn open(mut book: Sheets<BufReader<File>>, file: &Place, options: &Options) -> Result<Source> {
+    let mut notes = Vec::new();
+    let sheet = choose(&mut book, options, &mut notes).at(file)?;
+    let text = written(&sheet, &mut notes).at(file)?;
+    drop(sheet);
+    let options = Options { delimiter: Some(DELIMITER as u8), encoding: None, ..options.clone() };
+    let mut source =
+        delimited::open(Text::new(Input::new(Cursor::new(text), file), &options)?, &options)?;
+    source.decimal = Some(Decimal::Point);
+    source.notes.splice(..0, notes);
+    Ok(source)
+}
+
+/// The sheet that is asked for, or else the first with a table's worth of cells.
+fn choose(
+    book: &mut Sheets<BufReader<File>>,
+    options: &Options,
+    notes: &mut Vec<Warning>,
+) -> std::result::Result<Range<Data>, Cause> {
+    let known = book.sheet_names();
+    if let Some(wanted) = &options.sheet {
+        let by_number = || known.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
+        return match known.iter().find(|name| name.eq_ignore_ascii_case(wanted)).or_else(by_number)
+        {
+            Some(name) => book.worksheet_range(name).map_err(invalid),
+            None => Err(Cause::UnknownPart { what: "sheet", known }),
+        };
+    }
+    for name in &known {
+        let sheet = book.worksheet_range(name).map_err(invalid)?;
+        if sheet.height() > 1 || known.len() == 1 {
+            if known.len() > 1 {
+                let message =
+                    format!("read sheet {name:?} of {}; --sheet overrides", some_of(&known));
+                notes.push(Warning::new("sheet", message));
+            }
+            return Ok(sheet);
+        }
+    }
+    Err(Cause::Empty)
+}
+
+/// One line for each row of the sheet, so that a line's number is the row's.
+fn written(sheet: &Range<Data>, notes: &mut Vec<Warning>) -> std::result::Result<String, Cause> {
+    let top = sheet.start().map_or(0, |(row, _)| row as usize);
+    let height = table_end(sheet);
+    if height < sheet.height() {
+        let message = format!(
+            "skipped the notes below row {}; to keep them, fill in their rows",
+            top + height
+        );
+        notes.push(Warning::new("title", message));
+    }
+    let is_used = |column: &usize| sheet.rows().take(height).any(|row| row[*column] != Data::Empty);
+    let columns: Vec<usize> = (0..sheet.width()).filter(is_used).collect();
+    let mut text = "\n".repeat(top);
+    for row in sheet.rows().take(height) {
+        let cells: Vec<String> = columns.iter().map(|&column| cell(&row[column])).collect();
+        text += &cells.join(&DELIMITER.to_string());
+        text.push('\n');
+        limits::WORKBOOK.check(text.len())?;
+    }
+    Ok(text)
+}
+
+/// The rows above any closing notes: a few rows of scattered words, under rows with numbers.
+fn table_end(sheet: &Range<Data>) -> usize {
+    let filled = |row: &[Data]| row.iter().filter(|cell| **cell != Data::Empty).count();
+    let fullest = sheet.rows().map(filled).max().unwrap_or(0);
+    let words = |row: &[Data]| row.iter().all(|cell| matches!(cell, Data::Empty | Data::String(_)));
+    let notes =
+        sheet.rows().rev().take_while(|row| words(row) && 2 * filled(row) <= fullest).count();
+    let end = sheet.height() - notes;
+    if end > 0 && notes <= 20 && !words(&sheet[end - 1]) { end } else { sheet.height() }
+}
+
+fn cell(data: &Data) -> String {
+    match data {
+        Data::String(text) => {
+            format!("\"{}\"", text.replace('"', "\"\"").replace(['\n', '\r'], " "))
+        }
+        // A time of day or a duration, in seconds.
+        Data::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => {
+            ((moment.as_f64() * 86_400_000.0).round() / 1000.0).to_string()
+        }
+        Data::DateTime(moment) => moment.as_datetime().map_or_else(
+            || moment.to_string(),
+            |moment| moment.to_string().trim_end_matches(" 00:00:00").to_owned(),
+        ),
+        other => other.to_string(),
+    }
+}

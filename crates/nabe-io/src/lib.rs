@@ -1,0 +1,27 @@
+//! Files in, tables out.
+//!
+//! Every format is cut into blocks that parse independently. The first few megabytes settle what
+//! each column means, and all later blocks are held to that, so a file read in batches and a
+//! file read whole give the same cells.
+//!
+//! ```no_run
+//! let data = nabe_io::read("penguins.csv", &nabe_io::Options::default())?;
+//! println!("{} rows, target {:?}", data.table.rows(), data.target);
+//! # Ok::<(), nabe_io::Error>(())
+//! ```
+
+mod block;
+mod cells;
+mod error;
+mod formats;
+pub mod limits;
+mod options;
+pub mod output;
+mod place;
+mod reader;
+mod stack;
+
+pub use error::{Cause, Error, Result};
+pub use options::{Decimal, Expected, Format, Options};
+pub use place::{Place, Places};
+pub use reader::{Data, Reader, from_arrow, read, read_bytes};

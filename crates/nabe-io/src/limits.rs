@@ -1,0 +1,131 @@
+//! Bounds, set well above real use, that turn a runaway file into a quick refusal.
+
+use std::fs;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::Cause;
+
+/// A bound on a count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{most} {what}")]
+pub struct Limit {
+    most: usize,
+    what: &'static str,
+    pub(crate) fix: &'static str,
+}
+
+/// The length of a line, a quoted row or a document.
+pub const LINE: Limit = Limit {
+    most: 64 << 20,
+    what: "bytes in a line or document",
+    fix: "check that the file is a table, and that its quotation marks close",
+};
+/// The columns of a table. An array or a list of numbers counts as one.
+pub const COLUMNS: Limit = Limit {
+    most: 1_000_000,
+    what: "columns",
+    fix: "check --delimiter, or store wide data as an array or as LIBSVM",
+};
+/// The largest index of a sparse row, and the width of an array.
+pub const INDEX: Limit = Limit {
+    most: 1 << 26,
+    what: "for an index within a row",
+    fix: "number the features from 1 without large gaps",
+};
+/// The cells that half a megabyte of text may stand for, when it leaves most of them out.
+pub const CELLS: Limit = Limit {
+    most: 1 << 22,
+    what: "cells in one block of a file",
+    fix: "store data that is nearly all empty as LIBSVM",
+};
+/// How far compressed data may expand, once it is past 256 MiB.
+pub const EXPANSION: Limit = Limit {
+    most: 1000,
+    what: "bytes unpacked for each byte read",
+    fix: "if the file is sound, unpack it first",
+};
+/// The unpacked size of a workbook, which is held in memory.
+pub const WORKBOOK: Limit =
+    Limit { most: 1 << 30, what: "bytes in an unpacked workbook", fix: "save the sheet as CSV" };
+/// The rows of a workbook that is written, header included: the most that a sheet can hold.
+pub const SHEET_ROWS: Limit =
+    Limit { most: 1 << 20, what: "rows in a sheet", fix: "write a .csv or .parquet file" };
+
+impl Limit {
+    pub(crate) fn check(self, count: usize) -> Result<(), Cause> {
+        if count > self.most { Err(Cause::Limit(self)) } else { Ok(()) }
+    }
+
+    pub(crate) const fn most(self) -> usize {
+        self.most
+    }
+}
+
+/// Counts the bytes that pass through a reader.
+pub(crate) struct Counted<R>(pub R, pub Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+}
+
+/// Holds a decompressor to [`EXPANSION`].
+pub(crate) struct Bounded<R> {
+    unpacker: R,
+    packed: Arc<AtomicU64>,
+    unpacked: u64,
+}
+
+impl<R> Bounded<R> {
+    pub fn new(unpacker: R, packed: Arc<AtomicU64>) -> Self {
+        Self { unpacker, packed, unpacked: 0 }
+    }
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.unpacker.read(buffer)?;
+        self.unpacked += count as u64;
+        if expands_too_far(self.packed.load(Ordering::Relaxed), self.unpacked) {
+            return Err(io::Error::other(EXPANSION));
+        }
+        Ok(count)
+    }
+}
+
+pub(crate) fn expands_too_far(packed: u64, unpacked: u64) -> bool {
+    unpacked > packed.saturating_mul(EXPANSION.most as u64).max(256 << 20)
+}
+
+/// Refuses a table of more than half the memory that this process may use, since a model needs
+/// as much again. Where the system does not tell, anything goes.
+pub(crate) fn check_memory(bytes: usize) -> Result<(), Cause> {
+    const ALWAYS_FITS: usize = 32 << 20;
+    if bytes < ALWAYS_FITS {
+        return Ok(());
+    }
+    let number = |file: &str, key: &str| -> Option<u64> {
+        let text = fs::read_to_string(file).ok()?;
+        text.lines()
+            .find_map(|line| line.strip_prefix(key))?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    };
+    let caps = [
+        number("/proc/meminfo", "MemTotal:").map(|kilobytes| kilobytes << 10),
+        number("/sys/fs/cgroup/memory.max", ""),
+        number("/proc/self/limits", "Max data size"),
+        number("/proc/self/limits", "Max address space"),
+    ];
+    match caps.into_iter().flatten().min() {
+        Some(cap) if bytes as u64 > cap / 2 => Err(Cause::Memory { megabytes: cap / 2_000_000 }),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,134 @@
+//! What a caller can tell the reader. Anything left unset is guessed.
+
+use std::path::PathBuf;
+
+use nabe::table::{Kind, Notation, loose_key};
+
+/// The mark between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decimal {
+    /// `1,234.5`
+    #[default]
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+/// A text format. Binary formats and compression are known by their first bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Cells between commas, tabs or the like.
+    Delimited,
+    /// Weka's format.
+    Arff,
+    /// `label index:value …`
+    Libsvm,
+    /// One JSON object a line.
+    JsonLines,
+    /// One document, or the mail of one mailbox.
+    Message,
+}
+
+/// A column that a model needs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Expected {
+    /// Its name. A file's column may differ from it in case and spacing.
+    pub name: String,
+    /// What to read it as.
+    pub kind: Kind,
+    /// The count of numbers in a row of vectors or sparse numbers.
+    pub width: usize,
+    /// How it was written in the training data.
+    pub notation: Notation,
+}
+
+impl Expected {
+    /// See the fields.
+    pub fn new(name: impl Into<String>, kind: Kind, width: usize, notation: Notation) -> Self {
+        Self { name: name.into(), kind, width, notation }
+    }
+}
+
+/// How to read a source, and which of its columns play a special part.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The text format.
+    pub format: Option<Format>,
+    /// The ASCII character between cells. A space stands for any run of spaces and tabs.
+    pub delimiter: Option<u8>,
+    /// The decimal mark.
+    pub decimal: Option<Decimal>,
+    /// Whether the first row holds names.
+    pub header: Option<bool>,
+    /// The number of lines above the table.
+    pub skip: Option<usize>,
+    /// A workbook's sheet, by name or by number from 1, or the array of an `.npz` file.
+    pub sheet: Option<String>,
+    /// The spellings of a missing cell, in place of the usual ones. An empty cell always is one.
+    pub missing: Option<Vec<String>>,
+    /// The label of a text encoding, such as `latin1`.
+    pub encoding: Option<String>,
+    /// The `strftime` pattern of dates.
+    pub date_format: Option<String>,
+    /// Keeps apart categories that differ only in case, spacing or a final full stop.
+    pub exact_spelling: bool,
+    /// Columns whose kind is stated.
+    pub types: Vec<(String, Kind)>,
+    /// The target, which is read as typed. By default it is the last column.
+    pub target: Option<String>,
+    /// States that no column is the target.
+    pub no_target: bool,
+    /// A file that holds the target, one value for each row.
+    pub labels: Option<PathBuf>,
+    /// The target's value in every row.
+    pub label: Option<String>,
+    /// Other columns to read as typed, such as row names and groups.
+    pub as_typed: Vec<String>,
+    /// Columns that will not be used, so that nothing in them is an error.
+    pub ignored: Vec<String>,
+    /// Columns to copy, letter for letter, into [`Data::copies`](crate::Data::copies).
+    pub copied: Vec<String>,
+    /// A model's columns. Only these, and those named in the other options, are then read, and
+    /// the target may be absent.
+    pub expected: Option<Vec<Expected>>,
+    /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
+    pub(crate) holds_labels: bool,
+    /// Whether this is a member of an archive, which might otherwise contain itself.
+    pub(crate) in_archive: bool,
+}
+
+impl Options {
+    /// Every column name that the caller mentions.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        let expected = self.expected.iter().flatten().map(|column| &column.name);
+        expected.chain(&self.target).chain(self.required())
+    }
+
+    /// The names that must be in the source.
+    pub(crate) fn required(&self) -> impl Iterator<Item = &String> {
+        let typed = self.types.iter().map(|(name, _)| name);
+        typed.chain(&self.as_typed).chain(&self.ignored).chain(&self.copied)
+    }
+
+    /// Whether a cell is one of [`Self::names`], give or take case and spacing.
+    pub(crate) fn name_test(&self) -> impl Fn(&str) -> bool + use<> {
+        let keys: foldhash::HashSet<String> = self.names().map(|name| loose_key(name)).collect();
+        move |cell| keys.contains(&loose_key(cell))
+    }
+
+    /// The name for a target that its format leaves unnamed.
+    pub(crate) fn target_or(&self, default: &str) -> String {
+        self.target.clone().unwrap_or_else(|| default.to_owned())
+    }
+
+    /// The model's column, if it has just one and that is of this kind.
+    pub(crate) fn sole(&self, kind: Kind) -> Option<&Expected> {
+        match self.expected.as_deref() {
+            Some([column]) if column.kind == kind => Some(column),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Tables written a batch at a time: CSV, or by the file's extension TSV, Parquet or xlsx.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use nabe::table::{Cells, Labels};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use rayon::prelude::*;
+use rust_xlsxwriter::{Workbook, XlsxError};
+
+use super::Output;
+use crate::error::At;
+use crate::{Cause, Result, limits};
+
+/// One column of results.
+pub enum Field {
+    /// NaN is written as a missing cell.
+    Numbers(Vec<f64>),
+    /// Whole numbers, such as row numbers.
+    Counts(Vec<i64>),
+    /// Strings, which stay strings in every format.
+    Strings(Labels),
+}
+
+enum Cell<'a> {
+    Missing,
+    Number(f64),
+    String(&'a str),
+}
+
+impl Field {
+    /// A table's column, as one field or, for vectors, one for each position. Dates are written
+    /// as in ISO 8601.
+    pub fn from_cells(name: &str, cells: Cells) -> Vec<(String, Self)> {
+        let spread = |width: usize, rows: usize, get: &dyn Fn(usize, usize) -> f64| {
+            let numbers = |at| Self::Numbers((0..rows).map(|row| get(row, at)).collect());
+            (0..width).map(|at| (format!("{name}{}", at + 1), numbers(at))).collect()
+        };
+        let field = match cells {
+            Cells::Numbers(values) => Self::Numbers(values),
+            Cells::Dates(days) => {
+                Self::Strings(days.into_iter().map(crate::cells::date::written).collect())
+            }
+            Cells::Categories(labels) | Cells::Text(labels) => Self::Strings(labels),
+            Cells::Vectors(matrix) => {
+                return spread(matrix.width(), matrix.rows(), &|row, at| matrix.get(row, at));
+            }
+            Cells::Sparse(matrix) => {
+                let pairs = |row| {
+                    matrix
+                        .entries(row)
+                        .map(|(at, value)| format!("{at}:{value}"))
+                        .collect::<Vec<_>>()
+                };
+                Self::Strings((0..matrix.rows()).map(|row| Some(pairs(row).join(" "))).collect())
+            }
+            _ => return Vec::new(),
+        };
+        vec![(name.to_owned(), field)]
+    }
+
+    fn rows(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Counts(values) => values.len(),
+            Self::Strings(labels) => labels.codes().len(),
+        }
+    }
+
+    fn cell(&self, row: usize) -> Cell<'_> {
+        match self {
+            Self::Numbers(values) if values[row].is_nan() => Cell::Missing,
+            Self::Numbers(values) => Cell::Number(values[row]),
+            Self::Counts(values) => Cell::Number(values[row] as f64),
+            Self::Strings(labels) => labels.get(row).map_or(Cell::Missing, Cell::String),
+        }
+    }
+
+    fn array(&self) -> ArrayRef {
+        match self {
+            Self::Numbers(values) => Arc::new(Float64Array::from_iter(
+                values.iter().map(|&value| Some(value).filter(|value| !value.is_nan())),
+            )),
+            Self::Counts(values) => Arc::new(Int64Array::from(values.clone())),
+            Self::Strings(labels) => {
+                Arc::new(StringArray::from_iter((0..self.rows()).map(|row| labels.get(row))))
+            }
+        }
+    }
+}
+
+/// Writes batches that all have the same fields.
+pub struct TableWriter {
+    output: Output,
+    form: Form,
+    rows: Option<usize>,
+}
+
+enum Form {
+    Delimited(Delimited),
+    /// It starts with the first batch, whose fields give the schema.
+    Parquet(Option<Box<ArrowWriter<Vec<u8>>>>),
+    Workbook(Box<Workbook>),
+}
+
+impl TableWriter {
+    /// Chooses the format by the output's extension.
+    pub fn new(output: Output) -> Result<Self> {
+        let terminal = &*output.place.file == "stdout" && io::stdout().is_terminal();
+        let form = match output.extension.as_str() {
+            "parquet" | "pq" => Form::Parquet(None),
+            "xlsx" => {
+                let mut book = Box::new(Workbook::new());
+                book.add_worksheet_with_constant_memory()
+                    .map_err(io::Error::other)
+                    .at(&output.place)?;
+                Form::Workbook(book)
+            }
+            ending @ ("gz" | "zst" | "bz2" | "zip" | "json" | "jsonl" | "xls" | "ods" | "arrow"
+            | "feather" | "npy") => {
+                let detail = format!(
+                    "nabe does not write .{ending} files; use .csv, .tsv, .parquet or .xlsx"
+                );
+                return Err(io::Error::new(io::ErrorKind::Unsupported, detail)).at(&output.place);
+            }
+            ending => Form::Delimited(Delimited {
+                delimiter: if ending == "tsv" { '\t' } else { ',' },
+                terminal,
+            }),
+        };
+        Ok(Self { output, form, rows: None })
+    }
+
+    /// Adds rows. The first call also writes the names.
+    pub fn write(&mut self, fields: &[(String, Field)]) -> Result<()> {
+        let rows = fields.first().map_or(0, |(_, field)| field.rows());
+        let before = self.rows.replace(self.rows.unwrap_or(0) + rows);
+        let written = match &mut self.form {
+            Form::Delimited(form) => {
+                form.write(fields, rows, before.is_none(), &mut self.output).map_err(Cause::from)
+            }
+            Form::Parquet(writer) => parquet(writer, fields)
+                .and_then(|bytes| self.output.write_all(&bytes))
+                .map_err(Cause::from),
+            Form::Workbook(book) => {
+                limits::SHEET_ROWS.check(1 + before.unwrap_or(0) + rows).and_then(|()| {
+                    Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
+                })
+            }
+        };
+        written.at(&self.output.place)
+    }
+
+    /// Completes the file and puts it in its place.
+    pub fn finish(self) -> Result<()> {
+        let last = match self.form {
+            Form::Parquet(Some(writer)) => writer.into_inner().map_err(io::Error::other),
+            Form::Workbook(mut book) => book.save_to_buffer().map_err(io::Error::other),
+            _ => Ok(Vec::new()),
+        };
+        let last = last.at(&self.output.place)?;
+        self.output.save(&last)
+    }
+}
+
+/// Adds a batch, and returns the bytes that are ready.
+fn parquet(
+    writer: &mut Option<Box<ArrowWriter<Vec<u8>>>>,
+    fields: &[(String, Field)],
+) -> io::Result<Vec<u8>> {
+    let arrays = fields.iter().map(|(name, field)| (name, field.array(), true));
+    let batch = RecordBatch::try_from_iter_with_nullable(arrays).map_err(io::Error::other)?;
+    let writer = match writer {
+        Some(writer) => writer,
+        None => {
+            let properties =
+                WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+            writer.insert(Box::new(ArrowWriter::try_new(
+                Vec::new(),
+                batch.schema(),
+                Some(properties),
+            )?))
+        }
+    };
+    writer.write(&batch)?;
+    if writer.memory_size() > 32 << 20 {
+        writer.flush()?;
+    }
+    Ok(std::mem::take(writer.inner_mut()))
+}
+
+/// `before` is the count of rows that are there already, under a header.
+fn sheet_rows(
+    book: &mut Workbook,
+    fields: &[(String, Field)],
+    rows: usize,
+    before: Option<usize>,
+) -> std::result::Result<(), XlsxError> {
+    let sheet = book.worksheet_from_index(0)?;
+    if before.is_none() {
+        sheet.write_row(0, 0, fields.iter().map(|(name, _)| name))?;
+    }
+    for (row, line) in (0..rows).zip(1 + before.unwrap_or(0) as u32..) {
+        for (column, (_, field)) in (0..).zip(fields) {
+            match field.cell(row) {
+                Cell::Missing => continue,
+                Cell::Number(value) => sheet.write_number(line, column, value)?,
+                Cell::String(text) => sheet.write_string(line, column, text)?,
+            };
+        }
+    }
+    Ok(())
+}
+
+struct Delimited {
+    delimiter: char,
+    terminal: bool,
+}
+
+impl Delimited {
+    fn write(
+        &self,
+        fields: &[(String, Field)],
+        rows: usize,
+        header: bool,
+        output: &mut Output,
+    ) -> io::Result<()> {
+        let mut names = String::new();
+        if header {
+            self.line(&mut names, fields.iter().map(|(name, _)| Cell::String(name)));
+        }
+        let lines = |mut text: String, row| {
+            self.line(&mut text, fields.iter().map(|(_, field)| field.cell(row)));
+            text
+        };
+        let texts: Vec<String> =
+            (0..rows).into_par_iter().with_min_len(4096).fold(String::new, lines).collect();
+        std::iter::once(names).chain(texts).try_for_each(|text| output.write_all(text.as_bytes()))
+    }
+
+    fn line<'a>(&self, text: &mut String, cells: impl ExactSizeIterator<Item = Cell<'a>>) {
+        let alone = cells.len() == 1;
+        for cell in cells {
+            match cell {
+                Cell::Missing => text.push_str(if alone { "\"\"" } else { "" }),
+                Cell::Number(value) => {
+                    let mut buffer = zmij::Buffer::new();
+                    let digits = buffer.format(value);
+                    text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
+                }
+                Cell::String(cell) => {
+                    let cell = if self.terminal { printable(cell) } else { cell.into() };
+                    if cell.contains([self.delimiter, '"', '\n', '\r']) {
+                        text.extend(["\"", &cell.replace('"', "\"\""), "\""]);
+                    } else {
+                        text.push_str(&cell);
+                    }
+                }
+            }
+            text.push(self.delimiter);
+        }
+        text.pop();
+        text.push('\n');
+    }
+}
+
+/// The text with control and direction codes spelled out, so that it cannot steer a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}

@@ -1,0 +1,351 @@
+//! Turns sources into tables, a batch at a time or whole.
+
+use std::collections::VecDeque;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use arrow_array::RecordBatch;
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+use nabe::Warning;
+use nabe::table::{Cells, Column, Table};
+use rayon::prelude::*;
+
+use crate::block::{Block, Source};
+use crate::cells::{Plan, Plans, Reading};
+use crate::error::{At, some_of};
+use crate::formats::{self, Input, guarded};
+use crate::stack::{Spellings, Stack};
+use crate::{Cause, Expected, Options, Place, Places, Result, limits};
+
+/// The blocks in a batch. Kinds are guessed from the first batch, so this must not depend on
+/// the number of threads.
+const BATCH_BLOCKS: usize = 16;
+
+/// Rows that were read, with what the reader has to say about them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Data {
+    /// The columns.
+    pub table: Table,
+    /// The column of `table` that is the target, if one is.
+    pub target: Option<String>,
+    /// The weight of each row, where the format gives any.
+    pub weights: Option<Vec<f64>>,
+    /// The columns named in [`Options::copied`], as categories.
+    pub copies: Vec<Column>,
+    /// Each guess, and the option that overrides it. A stream gives each one once.
+    pub warnings: Vec<Warning>,
+    /// Where each row came from.
+    pub places: Places,
+}
+
+/// Reads the whole of a file, a folder, or `-` for standard input.
+pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Data> {
+    Reader::open(path, options)?.whole()
+}
+
+/// Reads a file's contents. `name` stands for it in messages.
+pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &Options) -> Result<Data> {
+    let file = Place::file(name);
+    let source = formats::recognise(Input::new(Cursor::new(bytes), &file), options)?;
+    Reader::new(source, file, options).whole()
+}
+
+/// Converts Arrow batches, which share one schema.
+pub fn from_arrow(batches: Vec<RecordBatch>, options: &Options) -> Result<Data> {
+    let file = Place::file("the frame");
+    let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
+    let source = formats::arrow::source(&schema, batches.into_iter().map(Ok), &file);
+    Reader::new(source, file, options).whole()
+}
+
+/// The rows of a file, a folder or standard input, in batches of a few megabytes that all have
+/// the same columns. A source without rows is an error.
+pub struct Reader {
+    options: Options,
+    /// What was asked for, and the file of it that is open.
+    whole: Place,
+    file: Place,
+    source: Option<Source>,
+    later_files: VecDeque<PathBuf>,
+    root: PathBuf,
+    /// Made from the open file's first batch.
+    plans: Option<Plans>,
+    /// The first file's, which name the columns of every batch.
+    first_plans: Plans,
+    spellings: Vec<Spellings>,
+    gaps_reported: HashSet<String>,
+    notes_reported: HashSet<String>,
+    consumed: Arc<AtomicU64>,
+    size: Option<u64>,
+    rows: usize,
+}
+
+/// A batch in the making.
+#[derive(Default)]
+struct Batch {
+    stacks: Vec<Stack>,
+    places: Places,
+    weights: Vec<f64>,
+    notes: Vec<Warning>,
+    /// The columns in which each spelling was taken as missing.
+    gaps: IndexMap<String, IndexSet<usize>>,
+}
+
+/// A block whose raw columns have given way to cells.
+struct Typed {
+    block: Block,
+    cells: Vec<Cells>,
+    gaps: Vec<(usize, String)>,
+}
+
+impl Reader {
+    /// Opens a file, a folder, or `-` for standard input.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let (root, consumed) = (path.as_ref(), Arc::default());
+        let mut files = VecDeque::from(formats::parts(root)?);
+        let sizes = files.iter().map(|file| file.metadata().ok().filter(|file| file.is_file()));
+        let size = sizes.map(|file| Some(file?.len())).sum();
+        let first = files.pop_front().unwrap_or_else(|| root.to_owned());
+        let source = formats::open(&first, root, options, &consumed)?;
+        let reader = Self::new(source, formats::place(&first), options);
+        let whole = formats::place(root);
+        Ok(Self { whole, later_files: files, root: root.to_owned(), consumed, size, ..reader })
+    }
+
+    fn new(source: Source, file: Place, options: &Options) -> Self {
+        Self {
+            options: options.clone(),
+            whole: file.clone(),
+            file,
+            source: Some(source),
+            later_files: VecDeque::new(),
+            root: PathBuf::new(),
+            plans: None,
+            first_plans: Plans::default(),
+            spellings: Vec::new(),
+            gaps_reported: HashSet::default(),
+            notes_reported: HashSet::default(),
+            consumed: Arc::default(),
+            size: None,
+            rows: 0,
+        }
+    }
+
+    /// The size of the input, where it is known, and a running count of the bytes read.
+    pub fn progress(&self) -> (Option<u64>, Arc<AtomicU64>) {
+        (self.size, self.consumed.clone())
+    }
+
+    /// All the rows that are left, as one table.
+    pub fn whole(mut self) -> Result<Data> {
+        self.batch(usize::MAX)?.ok_or(Cause::Empty).at(&self.whole)
+    }
+
+    /// Reads until there are that many blocks, or no more.
+    fn batch(&mut self, blocks: usize) -> Result<Option<Data>> {
+        let mut batch = Batch::default();
+        let mut left = blocks;
+        while let Some(mut source) = self.source.take() {
+            let typed = self.parse(&mut source)?;
+            batch.notes.append(&mut source.notes);
+            let indivisible = source.indivisible;
+            self.source = if typed.is_empty() { self.next_file()? } else { Some(source) };
+            left = left.saturating_sub(typed.len());
+            self.gather(&mut batch, typed)?;
+            limits::check_memory(batch.stacks.iter().map(Stack::bytes).sum()).at(&self.whole)?;
+            if left == 0 && !indivisible && batch.places.rows() > 0 {
+                break;
+            }
+        }
+        self.rows += batch.places.rows();
+        match (batch.places.rows(), self.rows) {
+            (_, 0) => Err(Cause::Empty.at(&self.whole)),
+            (0, _) => Ok(None),
+            _ => self.finish(batch).at(&self.whole).map(Some),
+        }
+    }
+
+    fn next_file(&mut self) -> Result<Option<Source>> {
+        let Some(path) = self.later_files.pop_front() else { return Ok(None) };
+        (self.file, self.plans) = (formats::place(&path), None);
+        formats::open(&path, &self.root, &self.options, &self.consumed).map(Some)
+    }
+
+    /// The next blocks of a source, or none at its end.
+    fn parse(&mut self, source: &mut Source) -> Result<Vec<Typed>> {
+        let file = &self.file;
+        if let Some(plans) = &self.plans {
+            return in_parallel(source, file, |block| Typed::new(block, &plans.columns));
+        }
+        let mut blocks = Vec::new();
+        while blocks.iter().all(|block: &Block| block.places.rows() == 0) {
+            blocks = in_parallel(source, file, Ok)?;
+            source.notes.extend(blocks.iter_mut().flat_map(|block| block.notes.drain(..)));
+            if blocks.is_empty() {
+                return Ok(Vec::new());
+            }
+        }
+        let mut plans = Plans::new(source, &blocks, &self.options, file)?;
+        if !self.spellings.is_empty() {
+            plans.columns = self.in_first_order(plans.columns).at(file)?;
+        }
+        let typed = blocks.into_par_iter().map(|block| Typed::new(block, &plans.columns));
+        let typed: Vec<Typed> = typed.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+        if self.spellings.is_empty() {
+            self.hold_later_files_to(&plans, &typed[0]);
+        }
+        self.plans = Some(plans);
+        Ok(typed)
+    }
+
+    fn hold_later_files_to(&mut self, plans: &Plans, first: &Typed) {
+        self.first_plans = plans.clone();
+        self.spellings.resize_with(plans.columns.len(), Spellings::default);
+        let columns =
+            plans.columns.iter().zip(&first.cells).take(plans.columns.len() - plans.copies);
+        let features = columns.filter(|(plan, _)| !matches!(plan.reading, Reading::Target(_)));
+        let expected = |(plan, cells): (&Plan, &Cells)| {
+            Expected::new(&plan.name, cells.kind(), width(cells), plan.notation.clone())
+        };
+        self.options.expected = Some(features.map(expected).collect());
+        self.options.target.clone_from(&plans.target);
+    }
+
+    fn in_first_order(&self, mut plans: Vec<Plan>) -> nabe::Result<Vec<Plan>> {
+        let Plans { columns: first, copies, .. } = &self.first_plans;
+        let copies = plans.split_off(plans.len() - copies);
+        let mut by_name: HashMap<_, _> =
+            plans.into_iter().map(|plan| (plan.name.clone(), plan)).collect();
+        let find = |Plan { name, .. }: &Plan| {
+            by_name.remove(name).ok_or_else(|| nabe::Error::unknown_column(name, []))
+        };
+        let found = first[..first.len() - copies.len()].iter().map(find);
+        found.chain(copies.into_iter().map(Ok)).collect()
+    }
+
+    fn gather(&mut self, batch: &mut Batch, typed: Vec<Typed>) -> Result<()> {
+        let plans = &self.first_plans.columns;
+        batch.stacks.resize_with(plans.len(), Stack::default);
+        let columns = batch.stacks.par_iter_mut().zip(&mut self.spellings).zip(plans).enumerate();
+        columns.try_for_each(|(position, ((stack, spellings), plan))| {
+            typed.iter().try_for_each(|Typed { block, cells, .. }| {
+                let pushed = stack.push(&cells[position], plan.merges.then_some(&mut *spellings));
+                pushed.map_err(|error| Cause::from(error).at(&block.places.get(0)))
+            })
+        })?;
+        for Typed { block, gaps, .. } in typed {
+            if !block.weights.is_empty() {
+                batch.weights.resize(batch.places.rows(), 1.0);
+                batch.weights.extend(block.weights);
+            }
+            batch.places.append(block.places);
+            batch.notes.extend(block.notes);
+            for (position, gap) in gaps.into_iter().filter(|(at, _)| !plans[*at].forgiving) {
+                batch.gaps.entry(gap).or_default().insert(position);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, mut batch: Batch) -> nabe::Result<Data> {
+        let warnings = self.warnings(&mut batch);
+        let Plans { columns: plans, copies, target } = &self.first_plans;
+        let column = |(stack, plan): (Stack, &Plan)| {
+            let mut column = Column::new(&plan.name, stack.finish()?);
+            column.notation = plan.notation.clone();
+            Ok(column)
+        };
+        let mut columns: Vec<_> =
+            batch.stacks.into_iter().zip(plans).map(column).collect::<nabe::Result<_>>()?;
+        let copies = columns.split_off(columns.len() - copies);
+        let Batch { places, mut weights, .. } = batch;
+        let weighted = !weights.is_empty();
+        weights.resize(if weighted { places.rows() } else { 0 }, 1.0);
+        let (table, weights) = (Table::new(columns)?, weighted.then_some(weights));
+        Ok(Data { table, target: target.clone(), weights, copies, warnings, places })
+    }
+
+    /// The notes that no earlier batch has given.
+    fn warnings(&mut self, batch: &mut Batch) -> Vec<Warning> {
+        let plans = &self.first_plans.columns;
+        let mut notes = std::mem::take(&mut batch.notes);
+        let stated = |gap: &String| self.options.missing.iter().flatten().any(|other| other == gap);
+        for (gap, columns) in batch.gaps.iter().filter(|(gap, _)| !stated(gap)) {
+            if self.gaps_reported.insert(gap.clone()) {
+                let names: Vec<_> = columns.iter().map(|&position| &plans[position].name).collect();
+                let message =
+                    format!("took {gap:?} as missing in {}; --missing overrides", some_of(&names));
+                notes.push(Warning::new("missing", message));
+            }
+        }
+        for (Plan { name, .. }, spellings) in plans.iter().zip(&self.spellings) {
+            if let Some((value, first)) = &spellings.example {
+                notes.push(Warning::about(
+                    name,
+                    "spelling",
+                    format!(
+                        "column {name:?}: merged spellings such as {value:?} and {first:?}; \
+                     --exact-spelling keeps them apart"
+                    ),
+                ));
+            }
+        }
+        notes.retain(|note| self.notes_reported.insert(note.message.clone()));
+        notes
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Data>;
+
+    fn next(&mut self) -> Option<Result<Data>> {
+        self.source.as_ref()?;
+        self.batch(BATCH_BLOCKS).inspect_err(|_| self.source = None).transpose()
+    }
+}
+
+impl Typed {
+    fn new(mut block: Block, plans: &[Plan]) -> Result<Self> {
+        let (mut cells, mut gaps) = (Vec::with_capacity(plans.len()), Vec::new());
+        for (position, plan) in plans.iter().enumerate() {
+            let parsed = plan.read(&block)?;
+            cells.push(parsed.cells);
+            gaps.extend(parsed.gaps.into_iter().map(|gap| (position, gap)));
+        }
+        block.columns = Vec::new();
+        Ok(Self { block, cells, gaps })
+    }
+}
+
+/// Parses a batch's worth of blocks on all threads. The error is the first in the file.
+fn in_parallel<T: Send>(
+    source: &mut Source,
+    file: &Place,
+    then: impl Fn(Block) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut failed = false;
+    let pull = || {
+        let job =
+            (!failed).then(|| guarded(file, || source.jobs.next().transpose()))?.transpose()?;
+        failed = job.is_err();
+        Some(job)
+    };
+    let jobs = std::iter::from_fn(pull).fuse().take(BATCH_BLOCKS).enumerate();
+    let run =
+        |(order, job): (usize, Result<crate::block::Job>)| (order, guarded(file, || then(job?()?)));
+    let mut done: Vec<_> = jobs.par_bridge().map(run).collect();
+    done.sort_by_key(|(order, _)| *order);
+    done.into_iter().map(|(_, block)| block).collect()
+}
+
+fn width(cells: &Cells) -> usize {
+    match cells {
+        Cells::Vectors(matrix) => matrix.width(),
+        Cells::Sparse(matrix) => matrix.width(),
+        _ => 1,
+    }
+}
