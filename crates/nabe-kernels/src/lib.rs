@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod dense;
 mod exact;
 mod isa;
 mod lanes;

@@ -1,5 +1,7 @@
 //! What can go wrong. Variants carry the facts; a front end adds the file and its own fix.
 
+use crate::table::Kind;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -14,6 +16,58 @@ pub enum Error {
     RepeatedColumn(String),
     #[error("{0}")]
     Shape(String),
+    #[error("{0}")]
+    Spec(String),
+    #[error("{0}")]
+    Setting(String),
+    #[error("there is no class {name:?}{}", suggestion(closest))]
+    UnknownClass { name: String, closest: Option<String> },
+    #[error("column {name:?}, which the model needs, is missing{}", suggestion(closest))]
+    MissingColumn { name: String, closest: Option<String> },
+    #[error("column {column:?} holds {found} values, but {expected} values are needed")]
+    WrongKind { column: String, expected: Kind, found: Kind },
+    #[error("the model takes {expected} numbers a row, but these rows have {found}")]
+    WidthMismatch { expected: usize, found: usize },
+    #[error("column {column:?} holds {value:?} in row {row}, which is not a number")]
+    NotANumber { column: String, row: usize, value: String },
+    #[error("column {column:?} holds infinity in row {row}")]
+    Infinite { column: String, row: usize },
+    #[error("column {column:?} gives row {row} the weight {weight}; weights are 0 or more")]
+    BadWeight { column: String, row: usize, weight: f64 },
+    #[error("column {column:?} is empty in row {row}, and every row needs a value there")]
+    EmptyCell { column: String, row: usize },
+    #[error("the values of column {0:?} are too large or too small to square; change its unit")]
+    Magnitude(String),
+    #[error("a sparse column holds negative values, which cannot be counts")]
+    NegativeCount,
+    #[error("there are no rows with a label and a weight above zero")]
+    NoRows,
+    #[error("there is no row {row} among {rows}")]
+    NoSuchRow { row: usize, rows: usize },
+    #[error("no column is left to learn from")]
+    NoFeatures,
+    #[error("every row has the class {0:?}, so there is nothing to tell apart")]
+    OneClass(String),
+    #[error("column {column:?} has {classes} classes, past the limit of {limit}")]
+    TooManyClasses { column: String, classes: usize, limit: usize },
+    #[error("column {0:?} began like classes, but later rows make it look like amounts")]
+    TaskChanged(String),
+    #[error("k is {k}, but there are only {rows} training rows")]
+    TooFewRows { k: usize, rows: usize },
+    #[error("{0} cannot be split into folds")]
+    TooFewToFold(String),
+    #[error("{model} cannot {action}: {reason}")]
+    Unsupported { model: String, action: &'static str, reason: String },
+    #[error("the model never learned {}, so nothing was removed", which(row))]
+    NotLearned { row: Option<usize> },
+    #[error("this is not a nabe model file")]
+    NotAModel,
+    #[error("the model file is damaged: {0}")]
+    Damaged(String),
+    #[error("the model file has format {found}, and this nabe reads up to format {supported}")]
+    NewerFormat { found: u32, supported: u32 },
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     #[error("interrupted")]
     Cancelled,
 }
@@ -22,6 +76,14 @@ impl Error {
     /// The error for a column that is not among `known`, with the nearest spelling.
     pub fn unknown_column<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self::UnknownColumn { name: name.to_owned(), closest: closest(name, known) }
+    }
+
+    pub(crate) fn unsupported(
+        model: impl ToString,
+        action: &'static str,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self::Unsupported { model: model.to_string(), action, reason: reason.into() }
     }
 }
 
@@ -36,4 +98,13 @@ pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 
 pub(crate) fn suggestion(closest: &Option<String>) -> String {
     closest.as_ref().map(|name| format!("; did you mean {name:?}?")).unwrap_or_default()
+}
+
+fn which(row: &Option<usize>) -> String {
+    row.map_or("some of these rows".into(), |row| format!("row {row}"))
+}
+
+/// Refuses a model file whose parts do not fit each other.
+pub(crate) fn intact(holds: bool, part: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Damaged(format!("its {part} do not fit together"))) }
 }

@@ -1,6 +1,6 @@
 //! How long work reports its progress and learns that it should stop.
 
-use crate::{Error, Result};
+use crate::{Error, Ranked, Result};
 
 /// A listener for long work. `&()` listens to nothing.
 pub trait Progress: Sync {
@@ -9,6 +9,9 @@ pub trait Progress: Sync {
 
     /// That many more steps are done.
     fn advance(&self, _steps: usize) {}
+
+    /// A comparison has scored one more model.
+    fn scored(&self, _result: &Ranked) {}
 
     /// Whether to stop with [`Error::Cancelled`]. Asked from any thread, many times a second.
     fn is_cancelled(&self) -> bool {
@@ -21,5 +24,14 @@ impl Progress for () {}
 impl dyn Progress + '_ {
     pub(crate) fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Passes on only the wish to stop, for work inside a step that is already being counted.
+pub(crate) struct Muted<'a>(pub &'a dyn Progress);
+
+impl Progress for Muted<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
     }
 }

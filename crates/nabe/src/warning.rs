@@ -25,4 +25,10 @@ impl Warning {
     pub fn about(column: &str, code: &'static str, message: impl Into<String>) -> Self {
         Self { code, column: Some(column.to_owned()), message: message.into() }
     }
+
+    pub(crate) fn unlabelled(target: &str, count: usize) -> Option<Self> {
+        let rows =
+            if count == 1 { "row has no label and is" } else { "rows have no label and are" };
+        (count > 0).then(|| Self::about(target, "unlabelled", format!("{count} {rows} left out")))
+    }
 }

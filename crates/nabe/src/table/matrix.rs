@@ -1,11 +1,13 @@
 //! Rows of numbers in one block of memory, which may belong to the caller.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_bytes::ByteBuf;
 
+use crate::parallel::for_blocks;
 use crate::{Error, Result};
 
 type Shared<T> = Arc<dyn AsRef<[T]> + Send + Sync>;
@@ -58,6 +60,22 @@ impl Matrix {
     pub(crate) fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {
         debug_assert_eq!(values.len(), rows * width);
         Self { storage: Storage::F64(Arc::new(values)), rows, width }
+    }
+
+    /// A matrix whose zeroed rows `fill` writes in parallel blocks, given each block's first row.
+    pub(crate) fn filled(
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+    ) -> Self {
+        let mut values = vec![0.0; rows * width];
+        // Small enough to stay in cache while it is written column by column.
+        let block = ((1 << 14) / width.max(1)).max(16);
+        let Ok(()) = for_blocks::<Infallible>(&mut values, width, block, |first, cells| {
+            fill(first, cells);
+            Ok(())
+        });
+        Self::owning(values, rows, width)
     }
 
     /// The number of rows.
@@ -115,6 +133,26 @@ impl Matrix {
             Values::F64(values) => Storage::F64(Arc::new(pick(values, rows, self.width))),
         };
         Self { storage, rows: rows.len(), width: self.width }
+    }
+
+    pub(crate) fn followed_by(&self, later: &Self) -> Self {
+        let (rows, mut scratch) = (self.rows + later.rows, Vec::new());
+        let storage = if let (Values::F32(a), Values::F32(b)) = (self.values(), later.values()) {
+            Storage::F32(Arc::new([a, b].concat()))
+        } else {
+            let mut values = self.block(0..self.rows, &mut scratch).to_vec();
+            values.extend(later.block(0..later.rows, &mut scratch));
+            Storage::F64(Arc::new(values))
+        };
+        Self { storage, rows, width: self.width }
+    }
+
+    /// The count of missing cells.
+    pub(crate) fn gaps(&self) -> usize {
+        match self.values() {
+            Values::F32(values) => values.iter().filter(|value| value.is_nan()).count(),
+            Values::F64(values) => values.iter().filter(|value| value.is_nan()).count(),
+        }
     }
 }
 

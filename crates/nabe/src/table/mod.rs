@@ -15,8 +15,9 @@ pub use sparse::SparseMatrix;
 use crate::{Error, Result};
 
 /// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kind {
     /// One number a row.
@@ -76,6 +77,20 @@ impl Cells {
             Self::Categories(labels) | Self::Text(labels) => labels.codes().len(),
             Self::Vectors(matrix) => matrix.rows(),
             Self::Sparse(matrix) => matrix.rows(),
+        }
+    }
+
+    /// The number of missing cells.
+    pub fn missing(&self) -> usize {
+        match self {
+            Self::Numbers(values) | Self::Dates(values) => {
+                values.iter().filter(|value| value.is_nan()).count()
+            }
+            Self::Categories(labels) | Self::Text(labels) => {
+                labels.codes().iter().filter(|&&code| code == MISSING).count()
+            }
+            Self::Vectors(matrix) => matrix.gaps(),
+            Self::Sparse(_) => 0,
         }
     }
 

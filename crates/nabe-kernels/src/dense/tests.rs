@@ -1,0 +1,70 @@
+use super::*;
+use crate::Isa;
+
+fn wavy(count: usize) -> Vec<f64> {
+    (0..count).map(|i| ((i * i) as f64 * 0.37).sin() * 3.0).collect()
+}
+
+/// The portable result, after checking that every other instruction set gives the same.
+fn at_every_level<T: PartialEq + std::fmt::Debug>(work: impl Fn(Isa) -> T) -> T {
+    let mut results = Isa::available().map(work);
+    let portable = results.next().unwrap();
+    results.for_each(|result| assert_eq!(result, portable));
+    portable
+}
+
+#[test]
+fn the_exponential_matches_the_standard_one() {
+    let inputs: Vec<f64> = (0..7000).map(|i| -0.101 * f64::from(i)).collect();
+    let found = at_every_level(|isa| {
+        let mut values = [&inputs[..], &[f64::NEG_INFINITY, -1e300]].concat();
+        exponentiate(isa, &mut values);
+        values
+    });
+    for (x, found) in inputs.iter().zip(&found) {
+        assert!((found / x.exp() - 1.0).abs() < 5e-16, "at {x}");
+    }
+    assert_eq!(found[inputs.len()..], [0.0, 0.0]);
+}
+
+#[test]
+fn substitution_inverts_the_factor_of_a_gram_matrix() {
+    for size in 1..20 {
+        let stride = padded_width(size);
+        let rows = wavy(100 * stride);
+        let (gram, solved) = at_every_level(|isa| {
+            let mut gram = vec![0.0; stride * stride];
+            add_gram(isa, &rows, stride, &mut gram);
+            let (mut tile, mut solved) = (Vec::new(), Vec::new());
+            load_tile(rows.chunks(stride), &(0..size).collect::<Vec<_>>(), &mut tile);
+            let factor = Cholesky::new(isa, size, |i, j| gram[i * stride + j]);
+            factor.solve(isa, &tile, &vec![1.0; size], &mut solved);
+            (gram, solved)
+        });
+        let factor = Cholesky::new(Isa::current(), size, |i, j| gram[i * stride + j]);
+        for i in 0..size {
+            let product: f64 =
+                factor.row(i).iter().zip(factor.row(i / 2)).map(|(a, b)| a * b).sum();
+            let plain: f64 = rows.chunks(stride).map(|row| row[i] * row[i / 2]).sum();
+            assert!((product - plain).abs() < 1e-9);
+            let rebuilt: f64 = factor.row(i).iter().zip(&solved).map(|(l, z)| l * z[5]).sum();
+            assert!((rebuilt + 1.0 - rows[5 * stride + i]).abs() < 1e-9);
+        }
+    }
+}
+
+#[test]
+fn attention_follows_each_kind_of_gap() {
+    let gaps = vec![Gap::Squared, Gap::Absolute, Gap::Unequal];
+    let references = References::new(gaps, 70, |row, _| row as f32);
+    let (distances, slopes, sum) = at_every_level(|isa| {
+        let (mut distances, mut slopes) = (Vec::new(), [0.0; 3]);
+        references.distances(isa, &[0.0; 3], &[1.0, 2.0, 3.0], &mut distances);
+        references.add_slopes(isa, &[0.0; 3], &mut vec![1.0; 70], &mut slopes);
+        let sum = References::attend(isa, &mut distances.clone());
+        (distances, slopes, sum)
+    });
+    assert_eq!(distances[..3], [0.0, 6.0, 11.0]);
+    assert_eq!(slopes, [111_895.0, 2415.0, 69.0]);
+    assert!((sum - 1.0 - (-6f32).exp() - (-11f32).exp()).abs() < 1e-6);
+}

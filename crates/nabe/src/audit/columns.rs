@@ -1,0 +1,161 @@
+//! Findings about columns: useless ones, dependent ones, and too many for a distance.
+
+use std::collections::BTreeMap;
+
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use super::{cell, own_columns};
+use crate::data::Examples;
+use crate::features::Encoder;
+use crate::inspection::Names;
+use crate::job::Job;
+use crate::neighbors::{Census, Geometry, Neighborhood, learn_relevance};
+use crate::spec::KnnSpec;
+use crate::stats::{Moments, Ranks, entropy};
+use crate::{Result, Warning};
+
+/// Columns that show nothing alone, and to which a learned distance gives little weight, as it
+/// would not if they mattered together.
+pub(super) fn irrelevant(
+    examples: &Examples,
+    names: &Names,
+    encoder: &Encoder,
+    job: Job,
+) -> Result<Vec<Warning>> {
+    const FEWEST_ROWS: usize = 100;
+    const SLIGHT: f64 = 0.25;
+    let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
+    let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, job)?;
+    let answers = levels(examples.answers.to_vec(), layout.classes == 0);
+    let is_useless = |&column: &usize| {
+        let cells = levels(
+            rows.iter().map(|&row| cell(examples, row, column)).collect(),
+            column < layout.numbers(),
+        );
+        rows.len() >= FEWEST_ROWS
+            && relevance.get(column).is_some_and(|&weight| weight < SLIGHT)
+            && !are_related(&cells, &answers)
+    };
+    let warn = |column: usize| {
+        let name = names.column(column);
+        let message = format!(
+            "column {name:?} says nothing about the target, alone or with others; --ignore it, or use knn:relevance=learn"
+        );
+        Warning::about(name, "irrelevant", message)
+    };
+    Ok(own_columns(encoder).into_iter().filter(is_useless).map(warn).collect())
+}
+
+/// Codes as they are, or numbers in fifths by rank, with missing ones apart.
+fn levels(values: Vec<f64>, are_numbers: bool) -> Vec<u64> {
+    let ranks = are_numbers.then(|| Ranks::of(values.iter().map(|&value| (value, 1.0))));
+    let level = |value: f64| match &ranks {
+        _ if value.is_nan() => u64::MAX,
+        Some(ranks) if ranks.values.len() > 5 => (5.0 * ranks.rank(value)) as u64,
+        _ => value.to_bits(),
+    };
+    values.into_iter().map(level).collect()
+}
+
+fn counts<T: Ord>(keys: impl Iterator<Item = T>) -> Vec<f64> {
+    let mut counts = BTreeMap::new();
+    keys.for_each(|key| *counts.entry(key).or_insert(0.0) += 1.0);
+    counts.into_values().collect()
+}
+
+/// The G-test of independence, at 1%.
+fn are_related(a: &[u64], b: &[u64]) -> bool {
+    let (first, second) = (counts(a.iter()), counts(b.iter()));
+    let shared = entropy(&first) + entropy(&second) - entropy(&counts(a.iter().zip(b)));
+    let chance = ChiSquared::new(((first.len() - 1) * (second.len() - 1)) as f64);
+    chance.is_ok_and(|chance| chance.sf(2.0 * a.len() as f64 * shared.max(0.0)) < 0.01)
+}
+
+/// Each column that repeats an earlier one within the classes, with the one it repeats best.
+pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec<Warning> {
+    const STRONG: f64 = 0.9;
+    /// Wider tables are sure to have such pairs, and the search for them is quadratic.
+    const MOST_COLUMNS: usize = 200;
+    let (columns, numbers) = (own_columns(encoder), examples.layout.numbers());
+    if columns.len() > MOST_COLUMNS || numbers > 10 * MOST_COLUMNS || examples.rows() < 30 {
+        return Vec::new();
+    }
+    let classes = examples.by_class();
+    let moments: Vec<_> = classes
+        .iter()
+        .map(|rows| Moments::of(&examples.points.numbers, rows, &|_| 1.0, true))
+        .collect();
+    let within = Moments::pooled(moments.iter());
+    let strength = |a: usize, b: usize| match (a < numbers, b < numbers) {
+        (true, true) => {
+            within.covariance(a, b).abs()
+                / (within.covariance(a, a) * within.covariance(b, b)).sqrt()
+        }
+        (false, false) => shared_information(examples, a, b),
+        _ => 0.0,
+    };
+    let warn = |(at, &later): (usize, &usize)| {
+        let strong = columns[..at]
+            .iter()
+            .map(|&earlier| (strength(earlier, later), earlier))
+            .filter(|pair| pair.0 > STRONG);
+        let (strength, earlier) = strong.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (name, other) = (names.column(later), names.column(earlier));
+        let measure = if later < numbers { "correlation" } else { "shared information" };
+        let message = format!(
+            "column {name:?} nearly repeats {other:?} ({measure} {:.2}), so naive Bayes and distances count it twice; --ignore one, or use lda, qda or aode",
+            strength.min(1.0)
+        );
+        Some(Warning::about(name, "dependent", message))
+    };
+    columns.iter().enumerate().filter_map(warn).collect()
+}
+
+/// What two category columns share within the classes, over what the richer one holds.
+fn shared_information(examples: &Examples, a: usize, b: usize) -> f64 {
+    let class = |row| if examples.layout.classes > 0 { examples.class(row) } else { 0 };
+    let given_class = |columns: [Option<usize>; 2]| {
+        let key = |row| {
+            (
+                class(row),
+                columns.map(|column| column.map(|column| cell(examples, row, column) as u32)),
+            )
+        };
+        entropy(&counts((0..examples.rows()).map(key)))
+    };
+    let [none, first, second, both] =
+        [[None, None], [Some(a), None], [Some(b), None], [Some(a), Some(b)]].map(given_class);
+    let richer = first.max(second) - none;
+    if richer > 0.01 { (first + second - both - none) / richer } else { 0.0 }
+}
+
+/// The curse of dimensionality: the nearest row is hardly nearer than any other.
+pub(super) fn low_contrast(examples: &Examples, job: Job) -> Result<Option<Warning>> {
+    const QUERIES: usize = 200;
+    const ALIKE: f64 = 0.75;
+    if examples.layout.is_only_sparse() || examples.rows() < 30 {
+        return Ok(None);
+    }
+    let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, job.seed));
+    let census = Census::of(&spec, examples);
+    let near = Neighborhood::new(
+        Geometry::new(&spec, &[], examples, &census)?,
+        examples,
+        &census,
+        false,
+        job.progress,
+    )?;
+    let (polls, points) = (near.collect_left_out(&rows, 1, job.progress)?, near.index.points());
+    let nearest: Vec<f64> =
+        polls.iter().filter_map(|ballots| Some(ballots.first()?.distance)).collect();
+    let apart = |(&a, &b): (&usize, &usize)| near.index.space().distance(points, a, points, b);
+    let typical: f64 =
+        rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2)).map(apart).sum::<f64>()
+            / rows.len() as f64;
+    let ratio = nearest.iter().sum::<f64>() / nearest.len() as f64 / typical;
+    let message = format!(
+        "a row's nearest neighbour is {:.0}% as far as a random row, so plain distances say little; use fewer columns, knn:relevance=learn or lda",
+        100.0 * ratio
+    );
+    Ok((ratio > ALIKE).then(|| Warning::new("contrast", message)))
+}

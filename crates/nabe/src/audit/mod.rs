@@ -1,0 +1,112 @@
+//! What in the data limits any model, or makes its score mislead.
+
+mod columns;
+mod leak;
+mod rows;
+
+use serde::Serialize;
+
+use crate::data::Prepared;
+use crate::eval::{NearestError, out_of_fold, required_folds};
+use crate::inspection::Names;
+use crate::job::Job;
+use crate::progress::Muted;
+use crate::spec::Family;
+use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
+pub use rows::Suspect;
+
+/// The checks of single columns and of pairs see a sample of this size.
+const MOST_ROWS: usize = 10_000;
+
+/// The findings about a dataset.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Audit {
+    /// The rows that were examined.
+    pub rows: usize,
+    /// The column that is predicted.
+    pub target: String,
+    /// What is predicted.
+    pub task: Task,
+    /// Every column but the target.
+    pub columns: Vec<ColumnUse>,
+    /// None for regression.
+    pub bayes_error: Option<BayesError>,
+    /// Each finding, with what to do about it.
+    pub warnings: Vec<Warning>,
+    /// Rows whose labels may be wrong, the most doubtful first.
+    pub suspects: Vec<Suspect>,
+}
+
+/// Looks for leaks, duplicates, doubtful labels, imbalance, and useless or dependent columns.
+pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
+    data.require_two_classes()?;
+    let (prepared, muted) = (data.prepare(Family::Auto.tokens(), settings)?, Muted(progress));
+    let Prepared { examples, encoder, goal } = &prepared;
+    let job = Job::new(goal, settings.seed, &muted).within(settings.time_limit);
+    let (names, sample) = (
+        Names::new(encoder, &examples.layout, data.classes()),
+        examples.sample(MOST_ROWS, settings.seed),
+    );
+    let mut warnings = data.warnings().to_vec();
+    warnings.extend(leak::find(&sample, &names, encoder));
+    warnings.extend(rows::duplicates(examples, 0.0));
+    warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
+    warnings.extend(columns::irrelevant(&sample, &names, encoder, job.hurried(0.1))?);
+    warnings.extend(columns::dependent(&sample, &names, encoder));
+    warnings.extend(columns::low_contrast(&sample, job)?);
+    let (mut bayes_error, mut suspects) = (None, Vec::new());
+    if data.task() == Task::Classification {
+        let folds = required_folds(examples, settings)?;
+        progress.begin("auto", folds.len());
+        let held_out = out_of_fold(Family::Auto, examples, &folds, job.hurried(0.9), progress)?;
+        bayes_error = Some(NearestError::measure(examples, job)?.with_best(held_out.error(goal)));
+        suspects = rows::suspects(data, &held_out, &mut warnings);
+    }
+    let (target, columns) = (data.target().to_owned(), data.columns().to_vec());
+    Ok(Audit {
+        rows: data.rows(),
+        target,
+        task: data.task(),
+        columns,
+        bayes_error,
+        warnings,
+        suspects,
+    })
+}
+
+/// The quick findings that bear on whether a comparison's scores can be believed.
+pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) -> Vec<Warning> {
+    let Prepared { examples, encoder, goal } = prepared;
+    let names = Names::new(encoder, &examples.layout, data.classes());
+    let mut warnings = leak::find(&examples.sample(MOST_ROWS, settings.seed), &names, encoder);
+    warnings.extend(rows::duplicates(examples, 0.01).filter(|_| examples.groups.is_none()));
+    warnings.extend(rows::class_sizes(
+        data,
+        examples,
+        settings.folds,
+        goal.metric == Metric::Accuracy && goal.costs.is_none(),
+    ));
+    if goal.costs.is_some() && goal.metric == Metric::Accuracy {
+        warnings.push(Warning::new("cost", "decisions follow the costs, but models are ranked by accuracy; --metric cost ranks by them"));
+    }
+    warnings
+}
+
+/// The dense columns that are whole columns of the table and vary, by their place in a point.
+fn own_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
+    use crate::features::Shape;
+    let numbers = encoder.fields.iter().flat_map(|field| {
+        vec![!field.is_constant() && !matches!(field.shape, Shape::Vector(_)); field.numbers()]
+    });
+    let categories = encoder.categories().map(|(field, _)| !field.is_constant());
+    numbers.chain(categories).enumerate().filter(|column| column.1).map(|column| column.0).collect()
+}
+
+/// A dense column's cell as a number: for a category, its code.
+fn cell(examples: &crate::data::Examples, row: usize, column: usize) -> f64 {
+    match column.checked_sub(examples.layout.numbers()) {
+        None => examples.points.numbers.get(row, column),
+        Some(category) => examples.points.codes_of(row)[category].into(),
+    }
+}

@@ -1,0 +1,32 @@
+//! Moving the decision toward rare classes, for metrics that the likeliest class does not serve.
+
+use crate::Metric;
+use crate::data::Examples;
+use crate::eval::{Goal, Merit, Rule, Scorecard};
+use crate::stats::shares;
+
+/// Multipliers of calibrated probabilities. Costs, where given, decide in place of these.
+pub(super) fn tune(outputs: &[f64], tested: &Examples, goal: &Goal) -> Option<Vec<f64>> {
+    let shares = shares(&tested.totals());
+    let toward_rare = |power: f64| {
+        shares.iter().map(|&share| if share > 0.0 { share.powf(-power) } else { 1.0 }).collect()
+    };
+    let toward = |positive: usize, odds: f64| {
+        (0..shares.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
+    };
+    let leans: Vec<Vec<f64>> = match (goal.metric, goal.positive) {
+        _ if goal.costs.is_some() => return None,
+        // The best threshold for F1 is half the best score, and so never above a half.
+        (Metric::F1, Some(positive)) => {
+            (0..30).map(|step| toward(positive, 1.15f64.powi(step))).collect()
+        }
+        (Metric::F1 | Metric::BalancedAccuracy, _) => {
+            (0..=6).map(|step| toward_rare(f64::from(step) / 5.0)).collect()
+        }
+        _ => return None,
+    };
+    Merit::best(leans.into_iter().map(|lean| {
+        let merit = Scorecard::of(goal, Rule::Leaning(&lean), outputs, tested).merit(goal);
+        (lean, merit)
+    }))
+}

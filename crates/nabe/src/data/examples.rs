@@ -1,0 +1,209 @@
+//! Encoded rows with their answers: what every estimator learns from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::intact;
+use crate::features::{Layout, Renumbering};
+use crate::job::scramble;
+use crate::search::Points;
+use crate::table::{MISSING, Matrix, SparseMatrix};
+
+/// Clones share the rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Examples {
+    pub points: Points,
+    #[serde(skip)]
+    pub layout: Arc<Layout>,
+    /// Each row's amount, or the position of its class.
+    pub answers: Arc<Vec<f64>>,
+    /// All above 0.
+    pub weights: Option<Arc<Vec<f64>>>,
+    /// Each row's position among all the rows that were read, ascending.
+    pub origins: Arc<Vec<usize>>,
+    #[serde(skip)]
+    pub groups: Option<Arc<Vec<u32>>>,
+    #[serde(skip)]
+    pub order: Option<Arc<Vec<f64>>>,
+}
+
+pub(super) fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
+}
+
+impl Examples {
+    pub fn rows(&self) -> usize {
+        self.answers.len()
+    }
+
+    pub fn class(&self, row: usize) -> usize {
+        self.answers[row] as usize
+    }
+
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The weight of each class, or of all rows for regression.
+    pub fn totals(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.layout.outputs()];
+        let slot = |row| if self.layout.classes > 0 { self.class(row) } else { 0 };
+        (0..self.rows()).for_each(|row| totals[slot(row)] += self.weight(row));
+        totals
+    }
+
+    /// The rows of each class, or all rows for regression.
+    pub fn by_class(&self) -> Vec<Vec<usize>> {
+        let mut rows = vec![Vec::new(); self.layout.outputs()];
+        let slot = |row| if self.layout.classes > 0 { self.class(row) } else { 0 };
+        (0..self.rows()).for_each(|row| rows[slot(row)].push(row));
+        rows
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            points: self.points.select(rows),
+            layout: self.layout.clone(),
+            answers: pick(&self.answers, rows).into(),
+            weights: self.weights.as_ref().map(|weights| pick(weights, rows).into()),
+            origins: pick(&self.origins, rows).into(),
+            groups: self.groups.as_ref().map(|groups| pick(groups, rows).into()),
+            order: self.order.as_ref().map(|order| pick(order, rows).into()),
+        }
+    }
+
+    /// Up to `most` rows, ascending. A row's chance rests on its origin alone, so sampling a
+    /// sample together with later rows equals sampling them all.
+    pub fn sample_rows(&self, most: usize, seed: u64) -> Vec<usize> {
+        self.sample_among((0..self.rows()).collect(), most, seed)
+    }
+
+    pub fn sample_among(&self, mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
+        if most < rows.len() {
+            rows.select_nth_unstable_by_key(most, |&row| scramble(seed, self.origins[row] as u64));
+            rows.truncate(most);
+            rows.sort_unstable();
+        }
+        rows
+    }
+
+    pub fn sample(&self, most: usize, seed: u64) -> Self {
+        if self.rows() <= most { self.clone() } else { self.select(&self.sample_rows(most, seed)) }
+    }
+
+    /// One blank row of this shape, for a model that must hold none of the real ones.
+    pub fn placeholder(&self) -> Self {
+        let Points { numbers, category_columns, sparse, .. } = &self.points;
+        let points = Points {
+            numbers: Matrix::owning(vec![0.0; numbers.width()], 1, numbers.width()),
+            codes: vec![MISSING; *category_columns].into(),
+            category_columns: *category_columns,
+            sparse: sparse.as_ref().map(|sparse| SparseMatrix::from_rows(sparse.width(), [[]])),
+        };
+        Self { points, answers: vec![0.0].into(), ..self.select(&[0]) }
+    }
+
+    /// These rows under a grown encoder and target.
+    pub fn renumbered(
+        &self,
+        layout: &Arc<Layout>,
+        places: &Renumbering,
+        classes: &[usize],
+    ) -> Self {
+        let Points { codes, category_columns, sparse, .. } = &self.points;
+        let recode = |(at, &code): (usize, &u32)| match code {
+            MISSING => MISSING,
+            code => places.values[at % category_columns][code as usize] as u32,
+        };
+        let move_terms = |sparse: &SparseMatrix| {
+            let row = |row| {
+                let moved = sparse
+                    .entries(row)
+                    .map(|(at, value)| (places.terms[at as usize] as u32, value));
+                let mut entries: Vec<_> = moved.collect();
+                entries.sort_unstable_by_key(|entry| entry.0);
+                entries
+            };
+            SparseMatrix::from_rows(layout.terms.len(), (0..sparse.rows()).map(row))
+        };
+        let points = Points {
+            codes: Arc::new(codes.iter().enumerate().map(recode).collect()),
+            sparse: sparse.as_ref().map(move_terms),
+            ..self.points.clone()
+        };
+        let answer = |&answer: &f64| {
+            if layout.classes > 0 { classes[answer as usize] as f64 } else { answer }
+        };
+        let answers = Arc::new(self.answers.iter().map(answer).collect());
+        Self { points, layout: layout.clone(), answers, ..self.clone() }
+    }
+
+    /// These rows and then those of `later`, whose origins move up by `offset`.
+    pub fn followed_by(&self, later: &Self, offset: usize) -> Self {
+        let both = [self, later];
+        let (a, b) = (&self.points, &later.points);
+        let sparse = a.sparse.as_ref().zip(b.sparse.as_ref()).map(|(a, b)| {
+            let rows =
+                [a, b].into_iter().flat_map(|part| (0..part.rows()).map(|row| part.entries(row)));
+            SparseMatrix::from_rows(b.width(), rows)
+        });
+        let weights =
+            || both.iter().flat_map(|part| (0..part.rows()).map(|row| part.weight(row))).collect();
+        Self {
+            points: Points {
+                numbers: a.numbers.followed_by(&b.numbers),
+                codes: [&a.codes[..], &b.codes].concat().into(),
+                category_columns: a.category_columns,
+                sparse,
+            },
+            layout: later.layout.clone(),
+            answers: [&self.answers[..], &later.answers].concat().into(),
+            weights: both.iter().any(|part| part.weights.is_some()).then(|| Arc::new(weights())),
+            origins: Arc::new(
+                self.origins
+                    .iter()
+                    .copied()
+                    .chain(later.origins.iter().map(|at| at + offset))
+                    .collect(),
+            ),
+            groups: None,
+            order: None,
+        }
+    }
+
+    /// A row's cells as whole numbers, equal just where the rows are.
+    pub fn cells(&self, row: usize) -> Vec<u64> {
+        let bits = |x: f64| if x.is_nan() { u64::MAX } else { (x + 0.0).to_bits() };
+        let Points { numbers, sparse, .. } = &self.points;
+        let terms = sparse
+            .iter()
+            .flat_map(|sparse| sparse.entries(row))
+            .flat_map(|(term, value)| [term.into(), bits(value)]);
+        let codes = self.points.codes_of(row).iter().map(|&code| code.into());
+        (0..numbers.width())
+            .map(|column| bits(numbers.get(row, column)))
+            .chain(codes)
+            .chain(terms)
+            .collect()
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let (rows, classes) = (self.points.rows(), self.layout.classes);
+        let is_answer = |&answer: &f64| {
+            answer.is_finite() && (classes == 0 || (0.0..classes as f64).contains(&answer))
+        };
+        let is_weight = |&weight: &f64| weight.is_finite() && weight > 0.0;
+        let weighted = self
+            .weights
+            .as_ref()
+            .is_none_or(|weights| weights.len() == rows && weights.iter().all(is_weight));
+        let answered = self.rows() == rows && self.answers.iter().all(is_answer);
+        let placed = self.origins.len() == rows && self.origins.is_sorted();
+        intact(
+            rows > 0 && weighted && answered && placed && self.layout.fits(&self.points),
+            "training rows",
+        )
+    }
+}

@@ -1,0 +1,135 @@
+//! The rows of a table that can be learned from, with their answers, weights and names.
+
+use std::sync::Arc;
+
+use super::{Examples, Roles, Target};
+use crate::features::{Layout, as_labels, as_numbers};
+use crate::search::Points;
+use crate::table::{Cells, Column, MISSING, Table};
+use crate::{Error, Result, Warning};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Labelled {
+    pub table: Table,
+    /// Each row's amount, or the position of its class.
+    pub answers: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+    /// Each row's position in the table that was given.
+    pub origins: Vec<usize>,
+    groups: Option<Vec<u32>>,
+    order: Option<Vec<f64>>,
+    /// The rows of the table that was given, those left out included.
+    pub rows_read: usize,
+    /// By origin. Empty when rows have no names.
+    pub names: Arc<Vec<String>>,
+}
+
+impl Labelled {
+    /// Leaves out rows with no label or no weight. Only the target must be there.
+    pub fn read(
+        table: Table,
+        roles: &Roles,
+        target: &mut Target,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
+        let rows_read = table.rows();
+        let column = |name: &Option<String>| table.column(name.as_deref()?).ok();
+        let answers = match &roles.target {
+            Some(name) => target.read(table.column(name)?, warnings)?,
+            None => vec![0.0; rows_read],
+        };
+        let unlabelled = answers.iter().filter(|answer| answer.is_nan()).count();
+        warnings.extend(Warning::unlabelled(&target.name, unlabelled));
+        let all = Self {
+            weights: column(&roles.weight).map(|column| weights(column, &answers)).transpose()?,
+            groups: column(&roles.group).map(groups).transpose()?,
+            order: column(&roles.order).map(order).transpose()?,
+            names: Arc::new(column(&roles.id).map(names).transpose()?.unwrap_or_default()),
+            origins: (0..rows_read).collect(),
+            answers,
+            rows_read,
+            table,
+        };
+        let counts = |&row: &usize| {
+            !all.answers[row].is_nan()
+                && all.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
+        };
+        if all.origins.iter().all(counts) {
+            return Ok(all);
+        }
+        Ok(all.select(&(0..rows_read).filter(counts).collect::<Vec<_>>()))
+    }
+
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        use super::examples::pick;
+        Self {
+            table: self.table.select(rows),
+            answers: pick(&self.answers, rows),
+            weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
+            origins: pick(&self.origins, rows),
+            groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
+            order: self.order.as_ref().map(|order| pick(order, rows)),
+            rows_read: self.rows_read,
+            names: self.names.clone(),
+        }
+    }
+
+    pub(super) fn with_table(&self, table: Table) -> Self {
+        Self { table, ..self.clone() }
+    }
+
+    pub fn examples(&self, points: Points, layout: Arc<Layout>) -> Examples {
+        Examples {
+            points,
+            layout,
+            answers: self.answers.clone().into(),
+            weights: self.weights.clone().map(Arc::new),
+            origins: self.origins.clone().into(),
+            groups: self.groups.clone().map(Arc::new),
+            order: self.order.clone().map(Arc::new),
+        }
+    }
+}
+
+fn weights(column: &Column, answers: &[f64]) -> Result<Vec<f64>> {
+    let weights = as_numbers(column)?.into_owned();
+    let is_bad =
+        |&row: &usize| !(answers[row].is_nan() || weights[row].is_finite() && weights[row] >= 0.0);
+    let Some(row) = (0..weights.len()).find(is_bad) else { return Ok(weights) };
+    let (column, weight, row) = (column.name.clone(), weights[row], row + 1);
+    Err(if weight.is_nan() {
+        Error::EmptyCell { column, row }
+    } else {
+        Error::BadWeight { column, row, weight }
+    })
+}
+
+/// A row with no group is a group of its own.
+fn groups(column: &Column) -> Result<Vec<u32>> {
+    let labels = as_labels(column)?;
+    let group = |(row, &code): (usize, &u32)| {
+        if code == MISSING { (labels.values().len() + row) as u32 } else { code }
+    };
+    Ok(labels.codes().iter().enumerate().map(group).collect())
+}
+
+fn order(column: &Column) -> Result<Vec<f64>> {
+    let order = as_numbers(column)?.into_owned();
+    match order.iter().position(|value| value.is_nan()) {
+        Some(row) => Err(Error::EmptyCell { column: column.name.clone(), row: row + 1 }),
+        None => Ok(order),
+    }
+}
+
+fn names(column: &Column) -> Result<Vec<String>> {
+    if matches!(column.cells, Cells::Vectors(_) | Cells::Sparse(_)) {
+        return Err(Error::Setting(format!(
+            "column {:?} holds arrays, which cannot name rows",
+            column.name
+        )));
+    }
+    let labels = as_labels(column)?;
+    Ok((0..labels.codes().len())
+        .map(|row| labels.get(row).unwrap_or_default().to_owned())
+        .collect())
+}

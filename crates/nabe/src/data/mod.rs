@@ -1,0 +1,231 @@
+//! A table made ready for learning: a target, features, and the reason for each guess.
+
+mod examples;
+mod labelled;
+mod screening;
+mod target;
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use examples::Examples;
+pub(crate) use labelled::Labelled;
+pub use screening::ColumnUse;
+pub(crate) use target::Target;
+pub use target::Task;
+
+use crate::eval::Goal;
+use crate::features::{Encoder, Field, Layout, Tokens, refuse_infinite};
+use crate::table::{Cells, Column, Table};
+use crate::{Error, Result, Settings, Warning};
+
+/// Which columns have which job. Start from `Roles::default()`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Roles {
+    /// The column to predict. The default is the last one that has no other job.
+    pub target: Option<String>,
+    /// The default is regression for numbers with fractions or over 20 values.
+    pub task: Option<Task>,
+    /// There is no target: the rows are only to be searched.
+    pub unlabelled: bool,
+    /// Columns to leave out.
+    pub ignore: Vec<String>,
+    /// The column of row names. The default is the first identifier that is left out.
+    pub id: Option<String>,
+    /// The column that says how many times each row counts.
+    pub weight: Option<String>,
+    /// Rows that agree in this column stay in one fold.
+    pub group: Option<String>,
+    /// Folds train on earlier values of this column and test on later ones.
+    pub order: Option<String>,
+    /// Columns whose kind the user stated, which are never taken for identifiers.
+    pub stated: Vec<String>,
+    /// Guess nothing: use every column, match values only as spelt, and take the target's
+    /// values as the classes, in their order, whether or not rows have them.
+    pub as_given: bool,
+}
+
+impl Roles {
+    /// The columns that are not features.
+    fn reserved(&self) -> Vec<String> {
+        let jobs = [&self.target, &self.id, &self.weight, &self.group, &self.order];
+        jobs.into_iter().flatten().chain(&self.ignore).cloned().collect()
+    }
+}
+
+/// Labelled rows, from which models are fitted and compared.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// With every default filled in.
+    pub(crate) roles: Roles,
+    pub(crate) target: Target,
+    pub(crate) labelled: Labelled,
+    encoder: Encoder,
+    columns: Vec<ColumnUse>,
+    warnings: Vec<Warning>,
+}
+
+/// A dataset in the form that estimators take.
+pub(crate) struct Prepared {
+    pub encoder: Encoder,
+    pub examples: Examples,
+    pub goal: Goal,
+}
+
+impl Dataset {
+    /// Leaves out unlabelled rows, identifiers and constant columns, each with a warning.
+    pub fn new(table: Table, roles: &Roles) -> Result<Self> {
+        let mut roles = roles.clone();
+        roles.reserved().iter().try_for_each(|name| table.column(name).map(drop))?;
+        if roles.target.is_none() && !roles.unlabelled {
+            let reserved = roles.reserved();
+            let last = table.columns().iter().rfind(|column| !reserved.contains(&column.name));
+            roles.target = Some(last.ok_or(Error::NoRows)?.name.clone());
+        }
+        if let Some(target) = &roles.target
+            && roles.reserved().iter().filter(|name| *name == target).count() > 1
+        {
+            return Err(Error::Setting(format!(
+                "column {target:?} is the target, and can have no other job"
+            )));
+        }
+        let mut warnings = Vec::new();
+        let mut target = Target::guess(&table, &roles, &mut warnings)?;
+        let identifiers = screening::identifiers(&table, &roles, &mut warnings);
+        roles.id = roles.id.or_else(|| {
+            identifiers.iter().find(|name| screening::holds_words(&table, name)).cloned()
+        });
+        let left_out: HashSet<String> = roles.reserved().into_iter().chain(identifiers).collect();
+        let is_feature = |column: &&Column| !left_out.contains(&column.name);
+        table.columns().iter().filter(is_feature).try_for_each(refuse_infinite)?;
+
+        let labelled = Labelled::read(table, &roles, &mut target, &mut warnings)?;
+        if labelled.answers.is_empty() {
+            return Err(Error::NoRows);
+        }
+        let features = labelled.table.columns().iter().filter(is_feature);
+        let mut fields: Vec<Field> =
+            features.map(|column| Field::new(column, roles.as_given)).collect();
+        screening::note_constants(&mut fields, &mut warnings)?;
+        let columns = screening::uses(&labelled.table, &fields, &roles);
+        let mut reserved = Vec::from_iter(left_out);
+        reserved.sort();
+        let encoder = Encoder::new(fields, reserved, roles.as_given);
+        Ok(Self { roles, target, labelled, encoder, columns, warnings })
+    }
+
+    /// The number of rows that are learned from.
+    pub fn rows(&self) -> usize {
+        self.labelled.answers.len()
+    }
+
+    /// Those rows, with all their columns.
+    pub fn table(&self) -> &Table {
+        &self.labelled.table
+    }
+
+    /// The roles, with the target and any row names filled in.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// The target column's name.
+    pub fn target(&self) -> &str {
+        &self.target.name
+    }
+
+    /// What is predicted.
+    pub fn task(&self) -> Task {
+        self.target.task
+    }
+
+    /// The classes in order; none for regression.
+    pub fn classes(&self) -> &[String] {
+        &self.target.classes
+    }
+
+    /// Each row's amount, or the position of its class.
+    pub fn answers(&self) -> &[f64] {
+        &self.labelled.answers
+    }
+
+    /// Every column but the target, and whether it is used.
+    pub fn columns(&self) -> &[ColumnUse] {
+        &self.columns
+    }
+
+    /// What was guessed or left out.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The same rows, target, weights and folds, with other columns as the features.
+    pub fn with_features(&self, features: Vec<Column>) -> Result<Self> {
+        features.iter().try_for_each(refuse_infinite)?;
+        let table = Table::new(features)?;
+        if table.rows() != self.rows() {
+            return Err(Error::Shape(format!(
+                "{} rows of features for {} labels",
+                table.rows(),
+                self.rows()
+            )));
+        }
+        let fields: Vec<_> =
+            table.columns().iter().map(|column| Field::new(column, true)).collect();
+        let columns = screening::uses(&table, &fields, &self.roles);
+        let encoder = Encoder::new(fields, self.roles.reserved(), self.roles.as_given);
+        let (roles, target) = (self.roles.clone(), self.target.clone());
+        Ok(Self {
+            roles,
+            target,
+            labelled: self.labelled.with_table(table),
+            encoder,
+            columns,
+            warnings: Vec::new(),
+        })
+    }
+
+    /// The rows at these positions, with the same columns and classes.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        if let Some(row) = rows.iter().find(|&&row| row >= self.rows()) {
+            return Err(Error::NoSuchRow { row: row + 1, rows: self.rows() });
+        }
+        if rows.is_empty() {
+            return Err(Error::NoRows);
+        }
+        Ok(Self {
+            roles: self.roles.clone(),
+            target: self.target.clone(),
+            labelled: self.labelled.select(rows),
+            encoder: self.encoder.clone(),
+            columns: self.columns.clone(),
+            warnings: Vec::new(),
+        })
+    }
+
+    pub(crate) fn require_two_classes(&self) -> Result<()> {
+        let first = self.answers()[0];
+        match self.classes().get(first as usize) {
+            Some(only) if self.answers().iter().all(|&answer| answer == first) => {
+                Err(Error::OneClass(only.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn has_text(&self) -> bool {
+        self.table().columns().iter().any(|column| matches!(column.cells, Cells::Text(_)))
+    }
+
+    pub(crate) fn prepare(&self, tokens: Tokens, settings: &Settings) -> Result<Prepared> {
+        let mut encoder = self.encoder.clone().with_tokens(tokens);
+        let points = encoder.learn(self.table())?;
+        let layout = Layout::new(&encoder, self.classes().len(), &settings.column_weights)?;
+        let examples = self.labelled.examples(points, layout.into());
+        let goal = Goal::new(settings, &self.target, &examples.totals())?;
+        goal.require_costs(settings, &self.target)?;
+        Ok(Prepared { encoder, examples, goal })
+    }
+}

@@ -1,0 +1,121 @@
+//! Columns that could teach a model nothing: identifiers and constants.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::Roles;
+use crate::features::Field;
+use crate::table::{Cells, Column, Kind, Labels, Table};
+use crate::{Error, Result, Warning};
+
+/// In a smaller table, a real column may well differ in every row.
+const FEWEST_ROWS: usize = 20;
+
+/// A column of the data, and whether models see it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ColumnUse {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// Whether it is a feature.
+    pub used: bool,
+    /// The number of missing cells.
+    pub missing: usize,
+}
+
+pub(super) fn identifiers(
+    table: &Table,
+    roles: &Roles,
+    warnings: &mut Vec<Warning>,
+) -> Vec<String> {
+    if roles.as_given || table.rows() < FEWEST_ROWS {
+        return Vec::new();
+    }
+    let spoken_for = [roles.reserved(), roles.stated.clone()].concat();
+    let mut found = Vec::new();
+    for Column { name, cells, .. } in
+        table.columns().iter().filter(|column| !spoken_for.contains(&column.name))
+    {
+        let (reason, kind) = match cells {
+            Cells::Numbers(values) if numbers_the_rows(name, values) => {
+                ("numbers the rows", "number")
+            }
+            Cells::Categories(labels) if names_the_rows(labels) => {
+                ("differs from row to row", "category")
+            }
+            _ => continue,
+        };
+        let message = format!(
+            "column {name:?} {reason}, so it is left out as an identifier; --type {name}={kind} keeps it"
+        );
+        warnings.push(Warning::about(name, "identifier", message));
+        found.push(name.clone());
+    }
+    found
+}
+
+pub(super) fn holds_words(table: &Table, name: &str) -> bool {
+    table.column(name).is_ok_and(|column| column.cells.kind() == Kind::Category)
+}
+
+/// Whole numbers that never repeat, and that either leave no gap or have an identifier's name.
+fn numbers_the_rows(name: &str, values: &[f64]) -> bool {
+    let mut seen = HashSet::new();
+    if !values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits())) {
+        return false;
+    }
+    let (low, high) =
+        values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+    let last_word = name.rsplit(['_', ' ', '.', '-']).next().unwrap_or(name).to_lowercase();
+    let named_so =
+        matches!(&*last_word, "id" | "index") || name.ends_with("Id") || name.ends_with("ID");
+    named_so || high - low + 1.0 == values.len() as f64
+}
+
+/// A few repeats are allowed, since real tables hold some rows twice.
+fn names_the_rows(labels: &Labels) -> bool {
+    let rows = labels.codes().len();
+    let is_varied = |distinct: usize| 20 * distinct >= 19 * rows;
+    is_varied(labels.values().len())
+        && is_varied(labels.codes().iter().collect::<HashSet<_>>().len())
+}
+
+/// Where nothing varies, the constant columns are all there is, and they stay.
+pub(super) fn note_constants(fields: &mut [Field], warnings: &mut Vec<Warning>) -> Result<()> {
+    if fields.is_empty() {
+        return Err(Error::NoFeatures);
+    }
+    if fields.iter().all(Field::is_constant) {
+        fields.iter_mut().for_each(Field::forget_constant);
+        warnings
+            .push(Warning::new("constant", "no column varies, so no model can beat the baselines"));
+    }
+    for Field { name, .. } in fields.iter().filter(|field| field.is_constant()) {
+        warnings.push(Warning::about(
+            name,
+            "constant",
+            format!("column {name:?} never varies, so it is left out"),
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn uses(table: &Table, fields: &[Field], roles: &Roles) -> Vec<ColumnUse> {
+    let used: HashSet<&String> =
+        fields.iter().filter(|field| !field.is_constant()).map(|field| &field.name).collect();
+    let describe = |Column { name, cells, .. }: &Column| {
+        // An array that is taken as given may be huge, and its gaps are never reported.
+        let missing =
+            if roles.as_given && cells.kind() == Kind::Vector { 0 } else { cells.missing() };
+        ColumnUse { name: name.clone(), kind: cells.kind(), used: used.contains(name), missing }
+    };
+    table
+        .columns()
+        .iter()
+        .filter(|column| Some(&column.name) != roles.target.as_ref())
+        .map(describe)
+        .collect()
+}

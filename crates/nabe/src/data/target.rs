@@ -1,0 +1,172 @@
+//! The column that is predicted: its task and its classes.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::Roles;
+use crate::error::closest;
+use crate::features::{Dictionary, as_labels, as_numbers, refuse_infinite};
+use crate::table::{Cells, Column, Labels, Table};
+use crate::{Error, Result, Warning};
+
+/// Whole numbers with more values than this are amounts.
+const MOST_NUMBERED_CLASSES: usize = 20;
+/// Every prediction holds a probability for each class.
+const MOST_CLASSES: usize = 10_000;
+
+/// What a model predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Task {
+    /// One of a set of classes.
+    Classification,
+    /// An amount.
+    Regression,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Target {
+    /// Empty when the rows have no labels.
+    pub name: String,
+    pub task: Task,
+    /// In order of name, or of value if all are numbers, unless they were given in an order.
+    pub classes: Vec<String>,
+    as_given: bool,
+    /// Whether new classes go last, so that a fitted model's positions stay as they are.
+    #[serde(skip)]
+    appends: bool,
+}
+
+impl Target {
+    pub(super) fn guess(table: &Table, roles: &Roles, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let target = |name: &str, task| Self {
+            name: name.into(),
+            task,
+            classes: Vec::new(),
+            as_given: roles.as_given,
+            appends: false,
+        };
+        let Some(name) = roles.target.as_deref() else { return Ok(target("", Task::Regression)) };
+        if let Some(task) = roles.task {
+            return Ok(target(name, task));
+        }
+        let amounts = match &table.column(name)?.cells {
+            Cells::Numbers(values) | Cells::Dates(values) => are_amounts(values),
+            Cells::Categories(labels) | Cells::Text(labels) => spell_amounts(labels),
+            _ => false,
+        };
+        if amounts {
+            let message = format!(
+                "{name:?} holds amounts, so this is regression; --task classification overrides that"
+            );
+            warnings.push(Warning::about(name, "task", message));
+        }
+        Ok(target(name, if amounts { Task::Regression } else { Task::Classification }))
+    }
+
+    /// For reading test rows, whose classes may be ones that training never saw.
+    pub fn for_testing(&self) -> Self {
+        Self { appends: true, ..self.clone() }
+    }
+
+    /// Whether these classes would have been taken for amounts, had they all come at once.
+    pub fn looks_like_amounts(&self) -> bool {
+        spell_amounts(&self.classes.iter().map(Some).collect())
+    }
+
+    /// Each row's amount or class position, or NaN. Classes that are new are added.
+    pub(super) fn read(
+        &mut self,
+        column: &Column,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<f64>> {
+        refuse_infinite(column)?;
+        if self.task == Task::Regression {
+            return Ok(as_numbers(column)?.into_owned());
+        }
+        let labels = as_labels(column)?;
+        let mut used = vec![self.as_given; labels.values().len()];
+        labels.codes().iter().for_each(|&code| {
+            used.get_mut(code as usize).into_iter().for_each(|used| *used = true)
+        });
+        self.add(
+            labels.values().iter().zip(used).filter(|pair| pair.1).map(|pair| pair.0.as_str()),
+        )?;
+        let found = self.find_all(labels.values());
+        let respelt = labels.values().iter().zip(&found).find_map(|(value, class)| {
+            let known = Some(&self.classes[(*class)?]).filter(|known| *known != value)?;
+            Some(format!("the label {value:?} is taken as {known:?}"))
+        });
+        warnings.extend(respelt.map(|message| Warning::about(&self.name, "spelling", message)));
+        let position = |&code: &u32| found.get(code as usize).copied().flatten();
+        Ok(labels
+            .codes()
+            .iter()
+            .map(|code| position(code).map_or(f64::NAN, |class| class as f64))
+            .collect())
+    }
+
+    pub fn add<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Result<()> {
+        let names: Vec<&str> = names.collect();
+        let new = names.iter().zip(self.find_all(&names)).filter(|(_, found)| found.is_none());
+        self.classes.extend(new.map(|(name, _)| name.to_string()));
+        if self.classes.len() > MOST_CLASSES {
+            let (column, classes) = (self.name.clone(), self.classes.len());
+            return Err(Error::TooManyClasses { column, classes, limit: MOST_CLASSES });
+        }
+        if !self.as_given && !self.appends {
+            self.classes.sort();
+            let value = |class: &String| class.trim().parse::<f64>().unwrap_or(f64::NAN);
+            if self.classes.iter().all(|class| value(class).is_finite()) {
+                self.classes.sort_by(|a, b| value(a).total_cmp(&value(b)));
+            }
+        }
+        Ok(())
+    }
+
+    fn find_all(&self, names: &[impl AsRef<str>]) -> Vec<Option<usize>> {
+        self.classes
+            .iter()
+            .map(String::as_str)
+            .collect::<Dictionary>()
+            .find_all(names, self.as_given)
+    }
+
+    pub fn find(&self, name: &str) -> Result<usize> {
+        self.find_all(&[name])[0].ok_or_else(|| {
+            let closest = closest(name, self.classes.iter().map(String::as_str));
+            Error::UnknownClass { name: name.to_owned(), closest }
+        })
+    }
+
+    /// Where each class of an earlier or smaller target is now.
+    pub fn places_of(&self, earlier: &Self) -> Vec<usize> {
+        self.find_all(&earlier.classes).into_iter().flatten().collect()
+    }
+
+    pub fn is_sound(&self) -> bool {
+        let distinct = self.classes.iter().collect::<HashSet<_>>().len() == self.classes.len();
+        distinct && self.classes.is_empty() == (self.task == Task::Regression)
+    }
+}
+
+fn are_amounts(numbers: &[f64]) -> bool {
+    let mut distinct = HashSet::new();
+    numbers.iter().filter(|number| !number.is_nan()).any(|number| {
+        distinct.insert(number.to_bits());
+        number.fract() != 0.0 || distinct.len() > MOST_NUMBERED_CLASSES
+    })
+}
+
+/// A stray word among amounts leaves them amounts, so that it is reported and not learned.
+fn spell_amounts(labels: &Labels) -> bool {
+    let numbers = labels.numbers();
+    let cells = labels.codes().iter().filter_map(|&code| numbers.get(code as usize));
+    let (words, all) =
+        cells.fold((0, 0), |(words, all), number| (words + usize::from(number.is_nan()), all + 1));
+    20 * words <= all && are_amounts(&numbers)
+}

@@ -1,0 +1,269 @@
+//! The main job: score baselines and models on the same rows, and rank them.
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::evaluation::note_new_classes;
+use super::{
+    BayesError, Evaluation, Fold, HeldOut, Lead, Metric, NearestError, out_of_fold, required_folds,
+    verdict,
+};
+use crate::data::{Examples, Labelled, Prepared};
+use crate::estimator::Learned;
+use crate::features::{Layout, Tokens};
+use crate::job::Job;
+use crate::progress::Muted;
+use crate::spec::{Baseline, BayesSpec, Density, Family, KnnSpec};
+use crate::table::Table;
+use crate::{
+    ColumnUse, Dataset, Error, Progress, Result, Roles, Settings, Spec, Task, Warning, audit, bayes,
+};
+
+/// A ranking of models, with what limits them all.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The rows that were learned from.
+    pub rows: usize,
+    /// The column that is predicted.
+    pub target: String,
+    /// What is predicted.
+    pub task: Task,
+    /// What the scores measure.
+    pub metric: Metric,
+    /// The number of folds; none if a test table was scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folds: Option<usize>,
+    /// Every column but the target.
+    pub columns: Vec<ColumnUse>,
+    /// The best first. Between equals, the one that was run first.
+    pub models: Vec<Ranked>,
+    /// The name of the first.
+    pub best: String,
+    /// The best model against the best baseline.
+    pub over_baseline: Option<Lead>,
+    /// The best model against the next that is not a baseline.
+    pub over_runner_up: Option<Lead>,
+    /// What those two leads mean.
+    pub verdict: String,
+    /// The best model's held-out predictions under every metric.
+    pub evaluation: Evaluation,
+    /// None for regression.
+    pub bayes_error: Option<BayesError>,
+    /// What was guessed or left out, and what may make the scores mislead.
+    pub warnings: Vec<Warning>,
+}
+
+/// One model's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// The spec as it was asked for.
+    pub name: String,
+    /// The spec with the settings that tuning on all the rows chooses.
+    pub spec: Spec,
+    /// Under the comparison's metric.
+    pub score: f64,
+    /// Its standard error.
+    pub stderr: f64,
+    /// The time that scoring took.
+    pub seconds: f64,
+    /// Whether it looks at no column.
+    pub baseline: bool,
+    /// For `auto`, what it blended in the first fold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Spec>,
+    /// The predictions behind the score.
+    #[serde(skip)]
+    pub held_out: HeldOut,
+}
+
+enum Trial {
+    Folds(Vec<Fold>),
+    Test(Examples),
+}
+
+/// Scores the baselines and `specs`, or with none given every family that suits the data, by
+/// cross-validation or on `test`. Each result goes to [`Progress::scored`] as it comes.
+pub fn compare(
+    data: &Dataset,
+    specs: &[Spec],
+    test: Option<Table>,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    data.require_two_classes()?;
+    let all_tokens =
+        specs.iter().fold(Tokens::default(), |tokens, spec| tokens.and(spec.family.tokens()));
+    let prepared =
+        data.prepare(if specs.is_empty() { Family::Auto.tokens() } else { all_tokens }, settings)?;
+    let (Prepared { examples, goal, .. }, muted) = (&prepared, Muted(progress));
+    let job = Job::new(goal, settings.seed, &muted).within(settings.time_limit);
+    let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
+    let trial = match test {
+        Some(table) => Trial::Test(test_rows(table, data, &prepared, &mut target, &mut warnings)?),
+        None => Trial::Folds(required_folds(examples, settings)?),
+    };
+    warnings.extend(audit::serious(data, &prepared, settings));
+
+    let mut models: Vec<Ranked> = Vec::new();
+    let entrants = entrants(specs, &examples.layout);
+    for (at, spec) in entrants.iter().enumerate() {
+        let optional =
+            specs.is_empty() && !matches!(spec.family, Family::Auto | Family::Baseline(_));
+        if optional && models.iter().any(|model| !model.baseline) && job.is_late() {
+            warnings.push(Warning::new(
+                "skipped",
+                format!("{spec} was skipped, since the time limit had passed"),
+            ));
+            continue;
+        }
+        let share =
+            if spec.family == Family::Auto { 0.9 } else { 1.0 / (entrants.len() - at) as f64 };
+        match run(spec, examples, &trial, job.hurried(share), progress) {
+            Err(error) if optional && !matches!(error, Error::Cancelled) => {
+                warnings.push(Warning::new("skipped", format!("{spec} was skipped: {error}")));
+            }
+            ranked => {
+                models.push(ranked?);
+                progress.scored(&models[models.len() - 1]);
+            }
+        }
+    }
+    let gain = |model: &Ranked| {
+        if model.score.is_nan() { f64::MIN } else { goal.metric.gain(model.score) }
+    };
+    models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+
+    let folds = if let Trial::Folds(folds) = &trial { Some(folds.len()) } else { None };
+    let overlap = folds.map_or(0.0, |folds| 1.0 / (folds as f64 - 1.0).max(1.0));
+    let best = &models[0];
+    let lead = |baseline: bool| {
+        let other = models[1..]
+            .iter()
+            .find(|other| other.baseline == baseline)
+            .filter(|_| !best.baseline)?;
+        Some(Lead::new(best, other, goal.metric, overlap))
+    };
+    let (over_baseline, over_runner_up) = (lead(true), lead(false));
+    let least_error = models.iter().map(|model| model.held_out.error(goal)).fold(1.0, f64::min);
+    progress.begin("Bayes error", 1);
+    let nearest = (data.task() == Task::Classification)
+        .then(|| NearestError::measure(examples, job))
+        .transpose()?;
+    Ok(Comparison {
+        rows: data.rows(),
+        target: data.target().to_owned(),
+        task: data.task(),
+        metric: goal.metric,
+        folds,
+        columns: data.columns().to_vec(),
+        best: best.name.clone(),
+        verdict: verdict::sentence(best, over_baseline.as_ref(), over_runner_up.as_ref()),
+        over_baseline,
+        over_runner_up,
+        evaluation: best.held_out.evaluation(goal, &target.classes),
+        bayes_error: nearest.map(|nearest| nearest.with_best(least_error)),
+        warnings,
+        models,
+    })
+}
+
+fn test_rows(
+    table: Table,
+    data: &Dataset,
+    prepared: &Prepared,
+    target: &mut crate::data::Target,
+    warnings: &mut Vec<Warning>,
+) -> Result<Examples> {
+    let roles = Roles { id: None, group: None, order: None, ..data.roles.clone() };
+    let rows = Labelled::read(table, &roles, target, warnings)?;
+    if rows.answers.is_empty() {
+        return Err(Error::NoRows);
+    }
+    warnings.extend(note_new_classes(target, data.classes().len()));
+    Ok(rows.examples(
+        prepared.encoder.encode(&rows.table, warnings)?,
+        prepared.examples.layout.clone(),
+    ))
+}
+
+fn run(
+    spec: &Spec,
+    examples: &Examples,
+    trial: &Trial,
+    job: Job,
+    steps: &dyn Progress,
+) -> Result<Ranked> {
+    let start = Instant::now();
+    steps.begin(&spec.to_string(), if let Trial::Folds(folds) = trial { folds.len() } else { 1 });
+    let held_out = match trial {
+        Trial::Folds(folds) => out_of_fold(spec.family, examples, folds, job, steps)?,
+        Trial::Test(test) => HeldOut::on_test(spec.family, examples, test, job)?,
+    };
+    let (tuned, members) = match (spec.family, trial) {
+        (Family::Auto, _) => {
+            (Family::Auto, held_out.members.iter().map(|&member| member.into()).collect())
+        }
+        (family, Trial::Folds(_)) if held_out.members[0] != family => {
+            (Learned::new(family, examples, job)?.family, Vec::new())
+        }
+        _ => (held_out.members[0], Vec::new()),
+    };
+    let HeldOut { score, stderr, .. } = held_out;
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Ranked {
+        name: spec.to_string(),
+        spec: tuned.into(),
+        score,
+        stderr,
+        seconds,
+        baseline: spec.is_baseline(),
+        members,
+        held_out,
+    })
+}
+
+/// Baselines first and `auto` last, so that between equal scores the simpler model leads.
+fn entrants(named: &[Spec], layout: &Layout) -> Vec<Spec> {
+    let baselines = if layout.classes == 0 {
+        &[Baseline::Mean][..]
+    } else {
+        &[Baseline::ZeroR, Baseline::RandomPrior, Baseline::Random]
+    };
+    let mut specs: Vec<Spec> =
+        baselines.iter().map(|&baseline| Family::Baseline(baseline).into()).collect();
+    let usual =
+        named.is_empty().then(|| suited(layout).into_iter().map(Spec::from).collect::<Vec<_>>());
+    for spec in usual.as_deref().unwrap_or(named) {
+        if !specs.iter().any(|known| known.to_string() == spec.to_string()) {
+            specs.push(spec.clone());
+        }
+    }
+    specs
+}
+
+fn suited(layout: &Layout) -> Vec<Family> {
+    let varied = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
+    let (numbers, categories) = (varied(&layout.number_weights), varied(&layout.category_weights));
+    // A full covariance costs the cube of the columns; a ball or a mixture in many dimensions is empty.
+    let densities = [
+        (Density::NaiveBayes, true),
+        (
+            Density::Aode,
+            categories >= 2
+                && layout.dense_columns() <= 200
+                && bayes::aode_has_room(&layout.values, 4 * layout.classes),
+        ),
+        (Density::Lda, (1..=2000).contains(&numbers)),
+        (Density::Qda, (1..=1000).contains(&numbers)),
+        (Density::Gmm, (1..=100).contains(&numbers)),
+        (Density::KnnDensity, (1..=100).contains(&numbers)),
+    ];
+    let bayes = densities
+        .into_iter()
+        .filter(|&(_, suits)| suits && layout.classes > 0)
+        .map(|(density, _)| Family::Bayes(BayesSpec::new(density)));
+    [Family::Knn(KnnSpec::default())].into_iter().chain(bayes).chain([Family::Auto]).collect()
+}

@@ -1,0 +1,22 @@
+//! Honest scores: metrics, folds, and the comparison of models.
+
+mod bayes_error;
+mod compare;
+mod evaluation;
+mod folds;
+mod goal;
+mod held_out;
+mod scorecard;
+mod verdict;
+
+pub(crate) use bayes_error::NearestError;
+pub use bayes_error::{BayesError, bayes_error};
+pub use compare::{Comparison, Ranked, compare};
+pub use evaluation::{ClassScores, Evaluation, Evaluator};
+pub(crate) use folds::{Fold, folds, sampled_folds};
+pub use goal::Metric;
+pub(crate) use goal::{Goal, Rule};
+pub use held_out::{HeldOut, KCurve, k_curve, score};
+pub(crate) use held_out::{out_of_fold, required_folds};
+pub(crate) use scorecard::{Merit, Scorecard};
+pub use verdict::Lead;

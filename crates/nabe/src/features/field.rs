@@ -1,0 +1,214 @@
+//! What a model remembers about one column.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dictionary, as_labels, as_numbers};
+use crate::search::UNSEEN;
+use crate::table::{Cells, Column, Kind, Labels, MISSING, Notation};
+use crate::{Result, Warning};
+
+/// The most numbers that one column may hold in a row.
+const WIDEST: usize = 1 << 27;
+
+/// A column that a model reads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Feature {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// The numbers in each row of a vector or sparse column, or else 1.
+    pub width: usize,
+    /// How its cells were written in training.
+    #[serde(flatten)]
+    pub notation: Notation,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Field {
+    pub name: String,
+    pub shape: Shape,
+    notation: Notation,
+    /// Set while every training row has had the same cell. Such a column weighs nothing and
+    /// queries need not have it, but it stays, so that later rows can bring it to life.
+    constant: Option<Constant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Shape {
+    Number,
+    Date,
+    Vector(usize),
+    Category(Dictionary),
+    Text,
+    Sparse(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Constant {
+    Empty,
+    Number(f64),
+    Category(String),
+}
+
+impl Constant {
+    fn of(cells: &Cells) -> Option<Self> {
+        match cells {
+            Cells::Numbers(values) | Cells::Dates(values) => {
+                let mut present = values.iter().filter(|value| !value.is_nan());
+                let Some(first) = present.next() else { return Some(Self::Empty) };
+                present.all(|value| value == first).then_some(Self::Number(*first))
+            }
+            Cells::Categories(labels) => {
+                let first = labels.codes().first()?;
+                let value = labels.get(0).map_or(Self::Empty, |value| Self::Category(value.into()));
+                labels.codes().iter().all(|code| code == first).then_some(value)
+            }
+            _ => None,
+        }
+    }
+
+    fn and(&self, other: Option<Self>) -> Option<Self> {
+        match (self, other?) {
+            (Self::Empty, number @ Self::Number(_)) => Some(number),
+            (Self::Number(_), Self::Empty) => Some(self.clone()),
+            (_, other) => (*self == other).then_some(other),
+        }
+    }
+}
+
+impl Field {
+    /// With `as_given`, even a constant or a narrow sparse column is taken as it comes.
+    pub fn new(column: &Column, as_given: bool) -> Self {
+        // Up to here a sparse file is an ordinary table with its zeros left out, not word counts.
+        const NARROW: usize = 256;
+        let shape = match &column.cells {
+            Cells::Numbers(_) => Shape::Number,
+            Cells::Dates(_) => Shape::Date,
+            Cells::Categories(_) => Shape::Category(Dictionary::default()),
+            Cells::Text(_) => Shape::Text,
+            Cells::Vectors(matrix) => Shape::Vector(matrix.width()),
+            Cells::Sparse(matrix) if !as_given && matrix.width() <= NARROW => {
+                Shape::Vector(matrix.width())
+            }
+            Cells::Sparse(matrix) => Shape::Sparse(matrix.width()),
+        };
+        let constant = if as_given { None } else { Constant::of(&column.cells) };
+        Self { name: column.name.clone(), shape, notation: column.notation.clone(), constant }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.constant.is_some()
+    }
+
+    pub fn forget_constant(&mut self) {
+        self.constant = None;
+    }
+
+    /// The number that stands in for a column that queries need not have.
+    pub(super) fn constant_number(&self) -> f64 {
+        if let Some(Constant::Number(value)) = self.constant { value } else { f64::NAN }
+    }
+
+    pub fn feature(&self) -> Feature {
+        let (kind, width) = match self.shape {
+            Shape::Number => (Kind::Number, 1),
+            Shape::Date => (Kind::Date, 1),
+            Shape::Category(_) => (Kind::Category, 1),
+            Shape::Text => (Kind::Text, 1),
+            Shape::Vector(width) => (Kind::Vector, width),
+            Shape::Sparse(width) => (Kind::Sparse, width),
+        };
+        Feature { name: self.name.clone(), kind, width, notation: self.notation.clone() }
+    }
+
+    /// How many dense numbers it adds to a point.
+    pub fn numbers(&self) -> usize {
+        match self.shape {
+            Shape::Number | Shape::Date => 1,
+            Shape::Vector(width) => width,
+            _ => 0,
+        }
+    }
+
+    /// How many sparse columns it has from the start.
+    pub fn terms(&self) -> usize {
+        if let Shape::Sparse(width) = self.shape { width } else { 0 }
+    }
+
+    pub fn values(&self) -> Option<&Dictionary> {
+        if let Shape::Category(values) = &self.shape { Some(values) } else { None }
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.numbers().max(self.terms()) <= WIDEST
+    }
+
+    pub(super) fn learn(&mut self, column: &Column, strict: bool) -> Result<()> {
+        if let Shape::Category(values) = &mut self.shape {
+            let labels = as_labels(column)?;
+            for (value, code) in
+                labels.values().iter().zip(values.find_all(labels.values(), strict))
+            {
+                code.unwrap_or_else(|| values.add(value));
+            }
+        }
+        if let Some(constant) = &self.constant {
+            let cells = match self.shape {
+                Shape::Category(_) => Cells::Categories(as_labels(column)?.into_owned()),
+                _ => Cells::Numbers(as_numbers(column)?.into_owned()),
+            };
+            self.constant = constant.and(Constant::of(&cells));
+        }
+        Ok(())
+    }
+
+    /// Takes in another field's values. For a category, gives their codes here.
+    pub(super) fn absorb(&mut self, other: &Self) -> Option<Vec<usize>> {
+        self.constant = self.constant.take().and_then(|mine| mine.and(other.constant.clone()));
+        let Shape::Category(values) = &mut self.shape else { return None };
+        Some(other.values()?.iter().map(|value| values.add(value)).collect())
+    }
+
+    pub(super) fn codes(
+        &self,
+        column: Option<&Column>,
+        rows: usize,
+        strict: bool,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<u32>> {
+        let (Some(column), Some(values)) = (column, self.values()) else {
+            let code = match (&self.constant, self.values()) {
+                (Some(Constant::Category(value)), Some(values)) => values.code(value),
+                _ => None,
+            };
+            return Ok(vec![code.map_or(MISSING, |code| code as u32); rows]);
+        };
+        let labels = as_labels(column)?;
+        let found = values.find_all(labels.values(), strict);
+        let recode = |&code: &u32| match found.get(code as usize) {
+            None => MISSING,
+            Some(known) => known.map_or(UNSEEN, |code| code as u32),
+        };
+        let codes: Vec<u32> = labels.codes().iter().map(recode).collect();
+        warnings.extend(self.note_unseen(&labels, &codes));
+        warnings.extend(labels.values().iter().zip(&found).find_map(|(value, code)| {
+            let known = values.get((*code)?).filter(|known| known != value)?;
+            let message = format!("column {:?}: {value:?} is taken as {known:?}", self.name);
+            Some(Warning::about(&self.name, "spelling", message))
+        }));
+        Ok(codes)
+    }
+
+    fn note_unseen(&self, labels: &Labels, codes: &[u32]) -> Option<Warning> {
+        let example = labels.get(codes.iter().position(|&code| code == UNSEEN)?)?;
+        let message = format!(
+            "column {:?} has values that training never saw, such as {example:?}; they carry no evidence",
+            self.name
+        );
+        Some(Warning::about(&self.name, "unseen", message))
+    }
+}

@@ -1,0 +1,203 @@
+//! From a table to points. The encoder is only a dictionary of columns, values and words: all
+//! that is estimated from rows belongs to a model, so one encoding serves every fold honestly.
+
+mod dictionary;
+mod field;
+mod layout;
+mod matching;
+mod numbers;
+mod tokens;
+mod vocabulary;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use dictionary::Dictionary;
+pub use field::Feature;
+pub(crate) use field::{Field, Shape};
+pub(crate) use layout::{Layout, Renumbering, Term};
+pub(crate) use numbers::{as_labels, as_numbers, refuse_infinite};
+pub(crate) use tokens::{Sort, Tokens};
+
+use crate::error::intact;
+use crate::search::Points;
+use crate::table::{Cells, Column, SparseMatrix, Table};
+use crate::{Error, Result, Warning};
+use vocabulary::Vocabulary;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Encoder {
+    pub fields: Vec<Field>,
+    vocabulary: Vocabulary,
+    /// Columns with another job, such as the target, which never stand in for a feature.
+    reserved: Vec<String>,
+    /// Whether values match only as spelt.
+    strict: bool,
+}
+
+impl Encoder {
+    pub fn new(fields: Vec<Field>, reserved: Vec<String>, strict: bool) -> Self {
+        Self { fields, vocabulary: Vocabulary::default(), reserved, strict }
+    }
+
+    pub fn with_tokens(self, tokens: Tokens) -> Self {
+        Self { vocabulary: Vocabulary::new(tokens), ..self }
+    }
+
+    /// Encodes training rows, adding their new values and words.
+    pub fn learn(&mut self, table: &Table) -> Result<Points> {
+        let columns = matching::find(&self.fields, table, &self.reserved, true)?;
+        let mut words = Vec::new();
+        for (bag, (field, column)) in self.fields.iter_mut().zip(&columns).enumerate() {
+            let Some(column) = column else { continue };
+            field.learn(column, self.strict)?;
+            if field.shape == Shape::Text {
+                words.push(self.vocabulary.learn(bag, &*as_labels(column)?));
+            }
+        }
+        self.assemble(&columns, table.rows(), &words, &mut Vec::new())
+    }
+
+    /// Encodes query rows, with a note on each column that holds values never seen.
+    pub fn encode(&self, table: &Table, warnings: &mut Vec<Warning>) -> Result<Points> {
+        let columns = matching::find(&self.fields, table, &self.reserved, false)?;
+        let mut words = Vec::new();
+        for (bag, (field, column)) in self.fields.iter().zip(&columns).enumerate() {
+            let Some(column) = column else { continue };
+            refuse_infinite(column)?;
+            if field.shape == Shape::Text {
+                words.push(self.vocabulary.count(bag, &*as_labels(column)?));
+            }
+        }
+        self.assemble(&columns, table.rows(), &words, warnings)
+    }
+
+    fn assemble(
+        &self,
+        columns: &[matching::Found],
+        rows: usize,
+        words: &[SparseMatrix],
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Points> {
+        let pairs = || self.fields.iter().zip(columns.iter().map(Option::as_deref));
+        let category_columns = self.categories().count();
+        let mut codes = vec![0; rows * category_columns];
+        for (at, (field, column)) in
+            pairs().filter(|(field, _)| field.values().is_some()).enumerate()
+        {
+            let found = field.codes(column, rows, self.strict, warnings)?;
+            codes
+                .chunks_exact_mut(category_columns)
+                .zip(found)
+                .for_each(|(row, code)| row[at] = code);
+        }
+        let mut given = Vec::new();
+        for (field, column) in pairs() {
+            if let (Shape::Sparse(width), Some(column)) = (&field.shape, column) {
+                given.push(as_sparse(column, *width)?);
+            }
+        }
+        Ok(Points {
+            numbers: numbers::gather(pairs().filter(|(field, _)| field.numbers() > 0), rows)?,
+            codes: Arc::new(codes),
+            category_columns,
+            sparse: self.join(&given, words, rows),
+        })
+    }
+
+    /// Sparse columns side by side, then the words, so that new words only ever add columns.
+    fn join(
+        &self,
+        given: &[SparseMatrix],
+        words: &[SparseMatrix],
+        rows: usize,
+    ) -> Option<SparseMatrix> {
+        match (given, words) {
+            ([], []) => return None,
+            ([only], []) | ([], [only]) => return Some(only.clone()),
+            _ => {}
+        }
+        let row = |row| {
+            let (mut entries, mut offset) = (Vec::new(), 0);
+            for matrix in given {
+                entries.extend(matrix.entries(row).map(|(at, value)| (at + offset, value)));
+                offset += matrix.width() as u32;
+            }
+            let counts = words.iter().flat_map(|matrix| matrix.entries(row));
+            entries.extend(counts.map(|(at, count)| (at + offset, count)));
+            entries.sort_unstable_by_key(|entry| entry.0);
+            entries
+        };
+        Some(SparseMatrix::from_rows(
+            self.given_terms() + self.vocabulary.len(),
+            (0..rows).map(row),
+        ))
+    }
+
+    fn given_terms(&self) -> usize {
+        self.fields.iter().map(Field::terms).sum()
+    }
+
+    /// The category fields with their values, in the order of the codes.
+    pub fn categories(&self) -> impl Iterator<Item = (&Field, &Dictionary)> {
+        self.fields.iter().filter_map(|field| Some((field, field.values()?)))
+    }
+
+    /// A sparse column's name for a person: a word, or a position.
+    pub fn term_name(&self, mut term: usize) -> String {
+        for field in &self.fields {
+            if term < field.terms() {
+                return format!("{}[{}]", field.name, term + 1);
+            }
+            term -= field.terms();
+        }
+        let (bag, word) = self.vocabulary.term(term);
+        match self.fields.iter().filter(|field| field.shape == Shape::Text).count() {
+            1 => word.to_owned(),
+            _ => format!("{}: {word}", self.fields[bag].name),
+        }
+    }
+
+    /// Takes in another encoder's values and words, and says where they went.
+    pub fn absorb(&mut self, other: &Self) -> Result<Renumbering> {
+        let alike = |(a, b): (&Field, &Field)| a.feature() == b.feature();
+        if self.fields.len() != other.fields.len()
+            || !self.fields.iter().zip(&other.fields).all(alike)
+        {
+            return Err(Error::Shape("the two models have different columns".into()));
+        }
+        let pairs = self.fields.iter_mut().zip(&other.fields);
+        let values = pairs.filter_map(|(mine, theirs)| mine.absorb(theirs)).collect();
+        let given = self.given_terms();
+        let words = self.vocabulary.absorb(&other.vocabulary).into_iter().map(|word| given + word);
+        Ok(Renumbering { values, terms: (0..given).chain(words).collect() })
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let is_text =
+            |bag: usize| self.fields.get(bag).is_some_and(|field| field.shape == Shape::Text);
+        intact(self.vocabulary.bags().all(|bag| bag.is_some_and(is_text)), "words")?;
+        intact(self.fields.iter().all(Field::is_sound), "columns")
+    }
+}
+
+/// A file of sparse rows is only as wide as its last used column, so its width may differ.
+fn as_sparse(column: &Column, width: usize) -> Result<SparseMatrix> {
+    match &column.cells {
+        Cells::Sparse(matrix) if matrix.width() == width => Ok(matrix.clone()),
+        Cells::Sparse(matrix) => {
+            let known = |row| matrix.entries(row).filter(|entry| (entry.0 as usize) < width);
+            Ok(SparseMatrix::from_rows(width, (0..matrix.rows()).map(known)))
+        }
+        Cells::Vectors(matrix) if matrix.width() == width => {
+            let cells = |row| (0..width).map(move |at| (at as u32, matrix.get(row, at)));
+            let entries = |row| cells(row).filter(|entry| entry.1 != 0.0 && !entry.1.is_nan());
+            Ok(SparseMatrix::from_rows(width, (0..matrix.rows()).map(entries)))
+        }
+        Cells::Vectors(matrix) => {
+            Err(Error::WidthMismatch { expected: width, found: matrix.width() })
+        }
+        _ => Err(numbers::wrong_kind(column, crate::table::Kind::Sparse)),
+    }
+}

@@ -1,0 +1,126 @@
+//! Splitting text into terms: lower-cased Unicode words, and optionally pairs and shapes.
+
+use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
+
+/// Which terms a text gives besides its words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tokens {
+    pub pairs: bool,
+    pub shapes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sort {
+    /// A column of a sparse matrix.
+    Given,
+    Word,
+    /// Two words with a space between.
+    Pair,
+    /// Such as `<5 digits>`, `<money>` or `<link>`.
+    Shape,
+}
+
+impl Sort {
+    /// No word holds a space or starts with `<`, so a term's spelling tells its sort.
+    pub(super) fn of(term: &str) -> Self {
+        match term.as_bytes() {
+            [b'<', ..] => Self::Shape,
+            bytes if bytes.contains(&b' ') => Self::Pair,
+            _ => Self::Word,
+        }
+    }
+}
+
+impl Tokens {
+    pub fn includes(self, sort: Sort) -> bool {
+        match sort {
+            Sort::Given | Sort::Word => true,
+            Sort::Pair => self.pairs,
+            Sort::Shape => self.shapes,
+        }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { pairs: self.pairs || other.pairs, shapes: self.shapes || other.shapes }
+    }
+
+    pub(super) fn split(self, text: &str, mut emit: impl FnMut(&str)) {
+        let lower = text.to_lowercase();
+        let (mut previous, mut pair) = (None, String::new());
+        for run in lower.split_ascii_whitespace() {
+            words(run, |word| {
+                emit(word);
+                if self.pairs
+                    && let Some(previous) = previous.replace(word)
+                {
+                    pair.clear();
+                    pair.extend([previous, " ", word]);
+                    emit(&pair);
+                }
+            });
+            if self.shapes {
+                shapes(run, &mut emit);
+            }
+        }
+    }
+}
+
+fn words<'a>(run: &'a str, mut emit: impl FnMut(&'a str)) {
+    // Most runs are one plain word or one mark, which need no Unicode tables.
+    match run.as_bytes() {
+        bytes if bytes.iter().all(u8::is_ascii_alphanumeric) => emit(run),
+        [_] => {}
+        // Unicode already parts the other scripts without spaces, but keeps katakana together.
+        _ => run.unicode_words().for_each(|word| match word.starts_with(is_katakana) {
+            true => word.graphemes(true).for_each(&mut emit),
+            false => emit(word),
+        }),
+    }
+}
+
+fn is_katakana(letter: char) -> bool {
+    matches!(letter, '\u{30a0}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9f}')
+}
+
+fn shapes(run: &str, emit: &mut impl FnMut(&str)) {
+    // Longer numbers than a telephone's all have one shape.
+    const LONGEST: usize = 12;
+    if run.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return;
+    }
+    for digits in run.split(|c: char| !c.is_numeric()).filter(|digits| !digits.is_empty()) {
+        emit(&format!("<{} digits>", digits.chars().count().min(LONGEST)));
+    }
+    if run.contains(|c| matches!(c, '$' | '¢'..='¥' | '₠'..='₿')) {
+        emit("<money>");
+    }
+    if run.contains("://") || run.contains("www.") {
+        emit("<link>");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(text: &str, pairs: bool, shapes: bool) -> String {
+        let mut found = Vec::new();
+        Tokens { pairs, shapes }.split(text, |term| found.push(term.to_owned()));
+        found.join("|")
+    }
+
+    #[test]
+    fn words_are_lower_case_and_unspaced_scripts_part_into_characters() {
+        assert_eq!(
+            terms("Don't GO - Zoë! 现金 メール", false, false),
+            "don't|go|zoë|现|金|メ|ー|ル"
+        );
+    }
+
+    #[test]
+    fn pairs_and_shapes_come_beside_the_words() {
+        assert_eq!(terms("win £500", true, true), "win|500|win 500|<3 digits>|<money>");
+        assert_eq!(terms("www.x", false, true), "www.x|<link>");
+    }
+}

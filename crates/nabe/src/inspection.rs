@@ -1,0 +1,242 @@
+//! What a model learned, in the data's own names and units. See [`Model::inspect`](crate::Model::inspect).
+
+use serde::Serialize;
+
+use crate::features::{Encoder, Layout};
+use crate::search::Points;
+use crate::table::MISSING;
+use crate::{Feature, Task};
+
+/// A model as a whole.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Overview {
+    /// The spec as it was asked for.
+    pub name: String,
+    /// The column that is predicted.
+    pub target: String,
+    /// What is predicted.
+    pub task: Task,
+    /// The training rows, counted by their weights.
+    #[serde(serialize_with = "count")]
+    pub rows: f64,
+    /// The columns that it reads.
+    pub columns: Vec<Feature>,
+    /// None for regression.
+    pub classes: Vec<Class>,
+    /// What it learned.
+    #[serde(flatten)]
+    pub learned: Inspection,
+}
+
+/// A class in the training rows.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Class {
+    /// Its label.
+    pub name: String,
+    /// Its rows, counted by their weights.
+    #[serde(serialize_with = "count")]
+    pub rows: f64,
+    /// Its prior probability.
+    pub prior: f64,
+}
+
+/// What one estimator learned. Parts that it does not have are empty.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The spec with everything that was tuned stated.
+    pub spec: String,
+    /// How neighbours are found, such as `int8` or `tree`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<&'static str>,
+    /// What each column counts for in a distance.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub weights: Vec<ColumnWeight>,
+    /// The probability of each category or bin in each class.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<ProbabilityTable>,
+    /// One for each class, or for each component of its mixture.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaussians: Vec<Gaussian>,
+    /// Each class's most telling words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub words: Vec<TellingWord>,
+    /// Of the training rows and their labels, where the model's sums determine it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_likelihood: Option<f64>,
+    /// For each class of a mixture, its rows' log-likelihood at each round of EM.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Vec<f64>>,
+    /// The members of a blend, the heaviest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
+    /// What a tuned threshold multiplies each class's probability by before the largest is taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lean: Option<Vec<f64>>,
+}
+
+/// A column's part in a distance.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ColumnWeight {
+    /// Its name.
+    pub column: String,
+    /// Its stated weight times its learned relevance.
+    pub weight: f64,
+    /// For numbers, the training mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
+    /// For numbers, the training standard deviation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deviation: Option<f64>,
+}
+
+/// P(value | class) for one column.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ProbabilityTable {
+    /// The column's name.
+    pub column: String,
+    /// Its categories or bins.
+    pub values: Vec<String>,
+    /// By class, and then by value.
+    pub probabilities: Vec<Vec<f64>>,
+}
+
+/// The numbers of a class, or of one component of its mixture.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Gaussian {
+    /// The class.
+    pub class: String,
+    /// This component's share of the class.
+    pub share: f64,
+    /// The columns that vary.
+    pub columns: Vec<String>,
+    /// One for each column.
+    pub means: Vec<f64>,
+    /// One for each column.
+    pub deviations: Vec<f64>,
+    /// The strongest few.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub correlations: Vec<Correlation>,
+    /// The whole matrix as the model uses it; empty where columns are independent.
+    #[serde(skip)]
+    pub covariance: Vec<Vec<f64>>,
+}
+
+/// How two columns move together within a class.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Correlation {
+    /// Their names.
+    pub columns: [String; 2],
+    /// From −1 to 1.
+    pub value: f64,
+}
+
+/// A word that speaks for a class.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TellingWord {
+    /// The class.
+    pub class: String,
+    /// The word, pair or shape.
+    pub word: String,
+    /// How often the class has it.
+    #[serde(serialize_with = "count")]
+    pub count: f64,
+    /// Against the other class that is likeliest to have it.
+    pub log_odds: f64,
+}
+
+/// One model in a blend.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its share of the blend.
+    pub share: f64,
+    /// What it learned.
+    #[serde(flatten)]
+    pub learned: Inspection,
+}
+
+/// A weighted count, written without a point when it is whole.
+pub(crate) struct Count(pub f64);
+
+impl Serialize for Count {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        count(&self.0, serializer)
+    }
+}
+
+pub(crate) fn count<S: serde::Serializer>(&count: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if count as u64 as f64 == count {
+        serializer.serialize_u64(count as u64)
+    } else {
+        serializer.serialize_f64(count)
+    }
+}
+
+/// To five significant digits.
+pub(crate) fn rounded(value: f64) -> String {
+    let short = format!("{value:.4e}").parse().unwrap_or(value);
+    if short == 0.0 || (1e-4..1e9).contains(&f64::abs(short)) {
+        short.to_string()
+    } else {
+        format!("{short:e}")
+    }
+}
+
+/// The data's names for the columns of points.
+#[derive(Clone)]
+pub(crate) struct Names<'a> {
+    pub classes: &'a [String],
+    pub numbers: Vec<String>,
+    /// Each column's name and values.
+    pub categories: Vec<(String, Vec<String>)>,
+    encoder: &'a Encoder,
+}
+
+impl<'a> Names<'a> {
+    pub const MISSING: &'static str = "(missing)";
+
+    pub fn new(encoder: &'a Encoder, layout: &Layout, classes: &'a [String]) -> Self {
+        let categories = encoder
+            .categories()
+            .map(|(field, values)| (field.name.clone(), values.iter().map(String::from).collect()));
+        Self {
+            classes,
+            numbers: layout.number_names.clone(),
+            categories: categories.collect(),
+            encoder,
+        }
+    }
+
+    pub fn term(&self, term: usize) -> String {
+        self.encoder.term_name(term)
+    }
+
+    /// Dense columns count through the numbers and then the categories.
+    pub fn column(&self, column: usize) -> &str {
+        self.numbers.get(column).unwrap_or_else(|| &self.categories[column - self.numbers.len()].0)
+    }
+
+    /// A cell of a dense column, for a person.
+    pub fn value(&self, points: &Points, row: usize, column: usize) -> String {
+        let Some(category) = column.checked_sub(self.numbers.len()) else {
+            let number = points.numbers.get(row, column);
+            return if number.is_nan() { Self::MISSING.into() } else { rounded(number) };
+        };
+        match points.codes_of(row)[category] {
+            MISSING => Self::MISSING.into(),
+            code => self.categories[category]
+                .1
+                .get(code as usize)
+                .map_or("(unseen)", String::as_str)
+                .into(),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! What a model learned, and why it answers as it does.
+
+use super::Model;
+use crate::estimator::{Estimator, Learned, State};
+use crate::explanation::{self, Explanation, Neighbor};
+use crate::inspection::{self, Class, Inspection, Names, Overview};
+use crate::neighbors::Knn;
+use crate::search::Points;
+use crate::stats::argmax;
+use crate::table::Table;
+use crate::{Error, Result};
+
+/// The sums behind a Bayes classifier's view of one class, before any smoothing.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClassStatistics {
+    /// Its rows, counted by their weights.
+    pub rows: f64,
+    /// Its prior probability.
+    pub prior: f64,
+    /// For each number column.
+    pub means: Vec<f64>,
+    /// For each number column, by maximum likelihood.
+    pub variances: Vec<f64>,
+    /// Row-major, by maximum likelihood; empty unless the model is `lda` or `qda`.
+    pub covariance: Vec<f64>,
+    /// For each category column, the count of each value in the order in which they came.
+    pub value_counts: Vec<Vec<f64>>,
+    /// For each sparse column and word.
+    pub term_counts: Vec<f64>,
+}
+
+impl Model {
+    fn names(&self) -> Names<'_> {
+        Names::new(&self.saved.encoder, &self.layout, self.classes())
+    }
+
+    /// What it learned, for a person.
+    pub fn inspect(&self) -> Overview {
+        let totals = &self.saved.totals;
+        let class = |((name, &rows), prior): ((&String, &f64), f64)| Class {
+            name: name.clone(),
+            rows,
+            prior,
+        };
+        Overview {
+            name: self.spec().to_string(),
+            target: self.target().to_owned(),
+            task: self.task(),
+            rows: totals.iter().sum(),
+            columns: self.features(),
+            classes: self
+                .classes()
+                .iter()
+                .zip(totals)
+                .zip(self.goal.priors(totals))
+                .map(class)
+                .collect(),
+            learned: inspect(&self.saved.learned, &self.estimator, &self.names()),
+        }
+    }
+
+    /// One for each class of a Bayes classifier; none for other models.
+    pub fn statistics(&self) -> Vec<ClassStatistics> {
+        let State::Summary(summary) = &self.saved.learned.state else { return Vec::new() };
+        let of_class = |(class, prior): (&crate::bayes::ClassSummary, f64)| {
+            let (moments, width) = (&class.moments, class.moments.mean.len());
+            let entries = if moments.has_shape(width, true) { width * width } else { 0 };
+            ClassStatistics {
+                rows: class.weight,
+                prior,
+                means: moments.mean.clone(),
+                variances: (0..width).map(|column| moments.variance(column)).collect(),
+                covariance: (0..entries)
+                    .map(|at| moments.covariance(at / width, at % width))
+                    .collect(),
+                value_counts: class.values.iter().map(|counts| counts[1..].to_vec()).collect(),
+                term_counts: class.terms.clone(),
+            }
+        };
+        summary.classes.iter().zip(self.goal.priors(&self.saved.totals)).map(of_class).collect()
+    }
+
+    /// Why the row at this position gets its prediction.
+    pub fn explain(&self, table: &Table, row: usize) -> Result<Explanation> {
+        if row >= table.rows() {
+            return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
+        }
+        let point = self.saved.encoder.encode(&table.select(&[row]), &mut Vec::new())?;
+        self.reasons(&self.saved.learned, &self.estimator, &point, None)
+    }
+
+    /// Members weigh their evidence between the same two classes as the blend.
+    fn reasons(
+        &self,
+        learned: &Learned,
+        estimator: &Estimator,
+        point: &Points,
+        versus: Option<[usize; 2]>,
+    ) -> Result<Explanation> {
+        let (output, classes) = (estimator.predict(point, &())?, self.classes());
+        let decided = learned.rule(&self.goal).decide(&output);
+        let versus = versus.or_else(|| {
+            let mut others = output.clone();
+            others[decided] = -1.0;
+            (classes.len() > 1).then(|| [decided, argmax(&others)])
+        });
+        let mut found = Explanation {
+            spec: learned.family.to_string(),
+            prediction: self.answer(if classes.is_empty() { output[0] } else { decided as f64 }),
+            probabilities: classes.iter().cloned().zip(output).collect(),
+            versus: versus.map(|pair| pair.map(|class| classes[class].clone())),
+            neighbors: Vec::new(),
+            evidence: Vec::new(),
+            members: Vec::new(),
+        };
+        match (estimator, &learned.state, versus) {
+            (Estimator::Knn(knn), ..) => found.neighbors = self.voters(knn, point)?,
+            (Estimator::Bayes(bayes), _, Some(versus)) => {
+                found.evidence = bayes.evidence(point, versus, &self.names())?
+            }
+            (Estimator::Blend(blend), State::Recipe(recipe), _) => {
+                for (member, estimator) in recipe.members.iter().zip(&blend.members) {
+                    let reasons = self.reasons(&member.learned, estimator, point, versus)?;
+                    found.members.push(explanation::Member { share: member.share, reasons });
+                }
+            }
+            _ => {}
+        }
+        Ok(found)
+    }
+
+    fn voters(&self, knn: &Knn, point: &Points) -> Result<Vec<Neighbor>> {
+        let (voters, rows) = (knn.voters(point)?, &knn.neighborhood.rows);
+        let differences =
+            knn.differences(point, voters.iter().map(|voter| voter.0.row as usize), &self.names());
+        let neighbor = |((hit, weight), differences): ((crate::search::Hit, f64), _)| {
+            let origin = rows.origins[hit.row as usize];
+            let (id, label) = (
+                self.row_name(origin).map(String::from),
+                self.answer(rows.answers[hit.row as usize]),
+            );
+            Neighbor { row: origin + 1, id, distance: hit.distance, label, weight, differences }
+        };
+        Ok(voters.into_iter().zip(differences).map(neighbor).collect())
+    }
+}
+
+fn inspect(learned: &Learned, estimator: &Estimator, names: &Names) -> Inspection {
+    let mut found = Inspection { spec: learned.family.to_string(), ..Inspection::default() };
+    match (estimator, &learned.state) {
+        (Estimator::Knn(knn), _) => knn.describe(names, &mut found),
+        (Estimator::Bayes(bayes), State::Summary(summary)) => {
+            bayes.describe(summary, names, &mut found)
+        }
+        (Estimator::Blend(blend), State::Recipe(recipe)) => {
+            let members = recipe.members.iter().zip(&blend.members);
+            found.members = members
+                .map(|(member, estimator)| inspection::Member {
+                    share: member.share,
+                    learned: inspect(&member.learned, estimator, names),
+                })
+                .collect();
+            found.lean.clone_from(&recipe.lean);
+        }
+        _ => {}
+    }
+    found
+}

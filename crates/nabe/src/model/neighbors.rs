@@ -1,0 +1,123 @@
+//! Listing a query's nearest training rows.
+
+use super::Model;
+use crate::estimator::Estimator;
+use crate::explanation::Answer;
+use crate::neighbors::Knn;
+use crate::search::{Hit, Reach};
+use crate::table::Table;
+use crate::{Error, Progress, Result};
+
+/// Each query's neighbours, nearest first, and between equals in the order of training.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Neighbors {
+    /// Query `q` has the entries from `starts[q]` up to `starts[q + 1]`.
+    pub starts: Vec<usize>,
+    /// Positions among all the rows that training read, from 0.
+    pub rows: Vec<usize>,
+    /// One for each of `rows`.
+    pub distances: Vec<f64>,
+}
+
+impl Model {
+    /// A blend answers with its heaviest neighbour model.
+    pub(super) fn knn(&self) -> Result<&Knn> {
+        let found =
+            self.estimator.members().iter().find_map(|member| {
+                if let Estimator::Knn(knn) = member { Some(&**knn) } else { None }
+            });
+        found.ok_or_else(|| {
+            Error::unsupported(
+                self.spec(),
+                "list neighbours",
+                "it keeps no rows to search; train a knn model",
+            )
+        })
+    }
+
+    /// The k that its neighbours vote with, if it has any.
+    pub fn k(&self) -> Option<usize> {
+        self.knn().ok().map(|knn| knn.k)
+    }
+
+    /// The `k` nearest training rows of each row. Progress advances by rows.
+    pub fn neighbors(&self, table: &Table, k: usize, progress: &dyn Progress) -> Result<Neighbors> {
+        let near = &self.knn()?.neighborhood;
+        if k == 0 || k > near.rows.rows() {
+            return Err(Error::TooFewRows { k, rows: near.rows.rows() });
+        }
+        let queries = near.geometry.place(&self.saved.encoder.encode(table, &mut Vec::new())?);
+        let (mut rows, mut distances) =
+            (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
+        // Where no row was left out, looking each one up would only miss the cache.
+        let origins =
+            Some(&near.rows.origins).filter(|origins| origins.last() != Some(&(origins.len() - 1)));
+        let write = |_, hits: &[Hit], (rows, distances): (&mut [usize], &mut [f64])| {
+            for ((hit, row), distance) in near.with_twins(hits, k).iter().zip(rows).zip(distances) {
+                (*row, *distance) = (
+                    origins.map_or(hit.row as usize, |origins| origins[hit.row as usize]),
+                    hit.distance,
+                );
+            }
+        };
+        let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
+        near.index.search(&queries, Reach::Nearest(k), None, slots, &write, progress)?;
+        Ok(Neighbors {
+            starts: (0..=queries.rows()).map(|query| query * k).collect(),
+            rows,
+            distances,
+        })
+    }
+
+    /// All training rows within `radius` of each row. Progress advances by rows.
+    pub fn neighbors_within(
+        &self,
+        table: &Table,
+        radius: f64,
+        progress: &dyn Progress,
+    ) -> Result<Neighbors> {
+        let near = &self.knn()?.neighborhood;
+        if radius.is_nan() || radius < 0.0 {
+            return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
+        }
+        let queries = near.geometry.place(&self.saved.encoder.encode(table, &mut Vec::new())?);
+        let mut lists = vec![Vec::new(); queries.rows()];
+        let keep = |_, hits: &[Hit], list: &mut Vec<Hit>| {
+            *list = near.with_twins(hits, usize::MAX).into_owned()
+        };
+        near.index.search(
+            &queries,
+            Reach::Within(radius),
+            None,
+            lists.iter_mut().collect(),
+            &keep,
+            progress,
+        )?;
+        let mut found = Neighbors { starts: vec![0], ..Neighbors::default() };
+        for list in lists {
+            found.rows.extend(list.iter().map(|hit| near.rows.origins[hit.row as usize]));
+            found.distances.extend(list.iter().map(|hit| hit.distance));
+            found.starts.push(found.rows.len());
+        }
+        Ok(found)
+    }
+
+    /// The class or amount of one of [`Neighbors::rows`].
+    pub fn row_label(&self, row: usize) -> Option<Answer> {
+        let rows = self.saved.rows.as_ref()?;
+        Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
+    }
+
+    /// The name of one of [`Neighbors::rows`], where training rows had names.
+    pub fn row_name(&self, row: usize) -> Option<&str> {
+        self.saved.names.get(row).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn answer(&self, answer: f64) -> Answer {
+        match self.classes() {
+            [] => Answer::Amount(answer),
+            classes => Answer::Class(classes[answer as usize].clone()),
+        }
+    }
+}

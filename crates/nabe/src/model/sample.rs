@@ -1,0 +1,55 @@
+//! New rows from a generative model, in the data's own units and labels.
+
+use super::Model;
+use crate::estimator::Estimator;
+use crate::features::Shape;
+use crate::job::Job;
+use crate::table::{Cells, Column, Labels, Matrix, Table};
+use crate::{Error, Result};
+
+impl Model {
+    /// Rows of one class, or of classes drawn by their priors, with the target last.
+    pub fn sample(&self, count: usize, class: Option<&str>, seed: u64) -> Result<Table> {
+        let Estimator::Bayes(bayes) = &self.estimator else {
+            let reason =
+                "it has no one density for each class; naive-bayes, aode, lda, qda and gmm do";
+            return Err(Error::unsupported(self.spec(), "generate rows", reason));
+        };
+        let class = class.map(|name| self.saved.target.find(name)).transpose()?;
+        let ground = self.saved.ground(&self.layout, self.boost.as_deref());
+        let (points, classes) =
+            bayes.sample(count, class, ground, &mut Job::new(&self.goal, seed, &()).rng(0))?;
+        let (mut number, mut category, mut columns) = (0, 0, Vec::new());
+        for field in &self.saved.encoder.fields {
+            let width = field.numbers();
+            let numbers = (0..count * width)
+                .map(|at| points.numbers.get(at / width, number + at % width))
+                .collect();
+            number += width;
+            let cells = match &field.shape {
+                Shape::Number => Cells::Numbers(numbers),
+                Shape::Date => Cells::Dates(numbers),
+                Shape::Vector(_) => Cells::Vectors(Matrix::owning(numbers, count, width)),
+                Shape::Category(values) => {
+                    category += 1;
+                    Cells::Categories(
+                        (0..count)
+                            .map(|row| values.get(points.codes_of(row)[category - 1] as usize))
+                            .collect(),
+                    )
+                }
+                Shape::Text | Shape::Sparse(_) => continue,
+            };
+            columns.push(Column {
+                notation: field.feature().notation,
+                ..Column::new(&field.name, cells)
+            });
+        }
+        let labels = Labels::new(
+            self.classes().to_vec(),
+            classes.into_iter().map(|class| class as u32).collect(),
+        )?;
+        columns.push(Column::new(self.target(), Cells::Categories(labels)));
+        Table::new(columns)
+    }
+}

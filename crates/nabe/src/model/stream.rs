@@ -1,0 +1,125 @@
+//! Training from batches, in memory that does not grow with the rows.
+
+use super::{Change, Model, Saved};
+use crate::bayes::{self, Trials};
+use crate::eval::Goal;
+use crate::job::Job;
+use crate::progress::Muted;
+use crate::spec::{BayesSpec, Family};
+use crate::table::Table;
+use crate::{Dataset, Error, Progress, Result, Roles, Settings, Spec, Task, Warning};
+
+/// Fits a model whose spec [`streams`](Spec::streams) one batch at a time, with the result of
+/// fitting at once. Identifiers and the task are guessed from the first batch.
+pub struct Trainer {
+    spec: Spec,
+    roles: Roles,
+    settings: Settings,
+    /// Where settings are still to be tuned, its rows are the sample that tuning would draw.
+    saved: Option<Saved>,
+    warnings: Vec<Warning>,
+    rows_read: usize,
+    unlabelled: usize,
+}
+
+impl Trainer {
+    /// Refuses a spec that needs all the rows at once.
+    pub fn new(spec: &Spec, roles: &Roles, settings: &Settings) -> Result<Self> {
+        if !spec.streams() {
+            return Err(Error::unsupported(
+                spec,
+                "learn in batches",
+                "it needs all the rows at once",
+            ));
+        }
+        let (spec, roles, settings) = (spec.clone(), roles.clone(), settings.clone());
+        Ok(Self {
+            spec,
+            roles,
+            settings,
+            saved: None,
+            warnings: Vec::new(),
+            rows_read: 0,
+            unlabelled: 0,
+        })
+    }
+
+    /// Learns one more batch. Row numbers in an error count within this batch.
+    pub fn add(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
+        let (rows, muted) = (table.rows(), Muted(progress));
+        let target =
+            self.roles.target.as_deref().or(self.saved.as_ref().map(|saved| &*saved.target.name));
+        let target = target.map_or(table.columns().last(), |name| table.column(name).ok());
+        self.unlabelled += target.map_or(0, |column| column.cells.missing());
+        match &mut self.saved {
+            Some(saved) => saved.update(table, Change::Add, None, &mut self.warnings, &muted)?,
+            None => self.start(table, &muted)?,
+        }
+        self.rows_read += rows;
+        let Some(saved) = &mut self.saved else { return Ok(()) };
+        saved.rows =
+            saved.rows.take().map(|rows| rows.sample(Trials::MOST_ROWS, self.settings.seed));
+        if self.roles.task.is_none()
+            && saved.target.task == Task::Classification
+            && saved.target.looks_like_amounts()
+        {
+            return Err(Error::TaskChanged(saved.target.name.clone()));
+        }
+        Ok(())
+    }
+
+    fn open_spec(&self) -> Option<BayesSpec> {
+        let Family::Bayes(spec) = self.spec.family else { return None };
+        (spec.shrinkage.is_none() || spec.diagonal.is_none()).then_some(spec)
+    }
+
+    fn start(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
+        let data = match Dataset::new(table, &self.roles) {
+            Err(Error::NoRows) => return Ok(()),
+            data => data?,
+        };
+        self.warnings.extend_from_slice(data.warnings());
+        let stated = self.open_spec().map(|spec| {
+            Family::Bayes(BayesSpec { shrinkage: Some(1.0), diagonal: Some(1.0), ..spec }).into()
+        });
+        // The classes that settings name may not have come yet.
+        let plain = Settings { seed: self.settings.seed, ..Settings::default() };
+        let mut saved =
+            Model::fit(&data, stated.as_ref().unwrap_or(&self.spec), &plain, progress)?.saved;
+        saved.rows_read += self.rows_read;
+        if stated.is_some() {
+            let mut sample = data.prepare(self.spec.family.tokens(), &plain)?.examples;
+            std::sync::Arc::make_mut(&mut sample.origins)
+                .iter_mut()
+                .for_each(|origin| *origin += self.rows_read);
+            saved.rows = Some(sample);
+        }
+        self.saved = Some(saved);
+        Ok(())
+    }
+
+    /// The model, and what was guessed or left out.
+    pub fn finish(mut self, progress: &dyn Progress) -> Result<(Model, Vec<Warning>)> {
+        let (mut saved, muted) = (self.saved.take().ok_or(Error::NoRows)?, Muted(progress));
+        (saved.spec, saved.settings) = (self.spec.clone(), self.settings.clone());
+        let goal = Goal::new(&self.settings, &saved.target, &saved.totals)?;
+        goal.require_costs(&self.settings, &saved.target)?;
+        if let (Some(spec), Some(sample)) = (self.open_spec(), saved.rows.take()) {
+            let job = Job::new(&goal, self.settings.seed, &muted).within(self.settings.time_limit);
+            saved.learned.family = Family::Bayes(bayes::tune(spec, &sample, job)?);
+        }
+        let still_constant = |name: &String| {
+            saved.encoder.fields.iter().any(|field| field.name == *name && field.is_constant())
+        };
+        let mut warnings = Vec::from_iter(Warning::unlabelled(&saved.target.name, self.unlabelled));
+        for warning in self.warnings {
+            let stale = warning.code == "unlabelled"
+                || warning.code == "constant"
+                    && !warning.column.as_ref().is_some_and(still_constant);
+            if !stale && !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        Ok((Model::build(saved, &muted)?, warnings))
+    }
+}

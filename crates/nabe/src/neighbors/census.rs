@@ -1,0 +1,116 @@
+//! The facts about all training rows that a distance and a vote rest on. They add up over shards.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Examples;
+use crate::features::{Layout, Renumbering};
+use crate::spec::{Distance, KnnSpec, Scale};
+use crate::stats::{Moments, Survey};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Census {
+    pub survey: Survey,
+    /// By class, where the distance needs a covariance.
+    pub moments: Vec<Moments>,
+    /// For each category column, whether any row has each value.
+    pub seen: Vec<Vec<bool>>,
+    /// The weight of the rows that have each term.
+    pub documents: Vec<f64>,
+    rows: usize,
+    pub weight: f64,
+    whole_weights: bool,
+}
+
+impl Census {
+    pub fn of(spec: &KnnSpec, examples: &Examples) -> Self {
+        let Examples { points, layout, .. } = examples;
+        let weights = examples.weights.as_deref().map(Vec::as_slice);
+        let whitens = spec.scale == Scale::Whiten || spec.distance == Some(Distance::Mahalanobis);
+        let moments = |rows: &Vec<usize>| {
+            Moments::of(&points.numbers, rows, &|row| examples.weight(row), true)
+        };
+        let mut seen: Vec<_> = layout.values.iter().map(|&count| vec![false; count]).collect();
+        for codes in points.codes.chunks_exact(seen.len().max(1)) {
+            let flags =
+                seen.iter_mut().zip(codes).filter_map(|(seen, &code)| seen.get_mut(code as usize));
+            flags.for_each(|seen| *seen = true);
+        }
+        let mut documents = vec![0.0; layout.terms.len()];
+        for (sparse, row) in
+            points.sparse.iter().flat_map(|sparse| (0..sparse.rows()).map(move |row| (sparse, row)))
+        {
+            sparse
+                .row(row)
+                .0
+                .iter()
+                .for_each(|&term| documents[term as usize] += examples.weight(row));
+        }
+        Self {
+            survey: Survey::of(&points.numbers, weights),
+            moments: if whitens {
+                examples.by_class().iter().map(moments).collect()
+            } else {
+                Vec::new()
+            },
+            seen,
+            documents,
+            rows: examples.rows(),
+            weight: weights.map_or(examples.rows() as f64, |weights| weights.iter().sum()),
+            whole_weights: weights
+                .is_none_or(|weights| weights.iter().all(|weight| weight.fract() == 0.0)),
+        }
+    }
+
+    /// The places that a weight of 1 fills: weights that are not all whole get a mean of 1.
+    pub fn unit(&self) -> f64 {
+        if self.whole_weights { 1.0 } else { self.rows as f64 / self.weight }
+    }
+
+    /// The same facts under a grown encoder and target.
+    pub fn renumbered(&self, layout: &Layout, places: &Renumbering, classes: &[usize]) -> Self {
+        let seen = self.seen.iter().zip(&places.values).zip(&layout.values);
+        let empty = Moments::empty(layout.numbers(), !self.moments.is_empty());
+        let moments = match (self.moments.is_empty(), layout.classes) {
+            (true, _) | (_, 0) => self.moments.clone(),
+            (_, count) => Renumbering::spread(&self.moments, classes, count, empty),
+        };
+        Self {
+            seen: seen
+                .map(|((seen, places), &count)| Renumbering::spread(seen, places, count, false))
+                .collect(),
+            documents: Renumbering::spread(&self.documents, &places.terms, layout.terms.len(), 0.0),
+            moments,
+            ..self.clone()
+        }
+    }
+
+    /// The census of both sets of rows, which must be numbered alike.
+    pub fn and(mut self, other: &Self) -> Self {
+        self.survey = self.survey.and(&other.survey);
+        self.moments = self
+            .moments
+            .into_iter()
+            .zip(&other.moments)
+            .map(|(mine, theirs)| mine.plus(theirs, 1.0))
+            .collect();
+        self.seen
+            .iter_mut()
+            .flatten()
+            .zip(other.seen.iter().flatten())
+            .for_each(|(mine, theirs)| *mine |= theirs);
+        self.documents.iter_mut().zip(&other.documents).for_each(|(mine, theirs)| *mine += theirs);
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.whole_weights &= other.whole_weights;
+        self
+    }
+
+    pub fn fits(&self, layout: &Layout) -> bool {
+        let Survey { weight, mean, deviation, low, high, .. } = &self.survey;
+        [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
+            && [0, layout.outputs()].contains(&self.moments.len())
+            && self.moments.iter().all(|moments| moments.has_shape(layout.numbers(), true))
+            && self.seen.iter().map(Vec::len).eq(layout.values.iter().copied())
+            && self.documents.len() == layout.terms.len()
+    }
+}

@@ -1,0 +1,95 @@
+//! A vote row by row, and the weights behind a distance.
+
+use super::{Ballot, Cut, Knn};
+use crate::Result;
+use crate::explanation::Difference;
+use crate::inspection::{ColumnWeight, Inspection, Names};
+use crate::search::{Hit, Metric, Points, Reach};
+use crate::stats::{Survey, normalise};
+
+/// The differing columns that are named for each neighbour.
+const DIFFERENCES: usize = 3;
+
+impl Knn {
+    /// The rows that vote on a single point, each with its share.
+    pub fn voters(&self, point: &Points) -> Result<Vec<(Hit, f64)>> {
+        let (near, mut hits) = (&self.neighborhood, Vec::new());
+        let keep = |_, found: &[Hit], hits: &mut Vec<Hit>| {
+            *hits = near.with_twins(found, usize::MAX).into_owned()
+        };
+        near.index.search(
+            &near.geometry.place(point),
+            Reach::Nearest(near.reach(self.k)),
+            None,
+            vec![&mut hits],
+            &keep,
+            &(),
+        )?;
+        let ballot = |hit: &Hit| Ballot {
+            distance: hit.distance,
+            answer: near.rows.answers[hit.row as usize],
+            mass: near.mass(hit.row as usize),
+        };
+        let ballots: Vec<Ballot> = hits.iter().map(ballot).collect();
+        let mut shares = Cut::at(&ballots, self.k).votes(&ballots, self.weights);
+        shares
+            .iter_mut()
+            .zip(&ballots)
+            .for_each(|(share, ballot)| *share *= self.jury.boost(ballot.answer));
+        normalise(&mut shares);
+        Ok(hits.into_iter().zip(shares).collect())
+    }
+
+    /// The columns in which a single point lies furthest from each of these training rows.
+    pub fn differences(
+        &self,
+        point: &Points,
+        rows: impl Iterator<Item = usize>,
+        names: &Names,
+    ) -> Vec<Vec<Difference>> {
+        let near = &self.neighborhood;
+        let (query, placed, space) =
+            (near.geometry.place(point), near.index.points(), &near.geometry.space);
+        let of_row = |row: usize| {
+            let measured =
+                if space.metric == Metric::Precomputed { &[][..] } else { &space.number_weights };
+            let numbers = measured.iter().enumerate().map(|(c, weight)| {
+                (query.numbers.get(0, c) - placed.numbers.get(row, c)).abs() * weight
+            });
+            let codes = query.codes.iter().zip(placed.codes_of(row)).zip(&space.category_weights);
+            let gaps = numbers
+                .chain(codes.map(|((a, b), weight)| f64::from(a != b) * weight * 2f64.sqrt()));
+            let mut gaps: Vec<(usize, f64)> = gaps.enumerate().filter(|gap| gap.1 > 0.0).collect();
+            gaps.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let difference = |&(column, _): &(usize, f64)| Difference {
+                column: names.column(column).to_owned(),
+                query: names.value(point, 0, column),
+                neighbor: names.value(&near.rows.points, row, column),
+            };
+            gaps.iter().take(DIFFERENCES).map(difference).collect()
+        };
+        rows.map(of_row).collect()
+    }
+
+    pub fn describe(&self, names: &Names, into: &mut Inspection) {
+        let near = &self.neighborhood;
+        let survey =
+            Survey::of(&near.rows.points.numbers, near.rows.weights.as_deref().map(Vec::as_slice));
+        let weight = |(column, &weight): (usize, &f64)| ColumnWeight {
+            column: names.column(column).to_owned(),
+            weight,
+            mean: survey.mean.get(column).copied(),
+            deviation: survey.deviation.get(column).copied(),
+        };
+        into.search = Some(near.index.path());
+        into.weights = near
+            .geometry
+            .space
+            .gower_shares
+            .iter()
+            .enumerate()
+            .map(weight)
+            .filter(|column| column.weight > 0.0)
+            .collect();
+    }
+}

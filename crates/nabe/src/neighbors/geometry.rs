@@ -1,0 +1,261 @@
+//! Where rows stand before distances are taken: gaps filled, columns scaled, words weighted.
+//!
+//! A scaling that only multiplies a column becomes a weight of the [`Space`], so the usual cases
+//! never copy the rows.
+
+use std::sync::Arc;
+
+use nabe_kernels::Isa;
+use nabe_kernels::dense::transform_rows;
+use rayon::prelude::*;
+
+use super::{Census, whiten};
+use crate::data::Examples;
+use crate::features::Sort;
+use crate::search::{Metric, Points, Space, UNSEEN};
+use crate::spec::{Distance, KnnSpec, Scale};
+use crate::stats::Ranks;
+use crate::table::{Matrix, SparseMatrix};
+use crate::{Error, Result};
+
+/// The values kept of each column for `scale=quantile`.
+const KNOTS: usize = 1000;
+
+pub(crate) struct Geometry {
+    pub space: Space,
+    /// What a missing number stands at; none under Gower, which skips it.
+    fill: Option<Vec<f64>>,
+    warp: Warp,
+    /// Kept only if some value is known to the encoder but has no training row.
+    seen: Option<Vec<Vec<bool>>>,
+    terms: Vec<TermWeight>,
+}
+
+enum Warp {
+    None,
+    Shift(Vec<f64>),
+    Ranks(Vec<Ranks>),
+    Whiten {
+        centre: Vec<f64>,
+        matrix: Vec<f64>,
+    },
+    /// Precomputed distances to the rows that were kept.
+    Columns(Arc<Vec<usize>>),
+}
+
+#[derive(Clone, Copy)]
+struct TermWeight {
+    /// The inverse document frequency of a word; none for a column that came sparse.
+    rarity: Option<f64>,
+    column: f64,
+}
+
+impl Geometry {
+    /// `relevance` multiplies the numbers' and then the categories' weights, unless it is empty.
+    pub fn new(
+        spec: &KnnSpec,
+        relevance: &[f64],
+        rows: &Examples,
+        census: &Census,
+    ) -> Result<Self> {
+        let (layout, metric) = (&rows.layout, metric(spec));
+        if metric == Metric::Gower && layout.has_sparse {
+            return Err(Error::unsupported(
+                "distance=gower",
+                "measure text or sparse columns",
+                "use cosine",
+            ));
+        }
+        let learned = relevance.iter().copied().chain(std::iter::repeat(1.0));
+        let stated = layout.number_weights.iter().chain(&layout.category_weights);
+        let mut number_weights: Vec<f64> =
+            stated.zip(learned).map(|(stated, learned)| stated * learned).collect();
+        let gower_shares = number_weights.clone();
+        let category_weights = number_weights.split_off(layout.numbers());
+        if metric == Metric::Gower {
+            number_weights.fill(1.0);
+        }
+        let (warp, spreads) = scaling(spec, rows, census)?;
+        for (weight, spread) in number_weights.iter_mut().zip(spreads) {
+            *weight = if spread > 0.0 { (*weight / spread).min(f64::MAX) } else { 0.0 };
+        }
+        let term_weight = |(term, &documents): (&crate::features::Term, &f64)| {
+            let known = documents > 0.0 && spec.tokens.includes(term.sort);
+            let rarity =
+                if known { ((1.0 + census.weight) / (1.0 + documents)).ln() + 1.0 } else { 0.0 };
+            TermWeight {
+                rarity: (term.sort != Sort::Given).then_some(rarity),
+                column: layout.field_weights[term.bag as usize],
+            }
+        };
+        Ok(Self {
+            space: Space { metric, number_weights, category_weights, gower_shares },
+            fill: (metric != Metric::Gower).then(|| census.survey.mean.clone()),
+            warp,
+            seen: census.seen.iter().flatten().any(|seen| !seen).then(|| census.seen.clone()),
+            terms: layout.terms.iter().zip(&census.documents).map(term_weight).collect(),
+        })
+    }
+
+    pub fn place(&self, points: &Points) -> Points {
+        self.place_known(points, points.numbers.gaps() > 0)
+    }
+
+    /// For rows of which it is known whether they have missing numbers.
+    pub fn place_known(&self, points: &Points, has_gaps: bool) -> Points {
+        let hide = |seen: &Vec<Vec<bool>>| {
+            let codes = points.codes.iter().zip(seen.iter().cycle());
+            Arc::new(
+                codes
+                    .map(
+                        |(&code, seen)| {
+                            if seen.get(code as usize) == Some(&false) { UNSEEN } else { code }
+                        },
+                    )
+                    .collect(),
+            )
+        };
+        Points {
+            numbers: self.place_numbers(&points.numbers, self.fill.as_deref().filter(|_| has_gaps)),
+            codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), hide),
+            category_columns: points.category_columns,
+            sparse: points.sparse.as_ref().map(|sparse| self.weigh_terms(sparse)),
+        }
+    }
+
+    fn place_numbers(&self, numbers: &Matrix, fill: Option<&[f64]>) -> Matrix {
+        let width = numbers.width();
+        match (&self.warp, fill) {
+            (Warp::None, None) => return numbers.clone(),
+            (Warp::Columns(kept), _) => {
+                return Matrix::filled(numbers.rows(), kept.len(), |first, block| {
+                    for (row, cells) in block.chunks_exact_mut(kept.len()).enumerate() {
+                        cells
+                            .iter_mut()
+                            .zip(&**kept)
+                            .for_each(|(cell, &column)| *cell = numbers.get(first + row, column));
+                    }
+                });
+            }
+            _ => {}
+        }
+        Matrix::filled(numbers.rows(), width, |first, block| {
+            block.copy_from_slice(
+                numbers.block(first..first + block.len() / width, &mut Vec::new()),
+            );
+            let gaps = block.iter_mut().zip(fill.into_iter().flatten().cycle());
+            gaps.filter(|(cell, _)| cell.is_nan()).for_each(|(cell, mean)| *cell = *mean);
+            match &self.warp {
+                Warp::None | Warp::Columns(_) => {}
+                Warp::Shift(centre) => block
+                    .iter_mut()
+                    .zip(centre.iter().cycle())
+                    .for_each(|(cell, centre)| *cell -= centre),
+                Warp::Ranks(ranks) => block
+                    .iter_mut()
+                    .zip(ranks.iter().cycle())
+                    .for_each(|(cell, ranks)| *cell = ranks.rank(*cell)),
+                Warp::Whiten { centre, matrix } => {
+                    transform_rows(Isa::current(), &block.to_vec(), centre, matrix, block)
+                }
+            }
+        })
+    }
+
+    /// Words become TF-IDF, with a logarithmic count and unit length.
+    fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
+        let row = |row| {
+            let word = |term: u32, count: f64| {
+                self.terms[term as usize].rarity.map(|rarity| (1.0 + count.ln()) * rarity)
+            };
+            let length = sparse
+                .entries(row)
+                .filter_map(|(term, count)| word(term, count))
+                .map(|x| x * x)
+                .sum::<f64>()
+                .sqrt();
+            let weigh = move |(term, value): (u32, f64)| {
+                let value =
+                    word(term, value).map_or(value, |word| word / length.max(f64::MIN_POSITIVE));
+                (term, value * self.terms[term as usize].column)
+            };
+            sparse.entries(row).map(weigh).filter(|entry| entry.1 != 0.0)
+        };
+        SparseMatrix::from_rows(sparse.width(), (0..sparse.rows()).map(row))
+    }
+}
+
+fn metric(spec: &KnnSpec) -> Metric {
+    match (spec.distance.unwrap_or(Distance::Euclidean), spec.p.unwrap_or(2.0)) {
+        (Distance::Euclidean | Distance::Mahalanobis, _) | (Distance::Minkowski, 2.0) => {
+            Metric::Euclidean
+        }
+        (Distance::Manhattan, _) | (Distance::Minkowski, 1.0) => Metric::Manhattan,
+        (Distance::Chebyshev, _) | (Distance::Minkowski, f64::INFINITY) => Metric::Chebyshev,
+        (Distance::Minkowski, p) => Metric::Minkowski(p),
+        (Distance::Cosine, _) => Metric::Cosine,
+        (Distance::Gower, _) => Metric::Gower,
+        (Distance::Precomputed, _) => Metric::Precomputed,
+    }
+}
+
+/// The warp, and what each number is divided by after it; a spread of 0 drops the column.
+fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Vec<f64>)> {
+    let (survey, numbers) = (&census.survey, &rows.points.numbers);
+    let (columns, ones) = (0..numbers.width(), vec![1.0; numbers.width()]);
+    let cells = |column| {
+        (0..rows.rows())
+            .map(move |row| (numbers.get(row, column), rows.weight(row) * census.unit()))
+    };
+    let ranges = || columns.clone().map(|column| survey.range(column)).collect();
+    // Only an angle depends on where the origin is.
+    let centred = |centre: &[f64]| {
+        if spec.distance == Some(Distance::Cosine) {
+            Warp::Shift(centre.to_vec())
+        } else {
+            Warp::None
+        }
+    };
+    let whitened = |within: bool| -> Result<_> {
+        let matrix = whiten::matrix(&census.moments, within, &rows.layout)?;
+        Ok((Warp::Whiten { centre: survey.mean.clone(), matrix }, ones.clone()))
+    };
+    Ok(match (spec.distance, spec.scale) {
+        (Some(Distance::Precomputed), _) => (precomputed(rows)?, ones),
+        (Some(Distance::Gower), _) => (Warp::None, ranges()),
+        (Some(Distance::Mahalanobis), _) => whitened(false)?,
+        (_, Scale::Whiten) => whitened(true)?,
+        (_, Scale::None) => (Warp::None, ones),
+        (_, Scale::Standard) => (centred(&survey.mean), survey.deviation.clone()),
+        (_, Scale::Range) => (centred(&survey.low), ranges()),
+        (_, Scale::Quantile) => (
+            Warp::Ranks(
+                columns
+                    .into_par_iter()
+                    .map(|column| Ranks::of(cells(column)).thinned(KNOTS))
+                    .collect(),
+            ),
+            ones,
+        ),
+        (_, Scale::Robust) => {
+            let robust = |column| {
+                let [low, median, high] = Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
+                (median, if high > low { high - low } else { survey.deviation[column] })
+            };
+            let (medians, spreads): (Vec<f64>, _) = columns.into_par_iter().map(robust).unzip();
+            (centred(&medians), spreads)
+        }
+    })
+}
+
+fn precomputed(rows: &Examples) -> Result<Warp> {
+    let width = rows.layout.numbers();
+    if rows.origins.last().is_some_and(|&last| last >= width)
+        || rows.layout.dense_columns() > width
+        || rows.layout.has_sparse
+    {
+        let reason = "it needs one column of distances for each training row, and no others";
+        return Err(Error::unsupported("distance=precomputed", "use these columns", reason));
+    }
+    Ok(if rows.rows() == width { Warp::None } else { Warp::Columns(rows.origins.clone()) })
+}

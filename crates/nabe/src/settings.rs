@@ -1,0 +1,45 @@
+//! Choices that apply to any model.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Metric;
+
+/// What to aim for and how to measure it. Start from `Settings::default()`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What is tuned and ranked. The default is accuracy, or RMSE for regression.
+    pub metric: Option<Metric>,
+    /// The class that `f1` and `auc` are about. Of two classes, the default is the rarer.
+    pub positive: Option<String>,
+    /// Class priors. Classes that are not named share the rest by their rows.
+    pub priors: Vec<(String, f64)>,
+    /// Each entry is a true class, a predicted class and the cost of that outcome.
+    pub costs: Vec<(String, String, f64)>,
+    /// Multipliers of a column's differences in every distance, after scaling.
+    pub column_weights: Vec<(String, f64)>,
+    /// The number of cross-validation folds.
+    pub folds: usize,
+    /// Fixes everything that is drawn at random.
+    pub seed: u64,
+    /// After this long, tuning settles for what it has found.
+    #[serde(skip)]
+    pub time_limit: Option<Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            metric: None,
+            positive: None,
+            priors: Vec::new(),
+            costs: Vec::new(),
+            column_weights: Vec::new(),
+            folds: 5,
+            seed: 0,
+            time_limit: None,
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Model specs, such as `knn:k=5,weights=inverse`.
+
+mod bayes;
+mod keys;
+mod knn;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+pub(crate) use bayes::{BayesSpec, Categories, Covariance, Density, Numeric, TextModel};
+pub(crate) use knn::{Distance, KnnSpec, Relevance, Scale, Weights};
+
+use crate::error::{closest, suggestion};
+use crate::features::Tokens;
+use crate::{Error, Result};
+use keys::Keys;
+
+/// A model by name, with any settings. It prints as it was written.
+///
+/// ```
+/// let spec: nabe::Spec = "knn:k=5,weights=inverse".parse()?;
+/// assert_eq!(spec.name(), "knn");
+/// assert!("knn:k=0".parse::<nabe::Spec>().is_err());
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Spec {
+    text: String,
+    pub(crate) family: Family,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) enum Family {
+    Baseline(Baseline),
+    Knn(KnnSpec),
+    Bayes(BayesSpec),
+    Auto,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Baseline {
+    Random,
+    ZeroR,
+    RandomPrior,
+    Mean,
+}
+
+impl Spec {
+    /// The part before any settings.
+    pub fn name(&self) -> &str {
+        self.text.split(':').next().unwrap_or_default().trim()
+    }
+
+    /// Whether the model looks at no column.
+    pub fn is_baseline(&self) -> bool {
+        matches!(self.family, Family::Baseline(_))
+    }
+
+    /// Whether a [`Trainer`](crate::Trainer) can fit it in batches, with the same result as at
+    /// once and in memory that does not grow with the rows.
+    pub fn streams(&self) -> bool {
+        match self.family {
+            Family::Baseline(_) => true,
+            Family::Bayes(spec) => spec.is_counts_and_moments(),
+            Family::Knn(_) | Family::Auto => false,
+        }
+    }
+}
+
+impl Family {
+    /// The sorts of term that text must be split into.
+    pub fn tokens(&self) -> Tokens {
+        match self {
+            Self::Baseline(_) => Tokens::default(),
+            Self::Knn(spec) => spec.tokens,
+            Self::Bayes(spec) => spec.tokens,
+            Self::Auto => Tokens { pairs: true, shapes: true },
+        }
+    }
+}
+
+impl FromStr for Family {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, settings) = text.split_once(':').unwrap_or((text, ""));
+        let name = name.trim();
+        let mut keys = Keys::parse(name, settings)?;
+        let family = match (name, name.parse(), name.parse()) {
+            ("auto", ..) => Self::Auto,
+            ("knn", ..) => Self::Knn(KnnSpec::read(&mut keys)?),
+            (_, Ok(baseline), _) => Self::Baseline(baseline),
+            (_, _, Ok(density)) => Self::Bayes(BayesSpec::read(density, &mut keys)?),
+            _ => {
+                let known = [&["auto", "knn"], Density::VARIANTS, Baseline::VARIANTS].concat();
+                let hint = suggestion(&closest(name, known.iter().copied()));
+                let known = known.join(", ");
+                return Err(Error::Spec(format!("no model is named {name:?} ({known}){hint}")));
+            }
+        };
+        keys.finish()?;
+        Ok(family)
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Baseline(baseline) => baseline.fmt(f),
+            Self::Knn(spec) => spec.fmt(f),
+            Self::Bayes(spec) => spec.fmt(f),
+            Self::Auto => f.write_str("auto"),
+        }
+    }
+}
+
+impl From<Family> for String {
+    fn from(family: Family) -> Self {
+        family.to_string()
+    }
+}
+
+impl TryFrom<String> for Family {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Family> for Spec {
+    fn from(family: Family) -> Self {
+        Self { text: family.to_string(), family }
+    }
+}
+
+impl FromStr for Spec {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self { text: text.to_owned(), family: text.parse()? })
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl From<Spec> for String {
+    fn from(spec: Spec) -> Self {
+        spec.text
+    }
+}
+
+impl TryFrom<String> for Spec {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}

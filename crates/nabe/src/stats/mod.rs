@@ -1,0 +1,48 @@
+//! Weighted statistics of columns with missing cells.
+
+mod moments;
+mod ranks;
+mod survey;
+
+pub(crate) use moments::Moments;
+pub(crate) use ranks::Ranks;
+pub(crate) use survey::Survey;
+
+/// The position of the first largest value.
+pub(crate) fn argmax(values: &[f64]) -> usize {
+    (1..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+}
+
+/// Divides by the sum, unless that is 0.
+pub(crate) fn normalise(values: &mut [f64]) {
+    let sum: f64 = values.iter().sum();
+    if sum > 0.0 {
+        values.iter_mut().for_each(|value| *value /= sum);
+    }
+}
+
+pub(crate) fn shares(weights: &[f64]) -> Vec<f64> {
+    let mut shares = weights.to_vec();
+    normalise(&mut shares);
+    shares
+}
+
+/// The logarithm of the sum of the exponentials.
+pub(crate) fn log_sum(logs: &[f64]) -> f64 {
+    let top = logs.iter().copied().fold(f64::MIN, f64::max);
+    top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
+}
+
+/// The mean, and the variance with one degree of freedom taken.
+pub(crate) fn mean_and_variance(values: &[f64]) -> (f64, f64) {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
+}
+
+/// The entropy, in nats, of the shares of these weights.
+pub(crate) fn entropy(weights: &[f64]) -> f64 {
+    let total: f64 = weights.iter().sum();
+    let present = weights.iter().filter(|&&weight| weight > 0.0);
+    present.map(|weight| weight / total * (total / weight).ln()).sum()
+}

@@ -1,0 +1,288 @@
+//! Means and scatter that can be added and taken away.
+//!
+//! Invariant: `scatter` is taken about `mean`, so no two large sums are ever subtracted. A pair
+//! of columns is summed over the rows that have both, which keeps every row in use.
+
+use nabe_kernels::Isa;
+use nabe_kernels::dense::{add_gram, padded_width};
+use serde::{Deserialize, Serialize};
+
+use crate::parallel::sum_halves;
+use crate::table::Matrix;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    /// The weight of the rows that have each column.
+    pub weight: Vec<f64>,
+    pub mean: Vec<f64>,
+    /// The sum of squares of each column.
+    squares: Vec<f64>,
+    /// The sums of products below the diagonal, row by row; none where only variances are kept.
+    products: Option<Vec<f64>>,
+    /// For each product, once any cell has been missing.
+    overlaps: Option<Vec<Overlap>>,
+}
+
+/// What moving the mean needs to know about the rows that have both columns of a pair.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Overlap {
+    weight: f64,
+    /// The sums of the deviations of the later and the earlier column.
+    sums: [f64; 2],
+}
+
+fn pairs(width: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..width).flat_map(|i| (0..i).map(move |j| (i, j)))
+}
+
+fn pair_count(width: usize) -> usize {
+    width * width.saturating_sub(1) / 2
+}
+
+impl Moments {
+    pub fn empty(width: usize, full: bool) -> Self {
+        let zeros = vec![0.0; width];
+        let products = full.then(|| vec![0.0; pair_count(width)]);
+        Self {
+            weight: zeros.clone(),
+            mean: zeros.clone(),
+            squares: zeros,
+            products,
+            overlaps: None,
+        }
+    }
+
+    /// Of the given rows, where `weight` takes a row's number. `full` adds the products.
+    pub fn of(
+        numbers: &Matrix,
+        rows: &[usize],
+        weight: &(impl Fn(usize) -> f64 + Sync),
+        full: bool,
+    ) -> Self {
+        // Rows enough to repay a merge, whose cost is that of a few dozen rows.
+        let piece = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };
+        let leaf = |span: std::ops::Range<usize>| {
+            let (rows, mut scratch) = (&rows[span], Vec::new());
+            let block = numbers.select(rows);
+            let weights: Vec<f64> = rows.iter().map(|&row| weight(row)).collect();
+            let cells = block.block(0..rows.len(), &mut scratch);
+            Self::of_block(
+                cells.chunks_exact(numbers.width().max(1)).zip(weights),
+                numbers.width(),
+                full,
+            )
+        };
+        sum_halves(0..rows.len(), piece, &leaf, &|first, second| first.plus(&second, 1.0))
+    }
+
+    /// Of (row, weight) pairs that fit in a cache.
+    pub fn of_block<'a>(
+        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
+        width: usize,
+        full: bool,
+    ) -> Self {
+        let mut moments = Self::empty(width, false);
+        Isa::current().vectorise(
+            #[inline(always)]
+            || {
+                let total = moments.take_columns(rows.clone());
+                if full {
+                    moments.take_pairs(rows, moments.weight.iter().any(|&weight| weight != total));
+                }
+            },
+        );
+        moments
+    }
+
+    /// Returns the weight of all the rows.
+    #[inline(always)]
+    fn take_columns<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)> + Clone) -> f64 {
+        let mut total = 0.0;
+        for (row, count) in rows.clone() {
+            total += count;
+            for ((&x, weight), sum) in row.iter().zip(&mut self.weight).zip(&mut self.mean) {
+                *weight += if x.is_nan() { 0.0 } else { count };
+                *sum += if x.is_nan() { 0.0 } else { count * x };
+            }
+        }
+        for (mean, &weight) in self.mean.iter_mut().zip(&self.weight) {
+            *mean /= if weight > 0.0 { weight } else { 1.0 };
+        }
+        for (row, count) in rows {
+            for ((&x, mean), sum) in row.iter().zip(&self.mean).zip(&mut self.squares) {
+                *sum += if x.is_nan() { 0.0 } else { count * (x - mean) * (x - mean) };
+            }
+        }
+        total
+    }
+
+    /// With gaps, each row is followed by its presence marks, so one product gives every sum.
+    #[inline(always)]
+    fn take_pairs<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)>, has_gaps: bool) {
+        let width = self.mean.len();
+        let stride = padded_width(if has_gaps { 2 * width } else { width.max(1) });
+        let mut centred = Vec::with_capacity(stride * rows.size_hint().0);
+        for (row, count) in rows {
+            let (start, root) = (centred.len(), count.sqrt());
+            centred.resize(start + stride, 0.0);
+            let (deviations, marks) = centred[start..].split_at_mut(width);
+            for ((cell, &x), mean) in deviations.iter_mut().zip(row).zip(&self.mean) {
+                *cell = if x.is_nan() { 0.0 } else { root * (x - mean) };
+            }
+            if has_gaps {
+                marks
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(mark, x)| *mark = if x.is_nan() { 0.0 } else { root });
+            }
+        }
+        let mut gram = vec![0.0; stride * stride];
+        add_gram(Isa::current(), &centred, stride, &mut gram);
+        let at = |i: usize, j: usize| gram[i * stride + j];
+        let overlap = |(i, j)| Overlap {
+            weight: at(width + i, width + j),
+            sums: [at(width + j, i), at(width + i, j)],
+        };
+        self.products = Some(pairs(width).map(|(i, j)| at(i, j)).collect());
+        self.overlaps = has_gaps.then(|| pairs(width).map(overlap).collect());
+    }
+
+    /// These rows together with the other's, or without them if `sign` is −1.
+    pub fn plus(mut self, other: &Self, sign: f64) -> Self {
+        // What is left of a sum that should have cancelled to nothing.
+        let cleaned =
+            |result: f64, before: f64| if result <= 1e-13 * before { 0.0 } else { result };
+        let (width, before) = (self.mean.len(), self.clone_columns());
+        for c in 0..width {
+            let theirs = sign * other.weight[c];
+            self.weight[c] = cleaned(before.weight[c] + theirs, before.weight[c]);
+            let (share, step) = (theirs / self.weight[c], other.mean[c] - before.mean[c]);
+            let squares = before.squares[c]
+                + sign * other.squares[c]
+                + before.weight[c] * share * step * step;
+            (self.mean[c], self.squares[c]) = match self.weight[c] > 0.0 {
+                true => (
+                    before.mean[c] + share * step,
+                    cleaned(squares, before.squares[c].min(f64::MAX)),
+                ),
+                false => (0.0, 0.0),
+            };
+        }
+        let (Some(products), Some(theirs)) = (&mut self.products, &other.products) else {
+            return self;
+        };
+        let keep_overlaps = self.overlaps.is_some() || other.overlaps.is_some();
+        let mut overlaps = Vec::new();
+        for (at, (i, j)) in pairs(width).enumerate() {
+            let moved = |part: &Self, overlaps: &Option<Vec<Overlap>>, product: f64| {
+                let whole = Overlap { weight: part.weight[i], sums: [0.0; 2] };
+                let Overlap { weight, sums } =
+                    overlaps.as_ref().map_or(whole, |overlaps| overlaps[at]);
+                let (a, b) = (part.mean[i] - self.mean[i], part.mean[j] - self.mean[j]);
+                [
+                    product + b * sums[0] + a * sums[1] + weight * a * b,
+                    weight,
+                    sums[0] + weight * a,
+                    sums[1] + weight * b,
+                ]
+            };
+            let (a, b) = (
+                moved(&before, &self.overlaps, products[at]),
+                moved(other, &other.overlaps, theirs[at]),
+            );
+            let [product, weight, later, earlier] = std::array::from_fn(|n| a[n] + sign * b[n]);
+            products[at] =
+                if self.squares[i] > 0.0 && self.squares[j] > 0.0 { product } else { 0.0 };
+            overlaps.extend(keep_overlaps.then_some(Overlap { weight, sums: [later, earlier] }));
+        }
+        self.overlaps = keep_overlaps.then_some(overlaps);
+        self
+    }
+
+    /// Whether the other's rows could be among these: taking them away leaves no negative scatter.
+    pub fn could_hold(&self, other: &Self) -> bool {
+        (0..self.mean.len()).all(|c| {
+            let (left, step) = (self.weight[c] - other.weight[c], other.mean[c] - self.mean[c]);
+            let between = other.weight[c]
+                * step
+                * step
+                * if left > 1e-9 { self.weight[c] / left } else { 1.0 };
+            let rounding = self.weight[c] * (1e-9 * self.mean[c]).powi(2);
+            other.squares[c] + between <= self.squares[c] * (1.0 + 1e-6) + rounding
+        })
+    }
+
+    pub fn emptied(&self) -> Self {
+        Self::empty(self.mean.len(), self.products.is_some())
+    }
+
+    /// Without the products.
+    pub fn clone_columns(&self) -> Self {
+        let (weight, mean, squares) =
+            (self.weight.clone(), self.mean.clone(), self.squares.clone());
+        Self { weight, mean, squares, products: None, overlaps: None }
+    }
+
+    /// The scatter within each of several groups, added up. Its mean is that of the first.
+    pub fn pooled<'a>(groups: impl Iterator<Item = &'a Self>) -> Self {
+        let add = |sums: &mut [f64], more: &[f64]| {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
+        };
+        let mut groups = groups;
+        let mut pooled = groups.next().cloned().unwrap_or_default();
+        for group in groups {
+            add(&mut pooled.weight, &group.weight);
+            add(&mut pooled.squares, &group.squares);
+            pooled
+                .products
+                .iter_mut()
+                .zip(&group.products)
+                .for_each(|(sums, more)| add(sums, more));
+        }
+        pooled
+    }
+
+    /// Adds to the scatter of two columns, for spread that no row shows.
+    pub fn add_scatter(&mut self, i: usize, j: usize, amount: f64) {
+        match &mut self.products {
+            _ if i == j => self.squares[i] += amount,
+            Some(products) => products[pair_count(i.max(j)) + i.min(j)] += amount,
+            None => {}
+        }
+    }
+
+    /// The maximum-likelihood variance, or 0 where it is no more than the rounding of the mean.
+    pub fn variance(&self, column: usize) -> f64 {
+        let variance = self.squares[column] / self.weight[column];
+        if variance.sqrt() > 1e-13 * self.mean[column].abs() { variance } else { 0.0 }
+    }
+
+    /// Scaled by each column's own count, which keeps the matrix positive with missing cells.
+    pub fn covariance(&self, i: usize, j: usize) -> f64 {
+        let weight = (self.weight[i] * self.weight[j]).sqrt();
+        match &self.products {
+            _ if i == j && weight > 0.0 => self.squares[i] / weight,
+            Some(products) if weight > 0.0 => products[pair_count(i.max(j)) + i.min(j)] / weight,
+            _ => 0.0,
+        }
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        self.overlaps.is_some()
+    }
+
+    /// A column whose squares overflow or vanish in double precision.
+    pub fn extreme_column(&self) -> Option<usize> {
+        let is_extreme = |&c: &usize| {
+            let size = self.mean[c].abs().max(self.squares[c].sqrt());
+            !self.squares[c].is_finite() || size > 1e150 || size > 0.0 && size < 1e-140
+        };
+        (0..self.mean.len()).find(is_extreme)
+    }
+
+    pub fn has_shape(&self, width: usize, full: bool) -> bool {
+        [&self.weight, &self.mean, &self.squares].iter().all(|part| part.len() == width)
+            && self.products.as_ref().map(Vec::len) == full.then(|| pair_count(width))
+            && self.overlaps.as_ref().is_none_or(|overlaps| overlaps.len() == pair_count(width))
+    }
+}
