@@ -84,11 +84,14 @@ impl<'a> Sample<'a> {
         self.strings.iter().flat_map(|strings| strings.iter())
     }
 
+    fn is_stated_missing(&self, cell: &str) -> bool {
+        self.missing.is_some_and(|all| all.iter().any(|gap| gap == cell))
+    }
+
     /// The cells that would not be gaps among numbers or dates.
     fn cells(&self) -> impl Iterator<Item = &str> + Clone {
-        let stated = |cell: &str| self.missing.is_some_and(|all| all.iter().any(|gap| gap == cell));
         let gap = |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_gap(cell);
-        self.all().filter(move |cell| !gap(cell) && !stated(cell))
+        self.all().filter(move |cell| !gap(cell) && !self.is_stated_missing(cell))
     }
 
     fn count_numbers(&self, notation: Option<&Notation>) -> Tally {
@@ -228,8 +231,10 @@ impl<'a> Sample<'a> {
         let name = self.head.name.clone();
         let strings = self.head.declared == Declared::Strings;
         // With nothing but gaps to go by, `-` and `unknown` are values.
-        let wordless =
-            self.tally.cells > 0 || self.all().all(|cell| cell.is_empty() || USUAL.contains(&cell));
+        let wordless = self.tally.cells > 0
+            || self.all().all(|cell| {
+                cell.is_empty() || USUAL.contains(&cell) || self.is_stated_missing(cell)
+            });
         if self.is_numeric() && wordless && !strings {
             return self.style(fallback).map(Reading::Number);
         }

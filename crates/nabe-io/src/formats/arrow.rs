@@ -4,7 +4,7 @@ use std::io::BufReader;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, LargeListArray, RecordBatch};
 use arrow_cast::cast;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
@@ -169,39 +169,46 @@ pub fn dates(array: &ArrayRef) -> Option<Vec<f64>> {
     Some(seconds.into_iter().map(|seconds| seconds / SECONDS_A_DAY).collect())
 }
 
+/// Any kind of list as one kind, with numbers of single precision where they have no more.
+fn lists(array: &ArrayRef) -> Option<LargeListArray> {
+    let single = matches!(item(array.data_type())?, DataType::Float16 | DataType::Float32);
+    let item =
+        Field::new_list_field(if single { DataType::Float32 } else { DataType::Float64 }, true);
+    Some(cast(array, &DataType::LargeList(item.into())).ok()?.as_list().clone())
+}
+
 /// The length of the first list that is not null.
 pub fn list_width(array: &ArrayRef) -> Option<usize> {
-    let item = Field::new_list_field(item(array.data_type())?.clone(), true);
-    let lists = cast(array, &DataType::LargeList(item.into())).ok()?;
-    lists.as_list::<i64>().iter().flatten().next().map(|list| list.len())
+    lists(array)?.iter().flatten().next().map(|list| list.len())
 }
 
 /// The cells, if they are lists of `width` numbers. A null list is a row of missing numbers.
 pub fn vectors(array: &ArrayRef, width: usize) -> Option<Cells> {
-    let single = matches!(item(array.data_type())?, DataType::Float16 | DataType::Float32);
-    let item =
-        Field::new_list_field(if single { DataType::Float32 } else { DataType::Float64 }, true);
-    limits::check_memory(array.len().saturating_mul(width).saturating_mul(8)).ok()?;
-    let lists = cast(array, &DataType::FixedSizeList(item.into(), width.try_into().ok()?)).ok()?;
-    let (lists, rows) = (lists.as_fixed_size_list(), array.len());
-    if lists.null_count() > array.null_count() {
-        return None; // the cast blanks a list of another length
+    fn flat<T: ArrowPrimitiveType>(
+        lists: &LargeListArray,
+        width: usize,
+        gap: T::Native,
+    ) -> Option<Vec<T::Native>> {
+        let mut values = Vec::with_capacity(lists.len() * width);
+        for list in lists.iter() {
+            match list {
+                None => values.resize(values.len() + width, gap),
+                Some(list) if list.len() == width => {
+                    values
+                        .extend(list.as_primitive::<T>().iter().map(|value| value.unwrap_or(gap)));
+                }
+                Some(_) => return None,
+            }
+        }
+        Some(values)
     }
-    let present = |at: usize| lists.is_valid(at / width) && lists.values().is_valid(at);
-    let matrix = if single {
-        let values = lists.values().as_primitive::<Float32Type>().values().iter().enumerate();
-        Matrix::from_f32(
-            Vec::from_iter(values.map(|(at, &value)| if present(at) { value } else { f32::NAN })),
-            rows,
-            width,
-        )
-    } else {
-        let values = lists.values().as_primitive::<Float64Type>().values().iter().enumerate();
-        Matrix::from_f64(
-            Vec::from_iter(values.map(|(at, &value)| if present(at) { value } else { f64::NAN })),
-            rows,
-            width,
-        )
+    limits::check_memory(array.len().saturating_mul(width).saturating_mul(8)).ok()?;
+    let (lists, rows) = (lists(array)?, array.len());
+    let matrix = match lists.value_type() {
+        DataType::Float32 => {
+            Matrix::from_f32(flat::<Float32Type>(&lists, width, f32::NAN)?, rows, width)
+        }
+        _ => Matrix::from_f64(flat::<Float64Type>(&lists, width, f64::NAN)?, rows, width),
     };
     matrix.ok().map(Cells::Vectors)
 }

@@ -10,6 +10,7 @@ use nabe::Warning;
 use super::text::Text;
 use super::{Input, delimited};
 use crate::block::Source;
+use crate::cells::missing::is_gap;
 use crate::error::{At, some_of};
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
@@ -104,15 +105,27 @@ fn written(sheet: &Range<Data>, notes: &mut Vec<Warning>) -> std::result::Result
     Ok(text)
 }
 
-/// The rows above any closing notes: a few rows of scattered words, under rows with numbers.
+/// The rows above any closing notes: a few rows of scattered words, which follow a blank row or
+/// stand under numbers.
 fn table_end(sheet: &Range<Data>) -> usize {
+    let is_value = |cell: &Data| !matches!(cell, Data::Empty | Data::String(_));
     let filled = |row: &[Data]| row.iter().filter(|cell| **cell != Data::Empty).count();
     let fullest = sheet.rows().map(filled).max().unwrap_or(0);
-    let words = |row: &[Data]| row.iter().all(|cell| matches!(cell, Data::Empty | Data::String(_)));
-    let notes =
-        sheet.rows().rev().take_while(|row| words(row) && 2 * filled(row) <= fullest).count();
-    let end = sheet.height() - notes;
-    if end > 0 && notes <= 20 && !words(&sheet[end - 1]) { end } else { sheet.height() }
+    let scattered = |row: &&[Data]| !row.iter().any(is_value) && 2 * filled(row) <= fullest;
+    let notes: Vec<&[Data]> = sheet.rows().rev().take_while(scattered).take(20).collect();
+    let end = sheet.height() - notes.len();
+    let Some(last) = sheet.rows().take(end).last().filter(|row| row.iter().any(is_value)) else {
+        return sheet.height();
+    };
+    let misplaced = |(note, cell): (&Data, &Data)| {
+        is_value(cell) && matches!(note, Data::String(word) if !is_gap(word))
+    };
+    let set_off = notes.last().is_some_and(|row| filled(row) == 0);
+    if set_off || notes.iter().any(|row| row.iter().zip(last).any(misplaced)) {
+        end
+    } else {
+        sheet.height()
+    }
 }
 
 fn cell(data: &Data) -> String {

@@ -46,9 +46,11 @@ impl Layout {
             return under(delimiter);
         }
         let score = |layout: &Self| {
+            let cut = layout.dialect.delimiter != b'\n';
             let names = layout
                 .rows
                 .first()
+                .filter(|row| !cut || row.cells.len() > 1)
                 .map_or(0, |row| row.cells.iter().filter(|cell| is_known(cell)).count());
             (names, layout.agreement())
         };
@@ -235,6 +237,18 @@ fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
         && names(&rows[header])
     {
         start = header;
+    }
+    // Of a few rows of words above the numbers, the fullest is the header.
+    let wordy = rows[start..].iter().take_while(|row| names(row)).count();
+    if (2..10).contains(&wordy) && start + wordy < rows.len() {
+        let fullness =
+            |&at: &usize| rows[at].cells[1..].iter().filter(|cell| !is_gap(cell)).count();
+        let fullest = (start..start + wordy).rev().max_by_key(fullness).unwrap_or(start);
+        start = if rows[start].cells.len() == width && fullest + 1 == start + wordy {
+            fullest
+        } else {
+            start
+        };
     }
     let Some(first) = rows.get(start) else { return 0 };
     // A row of full width, with no header after it, is a header or data with many gaps.

@@ -29,17 +29,23 @@ fn is_delivered(path: &Path) -> bool {
 
 impl Classes {
     pub fn new(paths: &[PathBuf]) -> Self {
-        // A lone `new` may be a class, beside `old`. Delivered mail has long, dotted names.
-        let is_mail = |path: &&PathBuf| {
-            is_delivered(path)
-                && (path.parent().is_some_and(|folder| folder.ends_with("cur"))
-                    || is_unique_name(path))
+        let above = |path: &PathBuf| Some(path.parent()?.parent()?.to_owned());
+        let mut maildirs: HashSet<_> =
+            paths.iter().filter(|path| is_delivered(path)).filter_map(above).collect();
+        // Beside a folder such as `old`, `new` is a class.
+        let is_foreign = |path: &&PathBuf| {
+            !is_delivered(path)
+                && !path.parent().is_some_and(|folder| {
+                    folder.ends_with("tmp")
+                        || folder
+                            .file_name()
+                            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+                })
         };
-        let maildirs = paths
-            .iter()
-            .filter(is_mail)
-            .filter_map(|path| Some(path.parent()?.parent()?.to_owned()));
-        let mut classes = Self { depth: 0, maildirs: maildirs.collect(), labelled: false };
+        for folder in paths.iter().filter(is_foreign).filter_map(above) {
+            maildirs.remove(&folder);
+        }
+        let mut classes = Self { depth: 0, maildirs, labelled: false };
         let folders: HashSet<Vec<&OsStr>> =
             paths.iter().filter_map(|path| classes.folders(path)).collect();
         loop {
@@ -81,11 +87,4 @@ impl Classes {
             None => Role::Stray,
         }
     }
-}
-
-/// Whether a file is named as Maildir asks: the time of delivery, then dots and more.
-fn is_unique_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split_once('.').is_some_and(|(time, _)| time.len() >= 9 && time.parse::<u64>().is_ok())
-        || path.extension().is_none_or(|ending| ending == "eml")
 }

@@ -3,7 +3,8 @@
 use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
-use mail_parser::{HeaderName, MessageParser};
+use mail_parser::decoders::html::html_to_text;
+use mail_parser::{HeaderName, MessageParser, PartType};
 
 use crate::limits;
 
@@ -74,9 +75,14 @@ pub fn words(bytes: &[u8]) -> String {
         sender.and_then(|from| from.address()),
     ];
     let mut words = heads.into_iter().flatten().collect::<Vec<_>>().join("\n");
-    for body in (0..message.text_body_count()).filter_map(|part| message.body_text(part)) {
+    for part in message.text_bodies() {
         words.push('\n');
-        words.push_str(&body);
+        match &part.body {
+            PartType::Text(text) => words.push_str(text),
+            // Without the spaces, the words on either side of a tag would run together.
+            PartType::Html(html) => words.push_str(&html_to_text(&html.replace('<', " <"))),
+            _ => {}
+        }
     }
     words
 }

@@ -1,0 +1,59 @@
+use nabe_io::Reader;
+
+use super::*;
+
+/// More than one batch, with quoted line breaks for the blocks' ends to fall in.
+fn long_table() -> String {
+    let filler = "-".repeat(200);
+    let row =
+        |row: usize| format!("{row},\"{filler}\n{}\",{}\n", row % 7, ["a", "A", "b"][row % 3]);
+    "n,note,y\n".to_owned() + &(0..50_000).map(row).collect::<String>()
+}
+
+#[test]
+fn batches_add_up_to_the_whole() {
+    let files = folder(&[("t.csv", long_table().as_bytes())]);
+    let path = files.path().join("t.csv");
+    let whole = nabe_io::read(&path, &Options::default()).unwrap();
+    let batches: Vec<Data> =
+        Reader::open(&path, &Options::default()).unwrap().map(Result::unwrap).collect();
+    assert!(batches.len() > 1);
+    let mut start = 0;
+    for batch in &batches {
+        let mut part = Data::default();
+        part.table = whole.table.select(&Vec::from_iter(start..start + batch.table.rows()));
+        assert_eq!(shown(batch), shown(&part));
+        assert!(batch.places.get(0).to_string().ends_with(&format!(":{}", 2 + 2 * start)));
+        start += batch.table.rows();
+    }
+    assert_eq!(start, 50_000);
+    assert_eq!(batches.iter().flat_map(codes).collect::<Vec<_>>(), ["spelling"]);
+}
+
+#[test]
+fn a_late_change_of_kind_is_refused() {
+    assert!(
+        refusal(long_table() + "many,x,a\n").starts_with("t:100002: column \"n\" holds \"many\"")
+    );
+}
+
+#[test]
+fn a_folder_is_one_table_whatever_its_parts_layouts() {
+    let second = gzipped(b"y;code;n\nb;7;2,5\n");
+    let parts: [(&str, &[u8]); 4] = [
+        ("site=Old%20Mill/0.csv", b"n,code,y\n1,x,a\n"),
+        ("site=Quay/0.csv", b"n,code,y\n"),
+        ("site=Quay/1.csv.gz", &second),
+        ("_SUCCESS", b""),
+    ];
+    let data = nabe_io::read(folder(&parts).path(), &Options::default()).unwrap();
+    assert_eq!(
+        shown(&data),
+        ["n: 1 2.5", "code: 'x' '7'", "y: 'a' 'b'", "site: 'Old Mill' 'Quay'"]
+    );
+    assert!(data.places.get(1).to_string().ends_with("1.csv.gz:2"));
+
+    let uneven = folder(&[("0.csv", b"n,m,y\n1,2,a\n"), ("1.csv", b"n,y\n1,a\n")]);
+    let error = nabe_io::read(uneven.path(), &Options::default()).unwrap_err();
+    assert!(error.to_string().ends_with("1.csv: there is no column \"m\""), "{error}");
+}
