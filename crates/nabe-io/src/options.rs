@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use nabe::table::{Kind, Notation, loose_key};
+use nabe::Feature;
+use nabe::table::{Cells, Kind, Notation, loose_key};
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,10 +45,26 @@ pub struct Expected {
     pub notation: Notation,
 }
 
+impl From<Feature> for Expected {
+    fn from(Feature { name, kind, width, notation, .. }: Feature) -> Self {
+        Self { name, kind, width, notation }
+    }
+}
+
 impl Expected {
     /// See the fields.
     pub fn new(name: impl Into<String>, kind: Kind, width: usize, notation: Notation) -> Self {
         Self { name: name.into(), kind, width, notation }
+    }
+
+    /// A column like this one.
+    pub fn like(name: &str, cells: &Cells, notation: &Notation) -> Self {
+        let width = match cells {
+            Cells::Vectors(matrix) => matrix.width(),
+            Cells::Sparse(matrix) => matrix.width(),
+            _ => 1,
+        };
+        Self::new(name, cells.kind(), width, notation.clone())
     }
 }
 
@@ -87,12 +104,16 @@ pub struct Options {
     pub label: Option<String>,
     /// Other columns to read as typed, such as row names and groups.
     pub as_typed: Vec<String>,
+    /// Reads every column as typed.
+    pub all_as_typed: bool,
+    /// Columns with some other job, such as weights. They are never the default target.
+    pub reserved: Vec<String>,
     /// Columns that will not be used, so that nothing in them is an error.
     pub ignored: Vec<String>,
     /// Columns to copy, letter for letter, into [`Data::copies`](crate::Data::copies).
     pub copied: Vec<String>,
-    /// A model's columns. Only these, and those named in the other options, are then read, and
-    /// the target may be absent.
+    /// A model's columns. Only these, and those named in the other options, are then read.
+    /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,
     /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
     pub(crate) holds_labels: bool,
@@ -104,13 +125,17 @@ impl Options {
     /// Every column name that the caller mentions.
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         let expected = self.expected.iter().flatten().map(|column| &column.name);
-        expected.chain(&self.target).chain(self.required())
+        expected
+            .chain(&self.target)
+            .chain(&self.as_typed)
+            .chain(&self.reserved)
+            .chain(self.required())
     }
 
     /// The names that must be in the source.
     pub(crate) fn required(&self) -> impl Iterator<Item = &String> {
         let typed = self.types.iter().map(|(name, _)| name);
-        typed.chain(&self.as_typed).chain(&self.ignored).chain(&self.copied)
+        typed.chain(&self.ignored).chain(&self.copied)
     }
 
     /// Whether a cell is one of [`Self::names`], give or take case and spacing.

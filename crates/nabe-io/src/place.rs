@@ -1,6 +1,7 @@
 //! Where in its source a row came from.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 /// A file, and perhaps a line of it or, in a format without lines, a row.
@@ -21,6 +22,11 @@ impl Place {
     /// A file as a whole.
     pub fn file(name: impl fmt::Display) -> Self {
         Self { file: name.to_string().into(), position: None }
+    }
+
+    /// A path, or standard input for `-`.
+    pub fn of(path: &Path) -> Self {
+        if path == Path::new("-") { Self::file("stdin") } else { Self::file(path.display()) }
     }
 
     pub(crate) fn line(&self, line: usize) -> Self {

@@ -111,8 +111,8 @@ impl Reader {
         let size = sizes.map(|file| Some(file?.len())).sum();
         let first = files.pop_front().unwrap_or_else(|| root.to_owned());
         let source = formats::open(&first, root, options, &consumed)?;
-        let reader = Self::new(source, formats::place(&first), options);
-        let whole = formats::place(root);
+        let reader = Self::new(source, Place::of(&first), options);
+        let whole = Place::of(root);
         Ok(Self { whole, later_files: files, root: root.to_owned(), consumed, size, ..reader })
     }
 
@@ -171,7 +171,7 @@ impl Reader {
 
     fn next_file(&mut self) -> Result<Option<Source>> {
         let Some(path) = self.later_files.pop_front() else { return Ok(None) };
-        (self.file, self.plans) = (formats::place(&path), None);
+        (self.file, self.plans) = (Place::of(&path), None);
         formats::open(&path, &self.root, &self.options, &self.consumed).map(Some)
     }
 
@@ -208,9 +208,8 @@ impl Reader {
         let columns =
             plans.columns.iter().zip(&first.cells).take(plans.columns.len() - plans.copies);
         let features = columns.filter(|(plan, _)| !matches!(plan.reading, Reading::Target(_)));
-        let expected = |(plan, cells): (&Plan, &Cells)| {
-            Expected::new(&plan.name, cells.kind(), width(cells), plan.notation.clone())
-        };
+        let expected =
+            |(plan, cells): (&Plan, &Cells)| Expected::like(&plan.name, cells, &plan.notation);
         self.options.expected = Some(features.map(expected).collect());
         self.options.target.clone_from(&plans.target);
     }
@@ -340,12 +339,4 @@ fn in_parallel<T: Send>(
     let mut done: Vec<_> = jobs.par_bridge().map(run).collect();
     done.sort_by_key(|(order, _)| *order);
     done.into_iter().map(|(_, block)| block).collect()
-}
-
-fn width(cells: &Cells) -> usize {
-    match cells {
-        Cells::Vectors(matrix) => matrix.width(),
-        Cells::Sparse(matrix) => matrix.width(),
-        _ => 1,
-    }
 }

@@ -72,7 +72,9 @@ impl Plan {
                 arrow::numbers(array).map(|values| Cells::Numbers(self.without_codes(values)))
             }
             (Raw::Arrow(array), Reading::Date(_)) => arrow::dates(array).map(Cells::Dates),
-            (Raw::Arrow(array), &Reading::Vector(width)) => arrow::vectors(array, width),
+            (Raw::Arrow(array), &Reading::Vector(width)) => {
+                arrow::vectors(array, width).transpose().map_err(|row| self.stray(row, "[…]"))?
+            }
             _ => None,
         };
         if let Some(cells) = native {

@@ -41,7 +41,12 @@ impl Plans {
             _ if options.no_target => None,
             (Some(name), None) => Some(position(name)?),
             (Some(name), Some(_)) => position(name).ok(),
-            (None, None) => source.target,
+            (None, None) => source.target.and_then(|last| {
+                let jobs = [&options.as_typed, &options.reserved, &options.ignored];
+                heads[..=last]
+                    .iter()
+                    .rposition(|head| jobs.iter().all(|job| !job.contains(&head.name)))
+            }),
             (None, Some(_)) => None,
         };
 
@@ -98,11 +103,12 @@ fn wants<'a>(
             expected: expected.get(head.name.as_str()).copied(),
             stated: stated.map(|&(_, kind)| kind),
             target: target == Some(position),
-            as_typed: options.as_typed.contains(&head.name),
+            as_typed: options.all_as_typed || options.as_typed.contains(&head.name),
             ignored: options.ignored.contains(&head.name),
         };
         let by_default = options.expected.is_none() && head.declared != Declared::Hidden;
-        (by_default || wanted.is_named()).then_some((position, wanted))
+        (by_default || wanted.is_named() || options.reserved.contains(&head.name))
+            .then_some((position, wanted))
     };
     heads.iter().enumerate().filter_map(want).collect()
 }

@@ -99,7 +99,13 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     let target = Some(heads.len() - 1);
     heads.extend((gathered > 0).then(|| Head::new(Table::ARRAY, Declared::Sparse)));
     let relation = Relation { file, attributes, zeros };
-    Ok(Source { target, ..Source::new(heads, pieces, move |piece| relation.block(piece)) })
+    // Any row may be the first to have a weight.
+    let indivisible = options.expected.is_none();
+    Ok(Source {
+        target,
+        indivisible,
+        ..Source::new(heads, pieces, move |piece| relation.block(piece))
+    })
 }
 
 impl Attribute {

@@ -182,35 +182,39 @@ pub fn list_width(array: &ArrayRef) -> Option<usize> {
     lists(array)?.iter().flatten().next().map(|list| list.len())
 }
 
-/// The cells, if they are lists of `width` numbers. A null list is a row of missing numbers.
-pub fn vectors(array: &ArrayRef, width: usize) -> Option<Cells> {
+/// The cells, if they are lists of numbers, or the row of a list that has not `width` of them. A
+/// null list is a row of missing numbers.
+pub fn vectors(array: &ArrayRef, width: usize) -> Option<std::result::Result<Cells, usize>> {
     fn flat<T: ArrowPrimitiveType>(
         lists: &LargeListArray,
         width: usize,
         gap: T::Native,
-    ) -> Option<Vec<T::Native>> {
+    ) -> Vec<T::Native> {
         let mut values = Vec::with_capacity(lists.len() * width);
         for list in lists.iter() {
             match list {
-                None => values.resize(values.len() + width, gap),
-                Some(list) if list.len() == width => {
-                    values
-                        .extend(list.as_primitive::<T>().iter().map(|value| value.unwrap_or(gap)));
+                Some(list) => {
+                    values.extend(list.as_primitive::<T>().iter().map(|value| value.unwrap_or(gap)))
                 }
-                Some(_) => return None,
+                None => values.resize(values.len() + width, gap),
             }
         }
-        Some(values)
+        values
     }
-    limits::check_memory(array.len().saturating_mul(width).saturating_mul(8)).ok()?;
     let (lists, rows) = (lists(array)?, array.len());
+    if let Some(row) =
+        (0..rows).find(|&row| lists.is_valid(row) && lists.value_length(row) != width as i64)
+    {
+        return Some(Err(row));
+    }
+    limits::check_memory(rows.saturating_mul(width).saturating_mul(8)).ok()?;
     let matrix = match lists.value_type() {
         DataType::Float32 => {
-            Matrix::from_f32(flat::<Float32Type>(&lists, width, f32::NAN)?, rows, width)
+            Matrix::from_f32(flat::<Float32Type>(&lists, width, f32::NAN), rows, width)
         }
-        _ => Matrix::from_f64(flat::<Float64Type>(&lists, width, f64::NAN)?, rows, width),
+        _ => Matrix::from_f64(flat::<Float64Type>(&lists, width, f64::NAN), rows, width),
     };
-    matrix.ok().map(Cells::Vectors)
+    matrix.ok().map(Cells::Vectors).map(Ok)
 }
 
 /// The cells as they would be written. The error describes what they are instead.

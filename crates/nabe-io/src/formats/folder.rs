@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::documents::{self, Collection, Visit};
 use crate::block::{Declared, Head, Source};
 use crate::error::At;
-use crate::{Options, Result};
+use crate::{Options, Place, Result};
 
 const TABLES: [&str; 13] = [
     "csv", "tsv", "parquet", "pq", "arrow", "feather", "jsonl", "ndjson", "arff", "xlsx", "ods",
@@ -81,7 +81,7 @@ impl Collection for Folder {
 /// folder, are one part.
 pub fn parts(path: &Path) -> Result<Vec<PathBuf>> {
     let paths = if path.is_dir() {
-        Folder(path.to_owned()).paths().at(&super::place(path))?
+        Folder(path.to_owned()).paths().at(&Place::of(path))?
     } else {
         Vec::new()
     };
@@ -110,7 +110,7 @@ fn unescaped(value: &str) -> String {
 }
 
 pub fn documents(path: &Path, options: &Options) -> Result<Source> {
-    let (mut folder, place) = (Folder(path.to_owned()), super::place(path));
+    let (mut folder, place) = (Folder(path.to_owned()), Place::of(path));
     let paths = folder.paths().at(&place)?;
     Ok(documents::collected(folder, &paths, &place, options))
 }

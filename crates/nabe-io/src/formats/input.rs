@@ -30,7 +30,7 @@ impl Input {
 
     /// Opens a file, or standard input for `-`, and counts its bytes in `read`.
     pub fn open(path: &Path, read: &Arc<AtomicU64>) -> Result<Self> {
-        let file = super::place(path);
+        let file = Place::of(path);
         if path == Path::new("-") {
             return Ok(Self::new(Counted(io::stdin(), read.clone()), &file));
         }

@@ -49,7 +49,7 @@ fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
             found: "these labels are several numbers a row".into(),
             fix: "save one label for each row, as with argmax(axis=1)",
         })
-        .at(&super::place(path)),
+        .at(&Place::of(path)),
     }
 }
 

@@ -30,11 +30,6 @@ use crate::cells::is_positional;
 use crate::error::At;
 use crate::{Cause, Format, Options, Place, Result};
 
-/// What messages call a path.
-pub fn place(path: &Path) -> Place {
-    if path == Path::new("-") { Place::file("stdin") } else { Place::file(path.display()) }
-}
-
 /// Opens `path`, which is `root` or one of its [`parts`].
 pub fn open(path: &Path, root: &Path, options: &Options, read: &Arc<AtomicU64>) -> Result<Source> {
     let source = if path.is_dir() {
@@ -42,7 +37,7 @@ pub fn open(path: &Path, root: &Path, options: &Options, read: &Arc<AtomicU64>) 
     } else {
         folder::with_partition(recognise(Input::open(path, read)?, options)?, path, root)
     };
-    labels::attach(source, options, &place(root))
+    labels::attach(source, options, &Place::of(root))
 }
 
 /// Turns a panic into a refusal. The libraries that read binary formats have some on damaged files.

@@ -114,7 +114,8 @@ fn table_end(sheet: &Range<Data>) -> usize {
     let scattered = |row: &&[Data]| !row.iter().any(is_value) && 2 * filled(row) <= fullest;
     let notes: Vec<&[Data]> = sheet.rows().rev().take_while(scattered).take(20).collect();
     let end = sheet.height() - notes.len();
-    let Some(last) = sheet.rows().take(end).last().filter(|row| row.iter().any(is_value)) else {
+    let Some(last) = sheet.rows().take(end).next_back().filter(|row| row.iter().any(is_value))
+    else {
         return sheet.height();
     };
     let misplaced = |(note, cell): (&Data, &Data)| {

@@ -3,7 +3,7 @@
 mod table;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -20,14 +20,20 @@ pub struct Output {
 }
 
 enum Sink {
-    Stream(Box<dyn Write + Send>),
+    Stream { stream: Box<dyn Write + Send>, terminal: bool },
     Draft(NamedTempFile, PathBuf),
+}
+
+impl Sink {
+    fn stream(stream: impl Write + IsTerminal + Send + 'static) -> Self {
+        Self::Stream { terminal: stream.is_terminal(), stream: Box::new(stream) }
+    }
 }
 
 impl Output {
     /// Standard output.
     pub fn stdout() -> Self {
-        let sink = Sink::Stream(Box::new(io::stdout()));
+        let sink = Sink::stream(io::stdout());
         Self { place: Place::file("stdout"), extension: String::new(), sink }
     }
 
@@ -43,7 +49,7 @@ impl Output {
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let sink = match fs::metadata(&real) {
             Ok(old) if !old.is_file() => {
-                Sink::Stream(Box::new(File::options().write(true).open(path).at(&place)?))
+                Sink::stream(File::options().write(true).open(path).at(&place)?)
             }
             Ok(_) if inputs.iter().any(|input| is_read_from(&real, input)) => {
                 return Err(Cause::OverwritesInput).at(&place);
@@ -65,6 +71,11 @@ impl Output {
         Self::create(path, inputs).map(drop)
     }
 
+    /// Whether a person is watching it.
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.sink, Sink::Stream { terminal: true, .. })
+    }
+
     /// Writes a whole file.
     pub fn save(mut self, bytes: &[u8]) -> Result<()> {
         self.write_all(bytes).at(&self.place)?;
@@ -74,7 +85,7 @@ impl Output {
     /// Puts the file in its place, once it is safely on disk.
     pub fn commit(self) -> Result<()> {
         match self.sink {
-            Sink::Stream(mut stream) => stream.flush(),
+            Sink::Stream { mut stream, .. } => stream.flush(),
             Sink::Draft(draft, path) => {
                 draft.as_file().sync_all().and_then(|()| Ok(draft.persist(path).map(drop)?))
             }
@@ -84,7 +95,7 @@ impl Output {
 
     fn writer(&mut self) -> &mut dyn Write {
         match &mut self.sink {
-            Sink::Stream(stream) => stream,
+            Sink::Stream { stream, .. } => stream,
             Sink::Draft(draft, _) => draft.as_file_mut(),
         }
     }

@@ -1,7 +1,7 @@
 //! Tables written a batch at a time: CSV, or by the file's extension TSV, Parquet or xlsx.
 
 use std::borrow::Cow;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
@@ -110,7 +110,7 @@ enum Form {
 impl TableWriter {
     /// Chooses the format by the output's extension.
     pub fn new(output: Output) -> Result<Self> {
-        let terminal = &*output.place.file == "stdout" && io::stdout().is_terminal();
+        let terminal = output.is_terminal();
         let form = match output.extension.as_str() {
             "parquet" | "pq" => Form::Parquet(None),
             "xlsx" => {

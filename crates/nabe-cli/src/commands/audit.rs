@@ -1,0 +1,65 @@
+use clap::Args;
+use nabe::Audit;
+
+use crate::data::Training;
+use crate::failure::{About, Result};
+use crate::page::{Page, counted, percent};
+use crate::terminal::Terminal;
+
+const MOST_FINDINGS: usize = 8;
+const MOST_SUSPECTS: usize = 10;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    training: Training,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let settings = self.training.learning.settings()?;
+        let (data, notes) = self.training.dataset(terminal)?;
+        terminal.working("auditing");
+        let mut audit = nabe::audit(&data, &settings, terminal).about(&self.training.place())?;
+        if self.json {
+            audit.warnings.splice(..0, notes);
+        }
+        terminal.report(self.json, &audit, render)
+    }
+}
+
+fn render(page: &mut Page, audit: &Audit) {
+    let (rows, columns) = (counted(audit.rows, "row"), counted(audit.columns.len(), "column"));
+    page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
+    page.gap();
+    audit.bayes_error.iter().for_each(|range| page.line(&range.message));
+    if audit.warnings.is_empty() && audit.suspects.is_empty() {
+        page.line("Nothing in the data stands out.");
+    }
+    for kind in audit.warnings.chunk_by(|a, b| a.code == b.code) {
+        page.heading(kind[0].code);
+        kind.iter()
+            .take(MOST_FINDINGS)
+            .for_each(|finding| page.line(format!("  {}", finding.message)));
+        page.rest(kind.len(), MOST_FINDINGS, "like these");
+    }
+    if !audit.suspects.is_empty() {
+        page.heading("doubtful labels");
+        page.table(
+            ["row", "label", "looks like", "P(label)"],
+            audit.suspects.iter().take(MOST_SUSPECTS).map(|suspect| {
+                let name = suspect.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
+                vec![
+                    format!("{}{name}", suspect.row),
+                    suspect.label.clone(),
+                    suspect.likely.clone(),
+                    percent(suspect.probability),
+                ]
+            }),
+        );
+        page.rest(audit.suspects.len(), MOST_SUSPECTS, "rows");
+    }
+}

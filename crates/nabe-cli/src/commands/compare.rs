@@ -1,0 +1,196 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use console::Style;
+use nabe::{Comparison, Dataset, Metric, Model, Ranked, Spec};
+use nabe_io::Expected;
+use nabe_io::output::Output;
+
+use crate::data::{Rows, Training, save_model};
+use crate::failure::{About, Result};
+use crate::page::{Page, counted, percent, places, quoted, seconds, significant};
+use crate::terminal::Terminal;
+
+/// The options, each with a value, that `train` does not share.
+const OWN_OPTIONS: [&str; 5] = ["--model", "--test", "--test-labels", "--save", "--report"];
+
+#[derive(Args)]
+pub struct Flags {
+    /// A model to score, such as knn:k=5; repeat it for more [default: all that suit the data]
+    #[arg(long, value_name = "SPEC")]
+    model: Vec<Spec>,
+    /// Score on this file, in place of folds
+    #[arg(long, value_name = "FILE")]
+    test: Option<PathBuf>,
+    /// The labels of the test file, where they are kept apart
+    #[arg(long, value_name = "FILE", requires = "test")]
+    test_labels: Option<PathBuf>,
+    /// Fit the best model on all the rows, and save it
+    #[arg(long, value_name = "MODEL")]
+    save: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    training: Training,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let (file, mut inputs) = (self.training.place(), self.training.inputs());
+        inputs.extend(self.test.iter().chain(&self.test_labels).map(PathBuf::as_path));
+        self.save.iter().try_for_each(|path| Output::check(path, &inputs))?;
+        let settings = self.training.learning.settings()?;
+        let (data, mut notes) = self.training.dataset(terminal)?;
+        terminal.notes(data.warnings());
+
+        let compare = |test| nabe::compare(&data, &self.model, test, &settings, terminal);
+        let mut comparison = match self.test_rows(&data, terminal)? {
+            Some(mut test) => {
+                notes.append(&mut test.warnings);
+                test.give(|table| compare(Some(table)))?
+            }
+            None => compare(None).about(&file)?,
+        };
+        comparison.warnings.splice(..0, notes);
+        terminal.notes(&comparison.warnings);
+
+        if let Some(path) = &self.save {
+            terminal.working(&format!("fitting {}", comparison.best));
+            let best = Model::fit(&data, &comparison.models[0].spec, &settings, terminal);
+            save_model(&best.about(&file)?, path)?;
+        }
+        terminal.report(self.json, &comparison, |page, comparison| {
+            self.introduce(page, comparison, &data);
+            rank(page, comparison);
+            page.gap();
+            page.line(&comparison.verdict);
+            comparison.bayes_error.iter().for_each(|range| page.line(&range.message));
+            page.gap();
+            page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
+        })
+    }
+
+    fn test_rows(&self, data: &Dataset, terminal: &Terminal) -> Result<Option<Rows>> {
+        let Some(path) = &self.test else { return Ok(None) };
+        let mut options = self.training.options();
+        let columns = data.table().columns().iter();
+        let left_out: Vec<_> = data
+            .columns()
+            .iter()
+            .filter(|column| !column.used)
+            .map(|column| &column.name)
+            .collect();
+        let used = columns
+            .filter(|column| column.name != data.target() && !left_out.contains(&&column.name));
+        options.expected = Some(
+            used.map(|column| Expected::like(&column.name, &column.cells, &column.notation))
+                .collect(),
+        );
+        options.target = Some(data.target().to_owned());
+        options.labels.clone_from(&self.test_labels);
+        options.ignored.clear();
+        Rows::read(path, &options, terminal).map(Some)
+    }
+
+    fn introduce(&self, page: &mut Page, comparison: &Comparison, data: &Dataset) {
+        let used = comparison.columns.iter().filter(|column| column.used).count();
+        let (rows, columns) = (counted(comparison.rows, "row"), counted(used, "column"));
+        let task = match data.classes().len() {
+            0 => "regression".to_owned(),
+            classes => counted(classes, "class"),
+        };
+        let trial = match &self.test {
+            Some(test) => format!("scored on {}", test.display()),
+            None => counted(comparison.folds.unwrap_or(0), "fold"),
+        };
+        page.heading(format!(
+            "Predicting {} ({task}) from {columns}; {rows}, {trial}",
+            comparison.target
+        ));
+        page.gap();
+    }
+
+    /// The command to type next, with the options that this one was given.
+    fn next_step(&self, best: &Ranked, terminal: &Terminal) -> String {
+        if let Some(path) = &self.save {
+            return format!(
+                "Saved {}. Next: nabe predict {} DATA",
+                best.name,
+                quoted(&path.to_string_lossy())
+            );
+        }
+        let mut arguments = terminal.arguments[1..].iter().map(|word| word.to_string_lossy());
+        let mut words: Vec<String> = arguments
+            .by_ref()
+            .take_while(|word| word != "compare")
+            .map(|word| quoted(&word))
+            .collect();
+        words.push(if best.baseline { "audit" } else { "train" }.to_owned());
+        while let Some(word) = arguments.next() {
+            match word.split_once('=') {
+                Some((option, _)) if OWN_OPTIONS.contains(&option) => {}
+                None if OWN_OPTIONS.contains(&&*word) => drop(arguments.next()),
+                _ => words.push(quoted(&word)),
+            }
+        }
+        if !best.baseline {
+            words.push(format!("--model {} -o model.nabe", quoted(&best.spec.to_string())));
+        }
+        format!("Next: nabe {}", words.join(" "))
+    }
+}
+
+fn rank(page: &mut Page, comparison: &Comparison) {
+    let metric = comparison.metric;
+    // Scores line up at their points, with as many digits as the best has meaning for.
+    let typical = comparison.models.iter().map(|model| model.score.abs()).fold(0.0, f64::max);
+    let decimals = if metric.higher_is_better() { 3 } else { places(typical, 4) };
+    let shown = |model: &Ranked| match metric {
+        Metric::Accuracy | Metric::BalancedAccuracy => {
+            [percent(model.score), format!("{:.1}", 100.0 * model.stderr)]
+        }
+        _ if decimals > 8 || typical > 1e12 => {
+            [model.score, model.stderr].map(|value| significant(value, 3))
+        }
+        _ => [model.score, model.stderr].map(|value| format!("{value:.decimals$}")),
+    };
+    let width = comparison.models.iter().map(|model| shown(model)[1].len()).max().unwrap_or(0);
+    let row = |(rank, model): (usize, &Ranked)| {
+        let style = match rank {
+            0 => Style::new().green().bold(),
+            _ if model.baseline => Style::new().dim(),
+            _ => Style::new(),
+        };
+        let [score, error] = shown(model);
+        (
+            style,
+            vec![
+                model.name.clone(),
+                format!("{score} ± {error:>width$}"),
+                seconds(model.seconds),
+                chosen(model),
+            ],
+        )
+    };
+    page.styled_table(
+        ["model", &metric.to_string(), "time", "settings chosen"],
+        comparison.models.iter().enumerate().map(row),
+    );
+}
+
+/// What tuning added to the spec that was asked for.
+fn chosen(model: &Ranked) -> String {
+    if model.baseline {
+        return "(baseline)".to_owned();
+    }
+    if !model.members.is_empty() {
+        return model.members.iter().map(Spec::name).collect::<Vec<_>>().join(" + ");
+    }
+    let spec = model.spec.to_string();
+    let tuned = spec
+        .split([':', ','])
+        .skip(1)
+        .filter(|key| model.name.split([':', ',']).all(|asked| asked != *key));
+    tuned.collect::<Vec<_>>().join(", ")
+}

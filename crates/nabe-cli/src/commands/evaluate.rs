@@ -1,0 +1,120 @@
+use clap::Args;
+use nabe::{Evaluation, Evaluator, Roles, Warning};
+use nabe_io::Place;
+use serde::Serialize;
+
+use crate::data::{FILE_WEIGHTS, Query, each_batch, load_model};
+use crate::failure::{About, Result};
+use crate::flags::Scoring;
+use crate::page::{Page, amount, counted, percent, significant};
+use crate::terminal::Terminal;
+
+/// A larger confusion matrix is listed by its commonest mistakes.
+const MOST_CLASSES: usize = 15;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scoring: Scoring,
+    #[command(flatten)]
+    query: Query,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    evaluation: Evaluation,
+    warnings: Vec<Warning>,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let (model, file) = (load_model(&self.query.model)?, Place::of(&self.query.data));
+        let mut options = self.query.options(&model, model.features());
+        let mut roles = Roles::default();
+        roles.target.clone_from(&options.target);
+        roles.weight = self
+            .scoring
+            .weight
+            .clone()
+            .or(model.roles().weight.clone())
+            .or(Some(FILE_WEIGHTS.into()));
+        options.reserved.extend(roles.weight.clone());
+        options
+            .types
+            .extend(self.scoring.weight.clone().map(|name| (name, nabe::table::Kind::Number)));
+
+        let mut evaluator =
+            Evaluator::new(&model, &roles, &self.scoring.settings()?).about(&file)?;
+        let mut warnings = Vec::new();
+        each_batch(&self.query.data, &options, model.classes().len(), terminal, |mut rows| {
+            warnings.append(&mut rows.warnings);
+            rows.give(|table| evaluator.add(table, terminal))
+        })?;
+        let (evaluation, later) = evaluator.finish().about(&file)?;
+        warnings.extend(later);
+        terminal.notes(&warnings);
+        terminal.report(
+            self.json,
+            &Report { evaluation, warnings },
+            |page, Report { evaluation, .. }| {
+                page.heading(format!(
+                    "{} on {}",
+                    model.tuned_spec(),
+                    counted(evaluation.rows, "row")
+                ));
+                render(page, evaluation);
+            },
+        )
+    }
+}
+
+fn render(page: &mut Page, evaluation: &Evaluation) {
+    let Evaluation { metrics, classes, positive, confusion, per_class, .. } = evaluation;
+    page.gap();
+    page.table(
+        ["metric", "score"],
+        metrics.iter().map(|(metric, &score)| vec![metric.to_string(), significant(score, 4)]),
+    );
+    if let Some(positive) = positive {
+        page.line(format!("  (f1 and auc are for the class {positive})"));
+    }
+    if classes.is_empty() {
+        return;
+    }
+    page.gap();
+    page.table(
+        ["class", "rows", "precision", "recall", "f1"],
+        per_class.iter().map(|scores| {
+            let shares = [scores.precision, scores.recall, scores.f1].map(percent);
+            [scores.class.clone(), amount(scores.rows)].into_iter().chain(shares).collect()
+        }),
+    );
+    page.gap();
+    if classes.len() <= MOST_CLASSES {
+        let rows = classes.iter().zip(confusion).map(|(class, row)| {
+            [class.clone()].into_iter().chain(row.iter().copied().map(amount)).collect()
+        });
+        return page.table(
+            ["true \\ predicted"].into_iter().chain(classes.iter().map(String::as_str)),
+            rows,
+        );
+    }
+    let cells = confusion.iter().enumerate().flat_map(|(truth, row)| {
+        row.iter().enumerate().map(move |(guess, &rows)| (truth, guess, rows))
+    });
+    let mut mistakes: Vec<_> =
+        cells.filter(|&(truth, guess, rows)| truth != guess && rows > 0.0).collect();
+    mistakes.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let shown = mistakes.iter().take(MOST_CLASSES);
+    page.table(
+        ["true", "predicted", "rows"],
+        shown.map(|&(truth, guess, rows)| {
+            vec![classes[truth].clone(), classes[guess].clone(), amount(rows)]
+        }),
+    );
+    page.rest(mistakes.len(), MOST_CLASSES, "kinds of mistake");
+}

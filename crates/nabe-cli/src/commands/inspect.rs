@@ -1,0 +1,130 @@
+use std::iter::once;
+use std::path::PathBuf;
+
+use clap::Args;
+use nabe::inspection::{Class, Gaussian, Inspection, Overview, ProbabilityTable};
+
+use crate::data::load_model;
+use crate::failure::Result;
+use crate::page::{Page, amount, percent, significant};
+use crate::terminal::Terminal;
+
+/// A page shows this many of any list, and this many classes side by side.
+const LONGEST: usize = 40;
+const WIDEST: usize = 10;
+
+#[derive(Args)]
+pub struct Flags {
+    /// A model file
+    model: PathBuf,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        terminal.report(self.json, &load_model(&self.model)?.inspect(), render)
+    }
+}
+
+/// A table of the first rows of a list.
+fn list<T>(page: &mut Page, header: &[&str], items: &[T], row: impl Fn(&T) -> Vec<String>) {
+    if !items.is_empty() {
+        page.gap();
+        page.table(header, items.iter().take(LONGEST).map(row));
+        page.rest(items.len(), LONGEST, "rows");
+    }
+}
+
+fn render(page: &mut Page, model: &Overview) {
+    let Overview { target, task, rows, columns, classes, learned, .. } = model;
+    page.heading(format!("{}: {task} of {target}, from {} rows", learned.spec, amount(*rows)));
+    list(page, &["column", "kind"], columns, |column| {
+        let width = if column.width > 1 { format!(" of {}", column.width) } else { String::new() };
+        vec![column.name.clone(), format!("{}{width}", column.kind)]
+    });
+    list(page, &["class", "rows", "prior"], classes, |class| {
+        vec![class.name.clone(), amount(class.rows), percent(class.prior)]
+    });
+    estimator(page, learned, classes);
+}
+
+fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
+    let optional =
+        |value: Option<f64>| value.map(|value| significant(value, 4)).unwrap_or_default();
+    list(
+        page,
+        &["column", "weight in distance", "mean", "deviation"],
+        &learned.weights,
+        |column| {
+            vec![
+                column.column.clone(),
+                significant(column.weight, 3),
+                optional(column.mean),
+                optional(column.deviation),
+            ]
+        },
+    );
+    learned.tables.iter().take(LONGEST).for_each(|table| probabilities(page, table, classes));
+    page.rest(learned.tables.len(), LONGEST, "tables");
+    learned.gaussians.iter().take(LONGEST).for_each(|component| gaussian(page, component));
+    page.rest(learned.gaussians.len(), LONGEST, "Gaussians");
+    for words in learned.words.chunk_by(|a, b| a.class == b.class).take(LONGEST) {
+        list(
+            page,
+            &[&format!("words for {}", words[0].class), "count", "log odds"],
+            words,
+            |word| vec![word.word.clone(), amount(word.count), format!("{:.2}", word.log_odds)],
+        );
+    }
+    if learned.search.is_some() || learned.log_likelihood.is_some() {
+        page.gap();
+    }
+    learned.search.iter().for_each(|search| page.line(format!("Search: {search}")));
+    learned
+        .log_likelihood
+        .iter()
+        .for_each(|&sum| page.line(format!("Log-likelihood: {}", significant(sum, 6))));
+    if let Some(lean) = &learned.lean {
+        let factors: Vec<_> = classes.iter().zip(lean).collect();
+        list(page, &["class", "factor in the decision"], &factors, |(class, factor)| {
+            vec![class.name.clone(), significant(**factor, 3)]
+        });
+    }
+    for member in &learned.members {
+        page.heading(format!("{} of the blend: {}", percent(member.share), member.learned.spec));
+        estimator(page, &member.learned, classes);
+    }
+}
+
+fn probabilities(page: &mut Page, table: &ProbabilityTable, classes: &[Class]) {
+    let title = format!("P({} | class)", table.column);
+    let header: Vec<&str> = once(&title)
+        .chain(classes.iter().take(WIDEST).map(|class| &class.name))
+        .map(String::as_str)
+        .collect();
+    list(page, &header, &Vec::from_iter(table.values.iter().enumerate()), |&(position, value)| {
+        let shares =
+            table.probabilities.iter().take(WIDEST).map(|class| format!("{:.3}", class[position]));
+        once(value.clone()).chain(shares).collect()
+    });
+    page.rest(classes.len(), WIDEST, "classes");
+}
+
+fn gaussian(page: &mut Page, gaussian: &Gaussian) {
+    let Gaussian { class, share, columns, means, deviations, correlations, .. } = gaussian;
+    let title =
+        if *share < 1.0 { format!("{class} ({} of it)", percent(*share)) } else { class.clone() };
+    list(page, &[&title, "mean", "deviation"], &Vec::from_iter(0..columns.len()), |&column| {
+        vec![
+            columns[column].clone(),
+            significant(means[column], 4),
+            significant(deviations[column], 4),
+        ]
+    });
+    for correlation in correlations {
+        let [one, other] = &correlation.columns;
+        page.line(format!("  correlation {:+.2}: {one} with {other}", correlation.value));
+    }
+}

@@ -1,0 +1,67 @@
+//! One file for each command: its flags, its call to the library, and its page.
+
+mod audit;
+mod compare;
+mod evaluate;
+mod inspect;
+mod manual;
+mod neighbors;
+mod predict;
+mod sample;
+mod train;
+mod update;
+
+use clap::Subcommand;
+
+use crate::failure::Result;
+use crate::terminal::Terminal;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Score baselines and models honestly, and rank them
+    Compare(compare::Flags),
+    /// Fit one model on all the rows, and save it
+    Train(train::Flags),
+    /// Write one row of predictions for each row of data
+    Predict(predict::Flags),
+    /// Score a model on labelled rows
+    Evaluate(evaluate::Flags),
+    /// List each row's nearest training rows
+    Neighbors(neighbors::Flags),
+    /// Show what a model learned
+    Inspect(inspect::Flags),
+    /// Find what in the data limits any model
+    Audit(audit::Flags),
+    /// Draw new rows from a generative model
+    Sample(sample::Flags),
+    /// Add rows to a model, or take them out
+    Update(update::Flags),
+    /// Print the script that completes nabe's commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page of nabe or of one command, for `man -l -`
+    Man {
+        /// The command
+        command: Option<String>,
+    },
+}
+
+impl Command {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        match self {
+            Self::Compare(flags) => flags.run(terminal),
+            Self::Train(flags) => flags.run(terminal),
+            Self::Predict(flags) => flags.run(terminal),
+            Self::Evaluate(flags) => flags.run(terminal),
+            Self::Neighbors(flags) => flags.run(terminal),
+            Self::Inspect(flags) => flags.run(terminal),
+            Self::Audit(flags) => flags.run(terminal),
+            Self::Sample(flags) => flags.run(terminal),
+            Self::Update(flags) => flags.run(terminal),
+            Self::Completions { shell } => manual::completions(shell),
+            Self::Man { command } => manual::page(command.as_deref()),
+        }
+    }
+}

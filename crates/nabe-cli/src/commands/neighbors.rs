@@ -1,0 +1,77 @@
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::Args;
+use nabe::{Model, Neighbors};
+use nabe_io::output::Field;
+
+use crate::data::{Query, each_batch, load_model, table_writer};
+use crate::failure::Result;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The number of neighbours [default: the model's]
+    #[arg(short, value_name = "N")]
+    k: Option<NonZero<usize>>,
+    /// Add 1 / (1 + distance)
+    #[arg(long)]
+    similarity: bool,
+    /// Add each neighbour's name, from the column that was --id in training
+    #[arg(long)]
+    names: bool,
+    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    query: Query,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let mut writer =
+            table_writer(self.output.as_deref(), &[&self.query.model, &self.query.data], terminal)?;
+        let model = load_model(&self.query.model)?;
+        let k = self.k.map(NonZero::get).or(model.k()).unwrap_or(1);
+        each_batch(
+            &self.query.data,
+            &self.query.unlabelled(&model),
+            k.saturating_mul(8),
+            terminal,
+            |mut rows| {
+                let found = rows.give(|table| model.neighbors(&table, k, terminal))?;
+                Ok(writer.write(&self.fields(&model, found, rows.earlier))?)
+            },
+        )?;
+        Ok(writer.finish()?)
+    }
+
+    fn fields(&self, model: &Model, found: Neighbors, earlier: usize) -> Vec<(String, Field)> {
+        let from_one = |position: usize| position as i64 + 1;
+        let lists = found.starts.windows(2).map(|span| 0..span[1] - span[0]);
+        let entries = (earlier..)
+            .zip(lists)
+            .flat_map(|(query, ranks)| ranks.map(move |rank| (from_one(query), from_one(rank))));
+        let (queries, ranks) = entries.unzip();
+        let labels =
+            found.rows.iter().map(|&row| model.row_label(row).map(|label| label.to_string()));
+        let mut fields = vec![
+            ("query", Field::Counts(queries)),
+            ("rank", Field::Counts(ranks)),
+            ("row", Field::Counts(found.rows.iter().copied().map(from_one).collect())),
+            ("distance", Field::Numbers(found.distances.clone())),
+            ("label", Field::Strings(labels.collect())),
+        ];
+        if self.similarity {
+            let similarities = found.distances.iter().map(|distance| 1.0 / (1.0 + distance));
+            fields.push(("similarity", Field::Numbers(similarities.collect())));
+        }
+        if self.names {
+            fields.push((
+                "name",
+                Field::Strings(found.rows.iter().map(|&row| model.row_name(row)).collect()),
+            ));
+        }
+        fields.into_iter().map(|(name, field)| (name.to_owned(), field)).collect()
+    }
+}

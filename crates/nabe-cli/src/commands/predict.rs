@@ -1,0 +1,71 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use nabe::table::Labels;
+use nabe::{Model, Predictions};
+use nabe_io::output::Field;
+
+use crate::data::{Query, each_batch, load_model, table_writer};
+use crate::failure::{Failure, Result};
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Add each class's probability, as p_CLASS
+    #[arg(long)]
+    proba: bool,
+    /// Copy these columns of the data; for documents, `file` is their name
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    keep: Vec<String>,
+    #[command(flatten)]
+    query: Query,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let mut writer =
+            table_writer(self.output.as_deref(), &[&self.query.model, &self.query.data], terminal)?;
+        let model = load_model(&self.query.model)?;
+        if self.proba && model.classes().is_empty() {
+            return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));
+        }
+        let mut options = self.query.unlabelled(&model);
+        for name in self.query.reading.id.iter().chain(&self.keep) {
+            options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
+        }
+        each_batch(&self.query.data, &options, model.classes().len(), terminal, |mut rows| {
+            let predictions = rows.give(|table| model.predict(&table, terminal))?;
+            terminal.notes(&predictions.warnings);
+            let answers = self.answers(&model, predictions)?;
+            let mut fields = Vec::new();
+            for column in rows.copies.into_columns() {
+                let clashes = answers.iter().any(|(name, _)| *name == column.name);
+                let name = if clashes { format!("input_{}", column.name) } else { column.name };
+                fields.extend(Field::from_cells(&name, column.cells));
+            }
+            fields.extend(answers);
+            Ok(writer.write(&fields)?)
+        })?;
+        Ok(writer.finish()?)
+    }
+
+    fn answers(&self, model: &Model, predictions: Predictions) -> Result<Vec<(String, Field)>> {
+        let (classes, name) = (model.classes(), "prediction".to_owned());
+        if classes.is_empty() {
+            return Ok(vec![(name, Field::Numbers(predictions.outputs))]);
+        }
+        let codes = predictions.classes.iter().map(|&class| class as u32).collect();
+        let labels = Labels::new(classes.to_vec(), codes)
+            .map_err(|error| Failure::bug(&error.to_string()))?;
+        let probabilities =
+            classes.iter().enumerate().filter(|_| self.proba).map(|(position, class)| {
+                let column =
+                    predictions.outputs.chunks_exact(classes.len()).map(|row| row[position]);
+                (format!("p_{class}"), Field::Numbers(column.collect()))
+            });
+        Ok([(name, Field::Strings(labels))].into_iter().chain(probabilities).collect())
+    }
+}

@@ -1,0 +1,96 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use nabe::{Model, Settings, Spec, Trainer, Warning};
+use nabe_io::output::Output;
+use serde_json::json;
+
+use crate::data::{Training, each_batch, save_model};
+use crate::failure::{About, Result};
+use crate::page::{counted, quoted};
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// The model, such as knn:k=5 or naive-bayes
+    #[arg(long, value_name = "SPEC", default_value = "auto")]
+    model: Spec,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    training: Training,
+}
+
+struct Trained {
+    model: Model,
+    labelled: usize,
+    warnings: Vec<Warning>,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        Output::check(&self.output, &self.training.inputs())?;
+        let settings = self.training.learning.settings()?;
+        let roles = self.training.learning.roles(&self.training.reading);
+        // Groups and order steer tuning, which then needs all the rows at hand.
+        let streams = self.model.streams() && roles.group.is_none() && roles.order.is_none();
+        let Trained { model, labelled, warnings } = if streams {
+            self.in_batches(&settings, terminal)?
+        } else {
+            self.at_once(&settings, terminal)?
+        };
+        terminal.notes(&warnings);
+        save_model(&model, &self.output)?;
+
+        let (path, spec) = (self.output.to_string_lossy(), model.tuned_spec());
+        let summary = json!({
+            "model": path, "name": self.model, "spec": spec, "rows": labelled, "target": model.target(),
+            "task": model.task(), "classes": model.classes(), "warnings": warnings,
+        });
+        terminal.report(self.json, &summary, |page, _| {
+            page.line(format!(
+                "Trained {spec} to predict {} from {}.",
+                model.target(),
+                counted(labelled, "row")
+            ));
+            page.line(format!("Next: nabe predict {} DATA", quoted(&path)));
+        })
+    }
+
+    fn at_once(&self, settings: &Settings, terminal: &Terminal) -> Result<Trained> {
+        let (data, mut warnings) = self.training.dataset(terminal)?;
+        terminal.notes(data.warnings());
+        warnings.extend_from_slice(data.warnings());
+        terminal.working(&format!("fitting {}", self.model));
+        let model =
+            Model::fit(&data, &self.model, settings, terminal).about(&self.training.place())?;
+        Ok(Trained { model, labelled: data.rows(), warnings })
+    }
+
+    fn in_batches(&self, settings: &Settings, terminal: &Terminal) -> Result<Trained> {
+        let (file, options) = (self.training.place(), self.training.options());
+        let (mut trainer, mut labelled, mut warnings) = (None, 0, Vec::new());
+        each_batch(&self.training.data, &options, 0, terminal, |mut rows| {
+            let trainer = match &mut trainer {
+                Some(trainer) => trainer,
+                None => {
+                    let roles = self.training.roles(&rows, terminal)?;
+                    trainer.insert(Trainer::new(&self.model, &roles, settings).about(&file)?)
+                }
+            };
+            let target = rows.target.as_ref().and_then(|name| rows.table.column(name).ok());
+            labelled += rows.table.rows() - target.map_or(0, |column| column.cells.missing());
+            warnings.append(&mut rows.warnings);
+            rows.give(|table| trainer.add(table, terminal))
+        })?;
+        let finished =
+            trainer.ok_or(nabe::Error::NoRows).and_then(|trainer| trainer.finish(terminal));
+        let (model, later) = finished.about(&file)?;
+        warnings.extend(later);
+        Ok(Trained { model, labelled, warnings })
+    }
+}

@@ -1,0 +1,78 @@
+//! The `nabe` command, as a function, so that the Python package can carry it too.
+
+mod commands;
+mod data;
+mod failure;
+mod flags;
+mod page;
+mod terminal;
+
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::commands::Command;
+use crate::failure::{Failure, Result};
+use crate::terminal::Terminal;
+
+/// Fast, exact nearest-neighbour and Bayes classification
+#[derive(Parser)]
+#[command(name = "nabe", bin_name = "nabe", max_term_width = 100)]
+#[command(after_help = "Start with: nabe compare DATA --target COLUMN")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Use at most this many threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    threads: Option<NonZero<u16>>,
+    /// Print no notes and no progress
+    #[arg(long, short, global = true, help_heading = "General")]
+    quiet: bool,
+}
+
+fn definition() -> clap::Command {
+    let instructions = nabe::instruction_set().unwrap_or("NABE_SIMD is not valid");
+    Cli::command().version(format!("{} ({instructions})", env!("CARGO_PKG_VERSION")))
+}
+
+/// Runs the command and returns its exit status: 0 when done, 1 for bad data or a bad model file,
+/// and 2 for bad usage. The first argument is the program's name.
+///
+/// It takes over the process's panic hook and sizes its global thread pool.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let matches = definition().try_get_matches_from(&arguments);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print(); // there is nowhere to report that a message was not shown
+            return error.exit_code() as u8;
+        }
+    };
+    let terminal = Terminal::new(cli.quiet, arguments);
+    let outcome = without_panics(|| {
+        nabe::instruction_set().map_err(Failure::usage)?;
+        let threads = cli.threads.map_or(0, |threads| threads.get().into());
+        // This fails only if the pool has been built already, and then it serves as it is.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        cli.command.run(&terminal)
+    });
+    terminal.close(outcome)
+}
+
+/// The readers turn a format library's panic into a refusal, so a panic is shown only if it gets
+/// this far.
+fn without_panics(work: impl FnOnce() -> Result) -> Result {
+    static LATEST: Mutex<String> = Mutex::new(String::new());
+    panic::set_hook(Box::new(|panic| {
+        if let Ok(mut latest) = LATEST.lock() {
+            *latest = panic.to_string().replace('\n', " ");
+        }
+    }));
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Failure::bug(&LATEST.lock().map(|text| text.clone()).unwrap_or_default()))
+    })
+}

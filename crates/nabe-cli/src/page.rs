@@ -1,0 +1,142 @@
+//! Text for a person: lines and aligned tables.
+
+use console::{Alignment, Style, measure_text_width, pad_str};
+use nabe_io::output::printable;
+
+/// Everything that is added has its control codes spelled out.
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, text: impl AsRef<str>) {
+        self.styled(Style::new(), text);
+    }
+
+    pub fn styled(&mut self, style: Style, text: impl AsRef<str>) {
+        self.0 += &format!("{}\n", style.apply_to(printable(text.as_ref())));
+    }
+
+    /// A blank line, unless one is there or the page is empty.
+    pub fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+
+    pub fn heading(&mut self, text: impl AsRef<str>) {
+        self.gap();
+        self.styled(Style::new().bold(), text);
+    }
+
+    /// A table whose columns of numbers are aligned to the right.
+    pub fn table<H: ToString>(
+        &mut self,
+        header: impl IntoIterator<Item = H>,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) {
+        self.styled_table(header, rows.into_iter().map(|row| (Style::new(), row)));
+    }
+
+    pub fn styled_table<H: ToString>(
+        &mut self,
+        header: impl IntoIterator<Item = H>,
+        rows: impl IntoIterator<Item = (Style, Vec<String>)>,
+    ) {
+        let header = header.into_iter().map(|name| name.to_string()).collect();
+        let mut rows: Vec<(Style, Vec<String>)> =
+            std::iter::once((Style::new().dim(), header)).chain(rows).collect();
+        rows.iter_mut()
+            .flat_map(|(_, row)| row)
+            .for_each(|cell| *cell = printable(cell).into_owned());
+        let layout = |column: usize| {
+            let cells = rows.iter().filter_map(|(_, row)| row.get(column));
+            let numeric = column > 0
+                && cells.clone().skip(1).all(|cell| {
+                    cell.is_empty()
+                        || cell.starts_with(|c: char| c.is_ascii_digit() || "-–<".contains(c))
+                });
+            let width = cells.map(|cell| measure_text_width(cell)).max().unwrap_or(0);
+            (width, if numeric { Alignment::Right } else { Alignment::Left })
+        };
+        let columns: Vec<_> = (0..rows[0].1.len()).map(layout).collect();
+        for (style, row) in rows {
+            let cells = row
+                .iter()
+                .zip(&columns)
+                .map(|(cell, &(width, side))| pad_str(cell, width, side, None));
+            self.styled(style, format!("  {}", cells.collect::<Vec<_>>().join("   ").trim_end()));
+        }
+    }
+
+    /// Says how many of `all` things were left off after `shown`.
+    pub fn rest(&mut self, all: usize, shown: usize, things: &str) {
+        if all > shown {
+            self.styled(
+                Style::new().dim(),
+                format!("  … and {} more {things}; --json has them all", all - shown),
+            );
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.0
+    }
+}
+
+/// Such as `1 row` and `32,561 rows`.
+pub fn counted(count: usize, thing: &str) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let ending = if count == 1 {
+        ""
+    } else if thing.ends_with('s') {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {thing}{ending}", groups.join(","))
+}
+
+/// The decimal places that show `value` to that many digits.
+pub fn places(value: f64, digits: i32) -> usize {
+    if value.is_normal() {
+        (digits - 1 - value.abs().log10().floor() as i32).max(0) as usize
+    } else {
+        0
+    }
+}
+
+pub fn significant(value: f64, digits: i32) -> String {
+    match value.abs() {
+        _ if value.is_nan() => "–".to_owned(),
+        0.0 | 1e-4..1e9 => format!("{value:.*}", places(value, digits)),
+        _ => format!("{value:.*e}", digits as usize - 1),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    if share.is_nan() { "–".to_owned() } else { format!("{:.1}%", 100.0 * share) }
+}
+
+pub fn seconds(seconds: f64) -> String {
+    match seconds {
+        ..0.001 => "<1 ms".to_owned(),
+        ..1.0 => format!("{:.0} ms", 1000.0 * seconds),
+        _ => format!("{seconds:.1} s"),
+    }
+}
+
+/// A word as a shell would need it.
+pub fn quoted(word: &str) -> String {
+    let plain = word.chars().all(|c| c.is_alphanumeric() || "-_./:,=".contains(c));
+    if plain && !word.is_empty() {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// A count of rows, which weights may have made a fraction.
+pub fn amount(rows: f64) -> String {
+    if rows.fract() == 0.0 { rows.to_string() } else { significant(rows, 4) }
+}
