@@ -55,6 +55,7 @@ pub use eval::{
 };
 pub use features::Feature;
 pub use model::{Change, ClassStatistics, Model, Neighbors, Predictions, Trainer, shards};
+pub use neighbors::vote;
 pub use progress::Progress;
 pub use settings::Settings;
 pub use spec::Spec;

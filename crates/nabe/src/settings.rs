@@ -27,6 +27,9 @@ pub struct Settings {
     /// After this long, tuning settles for what it has found.
     #[serde(skip)]
     pub time_limit: Option<Duration>,
+    /// Kept with a model and never read. Python notes here which estimator to give back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Default for Settings {
@@ -40,6 +43,7 @@ impl Default for Settings {
             folds: 5,
             seed: 0,
             time_limit: None,
+            note: None,
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::features::{Encoder, Field, Layout};
 use crate::job::Job;
 use crate::neighbors::Census;
 use crate::progress::Muted;
-use crate::table::Table;
+use crate::table::{Matrix, Table};
 use crate::{Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning};
 
 /// A fitted classifier or regressor. It never changes, so threads can share it.
@@ -203,6 +203,11 @@ impl Model {
             ));
         };
         bayes.log_joint(&self.saved.encoder.encode(table, &mut Vec::new())?, progress)
+    }
+
+    /// The number columns as it reads them, in the order of [`ClassStatistics::means`].
+    pub fn numbers(&self, table: &Table) -> Result<Matrix> {
+        Ok(self.saved.encoder.encode(table, &mut Vec::new())?.numbers)
     }
 
     fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {

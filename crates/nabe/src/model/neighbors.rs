@@ -4,7 +4,7 @@ use super::Model;
 use crate::estimator::Estimator;
 use crate::explanation::Answer;
 use crate::neighbors::Knn;
-use crate::search::{Hit, Reach};
+use crate::search::{Hit, Points, Reach};
 use crate::table::Table;
 use crate::{Error, Progress, Result};
 
@@ -41,13 +41,27 @@ impl Model {
         self.knn().ok().map(|knn| knn.k)
     }
 
-    /// The `k` nearest training rows of each row. Progress advances by rows.
-    pub fn neighbors(&self, table: &Table, k: usize, progress: &dyn Progress) -> Result<Neighbors> {
+    fn place(&self, table: Option<&Table>) -> Result<Points> {
+        let near = &self.knn()?.neighborhood;
+        Ok(near.geometry.place(&match table {
+            Some(table) => self.saved.encoder.encode(table, &mut Vec::new())?,
+            None => near.rows.points.clone(),
+        }))
+    }
+
+    /// The `k` nearest training rows of each row, or with no table, of each training row, itself
+    /// included. Progress advances by rows.
+    pub fn neighbors<'a>(
+        &self,
+        table: impl Into<Option<&'a Table>>,
+        k: usize,
+        progress: &dyn Progress,
+    ) -> Result<Neighbors> {
         let near = &self.knn()?.neighborhood;
         if k == 0 || k > near.rows.rows() {
             return Err(Error::TooFewRows { k, rows: near.rows.rows() });
         }
-        let queries = near.geometry.place(&self.saved.encoder.encode(table, &mut Vec::new())?);
+        let queries = self.place(table.into())?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
         // Where no row was left out, looking each one up would only miss the cache.
@@ -70,10 +84,10 @@ impl Model {
         })
     }
 
-    /// All training rows within `radius` of each row. Progress advances by rows.
-    pub fn neighbors_within(
+    /// As [`neighbors`](Self::neighbors), for all training rows within `radius`.
+    pub fn neighbors_within<'a>(
         &self,
-        table: &Table,
+        table: impl Into<Option<&'a Table>>,
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
@@ -81,7 +95,7 @@ impl Model {
         if radius.is_nan() || radius < 0.0 {
             return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
         }
-        let queries = near.geometry.place(&self.saved.encoder.encode(table, &mut Vec::new())?);
+        let queries = self.place(table.into())?;
         let mut lists = vec![Vec::new(); queries.rows()];
         let keep = |_, hits: &[Hit], list: &mut Vec<Hit>| {
             *list = near.with_twins(hits, usize::MAX).into_owned()
@@ -101,6 +115,11 @@ impl Model {
             found.starts.push(found.rows.len());
         }
         Ok(found)
+    }
+
+    /// The training rows that it keeps, numbered as in [`Neighbors::rows`].
+    pub fn kept_rows(&self) -> &[usize] {
+        self.saved.rows.as_ref().map_or(&[], |rows| &rows.origins)
     }
 
     /// The class or amount of one of [`Neighbors::rows`].

@@ -1,0 +1,81 @@
+//! Nearest neighbours over shards, for `nabe.dask`. See `nabe::shards`.
+
+use std::sync::Arc;
+
+use nabe::shards;
+use numpy::PyArray2;
+use pyo3::prelude::*;
+
+use crate::error::Result;
+use crate::model::{Model, answers, rows};
+use crate::table;
+use crate::work::run;
+
+#[pyclass(frozen, module = "nabe._core")]
+pub struct Outline(Arc<shards::Outline>);
+
+#[pyclass(frozen, module = "nabe._core")]
+pub struct Candidates(shards::Candidates);
+
+#[pymethods]
+impl Outline {
+    #[new]
+    fn new(py: Python, bytes: Vec<u8>) -> Result<Self> {
+        run(py, Some(1), move |_| Ok(Self(shards::Outline::from_bytes(&bytes)?.into())))
+    }
+
+    fn __getnewargs__(&self) -> Result<(Vec<u8>,)> {
+        Ok((self.0.to_bytes()?,))
+    }
+
+    #[staticmethod]
+    fn of(py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Self> {
+        let shard = shard.0.clone();
+        run(py, n_jobs, move |_| Ok(Self(shards::Outline::of(&shard)?.into())))
+    }
+
+    fn merged(&self, py: Python, other: &Self, n_jobs: Option<isize>) -> Result<Self> {
+        let (outline, other) = (self.0.clone(), other.0.clone());
+        run(py, n_jobs, move |_| Ok(Self(outline.merged(&other)?.into())))
+    }
+
+    fn align(&self, py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Model> {
+        let (outline, shard) = (self.0.clone(), shard.0.clone());
+        Model::made_by(py, n_jobs, move |progress| outline.align(&shard, progress))
+    }
+
+    /// The answers, and the probabilities behind them.
+    fn elect<'py>(
+        &self,
+        py: Python<'py>,
+        candidates: &Candidates,
+    ) -> Result<(Bound<'py, PyAny>, Bound<'py, PyArray2<f64>>)> {
+        let found = py.detach(|| self.0.elect(&candidates.0))?;
+        let outputs = rows(py, found.outputs.clone(), self.0.classes().len())?;
+        Ok((answers(py, found), outputs))
+    }
+}
+
+#[pymethods]
+impl Candidates {
+    #[new]
+    fn new(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(shards::Candidates::from_bytes(bytes)?))
+    }
+
+    fn __getnewargs__(&self) -> Result<(Vec<u8>,)> {
+        Ok((self.0.to_bytes()?,))
+    }
+
+    #[staticmethod]
+    fn of(shard: &Model, data: &Bound<PyAny>, n_jobs: Option<isize>) -> Result<Self> {
+        let (shard, table) = (shard.0.clone(), table::read(data)?);
+        run(data.py(), n_jobs, move |progress| {
+            Ok(Self(shards::Candidates::of(&shard, &table, progress)?))
+        })
+    }
+
+    fn merged(&self, py: Python, other: &Self, _n_jobs: Option<isize>) -> Result<Self> {
+        Ok(Self(py.detach(|| self.0.clone().merged(&other.0))?))
+    }
+}

@@ -1,0 +1,142 @@
+//! Tables in and out, in the forms that `nabe/_table.py` describes.
+
+use std::sync::Arc;
+
+use arrow_array::types::Float64Type;
+use arrow_array::{
+    ArrayRef, FixedSizeListArray, Float64Array, LargeStringArray, RecordBatch,
+    TimestampMicrosecondArray,
+};
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use nabe::table::{Cells, Column, Labels, Matrix, SparseMatrix, Table};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyUntypedArray};
+use pyo3::buffer::{self, PyBuffer};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pyo3_arrow::buffer::AnyBufferProtocol;
+
+use crate::error::{Result, refusal};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// A matrix, or a dict of columns.
+pub fn read(data: &Object) -> Result<Table> {
+    let Ok(columns) = data.cast::<PyDict>() else {
+        return Ok(Table::new(vec![Column::new(Table::ARRAY, cells(data)?)])?);
+    };
+    let column = |(name, data): (Object, Object)| Ok(Column::new(name.to_string(), cells(&data)?));
+    Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
+}
+
+fn cells(data: &Object) -> Result<Cells> {
+    if let Ok(array) = data.cast::<PyUntypedArray>() {
+        return Ok(match *array.shape() {
+            [rows, width] => Cells::Vectors(matrix(data, rows, width)?),
+            _ => Cells::Numbers(copied(data)?),
+        });
+    }
+    let field = |name: &str| data.getattr(name);
+    if let Some(days) = data.getattr_opt("days")? {
+        return Ok(Cells::Dates(copied(&days)?));
+    }
+    if let Some(codes) = data.getattr_opt("codes")? {
+        let labels = Labels::new(field("values")?.extract()?, copied(&codes)?)?;
+        let nominal = field("nominal")?.is_truthy()?;
+        return Ok(if nominal { Cells::Categories(labels) } else { Cells::from_strings(labels) });
+    }
+    let (_, width): (usize, usize) = field("shape")?.extract()?;
+    let cast = |name, dtype| field(name)?.call_method1("astype", (dtype,));
+    let (starts, columns) = (cast("indptr", "uintp")?, cast("indices", "uint32")?);
+    let values = copied(&field("data")?)?;
+    Ok(Cells::Sparse(SparseMatrix::new(width, copied(&starts)?, copied(&columns)?, values)?))
+}
+
+fn copied<T: Element + Copy>(data: &Object) -> PyResult<Vec<T>> {
+    Ok(data.cast::<PyArray1<T>>()?.try_readonly()?.as_array().to_vec())
+}
+
+fn matrix(data: &Object, rows: usize, width: usize) -> Result<Matrix> {
+    Ok(if data.is_instance_of::<PyArray2<f32>>() {
+        Matrix::from_f32(in_place(data, AnyBufferProtocol::Float32)?, rows, width)?
+    } else {
+        Matrix::from_f64(in_place(data, AnyBufferProtocol::Float64)?, rows, width)?
+    })
+}
+
+/// The array's own memory, in a buffer that keeps the array alive.
+fn in_place<T: buffer::Element + ArrowNativeType>(
+    data: &Object,
+    tag: fn(PyBuffer<T>) -> AnyBufferProtocol,
+) -> Result<ScalarBuffer<T>> {
+    let view = PyBuffer::get(data)?;
+    if !view.is_c_contiguous() {
+        return Err(refusal("the array's rows are not contiguous"));
+    }
+    Ok(tag(view).into_arrow_buffer().map_err(PyErr::from)?.into())
+}
+
+pub fn copy_out<'py>(py: Python<'py>, matrix: &Matrix) -> Result<Object<'py>> {
+    let cells = matrix.block(0..matrix.rows(), &mut Vec::new()).to_pyarray(py);
+    Ok(cells.reshape([matrix.rows(), matrix.width()])?.into_any())
+}
+
+/// Each column as its name, its kind, and an array, with the values that any codes stand for.
+pub fn write(
+    py: Python<'_>,
+    table: Table,
+) -> Result<Vec<(String, String, Object<'_>, Vec<String>)>> {
+    let column = |Column { name, cells, .. }| {
+        let kind = cells.kind().to_string();
+        let (array, values) = match cells {
+            Cells::Numbers(values) | Cells::Dates(values) => {
+                (values.into_pyarray(py).into_any(), Vec::new())
+            }
+            Cells::Categories(labels) => {
+                (labels.codes().to_pyarray(py).into_any(), labels.values().to_vec())
+            }
+            Cells::Vectors(matrix) => (copy_out(py, &matrix)?, Vec::new()),
+            _ => return Err(refusal(format!("column {name:?} has no form as an array"))),
+        };
+        Ok((name, kind, array, values))
+    };
+    table.into_columns().into_iter().map(column).collect()
+}
+
+/// The table as the command would read it from a file, so that strings may turn out to be dates,
+/// numbers or missing cells.
+pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data> {
+    let named = |column: Column| Ok((column.name, arrow(column.cells)?));
+    let columns = table.into_columns().into_iter().map(named).collect::<Result<Vec<_>>>()?;
+    let batch = RecordBatch::try_from_iter(columns).map_err(refusal)?;
+    Ok(nabe_io::from_arrow(vec![batch], options)?)
+}
+
+fn arrow(cells: Cells) -> Result<ArrayRef> {
+    const MICROSECONDS_A_DAY: f64 = 86_400e6;
+    let present = |value: f64| (!value.is_nan()).then_some(value);
+    Ok(match cells {
+        Cells::Numbers(values) => {
+            Arc::new(Float64Array::from_iter(values.into_iter().map(present)))
+        }
+        Cells::Dates(days) => {
+            let moment =
+                |days| present(days).map(|days| (days * MICROSECONDS_A_DAY).round() as i64);
+            Arc::new(TimestampMicrosecondArray::from_iter(days.into_iter().map(moment)))
+        }
+        Cells::Categories(labels) | Cells::Text(labels) => {
+            let rows = 0..labels.codes().len();
+            Arc::new(LargeStringArray::from_iter(rows.map(|row| labels.get(row))))
+        }
+        Cells::Vectors(matrix) => {
+            let (width, matrix) = (matrix.width(), &matrix);
+            let cells = |row| Some((0..width).map(move |at| Some(matrix.get(row, at))));
+            let rows = (0..matrix.rows()).map(cells);
+            Arc::new(FixedSizeListArray::from_iter_primitive::<Float64Type, _, _>(
+                rows,
+                width as i32,
+            ))
+        }
+        _ => return Err(refusal("a sparse matrix cannot be a column of a frame")),
+    })
+}

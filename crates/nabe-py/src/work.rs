@@ -1,0 +1,109 @@
+//! Runs the library without the GIL, on threads of our own, where Ctrl-C can stop it.
+//!
+//! Invariant: the list of pools is locked only while the GIL is held, so a fork never finds it
+//! locked.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use nabe::Progress;
+use nabe::table::Table;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Result, refusal};
+
+/// How often a waiting caller looks for Ctrl-C.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// By the thread count that was asked for, where 0 is every core.
+type Pools = Vec<(usize, Arc<ThreadPool>)>;
+
+static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+struct Stop(AtomicBool);
+
+impl Progress for Stop {
+    fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+fn pools(_holds_the_gil: Python) -> MutexGuard<'static, Pools> {
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a forked child, which has its parent's pools but none of their threads.
+#[pyfunction]
+pub fn forget_threads(py: Python) {
+    FORKED.store(true, Relaxed);
+    pools(py).drain(..).for_each(std::mem::forget);
+}
+
+/// Counts as scikit-learn does, where −1 is every core and −2 all but one.
+fn pool(py: Python, n_jobs: Option<isize>) -> Result<Arc<ThreadPool>> {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = match n_jobs {
+        None | Some(-1) => 0,
+        Some(0) => return Err(refusal("n_jobs=0 leaves no thread to work on")),
+        Some(count @ 1..) => count.unsigned_abs().min(cores()),
+        Some(spared) => (cores() + 1).saturating_sub(spared.unsigned_abs()).max(1),
+    };
+    let mut pools = pools(py);
+    if let Some((_, pool)) = pools.iter().find(|(count, _)| *count == threads) {
+        return Ok(pool.clone());
+    }
+    nabe::instruction_set().map_err(refusal)?;
+    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "nabe".into());
+    let pool = builder.build().map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
+    pools.push((threads, pool.into()));
+    Ok(pools[pools.len() - 1].1.clone())
+}
+
+fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let fault = "nabe met a fault of its own; please report it with the message printed above";
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| PyRuntimeError::new_err(fault))?
+}
+
+/// On Ctrl-C the caller returns at once, and the work stops at its next check.
+pub fn run<T: Send + 'static>(
+    py: Python,
+    n_jobs: Option<isize>,
+    work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (stop, (sender, receiver)) = (Arc::new(Stop(false.into())), channel());
+    let listener = stop.clone();
+    pool(py, n_jobs)?.spawn(move || drop(sender.send(without_panic(|| work(&*listener)))));
+    py.detach(move || {
+        loop {
+            match receiver.recv_timeout(PATIENCE) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(PyRuntimeError::new_err("nabe's threads have stopped").into());
+                }
+                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                    .inspect_err(|_| stop.0.store(true, Relaxed))?,
+            }
+        }
+    })
+}
+
+/// A lone row is answered on the caller's thread, since a hand-over costs more than the answer.
+/// A forked child still hands over: any parallel step would reach for rayon's global threads,
+/// which its parent may have started.
+pub fn query<T: Send + 'static>(
+    py: Python,
+    n_jobs: Option<isize>,
+    table: Table,
+    work: impl FnOnce(&Table, &dyn Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if table.rows() == 1 && !FORKED.load(Relaxed) {
+        return py.detach(|| without_panic(|| work(&table, &())));
+    }
+    run(py, n_jobs, move |progress| work(&table, progress))
+}

@@ -1,0 +1,43 @@
+//! Votes among neighbours that the caller has found, as under a distance of its own.
+
+use super::{Ballot, Jury};
+use crate::spec::{Family, KnnSpec};
+use crate::{Error, Result, Spec};
+
+/// For each query, the probabilities or the amount that `spec`, a `knn` with `k` stated, gives.
+///
+/// `totals` has each class's training rows, and is empty for regression. A query lists its voters
+/// nearest first, through all that tie with the k-th. Each voter is a distance, an amount or the
+/// position of a class, and the number of places that it fills.
+///
+/// ```
+/// let voters = [[0.5, 0.0, 1.0], [0.5, 1.0, 3.0], [0.9, 0.0, 1.0]];
+/// assert_eq!(nabe::vote(&"knn:k=1".parse()?, &[2.0, 3.0], [&voters[..]])?, [0.25, 0.75]);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+pub fn vote<'a>(
+    spec: &Spec,
+    totals: &[f64],
+    queries: impl IntoIterator<Item = &'a [[f64; 3]]>,
+) -> Result<Vec<f64>> {
+    let Family::Knn(KnnSpec { k: Some(k), weights: Some(weights), .. }) = spec.family else {
+        return Err(Error::unsupported(spec, "count votes", "that needs k and weights stated"));
+    };
+    let (jury, mut outputs) = (Jury::new(totals.len(), totals, None), Vec::new());
+    let is_sound = |ballot: &Ballot| {
+        let is_class = (0.0..totals.len() as f64).contains(&ballot.answer);
+        ballot.distance >= 0.0 && ballot.mass.is_finite() && (is_class || totals.is_empty())
+    };
+    for voters in queries {
+        let all = voters.iter().map(|&[distance, answer, mass]| Ballot { distance, answer, mass });
+        let ballots = Vec::from_iter(all.filter(|ballot| ballot.mass != 0.0));
+        if !(ballots.iter().all(is_sound) && ballots.is_sorted_by_key(|ballot| ballot.distance)) {
+            let needs = "voters need ascending distances from 0, finite weights and known classes";
+            return Err(Error::Shape(needs.into()));
+        }
+        let start = outputs.len();
+        outputs.resize(start + jury.outputs(), 0.0);
+        jury.vote(&ballots, k, weights, &mut outputs[start..]);
+    }
+    Ok(outputs)
+}

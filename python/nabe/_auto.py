@@ -1,0 +1,94 @@
+"""Estimators that tune the families, blend them and calibrate the result."""
+
+from typing import Any
+
+import numpy as np
+
+from ._base import Classifier, Predictor, Regressor, seed
+from ._table import Array
+
+
+class _Auto(Predictor):
+    _flags_are_numbers = False
+
+    metric: str | None
+    time_limit: float | None
+    random_state: Any
+
+    def _spec(self) -> str:
+        return "auto"
+
+    def _settings(self) -> dict[str, Any]:
+        metric = self.metric and self.metric.replace("_", "-")
+        return {"metric": metric, "time_limit": self.time_limit, "seed": seed(self.random_state)}
+
+    def _describe(self) -> None:
+        self.members_ = [(part["spec"], part["share"]) for part in self.inspect()["members"]]
+
+
+class AutoClassifier(_Auto, Classifier):
+    """The best blend of nearest-neighbour and Bayes classifiers that the data supports.
+
+    Parameters
+    ----------
+    metric : {"accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "brier"}
+        What is tuned. For the balanced accuracy and F1 a threshold is tuned too, so `predict`
+        may differ from the likeliest class.
+    time_limit : float, optional
+        The seconds after which tuning settles for what it has found.
+    random_state : int or RandomState, optional
+        With no time limit this fixes the result. None is the same as 0.
+    positive : label, optional
+        The class that F1 and AUC are about. Of two classes, the default is the rarer.
+    priors : sequence or dict, optional
+
+    Attributes
+    ----------
+    members_ : each member's spec and its share of the blend, the heaviest first.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: str = "accuracy",
+        time_limit: float | None = None,
+        random_state: Any = None,
+        positive: Any = None,
+        priors: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.positive = positive
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _settings(self) -> dict[str, Any]:
+        positive = None if self.positive is None else str(self.positive)
+        return {**super()._settings(), "positive": positive, "priors": self._priors(self.priors)}
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class AutoRegressor(_Auto, Regressor):
+    """The best blend of nearest-neighbour regressors that the data supports.
+
+    `metric` is "rmse", "mae" or "r2". The rest is as for `AutoClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: str = "rmse",
+        time_limit: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs

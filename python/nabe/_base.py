@@ -1,0 +1,298 @@
+"""What every estimator shares: checking input, fitting the compiled model, and saving it."""
+
+import copy
+import json
+import os
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _core, _table, _target
+from ._table import Array, Columns, Data, Labels
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def spec(name: str, **keys: object) -> str:
+    """A model spec, without the keys that are None."""
+    stated = (f"{key}={value}".lower() for key, value in keys.items() if value is not None)
+    return f"{name}:{','.join(stated)}".rstrip(":")
+
+
+def keys_of(spec: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in spec.partition(":")[2].split(","))
+    return {key.strip(): value.strip() for key, _, value in pairs if value}
+
+
+def seed(random_state: Any) -> int:
+    """As the command's --seed, None is 0, so that results repeat unless asked not to."""
+    if random_state is None or isinstance(random_state, Integral):
+        return int(random_state or 0) % 2**64
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def to_json(value: object) -> str:
+    """NumPy's numbers and arrays as Python's, and anything else that JSON lacks as null."""
+    return json.dumps(value, default=lambda item: getattr(item, "tolist", lambda: None)())
+
+
+def _unused(name: str, columns: Columns) -> str:
+    return _unused(f"{name}_", columns) if name in columns else name
+
+
+class Estimator(BaseEstimator):
+    """Subclasses state their spec, and read their fitted attributes off the model."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    _task: ClassVar[str | None] = None
+    _flags_are_numbers: ClassVar[bool] = True
+    """Whether True and False are 1 and 0, as in scikit-learn, and not two categories."""
+    _keeps_rows: ClassVar[bool] = False
+
+    n_jobs: int | None
+    n_features_in_: int
+    _model: _core.Model
+    _header: dict[str, Any]
+    _names: list[str] | None
+    """The model's names for the columns, or None if it was fitted on a matrix."""
+    _plain_width = -1
+    """An array of floats this wide goes to the model with no further check."""
+    _matches_by_name = False
+    """Whether frames may have other columns too, as for a model that the command trained."""
+
+    def _spec(self) -> str:
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        return {}
+
+    def _arrange(self, data: Data) -> Data:
+        """The checked data as the model takes it."""
+        return data
+
+    def _answers(self, y: Any, first: bool, classes: Any) -> Labels | Array | None:
+        return None
+
+    def _describe(self) -> None:
+        """Set the fitted attributes."""
+
+    def _obstacle(self) -> str | None:
+        """What part of this estimator the compiled model does not hold, if any."""
+        return None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_header")
+
+    def _read(self, X: Any, *, first: bool) -> Data:
+        data = _table.read(X, flags_are_numbers=self._flags_are_numbers)
+        named = hasattr(X, "columns")
+        if first:
+            self._names = list(data) if isinstance(data, dict) else None
+            self._matches_by_name = False
+        elif self._matches_by_name and named and isinstance(data, dict):
+            return data
+        shaped = X if named else np.broadcast_to(0, _table.shape(data))
+        validate_data(self, shaped, reset=first, skip_check_array=True)
+        return _table.matrix(data) if self._names is None else _table.split(data, self._names)
+
+    def _queries(self, X: Any) -> Data:
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == (self._plain_width,)
+            and X.dtype in _FLOATS
+            and (flags := X.flags).c_contiguous
+            and flags.aligned
+            and len(X)
+        ):
+            return X
+        check_is_fitted(self)
+        return self._arrange(self._read(X, first=False))
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
+        """Fit, or add to the fit. A refusal leaves the estimator as it was."""
+        self._validate_params()
+        before = vars(self).copy()
+        try:
+            data = self._read(X, first=first)
+            answers = self._answers(y, first, classes)
+            weights = _target.weights(sample_weight, _table.shape(data)[0])
+            self._absorb(data, answers, weights, first, getattr(y, "name", None))
+            self._settle()
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _learn_more(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        if self._keeps_rows and not sparse.issparse(X):
+            X = copy.copy(X)  # a caller with batches may well refill one buffer
+        return self._learn(X, y, sample_weight, not self.__sklearn_is_fitted__(), classes)
+
+    def _absorb(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        table, roles = self._labelled(self._arrange(data), answers, weights, first, name)
+        if first:
+            settings = to_json({**self._settings(), "note": self._note()})
+            self._model = _core.Model.fit(
+                table, self._spec(), to_json(roles), settings, self.n_jobs
+            )
+        else:
+            self._model = self._model.updated(table, roles["weight"], self.n_jobs)
+        self._header = json.loads(self._model.header())
+
+    def _labelled(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object = None
+    ) -> tuple[Columns, dict[str, Any]]:
+        """One table with the target and the weights as columns, and the roles that say so."""
+        table = dict(data) if isinstance(data, dict) else {_table.ARRAY: data}
+        roles: dict[str, Any] = {"as_given": True, "unlabelled": answers is None, "weight": None}
+        if answers is not None:
+            check_lengths(data, answers)
+            name = _unused(name if isinstance(name, str) and name else "y", table)
+            target = name if first else self._header["roles"]["target"]
+            table[target], roles["target"], roles["task"] = answers, target, self._task
+        if weights is not None:
+            roles["weight"] = _unused("sample_weight", table)
+            table[roles["weight"]] = weights
+        return table, roles
+
+    def _settle(self) -> None:
+        plain = self._names is None and type(self)._arrange is Estimator._arrange
+        self._plain_width = self.n_features_in_ if plain else -1
+        self._describe()
+
+    def _note(self) -> str:
+        """What `load` needs to give this estimator back."""
+        own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe."))
+        labels = getattr(getattr(self, "classes_", None), "dtype", None)
+        note = {
+            "estimator": own.__name__,
+            "parameters": {name: getattr(self, name, None) for name in own._get_param_names()},
+            "labels": None if labels is None else labels.str,
+            "names": self._names,
+            "named": hasattr(self, "feature_names_in_"),
+            "width": self.n_features_in_,
+        }
+        return to_json(note)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `nabe.load` and the `nabe` command read."""
+        check_is_fitted(self)
+        if obstacle := self._obstacle():
+            raise ValueError(f"a model file cannot hold {obstacle}; use pickle")
+        self._model.save(path)
+
+    def inspect(self) -> dict[str, Any]:
+        """What the model learned, as `nabe inspect --json` gives it."""
+        check_is_fitted(self)
+        if obstacle := self._obstacle():
+            raise ValueError(f"inspect cannot show {obstacle}")
+        return json.loads(self._model.inspect())
+
+
+def check_lengths(data: Data, answers: Any) -> None:
+    lengths = [_table.shape(data)[0], len(getattr(answers, "codes", answers))]
+    if lengths[0] != lengths[1]:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
+
+
+class Predictor(Estimator):
+    """An estimator with a target."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the rows of X, each of which counts `sample_weight` times."""
+        return self._learn(X, y, sample_weight, first=True)
+
+    def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
+        """Why one row of X gets its prediction, as `nabe explain --json` gives it."""
+        data = self._queries(X)
+        if obstacle := self._obstacle():
+            raise ValueError(f"explain cannot follow {obstacle}")
+        rows = _table.shape(data)[0]
+        if not -rows <= row < rows:
+            raise IndexError(f"there is no row {row} among {rows}")
+        return json.loads(self._model.explain(data, row % rows))
+
+
+class Classifier(ClassifierMixin, Predictor):
+    _task = "classification"
+
+    classes_: Any
+
+    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
+        y = _target.as_array(y, self)
+        declared = None if classes is None else np.unique(classes)
+        if first and declared is None:
+            self.classes_, codes = _target.encode(y)
+        else:
+            if first:
+                self.classes_ = declared
+            elif declared is not None and set(declared) != set(self.classes_):
+                raise ValueError(
+                    f"`classes={classes!r}` is not the same as on last call to partial_fit, "
+                    f"was: {self.classes_!r}"
+                )
+            codes = _target.encode_among(y, self.classes_)
+        return Labels(self._class_names(), codes)
+
+    def _class_names(self) -> list[str]:
+        return [
+            label.decode() if isinstance(label, bytes) else str(label) for label in self.classes_
+        ]
+
+    def _priors(self, priors: Any) -> list[tuple[str, float]]:
+        """Priors in the order of the classes, or by class in a dict, as the settings take them."""
+        if priors is None:
+            return []
+        if isinstance(priors, dict):
+            return [(str(label), prior) for label, prior in priors.items()]
+        priors = np.asarray(priors, float)
+        if priors.shape != self.classes_.shape:
+            raise ValueError("Number of priors must match number of classes.")
+        if not (priors >= 0).all() or not 0 < priors.sum() < np.inf:
+            raise ValueError("Priors must be non-negative, and not all zero.")
+        return list(zip(self._class_names(), priors / priors.sum(), strict=True))
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        data = self._queries(X)
+        return self.classes_[self._model.predict(data, self.n_jobs)]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's probability for each of `classes_`."""
+        data = self._queries(X)
+        return self._model.outputs(data, self.n_jobs)
+
+
+class Regressor(RegressorMixin, Predictor):
+    _task = "regression"
+
+    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
+        return _target.amounts(_target.as_array(y, self))
+
+    def predict(self, X: Any) -> Array:
+        """The amount for each row."""
+        data = self._queries(X)
+        return self._model.predict(data, self.n_jobs)
+
+
+class Incremental(Classifier):
+    """A classifier for which learning in batches equals learning at once."""
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows. The first call names all the `classes`, unless its own rows have them all.
+
+        Whatever is tuned or binned is settled by the first batch.
+        """
+        return self._learn_more(X, y, sample_weight, classes)

@@ -1,0 +1,127 @@
+"""What the Bayes classifiers share: everything follows from ln P(class) + ln p(row | class)."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax, logsumexp
+from sklearn.utils.validation import check_is_fitted
+
+from . import _table
+from ._base import Classifier, seed
+from ._table import Array, Data
+
+_BLOCK_CELLS = 1 << 23
+"""The cells of a sparse matrix that are written out in full at one time."""
+
+
+class Bayes(Classifier):
+    _sparse_is_counts: ClassVar[bool] = True
+    """Otherwise a sparse matrix is ordinary numbers with their zeros left out."""
+
+    def _own_log_joint(self, data: Data) -> Array | None:
+        """The joint, in the cases that the compiled model does not cover."""
+        return None
+
+    def _blocks(self, data: Data) -> list[slice] | None:
+        if self._sparse_is_counts or not sparse.issparse(data):
+            return None
+        step = max(1, _BLOCK_CELLS // data.shape[1])
+        return [slice(start, start + step) for start in range(0, data.shape[0], step)]
+
+    def _absorb(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        blocks = self._blocks(data)
+        if blocks is None or not self._streams():
+            whole = data if blocks is None else data.toarray()
+            return super()._absorb(whole, answers, weights, first, name)
+        for rows in blocks:
+            some = None if weights is None else weights[rows]
+            if some is None or some.any():
+                super()._absorb(data[rows].toarray(), answers[rows], some, first, name)
+                first = False
+
+    def _streams(self) -> bool:
+        """Whether blocks of rows teach it what all of them would at once."""
+        return False
+
+    def _ask(self, X: Any, method: str, finish: Callable[[Array], Array]) -> Array:
+        """Call the model's `method`, or else `finish` the estimator's own joint."""
+
+        def answer(data: Data) -> Array:
+            joint = self._own_log_joint(data)
+            return (
+                getattr(self._model, method)(data, self.n_jobs) if joint is None else finish(joint)
+            )
+
+        data = self._queries(X)
+        if blocks := self._blocks(data):
+            return np.concatenate([answer(data[rows].toarray()) for rows in blocks])
+        return answer(data)
+
+    def _log_posterior(self, joint: Array) -> Array:
+        impossible = np.isneginf(joint).all(axis=1)
+        if impossible.any():
+            with np.errstate(divide="ignore"):
+                joint[impossible] = np.log(self._statistic("prior"))
+        return log_softmax(joint, axis=1)
+
+    def _statistic(self, name: str) -> Array:
+        return np.array([sums[name] for sums in self._model.statistics()])
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row."""
+        found = self._ask(X, "predict", lambda joint: self._log_posterior(joint).argmax(axis=1))
+        return self.classes_[found]
+
+    def predict_proba(self, X: Any) -> Array:
+        """P(class | row) for each of `classes_`."""
+        return self._ask(X, "outputs", lambda joint: np.exp(self._log_posterior(joint)))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """ln P(class | row), which stays finite where the probability rounds to 0."""
+        return self._log_posterior(self.predict_joint_log_proba(X))
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """ln P(class) + ln p(row | class), with missing cells integrated out."""
+        return self._ask(X, "log_joint", np.asarray)
+
+
+class Generative(Bayes):
+    """A Bayes classifier with a density over whole rows."""
+
+    def score_samples(self, X: Any) -> Array:
+        """ln p(row), over all the classes."""
+        return logsumexp(self.predict_joint_log_proba(X), axis=1)
+
+    def sample(
+        self, n_samples: int = 1, label: Any = None, random_state: Any = None
+    ) -> tuple[Any, Array]:
+        """Draw rows and their classes: of one `label`, or else by the priors.
+
+        The rows are an array, or a pandas frame if the model has named columns. With no
+        `random_state` here or on the estimator, each call draws afresh.
+        """
+        check_is_fitted(self)
+        if obstacle := self._obstacle():
+            raise ValueError(f"sample cannot follow {obstacle}")
+        if n_samples < 1:
+            raise ValueError(f"n_samples is 1 or more, not {n_samples}")
+        if random_state is None:
+            random_state = getattr(self, "random_state", None)
+        drawn = seed(np.random.RandomState() if random_state is None else random_state)
+        names = dict(zip(self.classes_.tolist(), self._header["classes"], strict=True))
+        name = None if label is None else names.get(label, str(label))
+        *features, (_, _, codes, _) = self._model.sample(n_samples, name, drawn)
+        columns = {name: _table.unpack(*column) for name, *column in features}
+        return self._restore(columns), self.classes_[codes]
+
+    def _restore(self, columns: dict[str, Array]) -> Any:
+        """Drawn columns, in the form of the training rows."""
+        if not hasattr(self, "feature_names_in_"):
+            return np.column_stack(list(columns.values()))
+        cells = {name: cells if cells.ndim == 1 else list(cells) for name, cells in columns.items()}
+        return nw.from_dict(cells, backend="pandas").to_native()

@@ -1,0 +1,313 @@
+"""Naive Bayes on counts, flags and categories, as in scikit-learn."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn import naive_bayes as peers
+from sklearn.utils import Tags
+
+from . import _table
+from ._base import Incremental, spec
+from ._bayes import Bayes, Generative
+from ._table import MISSING, Array, Data, Labels
+
+_LEAST_ALPHA = 1e-10
+_MOST_CODES = 1 << 24
+
+
+def _log_shares(counts: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(counts / counts.sum(axis=1, keepdims=True))
+
+
+class _Discrete(Bayes, Incremental):
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
+        return tags
+
+    def _alpha(self) -> Array:
+        alpha = np.asarray(self.alpha, float)
+        if alpha.shape not in ((), (self.n_features_in_,)):
+            raise ValueError(f"alpha has {alpha.size} values for {self.n_features_in_} features")
+        if alpha.min() < 0:
+            raise ValueError("All values in alpha must be greater than 0.")
+        return alpha if self.force_alpha else np.maximum(alpha, _LEAST_ALPHA)
+
+    def _settings(self) -> dict[str, Any]:
+        if not self.force_alpha and np.min(self.alpha) < _LEAST_ALPHA:
+            message = f"alpha too small, so it is set to {_LEAST_ALPHA}; force_alpha=True keeps it"
+            warnings.warn(message, stacklevel=5)
+        equal = self.class_prior is None and not self.fit_prior
+        return {"priors": self._priors(np.ones(len(self.classes_)) if equal else self.class_prior)}
+
+    def _describe(self) -> None:
+        self.class_count_ = self._statistic("rows")
+        equal = np.full(len(self.classes_), 1 / len(self.classes_))
+        learned = self.class_count_ / self.class_count_.sum() if self.fit_prior else equal
+        with np.errstate(divide="ignore"):
+            self.class_log_prior_ = np.log(
+                learned if self.class_prior is None else self.class_prior
+            )
+
+    def _refuse_negative(self, numbers: Array) -> None:
+        if (numbers < 0).any():
+            raise ValueError(f"Negative values in data passed to {type(self).__name__} (input X)")
+
+
+class _Bag(_Discrete):
+    """The numbers are one sparse column of counts. Strings beside them are categories or text."""
+
+    _text: ClassVar[str]
+
+    feature_log_prob_: Array
+
+    def _spec(self) -> str:
+        return spec("naive-bayes", text=self._text, alpha=self._alpha().mean())
+
+    def _entries(self, numbers: Array) -> Array:
+        """What each stored number counts for."""
+        self._refuse_negative(numbers)
+        return np.where(np.isnan(numbers), 0, numbers)
+
+    def _bag(self, numbers: Data) -> Data:
+        counts = sparse.csr_array(numbers, dtype=float)
+        entries = self._entries(counts.data)
+        return sparse.csr_array((entries, counts.indices, counts.indptr), counts.shape)
+
+    def _arrange(self, data: Data) -> Data:
+        if not isinstance(data, dict):
+            return self._bag(data)
+        numbers = {name: cells for name, cells in data.items() if isinstance(cells, np.ndarray)}
+        others = {name: cells for name, cells in data.items() if name not in numbers}
+        if not numbers:
+            return others
+        bag = self._bag(_table.matrix(numbers))
+        return {next(iter(numbers)): bag, **others} if others else bag
+
+    def _obstacle(self) -> str | None:
+        return "an alpha for each feature" if np.ndim(self.alpha) else None
+
+    def _own_log_joint(self, data: Data) -> Array | None:
+        if not np.ndim(self.alpha):
+            return None
+        return _table.matrix(data) @ self.feature_log_prob_.T + self._offsets()
+
+    def _offsets(self) -> Array:
+        return self.class_log_prior_
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.feature_count_ = self._statistic("term_counts")
+
+
+class MultinomialNB(_Bag):
+    """Naive Bayes on counts, such as of words, as in scikit-learn. Missing counts are skipped."""
+
+    _parameter_constraints: ClassVar = peers.MultinomialNB._parameter_constraints
+    _text = "multinomial"
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.feature_log_prob_ = _log_shares(self.feature_count_ + self._alpha())
+
+
+class ComplementNB(_Bag):
+    """Naive Bayes on the counts of all the other classes, as in scikit-learn.
+
+    As there, the priors play no part. Missing counts are skipped.
+    """
+
+    _parameter_constraints: ClassVar = peers.ComplementNB._parameter_constraints
+    _text = "complement"
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        norm: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        shared = {"force_alpha": force_alpha, "fit_prior": fit_prior}
+        super().__init__(alpha=alpha, class_prior=class_prior, n_jobs=n_jobs, **shared)
+        self.norm = norm
+
+    def _spec(self) -> str:
+        return f"{super()._spec()},norm={str(self.norm).lower()}"
+
+    def _settings(self) -> dict[str, Any]:
+        return {**super()._settings(), "priors": self._priors(np.ones(len(self.classes_)))}
+
+    def _offsets(self) -> Array:
+        return np.log(self._statistic("prior"))
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """Each class's score, which has no prior in it."""
+        return super().predict_joint_log_proba(X) + np.log(np.count_nonzero(self.class_count_))
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.feature_all_ = self.feature_count_.sum(axis=0)
+        logs = _log_shares(self.feature_all_ - self.feature_count_ + self._alpha())
+        self.feature_log_prob_ = logs / logs.sum(axis=1, keepdims=True) if self.norm else -logs
+
+
+class BernoulliNB(_Bag):
+    """Naive Bayes on flags, as in scikit-learn: a number above `binarize` is a yes.
+
+    A missing cell is neither a yes nor a no.
+    """
+
+    _parameter_constraints: ClassVar = peers.BernoulliNB._parameter_constraints
+    _text = "bernoulli"
+
+    _gaps: Any = 0
+    """By class and feature, the training rows with a missing cell, if there were any."""
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        shared = {"force_alpha": force_alpha, "fit_prior": fit_prior}
+        super().__init__(alpha=alpha, class_prior=class_prior, n_jobs=n_jobs, **shared)
+        self.binarize = binarize
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = False
+        return tags
+
+    def _entries(self, numbers: Array) -> Array:
+        """A missing cell is kept as NaN, which the model passes over."""
+        if self.binarize is None and not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
+            raise ValueError("with binarize=None, X may hold only 0 and 1")
+        return np.where(np.isfinite(numbers), numbers > (self.binarize or 0), numbers)
+
+    @staticmethod
+    def _missing(data: Data) -> Data:
+        """Ones where the arranged data has missing cells, or None if it has none."""
+        bags = filter(sparse.issparse, data.values() if isinstance(data, dict) else [data])
+        for bag in bags:
+            if (gaps := np.isnan(bag.data)).any():
+                return sparse.csr_array((gaps.astype(float), bag.indices, bag.indptr), bag.shape)
+        return None
+
+    def _absorb(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        super()._absorb(data, answers, weights, first, name)
+        self._gaps = 0 if first else self._gaps
+        if (gaps := self._missing(self._arrange(data))) is not None:
+            members = np.arange(len(self.classes_))[:, None] == answers.codes
+            self._gaps = self._gaps + (members * (1.0 if weights is None else weights)) @ gaps
+
+    def _obstacle(self) -> str | None:
+        if self.binarize:
+            return "a threshold other than 0"
+        return "missing flags" if np.any(self._gaps) else super()._obstacle()
+
+    def _own_log_joint(self, data: Data) -> Array | None:
+        gaps = self._missing(data)
+        if gaps is None and not np.any(self._gaps) and not np.ndim(self.alpha):
+            return None
+        flags = _table.matrix(data).copy()
+        flags.data = np.nan_to_num(flags.data)
+        yes = np.clip(self.feature_log_prob_, -230, -1e-16)  # with alpha 0, keep both finite
+        no = np.log(-np.expm1(yes))
+        joint = flags @ (yes - no).T + no.sum(axis=1) + self.class_log_prior_
+        return joint if gaps is None else joint - gaps @ no.T
+
+    def _describe(self) -> None:
+        super()._describe()
+        present, alpha = self.class_count_[:, None] - self._gaps, self._alpha()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.feature_log_prob_ = np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
+
+
+class CategoricalNB(Generative, _Discrete):
+    """Naive Bayes on categories, as in scikit-learn.
+
+    A column holds codes from 0, or strings. Missing cells and unseen categories are skipped.
+    """
+
+    _parameter_constraints: ClassVar = peers.CategoricalNB._parameter_constraints
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        shared = {"force_alpha": force_alpha, "fit_prior": fit_prior}
+        super().__init__(alpha=alpha, class_prior=class_prior, n_jobs=n_jobs, **shared)
+        self.min_categories = min_categories
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = True
+        return tags
+
+    def _spec(self) -> str:
+        return spec("naive-bayes", alpha=self._alpha(), declared=True)
+
+    def _arrange(self, data: Data) -> Data:
+        names = data if isinstance(data, dict) else (f"x{at}" for at in range(data.shape[1]))
+        least = np.asarray(1 if self.min_categories is None else self.min_categories)
+        if least.dtype.kind not in "iu" or least.shape not in ((), (self.n_features_in_,)):
+            raise ValueError("min_categories is an integer, or one for each feature")
+        columns = _table.split(data, names).items()
+        counts = np.broadcast_to(least, len(columns))
+        return {n: self._codes(n, c, k) for (n, c), k in zip(columns, counts, strict=True)}
+
+    def _codes(self, name: str, cells: Any, least: int) -> Labels:
+        if isinstance(cells, Labels):
+            return Labels(cells.values, cells.codes)
+        if not _table.is_numbers(cells):
+            raise ValueError(f"column {name!r} holds neither codes nor strings")
+        self._refuse_negative(cells)
+        largest = np.fmax.reduce(cells, initial=least - 1)
+        if largest >= _MOST_CODES:
+            raise ValueError(f"column {name!r} holds {largest}, past the limit of codes")
+        codes = np.where(np.isnan(cells), MISSING, cells).astype(np.uint32)
+        return Labels([str(code) for code in range(int(largest) + 1)], codes)
+
+    def _restore(self, columns: dict[str, Array]) -> Any:
+        coded = (name for name, cells in columns.items() if all(map(str.isdecimal, cells)))
+        return super()._restore(columns | {name: columns[name].astype(int) for name in coded})
+
+    def _describe(self) -> None:
+        super()._describe()
+        by_class = (sums["value_counts"] for sums in self._model.statistics())
+        self.category_count_ = [np.array(counts) for counts in zip(*by_class, strict=True)]
+        self.n_categories_ = np.array([counts.shape[1] for counts in self.category_count_])
+        self.feature_log_prob_ = [_log_shares(c + self._alpha()) for c in self.category_count_]

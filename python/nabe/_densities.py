@@ -1,0 +1,213 @@
+"""Bayes classifiers that differ in the density that they give each class."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import naive_bayes
+
+from ._base import Incremental, keys_of, seed, spec
+from ._bayes import Generative
+
+
+class GaussianNB(Generative, Incremental):
+    """Naive Bayes with a Gaussian for each number, as in scikit-learn.
+
+    Missing cells are skipped, and strings count as categories. `var_smoothing` is the least
+    variance as a share of the column's own, so units never matter.
+
+    Attributes: `theta_` and `var_` (by class and number column), `class_count_`, `class_prior_`,
+    `epsilon_` (the largest column's floor).
+    """
+
+    _parameter_constraints: ClassVar = naive_bayes.GaussianNB._parameter_constraints
+    _sparse_is_counts = False
+
+    def __init__(
+        self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = None
+    ) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("naive-bayes", floor=self.var_smoothing)
+
+    def _settings(self) -> dict[str, Any]:
+        priors = self._priors(self.priors)
+        if self.priors is not None and not np.isclose(np.sum(self.priors), 1):
+            raise ValueError("The sum of the priors should be 1.")
+        return {"priors": priors}
+
+    def _streams(self) -> bool:
+        return True
+
+    def _describe(self) -> None:
+        self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
+        self.theta_, within = self._statistic("means"), self._statistic("variances")
+        shares = self.class_count_ / self.class_count_.sum()
+        floors = self.var_smoothing * shares @ (within + (self.theta_ - shares @ self.theta_) ** 2)
+        self.epsilon_ = floors.max(initial=0)
+        self.var_ = np.maximum(within, np.where(floors > 0, floors, self.epsilon_))
+
+
+class _Mixed(Generative):
+    """Takes any mix of columns, with True and False as two categories."""
+
+    _flags_are_numbers = False
+
+    priors: Any
+
+    def _settings(self) -> dict[str, Any]:
+        return {"priors": self._priors(self.priors)}
+
+    def _describe(self) -> None:
+        self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
+
+
+class NaiveBayes(_Mixed, Incremental):
+    """Naive Bayes on any mix of numbers, categories, text and missing cells.
+
+    Parameters
+    ----------
+    alpha : float
+        Added to the count of every category and word.
+    numeric : {"gaussian", "kernel", "bins"}
+        The density of each number. `partial_fit` cannot add to kernels.
+    text : {"multinomial", "bernoulli", "complement"}
+        The model of text columns, and of a sparse matrix of counts.
+    ngrams : {1, 2}
+        2 adds pairs of words.
+    priors : sequence or dict, optional
+        In place of the classes' shares of the training rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        numeric: str = "gaussian",
+        text: str = "multinomial",
+        ngrams: int = 1,
+        priors: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.numeric = numeric
+        self.text = text
+        self.ngrams = ngrams
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        keys = {"alpha": self.alpha, "numeric": self.numeric, "ngrams": self.ngrams}
+        return spec("naive-bayes", text=self.text, **keys)
+
+
+class AODE(_Mixed, Incremental):
+    """Averaged one-dependence estimators, for categories that depend on each other.
+
+    Numbers are cut into bins. `alpha` and `priors` are as for `NaiveBayes`.
+    """
+
+    _sparse_is_counts = False
+
+    def __init__(
+        self, *, alpha: float = 1.0, priors: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.alpha = alpha
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("aode", alpha=self.alpha)
+
+
+class KNNDensityClassifier(_Mixed, Incremental):
+    """Bayes' rule over each class's k-th-neighbour density estimate.
+
+    `k` is a count, or "auto" to choose it from the data; the one in use is `k_`. These densities
+    do not integrate to 1, so `sample` refuses.
+    """
+
+    _sparse_is_counts = False
+    _keeps_rows = True
+
+    def __init__(
+        self, k: int | str = "auto", *, priors: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.k = k
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("knn-density", k=self.k)
+
+    def _describe(self) -> None:
+        super()._describe()
+        self.k_ = int(keys_of(self._header["tuned"])["k"])
+
+
+class GaussianMixtureClassifier(_Mixed):
+    """A mixture of Gaussians for each class, fitted by EM.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        For each class; "auto" chooses class by class.
+    covariance_type : {"full", "diag"}
+    max_iter : int
+        The most rounds of EM.
+    tol : float
+        EM stops when a round gains less than this in mean log-likelihood.
+    random_state : int or RandomState, optional
+        Fixes the start. None is the same as 0.
+    priors : sequence or dict, optional
+
+    Attributes
+    ----------
+    n_components_ : the count for each class.
+    weights_, means_, covariances_ : for each class, an array over its components. Columns that
+        never vary are left out.
+    n_iter_ : the rounds that the slowest class took.
+    """
+
+    _sparse_is_counts = False
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        covariance_type: str = "full",
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        *,
+        priors: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        keys = {"covariance": self.covariance_type, "rounds": self.max_iter, "tolerance": self.tol}
+        return spec("gmm", components=self.n_components, **keys)
+
+    def _settings(self) -> dict[str, Any]:
+        return {**super()._settings(), "seed": seed(self.random_state)}
+
+    def _describe(self) -> None:
+        super()._describe()
+        learned = self.inspect()
+        parts = learned.get("gaussians", [])
+        for part, matrix in zip(parts, self._model.covariances(), strict=True):
+            part["covariance"] = matrix or np.square(part["deviations"])
+        self.weights_, self.means_, self.covariances_ = (
+            [np.array([p[key] for p in parts if p["class"] == c]) for c in self._header["classes"]]
+            for key in ("share", "means", "covariance")
+        )
+        self.n_components_ = np.array([len(shares) for shares in self.weights_])
+        self.n_iter_ = max([1, *map(len, learned.get("rounds", []))])

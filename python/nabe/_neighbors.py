@@ -1,0 +1,345 @@
+"""Exact search for the nearest training rows."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import sklearn
+from scipy import sparse
+from sklearn import neighbors as peers
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted, check_non_negative
+
+from . import _table
+from ._base import Estimator, keys_of, spec
+from ._table import Array, Data
+
+TIE = 1e-9
+"""Distances that differ by less than this share are equal, as in the compiled search."""
+
+_MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+_OWN_METRICS = {
+    **{name: name for name in _MINKOWSKI_NAMES.values()},
+    **{name: name for name in ("minkowski", "cosine", "mahalanobis", "gower", "precomputed")},
+    **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
+}
+
+Block = tuple[Array, Array, Array]
+"""Some queries' positions, and for each of them distances and rows, nearest first."""
+
+
+def constraints(peer: Any, **more: list[Any]) -> dict[str, Any]:
+    """The values that scikit-learn's class allows, and more."""
+    more["metric"] = [StrOptions({"gower"})]
+    return {
+        key: allowed + more.get(key, []) for key, allowed in peer._parameter_constraints.items()
+    }
+
+
+class Searcher(Estimator):
+    _keeps_rows = True
+
+    n_neighbors: Any
+    metric: Any
+    p: float | None
+    metric_params: dict[str, Any] | None
+    algorithm: str
+    leaf_size: int
+    scale: str | None
+    column_weights: dict[str, float] | None
+    _peer: Any = None
+    """scikit-learn's search, for a metric that the compiled one does not have."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        precomputed = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.allow_nan = not precomputed
+        return tags
+
+    def _state_metric(self) -> None:
+        name, extra = self.metric, dict(self.metric_params or {})
+        if "p" in extra and self.p is not None:
+            message = "Parameter p is found in metric_params, so the one from __init__ is ignored."
+            warnings.warn(message, SyntaxWarning, stacklevel=2)
+        if name in ("minkowski", "p"):
+            p, w = extra.pop("p", self.p) or 2, extra.pop("w", None)
+            name = _MINKOWSKI_NAMES.get(p, "minkowski") if w is None else "minkowski"
+            extra |= {"p": p, "w": w} if name == "minkowski" else {}
+        self.effective_metric_, self.effective_metric_params_ = name, extra
+
+    def _search_keys(self) -> dict[str, Any]:
+        distance, p = _OWN_METRICS[self.effective_metric_], self.effective_metric_params_.get("p")
+        return {"distance": distance, "p": p, "scale": self.scale or "none"}
+
+    def _spec(self) -> str:
+        return spec("knn", k=1, **self._search_keys())
+
+    def _settings(self) -> dict[str, Any]:
+        return {"column_weights": list((self.column_weights or {}).items())}
+
+    def _obstacle(self) -> str | None:
+        return None if self._peer is None else "a metric that scikit-learn measures"
+
+    def _is_foreign(self, data: Data) -> bool:
+        name, extra = self.effective_metric_, self.effective_metric_params_
+        if not isinstance(name, str) or name not in _OWN_METRICS:
+            return True
+        stated = {key for key, value in extra.items() if value is not None}
+        own = {"p"} if name == "minkowski" else set()
+        return stated > own or (name == "precomputed" and sparse.issparse(data))
+
+    def _read(self, X: Any, *, first: bool) -> Data:
+        data = super()._read(X, first=first)
+        if self.metric != "precomputed":
+            return data
+        if first:
+            self._names = None
+        data = _table.matrix(data)
+        if np.isnan(data.data if sparse.issparse(data) else data).any():
+            raise ValueError("X contains NaN, which cannot be a precomputed distance")
+        check_non_negative(data, "precomputed distances")
+        if first and data.shape[0] != data.shape[1]:
+            raise ValueError(f"Precomputed matrix must be square, but its shape is {data.shape}")
+        return data
+
+    def _absorb(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
+        if first:
+            self._state_metric()
+        if not self._is_foreign(data):
+            self._peer = None
+            return super()._absorb(self._compact(data), answers, weights, first, name)
+        if self.scale not in (None, "none") or self.column_weights:
+            raise ValueError(f"scale and column_weights do not go with metric={self.metric!r} here")
+        data = _table.matrix(data)
+        if not first:
+            stack = sparse.vstack if sparse.issparse(self._fit_X) else np.vstack
+            data = stack([self._fit_X, data])
+        names = "algorithm", "leaf_size", "metric", "p", "metric_params"
+        peer = peers.NearestNeighbors(**{name: getattr(self, name) for name in names})
+        self._peer, self._fit_X = peer.set_params(n_jobs=self.n_jobs).fit(data), data
+        self._header = {}
+
+    def _compact(self, data: Data) -> Data:
+        """A sparse matrix stays sparse, unless the distance rests on each column's spread."""
+        keys = {"relevance": "equal", **keys_of(self._spec())}
+        plain = (keys["scale"], keys["relevance"]) == ("none", "equal")
+        stays = plain and keys["distance"] not in ("mahalanobis", "gower")
+        return data if stays else _table.dense(data)
+
+    def _settle(self) -> None:
+        super()._settle()
+        if self.metric == "precomputed":
+            self._plain_width = -1
+
+    def _own_rows(self) -> Array:
+        """The training rows that can be found. A row with no weight cannot."""
+        return np.arange(self.n_samples_fit_) if self._peer else self._model.kept_rows()
+
+    def _search(self, data: Data, count: int) -> tuple[Array, Array]:
+        """With no data, each training row's neighbours apart from itself."""
+        wanted = count + (data is None)
+        if self._peer is None and not self._is_graph(data):
+            distances, rows, _ = self._model.neighbors(data, wanted, 0, self.n_jobs)
+            distances, rows = distances.reshape(-1, wanted), rows.reshape(-1, wanted)
+        else:
+            distances, rows = self._peer_for(data).kneighbors(self._for_peer(data), wanted)
+            order = np.lexsort((rows, distances))
+            distances, rows = (np.take_along_axis(a, order, 1) for a in (distances, rows))
+        if data is not None:
+            return distances, rows
+        others = rows != self._own_rows()[:, None]
+        others[others.all(axis=1), -1] = False  # its earlier twins have crowded the row out
+        return distances[others].reshape(-1, count), rows[others].reshape(-1, count)
+
+    def _is_graph(self, data: Data) -> bool:
+        return self.metric == "precomputed" and sparse.issparse(data)
+
+    def _peer_for(self, data: Data) -> Any:
+        if self._peer is None:
+            raise ValueError("the distances were a dense matrix in fit, and must be so here too")
+        return self._peer
+
+    def _for_peer(self, data: Data) -> Data:
+        return self._fit_X if data is None else _table.matrix(data)
+
+    def _require(self, data: Data, count: int, rows: int) -> None:
+        if count + (data is None) > rows:
+            raise ValueError(
+                f"Expected n_neighbors {'<' if data is None else '<='} n_samples_fit, "
+                f"but n_neighbors = {count}, n_samples_fit = {rows}"
+            )
+
+    def _with_ties(self, data: Data, k: int, masses: Array | None = None) -> Iterator[Block]:
+        """Every query's neighbours, through all that tie with the one in the k-th place."""
+        most = len(self._own_rows())
+        if self._peer and self._is_graph(graph := self._for_peer(data)):
+            most = max(np.diff(graph.indptr).min(), k + (data is None))
+        most -= data is None
+        pending, reach = None, k + 1
+        while pending is None or pending.size:
+            subset = data if pending is None or data is None else _table.take(data, pending)
+            distances, rows = self._search(subset, min(reach, most))
+            if pending is None:
+                pending = np.arange(len(rows))
+            elif data is None:
+                distances, rows = distances[pending], rows[pending]
+            filled = np.cumsum(np.ones(rows.shape) if masses is None else masses[rows], axis=1)
+            edge = np.where(filled >= k * (1 - TIE), distances, np.inf).min(axis=1)
+            done = (distances[:, -1] > edge * (1 + TIE)) | (reach >= most)
+            yield pending[done], distances[done], rows[done]
+            pending, reach = pending[~done], 4 * reach
+
+    def _nearest(self, data: Data, k: int) -> tuple[Array, Array]:
+        self._require(data, k, self.n_samples_fit_)
+        if self._peer is None:
+            return self._search(data, k)
+        blocks = [(at, far[:, :k], rows[:, :k]) for at, far, rows in self._with_ties(data, k)]
+        queries, distances, rows = map(np.concatenate, zip(*blocks, strict=True))
+        return distances[queries.argsort()], rows[queries.argsort()]
+
+    def _optional_queries(self, X: Any) -> Data:
+        if X is None:
+            check_is_fitted(self)
+        return None if X is None else self._queries(X)
+
+    def _count(self) -> Any:
+        return self.n_neighbors
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances and positions of each row's nearest training rows.
+
+        They come nearest first, and between equals in the order of training. With no X, the
+        queries are the training rows, and none is its own neighbour.
+        """
+        data = self._optional_queries(X)
+        k = self._count() if n_neighbors is None else n_neighbors
+        if not isinstance(k, Integral):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        if int(k) < 1:
+            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+        distances, rows = self._nearest(data, int(k))
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse matrix, of ones or with mode="distance" of distances."""
+        distances, rows = self.kneighbors(X, n_neighbors)
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        return self._graph(distances.ravel(), rows.ravel(), starts, mode)
+
+    def _graph(self, distances: Array, rows: Array, starts: Array, mode: str) -> Any:
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(
+                f'Unsupported mode, must be "connectivity" or "distance", not {mode!r}'
+            )
+        entries = distances if mode == "distance" else np.ones(len(rows))
+        as_array = sklearn.get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if as_array else sparse.csr_matrix
+        return kind((entries, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+
+class NearestNeighbors(Searcher):
+    """Exact search for the nearest rows, as in scikit-learn.
+
+    Frames may hold strings and missing cells. nabe picks the way to search from the data, so
+    `algorithm` and `leaf_size` change nothing. Beyond scikit-learn's parameters:
+
+    Parameters
+    ----------
+    metric : str or callable
+        Also "gower", and "mahalanobis" with no `metric_params`.
+    scale : {None, "standard", "range", "robust", "quantile", "whiten"}
+        How numbers are scaled before distances are taken.
+    column_weights : dict, optional
+        Multipliers of the differences in a frame's columns, by name, after scaling.
+    """
+
+    _parameter_constraints: ClassVar = constraints(peers.NearestNeighbors)
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        scale: str | None = None,
+        column_weights: dict[str, float] | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.scale = scale
+        self.column_weights = column_weights
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Index the rows of X. A contiguous array of floats is not copied, so leave it be."""
+        return self._learn(X, None, None, first=True)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows, which are numbered on from the earlier ones."""
+        return self._learn_more(X, None, None)
+
+    def _within(self, X: Any, radius: Any) -> tuple[Array, Array, Array]:
+        """Distances and rows in the order of the queries, and where each query's start."""
+        data = self._optional_queries(X)
+        radius = np.asarray(self.radius if radius is None else radius, float)
+        if self._peer is None and not self._is_graph(data):
+            distances, rows, starts = self._model.neighbors(data, None, radius.max(), self.n_jobs)
+        else:
+            lists = self._peer_for(data).radius_neighbors(
+                self._for_peer(data), float(radius.max()), sort_results=True
+            )
+            distances, rows = map(np.concatenate, lists)
+            starts = np.cumsum([0, *map(len, lists[1])])
+        if data is not None and radius.ndim == 0:
+            return distances, rows, starts
+        queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        kept = distances <= np.broadcast_to(radius, len(starts) - 1)[queries]
+        if data is None:
+            kept &= rows != queries
+        return distances[kept], rows[kept], np.append(0, kept.cumsum())[starts]
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """For each row, arrays of the distances and positions of training rows within `radius`.
+
+        They are always sorted, as for `kneighbors`.
+        """
+        distances, rows, starts = self._within(X, radius)
+        lists = (np.fromiter(np.split(a, starts[1:-1]), object) for a in (distances, rows))
+        return tuple(lists) if return_distance else tuple(lists)[1]
+
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """`radius_neighbors` as a sparse matrix, of ones or with mode="distance" of distances."""
+        return self._graph(*self._within(X, radius), mode)

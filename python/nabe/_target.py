@@ -1,0 +1,93 @@
+"""Targets and row weights, checked and encoded."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+
+from ._table import MISSING, Array, factorise
+
+
+def as_array(y: Any, owner: object, *, several: bool = False) -> Array:
+    """One value a row, or with `several`, perhaps one for each of many outputs."""
+    if y is None:
+        name = type(owner).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None")
+    if sparse.issparse(y):
+        raise ValueError("y is sparse, which a target cannot be; pass y.toarray()")
+    y = np.asarray(y)
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    return y if y.ndim == 1 or (several and y.ndim == 2) else column_or_1d(y, warn=True)
+
+
+def encode(y: Array) -> tuple[Array, Array]:
+    """The classes in order, and each row's position among them."""
+    if y.dtype.kind in "iu" and y.size and y.min() >= 0 and y.max() < 1 << 16:
+        # Counting takes a tenth of the time that sorting does.
+        present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).astype(np.uint32)[y]
+    if y.dtype == object:
+        values, codes = factorise(y)
+        _refuse_gaps(codes == MISSING)
+        try:
+            classes, places = np.unique(np.fromiter(values, object), return_inverse=True)
+        except TypeError:
+            raise ValueError("Unknown label type: y mixes strings and numbers") from None
+        if not all(isinstance(value, str | bool) for value in values):
+            raise ValueError("Unknown label type: unknown. Give y a type other than object.")
+        return classes, places.astype(np.uint32)[codes]
+    if y.dtype.kind == "f":
+        _refuse_gaps(np.isnan(y))
+        if np.isinf(y).any() or (y != np.floor(y)).any():
+            raise ValueError("Unknown label type: continuous. A classifier needs classes.")
+    classes, codes = np.unique(y, return_inverse=True)
+    return classes, codes.astype(np.uint32)
+
+
+def encode_among(y: Array, classes: Array) -> Array:
+    """Each row's position among classes that are already known."""
+    found, codes = encode(y)
+    places = {value: at for at, value in enumerate(classes.tolist())}
+    if new := [value for value in found.tolist() if value not in places]:
+        raise ValueError(
+            f"The target label(s) {new} in y do not exist in the initial classes {classes}; "
+            "name every class in the first call of partial_fit"
+        )
+    return np.array([places[value] for value in found.tolist()], np.uint32)[codes]
+
+
+def _refuse_gaps(gaps: Array) -> None:
+    if gaps.any():
+        raise ValueError(f"Input y contains NaN or None, first at position {gaps.argmax()}")
+
+
+def amounts(y: Array) -> Array:
+    return check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+
+
+def weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    given = np.asarray(sample_weight, dtype=float)
+    if given.shape not in ((), (rows,)):
+        raise ValueError(f"sample_weight.shape == {given.shape}, expected {(rows,)}")
+    if not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError("sample_weight holds a missing, infinite or negative weight")
+    if not given.any():
+        raise ValueError("Sample weights must contain at least one non-zero number")
+    return np.full(rows, given)
+
+
+def parse(names: list[str], dtype: str | None) -> Array:
+    """Classes from their names in a model file. With no type on record, integers are integers."""
+    try:
+        if dtype is None:
+            numbers = np.array([int(name) for name in names], np.int64)
+            return numbers if list(map(str, numbers)) == names else np.array(names, object)
+        if np.dtype(dtype) == bool:
+            return np.array([["False", "True"].index(name) for name in names], bool)
+        return np.array(names).astype(dtype if np.dtype(dtype).kind != "U" else str)
+    except (ValueError, OverflowError):
+        return np.array(names, object)
