@@ -145,7 +145,7 @@ impl Neighborhood {
             .then_some(&allow as &(dyn Fn(usize, u32) -> bool + Sync));
         let queries = match self.geometry.space.metric {
             Metric::Precomputed => self.geometry.place(&points.select(rows)),
-            _ if rows.len() == self.rows.rows() => self.index.points().clone(),
+            _ if rows.len() == self.rows.rows() && rows.is_sorted() => self.index.points().clone(),
             _ => self.index.points().select(rows),
         };
         let mut polls = vec![Vec::new(); rows.len()];
