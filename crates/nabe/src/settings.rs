@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Metric;
+use crate::{Dataset, Metric, Task};
 
 /// What to aim for and how to measure it. Start from `Settings::default()`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +30,24 @@ pub struct Settings {
     /// Kept with a model and never read. Python notes here which estimator to give back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+impl Settings {
+    /// The metric that is stated, or else the task's usual one.
+    pub fn metric_for(&self, task: Task) -> Metric {
+        self.metric.unwrap_or(if task == Task::Regression {
+            Metric::Rmse
+        } else {
+            Metric::Accuracy
+        })
+    }
+
+    /// Without the weights of columns that [`Dataset::with_features`] has left behind.
+    pub fn for_columns(&self, data: &Dataset) -> Self {
+        let mut settings = self.clone();
+        settings.column_weights.retain(|(name, _)| data.table().column(name).is_ok());
+        settings
+    }
 }
 
 impl Default for Settings {

@@ -6,9 +6,10 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+pub use nabe::table::printable;
 use tempfile::NamedTempFile;
 
-pub use self::table::{Field, TableWriter, printable};
+pub use self::table::{Field, TableWriter};
 use crate::error::At;
 use crate::{Cause, Place, Result};
 

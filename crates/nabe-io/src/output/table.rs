@@ -1,6 +1,5 @@
 //! Tables written a batch at a time: CSV, or by the file's extension TSV, Parquet or xlsx.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use rayon::prelude::*;
 use rust_xlsxwriter::{Workbook, XlsxError};
 
 use super::Output;
+use super::printable;
 use crate::error::At;
 use crate::{Cause, Result, limits};
 
@@ -266,16 +266,4 @@ impl Delimited {
         text.pop();
         text.push('\n');
     }
-}
-
-/// The text with control and direction codes spelled out, so that it cannot steer a terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }

@@ -87,8 +87,7 @@ pub(crate) struct Goal {
 impl Goal {
     pub fn new(settings: &Settings, target: &Target, totals: &[f64]) -> Result<Self> {
         let (task, classes) = (target.task, target.classes.len());
-        let usual = if task == Task::Regression { Metric::Rmse } else { Metric::Accuracy };
-        let metric = settings.metric.unwrap_or(usual);
+        let metric = settings.metric_for(task);
         if metric.task() != task {
             return Err(Error::Setting(format!(
                 "{metric} measures {}, and this is {task}",

@@ -11,6 +11,7 @@ use crate::neighbors::{self, Census, Geometry, LeftOut, Neighborhood, largest_k}
 use crate::progress::Muted;
 use crate::spec::{Family, Weights};
 use crate::stats::{argmax, mean_and_variance};
+use crate::table::Column;
 use crate::{Dataset, Error, Progress, Result, Settings, Spec};
 
 /// Folds run side by side only while their copies of the rows stay this small together.
@@ -38,6 +39,8 @@ pub struct HeldOut {
     pub decisions: Vec<usize>,
     /// The score of each fold.
     pub fold_scores: Vec<f64>,
+    /// The position of the class that `f1` and `auc` are about, unless they are means over all.
+    pub positive: Option<usize>,
     parts: Vec<usize>,
     /// What the first fold tuned.
     pub(super) members: Vec<Family>,
@@ -95,6 +98,7 @@ impl HeldOut {
         } else {
             pooled
         };
+        self.positive = goal.positive;
         self.stderr = (variance / defined.len().max(1) as f64).sqrt();
         self
     }
@@ -158,23 +162,35 @@ pub(crate) fn out_of_fold(
 ) -> Result<HeldOut> {
     let cells = examples.rows() * examples.layout.dense_columns() * folds.len();
     let one_by_one = job.deadline.is_some() || cells > MOST_SHARED_CELLS;
-    let run = |(at, fold): (usize, &Fold)| {
-        let (train, test) = (examples.select(&fold.train), examples.select(&fold.test));
-        let learned = Learned::new(family, &train, job.hurried(0.8 / (folds.len() - at) as f64))?;
-        let outputs = learned.predict_from(
-            &train,
-            &test.points,
-            Job { seed: job.seed.wrapping_add(at as u64), ..job },
-        )?;
-        let mut part = HeldOut { rows: fold.test.clone(), ..HeldOut::default() };
-        part.push(&learned, job.goal, outputs, &test, |_| at);
-        steps.advance(1);
-        Ok(part)
-    };
+    let run = |at| of_fold(family, examples, folds, at, job).inspect(|_| steps.advance(1));
     let parts: Vec<HeldOut> = match one_by_one {
-        true => folds.iter().enumerate().map(run).collect::<Result<_>>()?,
-        false => folds.par_iter().enumerate().map(run).collect::<Result<_>>()?,
+        true => (0..folds.len()).map(run).collect::<Result<_>>()?,
+        false => (0..folds.len()).into_par_iter().map(run).collect::<Result<_>>()?,
     };
+    Ok(joined(parts, job.goal))
+}
+
+fn of_fold(
+    family: Family,
+    examples: &Examples,
+    folds: &[Fold],
+    at: usize,
+    job: Job,
+) -> Result<HeldOut> {
+    let fold = &folds[at];
+    let (train, test) = (examples.select(&fold.train), examples.select(&fold.test));
+    let learned = Learned::new(family, &train, job.hurried(0.8 / (folds.len() - at) as f64))?;
+    let outputs = learned.predict_from(
+        &train,
+        &test.points,
+        Job { seed: job.seed.wrapping_add(at as u64), ..job },
+    )?;
+    let mut part = HeldOut { rows: fold.test.clone(), ..HeldOut::default() };
+    part.push(&learned, job.goal, outputs, &test, |_| at);
+    Ok(part)
+}
+
+fn joined(parts: Vec<HeldOut>, goal: &Goal) -> HeldOut {
     let join = |mut all: HeldOut, part: HeldOut| {
         all.rows.extend(part.rows);
         all.answers.extend(part.answers);
@@ -184,7 +200,7 @@ pub(crate) fn out_of_fold(
         all.parts.extend(part.parts);
         all
     };
-    Ok(parts.into_iter().reduce(join).unwrap_or_default().scored(job.goal, false))
+    parts.into_iter().reduce(join).unwrap_or_default().scored(goal, false)
 }
 
 /// Cross-validates one model, with all its tuning inside each fold.
@@ -205,6 +221,28 @@ pub fn score(
         Job::new(&goal, settings.seed, &muted).within(settings.time_limit),
         progress,
     )
+}
+
+/// Like [`score`], on features that are themselves learned, such as a projection. Given a fold's
+/// training rows, `features` makes its columns for all the rows.
+pub fn score_learned_features(
+    data: &Dataset,
+    features: &dyn Fn(&[usize]) -> Result<Vec<Column>>,
+    spec: &Spec,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<HeldOut> {
+    let (Prepared { examples, goal, .. }, muted) =
+        (data.prepare(spec.family.tokens(), settings)?, Muted(progress));
+    let folds = required_folds(&examples, settings)?;
+    let job = Job::new(&goal, settings.seed, &muted).within(settings.time_limit);
+    progress.begin(spec.name(), folds.len());
+    let run = |at: usize| {
+        let seen = data.with_features(features(&folds[at].train)?)?;
+        let prepared = seen.prepare(spec.family.tokens(), &settings.for_columns(&seen))?;
+        of_fold(spec.family, &prepared.examples, &folds, at, job).inspect(|_| progress.advance(1))
+    };
+    Ok(joined((0..folds.len()).map(run).collect::<Result<_>>()?, &goal))
 }
 
 /// A neighbour model's score at each k.

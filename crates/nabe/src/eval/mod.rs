@@ -16,7 +16,7 @@ pub use evaluation::{ClassScores, Evaluation, Evaluator};
 pub(crate) use folds::{Fold, folds, sampled_folds};
 pub use goal::Metric;
 pub(crate) use goal::{Goal, Rule};
-pub use held_out::{HeldOut, KCurve, k_curve, score};
+pub use held_out::{HeldOut, KCurve, k_curve, score, score_learned_features};
 pub(crate) use held_out::{out_of_fold, required_folds};
 pub(crate) use scorecard::{Merit, Scorecard};
 pub use verdict::Lead;

@@ -1,5 +1,7 @@
 //! A column of strings, each distinct one stored once.
 
+use std::borrow::Cow;
+
 use indexmap::IndexSet;
 
 use crate::{Error, Result};
@@ -111,4 +113,19 @@ pub fn loose_key(value: &str) -> String {
     let value = value.trim();
     let value = value.strip_suffix('.').filter(|rest| !rest.is_empty()).unwrap_or(value);
     value.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// The text with control and direction codes spelled out, so that it cannot steer a terminal or
+/// break an XML document.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }

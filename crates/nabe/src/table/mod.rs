@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use labels::{Labels, MISSING, loose_key};
+pub use labels::{Labels, MISSING, loose_key, printable};
 pub use matrix::{Matrix, Values};
 pub use sparse::SparseMatrix;
 

@@ -1,0 +1,159 @@
+//! Words and numbers, made to fit.
+
+use std::sync::LazyLock;
+
+use maud::{Markup, html};
+use nabe::table::printable;
+use skrifa::instance::{LocationRef, Size};
+use skrifa::{FontRef, MetadataProvider};
+
+use super::px;
+
+/// Regular and bold. They have Arial's widths, so an SVG keeps its layout where they are absent.
+pub static FONTS: [&[u8]; 2] = [
+    include_bytes!("../../fonts/LiberationSans-Regular.ttf"),
+    include_bytes!("../../fonts/LiberationSans-Bold.ttf"),
+];
+pub const FAMILY: &str = "'Liberation Sans',Arial,Helvetica,sans-serif";
+
+static FACES: LazyLock<[FontRef; 2]> =
+    LazyLock::new(|| FONTS.map(|font| FontRef::new(font).expect("the built-in fonts are sound")));
+
+/// Whether the built-in font has every character.
+pub fn is_covered(text: &str) -> bool {
+    let glyphs = FACES[0].charmap();
+    text.chars().all(|c| c.is_ascii() || glyphs.map(c).is_some())
+}
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub size: f64,
+    pub bold: bool,
+    pub fill: &'static str,
+}
+
+pub const TITLE: Style = Style { size: 20.0, bold: true, fill: "#1b2129" };
+pub const HEADING: Style = Style { size: 15.0, ..TITLE };
+pub const LABEL: Style = Style { size: 14.0, bold: false, ..TITLE };
+pub const SMALL: Style = Style { size: 13.0, bold: false, fill: "#515b67" };
+
+impl Style {
+    /// A character from another font is taken to be as wide as it is high.
+    pub fn width(self, text: &str) -> f64 {
+        let face = &FACES[usize::from(self.bold)];
+        let (glyphs, metrics) =
+            (face.charmap(), face.glyph_metrics(Size::new(1.0), LocationRef::default()));
+        let advance = |c| glyphs.map(c).and_then(|glyph| metrics.advance_width(glyph));
+        self.size * printable(text).chars().map(|c| advance(c).map_or(1.0, f64::from)).sum::<f64>()
+    }
+
+    pub fn widest<'a>(self, texts: impl IntoIterator<Item = &'a String>) -> f64 {
+        texts.into_iter().map(|text| self.width(text)).fold(0.0, f64::max)
+    }
+
+    /// Cuts out the middle, since long names often differ only at their ends.
+    pub fn shortened(self, text: &str, room: f64) -> String {
+        if self.width(text) <= room {
+            return text.to_owned();
+        }
+        let chars: Vec<char> = text.chars().collect();
+        let cut = |kept: usize| -> String {
+            let tail = &chars[chars.len() - kept / 3..];
+            chars[..kept - kept / 3].iter().chain(&['…']).chain(tail).collect()
+        };
+        let counts = Vec::from_iter(1..chars.len().min(room as usize));
+        cut(counts.partition_point(|&kept| self.width(&cut(kept)) <= room))
+    }
+
+    /// Breaks after spaces and commas.
+    pub fn wrapped(self, text: &str, room: f64) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        let words = text.split_inclusive(' ').flat_map(|word| {
+            let too_long = self.width(word) > room / 2.0;
+            word.split_inclusive(move |c| too_long && c == ',')
+        });
+        for word in words {
+            match lines.last_mut() {
+                Some(line) if self.width(line) + self.width(word.trim_end()) <= room => {
+                    line.push_str(word)
+                }
+                _ => lines.push(self.shortened(word, room)),
+            }
+        }
+        lines
+    }
+
+    /// Text whose vertical middle is at `y`, with its `start`, `middle` or `end` at `x`.
+    pub fn write(self, text: &str, [x, y]: [f64; 2], anchor: &str) -> Markup {
+        html! {
+            text x=(px(x)) y=(px(y + 0.35 * self.size)) font-size=(px(self.size)) fill=(self.fill)
+                font-weight=[self.bold.then_some("bold")] text-anchor=(anchor) { (printable(text)) }
+        }
+    }
+
+    /// The same, turned anticlockwise about its anchor.
+    pub fn write_turned(self, text: &str, [x, y]: [f64; 2], anchor: &str, degrees: u8) -> Markup {
+        html! {
+            g transform={ "translate(" (px(x)) " " (px(y)) ") rotate(-" (degrees) ")" } {
+                (self.write(text, [0.0, 0.0], anchor))
+            }
+        }
+    }
+}
+
+/// With the digits that tell it from a number one `step` away.
+pub fn number(value: f64, step: f64) -> String {
+    let last = (step.log10() + 1e-9).floor();
+    let text = match value.abs() {
+        size if size.is_nan() => "undefined".to_owned(),
+        size if size < step / 2.0 || size == 0.0 => "0".to_owned(),
+        size if (-5.0..7.0).contains(&last) && size < 1e16 => {
+            let digits = format!("{size:.*}", (-last) as usize);
+            let point = digits.find('.').unwrap_or(digits.len());
+            let mut grouped = digits;
+            for at in (1..point).rev().filter(|at| point > 4 && (point - at) % 3 == 0) {
+                grouped.insert(at, ',');
+            }
+            grouped
+        }
+        size => format!("{size:.*e}", (((size.log10() + 1e-9).floor() - last) as usize).min(16)),
+    };
+    let sign = if value < 0.0 && text != "0" { "-" } else { "" };
+    format!("{sign}{text}").replace('-', "−")
+}
+
+pub fn count(rows: usize) -> String {
+    number(rows as f64, 1.0)
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_the_digits_of_their_step() {
+        let cases = [
+            (0.30000000000000004, 0.1, "0.3"),
+            (-1e-17, 0.1, "0"),
+            (2008.0, 1.0, "2008"),
+            (-250_000.0, 50_000.0, "−250,000"),
+            (1_000_000.002, 0.002, "1,000,000.002"),
+            (2.5e12, 5e11, "2.5e12"),
+            (4e-9, 2e-9, "4e−9"),
+        ];
+        for (value, step, written) in cases {
+            assert_eq!(number(value, step), written);
+        }
+    }
+
+    #[test]
+    fn long_names_keep_both_ends() {
+        let short = LABEL.shortened("the mean of the spectral centroid, channel 17", 150.0);
+        assert!(short.starts_with("the mean") && short.ends_with("17"), "{short}");
+        assert!((135.0..=150.0).contains(&LABEL.width(&short)));
+    }
+}

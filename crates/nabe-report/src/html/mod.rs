@@ -1,0 +1,136 @@
+//! Results as HTML. Templates escape whatever they are given, and no page has a script.
+
+mod page;
+mod ranking;
+
+use maud::{Markup, PreEscaped, html};
+use nabe::table::printable;
+use nabe::{Audit, BayesError, ColumnUse, Comparison, Warning};
+
+pub use page::report;
+
+use crate::draw::{Figure, text};
+use crate::kinds::confusion;
+
+/// Longer lists are cut, with a count of the rest.
+const MOST_LISTED: usize = 200;
+const MOST_SUSPECTS: usize = 20;
+
+/// A comparison as a fragment with its own style, for a notebook.
+pub fn comparison_html(comparison: &Comparison) -> String {
+    styled(html! { (summary(comparison)) (mistakes(comparison)) (columns(&comparison.columns)) }).0
+}
+
+/// An audit as a fragment with its own style, for a notebook.
+pub fn audit_html(audit: &Audit) -> String {
+    let (rows, target) = (text::count(audit.rows), printable(&audit.target));
+    styled(html! {
+        p.verdict { "Audit of " (rows) " rows, for predicting " b { (target) } "." }
+        @if let Some(range) = &audit.bayes_error { (bayes_error(range)) }
+        (warnings(&audit.warnings))
+        @if audit.warnings.is_empty() { p { "Nothing else in the data calls for a warning." } }
+        @if !audit.suspects.is_empty() {
+            h2 { "Doubtful labels" }
+            table {
+                tr { th { "Row" } th { "Label" } th { "Looks like" } th.number { "Probability of its label" } }
+                @for suspect in audit.suspects.iter().take(MOST_SUSPECTS) {
+                    tr {
+                        td { (suspect.row) " " span.aside { (printable(suspect.id.as_deref().unwrap_or(""))) } }
+                        td { (printable(&suspect.label)) }
+                        td { (printable(&suspect.likely)) }
+                        td.number { (text::percent(suspect.probability)) }
+                    }
+                }
+            }
+            (rest(audit.suspects.len(), MOST_SUSPECTS))
+        }
+        (columns(&audit.columns))
+    })
+    .0
+}
+
+fn styled(content: Markup) -> Markup {
+    html! { div.nabe { style { (PreEscaped(include_str!("style.css"))) } (content) } }
+}
+
+fn rest(count: usize, shown: usize) -> Markup {
+    html! { @if count > shown { p.aside { "And " (text::count(count - shown)) " more." } } }
+}
+
+/// The verdict, the ranking, and what limits them.
+fn summary(comparison: &Comparison) -> Markup {
+    html! {
+        (ranking::verdict(comparison))
+        (ranking::table(comparison))
+        @if let Some(range) = &comparison.bayes_error { (bayes_error(range)) }
+        (warnings(&comparison.warnings))
+    }
+}
+
+fn bayes_error(range: &BayesError) -> Markup {
+    html! {
+        h2 { "Bayes error: " (text::percent(range.lower)) " to " (text::percent(range.upper)) }
+        p { (range.message) }
+        p.aside {
+            "This is the lowest error that any classifier can reach on these columns. The upper end "
+            "is the best error seen. The lower end follows from the nearest neighbour's error of "
+            (text::percent(range.nearest_neighbor_error)) ", and holds only as rows grow without limit."
+        }
+    }
+}
+
+fn warnings(warnings: &[Warning]) -> Markup {
+    html! {
+        @if !warnings.is_empty() {
+            h2 { "Warnings" }
+            ul.warnings {
+                @for warning in warnings.iter().take(MOST_LISTED) {
+                    li { b { (warning.code) } " " (printable(&warning.message)) }
+                }
+            }
+            (rest(warnings.len(), MOST_LISTED))
+        }
+    }
+}
+
+fn mistakes(Comparison { target, best, evaluation, .. }: &Comparison) -> Markup {
+    let matrix = [(best.clone(), evaluation.confusion.clone())];
+    html! {
+        @if !evaluation.classes.is_empty() { (section(&confusion(target, &evaluation.classes, &matrix))) }
+    }
+}
+
+/// A narrow screen shrinks a picture only while its words stay legible, and then scrolls it.
+fn section(figure: &Figure) -> Markup {
+    const LEAST_SCALE: f64 = 0.65;
+    html! {
+        figure {
+            h2 { (printable(&figure.title)) }
+            div.picture {
+                div style={ "min-width:" ((LEAST_SCALE * figure.width()).round()) "px" } { (figure.bare()) }
+            }
+            figcaption.aside { (figure.caption()) }
+        }
+    }
+}
+
+fn columns(columns: &[ColumnUse]) -> Markup {
+    let used = columns.iter().filter(|column| column.used).count();
+    html! {
+        details {
+            summary { "Columns: " (text::count(used)) " of " (text::count(columns.len())) " are used" }
+            table {
+                tr { th { "Column" } th { "Kind" } th { "Used" } th.number { "Missing" } }
+                @for column in columns.iter().take(MOST_LISTED) {
+                    tr {
+                        td { (printable(&column.name)) }
+                        td { (column.kind) }
+                        td { @if column.used { "yes" } @else { "no" } }
+                        td.number { (text::count(column.missing)) }
+                    }
+                }
+            }
+            (rest(columns.len(), MOST_LISTED))
+        }
+    }
+}

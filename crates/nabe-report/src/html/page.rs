@@ -1,0 +1,85 @@
+//! The report: one page that needs no other file.
+
+use maud::{DOCTYPE, html};
+use nabe::table::printable;
+use nabe::{Comparison, Dataset, Error, Progress, Result, Settings};
+
+use super::{columns, mistakes, section, styled, summary};
+use crate::draw::Figure;
+use crate::kinds::{self, Study};
+use crate::{Kind, Plot};
+
+/// Pictures that fit their own models do so on a sample, so a report adds little to the wait.
+const MOST_ROWS: usize = 25_000;
+const MOST_CURVES: usize = 3;
+/// Should anything slip into the page, the browser is to load and run none of it.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+/// A whole page about a comparison of the data called `name`, ending with the `command` that
+/// reproduces it.
+pub fn report(
+    data: &Dataset,
+    comparison: &Comparison,
+    name: &str,
+    command: &str,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<String> {
+    let figures = figures(Study { data, settings, progress }, comparison)?;
+    let title = format!("Predicting {} in {}", printable(&comparison.target), printable(name));
+    let content = html! {
+        h1 { (title) }
+        (summary(comparison))
+        (mistakes(comparison))
+        @for figure in &figures { (section(figure)) }
+        h2 { "Reproduce this" }
+        pre { (printable(command)) }
+        (columns(&comparison.columns))
+        p.aside { "Made by nabe " (env!("CARGO_PKG_VERSION")) "." }
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (title) }
+            }
+            body style="margin: 0 auto; max-width: 50rem" { (styled(content)) }
+        }
+    };
+    Ok(page.into_string())
+}
+
+/// The pictures that suit this data.
+fn figures(study: Study, comparison: &Comparison) -> Result<Vec<Figure>> {
+    let learners = comparison.models.iter().filter(|model| !model.baseline);
+    let sample = study.sample(MOST_ROWS, 0)?;
+    let of_family = |kind, suits: fn(&str) -> bool| {
+        let best = learners.clone().find(|model| suits(model.spec.name()));
+        let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
+        match (Study { data: &sample, ..study }).figure(&Plot { kind, models, ..Plot::default() }) {
+            Ok(mut figure) => {
+                figure.notes.extend(study.note_sample(&sample));
+                Ok(Some(figure))
+            }
+            Err(Error::Setting(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    };
+    let mut figures = Vec::from_iter(of_family(Kind::Regions, |name| name != "auto")?);
+
+    let curves = if study.data.classes().is_empty() { 1 } else { MOST_CURVES };
+    let leaders = learners.clone().take(curves).map(|model| (model.name.clone(), &model.held_out));
+    let leaders = Vec::from_iter(leaders);
+    if let Some((_, best)) = leaders.first() {
+        figures.extend(best.positive.map(|_| kinds::roc(study.data, &leaders)));
+        figures.push(kinds::calibration(study.data, &leaders));
+    }
+    if learners.clone().any(|model| model.spec.name() == "knn") {
+        figures.extend(of_family(Kind::K, |name| name == "knn")?);
+    }
+    Ok(figures)
+}

@@ -1,0 +1,46 @@
+//! Training and validation error against k.
+
+use nabe::{Result, Spec};
+
+use super::{Study, as_error, error_axis, oblong, written};
+use crate::draw::palette::Marker;
+use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
+
+pub fn against_k(study: Study, models: &[Spec]) -> Result<Figure> {
+    let metric = study.metric();
+    let curves =
+        models.iter().map(|spec| nabe::k_curve(study.data, spec, study.settings, study.progress));
+    let curves = curves.collect::<Result<Vec<_>>>()?;
+    let scores = curves.iter().flat_map(|curve| curve.training.iter().chain(&curve.validation));
+    let y = error_axis(metric, scores.map(|&score| as_error(metric, score)));
+    let pens = [Pen::nth(0), Pen { dashes: Some("7 4"), ..Pen::nth(1) }];
+
+    let draw = |(spec, curve): (&Spec, &nabe::KCurve)| {
+        let points = |scores: &[f64]| {
+            Vec::from_iter(
+                curve.k.iter().zip(scores).map(|(&k, &score)| [k as f64, as_error(metric, score)]),
+            )
+        };
+        let gain =
+            |at: usize| curve.validation[at] * if metric.higher_is_better() { 1.0 } else { -1.0 };
+        let best =
+            (0..curve.k.len()).fold(0, |best, at| if gain(at) > gain(best) { at } else { best });
+        let ([k, least], name) = (points(&curve.validation)[best], &y.title);
+        let subtitle = format!("best at k={k}, with {name} {}", written(metric, least, least));
+        let x = Axis::counts("k, the number of neighbours", [1.0, curve.k.len() as f64]);
+        let mut panel =
+            Panel::new(x, y.clone(), oblong(models.len())).titled(spec, subtitle).ruled();
+        panel.line(points(&curve.training), pens[1]);
+        panel.line(points(&curve.validation), pens[0]);
+        panel.points([([k, least], Marker::nth(0))], 6.0);
+        panel.tag(&format!("k={k}"), [k, least], 22.0, pens[0].colour);
+        panel
+    };
+    let names = ["validation", "training"].map(String::from);
+    Ok(Figure {
+        title: format!("The effect of k on {}", study.data.target()),
+        legend: Legend::Keys(pens.map(Key::Line).into_iter().zip(names).collect()),
+        panels: models.iter().zip(&curves).map(draw).collect(),
+        notes: vec!["A training row is its own nearest neighbour, so only validation, which leaves each row out of its own vote, shows how new rows fare.".into()],
+    })
+}

@@ -1,0 +1,231 @@
+//! The kinds of picture, and what they share.
+
+mod confusion;
+mod density;
+mod dimensions;
+mod k;
+mod learning;
+mod plane;
+mod probabilities;
+mod regions;
+mod series;
+
+use std::str::FromStr;
+
+use nabe::{Dataset, Error, HeldOut, Metric, Progress, Result, Settings, Spec};
+use strum::{Display, VariantArray, VariantNames};
+
+pub(crate) use confusion::confusion;
+pub(crate) use probabilities::{calibration, roc};
+
+use crate::Picture;
+use crate::draw::{Axis, Figure, text};
+
+/// More classes than this cannot be told apart by colour and shape.
+const MOST_CLASSES: usize = 60;
+const MOST_MODELS: usize = 12;
+
+/// What a picture shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// The rows, over what each model predicts around them.
+    #[default]
+    Regions,
+    /// The cell of the points that are nearest to each row.
+    Voronoi,
+    /// Each class's density under a Bayes classifier.
+    Density,
+    /// Training and validation error against k.
+    K,
+    /// Error against the number of training rows.
+    Learning,
+    /// Scores and distance contrast as useless columns are added.
+    Dimensions,
+    /// Which classes are taken for which.
+    Confusion,
+    /// The rows that are found against the false alarms.
+    Roc,
+    /// What is predicted against what happens.
+    Calibration,
+}
+
+impl Kind {
+    /// Every kind's name.
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+
+    fn usual_models(self, has_classes: bool) -> &'static [&'static str] {
+        match self {
+            Self::Voronoi => &["knn:k=1"],
+            Self::Density => &["naive-bayes", "qda"],
+            Self::Dimensions if has_classes => &["knn", "knn:relevance=learn", "naive-bayes"],
+            Self::Dimensions => &["knn", "knn:relevance=learn"],
+            Self::K | Self::Confusion => &["knn"],
+            _ if has_classes => &["knn", "naive-bayes"],
+            _ => &["knn"],
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = <Self as VariantArray>::VARIANTS.iter().find(|kind| kind.to_string() == name);
+        found.copied().ok_or_else(|| {
+            Error::Setting(format!("no picture is named {name:?} ({})", Self::NAMES.join(", ")))
+        })
+    }
+}
+
+/// A picture to be drawn. Start from `Plot::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Plot {
+    /// What it shows.
+    pub kind: Kind,
+    /// One panel or curve for each. With none, those that suit the kind.
+    pub models: Vec<Spec>,
+    /// The column along the bottom. With none, the most telling.
+    pub x: Option<String>,
+    /// The column up the side.
+    pub y: Option<String>,
+}
+
+/// Fits, scores and draws. A kind that does not suit the data is an [`Error::Setting`].
+pub fn plot(
+    data: &Dataset,
+    plot: &Plot,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Picture> {
+    Ok(Picture::new(&Study { data, settings, progress }.figure(plot)?))
+}
+
+/// What every picture is made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Study<'a> {
+    pub data: &'a Dataset,
+    pub settings: &'a Settings,
+    pub progress: &'a dyn Progress,
+}
+
+/// A model's name and its held-out predictions.
+pub(crate) type Scored<'a> = (String, &'a HeldOut);
+
+impl Study<'_> {
+    pub fn figure(self, plot: &Plot) -> Result<Figure> {
+        self.check(plot)?;
+        let usual = plot.kind.usual_models(!self.data.classes().is_empty());
+        let models = match plot.models.is_empty() {
+            true => usual.iter().map(|name| name.parse()).collect::<Result<_>>()?,
+            false => plot.models.clone(),
+        };
+        let from_held_out = |draw: fn(&Dataset, &[Scored]) -> Figure| {
+            let scores = models.iter().map(|spec| self.score(spec)).collect::<Result<Vec<_>>>()?;
+            Ok(draw(self.data, &Vec::from_iter(models.iter().map(Spec::to_string).zip(&scores))))
+        };
+        match plot.kind {
+            Kind::Regions => regions::regions(self, plot, &models),
+            Kind::Voronoi => regions::voronoi(self, plot, &models),
+            Kind::Density => density::density(self, plot, &models),
+            Kind::K => k::against_k(self, &models),
+            Kind::Learning => learning::learning(self, &models),
+            Kind::Dimensions => dimensions::dimensions(self, &models),
+            Kind::Confusion => from_held_out(confusion::of_held_out),
+            Kind::Roc => from_held_out(roc),
+            Kind::Calibration => from_held_out(calibration),
+        }
+    }
+
+    fn check(self, Plot { kind, models, x, y }: &Plot) -> Result<()> {
+        let (target, classes) = (self.data.target(), self.data.classes().len());
+        let has_plane = matches!(kind, Kind::Regions | Kind::Voronoi | Kind::Density);
+        let fault = match kind {
+            _ if classes == 1 => return Err(Error::OneClass(self.data.classes()[0].clone())),
+            _ if !has_plane && (x.is_some() || y.is_some()) => {
+                "has axes of its own; leave out --x and --y".to_owned()
+            }
+            _ if x.is_some() && x == y => "needs two different columns for --x and --y".to_owned(),
+            _ if models.len() > MOST_MODELS => format!("has room for {MOST_MODELS} models"),
+            Kind::Density | Kind::Confusion | Kind::Roc if classes == 0 => {
+                format!("needs classes, and {target:?} holds amounts; try regions or calibration")
+            }
+            _ if (has_plane || *kind == Kind::Roc) && classes > MOST_CLASSES => format!(
+                "has room for {MOST_CLASSES} classes, and {target:?} has {classes}; try confusion"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::Setting(format!("the {kind} picture {fault}")))
+    }
+
+    fn score(self, spec: &Spec) -> Result<HeldOut> {
+        nabe::score(self.data, spec, self.settings, self.progress)
+    }
+
+    fn metric(self) -> Metric {
+        self.settings.metric_for(self.data.task())
+    }
+
+    /// Up to `most` of the rows, drawn at random and kept in their order.
+    pub fn sample(self, most: usize, draw: u64) -> Result<Dataset> {
+        let seed = self.settings.seed.wrapping_add(draw);
+        let mut rows = crate::view::sample(self.data.rows(), most, seed);
+        rows.sort_unstable();
+        self.data.select(&rows)
+    }
+
+    /// A sentence for a caption, where a sample is not the whole.
+    pub fn note_sample(self, sample: &Dataset) -> Option<String> {
+        let [part, whole] = [sample, self.data].map(|data| text::count(data.rows()));
+        (part != whole).then(|| format!("This is a random {part} of the {whole} rows."))
+    }
+}
+
+/// A fit that too few rows make impossible is left out of a picture, and does not stop it.
+fn if_rows_suffice<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::TooFewRows { .. } | Error::TooFewToFold(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The size of each of `count` square panels.
+fn square(count: usize) -> [f64; 2] {
+    [if count == 1 { 600.0 } else { 400.0 }; 2]
+}
+
+/// The size of each of `count` panels of curves.
+fn oblong(count: usize) -> [f64; 2] {
+    if count == 1 { [640.0, 380.0] } else { [440.0, 340.0] }
+}
+
+fn is_share(metric: Metric) -> bool {
+    matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy)
+}
+
+/// Curves show accuracy as error, which is what the Bayes error bounds.
+fn as_error(metric: Metric, score: f64) -> f64 {
+    if metric == Metric::Accuracy { 1.0 - score } else { score }
+}
+
+/// An axis for scores that went through [`as_error`].
+fn error_axis(metric: Metric, scores: impl IntoIterator<Item = f64>) -> Axis {
+    let zero = (metric == Metric::Accuracy).then_some(0.0);
+    let range = Axis::span(scores.into_iter().chain(zero), 0.05);
+    match metric {
+        Metric::Accuracy => Axis::shares("error", [range[0].max(-0.02 * range[1]), range[1]]),
+        _ if is_share(metric) => Axis::shares(&metric.to_string(), range),
+        _ => Axis::numbers(&metric.to_string(), range),
+    }
+}
+
+/// A score, or its standard error, to the digits that suit the size of `score`.
+pub(crate) fn written(metric: Metric, value: f64, score: f64) -> String {
+    match metric {
+        _ if is_share(metric) => text::percent(value),
+        Metric::Rmse | Metric::Mae if score > 0.0 => text::number(value, score / 1000.0),
+        _ => text::number(value, 0.001),
+    }
+}

@@ -1,0 +1,50 @@
+//! A finished picture, as SVG or PNG.
+
+use resvg::tiny_skia::{Pixmap, Transform};
+use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree, fontdb};
+
+use crate::draw::{Figure, text};
+
+/// Pixels to each unit of the SVG: sharp on a slide or a dense screen.
+const PNG_SCALE: f32 = 2.0;
+
+/// What [`plot`](crate::plot) draws.
+#[derive(Clone, Debug)]
+pub struct Picture {
+    svg: String,
+    caption: String,
+}
+
+impl Picture {
+    pub(crate) fn new(figure: &Figure) -> Self {
+        Self { svg: figure.titled().into_string(), caption: figure.caption() }
+    }
+
+    /// A whole document that can also stand inside a page: it has no ids and loads nothing.
+    pub fn svg(&self) -> &str {
+        &self.svg
+    }
+
+    /// The text under the picture: how to read it, and what was chosen or left out.
+    pub fn caption(&self) -> &str {
+        &self.caption
+    }
+
+    /// The picture at twice the size of the SVG. The system's fonts are opened only for
+    /// characters that the built-in one lacks.
+    pub fn png(&self) -> Vec<u8> {
+        let mut fonts = fontdb::Database::new();
+        text::FONTS.iter().for_each(|font| fonts.load_font_data(font.to_vec()));
+        if !text::is_covered(&self.svg) {
+            fonts.load_system_fonts();
+        }
+        let resolvers = Resolvers { font: &FontdbResolver::new(|| fonts), ..Resolvers::default() };
+        let tree = Tree::from_str(&self.svg, &Options::default(), &resolvers)
+            .expect("figures are well-formed, with all their text escaped");
+        let pixels = |length: f32| (PNG_SCALE * length).ceil() as u32;
+        let mut canvas = Pixmap::new(pixels(tree.size().width()), pixels(tree.size().height()))
+            .expect("figures have a width and a height");
+        resvg::render(&tree, Transform::from_scale(PNG_SCALE, PNG_SCALE), &mut canvas.as_mut());
+        crate::draw::png(canvas.data(), canvas.width() as usize)
+    }
+}

@@ -1,0 +1,84 @@
+//! The values along one axis.
+
+use nabe::table::{Cells, Column, Labels, MISSING};
+use nabe::{Dataset, Result};
+
+use crate::draw::Axis;
+
+#[derive(Clone)]
+pub enum Sort {
+    Numbers,
+    Dates,
+    /// Values are positions among these names.
+    Categories(Vec<String>),
+}
+
+#[derive(Clone)]
+pub struct Dimension {
+    pub name: String,
+    pub unit: Option<String>,
+    pub sort: Sort,
+    /// One for each row; NaN where the cell is missing.
+    pub values: Vec<f64>,
+}
+
+impl Dimension {
+    pub fn numbers(name: &str, values: Vec<f64>) -> Self {
+        Self { name: name.to_owned(), unit: None, sort: Sort::Numbers, values }
+    }
+
+    pub fn target(data: &Dataset) -> Self {
+        let sort = match data.classes() {
+            [] => Sort::Numbers,
+            classes => Sort::Categories(classes.to_vec()),
+        };
+        Self { sort, ..Self::numbers(data.target(), data.answers().to_vec()) }
+    }
+
+    /// Such values as a column that models can read.
+    pub fn column(&self, values: Vec<f64>) -> Result<Column> {
+        let cells = match &self.sort {
+            Sort::Numbers => Cells::Numbers(values),
+            Sort::Dates => Cells::Dates(values),
+            Sort::Categories(names) => {
+                let code = |value: f64| if value.is_nan() { MISSING } else { value as u32 };
+                Cells::Categories(Labels::new(
+                    names.clone(),
+                    values.into_iter().map(code).collect(),
+                )?)
+            }
+        };
+        Ok(Column::new(&self.name, cells))
+    }
+
+    /// An axis for all the values but far outliers, which would press the rest into a corner.
+    pub fn axis(&self, margin: f64) -> Axis {
+        let title = match &self.unit {
+            Some(unit) => format!("{} ({unit})", self.name),
+            None => self.name.clone(),
+        };
+        let sorted = super::sorted(&self.values);
+        let tail = sorted.len() / 100;
+        let bulk = &sorted[tail..sorted.len() - tail];
+        let [low, high] = match bulk.first() == bulk.last() {
+            true => [f64::MIN, f64::MAX],
+            false => Axis::span(bulk.iter().copied(), 0.5),
+        };
+        let range = Axis::span(sorted.iter().copied().filter(|x| (low..=high).contains(x)), margin);
+        match &self.sort {
+            Sort::Categories(names) => Axis::names(&title, names),
+            Sort::Dates => Axis::dates(&title, range),
+            Sort::Numbers if sorted.iter().all(|value| value.fract() == 0.0) => {
+                Axis::whole_numbers(&title, range)
+            }
+            Sort::Numbers => Axis::numbers(&title, range),
+        }
+    }
+
+    /// The values at which a model is asked: the middle of each pixel, or each category.
+    pub fn steps(&self, axis: &Axis, pixels: usize) -> Vec<f64> {
+        let [low, high] = axis.range;
+        let steps = if let Sort::Categories(names) = &self.sort { names.len() } else { pixels };
+        (0..steps).map(|at| low + (high - low) / steps as f64 * (at as f64 + 0.5)).collect()
+    }
+}
