@@ -23,7 +23,7 @@ pub(super) fn irrelevant(
     job: Job,
 ) -> Result<Vec<Warning>> {
     const FEWEST_ROWS: usize = 100;
-    const SLIGHT: f64 = 0.25;
+    const SLIGHT: f64 = 0.5;
     let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
     let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, job)?;
     let answers = levels(examples.answers.to_vec(), layout.classes == 0);

@@ -1,9 +1,11 @@
 //! `auto`: tune a few neighbour and Bayes models on inner folds, blend their out-of-fold
 //! predictions, and calibrate the result.
 
+mod calibration;
 mod candidates;
 mod pool;
 mod threshold;
+mod words;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +19,8 @@ use crate::progress::Muted;
 use crate::search::Points;
 use crate::spec::Family;
 use crate::stats::normalise;
-use crate::{Progress, Result};
-use pool::Calibration;
+use crate::{Metric, Progress, Result};
+use calibration::Calibration;
 
 /// Larger tables are tuned on a sample of this size.
 const MOST_ROWS: usize = 8000;
@@ -28,7 +30,8 @@ const FOLDS: usize = 5;
 pub(crate) struct Recipe {
     /// The heaviest first.
     pub members: Vec<Member>,
-    calibration: Calibration,
+    /// None for regression.
+    calibration: Option<Calibration>,
     /// Multipliers of the probabilities that move the threshold.
     pub lean: Option<Vec<f64>>,
 }
@@ -40,16 +43,24 @@ pub(crate) struct Member {
 }
 
 pub(crate) fn compose(examples: &Examples, job: Job) -> Result<Recipe> {
-    let folds = sampled_folds(examples, MOST_ROWS, FOLDS, job.seed);
+    let folds =
+        sampled_folds(examples, MOST_ROWS, if examples.is_small() { FOLDS } else { 2 }, job.seed);
     if folds.is_empty() {
         let members = vec![Member { share: 1.0, learned: candidates::fallback(examples, job)? }];
-        return Ok(Recipe { members, calibration: Calibration::default(), lean: None });
+        return Ok(Recipe { members, calibration: None, lean: None });
     }
     let tested =
         examples.select(&folds.iter().flat_map(|fold| &fold.test).copied().collect::<Vec<_>>());
-    let candidates = candidates::all(examples, &folds, &tested, job.hurried(0.8))?;
+    // Squared error is smooth, and it is what the blend minimises; the user's metric sets the threshold.
+    let smooth =
+        job.goal.measuring(if job.goal.classes > 0 { Metric::Brier } else { Metric::Rmse });
+    let candidates =
+        candidates::all(examples, &folds, &tested, Job { goal: &smooth, ..job.hurried(0.7) })?;
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
-    let (shares, calibration, blended) = pool::fit(&outputs, &tested);
+    let shares = pool::shares(&outputs, &tested);
+    let mut blended = pool::blend(&outputs, &shares);
+    let calibration = (job.goal.classes > 0).then(|| Calibration::fit(&blended, &tested));
+    calibration.inspect(|calibration| calibration.apply(&mut blended, job.goal.classes));
     let kept = candidates.into_iter().zip(shares).filter(|(_, share)| *share > 0.0);
     let mut members = kept
         .map(|(candidate, share)| Ok(Member { share, learned: candidate.learn(examples, job)? }))
@@ -66,7 +77,7 @@ impl Recipe {
             .map(|member| Ok(Member { share: member.share, learned: change(&member.learned)? }));
         Ok(Self {
             members: members.collect::<Result<_>>()?,
-            calibration: self.calibration.clone(),
+            calibration: self.calibration,
             lean: self.lean.clone(),
         })
     }
@@ -81,7 +92,7 @@ impl Recipe {
 pub(crate) struct Blend {
     pub members: Vec<Estimator>,
     shares: Vec<f64>,
-    calibration: Calibration,
+    calibration: Option<Calibration>,
     boost: Option<Vec<f64>>,
     classes: usize,
 }
@@ -103,7 +114,7 @@ impl Blend {
         Ok(Self {
             members: members.collect::<Result<_>>()?,
             shares: recipe.members.iter().map(|member| member.share).collect(),
-            calibration: recipe.calibration.clone(),
+            calibration: recipe.calibration.filter(|_| classes > 0),
             boost: ground.boost.map(<[f64]>::to_vec),
             classes,
         })
@@ -116,7 +127,8 @@ impl Blend {
             .map(|member| member.predict(points, &Muted(progress)))
             .collect::<Result<Vec<_>>>()?;
         let outputs: Vec<&[f64]> = outputs.iter().map(Vec::as_slice).collect();
-        let mut blended = pool::apply(&outputs, &self.shares, &self.calibration, self.classes);
+        let mut blended = pool::blend(&outputs, &self.shares);
+        self.calibration.inspect(|calibration| calibration.apply(&mut blended, self.classes));
         if let Some(boost) = &self.boost {
             for row in blended.chunks_exact_mut(self.classes) {
                 row.iter_mut().zip(boost).for_each(|(p, boost)| *p *= boost);

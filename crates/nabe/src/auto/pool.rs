@@ -1,65 +1,99 @@
-//! Blending predictions with non-negative shares that minimise the squared error.
-
-use serde::{Deserialize, Serialize};
+//! Blending predictions, with non-negative shares that minimise the squared error.
 
 use crate::data::Examples;
-use crate::stats::normalise;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Calibration {
-    power: f64,
-    floor: f64,
-}
+/// A member stays only if the blend's squared error would rise by more than this share without it.
+const WORTH: f64 = 0.002;
+/// Shares are pulled toward equal with the strength of this many rows' loss, which steadies them
+/// on small tables.
+const STEADYING: f64 = 4.0;
 
-impl Default for Calibration {
-    fn default() -> Self {
-        Self { power: 1.0, floor: 0.0 }
-    }
-}
-
-pub(super) fn apply(
-    outputs: &[&[f64]],
-    shares: &[f64],
-    calibration: &Calibration,
-    classes: usize,
-) -> Vec<f64> {
-    let mut blended: Vec<f64> = (0..outputs[0].len())
-        .map(|at| outputs.iter().zip(shares).map(|(output, share)| share * output[at]).sum())
-        .collect();
-    for row in blended.chunks_exact_mut(classes.max(1)).filter(|_| classes > 0) {
-        row.iter_mut().for_each(|p| *p = (*p + calibration.floor).powf(calibration.power));
-        normalise(row);
+pub(super) fn blend(outputs: &[&[f64]], shares: &[f64]) -> Vec<f64> {
+    let mut blended = vec![0.0; outputs[0].len()];
+    for (outputs, share) in outputs.iter().zip(shares) {
+        blended.iter_mut().zip(*outputs).for_each(|(sum, output)| *sum += share * output);
     }
     blended
 }
 
-pub(super) fn fit(outputs: &[&[f64]], tested: &Examples) -> (Vec<f64>, Calibration, Vec<f64>) {
-    let (classes, width, count) = (tested.layout.classes, tested.layout.outputs(), outputs.len());
-    let truth = |at: usize| {
-        if classes == 0 {
-            tested.answers[at]
+/// Each prediction's differences from the truth, scaled so that squares carry the row weights.
+fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
+    let width = tested.layout.outputs();
+    let residual = |(at, output): (usize, &f64)| {
+        let row = at / width;
+        let truth = if tested.layout.classes == 0 {
+            tested.answers[row]
         } else {
-            f64::from(tested.class(at / width) == at % width)
-        }
+            f64::from(tested.class(row) == at % width)
+        };
+        tested.weight(row).sqrt() * (output - truth)
     };
-    let product = |a: &[f64], b: &[f64]| {
-        (0..a.len())
-            .map(|at| tested.weight(at / width) * (a[at] - truth(at)) * (b[at] - truth(at)))
-            .sum::<f64>()
-    };
-    let gram: Vec<Vec<f64>> =
-        outputs.iter().map(|a| outputs.iter().map(|b| product(a, b)).collect()).collect();
-    let mut shares = vec![1.0 / count as f64; count];
-    for _ in 0..100 {
-        for (a, b) in (0..count).flat_map(|a| (0..a).map(move |b| (a, b))) {
-            let slope: f64 = (0..count).map(|m| shares[m] * (gram[a][m] - gram[b][m])).sum();
-            let step = (-slope
-                / (gram[a][a] + gram[b][b] - 2.0 * gram[a][b]).max(f64::MIN_POSITIVE))
-            .clamp(-shares[a], shares[b]);
-            (shares[a], shares[b]) = (shares[a] + step, shares[b] - step);
+    outputs.iter().enumerate().map(residual).collect()
+}
+
+pub(super) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
+    residuals(outputs, tested).iter().map(|residual| residual * residual).sum()
+}
+
+/// Shares that add up to 1, with 0 for each candidate that the blend can do without.
+pub(super) fn shares(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
+    let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let products: Vec<Vec<f64>> =
+        residuals.iter().map(|a| residuals.iter().map(|b| product(a, b)).collect()).collect();
+    let least = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
+    let problem = Problem { products, ridge: STEADYING * least / tested.rows() as f64 };
+
+    let mut kept: Vec<usize> = (0..outputs.len()).collect();
+    let (mut shares, best) = problem.solve(&kept);
+    // Where every candidate is nearly perfect, a tiny error must not keep them all.
+    let allowed = best * (1.0 + WORTH)
+        + 1e-4 * WORTH * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
+    while kept.len() > 1 {
+        // Candidates come cheapest first, so between equals the last is dropped.
+        let fewer = kept
+            .iter()
+            .rev()
+            .map(|dropped| kept.iter().copied().filter(|at| at != dropped).collect::<Vec<_>>());
+        let solved = fewer.map(|members| (problem.solve(&members), members));
+        match solved.reduce(|a, b| if b.0.1 < a.0.1 * (1.0 - 1e-9) { b } else { a }) {
+            Some(((found, error), members)) if error <= allowed => {
+                (shares, kept) = (found, members)
+            }
+            _ => break,
         }
     }
-    let calibration = Calibration::default();
-    let blended = apply(outputs, &shares, &calibration, classes);
-    (shares, calibration, blended)
+    shares
+}
+
+struct Problem {
+    /// Of each pair of candidates' residuals.
+    products: Vec<Vec<f64>>,
+    ridge: f64,
+}
+
+impl Problem {
+    /// Moves share between pairs of members until it settles. Also gives the squared error.
+    fn solve(&self, members: &[usize]) -> (Vec<f64>, f64) {
+        const SWEEPS: usize = 60;
+        let Self { products, ridge } = self;
+        let mut shares = vec![0.0; products.len()];
+        members.iter().for_each(|&member| shares[member] = 1.0 / members.len() as f64);
+        let pull = |shares: &[f64], on: usize| {
+            shares.iter().zip(&products[on]).map(|(share, product)| share * product).sum::<f64>()
+        };
+        let pairs = members
+            .iter()
+            .enumerate()
+            .flat_map(|(at, &a)| members[..at].iter().map(move |&b| (a, b)));
+        for (a, b) in std::iter::repeat_n(pairs, SWEEPS).flatten() {
+            let slope = pull(&shares, a) - pull(&shares, b) + ridge * (shares[a] - shares[b]);
+            let curve = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
+            let step =
+                if curve > 0.0 { (-slope / curve).max(-shares[a]).min(shares[b]) } else { 0.0 };
+            (shares[a], shares[b]) = (shares[a] + step, shares[b] - step);
+        }
+        let error = members.iter().map(|&member| shares[member] * pull(&shares, member)).sum();
+        (shares, error)
+    }
 }

@@ -67,7 +67,10 @@ impl Trials {
             k: open.k.or(Some(5)),
             ..open
         };
-        if self.folds.is_empty() || self.folds[0].0.classes[0].moments.mean.is_empty() {
+        if best == open
+            || self.folds.is_empty()
+            || self.folds[0].0.classes[0].moments.mean.is_empty()
+        {
             return Ok(best);
         }
         let (mut merit, mut tried) = (self.merit(&best, job)?, vec![best]);

@@ -38,6 +38,11 @@ impl Examples {
         self.answers.len()
     }
 
+    /// Whether a few copies of the rows are no burden on memory.
+    pub fn is_small(&self) -> bool {
+        self.rows() * self.layout.dense_columns() <= 1 << 22
+    }
+
     pub fn class(&self, row: usize) -> usize {
         self.answers[row] as usize
     }

@@ -142,6 +142,11 @@ impl Goal {
         )
     }
 
+    /// The same, with another metric and no costs.
+    pub fn measuring(&self, metric: Metric) -> Self {
+        Self { metric, costs: None, ..self.clone() }
+    }
+
     /// Each class's prior: as stated, or its share of what the stated ones leave.
     pub fn priors(&self, totals: &[f64]) -> Vec<f64> {
         let mut unstated = totals.to_vec();

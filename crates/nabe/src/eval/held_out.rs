@@ -14,8 +14,6 @@ use crate::stats::{argmax, mean_and_variance};
 use crate::table::Column;
 use crate::{Dataset, Error, Progress, Result, Settings, Spec};
 
-/// Folds run side by side only while their copies of the rows stay this small together.
-const MOST_SHARED_CELLS: usize = 1 << 24;
 /// A test set is scored in this many interleaved parts to find its standard error.
 const TEST_PARTS: usize = 10;
 
@@ -160,8 +158,7 @@ pub(crate) fn out_of_fold(
     job: Job,
     steps: &dyn Progress,
 ) -> Result<HeldOut> {
-    let cells = examples.rows() * examples.layout.dense_columns() * folds.len();
-    let one_by_one = job.deadline.is_some() || cells > MOST_SHARED_CELLS;
+    let one_by_one = job.deadline.is_some() || !examples.is_small();
     let run = |at| of_fold(family, examples, folds, at, job).inspect(|_| steps.advance(1));
     let parts: Vec<HeldOut> = match one_by_one {
         true => (0..folds.len()).map(run).collect::<Result<_>>()?,

@@ -17,7 +17,7 @@ use crate::search::Metric;
 use crate::spec::KnnSpec;
 use crate::stats::Survey;
 
-const STEPS: usize = 100;
+const STEPS: usize = 60;
 const ANCHORS: usize = 64;
 const MOST_REFERENCES: usize = 4096;
 /// References times columns, which keeps wide tables within a second-level cache or so.
@@ -42,7 +42,7 @@ pub(crate) fn learn_relevance(
     let task = Attention::new(spec, examples.select(&sample))?;
     let mut order: Vec<usize> = (0..task.rows.rows()).collect();
     order.shuffle(&mut job.rng(0));
-    let mut descent = Descent::new(columns);
+    let mut descent = Descent::new(columns, order.len());
     let mut anchors = order.iter().copied().cycle();
     for step in 0..STEPS {
         job.progress.check()?;
@@ -198,15 +198,18 @@ struct Descent {
     logs: Vec<f32>,
     momentum: Vec<f32>,
     energy: Vec<f32>,
+    /// How strongly the weights are drawn toward each other: the fewer the rows, the more.
+    kinship: f32,
 }
 
 impl Descent {
-    fn new(columns: usize) -> Self {
+    fn new(columns: usize, rows: usize) -> Self {
         let start = (2.0 / (columns as f32).sqrt()).ln();
         Self {
             logs: vec![start; columns],
             momentum: vec![0.0; columns],
             energy: vec![0.0; columns],
+            kinship: 1.0 / rows as f32,
         }
     }
 
@@ -215,11 +218,14 @@ impl Descent {
     }
 
     fn step(&mut self, slopes: &[f32], step: usize) {
-        const RATE: f32 = 0.15;
-        const PENALTY: f32 = 0.002;
+        const RATE: f32 = 0.3;
+        // Lets a weight that nothing holds up sink.
+        const PENALTY: f32 = 0.0005;
         let (taken, rate) = (step as i32 + 1, RATE * (1.0 - step as f32 / STEPS as f32));
+        let mean = self.logs.iter().sum::<f32>() / self.logs.len() as f32;
         for (column, slope) in slopes.iter().enumerate() {
-            let slope = (slope + PENALTY) * self.logs[column].exp();
+            let slope = (slope + PENALTY) * self.logs[column].exp()
+                + self.kinship * (self.logs[column] - mean).tanh();
             self.momentum[column] += 0.2 * (slope - self.momentum[column]);
             self.energy[column] += 0.05 * (slope * slope - self.energy[column]);
             let size = (self.energy[column] / (1.0 - 0.95f32.powi(taken))).sqrt() + 1e-8;

@@ -1,0 +1,74 @@
+//! Tuning how naive Bayes counts words: smoothing, counts or presence, shapes and pairs.
+
+use super::pool::squared_error;
+use crate::Result;
+use crate::bayes::Trials;
+use crate::data::Examples;
+use crate::eval::Fold;
+use crate::features::{Sort, Tokens};
+use crate::job::Job;
+use crate::spec::{BayesSpec, Density, TextModel};
+
+const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
+/// Pairs make a model several times as large and as slow to load, so they must cut the squared
+/// error by this share.
+const PAIRS_GAIN: f64 = 0.15;
+
+/// The best spec over counts and the best over presence, the better first. With no words there is
+/// only the default, and with no classes there is none.
+pub(super) fn tune(
+    examples: &Examples,
+    folds: &[Fold],
+    tested: &Examples,
+    job: Job,
+) -> Result<Vec<BayesSpec>> {
+    let plain = BayesSpec::new(Density::NaiveBayes);
+    if examples.layout.classes == 0 || !examples.layout.has_sparse {
+        return Ok(Vec::from_iter((examples.layout.classes > 0).then_some(plain)));
+    }
+    let mut found = Vec::new();
+    for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
+        let spec = BayesSpec { presence, ..plain };
+        let trials = Trials::new(&spec, examples, folds, job)?;
+        let error =
+            |spec: &BayesSpec| Ok(squared_error(&trials.predict(spec, job)?.concat(), tested));
+        let mut search = Search { least: error(&spec)?, best: spec, error: &error, job };
+        let has_text = examples.layout.terms.iter().any(|term| term.sort != Sort::Given);
+        search.try_with(0.0, |spec| BayesSpec {
+            tokens: Tokens { shapes: has_text, ..spec.tokens },
+            ..spec
+        })?;
+        for alpha in ALPHAS {
+            search.try_with(0.0, |spec| BayesSpec { alpha, ..spec })?;
+        }
+        search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
+        search.try_with(PAIRS_GAIN, |spec| BayesSpec {
+            tokens: Tokens { pairs: has_text && presence, ..spec.tokens },
+            ..spec
+        })?;
+        found.push((search.least, search.best));
+    }
+    found.sort_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(found.into_iter().map(|found| found.1).collect())
+}
+
+struct Search<'a> {
+    best: BayesSpec,
+    least: f64,
+    error: &'a dyn Fn(&BayesSpec) -> Result<f64>,
+    job: Job<'a>,
+}
+
+impl Search<'_> {
+    /// Keeps a change that cuts the error by more than the share `gain`.
+    fn try_with(&mut self, gain: f64, change: impl Fn(BayesSpec) -> BayesSpec) -> Result<()> {
+        let changed = change(self.best);
+        if changed != self.best && !self.job.is_late() {
+            let error = (self.error)(&changed)?;
+            if error < self.least * (1.0 - gain) {
+                (self.best, self.least) = (changed, error);
+            }
+        }
+        Ok(())
+    }
+}

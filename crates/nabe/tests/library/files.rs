@@ -1,0 +1,123 @@
+//! Model files: every released one opens and predicts as it did, and a damaged one is refused.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use nabe::table::{Cells, Table};
+use nabe::{Error, Model, Roles, Settings};
+
+use crate::support::*;
+
+const KINDS: [(&str, &str); 19] = [
+    ("random", "random"),
+    ("zero-r", "zero-r"),
+    ("random-prior", "random-prior"),
+    ("knn", "knn:relevance=learn,scale=quantile"),
+    ("naive-bayes", "naive-bayes"),
+    ("kernel", "naive-bayes:numeric=kernel"),
+    ("bins", "naive-bayes:numeric=bins"),
+    ("aode", "aode"),
+    ("lda", "lda:categories=joint"),
+    ("qda", "qda"),
+    ("gmm", "gmm:components=2"),
+    ("knn-density", "knn-density"),
+    ("auto", "auto"),
+    ("text-naive-bayes", "naive-bayes:text=bernoulli,ngrams=2,shapes=true"),
+    ("text-knn", "knn:k=3,weights=inverse"),
+    ("text-auto", "auto"),
+    ("regression-mean", "mean"),
+    ("regression-knn", "knn:scale=whiten"),
+    ("regression-auto", "auto"),
+];
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
+fn with_notes() -> Table {
+    let note = |row: usize| {
+        Some(format!(
+            "{} bird, ring {}",
+            ["small loud", "tall", "loud striped"][row / 138],
+            row % 11
+        ))
+    };
+    with_column(penguins(), "note", Cells::Text((0..344).map(note).collect()))
+}
+
+fn queries() -> Table {
+    rows(&with_notes(), [3, 9, 130, 200, 301])
+}
+
+fn fitted(name: &str, spec: &str) -> Model {
+    let mut roles = Roles::default();
+    roles.ignore.extend((!name.starts_with("text")).then(|| "note".into()));
+    roles.target = name.starts_with("regression").then(|| "bill_depth_mm".into());
+    try_fit(
+        &rows(&with_notes(), (1..344).step_by(7).chain([271])),
+        spec,
+        &roles,
+        &Settings::default(),
+    )
+    .unwrap()
+}
+
+#[test]
+fn every_fixture_opens_and_predicts_as_it_did() {
+    for format in fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap().path()) {
+        let stored: BTreeMap<String, Vec<f64>> =
+            serde_json::from_slice(&fs::read(format.join("predictions.json")).unwrap()).unwrap();
+        for (name, expected) in stored {
+            assert_close(
+                &outputs(&Model::load(format.join(format!("{name}.nabe"))).unwrap(), &queries()),
+                &expected,
+                1e-9,
+                &name,
+            );
+        }
+    }
+    assert!(
+        KINDS.iter().all(|(name, _)| fixtures().join(format!("format-1/{name}.nabe")).exists())
+    );
+}
+
+#[test]
+#[ignore = "writes the fixtures of a new format, and refuses to replace any"]
+fn write_fixtures() {
+    let folder = fixtures().join("format-1");
+    fs::create_dir(&folder).unwrap();
+    let write = |(name, spec): (&'static str, &str)| {
+        let model = fitted(name, spec);
+        model.save(folder.join(format!("{name}.nabe"))).unwrap();
+        (name, outputs(&model, &queries()))
+    };
+    fs::write(
+        folder.join("predictions.json"),
+        serde_json::to_string(&BTreeMap::from(KINDS.map(write))).unwrap() + "\n",
+    )
+    .unwrap();
+}
+
+#[test]
+fn saving_changes_no_prediction_and_no_byte() {
+    for (name, spec) in KINDS {
+        let model = fitted(name, spec);
+        let bytes = model.to_bytes().unwrap();
+        let loaded = Model::from_bytes(&bytes).unwrap();
+        assert_eq!(outputs(&loaded, &queries()), outputs(&model, &queries()), "{name}");
+        assert_eq!(loaded.to_bytes().unwrap(), bytes, "{name}");
+    }
+}
+
+#[test]
+fn a_cut_altered_or_newer_file_is_refused() {
+    let bytes = fitted("naive-bayes", "naive-bayes").to_bytes().unwrap();
+    for at in 0..bytes.len() {
+        let mut altered = bytes.clone();
+        altered[at] ^= 4;
+        assert!(Model::from_bytes(&altered).is_err() && Model::from_bytes(&bytes[..at]).is_err());
+    }
+    let newer = [&bytes[..8], &[9, 0, 0, 0], &bytes[12..]].concat();
+    assert!(matches!(Model::from_bytes(&newer), Err(Error::NewerFormat { found: 9, .. })));
+}
