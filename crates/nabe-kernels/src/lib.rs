@@ -7,7 +7,9 @@ pub mod dense;
 mod exact;
 mod isa;
 mod lanes;
+mod order;
 pub mod screen;
 
 pub use exact::{Floats, Fold, Pairs};
 pub use isa::Isa;
+pub use order::sort_short;

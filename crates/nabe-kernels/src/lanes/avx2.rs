@@ -41,6 +41,7 @@ fn with_vnni<T>(body: impl FnOnce() -> T) -> T {
 
 impl<const VNNI: bool> Lanes for Avx2<VNNI> {
     const COUNT: usize = 8;
+    const QUERIES: usize = if VNNI { 6 } else { 4 };
     const TILE: usize = 2;
     // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
     const SIGNED_PEAK: f32 = if VNNI { 127.0 } else { 64.0 };
@@ -55,6 +56,13 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
     instructions! {
         fn splat(value: f32) -> Self { Self(_mm256_set1_ps(value)) }
         fn load(from: &[f32]) -> Self { Self(_mm256_loadu_ps(from[..8].as_ptr())) }
+        fn difference(a: &[f64], b: &[f64]) -> Self {
+            let (a, b) = (a[..8].as_ptr(), b[..8].as_ptr());
+            let low = _mm256_sub_pd(_mm256_loadu_pd(a), _mm256_loadu_pd(b));
+            let high = _mm256_sub_pd(_mm256_loadu_pd(a.add(4)), _mm256_loadu_pd(b.add(4)));
+            Self(_mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)))
+        }
+        fn store(self, to: &mut [f32]) { _mm256_storeu_ps(to[..8].as_mut_ptr(), self.0) }
         fn mul_add(self, factor: Self, term: Self) -> Self {
             Self(_mm256_fmadd_ps(self.0, factor.0, term.0))
         }
@@ -63,12 +71,14 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
         fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
         fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
         fn sum(self) -> f32 {
-            let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let high = _mm256_extractf128_ps::<1>(self.0);
+            let four = _mm_add_ps(_mm256_castps256_ps128(self.0), high);
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         }
         fn largest(self) -> f32 {
-            let four = _mm_max_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let high = _mm256_extractf128_ps::<1>(self.0);
+            let four = _mm_max_ps(_mm256_castps256_ps128(self.0), high);
             let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
         }
@@ -80,8 +90,10 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
             _mm256_storeu_ps(to[..8].as_mut_ptr(), _mm256_permutevar8x32_ps(self.0, order))
         }
         fn store_low_bytes(self, to: &mut [u8]) {
-            let halves = _mm256_shuffle_epi8(_mm256_castps_si256(self.0), _mm256_set1_epi32(0x0c08_0400));
-            let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+            let lowest = _mm256_set1_epi32(0x0c08_0400);
+            let halves = _mm256_shuffle_epi8(_mm256_castps_si256(self.0), lowest);
+            let high = _mm256_extracti128_si256::<1>(halves);
+            let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), high);
             _mm_storel_epi64(to[..8].as_mut_ptr().cast(), bytes)
         }
 
@@ -102,7 +114,8 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
         fn from_32(integers: __m256i) -> Self { Self(_mm256_cvtepi32_ps(integers)) }
         fn from_64(first: __m256i, second: __m256i) -> Self {
             let mixed = _mm256_or_si256(first, _mm256_slli_epi64::<32>(second));
-            Self::from_32(_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)))
+            let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+            Self::from_32(_mm256_permutevar8x32_epi32(mixed, order))
         }
     }
 }

@@ -37,6 +37,13 @@ impl Lanes for Avx512 {
     instructions! {
         fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
         fn load(from: &[f32]) -> Self { Self(_mm512_loadu_ps(from[..16].as_ptr())) }
+        fn difference(a: &[f64], b: &[f64]) -> Self {
+            let (a, b) = (a[..16].as_ptr(), b[..16].as_ptr());
+            let low = _mm512_cvtpd_ps(_mm512_sub_pd(_mm512_loadu_pd(a), _mm512_loadu_pd(b)));
+            let high = _mm512_sub_pd(_mm512_loadu_pd(a.add(8)), _mm512_loadu_pd(b.add(8)));
+            Self(_mm512_insertf32x8::<1>(_mm512_castps256_ps512(low), _mm512_cvtpd_ps(high)))
+        }
+        fn store(self, to: &mut [f32]) { _mm512_storeu_ps(to[..16].as_mut_ptr(), self.0) }
         fn mul_add(self, factor: Self, term: Self) -> Self {
             Self(_mm512_fmadd_ps(self.0, factor.0, term.0))
         }
@@ -50,8 +57,8 @@ impl Lanes for Avx512 {
             _mm512_cmp_ps_mask::<_CMP_LE_OQ>(self.0, other.0).into()
         }
         fn compress(self, mask: u32, to: &mut [f32]) {
-            // Through a register: the form that compresses into memory is microcoded on Zen 4.
-            _mm512_storeu_ps(to[..16].as_mut_ptr(), _mm512_mask_compress_ps(self.0, mask as u16, self.0))
+            // Merging into a register, since the other forms are slow on AMD's cores.
+            Self(_mm512_mask_compress_ps(self.0, mask as u16, self.0)).store(to)
         }
         fn store_low_bytes(self, to: &mut [u8]) {
             let bytes = _mm512_cvtepi32_epi8(_mm512_castps_si512(self.0));

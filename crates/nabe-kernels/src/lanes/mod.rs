@@ -58,7 +58,9 @@ pub(crate) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
     const COUNT: usize;
-    /// Vectors of rows in a tile: with six queries, as many as the registers hold.
+    /// Queries in a tile, up to six.
+    const QUERIES: usize = 6;
+    /// Vectors of rows in a tile: with those queries, as many as the registers hold.
     const TILE: usize;
     /// The largest size of a signed byte that [`Self::add_dots`] multiplies exactly.
     const SIGNED_PEAK: f32 = 127.0;
@@ -70,6 +72,9 @@ pub(crate) trait Lanes:
 
     fn splat(value: f32) -> Self;
     fn load(from: &[f32]) -> Self;
+    /// Subtracts in `f64`, and then narrows.
+    fn difference(a: &[f64], b: &[f64]) -> Self;
+    fn store(self, to: &mut [f32]);
     /// `self * factor + term`, fused or not.
     fn mul_add(self, factor: Self, term: Self) -> Self;
     /// Gives `other` where either is NaN.

@@ -9,6 +9,7 @@ use super::Lanes;
 pub(crate) struct Portable([f32; 4]);
 
 impl Portable {
+    #[inline(always)]
     fn zip(self, other: Self, operation: impl Fn(f32, f32) -> f32) -> Self {
         Self(from_fn(|lane| operation(self.0[lane], other.0[lane])))
     }
@@ -16,6 +17,7 @@ impl Portable {
 
 impl Add for Portable {
     type Output = Self;
+    #[inline(always)]
     fn add(self, other: Self) -> Self {
         self.zip(other, f32::add)
     }
@@ -23,6 +25,7 @@ impl Add for Portable {
 
 impl Sub for Portable {
     type Output = Self;
+    #[inline(always)]
     fn sub(self, other: Self) -> Self {
         self.zip(other, f32::sub)
     }
@@ -30,53 +33,73 @@ impl Sub for Portable {
 
 impl Mul for Portable {
     type Output = Self;
+    #[inline(always)]
     fn mul(self, other: Self) -> Self {
         self.zip(other, f32::mul)
     }
 }
 
-fn byte(bits: &[i32; 4], index: usize) -> u8 {
-    bits[index / 4].to_le_bytes()[index % 4]
-}
-
 impl Lanes for Portable {
     const COUNT: usize = 4;
     const TILE: usize = 2;
+    const QUERIES: usize = 4;
+
     type Bits = [i32; 4];
+
+    #[inline(always)]
 
     fn enter<T>(body: impl FnOnce() -> T) -> T {
         body()
     }
+    #[inline(always)]
     fn splat(value: f32) -> Self {
         Self([value; 4])
     }
+    #[inline(always)]
     fn load(from: &[f32]) -> Self {
         Self(from.as_chunks().0[0])
     }
+    #[inline(always)]
+    fn difference(a: &[f64], b: &[f64]) -> Self {
+        Self(from_fn(|lane| (a[lane] - b[lane]) as f32))
+    }
+    #[inline(always)]
+    fn store(self, to: &mut [f32]) {
+        to[..4].copy_from_slice(&self.0);
+    }
+    #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         self * factor + term
     }
+    #[inline(always)]
     fn min(self, other: Self) -> Self {
         self.zip(other, |a, b| if a < b { a } else { b })
     }
+    #[inline(always)]
     fn max(self, other: Self) -> Self {
         self.zip(other, |a, b| if a > b { a } else { b })
     }
+    #[inline(always)]
     fn abs(self) -> Self {
         Self(self.0.map(f32::abs))
     }
+    #[inline(always)]
     fn sqrt(self) -> Self {
         Self(self.0.map(f32::sqrt))
     }
+    #[inline(always)]
     fn sum(self) -> f32 {
         self.0.iter().sum()
     }
+    #[inline(always)]
     fn largest(self) -> f32 {
         self.0.into_iter().fold(f32::NEG_INFINITY, f32::max)
     }
+    #[inline(always)]
     fn at_most(self, other: Self) -> u32 {
         (0..4).map(|lane| u32::from(self.0[lane] <= other.0[lane]) << lane).sum()
     }
+    #[inline(always)]
     fn compress(self, mask: u32, to: &mut [f32]) {
         let mut kept = 0;
         for (lane, value) in self.0.into_iter().enumerate() {
@@ -84,35 +107,50 @@ impl Lanes for Portable {
             kept += (mask >> lane & 1) as usize;
         }
     }
+    #[inline(always)]
     fn store_low_bytes(self, to: &mut [u8]) {
         to[..4].copy_from_slice(&self.0.map(|value| value.to_bits() as u8));
     }
 
     #[inline(always)]
+
     fn load_bytes(from: &[u8]) -> [i32; 4] {
         from_fn(|lane| i32::from_le_bytes(from[..16].as_chunks().0[lane]))
     }
+    #[inline(always)]
     fn splat_32(value: i32) -> [i32; 4] {
         [value; 4]
     }
+    #[inline(always)]
     fn splat_64(value: i64) -> [i32; 4] {
         from_fn(|lane| (value >> (lane % 2 * 32)) as i32)
     }
     #[inline(always)]
     fn add_dots(sums: [i32; 4], unsigned: [i32; 4], signed: [i32; 4]) -> [i32; 4] {
-        let product = |at| i32::from(byte(&unsigned, at)) * i32::from(byte(&signed, at) as i8);
-        from_fn(|lane| (0..4).fold(sums[lane], |sum, i| sum + product(4 * lane + i)))
+        // Rows lie in the lanes, so the same byte of each makes one operation on the vector.
+        from_fn(|lane| {
+            let product = |shift: u32| {
+                (unsigned[lane] >> shift & 255) * i32::from((signed[lane] >> shift) as i8)
+            };
+            sums[lane] + (product(0) + product(8)) + (product(16) + product(24))
+        })
     }
     #[inline(always)]
     fn add_differences(sums: [i32; 4], a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
-        let difference = |at| i32::from(byte(&a, at).abs_diff(byte(&b, at)));
-        let eight = |start| (start..start + 8).map(difference).sum::<i32>();
-        [sums[0] + eight(0), 0, sums[2] + eight(8), 0]
+        from_fn(|lane| {
+            let difference =
+                |shift: u32| ((a[lane] >> shift & 255) - (b[lane] >> shift & 255)).abs();
+            sums[lane] + (difference(0) + difference(8)) + (difference(16) + difference(24))
+        })
     }
+    #[inline(always)]
     fn from_32(integers: [i32; 4]) -> Self {
         Self(integers.map(|integer| integer as f32))
     }
+    #[inline(always)]
     fn from_64(first: [i32; 4], second: [i32; 4]) -> Self {
-        Self::from_32([first[0], first[2], second[0], second[2]])
+        Self::from_32(
+            [first, second].map(|[a, b, c, d]| [a + b, c + d]).as_flattened().as_chunks().0[0],
+        )
     }
 }

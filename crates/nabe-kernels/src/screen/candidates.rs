@@ -83,6 +83,11 @@ impl Candidates {
         dispatch!(isa, V => bisect::<V>(&self.highs[..self.len.next_multiple_of(V::COUNT)], k))
     }
 
+    #[cfg(test)]
+    pub(super) fn entries(&self) -> impl Iterator<Item = (u32, f32, f32)> {
+        (0..self.len).map(|at| (self.rows[at].to_bits(), self.lows[at], self.highs[at]))
+    }
+
     /// Makes room for `more` rows, and for a whole vector after them.
     #[inline(always)]
     pub(super) fn reserve(&mut self, more: usize) {

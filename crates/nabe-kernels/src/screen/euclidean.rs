@@ -1,5 +1,8 @@
-//! Euclidean distance from dot products. Each point has its own step, and its size is the
-//! squared length of the rounded point.
+//! Euclidean distance from dot products. Each point has its own step.
+//!
+//! A row of error e passes if d ≤ r + e, where r is the limit plus the query's error. For any c,
+//! (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's. So a row's
+//! size is (1 + c) e² − |x|², a query's is |q|², and the quick test is two multiplications.
 
 use super::tile::{Probe, Tiled};
 use super::{LEAST_STEP, ROUNDER, Rounding, Terms};
@@ -9,6 +12,9 @@ pub(super) struct Euclidean;
 
 /// The instructions want one side unsigned, so a row's codes are stored this much higher.
 pub(super) const ROW_SHIFT: f32 = 128.0;
+
+/// The c above. The test is tightest where r / e is near it.
+const PARTING: f32 = 64.0;
 
 /// Rounds to codes within `peak` of `shift`. Also gives their sum, before the shift.
 #[inline(always)]
@@ -35,14 +41,8 @@ fn round<V: Lanes>(offsets: &[f32], peak: f32, shift: f32, codes: &mut [u8]) -> 
     let inexact = (offsets.len() / V::COUNT).saturating_sub(1024) as f32;
     let squares = squares.sum();
     let arithmetic = (squares * (1e-6 + inexact * f32::EPSILON)).sqrt();
-    let error = step * (1.001 * residue.sum().sqrt() + arithmetic);
+    let error = step * (1.005 * residue.sum().sqrt() + arithmetic);
     (Terms { step, size: step * step * squares, error }, sum.sum())
-}
-
-/// The squared distance between the rounded points. A query's step holds the factor −2.
-#[inline(always)]
-fn squared<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> V {
-    (dot * rows.step).mul_add(query.step, query.size + rows.size)
 }
 
 impl Rounding for Euclidean {
@@ -50,7 +50,8 @@ impl Rounding for Euclidean {
 
     #[inline(always)]
     fn round_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Terms<f32> {
-        round::<V>(offsets, 127.0, ROW_SHIFT, codes).0
+        let (terms, _) = round::<V>(offsets, 127.0, ROW_SHIFT, codes);
+        Terms { size: (1.0 + PARTING) * terms.error * terms.error - terms.size, ..terms }
     }
 }
 
@@ -58,7 +59,7 @@ impl Tiled for Euclidean {
     #[inline(always)]
     fn round_query<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Probe {
         let (terms, sum) = round::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
-        Probe { terms: Terms { step: -2.0 * terms.step, ..terms }, bias: (-ROW_SHIFT * sum) as i32 }
+        Probe { terms: Terms { step: 2.0 * terms.step, ..terms }, bias: (-ROW_SHIFT * sum) as i32 }
     }
 
     #[inline(always)]
@@ -77,14 +78,19 @@ impl Tiled for Euclidean {
     }
 
     #[inline(always)]
-    fn within<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>, limit: V) -> u32 {
-        let reach = limit + query.error + rows.error;
-        squared(dot, query, rows).at_most(reach * reach)
+    fn score<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> V {
+        (dot * rows.step).mul_add(query.step, rows.size)
+    }
+
+    #[inline(always)]
+    fn least_score(query: Terms<f32>, limit: f32) -> f32 {
+        query.size - (1.0 + 1.0 / PARTING) * (limit + query.error) * (limit + query.error)
     }
 
     #[inline(always)]
     fn bounds<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> (V, V) {
-        let distance = squared(dot, query, rows).max(V::splat(0.0)).sqrt();
+        let rest = (V::splat(1.0 + PARTING) * rows.error).mul_add(rows.error, query.size);
+        let distance = (rest - Self::score(dot, query, rows)).abs().sqrt();
         let error = query.error + rows.error;
         (distance - error, distance + error)
     }

@@ -2,8 +2,8 @@
 //! query, less that half, is no more than the true difference.
 
 use super::euclidean::{Euclidean, ROW_SHIFT};
-use super::{Batch, Cell, PADDED_ROWS as PANEL, Rounding, Terms, Thin};
-use crate::lanes::Lanes;
+use super::{Batch, Cell, PADDED_ROWS as PANEL, Rounding, Terms, Thin, set_bits};
+use crate::lanes::{Lanes, dispatch};
 
 pub(super) struct Gaps;
 
@@ -32,7 +32,7 @@ pub(super) fn screen(cell: &Cell, p: f64, batch: &mut Batch, queries: &[u32], th
     let mut columns = Vec::with_capacity(stride);
     for &query in queries {
         let point = &batch.points[query as usize * stride..][..stride];
-        cell.offsets(point, &mut batch.offsets);
+        dispatch!(cell.isa, V => cell.offsets::<V>(point, &mut batch.offsets));
         // The slack covers narrowing the offset, and the last bits of the coordinates themselves.
         let slack = |offset: f32, value: f64| 1e-6 * offset.abs() + 1e-15 * value.abs() as f32;
         columns.clear();
@@ -41,13 +41,11 @@ pub(super) fn screen(cell: &Cell, p: f64, batch: &mut Batch, queries: &[u32], th
         for first in (0..cell.rows.len()).step_by(PANEL) {
             // Powers are taken of gaps as shares of the limit, where they matter most.
             let unit = if list.limit.is_finite() { list.limit } else { 1.0 };
-            let (totals, mut within) = cell.isa.vectorise(
+            let (totals, within) = cell.isa.vectorise(
                 #[inline(always)]
                 || totals(cell, first, &columns, p, (unit, list.limit)),
             );
-            while within != 0 {
-                let at = within.trailing_zeros() as usize;
-                within &= within - 1;
+            for at in set_bits(within) {
                 let plain = p == 1.0 || p.is_infinite();
                 let total = f64::from(totals[at]);
                 let low = if plain { total } else { f64::from(unit) * total.powf(1.0 / p) } as f32;
@@ -69,8 +67,8 @@ fn totals(
     p: f64,
     (unit, limit): (f32, f32),
 ) -> ([f32; PANEL], u64) {
-    let panel = &cell.codes[cell.start + first * cell.width..][..PANEL * cell.width];
-    let steps = &cell.terms.step[first..].as_chunks().0[0];
+    let panel = &cell.codes[first * cell.width..][..PANEL * cell.width];
+    let steps = &cell.terms[3 * first..].as_chunks().0[0];
     let (totals, most) = if p.is_infinite() {
         (gather(panel, steps, columns, larger), limit)
     } else if p == 1.0 {

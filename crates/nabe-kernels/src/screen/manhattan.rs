@@ -83,8 +83,13 @@ impl Tiled for Manhattan {
     }
 
     #[inline(always)]
-    fn within<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>, limit: V) -> u32 {
-        Self::bounds(steps, query, rows).0.at_most(limit)
+    fn score<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>) -> V {
+        rows.error - steps.mul_add(query.step, (query.size - rows.size).abs())
+    }
+
+    #[inline(always)]
+    fn least_score(query: Terms<f32>, limit: f32) -> f32 {
+        -(limit + query.error)
     }
 
     #[inline(always)]

@@ -19,6 +19,8 @@ mod tile;
 
 pub use candidates::Candidates;
 
+use std::ops::{Deref, DerefMut};
+
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 use euclidean::Euclidean;
@@ -58,7 +60,7 @@ pub enum Screen {
 }
 
 /// What rounding a point leaves beside its bytes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Terms<T> {
     /// The distance between neighbouring codes.
     step: T,
@@ -66,6 +68,34 @@ struct Terms<T> {
     size: T,
     /// How far rounding moved the point, at most.
     error: T,
+}
+
+/// Values that begin on a cache line.
+#[derive(Debug, Default)]
+struct Aligned<T> {
+    values: Vec<T>,
+    start: usize,
+}
+
+impl<T: Clone> Aligned<T> {
+    /// At least `count` copies of `value`.
+    fn new(value: T, count: usize) -> Self {
+        let values = vec![value; count + 64 / size_of::<T>()];
+        Self { start: values.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>(), values }
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        &self.values[self.start..]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.values[self.start..]
+    }
 }
 
 /// A way to round rows.
@@ -92,11 +122,9 @@ pub struct Cell {
     step: f32,
     /// As in [`Candidates`].
     rows: Vec<f32>,
-    /// NaN for the padding, which so fails every comparison.
-    terms: Terms<Vec<f32>>,
-    /// The panels begin at `start`, on a cache line.
-    codes: Vec<u8>,
-    start: usize,
+    /// Each panel's steps, then its sizes, then its errors. The padding's NaN fails every test.
+    terms: Aligned<f32>,
+    codes: Aligned<u8>,
 }
 
 /// Queries on their way through the cells.
@@ -109,6 +137,7 @@ pub struct Batch {
     offsets: Vec<f32>,
     codes: Vec<u8>,
     probes: Vec<tile::Probe>,
+    totals: Aligned<f32>,
 }
 
 /// Called with a query's number and its list when that is crowded. It may lower the limit.
@@ -135,27 +164,21 @@ impl Cell {
             _ => (centre, 0.0),
         };
         let padded = rows.len().next_multiple_of(PADDED_ROWS);
-        let blank = || vec![f32::NAN; padded];
-        let terms = Terms { step: blank(), size: blank(), error: blank() };
-        let mut numbers = blank();
+        let (terms, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
+        let mut numbers = vec![0.0; padded];
         numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
-        let mut cell = Self {
-            isa,
-            screen,
-            width,
-            origin,
-            step,
-            rows: numbers,
-            terms,
-            codes: vec![],
-            start: 0,
-        };
+        let mut cell = Self { isa, screen, width, origin, step, rows: numbers, terms, codes };
         dispatch!(isa, V => match screen {
             Screen::Euclidean => cell.pack::<V, Euclidean>(rows.len(), point),
             Screen::Manhattan => cell.pack::<V, Manhattan>(rows.len(), point),
             Screen::Minkowski(_) => cell.pack::<V, Gaps>(rows.len(), point),
         });
         cell
+    }
+
+    /// The number of rows, with their padding.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
     }
 
     /// Adds, to the list of each of `queries`, every row that may be within its limit.
@@ -175,18 +198,17 @@ impl Cell {
     #[inline(always)]
     fn pack<V: Lanes, R: Rounding>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
         let (panel, bytes) = (R::panel::<V>(), self.row_bytes::<R>());
-        self.codes = vec![0; self.rows.len() * bytes + 64];
-        self.start = self.codes.as_ptr().addr().wrapping_neg() % 64;
+        self.codes = Aligned::new(0, self.rows.len() * bytes);
         let stride = self.origin.len();
         let (mut values, mut offsets) = (vec![0.0; stride], vec![0.0; stride]);
         let mut codes = vec![0; stride];
         for row in 0..rows {
             point(row, &mut values);
-            self.offsets(&values, &mut offsets);
+            self.offsets::<V>(&values, &mut offsets);
             let Terms { step, size, error } = R::round_row::<V>(&offsets, self.step, &mut codes);
-            (self.terms.step[row], self.terms.size[row], self.terms.error[row]) =
-                (step, size, error);
-            let home = &mut self.codes[self.start + row / panel * panel * bytes..];
+            let terms = &mut self.terms[row / panel * 3 * panel + row % panel..];
+            (terms[0], terms[panel], terms[2 * panel]) = (step, size, error);
+            let home = &mut self.codes[row / panel * panel * bytes..];
             let lines = home.chunks_exact_mut(panel * R::GROUP);
             for (line, group) in lines.zip(codes[..bytes].chunks_exact(R::GROUP)) {
                 line[row % panel * R::GROUP..][..R::GROUP].copy_from_slice(group);
@@ -200,16 +222,21 @@ impl Cell {
 
     /// Subtracts before it narrows, so that a cell far from zero keeps its detail.
     #[inline(always)]
-    fn offsets(&self, point: &[f64], offsets: &mut [f32]) {
-        let pairs = point.as_chunks::<WIDEST>().0.iter().zip(self.origin.as_chunks::<WIDEST>().0);
-        for ((point, origin), offsets) in pairs.zip(offsets.as_chunks_mut::<WIDEST>().0) {
-            let mut narrow = [0.0; WIDEST];
-            for lane in 0..WIDEST {
-                narrow[lane] = (point[lane] - origin[lane]) as f32;
-            }
-            *offsets = narrow;
+    fn offsets<V: Lanes>(&self, point: &[f64], offsets: &mut [f32]) {
+        let pairs = point.chunks_exact(V::COUNT).zip(self.origin.chunks_exact(V::COUNT));
+        for ((point, origin), offsets) in pairs.zip(offsets.chunks_exact_mut(V::COUNT)) {
+            V::difference(point, origin).store(offsets);
         }
     }
+}
+
+#[inline(always)]
+fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = std::num::NonZero::new(word)?.trailing_zeros();
+        word &= word - 1;
+        Some(bit as usize)
+    })
 }
 
 /// The mean of points, with NaN as zero.

@@ -1,17 +1,35 @@
-//! The inner loop: six queries against a panel of rows, with every sum in a register.
+//! The inner loop: a few queries against a panel of rows, with every sum in a register.
+//!
+//! Which rows pass cannot be predicted, so nothing here branches on it. A sweep notes the panels
+//! in which a query has some row, and a second loop turns those notes into candidates.
 
 use std::ops::Range;
 
-use super::{Batch, Candidates, Cell, PADDED_ROWS, Rounding, Terms, Thin};
-use crate::lanes::Lanes;
+use super::{Aligned, Batch, Candidates, Cell, Rounding, Terms, Thin, set_bits};
+use crate::lanes::{Lanes, prefetch};
 
-const QUERIES: usize = 6;
 /// The largest [`Lanes::TILE`].
 const VECTORS: usize = 4;
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
 const CHUNK_BYTES: usize = 16 << 10;
-/// Lists are thinned between chunks, so a chunk is also no longer than this.
-const CHUNK_ROWS: usize = 512;
+/// Nor is a chunk more panels than this, so that a sweep's notes are the bits of one word.
+const CHUNK_PANELS: usize = 8;
+
+/// More bytes than this, asked for at once, only queue up.
+const MOST_AHEAD: usize = 2048;
+
+/// Repeats a block for each query of a group. A loop would move the sums to memory.
+macro_rules! for_each_query {
+    ($q:ident in $count:ident $body:block) => {
+        for_each_query!($q in $count $body 0 1 2 3 4 5)
+    };
+    ($q:ident in $count:ident $body:block $($place:literal)+) => {$(
+        if $place < $count {
+            let $q = $place % $count;
+            $body
+        }
+    )+};
+}
 
 /// A query as one cell sees it.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +51,10 @@ pub(super) trait Tiled: Rounding {
     /// The sums of a panel's `vector`-th set of rows.
     fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V;
 
-    /// Which lower bounds are within `limit`, in as few instructions as can be.
-    fn within<V: Lanes>(total: V, query: Terms<V>, rows: Terms<V>, limit: V) -> u32;
+    /// A quick test: a row within `limit` scores at least [`Self::least_score`].
+    fn score<V: Lanes>(total: V, query: Terms<V>, rows: Terms<V>) -> V;
+
+    fn least_score(query: Terms<f32>, limit: f32) -> f32;
 
     /// The lower and upper bounds.
     fn bounds<V: Lanes>(total: V, query: Terms<V>, rows: Terms<V>) -> (V, V);
@@ -47,104 +67,102 @@ pub(super) fn screen<V: Lanes, T: Tiled>(
     queries: &[u32],
     thin: Thin,
 ) {
-    let Batch { points, lists, offsets, codes, probes } = batch;
+    let Batch { points, lists, offsets, codes, probes, totals } = batch;
     let stride = cell.origin.len();
     codes.resize(codes.len().max(queries.len() * stride), 0);
     probes.clear();
     for (&query, codes) in queries.iter().zip(codes.chunks_exact_mut(stride)) {
-        cell.offsets(&points[query as usize * stride..][..stride], offsets);
+        cell.offsets::<V>(&points[query as usize * stride..][..stride], offsets);
         probes.push(T::round_query::<V>(offsets, cell.step, codes));
     }
-    let chunk = (CHUNK_BYTES / cell.width).clamp(1, CHUNK_ROWS).next_multiple_of(PADDED_ROWS);
+    let panel = T::panel::<V>();
+    let chunk = panel * (CHUNK_BYTES / cell.width / panel).clamp(1, CHUNK_PANELS);
+    let bytes = cell.row_bytes::<T>();
+    let share = (chunk * bytes * V::QUERIES / queries.len().max(1)).min(MOST_AHEAD) / 64 * 64 + 64;
+    let room = queries.len().min(V::QUERIES) * chunk;
+    if totals.len() < room {
+        *totals = Aligned::new(0.0, room);
+    }
     for start in (0..cell.rows.len()).step_by(chunk) {
         let rows = start..cell.rows.len().min(start + chunk);
+        // Each group asks for a share of the next chunk, which may be as far away as main memory.
+        let next = &cell.codes[rows.end * bytes..cell.rows.len().min(rows.end + chunk) * bytes];
+        let mut shares = next.chunks(share);
         let mut at = 0;
         while at < queries.len() {
+            prefetch(shares.next().unwrap_or_default());
+            let left = queries.len() - at;
+            let size = if left >= V::QUERIES { V::QUERIES } else { left.min(2) };
             let group = Group {
-                queries: &queries[at..],
-                probes: &probes[at..],
+                cell,
+                queries: &queries[at..at + size],
+                probes: &probes[at..at + size],
                 codes: &codes[at * stride..],
             };
-            at += match queries.len() - at {
-                QUERIES.. => group.sweep::<V, T, QUERIES>(cell, rows.clone(), lists, thin),
-                2.. => group.sweep::<V, T, 2>(cell, rows.clone(), lists, thin),
-                _ => group.sweep::<V, T, 1>(cell, rows.clone(), lists, thin),
+            let notes = match size {
+                6 => group.sweep::<V, T, 6>(rows.clone(), lists, totals),
+                4 => group.sweep::<V, T, 4>(rows.clone(), lists, totals),
+                2 => group.sweep::<V, T, 2>(rows.clone(), lists, totals),
+                _ => group.sweep::<V, T, 1>(rows.clone(), lists, totals),
             };
+            if notes != 0 {
+                group.collect::<V, T>(notes, start, totals, lists, thin);
+            }
+            at += size;
         }
     }
 }
 
-/// The queries that have yet to pass over a chunk.
+/// Queries that pass over a chunk together.
 struct Group<'a> {
+    cell: &'a Cell,
     queries: &'a [u32],
     probes: &'a [Probe],
     codes: &'a [u8],
 }
 
 impl Group<'_> {
-    /// Screens `rows` for the first `Q` queries, and returns `Q`.
+    /// Writes the totals of `rows` for the `Q` queries. Bit `8 × panel + query` of the notes is set
+    /// where a row may pass.
     #[inline(always)]
     fn sweep<V: Lanes, T: Tiled, const Q: usize>(
         &self,
-        cell: &Cell,
         rows: Range<usize>,
-        lists: &mut [Candidates],
-        thin: Thin,
-    ) -> usize {
+        lists: &[Candidates],
+        totals: &mut [f32],
+    ) -> u64 {
         let (queries, probes) = (&self.queries[..Q], &self.probes[..Q]);
-        let limits: [f32; Q] = std::array::from_fn(|q| lists[queries[q] as usize].limit);
-        let (panel, vectors) = (T::panel::<V>(), T::panel::<V>() / V::COUNT);
-        for first in rows.step_by(panel) {
-            let sums = self.sums::<V, T, Q>(cell, first);
-            let mut terms = [splat(Terms::default()); VECTORS];
-            for vector in 0..vectors {
-                terms[vector] = load(cell, first + vector * V::COUNT);
-            }
-            let mut totals = [[V::splat(0.0); VECTORS]; Q];
-            let mut found = 0_u32;
-            for q in 0..Q {
-                let (query, limit) = (splat(probes[q].terms), V::splat(limits[q]));
-                for vector in 0..vectors {
-                    totals[q][vector] = T::total::<V>(&sums[q], vector);
-                    let mask = T::within(totals[q][vector], query, terms[vector], limit);
-                    found |= u32::from(mask != 0) << (q * VECTORS + vector);
+        let mut least = [0.0; Q];
+        for q in 0..Q {
+            least[q] = T::least_score(probes[q].terms, lists[queries[q] as usize].limit);
+        }
+        let (cell, panel, bytes) = (self.cell, T::panel::<V>(), self.cell.row_bytes::<T>());
+        let mut codes = &cell.codes[rows.start * bytes..];
+        let terms = cell.terms[3 * rows.start..3 * rows.end].chunks_exact(3 * panel);
+        let mut notes = 0;
+        for (at, (terms, totals)) in terms.zip(totals.chunks_exact_mut(Q * panel)).enumerate() {
+            let sums = self.sums::<V, T, Q>(&codes[..panel * bytes]);
+            codes = &codes[panel * bytes..];
+            let mut passed = 0;
+            for_each_query!(q in Q {
+                let (query, mut best) = (splat(probes[q].terms), V::splat(f32::NEG_INFINITY));
+                for vector in 0..panel / V::COUNT {
+                    let total = T::total::<V>(&sums[q], vector);
+                    total.store(&mut totals[q * panel + vector * V::COUNT..]);
+                    best = T::score(total, query, load::<V, T>(terms, vector)).max(best);
                 }
-            }
-            while found != 0 {
-                let bit = found.trailing_zeros() as usize;
-                found &= found - 1;
-                let (q, vector) = (bit / VECTORS, bit % VECTORS);
-                let (list, row) = (&mut lists[queries[q] as usize], first + vector * V::COUNT);
-                let (lows, highs) =
-                    T::bounds(totals[q][vector], splat(probes[q].terms), load(cell, row));
-                list.reserve(V::COUNT);
-                list.extend(
-                    lows.at_most(V::splat(limits[q])),
-                    V::load(&cell.rows[row..]),
-                    lows,
-                    highs,
-                );
-            }
+                passed |= u64::from(V::splat(least[q]).at_most(best) != 0) << q;
+            });
+            notes |= passed << (8 * at);
         }
-        for &query in queries {
-            let list = &mut lists[query as usize];
-            if list.len() >= list.crowded {
-                thin(query as usize, list);
-            }
-        }
-        Q
+        notes
     }
 
-    /// The integer sums between `Q` queries and the panel that starts at row `first`.
+    /// The integer sums between `Q` queries and a panel.
     #[inline(always)]
-    fn sums<V: Lanes, T: Tiled, const Q: usize>(
-        &self,
-        cell: &Cell,
-        first: usize,
-    ) -> [[V::Bits; VECTORS]; Q] {
-        let (bytes, stride) = (cell.row_bytes::<T>(), cell.origin.len());
-        let panel = &cell.codes[cell.start + first * bytes..][..T::panel::<V>() * bytes];
-        assert!(bytes <= stride && Q * stride <= self.codes.len());
+    fn sums<V: Lanes, T: Tiled, const Q: usize>(&self, panel: &[u8]) -> [[V::Bits; VECTORS]; Q] {
+        let (bytes, stride) = (panel.len() / T::panel::<V>(), self.cell.origin.len());
+        assert!(T::GROUP <= bytes && bytes <= stride && Q * stride <= self.codes.len());
         let mut sums = [[V::splat_32(0); VECTORS]; Q];
         for q in 0..Q {
             sums[q] = [V::splat_32(self.probes[q].bias); VECTORS];
@@ -165,19 +183,66 @@ impl Group<'_> {
         }
         sums
     }
+
+    /// Adds the rows that pass to their lists, from a sweep that began at row `start`.
+    #[inline(always)]
+    fn collect<V: Lanes, T: Tiled>(
+        &self,
+        notes: u64,
+        start: usize,
+        totals: &[f32],
+        lists: &mut [Candidates],
+        thin: Thin,
+    ) {
+        let panel = T::panel::<V>();
+        for note in set_bits(notes) {
+            let (first, q) = (start + note / 8 * panel, note % 8);
+            let totals = &totals[(note / 8 * self.queries.len() + q) * panel..][..panel];
+            let (terms, rows) =
+                (&self.cell.terms[3 * first..][..3 * panel], &self.cell.rows[first..][..panel]);
+            let (list, query) = (&mut lists[self.queries[q] as usize], self.probes[q].terms);
+            list.reserve(panel);
+            let (least, limit) =
+                (V::splat(T::least_score(query, list.limit)), V::splat(list.limit));
+            let mut vectors = 0;
+            for vector in 0..panel / V::COUNT {
+                let score = T::score(
+                    V::load(&totals[vector * V::COUNT..]),
+                    splat(query),
+                    load::<V, T>(terms, vector),
+                );
+                vectors |= u64::from(least.at_most(score) != 0) << vector;
+            }
+            for vector in set_bits(vectors) {
+                let (lows, highs) = T::bounds(
+                    V::load(&totals[vector * V::COUNT..]),
+                    splat(query),
+                    load::<V, T>(terms, vector),
+                );
+                list.extend(lows.at_most(limit), V::load(&rows[vector * V::COUNT..]), lows, highs);
+            }
+        }
+        for &query in self.queries {
+            let list = &mut lists[query as usize];
+            if list.len() >= list.crowded {
+                thin(query as usize, list);
+            }
+        }
+    }
+}
+
+/// One vector's share of a panel's terms.
+#[inline(always)]
+fn load<V: Lanes, T: Tiled>(terms: &[f32], vector: usize) -> Terms<V> {
+    let (at, panel) = (vector * V::COUNT, T::panel::<V>());
+    Terms {
+        step: V::load(&terms[at..]),
+        size: V::load(&terms[at + panel..]),
+        error: V::load(&terms[at + 2 * panel..]),
+    }
 }
 
 #[inline(always)]
 fn splat<V: Lanes>(terms: Terms<f32>) -> Terms<V> {
     Terms { step: V::splat(terms.step), size: V::splat(terms.size), error: V::splat(terms.error) }
-}
-
-#[inline(always)]
-fn load<V: Lanes>(cell: &Cell, row: usize) -> Terms<V> {
-    let Terms { step, size, error } = &cell.terms;
-    Terms {
-        step: V::load(&step[row..]),
-        size: V::load(&size[row..]),
-        error: V::load(&error[row..]),
-    }
 }

@@ -7,6 +7,7 @@ use nabe_kernels::screen::{LARGEST, MAX_WIDTH, SMALLEST, Screen};
 use nabe_kernels::{Floats, Isa};
 use rayon::prelude::*;
 
+use super::axes::{self, Axes};
 use super::shortlist::{Gauge, Sight};
 use super::space::{Ruler, floats};
 use super::{Metric, Points, Space, UNSEEN};
@@ -16,6 +17,9 @@ use crate::table::MISSING;
 const MOST_INDICATORS: u32 = 48;
 /// Rows that set the unit.
 const SAMPLE: usize = 31;
+
+/// With fewer rows, a tree has too few leaves to skip any.
+const ROWS_FOR_AXES: usize = 8192;
 
 /// The coordinates of one category.
 struct Indicators {
@@ -50,6 +54,8 @@ pub(super) struct Chart {
     total_share: f64,
     /// Whether the coordinates hold everything that sets the indexed rows apart.
     faithful: bool,
+    /// What the tree splits along, where that is not the coordinates.
+    axes: Option<Axes>,
 }
 
 impl Chart {
@@ -78,12 +84,47 @@ impl Chart {
             categories.push(Indicators { start, values, has_missing, weight });
         }
         let (metric, total_share) = (space.metric, space.gower_shares.iter().sum());
-        let mut chart =
-            Self { metric, isa, weights, categories, owners, unit: 1.0, total_share, faithful };
+        let mut chart = Self {
+            metric,
+            isa,
+            weights,
+            categories,
+            owners,
+            unit: 1.0,
+            total_share,
+            faithful,
+            axes: None,
+        };
         if metric != Metric::Cosine {
             chart.unit = chart.typical_size(points).recip().clamp(1e-290, 1e290);
         }
-        (1..=MAX_WIDTH).contains(&chart.width()).then_some(chart)
+        if !(1..=MAX_WIDTH).contains(&chart.width()) {
+            return None;
+        }
+        if chart.screen() == Screen::Euclidean
+            && chart.width() > 2 * axes::COUNT
+            && points.rows() >= ROWS_FOR_AXES
+        {
+            chart.axes = chart.find_axes(points, space);
+        }
+        Some(chart)
+    }
+
+    fn find_axes(&self, points: &Points, space: &Space) -> Option<Axes> {
+        // Even places first, so that both halves of the sample span the table.
+        let places = (0..2).flat_map(|odd| (odd..axes::SAMPLE).step_by(2));
+        let rows: Vec<_> = places.map(|i| i * points.rows() / axes::SAMPLE).collect();
+        let (chosen, mut sample) = (points.select(&rows), vec![0.0; rows.len() * self.width()]);
+        let placed = self.place(&chosen, space);
+        sample
+            .chunks_exact_mut(self.width())
+            .enumerate()
+            .for_each(|(row, point)| placed.write(row, point));
+        Axes::find(sample, self.width(), self.isa)
+    }
+
+    pub fn has_axes(&self) -> bool {
+        self.axes.is_some()
     }
 
     pub fn width(&self) -> usize {
@@ -122,7 +163,20 @@ impl Chart {
             (Metric::Cosine, rows) => (0..rows).into_par_iter().map(factor).collect(),
             _ => Vec::new(),
         };
-        Placed { chart: self, points, numbers: floats(&points.numbers), factors }
+        let numbers = floats(&points.numbers);
+        let mut placed = Placed { chart: self, points, numbers, factors, projections: Vec::new() };
+        if let Some(axes) = &self.axes {
+            let blank = || vec![0.0; self.width()];
+            let project = |point: &mut Vec<f64>, row| {
+                placed.write(row, point);
+                axes.project(point)
+            };
+            placed.projections = match points.rows() {
+                1 => vec![project(&mut blank(), 0)],
+                rows => (0..rows).into_par_iter().map_init(blank, project).collect(),
+            };
+        }
+        placed
     }
 
     /// The median, over some rows, of the largest coordinate.
@@ -149,6 +203,8 @@ pub(super) struct Placed<'a> {
     numbers: Floats<'a>,
     /// Under cosine, what brings each row to length 1.
     factors: Vec<f64>,
+    /// Where the chart has axes, each row along them.
+    pub projections: Vec<[f64; axes::COUNT]>,
 }
 
 /// Clamping only shortens distances. NaN stays.
@@ -163,8 +219,12 @@ impl Placed<'_> {
         self.factors.contains(&0.0)
     }
 
-    #[inline]
-    pub fn coordinate(&self, row: usize, axis: usize) -> f64 {
+    /// Where a row lies along one of the tree's axes.
+    #[inline(always)]
+    pub fn key(&self, row: usize, axis: usize) -> f64 {
+        if let Some(projection) = self.projections.get(row) {
+            return projection[axis];
+        }
         let Chart { weights, owners, .. } = self.chart;
         match weights.get(axis) {
             Some(&weight) => {
@@ -176,6 +236,16 @@ impl Placed<'_> {
                 if place == Some(axis) { set } else { unset }
             }
         }
+    }
+
+    /// Appends where a row lies along all of the tree's axes.
+    pub fn push_keys(&self, row: usize, keys: &mut Vec<f64>) {
+        if let Some(projection) = self.projections.get(row) {
+            return keys.extend(projection);
+        }
+        let start = keys.len();
+        keys.resize(start + self.chart.width(), 0.0);
+        self.write(row, &mut keys[start..]);
     }
 
     /// Fills the start of `point` with the row's coordinates.
@@ -227,7 +297,8 @@ impl Placed<'_> {
                     || (code == MISSING && category.has_missing)
             });
         // A row within reach is about as large as the query, and so are its rounding errors.
-        Sight { slack: 2.0 * SMALLEST + 4e-15 * size, faithful }
+        let roundings = 16 + if self.chart.has_axes() { self.chart.width() } else { 0 };
+        Sight { slack: 2.0 * SMALLEST + roundings as f64 * f64::EPSILON * size, faithful }
     }
 
     pub fn prefetch(&self, row: usize) {

@@ -1,5 +1,7 @@
 //! Rows made ready for search, and the choice of a path for them.
 
+use std::sync::Mutex;
+
 use nabe_kernels::Isa;
 use nabe_kernels::screen::Screen;
 use rayon::prelude::*;
@@ -120,7 +122,13 @@ impl Index {
             slots.into_par_iter().with_min_len(1024).enumerate().map(ticket).collect();
         queue.par_sort_unstable_by_key(|entry| entry.0.home);
         let size = job.block_size(queue.len());
-        queue.par_chunks_mut(size).try_for_each_init(|| Worker::new(&job), answer)
+        // Each thread keeps one worker, whose buffers have grown to size, and takes blocks in turn.
+        let blocks = Mutex::new(queue.chunks_mut(size));
+        let next = || blocks.lock().ok()?.next();
+        (0..rayon::current_num_threads()).into_par_iter().try_for_each(|_| {
+            let mut worker = Worker::new(&job);
+            std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
+        })
     }
 }
 

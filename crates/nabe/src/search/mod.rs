@@ -4,6 +4,7 @@
 //! few need measuring: [`chart`] gives dense rows coordinates, [`tree`] bounds their distances,
 //! [`inverted`] does so for sparse rows, and [`shortlist`] measures what is left.
 
+mod axes;
 mod chart;
 mod index;
 mod inverted;

@@ -5,8 +5,8 @@
 //! by more than [`TIE`]. Reference distances cost a trip to memory, so they wait until the end
 //! wherever upper bounds can stand in for them.
 
-use nabe_kernels::Isa;
 use nabe_kernels::screen::{Candidates, LARGEST};
+use nabe_kernels::{Isa, sort_short};
 
 use super::space::Ruler;
 use super::{Allow, Hit, Reach, TIE};
@@ -52,11 +52,21 @@ pub(super) struct Judge<'a> {
     gauge: Gauge,
     rows: Vec<u32>,
     distances: Vec<f64>,
+    spare: Vec<Hit>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(ruler: Ruler<'a>, isa: Isa, reach: Reach, allow: Allow<'a>, gauge: Gauge) -> Self {
-        Self { ruler, isa, reach, allow, gauge, rows: Vec::new(), distances: Vec::new() }
+        Self {
+            ruler,
+            isa,
+            reach,
+            allow,
+            gauge,
+            rows: Vec::new(),
+            distances: Vec::new(),
+            spare: Vec::new(),
+        }
     }
 
     /// Starts a query on a shortlist and an empty list.
@@ -92,7 +102,13 @@ impl<'a> Judge<'a> {
             self.narrow(short, list);
         }
         self.settle(short, list);
-        short.hits.sort_unstable_by_key(Hit::rank);
+        sort_short(
+            self.isa,
+            &mut short.hits,
+            &mut self.spare,
+            |hit| hit.distance as f32,
+            Hit::rank,
+        );
         let last = match self.reach {
             Reach::Nearest(k) => short.hits.get(k - 1).map_or(f64::INFINITY, Hit::last_tie),
             Reach::Within(radius) => radius,

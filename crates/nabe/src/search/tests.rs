@@ -26,7 +26,8 @@ const METRICS: [Metric; 9] = [
 /// Makes a number from its column and two uniform draws, the second shared by its row.
 type Shape = fn(usize, f64, f64) -> f64;
 
-const SHAPES: [Shape; 12] = [
+const SHAPES: [Shape; 13] = [
+    |column, u, row| (row * 9.0 + column as f64).sin() + u * 0.1,
     |_, u, _| u - 0.5,
     |_, u, _| (u * 3.0).floor(),
     |_, u, _| f64::from(u < 0.1),
@@ -209,7 +210,7 @@ proptest! {
 fn wide_rows_over_many_leaves_are_exact() {
     let mut rng = TestRng::deterministic_rng(Default::default());
     for (metric, shape) in
-        METRICS[..4].iter().flat_map(|&metric| [0, 3, 10].map(|shape| (metric, shape)))
+        METRICS[..4].iter().flat_map(|&metric| [0, 4, 11].map(|shape| (metric, shape)))
     {
         let case = Case {
             metric,

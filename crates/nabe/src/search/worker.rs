@@ -154,7 +154,9 @@ impl<'a> Worker<'a> {
             }
         };
         let homes: Vec<_> = tickets.iter().map(|ticket| ticket.home).collect();
-        tree.walk(batch, &homes, &mut thin, job.progress)?;
+        let projections = tickets.iter().filter_map(|ticket| placed.projections.get(ticket.query));
+        let projections: Vec<_> = projections.flatten().copied().collect();
+        tree.walk(batch, &homes, &projections, &mut thin, job.progress)?;
         for (at, (short, list)) in
             shortlists.iter_mut().zip(&mut batch.lists).take(tickets.len()).enumerate()
         {
