@@ -1,6 +1,7 @@
 //! Text for a person: lines and aligned tables.
 
 use console::{Alignment, Style, measure_text_width, pad_str};
+use nabe::BayesError;
 use nabe_io::output::printable;
 
 /// Everything that is added has its control codes spelled out.
@@ -139,4 +140,9 @@ pub fn quoted(word: &str) -> String {
 /// A count of rows, which weights may have made a fraction.
 pub fn amount(rows: f64) -> String {
     if rows.fract() == 0.0 { rows.to_string() } else { significant(rows, 4) }
+}
+
+pub fn bayes_error(range: &BayesError) -> String {
+    let (lower, upper) = (percent(range.lower), percent(range.upper));
+    format!("The least possible error is about {lower} to {upper}. {}", range.message)
 }

@@ -29,14 +29,16 @@ pub enum Cause {
     Io(#[from] io::Error),
     #[error(transparent)]
     Table(#[from] nabe::Error),
+    #[error("{error}")]
+    UnknownColumn { error: nabe::Error, known: Vec<String> },
     #[error("there are no rows of data")]
     Empty,
     #[error("this is not {0} text")]
     Undecodable(&'static str),
     #[error("there is no encoding called {0:?}")]
     UnknownEncoding(String),
-    #[error("this row has {found} cells, but the table has {expected} columns")]
-    Ragged { expected: usize, found: usize },
+    #[error("this row has {found} cells, but the table has {expected} columns: {text:?}")]
+    Ragged { expected: usize, found: usize, text: String },
     #[error("a quotation mark opens a cell here and does not close it")]
     OpenQuote,
     #[error("column {column:?} holds {value:?}, which is not {wanted}")]
@@ -47,7 +49,7 @@ pub enum Cause {
     AmbiguousDate { column: String, value: String, patterns: [String; 2] },
     #[error("column {column:?} holds {found}, which nabe cannot use")]
     UnusableColumn { column: String, found: String },
-    #[error("no {what} fits; the file has {}", known.join(", "))]
+    #[error("no {what} fits; the file has {}", listed(known, 30))]
     UnknownPart { what: &'static str, known: Vec<String> },
     #[error("there are {labels} labels for {rows} rows")]
     LabelCount { labels: usize, rows: usize },
@@ -77,7 +79,13 @@ impl Cause {
                 | io::ErrorKind::InvalidInput => "the file is cut short or damaged; copy it again",
                 _ => return None,
             },
-            Self::Table(_) => "check the name; a file with no header has columns c1, c2, …",
+            Self::Table(_) => "give every file the same columns",
+            Self::UnknownColumn { known, .. } => {
+                return Some(format!(
+                    "choose among {}, or set --header, --skip or --sheet",
+                    listed(known, 30)
+                ));
+            }
             Self::Empty => "check the file; if its only line is data, pass --no-header",
             Self::Undecodable(_) | Self::UnknownEncoding(_) => {
                 "name its encoding, as in --encoding windows-1252, shift_jis or utf-16le"
@@ -149,10 +157,13 @@ pub(crate) fn excerpt(value: &str) -> String {
 
 /// The first few of many names, for a message.
 pub(crate) fn some_of<S: AsRef<str>>(names: &[S]) -> String {
-    const SHOWN: usize = 4;
+    listed(names, 4)
+}
+
+fn listed<S: AsRef<str>>(names: &[S], most: usize) -> String {
     let quote = |name: &S| format!("{:?}", excerpt(name.as_ref()));
-    let shown = names.iter().take(SHOWN).map(quote).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(SHOWN) {
+    let shown = names.iter().take(most).map(quote).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(most) {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }

@@ -3,7 +3,7 @@ use nabe::Audit;
 
 use crate::data::Training;
 use crate::failure::{About, Result};
-use crate::page::{Page, counted, percent};
+use crate::page::{Page, bayes_error, counted, percent};
 use crate::terminal::Terminal;
 
 const MOST_FINDINGS: usize = 8;
@@ -35,7 +35,7 @@ fn render(page: &mut Page, audit: &Audit) {
     let (rows, columns) = (counted(audit.rows, "row"), counted(audit.columns.len(), "column"));
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
     page.gap();
-    audit.bayes_error.iter().for_each(|range| page.line(&range.message));
+    audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
     if audit.warnings.is_empty() && audit.suspects.is_empty() {
         page.line("Nothing in the data stands out.");
     }

@@ -8,7 +8,7 @@ use nabe_io::output::Output;
 
 use crate::data::{Rows, Training, save_model};
 use crate::failure::{About, Result};
-use crate::page::{Page, counted, percent, places, quoted, seconds, significant};
+use crate::page::{Page, bayes_error, counted, percent, places, quoted, seconds, significant};
 use crate::terminal::Terminal;
 
 /// The options, each with a value, that `train` does not share.
@@ -65,7 +65,7 @@ impl Flags {
             rank(page, comparison);
             page.gap();
             page.line(&comparison.verdict);
-            comparison.bayes_error.iter().for_each(|range| page.line(&range.message));
+            comparison.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
             page.gap();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
         })
@@ -185,7 +185,16 @@ fn chosen(model: &Ranked) -> String {
         return "(baseline)".to_owned();
     }
     if !model.members.is_empty() {
-        return model.members.iter().map(Spec::name).collect::<Vec<_>>().join(" + ");
+        let mut names: Vec<_> = model.members.iter().map(Spec::name).collect();
+        names.sort_unstable();
+        let family = |same: &[&str]| {
+            if same.len() > 1 {
+                format!("{} ×{}", same[0], same.len())
+            } else {
+                same[0].to_owned()
+            }
+        };
+        return names.chunk_by(|a, b| a == b).map(family).collect::<Vec<_>>().join(" + ");
     }
     let spec = model.spec.to_string();
     let tuned = spec

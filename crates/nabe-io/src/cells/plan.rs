@@ -61,6 +61,10 @@ impl Plan {
         let mut gaps = Vec::new();
         match self.cells(&block.columns[self.position], &mut gaps) {
             Ok(cells) => Ok(Parsed { cells, gaps }),
+            Err(_) if self.forgiving && matches!(self.reading, Reading::Category) => {
+                let blank = (0..block.places.rows()).map(|_| None::<&str>);
+                Ok(Parsed { cells: Cells::Categories(blank.collect()), gaps })
+            }
             Err((row, cause)) => Err(cause).at(&block.places.get(row)),
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use nabe::Warning;
-use nabe::table::{Notation, loose_key};
+use nabe::table::{Kind, Notation, loose_key};
 use rayon::prelude::*;
 
 use super::guess::{Sample, Wanted};
@@ -10,7 +10,7 @@ use super::number::majority;
 use super::plan::{Plan, Reading};
 use crate::block::{Block, Declared, Head, Source};
 use crate::error::At;
-use crate::{Options, Place, Result};
+use crate::{Cause, Options, Place, Result};
 
 /// The plans for one source.
 #[derive(Clone, Default)]
@@ -34,7 +34,11 @@ impl Plans {
         let position = |name: &String| {
             let names = || heads.iter().map(|head| head.name.as_str());
             let found = names().position(|known| known == name);
-            found.ok_or_else(|| nabe::Error::unknown_column(name, names())).at(file)
+            let unknown = || Cause::UnknownColumn {
+                error: nabe::Error::unknown_column(name, names()),
+                known: names().map(str::to_owned).collect(),
+            };
+            found.ok_or_else(unknown).at(file)
         };
         options.required().try_for_each(|name| position(name).map(drop))?;
         let target = match (&options.target, &options.expected) {
@@ -97,18 +101,26 @@ fn wants<'a>(
 ) -> Vec<(usize, Wanted<'a>)> {
     let expected: HashMap<&str, _> =
         options.expected.iter().flatten().map(|column| (column.name.as_str(), column)).collect();
+    // If one is absent, the model needs to see the others: to suggest a spelling, or to take them
+    // by position for an array.
+    let complete = heads.iter().filter(|head| expected.contains_key(head.name.as_str())).count()
+        == expected.len();
+    let spare = options.expected.is_some()
+        && options.sole(Kind::Vector).or(options.sole(Kind::Sparse)).is_none();
     let want = |(position, head): (usize, &Head)| {
         let stated = options.types.iter().rfind(|(name, _)| *name == head.name);
-        let wanted = Wanted {
+        let mut wanted = Wanted {
             expected: expected.get(head.name.as_str()).copied(),
             stated: stated.map(|&(_, kind)| kind),
             target: target == Some(position),
             as_typed: options.all_as_typed || options.as_typed.contains(&head.name),
             ignored: options.ignored.contains(&head.name),
         };
-        let by_default = options.expected.is_none() && head.declared != Declared::Hidden;
-        (by_default || wanted.is_named() || options.reserved.contains(&head.name))
-            .then_some((position, wanted))
+        let asked = wanted.is_named() || options.reserved.contains(&head.name);
+        wanted.ignored |= spare && !asked;
+        let by_default =
+            (options.expected.is_none() || !complete) && head.declared != Declared::Hidden;
+        (by_default || asked).then_some((position, wanted))
     };
     heads.iter().enumerate().filter_map(want).collect()
 }

@@ -240,7 +240,7 @@ impl Relation {
         rows.zeros = self.zeros.iter().map(|zero| rows.grid.store(zero)).collect();
         piece.each_line(&self.file, |line, text| {
             if !text.starts_with('%') {
-                if let Some(weight) = self.row(Words(text), &mut rows)? {
+                if let Some(weight) = self.row(text, &mut rows)? {
                     block.weights.resize(block.places.rows(), 1.0);
                     block.weights.push(weight);
                 }
@@ -260,7 +260,8 @@ impl Relation {
     }
 
     /// Adds a row, and returns its weight if it states one.
-    fn row(&self, mut words: Words, rows: &mut Rows) -> Parse<Option<f64>> {
+    fn row(&self, text: &str, rows: &mut Rows) -> Parse<Option<f64>> {
+        let mut words = Words(text);
         rows.starts.push(rows.entries.0.len());
         rows.grid.spans.extend_from_slice(&rows.zeros);
         limits::CELLS.check(rows.grid.spans.len())?;
@@ -274,8 +275,7 @@ impl Relation {
             return Ok(None);
         }
         if !words.take('{') {
-            let expected = self.attributes.len();
-            return Err(Cause::Ragged { expected, found: expected + words.0.split(',').count() });
+            return Err(self.ragged(self.attributes.len() + words.0.split(',').count(), text));
         }
         match words.word(|c| c == '}')?.and_then(|weight| weight.parse().ok()) {
             Some(weight) if words.take('}') && words.is_done() => Ok(Some(weight)),
@@ -283,13 +283,17 @@ impl Relation {
         }
     }
 
+    fn ragged(&self, found: usize, text: &str) -> Cause {
+        Cause::Ragged { expected: self.attributes.len(), found, text: excerpt(text) }
+    }
+
     fn dense(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
         // Weka parts values at spaces too; with commas about, a space is kept as part of a value.
-        let commas = words.0.contains(',');
+        let (text, commas) = (words.0, words.0.contains(','));
         for (found, attribute) in self.attributes.iter().enumerate() {
             let parted = found > 0 && words.take(',');
             if !parted && words.is_done() {
-                return Err(Cause::Ragged { expected: self.attributes.len(), found });
+                return Err(self.ragged(found, text));
             }
             let word = words.word(|c| matches!(c, ',' | '\t' | '{') || c == ' ' && !commas)?;
             self.set(attribute, word, rows)?;

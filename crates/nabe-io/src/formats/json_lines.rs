@@ -16,9 +16,32 @@ const DEPTH: usize = 4;
 type Keys = IndexSet<String, foldhash::fast::RandomState>;
 type Parse = std::result::Result<(), Cause>;
 
+/// The first line may be a comment or a code fence, and is then refused as that.
 pub fn is_json(head: &str) -> bool {
-    let rest = head.trim_start().trim_start_matches('[').trim_start();
-    rest.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
+    let opens_object = |text: &str| {
+        let rest = text.trim_start().trim_start_matches('[').trim_start();
+        rest.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
+    };
+    let second = head.split_once('\n').filter(|_| head.starts_with(['#', '/', '`']));
+    opens_object(second.map_or(head, |(_, rest)| rest))
+}
+
+/// Python writes `NaN` and `Infinity`, which JSON does not have. They become a null and an overflow.
+fn mended(object: &str) -> Cow<'_, str> {
+    if !object.contains("NaN") && !object.contains("Infinity") {
+        return object.into();
+    }
+    let (mut mended, mut in_string, mut escaped) = (String::new(), false, false);
+    for part in object.split_inclusive('"') {
+        if in_string {
+            mended += part;
+            escaped = part.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count() % 2 == 1;
+        } else {
+            mended += &part.replace("NaN", "null").replace("Infinity", "1e999");
+        }
+        in_string = !in_string || escaped;
+    }
+    mended.into()
 }
 
 pub fn open(text: Text, options: &Options) -> Result<Source> {
@@ -35,7 +58,7 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
             keys.insert(key.to_owned());
             limits::COLUMNS.check(keys.len())
         };
-        each_cell(object, "", DEPTH, &mut add).at(&file.line(line))?;
+        each_cell(&mended(object), "", DEPTH, &mut add).at(&file.line(line))?;
     }
     // A row may leave out any key, so the first rows need not show all of a model's.
     let is_known = options.name_test();
@@ -62,7 +85,7 @@ fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block>
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
         block.places.push_line(file, line);
-        each_cell(object, "", DEPTH, &mut |key, cell| {
+        each_cell(&mended(object), "", DEPTH, &mut |key, cell| {
             match keys.get_index_of(key) {
                 Some(column) => grid.spans[row + column] = grid.store(cell.trim()),
                 None if closed && !cell.is_empty() => {

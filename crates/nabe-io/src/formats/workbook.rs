@@ -53,7 +53,7 @@ fn open(mut book: Sheets<BufReader<File>>, file: &Place, options: &Options) -> R
     Ok(source)
 }
 
-/// The sheet that is asked for, or else the first with a table's worth of cells.
+/// The sheet that is asked for, or else the first with a column that is, or else the first table.
 fn choose(
     book: &mut Sheets<BufReader<File>>,
     options: &Options,
@@ -68,18 +68,31 @@ fn choose(
             None => Err(Cause::UnknownPart { what: "sheet", known }),
         };
     }
+    let is_known = options.name_test();
+    let has_name = |sheet: &Range<Data>| {
+        sheet
+            .rows()
+            .take(30)
+            .flatten()
+            .any(|cell| matches!(cell, Data::String(name) if is_known(name)))
+    };
+    let mut chosen = None;
     for name in &known {
         let sheet = book.worksheet_range(name).map_err(invalid)?;
-        if sheet.height() > 1 || known.len() == 1 {
-            if known.len() > 1 {
-                let message =
-                    format!("read sheet {name:?} of {}; --sheet overrides", some_of(&known));
-                notes.push(Warning::new("sheet", message));
-            }
-            return Ok(sheet);
+        let fits = sheet.height() > 1 && (options.names().next().is_none() || has_name(&sheet));
+        if fits || chosen.as_ref().is_none_or(|(_, first): &(_, Range<Data>)| first.height() < 2) {
+            chosen = Some((name, sheet));
+        }
+        if fits {
+            break;
         }
     }
-    Err(Cause::Empty)
+    let (name, sheet) = chosen.ok_or(Cause::Empty)?;
+    if known.len() > 1 {
+        let message = format!("read sheet {name:?} of {}; --sheet overrides", some_of(&known));
+        notes.push(Warning::new("sheet", message));
+    }
+    Ok(sheet)
 }
 
 /// One line for each row of the sheet, so that a line's number is the row's.

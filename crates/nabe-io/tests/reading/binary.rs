@@ -146,5 +146,5 @@ fn a_sheet_is_found_among_titles_and_notes() {
     assert_eq!(data.places.get(1).to_string(), "t:6");
     let error =
         read_with(&bytes, &options(|options| options.sheet = Some("Fish".into()))).unwrap_err();
-    assert!(error.to_string().ends_with("Sheet1, Birds"));
+    assert!(error.to_string().ends_with("\"Sheet1\", \"Birds\""));
 }

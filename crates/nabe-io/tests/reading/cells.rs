@@ -102,6 +102,7 @@ fn spellings_merge_but_copies_and_numbers_stay_as_typed() {
     assert!(codes(&data).contains(&"spelling"));
     let Cells::Categories(copy) = &data.copies[0].cells else { panic!("copies are categories") };
     assert_eq!(copy.values(), ["New York", "new  york.", "NA"]);
+    assert_eq!(column(&["Zoë", "Zoe\u{308}"]), "x: 'Zoë' 'Zoë'");
     let exact = read_with(text, &options(|options| options.exact_spelling = true)).unwrap();
     assert_eq!(shown(&exact)[0], "city: 'New York' 'new  york.' _");
 }

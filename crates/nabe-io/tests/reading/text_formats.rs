@@ -65,5 +65,7 @@ fn json_lines_may_nest_reorder_and_omit() {
     );
     assert_eq!(shown(&data), ["n: 1 _", "at.v: [1.0, 2.0] [NaN, NaN]", "y: 'é' '1.0'"]);
     assert!(refusal("{\"n\": 1}\n{\"n\": }\n").starts_with("t:2: this is not valid JSON Lines"));
+    let python = read("{\"n\": NaN, \"m\": -Infinity, \"y\": \"\\\"NaN\"}");
+    assert_eq!(shown(&python), ["n: _", "m: -inf", "y: '\"NaN'"]);
     assert!(refusal("[{\"n\": 1}]").contains("jq"));
 }

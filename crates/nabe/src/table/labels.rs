@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexSet;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, Result};
 
@@ -112,7 +113,9 @@ impl<S: AsRef<str>> FromIterator<Option<S>> for Labels {
 pub fn loose_key(value: &str) -> String {
     let value = value.trim();
     let value = value.strip_suffix('.').filter(|rest| !rest.is_empty()).unwrap_or(value);
-    value.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let key = value.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    // An accent may be stored as part of its letter or after it.
+    if key.is_ascii() { key } else { key.nfc().collect() }
 }
 
 /// The text with control and direction codes spelled out, so that it cannot steer a terminal or

@@ -164,7 +164,12 @@ impl Rows {
                 continue;
             }
             if found < self.fewest || cells.iter().skip(self.width).any(|span| !span.is_empty()) {
-                return Err(Cause::Ragged { expected: self.width, found }.at(&self.file.line(line)));
+                return Err(Cause::Ragged {
+                    expected: self.width,
+                    found,
+                    text: excerpt(row.trim()),
+                }
+                .at(&self.file.line(line)));
             }
             if cells[0].len() <= 12 && is_total(splitter.cell(&cells[0])) && block.notes.is_empty()
             {

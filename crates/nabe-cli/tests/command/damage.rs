@@ -1,0 +1,45 @@
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{RngSeed, TestRunner};
+
+use super::*;
+
+/// With its checksum put right, a damaged model meets the checks that stand behind that one.
+#[test]
+fn a_damaged_model_is_refused_or_works() {
+    let desk = Desk::with(&[("f.csv", FRUIT)]);
+    let models = ["knn:k=1", "naive-bayes", "qda", "gmm", "aode"].map(|spec| {
+        desk.ok(&format!("train f.csv --model {spec} -o m"));
+        desk.bytes("m")
+    });
+    let config = ProptestConfig {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let damage = (
+        prop::sample::select(models.to_vec()),
+        any::<Index>(),
+        1..=255u8,
+        prop::bool::weighted(0.9),
+    );
+    let outcome = TestRunner::new(config).run(&damage, |(mut bytes, place, flips, resealed)| {
+        let end = bytes.len() - 4;
+        bytes[place.index(end)] ^= flips;
+        if resealed {
+            let checksum = crc32fast::hash(&bytes[..end]);
+            bytes[end..].copy_from_slice(&checksum.to_le_bytes());
+        }
+        fs::write(desk.path("m"), bytes).unwrap();
+        let run = desk.fed("predict m f.csv", "");
+        prop_assert!(
+            run.status == Some(1) || resealed && run.status == Some(0),
+            "{:?}: {}",
+            run.status,
+            run.err
+        );
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}

@@ -1,0 +1,75 @@
+use super::*;
+
+#[test]
+fn bad_data_names_its_place_its_cause_and_a_fix() {
+    let desk = Desk::with(&[("f.csv", FRUIT), ("costs.csv", ",apple\napple,dear\n")]);
+    desk.ok("train f.csv --model knn:k=1 -o m");
+    let before = desk.bytes("m");
+    for (line, input, expected) in [
+        ("train - -o m", "", "stdin: there are no rows"),
+        ("train absent.csv -o m", "", "absent.csv: No such file"),
+        ("train - -o m", "a,y\n1,u\n2\n3,v\n", "stdin:3: this row has 1 cells"),
+        ("train - -o m", "a,y\n\n1,u\ninf,v\n", "stdin:4: column \"a\" holds infinity"),
+        ("train - -o m --weight w", "a,y,w\n1,u,1\n2,v,-1\n", "stdin:3: column \"w\""),
+        ("train f.csv -o m --target friut", "", "did you mean \"fruit\""),
+        ("train f.csv -o m --model knn:k=9", "", "f.csv: k is 9"),
+        ("train f.csv -o m --cost costs.csv", "", "costs.csv:2: \"dear\" is not a cost"),
+        ("train f.csv -o f.csv", "", "f.csv: this is an input"),
+        ("train absent.csv -o nowhere/m", "", "nowhere/m: No such file"),
+        ("predict m -", "mas,colour\n1,red\n", "did you mean \"mas\""),
+        ("predict m -", "mass,colour\nheavy,red\n", "stdin:2: column \"mass\" holds \"heavy\""),
+        ("predict m f.csv -o m", "", "m: this is an input"),
+        ("predict f.csv m", "", "f.csv: this is not a nabe model"),
+        (
+            "update m - --remove",
+            "mass,colour,fruit\n5,red,apple\n",
+            "stdin:2: the model never learned",
+        ),
+        ("update m -", "mass,colour\n5,red\n", "--label"),
+        ("sample m", "", "cannot generate rows"),
+    ] {
+        let Run { status, out, err } = desk.fed(line, input);
+        assert!(status == Some(1) && out.is_empty(), "{line}: {status:?} {err}");
+        assert!(
+            err.contains(expected) && err.contains("error: ") && err.contains("  fix: "),
+            "{line}: {err}"
+        );
+    }
+    assert_eq!((desk.bytes("m"), desk.bytes("f.csv")), (before, FRUIT.into()));
+}
+
+#[test]
+fn bad_usage_has_its_own_status() {
+    let desk = Desk::with(&[("f.csv", FRUIT)]);
+    for flags in [
+        "--model knm",
+        "--model knn:k=0",
+        "--folds 1",
+        "--type mass=big",
+        "--prior apple=-1",
+        "--metric rmse",
+        "--threads 0",
+    ] {
+        let run = desk.fed(&format!("compare f.csv {flags}"), "");
+        assert_eq!(run.status, Some(2), "{flags}: {}", run.err);
+    }
+}
+
+#[test]
+fn control_codes_in_data_never_reach_a_page_or_a_message() {
+    let hostile = FRUIT.replace("apple", "\x1b[2Japple\u{9b}").replace("mass", "\x1b]0;mass\x07");
+    let desk = Desk::with(&[("f.csv", &hostile)]);
+    for line in [
+        "train f.csv --model naive-bayes -o m",
+        "inspect m",
+        "inspect m --json",
+        "evaluate m f.csv",
+        "train f.csv --target x -o m",
+    ] {
+        let Run { out, err, .. } = desk.fed(line, "");
+        let all = out + &err;
+        assert!(!all.is_empty() && !all.contains(['\x1b', '\x07', '\u{9b}']), "{line}: {all:?}");
+    }
+    assert_eq!(desk.json("inspect m")["classes"][0]["name"], "\x1b[2Japple\u{9b}");
+    assert!(desk.ok("predict m f.csv").contains("\x1b[2Japple"));
+}

@@ -1,0 +1,36 @@
+use super::*;
+
+const LUNCH: &str = "Subject: lunch\nX-Spam-Flag: NO\n\nsoup today\n";
+
+fn mail() -> Desk {
+    Desk::with(&[
+        ("mail/ham/1", LUNCH),
+        ("mail/spam/1", "Subject: prize\nX-Spam-Flag: YES\n\nprize money today\n"),
+        ("mail/notes.txt", "sorted by hand"),
+    ])
+}
+
+#[test]
+fn two_folders_make_a_filter() {
+    let desk = mail();
+    let run = desk.fed("train mail --model naive-bayes -o m", "");
+    assert!(run.status == Some(0) && run.err.contains("notes.txt"), "{}", run.err);
+    // Five words in all: three are ham's and four spam's. Flags and headers count for nothing.
+    let (ham, spam) = (1.0 / 8.0, 3.0 / 9.0);
+    for message in ["A prize, yes!", "X-Spam-Flag: NO\nSubject: prize\n\nno\n"] {
+        assert_close(&desk.probabilities("m", message), &[ham / (ham + spam)]);
+    }
+    assert_eq!(desk.ok("predict m mail/ham --keep file"), "file,prediction\nmail/ham/1,ham\n");
+    assert!(desk.ok("inspect m").contains("words for spam"));
+}
+
+#[test]
+fn a_mistake_can_be_unlearned() {
+    let desk = mail();
+    desk.ok("train mail --model naive-bayes -o m");
+    let before = desk.probabilities("m", "soup");
+    desk.piped("update m - --label spam", LUNCH);
+    assert!(desk.probabilities("m", "soup")[0] < before[0] - 0.1);
+    desk.piped("update m - --label spam --remove", LUNCH);
+    assert_close(&desk.probabilities("m", "soup"), &before);
+}
