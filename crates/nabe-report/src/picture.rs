@@ -30,12 +30,17 @@ impl Picture {
         &self.caption
     }
 
+    /// Whether the built-in font has every character: it covers Latin, Greek, Cyrillic and Hebrew.
+    pub fn is_in_own_font(&self) -> bool {
+        text::is_covered(&self.svg)
+    }
+
     /// The picture at twice the size of the SVG. The system's fonts are opened only for
     /// characters that the built-in one lacks.
     pub fn png(&self) -> Vec<u8> {
         let mut fonts = fontdb::Database::new();
         text::FONTS.iter().for_each(|font| fonts.load_font_data(font.to_vec()));
-        if !text::is_covered(&self.svg) {
+        if !self.is_in_own_font() {
             fonts.load_system_fonts();
         }
         let resolvers = Resolvers { font: &FontdbResolver::new(|| fonts), ..Resolvers::default() };

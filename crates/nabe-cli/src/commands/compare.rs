@@ -7,8 +7,8 @@ use nabe_io::Expected;
 use nabe_io::output::Output;
 
 use crate::data::{Rows, Training, save_model};
-use crate::failure::{About, Result};
 use crate::page::{Page, bayes_error, counted, percent, places, quoted, seconds, significant};
+use crate::failure::{About, Failure, Result};
 use crate::terminal::Terminal;
 
 /// The options, each with a value, that `train` does not share.
@@ -28,6 +28,9 @@ pub struct Flags {
     /// Fit the best model on all the rows, and save it
     #[arg(long, value_name = "MODEL")]
     save: Option<PathBuf>,
+    /// Write the result, with pictures, as one HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -39,7 +42,10 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let (file, mut inputs) = (self.training.place(), self.training.inputs());
         inputs.extend(self.test.iter().chain(&self.test_labels).map(PathBuf::as_path));
-        self.save.iter().try_for_each(|path| Output::check(path, &inputs))?;
+        self.save.iter().chain(&self.report).try_for_each(|path| Output::check(path, &inputs))?;
+        if self.report.is_some() && self.report == self.save {
+            return Err(Failure::usage("--save and --report need different files"));
+        }
         let settings = self.training.learning.settings()?;
         let (data, mut notes) = self.training.dataset(terminal)?;
         terminal.notes(data.warnings());
@@ -59,6 +65,15 @@ impl Flags {
             terminal.working(&format!("fitting {}", comparison.best));
             let best = Model::fit(&data, &comparison.models[0].spec, &settings, terminal);
             save_model(&best.about(&file)?, path)?;
+        }
+        if let Some(path) = &self.report {
+            let words = terminal.arguments[1..].iter().map(|word| quoted(&word.to_string_lossy()));
+            let command = format!("nabe {}", Vec::from_iter(words).join(" "));
+            let name = self.training.data.file_name().filter(|name| *name != "-");
+            let name = name.map_or(file.to_string(), |name| name.display().to_string());
+            let page =
+                nabe_report::report(&data, &comparison, &name, &command, &settings, terminal);
+            Output::create(path, &inputs)?.save(page.about(&file)?.as_bytes())?;
         }
         terminal.report(self.json, &comparison, |page, comparison| {
             self.introduce(page, comparison, &data);

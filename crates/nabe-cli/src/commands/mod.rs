@@ -3,9 +3,11 @@
 mod audit;
 mod compare;
 mod evaluate;
+mod explain;
 mod inspect;
 mod manual;
 mod neighbors;
+mod plot;
 mod predict;
 mod sample;
 mod train;
@@ -28,10 +30,14 @@ pub enum Command {
     Evaluate(evaluate::Flags),
     /// List each row's nearest training rows
     Neighbors(neighbors::Flags),
+    /// Show why a row gets its prediction
+    Explain(explain::Flags),
     /// Show what a model learned
     Inspect(inspect::Flags),
     /// Find what in the data limits any model
     Audit(audit::Flags),
+    /// Draw decision regions, densities and curves, as SVG or PNG
+    Plot(plot::Flags),
     /// Draw new rows from a generative model
     Sample(sample::Flags),
     /// Add rows to a model, or take them out
@@ -56,6 +62,8 @@ impl Command {
             Self::Predict(flags) => flags.run(terminal),
             Self::Evaluate(flags) => flags.run(terminal),
             Self::Neighbors(flags) => flags.run(terminal),
+            Self::Explain(flags) => flags.run(terminal),
+            Self::Plot(flags) => flags.run(terminal),
             Self::Inspect(flags) => flags.run(terminal),
             Self::Audit(flags) => flags.run(terminal),
             Self::Sample(flags) => flags.run(terminal),

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use nabe::inspection::Gaussian;
-use nabe::{Model, Result, Spec};
+use nabe::{Error, Model, Result, Spec};
 
 use super::plane::{Grid, Plane};
 use super::{Plot, Study, oblong, square};
@@ -22,7 +22,10 @@ pub fn density(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     let size = if plane.is_line() { oblong(models.len()) } else { square(models.len()) };
     let draw = |spec| {
         let (model, panel) = plane.fit(spec, size)?;
-        let logs = model.log_joint(&grid.table, study.progress)?;
+        let logs = model.log_joint(&grid.table, study.progress).map_err(|error| match error {
+            Error::Unsupported { .. } => Error::Setting(format!("the density picture needs a Bayes classifier, such as qda, not {spec}")),
+            other => other,
+        })?;
         let top = logs.iter().copied().filter(|log| log.is_finite()).fold(f64::MIN, f64::max);
         let joint = Vec::from_iter(logs.iter().map(|log| (log - top).exp().min(1.0)));
         Ok(if plane.is_line() {

@@ -2,11 +2,12 @@
 
 use nabe::{Result, Spec};
 
-use super::{Study, as_error, error_axis, oblong, written};
+use super::{Kind, Study, as_error, error_axis, oblong, require_knn, written};
 use crate::draw::palette::Marker;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 
 pub fn against_k(study: Study, models: &[Spec]) -> Result<Figure> {
+    require_knn(Kind::K, models)?;
     let metric = study.metric();
     let curves =
         models.iter().map(|spec| nabe::k_curve(study.data, spec, study.settings, study.progress));

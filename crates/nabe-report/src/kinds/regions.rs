@@ -1,10 +1,10 @@
 //! The rows, over what a model predicts at every pixel.
 
-use nabe::{Error, Model, Result, Spec};
+use nabe::{Model, Result, Spec};
 use rayon::prelude::*;
 
 use super::plane::{Grid, Plane};
-use super::{Plot, Study, oblong, square};
+use super::{Kind, Plot, Study, oblong, require_knn, square};
 use crate::draw::palette::{Colour, INK};
 use crate::draw::{Figure, Panel, Pen};
 
@@ -45,9 +45,7 @@ pub fn regions(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
 }
 
 pub fn voronoi(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
-    if let Some(other) = models.iter().find(|spec| spec.name() != "knn") {
-        return Err(Error::Setting(format!("the voronoi picture needs knn, not {other}")));
-    }
+    require_knn(Kind::Voronoi, models)?;
     let sample = study.sample(MOST_CELLS, 0)?;
     let plane = Plane::new(Study { data: &sample, ..study }, plot, 2, MARGIN)?;
     let grid = plane.grid(CELL_PIXELS)?;

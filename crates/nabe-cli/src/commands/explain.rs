@@ -1,0 +1,231 @@
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use console::Style;
+use nabe::Model;
+use nabe::explanation::{Answer, Evidence, Explanation, Neighbor};
+use nabe::table::{Cells, Column, Kind, Table};
+
+use crate::data::{Rows, load_model};
+use crate::failure::{About, Failure, Result};
+use crate::flags::Reading;
+use crate::page::{Page, percent, significant};
+use crate::terminal::Terminal;
+
+const MOST_CLASSES: usize = 5;
+const MOST_REASONS: usize = 15;
+/// For each member of a blend.
+const FEWER_REASONS: usize = 5;
+/// The longest bar, in characters.
+const BAR: f64 = 20.0;
+
+#[derive(Args)]
+#[command(mut_arg("id", |id| id.value_name("VALUE").help("Explain the row of this name").help_heading(None).conflicts_with_all(["row", "text"])))]
+pub struct Flags {
+    /// A model file, from train or compare --save
+    model: PathBuf,
+    /// A file, a folder, or - for standard input
+    #[arg(required_unless_present = "text", conflicts_with = "text")]
+    data: Option<PathBuf>,
+    /// Explain this row, counting from 1
+    #[arg(long, value_name = "N", conflicts_with = "text")]
+    row: Option<NonZero<usize>>,
+    /// Explain this text, for a model that reads text
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// The column in which --id is looked up [default: the one that named the training rows]
+    #[arg(long, value_name = "COL", requires = "id")]
+    id_column: Option<String>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let model = load_model(&self.model)?;
+        let explanation = match &self.data {
+            Some(path) => self.explain_row(&model, path, terminal)?,
+            None => model
+                .explain(&text_row(&model, self.text.as_deref())?, 0)
+                .about(&nabe_io::Place::file("--text"))?,
+        };
+        terminal.report(self.json, &explanation, |page, explanation| {
+            page.heading(format!("{} is {}", model.target(), outcome(explanation)));
+            page.styled(Style::new().dim(), format!("by {}", explanation.spec));
+            probabilities(page, explanation);
+            reasons(page, explanation, MOST_REASONS);
+        })
+    }
+
+    fn explain_row(&self, model: &Model, path: &Path, terminal: &Terminal) -> Result<Explanation> {
+        let mut options = self.reading.options();
+        options.expected = Some(model.features().into_iter().map(Into::into).collect());
+        options.target.get_or_insert_with(|| model.target().to_owned());
+        (options.no_target, options.as_typed) = (true, Vec::new());
+        if self.reading.id.is_some() {
+            let fault = "the training rows had no names; give --id-column COL, or --row N";
+            let column = self.id_column.as_ref().or(model.roles().id.as_ref());
+            options.copied.push(column.ok_or_else(|| Failure::usage(fault))?.clone());
+        }
+        let mut rows = Rows::read(path, &options, terminal)?;
+        let row = match (&self.reading.id, self.row) {
+            (Some(name), _) => named_row(&rows.copies, name, path)?,
+            (_, Some(row)) => row.get() - 1,
+            _ if rows.table.rows() <= 1 => 0,
+            _ => {
+                return Err(Failure::usage("say which row to explain, with --row N or --id VALUE"));
+            }
+        };
+        rows.give(|table| {
+            let explanation = model.explain(&table, row)?;
+            terminal.notes(&model.predict(&table.select(&[row]), &())?.warnings);
+            Ok(explanation)
+        })
+    }
+}
+
+fn named_row(names: &Table, name: &str, path: &Path) -> Result<usize> {
+    let Column { name: column, cells, .. } = &names.columns()[0];
+    let has_name = |&row: &usize| match cells {
+        Cells::Categories(labels) | Cells::Text(labels) => labels.get(row) == Some(name),
+        Cells::Numbers(numbers) => name.parse() == Ok(numbers[row]),
+        _ => false,
+    };
+    let fault = match Vec::from_iter((0..names.rows()).filter(has_name).take(2))[..] {
+        [row] => return Ok(row),
+        [first, second] => format!("rows {} and {} both have", first + 1, second + 1),
+        _ => "no row has".to_owned(),
+    };
+    let message = format!("{}: {fault} {name:?} in column {column:?}", nabe_io::Place::of(path));
+    Err(Failure::data(message, "check the name, or give the row's number with --row"))
+}
+
+/// A row with this text, whose other cells are missing.
+fn text_row(model: &Model, text: Option<&str>) -> Result<Table> {
+    let features = model.features();
+    if features.iter().filter(|feature| feature.kind == Kind::Text).count() != 1 {
+        return Err(Failure::usage(
+            "--text needs a model with one column of text; give DATA and --row for this one",
+        ));
+    }
+    let columns = features.into_iter().map(|feature| {
+        let cells = match feature.kind {
+            Kind::Text => Cells::Text([text].into_iter().collect()),
+            Kind::Category => Cells::Categories([None::<&str>].into_iter().collect()),
+            Kind::Date => Cells::Dates(vec![f64::NAN]),
+            _ => Cells::Numbers(vec![f64::NAN]),
+        };
+        Column::new(feature.name, cells)
+    });
+    Table::new(columns.collect()).about(&nabe_io::Place::file("--text"))
+}
+
+fn answer(answer: &Answer) -> String {
+    match answer {
+        Answer::Amount(amount) => significant(*amount, 5),
+        label => label.to_string(),
+    }
+}
+
+fn outcome(explanation: &Explanation) -> String {
+    let prediction = answer(&explanation.prediction);
+    match explanation.probabilities.get(&prediction) {
+        Some(&probability) => format!("{prediction} ({})", chance(probability)),
+        None => prediction,
+    }
+}
+
+/// Rounding never makes a class look certain or impossible.
+fn chance(probability: f64) -> String {
+    match probability {
+        0.0 | 1.0 | 0.001..=0.999 => percent(probability),
+        ..0.5 => "<0.1%".to_owned(),
+        _ => "99.9%+".to_owned(),
+    }
+}
+
+fn probabilities(page: &mut Page, explanation: &Explanation) {
+    let mut classes = Vec::from_iter(&explanation.probabilities);
+    if classes.len() > 2 {
+        classes.sort_by(|a, b| b.1.total_cmp(a.1));
+        let likeliest = classes.iter().take(MOST_CLASSES);
+        page.gap();
+        page.table(
+            ["class", "probability"],
+            likeliest.map(|&(class, &p)| vec![class.clone(), chance(p)]),
+        );
+        page.rest(classes.len(), MOST_CLASSES, "classes");
+    }
+}
+
+fn reasons(page: &mut Page, explanation: &Explanation, most: usize) {
+    let Explanation { neighbors, evidence: terms, members, versus, .. } = explanation;
+    page.gap();
+    if !neighbors.is_empty() {
+        voters(page, neighbors, most);
+    } else if let (false, Some(versus)) = (terms.is_empty(), versus) {
+        evidence(page, terms, versus, most);
+    } else if members.is_empty() {
+        page.line("This model has no reasons to show for a single row.");
+    }
+    for member in members {
+        let (share, own) = (percent(member.share), &member.reasons);
+        page.heading(format!("{share} of the blend: {} says {}", own.spec, outcome(own)));
+        reasons(page, own, if members.len() > 1 { FEWER_REASONS } else { most });
+    }
+}
+
+fn voters(page: &mut Page, neighbors: &[Neighbor], most: usize) {
+    let row = |neighbor: &Neighbor| {
+        let name = neighbor.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
+        let differences = neighbor.differences.iter().take(2).map(|difference| {
+            format!("{} {} → {}", difference.column, difference.query, difference.neighbor)
+        });
+        vec![
+            format!("{}{name}", neighbor.row),
+            answer(&neighbor.label),
+            significant(neighbor.distance, 3),
+            percent(neighbor.weight),
+            Vec::from_iter(differences).join(", "),
+        ]
+    };
+    let header =
+        ["neighbour", "label", "distance", "vote", "differs most in (this row → neighbour)"];
+    page.table(header, neighbors.iter().take(most).map(row));
+    page.rest(neighbors.len(), most, "neighbours");
+}
+
+/// Terms that are left off are summed in one line, so that the column still adds up.
+fn evidence(page: &mut Page, terms: &[Evidence], [winner, rival]: &[String; 2], most: usize) {
+    let sum = |terms: &[Evidence]| terms.iter().map(|term| term.log_odds).sum::<f64>();
+    let (shown, rest) = terms.split_at(if terms.len() > most + 1 { most } else { terms.len() });
+    let name = |term: &Evidence| match &term.value {
+        Some(value) => format!("{} = {value}", term.feature),
+        None => term.feature.clone(),
+    };
+    let mut lines = Vec::from_iter(shown.iter().map(|term| (name(term), term.log_odds)));
+    lines.extend((!rest.is_empty()).then(|| (format!("{} others", rest.len()), sum(rest))));
+    let longest =
+        lines.iter().map(|line| line.1.abs()).filter(|odds| odds.is_finite()).fold(1.0, f64::max);
+    let row = |(name, odds): (String, f64)| {
+        let (style, side) =
+            if odds < 0.0 { (Style::new().yellow(), rival) } else { (Style::new(), winner) };
+        let bar = "█".repeat((BAR * odds.abs() / longest).min(BAR).round() as usize);
+        (
+            style,
+            vec![
+                name,
+                format!("{odds:.2}"),
+                if odds == 0.0 { String::new() } else { side.clone() },
+                bar,
+            ],
+        )
+    };
+    let total = (Style::new().bold(), vec!["total".into(), format!("{:.2}", sum(terms))]);
+    page.line(format!("Evidence for {winner} against {rival}"));
+    page.styled_table(["", "log odds", "favours", ""], lines.into_iter().map(row).chain([total]));
+}

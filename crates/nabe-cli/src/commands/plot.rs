@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use nabe::Spec;
+use nabe_io::output::Output;
+use nabe_report::{Kind, Plot};
+
+use crate::data::Training;
+use crate::failure::{About, Failure, Result};
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Write to this .svg or .png file, or - for SVG on standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// What to draw
+    #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Kind::NAMES).try_map(|name| name.parse::<Kind>()))]
+    kind: Kind,
+    /// A model to draw, such as knn:k=5; repeat it for more [default: those that suit the kind]
+    #[arg(long, value_name = "SPEC")]
+    model: Vec<Spec>,
+    /// The column along the bottom [default: the most telling, or a projection]
+    #[arg(long, value_name = "COL")]
+    x: Option<String>,
+    /// The column up the side
+    #[arg(long, value_name = "COL")]
+    y: Option<String>,
+    #[command(flatten)]
+    training: Training,
+}
+
+impl Flags {
+    pub fn run(self, terminal: &Terminal) -> Result {
+        let is_png = self.wants_png()?;
+        Output::check(&self.output, &self.training.inputs())?;
+        let settings = self.training.learning.settings()?;
+        let (data, _) = self.training.dataset(terminal)?;
+        terminal.notes(data.warnings());
+
+        let mut plot = Plot::default();
+        (plot.kind, plot.models, plot.x, plot.y) = (self.kind, self.model, self.x, self.y);
+        terminal.working("drawing");
+        let picture =
+            nabe_report::plot(&data, &plot, &settings, terminal).about(&self.training.place())?;
+        terminal.working("drawing");
+        let bytes = if is_png { picture.png() } else { picture.svg().into() };
+        if is_png && !picture.is_in_own_font() {
+            terminal
+                .tell("some letters need this system's fonts; if they show as boxes, write .svg");
+        }
+        terminal.stop_progress();
+        Ok(Output::create(&self.output, &[])?.save(&bytes)?)
+    }
+
+    fn wants_png(&self) -> Result<bool> {
+        match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("png") => Ok(true),
+            Some("svg" | "") => Ok(false),
+            _ => Err(Failure::usage(format!(
+                "{}: a picture is written as .svg or .png",
+                self.output.display()
+            ))),
+        }
+    }
+}
