@@ -41,8 +41,10 @@ def to_json(value: object) -> str:
     return json.dumps(value, default=lambda item: getattr(item, "tolist", lambda: None)())
 
 
-def _unused(name: str, columns: Columns) -> str:
-    return _unused(f"{name}_", columns) if name in columns else name
+def unused(name: object, columns: Columns) -> str:
+    """The name, or else "y", lengthened until no column has it."""
+    name = name if isinstance(name, str) and name else "y"
+    return unused(f"{name}_", columns) if name in columns else name
 
 
 class Estimator(BaseEstimator):
@@ -159,13 +161,24 @@ class Estimator(BaseEstimator):
         roles: dict[str, Any] = {"as_given": True, "unlabelled": answers is None, "weight": None}
         if answers is not None:
             check_lengths(data, answers)
-            name = _unused(name if isinstance(name, str) and name else "y", table)
-            target = name if first else self._header["roles"]["target"]
+            target = unused(name, table) if first else self._header["roles"]["target"]
             table[target], roles["target"], roles["task"] = answers, target, self._task
         if weights is not None:
-            roles["weight"] = _unused("sample_weight", table)
+            roles["weight"] = unused("sample_weight", table)
             table[roles["weight"]] = weights
         return table, roles
+
+    def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
+        """What these rows alone teach under this fit's settings, to be merged with others."""
+        data, answers = self._arrange(self._read(X, first=False)), self._answers(y, False, None)
+        weights = _target.weights(sample_weight, _table.shape(data)[0])
+        table, roles = self._labelled(data, answers, weights, first=False)
+        return self._model.of_shard(table, roles["weight"], n_jobs)
+
+    def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
+        """Take a model that was fitted elsewhere, on the columns and classes already set."""
+        self._model, self._header = model, header
+        self._settle()
 
     def _settle(self) -> None:
         plain = self._names is None and type(self)._arrange is Estimator._arrange
@@ -244,12 +257,7 @@ class Classifier(ClassifierMixin, Predictor):
                     f"was: {self.classes_!r}"
                 )
             codes = _target.encode_among(y, self.classes_)
-        return Labels(self._class_names(), codes)
-
-    def _class_names(self) -> list[str]:
-        return [
-            label.decode() if isinstance(label, bytes) else str(label) for label in self.classes_
-        ]
+        return Labels(_target.names(self.classes_), codes)
 
     def _priors(self, priors: Any) -> list[tuple[str, float]]:
         """Priors in the order of the classes, or by class in a dict, as the settings take them."""
@@ -262,7 +270,7 @@ class Classifier(ClassifierMixin, Predictor):
             raise ValueError("Number of priors must match number of classes.")
         if not (priors >= 0).all() or not 0 < priors.sum() < np.inf:
             raise ValueError("Priors must be non-negative, and not all zero.")
-        return list(zip(self._class_names(), priors / priors.sum(), strict=True))
+        return list(zip(_target.names(self.classes_), priors / priors.sum(), strict=True))
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 from sklearn import naive_bayes as peers
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from . import _table
+from . import _core, _table
 from ._base import Incremental, spec
 from ._bayes import Bayes, Generative
-from ._table import MISSING, Array, Data, Labels
+from ._table import MISSING, Array, Columns, Data, Labels
 
 _LEAST_ALPHA = 1e-10
 _MOST_CODES = 1 << 24
@@ -42,6 +43,9 @@ class _Discrete(Bayes, Incremental):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
         return tags
+
+    def _streams(self) -> bool:
+        return True
 
     def _alpha(self) -> Array:
         alpha = np.asarray(self.alpha, float)
@@ -227,6 +231,11 @@ class BernoulliNB(_Bag):
             members = np.arange(len(self.classes_))[:, None] == answers.codes
             self._gaps = self._gaps + (members * (1.0 if weights is None else weights)) @ gaps
 
+    def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
+        if self._missing(self._queries(X)) is not None:
+            raise ValueError("partitions cannot be merged with missing flags")
+        return super()._of_shard(X, y, sample_weight, n_jobs)
+
     def _obstacle(self) -> str | None:
         if self.binarize:
             return "a threshold other than 0"
@@ -248,6 +257,20 @@ class BernoulliNB(_Bag):
         present, alpha = self.class_count_[:, None] - self._gaps, self._alpha()
         with np.errstate(divide="ignore", invalid="ignore"):
             self.feature_log_prob_ = np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
+
+
+def _as_labels(cells: Labels | Array, least: int, *, only_present: bool = False) -> Labels:
+    """Every code up to the largest is a category, though a query need not list a great many."""
+    if isinstance(cells, Labels):
+        return Labels(cells.values, cells.codes)
+    count = int(np.fmax.reduce(cells, initial=least - 1)) + 1
+    if only_present and count > len(cells):
+        values, codes = _table.factorise(np.floor(cells).tolist())
+        return Labels([_table.spell(value) for value in values], codes)
+    if count > _MOST_CODES:
+        raise ValueError(f"the code {count - 1} is past the limit of {_MOST_CODES}; pass strings")
+    codes = np.where(np.isnan(cells), MISSING, cells).astype(np.uint32)
+    return Labels([str(code) for code in range(count)], codes)
 
 
 class CategoricalNB(Generative, _Discrete):
@@ -280,26 +303,31 @@ class CategoricalNB(Generative, _Discrete):
     def _spec(self) -> str:
         return spec("naive-bayes", alpha=self._alpha(), declared=True)
 
-    def _arrange(self, data: Data) -> Data:
+    def _categories(self, data: Data) -> Columns:
+        """The columns, each of which must hold codes or strings."""
         names = data if isinstance(data, dict) else (f"x{at}" for at in range(data.shape[1]))
+        columns = _table.split(data, names)
+        for name, cells in columns.items():
+            if _table.is_numbers(cells):
+                self._refuse_negative(cells)
+                if np.isinf(cells).any():
+                    raise ValueError(f"column {name!r} holds infinity")
+            elif not isinstance(cells, Labels):
+                raise ValueError(f"column {name!r} holds neither codes nor strings")
+        return columns
+
+    def _queries(self, X: Any) -> Data:
+        check_is_fitted(self)
+        columns = self._categories(self._read(X, first=False))
+        return {name: _as_labels(cells, 1, only_present=True) for name, cells in columns.items()}
+
+    def _arrange(self, data: Data) -> Data:
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.dtype.kind not in "iu" or least.shape not in ((), (self.n_features_in_,)):
             raise ValueError("min_categories is an integer, or one for each feature")
-        columns = _table.split(data, names).items()
-        counts = np.broadcast_to(least, len(columns))
-        return {n: self._codes(n, c, k) for (n, c), k in zip(columns, counts, strict=True)}
-
-    def _codes(self, name: str, cells: Any, least: int) -> Labels:
-        if isinstance(cells, Labels):
-            return Labels(cells.values, cells.codes)
-        if not _table.is_numbers(cells):
-            raise ValueError(f"column {name!r} holds neither codes nor strings")
-        self._refuse_negative(cells)
-        largest = np.fmax.reduce(cells, initial=least - 1)
-        if largest >= _MOST_CODES:
-            raise ValueError(f"column {name!r} holds {largest}, past the limit of codes")
-        codes = np.where(np.isnan(cells), MISSING, cells).astype(np.uint32)
-        return Labels([str(code) for code in range(int(largest) + 1)], codes)
+        columns = self._categories(data)
+        counts = zip(columns, np.broadcast_to(least, len(columns)), strict=True)
+        return {name: _as_labels(columns[name], count) for name, count in counts}
 
     def _restore(self, columns: dict[str, Array]) -> Any:
         coded = (name for name, cells in columns.items() if all(map(str.isdecimal, cells)))

@@ -102,6 +102,9 @@ class NaiveBayes(_Mixed, Incremental):
         keys = {"alpha": self.alpha, "numeric": self.numeric, "ngrams": self.ngrams}
         return spec("naive-bayes", text=self.text, **keys)
 
+    def _streams(self) -> bool:
+        return self.numeric == "gaussian"
+
 
 class AODE(_Mixed, Incremental):
     """Averaged one-dependence estimators, for categories that depend on each other.

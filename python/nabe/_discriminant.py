@@ -92,7 +92,10 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.covariance_ = _toward_diagonal(self._covariances()[1], self.diagonal_)
         most = min(len(self.classes_) - 1, self.means_.shape[1])
         if (self.n_components or 0) > most:
-            raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1).")
+            raise ValueError(
+                "n_components cannot be larger than min(n_features, n_classes - 1), and there are "
+                f"{self.means_.shape[1]} feature(s) and {len(self.classes_)} class(es)"
+            )
         self.xbar_, whitening = self.priors_ @ self.means_, self._whitening()
         apart = (self.means_ - self.xbar_) @ whitening
         _, lengths, axes = np.linalg.svd(

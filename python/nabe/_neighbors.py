@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from . import _table
+from . import _core, _table
 from ._base import Estimator, keys_of, spec
 from ._table import Array, Data
 
@@ -132,6 +132,11 @@ class Searcher(Estimator):
         plain = (keys["scale"], keys["relevance"]) == ("none", "equal")
         stays = plain and keys["distance"] not in ("mahalanobis", "gower")
         return data if stays else _table.dense(data)
+
+    def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
+        self._state_metric()
+        self.n_samples_fit_ = int(model.kept_rows()[-1]) + 1
+        super()._adopt(model, header)
 
     def _settle(self) -> None:
         super()._settle()

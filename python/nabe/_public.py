@@ -1,6 +1,7 @@
 """The names that `nabe` offers."""
 
 from ._auto import AutoClassifier, AutoRegressor
+from ._baselines import DummyClassifier, MeanRegressor
 from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from ._densities import (
     AODE,
@@ -10,24 +11,37 @@ from ._densities import (
     NaiveBayes,
 )
 from ._discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from ._load import load
 from ._neighbors import NearestNeighbors
+from ._results import Audit, Comparison, Picture
+from ._study import audit, bayes_error, compare, plot
 from ._voters import KNeighborsClassifier, KNeighborsRegressor
 
 __all__ = [
     "AODE",
+    "Audit",
     "AutoClassifier",
     "AutoRegressor",
     "BernoulliNB",
     "CategoricalNB",
+    "Comparison",
     "ComplementNB",
+    "DummyClassifier",
     "GaussianMixtureClassifier",
     "GaussianNB",
     "KNNDensityClassifier",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "LinearDiscriminantAnalysis",
+    "MeanRegressor",
     "MultinomialNB",
     "NaiveBayes",
     "NearestNeighbors",
+    "Picture",
     "QuadraticDiscriminantAnalysis",
+    "audit",
+    "bayes_error",
+    "compare",
+    "load",
+    "plot",
 ]

@@ -112,7 +112,14 @@ def _series(series: nw.Series[Any], flags_are_numbers: bool) -> Any:
         return Dates(moments / 86_400e6)
     if dtype in (nw.Categorical, nw.Enum):
         return _labels(*factorise(series.to_list()), nominal=True)
+    if dtype == nw.String and series.null_count() == len(series):
+        return Labels([], np.full(len(series), MISSING, np.uint32))
     return _cells(series.to_list(), flags_are_numbers)
+
+
+def column(cells: Array) -> Any:
+    """One array of any type as a column."""
+    return cells.astype(float) if cells.dtype.kind in "fiu" else _cells(cells, False)
 
 
 def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool) -> Any:
@@ -125,6 +132,8 @@ def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool) -> Any:
         values, codes = factorise(cells)
     except TypeError:
         return np.array(cells, dtype=float)
+    if any(isinstance(value, complex) for value in values):
+        raise ValueError("Complex data not supported")
     if not flags_are_numbers and values and _are(values, bool | np.bool_):
         return _labels(values, codes, nominal=True)
     if _are(values, int | float | Decimal | np.number | np.bool_):

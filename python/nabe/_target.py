@@ -80,6 +80,11 @@ def weights(sample_weight: Any, rows: int) -> Array | None:
     return np.full(rows, given)
 
 
+def names(classes: Array) -> list[str]:
+    """Classes as a model file has them."""
+    return [label.decode() if isinstance(label, bytes) else str(label) for label in classes]
+
+
 def parse(names: list[str], dtype: str | None) -> Array:
     """Classes from their names in a model file. With no type on record, integers are integers."""
     try:

@@ -100,6 +100,10 @@ class _Voter(MultiOutputMixin, Searcher, Predictor):
         elif self._y is not None:
             self._y, self._masses = np.concatenate([self._y, y]), np.append(self._masses, masses)
 
+    def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
+        self._voting = self.n_neighbors, self.weights
+        super()._adopt(model, header)
+
     def _describe(self) -> None:
         tuned = keys_of(self._header.get("tuned", ""))
         names = {own: name for name, own in WEIGHTS.items()}

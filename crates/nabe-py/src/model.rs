@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nabe::table::Table;
 use nabe::{Change, ClassStatistics, Predictions};
-use nabe_io::{Expected, Options};
+use nabe_io::Options;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
@@ -40,10 +40,10 @@ impl Model {
         if self.0.roles().as_given || !data.is_instance_of::<PyDict>() {
             return Ok(table);
         }
-        let expect = |f: nabe::Feature| Expected::new(f.name, f.kind, f.width, f.notation);
         let mut options = Options::default();
         options.target = Some(self.0.target().to_owned());
-        options.expected = Some(self.0.features().into_iter().map(expect).collect());
+        options.no_target = true;
+        options.expected = Some(self.0.features().into_iter().map(Into::into).collect());
         run(data.py(), None, move |_| Ok(table::reread(table, &options)?.table))
     }
 
@@ -208,10 +208,7 @@ impl Model {
     fn header(&self) -> String {
         let model = &self.0;
         let header = json!({
-            "spec": model.spec(),
             "tuned": model.tuned_spec(),
-            "streams": model.spec().streams(),
-            "task": model.task(),
             "classes": model.classes(),
             "columns": model.training_features(),
             "roles": model.roles(),

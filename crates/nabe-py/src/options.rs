@@ -20,6 +20,7 @@ pub fn settings(json: &str) -> Result<Settings> {
     let mut settings: Settings = over_default(json)?;
     let seconds: Option<f64> =
         serde_json::from_value(serde_json::from_str::<Value>(json)?["time_limit"].take())?;
-    settings.time_limit = seconds.map(Duration::try_from_secs_f64).transpose().map_err(refusal)?;
+    let wrong = |_| refusal("time_limit is a number of seconds from 0");
+    settings.time_limit = seconds.map(Duration::try_from_secs_f64).transpose().map_err(wrong)?;
     Ok(settings)
 }

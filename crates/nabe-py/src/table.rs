@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::types::Float64Type;
 use arrow_array::{
-    ArrayRef, FixedSizeListArray, Float64Array, LargeStringArray, RecordBatch,
+    ArrayRef, FixedSizeListArray, Float64Array, Int64Array, LargeStringArray, RecordBatch,
     TimestampMicrosecondArray,
 };
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
@@ -115,7 +115,13 @@ pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data>
 fn arrow(cells: Cells) -> Result<ArrayRef> {
     const MICROSECONDS_A_DAY: f64 = 86_400e6;
     let present = |value: f64| (!value.is_nan()).then_some(value);
+    let is_whole = |&value: &f64| value.is_nan() || value as i64 as f64 == value;
     Ok(match cells {
+        // As integers, so that labels are spelt without a point.
+        Cells::Numbers(values) if values.iter().all(is_whole) => {
+            let whole = |value| present(value).map(|value| value as i64);
+            Arc::new(Int64Array::from_iter(values.into_iter().map(whole)))
+        }
         Cells::Numbers(values) => {
             Arc::new(Float64Array::from_iter(values.into_iter().map(present)))
         }

@@ -18,7 +18,7 @@ pub use target::Task;
 use crate::eval::Goal;
 use crate::features::{Encoder, Field, Layout, Tokens, refuse_infinite};
 use crate::table::{Cells, Column, Table};
-use crate::{Error, Result, Settings, Warning};
+use crate::{Error, Feature, Result, Settings, Warning};
 
 /// Which columns have which job. Start from `Roles::default()`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -154,6 +154,11 @@ impl Dataset {
     /// Every column but the target, and whether it is used.
     pub fn columns(&self) -> &[ColumnUse] {
         &self.columns
+    }
+
+    /// The columns that a table of test rows needs.
+    pub fn features(&self) -> Vec<Feature> {
+        self.encoder.features()
     }
 
     /// What was guessed or left out.

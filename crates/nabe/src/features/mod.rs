@@ -139,6 +139,11 @@ impl Encoder {
         self.fields.iter().map(Field::terms).sum()
     }
 
+    /// The columns that a query needs.
+    pub fn features(&self) -> Vec<Feature> {
+        self.fields.iter().filter(|field| !field.is_constant()).map(Field::feature).collect()
+    }
+
     /// The category fields with their values, in the order of the codes.
     pub fn categories(&self) -> impl Iterator<Item = (&Field, &Dictionary)> {
         self.fields.iter().filter_map(|field| Some((field, field.values()?)))

@@ -165,13 +165,7 @@ impl Model {
 
     /// The columns that a prediction needs.
     pub fn features(&self) -> Vec<Feature> {
-        self.saved
-            .encoder
-            .fields
-            .iter()
-            .filter(|field| !field.is_constant())
-            .map(Field::feature)
-            .collect()
+        self.saved.encoder.features()
     }
 
     /// The columns that an update reads: also those that have been constant so far, which it

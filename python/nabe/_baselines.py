@@ -1,0 +1,86 @@
+"""Estimators that look at no column, to show what a real one must beat."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from sklearn import dummy
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _core, _target
+from ._base import Regressor, seed, to_json
+from ._table import Labels
+
+SPECS = {
+    "prior": "zero-r",
+    "most_frequent": "zero-r",
+    "stratified": "random-prior",
+    "uniform": "random",
+}
+
+
+class DummyClassifier(dummy.DummyClassifier):
+    """scikit-learn's baselines, draw for draw, with `partial_fit` and nabe's model file."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Count the classes of y. X is only measured."""
+        super().fit(X, y, sample_weight)
+        self._total = np.shape(y)[0] if sample_weight is None else np.sum(sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows with one target, which may bring new classes."""
+        first = not hasattr(self, "classes_")
+        validate_data(self, X, reset=first, skip_check_array=True)
+        y = _target.as_array(y, self)
+        weights = _target.weights(1 if sample_weight is None else sample_weight, len(y))
+        parts = [(y, weights)]
+        if classes is not None:
+            parts.append((np.asarray(classes), np.zeros(len(classes))))
+        if not first:
+            parts.append((self.classes_, self.class_prior_ * self._total))
+        return self._count(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _count(self, labels: Any, weights: Any) -> Self:
+        """Fit with no columns, keeping what is known of them."""
+        known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
+        self.fit(np.empty((len(labels), 0)), labels, weights)
+        del self.n_features_in_
+        vars(self).update(known)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `nabe.load` and the `nabe` command read."""
+        check_is_fitted(self)
+        if self.strategy not in SPECS or self.n_outputs_ > 1:
+            raise ValueError("a model file cannot hold a constant or several targets; use pickle")
+        codes = np.arange(self.n_classes_, dtype=np.uint32)
+        table = {
+            "y": Labels(_target.names(self.classes_), codes),
+            "rows": self.class_prior_ * self._total,
+            "x": np.zeros(len(codes)),
+        }
+        note = {"estimator": "DummyClassifier", "parameters": self.get_params()}
+        roles = {"target": "y", "weight": "rows", "task": "classification"}
+        settings = {
+            "seed": seed(self.random_state),
+            "note": to_json({**note, "labels": self.classes_.dtype.str}),
+        }
+        spec = SPECS[self.strategy]
+        _core.Model.fit(table, spec, to_json(roles), to_json(settings), None).save(path)
+
+
+class MeanRegressor(Regressor):
+    """Always answers the mean of the training targets: the command's `mean` baseline."""
+
+    def __init__(self, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _spec(self) -> str:
+        return "mean"

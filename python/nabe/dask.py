@@ -1,0 +1,213 @@
+"""Fit and predict on Dask arrays and frames, with training rows that stay on the workers.
+
+Bayes models fit each partition and merge their sums. Nearest neighbours keep each partition as a
+shard: queries travel to the shards, and their candidates merge with the rules for ties intact.
+"""
+
+import copy
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+try:
+    import dask
+    import dask.array as da
+    from dask import delayed
+    from dask.sizeof import sizeof
+except ImportError as error:
+    raise ImportError("nabe.dask needs Dask: pip install 'nabe[dask]'") from error
+
+from . import _core, _partitions
+from ._base import Predictor
+from ._bayes import Bayes
+from ._densities import GaussianMixtureClassifier, KNNDensityClassifier
+from ._partitions import Part, merge_all, threads
+from ._table import Array
+from ._voters import KNeighborsClassifier, KNeighborsRegressor
+
+__all__ = ["ShardedNeighbors", "fit", "predict", "predict_proba"]
+
+
+@dataclass(frozen=True)
+class _Shard:
+    """A partition's model. Its size tells the scheduler to bring the queries to it."""
+
+    model: _core.Model
+    size: int
+
+    def __sizeof__(self) -> int:
+        return self.size
+
+
+class ShardedNeighbors:
+    """A fitted k-NN model whose rows are on the workers for as long as this object lives."""
+
+    def __init__(self, reader: Predictor, outline: Any, shards: Sequence[Any]) -> None:
+        self._reader, self._outline, self._shards = reader, outline, shards
+        vars(self).update({key: v for key, v in vars(reader).items() if key.endswith("_")})
+
+    def predict(self, X: Any) -> Any:
+        """A lazy array of each row's class or amount."""
+        return predict(self, X)
+
+    def predict_proba(self, X: Any) -> Any:
+        """A lazy array of each row's probabilities."""
+        return predict_proba(self, X)
+
+    def _answer(self, rows: Any, method: str) -> Any:
+        queries = delayed(_read)(self._reader, rows)
+        candidates = merge_all([delayed(_search)(shard, queries) for shard in self._shards])
+        return delayed(_elect)(self._reader, self._outline, candidates, method)
+
+
+def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    """Fit a copy of a nabe estimator on partitioned data.
+
+    `y` and `sample_weight` are partitioned like `X`, or name columns of it. A Bayes classifier
+    comes back as an ordinary fitted estimator, and k-NN as `ShardedNeighbors`. Whatever is tuned
+    or binned is settled on a sample of every partition.
+    """
+    is_knn = isinstance(estimator, KNeighborsClassifier | KNeighborsRegressor)
+    if not (is_knn or isinstance(estimator, Bayes)) or isinstance(estimator, KNNDensityClassifier):
+        raise TypeError(
+            f"{type(estimator).__name__} cannot be fitted in partitions; nabe's KNeighbors "
+            "estimators and its Bayes classifiers, apart from KNNDensityClassifier, can"
+        )
+    if is_knn and "auto" in (estimator.n_neighbors, estimator.weights):
+        raise ValueError("state n_neighbors and weights: the best for a sample are not for all")
+    estimator = clone(estimator)
+    parts, targets = _partitions.labelled(X, y, sample_weight)
+    classes = _partitions.classes(targets) if is_classifier(estimator) else None
+    sample = _partitions.sample(parts, thorough=not (is_knn or estimator._streams()))
+    (template,) = dask.persist(delayed(_fit_sample)(estimator, sample, classes))
+    return _fit_shards(template, parts) if is_knn else _fit_sums(template.compute(), parts)
+
+
+def _fit_sample(estimator: Predictor, sample: Part | None, classes: Array | None) -> Predictor:
+    """The template: it settles what the columns mean, and anything that is tuned."""
+    if sample is None:
+        raise ValueError("there are no rows to learn from")
+    template = clone(estimator).set_params(n_jobs=threads(estimator.n_jobs))
+    template._learn(*sample, first=True, classes=classes).set_params(n_jobs=estimator.n_jobs)
+    if obstacle := template._obstacle():
+        raise ValueError(f"partitions cannot be merged with {obstacle}")
+    return template
+
+
+def _fit_part(template: Predictor, part: Part | None) -> _core.Model | None:
+    return None if part is None else template._of_shard(*part, threads(template.n_jobs))
+
+
+def _fit_sums(estimator: Any, parts: list[Any]) -> Any:
+    """For a mixture, each pass over the partitions is a round of EM."""
+    is_mixture, before = isinstance(estimator, GaussianMixtureClassifier), -np.inf
+    for _ in range(estimator.max_iter if is_mixture else 1):
+        template = delayed(copy.copy(estimator))
+        model = merge_all([delayed(_fit_part)(template, part) for part in parts]).compute()
+        estimator._adopt(model, json.loads(model.header()))
+        if is_mixture:
+            learned = estimator.inspect()
+            mean = learned.get("log_likelihood", 0) / learned["rows"]
+            if mean - before < estimator.tol:
+                break
+            before = mean
+    return estimator
+
+
+def _fit_shards(template: Any, parts: list[Any]) -> ShardedNeighbors:
+    shards = [delayed(_shard)(template, part) for part in parts]
+    outline = merge_all([delayed(_outline)(shard) for shard in shards])
+    aligned = (delayed(_align)(outline, shard) for shard in shards)
+    outline, *shards = dask.persist(outline, *aligned)
+    return ShardedNeighbors(
+        delayed(_reader)(template, *map(delayed(_rows), shards)).compute(), outline, shards
+    )
+
+
+def _shard(template: Predictor, part: Part | None) -> _Shard | None:
+    model = _fit_part(template, part)
+    return model and _Shard(model, sizeof(part))
+
+
+def _outline(shard: _Shard | None) -> _core.Outline | None:
+    return shard and _core.Outline.of(shard.model, threads())
+
+
+def _align(outline: _core.Outline, shard: _Shard | None) -> _Shard | None:
+    return shard and _Shard(outline.align(shard.model, threads()), shard.size)
+
+
+def _rows(shard: _Shard | None) -> int:
+    return 0 if shard is None else len(shard.model.kept_rows())
+
+
+def _reader(template: Any, *rows: int) -> Predictor:
+    """The template without its rows, which still checks queries and names the classes."""
+    reader = copy.copy(template)
+    del reader._model, reader._y, reader._masses
+    reader.n_samples_fit_ = sum(rows)
+    return reader
+
+
+def _read(reader: Predictor, rows: Any) -> Any:
+    return reader._queries(rows) if rows.shape[0] else None
+
+
+def _search(shard: _Shard | None, queries: Any) -> _core.Candidates | None:
+    if shard is None or queries is None:
+        return None
+    return _core.Candidates.of(shard.model, queries, threads())
+
+
+def _elect(reader: Any, outline: _core.Outline, found: Any, method: str) -> Array:
+    if found is None:
+        return _no_answers(reader, method)
+    answers, outputs = outline.elect(found)
+    if method == "predict_proba":
+        return outputs
+    return reader.classes_[answers] if is_classifier(reader) else answers
+
+
+def _no_answers(model: Any, method: str) -> Array:
+    classes = getattr(model, "classes_", np.empty(0))
+    return np.empty((0, len(classes))) if method == "predict_proba" else classes[:0]
+
+
+def _ask(model: Any, rows: Any, method: str) -> Array:
+    if not rows.shape[0]:
+        return _no_answers(model, method)
+    model = copy.copy(model)
+    model.n_jobs = threads(getattr(model, "n_jobs", None))
+    return getattr(model, method)(rows)
+
+
+def _lazily(model: Any, X: Any, method: str) -> Any:
+    blocks, lengths = _partitions.rows(X)
+    if isinstance(model, ShardedNeighbors):
+        answers = [model._answer(block, method) for block in blocks]
+    else:
+        check_is_fitted(model)
+        if isinstance(getattr(model, "classes_", None), list) or getattr(model, "_shape", ()):
+            raise ValueError("nabe.dask predicts one target at a time")
+        shared = delayed(model)
+        answers = [delayed(_ask)(shared, block, method) for block in blocks]
+    none = _no_answers(model, method)
+    pairs = zip(answers, lengths, strict=True)
+    return da.concatenate([da.from_delayed(a, (n, *none.shape[1:]), meta=none) for a, n in pairs])
+
+
+def predict(model: Any, X: Any) -> Any:
+    """A lazy array of each row's class or amount, from `fit`'s result or any fitted estimator."""
+    return _lazily(model, X, "predict")
+
+
+def predict_proba(model: Any, X: Any) -> Any:
+    """A lazy array of each row's probability for each of `model.classes_`."""
+    if not hasattr(model, "classes_"):
+        raise ValueError("only a fitted classifier has probabilities")
+    return _lazily(model, X, "predict_proba")

@@ -1,0 +1,163 @@
+"""Frames, odd arrays and bad input."""
+
+import datetime
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nabe
+
+NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "predict_proba")]
+FORMS = {
+    "polars": pl.from_pandas,
+    "arrow": pa.Table.from_pandas,
+    "categorical": lambda x: x.astype({"island": "category", "sex": "category"}),
+    "polars categorical": lambda x: pl.from_pandas(x).cast({"island": pl.Categorical}),
+    "nullable": pd.DataFrame.convert_dtypes,
+    "arrow in pandas": lambda x: x.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda x: x.astype(object),
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_kind_of_frame_gives_the_same_model(name, penguins):
+    x, y = penguins
+    expected = getattr(nabe, name)().fit(x, y).predict_proba(x)
+    for form, convert in FORMS.items():
+        model = getattr(nabe, name)().fit(convert(x), pl.Series(y.tolist()))
+        assert_allclose(model.predict_proba(convert(x)), expected, err_msg=form)
+        assert_allclose(model.predict_proba(x[3:4]), expected[3:4], err_msg=form)
+        assert model.feature_names_in_.tolist() == list(x.columns)
+    rows = x.to_numpy().tolist()
+    assert_allclose(getattr(nabe, name)().fit(rows, list(y)).predict_proba(rows), expected)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.asfortranarray,
+        lambda x: x.astype(">f8"),
+        lambda x: x.astype(np.float32),
+        lambda x: x.astype(np.uint8),
+        lambda x: x.repeat(2, axis=1)[:, ::2],
+        lambda x: np.frombuffer(b"\0" + x.tobytes(), float, offset=1).reshape(x.shape),
+        np.ma.masked_invalid,
+        pd.DataFrame,
+        np.ndarray.tolist,
+    ],
+)
+def test_any_layout_of_numbers(form, counts):
+    x, y = counts[0].astype(float), counts[1]
+    expected = nabe.KNeighborsClassifier().fit(x, y).predict_proba(x)
+    assert_array_equal(nabe.KNeighborsClassifier().fit(form(x), y).predict_proba(form(x)), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_contiguous_floats_are_held_and_not_copied(dtype, blobs):
+    x = blobs[0].astype(dtype)
+    holders = sys.getrefcount(x)
+    model = nabe.NearestNeighbors().fit(x)
+    assert sys.getrefcount(x) == holders + 1
+    del model
+    assert sys.getrefcount(x) == holders
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_dates_flags_text_and_vectors(kind):
+    days = [datetime.date(2020, 1, 1 + day) for day in range(8)]
+    columns = {
+        "day": [None, *days[1:]],
+        "moment": [
+            None,
+            *(datetime.datetime(2020, 1, 1, d.day, tzinfo=datetime.UTC) for d in days[1:]),
+        ],
+        "wait": [None, *(day - days[0] for day in days[1:])],
+        "flag": [None, True, True, True, False, False, False, False],
+        "note": [f"{'cheap pills' if at < 4 else 'team lunch'} on day {at}" for at in range(8)],
+        "embedding": [[float(at), 1.0] for at in range(8)],
+    }
+    y, kinds = [0] * 4 + [1] * 4, []
+    for name, cells in columns.items():
+        model = nabe.NaiveBayes().fit(kind({name: cells}), y)
+        assert model.predict(kind({name: cells}))[[1, 7]].tolist() == [0, 1]
+        kinds.append(model.inspect()["columns"][0]["kind"])
+    assert kinds == ["date", "date", "number", "category", "text", "vector"]
+
+
+def test_a_list_of_documents():
+    model = nabe.NaiveBayes().fit(["win a free prize", "see you at lunch"], ["spam", "ham"])
+    assert model.predict(["a prize for you", "lunch"]).tolist() == ["spam", "ham"]
+
+
+def test_columns_may_have_the_target_s_name(blobs):
+    x, y, _ = blobs
+    frame = pd.DataFrame(x, columns=["x", "y", "y_", "sample_weight", "z"])
+    found = nabe.GaussianNB().fit(frame, pd.Series(y, name="y"), np.ones(300)).predict_proba(frame)
+    assert_allclose(found, nabe.GaussianNB().fit(x, y).predict_proba(x))
+
+
+def test_frames_and_arrays_mix_by_position(blobs):
+    x, y, _ = blobs
+    frame = pd.DataFrame(x, columns=list("abcde"))
+    expected = nabe.GaussianNB().fit(x, y).predict(x)
+    for fitted, asked in (frame, x), (x, frame):
+        with pytest.warns(UserWarning, match="feature names"):
+            assert_array_equal(nabe.GaussianNB().fit(fitted, y).predict(asked), expected)
+    with pytest.raises(ValueError, match="same order"):
+        nabe.GaussianNB().fit(frame, y).predict(frame[list("edcba")])
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "cause"),
+    [
+        ([[1], [np.inf]], [0, 1], "infinity in row 2"),
+        ([[1], [2]], [0, np.nan], "contains NaN"),
+        ([[1], [2]], ["a", None], "position 1"),
+        ([[1], [2]], [0.5, 1], "continuous"),
+        ([[1], [2]], np.array([1, "1"], object), "mixes"),
+        ([[1], [2]], [0], "inconsistent numbers"),
+        ([1, 2], [0, 1], "2D array"),
+        ([[1, 2], [3]], [0, 1], "inhomogeneous"),
+        (pd.DataFrame({"a": []}), [], "needs a row"),
+        (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), [0, 1], "unique"),
+        (pd.DataFrame({"a": [1j, 2j]}), [0, 1], "omplex"),
+    ],
+)
+@pytest.mark.parametrize("name", ["GaussianNB", "KNeighborsClassifier"])
+def test_bad_data_says_why(name, x, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        getattr(nabe, name)().fit(x, y)
+
+
+def test_a_word_among_numbers(penguins):
+    x, y = penguins
+    query = x[:2].astype({"year": object})
+    query.loc[1, "year"] = "soon"
+    with pytest.raises(ValueError, match='column "year" holds "soon" in row 2'):
+        nabe.NaiveBayes().fit(x, y).predict(query)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (nabe.KNeighborsClassifier(0), "n_neighbors"),
+        (nabe.KNeighborsClassifier(scale="big"), "scale is one of"),
+        (nabe.KNeighborsClassifier(n_jobs=0), "n_jobs"),
+        (nabe.KNeighborsClassifier("auto", metric="canberra"), "tuning"),
+        (nabe.GaussianNB(priors=[0.5, 0.5]), "Number of priors"),
+        (nabe.GaussianNB(priors=[1, 1, 1]), "sum of the priors"),
+        (nabe.MultinomialNB(), "Negative values"),
+        (nabe.NaiveBayes(alpha=-1), "alpha"),
+        (nabe.GaussianMixtureClassifier(covariance_type="tied"), "full, diag"),
+        (nabe.AutoClassifier(metric="best"), "accuracy"),
+        (nabe.AutoClassifier(time_limit=-1), "time_limit"),
+    ],
+)
+def test_bad_settings_say_why(model, cause, blobs):
+    with pytest.raises(ValueError, match=cause):
+        model.fit(*blobs[:2])
