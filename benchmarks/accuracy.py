@@ -14,6 +14,7 @@ from pathlib import Path
 
 import arff
 import pandas as pd
+from race import print_header, print_row
 from sklearn import datasets
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
@@ -74,17 +75,12 @@ def models(table: pd.DataFrame) -> dict[str, BaseEstimator]:
     return ours | {name: behind_encoder(peer, table) for name, peer in peers.items()}
 
 
-def print_row(label: str, cells: list[str]) -> None:
-    print(f"| {label} | {' | '.join(cells)} |", flush=True)
-
-
 def main() -> None:
     # Some tables have classes with fewer rows than folds.
     warnings.simplefilter("ignore", UserWarning)
     splitter = StratifiedKFold(n_splits=5, random_state=0, shuffle=True)
     names = list(models(pd.DataFrame()))
-    print_row("Table", names)
-    print_row("---", ["---:"] * len(names))
+    print_header("Table", names)
     accuracies, seconds = [], pd.Series(0.0, names)
     for title, table, labels in problems(sys.argv[1:]):
         row = {}
@@ -95,9 +91,9 @@ def main() -> None:
             row[name] = 100 * scores.mean()
         accuracies.append(row)
         best = max(row.values())
-        print_row(title, [f"**{v:.1f}**" if v == best else f"{v:.1f}" for v in row.values()])
-    print_row("Mean", [f"{mean:.2f}" for mean in pd.DataFrame(accuracies).mean()])
-    print_row("Total time", [f"{total:.0f} s" for total in seconds])
+        print_row(title, *[f"**{v:.1f}**" if v == best else f"{v:.1f}" for v in row.values()])
+    print_row("Mean", *[f"{mean:.2f}" for mean in pd.DataFrame(accuracies).mean()])
+    print_row("Total time", *[f"{total:.0f} s" for total in seconds])
 
 
 if __name__ == "__main__":
