@@ -34,7 +34,7 @@ def write(path: Path, blocks: int) -> None:
 
 def with_nabe(path: Path) -> Callable[[], Any]:
     dataset = _core.Dataset
-    return lambda: dataset(path, "{}", None) is None
+    return lambda: dataset(path, '{"types": {}}', None) is None
 
 
 def with_polars(path: Path) -> Callable[[], Any]:
@@ -52,7 +52,9 @@ def main() -> None:
             ours, theirs = race(dict(readers)).values()
             sizes = path.stat().st_size, 8 * blocks * BLOCK_ROWS * (COLUMNS + 1)
             times = seconds(ours), seconds(theirs), f"{ours.seconds / theirs.seconds:.2f}"
-            print_row(*(f"{size / 1e6:.0f} MB" for size in sizes), *times, f"{ours.megabytes:.0f} MB")
+            print_row(
+                *(f"{size / 1e6:.0f} MB" for size in sizes), *times, f"{ours.megabytes:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

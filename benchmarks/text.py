@@ -26,7 +26,9 @@ WORDS = 100_000
 def synthetic() -> str:
     random = np.random.default_rng(7)
     letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
-    words = np.array(["".join(random.choice(letters, 3 + at % 8)) for at in range(WORDS * 11 // 10)])
+    words = np.array(
+        ["".join(random.choice(letters, 3 + at % 8)) for at in range(WORDS * 11 // 10)]
+    )
     shares = 1 / np.arange(1, len(words) + 1)
     drawn = random.choice(len(words), (MESSAGES, 80), p=shares / shares.sum())
     sentences = (" ".join(words[(row + at % 2) % len(words)]) for at, row in enumerate(drawn))

@@ -112,8 +112,7 @@ class Estimator(BaseEstimator):
             type(X) is np.ndarray
             and X.shape[1:] == (self._plain_width,)
             and X.dtype in _FLOATS
-            and (flags := X.flags).c_contiguous
-            and flags.aligned
+            and X.flags.c_contiguous
             and len(X)
         ):
             return X

@@ -81,8 +81,7 @@ def _numbers(X: Any, flags_are_numbers: bool) -> Data:
         return _objects(X.astype(object), flags_are_numbers)
     # Single precision holds the narrow types exactly, in half the memory.
     dtype = np.float32 if X.dtype.itemsize <= 2 or X.dtype == np.float32 else np.float64
-    X = check_array(X, dtype=dtype, order="C", ensure_all_finite=False, input_name="X")
-    return X if X.flags.aligned else X.copy()
+    return check_array(X, dtype=dtype, order="C", ensure_all_finite=False, input_name="X")
 
 
 def _objects(cells: Array, flags_are_numbers: bool) -> Data:

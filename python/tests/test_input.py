@@ -161,3 +161,17 @@ def test_a_word_among_numbers(penguins):
 def test_bad_settings_say_why(model, cause, blobs):
     with pytest.raises(ValueError, match=cause):
         model.fit(*blobs[:2])
+
+
+def test_an_array_may_start_at_any_byte():
+    rows = np.arange(12.0).reshape(6, 2)
+    shifted = np.frombuffer(b"\0" + rows.tobytes(), offset=1).reshape(6, 2)
+    model = nabe.KNeighborsRegressor(1).fit(shifted, shifted[:, 0])
+    assert not shifted.flags.aligned
+    assert model.predict(shifted).tolist() == rows[:, 0].tolist()
+
+
+def test_a_missing_query_cell_stands_at_the_training_mean():
+    model = nabe.NearestNeighbors(n_neighbors=1).fit([[0.0, 0.0], [4.0, 0.0], [11.0, 0.0]])
+    distances, rows = model.kneighbors([[np.nan, 0.0]])
+    assert (distances.item(), rows.item()) == (1, 1)

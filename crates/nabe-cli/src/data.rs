@@ -107,6 +107,12 @@ pub fn load_model(path: &Path) -> Result<Model> {
     Model::load(path).about(&Place::file(path.display()))
 }
 
+/// The column in which a row's name is looked up. `option` states one.
+pub fn name_column(model: &Model, stated: Option<&String>, option: &str) -> Result<String> {
+    let column = stated.or(model.roles().id.as_ref()).cloned();
+    column.ok_or_else(|| Failure::usage(format!("the training rows had no names; give {option}")))
+}
+
 pub fn save_model(model: &Model, path: &Path) -> Result {
     model.save(path).about(&Place::file(path.display()))
 }
@@ -162,7 +168,24 @@ impl Rows {
             .map_err(|error| Failure::in_rows(error, &self.file, place, self.earlier))
     }
 
-    fn part(&self, start: usize, count: usize) -> Self {
+    /// The position of the one row that has this name in the first of the copied columns.
+    pub fn named(&self, name: &str) -> Result<usize> {
+        let Column { name: column, cells, .. } = &self.copies.columns()[0];
+        let has_name = |&row: &usize| match cells {
+            Cells::Categories(labels) | Cells::Text(labels) => labels.get(row) == Some(name),
+            Cells::Numbers(numbers) => name.parse() == Ok(numbers[row]),
+            _ => false,
+        };
+        let fault = match Vec::from_iter((0..self.copies.rows()).filter(has_name).take(2))[..] {
+            [row] => return Ok(row),
+            [first, second] => format!("rows {} and {} both have", first + 1, second + 1),
+            _ => "no row has".to_owned(),
+        };
+        let message = format!("{}: {fault} {name:?} in column {column:?}", self.file);
+        Err(Failure::data(message, "give a name that just one row has"))
+    }
+
+    pub fn part(&self, start: usize, count: usize) -> Self {
         let rows = Vec::from_iter(start..self.table.rows().min(start + count));
         Self {
             table: self.table.select(&rows),

@@ -2,6 +2,8 @@
 //! [`Isa`] as the proof that the processor has the instructions it uses.
 
 #![allow(unsafe_code)]
+// Loops over a fixed range unroll into registers, where iterators may leave the sums in memory.
+#![allow(clippy::needless_range_loop)]
 
 pub mod dense;
 mod exact;

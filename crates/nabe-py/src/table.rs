@@ -29,10 +29,19 @@ pub fn read(data: &Object) -> Result<Table> {
     Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
 }
 
+/// An array that came off the network may start at any byte.
+fn aligned<'py>(data: &Object<'py>) -> PyResult<Object<'py>> {
+    if data.cast::<PyUntypedArray>()?.is_aligned() {
+        Ok(data.clone())
+    } else {
+        data.call_method0("copy")
+    }
+}
+
 fn cells(data: &Object) -> Result<Cells> {
     if let Ok(array) = data.cast::<PyUntypedArray>() {
         return Ok(match *array.shape() {
-            [rows, width] => Cells::Vectors(matrix(data, rows, width)?),
+            [rows, width] => Cells::Vectors(matrix(&aligned(data)?, rows, width)?),
             _ => Cells::Numbers(copied(data)?),
         });
     }
@@ -53,7 +62,7 @@ fn cells(data: &Object) -> Result<Cells> {
 }
 
 fn copied<T: Element + Copy>(data: &Object) -> PyResult<Vec<T>> {
-    Ok(data.cast::<PyArray1<T>>()?.try_readonly()?.as_array().to_vec())
+    Ok(aligned(data)?.cast::<PyArray1<T>>()?.try_readonly()?.as_array().to_vec())
 }
 
 fn matrix(data: &Object, rows: usize, width: usize) -> Result<Matrix> {

@@ -2,7 +2,22 @@
 
 use std::ops::Range;
 
+use nabe_kernels::Isa;
 use rayon::prelude::*;
+
+/// Whether any value passes a test that seldom does.
+pub(crate) fn any<T: Copy + Sync>(values: &[T], test: impl Fn(T) -> bool + Sync) -> bool {
+    // Enough to repay the hand-over between threads.
+    const PIECE: usize = 1 << 16;
+    // Folding does not stop early, and so it vectorises.
+    let holds_one = |piece: &[T]| {
+        Isa::current().vectorise(
+            #[inline(always)]
+            || piece.iter().fold(false, |found, &value| found | test(value)),
+        )
+    };
+    if values.len() > PIECE { values.par_chunks(PIECE).any(holds_one) } else { holds_one(values) }
+}
 
 /// Calls `work` with the first row and the cells of each block of `rows` rows. A lone block
 /// stays on this thread, since waking the pool costs more than one small prediction.

@@ -7,8 +7,8 @@ use nabe_io::Expected;
 use nabe_io::output::Output;
 
 use crate::data::{Rows, Training, save_model};
-use crate::page::{Page, bayes_error, counted, percent, places, quoted, seconds, significant};
 use crate::failure::{About, Failure, Result};
+use crate::page::{Page, bayes_error, counted, percent, places, quoted, seconds, significant};
 use crate::terminal::Terminal;
 
 /// The options, each with a value, that `train` does not share.

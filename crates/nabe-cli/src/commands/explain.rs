@@ -7,7 +7,7 @@ use nabe::Model;
 use nabe::explanation::{Answer, Evidence, Explanation, Neighbor};
 use nabe::table::{Cells, Column, Kind, Table};
 
-use crate::data::{Rows, load_model};
+use crate::data::{Rows, load_model, name_column};
 use crate::failure::{About, Failure, Result};
 use crate::flags::Reading;
 use crate::page::{Page, percent, significant};
@@ -67,13 +67,15 @@ impl Flags {
         options.target.get_or_insert_with(|| model.target().to_owned());
         (options.no_target, options.as_typed) = (true, Vec::new());
         if self.reading.id.is_some() {
-            let fault = "the training rows had no names; give --id-column COL, or --row N";
-            let column = self.id_column.as_ref().or(model.roles().id.as_ref());
-            options.copied.push(column.ok_or_else(|| Failure::usage(fault))?.clone());
+            options.copied.push(name_column(
+                model,
+                self.id_column.as_ref(),
+                "--id-column COL, or --row N",
+            )?);
         }
         let mut rows = Rows::read(path, &options, terminal)?;
         let row = match (&self.reading.id, self.row) {
-            (Some(name), _) => named_row(&rows.copies, name, path)?,
+            (Some(name), _) => rows.named(name)?,
             (_, Some(row)) => row.get() - 1,
             _ if rows.table.rows() <= 1 => 0,
             _ => {
@@ -86,22 +88,6 @@ impl Flags {
             Ok(explanation)
         })
     }
-}
-
-fn named_row(names: &Table, name: &str, path: &Path) -> Result<usize> {
-    let Column { name: column, cells, .. } = &names.columns()[0];
-    let has_name = |&row: &usize| match cells {
-        Cells::Categories(labels) | Cells::Text(labels) => labels.get(row) == Some(name),
-        Cells::Numbers(numbers) => name.parse() == Ok(numbers[row]),
-        _ => false,
-    };
-    let fault = match Vec::from_iter((0..names.rows()).filter(has_name).take(2))[..] {
-        [row] => return Ok(row),
-        [first, second] => format!("rows {} and {} both have", first + 1, second + 1),
-        _ => "no row has".to_owned(),
-    };
-    let message = format!("{}: {fault} {name:?} in column {column:?}", nabe_io::Place::of(path));
-    Err(Failure::data(message, "check the name, or give the row's number with --row"))
 }
 
 /// A row with this text, whose other cells are missing.

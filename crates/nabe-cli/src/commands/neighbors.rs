@@ -5,7 +5,7 @@ use clap::Args;
 use nabe::{Model, Neighbors};
 use nabe_io::output::Field;
 
-use crate::data::{Query, each_batch, load_model, table_writer};
+use crate::data::{Query, Rows, each_batch, load_model, name_column, table_writer};
 use crate::failure::Result;
 use crate::terminal::Terminal;
 
@@ -20,6 +20,9 @@ pub struct Flags {
     /// Add each neighbour's name, from the column that was --id in training
     #[arg(long)]
     names: bool,
+    /// Ask only about the row of this name
+    #[arg(long = "query", value_name = "NAME", allow_hyphen_values = true)]
+    only: Option<String>,
     /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -33,16 +36,18 @@ impl Flags {
             table_writer(self.output.as_deref(), &[&self.query.model, &self.query.data], terminal)?;
         let model = load_model(&self.query.model)?;
         let k = self.k.map(NonZero::get).or(model.k()).unwrap_or(1);
-        each_batch(
-            &self.query.data,
-            &self.query.unlabelled(&model),
-            k.saturating_mul(8),
-            terminal,
-            |mut rows| {
-                let found = rows.give(|table| model.neighbors(&table, k, terminal))?;
-                Ok(writer.write(&self.fields(&model, found, rows.earlier))?)
-            },
-        )?;
+        let (path, mut options) = (&self.query.data, self.query.unlabelled(&model));
+        let mut answer = |mut rows: Rows| {
+            let found = rows.give(|table| model.neighbors(&table, k, terminal))?;
+            Ok(writer.write(&self.fields(&model, found, rows.earlier))?)
+        };
+        if let Some(name) = &self.only {
+            options.copied.push(name_column(&model, self.query.reading.id.as_ref(), "--id COL")?);
+            let rows = Rows::read(path, &options, terminal)?;
+            answer(rows.part(rows.named(name)?, 1))?;
+        } else {
+            each_batch(path, &options, k.saturating_mul(8), terminal, answer)?;
+        }
         Ok(writer.finish()?)
     }
 

@@ -47,6 +47,17 @@ fn predictions_neighbours_and_scores() {
 }
 
 #[test]
+fn one_row_can_be_asked_about_by_name() {
+    let desk = Desk::with(&[("t.csv", "title,bpm,genre\nOne,90,a\nTwo,120,b\nThree,124,b\n")]);
+    desk.ok("train t.csv --id title --model knn:k=2,scale=none -o m");
+    assert_eq!(
+        desk.ok("neighbors m t.csv --query Three --names"),
+        "query,rank,row,distance,label,name\n3,1,3,0,b,Three\n3,2,2,4,b,Two\n"
+    );
+    assert!(desk.fed("neighbors m t.csv --query Four", "").err.contains("no row has \"Four\""));
+}
+
+#[test]
 fn weights_priors_and_costs_reach_the_model() {
     let arff = "@relation r\n@attribute sky {sun,rain}\n@attribute go {in,out}\n@data\nsun,in\nsun,out,{3}\nrain,in,{4}\n";
     let desk = Desk::with(&[

@@ -1,6 +1,7 @@
 //! Soft neighbours: how much one row attends to each of many, and how column weights move that.
 //! Single precision is enough, since these sums only steer a gradient.
 
+use super::Line;
 use crate::Isa;
 
 const GROUP: usize = 64;
@@ -42,7 +43,7 @@ macro_rules! with_gap {
 #[derive(Clone, Debug)]
 pub struct References {
     gaps: Vec<Gap>,
-    groups: Vec<Group>,
+    groups: Vec<Line<Group>>,
     rows: usize,
 }
 
@@ -50,7 +51,7 @@ impl References {
     /// `cell(row, column)` gives each value; `gaps` has one entry for each column.
     pub fn new(gaps: Vec<Gap>, rows: usize, cell: impl Fn(usize, usize) -> f32) -> Self {
         assert!(!gaps.is_empty());
-        let mut groups = vec![[0.0; GROUP]; rows.div_ceil(GROUP) * gaps.len()];
+        let mut groups = vec![Line([0.0; GROUP]); rows.div_ceil(GROUP) * gaps.len()];
         for row in 0..rows {
             for (column, group) in
                 groups[row / GROUP * gaps.len()..][..gaps.len()].iter_mut().enumerate()

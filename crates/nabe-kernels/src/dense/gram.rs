@@ -1,6 +1,7 @@
 //! Matrix products whose every entry is summed in index order.
 
 use crate::Isa;
+use crate::lanes::{Doubles, Lanes, dispatch};
 
 const WIDE: usize = 8;
 const TALL: usize = 4;
@@ -16,32 +17,46 @@ pub fn add_gram(isa: Isa, rows: &[f64], stride: usize, gram: &mut [f64]) {
     // Enough rows to hide the write-back, and few enough to stay in the first-level cache.
     const DEPTH: usize = 64;
     assert!(stride > 0 && stride.is_multiple_of(WIDE) && gram.len() == stride * stride);
-    isa.vectorise(
-        #[inline(always)]
-        || {
-            for rows in rows.chunks(DEPTH * stride) {
-                for i in (0..stride).step_by(TALL) {
-                    for j in (0..i + TALL).step_by(WIDE) {
-                        let mut sums = [[0.0; WIDE]; TALL];
-                        for row in rows.chunks_exact(stride) {
-                            add_outer(&mut sums, &row[i..i + TALL], &row[j..j + WIDE]);
-                        }
-                        for (offset, sums) in sums.iter().enumerate() {
-                            let cells = &mut gram[(i + offset) * stride + j..][..WIDE];
-                            (0..WIDE).for_each(|lane| cells[lane] += sums[lane]);
-                        }
-                    }
-                }
-            }
-        },
-    );
+    for rows in rows.chunks(DEPTH * stride) {
+        dispatch!(isa, V => add_triangle::<<V as Lanes>::Doubles>(rows, stride, gram));
+    }
 }
 
 #[inline(always)]
-fn add_outer(sums: &mut [[f64; WIDE]; TALL], left: &[f64], right: &[f64]) {
-    for i in 0..TALL {
-        for lane in 0..WIDE {
-            sums[i][lane] += left[i] * right[lane];
+fn add_triangle<D: Doubles>(rows: &[f64], stride: usize, gram: &mut [f64]) {
+    for i in (0..stride).step_by(TALL) {
+        let end = (i + TALL).next_multiple_of(WIDE);
+        for j in (0..end).step_by(2 * D::COUNT) {
+            match end - j > D::COUNT {
+                true => add_block::<D, 2>(rows, stride, (i, j), gram),
+                false => add_block::<D, 1>(rows, stride, (i, j), gram),
+            }
+        }
+    }
+}
+
+/// Adds [`TALL`] lines of `N` vectors, whose first entry is at line `i` and column `j`.
+#[inline(always)]
+fn add_block<D: Doubles, const N: usize>(
+    rows: &[f64],
+    stride: usize,
+    (i, j): (usize, usize),
+    gram: &mut [f64],
+) {
+    let mut sums = [[D::splat(0.0); N]; TALL];
+    for row in rows.chunks_exact(stride) {
+        let (left, right) = (&row[i..][..TALL], &row[j..][..N * D::COUNT]);
+        for line in 0..TALL {
+            for n in 0..N {
+                let product = D::splat(left[line]).times(D::load(&right[n * D::COUNT..]));
+                sums[line][n] = sums[line][n].plus(product);
+            }
+        }
+    }
+    for line in 0..TALL {
+        for n in 0..N {
+            let cells = &mut gram[(i + line) * stride + j + n * D::COUNT..];
+            D::load(cells).plus(sums[line][n]).store(cells);
         }
     }
 }

@@ -15,5 +15,25 @@ pub use gram::{add_gram, padded_width, transform_rows};
 pub use tile::{LANES, Lanes, diagonal_squares, load_tile};
 pub use triangle::Cholesky;
 
+/// Values that begin on a cache line, so that no vector of them straddles two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(align(64))]
+pub struct Line<T>(pub T);
+
+impl<T> std::ops::Deref for Line<T> {
+    type Target = T;
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> std::ops::DerefMut for Line<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
 #[cfg(test)]
 mod tests;

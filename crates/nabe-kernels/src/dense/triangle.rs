@@ -1,9 +1,10 @@
 //! The Cholesky factor of a covariance, and Mahalanobis lengths by forward substitution.
 
-use super::{LANES, Lanes};
+use super::{LANES, Lanes, Line};
 use crate::Isa;
+use crate::lanes::{Doubles, dispatch};
 
-/// Outputs solved at once: with [`LANES`] rows they fill eight AVX-512 registers.
+/// Outputs solved at once: with two vectors of rows each, they fill eight registers.
 const STRIDE: usize = 4;
 
 /// The lower triangle `L` with `L Lᵀ` equal to a covariance.
@@ -57,67 +58,90 @@ impl Cholesky {
         tile: &[Lanes],
         centre: &[f64],
         solved: &mut Vec<Lanes>,
-    ) -> Lanes {
+    ) -> [f64; LANES] {
         assert!(tile.len() <= self.size && tile.len() <= centre.len());
-        solved.resize(tile.len(), [0.0; LANES]);
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                let whole = tile.len() - tile.len() % STRIDE;
-                for first in (0..whole).step_by(STRIDE) {
-                    self.solve_from::<STRIDE>(first, tile, centre, solved);
-                }
-                for first in whole..tile.len() {
-                    self.solve_from::<1>(first, tile, centre, solved);
-                }
-                let mut squares = [0.0; LANES];
-                for z in solved.iter() {
-                    (0..LANES).for_each(|lane| squares[lane] += z[lane] * z[lane]);
-                }
-                squares
-            },
-        )
+        solved.resize(tile.len(), Line([0.0; LANES]));
+        let mut system = System { factor: self, tile, centre, solved };
+        dispatch!(isa, V => system.solve::<<V as crate::lanes::Lanes>::Doubles>())
+    }
+}
+
+struct System<'a> {
+    factor: &'a Cholesky,
+    tile: &'a [Lanes],
+    centre: &'a [f64],
+    solved: &'a mut [Lanes],
+}
+
+impl System<'_> {
+    #[inline(always)]
+    fn solve<D: Doubles>(&mut self) -> [f64; LANES] {
+        let (mut totals, size) = ([0.0; LANES], self.tile.len());
+        for pair in 0..LANES / D::COUNT / 2 {
+            let lanes = [2 * pair * D::COUNT, (2 * pair + 1) * D::COUNT];
+            let (mut squares, whole) = ([D::splat(0.0); 2], size - size % STRIDE);
+            for first in (0..whole).step_by(STRIDE) {
+                self.solve_from::<D, STRIDE>(first, lanes, &mut squares);
+            }
+            match size - whole {
+                1 => self.solve_from::<D, 1>(whole, lanes, &mut squares),
+                2 => self.solve_from::<D, 2>(whole, lanes, &mut squares),
+                3 => self.solve_from::<D, 3>(whole, lanes, &mut squares),
+                _ => {}
+            }
+            squares[0].store(&mut totals[lanes[0]..]);
+            squares[1].store(&mut totals[lanes[1]..]);
+        }
+        totals
     }
 
+    /// Solves `N` outputs for the two vectors of rows that start at `lanes`.
     #[inline(always)]
-    fn solve_from<const N: usize>(
-        &self,
+    fn solve_from<D: Doubles, const N: usize>(
+        &mut self,
         first: usize,
-        tile: &[Lanes],
-        centre: &[f64],
-        solved: &mut [Lanes],
+        lanes: [usize; 2],
+        squares: &mut [D; 2],
     ) {
-        let (known, unknown) = solved.split_at_mut(first);
-        let mut rows = [&self.lower[..first]; N];
-        let mut rest = [[0.0; LANES]; N];
+        let Cholesky { size, lower, reciprocals } = self.factor;
+        let (known, unknown) = self.solved.split_at_mut(first);
+        let (mut rows, mut corners) = ([&lower[..first]; N], [&lower[..N]; N]);
+        let mut rest = [[D::splat(0.0); 2]; N];
         for i in 0..N {
-            rows[i] = &self.lower[(first + i) * self.size..][..first];
-            rest[i] = tile[first + i];
-            subtract_scaled(&mut rest[i], centre[first + i], &[1.0; LANES]);
+            (rows[i], corners[i]) = lower[(first + i) * size..][..first + N].split_at(first);
+            let (cells, centre) = (&self.tile[first + i], D::splat(self.centre[first + i]));
+            rest[i] = load(cells, lanes);
+            rest[i] = [rest[i][0].minus(centre), rest[i][1].minus(centre)];
         }
         for (j, z) in known.iter().enumerate() {
+            let z = load(z, lanes);
             for i in 0..N {
                 subtract_scaled(&mut rest[i], rows[i][j], z);
             }
         }
-        unknown[..N].copy_from_slice(&rest);
-        for i in 0..N {
-            let mut z = unknown[i];
-            for (&factor, earlier) in self.row(first + i)[first..].iter().zip(&unknown[..i]) {
-                subtract_scaled(&mut z, factor, earlier);
+        for j in 0..N {
+            let reciprocal = D::splat(reciprocals[first + j]);
+            let z = [rest[j][0].times(reciprocal), rest[j][1].times(reciprocal)];
+            for i in j + 1..N {
+                subtract_scaled(&mut rest[i], corners[i][j], z);
             }
-            let reciprocal = self.reciprocals[first + i];
-            z.iter_mut().for_each(|value| *value *= reciprocal);
-            unknown[i] = z;
+            for half in 0..2 {
+                z[half].store(&mut unknown[j][lanes[half]..]);
+                squares[half] = squares[half].plus(z[half].times(z[half]));
+            }
         }
     }
 }
 
 #[inline(always)]
-fn subtract_scaled(from: &mut Lanes, factor: f64, lanes: &Lanes) {
-    for lane in 0..LANES {
-        from[lane] -= factor * lanes[lane];
-    }
+fn load<D: Doubles>(cells: &Lanes, lanes: [usize; 2]) -> [D; 2] {
+    [D::load(&cells[lanes[0]..]), D::load(&cells[lanes[1]..])]
+}
+
+#[inline(always)]
+fn subtract_scaled<D: Doubles>(from: &mut [D; 2], factor: f64, z: [D; 2]) {
+    let factor = D::splat(factor);
+    *from = [from[0].minus(factor.times(z[0])), from[1].minus(factor.times(z[1]))];
 }
 
 #[inline(always)]

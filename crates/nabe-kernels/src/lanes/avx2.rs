@@ -46,6 +46,7 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
     // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
     const SIGNED_PEAK: f32 = if VNNI { 127.0 } else { 64.0 };
     type Bits = __m256i;
+    type Doubles = __m256d;
 
     #[inline(always)]
     fn enter<T>(body: impl FnOnce() -> T) -> T {

@@ -27,6 +27,7 @@ impl Lanes for Avx512 {
     const COUNT: usize = 16;
     const TILE: usize = 4;
     type Bits = __m512i;
+    type Doubles = __m512d;
 
     #[inline(always)]
     fn enter<T>(body: impl FnOnce() -> T) -> T {

@@ -1,4 +1,4 @@
-//! The few vector operations that the search kernels are written in, once for each [`Isa`].
+//! The few vector operations that the kernels are written in, once for each [`Isa`].
 //!
 //! The x86 types run their instructions unchecked. That is sound because only [`dispatch!`]
 //! names them, and only for a level that the processor has.
@@ -48,7 +48,10 @@ macro_rules! instructions {
 pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
+mod doubles;
 pub(crate) mod portable;
+
+pub(crate) use doubles::Doubles;
 
 /// The most lanes that any vector has.
 pub(crate) const WIDEST: usize = 16;
@@ -66,6 +69,8 @@ pub(crate) trait Lanes:
     const SIGNED_PEAK: f32 = 127.0;
     /// The same register as bytes or integers.
     type Bits: Copy;
+    /// The same register as `f64`.
+    type Doubles: Doubles;
 
     /// Runs `body` with this type's instructions open to the compiler.
     fn enter<T>(body: impl FnOnce() -> T) -> T;

@@ -45,6 +45,7 @@ impl Lanes for Portable {
     const QUERIES: usize = 4;
 
     type Bits = [i32; 4];
+    type Doubles = [f64; 2];
 
     #[inline(always)]
 

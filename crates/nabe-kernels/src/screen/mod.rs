@@ -13,11 +13,13 @@ mod candidates;
 mod euclidean;
 mod gaps;
 mod manhattan;
+mod peak;
 #[cfg(test)]
 mod tests;
 mod tile;
 
 pub use candidates::Candidates;
+pub use peak::peak;
 
 use std::ops::{Deref, DerefMut};
 

@@ -23,7 +23,9 @@ pub fn density(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     let draw = |spec| {
         let (model, panel) = plane.fit(spec, size)?;
         let logs = model.log_joint(&grid.table, study.progress).map_err(|error| match error {
-            Error::Unsupported { .. } => Error::Setting(format!("the density picture needs a Bayes classifier, such as qda, not {spec}")),
+            Error::Unsupported { .. } => Error::Setting(format!(
+                "the density picture needs a Bayes classifier, such as qda, not {spec}"
+            )),
             other => other,
         })?;
         let top = logs.iter().copied().filter(|log| log.is_finite()).fold(f64::MIN, f64::max);

@@ -185,7 +185,9 @@ impl Study<'_> {
 
 fn require_knn(kind: Kind, models: &[Spec]) -> Result<()> {
     let other = models.iter().find(|spec| spec.name() != "knn");
-    other.map_or(Ok(()), |spec| Err(Error::Setting(format!("the {kind} picture needs knn, not {spec}"))))
+    other.map_or(Ok(()), |spec| {
+        Err(Error::Setting(format!("the {kind} picture needs knn, not {spec}")))
+    })
 }
 
 /// A fit that too few rows make impossible is left out of a picture, and does not stop it.

@@ -33,7 +33,8 @@ fn chromium() -> Command {
 
 fn visit(page: &str) -> Visit {
     let folder = tempfile::tempdir().unwrap();
-    let [file, log, profile] = ["page.html", "net.json", "profile"].map(|name| folder.path().join(name));
+    let [file, log, profile] =
+        ["page.html", "net.json", "profile"].map(|name| folder.path().join(name));
     fs::write(&file, page).unwrap();
     // Chromium refuses to start as root with its sandbox on.
     let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
@@ -56,8 +57,15 @@ fn visit(page: &str) -> Visit {
     let events = log["events"].as_array().unwrap().iter().filter(by_page);
     Visit {
         document: String::from_utf8(output.stdout).unwrap(),
-        console: messages.lines().filter(|line| line.contains(":CONSOLE")).map(String::from).collect(),
-        requests: events.filter_map(|event| event["params"]["url"].as_str()).map(String::from).collect(),
+        console: messages
+            .lines()
+            .filter(|line| line.contains(":CONSOLE"))
+            .map(String::from)
+            .collect(),
+        requests: events
+            .filter_map(|event| event["params"]["url"].as_str())
+            .map(String::from)
+            .collect(),
     }
 }
 
@@ -76,7 +84,10 @@ fn the_report_opens_with_no_error_and_no_request() {
     for data in [dataset(PENGUINS, "species"), unruly()] {
         let Visit { document, console, requests } = visit(&report(&data));
         assert_eq!((console, requests), (vec![], vec![]));
-        assert_eq!(document.matches("<figure>").count(), if data.classes().len() == 2 { 5 } else { 4 });
+        assert_eq!(
+            document.matches("<figure>").count(),
+            if data.classes().len() == 2 { 5 } else { 4 }
+        );
         assert!(!document.contains("<img") && !document.contains("<script"));
     }
 }

@@ -12,7 +12,8 @@ const PENGUINS: &str = include_str!("../../../../examples/penguins.csv");
 fn dataset(csv: &str, target: &str) -> Dataset {
     let (mut options, mut roles) = (Options::default(), Roles::default());
     (options.target, roles.target) = (Some(target.into()), Some(target.into()));
-    Dataset::new(nabe_io::read_bytes("data.csv", csv.into(), &options).unwrap().table, &roles).unwrap()
+    Dataset::new(nabe_io::read_bytes("data.csv", csv.into(), &options).unwrap().table, &roles)
+        .unwrap()
 }
 
 /// A table whose target is `y`.
@@ -31,5 +32,6 @@ fn unruly() -> Dataset {
 fn report(data: &Dataset) -> String {
     let (specs, settings) = (["knn".parse().unwrap()], Settings::default());
     let comparison = nabe::compare(data, &specs, None, &settings, &()).unwrap();
-    nabe_report::report(data, &comparison, "<b>.csv", "nabe compare '<b>.csv'", &settings, &()).unwrap()
+    nabe_report::report(data, &comparison, "<b>.csv", "nabe compare '<b>.csv'", &settings, &())
+        .unwrap()
 }

@@ -6,8 +6,16 @@ use crate::{PENGUINS, dataset, report, unruly};
 fn the_report_runs_from_the_verdict_to_the_command() {
     let page = report(&dataset(PENGUINS, "sex"));
     let parts = [
-        "is first", "Ranking", "Bayes error", "11 rows have no label", "Confusion matrix",
-        "Decision regions", "ROC curves", "Calibration", "The effect of k", "nabe compare",
+        "is first",
+        "Ranking",
+        "Bayes error",
+        "11 rows have no label",
+        "Confusion matrix",
+        "Decision regions",
+        "ROC curves",
+        "Calibration",
+        "The effect of k",
+        "nabe compare",
     ];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
 }
@@ -24,7 +32,9 @@ fn data_stays_text_in_every_page() {
     let (data, settings) = (unruly(), Settings::default());
     let comparison = nabe::compare(&data, &["lda".parse().unwrap()], None, &settings, &()).unwrap();
     let audit = nabe::audit(&data, &settings, &()).unwrap();
-    for page in [report(&data), nabe_report::comparison_html(&comparison), nabe_report::audit_html(&audit)] {
+    for page in
+        [report(&data), nabe_report::comparison_html(&comparison), nabe_report::audit_html(&audit)]
+    {
         assert!(page.contains("&lt;script&gt;a"));
         for raw in ["<script", "<img", "<b>.csv", "\u{1b}", "\u{7}"] {
             assert!(!page.contains(raw), "{raw:?}");

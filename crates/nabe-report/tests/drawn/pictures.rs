@@ -36,14 +36,20 @@ fn normal(seed: u64) -> impl FnMut() -> f64 {
 
 #[test]
 fn every_kind_draws_or_says_why_it_cannot() {
-    let words_only = |n: usize| format!("please call number {n} about the {0},{0}", ["prize", "lunch"][n % 2]);
+    let words_only =
+        |n: usize| format!("please call number {n} about the {0},{0}", ["prize", "lunch"][n % 2]);
     let letter = |n: usize| char::from(b'a' + (n % 26) as u8);
     let cases = [
         (unruly(), ""),
         (table("a,b,y", 40, |n| format!("{n}.5,{},{}.25", n % 3, n * n)), "density confusion roc"),
         (table("a,y", 40, |n| format!("{n}.5,{}", n / 20)), ""),
         (table("a,y", 40, |n| format!("{n}.5,{n}.25")), "density confusion roc"),
-        (table("a,b,y", 40, |n| format!("{},{},{}", letter(n % 3), ["", "u", "v"][n % 5 % 3], n % 2)), ""),
+        (
+            table("a,b,y", 40, |n| {
+                format!("{},{},{}", letter(n % 3), ["", "u", "v"][n % 5 % 3], n % 2)
+            }),
+            "",
+        ),
         (table("a,b,y", 40, |n| format!("{n}e100,{}e-100,{}", n % 7, n / 20)), ""),
         (table("a,b,y", 40, |n| format!("2020-01-{:02},7,{}", 1 + n % 28, n / 20)), ""),
         (table("a,b,y", 4, |n| format!("{n}.5,{},{}", n % 2, n / 2)), ""),
@@ -59,8 +65,12 @@ fn every_kind_draws_or_says_why_it_cannot() {
                     assert!(!unsuited.split(' ').any(|name| name == kind), "case {case}, {kind}");
                     let document = Document::parse(picture.svg()).unwrap();
                     let values = document.descendants().flat_map(|node| node.attributes());
-                    let mut values = values.filter(|value| value.name() != "href").map(|value| value.value());
-                    assert!(!values.any(|value| value.contains("NaN") || value.contains("inf")), "case {case}, {kind}");
+                    let mut values =
+                        values.filter(|value| value.name() != "href").map(|value| value.value());
+                    assert!(
+                        !values.any(|value| value.contains("NaN") || value.contains("inf")),
+                        "case {case}, {kind}"
+                    );
                 }
             }
         }
@@ -73,21 +83,29 @@ fn a_panel_states_the_score_on_its_own_two_columns() {
     let picture = plot(&data, "regions", &["knn:k=3"], &axes).unwrap();
     let pair = axes.map(|name| data.table().column(name).unwrap().clone());
     let pair = data.with_features(pair.into()).unwrap();
-    let score = nabe::score(&pair, &"knn:k=3".parse().unwrap(), &Settings::default(), &()).unwrap().score;
+    let score =
+        nabe::score(&pair, &"knn:k=3".parse().unwrap(), &Settings::default(), &()).unwrap().score;
     assert!((number_after(&picture, "accuracy ") - 100.0 * score).abs() < 0.051);
-    for word in ["bill_depth_mm", "body_mass_g", "Chinstrap", "knn:k=3", "sees only these two", "value: 2."] {
+    for word in
+        ["bill_depth_mm", "body_mass_g", "Chinstrap", "knn:k=3", "sees only these two", "value: 2."]
+    {
         assert!(words(&picture).contains(word), "{word}");
     }
 }
 
 #[test]
 fn regions_lie_where_their_classes_do() {
-    let data = table("a,b,y", 4, |n| format!("{},{},{}", n % 2, n / 2, if n == 2 { "top-left" } else { "rest" }));
+    let data = table("a,b,y", 4, |n| {
+        format!("{},{},{}", n % 2, n / 2, if n == 2 { "top-left" } else { "rest" })
+    });
     let picture = plot(&data, "regions", &["knn:k=1"], &["a", "b"]).unwrap();
     let encoded = picture.svg().split_once("base64,").unwrap().1.split_once('"').unwrap().0;
     let image = Pixmap::decode_png(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
     let is_orange = |(x, y)| image.pixel(x, y).map(|pixel| pixel.red() > pixel.blue()).unwrap();
-    assert_eq!([(297, 297), (303, 297), (297, 303), (303, 303)].map(is_orange), [true, false, false, false]);
+    assert_eq!(
+        [(297, 297), (303, 297), (297, 303), (303, 303)].map(is_orange),
+        [true, false, false, false]
+    );
 
     let whole = Pixmap::decode_png(&picture.png()).unwrap();
     let title = &whole.pixels()[..90 * whole.width() as usize];
@@ -140,7 +158,10 @@ fn the_overlap_of_two_curves_is_their_bayes_error() {
     let mut draw = normal(3);
     let data = table("a,y", 20_000, |n| format!("{},{}", draw() + 2.0 * (n % 2) as f64, n % 2));
     // Φ(−1), for means that are two deviations apart.
-    assert!((number_after(&plot(&data, "density", &[], &["a"]).unwrap(), "overlap ") - 15.87).abs() < 0.5);
+    assert!(
+        (number_after(&plot(&data, "density", &[], &["a"]).unwrap(), "overlap ") - 15.87).abs()
+            < 0.5
+    );
 }
 
 #[test]

@@ -14,7 +14,6 @@ use crate::inspection::{Inspection, Names};
 use crate::neighbors::{Ballot, Census, Cut, Geometry, Neighborhood};
 use crate::search::Points;
 use crate::spec::{BayesSpec, KnnSpec, Scale};
-use crate::stats::Survey;
 use crate::{Progress, Result};
 
 pub(super) struct Balls {
@@ -29,7 +28,7 @@ pub(super) struct Balls {
 impl Balls {
     pub fn new(spec: &BayesSpec, ground: Ground, progress: &dyn Progress) -> Result<Self> {
         let (all, width) = (ground.rows()?, ground.layout.numbers());
-        let survey = Survey::of(&all.points.numbers, all.weights.as_deref().map(Vec::as_slice));
+        let survey = all.survey();
         let scale = |(weight, &deviation): (&f64, &f64)| {
             if deviation > 0.0 { weight / deviation } else { 0.0 }
         };

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Cholesky, LANES};
+use nabe_kernels::dense::{Cholesky, LANES, Line};
 use rand_chacha::ChaCha8Rng;
 
 use super::normals::{Normals, Spreads};
@@ -145,7 +145,8 @@ impl Gaussians {
         });
         for first in (0..size).step_by(LANES) {
             let lanes = |i| {
-                std::array::from_fn(|lane| scatter.row(i).get(first + lane).copied().unwrap_or(0.0))
+                let entry = |lane| scatter.row(i).get(first + lane).copied().unwrap_or(0.0);
+                Line(std::array::from_fn(entry))
             };
             trace += factor
                 .solve(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Cholesky, LANES, diagonal_squares, load_tile};
+use nabe_kernels::dense::{Cholesky, LANES, Line, diagonal_squares, load_tile};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
@@ -106,10 +106,7 @@ impl Normals {
 }
 
 pub(super) fn has_gaps(cells: &[f64]) -> bool {
-    Isa::current().vectorise(
-        #[inline(always)]
-        || cells.iter().fold(false, |found, cell| found | cell.is_nan()),
-    )
+    crate::parallel::any(cells, f64::is_nan)
 }
 
 /// The rows that have each set of the columns, which is given by positions in `columns`.
@@ -153,8 +150,10 @@ impl Scorer {
             Spreads::Full(matrices) if matrices.len() < means.len() => {
                 let (factor, centre, constant) = factored((0, &matrices[0]));
                 let whitened = |normal: usize| {
-                    let (tile, mut solved) =
-                        (mean(normal).iter().map(|&x| [x; LANES]).collect::<Vec<_>>(), Vec::new());
+                    let (tile, mut solved) = (
+                        mean(normal).iter().map(|&x| Line([x; LANES])).collect::<Vec<_>>(),
+                        Vec::new(),
+                    );
                     factor.solve(isa, &tile, &centre, &mut solved);
                     solved.iter().map(|z| [z[0], 1.0, 0.0]).collect()
                 };

@@ -1,7 +1,8 @@
 //! What a Bayes classifier learns from each class: sums over rows, which add up and subtract.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::lens::Lens;
 use super::mixture::{self, Mixture};
@@ -31,11 +32,25 @@ pub(crate) struct ClassSummary {
     /// By category column and [`slot`].
     pub values: Vec<Vec<f64>>,
     /// The lower triangle over the slots of all the columns, one after another.
+    #[serde(serialize_with = "compactly")]
     pub(super) pairs: Vec<f64>,
+    #[serde(serialize_with = "compactly")]
     pub terms: Vec<f64>,
     /// By number column and node.
     pub(super) masses: Vec<Vec<f64>>,
     pub(super) mixture: Mixture,
+}
+
+/// Most counts are small and whole, and then take one byte in place of nine.
+fn compactly<S: Serializer>(counts: &[f64], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(Some(counts.len()))?;
+    for &count in counts {
+        match f64::from(count as u32) == count {
+            true => list.serialize_element(&(count as u32))?,
+            false => list.serialize_element(&count)?,
+        }
+    }
+    list.end()
 }
 
 impl Summary {

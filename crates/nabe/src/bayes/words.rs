@@ -1,6 +1,6 @@
 //! Bags of words: multinomial, Bernoulli and complement. Each text column is a bag of its own.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use rand_chacha::ChaCha8Rng;
 
@@ -26,28 +26,37 @@ pub(super) struct Words {
 impl Words {
     pub fn new(spec: &BayesSpec, classes: &[ClassSummary], terms: &[Term]) -> Self {
         let everywhere = |term: usize| classes.iter().map(|class| class.terms[term]).sum::<f64>();
-        let mut bags = BTreeMap::<u32, Vec<usize>>::new();
-        for (at, term) in terms.iter().enumerate() {
-            if term.sort == Sort::Given || spec.tokens.includes(term.sort) && everywhere(at) > 0.0 {
-                bags.entry(term.bag).or_default().push(at);
-            }
-        }
         let (mut logs, mut empty) =
             (vec![0.0; terms.len() * classes.len()], vec![0.0; classes.len()]);
-        for (class, ClassSummary { terms: counts, weight, .. }) in classes.iter().enumerate() {
-            for bag in bags.values() {
-                let own = bag.iter().map(|&term| counts[term]);
-                let found = match spec.text {
-                    TextModel::Multinomial => log_shares(own, spec.alpha),
-                    TextModel::Complement => complement(
-                        bag.iter().map(|&term| (everywhere(term) - counts[term]).max(0.0)),
-                        spec,
-                    ),
-                    TextModel::Bernoulli => bernoulli(own, *weight, spec.alpha, &mut empty[class]),
+        let bags: BTreeSet<u32> =
+            terms.chunk_by(|a, b| a.bag == b.bag).map(|run| run[0].bag).collect();
+        for bag in bags {
+            let is_known = |(at, term): (usize, &Term)| {
+                let counted = spec.tokens.includes(term.sort) && everywhere(at) > 0.0;
+                term.bag == bag && (counted || term.sort == Sort::Given)
+            };
+            let known: Vec<bool> = terms.iter().enumerate().map(is_known).collect();
+            let known = || (0..terms.len()).filter(|&term| known[term]);
+            for (class, ClassSummary { terms: counts, weight, .. }) in classes.iter().enumerate() {
+                let count = |term: usize| match spec.text {
+                    TextModel::Complement => (everywhere(term) - counts[term]).max(0.0),
+                    _ => counts[term],
                 };
-                bag.iter()
-                    .zip(found)
-                    .for_each(|(term, log)| logs[term * classes.len() + class] = log);
+                let mut fill = |log: &dyn Fn(f64) -> f64| {
+                    known().for_each(|term| logs[term * classes.len() + class] = log(count(term)));
+                };
+                match spec.text {
+                    TextModel::Multinomial => fill(&log_share(known().map(count), spec.alpha)),
+                    TextModel::Complement => fill(&complement(known().map(count), spec)),
+                    TextModel::Bernoulli => {
+                        fill(&bernoulli(
+                            known().map(count),
+                            *weight,
+                            spec.alpha,
+                            &mut empty[class],
+                        ));
+                    }
+                }
             }
         }
         Self {
@@ -71,18 +80,29 @@ impl Words {
     }
 }
 
-fn log_shares(counts: impl Iterator<Item = f64> + Clone, alpha: f64) -> Vec<f64> {
-    let total: f64 = counts.clone().map(|count| count + alpha).sum();
-    // Most terms are absent from most classes, and so share one logarithm.
-    let absent = if total > 0.0 { (alpha / total).ln() } else { f64::NEG_INFINITY };
-    counts.map(|count| if count > 0.0 { ((count + alpha) / total).ln() } else { absent }).collect()
+/// Most terms are rare, and so share a few logarithms.
+fn remembered(log: impl Fn(f64) -> f64) -> impl Fn(f64) -> f64 {
+    let rare: [f64; 64] = std::array::from_fn(|count| log(count as f64));
+    move |count| match rare.get(count as usize) {
+        Some(&known) if f64::from(count as u32) == count => known,
+        _ => log(count),
+    }
+}
+
+/// Like the two below, this gives the function from a term's count to what an occurrence adds.
+fn log_share(counts: impl Iterator<Item = f64>, alpha: f64) -> impl Fn(f64) -> f64 {
+    let total: f64 = counts.map(|count| count + alpha).sum();
+    remembered(
+        move |count| if total > 0.0 { ((count + alpha) / total).ln() } else { f64::NEG_INFINITY },
+    )
 }
 
 /// A term speaks for a class as far as it is rare in all the others.
-fn complement(others: impl Iterator<Item = f64> + Clone, spec: &BayesSpec) -> Vec<f64> {
-    let logs = log_shares(others, spec.alpha.max(1e-100));
-    let divisor = if spec.norm { logs.iter().sum::<f64>().min(-f64::MIN_POSITIVE) } else { -1.0 };
-    logs.iter().map(|log| log / divisor).collect()
+fn complement(others: impl Iterator<Item = f64> + Clone, spec: &BayesSpec) -> impl Fn(f64) -> f64 {
+    let log = log_share(others.clone(), spec.alpha.max(1e-100));
+    let divisor =
+        if spec.norm { others.map(&log).sum::<f64>().min(-f64::MIN_POSITIVE) } else { -1.0 };
+    move |count| log(count) / divisor
 }
 
 /// Every term starts absent, in `empty`, and an occurrence swaps that for present.
@@ -91,14 +111,13 @@ fn bernoulli(
     documents: f64,
     alpha: f64,
     empty: &mut f64,
-) -> Vec<f64> {
+) -> impl Fn(f64) -> f64 {
     let alpha = alpha.max(1e-100);
-    let odds = |count: f64| {
-        let without = (documents - count).max(0.0) + alpha;
-        *empty += (without / (documents + 2.0 * alpha)).ln();
-        ((count + alpha) / without).ln()
-    };
-    counts.map(odds).collect()
+    let without = move |count: f64| (documents - count).max(0.0) + alpha;
+    *empty += counts
+        .map(remembered(|count| (without(count) / (documents + 2.0 * alpha)).ln()))
+        .sum::<f64>();
+    remembered(move |count| ((count + alpha) / without(count)).ln())
 }
 
 impl Likelihood for Words {

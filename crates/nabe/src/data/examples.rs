@@ -9,6 +9,7 @@ use crate::error::intact;
 use crate::features::{Layout, Renumbering};
 use crate::job::scramble;
 use crate::search::Points;
+use crate::stats::Survey;
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
 /// Clones share the rows.
@@ -57,6 +58,10 @@ impl Examples {
         let slot = |row| if self.layout.classes > 0 { self.class(row) } else { 0 };
         (0..self.rows()).for_each(|row| totals[slot(row)] += self.weight(row));
         totals
+    }
+
+    pub fn survey(&self) -> Survey {
+        Survey::of(&self.points.numbers, self.weights.as_deref().map(Vec::as_slice))
     }
 
     /// The rows of each class, or all rows for regression.

@@ -8,11 +8,14 @@ use crate::data::{Examples, Prepared};
 use crate::job::Job;
 use crate::neighbors::{LeftOut, with_distance};
 use crate::progress::Muted;
-use crate::spec::{Family, KnnSpec, Relevance, Weights};
+use crate::spec::{Distance, Family, KnnSpec, Relevance, Scale, Weights};
 use crate::{Dataset, Error, Progress, Result, Settings, Task};
 
-/// Enough rows left out to know an error within about half a point.
-const QUERIES: usize = 8000;
+/// Enough rows left out to know an error within about half a point, or within one where the table
+/// is large and each costs more.
+fn queries(examples: &Examples) -> usize {
+    if examples.is_small() { 8000 } else { 2500 }
+}
 
 /// Where the Bayes error lies. The lower end holds only as the rows grow without limit.
 #[derive(Clone, Debug, Serialize)]
@@ -39,16 +42,27 @@ pub(crate) struct NearestError {
 impl NearestError {
     pub fn measure(examples: &Examples, job: Job) -> Result<Self> {
         let plain = with_distance(KnnSpec::default(), &examples.layout);
-        let mut best = (plain, error_of(&plain, examples, job)?);
-        if examples.layout.dense_columns() > 1 && !job.is_late() {
-            let learned = KnnSpec { relevance: Relevance::Learn, ..plain };
-            let error = error_of(&learned, examples, job)?;
-            best = if error < best.1 { (learned, error) } else { best };
-        }
-        let (spec, error) = best;
+        let learned = KnnSpec { relevance: Relevance::Learn, ..plain };
+        let ranked =
+            KnnSpec { scale: Scale::Quantile, distance: Some(Distance::Manhattan), ..learned };
+        let layout = &examples.layout;
+        let learns = layout.dense_columns() > 1;
+        let ranks = learns && layout.numbers() > 0 && !layout.has_sparse && examples.is_small();
         let quarter = examples.sample(examples.rows().div_ceil(4), job.seed.wrapping_add(1));
-        let earlier = error_of(&spec, &quarter, job)?;
-        let variance = |error: f64, rows: usize| error * (1.0 - error) / rows.min(QUERIES) as f64;
+        // On a large table the distance is chosen on the quarter, and only the best sees it all.
+        let on_quarter = examples.rows() > 2 * queries(examples);
+        let (trial, other) = if on_quarter { (&quarter, examples) } else { (examples, &quarter) };
+        let mut best = (plain, error_of(&plain, trial, job)?);
+        for (spec, suits) in [(learned, learns), (ranked, ranks)] {
+            if suits && !job.is_late() {
+                let error = error_of(&spec, trial, job)?;
+                best = if error < best.1 { (spec, error) } else { best };
+            }
+        }
+        let second = error_of(&best.0, other, job)?;
+        let (error, earlier) = if on_quarter { (second, best.1) } else { (best.1, second) };
+        let variance =
+            |error: f64, rows: usize| error * (1.0 - error) / rows.min(queries(examples)) as f64;
         let noise = (variance(error, examples.rows()) + variance(earlier, quarter.rows())).sqrt();
         let classes = examples.totals().iter().filter(|&&total| total > 0.0).count() as f64;
         Ok(Self { error, still_falling: earlier - error > 2.0 * noise, classes })
@@ -82,8 +96,13 @@ impl NearestError {
 
 /// Tied neighbours count by their shares, as if one were drawn. NaN if no row can be left out.
 fn error_of(spec: &KnnSpec, examples: &Examples, job: Job) -> Result<f64> {
-    let (left_out, _) =
-        LeftOut::by_folds(spec, examples, &sampled_folds(examples, QUERIES, 2, job.seed), 1, job)?;
+    let (left_out, _) = LeftOut::by_folds(
+        spec,
+        examples,
+        &sampled_folds(examples, queries(examples), 2, job.seed),
+        1,
+        job,
+    )?;
     let outputs = left_out.outputs(1, Weights::Uniform);
     let tested = left_out.rows.iter().zip(outputs.chunks_exact(examples.layout.classes));
     let wrong: f64 = tested

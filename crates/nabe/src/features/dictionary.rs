@@ -1,34 +1,106 @@
 //! Distinct strings, numbered in the order in which they came.
+//!
+//! A vocabulary is looked up once for each word of a corpus, and loaded once for each mail. So the
+//! strings share one buffer, and a short one is recognised from its slot alone.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::table::loose_key;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Dictionary(IndexSet<Box<str>, foldhash::fast::RandomState>);
+/// A sketch holds all of a string of up to this many bytes.
+const SHORT: usize = 11;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dictionary {
+    strings: Strings,
+    slots: HashTable<Slot>,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Strings {
+    text: String,
+    ends: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    sketch: Sketch,
+    code: u32,
+}
+
+/// A string's first eight bytes, its last three, and its length.
+type Sketch = [u32; 3];
+
+#[inline]
+fn sketch(value: &str) -> Sketch {
+    let (bytes, length) = (value.as_bytes(), value.len().min(255) as u32);
+    let four = |at: usize| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
+    match bytes.len() {
+        0 => [0; 3],
+        count @ ..4 => {
+            [u32::from_le_bytes([bytes[0], bytes[count / 2], bytes[count - 1], 0]), 0, length]
+        }
+        count => [four(0), four((count - 4).min(4)), four(count - 4) & !0xff | length],
+    }
+}
+
+impl Strings {
+    #[inline]
+    fn at(&self, code: usize) -> &str {
+        &self.text[code.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[code]]
+    }
+}
+
+#[inline]
+fn hash(hasher: &RandomState, value: &str, [a, b, c]: Sketch) -> u64 {
+    match value.len() {
+        ..=SHORT => hasher.hash_one((u64::from(a) << 32 | u64::from(b), c)),
+        _ => hasher.hash_one(value),
+    }
+}
 
 impl Dictionary {
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.strings.ends.len()
     }
 
     pub fn get(&self, code: usize) -> Option<&str> {
-        self.0.get_index(code).map(|value| &**value)
+        (code < self.len()).then(|| self.strings.at(code))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
-        self.0.iter().map(|value| &**value)
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator + Clone {
+        (0..self.len()).map(|code| self.strings.at(code))
     }
 
+    #[inline]
     pub fn code(&self, value: &str) -> Option<usize> {
-        self.0.get_index_of(value)
+        let sketch = sketch(value);
+        let is_it = |slot: &Slot| {
+            slot.sketch == sketch
+                && (value.len() <= SHORT || self.strings.at(slot.code as usize) == value)
+        };
+        self.slots.find(hash(&self.hasher, value, sketch), is_it).map(|slot| slot.code as usize)
     }
 
+    #[inline]
     pub fn add(&mut self, value: &str) -> usize {
-        self.code(value).unwrap_or_else(|| self.0.insert_full(value.into()).0)
+        self.code(value).unwrap_or_else(|| self.push(value))
+    }
+
+    fn push(&mut self, value: &str) -> usize {
+        let (code, Self { strings, slots, hasher }) = (self.len(), self);
+        strings.text.push_str(value);
+        strings.ends.push(strings.text.len());
+        let slot = Slot { sketch: sketch(value), code: code as u32 };
+        let rehash = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.sketch);
+        slots.insert_unique(hash(hasher, value, slot.sketch), slot, rehash);
+        code
     }
 
     /// Each value's code. Unless `strict`, a value that is not here as spelt takes the code of
@@ -36,7 +108,7 @@ impl Dictionary {
     pub fn find_all(&self, values: &[impl AsRef<str>], strict: bool) -> Vec<Option<usize>> {
         let mut codes: Vec<_> = values.iter().map(|value| self.code(value.as_ref())).collect();
         if !strict && codes.contains(&None) {
-            let known = self.0.iter().enumerate().rev();
+            let known = self.iter().enumerate().rev();
             let loose: HashMap<_, _> = known.map(|(code, value)| (key(value), code)).collect();
             for (code, value) in codes.iter_mut().zip(values) {
                 *code = code.or_else(|| loose.get(&key(value.as_ref())).copied());
@@ -51,8 +123,70 @@ fn key(value: &str) -> String {
     loose_key(whole.unwrap_or(value))
 }
 
+impl PartialEq for Dictionary {
+    fn eq(&self, other: &Self) -> bool {
+        self.strings == other.strings
+    }
+}
+
 impl<'a> FromIterator<&'a str> for Dictionary {
     fn from_iter<I: IntoIterator<Item = &'a str>>(values: I) -> Self {
-        Self(values.into_iter().map(Box::from).collect())
+        let mut dictionary = Self::default();
+        for value in values {
+            dictionary.add(value);
+        }
+        dictionary
+    }
+}
+
+/// The form in a model file: the strings run together, and the length of each in bytes.
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    text: &'a str,
+    lengths: Vec<u32>,
+}
+
+impl Serialize for Dictionary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let lengths = self.iter().map(|value| value.len() as u32).collect();
+        Stored { text: &self.strings.text, lengths }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Dictionary {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { mut text, lengths } = Stored::deserialize(deserializer)?;
+        let mut dictionary = Self::default();
+        dictionary.slots = HashTable::with_capacity(lengths.len());
+        dictionary.strings.text.reserve(text.len());
+        dictionary.strings.ends.reserve(lengths.len());
+        for length in lengths {
+            let value = text.split_at_checked(length as usize);
+            let (value, rest) = value.ok_or_else(|| de::Error::custom("a string is cut short"))?;
+            dictionary.push(value);
+            text = rest;
+        }
+        Ok(dictionary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_that_differ_in_any_one_byte_or_in_length_stay_apart() {
+        let variants = |length: usize| {
+            let changed = move |at| format!("{}b{}", "a".repeat(at), "a".repeat(length - at - 1));
+            (0..length).map(changed).chain(["a".repeat(length), "\0".repeat(length + 1)])
+        };
+        let values: Vec<String> = (0..20).chain(255..258).flat_map(variants).collect();
+        let dictionary: Dictionary = values.iter().map(String::as_str).collect();
+        let loaded: Dictionary =
+            rmp_serde::from_slice(&rmp_serde::to_vec(&dictionary).unwrap()).unwrap();
+        for (code, value) in values.iter().enumerate() {
+            assert_eq!((dictionary.code(value), loaded.code(value)), (Some(code), Some(code)));
+        }
+        assert_eq!(dictionary.code("c"), None);
     }
 }

@@ -7,9 +7,6 @@ use crate::search::UNSEEN;
 use crate::table::{Cells, Column, Kind, Labels, MISSING, Notation};
 use crate::{Result, Warning};
 
-/// The most numbers that one column may hold in a row.
-const WIDEST: usize = 1 << 27;
-
 /// A column that a model reads.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -141,10 +138,6 @@ impl Field {
 
     pub fn values(&self) -> Option<&Dictionary> {
         if let Shape::Category(values) = &self.shape { Some(values) } else { None }
-    }
-
-    pub(super) fn is_sound(&self) -> bool {
-        self.numbers().max(self.terms()) <= WIDEST
     }
 
     pub(super) fn learn(&mut self, column: &Column, strict: bool) -> Result<()> {

@@ -74,7 +74,7 @@ impl Layout {
                 Shape::Text | Shape::Sparse(_) => layout.has_sparse = true,
             }
         }
-        layout.terms.extend(encoder.vocabulary.terms());
+        encoder.list_words(&mut layout.terms)?;
         Ok(layout)
     }
 

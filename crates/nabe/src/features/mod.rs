@@ -49,11 +49,11 @@ impl Encoder {
     pub fn learn(&mut self, table: &Table) -> Result<Points> {
         let columns = matching::find(&self.fields, table, &self.reserved, true)?;
         let mut words = Vec::new();
-        for (bag, (field, column)) in self.fields.iter_mut().zip(&columns).enumerate() {
+        for (field, column) in self.fields.iter_mut().zip(&columns) {
             let Some(column) = column else { continue };
             field.learn(column, self.strict)?;
             if field.shape == Shape::Text {
-                words.push(self.vocabulary.learn(bag, &*as_labels(column)?));
+                words.push(self.vocabulary.learn(words.len(), &*as_labels(column)?));
             }
         }
         self.assemble(&columns, table.rows(), &words, &mut Vec::new())
@@ -63,11 +63,11 @@ impl Encoder {
     pub fn encode(&self, table: &Table, warnings: &mut Vec<Warning>) -> Result<Points> {
         let columns = matching::find(&self.fields, table, &self.reserved, false)?;
         let mut words = Vec::new();
-        for (bag, (field, column)) in self.fields.iter().zip(&columns).enumerate() {
+        for (field, column) in self.fields.iter().zip(&columns) {
             let Some(column) = column else { continue };
             refuse_infinite(column)?;
             if field.shape == Shape::Text {
-                words.push(self.vocabulary.count(bag, &*as_labels(column)?));
+                words.push(self.vocabulary.count(words.len(), &*as_labels(column)?));
             }
         }
         self.assemble(&columns, table.rows(), &words, warnings)
@@ -157,11 +157,26 @@ impl Encoder {
             }
             term -= field.terms();
         }
-        let (bag, word) = self.vocabulary.term(term);
-        match self.fields.iter().filter(|field| field.shape == Shape::Text).count() {
-            1 => word.to_owned(),
-            _ => format!("{}: {word}", self.fields[bag].name),
+        let (column, word) = self.vocabulary.term(term);
+        match &self.text_fields()[..] {
+            [_] => word.to_owned(),
+            fields => format!("{}: {word}", self.fields[fields[column]].name),
         }
+    }
+
+    fn text_fields(&self) -> Vec<usize> {
+        (0..self.fields.len()).filter(|&at| self.fields[at].shape == Shape::Text).collect()
+    }
+
+    /// Appends where each word comes from.
+    fn list_words(&self, terms: &mut Vec<Term>) -> Result<()> {
+        let fields = self.text_fields();
+        terms.reserve(self.vocabulary.len());
+        for (column, word) in (0..self.vocabulary.len()).map(|at| self.vocabulary.term(at)) {
+            intact(column < fields.len(), "words")?;
+            terms.push(Term { bag: fields[column] as u32, sort: Sort::of(word) });
+        }
+        Ok(())
     }
 
     /// Takes in another encoder's values and words, and says where they went.
@@ -179,11 +194,13 @@ impl Encoder {
         Ok(Renumbering { values, terms: (0..given).chain(words).collect() })
     }
 
-    pub fn validate(&self) -> Result<()> {
-        let is_text =
-            |bag: usize| self.fields.get(bag).is_some_and(|field| field.shape == Shape::Text);
-        intact(self.vocabulary.bags().all(|bag| bag.is_some_and(is_text)), "words")?;
-        intact(self.fields.iter().all(Field::is_sound), "columns")
+    /// Refuses widths that would let a small file of this many bytes claim much memory.
+    pub fn validate(&self, bytes: usize) -> Result<()> {
+        let total = |width: fn(&Field) -> usize| {
+            self.fields.iter().map(width).fold(0, usize::saturating_add)
+        };
+        let (numbers, terms) = (total(Field::numbers), total(Field::terms));
+        intact(numbers <= bytes.max(1 << 21) && terms <= bytes.max(1 << 27), "columns")
     }
 }
 

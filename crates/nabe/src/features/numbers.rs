@@ -2,15 +2,10 @@
 
 use std::borrow::Cow;
 
-use nabe_kernels::Isa;
-use rayon::prelude::*;
-
 use super::{Field, Shape};
+use crate::parallel::any;
 use crate::table::{Cells, Column, Kind, Labels, Matrix, SparseMatrix, Values};
 use crate::{Error, Result};
-
-/// Cells in one parallel piece of work: enough to repay the hand-over between threads.
-const PIECE: usize = 1 << 16;
 
 pub(super) fn wrong_kind(column: &Column, expected: Kind) -> Error {
     Error::WrongKind { column: column.name.clone(), expected, found: column.cells.kind() }
@@ -67,20 +62,8 @@ pub(crate) fn refuse_infinite(column: &Column) -> Result<()> {
 }
 
 fn first_infinite<T: Copy + Sync + Into<f64>>(values: &[T]) -> Option<usize> {
-    let infinite = |&value: &T| value.into().abs() == f64::INFINITY;
-    // Folding does not stop early, and so it vectorises.
-    let holds_one = |piece: &[T]| {
-        Isa::current().vectorise(
-            #[inline(always)]
-            || piece.iter().fold(false, |found, value| found | infinite(value)),
-        )
-    };
-    let found = if values.len() > PIECE {
-        values.par_chunks(PIECE).any(holds_one)
-    } else {
-        holds_one(values)
-    };
-    found.then(|| values.iter().position(infinite))?
+    let infinite = |value: T| value.into().abs() == f64::INFINITY;
+    any(values, infinite).then(|| values.iter().copied().position(infinite))?
 }
 
 enum Source<'a> {

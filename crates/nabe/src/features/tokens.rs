@@ -67,10 +67,13 @@ impl Tokens {
 }
 
 fn words<'a>(run: &'a str, mut emit: impl FnMut(&'a str)) {
-    // Most runs are one plain word or one mark, which need no Unicode tables.
-    match run.as_bytes() {
-        bytes if bytes.iter().all(u8::is_ascii_alphanumeric) => emit(run),
-        [_] => {}
+    // Most runs are one plain word, perhaps between marks, and need no Unicode tables.
+    let is_mark = |byte: &u8| byte.is_ascii_punctuation() && *byte != b'_';
+    let start = run.bytes().take_while(is_mark).count();
+    let end = run.len() - run[start..].bytes().rev().take_while(is_mark).count();
+    match &run.as_bytes()[start..end] {
+        [] => {}
+        bytes if bytes.iter().all(u8::is_ascii_alphanumeric) => emit(&run[start..end]),
         // Unicode already parts the other scripts without spaces, but keeps katakana together.
         _ => run.unicode_words().for_each(|word| match word.starts_with(is_katakana) {
             true => word.graphemes(true).for_each(&mut emit),
@@ -116,6 +119,13 @@ mod tests {
             terms("Don't GO - Zoë! 现金 メール", false, false),
             "don't|go|zoë|现|金|メ|ー|ル"
         );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn the_short_cut_finds_the_words_that_unicode_does(text in "[a1é_.,:' (\"-]{0,12}") {
+            assert_eq!(terms(&text, false, false), Vec::from_iter(text.unicode_words()).join("|"));
+        }
     }
 
     #[test]

@@ -3,17 +3,23 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Dictionary, Sort, Term, Tokens};
+use super::{Dictionary, Tokens};
 use crate::table::{Labels, SparseMatrix};
 
+/// Documents are learned in rounds of about this many bytes for each thread. Within a round the
+/// vocabulary is only read, so the shorter the round, the fewer words are new to it.
+const ROUND_BYTES: usize = 1 << 20;
+
+/// Text columns are numbered from 0, and each has terms of its own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Vocabulary {
     tokens: Tokens,
-    /// Each is the position of a field, a colon and a term.
+    /// The first column's terms as they are, and others' after their column's number and a tab.
     keys: Dictionary,
 }
 
-type Counts = Vec<(u32, f64)>;
+/// The terms that occur in one document.
+type Occurrences = Vec<u32>;
 
 impl Vocabulary {
     pub fn new(tokens: Tokens) -> Self {
@@ -24,102 +30,93 @@ impl Vocabulary {
         self.keys.len()
     }
 
-    /// A term's field and spelling.
+    /// A term's column and spelling.
     pub fn term(&self, at: usize) -> (usize, &str) {
-        self.keys.get(at).and_then(parts).unwrap_or_default()
+        let key = self.keys.get(at).unwrap_or_default();
+        let digits = key.bytes().take_while(u8::is_ascii_digit).count();
+        match key[digits..].strip_prefix('\t') {
+            Some(term) => (key[..digits].parse().unwrap_or(usize::MAX), term),
+            None => (0, key),
+        }
     }
 
-    pub fn bags(&self) -> impl Iterator<Item = Option<usize>> {
-        self.keys.iter().map(|key| Some(parts(key)?.0))
-    }
-
-    pub fn terms(&self) -> impl Iterator<Item = Term> {
-        let terms = (0..self.len()).map(|at| self.term(at));
-        terms.map(|(bag, term)| Term { bag: bag as u32, sort: Sort::of(term) })
+    fn each_key(&self, column: usize, text: &str, mut found: impl FnMut(&str)) {
+        if column == 0 {
+            return self.tokens.split(text, found);
+        }
+        let mut key = format!("{column}\t");
+        let prefix = key.len();
+        self.tokens.split(text, |term| {
+            key.replace_range(prefix.., term);
+            found(&key);
+        });
     }
 
     /// Counts the known terms of each document.
-    pub fn count(&self, bag: usize, documents: &Labels) -> SparseMatrix {
-        let count = |text: &String| {
-            let (mut key, mut found) = (Key::new(bag), Vec::new());
-            self.tokens
-                .split(text, |term| found.extend(self.keys.code(key.of(term)).map(|at| at as u32)));
-            tally(found)
+    pub fn count(&self, column: usize, documents: &Labels) -> SparseMatrix {
+        let known = |text: &String| {
+            let mut found = Vec::with_capacity(text.len() / 4);
+            self.each_key(column, text, |key| {
+                found.extend(self.keys.code(key).map(|at| at as u32))
+            });
+            found.sort_unstable();
+            found
         };
         match documents.values() {
-            [only] => self.rows(documents, &[count(only)]),
-            texts => self.rows(documents, &texts.par_iter().map(count).collect::<Vec<_>>()),
+            [only] => self.rows(documents, &[known(only)]),
+            texts => self.rows(documents, &texts.par_iter().map(known).collect::<Vec<_>>()),
         }
     }
 
     /// Counts every term of each document. New terms are numbered in the order in which they
     /// first occur, however the documents are shared between threads.
-    pub fn learn(&mut self, bag: usize, documents: &Labels) -> SparseMatrix {
-        let texts = documents.values();
-        let share = texts.len().div_ceil(2 * rayon::current_num_threads()).max(1);
-        let shards: Vec<_> =
-            texts.par_chunks(share).map(|texts| self.number_alone(texts)).collect();
-        let mut counts = Vec::with_capacity(texts.len());
-        for (terms, numbered) in shards {
-            let mut key = Key::new(bag);
-            let places: Vec<u32> =
-                terms.iter().map(|term| self.keys.add(key.of(term)) as u32).collect();
-            counts.par_extend(numbered.into_par_iter().map(|mut found| {
-                found.iter_mut().for_each(|term| *term = places[*term as usize]);
-                tally(found)
-            }));
+    pub fn learn(&mut self, column: usize, documents: &Labels) -> SparseMatrix {
+        let (texts, shares) = (documents.values(), 4 * rayon::current_num_threads());
+        let bytes: usize = texts.iter().map(String::len).sum();
+        let share = (ROUND_BYTES / 4 / (bytes / texts.len().max(1)).max(1)).max(1);
+        let mut all = Vec::with_capacity(texts.len());
+        for round in texts.chunks(share * shares) {
+            let known = self.len() as u32;
+            let (new, numbered): (Vec<_>, Vec<_>) =
+                round.par_chunks(share).map(|texts| self.number(column, texts)).unzip();
+            let mut admit = |new: &Dictionary| new.iter().map(|key| self.keys.add(key)).collect();
+            let places: Vec<Vec<usize>> = new.iter().map(&mut admit).collect();
+            all.par_extend(numbered.into_par_iter().zip(places).flat_map_iter(
+                |(texts, places)| {
+                    texts.into_iter().map(move |mut found| {
+                        let fresh = found.iter_mut().filter(|term| **term >= known);
+                        fresh.for_each(|term| *term = places[(*term - known) as usize] as u32);
+                        found.sort_unstable();
+                        found
+                    })
+                },
+            ));
         }
-        self.rows(documents, &counts)
+        self.rows(documents, &all)
     }
 
-    fn number_alone(&self, texts: &[String]) -> (Dictionary, Vec<Vec<u32>>) {
-        let mut terms = Dictionary::default();
+    /// The keys that are new, which are numbered on from the known ones, and what each text holds.
+    fn number(&self, column: usize, texts: &[String]) -> (Dictionary, Vec<Occurrences>) {
+        let mut new = Dictionary::default();
         let number = |text: &String| {
             let mut found = Vec::with_capacity(text.len() / 4);
-            self.tokens.split(text, |term| found.push(terms.add(term) as u32));
+            self.each_key(column, text, |key| {
+                found.push(self.keys.code(key).unwrap_or_else(|| self.len() + new.add(key)) as u32);
+            });
             found
         };
         let numbered = texts.iter().map(number).collect();
-        (terms, numbered)
+        (new, numbered)
     }
 
-    fn rows(&self, documents: &Labels, counts: &[Counts]) -> SparseMatrix {
-        let row =
-            |&code: &u32| counts.get(code as usize).map_or(&[][..], Vec::as_slice).iter().copied();
-        SparseMatrix::from_rows(self.len(), documents.codes().iter().map(row))
+    /// `sorted` has an entry for each distinct document.
+    fn rows(&self, documents: &Labels, sorted: &[Occurrences]) -> SparseMatrix {
+        let terms = |&code: &u32| sorted.get(code as usize).map_or(&[][..], Vec::as_slice);
+        SparseMatrix::counting(self.len(), documents.codes().iter().map(terms))
     }
 
     /// Takes in another vocabulary's terms, and gives their positions here.
     pub fn absorb(&mut self, other: &Self) -> Vec<usize> {
         other.keys.iter().map(|key| self.keys.add(key)).collect()
     }
-}
-
-fn parts(key: &str) -> Option<(usize, &str)> {
-    let (bag, term) = key.split_once(':')?;
-    Some((bag.parse().ok()?, term))
-}
-
-/// A buffer that spells the keys of one field.
-struct Key {
-    text: String,
-    prefix: usize,
-}
-
-impl Key {
-    fn new(bag: usize) -> Self {
-        let text = format!("{bag}:");
-        Self { prefix: text.len(), text }
-    }
-
-    fn of(&mut self, term: &str) -> &str {
-        self.text.truncate(self.prefix);
-        self.text.push_str(term);
-        &self.text
-    }
-}
-
-fn tally(mut terms: Vec<u32>) -> Counts {
-    terms.sort_unstable();
-    terms.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
 }

@@ -71,7 +71,7 @@ impl Model {
         let saved: Saved = serde::Deserialize::deserialize(&mut body)
             .map_err(|error| Error::Damaged(error.to_string()))?;
         intact(saved.target.is_sound(), "classes")?;
-        saved.encoder.validate()?;
+        saved.encoder.validate(bytes.len())?;
         Self::build(saved, &())
     }
 

@@ -43,7 +43,7 @@ impl Outline {
             );
         }
         let mut saved = shard.saved.clone();
-        saved.census = Some(Census::of(&spec, rows));
+        saved.census = Some(Census::of_shard(&spec, rows));
         saved.rows = Some(rows.placeholder());
         saved.names = Default::default();
         Ok(Self(Model::build(saved, &())?))

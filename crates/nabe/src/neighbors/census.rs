@@ -9,7 +9,8 @@ use crate::stats::{Moments, Survey};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Census {
-    pub survey: Survey,
+    /// None where nothing is scaled and no training cell is missing.
+    pub survey: Option<Survey>,
     /// By class, where the distance needs a covariance.
     pub moments: Vec<Moments>,
     /// For each category column, whether any row has each value.
@@ -23,6 +24,17 @@ pub(crate) struct Census {
 
 impl Census {
     pub fn of(spec: &KnnSpec, examples: &Examples) -> Self {
+        let rests_on_spreads = spec.scale != Scale::None
+            || matches!(spec.distance, Some(Distance::Gower | Distance::Mahalanobis));
+        Self::taken(spec, examples, rests_on_spreads || examples.points.numbers.has_gaps())
+    }
+
+    /// With all that the census of other shards may need.
+    pub fn of_shard(spec: &KnnSpec, examples: &Examples) -> Self {
+        Self::taken(spec, examples, true)
+    }
+
+    fn taken(spec: &KnnSpec, examples: &Examples, surveys: bool) -> Self {
         let Examples { points, layout, .. } = examples;
         let weights = examples.weights.as_deref().map(Vec::as_slice);
         let whitens = spec.scale == Scale::Whiten || spec.distance == Some(Distance::Mahalanobis);
@@ -46,7 +58,7 @@ impl Census {
                 .for_each(|&term| documents[term as usize] += examples.weight(row));
         }
         Self {
-            survey: Survey::of(&points.numbers, weights),
+            survey: surveys.then(|| examples.survey()),
             moments: if whitens {
                 examples.by_class().iter().map(moments).collect()
             } else {
@@ -86,7 +98,7 @@ impl Census {
 
     /// The census of both sets of rows, which must be numbered alike.
     pub fn and(mut self, other: &Self) -> Self {
-        self.survey = self.survey.and(&other.survey);
+        self.survey = self.survey.zip(other.survey.as_ref()).map(|(mine, theirs)| mine.and(theirs));
         self.moments = self
             .moments
             .into_iter()
@@ -106,7 +118,9 @@ impl Census {
     }
 
     pub fn fits(&self, layout: &Layout) -> bool {
-        let Survey { weight, mean, deviation, low, high, .. } = &self.survey;
+        let Some(Survey { weight, mean, deviation, low, high, .. }) = &self.survey else {
+            return false;
+        };
         [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
             && [0, layout.outputs()].contains(&self.moments.len())
             && self.moments.iter().all(|moments| moments.has_shape(layout.numbers(), true))

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::explanation::Difference;
 use crate::inspection::{ColumnWeight, Inspection, Names};
 use crate::search::{Hit, Metric, Points, Reach};
-use crate::stats::{Survey, normalise};
+use crate::stats::normalise;
 
 /// The differing columns that are named for each neighbour.
 const DIFFERENCES: usize = 3;
@@ -73,8 +73,7 @@ impl Knn {
 
     pub fn describe(&self, names: &Names, into: &mut Inspection) {
         let near = &self.neighborhood;
-        let survey =
-            Survey::of(&near.rows.points.numbers, near.rows.weights.as_deref().map(Vec::as_slice));
+        let survey = near.rows.survey();
         let weight = |(column, &weight): (usize, &f64)| ColumnWeight {
             column: names.column(column).to_owned(),
             weight,

@@ -3,7 +3,7 @@
 //! A scaling that only multiplies a column becomes a weight of the [`Space`], so the usual cases
 //! never copy the rows.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nabe_kernels::Isa;
 use nabe_kernels::dense::transform_rows;
@@ -23,8 +23,9 @@ const KNOTS: usize = 1000;
 
 pub(crate) struct Geometry {
     pub space: Space,
-    /// What a missing number stands at; none under Gower, which skips it.
-    fill: Option<Vec<f64>>,
+    /// What a missing number stands at. Unless the census has them, they wait for a query with one.
+    means: OnceLock<Vec<f64>>,
+    rows: Examples,
     warp: Warp,
     /// Kept only if some value is known to the encoder but has no training row.
     seen: Option<Vec<Vec<bool>>>,
@@ -90,7 +91,11 @@ impl Geometry {
         };
         Ok(Self {
             space: Space { metric, number_weights, category_weights, gower_shares },
-            fill: (metric != Metric::Gower).then(|| census.survey.mean.clone()),
+            means: census
+                .survey
+                .as_ref()
+                .map_or_else(OnceLock::new, |survey| survey.mean.clone().into()),
+            rows: rows.clone(),
             warp,
             seen: census.seen.iter().flatten().any(|seen| !seen).then(|| census.seen.clone()),
             terms: layout.terms.iter().zip(&census.documents).map(term_weight).collect(),
@@ -98,7 +103,15 @@ impl Geometry {
     }
 
     pub fn place(&self, points: &Points) -> Points {
-        self.place_known(points, points.numbers.gaps() > 0)
+        self.place_known(points, points.numbers.has_gaps())
+    }
+
+    fn means(&self) -> &[f64] {
+        // Not under the lock: a thread that waits for the survey may take up another query.
+        self.means.get().unwrap_or_else(|| {
+            let means = self.rows.survey().mean;
+            self.means.get_or_init(|| means)
+        })
     }
 
     /// For rows of which it is known whether they have missing numbers.
@@ -115,8 +128,10 @@ impl Geometry {
                     .collect(),
             )
         };
+        // Gower skips a missing number.
+        let fill = (has_gaps && self.space.metric != Metric::Gower).then(|| self.means());
         Points {
-            numbers: self.place_numbers(&points.numbers, self.fill.as_deref().filter(|_| has_gaps)),
+            numbers: self.place_numbers(&points.numbers, fill),
             codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), hide),
             category_columns: points.category_columns,
             sparse: points.sparse.as_ref().map(|sparse| self.weigh_terms(sparse)),
@@ -201,8 +216,13 @@ fn metric(spec: &KnnSpec) -> Metric {
 
 /// The warp, and what each number is divided by after it; a spread of 0 drops the column.
 fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Vec<f64>)> {
-    let (survey, numbers) = (&census.survey, &rows.points.numbers);
+    let numbers = &rows.points.numbers;
     let (columns, ones) = (0..numbers.width(), vec![1.0; numbers.width()]);
+    let survey = match (spec.distance, &census.survey) {
+        (Some(Distance::Precomputed), _) => return Ok((precomputed(rows)?, ones)),
+        (_, None) => return Ok((Warp::None, ones)),
+        (_, Some(survey)) => survey,
+    };
     let cells = |column| {
         (0..rows.rows())
             .map(move |row| (numbers.get(row, column), rows.weight(row) * census.unit()))
@@ -221,7 +241,6 @@ fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Ve
         Ok((Warp::Whiten { centre: survey.mean.clone(), matrix }, ones.clone()))
     };
     Ok(match (spec.distance, spec.scale) {
-        (Some(Distance::Precomputed), _) => (precomputed(rows)?, ones),
         (Some(Distance::Gower), _) => (Warp::None, ranges()),
         (Some(Distance::Mahalanobis), _) => whitened(false)?,
         (_, Scale::Whiten) => whitened(true)?,

@@ -32,7 +32,10 @@ impl Neighborhood {
     ) -> Result<Self> {
         let points = match geometry.space.metric {
             Metric::Precomputed => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
-            _ => geometry.place_known(&rows.points, census.survey.has_gaps),
+            _ => {
+                let has_gaps = census.survey.as_ref().is_some_and(|survey| survey.has_gaps);
+                geometry.place_known(&rows.points, has_gaps)
+            }
         };
         let index = if merge { Index::new } else { Index::unmerged }(
             points,

@@ -238,6 +238,19 @@ impl Placed<'_> {
         }
     }
 
+    /// [`Self::key`] for many rows, with the usual case out of the loop.
+    pub fn keys(&self, rows: &[u32], axis: usize, keys: &mut [f64]) {
+        let Chart { weights, unit, .. } = self.chart;
+        let plain = self.projections.is_empty() && self.factors.is_empty();
+        let (pairs, width) = (keys.iter_mut().zip(rows), weights.len());
+        match weights.get(axis).filter(|_| plain) {
+            Some(&weight) => pairs.for_each(|(key, &row)| {
+                *key = scaled(self.numbers.get(row as usize * width + axis), weight, *unit);
+            }),
+            None => pairs.for_each(|(key, &row)| *key = self.key(row as usize, axis)),
+        }
+    }
+
     /// Appends where a row lies along all of the tree's axes.
     pub fn push_keys(&self, row: usize, keys: &mut Vec<f64>) {
         if let Some(projection) = self.projections.get(row) {

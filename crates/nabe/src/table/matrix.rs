@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_bytes::ByteBuf;
 
-use crate::parallel::for_blocks;
+use crate::parallel::{any, for_blocks};
 use crate::{Error, Result};
 
 type Shared<T> = Arc<dyn AsRef<[T]> + Send + Sync>;
@@ -152,6 +152,13 @@ impl Matrix {
         match self.values() {
             Values::F32(values) => values.iter().filter(|value| value.is_nan()).count(),
             Values::F64(values) => values.iter().filter(|value| value.is_nan()).count(),
+        }
+    }
+
+    pub(crate) fn has_gaps(&self) -> bool {
+        match self.values() {
+            Values::F32(values) => any(values, f32::is_nan),
+            Values::F64(values) => any(values, f64::is_nan),
         }
     }
 }

@@ -43,6 +43,29 @@ impl SparseMatrix {
         Self(Arc::new(Parts { width, starts, columns: entries.0, values: entries.1 }))
     }
 
+    /// How often each column occurs in each row's ascending list of columns.
+    pub(crate) fn counting<'a>(
+        width: usize,
+        rows: impl Iterator<Item = &'a [u32]> + Clone,
+    ) -> Self {
+        let most = rows.clone().map(<[u32]>::len).sum();
+        let (mut starts, mut columns, mut values) = (vec![0], vec![0; most], vec![0.0; most]);
+        let mut end = 0;
+        for row in rows {
+            // Whether a column repeats cannot be predicted, so nothing branches on it.
+            let (mut previous, mut run) = (None, 0);
+            for &column in row {
+                let repeats = usize::from(previous.replace(column) == Some(column));
+                (run, end) = (run * repeats as u32 + 1, end + 1 - repeats);
+                (columns[end - 1], values[end - 1]) = (column, run.into());
+            }
+            starts.push(end);
+        }
+        columns.truncate(end);
+        values.truncate(end);
+        Self(Arc::new(Parts { width, starts, columns, values }))
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.0.starts.len() - 1

@@ -113,9 +113,7 @@ impl Grower<'_> {
         for start in (0..rows.len()).step_by(values.len()) {
             // Loads go first and alone, so that many cache misses overlap.
             let values = &mut values[..(rows.len() - start).min(256)];
-            for (value, &row) in values.iter_mut().zip(&rows[start..]) {
-                *value = self.placed.key(row as usize, axis);
-            }
+            self.placed.keys(&rows[start..], axis, values);
             for (at, &value) in (start..).zip(&*values) {
                 let (row, beyond) = (rows[at], value > pivot);
                 (rows[left], spare[right]) = (row, row);

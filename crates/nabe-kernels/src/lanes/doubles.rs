@@ -1,0 +1,78 @@
+//! Vectors of `f64` for the dense kernels. Left to itself, the compiler vectorises those across
+//! the wrong loop, and they run at an eighth of this speed.
+
+use std::array::from_fn;
+
+/// Nothing here fuses a multiply with an add, so every vector gives the same bits.
+pub(crate) trait Doubles: Copy {
+    const COUNT: usize;
+
+    fn splat(value: f64) -> Self;
+    fn load(from: &[f64]) -> Self;
+    fn store(self, to: &mut [f64]);
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+}
+
+impl Doubles for [f64; 2] {
+    const COUNT: usize = 2;
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        [value; 2]
+    }
+    #[inline(always)]
+    fn load(from: &[f64]) -> Self {
+        [from[0], from[1]]
+    }
+    #[inline(always)]
+    fn store(self, to: &mut [f64]) {
+        to[..2].copy_from_slice(&self);
+    }
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] + other[lane])
+    }
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] - other[lane])
+    }
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] * other[lane])
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::Doubles;
+
+    impl Doubles for __m256d {
+        const COUNT: usize = 4;
+
+        instructions! {
+            fn splat(value: f64) -> Self { _mm256_set1_pd(value) }
+            fn load(from: &[f64]) -> Self { _mm256_loadu_pd(from[..4].as_ptr()) }
+            fn store(self, to: &mut [f64]) { _mm256_storeu_pd(to[..4].as_mut_ptr(), self) }
+            fn plus(self, other: Self) -> Self { _mm256_add_pd(self, other) }
+            fn minus(self, other: Self) -> Self { _mm256_sub_pd(self, other) }
+            fn times(self, other: Self) -> Self { _mm256_mul_pd(self, other) }
+        }
+    }
+
+    impl Doubles for __m512d {
+        const COUNT: usize = 8;
+
+        instructions! {
+            fn splat(value: f64) -> Self { _mm512_set1_pd(value) }
+            fn load(from: &[f64]) -> Self { _mm512_loadu_pd(from[..8].as_ptr()) }
+            fn store(self, to: &mut [f64]) { _mm512_storeu_pd(to[..8].as_mut_ptr(), self) }
+            fn plus(self, other: Self) -> Self { _mm512_add_pd(self, other) }
+            fn minus(self, other: Self) -> Self { _mm512_sub_pd(self, other) }
+            fn times(self, other: Self) -> Self { _mm512_mul_pd(self, other) }
+        }
+    }
+}
