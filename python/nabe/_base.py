@@ -186,7 +186,7 @@ class Estimator(BaseEstimator):
 
     def _note(self) -> str:
         """What `load` needs to give this estimator back."""
-        own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe."))
+        own: Any = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe."))
         labels = getattr(getattr(self, "classes_", None), "dtype", None)
         note = {
             "estimator": own.__name__,

@@ -4,6 +4,7 @@ import os
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import dummy
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -26,7 +27,10 @@ class DummyClassifier(dummy.DummyClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the classes of y. X is only measured."""
         super().fit(X, y, sample_weight)
-        self._total = np.shape(y)[0] if sample_weight is None else np.sum(sample_weight)
+        rows = y.shape[0] if sparse.issparse(y) else len(np.asarray(y))
+        self._total = np.broadcast_to(
+            np.asarray(1 if sample_weight is None else sample_weight), rows
+        ).sum()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -47,7 +51,7 @@ class DummyClassifier(dummy.DummyClassifier):
         known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
         self.fit(np.empty((len(labels), 0)), labels, weights)
         del self.n_features_in_
-        vars(self).update(known)
+        self.__dict__.update(known)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -61,7 +65,8 @@ class DummyClassifier(dummy.DummyClassifier):
             "rows": self.class_prior_ * self._total,
             "x": np.zeros(len(codes)),
         }
-        note = {"estimator": "DummyClassifier", "parameters": self.get_params()}
+        known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
+        note = {"estimator": "DummyClassifier", "parameters": self.get_params(), "known": known}
         roles = {"target": "y", "weight": "rows", "task": "classification"}
         settings = {
             "seed": seed(self.random_state),

@@ -116,7 +116,7 @@ class Generative(Bayes):
         names = dict(zip(self.classes_.tolist(), self._header["classes"], strict=True))
         name = None if label is None else names.get(label, str(label))
         *features, (_, _, codes, _) = self._model.sample(n_samples, name, drawn)
-        columns = {name: _table.unpack(*column) for name, *column in features}
+        columns = {column[0]: _table.unpack(*column[1:]) for column in features}
         return self._restore(columns), self.classes_[codes]
 
     def _restore(self, columns: dict[str, Array]) -> Any:

@@ -245,12 +245,26 @@ class BernoulliNB(_Bag):
         gaps = self._missing(data)
         if gaps is None and not np.any(self._gaps) and not np.ndim(self.alpha):
             return None
-        flags = _table.matrix(data).copy()
+        flags, rest = self._flags_and_rest(data)
         flags.data = np.nan_to_num(flags.data)
         yes = np.clip(self.feature_log_prob_, -230, -1e-16)  # with alpha 0, keep both finite
         no = np.log(-np.expm1(yes))
-        joint = flags @ (yes - no).T + no.sum(axis=1) + self.class_log_prior_
+        joint = flags @ (yes - no).T + no.sum(axis=1) + rest
         return joint if gaps is None else joint - gaps @ no.T
+
+    def _flags_and_rest(self, data: Data) -> tuple[Any, Array]:
+        """A copy of the flags, and the log joint of the prior and any columns of strings."""
+        names = [n for n in data if sparse.issparse(data[n])] if isinstance(data, dict) else []
+        if not names:
+            return _table.matrix(data).copy(), self.class_log_prior_
+        flags, alpha = data[names[0]], self._alpha().mean()
+        blank = self._model.log_joint(
+            {**data, names[0]: sparse.csr_array(flags.shape)}, self.n_jobs
+        )
+        noes = 1 - (self.feature_count_ + alpha) / (self.class_count_[:, None] + 2 * alpha)
+        if not noes.all():
+            raise ValueError("missing flags beside columns of strings need an alpha above 0")
+        return flags.copy(), blank - np.log(noes).sum(axis=1)
 
     def _describe(self) -> None:
         super()._describe()

@@ -39,6 +39,11 @@ def adopt(model: _core.Model) -> Any:
         classes = _target.parse(header["classes"], note["labels"])
         if kind is DummyClassifier:
             counts = [known["rows"] for known in json.loads(model.inspect())["classes"]]
+            known = note.get("known", {})
+            if "n_features_in_" in known:
+                estimator.n_features_in_ = known["n_features_in_"]
+            if "feature_names_in_" in known:
+                estimator.feature_names_in_ = np.array(known["feature_names_in_"], object)
             return estimator._count(classes, counts)
         if note["named"]:
             estimator.feature_names_in_ = np.array(note["names"], object)

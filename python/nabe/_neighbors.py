@@ -42,6 +42,7 @@ def constraints(peer: Any, **more: list[Any]) -> dict[str, Any]:
 class Searcher(Estimator):
     _keeps_rows = True
 
+    _fit_X: Any
     n_neighbors: Any
     metric: Any
     p: float | None

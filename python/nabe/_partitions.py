@@ -92,7 +92,8 @@ def _thin(part: Part | None, most: int) -> Part | None:
     X, y, weights = part
     counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
     kept = np.sort(np.random.default_rng(0).permutation(counted)[:most])
-    return getattr(X, "iloc", X)[kept], y[kept], None if weights is None else weights[kept]
+    by_position = X.iloc if hasattr(X, "iloc") else X
+    return by_position[kept], y[kept], None if weights is None else weights[kept]
 
 
 def _stack(*parts: Part | None) -> Part | None:

@@ -61,7 +61,7 @@ def read(X: Any, *, flags_are_numbers: bool) -> Data:
     if isinstance(frame, nw.LazyFrame) or hasattr(X, "collect"):
         raise TypeError("X is a lazy frame; collect it first")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if not sparse.issparse(X):
         array = np.asarray(X)
         if array.dtype.kind in "OSUT":
@@ -98,7 +98,7 @@ def _frame(frame: nw.DataFrame[Any], flags_are_numbers: bool) -> Columns:
         numbers = frame.to_numpy()
         if numbers.dtype != object:
             return dict(zip(names, numbers.astype(float, copy=False).T, strict=True))
-    series = (_series(column, flags_are_numbers) for column in frame.iter_columns())
+    series = (_series(frame.get_column(name), flags_are_numbers) for name in frame.columns)
     return dict(zip(names, series, strict=True))
 
 
@@ -155,7 +155,7 @@ def _spread(numbers: Any, codes: Array) -> Array:
 def _labels(values: list[Any], codes: Array, *, nominal: bool) -> Labels:
     """Sorted, so that the order of the values does not depend on that of the rows."""
     spelt = [spell(value) for value in values]
-    numeric = _are(values, int | float | np.number)
+    numeric = _are(values, int | float | np.number) and not any(type(v) is bool for v in values)
     places = {name: at for at, name in enumerate(sorted({*spelt}, key=float if numeric else None))}
     recode = np.array([*(places[name] for name in spelt), MISSING], np.uint32)
     return Labels(list(places), recode[np.minimum(codes, len(values))], nominal)

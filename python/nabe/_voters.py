@@ -35,6 +35,8 @@ class _Voter(MultiOutputMixin, Searcher, Predictor):
         weights=[StrOptions({"inverse_square", "auto"})],
     )
 
+    radius = None
+    """scikit-learn's voters have this attribute, and never use it."""
     _y: Any = None
     """The amounts or class positions. A loaded model has none, and votes only by itself."""
     _masses: Array

@@ -135,7 +135,7 @@ def _shard(template: Predictor, part: Part | None) -> _Shard | None:
 
 
 def _outline(shard: _Shard | None) -> _core.Outline | None:
-    return shard and _core.Outline.of(shard.model, threads())
+    return None if shard is None else _core.Outline.of(shard.model, threads())
 
 
 def _align(outline: _core.Outline, shard: _Shard | None) -> _Shard | None:
@@ -192,7 +192,8 @@ def _lazily(model: Any, X: Any, method: str) -> Any:
         answers = [model._answer(block, method) for block in blocks]
     else:
         check_is_fitted(model)
-        if isinstance(getattr(model, "classes_", None), list) or getattr(model, "_shape", ()):
+        targets_shape = getattr(model, "_shape", ())
+        if targets_shape or isinstance(getattr(model, "classes_", None), list):
             raise ValueError("nabe.dask predicts one target at a time")
         shared = delayed(model)
         answers = [delayed(_ask)(shared, block, method) for block in blocks]

@@ -207,3 +207,11 @@ def test_auto(penguins):
     x = x.dropna().assign(species=y)
     mass = x.pop("body_mass_g")
     assert nabe.AutoRegressor().fit(x[::2], mass[::2]).score(x[1::2], mass[1::2]) > 0.75
+
+
+def test_missing_flags_beside_strings_are_skipped():
+    x = pd.DataFrame({"flag": [1, 1, np.nan, 0, 1, np.nan], "kind": list("aabbba")})
+    y = [0, 0, 0, 1, 1, 1]
+    # A flag is a category with two values.
+    expected = nabe.CategoricalNB().fit(x, y).predict_joint_log_proba(x)
+    assert_allclose(nabe.BernoulliNB().fit(x, y).predict_joint_log_proba(x), expected)

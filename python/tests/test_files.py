@@ -72,7 +72,7 @@ def test_the_command_s_models_load(spec, name, command, penguins, penguins_path,
     written = pd.read_csv(io.StringIO(command("predict", path, penguins_path, "--proba")))
     model = nabe.load(path)
     assert type(model).__name__ == name
-    shuffled = pl.read_csv(penguins_path, infer_schema=False)[:, ::-1]
+    shuffled = pl.read_csv(penguins_path, infer_schema=False, null_values="NA")[:, ::-1]
     for frame in penguins[0], shuffled:
         assert_allclose(model.predict_proba(frame), written.iloc[:, 1:], atol=1e-12)
     if spec != "auto":

@@ -23,7 +23,7 @@ def scores(document):
 def test_files_frames_and_the_command_agree(command, penguins, penguins_path):
     flags = ["--target", "species", "--model", MODELS[0], "--model", MODELS[1], "--seed", 4]
     expected = json.loads(command("compare", penguins_path, *flags, "--json"))
-    frames = pd.read_csv(penguins_path), pl.read_csv(penguins_path)
+    frames = pd.read_csv(penguins_path), pl.read_csv(penguins_path, null_values="NA")
     for source in *((data, "species") for data in (penguins_path, *frames)), penguins:
         found = nabe.compare(*source, models=MODELS, seed=4).to_dict()
         assert found.keys() == expected.keys()

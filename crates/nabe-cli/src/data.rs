@@ -8,14 +8,11 @@ use clap::Args;
 use nabe::table::{Cells, Column, Table};
 use nabe::{Dataset, Feature, Model, Progress, Roles, Warning};
 use nabe_io::output::{Output, TableWriter};
-use nabe_io::{Data, Options, Place, Places, Reader};
+use nabe_io::{Data, FILE_WEIGHTS, Options, Place, Places, Reader};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{Learning, Reading};
 use crate::terminal::Terminal;
-
-/// The column that carries the row weights of an ARFF file.
-pub const FILE_WEIGHTS: &str = "(weight)";
 
 /// The most results, such as probabilities, that are held at once.
 const MOST_RESULTS: usize = 1 << 22;

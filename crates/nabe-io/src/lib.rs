@@ -24,4 +24,4 @@ mod stack;
 pub use error::{Cause, Error, Result};
 pub use options::{Decimal, Expected, Format, Options};
 pub use place::{Place, Places};
-pub use reader::{Data, Reader, from_arrow, read, read_bytes};
+pub use reader::{Data, FILE_WEIGHTS, Reader, from_arrow, read, read_bytes};

@@ -24,6 +24,9 @@ use crate::{Cause, Expected, Options, Place, Places, Result, limits};
 /// the number of threads.
 const BATCH_BLOCKS: usize = 16;
 
+/// A name under which [`Data::weights`] can join the table as a column.
+pub const FILE_WEIGHTS: &str = "(weight)";
+
 /// Rows that were read, with what the reader has to say about them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

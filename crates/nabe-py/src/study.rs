@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nabe::table::{Cells, Column, Kind, Table};
 use nabe::{Progress, Roles, Settings, Spec, Warning};
-use nabe_io::{Data, Decimal, Options};
+use nabe_io::{Data, Decimal, FILE_WEIGHTS, Options};
 use pyo3::prelude::*;
 use serde::Deserialize;
 
@@ -14,9 +14,6 @@ use crate::error::{Result, refusal};
 use crate::model::Model;
 use crate::work::run;
 use crate::{options, table};
-
-/// The column that carries the row weights of an ARFF file.
-const FILE_WEIGHTS: &str = "(weight)";
 
 /// What a caller can tell the reader.
 #[derive(Deserialize)]

@@ -159,13 +159,15 @@ impl Flags {
 fn rank(page: &mut Page, comparison: &Comparison) {
     let metric = comparison.metric;
     // Scores line up at their points, with as many digits as the best has meaning for.
-    let typical = comparison.models.iter().map(|model| model.score.abs()).fold(0.0, f64::max);
-    let decimals = if metric.higher_is_better() { 3 } else { places(typical, 4) };
+    let sizes = comparison.models.iter().map(|model| model.score.abs());
+    let largest = sizes.clone().fold(0.0, f64::max);
+    let best = sizes.clone().find(|&size| size > 1e-3 * largest).unwrap_or(largest);
+    let decimals = if metric.higher_is_better() { 3 } else { places(best, 4) };
     let shown = |model: &Ranked| match metric {
         Metric::Accuracy | Metric::BalancedAccuracy => {
             [percent(model.score), format!("{:.1}", 100.0 * model.stderr)]
         }
-        _ if decimals > 8 || typical > 1e12 => {
+        _ if decimals > 8 || largest > 1e12 => {
             [model.score, model.stderr].map(|value| significant(value, 3))
         }
         _ => [model.score, model.stderr].map(|value| format!("{value:.decimals$}")),

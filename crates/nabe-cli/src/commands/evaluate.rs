@@ -3,11 +3,12 @@ use nabe::{Evaluation, Evaluator, Roles, Warning};
 use nabe_io::Place;
 use serde::Serialize;
 
-use crate::data::{FILE_WEIGHTS, Query, each_batch, load_model};
+use crate::data::{Query, each_batch, load_model};
 use crate::failure::{About, Result};
 use crate::flags::Scoring;
 use crate::page::{Page, amount, counted, percent, significant};
 use crate::terminal::Terminal;
+use nabe_io::FILE_WEIGHTS;
 
 /// A larger confusion matrix is listed by its commonest mistakes.
 const MOST_CLASSES: usize = 15;

@@ -5,10 +5,11 @@ use nabe_io::Place;
 use nabe_io::output::{Lock, Output};
 use serde_json::json;
 
-use crate::data::{FILE_WEIGHTS, Query, Rows, load_model, save_model};
+use crate::data::{Query, Rows, load_model, save_model};
 use crate::failure::{About, Failure, Result};
 use crate::page::counted;
 use crate::terminal::Terminal;
+use nabe_io::FILE_WEIGHTS;
 
 #[derive(Args)]
 pub struct Flags {

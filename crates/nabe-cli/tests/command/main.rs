@@ -5,6 +5,7 @@ mod damage;
 mod refusals;
 mod safety;
 mod text;
+mod tour;
 
 use std::fs;
 use std::io::Write;

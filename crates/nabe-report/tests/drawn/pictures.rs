@@ -159,7 +159,7 @@ fn the_overlap_of_two_curves_is_their_bayes_error() {
     let data = table("a,y", 20_000, |n| format!("{},{}", draw() + 2.0 * (n % 2) as f64, n % 2));
     // Φ(−1), for means that are two deviations apart.
     assert!(
-        (number_after(&plot(&data, "density", &[], &["a"]).unwrap(), "overlap ") - 15.87).abs()
+        (number_after(&plot(&data, "density", &[], &["a"]).unwrap(), ", overlap ") - 15.87).abs()
             < 0.5
     );
 }

@@ -58,7 +58,14 @@ impl Labels {
         self.numbers.clone().unwrap_or_else(|| self.values.iter().map(parse).collect())
     }
 
+    /// Keeps every value in its place, since a category's values may be declared ones.
     pub(super) fn select(&self, rows: &[usize]) -> Self {
+        let codes = rows.iter().map(|&row| self.codes[row]).collect();
+        Self { values: self.values.clone(), codes, numbers: self.numbers.clone() }
+    }
+
+    /// Keeps only the documents of these rows.
+    pub(super) fn select_texts(&self, rows: &[usize]) -> Self {
         let mut kept = IndexSet::<u32, foldhash::fast::RandomState>::default();
         let recode = |&row: &usize| match self.codes[row] {
             MISSING => MISSING,

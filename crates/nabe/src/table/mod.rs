@@ -101,7 +101,7 @@ impl Cells {
             Self::Numbers(values) => Self::Numbers(pick(values)),
             Self::Dates(values) => Self::Dates(pick(values)),
             Self::Categories(labels) => Self::Categories(labels.select(rows)),
-            Self::Text(labels) => Self::Text(labels.select(rows)),
+            Self::Text(labels) => Self::Text(labels.select_texts(rows)),
             Self::Vectors(matrix) => Self::Vectors(matrix.select(rows)),
             Self::Sparse(matrix) => Self::Sparse(matrix.select(rows)),
         }
