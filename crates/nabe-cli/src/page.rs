@@ -144,5 +144,6 @@ pub fn amount(rows: f64) -> String {
 
 pub fn bayes_error(range: &BayesError) -> String {
     let (lower, upper) = (percent(range.lower), percent(range.upper));
-    format!("The least possible error is about {lower} to {upper}. {}", range.message)
+    let span = if lower == upper { upper } else { format!("{lower} to {upper}") };
+    format!("The least possible error is about {span}. {}", range.message)
 }

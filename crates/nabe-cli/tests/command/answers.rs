@@ -121,3 +121,11 @@ fn the_manual_and_completions_cover_the_options() {
     let version = desk.command("--version").env("NABE_SIMD", "scalar").output().unwrap();
     assert!(Run::from(version).out.ends_with("(scalar)\n"));
 }
+
+#[test]
+fn names_and_values_match_across_case_underscores_and_width() {
+    let desk = Desk::with(&[("t.csv", "skin_colour,fruit\nred,cherry\nred,cherry\ngreen,apple\n")]);
+    desk.ok("train t.csv --model naive-bayes -o m");
+    let plain = desk.probabilities("m", "skin_colour\ngreen\n");
+    assert_close(&desk.probabilities("m", "Skin Colour\nＧｒｅｅｎ\n"), &plain);
+}

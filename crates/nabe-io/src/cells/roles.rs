@@ -125,17 +125,19 @@ fn wants<'a>(
     heads.iter().enumerate().filter_map(want).collect()
 }
 
-/// Gives the caller's names to the columns that differ from them only in case or spacing.
+/// Gives the caller's names to the columns that differ from them only in case or spacing,
+/// where an underscore is a space.
 fn adopt_names(heads: &mut [Head], options: &Options) {
+    let key = |name: &str| loose_key(&name.replace('_', " "));
     let present: HashSet<&String> = heads.iter().map(|head| &head.name).collect();
     let absent = options.names().filter(|name| !present.contains(name));
-    let mut absent: HashMap<String, &String> = absent.map(|name| (loose_key(name), name)).collect();
+    let mut absent: HashMap<String, &String> = absent.map(|name| (key(name), name)).collect();
     if absent.is_empty() {
         return;
     }
     let asked: HashSet<&String> = options.names().collect();
     for head in heads.iter_mut().filter(|head| !asked.contains(&head.name)) {
-        if let Some(name) = absent.remove(&loose_key(&head.name)) {
+        if let Some(name) = absent.remove(&key(&head.name)) {
             head.name.clone_from(name);
         }
     }

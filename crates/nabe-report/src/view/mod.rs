@@ -25,6 +25,8 @@ const MOST_PAIRED: usize = 20;
 const MOST_PROJECTED: usize = 200;
 /// Real columns have names and units, so a projection must tell this many times as much.
 const PROJECTION_LEAD: f64 = 1.2;
+/// A column that piles the rows on a few lines shows little, so what it tells counts for this much.
+const PILED: f64 = 0.7;
 
 pub struct View {
     pub dimensions: Vec<Dimension>,
@@ -68,7 +70,10 @@ impl View {
         let binned = Vec::from_iter(binned);
         let firsts = 0..if stated.is_some() { 1 } else { binned.len() };
         let pairs = firsts.flat_map(|a| (a + 1..binned.len()).map(move |b| [a, b]));
-        let gains = pairs.map(|[a, b]| (judge.gain(&binned[a].1, &binned[b].1), [a, b]));
+        let piles = Vec::from_iter(binned.iter().map(|(source, _)| piles_up(source, rows)));
+        let worth = |at: usize| if piles[at] { PILED } else { 1.0 };
+        let gain = |a: usize, b: usize| judge.gain(&binned[a].1, &binned[b].1).max(0.0);
+        let gains = pairs.map(|[a, b]| (gain(a, b) * worth(a) * worth(b), [a, b]));
         let best = gains.reduce(|best, next| if next.0 > best.0 { next } else { best });
         let pair = best.map_or([0, 1], |best| best.1).map(|at| binned[at].0);
 
@@ -102,6 +107,15 @@ impl View {
     pub fn columns(&self) -> Result<Vec<Column>> {
         self.dimensions.iter().map(|along| along.column(along.values.clone())).collect()
     }
+}
+
+/// Whether a column is a category, or has half of the rows in a twentieth of its span.
+fn piles_up(source: &Source, rows: &[usize]) -> bool {
+    let values = sorted(&source.at(rows));
+    let bulk = &values[values.len() / 100..values.len() - values.len() / 100];
+    let span = |run: &[f64]| run[run.len() - 1] - run[0];
+    source.is_category()
+        || bulk.windows(bulk.len() / 2 + 1).any(|half| 20.0 * span(half) <= span(bulk))
 }
 
 /// The most telling first.

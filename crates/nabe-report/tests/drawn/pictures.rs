@@ -123,6 +123,17 @@ fn the_pair_that_tells_only_together_is_found() {
     assert!(["b and d", "d and b"].iter().any(|pair| picture.caption().contains(pair)));
 }
 
+#[test]
+fn columns_that_spread_the_rows_out_are_preferred() {
+    let mut draw = normal(5);
+    let data = table("a,b,flag,y", 2000, |n| {
+        let shift = 2.0 * (n % 2) as f64;
+        let flag = u8::from(draw() + 1.3 * shift > 1.3);
+        format!("{},{},{flag},{}", draw() + shift, draw() + shift, n % 2)
+    });
+    assert!(!plot(&data, "regions", &["qda"], &[]).unwrap().caption().contains("flag"));
+}
+
 /// Sixty columns, each of which shifts with the class by `signal`.
 fn wide(rows: usize, signal: f64) -> Dataset {
     let (mut draw, names) = (normal(2), String::from_iter((0..60).map(|at| format!("x{at},"))));

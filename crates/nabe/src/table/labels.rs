@@ -121,8 +121,8 @@ pub fn loose_key(value: &str) -> String {
     let value = value.trim();
     let value = value.strip_suffix('.').filter(|rest| !rest.is_empty()).unwrap_or(value);
     let key = value.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    // An accent may be stored as part of its letter or after it.
-    if key.is_ascii() { key } else { key.nfc().collect() }
+    // An accent may be stored as part of its letter or after it, and a letter may be full-width.
+    if key.is_ascii() { key } else { key.nfkc().collect() }
 }
 
 /// The text with control and direction codes spelled out, so that it cannot steer a terminal or
