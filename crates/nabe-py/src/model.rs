@@ -199,7 +199,7 @@ impl Model {
         count: usize,
         class: Option<String>,
         seed: u64,
-    ) -> Result<Vec<(String, String, Object<'py>, Vec<String>)>> {
+    ) -> Result<Vec<table::Written<'py>>> {
         let model = self.0.clone();
         table::write(py, run(py, None, move |_| Ok(model.sample(count, class.as_deref(), seed)?))?)
     }

@@ -90,11 +90,10 @@ pub fn copy_out<'py>(py: Python<'py>, matrix: &Matrix) -> Result<Object<'py>> {
     Ok(cells.reshape([matrix.rows(), matrix.width()])?.into_any())
 }
 
-/// Each column as its name, its kind, and an array, with the values that any codes stand for.
-pub fn write(
-    py: Python<'_>,
-    table: Table,
-) -> Result<Vec<(String, String, Object<'_>, Vec<String>)>> {
+/// A column as its name, its kind, and an array, with the values that any codes stand for.
+pub type Written<'py> = (String, String, Object<'py>, Vec<String>);
+
+pub fn write(py: Python<'_>, table: Table) -> Result<Vec<Written<'_>>> {
     let column = |Column { name, cells, .. }| {
         let kind = cells.kind().to_string();
         let (array, values) = match cells {

@@ -48,7 +48,6 @@ impl Lanes for Portable {
     type Doubles = [f64; 2];
 
     #[inline(always)]
-
     fn enter<T>(body: impl FnOnce() -> T) -> T {
         body()
     }
@@ -114,7 +113,6 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-
     fn load_bytes(from: &[u8]) -> [i32; 4] {
         from_fn(|lane| i32::from_le_bytes(from[..16].as_chunks().0[lane]))
     }

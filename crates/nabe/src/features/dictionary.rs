@@ -156,8 +156,8 @@ impl Serialize for Dictionary {
 impl<'de> Deserialize<'de> for Dictionary {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Stored { mut text, lengths } = Stored::deserialize(deserializer)?;
-        let mut dictionary = Self::default();
-        dictionary.slots = HashTable::with_capacity(lengths.len());
+        let mut dictionary =
+            Self { slots: HashTable::with_capacity(lengths.len()), ..Self::default() };
         dictionary.strings.text.reserve(text.len());
         dictionary.strings.ends.reserve(lengths.len());
         for length in lengths {

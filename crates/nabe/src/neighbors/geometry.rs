@@ -171,7 +171,8 @@ impl Geometry {
                     .zip(ranks.iter().cycle())
                     .for_each(|(cell, ranks)| *cell = ranks.rank(*cell)),
                 Warp::Whiten { centre, matrix } => {
-                    transform_rows(Isa::current(), &block.to_vec(), centre, matrix, block)
+                    let rows = block.to_vec();
+                    transform_rows(Isa::current(), &rows, centre, matrix, block)
                 }
             }
         })

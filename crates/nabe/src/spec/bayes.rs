@@ -46,6 +46,7 @@ pub(crate) enum Density {
     Lda,
     Qda,
     Gmm,
+    #[expect(clippy::enum_variant_names, reason = "it spells the name in a spec")]
     KnnDensity,
 }
 

@@ -118,7 +118,7 @@ fn auto_is_calibrated_on_text_and_keeps_only_naive_bayes() {
     // One noisy clue, said twenty ways, makes plain naive Bayes sure of itself.
     let say = |row: usize| {
         (0..20)
-            .map(|word| format!("w{}x{word} ", (row + usize::from(row % 5 == 0)) % 2))
+            .map(|word| format!("w{}x{word} ", (row + usize::from(row.is_multiple_of(5))) % 2))
             .collect::<String>()
     };
     let lines: String =
