@@ -101,6 +101,7 @@ class Estimator(BaseEstimator):
         if first:
             self._names = list(data) if isinstance(data, dict) else None
             self._matches_by_name = False
+            _table.warn_of_numbers_in_strings(data)
         elif self._matches_by_name and named and isinstance(data, dict):
             return data
         shaped = X if named else np.broadcast_to(0, _table.shape(data))

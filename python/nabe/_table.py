@@ -5,6 +5,8 @@ matrix, an array of doubles with NaN for a missing cell, `Dates` or `Labels`.
 """
 
 import datetime
+import re
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -25,6 +27,7 @@ ARRAY = "x"
 MISSING = 2**32 - 1
 _EPOCH = np.datetime64(0, "us")
 _DAY = np.timedelta64(1, "D")
+_FRACTION = re.compile(r"\s*[-+]?\d*\.\d+(e[-+]?\d+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -183,6 +186,18 @@ def spell(value: Any) -> str:
         return value.decode(errors="backslashreplace")
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if whole else value)
+
+
+def warn_of_numbers_in_strings(data: Data) -> None:
+    """Whole numbers may well be codes, but fractions are seldom meant as categories."""
+    for name, cells in data.items() if isinstance(data, dict) else ():
+        some = cells.values[:1000] if isinstance(cells, Labels) and not cells.nominal else []
+        if 2 * sum(bool(_FRACTION.fullmatch(value)) for value in some) > len(some):
+            warnings.warn(
+                f"column {name!r} holds numbers as strings, so each is a category of its own; "
+                "convert it to numbers, or to a categorical if that is meant",
+                stacklevel=5,
+            )
 
 
 def is_numbers(column: Any) -> bool:

@@ -175,3 +175,9 @@ def test_a_missing_query_cell_stands_at_the_training_mean():
     model = nabe.NearestNeighbors(n_neighbors=1).fit([[0.0, 0.0], [4.0, 0.0], [11.0, 0.0]])
     distances, rows = model.kneighbors([[np.nan, 0.0]])
     assert (distances.item(), rows.item()) == (1, 1)
+
+
+def test_numbers_stored_as_strings_get_a_warning(penguins_path):
+    frame = pl.read_csv(penguins_path)  # Polars does not take NA as missing.
+    with pytest.warns(UserWarning, match="'bill_length_mm' holds numbers as strings"):
+        nabe.GaussianNB().fit(frame["island", "bill_length_mm"], frame["species"])
