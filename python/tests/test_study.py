@@ -86,3 +86,10 @@ def test_mistakes(penguins_path):
         nabe.compare(penguins_path, fold=3)
     with pytest.raises(FileNotFoundError):
         nabe.audit(penguins_path.with_name("absent.csv"))
+
+
+def test_names_are_not_taken_for_the_target(penguins):
+    X, y = penguins
+    named = X.assign(species=y, name=[f"bird {row}" for row in range(len(y))])
+    with pytest.raises(ValueError, match="looks like names or text"):
+        nabe.compare(named)

@@ -57,6 +57,7 @@ impl Training {
             terminal.tell(&format!("the target is {target:?}; --target overrides"));
         }
         roles.target = Some(target);
+        roles.target_is_guess = self.reading.target.is_none() && self.reading.labels.is_none();
         roles.weight = roles
             .weight
             .or_else(|| rows.table.column(FILE_WEIGHTS).ok().map(|column| column.name.clone()));

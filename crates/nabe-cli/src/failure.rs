@@ -92,6 +92,9 @@ fn fix(error: &Error) -> Option<String> {
         Error::TooManyClasses { .. } => {
             "name the labels' column with --target, or use --task regression"
         }
+        Error::UnlikelyTarget { .. } => {
+            "name the labels' column with --target, even if it is this one; with no header, the first is c1"
+        }
         Error::TaskChanged(_) => "state --task classification or --task regression",
         Error::TooFewRows { .. } => "choose a smaller k, or add rows",
         Error::TooFewToFold(_) => "add rows, lower --folds, or score on a second file with --test",

@@ -126,6 +126,7 @@ impl Dataset {
         roles.stated = options.types.iter().map(|(name, _)| name.clone()).collect();
         run(data.py(), n_jobs, move |_| {
             let Data { table, target, weights, warnings: notes, .. } = source.read(&options)?;
+            roles.target_is_guess = options.target.is_none();
             roles.target = Some(target.ok_or_else(|| refusal("the data has no labels"))?);
             roles.weight = roles.weight.or(weights.is_some().then(|| FILE_WEIGHTS.into()));
             options.target.clone_from(&roles.target);

@@ -50,6 +50,10 @@ pub enum Error {
     OneClass(String),
     #[error("column {column:?} has {classes} classes, past the limit of {limit}")]
     TooManyClasses { column: String, classes: usize, limit: usize },
+    #[error(
+        "column {column:?} would be the target, but with {values} values in {rows} rows it looks like names or text"
+    )]
+    UnlikelyTarget { column: String, values: usize, rows: usize },
     #[error("column {0:?} began like classes, but later rows make it look like amounts")]
     TaskChanged(String),
     #[error("k is {k}, but there are only {rows} training rows")]

@@ -26,6 +26,9 @@ use crate::{Error, Feature, Result, Settings, Warning};
 pub struct Roles {
     /// The column to predict. The default is the last one that has no other job.
     pub target: Option<String>,
+    /// Nobody chose `target`, so it is refused if it looks like names or free text.
+    #[serde(skip)]
+    pub target_is_guess: bool,
     /// The default is regression for numbers with fractions or over 20 values.
     pub task: Option<Task>,
     /// There is no target: the rows are only to be searched.
@@ -83,6 +86,7 @@ impl Dataset {
             let reserved = roles.reserved();
             let last = table.columns().iter().rfind(|column| !reserved.contains(&column.name));
             roles.target = Some(last.ok_or(Error::NoRows)?.name.clone());
+            roles.target_is_guess = !roles.as_given;
         }
         if let Some(target) = &roles.target
             && roles.reserved().iter().filter(|name| *name == target).count() > 1
@@ -104,6 +108,9 @@ impl Dataset {
         let labelled = Labelled::read(table, &roles, &mut target, &mut warnings)?;
         if labelled.answers.is_empty() {
             return Err(Error::NoRows);
+        }
+        if roles.target_is_guess {
+            target.require_repeats(labelled.answers.len())?;
         }
         let features = labelled.table.columns().iter().filter(is_feature);
         let mut fields: Vec<Field> =

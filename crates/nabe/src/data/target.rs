@@ -78,6 +78,15 @@ impl Target {
         spell_amounts(&self.classes.iter().map(Some).collect())
     }
 
+    /// Names and free text have about as many values as rows, and labels do not.
+    pub(super) fn require_repeats(&self, rows: usize) -> Result<()> {
+        let values = self.classes.len();
+        if values > MOST_NUMBERED_CLASSES.max(rows / 2) {
+            return Err(Error::UnlikelyTarget { column: self.name.clone(), values, rows });
+        }
+        Ok(())
+    }
+
     /// Each row's amount or class position, or NaN. Classes that are new are added.
     pub(super) fn read(
         &mut self,
