@@ -94,13 +94,30 @@ impl Dictionary {
     }
 
     fn push(&mut self, value: &str) -> usize {
-        let (code, Self { strings, slots, hasher }) = (self.len(), self);
-        strings.text.push_str(value);
-        strings.ends.push(strings.text.len());
-        let slot = Slot { sketch: sketch(value), code: code as u32 };
-        let rehash = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.sketch);
-        slots.insert_unique(hash(hasher, value, slot.sketch), slot, rehash);
+        let code = self.len();
+        self.strings.text.push_str(value);
+        self.strings.ends.push(self.strings.text.len());
+        self.index_from(code);
         code
+    }
+
+    /// Gives a slot to each string from `first` on.
+    fn index_from(&mut self, first: usize) {
+        let Self { strings, slots, hasher } = self;
+        let hash_of = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.sketch);
+        let mut run = [(0, Slot { sketch: [0; 3], code: 0 }); 16];
+        for start in (first..strings.ends.len()).step_by(run.len()) {
+            // Hashes go first, so that their mispredicted branches do not hold up the cache misses.
+            let run = &mut run[..(strings.ends.len() - start).min(16)];
+            for (code, entry) in (start..).zip(run.iter_mut()) {
+                let value = strings.at(code);
+                let slot = Slot { sketch: sketch(value), code: code as u32 };
+                *entry = (hash(hasher, value, slot.sketch), slot);
+            }
+            for &(hash, slot) in &*run {
+                slots.insert_unique(hash, slot, hash_of);
+            }
+        }
     }
 
     /// Each value's code. Unless `strict`, a value that is not here as spelt takes the code of
@@ -155,17 +172,20 @@ impl Serialize for Dictionary {
 
 impl<'de> Deserialize<'de> for Dictionary {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { mut text, lengths } = Stored::deserialize(deserializer)?;
-        let mut dictionary =
-            Self { slots: HashTable::with_capacity(lengths.len()), ..Self::default() };
-        dictionary.strings.text.reserve(text.len());
-        dictionary.strings.ends.reserve(lengths.len());
-        for length in lengths {
-            let value = text.split_at_checked(length as usize);
-            let (value, rest) = value.ok_or_else(|| de::Error::custom("a string is cut short"))?;
-            dictionary.push(value);
-            text = rest;
+        let Stored { text, lengths } = Stored::deserialize(deserializer)?;
+        let mut end = 0_usize;
+        let advance = |&length: &u32| {
+            end = end.saturating_add(length as usize);
+            end
+        };
+        let ends: Vec<usize> = lengths.iter().map(advance).collect();
+        if !ends.iter().all(|&end| text.is_char_boundary(end)) {
+            return Err(de::Error::custom("a string is cut short"));
         }
+        let slots = HashTable::with_capacity(ends.len());
+        let strings = Strings { text: text[..end].to_owned(), ends };
+        let mut dictionary = Self { strings, slots, ..Self::default() };
+        dictionary.index_from(0);
         Ok(dictionary)
     }
 }
