@@ -40,7 +40,7 @@ fn bad_data_names_its_place_its_cause_and_a_fix() {
 
 #[test]
 fn names_and_text_are_the_target_only_when_asked_for() {
-    let row = |at: usize| format!("{},{at},item number {at}\n", ["ham", "spam"][at % 2]);
+    let row = |at: usize| format!("{},{at}.5,item number {at}\n", ["ham", "spam"][at % 2]);
     let desk =
         Desk::with(&[("t.csv", &format!("y,x,note\n{}", (0..30).map(row).collect::<String>()))]);
     for line in ["compare t.csv", "audit t.csv", "train t.csv --model naive-bayes -o m"] {
@@ -49,7 +49,7 @@ fn names_and_text_are_the_target_only_when_asked_for() {
         assert!(err.contains("30 values in 30 rows") && err.contains("with --target"), "{err}");
     }
     desk.ok("train t.csv --target note --model knn:k=1 -o m");
-    assert_eq!(desk.piped("predict m -", "y,x\nspam,7\n"), "prediction\nitem number 7\n");
+    assert_eq!(desk.piped("predict m -", "y,x\nspam,7.5\n"), "prediction\nitem number 7\n");
 }
 
 #[test]
