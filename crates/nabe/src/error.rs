@@ -1,5 +1,6 @@
-//! What can go wrong. Variants carry the facts; a front end adds the file and its own fix.
+//! What can go wrong. Variants carry the facts; a front end adds the file and words the fix.
 
+use crate::advice::{Advice, OptionName, Wording};
 use crate::table::Kind;
 
 /// The result of anything in this crate that can fail.
@@ -20,6 +21,10 @@ pub enum Error {
     Spec(String),
     #[error("{0}")]
     Setting(String),
+    #[error("{0}")]
+    Options(Advice),
+    #[error("{job} would need {} of memory, which is more than is free", crate::memory::size(*bytes))]
+    OutOfMemory { job: String, bytes: f64, fix: Advice },
     #[error("there is no class {name:?}{}", suggestion(closest))]
     UnknownClass { name: String, closest: Option<String> },
     #[error("column {name:?}, which the model needs, is missing{}", suggestion(closest))]
@@ -77,6 +82,74 @@ pub enum Error {
 }
 
 impl Error {
+    /// The message, with any options that it names as `wording` writes them.
+    pub fn worded(&self, wording: Wording) -> String {
+        if let Self::Options(advice) = self { advice.worded(wording) } else { self.to_string() }
+    }
+
+    /// The next step, where the message does not give it.
+    pub fn fix(&self) -> Option<Advice> {
+        use OptionName::*;
+        let say = Advice::new;
+        Some(match self {
+            Self::OutOfMemory { fix, .. } => fix.clone(),
+            Self::UnknownColumn { .. } => {
+                say("check the name; a file with no header has columns c1, c2, …")
+            }
+            Self::UnknownClass { .. } => say("write the class as it is in the target column"),
+            Self::MissingColumn { .. } => say("add or rename the column, or check ")
+                .name(Header)
+                .text(" and ")
+                .name(Delimiter)
+                .text("; inspect lists the model's columns"),
+            Self::WrongKind { .. } | Self::WidthMismatch { .. } => {
+                say("give the model data of the form that it was trained on")
+            }
+            Self::NotANumber { value, .. } => {
+                say("correct the cell, or count it as missing with ").option(Missing, value)
+            }
+            Self::Infinite { column, .. } => say("correct it, count it as missing with ")
+                .option(Missing, "inf")
+                .text(", or use ")
+                .option(Ignore, column),
+            Self::BadWeight { .. } | Self::EmptyCell { .. } => {
+                say("correct the cell, or remove the row")
+            }
+            Self::NegativeCount => {
+                say("use ").option(Model, "knn").text(", which takes any sparse numbers")
+            }
+            Self::NoRows | Self::OneClass(_) => {
+                say("check that ").name(Target).text(" names the column of labels")
+            }
+            Self::NoFeatures => {
+                say("keep a column by stating its kind with ").name(Type).text(", or ignore fewer")
+            }
+            Self::TooManyClasses { .. } => say("name the labels' column with ")
+                .name(Target)
+                .text(", or use ")
+                .option(Task, "regression"),
+            Self::UnlikelyTarget { .. } => say("name the labels' column with ")
+                .name(Target)
+                .text(", even if it is this one; with no header, the first is c1"),
+            Self::TaskChanged(_) => {
+                say("state ").option(Task, "classification").text(" or ").option(Task, "regression")
+            }
+            Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
+            Self::TooFewToFold(_) => {
+                say("add rows or groups, or score on a second file with ").name(Test)
+            }
+            Self::Unsupported { .. } => {
+                say("choose another model with ").name(Model).text(" when training")
+            }
+            Self::NotLearned { .. } => {
+                say("remove only rows that were added, with the label that they had")
+            }
+            Self::Damaged(_) => say("copy the file again, or train the model again"),
+            Self::NewerFormat { .. } => say("install a newer nabe"),
+            _ => return None,
+        })
+    }
+
     /// The error for a column that is not among `known`, with the nearest spelling.
     pub fn unknown_column<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self::UnknownColumn { name: name.to_owned(), closest: closest(name, known) }

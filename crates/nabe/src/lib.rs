@@ -23,6 +23,7 @@
 //! # Ok::<(), nabe::Error>(())
 //! ```
 
+pub mod advice;
 mod audit;
 mod auto;
 mod baseline;
@@ -35,6 +36,8 @@ pub mod explanation;
 mod features;
 pub mod inspection;
 mod job;
+#[doc(hidden)]
+pub mod memory;
 mod model;
 mod neighbors;
 mod parallel;

@@ -2,14 +2,16 @@
 
 mod labels;
 mod matrix;
+mod notation;
 mod sparse;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use labels::{Labels, MISSING, loose_key, printable};
+pub use labels::{Labels, MISSING, loose_key, printable, value_key};
 pub use matrix::{Matrix, Values};
+pub use notation::Notation;
 pub use sparse::SparseMatrix;
 
 use crate::{Error, Result};
@@ -106,21 +108,6 @@ impl Cells {
             Self::Sparse(matrix) => Self::Sparse(matrix.select(rows)),
         }
     }
-}
-
-/// How a column's cells were written. A model keeps it, so that later files are read alike.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Notation {
-    /// The `strftime` pattern of its dates.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub date_format: Option<String>,
-    /// The spellings of a missing cell, where they are not the reader's usual ones.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub missing: Option<Vec<String>>,
-    /// A word, such as `kg`, that followed its numbers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unit: Option<String>,
 }
 
 /// A name and its cells.

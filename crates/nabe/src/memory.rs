@@ -1,0 +1,64 @@
+//! Refusing a job that cannot fit before it allocates, since a failed allocation aborts the process.
+
+use std::fs;
+
+use crate::advice::Advice;
+use crate::{Error, Result};
+
+/// The bytes that this process may use in all, where the system tells.
+pub fn limit() -> Option<u64> {
+    let number = |file: &str, key: &str| -> Option<u64> {
+        let text = fs::read_to_string(file).ok()?;
+        let line = text.lines().find_map(|line| line.strip_prefix(key))?;
+        line.split_whitespace().next()?.parse().ok()
+    };
+    let caps = [
+        number("/proc/meminfo", "MemTotal:").map(|kilobytes| kilobytes << 10),
+        number("/sys/fs/cgroup/memory.max", ""),
+        number("/proc/self/limits", "Max data size"),
+        number("/proc/self/limits", "Max address space"),
+    ];
+    caps.into_iter().flatten().min()
+}
+
+/// Refuses a job that is about to need this many more bytes and cannot have them. `bytes` is a
+/// float so that a product of sizes cannot overflow. `job` completes "… would need 3 GB".
+pub fn require(bytes: f64, job: impl FnOnce() -> (String, Advice)) -> Result<()> {
+    const ALWAYS_FITS: f64 = (64 << 20) as f64;
+    // Reserving touches no page. It shows what the limits still allow beside all that is held.
+    let can_reserve = || {
+        let mut probe = Vec::<u8>::new();
+        let reserved = probe.try_reserve_exact(bytes as usize).is_ok();
+        // Otherwise the compiler may drop an allocation that is never used.
+        std::hint::black_box(probe);
+        reserved
+    };
+    if bytes < ALWAYS_FITS || limit().is_none_or(|limit| bytes < limit as f64) && can_reserve() {
+        return Ok(());
+    }
+    let (job, fix) = job();
+    Err(Error::OutOfMemory { job, bytes, fix })
+}
+
+/// A size for a person.
+pub(crate) fn size(bytes: f64) -> String {
+    match bytes {
+        ..1e9 => format!("{:.0} MB", bytes / 1e6),
+        ..1e12 => format!("{:.1} GB", bytes / 1e9),
+        _ => format!("{:.1} TB", bytes / 1e12),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_beyond_any_machine_is_refused_with_its_size() {
+        let job = || ("the covariance".to_owned(), Advice::new("use fewer columns"));
+        assert!(require(1e6, job).is_ok());
+        let refusal = require(3e17, job).unwrap_err();
+        assert!(refusal.to_string().starts_with("the covariance would need 300000.0 TB"));
+        assert_eq!(refusal.fix(), Some("use fewer columns".into()));
+    }
+}
