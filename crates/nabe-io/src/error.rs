@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
+use nabe::advice::{Advice, OptionName, Wording};
+
 use crate::Place;
 use crate::limits::Limit;
 
@@ -18,6 +20,16 @@ pub struct Error {
     pub place: Place,
     /// What happened.
     pub cause: Box<Cause>,
+}
+
+impl Error {
+    /// The place and the cause, with any options that it names as `wording` writes them.
+    pub fn worded(&self, wording: Wording) -> String {
+        match &*self.cause {
+            Cause::Table(error) => format!("{}: {}", self.place, error.worded(wording)),
+            _ => self.to_string(),
+        }
+    }
 }
 
 /// Why a source was refused or an output failed.
@@ -63,63 +75,92 @@ pub enum Cause {
     Memory { megabytes: u64 },
     #[error("this is an input, and would be overwritten")]
     OverwritesInput,
+    #[error("{reason}")]
+    Refused { reason: String, fix: Advice },
 }
 
 impl Cause {
-    /// The next step, for a person at the command line.
-    pub fn fix(&self) -> Option<String> {
-        let fix = match self {
-            Self::Io(error) => match error.kind() {
+    /// The next step, with its options as facts for a front end to word.
+    pub fn advice(&self) -> Option<Advice> {
+        use OptionName::*;
+        let say = |text: &str| Advice::new(text);
+        Some(match self {
+            Self::Io(error) => say(match error.kind() {
                 io::ErrorKind::NotFound => "check the path",
                 io::ErrorKind::PermissionDenied => "check the permissions, or choose another path",
-                io::ErrorKind::StorageFull => "free some space, or choose another disk",
+                io::ErrorKind::StorageFull
+                | io::ErrorKind::QuotaExceeded
+                | io::ErrorKind::FileTooLarge => "free some space, or choose another disk",
                 io::ErrorKind::IsADirectory => "name a file",
                 io::ErrorKind::UnexpectedEof
                 | io::ErrorKind::InvalidData
                 | io::ErrorKind::InvalidInput => "the file is cut short or damaged; copy it again",
                 _ => return None,
-            },
-            Self::Table(_) => "give every file the same columns",
+            }),
+            Self::Table(error) => return error.fix(),
+            Self::Refused { fix, .. } => fix.clone(),
             Self::UnknownColumn { known, .. } => {
-                return Some(format!(
-                    "choose among {}, or set --header, --skip or --sheet",
-                    listed(known, 30)
-                ));
+                Advice::new(format!("choose among {}, or set ", listed(known, 30)))
+                    .name(Header)
+                    .text(", ")
+                    .name(Skip)
+                    .text(" or ")
+                    .name(Sheet)
             }
-            Self::Empty => "check the file; if its only line is data, pass --no-header",
-            Self::Undecodable(_) | Self::UnknownEncoding(_) => {
-                "name its encoding, as in --encoding windows-1252, shift_jis or utf-16le"
-            }
+            Self::Empty => say("check the file; if its only line is data, use ").name(NoHeader),
+            Self::Undecodable(_) | Self::UnknownEncoding(_) => say("name its encoding, as in ")
+                .option(Encoding, "windows-1252")
+                .text(" (others are shift_jis and utf-16le)"),
             Self::Ragged { .. } => {
-                "mend or remove the row, quote cells that hold the delimiter, or set --delimiter \
-                 or --skip"
+                say("mend or remove the row, quote cells that hold the delimiter, or set ")
+                    .name(Delimiter)
+                    .text(" or ")
+                    .name(Skip)
             }
-            Self::OpenQuote => "close it, or quote the whole cell and double the marks inside",
-            Self::Stray { column, value, .. } => {
-                return Some(format!(
-                    "correct it, count it as missing with --missing {value:?}, or use \
-                     --type {:?} or --ignore {column:?}",
-                    format!("{column}=category")
-                ));
-            }
-            Self::AmbiguousNumber { .. } => "name the decimal mark: --decimal . or --decimal ,",
+            Self::OpenQuote => say("close it, or quote the whole cell and double the marks inside"),
+            Self::Stray { column, value, .. } => correct_or_blank(value)
+                .text(", or use ")
+                .pair(Type, column, "category")
+                .text(" or ")
+                .option(Ignore, column),
+            Self::AmbiguousNumber { .. } => say("name the decimal mark: ")
+                .option(Decimal, ".")
+                .text(" or ")
+                .option(Decimal, ","),
             Self::AmbiguousDate { patterns: [one, other], .. } => {
-                return Some(format!("pass --date-format '{one}' or --date-format '{other}'"));
+                say("use ").option(DateFormat, one).text(" or ").option(DateFormat, other)
             }
-            Self::UnusableColumn { column, .. } => {
-                return Some(format!("leave it out with --ignore {column:?}"));
+            Self::UnusableColumn { column, .. } => say("leave it out with ").option(Ignore, column),
+            Self::UnknownPart { known, .. } => match known.first() {
+                Some(first) => say("choose one, as in ").option(Sheet, first),
+                None => return None,
+            },
+            Self::LabelCount { .. } => say("give a file of labels with one for each row"),
+            Self::Malformed { format: "ARFF" | "LIBSVM" | "JSON Lines", .. } => {
+                say("mend the line, or if the file has another format, name it with ").name(Format)
             }
-            Self::UnknownPart { .. } => "choose one with --sheet",
-            Self::LabelCount { .. } => "give --labels a file with one label for each row",
-            Self::Malformed { .. } => "mend it or export it again; --format names a text format",
-            Self::Unsupported { fix, .. } => fix,
-            Self::Limit(limit) => limit.fix,
-            Self::Memory { .. } => {
-                "use a sample of the rows, or train naive-bayes, lda or qda, which read in batches"
-            }
-            Self::OverwritesInput => "choose another name for the output",
-        };
-        Some(fix.to_owned())
+            Self::Malformed { .. } => say("copy or export the file again"),
+            Self::Unsupported { fix, .. } => say(fix),
+            Self::Limit(limit) => say(limit.fix),
+            Self::Memory { .. } => say(
+                "use a sample of the rows, or train naive-bayes, lda or qda, which read in batches",
+            ),
+            Self::OverwritesInput => say("choose another name for the output"),
+        })
+    }
+
+    /// [`Self::advice`], in no front end's syntax.
+    pub fn fix(&self) -> Option<String> {
+        self.advice().as_ref().map(Advice::to_string)
+    }
+
+    /// Whether the job was refused because it would not fit in memory.
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Memory { .. } | Self::Table(nabe::Error::OutOfMemory { .. }))
+    }
+
+    pub(crate) fn refused(reason: impl Display, fix: impl Into<Advice>) -> Self {
+        Self::Refused { reason: reason.to_string(), fix: fix.into() }
     }
 
     pub(crate) fn malformed(format: &'static str, detail: impl Display) -> Self {
@@ -134,6 +175,19 @@ impl Cause {
         };
         Error { place: place.clone(), cause: Box::new(cause) }
     }
+}
+
+/// What to do about a cell that does not fit. An [`excerpt`] cannot be named as missing.
+pub(crate) fn correct_or_blank(value: &str) -> Advice {
+    if value.ends_with('…') {
+        return Advice::new("correct it or empty the cell");
+    }
+    Advice::new("correct it, or count it as missing with ").option(OptionName::Missing, value)
+}
+
+/// A guess, followed by the option that overrides it.
+pub(crate) fn overridden_by(guess: impl Display, option: OptionName) -> Advice {
+    Advice::new(format!("{guess}; ")).name(option).text(" overrides")
 }
 
 /// Gives a failure its place.

@@ -12,6 +12,7 @@
 
 mod block;
 mod cells;
+mod data;
 mod error;
 mod formats;
 pub mod limits;
@@ -21,7 +22,8 @@ mod place;
 mod reader;
 mod stack;
 
+pub use data::{Data, FILE_WEIGHTS};
 pub use error::{Cause, Error, Result};
 pub use options::{Decimal, Expected, Format, Options};
 pub use place::{Place, Places};
-pub use reader::{Data, FILE_WEIGHTS, Reader, from_arrow, read, read_bytes};
+pub use reader::{Reader, from_arrow, read, read_bytes, read_strings};

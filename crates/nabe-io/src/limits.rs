@@ -1,6 +1,5 @@
 //! Bounds, set well above real use, that turn a runaway file into a quick refusal.
 
-use std::fs;
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -26,7 +25,7 @@ pub const LINE: Limit = Limit {
 pub const COLUMNS: Limit = Limit {
     most: 1_000_000,
     what: "columns",
-    fix: "check --delimiter, or store wide data as an array or as LIBSVM",
+    fix: "check the delimiter, or store wide data as an array or as LIBSVM",
 };
 /// The largest index of a sparse row, and the width of an array.
 pub const INDEX: Limit = Limit {
@@ -109,22 +108,7 @@ pub(crate) fn check_memory(bytes: usize) -> Result<(), Cause> {
     if bytes < ALWAYS_FITS {
         return Ok(());
     }
-    let number = |file: &str, key: &str| -> Option<u64> {
-        let text = fs::read_to_string(file).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(key))?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
-    let caps = [
-        number("/proc/meminfo", "MemTotal:").map(|kilobytes| kilobytes << 10),
-        number("/sys/fs/cgroup/memory.max", ""),
-        number("/proc/self/limits", "Max data size"),
-        number("/proc/self/limits", "Max address space"),
-    ];
-    match caps.into_iter().flatten().min() {
+    match nabe::memory::limit() {
         Some(cap) if bytes as u64 > cap / 2 => Err(Cause::Memory { megabytes: cap / 2_000_000 }),
         _ => Ok(()),
     }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use nabe::Feature;
 use nabe::table::{Cells, Kind, Notation, loose_key};
+use nabe::{Dataset, Feature, Roles};
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub enum Format {
     JsonLines,
     /// One document, or the mail of one mailbox.
     Message,
+    /// One document on each line.
+    Lines,
 }
 
 /// A column that a model needs.
@@ -115,6 +117,8 @@ pub struct Options {
     /// A model's columns. Only these, and those named in the other options, are then read.
     /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,
+    /// The one of [`Self::as_typed`] that groups the rows. It stays text if it is text.
+    pub(crate) group: Option<String>,
     /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
     pub(crate) holds_labels: bool,
     /// Whether this is a member of an archive, which might otherwise contain itself.
@@ -122,6 +126,38 @@ pub struct Options {
 }
 
 impl Options {
+    /// These options, with each column read as its role needs.
+    pub fn with_roles(mut self, roles: &Roles) -> Self {
+        fn include<'a>(names: &mut Vec<String>, more: impl Iterator<Item = &'a String>) {
+            let new: Vec<_> = more.filter(|name| !names.contains(name)).cloned().collect();
+            names.extend(new);
+        }
+        self.target = roles.target.clone().or(self.target);
+        self.no_target |= roles.unlabelled;
+        self.group.clone_from(&roles.group);
+        include(&mut self.ignored, roles.ignore.iter());
+        include(&mut self.as_typed, roles.id.iter().chain(&roles.group));
+        include(&mut self.reserved, roles.weight.iter().chain(&roles.order));
+        self
+    }
+
+    /// The options for rows that test a dataset which was read with these. Such rows need only
+    /// its features and its target. Any file of [`Self::labels`] is the caller's to set again.
+    pub fn for_test(&self, data: &Dataset) -> Self {
+        let expected: Vec<Expected> = data.features().into_iter().map(Into::into).collect();
+        let is_needed = |name: &String| {
+            name == data.target() || expected.iter().any(|column| column.name == *name)
+        };
+        Self {
+            types: self.types.iter().filter(|(name, _)| is_needed(name)).cloned().collect(),
+            target: Some(data.target().to_owned()),
+            labels: None,
+            ignored: Vec::new(),
+            expected: Some(expected),
+            ..self.clone()
+        }
+    }
+
     /// Every column name that the caller mentions.
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         let expected = self.expected.iter().flatten().map(|column| &column.name);

@@ -9,41 +9,21 @@ use std::sync::atomic::AtomicU64;
 use arrow_array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
-use nabe::Warning;
-use nabe::table::{Cells, Column, Table};
+use nabe::advice::{Advice, OptionName};
+use nabe::table::{Cells, Column, Labels, Table};
+use nabe::{Progress, Warning};
 use rayon::prelude::*;
 
-use crate::block::{Block, Source};
+use crate::block::{Block, Declared, Head, Raw, Source};
 use crate::cells::{Plan, Plans, Reading};
-use crate::error::{At, some_of};
+use crate::error::{At, overridden_by, some_of};
 use crate::formats::{self, Input, guarded};
 use crate::stack::{Spellings, Stack};
-use crate::{Cause, Expected, Options, Place, Places, Result, limits};
+use crate::{Cause, Data, Expected, Options, Place, Places, Result, limits};
 
 /// The blocks in a batch. Kinds are guessed from the first batch, so this must not depend on
 /// the number of threads.
 const BATCH_BLOCKS: usize = 16;
-
-/// A name under which [`Data::weights`] can join the table as a column.
-pub const FILE_WEIGHTS: &str = "(weight)";
-
-/// Rows that were read, with what the reader has to say about them.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Data {
-    /// The columns.
-    pub table: Table,
-    /// The column of `table` that is the target, if one is.
-    pub target: Option<String>,
-    /// The weight of each row, where the format gives any.
-    pub weights: Option<Vec<f64>>,
-    /// The columns named in [`Options::copied`], as categories.
-    pub copies: Vec<Column>,
-    /// Each guess, and the option that overrides it. A stream gives each one once.
-    pub warnings: Vec<Warning>,
-    /// Where each row came from.
-    pub places: Places,
-}
 
 /// Reads the whole of a file, a folder, or `-` for standard input.
 pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Data> {
@@ -54,7 +34,32 @@ pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Data> {
 pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &Options) -> Result<Data> {
     let file = Place::file(name);
     let source = formats::recognise(Input::new(Cursor::new(bytes), &file), options)?;
-    Reader::new(source, file, options).whole()
+    Reader::new(formats::labels::attach(source, options, &file)?, file, options).whole()
+}
+
+/// Reads a frame's column of strings by the rules for a file's cells, so that `$40,000` is a
+/// number. With [`Options::expected`], it is read as that column was in training.
+pub fn read_strings(
+    name: &str,
+    cells: &Labels,
+    options: &Options,
+) -> Result<(Column, Vec<Warning>)> {
+    let (file, rows) = (Place::file("the frame"), cells.codes().len());
+    let strings = (0..rows).map(|row| cells.get(row).unwrap_or("")).collect();
+    let places = Places::run(file.row(1), rows);
+    let block = Block { columns: vec![Raw::Strings(strings)], places, ..Block::default() };
+    let source = Source::new(vec![Head::new(name, Declared::Strings)], [Ok(block)].into_iter(), Ok);
+    let column = options.expected.iter().flatten().find(|column| column.name == name);
+    let options = Options {
+        expected: column.map(|column| vec![column.clone()]),
+        types: options.types.iter().filter(|(typed, _)| typed == name).cloned().collect(),
+        no_target: true,
+        ignored: Vec::new(),
+        copied: Vec::new(),
+        ..options.clone()
+    };
+    let data = Reader::new(source, file, &options).whole()?;
+    Ok((data.table.into_columns().remove(0), data.warnings))
 }
 
 /// Converts Arrow batches, which share one schema.
@@ -144,15 +149,23 @@ impl Reader {
     }
 
     /// All the rows that are left, as one table.
-    pub fn whole(mut self) -> Result<Data> {
-        self.batch(usize::MAX)?.ok_or(Cause::Empty).at(&self.whole)
+    pub fn whole(self) -> Result<Data> {
+        self.whole_with(&())
+    }
+
+    /// The same, but it stops with [`nabe::Error::Cancelled`] when `progress` asks.
+    pub fn whole_with(mut self, progress: &dyn Progress) -> Result<Data> {
+        self.batch(usize::MAX, progress)?.ok_or(Cause::Empty).at(&self.whole)
     }
 
     /// Reads until there are that many blocks, or no more.
-    fn batch(&mut self, blocks: usize) -> Result<Option<Data>> {
+    fn batch(&mut self, blocks: usize, progress: &dyn Progress) -> Result<Option<Data>> {
         let mut batch = Batch::default();
         let mut left = blocks;
         while let Some(mut source) = self.source.take() {
+            if progress.is_cancelled() {
+                return Err(nabe::Error::Cancelled).at(&self.whole);
+            }
             let typed = self.parse(&mut source)?;
             batch.notes.append(&mut source.notes);
             let indivisible = source.indivisible;
@@ -194,7 +207,7 @@ impl Reader {
         }
         let mut plans = Plans::new(source, &blocks, &self.options, file)?;
         if !self.spellings.is_empty() {
-            plans.columns = self.in_first_order(plans.columns).at(file)?;
+            plans.columns = self.in_first_order(plans.columns).map_err(unlike_first).at(file)?;
         }
         let typed = blocks.into_par_iter().map(|block| Typed::new(block, &plans.columns));
         let typed: Vec<Typed> = typed.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
@@ -236,7 +249,7 @@ impl Reader {
         columns.try_for_each(|(position, ((stack, spellings), plan))| {
             typed.iter().try_for_each(|Typed { block, cells, .. }| {
                 let pushed = stack.push(&cells[position], plan.merges.then_some(&mut *spellings));
-                pushed.map_err(|error| Cause::from(error).at(&block.places.get(0)))
+                pushed.map_err(|error| unlike_first(error).at(&block.places.get(0)))
             })
         })?;
         for Typed { block, gaps, .. } in typed {
@@ -268,7 +281,8 @@ impl Reader {
         let weighted = !weights.is_empty();
         weights.resize(if weighted { places.rows() } else { 0 }, 1.0);
         let (table, weights) = (Table::new(columns)?, weighted.then_some(weights));
-        Ok(Data { table, target: target.clone(), weights, copies, warnings, places })
+        let (target, file) = (target.clone(), self.whole.clone());
+        Ok(Data { table, target, weights, copies, warnings, file, places })
     }
 
     /// The notes that no earlier batch has given.
@@ -279,21 +293,21 @@ impl Reader {
         for (gap, columns) in batch.gaps.iter().filter(|(gap, _)| !stated(gap)) {
             if self.gaps_reported.insert(gap.clone()) {
                 let names: Vec<_> = columns.iter().map(|&position| &plans[position].name).collect();
-                let message =
-                    format!("took {gap:?} as missing in {}; --missing overrides", some_of(&names));
-                notes.push(Warning::new("missing", message));
+                let guess = format!("took {gap:?} as missing in {}", some_of(&names));
+                notes.push(Warning::advising(
+                    None,
+                    "missing",
+                    overridden_by(guess, OptionName::Missing),
+                ));
             }
         }
         for (Plan { name, .. }, spellings) in plans.iter().zip(&self.spellings) {
             if let Some((value, first)) = &spellings.example {
-                notes.push(Warning::about(
-                    name,
-                    "spelling",
-                    format!(
-                        "column {name:?}: merged spellings such as {value:?} and {first:?}; \
-                     --exact-spelling keeps them apart"
-                    ),
-                ));
+                let merged =
+                    format!("column {name:?}: merged spellings such as {value:?} and {first:?}; ");
+                let advice =
+                    Advice::new(merged).name(OptionName::ExactSpelling).text(" keeps them apart");
+                notes.push(Warning::advising(Some(name), "spelling", advice));
             }
         }
         notes.retain(|note| self.notes_reported.insert(note.message.clone()));
@@ -301,12 +315,16 @@ impl Reader {
     }
 }
 
+fn unlike_first(error: nabe::Error) -> Cause {
+    Cause::refused(error, "give every file the same columns")
+}
+
 impl Iterator for Reader {
     type Item = Result<Data>;
 
     fn next(&mut self) -> Option<Result<Data>> {
         self.source.as_ref()?;
-        self.batch(BATCH_BLOCKS).inspect_err(|_| self.source = None).transpose()
+        self.batch(BATCH_BLOCKS, &()).inspect_err(|_| self.source = None).transpose()
     }
 }
 

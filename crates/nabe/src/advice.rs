@@ -44,6 +44,7 @@ pub enum OptionName {
     Model,
     NoHeader,
     Order,
+    Output,
     Positive,
     Prior,
     Sheet,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 use nabe::Warning;
+use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Kind, Notation};
 
 use super::date::{self, Pattern};
@@ -21,6 +22,7 @@ pub struct Wanted<'a> {
     pub stated: Option<Kind>,
     pub target: bool,
     pub as_typed: bool,
+    pub group: bool,
     pub ignored: bool,
 }
 
@@ -123,17 +125,39 @@ impl<'a> Sample<'a> {
             && !self.wanted.ignored
             && self.all().all(|cell| seen.insert(cell));
         if index {
-            let message = format!("left out {name:?}, a row index; --type {name}=number keeps it");
-            notes.push(Warning::about(name, "identifier", message));
+            let kind = if self.is_numeric() { Kind::Number } else { Kind::Category };
+            let advice = Advice::new(format!("left out {name:?}, a row index; "))
+                .pair(OptionName::Type, name, kind)
+                .text(" keeps it");
+            notes.push(Warning::advising(Some(name), "identifier", advice));
         }
         index
     }
 
-    fn note(&mut self, code: &'static str, message: String) {
+    /// A sentence about this column.
+    fn finding(&self, text: impl std::fmt::Display) -> Advice {
+        Advice::new(format!("column {:?}: {text}", self.head.name))
+    }
+
+    fn note(&mut self, code: &'static str, advice: Advice) {
         if !self.wanted.ignored {
-            let name = &self.head.name;
-            self.notes.push(Warning::about(name, code, format!("column {name:?}: {message}")));
+            self.notes.push(Warning::advising(Some(&self.head.name), code, advice));
         }
+    }
+
+    /// Notes a guess, and the kind to state in its place. A model's column keeps its kind.
+    fn note_guess(&mut self, code: &'static str, guess: impl std::fmt::Display, other: Kind) {
+        let mut advice = self.finding(guess);
+        if self.wanted.kind().is_none() {
+            advice =
+                advice.text("; ").pair(OptionName::Type, &self.head.name, other).text(" overrides");
+        }
+        self.note(code, advice);
+    }
+
+    fn words(&self) -> Kind {
+        let labels = self.all().map(|cell| Some(cell).filter(|cell| !is_gap(cell))).collect();
+        Cells::from_strings(labels).kind()
     }
 
     fn refusal(&self, cell: &str, cause: Cause) -> Error {
@@ -169,7 +193,11 @@ impl<'a> Sample<'a> {
             && self.head.declared != Declared::Nominal;
         let (name, position, forgiving) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
-        Ok((Plan { name, position, reading, missing, forgiving, merges, notation }, self.notes))
+        let required = self.wanted.target || self.wanted.expected.is_some();
+        Ok((
+            Plan { name, position, reading, missing, forgiving, merges, required, notation },
+            self.notes,
+        ))
     }
 
     /// The spellings of a missing cell in this file, and those to use in later ones.
@@ -205,6 +233,8 @@ impl<'a> Sample<'a> {
                 let (column, found) = (self.head.name.clone(), found.clone());
                 return Err(self.refusal("", Cause::UnusableColumn { column, found }));
             }
+            Declared::Text if self.wanted.group => Some(Kind::Text),
+            _ if self.wanted.group => Some(self.words()),
             _ if self.wanted.as_typed => Some(Kind::Category),
             Declared::Number => Some(Kind::Number),
             Declared::Date(_) => Some(Kind::Date),
@@ -228,7 +258,6 @@ impl<'a> Sample<'a> {
     }
 
     fn guess(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
-        let name = self.head.name.clone();
         let strings = self.head.declared == Declared::Strings;
         // With nothing but gaps to go by, `-` and `unknown` are values.
         let wordless = self.tally.cells > 0
@@ -240,9 +269,11 @@ impl<'a> Sample<'a> {
         }
         match self.pattern() {
             Ok(Some(pattern)) => {
-                let message =
-                    format!("read as dates ({}); --date-format or --type overrides", pattern.text);
-                self.note("date", message);
+                self.note_guess(
+                    "date",
+                    format!("read as dates ({})", pattern.text),
+                    Kind::Category,
+                );
                 return Ok(Reading::Date(pattern));
             }
             Err(error) if !strings => return Err(error),
@@ -255,19 +286,22 @@ impl<'a> Sample<'a> {
         }
         let Tally { numbers, cells, .. } = self.tally;
         if 2 * numbers > cells {
-            let word = self.cells().find(|cell| !number::is_number(cell));
-            let why = word
-                .map_or("it is stored as strings".into(), |word| format!("of {:?}", excerpt(word)));
-            self.note("mixed", format!(
-                "{numbers} of {cells} cells are numbers, but it is read as words because {why}; \
-                 --type {name}=number overrides"
-            ));
+            let mixed =
+                format!("{numbers} of {cells} cells are numbers, but it is read as words because");
+            let word = self.cells().find(|cell| !number::is_number(cell)).map(excerpt);
+            match word {
+                Some(word) => {
+                    let advice = self.finding(format!("{mixed} of {word:?}; "));
+                    let advice = advice.text("if that stands for a missing cell, use ");
+                    self.note("mixed", advice.option(OptionName::Missing, word));
+                }
+                None => self.note_guess("mixed", mixed + " it is stored as strings", Kind::Number),
+            }
         }
-        let labels = self.all().map(|cell| Some(cell).filter(|cell| !is_gap(cell))).collect();
-        if Cells::from_strings(labels).kind() == Kind::Category {
+        if self.words() == Kind::Category {
             return Ok(Reading::Category);
         }
-        self.note("text", format!("read as text; --type {name}=category overrides"));
+        self.note_guess("text", "read as text", Kind::Category);
         Ok(Reading::Text)
     }
 
@@ -313,7 +347,8 @@ impl<'a> Sample<'a> {
         let example = self.cells().filter(|_| notable).find(odd).map(str::to_owned);
         if let (Some(cell), None) = (example, self.options.decimal) {
             let value = style.parse(&cell).unwrap_or(f64::NAN);
-            self.note("number", format!("read {cell:?} as {value}; --decimal or --type overrides"));
+            let advice = self.finding(format!("read {cell:?} as {value}; "));
+            self.note("number", advice.name(OptionName::Decimal).text(" names the decimal mark"));
         }
         Ok(style)
     }

@@ -6,7 +6,7 @@ use super::date::Pattern;
 use super::missing::is_gap;
 use super::number::{Style, parse_list};
 use crate::block::{Block, Raw, Strings};
-use crate::error::{At, excerpt};
+use crate::error::{At, correct_or_blank, excerpt};
 use crate::formats::arrow;
 use crate::{Cause, Result, limits};
 
@@ -23,6 +23,8 @@ pub struct Plan {
     pub forgiving: bool,
     /// Whether spellings that differ only in case, spacing or a full stop become one.
     pub merges: bool,
+    /// Whether it is the target or a model's column, which cannot be ignored or given another kind.
+    pub required: bool,
     pub notation: Notation,
 }
 
@@ -180,7 +182,7 @@ impl Plan {
         let mut values = Vec::new();
         for (row, cell) in strings.iter().enumerate() {
             if parse_list(cell, &mut values) != Some(width) {
-                if !(self.forgiving || is_gap(cell)) {
+                if !(self.forgiving || self.is_missing(cell) || is_gap(cell)) {
                     return Err(self.stray(row, cell));
                 }
                 values.truncate(row * width);
@@ -197,7 +199,10 @@ impl Plan {
             Reading::Sparse => "a sparse row".to_owned(),
             _ => "a number".to_owned(),
         };
-        (row, Cause::Stray { column: self.name.clone(), value: excerpt(cell), wanted })
+        let (value, column) = (excerpt(cell), self.name.clone());
+        let fix = correct_or_blank(&value);
+        let cause = Cause::Stray { column, value, wanted };
+        (row, if self.required { Cause::refused(cause, fix) } else { cause })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which columns are read, under which names, and in what part.
 
 use foldhash::{HashMap, HashSet};
-use nabe::Warning;
+
 use nabe::table::{Kind, Notation, loose_key};
 use rayon::prelude::*;
 
@@ -76,7 +76,7 @@ impl Plans {
             columns.push(verbatim(name, position(name)?));
         }
         let target = target.map(|position| heads[position].name.clone());
-        source.notes.extend(fold_repeats(notes));
+        source.notes.extend(notes);
         Ok(Self { columns, copies: options.copied.len(), target })
     }
 }
@@ -89,6 +89,7 @@ fn verbatim(name: &str, position: usize) -> Plan {
         missing: Vec::new(),
         forgiving: true,
         merges: false,
+        required: false,
         notation: Notation::default(),
     }
 }
@@ -114,6 +115,7 @@ fn wants<'a>(
             stated: stated.map(|&(_, kind)| kind),
             target: target == Some(position),
             as_typed: options.all_as_typed || options.as_typed.contains(&head.name),
+            group: options.group.as_ref() == Some(&head.name),
             ignored: options.ignored.contains(&head.name),
         };
         let asked = wanted.is_named() || options.reserved.contains(&head.name);
@@ -146,19 +148,4 @@ fn adopt_names(heads: &mut [Head], options: &Options) {
 /// Whether a name is one of `c1`, `c2`, …
 pub fn is_positional(name: &str) -> bool {
     name.strip_prefix('c').is_some_and(|number| number.parse::<usize>().is_ok())
-}
-
-/// Keeps the first few notes of each kind, so that a wide table does not bury the rest.
-fn fold_repeats(notes: Vec<Warning>) -> Vec<Warning> {
-    const SHOWN: usize = 3;
-    let mut kinds = indexmap::IndexMap::<_, Vec<Warning>>::new();
-    notes.into_iter().for_each(|note| kinds.entry(note.code).or_default().push(note));
-    let fold = |mut notes: Vec<Warning>| {
-        if notes.len() > SHOWN {
-            let more = notes.drain(1..).count();
-            notes[0].message += &format!(" (and {more} more columns likewise)");
-        }
-        notes
-    };
-    kinds.into_values().flat_map(fold).collect()
 }

@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io::{Cursor, Read};
 
+use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Matrix, Table};
 use zip::ZipArchive;
 
@@ -167,9 +168,9 @@ impl Array {
             options.sole(nabe::table::Kind::Vector).map_or(Table::ARRAY, |column| &column.name);
         let labels = width == 1 && options.holds_labels;
         if element.declared() != Declared::Number && !labels {
-            let (found, fix) =
-                ("this array holds no numbers".into(), "pass an array of labels with --labels");
-            return Err(Cause::Unsupported { found, fix }).at(file);
+            let fix = Advice::new("give an array of numbers, and its labels with ")
+                .name(OptionName::Labels);
+            return Err(Cause::refused("this array holds no numbers", fix)).at(file);
         }
         if self.column_major {
             limits::check_memory(rows * row_bytes).at(file)?;

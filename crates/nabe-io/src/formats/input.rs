@@ -57,7 +57,7 @@ impl Input {
                 Box::new(bzip2::read::MultiBzDecoder::new(counted(self)))
             }
             [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                let (found, fix) = ("this is xz data".into(), "pipe it in: xz -dc FILE | nabe … -");
+                let (found, fix) = ("this is xz data".into(), "unpack it first, with unxz");
                 return Err(Cause::Unsupported { found, fix }).at(&file);
             }
             _ => return Ok(self),

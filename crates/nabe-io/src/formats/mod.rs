@@ -9,7 +9,7 @@ mod documents;
 mod folder;
 mod input;
 mod json_lines;
-mod labels;
+pub mod labels;
 mod libsvm;
 mod text;
 mod workbook;
@@ -72,6 +72,7 @@ fn text(input: Input, options: &Options) -> Result<Source> {
         Format::Message => documents::single(text, options),
         _ if text.head().trim().is_empty() => Err(Cause::Empty).at(&text.file),
         _ if text.is_binary() => Err(Cause::Undecodable("UTF-8")).at(&text.file),
+        Format::Lines => Ok(documents::lines(text, options)),
         Format::Arff => arff::open(text, options),
         Format::Libsvm => Ok(libsvm::open(text, options)),
         Format::JsonLines => json_lines::open(text, options),

@@ -6,12 +6,13 @@ use std::io::{BufReader, Cursor};
 
 use calamine::{Data, Ods, Range, Reader, Sheets, Xls, Xlsb, Xlsx};
 use nabe::Warning;
+use nabe::advice::OptionName;
 
 use super::text::Text;
 use super::{Input, delimited};
 use crate::block::Source;
 use crate::cells::missing::is_gap;
-use crate::error::{At, some_of};
+use crate::error::{At, overridden_by, some_of};
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 const DELIMITER: char = '\x1f';
@@ -89,8 +90,8 @@ fn choose(
     }
     let (name, sheet) = chosen.ok_or(Cause::Empty)?;
     if known.len() > 1 {
-        let message = format!("read sheet {name:?} of {}; --sheet overrides", some_of(&known));
-        notes.push(Warning::new("sheet", message));
+        let guess = format!("read sheet {name:?} of {}", some_of(&known));
+        notes.push(Warning::advising(None, "sheet", overridden_by(guess, OptionName::Sheet)));
     }
     Ok(sheet)
 }

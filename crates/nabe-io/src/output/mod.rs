@@ -1,5 +1,7 @@
 //! Results on their way to disk. A file appears whole or not at all.
 
+mod draft;
+mod lock;
 mod table;
 
 use std::fs::{self, File};
@@ -7,8 +9,10 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 pub use nabe::table::printable;
-use tempfile::NamedTempFile;
 
+use self::draft::Draft;
+pub use self::draft::remove_drafts;
+pub use self::lock::{Lock, save_model};
 pub use self::table::{Field, TableWriter};
 use crate::error::At;
 use crate::{Cause, Place, Result};
@@ -22,7 +26,7 @@ pub struct Output {
 
 enum Sink {
     Stream { stream: Box<dyn Write + Send>, terminal: bool },
-    Draft(NamedTempFile, PathBuf),
+    Draft(Draft),
 }
 
 impl Sink {
@@ -46,8 +50,7 @@ impl Output {
         }
         let place = Place::file(path.display());
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        // Following links replaces the file that one points to, and not the link.
-        let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let real = resolved(path);
         let sink = match fs::metadata(&real) {
             Ok(old) if !old.is_file() => {
                 Sink::stream(File::options().write(true).open(path).at(&place)?)
@@ -58,7 +61,7 @@ impl Output {
             Ok(old) if old.permissions().readonly() => {
                 return Err(io::Error::from(io::ErrorKind::PermissionDenied)).at(&place);
             }
-            old => Sink::Draft(draft(&real, old.ok()).at(&place)?, real),
+            _ => Sink::Draft(Draft::new(real).at(&place)?),
         };
         Ok(Self { place, extension, sink })
     }
@@ -87,9 +90,7 @@ impl Output {
     pub fn commit(self) -> Result<()> {
         match self.sink {
             Sink::Stream { mut stream, .. } => stream.flush(),
-            Sink::Draft(draft, path) => {
-                draft.as_file().sync_all().and_then(|()| Ok(draft.persist(path).map(drop)?))
-            }
+            Sink::Draft(draft) => draft.commit(),
         }
         .at(&self.place)
     }
@@ -97,7 +98,7 @@ impl Output {
     fn writer(&mut self) -> &mut dyn Write {
         match &mut self.sink {
             Sink::Stream { stream, .. } => stream,
-            Sink::Draft(draft, _) => draft.as_file_mut(),
+            Sink::Draft(draft) => draft.file(),
         }
     }
 }
@@ -123,35 +124,7 @@ fn is_read_from(file: &Path, input: &Path) -> bool {
     within || input.is_file() && same_file::is_same_file(file, input).unwrap_or(false)
 }
 
-/// A temporary file beside `path`, with the permissions of the old one or of any new one.
-fn draft(path: &Path, old: Option<fs::Metadata>) -> io::Result<NamedTempFile> {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let open = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let draft = tempfile::Builder::new().prefix(".nabe-").make_in(folder, open)?;
-    old.map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
-    Ok(draft)
-}
-
-/// Keeps others who ask for the same lock from reading, changing and replacing a file, until it
-/// is dropped.
-pub struct Lock {
-    _held: same_file::Handle,
-}
-
-impl Lock {
-    /// Waits for its turn.
-    pub fn acquire(path: &Path) -> Result<Self> {
-        let attempt = || {
-            let held = same_file::Handle::from_path(path)?;
-            held.as_file().lock()?;
-            // The last holder may have put a new file in this one's place.
-            Ok((held == same_file::Handle::from_path(path)?).then_some(Self { _held: held }))
-        };
-        loop {
-            if let Some(lock) = io::Result::at(attempt(), &Place::file(path.display()))? {
-                return Ok(lock);
-            }
-        }
-    }
+/// Following links replaces the file that one points to, and not the link.
+fn resolved(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }

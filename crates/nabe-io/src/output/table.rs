@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use nabe::Warning;
+use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Labels};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -13,7 +15,8 @@ use rust_xlsxwriter::{Workbook, XlsxError};
 
 use super::Output;
 use super::printable;
-use crate::error::At;
+use crate::cells::number::is_number;
+use crate::error::{At, excerpt};
 use crate::{Cause, Result, limits};
 
 /// One column of results.
@@ -98,6 +101,8 @@ pub struct TableWriter {
     output: Output,
     form: Form,
     rows: Option<usize>,
+    /// The first cell of delimited text that a spreadsheet would take as a formula.
+    formula: Option<String>,
 }
 
 enum Form {
@@ -115,9 +120,8 @@ impl TableWriter {
             "parquet" | "pq" => Form::Parquet(None),
             "xlsx" => {
                 let mut book = Box::new(Workbook::new());
-                book.add_worksheet_with_constant_memory()
-                    .map_err(io::Error::other)
-                    .at(&output.place)?;
+                // In memory, since the mode that spills to a file panics when a write fails.
+                book.add_worksheet();
                 Form::Workbook(book)
             }
             ending @ ("gz" | "zst" | "bz2" | "zip" | "json" | "jsonl" | "xls" | "ods" | "arrow"
@@ -132,7 +136,7 @@ impl TableWriter {
                 terminal,
             }),
         };
-        Ok(Self { output, form, rows: None })
+        Ok(Self { output, form, rows: None, formula: None })
     }
 
     /// Adds rows. The first call also writes the names.
@@ -141,18 +145,31 @@ impl TableWriter {
         let before = self.rows.replace(self.rows.unwrap_or(0) + rows);
         let written = match &mut self.form {
             Form::Delimited(form) => {
+                if !form.terminal && self.formula.is_none() {
+                    self.formula = first_formula(fields).map(excerpt);
+                }
                 form.write(fields, rows, before.is_none(), &mut self.output).map_err(Cause::from)
             }
             Form::Parquet(writer) => parquet(writer, fields)
                 .and_then(|bytes| self.output.write_all(&bytes))
                 .map_err(Cause::from),
-            Form::Workbook(book) => {
-                limits::SHEET_ROWS.check(1 + before.unwrap_or(0) + rows).and_then(|()| {
+            Form::Workbook(book) => check_sheet(1 + before.unwrap_or(0) + rows, fields.len())
+                .and_then(|()| {
                     Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
-                })
-            }
+                }),
         };
         written.at(&self.output.place)
+    }
+
+    /// A warning if a spreadsheet would take a cell written so far as a formula. Cells are never
+    /// altered to prevent that, since programs need them as they were typed.
+    pub fn warning(&self) -> Option<Warning> {
+        let cell = self.formula.as_ref()?;
+        let advice =
+            Advice::new(format!("a spreadsheet would take the cell {cell:?} as a formula; "))
+                .option(OptionName::Output, "FILE.xlsx")
+                .text(" keeps it as text");
+        Some(Warning::advising(None, "formula", advice))
     }
 
     /// Completes the file and puts it in its place.
@@ -165,6 +182,29 @@ impl TableWriter {
         let last = last.at(&self.output.place)?;
         self.output.save(&last)
     }
+}
+
+fn first_formula(fields: &[(String, Field)]) -> Option<&str> {
+    let is_formula = |cell: &&str| match cell.trim_start().as_bytes() {
+        [b'=' | b'@', _, ..] => true,
+        [b'+' | b'-', _, ..] => !is_number(cell),
+        _ => false,
+    };
+    fields.iter().find_map(|(name, field)| {
+        let cells = match field {
+            Field::Strings(labels) => Some((0..field.rows()).filter_map(|row| labels.get(row))),
+            _ => None,
+        };
+        std::iter::once(name.as_str()).chain(cells.into_iter().flatten()).find(is_formula)
+    })
+}
+
+fn check_sheet(rows: usize, columns: usize) -> std::result::Result<(), Cause> {
+    /// A cell's entry in the sheet's map, and its XML while the file is packed.
+    const CELL_BYTES: f64 = 200.0;
+    limits::SHEET_ROWS.check(rows)?;
+    let job = || ("the workbook".to_owned(), Advice::new(limits::SHEET_ROWS.fix));
+    Ok(nabe::memory::require(CELL_BYTES * rows as f64 * columns as f64, job)?)
 }
 
 /// Adds a batch, and returns the bytes that are ready.

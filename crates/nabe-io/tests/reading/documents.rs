@@ -72,3 +72,11 @@ fn for_a_text_model_prose_is_one_document() {
         read_with("Dear Bo, hello\nand, goodbye\n", &expecting(&[("body", Kind::Text)])).unwrap();
     assert_eq!(shown(&data), ["body: 'Dear Bo, hello\nand, goodbye'"]);
 }
+
+#[test]
+fn each_line_may_be_a_message() {
+    let mut lines = expecting(&[("body", Kind::Text)]);
+    lines.format = Some(nabe_io::Format::Lines);
+    let data = read_with("body\r\n\"hi, you\n\nNA", &lines).unwrap();
+    assert_eq!(shown(&data), ["body: 'body' '\"hi, you' _ 'NA'"]);
+}

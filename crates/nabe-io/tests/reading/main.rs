@@ -2,6 +2,7 @@
 
 mod binary;
 mod cells;
+mod datasets;
 mod delimited;
 mod documents;
 mod outputs;
@@ -36,7 +37,13 @@ fn read(bytes: impl AsRef<[u8]>) -> Data {
 #[track_caller]
 fn refusal(bytes: impl AsRef<[u8]>) -> String {
     let error = read_with(bytes, &Options::default()).unwrap_err();
-    format!("{error}; {}", error.cause.fix().unwrap())
+    format!("{error}; {}", error.cause.advice().unwrap().worded(&flag))
+}
+
+fn flag(suggestion: &nabe::advice::Suggestion) -> String {
+    let key = suggestion.key.iter().map(|key| format!("{key}=")).collect::<String>();
+    let values = suggestion.values.iter().map(|value| format!(" '{key}{value}'"));
+    format!("--{}{}", suggestion.option, values.collect::<String>())
 }
 
 /// Each column as `name: cell cell …`, with strings quoted, dates marked and gaps as `_`.

@@ -49,3 +49,39 @@ fn inputs_and_impossible_paths_are_refused() {
 fn control_codes_are_spelled_out() {
     assert_eq!(printable("é\x1b[2J\u{202e}"), "é\\u{1b}[2J\\u{202e}");
 }
+
+#[test]
+fn formulas_are_written_as_typed_with_a_warning() {
+    let files = folder(&[]);
+    let warns = |name: &str, cell: &str| {
+        let output = Output::create(&files.path().join(name), &[]).unwrap();
+        let mut writer = TableWriter::new(output).unwrap();
+        writer.write(&[("y".into(), Field::Strings([Some(cell)].into_iter().collect()))]).unwrap();
+        let warning = writer.warning();
+        writer.finish().unwrap();
+        warning.is_some()
+    };
+    assert!(["+1", "-1", "-", "a=b"].iter().all(|cell| !warns("o.csv", cell)));
+    assert!(["@SUM(A1)", "-2+3", "\t=A1", "=1+1"].iter().all(|cell| warns("o.csv", cell)));
+    assert_eq!(fs::read(files.path().join("o.csv")).unwrap(), b"y\n=1+1\n");
+    assert!(!warns("o.xlsx", "=1+1"));
+}
+
+#[test]
+fn writers_take_turns_and_leave_no_lock_file() {
+    let files = folder(&[]);
+    let path = files.path().join("count");
+    let increment = || {
+        let _lock = nabe_io::output::Lock::acquire(&path).unwrap();
+        let count = fs::read(&path).map_or(0, |bytes| bytes[0]);
+        std::thread::yield_now();
+        fs::write(&path, [count + 1]).unwrap();
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..50).for_each(|_| increment()));
+        }
+    });
+    assert_eq!(fs::read(&path).unwrap(), [200]);
+    assert_eq!(fs::read_dir(files.path()).unwrap().count(), 1);
+}

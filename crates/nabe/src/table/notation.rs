@@ -1,6 +1,11 @@
 //! How a column's cells were written.
 
+use std::fmt::Write;
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
+
+use super::Kind;
 
 /// How a column's cells were written. A model keeps it, so that later files are read alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,4 +20,108 @@ pub struct Notation {
     /// A word, such as `kg`, that followed its numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+    /// Whether its numbers had a percent sign. `12%` is held as 0.12.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub percent: bool,
+    /// The currency sign beside its numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<char>,
+    /// Whether its numbers were clock times or durations, which are held as seconds.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub clock: bool,
+    /// Whether nearly all of its cells were missing, so that a later file may leave it out.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub mostly_missing: bool,
+}
+
+impl Notation {
+    /// A value as its column was typed, such as `17.7%`, `$1,200.50`, `06:30` or `31/01/2024`.
+    /// A plain number and a missing one give `None`.
+    pub fn spell(&self, kind: Kind, value: f64) -> Option<String> {
+        let sign = if value < 0.0 { "-" } else { "" };
+        match kind {
+            _ if !value.is_finite() => None,
+            Kind::Date => date(value, self.date_format.as_deref()),
+            Kind::Number if self.clock => Some(format!("{sign}{}", clock(value.abs()))),
+            Kind::Number if self.percent => Some(format!("{}%", rounded(100.0 * value))),
+            Kind::Number => {
+                let number = match self.currency {
+                    Some(currency) => format!("{sign}{currency}{}", money(value.abs())),
+                    None => self.unit.as_ref().map(|_| rounded(value).to_string())?,
+                };
+                Some(self.unit.iter().fold(number, |number, unit| number + " " + unit))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// To twelve significant digits, which hides the error of scaling by 100.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.11e}").parse().unwrap_or(value)
+}
+
+fn money(amount: f64) -> String {
+    let digits = rounded(amount).to_string();
+    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+    let mut text = String::new();
+    for (at, digit) in whole.char_indices() {
+        text.extend((at > 0 && (whole.len() - at) % 3 == 0).then_some(','));
+        text.push(digit);
+    }
+    if fraction.is_empty() { text } else { format!("{text}.{fraction:0<2}") }
+}
+
+fn clock(seconds: f64) -> String {
+    let millis = (seconds * 1000.0).round() as u64;
+    let minutes = format!("{:02}:{:02}", millis / 3_600_000, millis / 60_000 % 60);
+    match (millis / 1000 % 60, millis % 1000) {
+        (0, 0) => minutes,
+        (seconds, 0) => format!("{minutes}:{seconds:02}"),
+        (seconds, millis) => format!("{minutes}:{seconds:02}.{millis:03}"),
+    }
+}
+
+/// The time of day is added where there is one and the pattern leaves it out.
+fn date(days: f64, pattern: Option<&str>) -> Option<String> {
+    let seconds = (days * 86_400.0).round() as i64;
+    let moment = chrono::DateTime::from_timestamp(seconds, 0)?;
+    let pattern = pattern.unwrap_or("%Y-%m-%d");
+    let mut text = String::new();
+    // Some patterns that can be parsed cannot be formatted.
+    if write!(text, "{}", moment.format(pattern)).is_err() {
+        return date(days, None);
+    }
+    let has_time = ["%H", "%I", "%T", "%R"].iter().any(|field| pattern.contains(field));
+    Some(match seconds.rem_euclid(86_400) {
+        time if time > 0 && !has_time => format!("{text} {}", clock(time as f64)),
+        _ => text,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_spelt_as_their_column_was_typed() {
+        let spelt = |json: &str, kind, value| {
+            serde_json::from_str::<Notation>(json).unwrap().spell(kind, value)
+        };
+        for (json, kind, value, typed) in [
+            (r#"{"percent": true}"#, Kind::Number, 0.177, "17.7%"),
+            (r#"{"percent": true}"#, Kind::Number, 0.07, "7%"),
+            (r#"{"currency": "$"}"#, Kind::Number, -1200.5, "-$1,200.50"),
+            (r#"{"currency": "£"}"#, Kind::Number, 400_000.0, "£400,000"),
+            (r#"{"unit": "kg"}"#, Kind::Number, 7.0, "7 kg"),
+            (r#"{"clock": true}"#, Kind::Number, 23_400.0, "06:30"),
+            (r#"{"clock": true}"#, Kind::Number, 90_001.5, "25:00:01.500"),
+            (r#"{"date_format": "%d/%m/%Y"}"#, Kind::Date, 19_753.5, "31/01/2024 12:00"),
+            (r#"{"date_format": "%Q"}"#, Kind::Date, -1.0, "1969-12-31"),
+        ] {
+            assert_eq!(spelt(json, kind, value).as_deref(), Some(typed));
+        }
+        assert_eq!(spelt("{}", Kind::Number, 1.5), None);
+        assert_eq!(spelt("{}", Kind::Date, f64::NAN), None);
+    }
 }

@@ -5,13 +5,14 @@ mod split;
 
 use foldhash::HashSet;
 use nabe::Warning;
+use nabe::advice::OptionName;
 
 use self::layout::Layout;
 use self::split::{Dialect, SPACES, Splitter};
 use super::text::{Piece, Text};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
 use crate::cells::is_positional;
-use crate::error::{At, excerpt};
+use crate::error::{At, excerpt, overridden_by};
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 /// How to cut one file's rows into cells.
@@ -75,21 +76,17 @@ fn layout_notes(layout: &Layout, header: bool, options: &Options) -> Vec<Warning
         other => Some(format!("{:?}", char::from(other))),
     };
     if let (Some(delimiter), None) = (delimiter, options.delimiter) {
-        notes.push(Warning::new(
-            "delimiter",
-            format!("split cells at {delimiter}; --delimiter overrides"),
-        ));
+        let advice = overridden_by(format!("split cells at {delimiter}"), OptionName::Delimiter);
+        notes.push(Warning::advising(None, "delimiter", advice));
     }
     if let Some(title) = layout.titles.first() {
         let (title, line) = (excerpt(&title.cells.concat()), layout.rows[0].first_line);
-        let message =
-            format!("skipped {title:?} and started the table at line {line}; --skip overrides");
-        notes.push(Warning::new("title", message));
+        let guess = format!("skipped {title:?} and started the table at line {line}");
+        notes.push(Warning::advising(None, "title", overridden_by(guess, OptionName::Skip)));
     }
     if !header && options.header.is_none() {
-        let message =
-            "the first row looks like data, so the columns are c1, c2, …; --header overrides";
-        notes.push(Warning::new("header", message));
+        let guess = "the first row looks like data, so the columns are c1, c2, …";
+        notes.push(Warning::advising(None, "header", overridden_by(guess, OptionName::Header)));
     }
     notes
 }

@@ -10,12 +10,13 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 
 use encoding_rs_io::DecodeReaderBytes;
 use nabe::Warning;
+use nabe::advice::{Advice, OptionName};
 use nabe::table::Kind;
 
 use self::classes::{Classes, Role};
 pub use self::mail::is_mail;
 use super::folder::is_hidden;
-use super::text::Text;
+use super::text::{Piece, Text};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
 use crate::error::{At, some_of};
 use crate::limits::LINE;
@@ -114,7 +115,7 @@ fn source(
         // The reader may have gone, and then wants no more.
         let _ = gatherer.sender.send(gathered.map(|()| gatherer.bundle));
     });
-    let text = options.sole(Kind::Text).map_or("text", |column| &column.name);
+    let text = text_name(options);
     let mut heads = vec![Head::new("file", Declared::Hidden), Head::new(text, Declared::Text)];
     heads.extend(labelled.then(|| Head::new(options.target_or("label"), Declared::Nominal)));
     let source = Source::new(heads, bundles.into_iter(), move |bundle| Ok(block(bundle, labelled)));
@@ -159,10 +160,36 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
             gatherer.add(document(bytes, "", &file, line))
         })
     });
-    source.notes.extend(
-        guessed.then(|| Warning::new("format", "read as one document; --format csv overrides")),
-    );
+    if guessed {
+        let advice = Advice::new("read as one document; ")
+            .option(OptionName::Format, "lines")
+            .text(" reads one from each line, and ")
+            .option(OptionName::Format, "csv")
+            .text(" a table");
+        source.notes.push(Warning::advising(None, "format", advice));
+    }
     Ok(source)
+}
+
+/// One document on each line. A blank line is a row too, so that results line up with the file.
+pub fn lines(text: Text, options: &Options) -> Source {
+    let (file, keeps_blank) = (text.file.clone(), options.label.is_none());
+    let heads = vec![Head::new(text_name(options), Declared::Text)];
+    let block = move |piece: Piece| {
+        let (mut grid, mut places, first) = (Grid::default(), Places::default(), piece.line);
+        for (line, text) in (first..).zip(piece.into_string(&file)?.lines().map(str::trim)) {
+            if keeps_blank || !text.is_empty() {
+                grid.push(text);
+                places.push_line(&file, line);
+            }
+        }
+        Ok(Block { columns: grid.into_columns(1), places, ..Block::default() })
+    };
+    Source { target: None, ..Source::new(heads, text.lines(), block) }
+}
+
+fn text_name(options: &Options) -> &str {
+    options.sole(Kind::Text).map_or("text", |column| &column.name)
 }
 
 /// The documents among `paths`, which are the collection's own.

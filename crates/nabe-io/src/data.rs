@@ -1,0 +1,92 @@
+//! Rows that were read, and the one path from them to a [`Dataset`].
+
+use nabe::advice::{Advice, OptionName};
+use nabe::table::{Cells, Column, Table};
+use nabe::{Dataset, Roles, Warning};
+
+use crate::error::At;
+use crate::{Cause, Error, Options, Place, Places, Result};
+
+/// A name under which [`Data::weights`] can join the table as a column.
+pub const FILE_WEIGHTS: &str = "(weight)";
+
+/// Rows that were read, with what the reader has to say about them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Data {
+    /// The columns.
+    pub table: Table,
+    /// The column of `table` that is the target, if one is.
+    pub target: Option<String>,
+    /// The weight of each row, where the format gives any.
+    pub weights: Option<Vec<f64>>,
+    /// The columns named in [`Options::copied`], as categories.
+    pub copies: Vec<Column>,
+    /// Each guess, and the option that overrides it. A stream gives each one once.
+    pub warnings: Vec<Warning>,
+    /// The file or folder as a whole.
+    pub file: Place,
+    /// Where each row came from.
+    pub places: Places,
+}
+
+impl Data {
+    /// Makes the rows ready for learning, and leaves [`Self::table`] empty. `options` are those
+    /// that they were read with, from [`Options::with_roles`].
+    ///
+    /// ```
+    /// let roles = nabe::Roles::default();
+    /// let options = nabe_io::Options::default().with_roles(&roles);
+    /// let mut data = nabe_io::read_bytes("t", b"x,y\n1,a\n2,b\n".to_vec(), &options)?;
+    /// assert_eq!(data.dataset(&roles, &options)?.classes(), ["a", "b"]);
+    /// # Ok::<(), nabe_io::Error>(())
+    /// ```
+    pub fn dataset(&mut self, roles: &Roles, options: &Options) -> Result<Dataset> {
+        let roles = self.roles(roles, options)?;
+        Dataset::new(self.take_table()?, &roles).map_err(|error| self.locate(error))
+    }
+
+    /// `roles`, completed with the target and the weights that the reader found.
+    pub fn roles(&self, roles: &Roles, options: &Options) -> Result<Roles> {
+        if self.target.is_none() && !roles.unlabelled {
+            let fix = Advice::new("give a file of them with ")
+                .name(OptionName::Labels)
+                .text(", or put documents in one folder for each class");
+            return Err(Cause::refused("there are no labels", fix)).at(&self.file);
+        }
+        let mut roles = roles.clone();
+        roles.target.clone_from(&self.target);
+        roles.target_is_guess = options.target.is_none() && options.labels.is_none();
+        roles.weight = roles.weight.or(self.weights.as_ref().map(|_| FILE_WEIGHTS.to_owned()));
+        for (name, _) in &options.types {
+            roles.stated.extend((!roles.stated.contains(name)).then(|| name.clone()));
+        }
+        Ok(roles)
+    }
+
+    /// Takes the table, with any weights as the column [`FILE_WEIGHTS`].
+    pub fn take_table(&mut self) -> Result<Table> {
+        let mut columns = std::mem::take(&mut self.table).into_columns();
+        let weights = self.weights.clone().map(Cells::Numbers);
+        columns.extend(weights.map(|weights| Column::new(FILE_WEIGHTS, weights)));
+        Table::new(columns).at(&self.file)
+    }
+
+    /// Places the library's error about these rows: at its line, if it is about one row.
+    pub fn locate(&self, error: nabe::Error) -> Error {
+        use nabe::Error::{BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
+        let place = match error {
+            NotANumber { row, .. }
+            | Infinite { row, .. }
+            | BadWeight { row, .. }
+            | EmptyCell { row, .. }
+            | NotLearned { row: Some(row) }
+                if (1..=self.places.rows()).contains(&row) =>
+            {
+                self.places.get(row - 1)
+            }
+            _ => self.file.clone(),
+        };
+        Cause::Table(error).at(&place)
+    }
+}
