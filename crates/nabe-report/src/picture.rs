@@ -1,12 +1,6 @@
 //! A finished picture, as SVG or PNG.
 
-use resvg::tiny_skia::{Pixmap, Transform};
-use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree, fontdb};
-
 use crate::draw::{Figure, text};
-
-/// Pixels to each unit of the SVG: sharp on a slide or a dense screen.
-const PNG_SCALE: f32 = 2.0;
 
 /// What [`plot`](crate::plot) draws.
 #[derive(Clone, Debug)]
@@ -37,7 +31,14 @@ impl Picture {
 
     /// The picture at twice the size of the SVG. The system's fonts are opened only for
     /// characters that the built-in one lacks.
+    #[cfg(feature = "png")]
     pub fn png(&self) -> Vec<u8> {
+        use resvg::tiny_skia::{Pixmap, Transform};
+        use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree, fontdb};
+
+        /// Pixels to each unit of the SVG: sharp on a slide or a dense screen.
+        const PNG_SCALE: f32 = 2.0;
+
         let mut fonts = fontdb::Database::new();
         text::FONTS.iter().for_each(|font| fonts.load_font_data(font.to_vec()));
         if !self.is_in_own_font() {

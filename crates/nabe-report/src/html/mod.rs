@@ -10,7 +10,7 @@ use nabe::{Audit, BayesError, ColumnUse, Comparison, Warning};
 pub use page::report;
 
 use crate::draw::{Figure, text};
-use crate::kinds::confusion;
+use crate::kinds::{Counts, confusion};
 
 /// Longer lists are cut, with a count of the rest.
 const MOST_LISTED: usize = 200;
@@ -80,6 +80,7 @@ fn bayes_error(range: &BayesError) -> Markup {
 }
 
 fn warnings(warnings: &[Warning]) -> Markup {
+    let warnings = Warning::merged(warnings);
     html! {
         @if !warnings.is_empty() {
             h2 { "Warnings" }
@@ -94,7 +95,7 @@ fn warnings(warnings: &[Warning]) -> Markup {
 }
 
 fn mistakes(Comparison { target, best, evaluation, .. }: &Comparison) -> Markup {
-    let matrix = [(best.clone(), evaluation.confusion.clone())];
+    let matrix = [(best.clone(), Counts::of_matrix(&evaluation.confusion))];
     html! {
         @if !evaluation.classes.is_empty() { (section(&confusion(target, &evaluation.classes, &matrix))) }
     }

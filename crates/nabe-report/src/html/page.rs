@@ -6,7 +6,7 @@ use nabe::{Comparison, Dataset, Error, Progress, Result, Settings};
 
 use super::{columns, mistakes, section, styled, summary};
 use crate::draw::Figure;
-use crate::kinds::{self, Study};
+use crate::kinds::{self, Context};
 use crate::{Kind, Plot};
 
 /// Pictures that fit their own models do so on a sample, so a report adds little to the wait.
@@ -25,7 +25,7 @@ pub fn report(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<String> {
-    let figures = figures(Study { data, settings, progress }, comparison)?;
+    let figures = figures(Context { data, settings, progress }, comparison)?;
     let title = format!("Predicting {} in {}", printable(&comparison.target), printable(name));
     let content = html! {
         h1 { (title) }
@@ -54,29 +54,40 @@ pub fn report(
 }
 
 /// The pictures that suit this data.
-fn figures(study: Study, comparison: &Comparison) -> Result<Vec<Figure>> {
+fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     let learners = comparison.models.iter().filter(|model| !model.baseline);
-    let sample = study.sample(MOST_ROWS, 0)?;
+    let sample = context.sample(MOST_ROWS, 0)?;
     let of_family = |kind, suits: fn(&str) -> bool| {
         let best = learners.clone().find(|model| suits(model.spec.name()));
         let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
-        match (Study { data: &sample, ..study }).figure(&Plot { kind, models, ..Plot::default() }) {
+        match (Context { data: &sample, ..context }).figure(&Plot {
+            kind,
+            models,
+            ..Plot::default()
+        }) {
             Ok(mut figure) => {
-                figure.notes.extend(study.note_sample(&sample));
+                figure.notes.extend(context.note_sample(&sample));
                 Ok(Some(figure))
             }
-            Err(Error::Setting(_)) => Ok(None),
+            // A picture that cannot be drawn must not cost the reader the report.
+            Err(
+                Error::Setting(_)
+                | Error::Options(_)
+                | Error::OutOfMemory { .. }
+                | Error::TooFewRows { .. }
+                | Error::Unsupported { .. },
+            ) => Ok(None),
             Err(error) => Err(error),
         }
     };
     let mut figures = Vec::from_iter(of_family(Kind::Regions, |name| name != "auto")?);
 
-    let curves = if study.data.classes().is_empty() { 1 } else { MOST_CURVES };
+    let curves = if context.data.classes().is_empty() { 1 } else { MOST_CURVES };
     let leaders = learners.clone().take(curves).map(|model| (model.name.clone(), &model.held_out));
     let leaders = Vec::from_iter(leaders);
     if let Some((_, best)) = leaders.first() {
-        figures.extend(best.positive.map(|_| kinds::roc(study.data, &leaders)));
-        figures.push(kinds::calibration(study.data, &leaders));
+        figures.extend(best.positive.map(|_| kinds::roc(context.data, &leaders)));
+        figures.push(kinds::calibration(context.data, &leaders));
     }
     if learners.clone().any(|model| model.spec.name() == "knn") {
         figures.extend(of_family(Kind::K, |name| name == "knn")?);

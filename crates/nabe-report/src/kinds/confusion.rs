@@ -1,6 +1,8 @@
 //! Which classes are taken for which.
 
-use nabe::Dataset;
+use std::collections::BTreeMap;
+
+use nabe::{Dataset, HeldOut};
 
 use super::Scored;
 use crate::draw::palette::Colour;
@@ -10,22 +12,41 @@ use crate::draw::{Axis, Figure, Legend, Panel};
 /// Of more classes, those in most mistakes are shown.
 const MOST_SHOWN: usize = 30;
 
-pub fn of_held_out(data: &Dataset, scored: &[Scored]) -> Figure {
-    let classes = data.classes().len();
-    let count = |(name, found): &Scored| {
-        let mut counts = vec![vec![0.0; classes]; classes];
-        for ((&answer, &decided), weight) in
-            found.answers.iter().zip(&found.decisions).zip(&found.weights)
-        {
-            counts[answer as usize][decided] += weight;
+/// The cells of a confusion matrix that are not 0, by true and then predicted class. The whole
+/// matrix would grow with the square of the classes.
+pub struct Counts(BTreeMap<[usize; 2], f64>);
+
+impl Counts {
+    pub fn of_held_out(found: &HeldOut) -> Self {
+        let mut cells = BTreeMap::new();
+        let rows = found.answers.iter().zip(&found.decisions).zip(&found.weights);
+        for ((&answer, &decided), weight) in rows {
+            *cells.entry([answer as usize, decided]).or_default() += weight;
         }
-        (name.clone(), counts)
-    };
+        Self(cells)
+    }
+
+    /// Its rows are the true classes.
+    pub fn of_matrix(matrix: &[Vec<f64>]) -> Self {
+        let cells = matrix.iter().enumerate().flat_map(|(truth, row)| {
+            row.iter().enumerate().map(move |(guess, &count)| ([truth, guess], count))
+        });
+        Self(cells.filter(|cell| cell.1 > 0.0).collect())
+    }
+
+    /// Each class that rows of this one were taken for, with their count.
+    fn row(&self, truth: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.0.range([truth, 0]..[truth + 1, 0]).map(|(&[_, guess], &count)| (guess, count))
+    }
+}
+
+pub fn of_held_out(data: &Dataset, scored: &[Scored]) -> Figure {
+    let count = |(name, found): &Scored| (name.clone(), Counts::of_held_out(found));
     confusion(data.target(), data.classes(), &Vec::from_iter(scored.iter().map(count)))
 }
 
-/// Each matrix has a model's name, and its rows are the true classes.
-pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Vec<Vec<f64>>)]) -> Figure {
+/// Each matrix comes with its model's name.
+pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Counts)]) -> Figure {
     let mut notes = vec!["Counts are of held-out rows. Depth of colour is the share of the true class: blue where right, orange where wrong.".to_owned()];
     if classes.len() > MOST_SHOWN {
         notes.push(format!(
@@ -41,37 +62,36 @@ pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Vec<Vec<
     }
 }
 
-fn most_confused(counts: &[Vec<f64>]) -> Vec<usize> {
-    let others = |class: usize| (0..counts.len()).filter(move |&other| other != class);
-    let mistakes =
-        |class| others(class).map(|other| counts[class][other] + counts[other][class]).sum();
-    let mistakes: Vec<f64> = (0..counts.len()).map(mistakes).collect();
-    let mut shown = Vec::from_iter(0..counts.len());
+fn most_confused(counts: &Counts, classes: usize) -> Vec<usize> {
+    let mut mistakes = vec![0.0_f64; classes];
+    for (pair, count) in counts.0.iter().filter(|([truth, guess], _)| truth != guess) {
+        pair.iter().for_each(|&class| mistakes[class] += count);
+    }
+    let mut shown = Vec::from_iter(0..classes);
     shown.sort_by(|&a, &b| mistakes[b].total_cmp(&mistakes[a]));
     shown.truncate(MOST_SHOWN);
     shown.sort_unstable();
     shown
 }
 
-fn panel(name: &str, classes: &[String], counts: &[Vec<f64>]) -> Panel {
-    let shown = most_confused(counts);
+fn panel(name: &str, classes: &[String], counts: &Counts) -> Panel {
+    let shown = most_confused(counts, classes.len());
     let names = Vec::from_iter(shown.iter().map(|&class| classes[class].clone()));
     let cell = (300.0 / shown.len() as f64).max(if shown.len() > 16 { 28.0 } else { 36.0 }).round();
     let (x, y) = (Axis::names("predicted", &names), Axis::names("true", &names).reversed());
-    let right: f64 = (0..counts.len()).map(|class| counts[class][class]).sum();
-    let accuracy = text::percent(right / counts.iter().flatten().sum::<f64>());
+    let right: f64 = (0..classes.len()).filter_map(|class| counts.0.get(&[class; 2])).sum();
+    let accuracy = text::percent(right / counts.0.values().sum::<f64>());
     let mut panel = Panel::new(x, y, [cell * shown.len() as f64; 2])
         .titled(name, format!("accuracy {accuracy}"));
 
     let label = |count: f64| text::number(count, if count.fract() == 0.0 { 1.0 } else { 0.1 });
-    let widest = LABEL.width(&label(counts.iter().flatten().copied().fold(0.0, f64::max)));
+    let widest = LABEL.width(&label(counts.0.values().copied().fold(0.0, f64::max)));
     let size = (LABEL.size * (cell - 6.0) / widest).min(11.0 + cell / 14.0);
     for (y, &truth) in shown.iter().enumerate() {
-        let total: f64 = counts[truth].iter().sum();
-        for (x, &guess) in
-            shown.iter().enumerate().filter(|(_, guess)| counts[truth][**guess] > 0.0)
-        {
-            let (count, middle) = (counts[truth][guess], [x as f64, y as f64]);
+        let total: f64 = counts.row(truth).map(|cell| cell.1).sum();
+        for (guess, count) in counts.row(truth) {
+            let Ok(x) = shown.binary_search(&guess) else { continue };
+            let middle = [x as f64, y as f64];
             let strength = 0.06 + 0.94 * (count / total).powf(0.7);
             let colour = Colour::nth(usize::from(truth != guess)).tint(strength);
             let [across, up] = middle.map(|at| [at - 0.5, at + 0.5]);

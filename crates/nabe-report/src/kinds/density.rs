@@ -6,23 +6,23 @@ use nabe::inspection::Gaussian;
 use nabe::{Error, Model, Result, Spec};
 
 use super::plane::{Grid, Plane};
-use super::{Plot, Study, oblong, square};
+use super::{Context, Plot, oblong, square};
 use crate::draw::palette::{Colour, INK};
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen, text};
 
 const PIXELS: usize = 400;
 
-/// `--x` alone asks for the curves of that column.
-pub fn density(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
+/// `x` alone asks for the curves of that column.
+pub fn density(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     let (wanted, margin) = if plot.x.is_some() && plot.y.is_none() { (1, 0.2) } else { (2, 0.1) };
-    let plane = Plane::new(study, plot, wanted, margin)?;
+    let plane = Plane::new(context, plot, wanted, margin)?;
     let grid = plane.grid(PIXELS)?;
     // On one column, naive Bayes and a full Gaussian are the same.
     let models = if plane.is_line() && plot.models.is_empty() { &models[..1] } else { models };
     let size = if plane.is_line() { oblong(models.len()) } else { square(models.len()) };
     let draw = |spec| {
         let (model, panel) = plane.fit(spec, size)?;
-        let logs = model.log_joint(&grid.table, study.progress).map_err(|error| match error {
+        let logs = model.log_joint(&grid.table, context.progress).map_err(|error| match error {
             Error::Unsupported { .. } => Error::Setting(format!(
                 "the density picture needs a Bayes classifier, such as qda, not {spec}"
             )),
@@ -33,7 +33,7 @@ pub fn density(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
         Ok(if plane.is_line() {
             curves(&grid, &joint, panel)
         } else {
-            clouds(&plane, &model, &grid, &joint, panel)
+            density_map(&plane, &model, &grid, &joint, panel)
         })
     };
     let reading = match plane.is_line() {
@@ -48,7 +48,7 @@ pub fn density(study: Study, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     let mut figure = plane.figure("Class densities of", panels, reading);
     if plane.is_line() {
         let key = |(at, class): (usize, &String)| (Key::Line(Pen::nth(at)), class.clone());
-        let classes = study.data.classes().iter().enumerate().map(key);
+        let classes = context.data.classes().iter().enumerate().map(key);
         figure.legend =
             Legend::Keys(classes.chain([(Key::Area(INK.tint(0.35)), "overlap".into())]).collect());
         figure.notes.retain(|note| !note.contains("drawn"));
@@ -90,7 +90,13 @@ fn curves(grid: &Grid, joint: &[f64], mut panel: Panel) -> Panel {
     panel
 }
 
-fn clouds(plane: &Plane, model: &Model, grid: &Grid, joint: &[f64], mut panel: Panel) -> Panel {
+fn density_map(
+    plane: &Plane,
+    model: &Model,
+    grid: &Grid,
+    joint: &[f64],
+    mut panel: Panel,
+) -> Panel {
     let classes = model.classes();
     let peak = |class| joint.iter().skip(class).step_by(classes.len()).copied().fold(0.0, f64::max);
     let peaks = Vec::from_iter((0..classes.len()).map(peak));

@@ -4,10 +4,9 @@ use nabe::table::{Cells, Column, Kind};
 use nabe::{Dataset, Error, Model, Result, Spec};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
 
 use super::series::{self, Measure};
-use super::{Study, is_share, oblong};
+use super::{Context, is_share, oblong};
 use crate::draw::palette::{INK, Marker};
 use crate::draw::{Axis, Figure, Panel, Pen};
 use crate::view;
@@ -15,52 +14,52 @@ use crate::view;
 const ADDED: [usize; 8] = [0, 2, 5, 10, 20, 50, 100, 200];
 const MOST_ROWS: usize = 1000;
 
-pub fn dimensions(study: Study, models: &[Spec]) -> Result<Figure> {
-    if view::features(study.data)
+pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
+    if view::features(context.data)
         .any(|column| matches!(column.cells.kind(), Kind::Text | Kind::Sparse))
     {
         return Err(Error::Setting(
             "the dimensions picture adds columns of numbers, which do not compare with words; \
-             --ignore leaves out text"
+             ignore the columns of text"
                 .into(),
         ));
     }
-    let sample = study.sample(MOST_ROWS, 0)?;
+    let sample = context.sample(MOST_ROWS, 0)?;
     let (mut scores, mut contrasts) = (vec![Vec::new(); models.len()], Vec::new());
     for (at, &added) in ADDED.iter().enumerate() {
-        let noisy = with_noise(&sample, added, study.settings.seed)?;
-        let (study, x) = (Study { data: &noisy, ..study }, at as f64);
+        let noisy = with_noise(&sample, added, context.settings.seed)?;
+        let (context, x) = (Context { data: &noisy, ..context }, at as f64);
         for (spec, curve) in models.iter().zip(&mut scores) {
-            let found = study.score(spec)?;
+            let found = context.score(spec)?;
             curve.push(Measure { x, y: found.score, stderr: found.stderr });
         }
-        contrasts.push([x, nearest_over_typical(study)?]);
+        contrasts.push([x, contrast(context)?]);
     }
 
     let x = Axis::names("columns of noise added", &ADDED.map(|added| added.to_string()));
     let (metric, range) =
-        (study.metric(), Axis::span(scores.iter().flatten().flat_map(Measure::ends), 0.06));
+        (context.metric(), Axis::span(scores.iter().flatten().flat_map(Measure::ends), 0.06));
     let axis = if is_share(metric) { Axis::shares } else { Axis::numbers };
     let mut left = Panel::new(x.clone(), axis(&metric.to_string(), range), oblong(2)).ruled();
     series::draw(&mut left, &scores);
-    let y = Axis::shares("nearest distance ÷ mean distance", [0.0, 1.0]);
+    let y = Axis::shares("1 − nearest distance ÷ mean distance", [0.0, 1.0]);
     let mut right = Panel::new(x, y, oblong(2)).ruled();
     right.line(contrasts.clone(), Pen { colour: INK, ..Pen::nth(0) });
     right.points(contrasts.into_iter().map(|point| (point, Marker { colour: INK, shape: 0 })), 4.2);
 
-    let reading = "Bands are one standard error. As noise is added, a row's nearest neighbour comes to be almost as far away as any other row.";
+    let reading = "Bands are one standard error. As noise is added, contrast falls: a row's nearest neighbour comes to be almost as far away as any other row.";
     Ok(Figure {
-        title: format!("Useless columns and {}", study.data.target()),
+        title: format!("Predicting {} as useless columns are added", context.data.target()),
         legend: series::legend(models, None),
         panels: vec![
             left.titled("Cross-validated score", ""),
             right.titled("Distance contrast", ""),
         ],
-        notes: [reading.to_owned()].into_iter().chain(study.note_sample(&sample)).collect(),
+        notes: [reading.to_owned()].into_iter().chain(context.note_sample(&sample)).collect(),
     })
 }
 
-/// More noise begins with the same columns as less.
+/// The noise is uniform with a variance of 1. A larger `added` repeats the columns of a smaller.
 fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let names =
@@ -68,18 +67,21 @@ fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     let noise = names.take(added).map(|name| {
         Column::new(
             name,
-            Cells::Numbers((0..data.rows()).map(|_| rng.sample(StandardNormal)).collect()),
+            Cells::Numbers(
+                (0..data.rows()).map(|_| rng.random_range(-1.0..1.0) * 3_f64.sqrt()).collect(),
+            ),
         )
     });
     data.with_features(view::features(data).cloned().chain(noise).collect())
 }
 
-fn nearest_over_typical(Study { data, settings, progress }: Study) -> Result<f64> {
+/// How much nearer a row's nearest neighbour is than the average row, as a share.
+fn contrast(Context { data, settings, progress }: Context) -> Result<f64> {
     let model = Model::fit(data, &"knn:k=1".parse()?, settings, progress)?;
     let queries = data.table().select(&view::sample(data.rows(), 100, settings.seed));
     let found = model.neighbors(&queries, data.rows(), progress)?;
     // Each query is a training row, and so its own first neighbour.
     let others = found.distances.chunks_exact(data.rows()).map(|all| &all[1..]);
     let nearest: f64 = others.clone().filter_map(|distances| distances.first()).sum();
-    Ok(nearest * (data.rows() - 1) as f64 / others.flatten().sum::<f64>())
+    Ok(1.0 - nearest * (data.rows() - 1) as f64 / others.flatten().sum::<f64>())
 }

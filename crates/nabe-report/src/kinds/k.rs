@@ -2,15 +2,16 @@
 
 use nabe::{Result, Spec};
 
-use super::{Kind, Study, as_error, error_axis, oblong, require_knn, written};
+use super::{Context, Kind, as_error, error_axis, oblong, require_knn, written};
 use crate::draw::palette::Marker;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 
-pub fn against_k(study: Study, models: &[Spec]) -> Result<Figure> {
+pub fn against_k(context: Context, models: &[Spec]) -> Result<Figure> {
     require_knn(Kind::K, models)?;
-    let metric = study.metric();
-    let curves =
-        models.iter().map(|spec| nabe::k_curve(study.data, spec, study.settings, study.progress));
+    let metric = context.metric();
+    let curves = models
+        .iter()
+        .map(|spec| nabe::k_curve(context.data, spec, context.settings, context.progress));
     let curves = curves.collect::<Result<Vec<_>>>()?;
     let scores = curves.iter().flat_map(|curve| curve.training.iter().chain(&curve.validation));
     let y = error_axis(metric, scores.map(|&score| as_error(metric, score)));
@@ -39,7 +40,7 @@ pub fn against_k(study: Study, models: &[Spec]) -> Result<Figure> {
     };
     let names = ["validation", "training"].map(String::from);
     Ok(Figure {
-        title: format!("The effect of k on {}", study.data.target()),
+        title: format!("Choosing k for predicting {}", context.data.target()),
         legend: Legend::Keys(pens.map(Key::Line).into_iter().zip(names).collect()),
         panels: models.iter().zip(&curves).map(draw).collect(),
         notes: vec!["A training row is its own nearest neighbour, so only validation, which leaves each row out of its own vote, shows how new rows fare.".into()],

@@ -3,7 +3,7 @@
 use nabe::{Metric, Result, Spec};
 
 use super::series::{self, Measure};
-use super::{Study, as_error, error_axis, if_rows_suffice, oblong};
+use super::{Context, as_error, error_axis, if_rows_suffice, oblong};
 use crate::draw::palette::INK;
 use crate::draw::{Axis, Figure, Key, Panel, text};
 
@@ -12,15 +12,15 @@ const SIZES: usize = 8;
 /// Small samples are drawn several times, since one alone is mostly luck.
 const MOST_DRAWS: usize = 12;
 
-pub fn learning(study: Study, models: &[Spec]) -> Result<Figure> {
-    let Study { data, settings, progress } = study;
+pub fn learning(context: Context, models: &[Spec]) -> Result<Figure> {
+    let Context { data, settings, progress } = context;
     let fewest = (3 * data.classes().len()).max(10).min(data.rows());
     let sizes =
         (0..SIZES).rev().map(|halvings| data.rows() >> halvings).filter(|&size| size >= fewest);
     let curve =
-        |spec| sizes.clone().filter_map(|size| measure(study, spec, size).transpose()).collect();
+        |spec| sizes.clone().filter_map(|size| measure(context, spec, size).transpose()).collect();
     let curves: Vec<Vec<Measure>> = models.iter().map(curve).collect::<Result<_>>()?;
-    let floor = (study.metric() == Metric::Accuracy)
+    let floor = (context.metric() == Metric::Accuracy)
         .then(|| {
             nabe::bayes_error(data, settings, progress).map(|range| [range.lower, range.upper])
         })
@@ -29,7 +29,7 @@ pub fn learning(study: Study, models: &[Spec]) -> Result<Figure> {
     let points = curves.iter().flatten();
     let x = Axis::counts("rows", Axis::span(points.clone().map(|point| point.x), 0.0));
     let y = error_axis(
-        study.metric(),
+        context.metric(),
         points.flat_map(Measure::ends).chain(floor.into_iter().flatten()),
     );
     let mut panel = Panel::new(x, y, oblong(1)).ruled();
@@ -43,24 +43,24 @@ pub fn learning(study: Study, models: &[Spec]) -> Result<Figure> {
         (Key::Area(INK.tint(0.14)), format!("Bayes error, {lower} to {upper}"))
     });
     Ok(Figure {
-        title: format!("Learning {} from more rows", data.target()),
+        title: format!("Learning curves for predicting {}", data.target()),
         legend: series::legend(models, band),
         panels: vec![panel],
         notes: vec!["Each point is cross-validated on that many random rows, and bands are one standard error. A curve that still improves at the right would gain from more rows.".into()],
     })
 }
 
-fn measure(study: Study, spec: &Spec, size: usize) -> Result<Option<Measure>> {
+fn measure(context: Context, spec: &Spec, size: usize) -> Result<Option<Measure>> {
     let mut scores = Vec::new();
-    for draw in 0..(study.data.rows() / size).min(MOST_DRAWS) {
-        let sample = study.sample(size, draw as u64)?;
-        let held_out = if_rows_suffice(Study { data: &sample, ..study }.score(spec))?;
+    for draw in 0..(context.data.rows() / size).min(MOST_DRAWS) {
+        let sample = context.sample(size, draw as u64)?;
+        let held_out = if_rows_suffice(Context { data: &sample, ..context }.score(spec))?;
         scores.extend(held_out.filter(|found| !found.score.is_nan()));
     }
     let draws = scores.len() as f64;
     Ok((!scores.is_empty()).then(|| Measure {
         x: size as f64,
-        y: as_error(study.metric(), scores.iter().map(|found| found.score).sum::<f64>() / draws),
+        y: as_error(context.metric(), scores.iter().map(|found| found.score).sum::<f64>() / draws),
         stderr: scores.iter().map(|found| found.stderr.powi(2)).sum::<f64>().sqrt() / draws,
     }))
 }

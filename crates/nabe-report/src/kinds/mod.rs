@@ -12,10 +12,11 @@ mod series;
 
 use std::str::FromStr;
 
+use nabe::advice::{Advice, OptionName};
 use nabe::{Dataset, Error, HeldOut, Metric, Progress, Result, Settings, Spec};
 use strum::{Display, VariantArray, VariantNames};
 
-pub(crate) use confusion::confusion;
+pub(crate) use confusion::{Counts, confusion};
 pub(crate) use probabilities::{calibration, roc};
 
 use crate::Picture;
@@ -87,7 +88,7 @@ pub struct Plot {
     pub kind: Kind,
     /// One panel or curve for each. With none, those that suit the kind.
     pub models: Vec<Spec>,
-    /// The column along the bottom. With none, the most telling.
+    /// The column along the bottom. With none, the most relevant.
     pub x: Option<String>,
     /// The column up the side.
     pub y: Option<String>,
@@ -100,12 +101,12 @@ pub fn plot(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Picture> {
-    Ok(Picture::new(&Study { data, settings, progress }.figure(plot)?))
+    Ok(Picture::new(&Context { data, settings, progress }.figure(plot)?))
 }
 
 /// What every picture is made from.
 #[derive(Clone, Copy)]
-pub(crate) struct Study<'a> {
+pub(crate) struct Context<'a> {
     pub data: &'a Dataset,
     pub settings: &'a Settings,
     pub progress: &'a dyn Progress,
@@ -114,7 +115,7 @@ pub(crate) struct Study<'a> {
 /// A model's name and its held-out predictions.
 pub(crate) type Scored<'a> = (String, &'a HeldOut);
 
-impl Study<'_> {
+impl Context<'_> {
     pub fn figure(self, plot: &Plot) -> Result<Figure> {
         self.check(plot)?;
         let usual = plot.kind.usual_models(!self.data.classes().is_empty());
@@ -142,18 +143,26 @@ impl Study<'_> {
     fn check(self, Plot { kind, models, x, y }: &Plot) -> Result<()> {
         let (target, classes) = (self.data.target(), self.data.classes().len());
         let has_plane = matches!(kind, Kind::Regions | Kind::Voronoi | Kind::Density);
+        let about_axes = |fault: &str| {
+            let advice = Advice::new(format!("the {kind} picture {fault}"));
+            Error::Options(advice.name(OptionName::X).text(" and ").name(OptionName::Y))
+        };
         let fault = match kind {
             _ if classes == 1 => return Err(Error::OneClass(self.data.classes()[0].clone())),
             _ if !has_plane && (x.is_some() || y.is_some()) => {
-                "has axes of its own; leave out --x and --y".to_owned()
+                return Err(about_axes("has axes of its own; leave out "));
             }
-            _ if x.is_some() && x == y => "needs two different columns for --x and --y".to_owned(),
+            _ if x.is_some() && x == y => {
+                return Err(about_axes("needs two different columns for "));
+            }
             _ if models.len() > MOST_MODELS => format!("has room for {MOST_MODELS} models"),
             Kind::Density | Kind::Confusion | Kind::Roc if classes == 0 => {
-                format!("needs classes, and {target:?} holds amounts; try regions or calibration")
+                format!(
+                    "needs classes, and {target:?} holds amounts; try the kind regions or calibration"
+                )
             }
             _ if (has_plane || *kind == Kind::Roc) && classes > MOST_CLASSES => format!(
-                "has room for {MOST_CLASSES} classes, and {target:?} has {classes}; try confusion"
+                "has room for {MOST_CLASSES} classes, and {target:?} has {classes}; try the kind confusion"
             ),
             _ => return Ok(()),
         };

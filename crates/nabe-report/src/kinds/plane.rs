@@ -1,30 +1,35 @@
 //! Models that see only the dimensions of a view, and the panels in which they are drawn.
 
 use nabe::table::Table;
-use nabe::{Dataset, Model, Result, Spec};
+use nabe::{Dataset, Error, Model, Result, Spec};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Plot, Study, if_rows_suffice, written};
+use super::{Context, Plot, if_rows_suffice, written};
 use crate::draw::palette::{Colour, Marker, WHITE};
 use crate::draw::{Axis, Figure, Key, Legend, Panel, text};
-use crate::view::{self, Dimension, Sort, View};
+use crate::view::{self, Dimension, Scale, View};
 
 /// More markers than this hide what is under them.
 const MOST_DRAWN: usize = 2500;
+/// Further rows are drawn as dots, up to this many rows in all, so that the islands around them
+/// have a visible cause.
+const MOST_DOTTED: usize = 25_000;
+/// The pixels along each side of the layer of dots.
+const DOT_PIXELS: usize = 400;
 /// From this many classes on, they are named where they lie.
 const FEWEST_TAGGED: usize = 6;
-/// The cells along each side of the veil over empty places.
-const VEIL: usize = 64;
+/// The cells along each side of the layer that fades empty places.
+const FADE_CELLS: usize = 64;
 
 pub struct Plane<'a> {
-    pub study: Study<'a>,
+    pub context: Context<'a>,
     pub view: View,
     pub axes: [Axis; 2],
     named: Vec<&'a str>,
-    /// The rows, with the view as their features.
+    /// The rows that have a value on every axis, with the view as their features.
     seen: Dataset,
-    /// Each row that has a place within the axes, in a random order.
+    /// Each row of `seen` that lies within the axes, in a random order.
     placed: Vec<(usize, [f64; 2])>,
     /// For regression.
     amounts: Option<Axis>,
@@ -48,20 +53,27 @@ impl Grid {
 
 impl<'a> Plane<'a> {
     /// With one dimension, the target runs up the side.
-    pub fn new(study: Study<'a>, plot: &'a Plot, wanted: usize, margin: f64) -> Result<Self> {
-        let data = study.data;
+    pub fn new(context: Context<'a>, plot: &'a Plot, wanted: usize, margin: f64) -> Result<Self> {
+        let data = context.data;
         let named = Vec::from_iter([&plot.x, &plot.y].into_iter().flatten().map(String::as_str));
         let mut view = View::new(data, &named, wanted, &Vec::from_iter(0..data.rows()))?;
         if plot.x.is_none() && plot.y.is_some() {
             view.dimensions.reverse();
         }
-        let target = Dimension::target(data);
+        // A model would place a row with a missing value at the mean, where no marker explains it.
+        let is_whole = |&row: &usize| view.dimensions.iter().all(|side| !side.values[row].is_nan());
+        let whole = Vec::from_iter((0..data.rows()).filter(is_whole));
+        if whole.is_empty() {
+            return Err(Error::Setting("no row has a value on both axes; name others".into()));
+        }
+        let seen = data.with_features(view.columns()?)?.select(&whole)?;
+        view.dimensions.iter_mut().for_each(|side| *side = side.select(&whole));
+        let target = Dimension::target(&seen);
         let sides = [&view.dimensions[0], view.dimensions.get(1).unwrap_or(&target)];
         let axes = sides.map(|side| side.axis(margin));
         let placed = placed(sides, &axes);
         let amounts = data.classes().is_empty().then(|| target.axis(0.0));
-        let seen = data.with_features(view.columns()?)?;
-        Ok(Self { study, view, axes, named, seen, placed, amounts })
+        Ok(Self { context, view, axes, named, seen, placed, amounts })
     }
 
     pub fn is_line(&self) -> bool {
@@ -83,7 +95,7 @@ impl<'a> Plane<'a> {
 
     /// A model, and an empty panel with its spec and its score.
     pub fn fit(&self, spec: &Spec, size: [f64; 2]) -> Result<(Model, Panel)> {
-        let Study { data, settings, progress } = self.study;
+        let Context { data, settings, progress } = self.context;
         let own = settings.for_columns(&self.seen);
         let model = Model::fit(&self.seen, spec, &own, progress)?;
         let choose = |rows: &[usize]| View::new(data, &self.named, 2, rows)?.columns();
@@ -91,7 +103,7 @@ impl<'a> Plane<'a> {
             true => nabe::score_learned_features(data, &choose, spec, settings, progress),
             false => nabe::score(&self.seen, spec, &own, progress),
         })?;
-        let metric = self.study.metric();
+        let metric = self.context.metric();
         let mut subtitle = held_out.map_or("too few rows to cross-validate".into(), |found| {
             let [score, stderr] =
                 [found.score, found.stderr].map(|x| written(metric, x, found.score));
@@ -113,12 +125,13 @@ impl<'a> Plane<'a> {
     }
 
     pub fn draw_rows(&self, panel: &mut Panel) {
-        let (answers, classes) = (self.study.data.answers(), self.study.data.classes());
+        let (answers, classes) = (self.seen.answers(), self.seen.classes());
         let drawn = &self.placed[..self.placed.len().min(MOST_DRAWN)];
         let marker = |answer: f64| match classes {
             [] => Marker { colour: self.colour(answer), shape: 0 },
             _ => Marker::nth(answer as usize),
         };
+        self.draw_dots(panel);
         let size = (panel.size[0] / 5.5 / (drawn.len() as f64).sqrt()).clamp(2.3, 5.0);
         panel.points(drawn.iter().map(|&(row, point)| (point, marker(answers[row]))), size);
         if classes.len() < FEWEST_TAGGED || self.is_line() {
@@ -136,29 +149,44 @@ impl<'a> Plane<'a> {
         }
     }
 
+    /// The rows beyond those that get a marker.
+    fn draw_dots(&self, panel: &mut Panel) {
+        if self.placed.len() <= MOST_DRAWN {
+            return;
+        }
+        let mut pixels = vec![[0; 4]; DOT_PIXELS * DOT_PIXELS];
+        for &(row, point) in self.placed.iter().take(MOST_DOTTED).skip(MOST_DRAWN) {
+            let [x, y] = [self.axes[0].share(point[0]), 1.0 - self.axes[1].share(point[1])]
+                .map(|share| ((share * DOT_PIXELS as f64) as usize).min(DOT_PIXELS - 1));
+            pixels[y * DOT_PIXELS + x] = self.colour(self.seen.answers()[row]).rgba(1.0);
+        }
+        panel.image(&pixels, DOT_PIXELS);
+    }
+
     /// Whitens the places that are far from every row, where any answer is a guess.
     pub fn fade(&self, panel: &mut Panel) {
         let cell = |point: [f64; 2]| {
             let [x, y] = [0, 1].map(|side| self.axes[side].share(point[side]));
             let y = if self.is_line() { 0.0 } else { 1.0 - y };
-            [x, y].map(|share| (share * VEIL as f64) as usize)
+            [x, y].map(|share| (share * FADE_CELLS as f64) as usize)
         };
         let mut filled = Vec::from_iter(self.placed.iter().map(|row| cell(row.1)));
         filled.sort_unstable();
         filled.dedup();
-        let reach = VEIL as f64 * (1.5 / (self.placed.len() as f64).sqrt()).clamp(0.1, 0.5);
-        let veil = |at: usize| {
-            let apart =
-                |[x, y]: &[usize; 2]| x.abs_diff(at % VEIL).pow(2) + y.abs_diff(at / VEIL).pow(2);
+        let reach = FADE_CELLS as f64 * (1.5 / (self.placed.len() as f64).sqrt()).clamp(0.1, 0.5);
+        let faded = |at: usize| {
+            let apart = |[x, y]: &[usize; 2]| {
+                x.abs_diff(at % FADE_CELLS).pow(2) + y.abs_diff(at / FADE_CELLS).pow(2)
+            };
             let far = filled.iter().map(apart).min().unwrap_or(0) as f64 / (reach * reach);
             WHITE.rgba(0.62 * far / (1.0 + far))
         };
-        let cells = if self.is_line() { VEIL } else { VEIL * VEIL };
-        panel.image(&Vec::from_iter((0..cells).map(veil)), VEIL);
+        let cells = if self.is_line() { FADE_CELLS } else { FADE_CELLS * FADE_CELLS };
+        panel.image(&Vec::from_iter((0..cells).map(faded)), FADE_CELLS);
     }
 
     pub fn figure(&self, title: &str, panels: Vec<Panel>, reading: &str) -> Figure {
-        let data = self.study.data;
+        let data = self.context.data;
         let key = |(at, class): (usize, &String)| (Key::Marker(Marker::nth(at)), class.clone());
         let legend = match &self.amounts {
             Some(scale) => Legend::Scale(scale.clone()),
@@ -169,20 +197,26 @@ impl<'a> Plane<'a> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let data = self.study.data;
+        let data = self.context.data;
         let shown = |name: &String| self.view.dimensions.iter().any(|side| side.name == *name);
         let is_part = !view::features(data).all(|column| shown(&column.name));
         let axes = if self.is_line() { "this one column" } else { "these two axes" };
-        let [drawn, rows] = [self.placed.len().min(MOST_DRAWN), data.rows()].map(text::count);
-        let lost = text::count(data.rows() - self.placed.len());
+        let dots = self.placed.len().min(MOST_DOTTED).saturating_sub(MOST_DRAWN);
+        let (missing, outlying) =
+            (data.rows() - self.seen.rows(), self.seen.rows() - self.placed.len());
+        let [drawn, dots, rows, missing, outlying] =
+            [MOST_DRAWN, dots, data.rows(), missing, outlying].map(text::count);
         let notes = [
             (self.view.is_learned, format!("{} Each fold chooses anew.", self.view.origin)),
             (is_part, format!("Each panel's model sees only {axes}.")),
             (
                 self.placed.len() > MOST_DRAWN,
-                format!("A random {drawn} of the {rows} rows are drawn."),
+                format!(
+                    "A random {drawn} of the {rows} rows are drawn as markers, and {dots} more as dots."
+                ),
             ),
-            (lost != "0", format!("Rows not drawn, for a missing or far outlying value: {lost}.")),
+            (missing != "0", format!("Rows left out, for a missing value: {missing}.")),
+            (outlying != "0", format!("Rows not drawn, for a far outlying value: {outlying}.")),
         ];
         notes.into_iter().filter(|note| note.0).map(|note| note.1).collect()
     }
@@ -196,8 +230,8 @@ fn states_k(spec: &Spec, k: usize) -> bool {
 fn placed(sides: [&Dimension; 2], axes: &[Axis; 2]) -> Vec<(usize, [f64; 2])> {
     let (rows, mut rng) = (sides[0].values.len(), ChaCha8Rng::seed_from_u64(0));
     let place = |row: usize| {
-        let point = sides.map(|side| match side.sort {
-            Sort::Categories(_) => side.values[row] + rng.random_range(-0.36..0.36),
+        let point = sides.map(|side| match side.scale {
+            Scale::Categories(_) => side.values[row] + rng.random_range(-0.36..0.36),
             _ => side.values[row],
         });
         (0..2)

@@ -6,7 +6,7 @@ use nabe::{Dataset, Result};
 use crate::draw::Axis;
 
 #[derive(Clone)]
-pub enum Sort {
+pub enum Scale {
     Numbers,
     Dates,
     /// Values are positions among these names.
@@ -17,30 +17,35 @@ pub enum Sort {
 pub struct Dimension {
     pub name: String,
     pub unit: Option<String>,
-    pub sort: Sort,
+    pub scale: Scale,
     /// One for each row; NaN where the cell is missing.
     pub values: Vec<f64>,
 }
 
 impl Dimension {
     pub fn numbers(name: &str, values: Vec<f64>) -> Self {
-        Self { name: name.to_owned(), unit: None, sort: Sort::Numbers, values }
+        Self { name: name.to_owned(), unit: None, scale: Scale::Numbers, values }
     }
 
     pub fn target(data: &Dataset) -> Self {
-        let sort = match data.classes() {
-            [] => Sort::Numbers,
-            classes => Sort::Categories(classes.to_vec()),
+        let scale = match data.classes() {
+            [] => Scale::Numbers,
+            classes => Scale::Categories(classes.to_vec()),
         };
-        Self { sort, ..Self::numbers(data.target(), data.answers().to_vec()) }
+        Self { scale, ..Self::numbers(data.target(), data.answers().to_vec()) }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let (name, unit, scale) = (self.name.clone(), self.unit.clone(), self.scale.clone());
+        Self { name, unit, scale, values: rows.iter().map(|&row| self.values[row]).collect() }
     }
 
     /// Such values as a column that models can read.
     pub fn column(&self, values: Vec<f64>) -> Result<Column> {
-        let cells = match &self.sort {
-            Sort::Numbers => Cells::Numbers(values),
-            Sort::Dates => Cells::Dates(values),
-            Sort::Categories(names) => {
+        let cells = match &self.scale {
+            Scale::Numbers => Cells::Numbers(values),
+            Scale::Dates => Cells::Dates(values),
+            Scale::Categories(names) => {
                 let code = |value: f64| if value.is_nan() { MISSING } else { value as u32 };
                 Cells::Categories(Labels::new(
                     names.clone(),
@@ -65,20 +70,20 @@ impl Dimension {
             false => Axis::span(bulk.iter().copied(), 0.5),
         };
         let range = Axis::span(sorted.iter().copied().filter(|x| (low..=high).contains(x)), margin);
-        match &self.sort {
-            Sort::Categories(names) => Axis::names(&title, names),
-            Sort::Dates => Axis::dates(&title, range),
-            Sort::Numbers if sorted.iter().all(|value| value.fract() == 0.0) => {
+        match &self.scale {
+            Scale::Categories(names) => Axis::names(&title, names),
+            Scale::Dates => Axis::dates(&title, range),
+            Scale::Numbers if sorted.iter().all(|value| value.fract() == 0.0) => {
                 Axis::whole_numbers(&title, range)
             }
-            Sort::Numbers => Axis::numbers(&title, range),
+            Scale::Numbers => Axis::numbers(&title, range),
         }
     }
 
     /// The values at which a model is asked: the middle of each pixel, or each category.
     pub fn steps(&self, axis: &Axis, pixels: usize) -> Vec<f64> {
         let [low, high] = axis.range;
-        let steps = if let Sort::Categories(names) = &self.sort { names.len() } else { pixels };
+        let steps = if let Scale::Categories(names) = &self.scale { names.len() } else { pixels };
         (0..steps).map(|at| low + (high - low) / steps as f64 * (at as f64 + 0.5)).collect()
     }
 }

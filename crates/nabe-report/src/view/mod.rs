@@ -2,8 +2,8 @@
 
 mod dimension;
 mod projection;
+mod relevance;
 mod source;
-mod telling;
 
 use nabe::table::Column;
 use nabe::{Dataset, Error, Result};
@@ -12,21 +12,21 @@ use rand::seq::index;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-pub use dimension::{Dimension, Sort};
+pub use dimension::{Dimension, Scale};
 use projection::Projection;
+use relevance::Relevance;
 use source::Source;
-use telling::Judge;
 
 /// Axes are chosen on a sample of this size.
 const MOST_ROWS: usize = 4000;
-/// Pairs are made of this many of the columns that tell most alone.
+/// Pairs are made of this many of the columns that are most relevant alone.
 const MOST_PAIRED: usize = 20;
 /// The work of a projection grows with the cube of its columns.
 const MOST_PROJECTED: usize = 200;
-/// Real columns have names and units, so a projection must tell this many times as much.
+/// Real columns have names and units, so a projection must gain this many times as much.
 const PROJECTION_LEAD: f64 = 1.2;
-/// A column that piles the rows on a few lines shows little, so what it tells counts for this much.
-const PILED: f64 = 0.7;
+/// A column that puts the rows on a few lines shows little, so its gain is multiplied by this.
+const CONCENTRATED_PENALTY: f64 = 0.7;
 
 pub struct View {
     pub dimensions: Vec<Dimension>,
@@ -37,7 +37,7 @@ pub struct View {
 }
 
 impl View {
-    /// The columns that are named, and then those that tell most on `rows`, up to `wanted`.
+    /// The columns that are named, and then the most relevant on `rows`, up to `wanted`.
     pub fn new(data: &Dataset, named: &[&str], wanted: usize, rows: &[usize]) -> Result<Self> {
         let stated = named.iter().map(|name| Source::named(data, name));
         let stated = stated.collect::<Result<Vec<_>>>()?;
@@ -49,38 +49,42 @@ impl View {
         if stated.is_empty() && others.is_empty() {
             return Err(Error::Setting(
                 "this picture needs a column of numbers, dates or a few categories for an axis; \
-                 --kind confusion, roc, calibration and learning need none"
+                 the kinds confusion, roc, calibration and learning need none"
                     .into(),
             ));
         }
-        if others.is_empty() || stated.len() + others.len() <= wanted {
-            let dimensions = stated.iter().chain(&others).map(Source::dimension).collect();
-            return Ok(Self { dimensions, is_learned: false, origin: String::new() });
-        }
         let rows = Vec::from_iter(sample(rows.len(), MOST_ROWS, 0).into_iter().map(|at| rows[at]));
-        Ok(Self::chosen(data, stated.first().copied(), others, &rows))
+        if stated.len() + others.len() > wanted && !others.is_empty() {
+            return Ok(Self::chosen(data, stated.first().copied(), others, &rows));
+        }
+        let sources = stated.iter().copied().chain(candidates(&others, !stated.is_empty(), &rows));
+        let dimensions = sources.map(|source| source.dimension()).collect();
+        Ok(Self { dimensions, is_learned: false, origin: String::new() })
     }
 
     fn chosen(data: &Dataset, stated: Option<Source>, others: Vec<Source>, rows: &[usize]) -> Self {
-        let (judge, count) = (Judge::new(data, rows), others.len());
-        let ranked = ranked(others, &judge, rows);
-        let leaders = ranked.iter().take(MOST_PAIRED);
-        let binned =
-            stated.iter().chain(leaders).map(|source| (*source, judge.bin(&source.at(rows))));
+        let (relevance, count) = (Relevance::new(data, rows), others.len());
+        let ranked = ranked(others, &relevance, rows);
+        let leaders = stated.into_iter().chain(candidates(&ranked, stated.is_some(), rows));
+        let binned = leaders.map(|source| (source, relevance.bin(&source.at(rows))));
         let binned = Vec::from_iter(binned);
         let firsts = 0..if stated.is_some() { 1 } else { binned.len() };
         let pairs = firsts.flat_map(|a| (a + 1..binned.len()).map(move |b| [a, b]));
-        let piles = Vec::from_iter(binned.iter().map(|(source, _)| piles_up(source, rows)));
-        let worth = |at: usize| if piles[at] { PILED } else { 1.0 };
-        let gain = |a: usize, b: usize| judge.gain(&binned[a].1, &binned[b].1).max(0.0);
+        let concentrated =
+            Vec::from_iter(binned.iter().map(|(source, _)| is_concentrated(source, rows)));
+        let worth = |at: usize| if concentrated[at] { CONCENTRATED_PENALTY } else { 1.0 };
+        let gain = |a: usize, b: usize| relevance.gain(&binned[a].1, &binned[b].1).max(0.0);
         let gains = pairs.map(|[a, b]| (gain(a, b) * worth(a) * worth(b), [a, b]));
         let best = gains.reduce(|best, next| if next.0 > best.0 { next } else { best });
-        let pair = best.map_or([0, 1], |best| best.1).map(|at| binned[at].0);
+        // A sole candidate is paired with itself.
+        let pair = best.map_or([0, 0], |best| best.1).map(|at| binned[at].0);
 
         let projected = &ranked[..count.min(MOST_PROJECTED)];
-        let projection = (stated.is_none() && projection_leads(data, projected, pair, rows))
-            .then(|| Projection::learn(data, projected, rows));
-        if let Some(projection) = projection.flatten() {
+        let projection =
+            (stated.is_none() && rows.len() > 1 && projection_leads(data, projected, pair, rows))
+                .then(|| Projection::learn(data, projected, rows));
+        let spreads = |found: &Projection| found.apply(rows).iter().all(|axis| can_be_axis(axis));
+        if let Some(projection) = projection.flatten().filter(spreads) {
             let [across, up] = projection.apply(&Vec::from_iter(0..data.rows()));
             let second =
                 if data.classes().len() > 2 { "discriminant 2" } else { "widest other spread" };
@@ -98,10 +102,16 @@ impl View {
         }
         let [x, y] = pair.map(|source| source.name());
         let origin = match stated {
+            _ if best.is_none() => format!("Only {x} varies enough to be an axis."),
             Some(_) => format!("Of {count} other columns, {y} tells most beside {x}."),
             None => format!("Of {count} columns, {x} and {y} together tell most."),
         };
-        Self { dimensions: pair.map(|source| source.dimension()).into(), is_learned: true, origin }
+        let sources = &pair[..binned.len().min(2)];
+        Self {
+            dimensions: sources.iter().map(Source::dimension).collect(),
+            is_learned: true,
+            origin,
+        }
     }
 
     pub fn columns(&self) -> Result<Vec<Column>> {
@@ -109,34 +119,54 @@ impl View {
     }
 }
 
-/// Whether a column is a category, or has half of the rows in a twentieth of its span.
-fn piles_up(source: &Source, rows: &[usize]) -> bool {
-    let values = sorted(&source.at(rows));
-    let bulk = &values[values.len() / 100..values.len() - values.len() / 100];
-    let span = |run: &[f64]| run[run.len() - 1] - run[0];
-    source.is_category()
-        || bulk.windows(bulk.len() / 2 + 1).any(|half| 20.0 * span(half) <= span(bulk))
+/// The first few sources that can be an axis. If none can and no axis is stated, any will do.
+fn candidates<'a>(sources: &[Source<'a>], has_stated: bool, rows: &[usize]) -> Vec<Source<'a>> {
+    let fit = sources.iter().copied().filter(|source| can_be_axis(&source.at(rows)));
+    match Vec::from_iter(fit.take(MOST_PAIRED)) {
+        fit if fit.is_empty() && !has_stated => sources.iter().copied().take(MOST_PAIRED).collect(),
+        fit => fit,
+    }
 }
 
-/// The most telling first.
-fn ranked<'a>(sources: Vec<Source<'a>>, judge: &Judge, rows: &[usize]) -> Vec<Source<'a>> {
+/// Not if most rows would be left out as missing, or if nine in ten would lie on one line.
+fn can_be_axis(values: &[f64]) -> bool {
+    let present = sorted(values);
+    2 * present.len() >= values.len() && !is_packed(&present, 0.9, 0.02)
+}
+
+/// Whether a column is a category, or has half of the rows in a twentieth of its span.
+fn is_concentrated(source: &Source, rows: &[usize]) -> bool {
+    source.is_category() || is_packed(&sorted(&source.at(rows)), 0.5, 0.05)
+}
+
+/// Whether over a `share` of the sorted values lie within a `part` of their span. The 1% at each
+/// end are left out.
+fn is_packed(sorted: &[f64], share: f64, part: f64) -> bool {
+    let bulk = &sorted[sorted.len() / 100..sorted.len() - sorted.len() / 100];
+    let span = |run: &[f64]| run[run.len() - 1] - run[0];
+    bulk.windows((share * bulk.len() as f64) as usize + 1).any(|run| span(run) <= part * span(bulk))
+}
+
+/// The most relevant first.
+fn ranked<'a>(sources: Vec<Source<'a>>, relevance: &Relevance, rows: &[usize]) -> Vec<Source<'a>> {
     let alone = |source: Source<'a>| {
-        let bins = judge.bin(&source.at(rows));
-        (judge.gain(&bins, &bins), source)
+        let bins = relevance.bin(&source.at(rows));
+        (relevance.gain(&bins, &bins), source)
     };
     let mut gains: Vec<_> = sources.into_par_iter().map(alone).collect();
     gains.sort_by(|a, b| b.0.total_cmp(&a.0));
     gains.into_iter().map(|gain| gain.1).collect()
 }
 
-/// A projection flatters the rows that it is learned from, so it is judged on others.
+/// A projection overfits the rows that it is learned from, so it is scored on others.
 fn projection_leads(data: &Dataset, sources: &[Source], pair: [Source; 2], rows: &[usize]) -> bool {
-    let (learned, judged) = rows.split_at(rows.len() / 2);
-    let judge = Judge::new(data, judged);
-    let gain = |[across, up]: [Vec<f64>; 2]| judge.gain(&judge.bin(&across), &judge.bin(&up));
+    let (learned, scored) = rows.split_at(rows.len() / 2);
+    let relevance = Relevance::new(data, scored);
+    let gain =
+        |[across, up]: [Vec<f64>; 2]| relevance.gain(&relevance.bin(&across), &relevance.bin(&up));
     Projection::learn(data, sources, learned).is_some_and(|projection| {
-        let plain = gain(pair.map(|source| source.at(judged)));
-        gain(projection.apply(judged)) > PROJECTION_LEAD * plain.max(0.0)
+        let plain = gain(pair.map(|source| source.at(scored)));
+        gain(projection.apply(scored)) > PROJECTION_LEAD * plain.max(0.0)
     })
 }
 

@@ -1,18 +1,18 @@
-//! How much one or two columns tell of the target.
+//! How relevant one or two columns are to the target.
 //!
 //! Rows are put in bins, and each is predicted by the other rows of its bin. That takes one pass,
-//! treats numbers, categories and gaps alike, and sees classes that no straight line separates.
+//! treats numbers, categories and missing cells alike, and sees classes that no straight line separates.
 
 use nabe::Dataset;
 
 /// The targets of some rows, as centred vectors: an amount, or an indicator for each class.
-pub struct Judge {
+pub struct Relevance {
     targets: Vec<f64>,
     width: usize,
     bins: usize,
 }
 
-impl Judge {
+impl Relevance {
     pub fn new(data: &Dataset, rows: &[usize]) -> Self {
         let width = data.classes().len().max(1);
         let mut targets = vec![0.0; rows.len() * width];
@@ -29,7 +29,7 @@ impl Judge {
         Self { targets, width, bins: ((rows.len() as f64).cbrt() as usize).clamp(2, 20) }
     }
 
-    /// Bins of about equal counts, with one more for gaps. Few values get a bin each.
+    /// Bins of about equal counts, with one more for missing cells. Few values get a bin each.
     pub fn bin(&self, values: &[f64]) -> Vec<usize> {
         let sorted = super::sorted(values);
         let mut cuts = sorted.clone();

@@ -1,9 +1,10 @@
 //! The columns that could lie along an axis, read in place.
 
+use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Column, MISSING};
 use nabe::{Dataset, Error, Result};
 
-use super::{Dimension, Sort};
+use super::{Dimension, Scale};
 
 /// More names than this do not fit along an axis.
 const MOST_CATEGORIES: usize = 24;
@@ -38,7 +39,9 @@ impl<'a> Source<'a> {
     pub fn named(data: &'a Dataset, name: &str) -> Result<Self> {
         let refuse = |reason: &str| Err(Error::Setting(format!("column {name:?} {reason}")));
         if name == data.target() {
-            return refuse("is the target, so it cannot be an axis; --target names another");
+            let fault = format!("column {name:?} is the target, so it cannot be an axis; ");
+            let advice = Advice::new(fault).name(OptionName::Target).text(" names another");
+            return Err(Error::Options(advice));
         }
         let mut all = data.table().columns().iter().flat_map(Self::parts);
         match all.find(|source| source.name() == name) {
@@ -93,7 +96,7 @@ impl<'a> Source<'a> {
     /// Categories are put in order: of value where they are numbers, and then of name.
     pub fn dimension(&self) -> Dimension {
         let mut values = Vec::from_iter((0..self.column.cells.rows()).map(|row| self.get(row)));
-        let sort = match &self.column.cells {
+        let scale = match &self.column.cells {
             Cells::Categories(labels) => {
                 let (names, numbers) = (labels.values(), labels.numbers());
                 let mut order = Vec::from_iter(0..names.len());
@@ -104,11 +107,11 @@ impl<'a> Source<'a> {
                     let place = order.iter().position(|&code| code as f64 == *value);
                     *value = place.map_or(f64::NAN, |place| place as f64);
                 }
-                Sort::Categories(order.iter().map(|&code| names[code].clone()).collect())
+                Scale::Categories(order.iter().map(|&code| names[code].clone()).collect())
             }
-            Cells::Dates(_) => Sort::Dates,
-            _ => Sort::Numbers,
+            Cells::Dates(_) => Scale::Dates,
+            _ => Scale::Numbers,
         };
-        Dimension { name: self.name(), unit: self.column.notation.unit.clone(), sort, values }
+        Dimension { name: self.name(), unit: self.column.notation.unit.clone(), scale, values }
     }
 }

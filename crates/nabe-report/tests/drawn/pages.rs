@@ -14,7 +14,7 @@ fn the_report_runs_from_the_verdict_to_the_command() {
         "Decision regions",
         "ROC curves",
         "Calibration",
-        "The effect of k",
+        "Choosing k for predicting sex",
         "nabe compare",
     ];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());

@@ -82,7 +82,8 @@ fn a_panel_states_the_score_on_its_own_two_columns() {
     let (data, axes) = (dataset(PENGUINS, "species"), ["bill_depth_mm", "body_mass_g"]);
     let picture = plot(&data, "regions", &["knn:k=3"], &axes).unwrap();
     let pair = axes.map(|name| data.table().column(name).unwrap().clone());
-    let pair = data.with_features(pair.into()).unwrap();
+    let whole = Vec::from_iter((0..data.rows()).filter(|row| ![3, 271].contains(row)));
+    let pair = data.with_features(pair.into()).unwrap().select(&whole).unwrap();
     let score =
         nabe::score(&pair, &"knn:k=3".parse().unwrap(), &Settings::default(), &()).unwrap().score;
     assert!((number_after(&picture, "accuracy ") - 100.0 * score).abs() < 0.051);
@@ -132,6 +133,69 @@ fn columns_that_spread_the_rows_out_are_preferred() {
         format!("{},{},{flag},{}", draw() + shift, draw() + shift, n % 2)
     });
     assert!(!plot(&data, "regions", &["qda"], &[]).unwrap().caption().contains("flag"));
+}
+
+fn images(picture: &Picture) -> Vec<&str> {
+    picture.svg().split("base64,").skip(1).map(|rest| rest.split_once('"').unwrap().0).collect()
+}
+
+#[test]
+fn rows_with_a_missing_value_on_an_axis_shape_no_region() {
+    let row = |n: usize| match n {
+        40 => ",,far".to_owned(),
+        41 => "90.5,,near".to_owned(),
+        _ => format!("{}.5,{}.5,{}", n, n % 7, if n < 35 { "near" } else { "far" }),
+    };
+    for (kind, model) in [("regions", "knn:k=1"), ("voronoi", "knn:k=1"), ("density", "qda")] {
+        let [whole, gappy] = [40, 42]
+            .map(|rows| plot(&table("a,b,y", rows, row), kind, &[model], &["a", "b"]).unwrap());
+        assert!(!images(&whole).is_empty() && images(&whole) == images(&gappy), "{kind}");
+        assert!(gappy.caption().contains("missing value: 2."));
+    }
+}
+
+#[test]
+fn rows_beyond_the_markers_are_drawn_as_dots() {
+    let mut draw = normal(7);
+    let data = table("a,b,y", 3000, |n| format!("{},{},{}", draw(), draw(), n % 2));
+    let picture = plot(&data, "regions", &["lda"], &[]).unwrap();
+    let dots = Pixmap::decode_png(&BASE64_STANDARD.decode(images(&picture)[2]).unwrap()).unwrap();
+    assert!((490..=500).contains(&dots.pixels().iter().filter(|pixel| pixel.is_opaque()).count()));
+}
+
+#[test]
+fn a_default_axis_is_never_nearly_constant_or_mostly_missing() {
+    // Each would be the most relevant column, as it marks the rare class.
+    let hints: [fn(usize) -> String; 3] = [
+        |n| u8::from(n % 25 == 0).to_string(),
+        |n| if n % 25 == 0 { "yes" } else { "no" }.to_owned(),
+        |n| if n % 25 == 0 { format!("{n}.5") } else { String::new() },
+    ];
+    for (hint, header) in hints.into_iter().zip(["hint,a,y", "hint,a,b,y", "hint,a,b,c,y"]) {
+        let mut draw = normal(6);
+        let data = table(header, 500, |n| {
+            let noise = header.split(',').skip(2).map(|_| format!("{},", draw()));
+            format!("{},{}{}", hint(n), String::from_iter(noise), n % 25 == 0)
+        });
+        assert!(
+            !words(&plot(&data, "regions", &["lda"], &[]).unwrap()).contains("hint"),
+            "{header}"
+        );
+    }
+}
+
+#[test]
+fn contrast_falls_as_noise_is_added() {
+    let picture = plot(&dataset(PENGUINS, "species"), "dimensions", &["knn:k=1"], &[]).unwrap();
+    let document = Document::parse(picture.svg()).unwrap();
+    let lines = document.descendants().filter(|node| node.has_tag_name("polyline"));
+    let height = |point: &str| point.split_once(',').unwrap().1.parse::<f64>().unwrap();
+    let mut curves = lines.map(|line| {
+        Vec::from_iter(line.attribute("points").unwrap().split_whitespace().map(height))
+    });
+    // The second curve of eight points is the contrast, and SVG counts from the top.
+    let contrast = curves.rfind(|curve| curve.len() == 8).unwrap();
+    assert!(contrast.is_sorted() && contrast[7] > contrast[0] + 100.0, "{contrast:?}");
 }
 
 /// Sixty columns, each of which shifts with the class by `signal`.
@@ -190,7 +254,7 @@ fn wrong_requests_say_what_is_wrong() {
         ("regions", &[], &["bill_lenght_mm"], "did you mean \"bill_length_mm\""),
         ("regions", &[], &["species"], "is the target"),
         ("regions", &[], &["sex", "sex"], "two different columns"),
-        ("roc", &[], &["sex"], "leave out --x"),
+        ("roc", &[], &["sex"], "leave out the x option"),
         ("voronoi", &["lda"], &[], "needs knn"),
         ("density", &["knn"], &[], "needs a Bayes classifier"),
         ("pie", &[], &[], "regions, voronoi"),
