@@ -20,8 +20,8 @@ pub struct Reading {
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub target: Option<String>,
     /// Leave these columns out
-    #[arg(long, value_name = "COLS", value_delimiter = ',', help_heading = "Columns")]
-    ignore: Vec<String>,
+    #[arg(long, value_name = "COLS", help_heading = "Columns")]
+    ignore: Vec<List>,
     /// The column of row names
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub id: Option<String>,
@@ -32,8 +32,9 @@ pub struct Reading {
     #[arg(long, value_name = "FILE", help_heading = "Columns")]
     pub labels: Option<PathBuf>,
     /// Give every row this label
-    #[arg(long, value_name = "CLASS", conflicts_with = "labels", help_heading = "Columns")]
-    label: Option<String>,
+    #[arg(long, value_name = "CLASS", conflicts_with = "labels", allow_negative_numbers = true)]
+    #[arg(help_heading = "Columns")]
+    pub label: Option<String>,
     #[command(flatten)]
     layout: Layout,
 }
@@ -63,8 +64,8 @@ struct Layout {
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The spellings of a missing cell, in place of the usual ones; '' for none
-    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
-    missing: Option<Vec<String>>,
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+    missing: Option<Vec<List>>,
     /// The text encoding [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -96,7 +97,7 @@ impl Reading {
     pub fn options(&self) -> Options {
         let (layout, mut options) = (&self.layout, Options::default());
         options.target.clone_from(&self.target);
-        options.ignored.clone_from(&self.ignore);
+        options.ignored = List::flatten(&self.ignore);
         options.as_typed.extend(self.id.clone());
         options.types.clone_from(&self.types);
         options.labels.clone_from(&self.labels);
@@ -106,7 +107,7 @@ impl Reading {
         options.header = (layout.header || layout.no_header).then_some(layout.header);
         options.skip = layout.skip.map(|lines| lines as usize);
         options.sheet.clone_from(&layout.sheet);
-        options.missing.clone_from(&layout.missing);
+        options.missing = layout.missing.as_deref().map(List::flatten);
         options.encoding.clone_from(&layout.encoding);
         options.date_format.clone_from(&layout.date_format);
         options.exact_spelling = layout.exact_spelling;
@@ -127,7 +128,7 @@ pub struct Learning {
     #[command(flatten)]
     pub scoring: Scoring,
     /// A class's prior probability [default: its share of the rows]
-    #[arg(long, value_name = "CLASS=P", value_parser = amount)]
+    #[arg(long, value_name = "CLASS=P", value_parser = amount, allow_hyphen_values = true)]
     prior: Vec<(String, f64)>,
     /// Multiply a column's differences in every distance, after scaling
     #[arg(long, value_name = "COL=W", value_parser = amount)]
@@ -185,7 +186,7 @@ impl Learning {
     pub fn roles(&self, reading: &Reading) -> Roles {
         let mut roles = Roles::default();
         roles.task = self.task;
-        roles.ignore.clone_from(&reading.ignore);
+        roles.ignore = List::flatten(&reading.ignore);
         roles.id.clone_from(&reading.id);
         roles.weight.clone_from(&self.scoring.weight);
         roles.group.clone_from(&self.group);
@@ -222,6 +223,36 @@ fn costs(path: &Path) -> Result<Vec<(String, String, f64)>> {
         return Err(Failure::data(format!("{}: there are no costs", path.display()), form));
     }
     Ok(costs)
+}
+
+/// Values separated by commas. A comma within a value is written `\,`.
+#[derive(Clone)]
+pub struct List(Vec<String>);
+
+impl List {
+    pub fn flatten(lists: &[Self]) -> Vec<String> {
+        lists.iter().flat_map(|list| list.0.clone()).collect()
+    }
+
+    pub fn join(values: &[String]) -> String {
+        Vec::from_iter(values.iter().map(|value| value.replace(',', r"\,"))).join(",")
+    }
+}
+
+impl From<&str> for List {
+    fn from(text: &str) -> Self {
+        let mut values: Vec<String> = Vec::new();
+        for piece in text.split(',') {
+            match values.last_mut() {
+                Some(value) if value.ends_with('\\') => {
+                    value.pop();
+                    value.extend([",", piece]);
+                }
+                _ => values.push(piece.to_owned()),
+            }
+        }
+        Self(values)
+    }
 }
 
 /// A parser for one of a few names.

@@ -1,11 +1,17 @@
 //! The `nabe` command, as a function, so that the Python package can carry it too.
 
 mod commands;
-mod data;
+mod correction;
 mod failure;
+mod files;
 mod flags;
 mod page;
+mod query;
+mod rows;
+mod signals;
 mod terminal;
+mod training;
+mod wording;
 
 use std::ffi::OsString;
 use std::num::NonZero;
@@ -17,17 +23,20 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use crate::commands::Command;
 use crate::failure::{Failure, Result};
 use crate::terminal::Terminal;
+use crate::wording::FlagWording;
 
 /// Fast, exact nearest-neighbour and Bayes classification
 #[derive(Parser)]
 #[command(name = "nabe", bin_name = "nabe", max_term_width = 100)]
+// A suggested flag can then be added to a command line that has it already.
+#[command(args_override_self = true)]
 #[command(after_help = "Start with: nabe compare DATA --target COLUMN")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Use at most this many threads [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
-    threads: Option<NonZero<u16>>,
+    threads: Option<NonZero<usize>>,
     /// Print no notes and no progress
     #[arg(long, short, global = true, help_heading = "General")]
     quiet: bool,
@@ -41,21 +50,27 @@ fn definition() -> clap::Command {
 /// Runs the command and returns its exit status: 0 when done, 1 for bad data or a bad model file,
 /// and 2 for bad usage. The first argument is the program's name.
 ///
-/// It takes over the process's panic hook and sizes its global thread pool.
+/// It takes over the process's panic hook and stop signals, and sizes its global thread pool.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let matches = definition().try_get_matches_from(&arguments);
-    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
-        Ok(cli) => cli,
+    let parsed = matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print(); // there is nowhere to report that a message was not shown
             return error.exit_code() as u8;
         }
     };
-    let terminal = Terminal::new(cli.quiet, arguments);
+    let wording = FlagWording::new(definition(), matches.subcommand_name().unwrap_or_default());
+    let terminal = Terminal::new(cli.quiet, arguments, wording);
     let outcome = without_panics(|| {
         nabe::instruction_set().map_err(Failure::usage)?;
-        let threads = cli.threads.map_or(0, |threads| threads.get().into());
+        // Without it the command still works, and a signal may leave a draft.
+        let _ = signals::watch();
+        // More threads than cores only spin, each looking for work among all the others.
+        let cores = std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+        let threads = cli.threads.map_or(0, |threads| threads.min(cores).get());
         // This fails only if the pool has been built already, and then it serves as it is.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         cli.command.run(&terminal)

@@ -1,7 +1,10 @@
 //! Text for a person: lines and aligned tables.
 
+use std::collections::HashSet;
+
 use console::{Alignment, Style, measure_text_width, pad_str};
-use nabe::BayesError;
+use nabe::table::{Cells, Column};
+use nabe::{BayesError, Dataset};
 use nabe_io::output::printable;
 
 /// Everything that is added has its control codes spelled out.
@@ -127,14 +130,28 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
-/// A word as a shell would need it.
-pub fn quoted(word: &str) -> String {
-    let plain = word.chars().all(|c| c.is_alphanumeric() || "-_./:,=".contains(c));
-    if plain && !word.is_empty() {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+/// The cells of a confusion matrix that count mistakes: true class, predicted class, and rows.
+pub fn mistakes(confusion: &[Vec<f64>]) -> impl Iterator<Item = (usize, usize, f64)> {
+    let cells = confusion.iter().enumerate().flat_map(|(truth, row)| {
+        row.iter().enumerate().map(move |(guess, &rows)| (truth, guess, rows))
+    });
+    cells.filter(|&(truth, guess, rows)| truth != guess && rows > 0.0)
+}
+
+/// The columns that models see. An array counts as its numbers, and sparse rows as the indices
+/// that occur in them.
+pub fn used_columns(data: &Dataset) -> String {
+    let used = data.columns().iter().filter(|column| column.used);
+    let used = HashSet::<&String>::from_iter(used.map(|column| &column.name));
+    let width = |column: &Column| match &column.cells {
+        Cells::Vectors(matrix) => matrix.width(),
+        Cells::Sparse(matrix) => {
+            HashSet::<&u32>::from_iter((0..matrix.rows()).flat_map(|row| matrix.row(row).0)).len()
+        }
+        _ => 1,
+    };
+    let columns = data.table().columns().iter().filter(|column| used.contains(&column.name));
+    counted(columns.map(width).sum(), "column")
 }
 
 /// A count of rows, which weights may have made a fraction.

@@ -1,7 +1,7 @@
 //! Results to stdout; progress, notes and errors to stderr. No text from data gets to either with
 //! its control codes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
@@ -9,33 +9,56 @@ use std::time::{Duration, Instant};
 
 use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
+use nabe::advice::Advice;
 use nabe::{Progress, Ranked, Warning};
 use nabe_io::output::{Output, printable};
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
-use crate::page::{Page, seconds, significant};
+use crate::page::{Page, counted, seconds, significant};
+use crate::wording::FlagWording;
 
 /// The findings that may make a score mislead. Other notes tell of a guess.
-const SERIOUS: [&str; 6] = ["leak", "duplicates", "imbalance", "small-sample", "mixed", "total"];
+const SERIOUS: [&str; 9] = [
+    "many-classes",
+    "formula",
+    "unit",
+    "leak",
+    "duplicates",
+    "imbalance",
+    "small-sample",
+    "mixed",
+    "total",
+];
 
 /// Into a log, results are written as they come only once a run has taken this long.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LOG_DELAY: Duration = Duration::from_secs(5);
+
+/// Later notes with the same code are only counted, as batch after batch may bring new ones.
+const MOST_OF_A_KIND: usize = 8;
+
+/// The notes that have come so far.
+#[derive(Default)]
+struct Noted {
+    keys: HashSet<String>,
+    per_code: BTreeMap<&'static str, usize>,
+}
 
 pub struct Terminal {
     quiet: bool,
     bar: ProgressBar,
     started: Instant,
-    said: Mutex<HashSet<String>>,
+    noted: Mutex<Noted>,
+    wording: FlagWording,
     /// The command line, with the program's name first.
     pub arguments: Vec<OsString>,
 }
 
 impl Terminal {
-    pub fn new(quiet: bool, arguments: Vec<OsString>) -> Self {
+    pub fn new(quiet: bool, arguments: Vec<OsString>, wording: FlagWording) -> Self {
         let shown = !quiet && io::stderr().is_terminal();
         let bar = if shown { ProgressBar::no_length() } else { ProgressBar::hidden() };
-        Self { quiet, bar, started: Instant::now(), said: Mutex::default(), arguments }
+        Self { quiet, bar, started: Instant::now(), noted: Mutex::default(), wording, arguments }
     }
 
     /// Shows a spinner, for work whose length is not known.
@@ -79,18 +102,43 @@ impl Terminal {
         }
     }
 
-    /// Shows each warning once, however many batches raise it.
+    /// Advice, with its options as this command's flags.
+    pub fn worded(&self, advice: &Advice) -> String {
+        advice.worded(&|option| self.wording.word(option))
+    }
+
+    /// The same for the warnings of a result, before it is written as text, JSON or HTML.
+    pub fn reword(&self, warnings: &mut [Warning]) {
+        Warning::reword(warnings, &|option| self.wording.word(option));
+    }
+
+    /// Shows each warning once, however many batches raise it, and many of a kind as one.
     pub fn notes(&self, warnings: &[Warning]) {
-        let Ok(mut said) = self.said.lock() else { return };
-        for Warning { code, column, message, .. } in warnings.iter().filter(|_| !self.quiet) {
-            let key = column.as_ref().filter(|_| *code == "unseen").unwrap_or(message);
-            match said.insert(key.clone()) {
-                true if SERIOUS.contains(code) => {
-                    self.say("warning:", Style::new().yellow().bold(), message)
+        let (false, Ok(mut noted)) = (self.quiet, self.noted.lock()) else { return };
+        let is_new = |warning: &&Warning| {
+            let column = warning.column.as_ref().filter(|_| warning.code == "unseen");
+            noted.keys.insert(column.cloned().unwrap_or_else(|| warning.advice().to_string()))
+        };
+        let new = Vec::from_iter(warnings.iter().filter(is_new).cloned());
+        for warning in Warning::merged(&new) {
+            let count = noted.per_code.entry(warning.code).or_default();
+            *count += 1;
+            let message = self.worded(warning.advice());
+            match *count <= MOST_OF_A_KIND {
+                true if SERIOUS.contains(&warning.code) => {
+                    self.say("warning:", Style::new().yellow().bold(), &message)
                 }
-                true => self.tell(message),
+                true => self.tell(&message),
                 false => {}
             }
+        }
+    }
+
+    fn count_unshown_notes(&self) {
+        let Ok(noted) = self.noted.lock() else { return };
+        for (code, count) in noted.per_code.iter().filter(|(_, count)| **count > MOST_OF_A_KIND) {
+            let more = counted(count - MOST_OF_A_KIND, "more note");
+            self.tell(&format!("{more} of the kind {code:?} went unshown"));
         }
     }
 
@@ -117,14 +165,19 @@ impl Terminal {
     /// Reports any failure, and returns the exit status.
     pub fn close(&self, outcome: Result) -> u8 {
         self.stop_progress();
+        self.count_unshown_notes();
         let Some(Failure { message, fix, status }) =
             outcome.err().filter(|failure| failure.status != 0)
         else {
             return 0;
         };
-        self.say("error:", Style::new().red().bold(), &message);
+        self.say(
+            "error:",
+            Style::new().red().bold(),
+            &message(&|option| self.wording.word(option)),
+        );
         if let Some(fix) = fix {
-            self.say("  fix:", Style::new().cyan(), &fix);
+            self.say("  fix:", Style::new().cyan(), &self.worded(&fix));
         }
         status
     }
@@ -162,7 +215,7 @@ impl Progress for Terminal {
         );
         if !self.bar.is_hidden() {
             self.bar.set_prefix(format!("{}  {}\n", self.bar.prefix(), printable(&line)));
-        } else if !self.quiet && self.started.elapsed() > PATIENCE {
+        } else if !self.quiet && self.started.elapsed() > LOG_DELAY {
             self.say("scored:", Style::new(), &line);
         }
     }

@@ -1,10 +1,10 @@
 use clap::Args;
-use nabe::Audit;
+use nabe::{Audit, Dataset, Warning};
 
-use crate::data::Training;
 use crate::failure::{About, Result};
-use crate::page::{Page, bayes_error, counted, percent};
+use crate::page::{Page, bayes_error, counted, percent, used_columns};
 use crate::terminal::Terminal;
+use crate::training::Training;
 
 const MOST_FINDINGS: usize = 8;
 const MOST_SUSPECTS: usize = 10;
@@ -22,17 +22,21 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let settings = self.training.learning.settings()?;
         let (data, notes) = self.training.dataset(terminal)?;
+        // The other findings are in the result, but a wrong target should not wait for it.
+        let on_target = |note: &&Warning| note.column.as_deref() == Some(data.target());
+        terminal.notes(&Vec::from_iter(data.warnings().iter().filter(on_target).cloned()));
         terminal.working("auditing");
         let mut audit = nabe::audit(&data, &settings, terminal).about(&self.training.place())?;
         if self.json {
             audit.warnings.splice(..0, notes);
         }
-        terminal.report(self.json, &audit, render)
+        terminal.reword(&mut audit.warnings);
+        terminal.report(self.json, &audit, |page, audit| render(page, audit, &data))
     }
 }
 
-fn render(page: &mut Page, audit: &Audit) {
-    let (rows, columns) = (counted(audit.rows, "row"), counted(audit.columns.len(), "column"));
+fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
+    let (rows, columns) = (counted(audit.rows, "row"), used_columns(data));
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
     page.gap();
     audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
@@ -41,6 +45,7 @@ fn render(page: &mut Page, audit: &Audit) {
     }
     for kind in audit.warnings.chunk_by(|a, b| a.code == b.code) {
         page.heading(kind[0].code);
+        let kind = if kind.len() > MOST_FINDINGS { &Warning::merged(kind) } else { kind };
         kind.iter()
             .take(MOST_FINDINGS)
             .for_each(|finding| page.line(format!("  {}", finding.message)));

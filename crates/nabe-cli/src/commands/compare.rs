@@ -1,15 +1,19 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use console::Style;
 use nabe::{Comparison, Dataset, Metric, Model, Ranked, Spec};
-use nabe_io::Expected;
 use nabe_io::output::Output;
 
-use crate::data::{Rows, Training, save_model};
 use crate::failure::{About, Failure, Result};
-use crate::page::{Page, bayes_error, counted, percent, places, quoted, seconds, significant};
+use crate::files::save_model;
+use crate::page::{
+    Page, bayes_error, counted, percent, places, seconds, significant, used_columns,
+};
+use crate::rows::Rows;
 use crate::terminal::Terminal;
+use crate::training::Training;
+use crate::wording::{quoted, quoted_path};
 
 /// The options, each with a value, that `train` does not share.
 const OWN_OPTIONS: [&str; 5] = ["--model", "--test", "--test-labels", "--save", "--report"];
@@ -54,17 +58,18 @@ impl Flags {
         let mut comparison = match self.test_rows(&data, terminal)? {
             Some(mut test) => {
                 notes.append(&mut test.warnings);
-                test.give(|table| compare(Some(table)))?
+                test.with_table(|table| compare(Some(table)))?
             }
             None => compare(None).about(&file)?,
         };
         comparison.warnings.splice(..0, notes);
         terminal.notes(&comparison.warnings);
+        terminal.reword(&mut comparison.warnings);
 
         if let Some(path) = &self.save {
             terminal.working(&format!("fitting {}", comparison.best));
             let best = Model::fit(&data, &comparison.models[0].spec, &settings, terminal);
-            save_model(&best.about(&file)?, path)?;
+            save_model(&best.about(&file)?, path, terminal)?;
         }
         if let Some(path) = &self.report {
             let words = terminal.arguments[1..].iter().map(|word| quoted(&word.to_string_lossy()));
@@ -89,19 +94,7 @@ impl Flags {
     fn test_rows(&self, data: &Dataset, terminal: &Terminal) -> Result<Option<Rows>> {
         let Some(path) = &self.test else { return Ok(None) };
         let mut options = self.training.options();
-        let columns = data.table().columns().iter();
-        let left_out: Vec<_> = data
-            .columns()
-            .iter()
-            .filter(|column| !column.used)
-            .map(|column| &column.name)
-            .collect();
-        let used = columns
-            .filter(|column| column.name != data.target() && !left_out.contains(&&column.name));
-        options.expected = Some(
-            used.map(|column| Expected::like(&column.name, &column.cells, &column.notation))
-                .collect(),
-        );
+        options.expected = Some(data.features().into_iter().map(Into::into).collect());
         options.target = Some(data.target().to_owned());
         options.labels.clone_from(&self.test_labels);
         options.ignored.clear();
@@ -109,8 +102,7 @@ impl Flags {
     }
 
     fn introduce(&self, page: &mut Page, comparison: &Comparison, data: &Dataset) {
-        let used = comparison.columns.iter().filter(|column| column.used).count();
-        let (rows, columns) = (counted(comparison.rows, "row"), counted(used, "column"));
+        let (rows, columns) = (counted(comparison.rows, "row"), used_columns(data));
         let task = match data.classes().len() {
             0 => "regression".to_owned(),
             classes => counted(classes, "class"),
@@ -129,11 +121,7 @@ impl Flags {
     /// The command to type next, with the options that this one was given.
     fn next_step(&self, best: &Ranked, terminal: &Terminal) -> String {
         if let Some(path) = &self.save {
-            return format!(
-                "Saved {}. Next: nabe predict {} DATA",
-                best.name,
-                quoted(&path.to_string_lossy())
-            );
+            return format!("Saved {}. Next: nabe predict {} DATA", best.name, quoted_path(path));
         }
         let mut arguments = terminal.arguments[1..].iter().map(|word| word.to_string_lossy());
         let mut words: Vec<String> = arguments
@@ -142,13 +130,14 @@ impl Flags {
             .map(|word| quoted(&word))
             .collect();
         words.push(if best.baseline { "audit" } else { "train" }.to_owned());
-        while let Some(word) = arguments.next() {
+        while let Some(word) = arguments.next().filter(|word| word != "--") {
             match word.split_once('=') {
                 Some((option, _)) if OWN_OPTIONS.contains(&option) => {}
                 None if OWN_OPTIONS.contains(&&*word) => drop(arguments.next()),
                 _ => words.push(quoted(&word)),
             }
         }
+        words.extend(arguments.map(|data| quoted_path(Path::new(&*data))));
         if !best.baseline {
             words.push(format!("--model {} -o model.nabe", quoted(&best.spec.to_string())));
         }

@@ -1,14 +1,14 @@
 use clap::Args;
 use nabe::{Evaluation, Evaluator, Roles, Warning};
-use nabe_io::Place;
+use nabe_io::FILE_WEIGHTS;
 use serde::Serialize;
 
-use crate::data::{Query, each_batch, load_model};
 use crate::failure::{About, Result};
+use crate::files::load_model;
 use crate::flags::Scoring;
-use crate::page::{Page, amount, counted, percent, significant};
+use crate::page::{Page, amount, counted, mistakes, percent, significant};
+use crate::query::Query;
 use crate::terminal::Terminal;
-use nabe_io::FILE_WEIGHTS;
 
 /// A larger confusion matrix is listed by its commonest mistakes.
 const MOST_CLASSES: usize = 15;
@@ -33,7 +33,7 @@ struct Report {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let (model, file) = (load_model(&self.query.model)?, Place::of(&self.query.data));
+        let (model, file) = (load_model(&self.query.model)?, self.query.place());
         let mut options = self.query.options(&model, model.features());
         let mut roles = Roles::default();
         roles.target.clone_from(&options.target);
@@ -51,13 +51,14 @@ impl Flags {
         let mut evaluator =
             Evaluator::new(&model, &roles, &self.scoring.settings()?).about(&file)?;
         let mut warnings = Vec::new();
-        each_batch(&self.query.data, &options, model.classes().len(), terminal, |mut rows| {
+        self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
             warnings.append(&mut rows.warnings);
-            rows.give(|table| evaluator.add(table, terminal))
+            rows.with_table(|table| evaluator.add(table, terminal))
         })?;
         let (evaluation, later) = evaluator.finish().about(&file)?;
         warnings.extend(later);
         terminal.notes(&warnings);
+        terminal.reword(&mut warnings);
         terminal.report(
             self.json,
             &Report { evaluation, warnings },
@@ -104,11 +105,7 @@ fn render(page: &mut Page, evaluation: &Evaluation) {
             rows,
         );
     }
-    let cells = confusion.iter().enumerate().flat_map(|(truth, row)| {
-        row.iter().enumerate().map(move |(guess, &rows)| (truth, guess, rows))
-    });
-    let mut mistakes: Vec<_> =
-        cells.filter(|&(truth, guess, rows)| truth != guess && rows > 0.0).collect();
+    let mut mistakes = Vec::from_iter(mistakes(confusion));
     mistakes.sort_by(|a, b| b.2.total_cmp(&a.2));
     let shown = mistakes.iter().take(MOST_CLASSES);
     page.table(

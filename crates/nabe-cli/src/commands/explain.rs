@@ -1,16 +1,14 @@
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
 
 use clap::Args;
 use console::Style;
 use nabe::Model;
 use nabe::explanation::{Answer, Evidence, Explanation, Neighbor};
-use nabe::table::{Cells, Column, Kind, Table};
 
-use crate::data::{Rows, load_model, name_column};
-use crate::failure::{About, Failure, Result};
-use crate::flags::Reading;
+use crate::failure::{Failure, Result};
+use crate::files::load_model;
 use crate::page::{Page, percent, significant};
+use crate::query::Query;
 use crate::terminal::Terminal;
 
 const MOST_CLASSES: usize = 5;
@@ -21,19 +19,12 @@ const FEWER_REASONS: usize = 5;
 const BAR: f64 = 20.0;
 
 #[derive(Args)]
+#[command(mut_arg("text", |text| text.action(clap::ArgAction::Set).help("Explain this message, for a model that reads text")))]
 #[command(mut_arg("id", |id| id.value_name("VALUE").help("Explain the row of this name").help_heading(None).conflicts_with_all(["row", "text"])))]
 pub struct Flags {
-    /// A model file, from train or compare --save
-    model: PathBuf,
-    /// A file, a folder, or - for standard input
-    #[arg(required_unless_present = "text", conflicts_with = "text")]
-    data: Option<PathBuf>,
     /// Explain this row, counting from 1
     #[arg(long, value_name = "N", conflicts_with = "text")]
     row: Option<NonZero<usize>>,
-    /// Explain this text, for a model that reads text
-    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
-    text: Option<String>,
     /// The column in which --id is looked up [default: the one that named the training rows]
     #[arg(long, value_name = "COL", requires = "id")]
     id_column: Option<String>,
@@ -41,18 +32,13 @@ pub struct Flags {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    reading: Reading,
+    query: Query,
 }
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let model = load_model(&self.model)?;
-        let explanation = match &self.data {
-            Some(path) => self.explain_row(&model, path, terminal)?,
-            None => model
-                .explain(&text_row(&model, self.text.as_deref())?, 0)
-                .about(&nabe_io::Place::file("--text"))?,
-        };
+        let model = load_model(&self.query.model)?;
+        let explanation = self.explain_row(&model, terminal)?;
         terminal.report(self.json, &explanation, |page, explanation| {
             page.heading(format!("{} is {}", model.target(), outcome(explanation)));
             page.styled(Style::new().dim(), format!("by {}", explanation.spec));
@@ -61,20 +47,16 @@ impl Flags {
         })
     }
 
-    fn explain_row(&self, model: &Model, path: &Path, terminal: &Terminal) -> Result<Explanation> {
-        let mut options = self.reading.options();
-        options.expected = Some(model.features().into_iter().map(Into::into).collect());
-        options.target.get_or_insert_with(|| model.target().to_owned());
-        (options.no_target, options.as_typed) = (true, Vec::new());
-        if self.reading.id.is_some() {
-            options.copied.push(name_column(
-                model,
-                self.id_column.as_ref(),
-                "--id-column COL, or --row N",
-            )?);
+    fn explain_row(&self, model: &Model, terminal: &Terminal) -> Result<Explanation> {
+        let (id, mut options) = (&self.query.reading.id, self.query.unlabelled(model));
+        // Here --id is a row's name, not a column.
+        options.as_typed.clear();
+        if id.is_some() {
+            let fix = "--id-column COL, or --row N";
+            options.copied.push(Query::name_column(model, self.id_column.as_ref(), fix)?);
         }
-        let mut rows = Rows::read(path, &options, terminal)?;
-        let row = match (&self.reading.id, self.row) {
+        let mut rows = self.query.read(model, &options, terminal)?;
+        let row = match (id, self.row) {
             (Some(name), _) => rows.named(name)?,
             (_, Some(row)) => row.get() - 1,
             _ if rows.table.rows() <= 1 => 0,
@@ -82,32 +64,12 @@ impl Flags {
                 return Err(Failure::usage("say which row to explain, with --row N or --id VALUE"));
             }
         };
-        rows.give(|table| {
+        rows.with_table(|table| {
             let explanation = model.explain(&table, row)?;
             terminal.notes(&model.predict(&table.select(&[row]), &())?.warnings);
             Ok(explanation)
         })
     }
-}
-
-/// A row with this text, whose other cells are missing.
-fn text_row(model: &Model, text: Option<&str>) -> Result<Table> {
-    let features = model.features();
-    if features.iter().filter(|feature| feature.kind == Kind::Text).count() != 1 {
-        return Err(Failure::usage(
-            "--text needs a model with one column of text; give DATA and --row for this one",
-        ));
-    }
-    let columns = features.into_iter().map(|feature| {
-        let cells = match feature.kind {
-            Kind::Text => Cells::Text([text].into_iter().collect()),
-            Kind::Category => Cells::Categories([None::<&str>].into_iter().collect()),
-            Kind::Date => Cells::Dates(vec![f64::NAN]),
-            _ => Cells::Numbers(vec![f64::NAN]),
-        };
-        Column::new(feature.name, cells)
-    });
-    Table::new(columns.collect()).about(&nabe_io::Place::file("--text"))
 }
 
 fn answer(answer: &Answer) -> String {
@@ -152,7 +114,7 @@ fn reasons(page: &mut Page, explanation: &Explanation, most: usize) {
     let Explanation { neighbors, evidence: terms, members, versus, .. } = explanation;
     page.gap();
     if !neighbors.is_empty() {
-        voters(page, neighbors, most);
+        neighbor_table(page, neighbors, most);
     } else if let (false, Some(versus)) = (terms.is_empty(), versus) {
         evidence(page, terms, versus, most);
     } else if members.is_empty() {
@@ -165,7 +127,7 @@ fn reasons(page: &mut Page, explanation: &Explanation, most: usize) {
     }
 }
 
-fn voters(page: &mut Page, neighbors: &[Neighbor], most: usize) {
+fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], most: usize) {
     let row = |neighbor: &Neighbor| {
         let name = neighbor.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let differences = neighbor.differences.iter().take(2).map(|difference| {

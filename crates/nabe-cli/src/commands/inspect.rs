@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use clap::Args;
 use nabe::inspection::{Class, Gaussian, Inspection, Overview, ProbabilityTable};
 
-use crate::data::load_model;
 use crate::failure::Result;
+use crate::files::load_model;
 use crate::page::{Page, amount, percent, significant};
 use crate::terminal::Terminal;
 

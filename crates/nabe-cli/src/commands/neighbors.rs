@@ -5,8 +5,10 @@ use clap::Args;
 use nabe::{Model, Neighbors};
 use nabe_io::output::Field;
 
-use crate::data::{Query, Rows, each_batch, load_model, name_column, table_writer};
 use crate::failure::Result;
+use crate::files::{load_model, table_writer};
+use crate::query::Query;
+use crate::rows::Rows;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -21,7 +23,12 @@ pub struct Flags {
     #[arg(long)]
     names: bool,
     /// Ask only about the row of this name
-    #[arg(long = "query", value_name = "NAME", allow_hyphen_values = true)]
+    #[arg(
+        long = "query",
+        value_name = "NAME",
+        allow_hyphen_values = true,
+        conflicts_with = "text"
+    )]
     only: Option<String>,
     /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -32,21 +39,24 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer =
-            table_writer(self.output.as_deref(), &[&self.query.model, &self.query.data], terminal)?;
+        let mut writer = table_writer(self.output.as_deref(), &self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
         let k = self.k.map(NonZero::get).or(model.k()).unwrap_or(1);
-        let (path, mut options) = (&self.query.data, self.query.unlabelled(&model));
+        let mut options = self.query.unlabelled(&model);
         let mut answer = |mut rows: Rows| {
-            let found = rows.give(|table| model.neighbors(&table, k, terminal))?;
+            let found = rows.with_table(|table| model.neighbors(&table, k, terminal))?;
             Ok(writer.write(&self.fields(&model, found, rows.earlier))?)
         };
         if let Some(name) = &self.only {
-            options.copied.push(name_column(&model, self.query.reading.id.as_ref(), "--id COL")?);
-            let rows = Rows::read(path, &options, terminal)?;
+            options.copied.push(Query::name_column(
+                &model,
+                self.query.reading.id.as_ref(),
+                "--id COL",
+            )?);
+            let rows = self.query.read(&model, &options, terminal)?;
             answer(rows.part(rows.named(name)?, 1))?;
         } else {
-            each_batch(path, &options, k.saturating_mul(8), terminal, answer)?;
+            self.query.each_batch(&model, &options, k.saturating_mul(8), terminal, answer)?;
         }
         Ok(writer.finish()?)
     }

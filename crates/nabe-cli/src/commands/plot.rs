@@ -6,9 +6,9 @@ use nabe::Spec;
 use nabe_io::output::Output;
 use nabe_report::{Kind, Plot};
 
-use crate::data::Training;
 use crate::failure::{About, Failure, Result};
 use crate::terminal::Terminal;
+use crate::training::Training;
 
 #[derive(Args)]
 pub struct Flags {

@@ -5,8 +5,10 @@ use nabe::table::Labels;
 use nabe::{Model, Predictions};
 use nabe_io::output::Field;
 
-use crate::data::{Query, each_batch, load_model, table_writer};
 use crate::failure::{Failure, Result};
+use crate::files::{load_model, table_writer};
+use crate::flags::List;
+use crate::query::Query;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -17,27 +19,26 @@ pub struct Flags {
     /// Add each class's probability, as p_CLASS
     #[arg(long)]
     proba: bool,
-    /// Copy these columns of the data; for documents, `file` is their name
-    #[arg(long, value_name = "COLS", value_delimiter = ',')]
-    keep: Vec<String>,
+    /// Copy these columns of the data; for documents, `file` is their name, and for --text, `text` is the message
+    #[arg(long, value_name = "COLS")]
+    keep: Vec<List>,
     #[command(flatten)]
     query: Query,
 }
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer =
-            table_writer(self.output.as_deref(), &[&self.query.model, &self.query.data], terminal)?;
+        let mut writer = table_writer(self.output.as_deref(), &self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
         if self.proba && model.classes().is_empty() {
             return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));
         }
         let mut options = self.query.unlabelled(&model);
-        for name in self.query.reading.id.iter().chain(&self.keep) {
+        for name in self.query.reading.id.iter().chain(&List::flatten(&self.keep)) {
             options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
         }
-        each_batch(&self.query.data, &options, model.classes().len(), terminal, |mut rows| {
-            let predictions = rows.give(|table| model.predict(&table, terminal))?;
+        self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
+            let predictions = rows.with_table(|table| model.predict(&table, terminal))?;
             terminal.notes(&predictions.warnings);
             let answers = self.answers(&model, predictions)?;
             let mut fields = Vec::new();

@@ -4,8 +4,8 @@ use clap::Args;
 use nabe_io::Place;
 use nabe_io::output::Field;
 
-use crate::data::{load_model, table_writer};
 use crate::failure::{About, Result};
+use crate::files::{load_model, table_writer};
 use crate::terminal::Terminal;
 
 /// The cells that are drawn at once.

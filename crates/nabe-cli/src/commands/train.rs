@@ -5,10 +5,13 @@ use nabe::{Model, Settings, Spec, Trainer, Warning};
 use nabe_io::output::Output;
 use serde_json::json;
 
-use crate::data::{Training, each_batch, save_model};
 use crate::failure::{About, Result};
-use crate::page::{counted, quoted};
+use crate::files::save_model;
+use crate::page::counted;
+use crate::rows::each_batch;
 use crate::terminal::Terminal;
+use crate::training::Training;
+use crate::wording::quoted_path;
 
 #[derive(Args)]
 pub struct Flags {
@@ -38,13 +41,14 @@ impl Flags {
         let roles = self.training.learning.roles(&self.training.reading);
         // Groups and order steer tuning, which then needs all the rows at hand.
         let streams = self.model.streams() && roles.group.is_none() && roles.order.is_none();
-        let Trained { model, labelled, warnings } = if streams {
+        let Trained { model, labelled, mut warnings } = if streams {
             self.in_batches(&settings, terminal)?
         } else {
             self.at_once(&settings, terminal)?
         };
         terminal.notes(&warnings);
-        save_model(&model, &self.output)?;
+        terminal.reword(&mut warnings);
+        save_model(&model, &self.output, terminal)?;
 
         let (path, spec) = (self.output.to_string_lossy(), model.tuned_spec());
         let summary = json!({
@@ -57,7 +61,7 @@ impl Flags {
                 model.target(),
                 counted(labelled, "row")
             ));
-            page.line(format!("Next: nabe predict {} DATA", quoted(&path)));
+            page.line(format!("Next: nabe predict {} DATA", quoted_path(&self.output)));
         })
     }
 
@@ -85,7 +89,7 @@ impl Flags {
             let target = rows.target.as_ref().and_then(|name| rows.table.column(name).ok());
             labelled += rows.table.rows() - target.map_or(0, |column| column.cells.missing());
             warnings.append(&mut rows.warnings);
-            rows.give(|table| trainer.add(table, terminal))
+            rows.with_table(|table| trainer.add(table, terminal))
         })?;
         let finished =
             trainer.ok_or(nabe::Error::NoRows).and_then(|trainer| trainer.finish(terminal));

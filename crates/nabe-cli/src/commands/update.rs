@@ -1,23 +1,33 @@
+use std::collections::HashSet;
+
 use clap::Args;
-use nabe::Change;
 use nabe::table::Table;
-use nabe_io::Place;
+use nabe::{Change, Model};
 use nabe_io::output::{Lock, Output};
+use nabe_io::{FILE_WEIGHTS, Place};
 use serde_json::json;
 
-use crate::data::{Query, Rows, load_model, save_model};
+use crate::correction::{STATED_WEIGHT, Uncorrected, with_weight};
 use crate::failure::{About, Failure, Result};
+use crate::files::{load_model, save_locked_model};
 use crate::page::counted;
+use crate::query::Query;
+use crate::rows::Rows;
 use crate::terminal::Terminal;
-use nabe_io::FILE_WEIGHTS;
+
+/// An update of up to this many rows is taken for a correction, and its effect is checked. Among
+/// more, some mistakes are to be expected.
+const MOST_CORRECTED: usize = 20;
+/// The same, where `--label` gives all the rows one class.
+const MOST_RELABELLED: usize = 1000;
 
 #[derive(Args)]
 pub struct Flags {
     /// Take the rows out of the model
     #[arg(long)]
     remove: bool,
-    /// Count each row as many times as this column says [default: as in training]
-    #[arg(long, value_name = "COL")]
+    /// Count each row N times, or as many times as a column says [default: as in training]
+    #[arg(long, value_name = "N|COL", allow_negative_numbers = true)]
     weight: Option<String>,
     /// Print one JSON document
     #[arg(long)]
@@ -28,57 +38,95 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let Query { model: path, data, .. } = &self.query;
-        terminal.working("waiting for another update");
-        let _lock = Lock::acquire(path)?;
+        let path = &self.query.model;
+        terminal.working("waiting for another writer of the model");
+        let lock = Lock::acquire(path)?;
         let model = load_model(path)?;
         model.check_updatable().about(&Place::of(path))?;
         Output::check(path, &[])?;
 
-        let mut options = self.query.options(&model, model.training_features());
+        let mut rows = self.labelled_rows(&model, terminal)?;
+        let weight = self.weight_column(&mut rows)?;
+        let unlabelled = rows.table.column(model.target()).map_or(0, |found| found.cells.missing());
+        let count = rows.table.rows() - unlabelled;
+        let most =
+            if self.query.reading.label.is_some() { MOST_RELABELLED } else { MOST_CORRECTED };
+        let is_correction = !self.remove && !model.classes().is_empty() && count <= most;
+        let corrections = is_correction.then(|| rows.table.clone());
+
+        let change = if self.remove { Change::Remove } else { Change::Add };
+        terminal.working("updating");
+        let (updated, later) =
+            rows.with_table(|table| model.updated(table, change, weight, terminal))?;
+        terminal.notes(&later);
+        save_locked_model(&updated, path, &lock)?;
+        drop(lock);
+        note_new_classes(&model, &updated, terminal);
+
+        // The update is saved, so a check that cannot be made must not fail the command.
+        let uncorrected =
+            corrections.and_then(|table| Uncorrected::find(&model, &updated, &table).ok()?);
+        let mut warnings = [rows.warnings, later].concat();
+        warnings.extend(uncorrected.as_ref().map(|found| found.warning(count)));
+        terminal.reword(&mut warnings);
+        let (key, verb) = if self.remove { ("removed", "Removed") } else { ("added", "Added") };
+        let summary = json!({
+            "model": path.to_string_lossy(), key: count, "classes": updated.classes(),
+            "uncorrected": uncorrected, "warnings": warnings,
+        });
+        terminal.report(self.json, &summary, |page, _| {
+            page.line(format!("{verb} {}.", counted(count, "row")));
+            if let (Some(_), Some(warning)) = (&uncorrected, warnings.last()) {
+                page.line(&warning.message);
+            }
+        })
+    }
+
+    /// The rows, with their labels in a column of the name that the model knows.
+    fn labelled_rows(&self, model: &Model, terminal: &Terminal) -> Result<Rows> {
+        let mut options = self.query.options(model, model.training_features());
         options.reserved.extend(self.weight.iter().chain(&model.roles().weight).cloned());
         options.as_typed.extend(model.roles().id.clone());
-        let mut rows = Rows::read(data, &options, terminal)?;
+        let mut rows = self.query.read(model, &options, terminal)?;
         let Some(target) = rows.target.take() else {
-            let message = format!(
-                "{}: there is no column {:?} of labels",
-                Place::of(data),
-                options.target.unwrap_or_default()
-            );
+            let (place, name) = (self.query.place(), options.target.unwrap_or_default());
             return Err(Failure::data(
-                message,
+                format!("{place}: there is no column {name:?} of labels"),
                 "name the column with --target, or label every row with --label CLASS",
             ));
         };
-        let count = rows.table.rows()
-            - rows.table.column(&target).map_or(0, |column| column.cells.missing());
-        let weight =
-            self.weight.as_deref().or(rows.table.column(FILE_WEIGHTS).ok().map(|_| FILE_WEIGHTS));
-        let change = if self.remove { Change::Remove } else { Change::Add };
-        terminal.working("updating");
-        let (updated, later) = rows.give(|table| {
-            model.updated(renamed(table, &target, model.target())?, change, weight, terminal)
+        rows.table = rows.with_table(|table| {
+            let mut columns = table.into_columns();
+            for column in columns.iter_mut().filter(|column| column.name == target) {
+                column.name = model.target().to_owned();
+            }
+            Table::new(columns)
         })?;
-        terminal.notes(&later);
-        save_model(&updated, path)?;
+        Ok(rows)
+    }
 
-        let (key, verb) = if self.remove { ("removed", "Removed") } else { ("added", "Added") };
-        let warnings = [rows.warnings, later].concat();
-        let summary = json!({ "model": path.to_string_lossy(), key: count, "classes": updated.classes(), "warnings": warnings });
-        for class in updated.classes().iter().filter(|class| !model.classes().contains(class)) {
-            terminal.tell(&format!("{class:?} is a new class"));
+    /// A number that names no column is every row's weight, and is added as a column.
+    fn weight_column(&self, rows: &mut Rows) -> Result<Option<&str>> {
+        let Some(stated) = &self.weight else {
+            return Ok(rows.table.column(FILE_WEIGHTS).ok().map(|_| FILE_WEIGHTS));
+        };
+        match stated.parse::<f64>().ok().filter(|_| rows.table.column(stated).is_err()) {
+            None => Ok(Some(stated)),
+            Some(weight) if weight > 0.0 && weight.is_finite() => {
+                rows.table = rows.with_table(|table| with_weight(table, weight))?;
+                Ok(Some(STATED_WEIGHT))
+            }
+            Some(_) => Err(Failure::usage("--weight takes a number above 0, or a column")),
         }
-        terminal.report(self.json, &summary, |page, _| {
-            page.line(format!("{verb} {}.", counted(count, "row")))
-        })
     }
 }
 
-fn renamed(table: Table, from: &str, to: &str) -> nabe::Result<Table> {
-    let mut columns = table.into_columns();
-    columns
-        .iter_mut()
-        .filter(|column| column.name == from)
-        .for_each(|column| column.name = to.to_owned());
-    Table::new(columns)
+fn note_new_classes(before: &Model, after: &Model, terminal: &Terminal) {
+    let known = HashSet::<&String>::from_iter(before.classes());
+    match Vec::from_iter(after.classes().iter().filter(|class| !known.contains(class)))[..] {
+        [] => {}
+        [class] => terminal.tell(&format!("{class:?} is a new class")),
+        [first, ref others @ ..] => terminal
+            .tell(&format!("{first:?} and {} are new classes", counted(others.len(), "other"))),
+    }
 }

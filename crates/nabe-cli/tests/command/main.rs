@@ -1,5 +1,6 @@
 //! The real binary, run in a fresh folder.
 
+mod advice;
 mod answers;
 mod damage;
 mod refusals;
@@ -48,6 +49,14 @@ impl Desk {
         command.args(line.split(' ')).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// `line` is read by a shell, after the commands of `prelude`.
+    #[cfg(unix)]
+    fn in_shell(&self, prelude: &str, line: &str) -> Run {
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &format!("{prelude} exec \"$0\" {line}"), env!("CARGO_BIN_EXE_nabe")]);
+        shell.current_dir(self.path("")).output().unwrap().into()
     }
 
     fn fed(&self, line: &str, input: &str) -> Run {

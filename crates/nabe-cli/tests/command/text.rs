@@ -34,3 +34,16 @@ fn a_mistake_can_be_unlearned() {
     desk.piped("update m - --label spam --remove", LUNCH);
     assert_close(&desk.probabilities("m", "soup"), &before);
 }
+
+#[test]
+fn text_on_the_command_line_is_the_same_as_in_a_file() {
+    let desk = mail();
+    desk.ok("train mail --model knn:k=1 -o m");
+    for command in ["predict m --proba", "neighbors m", "explain m", "evaluate m --label spam"] {
+        let from_file = desk.piped(&format!("{command} -"), "money");
+        assert_eq!(desk.ok(&format!("{command} --text money")), from_file);
+    }
+    let both = desk.ok("predict m --text soup --text -money --keep text");
+    assert_eq!(both, "text,prediction\nsoup,ham\n-money,spam\n");
+    assert_eq!(desk.fed("update m --text soup", "").status, Some(2));
+}

@@ -1,4 +1,6 @@
 //! `docs/tour.md` shows what its commands really print.
+//!
+//! `UPDATE_TOUR=1 cargo test --test command tour` rewrites its output and its pictures.
 
 use std::fs;
 use std::path::Path;
@@ -24,14 +26,26 @@ fn the_tour_shows_real_output() {
     let tour = read("docs/tour.md");
     let steps = Vec::from_iter(tour.split("\n$ nabe ").skip(1));
     assert!(steps.len() > 10);
+    let (is_update, mut updated) = (std::env::var_os("UPDATE_TOUR").is_some(), tour.clone());
     for step in steps {
         let shown = step.split("\n```").next().unwrap();
         let (command, output) = shown.split_once('\n').unwrap_or((shown, ""));
-        assert_eq!(untimed(&desk.ok(command)), untimed(output), "{command}");
+        let printed = desk.ok(command);
+        if !is_update {
+            assert_eq!(untimed(&printed), untimed(output), "{command}");
+        } else if untimed(&printed) != untimed(output) {
+            updated = updated.replacen(shown, format!("{command}\n{printed}").trim_end(), 1);
+        }
         if let Some((_, picture)) = command.split_once("-o docs/") {
             let path = format!("docs/{picture}");
+            if is_update {
+                fs::write(root.join(&path), desk.bytes(&path)).unwrap();
+            }
             assert!(desk.bytes(&path).len() > 1000 && root.join(path).exists(), "{command}");
             assert!(tour.contains(&format!("]({picture})")), "{picture} is not shown");
         }
+    }
+    if is_update {
+        fs::write(root.join("docs/tour.md"), updated).unwrap();
     }
 }

@@ -1,132 +1,18 @@
-//! From files to what the library takes, with each error traced back to its file and line.
+//! A file's rows, whole or in batches, with each error traced back to its file and line.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::sync_channel;
 
-use clap::Args;
 use nabe::table::{Cells, Column, Table};
-use nabe::{Dataset, Feature, Model, Progress, Roles, Warning};
-use nabe_io::output::{Output, TableWriter};
+use nabe::{Progress, Warning};
 use nabe_io::{Data, FILE_WEIGHTS, Options, Place, Places, Reader};
 
 use crate::failure::{About, Failure, Result};
-use crate::flags::{Learning, Reading};
 use crate::terminal::Terminal;
 
 /// The most results, such as probabilities, that are held at once.
 const MOST_RESULTS: usize = 1 << 22;
-
-/// Labelled rows to learn from.
-#[derive(Args)]
-pub struct Training {
-    /// A file, a folder, or - for standard input
-    pub data: PathBuf,
-    #[command(flatten)]
-    pub learning: Learning,
-    #[command(flatten)]
-    pub reading: Reading,
-}
-
-impl Training {
-    pub fn place(&self) -> Place {
-        Place::of(&self.data)
-    }
-
-    /// The files that no output may replace.
-    pub fn inputs(&self) -> Vec<&Path> {
-        let others = [&self.reading.labels, &self.learning.scoring.cost].into_iter().flatten();
-        others.chain([&self.data]).map(PathBuf::as_path).collect()
-    }
-
-    pub fn options(&self) -> Options {
-        let (roles, mut options) = (self.learning.roles(&self.reading), self.reading.options());
-        options.as_typed.extend(roles.group);
-        options.reserved.extend(roles.weight.into_iter().chain(roles.order));
-        options
-    }
-
-    /// The roles of the columns of a file that begins with these rows.
-    pub fn roles(&self, rows: &Rows, terminal: &Terminal) -> Result<Roles> {
-        let mut roles = self.learning.roles(&self.reading);
-        let fix = "give --labels FILE, or put documents in one folder for each class";
-        let target = rows.target.clone();
-        let target = target
-            .ok_or_else(|| Failure::data(format!("{}: there are no labels", self.place()), fix))?;
-        if self.reading.target.is_none() && rows.table.columns().len() > 2 {
-            terminal.tell(&format!("the target is {target:?}; --target overrides"));
-        }
-        roles.target = Some(target);
-        roles.target_is_guess = self.reading.target.is_none() && self.reading.labels.is_none();
-        roles.weight = roles
-            .weight
-            .or_else(|| rows.table.column(FILE_WEIGHTS).ok().map(|column| column.name.clone()));
-        Ok(roles)
-    }
-
-    /// All the rows, and the reader's notes, which have been shown.
-    pub fn dataset(&self, terminal: &Terminal) -> Result<(Dataset, Vec<Warning>)> {
-        let mut rows = Rows::read(&self.data, &self.options(), terminal)?;
-        let roles = self.roles(&rows, terminal)?;
-        let dataset = rows.give(|table| Dataset::new(table, &roles))?;
-        Ok((dataset, rows.warnings))
-    }
-}
-
-/// A model, and rows for it.
-#[derive(Args)]
-pub struct Query {
-    /// A model file, from train or compare --save
-    pub model: PathBuf,
-    /// A file, a folder, or - for standard input
-    pub data: PathBuf,
-    #[command(flatten)]
-    pub reading: Reading,
-}
-
-impl Query {
-    /// The options that read `features`, and any labels, as the model's training data was read.
-    pub fn options(&self, model: &Model, features: Vec<Feature>) -> Options {
-        let mut options = self.reading.options();
-        options.expected = Some(features.into_iter().map(Into::into).collect());
-        options.target.get_or_insert_with(|| model.target().to_owned());
-        options
-    }
-
-    /// The same for rows whose labels do not matter.
-    pub fn unlabelled(&self, model: &Model) -> Options {
-        let mut options = self.options(model, model.features());
-        options.no_target = true;
-        options
-    }
-}
-
-pub fn load_model(path: &Path) -> Result<Model> {
-    Model::load(path).about(&Place::file(path.display()))
-}
-
-/// The column in which a row's name is looked up. `option` states one.
-pub fn name_column(model: &Model, stated: Option<&String>, option: &str) -> Result<String> {
-    let column = stated.or(model.roles().id.as_ref()).cloned();
-    column.ok_or_else(|| Failure::usage(format!("the training rows had no names; give {option}")))
-}
-
-pub fn save_model(model: &Model, path: &Path) -> Result {
-    model.save(path).about(&Place::file(path.display()))
-}
-
-/// Opens the output of a command that writes rows.
-pub fn table_writer(
-    path: Option<&Path>,
-    inputs: &[&Path],
-    terminal: &Terminal,
-) -> Result<TableWriter> {
-    let output = Output::create(path.unwrap_or(Path::new("-")), inputs)?;
-    if output.is_terminal() {
-        terminal.stop_progress();
-    }
-    Ok(TableWriter::new(output)?)
-}
 
 /// A file's rows, or a batch of them.
 pub struct Rows {
@@ -151,6 +37,12 @@ impl Rows {
         Ok(Self { table, target, copies, warnings, earlier, file, places, start: 0 })
     }
 
+    /// Rows that come from no file.
+    pub fn of_table(table: Table, target: Option<String>, copies: Table, source: Place) -> Self {
+        let (warnings, places) = Default::default();
+        Self { table, target, copies, warnings, earlier: 0, file: source, places, start: 0 }
+    }
+
     /// Reads a whole file, and shows the reader's notes.
     pub fn read(path: &Path, options: &Options, terminal: &Terminal) -> Result<Self> {
         terminal.working(&format!("reading {}", Place::of(path)));
@@ -159,9 +51,12 @@ impl Rows {
         Ok(rows)
     }
 
-    /// Hands the table to the library.
-    pub fn give<T>(&mut self, work: impl FnOnce(Table) -> nabe::Result<T>) -> Result<T> {
-        let place = |row: usize| self.places.get(self.start + row);
+    /// Moves the table into `work`, and gives any error its file and line.
+    pub fn with_table<T>(&mut self, work: impl FnOnce(Table) -> nabe::Result<T>) -> Result<T> {
+        let place = |row: usize| {
+            let place = self.places.get(self.start + row);
+            if place == Place::default() { self.file.clone() } else { place }
+        };
         work(std::mem::take(&mut self.table))
             .map_err(|error| Failure::in_rows(error, &self.file, place, self.earlier))
     }
