@@ -45,6 +45,8 @@ pub enum Error {
     Magnitude(String),
     #[error("a sparse column holds negative values, which cannot be counts")]
     NegativeCount,
+    #[error("row {row} holds a negative number, which cannot be a distance")]
+    NegativeDistance { row: usize },
     #[error("there are no rows with a label and a weight above zero")]
     NoRows,
     #[error("there is no row {row} among {rows}")]
@@ -117,6 +119,9 @@ impl Error {
             }
             Self::NegativeCount => {
                 say("use ").option(Model, "knn").text(", which takes any sparse numbers")
+            }
+            Self::NegativeDistance { .. } => {
+                say("give distances, not similarities, and set rounding errors below 0 to 0")
             }
             Self::NoRows | Self::OneClass(_) => {
                 say("check that ").name(Target).text(" names the column of labels")

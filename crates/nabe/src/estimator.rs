@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::advice::{Advice, OptionName};
 use crate::auto::{self, Blend, Recipe};
 use crate::baseline::Guesser;
 use crate::bayes::{self, Bayes, Summary};
@@ -234,5 +235,17 @@ impl Estimator {
     /// This estimator, or the members of a blend with the heaviest first.
     pub fn members(&self) -> &[Self] {
         if let Self::Blend(blend) = self { &blend.members } else { std::slice::from_ref(self) }
+    }
+}
+
+impl Layout {
+    /// Refuses to hold more probabilities than can fit.
+    pub fn require_outputs(&self, rows: usize) -> Result<()> {
+        crate::memory::require(8.0 * rows as f64 * self.outputs() as f64, || {
+            let fix = Advice::new("use fewer rows at once, or check that ")
+                .name(OptionName::Target)
+                .text(" names the column of labels");
+            (format!("a probability for each row and each of {} classes", self.classes), fix)
+        })
     }
 }

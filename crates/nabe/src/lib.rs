@@ -53,8 +53,8 @@ pub use audit::{Audit, Suspect, audit};
 pub use data::{ColumnUse, Dataset, Roles, Task};
 pub use error::{Error, Result};
 pub use eval::{
-    BayesError, ClassScores, Comparison, Evaluation, Evaluator, HeldOut, KCurve, Lead, Metric,
-    Ranked, bayes_error, compare, k_curve, score, score_learned_features,
+    BayesError, ClassScores, Comparison, ErrorRange, Evaluation, Evaluator, HeldOut, KCurve, Lead,
+    Metric, Ranked, bayes_error, compare, k_curve, score, score_learned_features,
 };
 pub use features::Feature;
 pub use model::{Change, ClassStatistics, Model, Neighbors, Predictions, Trainer, shards};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::{cell, own_columns};
+use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::Encoder;
 use crate::inspection::Names;
@@ -13,6 +14,8 @@ use crate::neighbors::{Census, Geometry, Neighborhood, learn_relevance};
 use crate::spec::KnnSpec;
 use crate::stats::{Moments, Ranks, entropy};
 use crate::{Result, Warning};
+
+const LEARNED_RELEVANCE: &str = "knn:relevance=learn";
 
 /// Columns that show nothing alone, and to which a learned distance gives little weight, as it
 /// would not if they mattered together.
@@ -38,10 +41,13 @@ pub(super) fn irrelevant(
     };
     let warn = |column: usize| {
         let name = names.column(column);
-        let message = format!(
-            "column {name:?} says nothing about the target, alone or with others; --ignore it, or use knn:relevance=learn"
-        );
-        Warning::about(name, "irrelevant", message)
+        let advice = Advice::new(format!(
+            "column {name:?} says nothing about the target, alone or with others; use "
+        ))
+        .option(OptionName::Ignore, name)
+        .text(" or ")
+        .option(OptionName::Model, LEARNED_RELEVANCE);
+        Warning::advising(Some(name), "irrelevant", advice)
     };
     Ok(own_columns(encoder).into_iter().filter(is_useless).map(warn).collect())
 }
@@ -102,11 +108,18 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
         let (strength, earlier) = strong.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let (name, other) = (names.column(later), names.column(earlier));
         let measure = if later < numbers { "correlation" } else { "shared information" };
-        let message = format!(
-            "column {name:?} nearly repeats {other:?} ({measure} {:.2}), so naive Bayes and distances count it twice; --ignore one, or use lda, qda or aode",
+        let advice = Advice::new(format!(
+            "column {name:?} nearly repeats {other:?} ({measure} {:.2}), so naive Bayes and distances count it twice; use ",
             strength.min(1.0)
-        );
-        Some(Warning::about(name, "dependent", message))
+        ));
+        let model = match examples.layout.classes {
+            0 => LEARNED_RELEVANCE,
+            _ if later < numbers => "lda",
+            _ => "aode",
+        };
+        let advice =
+            advice.option(OptionName::Ignore, name).text(" or ").option(OptionName::Model, model);
+        Some(Warning::advising(Some(name), "dependent", advice))
     };
     columns.iter().enumerate().filter_map(warn).collect()
 }
@@ -139,10 +152,9 @@ pub(super) fn low_contrast(examples: &Examples, job: Job) -> Result<Option<Warni
     let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, job.seed));
     let census = Census::of(&spec, examples);
     let near = Neighborhood::new(
-        Geometry::new(&spec, &[], examples, &census)?,
+        Geometry::new(&spec, &[], examples, &census, job.progress)?,
         examples,
         &census,
-        false,
         job.progress,
     )?;
     let (polls, points) = (near.collect_left_out(&rows, 1, job.progress)?, near.index.points());
@@ -153,9 +165,10 @@ pub(super) fn low_contrast(examples: &Examples, job: Job) -> Result<Option<Warni
         rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2)).map(apart).sum::<f64>()
             / rows.len() as f64;
     let ratio = nearest.iter().sum::<f64>() / nearest.len() as f64 / typical;
-    let message = format!(
-        "a row's nearest neighbour is {:.0}% as far as a random row, so plain distances say little; use fewer columns, knn:relevance=learn or lda",
+    let advice = Advice::new(format!(
+        "a row's nearest neighbour is {:.0}% as far as a random row, so plain distances say little; use fewer columns or ",
         100.0 * ratio
-    );
-    Ok((ratio > ALIKE).then(|| Warning::new("contrast", message)))
+    ));
+    let advice = advice.option(OptionName::Model, LEARNED_RELEVANCE);
+    Ok((ratio > ALIKE).then(|| Warning::advising(None, "contrast", advice)))
 }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{cell, own_columns};
 use crate::Warning;
+use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::Encoder;
 use crate::inspection::Names;
@@ -21,10 +22,10 @@ pub(super) fn find(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec
     };
     let warn = |column: usize| {
         let name = names.column(column);
-        let message = format!(
-            "column {name:?} gives the answer almost by itself; if it is not known when a prediction is needed, leave it out with --ignore {name}"
-        );
-        Warning::about(name, "leak", message)
+        let advice = Advice::new(format!(
+            "column {name:?} gives the answer almost by itself; if it is not known when a prediction is needed, leave it out with "
+        ));
+        Warning::advising(Some(name), "leak", advice.option(OptionName::Ignore, name))
     };
     own_columns(encoder).into_par_iter().filter(leaks).map(warn).collect()
 }

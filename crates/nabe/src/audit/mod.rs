@@ -3,9 +3,11 @@
 mod columns;
 mod leak;
 mod rows;
+mod suspects;
 
 use serde::Serialize;
 
+use crate::advice::{Advice, OptionName};
 use crate::data::Prepared;
 use crate::eval::{NearestError, out_of_fold, required_folds};
 use crate::inspection::Names;
@@ -13,7 +15,7 @@ use crate::job::Job;
 use crate::progress::Muted;
 use crate::spec::Family;
 use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
-pub use rows::Suspect;
+pub use suspects::Suspect;
 
 /// The checks of single columns and of pairs see a sample of this size.
 const MOST_ROWS: usize = 10_000;
@@ -50,7 +52,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     );
     let mut warnings = data.warnings().to_vec();
     warnings.extend(leak::find(&sample, &names, encoder));
-    warnings.extend(rows::duplicates(examples, 0.0));
+    warnings.extend(rows::duplicates(data, examples, 0.0));
     warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
     warnings.extend(columns::irrelevant(&sample, &names, encoder, job.hurried(0.1))?);
     warnings.extend(columns::dependent(&sample, &names, encoder));
@@ -60,8 +62,8 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         let folds = required_folds(examples, settings)?;
         progress.begin("auto", folds.len());
         let held_out = out_of_fold(Family::Auto, examples, &folds, job.hurried(0.9), progress)?;
-        bayes_error = Some(NearestError::measure(examples, job)?.with_best(held_out.error(goal)));
-        suspects = rows::suspects(data, &held_out, &mut warnings);
+        bayes_error = Some(NearestError::measure(examples, job)?.with_best([&held_out], goal));
+        suspects = suspects::find(data, &held_out, &goal.priors(&examples.totals()), &mut warnings);
     }
     let (target, columns) = (data.target().to_owned(), data.columns().to_vec());
     Ok(Audit {
@@ -80,7 +82,7 @@ pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) 
     let Prepared { examples, encoder, goal } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MOST_ROWS, settings.seed), &names, encoder);
-    warnings.extend(rows::duplicates(examples, 0.01).filter(|_| examples.groups.is_none()));
+    warnings.extend(rows::duplicates(data, examples, 0.01).filter(|_| examples.groups.is_none()));
     warnings.extend(rows::class_sizes(
         data,
         examples,
@@ -88,7 +90,10 @@ pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) 
         goal.metric == Metric::Accuracy && goal.costs.is_none(),
     ));
     if goal.costs.is_some() && goal.metric == Metric::Accuracy {
-        warnings.push(Warning::new("cost", "decisions follow the costs, but models are ranked by accuracy; --metric cost ranks by them"));
+        let advice = Advice::new("decisions follow the costs, but models are ranked by accuracy; ")
+            .option(OptionName::Metric, Metric::Cost)
+            .text(" ranks by them");
+        warnings.push(Warning::advising(None, "cost", advice));
     }
     warnings
 }

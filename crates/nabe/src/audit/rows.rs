@@ -1,36 +1,20 @@
-//! Findings about rows: repeats, class sizes and doubtful labels.
+//! Findings about rows: repeats and class sizes.
 
 use std::collections::HashMap;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::cell;
+use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::job::scramble;
-use crate::stats::{argmax, shares};
-use crate::{Dataset, HeldOut, Warning};
-
-/// A row whose label disagrees with what the other rows predict for it.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Suspect {
-    /// Its number in the data, from 1.
-    pub row: usize,
-    /// Its name, where rows have names.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<String>,
-    /// The label that it has.
-    pub label: String,
-    /// The label that it looks like.
-    pub likely: String,
-    /// The probability of the label that it has, from a model that never saw it.
-    pub probability: f64,
-}
+use crate::stats::{is_imbalanced, shares};
+use crate::table::Kind;
+use crate::{Dataset, Metric, Warning};
 
 /// Few columns with few values repeat by nature, so repeats count only beyond what independent
 /// columns would give, and beyond the share `least` of the rows.
-pub(super) fn duplicates(examples: &Examples, least: f64) -> Option<Warning> {
+pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Option<Warning> {
     let rows = examples.rows();
     let fingerprints: Vec<u64> = (0..rows)
         .into_par_iter()
@@ -56,11 +40,19 @@ pub(super) fn duplicates(examples: &Examples, least: f64) -> Option<Warning> {
     } else {
         String::new()
     };
-    let message = format!(
+    let advice = Advice::new(format!(
         "{repeats} of {rows} rows repeat an earlier row (row {later} repeats row {earlier}){disagree}; \
-         copies flatter a score, so remove them or keep them in one fold with --group"
-    );
-    Some(Warning::new("duplicates", message))
+         copies flatter a score, so remove them"
+    ));
+    // Copies share their text, and a text stays a feature when it names the groups.
+    let text = data.features().into_iter().find(|feature| feature.kind == Kind::Text);
+    let advice = match text.filter(|_| data.roles().group.is_none()) {
+        Some(text) => {
+            advice.text(", or keep them in one fold with ").option(OptionName::Group, text.name)
+        }
+        None => advice,
+    };
+    Some(Warning::advising(None, "duplicates", advice))
 }
 
 /// The repeats after each column is turned by its own amount, which parts it from the others.
@@ -85,7 +77,6 @@ pub(super) fn class_sizes(
     mind_imbalance: bool,
 ) -> Vec<Warning> {
     const FEWEST_ROWS: usize = 50;
-    const IMBALANCE: f64 = 5.0;
     let mut warnings = Vec::new();
     let sizes: Vec<usize> = examples.by_class().iter().map(Vec::len).collect();
     let tiny = data
@@ -109,60 +100,17 @@ pub(super) fn class_sizes(
     let present = data.classes().iter().zip(&shares).filter(|class| *class.1 > 0.0);
     let rarest = present
         .min_by(|a, b| a.1.total_cmp(b.1))
-        .filter(|rarest| mind_imbalance && shares[argmax(&shares)] >= IMBALANCE * rarest.1);
+        .filter(|_| mind_imbalance && is_imbalanced(&shares));
     warnings.extend(rarest.map(|(name, share)| {
-        let message = format!(
-            "class {name:?} has only {:.1}% of the rows, so accuracy hides how it fares; try --metric balanced-accuracy, f1 or auc, or give --cost",
+        let advice = Advice::new(format!(
+            "class {name:?} has only {:.1}% of the rows, so accuracy hides how it fares; try ",
             100.0 * share
-        );
-        Warning::about(data.target(), "imbalance", message)
+        ));
+        let advice = advice
+            .option(OptionName::Metric, Metric::BalancedAccuracy)
+            .text(" (or f1 or auc), or state what each mistake costs with ")
+            .name(OptionName::Cost);
+        Warning::advising(Some(data.target()), "imbalance", advice)
     }));
     warnings
-}
-
-/// Overlapping classes give a few surprising labels by nature, and calibrated probabilities say
-/// how many. Only a clear excess, or classes that barely overlap, earns a warning.
-pub(super) fn suspects(
-    data: &Dataset,
-    held_out: &HeldOut,
-    warnings: &mut Vec<Warning>,
-) -> Vec<Suspect> {
-    const MOST: usize = 100;
-    const DOUBTFUL: f64 = 0.1;
-    const GLARING: f64 = 0.02;
-    let (classes, labelled) = (data.classes(), &data.labelled);
-    let suspect = |((&row, &answer), output): ((&usize, &f64), &[f64])| {
-        let (likely, probability, origin) =
-            (argmax(output), output[answer as usize], labelled.origins[row]);
-        (probability < DOUBTFUL && output[likely] > 0.5).then(|| Suspect {
-            row: origin + 1,
-            id: labelled.names.get(origin).cloned(),
-            label: classes[answer as usize].clone(),
-            likely: classes[likely].clone(),
-            probability,
-        })
-    };
-    let tested = held_out
-        .rows
-        .iter()
-        .zip(&held_out.answers)
-        .zip(held_out.outputs.chunks_exact(classes.len()));
-    let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
-    found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.row.cmp(&b.row)));
-    let glaring = found.iter().filter(|suspect| suspect.probability < GLARING).count();
-    let mistakes = held_out
-        .decisions
-        .iter()
-        .zip(&held_out.answers)
-        .filter(|(decided, answer)| **decided as f64 != **answer)
-        .count();
-    if glaring > 0 && 4 * glaring > mistakes {
-        let message = format!(
-            "{glaring} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
-            found[0].row
-        );
-        warnings.push(Warning::about(data.target(), "doubtful", message));
-    }
-    found.truncate(MOST);
-    found
 }

@@ -117,7 +117,12 @@ impl Balls {
 fn neighborhood(rows: &Examples, scales: &[f64], progress: &dyn Progress) -> Result<Neighborhood> {
     let spec = KnnSpec { scale: Scale::None, ..KnnSpec::default() };
     let census = Census::of(&spec, rows);
-    Neighborhood::new(Geometry::new(&spec, scales, rows, &census)?, rows, &census, true, progress)
+    Neighborhood::new(
+        Geometry::new(&spec, scales, rows, &census, progress)?,
+        rows,
+        &census,
+        progress,
+    )
 }
 
 impl Likelihood for Balls {

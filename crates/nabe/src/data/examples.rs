@@ -48,6 +48,11 @@ impl Examples {
         self.answers[row] as usize
     }
 
+    /// A row's class, or 0 for regression.
+    pub fn stratum(&self, row: usize) -> usize {
+        if self.layout.classes > 0 { self.class(row) } else { 0 }
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
@@ -55,8 +60,7 @@ impl Examples {
     /// The weight of each class, or of all rows for regression.
     pub fn totals(&self) -> Vec<f64> {
         let mut totals = vec![0.0; self.layout.outputs()];
-        let slot = |row| if self.layout.classes > 0 { self.class(row) } else { 0 };
-        (0..self.rows()).for_each(|row| totals[slot(row)] += self.weight(row));
+        (0..self.rows()).for_each(|row| totals[self.stratum(row)] += self.weight(row));
         totals
     }
 
@@ -67,8 +71,7 @@ impl Examples {
     /// The rows of each class, or all rows for regression.
     pub fn by_class(&self) -> Vec<Vec<usize>> {
         let mut rows = vec![Vec::new(); self.layout.outputs()];
-        let slot = |row| if self.layout.classes > 0 { self.class(row) } else { 0 };
-        (0..self.rows()).for_each(|row| rows[slot(row)].push(row));
+        (0..self.rows()).for_each(|row| rows[self.stratum(row)].push(row));
         rows
     }
 
@@ -82,6 +85,20 @@ impl Examples {
             groups: self.groups.as_ref().map(|groups| pick(groups, rows).into()),
             order: self.order.as_ref().map(|order| pick(order, rows).into()),
         }
+    }
+
+    /// How many rows tuning should leave out in turn: `most`, or fewer where a few rows hold
+    /// nearly all the weight, since each vote then takes many light ones.
+    pub fn affordable_queries(&self, most: usize) -> usize {
+        /// A large k.
+        const PLACES: f64 = 100.0;
+        const FEWEST: usize = 300;
+        let fractional = |weights: &&Arc<Vec<f64>>| weights.iter().any(|it| it.fract() != 0.0);
+        let Some(weights) = self.weights.as_ref().filter(fractional) else { return most };
+        let total: f64 = weights.iter().sum();
+        let heaviest = PLACES * total / self.rows() as f64;
+        let useful = weights.iter().map(|weight| weight.min(heaviest)).sum::<f64>() / total;
+        ((2.0 * useful * most as f64) as usize).max(FEWEST).min(most)
     }
 
     /// Up to `most` rows, ascending. A row's chance rests on its origin alone, so sampling a

@@ -1,5 +1,6 @@
 //! A table made ready for learning: a target, features, and the reason for each guess.
 
+mod codes;
 mod examples;
 mod labelled;
 mod screening;
@@ -101,7 +102,10 @@ impl Dataset {
         roles.id = roles.id.or_else(|| {
             identifiers.iter().find(|name| screening::holds_words(&table, name)).cloned()
         });
-        let left_out: HashSet<String> = roles.reserved().into_iter().chain(identifiers).collect();
+        let mut left_out: HashSet<String> =
+            roles.reserved().into_iter().chain(identifiers).collect();
+        screening::grouping_text(&table, &roles, &mut warnings)
+            .inspect(|text| _ = left_out.remove(text));
         let is_feature = |column: &&Column| !left_out.contains(&column.name);
         table.columns().iter().filter(is_feature).try_for_each(refuse_infinite)?;
 
@@ -112,6 +116,7 @@ impl Dataset {
         if roles.target_is_guess {
             target.require_repeats(labelled.answers.len())?;
         }
+        warnings.extend(target.note_names(labelled.answers.len()));
         let features = labelled.table.columns().iter().filter(is_feature);
         let mut fields: Vec<Field> =
             features.map(|column| Field::new(column, roles.as_given)).collect();

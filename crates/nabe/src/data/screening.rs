@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::Roles;
+use crate::advice::{Advice, OptionName};
 use crate::features::Field;
 use crate::table::{Cells, Column, Kind, Labels, Table};
 use crate::{Error, Result, Warning};
@@ -36,7 +37,7 @@ pub(super) fn identifiers(
     }
     let spoken_for = [roles.reserved(), roles.stated.clone()].concat();
     let mut found = Vec::new();
-    for Column { name, cells, .. } in
+    for column @ Column { name, cells, .. } in
         table.columns().iter().filter(|column| !spoken_for.contains(&column.name))
     {
         let (reason, kind) = match cells {
@@ -46,15 +47,40 @@ pub(super) fn identifiers(
             Cells::Categories(labels) if names_the_rows(labels) => {
                 ("differs from row to row", "category")
             }
-            _ => continue,
+            _ => {
+                warnings.extend(super::codes::note(column));
+                continue;
+            }
         };
-        let message = format!(
-            "column {name:?} {reason}, so it is left out as an identifier; --type {name}={kind} keeps it"
-        );
-        warnings.push(Warning::about(name, "identifier", message));
+        let advice =
+            Advice::new(format!("column {name:?} {reason}, so it is left out as an identifier; "))
+                .pair(OptionName::Type, name, kind)
+                .text(" keeps it");
+        warnings.push(Warning::advising(Some(name), "identifier", advice));
         found.push(name.clone());
     }
     found
+}
+
+/// A text that names the groups is learned from all the same: its words are shared between groups,
+/// and grouping by it is how copies of a message are kept in one fold.
+pub(super) fn grouping_text(
+    table: &Table,
+    roles: &Roles,
+    warnings: &mut Vec<Warning>,
+) -> Option<String> {
+    let name = roles.group.as_ref()?;
+    let has_other_job = roles.reserved().iter().filter(|other| *other == name).count() > 1;
+    if has_other_job || table.column(name).ok()?.cells.kind() != Kind::Text {
+        return None;
+    }
+    let advice = Advice::new(format!(
+        "column {name:?} names the groups, and its words are learned from too; "
+    ))
+    .option(OptionName::Ignore, name)
+    .text(" leaves them out");
+    warnings.push(Warning::advising(Some(name), "group", advice));
+    Some(name.clone())
 }
 
 pub(super) fn holds_words(table: &Table, name: &str) -> bool {

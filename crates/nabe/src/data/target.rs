@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use super::Roles;
+use crate::advice::{Advice, OptionName};
 use crate::error::closest;
 use crate::features::{Dictionary, as_labels, as_numbers, refuse_infinite};
-use crate::table::{Cells, Column, Labels, Table};
+use crate::table::{Cells, Column, Labels, Table, is_same_value};
 use crate::{Error, Result, Warning};
 
 /// Whole numbers with more values than this are amounts.
@@ -60,10 +61,10 @@ impl Target {
             _ => false,
         };
         if amounts {
-            let message = format!(
-                "{name:?} holds amounts, so this is regression; --task classification overrides that"
-            );
-            warnings.push(Warning::about(name, "task", message));
+            let advice = Advice::new(format!("{name:?} holds amounts, so this is regression; "))
+                .option(OptionName::Task, Task::Classification)
+                .text(" overrides that");
+            warnings.push(Warning::advising(Some(name), "task", advice));
         }
         Ok(target(name, if amounts { Task::Regression } else { Task::Classification }))
     }
@@ -79,9 +80,27 @@ impl Target {
     }
 
     /// Names and free text have about as many values as rows, and labels do not.
+    pub fn looks_like_names(&self, rows: usize) -> bool {
+        self.classes.len() > MOST_NUMBERED_CLASSES.max(rows / 2)
+    }
+
+    /// For a target that the user chose.
+    pub(super) fn note_names(&self, rows: usize) -> Option<Warning> {
+        self.looks_like_names(rows).then(|| {
+            let advice = Advice::new(format!(
+                "the target {:?} has {} values in {rows} rows, so it looks like names; \
+                 a class of one row cannot be tested, and so many make the work slow; check ",
+                self.name,
+                self.classes.len()
+            ));
+            Warning::advising(Some(&self.name), "many-classes", advice.name(OptionName::Target))
+        })
+    }
+
+    /// For a target that was guessed.
     pub(super) fn require_repeats(&self, rows: usize) -> Result<()> {
         let values = self.classes.len();
-        if values > MOST_NUMBERED_CLASSES.max(rows / 2) {
+        if self.looks_like_names(rows) {
             return Err(Error::UnlikelyTarget { column: self.name.clone(), values, rows });
         }
         Ok(())
@@ -107,7 +126,8 @@ impl Target {
         )?;
         let found = self.find_all(labels.values());
         let respelt = labels.values().iter().zip(&found).find_map(|(value, class)| {
-            let known = Some(&self.classes[(*class)?]).filter(|known| *known != value)?;
+            let known =
+                Some(&self.classes[(*class)?]).filter(|known| !is_same_value(known, value))?;
             Some(format!("the label {value:?} is taken as {known:?}"))
         });
         warnings.extend(respelt.map(|message| Warning::about(&self.name, "spelling", message)));

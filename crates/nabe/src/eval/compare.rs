@@ -5,6 +5,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::evaluation::note_new_classes;
+use super::folds::overlap;
 use super::{
     BayesError, Evaluation, Fold, HeldOut, Lead, Metric, NearestError, out_of_fold, required_folds,
     verdict,
@@ -109,6 +110,8 @@ pub fn compare(
 
     let mut models: Vec<Ranked> = Vec::new();
     let entrants = entrants(specs, &examples.layout);
+    // Each model's held-out probabilities are kept.
+    examples.layout.require_outputs((entrants.len() + 3) * examples.rows())?;
     for (at, spec) in entrants.iter().enumerate() {
         let optional =
             specs.is_empty() && !matches!(spec.family, Family::Auto | Family::Baseline(_));
@@ -137,7 +140,7 @@ pub fn compare(
     models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
 
     let folds = if let Trial::Folds(folds) = &trial { Some(folds.len()) } else { None };
-    let overlap = folds.map_or(0.0, |folds| 1.0 / (folds as f64 - 1.0).max(1.0));
+    let overlap = if let Trial::Folds(folds) = &trial { overlap(folds) } else { 0.0 };
     let best = &models[0];
     let lead = |baseline: bool| {
         let other = models[1..]
@@ -147,7 +150,6 @@ pub fn compare(
         Some(Lead::new(best, other, goal.metric, overlap))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
-    let least_error = models.iter().map(|model| model.held_out.error(goal)).fold(1.0, f64::min);
     progress.begin("Bayes error", 1);
     let nearest = (data.task() == Task::Classification)
         .then(|| NearestError::measure(examples, job))
@@ -160,11 +162,17 @@ pub fn compare(
         folds,
         columns: data.columns().to_vec(),
         best: best.name.clone(),
-        verdict: verdict::sentence(best, over_baseline.as_ref(), over_runner_up.as_ref()),
+        verdict: verdict::sentence(
+            &models,
+            [over_baseline.as_ref(), over_runner_up.as_ref()],
+            goal,
+            overlap,
+        ),
         over_baseline,
         over_runner_up,
         evaluation: best.held_out.evaluation(goal, &target.classes),
-        bayes_error: nearest.map(|nearest| nearest.with_best(least_error)),
+        bayes_error: nearest
+            .map(|nearest| nearest.with_best(models.iter().map(|model| &model.held_out), goal)),
         warnings,
         models,
     })

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use indexmap::IndexMap;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -16,11 +17,11 @@ pub(crate) struct Fold {
 
 /// Up to `count` folds; fewer, or none, where the rows allow no more.
 pub(crate) fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
-    let (count, mut rng) = (count.min(examples.rows()), ChaCha8Rng::seed_from_u64(seed));
+    let count = count.min(examples.rows());
     let parts = match (&examples.order, &examples.groups) {
         (Some(order), _) => periods(order, count + 1),
-        (None, Some(groups)) => whole_groups(examples, groups, count, &mut rng),
-        (None, None) => stratified(examples, count, &mut rng),
+        (None, Some(groups)) => whole_groups(examples, groups, count, seed),
+        (None, None) => stratified(&examples.answers, examples.layout.classes > 0, count, seed),
     };
     let rows = |keep: &dyn Fn(usize) -> bool| {
         (0..examples.rows()).filter(|&row| keep(row)).collect::<Vec<_>>()
@@ -40,39 +41,48 @@ pub(crate) fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
     (0..=count).map(fold).filter(|fold| !fold.train.is_empty() && !fold.test.is_empty()).collect()
 }
 
-/// Deals each class's shuffled rows round the folds.
-fn stratified(examples: &Examples, count: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
-    let mut classes = examples.by_class();
-    classes.iter_mut().for_each(|rows| rows.shuffle(rng));
-    let mut parts = vec![0; examples.rows()];
-    classes.iter().flatten().enumerate().for_each(|(turn, &row)| parts[row] = turn % count);
+/// Deals each class's shuffled rows round `count` parts. Classes go in the order of their first
+/// rows, so that their names do not matter.
+pub(super) fn stratified(
+    answers: &[f64],
+    are_classes: bool,
+    count: usize,
+    seed: u64,
+) -> Vec<usize> {
+    let (mut classes, mut rng) = (IndexMap::<_, Vec<_>>::new(), ChaCha8Rng::seed_from_u64(seed));
+    for (row, &answer) in answers.iter().enumerate() {
+        classes.entry(are_classes.then_some(answer as usize)).or_default().push(row);
+    }
+    classes.values_mut().for_each(|rows| rows.shuffle(&mut rng));
+    let mut parts = vec![0; answers.len()];
+    classes.values().flatten().enumerate().for_each(|(turn, &row)| parts[row] = turn % count);
     parts
 }
 
+/// The mean ratio of test rows to training rows, which differs between folds in order of time.
+pub(super) fn overlap(folds: &[Fold]) -> f64 {
+    let ratios = folds.iter().map(|fold| fold.test.len() as f64 / fold.train.len() as f64);
+    ratios.sum::<f64>() / folds.len() as f64
+}
+
 /// Gives each group, largest first, to the fold that has the fewest rows of its classes.
-fn whole_groups(
-    examples: &Examples,
-    groups: &[u32],
-    count: usize,
-    rng: &mut ChaCha8Rng,
-) -> Vec<usize> {
+fn whole_groups(examples: &Examples, groups: &[u32], count: usize, seed: u64) -> Vec<usize> {
     let mut members = BTreeMap::<u32, Vec<usize>>::new();
     groups.iter().enumerate().for_each(|(row, &group)| members.entry(group).or_default().push(row));
     let mut members: Vec<Vec<usize>> = members.into_values().collect();
-    members.shuffle(rng);
+    members.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
     members.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
-    let stratum = |row: usize| if examples.layout.classes > 0 { examples.class(row) } else { 0 };
     let mut held = vec![vec![0; examples.layout.outputs()]; count];
     let mut parts = vec![0; examples.rows()];
     for rows in members {
         let crowding = |&part: &usize| {
-            let alike: usize = rows.iter().map(|&row| held[part][stratum(row)]).sum();
+            let alike: usize = rows.iter().map(|&row| held[part][examples.stratum(row)]).sum();
             (alike, held[part].iter().sum::<usize>())
         };
         let part = (0..count).min_by_key(crowding).unwrap_or(0);
         for row in rows {
             parts[row] = part;
-            held[part][stratum(row)] += 1;
+            held[part][examples.stratum(row)] += 1;
         }
     }
     parts
@@ -95,6 +105,7 @@ pub(crate) fn sampled_folds(
     count: usize,
     seed: u64,
 ) -> Vec<Fold> {
+    let most = examples.affordable_queries(most);
     if examples.rows() <= most {
         return folds(examples, count, seed);
     }
@@ -102,4 +113,16 @@ pub(crate) fn sampled_folds(
     let among_all = |rows: Vec<usize>| rows.into_iter().map(|row| sample[row]).collect();
     let found = folds(&examples.select(&sample), count, seed).into_iter();
     found.map(|fold| Fold { train: among_all(fold.train), test: among_all(fold.test) }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folds_in_order_of_time_overlap_more_than_shuffled_ones() {
+        let fold = |train| Fold { train: vec![0; train], test: vec![0; 12] };
+        assert_eq!(overlap(&[48; 5].map(fold)), 0.25);
+        assert!((overlap(&[12, 24, 36, 48, 60].map(fold)) - 137.0 / 300.0).abs() < 1e-15);
+    }
 }

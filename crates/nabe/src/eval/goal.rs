@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 use crate::data::Target;
+use crate::features::Renumbering;
 use crate::stats::{argmax, shares};
 use crate::{Error, Result, Settings, Task};
 
@@ -145,6 +146,26 @@ impl Goal {
     /// The same, with another metric and no costs.
     pub fn measuring(&self, metric: Metric) -> Self {
         Self { metric, costs: None, ..self.clone() }
+    }
+
+    /// The same, where class `c` is now numbered `places[c]`.
+    pub fn renumbered(&self, places: &[usize]) -> Self {
+        let moved = |costs: &Vec<f64>| {
+            let place =
+                |at: usize| places[at / self.classes] * self.classes + places[at % self.classes];
+            Renumbering::spread(
+                costs,
+                &Vec::from_iter((0..costs.len()).map(place)),
+                costs.len(),
+                0.0,
+            )
+        };
+        Self {
+            positive: self.positive.map(|class| places[class]),
+            costs: self.costs.as_ref().map(moved),
+            priors: self.priors.iter().map(|&(class, prior)| (places[class], prior)).collect(),
+            ..*self
+        }
     }
 
     /// Each class's prior: as stated, or its share of what the stated ones leave.

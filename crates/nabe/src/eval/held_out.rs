@@ -1,20 +1,24 @@
 //! Predictions for rows that had no part in the model that made them, tuning included.
 
+use std::sync::Arc;
+
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::evaluation::Ledger;
-use super::{Evaluation, Fold, Goal, Metric, Scorecard, folds};
+use super::folds::stratified;
+use super::{Errors, Evaluation, Fold, Goal, Metric, Rule, Scorecard, folds};
 use crate::data::{Examples, Prepared};
 use crate::estimator::Learned;
 use crate::job::Job;
 use crate::neighbors::{self, Census, Geometry, LeftOut, Neighborhood, largest_k};
 use crate::progress::Muted;
 use crate::spec::{Family, Weights};
-use crate::stats::{argmax, mean_and_variance};
+use crate::stats::mean_and_variance;
 use crate::table::Column;
 use crate::{Dataset, Error, Progress, Result, Settings, Spec};
 
-/// A test set is scored in this many interleaved parts to find its standard error.
+/// A test set is scored in this many stratified parts to find its standard error.
 const TEST_PARTS: usize = 10;
 
 /// One model's honest predictions and their score.
@@ -39,38 +43,57 @@ pub struct HeldOut {
     pub fold_scores: Vec<f64>,
     /// The position of the class that `f1` and `auc` are about, unless they are means over all.
     pub positive: Option<usize>,
+    /// For each row, its fold or its part of the test table.
     parts: Vec<usize>,
+    is_one_model: bool,
     /// What the first fold tuned.
     pub(super) members: Vec<Family>,
 }
 
 impl HeldOut {
-    fn push(
-        &mut self,
-        learned: &Learned,
-        goal: &Goal,
-        outputs: Vec<f64>,
+    /// Learns from `train` and predicts `test`, with draws from `seed`. The classes are numbered
+    /// by their first rows meanwhile, so that no tie or random draw depends on their names.
+    fn fit_and_test(
+        family: Family,
+        train: &Examples,
         test: &Examples,
-        part: impl Fn(usize) -> usize,
-    ) {
-        let rule = learned.rule(goal);
-        self.decisions
-            .extend(outputs.chunks_exact(test.layout.outputs()).map(|output| rule.decide(output)));
-        self.outputs.extend(outputs);
-        self.answers.extend(&*test.answers);
-        self.weights.extend((0..test.rows()).map(|row| test.weight(row)));
-        self.parts.extend((0..test.rows()).map(part));
-        if self.members.is_empty() {
-            self.members = learned.members().iter().map(|member| member.family).collect();
-        }
+        job: Job,
+        seed: u64,
+    ) -> Result<Self> {
+        let classes = job.goal.classes;
+        let seen = train.answers.iter().chain(&*test.answers).map(|&answer| answer as usize);
+        let order = IndexSet::<_>::from_iter(seen.filter(|&it| it < classes).chain(0..classes));
+        let places = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
+        let renumber =
+            |&answer: &f64| if classes > 0 { places[answer as usize] as f64 } else { answer };
+        let answers = Arc::new(train.answers.iter().map(renumber).collect());
+        let (train, goal) = (Examples { answers, ..train.clone() }, job.goal.renumbered(&places));
+        let job = Job { goal: &goal, ..job };
+        let learned = Learned::new(family, &train, job)?;
+        let mut outputs = learned.predict_from(&train, &test.points, Job { seed, ..job })?;
+        let (rule, mut row) = (learned.rule(&goal), Vec::new());
+        let restore = |output: &mut [f64]| {
+            output.clone_into(&mut row);
+            output.iter_mut().zip(&places).for_each(|(output, &place)| *output = row[place]);
+            order.get_index(rule.decide(&row)).copied().unwrap_or(0)
+        };
+        Ok(Self {
+            decisions: outputs.chunks_exact_mut(classes.max(1)).map(restore).collect(),
+            outputs,
+            answers: test.answers.to_vec(),
+            weights: (0..test.rows()).map(|row| test.weight(row)).collect(),
+            members: learned.members().iter().map(|member| member.family).collect(),
+            ..Self::default()
+        })
     }
 
     fn each<'a>(&'a self, goal: &Goal) -> impl Iterator<Item = (usize, &'a [f64])> + use<'a> {
         self.outputs.chunks_exact(goal.classes.max(1)).enumerate()
     }
 
-    /// Probabilities from different folds are not on one scale, so there AUC is a mean of folds.
-    fn scored(mut self, goal: &Goal, one_model: bool) -> Self {
+    /// The score under this goal, and that of each fold. Probabilities from different folds are
+    /// not on one scale, so there AUC is a mean of folds.
+    pub(super) fn rescored(&self, goal: &Goal) -> (f64, Vec<f64>) {
         let mut cards =
             vec![Scorecard::new(goal, false); self.parts.iter().max().map_or(0, |last| last + 1)];
         for (row, output) in self.each(goal) {
@@ -82,30 +105,37 @@ impl HeldOut {
                 self.weights[row],
             );
         }
-        self.fold_scores =
-            cards.iter().map(|card| card.score(goal.metric, goal.positive)).collect();
-        let defined: Vec<f64> =
-            self.fold_scores.iter().copied().filter(|score| !score.is_nan()).collect();
-        let (mean, variance) = mean_and_variance(&defined);
-        let pooled = cards
-            .iter()
-            .fold(Scorecard::new(goal, false), Scorecard::and)
-            .score(goal.metric, goal.positive);
-        self.score = if goal.metric == Metric::Auc && !one_model && !defined.is_empty() {
-            mean
-        } else {
-            pooled
-        };
+        let score = |card: &Scorecard| card.score(goal.metric, goal.positive);
+        let folds = Vec::from_iter(cards.iter().map(score));
+        let mean = mean_and_variance(&defined(&folds)).0;
+        if goal.metric == Metric::Auc && !self.is_one_model && !mean.is_nan() {
+            return (mean, folds);
+        }
+        (score(&cards.iter().fold(Scorecard::new(goal, false), Scorecard::and)), folds)
+    }
+
+    fn scored(mut self, goal: &Goal) -> Self {
+        (self.score, self.fold_scores) = self.rescored(goal);
+        let scores = defined(&self.fold_scores);
+        self.stderr = (mean_and_variance(&scores).1 / scores.len().max(1) as f64).sqrt();
         self.positive = goal.positive;
-        self.stderr = (variance / defined.len().max(1) as f64).sqrt();
         self
     }
 
-    /// The share of rows whose likeliest class is wrong.
-    pub(crate) fn error(&self, goal: &Goal) -> f64 {
-        let wrong =
-            self.each(goal).filter(|&(row, output)| argmax(output) as f64 != self.answers[row]);
-        wrong.fold(0.0, |sum, (row, _)| sum + self.weights[row]) / self.weights.iter().sum::<f64>()
+    /// The error of the likeliest class. And the mean of the classes' own errors, where each
+    /// probability is first divided by the prior that it was made with.
+    pub(crate) fn errors(&self, goal: &Goal, priors: &[f64]) -> Errors {
+        let mut cards = [(); 2].map(|()| Scorecard::new(&goal.measuring(Metric::Accuracy), false));
+        let inverses =
+            Vec::from_iter(priors.iter().map(|&it| if it > 0.0 { 1.0 / it } else { 0.0 }));
+        for (row, output) in self.each(goal) {
+            for (card, rule) in cards.iter_mut().zip([Rule::Likeliest, Rule::Leaning(&inverses)]) {
+                card.add(goal, output, rule.decide(output), self.answers[row], self.weights[row]);
+            }
+        }
+        let error = |card: &Scorecard, metric| (1.0 - card.score(metric, None)).max(0.0);
+        let [plain, adjusted] = cards.each_ref().map(|card| error(card, Metric::BalancedAccuracy));
+        Errors { plain: error(&cards[0], Metric::Accuracy), balanced: plain.min(adjusted) }
     }
 
     pub(super) fn evaluation(&self, goal: &Goal, classes: &[String]) -> Evaluation {
@@ -122,19 +152,18 @@ impl HeldOut {
         test: &Examples,
         job: Job,
     ) -> Result<Self> {
-        let (learned, mut found) = (
-            Learned::new(family, train, job)?,
-            Self { rows: test.origins.to_vec(), ..Self::default() },
-        );
-        found.push(
-            &learned,
-            job.goal,
-            learned.predict_from(train, &test.points, job)?,
-            test,
-            |row| row % TEST_PARTS,
-        );
-        Ok(found.scored(job.goal, true))
+        let found = Self {
+            rows: test.origins.to_vec(),
+            parts: stratified(&test.answers, job.goal.classes > 0, TEST_PARTS, job.seed),
+            is_one_model: true,
+            ..Self::fit_and_test(family, train, test, job, job.seed)?
+        };
+        Ok(found.scored(job.goal))
     }
+}
+
+fn defined(scores: &[f64]) -> Vec<f64> {
+    scores.iter().copied().filter(|score| !score.is_nan()).collect()
 }
 
 pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result<Vec<Fold>> {
@@ -158,6 +187,7 @@ pub(crate) fn out_of_fold(
     job: Job,
     steps: &dyn Progress,
 ) -> Result<HeldOut> {
+    examples.layout.require_outputs(3 * examples.rows())?;
     let one_by_one = job.deadline.is_some() || !examples.is_small();
     let run = |at| of_fold(family, examples, folds, at, job).inspect(|_| steps.advance(1));
     let parts: Vec<HeldOut> = match one_by_one {
@@ -176,15 +206,13 @@ fn of_fold(
 ) -> Result<HeldOut> {
     let fold = &folds[at];
     let (train, test) = (examples.select(&fold.train), examples.select(&fold.test));
-    let learned = Learned::new(family, &train, job.hurried(0.8 / (folds.len() - at) as f64))?;
-    let outputs = learned.predict_from(
-        &train,
-        &test.points,
-        Job { seed: job.seed.wrapping_add(at as u64), ..job },
-    )?;
-    let mut part = HeldOut { rows: fold.test.clone(), ..HeldOut::default() };
-    part.push(&learned, job.goal, outputs, &test, |_| at);
-    Ok(part)
+    let (job, seed) =
+        (job.hurried(0.8 / (folds.len() - at) as f64), job.seed.wrapping_add(at as u64));
+    Ok(HeldOut {
+        rows: fold.test.clone(),
+        parts: vec![at; test.rows()],
+        ..HeldOut::fit_and_test(family, &train, &test, job, seed)?
+    })
 }
 
 fn joined(parts: Vec<HeldOut>, goal: &Goal) -> HeldOut {
@@ -197,7 +225,7 @@ fn joined(parts: Vec<HeldOut>, goal: &Goal) -> HeldOut {
         all.parts.extend(part.parts);
         all
     };
-    parts.into_iter().reduce(join).unwrap_or_default().scored(goal, false)
+    parts.into_iter().reduce(join).unwrap_or_default().scored(goal)
 }
 
 /// Cross-validates one model, with all its tuning inside each fold.
@@ -278,10 +306,9 @@ pub fn k_curve(
     )?;
     let census = Census::of(&knn, &examples);
     let neighborhood = Neighborhood::new(
-        Geometry::new(&knn, &relevance, &examples, &census)?,
+        Geometry::new(&knn, &relevance, &examples, &census, &muted)?,
         &examples,
         &census,
-        true,
         &muted,
     )?;
     let polls = neighborhood.collect(&examples.points.select(&left_out.rows), largest, &muted)?;

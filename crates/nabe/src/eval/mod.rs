@@ -9,8 +9,8 @@ mod held_out;
 mod scorecard;
 mod verdict;
 
-pub(crate) use bayes_error::NearestError;
-pub use bayes_error::{BayesError, bayes_error};
+pub use bayes_error::{BayesError, ErrorRange, bayes_error};
+pub(crate) use bayes_error::{Errors, NearestError};
 pub use compare::{Comparison, Ranked, compare};
 pub use evaluation::{ClassScores, Evaluation, Evaluator};
 pub(crate) use folds::{Fold, folds, sampled_folds};

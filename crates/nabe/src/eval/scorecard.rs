@@ -85,9 +85,9 @@ impl Scorecard {
 
     #[inline]
     pub fn add(&mut self, goal: &Goal, output: &[f64], decided: usize, answer: f64, weight: f64) {
-        self.weight += weight;
         if goal.classes == 0 {
             let (error, step) = (output[0] - answer, answer - self.spread.0);
+            self.weight += weight;
             self.squares += weight * error * error;
             self.absolutes += weight * error.abs();
             self.spread.0 += step * weight / self.weight;
@@ -95,12 +95,35 @@ impl Scorecard {
             return;
         }
         let class = answer as usize;
+        let given = output.get(class).copied().unwrap_or(0.0);
+        self.add_decision(goal, output, given, [class, decided], weight);
+        let most = MOST_RANKED / self.rankings.len().max(1);
+        for ranking in &mut self.rankings {
+            let split = if ranking.class == class { [0.0, weight] } else { [weight, 0.0] };
+            ranking.rows.push((output[ranking.class], split));
+            if ranking.rows.len() > most.max(1 << 16) {
+                ranking.round();
+            }
+        }
+    }
+
+    /// As `add` for a class, but with no ranking for AUC, so `output` may leave out its zeros.
+    /// `given` is the true class's probability.
+    #[inline]
+    pub fn add_decision(
+        &mut self,
+        goal: &Goal,
+        output: &[f64],
+        given: f64,
+        [class, decided]: [usize; 2],
+        weight: f64,
+    ) {
         if class >= self.actual.len() {
             [&mut self.actual, &mut self.predicted, &mut self.right]
                 .into_iter()
                 .for_each(|sums| sums.resize(class + 1, 0.0));
         }
-        let given = output.get(class).copied().unwrap_or(0.0);
+        self.weight += weight;
         self.actual[class] += weight;
         self.predicted[decided] += weight;
         self.right[class] += if decided == class { weight } else { 0.0 };
@@ -111,14 +134,6 @@ impl Scorecard {
         }
         if let Some(costs) = &goal.costs {
             self.cost += weight * costs.get(class * goal.classes + decided).unwrap_or(&1.0);
-        }
-        let most = MOST_RANKED / self.rankings.len().max(1);
-        for ranking in &mut self.rankings {
-            let split = if ranking.class == class { [0.0, weight] } else { [weight, 0.0] };
-            ranking.rows.push((output[ranking.class], split));
-            if ranking.rows.len() > most.max(1 << 16) {
-                ranking.round();
-            }
         }
     }
 

@@ -3,6 +3,7 @@
 //! A vocabulary is looked up once for each word of a corpus, and loaded once for each mail. So the
 //! strings share one buffer, and a short one is recognised from its slot alone.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
@@ -10,7 +11,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::table::loose_key;
+use crate::table::{loose_key, number_key};
 
 /// A sketch holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
@@ -120,24 +121,30 @@ impl Dictionary {
         }
     }
 
-    /// Each value's code. Unless `strict`, a value that is not here as spelt takes the code of
-    /// one that differs only in case, spacing, a final full stop, or a final `.0` after digits.
+    /// Each value's code. A value that is not here as spelt takes the code of one that differs
+    /// only in case, spacing or a final full stop, unless `strict`, or else that of the same
+    /// number or truth value.
     pub fn find_all(&self, values: &[impl AsRef<str>], strict: bool) -> Vec<Option<usize>> {
         let mut codes: Vec<_> = values.iter().map(|value| self.code(value.as_ref())).collect();
-        if !strict && codes.contains(&None) {
-            let known = self.iter().enumerate().rev();
-            let loose: HashMap<_, _> = known.map(|(code, value)| (key(value), code)).collect();
+        let keys: [fn(&str) -> Option<String>; 2] = [|value| Some(loose_key(value)), number_key];
+        for key in &keys[usize::from(strict)..] {
+            let known = LazyCell::new(|| {
+                let known = self.iter().enumerate().rev();
+                HashMap::<_, _>::from_iter(known.filter_map(|(code, it)| Some((key(it)?, code))))
+            });
             for (code, value) in codes.iter_mut().zip(values) {
-                *code = code.or_else(|| loose.get(&key(value.as_ref())).copied());
+                *code =
+                    code.or_else(|| key(value.as_ref()).and_then(|key| known.get(&key).copied()));
             }
         }
         codes
     }
-}
 
-fn key(value: &str) -> String {
-    let whole = value.trim().strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok());
-    loose_key(whole.unwrap_or(value))
+    /// Each value's code, with those that [`find_all`](Self::find_all) misses added.
+    pub fn add_all(&mut self, values: &[impl AsRef<str>], strict: bool) -> Vec<usize> {
+        let found = self.find_all(values, strict).into_iter().zip(values);
+        found.map(|(code, value)| code.unwrap_or_else(|| self.add(value.as_ref()))).collect()
+    }
 }
 
 impl PartialEq for Dictionary {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dictionary, as_labels, as_numbers};
 use crate::search::UNSEEN;
-use crate::table::{Cells, Column, Kind, Labels, MISSING, Notation};
+use crate::table::{Cells, Column, Kind, Labels, MISSING, Notation, is_same_value};
 use crate::{Result, Warning};
 
 /// A column that a model reads.
@@ -142,12 +142,7 @@ impl Field {
 
     pub(super) fn learn(&mut self, column: &Column, strict: bool) -> Result<()> {
         if let Shape::Category(values) = &mut self.shape {
-            let labels = as_labels(column)?;
-            for (value, code) in
-                labels.values().iter().zip(values.find_all(labels.values(), strict))
-            {
-                code.unwrap_or_else(|| values.add(value));
-            }
+            values.add_all(as_labels(column)?.values(), strict);
         }
         if let Some(constant) = &self.constant {
             let cells = match self.shape {
@@ -189,7 +184,7 @@ impl Field {
         let codes: Vec<u32> = labels.codes().iter().map(recode).collect();
         warnings.extend(self.note_unseen(&labels, &codes));
         warnings.extend(labels.values().iter().zip(&found).find_map(|(value, code)| {
-            let known = values.get((*code)?).filter(|known| known != value)?;
+            let known = values.get((*code)?).filter(|known| !is_same_value(known, value))?;
             let message = format!("column {:?}: {value:?} is taken as {known:?}", self.name);
             Some(Warning::about(&self.name, "spelling", message))
         }));

@@ -4,21 +4,24 @@ use std::borrow::Cow;
 
 use super::{Field, Shape};
 use crate::parallel::any;
-use crate::table::{Cells, Column, Kind, Labels, Matrix, SparseMatrix, Values};
+use crate::table::{Cells, Column, Kind, Labels, Matrix, SparseMatrix, Values, truth};
 use crate::{Error, Result};
 
 pub(super) fn wrong_kind(column: &Column, expected: Kind) -> Error {
     Error::WrongKind { column: column.name.clone(), expected, found: column.cells.kind() }
 }
 
-/// One number a row, or NaN. Strings must spell numbers.
+/// One number a row, or NaN. Strings must spell numbers or truth values.
 pub(crate) fn as_numbers(column: &Column) -> Result<Cow<'_, [f64]>> {
     let labels = match &column.cells {
         Cells::Numbers(values) | Cells::Dates(values) => return Ok(values.into()),
         Cells::Categories(labels) | Cells::Text(labels) => labels,
         _ => return Err(wrong_kind(column, Kind::Number)),
     };
-    let numbers = labels.numbers();
+    let mut numbers = labels.numbers();
+    for (number, value) in numbers.iter_mut().zip(labels.values()) {
+        *number = truth(value).map_or(*number, f64::from);
+    }
     let read = |(at, &code): (usize, &u32)| {
         let (name, row) = (|| column.name.clone(), at + 1);
         match numbers.get(code as usize) {
@@ -39,7 +42,8 @@ pub(crate) fn as_labels(column: &Column) -> Result<Cow<'_, Labels>> {
     match &column.cells {
         Cells::Categories(labels) | Cells::Text(labels) => Ok(Cow::Borrowed(labels)),
         Cells::Numbers(values) | Cells::Dates(values) => {
-            let spell = |value: &f64| (!value.is_nan()).then(|| value.to_string());
+            // Adding zero turns −0 into 0.
+            let spell = |value: &f64| (!value.is_nan()).then(|| (value + 0.0).to_string());
             Ok(Cow::Owned(values.iter().map(spell).collect()))
         }
         _ => Err(wrong_kind(column, Kind::Category)),

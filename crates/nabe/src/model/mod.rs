@@ -176,6 +176,7 @@ impl Model {
 
     /// Columns are matched by name, and others are ignored. Progress advances by rows.
     pub fn predict(&self, table: &Table, progress: &dyn Progress) -> Result<Predictions> {
+        self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
         let mut warnings = Vec::new();
         let outputs =
             self.estimator.predict(&self.saved.encoder.encode(table, &mut warnings)?, progress)?;
@@ -184,6 +185,7 @@ impl Model {
 
     /// Just [`Predictions::outputs`].
     pub fn outputs(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
+        self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
         self.estimator.predict(&self.saved.encoder.encode(table, &mut Vec::new())?, progress)
     }
 
@@ -196,6 +198,7 @@ impl Model {
                 "only the Bayes classifiers have them",
             ));
         };
+        self.layout.require_outputs(table.rows())?;
         bayes.log_joint(&self.saved.encoder.encode(table, &mut Vec::new())?, progress)
     }
 

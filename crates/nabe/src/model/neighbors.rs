@@ -1,12 +1,15 @@
 //! Listing a query's nearest training rows.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::Model;
 use crate::estimator::Estimator;
 use crate::explanation::Answer;
 use crate::neighbors::Knn;
-use crate::search::{Hit, Points, Reach};
+use crate::search::{Found, Hit, Points, Reach};
 use crate::table::Table;
-use crate::{Error, Progress, Result};
+use crate::{Error, Progress, Result, memory};
 
 /// Each query's neighbours, nearest first, and between equals in the order of training.
 #[derive(Clone, Debug, Default)]
@@ -62,13 +65,14 @@ impl Model {
             return Err(Error::TooFewRows { k, rows: near.rows.rows() });
         }
         let queries = self.place(table.into())?;
+        require_room(queries.rows() as f64 * k as f64, "a smaller k")?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
         // Where no row was left out, looking each one up would only miss the cache.
         let origins =
             Some(&near.rows.origins).filter(|origins| origins.last() != Some(&(origins.len() - 1)));
-        let write = |_, hits: &[Hit], (rows, distances): (&mut [usize], &mut [f64])| {
-            for ((hit, row), distance) in near.with_twins(hits, k).iter().zip(rows).zip(distances) {
+        let write = |_, found: Found, (rows, distances): (&mut [usize], &mut [f64])| {
+            for ((hit, row), distance) in found.rows(k).iter().zip(rows).zip(distances) {
                 (*row, *distance) = (
                     origins.map_or(hit.row as usize, |origins| origins[hit.row as usize]),
                     hit.distance,
@@ -97,8 +101,20 @@ impl Model {
         }
         let queries = self.place(table.into())?;
         let mut lists = vec![Vec::new(); queries.rows()];
-        let keep = |_, hits: &[Hit], list: &mut Vec<Hit>| {
-            *list = near.with_twins(hits, usize::MAX).into_owned()
+        // The size of the answer shows only as it grows, so room is sought each time it doubles.
+        let (listed, refusal) = (AtomicUsize::new(0), OnceLock::new());
+        let keep = |_, found: Found, list: &mut Vec<Hit>| {
+            if refusal.get().is_some() {
+                return;
+            }
+            *list = found.rows(usize::MAX).into_owned();
+            let before = listed.fetch_add(list.len(), Ordering::Relaxed);
+            if (before + list.len()).leading_zeros() < before.leading_zeros()
+                && let Err(error) =
+                    require_room(3.0 * (before + list.len()) as f64, "a smaller radius")
+            {
+                refusal.get_or_init(|| error);
+            }
         };
         near.index.search(
             &queries,
@@ -108,7 +124,12 @@ impl Model {
             &keep,
             progress,
         )?;
+        if let Some(error) = refusal.into_inner() {
+            return Err(error);
+        }
         let mut found = Neighbors { starts: vec![0], ..Neighbors::default() };
+        found.rows.reserve_exact(listed.into_inner());
+        found.distances.reserve_exact(found.rows.capacity());
         for list in lists {
             found.rows.extend(list.iter().map(|hit| near.rows.origins[hit.row as usize]));
             found.distances.extend(list.iter().map(|hit| hit.distance));
@@ -139,4 +160,13 @@ impl Model {
             classes => Answer::Class(classes[answer as usize].clone()),
         }
     }
+}
+
+fn require_room(neighbors: f64, remedy: &str) -> Result<()> {
+    memory::require(neighbors * size_of::<Hit>() as f64, || {
+        (
+            "listing these neighbours".into(),
+            format!("ask for {remedy}, or fewer rows at once").into(),
+        )
+    })
 }

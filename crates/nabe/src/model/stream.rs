@@ -68,6 +68,11 @@ impl Trainer {
         Ok(())
     }
 
+    /// What has been guessed or left out so far. [`finish`](Self::finish) gives the final list.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
     fn open_spec(&self) -> Option<BayesSpec> {
         let Family::Bayes(spec) = self.spec.family else { return None };
         (spec.shrinkage.is_none() || spec.diagonal.is_none()).then_some(spec)
@@ -114,6 +119,7 @@ impl Trainer {
         let mut warnings = Vec::from_iter(Warning::unlabelled(&saved.target.name, self.unlabelled));
         for warning in self.warnings {
             let stale = warning.code == "unlabelled"
+                || warning.code == "many-classes" && !saved.target.looks_like_names(self.rows_read)
                 || warning.code == "constant"
                     && !warning.column.as_ref().is_some_and(still_constant);
             if !stale && !warnings.contains(&warning) {

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::{Layout, Renumbering};
 use crate::spec::{Distance, KnnSpec, Scale};
 use crate::stats::{Moments, Survey};
+use crate::{Result, memory};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Census {
@@ -29,6 +31,17 @@ impl Census {
         Self::taken(spec, examples, rests_on_spreads || examples.points.numbers.has_gaps())
     }
 
+    /// Refuses covariances that cannot fit: one for each class, and a few more for whitening.
+    pub fn require_memory(spec: &KnnSpec, layout: &Layout) -> Result<()> {
+        let (columns, copies) = (layout.numbers(), 2 * layout.outputs() + 5);
+        let cells = if spec.whitens() { (columns as f64).powi(2) * copies as f64 } else { 0.0 };
+        memory::require(8.0 * cells, || {
+            let fix =
+                Advice::new("use ").option(OptionName::Model, "knn").text(", or fewer columns");
+            (format!("whitening {columns} columns"), fix)
+        })
+    }
+
     /// With all that the census of other shards may need.
     pub fn of_shard(spec: &KnnSpec, examples: &Examples) -> Self {
         Self::taken(spec, examples, true)
@@ -37,7 +50,6 @@ impl Census {
     fn taken(spec: &KnnSpec, examples: &Examples, surveys: bool) -> Self {
         let Examples { points, layout, .. } = examples;
         let weights = examples.weights.as_deref().map(Vec::as_slice);
-        let whitens = spec.scale == Scale::Whiten || spec.distance == Some(Distance::Mahalanobis);
         let moments = |rows: &Vec<usize>| {
             Moments::of(&points.numbers, rows, &|row| examples.weight(row), true)
         };
@@ -59,7 +71,7 @@ impl Census {
         }
         Self {
             survey: surveys.then(|| examples.survey()),
-            moments: if whitens {
+            moments: if spec.whitens() {
                 examples.by_class().iter().map(moments).collect()
             } else {
                 Vec::new()

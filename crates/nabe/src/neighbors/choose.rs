@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::{Ballot, Census, Cut, Geometry, Jury, Neighborhood, learn_relevance};
-use crate::Result;
+use super::{Ballot, Census, Geometry, Jury, Neighborhood, learn_relevance};
 use crate::data::Examples;
 use crate::eval::{Fold, Goal, Merit, Rule, Scorecard};
 use crate::job::Job;
 use crate::parallel::{for_blocks, sum_halves};
 use crate::spec::{KnnSpec, Relevance, Weights};
+use crate::{Metric, Result};
 
 /// With this many rows left out in turn, a score's standard error is at most half a point.
 const MOST_QUERIES: usize = 10_000;
@@ -27,13 +27,9 @@ fn poll(
     job: Job,
 ) -> Result<Vec<Vec<Ballot>>> {
     let census = Census::of(spec, examples);
-    let merge = examples.groups.is_none() && examples.order.is_none();
-    let geometry = Geometry::new(spec, relevance, examples, &census)?;
-    Neighborhood::new(geometry, examples, &census, merge, job.progress)?.collect_left_out(
-        rows,
-        k,
-        job.progress,
-    )
+    let geometry = Geometry::new(spec, relevance, examples, &census, job.progress)?;
+    let neighborhood = Neighborhood::new(geometry, examples, &census, job.progress)?;
+    neighborhood.collect_left_out(rows, k, job.progress)
 }
 
 /// Ballots for rows that had no part in them.
@@ -54,7 +50,7 @@ impl LeftOut {
         k: usize,
         job: Job,
     ) -> Result<Self> {
-        let rows = examples.sample_rows(MOST_QUERIES, job.seed);
+        let rows = examples.sample_rows(examples.affordable_queries(MOST_QUERIES), job.seed);
         Ok(Self::from_polls(poll(spec, relevance, examples, &rows, k, job)?, rows, examples))
     }
 
@@ -101,27 +97,29 @@ impl LeftOut {
 
     /// A card for each k and, within it, each weighting.
     pub fn cards(&self, ks: &[usize], weightings: &[Weights], goal: &Goal) -> Vec<Scorecard> {
+        // Unless costs or a ranking need every class, those that get no vote need not be visited.
+        let skips_absent = goal.classes > 16 && goal.costs.is_none() && goal.metric != Metric::Auc;
         let leaf = |queries: std::ops::Range<usize>| {
             let mut cards = vec![Scorecard::new(goal, false); ks.len() * weightings.len()];
-            let mut tallies: Vec<_> =
-                weightings.iter().map(|&weights| self.jury.tally(weights)).collect();
-            let mut output = vec![0.0; self.jury.outputs()];
             for (ballots, &row) in self.polls[queries.clone()].iter().zip(&self.rows[queries]) {
-                let (answer, weight, mut cut) =
-                    (self.examples.answers[row], self.examples.weight(row), Cut::default());
-                tallies.iter_mut().for_each(|tally| tally.restart());
-                for (&k, cards) in ks.iter().zip(cards.chunks_exact_mut(weightings.len())) {
-                    cut.move_to(ballots, k);
-                    for (tally, card) in tallies.iter_mut().zip(cards) {
-                        let winner = self.jury.count(ballots, &cut, tally, &mut output);
-                        let decided = if let Rule::Likeliest = goal.rule() {
-                            winner
-                        } else {
-                            goal.rule().decide(&output)
+                let (answer, weight) = (self.examples.answers[row], self.examples.weight(row));
+                if !skips_absent || ballots.is_empty() {
+                    self.jury.sweep(ballots, ks, weightings, |at, output, winner| {
+                        let decided = match goal.rule() {
+                            Rule::Likeliest => winner,
+                            rule => rule.decide(output),
                         };
-                        card.add(goal, &output, decided, answer, weight);
-                    }
+                        cards[at].add(goal, output, decided, answer, weight);
+                    });
+                    continue;
                 }
+                let (classes, jury, ballots) = self.jury.among_voters(ballots);
+                let own = classes.binary_search(&(answer as usize)).ok();
+                jury.sweep(&ballots, ks, weightings, |at, output, winner| {
+                    let given = own.map_or(0.0, |own| output[own]);
+                    let outcome = [answer as usize, classes[winner]];
+                    cards[at].add_decision(goal, output, given, outcome, weight);
+                });
             }
             cards
         };

@@ -4,7 +4,7 @@ use super::{Ballot, Cut, Knn};
 use crate::Result;
 use crate::explanation::Difference;
 use crate::inspection::{ColumnWeight, Inspection, Names};
-use crate::search::{Hit, Metric, Points, Reach};
+use crate::search::{Hit, Metric, Points};
 use crate::stats::normalise;
 
 /// The differing columns that are named for each neighbour.
@@ -13,24 +13,8 @@ const DIFFERENCES: usize = 3;
 impl Knn {
     /// The rows that vote on a single point, each with its share.
     pub fn voters(&self, point: &Points) -> Result<Vec<(Hit, f64)>> {
-        let (near, mut hits) = (&self.neighborhood, Vec::new());
-        let keep = |_, found: &[Hit], hits: &mut Vec<Hit>| {
-            *hits = near.with_twins(found, usize::MAX).into_owned()
-        };
-        near.index.search(
-            &near.geometry.place(point),
-            Reach::Nearest(near.reach(self.k)),
-            None,
-            vec![&mut hits],
-            &keep,
-            &(),
-        )?;
-        let ballot = |hit: &Hit| Ballot {
-            distance: hit.distance,
-            answer: near.rows.answers[hit.row as usize],
-            mass: near.mass(hit.row as usize),
-        };
-        let ballots: Vec<Ballot> = hits.iter().map(ballot).collect();
+        let hits = self.neighborhood.nearest(point, self.k)?;
+        let ballots: Vec<Ballot> = hits.iter().map(|&hit| self.neighborhood.ballot(hit)).collect();
         let mut shares = Cut::at(&ballots, self.k).votes(&ballots, self.weights);
         shares
             .iter_mut()

@@ -16,7 +16,7 @@ use crate::search::{Metric, Points, Space, UNSEEN};
 use crate::spec::{Distance, KnnSpec, Scale};
 use crate::stats::Ranks;
 use crate::table::{Matrix, SparseMatrix};
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
 
 /// The values kept of each column for `scale=quantile`.
 const KNOTS: usize = 1000;
@@ -58,6 +58,7 @@ impl Geometry {
         relevance: &[f64],
         rows: &Examples,
         census: &Census,
+        progress: &dyn Progress,
     ) -> Result<Self> {
         let (layout, metric) = (&rows.layout, metric(spec));
         if metric == Metric::Gower && layout.has_sparse {
@@ -76,9 +77,13 @@ impl Geometry {
         if metric == Metric::Gower {
             number_weights.fill(1.0);
         }
-        let (warp, spreads) = scaling(spec, rows, census)?;
-        for (weight, spread) in number_weights.iter_mut().zip(spreads) {
-            *weight = if spread > 0.0 { (*weight / spread).min(f64::MAX) } else { 0.0 };
+        let (warp, spreads) = scaling(spec, rows, census, progress)?;
+        for (weight, [low, high]) in number_weights.iter_mut().zip(spreads) {
+            *weight = match high - low {
+                f64::INFINITY => *weight / 2.0 / (high / 2.0 - low / 2.0),
+                spread if spread > 0.0 => (*weight / spread).min(f64::MAX),
+                _ => 0.0,
+            };
         }
         let term_weight = |(term, &documents): (&crate::features::Term, &f64)| {
             let known = documents > 0.0 && spec.tokens.includes(term.sort);
@@ -215,10 +220,16 @@ fn metric(spec: &KnnSpec) -> Metric {
     }
 }
 
-/// The warp, and what each number is divided by after it; a spread of 0 drops the column.
-fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Vec<f64>)> {
+/// The warp, and the ends of the spread that each number is divided by after it. They are kept
+/// apart since their difference may overflow. A spread of 0 drops the column.
+fn scaling(
+    spec: &KnnSpec,
+    rows: &Examples,
+    census: &Census,
+    progress: &dyn Progress,
+) -> Result<(Warp, Vec<[f64; 2]>)> {
     let numbers = &rows.points.numbers;
-    let (columns, ones) = (0..numbers.width(), vec![1.0; numbers.width()]);
+    let (columns, ones) = (0..numbers.width(), vec![[0.0, 1.0]; numbers.width()]);
     let survey = match (spec.distance, &census.survey) {
         (Some(Distance::Precomputed), _) => return Ok((precomputed(rows)?, ones)),
         (_, None) => return Ok((Warp::None, ones)),
@@ -228,17 +239,23 @@ fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Ve
         (0..rows.rows())
             .map(move |row| (numbers.get(row, column), rows.weight(row) * census.unit()))
     };
-    let ranges = || columns.clone().map(|column| survey.range(column)).collect();
+    let ranges =
+        || columns.clone().map(|column| [survey.low[column], survey.high[column]]).collect();
     // Only an angle depends on where the origin is.
     let centred = |centre: &[f64]| {
-        if spec.distance == Some(Distance::Cosine) {
-            Warp::Shift(centre.to_vec())
-        } else {
-            Warp::None
+        if spec.distance != Some(Distance::Cosine) {
+            return Ok(Warp::None);
+        }
+        let overflows = |&c: &usize| {
+            (survey.high[c] - centre[c]).max(centre[c] - survey.low[c]) == f64::INFINITY
+        };
+        match columns.clone().find(overflows) {
+            Some(column) => Err(Error::Magnitude(rows.layout.number_names[column].clone())),
+            None => Ok(Warp::Shift(centre.to_vec())),
         }
     };
     let whitened = |within: bool| -> Result<_> {
-        let matrix = whiten::matrix(&census.moments, within, &rows.layout)?;
+        let matrix = whiten::matrix(&census.moments, within, &rows.layout, progress)?;
         Ok((Warp::Whiten { centre: survey.mean.clone(), matrix }, ones.clone()))
     };
     Ok(match (spec.distance, spec.scale) {
@@ -246,8 +263,10 @@ fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Ve
         (Some(Distance::Mahalanobis), _) => whitened(false)?,
         (_, Scale::Whiten) => whitened(true)?,
         (_, Scale::None) => (Warp::None, ones),
-        (_, Scale::Standard) => (centred(&survey.mean), survey.deviation.clone()),
-        (_, Scale::Range) => (centred(&survey.low), ranges()),
+        (_, Scale::Standard) => {
+            (centred(&survey.mean)?, survey.deviation.iter().map(|&it| [0.0, it]).collect())
+        }
+        (_, Scale::Range) => (centred(&survey.low)?, ranges()),
         (_, Scale::Quantile) => (
             Warp::Ranks(
                 columns
@@ -260,10 +279,11 @@ fn scaling(spec: &KnnSpec, rows: &Examples, census: &Census) -> Result<(Warp, Ve
         (_, Scale::Robust) => {
             let robust = |column| {
                 let [low, median, high] = Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
-                (median, if high > low { high - low } else { survey.deviation[column] })
+                (median, if high > low { [low, high] } else { [0.0, survey.deviation[column]] })
             };
-            let (medians, spreads): (Vec<f64>, _) = columns.into_par_iter().map(robust).unzip();
-            (centred(&medians), spreads)
+            let (medians, spreads): (Vec<f64>, _) =
+                columns.clone().into_par_iter().map(robust).unzip();
+            (centred(&medians)?, spreads)
         }
     })
 }

@@ -6,7 +6,10 @@ mod explain;
 mod geometry;
 mod listed;
 mod neighborhood;
+mod pooled;
 mod relevance;
+#[cfg(test)]
+mod tests;
 mod vote;
 mod whiten;
 
@@ -45,6 +48,12 @@ pub(crate) fn with_distance(spec: KnnSpec, layout: &Layout) -> KnnSpec {
 /// States what the spec leaves open, and learns the column relevances if it asks for them.
 pub(crate) fn tune(spec: KnnSpec, examples: &Examples, job: Job) -> Result<(KnnSpec, Vec<f64>)> {
     let mut spec = with_distance(spec, &examples.layout);
+    if spec.distance == Some(Distance::Precomputed)
+        && let Some(row) = examples.points.numbers.first_negative_row()
+    {
+        return Err(Error::NegativeDistance { row: examples.origins[row] + 1 });
+    }
+    Census::require_memory(&spec, &examples.layout)?;
     let relevance = match spec.relevance {
         Relevance::Equal => Vec::new(),
         Relevance::Learn => {
@@ -71,12 +80,13 @@ impl Knn {
         let fits = [0, ground.layout.dense_columns()].contains(&relevance.len())
             && relevance.iter().all(is_weight);
         intact(fits, "column weights")?;
+        Census::require_memory(spec, ground.layout)?;
         let census = ground.census.cloned().unwrap_or_else(|| Census::of(spec, rows));
         let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
         let jury = Jury::new(ground.layout.classes, ground.totals, ground.boost);
-        let geometry = Geometry::new(spec, relevance, rows, &census)?;
+        let geometry = Geometry::new(spec, relevance, rows, &census, progress)?;
         Ok(Self {
-            neighborhood: Neighborhood::new(geometry, rows, &census, true, progress)?,
+            neighborhood: Neighborhood::new(geometry, rows, &census, progress)?,
             jury,
             k,
             weights,

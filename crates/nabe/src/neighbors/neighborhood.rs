@@ -1,13 +1,15 @@
 //! Training rows, indexed, that answer a query with ballots.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::sync::Mutex;
 
-use super::{Ballot, Census, Geometry};
+use super::pooled::PooledVotes;
+use super::{Ballot, Census, Cut, Geometry};
+use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
-use crate::search::{Hit, Index, Metric, Points, Reach};
+use crate::progress::Muted;
+use crate::search::{Found, Hit, Index, Metric, Points, Reach, TIE};
 use crate::table::Matrix;
-use crate::{Progress, Result};
+use crate::{Progress, Result, memory};
 
 pub(crate) struct Neighborhood {
     pub geometry: Geometry,
@@ -15,19 +17,19 @@ pub(crate) struct Neighborhood {
     pub rows: Examples,
     unit: f64,
     places: f64,
-    /// Identical rows vote as one: by the first of them, an answer and its mass for each class.
-    crowds: HashMap<u32, Vec<(f64, f64)>, foldhash::fast::RandomState>,
+    pooled: PooledVotes,
     /// The running sum of the masses, lightest first; empty if none is below 1.
     lightest: Vec<f64>,
 }
 
+/// Takes what a query found, its ballots and its slot.
+type Visit<'a, S> = &'a (dyn Fn(Found, Vec<Ballot>, S) + Sync);
+
 impl Neighborhood {
-    /// Identical rows may be merged if `merge`, which rules out leaving groups out.
     pub fn new(
         geometry: Geometry,
         rows: &Examples,
         census: &Census,
-        merge: bool,
         progress: &dyn Progress,
     ) -> Result<Self> {
         let points = match geometry.space.metric {
@@ -37,11 +39,7 @@ impl Neighborhood {
                 geometry.place_known(&rows.points, has_gaps)
             }
         };
-        let index = if merge { Index::new } else { Index::unmerged }(
-            points,
-            geometry.space.clone(),
-            progress,
-        )?;
+        let index = Index::new(points, geometry.space.clone(), progress)?;
         let unit = census.unit();
         let mut lightest: Vec<f64> = rows
             .weights
@@ -53,30 +51,9 @@ impl Neighborhood {
         }
         lightest.sort_by(f64::total_cmp);
         (1..lightest.len()).for_each(|at| lightest[at] += lightest[at - 1]);
+        let pooled = PooledVotes::new(index.duplicates(), rows, unit);
         let (rows, places) = (rows.clone(), census.weight * unit);
-        let mut neighborhood =
-            Self { geometry, index, rows, unit, places, crowds: HashMap::default(), lightest };
-        if neighborhood.index.has_twins() {
-            let firsts = (0..neighborhood.rows.rows() as u32)
-                .filter(|&row| !neighborhood.index.twins(row).is_empty());
-            neighborhood.crowds = firsts.map(|first| (first, neighborhood.crowd(first))).collect();
-        }
-        Ok(neighborhood)
-    }
-
-    fn crowd(&self, first: u32) -> Vec<(f64, f64)> {
-        let rows = self.index.twins(first).iter().chain([&first]).map(|&row| row as usize);
-        let mut votes: Vec<(f64, f64)> =
-            rows.map(|row| (self.rows.answers[row], self.mass(row))).collect();
-        if self.rows.layout.classes == 0 {
-            let mass: f64 = votes.iter().map(|vote| vote.1).sum();
-            return vec![(votes.iter().map(|vote| vote.0 * vote.1).sum::<f64>() / mass, mass)];
-        }
-        votes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        votes
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(|same| (same[0].0, same.iter().map(|vote| vote.1).sum()))
-            .collect()
+        Ok(Self { geometry, index, rows, unit, places, pooled, lightest })
     }
 
     /// The places that all the rows fill together.
@@ -84,14 +61,26 @@ impl Neighborhood {
         self.places
     }
 
-    /// The places that one row fills.
-    pub fn mass(&self, row: usize) -> f64 {
-        self.rows.weight(row) * self.unit
+    /// One training row's own ballot.
+    pub fn ballot(&self, Hit { distance, row }: Hit) -> Ballot {
+        let (answer, weight) = (self.rows.answers[row as usize], self.rows.weight(row as usize));
+        Ballot { distance, answer, mass: weight * self.unit }
     }
 
     /// Enough rows to fill k places, however light they are.
-    pub fn reach(&self, k: usize) -> usize {
+    fn most_rows(&self, k: usize) -> usize {
         k.max(self.lightest.partition_point(|&mass| mass < k as f64) + 1).min(self.rows.rows())
+    }
+
+    /// Enough rows to fill k places for most queries.
+    fn usual_rows(&self, k: usize) -> usize {
+        let Some(total) = self.lightest.last() else { return self.most_rows(k) };
+        // No row fills more than k places. A sample will do, and keeps a single query cheap.
+        let steps = self.lightest.windows(2).step_by(self.lightest.len() / 256 + 1);
+        let masses = steps.map(|pair| (pair[1] - pair[0]).min(k as f64));
+        let mean = (masses.len() > 0).then(|| masses.clone().sum::<f64>() / masses.len() as f64);
+        let rows = 1.5 * k as f64 / mean.unwrap_or(*total) + 4.0;
+        (rows as usize).min(self.most_rows(k))
     }
 
     /// Gives `visit` each query's ballots, nearest first, for k places and all ties.
@@ -103,15 +92,16 @@ impl Neighborhood {
         visit: &(dyn Fn(Vec<Ballot>, S) + Sync),
         progress: &dyn Progress,
     ) -> Result<()> {
-        let visit = |_, hits: &[Hit], slot| visit(self.ballots(hits, None), slot);
-        self.index.search(
-            &self.geometry.place(queries),
-            Reach::Nearest(self.reach(k)),
-            None,
-            slots,
-            &visit,
-            progress,
-        )
+        let visit = |_: Found, ballots, slot| visit(ballots, slot);
+        self.fill(self.geometry.place(queries), None, k, slots, &visit, progress)
+    }
+
+    /// The rows that fill k places for a single query, and perhaps some more, nearest first.
+    pub fn nearest(&self, query: &Points, k: usize) -> Result<Vec<Hit>> {
+        let mut hits = Vec::new();
+        let keep = |found: Found, _, hits: &mut Vec<Hit>| *hits = found.rows(usize::MAX).into();
+        self.fill(self.geometry.place(query), None, k, vec![&mut hits], &keep, &())?;
+        Ok(hits)
     }
 
     pub fn collect(
@@ -120,15 +110,7 @@ impl Neighborhood {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Vec<Vec<Ballot>>> {
-        let mut polls = vec![Vec::new(); queries.rows()];
-        self.poll(
-            queries,
-            k,
-            polls.iter_mut().collect(),
-            &|ballots, slot| *slot = ballots,
-            progress,
-        )?;
-        Ok(polls)
+        self.collect_placed(self.geometry.place(queries), None, k, progress)
     }
 
     /// The ballots for some of the training rows, each without itself, its group or its future.
@@ -138,69 +120,146 @@ impl Neighborhood {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Vec<Vec<Ballot>>> {
-        let Examples { groups, order, points, .. } = &self.rows;
-        let allow = |query: usize, row: u32| {
-            let (own, row) = (rows[query], row as usize);
-            groups.as_ref().is_none_or(|groups| groups[own] != groups[row])
-                && order.as_ref().is_none_or(|order| order[row] < order[own])
-        };
-        let allow = (groups.is_some() || order.is_some())
-            .then_some(&allow as &(dyn Fn(usize, u32) -> bool + Sync));
         let queries = match self.geometry.space.metric {
-            Metric::Precomputed => self.geometry.place(&points.select(rows)),
+            Metric::Precomputed => self.geometry.place(&self.rows.points.select(rows)),
             _ if rows.len() == self.rows.rows() && rows.is_sorted() => self.index.points().clone(),
             _ => self.index.points().select(rows),
         };
-        let mut polls = vec![Vec::new(); rows.len()];
-        let visit = |query: usize, hits: &[Hit], slot: &mut Vec<Ballot>| {
-            *slot = self.ballots(hits, Some(rows[query]))
-        };
-        let reach = Reach::Nearest((self.reach(k) + 1).min(self.rows.rows()));
-        self.index.search(&queries, reach, allow, polls.iter_mut().collect(), &visit, progress)?;
+        self.collect_placed(queries, Some(rows.to_vec()), k, progress)
+    }
+
+    fn collect_placed(
+        &self,
+        queries: Points,
+        left_out: Option<Vec<usize>>,
+        k: usize,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Vec<Ballot>>> {
+        let each = self.usual_rows(k);
+        memory::require(queries.rows() as f64 * (each * size_of::<Ballot>()) as f64, || {
+            let fix = Advice::new("state a smaller k and its weights, as in ")
+                .option(OptionName::Model, "knn:k=5,weights=uniform")
+                .text(", or give the rows more even weights");
+            (format!("keeping {each} neighbours for each of {} rows", queries.rows()), fix)
+        })?;
+        let (mut polls, classes) = (vec![Vec::new(); queries.rows()], self.rows.layout.classes);
+        let keep = |_: Found, ballots, slot: &mut Vec<Ballot>| *slot = compact(ballots, k, classes);
+        self.fill(queries, left_out, k, polls.iter_mut().collect(), &keep, progress)?;
         Ok(polls)
     }
 
-    fn ballots(&self, hits: &[Hit], without: Option<usize>) -> Vec<Ballot> {
-        let mut ballots = Vec::with_capacity(hits.len());
-        for &Hit { distance, row } in hits {
-            let Some(crowd) = self.crowds.get(&row) else {
-                let (answer, mass) = (self.rows.answers[row as usize], self.mass(row as usize));
-                ballots.extend((without != Some(row as usize)).then_some(Ballot {
-                    distance,
-                    answer,
-                    mass,
-                }));
-                continue;
+    /// Searches until each query's ballots fill k places. Light rows fill less than one each, so
+    /// a query that falls short is asked again for more of them.
+    fn fill<S: Send>(
+        &self,
+        mut queries: Points,
+        mut left_out: Option<Vec<usize>>,
+        k: usize,
+        mut slots: Vec<S>,
+        visit: Visit<S>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (itself, muted) = (usize::from(left_out.is_some()), Muted(progress));
+        let (mut count, most) = (self.usual_rows(k) + itself, self.most_rows(k) + itself);
+        let is_restricted = self.rows.groups.is_some() || self.rows.order.is_some();
+        let mut progress = progress;
+        loop {
+            let own = |query: usize| left_out.as_ref().map(|rows| rows[query]);
+            let allow = |query, set| match self.pooled.of(set, &self.rows, own(query), &[]) {
+                Some(mut votes) => votes.next().is_some(),
+                None => self.may_vote(set as usize, own(query)),
             };
-            let is_member = |&own: &usize| {
-                own as u32 == row || self.index.twins(row).binary_search(&(own as u32)).is_ok()
-            };
-            let own = without.filter(is_member).map(|own| (self.rows.answers[own], self.mass(own)));
-            for &(answer, all) in crowd {
-                let (answer, mass) = match own {
-                    Some((own, mass)) if self.rows.layout.classes == 0 => {
-                        ((answer * all - own * mass) / (all - mass), all - mass)
-                    }
-                    Some((own, mass)) if own == answer => (answer, all - mass),
-                    _ => (answer, all),
+            let allow = (is_restricted && left_out.is_some()).then_some(&allow as _);
+            let short = Mutex::new(Vec::new());
+            let check = |query: usize, found: Found, slot: S| {
+                let ballots = self.ballots(found, k, own(query));
+                let fills = |last: &Hit| {
+                    let inside = ballots.iter().filter(|ballot| ballot.distance <= last.distance);
+                    inside.map(|ballot| ballot.mass).sum::<f64>() >= k as f64
                 };
-                ballots.extend((mass > 1e-12 * all).then_some(Ballot { distance, answer, mass }));
+                if count >= most || found.hits.get(count - 1).is_none_or(fills) {
+                    visit(found, ballots, slot);
+                } else if let Ok(mut short) = short.lock() {
+                    short.push((query, slot));
+                }
+            };
+            self.index.search(&queries, Reach::Nearest(count), allow, slots, &check, progress)?;
+            let again: Vec<usize>;
+            (again, slots) = short.into_inner().unwrap_or_default().into_iter().unzip();
+            if again.is_empty() {
+                return Ok(());
             }
+            left_out = left_out.map(|rows| again.iter().map(|&query| rows[query]).collect());
+            (queries, count, progress) = (queries.select(&again), (4 * count).min(most), &muted);
+        }
+    }
+
+    /// Whether a row is outside the group and the future of one that is left out.
+    fn may_vote(&self, row: usize, left_out: Option<usize>) -> bool {
+        let Examples { groups, order, .. } = &self.rows;
+        left_out.is_none_or(|own| {
+            groups.as_ref().is_none_or(|groups| groups[own] != groups[row])
+                && order.as_ref().is_none_or(|order| order[row] < order[own])
+        })
+    }
+
+    /// Nearest first, and at least through those that tie with the k-th place.
+    fn ballots(&self, found: Found, k: usize, left_out: Option<usize>) -> Vec<Ballot> {
+        let votes =
+            |row: u32| left_out != Some(row as usize) && self.may_vote(row as usize, left_out);
+        let mut ballots = Vec::with_capacity(found.hits.len() + found.matches.len());
+        if self.index.duplicates().is_empty() && found.matches.is_empty() {
+            let others = found.hits.iter().filter(|hit| left_out != Some(hit.row as usize));
+            ballots.extend(others.map(|&hit| self.ballot(hit)));
+            return ballots;
+        }
+        let (mut filled, mut edge, mut without) = (0.0, f64::INFINITY, Vec::new());
+        for &hit in found.hits {
+            if hit.distance > edge * (1.0 + TIE) {
+                break;
+            }
+            // Rows that are nearer than their set vote apart from it, and a left-out row not at all.
+            let nearer = found.matches_in(hit.row).iter().map(|hit| hit.row);
+            let own = left_out.filter(|&own| self.index.duplicates().set_of(own as u32) == hit.row);
+            without.clear();
+            without.extend(nearer.filter(|&row| votes(row)).map(|row| row as usize));
+            without.extend(own.filter(|&own| self.may_vote(own, left_out)));
+            let (start, distance) = (ballots.len(), hit.distance);
+            match self.pooled.of(hit.row, &self.rows, left_out, &without) {
+                Some(set) => {
+                    ballots.extend(set.map(|(answer, mass)| Ballot { distance, answer, mass }))
+                }
+                None => ballots.extend(without.is_empty().then(|| self.ballot(hit))),
+            }
+            filled += ballots[start..].iter().map(|ballot| ballot.mass).sum::<f64>();
+            edge = if filled >= k as f64 { edge.min(distance) } else { edge };
+        }
+        if !found.matches.is_empty() {
+            let nearer = found.matches.iter().filter(|hit| votes(hit.row));
+            ballots.extend(nearer.map(|&hit| self.ballot(hit)));
+            ballots.sort_by(|a, b| a.distance.total_cmp(&b.distance));
         }
         ballots
     }
+}
 
-    /// The first `most` rows among these hits and their twins, by distance and then by row.
-    pub fn with_twins<'a>(&self, hits: &'a [Hit], most: usize) -> Cow<'a, [Hit]> {
-        if !self.index.has_twins() {
-            return hits[..most.min(hits.len())].into();
-        }
-        let twins = |&hit: &Hit| {
-            self.index.twins(hit.row).iter().take(most).map(move |&row| Hit { row, ..hit })
-        };
-        let mut all: Vec<Hit> = hits.iter().flat_map(twins).chain(hits.iter().copied()).collect();
-        all.sort_by(|a, b| a.distance.total_cmp(&b.distance).then(a.row.cmp(&b.row)));
-        all.truncate(most);
-        all.into()
+/// For keeping: drops the ballots past the k-th place, and joins masses of exact ties by class.
+fn compact(mut ballots: Vec<Ballot>, k: usize, classes: usize) -> Vec<Ballot> {
+    if ballots.len() <= k + k / 4 + 1 {
+        return ballots;
     }
+    ballots.truncate(Cut::at(&ballots, k).end);
+    for tied in ballots.chunk_by_mut(|a, b| a.distance == b.distance).filter(|_| classes > 0) {
+        tied.sort_by(|a, b| a.answer.total_cmp(&b.answer));
+    }
+    ballots.dedup_by(|next, kept| {
+        let joins = next.distance == kept.distance && (classes == 0 || next.answer == kept.answer);
+        if joins {
+            kept.mass += next.mass;
+            kept.answer += (next.answer - kept.answer) * (next.mass / kept.mass);
+        }
+        joins
+    });
+    ballots.shrink_to_fit();
+    ballots
 }

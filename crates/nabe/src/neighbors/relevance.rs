@@ -9,13 +9,13 @@ use nabe_kernels::dense::{Gap, References};
 use rand::seq::SliceRandom;
 
 use super::{Census, Geometry};
-use crate::Result;
 use crate::data::Examples;
 use crate::job::Job;
 use crate::parallel::sum_halves;
 use crate::search::Metric;
 use crate::spec::KnnSpec;
 use crate::stats::Survey;
+use crate::{Progress, Result};
 
 const STEPS: usize = 60;
 const ANCHORS: usize = 64;
@@ -39,7 +39,7 @@ pub(crate) fn learn_relevance(
         (MOST_CELLS / columns).clamp(1024, MOST_REFERENCES),
         job.seed,
     );
-    let task = Attention::new(spec, examples.select(&sample))?;
+    let task = Attention::new(spec, examples.select(&sample), job.progress)?;
     let mut order: Vec<usize> = (0..task.rows.rows()).collect();
     order.shuffle(&mut job.rng(0));
     let mut descent = Descent::new(columns, order.len());
@@ -68,8 +68,8 @@ struct Attention {
 }
 
 impl Attention {
-    fn new(spec: &KnnSpec, rows: Examples) -> Result<Self> {
-        let geometry = Geometry::new(spec, &[], &rows, &Census::of(spec, &rows))?;
+    fn new(spec: &KnnSpec, rows: Examples, progress: &dyn Progress) -> Result<Self> {
+        let geometry = Geometry::new(spec, &[], &rows, &Census::of(spec, &rows), progress)?;
         let (placed, space) = (geometry.place(&rows.points), &geometry.space);
         let (numbers, columns) = (rows.layout.numbers(), rows.layout.dense_columns());
         let survey = Survey::of(&placed.numbers, None);
@@ -97,8 +97,9 @@ impl Attention {
             _ if spreads[column] == 0.0 => 0.0,
             Some(category) => placed.codes_of(row)[category] as f32,
             None => {
-                let z = (placed.numbers.get(row, column) - survey.mean[column])
-                    / survey.deviation[column];
+                // In halves, so that the difference cannot overflow.
+                let z = (placed.numbers.get(row, column) / 2.0 - survey.mean[column] / 2.0)
+                    / (survey.deviation[column] / 2.0);
                 if z.is_nan() { 0.0 } else { z as f32 }
             }
         };

@@ -95,7 +95,7 @@ pub(crate) struct Jury {
 }
 
 /// The votes of the ballots that count in full, kept as k grows.
-pub(super) struct Tally {
+struct Tally {
     weights: Weights,
     counted: usize,
     sums: Vec<f64>,
@@ -116,7 +116,7 @@ impl Jury {
         self.boost.as_ref().map_or(1.0, |boost| boost[answer as usize])
     }
 
-    pub(super) fn tally(&self, weights: Weights) -> Tally {
+    fn tally(&self, weights: Weights) -> Tally {
         Tally { weights, counted: 0, sums: vec![0.0; self.outputs()], total: 0.0 }
     }
 
@@ -125,15 +125,43 @@ impl Jury {
         self.count(ballots, &Cut::at(ballots, k), &mut self.tally(weights), output);
     }
 
-    /// As `vote`, going on from a smaller k. Returns the winning class.
+    /// Gives `visit` the output and the winner at each ascending k and, within it, each weighting,
+    /// with their number in that order.
     #[inline]
-    pub(super) fn count(
+    pub fn sweep(
         &self,
         ballots: &[Ballot],
-        cut: &Cut,
-        tally: &mut Tally,
-        output: &mut [f64],
-    ) -> usize {
+        ks: &[usize],
+        weightings: &[Weights],
+        mut visit: impl FnMut(usize, &[f64], usize),
+    ) {
+        let mut tallies = Vec::from_iter(weightings.iter().map(|&weights| self.tally(weights)));
+        let (mut output, mut cut) = (vec![0.0; self.outputs()], Cut::default());
+        for (&k, first) in ks.iter().zip((0..).step_by(weightings.len())) {
+            cut.move_to(ballots, k);
+            for (at, tally) in (first..).zip(&mut tallies) {
+                let winner = self.count(ballots, &cut, tally, &mut output);
+                visit(at, &output, winner);
+            }
+        }
+    }
+
+    /// The classes that these ballots name, ascending, and the same vote among just those.
+    pub fn among_voters(&self, ballots: &[Ballot]) -> (Vec<usize>, Self, Vec<Ballot>) {
+        let mut classes = Vec::from_iter(ballots.iter().map(|ballot| ballot.answer as usize));
+        classes.sort_unstable();
+        classes.dedup();
+        let pick = |all: &[f64]| classes.iter().map(|&class| all[class]).collect();
+        let (totals, boost) = (pick(&self.totals), self.boost.as_deref().map(pick));
+        let place = |answer: f64| classes.partition_point(|&class| class < answer as usize) as f64;
+        let ballots = ballots.iter().map(|&it| Ballot { answer: place(it.answer), ..it }).collect();
+        let jury = Self { classes: classes.len(), totals, boost };
+        (classes, jury, ballots)
+    }
+
+    /// As `vote`, going on from a smaller k. Returns the winning class.
+    #[inline]
+    fn count(&self, ballots: &[Ballot], cut: &Cut, tally: &mut Tally, output: &mut [f64]) -> usize {
         let add = |sums: &mut [f64], ballot: &Ballot, share: f64| {
             let vote = share * pull(ballot, ballots[0].distance, tally.weights);
             match self.classes {
@@ -203,12 +231,5 @@ impl Jury {
             boost(output);
         }
         normalise(output);
-    }
-}
-
-impl Tally {
-    pub fn restart(&mut self) {
-        self.sums.fill(0.0);
-        (self.counted, self.total) = (0, 0.0);
     }
 }

@@ -1,11 +1,9 @@
 //! The matrix that turns a covariance into the identity.
 
-use nalgebra::DMatrix;
-
 use crate::error::intact;
 use crate::features::Layout;
-use crate::stats::Moments;
-use crate::{Error, Result};
+use crate::stats::{Eigen, Moments};
+use crate::{Error, Progress, Result};
 
 /// Directions with less than this share of the largest variance lie outside the span.
 const FLAT: f64 = 1e-11;
@@ -15,7 +13,12 @@ const FLAT: f64 = 1e-11;
 ///
 /// `within` takes the covariance inside the classes, and pulls its correlations toward zero as
 /// far as the rows are few beside the columns, since the thinnest directions are then noise.
-pub(super) fn matrix(classes: &[Moments], within: bool, layout: &Layout) -> Result<Vec<f64>> {
+pub(super) fn matrix(
+    classes: &[Moments],
+    within: bool,
+    layout: &Layout,
+    progress: &dyn Progress,
+) -> Result<Vec<f64>> {
     intact(!classes.is_empty(), "covariances")?;
     let total = classes[1..].iter().fold(classes[0].clone(), |total, class| total.plus(class, 1.0));
     if let Some(column) = total.extreme_column() {
@@ -33,20 +36,22 @@ pub(super) fn matrix(classes: &[Moments], within: bool, layout: &Layout) -> Resu
     let unit = |column: usize| {
         moments.covariance(column, column).max(1e-9 * total.variance(column)).sqrt()
     };
-    let correlations = DMatrix::from_fn(live.len(), live.len(), |i, j| match (live[i], live[j]) {
+    let correlation = |at: usize| match (live[at / live.len()], live[at % live.len()]) {
         (i, j) if i == j => 1.0,
         (i, j) => kept * moments.covariance(i, j) / (unit(i) * unit(j)),
-    });
-    let mut eigen = correlations.symmetric_eigen();
-    let least = FLAT * eigen.eigenvalues.max();
-    eigen
-        .eigenvalues
-        .apply(|value| *value = if *value > least { value.sqrt().recip() } else { 0.0 });
-    let root = eigen.recompose();
-    for (i, &from) in live.iter().enumerate() {
-        for (j, &to) in live.iter().enumerate() {
-            matrix[from * width + to] = root[(i, j)] / unit(from);
+    };
+    let correlations = (0..live.len().pow(2)).map(correlation).collect();
+    let Eigen { values, vectors } = Eigen::of(correlations, live.len(), progress)?;
+    let least = FLAT * values.iter().copied().fold(0.0, f64::max);
+    let mut root = vec![0.0; live.len()];
+    for (at, &from) in live.iter().enumerate() {
+        progress.check()?;
+        root.fill(0.0);
+        for (vector, &value) in vectors.chunks_exact(live.len()).zip(&values) {
+            let factor = if value > least { vector[at] / value.sqrt() / unit(from) } else { 0.0 };
+            root.iter_mut().zip(vector).for_each(|(sum, part)| *sum += factor * part);
         }
+        live.iter().zip(&root).for_each(|(&to, &entry)| matrix[from * width + to] = entry);
     }
     Ok(matrix)
 }

@@ -14,7 +14,7 @@ use super::{Metric, Points, Space, UNSEEN};
 use crate::table::MISSING;
 
 /// A category with more values than this folds them onto this many indicators.
-const MOST_INDICATORS: u32 = 48;
+pub(super) const MOST_INDICATORS: u32 = 48;
 /// Rows that set the unit.
 const SAMPLE: usize = 31;
 
@@ -249,6 +249,31 @@ impl Placed<'_> {
             }),
             None => pairs.for_each(|(key, &row)| *key = self.key(row as usize, axis)),
         }
+    }
+
+    /// The indicators that all of these rows have or all lack, each with its least and greatest
+    /// value. Every row is at least that far from a query that differs there.
+    pub fn uniform_indicators(&self, rows: &[u32]) -> Vec<(usize, [f64; 2])> {
+        let mut found = Vec::new();
+        let categories = self.chart.categories.iter().enumerate();
+        for (column, category) in categories.filter(|_| !self.chart.has_axes()) {
+            let width = category.values as usize + usize::from(category.has_missing);
+            let (mut counts, mut ends) = (vec![0; width], [f64::INFINITY, 0.0]);
+            let mut is_absent = false;
+            for &row in rows {
+                let (place, set, unset) = self.indicators(row as usize, column);
+                place.into_iter().for_each(|place| counts[place - category.start] += 1);
+                ends = [ends[0].min(set), ends[1].max(set)];
+                is_absent |= unset.is_nan();
+            }
+            let uniform = |(axis, count): (usize, usize)| match count {
+                _ if is_absent => None,
+                0 => Some((axis, [0.0; 2])),
+                _ => (count == rows.len()).then_some((axis, ends)),
+            };
+            found.extend((category.start..).zip(counts).filter_map(uniform));
+        }
+        found
     }
 
     /// Appends where a row lies along all of the tree's axes.

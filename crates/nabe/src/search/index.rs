@@ -8,10 +8,11 @@ use rayon::prelude::*;
 
 use super::chart::Chart;
 use super::inverted::Inverted;
+use super::rare::RareValues;
+use super::space::Ruler;
 use super::tree::Tree;
-use super::twins::{self, Twins};
 use super::worker::{Job, Ticket, Worker};
-use super::{Allow, Hit, Metric, Points, Reach, Space};
+use super::{Allow, Duplicates, Found, Hit, Metric, Points, Reach, Space, TIE};
 use crate::{Error, Progress, Result};
 
 pub(super) enum Path {
@@ -28,40 +29,42 @@ pub(super) enum Path {
 pub(crate) struct Index {
     points: Points,
     space: Space,
-    twins: Twins,
+    rare: Option<RareValues>,
+    duplicates: Duplicates,
     pub(super) isa: Isa,
-    /// The rows that are searched: all but the twins.
+    /// The rows that are searched: the first of each set of duplicates.
     pub(super) rows: Vec<u32>,
     pub(super) path: Path,
 }
 
 impl Index {
-    /// May merge identical rows.
     pub fn new(points: Points, space: Space, progress: &dyn Progress) -> Result<Self> {
-        Self::build(points, space, true, Isa::current(), progress)
-    }
-
-    /// Keeps every row apart, as a search that allows only some rows needs.
-    pub fn unmerged(points: Points, space: Space, progress: &dyn Progress) -> Result<Self> {
-        Self::build(points, space, false, Isa::current(), progress)
+        Self::build(points, space, Isa::current(), progress)
     }
 
     pub(super) fn build(
         points: Points,
         space: Space,
-        merge: bool,
         isa: Isa,
         progress: &dyn Progress,
     ) -> Result<Self> {
         let Ok(count) = u32::try_from(points.rows()) else {
             return Err(Error::Shape(format!("a search holds at most {} rows", u32::MAX)));
         };
-        let (rows, twins) = match merge && space.metric != Metric::Precomputed {
-            true => twins::merge(&points),
-            false => ((0..count).collect(), Twins::default()),
+        let rare = RareValues::find(&points);
+        let searched = rare.as_ref().map_or(&points, |rare| &rare.rows);
+        let duplicates = match space.metric {
+            Metric::Precomputed => Duplicates::default(),
+            _ => Duplicates::find(searched),
         };
-        let path = Path::choose(&points, &rows, &space, isa, progress)?;
-        Ok(Self { points, space, twins, isa, rows, path })
+        let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
+        let path = Path::choose(searched, &rows, &space, isa, progress)?;
+        Ok(Self { points, space, rare, duplicates, isa, rows, path })
+    }
+
+    /// The rows as the paths see them.
+    pub(super) fn searched(&self) -> &Points {
+        self.rare.as_ref().map_or(&self.points, |rare| &rare.rows)
     }
 
     pub fn points(&self) -> &Points {
@@ -72,13 +75,9 @@ impl Index {
         &self.space
     }
 
-    /// The other rows that were merged into this one, ascending.
-    pub fn twins(&self, row: u32) -> &[u32] {
-        self.twins.get(&row).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn has_twins(&self) -> bool {
-        !self.twins.is_empty()
+    /// Rows that are searched as one. They may differ in rare category values.
+    pub fn duplicates(&self) -> &Duplicates {
+        &self.duplicates
     }
 
     /// A name for the way rows are searched.
@@ -91,17 +90,63 @@ impl Index {
         }
     }
 
-    /// Calls `visit` once for each query, from any thread, with its number, hits and slot.
-    ///
-    /// Hits ascend by distance and then by row. Merged rows count as one, under the first's
-    /// number. `allow(query, row)` says which rows may answer.
+    /// Calls `visit` once for each query, from any thread, with its number, answer and slot.
+    /// Toward `reach`, a set of duplicates counts as one row.
     pub fn search<S: Send>(
         &self,
         queries: &Points,
         reach: Reach,
         allow: Allow,
         slots: Vec<S>,
-        visit: &(dyn Fn(usize, &[Hit], S) + Sync),
+        visit: &(dyn Fn(usize, Found, S) + Sync),
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        if self.space.metric == Metric::Precomputed
+            && let Some(row) = queries.numbers.first_negative_row()
+        {
+            return Err(Error::NegativeDistance { row: row + 1 });
+        }
+        let complete = |query: usize, hits: &[Hit], slot: S| {
+            let limit = match reach {
+                Reach::Nearest(_) => hits.last().map_or(0.0, |last| last.distance * (1.0 + TIE)),
+                Reach::Within(radius) => radius,
+            };
+            let matches = &self.rare_matches(queries, query, limit);
+            visit(query, Found { hits, matches, duplicates: &self.duplicates }, slot)
+        };
+        let pooled = self.rare.as_ref().map(|rare| rare.pool_queries(queries));
+        self.search_sets(
+            pooled.as_ref().unwrap_or(queries),
+            reach,
+            allow,
+            slots,
+            complete,
+            progress,
+        )
+    }
+
+    /// See [`Found::matches`].
+    fn rare_matches(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
+        let Some(rare) = &self.rare else { return Vec::new() };
+        let mut rows = rare.matches(queries, query);
+        rows.sort_by_key(|&row| self.duplicates.set_of(row));
+        let mut distances = vec![0.0; rows.len()];
+        Ruler::new(&self.space, self.isa, queries, &self.points).distances(
+            query,
+            &rows,
+            &mut distances,
+        );
+        let hits = distances.into_iter().zip(rows).map(|(distance, row)| Hit { distance, row });
+        hits.filter(|hit| hit.distance <= limit).collect()
+    }
+
+    fn search_sets<S: Send>(
+        &self,
+        queries: &Points,
+        reach: Reach,
+        allow: Allow,
+        slots: Vec<S>,
+        visit: impl Fn(usize, &[Hit], S) + Sync,
         progress: &dyn Progress,
     ) -> Result<()> {
         let job = Job::new(self, queries, reach, allow, progress);

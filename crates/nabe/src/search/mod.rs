@@ -6,17 +6,21 @@
 
 mod axes;
 mod chart;
+mod duplicates;
+mod found;
 mod index;
 mod inverted;
 mod points;
+mod rare;
 mod shortlist;
 mod space;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod twins;
 mod worker;
 
+pub(crate) use duplicates::Duplicates;
+pub(crate) use found::Found;
 pub(crate) use index::Index;
 pub(crate) use points::{Points, UNSEEN};
 pub(crate) use space::{Metric, Space};
@@ -47,5 +51,5 @@ impl Reach {
     }
 }
 
-/// Which rows may answer: takes a query's number and a row's.
+/// Which rows may answer: takes a query's number and the first row of a set of duplicates.
 pub(crate) type Allow<'a> = Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>;

@@ -68,6 +68,7 @@ impl Case {
                 ..0.1 if are_queries || values % 2 == 0 => MISSING,
                 ..0.2 if are_queries => UNSEEN,
                 ..0.3 if are_queries => values,
+                ..0.7 if values == 60 => (draw() * 2.0) as u32,
                 _ => (draw() * f64::from(values)) as u32,
             }));
             let entry =
@@ -104,8 +105,10 @@ impl Case {
 
 fn cases() -> impl Strategy<Value = Case> {
     let size = (prop_oneof![1..70_usize, 300..1500_usize], prop_oneof![0..6_usize, 0..40_usize]);
-    let categories =
-        prop_oneof![Just(vec![]), prop::collection::vec(select(&[1, 2, 5, 48, 300][..]), 1..3)];
+    let categories = prop_oneof![
+        Just(vec![]),
+        prop::collection::vec(select(&[1, 2, 5, 48, 60, 300, 5000][..]), 1..3)
+    ];
     let forms = (prop::bool::weighted(0.15), any::<bool>());
     (select(&METRICS[..]), 0..SHAPES.len(), size, categories, forms).prop_map(
         |(metric, shape, (rows, width), categories, (sparse, single))| Case {
@@ -122,13 +125,11 @@ fn cases() -> impl Strategy<Value = Case> {
 
 fn found(index: &Index, queries: &Points, reach: Reach, allow: Allow) -> Vec<Vec<Hit>> {
     let mut all = vec![Vec::new(); queries.rows()];
-    let visit = |_, hits: &[Hit], slot: &mut Vec<Hit>| {
-        assert!(hits.is_sorted_by_key(|hit| (hit.distance, hit.row)));
-        for &hit in hits {
-            slot.push(hit);
-            slot.extend(index.twins(hit.row).iter().map(|&row| Hit { row, ..hit }));
-        }
-        slot.sort_by(|a, b| a.distance.total_cmp(&b.distance).then(a.row.cmp(&b.row)));
+    let visit = |query, found: Found, slot: &mut Vec<Hit>| {
+        assert!(found.hits.is_sorted_by_key(|hit| (hit.distance, hit.row)));
+        *slot = found.rows(usize::MAX).into_owned();
+        let set_of = |hit: &Hit| index.duplicates().set_of(hit.row);
+        slot.retain(|hit| allow.is_none_or(|allow| allow(query, set_of(hit))));
     };
     index.search(queries, reach, allow, all.iter_mut().collect(), &visit, &()).unwrap();
     all
@@ -155,10 +156,13 @@ fn check(rows: &Points, queries: &Points, space: &Space, k: usize) {
     for (isa, (reach, allow)) in
         Isa::available().flat_map(|isa| searches.map(|search| (isa, search)))
     {
-        let index = Index::build(rows.clone(), space.clone(), allow.is_none(), isa, &()).unwrap();
+        let index = Index::build(rows.clone(), space.clone(), isa, &()).unwrap();
+        let set_of = |hit: &Hit| index.duplicates().set_of(hit.row);
+        let may_find_more =
+            !index.duplicates().is_empty() || rare::RareValues::find(rows).is_some();
         for (query, mut hits) in found(&index, queries, reach, allow).into_iter().enumerate() {
             let mut expected = rankings[query].clone();
-            expected.retain(|hit| allow.is_none_or(|allow| allow(query, hit.row)));
+            expected.retain(|hit| allow.is_none_or(|allow| allow(query, set_of(hit))));
             let last = match reach {
                 Reach::Nearest(k) => {
                     expected.get(k - 1).map_or(f64::INFINITY, |hit| hit.distance * (1.0 + TIE))
@@ -166,7 +170,7 @@ fn check(rows: &Points, queries: &Points, space: &Space, k: usize) {
                 Reach::Within(radius) => radius,
             };
             expected.retain(|hit| hit.distance <= last);
-            if index.has_twins() {
+            if may_find_more {
                 hits.retain(|hit| hit.distance <= last);
             }
             assert_eq!(
@@ -283,10 +287,29 @@ fn precomputed_distances_are_ranked_as_given() {
 fn masses_of_identical_rows_are_merged() {
     let rows = dense(&(0..1000).map(|row| f64::from(row % 4)).collect::<Vec<_>>(), 1);
     let index = Index::new(rows, plain(Metric::Euclidean, 1, 0), &()).unwrap();
-    assert_eq!(
-        (index.path(), &index.twins(1)[..2], index.twins(1).len()),
-        ("int8", &[5, 9][..], 249)
-    );
+    assert_eq!(index.path(), "int8");
+    assert!(index.duplicates().rows_of(1).eq((1..1000).step_by(4)));
+}
+
+#[test]
+fn rows_that_differ_only_in_rare_values_are_searched_as_one() {
+    let codes = Arc::new((0..2000).map(|row| row % 500).collect());
+    let rows = Points { codes, category_columns: 1, ..dense(&[0.0; 2000], 1) };
+    let space = plain(Metric::Euclidean, 1, 1);
+    assert_eq!(Index::new(rows.clone(), space.clone(), &()).unwrap().rows, [0]);
+    check(&rows, &rows.select(&[0, 777]), &space, 6);
+}
+
+#[test]
+fn more_common_values_than_indicators_are_exact() {
+    let mut rng = TestRng::deterministic_rng(Default::default());
+    let code = |row: u32| if row.is_multiple_of(10) { 100 + row / 30 } else { row % 53 };
+    let numbers = Vec::from_iter((0..18_000).map(|_| rng.random::<f64>() * 400.0));
+    let codes = Arc::new((0..18_000).map(code).collect());
+    let rows = Points { codes, category_columns: 1, ..dense(&numbers, 1) };
+    for metric in [Metric::Euclidean, Metric::Manhattan, Metric::Cosine] {
+        check(&rows, &rows.select(&[0, 1, 46, 47, 52, 90]), &plain(metric, 1, 1), 9);
+    }
 }
 
 #[test]

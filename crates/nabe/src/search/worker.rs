@@ -90,7 +90,7 @@ impl<'a> Worker<'a> {
             Path::Inverted(inverted) => inverted.gauge(),
             Path::Scan => Gauge::Times(1.0),
         };
-        let ruler = Ruler::new(index.space(), index.isa, queries, index.points());
+        let ruler = Ruler::new(index.space(), index.isa, queries, index.searched());
         let judge = Judge::new(ruler, index.isa, reach, allow, gauge);
         Self { job, judge, batch: Batch::default(), shortlists: Vec::new(), sums: Vec::new() }
     }

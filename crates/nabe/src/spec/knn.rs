@@ -63,6 +63,11 @@ pub(crate) enum Relevance {
 }
 
 impl KnnSpec {
+    /// Whether the distance rests on a covariance.
+    pub fn whitens(&self) -> bool {
+        self.scale == Scale::Whiten || self.distance == Some(Distance::Mahalanobis)
+    }
+
     pub(super) fn read(keys: &mut Keys) -> Result<Self> {
         let k = keys.count_or_auto("k")?;
         let tuned = keys.is_auto("weights") || k.is_none();

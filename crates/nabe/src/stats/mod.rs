@@ -1,9 +1,11 @@
 //! Weighted statistics of columns with missing cells.
 
+mod eigen;
 mod moments;
 mod ranks;
 mod survey;
 
+pub(crate) use eigen::Eigen;
 pub(crate) use moments::Moments;
 pub(crate) use ranks::Ranks;
 pub(crate) use survey::Survey;
@@ -45,4 +47,10 @@ pub(crate) fn entropy(weights: &[f64]) -> f64 {
     let total: f64 = weights.iter().sum();
     let present = weights.iter().filter(|&&weight| weight > 0.0);
     present.map(|weight| weight / total * (total / weight).ln()).sum()
+}
+
+/// Whether the largest class has five times the weight of the smallest that has any.
+pub(crate) fn is_imbalanced(totals: &[f64]) -> bool {
+    let present = totals.iter().copied().filter(|&total| total > 0.0);
+    present.clone().fold(0.0, f64::max) >= 5.0 * present.fold(f64::MAX, f64::min)
 }

@@ -41,7 +41,8 @@ impl Ranks {
         shares.map(|share| {
             let place = share * (total - 1.0).max(0.0);
             let (low, high) = (at(place.floor()), at(place.ceil()));
-            low + place.fract() * (high - low)
+            // In halves, so that the difference cannot overflow.
+            2.0 * (low / 2.0 + place.fract() * (high / 2.0 - low / 2.0))
         })
     }
 
@@ -63,7 +64,9 @@ impl Ranks {
         if above == 0 || above == self.values.len() {
             return self.ranks.get(above.saturating_sub(1)).copied().unwrap_or(0.5);
         }
-        let back = (self.values[above] - value) / (self.values[above] - self.values[above - 1]);
+        let (low, high) = (self.values[above - 1], self.values[above]);
+        let unit = if (high - low).is_finite() { 1.0 } else { 0.5 };
+        let back = (unit * high - unit * value) / (unit * high - unit * low);
         self.ranks[above] - back * (self.ranks[above] - self.ranks[above - 1])
     }
 }

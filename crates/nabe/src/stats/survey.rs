@@ -25,10 +25,11 @@ impl Survey {
             let weights = weights.map(|weights| &weights[rows.clone()]);
             let mut scratch = Vec::new();
             let cells = numbers.block(rows, &mut scratch);
-            Isa::current().vectorise(
+            let found = Isa::current().vectorise(
                 #[inline(always)]
                 || Self::of_block(cells, numbers.width(), weights),
-            )
+            );
+            found.without_overflow(cells, weights)
         };
         sum_halves(0..numbers.rows(), piece, &leaf, &|first, second| first.and(&second))
     }
@@ -63,24 +64,37 @@ impl Survey {
         Self { weight, mean, deviation, low, high, has_gaps }
     }
 
+    /// Takes columns whose sums or ranges may have overflowed again, in a larger unit.
+    fn without_overflow(mut self, cells: &[f64], weights: Option<&[f64]>) -> Self {
+        /// A power of two, so that dividing by it is exact.
+        const UNIT: f64 = (1_u128 << 127) as f64;
+        let width = self.mean.len();
+        for c in (0..width).filter(|&c| self.high[c].max(-self.low[c]) > f64::MAX / UNIT) {
+            let column = Vec::from_iter(cells[c..].iter().step_by(width).map(|cell| cell / UNIT));
+            let smaller = Self::of_block(&column, 1, weights);
+            self.mean[c] = (smaller.mean[0] * UNIT).max(self.low[c]).min(self.high[c]);
+            self.deviation[c] = smaller.deviation[0] * UNIT;
+        }
+        self
+    }
+
     /// The survey of both sets of rows.
     pub fn and(mut self, other: &Self) -> Self {
         for c in (0..self.weight.len()).filter(|&c| other.weight[c] > 0.0) {
             self.weight[c] += other.weight[c];
-            let (theirs, step) = (other.weight[c] / self.weight[c], other.mean[c] - self.mean[c]);
+            let theirs = other.weight[c] / self.weight[c];
+            // The means may lie further apart than the largest number.
+            let unit = if (other.mean[c] - self.mean[c]).is_finite() { 1.0 } else { 2.0 };
+            let step = other.mean[c] / unit - self.mean[c] / unit;
             let (a, b) = ((1.0 - theirs).sqrt(), theirs.sqrt());
             self.deviation[c] =
-                (a * self.deviation[c]).hypot(b * other.deviation[c]).hypot(a * b * step);
-            self.mean[c] += theirs * step;
+                (a * self.deviation[c]).hypot(b * other.deviation[c]).hypot(a * b * step * unit);
+            self.mean[c] = (self.mean[c] / unit + theirs * step) * unit;
             self.low[c] = self.low[c].min(other.low[c]);
             self.high[c] = self.high[c].max(other.high[c]);
         }
         self.has_gaps |= other.has_gaps;
         self
-    }
-
-    pub fn range(&self, column: usize) -> f64 {
-        (self.high[column] - self.low[column]).max(0.0)
     }
 }
 

@@ -131,12 +131,23 @@ pub fn loose_key(value: &str) -> String {
 /// Numbers are compared digit by digit, so large integers stay distinct. One with leading zeros,
 /// such as `007`, is a code and equals only itself.
 pub fn value_key(value: &str) -> String {
+    number_key(value).unwrap_or_else(|| loose_key(value))
+}
+
+/// The [`value_key`] of a number or truth value.
+pub(crate) fn number_key(value: &str) -> Option<String> {
     let key = loose_key(value);
-    match key.as_str() {
-        "true" => "1e0".into(),
-        "false" => "0".into(),
-        numeral => normal_numeral(numeral).unwrap_or(key),
-    }
+    normal_numeral(truth(&key).map_or(&key, |truth| if truth { "1" } else { "0" }))
+}
+
+/// Whether two values are spelt alike, or are the same number or truth value.
+pub(crate) fn is_same_value(a: &str, b: &str) -> bool {
+    a == b || number_key(a).is_some_and(|key| Some(key) == number_key(b))
+}
+
+pub(crate) fn truth(value: &str) -> Option<bool> {
+    let is = |word: &str| value.trim().eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
 }
 
 /// A decimal numeral as its significant digits and a power of ten.

@@ -155,6 +155,14 @@ impl Matrix {
         }
     }
 
+    pub(crate) fn first_negative_row(&self) -> Option<usize> {
+        let at = match self.values() {
+            Values::F32(values) => values.iter().position(|&value| value < 0.0),
+            Values::F64(values) => values.iter().position(|&value| value < 0.0),
+        };
+        at.map(|at| at / self.width)
+    }
+
     pub(crate) fn has_gaps(&self) -> bool {
         match self.values() {
             Values::F32(values) => any(values, f32::is_nan),

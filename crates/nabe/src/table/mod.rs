@@ -10,6 +10,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 pub use labels::{Labels, MISSING, loose_key, printable, value_key};
+pub(crate) use labels::{is_same_value, number_key, truth};
 pub use matrix::{Matrix, Values};
 pub use notation::Notation;
 pub use sparse::SparseMatrix;

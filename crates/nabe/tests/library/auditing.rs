@@ -1,7 +1,7 @@
 //! What is left out of a dataset, and what an audit finds in it.
 
 use nabe::table::{Cells, Table};
-use nabe::{Audit, Settings, Warning};
+use nabe::{Audit, Dataset, Roles, Settings, Warning};
 
 use crate::support::*;
 
@@ -88,4 +88,59 @@ fn the_bayes_error_range_holds_the_truth() {
         found.lower < truth && truth < found.upper + 0.015 && found.upper - found.lower < 0.06,
         "{found:?}"
     );
+}
+
+#[test]
+fn a_rare_label_is_doubted_only_where_the_columns_contradict_it() {
+    assert!(audit(rare_class(2000, 0.8)).suspects.len() < 5);
+    let mut cells = noise(1000, 2, 3);
+    cells.iter_mut().step_by(20).for_each(|row| row[0] += 8.0);
+    let flipped = |row: usize| row % 125 == 1;
+    let found = audit(labelled(&cells, |row| usize::from(row % 20 == 0 || flipped(row))));
+    let suspects = Vec::from_iter(found.suspects.iter().map(|suspect| suspect.row - 1));
+    assert!(suspects.len() >= 6 && suspects.iter().copied().all(flipped), "{suspects:?}");
+}
+
+#[test]
+fn numbers_that_look_like_codes_get_a_note_and_amounts_do_not() {
+    type Cell = fn(u32) -> u32;
+    let columns: [(&str, Cell); 7] = [
+        ("Customer No", |row| 3 * row),
+        ("account", |row| 1_000_003 + 7919 * row),
+        ("homeZip", |row| 2134 + row % 5),
+        ("store_id", |row| row % 9),
+        ("price", |row| 200_000 + 1000 * row),
+        ("door number", |row| row % 5),
+        ("paid", |row| row % 30),
+    ];
+    let all = columns.iter().rev().fold(two_clouds(100, 1, 1.0), |table, (name, cell)| {
+        with_column(table, name, Cells::Numbers((0..100).map(|row| cell(row).into()).collect()))
+    });
+    let dataset = data(all);
+    assert_eq!(
+        about(dataset.warnings(), "code"),
+        ["Customer No", "account", "homeZip", "store_id"]
+    );
+    assert_eq!(dataset.features().len(), 8);
+}
+
+#[test]
+fn a_chosen_target_of_names_is_noted_before_any_work() {
+    let names = Cells::Categories((0..60).map(|row| Some(format!("n{row}"))).collect());
+    let roles = changed(|roles: &mut Roles| roles.target = Some("name".into()));
+    let dataset = Dataset::new(with_column(two_clouds(60, 1, 1.0), "name", names), &roles).unwrap();
+    assert_eq!(about(dataset.warnings(), "many-classes"), ["name"]);
+}
+
+#[test]
+fn the_advice_on_repeated_messages_can_be_followed() {
+    let line = |row: usize| format!("; note{} says {},{1}", row % 40, ["yes", "no"][row % 2]);
+    let messages = table(&format!("text,y{}", String::from_iter((0..80).map(line))));
+    let warnings = audit(messages.clone()).warnings;
+    let advice = warnings.iter().find(|warning| warning.code == "duplicates").unwrap().advice();
+    let group = advice.suggestions().next().unwrap().values[0].clone();
+    let dataset =
+        Dataset::new(messages, &changed(|it: &mut Roles| it.group = Some(group))).unwrap();
+    let found = nabe::score(&dataset, &"naive-bayes".parse().unwrap(), &Settings::default(), &());
+    assert_eq!(found.unwrap().score, 1.0);
 }

@@ -166,3 +166,56 @@ fn documents_alone_are_compared_by_angle() {
     assert_eq!(found.rows, [2, 0, 1]);
     assert_close(&[found.distances[0], found.distances[2]], &[0.0, 1.0], 1e-12, "cosine");
 }
+
+#[test]
+fn no_scaling_minds_numbers_near_the_largest() {
+    let train = |unit: f64| {
+        let row = |at: i32| format!("; {:e},{},a", unit * f64::from(at % 7 - 3), at % 4);
+        format!("x,z,y{}", String::from_iter((0..28).map(row)))
+    };
+    for scale in ["standard", "range", "robust", "quantile"] {
+        let spec = format!("knn:k=1,scale={scale}");
+        let [small, large] = [1.0, 5.9e307]
+            .map(|unit| distances(&train(unit), &spec, &format!("x,z; {:e},1", 2.5 * unit)));
+        assert_close(&large, &small, 1e-12, scale);
+    }
+}
+
+#[test]
+fn a_negative_precomputed_distance_is_refused_with_its_row() {
+    let model = fit(&table("a,b,y; 0,1,p; 1,0,q"), "knn:k=1,distance=precomputed");
+    let refusal = model.predict(&table("a,b; 1,1; -1,1"), &());
+    assert!(matches!(refusal, Err(Error::NegativeDistance { row: 2 })));
+    let (roles, settings) = Default::default();
+    let refusal =
+        try_fit(&table("a,b,y; 0,-1,p; 1,0,q"), "knn:distance=precomputed", &roles, &settings);
+    assert!(matches!(refusal, Err(Error::NegativeDistance { row: 1 })));
+}
+
+#[test]
+fn a_rare_value_brings_its_rows_nearer_than_all_others() {
+    let rows = String::from_iter(
+        (0..300).map(|row| format!("; s{},{}", row / 3, ["a", "b", "b"][row % 3])),
+    );
+    let model = fit(&table(&format!("shop,y{rows}; s7,a")), "knn:k=5");
+    let found = model.neighbors(&table("shop; s7"), 6, &()).unwrap();
+    assert_eq!(found.rows, [21, 22, 23, 300, 0, 1]);
+    assert_close(&outputs(&model, &table("shop; s7"))[..1], &[(2.0 + 1.0 / 3.0) / 5.0], 1e-12, "a");
+    assert_eq!(model.explain(&table("shop; s7"), 0).unwrap().neighbors.len(), 301);
+}
+
+#[test]
+fn a_number_or_truth_value_is_one_value_however_it_is_spelt() {
+    let words = |values: &[&str]| Cells::Categories(values.iter().map(Some).collect());
+    let big = ["9007199254740992", "9007199254740993"];
+    let train = with_column(table("y; a; b; c; d"), "c", words(&["True", "False", big[0], big[1]]));
+    for as_given in [false, true] {
+        let roles = changed(|roles: &mut Roles| roles.as_given = as_given);
+        let model = try_fit(&train, "knn:k=1", &roles, &Settings::default()).unwrap();
+        let queries = words(&["true", "1.0", "+1", "-0", "FALSE", "9007199254740993.0"]);
+        let found = model.predict(&with_column(Default::default(), "c", queries), &()).unwrap();
+        assert_eq!((found.classes, found.warnings), (vec![0, 0, 0, 1, 1, 3], vec![]));
+    }
+    let numeric = fit(&table("flag,y; 0,a; 1,b"), "knn:k=1");
+    assert_eq!(numeric.predict(&table("flag; True; false"), &()).unwrap().classes, [1, 0]);
+}

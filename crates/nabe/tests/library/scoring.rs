@@ -1,7 +1,7 @@
 //! Metrics, folds, `auto` and the honesty of scores.
 
-use nabe::table::Cells;
-use nabe::{Dataset, Error, Evaluator, Metric, Roles, Settings, compare};
+use nabe::table::{Cells, Table};
+use nabe::{Comparison, Dataset, Error, Evaluator, Metric, Roles, Settings, compare};
 
 use crate::support::*;
 
@@ -103,9 +103,7 @@ fn groups_and_the_future_are_kept_from_folds_and_from_tuning() {
 
 #[test]
 fn auto_moves_its_threshold_for_a_rare_class() {
-    let mut cells = noise(1000, 2, 3);
-    cells.iter_mut().step_by(20).for_each(|row| row[0] += 1.5);
-    let dataset = data(labelled(&cells, |row| usize::from(row % 20 == 0)));
+    let dataset = data(rare_class(1000, 1.5));
     let settings =
         changed(|settings: &mut Settings| settings.metric = Some(Metric::BalancedAccuracy));
     let [auto, lda] = ["auto", "lda"]
@@ -172,4 +170,67 @@ fn work_stops_when_it_is_cancelled() {
         compare(&data(penguins()), &[], None, &Settings::default(), &Stop),
         Err(Error::Cancelled)
     ));
+}
+
+fn compare_lda(train: Table, test: Option<Table>, metric: Metric) -> Comparison {
+    let settings = changed(|settings: &mut Settings| settings.metric = Some(metric));
+    compare(&data(train), &["lda".parse().unwrap()], test, &settings, &()).unwrap()
+}
+
+#[test]
+fn columns_that_rank_a_rare_class_are_not_called_useless() {
+    let useful = compare_lda(rare_class(2000, 0.8), None, Metric::Accuracy);
+    assert!(useful.verdict.contains("do tell the classes apart"), "{}", useful.verdict);
+    let useless = compare_lda(rare_class(2000, 0.0), None, Metric::Accuracy);
+    assert!(useless.verdict.contains("say little"), "{}", useless.verdict);
+    let range = useful.bayes_error.unwrap();
+    let (balanced, truth) = (range.balanced.unwrap(), 0.3446);
+    assert!((balanced.upper - truth).abs() < 0.06 && balanced.lower > 0.15, "{range:?}");
+    assert!(!range.message.contains("little room"));
+}
+
+#[test]
+fn room_is_claimed_only_for_the_metric_that_was_measured() {
+    let message =
+        |metric| compare_lda(two_clouds(2000, 1, 0.1), None, metric).bayes_error.unwrap().message;
+    assert!(message(Metric::Accuracy).contains("little room"));
+    assert!(message(Metric::Auc).contains("does not say how far auc could improve"));
+}
+
+#[test]
+fn alternating_test_labels_do_not_hide_a_lead() {
+    let all = two_clouds(2200, 1, 1.3);
+    for metric in [Metric::Accuracy, Metric::Auc] {
+        let found = compare_lda(rows(&all, 0..200), Some(rows(&all, 200..2200)), metric);
+        assert!(found.over_baseline.unwrap().real, "{metric}");
+    }
+}
+
+#[test]
+fn renaming_classes_changes_no_score() {
+    let cells = noise(90, 2, 5);
+    let scores = |names: [usize; 3]| {
+        let dataset = data(labelled(&cells, |row| names[row % 3]));
+        let found = compare(&dataset, &[], None, &Settings::default(), &()).unwrap();
+        Vec::from_iter(found.models.into_iter().map(|model| (model.name, model.score)))
+    };
+    assert_eq!(scores([0, 1, 2]), scores([2, 0, 1]));
+}
+
+#[test]
+fn k_is_scored_alike_whether_or_not_absent_classes_are_visited() {
+    // Costs of 1 make the same decisions, short of tied votes, but visit every class.
+    let dataset = data(labelled(&noise(200, 2, 1), |row| row % 20));
+    let pairs =
+        dataset.classes().iter().flat_map(|a| dataset.classes().iter().map(move |b| (a, b)));
+    let costs = Vec::from_iter(pairs.map(|(a, b)| (a.clone(), b.clone(), f64::from(a != b))));
+    for metric in [Metric::Accuracy, Metric::Brier] {
+        let [skipped, visited] = [Vec::new(), costs.clone()].map(|costs| {
+            let settings =
+                changed(|it: &mut Settings| (it.metric, it.costs) = (Some(metric), costs));
+            nabe::k_curve(&dataset, &"knn:weights=inverse".parse().unwrap(), &settings, &())
+                .unwrap()
+        });
+        assert_close(&skipped.validation, &visited.validation, 1e-12, "the curve");
+    }
 }

@@ -75,6 +75,13 @@ pub fn two_clouds(rows: usize, columns: usize, gap: f64) -> Table {
     labelled(&cells, |row| row % 2)
 }
 
+/// One row in twenty is `b`, and lies `gap` further along the first column.
+pub fn rare_class(rows: usize, gap: f64) -> Table {
+    let mut cells = noise(rows, 2, 3);
+    cells.iter_mut().step_by(20).for_each(|row| row[0] += gap);
+    labelled(&cells, |row| usize::from(row % 20 == 0))
+}
+
 pub fn with_column(table: Table, name: &str, cells: Cells) -> Table {
     Table::new([vec![Column::new(name, cells)], table.into_columns()].concat()).unwrap()
 }

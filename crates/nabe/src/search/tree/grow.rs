@@ -15,6 +15,7 @@ const SAMPLE: usize = 31;
 pub(super) fn grow(
     placed: &Placed,
     mut rows: Vec<u32>,
+    spans: &[(usize, Span)],
     isa: Isa,
     progress: &dyn Progress,
 ) -> Result<Node> {
@@ -23,7 +24,7 @@ pub(super) fn grow(
     let most = if placed.chart.has_axes() { 1024 } else { 4096 };
     let leaf_rows = (64 * placed.chart.width()).min((rows.len() / 16).max(1024)).clamp(256, most);
     let mut spare = vec![0; rows.len()];
-    Grower { placed, isa, leaf_rows, progress }.grow(&mut rows, &mut spare, 0, &[])
+    Grower { placed, isa, leaf_rows, progress }.grow(&mut rows, &mut spare, 0, spans)
 }
 
 struct Grower<'a> {

@@ -57,6 +57,8 @@ struct Fork {
 
 pub(super) struct Tree {
     root: Node,
+    /// What is known of all the rows before any split, by axis.
+    spans: Vec<(usize, Span)>,
     width: usize,
     screen: Screen,
 }
@@ -64,8 +66,10 @@ pub(super) struct Tree {
 impl Tree {
     pub fn new(placed: &Placed, rows: Vec<u32>, isa: Isa, progress: &dyn Progress) -> Result<Self> {
         let (width, screen) = (placed.chart.width(), placed.chart.screen());
-        let root = grow::grow(placed, rows, isa, progress)?;
-        Ok(Self { root, width, screen })
+        let uniform = placed.uniform_indicators(&rows).into_iter();
+        let spans = Vec::from_iter(uniform.map(|(axis, [low, high])| (axis, Span { low, high })));
+        let root = grow::grow(placed, rows, &spans, isa, progress)?;
+        Ok(Self { root, spans, width, screen })
     }
 
     /// The number of the leaf that a query falls in.
@@ -107,8 +111,8 @@ impl Tree {
         // Each of these norms is at most those of the exponents that it stands in for.
         match self.screen {
             _ if matches!(self.root, Node::Leaf(..)) => Ok(()),
-            Screen::Manhattan | Screen::Minkowski(..=1.0) => walk.descend::<1>(&self.root, 0),
-            Screen::Euclidean | Screen::Minkowski(..=2.0) => walk.descend::<2>(&self.root, 0),
+            Screen::Manhattan | Screen::Minkowski(..=1.0) => walk.start::<1>(self),
+            Screen::Euclidean | Screen::Minkowski(..=2.0) => walk.start::<2>(self),
             Screen::Minkowski(_) => walk.descend::<LARGEST_GAP>(&self.root, 0),
         }
     }
@@ -155,6 +159,16 @@ impl Walk<'_, '_> {
                 self.visit_homes(right, split..run.end)
             }
         }
+    }
+
+    /// Visits the root, with each query bounded by its distance from all the rows.
+    fn start<const P: u8>(&mut self, tree: &Tree) -> Result<()> {
+        let (keys, stride) = keys_of(self.batch, self.projections, self.width);
+        for (bound, keys) in self.bounds.iter_mut().zip(keys.chunks_exact(stride)) {
+            let gaps = tree.spans.iter().map(|&(axis, span)| span.gap(keys[axis]));
+            *bound = gaps.fold(0.0, |sum, gap| sum + if P == 2 { gap * gap } else { gap });
+        }
+        self.descend::<P>(&tree.root, 0)
     }
 
     /// Visits `node` with the queries on the stack from `start` on.

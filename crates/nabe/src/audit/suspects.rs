@@ -1,0 +1,94 @@
+//! Rows whose labels may be wrong.
+
+use serde::Serialize;
+
+use crate::stats::argmax;
+use crate::{Dataset, HeldOut, Warning};
+
+/// A row whose label disagrees with what the other rows predict for it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Suspect {
+    /// Its number in the data, from 1.
+    pub row: usize,
+    /// Its name, where rows have names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The label that it has.
+    pub label: String,
+    /// The label that it looks like.
+    pub likely: String,
+    /// The probability of the label that it has, from a model that never saw it.
+    pub probability: f64,
+}
+
+/// Overlapping classes give a few surprising labels by nature, and calibrated probabilities say
+/// how many. Only a clear excess, or classes that barely overlap, earns a warning.
+pub(super) fn find(
+    data: &Dataset,
+    held_out: &HeldOut,
+    priors: &[f64],
+    warnings: &mut Vec<Warning>,
+) -> Vec<Suspect> {
+    const MOST: usize = 100;
+    const DOUBTFUL: f64 = 0.1;
+    const UNUSUAL: f64 = 0.03;
+    const GLARING: f64 = 0.02;
+    let (classes, labelled) = (data.classes(), &data.labelled);
+    let usual = usual_probabilities(held_out, classes.len());
+    // A rare label is improbable even where it is right. So the columns must speak against it as
+    // well, or it must get far less than the other rows with that label do.
+    let is_contradicted = |class: usize, output: &[f64]| {
+        let likelihood = |class: usize| output[class] / priors[class].max(f64::MIN_POSITIVE);
+        likelihood(class) < DOUBTFUL * (0..output.len()).map(likelihood).sum::<f64>()
+            || output[class] < UNUSUAL * usual[class]
+    };
+    let suspect = |((&row, &answer), output): ((&usize, &f64), &[f64])| {
+        let (likely, probability, origin) =
+            (argmax(output), output[answer as usize], labelled.origins[row]);
+        let is_unlikely = probability < DOUBTFUL && output[likely] > 0.5;
+        (is_unlikely && is_contradicted(answer as usize, output)).then(|| Suspect {
+            row: origin + 1,
+            id: labelled.names.get(origin).cloned(),
+            label: classes[answer as usize].clone(),
+            likely: classes[likely].clone(),
+            probability,
+        })
+    };
+    let tested = held_out
+        .rows
+        .iter()
+        .zip(&held_out.answers)
+        .zip(held_out.outputs.chunks_exact(classes.len()));
+    let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
+    found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.row.cmp(&b.row)));
+    let glaring = found.iter().filter(|suspect| suspect.probability < GLARING).count();
+    let mistakes = held_out
+        .decisions
+        .iter()
+        .zip(&held_out.answers)
+        .filter(|(decided, answer)| **decided as f64 != **answer)
+        .count();
+    if glaring > 0 && 4 * glaring > mistakes {
+        let message = format!(
+            "{glaring} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
+            found[0].row
+        );
+        warnings.push(Warning::about(data.target(), "doubtful", message));
+    }
+    found.truncate(MOST);
+    found
+}
+
+/// For each class, the median probability that its own rows get for it.
+fn usual_probabilities(held_out: &HeldOut, classes: usize) -> Vec<f64> {
+    let mut own = vec![Vec::new(); classes];
+    for (&answer, output) in held_out.answers.iter().zip(held_out.outputs.chunks_exact(classes)) {
+        own[answer as usize].push(output[answer as usize]);
+    }
+    let median = |mut values: Vec<f64>| {
+        values.sort_unstable_by(f64::total_cmp);
+        values.get(values.len() / 2).copied().unwrap_or(0.0)
+    };
+    own.into_iter().map(median).collect()
+}

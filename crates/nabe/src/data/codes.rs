@@ -1,0 +1,85 @@
+//! Numbers that are codes, such as customer numbers and postcodes. Their size means nothing.
+
+use std::collections::HashSet;
+
+use crate::Warning;
+use crate::advice::{Advice, OptionName};
+use crate::table::{Cells, Column, Notation};
+
+/// Words that make a column a code wherever they stand in its name.
+const CODES: [&str; 12] = [
+    "zip",
+    "zipcode",
+    "postcode",
+    "postal",
+    "postalcode",
+    "plz",
+    "pincode",
+    "fips",
+    "sku",
+    "isbn",
+    "ean",
+    "ssn",
+];
+/// Words that do so at its end.
+const LAST_WORDS: [&str; 6] = ["id", "code", "key", "uid", "phone", "telephone"];
+/// Words that do so at its end if the values hardly repeat; otherwise they may be counts.
+const NUMBERED: [&str; 5] = ["no", "nr", "num", "number", "#"];
+
+/// The lower-case words of a name, which may be in camel case.
+fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for letter in name.chars() {
+        if letter == '#' || letter.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphabetic() || letter == '#' { letter } else { ' ' });
+        previous = letter;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// Of one long length, and not rounded as prices are.
+fn are_serials(values: &[f64]) -> bool {
+    const FEWEST_ROWS: usize = 50;
+    const FEWEST_DIGITS: f64 = 6.0;
+    let digits = |value: f64| value.log10().floor() + 1.0;
+    let round = values.iter().filter(|&value| value % 10.0 == 0.0).count();
+    values.len() >= FEWEST_ROWS
+        && digits(values[0]) >= FEWEST_DIGITS
+        && 2 * round < values.len()
+        && values.iter().all(|&value| digits(value) == digits(values[0]))
+}
+
+/// The column stays a number, since a name and digits prove nothing.
+pub(super) fn note(Column { name, cells, notation, .. }: &Column) -> Option<Warning> {
+    let Cells::Numbers(values) = cells else { return None };
+    let present = values.iter().copied().filter(|value| !value.is_nan());
+    if *notation != (Notation { missing: notation.missing.clone(), ..Notation::default() })
+        || !present.clone().all(|value| value >= 0.0 && value.fract() == 0.0)
+    {
+        return None;
+    }
+    let (words, present) = (words(name), Vec::from_iter(present));
+    let ends_with = |list: &[&str]| words.last().is_some_and(|last| list.contains(&&**last));
+    let is_named = ends_with(&LAST_WORDS) || words.iter().any(|word| CODES.contains(&&**word));
+    if !(is_named || ends_with(&NUMBERED) || are_serials(&present)) {
+        return None;
+    }
+    let distinct = HashSet::<u64>::from_iter(present.iter().map(|value| value.to_bits())).len();
+    let said =
+        |what: &str| Advice::new(format!("column {name:?} is used as an amount, but {what}; "));
+    let advice = match distinct {
+        ..=2 => return None,
+        20.. if 20 * distinct >= 19 * present.len() => {
+            said("its whole numbers hardly repeat, as those of customers or orders do")
+                .text("if their size means nothing, leave it out with ")
+                .option(OptionName::Ignore, name)
+        }
+        _ if is_named => said("its name suggests codes")
+            .text("if their size means nothing, use ")
+            .pair(OptionName::Type, name, "category"),
+        _ => return None,
+    };
+    Some(Warning::advising(Some(name), "code", advice))
+}

@@ -1,0 +1,98 @@
+//! Identical rows, which are searched as one.
+
+use std::hash::{Hash, Hasher};
+
+use foldhash::{HashMap, HashSet};
+use nabe_kernels::Floats;
+
+use super::Points;
+use super::space::floats;
+
+/// Sets of identical rows, each named by its first.
+#[derive(Default)]
+pub(crate) struct Duplicates {
+    /// The later rows of each set that has any.
+    others: HashMap<u32, Vec<u32>>,
+    /// Each row's set. Empty if there are no duplicates.
+    sets: Vec<u32>,
+}
+
+/// A row, compared bit for bit.
+struct Content<'a> {
+    points: &'a Points,
+    numbers: Floats<'a>,
+    row: usize,
+}
+
+impl Content<'_> {
+    fn words(&self) -> impl Iterator<Item = u64> {
+        let width = self.points.numbers.width();
+        let numbers =
+            (self.row * width..(self.row + 1) * width).map(|at| self.numbers.get(at).to_bits());
+        let codes = self.points.codes_of(self.row).iter().map(|&code| code.into());
+        let entries = self.points.sparse.iter().flat_map(|sparse| sparse.entries(self.row));
+        numbers
+            .chain(codes)
+            .chain(entries.flat_map(|(column, value)| [column.into(), value.to_bits()]))
+    }
+}
+
+impl Hash for Content<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.words().for_each(|word| state.write_u64(word));
+    }
+}
+
+impl PartialEq for Content<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.words().eq(other.words())
+    }
+}
+
+impl Eq for Content<'_> {}
+
+impl Duplicates {
+    /// Looks for them only where a sample shows that it is worth a pass.
+    pub(super) fn find(points: &Points) -> Self {
+        let numbers = floats(&points.numbers);
+        let content = |row| Content { points, numbers, row };
+        let (count, mut found) = (points.rows(), Self::default());
+        // Among 4√n rows, about 8 pairs are identical for each duplicate that a typical row has.
+        let draws = count.min(4 * count.isqrt());
+        let draw = |i: usize| {
+            let (start, end) = (i * count / draws, (i + 1) * count / draws);
+            start + ((i as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % (end - start)
+        };
+        let distinct: HashSet<_> = (0..draws).map(draw).map(content).collect();
+        if draws - distinct.len() < 16 {
+            return found;
+        }
+        let mut seen = HashMap::default();
+        for row in 0..count as u32 {
+            let first = *seen.entry(content(row as usize)).or_insert(row);
+            found.sets.push(first);
+            if first != row {
+                found.others.entry(first).or_default().push(row);
+            }
+        }
+        found
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.others.is_empty()
+    }
+
+    /// The sets of more than one row, in any order.
+    pub fn sets(&self) -> impl Iterator<Item = u32> {
+        self.others.keys().copied()
+    }
+
+    pub fn set_of(&self, row: u32) -> u32 {
+        self.sets.get(row as usize).copied().unwrap_or(row)
+    }
+
+    /// Ascending.
+    pub fn rows_of(&self, set: u32) -> impl Iterator<Item = u32> {
+        std::iter::once(set).chain(self.others.get(&set).into_iter().flatten().copied())
+    }
+}

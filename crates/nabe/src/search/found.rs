@@ -1,0 +1,45 @@
+//! The answer to one query, before sets of duplicates are expanded into rows.
+
+use std::borrow::Cow;
+
+use super::Hit;
+use super::duplicates::Duplicates;
+
+/// Every row within reach is either in `matches`, or else in a set that `hits` names.
+#[derive(Clone, Copy)]
+pub(crate) struct Found<'a> {
+    /// Sets of duplicates, each under its first row, by distance and then by row. A row with no
+    /// duplicate is a set of one.
+    pub hits: &'a [Hit],
+    /// Rows that share a rare category value with the query, and so are nearer than their sets.
+    /// They ascend by set and then by row, and are listed whether or not they are allowed.
+    pub matches: &'a [Hit],
+    pub(super) duplicates: &'a Duplicates,
+}
+
+impl<'a> Found<'a> {
+    /// Those of `matches` that belong to the set with this first row.
+    pub fn matches_in(&self, set: u32) -> &'a [Hit] {
+        let set_of = |hit: &Hit| self.duplicates.set_of(hit.row);
+        let start = self.matches.partition_point(|hit| set_of(hit) < set);
+        let count = self.matches[start..].partition_point(|hit| set_of(hit) == set);
+        &self.matches[start..][..count]
+    }
+
+    /// The first `most` rows, by distance and then by row.
+    pub fn rows(&self, most: usize) -> Cow<'a, [Hit]> {
+        if self.duplicates.is_empty() && self.matches.is_empty() {
+            return self.hits[..most.min(self.hits.len())].into();
+        }
+        let mut all = self.matches.to_vec();
+        for &hit in self.hits {
+            let nearer = self.matches_in(hit.row);
+            let is_listed = |row: &u32| nearer.binary_search_by_key(row, |hit| hit.row).is_ok();
+            let rows = self.duplicates.rows_of(hit.row).filter(|row| !is_listed(row));
+            all.extend(rows.take(most).map(|row| Hit { row, ..hit }));
+        }
+        all.sort_by(|a, b| a.distance.total_cmp(&b.distance).then(a.row.cmp(&b.row)));
+        all.truncate(most);
+        all.into()
+    }
+}
