@@ -8,6 +8,7 @@ use arrow_array::ArrayRef;
 use nabe::Warning;
 use nabe::table::Cells;
 
+use crate::cells::missing::is_gap;
 use crate::formats::arrow;
 use crate::{Cause, Decimal, Places, Result};
 
@@ -56,18 +57,21 @@ impl Source {
     }
 
     /// Adds a column that holds one value in every row.
-    pub fn with_constant(mut self, head: Head, value: String) -> Self {
+    pub fn add_constant(&mut self, head: Head, value: String) {
         self.heads.push(head);
         let extend = move |job: Result<Job>| {
             let (job, value) = (job?, value.clone());
             Ok(Box::new(move || {
                 let mut block = job()?;
                 let spans = vec![0..value.len(); block.places.rows()];
-                block.columns.extend(Grid { text: value, spans }.into_columns(1));
+                block
+                    .columns
+                    .extend(Grid { text: value, spans, ..Grid::default() }.into_columns(1));
                 Ok(block)
             }) as Job)
         };
-        Self { jobs: Box::new(self.jobs.map(extend)), ..self }
+        let jobs = std::mem::replace(&mut self.jobs, Box::new(std::iter::empty()));
+        self.jobs = Box::new(jobs.map(extend));
     }
 }
 
@@ -90,6 +94,14 @@ pub enum Declared {
     Nothing,
     /// Placed or named like the row index that pandas and R write.
     Index,
+    /// Any other column that its header leaves without a name.
+    Unnamed,
+    /// Categories in plain text, whose missing cells and spellings are as in any text.
+    Category,
+    /// JSON values, each of which has its own type.
+    Json,
+    /// Times of day or durations.
+    Clock,
     /// Read only when it is asked for by name.
     Hidden,
     Number,
@@ -103,6 +115,13 @@ pub enum Declared {
     Vector,
     Sparse,
     Unusable(String),
+}
+
+impl Declared {
+    /// Whether the cells are plain text, in a format with no types or nulls.
+    pub fn is_untyped(&self) -> bool {
+        matches!(self, Self::Nothing | Self::Index | Self::Unnamed | Self::Category)
+    }
 }
 
 /// Some consecutive rows.
@@ -123,6 +142,17 @@ pub enum Raw {
 }
 
 impl Raw {
+    /// The number of cells that are not missing, counted no further than `most`.
+    pub fn filled(&self, most: usize) -> usize {
+        match self {
+            Self::Strings(strings) => {
+                strings.iter().filter(|cell| !is_gap(cell)).take(most).count()
+            }
+            Self::Arrow(array) => arrow::filled(array, most),
+            Self::Ready(cells) => cells.rows().min(most),
+        }
+    }
+
     /// The cells as they are, or would be, written.
     pub fn strings(&self, column: &str) -> std::result::Result<Cow<'_, Strings>, Cause> {
         let unusable = |found: String| Cause::UnusableColumn { column: column.to_owned(), found };
@@ -139,6 +169,8 @@ impl Raw {
 pub struct Grid {
     pub text: String,
     pub spans: Vec<Range<usize>>,
+    /// For each cell, whether its format stored it as a value other than a string. Empty if none is.
+    pub literals: Vec<bool>,
 }
 
 impl Grid {
@@ -173,6 +205,18 @@ impl Strings {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         let rows = self.grid.spans.chunks_exact(self.width);
         rows.map(|row| &self.grid.text[row[self.column].clone()])
+    }
+
+    /// Each cell, with its entry in [`Grid::literals`].
+    pub fn tagged(&self) -> impl ExactSizeIterator<Item = (&str, bool)> + Clone {
+        let is_literal =
+            |row: usize| self.grid.literals.get(row * self.width + self.column) == Some(&true);
+        self.iter().enumerate().map(move |(row, cell)| (cell, is_literal(row)))
+    }
+
+    /// Whether any column of the block has a literal.
+    pub fn has_literals(&self) -> bool {
+        !self.grid.literals.is_empty()
     }
 }
 

@@ -18,6 +18,7 @@ mod formats;
 pub mod limits;
 mod options;
 pub mod output;
+mod parts;
 mod place;
 mod reader;
 mod stack;

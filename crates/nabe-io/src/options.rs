@@ -92,7 +92,8 @@ pub struct Options {
     pub encoding: Option<String>,
     /// The `strftime` pattern of dates.
     pub date_format: Option<String>,
-    /// Keeps apart categories that differ only in case, spacing or a final full stop.
+    /// Keeps apart categories that differ only in case, spacing or a final full stop, or that spell
+    /// one number or truth value differently.
     pub exact_spelling: bool,
     /// Columns whose kind is stated.
     pub types: Vec<(String, Kind)>,
@@ -185,11 +186,11 @@ impl Options {
         self.target.clone().unwrap_or_else(|| default.to_owned())
     }
 
-    /// The model's column, if it has just one and that is of this kind.
+    /// The model's column, if it needs just one and that is of this kind.
     pub(crate) fn sole(&self, kind: Kind) -> Option<&Expected> {
-        match self.expected.as_deref() {
-            Some([column]) if column.kind == kind => Some(column),
-            _ => None,
-        }
+        let columns = self.expected.as_deref()?;
+        let mut needed =
+            columns.iter().filter(|column| columns.len() == 1 || !column.notation.mostly_missing);
+        needed.next().filter(|column| column.kind == kind && needed.next().is_none())
     }
 }

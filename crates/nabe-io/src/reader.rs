@@ -1,8 +1,7 @@
 //! Turns sources into tables, a batch at a time or whole.
 
-use std::collections::VecDeque;
 use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -15,9 +14,10 @@ use nabe::{Progress, Warning};
 use rayon::prelude::*;
 
 use crate::block::{Block, Declared, Head, Raw, Source};
-use crate::cells::{Plan, Plans, Reading};
+use crate::cells::{Plan, Plans, Reading, supply_absent};
 use crate::error::{At, overridden_by, some_of};
 use crate::formats::{self, Input, guarded};
+use crate::parts::Parts;
 use crate::stack::{Spellings, Stack};
 use crate::{Cause, Data, Expected, Options, Place, Places, Result, limits};
 
@@ -34,7 +34,7 @@ pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Data> {
 pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &Options) -> Result<Data> {
     let file = Place::file(name);
     let source = formats::recognise(Input::new(Cursor::new(bytes), &file), options)?;
-    Reader::new(formats::labels::attach(source, options, &file)?, file, options).whole()
+    Reader::new(formats::labels::attach(source, options, &file, None)?, file, options).whole()
 }
 
 /// Reads a frame's column of strings by the rules for a file's cells, so that `$40,000` is a
@@ -78,8 +78,7 @@ pub struct Reader {
     whole: Place,
     file: Place,
     source: Option<Source>,
-    later_files: VecDeque<PathBuf>,
-    root: PathBuf,
+    parts: Parts,
     /// Made from the open file's first batch.
     plans: Option<Plans>,
     /// The first file's, which name the columns of every batch.
@@ -87,8 +86,7 @@ pub struct Reader {
     spellings: Vec<Spellings>,
     gaps_reported: HashSet<String>,
     notes_reported: HashSet<String>,
-    consumed: Arc<AtomicU64>,
-    size: Option<u64>,
+
     rows: usize,
 }
 
@@ -113,15 +111,9 @@ struct Typed {
 impl Reader {
     /// Opens a file, a folder, or `-` for standard input.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let (root, consumed) = (path.as_ref(), Arc::default());
-        let mut files = VecDeque::from(formats::parts(root)?);
-        let sizes = files.iter().map(|file| file.metadata().ok().filter(|file| file.is_file()));
-        let size = sizes.map(|file| Some(file?.len())).sum();
-        let first = files.pop_front().unwrap_or_else(|| root.to_owned());
-        let source = formats::open(&first, root, options, &consumed)?;
-        let reader = Self::new(source, Place::of(&first), options);
-        let whole = Place::of(root);
-        Ok(Self { whole, later_files: files, root: root.to_owned(), consumed, size, ..reader })
+        let (mut parts, whole) = (Parts::find(path.as_ref(), options)?, Place::of(path.as_ref()));
+        let (file, source) = parts.open_next(options)?.ok_or(Cause::Empty).at(&whole)?;
+        Ok(Self { whole, parts, ..Self::new(source, file, options) })
     }
 
     fn new(source: Source, file: Place, options: &Options) -> Self {
@@ -130,22 +122,20 @@ impl Reader {
             whole: file.clone(),
             file,
             source: Some(source),
-            later_files: VecDeque::new(),
-            root: PathBuf::new(),
+            parts: Parts::default(),
             plans: None,
             first_plans: Plans::default(),
             spellings: Vec::new(),
             gaps_reported: HashSet::default(),
             notes_reported: HashSet::default(),
-            consumed: Arc::default(),
-            size: None,
+
             rows: 0,
         }
     }
 
     /// The size of the input, where it is known, and a running count of the bytes read.
     pub fn progress(&self) -> (Option<u64>, Arc<AtomicU64>) {
-        (self.size, self.consumed.clone())
+        (self.parts.size, self.parts.consumed.clone())
     }
 
     /// All the rows that are left, as one table.
@@ -186,9 +176,9 @@ impl Reader {
     }
 
     fn next_file(&mut self) -> Result<Option<Source>> {
-        let Some(path) = self.later_files.pop_front() else { return Ok(None) };
-        (self.file, self.plans) = (Place::of(&path), None);
-        formats::open(&path, &self.root, &self.options, &self.consumed).map(Some)
+        let Some((file, source)) = self.parts.open_next(&self.options)? else { return Ok(None) };
+        (self.file, self.plans) = (file, None);
+        Ok(Some(source))
     }
 
     /// The next blocks of a source, or none at its end.
@@ -197,16 +187,15 @@ impl Reader {
         if let Some(plans) = &self.plans {
             return in_parallel(source, file, |block| Typed::new(block, &plans.columns));
         }
-        let mut blocks = Vec::new();
-        while blocks.iter().all(|block: &Block| block.places.rows() == 0) {
-            blocks = in_parallel(source, file, Ok)?;
-            source.notes.extend(blocks.iter_mut().flat_map(|block| block.notes.drain(..)));
-            if blocks.is_empty() {
-                return Ok(Vec::new());
-            }
+        supply_absent(source, &self.options);
+        let blocks = first_blocks(source, file)?;
+        if blocks.is_empty() {
+            return Ok(Vec::new());
         }
         let mut plans = Plans::new(source, &blocks, &self.options, file)?;
-        if !self.spellings.is_empty() {
+        if self.spellings.is_empty() {
+            self.plan_empty_columns(&mut plans.columns);
+        } else {
             plans.columns = self.in_first_order(plans.columns).map_err(unlike_first).at(file)?;
         }
         let typed = blocks.into_par_iter().map(|block| Typed::new(block, &plans.columns));
@@ -218,9 +207,42 @@ impl Reader {
         Ok(typed)
     }
 
+    /// Gives each column that is wholly missing in the first file its kind in a later one.
+    fn plan_empty_columns(&self, plans: &mut [Plan]) {
+        const MOST_FILES: usize = 100;
+        let options = Options { no_target: true, ..self.options.clone() };
+        let mut later = self.parts.preview(&options).take(MOST_FILES);
+        while plans.iter().any(|plan| plan.empty)
+            && let Some(part) = later.next()
+        {
+            let found = part.and_then(|(file, mut source)| {
+                let blocks = first_blocks(&mut source, &file)?;
+                if blocks.is_empty() {
+                    Ok(Plans::default())
+                } else {
+                    Plans::new(&mut source, &blocks, &options, &file)
+                }
+            });
+            // A fault in that file is reported when its turn comes.
+            let found = found.unwrap_or_default();
+            let features = &found.columns[..found.columns.len() - found.copies];
+            let filled: HashMap<_, _> =
+                features.iter().filter(|plan| !plan.empty).map(|plan| (&plan.name, plan)).collect();
+            for plan in plans.iter_mut().filter(|plan| plan.empty) {
+                if let Some(&known) = filled.get(&plan.name) {
+                    *plan = Plan { position: plan.position, ..known.clone() };
+                }
+            }
+        }
+    }
+
     fn hold_later_files_to(&mut self, plans: &Plans, first: &Typed) {
         self.first_plans = plans.clone();
-        self.spellings.resize_with(plans.columns.len(), Spellings::default);
+        // A model matches its own categories, and may have learned `1` and `1.0` as two.
+        let by_value = |plan: &Plan| {
+            self.options.expected.is_none() || matches!(plan.reading, Reading::Target(_))
+        };
+        self.spellings = plans.columns.iter().map(|plan| Spellings::new(by_value(plan))).collect();
         let columns =
             plans.columns.iter().zip(&first.cells).take(plans.columns.len() - plans.copies);
         let features = columns.filter(|(plan, _)| !matches!(plan.reading, Reading::Target(_)));
@@ -310,7 +332,12 @@ impl Reader {
                 notes.push(Warning::advising(Some(name), "spelling", advice));
             }
         }
-        notes.retain(|note| self.notes_reported.insert(note.message.clone()));
+        // Each block has its own example of a column's other unit, and one is enough.
+        let key = |note: &Warning| match &note.column {
+            Some(column) if note.code == "unit" => format!("unit of {column}"),
+            _ => note.message.clone(),
+        };
+        notes.retain(|note| self.notes_reported.insert(key(note)));
         notes
     }
 }
@@ -334,10 +361,22 @@ impl Typed {
         for (position, plan) in plans.iter().enumerate() {
             let parsed = plan.read(&block)?;
             cells.push(parsed.cells);
+            block.notes.extend(parsed.note);
             gaps.extend(parsed.gaps.into_iter().map(|gap| (position, gap)));
         }
         block.columns = Vec::new();
         Ok(Self { block, cells, gaps })
+    }
+}
+
+/// The first batch of blocks that has any rows, or none.
+fn first_blocks(source: &mut Source, file: &Place) -> Result<Vec<Block>> {
+    loop {
+        let mut blocks = in_parallel(source, file, Ok)?;
+        source.notes.extend(blocks.iter_mut().flat_map(|block| block.notes.drain(..)));
+        if blocks.is_empty() || blocks.iter().any(|block| block.places.rows() > 0) {
+            return Ok(blocks);
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use nabe::table::{Cells, Kind, Labels, MISSING, Matrix, SparseMatrix, Values, loose_key};
+use nabe::table::{
+    Cells, Kind, Labels, MISSING, Matrix, SparseMatrix, Values, loose_key, value_key,
+};
 
 /// A column that grows block by block.
 #[derive(Default)]
@@ -116,8 +118,8 @@ impl Stack {
 }
 
 /// The first spelling of each of a column's values, kept from batch to batch.
-#[derive(Default)]
 pub struct Spellings {
+    key: fn(&str) -> String,
     first: HashMap<String, String>,
     /// The first value that was respelled, and what it became.
     pub example: Option<(String, String)>,
@@ -127,8 +129,17 @@ impl Spellings {
     /// A column with more values than this holds names, and must not grow a stream's memory.
     const REMEMBERED: usize = 100_000;
 
+    /// With `by_value`, `1`, `1.0` and `True` are spellings of one value too.
+    pub fn new(by_value: bool) -> Self {
+        Self {
+            key: if by_value { value_key } else { loose_key },
+            first: HashMap::default(),
+            example: None,
+        }
+    }
+
     fn first(&mut self, value: &str) -> String {
-        let key = loose_key(value);
+        let key = (self.key)(value);
         let Some(first) = self.first.get(&key) else {
             if self.first.len() < Self::REMEMBERED {
                 self.first.insert(key, value.to_owned());

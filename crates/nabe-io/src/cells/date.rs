@@ -72,13 +72,16 @@ impl Pattern {
 
 fn days(mut parsed: Parsed) -> Option<f64> {
     // A setter fails when its field is already set, which leaves these as defaults.
+    if parsed.year().is_none() && parsed.year_mod_100().is_none() {
+        let _ = parsed.set_year(1970);
+    }
     if parsed.ordinal().is_none() {
         let _ = (parsed.set_month(1), parsed.set_day(1));
     }
     if parsed.hour_mod_12().is_none() {
         let _ = parsed.set_hour(0);
     }
-    let _ = parsed.set_minute(0);
+    let _ = (parsed.set_ampm(false), parsed.set_minute(0));
     let (date, time) = (parsed.to_naive_date().ok()?, parsed.to_naive_time().ok()?);
     let seconds = (date - NaiveDate::default()).num_seconds()
         + i64::from(time.num_seconds_from_midnight())

@@ -8,9 +8,10 @@ use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Kind, Notation};
 
 use super::date::{self, Pattern};
-use super::missing::{USUAL, is_gap};
+use super::missing::{USUAL, is_gap, is_mostly_missing};
 use super::number::{self, Style, Tally, majority};
 use super::plan::{Amounts, Plan, Reading};
+use super::{clock, codes};
 use crate::block::{Block, Declared, Head, Raw, Strings};
 use crate::error::{At, excerpt};
 use crate::formats::arrow;
@@ -23,12 +24,17 @@ pub struct Wanted<'a> {
     pub target: bool,
     pub as_typed: bool,
     pub group: bool,
+    pub reserved: bool,
     pub ignored: bool,
 }
 
 impl Wanted<'_> {
     pub fn is_named(&self) -> bool {
-        self.expected.is_some() || self.stated.is_some() || self.target || self.as_typed
+        self.expected.is_some()
+            || self.stated.is_some()
+            || self.target
+            || self.as_typed
+            || self.reserved
     }
 
     fn kind(&self) -> Option<Kind> {
@@ -66,8 +72,8 @@ impl<'a> Sample<'a> {
     ) -> Result<Self> {
         let head = &heads[position];
         let notation = wanted.expected.map(|column| &column.notation);
-        let written =
-            matches!(head.declared, Declared::Nothing | Declared::Index | Declared::Strings);
+        let written = head.declared.is_untyped()
+            || matches!(head.declared, Declared::Strings | Declared::Json);
         let read =
             |block: &'a Block| block.columns[position].strings(&head.name).at(&block.places.get(0));
         let strings =
@@ -90,21 +96,46 @@ impl<'a> Sample<'a> {
         self.missing.is_some_and(|all| all.iter().any(|gap| gap == cell))
     }
 
-    /// The cells that would not be gaps among numbers or dates.
-    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+    /// The cells that would not be missing among numbers or dates, and whether each is a literal.
+    fn tagged(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
         let gap = |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_gap(cell);
-        self.all().filter(move |cell| !gap(cell) && !self.is_stated_missing(cell))
+        let all = self.strings.iter().flat_map(|strings| strings.tagged());
+        all.filter(move |(cell, _)| !gap(cell) && !self.is_stated_missing(cell))
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+        self.tagged().map(|(cell, _)| cell)
     }
 
     fn count_numbers(&self, notation: Option<&Notation>) -> Tally {
+        let fits = |tally: &Tally| nearly_all(tally.numbers, tally.cells);
+        if self.cells().take(20).any(|cell| clock::parse(cell).is_some()) {
+            let times = Tally::of_clock_times(self.tagged());
+            if fits(&times) && !clock::mixes_units(self.cells()) {
+                return times;
+            }
+        }
         let plain =
-            Tally::new(self.cells(), notation.and_then(|notation| notation.unit.as_deref()));
+            Tally::new(self.tagged(), notation.and_then(|notation| notation.unit.as_deref()));
         if notation.is_some() || 2 * plain.numbers >= plain.cells {
             return plain;
         }
         let unit = self.cells().next().and_then(number::unit);
-        let with_unit = unit.map(|unit| Tally::new(self.cells(), Some(unit)));
-        with_unit.filter(|tally| nearly_all(tally.numbers, tally.cells)).unwrap_or(plain)
+        unit.map(|unit| Tally::new(self.tagged(), Some(unit))).filter(fits).unwrap_or(plain)
+    }
+
+    /// Whether the format stored every cell as a string, though it has other types. JSON in which
+    /// all values are quoted says nothing by its quotes.
+    fn holds_strings(&self) -> bool {
+        self.head.declared == Declared::Strings
+            || self.head.declared == Declared::Json
+                && self.strings.iter().any(|strings| strings.has_literals())
+                && self.all().any(|cell| !cell.is_empty())
+                && self.tagged().all(|(_, is_literal)| !is_literal)
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.wanted.ignored
     }
 
     fn is_numeric(&self) -> bool {
@@ -116,22 +147,28 @@ impl<'a> Sample<'a> {
         if self.is_numeric() { (self.tally.point, self.tally.comma) } else { (0, 0) }
     }
 
-    /// Whether to leave the column out: a row index, or an ignored column that cannot be read.
+    /// Whether to leave the column out, as a row index or as stray cells beside the table.
     pub fn is_spare(&self, notes: &mut Vec<Warning>) -> bool {
+        let Head { name, declared } = self.head;
         let mut seen = HashSet::default();
-        let name = &self.head.name;
-        let index = self.head.declared == Declared::Index
-            && !self.wanted.is_named()
-            && !self.wanted.ignored
-            && self.all().all(|cell| seen.insert(cell));
-        if index {
-            let kind = if self.is_numeric() { Kind::Number } else { Kind::Category };
-            let advice = Advice::new(format!("left out {name:?}, a row index; "))
-                .pair(OptionName::Type, name, kind)
-                .text(" keeps it");
-            notes.push(Warning::advising(Some(name), "identifier", advice));
-        }
-        index
+        let (code, what) = match declared {
+            _ if self.wanted.is_named() || self.wanted.ignored => return false,
+            Declared::Index | Declared::Unnamed
+                if is_mostly_missing(self.blocks, self.position) =>
+            {
+                ("stray", "which has no name and is nearly empty")
+            }
+            Declared::Index if self.all().all(|cell| seen.insert(cell)) => {
+                ("identifier", "a row index")
+            }
+            _ => return false,
+        };
+        let kind = if self.is_numeric() { Kind::Number } else { Kind::Category };
+        let advice = Advice::new(format!("left out {name:?}, {what}; "))
+            .pair(OptionName::Type, name, kind)
+            .text(" keeps it");
+        notes.push(Warning::advising(Some(name), code, advice));
+        true
     }
 
     /// A sentence about this column.
@@ -185,9 +222,19 @@ impl<'a> Sample<'a> {
         let (missing, mut notation) = self.spellings(&reading);
         match &reading {
             Reading::Date(pattern) => notation.date_format = Some(pattern.text.clone()),
-            Reading::Number(style) => notation.unit.clone_from(&style.unit),
+            Reading::Number(style) => {
+                notation.unit.clone_from(&style.unit);
+                (notation.percent, notation.currency) = (style.percent, style.currency);
+                notation.clock = style.clock;
+                self.note_codes(style);
+            }
             _ => {}
         }
+        let is_feature =
+            !self.wanted.target && !matches!(reading, Reading::Vector(_) | Reading::Sparse);
+        notation.mostly_missing = is_feature && is_mostly_missing(self.blocks, self.position);
+        let empty = !self.wanted.is_named()
+            && self.blocks.iter().all(|block| block.columns[self.position].filled(1) == 0);
         let merges = matches!(reading, Reading::Category | Reading::Target(_))
             && !(self.options.exact_spelling || self.wanted.as_typed || self.wanted.ignored)
             && self.head.declared != Declared::Nominal;
@@ -195,15 +242,28 @@ impl<'a> Sample<'a> {
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
         Ok((
-            Plan { name, position, reading, missing, forgiving, merges, required, notation },
+            Plan { name, position, reading, missing, forgiving, merges, required, empty, notation },
             self.notes,
         ))
+    }
+
+    fn note_codes(&mut self, style: &Style) {
+        if !(self.wanted.is_named() || style.clock)
+            && let Some(evidence) = codes::evidence(&self.head.name, self.all())
+        {
+            let advice = self
+                .finding(format!("read as amounts, though {evidence}; if they are codes, use "))
+                .pair(OptionName::Type, &self.head.name, Kind::Category);
+            self.note("code", advice);
+        }
     }
 
     /// The spellings of a missing cell in this file, and those to use in later ones.
     fn spellings(&self, reading: &Reading) -> (Vec<String>, Notation) {
         let mut notation = Notation::default();
-        let typed = !matches!(self.head.declared, Declared::Nothing | Declared::Index);
+        // A model lists its own missing spellings if it has seen one of the usual ones as a value.
+        let by_model = self.head.declared == Declared::Json && self.wanted.expected.is_some();
+        let typed = !self.head.declared.is_untyped() && !by_model;
         if let Some(stated) = self.missing.filter(|_| !typed || self.options.missing.is_some()) {
             notation.missing = Some(stated.clone());
             return (stated.clone(), notation);
@@ -236,13 +296,17 @@ impl<'a> Sample<'a> {
             Declared::Text if self.wanted.group => Some(Kind::Text),
             _ if self.wanted.group => Some(self.words()),
             _ if self.wanted.as_typed => Some(Kind::Category),
-            Declared::Number => Some(Kind::Number),
+            Declared::Number | Declared::Clock => Some(Kind::Number),
             Declared::Date(_) => Some(Kind::Date),
-            Declared::Nominal | Declared::Hidden => Some(Kind::Category),
+            Declared::Nominal | Declared::Category | Declared::Hidden => Some(Kind::Category),
             Declared::Text => Some(Kind::Text),
             Declared::Vector => Some(Kind::Vector),
             Declared::Sparse => Some(Kind::Sparse),
-            Declared::Nothing | Declared::Index | Declared::Strings => None,
+            Declared::Nothing
+            | Declared::Index
+            | Declared::Unnamed
+            | Declared::Json
+            | Declared::Strings => None,
         };
         match self.wanted.kind().or(declared) {
             Some(Kind::Number) => self.style(fallback).map(Reading::Number),
@@ -258,13 +322,23 @@ impl<'a> Sample<'a> {
     }
 
     fn guess(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
-        let strings = self.head.declared == Declared::Strings;
+        let strings = self.holds_strings();
         // With nothing but gaps to go by, `-` and `unknown` are values.
         let wordless = self.tally.cells > 0
             || self.all().all(|cell| {
                 cell.is_empty() || USUAL.contains(&cell) || self.is_stated_missing(cell)
             });
-        if self.is_numeric() && wordless && !strings {
+        // Bare digits are stored as strings to keep them codes. Amounts are, to keep their format.
+        if self.is_numeric() && wordless && !(strings && self.cells().all(codes::is_digits)) {
+            if self.tally.clock {
+                self.note_guess("clock", "read as clock times, in seconds", Kind::Category);
+            } else if strings {
+                self.note_guess(
+                    "number",
+                    "read as numbers, though stored as strings",
+                    Kind::Category,
+                );
+            }
             return self.style(fallback).map(Reading::Number);
         }
         match self.pattern() {
@@ -276,12 +350,13 @@ impl<'a> Sample<'a> {
                 );
                 return Ok(Reading::Date(pattern));
             }
-            Err(error) if !strings => return Err(error),
+            Err(error) if self.head.declared != Declared::Strings => return Err(error),
             _ => {}
         }
         let width = self.width();
         let list = |cell| number::parse_list(cell, &mut Vec::new()) == Some(width);
-        if width > 1 && self.cells().take(100).all(list) {
+        let is_list = width > 1 || width == 1 && self.tagged().all(|(_, is_literal)| is_literal);
+        if is_list && self.cells().take(100).all(list) {
             return Ok(Reading::Vector(width));
         }
         let Tally { numbers, cells, .. } = self.tally;
@@ -309,7 +384,8 @@ impl<'a> Sample<'a> {
         /// More distinct numbers than this are amounts, so a word among them is a mistake.
         const CLASSES: usize = 20;
         let stated = self.wanted.stated;
-        if stated.map_or(self.head.declared == Declared::Nominal, |kind| kind != Kind::Number) {
+        let nominal = matches!(self.head.declared, Declared::Nominal | Declared::Category);
+        if stated.map_or(nominal, |kind| kind != Kind::Number) {
             return Ok(Amounts::Never);
         }
         if stated.is_none() && (!self.is_numeric() || self.tally.unit.is_some()) {
@@ -322,7 +398,7 @@ impl<'a> Sample<'a> {
     }
 
     fn style(&mut self, fallback: Option<Decimal>) -> Result<Style> {
-        let Tally { point, comma, doubtful, dressed, unit, .. } = self.tally.clone();
+        let Tally { point, comma, doubtful, formatted, .. } = self.tally.clone();
         let decimal =
             match (self.options.decimal.or(majority(point, comma)).or(fallback), &doubtful) {
                 (Some(decimal), _) => decimal,
@@ -337,20 +413,47 @@ impl<'a> Sample<'a> {
             };
         // Typed formats write their numbers with a point, whatever the caller says of text.
         let typed = self.head.declared == Declared::Number;
-        let style = Style { decimal: if typed { Decimal::Point } else { decimal }, unit };
-        let odd =
-            |cell: &&str| cell.parse().ok() != style.parse(cell) && style.parse(cell).is_some();
+        let style = Style { decimal: if typed { Decimal::Point } else { decimal }, ..self.units() };
+        let odd = |&(cell, is_literal): &(&str, bool)| {
+            let value = style.parse(cell);
+            !is_literal && !style.clock && value.is_some() && value != cell.parse().ok()
+        };
         let notable = decimal == Decimal::Comma
             || doubtful.is_some()
-            || dressed.is_some()
+            || formatted.is_some()
             || style.unit.is_some();
-        let example = self.cells().filter(|_| notable).find(odd).map(str::to_owned);
+        let example = if notable { self.tagged().find(odd) } else { None };
+        let example = example.map(|(cell, _)| cell.to_owned());
+        if self.tally.clock && self.wanted.expected.is_some_and(|column| !column.notation.clock) {
+            let what =
+                "clock times are taken as seconds, but the column is not known to hold times";
+            self.note("unit", self.finding(what));
+        }
         if let (Some(cell), None) = (example, self.options.decimal) {
             let value = style.parse(&cell).unwrap_or(f64::NAN);
-            let advice = self.finding(format!("read {cell:?} as {value}; "));
-            self.note("number", advice.name(OptionName::Decimal).text(" names the decimal mark"));
+            let mut advice = self.finding(format!("read {cell:?} as {value}"));
+            if doubtful.is_some() {
+                let other = if style.decimal == Decimal::Point { "," } else { "." };
+                advice = advice.text("; ").option(OptionName::Decimal, other).text(" overrides");
+            }
+            self.note("number", advice);
         }
         Ok(style)
+    }
+
+    /// What the numbers measure: as in training, or else as most of these cells have it.
+    fn units(&self) -> Style {
+        let (tally, trained) = (&self.tally, self.wanted.expected.map(|column| &column.notation));
+        Style {
+            decimal: Decimal::Point,
+            unit: tally.unit.clone(),
+            percent: trained.map_or(2 * tally.percents > tally.numbers, |trained| trained.percent),
+            currency: trained.and_then(|trained| trained.currency).or(tally.currency),
+            clock: tally.clock
+                || self.head.declared == Declared::Clock
+                || trained.is_some_and(|trained| trained.clock),
+            booleans: self.wanted.kind() == Some(Kind::Number),
+        }
     }
 
     /// The pattern that is stated, declared or remembered, in that order.

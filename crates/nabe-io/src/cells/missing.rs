@@ -1,5 +1,7 @@
 //! The spellings of a missing cell.
 
+use crate::block::Block;
+
 /// What R, pandas, Weka, databases and spreadsheets write.
 pub const USUAL: [&str; 21] = [
     "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "?", "\\N", "#N/A",
@@ -9,6 +11,13 @@ pub const USUAL: [&str; 21] = [
 /// Words that may be a category, but among numbers or dates can only be a gap.
 const AMONG_NUMBERS: [&str; 10] =
     ["-", "--", "–", "—", ".", "..", "n.a.", "nil", "missing", "unknown"];
+
+/// Whether a column is missing in over nineteen of every twenty of these rows.
+pub fn is_mostly_missing(blocks: &[Block], position: usize) -> bool {
+    let rows: usize = blocks.iter().map(|block| block.places.rows()).sum();
+    let filled = blocks.iter().map(|block| block.columns[position].filled(rows / 20 + 1));
+    rows >= 20 && 20 * filled.sum::<usize>() < rows
+}
 
 /// Whether a cell that is not a number or a date, in a column of them, is a gap.
 pub fn is_gap(cell: &str) -> bool {

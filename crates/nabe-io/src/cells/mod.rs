@@ -1,5 +1,7 @@
 //! From what is written to what it means: a plan for each column, made once and then followed.
 
+mod clock;
+mod codes;
 pub mod date;
 mod guess;
 pub mod missing;
@@ -8,4 +10,4 @@ mod plan;
 mod roles;
 
 pub use plan::{Plan, Reading};
-pub use roles::{Plans, is_positional};
+pub use roles::{Plans, is_positional, supply_absent};

@@ -1,6 +1,8 @@
 //! Numbers as people write them: `1.234,5`, `12%`, `$1,200`, `(3.50)`, `7 kg`.
 
+use super::clock;
 use crate::Decimal;
+use crate::error::excerpt;
 
 const CURRENCIES: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '¢'];
 const GROUP_MARKS: [char; 8] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -11,6 +13,12 @@ pub struct Style {
     pub decimal: Decimal,
     /// A word that may follow each number.
     pub unit: Option<String>,
+    pub percent: bool,
+    pub currency: Option<char>,
+    /// Whether clock times are numbers, of seconds.
+    pub clock: bool,
+    /// Whether `true` and `false` are 1 and 0.
+    pub booleans: bool,
 }
 
 impl Style {
@@ -21,22 +29,73 @@ impl Style {
         {
             return Some(value);
         }
-        dressed(
-            self.unit.as_ref().and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell),
-            self.decimal,
-        )
+        let number = self.unit.as_ref().and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell);
+        formatted(number, self.decimal).or_else(|| self.parse_other(cell))
     }
+
+    fn parse_other(&self, cell: &str) -> Option<f64> {
+        let boolean = ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
+        let boolean = boolean.filter(|_| self.booleans).map(|value| value as f64);
+        boolean.or_else(|| clock::parse(cell).filter(|_| self.clock))
+    }
+
+    /// A warning if the cell, which was read as `value`, may be in another unit than its column.
+    #[inline]
+    pub fn mismatch(&self, cell: &str, value: f64) -> Option<String> {
+        let plain = !self.percent && !self.clock && self.currency.is_none() && self.unit.is_none();
+        let ends_in_digit = cell.as_bytes().last().is_some_and(u8::is_ascii_digit);
+        if plain && ends_in_digit { None } else { self.explain_mismatch(cell, value) }
+    }
+
+    fn explain_mismatch(&self, cell: &str, value: f64) -> Option<String> {
+        let other_currency = |usual: &char| currency(cell).is_some_and(|sign| sign != *usual);
+        let what = if value == 0.0 || !value.is_finite() {
+            return None;
+        } else if self.percent && !cell.contains('%') {
+            let percent = (100.0 * value) as f32;
+            format!(
+                "lacks the column's percent sign, so it is taken as {percent}%; if that is wrong, add the sign"
+            )
+        } else if !self.percent && cell.contains('%') {
+            format!(
+                "is taken as {value}, but the column is not known to hold percentages; if its other values are not fractions, remove the sign"
+            )
+        } else if self.clock && clock::parse(cell).is_none() {
+            "is among clock times, so it is taken as seconds; if that is wrong, write it as HH:MM"
+                .into()
+        } else if let Some(usual) = self.currency.filter(other_currency) {
+            format!("is not in the column's currency, {usual}, and is not converted")
+        } else {
+            let unit = self.unit.as_ref().filter(|unit| !cell.ends_with(*unit))?;
+            format!("lacks the column's unit, and is taken to be in {unit:?}")
+        };
+        Some(format!("{:?} {what}", excerpt(cell)))
+    }
+}
+
+fn currency(cell: &str) -> Option<char> {
+    cell.chars().find(|c| CURRENCIES.contains(c))
+}
+
+/// A number that its format stored as one, which always has a decimal point.
+#[inline]
+pub fn literal(cell: &str, is_literal: bool) -> Option<f64> {
+    if is_literal { fast_float2::parse(cell).ok() } else { None }
 }
 
 /// Whether a cell is a number under either decimal mark.
 pub fn is_number(cell: &str) -> bool {
-    [Decimal::Point, Decimal::Comma].into_iter().any(|decimal| dressed(cell, decimal).is_some())
+    [Decimal::Point, Decimal::Comma].into_iter().any(|decimal| formatted(cell, decimal).is_some())
 }
 
 /// A number with any sign, currency, percent sign and thousands marks.
-fn dressed(cell: &str, decimal: Decimal) -> Option<f64> {
+fn formatted(cell: &str, decimal: Decimal) -> Option<f64> {
     fn bare(text: &str) -> &str {
         text.trim_matches(|c: char| c.is_whitespace() || CURRENCIES.contains(&c))
+    }
+    // The accounting format writes zero as a dash beside the currency sign.
+    if matches!(bare(cell), "-" | "–" | "—") {
+        return currency(cell).map(|_| 0.0);
     }
     let cell = bare(cell);
     let negated = (cell.strip_prefix(['-', '−', '–']))
@@ -100,21 +159,42 @@ pub struct Tally {
     /// A cell whose value depends on the decimal mark.
     pub doubtful: Option<String>,
     /// A cell with more to it than digits, a sign and a decimal mark.
-    pub dressed: Option<String>,
+    pub formatted: Option<String>,
     pub unit: Option<String>,
+    /// The numbers with a percent sign.
+    pub percents: usize,
+    /// The first currency sign.
+    pub currency: Option<char>,
+    /// Whether the numbers are clock times.
+    pub clock: bool,
 }
 
 impl Tally {
-    pub fn new<'a>(cells: impl Iterator<Item = &'a str>, unit: Option<&str>) -> Self {
+    /// Each cell comes with whether it is a [`literal`].
+    pub fn new<'a>(cells: impl Iterator<Item = (&'a str, bool)>, unit: Option<&str>) -> Self {
         let mut tally = Self { unit: unit.map(str::to_owned), ..Self::default() };
-        for cell in cells {
-            tally.add(unit.and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell));
+        for (cell, is_literal) in cells {
+            tally.cells += 1;
+            if literal(cell, is_literal).is_some() {
+                tally.numbers += 1;
+            } else {
+                tally.add(unit.and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell));
+            }
+        }
+        tally
+    }
+
+    pub fn of_clock_times<'a>(cells: impl Iterator<Item = (&'a str, bool)>) -> Self {
+        let mut tally = Self { clock: true, ..Self::default() };
+        for (cell, is_literal) in cells {
+            tally.cells += 1;
+            tally.numbers +=
+                usize::from(literal(cell, is_literal).or(clock::parse(cell)).is_some());
         }
         tally
     }
 
     fn add(&mut self, cell: &str) {
-        self.cells += 1;
         let plain = fast_float2::parse::<f64, _>(cell).is_ok();
         let decimals = || cell.bytes().rev().position(|byte| byte == b'.');
         if plain && (self.point > 0 || decimals() != Some(3)) {
@@ -122,7 +202,7 @@ impl Tally {
             self.point += usize::from(decimals().is_some());
             return;
         }
-        match (dressed(cell, Decimal::Point), dressed(cell, Decimal::Comma)) {
+        match (formatted(cell, Decimal::Point), formatted(cell, Decimal::Comma)) {
             (None, None) => return,
             (Some(_), None) => self.point += 1,
             (None, Some(_)) => self.comma += 1,
@@ -132,8 +212,10 @@ impl Tally {
             _ => {}
         }
         self.numbers += 1;
-        if self.dressed.is_none() && cell.replacen(',', ".", 1).parse::<f64>().is_err() {
-            self.dressed = Some(cell.to_owned());
+        self.percents += usize::from(cell.contains('%'));
+        self.currency = self.currency.or_else(|| currency(cell));
+        if self.formatted.is_none() && cell.replacen(',', ".", 1).parse::<f64>().is_err() {
+            self.formatted = Some(cell.to_owned());
         }
     }
 }

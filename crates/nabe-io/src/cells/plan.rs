@@ -1,10 +1,11 @@
 //! Reading one column of one block, by its plan.
 
+use nabe::Warning;
 use nabe::table::{Cells, Labels, MISSING, Matrix, Notation};
 
 use super::date::Pattern;
 use super::missing::is_gap;
-use super::number::{Style, parse_list};
+use super::number::{Style, literal, parse_list};
 use crate::block::{Block, Raw, Strings};
 use crate::error::{At, correct_or_blank, excerpt};
 use crate::formats::arrow;
@@ -25,6 +26,8 @@ pub struct Plan {
     pub merges: bool,
     /// Whether it is the target or a model's column, which cannot be ignored or given another kind.
     pub required: bool,
+    /// Whether its first cells were all missing, so that its kind is only a default.
+    pub empty: bool,
     pub notation: Notation,
 }
 
@@ -53,6 +56,7 @@ pub enum Amounts {
 pub struct Parsed {
     pub cells: Cells,
     pub gaps: Vec<String>,
+    pub note: Option<Warning>,
 }
 
 /// A row of the block, and what is wrong with it.
@@ -60,23 +64,38 @@ type Fault = (usize, Cause);
 
 impl Plan {
     pub fn read(&self, block: &Block) -> Result<Parsed> {
-        let mut gaps = Vec::new();
-        match self.cells(&block.columns[self.position], &mut gaps) {
-            Ok(cells) => Ok(Parsed { cells, gaps }),
+        let (mut gaps, mut mismatch) = (Vec::new(), None);
+        match self.cells(&block.columns[self.position], &mut gaps, &mut mismatch) {
+            Ok(cells) => {
+                let name = &self.name;
+                let note = |what| Warning::about(name, "unit", format!("column {name:?}: {what}"));
+                Ok(Parsed { cells, gaps, note: mismatch.filter(|_| !self.forgiving).map(note) })
+            }
             Err(_) if self.forgiving && matches!(self.reading, Reading::Category) => {
                 let blank = (0..block.places.rows()).map(|_| None::<&str>);
-                Ok(Parsed { cells: Cells::Categories(blank.collect()), gaps })
+                Ok(Parsed { cells: Cells::Categories(blank.collect()), gaps, note: None })
             }
             Err((row, cause)) => Err(cause).at(&block.places.get(row)),
         }
     }
 
-    fn cells(&self, raw: &Raw, gaps: &mut Vec<String>) -> std::result::Result<Cells, Fault> {
+    /// `mismatch` receives the first [`Style::mismatch`].
+    fn cells(
+        &self,
+        raw: &Raw,
+        gaps: &mut Vec<String>,
+        mismatch: &mut Option<String>,
+    ) -> std::result::Result<Cells, Fault> {
         let native = match (raw, &self.reading) {
             (Raw::Ready(cells), Reading::Vector(_) | Reading::Sparse) => Some(cells.clone()),
-            (Raw::Arrow(array), Reading::Number(_)) => {
-                arrow::numbers(array).map(|values| Cells::Numbers(self.without_codes(values)))
-            }
+            (Raw::Arrow(array), Reading::Number(style)) => arrow::numbers(array).map(|values| {
+                let values = self.without_codes(values);
+                if style.percent {
+                    *mismatch =
+                        values.iter().find_map(|&value| style.mismatch(&value.to_string(), value));
+                }
+                Cells::Numbers(values)
+            }),
             (Raw::Arrow(array), Reading::Date(_)) => arrow::dates(array).map(Cells::Dates),
             (Raw::Arrow(array), &Reading::Vector(width)) => {
                 arrow::vectors(array, width).transpose().map_err(|row| self.stray(row, "[…]"))?
@@ -89,10 +108,17 @@ impl Plan {
         let strings = raw.strings(&self.name).map_err(|cause| (0, cause))?;
         Ok(match &self.reading {
             Reading::Number(style) => {
-                Cells::Numbers(self.scalars(&strings, gaps, |cell| style.parse(cell))?)
+                let parse = |cell: &str, is_literal| {
+                    let value = literal(cell, is_literal).or_else(|| style.parse(cell))?;
+                    if mismatch.is_none() {
+                        *mismatch = style.mismatch(cell, value).filter(|_| !self.is_missing(cell));
+                    }
+                    Some(value)
+                };
+                Cells::Numbers(self.scalars(&strings, gaps, parse)?)
             }
             Reading::Date(pattern) => {
-                Cells::Dates(self.scalars(&strings, gaps, |cell| pattern.parse(cell))?)
+                Cells::Dates(self.scalars(&strings, gaps, |cell, _| pattern.parse(cell))?)
             }
             Reading::Category => Cells::Categories(self.labels(&strings, gaps)),
             Reading::Text => Cells::Text(self.labels(&strings, gaps)),
@@ -123,11 +149,11 @@ impl Plan {
         &self,
         strings: &Strings,
         gaps: &mut Vec<String>,
-        parse: impl Fn(&str) -> Option<f64>,
+        mut parse: impl FnMut(&str, bool) -> Option<f64>,
     ) -> std::result::Result<Vec<f64>, Fault> {
         let mut values = Vec::with_capacity(strings.iter().len());
-        for cell in strings.iter() {
-            values.push(match parse(cell) {
+        for (cell, is_literal) in strings.tagged() {
+            values.push(match parse(cell, is_literal) {
                 Some(value) => value,
                 None if self.is_missing(cell) || is_gap(cell) => {
                     remember(gaps, cell);
@@ -165,7 +191,14 @@ impl Plan {
                 style.parse(value).unwrap_or(f64::NAN)
             }
         };
-        let numbers: Vec<f64> = labels.values().iter().map(number).collect();
+        let mut numbers: Vec<f64> = labels.values().iter().map(number).collect();
+        if strings.has_literals() && !matches!(amounts, Amounts::Never) {
+            for ((cell, is_literal), &code) in strings.tagged().zip(labels.codes()) {
+                if let Some(number) = numbers.get_mut(code as usize) {
+                    *number = literal(cell, is_literal).unwrap_or(*number);
+                }
+            }
+        }
         let is_word = |&code: &u32| code != MISSING && numbers[code as usize].is_nan();
         if let Amounts::Always(_) = amounts
             && let Some(row) = labels.codes().iter().position(is_word)
@@ -197,6 +230,8 @@ impl Plan {
             Reading::Date(pattern) => format!("a date of the form {}", pattern.text),
             Reading::Vector(width) => format!("a list of {width} numbers"),
             Reading::Sparse => "a sparse row".to_owned(),
+            Reading::Number(Style { clock: true, .. }) => "a clock time".to_owned(),
+            Reading::Number(Style { unit: Some(unit), .. }) => format!("a number in {unit:?}"),
             _ => "a number".to_owned(),
         };
         let (value, column) = (excerpt(cell), self.name.clone());

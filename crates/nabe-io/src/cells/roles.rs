@@ -2,10 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
+use nabe::Warning;
 use nabe::table::{Kind, Notation, loose_key};
 use rayon::prelude::*;
 
 use super::guess::{Sample, Wanted};
+use super::missing::is_mostly_missing;
 use super::number::majority;
 use super::plan::{Plan, Reading};
 use crate::block::{Block, Declared, Head, Source};
@@ -47,9 +49,13 @@ impl Plans {
             (Some(name), Some(_)) => position(name).ok(),
             (None, None) => source.target.and_then(|last| {
                 let jobs = [&options.as_typed, &options.reserved, &options.ignored];
-                heads[..=last]
-                    .iter()
-                    .rposition(|head| jobs.iter().all(|job| !job.contains(&head.name)))
+                let is_free = |&position: &usize| {
+                    let Head { name, declared } = &heads[position];
+                    let stray =
+                        *declared == Declared::Unnamed && is_mostly_missing(blocks, position);
+                    !stray && jobs.iter().all(|job| !job.contains(name))
+                };
+                (0..=last).rfind(is_free)
             }),
             (None, Some(_)) => None,
         };
@@ -60,6 +66,7 @@ impl Plans {
         samples.retain(|sample| !sample.is_spare(&mut source.notes));
         let (point, comma) = samples
             .iter()
+            .filter(|sample| source.decimal.is_none() || !sample.is_ignored())
             .map(Sample::votes)
             .fold((0, 0), |sum, votes| (sum.0 + votes.0, sum.1 + votes.1));
         let (voted, layout, doubts_point) =
@@ -81,6 +88,24 @@ impl Plans {
     }
 }
 
+/// Adds, as wholly missing, each of a model's nearly empty columns that the source lacks.
+pub fn supply_absent(source: &mut Source, options: &Options) {
+    let expected = options.expected.iter().flatten();
+    let (optional, needed): (Vec<_>, Vec<_>) =
+        expected.partition(|column| column.notation.mostly_missing);
+    if optional.is_empty() || needed.is_empty() {
+        return;
+    }
+    adopt_names(&mut source.heads, options);
+    let present: HashSet<String> = source.heads.iter().map(|head| head.name.clone()).collect();
+    for name in optional.iter().map(|column| &column.name).filter(|name| !present.contains(*name)) {
+        source.add_constant(Head::new(name, Declared::Nothing), String::new());
+        let message =
+            format!("column {name:?}, nearly empty in training, is absent and taken as missing");
+        source.notes.push(Warning::about(name, "absent", message));
+    }
+}
+
 fn verbatim(name: &str, position: usize) -> Plan {
     Plan {
         name: name.to_owned(),
@@ -90,6 +115,7 @@ fn verbatim(name: &str, position: usize) -> Plan {
         forgiving: true,
         merges: false,
         required: false,
+        empty: false,
         notation: Notation::default(),
     }
 }
@@ -116,9 +142,10 @@ fn wants<'a>(
             target: target == Some(position),
             as_typed: options.all_as_typed || options.as_typed.contains(&head.name),
             group: options.group.as_ref() == Some(&head.name),
+            reserved: options.reserved.contains(&head.name),
             ignored: options.ignored.contains(&head.name),
         };
-        let asked = wanted.is_named() || options.reserved.contains(&head.name);
+        let asked = wanted.is_named();
         wanted.ignored |= spare && !asked;
         let by_default =
             (options.expected.is_none() || !complete) && head.declared != Declared::Hidden;

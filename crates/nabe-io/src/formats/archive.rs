@@ -9,7 +9,7 @@ use zip::ZipArchive;
 
 use super::documents::{self, Collection, Visit};
 use super::input::spool;
-use super::{Input, array, folder, workbook};
+use super::{Input, folder, npz, workbook};
 use crate::block::Source;
 use crate::error::At;
 use crate::{Cause, Options, Place, Result, limits};
@@ -46,7 +46,7 @@ pub fn zip(input: Input, options: &Options) -> Result<Source> {
     let is_array =
         |index| matches!(archive.name_for_index(index), Some(Ok(name)) if name.ends_with(".npy"));
     if !archive.is_empty() && (0..archive.len()).all(is_array) {
-        return array::npz(archive, &file, options);
+        return npz::open(archive, &file, options);
     }
     open(Zip(archive), &file, options)
 }
@@ -93,10 +93,10 @@ fn open(mut archive: impl Collection, file: &Place, options: &Options) -> Result
         return Err(Cause::Unsupported { found, fix }).at(file);
     }
     let paths = archive.paths().at(file)?;
-    let tables = folder::tables(&paths);
+    let tables = folder::tables(&paths, options);
     let wanted = |path: &&PathBuf| options.sheet.as_ref().is_none_or(|name| path.ends_with(name));
     let table = match tables.iter().filter(wanted).collect::<Vec<_>>()[..] {
-        _ if tables.is_empty() => return Ok(documents::collected(archive, &paths, file, options)),
+        _ if tables.is_empty() => return documents::collected(archive, &paths, file, options),
         [table] => table,
         _ => {
             let known = tables.iter().map(|path| path.display().to_string()).collect();

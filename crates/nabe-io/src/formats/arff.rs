@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use indexmap::IndexSet;
+use nabe::Warning;
 use nabe::table::{Cells, SparseMatrix, Table};
 
 use super::text::{Piece, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Raw, Source};
-use crate::error::{At, excerpt};
+use crate::error::{At, excerpt, some_of};
 use crate::{Cause, Options, Place, Result, limits};
 
 /// A file of sparse rows with more attributes than this has its numbers read as one sparse column.
@@ -52,6 +53,12 @@ fn content(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('%'))
 }
 
+/// The names after KEEL's `@inputs` or `@outputs`.
+fn listed_names(line: &str) -> impl Iterator<Item = &str> {
+    let names = line.split_once(char::is_whitespace).map_or("", |(_, names)| names);
+    names.split(',').map(|name| name.trim().trim_matches(['\'', '"']))
+}
+
 pub fn is_arff(head: &str) -> bool {
     content(head).next().is_none_or(|(_, line)| has_keyword(line.as_bytes(), "@relation"))
 }
@@ -59,11 +66,15 @@ pub fn is_arff(head: &str) -> bool {
 pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     let file = text.file.clone();
     let header = text.take_lines(|_, line| has_keyword(line, "@data"))?;
-    let mut attributes = Vec::new();
+    let (mut attributes, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
     for (number, line) in content(&header) {
         if has_keyword(line.as_bytes(), "@attribute") {
             attributes.push(Attribute::parse(&line["@attribute".len()..]).at(&file.line(number))?);
             limits::COLUMNS.check(attributes.len()).at(&file.line(number))?;
+        } else if has_keyword(line.as_bytes(), "@input") {
+            inputs.extend(listed_names(line));
+        } else if has_keyword(line.as_bytes(), "@output") {
+            outputs.extend(listed_names(line));
         } else if !has_keyword(line.as_bytes(), "@relation")
             && !has_keyword(line.as_bytes(), "@data")
         {
@@ -73,6 +84,10 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     }
     let Some(last) = attributes.len().checked_sub(1) else { return Err(Cause::Empty).at(&file) };
 
+    let output =
+        attributes.iter().position(|attribute| outputs.contains(&attribute.head.name.as_str()));
+    let class = output.unwrap_or(last);
+
     let mut pieces =
         text.pieces(BLOCK_BYTES / (1 + last.min(WIDEST_DENSE) / 32), after_last_line).peekable();
     let sparse = matches!(pieces.peek(), Some(Ok(piece)) if piece.has_line_starting(b'{'));
@@ -81,29 +96,43 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     });
     let is_named = options.name_test();
     let (mut heads, mut zeros, mut gathered) = (Vec::new(), Vec::new(), 0);
+    let inputs: foldhash::HashSet<&str> = inputs.into_iter().collect();
+    let lists_inputs =
+        attributes.iter().any(|attribute| inputs.contains(attribute.head.name.as_str()));
+    let is_unused = |name: &str| lists_inputs && !inputs.contains(name) && !is_named(name);
+    let (mut target, mut unused) = (None, Vec::new());
     for (position, attribute) in attributes.iter_mut().enumerate() {
         let Head { name, declared } = &attribute.head;
         if gathers
             && *declared == Declared::Number
-            && position != last
+            && position != class
             && (name == Table::ARRAY || !is_named(name))
         {
             attribute.slot = Slot::Sparse(gathered);
             gathered += 1;
         } else {
             attribute.slot = Slot::Plain(heads.len());
-            heads.push(attribute.head.clone());
+            let mut head = attribute.head.clone();
+            if position != class && is_unused(&head.name) {
+                head.declared = Declared::Hidden;
+                unused.push(head.name.clone());
+            }
+            target = target.or((position == class).then_some(heads.len()));
+            heads.push(head);
             zeros.push(attribute.zero());
         }
     }
-    let target = Some(heads.len() - 1);
+
     heads.extend((gathered > 0).then(|| Head::new(Table::ARRAY, Declared::Sparse)));
     let relation = Relation { file, attributes, zeros };
     // Any row may be the first to have a weight.
     let indivisible = options.expected.is_none();
+    let left_out = format!("left out {}, which @inputs does not list", some_of(&unused));
+    let notes = Vec::from_iter((!unused.is_empty()).then(|| Warning::new("skipped", left_out)));
     Ok(Source {
         target,
         indivisible,
+        notes,
         ..Source::new(heads, pieces, move |piece| relation.block(piece))
     })
 }
@@ -114,12 +143,16 @@ impl Attribute {
         let name = words.word(|c| c.is_whitespace() || c == '{')?.unwrap_or("?".into());
         let mut values = IndexSet::default();
         let declared = if words.take('{') {
-            while !words.take('}') {
-                let before = words.0.len();
-                values.extend(words.word(|c| matches!(c, ',' | '}'))?.map(Cow::into_owned));
-                if !words.take(',') && words.0.len() == before {
-                    return invalid("the list of values is not closed");
-                }
+            // Weka parts values at spaces too, but other writers leave spaces unquoted between
+            // commas. Both readings are declared, and each row picks one.
+            let mut lenient = Words(words.0);
+            let commas = words.0.contains(',');
+            if commas {
+                values.extend(lenient.values(|c| matches!(c, ',' | '}'))?);
+            }
+            match words.values(|c| is_separator(c) || c == '}') {
+                Err(_) if commas => {}
+                strict => values.extend(strict?),
             }
             Declared::Nominal
         } else {
@@ -160,7 +193,7 @@ fn strftime(java: &str) -> String {
     for run in letters.chunk_by(|a, b| a == b && a.is_ascii_alphabetic()) {
         let literal = String::from_iter(run).replace('%', "%%");
         quoted ^= run == ['\''];
-        pattern += match (run[0], run.len()) {
+        let field = match (run[0], run.len()) {
             ('\'', _) => "",
             _ if quoted => &literal,
             ('y', 2) => "%y",
@@ -170,17 +203,26 @@ fn strftime(java: &str) -> String {
             ('d', _) => "%d",
             ('D', _) => "%j",
             ('E', _) => "%A",
-            ('H', _) => "%H",
+            ('H' | 'k', _) => "%H",
             ('h', _) => "%I",
             ('a', _) => "%p",
             ('m', _) => "%M",
             ('s', _) => "%S",
+            ('S', _) if pattern.ends_with('.') => {
+                pattern.pop();
+                "%.f"
+            }
             ('S', _) => "%3f",
             ('Z' | 'X', _) => "%#z",
             _ => &literal,
         };
+        pattern += field;
     }
     pattern
+}
+
+fn is_separator(c: char) -> bool {
+    c == ',' || c.is_ascii_whitespace()
 }
 
 /// The rest of a line.
@@ -193,17 +235,43 @@ impl<'a> Words<'a> {
         self.0.strip_prefix(mark).map(|rest| self.0 = rest).is_some()
     }
 
+    /// The values of a list, up to its closing brace.
+    fn values(&mut self, end: impl Fn(char) -> bool) -> Parse<Vec<String>> {
+        let mut values = Vec::new();
+        while !self.take('}') {
+            let before = self.0.len();
+            values.extend(self.word(&end)?.map(Cow::into_owned));
+            if !self.take(',') && self.0.len() == before {
+                return invalid("the list of values is not closed");
+            }
+        }
+        Ok(values)
+    }
+
+    /// The number of values before any weight, if spaces part them as commas do.
+    fn count(mut self) -> Option<usize> {
+        let mut count = 0;
+        while !self.is_done() && !self.take('{') {
+            self.word(|c| is_separator(c) || c == '{').ok()?;
+            self.take(',');
+            count += 1;
+        }
+        Some(count)
+    }
+
     fn is_done(&self) -> bool {
         matches!(self.0.trim_start().chars().next(), None | Some('%'))
     }
 
-    /// A quoted string, or the text before an `end`. A bare `?` is `None`.
+    /// A quoted string, or the text before an `end`. A bare `?`, or KEEL's `<null>`, is `None`.
     fn word(&mut self, end: impl Fn(char) -> bool) -> Parse<Option<Cow<'a, str>>> {
         let Some(quote) = ['\'', '"'].into_iter().find(|&quote| self.take(quote)) else {
             let (word, rest) =
                 self.0.split_at(self.0.find(|c| c == '%' || end(c)).unwrap_or(self.0.len()));
             self.0 = rest;
-            return Ok(Some(word.trim_end()).filter(|word| *word != "?").map(Cow::Borrowed));
+            return Ok(Some(word.trim_end())
+                .filter(|word| !matches!(*word, "?" | "<null>"))
+                .map(Cow::Borrowed));
         };
         let (mut word, mut letters) = (String::new(), self.0.chars());
         while let Some(letter) = letters.next() {
@@ -288,14 +356,17 @@ impl Relation {
     }
 
     fn dense(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
-        // Weka parts values at spaces too; with commas about, a space is kept as part of a value.
-        let (text, commas) = (words.0, words.0.contains(','));
+        // Weka parts values at spaces too. Where that gives a wrong count, a space between commas
+        // is kept as part of a value.
+        let text = words.0;
+        let spaces = !text.contains(',')
+            || text.contains(' ') && Words(text).count() == Some(self.attributes.len());
         for (found, attribute) in self.attributes.iter().enumerate() {
             let parted = found > 0 && words.take(',');
             if !parted && words.is_done() {
                 return Err(self.ragged(found, text));
             }
-            let word = words.word(|c| matches!(c, ',' | '\t' | '{') || c == ' ' && !commas)?;
+            let word = words.word(|c| matches!(c, ',' | '\t' | '{') || c == ' ' && spaces)?;
             self.set(attribute, word, rows)?;
         }
         Ok(())

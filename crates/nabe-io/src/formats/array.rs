@@ -1,12 +1,10 @@
-//! Arrays: NumPy's `.npy` and `.npz`, and the IDX files of MNIST. All axes after the first are
+//! Arrays: NumPy's `.npy` and the IDX files of MNIST. All axes after the first are
 //! flattened into one vector for each row.
 
-use std::fs::File;
 use std::io::{Cursor, Read};
 
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Matrix, Table};
-use zip::ZipArchive;
 
 use super::Input;
 use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
@@ -26,14 +24,14 @@ struct Element {
 }
 
 /// An array whose header has been read.
-struct Array {
+pub struct Array {
     element: Element,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     column_major: bool,
     bytes: Box<dyn Read + Send>,
 }
 
-fn read(bytes: &mut dyn Read, length: usize) -> Parse<Vec<u8>> {
+pub fn read(bytes: &mut dyn Read, length: usize) -> Parse<Vec<u8>> {
     let mut found = Vec::with_capacity(length.min(BLOCK_BYTES));
     if bytes.take(length as u64).read_to_end(&mut found)? < length {
         return Err(Cause::malformed("array data", "it ends before its header says"));
@@ -71,49 +69,8 @@ pub fn npy(input: Input, options: &Options) -> Result<Source> {
     Array::npy(Box::new(input)).at(&file)?.source(&file, options)
 }
 
-/// The rows are the array that `sheet` names, or `x`, or the only one with several axes. The
-/// target is the array that `target` names, or `y`, or the only other one.
-pub fn npz(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> Result<Source> {
-    let mut arrays = Vec::new();
-    for index in 0..archive.len() {
-        let mut entry =
-            archive.by_index(index).map_err(|error| Cause::malformed("npz", error)).at(file)?;
-        let name = String::from_utf8_lossy(entry.name_raw()).trim_end_matches(".npy").to_owned();
-        let size = entry.size() as usize;
-        limits::check_memory(size).at(file)?;
-        let bytes = read(&mut entry, size).at(file)?;
-        arrays.push((name, Array::npy(Box::new(Cursor::new(bytes)))));
-    }
-    let known: Vec<String> = arrays.iter().map(|(name, _)| name.clone()).collect();
-    let mut take = |name: &str, flat: Option<bool>| {
-        let fits = |array: &Parse<Array>| {
-            array.as_ref().is_ok_and(|array| Some(array.shape.len() == 1) == flat)
-        };
-        let fitting: Vec<usize> = (0..arrays.len()).filter(|&at| fits(&arrays[at].1)).collect();
-        let named = arrays.iter().position(|(known, _)| known.eq_ignore_ascii_case(name));
-        named
-            .or(<[usize; 1]>::try_from(fitting).ok().map(|[only]| only))
-            .map(|at| arrays.remove(at))
-    };
-    let rows =
-        take(options.sheet.as_deref().unwrap_or("x"), options.sheet.is_none().then_some(false));
-    let (_, rows) = rows.ok_or(Cause::UnknownPart { what: "array", known }).at(file)?;
-    let rows = rows.at(file)?.source(file, options)?;
-    let by_name = options.target.is_some() && options.expected.is_none();
-    let Some((name, labels)) = take(&options.target_or("y"), (!by_name).then_some(true)) else {
-        return Ok(rows);
-    };
-    let mut labels = labels.at(file)?;
-    let bytes = labels
-        .sizes()
-        .and_then(|(rows, row_bytes)| read(&mut labels.bytes, rows * row_bytes))
-        .at(file)?;
-    let head = Head::new(options.target_or(&name), labels.element.declared());
-    super::labels::beside(rows, head, labels.element.strings(&bytes).iter(), file)
-}
-
 impl Array {
-    fn npy(mut bytes: Box<dyn Read + Send>) -> Parse<Self> {
+    pub fn npy(mut bytes: Box<dyn Read + Send>) -> Parse<Self> {
         let invalid = || Cause::malformed("NumPy data", "its header cannot be read");
         let length_bytes = match read(&mut bytes, 8)?.strip_prefix(NPY_MAGIC) {
             Some([1, _]) => 2,
@@ -161,7 +118,7 @@ impl Array {
         }
     }
 
-    fn source(mut self, file: &Place, options: &Options) -> Result<Source> {
+    pub fn source(mut self, file: &Place, options: &Options) -> Result<Source> {
         let (rows, row_bytes) = self.sizes().at(file)?;
         let (element, width) = (self.element, row_bytes / self.element.size);
         let wanted =
@@ -195,6 +152,13 @@ impl Array {
         };
         let head = Head::new(wanted, if labels { element.declared() } else { Declared::Vector });
         Ok(Source { target: labels.then_some(0), ..Source::new(vec![head], pieces, block) })
+    }
+
+    /// What the elements are, and each of them as a label.
+    pub fn labels(mut self) -> Parse<(Declared, Vec<String>)> {
+        let (rows, row_bytes) = self.sizes()?;
+        let strings = self.element.strings(&read(&mut self.bytes, rows * row_bytes)?);
+        Ok((self.element.declared(), strings.iter().map(str::to_owned).collect()))
     }
 
     /// The elements of a column-major array, with the last axis varying fastest.

@@ -9,7 +9,9 @@ use arrow_cast::cast;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use nabe::table::{Cells, Matrix};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 
 use super::Input;
 use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
@@ -24,8 +26,11 @@ fn invalid(format: &'static str, file: &Place) -> impl Fn(&dyn std::error::Error
 pub fn parquet(input: Input, _: &Options) -> Result<Source> {
     let file = input.file.clone();
     let invalid = invalid("Parquet", &file);
-    let builder = ParquetRecordBatchReaderBuilder::try_new(input.into_file()?)
-        .map_err(|error| invalid(&error))?;
+    let bytes = input.into_file()?;
+    let metadata =
+        ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).and_then(widen_int96);
+    let metadata = metadata.map_err(|error| invalid(&error))?;
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
     let (schema, groups) = (builder.schema().clone(), builder.metadata().row_groups());
     let columns = groups.iter().flat_map(|group| group.columns());
     let bytes: f64 = columns
@@ -38,6 +43,27 @@ pub fn parquet(input: Input, _: &Options) -> Result<Source> {
         .build()
         .map_err(|error| invalid(&error))?;
     Ok(source(&schema, batches, &file))
+}
+
+/// Reads INT96 timestamps as microseconds. As nanoseconds, those outside 1677 to 2262 would wrap.
+fn widen_int96(metadata: ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let roots = metadata.parquet_schema().root_schema().get_fields();
+    let mut fields = metadata.schema().fields().to_vec();
+    let mut widened = false;
+    for (field, root) in fields.iter_mut().zip(roots) {
+        if let DataType::Timestamp(TimeUnit::Nanosecond, zone) = field.data_type()
+            && root.is_primitive()
+            && root.get_physical_type() == parquet::basic::Type::INT96
+        {
+            let kind = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
+            (*field, widened) = (Field::clone(field).with_data_type(kind).into(), true);
+        }
+    }
+    if !widened {
+        return Ok(metadata);
+    }
+    let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+    ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
 }
 
 pub fn ipc_file(input: Input, _: &Options) -> Result<Source> {
@@ -106,7 +132,8 @@ fn item(kind: &DataType) -> Option<&DataType> {
 fn declared(kind: &DataType) -> Declared {
     use DataType::*;
     match kind {
-        Null | Duration(_) | Time32(_) | Time64(_) => Declared::Number,
+        Null => Declared::Number,
+        Duration(_) | Time32(_) | Time64(_) => Declared::Clock,
         _ if kind.is_numeric() => Declared::Number,
         Date32 | Date64 | Timestamp(..) => Declared::Date(None),
         Boolean | Dictionary(..) => Declared::Nominal,
@@ -123,6 +150,14 @@ fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
         0 => array.values().to_vec(),
         _ => array.iter().map(|value| value.unwrap_or(f64::NAN)).collect(),
     })
+}
+
+/// The number of cells that are neither null nor NaN, counted no further than `most`.
+pub fn filled(array: &ArrayRef, most: usize) -> usize {
+    match array.as_primitive_opt::<Float64Type>() {
+        Some(values) => values.iter().flatten().filter(|value| !value.is_nan()).take(most).count(),
+        None => most.min(array.len() - array.logical_null_count()),
+    }
 }
 
 /// A count of time units, as seconds.

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use nabe::Warning;
 use walkdir::WalkDir;
 
 use super::documents::{self, Collection, Visit};
 use crate::block::{Declared, Head, Source};
-use crate::error::At;
-use crate::{Options, Place, Result};
+use crate::error::{At, some_of};
+use crate::{Format, Options, Place, Result};
 
 const TABLES: [&str; 13] = [
     "csv", "tsv", "parquet", "pq", "arrow", "feather", "jsonl", "ndjson", "arff", "xlsx", "ods",
@@ -21,7 +22,9 @@ pub fn is_table(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name =
         [".gz", ".zst", ".bz2"].iter().fold(&*name, |name, packed| name.trim_end_matches(packed));
-    name.rsplit_once('.').is_some_and(|(_, extension)| TABLES.contains(&extension))
+    // Spark names its JSON Lines so.
+    name.starts_with("part-") && name.ends_with(".json")
+        || name.rsplit_once('.').is_some_and(|(_, extension)| TABLES.contains(&extension))
 }
 
 /// Whether a path is bookkeeping, such as `.DS_Store`, `__MACOSX/…` or `_SUCCESS`.
@@ -39,11 +42,33 @@ pub fn is_hidden(path: &Path) -> bool {
         .any(|(at, name)| name.starts_with('.') && !is_maildir(at) || marker(name))
 }
 
-/// The tables among some files, unless most of the files are something else.
-pub fn tables(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let tables: Vec<PathBuf> = paths.iter().filter(|path| is_table(path)).cloned().collect();
-    let few_others = paths.len() - tables.len() <= tables.len().max(3);
-    if few_others { tables } else { Vec::new() }
+/// Whether a path is a job's scratch or log, such as `_temporary/…`, which Spark, Hive and Arrow
+/// all pass over. A partition such as `_id=1` is not.
+fn is_leftover(path: &Path) -> bool {
+    path.iter()
+        .map(|name| name.to_string_lossy())
+        .any(|name| name.starts_with('_') && !name.contains('=') || name.ends_with("_$folder$"))
+}
+
+/// The tables among some files, unless most of the files are something else. An option that only
+/// tables have makes tables of them whatever their names.
+pub fn tables(paths: &[PathBuf], options: &Options) -> Vec<PathBuf> {
+    if matches!(options.format, Some(Format::Message | Format::Lines)) {
+        return Vec::new();
+    }
+    let mut files: Vec<&PathBuf> = paths.iter().filter(|path| !is_leftover(path)).collect();
+    if files.is_empty() {
+        files.extend(paths);
+    }
+    let tables: Vec<PathBuf> =
+        files.iter().copied().filter(|path| is_table(path)).cloned().collect();
+    if !tables.is_empty() && files.len() - tables.len() <= tables.len().max(3) {
+        return tables;
+    }
+    let stated = options.format.is_some() || options.delimiter.is_some();
+    let is_readme =
+        |path: &Path| path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"));
+    files.into_iter().filter(|path| stated && !is_readme(path)).cloned().collect()
 }
 
 struct Folder(PathBuf);
@@ -79,14 +104,29 @@ impl Collection for Folder {
 
 /// The files that make up a table, in the order of their names. Documents, and anything but a
 /// folder, are one part.
-pub fn parts(path: &Path) -> Result<Vec<PathBuf>> {
+pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warning>)> {
     let paths = if path.is_dir() {
         Folder(path.to_owned()).paths().at(&Place::of(path))?
     } else {
         Vec::new()
     };
-    let parts: Vec<PathBuf> = tables(&paths).iter().map(|part| path.join(part)).collect();
-    Ok(if parts.is_empty() { vec![path.to_owned()] } else { parts })
+    let parts = tables(&paths, options);
+    if parts.is_empty() {
+        return Ok((vec![path.to_owned()], Vec::new()));
+    }
+    let is_skipped = |file: &&PathBuf| is_leftover(file) && is_table(file) && !parts.contains(file);
+    let skipped =
+        Vec::from_iter(paths.iter().filter(is_skipped).map(|file| file.to_string_lossy()));
+    let mut notes = Vec::new();
+    if !skipped.is_empty() {
+        let why = "a name that starts with _ marks a job's leftovers";
+        notes.push(Warning::new("skipped", format!("skipped {}: {why}", some_of(&skipped))));
+    }
+    if path.join("_delta_log").is_dir() {
+        let message = "the log of this Delta table is not read, so deleted and replaced rows may be included; export its current version to avoid that";
+        notes.push(Warning::new("format", message));
+    }
+    Ok((parts.iter().map(|part| path.join(part)).collect(), notes))
 }
 
 /// Adds the columns that folders such as `year=2024` stand for.
@@ -99,7 +139,7 @@ pub fn with_partition(mut source: Source, path: &Path, root: &Path) -> Source {
             } else {
                 unescaped(value)
             };
-            source = source.with_constant(Head::new(name, Declared::Nothing), value);
+            source.add_constant(Head::new(name, Declared::Nothing), value);
         }
     }
     source
@@ -112,5 +152,5 @@ fn unescaped(value: &str) -> String {
 pub fn documents(path: &Path, options: &Options) -> Result<Source> {
     let (mut folder, place) = (Folder(path.to_owned()), Place::of(path));
     let paths = folder.paths().at(&place)?;
-    Ok(documents::collected(folder, &paths, &place, options))
+    documents::collected(folder, &paths, &place, options)
 }

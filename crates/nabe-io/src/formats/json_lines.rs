@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 
 use indexmap::{IndexMap, IndexSet};
+use nabe::Warning;
 use serde_json::value::RawValue;
 
 use super::text::{Piece, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
-use crate::error::{At, excerpt};
+use crate::error::{At, excerpt, some_of};
 use crate::{Cause, Options, Place, Result, limits};
 
 /// Objects nested deeper than this stay as text.
 const DEPTH: usize = 4;
 
 type Keys = IndexSet<String, foldhash::fast::RandomState>;
+type Counts = IndexMap<String, usize, foldhash::fast::RandomState>;
 type Parse = std::result::Result<(), Cause>;
 
 /// The first line may be a comment or a code fence, and is then refused as that.
@@ -51,30 +53,64 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
             ("this is one JSON array".into(), "write one object a line: jq -c '.[]' FILE");
         return Err(Cause::Unsupported { found, fix }).at(&file);
     }
-    let mut keys = Keys::default();
+    let (mut counts, mut rows) = (Counts::default(), 0);
     for (line, object) in (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty())
     {
-        let mut add = |key: &str, _: &str| {
-            keys.insert(key.to_owned());
-            limits::COLUMNS.check(keys.len())
+        let mut add = |key: &str, _: &str, _| {
+            *counts.entry(key.to_owned()).or_default() += 1;
+            limits::COLUMNS.check(counts.len())
         };
         each_cell(&mended(object), "", DEPTH, &mut add).at(&file.line(line))?;
+        rows += 1;
     }
-    // A row may leave out any key, so the first rows need not show all of a model's.
     let is_known = options.name_test();
+    let rare = rare_keys(&mut counts, rows, &is_known);
+    let mut keys: Keys = counts.into_keys().collect();
+    // A row may leave out any key, so the first rows need not show all of a model's.
     let expected = options.expected.iter().flatten().map(|column| column.name.clone());
-    let closed = options.expected.is_none();
+    let closed = options.expected.is_none() && rare.is_empty();
     if !text.is_all_head() && keys.iter().any(|key| is_known(key)) {
         let seen: foldhash::HashSet<_> =
             keys.iter().map(|key| nabe::table::loose_key(key)).collect();
         keys.extend(expected.filter(|name| !seen.contains(&nabe::table::loose_key(name))));
     }
     if keys.is_empty() {
-        return Err(Cause::Empty).at(&file);
+        let fix = "use the same keys in every row, or store sparse data as LIBSVM";
+        let cause = if rare.is_empty() {
+            Cause::Empty
+        } else {
+            Cause::refused("no key is in more than a few rows", fix)
+        };
+        return Err(cause).at(&file);
     }
-    let heads = keys.iter().map(|key| Head::new(key, Declared::Nothing)).collect();
+    let heads = keys.iter().map(|key| Head::new(key, Declared::Json)).collect();
     let pieces = text.pieces(BLOCK_BYTES / (1 + keys.len() / 64).min(64), after_last_line);
-    Ok(Source::new(heads, pieces, move |piece| block(piece, &file, &keys, closed)))
+    let mut source = Source::new(heads, pieces, move |piece| block(piece, &file, &keys, closed));
+    if !rare.is_empty() && options.expected.is_none() {
+        let message = format!(
+            "left out the keys that few rows have, such as {}, and any that first appear after row {rows}",
+            some_of(&rare)
+        );
+        source.notes.push(Warning::new("stray", message));
+    }
+    Ok(source)
+}
+
+/// Takes out the keys that hardly any row has, if they are most of many. Each would be a column,
+/// so a file whose rows keep bringing new keys would cost the square of its size.
+fn rare_keys(counts: &mut Counts, rows: usize, is_known: impl Fn(&str) -> bool) -> Vec<String> {
+    const MANY: usize = 200;
+    let is_rare = |key: &str, count: usize| {
+        rows >= 20 && (count == 1 || 100 * count < rows) && !is_known(key)
+    };
+    let rare =
+        counts.iter().filter(|&(key, &count)| is_rare(key, count)).map(|(key, _)| key.clone());
+    let rare: Vec<String> = rare.collect();
+    if rare.len() < MANY.max(counts.len() / 2) {
+        return Vec::new();
+    }
+    counts.retain(|key, count| !is_rare(key, *count));
+    rare
 }
 
 /// If the keys are `closed`, a new one is an error.
@@ -84,10 +120,14 @@ fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block>
         let row = grid.spans.len();
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
+        grid.literals.resize(row + keys.len(), false);
         block.places.push_line(file, line);
-        each_cell(&mended(object), "", DEPTH, &mut |key, cell| {
+        each_cell(&mended(object), "", DEPTH, &mut |key, cell, is_literal| {
             match keys.get_index_of(key) {
-                Some(column) => grid.spans[row + column] = grid.store(cell.trim()),
+                Some(column) => {
+                    grid.spans[row + column] = grid.store(cell.trim());
+                    grid.literals[row + column] = is_literal;
+                }
                 None if closed && !cell.is_empty() => {
                     let found = format!("the key {:?} first appears this late", excerpt(key));
                     return Err(Cause::Unsupported {
@@ -100,15 +140,19 @@ fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block>
             Ok(())
         })
     })?;
+    if !grid.literals.contains(&true) {
+        grid.literals.clear();
+    }
     block.columns = grid.into_columns(keys.len());
     Ok(block)
 }
 
+/// Calls `cell` with each key, its value, and whether that is neither a string nor a null.
 fn each_cell(
     object: &str,
     prefix: &str,
     depth: usize,
-    cell: &mut dyn FnMut(&str, &str) -> Parse,
+    cell: &mut dyn FnMut(&str, &str, bool) -> Parse,
 ) -> Parse {
     let invalid = |error: serde_json::Error| {
         let text = error.to_string();
@@ -118,10 +162,10 @@ fn each_cell(
     for (key, value) in members {
         let (key, value) = (format!("{prefix}{key}"), value.get());
         match value.as_bytes()[0] {
-            b'n' => cell(&key, "")?,
-            b'"' => cell(&key, &serde_json::from_str::<String>(value).map_err(invalid)?)?,
+            b'n' => cell(&key, "", false)?,
+            b'"' => cell(&key, &serde_json::from_str::<String>(value).map_err(invalid)?, false)?,
             b'{' if depth > 0 => each_cell(value, &format!("{key}."), depth - 1, cell)?,
-            _ => cell(&key, value)?,
+            _ => cell(&key, value, true)?,
         }
     }
     Ok(())

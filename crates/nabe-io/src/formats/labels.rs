@@ -8,8 +8,14 @@ use crate::block::{Block, Declared, Head, Raw, Source};
 use crate::error::At;
 use crate::{Cause, Options, Place, Result};
 
-/// Adds the target that `options` supply, if they do.
-pub fn attach(mut source: Source, options: &Options, file: &Place) -> Result<Source> {
+/// Adds the target that `options` supply, if they do. `shared` holds the labels that are left, if
+/// the source is one of several parts.
+pub fn attach(
+    mut source: Source,
+    options: &Options,
+    file: &Place,
+    shared: Option<&mut std::vec::IntoIter<String>>,
+) -> Result<Source> {
     let name = options.target_or("label");
     if options.label.is_some() || options.labels.is_some() {
         // The source's own column of that name gives way.
@@ -18,19 +24,25 @@ pub fn attach(mut source: Source, options: &Options, file: &Place) -> Result<Sou
         }
     }
     if let Some(label) = &options.label {
-        let target = Some(source.heads.len());
-        return Ok(Source {
-            target,
-            ..source.with_constant(Head::new(name, Declared::Nominal), label.clone())
-        });
+        source.target = Some(source.heads.len());
+        source.add_constant(Head::new(name, Declared::Nominal), label.clone());
+        return Ok(source);
     }
     let Some(path) = &options.labels else { return Ok(source) };
-    let labels = read(path, options)?;
-    beside(source, Head::new(name, Declared::Nothing), labels.iter().map(String::as_str), file)
+    let head = Head::new(name, Declared::Nothing);
+    match shared {
+        Some(shared) => {
+            beside(source, head, file, |rows| fitted(shared.take(rows).collect(), rows))
+        }
+        None => {
+            let labels = read(path, options)?;
+            beside(source, head, file, |rows| fitted(labels, rows))
+        }
+    }
 }
 
 /// The last column of a file, with its first row, which only the count of rows tells from a header.
-fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
+pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     let encoding = options.encoding.clone();
     let plain = Options {
         encoding,
@@ -53,24 +65,33 @@ fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     }
 }
 
-/// Makes `labels` the target. The rows are all read first, so that a wrong count is found before
-/// any row is used. One label too many is taken for a header if it is a word that never recurs.
-pub fn beside<'a>(
+/// One label for each row. One too many is taken for a header if it is a word that never recurs.
+pub fn fitted(mut labels: Vec<String>, rows: usize) -> std::result::Result<Vec<String>, Cause> {
+    if labels.len() == rows + 1
+        && labels[0].parse::<f64>().is_err()
+        && !labels[1..].contains(&labels[0])
+    {
+        labels.remove(0);
+    }
+    if labels.len() == rows {
+        Ok(labels)
+    } else {
+        Err(Cause::LabelCount { labels: labels.len(), rows })
+    }
+}
+
+/// Adds a target, whose cells `labels` gives for a count of rows. The rows are all read first, so
+/// that a wrong count is found before any row is used.
+pub fn beside(
     source: Source,
     head: Head,
-    labels: impl ExactSizeIterator<Item = &'a str> + Clone,
     file: &Place,
+    labels: impl FnOnce(usize) -> std::result::Result<Vec<String>, Cause>,
 ) -> Result<Source> {
     let Source { mut heads, jobs, decimal, doubts_point, indivisible, notes, .. } = source;
     let mut blocks = jobs.map(|job| job?()).collect::<Result<Vec<Block>>>()?;
     let rows = blocks.iter().map(|block| block.places.rows()).sum();
-    let (count, mut rest) = (labels.len(), labels.clone());
-    let is_name = |first: &str| {
-        first.parse::<f64>().is_err() && labels.clone().skip(1).all(|label| label != first)
-    };
-    if count != rows && !(count == rows + 1 && rest.next().is_some_and(is_name)) {
-        return Err(Cause::LabelCount { labels: count, rows }).at(file);
-    }
+    let mut rest = labels(rows).at(file)?.into_iter();
     for block in &mut blocks {
         block.columns.push(Raw::Strings(rest.by_ref().take(block.places.rows()).collect()));
     }

@@ -41,7 +41,9 @@ pub fn open(text: Text, options: &Options) -> Source {
         Head::new(Table::ARRAY, Declared::Sparse),
         Head::new(options.target_or("y"), Declared::Number),
     ];
-    let (file, width) = (text.file.clone(), options.sole(Kind::Sparse).map(|column| column.width));
+    // A model keeps a narrow sparse column as a vector.
+    let column = options.sole(Kind::Sparse).or(options.sole(Kind::Vector));
+    let (file, width) = (text.file.clone(), column.map(|column| column.width));
     let source = Source::new(heads, text.lines(), move |piece| block(piece, &file, width));
     Source { indivisible: width.is_none(), ..source }
 }

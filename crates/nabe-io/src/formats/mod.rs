@@ -11,6 +11,7 @@ mod input;
 mod json_lines;
 pub mod labels;
 mod libsvm;
+mod npz;
 mod text;
 mod workbook;
 
@@ -32,12 +33,10 @@ use crate::{Cause, Format, Options, Place, Result};
 
 /// Opens `path`, which is `root` or one of its [`parts`].
 pub fn open(path: &Path, root: &Path, options: &Options, read: &Arc<AtomicU64>) -> Result<Source> {
-    let source = if path.is_dir() {
-        folder::documents(path, options)?
-    } else {
-        folder::with_partition(recognise(Input::open(path, read)?, options)?, path, root)
-    };
-    labels::attach(source, options, &Place::of(root))
+    if path.is_dir() {
+        return folder::documents(path, options);
+    }
+    Ok(folder::with_partition(recognise(Input::open(path, read)?, options)?, path, root))
 }
 
 /// Turns a panic into a refusal. The libraries that read binary formats have some on damaged files.

@@ -11,6 +11,9 @@ use crate::block::BLOCK_BYTES;
 use crate::error::At;
 use crate::{Cause, Options, Place, Result, limits};
 
+/// The bytes at the end of a file that are never split between pieces, so that a footer is whole.
+const TAIL: usize = 1 << 12;
+
 pub struct Text {
     pub file: Place,
     bytes: Box<dyn Read + Send>,
@@ -29,22 +32,18 @@ pub struct Text {
 pub struct Piece {
     bytes: Vec<u8>,
     pub line: usize,
+    /// Whether it ends the file. It then holds at least the last [`TAIL`] bytes.
+    pub is_last: bool,
     encoding: Option<&'static Encoding>,
 }
 
 impl Text {
     pub fn new(mut input: Input, options: &Options) -> Result<Self> {
         let file = input.file.clone();
-        let named = |label: &String| {
-            Encoding::for_label(label.replace("latin-", "latin").as_bytes())
-                .ok_or_else(|| Cause::UnknownEncoding(label.clone()))
-        };
-        let stated = options.encoding.as_ref().map(named).transpose().at(&file)?;
+        let stated = stated_encoding(options).at(&file)?;
         let marked = Encoding::for_bom(input.peek()?).map(|(encoding, _)| encoding);
         let encoding = marked.or(stated).filter(|&encoding| encoding != UTF_8);
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        let bytes =
-            Box::new(decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(input));
+        let bytes = Box::new(decoded(input, encoding));
         let (buffer, head) = Default::default();
         let mut text =
             Self { file, bytes, buffer, line: 1, ended: false, head, encoding, returns: false };
@@ -115,8 +114,8 @@ impl Text {
         last_end: impl Fn(&[u8]) -> Option<usize>,
     ) -> Result<Option<Piece>> {
         let end = loop {
-            self.fill(length)?;
-            if self.ended && self.buffer.len() <= length {
+            self.fill(length + TAIL)?;
+            if self.ended && self.buffer.len() <= length + TAIL {
                 break self.buffer.len();
             }
             if let Some(end) = last_end(&self.buffer[..length]) {
@@ -131,7 +130,12 @@ impl Text {
         } else {
             self.buffer.drain(..end).collect()
         };
-        let piece = Piece { line: self.line, encoding: self.encoding, bytes };
+        let piece = Piece {
+            line: self.line,
+            is_last: self.ended && self.buffer.is_empty(),
+            encoding: self.encoding,
+            bytes,
+        };
         self.line += memchr_iter(b'\n', &piece.bytes).count();
         Ok((end > 0).then_some(piece))
     }
@@ -160,6 +164,7 @@ impl Text {
         let piece = Piece {
             bytes: self.buffer.drain(..found).collect(),
             line: first,
+            is_last: false,
             encoding: self.encoding,
         };
         self.line += memchr_iter(b'\n', &piece.bytes).count();
@@ -185,6 +190,20 @@ impl Text {
     pub fn into_reader(self) -> impl Read + Send {
         Cursor::new(self.buffer).chain(self.bytes)
     }
+}
+
+pub fn stated_encoding(options: &Options) -> std::result::Result<Option<&'static Encoding>, Cause> {
+    let named = |label: &String| {
+        Encoding::for_label(label.replace("latin-", "latin").as_bytes())
+            .ok_or_else(|| Cause::UnknownEncoding(label.clone()))
+    };
+    options.encoding.as_ref().map(named).transpose()
+}
+
+/// The bytes as UTF-8. A byte-order mark overrides `encoding`, and with neither they pass unchanged.
+pub fn decoded<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 pub fn after_last_line(bytes: &[u8]) -> Option<usize> {

@@ -48,7 +48,7 @@ fn open(mut book: Sheets<BufReader<File>>, file: &Place, options: &Options) -> R
     drop(sheet);
     let options = Options { delimiter: Some(DELIMITER as u8), encoding: None, ..options.clone() };
     let mut source =
-        delimited::open(Text::new(Input::new(Cursor::new(text), file), &options)?, &options)?;
+        delimited::open_typed(Text::new(Input::new(Cursor::new(text), file), &options)?, &options)?;
     source.decimal = Some(Decimal::Point);
     source.notes.splice(..0, notes);
     Ok(source)
@@ -146,11 +146,16 @@ fn table_end(sheet: &Range<Data>) -> usize {
 fn cell(data: &Data) -> String {
     match data {
         Data::String(text) => {
-            format!("\"{}\"", text.replace('"', "\"\"").replace(['\n', '\r'], " "))
+            format!("\"{}\"", text.trim().replace('"', "\"\"").replace(['\n', '\r'], " "))
         }
-        // A time of day or a duration, in seconds.
+        // A time of day or a duration.
         Data::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => {
-            ((moment.as_f64() * 86_400_000.0).round() / 1000.0).to_string()
+            let sign = if moment.as_f64() < 0.0 { "-" } else { "" };
+            let millis = (moment.as_f64().abs() * 86_400_000.0).round() as u64;
+            let (hours, minutes, seconds) =
+                (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+            let time = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{:03}", millis % 1000);
+            time.trim_end_matches(".000").to_owned()
         }
         Data::DateTime(moment) => moment.as_datetime().map_or_else(
             || moment.to_string(),

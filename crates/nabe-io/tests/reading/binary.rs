@@ -148,3 +148,83 @@ fn a_sheet_is_found_among_titles_and_notes() {
         read_with(&bytes, &options(|options| options.sheet = Some("Fish".into()))).unwrap_err();
     assert!(error.to_string().ends_with("\"Sheet1\", \"Birds\""));
 }
+
+#[test]
+fn test_rows_in_an_npz_never_meet_training_labels() {
+    let (rows, labels) =
+        (npy("|i1", "False", "(1, 2)", &[1, 2]), |label| npy("|i1", "False", "(1,)", &[label]));
+    let (train, test) = (labels(0), labels(1));
+    let arrays: [(&str, &[u8]); 4] = [
+        ("x_train.npy", &rows),
+        ("y_train.npy", &train),
+        ("x_test.npy", &rows),
+        ("y_test.npy", &test),
+    ];
+    let mut options = options(|options| {
+        (options.sheet, options.target) = (Some("x_test".into()), Some("y_train".into()))
+    });
+    assert!(
+        read_with(zipped(&arrays), &options)
+            .unwrap_err()
+            .to_string()
+            .contains("cannot be the labels")
+    );
+    options.expected = Some(vec![Expected::new("x", Kind::Vector, 2, Default::default())]);
+    assert_eq!(shown(&read_with(zipped(&arrays), &options).unwrap())[1], "y_train: '1'");
+    assert_eq!(read_with(zipped(&arrays[..3]), &options).unwrap().target, None);
+}
+
+#[test]
+fn a_sheets_numbers_keep_their_point_beside_strings_with_a_comma() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    let sheet = book.add_worksheet().write_row(0, 0, ["x", "y"]).unwrap();
+    sheet
+        .write(1, 0, 1.125)
+        .unwrap()
+        .write(2, 0, "2,5")
+        .unwrap()
+        .write_column(1, 1, ["a", "b"])
+        .unwrap();
+    assert_eq!(shown(&read(book.save_to_buffer().unwrap()))[0], "x: 1.125 2.5");
+}
+
+#[test]
+fn int96_dates_do_not_wrap() {
+    use parquet::data_type::{Int96, Int96Type};
+    let schema =
+        parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap();
+    let mut writer = parquet::file::writer::SerializedFileWriter::new(
+        Vec::new(),
+        schema.into(),
+        Default::default(),
+    )
+    .unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let last_day_of_9999 = Int96::from(vec![0, 0, 5_373_484]);
+    column.typed::<Int96Type>().write_batch(&[last_day_of_9999], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    let data =
+        read_with(writer.into_inner().unwrap(), &options(|options| options.no_target = true));
+    assert_eq!(shown(&data.unwrap()), ["t: @2932896"]);
+}
+
+#[test]
+fn wide_integers_and_decimals_are_numbers() {
+    let decimals =
+        Decimal128Array::from(vec![10i128.pow(30) + 50]).with_precision_and_scale(38, 2).unwrap();
+    let columns: [(&str, ArrayRef); 3] = [
+        ("d", Arc::new(decimals)),
+        ("u", Arc::new(UInt64Array::from(vec![1 << 63]))),
+        ("y", Arc::new(UInt64Array::from(vec![u64::MAX]))),
+    ];
+    let data = nabe_io::from_arrow(
+        vec![RecordBatch::try_from_iter(columns).unwrap()],
+        &Options::default(),
+    );
+    assert_eq!(
+        shown(&data.unwrap()),
+        [format!("d: {}", 1e28), format!("u: {}", 2f64.powi(63)), format!("y: '{}'", u64::MAX)]
+    );
+}

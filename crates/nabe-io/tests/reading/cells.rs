@@ -111,3 +111,75 @@ fn spellings_merge_but_copies_and_numbers_stay_as_typed() {
 fn lists_of_numbers_are_vectors() {
     assert_eq!(column(&["[1, 2.5]", "", "[3 4]"]), "x: [1.0, 2.5] [NaN, NaN] [3.0, 4.0]");
 }
+
+#[test]
+fn an_accountants_dash_is_zero_and_a_bare_one_is_missing() {
+    assert_eq!(
+        column(&[" $1,200.50 ", " $(310.00)", " $-   ", "- €", "-"]),
+        "x: 1200.5 -310 0 0 _"
+    );
+}
+
+#[test]
+fn clock_times_count_seconds() {
+    assert_eq!(
+        column(&["00:00", "6:30", "12:05 AM", "1:00:01.5 pm", "100:00:00", "-0:01"]),
+        "x: 0 23400 300 46801.5 360000 -60"
+    );
+    assert_eq!(column(&["59:30", "1:02:10"]), "x: '59:30' '1:02:10'");
+    assert_eq!(column(&["2:1", "3:75"]), "x: '2:1' '3:75'");
+}
+
+#[test]
+fn a_change_of_unit_since_training_is_noticed() {
+    for (trained, given, value, noticed) in [
+        ("17.7%", "6.5", "6.5", true),
+        ("17.7%", "6.5%", "0.065", false),
+        ("17.7%", "0", "0", false),
+        ("17.7", "6.5%", "0.065", true),
+        ("$5", "£6", "6", true),
+        ("$5", "6", "6", false),
+        ("5 kg", "6", "6", true),
+        ("06:30", "630", "630", true),
+        ("630", "06:30", "23400", true),
+        ("1", "True", "1", false),
+    ] {
+        let data = read_with(table(&[given]), &trained_on(&read(table(&[trained])))).unwrap();
+        assert_eq!(shown(&data), [format!("x: {value}")]);
+        assert_eq!(codes(&data).contains(&"unit"), noticed, "{trained} then {given}");
+    }
+    assert!(codes(&read(table(&["5%", "6%", "7"]))).contains(&"unit"));
+    let error = read_with(table(&["6 lb"]), &trained_on(&read(table(&["5 kg"])))).unwrap_err();
+    assert!(error.to_string().ends_with("not a number in \"kg\""), "{error}");
+}
+
+#[test]
+fn spellings_of_one_number_are_one_label_and_large_integers_stay_apart() {
+    let data = read("x,y\n1,1\n2,1.0\n3,+1\n4,True\n5,9007199254740992\n6,9007199254740993\n");
+    assert_eq!(shown(&data)[1], "y: '1' '1' '1' '1' '9007199254740992' '9007199254740993'");
+    let for_a_model = read_with("x\n1\n1.0\n", &expecting(&[("x", Kind::Category)])).unwrap();
+    assert_eq!(shown(&for_a_model), ["x: '1' '1.0'"]);
+}
+
+#[test]
+fn numeric_codes_get_a_note() {
+    let noted = |name: &str, cell: &str| {
+        codes(&read(format!("{name},y\n{cell},a\n7,b\n"))).contains(&"code")
+    };
+    assert!(noted("x", "02134") && noted("Postal Code", "90210") && noted("x", "9007199254740993"));
+    assert!(!noted("month", "02") && !noted("x", "0.25") && !noted("lines_of_code", "120"));
+}
+
+#[test]
+fn a_frames_strings_are_numbers_unless_they_are_bare_digits() {
+    let read = |cells: &[&str]| {
+        nabe_io::read_strings("x", &cells.iter().map(Some).collect(), &Options::default()).unwrap()
+    };
+    let (prices, _) = read(&["$40,000", "NA", "$1,200.50"]);
+    assert!(
+        matches!(&prices.cells, Cells::Numbers(values) if values[0] == 40_000.0 && values[2] == 1200.5)
+    );
+    assert_eq!(prices.notation.spell(Kind::Number, 1200.5).unwrap(), "$1,200.50");
+    let (digits, notes) = read(&["007", "12"]);
+    assert_eq!((digits.cells.kind(), notes[0].code), (Kind::Category, "mixed"));
+}

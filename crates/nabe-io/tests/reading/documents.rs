@@ -80,3 +80,27 @@ fn each_line_may_be_a_message() {
     let data = read_with("body\r\n\"hi, you\n\nNA", &lines).unwrap();
     assert_eq!(shown(&data), ["body: 'body' '\"hi, you' _ 'NA'"]);
 }
+
+#[test]
+fn a_body_is_never_lost_to_odd_mime() {
+    let alternative = "Content-Type: multipart/alternative; boundary=B\n\n";
+    let html = "--B\nContent-Type: text/html\n\n<p>cheap pills</p>\n";
+    for body in [
+        format!("{alternative}{html}"),
+        format!("{alternative}--B\nContent-Type: text/plain\n\n\n{html}--B--\n"),
+        format!("{alternative}--B\nContent-Transfer-Encoding: base64\n\nY2hlYXAgcGlsbHM=\n"),
+        format!("{alternative}cheap pills\n"),
+        "Content-Type: multipart/mixed\n\ncheap pills\n".into(),
+        "Content-Transfer-Encoding: base64\n\nY2hlYXAgcGlsbHMg\n\n-- \nlist footer!\n".into(),
+        "Content-Type: text/enriched\n\ncheap pills\n".into(),
+        "Content-Disposition: attachment\n\ncheap pills\n".into(),
+        "Content-Type: message/rfc822\n\nSubject: inner\n\ncheap pills\n".into(),
+        "cheap pills\n".into(),
+    ] {
+        let text = shown(&read(format!("From: z@example.org\nSubject: hi\n{body}"))).remove(0);
+        assert!(
+            text.matches("cheap pills").count() == 1 && !text.contains("<p>"),
+            "{body:?}: {text:?}"
+        );
+    }
+}

@@ -5,6 +5,7 @@ mod cells;
 mod datasets;
 mod delimited;
 mod documents;
+mod not_data;
 mod outputs;
 mod properties;
 mod streams;
@@ -22,6 +23,15 @@ fn options(change: impl FnOnce(&mut Options)) -> Options {
 fn expecting(columns: &[(&str, Kind)]) -> Options {
     let column = |&(name, kind): &(&str, Kind)| Expected::new(name, kind, 1, Default::default());
     options(|options| options.expected = Some(columns.iter().map(column).collect()))
+}
+
+/// The options of a model that was trained on these rows.
+fn trained_on(data: &Data) -> Options {
+    let features =
+        data.table.columns().iter().filter(|column| Some(&column.name) != data.target.as_ref());
+    let expected =
+        features.map(|column| Expected::like(&column.name, &column.cells, &column.notation));
+    options(|options| options.expected = Some(expected.collect()))
 }
 
 fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> nabe_io::Result<Data> {

@@ -57,3 +57,35 @@ fn a_folder_is_one_table_whatever_its_parts_layouts() {
     let error = nabe_io::read(uneven.path(), &Options::default()).unwrap_err();
     assert!(error.to_string().ends_with("1.csv: there is no column \"m\""), "{error}");
 }
+
+#[test]
+fn a_column_that_is_empty_in_the_first_part_takes_its_kind_from_a_later_one() {
+    let files = folder(&[
+        ("0.csv", b"n,c,y\n1,,a\n"),
+        ("1.csv", b"n,c,y\n2,,a\n"),
+        ("2.csv", b"c,n,y\nu,3,b\n"),
+    ]);
+    assert_eq!(shown(&nabe_io::read(files.path(), &Options::default()).unwrap())[1], "c: _ _ 'u'");
+}
+
+#[test]
+fn reading_options_apply_to_folders() {
+    let files = folder(&[
+        ("t/0.txt", b"n\n1\n"),
+        ("t/1.txt", b"n\n2\n3\n"),
+        ("y", b"a\nb\nc\n"),
+        ("d/ham/1", b"caf\xe9\nth\xe9"),
+    ]);
+    let read = |name: &str, options: Options| {
+        shown(&nabe_io::read(files.path().join(name), &options).unwrap())
+    };
+    let labelled = options(|options| {
+        (options.format, options.labels) =
+            (Some(nabe_io::Format::Delimited), Some(files.path().join("y")));
+    });
+    assert_eq!(read("t", labelled), ["n: 1 2 3", "label: 'a' 'b' 'c'"]);
+    let lines = options(|options| {
+        (options.format, options.encoding) = (Some(nabe_io::Format::Lines), Some("latin1".into()));
+    });
+    assert_eq!(read("d", lines), ["text: 'café' 'thé'", "label: 'ham' 'ham'"]);
+}

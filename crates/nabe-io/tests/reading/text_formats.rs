@@ -69,3 +69,45 @@ fn json_lines_may_nest_reorder_and_omit() {
     assert_eq!(shown(&python), ["n: _", "m: -inf", "y: '\"NaN'"]);
     assert!(refusal("[{\"n\": 1}]").contains("jq"));
 }
+
+#[test]
+fn json_types_are_not_guessed_again() {
+    let row = r#"{"x": 1.125, "tags": "1,2", "zip": "02134", "v": [7], "y": "NA"}"#;
+    let comma = options(|options| options.decimal = Some(nabe_io::Decimal::Comma));
+    assert_eq!(
+        shown(&read_with(row, &comma).unwrap()),
+        ["x: 1.125", "tags: 1.2", "zip: '02134'", "v: [7.0]", "y: 'NA'"]
+    );
+    assert_eq!(shown(&read(r#"{"n": "39", "y": "a"}"#))[0], "n: 39");
+}
+
+#[test]
+fn ever_new_json_keys_are_left_out() {
+    let data = read(String::from_iter(
+        (0..20_000).map(|row| format!("{{\"x\":{row},\"y\":1,\"k{row}\":1}}\n")),
+    ));
+    assert_eq!(
+        (data.table.rows(), data.table.columns().len(), codes(&data)),
+        (20_000, 2, vec!["stray"])
+    );
+}
+
+#[test]
+fn arff_is_read_as_weka_and_keel_read_it() {
+    let first = |kind: &str, rows: &str| {
+        shown(&read(format!(
+            "@relation r\n@attribute x {kind}\n@attribute y {{a,b}}\n@data\n{rows}"
+        )))
+        .remove(0)
+    };
+    assert_eq!(first("{u v}", "u,a\nv b"), "x: 'u' 'v'");
+    assert_eq!(first("{u v, w}", "u v, a\nw ,b"), "x: 'u v' 'w'");
+    assert_eq!(first("numeric", "1 a, {2}\n3\tb\n,a"), "x: 1 3 _");
+    assert_eq!(first("date \"HH:mm:ss\"", "06:00:00,a"), "x: @0.25");
+    assert_eq!(first("date 'yyyy-MM-dd hh:mm:ss.S'", "'1970-01-02 06:00:00.0',a"), "x: @1.25");
+    let keel = read(
+        "@relation r\n@attribute y {a, b}\n@attribute n integer[1,9]\n@attribute m real [0.0, 1.0]\n@inputs n\n@outputs y\n@data\na, <null>, 0.5\n",
+    );
+    assert_eq!(shown(&keel), ["y: 'a'", "n: _"]);
+    assert_eq!(keel.target.unwrap(), "y");
+}

@@ -33,7 +33,7 @@ impl Row {
     }
 }
 
-fn is_value(cell: &str) -> bool {
+pub fn is_value(cell: &str) -> bool {
     is_number(cell) || is_date(cell)
 }
 
@@ -198,7 +198,7 @@ fn counts_columns(cells: &[String]) -> bool {
     counted >= 3 && cells[counted..].iter().all(|cell| !is_number(cell))
 }
 
-fn sample(head: &str, line: usize, dialect: Dialect) -> Vec<Row> {
+pub fn sample(head: &str, line: usize, dialect: Dialect) -> Vec<Row> {
     let (mut splitter, mut rows) = (Splitter::new(head, dialect, line), Vec::new());
     let mut cells_seen = 0;
     while rows.len() < SAMPLE && (cells_seen < 200_000 || rows.len() < 4) {

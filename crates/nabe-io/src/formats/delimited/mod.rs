@@ -1,18 +1,25 @@
 //! Comma-separated values and their kin.
 
+mod annotations;
+mod footer;
 mod layout;
 mod split;
+
+use std::ops::Range;
 
 use foldhash::HashSet;
 use nabe::Warning;
 use nabe::advice::OptionName;
 
-use self::layout::Layout;
+use self::annotations::Annotations;
+use self::footer::{FirstColumn, is_total};
+use self::layout::{Layout, is_value};
 use self::split::{Dialect, SPACES, Splitter};
 use super::text::{Piece, Text};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
 use crate::cells::is_positional;
-use crate::error::{At, excerpt, overridden_by};
+use crate::cells::number::is_number;
+use crate::error::{At, excerpt, overridden_by, some_of};
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 /// How to cut one file's rows into cells.
@@ -24,9 +31,24 @@ struct Rows {
     fewest: usize,
     /// Whether a row of bare delimiters is a row of missing cells, and not a blank one.
     keeps_empty: bool,
+    /// The header's cells, by which it is known if it comes again.
+    header: Vec<String>,
+    names: HashSet<String>,
+    first_column: FirstColumn,
+    /// Whether only strings are quoted, as in the text that stands for a workbook's sheet.
+    typed: bool,
 }
 
-pub fn open(mut text: Text, options: &Options) -> Result<Source> {
+pub fn open(text: Text, options: &Options) -> Result<Source> {
+    open_with(text, options, false)
+}
+
+/// Text in which strings are quoted, and numbers are bare and have a decimal point.
+pub fn open_typed(text: Text, options: &Options) -> Result<Source> {
+    open_with(text, options, true)
+}
+
+fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let file = text.file.clone();
     let skip = options.skip.unwrap_or(0);
     let skipped: usize = text.head().split_inclusive('\n').take(skip).map(str::len).sum();
@@ -38,28 +60,54 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     };
     limits::COLUMNS.check(first.cells.len()).at(&file.line(first.first_line))?;
     let header = options.header.unwrap_or_else(|| layout.has_header(options));
-    let above = if header { first.last_line } else { first.first_line - 1 };
+    let annotations =
+        if header { Annotations::find(&layout.rows[1..]) } else { Annotations::default() };
+    let above =
+        if header { annotations.last().unwrap_or(first).last_line } else { first.first_line - 1 };
     if above > 0 {
         text.take_lines(|line, _| line == above)?;
     }
 
     let mut notes = layout_notes(&layout, header, options);
-    let names = if header { header_names(&layout) } else { vec![String::new(); first.cells.len()] };
+    let body = &layout.rows[layout.rows.partition_point(|row| row.first_line <= above)..];
+    let leading = if header { leading_column(first, body) } else { None };
+    let names = match header {
+        true => Vec::from_iter(
+            leading.map(|_| String::new()).into_iter().chain(first.cells.iter().cloned()),
+        ),
+        false => vec![String::new(); first.cells.len()],
+    };
     let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
     let used = |row: &layout::Row| {
         row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     };
     let width = layout.rows.iter().map(used).fold(named, usize::max).min(names.len());
-    let heads =
+    let mut heads =
         if header { heads(&names[..width], &mut notes) } else { positional(width, options) };
+    let class = annotations.apply(&mut heads);
+    notes.extend(annotations.last().map(|last| annotation_note(first, last, &heads)));
+    if leading == Some(Leading::Labels) {
+        let message = "the header is one name short, so the first column is taken to be the one with no name, c1";
+        notes.push(Warning::new("header", message));
+    }
+    let labels_first = leading == Some(Leading::Labels)
+        && body.iter().take(20).all(|row| row.cells.last().is_some_and(|cell| is_number(cell)));
     let has_target = heads.iter().any(|head| Some(&head.name) == options.target.as_ref());
     let keeps_empty = options.expected.is_some() && !has_target;
     let (dialect, fewest) = (layout.dialect, if header { named } else { width });
-    let rows = Rows { file, dialect, width, fewest, keeps_empty };
+    let last = heads[..fewest].iter().rposition(|head| head.declared != Declared::Hidden);
+    let target = class.or(labels_first.then_some(0)).or(last);
+    let is_distinctive =
+        header && width > 1 && !names.iter().all(|name| name.is_empty() || is_number(name));
+    let header = if is_distinctive { first.cells.clone() } else { Vec::new() };
+    let first_column = FirstColumn::new(body, names.len());
+    let names = header.iter().cloned().collect();
+    let rows =
+        Rows { file, dialect, width, fewest, keeps_empty, header, names, first_column, typed };
 
     let pieces = text.pieces(BLOCK_BYTES, move |bytes| dialect.after_last_row(bytes));
     Ok(Source {
-        target: fewest.checked_sub(1),
+        target,
         decimal: (dialect.delimiter == b',').then_some(Decimal::Point),
         doubts_point: dialect.delimiter == b';',
         notes,
@@ -91,16 +139,45 @@ fn layout_notes(layout: &Layout, header: bool, options: &Options) -> Vec<Warning
     notes
 }
 
-/// R writes no name above its column of row names, and quotes those that it does write.
-fn header_names(layout: &Layout) -> Vec<String> {
-    let (header, body) = (&layout.rows[0], &layout.rows[1..]);
-    let mut seen = HashSet::default();
-    let row_names = header.starts_quoted
-        && body
-            .iter()
-            .all(|row| row.cells.len() == header.cells.len() + 1 && seen.insert(&row.cells[0]))
-        && body.iter().any(|row| row.cells.last().is_some_and(|cell| !cell.is_empty()));
-    row_names.then(String::new).into_iter().chain(header.cells.iter().cloned()).collect()
+fn annotation_note(header: &layout::Row, last: &layout::Row, heads: &[Head]) -> Warning {
+    let lines = match header.last_line + 1 {
+        line if line == last.last_line => format!("line {line} as a description"),
+        line => format!("lines {line} to {} as descriptions", last.last_line),
+    };
+    let hidden = heads.iter().filter(|head| head.declared == Declared::Hidden);
+    let left_out = match &Vec::from_iter(hidden.map(|head| &head.name))[..] {
+        [] => String::new(),
+        names => format!(", and left out {} as they say", some_of(names)),
+    };
+    Warning::new("title", format!("took {lines} of the columns and not as data{left_out}"))
+}
+
+/// A first column that the header has no cell for.
+#[derive(Clone, Copy, PartialEq)]
+enum Leading {
+    /// Distinct in each row, as R writes them.
+    RowNames,
+    /// Words that repeat.
+    Labels,
+}
+
+fn leading_column(header: &layout::Row, body: &[layout::Row]) -> Option<Leading> {
+    let longer =
+        Vec::from_iter(body.iter().filter(|row| row.cells.len() == header.cells.len() + 1));
+    if 10 * longer.len() < 9 * body.len()
+        || longer.iter().all(|row| row.cells[header.cells.len()].is_empty())
+    {
+        return None;
+    }
+    let mut cells = longer.iter().map(|row| &row.cells[0]);
+    let distinct = cells.clone().collect::<HashSet<_>>().len() == longer.len();
+    let words = longer.len() > 1 && cells.clone().all(|cell| !is_value(cell));
+    let counts =
+        longer.len() > 2 && (1..).zip(&mut cells).all(|(row, cell)| cell.parse() == Ok(row));
+    match distinct {
+        true => (header.starts_quoted || words || counts).then_some(Leading::RowNames),
+        false => words.then_some(Leading::Labels),
+    }
 }
 
 /// Distinct names for the columns of a header.
@@ -115,8 +192,12 @@ pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<Head> {
             renamed.get_or_insert_with(|| (name.clone(), unique.clone()));
         }
         taken.insert(unique.clone());
-        let index = position == 0 && names.len() > 1 && matches!(name.as_str(), "" | "Unnamed: 0");
-        Head::new(unique, if index { Declared::Index } else { Declared::Nothing })
+        let declared = match name.is_empty() || name.starts_with("Unnamed: ") {
+            true if position == 0 && names.len() > 1 => Declared::Index,
+            true => Declared::Unnamed,
+            false => Declared::Nothing,
+        };
+        Head::new(unique, declared)
     };
     let heads = names.iter().enumerate().map(head).collect();
     if let Some((name, unique)) = renamed {
@@ -142,10 +223,20 @@ fn positional(width: usize, options: &Options) -> Vec<Head> {
 
 impl Rows {
     fn block(&self, piece: Piece) -> Result<Block> {
-        let first_line = piece.line;
-        let mut text = piece.into_string(&self.file)?;
+        let (first_line, is_last) = (piece.line, piece.is_last);
+        let (mut text, mut block) = (piece.into_string(&self.file)?, Block::default());
+        if is_last
+            && let Some((start, row)) = self.first_column.footer(&text, first_line, self.dialect)
+        {
+            let (place, words) =
+                (self.file.line(row.first_line), excerpt(row.cells.join(" ").trim()));
+            let message = format!("skipped the footer that starts with {words:?} at {place}");
+            block.notes.push(Warning::new("footer", message));
+            text.truncate(start);
+        }
         let mut splitter = Splitter::new(&text, self.dialect, first_line);
-        let (mut block, mut spans) = (Block::default(), Vec::with_capacity(text.len() / 6));
+        let mut spans = Vec::with_capacity(text.len() / 6);
+        let (mut has_total, mut has_header) = (false, false);
         loop {
             let (line, start) = (splitter.line, spans.len());
             let row = match splitter.row(&mut spans, limits::COLUMNS.most()) {
@@ -160,6 +251,14 @@ impl Rows {
                 spans.truncate(start);
                 continue;
             }
+            if self
+                .repeats_header(cells, &splitter)
+                .map_err(|cause| cause.at(&self.file.line(line)))?
+            {
+                has_header = true;
+                spans.truncate(start);
+                continue;
+            }
             if found < self.fewest || cells.iter().skip(self.width).any(|span| !span.is_empty()) {
                 return Err(Cause::Ragged {
                     expected: self.width,
@@ -168,24 +267,57 @@ impl Rows {
                 }
                 .at(&self.file.line(line)));
             }
-            if cells[0].len() <= 12 && is_total(splitter.cell(&cells[0])) && block.notes.is_empty()
-            {
-                block.notes.push(Warning::new(
-                    "total",
-                    "a row starts with \"Total\"; remove it if it sums the others",
-                ));
-            }
+            has_total |= (5..=12).contains(&cells[0].len()) && is_total(splitter.cell(&cells[0]));
             spans.resize(start + self.width, 0..0);
             limits::CELLS.check(spans.len().saturating_sub(text.len())).at(&self.file)?;
             block.places.push_line(&self.file, line);
         }
+        if has_total {
+            let message = "a row starts with \"Total\"; remove it if it sums the others";
+            block.notes.push(Warning::new("total", message));
+        }
+        if has_header {
+            block.notes.push(Warning::new("header", "skipped rows that repeat the header"));
+        }
+        let is_bare =
+            |span: &Range<usize>| span.start < text.len() && !text[..span.start].ends_with('"');
+        let literals = if self.typed { spans.iter().map(is_bare).collect() } else { Vec::new() };
         let rewritten = splitter.rewritten;
         text.push_str(&rewritten);
-        block.columns = Grid { text, spans }.into_columns(self.width);
+        block.columns = Grid { text, spans, literals }.into_columns(self.width);
         Ok(block)
     }
-}
 
-fn is_total(cell: &str) -> bool {
-    ["total", "totals", "total:", "grand total"].iter().any(|word| word.eq_ignore_ascii_case(cell))
+    /// Whether a row is the header again, as where files were joined. If it has the names in
+    /// another order, the rows after it cannot be trusted.
+    #[inline]
+    fn repeats_header(
+        &self,
+        cells: &[Range<usize>],
+        splitter: &Splitter,
+    ) -> std::result::Result<bool, Cause> {
+        if cells.len() != self.header.len() || cells.is_empty() {
+            return Ok(false);
+        }
+        // The first cell is tested last, since it may hold the joined file's byte-order mark.
+        let name = |span| splitter.cell(span).trim_start_matches('\u{feff}').trim_matches('"');
+        let is_name = |span: &Range<usize>| self.names.contains(splitter.cell(span));
+        if !cells[1..].iter().all(is_name) {
+            return Ok(false);
+        }
+        let (mut found, mut known) = (
+            Vec::from_iter(cells.iter().map(name)),
+            Vec::from_iter(self.header.iter().map(String::as_str)),
+        );
+        if found == known {
+            return Ok(true);
+        }
+        found.sort_unstable();
+        known.sort_unstable();
+        if found != known {
+            return Ok(false);
+        }
+        let fix = "put the files that were joined in one folder, where columns are matched by name";
+        Err(Cause::refused("the header comes again here, with its columns in another order", fix))
+    }
 }

@@ -1,10 +1,6 @@
-//! Mail and mailboxes.
+//! Telling mail from other text, and splitting mailboxes.
 
 use std::io::{self, BufRead, Read};
-use std::sync::LazyLock;
-
-use mail_parser::decoders::html::html_to_text;
-use mail_parser::{HeaderName, MessageParser, PartType};
 
 use crate::limits;
 
@@ -21,7 +17,7 @@ const FAMILIAR: [&str; 10] = [
     "content-type",
 ];
 
-fn header_name(line: &[u8]) -> Option<&[u8]> {
+pub fn header_name(line: &[u8]) -> Option<&[u8]> {
     let name = &line[..line.iter().take(80).position(|&byte| byte == b':')?];
     let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
     (!name.is_empty() && name.iter().all(is_letter)).then_some(name)
@@ -56,35 +52,6 @@ pub fn is_mail(bytes: &[u8]) -> bool {
         }
     }
     false
-}
-
-/// The words of a document: for mail its subject, sender and body. The other headers would give
-/// the label away, since they tell where and when it was delivered, and what a filter made of it.
-pub fn words(bytes: &[u8]) -> String {
-    static PARSER: LazyLock<MessageParser> = LazyLock::new(|| {
-        let parser = MessageParser::new().with_mime_headers().default_header_ignore();
-        parser.header_text(HeaderName::Subject).header_address(HeaderName::From)
-    });
-    let Some(message) = is_mail(bytes).then(|| PARSER.parse(bytes)).flatten() else {
-        return String::from_utf8_lossy(bytes).into_owned();
-    };
-    let sender = message.from().and_then(|from| from.first());
-    let heads = [
-        message.subject(),
-        sender.and_then(|from| from.name()),
-        sender.and_then(|from| from.address()),
-    ];
-    let mut words = heads.into_iter().flatten().collect::<Vec<_>>().join("\n");
-    for part in message.text_bodies() {
-        words.push('\n');
-        match &part.body {
-            PartType::Text(text) => words.push_str(text),
-            // Without the spaces, the words on either side of a tag would run together.
-            PartType::Html(html) => words.push_str(&html_to_text(&html.replace('<', " <"))),
-            _ => {}
-        }
-    }
-    words
 }
 
 /// Calls `found` with the first line and the bytes of each message of a mailbox, or with the whole

@@ -2,13 +2,14 @@
 
 mod classes;
 mod mail;
+mod mime;
 
 use std::cell::RefCell;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs::Encoding;
 use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::Kind;
@@ -16,11 +17,11 @@ use nabe::table::Kind;
 use self::classes::{Classes, Role};
 pub use self::mail::is_mail;
 use super::folder::is_hidden;
-use super::text::{Piece, Text};
+use super::text::{Piece, Text, decoded, stated_encoding};
 use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
 use crate::error::{At, some_of};
 use crate::limits::LINE;
-use crate::{Options, Place, Places, Result};
+use crate::{Format, Options, Place, Places, Result};
 
 pub type Visit<'a> = &'a mut dyn FnMut(&Path, &mut dyn Read) -> io::Result<()>;
 
@@ -45,6 +46,13 @@ struct Document {
     bytes: Vec<u8>,
     class: String,
     place: Place,
+}
+
+/// The options that apply to each file of a collection.
+#[derive(Clone, Copy)]
+struct Reading {
+    encoding: Option<&'static Encoding>,
+    by_line: bool,
 }
 
 /// A block's worth of documents.
@@ -74,15 +82,27 @@ impl Gatherer {
     }
 
     /// Adds a document or the messages of a mailbox, and tells whether all of it was text.
-    fn add_file(&mut self, bytes: &mut dyn Read, class: &str, file: &Place) -> io::Result<bool> {
+    fn add_file(
+        &mut self,
+        bytes: &mut dyn Read,
+        class: &str,
+        file: &Place,
+        reading: Reading,
+    ) -> io::Result<bool> {
         let mut sound = true;
         let read =
-            mail::each_message(BufReader::new(DecodeReaderBytes::new(bytes)), |line, bytes| {
+            mail::each_message(BufReader::new(decoded(bytes, reading.encoding)), |line, bytes| {
                 if bytes.iter().take(64).any(|&byte| byte == 0) {
                     sound = false;
                     return Ok(());
                 }
-                self.add(document(bytes, class, file, line))
+                if !reading.by_line {
+                    return self.add(document(bytes, class, file, line));
+                }
+                let lines = (line.unwrap_or(1)..).zip(bytes.split(|&byte| byte == b'\n'));
+                lines.filter(|(_, text)| !text.trim_ascii().is_empty()).try_for_each(
+                    |(line, text)| self.add(document(text.to_vec(), class, file, Some(line))),
+                )
             });
         match read {
             Err(error) if error.get_ref().and_then(|error| error.downcast_ref()) == Some(&LINE) => {
@@ -126,7 +146,11 @@ fn block(Bundle { documents, notes, .. }: Bundle, labelled: bool) -> Block {
     let (mut grid, mut places) = (Grid::default(), Places::default());
     for Document { bytes, class, place } in documents {
         grid.push(&place.to_string());
-        grid.push(mail::words(&bytes).trim());
+        if is_mail(&bytes) {
+            grid.push(mime::words(&bytes).trim());
+        } else {
+            grid.push(String::from_utf8_lossy(&bytes).trim());
+        }
         if labelled {
             grid.push(&class);
         }
@@ -198,14 +222,21 @@ pub fn collected(
     paths: &[PathBuf],
     root: &Place,
     options: &Options,
-) -> Source {
+) -> Result<Source> {
+    let by_line = options.format == Some(Format::Lines);
+    let reading = Reading { encoding: stated_encoding(options).at(root)?, by_line };
     let (classes, name) = (Classes::new(paths), PathBuf::from(root.to_string()));
-    source(root, classes.labelled, options, move |gatherer| {
+    Ok(source(root, classes.labelled, options, move |gatherer| {
         let (mut strays, mut unreadable) = (Vec::new(), Vec::new());
         files.each(&|path| !is_hidden(path), &mut |path, bytes| {
             match classes.role(path) {
                 Role::Document(class) => {
-                    if !gatherer.add_file(bytes, &class, &Place::file(name.join(path).display()))? {
+                    if !gatherer.add_file(
+                        bytes,
+                        &class,
+                        &Place::file(name.join(path).display()),
+                        reading,
+                    )? {
                         unreadable.push(path.display().to_string());
                     }
                 }
@@ -218,5 +249,5 @@ pub fn collected(
         gatherer
             .skipped(&unreadable, &format!("unreadable, not text, or past the limit of {LINE}"));
         Ok(())
-    })
+    }))
 }
