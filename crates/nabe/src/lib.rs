@@ -56,9 +56,10 @@ pub use eval::{
     BayesError, ClassScores, Comparison, ErrorRange, Evaluation, Evaluator, HeldOut, KCurve, Lead,
     Metric, Ranked, bayes_error, compare, k_curve, score, score_learned_features,
 };
+pub use eval::{External, compare_with, splits};
 pub use features::Feature;
 pub use model::{Change, ClassStatistics, Model, Neighbors, Predictions, Trainer, shards};
-pub use neighbors::vote;
+pub use neighbors::{vote, vote_with_priors};
 pub use progress::Progress;
 pub use settings::Settings;
 pub use spec::Spec;

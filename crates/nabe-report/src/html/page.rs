@@ -58,7 +58,7 @@ fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     let learners = comparison.models.iter().filter(|model| !model.baseline);
     let sample = context.sample(MOST_ROWS, 0)?;
     let of_family = |kind, suits: fn(&str) -> bool| {
-        let best = learners.clone().find(|model| suits(model.spec.name()));
+        let best = learners.clone().find(|model| !model.external && suits(model.spec.name()));
         let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
         match (Context { data: &sample, ..context }).figure(&Plot {
             kind,

@@ -163,6 +163,16 @@ impl Dataset {
         &self.labelled.answers
     }
 
+    /// Each row's weight, if rows have any.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.labelled.weights.as_deref()
+    }
+
+    /// Each row's position in the table that was given.
+    pub fn origins(&self) -> &[usize] {
+        &self.labelled.origins
+    }
+
     /// Every column but the target, and whether it is used.
     pub fn columns(&self) -> &[ColumnUse] {
         &self.columns

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::evaluation::note_new_classes;
 use super::folds::overlap;
 use super::{
-    BayesError, Evaluation, Fold, HeldOut, Lead, Metric, NearestError, out_of_fold, required_folds,
-    verdict,
+    BayesError, Evaluation, External, Fold, HeldOut, Lead, Metric, NearestError, out_of_fold,
+    required_folds, verdict,
 };
 use crate::data::{Examples, Labelled, Prepared};
 use crate::estimator::Learned;
@@ -72,6 +72,9 @@ pub struct Ranked {
     pub seconds: f64,
     /// Whether it looks at no column.
     pub baseline: bool,
+    /// Whether it is an [`External`] model. Its `spec` then only names it, and is not for fitting.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
     /// For `auto`, what it blended in the first fold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Spec>,
@@ -94,6 +97,18 @@ pub fn compare(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
+    compare_with(data, specs, &[], test, settings, progress)
+}
+
+/// As [`compare`], with models that the caller has fitted ranked beside those of `specs`.
+pub fn compare_with(
+    data: &Dataset,
+    specs: &[Spec],
+    external: &[External],
+    test: Option<Table>,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
     data.require_two_classes()?;
     let all_tokens =
         specs.iter().fold(Tokens::default(), |tokens, spec| tokens.and(spec.family.tokens()));
@@ -109,7 +124,9 @@ pub fn compare(
     warnings.extend(audit::serious(data, &prepared, settings));
 
     let mut models: Vec<Ranked> = Vec::new();
-    let entrants = entrants(specs, &examples.layout);
+    let mut entrants = entrants(specs, &examples.layout);
+    // Any external model counts as a named one, so the usual families stay out.
+    entrants.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
     examples.layout.require_outputs((entrants.len() + 3) * examples.rows())?;
     for (at, spec) in entrants.iter().enumerate() {
@@ -133,6 +150,9 @@ pub fn compare(
                 progress.scored(&models[models.len() - 1]);
             }
         }
+    }
+    for model in external {
+        models.push(model.ranked(&models[0].held_out, goal, &examples.totals())?);
     }
     let gain = |model: &Ranked| {
         if model.score.is_nan() { f64::MIN } else { goal.metric.gain(model.score) }
@@ -228,6 +248,7 @@ fn run(
         stderr,
         seconds,
         baseline: spec.is_baseline(),
+        external: false,
         members,
         held_out,
     })

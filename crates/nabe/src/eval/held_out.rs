@@ -114,7 +114,7 @@ impl HeldOut {
         (score(&cards.iter().fold(Scorecard::new(goal, false), Scorecard::and)), folds)
     }
 
-    fn scored(mut self, goal: &Goal) -> Self {
+    pub(super) fn scored(mut self, goal: &Goal) -> Self {
         (self.score, self.fold_scores) = self.rescored(goal);
         let scores = defined(&self.fold_scores);
         self.stderr = (mean_and_variance(&scores).1 / scores.len().max(1) as f64).sqrt();

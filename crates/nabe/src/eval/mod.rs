@@ -3,6 +3,7 @@
 mod bayes_error;
 mod compare;
 mod evaluation;
+mod external;
 mod folds;
 mod goal;
 mod held_out;
@@ -11,8 +12,9 @@ mod verdict;
 
 pub use bayes_error::{BayesError, ErrorRange, bayes_error};
 pub(crate) use bayes_error::{Errors, NearestError};
-pub use compare::{Comparison, Ranked, compare};
+pub use compare::{Comparison, Ranked, compare, compare_with};
 pub use evaluation::{ClassScores, Evaluation, Evaluator};
+pub use external::{External, splits};
 pub(crate) use folds::{Fold, folds, sampled_folds};
 pub use goal::Metric;
 pub(crate) use goal::{Goal, Rule};

@@ -20,10 +20,23 @@ pub fn vote<'a>(
     totals: &[f64],
     queries: impl IntoIterator<Item = &'a [[f64; 3]]>,
 ) -> Result<Vec<f64>> {
+    vote_with_priors(spec, totals, None, queries)
+}
+
+/// As [`vote`], with each class's vote multiplied by its factor: its prior over its training share.
+pub fn vote_with_priors<'a>(
+    spec: &Spec,
+    totals: &[f64],
+    factors: Option<&[f64]>,
+    queries: impl IntoIterator<Item = &'a [[f64; 3]]>,
+) -> Result<Vec<f64>> {
+    if factors.is_some_and(|factors| factors.len() != totals.len()) {
+        return Err(Error::Shape("priors need one factor for each class".into()));
+    }
     let Family::Knn(KnnSpec { k: Some(k), weights: Some(weights), .. }) = spec.family else {
         return Err(Error::unsupported(spec, "count votes", "that needs k and weights stated"));
     };
-    let (jury, mut outputs) = (Jury::new(totals.len(), totals, None), Vec::new());
+    let (jury, mut outputs) = (Jury::new(totals.len(), totals, factors), Vec::new());
     let is_sound = |ballot: &Ballot| {
         let is_class = (0.0..totals.len() as f64).contains(&ballot.answer);
         ballot.distance >= 0.0 && ballot.mass.is_finite() && (is_class || totals.is_empty())

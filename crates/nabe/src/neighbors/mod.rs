@@ -16,7 +16,7 @@ mod whiten;
 pub(crate) use census::Census;
 pub(crate) use choose::{LeftOut, largest_k};
 pub(crate) use geometry::Geometry;
-pub use listed::vote;
+pub use listed::{vote, vote_with_priors};
 pub(crate) use neighborhood::Neighborhood;
 pub(crate) use relevance::learn_relevance;
 pub(crate) use vote::{Ballot, Cut, Jury};

@@ -52,6 +52,11 @@ pub(crate) enum Baseline {
 }
 
 impl Spec {
+    /// Stands for a model from outside this crate, whose name is all that is known of it.
+    pub(crate) fn external(name: &str) -> Self {
+        Self { text: name.to_owned(), family: Family::Baseline(Baseline::ZeroR) }
+    }
+
     /// The part before any settings.
     pub fn name(&self) -> &str {
         self.text.split(':').next().unwrap_or_default().trim()
