@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _metrics, _target
 from ._base import Classifier, Predictor, Regressor, seed
 from ._table import Array
 
@@ -19,7 +20,7 @@ class _Auto(Predictor):
         return "auto"
 
     def _settings(self) -> dict[str, Any]:
-        metric = self.metric and self.metric.replace("_", "-")
+        metric = None if self.metric is None else _metrics.own_name(self.metric)
         return {"metric": metric, "time_limit": self.time_limit, "seed": seed(self.random_state)}
 
     def _describe(self) -> None:
@@ -32,8 +33,8 @@ class AutoClassifier(_Auto, Classifier):
     Parameters
     ----------
     metric : {"accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "brier"}
-        What is tuned. For the balanced accuracy and F1 a threshold is tuned too, so `predict`
-        may differ from the likeliest class.
+        What is tuned; scikit-learn's names, such as "roc_auc", work too. For the balanced accuracy
+        and F1 a threshold is tuned as well, so `predict` may differ from the likeliest class.
     time_limit : float, optional
         The seconds after which tuning settles for what it has found.
     random_state : int or RandomState, optional
@@ -65,7 +66,11 @@ class AutoClassifier(_Auto, Classifier):
         self.n_jobs = n_jobs
 
     def _settings(self) -> dict[str, Any]:
-        positive = None if self.positive is None else str(self.positive)
+        positive = self.positive
+        if self.metric is not None:
+            _metrics.check_averaging(self.metric, len(self.classes_), positive)
+        if positive is not None:
+            positive = _target.name_among(positive, self.classes_)
         return {**super()._settings(), "positive": positive, "priors": self._priors(self.priors)}
 
     def predict_log_proba(self, X: Any) -> Array:

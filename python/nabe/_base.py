@@ -3,19 +3,23 @@
 import copy
 import json
 import os
+from collections.abc import Mapping
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _core, _table, _target
+from . import _core, _strings, _table, _target
+from ._locking import lock_of, transaction
 from ._table import Array, Columns, Data, Labels
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MOST_DAYS = 1e7
+"""Over 27,000 years."""
 
 
 def spec(name: str, **keys: object) -> str:
@@ -38,7 +42,14 @@ def seed(random_state: Any) -> int:
 
 def to_json(value: object) -> str:
     """NumPy's numbers and arrays as Python's, and anything else that JSON lacks as null."""
-    return json.dumps(value, default=lambda item: getattr(item, "tolist", lambda: None)())
+    plain = _with_string_keys(value)
+    return json.dumps(plain, default=lambda item: getattr(item, "tolist", lambda: None)())
+
+
+def _with_string_keys(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {str(key): _with_string_keys(item) for key, item in value.items()}
 
 
 def unused(name: object, columns: Columns) -> str:
@@ -66,6 +77,10 @@ class Estimator(BaseEstimator):
     """An array of floats this wide goes to the model with no further check."""
     _matches_by_name = False
     """Whether frames may have other columns too, as for a model that the command trained."""
+    _converts_times = False
+    """Version 0.1.0 took an array of times as counts of its unit, and its models still do."""
+    _parsings: Mapping[str, Any] = MappingProxyType({})
+    """By name, how the columns of strings that turned out to be numbers or dates were read."""
 
     def _spec(self) -> str:
         raise NotImplementedError
@@ -95,18 +110,60 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_header")
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name, as in scikit-learn."""
+        with lock_of(self):
+            return super().set_params(**params)
+
     def _read(self, X: Any, *, first: bool) -> Data:
-        data = _table.read(X, flags_are_numbers=self._flags_are_numbers)
+        if first:
+            self._matches_by_name, self._converts_times = False, True
+        elif not self._converts_times and self._names is None and _is_time_array(X):
+            X = X.astype(float)
+        categories = () if first else self._columns_of_kind("category")
+        data = _table.read(X, flags_are_numbers=self._flags_are_numbers, categories=categories)
         named = hasattr(X, "columns")
         if first:
             self._names = list(data) if isinstance(data, dict) else None
-            self._matches_by_name = False
-            _table.warn_of_numbers_in_strings(data)
+            self._parsings = {}
         elif self._matches_by_name and named and isinstance(data, dict):
-            return data
+            return self._as_in_training(data)
         shaped = X if named else np.broadcast_to(0, _table.shape(data))
         validate_data(self, shaped, reset=first, skip_check_array=True)
-        return _table.matrix(data) if self._names is None else _table.split(data, self._names)
+        if self._names is None:
+            return _table.matrix(data)
+        columns = _table.split(data, self._names)
+        if not first:
+            return self._as_in_training(columns)
+        if self._takes_plain_columns():
+            columns, self._parsings = _strings.parse(columns)
+        elif not self.__sklearn_tags__().input_tags.categorical:
+            _strings.warn_of_numbers(columns)
+        return columns
+
+    def _takes_plain_columns(self) -> bool:
+        return type(self)._arrange is Estimator._arrange
+
+    def _columns_of_kind(self, kind: str) -> set[str | int]:
+        """Their names, and their positions where those count."""
+        if self._names is None:
+            return set()
+        found = {c["name"] for c in self._header.get("columns", ()) if c["kind"] == kind}
+        by_position = () if self._matches_by_name else enumerate(self._names)
+        return found | {at for at, name in by_position if name in found}
+
+    def _as_in_training(self, columns: Columns) -> Columns:
+        """Read strings as they were read then, and notice numbers in another unit."""
+        for known in self._header.get("columns", ()):
+            name, cells = known["name"], columns.get(known["name"])
+            if cells is None or not _table.is_numbers(cells):
+                continue
+            # Polars' `to_numpy` turns dates beside numbers into counts of some unit.
+            if known["kind"] == "date" and (np.abs(cells) > _MOST_DAYS).any():
+                raise ValueError(f"column {name!r} held dates in training, but has numbers here")
+            if known.get("percent") and not np.isnan(cells).all():
+                _strings.warn_of_lost_percent(name)
+        return _strings.parse_again(columns, self._parsings) if self._parsings else columns
 
     def _queries(self, X: Any) -> Data:
         if (
@@ -122,23 +179,20 @@ class Estimator(BaseEstimator):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
         """Fit, or add to the fit. A refusal leaves the estimator as it was."""
-        self._validate_params()
-        before = vars(self).copy()
-        try:
-            data = self._read(X, first=first)
-            answers = self._answers(y, first, classes)
+        with transaction(self) as draft:
+            draft._validate_params()
+            data = draft._read(X, first=first)
+            answers = draft._answers(y, first, classes)
             weights = _target.weights(sample_weight, _table.shape(data)[0])
-            self._absorb(data, answers, weights, first, getattr(y, "name", None))
-            self._settle()
-        except BaseException:
-            self.__dict__ = before
-            raise
+            draft._absorb(data, answers, weights, first, getattr(y, "name", None))
+            draft._settle()
         return self
 
     def _learn_more(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        if self._keeps_rows and not sparse.issparse(X):
+        if self._keeps_rows:
             X = copy.copy(X)  # a caller with batches may well refill one buffer
-        return self._learn(X, y, sample_weight, not self.__sklearn_is_fitted__(), classes)
+        with lock_of(self):
+            return self._learn(X, y, sample_weight, not self.__sklearn_is_fitted__(), classes)
 
     def _absorb(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
@@ -147,7 +201,7 @@ class Estimator(BaseEstimator):
         if first:
             settings = to_json({**self._settings(), "note": self._note()})
             self._model = _core.Model.fit(
-                table, self._spec(), to_json(roles), settings, self.n_jobs
+                table, self._spec(), to_json(roles), settings, self.n_jobs, to_json(self._parsings)
             )
         else:
             self._model = self._model.updated(table, roles["weight"], self.n_jobs)
@@ -181,7 +235,7 @@ class Estimator(BaseEstimator):
         self._settle()
 
     def _settle(self) -> None:
-        plain = self._names is None and type(self)._arrange is Estimator._arrange
+        plain = self._names is None and self._takes_plain_columns()
         self._plain_width = self.n_features_in_ if plain else -1
         self._describe()
 
@@ -196,6 +250,8 @@ class Estimator(BaseEstimator):
             "names": self._names,
             "named": hasattr(self, "feature_names_in_"),
             "width": self.n_features_in_,
+            "converts_times": self._converts_times,
+            "parsings": self._parsings,
         }
         return to_json(note)
 
@@ -212,6 +268,10 @@ class Estimator(BaseEstimator):
         if obstacle := self._obstacle():
             raise ValueError(f"inspect cannot show {obstacle}")
         return json.loads(self._model.inspect())
+
+
+def _is_time_array(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "mM"
 
 
 def check_lengths(data: Data, answers: Any) -> None:
@@ -245,9 +305,13 @@ class Classifier(ClassifierMixin, Predictor):
 
     def _answers(self, y: Any, first: bool, classes: Any) -> Any:
         y = _target.as_array(y, self)
+        if self._matches_by_name:
+            y = _target.respelt(y, self.classes_)
+            classes = None if classes is None else _target.respelt(classes, self.classes_)
         declared = None if classes is None else np.unique(classes)
         if first and declared is None:
             self.classes_, codes = _target.encode(y)
+            _target.warn_of_names(len(self.classes_), len(y))
         else:
             if first:
                 self.classes_ = declared
@@ -264,7 +328,7 @@ class Classifier(ClassifierMixin, Predictor):
         if priors is None:
             return []
         if isinstance(priors, dict):
-            return [(str(label), prior) for label, prior in priors.items()]
+            return [(_target.name_among(key, self.classes_), p) for key, p in priors.items()]
         priors = np.asarray(priors, float)
         if priors.shape != self.classes_.shape:
             raise ValueError("Number of priors must match number of classes.")
@@ -281,6 +345,12 @@ class Classifier(ClassifierMixin, Predictor):
         """Each row's probability for each of `classes_`."""
         data = self._queries(X)
         return self._model.outputs(data, self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly."""
+        if self._matches_by_name:  # the command keeps labels as they were typed
+            y = _target.respelt(y, self.classes_)
+        return super().score(X, y, sample_weight)
 
 
 class Regressor(RegressorMixin, Predictor):

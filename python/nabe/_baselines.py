@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn import dummy
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from . import _core, _target
 from ._base import Regressor, seed, to_json
+from ._locking import lock_of, transaction
 from ._table import Labels
 
 SPECS = {
@@ -24,27 +25,37 @@ SPECS = {
 class DummyClassifier(dummy.DummyClassifier):
     """scikit-learn's baselines, draw for draw, with `partial_fit` and nabe's model file."""
 
+    _total: float
+    """The weight of all the rows so far."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the classes of y. X is only measured."""
-        super().fit(X, y, sample_weight)
-        rows = y.shape[0] if sparse.issparse(y) else len(np.asarray(y))
-        self._total = np.broadcast_to(
-            np.asarray(1 if sample_weight is None else sample_weight), rows
-        ).sum()
+        with transaction(self) as draft:
+            dummy.DummyClassifier.fit(draft, X, y, sample_weight)
+            rows = y.shape[0] if sparse.issparse(y) else len(np.asarray(y))
+            weights = np.asarray(1 if sample_weight is None else sample_weight)
+            draft._total = np.broadcast_to(weights, rows).sum()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows with one target, which may bring new classes."""
-        first = not hasattr(self, "classes_")
-        validate_data(self, X, reset=first, skip_check_array=True)
         y = _target.as_array(y, self)
-        weights = _target.weights(1 if sample_weight is None else sample_weight, len(y))
-        parts = [(y, weights)]
+        check_consistent_length(X, y)
+        parts = [(y, _target.weights(1 if sample_weight is None else sample_weight, len(y)))]
         if classes is not None:
             parts.append((np.asarray(classes), np.zeros(len(classes))))
-        if not first:
-            parts.append((self.classes_, self.class_prior_ * self._total))
-        return self._count(*map(np.concatenate, zip(*parts, strict=True)))
+        with transaction(self) as draft:
+            first = not hasattr(draft, "classes_")
+            validate_data(draft, X, reset=first, skip_check_array=True)
+            if not first:
+                parts.append((draft.classes_, draft.class_prior_ * draft._total))
+            draft._count(*map(np.concatenate, zip(*parts, strict=True)))
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name, as in scikit-learn."""
+        with lock_of(self):
+            return super().set_params(**params)
 
     def _count(self, labels: Any, weights: Any) -> Self:
         """Fit with no columns, keeping what is known of them."""

@@ -12,8 +12,8 @@ import nabe
 from . import _core, _target
 from ._base import Estimator, keys_of
 from ._baselines import SPECS, DummyClassifier
+from ._knn import WEIGHTS
 from ._table import ARRAY
-from ._voters import WEIGHTS
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -24,11 +24,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     try:
         return adopt(_core.Model.load(path))
-    except (OSError, ValueError) as error:
+    except (MemoryError, OSError, ValueError) as error:
         raise type(error)(f"{os.fspath(path)}: {error}") from None
 
 
-def adopt(model: _core.Model) -> Any:
+def adopt(model: _core.Model, labels: str | None = None) -> Any:
+    """`labels` is the type of the classes, for a model that has no note of it."""
     header = json.loads(model.header())
     try:
         note = json.loads(header["settings"].get("note", "null")) or _note_for(header)
@@ -36,7 +37,7 @@ def adopt(model: _core.Model) -> Any:
         if not issubclass(kind, Estimator | DummyClassifier):
             raise TypeError(f"{note['estimator']} is not an estimator")
         estimator = kind(**note["parameters"])
-        classes = _target.parse(header["classes"], note["labels"])
+        classes = _target.parse(header["classes"], note["labels"] or labels)
         if kind is DummyClassifier:
             counts = [known["rows"] for known in json.loads(model.inspect())["classes"]]
             known = note.get("known", {})
@@ -50,6 +51,8 @@ def adopt(model: _core.Model) -> Any:
         if header["classes"]:
             estimator.classes_ = classes
         estimator.n_features_in_, estimator._names = note["width"], note["names"]
+        estimator._converts_times = note.get("converts_times", False)
+        estimator._parsings = dict(note.get("parsings", {}))
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(
             f"the model's note on its estimator is not one of nabe's: {error}"
@@ -68,6 +71,7 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
         "estimator": estimator,
         "parameters": parameters,
         "labels": None,
+        "converts_times": True,
         "names": None if matrix else names,
         "named": not matrix,
         "width": header["columns"][0]["width"] if matrix else len(names),
@@ -92,6 +96,7 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
                 "column_weights": dict(settings["column_weights"]) or None,
                 **stated(n_neighbors=("k", int), weights=("weights", weights), p=("p", float)),
                 **stated(metric=("distance", str), relevance=("relevance", str)),
+                **priors,
             }
         case "auto":
             aims = {key: settings[key] for key in ("metric", "positive") if settings[key]}

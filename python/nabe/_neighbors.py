@@ -1,6 +1,5 @@
 """Exact search for the nearest training rows."""
 
-import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -8,14 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sklearn
 from scipy import sparse
-from sklearn import neighbors as peers
+from sklearn import neighbors
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from . import _core, _table
+from . import _core, _fallback, _table
 from ._base import Estimator, keys_of, spec
+from ._locking import snapshot
 from ._table import Array, Data
+from ._warnings import warn
 
 TIE = 1e-9
 """Distances that differ by less than this share are equal, as in the compiled search."""
@@ -27,19 +28,24 @@ _OWN_METRICS = {
     **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
 }
 
+_RENAMED = {"_peer": "_fallback", "_masses": "_sample_weight", "_voting": "_compiled_params"}
+"""Attributes as the pickles of version 0.1.0 have them."""
+
 Block = tuple[Array, Array, Array]
 """Some queries' positions, and for each of them distances and rows, nearest first."""
 
 
-def constraints(peer: Any, **more: list[Any]) -> dict[str, Any]:
+def constraints(base: Any, **more: list[Any]) -> dict[str, Any]:
     """The values that scikit-learn's class allows, and more."""
     more["metric"] = [StrOptions({"gower"})]
     return {
-        key: allowed + more.get(key, []) for key, allowed in peer._parameter_constraints.items()
+        key: allowed + more.get(key, []) for key, allowed in base._parameter_constraints.items()
     }
 
 
-class Searcher(Estimator):
+class NeighborsBase(Estimator):
+    """The search that `NearestNeighbors` and the k-NN predictors share."""
+
     _keeps_rows = True
 
     _fit_X: Any
@@ -51,8 +57,11 @@ class Searcher(Estimator):
     leaf_size: int
     scale: str | None
     column_weights: dict[str, float] | None
-    _peer: Any = None
-    """scikit-learn's search, for a metric that the compiled one does not have."""
+    _fallback: Any = None
+    """The search under a metric that the compiled model does not have."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({_RENAMED.get(name, name): value for name, value in state.items()})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,7 +74,7 @@ class Searcher(Estimator):
         name, extra = self.metric, dict(self.metric_params or {})
         if "p" in extra and self.p is not None:
             message = "Parameter p is found in metric_params, so the one from __init__ is ignored."
-            warnings.warn(message, SyntaxWarning, stacklevel=2)
+            warn(message, SyntaxWarning)
         if name in ("minkowski", "p"):
             p, w = extra.pop("p", self.p) or 2, extra.pop("w", None)
             name = _MINKOWSKI_NAMES.get(p, "minkowski") if w is None else "minkowski"
@@ -83,9 +92,9 @@ class Searcher(Estimator):
         return {"column_weights": list((self.column_weights or {}).items())}
 
     def _obstacle(self) -> str | None:
-        return None if self._peer is None else "a metric that scikit-learn measures"
+        return None if self._fallback is None else "a metric that is measured in Python"
 
-    def _is_foreign(self, data: Data) -> bool:
+    def _needs_fallback(self, data: Data) -> bool:
         name, extra = self.effective_metric_, self.effective_metric_params_
         if not isinstance(name, str) or name not in _OWN_METRICS:
             return True
@@ -113,18 +122,21 @@ class Searcher(Estimator):
         self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
         if first:
             self._state_metric()
-        if not self._is_foreign(data):
-            self._peer = None
+        if not self._needs_fallback(data):
+            self._fallback = None
             return super()._absorb(self._compact(data), answers, weights, first, name)
         if self.scale not in (None, "none") or self.column_weights:
             raise ValueError(f"scale and column_weights do not go with metric={self.metric!r} here")
         data = _table.matrix(data)
         if not first:
+            if self.metric == "precomputed":
+                raise ValueError("rows cannot be added to precomputed distances; fit again")
+            data = data if sparse.issparse(self._fit_X) else _table.dense(data)
             stack = sparse.vstack if sparse.issparse(self._fit_X) else np.vstack
             data = stack([self._fit_X, data])
-        names = "algorithm", "leaf_size", "metric", "p", "metric_params"
-        peer = peers.NearestNeighbors(**{name: getattr(self, name) for name in names})
-        self._peer, self._fit_X = peer.set_params(n_jobs=self.n_jobs).fit(data), data
+        metric = self.effective_metric_, self.effective_metric_params_
+        self._fit_X = data
+        self._fallback = _fallback.search(data, *metric, self.algorithm == "ball_tree", self.n_jobs)
         self._header = {}
 
     def _compact(self, data: Data) -> Data:
@@ -146,34 +158,35 @@ class Searcher(Estimator):
 
     def _own_rows(self) -> Array:
         """The training rows that can be found. A row with no weight cannot."""
-        return np.arange(self.n_samples_fit_) if self._peer else self._model.kept_rows()
+        return np.arange(self.n_samples_fit_) if self._fallback else self._model.kept_rows()
 
     def _search(self, data: Data, count: int) -> tuple[Array, Array]:
         """With no data, each training row's neighbours apart from itself."""
         wanted = count + (data is None)
-        if self._peer is None and not self._is_graph(data):
+        if self._fallback is None and not self._is_graph(data):
             distances, rows, _ = self._model.neighbors(data, wanted, 0, self.n_jobs)
             distances, rows = distances.reshape(-1, wanted), rows.reshape(-1, wanted)
         else:
-            distances, rows = self._peer_for(data).kneighbors(self._for_peer(data), wanted)
+            search, queries = self._fallback_for(data)
+            distances, rows = search.kneighbors(queries, wanted)
             order = np.lexsort((rows, distances))
             distances, rows = (np.take_along_axis(a, order, 1) for a in (distances, rows))
         if data is not None:
             return distances, rows
         others = rows != self._own_rows()[:, None]
-        others[others.all(axis=1), -1] = False  # its earlier twins have crowded the row out
+        others[others.all(axis=1), -1] = False  # earlier duplicates took the row's own place
         return distances[others].reshape(-1, count), rows[others].reshape(-1, count)
 
     def _is_graph(self, data: Data) -> bool:
         return self.metric == "precomputed" and sparse.issparse(data)
 
-    def _peer_for(self, data: Data) -> Any:
-        if self._peer is None:
-            raise ValueError("the distances were a dense matrix in fit, and must be so here too")
-        return self._peer
-
-    def _for_peer(self, data: Data) -> Data:
-        return self._fit_X if data is None else _table.matrix(data)
+    def _fallback_for(self, data: Data) -> tuple[Any, Data]:
+        """The search in Python, and the queries as it takes them."""
+        search = self._fallback
+        if search is None:  # a graph of queries holds all its distances, so no rows are needed
+            placeholder = sparse.identity(self.n_samples_fit_, format="csr")
+            search = _fallback.search(placeholder, "precomputed", {}, False, None)
+        return search, self._fit_X if data is None else _table.matrix(data)
 
     def _require(self, data: Data, count: int, rows: int) -> None:
         if count + (data is None) > rows:
@@ -182,10 +195,11 @@ class Searcher(Estimator):
                 f"but n_neighbors = {count}, n_samples_fit = {rows}"
             )
 
-    def _with_ties(self, data: Data, k: int, masses: Array | None = None) -> Iterator[Block]:
+    def _with_ties(self, data: Data, k: int, weights: Array | None = None) -> Iterator[Block]:
         """Every query's neighbours, through all that tie with the one in the k-th place."""
         most = len(self._own_rows())
-        if self._peer and self._is_graph(graph := self._for_peer(data)):
+        graph: Any = getattr(self, "_fit_X", None) if data is None else data
+        if self._is_graph(graph):
             most = max(np.diff(graph.indptr).min(), k + (data is None))
         most -= data is None
         pending, reach = None, k + 1
@@ -196,15 +210,15 @@ class Searcher(Estimator):
                 pending = np.arange(len(rows))
             elif data is None:
                 distances, rows = distances[pending], rows[pending]
-            filled = np.cumsum(np.ones(rows.shape) if masses is None else masses[rows], axis=1)
+            filled = np.cumsum(np.ones(rows.shape) if weights is None else weights[rows], axis=1)
             edge = np.where(filled >= k * (1 - TIE), distances, np.inf).min(axis=1)
-            done = (distances[:, -1] > edge * (1 + TIE)) | (reach >= most)
+            done = (distances[:, -1] > edge + np.abs(edge) * TIE) | (reach >= most)
             yield pending[done], distances[done], rows[done]
             pending, reach = pending[~done], 4 * reach
 
     def _nearest(self, data: Data, k: int) -> tuple[Array, Array]:
         self._require(data, k, self.n_samples_fit_)
-        if self._peer is None:
+        if self._fallback is None and not self._is_graph(data):
             return self._search(data, k)
         blocks = [(at, far[:, :k], rows[:, :k]) for at, far, rows in self._with_ties(data, k)]
         queries, distances, rows = map(np.concatenate, zip(*blocks, strict=True))
@@ -232,16 +246,17 @@ class Searcher(Estimator):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if int(k) < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
-        distances, rows = self._nearest(data, int(k))
+        distances, rows = snapshot(self)._nearest(data, int(k))
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """`kneighbors` as a sparse matrix, of ones or with mode="distance" of distances."""
-        distances, rows = self.kneighbors(X, n_neighbors)
+        fitted = snapshot(self)
+        distances, rows = fitted.kneighbors(X, n_neighbors)
         starts = np.arange(len(rows) + 1) * rows.shape[1]
-        return self._graph(distances.ravel(), rows.ravel(), starts, mode)
+        return fitted._graph(distances.ravel(), rows.ravel(), starts, mode)
 
     def _graph(self, distances: Array, rows: Array, starts: Array, mode: str) -> Any:
         if mode not in ("connectivity", "distance"):
@@ -254,7 +269,7 @@ class Searcher(Estimator):
         return kind((entries, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
 
-class NearestNeighbors(Searcher):
+class NearestNeighbors(NeighborsBase):
     """Exact search for the nearest rows, as in scikit-learn.
 
     Frames may hold strings and missing cells. nabe picks the way to search from the data, so
@@ -270,7 +285,7 @@ class NearestNeighbors(Searcher):
         Multipliers of the differences in a frame's columns, by name, after scaling.
     """
 
-    _parameter_constraints: ClassVar = constraints(peers.NearestNeighbors)
+    _parameter_constraints: ClassVar = constraints(neighbors.NearestNeighbors)
 
     def __init__(
         self,
@@ -309,14 +324,15 @@ class NearestNeighbors(Searcher):
         """Distances and rows in the order of the queries, and where each query's start."""
         data = self._optional_queries(X)
         radius = np.asarray(self.radius if radius is None else radius, float)
-        if self._peer is None and not self._is_graph(data):
+        if self._fallback is None and not self._is_graph(data):
             distances, rows, starts = self._model.neighbors(data, None, radius.max(), self.n_jobs)
         else:
-            lists = self._peer_for(data).radius_neighbors(
-                self._for_peer(data), float(radius.max()), sort_results=True
-            )
+            search, queries = self._fallback_for(data)
+            lists = search.radius_neighbors(queries, float(radius.max()))
             distances, rows = map(np.concatenate, lists)
-            starts = np.cumsum([0, *map(len, lists[1])])
+            counts = [*map(len, lists[1])]
+            order = np.lexsort((rows, distances, np.repeat(np.arange(len(counts)), counts)))
+            distances, rows, starts = distances[order], rows[order], np.cumsum([0, *counts])
         if data is not None and radius.ndim == 0:
             return distances, rows, starts
         queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -17,7 +17,7 @@ Part: TypeAlias = tuple[Any, Array, Array | None]
 """Some rows, their targets and their weights. A partition with no row that counts is None."""
 
 _TUNING_ROWS = 100_000
-_GLANCE_ROWS = 1000
+_PREVIEW_ROWS = 1000
 """Enough to tell what the columns hold."""
 
 
@@ -78,9 +78,9 @@ def sample(parts: list[Any], *, thorough: bool) -> Any:
     """A delayed `Part` of random rows: many from every partition, or a few from the first."""
     if not thorough:
         for part in parts:
-            (glance,) = dask.persist(delayed(_thin)(part, _GLANCE_ROWS))
-            if delayed(bool)(glance).compute():
-                return glance
+            (preview,) = dask.persist(delayed(_thin)(part, _PREVIEW_ROWS))
+            if delayed(bool)(preview).compute():
+                return preview
     return delayed(_stack)(
         *(delayed(_thin)(part, _TUNING_ROWS // len(parts) + 1) for part in parts)
     )

@@ -2,6 +2,7 @@
 
 from ._auto import AutoClassifier, AutoRegressor
 from ._baselines import DummyClassifier, MeanRegressor
+from ._commands import audit, bayes_error, compare, plot
 from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from ._densities import (
     AODE,
@@ -11,11 +12,10 @@ from ._densities import (
     NaiveBayes,
 )
 from ._discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from ._knn import KNeighborsClassifier, KNeighborsRegressor
 from ._load import load
 from ._neighbors import NearestNeighbors
 from ._results import Audit, Comparison, Picture
-from ._study import audit, bayes_error, compare, plot
-from ._voters import KNeighborsClassifier, KNeighborsRegressor
 
 __all__ = [
     "AODE",

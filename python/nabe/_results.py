@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,11 @@ def _printable(text: str) -> str:
 class _Findings:
     """The fields of the command's JSON are attributes."""
 
-    def __init__(self, document: str, html: str) -> None:
-        self._document, self._html = document, html
+    _notes: Sequence[str] | None = None
+    """The warnings as lines to print, where many of one kind are one. Older pickles lack them."""
+
+    def __init__(self, document: str, html: str, notes: Sequence[str] | None = None) -> None:
+        self._document, self._html, self._notes = document, html, notes
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with --json."""
@@ -35,7 +39,7 @@ class _Findings:
     def __repr__(self) -> str:
         lines = [f"{self.rows} rows; {self.task} of {self.target!r}", *self._summary()]
         lines += [self.bayes_error["message"]] if self.bayes_error else []
-        lines += [f"{warning['code']}: {warning['message']}" for warning in self.warnings]
+        lines += self._notes or [f"{w['code']}: {w['message']}" for w in self.warnings]
         return "\n".join(map(_printable, lines))
 
     def _repr_html_(self) -> str:
@@ -49,13 +53,22 @@ class Audit(_Findings):
 class Comparison(_Findings):
     """A ranking of models, the best first."""
 
-    def __init__(self, data: _core.Dataset, found: _core.Comparison, name: str, call: str) -> None:
-        super().__init__(found.json(), found.html())
+    def __init__(
+        self,
+        data: _core.Dataset,
+        found: _core.Comparison,
+        name: str,
+        call: str,
+        fit: Callable[[dict[str, Any]], Any] | None = None,
+    ) -> None:
+        """`fit` makes an estimator from one of `models`."""
+        super().__init__(found.json(), found.html(), found.notes)
         self._source = data, found, name, call
+        self._fit = fit or (lambda model: adopt(data.fit(model["spec"])))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as its findings, without the rows."""
-        state = {"_document": self._document, "_html": self._html}
+        state = {"_document": self._document, "_html": self._html, "_notes": self._notes}
         return object.__new__, (Comparison,), state
 
     def _rows(self) -> tuple[_core.Dataset, _core.Comparison, str, str]:
@@ -70,7 +83,8 @@ class Comparison(_Findings):
 
     def fit_best(self) -> Any:
         """The best model as an estimator, fitted on all the rows."""
-        return adopt(self._rows()[0].fit(self.models[0]["spec"]))
+        self._rows()
+        return self._fit(self.models[0])
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page with the verdict, the ranking and the pictures."""

@@ -5,9 +5,7 @@ matrix, an array of doubles with NaN for a missing cell, `Dates` or `Labels`.
 """
 
 import datetime
-import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -18,6 +16,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from . import _times
+
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = dict[str, Any]
 Data: TypeAlias = Any
@@ -25,14 +25,13 @@ Data: TypeAlias = Any
 ARRAY = "x"
 """The name of the one column that a matrix becomes."""
 MISSING = 2**32 - 1
-_EPOCH = np.datetime64(0, "us")
-_DAY = np.timedelta64(1, "D")
-_FRACTION = re.compile(r"\s*[-+]?\d*\.\d+(e[-+]?\d+)?\s*")
+_LARGEST_EXACT = 2**53
+"""Past this, a double stands for several integers."""
 
 
 @dataclass(frozen=True)
 class Dates:
-    """Moments, as days since 1970."""
+    """Dates and times, as days since 1970."""
 
     days: Array
 
@@ -52,25 +51,43 @@ class Labels:
         return Labels(self.values, self.codes[rows], self.nominal)
 
 
-def read(X: Any, *, flags_are_numbers: bool) -> Data:
-    """Any table. A frame of numbers whose columns have no names is a matrix."""
+def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] = ()) -> Data:
+    """Any table. A frame of numbers whose columns have no names is a matrix.
+
+    `categories` has the names or positions of columns that will be taken as categories. There,
+    cells that a double would not tell apart or spell alike become `Labels`.
+    """
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}, but needs a row and a column")
-        columns = _frame(frame, flags_are_numbers)
+        columns = _frame(frame, flags_are_numbers, categories)
         named = any(isinstance(name, str) for name in frame.columns)
         return columns if named or not all(map(is_numbers, columns.values())) else matrix(columns)
     if isinstance(frame, nw.LazyFrame) or hasattr(X, "collect"):
         raise TypeError("X is a lazy frame; collect it first")
+    if sparse.issparse(X):
+        return _numbers(X, flags_are_numbers)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
-    if not sparse.issparse(X):
-        array = np.asarray(X)
-        if array.dtype.kind in "OSUT":
-            return _objects(np.asarray(X, dtype=object), flags_are_numbers)
-        X = array
-    return _numbers(X, flags_are_numbers)
+        X = _unmasked(X)
+    array = np.asarray(X)
+    if array.dtype.kind in "mM":
+        return _by_column(array, flags_are_numbers, categories)
+    if array.dtype.kind in "OSUT" or (categories and _has_large_integers(array)):
+        return _by_column(np.asarray(X, dtype=object), flags_are_numbers, categories)
+    return _numbers(array, flags_are_numbers)
+
+
+def _unmasked(X: Any) -> Array:
+    if X.dtype.kind in "mM":
+        return X.filled(X.dtype.type("NaT"))
+    return np.ma.filled(X.astype(float), np.nan)
+
+
+def _has_large_integers(cells: Array) -> bool:
+    if cells.dtype.kind not in "iu" or not cells.size:
+        return False
+    return max(int(cells.max()), -int(cells.min())) >= _LARGEST_EXACT
 
 
 def _numbers(X: Any, flags_are_numbers: bool) -> Data:
@@ -81,55 +98,75 @@ def _numbers(X: Any, flags_are_numbers: bool) -> Data:
             X.sum_duplicates()
         return X
     if X.dtype == bool and X.ndim == 2 and not flags_are_numbers:
-        return _objects(X.astype(object), flags_are_numbers)
+        return _by_column(X.astype(object), flags_are_numbers, ())
     # Single precision holds the narrow types exactly, in half the memory.
     dtype = np.float32 if X.dtype.itemsize <= 2 or X.dtype == np.float32 else np.float64
     return check_array(X, dtype=dtype, order="C", ensure_all_finite=False, input_name="X")
 
 
-def _objects(cells: Array, flags_are_numbers: bool) -> Data:
-    if cells.ndim == 1 and any(isinstance(cell, str) for cell in cells):
-        cells = cells[:, None]
-    check_array(cells, dtype=None, ensure_all_finite=False, input_name="X")
-    columns = {f"x{at}": _cells(cells, flags_are_numbers) for at, cells in enumerate(cells.T)}
+def _by_column(array: Array, flags_are_numbers: bool, categories: Collection[str | int]) -> Data:
+    if array.ndim == 1 and any(isinstance(cell, str) for cell in array):
+        array = array[:, None]
+    check_array(np.broadcast_to(0, array.shape) if array.ndim > 1 else array, dtype=None)
+    columns = {
+        f"x{at}": _cells(cells, flags_are_numbers, at in categories)
+        for at, cells in enumerate(array.T)
+    }
     return matrix(columns) if all(map(is_numbers, columns.values())) else columns
 
 
-def _frame(frame: nw.DataFrame[Any], flags_are_numbers: bool) -> Columns:
+def _frame(
+    frame: nw.DataFrame[Any], flags_are_numbers: bool, categories: Collection[str | int]
+) -> Columns:
     names = [str(name) for name in frame.columns]
-    if all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.values()):
+    are_categories = [at in categories or name in categories for at, name in enumerate(names)]
+    if not any(are_categories) and all(map(_is_numpy_number, frame.schema.values())):
         numbers = frame.to_numpy()
         if numbers.dtype != object:
             return dict(zip(names, numbers.astype(float, copy=False).T, strict=True))
-    series = (_series(frame.get_column(name), flags_are_numbers) for name in frame.columns)
-    return dict(zip(names, series, strict=True))
+    return {
+        str(name): _series(frame.get_column(name), flags_are_numbers, is_category)
+        for name, is_category in zip(frame.columns, are_categories, strict=True)
+    }
 
 
-def _series(series: nw.Series[Any], flags_are_numbers: bool) -> Any:
+def _is_numpy_number(dtype: Any) -> bool:
+    return (dtype.is_float() or dtype.is_integer()) and dtype not in (nw.Int128, nw.UInt128)
+
+
+def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) -> Any:
     dtype = series.dtype
-    if dtype.is_numeric() and not dtype.is_decimal():
-        return series.cast(nw.Float64).to_numpy()
-    if dtype == nw.Datetime:
-        moments = series.dt.timestamp("us").cast(nw.Float64).to_numpy()
-        return Dates(moments / 86_400e6)
+    if _is_numpy_number(dtype):
+        numbers = series.to_numpy().astype(float, copy=False)
+        if not (is_category and dtype.is_integer() and (abs(numbers) >= _LARGEST_EXACT).any()):
+            return numbers
+    if dtype == nw.Duration or (dtype == nw.Datetime and not is_category):
+        return _cells(series.to_numpy(), flags_are_numbers)
     if dtype in (nw.Categorical, nw.Enum):
         return _labels(*factorise(series.to_list()), nominal=True)
     if dtype == nw.String and series.null_count() == len(series):
         return Labels([], np.full(len(series), MISSING, np.uint32))
-    return _cells(series.to_list(), flags_are_numbers)
+    return _cells(series.to_list(), flags_are_numbers, is_category)
 
 
-def column(cells: Array) -> Any:
-    """One array of any type as a column."""
-    return cells.astype(float) if cells.dtype.kind in "fiu" else _cells(cells, False)
+def column(cells: Any) -> Any:
+    """A series or an array of any type, as a column that may turn out to be classes."""
+    series = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _series(series, flags_are_numbers=False, is_category=True)
+    if cells.dtype.kind in "fiu" and not _has_large_integers(cells):
+        return cells.astype(float)
+    return _cells(cells, flags_are_numbers=False, is_category=True)
 
 
-def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool) -> Any:
-    """A column of Python objects, by what they are."""
+def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool, is_category: bool = False) -> Any:
+    """A column of times or of Python objects, by what they are."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        return Dates(_times.days(cells)) if cells.dtype.kind == "M" else _times.seconds(cells)
     first = next((cell for cell in cells if not is_missing(cell)), None)
     if isinstance(first, list | tuple | np.ndarray):
-        gap = np.full(len(first), np.nan)
-        return _numbers(np.array([gap if is_missing(c) else c for c in cells], float), True)
+        absent = np.full(len(first), np.nan)
+        return _numbers(np.array([absent if is_missing(c) else c for c in cells], float), True)
     try:
         values, codes = factorise(cells)
     except TypeError:
@@ -138,13 +175,22 @@ def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool) -> Any:
         raise ValueError("Complex data not supported")
     if not flags_are_numbers and values and _are(values, bool | np.bool_):
         return _labels(values, codes, nominal=True)
+    if is_category and any(map(_needs_its_spelling, values)):
+        return _labels(values, codes, nominal=False)
+    # NumPy counts its durations among the integers, so they are tested for first.
+    if _are(values, datetime.timedelta | np.timedelta64 | datetime.time):
+        return _spread([_times.to_seconds(value) for value in values], codes)
     if _are(values, int | float | Decimal | np.number | np.bool_):
         return _spread(values, codes)
-    if _are(values, datetime.timedelta):
-        return _spread([value.total_seconds() for value in values], codes)
     if _are(values, datetime.date | np.datetime64):
-        return Dates(_spread((np.array(values, "datetime64[us]") - _EPOCH) / _DAY, codes))
+        return Dates(_spread(_times.days(np.array([*map(_times.to_date, values)])), codes))
     return _labels(values, codes, nominal=False)
+
+
+def _needs_its_spelling(value: Any) -> bool:
+    if isinstance(value, int | np.integer | Decimal) and not isinstance(value, np.timedelta64):
+        return not -_LARGEST_EXACT < value < _LARGEST_EXACT
+    return isinstance(value, datetime.date | datetime.time)
 
 
 def _are(values: list[Any], kinds: Any) -> bool:
@@ -158,8 +204,11 @@ def _spread(numbers: Any, codes: Array) -> Array:
 def _labels(values: list[Any], codes: Array, *, nominal: bool) -> Labels:
     """Sorted, so that the order of the values does not depend on that of the rows."""
     spelt = [spell(value) for value in values]
-    numeric = _are(values, int | float | np.number) and not any(type(v) is bool for v in values)
-    places = {name: at for at, name in enumerate(sorted({*spelt}, key=float if numeric else None))}
+    numeric = _are(values, int | float | np.number) and not any(
+        isinstance(value, bool | np.timedelta64) for value in values
+    )
+    order: Any = float if numeric else None
+    places = {name: at for at, name in enumerate(sorted(sorted({*spelt}), key=order))}
     recode = np.array([*(places[name] for name in spelt), MISSING], np.uint32)
     return Labels(list(places), recode[np.minimum(codes, len(values))], nominal)
 
@@ -174,8 +223,8 @@ def factorise(cells: Iterable[Any]) -> tuple[list[Any], Array]:
 
 
 def is_missing(cell: Any) -> bool:
-    """None, NaN, or one of pandas' own gaps."""
-    if isinstance(cell, float | np.floating | np.datetime64):
+    """None, NaN, or one of pandas' own missing values."""
+    if isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(cell != cell)
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
@@ -186,18 +235,6 @@ def spell(value: Any) -> str:
         return value.decode(errors="backslashreplace")
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if whole else value)
-
-
-def warn_of_numbers_in_strings(data: Data) -> None:
-    """Whole numbers may well be codes, but fractions are seldom meant as categories."""
-    for name, cells in data.items() if isinstance(data, dict) else ():
-        some = cells.values[:1000] if isinstance(cells, Labels) and not cells.nominal else []
-        if 2 * sum(bool(_FRACTION.fullmatch(value)) for value in some) > len(some):
-            warnings.warn(
-                f"column {name!r} holds numbers as strings, so each is a category of its own; "
-                "convert it to numbers, or to a categorical if that is meant",
-                stacklevel=5,
-            )
 
 
 def is_numbers(column: Any) -> bool:
@@ -237,10 +274,15 @@ def take(data: Data, rows: Array | slice) -> Data:
     return data[rows]
 
 
-def unpack(kind: str, cells: Array, values: list[str]) -> Array:
+def unpack(kind: str, cells: Any, values: list[str]) -> Any:
     """A column that the compiled part wrote, as an array."""
+    if kind == "sparse":
+        numbers, columns, lengths, width = cells
+        starts = np.append(0, lengths.cumsum())
+        # SciPy picks the narrowest type of index for a matrix, and scikit-learn often needs that.
+        return sparse.csr_matrix((numbers, columns, starts), (len(lengths), width))
     if kind == "date":
-        return _EPOCH + np.round(cells * 86_400e6).astype("timedelta64[us]")
-    if kind == "category":
+        return _times.dates(cells)
+    if kind in ("category", "text"):
         return np.array([*values, None], object)[np.minimum(cells, len(values))]
     return cells

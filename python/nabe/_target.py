@@ -6,7 +6,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
-from ._table import MISSING, Array, factorise
+from . import _core
+from ._table import MISSING, Array, factorise, spell
+from ._warnings import warn
 
 
 def as_array(y: Any, owner: object, *, several: bool = False) -> Array:
@@ -30,7 +32,7 @@ def encode(y: Array) -> tuple[Array, Array]:
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).astype(np.uint32)[y]
     if y.dtype == object:
         values, codes = factorise(y)
-        _refuse_gaps(codes == MISSING)
+        _refuse_missing(codes == MISSING)
         try:
             classes, places = np.unique(np.fromiter(values, object), return_inverse=True)
         except TypeError:
@@ -39,7 +41,7 @@ def encode(y: Array) -> tuple[Array, Array]:
             raise ValueError("Unknown label type: unknown. Give y a type other than object.")
         return classes, places.astype(np.uint32)[codes]
     if y.dtype.kind == "f":
-        _refuse_gaps(np.isnan(y))
+        _refuse_missing(np.isnan(y))
         if np.isinf(y).any() or (y != np.floor(y)).any():
             raise ValueError("Unknown label type: continuous. A classifier needs classes.")
     classes, codes = np.unique(y, return_inverse=True)
@@ -58,9 +60,39 @@ def encode_among(y: Array, classes: Array) -> Array:
     return np.array([places[value] for value in found.tolist()], np.uint32)[codes]
 
 
-def _refuse_gaps(gaps: Array) -> None:
-    if gaps.any():
-        raise ValueError(f"Input y contains NaN or None, first at position {gaps.argmax()}")
+def respelt(y: Any, classes: Array) -> Array:
+    """The labels, each as the class that has its value: 1.0 or True may become "1"."""
+    values, codes = factorise(np.ravel(y).tolist())
+    _refuse_missing(codes == MISSING)
+    spelt = names(classes)
+    by_name = dict(zip(spelt, classes.tolist(), strict=True))
+    by_value = dict(zip(_core.value_keys(spelt), classes.tolist(), strict=True))
+    keys = _core.value_keys([spell(value) for value in values])
+    known = [
+        by_name.get(spell(value), by_value.get(key, value))
+        for value, key in zip(values, keys, strict=True)
+    ]
+    if classes.dtype != object:
+        return np.array(known)[codes]
+    return np.array([spell(label) for label in known], object)[codes]
+
+
+def name_among(label: Any, classes: Array) -> str:
+    """The model's name for a class, which may be given as 1, 1.0 or True."""
+    return dict(zip(classes.tolist(), names(classes), strict=True)).get(label, str(label))
+
+
+def warn_of_names(classes: int, rows: int) -> None:
+    if rows > 20 and classes > round(rows / 2):
+        warn(
+            "The number of unique classes is greater than 50% of the number of samples: "
+            f"with {classes} in {rows} rows, y looks like names or amounts, and fitting may be slow"
+        )
+
+
+def _refuse_missing(missing: Array) -> None:
+    if missing.any():
+        raise ValueError(f"Input y contains NaN or None, first at position {missing.argmax()}")
 
 
 def amounts(y: Array) -> Array:
@@ -92,7 +124,7 @@ def parse(names: list[str], dtype: str | None) -> Array:
             numbers = np.array([int(name) for name in names], np.int64)
             return numbers if list(map(str, numbers)) == names else np.array(names, object)
         if np.dtype(dtype) == bool:
-            return np.array([["False", "True"].index(name) for name in names], bool)
+            return np.array([["false", "true"].index(name.lower()) for name in names], bool)
         return np.array(names).astype(dtype if np.dtype(dtype).kind != "U" else str)
     except (ValueError, OverflowError):
         return np.array(names, object)

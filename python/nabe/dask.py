@@ -26,9 +26,9 @@ from . import _core, _partitions
 from ._base import Predictor
 from ._bayes import Bayes
 from ._densities import GaussianMixtureClassifier, KNNDensityClassifier
+from ._knn import KNeighborsClassifier, KNeighborsRegressor
 from ._partitions import Part, merge_all, threads
 from ._table import Array
-from ._voters import KNeighborsClassifier, KNeighborsRegressor
 
 __all__ = ["ShardedNeighbors", "fit", "predict", "predict_proba"]
 
@@ -149,7 +149,7 @@ def _rows(shard: _Shard | None) -> int:
 def _reader(template: Any, *rows: int) -> Predictor:
     """The template without its rows, which still checks queries and names the classes."""
     reader = copy.copy(template)
-    del reader._model, reader._y, reader._masses
+    del reader._model, reader._y, reader._sample_weight
     reader.n_samples_fit_ = sum(rows)
     return reader
 

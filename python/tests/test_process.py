@@ -1,10 +1,12 @@
 """Threads, signals, forks and imports."""
 
 import multiprocessing
+import os
+import pickle
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -81,3 +83,51 @@ def test_threads_change_nothing():
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(answers, [1, 2, -2, None])
     assert_array_equal(others, [first] * 3)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "partial_fit")]
+)
+def test_batches_from_many_threads_are_all_kept(name, counts):
+    x, y, _ = counts
+    model = getattr(nabe, name)()
+
+    def add(_):
+        pickle.loads(pickle.dumps(model.partial_fit(x, y)))
+        return getattr(model, "kneighbors", getattr(model, "predict", None))(x[:5])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(12)))
+    assert (model._total if name == "DummyClassifier" else model.inspect()["rows"]) == 12 * len(y)
+
+
+def test_saving_waits_for_an_update(penguins, penguins_path, tmp_path):
+    path = tmp_path / "model.nabe"
+    nabe.NaiveBayes().fit(*penguins).save(path)
+    header, rows = penguins_path.read_bytes().split(b"\n", 1)
+    line = [sys.executable, "-m", "nabe", "update", path, "-"]
+    with ThreadPoolExecutor(1) as pool, subprocess.Popen(line, stdin=subprocess.PIPE) as update:
+        update.stdin.write(header + b"\n" + rows * 20)  # more than a pipe holds, so it has the lock
+        saving = pool.submit(nabe.AODE().fit(*penguins).save, path)
+        assert not wait([saving], timeout=0.5).done
+    saving.result()
+    assert type(nabe.load(path)) is nabe.AODE
+
+
+def test_a_result_too_large_for_any_machine_is_a_memory_error():
+    x = np.arange(2e6)[:, None]
+    with pytest.raises(MemoryError, match=r"would need .* TB(.|\n)*fewer rows"):
+        nabe.NearestNeighbors().fit(x).kneighbors(x, 10**6)
+
+
+def test_no_more_threads_start_than_there_are_cores():
+    script = """
+import nabe, os
+nabe.GaussianNB(n_jobs=1).fit([[0], [1]], [0, 1])
+before = len(os.listdir("/proc/self/task"))
+nabe.GaussianNB(n_jobs=1000).fit([[0], [1]], [0, 1])
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    if sys.platform != "linux":
+        pytest.skip("threads are counted in /proc")
+    assert int(python(script)) <= os.cpu_count()

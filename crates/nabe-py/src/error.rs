@@ -2,44 +2,90 @@
 
 use std::io;
 
+use nabe::advice::{Advice, Suggestion};
+use nabe_io::Cause;
 use pyo3::PyErr;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
+
+use crate::advice::Caller;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// Bad data and bad settings are a `ValueError`, and trouble with a file is an `OSError`.
-pub struct Failure(PyErr);
+/// An error that is not yet worded, since that depends on what the user called.
+pub enum Failure {
+    Python(PyErr),
+    Library(Box<nabe::Error>),
+    Reader(nabe_io::Error),
+}
+
+impl Failure {
+    /// Trouble with a file is an `OSError`, a job that cannot fit is a `MemoryError`, and bad data
+    /// or settings are a `ValueError`.
+    pub fn raised_to(self, caller: Caller) -> PyErr {
+        let wording = |suggestion: &Suggestion| caller.word(suggestion);
+        let (message, fix, is_memory) = match self {
+            Self::Python(error) => return error,
+            Self::Library(error) => match *error {
+                nabe::Error::Io(error) => return error.into(),
+                error => {
+                    let is_memory = matches!(error, nabe::Error::OutOfMemory { .. });
+                    (error.worded(&wording), fix(&error, caller), is_memory)
+                }
+            },
+            Self::Reader(error) => {
+                let fix = match &*error.cause {
+                    Cause::Io(cause) if !error.cause.is_out_of_memory() => {
+                        return io::Error::new(cause.kind(), error.to_string()).into();
+                    }
+                    Cause::Table(error) => fix(error, caller),
+                    cause => cause.advice(),
+                };
+                (error.worded(&wording), fix, error.cause.is_out_of_memory())
+            }
+        };
+        let message = match fix.filter(|fix| is_memory || caller.can_follow(fix)) {
+            Some(fix) => format!("{message}\n  fix: {}", fix.worded(&wording)),
+            None => message,
+        };
+        if is_memory { PyMemoryError::new_err(message) } else { PyValueError::new_err(message) }
+    }
+}
+
+/// The library's fix, or another where that one is for a file.
+fn fix(error: &nabe::Error, caller: Caller) -> Option<Advice> {
+    use nabe::Error::*;
+    match error {
+        _ if caller.reads_file() => error.fix(),
+        NotANumber { .. } | Infinite { .. } => {
+            Some("correct the cell, or make it NaN, which is a missing cell".into())
+        }
+        MissingColumn { .. } => Some("add or rename the column".into()),
+        UnknownColumn { .. } => None,
+        _ => error.fix(),
+    }
+}
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
-        failure.0
+        failure.raised_to(Caller::Estimator)
     }
 }
 
 impl From<PyErr> for Failure {
     fn from(error: PyErr) -> Self {
-        Self(error)
+        Self::Python(error)
     }
 }
 
 impl From<nabe::Error> for Failure {
     fn from(error: nabe::Error) -> Self {
-        match error {
-            nabe::Error::Io(error) => Self(error.into()),
-            _ => refusal(error),
-        }
+        Self::Library(error.into())
     }
 }
 
 impl From<nabe_io::Error> for Failure {
     fn from(error: nabe_io::Error) -> Self {
-        match (&*error.cause, error.cause.fix()) {
-            (nabe_io::Cause::Io(cause), _) => {
-                Self(io::Error::new(cause.kind(), error.to_string()).into())
-            }
-            (_, Some(fix)) => refusal(format!("{error}\n  fix: {fix}")),
-            (_, None) => refusal(error),
-        }
+        Self::Reader(error)
     }
 }
 
@@ -50,5 +96,11 @@ impl From<serde_json::Error> for Failure {
 }
 
 pub fn refusal(cause: impl ToString) -> Failure {
-    Failure(PyValueError::new_err(cause.to_string()))
+    PyValueError::new_err(cause.to_string()).into()
+}
+
+/// Refuses to allocate this many cells of 8 bytes if they cannot fit, since failing would abort.
+pub fn require_cells(rows: usize, width: usize, what: &str) -> Result<()> {
+    let job = || (format!("{what} of {rows} rows"), Advice::new("take fewer rows at a time"));
+    Ok(nabe::memory::require(8.0 * rows as f64 * width as f64, job)?)
 }

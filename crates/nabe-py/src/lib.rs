@@ -1,13 +1,16 @@
 //! `nabe._core`: converts arguments, releases the GIL, calls the library and converts back.
 //! The estimators that people use are written on top of it, in `python/nabe`.
 
+mod advice;
+mod dataset;
 mod error;
 mod model;
 mod options;
+mod reading;
 mod shards;
-mod study;
+mod strings;
 mod table;
-mod work;
+mod threads;
 
 use pyo3::prelude::*;
 
@@ -18,16 +21,23 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::dataset::{Comparison, Dataset, Picture, TestSet};
+    #[pymodule_export]
     use crate::model::{Model, vote};
     #[pymodule_export]
     use crate::shards::{Candidates, Outline};
     #[pymodule_export]
-    use crate::study::{Comparison, Dataset, Picture};
+    use crate::strings::{parse_strings, value_keys};
     #[pymodule_export]
-    use crate::work::forget_threads;
+    use crate::threads::forget_threads;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn metric_names() -> &'static [&'static str] {
+        nabe::Metric::NAMES
+    }
 
     /// The `nabe` command. The first argument is the program's name.
     #[pyfunction]

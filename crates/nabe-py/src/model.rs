@@ -1,20 +1,25 @@
 //! A fitted model, and what it can be asked.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nabe::table::Table;
+use nabe::table::{Column, Kind, Table};
 use nabe::{Change, ClassStatistics, Predictions};
 use nabe_io::Options;
+use nabe_io::output::Lock;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
 use serde_json::json;
 
-use crate::error::{Result, refusal};
-use crate::work::{query, run};
+use crate::advice::{Caller, warn};
+use crate::error::{Result, refusal, require_cells};
+use crate::strings::Parsing;
+use crate::threads::{query, run, run_blocking};
 use crate::{options, table};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -34,17 +39,44 @@ impl Model {
         run(py, n_jobs, |progress| Ok(Self(make(progress)?.into())))
     }
 
-    /// A model that the command trained reads a frame's strings as it read its file's.
     fn read(&self, data: &Object) -> Result<Table> {
+        self.read_as(data, nabe::Model::features, &[])
+    }
+
+    /// Rows to learn from.
+    fn read_labelled(&self, data: &Object, weight: Option<&str>) -> Result<Table> {
+        let others = Vec::from_iter([self.0.target()].into_iter().chain(weight));
+        self.read_as(data, nabe::Model::training_features, &others)
+    }
+
+    /// A model that the command trained reads a frame's strings as it read its file's. The columns
+    /// in `as_given` pass unchanged.
+    fn read_as(
+        &self,
+        data: &Object,
+        features: fn(&nabe::Model) -> Vec<nabe::Feature>,
+        as_given: &[&str],
+    ) -> Result<Table> {
         let table = table::read(data)?;
-        if self.0.roles().as_given || !data.is_instance_of::<PyDict>() {
+        let is_matrix = |column: &Column| {
+            column.name == Table::ARRAY
+                && matches!(column.cells.kind(), Kind::Vector | Kind::Sparse)
+        };
+        if self.0.roles().as_given || table.columns().iter().any(is_matrix) {
             return Ok(table);
         }
         let mut options = Options::default();
         options.target = Some(self.0.target().to_owned());
         options.no_target = true;
-        options.expected = Some(self.0.features().into_iter().map(Into::into).collect());
-        run(data.py(), None, move |_| Ok(table::reread(table, &options)?.table))
+        options.expected = Some(features(&self.0).into_iter().map(Into::into).collect());
+        let (kept, unread): (Vec<_>, Vec<_>) =
+            table.into_columns().into_iter().partition(|column| as_given.contains(&&*column.name));
+        let rows = run(data.py(), None, move |_| table::reread(Table::new(unread)?, &options))?;
+        // The other notes only repeat how training read such cells.
+        for note in rows.warnings.iter().filter(|note| ["unit", "absent"].contains(&note.code)) {
+            warn(data.py(), &note.advice().worded(&|option| Caller::Estimator.word(option)))?;
+        }
+        Ok(Table::new(rows.table.into_columns().into_iter().chain(kept).collect())?)
     }
 
     fn by_class<'py>(
@@ -55,6 +87,7 @@ impl Model {
     ) -> Result<Rows<'py>> {
         let (py, model) = (data.py(), self.0.clone());
         let cells = query(py, n_jobs, self.read(data)?, move |table, progress| {
+            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
             Ok(ask(&model, table, progress)?)
         })?;
         rows(py, cells, self.0.classes().len())
@@ -75,7 +108,7 @@ pub fn answers(py: Python<'_>, Predictions { classes, outputs, .. }: Predictions
     }
 }
 
-fn indices(py: Python<'_>, positions: Vec<usize>) -> Array<'_, isize> {
+pub fn indices(py: Python<'_>, positions: Vec<usize>) -> Array<'_, isize> {
     Vec::from_iter(positions.into_iter().map(usize::cast_signed)).into_pyarray(py)
 }
 
@@ -84,16 +117,22 @@ fn indices(py: Python<'_>, positions: Vec<usize>) -> Array<'_, isize> {
 pub fn vote<'py>(
     spec: &str,
     totals: Vec<f64>,
+    prior_factors: Option<Vec<f64>>,
     distances: PyReadonlyArray2<'py, f64>,
     answers: PyReadonlyArray2<f64>,
-    masses: PyReadonlyArray2<f64>,
+    weights: PyReadonlyArray2<f64>,
 ) -> Result<Rows<'py>> {
-    let (py, spec, reach) = (distances.py(), spec.parse()?, distances.shape()[1]);
-    let (distances, answers, masses) =
-        (distances.as_array(), answers.as_array(), masses.as_array());
-    let voters = distances.iter().zip(answers).zip(masses).map(|((&d, &a), &m)| [d, a, m]);
-    let (voters, classes) = (Vec::from_iter(voters), totals.len());
-    let outputs = run(py, None, move |_| Ok(nabe::vote(&spec, &totals, voters.chunks(reach))?))?;
+    let (py, spec, classes) = (distances.py(), spec.parse()?, totals.len());
+    let (queries, k) = distances.as_array().dim();
+    require_cells(queries, 3 * k + classes, "the votes")?;
+    let (distances, answers, weights) =
+        (distances.as_array(), answers.as_array(), weights.as_array());
+    let voters = distances.iter().zip(answers).zip(weights).map(|((&d, &a), &w)| [d, a, w]);
+    let voters = Vec::from_iter(voters);
+    let outputs = run(py, None, move |_| {
+        let queries = voters.chunks(k.max(1));
+        Ok(nabe::vote_with_priors(&spec, &totals, prior_factors.as_deref(), queries)?)
+    })?;
     rows(py, outputs, classes)
 }
 
@@ -101,20 +140,40 @@ pub fn vote<'py>(
 impl Model {
     /// From the bytes of a model file, as pickle calls it.
     #[new]
-    fn new(py: Python, bytes: Vec<u8>) -> Result<Self> {
+    fn new(py: Python, bytes: PyBackedBytes) -> Result<Self> {
         Self::made_by(py, None, move |_| nabe::Model::from_bytes(&bytes))
     }
 
-    fn __getnewargs__(&self, py: Python) -> Result<(Vec<u8>,)> {
-        Ok((py.detach(|| self.0.to_bytes())?,))
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyBytes>,)> {
+        let bytes = py.detach(|| self.0.to_bytes())?;
+        // Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
+        let fill = |copy: &mut [u8]| {
+            copy.copy_from_slice(&bytes);
+            Ok(())
+        };
+        Ok((PyBytes::new_with(py, bytes.len(), fill)?,))
     }
 
+    /// `parsings` tells how any columns were read from strings, so that the command reads alike.
     #[staticmethod]
-    fn fit(data: &Object, spec: &str, roles: &str, settings: &str, n_jobs: Jobs) -> Result<Self> {
-        let (table, spec) = (table::read(data)?, spec.parse()?);
+    #[pyo3(signature = (data, spec, roles, settings, n_jobs, parsings = "{}"))]
+    fn fit(
+        data: &Object,
+        spec: &str,
+        roles: &str,
+        settings: &str,
+        n_jobs: Jobs,
+        parsings: &str,
+    ) -> Result<Self> {
+        let (mut columns, spec) = (table::read(data)?.into_columns(), spec.parse()?);
+        let mut parsings: HashMap<String, Parsing> = serde_json::from_str(parsings)?;
+        for column in &mut columns {
+            column.notation = parsings.remove(&column.name).map(|p| p.notation).unwrap_or_default();
+        }
         let (roles, settings) = (options::over_default(roles)?, options::settings(settings)?);
         Self::made_by(data.py(), n_jobs, move |progress| {
-            nabe::Model::fit(&nabe::Dataset::new(table, &roles)?, &spec, &settings, progress)
+            let data = nabe::Dataset::new(Table::new(columns)?, &roles)?;
+            nabe::Model::fit(&data, &spec, &settings, progress)
         })
     }
 
@@ -124,11 +183,19 @@ impl Model {
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
-        Ok(py.detach(|| self.0.save(path))?)
+        let model = self.0.clone();
+        run_blocking(py, move |progress| {
+            let lock = Lock::acquire(&path)?;
+            // A caller who gave up waiting must not find the file replaced later.
+            if !progress.is_cancelled() {
+                lock.save(&model)?;
+            }
+            Ok(())
+        })
     }
 
     fn updated(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {
-        let (model, table) = (self.0.clone(), table::read(data)?);
+        let (model, table) = (self.0.clone(), self.read_labelled(data, weight.as_deref())?);
         Self::made_by(data.py(), n_jobs, move |progress| {
             Ok(model.updated(table, Change::Add, weight.as_deref(), progress)?.0)
         })
@@ -149,6 +216,7 @@ impl Model {
     fn predict<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Object<'py>> {
         let (py, model) = (data.py(), self.0.clone());
         let found = query(py, n_jobs, self.read(data)?, move |table, progress| {
+            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
             Ok(model.predict(table, progress)?)
         })?;
         Ok(answers(py, found))
@@ -176,6 +244,12 @@ impl Model {
         let table = data.map(|data| self.read(data)).transpose()?.unwrap_or_default();
         let found = query(py, n_jobs, table, move |table, progress| {
             let table = given.then_some(table);
+            let queries = table.map_or(model.kept_rows().len(), Table::rows);
+            require_cells(
+                queries,
+                2 * k.unwrap_or(0).min(model.kept_rows().len()),
+                "the neighbours",
+            )?;
             Ok(match k {
                 Some(k) => model.neighbors(table, k, progress)?,
                 None => model.neighbors_within(table, radius, progress)?,

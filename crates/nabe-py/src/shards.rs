@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::error::Result;
 use crate::model::{Model, answers, rows};
 use crate::table;
-use crate::work::run;
+use crate::threads::run;
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Outline(Arc<shards::Outline>);

@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3_arrow::buffer::AnyBufferProtocol;
 
-use crate::error::{Result, refusal};
+use crate::error::{Result, refusal, require_cells};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -38,7 +38,7 @@ fn aligned<'py>(data: &Object<'py>) -> PyResult<Object<'py>> {
     }
 }
 
-fn cells(data: &Object) -> Result<Cells> {
+pub fn cells(data: &Object) -> Result<Cells> {
     if let Ok(array) = data.cast::<PyUntypedArray>() {
         return Ok(match *array.shape() {
             [rows, width] => Cells::Vectors(matrix(&aligned(data)?, rows, width)?),
@@ -55,14 +55,19 @@ fn cells(data: &Object) -> Result<Cells> {
         return Ok(if nominal { Cells::Categories(labels) } else { Cells::from_strings(labels) });
     }
     let (_, width): (usize, usize) = field("shape")?.extract()?;
+    if u32::try_from(width).is_err() {
+        return Err(refusal(format!("{width} sparse columns are past the limit of {}", u32::MAX)));
+    }
     let cast = |name, dtype| field(name)?.call_method1("astype", (dtype,));
     let (starts, columns) = (cast("indptr", "uintp")?, cast("indices", "uint32")?);
     let values = copied(&field("data")?)?;
     Ok(Cells::Sparse(SparseMatrix::new(width, copied(&starts)?, copied(&columns)?, values)?))
 }
 
-fn copied<T: Element + Copy>(data: &Object) -> PyResult<Vec<T>> {
-    Ok(aligned(data)?.cast::<PyArray1<T>>()?.try_readonly()?.as_array().to_vec())
+fn copied<T: Element + Copy>(data: &Object) -> Result<Vec<T>> {
+    let array = aligned(data)?.cast_into::<PyArray1<T>>().map_err(PyErr::from)?;
+    require_cells(array.len(), 1, "a copy")?;
+    Ok(array.try_readonly().map_err(PyErr::from)?.as_array().to_vec())
 }
 
 fn matrix(data: &Object, rows: usize, width: usize) -> Result<Matrix> {
@@ -86,6 +91,7 @@ fn in_place<T: buffer::Element + ArrowNativeType>(
 }
 
 pub fn copy_out<'py>(py: Python<'py>, matrix: &Matrix) -> Result<Object<'py>> {
+    require_cells(matrix.rows(), 2 * matrix.width(), "the numbers")?;
     let cells = matrix.block(0..matrix.rows(), &mut Vec::new()).to_pyarray(py);
     Ok(cells.reshape([matrix.rows(), matrix.width()])?.into_any())
 }
@@ -94,30 +100,58 @@ pub fn copy_out<'py>(py: Python<'py>, matrix: &Matrix) -> Result<Object<'py>> {
 pub type Written<'py> = (String, String, Object<'py>, Vec<String>);
 
 pub fn write(py: Python<'_>, table: Table) -> Result<Vec<Written<'_>>> {
-    let column = |Column { name, cells, .. }| {
-        let kind = cells.kind().to_string();
-        let (array, values) = match cells {
-            Cells::Numbers(values) | Cells::Dates(values) => {
-                (values.into_pyarray(py).into_any(), Vec::new())
-            }
-            Cells::Categories(labels) => {
-                (labels.codes().to_pyarray(py).into_any(), labels.values().to_vec())
-            }
-            Cells::Vectors(matrix) => (copy_out(py, &matrix)?, Vec::new()),
-            _ => return Err(refusal(format!("column {name:?} has no form as an array"))),
-        };
-        Ok((name, kind, array, values))
+    table.into_columns().into_iter().map(|column| write_column(py, column)).collect()
+}
+
+/// A sparse column's array is a tuple of what SciPy makes it from.
+pub fn write_column(py: Python<'_>, Column { name, cells, .. }: Column) -> Result<Written<'_>> {
+    let kind = cells.kind().to_string();
+    let (array, values) = match cells {
+        Cells::Numbers(values) | Cells::Dates(values) => {
+            (values.into_pyarray(py).into_any(), Vec::new())
+        }
+        Cells::Categories(labels) | Cells::Text(labels) => {
+            (labels.codes().to_pyarray(py).into_any(), labels.values().to_vec())
+        }
+        Cells::Vectors(matrix) => (copy_out(py, &matrix)?, Vec::new()),
+        Cells::Sparse(matrix) => (sparse_out(py, &matrix)?, Vec::new()),
+        _ => return Err(refusal(format!("column {name:?} has no form as an array"))),
     };
-    table.into_columns().into_iter().map(column).collect()
+    Ok((name, kind, array, values))
+}
+
+fn sparse_out<'py>(py: Python<'py>, matrix: &SparseMatrix) -> Result<Object<'py>> {
+    let rows = || (0..matrix.rows()).map(|row| matrix.row(row));
+    let lengths = Vec::from_iter(rows().map(|row| row.0.len() as i64));
+    require_cells(lengths.iter().sum::<i64>() as usize, 2, "a copy")?;
+    let columns = PyArray1::from_iter(py, rows().flat_map(|row| row.0).copied());
+    let values = PyArray1::from_iter(py, rows().flat_map(|row| row.1).copied());
+    Ok((values, columns, lengths.into_pyarray(py), matrix.width()).into_pyobject(py)?.into_any())
 }
 
 /// The table as the command would read it from a file, so that strings may turn out to be dates,
 /// numbers or missing cells.
 pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data> {
+    let bytes: f64 = table.columns().iter().map(|column| arrow_bytes(&column.cells)).sum();
+    let job = || ("reading the frame".into(), "take fewer rows at a time".into());
+    // Arrow's copy, and then the reader's.
+    nabe::memory::require(2.0 * bytes, job)?;
     let named = |column: Column| Ok((column.name, arrow(column.cells)?));
     let columns = table.into_columns().into_iter().map(named).collect::<Result<Vec<_>>>()?;
     let batch = RecordBatch::try_from_iter(columns).map_err(refusal)?;
     Ok(nabe_io::from_arrow(vec![batch], options)?)
+}
+
+fn arrow_bytes(cells: &Cells) -> f64 {
+    let rows = cells.rows() as f64;
+    match cells {
+        Cells::Categories(labels) | Cells::Text(labels) => {
+            let length = |row| labels.get(row).map_or(0.0, |cell| cell.len() as f64);
+            8.0 * rows + (0..cells.rows()).map(length).sum::<f64>()
+        }
+        Cells::Vectors(matrix) => 8.0 * rows * matrix.width() as f64,
+        _ => 8.0 * rows,
+    }
 }
 
 fn arrow(cells: Cells) -> Result<ArrayRef> {

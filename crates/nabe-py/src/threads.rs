@@ -6,7 +6,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use nabe::Progress;
@@ -18,12 +18,15 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::error::{Result, refusal};
 
 /// How often a waiting caller looks for Ctrl-C.
-const PATIENCE: Duration = Duration::from_millis(50);
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// By the thread count that was asked for, where 0 is every core.
 type Pools = Vec<(usize, Arc<ThreadPool>)>;
 
 static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
+/// Counted once, since counting reads several files.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 struct Stop(AtomicBool);
@@ -47,12 +50,11 @@ pub fn forget_threads(py: Python) {
 
 /// Counts as scikit-learn does, where −1 is every core and −2 all but one.
 fn pool(py: Python, n_jobs: Option<isize>) -> Result<Arc<ThreadPool>> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = match n_jobs {
         None | Some(-1) => 0,
         Some(0) => return Err(refusal("n_jobs=0 leaves no thread to work on")),
-        Some(count @ 1..) => count.unsigned_abs().min(cores()),
-        Some(spared) => (cores() + 1).saturating_sub(spared.unsigned_abs()).max(1),
+        Some(count @ 1..) => count.unsigned_abs().min(*CORES),
+        Some(spared) => (*CORES + 1).saturating_sub(spared.unsigned_abs()).max(1),
     };
     let mut pools = pools(py);
     if let Some((_, pool)) = pools.iter().find(|(count, _)| *count == threads) {
@@ -76,12 +78,33 @@ pub fn run<T: Send + 'static>(
     n_jobs: Option<isize>,
     work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    let pool = pool(py, n_jobs)?;
+    interruptible(py, work, |job| {
+        pool.spawn(job);
+        Ok(())
+    })
+}
+
+/// As [`run`], for work that may wait for another process, and so must not hold up a pool.
+pub fn run_blocking<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    interruptible(py, work, |job| std::thread::Builder::new().spawn(job).map(drop))
+}
+
+fn interruptible<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
+    spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> std::io::Result<()>,
+) -> Result<T> {
     let (stop, (sender, receiver)) = (Arc::new(Stop(false.into())), channel());
     let listener = stop.clone();
-    pool(py, n_jobs)?.spawn(move || drop(sender.send(without_panic(|| work(&*listener)))));
+    let job = move || drop(sender.send(without_panic(|| work(&*listener))));
+    spawn(Box::new(job)).map_err(PyErr::from)?;
     py.detach(move || {
         loop {
-            match receiver.recv_timeout(PATIENCE) {
+            match receiver.recv_timeout(SIGNAL_INTERVAL) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(PyRuntimeError::new_err("nabe's threads have stopped").into());

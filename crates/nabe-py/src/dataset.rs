@@ -1,0 +1,272 @@
+//! `compare`, `audit` and the pictures, on data that is read as the command reads it.
+
+use std::sync::Arc;
+
+use nabe::table::Table;
+use nabe::{External, Progress, Roles, Settings, Spec, Warning};
+use nabe_io::Options;
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::advice::{Caller, warn};
+use crate::error::{Result, refusal};
+use crate::model::{Model, indices};
+use crate::reading::{Reading, Source};
+use crate::threads::run;
+use crate::{options, table};
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+/// A model's name, its outputs and decisions for each row, and the seconds that it took.
+type Predicted<'py> = (String, PyReadonlyArray2<'py, f64>, Vec<usize>, f64);
+
+/// Whether to issue a note at once as a Python warning: it means long and probably useless work, or
+/// it tells of a misread column and the result has no place for notes.
+fn is_urgent(note: &Warning, function: &str) -> bool {
+    let returns_notes = ["compare", "audit"].contains(&function);
+    note.code == "many-classes" || !returns_notes && ["mixed", "code"].contains(&note.code)
+}
+
+struct Loaded {
+    data: nabe::Dataset,
+    options: Options,
+    /// The reader's notes.
+    notes: Vec<Warning>,
+    settings: Settings,
+    caller: Caller,
+}
+
+impl Loaded {
+    /// Puts the reader's notes first and words them all. Gives the lines to print.
+    fn complete(&self, warnings: &mut Vec<Warning>) -> Vec<String> {
+        warnings.splice(..0, self.notes.iter().cloned());
+        Warning::reword(warnings, &|suggestion| self.caller.word(suggestion));
+        let line = |warning: &Warning| format!("{}: {}", warning.code, warning.message);
+        Warning::merged(warnings).iter().map(line).collect()
+    }
+
+    /// The columns that nabe's own models learn from.
+    fn features(&self, table: &Table) -> Result<Table> {
+        let used = self.data.columns().iter().filter(|column| column.used);
+        let columns = used.map(|column| table.column(&column.name).cloned());
+        Ok(Table::new(columns.collect::<nabe::Result<_>>()?)?)
+    }
+}
+
+/// Labelled rows, with the settings under which models are scored on them.
+#[pyclass(frozen, module = "nabe._core")]
+pub struct Dataset {
+    loaded: Arc<Loaded>,
+    n_jobs: Option<isize>,
+}
+
+/// Rows to score on, in place of folds.
+#[pyclass(frozen, module = "nabe._core")]
+pub struct TestSet {
+    table: Table,
+    notes: Vec<Warning>,
+}
+
+#[pyclass(frozen, module = "nabe._core")]
+pub struct Comparison {
+    found: Arc<nabe::Comparison>,
+    /// The warnings, as lines to print.
+    #[pyo3(get)]
+    notes: Vec<String>,
+}
+
+#[pyclass(frozen, module = "nabe._core")]
+pub struct Picture(Arc<nabe_report::Picture>);
+
+impl Dataset {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Loaded, &dyn Progress) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let loaded = self.loaded.clone();
+        let result = run(py, self.n_jobs, move |progress| work(&loaded, progress));
+        result.map_err(|failure| failure.raised_to(self.loaded.caller))
+    }
+}
+
+fn specs(texts: &[String]) -> nabe::Result<Vec<Spec>> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+#[pymethods]
+impl Dataset {
+    /// `choices` is one JSON object with the roles, the settings and the reader's options.
+    /// `function` is the one that the user called.
+    #[new]
+    fn new(
+        data: &Bound<PyAny>,
+        choices: &str,
+        function: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Self> {
+        let (py, source) = (data.py(), Source::new(data)?);
+        let name = ["compare", "audit", "plot", "bayes_error"].into_iter().find(|&f| f == function);
+        let name = name.ok_or_else(|| refusal(format!("there is no function {function:?}")))?;
+        let (caller, choices) =
+            (Caller::Function { name, reads_file: source.is_file() }, choices.to_owned());
+        let load = move |progress: &dyn Progress| {
+            let roles: Roles = options::over_default(&choices)?;
+            let settings = options::settings(&choices)?;
+            let options = serde_json::from_str::<Reading>(&choices)?.options()?.with_roles(&roles);
+            let mut rows = source.read(&options, progress)?;
+            let data = rows.dataset(&roles, &options)?;
+            Ok(Loaded { data, options, notes: rows.warnings, settings, caller })
+        };
+        let loaded = run(py, n_jobs, load).map_err(|failure| failure.raised_to(caller))?;
+        let notes = loaded.notes.iter().chain(loaded.data.warnings());
+        let urgent = Vec::from_iter(notes.filter(|note| is_urgent(note, name)).cloned());
+        for note in Warning::merged(&urgent) {
+            warn(py, &note.advice().worded(&|suggestion| caller.word(suggestion)))?;
+        }
+        Ok(Self { loaded: loaded.into(), n_jobs })
+    }
+
+    /// Its target, classes and the names of its features.
+    fn header(&self) -> (&str, &[String], Vec<&str>) {
+        let data = &self.loaded.data;
+        let used = data.columns().iter().filter(|column| column.used);
+        (data.target(), data.classes(), used.map(|column| column.name.as_str()).collect())
+    }
+
+    /// Each row's position in the source, its answer and any weight.
+    fn rows<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> (Array<'py, isize>, Array<'py, f64>, Option<Array<'py, f64>>) {
+        let data = &self.loaded.data;
+        let weights = data.weights().map(|weights| weights.to_pyarray(py));
+        (indices(py, data.origins().to_vec()), data.answers().to_pyarray(py), weights)
+    }
+
+    /// The feature columns of its own rows, or of a test set's.
+    fn features<'py>(
+        &self,
+        py: Python<'py>,
+        test: Option<&TestSet>,
+    ) -> Result<Vec<table::Written<'py>>> {
+        let table = test.map_or(self.loaded.data.table(), |test| &test.table);
+        table::write(py, self.loaded.features(table)?)
+    }
+
+    /// The training and test rows of each fold.
+    fn folds<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Array<'py, isize>, Array<'py, isize>)>> {
+        let folds = self.run(py, |loaded, _| Ok(nabe::splits(&loaded.data, &loaded.settings)?))?;
+        Ok(folds.into_iter().map(|(train, test)| (indices(py, train), indices(py, test))).collect())
+    }
+
+    fn test_set(
+        &self,
+        test: &Bound<PyAny>,
+        labels: Option<std::path::PathBuf>,
+    ) -> PyResult<TestSet> {
+        let source = Source::new(test)?;
+        self.run(test.py(), move |loaded, progress| {
+            let mut options = loaded.options.for_test(&loaded.data);
+            options.labels = labels;
+            let mut rows = source.read(&options, progress)?;
+            let table = rows.take_table()?;
+            rows.warnings.retain(|note| !loaded.notes.contains(note));
+            Ok(TestSet { table, notes: rows.warnings })
+        })
+    }
+
+    fn compare(
+        &self,
+        py: Python,
+        models: Vec<String>,
+        predicted: Vec<Predicted>,
+        test: Option<Py<TestSet>>,
+    ) -> PyResult<Comparison> {
+        let external = |(name, outputs, decisions, seconds): Predicted| {
+            External::new(name, outputs.as_array().iter().copied().collect(), decisions, seconds)
+        };
+        let external = Vec::from_iter(predicted.into_iter().map(external));
+        self.run(py, move |loaded, progress| {
+            let Loaded { data, settings, .. } = loaded;
+            let test = test.as_ref().map(Py::get);
+            let table = test.map(|test| test.table.clone());
+            let mut found =
+                nabe::compare_with(data, &specs(&models)?, &external, table, settings, progress)?;
+            found.warnings.extend(test.iter().flat_map(|test| test.notes.clone()));
+            Ok(Comparison { notes: loaded.complete(&mut found.warnings), found: found.into() })
+        })
+    }
+
+    /// As JSON and as HTML, and its warnings as lines to print.
+    fn audit(&self, py: Python) -> PyResult<(String, String, Vec<String>)> {
+        self.run(py, |loaded, progress| {
+            let mut audit = nabe::audit(&loaded.data, &loaded.settings, progress)?;
+            let notes = loaded.complete(&mut audit.warnings);
+            Ok((serde_json::to_string(&audit)?, nabe_report::audit_html(&audit), notes))
+        })
+    }
+
+    fn bayes_error(&self, py: Python) -> PyResult<(f64, f64)> {
+        self.run(py, |loaded, progress| {
+            let range = nabe::bayes_error(&loaded.data, &loaded.settings, progress)?;
+            Ok((range.lower, range.upper))
+        })
+    }
+
+    fn fit(&self, py: Python, spec: String) -> PyResult<Model> {
+        self.run(py, move |Loaded { data, settings, .. }, progress| {
+            Ok(Model(nabe::Model::fit(data, &spec.parse()?, settings, progress)?.into()))
+        })
+    }
+
+    fn plot(
+        &self,
+        py: Python,
+        kind: String,
+        models: Vec<String>,
+        x: Option<String>,
+        y: Option<String>,
+    ) -> PyResult<Picture> {
+        self.run(py, move |Loaded { data, settings, .. }, progress| {
+            let mut request = nabe_report::Plot::default();
+            (request.kind, request.models, request.x, request.y) =
+                (kind.parse()?, specs(&models)?, x, y);
+            Ok(Picture(nabe_report::plot(data, &request, settings, progress)?.into()))
+        })
+    }
+
+    fn report(&self, py: Python, of: &Comparison, name: String, call: String) -> PyResult<String> {
+        let comparison = of.found.clone();
+        self.run(py, move |Loaded { data, settings, .. }, progress| {
+            Ok(nabe_report::report(data, &comparison, &name, &call, settings, progress)?)
+        })
+    }
+}
+
+#[pymethods]
+impl Comparison {
+    fn json(&self) -> Result<String> {
+        Ok(serde_json::to_string(&*self.found)?)
+    }
+
+    fn html(&self) -> String {
+        nabe_report::comparison_html(&self.found)
+    }
+}
+
+#[pymethods]
+impl Picture {
+    fn svg(&self) -> &str {
+        self.0.svg()
+    }
+
+    fn caption(&self) -> &str {
+        self.0.caption()
+    }
+
+    fn png(&self, py: Python) -> Result<Vec<u8>> {
+        let picture = self.0.clone();
+        run(py, None, move |_| Ok(picture.png()))
+    }
+}

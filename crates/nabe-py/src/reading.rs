@@ -1,0 +1,96 @@
+//! Where the rows of `compare`, `audit` and `plot` come from, and how they are read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use nabe::Progress;
+use nabe::table::{Column, Kind, Table};
+use nabe_io::{Data, Decimal, Format, Options, Reader};
+use pyo3::prelude::*;
+use serde::Deserialize;
+
+use crate::error::{Result, refusal};
+use crate::table;
+
+/// What a caller can tell the reader.
+#[derive(Deserialize)]
+pub struct Reading {
+    format: Option<String>,
+    delimiter: Option<char>,
+    decimal: Option<char>,
+    header: Option<bool>,
+    skip: Option<usize>,
+    sheet: Option<String>,
+    missing: Option<Vec<String>>,
+    encoding: Option<String>,
+    date_format: Option<String>,
+    exact_spelling: Option<bool>,
+    labels: Option<PathBuf>,
+    label: Option<String>,
+    types: BTreeMap<String, Kind>,
+}
+
+impl Reading {
+    pub fn options(self) -> Result<Options> {
+        let mut options = Options::default();
+        options.format = self.format.as_deref().map(format).transpose()?;
+        options.delimiter = self.delimiter.map(u8::try_from).transpose().map_err(refusal)?;
+        options.decimal = match self.decimal {
+            None => None,
+            Some('.') => Some(Decimal::Point),
+            Some(',') => Some(Decimal::Comma),
+            Some(mark) => return Err(refusal(format!("decimal is \".\" or \",\", not {mark:?}"))),
+        };
+        (options.header, options.skip, options.sheet) = (self.header, self.skip, self.sheet);
+        (options.missing, options.encoding) = (self.missing, self.encoding);
+        (options.labels, options.label) = (self.labels, self.label);
+        options.date_format = self.date_format;
+        options.exact_spelling = self.exact_spelling.unwrap_or_default();
+        options.types = self.types.into_iter().collect();
+        Ok(options)
+    }
+}
+
+fn format(name: &str) -> Result<Format> {
+    const FORMATS: [(&str, Format); 6] = [
+        ("csv", Format::Delimited),
+        ("arff", Format::Arff),
+        ("libsvm", Format::Libsvm),
+        ("jsonl", Format::JsonLines),
+        ("message", Format::Message),
+        ("lines", Format::Lines),
+    ];
+    let found = FORMATS.iter().find(|known| known.0 == name).map(|known| known.1);
+    let names = || FORMATS.map(|known| known.0).join(", ");
+    found.ok_or_else(|| refusal(format!("format is one of {}, not {name:?}", names())))
+}
+
+pub enum Source {
+    Path(PathBuf),
+    Columns(Table),
+}
+
+impl Source {
+    pub fn new(data: &Bound<PyAny>) -> Result<Self> {
+        data.extract().map(Self::Path).or_else(|_| table::read(data).map(Self::Columns))
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::Path(_))
+    }
+
+    pub fn read(self, options: &Options, progress: &dyn Progress) -> Result<Data> {
+        let is_matrix =
+            |column: &Column| matches!(column.cells.kind(), Kind::Vector | Kind::Sparse);
+        match self {
+            Self::Path(path) => Ok(Reader::open(path, options)?.whole_with(progress)?),
+            Self::Columns(table) if table.column(Table::ARRAY).is_ok_and(is_matrix) => {
+                let mut data = Data::default();
+                (data.table, data.target) = (table, options.target.clone());
+                data.file = nabe_io::Place::file("the array");
+                Ok(data)
+            }
+            Self::Columns(table) => table::reread(table, options),
+        }
+    }
+}

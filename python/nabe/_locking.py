@@ -1,0 +1,51 @@
+"""Changes to an estimator that happen one at a time, and wholly or not at all.
+
+The locks are kept outside the estimators, which must pickle and clone.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock, RLock
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+T = TypeVar("T")
+
+
+class _Locks:
+    """By the estimator's id. A lock lives only while some thread holds it or waits for it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._guard = Lock()
+        self._locks: WeakValueDictionary[int, RLock] = WeakValueDictionary()
+
+    def of(self, estimator: object) -> RLock:
+        with self._guard:
+            return self._locks.setdefault(id(estimator), RLock())
+
+
+_LOCKS = _Locks()
+lock_of = _LOCKS.of
+if hasattr(os, "register_at_fork"):
+    # A child has none of the threads that held locks in its parent.
+    os.register_at_fork(after_in_child=_LOCKS.reset)
+
+
+def snapshot(estimator: T) -> T:
+    """A shallow copy, which later changes to the estimator do not reach."""
+    copy = object.__new__(type(estimator))
+    copy.__dict__ = vars(estimator).copy()
+    return copy
+
+
+@contextmanager
+def transaction(estimator: T) -> Iterator[T]:
+    """Yield a copy to change, whose attributes become the estimator's unless there is an error."""
+    with lock_of(estimator):
+        draft = snapshot(estimator)
+        yield draft
+        estimator.__dict__ = vars(draft)
