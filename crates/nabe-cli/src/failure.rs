@@ -59,12 +59,12 @@ impl Failure {
     }
 
     pub fn in_file(error: Error, file: &Place) -> Self {
-        let (prefix, status) = match error {
-            Error::Spec(_) | Error::Setting(_) | Error::Options(_) => (String::new(), BAD_USAGE),
-            _ => (format!("{file}: "), BAD_DATA),
+        let (prefix, status) = match is_usage(&error) {
+            true => (String::new(), BAD_USAGE),
+            false => (format!("{file}: "), BAD_DATA),
         };
         let fix = match &error {
-            Error::Io(error) => Cause::Io(error.kind().into()).fix().map(Advice::from),
+            Error::Io(error) => Cause::Io(error.kind().into()).advice(),
             Error::NotAModel => {
                 Some("name the model first and the data second; nabe train makes a model".into())
             }
@@ -74,13 +74,21 @@ impl Failure {
     }
 }
 
+fn is_usage(error: &Error) -> bool {
+    matches!(error, Error::Spec(_) | Error::Setting(_) | Error::Options(_))
+}
+
 impl From<nabe_io::Error> for Failure {
     fn from(error: nabe_io::Error) -> Self {
+        let error = match *error.cause {
+            Cause::Table(cause) if is_usage(&cause) => return Self::in_file(cause, &error.place),
+            _ => error,
+        };
         let closed =
             matches!(&*error.cause, Cause::Io(error) if error.kind() == io::ErrorKind::BrokenPipe);
         Self {
-            fix: error.cause.fix().map(Advice::from),
-            message: Box::new(move |_| error.to_string()),
+            fix: error.cause.advice(),
+            message: Box::new(move |wording| error.worded(wording)),
             status: if closed { 0 } else { BAD_DATA },
         }
     }

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use nabe::Model;
 use nabe_io::Place;
-use nabe_io::output::{Lock, Output, TableWriter};
+use nabe_io::output::{Output, TableWriter};
 
 use crate::failure::{About, Result};
-use crate::signals;
 use crate::terminal::Terminal;
 
 pub fn load_model(path: &Path) -> Result<Model> {
@@ -16,15 +15,8 @@ pub fn load_model(path: &Path) -> Result<Model> {
 
 /// Waits for any update of the earlier file, which would otherwise overwrite this model.
 pub fn save_model(model: &Model, path: &Path, terminal: &Terminal) -> Result {
-    terminal.working("waiting for another writer of the model");
-    if !path.is_file() {
-        return signals::deferred(|| model.save(path)).about(&Place::file(path.display()));
-    }
-    save_locked_model(model, path, &Lock::acquire(path)?)
-}
-
-pub fn save_locked_model(model: &Model, path: &Path, _held: &Lock) -> Result {
-    signals::deferred(|| model.save(path)).about(&Place::file(path.display()))
+    terminal.working(&format!("saving {}", path.display()));
+    Ok(nabe_io::output::save_model(model, path)?)
 }
 
 /// Opens the output of a command that writes rows.
@@ -38,4 +30,10 @@ pub fn table_writer(
         terminal.stop_progress();
     }
     Ok(TableWriter::new(output)?)
+}
+
+/// Puts the file in its place, and warns of cells that a spreadsheet would take as formulas.
+pub fn finish_table(writer: TableWriter, terminal: &Terminal) -> Result {
+    terminal.notes(writer.warning().as_slice());
+    Ok(writer.finish()?)
 }

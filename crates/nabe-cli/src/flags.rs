@@ -45,6 +45,9 @@ struct Layout {
     /// The text format
     #[arg(long, value_parser = choice(&FORMATS))]
     format: Option<Format>,
+    /// Each line is one message; short for --format lines
+    #[arg(long, conflicts_with = "format")]
+    lines: bool,
     /// The character between cells, or tab, or space for aligned columns
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<u8>,
@@ -77,12 +80,13 @@ struct Layout {
     exact_spelling: bool,
 }
 
-const FORMATS: [(&str, Format); 5] = [
+const FORMATS: [(&str, Format); 6] = [
     ("csv", Format::Delimited),
     ("arff", Format::Arff),
     ("libsvm", Format::Libsvm),
     ("jsonl", Format::JsonLines),
     ("message", Format::Message),
+    ("lines", Format::Lines),
 ];
 const MARKS: [(&str, Decimal); 4] = [
     (".", Decimal::Point),
@@ -102,8 +106,11 @@ impl Reading {
         options.types.clone_from(&self.types);
         options.labels.clone_from(&self.labels);
         options.label.clone_from(&self.label);
-        (options.format, options.delimiter, options.decimal) =
-            (layout.format, layout.delimiter, layout.decimal);
+        (options.format, options.delimiter, options.decimal) = (
+            layout.lines.then_some(Format::Lines).or(layout.format),
+            layout.delimiter,
+            layout.decimal,
+        );
         options.header = (layout.header || layout.no_header).then_some(layout.header);
         options.skip = layout.skip.map(|lines| lines as usize);
         options.sheet.clone_from(&layout.sheet);
@@ -191,7 +198,6 @@ impl Learning {
         roles.weight.clone_from(&self.scoring.weight);
         roles.group.clone_from(&self.group);
         roles.order.clone_from(&self.order);
-        roles.stated = reading.types.iter().map(|(name, _)| name.clone()).collect();
         roles
     }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use nabe::table::{Cells, Column, Kind, Table};
 use nabe::{Feature, Model};
-use nabe_io::{Options, Place};
+use nabe_io::{Data, Options, Place};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::Reading;
-use crate::rows::{Rows, each_batch};
+use crate::rows::{Rows, each_batch, read};
 use crate::terminal::Terminal;
 
 /// A model, and rows for it.
@@ -63,11 +63,11 @@ impl Query {
 
     /// All the rows at once.
     pub fn read(&self, model: &Model, options: &Options, terminal: &Terminal) -> Result<Rows> {
-        let rows = match &self.data {
-            Some(path) => Rows::read(path, options, terminal)?,
+        let data = match &self.data {
+            Some(path) => read(path, options, terminal)?,
             None => self.messages(model, options)?,
         };
-        blank_ignored(rows, model, options)
+        blank_ignored(Rows::new(data, 0)?, model, options)
     }
 
     /// See [`each_batch`].
@@ -86,7 +86,7 @@ impl Query {
     }
 
     /// A row for each `--text`, whose other cells are missing.
-    fn messages(&self, model: &Model, options: &Options) -> Result<Rows> {
+    fn messages(&self, model: &Model, options: &Options) -> Result<Data> {
         let (texts, others): (Vec<_>, Vec<_>) =
             model.features().into_iter().partition(|feature| feature.kind == Kind::Text);
         let [text] = &texts[..] else {
@@ -111,9 +111,10 @@ impl Query {
             Err(_) if name == "text" => Ok(Column::new(name, cells.clone())),
             column => column.cloned(),
         };
-        let copies = options.copied.iter().map(copy).collect::<nabe::Result<_>>();
-        let copies = copies.and_then(Table::new).about(&place)?;
-        Ok(Rows::of_table(table, target, copies, place))
+        let mut data = Data::default();
+        data.copies = options.copied.iter().map(copy).collect::<nabe::Result<_>>().about(&place)?;
+        (data.table, data.target, data.file) = (table, target, place);
+        Ok(data)
     }
 }
 

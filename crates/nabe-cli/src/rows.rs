@@ -1,14 +1,17 @@
 //! A file's rows, whole or in batches, with each error traced back to its file and line.
 
+use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::sync_channel;
 
 use nabe::table::{Cells, Column, Table};
 use nabe::{Progress, Warning};
-use nabe_io::{Data, FILE_WEIGHTS, Options, Place, Places, Reader};
+use nabe_io::{Data, Options, Place, Reader};
 
 use crate::failure::{About, Failure, Result};
+use crate::signals;
 use crate::terminal::Terminal;
 
 /// The most results, such as probabilities, that are held at once.
@@ -22,43 +25,30 @@ pub struct Rows {
     pub warnings: Vec<Warning>,
     /// The count of rows before these.
     pub earlier: usize,
-    file: Place,
-    places: Places,
-    /// Where these rows start among `places`.
+    /// What else the reader gave, such as the place of each row.
+    pub source: Arc<Data>,
+    /// Where these rows start among those of `source`.
     start: usize,
 }
 
 impl Rows {
-    fn new(data: Data, file: Place, earlier: usize) -> Result<Self> {
-        let Data { table, target, weights, copies, warnings, places, .. } = data;
-        let mut columns = table.into_columns();
-        columns.extend(weights.map(|weights| Column::new(FILE_WEIGHTS, Cells::Numbers(weights))));
-        let (table, copies) = (Table::new(columns).about(&file)?, Table::new(copies).about(&file)?);
-        Ok(Self { table, target, copies, warnings, earlier, file, places, start: 0 })
-    }
-
-    /// Rows that come from no file.
-    pub fn of_table(table: Table, target: Option<String>, copies: Table, source: Place) -> Self {
-        let (warnings, places) = Default::default();
-        Self { table, target, copies, warnings, earlier: 0, file: source, places, start: 0 }
-    }
-
-    /// Reads a whole file, and shows the reader's notes.
-    pub fn read(path: &Path, options: &Options, terminal: &Terminal) -> Result<Self> {
-        terminal.working(&format!("reading {}", Place::of(path)));
-        let rows = Self::new(nabe_io::read(path, options)?, Place::of(path), 0)?;
-        terminal.notes(&rows.warnings);
-        Ok(rows)
+    /// `earlier` rows came before those of `data`.
+    pub fn new(mut data: Data, earlier: usize) -> Result<Self> {
+        let (table, target) = (data.take_table()?, data.target.clone());
+        let copies = Table::new(take(&mut data.copies)).about(&data.file)?;
+        let warnings = take(&mut data.warnings);
+        Ok(Self { table, target, copies, warnings, earlier, source: data.into(), start: 0 })
     }
 
     /// Moves the table into `work`, and gives any error its file and line.
     pub fn with_table<T>(&mut self, work: impl FnOnce(Table) -> nabe::Result<T>) -> Result<T> {
-        let place = |row: usize| {
-            let place = self.places.get(self.start + row);
-            if place == Place::default() { self.file.clone() } else { place }
+        let Data { file, places, .. } = &*self.source;
+        let place = |row: usize| match places.get(self.start + row) {
+            unknown if unknown == Place::default() => file.clone(),
+            place => place,
         };
-        work(std::mem::take(&mut self.table))
-            .map_err(|error| Failure::in_rows(error, &self.file, place, self.earlier))
+        work(take(&mut self.table))
+            .map_err(|error| Failure::in_rows(error, file, place, self.earlier))
     }
 
     /// The position of the one row that has this name in the first of the copied columns.
@@ -74,7 +64,7 @@ impl Rows {
             [first, second] => format!("rows {} and {} both have", first + 1, second + 1),
             _ => "no row has".to_owned(),
         };
-        let message = format!("{}: {fault} {name:?} in column {column:?}", self.file);
+        let message = format!("{}: {fault} {name:?} in column {column:?}", self.source.file);
         Err(Failure::data(message, "give a name that just one row has"))
     }
 
@@ -86,11 +76,18 @@ impl Rows {
             copies: self.copies.select(&rows),
             warnings: Vec::new(),
             earlier: self.earlier + start,
-            file: self.file.clone(),
-            places: self.places.clone(),
+            source: self.source.clone(),
             start,
         }
     }
+}
+
+/// Reads a whole file, and shows the reader's notes.
+pub fn read(path: &Path, options: &Options, terminal: &Terminal) -> Result<Data> {
+    terminal.working(&format!("reading {}", Place::of(path)));
+    let data = nabe_io::read(path, options);
+    signals::wait_if_stopping();
+    Ok(data.inspect(|data| terminal.notes(&data.warnings))?)
 }
 
 /// Calls `work` with one batch after another while the next is being read. A batch is small enough
@@ -115,7 +112,7 @@ pub fn each_batch(
     }
     let mut earlier = 0;
     for (batch, consumed) in batches {
-        let rows = Rows::new(batch?, name.clone(), earlier)?;
+        let rows = Rows::new(batch?, earlier)?;
         terminal.notes(&rows.warnings);
         let count = rows.table.rows();
         let share = size.map_or(1.0, |size| consumed as f64 / size as f64).clamp(1e-6, 1.0);
@@ -127,6 +124,7 @@ pub fn each_batch(
         }
         earlier += count;
     }
+    signals::wait_if_stopping();
     // A reader that panicked has not reached the end of the file.
     reading.join().map(drop).map_err(|panic| std::panic::resume_unwind(panic))
 }

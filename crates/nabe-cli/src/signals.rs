@@ -1,14 +1,17 @@
 //! Stopping on a signal without leaving a half-written draft behind.
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
-/// Held while a model is saved, whose draft `nabe_io` does not know of.
-static SAVING: Mutex<()> = Mutex::new(());
+/// Set by the signal handler itself, before the thread that acts on the signal has woken.
+static STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Runs `work` to its end before any signal stops the process.
-pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
-    let _saving = SAVING.lock();
-    work()
+/// Never returns if the process is being stopped. Ctrl-C also ends the writer of a pipe, and
+/// input that it cut short must not be taken for the whole.
+pub fn wait_if_stopping() {
+    while STOPPING.load(Ordering::SeqCst) {
+        std::thread::park();
+    }
 }
 
 /// From now on, a signal to stop removes the drafts first, and a write past the file size limit
@@ -20,16 +23,18 @@ pub fn watch() -> std::io::Result<()> {
     // A signal that the caller chose to ignore, as `nohup` does, stays ignored. Where the system
     // does not tell which those are, a hang-up is left as it is.
     let ignored = ignored().unwrap_or(1 << (SIGHUP - 1));
-    let stops = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|stop| ignored >> (stop - 1) & 1 == 0);
-    let mut signals = signal_hook::iterator::Signals::new(stops.chain([SIGXFSZ]))?;
+    let mut stops =
+        [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|stop| ignored >> (stop - 1) & 1 == 0);
+    let mut signals = signal_hook::iterator::Signals::new(stops.clone().chain([SIGXFSZ]))?;
     let wait = move || {
         if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
-            let _saving = SAVING.lock();
+            nabe_io::output::remove_drafts();
             // Dying of the signal, rather than exiting, tells a shell to stop its script too.
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     };
-    std::thread::Builder::new().spawn(wait).map(drop)
+    std::thread::Builder::new().spawn(wait)?;
+    stops.try_for_each(|stop| signal_hook::flag::register(stop, STOPPING.clone()).map(drop))
 }
 
 #[cfg(not(unix))]

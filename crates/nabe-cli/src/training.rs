@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use nabe::{Dataset, Roles, Warning};
-use nabe_io::{FILE_WEIGHTS, Options, Place};
+use nabe_io::{Data, Options, Place};
 
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::flags::{Learning, Reading};
-use crate::rows::Rows;
+use crate::rows::read;
 use crate::terminal::Terminal;
 
 /// Labelled rows to learn from.
@@ -33,36 +33,33 @@ impl Training {
         others.chain([&self.data]).map(PathBuf::as_path).collect()
     }
 
-    pub fn options(&self) -> Options {
-        let (roles, mut options) = (self.learning.roles(&self.reading), self.reading.options());
-        options.as_typed.extend(roles.group);
-        options.reserved.extend(roles.weight.into_iter().chain(roles.order));
-        options
+    /// The roles that the flags state.
+    pub fn roles(&self) -> Roles {
+        self.learning.roles(&self.reading)
     }
 
-    /// The roles of the columns of a file that begins with these rows.
-    pub fn roles(&self, rows: &Rows, terminal: &Terminal) -> Result<Roles> {
-        let mut roles = self.learning.roles(&self.reading);
-        let fix = "give --labels FILE, or put documents in one folder for each class";
-        let target = rows.target.clone();
-        let target = target
-            .ok_or_else(|| Failure::data(format!("{}: there are no labels", self.place()), fix))?;
-        if self.reading.target.is_none() && rows.table.columns().len() > 2 {
+    pub fn options(&self) -> Options {
+        self.reading.options().with_roles(&self.roles())
+    }
+
+    /// Says which column was taken as the target, where there was a choice among `columns`.
+    pub fn note_target(&self, data: &Data, columns: usize, terminal: &Terminal) {
+        if let (Some(target), None, 3..) = (&data.target, &self.reading.target, columns) {
             terminal.tell(&format!("the target is {target:?}; --target overrides"));
         }
-        roles.target = Some(target);
-        roles.target_is_guess = self.reading.target.is_none() && self.reading.labels.is_none();
-        roles.weight = roles
-            .weight
-            .or_else(|| rows.table.column(FILE_WEIGHTS).ok().map(|column| column.name.clone()));
-        Ok(roles)
     }
 
     /// All the rows, and the reader's notes, which have been shown.
     pub fn dataset(&self, terminal: &Terminal) -> Result<(Dataset, Vec<Warning>)> {
-        let mut rows = Rows::read(&self.data, &self.options(), terminal)?;
-        let roles = self.roles(&rows, terminal)?;
-        let dataset = rows.with_table(|table| Dataset::new(table, &roles))?;
-        Ok((dataset, rows.warnings))
+        let options = self.options();
+        let mut data = read(&self.data, &options, terminal)?;
+        self.note_target(&data, data.table.columns().len(), terminal);
+        Ok((data.dataset(&self.roles(), &options)?, data.warnings))
     }
+}
+
+/// Shows the notes about the target, so that a wrong one is known before any long work.
+pub fn note_target_findings(warnings: &[Warning], terminal: &Terminal) {
+    let findings = warnings.iter().filter(|warning| warning.code == "many-classes");
+    terminal.notes(&Vec::from_iter(findings.cloned()));
 }

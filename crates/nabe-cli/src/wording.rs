@@ -33,8 +33,9 @@ impl FlagWording {
             return suggestion.to_string();
         };
         let is_list = argument.get_value_parser().type_id() == std::any::TypeId::of::<List>();
+        let name = argument.get_short().map_or(format!("--{name}"), |short| format!("-{short}"));
         let flags = match (&suggestion.key, &suggestion.values[..]) {
-            (_, []) => format!("--{name}"),
+            (_, []) => name,
             (Some(key), [value, ..]) => flag(&name, &format!("{key}={value}")),
             (None, values) if is_list => flag(&name, &List::join(values)),
             (None, values) => {
@@ -48,7 +49,7 @@ impl FlagWording {
 /// A flag with its value. One that starts with a dash would be taken for the next flag.
 fn flag(name: &str, value: &str) -> String {
     let separator = if value.starts_with('-') { '=' } else { ' ' };
-    format!("--{name}{separator}{}", quoted(value))
+    format!("{name}{separator}{}", quoted(value))
 }
 
 /// A word as a shell needs it.

@@ -4,7 +4,7 @@ use nabe::{Audit, Dataset, Warning};
 use crate::failure::{About, Result};
 use crate::page::{Page, bayes_error, counted, percent, used_columns};
 use crate::terminal::Terminal;
-use crate::training::Training;
+use crate::training::{Training, note_target_findings};
 
 const MOST_FINDINGS: usize = 8;
 const MOST_SUSPECTS: usize = 10;
@@ -22,9 +22,8 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let settings = self.training.learning.settings()?;
         let (data, notes) = self.training.dataset(terminal)?;
-        // The other findings are in the result, but a wrong target should not wait for it.
-        let on_target = |note: &&Warning| note.column.as_deref() == Some(data.target());
-        terminal.notes(&Vec::from_iter(data.warnings().iter().filter(on_target).cloned()));
+        // The other findings are part of the result.
+        note_target_findings(data.warnings(), terminal);
         terminal.working("auditing");
         let mut audit = nabe::audit(&data, &settings, terminal).about(&self.training.place())?;
         if self.json {

@@ -10,7 +10,7 @@ use crate::files::save_model;
 use crate::page::{
     Page, bayes_error, counted, percent, places, seconds, significant, used_columns,
 };
-use crate::rows::Rows;
+use crate::rows::{Rows, read};
 use crate::terminal::Terminal;
 use crate::training::Training;
 use crate::wording::{quoted, quoted_path};
@@ -93,12 +93,9 @@ impl Flags {
 
     fn test_rows(&self, data: &Dataset, terminal: &Terminal) -> Result<Option<Rows>> {
         let Some(path) = &self.test else { return Ok(None) };
-        let mut options = self.training.options();
-        options.expected = Some(data.features().into_iter().map(Into::into).collect());
-        options.target = Some(data.target().to_owned());
+        let mut options = self.training.options().for_test(data);
         options.labels.clone_from(&self.test_labels);
-        options.ignored.clear();
-        Rows::read(path, &options, terminal).map(Some)
+        Rows::new(read(path, &options, terminal)?, 0).map(Some)
     }
 
     fn introduce(&self, page: &mut Page, comparison: &Comparison, data: &Dataset) {

@@ -6,7 +6,7 @@ use nabe::{Model, Neighbors};
 use nabe_io::output::Field;
 
 use crate::failure::Result;
-use crate::files::{load_model, table_writer};
+use crate::files::{finish_table, load_model, table_writer};
 use crate::query::Query;
 use crate::rows::Rows;
 use crate::terminal::Terminal;
@@ -58,7 +58,7 @@ impl Flags {
         } else {
             self.query.each_batch(&model, &options, k.saturating_mul(8), terminal, answer)?;
         }
-        Ok(writer.finish()?)
+        finish_table(writer, terminal)
     }
 
     fn fields(&self, model: &Model, found: Neighbors, earlier: usize) -> Vec<(String, Field)> {

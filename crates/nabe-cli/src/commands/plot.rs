@@ -21,7 +21,7 @@ pub struct Flags {
     /// A model to draw, such as knn:k=5; repeat it for more [default: those that suit the kind]
     #[arg(long, value_name = "SPEC")]
     model: Vec<Spec>,
-    /// The column along the bottom [default: the most telling, or a projection]
+    /// The column along the bottom [default: the most relevant, or a projection]
     #[arg(long, value_name = "COL")]
     x: Option<String>,
     /// The column up the side
@@ -45,7 +45,11 @@ impl Flags {
         let picture =
             nabe_report::plot(&data, &plot, &settings, terminal).about(&self.training.place())?;
         terminal.working("drawing");
-        let bytes = if is_png { picture.png() } else { picture.svg().into() };
+        let bytes = match is_png {
+            #[cfg(feature = "png")]
+            true => picture.png(),
+            _ => Vec::from(picture.svg()),
+        };
         if is_png && !picture.is_in_own_font() {
             terminal
                 .tell("some letters need this system's fonts; if they show as boxes, write .svg");
@@ -56,7 +60,8 @@ impl Flags {
 
     fn wants_png(&self) -> Result<bool> {
         match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("png") => Ok(true),
+            Some("png") if cfg!(feature = "png") => Ok(true),
+            Some("png") => Err(Failure::usage("this build lacks the feature png; write .svg")),
             Some("svg" | "") => Ok(false),
             _ => Err(Failure::usage(format!(
                 "{}: a picture is written as .svg or .png",

@@ -6,7 +6,7 @@ use nabe::{Model, Predictions};
 use nabe_io::output::Field;
 
 use crate::failure::{Failure, Result};
-use crate::files::{load_model, table_writer};
+use crate::files::{finish_table, load_model, table_writer};
 use crate::flags::List;
 use crate::query::Query;
 use crate::terminal::Terminal;
@@ -50,7 +50,7 @@ impl Flags {
             fields.extend(answers);
             Ok(writer.write(&fields)?)
         })?;
-        Ok(writer.finish()?)
+        finish_table(writer, terminal)
     }
 
     fn answers(&self, model: &Model, predictions: Predictions) -> Result<Vec<(String, Field)>> {

@@ -5,7 +5,7 @@ use nabe_io::Place;
 use nabe_io::output::Field;
 
 use crate::failure::{About, Result};
-use crate::files::{load_model, table_writer};
+use crate::files::{finish_table, load_model, table_writer};
 use crate::terminal::Terminal;
 
 /// The cells that are drawn at once.
@@ -45,6 +45,6 @@ impl Flags {
                 columns.flat_map(|column| Field::from_cells(&column.name, column.cells)),
             ))?;
         }
-        Ok(writer.finish()?)
+        finish_table(writer, terminal)
     }
 }

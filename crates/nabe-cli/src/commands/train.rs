@@ -38,7 +38,7 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         Output::check(&self.output, &self.training.inputs())?;
         let settings = self.training.learning.settings()?;
-        let roles = self.training.learning.roles(&self.training.reading);
+        let roles = self.training.roles();
         // Groups and order steer tuning, which then needs all the rows at hand.
         let streams = self.model.streams() && roles.group.is_none() && roles.order.is_none();
         let Trained { model, labelled, mut warnings } = if streams {
@@ -82,7 +82,8 @@ impl Flags {
             let trainer = match &mut trainer {
                 Some(trainer) => trainer,
                 None => {
-                    let roles = self.training.roles(&rows, terminal)?;
+                    let roles = rows.source.roles(&self.training.roles(), &options)?;
+                    self.training.note_target(&rows.source, rows.table.columns().len(), terminal);
                     trainer.insert(Trainer::new(&self.model, &roles, settings).about(&file)?)
                 }
             };

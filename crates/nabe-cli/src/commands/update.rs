@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::correction::{STATED_WEIGHT, Uncorrected, with_weight};
 use crate::failure::{About, Failure, Result};
-use crate::files::{load_model, save_locked_model};
+use crate::files::load_model;
 use crate::page::counted;
 use crate::query::Query;
 use crate::rows::Rows;
@@ -59,7 +59,7 @@ impl Flags {
         let (updated, later) =
             rows.with_table(|table| model.updated(table, change, weight, terminal))?;
         terminal.notes(&later);
-        save_locked_model(&updated, path, &lock)?;
+        lock.save(&updated)?;
         drop(lock);
         note_new_classes(&model, &updated, terminal);
 

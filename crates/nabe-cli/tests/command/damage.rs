@@ -7,10 +7,10 @@ use super::*;
 /// With its checksum put right, a damaged model meets the checks that stand behind that one.
 #[test]
 fn a_damaged_model_is_refused_or_works() {
-    let desk = Desk::with(&[("f.csv", FRUIT)]);
+    let sandbox = Sandbox::with(&[("f.csv", FRUIT)]);
     let models = ["knn:k=1", "naive-bayes", "qda", "gmm", "aode"].map(|spec| {
-        desk.ok(&format!("train f.csv --model {spec} -o m"));
-        desk.bytes("m")
+        sandbox.ok(&format!("train f.csv --model {spec} -o m"));
+        sandbox.bytes("m")
     });
     let config = ProptestConfig {
         cases: 300,
@@ -31,8 +31,8 @@ fn a_damaged_model_is_refused_or_works() {
             let checksum = crc32fast::hash(&bytes[..end]);
             bytes[end..].copy_from_slice(&checksum.to_le_bytes());
         }
-        fs::write(desk.path("m"), bytes).unwrap();
-        let run = desk.fed("predict m f.csv", "");
+        fs::write(sandbox.path("m"), bytes).unwrap();
+        let run = sandbox.fed("predict m f.csv", "");
         prop_assert!(
             run.status == Some(1) || resealed && run.status == Some(0),
             "{:?}: {}",

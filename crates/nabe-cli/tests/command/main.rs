@@ -17,7 +17,7 @@ const PENGUINS: &str = include_str!("../../../../examples/penguins.csv");
 const FRUIT: &str =
     "mass,colour,fruit\n100,red,apple\n120,green,apple\n10,red,cherry\n14,red,cherry\n";
 
-struct Desk(tempfile::TempDir);
+struct Sandbox(tempfile::TempDir);
 
 struct Run {
     status: Option<i32>,
@@ -25,14 +25,14 @@ struct Run {
     err: String,
 }
 
-impl Desk {
+impl Sandbox {
     fn with(files: &[(&str, &str)]) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
+        let sandbox = Self(tempfile::tempdir().unwrap());
         for (name, text) in files {
-            fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
-            fs::write(desk.path(name), text).unwrap();
+            fs::create_dir_all(sandbox.path(name).parent().unwrap()).unwrap();
+            fs::write(sandbox.path(name), text).unwrap();
         }
-        desk
+        sandbox
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -2,9 +2,9 @@ use super::*;
 
 #[test]
 fn bad_data_names_its_place_its_cause_and_a_fix() {
-    let desk = Desk::with(&[("f.csv", FRUIT), ("costs.csv", ",apple\napple,dear\n")]);
-    desk.ok("train f.csv --model knn:k=1 -o m");
-    let before = desk.bytes("m");
+    let sandbox = Sandbox::with(&[("f.csv", FRUIT), ("costs.csv", ",apple\napple,dear\n")]);
+    sandbox.ok("train f.csv --model knn:k=1 -o m");
+    let before = sandbox.bytes("m");
     for (line, input, expected) in [
         ("train - -o m", "", "stdin: there are no rows"),
         ("train absent.csv -o m", "", "absent.csv: No such file"),
@@ -28,33 +28,33 @@ fn bad_data_names_its_place_its_cause_and_a_fix() {
         ("update m -", "mass,colour\n5,red\n", "--label"),
         ("sample m", "", "cannot generate rows"),
     ] {
-        let Run { status, out, err } = desk.fed(line, input);
+        let Run { status, out, err } = sandbox.fed(line, input);
         assert!(status == Some(1) && out.is_empty(), "{line}: {status:?} {err}");
         assert!(
             err.contains(expected) && err.contains("error: ") && err.contains("  fix: "),
             "{line}: {err}"
         );
     }
-    assert_eq!((desk.bytes("m"), desk.bytes("f.csv")), (before, FRUIT.into()));
+    assert_eq!((sandbox.bytes("m"), sandbox.bytes("f.csv")), (before, FRUIT.into()));
 }
 
 #[test]
 fn names_and_text_are_the_target_only_when_asked_for() {
     let row = |at: usize| format!("{},{at}.5,item number {at}\n", ["ham", "spam"][at % 2]);
-    let desk =
-        Desk::with(&[("t.csv", &format!("y,x,note\n{}", (0..30).map(row).collect::<String>()))]);
+    let sandbox =
+        Sandbox::with(&[("t.csv", &format!("y,x,note\n{}", (0..30).map(row).collect::<String>()))]);
     for line in ["compare t.csv", "audit t.csv", "train t.csv --model naive-bayes -o m"] {
-        let Run { status, err, .. } = desk.fed(line, "");
+        let Run { status, err, .. } = sandbox.fed(line, "");
         assert_eq!(status, Some(1), "{line}: {err}");
         assert!(err.contains("30 values in 30 rows") && err.contains("with --target"), "{err}");
     }
-    desk.ok("train t.csv --target note --model knn:k=1 -o m");
-    assert_eq!(desk.piped("predict m -", "y,x\nspam,7.5\n"), "prediction\nitem number 7\n");
+    sandbox.ok("train t.csv --target note --model knn:k=1 -o m");
+    assert_eq!(sandbox.piped("predict m -", "y,x\nspam,7.5\n"), "prediction\nitem number 7\n");
 }
 
 #[test]
 fn bad_usage_has_its_own_status() {
-    let desk = Desk::with(&[("f.csv", FRUIT)]);
+    let sandbox = Sandbox::with(&[("f.csv", FRUIT)]);
     for flags in [
         "--model knm",
         "--model knn:k=0",
@@ -64,7 +64,7 @@ fn bad_usage_has_its_own_status() {
         "--metric rmse",
         "--threads 0",
     ] {
-        let run = desk.fed(&format!("compare f.csv {flags}"), "");
+        let run = sandbox.fed(&format!("compare f.csv {flags}"), "");
         assert_eq!(run.status, Some(2), "{flags}: {}", run.err);
     }
 }
@@ -72,7 +72,7 @@ fn bad_usage_has_its_own_status() {
 #[test]
 fn control_codes_in_data_never_reach_a_page_or_a_message() {
     let hostile = FRUIT.replace("apple", "\x1b[2Japple\u{9b}").replace("mass", "\x1b]0;mass\x07");
-    let desk = Desk::with(&[("f.csv", &hostile)]);
+    let sandbox = Sandbox::with(&[("f.csv", &hostile)]);
     for line in [
         "train f.csv --model naive-bayes -o m",
         "inspect m",
@@ -80,10 +80,10 @@ fn control_codes_in_data_never_reach_a_page_or_a_message() {
         "evaluate m f.csv",
         "train f.csv --target x -o m",
     ] {
-        let Run { out, err, .. } = desk.fed(line, "");
+        let Run { out, err, .. } = sandbox.fed(line, "");
         let all = out + &err;
         assert!(!all.is_empty() && !all.contains(['\x1b', '\x07', '\u{9b}']), "{line}: {all:?}");
     }
-    assert_eq!(desk.json("inspect m")["classes"][0]["name"], "\x1b[2Japple\u{9b}");
-    assert!(desk.ok("predict m f.csv").contains("\x1b[2Japple"));
+    assert_eq!(sandbox.json("inspect m")["classes"][0]["name"], "\x1b[2Japple\u{9b}");
+    assert!(sandbox.ok("predict m f.csv").contains("\x1b[2Japple"));
 }

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::Desk;
+use crate::Sandbox;
 
 /// Times differ from run to run, and the padding around them with them.
 fn untimed(text: &str) -> Vec<&str> {
@@ -18,7 +18,7 @@ fn untimed(text: &str) -> Vec<&str> {
 fn the_tour_shows_real_output() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let read = |name: &str| fs::read_to_string(root.join(name)).unwrap();
-    let desk = Desk::with(&[
+    let sandbox = Sandbox::with(&[
         ("examples/penguins.csv", &read("examples/penguins.csv")),
         ("examples/synthetic-people.csv", &read("examples/synthetic-people.csv")),
         ("docs/images/.keep", ""),
@@ -30,7 +30,7 @@ fn the_tour_shows_real_output() {
     for step in steps {
         let shown = step.split("\n```").next().unwrap();
         let (command, output) = shown.split_once('\n').unwrap_or((shown, ""));
-        let printed = desk.ok(command);
+        let printed = sandbox.ok(command);
         if !is_update {
             assert_eq!(untimed(&printed), untimed(output), "{command}");
         } else if untimed(&printed) != untimed(output) {
@@ -39,9 +39,9 @@ fn the_tour_shows_real_output() {
         if let Some((_, picture)) = command.split_once("-o docs/") {
             let path = format!("docs/{picture}");
             if is_update {
-                fs::write(root.join(&path), desk.bytes(&path)).unwrap();
+                fs::write(root.join(&path), sandbox.bytes(&path)).unwrap();
             }
-            assert!(desk.bytes(&path).len() > 1000 && root.join(path).exists(), "{command}");
+            assert!(sandbox.bytes(&path).len() > 1000 && root.join(path).exists(), "{command}");
             assert!(tour.contains(&format!("]({picture})")), "{picture} is not shown");
         }
     }
