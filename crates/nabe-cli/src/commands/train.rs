@@ -10,7 +10,7 @@ use crate::files::save_model;
 use crate::page::counted;
 use crate::rows::each_batch;
 use crate::terminal::Terminal;
-use crate::training::Training;
+use crate::training::{Training, note_target_findings};
 use crate::wording::quoted_path;
 
 #[derive(Args)]
@@ -90,7 +90,10 @@ impl Flags {
             let target = rows.target.as_ref().and_then(|name| rows.table.column(name).ok());
             labelled += rows.table.rows() - target.map_or(0, |column| column.cells.missing());
             warnings.append(&mut rows.warnings);
-            rows.with_table(|table| trainer.add(table, terminal))
+            rows.with_table(|table| trainer.add(table, terminal))?;
+            // Later batches may still make other notes untrue.
+            note_target_findings(trainer.warnings(), terminal);
+            Ok(())
         })?;
         let finished =
             trainer.ok_or(nabe::Error::NoRows).and_then(|trainer| trainer.finish(terminal));

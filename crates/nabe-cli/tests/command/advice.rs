@@ -85,7 +85,7 @@ fn sparse_rows_count_their_columns_and_may_be_narrower_or_wider_than_the_model()
         sandbox.ok(&format!("train t.svm --model {model} -o m"));
         assert_eq!(sandbox.ok("predict m narrow.svm"), "prediction\n0\n");
         let run = sandbox.fed("predict m wide.svm", "");
-        assert!(run.out == "prediction\n1\n", "{}", run.err);
+        assert!(run.out == "prediction\n1\n" && run.err.contains("indices"), "{}", run.err);
         sandbox.ok("update m narrow.svm");
         sandbox.ok("update m wide.svm");
     }

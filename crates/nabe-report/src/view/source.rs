@@ -112,6 +112,10 @@ impl<'a> Source<'a> {
             Cells::Dates(_) => Scale::Dates,
             _ => Scale::Numbers,
         };
-        Dimension { name: self.name(), unit: self.column.notation.unit.clone(), scale, values }
+        let notation = &self.column.notation;
+        let unit = (notation.unit.clone())
+            .or(notation.currency.map(String::from))
+            .or(notation.clock.then(|| "seconds".into()));
+        Dimension { name: self.name(), unit, scale, values }
     }
 }
