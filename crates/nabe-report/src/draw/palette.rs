@@ -54,7 +54,7 @@ impl Colour {
         Self(u32::from_be_bytes(std::array::from_fn(|at| (mix(at) + 0.5) as u8)))
     }
 
-    /// A wash of this colour on white.
+    /// This colour mixed with white.
     pub fn tint(self, strength: f64) -> Self {
         WHITE.toward(self, strength)
     }

@@ -116,7 +116,7 @@ impl Panel {
         self.marks.push(style.write(text, self.place(point), "middle"));
     }
 
-    /// A name on a plate, `rise` pixels above a point, unless it would cover another.
+    /// A name in a box, `rise` pixels above a point, unless it would cover another.
     pub fn tag(&mut self, text: &str, point: [f64; 2], rise: f64, colour: Colour) {
         let style = Style { size: 13.0, ..LABEL };
         let text = style.shortened(text, self.size[0] / 2.5);

@@ -114,7 +114,7 @@ fn regions_lie_where_their_classes_do() {
 }
 
 #[test]
-fn the_pair_that_tells_only_together_is_found() {
+fn the_pair_that_is_relevant_only_together_is_found() {
     let mut draw = normal(1);
     let data = table("a,b,c,d,e,y", 400, |_| {
         let x = [(); 5].map(|()| draw());
@@ -215,7 +215,7 @@ fn a_signal_that_is_spread_over_many_columns_is_projected() {
 }
 
 #[test]
-fn choosing_the_axes_does_not_flatter_the_score() {
+fn choosing_the_axes_does_not_inflate_the_score() {
     let data = wide(80, 0.0);
     let leaked = |rows: &[usize]| {
         let label = |row| if rows.contains(&row) { data.answers()[row] } else { 0.0 };
