@@ -1,7 +1,7 @@
 """What the Bayes classifiers share: everything follows from ln P(class) + ln p(row | class)."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -15,6 +15,26 @@ from ._table import Array, Data
 
 _BLOCK_CELLS = 1 << 23
 """The cells of a sparse matrix that are written out in full at one time."""
+
+T = TypeVar("T")
+
+
+class fitted(Generic[T]):
+    """A fitted attribute that is computed when first read, so that `fit` and `partial_fit` do not
+    pay for it. It is kept in the fit's own cache, since predicting must not change `__dict__`."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> T:
+        if estimator is None:
+            return self  # type: ignore[return-value]
+        if not estimator.__sklearn_is_fitted__():
+            raise AttributeError(f"{type(estimator).__name__} has no {self._name} before fit")
+        cache = vars(estimator).setdefault("_cache", {})
+        if self._name not in cache:
+            cache[self._name] = self._compute(estimator)
+        return cache[self._name]
 
 
 class Bayes(Classifier):
@@ -69,8 +89,31 @@ class Bayes(Classifier):
                 joint[impossible] = np.log(self._statistic("prior"))
         return log_softmax(joint, axis=1)
 
+    def _describe(self) -> None:
+        self._cache: dict[str, Any] = {}
+        # A value that was assigned, or that came from an older pickle, would hide the new one.
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), fitted):
+                delattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {**state, "_cache": {}} if "_cache" in state else state
+
+    @fitted
+    def _sums(self) -> list[dict[str, Any]]:
+        return self._model.statistics()
+
     def _statistic(self, name: str) -> Array:
-        return np.array([sums[name] for sums in self._model.statistics()])
+        return np.array([sums[name] for sums in self._sums])
+
+    def _overall(self) -> tuple[Array, Array]:
+        """The mean and the variance of each number column over all the rows."""
+        present, means = self._statistic("present"), self._statistic("means")
+        shares = present / np.maximum(present.sum(axis=0), np.finfo(float).tiny)
+        mean = np.sum(shares * means, axis=0)
+        variance = np.sum(shares * (self._statistic("variances") + (means - mean) ** 2), axis=0)
+        return mean, np.where(np.sqrt(variance) > 1e-13 * np.abs(mean), variance, 0)
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""

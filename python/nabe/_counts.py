@@ -1,6 +1,5 @@
 """Naive Bayes on counts, flags and categories, as in scikit-learn."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +9,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _table
-from ._base import Incremental, spec
-from ._bayes import Bayes, Generative
+from ._base import Incremental, keys_of, spec
+from ._bayes import Bayes, Generative, fitted
 from ._table import MISSING, Array, Columns, Data, Labels
+from ._warnings import warn
 
 _LEAST_ALPHA = 1e-10
 _MOST_CODES = 1 << 24
@@ -58,18 +58,24 @@ class _Discrete(Bayes, Incremental):
     def _settings(self) -> dict[str, Any]:
         if not self.force_alpha and np.min(self.alpha) < _LEAST_ALPHA:
             message = f"alpha too small, so it is set to {_LEAST_ALPHA}; force_alpha=True keeps it"
-            warnings.warn(message, stacklevel=5)
+            warn(message)
         equal = self.class_prior is None and not self.fit_prior
         return {"priors": self._priors(np.ones(len(self.classes_)) if equal else self.class_prior)}
 
     def _describe(self) -> None:
-        self.class_count_ = self._statistic("rows")
-        equal = np.full(len(self.classes_), 1 / len(self.classes_))
-        learned = self.class_count_ / self.class_count_.sum() if self.fit_prior else equal
+        super()._describe()
+        self._stated = self._alpha(), self.fit_prior, self.class_prior
+
+    @fitted
+    def class_count_(self) -> Array:
+        return self._statistic("rows")
+
+    @fitted
+    def class_log_prior_(self) -> Array:
+        _, fit_prior, given = self._stated
+        counts = self.class_count_ if fit_prior else np.ones(len(self.classes_))
         with np.errstate(divide="ignore"):
-            self.class_log_prior_ = np.log(
-                learned if self.class_prior is None else self.class_prior
-            )
+            return np.log(counts / counts.sum() if given is None else given)
 
     def _refuse_negative(self, numbers: Array) -> None:
         if (numbers < 0).any():
@@ -80,8 +86,6 @@ class _Bag(_Discrete):
     """The numbers are one sparse column of counts. Strings beside them are categories or text."""
 
     _text: ClassVar[str]
-
-    feature_log_prob_: Array
 
     def _spec(self) -> str:
         return spec("naive-bayes", text=self._text, alpha=self._alpha().mean())
@@ -117,9 +121,16 @@ class _Bag(_Discrete):
     def _offsets(self) -> Array:
         return self.class_log_prior_
 
-    def _describe(self) -> None:
-        super()._describe()
-        self.feature_count_ = self._statistic("term_counts")
+    @fitted
+    def feature_count_(self) -> Array:
+        return self._statistic("term_counts")
+
+    @fitted
+    def feature_log_prob_(self) -> Array:
+        return self._log_probabilities(self._stated[0])
+
+    def _log_probabilities(self, alpha: Array) -> Array:
+        return _log_shares(self.feature_count_ + alpha)
 
 
 class MultinomialNB(_Bag):
@@ -127,10 +138,6 @@ class MultinomialNB(_Bag):
 
     _parameter_constraints: ClassVar = peers.MultinomialNB._parameter_constraints
     _text = "multinomial"
-
-    def _describe(self) -> None:
-        super()._describe()
-        self.feature_log_prob_ = _log_shares(self.feature_count_ + self._alpha())
 
 
 class ComplementNB(_Bag):
@@ -169,16 +176,20 @@ class ComplementNB(_Bag):
         """Each class's score, which has no prior in it."""
         return super().predict_joint_log_proba(X) + np.log(np.count_nonzero(self.class_count_))
 
-    def _describe(self) -> None:
-        super()._describe()
-        self.feature_all_ = self.feature_count_.sum(axis=0)
-        logs = _log_shares(self.feature_all_ - self.feature_count_ + self._alpha())
-        self.feature_log_prob_ = logs / logs.sum(axis=1, keepdims=True) if self.norm else -logs
+    @fitted
+    def feature_all_(self) -> Array:
+        return self.feature_count_.sum(axis=0)
+
+    def _log_probabilities(self, alpha: Array) -> Array:
+        logs = _log_shares(self.feature_all_ - self.feature_count_ + alpha)
+        is_normed = "norm" in keys_of(self._header["tuned"])
+        return logs / logs.sum(axis=1, keepdims=True) if is_normed else -logs
 
 
 class BernoulliNB(_Bag):
     """Naive Bayes on flags, as in scikit-learn: a number above `binarize` is a yes.
 
+    With `binarize=None`, a number from 0 to 1 is that fraction of a yes.
     A missing cell is neither a yes nor a no.
     """
 
@@ -209,9 +220,14 @@ class BernoulliNB(_Bag):
 
     def _entries(self, numbers: Array) -> Array:
         """A missing cell is kept as NaN, which the model passes over."""
-        if self.binarize is None and not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
-            raise ValueError("with binarize=None, X may hold only 0 and 1")
-        return np.where(np.isfinite(numbers), numbers > (self.binarize or 0), numbers)
+        if self.binarize is not None:
+            return np.where(np.isfinite(numbers), numbers > self.binarize, numbers)
+        if ((numbers < 0) | (numbers > 1)).any():
+            raise ValueError("with binarize=None, X may hold only numbers from 0 to 1")
+        return numbers
+
+    def _spec(self) -> str:
+        return super()._spec() + (",fractions=true" if self.binarize is None else "")
 
     @staticmethod
     def _missing(data: Data) -> Data:
@@ -266,11 +282,10 @@ class BernoulliNB(_Bag):
             raise ValueError("missing flags beside columns of strings need an alpha above 0")
         return flags.copy(), blank - np.log(noes).sum(axis=1)
 
-    def _describe(self) -> None:
-        super()._describe()
-        present, alpha = self.class_count_[:, None] - self._gaps, self._alpha()
+    def _log_probabilities(self, alpha: Array) -> Array:
+        present = self.class_count_[:, None] - self._gaps
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.feature_log_prob_ = np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
+            return np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
 
 
 def _as_labels(cells: Labels | Array, least: int, *, only_present: bool = False) -> Labels:
@@ -349,7 +364,7 @@ class CategoricalNB(Generative, _Discrete):
 
     def _describe(self) -> None:
         super()._describe()
-        by_class = (sums["value_counts"] for sums in self._model.statistics())
+        by_class = (sums["value_counts"] for sums in self._sums)
         self.category_count_ = [np.array(counts) for counts in zip(*by_class, strict=True)]
         self.n_categories_ = np.array([counts.shape[1] for counts in self.category_count_])
         self.feature_log_prob_ = [_log_shares(c + self._alpha()) for c in self.category_count_]

@@ -6,17 +6,18 @@ import numpy as np
 from sklearn import naive_bayes
 
 from ._base import Incremental, keys_of, seed, spec
-from ._bayes import Generative
+from ._bayes import Generative, fitted
+from ._table import Array
 
 
 class GaussianNB(Generative, Incremental):
     """Naive Bayes with a Gaussian for each number, as in scikit-learn.
 
-    Missing cells are skipped, and strings count as categories. `var_smoothing` is the least
-    variance as a share of the column's own, so units never matter.
+    Missing cells are skipped, and strings count as categories. `var_smoothing` adds a share of
+    the largest column's variance to every variance, so units matter; in `NaiveBayes` they do not.
 
     Attributes: `theta_` and `var_` (by class and number column), `class_count_`, `class_prior_`,
-    `epsilon_` (the largest column's floor).
+    `epsilon_` (the variance that was added).
     """
 
     _parameter_constraints: ClassVar = naive_bayes.GaussianNB._parameter_constraints
@@ -30,7 +31,7 @@ class GaussianNB(Generative, Incremental):
         self.n_jobs = n_jobs
 
     def _spec(self) -> str:
-        return spec("naive-bayes", floor=self.var_smoothing)
+        return spec("naive-bayes", smoothing=self.var_smoothing, floor=0)
 
     def _settings(self) -> dict[str, Any]:
         priors = self._priors(self.priors)
@@ -42,12 +43,14 @@ class GaussianNB(Generative, Incremental):
         return True
 
     def _describe(self) -> None:
+        super()._describe()
         self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
         self.theta_, within = self._statistic("means"), self._statistic("variances")
-        shares = self.class_count_ / self.class_count_.sum()
-        floors = self.var_smoothing * shares @ (within + (self.theta_ - shares @ self.theta_) ** 2)
-        self.epsilon_ = floors.max(initial=0)
-        self.var_ = np.maximum(within, np.where(floors > 0, floors, self.epsilon_))
+        keys, overall = keys_of(self._header["tuned"]), self._overall()[1]
+        floors = float(keys.get("floor", 1e-9)) * overall
+        added = float(keys.get("smoothing", 0)) * overall.max(initial=0)
+        self.epsilon_ = max(added, floors.max(initial=0))
+        self.var_ = np.maximum(within + added, np.where(floors > 0, floors, self.epsilon_))
 
 
 class _Mixed(Generative):
@@ -60,8 +63,13 @@ class _Mixed(Generative):
     def _settings(self) -> dict[str, Any]:
         return {"priors": self._priors(self.priors)}
 
-    def _describe(self) -> None:
-        self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
+    @fitted
+    def class_count_(self) -> Array:
+        return self._statistic("rows")
+
+    @fitted
+    def class_prior_(self) -> Array:
+        return self._statistic("prior")
 
 
 class NaiveBayes(_Mixed, Incremental):

@@ -1,47 +1,80 @@
 """One Gaussian for each class, with a shared covariance or its own."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import linalg
 from sklearn import discriminant_analysis as peers
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ._base import Incremental, keys_of, spec
-from ._bayes import Generative
+from ._bayes import Generative, fitted
+from ._covariance import Covariance
 from ._table import Array
+from ._warnings import warn
 
-
-def _toward_diagonal(covariance: Array, share: float) -> Array:
-    return (1 - share) * covariance + share * covariance * np.eye(covariance.shape[-1])
+_MOST_EIGEN_COLUMNS = 4000
+"""Past this, the "eigen" solver gives only the axes between the classes, as "svd" does."""
 
 
 class _Discriminant(Generative, Incremental):
+    """The attributes follow the fitted model's spec, so they also hold for a loaded file."""
+
     _sparse_is_counts = False
 
     solver: str
     shrinkage: float | str | None
     priors: Any
     covariance_estimator: Any
+    diagonal: float | str | None = None
 
     def _settings(self) -> dict[str, Any]:
         if self.covariance_estimator is not None:
             raise ValueError('nabe takes no covariance_estimator; use shrinkage="auto"')
         priors = self._priors(self.priors)
-        if self.priors is not None and abs(np.sum(self.priors) - 1) > 1e-5:
-            warnings.warn("The priors do not sum to 1. Renormalizing", stacklevel=5)
+        given = list(self.priors.values()) if isinstance(self.priors, dict) else self.priors
+        if given is not None and abs(np.sum(given) - 1) > 1e-5:
+            warn("The priors do not sum to 1. Renormalizing")
         return {"priors": priors}
 
-    def _streams(self) -> bool:
-        return self.shrinkage != "auto"
+    def _shrinkage_keys(self) -> dict[str, Any]:
+        if self.shrinkage == "auto":
+            return {"ledoit-wolf": True}
+        return {"spherical": self.shrinkage} if self.shrinkage else {}
 
-    def _covariances(self) -> tuple[Array, Array]:
-        """Set what both kinds have, and give each class's covariance and the shared one."""
-        self.priors_, self.means_ = self._statistic("prior"), self._statistic("means")
-        keys, (classes, width) = keys_of(self._header["tuned"]), self.means_.shape
+    def _streams(self) -> bool:
+        return "auto" not in (self.shrinkage, self.diagonal)
+
+    def _keys(self) -> dict[str, str]:
+        return keys_of(self._header["tuned"])
+
+    def _width(self) -> int:
+        numeric = ("number", "date", "vector")
+        return sum(each["width"] for each in self._header["columns"] if each["kind"] in numeric)
+
+    def _describe(self) -> None:
+        super()._describe()
+        keys = self._keys()
         self.shrinkage_, self.diagonal_ = float(keys.get("shrinkage", 1)), float(keys["diagonal"])
-        own = self._statistic("covariance").reshape(classes, width, width)
-        return own, np.average(own, axis=0, weights=self._statistic("rows"))
+
+    @fitted
+    def priors_(self) -> Array:
+        return self._statistic("prior")
+
+    @fitted
+    def means_(self) -> Array:
+        return self._statistic("means")
+
+    def _own_covariances(self) -> list[Covariance]:
+        return [Covariance.of_class(sums).ledoit_wolf(sums["ledoit_wolf"]) for sums in self._sums]
+
+    def _pooled(self, *, by_priors: bool) -> Covariance:
+        weights = self.priors_
+        if not by_priors:
+            counts = self._statistic("rows" if "ledoit-wolf" in self._keys() else "present")
+            weights = counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny)
+        pairs = zip(self._own_covariances(), weights, strict=True)
+        return Covariance.sum([own.times(weight) for own, weight in pairs])
 
     def decision_function(self, X: Any) -> Array:
         """Each class's log posterior up to a constant, or for two classes the log odds."""
@@ -50,16 +83,16 @@ class _Discriminant(Generative, Incremental):
 
     def _level(self, joint: Array, X: Any) -> Array:
         """The joint, with the constant that scikit-learn's scores have."""
-        return joint + self.means_.shape[1] / 2 * np.log(2 * np.pi)
+        return joint + self._width() / 2 * np.log(2 * np.pi)
 
 
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant):
     """A Gaussian for each class with one shared covariance, as in scikit-learn.
 
-    It takes missing cells, categories and a singular covariance. `shrinkage`, a share or "auto",
-    mixes the covariance with its own diagonal under any solver; the share in use is `diagonal_`.
-    `coef_`, `scalings_` and `transform` cover the number columns, where a missing cell stands at
-    the mean.
+    It also takes missing cells and categories, and `shrinkage` under any solver. `diagonal`, a
+    share or "auto", mixes the covariance with its own diagonal, which unlike `shrinkage` does not
+    depend on units; the share in use is `diagonal_`. `coef_`, `scalings_` and `transform` cover
+    the number columns, where a missing cell stands at the mean.
     """
 
     _parameter_constraints: ClassVar = peers.LinearDiscriminantAnalysis._parameter_constraints
@@ -74,6 +107,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         tol: float = 1e-4,
         covariance_estimator: Any = None,
         *,
+        diagonal: float | str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.solver = solver
@@ -83,47 +117,93 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.store_covariance = store_covariance
         self.tol = tol
         self.covariance_estimator = covariance_estimator
+        self.diagonal = diagonal
         self.n_jobs = n_jobs
 
     def _spec(self) -> str:
-        return spec("lda", diagonal=self.shrinkage or 0)
+        solver = "svd" if self.solver == "svd" else "lsqr"
+        keys = {"diagonal": self.diagonal or 0, "solver": solver, "tol": self.tol, "floor": 0}
+        return spec("lda", **keys, **self._shrinkage_keys())
 
     def _describe(self) -> None:
-        self.covariance_ = _toward_diagonal(self._covariances()[1], self.diagonal_)
-        most = min(len(self.classes_) - 1, self.means_.shape[1])
+        super()._describe()
+        most = min(len(self.classes_) - 1, self._width())
         if (self.n_components or 0) > most:
             raise ValueError(
                 "n_components cannot be larger than min(n_features, n_classes - 1), and there are "
-                f"{self.means_.shape[1]} feature(s) and {len(self.classes_)} class(es)"
+                f"{self._width()} feature(s) and {len(self.classes_)} class(es)"
             )
-        self.xbar_, whitening = self.priors_ @ self.means_, self._whitening()
-        apart = (self.means_ - self.xbar_) @ whitening
-        _, lengths, axes = np.linalg.svd(
-            np.sqrt(self.priors_)[:, None] * apart, full_matrices=False
-        )
-        rank = np.count_nonzero(lengths > self.tol * lengths.max(initial=0))
-        scalings = whitening @ axes[:rank].T
-        # An axis has no sign of its own, so let the last class lie on the positive side.
-        self.scalings_ = scalings * np.where(apart[-1] @ axes[:rank].T < 0, -1, 1)
-        self._n_features_out = min(self.n_components or most, rank)
-        self.explained_variance_ratio_ = lengths[: self._n_features_out] ** 2 / np.sum(lengths**2)
+        self._stated = self.solver, self.tol, self.n_components or most
 
-        origin = self.xbar_ if self.solver == "svd" else np.zeros_like(self.xbar_)
-        centres = (self.means_ - origin) @ whitening
-        coef = centres @ whitening.T
+    @fitted
+    def xbar_(self) -> Array:
+        return self.priors_ @ self.means_
+
+    @fitted
+    def covariance_(self) -> Array:
+        return self._pooled(by_priors=True).shrunk(self._keys()).dense()
+
+    @fitted
+    def _solution(self) -> dict[str, Any]:
+        keys, (solver, tol, components) = self._keys(), self._stated
+        within = self._pooled(by_priors=keys.get("solver") == "lsqr").shrunk(keys)
+        whitening = within.whitening(keys, *self._overall())
+        origin = self.xbar_ if solver == "svd" else np.zeros_like(self.xbar_)
+        centres = whitening.forward(self.means_ - origin)
+        coef = whitening.backward(centres)
         with np.errstate(divide="ignore"):
             intercept = np.log(self.priors_) - np.sum(centres**2, axis=1) / 2 - coef @ origin
         if len(self.classes_) == 2:
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-        self.coef_, self.intercept_, self._origin = coef, intercept, origin
 
-    def _whitening(self) -> Array:
-        """Maps the span of the covariance to uncorrelated columns of unit variance."""
-        deviations = np.sqrt(np.diag(self.covariance_))
-        deviations[deviations == 0] = 1
-        variances, axes = np.linalg.eigh(self.covariance_ / np.outer(deviations, deviations))
-        kept = variances > max(self.tol**2, 1e-12)
-        return axes[:, kept] / np.sqrt(variances[kept]) / deviations[:, None]
+        # The same decomposition as scikit-learn's, so that the axes get the same signs.
+        apart = np.sqrt(self.priors_)[:, None] * whitening.forward(self.means_ - self.xbar_)
+        _, lengths, axes = linalg.svd(apart, full_matrices=False)
+        rank = np.count_nonzero(lengths > tol * lengths.max(initial=0))
+        explained, scalings = lengths**2, whitening.backward(axes[:rank]).T
+        if solver == "eigen" and apart.shape[1] == len(origin) <= _MOST_EIGEN_COLUMNS:
+            explained, scalings = self._generalised_axes(within.dense(), keys)
+        return {
+            "coef": coef,
+            "intercept": intercept,
+            "origin": origin,
+            "scalings": scalings,
+            "explained": explained[:components] / (explained.sum() or 1),
+            "components": min(components, scalings.shape[1]),
+        }
+
+    def _generalised_axes(self, within: Array, keys: dict[str, str]) -> tuple[Array, Array]:
+        """The "eigen" solver's, whose between-class covariance is the total less the within."""
+        shares = self._statistic("rows") / self._statistic("rows").sum()
+        spread = np.sqrt(shares)[:, None] * (self.means_ - shares @ self.means_)
+        between = Covariance(np.zeros(len(within)), factor=spread)
+        total = Covariance.sum([self._pooled(by_priors=False), between]).shrunk(keys)
+        values, axes = linalg.eigh(total.dense() - within, within)
+        return values[::-1], axes[:, ::-1]
+
+    @fitted
+    def coef_(self) -> Array:
+        return self._solution["coef"]
+
+    @fitted
+    def intercept_(self) -> Array:
+        return self._solution["intercept"]
+
+    @fitted
+    def scalings_(self) -> Array:
+        return self._solution["scalings"]
+
+    @fitted
+    def explained_variance_ratio_(self) -> Array:
+        return self._solution["explained"]
+
+    @fitted
+    def _origin(self) -> Array:
+        return self._solution["origin"]
+
+    @fitted
+    def _n_features_out(self) -> int:
+        return self._solution["components"]
 
     def _numbers(self, X: Any) -> Array:
         data = self._queries(X)
@@ -143,13 +223,16 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 class QuadraticDiscriminantAnalysis(_Discriminant):
     """A Gaussian for each class with its own covariance, as in scikit-learn.
 
-    It takes missing cells, categories, a singular covariance and classes of one row. `shrinkage`
-    mixes each covariance with the shared one, and `reg_param` mixes the result with its own
-    diagonal, so units never matter. `shrinkage="auto"` tunes both, unless `reg_param` is given;
-    the shares in use are `shrinkage_` and `diagonal_`.
+    It also takes missing cells, categories, a singular covariance and classes of one row.
+    `reg_param` and `shrinkage` are scikit-learn's, and depend on the columns' units. Two more do
+    not: `pooling` mixes each covariance with the shared one, and `diagonal` mixes the result with
+    its own diagonal. `pooling="auto"` tunes both, unless `diagonal` is given; the shares in use are
+    `shrinkage_` and `diagonal_`.
     """
 
     _parameter_constraints: ClassVar = peers.QuadraticDiscriminantAnalysis._parameter_constraints
+
+    pooling: float | str | None = None
 
     def __init__(
         self,
@@ -161,6 +244,8 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         store_covariance: bool = False,
         tol: float = 1e-4,
         covariance_estimator: Any = None,
+        pooling: float | str | None = None,
+        diagonal: float | str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.solver = solver
@@ -170,16 +255,41 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         self.store_covariance = store_covariance
         self.tol = tol
         self.covariance_estimator = covariance_estimator
+        self.pooling = pooling
+        self.diagonal = diagonal
         self.n_jobs = n_jobs
 
     def _spec(self) -> str:
-        return spec("qda", shrinkage=self.shrinkage or 0, diagonal=self.reg_param or None)
+        keys = self._shrinkage_keys()
+        if self.reg_param and self.solver == "svd":  # scikit-learn's other solver ignores it
+            keys["identity"] = self.reg_param
+        keys["floor"] = 0 if keys else None
+        return spec("qda", shrinkage=self.pooling or 0, diagonal=self.diagonal, **keys)
 
-    def _describe(self) -> None:
-        own, shared = self._covariances()
-        mixed = _toward_diagonal(own + self.shrinkage_ * (shared - own), self.diagonal_)
-        variances, axes = np.linalg.eigh(mixed)
-        self.scalings_ = list(np.maximum(variances[:, ::-1], 0))
-        self.rotations_ = list(axes[:, :, ::-1])
-        if self.store_covariance:
-            self.covariance_ = list(mixed)
+    def _streams(self) -> bool:
+        return super()._streams() and self.pooling != "auto"
+
+    def _class_covariances(self) -> list[Array]:
+        covariances = [own.times(1 - self.shrinkage_) for own in self._own_covariances()]
+        if self.shrinkage_:
+            shared = self._pooled(by_priors=False).times(self.shrinkage_)
+            covariances = [Covariance.sum([own, shared]) for own in covariances]
+        return [covariance.shrunk(self._keys()).dense() for covariance in covariances]
+
+    @fitted
+    def _spectra(self) -> list[Any]:
+        return [np.linalg.eigh(covariance) for covariance in self._class_covariances()]
+
+    @fitted
+    def scalings_(self) -> list[Array]:
+        return [np.maximum(variances[::-1], 0) for variances, _ in self._spectra]
+
+    @fitted
+    def rotations_(self) -> list[Array]:
+        return [axes[:, ::-1] for _, axes in self._spectra]
+
+    @fitted
+    def covariance_(self) -> list[Array]:
+        if not self.store_covariance:
+            raise AttributeError("covariance_ needs store_covariance=True")
+        return self._class_covariances()

@@ -107,9 +107,9 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         case "aode":
             return "AODE", alpha | priors
         case "lda":
-            return "LinearDiscriminantAnalysis", stated(shrinkage=("diagonal", float)) | priors
+            return "LinearDiscriminantAnalysis", stated(diagonal=("diagonal", float)) | priors
         case "qda":
-            mix = stated(shrinkage=("shrinkage", float), reg_param=("diagonal", float))
+            mix = stated(pooling=("shrinkage", float), diagonal=("diagonal", float))
             return "QuadraticDiscriminantAnalysis", mix | priors
         case "gmm":
             size = stated(n_components=("components", int), covariance_type=("covariance", str))

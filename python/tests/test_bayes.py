@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import multivariate_normal
+from sklearn.datasets import load_wine
 from sklearn.utils import all_estimators
 
 import nabe
@@ -63,7 +64,13 @@ def test_naive_bayes_matches_scikit_learn(name, settings, weighted, counts):
         ("LinearDiscriminantAnalysis", {"store_covariance": True}),
         ("LinearDiscriminantAnalysis", {"solver": "lsqr"}),
         ("LinearDiscriminantAnalysis", {"solver": "eigen"}),
+        ("LinearDiscriminantAnalysis", {"solver": "lsqr", "shrinkage": 0.3}),
+        ("LinearDiscriminantAnalysis", {"solver": "lsqr", "shrinkage": "auto"}),
+        ("LinearDiscriminantAnalysis", {"solver": "eigen", "shrinkage": 0.3}),
         ("QuadraticDiscriminantAnalysis", {"store_covariance": True}),
+        ("QuadraticDiscriminantAnalysis", {"reg_param": 0.2, "store_covariance": True}),
+        ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "shrinkage": 0.3, "reg_param": 0.5}),
+        ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "shrinkage": "auto"}),
     ],
 )
 def test_discriminants_match_scikit_learn(name, settings, classes, blobs):
@@ -80,10 +87,11 @@ def test_discriminants_match_scikit_learn(name, settings, classes, blobs):
 @pytest.mark.parametrize(
     "model",
     [
-        nabe.LinearDiscriminantAnalysis(shrinkage=0.3),
+        nabe.LinearDiscriminantAnalysis(diagonal=0.3),
+        nabe.LinearDiscriminantAnalysis(diagonal="auto"),
         nabe.LinearDiscriminantAnalysis(shrinkage="auto"),
-        nabe.QuadraticDiscriminantAnalysis(shrinkage=0.5, reg_param=0.1),
-        nabe.GaussianNB(var_smoothing=0.5),
+        nabe.QuadraticDiscriminantAnalysis(pooling=0.5, diagonal=0.1),
+        nabe.NaiveBayes(),
     ],
 )
 def test_regularisation_ignores_units_and_takes_collinear_columns(model, blobs):
@@ -215,3 +223,106 @@ def test_missing_flags_beside_strings_are_skipped():
     # A flag is a category with two values.
     expected = nabe.CategoricalNB().fit(x, y).predict_joint_log_proba(x)
     assert_allclose(nabe.BernoulliNB().fit(x, y).predict_joint_log_proba(x), expected)
+
+
+def awkward(shape):
+    """Rows of three unequal classes, and queries that lie off their span."""
+    rng = np.random.default_rng(1)
+    rows, width = {"wide": (30, 300), "square": (200, 300)}.get(shape, (90, 6))
+    y = np.arange(rows) % 5 % 3
+    x = (rng.normal(size=(rows + 9, width)) + 0.2 * np.r_[y, [0] * 9][:, None]) * rng.uniform(
+        1, 9, width
+    )
+    if shape == "collinear":
+        x[:rows, 0], x[:rows, 1], x[:rows, 2] = x[:rows, 3] - x[:rows, 4] + y, y, 7
+    return x[:rows], y, x[rows:]
+
+
+@pytest.mark.parametrize("shape", ["plain", "collinear", "wide", "square"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"priors": PRIORS},
+        {"solver": "lsqr", "shrinkage": 0.2, "priors": PRIORS},
+        {"solver": "lsqr", "shrinkage": "auto", "priors": PRIORS},
+        {"solver": "eigen", "shrinkage": 0.2, "priors": PRIORS},
+    ],
+    ids=str,
+)
+def test_lda_matches_scikit_learn_and_its_own_coefficients(shape, settings, tmp_path):
+    x, y, queries = awkward(shape)
+    theirs = PEERS["LinearDiscriminantAnalysis"](**settings).fit(x, y)
+    nabe.LinearDiscriminantAnalysis(**settings).fit(x, y).save(tmp_path / "m.nabe")
+    ours = nabe.load(tmp_path / "m.nabe")
+    scores = ours.decision_function(queries)
+    assert_allclose(scores, theirs.decision_function(queries), rtol=1e-6, atol=1e-7)
+    assert_allclose(scores, queries @ ours.coef_.T + ours.intercept_, rtol=1e-6, atol=1e-7)
+    if "solver" not in settings:
+        assert_allclose(ours.transform(queries), theirs.transform(queries), atol=1e-7)
+
+
+@pytest.mark.parametrize("shape", ["collinear", "wide"])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "shrinkage": 0.2}),
+        ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "shrinkage": "auto"}),
+        ("GaussianNB", {"var_smoothing": 0.01}),
+    ],
+    ids=str,
+)
+def test_regularisers_mean_what_they_do_in_scikit_learn(shape, name, settings):
+    x, y, queries = awkward(shape)
+    ours, theirs = (kind(**settings).fit(x, y) for kind in (getattr(nabe, name), PEERS[name]))
+    assert_alike(ours, theirs, queries, apart=["rotations_"])
+
+
+def test_tol_drops_the_narrow_directions_within_classes():
+    x, y, queries = awkward("plain")
+    ours, theirs = nabe.LinearDiscriminantAnalysis(), PEERS["LinearDiscriminantAnalysis"](tol=0.95)
+    everything = ours.fit(x, y > 0).decision_function(queries)
+    fewer = ours.set_params(tol=0.95).fit(x, y > 0).decision_function(queries)
+    assert_allclose(fewer, theirs.fit(x, y > 0).decision_function(queries))
+    assert not np.allclose(fewer, everything)
+
+
+def test_lda_axes_have_the_signs_of_scikit_learn():
+    x, y = load_wine(return_X_y=True)
+    ours, theirs = nabe.LinearDiscriminantAnalysis(), PEERS["LinearDiscriminantAnalysis"]()
+    assert_allclose(ours.fit_transform(x, y), theirs.fit_transform(x, y), atol=1e-8)
+
+
+def test_lda_trained_with_missing_cells_follows_its_own_coefficients():
+    x, y, queries = awkward("plain")
+    x[np.random.default_rng(0).random(x.shape) < 0.1] = np.nan
+    model = nabe.LinearDiscriminantAnalysis().fit(x, y)
+    assert_allclose(model.decision_function(queries), queries @ model.coef_.T + model.intercept_)
+
+
+def test_a_copy_of_a_missing_column_stands_in_for_it():
+    x, y, queries = awkward("plain")
+    expected = nabe.LinearDiscriminantAnalysis().fit(x, y).predict_proba(queries)
+    model = nabe.LinearDiscriminantAnalysis().fit(np.c_[x, x[:, 0]], y)
+    assert_allclose(model.predict_proba(np.c_[queries, [np.nan] * 9]), expected, atol=1e-6)
+
+
+def test_bernoulli_takes_fractions():
+    x, y = np.random.default_rng(0).random((20, 3)), np.arange(20) % 2
+    ours, theirs = (k(binarize=None).fit(x, y) for k in (nabe.BernoulliNB, PEERS["BernoulliNB"]))
+    assert_alike(ours, theirs, x)
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        ours.predict(x + 1)
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB", "ComplementNB"])
+def test_hashed_columns_in_batches_match_scikit_learn(name, tmp_path):
+    x = sparse.random_array((60, 1 << 18), density=1e-4, format="csr", rng=0)
+    y, ours, theirs = np.arange(60) % 3, getattr(nabe, name)(), PEERS[name]()
+    for rows in slice(0, 20), slice(20, 40):
+        for model in ours, theirs:
+            model.partial_fit(x[rows], y[rows], classes=[0, 1, 2])
+        assert_alike(ours, theirs, x)
+    ours.save(tmp_path / "m.nabe")
+    assert (tmp_path / "m.nabe").stat().st_size < 50_000
+    assert_alike(nabe.load(tmp_path / "m.nabe"), theirs, x)

@@ -310,6 +310,9 @@ impl Model {
             dict.set_item("means", sums.means.into_pyarray(py))?;
             dict.set_item("variances", sums.variances.into_pyarray(py))?;
             dict.set_item("covariance", sums.covariance.into_pyarray(py))?;
+            dict.set_item("covariance_factor", sums.covariance_factor.into_pyarray(py))?;
+            dict.set_item("present", sums.present.into_pyarray(py))?;
+            dict.set_item("ledoit_wolf", sums.ledoit_wolf)?;
             dict.set_item("value_counts", sums.value_counts)?;
             dict.set_item("term_counts", sums.term_counts.into_pyarray(py))?;
             Ok(dict)

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::advice::{Advice, OptionName};
-use crate::auto::{self, Blend, Recipe};
+use crate::auto::{self, Blend, Ensemble};
 use crate::baseline::Guesser;
 use crate::bayes::{self, Bayes, Summary};
 use crate::data::Examples;
@@ -31,7 +31,8 @@ pub(crate) enum State {
     /// A multiplier for each number and category column, or none.
     Relevance(Vec<f64>),
     Summary(Summary),
-    Recipe(Recipe),
+    #[serde(rename = "recipe")]
+    Ensemble(Ensemble),
 }
 
 /// What an estimator stands on besides what it learned.
@@ -93,7 +94,7 @@ impl Learned {
                 let spec = bayes::tune(spec, examples, job)?;
                 (Family::Bayes(spec), State::Summary(Summary::new(&spec, examples, job)?))
             }
-            Family::Auto => (family, State::Recipe(auto::compose(examples, job)?)),
+            Family::Auto => (family, State::Ensemble(auto::fit(examples, job)?)),
         };
         Ok(Self { family, state })
     }
@@ -110,8 +111,8 @@ impl Learned {
             (Family::Bayes(spec), State::Summary(summary)) => {
                 Estimator::Bayes(Bayes::new(spec, summary, ground, progress)?)
             }
-            (Family::Auto, State::Recipe(recipe)) => {
-                Estimator::Blend(Blend::new(recipe, ground, progress)?)
+            (Family::Auto, State::Ensemble(ensemble)) => {
+                Estimator::Blend(Blend::new(ensemble, ground, progress)?)
             }
             _ => return Err(Error::Damaged("what it learned does not belong to its spec".into())),
         })
@@ -129,7 +130,9 @@ impl Learned {
     /// This model, or the members of a blend.
     pub fn members(&self) -> Vec<&Self> {
         match &self.state {
-            State::Recipe(recipe) => recipe.members.iter().map(|member| &member.learned).collect(),
+            State::Ensemble(ensemble) => {
+                ensemble.members.iter().map(|member| &member.learned).collect()
+            }
             _ => vec![self],
         }
     }
@@ -153,7 +156,9 @@ impl Learned {
         match (&self.family, &self.state) {
             (Family::Baseline(Baseline::ZeroR), _) if goal.metric == Metric::Cost => goal.rule(),
             (Family::Baseline(_), _) => Rule::Likeliest,
-            (_, State::Recipe(Recipe { lean: Some(lean), .. })) => Rule::Leaning(lean),
+            (_, State::Ensemble(Ensemble { decision_weights: Some(weights), .. })) => {
+                Rule::Leaning(weights)
+            }
             _ => goal.rule(),
         }
     }
@@ -164,8 +169,8 @@ impl Learned {
             (Family::Bayes(spec), State::Summary(summary)) => {
                 State::Summary(summary.of_rows(spec, examples, job)?)
             }
-            (_, State::Recipe(recipe)) => {
-                State::Recipe(recipe.map(|member| member.of_rows(examples, job))?)
+            (_, State::Ensemble(ensemble)) => {
+                State::Ensemble(ensemble.map(|member| member.of_rows(examples, job))?)
             }
             (_, State::Sum(_)) => return Self::new(self.family, examples, job),
             (_, state) => state.clone(),
@@ -177,7 +182,7 @@ impl Learned {
     pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
         match &mut self.state {
             State::Summary(summary) => summary.renumber(layout, places, classes),
-            State::Recipe(recipe) => recipe.renumber(layout, places, classes),
+            State::Ensemble(ensemble) => ensemble.renumber(layout, places, classes),
             State::Sum(_) | State::Relevance(_) => {}
         }
     }
@@ -194,7 +199,7 @@ impl Learned {
             (State::Summary(mine), State::Summary(theirs)) if mine.can_add(theirs) => {
                 return mine.add(theirs, sign);
             }
-            (State::Recipe(mine), State::Recipe(theirs))
+            (State::Ensemble(mine), State::Ensemble(theirs))
                 if mine.members.len() == theirs.members.len() =>
             {
                 let mut pairs = mine.members.iter_mut().zip(&theirs.members);

@@ -68,3 +68,21 @@ fn attention_follows_each_kind_of_gap() {
     assert_eq!(slopes, [111_895.0, 2415.0, 69.0]);
     assert!((sum - 1.0 - (-6f32).exp() - (-11f32).exp()).abs() < 1e-6);
 }
+
+#[test]
+fn eigenvectors_are_orthonormal_and_rebuild_a_singular_matrix() {
+    for (size, rank) in [(0, 0), (1, 1), (2, 2), (3, 0), (7, 7), (40, 5), (41, 41)] {
+        let rows = wavy(rank * size);
+        let entry = |i, j| (0..rank).map(|k| rows[k * size + i] * rows[k * size + j]).sum::<f64>();
+        let matrix: Vec<f64> = (0..size * size).map(|at| entry(at / size, at % size)).collect();
+        let (values, vectors) = at_every_level(|isa| {
+            symmetric_eigen(isa, matrix.clone(), size, || Ok::<_, ()>(())).unwrap()
+        });
+        for (i, j) in (0..size * size).map(|at| (at / size, at % size)) {
+            let terms =
+                (0..size).map(|k| (values[k], vectors[k * size + i] * vectors[k * size + j]));
+            assert!((terms.clone().map(|t| t.0 * t.1).sum::<f64>() - entry(i, j)).abs() < 1e-10);
+            assert!((terms.map(|t| t.1).sum::<f64>() - f64::from(i == j)).abs() < 1e-13);
+        }
+    }
+}

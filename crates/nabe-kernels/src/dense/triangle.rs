@@ -1,5 +1,8 @@
 //! The Cholesky factor of a covariance, and Mahalanobis lengths by forward substitution.
 
+use std::convert::Infallible;
+
+use super::vector::inline_dot as dot;
 use super::{LANES, Lanes, Line};
 use crate::Isa;
 use crate::lanes::{Doubles, dispatch};
@@ -19,6 +22,17 @@ impl Cholesky {
     /// Factors the matrix whose lower triangle `entry` gives. A pivot that rounding or
     /// collinearity takes below a sliver of its diagonal entry is held there.
     pub fn new(isa: Isa, size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let Ok(factor) = Self::checked(isa, size, entry, || Ok::<_, Infallible>(()));
+        factor
+    }
+
+    /// As [`new`](Self::new), but calls `check` every few rows, and stops at its error.
+    pub fn checked<E>(
+        isa: Isa,
+        size: usize,
+        entry: impl Fn(usize, usize) -> f64,
+        check: impl Fn() -> Result<(), E>,
+    ) -> Result<Self, E> {
         const SLIVER: f64 = 1e-13;
         let mut lower = vec![0.0; size * size];
         let mut reciprocals = vec![0.0; size];
@@ -26,6 +40,9 @@ impl Cholesky {
             #[inline(always)]
             || {
                 for i in 0..size {
+                    if i % 8 == 0 {
+                        check()?;
+                    }
                     let (above, row) = lower.split_at_mut(i * size);
                     for j in 0..i {
                         let known = dot(&row[..j], &above[j * size..][..j]);
@@ -35,9 +52,19 @@ impl Cholesky {
                     row[i] = pivot.max(SLIVER * entry(i, i)).max(f64::MIN_POSITIVE).sqrt();
                     reciprocals[i] = row[i].recip();
                 }
+                Ok(())
             },
-        );
-        Self { size, lower, reciprocals }
+        )?;
+        Ok(Self { size, lower, reciprocals })
+    }
+
+    /// Up to [`LANES`] columns of `L⁻¹` from column `first` on, one after another.
+    pub fn inverse_columns(&self, isa: Isa, first: usize) -> Vec<f64> {
+        let unit = |i: usize| Line(std::array::from_fn(|lane| f64::from(i == first + lane)));
+        let (tile, mut solved) = ((0..self.size).map(unit).collect::<Vec<_>>(), Vec::new());
+        self.solve(isa, &tile, &vec![0.0; self.size], &mut solved);
+        let lanes = 0..LANES.min(self.size - first);
+        lanes.flat_map(|lane| solved.iter().map(move |lanes| lanes[lane])).collect()
     }
 
     /// Row `i` of `L`, up to and with the diagonal.
@@ -142,14 +169,4 @@ fn load<D: Doubles>(cells: &Lanes, lanes: [usize; 2]) -> [D; 2] {
 fn subtract_scaled<D: Doubles>(from: &mut [D; 2], factor: f64, z: [D; 2]) {
     let factor = D::splat(factor);
     *from = [from[0].minus(factor.times(z[0])), from[1].minus(factor.times(z[1]))];
-}
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.iter().sum::<f64>() + a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum::<f64>()
 }

@@ -1,13 +1,13 @@
 //! The models that may join a blend, each tuned and with its out-of-fold predictions.
 
 use rayon::prelude::*;
+use strum::VariantArray;
 
 use super::words;
-use crate::bayes::{Summary, Trials, aode_has_room};
+use crate::bayes::{CrossValidation, Summary, aode_suits};
 use crate::data::Examples;
 use crate::estimator::{Learned, State};
 use crate::eval::Fold;
-use crate::features::{Layout, Sort};
 use crate::job::Job;
 use crate::neighbors::{LeftOut, largest_k, with_distance};
 use crate::spec::{
@@ -18,8 +18,17 @@ use crate::{Error, Result};
 /// Neighbouring values of k predict almost alike, so a blend needs only a few.
 const KS: [usize; 13] = [1, 2, 3, 5, 7, 10, 14, 19, 26, 36, 50, 80, 130];
 
+/// The families that `auto` blends. Every match on this is exhaustive, so a new one does not
+/// compile until it is tuned and learned.
+#[derive(Clone, Copy)]
+enum CandidateSpec {
+    Bayes(BayesSpec),
+    Knn(KnnSpec),
+}
+
 pub(super) struct Candidate {
-    family: Family,
+    spec: CandidateSpec,
+    /// A k-NN model's learned column weights.
     relevance: Vec<f64>,
     /// For the test rows of the folds, in their order.
     pub outputs: Vec<f64>,
@@ -27,11 +36,13 @@ pub(super) struct Candidate {
 
 impl Candidate {
     pub fn learn(self, examples: &Examples, job: Job) -> Result<Learned> {
-        let state = match &self.family {
-            Family::Bayes(spec) => State::Summary(Summary::new(spec, examples, job)?),
-            _ => State::Relevance(self.relevance),
+        let (family, state) = match self.spec {
+            CandidateSpec::Bayes(spec) => {
+                (Family::Bayes(spec), State::Summary(Summary::new(&spec, examples, job)?))
+            }
+            CandidateSpec::Knn(spec) => (Family::Knn(spec), State::Relevance(self.relevance)),
         };
-        Ok(Learned { family: self.family, state })
+        Ok(Learned { family, state })
     }
 
     fn knn(spec: KnnSpec, examples: &Examples, folds: &[Fold], job: Job) -> Result<Self> {
@@ -43,27 +54,28 @@ impl Candidate {
             &[Weights::Uniform, Weights::Inverse, Weights::InverseSquare],
             job.goal,
         );
-        let family = Family::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec });
-        Ok(Self { family, relevance, outputs: left_out.outputs(k, weights) })
+        let spec = CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec });
+        Ok(Self { spec, relevance, outputs: left_out.outputs(k, weights) })
     }
 
     fn bayes(spec: BayesSpec, examples: &Examples, folds: &[Fold], job: Job) -> Result<Self> {
-        let trials = Trials::new(&spec, examples, folds, job)?;
-        let spec = trials.settle(spec, job)?;
+        let validation = CrossValidation::new(&spec, examples, folds, job)?;
+        let spec = validation.choose(spec, job)?;
         Ok(Self {
-            family: Family::Bayes(spec),
+            spec: CandidateSpec::Bayes(spec),
             relevance: Vec::new(),
-            outputs: trials.predict(&spec, job)?.concat(),
+            outputs: validation.predict(&spec, job)?.concat(),
         })
     }
 }
 
-/// For rows that cannot be folded.
+/// For rows on which nothing can be tuned.
 pub(super) fn fallback(examples: &Examples, job: Job) -> Result<Learned> {
     let nearest =
         Family::Knn(KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() });
     let naive = Family::Bayes(BayesSpec::new(Density::NaiveBayes));
-    Learned::new(if examples.layout.classes == 0 { nearest } else { naive }, examples, job)
+    let has_classes = examples.layout.classes > 0 && !super::has_unique_labels(examples);
+    Learned::new(if has_classes { naive } else { nearest }, examples, job)
 }
 
 /// At least one. A model that cannot take these columns is passed over, and once time is up so
@@ -79,23 +91,20 @@ pub(super) fn all(
         Err(Error::NegativeCount) => Vec::new(),
         found => found?,
     };
-    let text_alone = layout.is_only_sparse()
-        && !naive.is_empty()
-        && layout.terms.iter().all(|term| term.sort != Sort::Given);
-    let bayes = bayes_specs(layout, &naive).into_iter().map(Family::Bayes);
-    let families: Vec<Family> = bayes
-        .chain(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Family::Knn))
-        .collect();
-    let run = |(at, family): (usize, &Family)| match *family {
-        _ if at > 0 && job.is_late() => None,
-        Family::Knn(spec) => Some(Candidate::knn(spec, examples, folds, job)),
-        Family::Bayes(spec) => Some(Candidate::bayes(spec, examples, folds, job)),
-        _ => None,
+    let text_alone = layout.is_only_sparse() && !naive.is_empty() && layout.terms.given.is_empty();
+    let bayes = bayes_specs(examples, &naive).into_iter().map(CandidateSpec::Bayes);
+    let knn = knn_specs(examples).into_iter().filter(|_| !text_alone).map(CandidateSpec::Knn);
+    let specs: Vec<CandidateSpec> = bayes.chain(knn).collect();
+    let run = |(at, &spec): (usize, &CandidateSpec)| {
+        (at == 0 || !job.is_late()).then(|| match spec {
+            CandidateSpec::Knn(spec) => Candidate::knn(spec, examples, folds, job),
+            CandidateSpec::Bayes(spec) => Candidate::bayes(spec, examples, folds, job),
+        })
     };
-    // Side by side, candidates fill the gaps in each other's work, but each holds its own copies.
+    // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
     let results: Vec<Result<Candidate>> = match job.deadline.is_none() && examples.is_small() {
-        true => families.par_iter().enumerate().filter_map(run).collect(),
-        false => families.iter().enumerate().filter_map(run).collect(),
+        true => specs.par_iter().enumerate().filter_map(run).collect(),
+        false => specs.iter().enumerate().filter_map(run).collect(),
     };
     job.progress.check()?;
     match results.iter().any(Result::is_ok) {
@@ -105,7 +114,8 @@ pub(super) fn all(
 }
 
 /// `naive` holds the best ways of counting any words, the best first.
-fn bayes_specs(layout: &Layout, naive: &[BayesSpec]) -> Vec<BayesSpec> {
+fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
+    let layout = &examples.layout;
     let Some(&words) = naive.first().filter(|_| !layout.is_only_sparse()) else {
         return naive.to_vec();
     };
@@ -127,23 +137,28 @@ fn bayes_specs(layout: &Layout, naive: &[BayesSpec]) -> Vec<BayesSpec> {
             Categories::Independent
         }
     };
-    // Supervised bins are few, so ten for each column is a generous guess.
-    let sizes = [&layout.values[..], &vec![10; numbers]].concat();
-    let mut specs = vec![BayesSpec {
-        numeric: if numbers > 0 { Numeric::Bins } else { Numeric::Gaussian },
-        ..spec(Density::NaiveBayes)
-    }];
-    if layout.dense_columns() > 1 && aode_has_room(&sizes, 4 * layout.classes) {
-        specs.push(BayesSpec { gaps: true, backoff: 2.0, ..spec(Density::Aode) });
-    }
-    // A shared covariance costs the cube of the columns once, and own ones once for each class.
-    for (density, most_joint, most) in [(Density::Lda, 160, 1000), (Density::Qda, 64, 200)] {
+    let discriminant = |density, most_joint, most: usize| {
         let categories = joint_up_to(most_joint);
-        if (1..=most).contains(&numbers) || categories == Categories::Joint {
-            specs.push(BayesSpec { categories, ..spec(density) });
+        ((1..=most).contains(&numbers) || categories == Categories::Joint)
+            .then(|| BayesSpec { categories, ..spec(density) })
+    };
+    let candidate = |&density: &Density| match density {
+        Density::NaiveBayes => {
+            let numeric = if numbers > 0 { Numeric::Bins } else { Numeric::Gaussian };
+            Some(BayesSpec { numeric, ..spec(density) })
         }
-    }
-    specs
+        Density::Aode => aode_suits(examples).then(|| BayesSpec {
+            missing_is_value: true,
+            backoff: 2.0,
+            ..spec(density)
+        }),
+        // A shared covariance costs the cube of the columns once, and own ones once for each class.
+        Density::Lda => discriminant(density, 160, 1000),
+        Density::Qda => discriminant(density, 64, 200),
+        // A mixture could not be updated, and k-NN covers what its density would.
+        Density::Gmm | Density::KnnDensity => None,
+    };
+    Density::VARIANTS.iter().filter_map(candidate).collect()
 }
 
 fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {

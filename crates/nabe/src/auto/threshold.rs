@@ -14,7 +14,7 @@ pub(super) fn tune(outputs: &[f64], tested: &Examples, goal: &Goal) -> Option<Ve
     let toward = |positive: usize, odds: f64| {
         (0..shares.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
     };
-    let leans: Vec<Vec<f64>> = match (goal.metric, goal.positive) {
+    let candidates: Vec<Vec<f64>> = match (goal.metric, goal.positive) {
         _ if goal.costs.is_some() => return None,
         // The best threshold for F1 is half the best score, and so never above a half.
         (Metric::F1, Some(positive)) => {
@@ -25,8 +25,8 @@ pub(super) fn tune(outputs: &[f64], tested: &Examples, goal: &Goal) -> Option<Ve
         }
         _ => return None,
     };
-    Merit::best(leans.into_iter().map(|lean| {
-        let merit = Scorecard::of(goal, Rule::Leaning(&lean), outputs, tested).merit(goal);
-        (lean, merit)
+    Merit::best(candidates.into_iter().map(|multipliers| {
+        let merit = Scorecard::of(goal, Rule::Leaning(&multipliers), outputs, tested).merit(goal);
+        (multipliers, merit)
     }))
 }

@@ -1,11 +1,11 @@
 //! Tuning how naive Bayes counts words: smoothing, counts or presence, shapes and pairs.
 
-use super::pool::squared_error;
+use super::stacking::squared_error;
 use crate::Result;
-use crate::bayes::Trials;
+use crate::bayes::CrossValidation;
 use crate::data::Examples;
 use crate::eval::Fold;
-use crate::features::{Sort, Tokens};
+use crate::features::Tokens;
 use crate::job::Job;
 use crate::spec::{BayesSpec, Density, TextModel};
 
@@ -29,11 +29,11 @@ pub(super) fn tune(
     let mut found = Vec::new();
     for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
         let spec = BayesSpec { presence, ..plain };
-        let trials = Trials::new(&spec, examples, folds, job)?;
+        let validation = CrossValidation::new(&spec, examples, folds, job)?;
         let error =
-            |spec: &BayesSpec| Ok(squared_error(&trials.predict(spec, job)?.concat(), tested));
+            |spec: &BayesSpec| Ok(squared_error(&validation.predict(spec, job)?.concat(), tested));
         let mut search = Search { least: error(&spec)?, best: spec, error: &error, job };
-        let has_text = examples.layout.terms.iter().any(|term| term.sort != Sort::Given);
+        let has_text = !examples.layout.terms.words.is_empty();
         search.try_with(0.0, |spec| BayesSpec {
             tokens: Tokens { shapes: has_text, ..spec.tokens },
             ..spec

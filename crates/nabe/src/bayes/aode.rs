@@ -5,19 +5,20 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::counts::Counts;
-use super::{ClassSummary, Drawn, Likelihood, add_row, slot};
-use crate::Result;
+use super::categorical::Categorical;
+use super::{ClassSummary, Likelihood, SampledRow, add_row, slot};
+use crate::data::Examples;
 use crate::inspection::{Inspection, Names};
 use crate::search::Points;
 use crate::spec::BayesSpec;
 use crate::stats::log_sum;
+use crate::{Progress, Result};
 
 /// Pairs of values times classes. The tables then take about 400 MB.
 const MOST_CELLS: usize = 1 << 24;
 
 pub(super) struct Aode {
-    naive: Counts,
+    naive: Categorical,
     classes: usize,
     starts: Vec<usize>,
     /// For each slot that can be a parent, the logarithms by child slot and class. The parent's
@@ -40,8 +41,20 @@ pub(super) fn cells(sizes: &[usize]) -> usize {
     cell(sizes.iter().map(|size| size + 1).sum(), 0)
 }
 
-pub(crate) fn has_room(sizes: &[usize], classes: usize) -> bool {
+pub(super) fn has_room(sizes: &[usize], classes: usize) -> bool {
     cells(sizes).saturating_mul(classes) <= MOST_CELLS
+}
+
+/// Whether it is worth trying unasked. The tables grow as the square of the values, so with many
+/// values they would be nearly empty and cost far more than reading the rows.
+pub(crate) fn suits(examples: &Examples) -> bool {
+    let layout = &examples.layout;
+    // Supervised bins are few, so ten for each column is a generous guess.
+    let sizes = [&layout.values[..], &vec![10; layout.numbers()]].concat();
+    let pairs_in_rows = examples.rows().saturating_mul(cell(sizes.len().saturating_sub(1), 0));
+    sizes.len() > 1
+        && has_room(&sizes, 4 * layout.classes)
+        && cells(&sizes) <= pairs_in_rows.saturating_mul(4).max(1 << 16)
 }
 
 pub(super) fn count_pairs(
@@ -49,10 +62,12 @@ pub(super) fn count_pairs(
     sizes: &[usize],
     rows: &[usize],
     weight: impl Fn(usize) -> f64,
-) -> Vec<f64> {
+    progress: &dyn Progress,
+) -> Result<Vec<f64>> {
     let (starts, mut pairs, mut slots) =
         (starts(sizes.iter().copied()), vec![0.0; cells(sizes)], Vec::new());
     for &row in rows {
+        progress.check()?;
         slots.clear();
         slots.extend(
             points.codes_of(row).iter().zip(&starts).map(|(&code, start)| start + slot(code)),
@@ -63,7 +78,7 @@ pub(super) fn count_pairs(
             slots[..at].iter().for_each(|&earlier| line[earlier] += weight);
         }
     }
-    pairs
+    Ok(pairs)
 }
 
 /// The pair counts after each column's slots have moved within columns of the new `sizes`.
@@ -89,7 +104,7 @@ pub(super) fn move_pairs(
 
 impl Aode {
     pub fn new(spec: &BayesSpec, classes: &[ClassSummary]) -> Self {
-        let (naive, count) = (Counts::new(spec, classes), classes.len());
+        let (naive, count) = (Categorical::new(spec, classes), classes.len());
         let starts = starts(classes[0].values.iter().map(|counts| counts.len() - 1));
         let slots = starts[starts.len() - 1];
         let shares: Vec<f64> =
@@ -134,9 +149,16 @@ impl Aode {
 }
 
 impl Likelihood for Aode {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()> {
+    fn add(
+        &self,
+        points: &Points,
+        first: usize,
+        logs: &mut [f64],
+        progress: &dyn Progress,
+    ) -> Result<()> {
         let (mut slots, mut by_parent, mut of_class) = (Vec::new(), Vec::new(), Vec::new());
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes)) {
+            progress.check()?;
             let cells = points.codes_of(row).iter().zip(self.starts.windows(2));
             slots.clear();
             slots.extend(cells.filter_map(|(&code, span)| {
@@ -161,7 +183,7 @@ impl Likelihood for Aode {
         &self,
         class: usize,
         rng: &mut ChaCha8Rng,
-        row: &mut Drawn,
+        row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         self.naive.draw(class, rng, row)?;
         let parent = rng.random_range(0..row.codes.len());

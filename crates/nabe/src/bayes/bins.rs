@@ -26,8 +26,9 @@ pub(super) fn edges(examples: &Examples, column: usize) -> Vec<f64> {
     while let Some(cells) = pending.pop() {
         if let Some(at) = worthwhile_cut(cells, examples.layout.classes) {
             // Just off the middle, so that a value that falls there keeps its side in any unit.
-            edges
-                .push(cells[at - 1].value + (cells[at].value - cells[at - 1].value) * (0.5 + 1e-7));
+            // Halving first keeps the difference from overflowing.
+            let (low, high) = (cells[at - 1].value / 2.0, cells[at].value / 2.0);
+            edges.push(2.0 * (low + (high - low) * (0.5 + 1e-7)));
             pending.extend([&cells[..at], &cells[at..]]);
         }
     }

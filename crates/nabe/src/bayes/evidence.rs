@@ -1,4 +1,4 @@
-//! Each column's share of the log odds between two classes.
+//! Each column's contribution to the log odds between two classes.
 //!
 //! Every density can leave a column out, so columns are shown to it one at a time, the strongest
 //! alone first, and each is credited with the change that it makes. The changes add up to the
@@ -36,7 +36,13 @@ impl Bayes {
             .collect();
         found.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         let mut evidence = Vec::new();
-        if self.spec.density != Density::NaiveBayes || self.spec.categories == Categories::Joint {
+        let is_independent = match self.spec.density {
+            Density::NaiveBayes => self.spec.categories == Categories::Independent,
+            Density::Aode | Density::Lda | Density::Qda | Density::Gmm | Density::KnnDensity => {
+                false
+            }
+        };
+        if !is_independent {
             let order: Vec<usize> = found.iter().map(|found| found.0).collect();
             found.truncate(MOST_REVEALED);
             let shown: Vec<Vec<usize>> =

@@ -6,137 +6,110 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Line};
 use rand_chacha::ChaCha8Rng;
 
-use super::normals::{Normals, Spreads};
-use super::summary::overall;
-use super::{ClassSummary, Drawn, Likelihood, mixture, pick};
-use crate::Result;
+use super::columns::{ColumnStatistics, ConstantColumns};
+use super::normals::{Block, Covariances, Normals};
+use super::pseudo_inverse::PseudoInverse;
+use super::{ClassSummary, Likelihood, SampledRow, covariance, mixture, pick};
 use crate::inspection::{Correlation, Gaussian, Inspection, Names};
 use crate::search::Points;
-use crate::spec::{BayesSpec, Density};
-use crate::stats::{Moments, log_sum};
+use crate::spec::BayesSpec;
+use crate::stats::log_sum;
+use crate::{Progress, Result};
 
 /// The correlations that `inspect` lists for each Gaussian.
 const STRONGEST: usize = 5;
 
 pub(super) struct Gaussians {
     normals: Normals,
-    /// For each class, the shares of its Gaussians, which follow those of the class before.
-    shares: Vec<Vec<f64>>,
+    /// Scores rows in place of `normals`, where `lda`'s solver meets a singular covariance.
+    singular: Option<PseudoInverse>,
+    /// For each class, the mixing weights of its Gaussians, which follow those of the class before.
+    weights: Vec<Vec<f64>>,
+    constant_in_class: ConstantColumns,
     /// What is drawn for the columns that never vary.
     constants: Vec<f64>,
 }
 
-/// What every class's estimate leans on: the spread of all the rows, which sets the floor and so
-/// keeps units from mattering, and the spread within classes.
-pub(super) struct Background {
-    pub columns: Vec<usize>,
-    pub overall: Moments,
-    pub pooled: Moments,
-    floor: f64,
-}
-
-impl Background {
-    pub fn new(spec: &BayesSpec, classes: &[ClassSummary]) -> Self {
-        let overall = overall(classes);
-        let columns =
-            (0..overall.mean.len()).filter(|&column| overall.variance(column) > 0.0).collect();
-        let pooled = Moments::pooled(classes.iter().map(|class| &class.moments));
-        Self { columns, overall, pooled, floor: spec.floor.max(1e-14) }
-    }
-
-    pub fn floor(&self, column: usize) -> f64 {
-        self.floor * self.overall.variance(column)
-    }
-
-    /// In a column of which a class has no value, it looks like all the rows.
-    pub fn mean(&self, own: &Moments) -> Vec<f64> {
-        self.columns
-            .iter()
-            .map(|&c| if own.weight[c] > 0.0 { own.mean[c] } else { self.overall.mean[c] })
-            .collect()
-    }
-
-    pub fn variance(&self, own: &Moments, column: usize) -> f64 {
-        if own.weight[column] > 0.0 { own.variance(column) } else { self.overall.variance(column) }
-    }
-
-    /// A full matrix over the columns that vary, from its entries by column number.
-    pub fn matrix(
-        &self,
-        variance: impl Fn(usize) -> f64,
-        covariance: impl Fn(usize, usize) -> f64,
-    ) -> Vec<f64> {
-        let size = self.columns.len();
-        let mut matrix = vec![0.0; size * size];
-        for (i, &later) in self.columns.iter().enumerate() {
-            matrix[i * size + i] = variance(later) + self.floor(later);
-            for (j, &earlier) in self.columns[..i].iter().enumerate() {
-                matrix[i * size + j] = covariance(later, earlier);
-                matrix[j * size + i] = matrix[i * size + j];
-            }
-        }
-        matrix
-    }
-}
-
 impl Gaussians {
-    pub fn new(spec: &BayesSpec, classes: &[ClassSummary]) -> Self {
-        let background = Background::new(spec, classes);
-        let Moments { mean, weight, .. } = &background.overall;
-        let constants = mean
-            .iter()
-            .zip(weight)
-            .map(|(&mean, &weight)| if weight > 0.0 { mean } else { f64::NAN })
-            .collect();
-        if spec.density == Density::Gmm {
-            let parts: Vec<_> =
-                classes.iter().map(|class| class.mixture.parts_or(&class.moments)).collect();
-            let shares = parts.iter().map(|parts| mixture::shares(parts)).collect();
-            return Self {
-                normals: mixture::normals(spec, &parts.concat(), &background),
-                shares,
-                constants,
-            };
+    /// With one Gaussian for each class. `own` is the share of its covariance that is not pooled.
+    fn new(
+        normals: Normals,
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+        own: f64,
+    ) -> Self {
+        let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
+        Self {
+            normals,
+            singular: None,
+            weights: vec![vec![1.0]; classes.len()],
+            constant_in_class: ConstantColumns::new(statistics, classes, own),
+            constants: columns.map(|(&mean, &n)| if n > 0.0 { mean } else { f64::NAN }).collect(),
         }
-        let moments = || classes.iter().map(|class| &class.moments);
-        let (shared, kept) = (spec.shrinkage.unwrap_or(1.0), 1.0 - spec.diagonal.unwrap_or(0.0));
-        let Background { pooled, columns, .. } = &background;
-        let matrix = |own: &Moments| {
-            let mix = |own: f64, i, j| (1.0 - shared) * own + shared * pooled.covariance(i, j);
-            background.matrix(
-                |c| mix(background.variance(own, c), c, c),
-                |i, j| kept * mix(own.covariance(i, j), i, j),
-            )
-        };
-        let variances = |own: &Moments| {
-            columns.iter().map(|&c| background.variance(own, c).max(background.floor(c))).collect()
-        };
-        let spreads = match spec.density {
-            Density::NaiveBayes => Spreads::Diagonal(moments().map(variances).collect()),
-            _ if shared == 1.0 => Spreads::Full(vec![matrix(pooled)]),
-            _ => Spreads::Full(moments().map(matrix).collect()),
-        };
-        let normals = Normals::new(
-            columns.clone(),
-            moments().map(|own| background.mean(own)).collect(),
-            spreads,
-        );
-        Self { normals, shares: vec![vec![1.0]; classes.len()], constants }
     }
 
-    /// The log-likelihood of the rows behind `own`, which are centred on this Gaussian's mean.
-    fn log_likelihood(&self, normal: usize, own: &Moments) -> Option<f64> {
-        let (columns, isa) = (&self.normals.columns, Isa::current());
-        let Some(factor) = self.normals.factor(normal) else {
-            let column = |(i, &c): (usize, &usize)| {
-                let variance = self.normals.covariance(normal, i, i);
+    /// For naive Bayes.
+    pub fn independent(
+        spec: &BayesSpec,
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let ColumnStatistics { columns, overall, .. } = statistics;
+        let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
+        let added = spec.smoothing.map_or(0.0, |share| share * largest);
+        let variances = |class: &ClassSummary| {
+            let variance = |&c: &usize| statistics.variance(&class.moments, c) + added;
+            columns.iter().map(|c| variance(c).max(statistics.floor(*c))).collect()
+        };
+        let covariances = Covariances::Diagonal(classes.iter().map(variances).collect());
+        let means = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
+        let normals = Normals::new(columns.clone(), means, covariances, progress)?;
+        Ok(Self::new(normals, classes, statistics, 1.0))
+    }
+
+    /// For `lda` and `qda`.
+    pub fn full(
+        spec: &BayesSpec,
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+        priors: &[f64],
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let means: Vec<_> = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
+        let covariances = covariance::estimate(spec, statistics, classes, priors, progress)?;
+        let singular = PseudoInverse::new(spec, statistics, &means, &covariances, progress)?;
+        let floored = covariances.plus_diagonal(&statistics.floors());
+        let normals = Normals::new(statistics.columns.clone(), means, floored, progress)?;
+        let own = 1.0 - spec.shrinkage.unwrap_or(1.0);
+        Ok(Self { singular, ..Self::new(normals, classes, statistics, own) })
+    }
+
+    /// For `gmm`.
+    pub fn mixed(
+        spec: &BayesSpec,
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let components: Vec<_> =
+            classes.iter().map(|class| class.mixture.components_or(&class.moments)).collect();
+        let weights = components.iter().map(|own| mixture::mixing_weights(own)).collect();
+        let normals = mixture::normals(spec, &components.concat(), statistics, progress)?;
+        Ok(Self { weights, ..Self::new(normals, classes, statistics, 1.0) })
+    }
+
+    /// The log-likelihood of a class's rows, which are centred on its Gaussian's mean.
+    fn log_likelihood(&self, normal: usize, class: &ClassSummary) -> Option<f64> {
+        let (columns, isa, own) = (&self.normals.columns, Isa::current(), &class.moments);
+        if let Covariances::Diagonal(variances) = &self.normals.covariances {
+            let column = |(&c, variance): (&usize, &f64)| {
                 -0.5 * own.weight[c] * ((TAU * variance).ln() + own.variance(c) / variance)
             };
-            return Some(columns.iter().enumerate().map(column).sum());
-        };
-        if own.has_gaps() {
-            return None;
+            return Some(columns.iter().zip(&variances[normal]).map(column).sum());
         }
+        let factor = &self.normals.factor(normal).filter(|_| self.singular.is_none())?.cholesky;
+        let own = class.full_moments(&()).ok().filter(|own| !own.has_missing())?;
         // The trace of Σ⁻¹S is the sum of the squared lengths of the columns of S's factor.
         let (size, mut solved, mut trace) = (columns.len(), Vec::new(), 0.0);
         let scatter = Cholesky::new(isa, size, |i, j| {
@@ -162,16 +135,23 @@ impl Gaussians {
         Some(-0.5 * rows * (size as f64 * TAU.ln() + factor.log_determinant() + trace))
     }
 
-    fn view(&self, normal: usize, class: &str, share: f64, names: &Names) -> Gaussian {
+    fn summarise(&self, normal: usize, class: &str, share: f64, names: &Names) -> Gaussian {
         let Normals { columns, means, .. } = &self.normals;
         let covariance = |i, j| self.normals.covariance(normal, i, j);
         let deviations: Vec<f64> = (0..columns.len()).map(|i| covariance(i, i).sqrt()).collect();
-        let paired = if self.normals.is_full() { columns.len() } else { 0 };
+        let paired = if self.normals.factor(normal).is_some() { columns.len() } else { 0 };
         let correlation =
             |(i, j): (usize, usize)| (covariance(i, j) / (deviations[i] * deviations[j]), [j, i]);
         let mut pairs: Vec<_> =
             (0..paired).flat_map(|i| (0..i).map(move |j| (i, j))).map(correlation).collect();
-        pairs.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        let stronger = |a: &(f64, [usize; 2]), b: &(f64, [usize; 2])| {
+            b.0.abs().total_cmp(&a.0.abs()).then((a.1[1], a.1[0]).cmp(&(b.1[1], b.1[0])))
+        };
+        if pairs.len() > STRONGEST {
+            pairs.select_nth_unstable_by(STRONGEST, stronger);
+            pairs.truncate(STRONGEST);
+        }
+        pairs.sort_by(stronger);
         let name = |at: usize| names.numbers[columns[at]].clone();
         Gaussian {
             class: class.to_owned(),
@@ -180,7 +160,6 @@ impl Gaussians {
             means: means[normal].clone(),
             correlations: pairs
                 .iter()
-                .take(STRONGEST)
                 .map(|&(value, pair)| Correlation { columns: pair.map(name), value })
                 .collect(),
             covariance: (0..paired)
@@ -192,21 +171,35 @@ impl Gaussians {
 }
 
 impl Likelihood for Gaussians {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()> {
-        let (classes, count, width) =
-            (self.shares.len(), self.normals.means.len(), points.numbers.width());
+    fn add(
+        &self,
+        points: &Points,
+        first: usize,
+        logs: &mut [f64],
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (classes, width) = (self.weights.len(), points.numbers.width());
         let (rows, mut scratch) = (logs.len() / classes, Vec::new());
-        let cells = points.numbers.block(first..first + rows, &mut scratch);
-        if count == classes {
-            self.normals.add(cells, width, logs);
-            return Ok(());
+        let block = Block { cells: points.numbers.block(first..first + rows, &mut scratch), width };
+        let pairs = block.cells.chunks_exact(width).zip(logs.chunks_exact_mut(classes));
+        self.constant_in_class.add(pairs);
+        if let Some(singular) = &self.singular {
+            return singular.add(block, logs, progress);
         }
-        let mut parts =
-            self.shares.iter().flatten().map(|share| share.ln()).collect::<Vec<_>>().repeat(rows);
-        self.normals.add(cells, width, &mut parts);
-        let mut rest = &parts[..];
-        for (log, shares) in logs.iter_mut().zip(self.shares.iter().cycle()) {
-            *log += rest.split_off(..shares.len()).map_or(0.0, log_sum);
+        if self.normals.means.len() == classes {
+            return self.normals.add(block, logs, progress);
+        }
+        let mut components = self
+            .weights
+            .iter()
+            .flatten()
+            .map(|weight| weight.ln())
+            .collect::<Vec<_>>()
+            .repeat(rows);
+        self.normals.add(block, &mut components, progress)?;
+        let mut rest = &components[..];
+        for (log, weights) in logs.iter_mut().zip(self.weights.iter().cycle()) {
+            *log += rest.split_off(..weights.len()).map_or(0.0, log_sum);
         }
         Ok(())
     }
@@ -215,10 +208,10 @@ impl Likelihood for Gaussians {
         &self,
         class: usize,
         rng: &mut ChaCha8Rng,
-        row: &mut Drawn,
+        row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
-        let normal = self.shares[..class].iter().map(Vec::len).sum::<usize>()
-            + pick(&self.shares[class], rng);
+        let normal = self.weights[..class].iter().map(Vec::len).sum::<usize>()
+            + pick(&self.weights[class], rng);
         row.numbers.clone_from(&self.constants);
         self.normals.draw(normal, rng, &mut row.numbers);
         Ok(())
@@ -231,22 +224,18 @@ impl Likelihood for Gaussians {
         into: &mut Inspection,
     ) -> Option<f64> {
         let parts = self
-            .shares
+            .weights
             .iter()
             .zip(names.classes)
-            .flat_map(|(shares, class)| shares.iter().map(move |&share| (class, share)));
+            .flat_map(|(weights, class)| weights.iter().map(move |&share| (class, share)));
         into.gaussians = parts
             .enumerate()
-            .map(|(normal, (class, share))| self.view(normal, class, share, names))
+            .map(|(normal, (class, share))| self.summarise(normal, class, share, names))
             .collect();
         if classes.iter().any(|class| class.mixture.is_fitted()) {
             into.rounds = classes.iter().map(|class| class.mixture.history.clone()).collect();
             return Some(classes.iter().map(|class| class.mixture.log_likelihood).sum());
         }
-        classes
-            .iter()
-            .enumerate()
-            .map(|(normal, class)| self.log_likelihood(normal, &class.moments))
-            .sum()
+        classes.iter().enumerate().map(|(normal, class)| self.log_likelihood(normal, class)).sum()
     }
 }

@@ -11,14 +11,14 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use super::summary::overall;
-use super::{ClassSummary, Drawn, Likelihood, add_row, pick, weighted_logs};
-use crate::Result;
+use super::columns::ColumnStatistics;
+use super::{ClassSummary, Likelihood, SampledRow, add_row, pick, weighted_logs};
 use crate::data::Examples;
 use crate::inspection::{Gaussian, Inspection, Names};
 use crate::search::Points;
-use crate::stats::{Moments, Ranks, shares};
+use crate::stats::{Ranks, shares};
 use crate::table::Matrix;
+use crate::{Progress, Result};
 
 /// This many nodes follow the ranks, for crowded stretches, and as many again are evenly spaced.
 const NODES: usize = 100;
@@ -80,14 +80,18 @@ pub(super) fn masses(
 }
 
 impl Kernels {
-    pub fn new(nodes: &[Vec<f64>], classes: &[ClassSummary]) -> Self {
-        let overall = overall(classes);
+    pub fn new(
+        nodes: &[Vec<f64>],
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+    ) -> Self {
+        let overall = &statistics.overall;
         let varied = nodes
             .par_iter()
             .enumerate()
             .filter(|(column, nodes)| nodes.len() > 1 && overall.variance(*column) > 0.0);
         let curves =
-            varied.map(|(column, nodes)| Curve::new(column, nodes, classes, &overall)).collect();
+            varied.map(|(column, nodes)| Curve::new(column, nodes, classes, statistics)).collect();
         Self {
             classes: classes.len(),
             curves,
@@ -100,7 +104,13 @@ impl Kernels {
 }
 
 impl Curve {
-    fn new(column: usize, nodes: &[f64], classes: &[ClassSummary], overall: &Moments) -> Self {
+    fn new(
+        column: usize,
+        nodes: &[f64],
+        classes: &[ClassSummary],
+        statistics: &ColumnStatistics,
+    ) -> Self {
+        let overall = &statistics.overall;
         let everyone: Vec<f64> = (0..nodes.len())
             .map(|node| classes.iter().map(|class| class.masses[column][node]).sum())
             .collect();
@@ -117,7 +127,10 @@ impl Curve {
             } else {
                 (&everyone, overall)
             };
-            // Silverman's rule, with a floor for a class whose values are all the same.
+            // Silverman's rule, with a floor. A class whose values are all the same takes the pooled
+            // bandwidth, or its narrow kernel would claim every row that has that value.
+            let moments =
+                if statistics.is_pooled(moments, column) { &statistics.pooled } else { moments };
             let deviation =
                 moments.variance(column).sqrt().max(0.1 * overall.variance(column).sqrt());
             let bandwidth = 0.9 * deviation * moments.weight[column].max(1.0).powf(-0.2);
@@ -157,7 +170,7 @@ impl Curve {
 }
 
 impl Likelihood for Kernels {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()> {
+    fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Progress) -> Result<()> {
         for curve in &self.curves {
             let cells = (first..).map(|row| points.numbers.get(row, curve.column));
             logs.chunks_exact_mut(self.classes)
@@ -172,7 +185,7 @@ impl Likelihood for Kernels {
         &self,
         class: usize,
         rng: &mut ChaCha8Rng,
-        row: &mut Drawn,
+        row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         row.numbers.clone_from(&self.constants);
         for Curve { column, nodes, shares, bandwidths, .. } in &self.curves {

@@ -5,10 +5,11 @@ use nabe_kernels::dense::{LANES, Lanes, diagonal_squares, load_tile};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::gaussians::Background;
+use super::columns::ColumnStatistics;
 use super::pick;
 use crate::data::Examples;
 use crate::stats::Moments;
+use crate::{Progress, Result};
 
 const ROUNDS: usize = 10;
 /// Rows tried for each seed.
@@ -17,28 +18,29 @@ const TRIES: usize = 4;
 /// The rows of each cluster. There are fewer clusters than asked where the rows allow no more.
 pub(super) fn clusters(
     rows: &Examples,
-    background: &Background,
+    statistics: &ColumnStatistics,
     count: usize,
     rng: &mut ChaCha8Rng,
-) -> Vec<Vec<usize>> {
+    progress: &dyn Progress,
+) -> Result<Vec<Vec<usize>>> {
     let (numbers, mut scratch) = (&rows.points.numbers, Vec::new());
     let (cells, width) = (numbers.block(0..rows.rows(), &mut scratch), numbers.width());
     let tile = |cells: &[f64]| {
         let mut tile = Vec::new();
-        load_tile(cells.chunks_exact(width), &background.columns, &mut tile);
+        load_tile(cells.chunks_exact(width), &statistics.columns, &mut tile);
         tile
     };
     let tiles: Vec<Vec<Lanes>> = cells.chunks(LANES * width).map(tile).collect();
     let squares_from = |members: &[usize]| -> Vec<f64> {
-        let centre = background.mean(&Moments::of_block(
+        let centre = statistics.mean(&Moments::of_block(
             members.iter().map(|row| (&cells[row * width..][..width], 1.0)),
             width,
             false,
         ));
         let term = |(centre, &column): (f64, &usize)| {
-            [centre, background.overall.variance(column).sqrt().recip(), 0.0]
+            [centre, statistics.overall.variance(column).sqrt().recip(), 0.0]
         };
-        let terms: Vec<_> = centre.into_iter().zip(&background.columns).map(term).collect();
+        let terms: Vec<_> = centre.into_iter().zip(&statistics.columns).map(term).collect();
         tiles
             .iter()
             .flat_map(|tile| diagonal_squares(Isa::current(), tile, &terms))
@@ -49,6 +51,7 @@ pub(super) fn clusters(
     let mut clusters = vec![vec![rng.random_range(0..rows.rows())]];
     let mut nearest = squares_from(&clusters[0]);
     while clusters.len() < count && nearest.iter().any(|&square| square > 0.0) {
+        progress.check()?;
         let seeds = [(); TRIES].map(|()| pick(&nearest, rng));
         let with = |seed: usize| {
             (
@@ -69,6 +72,7 @@ pub(super) fn clusters(
         nearest = squares;
     }
     for _ in 0..ROUNDS {
+        progress.check()?;
         let squares: Vec<Vec<f64>> = clusters.iter().map(|members| squares_from(members)).collect();
         let mut next = vec![Vec::new(); clusters.len()];
         for row in 0..rows.rows() {
@@ -82,5 +86,5 @@ pub(super) fn clusters(
             break;
         }
     }
-    clusters
+    Ok(clusters)
 }

@@ -4,17 +4,23 @@
 //! multiply. Every likelihood skips or integrates out what is missing.
 
 mod aode;
-mod ball;
 mod bins;
-mod counts;
+mod categorical;
+mod class_rows;
+mod columns;
+mod covariance;
 mod evidence;
 mod gaussians;
 mod kernel;
 mod kmeans;
-mod lens;
+mod knn_density;
+mod low_rank;
+mod missing;
 mod mixture;
 mod normals;
+mod pseudo_inverse;
 mod summary;
+mod transform;
 mod tune;
 mod words;
 
@@ -23,34 +29,42 @@ use nabe_kernels::dense::softmax_rows;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-pub(crate) use aode::has_room as aode_has_room;
+pub(crate) use aode::suits as aode_suits;
 pub(crate) use summary::{ClassSummary, Summary};
-pub(crate) use tune::{Trials, tune};
+pub(crate) use tune::{CrossValidation, tune};
 
 use crate::estimator::Ground;
 use crate::inspection::{Inspection, Names};
 use crate::parallel::for_blocks;
 use crate::search::Points;
 use crate::spec::{BayesSpec, Density, Numeric};
-use crate::stats::shares;
+use crate::stats::{log_sum, shares};
 use crate::table::{MISSING, Matrix};
 use crate::{Error, Progress, Result};
-use lens::Lens;
+use columns::ColumnStatistics;
+use gaussians::Gaussians;
+use transform::Transform;
 
 /// Rows taken at once: their numbers and logarithms stay in the second-level cache.
 const BLOCK: usize = 512;
 
-/// Some columns' part in p(x | class).
+/// The factor of p(x | class) that one kind of column contributes.
 trait Likelihood: Send + Sync {
     /// Adds to `logs`, which has one entry for each class of each row from `first` on.
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()>;
+    fn add(
+        &self,
+        points: &Points,
+        first: usize,
+        logs: &mut [f64],
+        progress: &dyn Progress,
+    ) -> Result<()>;
 
     /// Draws its columns of one row, or says why it cannot.
     fn draw(
         &self,
         class: usize,
         rng: &mut ChaCha8Rng,
-        row: &mut Drawn,
+        row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str>;
 
     /// Writes what it learned, and returns the log-likelihood of the training rows if it can.
@@ -67,7 +81,7 @@ trait Likelihood: Send + Sync {
     }
 }
 
-struct Drawn {
+struct SampledRow {
     numbers: Vec<f64>,
     codes: Vec<u32>,
 }
@@ -75,7 +89,7 @@ struct Drawn {
 pub(crate) struct Bayes {
     spec: BayesSpec,
     pub priors: Vec<f64>,
-    lens: Lens,
+    transform: Transform,
     parts: Vec<Box<dyn Likelihood>>,
 }
 
@@ -87,30 +101,47 @@ impl Bayes {
         progress: &dyn Progress,
     ) -> Result<Self> {
         summary.validate(spec, ground.layout)?;
-        let (classes, lens) = (&summary.classes[..], summary.lens.clone());
+        let (classes, transform) = (&summary.classes[..], summary.transform.clone());
+        let mut priors = shares(ground.totals);
+        let ratios = ground.boost.into_iter().flatten();
+        priors.iter_mut().zip(ratios).for_each(|(prior, ratio)| *prior *= ratio);
+        let priors = shares(&priors);
         let mut parts: Vec<Box<dyn Likelihood>> = Vec::new();
-        if lens.numbers(ground.layout) > 0 {
+        if transform.numbers(ground.layout) > 0 {
+            let statistics = ColumnStatistics::new(spec, classes, summary.pools_constants);
             parts.push(match (spec.density, spec.numeric) {
-                (Density::KnnDensity, _) => Box::new(ball::Balls::new(spec, ground, progress)?),
-                (_, Numeric::Kernel) => Box::new(kernel::Kernels::new(&summary.nodes, classes)),
-                _ => Box::new(gaussians::Gaussians::new(spec, classes)),
+                (Density::NaiveBayes, Numeric::Kernel) => {
+                    Box::new(kernel::Kernels::new(&summary.nodes, classes, &statistics))
+                }
+                // Bins leave no numbers, so `aode` and `numeric=bins` never come this far.
+                (Density::NaiveBayes, Numeric::Gaussian | Numeric::Bins) | (Density::Aode, _) => {
+                    Box::new(Gaussians::independent(spec, classes, &statistics, progress)?)
+                }
+                (Density::Lda | Density::Qda, _) => {
+                    Box::new(Gaussians::full(spec, classes, &statistics, &priors, progress)?)
+                }
+                (Density::Gmm, _) => {
+                    Box::new(Gaussians::mixed(spec, classes, &statistics, progress)?)
+                }
+                (Density::KnnDensity, _) => {
+                    Box::new(knn_density::KnnDensity::new(spec, ground, progress)?)
+                }
             });
         }
-        if !lens.values(ground.layout).is_empty() {
+        if !transform.values(ground.layout).is_empty() {
             parts.push(match spec.density {
                 Density::Aode => Box::new(aode::Aode::new(spec, classes)),
-                _ => Box::new(counts::Counts::new(spec, classes)),
+                Density::NaiveBayes
+                | Density::Lda
+                | Density::Qda
+                | Density::Gmm
+                | Density::KnnDensity => Box::new(categorical::Categorical::new(spec, classes)),
             });
         }
         if ground.layout.has_sparse {
-            parts.push(Box::new(words::Words::new(spec, classes, &ground.layout.terms)));
+            parts.push(Box::new(words::Words::new(spec, classes, &ground.layout.terms)?));
         }
-        let mut priors = shares(ground.totals);
-        priors
-            .iter_mut()
-            .zip(ground.boost.into_iter().flatten())
-            .for_each(|(share, boost)| *share *= boost);
-        Ok(Self { spec: *spec, priors: shares(&priors), lens, parts })
+        Ok(Self { spec: *spec, priors, transform, parts })
     }
 
     /// Where every class is impossible, the priors answer.
@@ -127,6 +158,18 @@ impl Bayes {
         })
     }
 
+    /// The logarithms of what [`predict`](Self::predict) gives, which do not underflow.
+    pub fn log_posterior(&self, points: &Points, progress: &dyn Progress) -> Result<Vec<f64>> {
+        self.for_blocks(points, progress, |logs| {
+            for logs in logs.chunks_exact_mut(self.priors.len()) {
+                let total = log_sum(logs);
+                for (log, prior) in logs.iter_mut().zip(&self.priors) {
+                    *log = if total.is_finite() { *log - total } else { prior.ln() };
+                }
+            }
+        })
+    }
+
     /// ln P(class) + ln p(x | class) for each class of each row.
     pub fn log_joint(&self, points: &Points, progress: &dyn Progress) -> Result<Vec<f64>> {
         self.for_blocks(points, progress, |_| {})
@@ -138,13 +181,13 @@ impl Bayes {
         progress: &dyn Progress,
         finish: impl Fn(&mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
-        let (points, classes) = (self.lens.view(points), self.priors.len());
+        let (points, classes) = (self.transform.apply(points), self.priors.len());
         let log_priors: Vec<f64> = self.priors.iter().map(|prior| prior.ln()).collect();
         let mut logs = vec![0.0; points.rows() * classes];
         for_blocks(&mut logs, classes, BLOCK, |first, logs| {
             progress.check()?;
             logs.chunks_exact_mut(classes).for_each(|row| row.copy_from_slice(&log_priors));
-            self.parts.iter().try_for_each(|part| part.add(&points, first, logs))?;
+            self.parts.iter().try_for_each(|part| part.add(&points, first, logs, progress))?;
             // An overflow far from all the data can leave ∞ − ∞.
             logs.iter_mut()
                 .for_each(|log| *log = if *log < f64::INFINITY { *log } else { f64::NEG_INFINITY });
@@ -168,15 +211,15 @@ impl Bayes {
         let (mut numbers, mut codes, mut classes) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..count {
             let class = class.unwrap_or_else(|| pick(&self.priors, rng));
-            let mut row = Drawn {
-                numbers: vec![f64::NAN; self.lens.numbers(layout)],
-                codes: vec![MISSING; self.lens.values(layout).len()],
+            let mut row = SampledRow {
+                numbers: vec![f64::NAN; self.transform.numbers(layout)],
+                codes: vec![MISSING; self.transform.values(layout).len()],
             };
             self.parts
                 .iter()
                 .try_for_each(|part| part.draw(class, rng, &mut row))
                 .map_err(refuse)?;
-            self.lens.undo(&mut row, rng).map_err(refuse)?;
+            self.transform.invert(&mut row, rng).map_err(refuse)?;
             numbers.extend(row.numbers);
             codes.extend(row.codes);
             classes.push(class);
@@ -194,7 +237,7 @@ impl Bayes {
     }
 
     pub fn describe(&self, summary: &Summary, names: &Names, into: &mut Inspection) {
-        let names = self.lens.names(names);
+        let names = self.transform.names(names);
         let parts: Vec<_> =
             self.parts.iter().map(|part| part.describe(&summary.classes, &names, into)).collect();
         let labels = weighted_logs(

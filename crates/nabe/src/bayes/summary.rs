@@ -1,27 +1,35 @@
 //! What a Bayes classifier learns from each class: sums over rows, which add up and subtract.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
-use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::lens::Lens;
+use super::class_rows::{ClassRows, is_wide};
+use super::covariance::{ledoit_wolf, require_matrices};
 use super::mixture::{self, Mixture};
+use super::transform::Transform;
 use super::{aode, kernel, slot};
 use crate::data::Examples;
 use crate::error::intact;
-use crate::features::{Layout, Renumbering};
+use crate::features::{CompactCount, Layout, Renumbering, TermCounts};
 use crate::job::Job;
 use crate::search::Points;
-use crate::spec::{BayesSpec, Density, Numeric, TextModel};
+use crate::spec::{BayesSpec, Density, Numeric};
 use crate::stats::Moments;
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Summary {
-    pub(super) lens: Lens,
+    #[serde(rename = "lens")]
+    pub(super) transform: Transform,
     /// For kernel densities, the points of each number column on which mass is kept.
     pub(super) nodes: Vec<Vec<f64>>,
     pub classes: Vec<ClassSummary>,
+    /// Whether a class that is constant in a column takes the pooled variance there. False only in
+    /// files from before that rule.
+    #[serde(default)]
+    pub(super) pools_constants: bool,
 }
 
 /// Parts that a density has no use for are empty.
@@ -29,55 +37,59 @@ pub(crate) struct Summary {
 pub(crate) struct ClassSummary {
     pub weight: f64,
     pub moments: Moments,
+    /// Kept in place of the sums of products in `moments`, where they are far fewer than the columns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rows: Option<ClassRows>,
+    /// The shrinkage intensity, which the class's first rows settle.
+    #[serde(default)]
+    pub ledoit_wolf: f64,
     /// By category column and [`slot`].
     pub values: Vec<Vec<f64>>,
     /// The lower triangle over the slots of all the columns, one after another.
     #[serde(serialize_with = "compactly")]
     pub(super) pairs: Vec<f64>,
-    #[serde(serialize_with = "compactly")]
-    pub terms: Vec<f64>,
+    pub terms: TermCounts,
     /// By number column and node.
     pub(super) masses: Vec<Vec<f64>>,
     pub(super) mixture: Mixture,
 }
 
-/// Most counts are small and whole, and then take one byte in place of nine.
 fn compactly<S: Serializer>(counts: &[f64], serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    let mut list = serializer.serialize_seq(Some(counts.len()))?;
-    for &count in counts {
-        match f64::from(count as u32) == count {
-            true => list.serialize_element(&(count as u32))?,
-            false => list.serialize_element(&count)?,
-        }
-    }
-    list.end()
+    serializer.collect_seq(counts.iter().copied().map(CompactCount))
 }
 
 impl Summary {
     pub fn new(spec: &BayesSpec, examples: &Examples, job: Job) -> Result<Self> {
         let nodes =
             if spec.numeric == Numeric::Kernel { kernel::nodes(examples) } else { Vec::new() };
-        let mut summary = Self { lens: Lens::new(spec, examples), nodes, classes: Vec::new() };
-        summary.classes = summary.sums(spec, examples, job)?;
+        let transform = Transform::new(spec, examples, job.progress)?;
+        let mut summary = Self { transform, nodes, classes: Vec::new(), pools_constants: true };
+        summary.classes = summary.sums(spec, examples, job.progress)?;
         if spec.density == Density::Gmm {
-            mixture::fit_classes(spec, &mut summary.classes, examples, job)?;
+            mixture::fit_classes(spec, &mut summary, examples, job)?;
         }
         Ok(summary)
     }
 
-    /// The sums of other rows through the same lens. For mixtures, this is a round of EM.
+    /// The sums of other rows under the same transform. For mixtures, this is a round of EM.
     pub fn of_rows(&self, spec: &BayesSpec, examples: &Examples, job: Job) -> Result<Self> {
-        let mut classes = self.sums(spec, examples, job)?;
+        let mut classes = self.sums(spec, examples, job.progress)?;
         if spec.density == Density::Gmm {
-            let mixtures = mixture::next_round(spec, &self.classes, examples);
+            let mixtures = mixture::next_round(spec, self, examples, job.progress)?;
             classes.iter_mut().zip(mixtures).for_each(|(class, mixture)| class.mixture = mixture);
         }
-        Ok(Self { lens: self.lens.clone(), nodes: self.nodes.clone(), classes })
+        let (transform, nodes) = (self.transform.clone(), self.nodes.clone());
+        Ok(Self { transform, nodes, classes, pools_constants: self.pools_constants })
     }
 
-    fn sums(&self, spec: &BayesSpec, examples: &Examples, job: Job) -> Result<Vec<ClassSummary>> {
+    fn sums(
+        &self,
+        spec: &BayesSpec,
+        examples: &Examples,
+        progress: &dyn Progress,
+    ) -> Result<Vec<ClassSummary>> {
         let (points, sizes) =
-            (self.lens.view(&examples.points), self.lens.values(&examples.layout));
+            (self.transform.apply(&examples.points), self.transform.values(&examples.layout));
         if spec.density == Density::Aode && !aode::has_room(&sizes, examples.layout.classes) {
             return Err(Error::unsupported(
                 spec,
@@ -85,9 +97,17 @@ impl Summary {
                 "their pairs of values are past its limit; leave out columns with many values",
             ));
         }
+        let (numbers, by_class) = (&points.numbers, examples.by_class());
+        let has_products =
+            |rows: &[usize]| spec.needs_covariance() && !is_wide(rows.len(), numbers.width());
+        if let count @ 1.. = by_class.iter().filter(|rows| has_products(rows)).count() {
+            // A triangle for each class and a few squares on the way; missing cells quadruple both.
+            let each = if numbers.width() > 256 && numbers.has_gaps() { 4.0 } else { 1.0 };
+            require_matrices(spec, each * (count as f64 / 2.0 + 4.0), numbers.width())?;
+        }
         let weight = |row| examples.weight(row);
-        let summarise = |rows: Vec<usize>| {
-            job.progress.check()?;
+        let summarise = |(at, rows): (usize, Vec<usize>)| {
+            progress.check()?;
             let mut values: Vec<_> = sizes.iter().map(|size| vec![0.0; size + 1]).collect();
             for &row in if sizes.is_empty() { &[][..] } else { &rows } {
                 values
@@ -95,22 +115,31 @@ impl Summary {
                     .zip(points.codes_of(row))
                     .for_each(|(counts, &code)| counts[slot(code)] += weight(row));
             }
-            Ok(ClassSummary {
+            let keeps_rows = spec.needs_covariance() && !has_products(&rows);
+            let mut class = ClassSummary {
                 weight: rows.iter().map(|&row| weight(row)).sum(),
-                moments: Moments::of(&points.numbers, &rows, &weight, keeps_products(spec)),
+                moments: Moments::checked(numbers, &rows, &weight, has_products(&rows), progress)?,
+                rows: keeps_rows.then(|| ClassRows::of(numbers, &rows, weight)),
+                ledoit_wolf: 0.0,
                 values,
                 pairs: if spec.density == Density::Aode {
-                    aode::count_pairs(&points, &sizes, &rows, weight)
+                    aode::count_pairs(&points, &sizes, &rows, weight, progress)?
                 } else {
                     Vec::new()
                 },
                 terms: count_terms(spec, &points, &rows, weight)?,
-                masses: kernel::masses(&self.nodes, &points.numbers, &rows, weight),
+                masses: kernel::masses(&self.nodes, numbers, &rows, weight),
                 mixture: Mixture::default(),
-            })
+            };
+            class.ledoit_wolf = match self.classes.get(at).filter(|known| known.weight > 0.0) {
+                _ if !spec.ledoit_wolf => 0.0,
+                Some(known) => known.ledoit_wolf,
+                None => ledoit_wolf(&class, numbers, &rows, weight, progress)?,
+            };
+            Ok(class)
         };
         let classes: Vec<ClassSummary> =
-            examples.by_class().into_par_iter().map(summarise).collect::<Result<_>>()?;
+            by_class.into_par_iter().enumerate().map(summarise).collect::<Result<_>>()?;
         match overall(&classes)
             .extreme_column()
             .and_then(|column| examples.layout.number_names.get(column))
@@ -121,12 +150,12 @@ impl Summary {
     }
 
     /// Whether cut points or indicators were fixed by the rows that came first.
-    pub fn has_fixed_lens(&self) -> bool {
-        !self.lens.is_clear()
+    pub fn has_transform(&self) -> bool {
+        !self.transform.is_identity()
     }
 
     pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
-        let sizes = self.lens.values(layout);
+        let sizes = self.transform.values(layout);
         // Slot 0 and the columns of bins stay as they are.
         let moves = |column: usize, old: usize| -> Vec<usize> {
             let moved =
@@ -144,7 +173,7 @@ impl Summary {
             for ((counts, moves), size) in class.values.iter_mut().zip(&moves).zip(&sizes) {
                 *counts = Renumbering::spread(counts, moves, size + 1, 0.0);
             }
-            class.terms = Renumbering::spread(&class.terms, &places.terms, layout.terms.len(), 0.0);
+            class.terms = class.terms.renumbered(places, layout.terms.len());
         }
         if layout.classes > self.classes.len() || !classes.is_sorted() {
             self.classes = Renumbering::spread(
@@ -158,17 +187,20 @@ impl Summary {
 
     pub fn can_add(&self, other: &Self) -> bool {
         let mut classes = self.classes.iter().zip(&other.classes);
-        self.lens == other.lens
+        self.transform == other.transform
             && self.nodes == other.nodes
             && classes.all(|(a, b)| a.mixture.can_add(&b.mixture))
     }
 
     pub fn add(&mut self, other: &Self, sign: f64) -> Result<()> {
         for (mine, theirs) in self.classes.iter_mut().zip(&other.classes) {
+            if mine.weight == 0.0 {
+                mine.ledoit_wolf = theirs.ledoit_wolf;
+            }
             add_counts(&mut mine.moments.weight.clone(), &theirs.moments.weight, sign)?;
             add_counts(std::slice::from_mut(&mut mine.weight), &[theirs.weight], sign)?;
             add_counts(&mut mine.pairs, &theirs.pairs, sign)?;
-            add_counts(&mut mine.terms, &theirs.terms, sign)?;
+            mine.terms.merge(&theirs.terms, |count, more| add_count(count, sign * more))?;
             let tables = mine
                 .values
                 .iter_mut()
@@ -178,7 +210,7 @@ impl Summary {
             if sign < 0.0 && !mine.moments.could_hold(&theirs.moments) {
                 return Err(Error::NotLearned { row: None });
             }
-            mine.moments = std::mem::take(&mut mine.moments).plus(&theirs.moments, sign);
+            mine.add_moments(theirs, sign)?;
             mine.mixture.add(&theirs.mixture);
         }
         Ok(())
@@ -186,16 +218,21 @@ impl Summary {
 
     pub(super) fn validate(&self, spec: &BayesSpec, layout: &Layout) -> Result<()> {
         intact(
-            self.lens.fits(layout) && self.classes.len() == layout.classes,
+            self.transform.fits(layout) && self.classes.len() == layout.classes,
             "classes and cut points",
         )?;
-        let (numbers, sizes) = (self.lens.numbers(layout), self.lens.values(layout));
+        let (numbers, sizes) = (self.transform.numbers(layout), self.transform.values(layout));
         let pairs = if spec.density == Density::Aode { aode::cells(&sizes) } else { 0 };
         let columns_with_nodes = if spec.numeric == Numeric::Kernel { numbers } else { 0 };
         let fits = |class: &ClassSummary| {
-            class.moments.has_shape(numbers, keeps_products(spec))
+            class.moments.has_shape(numbers, spec.needs_covariance() && class.rows.is_none())
+                && class
+                    .rows
+                    .as_ref()
+                    .is_none_or(|rows| spec.needs_covariance() && rows.has_shape(numbers))
+                && (0.0..=1.0).contains(&class.ledoit_wolf)
                 && class.values.iter().map(Vec::len).eq(sizes.iter().map(|size| size + 1))
-                && (class.pairs.len(), class.terms.len()) == (pairs, layout.terms.len())
+                && (class.pairs.len(), class.terms.width()) == (pairs, layout.terms.len())
                 && class.masses.iter().map(Vec::len).eq(self.nodes.iter().map(Vec::len))
                 && class.mixture.has_shape(spec, numbers)
         };
@@ -204,14 +241,73 @@ impl Summary {
 }
 
 impl ClassSummary {
+    /// With the sums of products, for `lda` and `qda`.
+    pub(super) fn full_moments(&self, progress: &dyn Progress) -> Result<Cow<'_, Moments>> {
+        progress.check()?;
+        Ok(match &self.rows {
+            Some(rows) => Cow::Owned(rows.moments(self.moments.mean.len(), progress)?),
+            None => Cow::Borrowed(&self.moments),
+        })
+    }
+
+    /// See [`ClassStatistics::covariance`](crate::ClassStatistics::covariance).
+    pub fn covariance(&self, classes: usize) -> Vec<f64> {
+        let width = self.moments.mean.len();
+        if self.rows.is_some() && (classes * width).saturating_mul(width) > 1 << 25 {
+            return Vec::new();
+        }
+        let moments = self.full_moments(&()).ok().filter(|own| own.has_shape(width, true));
+        moments.map_or_else(Vec::new, |own| {
+            (0..width * width).map(|at| own.covariance(at / width, at % width)).collect()
+        })
+    }
+
+    /// See [`ClassStatistics::covariance_factor`](crate::ClassStatistics::covariance_factor).
+    pub fn covariance_factor(&self) -> Vec<f64> {
+        let (Some(rows), own) = (&self.rows, &self.moments) else { return Vec::new() };
+        let width = own.mean.len();
+        let mut factor = vec![0.0; rows.len() * width];
+        for column in (0..width).filter(|&column| own.weight[column] > 0.0) {
+            for (row, deviation) in rows.deviations(own, column).enumerate() {
+                factor[row * width + column] = deviation / own.weight[column].sqrt();
+            }
+        }
+        factor
+    }
+
+    fn add_moments(&mut self, other: &Self, sign: f64) -> Result<()> {
+        let width = self.moments.mean.len();
+        let more = match (&mut self.rows, &other.rows) {
+            (Some(rows), Some(more)) if sign < 0.0 => {
+                rows.remove(more, width)?;
+                self.moments = Moments::of_block(rows.iter(width), width, false);
+                return Ok(());
+            }
+            (Some(rows), Some(more)) if is_wide(rows.len() + more.len(), width) => {
+                rows.append(more);
+                Cow::Borrowed(&other.moments)
+            }
+            _ => {
+                if let Some(rows) = self.rows.take() {
+                    self.moments = rows.moments(width, &())?;
+                }
+                other.full_moments(&())?
+            }
+        };
+        self.moments = std::mem::take(&mut self.moments).plus(&more, sign);
+        Ok(())
+    }
+
     fn emptied(&self) -> Self {
         let zeros = |counts: &Vec<f64>| vec![0.0; counts.len()];
         Self {
             weight: 0.0,
             moments: self.moments.emptied(),
+            rows: self.rows.as_ref().map(|_| ClassRows::default()),
+            ledoit_wolf: 0.0,
             values: self.values.iter().map(zeros).collect(),
             pairs: zeros(&self.pairs),
-            terms: zeros(&self.terms),
+            terms: TermCounts::zeros(self.terms.width()),
             masses: self.masses.iter().map(zeros).collect(),
             mixture: Mixture::default(),
         }
@@ -224,39 +320,37 @@ pub(super) fn overall(classes: &[ClassSummary]) -> Moments {
     moments.reduce(|sum, class| sum.plus(&class, 1.0)).unwrap_or_default()
 }
 
-fn keeps_products(spec: &BayesSpec) -> bool {
-    matches!(spec.density, Density::Lda | Density::Qda)
-}
-
 fn count_terms(
     spec: &BayesSpec,
     points: &Points,
     rows: &[usize],
     weight: impl Fn(usize) -> f64,
-) -> Result<Vec<f64>> {
-    let Some(sparse) = &points.sparse else { return Ok(Vec::new()) };
-    let once = spec.presence || spec.text == TextModel::Bernoulli;
-    let mut counts = vec![0.0; sparse.width()];
-    for &row in rows {
-        for (term, count) in sparse.entries(row) {
-            if count < 0.0 && !once {
-                return Err(Error::NegativeCount);
-            }
-            counts[term as usize] +=
-                weight(row) * if once { f64::from(count > 0.0) } else { count };
-        }
+) -> Result<TermCounts> {
+    let Some(sparse) = &points.sparse else { return Ok(TermCounts::default()) };
+    let (once, amounts) = (spec.counts_once(), || rows.iter().map(|&row| sparse.row(row).1));
+    if !once && amounts().any(|row| row.iter().fold(false, |found, &count| found | (count < 0.0))) {
+        return Err(Error::NegativeCount);
     }
-    Ok(counts)
+    let counted = rows.iter().flat_map(|&row| {
+        let weight = weight(row);
+        // A missing cell, which is NaN, counts for nothing.
+        let amount = move |count: f64| if once { f64::from(count > 0.0) } else { count.max(0.0) };
+        sparse.entries(row).map(move |(term, count)| (term, weight * amount(count)))
+    });
+    Ok(TermCounts::sum(sparse.width(), amounts().map(<[f64]>::len).sum(), counted))
 }
 
-/// Fails if a count would fall below zero by more than rounding.
 fn add_counts(counts: &mut [f64], more: &[f64], sign: f64) -> Result<()> {
     for (count, more) in counts.iter_mut().zip(more) {
-        let (sum, rounding) = (*count + sign * more, 1e-12 * *count);
-        if sum < -rounding {
-            return Err(Error::NotLearned { row: None });
-        }
-        *count = if sum > rounding { sum } else { 0.0 };
+        *count = add_count(*count, sign * more)?;
     }
     Ok(())
+}
+
+/// Fails if the count would fall below zero by more than rounding.
+fn add_count(count: f64, more: f64) -> Result<f64> {
+    match (count + more, 1e-12 * count) {
+        (sum, rounding) if sum < -rounding => Err(Error::NotLearned { row: None }),
+        (sum, rounding) => Ok(if sum > rounding { sum } else { 0.0 }),
+    }
 }

@@ -15,7 +15,7 @@ const DIAGONALS: [f64; 7] = [0.0, 0.005, 0.02, 0.1, 0.3, 0.6, 1.0];
 const KS: [usize; 8] = [1, 2, 3, 5, 8, 13, 21, 34];
 
 /// The folds of some rows, each with the summary of its training part.
-pub(crate) struct Trials {
+pub(crate) struct CrossValidation {
     folds: Vec<(Summary, Examples, Examples)>,
 }
 
@@ -24,23 +24,23 @@ pub(crate) fn tune(spec: BayesSpec, examples: &Examples, job: Job) -> Result<Bay
     if spec.shrinkage.is_some() && spec.diagonal.is_some() && spec.k.is_some() {
         return Ok(spec);
     }
-    let sample = examples.sample(Trials::MOST_ROWS, job.seed);
-    // Each trial factors a matrix for each fold, which is the whole cost on wide tables.
+    let sample = examples.sample(CrossValidation::MOST_ROWS, job.seed);
+    // Each setting factors a matrix for each fold, which is the whole cost on wide tables.
     let count = if examples.layout.numbers() > 200 { 2 } else { 5 };
-    Trials::new(&spec, &sample, &folds(&sample, count, job.seed), job)?.settle(spec, job)
+    CrossValidation::new(&spec, &sample, &folds(&sample, count, job.seed), job)?.choose(spec, job)
 }
 
-impl Trials {
+impl CrossValidation {
     /// Tuning sees a sample of this size.
     pub const MOST_ROWS: usize = 10_000;
 
     /// They serve any spec that takes the same sums as this one.
     pub fn new(spec: &BayesSpec, examples: &Examples, folds: &[Fold], job: Job) -> Result<Self> {
-        let trial = |fold: &Fold| {
+        let of_fold = |fold: &Fold| {
             let train = examples.select(&fold.train);
             Ok((Summary::new(spec, &train, job)?, train, examples.select(&fold.test)))
         };
-        Ok(Self { folds: folds.par_iter().map(trial).collect::<Result<_>>()? })
+        Ok(Self { folds: folds.par_iter().map(of_fold).collect::<Result<_>>()? })
     }
 
     /// The probabilities for each fold's test rows.
@@ -60,7 +60,7 @@ impl Trials {
     }
 
     /// Moves one setting at a time to its best value.
-    pub fn settle(&self, open: BayesSpec, job: Job) -> Result<BayesSpec> {
+    pub fn choose(&self, open: BayesSpec, job: Job) -> Result<BayesSpec> {
         let mut best = BayesSpec {
             shrinkage: open.shrinkage.or(Some(0.7)),
             diagonal: open.diagonal.or(Some(0.02)),

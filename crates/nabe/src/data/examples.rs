@@ -146,9 +146,7 @@ impl Examples {
         };
         let move_terms = |sparse: &SparseMatrix| {
             let row = |row| {
-                let moved = sparse
-                    .entries(row)
-                    .map(|(at, value)| (places.terms[at as usize] as u32, value));
+                let moved = sparse.entries(row).map(|(at, value)| (places.term(at), value));
                 let mut entries: Vec<_> = moved.collect();
                 entries.sort_unstable_by_key(|entry| entry.0);
                 entries

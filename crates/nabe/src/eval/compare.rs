@@ -12,7 +12,7 @@ use super::{
 };
 use crate::data::{Examples, Labelled, Prepared};
 use crate::estimator::Learned;
-use crate::features::{Layout, Tokens};
+use crate::features::Tokens;
 use crate::job::Job;
 use crate::progress::Muted;
 use crate::spec::{Baseline, BayesSpec, Density, Family, KnnSpec};
@@ -124,7 +124,7 @@ pub fn compare_with(
     warnings.extend(audit::serious(data, &prepared, settings));
 
     let mut models: Vec<Ranked> = Vec::new();
-    let mut entrants = entrants(specs, &examples.layout);
+    let mut entrants = entrants(specs, examples);
     // Any external model counts as a named one, so the usual families stay out.
     entrants.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
@@ -255,8 +255,8 @@ fn run(
 }
 
 /// Baselines first and `auto` last, so that between equal scores the simpler model leads.
-fn entrants(named: &[Spec], layout: &Layout) -> Vec<Spec> {
-    let baselines = if layout.classes == 0 {
+fn entrants(named: &[Spec], examples: &Examples) -> Vec<Spec> {
+    let baselines = if examples.layout.classes == 0 {
         &[Baseline::Mean][..]
     } else {
         &[Baseline::ZeroR, Baseline::RandomPrior, Baseline::Random]
@@ -264,7 +264,7 @@ fn entrants(named: &[Spec], layout: &Layout) -> Vec<Spec> {
     let mut specs: Vec<Spec> =
         baselines.iter().map(|&baseline| Family::Baseline(baseline).into()).collect();
     let usual =
-        named.is_empty().then(|| suited(layout).into_iter().map(Spec::from).collect::<Vec<_>>());
+        named.is_empty().then(|| suited(examples).into_iter().map(Spec::from).collect::<Vec<_>>());
     for spec in usual.as_deref().unwrap_or(named) {
         if !specs.iter().any(|known| known.to_string() == spec.to_string()) {
             specs.push(spec.clone());
@@ -273,7 +273,8 @@ fn entrants(named: &[Spec], layout: &Layout) -> Vec<Spec> {
     specs
 }
 
-fn suited(layout: &Layout) -> Vec<Family> {
+fn suited(examples: &Examples) -> Vec<Family> {
+    let layout = &examples.layout;
     let varied = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
     let (numbers, categories) = (varied(&layout.number_weights), varied(&layout.category_weights));
     // A full covariance costs the cube of the columns; a ball or a mixture in many dimensions is empty.
@@ -281,9 +282,7 @@ fn suited(layout: &Layout) -> Vec<Family> {
         (Density::NaiveBayes, true),
         (
             Density::Aode,
-            categories >= 2
-                && layout.dense_columns() <= 200
-                && bayes::aode_has_room(&layout.values, 4 * layout.classes),
+            categories >= 2 && layout.dense_columns() <= 200 && bayes::aode_suits(examples),
         ),
         (Density::Lda, (1..=2000).contains(&numbers)),
         (Density::Qda, (1..=1000).contains(&numbers)),

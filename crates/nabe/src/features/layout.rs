@@ -1,5 +1,7 @@
 //! What an estimator needs to know about the columns of its points.
 
+use std::ops::Range;
+
 use super::{Encoder, Shape, Sort};
 use crate::search::Points;
 use crate::{Error, Result};
@@ -13,8 +15,7 @@ pub(crate) struct Layout {
     pub category_weights: Vec<f64>,
     /// How many values each category column has.
     pub values: Vec<usize>,
-    /// One for each sparse column.
-    pub terms: Vec<Term>,
+    pub terms: Terms,
     /// The column weight of each field, by its position.
     pub field_weights: Vec<f64>,
     /// Whether there is a sparse part, even one that has no columns yet.
@@ -29,10 +30,48 @@ pub(crate) struct Term {
     pub sort: Sort,
 }
 
+/// The columns of the sparse part: those that came sparse, and then the words.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms {
+    /// One run for each field that came sparse, so that its width costs nothing.
+    pub given: Vec<(Range<usize>, Term)>,
+    pub words: Vec<Term>,
+}
+
+impl Terms {
+    pub fn len(&self) -> usize {
+        self.first_word() + self.words.len()
+    }
+
+    pub fn first_word(&self) -> usize {
+        self.given.last().map_or(0, |(span, _)| span.end)
+    }
+
+    /// The position in `given` of the run that holds a term.
+    pub fn given_column(&self, term: u32) -> Option<usize> {
+        self.given.iter().position(|(span, _)| span.contains(&(term as usize)))
+    }
+
+    pub fn get(&self, term: u32) -> Term {
+        match self.given_column(term) {
+            Some(run) => self.given[run].1,
+            None => self.words[term as usize - self.first_word()],
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Term> {
+        let given = self.given.iter().flat_map(|(span, term)| span.clone().map(move |_| term));
+        given.chain(&self.words)
+    }
+}
+
 /// Where one encoder's category values and terms are in another.
 pub(crate) struct Renumbering {
     pub values: Vec<Vec<usize>>,
-    pub terms: Vec<usize>,
+    /// The terms before this one came sparse, and stay where they are.
+    pub first_word: usize,
+    /// The new term of each word.
+    pub words: Vec<usize>,
 }
 
 impl Layout {
@@ -59,7 +98,11 @@ impl Layout {
                 if field.is_constant() { 0.0 } else { stated.map_or(1.0, |stated| stated.1) };
             layout.field_weights.push(weight);
             layout.number_weights.extend(vec![weight; field.numbers()]);
-            layout.terms.extend(vec![Term { bag: bag as u32, sort: Sort::Given }; field.terms()]);
+            if field.terms() > 0 {
+                let (start, term) =
+                    (layout.terms.len(), Term { bag: bag as u32, sort: Sort::Given });
+                layout.terms.given.push((start..start + field.terms(), term));
+            }
             match &field.shape {
                 Shape::Number | Shape::Date => layout.number_names.push(field.name.clone()),
                 Shape::Vector(width) => {
@@ -74,7 +117,7 @@ impl Layout {
                 Shape::Text | Shape::Sparse(_) => layout.has_sparse = true,
             }
         }
-        encoder.list_words(&mut layout.terms)?;
+        encoder.list_words(&mut layout.terms.words)?;
         Ok(layout)
     }
 
@@ -116,7 +159,16 @@ impl Renumbering {
     /// Leaves every value and term where it is.
     pub fn none(layout: &Layout) -> Self {
         let values = layout.values.iter().map(|&count| (0..count).collect()).collect();
-        Self { values, terms: (0..layout.terms.len()).collect() }
+        let first_word = layout.terms.first_word();
+        Self { values, first_word, words: (first_word..layout.terms.len()).collect() }
+    }
+
+    pub fn term(&self, old: u32) -> u32 {
+        (old as usize).checked_sub(self.first_word).map_or(old, |word| self.words[word] as u32)
+    }
+
+    pub fn keeps_terms(&self) -> bool {
+        self.words.iter().zip(self.first_word..).all(|(&new, old)| new == old)
     }
 
     /// A list of `count` items, with each old one in its new place and `blank` in the rest.

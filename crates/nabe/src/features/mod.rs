@@ -6,6 +6,7 @@ mod field;
 mod layout;
 mod matching;
 mod numbers;
+mod term_counts;
 mod tokens;
 mod vocabulary;
 
@@ -16,8 +17,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use dictionary::Dictionary;
 pub use field::Feature;
 pub(crate) use field::{Field, Shape};
-pub(crate) use layout::{Layout, Renumbering, Term};
+pub(crate) use layout::{Layout, Renumbering, Term, Terms};
 pub(crate) use numbers::{as_labels, as_numbers, refuse_infinite};
+pub(crate) use term_counts::{CompactCount, TermCounts, is_dense};
 pub(crate) use tokens::{Sort, Tokens};
 
 use crate::error::intact;
@@ -191,7 +193,7 @@ impl Encoder {
         let values = pairs.filter_map(|(mine, theirs)| mine.absorb(theirs)).collect();
         let given = self.given_terms();
         let words = self.vocabulary.absorb(&other.vocabulary).into_iter().map(|word| given + word);
-        Ok(Renumbering { values, terms: (0..given).chain(words).collect() })
+        Ok(Renumbering { values, first_word: given, words: words.collect() })
     }
 
     /// Refuses widths that would let a small file of this many bytes claim much memory.

@@ -22,8 +22,16 @@ pub struct ClassStatistics {
     pub means: Vec<f64>,
     /// For each number column, by maximum likelihood.
     pub variances: Vec<f64>,
-    /// Row-major, by maximum likelihood; empty unless the model is `lda` or `qda`.
+    /// Row-major, by maximum likelihood; empty unless the model is `lda` or `qda`. Also empty where
+    /// `covariance_factor` is given and the classes' matrices would together pass 256 MB.
     pub covariance: Vec<f64>,
+    /// For a class with far fewer rows than columns, a row-major F with FᵀF equal to the
+    /// covariance; otherwise empty.
+    pub covariance_factor: Vec<f64>,
+    /// For each number column, the weight of the rows that have it.
+    pub present: Vec<f64>,
+    /// How far `ledoit-wolf=true` shrinks this class's covariance, from 0 to 1.
+    pub ledoit_wolf: f64,
     /// For each category column, the count of each value in the order in which they came.
     pub value_counts: Vec<Vec<f64>>,
     /// For each sparse column and word.
@@ -65,17 +73,17 @@ impl Model {
         let State::Summary(summary) = &self.saved.learned.state else { return Vec::new() };
         let of_class = |(class, prior): (&crate::bayes::ClassSummary, f64)| {
             let (moments, width) = (&class.moments, class.moments.mean.len());
-            let entries = if moments.has_shape(width, true) { width * width } else { 0 };
             ClassStatistics {
                 rows: class.weight,
                 prior,
                 means: moments.mean.clone(),
                 variances: (0..width).map(|column| moments.variance(column)).collect(),
-                covariance: (0..entries)
-                    .map(|at| moments.covariance(at / width, at % width))
-                    .collect(),
+                covariance: class.covariance(summary.classes.len()),
+                covariance_factor: class.covariance_factor(),
+                present: moments.weight.clone(),
+                ledoit_wolf: class.ledoit_wolf,
                 value_counts: class.values.iter().map(|counts| counts[1..].to_vec()).collect(),
-                term_counts: class.terms.clone(),
+                term_counts: class.terms.dense().collect(),
             }
         };
         summary.classes.iter().zip(self.goal.priors(&self.saved.totals)).map(of_class).collect()
@@ -119,10 +127,10 @@ impl Model {
             (Estimator::Bayes(bayes), _, Some(versus)) => {
                 found.evidence = bayes.evidence(point, versus, &self.names())?
             }
-            (Estimator::Blend(blend), State::Recipe(recipe), _) => {
-                for (member, estimator) in recipe.members.iter().zip(&blend.members) {
+            (Estimator::Blend(blend), State::Ensemble(ensemble), _) => {
+                for (member, estimator) in ensemble.members.iter().zip(&blend.members) {
                     let reasons = self.reasons(&member.learned, estimator, point, versus)?;
-                    found.members.push(explanation::Member { share: member.share, reasons });
+                    found.members.push(explanation::Member { share: member.weight, reasons });
                 }
             }
             _ => {}
@@ -153,15 +161,15 @@ fn inspect(learned: &Learned, estimator: &Estimator, names: &Names) -> Inspectio
         (Estimator::Bayes(bayes), State::Summary(summary)) => {
             bayes.describe(summary, names, &mut found)
         }
-        (Estimator::Blend(blend), State::Recipe(recipe)) => {
-            let members = recipe.members.iter().zip(&blend.members);
+        (Estimator::Blend(blend), State::Ensemble(ensemble)) => {
+            let members = ensemble.members.iter().zip(&blend.members);
             found.members = members
                 .map(|(member, estimator)| inspection::Member {
-                    share: member.share,
+                    share: member.weight,
                     learned: inspect(&member.learned, estimator, names),
                 })
                 .collect();
-            found.lean.clone_from(&recipe.lean);
+            found.lean.clone_from(&ensemble.decision_weights);
         }
         _ => {}
     }

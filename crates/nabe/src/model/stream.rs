@@ -1,7 +1,7 @@
 //! Training from batches, in memory that does not grow with the rows.
 
 use super::{Change, Model, Saved};
-use crate::bayes::{self, Trials};
+use crate::bayes::{self, CrossValidation};
 use crate::eval::Goal;
 use crate::job::Job;
 use crate::progress::Muted;
@@ -57,8 +57,10 @@ impl Trainer {
         }
         self.rows_read += rows;
         let Some(saved) = &mut self.saved else { return Ok(()) };
-        saved.rows =
-            saved.rows.take().map(|rows| rows.sample(Trials::MOST_ROWS, self.settings.seed));
+        saved.rows = saved
+            .rows
+            .take()
+            .map(|rows| rows.sample(CrossValidation::MOST_ROWS, self.settings.seed));
         if self.roles.task.is_none()
             && saved.target.task == Task::Classification
             && saved.target.looks_like_amounts()

@@ -55,9 +55,9 @@ impl Model {
         self.check_updatable()?;
         let (mut saved, mut warnings, muted) = (self.saved.clone(), Vec::new(), Muted(progress));
         saved.update(table, change, weight, &mut warnings, &muted)?;
-        let has_fixed_lens =
-            |state: &State| matches!(state, State::Summary(summary) if summary.has_fixed_lens());
-        if self.saved.learned.family != Family::Auto && has_fixed_lens(&saved.learned.state) {
+        let has_transform =
+            |state: &State| matches!(state, State::Summary(summary) if summary.has_transform());
+        if self.saved.learned.family != Family::Auto && has_transform(&saved.learned.state) {
             warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
         Ok((Self::build(saved, &muted)?, warnings))

@@ -98,11 +98,13 @@ impl Census {
             (true, _) | (_, 0) => self.moments.clone(),
             (_, count) => Renumbering::spread(&self.moments, classes, count, empty),
         };
+        let terms: Vec<_> =
+            (0..self.documents.len() as u32).map(|term| places.term(term) as usize).collect();
         Self {
             seen: seen
                 .map(|((seen, places), &count)| Renumbering::spread(seen, places, count, false))
                 .collect(),
-            documents: Renumbering::spread(&self.documents, &places.terms, layout.terms.len(), 0.0),
+            documents: Renumbering::spread(&self.documents, &terms, layout.terms.len(), 0.0),
             moments,
             ..self.clone()
         }

@@ -13,8 +13,21 @@ use crate::features::Tokens;
 pub(crate) struct BayesSpec {
     pub density: Density,
     pub numeric: Numeric,
+    /// The pooled covariance's share in each class's.
     pub shrinkage: Option<f64>,
+    /// The share of a covariance's own diagonal.
     pub diagonal: Option<f64>,
+    /// The share of the identity times the mean variance.
+    pub spherical: f64,
+    /// The share of the identity.
+    pub identity: f64,
+    /// Whether each class's correlations are shrunk by Ledoit and Wolf's rule.
+    pub ledoit_wolf: bool,
+    pub solver: Solver,
+    /// For [`Solver::Svd`], the least singular value that counts.
+    pub tol: f64,
+    /// A share of the largest column's variance that naive Bayes adds to every variance.
+    pub smoothing: Option<f64>,
     pub categories: Categories,
     pub components: Option<usize>,
     pub covariance: Covariance,
@@ -27,18 +40,22 @@ pub(crate) struct BayesSpec {
     pub floor: f64,
     pub alpha: f64,
     /// Whether a missing category is a value, and not skipped.
-    pub gaps: bool,
+    pub missing_is_value: bool,
     /// Whether values that were declared but never seen take part in the smoothing.
     pub declared: bool,
     pub text: TextModel,
     pub tokens: Tokens,
     /// Whether a word counts once in a document, however often it occurs.
     pub presence: bool,
+    /// Whether Bernoulli takes an amount as a fraction of a yes, and not as 1.
+    pub fractions: bool,
     /// Whether complement weights are divided by their sum.
     pub norm: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames, strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Density {
     NaiveBayes,
@@ -81,6 +98,18 @@ pub(crate) enum TextModel {
     Complement,
 }
 
+/// How `lda` pools and inverts its covariance. The last two are scikit-learn's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Solver {
+    /// Pools by rows, and relies on the variance floor.
+    Cholesky,
+    /// Pools by rows, and takes the pseudo-inverse on standardised columns.
+    Svd,
+    /// Pools by the priors, and takes the pseudo-inverse in the columns' own units.
+    Lsqr,
+}
+
 impl BayesSpec {
     pub fn new(density: Density) -> Self {
         Self {
@@ -88,6 +117,12 @@ impl BayesSpec {
             numeric: if density == Density::Aode { Numeric::Bins } else { Numeric::Gaussian },
             shrinkage: (density != Density::Qda).then_some(1.0),
             diagonal: (!matches!(density, Density::Lda | Density::Qda)).then_some(0.0),
+            spherical: 0.0,
+            identity: 0.0,
+            ledoit_wolf: false,
+            solver: Solver::Cholesky,
+            tol: 1e-4,
+            smoothing: None,
             categories: Categories::Independent,
             components: (density != Density::Gmm).then_some(1),
             covariance: Covariance::Full,
@@ -97,26 +132,50 @@ impl BayesSpec {
             backoff: 0.0,
             floor: usual_floor(density, None),
             alpha: 1.0,
-            gaps: false,
+            missing_is_value: false,
             declared: false,
             text: TextModel::Multinomial,
             tokens: Tokens::default(),
             presence: false,
+            fractions: false,
             norm: false,
         }
     }
 
     /// Whether all that it learns is sums over rows.
     pub fn is_counts_and_moments(&self) -> bool {
-        matches!(self.density, Density::NaiveBayes | Density::Lda | Density::Qda)
-            && self.numeric == Numeric::Gaussian
-            && self.categories == Categories::Independent
+        let only_sums = match self.density {
+            Density::NaiveBayes | Density::Lda | Density::Qda => !self.ledoit_wolf,
+            Density::Aode | Density::Gmm | Density::KnnDensity => false,
+        };
+        only_sums && self.numeric == Numeric::Gaussian && self.categories == Categories::Independent
+    }
+
+    /// Whether it needs each class's sums of products of columns.
+    pub fn needs_covariance(&self) -> bool {
+        match self.density {
+            Density::Lda | Density::Qda => true,
+            Density::NaiveBayes | Density::Aode | Density::Gmm | Density::KnnDensity => false,
+        }
+    }
+
+    /// Whether one of scikit-learn's regularisers adds to every variance, whatever the unit.
+    pub fn adds_variance(&self) -> bool {
+        self.smoothing.is_some() || self.spherical > 0.0 || self.identity > 0.0 || self.ledoit_wolf
+    }
+
+    /// Whether a term counts as 1 in a row, whatever its amount.
+    pub fn counts_once(&self) -> bool {
+        self.presence || self.text == TextModel::Bernoulli && !self.fractions
     }
 
     pub(super) fn read(density: Density, keys: &mut Keys) -> Result<Self> {
         let mut spec = Self::new(density);
         match density {
-            Density::NaiveBayes => spec.numeric = keys.word("numeric")?.unwrap_or(spec.numeric),
+            Density::NaiveBayes => {
+                spec.numeric = keys.word("numeric")?.unwrap_or(spec.numeric);
+                spec.smoothing = keys.amount("smoothing")?;
+            }
             Density::Aode => spec.backoff = keys.amount("backoff")?.unwrap_or(spec.backoff),
             Density::Lda | Density::Qda => spec.read_discriminant(keys)?,
             Density::Gmm => {
@@ -129,11 +188,12 @@ impl BayesSpec {
         }
         spec.floor = keys.amount("floor")?.unwrap_or(usual_floor(density, spec.components));
         spec.alpha = keys.amount("alpha")?.unwrap_or(spec.alpha);
-        spec.gaps = keys.flag("gaps")?;
+        spec.missing_is_value = keys.flag("gaps")?;
         spec.declared = keys.flag("declared")?;
         spec.text = keys.word("text")?.unwrap_or(spec.text);
         spec.tokens = keys.tokens()?;
         spec.presence = keys.flag("presence")?;
+        spec.fractions = keys.flag("fractions")?;
         spec.norm = keys.flag("norm")?;
         Ok(spec)
     }
@@ -142,7 +202,15 @@ impl BayesSpec {
         if self.density == Density::Qda {
             keys.is_auto("shrinkage");
             self.shrinkage = keys.share("shrinkage")?;
+        } else {
+            self.solver = keys.word("solver")?.unwrap_or(self.solver);
+            self.tol = keys.amount("tol")?.unwrap_or(self.tol);
         }
+        let mut share =
+            |key| keys.number(key, "a number from 0 to 1", |n| (0.0..=1.0).contains(&n));
+        self.spherical = share("spherical")?.unwrap_or(0.0);
+        self.identity = share("identity")?.unwrap_or(0.0);
+        self.ledoit_wolf = keys.flag("ledoit-wolf")?;
         let tuned = keys.is_auto("diagonal") || !self.states_shrinkage();
         self.diagonal = keys.share("diagonal")?.or((!tuned).then_some(0.0));
         self.categories = keys.word("categories")?.unwrap_or(self.categories);
@@ -159,7 +227,8 @@ fn usual_floor(density: Density, components: Option<usize>) -> f64 {
     match (density, components) {
         (Density::Gmm, None) => 1e-3,
         (Density::Gmm, Some(_)) => 1e-6,
-        _ => 1e-9,
+        (Density::NaiveBayes | Density::Aode | Density::KnnDensity, _) => 1e-9,
+        (Density::Lda | Density::Qda, _) => 1e-9,
     }
 }
 
@@ -172,6 +241,12 @@ impl fmt::Display for BayesSpec {
             .stated("shrinkage", self.shrinkage.filter(|_| usual.shrinkage.is_none()))
             .stated("diagonal", self.diagonal.filter(|_| usual.diagonal.is_none()))
             .stated("diagonal", tuned_diagonal.then_some("auto"))
+            .changed("spherical", self.spherical, usual.spherical)
+            .changed("identity", self.identity, usual.identity)
+            .changed("ledoit-wolf", self.ledoit_wolf, usual.ledoit_wolf)
+            .changed("solver", self.solver, usual.solver)
+            .changed("tol", self.tol, usual.tol)
+            .stated("smoothing", self.smoothing)
             .changed("categories", self.categories, usual.categories)
             .stated("components", self.components.filter(|_| usual.components.is_none()))
             .changed("covariance", self.covariance, usual.covariance)
@@ -181,11 +256,12 @@ impl fmt::Display for BayesSpec {
             .changed("backoff", self.backoff, usual.backoff)
             .changed("floor", self.floor, usual_floor(self.density, self.components))
             .changed("alpha", self.alpha, usual.alpha)
-            .changed("gaps", self.gaps, usual.gaps)
+            .changed("gaps", self.missing_is_value, usual.missing_is_value)
             .changed("declared", self.declared, usual.declared)
             .changed("text", self.text, usual.text)
             .tokens(self.tokens)
             .changed("presence", self.presence, usual.presence)
+            .changed("fractions", self.fractions, usual.fractions)
             .changed("norm", self.norm, usual.norm)
             .finish(f)
     }

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-pub(crate) use bayes::{BayesSpec, Categories, Covariance, Density, Numeric, TextModel};
+pub(crate) use bayes::{BayesSpec, Categories, Covariance, Density, Numeric, Solver, TextModel};
 pub(crate) use knn::{Distance, KnnSpec, Relevance, Scale, Weights};
 
 use crate::error::{closest, suggestion};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::parallel::sum_halves;
 use crate::table::Matrix;
+use crate::{Progress, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
@@ -59,20 +60,32 @@ impl Moments {
         weight: &(impl Fn(usize) -> f64 + Sync),
         full: bool,
     ) -> Self {
+        // `()` never cancels, so there is no error.
+        Self::checked(numbers, rows, weight, full, &()).unwrap_or_default()
+    }
+
+    /// As [`of`](Self::of), but it can be cancelled.
+    pub fn checked(
+        numbers: &Matrix,
+        rows: &[usize],
+        weight: &(impl Fn(usize) -> f64 + Sync),
+        full: bool,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
         // Rows enough to repay a merge, whose cost is that of a few dozen rows.
         let piece = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };
         let leaf = |span: std::ops::Range<usize>| {
+            progress.check()?;
             let (rows, mut scratch) = (&rows[span], Vec::new());
             let block = numbers.select(rows);
             let weights: Vec<f64> = rows.iter().map(|&row| weight(row)).collect();
             let cells = block.block(0..rows.len(), &mut scratch);
-            Self::of_block(
-                cells.chunks_exact(numbers.width().max(1)).zip(weights),
-                numbers.width(),
-                full,
-            )
+            let rows = cells.chunks_exact(numbers.width().max(1)).zip(weights);
+            Ok(Self::of_block(rows, numbers.width(), full))
         };
-        sum_halves(0..rows.len(), piece, &leaf, &|first, second| first.plus(&second, 1.0))
+        sum_halves(0..rows.len(), piece, &leaf, &|first: Result<Self>, second| {
+            Ok(first?.plus(&second?, 1.0))
+        })
     }
 
     /// Of (row, weight) pairs that fit in a cache.
@@ -116,11 +129,11 @@ impl Moments {
         total
     }
 
-    /// With gaps, each row is followed by its presence marks, so one product gives every sum.
+    /// With missing cells, each row is followed by its presence marks, so one product gives every sum.
     #[inline(always)]
-    fn take_pairs<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)>, has_gaps: bool) {
+    fn take_pairs<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)>, has_missing: bool) {
         let width = self.mean.len();
-        let stride = padded_width(if has_gaps { 2 * width } else { width.max(1) });
+        let stride = padded_width(if has_missing { 2 * width } else { width.max(1) });
         let mut centred = Vec::with_capacity(stride * rows.size_hint().0);
         for (row, count) in rows {
             let (start, root) = (centred.len(), count.sqrt());
@@ -129,7 +142,7 @@ impl Moments {
             for ((cell, &x), mean) in deviations.iter_mut().zip(row).zip(&self.mean) {
                 *cell = if x.is_nan() { 0.0 } else { root * (x - mean) };
             }
-            if has_gaps {
+            if has_missing {
                 marks
                     .iter_mut()
                     .zip(row)
@@ -144,7 +157,7 @@ impl Moments {
             sums: [at(width + j, i), at(width + i, j)],
         };
         self.products = Some(pairs(width).map(|(i, j)| at(i, j)).collect());
-        self.overlaps = has_gaps.then(|| pairs(width).map(overlap).collect());
+        self.overlaps = has_missing.then(|| pairs(width).map(overlap).collect());
     }
 
     /// These rows together with the other's, or without them if `sign` is −1.
@@ -225,21 +238,20 @@ impl Moments {
 
     /// The scatter within each of several groups, added up. Its mean is that of the first.
     pub fn pooled<'a>(groups: impl Iterator<Item = &'a Self>) -> Self {
+        let mut groups = groups;
+        let mut pooled = groups.next().cloned().unwrap_or_default();
+        groups.for_each(|group| pooled.add_group(group));
+        pooled
+    }
+
+    /// Adds one more group to [`pooled`](Self::pooled) moments.
+    pub fn add_group(&mut self, group: &Self) {
         let add = |sums: &mut [f64], more: &[f64]| {
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
         };
-        let mut groups = groups;
-        let mut pooled = groups.next().cloned().unwrap_or_default();
-        for group in groups {
-            add(&mut pooled.weight, &group.weight);
-            add(&mut pooled.squares, &group.squares);
-            pooled
-                .products
-                .iter_mut()
-                .zip(&group.products)
-                .for_each(|(sums, more)| add(sums, more));
-        }
-        pooled
+        add(&mut self.weight, &group.weight);
+        add(&mut self.squares, &group.squares);
+        self.products.iter_mut().zip(&group.products).for_each(|(sums, more)| add(sums, more));
     }
 
     /// Adds to the scatter of two columns, for spread that no row shows.
@@ -267,7 +279,7 @@ impl Moments {
         }
     }
 
-    pub fn has_gaps(&self) -> bool {
+    pub fn has_missing(&self) -> bool {
         self.overlaps.is_some()
     }
 

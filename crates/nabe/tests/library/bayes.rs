@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use nabe::table::{Cells, Table};
-use nabe::{Error, Roles, Settings};
+use nabe::table::{Cells, Column, SparseMatrix, Table};
+use nabe::{Change, Error, Roles, Settings};
 
 use crate::support::*;
 
@@ -204,4 +204,144 @@ fn evidence_adds_up_to_the_log_odds() {
             spec,
         );
     }
+}
+
+#[test]
+fn a_rare_flag_that_the_rare_class_lacks_does_not_claim_every_row() {
+    let mut cells = noise(2000, 5, 3);
+    for (row, cells) in cells.iter_mut().enumerate() {
+        (1..5).for_each(|flag| cells[flag] = f64::from(row % 200 == flag));
+    }
+    let train = labelled(&cells, |row| usize::from(row % 20 == 0));
+    for spec in ["naive-bayes", "naive-bayes:numeric=kernel", "qda:shrinkage=0", "gmm:components=1"]
+    {
+        let rare = outputs(&fit(&train, spec), &labelled(&[vec![0.0; 5]], |_| 0))[1];
+        assert!((0.025..0.1).contains(&rare), "{spec}: {rare}");
+    }
+}
+
+#[test]
+fn leaving_the_one_value_of_a_class_counts_against_it() {
+    // The pooled variance is 1/2, and the constant class has four rows.
+    let model = fit(&table("x,y; 0,a; 0,a; 0,a; 0,a; 1,b; -1,b; 1,b; -1,b"), "naive-bayes");
+    let expected = [2f64.sqrt(), 2f64.sqrt() * (-0.5f64).exp() / 4.0];
+    assert_close(&[odds(&model, "x; 0"), odds(&model, "x; 1")], &expected, 1e-12, "odds");
+}
+
+/// Columns that share a common part, in three classes.
+fn correlated(count: usize, width: usize) -> Vec<Vec<f64>> {
+    let mut cells = noise(count, width, 5);
+    for (row, cells) in cells.iter_mut().enumerate() {
+        let common = cells[width - 1] + 0.1 * (row % 3) as f64;
+        cells.iter_mut().for_each(|cell| *cell += common);
+    }
+    cells
+}
+
+#[test]
+fn missing_cells_are_as_if_their_columns_were_never_there() {
+    let specs = [
+        "lda:diagonal=0.2",
+        "qda:shrinkage=0.4,diagonal=0.1",
+        "qda:shrinkage=0,diagonal=0.3",
+        "knn-density:k=3",
+    ];
+    // By projection, by a factor of their own, and in the rows' span.
+    for (count, width, missing) in [(150, 24, 3), (150, 24, 12), (30, 300, 5), (30, 270, 20)] {
+        let cells = correlated(count, width);
+        let fewer: Vec<_> = cells.iter().map(|row| row[..width - missing].to_vec()).collect();
+        let blanked: Vec<_> =
+            fewer.iter().map(|row| [row.clone(), vec![f64::NAN; missing]].concat()).collect();
+        let [all, fewer, blanked] = [cells, fewer, blanked].map(|c| labelled(&c, |row| row % 3));
+        for spec in specs {
+            let found = fit(&all, spec).log_joint(&blanked, &()).unwrap();
+            assert_close(&found, &fit(&fewer, spec).log_joint(&fewer, &()).unwrap(), 1e-8, spec);
+        }
+    }
+}
+
+#[test]
+fn em_imputes_alike_by_projection_and_by_factoring() {
+    // Two missing cells of 16 are projected. Of 15 they are factored, and a sixteenth column that
+    // is uncorrelated with the rest, in both signs, changes no other moment.
+    let mut cells = correlated(200, 15);
+    (0..200).step_by(3).for_each(|row| cells[row][row % 13..][..2].fill(f64::NAN));
+    let signed = |sign: f64| cells.iter().map(move |row| [&row[..], &[sign]].concat());
+    let wider: Vec<_> = signed(1.0).chain(signed(-1.0)).collect();
+    let [narrow, wide] = [[&cells[..], &cells].concat(), wider].map(|cells| {
+        let model = fit(&labelled(&cells, |row| row % 2), "gmm:components=1,rounds=4,tolerance=0");
+        let gaussian = &model.inspect().learned.gaussians[0];
+        let rows = gaussian.covariance[..15].iter().chain([&gaussian.means]);
+        rows.flat_map(|row| row[..15].to_vec()).collect::<Vec<_>>()
+    });
+    assert_close(&wide, &narrow, 1e-9, "moments");
+}
+
+#[test]
+fn wide_classes_update_as_training_again_would() {
+    let all = labelled(&correlated(420, 260), |row| row % 3);
+    let (spec, queries) = ("qda:shrinkage=0.5,diagonal=0.2", rows(&all, 400..420));
+    let mut model = fit(&rows(&all, 0..30), spec);
+    // The last step passes the size at which rows give way to sums of products.
+    for (part, change, kept) in [
+        (30..60, Change::Add, 0..60),
+        (0..9, Change::Remove, 9..60),
+        (60..420, Change::Add, 9..420),
+    ] {
+        model = model.updated(rows(&all, part), change, None, &()).unwrap().0;
+        model = nabe::Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+        let expected = fit(&rows(&all, kept), spec).log_joint(&queries, &()).unwrap();
+        assert_close(&model.log_joint(&queries, &()).unwrap(), &expected, 1e-8, spec);
+    }
+}
+
+#[test]
+fn very_wide_rows_fit_in_their_span_or_are_refused() {
+    let cells = nabe::table::Matrix::from_f64(noise(6, 300_000, 1).concat(), 6, 300_000).unwrap();
+    let train = with_column(table("y; a; b; a; b; a; b"), "x", Cells::Vectors(cells));
+    let attempt = |spec| try_fit(&train, spec, &Roles::default(), &Settings::default());
+    let model = attempt("lda:diagonal=0.5").unwrap();
+    assert_eq!(model.predict(&train, &()).unwrap().classes, [0, 1, 0, 1, 0, 1]);
+    assert!(matches!(attempt("gmm"), Err(Error::OutOfMemory { .. })));
+}
+
+#[test]
+fn a_huge_sparse_index_smooths_over_its_width_but_is_not_stored() {
+    let width = 100_000_000;
+    let sparse = |columns: Vec<u32>, values| {
+        let matrix = SparseMatrix::new(width, vec![0, 1, 2], columns, values).unwrap();
+        let labels = Cells::Categories(["a", "b"].map(Some).into_iter().collect());
+        Table::new(vec![Column::new("x", Cells::Sparse(matrix)), Column::new("y", labels)]).unwrap()
+    };
+    let train = sparse(vec![3, width as u32 - 1], vec![1e8, 2.0]);
+    let bytes = fit(&train, "naive-bayes").to_bytes().unwrap();
+    assert!(bytes.len() < 2000);
+    let model = nabe::Model::from_bytes(&bytes).unwrap();
+    let found = outputs(&model, &sparse(vec![77, width as u32 - 1], vec![1.0, 1.0]));
+    let unseen = (1e8 + 2.0) / 2e8;
+    assert_close(
+        &[found[0] / found[1], found[2] / found[3]],
+        &[unseen, unseen / 3.0],
+        1e-12,
+        "odds",
+    );
+}
+
+#[test]
+fn calibration_keeps_the_order_of_messages_however_sure() {
+    let texts = |texts: Vec<String>| Cells::Text(texts.iter().map(|text| Some(&**text)).collect());
+    let labels = Cells::Categories((0..200).map(|row| Some(["ham", "spam"][row % 2])).collect());
+    // Words of each class alone, so that counting presence is as graded as counting repeats.
+    let words = |class: usize, count: usize| -> String {
+        (0..count).map(|word| format!("c{class}w{word} ")).collect()
+    };
+    let messages = texts((0..200).map(|row| words(row % 2, 400)).collect());
+    let train = Table::new(vec![Column::new("text", messages), Column::new("y", labels)]).unwrap();
+    let model = fit(&train, "auto");
+    let sizes = [1, 5, 20, 100, 200, 300, 400];
+    let ham = sizes.iter().rev().map(|&count| words(0, count));
+    let queries = texts(ham.chain(sizes.map(|count| words(1, count))).collect());
+    let found = outputs(&model, &Table::new(vec![Column::new("text", queries)]).unwrap());
+    let spam: Vec<f64> = found.chunks(2).map(|row| row[1]).collect();
+    assert!(spam.is_sorted_by(|a, b| a < b), "{spam:?}");
 }

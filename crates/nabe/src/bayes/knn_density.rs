@@ -1,22 +1,28 @@
 //! The k-th-neighbour density: k / (n · the volume of the ball that reaches a class's k-th row).
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, TAU};
 
+use nabe_kernels::Isa;
+use nabe_kernels::dense::dot;
 use rand_chacha::ChaCha8Rng;
-use statrs::function::gamma::ln_gamma;
 
-use super::normals::patterns;
-use super::{ClassSummary, Drawn, Likelihood};
+use super::missing::{has_missing, patterns};
+use super::{ClassSummary, Likelihood, SampledRow};
 use crate::data::Examples;
 use crate::estimator::Ground;
 use crate::features::Layout;
 use crate::inspection::{Inspection, Names};
 use crate::neighbors::{Ballot, Census, Cut, Geometry, Neighborhood};
-use crate::search::Points;
+use crate::progress::Muted;
+use crate::search::{Hit, Points};
 use crate::spec::{BayesSpec, KnnSpec, Scale};
 use crate::{Progress, Result};
 
-pub(super) struct Balls {
+/// Up to this many columns there are few sets of missing ones, and each gets an index of its own.
+/// Past it nearly every row has a new set, and a scan costs less than an index for one query.
+const MOST_INDEXED: usize = 8;
+
+pub(super) struct KnnDensity {
     k: usize,
     /// The columns that vary, and what standardises each column.
     columns: Vec<usize>,
@@ -25,7 +31,7 @@ pub(super) struct Balls {
     classes: Vec<Option<Neighborhood>>,
 }
 
-impl Balls {
+impl KnnDensity {
     pub fn new(spec: &BayesSpec, ground: Ground, progress: &dyn Progress) -> Result<Self> {
         let (all, width) = (ground.rows()?, ground.layout.numbers());
         let survey = all.survey();
@@ -58,28 +64,27 @@ impl Balls {
         })
     }
 
-    /// Adds to `logs` for rows that have just these columns.
+    /// Adds to `logs` for rows that have just these columns. `imputed` has each class's rows
+    /// where they are to be scanned.
     fn add_pattern(
         &self,
         queries: &Points,
         columns: &[usize],
+        imputed: &[Option<Points>],
         logs: &mut [&mut [f64]],
+        progress: &dyn Progress,
     ) -> Result<()> {
         let dimensions = columns.len() as f64;
-        let unit_ball = dimensions / 2.0 * PI.ln()
-            - ln_gamma(dimensions / 2.0 + 1.0)
+        let unit_ball = log_unit_ball(columns.len())
             - columns.iter().map(|&c| self.scales[c].ln()).sum::<f64>();
         let mut scales = vec![0.0; self.scales.len()];
         columns.iter().for_each(|&column| scales[column] = self.scales[column]);
         let mut balls = vec![Vec::new(); queries.rows()];
-        for class in &self.classes {
+        for (class, imputed) in self.classes.iter().zip(imputed) {
             let Some(complete) = class else {
                 balls.iter_mut().for_each(|balls| balls.push((1.0, 0.0)));
                 continue;
             };
-            let partial = (columns.len() < self.columns.len())
-                .then(|| neighborhood(&complete.rows, &scales, &()))
-                .transpose()?;
             let k = self.k.min(complete.places().round() as usize).max(1);
             let measure = |ballots: Vec<Ballot>, balls: &mut Vec<(f64, f64)>| {
                 let inside = &ballots[..Cut::at(&ballots, k).end];
@@ -91,12 +96,23 @@ impl Balls {
                 };
                 balls.push((radius, mass / complete.places()));
             };
+            let is_partial = columns.len() < self.columns.len();
+            if let Some(rows) = imputed.as_ref().filter(|_| is_partial) {
+                for (query, balls) in balls.iter_mut().enumerate() {
+                    progress.check()?;
+                    measure(scan(complete, rows, queries, query, &scales), balls);
+                }
+                continue;
+            }
+            let partial = is_partial
+                .then(|| neighborhood(&complete.rows, &scales, &Muted(progress)))
+                .transpose()?;
             partial.as_ref().unwrap_or(complete).poll(
                 queries,
                 k,
                 balls.iter_mut().collect(),
                 &measure,
-                &(),
+                &Muted(progress),
             )?;
         }
         for (balls, logs) in balls.iter().zip(logs) {
@@ -114,6 +130,36 @@ impl Balls {
     }
 }
 
+/// The ballots of all a class's rows for one query, nearest first, over the scaled columns.
+fn scan(
+    class: &Neighborhood,
+    rows: &Points,
+    queries: &Points,
+    query: usize,
+    scales: &[f64],
+) -> Vec<Ballot> {
+    let cell = |c: usize| if scales[c] > 0.0 { queries.numbers.get(query, c) } else { 0.0 };
+    let query: Vec<f64> = (0..scales.len()).map(cell).collect();
+    let (isa, mut scratch, mut offset) = (Isa::current(), Vec::new(), vec![0.0; scales.len()]);
+    let mut ballots = Vec::with_capacity(rows.rows());
+    for row in 0..rows.rows() {
+        let cells = rows.numbers.block(row..row + 1, &mut scratch).iter().zip(&query).zip(scales);
+        for (offset, ((x, q), &scale)) in offset.iter_mut().zip(cells) {
+            *offset = if scale > 0.0 { (x - q) * scale } else { 0.0 };
+        }
+        let distance = dot(isa, &offset, &offset).sqrt();
+        ballots.push(class.ballot(Hit { distance, row: row as u32 }));
+    }
+    ballots.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+    ballots
+}
+
+/// The logarithm of the volume of a ball of radius 1, by V(d) = V(d − 2) · 2π / d.
+fn log_unit_ball(dimensions: usize) -> f64 {
+    let steps = (2..=dimensions).rev().step_by(2).map(|d| (TAU / d as f64).ln());
+    steps.sum::<f64>() + (dimensions % 2) as f64 * LN_2
+}
+
 fn neighborhood(rows: &Examples, scales: &[f64], progress: &dyn Progress) -> Result<Neighborhood> {
     let spec = KnnSpec { scale: Scale::None, ..KnnSpec::default() };
     let census = Census::of(&spec, rows);
@@ -125,21 +171,33 @@ fn neighborhood(rows: &Examples, scales: &[f64], progress: &dyn Progress) -> Res
     )
 }
 
-impl Likelihood for Balls {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()> {
+impl Likelihood for KnnDensity {
+    fn add(
+        &self,
+        points: &Points,
+        first: usize,
+        logs: &mut [f64],
+        progress: &dyn Progress,
+    ) -> Result<()> {
         let mut logs: Vec<&mut [f64]> = logs.chunks_exact_mut(self.classes.len()).collect();
         let mut scratch = Vec::new();
         let cells = points.numbers.block(first..first + logs.len(), &mut scratch);
-        for (present, rows) in patterns(cells, self.scales.len(), &self.columns)
-            .into_iter()
-            .filter(|(present, _)| !present.is_empty())
-        {
+        let scans = self.columns.len() > MOST_INDEXED && has_missing(cells);
+        let impute = |class: &Option<Neighborhood>| {
+            class.as_ref().filter(|_| scans).map(|class| class.geometry.place(&class.rows.points))
+        };
+        let imputed: Vec<_> = self.classes.iter().map(impute).collect();
+        for pattern in patterns(cells, self.scales.len(), &self.columns) {
+            let (present, rows) = (pattern.present(self.columns.len()), pattern.rows);
+            if present.is_empty() {
+                continue;
+            }
             let columns: Vec<usize> = present.iter().map(|&at| self.columns[at]).collect();
             let queries =
                 points.numbers.select(&rows.iter().map(|row| first + row).collect::<Vec<_>>());
             let mut own: Vec<&mut [f64]> =
                 rows.iter().map(|&row| std::mem::take(&mut logs[row])).collect();
-            self.add_pattern(&queries.into(), &columns, &mut own)?;
+            self.add_pattern(&queries.into(), &columns, &imputed, &mut own, progress)?;
         }
         Ok(())
     }
@@ -148,7 +206,7 @@ impl Likelihood for Balls {
         &self,
         _: usize,
         _: &mut ChaCha8Rng,
-        _: &mut Drawn,
+        _: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         Err("its estimate does not integrate to 1; qda, gmm and naive-bayes can generate")
     }

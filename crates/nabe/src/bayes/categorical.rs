@@ -2,13 +2,13 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::{ClassSummary, Drawn, Likelihood, add_row, pick, slot, weighted_logs};
-use crate::Result;
+use super::{ClassSummary, Likelihood, SampledRow, add_row, pick, slot, weighted_logs};
 use crate::inspection::{Inspection, Names, ProbabilityTable};
 use crate::search::Points;
 use crate::spec::BayesSpec;
+use crate::{Progress, Result};
 
-pub(super) struct Counts {
+pub(super) struct Categorical {
     classes: usize,
     pub columns: Vec<Column>,
 }
@@ -20,14 +20,18 @@ pub(super) struct Column {
     pub logs: Vec<f64>,
 }
 
-impl Counts {
+impl Categorical {
     pub fn new(spec: &BayesSpec, classes: &[ClassSummary]) -> Self {
         let column = |column: usize| {
             let slots = classes[0].values[column].len();
             let is_seen =
                 |slot: usize| classes.iter().any(|class| class.values[column][slot] > 0.0);
             let is_known = |&slot: &usize| {
-                if slot == 0 { spec.gaps && is_seen(0) } else { spec.declared || is_seen(slot) }
+                if slot == 0 {
+                    spec.missing_is_value && is_seen(0)
+                } else {
+                    spec.declared || is_seen(slot)
+                }
             };
             let known: Vec<usize> = (0..slots).filter(is_known).collect();
             let mut logs = vec![0.0; slots * classes.len()];
@@ -57,8 +61,8 @@ impl Column {
     }
 }
 
-impl Likelihood for Counts {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64]) -> Result<()> {
+impl Likelihood for Categorical {
+    fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Progress) -> Result<()> {
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes)) {
             for (column, &code) in self.columns.iter().zip(points.codes_of(row)) {
                 add_row(logs, &column.logs, slot(code), 1.0);
@@ -71,7 +75,7 @@ impl Likelihood for Counts {
         &self,
         class: usize,
         rng: &mut ChaCha8Rng,
-        row: &mut Drawn,
+        row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         row.codes = self
             .columns

@@ -8,7 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Drawn, bins, slot};
+use super::{SampledRow, bins, slot};
+use crate::Progress;
 use crate::data::Examples;
 use crate::features::Layout;
 use crate::inspection::{Names, rounded};
@@ -21,8 +22,9 @@ const MOST_INDICATORS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Lens {
-    Clear,
+pub(super) enum Transform {
+    #[serde(rename = "clear")]
+    Identity,
     /// Each number column's least value, cut points and greatest value. The columns of bins come
     /// after the categories.
     Bins(Vec<Vec<f64>>),
@@ -30,30 +32,31 @@ pub(super) enum Lens {
     Indicators(Vec<(usize, u32)>),
 }
 
-impl Lens {
-    pub fn new(spec: &BayesSpec, examples: &Examples) -> Self {
-        if spec.numeric == Numeric::Bins && examples.layout.numbers() > 0 {
-            Self::Bins(
-                (0..examples.layout.numbers())
-                    .into_par_iter()
-                    .map(|column| bins::edges(examples, column))
-                    .collect(),
-            )
+impl Transform {
+    pub fn new(
+        spec: &BayesSpec,
+        examples: &Examples,
+        progress: &dyn Progress,
+    ) -> crate::Result<Self> {
+        Ok(if spec.numeric == Numeric::Bins && examples.layout.numbers() > 0 {
+            let columns = (0..examples.layout.numbers()).into_par_iter();
+            let edges = columns.map(|c| progress.check().map(|()| bins::edges(examples, c)));
+            Self::Bins(edges.collect::<crate::Result<_>>()?)
         } else if spec.categories == Categories::Joint && !examples.layout.values.is_empty() {
             Self::Indicators(indicators(examples))
         } else {
-            Self::Clear
-        }
+            Self::Identity
+        })
     }
 
-    pub fn is_clear(&self) -> bool {
-        *self == Self::Clear
+    pub fn is_identity(&self) -> bool {
+        *self == Self::Identity
     }
 
     /// The number columns that a density sees.
     pub fn numbers(&self, layout: &Layout) -> usize {
         match self {
-            Self::Clear => layout.numbers(),
+            Self::Identity => layout.numbers(),
             Self::Bins(_) => 0,
             Self::Indicators(indicators) => layout.numbers() + indicators.len(),
         }
@@ -62,7 +65,7 @@ impl Lens {
     /// How many values each category column that a density sees has.
     pub fn values(&self, layout: &Layout) -> Vec<usize> {
         match self {
-            Self::Clear => layout.values.clone(),
+            Self::Identity => layout.values.clone(),
             Self::Bins(edges) => layout
                 .values
                 .iter()
@@ -75,7 +78,7 @@ impl Lens {
 
     pub fn fits(&self, layout: &Layout) -> bool {
         match self {
-            Self::Clear => true,
+            Self::Identity => true,
             Self::Bins(edges) => {
                 edges.len() == layout.numbers() && edges.iter().all(|edges| edges.len() >= 2)
             }
@@ -85,10 +88,10 @@ impl Lens {
         }
     }
 
-    pub fn view(&self, points: &Points) -> Points {
+    pub fn apply(&self, points: &Points) -> Points {
         let (rows, sparse) = (points.rows(), points.sparse.clone());
         match self {
-            Self::Clear => points.clone(),
+            Self::Identity => points.clone(),
             Self::Bins(edges) => {
                 let category_columns = points.category_columns + edges.len();
                 let (mut codes, mut scratch) =
@@ -131,9 +134,9 @@ impl Lens {
     }
 
     /// Turns a drawn row back into the table's own columns: a bin into a number within it.
-    pub fn undo(&self, row: &mut Drawn, rng: &mut ChaCha8Rng) -> Result<(), &'static str> {
+    pub fn invert(&self, row: &mut SampledRow, rng: &mut ChaCha8Rng) -> Result<(), &'static str> {
         match self {
-            Self::Clear => {}
+            Self::Identity => {}
             Self::Indicators(_) => {
                 return Err("a Gaussian over indicators gives no whole categories");
             }
@@ -153,7 +156,7 @@ impl Lens {
     pub fn names<'a>(&self, names: &Names<'a>) -> Names<'a> {
         let mut seen = names.clone();
         match self {
-            Self::Clear => {}
+            Self::Identity => {}
             Self::Bins(edges) => {
                 let numbers = std::mem::take(&mut seen.numbers);
                 seen.categories

@@ -1,17 +1,17 @@
-//! Blending predictions, with non-negative shares that minimise the squared error.
+//! Stacking: a blend of predictions, with non-negative weights that minimise the squared error.
 
 use crate::data::Examples;
 
-/// A member stays only if the blend's squared error would rise by more than this share without it.
-const WORTH: f64 = 0.002;
-/// Shares are pulled toward equal with the strength of this many rows' loss, which steadies them
+/// A member stays only if the blend's squared error would rise by more than this fraction without it.
+const LEAST_GAIN: f64 = 0.002;
+/// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
 /// on small tables.
-const STEADYING: f64 = 4.0;
+const RIDGE_ROWS: f64 = 4.0;
 
-pub(super) fn blend(outputs: &[&[f64]], shares: &[f64]) -> Vec<f64> {
+pub(super) fn blend(outputs: &[&[f64]], weights: &[f64]) -> Vec<f64> {
     let mut blended = vec![0.0; outputs[0].len()];
-    for (outputs, share) in outputs.iter().zip(shares) {
-        blended.iter_mut().zip(*outputs).for_each(|(sum, output)| *sum += share * output);
+    for (outputs, weight) in outputs.iter().zip(weights) {
+        blended.iter_mut().zip(*outputs).for_each(|(sum, output)| *sum += weight * output);
     }
     blended
 }
@@ -35,20 +35,20 @@ pub(super) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
     residuals(outputs, tested).iter().map(|residual| residual * residual).sum()
 }
 
-/// Shares that add up to 1, with 0 for each candidate that the blend can do without.
-pub(super) fn shares(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+/// Weights that add up to 1, with 0 for each candidate that the blend can do without.
+pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
     let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let products: Vec<Vec<f64>> =
         residuals.iter().map(|a| residuals.iter().map(|b| product(a, b)).collect()).collect();
     let least = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
-    let problem = Problem { products, ridge: STEADYING * least / tested.rows() as f64 };
+    let problem = Problem { products, ridge: RIDGE_ROWS * least / tested.rows() as f64 };
 
     let mut kept: Vec<usize> = (0..outputs.len()).collect();
-    let (mut shares, best) = problem.solve(&kept);
+    let (mut weights, best) = problem.solve(&kept);
     // Where every candidate is nearly perfect, a tiny error must not keep them all.
-    let allowed = best * (1.0 + WORTH)
-        + 1e-4 * WORTH * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
+    let allowed = best * (1.0 + LEAST_GAIN)
+        + 1e-4 * LEAST_GAIN * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
     while kept.len() > 1 {
         // Candidates come cheapest first, so between equals the last is dropped.
         let fewer = kept
@@ -58,12 +58,12 @@ pub(super) fn shares(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
         let solved = fewer.map(|members| (problem.solve(&members), members));
         match solved.reduce(|a, b| if b.0.1 < a.0.1 * (1.0 - 1e-9) { b } else { a }) {
             Some(((found, error), members)) if error <= allowed => {
-                (shares, kept) = (found, members)
+                (weights, kept) = (found, members)
             }
             _ => break,
         }
     }
-    shares
+    weights
 }
 
 struct Problem {
@@ -73,27 +73,29 @@ struct Problem {
 }
 
 impl Problem {
-    /// Moves share between pairs of members until it settles. Also gives the squared error.
+    /// Moves weight between pairs of members until it settles. Also gives the squared error.
     fn solve(&self, members: &[usize]) -> (Vec<f64>, f64) {
         const SWEEPS: usize = 60;
         let Self { products, ridge } = self;
-        let mut shares = vec![0.0; products.len()];
-        members.iter().for_each(|&member| shares[member] = 1.0 / members.len() as f64);
-        let pull = |shares: &[f64], on: usize| {
-            shares.iter().zip(&products[on]).map(|(share, product)| share * product).sum::<f64>()
+        let mut weights = vec![0.0; products.len()];
+        members.iter().for_each(|&member| weights[member] = 1.0 / members.len() as f64);
+        let gradient = |weights: &[f64], on: usize| {
+            weights.iter().zip(&products[on]).map(|(weight, product)| weight * product).sum::<f64>()
         };
         let pairs = members
             .iter()
             .enumerate()
             .flat_map(|(at, &a)| members[..at].iter().map(move |&b| (a, b)));
         for (a, b) in std::iter::repeat_n(pairs, SWEEPS).flatten() {
-            let slope = pull(&shares, a) - pull(&shares, b) + ridge * (shares[a] - shares[b]);
+            let slope =
+                gradient(&weights, a) - gradient(&weights, b) + ridge * (weights[a] - weights[b]);
             let curve = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
             let step =
-                if curve > 0.0 { (-slope / curve).max(-shares[a]).min(shares[b]) } else { 0.0 };
-            (shares[a], shares[b]) = (shares[a] + step, shares[b] - step);
+                if curve > 0.0 { (-slope / curve).max(-weights[a]).min(weights[b]) } else { 0.0 };
+            (weights[a], weights[b]) = (weights[a] + step, weights[b] - step);
         }
-        let error = members.iter().map(|&member| shares[member] * pull(&shares, member)).sum();
-        (shares, error)
+        let error =
+            members.iter().map(|&member| weights[member] * gradient(&weights, member)).sum();
+        (weights, error)
     }
 }

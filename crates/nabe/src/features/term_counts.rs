@@ -1,0 +1,155 @@
+//! A count for each term, in memory that follows the terms that occur and not the largest index.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Renumbering;
+
+/// Clones share the counts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TermCounts {
+    width: usize,
+    /// By ascending term, without zeros.
+    entries: Arc<Vec<(u32, f64)>>,
+}
+
+/// Whether an array over all the terms costs little more than a list of these many entries.
+pub(crate) fn is_dense(width: usize, entries: usize) -> bool {
+    width <= 4096 + 4 * entries
+}
+
+impl TermCounts {
+    pub fn zeros(width: usize) -> Self {
+        Self { width, entries: Arc::default() }
+    }
+
+    /// Adds up about `size` amounts, each for a term below `width`.
+    pub fn sum(width: usize, size: usize, amounts: impl Iterator<Item = (u32, f64)>) -> Self {
+        if is_dense(width, 4 * size) {
+            let mut counts = vec![0.0; width];
+            amounts.for_each(|(term, amount)| counts[term as usize] += amount);
+            return Self::of_entries(width, (0..).zip(counts));
+        }
+        let mut amounts: Vec<_> = amounts.collect();
+        amounts.sort_by_key(|amount| amount.0);
+        let total = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|amount| amount.1).sum());
+        Self::of_entries(width, amounts.chunk_by(|a, b| a.0 == b.0).map(total))
+    }
+
+    fn of_entries(width: usize, ascending: impl Iterator<Item = (u32, f64)>) -> Self {
+        Self { width, entries: Arc::new(ascending.filter(|entry| entry.1 != 0.0).collect()) }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The terms whose count is not zero, ascending.
+    pub fn entries(&self) -> &[(u32, f64)] {
+        &self.entries
+    }
+
+    /// The count of every term in turn.
+    pub fn dense(&self) -> impl Iterator<Item = f64> + '_ {
+        let mut entries = self.entries.iter().peekable();
+        (0..self.width).map(move |term| {
+            entries.next_if(|entry| entry.0 as usize == term).map_or(0.0, |entry| entry.1)
+        })
+    }
+
+    /// Replaces the count of each of the other's terms by `combine(own count, other count)`.
+    pub fn merge<E>(
+        &mut self,
+        other: &Self,
+        combine: impl Fn(f64, f64) -> Result<f64, E>,
+    ) -> Result<(), E> {
+        if other.entries.is_empty() {
+            return Ok(());
+        }
+        let mut merged = Vec::with_capacity(self.entries.len() + other.entries.len());
+        let mut own = self.entries.iter().copied().peekable();
+        for &(term, amount) in other.entries.iter() {
+            merged.extend(std::iter::from_fn(|| own.next_if(|entry| entry.0 < term)));
+            let before = own.next_if(|entry| entry.0 == term).map_or(0.0, |entry| entry.1);
+            merged.extend(Some((term, combine(before, amount)?)).filter(|entry| entry.1 != 0.0));
+        }
+        merged.extend(own);
+        self.entries = Arc::new(merged);
+        Ok(())
+    }
+
+    pub fn renumbered(&self, places: &Renumbering, width: usize) -> Self {
+        if places.keeps_terms() {
+            return Self { width, ..self.clone() };
+        }
+        let moved = self.entries.iter().map(|&(term, count)| (places.term(term), count));
+        Self::sum(width, self.entries.len(), moved)
+    }
+}
+
+/// Most counts are small and whole, and are then saved in one byte in place of nine.
+pub(crate) struct CompactCount(pub f64);
+
+impl Serialize for CompactCount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match f64::from(self.0 as u32) == self.0 {
+            true => serializer.serialize_u32(self.0 as u32),
+            false => serializer.serialize_f64(self.0),
+        }
+    }
+}
+
+/// How counts that are nearly all zero are saved. Others are saved as a plain list.
+#[derive(Serialize, Deserialize)]
+struct Sparse<Count> {
+    width: usize,
+    entries: Vec<(u32, Count)>,
+}
+
+impl Serialize for TermCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.width <= (1 << 16) + 8 * self.entries.len() {
+            return serializer.collect_seq(self.dense().map(CompactCount));
+        }
+        let entries = self.entries.iter().map(|&(term, count)| (term, CompactCount(count)));
+        Sparse { width: self.width, entries: entries.collect() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for TermCounts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ListOrSparse)
+    }
+}
+
+struct ListOrSparse;
+
+impl<'de> Visitor<'de> for ListOrSparse {
+    type Value = TermCounts;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("counts of terms")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<TermCounts, A::Error> {
+        let (mut width, mut entries) = (0, Vec::new());
+        while let Some(count) = list.next_element::<f64>()? {
+            entries.extend((count != 0.0).then_some((width as u32, count)));
+            width += 1;
+        }
+        Ok(TermCounts { width, entries: Arc::new(entries) })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<TermCounts, A::Error> {
+        let Sparse { width, entries } = Sparse::deserialize(MapAccessDeserializer::new(map))?;
+        let inside = entries.last().is_none_or(|last| (last.0 as usize) < width);
+        if !inside || !entries.is_sorted_by(|a, b| a.0 < b.0) {
+            return Err(de::Error::custom("its counted terms are out of order"));
+        }
+        Ok(TermCounts::of_entries(width, entries.into_iter()))
+    }
+}
