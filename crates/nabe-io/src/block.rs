@@ -1,14 +1,14 @@
-//! What every format produces: blocks of rows whose columns have no meaning yet.
+//! What every format produces: blocks of rows whose column types are not yet inferred.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use nabe::Warning;
 use nabe::table::Cells;
 
-use crate::cells::missing::is_gap;
+use crate::cells::missing::is_missing_marker;
+#[cfg(feature = "arrow")]
 use crate::formats::arrow;
 use crate::{Cause, Decimal, Places, Result};
 
@@ -17,72 +17,72 @@ pub const BLOCK_BYTES: usize = 1 << 19;
 
 /// An open file.
 pub struct Source {
-    pub heads: Vec<Head>,
+    pub heads: Vec<ColumnHeader>,
     /// The column that is the target unless the caller names another.
     pub target: Option<usize>,
     /// What the layout suggests for numbers such as `1,234`, which could be read either way.
     pub decimal: Option<Decimal>,
-    /// Whether `1.234` is in doubt too, as it is between semicolons.
-    pub doubts_point: bool,
+    /// Whether `1.234` is ambiguous too, as it is between semicolons.
+    pub point_is_ambiguous: bool,
     /// Whether batches would disagree on their shape, so that it must be read whole.
-    pub indivisible: bool,
+    pub must_read_whole: bool,
     pub notes: Vec<Warning>,
-    pub jobs: Box<dyn Iterator<Item = Result<Job>> + Send>,
+    pub tasks: Box<dyn Iterator<Item = Result<ParseTask>> + Send>,
 }
 
 /// The parsing of one block, which any thread may do.
-pub type Job = Box<dyn FnOnce() -> Result<Block> + Send>;
+pub type ParseTask = Box<dyn FnOnce() -> Result<Block> + Send>;
 
 impl Source {
-    /// A source whose blocks are made by `parse` from `pieces`. The last column is its target.
+    /// A source whose blocks are made by `parse` from `chunks`. The last column is its target.
     pub fn new<P: Send + 'static>(
-        heads: Vec<Head>,
-        pieces: impl Iterator<Item = Result<P>> + Send + 'static,
+        heads: Vec<ColumnHeader>,
+        chunks: impl Iterator<Item = Result<P>> + Send + 'static,
         parse: impl Fn(P) -> Result<Block> + Send + Sync + 'static,
     ) -> Self {
         let parse = Arc::new(parse);
-        let jobs = pieces.map(move |piece| {
-            let (piece, parse) = (piece?, parse.clone());
-            Ok(Box::new(move || parse(piece)) as Job)
+        let tasks = chunks.map(move |chunk| {
+            let (chunk, parse) = (chunk?, parse.clone());
+            Ok(Box::new(move || parse(chunk)) as ParseTask)
         });
         Self {
             target: heads.len().checked_sub(1),
             heads,
             decimal: Some(Decimal::Point),
-            doubts_point: false,
-            indivisible: false,
+            point_is_ambiguous: false,
+            must_read_whole: false,
             notes: Vec::new(),
-            jobs: Box::new(jobs),
+            tasks: Box::new(tasks),
         }
     }
 
     /// Adds a column that holds one value in every row.
-    pub fn add_constant(&mut self, head: Head, value: String) {
+    pub fn add_constant(&mut self, head: ColumnHeader, value: String) {
         self.heads.push(head);
-        let extend = move |job: Result<Job>| {
-            let (job, value) = (job?, value.clone());
+        let extend = move |task: Result<ParseTask>| {
+            let (task, value) = (task?, value.clone());
             Ok(Box::new(move || {
-                let mut block = job()?;
+                let mut block = task()?;
                 let spans = vec![0..value.len(); block.places.rows()];
                 block
                     .columns
                     .extend(Grid { text: value, spans, ..Grid::default() }.into_columns(1));
                 Ok(block)
-            }) as Job)
+            }) as ParseTask)
         };
-        let jobs = std::mem::replace(&mut self.jobs, Box::new(std::iter::empty()));
-        self.jobs = Box::new(jobs.map(extend));
+        let tasks = std::mem::replace(&mut self.tasks, Box::new(std::iter::empty()));
+        self.tasks = Box::new(tasks.map(extend));
     }
 }
 
 /// A column's name, and what its format says about it.
 #[derive(Clone, Debug)]
-pub struct Head {
+pub struct ColumnHeader {
     pub name: String,
     pub declared: Declared,
 }
 
-impl Head {
+impl ColumnHeader {
     pub fn new(name: impl Into<String>, declared: Declared) -> Self {
         Self { name: name.into(), declared }
     }
@@ -137,7 +137,8 @@ pub struct Block {
 /// One column of a block.
 pub enum Raw {
     Strings(Strings),
-    Arrow(ArrayRef),
+    #[cfg(feature = "arrow")]
+    Arrow(arrow_array::ArrayRef),
     Ready(Cells),
 }
 
@@ -146,10 +147,20 @@ impl Raw {
     pub fn filled(&self, most: usize) -> usize {
         match self {
             Self::Strings(strings) => {
-                strings.iter().filter(|cell| !is_gap(cell)).take(most).count()
+                strings.iter().filter(|cell| !is_missing_marker(cell)).take(most).count()
             }
+            #[cfg(feature = "arrow")]
             Self::Arrow(array) => arrow::filled(array, most),
             Self::Ready(cells) => cells.rows().min(most),
+        }
+    }
+
+    /// The length of its lists, where the format has typed lists.
+    pub fn list_width(&self) -> Option<usize> {
+        match self {
+            #[cfg(feature = "arrow")]
+            Self::Arrow(array) => arrow::list_width(array),
+            _ => None,
         }
     }
 
@@ -158,6 +169,7 @@ impl Raw {
         let unusable = |found: String| Cause::UnusableColumn { column: column.to_owned(), found };
         match self {
             Self::Strings(strings) => Ok(Cow::Borrowed(strings)),
+            #[cfg(feature = "arrow")]
             Self::Arrow(array) => arrow::strings(array).map(Cow::Owned).map_err(unusable),
             Self::Ready(_) => Err(unusable("many numbers a row in place of one value".into())),
         }
@@ -169,7 +181,7 @@ impl Raw {
 pub struct Grid {
     pub text: String,
     pub spans: Vec<Range<usize>>,
-    /// For each cell, whether its format stored it as a value other than a string. Empty if none is.
+    /// For each cell, whether its format stored it as a number or a list. Empty if none is.
     pub literals: Vec<bool>,
 }
 

@@ -159,6 +159,13 @@ impl Cause {
         matches!(self, Self::Memory { .. } | Self::Table(nabe::Error::OutOfMemory { .. }))
     }
 
+    /// For a format whose cargo feature is off.
+    #[cfg(not(all(feature = "arrow", feature = "mail", feature = "workbooks")))]
+    pub(crate) fn not_built(format: &str, feature: &str) -> Self {
+        let fix = format!("use a build with the {feature:?} feature, or another format");
+        Self::refused(format!("this build of nabe has no support for {format}"), fix)
+    }
+
     pub(crate) fn refused(reason: impl Display, fix: impl Into<Advice>) -> Self {
         Self::Refused { reason: reason.to_string(), fix: fix.into() }
     }

@@ -1,8 +1,11 @@
 //! Files in, tables out.
 //!
-//! Every format is cut into blocks that parse independently. The first few megabytes settle what
-//! each column means, and all later blocks are held to that, so a file read in batches and a
+//! Every format is cut into blocks that parse independently. The first few megabytes determine
+//! each column's type, and all later blocks must conform, so a file read in batches and a
 //! file read whole give the same cells.
+//!
+//! The features `arrow` (with Parquet), `workbooks` and `mail` are on by default. Without one, a
+//! file of its formats is refused.
 //!
 //! ```no_run
 //! let data = nabe_io::read("penguins.csv", &nabe_io::Options::default())?;
@@ -11,6 +14,7 @@
 //! ```
 
 mod block;
+mod builder;
 mod cells;
 mod data;
 mod error;
@@ -21,10 +25,11 @@ pub mod output;
 mod parts;
 mod place;
 mod reader;
-mod stack;
 
 pub use data::{Data, FILE_WEIGHTS};
 pub use error::{Cause, Error, Result};
 pub use options::{Decimal, Expected, Format, Options};
 pub use place::{Place, Places};
-pub use reader::{Reader, from_arrow, read, read_bytes, read_strings};
+#[cfg(feature = "arrow")]
+pub use reader::from_arrow;
+pub use reader::{Reader, read, read_bytes, read_strings};

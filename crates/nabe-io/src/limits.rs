@@ -102,7 +102,7 @@ pub(crate) fn expands_too_far(packed: u64, unpacked: u64) -> bool {
 }
 
 /// Refuses a table of more than half the memory that this process may use, since a model needs
-/// as much again. Where the system does not tell, anything goes.
+/// as much again. Where the system does not tell, there is no limit.
 pub(crate) fn check_memory(bytes: usize) -> Result<(), Cause> {
     const ALWAYS_FITS: usize = 32 << 20;
     if bytes < ALWAYS_FITS {

@@ -9,7 +9,7 @@ use nabe::Warning;
 
 use crate::block::Source;
 use crate::error::At;
-use crate::formats::{self, guarded, labels};
+use crate::formats::{self, catch_panic, labels};
 use crate::{Cause, Options, Place, Result};
 
 #[derive(Default)]
@@ -76,8 +76,8 @@ impl Parts {
     fn count_rows(&self, options: &Options) -> Result<usize> {
         let rows = |part: Result<(Place, Source)>| {
             let (file, source) = part?;
-            guarded(&file, || {
-                source.jobs.map(|job| Ok(job?()?.places.rows())).sum::<Result<usize>>()
+            catch_panic(&file, || {
+                source.tasks.map(|task| Ok(task?()?.places.rows())).sum::<Result<usize>>()
             })
         };
         self.preview(options).map(rows).sum()

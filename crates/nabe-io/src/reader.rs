@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use arrow_array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use nabe::advice::{Advice, OptionName};
@@ -13,12 +12,12 @@ use nabe::table::{Cells, Column, Labels, Table};
 use nabe::{Progress, Warning};
 use rayon::prelude::*;
 
-use crate::block::{Block, Declared, Head, Raw, Source};
+use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
+use crate::builder::{ColumnBuilder, Spellings};
 use crate::cells::{Plan, Plans, Reading, supply_absent};
 use crate::error::{At, overridden_by, some_of};
-use crate::formats::{self, Input, guarded};
+use crate::formats::{self, Input, catch_panic};
 use crate::parts::Parts;
-use crate::stack::{Spellings, Stack};
 use crate::{Cause, Data, Expected, Options, Place, Places, Result, limits};
 
 /// The blocks in a batch. Kinds are guessed from the first batch, so this must not depend on
@@ -48,7 +47,8 @@ pub fn read_strings(
     let strings = (0..rows).map(|row| cells.get(row).unwrap_or("")).collect();
     let places = Places::run(file.row(1), rows);
     let block = Block { columns: vec![Raw::Strings(strings)], places, ..Block::default() };
-    let source = Source::new(vec![Head::new(name, Declared::Strings)], [Ok(block)].into_iter(), Ok);
+    let source =
+        Source::new(vec![ColumnHeader::new(name, Declared::Strings)], [Ok(block)].into_iter(), Ok);
     let column = options.expected.iter().flatten().find(|column| column.name == name);
     let options = Options {
         expected: column.map(|column| vec![column.clone()]),
@@ -63,7 +63,8 @@ pub fn read_strings(
 }
 
 /// Converts Arrow batches, which share one schema.
-pub fn from_arrow(batches: Vec<RecordBatch>, options: &Options) -> Result<Data> {
+#[cfg(feature = "arrow")]
+pub fn from_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> Result<Data> {
     let file = Place::file("the frame");
     let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
     let source = formats::arrow::source(&schema, batches.into_iter().map(Ok), &file);
@@ -74,7 +75,7 @@ pub fn from_arrow(batches: Vec<RecordBatch>, options: &Options) -> Result<Data> 
 /// the same columns. A source without rows is an error.
 pub struct Reader {
     options: Options,
-    /// What was asked for, and the file of it that is open.
+    /// The file or folder that was asked for, and the file that is open now.
     whole: Place,
     file: Place,
     source: Option<Source>,
@@ -84,28 +85,28 @@ pub struct Reader {
     /// The first file's, which name the columns of every batch.
     first_plans: Plans,
     spellings: Vec<Spellings>,
-    gaps_reported: HashSet<String>,
+    markers_reported: HashSet<String>,
     notes_reported: HashSet<String>,
 
     rows: usize,
 }
 
-/// A batch in the making.
+/// A batch that is being built.
 #[derive(Default)]
 struct Batch {
-    stacks: Vec<Stack>,
+    builders: Vec<ColumnBuilder>,
     places: Places,
     weights: Vec<f64>,
     notes: Vec<Warning>,
     /// The columns in which each spelling was taken as missing.
-    gaps: IndexMap<String, IndexSet<usize>>,
+    markers: IndexMap<String, IndexSet<usize>>,
 }
 
-/// A block whose raw columns have given way to cells.
-struct Typed {
+/// A block whose raw columns have been parsed into cells.
+struct ParsedBlock {
     block: Block,
     cells: Vec<Cells>,
-    gaps: Vec<(usize, String)>,
+    markers: Vec<(usize, String)>,
 }
 
 impl Reader {
@@ -126,7 +127,7 @@ impl Reader {
             plans: None,
             first_plans: Plans::default(),
             spellings: Vec::new(),
-            gaps_reported: HashSet::default(),
+            markers_reported: HashSet::default(),
             notes_reported: HashSet::default(),
 
             rows: 0,
@@ -158,12 +159,13 @@ impl Reader {
             }
             let typed = self.parse(&mut source)?;
             batch.notes.append(&mut source.notes);
-            let indivisible = source.indivisible;
+            let must_read_whole = source.must_read_whole;
             self.source = if typed.is_empty() { self.next_file()? } else { Some(source) };
             left = left.saturating_sub(typed.len());
             self.gather(&mut batch, typed)?;
-            limits::check_memory(batch.stacks.iter().map(Stack::bytes).sum()).at(&self.whole)?;
-            if left == 0 && !indivisible && batch.places.rows() > 0 {
+            limits::check_memory(batch.builders.iter().map(ColumnBuilder::bytes).sum())
+                .at(&self.whole)?;
+            if left == 0 && !must_read_whole && batch.places.rows() > 0 {
                 break;
             }
         }
@@ -182,10 +184,10 @@ impl Reader {
     }
 
     /// The next blocks of a source, or none at its end.
-    fn parse(&mut self, source: &mut Source) -> Result<Vec<Typed>> {
+    fn parse(&mut self, source: &mut Source) -> Result<Vec<ParsedBlock>> {
         let file = &self.file;
         if let Some(plans) = &self.plans {
-            return in_parallel(source, file, |block| Typed::new(block, &plans.columns));
+            return in_parallel(source, file, |block| ParsedBlock::new(block, &plans.columns));
         }
         supply_absent(source, &self.options);
         let blocks = first_blocks(source, file)?;
@@ -196,12 +198,13 @@ impl Reader {
         if self.spellings.is_empty() {
             self.plan_empty_columns(&mut plans.columns);
         } else {
-            plans.columns = self.in_first_order(plans.columns).map_err(unlike_first).at(file)?;
+            plans.columns = self.in_first_order(plans.columns).map_err(schema_mismatch).at(file)?;
         }
-        let typed = blocks.into_par_iter().map(|block| Typed::new(block, &plans.columns));
-        let typed: Vec<Typed> = typed.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+        let typed = blocks.into_par_iter().map(|block| ParsedBlock::new(block, &plans.columns));
+        let typed: Vec<ParsedBlock> =
+            typed.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         if self.spellings.is_empty() {
-            self.hold_later_files_to(&plans, &typed[0]);
+            self.fix_schema(&plans, &typed[0]);
         }
         self.plans = Some(plans);
         Ok(typed)
@@ -236,7 +239,7 @@ impl Reader {
         }
     }
 
-    fn hold_later_files_to(&mut self, plans: &Plans, first: &Typed) {
+    fn fix_schema(&mut self, plans: &Plans, first: &ParsedBlock) {
         self.first_plans = plans.clone();
         // A model matches its own categories, and may have learned `1` and `1.0` as two.
         let by_value = |plan: &Plan| {
@@ -264,25 +267,25 @@ impl Reader {
         found.chain(copies.into_iter().map(Ok)).collect()
     }
 
-    fn gather(&mut self, batch: &mut Batch, typed: Vec<Typed>) -> Result<()> {
+    fn gather(&mut self, batch: &mut Batch, typed: Vec<ParsedBlock>) -> Result<()> {
         let plans = &self.first_plans.columns;
-        batch.stacks.resize_with(plans.len(), Stack::default);
-        let columns = batch.stacks.par_iter_mut().zip(&mut self.spellings).zip(plans).enumerate();
-        columns.try_for_each(|(position, ((stack, spellings), plan))| {
-            typed.iter().try_for_each(|Typed { block, cells, .. }| {
-                let pushed = stack.push(&cells[position], plan.merges.then_some(&mut *spellings));
-                pushed.map_err(|error| unlike_first(error).at(&block.places.get(0)))
+        batch.builders.resize_with(plans.len(), ColumnBuilder::default);
+        let columns = batch.builders.par_iter_mut().zip(&mut self.spellings).zip(plans).enumerate();
+        columns.try_for_each(|(position, ((builder, spellings), plan))| {
+            typed.iter().try_for_each(|ParsedBlock { block, cells, .. }| {
+                let pushed = builder.push(&cells[position], plan.merges.then_some(&mut *spellings));
+                pushed.map_err(|error| schema_mismatch(error).at(&block.places.get(0)))
             })
         })?;
-        for Typed { block, gaps, .. } in typed {
+        for ParsedBlock { block, markers, .. } in typed {
             if !block.weights.is_empty() {
                 batch.weights.resize(batch.places.rows(), 1.0);
                 batch.weights.extend(block.weights);
             }
             batch.places.append(block.places);
             batch.notes.extend(block.notes);
-            for (position, gap) in gaps.into_iter().filter(|(at, _)| !plans[*at].forgiving) {
-                batch.gaps.entry(gap).or_default().insert(position);
+            for (position, marker) in markers.into_iter().filter(|(at, _)| !plans[*at].lenient) {
+                batch.markers.entry(marker).or_default().insert(position);
             }
         }
         Ok(())
@@ -291,13 +294,13 @@ impl Reader {
     fn finish(&mut self, mut batch: Batch) -> nabe::Result<Data> {
         let warnings = self.warnings(&mut batch);
         let Plans { columns: plans, copies, target } = &self.first_plans;
-        let column = |(stack, plan): (Stack, &Plan)| {
-            let mut column = Column::new(&plan.name, stack.finish()?);
+        let column = |(builder, plan): (ColumnBuilder, &Plan)| {
+            let mut column = Column::new(&plan.name, builder.finish()?);
             column.notation = plan.notation.clone();
             Ok(column)
         };
         let mut columns: Vec<_> =
-            batch.stacks.into_iter().zip(plans).map(column).collect::<nabe::Result<_>>()?;
+            batch.builders.into_iter().zip(plans).map(column).collect::<nabe::Result<_>>()?;
         let copies = columns.split_off(columns.len() - copies);
         let Batch { places, mut weights, .. } = batch;
         let weighted = !weights.is_empty();
@@ -311,11 +314,12 @@ impl Reader {
     fn warnings(&mut self, batch: &mut Batch) -> Vec<Warning> {
         let plans = &self.first_plans.columns;
         let mut notes = std::mem::take(&mut batch.notes);
-        let stated = |gap: &String| self.options.missing.iter().flatten().any(|other| other == gap);
-        for (gap, columns) in batch.gaps.iter().filter(|(gap, _)| !stated(gap)) {
-            if self.gaps_reported.insert(gap.clone()) {
+        let stated =
+            |marker: &String| self.options.missing.iter().flatten().any(|other| other == marker);
+        for (marker, columns) in batch.markers.iter().filter(|(marker, _)| !stated(marker)) {
+            if self.markers_reported.insert(marker.clone()) {
                 let names: Vec<_> = columns.iter().map(|&position| &plans[position].name).collect();
-                let guess = format!("took {gap:?} as missing in {}", some_of(&names));
+                let guess = format!("took {marker:?} as missing in {}", some_of(&names));
                 notes.push(Warning::advising(
                     None,
                     "missing",
@@ -342,7 +346,7 @@ impl Reader {
     }
 }
 
-fn unlike_first(error: nabe::Error) -> Cause {
+fn schema_mismatch(error: nabe::Error) -> Cause {
     Cause::refused(error, "give every file the same columns")
 }
 
@@ -355,17 +359,17 @@ impl Iterator for Reader {
     }
 }
 
-impl Typed {
+impl ParsedBlock {
     fn new(mut block: Block, plans: &[Plan]) -> Result<Self> {
-        let (mut cells, mut gaps) = (Vec::with_capacity(plans.len()), Vec::new());
+        let (mut cells, mut markers) = (Vec::with_capacity(plans.len()), Vec::new());
         for (position, plan) in plans.iter().enumerate() {
             let parsed = plan.read(&block)?;
             cells.push(parsed.cells);
             block.notes.extend(parsed.note);
-            gaps.extend(parsed.gaps.into_iter().map(|gap| (position, gap)));
+            markers.extend(parsed.markers.into_iter().map(|marker| (position, marker)));
         }
         block.columns = Vec::new();
-        Ok(Self { block, cells, gaps })
+        Ok(Self { block, cells, markers })
     }
 }
 
@@ -388,15 +392,17 @@ fn in_parallel<T: Send>(
 ) -> Result<Vec<T>> {
     let mut failed = false;
     let pull = || {
-        let job =
-            (!failed).then(|| guarded(file, || source.jobs.next().transpose()))?.transpose()?;
-        failed = job.is_err();
-        Some(job)
+        let task = (!failed)
+            .then(|| catch_panic(file, || source.tasks.next().transpose()))?
+            .transpose()?;
+        failed = task.is_err();
+        Some(task)
     };
-    let jobs = std::iter::from_fn(pull).fuse().take(BATCH_BLOCKS).enumerate();
-    let run =
-        |(order, job): (usize, Result<crate::block::Job>)| (order, guarded(file, || then(job?()?)));
-    let mut done: Vec<_> = jobs.par_bridge().map(run).collect();
+    let tasks = std::iter::from_fn(pull).fuse().take(BATCH_BLOCKS).enumerate();
+    let run = |(order, task): (usize, Result<crate::block::ParseTask>)| {
+        (order, catch_panic(file, || then(task?()?)))
+    };
+    let mut done: Vec<_> = tasks.par_bridge().map(run).collect();
     done.sort_by_key(|(order, _)| *order);
     done.into_iter().map(|(_, block)| block).collect()
 }

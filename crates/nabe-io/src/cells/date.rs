@@ -94,7 +94,7 @@ pub fn is_date(cell: &str) -> bool {
     may_be_date(cell) && Pattern::usual().any(|pattern| pattern.parse(cell).is_some())
 }
 
-/// A quick test that spares most words the patterns.
+/// A quick test that rules out most words before the patterns are tried.
 pub fn may_be_date(cell: &str) -> bool {
     (6..48).contains(&cell.len()) && cell.bytes().filter(u8::is_ascii_digit).count() >= 3
 }

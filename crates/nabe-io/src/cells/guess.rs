@@ -1,4 +1,4 @@
-//! What one column means, judged from its first cells.
+//! Infers one column's type and notation from its first cells.
 
 use std::borrow::Cow;
 
@@ -8,17 +8,17 @@ use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Kind, Notation};
 
 use super::date::{self, Pattern};
-use super::missing::{USUAL, is_gap, is_mostly_missing};
-use super::number::{self, Style, Tally, majority};
-use super::plan::{Amounts, Plan, Reading};
+use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
+use super::number::{self, NumberStats, Style, majority};
+use super::plan::{Plan, Reading, TargetNumbers};
 use super::{clock, codes};
-use crate::block::{Block, Declared, Head, Raw, Strings};
+use crate::block::{Block, ColumnHeader, Declared, Strings};
 use crate::error::{At, excerpt};
-use crate::formats::arrow;
+
 use crate::{Cause, Decimal, Error, Expected, Options, Result};
 
 /// What the caller asks of a column.
-pub struct Wanted<'a> {
+pub struct ColumnRequest<'a> {
     pub expected: Option<&'a Expected>,
     pub stated: Option<Kind>,
     pub target: bool,
@@ -28,7 +28,7 @@ pub struct Wanted<'a> {
     pub ignored: bool,
 }
 
-impl Wanted<'_> {
+impl ColumnRequest<'_> {
     pub fn is_named(&self) -> bool {
         self.expected.is_some()
             || self.stated.is_some()
@@ -42,18 +42,18 @@ impl Wanted<'_> {
     }
 }
 
-/// A column's first cells, and all else that bears on its plan.
-pub struct Sample<'a> {
-    head: &'a Head,
+/// A column's first cells, with the options that affect its plan.
+pub struct ColumnSample<'a> {
+    head: &'a ColumnHeader,
     position: usize,
-    wanted: Wanted<'a>,
+    wanted: ColumnRequest<'a>,
     blocks: &'a [Block],
     options: &'a Options,
     /// One for each block, or none where the format's own type settles the matter.
     strings: Vec<Cow<'a, Strings>>,
     /// The spellings of a missing cell, if they are not the usual ones.
     missing: Option<&'a Vec<String>>,
-    tally: Tally,
+    stats: NumberStats,
     notes: Vec<Warning>,
 }
 
@@ -62,11 +62,11 @@ fn nearly_all(count: usize, cells: usize) -> bool {
     20 * count >= 19 * cells
 }
 
-impl<'a> Sample<'a> {
+impl<'a> ColumnSample<'a> {
     pub fn new(
-        heads: &'a [Head],
+        heads: &'a [ColumnHeader],
         position: usize,
-        wanted: Wanted<'a>,
+        wanted: ColumnRequest<'a>,
         blocks: &'a [Block],
         options: &'a Options,
     ) -> Result<Self> {
@@ -79,11 +79,11 @@ impl<'a> Sample<'a> {
         let strings =
             blocks.iter().filter(|_| written || wanted.target).map(read).collect::<Result<_>>()?;
         let missing = options.missing.as_ref().or_else(|| notation?.missing.as_ref());
-        let (tally, notes) = Default::default();
+        let (stats, notes) = Default::default();
         let mut sample =
-            Self { head, position, wanted, blocks, options, strings, missing, tally, notes };
+            Self { head, position, wanted, blocks, options, strings, missing, stats, notes };
         if !matches!(sample.wanted.kind(), Some(Kind::Text | Kind::Category)) {
-            sample.tally = sample.count_numbers(notation);
+            sample.stats = sample.count_numbers(notation);
         }
         Ok(sample)
     }
@@ -93,39 +93,40 @@ impl<'a> Sample<'a> {
     }
 
     fn is_stated_missing(&self, cell: &str) -> bool {
-        self.missing.is_some_and(|all| all.iter().any(|gap| gap == cell))
+        self.missing.is_some_and(|all| all.iter().any(|marker| marker == cell))
     }
 
     /// The cells that would not be missing among numbers or dates, and whether each is a literal.
     fn tagged(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
-        let gap = |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_gap(cell);
+        let marker =
+            |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_missing_marker(cell);
         let all = self.strings.iter().flat_map(|strings| strings.tagged());
-        all.filter(move |(cell, _)| !gap(cell) && !self.is_stated_missing(cell))
+        all.filter(move |(cell, _)| !marker(cell) && !self.is_stated_missing(cell))
     }
 
     fn cells(&self) -> impl Iterator<Item = &str> + Clone {
         self.tagged().map(|(cell, _)| cell)
     }
 
-    fn count_numbers(&self, notation: Option<&Notation>) -> Tally {
-        let fits = |tally: &Tally| nearly_all(tally.numbers, tally.cells);
+    fn count_numbers(&self, notation: Option<&Notation>) -> NumberStats {
+        let fits = |stats: &NumberStats| nearly_all(stats.numbers, stats.cells);
         if self.cells().take(20).any(|cell| clock::parse(cell).is_some()) {
-            let times = Tally::of_clock_times(self.tagged());
+            let times = NumberStats::of_clock_times(self.tagged());
             if fits(&times) && !clock::mixes_units(self.cells()) {
                 return times;
             }
         }
         let plain =
-            Tally::new(self.tagged(), notation.and_then(|notation| notation.unit.as_deref()));
+            NumberStats::new(self.tagged(), notation.and_then(|notation| notation.unit.as_deref()));
         if notation.is_some() || 2 * plain.numbers >= plain.cells {
             return plain;
         }
         let unit = self.cells().next().and_then(number::unit);
-        unit.map(|unit| Tally::new(self.tagged(), Some(unit))).filter(fits).unwrap_or(plain)
+        unit.map(|unit| NumberStats::new(self.tagged(), Some(unit))).filter(fits).unwrap_or(plain)
     }
 
     /// Whether the format stored every cell as a string, though it has other types. JSON in which
-    /// all values are quoted says nothing by its quotes.
+    /// all numbers are quoted says nothing by its quotes.
     fn holds_strings(&self) -> bool {
         self.head.declared == Declared::Strings
             || self.head.declared == Declared::Json
@@ -139,17 +140,17 @@ impl<'a> Sample<'a> {
     }
 
     fn is_numeric(&self) -> bool {
-        nearly_all(self.tally.numbers, self.tally.cells)
+        nearly_all(self.stats.numbers, self.stats.cells)
     }
 
     /// The counts of its cells that need a decimal point, and a decimal comma.
     pub fn votes(&self) -> (usize, usize) {
-        if self.is_numeric() { (self.tally.point, self.tally.comma) } else { (0, 0) }
+        if self.is_numeric() { (self.stats.point, self.stats.comma) } else { (0, 0) }
     }
 
     /// Whether to leave the column out, as a row index or as stray cells beside the table.
-    pub fn is_spare(&self, notes: &mut Vec<Warning>) -> bool {
-        let Head { name, declared } = self.head;
+    pub fn is_left_out(&self, notes: &mut Vec<Warning>) -> bool {
+        let ColumnHeader { name, declared } = self.head;
         let mut seen = HashSet::default();
         let (code, what) = match declared {
             _ if self.wanted.is_named() || self.wanted.ignored => return false,
@@ -193,7 +194,8 @@ impl<'a> Sample<'a> {
     }
 
     fn words(&self) -> Kind {
-        let labels = self.all().map(|cell| Some(cell).filter(|cell| !is_gap(cell))).collect();
+        let labels =
+            self.all().map(|cell| Some(cell).filter(|cell| !is_missing_marker(cell))).collect();
         Cells::from_strings(labels).kind()
     }
 
@@ -204,16 +206,16 @@ impl<'a> Sample<'a> {
         cause.at(&found.unwrap_or_else(|| self.blocks[0].places.get(0)))
     }
 
-    /// Makes the plan. `voted` is the decimal mark that the file's numbers speak for; `layout` and
-    /// `doubts_point` are the source's.
-    pub fn settle(
+    /// Makes the plan. `voted` is the decimal mark that most of the file's numbers need; `layout` and
+    /// `point_is_ambiguous` are the source's.
+    pub fn into_plan(
         mut self,
         voted: Option<Decimal>,
         layout: Option<Decimal>,
-        doubts_point: bool,
+        point_is_ambiguous: bool,
     ) -> Result<(Plan, Vec<Warning>)> {
-        let plain =
-            !doubts_point && self.tally.doubtful.as_ref().is_some_and(|cell| cell.contains('.'));
+        let plain = !point_is_ambiguous
+            && self.stats.ambiguous.as_ref().is_some_and(|cell| cell.contains('.'));
         let fallback = voted.or(plain.then_some(Decimal::Point)).or(layout);
         let reading = match self.reading(fallback) {
             Err(_) if self.wanted.ignored => Reading::Category,
@@ -238,11 +240,11 @@ impl<'a> Sample<'a> {
         let merges = matches!(reading, Reading::Category | Reading::Target(_))
             && !(self.options.exact_spelling || self.wanted.as_typed || self.wanted.ignored)
             && self.head.declared != Declared::Nominal;
-        let (name, position, forgiving) =
+        let (name, position, lenient) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
         Ok((
-            Plan { name, position, reading, missing, forgiving, merges, required, empty, notation },
+            Plan { name, position, reading, missing, lenient, merges, required, empty, notation },
             self.notes,
         ))
     }
@@ -269,13 +271,13 @@ impl<'a> Sample<'a> {
             return (stated.clone(), notation);
         }
         // A format with types has its own nulls, and a class called None is common.
-        let applies = |gap: &&str| !(typed || self.wanted.target && *gap == "None");
+        let applies = |marker: &&str| !(typed || self.wanted.target && *marker == "None");
         if typed && matches!(reading, Reading::Category) {
             let strings =
                 self.blocks.iter().flat_map(|block| block.columns[self.position].strings(""));
             let mut later = USUAL.to_vec();
             for strings in strings {
-                strings.iter().for_each(|cell| later.retain(|gap| *gap != cell));
+                strings.iter().for_each(|cell| later.retain(|marker| *marker != cell));
             }
             notation.missing =
                 (later.len() < USUAL.len()).then(|| later.into_iter().map(str::to_owned).collect());
@@ -323,14 +325,14 @@ impl<'a> Sample<'a> {
 
     fn guess(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
         let strings = self.holds_strings();
-        // With nothing but gaps to go by, `-` and `unknown` are values.
-        let wordless = self.tally.cells > 0
+        // In a column with no number at all, `-` and `unknown` are categories.
+        let may_be_numeric = self.stats.cells > 0
             || self.all().all(|cell| {
                 cell.is_empty() || USUAL.contains(&cell) || self.is_stated_missing(cell)
             });
-        // Bare digits are stored as strings to keep them codes. Amounts are, to keep their format.
-        if self.is_numeric() && wordless && !(strings && self.cells().all(codes::is_digits)) {
-            if self.tally.clock {
+        // Strings of bare digits are usually codes. Other numeric strings are formatted amounts.
+        if self.is_numeric() && may_be_numeric && !(strings && self.cells().all(codes::is_digits)) {
+            if self.stats.clock {
                 self.note_guess("clock", "read as clock times, in seconds", Kind::Category);
             } else if strings {
                 self.note_guess(
@@ -359,7 +361,7 @@ impl<'a> Sample<'a> {
         if is_list && self.cells().take(100).all(list) {
             return Ok(Reading::Vector(width));
         }
-        let Tally { numbers, cells, .. } = self.tally;
+        let NumberStats { numbers, cells, .. } = self.stats;
         if 2 * numbers > cells {
             let mixed =
                 format!("{numbers} of {cells} cells are numbers, but it is read as words because");
@@ -380,27 +382,31 @@ impl<'a> Sample<'a> {
         Ok(Reading::Text)
     }
 
-    fn amounts(&mut self, fallback: Option<Decimal>) -> Result<Amounts> {
+    fn amounts(&mut self, fallback: Option<Decimal>) -> Result<TargetNumbers> {
         /// More distinct numbers than this are amounts, so a word among them is a mistake.
         const CLASSES: usize = 20;
         let stated = self.wanted.stated;
         let nominal = matches!(self.head.declared, Declared::Nominal | Declared::Category);
         if stated.map_or(nominal, |kind| kind != Kind::Number) {
-            return Ok(Amounts::Never);
+            return Ok(TargetNumbers::Never);
         }
-        if stated.is_none() && (!self.is_numeric() || self.tally.unit.is_some()) {
-            return Ok(Amounts::Maybe(Style::default()));
+        if stated.is_none() && (!self.is_numeric() || self.stats.unit.is_some()) {
+            return Ok(TargetNumbers::Maybe(Style::default()));
         }
         let style = self.style(fallback)?;
         let mut seen = HashSet::default();
         let many = self.cells().any(|cell| seen.insert(cell) && seen.len() > CLASSES);
-        Ok(if many || stated.is_some() { Amounts::Always(style) } else { Amounts::Maybe(style) })
+        Ok(if many || stated.is_some() {
+            TargetNumbers::Always(style)
+        } else {
+            TargetNumbers::Maybe(style)
+        })
     }
 
     fn style(&mut self, fallback: Option<Decimal>) -> Result<Style> {
-        let Tally { point, comma, doubtful, formatted, .. } = self.tally.clone();
+        let NumberStats { point, comma, ambiguous, formatted, .. } = self.stats.clone();
         let decimal =
-            match (self.options.decimal.or(majority(point, comma)).or(fallback), &doubtful) {
+            match (self.options.decimal.or(majority(point, comma)).or(fallback), &ambiguous) {
                 (Some(decimal), _) => decimal,
                 (None, None) => Decimal::Point,
                 (None, Some(cell)) => {
@@ -419,12 +425,12 @@ impl<'a> Sample<'a> {
             !is_literal && !style.clock && value.is_some() && value != cell.parse().ok()
         };
         let notable = decimal == Decimal::Comma
-            || doubtful.is_some()
+            || ambiguous.is_some()
             || formatted.is_some()
             || style.unit.is_some();
         let example = if notable { self.tagged().find(odd) } else { None };
         let example = example.map(|(cell, _)| cell.to_owned());
-        if self.tally.clock && self.wanted.expected.is_some_and(|column| !column.notation.clock) {
+        if self.stats.clock && self.wanted.expected.is_some_and(|column| !column.notation.clock) {
             let what =
                 "clock times are taken as seconds, but the column is not known to hold times";
             self.note("unit", self.finding(what));
@@ -432,7 +438,7 @@ impl<'a> Sample<'a> {
         if let (Some(cell), None) = (example, self.options.decimal) {
             let value = style.parse(&cell).unwrap_or(f64::NAN);
             let mut advice = self.finding(format!("read {cell:?} as {value}"));
-            if doubtful.is_some() {
+            if ambiguous.is_some() {
                 let other = if style.decimal == Decimal::Point { "," } else { "." };
                 advice = advice.text("; ").option(OptionName::Decimal, other).text(" overrides");
             }
@@ -443,13 +449,13 @@ impl<'a> Sample<'a> {
 
     /// What the numbers measure: as in training, or else as most of these cells have it.
     fn units(&self) -> Style {
-        let (tally, trained) = (&self.tally, self.wanted.expected.map(|column| &column.notation));
+        let (stats, trained) = (&self.stats, self.wanted.expected.map(|column| &column.notation));
         Style {
             decimal: Decimal::Point,
-            unit: tally.unit.clone(),
-            percent: trained.map_or(2 * tally.percents > tally.numbers, |trained| trained.percent),
-            currency: trained.and_then(|trained| trained.currency).or(tally.currency),
-            clock: tally.clock
+            unit: stats.unit.clone(),
+            percent: trained.map_or(2 * stats.percents > stats.numbers, |trained| trained.percent),
+            currency: trained.and_then(|trained| trained.currency).or(stats.currency),
+            clock: stats.clock
                 || self.head.declared == Declared::Clock
                 || trained.is_some_and(|trained| trained.clock),
             booleans: self.wanted.kind() == Some(Kind::Number),
@@ -468,21 +474,22 @@ impl<'a> Sample<'a> {
 
     /// The pattern that the cells follow, if they are dates.
     fn pattern(&self) -> Result<Option<Pattern>> {
-        const GLANCE: usize = 100;
+        const PREVIEW: usize = 100;
         let share = |pattern: &Pattern, cells: usize| {
             let dates = self.cells().take(cells).filter(|cell| pattern.parse(cell).is_some());
             dates.count()
         };
         let (cells, known) = (self.cells().count(), self.known_pattern());
-        let glance = cells.min(GLANCE);
+        let preview = cells.min(PREVIEW);
         let fitting = |pattern: Pattern| {
-            let dates = if share(&pattern, GLANCE) > 0 { share(&pattern, cells) } else { 0 };
+            let dates = if share(&pattern, PREVIEW) > 0 { share(&pattern, cells) } else { 0 };
             (dates > 0 && nearly_all(dates, cells)).then_some((dates, pattern))
         };
         if let Some((_, pattern)) = fitting(known) {
             return Ok(Some(pattern));
         }
-        if 2 * self.cells().take(glance).filter(|cell| date::may_be_date(cell)).count() <= glance {
+        if 2 * self.cells().take(preview).filter(|cell| date::may_be_date(cell)).count() <= preview
+        {
             return Ok(None);
         }
         let mut fits: Vec<_> = Pattern::usual().filter_map(fitting).collect();
@@ -500,10 +507,7 @@ impl<'a> Sample<'a> {
 
     /// The count of numbers in each of the column's lists.
     fn width(&self) -> usize {
-        let in_block = |block: &Block| match &block.columns[self.position] {
-            Raw::Arrow(array) => arrow::list_width(array),
-            _ => None,
-        };
+        let in_block = |block: &Block| block.columns[self.position].list_width();
         let written = || number::parse_list(self.cells().next()?, &mut Vec::new());
         let expected = self.wanted.expected.map(|column| column.width);
         expected.or_else(|| self.blocks.iter().find_map(in_block)).or_else(written).unwrap_or(0)

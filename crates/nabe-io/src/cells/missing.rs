@@ -8,7 +8,7 @@ pub const USUAL: [&str; 21] = [
     "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "-nan",
 ];
 
-/// Words that may be a category, but among numbers or dates can only be a gap.
+/// Words that may be a category, but among numbers or dates can only mean a missing cell.
 const AMONG_NUMBERS: [&str; 10] =
     ["-", "--", "–", "—", ".", "..", "n.a.", "nil", "missing", "unknown"];
 
@@ -19,7 +19,8 @@ pub fn is_mostly_missing(blocks: &[Block], position: usize) -> bool {
     rows >= 20 && 20 * filled.sum::<usize>() < rows
 }
 
-/// Whether a cell that is not a number or a date, in a column of them, is a gap.
-pub fn is_gap(cell: &str) -> bool {
-    cell.is_empty() || USUAL.iter().chain(&AMONG_NUMBERS).any(|gap| gap.eq_ignore_ascii_case(cell))
+/// Whether a cell that is not a number or a date, in a column of them, is missing.
+pub fn is_missing_marker(cell: &str) -> bool {
+    cell.is_empty()
+        || USUAL.iter().chain(&AMONG_NUMBERS).any(|marker| marker.eq_ignore_ascii_case(cell))
 }

@@ -1,4 +1,5 @@
-//! From what is written to what it means: a plan for each column, made once and then followed.
+//! Type inference and cell parsing. Each column gets a plan from its first cells, which then
+//! parses all of them.
 
 mod clock;
 mod codes;

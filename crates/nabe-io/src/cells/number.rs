@@ -97,6 +97,10 @@ fn formatted(cell: &str, decimal: Decimal) -> Option<f64> {
     if matches!(bare(cell), "-" | "–" | "—") {
         return currency(cell).map(|_| 0.0);
     }
+    if cell.contains(is_full_width) {
+        let ascii = |c| if is_full_width(c) { char::from((c as u32 - 0xfee0) as u8) } else { c };
+        return formatted(&String::from_iter(cell.chars().map(ascii)), decimal);
+    }
     let cell = bare(cell);
     let negated = (cell.strip_prefix(['-', '−', '–']))
         .or_else(|| cell.strip_suffix('-'))
@@ -119,6 +123,11 @@ fn formatted(cell: &str, decimal: Decimal) -> Option<f64> {
     }
     let value: f64 = fast_float2::parse(plain).ok()?;
     Some(if negated.is_some() { -value } else { value })
+}
+
+/// The forms of digits and signs that East Asian keyboards type.
+fn is_full_width(c: char) -> bool {
+    matches!(c, '\u{ff01}'..='\u{ff5e}')
 }
 
 /// The whole part without its thousands marks, if they stand where such marks do.
@@ -148,16 +157,16 @@ pub fn unit(cell: &str) -> Option<&str> {
     (!unit.is_empty() && unit.len() <= 12 && is_number(number)).then_some(unit)
 }
 
-/// What a column's cells say about being numbers.
+/// Counts of a column's numeric cells and of how they are written.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct NumberStats {
     pub cells: usize,
     pub numbers: usize,
     /// The cells that are numbers only with a decimal point, and only with a decimal comma.
     pub point: usize,
     pub comma: usize,
     /// A cell whose value depends on the decimal mark.
-    pub doubtful: Option<String>,
+    pub ambiguous: Option<String>,
     /// A cell with more to it than digits, a sign and a decimal mark.
     pub formatted: Option<String>,
     pub unit: Option<String>,
@@ -169,29 +178,29 @@ pub struct Tally {
     pub clock: bool,
 }
 
-impl Tally {
+impl NumberStats {
     /// Each cell comes with whether it is a [`literal`].
     pub fn new<'a>(cells: impl Iterator<Item = (&'a str, bool)>, unit: Option<&str>) -> Self {
-        let mut tally = Self { unit: unit.map(str::to_owned), ..Self::default() };
+        let mut stats = Self { unit: unit.map(str::to_owned), ..Self::default() };
         for (cell, is_literal) in cells {
-            tally.cells += 1;
+            stats.cells += 1;
             if literal(cell, is_literal).is_some() {
-                tally.numbers += 1;
+                stats.numbers += 1;
             } else {
-                tally.add(unit.and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell));
+                stats.add(unit.and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell));
             }
         }
-        tally
+        stats
     }
 
     pub fn of_clock_times<'a>(cells: impl Iterator<Item = (&'a str, bool)>) -> Self {
-        let mut tally = Self { clock: true, ..Self::default() };
+        let mut stats = Self { clock: true, ..Self::default() };
         for (cell, is_literal) in cells {
-            tally.cells += 1;
-            tally.numbers +=
+            stats.cells += 1;
+            stats.numbers +=
                 usize::from(literal(cell, is_literal).or(clock::parse(cell)).is_some());
         }
-        tally
+        stats
     }
 
     fn add(&mut self, cell: &str) {
@@ -207,7 +216,7 @@ impl Tally {
             (Some(_), None) => self.point += 1,
             (None, Some(_)) => self.comma += 1,
             (Some(one), Some(other)) if one != other => {
-                self.doubtful.get_or_insert_with(|| cell.to_owned());
+                self.ambiguous.get_or_insert_with(|| cell.to_owned());
             }
             _ => {}
         }
@@ -220,7 +229,7 @@ impl Tally {
     }
 }
 
-/// The mark that more cells speak for.
+/// The decimal mark that more cells need.
 pub fn majority(point: usize, comma: usize) -> Option<Decimal> {
     (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
 }

@@ -4,10 +4,11 @@ use nabe::Warning;
 use nabe::table::{Cells, Labels, MISSING, Matrix, Notation};
 
 use super::date::Pattern;
-use super::missing::is_gap;
+use super::missing::is_missing_marker;
 use super::number::{Style, literal, parse_list};
 use crate::block::{Block, Raw, Strings};
 use crate::error::{At, correct_or_blank, excerpt};
+#[cfg(feature = "arrow")]
 use crate::formats::arrow;
 use crate::{Cause, Result, limits};
 
@@ -21,7 +22,7 @@ pub struct Plan {
     /// The spellings of a missing cell, besides an empty one.
     pub missing: Vec<String>,
     /// Whether a cell that does not fit is missing, and not an error.
-    pub forgiving: bool,
+    pub lenient: bool,
     /// Whether spellings that differ only in case, spacing or a full stop become one.
     pub merges: bool,
     /// Whether it is the target or a model's column, which cannot be ignored or given another kind.
@@ -38,7 +39,7 @@ pub enum Reading {
     Category,
     Text,
     /// A target: as typed, along with the number that each value stands for.
-    Target(Amounts),
+    Target(TargetNumbers),
     /// Of this width.
     Vector(usize),
     Sparse,
@@ -46,7 +47,7 @@ pub enum Reading {
 
 /// Whether a target's values are numbers.
 #[derive(Clone, Debug)]
-pub enum Amounts {
+pub enum TargetNumbers {
     Never,
     Maybe(Style),
     Always(Style),
@@ -55,25 +56,25 @@ pub enum Amounts {
 /// A column of one block, with the spellings that were taken as missing in it.
 pub struct Parsed {
     pub cells: Cells,
-    pub gaps: Vec<String>,
+    pub markers: Vec<String>,
     pub note: Option<Warning>,
 }
 
 /// A row of the block, and what is wrong with it.
-type Fault = (usize, Cause);
+type RowError = (usize, Cause);
 
 impl Plan {
     pub fn read(&self, block: &Block) -> Result<Parsed> {
-        let (mut gaps, mut mismatch) = (Vec::new(), None);
-        match self.cells(&block.columns[self.position], &mut gaps, &mut mismatch) {
+        let (mut markers, mut mismatch) = (Vec::new(), None);
+        match self.cells(&block.columns[self.position], &mut markers, &mut mismatch) {
             Ok(cells) => {
                 let name = &self.name;
                 let note = |what| Warning::about(name, "unit", format!("column {name:?}: {what}"));
-                Ok(Parsed { cells, gaps, note: mismatch.filter(|_| !self.forgiving).map(note) })
+                Ok(Parsed { cells, markers, note: mismatch.filter(|_| !self.lenient).map(note) })
             }
-            Err(_) if self.forgiving && matches!(self.reading, Reading::Category) => {
+            Err(_) if self.lenient && matches!(self.reading, Reading::Category) => {
                 let blank = (0..block.places.rows()).map(|_| None::<&str>);
-                Ok(Parsed { cells: Cells::Categories(blank.collect()), gaps, note: None })
+                Ok(Parsed { cells: Cells::Categories(blank.collect()), markers, note: None })
             }
             Err((row, cause)) => Err(cause).at(&block.places.get(row)),
         }
@@ -83,11 +84,12 @@ impl Plan {
     fn cells(
         &self,
         raw: &Raw,
-        gaps: &mut Vec<String>,
+        markers: &mut Vec<String>,
         mismatch: &mut Option<String>,
-    ) -> std::result::Result<Cells, Fault> {
+    ) -> std::result::Result<Cells, RowError> {
         let native = match (raw, &self.reading) {
             (Raw::Ready(cells), Reading::Vector(_) | Reading::Sparse) => Some(cells.clone()),
+            #[cfg(feature = "arrow")]
             (Raw::Arrow(array), Reading::Number(style)) => arrow::numbers(array).map(|values| {
                 let values = self.without_codes(values);
                 if style.percent {
@@ -96,7 +98,9 @@ impl Plan {
                 }
                 Cells::Numbers(values)
             }),
+            #[cfg(feature = "arrow")]
             (Raw::Arrow(array), Reading::Date(_)) => arrow::dates(array).map(Cells::Dates),
+            #[cfg(feature = "arrow")]
             (Raw::Arrow(array), &Reading::Vector(width)) => {
                 arrow::vectors(array, width).transpose().map_err(|row| self.stray(row, "[…]"))?
             }
@@ -115,14 +119,14 @@ impl Plan {
                     }
                     Some(value)
                 };
-                Cells::Numbers(self.scalars(&strings, gaps, parse)?)
+                Cells::Numbers(self.scalars(&strings, markers, parse)?)
             }
             Reading::Date(pattern) => {
-                Cells::Dates(self.scalars(&strings, gaps, |cell, _| pattern.parse(cell))?)
+                Cells::Dates(self.scalars(&strings, markers, |cell, _| pattern.parse(cell))?)
             }
-            Reading::Category => Cells::Categories(self.labels(&strings, gaps)),
-            Reading::Text => Cells::Text(self.labels(&strings, gaps)),
-            Reading::Target(amounts) => Cells::Categories(self.target(&strings, gaps, amounts)?),
+            Reading::Category => Cells::Categories(self.labels(&strings, markers)),
+            Reading::Text => Cells::Text(self.labels(&strings, markers)),
+            Reading::Target(amounts) => Cells::Categories(self.target(&strings, markers, amounts)?),
             &Reading::Vector(width) => Cells::Vectors(self.vectors(&strings, width)?),
             Reading::Sparse => return Err(self.stray(0, strings.iter().next().unwrap_or(""))),
         })
@@ -148,29 +152,29 @@ impl Plan {
     fn scalars(
         &self,
         strings: &Strings,
-        gaps: &mut Vec<String>,
+        markers: &mut Vec<String>,
         mut parse: impl FnMut(&str, bool) -> Option<f64>,
-    ) -> std::result::Result<Vec<f64>, Fault> {
+    ) -> std::result::Result<Vec<f64>, RowError> {
         let mut values = Vec::with_capacity(strings.iter().len());
         for (cell, is_literal) in strings.tagged() {
             values.push(match parse(cell, is_literal) {
                 Some(value) => value,
-                None if self.is_missing(cell) || is_gap(cell) => {
-                    remember(gaps, cell);
+                None if self.is_missing(cell) || is_missing_marker(cell) => {
+                    remember(markers, cell);
                     f64::NAN
                 }
-                None if self.forgiving => f64::NAN,
+                None if self.lenient => f64::NAN,
                 None => return Err(self.stray(values.len(), cell)),
             });
         }
         Ok(self.without_codes(values))
     }
 
-    fn labels(&self, strings: &Strings, gaps: &mut Vec<String>) -> Labels {
-        let amounts = matches!(self.reading, Reading::Target(Amounts::Always(_)));
+    fn labels(&self, strings: &Strings, markers: &mut Vec<String>) -> Labels {
+        let amounts = matches!(self.reading, Reading::Target(TargetNumbers::Always(_)));
         let present = |cell| {
-            if self.is_missing(cell) || amounts && is_gap(cell) {
-                remember(gaps, cell);
+            if self.is_missing(cell) || amounts && is_missing_marker(cell) {
+                remember(markers, cell);
                 return None;
             }
             Some(cell)
@@ -181,18 +185,18 @@ impl Plan {
     fn target(
         &self,
         strings: &Strings,
-        gaps: &mut Vec<String>,
-        amounts: &Amounts,
-    ) -> std::result::Result<Labels, Fault> {
-        let labels = self.labels(strings, gaps);
+        markers: &mut Vec<String>,
+        amounts: &TargetNumbers,
+    ) -> std::result::Result<Labels, RowError> {
+        let labels = self.labels(strings, markers);
         let number = |value: &String| match amounts {
-            Amounts::Never => f64::NAN,
-            Amounts::Maybe(style) | Amounts::Always(style) => {
+            TargetNumbers::Never => f64::NAN,
+            TargetNumbers::Maybe(style) | TargetNumbers::Always(style) => {
                 style.parse(value).unwrap_or(f64::NAN)
             }
         };
         let mut numbers: Vec<f64> = labels.values().iter().map(number).collect();
-        if strings.has_literals() && !matches!(amounts, Amounts::Never) {
+        if strings.has_literals() && !matches!(amounts, TargetNumbers::Never) {
             for ((cell, is_literal), &code) in strings.tagged().zip(labels.codes()) {
                 if let Some(number) = numbers.get_mut(code as usize) {
                     *number = literal(cell, is_literal).unwrap_or(*number);
@@ -200,7 +204,7 @@ impl Plan {
             }
         }
         let is_word = |&code: &u32| code != MISSING && numbers[code as usize].is_nan();
-        if let Amounts::Always(_) = amounts
+        if let TargetNumbers::Always(_) = amounts
             && let Some(row) = labels.codes().iter().position(is_word)
         {
             return Err(self.stray(row, labels.get(row).unwrap_or("")));
@@ -208,14 +212,14 @@ impl Plan {
         labels.with_numbers(numbers).map_err(|error| (0, error.into()))
     }
 
-    fn vectors(&self, strings: &Strings, width: usize) -> std::result::Result<Matrix, Fault> {
+    fn vectors(&self, strings: &Strings, width: usize) -> std::result::Result<Matrix, RowError> {
         let rows = strings.iter().len();
         limits::check_memory(rows.saturating_mul(width).saturating_mul(8))
             .map_err(|cause| (0, cause))?;
         let mut values = Vec::new();
         for (row, cell) in strings.iter().enumerate() {
             if parse_list(cell, &mut values) != Some(width) {
-                if !(self.forgiving || self.is_missing(cell) || is_gap(cell)) {
+                if !(self.lenient || self.is_missing(cell) || is_missing_marker(cell)) {
                     return Err(self.stray(row, cell));
                 }
                 values.truncate(row * width);
@@ -225,7 +229,7 @@ impl Plan {
         Matrix::from_f64(values, rows, width).map_err(|error| (0, error.into()))
     }
 
-    fn stray(&self, row: usize, cell: &str) -> Fault {
+    fn stray(&self, row: usize, cell: &str) -> RowError {
         let wanted = match &self.reading {
             Reading::Date(pattern) => format!("a date of the form {}", pattern.text),
             Reading::Vector(width) => format!("a list of {width} numbers"),
@@ -241,8 +245,8 @@ impl Plan {
     }
 }
 
-fn remember(gaps: &mut Vec<String>, cell: &str) {
-    if !cell.is_empty() && !gaps.iter().any(|gap| gap == cell) {
-        gaps.push(cell.to_owned());
+fn remember(markers: &mut Vec<String>, cell: &str) {
+    if !cell.is_empty() && !markers.iter().any(|marker| marker == cell) {
+        markers.push(cell.to_owned());
     }
 }

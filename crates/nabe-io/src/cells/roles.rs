@@ -1,4 +1,4 @@
-//! Which columns are read, under which names, and in what part.
+//! Which columns are read, under which names, and in which role.
 
 use foldhash::{HashMap, HashSet};
 
@@ -6,11 +6,11 @@ use nabe::Warning;
 use nabe::table::{Kind, Notation, loose_key};
 use rayon::prelude::*;
 
-use super::guess::{Sample, Wanted};
+use super::guess::{ColumnRequest, ColumnSample};
 use super::missing::is_mostly_missing;
 use super::number::majority;
 use super::plan::{Plan, Reading};
-use crate::block::{Block, Declared, Head, Source};
+use crate::block::{Block, ColumnHeader, Declared, Source};
 use crate::error::At;
 use crate::{Cause, Options, Place, Result};
 
@@ -24,7 +24,7 @@ pub struct Plans {
 }
 
 impl Plans {
-    /// Settles every column from the source's first blocks.
+    /// Plans every column from the source's first blocks.
     pub fn new(
         source: &mut Source,
         blocks: &[Block],
@@ -48,33 +48,35 @@ impl Plans {
             (Some(name), None) => Some(position(name)?),
             (Some(name), Some(_)) => position(name).ok(),
             (None, None) => source.target.and_then(|last| {
-                let jobs = [&options.as_typed, &options.reserved, &options.ignored];
+                let roles = [&options.as_typed, &options.reserved, &options.ignored];
                 let is_free = |&position: &usize| {
-                    let Head { name, declared } = &heads[position];
+                    let ColumnHeader { name, declared } = &heads[position];
                     let stray =
                         *declared == Declared::Unnamed && is_mostly_missing(blocks, position);
-                    !stray && jobs.iter().all(|job| !job.contains(name))
+                    !stray && roles.iter().all(|names| !names.contains(name))
                 };
                 (0..=last).rfind(is_free)
             }),
             (None, Some(_)) => None,
         };
 
-        let sample = |(position, wanted)| Sample::new(heads, position, wanted, blocks, options);
-        let samples: Vec<_> = wants(heads, target, options).into_par_iter().map(sample).collect();
+        let sample =
+            |(position, wanted)| ColumnSample::new(heads, position, wanted, blocks, options);
+        let samples: Vec<_> =
+            requests(heads, target, options).into_par_iter().map(sample).collect();
         let mut samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
-        samples.retain(|sample| !sample.is_spare(&mut source.notes));
+        samples.retain(|sample| !sample.is_left_out(&mut source.notes));
         let (point, comma) = samples
             .iter()
             .filter(|sample| source.decimal.is_none() || !sample.is_ignored())
-            .map(Sample::votes)
+            .map(ColumnSample::votes)
             .fold((0, 0), |sum, votes| (sum.0 + votes.0, sum.1 + votes.1));
-        let (voted, layout, doubts_point) =
-            (majority(point, comma), source.decimal, source.doubts_point);
-        let settle = |sample: Sample| sample.settle(voted, layout, doubts_point);
+        let (voted, layout, point_is_ambiguous) =
+            (majority(point, comma), source.decimal, source.point_is_ambiguous);
+        let into_plan = |sample: ColumnSample| sample.into_plan(voted, layout, point_is_ambiguous);
         let mut columns = Vec::new();
         let mut notes = Vec::new();
-        for settled in samples.into_par_iter().map(settle).collect::<Vec<_>>() {
+        for settled in samples.into_par_iter().map(into_plan).collect::<Vec<_>>() {
             let (plan, found) = settled?;
             columns.push(plan);
             notes.extend(found);
@@ -99,7 +101,7 @@ pub fn supply_absent(source: &mut Source, options: &Options) {
     adopt_names(&mut source.heads, options);
     let present: HashSet<String> = source.heads.iter().map(|head| head.name.clone()).collect();
     for name in optional.iter().map(|column| &column.name).filter(|name| !present.contains(*name)) {
-        source.add_constant(Head::new(name, Declared::Nothing), String::new());
+        source.add_constant(ColumnHeader::new(name, Declared::Nothing), String::new());
         let message =
             format!("column {name:?}, nearly empty in training, is absent and taken as missing");
         source.notes.push(Warning::about(name, "absent", message));
@@ -112,7 +114,7 @@ fn verbatim(name: &str, position: usize) -> Plan {
         position,
         reading: Reading::Category,
         missing: Vec::new(),
-        forgiving: true,
+        lenient: true,
         merges: false,
         required: false,
         empty: false,
@@ -121,11 +123,11 @@ fn verbatim(name: &str, position: usize) -> Plan {
 }
 
 /// The columns to read, and what is asked of each.
-fn wants<'a>(
-    heads: &[Head],
+fn requests<'a>(
+    heads: &[ColumnHeader],
     target: Option<usize>,
     options: &'a Options,
-) -> Vec<(usize, Wanted<'a>)> {
+) -> Vec<(usize, ColumnRequest<'a>)> {
     let expected: HashMap<&str, _> =
         options.expected.iter().flatten().map(|column| (column.name.as_str(), column)).collect();
     // If one is absent, the model needs to see the others: to suggest a spelling, or to take them
@@ -134,9 +136,9 @@ fn wants<'a>(
         == expected.len();
     let spare = options.expected.is_some()
         && options.sole(Kind::Vector).or(options.sole(Kind::Sparse)).is_none();
-    let want = |(position, head): (usize, &Head)| {
+    let want = |(position, head): (usize, &ColumnHeader)| {
         let stated = options.types.iter().rfind(|(name, _)| *name == head.name);
-        let mut wanted = Wanted {
+        let mut wanted = ColumnRequest {
             expected: expected.get(head.name.as_str()).copied(),
             stated: stated.map(|&(_, kind)| kind),
             target: target == Some(position),
@@ -156,7 +158,7 @@ fn wants<'a>(
 
 /// Gives the caller's names to the columns that differ from them only in case or spacing,
 /// where an underscore is a space.
-fn adopt_names(heads: &mut [Head], options: &Options) {
+fn adopt_names(heads: &mut [ColumnHeader], options: &Options) {
     let key = |name: &str| loose_key(&name.replace('_', " "));
     let present: HashSet<&String> = heads.iter().map(|head| &head.name).collect();
     let absent = options.names().filter(|name| !present.contains(name));

@@ -14,6 +14,9 @@ use crate::block::Source;
 use crate::error::At;
 use crate::{Cause, Options, Place, Result, limits};
 
+/// The entries by which a zip file is known to be a workbook.
+const WORKBOOK_ENTRIES: [&str; 3] = ["xl/workbook.xml", "xl/workbook.bin", "content.xml"];
+
 struct Zip(ZipArchive<File>);
 
 impl Collection for Zip {
@@ -38,7 +41,8 @@ pub fn zip(input: Input, options: &Options) -> Result<Source> {
     if limits::expands_too_far(bytes.metadata().at(&file)?.len(), unpacked) {
         return Err(Cause::Limit(limits::EXPANSION)).at(&file);
     }
-    if let Some(mark) = workbook::MARKS.iter().find(|mark| archive.index_for_name(mark).is_some()) {
+    if let Some(mark) = WORKBOOK_ENTRIES.iter().find(|mark| archive.index_for_name(mark).is_some())
+    {
         limits::WORKBOOK.check(unpacked as usize).at(&file)?;
         bytes.rewind().at(&file)?;
         return workbook::zipped(bytes, mark, &file, options);

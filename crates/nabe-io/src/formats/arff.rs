@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use nabe::Warning;
 use nabe::table::{Cells, SparseMatrix, Table};
 
-use super::text::{Piece, Text, after_last_line};
-use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Raw, Source};
+use super::text::{Chunk, Text, after_last_line};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Raw, Source};
 use crate::error::{At, excerpt, some_of};
 use crate::{Cause, Options, Place, Result, limits};
 
@@ -17,7 +17,7 @@ const WIDEST_DENSE: usize = 2000;
 type Parse<T> = std::result::Result<T, Cause>;
 
 struct Attribute {
-    head: Head,
+    head: ColumnHeader,
     /// Those of a nominal attribute.
     values: IndexSet<String, foldhash::fast::RandomState>,
     /// Its column among the plain ones, or within the sparse one.
@@ -88,9 +88,9 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
         attributes.iter().position(|attribute| outputs.contains(&attribute.head.name.as_str()));
     let class = output.unwrap_or(last);
 
-    let mut pieces =
-        text.pieces(BLOCK_BYTES / (1 + last.min(WIDEST_DENSE) / 32), after_last_line).peekable();
-    let sparse = matches!(pieces.peek(), Some(Ok(piece)) if piece.has_line_starting(b'{'));
+    let mut chunks =
+        text.chunks(BLOCK_BYTES / (1 + last.min(WIDEST_DENSE) / 32), after_last_line).peekable();
+    let sparse = matches!(chunks.peek(), Some(Ok(chunk)) if chunk.has_line_starting(b'{'));
     let gathers = options.expected.as_ref().map_or(sparse && last >= WIDEST_DENSE, |expected| {
         expected.iter().any(|column| column.kind == nabe::table::Kind::Sparse)
     });
@@ -102,7 +102,7 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     let is_unused = |name: &str| lists_inputs && !inputs.contains(name) && !is_named(name);
     let (mut target, mut unused) = (None, Vec::new());
     for (position, attribute) in attributes.iter_mut().enumerate() {
-        let Head { name, declared } = &attribute.head;
+        let ColumnHeader { name, declared } = &attribute.head;
         if gathers
             && *declared == Declared::Number
             && position != class
@@ -123,17 +123,17 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
         }
     }
 
-    heads.extend((gathered > 0).then(|| Head::new(Table::ARRAY, Declared::Sparse)));
+    heads.extend((gathered > 0).then(|| ColumnHeader::new(Table::ARRAY, Declared::Sparse)));
     let relation = Relation { file, attributes, zeros };
     // Any row may be the first to have a weight.
-    let indivisible = options.expected.is_none();
+    let must_read_whole = options.expected.is_none();
     let left_out = format!("left out {}, which @inputs does not list", some_of(&unused));
     let notes = Vec::from_iter((!unused.is_empty()).then(|| Warning::new("skipped", left_out)));
     Ok(Source {
         target,
-        indivisible,
+        must_read_whole,
         notes,
-        ..Source::new(heads, pieces, move |piece| relation.block(piece))
+        ..Source::new(heads, chunks, move |chunk| relation.block(chunk))
     })
 }
 
@@ -175,7 +175,7 @@ impl Attribute {
                 _ => return invalid(format!("attribute {name:?} has the unknown type {kind:?}")),
             }
         };
-        Ok(Self { head: Head::new(name, declared), values, slot: Slot::Plain(0) })
+        Ok(Self { head: ColumnHeader::new(name, declared), values, slot: Slot::Plain(0) })
     }
 
     /// Weka stores a nominal value as its position, so the first is zero. Strings and dates have
@@ -293,7 +293,7 @@ impl<'a> Words<'a> {
     }
 }
 
-/// A block in the making.
+/// A block that is being built.
 #[derive(Default)]
 struct Rows {
     grid: Grid,
@@ -303,10 +303,10 @@ struct Rows {
 }
 
 impl Relation {
-    fn block(&self, piece: Piece) -> Result<Block> {
+    fn block(&self, chunk: Chunk) -> Result<Block> {
         let (mut block, mut rows) = (Block::default(), Rows::default());
         rows.zeros = self.zeros.iter().map(|zero| rows.grid.store(zero)).collect();
-        piece.each_line(&self.file, |line, text| {
+        chunk.each_line(&self.file, |line, text| {
             if !text.starts_with('%') {
                 if let Some(weight) = self.row(text, &mut rows)? {
                     block.weights.resize(block.places.rows(), 1.0);

@@ -7,7 +7,7 @@ use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Matrix, Table};
 
 use super::Input;
-use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Raw, Source, Strings};
 use crate::error::At;
 use crate::{Cause, Options, Place, Places, Result, limits};
 
@@ -134,7 +134,7 @@ impl Array {
             self.bytes = Box::new(Cursor::new(self.transposed(rows * row_bytes).at(file)?));
         }
         let (step, place) = ((BLOCK_BYTES / row_bytes).max(1), file.clone());
-        let pieces = (0..rows).step_by(step).map(move |start| {
+        let chunks = (0..rows).step_by(step).map(move |start| {
             let count = step.min(rows - start);
             Ok((
                 Places::run(place.row(start + 1), count),
@@ -150,8 +150,9 @@ impl Array {
             };
             Ok(Block { columns: vec![column], places, ..Block::default() })
         };
-        let head = Head::new(wanted, if labels { element.declared() } else { Declared::Vector });
-        Ok(Source { target: labels.then_some(0), ..Source::new(vec![head], pieces, block) })
+        let head =
+            ColumnHeader::new(wanted, if labels { element.declared() } else { Declared::Vector });
+        Ok(Source { target: labels.then_some(0), ..Source::new(vec![head], chunks, block) })
     }
 
     /// What the elements are, and each of them as a label.

@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::{
 };
 
 use super::Input;
-use crate::block::{BLOCK_BYTES, Block, Declared, Head, Raw, Source, Strings};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Raw, Source, Strings};
 use crate::cells::date::SECONDS_A_DAY;
 use crate::error::At;
 use crate::{Cause, Options, Place, Places, Result, limits};
@@ -87,7 +87,7 @@ pub fn source(
 ) -> Source {
     let mut notes = Vec::new();
     let names: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let mut heads: Vec<Head> = super::delimited::heads(&names, &mut notes);
+    let mut heads: Vec<ColumnHeader> = super::delimited::heads(&names, &mut notes);
     for (head, field) in heads.iter_mut().zip(schema.fields()) {
         let index = head.name.starts_with("__index_level_") || head.declared == Declared::Index;
         head.declared = if index { Declared::Index } else { declared(field.data_type()) };
@@ -223,15 +223,14 @@ pub fn vectors(array: &ArrayRef, width: usize) -> Option<std::result::Result<Cel
     fn flat<T: ArrowPrimitiveType>(
         lists: &LargeListArray,
         width: usize,
-        gap: T::Native,
+        missing: T::Native,
     ) -> Vec<T::Native> {
         let mut values = Vec::with_capacity(lists.len() * width);
         for list in lists.iter() {
             match list {
-                Some(list) => {
-                    values.extend(list.as_primitive::<T>().iter().map(|value| value.unwrap_or(gap)))
-                }
-                None => values.resize(values.len() + width, gap),
+                Some(list) => values
+                    .extend(list.as_primitive::<T>().iter().map(|value| value.unwrap_or(missing))),
+                None => values.resize(values.len() + width, missing),
             }
         }
         values

@@ -8,7 +8,7 @@ use nabe::Warning;
 use walkdir::WalkDir;
 
 use super::documents::{self, Collection, Visit};
-use crate::block::{Declared, Head, Source};
+use crate::block::{ColumnHeader, Declared, Source};
 use crate::error::{At, some_of};
 use crate::{Format, Options, Place, Result};
 
@@ -139,7 +139,7 @@ pub fn with_partition(mut source: Source, path: &Path, root: &Path) -> Source {
             } else {
                 unescaped(value)
             };
-            source.add_constant(Head::new(name, Declared::Nothing), value);
+            source.add_constant(ColumnHeader::new(name, Declared::Nothing), value);
         }
     }
     source

@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use nabe::Warning;
 use serde_json::value::RawValue;
 
-use super::text::{Piece, Text, after_last_line};
-use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
+use super::text::{Chunk, Text, after_last_line};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::error::{At, excerpt, some_of};
 use crate::{Cause, Options, Place, Result, limits};
 
@@ -29,21 +29,21 @@ pub fn is_json(head: &str) -> bool {
 }
 
 /// Python writes `NaN` and `Infinity`, which JSON does not have. They become a null and an overflow.
-fn mended(object: &str) -> Cow<'_, str> {
+fn standardized(object: &str) -> Cow<'_, str> {
     if !object.contains("NaN") && !object.contains("Infinity") {
         return object.into();
     }
-    let (mut mended, mut in_string, mut escaped) = (String::new(), false, false);
+    let (mut standardized, mut in_string, mut escaped) = (String::new(), false, false);
     for part in object.split_inclusive('"') {
         if in_string {
-            mended += part;
+            standardized += part;
             escaped = part.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count() % 2 == 1;
         } else {
-            mended += &part.replace("NaN", "null").replace("Infinity", "1e999");
+            standardized += &part.replace("NaN", "null").replace("Infinity", "1e999");
         }
         in_string = !in_string || escaped;
     }
-    mended.into()
+    standardized.into()
 }
 
 pub fn open(text: Text, options: &Options) -> Result<Source> {
@@ -53,15 +53,20 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
             ("this is one JSON array".into(), "write one object a line: jq -c '.[]' FILE");
         return Err(Cause::Unsupported { found, fix }).at(&file);
     }
-    let (mut counts, mut rows) = (Counts::default(), 0);
+    let (mut counts, mut rows, mut fullest) = (Counts::default(), 0, Vec::new());
     for (line, object) in (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty())
     {
+        let mut row = Vec::new();
         let mut add = |key: &str, _: &str, _| {
+            row.push(key.to_owned());
             *counts.entry(key.to_owned()).or_default() += 1;
             limits::COLUMNS.check(counts.len())
         };
-        each_cell(&mended(object), "", DEPTH, &mut add).at(&file.line(line))?;
+        each_cell(&standardized(object), "", DEPTH, &mut add).at(&file.line(line))?;
         rows += 1;
+        if row.len() > fullest.len() {
+            fullest = row;
+        }
     }
     let is_known = options.name_test();
     let rare = rare_keys(&mut counts, rows, &is_known);
@@ -83,9 +88,12 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
         };
         return Err(cause).at(&file);
     }
-    let heads = keys.iter().map(|key| Head::new(key, Declared::Json)).collect();
-    let pieces = text.pieces(BLOCK_BYTES / (1 + keys.len() / 64).min(64), after_last_line);
-    let mut source = Source::new(heads, pieces, move |piece| block(piece, &file, &keys, closed));
+    let heads = keys.iter().map(|key| ColumnHeader::new(key, Declared::Json)).collect();
+    let chunks = text.chunks(BLOCK_BYTES / (1 + keys.len() / 64).min(64), after_last_line);
+    // A key that the first row leaves out is listed last, but is not the last of a full row.
+    let target = fullest.iter().rev().find_map(|key| keys.get_index_of(key));
+    let mut source = Source::new(heads, chunks, move |chunk| block(chunk, &file, &keys, closed));
+    source.target = target.or(source.target);
     if !rare.is_empty() && options.expected.is_none() {
         let message = format!(
             "left out the keys that few rows have, such as {}, and any that first appear after row {rows}",
@@ -114,15 +122,15 @@ fn rare_keys(counts: &mut Counts, rows: usize, is_known: impl Fn(&str) -> bool) 
 }
 
 /// If the keys are `closed`, a new one is an error.
-fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block> {
+fn block(chunk: Chunk, file: &Place, keys: &Keys, closed: bool) -> Result<Block> {
     let (mut block, mut grid) = (Block::default(), Grid::default());
-    piece.each_line(file, |line, object| {
+    chunk.each_line(file, |line, object| {
         let row = grid.spans.len();
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
         grid.literals.resize(row + keys.len(), false);
         block.places.push_line(file, line);
-        each_cell(&mended(object), "", DEPTH, &mut |key, cell, is_literal| {
+        each_cell(&standardized(object), "", DEPTH, &mut |key, cell, is_literal| {
             match keys.get_index_of(key) {
                 Some(column) => {
                     grid.spans[row + column] = grid.store(cell.trim());
@@ -147,7 +155,7 @@ fn block(piece: Piece, file: &Place, keys: &Keys, closed: bool) -> Result<Block>
     Ok(block)
 }
 
-/// Calls `cell` with each key, its value, and whether that is neither a string nor a null.
+/// Calls `cell` with each key, its value, and whether that is a number or a list.
 fn each_cell(
     object: &str,
     prefix: &str,
@@ -165,6 +173,7 @@ fn each_cell(
             b'n' => cell(&key, "", false)?,
             b'"' => cell(&key, &serde_json::from_str::<String>(value).map_err(invalid)?, false)?,
             b'{' if depth > 0 => each_cell(value, &format!("{key}."), depth - 1, cell)?,
+            b't' | b'f' => cell(&key, value, false)?,
             _ => cell(&key, value, true)?,
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nabe::table::Cells;
 
-use crate::block::{Block, Declared, Head, Raw, Source};
+use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
 use crate::error::At;
 use crate::{Cause, Options, Place, Result};
 
@@ -18,30 +18,30 @@ pub fn attach(
 ) -> Result<Source> {
     let name = options.target_or("label");
     if options.label.is_some() || options.labels.is_some() {
-        // The source's own column of that name gives way.
+        // The source's own column of that name is replaced.
         for head in source.heads.iter_mut().filter(|head| head.name == name) {
-            *head = Head::new(format!("{name} (replaced)"), Declared::Hidden);
+            *head = ColumnHeader::new(format!("{name} (replaced)"), Declared::Hidden);
         }
     }
     if let Some(label) = &options.label {
         source.target = Some(source.heads.len());
-        source.add_constant(Head::new(name, Declared::Nominal), label.clone());
+        source.add_constant(ColumnHeader::new(name, Declared::Nominal), label.clone());
         return Ok(source);
     }
     let Some(path) = &options.labels else { return Ok(source) };
-    let head = Head::new(name, Declared::Nothing);
+    let head = ColumnHeader::new(name, Declared::Nothing);
     match shared {
         Some(shared) => {
-            beside(source, head, file, |rows| fitted(shared.take(rows).collect(), rows))
+            with_labels(source, head, file, |rows| fitted(shared.take(rows).collect(), rows))
         }
         None => {
             let labels = read(path, options)?;
-            beside(source, head, file, |rows| fitted(labels, rows))
+            with_labels(source, head, file, |rows| fitted(labels, rows))
         }
     }
 }
 
-/// The last column of a file, with its first row, which only the count of rows tells from a header.
+/// The last column of a file. Its first row is kept, since only the row count shows it to be a header.
 pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     let encoding = options.encoding.clone();
     let plain = Options {
@@ -82,14 +82,15 @@ pub fn fitted(mut labels: Vec<String>, rows: usize) -> std::result::Result<Vec<S
 
 /// Adds a target, whose cells `labels` gives for a count of rows. The rows are all read first, so
 /// that a wrong count is found before any row is used.
-pub fn beside(
+pub fn with_labels(
     source: Source,
-    head: Head,
+    head: ColumnHeader,
     file: &Place,
     labels: impl FnOnce(usize) -> std::result::Result<Vec<String>, Cause>,
 ) -> Result<Source> {
-    let Source { mut heads, jobs, decimal, doubts_point, indivisible, notes, .. } = source;
-    let mut blocks = jobs.map(|job| job?()).collect::<Result<Vec<Block>>>()?;
+    let Source { mut heads, tasks, decimal, point_is_ambiguous, must_read_whole, notes, .. } =
+        source;
+    let mut blocks = tasks.map(|task| task?()).collect::<Result<Vec<Block>>>()?;
     let rows = blocks.iter().map(|block| block.places.rows()).sum();
     let mut rest = labels(rows).at(file)?.into_iter();
     for block in &mut blocks {
@@ -98,8 +99,8 @@ pub fn beside(
     heads.push(head);
     Ok(Source {
         decimal,
-        doubts_point,
-        indivisible,
+        point_is_ambiguous,
+        must_read_whole,
         notes,
         ..Source::new(heads, blocks.into_iter().map(Ok), Ok)
     })

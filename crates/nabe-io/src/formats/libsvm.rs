@@ -6,8 +6,8 @@
 use nabe::Warning;
 use nabe::table::{Cells, Kind, SparseMatrix, Table};
 
-use super::text::{Piece, Text};
-use crate::block::{Block, Declared, Grid, Head, Raw, Source};
+use super::text::{Chunk, Text};
+use crate::block::{Block, ColumnHeader, Declared, Grid, Raw, Source};
 use crate::error::{At, excerpt};
 use crate::{Cause, Options, Place, Result, limits};
 
@@ -38,20 +38,20 @@ pub fn is_libsvm(head: &str) -> bool {
 
 pub fn open(text: Text, options: &Options) -> Source {
     let heads = vec![
-        Head::new(Table::ARRAY, Declared::Sparse),
-        Head::new(options.target_or("y"), Declared::Number),
+        ColumnHeader::new(Table::ARRAY, Declared::Sparse),
+        ColumnHeader::new(options.target_or("y"), Declared::Number),
     ];
     // A model keeps a narrow sparse column as a vector.
     let column = options.sole(Kind::Sparse).or(options.sole(Kind::Vector));
     let (file, width) = (text.file.clone(), column.map(|column| column.width));
-    let source = Source::new(heads, text.lines(), move |piece| block(piece, &file, width));
-    Source { indivisible: width.is_none(), ..source }
+    let source = Source::new(heads, text.lines(), move |chunk| block(chunk, &file, width));
+    Source { must_read_whole: width.is_none(), ..source }
 }
 
-fn block(piece: Piece, file: &Place, width: Option<usize>) -> Result<Block> {
+fn block(chunk: Chunk, file: &Place, width: Option<usize>) -> Result<Block> {
     let (mut block, mut labels) = (Block::default(), Grid::default());
     let (mut starts, mut entries) = (vec![0], (Vec::new(), Vec::new()));
-    piece.each_line(file, |line, text| {
+    chunk.each_line(file, |line, text| {
         let mut words = words(text).peekable();
         if words.peek().is_none() {
             return Ok(());

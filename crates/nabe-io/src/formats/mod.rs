@@ -3,6 +3,7 @@
 mod archive;
 mod arff;
 mod array;
+#[cfg(feature = "arrow")]
 pub mod arrow;
 mod delimited;
 mod documents;
@@ -11,8 +12,11 @@ mod input;
 mod json_lines;
 pub mod labels;
 mod libsvm;
+#[cfg(not(all(feature = "arrow", feature = "workbooks")))]
+mod not_built;
 mod npz;
 mod text;
+#[cfg(feature = "workbooks")]
 mod workbook;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,6 +28,10 @@ use nabe::table::Kind;
 
 pub use folder::parts;
 pub use input::Input;
+#[cfg(not(feature = "arrow"))]
+use not_built::arrow;
+#[cfg(not(feature = "workbooks"))]
+use not_built::workbook;
 use text::Text;
 
 use crate::block::Source;
@@ -40,7 +48,7 @@ pub fn open(path: &Path, root: &Path, options: &Options, read: &Arc<AtomicU64>) 
 }
 
 /// Turns a panic into a refusal. The libraries that read binary formats have some on damaged files.
-pub fn guarded<T>(file: &Place, read: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panic<T>(file: &Place, read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let detail = text.or_else(|| panic.downcast_ref().copied()).unwrap_or("it is damaged");
@@ -62,7 +70,7 @@ pub fn recognise(input: Input, options: &Options) -> Result<Source> {
         head if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) => archive::tar,
         _ => return text(input, options),
     };
-    guarded(&file, || open(input, options))
+    catch_panic(&file, || open(input, options))
 }
 
 fn text(input: Input, options: &Options) -> Result<Source> {

@@ -8,8 +8,8 @@ use nabe::advice::{Advice, OptionName};
 use zip::ZipArchive;
 
 use super::array::{Array, read};
-use super::labels::{beside, fitted};
-use crate::block::{Head, Source};
+use super::labels::{fitted, with_labels};
+use crate::block::{ColumnHeader, Source};
 use crate::error::{At, overridden_by};
 use crate::{Cause, Options, Place, Result, limits};
 
@@ -57,7 +57,9 @@ pub fn open(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> R
         ));
     }
     let (declared, labels) = labels.and_then(Array::labels).at(file)?;
-    beside(source, Head::new(options.target_or(&name), declared), file, |rows| fitted(labels, rows))
+    with_labels(source, ColumnHeader::new(options.target_or(&name), declared), file, |rows| {
+        fitted(labels, rows)
+    })
 }
 
 /// The array that `target` names, or `y`, or the only flat one: each only if it is of the same

@@ -1,4 +1,4 @@
-//! Decoded text, cut into pieces that end where a row ends.
+//! Decoded text, cut into chunks that end where a row ends.
 
 use std::io::{Cursor, Read};
 
@@ -11,7 +11,7 @@ use crate::block::BLOCK_BYTES;
 use crate::error::At;
 use crate::{Cause, Options, Place, Result, limits};
 
-/// The bytes at the end of a file that are never split between pieces, so that a footer is whole.
+/// The bytes at the end of a file that are never split between chunks, so that a footer is whole.
 const TAIL: usize = 1 << 12;
 
 pub struct Text {
@@ -29,7 +29,7 @@ pub struct Text {
 }
 
 /// Whole rows, and the number of their first line.
-pub struct Piece {
+pub struct Chunk {
     bytes: Vec<u8>,
     pub line: usize,
     /// Whether it ends the file. It then holds at least the last [`TAIL`] bytes.
@@ -54,8 +54,11 @@ impl Text {
     /// Reads enough lines to judge the layout by, however long they are.
     fn read_head(&mut self) -> Result<()> {
         self.fill(1 << 17)?;
+        let (mut feeds, mut returns, mut counted) = (0, 0, 0);
         loop {
-            let [feeds, returns] = [b'\n', b'\r'].map(|end| memchr_iter(end, &self.buffer).count());
+            let new = &self.buffer[std::mem::replace(&mut counted, self.buffer.len())..];
+            feeds += memchr_iter(b'\n', new).count();
+            returns += memchr_iter(b'\r', new).count();
             let lines = feeds.max(returns);
             if self.ended || lines >= 30 || lines >= 3 && self.buffer.len() >= 1 << 22 {
                 self.returns = returns > 2 * feeds;
@@ -64,7 +67,7 @@ impl Text {
             limits::LINE.check(self.buffer.len() / (lines + 1)).at(&self.file.line(lines + 1))?;
             self.fill(self.buffer.len() + (self.buffer.len() / 4).max(1 << 20))?;
         }
-        self.mend_line_ends(0);
+        self.convert_line_ends(0);
         let end = if self.ended { None } else { after_last_line(&self.buffer) };
         self.head =
             String::from_utf8_lossy(&self.buffer[..end.unwrap_or(self.buffer.len())]).into();
@@ -77,12 +80,12 @@ impl Text {
             self.buffer.reserve_exact(wanted);
             let count = (&mut self.bytes).take(wanted as u64).read_to_end(&mut self.buffer);
             self.ended = count.at(&self.file)? < wanted;
-            self.mend_line_ends(before);
+            self.convert_line_ends(before);
         }
         Ok(())
     }
 
-    fn mend_line_ends(&mut self, from: usize) {
+    fn convert_line_ends(&mut self, from: usize) {
         if self.returns {
             self.buffer[from..]
                 .iter_mut()
@@ -106,13 +109,13 @@ impl Text {
         self.head.bytes().take(16).filter(|&byte| byte == 0).count() >= 4
     }
 
-    /// The next piece of at least `length` bytes, or else as many as `last_end` needs to find the
+    /// The next chunk of at least `length` bytes, or else as many as `last_end` needs to find the
     /// end of a row.
-    fn piece(
+    fn chunk(
         &mut self,
         mut length: usize,
         last_end: impl Fn(&[u8]) -> Option<usize>,
-    ) -> Result<Option<Piece>> {
+    ) -> Result<Option<Chunk>> {
         let end = loop {
             self.fill(length + TAIL)?;
             if self.ended && self.buffer.len() <= length + TAIL {
@@ -130,14 +133,14 @@ impl Text {
         } else {
             self.buffer.drain(..end).collect()
         };
-        let piece = Piece {
+        let chunk = Chunk {
             line: self.line,
             is_last: self.ended && self.buffer.is_empty(),
             encoding: self.encoding,
             bytes,
         };
-        self.line += memchr_iter(b'\n', &piece.bytes).count();
-        Ok((end > 0).then_some(piece))
+        self.line += memchr_iter(b'\n', &chunk.bytes).count();
+        Ok((end > 0).then_some(chunk))
     }
 
     /// Takes lines from the start, up to the first that `is_last` accepts, or all of them.
@@ -161,29 +164,29 @@ impl Text {
             }
             length = 2 * self.buffer.len();
         };
-        let piece = Piece {
+        let chunk = Chunk {
             bytes: self.buffer.drain(..found).collect(),
             line: first,
             is_last: false,
             encoding: self.encoding,
         };
-        self.line += memchr_iter(b'\n', &piece.bytes).count();
-        piece.into_string(&self.file)
+        self.line += memchr_iter(b'\n', &chunk.bytes).count();
+        chunk.into_string(&self.file)
     }
 
-    /// The rest, in pieces of about `length` bytes. `last_end` finds the end of the last whole row.
-    pub fn pieces(
+    /// The rest, in chunks of about `length` bytes. `last_end` finds the end of the last whole row.
+    pub fn chunks(
         mut self,
         length: usize,
         last_end: impl Fn(&[u8]) -> Option<usize> + Send,
-    ) -> impl Iterator<Item = Result<Piece>> + Send {
+    ) -> impl Iterator<Item = Result<Chunk>> + Send {
         self.head = String::new();
-        std::iter::from_fn(move || self.piece(length, &last_end).transpose())
+        std::iter::from_fn(move || self.chunk(length, &last_end).transpose())
     }
 
     /// The rest, for a format with a row on each line.
-    pub fn lines(self) -> impl Iterator<Item = Result<Piece>> + Send {
-        self.pieces(BLOCK_BYTES, after_last_line)
+    pub fn lines(self) -> impl Iterator<Item = Result<Chunk>> + Send {
+        self.chunks(BLOCK_BYTES, after_last_line)
     }
 
     /// The rest, as bytes that need not be valid.
@@ -210,7 +213,7 @@ pub fn after_last_line(bytes: &[u8]) -> Option<usize> {
     memrchr(b'\n', bytes).map(|end| end + 1)
 }
 
-impl Piece {
+impl Chunk {
     pub fn has_line_starting(&self, mark: u8) -> bool {
         self.bytes
             .split(|&byte| byte == b'\n')

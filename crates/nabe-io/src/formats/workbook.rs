@@ -11,14 +11,11 @@ use nabe::advice::OptionName;
 use super::text::Text;
 use super::{Input, delimited};
 use crate::block::Source;
-use crate::cells::missing::is_gap;
+use crate::cells::missing::is_missing_marker;
 use crate::error::{At, overridden_by, some_of};
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 const DELIMITER: char = '\x1f';
-
-/// The entries by which a zip file is known to be a workbook.
-pub const MARKS: [&str; 3] = ["xl/workbook.xml", "xl/workbook.bin", "content.xml"];
 
 fn invalid(error: impl Into<calamine::Error>) -> Cause {
     Cause::malformed("as a workbook", error.into())
@@ -30,7 +27,7 @@ pub fn xls(input: Input, options: &Options) -> Result<Source> {
     open(Sheets::Xls(book), &file, options)
 }
 
-/// `mark` is the one of [`MARKS`] that it holds.
+/// `mark` is the entry by which the zip file was known to be a workbook.
 pub fn zipped(bytes: File, mark: &str, file: &Place, options: &Options) -> Result<Source> {
     let bytes = BufReader::new(bytes);
     let book = match mark {
@@ -80,7 +77,10 @@ fn choose(
     let mut chosen = None;
     for name in &known {
         let sheet = book.worksheet_range(name).map_err(invalid)?;
-        let fits = sheet.height() > 1 && (options.names().next().is_none() || has_name(&sheet));
+        // With no name to look for, a single column is more likely a cover sheet.
+        let is_wanted =
+            if options.names().next().is_none() { sheet.width() > 1 } else { has_name(&sheet) };
+        let fits = sheet.height() > 1 && is_wanted;
         if fits || chosen.as_ref().is_none_or(|(_, first): &(_, Range<Data>)| first.height() < 2) {
             chosen = Some((name, sheet));
         }
@@ -133,7 +133,7 @@ fn table_end(sheet: &Range<Data>) -> usize {
         return sheet.height();
     };
     let misplaced = |(note, cell): (&Data, &Data)| {
-        is_value(cell) && matches!(note, Data::String(word) if !is_gap(word))
+        is_value(cell) && matches!(note, Data::String(word) if !is_missing_marker(word))
     };
     let set_off = notes.last().is_some_and(|row| filled(row) == 0);
     if set_off || notes.iter().any(|row| row.iter().zip(last).any(misplaced)) {

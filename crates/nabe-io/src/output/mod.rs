@@ -1,8 +1,12 @@
-//! Results on their way to disk. A file appears whole or not at all.
+//! Output files, which are written atomically.
 
 mod draft;
 mod lock;
+#[cfg(feature = "arrow")]
+mod parquet;
 mod table;
+#[cfg(feature = "workbooks")]
+mod workbook;
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
@@ -75,7 +79,7 @@ impl Output {
         Self::create(path, inputs).map(drop)
     }
 
-    /// Whether a person is watching it.
+    /// Whether it is a terminal.
     pub fn is_terminal(&self) -> bool {
         matches!(self.sink, Sink::Stream { terminal: true, .. })
     }

@@ -1,23 +1,18 @@
 //! Tables written a batch at a time: CSV, or by the file's extension TSV, Parquet or xlsx.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Labels};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+
 use rayon::prelude::*;
-use rust_xlsxwriter::{Workbook, XlsxError};
 
 use super::Output;
 use super::printable;
 use crate::cells::number::is_number;
 use crate::error::{At, excerpt};
-use crate::{Cause, Result, limits};
+use crate::{Cause, Result};
 
 /// One column of results.
 pub enum Field {
@@ -29,7 +24,7 @@ pub enum Field {
     Strings(Labels),
 }
 
-enum Cell<'a> {
+pub(super) enum Cell<'a> {
     Missing,
     Number(f64),
     String(&'a str),
@@ -66,7 +61,7 @@ impl Field {
         vec![(name.to_owned(), field)]
     }
 
-    fn rows(&self) -> usize {
+    pub(super) fn rows(&self) -> usize {
         match self {
             Self::Numbers(values) => values.len(),
             Self::Counts(values) => values.len(),
@@ -74,24 +69,12 @@ impl Field {
         }
     }
 
-    fn cell(&self, row: usize) -> Cell<'_> {
+    pub(super) fn cell(&self, row: usize) -> Cell<'_> {
         match self {
             Self::Numbers(values) if values[row].is_nan() => Cell::Missing,
             Self::Numbers(values) => Cell::Number(values[row]),
             Self::Counts(values) => Cell::Number(values[row] as f64),
             Self::Strings(labels) => labels.get(row).map_or(Cell::Missing, Cell::String),
-        }
-    }
-
-    fn array(&self) -> ArrayRef {
-        match self {
-            Self::Numbers(values) => Arc::new(Float64Array::from_iter(
-                values.iter().map(|&value| Some(value).filter(|value| !value.is_nan())),
-            )),
-            Self::Counts(values) => Arc::new(Int64Array::from(values.clone())),
-            Self::Strings(labels) => {
-                Arc::new(StringArray::from_iter((0..self.rows()).map(|row| labels.get(row))))
-            }
         }
     }
 }
@@ -107,9 +90,10 @@ pub struct TableWriter {
 
 enum Form {
     Delimited(Delimited),
-    /// It starts with the first batch, whose fields give the schema.
-    Parquet(Option<Box<ArrowWriter<Vec<u8>>>>),
-    Workbook(Box<Workbook>),
+    #[cfg(feature = "arrow")]
+    Parquet(super::parquet::Writer),
+    #[cfg(feature = "workbooks")]
+    Workbook(Box<rust_xlsxwriter::Workbook>),
 }
 
 impl TableWriter {
@@ -117,13 +101,14 @@ impl TableWriter {
     pub fn new(output: Output) -> Result<Self> {
         let terminal = output.is_terminal();
         let form = match output.extension.as_str() {
+            #[cfg(feature = "arrow")]
             "parquet" | "pq" => Form::Parquet(None),
-            "xlsx" => {
-                let mut book = Box::new(Workbook::new());
-                // In memory, since the mode that spills to a file panics when a write fails.
-                book.add_worksheet();
-                Form::Workbook(book)
-            }
+            #[cfg(not(feature = "arrow"))]
+            "parquet" | "pq" => return Err(Cause::not_built("Parquet", "arrow")).at(&output.place),
+            #[cfg(feature = "workbooks")]
+            "xlsx" => Form::Workbook(super::workbook::start()),
+            #[cfg(not(feature = "workbooks"))]
+            "xlsx" => return Err(Cause::not_built("workbooks", "workbooks")).at(&output.place),
             ending @ ("gz" | "zst" | "bz2" | "zip" | "json" | "jsonl" | "xls" | "ods" | "arrow"
             | "feather" | "npy") => {
                 let detail = format!(
@@ -150,13 +135,12 @@ impl TableWriter {
                 }
                 form.write(fields, rows, before.is_none(), &mut self.output).map_err(Cause::from)
             }
-            Form::Parquet(writer) => parquet(writer, fields)
+            #[cfg(feature = "arrow")]
+            Form::Parquet(writer) => super::parquet::write(writer, fields)
                 .and_then(|bytes| self.output.write_all(&bytes))
                 .map_err(Cause::from),
-            Form::Workbook(book) => check_sheet(1 + before.unwrap_or(0) + rows, fields.len())
-                .and_then(|()| {
-                    Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
-                }),
+            #[cfg(feature = "workbooks")]
+            Form::Workbook(book) => super::workbook::write(book, fields, rows, before),
         };
         written.at(&self.output.place)
     }
@@ -174,8 +158,10 @@ impl TableWriter {
 
     /// Completes the file and puts it in its place.
     pub fn finish(self) -> Result<()> {
-        let last = match self.form {
+        let last: io::Result<Vec<u8>> = match self.form {
+            #[cfg(feature = "arrow")]
             Form::Parquet(Some(writer)) => writer.into_inner().map_err(io::Error::other),
+            #[cfg(feature = "workbooks")]
             Form::Workbook(mut book) => book.save_to_buffer().map_err(io::Error::other),
             _ => Ok(Vec::new()),
         };
@@ -197,63 +183,6 @@ fn first_formula(fields: &[(String, Field)]) -> Option<&str> {
         };
         std::iter::once(name.as_str()).chain(cells.into_iter().flatten()).find(is_formula)
     })
-}
-
-fn check_sheet(rows: usize, columns: usize) -> std::result::Result<(), Cause> {
-    /// A cell's entry in the sheet's map, and its XML while the file is packed.
-    const CELL_BYTES: f64 = 200.0;
-    limits::SHEET_ROWS.check(rows)?;
-    let job = || ("the workbook".to_owned(), Advice::new(limits::SHEET_ROWS.fix));
-    Ok(nabe::memory::require(CELL_BYTES * rows as f64 * columns as f64, job)?)
-}
-
-/// Adds a batch, and returns the bytes that are ready.
-fn parquet(
-    writer: &mut Option<Box<ArrowWriter<Vec<u8>>>>,
-    fields: &[(String, Field)],
-) -> io::Result<Vec<u8>> {
-    let arrays = fields.iter().map(|(name, field)| (name, field.array(), true));
-    let batch = RecordBatch::try_from_iter_with_nullable(arrays).map_err(io::Error::other)?;
-    let writer = match writer {
-        Some(writer) => writer,
-        None => {
-            let properties =
-                WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-            writer.insert(Box::new(ArrowWriter::try_new(
-                Vec::new(),
-                batch.schema(),
-                Some(properties),
-            )?))
-        }
-    };
-    writer.write(&batch)?;
-    if writer.memory_size() > 32 << 20 {
-        writer.flush()?;
-    }
-    Ok(std::mem::take(writer.inner_mut()))
-}
-
-/// `before` is the count of rows that are there already, under a header.
-fn sheet_rows(
-    book: &mut Workbook,
-    fields: &[(String, Field)],
-    rows: usize,
-    before: Option<usize>,
-) -> std::result::Result<(), XlsxError> {
-    let sheet = book.worksheet_from_index(0)?;
-    if before.is_none() {
-        sheet.write_row(0, 0, fields.iter().map(|(name, _)| name))?;
-    }
-    for (row, line) in (0..rows).zip(1 + before.unwrap_or(0) as u32..) {
-        for (column, (_, field)) in (0..).zip(fields) {
-            match field.cell(row) {
-                Cell::Missing => continue,
-                Cell::Number(value) => sheet.write_number(line, column, value)?,
-                Cell::String(text) => sheet.write_string(line, column, text)?,
-            };
-        }
-    }
-    Ok(())
 }
 
 struct Delimited {

@@ -228,3 +228,21 @@ fn wide_integers_and_decimals_are_numbers() {
         [format!("d: {}", 1e28), format!("u: {}", 2f64.powi(63)), format!("y: '{}'", u64::MAX)]
     );
 }
+
+#[test]
+fn a_cover_sheet_of_several_lines_is_passed_over() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    book.add_worksheet().write_column(0, 0, ["About", "Made up", "2024"]).unwrap();
+    book.add_worksheet().write_row_matrix(0, 0, [["x", "y"], ["1", "a"]]).unwrap();
+    assert_eq!(shown(&read(book.save_to_buffer().unwrap())), ["x: 1", "y: 'a'"]);
+}
+
+/// The fixture was written by pyarrow with `write_page_checksum=True` and no compression.
+#[test]
+fn a_page_with_a_wrong_checksum_is_refused() {
+    let mut bytes = include_bytes!("../fixtures/checksums.parquet").to_vec();
+    assert_eq!(shown(&read(&bytes))[0], "x: 0 5");
+    let five = bytes.windows(8).position(|window| window == 5f64.to_le_bytes()).unwrap();
+    bytes[five] ^= 1;
+    assert!(refusal(&bytes).contains("checksum"), "{}", refusal(&bytes));
+}

@@ -50,6 +50,7 @@ fn footers_are_skipped_but_a_row_cut_short_is_refused() {
         "\nSource: made up\n",
         "(4 rows)",
         "# end\n",
+        "```\n",
         ",,\nNotes: none,,\n",
         "\nSource: ONS, 2024\nAll rights reserved\n",
         "Total,16,\n",

@@ -111,3 +111,9 @@ fn arff_is_read_as_weka_and_keel_read_it() {
     assert_eq!(shown(&keel), ["y: 'a'", "n: _"]);
     assert_eq!(keel.target.unwrap(), "y");
 }
+
+#[test]
+fn the_default_json_target_ends_a_full_row() {
+    let data = read("{\"n\": 1, \"y\": 0}\n{\"site\": \"u\", \"n\": 2, \"y\": 1}\n");
+    assert_eq!(data.target.unwrap(), "y");
+}

@@ -1,8 +1,8 @@
 //! Rows under a header that describe the columns: types, units, and Orange's roles.
 
 use super::layout::{Row, is_value};
-use crate::block::{Declared, Head};
-use crate::cells::missing::is_gap;
+use crate::block::{ColumnHeader, Declared};
+use crate::cells::missing::is_missing_marker;
 
 const TYPES: [&str; 26] = [
     "c",
@@ -81,7 +81,7 @@ impl<'a> Annotations<'a> {
     }
 
     /// Declares the columns as Orange would, and returns the position of its class.
-    pub fn apply(&self, heads: &mut [Head]) -> Option<usize> {
+    pub fn apply(&self, heads: &mut [ColumnHeader]) -> Option<usize> {
         let mut class = None;
         for (position, head) in heads.iter_mut().enumerate() {
             let cell = |row: Option<&'a Row>| {
@@ -107,10 +107,13 @@ impl<'a> Annotations<'a> {
 /// Whether a row of words describes those below it, and is not one of them with a slip in it.
 fn describes(row: &Row, body: &[Row]) -> bool {
     let (mut units, mut types, mut others) = (0, 0, 0);
-    for (column, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !is_gap(cell)).take(1000)
+    for (column, cell) in
+        row.cells.iter().enumerate().filter(|(_, cell)| !is_missing_marker(cell)).take(1000)
     {
-        let mut below =
-            body.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !is_gap(cell));
+        let mut below = body
+            .iter()
+            .filter_map(|row| row.cells.get(column))
+            .filter(|cell| !is_missing_marker(cell));
         let mut first = below.clone().take(30).peekable();
         let numeric = first.peek().is_some() && first.all(|cell| is_value(cell));
         if below.any(|other| other == cell) {

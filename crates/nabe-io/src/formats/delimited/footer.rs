@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::layout::{Row, is_value, sample};
 use super::split::{Dialect, Splitter};
-use crate::cells::missing::is_gap;
+use crate::cells::missing::is_missing_marker;
 
 /// A footer has no more lines than this.
 const MOST_LINES: usize = 30;
@@ -39,7 +39,8 @@ impl FirstColumn {
     /// `body` is the table's first rows, which in a short file include the footer.
     pub fn new(body: &[Row], width: usize) -> Self {
         let early = &body[..body.len().div_ceil(2)];
-        let mut cells = early.iter().map(|row| &row.cells[0]).filter(|cell| !is_gap(cell));
+        let mut cells =
+            early.iter().map(|row| &row.cells[0]).filter(|cell| !is_missing_marker(cell));
         Self {
             numeric: cells.clone().next().is_some() && cells.clone().all(|cell| is_value(cell)),
             values: cells.clone().cloned().collect(),
@@ -48,7 +49,7 @@ impl FirstColumn {
         }
     }
 
-    /// Where the footer starts in the file's last piece, and its first row. `text` starts at `line`.
+    /// Where the footer starts in the file's last chunk, and its first row. `text` starts at `line`.
     pub fn footer(&self, text: &str, line: usize, dialect: Dialect) -> Option<(usize, Row)> {
         let (mut splitter, mut spans) = (Splitter::new(text, dialect, line), Vec::new());
         let (mut starts, mut offset) = (VecDeque::new(), 0);
@@ -82,12 +83,12 @@ impl FirstColumn {
     /// A row that was cut short is not a note, and stays an error.
     fn is_note(&self, row: &Row, set_off: bool) -> bool {
         let first = row.cells[0].as_str();
-        if is_gap(first) || is_value(first) || self.values.contains(first) {
+        if is_missing_marker(first) || is_value(first) || self.values.contains(first) {
             return false;
         }
         let (misfit, alone) = (row.cells.len() != self.width, row.filled() == 1 && self.width > 1);
         let lower = first.to_lowercase();
-        let marked = ["#", "*", "©", "---", "===", "\x1a", "source:", "note:", "notes:"]
+        let marked = ["#", "*", "©", "```", "---", "===", "\x1a", "source:", "note:", "notes:"]
             .iter()
             .any(|mark| lower.starts_with(mark));
         let foreign = is_phrase(first) && !self.phrases;

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::split::{Dialect, SPACES, Splitter};
 use crate::cells::date::is_date;
-use crate::cells::missing::is_gap;
+use crate::cells::missing::is_missing_marker;
 use crate::cells::number::is_number;
 use crate::{Options, limits};
 
@@ -54,7 +54,7 @@ impl Layout {
                 .map_or(0, |row| row.cells.iter().filter(|cell| is_known(cell)).count());
             (names, layout.agreement())
         };
-        // Of equals the last wins. A comma is the likeliest of these to be part of a cell.
+        // In a tie the last wins. A comma is the likeliest of these to be part of a cell.
         let delimiters = [SPACES, b',', b'|', b';', b'\t'].into_iter();
         let layouts =
             delimiters.filter(|&mark| head.contains(char::from(mark)) || mark == SPACES).map(under);
@@ -100,7 +100,7 @@ impl Layout {
         if width < 2 { 0 } else { 1000 * rows / (self.rows.len() + self.titles.len()) }
     }
 
-    /// Spaces part words too, so they are a delimiter only in a regular table with numbers in it.
+    /// Spaces separate words too, so they are a delimiter only in a regular table with numbers in it.
     fn is_aligned(&self) -> bool {
         let (width, body) = (self.width(), self.rows.get(1..).unwrap_or_default());
         let numeric = |column| {
@@ -127,7 +127,7 @@ impl Layout {
         }
         let mut votes = Votes::default();
         for (column, name) in
-            first.cells.iter().enumerate().filter(|(_, name)| !is_gap(name)).take(1000)
+            first.cells.iter().enumerate().filter(|(_, name)| !is_missing_marker(name)).take(1000)
         {
             let cells = body
                 .iter()
@@ -135,7 +135,10 @@ impl Layout {
                 .filter_map(|row| row.cells.get(column));
             votes.add(
                 name,
-                &cells.map(String::as_str).filter(|cell| !is_gap(cell)).collect::<Vec<_>>(),
+                &cells
+                    .map(String::as_str)
+                    .filter(|cell| !is_missing_marker(cell))
+                    .collect::<Vec<_>>(),
             );
         }
         let wants_positions = options
@@ -145,7 +148,7 @@ impl Layout {
             .any(|column| crate::cells::is_positional(&column.name));
         let Votes { word_above_values, value_above_values, recurring, singular } = votes;
         if word_above_values > 0 {
-            // One slip in a first row of data does not make it a header.
+            // One typo in a first row of data does not make it a header.
             word_above_values >= value_above_values || recurring == 0
         } else if value_above_values > 0 {
             let mut seen = HashSet::default();
@@ -173,8 +176,8 @@ struct Votes {
 
 impl Votes {
     fn add(&mut self, name: &str, below: &[&str]) {
-        let glance = &below[..below.len().min(30)];
-        if 2 * glance.iter().filter(|cell| is_value(cell)).count() > glance.len() {
+        let preview = &below[..below.len().min(30)];
+        if 2 * preview.iter().filter(|cell| is_value(cell)).count() > preview.len() {
             *(if is_value(name) {
                 &mut self.value_above_values
             } else {
@@ -241,8 +244,9 @@ fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
     // Of a few rows of words above the numbers, the fullest is the header.
     let wordy = rows[start..].iter().take_while(|row| names(row)).count();
     if (2..10).contains(&wordy) && start + wordy < rows.len() {
-        let fullness =
-            |&at: &usize| rows[at].cells[1..].iter().filter(|cell| !is_gap(cell)).count();
+        let fullness = |&at: &usize| {
+            rows[at].cells[1..].iter().filter(|cell| !is_missing_marker(cell)).count()
+        };
         let fullest = (start..start + wordy).rev().max_by_key(fullness).unwrap_or(start);
         start = if rows[start].cells.len() == width && fullest + 1 == start + wordy {
             fullest
@@ -251,7 +255,7 @@ fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
         };
     }
     let Some(first) = rows.get(start) else { return 0 };
-    // A row of full width, with no header after it, is a header or data with many gaps.
+    // A row of full width, with no header after it, is a header or data with many missing cells.
     let is_header = names(first) || first.cells.iter().any(|cell| is_known(cell));
     let lost = |row: &Row| row.cells.len() == width || row.cells.iter().all(|cell| is_known(cell));
     if is_header { start } else { rows[..start].iter().position(lost).unwrap_or(start) }

@@ -1,4 +1,4 @@
-//! Comma-separated values and their kin.
+//! Comma-separated values and other delimited text.
 
 mod annotations;
 mod footer;
@@ -15,8 +15,8 @@ use self::annotations::Annotations;
 use self::footer::{FirstColumn, is_total};
 use self::layout::{Layout, is_value};
 use self::split::{Dialect, SPACES, Splitter};
-use super::text::{Piece, Text};
-use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
+use super::text::{Chunk, Text};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::cells::is_positional;
 use crate::cells::number::is_number;
 use crate::error::{At, excerpt, overridden_by, some_of};
@@ -44,6 +44,7 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
 }
 
 /// Text in which strings are quoted, and numbers are bare and have a decimal point.
+#[cfg(feature = "workbooks")]
 pub fn open_typed(text: Text, options: &Options) -> Result<Source> {
     open_with(text, options, true)
 }
@@ -105,13 +106,13 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let rows =
         Rows { file, dialect, width, fewest, keeps_empty, header, names, first_column, typed };
 
-    let pieces = text.pieces(BLOCK_BYTES, move |bytes| dialect.after_last_row(bytes));
+    let chunks = text.chunks(BLOCK_BYTES, move |bytes| dialect.after_last_row(bytes));
     Ok(Source {
         target,
         decimal: (dialect.delimiter == b',').then_some(Decimal::Point),
-        doubts_point: dialect.delimiter == b';',
+        point_is_ambiguous: dialect.delimiter == b';',
         notes,
-        ..Source::new(heads, pieces, move |piece| rows.block(piece))
+        ..Source::new(heads, chunks, move |chunk| rows.block(chunk))
     })
 }
 
@@ -139,7 +140,7 @@ fn layout_notes(layout: &Layout, header: bool, options: &Options) -> Vec<Warning
     notes
 }
 
-fn annotation_note(header: &layout::Row, last: &layout::Row, heads: &[Head]) -> Warning {
+fn annotation_note(header: &layout::Row, last: &layout::Row, heads: &[ColumnHeader]) -> Warning {
     let lines = match header.last_line + 1 {
         line if line == last.last_line => format!("line {line} as a description"),
         line => format!("lines {line} to {} as descriptions", last.last_line),
@@ -181,7 +182,7 @@ fn leading_column(header: &layout::Row, body: &[layout::Row]) -> Option<Leading>
 }
 
 /// Distinct names for the columns of a header.
-pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<Head> {
+pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<ColumnHeader> {
     let given: HashSet<&String> = names.iter().collect();
     let mut taken = HashSet::default();
     let mut renamed = None;
@@ -197,7 +198,7 @@ pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<Head> {
             true => Declared::Unnamed,
             false => Declared::Nothing,
         };
-        Head::new(unique, declared)
+        ColumnHeader::new(unique, declared)
     };
     let heads = names.iter().enumerate().map(head).collect();
     if let Some((name, unique)) = renamed {
@@ -209,7 +210,7 @@ pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<Head> {
 }
 
 /// `c1`, `c2`, …, or else a model's own such names, if the file has just its columns.
-fn positional(width: usize, options: &Options) -> Vec<Head> {
+fn positional(width: usize, options: &Options) -> Vec<ColumnHeader> {
     let mut names: Vec<String> = (1..=width).map(|position| format!("c{position}")).collect();
     if let Some(expected) = &options.expected
         && expected.len() == width
@@ -218,13 +219,13 @@ fn positional(width: usize, options: &Options) -> Vec<Head> {
         names = expected.iter().map(|column| column.name.clone()).collect();
         names.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     }
-    names.into_iter().map(|name| Head::new(name, Declared::Nothing)).collect()
+    names.into_iter().map(|name| ColumnHeader::new(name, Declared::Nothing)).collect()
 }
 
 impl Rows {
-    fn block(&self, piece: Piece) -> Result<Block> {
-        let (first_line, is_last) = (piece.line, piece.is_last);
-        let (mut text, mut block) = (piece.into_string(&self.file)?, Block::default());
+    fn block(&self, chunk: Chunk) -> Result<Block> {
+        let (first_line, is_last) = (chunk.line, chunk.is_last);
+        let (mut text, mut block) = (chunk.into_string(&self.file)?, Block::default());
         if is_last
             && let Some((start, row)) = self.first_column.footer(&text, first_line, self.dialect)
         {

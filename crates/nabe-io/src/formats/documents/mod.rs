@@ -2,6 +2,7 @@
 
 mod classes;
 mod mail;
+#[cfg(feature = "mail")]
 mod mime;
 
 use std::cell::RefCell;
@@ -17,8 +18,8 @@ use nabe::table::Kind;
 use self::classes::{Classes, Role};
 pub use self::mail::is_mail;
 use super::folder::is_hidden;
-use super::text::{Piece, Text, decoded, stated_encoding};
-use crate::block::{BLOCK_BYTES, Block, Declared, Grid, Head, Source};
+use super::text::{Chunk, Text, decoded, stated_encoding};
+use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::error::{At, some_of};
 use crate::limits::LINE;
 use crate::{Format, Options, Place, Places, Result};
@@ -57,27 +58,27 @@ struct Reading {
 
 /// A block's worth of documents.
 #[derive(Default)]
-struct Bundle {
+struct DocumentBatch {
     documents: Vec<Document>,
     bytes: usize,
     notes: Vec<Warning>,
 }
 
-/// Gathers documents on a thread of its own, since archives lend their entries only one by one.
-struct Gatherer {
-    bundle: Bundle,
-    sender: SyncSender<Result<Bundle>>,
+/// Gathers documents on a thread of its own, since an archive is read one entry at a time.
+struct Collector {
+    batch: DocumentBatch,
+    sender: SyncSender<Result<DocumentBatch>>,
 }
 
-impl Gatherer {
+impl Collector {
     fn add(&mut self, document: Document) -> io::Result<()> {
-        self.bundle.bytes += document.bytes.len() + size_of::<Document>();
-        self.bundle.documents.push(document);
-        if self.bundle.bytes < BLOCK_BYTES {
+        self.batch.bytes += document.bytes.len() + size_of::<Document>();
+        self.batch.documents.push(document);
+        if self.batch.bytes < BLOCK_BYTES {
             return Ok(());
         }
         self.sender
-            .send(Ok(std::mem::take(&mut self.bundle)))
+            .send(Ok(std::mem::take(&mut self.batch)))
             .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
@@ -114,7 +115,7 @@ impl Gatherer {
 
     fn skipped(&mut self, files: &[String], why: &str) {
         if !files.is_empty() {
-            self.bundle
+            self.batch
                 .notes
                 .push(Warning::new("skipped", format!("skipped {}: {why}", some_of(files))));
         }
@@ -125,29 +126,31 @@ fn source(
     file: &Place,
     labelled: bool,
     options: &Options,
-    gather: impl FnOnce(&mut Gatherer) -> io::Result<()> + Send + 'static,
+    gather: impl FnOnce(&mut Collector) -> io::Result<()> + Send + 'static,
 ) -> Source {
-    let (sender, bundles) = sync_channel(2);
+    let (sender, batches) = sync_channel(2);
     let file = file.clone();
     std::thread::spawn(move || {
-        let mut gatherer = Gatherer { bundle: Bundle::default(), sender };
-        let gathered = super::guarded(&file, || gather(&mut gatherer).at(&file));
-        // The reader may have gone, and then wants no more.
-        let _ = gatherer.sender.send(gathered.map(|()| gatherer.bundle));
+        let mut collector = Collector { batch: DocumentBatch::default(), sender };
+        let gathered = super::catch_panic(&file, || gather(&mut collector).at(&file));
+        // Sending fails only if the reader has been dropped.
+        let _ = collector.sender.send(gathered.map(|()| collector.batch));
     });
     let text = text_name(options);
-    let mut heads = vec![Head::new("file", Declared::Hidden), Head::new(text, Declared::Text)];
-    heads.extend(labelled.then(|| Head::new(options.target_or("label"), Declared::Nominal)));
-    let source = Source::new(heads, bundles.into_iter(), move |bundle| Ok(block(bundle, labelled)));
+    let mut heads =
+        vec![ColumnHeader::new("file", Declared::Hidden), ColumnHeader::new(text, Declared::Text)];
+    heads
+        .extend(labelled.then(|| ColumnHeader::new(options.target_or("label"), Declared::Nominal)));
+    let source = Source::new(heads, batches.into_iter(), move |batch| block(batch, labelled));
     Source { target: labelled.then_some(2), ..source }
 }
 
-fn block(Bundle { documents, notes, .. }: Bundle, labelled: bool) -> Block {
+fn block(DocumentBatch { documents, notes, .. }: DocumentBatch, labelled: bool) -> Result<Block> {
     let (mut grid, mut places) = (Grid::default(), Places::default());
     for Document { bytes, class, place } in documents {
         grid.push(&place.to_string());
         if is_mail(&bytes) {
-            grid.push(mime::words(&bytes).trim());
+            grid.push(mail_words(&bytes).at(&place)?.trim());
         } else {
             grid.push(String::from_utf8_lossy(&bytes).trim());
         }
@@ -156,12 +159,18 @@ fn block(Bundle { documents, notes, .. }: Bundle, labelled: bool) -> Block {
         }
         places.append(Places::run(place, 1));
     }
-    Block {
-        columns: grid.into_columns(2 + usize::from(labelled)),
-        places,
-        notes,
-        ..Block::default()
-    }
+    let columns = grid.into_columns(2 + usize::from(labelled));
+    Ok(Block { columns, places, notes, ..Block::default() })
+}
+
+#[cfg(feature = "mail")]
+fn mail_words(bytes: &[u8]) -> std::result::Result<String, crate::Cause> {
+    Ok(mime::words(bytes))
+}
+
+#[cfg(not(feature = "mail"))]
+fn mail_words(_: &[u8]) -> std::result::Result<String, crate::Cause> {
+    Err(crate::Cause::not_built("mail", "mail"))
 }
 
 fn document(bytes: Vec<u8>, class: &str, file: &Place, line: Option<usize>) -> Document {
@@ -179,9 +188,9 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
         return Err(crate::Cause::Empty).at(&file);
     }
     let guessed = options.format.is_none() && !is_mail(text.head().as_bytes());
-    let mut source = source(&file.clone(), false, options, move |gatherer| {
+    let mut source = source(&file.clone(), false, options, move |collector| {
         mail::each_message(BufReader::new(text.into_reader()), |line, bytes| {
-            gatherer.add(document(bytes, "", &file, line))
+            collector.add(document(bytes, "", &file, line))
         })
     });
     if guessed {
@@ -198,10 +207,10 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
 /// One document on each line. A blank line is a row too, so that results line up with the file.
 pub fn lines(text: Text, options: &Options) -> Source {
     let (file, keeps_blank) = (text.file.clone(), options.label.is_none());
-    let heads = vec![Head::new(text_name(options), Declared::Text)];
-    let block = move |piece: Piece| {
-        let (mut grid, mut places, first) = (Grid::default(), Places::default(), piece.line);
-        for (line, text) in (first..).zip(piece.into_string(&file)?.lines().map(str::trim)) {
+    let heads = vec![ColumnHeader::new(text_name(options), Declared::Text)];
+    let block = move |chunk: Chunk| {
+        let (mut grid, mut places, first) = (Grid::default(), Places::default(), chunk.line);
+        for (line, text) in (first..).zip(chunk.into_string(&file)?.lines().map(str::trim)) {
             if keeps_blank || !text.is_empty() {
                 grid.push(text);
                 places.push_line(&file, line);
@@ -226,12 +235,12 @@ pub fn collected(
     let by_line = options.format == Some(Format::Lines);
     let reading = Reading { encoding: stated_encoding(options).at(root)?, by_line };
     let (classes, name) = (Classes::new(paths), PathBuf::from(root.to_string()));
-    Ok(source(root, classes.labelled, options, move |gatherer| {
+    Ok(source(root, classes.labelled, options, move |collector| {
         let (mut strays, mut unreadable) = (Vec::new(), Vec::new());
         files.each(&|path| !is_hidden(path), &mut |path, bytes| {
             match classes.role(path) {
                 Role::Document(class) => {
-                    if !gatherer.add_file(
+                    if !collector.add_file(
                         bytes,
                         &class,
                         &Place::file(name.join(path).display()),
@@ -245,8 +254,8 @@ pub fn collected(
             }
             Ok(())
         })?;
-        gatherer.skipped(&strays, "not in any class's folder");
-        gatherer
+        collector.skipped(&strays, "not in any class's folder");
+        collector
             .skipped(&unreadable, &format!("unreadable, not text, or past the limit of {LINE}"));
         Ok(())
     }))

@@ -8,7 +8,7 @@ use nabe::table::{
 
 /// A column that grows block by block.
 #[derive(Default)]
-pub struct Stack {
+pub struct ColumnBuilder {
     kind: Option<Kind>,
     rows: usize,
     width: usize,
@@ -22,7 +22,7 @@ pub struct Stack {
     string_bytes: usize,
 }
 
-impl Stack {
+impl ColumnBuilder {
     pub fn push(&mut self, cells: &Cells, spellings: Option<&mut Spellings>) -> nabe::Result<()> {
         let same_width = match cells {
             Cells::Vectors(matrix) => self.kind.is_none() || self.width == matrix.width(),

@@ -1,0 +1,57 @@
+//! Tables as xlsx. The sheet is held in memory, since the library's mode that spills rows to a
+//! file panics when a write fails.
+
+use std::io;
+
+use nabe::advice::Advice;
+use rust_xlsxwriter::{Workbook, XlsxError};
+
+use super::table::{Cell, Field};
+use crate::{Cause, limits};
+
+pub fn start() -> Box<Workbook> {
+    let mut book = Box::new(Workbook::new());
+    book.add_worksheet();
+    book
+}
+
+/// Adds `rows` rows. `before` is the count of those that are there already, under a header.
+pub fn write(
+    book: &mut Workbook,
+    fields: &[(String, Field)],
+    rows: usize,
+    before: Option<usize>,
+) -> Result<(), Cause> {
+    check_sheet(1 + before.unwrap_or(0) + rows, fields.len())?;
+    Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
+}
+
+fn check_sheet(rows: usize, columns: usize) -> Result<(), Cause> {
+    /// A cell's entry in the sheet's map, and its XML while the file is packed.
+    const CELL_BYTES: f64 = 200.0;
+    limits::SHEET_ROWS.check(rows)?;
+    let job = || ("the workbook".to_owned(), Advice::new(limits::SHEET_ROWS.fix));
+    Ok(nabe::memory::require(CELL_BYTES * rows as f64 * columns as f64, job)?)
+}
+
+fn sheet_rows(
+    book: &mut Workbook,
+    fields: &[(String, Field)],
+    rows: usize,
+    before: Option<usize>,
+) -> Result<(), XlsxError> {
+    let sheet = book.worksheet_from_index(0)?;
+    if before.is_none() {
+        sheet.write_row(0, 0, fields.iter().map(|(name, _)| name))?;
+    }
+    for (row, line) in (0..rows).zip(1 + before.unwrap_or(0) as u32..) {
+        for (column, (_, field)) in (0..).zip(fields) {
+            match field.cell(row) {
+                Cell::Missing => continue,
+                Cell::Number(value) => sheet.write_number(line, column, value)?,
+                Cell::String(text) => sheet.write_string(line, column, text)?,
+            };
+        }
+    }
+    Ok(())
+}
