@@ -2,7 +2,7 @@
 
 fn main() {
     for isa in nabe_kernels::Isa::available() {
-        let best = (0..5).map(|_| nabe_kernels::screen::peak(isa)).fold(0.0, f64::max);
+        let best = (0..5).map(|_| nabe_kernels::quantized::peak(isa)).fold(0.0, f64::max);
         println!("{}: {:.0} billion byte products a second", isa.name(), best / 1e9);
     }
 }

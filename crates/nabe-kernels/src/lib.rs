@@ -6,12 +6,15 @@
 #![allow(clippy::needless_range_loop)]
 
 pub mod dense;
-mod exact;
+mod deprecated;
 mod isa;
 mod lanes;
-mod order;
-pub mod screen;
+pub mod quantized;
+mod reduce;
+mod sort;
 
-pub use exact::{Floats, Fold, Pairs};
+#[allow(deprecated)]
+pub use deprecated::{Fold, screen};
 pub use isa::Isa;
-pub use order::sort_short;
+pub use reduce::{Floats, Pairs, Reduction};
+pub use sort::sort_short;

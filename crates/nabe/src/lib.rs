@@ -38,6 +38,7 @@ pub mod inspection;
 mod job;
 #[doc(hidden)]
 pub mod memory;
+mod metric;
 mod model;
 mod neighbors;
 mod parallel;
@@ -58,6 +59,7 @@ pub use eval::{
 };
 pub use eval::{External, compare_with, splits};
 pub use features::Feature;
+pub use metric::Distance;
 pub use model::{Change, ClassStatistics, Model, Neighbors, Predictions, Trainer, shards};
 pub use neighbors::{vote, vote_with_priors};
 pub use progress::Progress;

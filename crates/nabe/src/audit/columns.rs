@@ -160,7 +160,7 @@ pub(super) fn low_contrast(examples: &Examples, job: Job) -> Result<Option<Warni
     let (polls, points) = (near.collect_left_out(&rows, 1, job.progress)?, near.index.points());
     let nearest: Vec<f64> =
         polls.iter().filter_map(|ballots| Some(ballots.first()?.distance)).collect();
-    let apart = |(&a, &b): (&usize, &usize)| near.index.space().distance(points, a, points, b);
+    let apart = |(&a, &b): (&usize, &usize)| near.index.metric().between(points, a, points, b);
     let typical: f64 =
         rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2)).map(apart).sum::<f64>()
             / rows.len() as f64;

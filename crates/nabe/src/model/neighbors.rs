@@ -7,7 +7,7 @@ use super::Model;
 use crate::estimator::Estimator;
 use crate::explanation::Answer;
 use crate::neighbors::Knn;
-use crate::search::{Found, Hit, Points, Reach};
+use crate::search::{Hit, Points, SearchResult, Selection};
 use crate::table::Table;
 use crate::{Error, Progress, Result, memory};
 
@@ -71,7 +71,7 @@ impl Model {
         // Where no row was left out, looking each one up would only miss the cache.
         let origins =
             Some(&near.rows.origins).filter(|origins| origins.last() != Some(&(origins.len() - 1)));
-        let write = |_, found: Found, (rows, distances): (&mut [usize], &mut [f64])| {
+        let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
             for ((hit, row), distance) in found.rows(k).iter().zip(rows).zip(distances) {
                 (*row, *distance) = (
                     origins.map_or(hit.row as usize, |origins| origins[hit.row as usize]),
@@ -80,7 +80,7 @@ impl Model {
             }
         };
         let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
-        near.index.search(&queries, Reach::Nearest(k), None, slots, &write, progress)?;
+        near.index.search(&queries, Selection::Nearest(k), None, slots, &write, progress)?;
         Ok(Neighbors {
             starts: (0..=queries.rows()).map(|query| query * k).collect(),
             rows,
@@ -103,7 +103,7 @@ impl Model {
         let mut lists = vec![Vec::new(); queries.rows()];
         // The size of the answer shows only as it grows, so room is sought each time it doubles.
         let (listed, refusal) = (AtomicUsize::new(0), OnceLock::new());
-        let keep = |_, found: Found, list: &mut Vec<Hit>| {
+        let keep = |_, found: SearchResult, list: &mut Vec<Hit>| {
             if refusal.get().is_some() {
                 return;
             }
@@ -118,7 +118,7 @@ impl Model {
         };
         near.index.search(
             &queries,
-            Reach::Within(radius),
+            Selection::Within(radius),
             None,
             lists.iter_mut().collect(),
             &keep,

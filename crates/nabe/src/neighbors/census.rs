@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::{Layout, Renumbering};
-use crate::spec::{Distance, KnnSpec, Scale};
+use crate::metric::Input;
+use crate::spec::{KnnSpec, Scale};
 use crate::stats::{Moments, Survey};
 use crate::{Result, memory};
 
@@ -26,8 +27,8 @@ pub(crate) struct Census {
 
 impl Census {
     pub fn of(spec: &KnnSpec, examples: &Examples) -> Self {
-        let rests_on_spreads = spec.scale != Scale::None
-            || matches!(spec.distance, Some(Distance::Gower | Distance::Mahalanobis));
+        let rests_on_spreads =
+            spec.scale != Scale::None || matches!(spec.input(), Input::Ranges | Input::Whitened);
         Self::taken(spec, examples, rests_on_spreads || examples.points.numbers.has_gaps())
     }
 

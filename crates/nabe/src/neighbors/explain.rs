@@ -4,7 +4,8 @@ use super::{Ballot, Cut, Knn};
 use crate::Result;
 use crate::explanation::Difference;
 use crate::inspection::{ColumnWeight, Inspection, Names};
-use crate::search::{Hit, Metric, Points};
+use crate::metric::Input;
+use crate::search::{Hit, Points};
 use crate::stats::normalise;
 
 /// The differing columns that are named for each neighbour.
@@ -33,10 +34,13 @@ impl Knn {
     ) -> Vec<Vec<Difference>> {
         let near = &self.neighborhood;
         let (query, placed, space) =
-            (near.geometry.place(point), near.index.points(), &near.geometry.space);
+            (near.geometry.place(point), near.index.points(), &near.geometry.metric);
         let of_row = |row: usize| {
-            let measured =
-                if space.metric == Metric::Precomputed { &[][..] } else { &space.number_weights };
+            let measured = if space.distance.input() == Input::Distances {
+                &[][..]
+            } else {
+                &space.number_weights
+            };
             let numbers = measured.iter().enumerate().map(|(c, weight)| {
                 (query.numbers.get(0, c) - placed.numbers.get(row, c)).abs() * weight
             });
@@ -64,11 +68,11 @@ impl Knn {
             mean: survey.mean.get(column).copied(),
             deviation: survey.deviation.get(column).copied(),
         };
-        into.search = Some(near.index.path());
+        into.search = Some(near.index.backend_name());
         into.weights = near
             .geometry
-            .space
-            .gower_shares
+            .metric
+            .column_weights
             .iter()
             .enumerate()
             .map(weight)

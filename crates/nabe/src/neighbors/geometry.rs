@@ -1,6 +1,6 @@
 //! Where rows stand before distances are taken: gaps filled, columns scaled, words weighted.
 //!
-//! A scaling that only multiplies a column becomes a weight of the [`Space`], so the usual cases
+//! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the usual cases
 //! never copy the rows.
 
 use std::sync::{Arc, OnceLock};
@@ -11,9 +11,10 @@ use rayon::prelude::*;
 
 use super::{Census, whiten};
 use crate::data::Examples;
-use crate::features::Sort;
-use crate::search::{Metric, Points, Space, UNSEEN};
-use crate::spec::{Distance, KnnSpec, Scale};
+use crate::features::{Sort, Term};
+use crate::metric::{Input, WeightedDistance};
+use crate::search::{Points, UNSEEN};
+use crate::spec::{KnnSpec, Scale};
 use crate::stats::Ranks;
 use crate::table::{Matrix, SparseMatrix};
 use crate::{Error, Progress, Result};
@@ -22,7 +23,7 @@ use crate::{Error, Progress, Result};
 const KNOTS: usize = 1000;
 
 pub(crate) struct Geometry {
-    pub space: Space,
+    pub metric: WeightedDistance,
     /// What a missing number stands at. Unless the census has them, they wait for a query with one.
     means: OnceLock<Vec<f64>>,
     rows: Examples,
@@ -60,21 +61,29 @@ impl Geometry {
         census: &Census,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let (layout, metric) = (&rows.layout, metric(spec));
-        if metric == Metric::Gower && layout.has_sparse {
-            return Err(Error::unsupported(
-                "distance=gower",
-                "measure text or sparse columns",
-                "use cosine",
-            ));
+        let (layout, distance) = (&rows.layout, spec.distance.unwrap_or_default());
+        let input = distance.input();
+        let is_weighted = |term: Term| layout.field_weights[term.bag as usize] != 1.0;
+        let refused = match input {
+            Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
+            Input::Unscaled => layout
+                .terms
+                .iter()
+                .copied()
+                .any(is_weighted)
+                .then_some("weight text or sparse columns"),
+            Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => None,
+        };
+        if let Some(action) = refused {
+            return Err(Error::unsupported(format!("distance={distance}"), action, "use cosine"));
         }
         let learned = relevance.iter().copied().chain(std::iter::repeat(1.0));
         let stated = layout.number_weights.iter().chain(&layout.category_weights);
         let mut number_weights: Vec<f64> =
             stated.zip(learned).map(|(stated, learned)| stated * learned).collect();
-        let gower_shares = number_weights.clone();
+        let column_weights = number_weights.clone();
         let category_weights = number_weights.split_off(layout.numbers());
-        if metric == Metric::Gower {
+        if input == Input::Ranges {
             number_weights.fill(1.0);
         }
         let (warp, spreads) = scaling(spec, rows, census, progress)?;
@@ -95,7 +104,7 @@ impl Geometry {
             }
         };
         Ok(Self {
-            space: Space { metric, number_weights, category_weights, gower_shares },
+            metric: WeightedDistance { distance, number_weights, category_weights, column_weights },
             means: census
                 .survey
                 .as_ref()
@@ -133,8 +142,11 @@ impl Geometry {
                     .collect(),
             )
         };
-        // Gower skips a missing number.
-        let fill = (has_gaps && self.space.metric != Metric::Gower).then(|| self.means());
+        let fills = match self.metric.distance.input() {
+            Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => has_gaps,
+            Input::Ranges | Input::Unscaled => false,
+        };
+        let fill = fills.then(|| self.means());
         Points {
             numbers: self.place_numbers(&points.numbers, fill),
             codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), hide),
@@ -183,7 +195,7 @@ impl Geometry {
         })
     }
 
-    /// Words become TF-IDF, with a logarithmic count and unit length.
+    /// Words become TF-IDF, with a logarithmic count and unit length, unless only presence counts.
     fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
         let row = |row| {
             let word = |term: u32, count: f64| {
@@ -196,27 +208,18 @@ impl Geometry {
                 .sum::<f64>()
                 .sqrt();
             let weigh = move |(term, value): (u32, f64)| {
-                let value =
-                    word(term, value).map_or(value, |word| word / length.max(f64::MIN_POSITIVE));
+                let value = match word(term, value) {
+                    None => value,
+                    Some(word) if self.metric.distance.input() == Input::Unscaled => {
+                        f64::from(word > 0.0)
+                    }
+                    Some(word) => word / length.max(f64::MIN_POSITIVE),
+                };
                 (term, value * self.terms[term as usize].column)
             };
             sparse.entries(row).map(weigh).filter(|entry| entry.1 != 0.0)
         };
         SparseMatrix::from_rows(sparse.width(), (0..sparse.rows()).map(row))
-    }
-}
-
-fn metric(spec: &KnnSpec) -> Metric {
-    match (spec.distance.unwrap_or(Distance::Euclidean), spec.p.unwrap_or(2.0)) {
-        (Distance::Euclidean | Distance::Mahalanobis, _) | (Distance::Minkowski, 2.0) => {
-            Metric::Euclidean
-        }
-        (Distance::Manhattan, _) | (Distance::Minkowski, 1.0) => Metric::Manhattan,
-        (Distance::Chebyshev, _) | (Distance::Minkowski, f64::INFINITY) => Metric::Chebyshev,
-        (Distance::Minkowski, p) => Metric::Minkowski(p),
-        (Distance::Cosine, _) => Metric::Cosine,
-        (Distance::Gower, _) => Metric::Gower,
-        (Distance::Precomputed, _) => Metric::Precomputed,
     }
 }
 
@@ -230,8 +233,9 @@ fn scaling(
 ) -> Result<(Warp, Vec<[f64; 2]>)> {
     let numbers = &rows.points.numbers;
     let (columns, ones) = (0..numbers.width(), vec![[0.0, 1.0]; numbers.width()]);
-    let survey = match (spec.distance, &census.survey) {
-        (Some(Distance::Precomputed), _) => return Ok((precomputed(rows)?, ones)),
+    let input = spec.input();
+    let survey = match (input, &census.survey) {
+        (Input::Distances, _) => return Ok((precomputed(rows)?, ones)),
         (_, None) => return Ok((Warp::None, ones)),
         (_, Some(survey)) => survey,
     };
@@ -243,7 +247,7 @@ fn scaling(
         || columns.clone().map(|column| [survey.low[column], survey.high[column]]).collect();
     // Only an angle depends on where the origin is.
     let centred = |centre: &[f64]| {
-        if spec.distance != Some(Distance::Cosine) {
+        if input != Input::Centred {
             return Ok(Warp::None);
         }
         let overflows = |&c: &usize| {
@@ -258,9 +262,10 @@ fn scaling(
         let matrix = whiten::matrix(&census.moments, within, &rows.layout, progress)?;
         Ok((Warp::Whiten { centre: survey.mean.clone(), matrix }, ones.clone()))
     };
-    Ok(match (spec.distance, spec.scale) {
-        (Some(Distance::Gower), _) => (Warp::None, ranges()),
-        (Some(Distance::Mahalanobis), _) => whitened(false)?,
+    Ok(match (input, spec.scale) {
+        (Input::Unscaled | Input::Distances, _) => (Warp::None, ones),
+        (Input::Ranges, _) => (Warp::None, ranges()),
+        (Input::Whitened, _) => whitened(false)?,
         (_, Scale::Whiten) => whitened(true)?,
         (_, Scale::None) => (Warp::None, ones),
         (_, Scale::Standard) => {

@@ -6,8 +6,9 @@ use super::pooled::PooledVotes;
 use super::{Ballot, Census, Cut, Geometry};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
+use crate::metric::Input;
 use crate::progress::Muted;
-use crate::search::{Found, Hit, Index, Metric, Points, Reach, TIE};
+use crate::search::{Hit, Index, Points, SearchResult, Selection, TIE};
 use crate::table::Matrix;
 use crate::{Progress, Result, memory};
 
@@ -23,7 +24,7 @@ pub(crate) struct Neighborhood {
 }
 
 /// Takes what a query found, its ballots and its slot.
-type Visit<'a, S> = &'a (dyn Fn(Found, Vec<Ballot>, S) + Sync);
+type Visit<'a, S> = &'a (dyn Fn(SearchResult, Vec<Ballot>, S) + Sync);
 
 impl Neighborhood {
     pub fn new(
@@ -32,14 +33,14 @@ impl Neighborhood {
         census: &Census,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let points = match geometry.space.metric {
-            Metric::Precomputed => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
+        let points = match geometry.metric.distance.input() {
+            Input::Distances => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
             _ => {
                 let has_gaps = census.survey.as_ref().is_some_and(|survey| survey.has_gaps);
                 geometry.place_known(&rows.points, has_gaps)
             }
         };
-        let index = Index::new(points, geometry.space.clone(), progress)?;
+        let index = Index::new(points, geometry.metric.clone(), progress)?;
         let unit = census.unit();
         let mut lightest: Vec<f64> = rows
             .weights
@@ -92,14 +93,15 @@ impl Neighborhood {
         visit: &(dyn Fn(Vec<Ballot>, S) + Sync),
         progress: &dyn Progress,
     ) -> Result<()> {
-        let visit = |_: Found, ballots, slot| visit(ballots, slot);
+        let visit = |_: SearchResult, ballots, slot| visit(ballots, slot);
         self.fill(self.geometry.place(queries), None, k, slots, &visit, progress)
     }
 
     /// The rows that fill k places for a single query, and perhaps some more, nearest first.
     pub fn nearest(&self, query: &Points, k: usize) -> Result<Vec<Hit>> {
         let mut hits = Vec::new();
-        let keep = |found: Found, _, hits: &mut Vec<Hit>| *hits = found.rows(usize::MAX).into();
+        let keep =
+            |found: SearchResult, _, hits: &mut Vec<Hit>| *hits = found.rows(usize::MAX).into();
         self.fill(self.geometry.place(query), None, k, vec![&mut hits], &keep, &())?;
         Ok(hits)
     }
@@ -120,8 +122,8 @@ impl Neighborhood {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Vec<Vec<Ballot>>> {
-        let queries = match self.geometry.space.metric {
-            Metric::Precomputed => self.geometry.place(&self.rows.points.select(rows)),
+        let queries = match self.geometry.metric.distance.input() {
+            Input::Distances => self.geometry.place(&self.rows.points.select(rows)),
             _ if rows.len() == self.rows.rows() && rows.is_sorted() => self.index.points().clone(),
             _ => self.index.points().select(rows),
         };
@@ -143,7 +145,8 @@ impl Neighborhood {
             (format!("keeping {each} neighbours for each of {} rows", queries.rows()), fix)
         })?;
         let (mut polls, classes) = (vec![Vec::new(); queries.rows()], self.rows.layout.classes);
-        let keep = |_: Found, ballots, slot: &mut Vec<Ballot>| *slot = compact(ballots, k, classes);
+        let keep =
+            |_: SearchResult, ballots, slot: &mut Vec<Ballot>| *slot = compact(ballots, k, classes);
         self.fill(queries, left_out, k, polls.iter_mut().collect(), &keep, progress)?;
         Ok(polls)
     }
@@ -171,7 +174,7 @@ impl Neighborhood {
             };
             let allow = (is_restricted && left_out.is_some()).then_some(&allow as _);
             let short = Mutex::new(Vec::new());
-            let check = |query: usize, found: Found, slot: S| {
+            let check = |query: usize, found: SearchResult, slot: S| {
                 let ballots = self.ballots(found, k, own(query));
                 let fills = |last: &Hit| {
                     let inside = ballots.iter().filter(|ballot| ballot.distance <= last.distance);
@@ -183,7 +186,14 @@ impl Neighborhood {
                     short.push((query, slot));
                 }
             };
-            self.index.search(&queries, Reach::Nearest(count), allow, slots, &check, progress)?;
+            self.index.search(
+                &queries,
+                Selection::Nearest(count),
+                allow,
+                slots,
+                &check,
+                progress,
+            )?;
             let again: Vec<usize>;
             (again, slots) = short.into_inner().unwrap_or_default().into_iter().unzip();
             if again.is_empty() {
@@ -204,7 +214,7 @@ impl Neighborhood {
     }
 
     /// Nearest first, and at least through those that tie with the k-th place.
-    fn ballots(&self, found: Found, k: usize, left_out: Option<usize>) -> Vec<Ballot> {
+    fn ballots(&self, found: SearchResult, k: usize, left_out: Option<usize>) -> Vec<Ballot> {
         let votes =
             |row: u32| left_out != Some(row as usize) && self.may_vote(row as usize, left_out);
         let mut ballots = Vec::with_capacity(found.hits.len() + found.matches.len());

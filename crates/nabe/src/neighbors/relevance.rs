@@ -11,8 +11,8 @@ use rand::seq::SliceRandom;
 use super::{Census, Geometry};
 use crate::data::Examples;
 use crate::job::Job;
+use crate::metric::Bounds;
 use crate::parallel::sum_halves;
-use crate::search::Metric;
 use crate::spec::KnnSpec;
 use crate::stats::Survey;
 use crate::{Progress, Result};
@@ -70,12 +70,13 @@ struct Attention {
 impl Attention {
     fn new(spec: &KnnSpec, rows: Examples, progress: &dyn Progress) -> Result<Self> {
         let geometry = Geometry::new(spec, &[], &rows, &Census::of(spec, &rows), progress)?;
-        let (placed, space) = (geometry.place(&rows.points), &geometry.space);
+        let (placed, space) = (geometry.place(&rows.points), &geometry.metric);
         let (numbers, columns) = (rows.layout.numbers(), rows.layout.dense_columns());
         let survey = Survey::of(&placed.numbers, None);
-        let (gap, power) = match space.metric {
-            Metric::Manhattan | Metric::Gower => (Gap::Absolute, 1.0),
-            _ => (Gap::Squared, 2.0),
+        let bounds = space.distance.bounds();
+        let (gap, power) = match bounds {
+            Bounds::Norm(1.0) | Bounds::MeanDifference => (Gap::Absolute, 1.0),
+            Bounds::Norm(_) | Bounds::Chord | Bounds::None => (Gap::Squared, 2.0),
         };
         let spreads = space
             .number_weights
@@ -83,7 +84,8 @@ impl Attention {
             .zip(&survey.deviation)
             .map(|(weight, deviation)| weight * deviation);
         // Two different values differ in two indicators, except under Gower.
-        let indicators = if space.metric == Metric::Gower { 1.0 } else { 2f64.powf(1.0 / power) };
+        let indicators =
+            if bounds == Bounds::MeanDifference { 1.0 } else { 2f64.powf(1.0 / power) };
         let spreads: Vec<f64> = spreads
             .chain(space.category_weights.iter().map(|weight| weight * indicators))
             .collect();

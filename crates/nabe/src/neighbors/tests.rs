@@ -64,7 +64,7 @@ fn a_left_out_row_hears_from_just_the_rows_that_it_may() {
                         && rows.order.as_ref().is_none_or(|order| order[row] < order[own])
                 };
                 let ballot = |row: usize| {
-                    let distance = near.index.space().distance(points, own, points, row);
+                    let distance = near.index.metric().between(points, own, points, row);
                     near.ballot(Hit { distance, row: row as u32 })
                 };
                 let mut all = Vec::from_iter((0..rows.rows()).filter(may_vote).map(ballot));

@@ -6,7 +6,6 @@ use foldhash::{HashMap, HashSet};
 use nabe_kernels::Floats;
 
 use super::Points;
-use super::space::floats;
 
 /// Sets of identical rows, each named by its first.
 #[derive(Default)]
@@ -54,7 +53,7 @@ impl Eq for Content<'_> {}
 impl Duplicates {
     /// Looks for them only where a sample shows that it is worth a pass.
     pub(super) fn find(points: &Points) -> Self {
-        let numbers = floats(&points.numbers);
+        let numbers = points.numbers.floats();
         let content = |row| Content { points, numbers, row };
         let (count, mut found) = (points.rows(), Self::default());
         // Among 4√n rows, about 8 pairs are identical for each duplicate that a typical row has.

@@ -1,50 +1,37 @@
-//! Rows made ready for search, and the choice of a path for them.
+//! Rows made ready for search. It handles what all back ends share: duplicates, rare category
+//! values, and the division of queries between threads.
 
 use std::sync::Mutex;
 
 use nabe_kernels::Isa;
-use nabe_kernels::screen::Screen;
 use rayon::prelude::*;
 
-use super::chart::Chart;
-use super::inverted::Inverted;
+use super::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
 use super::rare::RareValues;
-use super::space::Ruler;
-use super::tree::Tree;
-use super::worker::{Job, Ticket, Worker};
-use super::{Allow, Duplicates, Found, Hit, Metric, Points, Reach, Space, TIE};
+use super::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
+use crate::features::Points;
+use crate::metric::{DistanceComputer, Input, WeightedDistance};
 use crate::{Error, Progress, Result};
-
-pub(super) enum Path {
-    Tree {
-        chart: Chart,
-        tree: Tree,
-        faithful: bool,
-    },
-    Inverted(Inverted),
-    /// Every row gets its reference distance.
-    Scan,
-}
 
 pub(crate) struct Index {
     points: Points,
-    space: Space,
+    metric: WeightedDistance,
     rare: Option<RareValues>,
     duplicates: Duplicates,
-    pub(super) isa: Isa,
+    isa: Isa,
     /// The rows that are searched: the first of each set of duplicates.
     pub(super) rows: Vec<u32>,
-    pub(super) path: Path,
+    backend: Box<dyn Backend>,
 }
 
 impl Index {
-    pub fn new(points: Points, space: Space, progress: &dyn Progress) -> Result<Self> {
-        Self::build(points, space, Isa::current(), progress)
+    pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Progress) -> Result<Self> {
+        Self::build(points, metric, Isa::current(), progress)
     }
 
     pub(super) fn build(
         points: Points,
-        space: Space,
+        metric: WeightedDistance,
         isa: Isa,
         progress: &dyn Progress,
     ) -> Result<Self> {
@@ -53,26 +40,22 @@ impl Index {
         };
         let rare = RareValues::find(&points);
         let searched = rare.as_ref().map_or(&points, |rare| &rare.rows);
-        let duplicates = match space.metric {
-            Metric::Precomputed => Duplicates::default(),
+        let duplicates = match metric.distance.input() {
+            Input::Distances => Duplicates::default(),
             _ => Duplicates::find(searched),
         };
         let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
-        let path = Path::choose(searched, &rows, &space, isa, progress)?;
-        Ok(Self { points, space, rare, duplicates, isa, rows, path })
-    }
-
-    /// The rows as the paths see them.
-    pub(super) fn searched(&self) -> &Points {
-        self.rare.as_ref().map_or(&self.points, |rare| &rare.rows)
+        let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa };
+        let backend = backend::choose(data, progress)?;
+        Ok(Self { points, metric, rare, duplicates, isa, rows, backend })
     }
 
     pub fn points(&self) -> &Points {
         &self.points
     }
 
-    pub fn space(&self) -> &Space {
-        &self.space
+    pub fn metric(&self) -> &WeightedDistance {
+        &self.metric
     }
 
     /// Rows that are searched as one. They may differ in rare category values.
@@ -80,58 +63,54 @@ impl Index {
         &self.duplicates
     }
 
-    /// A name for the way rows are searched.
-    pub fn path(&self) -> &'static str {
-        match &self.path {
-            Path::Tree { chart, .. } if matches!(chart.screen(), Screen::Minkowski(_)) => "tree",
-            Path::Tree { .. } => "int8",
-            Path::Inverted(_) => "inverted",
-            Path::Scan => "scan",
-        }
+    pub fn backend_name(&self) -> &'static str {
+        self.backend.name()
     }
 
     /// Calls `visit` once for each query, from any thread, with its number, answer and slot.
-    /// Toward `reach`, a set of duplicates counts as one row.
+    /// Toward `selection`, a set of duplicates counts as one row.
     pub fn search<S: Send>(
         &self,
         queries: &Points,
-        reach: Reach,
-        allow: Allow,
+        selection: Selection,
+        filter: Filter,
         slots: Vec<S>,
-        visit: &(dyn Fn(usize, Found, S) + Sync),
+        visit: &(dyn Fn(usize, SearchResult, S) + Sync),
         progress: &dyn Progress,
     ) -> Result<()> {
-        if self.space.metric == Metric::Precomputed
+        if self.metric.distance.input() == Input::Distances
             && let Some(row) = queries.numbers.first_negative_row()
         {
             return Err(Error::NegativeDistance { row: row + 1 });
         }
         let complete = |query: usize, hits: &[Hit], slot: S| {
-            let limit = match reach {
-                Reach::Nearest(_) => hits.last().map_or(0.0, |last| last.distance * (1.0 + TIE)),
-                Reach::Within(radius) => radius,
+            let limit = match selection {
+                Selection::Nearest(_) => {
+                    hits.last().map_or(0.0, |last| last.distance * (1.0 + TIE))
+                }
+                Selection::Within(radius) => radius,
             };
             let matches = &self.rare_matches(queries, query, limit);
-            visit(query, Found { hits, matches, duplicates: &self.duplicates }, slot)
+            visit(query, SearchResult { hits, matches, duplicates: &self.duplicates }, slot)
         };
         let pooled = self.rare.as_ref().map(|rare| rare.pool_queries(queries));
         self.search_sets(
             pooled.as_ref().unwrap_or(queries),
-            reach,
-            allow,
+            selection,
+            filter,
             slots,
             complete,
             progress,
         )
     }
 
-    /// See [`Found::matches`].
+    /// See [`SearchResult::matches`].
     fn rare_matches(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
         let Some(rare) = &self.rare else { return Vec::new() };
         let mut rows = rare.matches(queries, query);
         rows.sort_by_key(|&row| self.duplicates.set_of(row));
         let mut distances = vec![0.0; rows.len()];
-        Ruler::new(&self.space, self.isa, queries, &self.points).distances(
+        DistanceComputer::new(&self.metric, self.isa, queries, &self.points).distances(
             query,
             &rows,
             &mut distances,
@@ -143,62 +122,46 @@ impl Index {
     fn search_sets<S: Send>(
         &self,
         queries: &Points,
-        reach: Reach,
-        allow: Allow,
+        selection: Selection,
+        filter: Filter,
         slots: Vec<S>,
         visit: impl Fn(usize, &[Hit], S) + Sync,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let job = Job::new(self, queries, reach, allow, progress);
-        let answer = |worker: &mut Worker, block: &mut [(Ticket, Option<S>)]| {
-            let tickets: Vec<_> = block.iter().map(|entry| entry.0).collect();
-            worker.answer(&tickets, &mut |at, hits| {
-                let (ticket, slot) = &mut block[at];
-                slot.take().into_iter().for_each(|slot| visit(ticket.query, hits, slot));
-            })
+        let points = self.rare.as_ref().map_or(&self.points, |rare| &rare.rows);
+        let data = IndexedRows { points, rows: &self.rows, metric: &self.metric, isa: self.isa };
+        let selection = match selection {
+            Selection::Nearest(k) => Selection::Nearest(k.min(self.rows.len()).max(1)),
+            within => within,
         };
-        let ticket = |(query, slot)| (job.ticket(query), Some(slot));
+        let request = Request { data, queries, selection, filter, progress };
+        let plan = self.backend.plan(&request);
+        let answer = |worker: &mut Worker, block: &mut [(QueuedQuery, Option<S>)]| {
+            progress.check()?;
+            worker(&Vec::from_iter(block.iter().map(|entry| entry.0)), &mut |at, hits| {
+                let (queued, slot) = &mut block[at];
+                slot.take().into_iter().for_each(|slot| visit(queued.query, hits, slot));
+            })?;
+            progress.advance(block.len());
+            Ok(())
+        };
+        let enqueue =
+            |(query, slot)| (QueuedQuery { query, partition: (plan.partition)(query) }, Some(slot));
         if slots.len() <= 1 {
-            let mut block: Vec<_> = slots.into_iter().enumerate().map(ticket).collect();
-            return answer(&mut Worker::new(&job), &mut block);
+            let mut block: Vec<_> = slots.into_iter().enumerate().map(enqueue).collect();
+            return answer(&mut (plan.worker)(), &mut block);
         }
-        // Queries that fall in the same leaf go together, and so share the leaves around it.
         let mut queue: Vec<_> =
-            slots.into_par_iter().with_min_len(1024).enumerate().map(ticket).collect();
-        queue.par_sort_unstable_by_key(|entry| entry.0.home);
-        let size = job.block_size(queue.len());
-        // Each thread keeps one worker, whose buffers have grown to size, and takes blocks in turn.
+            slots.into_par_iter().with_min_len(1024).enumerate().map(enqueue).collect();
+        queue.par_sort_unstable_by_key(|entry| entry.0.partition);
+        // Every thread gets the same number of blocks, and keeps one worker with its buffers.
+        let threads = rayon::current_num_threads();
+        let size = queue.len().div_ceil(queue.len().div_ceil(plan.block).next_multiple_of(threads));
         let blocks = Mutex::new(queue.chunks_mut(size));
         let next = || blocks.lock().ok()?.next();
-        (0..rayon::current_num_threads()).into_par_iter().try_for_each(|_| {
-            let mut worker = Worker::new(&job);
+        (0..threads).into_par_iter().try_for_each(|_| {
+            let mut worker = (plan.worker)();
             std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
         })
-    }
-}
-
-impl Path {
-    fn choose(
-        points: &Points,
-        rows: &[u32],
-        space: &Space,
-        isa: Isa,
-        progress: &dyn Progress,
-    ) -> Result<Self> {
-        progress.check()?;
-        match (space.metric, &points.sparse) {
-            _ if rows.is_empty() => return Ok(Self::Scan),
-            (Metric::Precomputed, _) | (Metric::Gower, Some(_)) => return Ok(Self::Scan),
-            (metric, Some(_)) if metric.exponent().is_infinite() => return Ok(Self::Scan),
-            (_, Some(sparse)) => {
-                return Ok(Self::Inverted(Inverted::new(points, sparse, rows, space, isa)));
-            }
-            (_, None) => {}
-        }
-        let Some(chart) = Chart::new(points, space, isa) else { return Ok(Self::Scan) };
-        let Some(placed) = chart.place_rows(points, space) else { return Ok(Self::Scan) };
-        let tree = Tree::new(&placed, rows.to_vec(), isa, progress)?;
-        let faithful = !placed.has_zero_rows();
-        Ok(Self::Tree { chart, tree, faithful })
     }
 }

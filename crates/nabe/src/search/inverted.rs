@@ -1,19 +1,19 @@
-//! Bounds for sparse rows, from the columns that a query shares with each.
+//! The back end for sparse rows: an inverted index gives the columns that a query shares with each.
 //!
-//! Σ |q − x|ᵖ is Σ |q|ᵖ + Σ |x|ᵖ but for those columns. That form cancels, so it gives only
-//! bounds, which allow for its rounding; the reference distance still decides.
+//! Σ |q − x|ᵖ is Σ |q|ᵖ + Σ |x|ᵖ, corrected in those columns. That form cancels, so it gives only
+//! bounds, which allow for its rounding. The reference distance still decides.
 
 use foldhash::HashMap;
-use nabe_kernels::Isa;
-use nabe_kernels::screen::{Candidates, SMALLEST};
+use nabe_kernels::quantized::{Candidates, SMALLEST};
 
-use super::shortlist::{Gauge, Judge, Shortlist, Sight};
-use super::space::{Ruler, power, root};
-use super::{Metric, Points, Space};
-use crate::table::SparseMatrix;
+use super::backend::{Backend, IndexedRows, Plan, Request};
+use super::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
+use crate::features::Points;
+use crate::metric::{Bounds, DistanceComputer, power, root};
 
 /// The relative error of a sum of up to a million terms.
 const ROUNDING: f64 = 1e-9;
+const QUALITY: BoundQuality = BoundQuality { tolerance: SMALLEST, has_upper_bounds: true };
 
 struct Posting {
     /// A position among the indexed rows.
@@ -21,53 +21,51 @@ struct Posting {
     value: f64,
 }
 
-pub(super) struct Inverted {
-    isa: Isa,
-    metric: Metric,
+pub(super) struct InvertedIndex {
+    exponent: f64,
+    is_cosine: bool,
     columns: HashMap<u32, Vec<Posting>>,
     /// Each row's Σ |x|ᵖ over its entries; under cosine, its whole length.
     sizes: Vec<f64>,
 }
 
-impl Inverted {
-    pub const SIGHT: Sight = Sight { slack: SMALLEST, faithful: true };
-
-    pub fn new(
-        points: &Points,
-        sparse: &SparseMatrix,
-        rows: &[u32],
-        space: &Space,
-        isa: Isa,
-    ) -> Self {
+impl InvertedIndex {
+    /// Nothing unless the distance is a sum over columns.
+    pub fn new(data: IndexedRows, bounds: Bounds) -> Option<Self> {
+        let (exponent, is_cosine) = match bounds {
+            Bounds::Norm(f64::INFINITY) | Bounds::MeanDifference | Bounds::None => return None,
+            Bounds::Norm(p) => (p, false),
+            Bounds::Chord => (2.0, true),
+        };
         let mut index =
-            Self { isa, metric: space.metric, columns: HashMap::default(), sizes: Vec::new() };
-        for (at, &row) in (0..).zip(rows) {
-            for (column, value) in sparse.entries(row as usize) {
+            Self { exponent, is_cosine, columns: HashMap::default(), sizes: Vec::new() };
+        for (at, &row) in (0..).zip(data.rows) {
+            for (column, value) in entries(data.points, row as usize) {
                 index.columns.entry(column).or_default().push(Posting { at, value });
             }
-            index.sizes.push(index.size(points, row as usize, space));
+            index.sizes.push(index.size(data, data.points, row as usize));
         }
-        index
+        Some(index)
     }
 
-    pub fn gauge(&self) -> Gauge {
-        if self.metric == Metric::Cosine { Gauge::Chord } else { Gauge::Times(1.0) }
-    }
-
-    pub fn size(&self, points: &Points, row: usize, space: &Space) -> f64 {
-        if self.metric == Metric::Cosine {
-            return Ruler::length(space, self.isa, points, row);
+    fn size(&self, data: IndexedRows, points: &Points, row: usize) -> f64 {
+        if self.is_cosine {
+            return DistanceComputer::length(data.metric, data.isa, points, row);
         }
-        entries(points, row).map(|(_, value)| power(value.abs(), self.metric.exponent())).sum()
+        entries(points, row).map(|(_, value)| power(value.abs(), self.exponent)).sum()
     }
 
-    /// Adds what the shared columns contribute to `sums`, which has a place for each row.
-    pub fn add_shared(&self, queries: &Points, query: usize, sums: &mut [f64]) {
-        let p = self.metric.exponent();
+    /// For each row, what its dense columns and the sparse ones shared with the query contribute.
+    fn sums(&self, request: &Request, query: usize, refiner: &mut Refiner, sums: &mut [f64]) {
+        let (queries, rows, p) = (request.queries, request.data.rows, self.exponent);
+        match queries.numbers.width() + queries.category_columns {
+            0 => sums.fill(0.0),
+            _ if self.is_cosine => refiner.computer.dense_products(query, rows, sums),
+            _ => refiner.computer.dense_powers(p, query, rows, sums),
+        }
         for (column, q) in entries(queries, query) {
             let Some(postings) = self.columns.get(&column) else { continue };
-            let (alone, factor) =
-                (power(q.abs(), p), if self.metric == Metric::Cosine { q } else { -2.0 * q });
+            let (alone, factor) = (power(q.abs(), p), if self.is_cosine { q } else { -2.0 * q });
             for &Posting { at, value: x } in postings {
                 sums[at as usize] += match p {
                     2.0 => factor * x,
@@ -77,24 +75,24 @@ impl Inverted {
         }
     }
 
-    /// Lists the rows that may be within reach of a query of this `size`, given its `sums`.
-    pub fn screen(
+    /// Lists the rows that may be within the limit of a query of this `size`, given its `sums`.
+    fn collect(
         &self,
         (size, sums): (f64, &[f64]),
         rows: &[u32],
-        judge: &mut Judge,
-        short: &mut Shortlist,
+        refiner: &mut Refiner,
+        shortlist: &mut Shortlist,
         list: &mut Candidates,
     ) {
-        let p = self.metric.exponent();
+        let p = self.exponent;
         let mut most = power(list.limit.into(), p);
         for ((&row, &sum), &theirs) in rows.iter().zip(sums).zip(&self.sizes) {
-            let (estimate, scale) = match self.metric {
-                Metric::Cosine if size * theirs > 1e-290 && (size * theirs).is_finite() => {
+            let (estimate, scale) = match self.is_cosine {
+                true if size * theirs > 1e-290 && (size * theirs).is_finite() => {
                     (2.0 - 2.0 * sum / (size * theirs), 1.0)
                 }
-                Metric::Cosine => (f64::NAN, 1.0),
-                _ => (size + theirs + sum, size + theirs + sum.abs()),
+                true => (f64::NAN, 1.0),
+                false => (size + theirs + sum, size + theirs + sum.abs()),
             };
             let error = ROUNDING * scale + 1e-290;
             // Overflow leaves NaN, which fails this test and then gets the widest bounds.
@@ -104,10 +102,35 @@ impl Inverted {
             let (low, high) = ((estimate - error).max(0.0), (estimate + error).min(f64::INFINITY));
             list.push(row, root(low, p) as f32, root(high, p) as f32);
             if list.len() >= list.crowded {
-                judge.thin(short, list);
+                refiner.prune(shortlist, list);
                 most = power(list.limit.into(), p);
             }
         }
+    }
+}
+
+impl Backend for InvertedIndex {
+    fn name(&self) -> &'static str {
+        "inverted"
+    }
+
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Plan<'a> {
+        let unit = if self.is_cosine { BoundUnit::Chord } else { BoundUnit::Times(1.0) };
+        Plan::unordered(move || {
+            let (mut refiner, rows) = (request.refiner(unit), request.data.rows);
+            let (mut sums, (mut shortlist, mut list)) = (vec![0.0; rows.len()], Default::default());
+            Box::new(move |block, deliver| {
+                for (at, queued) in block.iter().enumerate() {
+                    request.progress.check()?;
+                    refiner.start(queued.query, QUALITY, &mut shortlist, &mut list);
+                    self.sums(request, queued.query, &mut refiner, &mut sums);
+                    let size = self.size(request.data, request.queries, queued.query);
+                    self.collect((size, &sums), rows, &mut refiner, &mut shortlist, &mut list);
+                    deliver(at, refiner.finish(&mut shortlist, &mut list));
+                }
+                Ok(())
+            })
+        })
     }
 }
 

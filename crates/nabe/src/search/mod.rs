@@ -1,29 +1,26 @@
 //! Exact nearest-neighbour search.
 //!
-//! [`space`] defines the distance. Everything else only rules rows out, under a proof, so that
-//! few need measuring: [`chart`] gives dense rows coordinates, [`tree`] bounds their distances,
-//! [`inverted`] does so for sparse rows, and [`shortlist`] measures what is left.
+//! An [`Index`] hands its rows to one [`Backend`](backend::Backend): [`tree`] for dense rows,
+//! [`inverted`] for sparse ones, and [`scan`] where neither has bounds for the distance. A back end
+//! only rules rows out, under a proof. [`refine`] gives the rest their reference distances.
 
-mod axes;
-mod chart;
+mod backend;
 mod duplicates;
-mod found;
 mod index;
 mod inverted;
-mod points;
 mod rare;
-mod shortlist;
-mod space;
+mod refine;
+mod result;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod worker;
 
 pub(crate) use duplicates::Duplicates;
-pub(crate) use found::Found;
 pub(crate) use index::Index;
-pub(crate) use points::{Points, UNSEEN};
-pub(crate) use space::{Metric, Space};
+pub(crate) use result::SearchResult;
+
+pub(crate) use crate::features::{Points, UNSEEN};
 
 /// Distances this close, relative to their size, are tied.
 pub(crate) const TIE: f64 = 1e-9;
@@ -35,16 +32,16 @@ pub(crate) struct Hit {
     pub row: u32,
 }
 
-/// How far a search goes.
+/// Which rows a search returns.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Reach {
+pub(crate) enum Selection {
     /// This many rows, and all that are tied with the last of them.
     Nearest(usize),
     /// Every row at this distance or less.
     Within(f64),
 }
 
-impl Reach {
+impl Selection {
     /// The number of rows asked for, or zero.
     fn count(self) -> usize {
         if let Self::Nearest(k) = self { k } else { 0 }
@@ -52,4 +49,4 @@ impl Reach {
 }
 
 /// Which rows may answer: takes a query's number and the first row of a set of duplicates.
-pub(crate) type Allow<'a> = Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>;
+pub(crate) type Filter<'a> = Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>;

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::chart::MOST_INDICATORS;
+use super::tree::MOST_INDICATORS;
 use super::{Points, UNSEEN};
 
 /// A value is rare if at most this many rows have it. A commoner one fills any tuned k by itself.

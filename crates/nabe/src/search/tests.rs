@@ -8,19 +8,22 @@ use proptest::sample::select;
 use proptest::test_runner::TestRng;
 
 use super::*;
+use crate::metric::{Distance, WeightedDistance};
 use crate::table::{MISSING, Matrix, SparseMatrix};
 use crate::{Error, Progress};
 
-const METRICS: [Metric; 9] = [
-    Metric::Euclidean,
-    Metric::Manhattan,
-    Metric::Chebyshev,
-    Metric::Cosine,
-    Metric::Gower,
-    Metric::Minkowski(0.3),
-    Metric::Minkowski(1.5),
-    Metric::Minkowski(3.0),
-    Metric::Minkowski(100.0),
+const METRICS: [Distance; 11] = [
+    Distance::Euclidean,
+    Distance::Manhattan,
+    Distance::Chebyshev,
+    Distance::Cosine,
+    Distance::Gower,
+    Distance::Hamming,
+    Distance::Jaccard,
+    Distance::Minkowski(0.3),
+    Distance::Minkowski(1.5),
+    Distance::Minkowski(3.0),
+    Distance::Minkowski(100.0),
 ];
 
 /// Makes a number from its column and two uniform draws, the second shared by its row.
@@ -44,7 +47,7 @@ const SHAPES: [Shape; 13] = [
 
 #[derive(Clone, Debug)]
 struct Case {
-    metric: Metric,
+    metric: Distance,
     shape: usize,
     rows: usize,
     width: usize,
@@ -57,7 +60,7 @@ struct Case {
 impl Case {
     fn points(&self, rows: usize, are_queries: bool, rng: &mut TestRng) -> Points {
         let mut draw = || rng.random::<f64>();
-        let (shape, gaps) = (SHAPES[self.shape], self.metric == Metric::Gower);
+        let (shape, gaps) = (SHAPES[self.shape], self.metric == Distance::Gower);
         let (mut numbers, mut codes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..rows {
             let row = draw();
@@ -90,15 +93,15 @@ impl Case {
         }
     }
 
-    fn space(&self, rng: &mut TestRng) -> Space {
+    fn metric(&self, rng: &mut TestRng) -> WeightedDistance {
         let mut weights = |count| {
             (0..count).map(|_| [1.0, 1.0, 1.0, 0.0, 0.3, 7.0][rng.random_range(0..6)]).collect()
         };
-        Space {
-            metric: self.metric,
+        WeightedDistance {
+            distance: self.metric,
             number_weights: weights(self.width),
             category_weights: weights(self.categories.len()),
-            gower_shares: weights(self.width + self.categories.len()),
+            column_weights: weights(self.width + self.categories.len()),
         }
     }
 }
@@ -123,51 +126,51 @@ fn cases() -> impl Strategy<Value = Case> {
     )
 }
 
-fn found(index: &Index, queries: &Points, reach: Reach, allow: Allow) -> Vec<Vec<Hit>> {
+fn found(index: &Index, queries: &Points, selection: Selection, filter: Filter) -> Vec<Vec<Hit>> {
     let mut all = vec![Vec::new(); queries.rows()];
-    let visit = |query, found: Found, slot: &mut Vec<Hit>| {
+    let visit = |query, found: SearchResult, slot: &mut Vec<Hit>| {
         assert!(found.hits.is_sorted_by_key(|hit| (hit.distance, hit.row)));
         *slot = found.rows(usize::MAX).into_owned();
         let set_of = |hit: &Hit| index.duplicates().set_of(hit.row);
-        slot.retain(|hit| allow.is_none_or(|allow| allow(query, set_of(hit))));
+        slot.retain(|hit| filter.is_none_or(|filter| filter(query, set_of(hit))));
     };
-    index.search(queries, reach, allow, all.iter_mut().collect(), &visit, &()).unwrap();
+    index.search(queries, selection, filter, all.iter_mut().collect(), &visit, &()).unwrap();
     all
 }
 
-fn ranked(space: &Space, queries: &Points, query: usize, rows: &Points) -> Vec<Hit> {
-    let hit = |row| Hit { distance: space.distance(queries, query, rows, row), row: row as u32 };
+fn ranked(metric: &WeightedDistance, queries: &Points, query: usize, rows: &Points) -> Vec<Hit> {
+    let hit = |row| Hit { distance: metric.between(queries, query, rows, row), row: row as u32 };
     let mut hits: Vec<_> = (0..rows.rows()).map(hit).collect();
     hits.sort_by(|a, b| a.distance.total_cmp(&b.distance));
     hits
 }
 
 /// Holds a search for `k`, a search within a radius and one among odd rows to the full ranking.
-fn check(rows: &Points, queries: &Points, space: &Space, k: usize) {
+fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
     let rankings: Vec<_> =
-        (0..queries.rows()).map(|query| ranked(space, queries, query, rows)).collect();
+        (0..queries.rows()).map(|query| ranked(metric, queries, query, rows)).collect();
     let radius = rankings[0][k.min(rows.rows() - 1)].distance;
     let alternate = |query: usize, row: u32| (query + row as usize) % 2 == 1;
-    let searches: [(Reach, Allow); 3] = [
-        (Reach::Nearest(k), None),
-        (Reach::Within(radius), None),
-        (Reach::Nearest(k), Some(&alternate)),
+    let searches: [(Selection, Filter); 3] = [
+        (Selection::Nearest(k), None),
+        (Selection::Within(radius), None),
+        (Selection::Nearest(k), Some(&alternate)),
     ];
-    for (isa, (reach, allow)) in
+    for (isa, (selection, filter)) in
         Isa::available().flat_map(|isa| searches.map(|search| (isa, search)))
     {
-        let index = Index::build(rows.clone(), space.clone(), isa, &()).unwrap();
+        let index = Index::build(rows.clone(), metric.clone(), isa, &()).unwrap();
         let set_of = |hit: &Hit| index.duplicates().set_of(hit.row);
         let may_find_more =
             !index.duplicates().is_empty() || rare::RareValues::find(rows).is_some();
-        for (query, mut hits) in found(&index, queries, reach, allow).into_iter().enumerate() {
+        for (query, mut hits) in found(&index, queries, selection, filter).into_iter().enumerate() {
             let mut expected = rankings[query].clone();
-            expected.retain(|hit| allow.is_none_or(|allow| allow(query, set_of(hit))));
-            let last = match reach {
-                Reach::Nearest(k) => {
+            expected.retain(|hit| filter.is_none_or(|filter| filter(query, set_of(hit))));
+            let last = match selection {
+                Selection::Nearest(k) => {
                     expected.get(k - 1).map_or(f64::INFINITY, |hit| hit.distance * (1.0 + TIE))
                 }
-                Reach::Within(radius) => radius,
+                Selection::Within(radius) => radius,
             };
             expected.retain(|hit| hit.distance <= last);
             if may_find_more {
@@ -176,8 +179,8 @@ fn check(rows: &Points, queries: &Points, space: &Space, k: usize) {
             assert_eq!(
                 hits,
                 expected,
-                "query {query}, {reach:?}, {} on {}",
-                index.path(),
+                "query {query}, {selection:?}, {} on {}",
+                index.backend_name(),
                 isa.name()
             );
         }
@@ -188,9 +191,14 @@ fn dense(values: &[f64], width: usize) -> Points {
     Matrix::owning(values.to_vec(), values.len() / width, width).into()
 }
 
-fn plain(metric: Metric, width: usize, categories: usize) -> Space {
+fn plain(metric: Distance, width: usize, categories: usize) -> WeightedDistance {
     let (number_weights, category_weights) = (vec![1.0; width], vec![1.0; categories]);
-    Space { metric, number_weights, category_weights, gower_shares: vec![1.0; width + categories] }
+    WeightedDistance {
+        distance: metric,
+        number_weights,
+        category_weights,
+        column_weights: vec![1.0; width + categories],
+    }
 }
 
 proptest! {
@@ -204,9 +212,9 @@ proptest! {
         mut rng in Just(()).prop_perturb(|(), rng| rng),
     ) {
         let rows = case.points(case.rows, false, &mut rng);
-        let space = case.space(&mut rng);
-        check(&rows, &case.points(queries, true, &mut rng), &space, k);
-        check(&rows, &rows.select(&[0, case.rows / 2]), &space, k);
+        let metric = case.metric(&mut rng);
+        check(&rows, &case.points(queries, true, &mut rng), &metric, k);
+        check(&rows, &rows.select(&[0, case.rows / 2]), &metric, k);
     }
 }
 
@@ -234,9 +242,9 @@ fn wide_rows_over_many_leaves_are_exact() {
 fn a_block_with_masses_of_ties_is_answered_in_full() {
     let rows =
         dense(&(0..6000).flat_map(|row| [1.0, f64::from(row) / 6000.0]).collect::<Vec<_>>(), 2);
-    let index = Index::new(rows, plain(Metric::Chebyshev, 2, 0), &()).unwrap();
+    let index = Index::new(rows, plain(Distance::Chebyshev, 2, 0), &()).unwrap();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    let all = pool.install(|| found(&index, &dense(&[0.0; 600], 2), Reach::Nearest(1), None));
+    let all = pool.install(|| found(&index, &dense(&[0.0; 600], 2), Selection::Nearest(1), None));
     assert!(all.iter().all(|hits| hits.len() == 6000));
 }
 
@@ -250,14 +258,16 @@ fn distances_have_their_worked_values() {
     let (query, row) =
         (mixed([1.0, 2.0], [0, UNSEEN, MISSING]), mixed([4.0, 6.0], [1, 0, MISSING]));
     for (metric, expected) in [
-        (Metric::Euclidean, 28_f64.sqrt()),
-        (Metric::Manhattan, 10.0),
-        (Metric::Chebyshev, 4.0),
-        (Metric::Minkowski(3.0), 94_f64.cbrt()),
-        (Metric::Cosine, 1.0 - 17.0 / (7.0_f64 * 55.0).sqrt()),
-        (Metric::Gower, 9.0 / 4.0),
+        (Distance::Euclidean, 28_f64.sqrt()),
+        (Distance::Manhattan, 10.0),
+        (Distance::Chebyshev, 4.0),
+        (Distance::Minkowski(3.0), 94_f64.cbrt()),
+        (Distance::Cosine, 1.0 - 17.0 / (7.0_f64 * 55.0).sqrt()),
+        (Distance::Gower, 9.0 / 4.0),
+        (Distance::Hamming, 4.0 / 5.0),
+        (Distance::Jaccard, 3.0 / 6.0),
     ] {
-        let distance = plain(metric, 2, 3).distance(&query, 0, &row, 0);
+        let distance = plain(metric, 2, 3).between(&query, 0, &row, 0);
         assert!((distance / expected - 1.0).abs() < 1e-14, "{metric:?} gives {distance}");
     }
 }
@@ -266,28 +276,30 @@ fn distances_have_their_worked_values() {
 fn distances_neither_overflow_nor_vanish_nor_cancel() {
     for scale in [1e-300, 1e-170, 1e5, 1e160, 1e300] {
         let rows = dense(&[0.0, 0.0, 3.0 * scale, 4.0 * scale, 4.0 * scale, 3.0 * scale], 2);
-        let distance = |metric, from| plain(metric, 2, 0).distance(&rows, from, &rows, 1);
-        assert!((distance(Metric::Euclidean, 0) / scale - 5.0).abs() < 1e-14);
-        assert!((distance(Metric::Minkowski(100.0), 0) / scale - 4.0).abs() < 1e-12);
-        assert!((distance(Metric::Cosine, 2) - 0.04).abs() < 1e-14);
-        assert_eq!([0, 1].map(|from| distance(Metric::Cosine, from)), [1.0, 0.0]);
+        let distance = |metric, from| plain(metric, 2, 0).between(&rows, from, &rows, 1);
+        assert!((distance(Distance::Euclidean, 0) / scale - 5.0).abs() < 1e-14);
+        assert!((distance(Distance::Minkowski(100.0), 0) / scale - 4.0).abs() < 1e-12);
+        assert!((distance(Distance::Cosine, 2) - 0.04).abs() < 1e-14);
+        assert_eq!([0, 1].map(|from| distance(Distance::Cosine, from)), [1.0, 0.0]);
     }
     let rows = dense(&[1.0, 0.0, 1.0, 1e-10], 2);
-    assert!((plain(Metric::Cosine, 2, 0).distance(&rows, 0, &rows, 1) / 5e-21 - 1.0).abs() < 1e-12);
+    assert!(
+        (plain(Distance::Cosine, 2, 0).between(&rows, 0, &rows, 1) / 5e-21 - 1.0).abs() < 1e-12
+    );
 }
 
 #[test]
 fn precomputed_distances_are_ranked_as_given() {
     let rows = Points::from(Matrix::owning(vec![], 100, 0));
     let given: Vec<_> = (0..300).map(|at| f64::from(at * 37 % 41)).collect();
-    check(&rows, &dense(&given, 100), &plain(Metric::Precomputed, 0, 0), 4);
+    check(&rows, &dense(&given, 100), &plain(Distance::Precomputed, 0, 0), 4);
 }
 
 #[test]
 fn masses_of_identical_rows_are_merged() {
     let rows = dense(&(0..1000).map(|row| f64::from(row % 4)).collect::<Vec<_>>(), 1);
-    let index = Index::new(rows, plain(Metric::Euclidean, 1, 0), &()).unwrap();
-    assert_eq!(index.path(), "int8");
+    let index = Index::new(rows, plain(Distance::Euclidean, 1, 0), &()).unwrap();
+    assert_eq!(index.backend_name(), "int8");
     assert!(index.duplicates().rows_of(1).eq((1..1000).step_by(4)));
 }
 
@@ -295,9 +307,9 @@ fn masses_of_identical_rows_are_merged() {
 fn rows_that_differ_only_in_rare_values_are_searched_as_one() {
     let codes = Arc::new((0..2000).map(|row| row % 500).collect());
     let rows = Points { codes, category_columns: 1, ..dense(&[0.0; 2000], 1) };
-    let space = plain(Metric::Euclidean, 1, 1);
-    assert_eq!(Index::new(rows.clone(), space.clone(), &()).unwrap().rows, [0]);
-    check(&rows, &rows.select(&[0, 777]), &space, 6);
+    let metric = plain(Distance::Euclidean, 1, 1);
+    assert_eq!(Index::new(rows.clone(), metric.clone(), &()).unwrap().rows, [0]);
+    check(&rows, &rows.select(&[0, 777]), &metric, 6);
 }
 
 #[test]
@@ -307,7 +319,7 @@ fn more_common_values_than_indicators_are_exact() {
     let numbers = Vec::from_iter((0..18_000).map(|_| rng.random::<f64>() * 400.0));
     let codes = Arc::new((0..18_000).map(code).collect());
     let rows = Points { codes, category_columns: 1, ..dense(&numbers, 1) };
-    for metric in [Metric::Euclidean, Metric::Manhattan, Metric::Cosine] {
+    for metric in [Distance::Euclidean, Distance::Manhattan, Distance::Cosine] {
         check(&rows, &rows.select(&[0, 1, 46, 47, 52, 90]), &plain(metric, 1, 1), 9);
     }
 }
@@ -321,8 +333,8 @@ fn a_cancelled_search_stops() {
         }
     }
     let rows = dense(&[1.0, 2.0], 1);
-    let index = Index::new(rows.clone(), plain(Metric::Euclidean, 1, 0), &()).unwrap();
+    let index = Index::new(rows.clone(), plain(Distance::Euclidean, 1, 0), &()).unwrap();
     let outcome =
-        index.search(&rows, Reach::Nearest(1), None, vec![(); 2], &|_, _, ()| panic!(), &Stop);
+        index.search(&rows, Selection::Nearest(1), None, vec![(); 2], &|_, _, ()| panic!(), &Stop);
     assert!(matches!(outcome, Err(Error::Cancelled)));
 }

@@ -6,6 +6,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use super::keys::{Keys, Written};
 use crate::features::Tokens;
+use crate::metric::{Distance, Input};
 use crate::{Error, Result};
 
 /// `None` leaves a setting to the data.
@@ -14,7 +15,6 @@ pub(crate) struct KnnSpec {
     pub k: Option<usize>,
     pub weights: Option<Weights>,
     pub distance: Option<Distance>,
-    pub p: Option<f64>,
     pub scale: Scale,
     pub relevance: Relevance,
     pub tokens: Tokens,
@@ -26,20 +26,6 @@ pub(crate) enum Weights {
     Uniform,
     Inverse,
     InverseSquare,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Distance {
-    Euclidean,
-    Manhattan,
-    Chebyshev,
-    Minkowski,
-    Mahalanobis,
-    Cosine,
-    Gower,
-    /// A query's numbers are its distances to the training rows.
-    Precomputed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
@@ -63,9 +49,14 @@ pub(crate) enum Relevance {
 }
 
 impl KnnSpec {
+    /// The form in which its distance takes the rows.
+    pub fn input(&self) -> Input {
+        self.distance.unwrap_or_default().input()
+    }
+
     /// Whether the distance rests on a covariance.
     pub fn whitens(&self) -> bool {
-        self.scale == Scale::Whiten || self.distance == Some(Distance::Mahalanobis)
+        self.scale == Scale::Whiten || self.input() == Input::Whitened
     }
 
     pub(super) fn read(keys: &mut Keys) -> Result<Self> {
@@ -74,25 +65,37 @@ impl KnnSpec {
         let weights = keys.word("weights")?.or((!tuned).then_some(Weights::Uniform));
         let distance = keys.word("distance")?;
         let p = keys.number("p", "a number above 0", |p| p > 0.0)?;
-        let distance = distance.or(p.map(|_| Distance::Minkowski));
-        if p.is_some() && distance != Some(Distance::Minkowski) {
-            return Err(Error::Spec("knn: p goes only with distance=minkowski".into()));
-        }
+        let distance = match (distance, p) {
+            (Some(Distance::Minkowski(_)), p) | (None, p @ Some(_)) => {
+                Some(Distance::Minkowski(p.unwrap_or(2.0)))
+            }
+            (_, Some(_)) => {
+                return Err(Error::Spec("knn: p goes only with distance=minkowski".into()));
+            }
+            (distance, None) => distance,
+        };
         let scale = keys.word("scale")?.unwrap_or_default();
         let relevance = keys.word("relevance")?.unwrap_or_default();
-        Ok(Self { k, weights, distance, p, scale, relevance, tokens: keys.tokens()? })
+        if relevance == Relevance::Learn && distance.is_some_and(|it| it.input() == Input::Unscaled)
+        {
+            return Err(Error::Spec(
+                "knn: relevance=learn needs a distance that measures amounts".into(),
+            ));
+        }
+        Ok(Self { k, weights, distance, scale, relevance, tokens: keys.tokens()? })
     }
 }
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tuned = self.k.is_some() && self.weights.is_none();
+        let p = if let Some(Distance::Minkowski(p)) = self.distance { Some(p) } else { None };
         Written::new("knn")
             .stated("k", self.k)
             .stated("weights", self.weights)
             .stated("weights", tuned.then_some("auto"))
             .stated("distance", self.distance)
-            .stated("p", self.p)
+            .stated("p", p)
             .changed("scale", self.scale, Scale::default())
             .changed("relevance", self.relevance, Relevance::default())
             .tokens(self.tokens)

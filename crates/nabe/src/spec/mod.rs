@@ -10,8 +10,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+pub(crate) use crate::metric::Distance;
 pub(crate) use bayes::{BayesSpec, Categories, Covariance, Density, Numeric, Solver, TextModel};
-pub(crate) use knn::{Distance, KnnSpec, Relevance, Scale, Weights};
+pub(crate) use knn::{KnnSpec, Relevance, Scale, Weights};
 
 use crate::error::{closest, suggestion};
 use crate::features::Tokens;

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
+use nabe_kernels::Floats;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_bytes::ByteBuf;
 
@@ -93,6 +94,14 @@ impl Matrix {
         match &self.storage {
             Storage::F32(shared) => Values::F32((**shared).as_ref()),
             Storage::F64(shared) => Values::F64((**shared).as_ref()),
+        }
+    }
+
+    /// All the numbers, as the kernels take them.
+    pub(crate) fn floats(&self) -> Floats<'_> {
+        match self.values() {
+            Values::F32(values) => Floats::F32(values),
+            Values::F64(values) => Floats::F64(values),
         }
     }
 

@@ -1,18 +1,18 @@
-//! Screening: bounds on distances, from rows rounded to one byte a number.
+//! Scalar quantization: bounds on distances, from rows rounded to one byte a number.
 //!
-//! Invariant: a screen drops a row only if its distance from the query exceeds the query's limit.
+//! Invariant: a scan drops a row only if its distance from the query exceeds the query's limit.
 //!
 //! Proof: rounding moves the query by at most `e_q` and row x by at most `e_x`, and both are
 //! measured. By the triangle inequality the true distance is within `e_q + e_x` of that between
 //! the rounded points, which integers give exactly. A row is dropped when the lower end of that
 //! range is beyond the limit. The errors are widened to cover the `f32` arithmetic around them.
 //!
-//! Each [`Cell`] rounds about an origin of its own, so the errors shrink with the cell.
+//! Each [`QuantizedBlock`] rounds about an origin of its own, so the errors shrink with the block.
 
 mod candidates;
 mod euclidean;
-mod gaps;
 mod manhattan;
+mod minkowski;
 mod peak;
 #[cfg(test)]
 mod tests;
@@ -26,8 +26,8 @@ use std::ops::{Deref, DerefMut};
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 use euclidean::Euclidean;
-use gaps::Gaps;
 use manhattan::Manhattan;
+use minkowski::Minkowski;
 
 /// The largest size of a coordinate. Sums of squares then stay finite in `f32`.
 pub const LARGEST: f64 = 1e12;
@@ -38,7 +38,7 @@ pub const MAX_WIDTH: usize = 1 << 15;
 
 /// Rows are padded to a multiple of this, which every panel divides.
 const PADDED_ROWS: usize = 64;
-/// Rows that place a cell's origin.
+/// Rows that place a block's origin.
 const SAMPLE: usize = 32;
 /// The least step between codes, whose square is still a normal `f32`.
 const LEAST_STEP: f32 = 1e-17;
@@ -50,9 +50,9 @@ pub fn stride(width: usize) -> usize {
     width.next_multiple_of(WIDEST)
 }
 
-/// How a cell bounds distances.
+/// How a block bounds distances.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Screen {
+pub enum Norm {
     /// From both sides, by dot products of bytes.
     Euclidean,
     /// From both sides, by differences of bytes on one grid.
@@ -63,10 +63,10 @@ pub enum Screen {
 
 /// What rounding a point leaves beside its bytes.
 #[derive(Clone, Copy, Debug)]
-struct Terms<T> {
+struct CodeScale<T> {
     /// The distance between neighbouring codes.
     step: T,
-    /// A size that each screen defines.
+    /// A size that each quantizer defines.
     size: T,
     /// How far rounding moved the point, at most.
     error: T,
@@ -101,7 +101,7 @@ impl<T> DerefMut for Aligned<T> {
 }
 
 /// A way to round rows.
-trait Rounding {
+trait Quantizer {
     /// A row's bytes lie together in groups of this many.
     const GROUP: usize;
 
@@ -110,14 +110,14 @@ trait Rounding {
         V::TILE * V::COUNT * 4 / Self::GROUP
     }
 
-    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32>;
+    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32>;
 }
 
-/// Rows that lie near each other, rounded and packed for screening.
+/// Rows that lie near each other, rounded and packed for scanning.
 #[derive(Debug)]
-pub struct Cell {
+pub struct QuantizedBlock {
     isa: Isa,
-    screen: Screen,
+    norm: Norm,
     width: usize,
     origin: Vec<f64>,
     /// The step of the grid, where rows share one.
@@ -125,31 +125,31 @@ pub struct Cell {
     /// As in [`Candidates`].
     rows: Vec<f32>,
     /// Each panel's steps, then its sizes, then its errors. The padding's NaN fails every test.
-    terms: Aligned<f32>,
+    scales: Aligned<f32>,
     codes: Aligned<u8>,
 }
 
-/// Queries on their way through the cells.
+/// Queries on their way through the blocks.
 #[derive(Debug, Default)]
-pub struct Batch {
+pub struct QueryBatch {
     /// Each query's coordinates, a [`stride`] apart.
     pub points: Vec<f64>,
     /// Each query's candidates.
     pub lists: Vec<Candidates>,
     offsets: Vec<f32>,
     codes: Vec<u8>,
-    probes: Vec<tile::Probe>,
+    encoded: Vec<tile::EncodedQuery>,
     totals: Aligned<f32>,
 }
 
 /// Called with a query's number and its list when that is crowded. It may lower the limit.
-pub type Thin<'a> = &'a mut dyn FnMut(usize, &mut Candidates);
+pub type Prune<'a> = &'a mut dyn FnMut(usize, &mut Candidates);
 
-impl Cell {
+impl QuantizedBlock {
     /// Packs `rows`, at least one. `point(i, out)` writes the `width` coordinates of `rows[i]`.
     pub fn new(
         isa: Isa,
-        screen: Screen,
+        norm: Norm,
         width: usize,
         rows: &[u32],
         point: &dyn Fn(usize, &mut [f64]),
@@ -161,21 +161,21 @@ impl Cell {
             point(i * rows.len() / count, out);
         }
         let centre = mean(&sample, stride(width));
-        let (origin, step) = match screen {
-            Screen::Manhattan => manhattan::grid(&sample, centre, width),
+        let (origin, step) = match norm {
+            Norm::Manhattan => manhattan::grid(&sample, centre, width),
             _ => (centre, 0.0),
         };
         let padded = rows.len().next_multiple_of(PADDED_ROWS);
-        let (terms, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
+        let (scales, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
         let mut numbers = vec![0.0; padded];
         numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
-        let mut cell = Self { isa, screen, width, origin, step, rows: numbers, terms, codes };
-        dispatch!(isa, V => match screen {
-            Screen::Euclidean => cell.pack::<V, Euclidean>(rows.len(), point),
-            Screen::Manhattan => cell.pack::<V, Manhattan>(rows.len(), point),
-            Screen::Minkowski(_) => cell.pack::<V, Gaps>(rows.len(), point),
+        let mut block = Self { isa, norm, width, origin, step, rows: numbers, scales, codes };
+        dispatch!(isa, V => match norm {
+            Norm::Euclidean => block.pack::<V, Euclidean>(rows.len(), point),
+            Norm::Manhattan => block.pack::<V, Manhattan>(rows.len(), point),
+            Norm::Minkowski(_) => block.pack::<V, Minkowski>(rows.len(), point),
         });
-        cell
+        block
     }
 
     /// The number of rows, with their padding.
@@ -184,21 +184,21 @@ impl Cell {
     }
 
     /// Adds, to the list of each of `queries`, every row that may be within its limit.
-    pub fn screen(&self, batch: &mut Batch, queries: &[u32], thin: Thin) {
+    pub fn scan(&self, batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
         batch.offsets.resize(self.origin.len(), 0.0);
-        match self.screen {
-            Screen::Euclidean => {
-                dispatch!(self.isa, V => tile::screen::<V, Euclidean>(self, batch, queries, thin));
+        match self.norm {
+            Norm::Euclidean => {
+                dispatch!(self.isa, V => tile::scan::<V, Euclidean>(self, batch, queries, prune));
             }
-            Screen::Manhattan => {
-                dispatch!(self.isa, V => tile::screen::<V, Manhattan>(self, batch, queries, thin));
+            Norm::Manhattan => {
+                dispatch!(self.isa, V => tile::scan::<V, Manhattan>(self, batch, queries, prune));
             }
-            Screen::Minkowski(p) => gaps::screen(self, p, batch, queries, thin),
+            Norm::Minkowski(p) => minkowski::scan(self, p, batch, queries, prune),
         }
     }
 
     #[inline(always)]
-    fn pack<V: Lanes, R: Rounding>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
+    fn pack<V: Lanes, R: Quantizer>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
         let (panel, bytes) = (R::panel::<V>(), self.row_bytes::<R>());
         self.codes = Aligned::new(0, self.rows.len() * bytes);
         let stride = self.origin.len();
@@ -207,9 +207,10 @@ impl Cell {
         for row in 0..rows {
             point(row, &mut values);
             self.offsets::<V>(&values, &mut offsets);
-            let Terms { step, size, error } = R::round_row::<V>(&offsets, self.step, &mut codes);
-            let terms = &mut self.terms[row / panel * 3 * panel + row % panel..];
-            (terms[0], terms[panel], terms[2 * panel]) = (step, size, error);
+            let CodeScale { step, size, error } =
+                R::encode_row::<V>(&offsets, self.step, &mut codes);
+            let scales = &mut self.scales[row / panel * 3 * panel + row % panel..];
+            (scales[0], scales[panel], scales[2 * panel]) = (step, size, error);
             let home = &mut self.codes[row / panel * panel * bytes..];
             let lines = home.chunks_exact_mut(panel * R::GROUP);
             for (line, group) in lines.zip(codes[..bytes].chunks_exact(R::GROUP)) {
@@ -218,11 +219,11 @@ impl Cell {
         }
     }
 
-    fn row_bytes<R: Rounding>(&self) -> usize {
+    fn row_bytes<R: Quantizer>(&self) -> usize {
         self.width.next_multiple_of(R::GROUP)
     }
 
-    /// Subtracts before it narrows, so that a cell far from zero keeps its detail.
+    /// Subtracts before it narrows, so that a block far from zero keeps its detail.
     #[inline(always)]
     fn offsets<V: Lanes>(&self, point: &[f64], offsets: &mut [f32]) {
         let pairs = point.chunks_exact(V::COUNT).zip(self.origin.chunks_exact(V::COUNT));
@@ -243,11 +244,11 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
 
 /// The mean of points, with NaN as zero.
 fn mean(points: &[f64], stride: usize) -> Vec<f64> {
-    let share = stride as f64 / points.len() as f64;
+    let fraction = stride as f64 / points.len() as f64;
     let mut mean = vec![0.0; stride];
     for point in points.chunks_exact(stride) {
         for (mean, value) in mean.iter_mut().zip(point) {
-            *mean += if value.is_nan() { 0.0 } else { value * share };
+            *mean += if value.is_nan() { 0.0 } else { value * fraction };
         }
     }
     mean

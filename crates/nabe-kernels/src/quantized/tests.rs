@@ -1,15 +1,15 @@
-//! Each screen's bounds, at every instruction level, against distances in `f64`.
+//! Each norm's bounds, at every instruction level, against distances in `f64`.
 
 use proptest::prelude::*;
 
 use super::*;
 
-const SCREENS: [(Screen, f64); 5] = [
-    (Screen::Euclidean, 2.0),
-    (Screen::Manhattan, 1.0),
-    (Screen::Minkowski(0.5), 0.5),
-    (Screen::Minkowski(3.0), 3.0),
-    (Screen::Minkowski(f64::INFINITY), f64::INFINITY),
+const NORMS: [(Norm, f64); 5] = [
+    (Norm::Euclidean, 2.0),
+    (Norm::Manhattan, 1.0),
+    (Norm::Minkowski(0.5), 0.5),
+    (Norm::Minkowski(3.0), 3.0),
+    (Norm::Minkowski(f64::INFINITY), f64::INFINITY),
 ];
 
 fn norm(a: &[f64], b: &[f64], p: f64) -> f64 {
@@ -20,42 +20,43 @@ fn norm(a: &[f64], b: &[f64], p: f64) -> f64 {
     }
 }
 
-/// Screens `points` against themselves, each query with its own limit.
-fn screened(isa: Isa, screen: Screen, points: &[&[f64]], limits: &[f32]) -> Vec<Candidates> {
+/// Scans `points` against themselves, each query with its own limit.
+fn candidates(isa: Isa, norm: Norm, points: &[&[f64]], limits: &[f32]) -> Vec<Candidates> {
     let (width, rows) = (points[0].len(), (0..points.len() as u32).collect::<Vec<_>>());
-    let cell =
-        Cell::new(isa, screen, width, &rows, &|row, to| to[..width].copy_from_slice(points[row]));
-    let mut batch = Batch::default();
+    let block = QuantizedBlock::new(isa, norm, width, &rows, &|row, to| {
+        to[..width].copy_from_slice(points[row])
+    });
+    let mut batch = QueryBatch::default();
     for (point, &limit) in points.iter().zip(limits) {
         batch.points.extend(point.iter().chain(&[0.0; WIDEST]).take(stride(width)));
         let mut list = Candidates::closed();
         list.limit = limit;
         batch.lists.push(list);
     }
-    cell.screen(&mut batch, &rows[..limits.len()], &mut |_, _| unreachable!());
+    block.scan(&mut batch, &rows[..limits.len()], &mut |_, _| unreachable!());
     batch.lists
 }
 
 fn check_bounds(points: &[&[f64]]) {
-    for (isa, (screen, p)) in Isa::available().flat_map(|isa| SCREENS.map(|screen| (isa, screen))) {
+    for (isa, (norm, p)) in Isa::available().flat_map(|isa| NORMS.map(|norm| (isa, norm))) {
         // Each limit lies just past one row, where a bound that is too tight would lose it.
         let limit = |query| norm(query, points[points.len() / 2], p) * (1.0 + 1e-5) + SMALLEST;
         let limits: Vec<_> = points.iter().take(9).map(|query| limit(query) as f32).collect();
-        for (query, list) in points.iter().zip(screened(isa, screen, points, &limits)) {
+        for (query, list) in points.iter().zip(candidates(isa, norm, points, &limits)) {
             let mut lows = vec![f64::from(list.limit); points.len()];
             for (row, low, high) in list.entries() {
                 lows[row as usize] = low.into();
                 let covered = norm(query, points[row as usize], p) <= f64::from(high) + SMALLEST;
                 assert!(
-                    covered || matches!(screen, Screen::Minkowski(_)),
-                    "{screen:?} on {}",
+                    covered || matches!(norm, Norm::Minkowski(_)),
+                    "{norm:?} on {}",
                     isa.name()
                 );
             }
             for (row, low) in points.iter().zip(lows) {
                 assert!(
                     low <= norm(query, row, p) * (1.0 + 1e-6) + SMALLEST,
-                    "{screen:?} on {}",
+                    "{norm:?} on {}",
                     isa.name()
                 );
             }
@@ -83,14 +84,14 @@ fn the_widest_rows_of_extreme_bytes_do_not_overflow() {
 }
 
 #[test]
-fn screens_rule_out_nearly_every_distant_row() {
+fn bounds_rule_out_nearly_every_distant_row() {
     let values: Vec<_> = (0..500 * 24).map(|at| (f64::from(at).sin() * 1e4).fract()).collect();
     let points: Vec<_> = values.chunks_exact(24).collect();
-    for (isa, (screen, p)) in Isa::available().flat_map(|isa| SCREENS.map(|screen| (isa, screen))) {
+    for (isa, (norm, p)) in Isa::available().flat_map(|isa| NORMS.map(|norm| (isa, norm))) {
         let mut distances: Vec<_> = points.iter().map(|row| norm(points[0], row, p)).collect();
         distances.sort_by(f64::total_cmp);
-        let kept = screened(isa, screen, &points, &[distances[10] as f32])[0].len();
-        assert!((10..25).contains(&kept), "{screen:?} on {} keeps {kept}", isa.name());
+        let kept = candidates(isa, norm, &points, &[distances[10] as f32])[0].len();
+        assert!((10..25).contains(&kept), "{norm:?} on {} keeps {kept}", isa.name());
     }
 }
 
@@ -100,7 +101,7 @@ fn the_quick_power_is_just_below_the_true_one() {
         [0.1, 0.5, 3.0, 20.0].into_iter().flat_map(|p| (1..20_000).map(move |step| (p, step)))
     {
         let gap = 0.25 + step as f32 * 1e-4;
-        let share = gaps::power_below(gap, 0.7_f32.log2(), p) / (gap / 0.7).powf(p);
-        assert!((0.99 - 0.003 * p..0.998).contains(&share), "{share} of {gap} to the {p}");
+        let fraction = minkowski::power_below(gap, 0.7_f32.log2(), p) / (gap / 0.7).powf(p);
+        assert!((0.99 - 0.003 * p..0.998).contains(&fraction), "{fraction} of {gap} to the {p}");
     }
 }

@@ -4,8 +4,8 @@
 //! (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's. So a row's
 //! size is (1 + c) e² − |x|², a query's is |q|², and the quick test is two multiplications.
 
-use super::tile::{Probe, Tiled};
-use super::{LEAST_STEP, ROUNDER, Rounding, Terms};
+use super::tile::{EncodedQuery, TileKernel};
+use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
 pub(super) struct Euclidean;
@@ -14,11 +14,16 @@ pub(super) struct Euclidean;
 pub(super) const ROW_SHIFT: f32 = 128.0;
 
 /// The c above. The test is tightest where r / e is near it.
-const PARTING: f32 = 64.0;
+const YOUNG: f32 = 64.0;
 
 /// Rounds to codes within `peak` of `shift`. Also gives their sum, before the shift.
 #[inline(always)]
-fn round<V: Lanes>(offsets: &[f32], peak: f32, shift: f32, codes: &mut [u8]) -> (Terms<f32>, f32) {
+fn encode<V: Lanes>(
+    offsets: &[f32],
+    peak: f32,
+    shift: f32,
+    codes: &mut [u8],
+) -> (CodeScale<f32>, f32) {
     let zero = V::splat(0.0);
     let mut largest = V::splat(LEAST_STEP * peak);
     for offsets in offsets.chunks_exact(V::COUNT) {
@@ -42,28 +47,31 @@ fn round<V: Lanes>(offsets: &[f32], peak: f32, shift: f32, codes: &mut [u8]) -> 
     let squares = squares.sum();
     let arithmetic = (squares * (1e-6 + inexact * f32::EPSILON)).sqrt();
     let error = step * (1.005 * residue.sum().sqrt() + arithmetic);
-    (Terms { step, size: step * step * squares, error }, sum.sum())
+    (CodeScale { step, size: step * step * squares, error }, sum.sum())
 }
 
-impl Rounding for Euclidean {
+impl Quantizer for Euclidean {
     const GROUP: usize = 4;
 
     #[inline(always)]
-    fn round_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Terms<f32> {
-        let (terms, _) = round::<V>(offsets, 127.0, ROW_SHIFT, codes);
-        Terms { size: (1.0 + PARTING) * terms.error * terms.error - terms.size, ..terms }
+    fn encode_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> CodeScale<f32> {
+        let (scales, _) = encode::<V>(offsets, 127.0, ROW_SHIFT, codes);
+        CodeScale { size: (1.0 + YOUNG) * scales.error * scales.error - scales.size, ..scales }
     }
 }
 
-impl Tiled for Euclidean {
+impl TileKernel for Euclidean {
     #[inline(always)]
-    fn round_query<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> Probe {
-        let (terms, sum) = round::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
-        Probe { terms: Terms { step: 2.0 * terms.step, ..terms }, bias: (-ROW_SHIFT * sum) as i32 }
+    fn encode_query<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> EncodedQuery {
+        let (scales, sum) = encode::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
+        EncodedQuery {
+            scales: CodeScale { step: 2.0 * scales.step, ..scales },
+            bias: (-ROW_SHIFT * sum) as i32,
+        }
     }
 
     #[inline(always)]
-    fn spread<V: Lanes>(group: &[u8]) -> V::Bits {
+    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits {
         V::splat_32(i32::from_le_bytes(group.as_chunks().0[0]))
     }
 
@@ -78,18 +86,18 @@ impl Tiled for Euclidean {
     }
 
     #[inline(always)]
-    fn score<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> V {
+    fn score<V: Lanes>(dot: V, query: CodeScale<V>, rows: CodeScale<V>) -> V {
         (dot * rows.step).mul_add(query.step, rows.size)
     }
 
     #[inline(always)]
-    fn least_score(query: Terms<f32>, limit: f32) -> f32 {
-        query.size - (1.0 + 1.0 / PARTING) * (limit + query.error) * (limit + query.error)
+    fn least_score(query: CodeScale<f32>, limit: f32) -> f32 {
+        query.size - (1.0 + 1.0 / YOUNG) * (limit + query.error) * (limit + query.error)
     }
 
     #[inline(always)]
-    fn bounds<V: Lanes>(dot: V, query: Terms<V>, rows: Terms<V>) -> (V, V) {
-        let rest = (V::splat(1.0 + PARTING) * rows.error).mul_add(rows.error, query.size);
+    fn bounds<V: Lanes>(dot: V, query: CodeScale<V>, rows: CodeScale<V>) -> (V, V) {
+        let rest = (V::splat(1.0 + YOUNG) * rows.error).mul_add(rows.error, query.size);
         let distance = (rest - Self::score(dot, query, rows)).abs().sqrt();
         let error = query.error + rows.error;
         (distance - error, distance + error)

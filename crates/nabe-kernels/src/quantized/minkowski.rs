@@ -2,15 +2,17 @@
 //! query, less that half, is no more than the true difference.
 
 use super::euclidean::{Euclidean, ROW_SHIFT};
-use super::{Batch, Cell, PADDED_ROWS as PANEL, Rounding, Terms, Thin, set_bits};
+use super::{
+    CodeScale, PADDED_ROWS as PANEL, Prune, QuantizedBlock, Quantizer, QueryBatch, set_bits,
+};
 use crate::lanes::{Lanes, dispatch};
 
-pub(super) struct Gaps;
+pub(super) struct Minkowski;
 
 /// The code of NaN, which rounding never gives.
 const ABSENT: u8 = 0;
 
-impl Rounding for Gaps {
+impl Quantizer for Minkowski {
     const GROUP: usize = 1;
 
     fn panel<V: Lanes>() -> usize {
@@ -18,41 +20,47 @@ impl Rounding for Gaps {
     }
 
     #[inline(always)]
-    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32> {
-        let terms = Euclidean::round_row::<V>(offsets, step, codes);
+    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32> {
+        let scales = Euclidean::encode_row::<V>(offsets, step, codes);
         for (code, offset) in codes.iter_mut().zip(offsets) {
             *code = if offset.is_nan() { ABSENT } else { *code };
         }
-        terms
+        scales
     }
 }
 
-pub(super) fn screen(cell: &Cell, p: f64, batch: &mut Batch, queries: &[u32], thin: Thin) {
-    let stride = cell.origin.len();
+pub(super) fn scan(
+    block: &QuantizedBlock,
+    p: f64,
+    batch: &mut QueryBatch,
+    queries: &[u32],
+    prune: Prune,
+) {
+    let stride = block.origin.len();
     let mut columns = Vec::with_capacity(stride);
     for &query in queries {
         let point = &batch.points[query as usize * stride..][..stride];
-        dispatch!(cell.isa, V => cell.offsets::<V>(point, &mut batch.offsets));
+        dispatch!(block.isa, V => block.offsets::<V>(point, &mut batch.offsets));
         // The slack covers narrowing the offset, and the last bits of the coordinates themselves.
         let slack = |offset: f32, value: f64| 1e-6 * offset.abs() + 1e-15 * value.abs() as f32;
         columns.clear();
         columns.extend(batch.offsets.iter().zip(point).map(|(&at, &value)| (at, slack(at, value))));
         let list = &mut batch.lists[query as usize];
-        for first in (0..cell.rows.len()).step_by(PANEL) {
+        for first in (0..block.rows.len()).step_by(PANEL) {
             // Powers are taken of gaps as shares of the limit, where they matter most.
             let unit = if list.limit.is_finite() { list.limit } else { 1.0 };
-            let (totals, within) = cell.isa.vectorise(
+            let (totals, within) = block.isa.vectorise(
                 #[inline(always)]
-                || totals(cell, first, &columns, p, (unit, list.limit)),
+                || totals(block, first, &columns, p, (unit, list.limit)),
             );
             for at in set_bits(within) {
                 let plain = p == 1.0 || p.is_infinite();
                 let total = f64::from(totals[at]);
                 let low = if plain { total } else { f64::from(unit) * total.powf(1.0 / p) } as f32;
-                list.push(cell.rows[first + at].to_bits(), low, low);
+                list.push(block.rows[first + at].to_bits(), low, low);
             }
             if list.len() >= list.crowded {
-                thin(query as usize, list);
+                prune(query as usize, list);
             }
         }
     }
@@ -61,14 +69,14 @@ pub(super) fn screen(cell: &Cell, p: f64, batch: &mut Batch, queries: &[u32], th
 /// What the gaps of a panel's rows come to, and which rows that leaves within the limit.
 #[inline(always)]
 fn totals(
-    cell: &Cell,
+    block: &QuantizedBlock,
     first: usize,
     columns: &[(f32, f32)],
     p: f64,
     (unit, limit): (f32, f32),
 ) -> ([f32; PANEL], u64) {
-    let panel = &cell.codes[first * cell.width..][..PANEL * cell.width];
-    let steps = &cell.terms[3 * first..].as_chunks().0[0];
+    let panel = &block.codes[first * block.width..][..PANEL * block.width];
+    let steps = &block.scales[3 * first..].as_chunks().0[0];
     let (totals, most) = if p.is_infinite() {
         (gather(panel, steps, columns, larger), limit)
     } else if p == 1.0 {

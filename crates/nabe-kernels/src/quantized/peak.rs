@@ -1,4 +1,4 @@
-//! The ceiling that the screen is tuned against.
+//! The ceiling that the scan is tuned against.
 
 use std::hint::black_box;
 use std::time::Instant;

@@ -3,74 +3,76 @@
 use std::hint::select_unpredictable;
 
 use nabe_kernels::Isa;
-use nabe_kernels::screen::Cell;
+use nabe_kernels::quantized::QuantizedBlock;
 
-use super::{Fork, Node, Span};
-use crate::search::chart::Placed;
+use super::embedding::EmbeddedRows;
+use super::nodes::{Interval, Node, Split};
 use crate::{Progress, Result};
 
 /// Rows that choose a split.
 const SAMPLE: usize = 31;
 
-pub(super) fn grow(
-    placed: &Placed,
+pub(super) fn build(
+    embedded: &EmbeddedRows,
     mut rows: Vec<u32>,
-    spans: &[(usize, Span)],
+    intervals: &[(usize, Interval)],
     isa: Isa,
     progress: &dyn Progress,
 ) -> Result<Node> {
     // Entering a leaf costs a query as much as a few hundred rows do. Small leaves repay that where
     // they can be skipped, which takes few columns or good axes, or where they are a good start.
-    let most = if placed.chart.has_axes() { 1024 } else { 4096 };
-    let leaf_rows = (64 * placed.chart.width()).min((rows.len() / 16).max(1024)).clamp(256, most);
+    let most = if embedded.embedding.has_axes() { 1024 } else { 4096 };
+    let leaf_rows =
+        (64 * embedded.embedding.width()).min((rows.len() / 16).max(1024)).clamp(256, most);
     let mut spare = vec![0; rows.len()];
-    Grower { placed, isa, leaf_rows, progress }.grow(&mut rows, &mut spare, 0, spans)
+    Builder { embedded, isa, leaf_rows, progress }.build(&mut rows, &mut spare, 0, intervals)
 }
 
-struct Grower<'a> {
-    placed: &'a Placed<'a>,
+struct Builder<'a> {
+    embedded: &'a EmbeddedRows<'a>,
     isa: Isa,
     leaf_rows: usize,
     progress: &'a dyn Progress,
 }
 
-impl Grower<'_> {
-    /// `spare` is as long as `rows`, and `above` holds each fork on the way here.
-    fn grow(
+impl Builder<'_> {
+    /// `spare` is as long as `rows`, and `above` holds the axis and interval of each split on the way here.
+    fn build(
         &self,
         rows: &mut [u32],
         spare: &mut [u32],
         first: usize,
-        above: &[(usize, Span)],
+        above: &[(usize, Interval)],
     ) -> Result<Node> {
         if rows.len() <= self.leaf_rows {
             self.progress.check()?;
             return Ok(Node::Leaf(first as u32, Box::new(self.leaf(rows))));
         }
         let (axis, pivot) = self.choose_split(rows);
-        let outer = above.iter().rfind(|fork| fork.0 == axis).map_or(Span::ALL, |fork| fork.1);
-        let (mut count, mut spans) = self.partition(rows, spare, axis, pivot);
+        let outer =
+            above.iter().rfind(|split| split.0 == axis).map_or(Interval::ALL, |split| split.1);
+        let (mut count, mut intervals) = self.partition(rows, spare, axis, pivot);
         // Where no value parts the rows well, any halves will do, and the tree stays shallow.
         if count.min(rows.len() - count) < rows.len() / 16 {
-            (count, spans) = (rows.len() / 2, [outer; 2]);
+            (count, intervals) = (rows.len() / 2, [outer; 2]);
         }
         let (rows, spare) = (rows.split_at_mut(count), spare.split_at_mut(count));
-        let side = |rows, spare, first, span| {
-            Ok((span, self.grow(rows, spare, first, &[above, &[(axis, span)]].concat())?))
+        let side = |rows, spare, first, interval| {
+            Ok((interval, self.build(rows, spare, first, &[above, &[(axis, interval)]].concat())?))
         };
         let (left, right): (Result<_>, Result<_>) = rayon::join(
-            || side(rows.0, spare.0, first, spans[0]),
-            || side(rows.1, spare.1, first + count, spans[1]),
+            || side(rows.0, spare.0, first, intervals[0]),
+            || side(rows.1, spare.1, first + count, intervals[1]),
         );
-        Ok(Node::Fork(Box::new(Fork { axis, middle: pivot, outer, sides: [left?, right?] })))
+        Ok(Node::Split(Box::new(Split { axis, threshold: pivot, outer, sides: [left?, right?] })))
     }
 
-    fn leaf(&self, rows: &[u32]) -> Cell {
-        let chart = self.placed.chart;
-        let ahead = 1 + 256 / chart.width().max(16);
-        Cell::new(self.isa, chart.screen(), chart.width(), rows, &|at, point| {
-            rows.get(at + ahead).into_iter().for_each(|&row| self.placed.prefetch(row as usize));
-            self.placed.write(rows[at] as usize, point);
+    fn leaf(&self, rows: &[u32]) -> QuantizedBlock {
+        let embedding = self.embedded.embedding;
+        let ahead = 1 + 256 / embedding.width().max(16);
+        QuantizedBlock::new(self.isa, embedding.norm(), embedding.width(), rows, &|at, point| {
+            rows.get(at + ahead).into_iter().for_each(|&row| self.embedded.prefetch(row as usize));
+            self.embedded.write(rows[at] as usize, point);
         })
     }
 
@@ -78,7 +80,7 @@ impl Grower<'_> {
     fn choose_split(&self, rows: &[u32]) -> (usize, f64) {
         let mut sample = Vec::new();
         for i in 0..SAMPLE {
-            self.placed
+            self.embedded
                 .push_keys(rows[(2 * i + 1) * rows.len() / (2 * SAMPLE)] as usize, &mut sample);
         }
         let width = sample.len() / SAMPLE;
@@ -88,8 +90,8 @@ impl Grower<'_> {
             means.iter_mut().zip(keys).for_each(|(mean, key)| *mean += key * (1.0 / SAMPLE as f64));
         }
         for keys in sample.chunks_exact(width) {
-            let strays = keys.iter().zip(&means).map(|(key, mean)| (key - mean).abs());
-            spreads.iter_mut().zip(strays).for_each(|(spread, stray)| *spread += stray);
+            let deviations = keys.iter().zip(&means).map(|(key, mean)| (key - mean).abs());
+            spreads.iter_mut().zip(deviations).for_each(|(spread, deviation)| *spread += deviation);
         }
         let axis = (0..width).max_by(|&a, &b| spreads[a].total_cmp(&spreads[b])).unwrap_or(0);
         let mut values: Vec<_> = sample[axis..].iter().step_by(width).copied().collect();
@@ -107,14 +109,14 @@ impl Grower<'_> {
         spare: &mut [u32],
         axis: usize,
         pivot: f64,
-    ) -> (usize, [Span; 2]) {
+    ) -> (usize, [Interval; 2]) {
         let (mut left, mut right) = (0, 0);
-        let mut spans = [Span { low: f64::INFINITY, high: f64::NEG_INFINITY }; 2];
-        let (mut values, mut has_gaps) = ([0.0; 256], false);
+        let mut intervals = [Interval { low: f64::INFINITY, high: f64::NEG_INFINITY }; 2];
+        let (mut values, mut has_missing) = ([0.0; 256], false);
         for start in (0..rows.len()).step_by(values.len()) {
             // Loads go first and alone, so that many cache misses overlap.
             let values = &mut values[..(rows.len() - start).min(256)];
-            self.placed.keys(&rows[start..], axis, values);
+            self.embedded.keys(&rows[start..], axis, values);
             for (at, &value) in (start..).zip(&*values) {
                 let (row, beyond) = (rows[at], value > pivot);
                 (rows[left], spare[right]) = (row, row);
@@ -128,13 +130,13 @@ impl Grower<'_> {
                         f64::NAN.to_bits(),
                     ))
                 };
-                spans[0].take_in(only(!beyond));
-                spans[1].take_in(only(beyond));
-                has_gaps |= value.is_nan();
+                intervals[0].include(only(!beyond));
+                intervals[1].include(only(beyond));
+                has_missing |= value.is_nan();
             }
         }
         rows[left..].copy_from_slice(&spare[..right]);
         // A row with no value here goes left, and is no farther from any query for that.
-        (left, if has_gaps { [Span::ALL, spans[1]] } else { spans })
+        (left, if has_missing { [Interval::ALL, intervals[1]] } else { intervals })
     }
 }

@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use super::{Aligned, Batch, Candidates, Cell, Rounding, Terms, Thin, set_bits};
+use super::{
+    Aligned, Candidates, CodeScale, Prune, QuantizedBlock, Quantizer, QueryBatch, set_bits,
+};
 use crate::lanes::{Lanes, prefetch};
 
 /// The largest [`Lanes::TILE`].
@@ -31,20 +33,20 @@ macro_rules! for_each_query {
     )+};
 }
 
-/// A query as one cell sees it.
+/// A query as one block sees it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Probe {
-    pub terms: Terms<f32>,
+pub(super) struct EncodedQuery {
+    pub scales: CodeScale<f32>,
     /// What its sums start from.
     pub bias: i32,
 }
 
 /// A distance that integer instructions can sum.
-pub(super) trait Tiled: Rounding {
-    fn round_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Probe;
+pub(super) trait TileKernel: Quantizer {
+    fn encode_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery;
 
     /// Repeats a group of a query's bytes across a vector.
-    fn spread<V: Lanes>(group: &[u8]) -> V::Bits;
+    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits;
 
     fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits;
 
@@ -52,61 +54,62 @@ pub(super) trait Tiled: Rounding {
     fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V;
 
     /// A quick test: a row within `limit` scores at least [`Self::least_score`].
-    fn score<V: Lanes>(total: V, query: Terms<V>, rows: Terms<V>) -> V;
+    fn score<V: Lanes>(total: V, query: CodeScale<V>, rows: CodeScale<V>) -> V;
 
-    fn least_score(query: Terms<f32>, limit: f32) -> f32;
+    fn least_score(query: CodeScale<f32>, limit: f32) -> f32;
 
     /// The lower and upper bounds.
-    fn bounds<V: Lanes>(total: V, query: Terms<V>, rows: Terms<V>) -> (V, V);
+    fn bounds<V: Lanes>(total: V, query: CodeScale<V>, rows: CodeScale<V>) -> (V, V);
 }
 
 #[inline(always)]
-pub(super) fn screen<V: Lanes, T: Tiled>(
-    cell: &Cell,
-    batch: &mut Batch,
+pub(super) fn scan<V: Lanes, T: TileKernel>(
+    block: &QuantizedBlock,
+    batch: &mut QueryBatch,
     queries: &[u32],
-    thin: Thin,
+    prune: Prune,
 ) {
-    let Batch { points, lists, offsets, codes, probes, totals } = batch;
-    let stride = cell.origin.len();
+    let QueryBatch { points, lists, offsets, codes, encoded, totals } = batch;
+    let stride = block.origin.len();
     codes.resize(codes.len().max(queries.len() * stride), 0);
-    probes.clear();
+    encoded.clear();
     for (&query, codes) in queries.iter().zip(codes.chunks_exact_mut(stride)) {
-        cell.offsets::<V>(&points[query as usize * stride..][..stride], offsets);
-        probes.push(T::round_query::<V>(offsets, cell.step, codes));
+        block.offsets::<V>(&points[query as usize * stride..][..stride], offsets);
+        encoded.push(T::encode_query::<V>(offsets, block.step, codes));
     }
     let panel = T::panel::<V>();
-    let chunk = panel * (CHUNK_BYTES / cell.width / panel).clamp(1, CHUNK_PANELS);
-    let bytes = cell.row_bytes::<T>();
-    let share = (chunk * bytes * V::QUERIES / queries.len().max(1)).min(MOST_AHEAD) / 64 * 64 + 64;
+    let chunk = panel * (CHUNK_BYTES / block.width / panel).clamp(1, CHUNK_PANELS);
+    let bytes = block.row_bytes::<T>();
+    let fraction =
+        (chunk * bytes * V::QUERIES / queries.len().max(1)).min(MOST_AHEAD) / 64 * 64 + 64;
     let room = queries.len().min(V::QUERIES) * chunk;
     if totals.len() < room {
         *totals = Aligned::new(0.0, room);
     }
-    for start in (0..cell.rows.len()).step_by(chunk) {
-        let rows = start..cell.rows.len().min(start + chunk);
+    for start in (0..block.rows.len()).step_by(chunk) {
+        let rows = start..block.rows.len().min(start + chunk);
         // Each group asks for a share of the next chunk, which may be as far away as main memory.
-        let next = &cell.codes[rows.end * bytes..cell.rows.len().min(rows.end + chunk) * bytes];
-        let mut shares = next.chunks(share);
+        let next = &block.codes[rows.end * bytes..block.rows.len().min(rows.end + chunk) * bytes];
+        let mut slices = next.chunks(fraction);
         let mut at = 0;
         while at < queries.len() {
-            prefetch(shares.next().unwrap_or_default());
+            prefetch(slices.next().unwrap_or_default());
             let left = queries.len() - at;
             let size = if left >= V::QUERIES { V::QUERIES } else { left.min(2) };
             let group = Group {
-                cell,
+                block,
                 queries: &queries[at..at + size],
-                probes: &probes[at..at + size],
+                encoded: &encoded[at..at + size],
                 codes: &codes[at * stride..],
             };
-            let notes = match size {
-                6 => group.sweep::<V, T, 6>(rows.clone(), lists, totals),
-                4 => group.sweep::<V, T, 4>(rows.clone(), lists, totals),
-                2 => group.sweep::<V, T, 2>(rows.clone(), lists, totals),
-                _ => group.sweep::<V, T, 1>(rows.clone(), lists, totals),
+            let passed_panels = match size {
+                6 => group.scan_chunk::<V, T, 6>(rows.clone(), lists, totals),
+                4 => group.scan_chunk::<V, T, 4>(rows.clone(), lists, totals),
+                2 => group.scan_chunk::<V, T, 2>(rows.clone(), lists, totals),
+                _ => group.scan_chunk::<V, T, 1>(rows.clone(), lists, totals),
             };
-            if notes != 0 {
-                group.collect::<V, T>(notes, start, totals, lists, thin);
+            if passed_panels != 0 {
+                group.collect::<V, T>(passed_panels, start, totals, lists, prune);
             }
             at += size;
         }
@@ -115,9 +118,9 @@ pub(super) fn screen<V: Lanes, T: Tiled>(
 
 /// Queries that pass over a chunk together.
 struct Group<'a> {
-    cell: &'a Cell,
+    block: &'a QuantizedBlock,
     queries: &'a [u32],
-    probes: &'a [Probe],
+    encoded: &'a [EncodedQuery],
     codes: &'a [u8],
 }
 
@@ -125,47 +128,50 @@ impl Group<'_> {
     /// Writes the totals of `rows` for the `Q` queries. Bit `8 × panel + query` of the notes is set
     /// where a row may pass.
     #[inline(always)]
-    fn sweep<V: Lanes, T: Tiled, const Q: usize>(
+    fn scan_chunk<V: Lanes, T: TileKernel, const Q: usize>(
         &self,
         rows: Range<usize>,
         lists: &[Candidates],
         totals: &mut [f32],
     ) -> u64 {
-        let (queries, probes) = (&self.queries[..Q], &self.probes[..Q]);
+        let (queries, encoded) = (&self.queries[..Q], &self.encoded[..Q]);
         let mut least = [0.0; Q];
         for q in 0..Q {
-            least[q] = T::least_score(probes[q].terms, lists[queries[q] as usize].limit);
+            least[q] = T::least_score(encoded[q].scales, lists[queries[q] as usize].limit);
         }
-        let (cell, panel, bytes) = (self.cell, T::panel::<V>(), self.cell.row_bytes::<T>());
-        let mut codes = &cell.codes[rows.start * bytes..];
-        let terms = cell.terms[3 * rows.start..3 * rows.end].chunks_exact(3 * panel);
-        let mut notes = 0;
-        for (at, (terms, totals)) in terms.zip(totals.chunks_exact_mut(Q * panel)).enumerate() {
+        let (block, panel, bytes) = (self.block, T::panel::<V>(), self.block.row_bytes::<T>());
+        let mut codes = &block.codes[rows.start * bytes..];
+        let scales = block.scales[3 * rows.start..3 * rows.end].chunks_exact(3 * panel);
+        let mut passed_panels = 0;
+        for (at, (scales, totals)) in scales.zip(totals.chunks_exact_mut(Q * panel)).enumerate() {
             let sums = self.sums::<V, T, Q>(&codes[..panel * bytes]);
             codes = &codes[panel * bytes..];
             let mut passed = 0;
             for_each_query!(q in Q {
-                let (query, mut best) = (splat(probes[q].terms), V::splat(f32::NEG_INFINITY));
+                let (query, mut best) = (splat(encoded[q].scales), V::splat(f32::NEG_INFINITY));
                 for vector in 0..panel / V::COUNT {
                     let total = T::total::<V>(&sums[q], vector);
                     total.store(&mut totals[q * panel + vector * V::COUNT..]);
-                    best = T::score(total, query, load::<V, T>(terms, vector)).max(best);
+                    best = T::score(total, query, load::<V, T>(scales, vector)).max(best);
                 }
                 passed |= u64::from(V::splat(least[q]).at_most(best) != 0) << q;
             });
-            notes |= passed << (8 * at);
+            passed_panels |= passed << (8 * at);
         }
-        notes
+        passed_panels
     }
 
     /// The integer sums between `Q` queries and a panel.
     #[inline(always)]
-    fn sums<V: Lanes, T: Tiled, const Q: usize>(&self, panel: &[u8]) -> [[V::Bits; VECTORS]; Q] {
-        let (bytes, stride) = (panel.len() / T::panel::<V>(), self.cell.origin.len());
+    fn sums<V: Lanes, T: TileKernel, const Q: usize>(
+        &self,
+        panel: &[u8],
+    ) -> [[V::Bits; VECTORS]; Q] {
+        let (bytes, stride) = (panel.len() / T::panel::<V>(), self.block.origin.len());
         assert!(T::GROUP <= bytes && bytes <= stride && Q * stride <= self.codes.len());
         let mut sums = [[V::splat_32(0); VECTORS]; Q];
         for q in 0..Q {
-            sums[q] = [V::splat_32(self.probes[q].bias); VECTORS];
+            sums[q] = [V::splat_32(self.encoded[q].bias); VECTORS];
         }
         for (group, line) in panel.chunks_exact(T::panel::<V>() * T::GROUP).enumerate() {
             let mut rows = [V::splat_32(0); VECTORS];
@@ -175,7 +181,8 @@ impl Group<'_> {
             for q in 0..Q {
                 let at = q * stride + group * T::GROUP;
                 // SAFETY: a panel has `bytes / GROUP` lines, so the assertion covers this range.
-                let query = T::spread::<V>(unsafe { self.codes.get_unchecked(at..at + T::GROUP) });
+                let query =
+                    T::broadcast::<V>(unsafe { self.codes.get_unchecked(at..at + T::GROUP) });
                 for vector in 0..V::TILE {
                     sums[q][vector] = T::accumulate::<V>(sums[q][vector], rows[vector], query);
                 }
@@ -186,21 +193,21 @@ impl Group<'_> {
 
     /// Adds the rows that pass to their lists, from a sweep that began at row `start`.
     #[inline(always)]
-    fn collect<V: Lanes, T: Tiled>(
+    fn collect<V: Lanes, T: TileKernel>(
         &self,
-        notes: u64,
+        passed_panels: u64,
         start: usize,
         totals: &[f32],
         lists: &mut [Candidates],
-        thin: Thin,
+        prune: Prune,
     ) {
         let panel = T::panel::<V>();
-        for note in set_bits(notes) {
-            let (first, q) = (start + note / 8 * panel, note % 8);
-            let totals = &totals[(note / 8 * self.queries.len() + q) * panel..][..panel];
-            let (terms, rows) =
-                (&self.cell.terms[3 * first..][..3 * panel], &self.cell.rows[first..][..panel]);
-            let (list, query) = (&mut lists[self.queries[q] as usize], self.probes[q].terms);
+        for bit in set_bits(passed_panels) {
+            let (first, q) = (start + bit / 8 * panel, bit % 8);
+            let totals = &totals[(bit / 8 * self.queries.len() + q) * panel..][..panel];
+            let (scales, rows) =
+                (&self.block.scales[3 * first..][..3 * panel], &self.block.rows[first..][..panel]);
+            let (list, query) = (&mut lists[self.queries[q] as usize], self.encoded[q].scales);
             list.reserve(panel);
             let (least, limit) =
                 (V::splat(T::least_score(query, list.limit)), V::splat(list.limit));
@@ -209,7 +216,7 @@ impl Group<'_> {
                 let score = T::score(
                     V::load(&totals[vector * V::COUNT..]),
                     splat(query),
-                    load::<V, T>(terms, vector),
+                    load::<V, T>(scales, vector),
                 );
                 vectors |= u64::from(least.at_most(score) != 0) << vector;
             }
@@ -217,7 +224,7 @@ impl Group<'_> {
                 let (lows, highs) = T::bounds(
                     V::load(&totals[vector * V::COUNT..]),
                     splat(query),
-                    load::<V, T>(terms, vector),
+                    load::<V, T>(scales, vector),
                 );
                 list.extend(lows.at_most(limit), V::load(&rows[vector * V::COUNT..]), lows, highs);
             }
@@ -225,7 +232,7 @@ impl Group<'_> {
         for &query in self.queries {
             let list = &mut lists[query as usize];
             if list.len() >= list.crowded {
-                thin(query as usize, list);
+                prune(query as usize, list);
             }
         }
     }
@@ -233,16 +240,20 @@ impl Group<'_> {
 
 /// One vector's share of a panel's terms.
 #[inline(always)]
-fn load<V: Lanes, T: Tiled>(terms: &[f32], vector: usize) -> Terms<V> {
+fn load<V: Lanes, T: TileKernel>(scales: &[f32], vector: usize) -> CodeScale<V> {
     let (at, panel) = (vector * V::COUNT, T::panel::<V>());
-    Terms {
-        step: V::load(&terms[at..]),
-        size: V::load(&terms[at + panel..]),
-        error: V::load(&terms[at + 2 * panel..]),
+    CodeScale {
+        step: V::load(&scales[at..]),
+        size: V::load(&scales[at + panel..]),
+        error: V::load(&scales[at + 2 * panel..]),
     }
 }
 
 #[inline(always)]
-fn splat<V: Lanes>(terms: Terms<f32>) -> Terms<V> {
-    Terms { step: V::splat(terms.step), size: V::splat(terms.size), error: V::splat(terms.error) }
+fn splat<V: Lanes>(scales: CodeScale<f32>) -> CodeScale<V> {
+    CodeScale {
+        step: V::splat(scales.step),
+        size: V::splat(scales.size),
+        error: V::splat(scales.error),
+    }
 }

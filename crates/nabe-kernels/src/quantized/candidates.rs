@@ -1,4 +1,4 @@
-//! The rows that a screen could not rule out for one query.
+//! The rows that a scan could not rule out for one query.
 
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
@@ -6,9 +6,9 @@ use crate::lanes::{Lanes, WIDEST, dispatch};
 /// Rows, each with a lower and an upper bound on its distance.
 #[derive(Clone, Debug, Default)]
 pub struct Candidates {
-    /// A screen adds only rows whose lower bound is at most this.
+    /// A scan adds only rows whose lower bound is at most this.
     pub limit: f32,
-    /// A screen asks for the list to be thinned once it is this long.
+    /// A scan asks for the list to be pruned once it is this long.
     pub crowded: usize,
     len: usize,
     lows: Vec<f32>,

@@ -37,7 +37,7 @@ impl Floats<'_> {
 
 /// What to gather over the columns, from a query's `q`, a row's `x` and a weight `w`.
 #[derive(Clone, Copy, Debug)]
-pub enum Fold {
+pub enum Reduction {
     /// Σ ((q − x) w)²
     SquaredDifferences,
     /// Σ |(q − x) w|
@@ -50,7 +50,7 @@ pub enum Fold {
     Squares,
 }
 
-/// One query, to be folded with chosen rows of a matrix.
+/// One query, to be compared with chosen rows of a matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Pairs<'a> {
     /// As long as a row.
@@ -69,30 +69,35 @@ const AHEAD_BYTES: usize = 2048;
 
 impl Pairs<'_> {
     /// Writes one result for each chosen row.
-    pub fn fold(&self, isa: Isa, fold: Fold, results: &mut [f64]) {
+    pub fn reduce(&self, isa: Isa, reduction: Reduction, results: &mut [f64]) {
         isa.vectorise(
             #[inline(always)]
             || match self.matrix {
-                Floats::F32(matrix) => self.fold_matrix(matrix, fold, results),
-                Floats::F64(matrix) => self.fold_matrix(matrix, fold, results),
+                Floats::F32(matrix) => self.reduce_matrix(matrix, reduction, results),
+                Floats::F64(matrix) => self.reduce_matrix(matrix, reduction, results),
             },
         );
     }
 
     #[inline(always)]
-    fn fold_matrix<T: Copy + Into<f64>>(&self, matrix: &[T], fold: Fold, results: &mut [f64]) {
+    fn reduce_matrix<T: Copy + Into<f64>>(
+        &self,
+        matrix: &[T],
+        reduction: Reduction,
+        results: &mut [f64],
+    ) {
         let add = |a, b| a + b;
         let larger = |a, b| if b > a { b } else { a };
         let square = |value: f64| value * value;
         let difference = |q: f64, x: f64, w: f64| ((q - x) * w).abs();
-        match fold {
-            Fold::SquaredDifferences => {
+        match reduction {
+            Reduction::SquaredDifferences => {
                 self.run(matrix, |q, x, w| square((q - x) * w), add, results)
             }
-            Fold::Differences => self.run(matrix, difference, add, results),
-            Fold::LargestDifference => self.run(matrix, difference, larger, results),
-            Fold::Products => self.run(matrix, |q, x, w| (q * w) * (x * w), add, results),
-            Fold::Squares => self.run(matrix, |_, x, w| square(x * w), add, results),
+            Reduction::Differences => self.run(matrix, difference, add, results),
+            Reduction::LargestDifference => self.run(matrix, difference, larger, results),
+            Reduction::Products => self.run(matrix, |q, x, w| (q * w) * (x * w), add, results),
+            Reduction::Squares => self.run(matrix, |_, x, w| square(x * w), add, results),
         }
     }
 

@@ -1,18 +1,18 @@
-//! Better axes for a tree over correlated columns.
+//! Principal axes for a tree over correlated columns.
 //!
-//! Where columns move together, as pixels do, no single one parts the rows, but a few principal
-//! directions do. They are orthonormal, so gaps along them still bound Euclidean distance from
+//! Where columns move together, as pixels do, no single one separates the rows, but a few principal
+//! directions do. They are orthonormal, so differences along them still bound Euclidean distance from
 //! below. They need not be accurate for that, and come from a sample.
 
-use nabe_kernels::{Floats, Fold, Isa, Pairs};
+use nabe_kernels::{Floats, Isa, Pairs, Reduction};
 
 /// The number of directions.
 pub(super) const COUNT: usize = 8;
-/// Half of this many rows find the directions, and the other half judge them.
+/// Half of this many rows find the directions, and the other half validate them.
 pub(super) const SAMPLE: usize = 256;
 const POWER_STEPS: usize = 3;
 
-pub(super) struct Axes {
+pub(super) struct PrincipalAxes {
     isa: Isa,
     ones: Vec<f64>,
     /// 0, 1, 2 and so on.
@@ -20,28 +20,28 @@ pub(super) struct Axes {
     directions: Vec<f64>,
 }
 
-impl Axes {
+impl PrincipalAxes {
     /// Nothing unless the directions hold a quarter of the variance, and twice what as many
     /// columns hold. Short of that, a tree gains less than the extra pass over the rows costs.
     pub fn find(mut sample: Vec<f64>, width: usize, isa: Isa) -> Option<Self> {
         let mut mean = vec![0.0; width];
         sample.chunks_exact(width).for_each(|row| add(&mut mean, row, 1.0 / SAMPLE as f64));
         sample.chunks_exact_mut(width).for_each(|row| add(row, &mean, -1.0));
-        let (finders, judges) = sample.split_at_mut(SAMPLE / 2 * width);
+        let (fitting, validation) = sample.split_at_mut(SAMPLE / 2 * width);
         let numbers = (0..SAMPLE as u32).collect();
         let mut axes = Self { isa, numbers, ones: vec![1.0; width], directions: Vec::new() };
-        for start in finders.chunks_exact(width).take(COUNT) {
-            let direction = axes.next_direction(finders, start)?;
+        for start in fitting.chunks_exact(width).take(COUNT) {
+            let direction = axes.next_direction(fitting, start)?;
             axes.directions.extend(direction);
         }
-        let (mut held, mut columns) = (0.0, vec![0.0; width]);
-        for row in judges.chunks_exact(width) {
-            held += axes.project(row).iter().map(|value| value * value).sum::<f64>();
+        let (mut explained, mut columns) = (0.0, vec![0.0; width]);
+        for row in validation.chunks_exact(width) {
+            explained += axes.project(row).iter().map(|value| value * value).sum::<f64>();
             columns.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
         }
         columns.sort_unstable_by(|a, b| b.total_cmp(a));
         let (total, best): (f64, f64) = (columns.iter().sum(), columns.iter().take(COUNT).sum());
-        (held > total / 4.0 && held > 2.0 * best).then_some(axes)
+        (explained > total / 4.0 && explained > 2.0 * best).then_some(axes)
     }
 
     pub fn project(&self, point: &[f64]) -> [f64; COUNT] {
@@ -61,15 +61,15 @@ impl Axes {
                 .for_each(|(row, dot)| add(&mut direction, row, dot));
             // The second round removes what rounding left of the first.
             for _ in 0..2 {
-                let shares = self.project(&direction);
-                let earlier = self.directions.chunks_exact(start.len()).zip(shares);
-                earlier.for_each(|(other, share)| add(&mut direction, other, -share));
+                let components = self.project(&direction);
+                let earlier = self.directions.chunks_exact(start.len()).zip(components);
+                earlier.for_each(|(other, component)| add(&mut direction, other, -component));
                 let length = direction.iter().map(|value| value * value).sum::<f64>().sqrt();
                 direction.iter_mut().for_each(|value| *value /= length);
             }
         }
         let length: f64 = direction.iter().map(|value| value * value).sum();
-        let apart = self.project(&direction).iter().all(|share| share.abs() < 1e-9);
+        let apart = self.project(&direction).iter().all(|component| component.abs() < 1e-9);
         (apart && (length - 1.0).abs() < 1e-9).then_some(direction)
     }
 
@@ -81,7 +81,7 @@ impl Axes {
             matrix: Floats::F64(matrix),
             rows: &self.numbers[..matrix.len() / width],
         };
-        pairs.fold(self.isa, Fold::Products, dots);
+        pairs.reduce(self.isa, Reduction::Products, dots);
     }
 }
 

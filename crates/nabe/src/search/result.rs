@@ -7,7 +7,7 @@ use super::duplicates::Duplicates;
 
 /// Every row within reach is either in `matches`, or else in a set that `hits` names.
 #[derive(Clone, Copy)]
-pub(crate) struct Found<'a> {
+pub(crate) struct SearchResult<'a> {
     /// Sets of duplicates, each under its first row, by distance and then by row. A row with no
     /// duplicate is a set of one.
     pub hits: &'a [Hit],
@@ -17,7 +17,7 @@ pub(crate) struct Found<'a> {
     pub(super) duplicates: &'a Duplicates,
 }
 
-impl<'a> Found<'a> {
+impl<'a> SearchResult<'a> {
     /// Those of `matches` that belong to the set with this first row.
     pub fn matches_in(&self, set: u32) -> &'a [Hit] {
         let set_of = |hit: &Hit| self.duplicates.set_of(hit.row);

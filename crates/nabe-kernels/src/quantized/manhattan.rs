@@ -1,11 +1,11 @@
-//! Manhattan distance on a grid of 256 places a column, which a cell's rows share.
+//! Manhattan distance on a grid of 256 places a column, which a block's rows share.
 //!
 //! A point outside the grid is clipped to it, and its size is how far that moved it. In each
 //! column a difference is that of the clipped parts plus that of the parts cut off, so the parts
 //! cut off add at least the difference of the two sizes, and at most their sum.
 
-use super::tile::{Probe, Tiled};
-use super::{LEAST_STEP, ROUNDER, Rounding, Terms};
+use super::tile::{EncodedQuery, TileKernel};
+use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
 pub(super) struct Manhattan;
@@ -39,11 +39,11 @@ pub(super) fn grid(sample: &[f64], mut centre: Vec<f64>, width: usize) -> (Vec<f
     (centre, step)
 }
 
-impl Rounding for Manhattan {
+impl Quantizer for Manhattan {
     const GROUP: usize = 8;
 
     #[inline(always)]
-    fn round_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Terms<f32> {
+    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32> {
         let (zero, inverse, rounder) = (V::splat(0.0), V::splat(1.0 / step), V::splat(ROUNDER));
         let (mut cut, mut residue) = (zero, zero);
         for (offsets, codes) in offsets.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT))
@@ -57,18 +57,18 @@ impl Rounding for Manhattan {
         // f32 is off by under 10⁻⁴ of a step in a column, and by under 10⁻³ of a sum.
         let (cut, residue) = (cut.sum(), residue.sum());
         let arithmetic = 1e-4 * offsets.len() as f32 + 1e-3 * (cut + residue);
-        Terms { step, size: step * cut, error: step * (residue + arithmetic) }
+        CodeScale { step, size: step * cut, error: step * (residue + arithmetic) }
     }
 }
 
-impl Tiled for Manhattan {
+impl TileKernel for Manhattan {
     #[inline(always)]
-    fn round_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> Probe {
-        Probe { terms: Self::round_row::<V>(offsets, step, codes), bias: 0 }
+    fn encode_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery {
+        EncodedQuery { scales: Self::encode_row::<V>(offsets, step, codes), bias: 0 }
     }
 
     #[inline(always)]
-    fn spread<V: Lanes>(group: &[u8]) -> V::Bits {
+    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits {
         V::splat_64(i64::from_le_bytes(group.as_chunks().0[0]))
     }
 
@@ -83,17 +83,17 @@ impl Tiled for Manhattan {
     }
 
     #[inline(always)]
-    fn score<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>) -> V {
+    fn score<V: Lanes>(steps: V, query: CodeScale<V>, rows: CodeScale<V>) -> V {
         rows.error - steps.mul_add(query.step, (query.size - rows.size).abs())
     }
 
     #[inline(always)]
-    fn least_score(query: Terms<f32>, limit: f32) -> f32 {
+    fn least_score(query: CodeScale<f32>, limit: f32) -> f32 {
         -(limit + query.error)
     }
 
     #[inline(always)]
-    fn bounds<V: Lanes>(steps: V, query: Terms<V>, rows: Terms<V>) -> (V, V) {
+    fn bounds<V: Lanes>(steps: V, query: CodeScale<V>, rows: CodeScale<V>) -> (V, V) {
         let error = query.error + rows.error;
         let low = steps.mul_add(query.step, (query.size - rows.size).abs() - error);
         (low, steps.mul_add(query.step, query.size + rows.size + error))

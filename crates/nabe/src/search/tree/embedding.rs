@@ -1,20 +1,21 @@
-//! Rows as plain coordinates, for the tree and its screens.
+//! Rows as plain coordinates, in which the distance becomes a norm that the kernels can bound.
 //!
-//! Invariant: the norm between two rows' coordinates is at most [`Chart::gauge`] of their
-//! distance, give or take [`Sight::slack`]. For a faithful query the two are equal.
+//! Invariant: the norm between two rows' coordinates is at most their distance in
+//! [`Embedding::bound_unit`], give or take [`BoundQuality::tolerance`]. Where a query has upper
+//! bounds too, the two are equal.
 
-use nabe_kernels::screen::{LARGEST, MAX_WIDTH, SMALLEST, Screen};
+use nabe_kernels::quantized::{LARGEST, MAX_WIDTH, Norm, SMALLEST};
 use nabe_kernels::{Floats, Isa};
 use rayon::prelude::*;
 
-use super::axes::{self, Axes};
-use super::shortlist::{Gauge, Sight};
-use super::space::{Ruler, floats};
-use super::{Metric, Points, Space, UNSEEN};
+use super::axes::{self, PrincipalAxes};
+use crate::features::{Points, UNSEEN};
+use crate::metric::{Bounds, DistanceComputer, WeightedDistance};
+use crate::search::refine::{BoundQuality, BoundUnit};
 use crate::table::MISSING;
 
 /// A category with more values than this folds them onto this many indicators.
-pub(super) const MOST_INDICATORS: u32 = 48;
+pub const MOST_INDICATORS: u32 = 48;
 /// Rows that set the unit.
 const SAMPLE: usize = 31;
 
@@ -42,85 +43,107 @@ impl Indicators {
     }
 }
 
-pub(super) struct Chart {
-    metric: Metric,
+pub(super) struct Embedding {
+    bounds: Bounds,
+    norm: Norm,
     isa: Isa,
     weights: Vec<f64>,
     categories: Vec<Indicators>,
     /// The category behind each coordinate after the numbers.
-    owners: Vec<usize>,
+    indicator_columns: Vec<usize>,
     /// Brings typical coordinates near 1, well inside the range of `f32`.
     unit: f64,
-    total_share: f64,
+    total_weight: f64,
     /// Whether the coordinates hold everything that sets the indexed rows apart.
-    faithful: bool,
+    has_upper_bounds: bool,
     /// What the tree splits along, where that is not the coordinates.
-    axes: Option<Axes>,
+    axes: Option<PrincipalAxes>,
 }
 
-impl Chart {
-    /// Nothing where rows have no coordinates, or too many.
-    pub fn new(points: &Points, space: &Space, isa: Isa) -> Option<Self> {
-        let gower = space.metric == Metric::Gower;
+impl Embedding {
+    /// Nothing where the distance has no bounds, or the rows have no coordinates or too many.
+    pub fn new(
+        points: &Points,
+        metric: &WeightedDistance,
+        bounds: Bounds,
+        isa: Isa,
+    ) -> Option<Self> {
+        let norm = match bounds {
+            Bounds::Norm(2.0) | Bounds::Chord => Norm::Euclidean,
+            Bounds::Norm(1.0) => Norm::Manhattan,
+            Bounds::Norm(p) => Norm::Minkowski(p),
+            // Only this kernel skips missing coordinates.
+            Bounds::MeanDifference => Norm::Minkowski(1.0),
+            Bounds::None => return None,
+        };
+        let is_mean = bounds == Bounds::MeanDifference;
         let (mut weights, mut category_weights) =
-            (space.number_weights.clone(), space.category_weights.clone());
-        if gower {
+            (metric.number_weights.clone(), metric.category_weights.clone());
+        if is_mean {
             weights
                 .iter_mut()
-                .zip(&space.gower_shares)
-                .for_each(|(weight, share)| *weight *= share);
-            category_weights =
-                space.gower_shares[weights.len()..].iter().map(|share| share / 2.0).collect();
+                .zip(&metric.column_weights)
+                .for_each(|(weight, column_weight)| *weight *= column_weight);
+            category_weights = metric.column_weights[weights.len()..]
+                .iter()
+                .map(|column_weight| column_weight / 2.0)
+                .collect();
         }
-        let (mut categories, mut owners, mut faithful) = (Vec::new(), Vec::new(), true);
+        let (mut categories, mut indicator_columns, mut has_upper_bounds) =
+            (Vec::new(), Vec::new(), true);
         for (column, weight) in category_weights.into_iter().enumerate() {
             let codes = points.codes.iter().skip(column).step_by(points.category_columns);
             let values =
                 codes.clone().filter(|&&code| code < UNSEEN).max().map_or(0, |last| last + 1);
-            faithful &= values <= MOST_INDICATORS;
-            let has_missing = !gower && codes.clone().any(|&code| code == MISSING);
-            let (start, values) = (weights.len() + owners.len(), values.min(MOST_INDICATORS));
-            owners.resize(owners.len() + values as usize + usize::from(has_missing), column);
+            has_upper_bounds &= values <= MOST_INDICATORS;
+            let has_missing = !is_mean && codes.clone().any(|&code| code == MISSING);
+            let (start, values) =
+                (weights.len() + indicator_columns.len(), values.min(MOST_INDICATORS));
+            indicator_columns.resize(
+                indicator_columns.len() + values as usize + usize::from(has_missing),
+                column,
+            );
             categories.push(Indicators { start, values, has_missing, weight });
         }
-        let (metric, total_share) = (space.metric, space.gower_shares.iter().sum());
-        let mut chart = Self {
-            metric,
+        let total_weight = metric.column_weights.iter().sum();
+        let mut embedding = Self {
+            bounds,
+            norm,
             isa,
             weights,
             categories,
-            owners,
+            indicator_columns,
             unit: 1.0,
-            total_share,
-            faithful,
+            total_weight,
+            has_upper_bounds,
             axes: None,
         };
-        if metric != Metric::Cosine {
-            chart.unit = chart.typical_size(points).recip().clamp(1e-290, 1e290);
+        if bounds != Bounds::Chord {
+            embedding.unit = embedding.typical_size(points).recip().clamp(1e-290, 1e290);
         }
-        if !(1..=MAX_WIDTH).contains(&chart.width()) {
+        if !(1..=MAX_WIDTH).contains(&embedding.width()) {
             return None;
         }
-        if chart.screen() == Screen::Euclidean
-            && chart.width() > 2 * axes::COUNT
+        if embedding.norm() == Norm::Euclidean
+            && embedding.width() > 2 * axes::COUNT
             && points.rows() >= ROWS_FOR_AXES
         {
-            chart.axes = chart.find_axes(points, space);
+            embedding.axes = embedding.find_axes(points, metric);
         }
-        Some(chart)
+        Some(embedding)
     }
 
-    fn find_axes(&self, points: &Points, space: &Space) -> Option<Axes> {
+    fn find_axes(&self, points: &Points, metric: &WeightedDistance) -> Option<PrincipalAxes> {
         // Even places first, so that both halves of the sample span the table.
         let places = (0..2).flat_map(|odd| (odd..axes::SAMPLE).step_by(2));
         let rows: Vec<_> = places.map(|i| i * points.rows() / axes::SAMPLE).collect();
         let (chosen, mut sample) = (points.select(&rows), vec![0.0; rows.len() * self.width()]);
-        let placed = self.place(&chosen, space);
+        let embedded = self.embed(&chosen, metric);
         sample
             .chunks_exact_mut(self.width())
             .enumerate()
-            .for_each(|(row, point)| placed.write(row, point));
-        Axes::find(sample, self.width(), self.isa)
+            .for_each(|(row, point)| embedded.write(row, point));
+        PrincipalAxes::find(sample, self.width(), self.isa)
     }
 
     pub fn has_axes(&self) -> bool {
@@ -128,60 +151,61 @@ impl Chart {
     }
 
     pub fn width(&self) -> usize {
-        self.weights.len() + self.owners.len()
+        self.weights.len() + self.indicator_columns.len()
     }
 
-    pub fn screen(&self) -> Screen {
-        match self.metric.exponent() {
-            2.0 => Screen::Euclidean,
-            1.0 if self.metric != Metric::Gower => Screen::Manhattan,
-            p => Screen::Minkowski(p),
+    pub fn norm(&self) -> Norm {
+        self.norm
+    }
+
+    pub fn bound_unit(&self) -> BoundUnit {
+        match self.bounds {
+            Bounds::Chord => BoundUnit::Chord,
+            Bounds::MeanDifference => BoundUnit::Times(self.unit * self.total_weight),
+            Bounds::Norm(_) | Bounds::None => BoundUnit::Times(self.unit),
         }
     }
 
-    pub fn gauge(&self) -> Gauge {
-        match self.metric {
-            Metric::Cosine => Gauge::Chord,
-            Metric::Gower => Gauge::Times(self.unit * self.total_share),
-            _ => Gauge::Times(self.unit),
-        }
+    /// Embeds the rows to be indexed. Nothing if one is too short to have a direction in `f64`.
+    pub fn embed_rows<'a>(
+        &'a self,
+        points: &'a Points,
+        metric: &WeightedDistance,
+    ) -> Option<EmbeddedRows<'a>> {
+        let embedded = self.embed(points, metric);
+        embedded.factors.iter().all(|factor| factor.is_finite()).then_some(embedded)
     }
 
-    /// Places the rows to be indexed. Nothing if one is too short to have a direction in `f64`.
-    pub fn place_rows<'a>(&'a self, points: &'a Points, space: &Space) -> Option<Placed<'a>> {
-        let placed = self.place(points, space);
-        placed.factors.iter().all(|factor| factor.is_finite()).then_some(placed)
-    }
-
-    pub fn place<'a>(&'a self, points: &'a Points, space: &Space) -> Placed<'a> {
-        let factor = |row| match Ruler::length(space, self.isa, points, row) {
+    pub fn embed<'a>(&'a self, points: &'a Points, metric: &WeightedDistance) -> EmbeddedRows<'a> {
+        let factor = |row| match DistanceComputer::length(metric, self.isa, points, row) {
             0.0 => 0.0,
             length => length.recip(),
         };
-        let factors = match (self.metric, points.rows()) {
-            (Metric::Cosine, 1) => vec![factor(0)],
-            (Metric::Cosine, rows) => (0..rows).into_par_iter().map(factor).collect(),
+        let factors = match (self.bounds, points.rows()) {
+            (Bounds::Chord, 1) => vec![factor(0)],
+            (Bounds::Chord, rows) => (0..rows).into_par_iter().map(factor).collect(),
             _ => Vec::new(),
         };
-        let numbers = floats(&points.numbers);
-        let mut placed = Placed { chart: self, points, numbers, factors, projections: Vec::new() };
+        let numbers = points.numbers.floats();
+        let mut embedded =
+            EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() };
         if let Some(axes) = &self.axes {
             let blank = || vec![0.0; self.width()];
             let project = |point: &mut Vec<f64>, row| {
-                placed.write(row, point);
+                embedded.write(row, point);
                 axes.project(point)
             };
-            placed.projections = match points.rows() {
+            embedded.projections = match points.rows() {
                 1 => vec![project(&mut blank(), 0)],
                 rows => (0..rows).into_par_iter().map_init(blank, project).collect(),
             };
         }
-        placed
+        embedded
     }
 
     /// The median, over some rows, of the largest coordinate.
     fn typical_size(&self, points: &Points) -> f64 {
-        let (numbers, count) = (floats(&points.numbers), points.rows().min(SAMPLE));
+        let (numbers, count) = (points.numbers.floats(), points.rows().min(SAMPLE));
         let size = |row: usize| {
             let columns = self.weights.iter().enumerate();
             let sizes =
@@ -196,14 +220,14 @@ impl Chart {
     }
 }
 
-/// Rows on a chart. Coordinates are worked out when asked for, and never stored.
-pub(super) struct Placed<'a> {
-    pub chart: &'a Chart,
+/// Embedded rows. Coordinates are worked out when asked for, and never stored.
+pub(super) struct EmbeddedRows<'a> {
+    pub embedding: &'a Embedding,
     points: &'a Points,
     numbers: Floats<'a>,
     /// Under cosine, what brings each row to length 1.
     factors: Vec<f64>,
-    /// Where the chart has axes, each row along them.
+    /// Where the embedding has axes, each row along them.
     pub projections: Vec<[f64; axes::COUNT]>,
 }
 
@@ -213,8 +237,8 @@ fn scaled(value: f64, weight: f64, factor: f64) -> f64 {
     (value * weight * factor).clamp(-LARGEST, LARGEST)
 }
 
-impl Placed<'_> {
-    /// Whether a cosine row has no direction, and so lies nearer on the chart than it is.
+impl EmbeddedRows<'_> {
+    /// Whether a cosine row has no direction, and so lies nearer in the embedding than it is.
     pub fn has_zero_rows(&self) -> bool {
         self.factors.contains(&0.0)
     }
@@ -225,13 +249,13 @@ impl Placed<'_> {
         if let Some(projection) = self.projections.get(row) {
             return projection[axis];
         }
-        let Chart { weights, owners, .. } = self.chart;
+        let Embedding { weights, indicator_columns, .. } = self.embedding;
         match weights.get(axis) {
             Some(&weight) => {
                 scaled(self.numbers.get(row * weights.len() + axis), weight, self.factor(row))
             }
             None => {
-                let column = owners[axis - weights.len()];
+                let column = indicator_columns[axis - weights.len()];
                 let (place, set, unset) = self.indicators(row, column);
                 if place == Some(axis) { set } else { unset }
             }
@@ -240,7 +264,7 @@ impl Placed<'_> {
 
     /// [`Self::key`] for many rows, with the usual case out of the loop.
     pub fn keys(&self, rows: &[u32], axis: usize, keys: &mut [f64]) {
-        let Chart { weights, unit, .. } = self.chart;
+        let Embedding { weights, unit, .. } = self.embedding;
         let plain = self.projections.is_empty() && self.factors.is_empty();
         let (pairs, width) = (keys.iter_mut().zip(rows), weights.len());
         match weights.get(axis).filter(|_| plain) {
@@ -255,8 +279,8 @@ impl Placed<'_> {
     /// value. Every row is at least that far from a query that differs there.
     pub fn uniform_indicators(&self, rows: &[u32]) -> Vec<(usize, [f64; 2])> {
         let mut found = Vec::new();
-        let categories = self.chart.categories.iter().enumerate();
-        for (column, category) in categories.filter(|_| !self.chart.has_axes()) {
+        let categories = self.embedding.categories.iter().enumerate();
+        for (column, category) in categories.filter(|_| !self.embedding.has_axes()) {
             let width = category.values as usize + usize::from(category.has_missing);
             let (mut counts, mut ends) = (vec![0; width], [f64::INFINITY, 0.0]);
             let mut is_absent = false;
@@ -282,7 +306,7 @@ impl Placed<'_> {
             return keys.extend(projection);
         }
         let start = keys.len();
-        keys.resize(start + self.chart.width(), 0.0);
+        keys.resize(start + self.embedding.width(), 0.0);
         self.write(row, &mut keys[start..]);
     }
 
@@ -299,7 +323,7 @@ impl Placed<'_> {
                 *to = scaled(value.into(), weight, factor);
             }
         }
-        let Chart { weights, categories, isa, .. } = self.chart;
+        let Embedding { weights, categories, isa, .. } = self.embedding;
         let (start, factor) = (row * weights.len(), self.factor(row));
         isa.vectorise(
             #[inline(always)]
@@ -317,16 +341,17 @@ impl Placed<'_> {
     }
 
     /// Writes a query's coordinates, and says how far to trust what they show.
-    pub fn sight(&self, query: usize, point: &mut [f64]) -> Sight {
+    pub fn write_query(&self, query: usize, point: &mut [f64]) -> BoundQuality {
         if !self.factor(query).is_finite() {
             point.fill(0.0);
-            return Sight { slack: f64::INFINITY, faithful: false };
+            return BoundQuality { tolerance: f64::INFINITY, has_upper_bounds: false };
         }
         self.write(query, point);
-        let size: f64 = point[..self.chart.width()].iter().map(|value| value.abs().max(0.0)).sum();
-        let mut codes = self.points.codes_of(query).iter().zip(&self.chart.categories);
-        let faithful = self.chart.faithful
-            && !matches!(self.chart.screen(), Screen::Minkowski(_))
+        let size: f64 =
+            point[..self.embedding.width()].iter().map(|value| value.abs().max(0.0)).sum();
+        let mut codes = self.points.codes_of(query).iter().zip(&self.embedding.categories);
+        let has_upper_bounds = self.embedding.has_upper_bounds
+            && !matches!(self.embedding.norm(), Norm::Minkowski(_))
             && self.factor(query) > 0.0
             && size < LARGEST / 2.0
             && codes.all(|(&code, category)| {
@@ -335,23 +360,27 @@ impl Placed<'_> {
                     || (code == MISSING && category.has_missing)
             });
         // A row within reach is about as large as the query, and so are its rounding errors.
-        let roundings = 16 + if self.chart.has_axes() { self.chart.width() } else { 0 };
-        Sight { slack: 2.0 * SMALLEST + roundings as f64 * f64::EPSILON * size, faithful }
+        let roundings = 16 + if self.embedding.has_axes() { self.embedding.width() } else { 0 };
+        BoundQuality {
+            tolerance: 2.0 * SMALLEST + roundings as f64 * f64::EPSILON * size,
+            has_upper_bounds,
+        }
     }
 
     pub fn prefetch(&self, row: usize) {
-        let width = self.chart.weights.len();
+        let width = self.embedding.weights.len();
         self.numbers.prefetch(row * width, width);
     }
 
     fn factor(&self, row: usize) -> f64 {
-        self.factors.get(row).copied().unwrap_or(self.chart.unit)
+        self.factors.get(row).copied().unwrap_or(self.embedding.unit)
     }
 
     /// Which of a category's coordinates is set, its value, and that of the others.
     fn indicators(&self, row: usize, column: usize) -> (Option<usize>, f64, f64) {
-        let (category, code) = (&self.chart.categories[column], self.points.codes_of(row)[column]);
-        let absent = code == MISSING && self.chart.metric == Metric::Gower;
+        let (category, code) =
+            (&self.embedding.categories[column], self.points.codes_of(row)[column]);
+        let absent = code == MISSING && self.embedding.bounds == Bounds::MeanDifference;
         let set = scaled(1.0, category.weight, self.factor(row));
         (category.place(code), set, if absent { f64::NAN } else { 0.0 })
     }

@@ -1,0 +1,16 @@
+//! Jaccard distance between the sets of non-zero columns. A category adds its value to the set,
+//! a missing number adds nothing, and two empty sets are at distance 0.
+
+use super::DistanceComputer;
+
+impl DistanceComputer<'_> {
+    pub(super) fn jaccard(&self, query: usize, row: u32) -> f64 {
+        let (mut in_one, mut in_either) = (0.0, 0.0);
+        self.coordinates(query, row).for_each(|(q, x, weight)| {
+            let (ours, theirs) = (q.abs() > 0.0, x.abs() > 0.0);
+            in_one += f64::from(ours != theirs) * weight;
+            in_either += f64::from(ours || theirs) * weight;
+        });
+        if in_either > 0.0 { in_one / in_either } else { 0.0 }
+    }
+}

@@ -1,0 +1,92 @@
+//! What a way of searching must provide, and the choice between them.
+
+use nabe_kernels::Isa;
+
+use super::inverted::InvertedIndex;
+use super::refine::{BoundUnit, Refiner};
+use super::scan::Scan;
+use super::tree::QuantizedTree;
+use super::{Filter, Hit, Selection};
+use crate::features::Points;
+use crate::metric::{Bounds, DistanceComputer, WeightedDistance};
+use crate::{Progress, Result};
+
+/// A way to find each query's candidates. It passes them, with bounds on their distances, to a
+/// [`Refiner`], which computes the reference distances and applies the rule for ties.
+pub(super) trait Backend: Send + Sync {
+    /// The name that `inspect` shows.
+    fn name(&self) -> &'static str;
+
+    /// Does whatever all the threads of one search share.
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Plan<'a>;
+}
+
+/// The rows that a back end indexes.
+#[derive(Clone, Copy)]
+pub(super) struct IndexedRows<'a> {
+    pub points: &'a Points,
+    /// The positions to index: one for each set of duplicates.
+    pub rows: &'a [u32],
+    pub metric: &'a WeightedDistance,
+    pub isa: Isa,
+}
+
+/// The fastest back end whose bounds hold for these rows and their distance.
+pub(super) fn choose(data: IndexedRows, progress: &dyn Progress) -> Result<Box<dyn Backend>> {
+    progress.check()?;
+    let bounds = if data.rows.is_empty() { Bounds::None } else { data.metric.distance.bounds() };
+    if data.points.sparse.is_some() {
+        if let Some(index) = InvertedIndex::new(data, bounds) {
+            return Ok(Box::new(index));
+        }
+    } else if let Some(tree) = QuantizedTree::new(data, bounds, progress)? {
+        return Ok(Box::new(tree));
+    }
+    Ok(Box::new(Scan))
+}
+
+/// One batch of queries.
+pub(super) struct Request<'a> {
+    pub data: IndexedRows<'a>,
+    pub queries: &'a Points,
+    pub selection: Selection,
+    pub filter: Filter<'a>,
+    pub progress: &'a dyn Progress,
+}
+
+impl<'a> Request<'a> {
+    /// For one thread, whose bounds are in `unit`.
+    pub fn refiner(&self, unit: BoundUnit) -> Refiner<'a> {
+        let IndexedRows { points, metric, isa, .. } = self.data;
+        let computer = DistanceComputer::new(metric, isa, self.queries, points);
+        Refiner::new(computer, isa, self.selection, self.filter, unit)
+    }
+}
+
+/// How a request is split between threads.
+pub(super) struct Plan<'a> {
+    /// A query's partition, such as its leaf. Queries are answered in that order, so that a block
+    /// of them reads the same rows.
+    pub partition: Box<dyn Fn(usize) -> u32 + Sync + 'a>,
+    /// The most queries in a block.
+    pub block: usize,
+    /// Called once on each thread.
+    pub worker: Box<dyn Fn() -> Worker<'a> + Sync + 'a>,
+}
+
+/// Answers a block, giving each query's position in it and its hits to the second argument.
+pub(super) type Worker<'a> = Box<dyn FnMut(&[QueuedQuery], Deliver) -> Result<()> + 'a>;
+pub(super) type Deliver<'a> = &'a mut dyn FnMut(usize, &[Hit]);
+
+#[derive(Clone, Copy)]
+pub(super) struct QueuedQuery {
+    pub query: usize,
+    pub partition: u32,
+}
+
+impl<'a> Plan<'a> {
+    /// For a back end whose queries share no work.
+    pub fn unordered(worker: impl Fn() -> Worker<'a> + Sync + 'a) -> Self {
+        Self { partition: Box::new(|_| 0), block: 16, worker: Box::new(worker) }
+    }
+}
