@@ -25,6 +25,7 @@ _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _OWN_METRICS = {
     **{name: name for name in _MINKOWSKI_NAMES.values()},
     **{name: name for name in ("minkowski", "cosine", "mahalanobis", "gower", "precomputed")},
+    **{name: name for name in ("hamming", "jaccard")},
     **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
 }
 
@@ -122,7 +123,8 @@ class NeighborsBase(Estimator):
         self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
         if first:
             self._state_metric()
-        if not self._needs_fallback(data):
+        # An older pickle may have fallen back for a metric that is now compiled.
+        if not self._needs_fallback(data) and (first or self._fallback is None):
             self._fallback = None
             return super()._absorb(self._compact(data), answers, weights, first, name)
         if self.scale not in (None, "none") or self.column_weights:

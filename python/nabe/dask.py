@@ -47,8 +47,8 @@ class _Shard:
 class ShardedNeighbors:
     """A fitted k-NN model whose rows are on the workers for as long as this object lives."""
 
-    def __init__(self, reader: Predictor, outline: Any, shards: Sequence[Any]) -> None:
-        self._reader, self._outline, self._shards = reader, outline, shards
+    def __init__(self, reader: Predictor, summary: Any, shards: Sequence[Any]) -> None:
+        self._reader, self._summary, self._shards = reader, summary, shards
         vars(self).update({key: v for key, v in vars(reader).items() if key.endswith("_")})
 
     def predict(self, X: Any) -> Any:
@@ -62,7 +62,7 @@ class ShardedNeighbors:
     def _answer(self, rows: Any, method: str) -> Any:
         queries = delayed(_read)(self._reader, rows)
         candidates = merge_all([delayed(_search)(shard, queries) for shard in self._shards])
-        return delayed(_elect)(self._reader, self._outline, candidates, method)
+        return delayed(_vote)(self._reader, self._summary, candidates, method)
 
 
 def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -121,11 +121,11 @@ def _fit_sums(estimator: Any, parts: list[Any]) -> Any:
 
 def _fit_shards(template: Any, parts: list[Any]) -> ShardedNeighbors:
     shards = [delayed(_shard)(template, part) for part in parts]
-    outline = merge_all([delayed(_outline)(shard) for shard in shards])
-    aligned = (delayed(_align)(outline, shard) for shard in shards)
-    outline, *shards = dask.persist(outline, *aligned)
+    summary = merge_all([delayed(_summary)(shard) for shard in shards])
+    aligned = (delayed(_align)(summary, shard) for shard in shards)
+    summary, *shards = dask.persist(summary, *aligned)
     return ShardedNeighbors(
-        delayed(_reader)(template, *map(delayed(_rows), shards)).compute(), outline, shards
+        delayed(_reader)(template, *map(delayed(_rows), shards)).compute(), summary, shards
     )
 
 
@@ -134,12 +134,12 @@ def _shard(template: Predictor, part: Part | None) -> _Shard | None:
     return model and _Shard(model, sizeof(part))
 
 
-def _outline(shard: _Shard | None) -> _core.Outline | None:
-    return None if shard is None else _core.Outline.of(shard.model, threads())
+def _summary(shard: _Shard | None) -> _core.ShardSummary | None:
+    return None if shard is None else _core.ShardSummary.of(shard.model, threads())
 
 
-def _align(outline: _core.Outline, shard: _Shard | None) -> _Shard | None:
-    return shard and _Shard(outline.align(shard.model, threads()), shard.size)
+def _align(summary: _core.ShardSummary, shard: _Shard | None) -> _Shard | None:
+    return shard and _Shard(summary.align(shard.model, threads()), shard.size)
 
 
 def _rows(shard: _Shard | None) -> int:
@@ -164,10 +164,10 @@ def _search(shard: _Shard | None, queries: Any) -> _core.Candidates | None:
     return _core.Candidates.of(shard.model, queries, threads())
 
 
-def _elect(reader: Any, outline: _core.Outline, found: Any, method: str) -> Array:
+def _vote(reader: Any, summary: _core.ShardSummary, found: Any, method: str) -> Array:
     if found is None:
         return _no_answers(reader, method)
-    answers, outputs = outline.elect(found)
+    answers, outputs = summary.vote(found)
     if method == "predict_proba":
         return outputs
     return reader.classes_[answers] if is_classifier(reader) else answers

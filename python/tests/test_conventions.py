@@ -20,7 +20,7 @@ NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "fit")]
 # The check of weights has more columns than rows, where a singular covariance magnifies rounding
 # past its tolerance. And repeated rows, unlike one weighted row, can fall in different folds.
 OWN_WEIGHT_TEST = ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"]
-TUNED_IN_FOLDS = ["AutoClassifier", "AutoRegressor"]
+TUNED_IN_FOLDS = ["AutoClassifier", "AutoRegressor", "KNNDensityClassifier"]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -33,12 +33,15 @@ def test_estimator_checks(name):
     assert failures == {}
 
 
-@pytest.mark.parametrize("name", OWN_WEIGHT_TEST)
-def test_a_weight_is_a_count(name, blobs):
+@pytest.mark.parametrize(
+    ("name", "stated"),
+    [*((name, {}) for name in OWN_WEIGHT_TEST), ("KNNDensityClassifier", {"k": 5})],
+)
+def test_a_weight_is_a_count(name, stated, blobs):
     x, y, queries = blobs
     times = np.arange(len(y)) % 4
-    weighted = getattr(nabe, name)().fit(x, y, sample_weight=times)
-    repeated = getattr(nabe, name)().fit(x.repeat(times, axis=0), y.repeat(times))
+    weighted = getattr(nabe, name)(**stated).fit(x, y, sample_weight=times)
+    repeated = getattr(nabe, name)(**stated).fit(x.repeat(times, axis=0), y.repeat(times))
     assert_allclose(weighted.predict_proba(queries), repeated.predict_proba(queries), atol=1e-10)
 
 

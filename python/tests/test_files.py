@@ -110,7 +110,7 @@ def test_what_a_file_cannot_hold_is_refused(counts, tmp_path):
     for model in (
         nabe.KNeighborsClassifier(weights=np.ones_like).fit(x, y),
         nabe.KNeighborsClassifier().fit(x, np.c_[y, y]),
-        nabe.NearestNeighbors(metric="hamming").fit(x),
+        nabe.NearestNeighbors(metric="canberra").fit(x),
         nabe.BernoulliNB(binarize=2).fit(x, y),
     ):
         with pytest.raises(ValueError, match="use pickle"):

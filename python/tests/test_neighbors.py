@@ -163,3 +163,12 @@ def test_too_few_rows():
     for ask in model.predict, model.kneighbors:
         with pytest.raises(ValueError, match="n_neighbors = 5, n_samples_fit = 3"):
             ask([[0]])
+
+
+@pytest.mark.filterwarnings("ignore:Data was converted")
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+def test_distances_between_sets_are_compiled(metric, counts, tmp_path):
+    x = counts[0]
+    nabe.NearestNeighbors(metric=metric).fit(x).save(tmp_path / "model.nabe")
+    theirs = neighbors.NearestNeighbors(metric=metric).fit(x)
+    assert_allclose(nabe.load(tmp_path / "model.nabe").kneighbors(x)[0], theirs.kneighbors(x)[0])

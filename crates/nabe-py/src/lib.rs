@@ -25,7 +25,7 @@ mod _core {
     #[pymodule_export]
     use crate::model::{Model, vote};
     #[pymodule_export]
-    use crate::shards::{Candidates, Outline};
+    use crate::shards::{Candidates, ShardSummary};
     #[pymodule_export]
     use crate::strings::{parse_strings, value_keys};
     #[pymodule_export]

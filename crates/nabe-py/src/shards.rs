@@ -12,16 +12,16 @@ use crate::table;
 use crate::threads::run;
 
 #[pyclass(frozen, module = "nabe._core")]
-pub struct Outline(Arc<shards::Outline>);
+pub struct ShardSummary(Arc<shards::ShardSummary>);
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Candidates(shards::Candidates);
 
 #[pymethods]
-impl Outline {
+impl ShardSummary {
     #[new]
     fn new(py: Python, bytes: Vec<u8>) -> Result<Self> {
-        run(py, Some(1), move |_| Ok(Self(shards::Outline::from_bytes(&bytes)?.into())))
+        run(py, Some(1), move |_| Ok(Self(shards::ShardSummary::from_bytes(&bytes)?.into())))
     }
 
     fn __getnewargs__(&self) -> Result<(Vec<u8>,)> {
@@ -31,26 +31,26 @@ impl Outline {
     #[staticmethod]
     fn of(py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Self> {
         let shard = shard.0.clone();
-        run(py, n_jobs, move |_| Ok(Self(shards::Outline::of(&shard)?.into())))
+        run(py, n_jobs, move |_| Ok(Self(shards::ShardSummary::of(&shard)?.into())))
     }
 
     fn merged(&self, py: Python, other: &Self, n_jobs: Option<isize>) -> Result<Self> {
-        let (outline, other) = (self.0.clone(), other.0.clone());
-        run(py, n_jobs, move |_| Ok(Self(outline.merged(&other)?.into())))
+        let (summary, other) = (self.0.clone(), other.0.clone());
+        run(py, n_jobs, move |_| Ok(Self(summary.merged(&other)?.into())))
     }
 
     fn align(&self, py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Model> {
-        let (outline, shard) = (self.0.clone(), shard.0.clone());
-        Model::made_by(py, n_jobs, move |progress| outline.align(&shard, progress))
+        let (summary, shard) = (self.0.clone(), shard.0.clone());
+        Model::made_by(py, n_jobs, move |progress| summary.align(&shard, progress))
     }
 
     /// The answers, and the probabilities behind them.
-    fn elect<'py>(
+    fn vote<'py>(
         &self,
         py: Python<'py>,
         candidates: &Candidates,
     ) -> Result<(Bound<'py, PyAny>, Bound<'py, PyArray2<f64>>)> {
-        let found = py.detach(|| self.0.elect(&candidates.0))?;
+        let found = py.detach(|| self.0.vote(&candidates.0))?;
         let outputs = rows(py, found.outputs.clone(), self.0.classes().len())?;
         Ok((answers(py, found), outputs))
     }

@@ -1,10 +1,10 @@
 //! What can go wrong. Variants carry the facts; a front end adds the file and words the fix.
 
 use crate::advice::{Advice, OptionName, Wording};
-use crate::table::Kind;
+use crate::kind::Kind;
 
 /// The result of anything in this crate that can fail.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal, with its cause. Rows count from 1.
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +23,7 @@ pub enum Error {
     Setting(String),
     #[error("{0}")]
     Options(Advice),
-    #[error("{job} would need {} of memory, which is more than is free", crate::memory::size(*bytes))]
+    #[error("{job} would need {} of memory, which is more than is free", readable_size(*bytes))]
     OutOfMemory { job: String, bytes: f64, fix: Advice },
     #[error("there is no class {name:?}{}", suggestion(closest))]
     UnknownClass { name: String, closest: Option<String> },
@@ -189,4 +189,12 @@ fn which(row: &Option<usize>) -> String {
 /// Refuses a model file whose parts do not fit each other.
 pub(crate) fn intact(holds: bool, part: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Damaged(format!("its {part} do not fit together"))) }
+}
+
+fn readable_size(bytes: f64) -> String {
+    match bytes {
+        ..1e9 => format!("{:.0} MB", bytes / 1e6),
+        ..1e12 => format!("{:.1} GB", bytes / 1e9),
+        _ => format!("{:.1} TB", bytes / 1e12),
+    }
 }

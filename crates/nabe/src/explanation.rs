@@ -54,7 +54,11 @@ pub struct Explanation {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Neighbor {
-    /// Its number among the training rows, from 1.
+    /// Its position among the rows that were read, from 0.
+    #[serde(skip)]
+    pub index: usize,
+    /// The same from 1, as the command and its JSON number rows.
+    #[deprecated = "use `index`, which counts from 0 like every other position"]
     pub row: usize,
     /// Its name, where rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::features::{Encoder, Layout};
-use crate::search::Points;
+use crate::features::{Encoder, Layout, Points};
 use crate::table::MISSING;
 use crate::{Feature, Task};
 
@@ -224,11 +223,18 @@ impl<'a> Names<'a> {
         self.numbers.get(column).unwrap_or_else(|| &self.categories[column - self.numbers.len()].0)
     }
 
+    /// A number as its column was typed, such as a date or a percentage.
+    pub fn number(&self, column: usize, value: f64) -> String {
+        let field = self.encoder.fields.iter().find(|field| field.name == self.numbers[column]);
+        let typed = field.and_then(|field| field.notation.spell(field.feature().kind, value));
+        typed.unwrap_or_else(|| if value.is_nan() { Self::MISSING.into() } else { rounded(value) })
+    }
+
     /// A cell of a dense column, for a person.
     pub fn value(&self, points: &Points, row: usize, column: usize) -> String {
         let Some(category) = column.checked_sub(self.numbers.len()) else {
             let number = points.numbers.get(row, column);
-            return if number.is_nan() { Self::MISSING.into() } else { rounded(number) };
+            return self.number(column, number);
         };
         match points.codes_of(row)[category] {
             MISSING => Self::MISSING.into(),

@@ -1,73 +1,83 @@
 //! Fast, exact nearest-neighbour and Bayes classification.
 //!
-//! Data takes one path: a [`Table`](table::Table) becomes a [`Dataset`], on which [`compare`]
-//! scores models honestly and [`Model::fit`] fits the one to keep. This crate opens no data file
-//! and prints nothing.
-//!
 //! ```
-//! use nabe::table::{Cells, Column, Table};
-//! use nabe::{Dataset, Model, Roles, Settings};
+//! use nabe::KnnParams;
 //!
-//! let height = |values: &[f64]| Column::new("height", Cells::Numbers(values.to_vec()));
-//! let animals = ["cat", "cat", "horse", "horse"].map(Some).into_iter().collect();
-//! let table = Table::new(vec![
-//!     height(&[23.0, 26.0, 150.0, 170.0]),
-//!     Column::new("animal", Cells::Categories(animals)),
-//! ])?;
-//!
-//! let data = Dataset::new(table, &Roles::default())?;
-//! let model = Model::fit(&data, &"knn:k=3".parse()?, &Settings::default(), &())?;
-//! let predicted = model.predict(&Table::new(vec![height(&[140.0])])?, &())?;
-//! assert_eq!(model.classes()[predicted.classes[0]], "horse");
-//! assert_eq!(predicted.outputs, [1.0 / 3.0, 2.0 / 3.0]);
+//! let rows = [[23.0, 4.0], [26.0, 5.0], [150.0, 450.0], [170.0, 600.0]];
+//! let model = KnnParams::new(3).fit(&rows, &["cat", "cat", "horse", "horse"])?;
+//! assert_eq!(model.predict(&[[140.0, 400.0]])?, ["horse"]);
 //! # Ok::<(), nabe::Error>(())
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
+//! | Search for neighbours | [`Index`] |
+//! | Pass rows | Slices, `ndarray` views, or anything else that is [`Rows`] |
+//! | Work as the command does | A [`Table`](table::Table) as a [`Dataset`], with [`compare()`], [`audit()`] and [`Model`] |
+//!
+//! Positions count from 0. This crate opens no data file and prints nothing; `nabe-io` reads files.
 
+#[doc(hidden)]
 pub mod advice;
+mod api;
 mod audit;
 mod auto;
-mod baseline;
-mod bayes;
+mod compare;
 mod data;
 mod error;
-mod estimator;
 mod eval;
 pub mod explanation;
 mod features;
+mod format;
+mod hash;
 pub mod inspection;
-mod job;
+mod kind;
 #[doc(hidden)]
 pub mod memory;
 mod metric;
 mod model;
-mod neighbors;
+mod models;
+mod monitor;
 mod parallel;
-mod progress;
 mod search;
-mod settings;
 mod spec;
 mod stats;
 pub mod table;
+mod training;
+mod validation;
 mod warning;
 
-pub use audit::{Audit, Suspect, audit};
-pub use data::{ColumnUse, Dataset, Roles, Task};
-pub use error::{Error, Result};
-pub use eval::{
-    BayesError, ClassScores, Comparison, ErrorRange, Evaluation, Evaluator, HeldOut, KCurve, Lead,
-    Metric, Ranked, bayes_error, compare, k_curve, score, score_learned_features,
+pub use api::{
+    AutoParams, Classifier, Float, GmmParams, Index, KnnParams, LdaParams, MatrixView,
+    NaiveBayesParams, QdaParams, Regressor, Row, Rows,
 };
-pub use eval::{External, compare_with, splits};
+pub use audit::{Audit, Suspect, audit};
+pub use compare::{Comparison, External, Lead, compare, compare_with, splits};
+pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
+pub use error::{Error, Result};
+pub use eval::{ClassScores, Evaluation};
 pub use features::Feature;
 pub use metric::Distance;
-pub use model::{Change, ClassStatistics, Model, Neighbors, Predictions, Trainer, shards};
-pub use neighbors::{vote, vote_with_priors};
-pub use progress::Progress;
-pub use settings::Settings;
-pub use spec::Spec;
+pub use model::{
+    Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,
+};
+#[doc(hidden)]
+pub use models::knn::{vote, vote_with_priors};
+pub use spec::{Covariance, Scale, Spec, Weights};
+#[doc(hidden)]
+pub use validation::score_learned_features;
+pub use validation::{
+    BayesError, ErrorRange, HeldOut, KCurve, Progress, Ranked, bayes_error, k_curve, score,
+};
 pub use warning::Warning;
 
 /// The instruction set in use, or what is wrong with `NABE_SIMD`.
 pub fn instruction_set() -> std::result::Result<&'static str, String> {
     nabe_kernels::Isa::check_environment().map(|()| nabe_kernels::Isa::current().name())
 }
+
+/// Runs the examples in the guide as tests.
+#[cfg(all(doctest, feature = "ndarray"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;

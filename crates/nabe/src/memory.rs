@@ -40,15 +40,6 @@ pub fn require(bytes: f64, job: impl FnOnce() -> (String, Advice)) -> Result<()>
     Err(Error::OutOfMemory { job, bytes, fix })
 }
 
-/// A size for a person.
-pub(crate) fn size(bytes: f64) -> String {
-    match bytes {
-        ..1e9 => format!("{:.0} MB", bytes / 1e6),
-        ..1e12 => format!("{:.1} GB", bytes / 1e9),
-        _ => format!("{:.1} TB", bytes / 1e12),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

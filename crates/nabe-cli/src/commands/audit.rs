@@ -57,7 +57,7 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
             audit.suspects.iter().take(MOST_SUSPECTS).map(|suspect| {
                 let name = suspect.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
                 vec![
-                    format!("{}{name}", suspect.row),
+                    format!("{}{name}", suspect.index + 1),
                     suspect.label.clone(),
                     suspect.likely.clone(),
                     percent(suspect.probability),

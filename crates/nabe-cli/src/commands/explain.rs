@@ -134,7 +134,7 @@ fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], most: usize) {
             format!("{} {} → {}", difference.column, difference.query, difference.neighbor)
         });
         vec![
-            format!("{}{name}", neighbor.row),
+            format!("{}{name}", neighbor.index + 1),
             answer(&neighbor.label),
             significant(neighbor.distance, 3),
             percent(neighbor.weight),

@@ -12,7 +12,7 @@ const NORMS: [(Norm, f64); 5] = [
     (Norm::Minkowski(f64::INFINITY), f64::INFINITY),
 ];
 
-fn norm(a: &[f64], b: &[f64], p: f64) -> f64 {
+fn distance(a: &[f64], b: &[f64], p: f64) -> f64 {
     let sizes = a.iter().zip(b).map(|(a, b)| (a - b).abs());
     match p {
         f64::INFINITY => sizes.fold(0.0, f64::max),
@@ -40,13 +40,14 @@ fn candidates(isa: Isa, norm: Norm, points: &[&[f64]], limits: &[f32]) -> Vec<Ca
 fn check_bounds(points: &[&[f64]]) {
     for (isa, (norm, p)) in Isa::available().flat_map(|isa| NORMS.map(|norm| (isa, norm))) {
         // Each limit lies just past one row, where a bound that is too tight would lose it.
-        let limit = |query| norm(query, points[points.len() / 2], p) * (1.0 + 1e-5) + SMALLEST;
+        let limit = |query| distance(query, points[points.len() / 2], p) * (1.0 + 1e-5) + SMALLEST;
         let limits: Vec<_> = points.iter().take(9).map(|query| limit(query) as f32).collect();
         for (query, list) in points.iter().zip(candidates(isa, norm, points, &limits)) {
             let mut lows = vec![f64::from(list.limit); points.len()];
             for (row, low, high) in list.entries() {
                 lows[row as usize] = low.into();
-                let covered = norm(query, points[row as usize], p) <= f64::from(high) + SMALLEST;
+                let covered =
+                    distance(query, points[row as usize], p) <= f64::from(high) + SMALLEST;
                 assert!(
                     covered || matches!(norm, Norm::Minkowski(_)),
                     "{norm:?} on {}",
@@ -55,7 +56,7 @@ fn check_bounds(points: &[&[f64]]) {
             }
             for (row, low) in points.iter().zip(lows) {
                 assert!(
-                    low <= norm(query, row, p) * (1.0 + 1e-6) + SMALLEST,
+                    low <= distance(query, row, p) * (1.0 + 1e-6) + SMALLEST,
                     "{norm:?} on {}",
                     isa.name()
                 );
@@ -88,7 +89,7 @@ fn bounds_rule_out_nearly_every_distant_row() {
     let values: Vec<_> = (0..500 * 24).map(|at| (f64::from(at).sin() * 1e4).fract()).collect();
     let points: Vec<_> = values.chunks_exact(24).collect();
     for (isa, (norm, p)) in Isa::available().flat_map(|isa| NORMS.map(|norm| (isa, norm))) {
-        let mut distances: Vec<_> = points.iter().map(|row| norm(points[0], row, p)).collect();
+        let mut distances: Vec<_> = points.iter().map(|row| distance(points[0], row, p)).collect();
         distances.sort_by(f64::total_cmp);
         let kept = candidates(isa, norm, &points, &[distances[10] as f32])[0].len();
         assert!((10..25).contains(&kept), "{norm:?} on {} keeps {kept}", isa.name());

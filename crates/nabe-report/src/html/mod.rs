@@ -35,7 +35,7 @@ pub fn audit_html(audit: &Audit) -> String {
                 tr { th { "Row" } th { "Label" } th { "Looks like" } th.number { "Probability of its label" } }
                 @for suspect in audit.suspects.iter().take(MOST_SUSPECTS) {
                     tr {
-                        td { (suspect.row) " " span.aside { (printable(suspect.id.as_deref().unwrap_or(""))) } }
+                        td { (suspect.index + 1) " " span.aside { (printable(suspect.id.as_deref().unwrap_or(""))) } }
                         td { (printable(&suspect.label)) }
                         td { (printable(&suspect.likely)) }
                         td.number { (text::percent(suspect.probability)) }

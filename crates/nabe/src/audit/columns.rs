@@ -9,8 +9,8 @@ use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::Encoder;
 use crate::inspection::Names;
-use crate::job::Job;
-use crate::neighbors::{Census, Geometry, Neighborhood, learn_relevance};
+use crate::models::FitContext;
+use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, learn_relevance};
 use crate::spec::KnnSpec;
 use crate::stats::{Moments, Ranks, entropy};
 use crate::{Result, Warning};
@@ -23,12 +23,12 @@ pub(super) fn irrelevant(
     examples: &Examples,
     names: &Names,
     encoder: &Encoder,
-    job: Job,
+    context: FitContext,
 ) -> Result<Vec<Warning>> {
     const FEWEST_ROWS: usize = 100;
     const SLIGHT: f64 = 0.5;
     let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
-    let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, job)?;
+    let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, context)?;
     let answers = levels(examples.answers.to_vec(), layout.classes == 0);
     let is_useless = |&column: &usize| {
         let cells = levels(
@@ -143,23 +143,24 @@ fn shared_information(examples: &Examples, a: usize, b: usize) -> f64 {
 }
 
 /// The curse of dimensionality: the nearest row is hardly nearer than any other.
-pub(super) fn low_contrast(examples: &Examples, job: Job) -> Result<Option<Warning>> {
+pub(super) fn low_contrast(examples: &Examples, context: FitContext) -> Result<Option<Warning>> {
     const QUERIES: usize = 200;
     const ALIKE: f64 = 0.75;
     if examples.layout.is_only_sparse() || examples.rows() < 30 {
         return Ok(None);
     }
-    let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, job.seed));
-    let census = Census::of(&spec, examples);
-    let near = Neighborhood::new(
-        Geometry::new(&spec, &[], examples, &census, job.progress)?,
+    let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, context.seed));
+    let stats = TrainingStats::of(&spec, examples);
+    let near = NeighborIndex::new(
+        Preprocessor::new(&spec, &[], examples, &stats, context.progress)?,
         examples,
-        &census,
-        job.progress,
+        &stats,
+        context.progress,
     )?;
-    let (polls, points) = (near.collect_left_out(&rows, 1, job.progress)?, near.index.points());
+    let (voter_lists, points) =
+        (near.collect_left_out(&rows, 1, context.progress)?, near.index.points());
     let nearest: Vec<f64> =
-        polls.iter().filter_map(|ballots| Some(ballots.first()?.distance)).collect();
+        voter_lists.iter().filter_map(|voters| Some(voters.first()?.distance)).collect();
     let apart = |(&a, &b): (&usize, &usize)| near.index.metric().between(points, a, points, b);
     let typical: f64 =
         rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2)).map(apart).sum::<f64>()

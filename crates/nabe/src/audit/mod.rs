@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use crate::advice::{Advice, OptionName};
 use crate::data::Prepared;
-use crate::eval::{NearestError, out_of_fold, required_folds};
 use crate::inspection::Names;
-use crate::job::Job;
-use crate::progress::Muted;
+use crate::models::FitContext;
+use crate::monitor::CancelOnly;
 use crate::spec::Family;
+use crate::validation::{NearestError, out_of_fold, required_folds};
 use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
 pub use suspects::Suspect;
 
@@ -43,9 +43,11 @@ pub struct Audit {
 /// Looks for leaks, duplicates, doubtful labels, imbalance, and useless or dependent columns.
 pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
     data.require_two_classes()?;
-    let (prepared, muted) = (data.prepare(Family::Auto.tokens(), settings)?, Muted(progress));
-    let Prepared { examples, encoder, goal } = &prepared;
-    let job = Job::new(goal, settings.seed, &muted).within(settings.time_limit);
+    let (prepared, cancel_only) =
+        (data.prepare(Family::Auto.tokens(), settings)?, CancelOnly(&progress));
+    let Prepared { examples, encoder, objective } = &prepared;
+    let context =
+        FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
     let (names, sample) = (
         Names::new(encoder, &examples.layout, data.classes()),
         examples.sample(MOST_ROWS, settings.seed),
@@ -54,16 +56,29 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     warnings.extend(leak::find(&sample, &names, encoder));
     warnings.extend(rows::duplicates(data, examples, 0.0));
     warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
-    warnings.extend(columns::irrelevant(&sample, &names, encoder, job.hurried(0.1))?);
+    warnings.extend(columns::irrelevant(
+        &sample,
+        &names,
+        encoder,
+        context.with_time_fraction(0.1),
+    )?);
     warnings.extend(columns::dependent(&sample, &names, encoder));
-    warnings.extend(columns::low_contrast(&sample, job)?);
+    warnings.extend(columns::low_contrast(&sample, context)?);
     let (mut bayes_error, mut suspects) = (None, Vec::new());
     if data.task() == Task::Classification {
         let folds = required_folds(examples, settings)?;
         progress.begin("auto", folds.len());
-        let held_out = out_of_fold(Family::Auto, examples, &folds, job.hurried(0.9), progress)?;
-        bayes_error = Some(NearestError::measure(examples, job)?.with_best([&held_out], goal));
-        suspects = suspects::find(data, &held_out, &goal.priors(&examples.totals()), &mut warnings);
+        let held_out = out_of_fold(
+            Family::Auto,
+            examples,
+            &folds,
+            context.with_time_fraction(0.9),
+            &progress,
+        )?;
+        bayes_error =
+            Some(NearestError::measure(examples, context)?.with_best([&held_out], objective));
+        suspects =
+            suspects::find(data, &held_out, &objective.priors(&examples.totals()), &mut warnings);
     }
     let (target, columns) = (data.target().to_owned(), data.columns().to_vec());
     Ok(Audit {
@@ -79,7 +94,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
 
 /// The quick findings that bear on whether a comparison's scores can be believed.
 pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) -> Vec<Warning> {
-    let Prepared { examples, encoder, goal } = prepared;
+    let Prepared { examples, encoder, objective } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MOST_ROWS, settings.seed), &names, encoder);
     warnings.extend(rows::duplicates(data, examples, 0.01).filter(|_| examples.groups.is_none()));
@@ -87,9 +102,9 @@ pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) 
         data,
         examples,
         settings.folds,
-        goal.metric == Metric::Accuracy && goal.costs.is_none(),
+        objective.metric == Metric::Accuracy && objective.costs.is_none(),
     ));
-    if goal.costs.is_some() && goal.metric == Metric::Accuracy {
+    if objective.costs.is_some() && objective.metric == Metric::Accuracy {
         let advice = Advice::new("decisions follow the costs, but models are ranked by accuracy; ")
             .option(OptionName::Metric, Metric::Cost)
             .text(" ranks by them");

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::cell;
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
-use crate::job::scramble;
-use crate::stats::{is_imbalanced, shares};
+use crate::hash::hash_pair;
+use crate::stats::{is_imbalanced, proportions};
 use crate::table::Kind;
 use crate::{Dataset, Metric, Warning};
 
@@ -18,7 +18,7 @@ pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Opt
     let rows = examples.rows();
     let fingerprints: Vec<u64> = (0..rows)
         .into_par_iter()
-        .map(|row| examples.cells(row).into_iter().fold(0, scramble))
+        .map(|row| examples.cells(row).into_iter().fold(0, hash_pair))
         .collect();
     let (mut first, mut repeats, mut conflicts, mut example) = (HashMap::new(), 0, 0, None);
     for (row, fingerprint) in fingerprints.into_iter().enumerate() {
@@ -59,10 +59,10 @@ pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Opt
 fn repeats_by_chance(examples: &Examples) -> usize {
     let rows = examples.rows();
     let turned = |row: usize, column: usize| {
-        cell(examples, (row + scramble(0, column as u64) as usize % rows) % rows, column).to_bits()
+        cell(examples, (row + hash_pair(0, column as u64) as usize % rows) % rows, column).to_bits()
     };
     let fingerprint = |row| {
-        (0..examples.layout.dense_columns()).map(|column| turned(row, column)).fold(0, scramble)
+        (0..examples.layout.dense_columns()).map(|column| turned(row, column)).fold(0, hash_pair)
     };
     let mut fingerprints: Vec<u64> = (0..rows).into_par_iter().map(fingerprint).collect();
     fingerprints.sort_unstable();
@@ -96,7 +96,7 @@ pub(super) fn class_sizes(
         );
         warnings.push(Warning::new("small-sample", message));
     }
-    let shares = shares(&examples.totals());
+    let shares = proportions(&examples.totals());
     let present = data.classes().iter().zip(&shares).filter(|class| *class.1 > 0.0);
     let rarest = present
         .min_by(|a, b| a.1.total_cmp(b.1))

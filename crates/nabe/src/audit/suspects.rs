@@ -9,7 +9,11 @@ use crate::{Dataset, HeldOut, Warning};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Suspect {
-    /// Its number in the data, from 1.
+    /// Its position among the rows that were read, from 0.
+    #[serde(skip)]
+    pub index: usize,
+    /// The same from 1, as the command and its JSON number rows.
+    #[deprecated = "use `index`, which counts from 0 like every other position"]
     pub row: usize,
     /// Its name, where rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,7 +51,9 @@ pub(super) fn find(
         let (likely, probability, origin) =
             (argmax(output), output[answer as usize], labelled.origins[row]);
         let is_unlikely = probability < DOUBTFUL && output[likely] > 0.5;
+        #[expect(deprecated, reason = "JSON has this field")]
         (is_unlikely && is_contradicted(answer as usize, output)).then(|| Suspect {
+            index: origin,
             row: origin + 1,
             id: labelled.names.get(origin).cloned(),
             label: classes[answer as usize].clone(),
@@ -61,7 +67,7 @@ pub(super) fn find(
         .zip(&held_out.answers)
         .zip(held_out.outputs.chunks_exact(classes.len()));
     let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
-    found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.row.cmp(&b.row)));
+    found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.index.cmp(&b.index)));
     let glaring = found.iter().filter(|suspect| suspect.probability < GLARING).count();
     let mistakes = held_out
         .decisions
@@ -72,7 +78,7 @@ pub(super) fn find(
     if glaring > 0 && 4 * glaring > mistakes {
         let message = format!(
             "{glaring} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
-            found[0].row
+            found[0].index + 1
         );
         warnings.push(Warning::about(data.target(), "doubtful", message));
     }

@@ -4,12 +4,12 @@ use rayon::prelude::*;
 use strum::VariantArray;
 
 use super::words;
-use crate::bayes::{CrossValidation, Summary, aode_suits};
 use crate::data::Examples;
-use crate::estimator::{Learned, State};
 use crate::eval::Fold;
-use crate::job::Job;
-use crate::neighbors::{LeftOut, largest_k, with_distance};
+use crate::eval::tuning::{CrossValidation, LeaveOneOut, largest_k};
+use crate::models::bayes::{BayesStats, aode_suits};
+use crate::models::knn::with_distance;
+use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::{
     BayesSpec, Categories, Density, Distance, Family, KnnSpec, Numeric, Relevance, Scale, Weights,
 };
@@ -35,47 +35,58 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub fn learn(self, examples: &Examples, job: Job) -> Result<Learned> {
+    pub fn learn(self, examples: &Examples, context: FitContext) -> Result<LearnedParams> {
         let (family, state) = match self.spec {
             CandidateSpec::Bayes(spec) => {
-                (Family::Bayes(spec), State::Summary(Summary::new(&spec, examples, job)?))
+                (Family::Bayes(spec), State::Bayes(BayesStats::new(&spec, examples, context)?))
             }
             CandidateSpec::Knn(spec) => (Family::Knn(spec), State::Relevance(self.relevance)),
         };
-        Ok(Learned { family, state })
+        Ok(LearnedParams { family, state })
     }
 
-    fn knn(spec: KnnSpec, examples: &Examples, folds: &[Fold], job: Job) -> Result<Self> {
+    fn knn(
+        spec: KnnSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        context: FitContext,
+    ) -> Result<Self> {
         let ks: Vec<usize> = KS.into_iter().filter(|&k| k <= largest_k(examples)).collect();
         let (left_out, relevance) =
-            LeftOut::by_folds(&spec, examples, folds, ks[ks.len() - 1], job)?;
+            LeaveOneOut::by_folds(&spec, examples, folds, ks[ks.len() - 1], context)?;
         let (k, weights) = left_out.best_of(
             &ks,
             &[Weights::Uniform, Weights::Inverse, Weights::InverseSquare],
-            job.goal,
+            context.objective,
         );
         let spec = CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec });
         Ok(Self { spec, relevance, outputs: left_out.outputs(k, weights) })
     }
 
-    fn bayes(spec: BayesSpec, examples: &Examples, folds: &[Fold], job: Job) -> Result<Self> {
-        let validation = CrossValidation::new(&spec, examples, folds, job)?;
-        let spec = validation.choose(spec, job)?;
+    fn bayes(
+        spec: BayesSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        context: FitContext,
+    ) -> Result<Self> {
+        let validation = CrossValidation::new(&spec, examples, folds, context)?;
+        let spec = validation.choose(spec, context)?;
         Ok(Self {
             spec: CandidateSpec::Bayes(spec),
             relevance: Vec::new(),
-            outputs: validation.predict(&spec, job)?.concat(),
+            outputs: validation.predict(&spec, context)?.concat(),
         })
     }
 }
 
 /// For rows on which nothing can be tuned.
-pub(super) fn fallback(examples: &Examples, job: Job) -> Result<Learned> {
-    let nearest =
-        Family::Knn(KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() });
-    let naive = Family::Bayes(BayesSpec::new(Density::NaiveBayes));
-    let has_classes = examples.layout.classes > 0 && !super::has_unique_labels(examples);
-    Learned::new(if has_classes { naive } else { nearest }, examples, job)
+pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<LearnedParams> {
+    let nearest = KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() };
+    let spec = match examples.layout.classes > 0 && !super::has_unique_labels(examples) {
+        true => CandidateSpec::Bayes(BayesSpec::new(Density::NaiveBayes)),
+        false => CandidateSpec::Knn(with_distance(nearest, &examples.layout)),
+    };
+    Candidate { spec, relevance: Vec::new(), outputs: Vec::new() }.learn(examples, context)
 }
 
 /// At least one. A model that cannot take these columns is passed over, and once time is up so
@@ -84,10 +95,10 @@ pub(super) fn all(
     examples: &Examples,
     folds: &[Fold],
     tested: &Examples,
-    job: Job,
+    context: FitContext,
 ) -> Result<Vec<Candidate>> {
     let layout = &examples.layout;
-    let naive = match words::tune(examples, folds, tested, job.hurried(0.7)) {
+    let naive = match words::tune(examples, folds, tested, context.with_time_fraction(0.7)) {
         Err(Error::NegativeCount) => Vec::new(),
         found => found?,
     };
@@ -96,17 +107,17 @@ pub(super) fn all(
     let knn = knn_specs(examples).into_iter().filter(|_| !text_alone).map(CandidateSpec::Knn);
     let specs: Vec<CandidateSpec> = bayes.chain(knn).collect();
     let run = |(at, &spec): (usize, &CandidateSpec)| {
-        (at == 0 || !job.is_late()).then(|| match spec {
-            CandidateSpec::Knn(spec) => Candidate::knn(spec, examples, folds, job),
-            CandidateSpec::Bayes(spec) => Candidate::bayes(spec, examples, folds, job),
+        (at == 0 || !context.is_past_deadline()).then(|| match spec {
+            CandidateSpec::Knn(spec) => Candidate::knn(spec, examples, folds, context),
+            CandidateSpec::Bayes(spec) => Candidate::bayes(spec, examples, folds, context),
         })
     };
     // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
-    let results: Vec<Result<Candidate>> = match job.deadline.is_none() && examples.is_small() {
+    let results: Vec<Result<Candidate>> = match context.deadline.is_none() && examples.is_small() {
         true => specs.par_iter().enumerate().filter_map(run).collect(),
         false => specs.iter().enumerate().filter_map(run).collect(),
     };
-    job.progress.check()?;
+    context.progress.check()?;
     match results.iter().any(Result::is_ok) {
         true => Ok(results.into_iter().flatten().collect()),
         false => results.into_iter().collect(),

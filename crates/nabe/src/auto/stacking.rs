@@ -8,14 +8,6 @@ const LEAST_GAIN: f64 = 0.002;
 /// on small tables.
 const RIDGE_ROWS: f64 = 4.0;
 
-pub(super) fn blend(outputs: &[&[f64]], weights: &[f64]) -> Vec<f64> {
-    let mut blended = vec![0.0; outputs[0].len()];
-    for (outputs, weight) in outputs.iter().zip(weights) {
-        blended.iter_mut().zip(*outputs).for_each(|(sum, output)| *sum += weight * output);
-    }
-    blended
-}
-
 /// Each prediction's differences from the truth, scaled so that squares carry the row weights.
 fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
     let width = tested.layout.outputs();

@@ -1,21 +1,21 @@
 //! Moving the decision toward rare classes, for metrics that the likeliest class does not serve.
 
 use crate::Metric;
-use crate::data::Examples;
-use crate::eval::{Goal, Merit, Rule, Scorecard};
-use crate::stats::shares;
+use crate::data::{DecisionRule, Examples, Objective};
+use crate::eval::{MetricAccumulator, TuningScore};
+use crate::stats::proportions;
 
 /// Multipliers of calibrated probabilities. Costs, where given, decide in place of these.
-pub(super) fn tune(outputs: &[f64], tested: &Examples, goal: &Goal) -> Option<Vec<f64>> {
-    let shares = shares(&tested.totals());
+pub(super) fn tune(outputs: &[f64], tested: &Examples, objective: &Objective) -> Option<Vec<f64>> {
+    let shares = proportions(&tested.totals());
     let toward_rare = |power: f64| {
         shares.iter().map(|&share| if share > 0.0 { share.powf(-power) } else { 1.0 }).collect()
     };
     let toward = |positive: usize, odds: f64| {
         (0..shares.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
     };
-    let candidates: Vec<Vec<f64>> = match (goal.metric, goal.positive) {
-        _ if goal.costs.is_some() => return None,
+    let candidates: Vec<Vec<f64>> = match (objective.metric, objective.positive) {
+        _ if objective.costs.is_some() => return None,
         // The best threshold for F1 is half the best score, and so never above a half.
         (Metric::F1, Some(positive)) => {
             (0..30).map(|step| toward(positive, 1.15f64.powi(step))).collect()
@@ -25,8 +25,10 @@ pub(super) fn tune(outputs: &[f64], tested: &Examples, goal: &Goal) -> Option<Ve
         }
         _ => return None,
     };
-    Merit::best(candidates.into_iter().map(|multipliers| {
-        let merit = Scorecard::of(goal, Rule::Leaning(&multipliers), outputs, tested).merit(goal);
-        (multipliers, merit)
+    TuningScore::best(candidates.into_iter().map(|multipliers| {
+        let tuning_score =
+            MetricAccumulator::of(objective, DecisionRule::Weighted(&multipliers), outputs, tested)
+                .tuning_score(objective);
+        (multipliers, tuning_score)
     }))
 }

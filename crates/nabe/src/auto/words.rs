@@ -2,11 +2,11 @@
 
 use super::stacking::squared_error;
 use crate::Result;
-use crate::bayes::CrossValidation;
 use crate::data::Examples;
 use crate::eval::Fold;
+use crate::eval::tuning::CrossValidation;
 use crate::features::Tokens;
-use crate::job::Job;
+use crate::models::FitContext;
 use crate::spec::{BayesSpec, Density, TextModel};
 
 const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
@@ -20,7 +20,7 @@ pub(super) fn tune(
     examples: &Examples,
     folds: &[Fold],
     tested: &Examples,
-    job: Job,
+    context: FitContext,
 ) -> Result<Vec<BayesSpec>> {
     let plain = BayesSpec::new(Density::NaiveBayes);
     if examples.layout.classes == 0 || !examples.layout.has_sparse {
@@ -29,10 +29,11 @@ pub(super) fn tune(
     let mut found = Vec::new();
     for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
         let spec = BayesSpec { presence, ..plain };
-        let validation = CrossValidation::new(&spec, examples, folds, job)?;
-        let error =
-            |spec: &BayesSpec| Ok(squared_error(&validation.predict(spec, job)?.concat(), tested));
-        let mut search = Search { least: error(&spec)?, best: spec, error: &error, job };
+        let validation = CrossValidation::new(&spec, examples, folds, context)?;
+        let error = |spec: &BayesSpec| {
+            Ok(squared_error(&validation.predict(spec, context)?.concat(), tested))
+        };
+        let mut search = Search { least: error(&spec)?, best: spec, error: &error, context };
         let has_text = !examples.layout.terms.words.is_empty();
         search.try_with(0.0, |spec| BayesSpec {
             tokens: Tokens { shapes: has_text, ..spec.tokens },
@@ -56,14 +57,14 @@ struct Search<'a> {
     best: BayesSpec,
     least: f64,
     error: &'a dyn Fn(&BayesSpec) -> Result<f64>,
-    job: Job<'a>,
+    context: FitContext<'a>,
 }
 
 impl Search<'_> {
     /// Keeps a change that cuts the error by more than the share `gain`.
     fn try_with(&mut self, gain: f64, change: impl Fn(BayesSpec) -> BayesSpec) -> Result<()> {
         let changed = change(self.best);
-        if changed != self.best && !self.job.is_late() {
+        if changed != self.best && !self.context.is_past_deadline() {
             let error = (self.error)(&changed)?;
             if error < self.least * (1.0 - gain) {
                 (self.best, self.least) = (changed, error);

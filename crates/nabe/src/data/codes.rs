@@ -55,7 +55,12 @@ fn are_serials(values: &[f64]) -> bool {
 pub(super) fn note(Column { name, cells, notation, .. }: &Column) -> Option<Warning> {
     let Cells::Numbers(values) = cells else { return None };
     let present = values.iter().copied().filter(|value| !value.is_nan());
-    if *notation != (Notation { missing: notation.missing.clone(), ..Notation::default() })
+    if *notation
+        != (Notation {
+            missing: notation.missing.clone(),
+            mostly_missing: notation.mostly_missing,
+            ..Notation::default()
+        })
         || !present.clone().all(|value| value >= 0.0 && value.fract() == 0.0)
     {
         return None;

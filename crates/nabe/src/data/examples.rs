@@ -2,21 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Result;
 use crate::error::intact;
-use crate::features::{Layout, Renumbering};
-use crate::job::scramble;
-use crate::search::Points;
-use crate::stats::Survey;
+use crate::features::{Layout, Points, Renumbering};
+use crate::hash::hash_pair;
+use crate::stats::ColumnStats;
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
 /// Clones share the rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Examples {
     pub points: Points,
-    #[serde(skip)]
     pub layout: Arc<Layout>,
     /// Each row's amount, or the position of its class.
     pub answers: Arc<Vec<f64>>,
@@ -24,9 +20,7 @@ pub(crate) struct Examples {
     pub weights: Option<Arc<Vec<f64>>>,
     /// Each row's position among all the rows that were read, ascending.
     pub origins: Arc<Vec<usize>>,
-    #[serde(skip)]
     pub groups: Option<Arc<Vec<u32>>>,
-    #[serde(skip)]
     pub order: Option<Arc<Vec<f64>>>,
 }
 
@@ -64,8 +58,8 @@ impl Examples {
         totals
     }
 
-    pub fn survey(&self) -> Survey {
-        Survey::of(&self.points.numbers, self.weights.as_deref().map(Vec::as_slice))
+    pub fn column_stats(&self) -> ColumnStats {
+        ColumnStats::of(&self.points.numbers, self.weights.as_deref().map(Vec::as_slice))
     }
 
     /// The rows of each class, or all rows for regression.
@@ -109,7 +103,7 @@ impl Examples {
 
     pub fn sample_among(&self, mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
         if most < rows.len() {
-            rows.select_nth_unstable_by_key(most, |&row| scramble(seed, self.origins[row] as u64));
+            rows.select_nth_unstable_by_key(most, |&row| hash_pair(seed, self.origins[row] as u64));
             rows.truncate(most);
             rows.sort_unstable();
         }
@@ -225,9 +219,9 @@ impl Examples {
             .as_ref()
             .is_none_or(|weights| weights.len() == rows && weights.iter().all(is_weight));
         let answered = self.rows() == rows && self.answers.iter().all(is_answer);
-        let placed = self.origins.len() == rows && self.origins.is_sorted();
+        let transformed = self.origins.len() == rows && self.origins.is_sorted();
         intact(
-            rows > 0 && weighted && answered && placed && self.layout.fits(&self.points),
+            rows > 0 && weighted && answered && transformed && self.layout.fits(&self.points),
             "training rows",
         )
     }

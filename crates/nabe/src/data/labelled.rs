@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Examples, Roles, Target};
-use crate::features::{Layout, as_labels, as_numbers};
-use crate::search::Points;
+use crate::features::{Layout, Points, as_labels, as_numbers};
 use crate::table::{Cells, Column, MISSING, Table};
 use crate::{Error, Result, Warning};
 

@@ -3,7 +3,9 @@
 mod codes;
 mod examples;
 mod labelled;
-mod screening;
+mod objective;
+mod selection;
+mod settings;
 mod target;
 
 use std::collections::HashSet;
@@ -12,14 +14,16 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use examples::Examples;
 pub(crate) use labelled::Labelled;
-pub use screening::ColumnUse;
+pub use objective::Metric;
+pub(crate) use objective::{DecisionRule, Objective};
+pub use selection::ColumnUse;
+pub use settings::Settings;
 pub(crate) use target::Target;
 pub use target::Task;
 
-use crate::eval::Goal;
 use crate::features::{Encoder, Field, Layout, Tokens, refuse_infinite};
 use crate::table::{Cells, Column, Table};
-use crate::{Error, Feature, Result, Settings, Warning};
+use crate::{Error, Feature, Result, Warning};
 
 /// Which columns have which job. Start from `Roles::default()`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -75,7 +79,7 @@ pub struct Dataset {
 pub(crate) struct Prepared {
     pub encoder: Encoder,
     pub examples: Examples,
-    pub goal: Goal,
+    pub objective: Objective,
 }
 
 impl Dataset {
@@ -98,13 +102,13 @@ impl Dataset {
         }
         let mut warnings = Vec::new();
         let mut target = Target::guess(&table, &roles, &mut warnings)?;
-        let identifiers = screening::identifiers(&table, &roles, &mut warnings);
+        let identifiers = selection::identifiers(&table, &roles, &mut warnings);
         roles.id = roles.id.or_else(|| {
-            identifiers.iter().find(|name| screening::holds_words(&table, name)).cloned()
+            identifiers.iter().find(|name| selection::holds_words(&table, name)).cloned()
         });
         let mut left_out: HashSet<String> =
             roles.reserved().into_iter().chain(identifiers).collect();
-        screening::grouping_text(&table, &roles, &mut warnings)
+        selection::grouping_text(&table, &roles, &mut warnings)
             .inspect(|text| _ = left_out.remove(text));
         let is_feature = |column: &&Column| !left_out.contains(&column.name);
         table.columns().iter().filter(is_feature).try_for_each(refuse_infinite)?;
@@ -120,8 +124,8 @@ impl Dataset {
         let features = labelled.table.columns().iter().filter(is_feature);
         let mut fields: Vec<Field> =
             features.map(|column| Field::new(column, roles.as_given)).collect();
-        screening::note_constants(&mut fields, &mut warnings)?;
-        let columns = screening::uses(&labelled.table, &fields, &roles);
+        selection::note_constants(&mut fields, &mut warnings)?;
+        let columns = selection::uses(&labelled.table, &fields, &roles);
         let mut reserved = Vec::from_iter(left_out);
         reserved.sort();
         let encoder = Encoder::new(fields, reserved, roles.as_given);
@@ -201,7 +205,7 @@ impl Dataset {
         }
         let fields: Vec<_> =
             table.columns().iter().map(|column| Field::new(column, true)).collect();
-        let columns = screening::uses(&table, &fields, &self.roles);
+        let columns = selection::uses(&table, &fields, &self.roles);
         let encoder = Encoder::new(fields, self.roles.reserved(), self.roles.as_given);
         let (roles, target) = (self.roles.clone(), self.target.clone());
         Ok(Self {
@@ -251,8 +255,8 @@ impl Dataset {
         let points = encoder.learn(self.table())?;
         let layout = Layout::new(&encoder, self.classes().len(), &settings.column_weights)?;
         let examples = self.labelled.examples(points, layout.into());
-        let goal = Goal::new(settings, &self.target, &examples.totals())?;
-        goal.require_costs(settings, &self.target)?;
-        Ok(Prepared { encoder, examples, goal })
+        let objective = Objective::new(settings, &self.target, &examples.totals())?;
+        objective.require_costs(settings, &self.target)?;
+        Ok(Prepared { encoder, examples, objective })
     }
 }

@@ -29,17 +29,16 @@ pub enum Task {
     Regression,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     /// Empty when the rows have no labels.
     pub name: String,
     pub task: Task,
     /// In order of name, or of value if all are numbers, unless they were given in an order.
     pub classes: Vec<String>,
-    as_given: bool,
+    pub as_given: bool,
     /// Whether new classes go last, so that a fitted model's positions stay as they are.
-    #[serde(skip)]
-    appends: bool,
+    pub appends: bool,
 }
 
 impl Target {
@@ -95,6 +94,15 @@ impl Target {
             ));
             Warning::advising(Some(&self.name), "many-classes", advice.name(OptionName::Target))
         })
+    }
+
+    /// For test rows, where training knew only the first `known` classes.
+    pub fn note_new_classes(&self, known: usize) -> Option<Warning> {
+        let message = format!(
+            "training never saw the class {:?}, so its rows count as mistakes",
+            self.classes.get(known)?
+        );
+        Some(Warning::about(&self.name, "unseen", message))
     }
 
     /// For a target that was guessed.

@@ -43,7 +43,7 @@ pub(crate) fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
 
 /// Deals each class's shuffled rows round `count` parts. Classes go in the order of their first
 /// rows, so that their names do not matter.
-pub(super) fn stratified(
+pub(crate) fn stratified(
     answers: &[f64],
     are_classes: bool,
     count: usize,
@@ -60,7 +60,7 @@ pub(super) fn stratified(
 }
 
 /// The mean ratio of test rows to training rows, which differs between folds in order of time.
-pub(super) fn overlap(folds: &[Fold]) -> f64 {
+pub(crate) fn overlap(folds: &[Fold]) -> f64 {
     let ratios = folds.iter().map(|fold| fold.test.len() as f64 / fold.train.len() as f64);
     ratios.sum::<f64>() / folds.len() as f64
 }

@@ -9,7 +9,6 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::table::{loose_key, number_key};
 
@@ -31,15 +30,15 @@ struct Strings {
 
 #[derive(Clone, Copy, Debug)]
 struct Slot {
-    sketch: Sketch,
+    fingerprint: Fingerprint,
     code: u32,
 }
 
 /// A string's first eight bytes, its last three, and its length.
-type Sketch = [u32; 3];
+type Fingerprint = [u32; 3];
 
 #[inline]
-fn sketch(value: &str) -> Sketch {
+fn fingerprint(value: &str) -> Fingerprint {
     let (bytes, length) = (value.as_bytes(), value.len().min(255) as u32);
     let four = |at: usize| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
     match bytes.len() {
@@ -59,7 +58,7 @@ impl Strings {
 }
 
 #[inline]
-fn hash(hasher: &RandomState, value: &str, [a, b, c]: Sketch) -> u64 {
+fn hash(hasher: &RandomState, value: &str, [a, b, c]: Fingerprint) -> u64 {
     match value.len() {
         ..=SHORT => hasher.hash_one((u64::from(a) << 32 | u64::from(b), c)),
         _ => hasher.hash_one(value),
@@ -67,6 +66,24 @@ fn hash(hasher: &RandomState, value: &str, [a, b, c]: Sketch) -> u64 {
 }
 
 impl Dictionary {
+    /// From strings that are run together, and where each ends. Nothing unless the ends ascend
+    /// and fall between characters.
+    pub fn from_joined(mut text: String, ends: Vec<usize>) -> Option<Self> {
+        if !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end)) {
+            return None;
+        }
+        text.truncate(ends.last().copied().unwrap_or(0));
+        let slots = HashTable::with_capacity(ends.len());
+        let mut dictionary = Self { strings: Strings { text, ends }, slots, ..Self::default() };
+        dictionary.index_from(0);
+        Some(dictionary)
+    }
+
+    /// All the strings, run together.
+    pub fn joined(&self) -> &str {
+        &self.strings.text
+    }
+
     pub fn len(&self) -> usize {
         self.strings.ends.len()
     }
@@ -81,12 +98,14 @@ impl Dictionary {
 
     #[inline]
     pub fn code(&self, value: &str) -> Option<usize> {
-        let sketch = sketch(value);
+        let fingerprint = fingerprint(value);
         let is_it = |slot: &Slot| {
-            slot.sketch == sketch
+            slot.fingerprint == fingerprint
                 && (value.len() <= SHORT || self.strings.at(slot.code as usize) == value)
         };
-        self.slots.find(hash(&self.hasher, value, sketch), is_it).map(|slot| slot.code as usize)
+        self.slots
+            .find(hash(&self.hasher, value, fingerprint), is_it)
+            .map(|slot| slot.code as usize)
     }
 
     #[inline]
@@ -105,15 +124,15 @@ impl Dictionary {
     /// Gives a slot to each string from `first` on.
     fn index_from(&mut self, first: usize) {
         let Self { strings, slots, hasher } = self;
-        let hash_of = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.sketch);
-        let mut run = [(0, Slot { sketch: [0; 3], code: 0 }); 16];
+        let hash_of = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.fingerprint);
+        let mut run = [(0, Slot { fingerprint: [0; 3], code: 0 }); 16];
         for start in (first..strings.ends.len()).step_by(run.len()) {
             // Hashes go first, so that their mispredicted branches do not hold up the cache misses.
             let run = &mut run[..(strings.ends.len() - start).min(16)];
             for (code, entry) in (start..).zip(run.iter_mut()) {
                 let value = strings.at(code);
-                let slot = Slot { sketch: sketch(value), code: code as u32 };
-                *entry = (hash(hasher, value, slot.sketch), slot);
+                let slot = Slot { fingerprint: fingerprint(value), code: code as u32 };
+                *entry = (hash(hasher, value, slot.fingerprint), slot);
             }
             for &(hash, slot) in &*run {
                 slots.insert_unique(hash, slot, hash_of);
@@ -163,40 +182,6 @@ impl<'a> FromIterator<&'a str> for Dictionary {
     }
 }
 
-/// The form in a model file: the strings run together, and the length of each in bytes.
-#[derive(Serialize, Deserialize)]
-struct Stored<'a> {
-    text: &'a str,
-    lengths: Vec<u32>,
-}
-
-impl Serialize for Dictionary {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let lengths = self.iter().map(|value| value.len() as u32).collect();
-        Stored { text: &self.strings.text, lengths }.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Dictionary {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { text, lengths } = Stored::deserialize(deserializer)?;
-        let mut end = 0_usize;
-        let advance = |&length: &u32| {
-            end = end.saturating_add(length as usize);
-            end
-        };
-        let ends: Vec<usize> = lengths.iter().map(advance).collect();
-        if !ends.iter().all(|&end| text.is_char_boundary(end)) {
-            return Err(de::Error::custom("a string is cut short"));
-        }
-        let slots = HashTable::with_capacity(ends.len());
-        let strings = Strings { text: text[..end].to_owned(), ends };
-        let mut dictionary = Self { strings, slots, ..Self::default() };
-        dictionary.index_from(0);
-        Ok(dictionary)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,8 +194,8 @@ mod tests {
         };
         let values: Vec<String> = (0..20).chain(255..258).flat_map(variants).collect();
         let dictionary: Dictionary = values.iter().map(String::as_str).collect();
-        let loaded: Dictionary =
-            rmp_serde::from_slice(&rmp_serde::to_vec(&dictionary).unwrap()).unwrap();
+        let loaded =
+            Dictionary::from_joined(values.concat(), dictionary.strings.ends.clone()).unwrap();
         for (code, value) in values.iter().enumerate() {
             assert_eq!((dictionary.code(value), loaded.code(value)), (Some(code), Some(code)));
         }

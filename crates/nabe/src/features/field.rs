@@ -1,9 +1,9 @@
 //! What a model remembers about one column.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Dictionary, as_labels, as_numbers};
-use crate::search::UNSEEN;
+use crate::features::UNSEEN;
 use crate::table::{Cells, Column, Kind, Labels, MISSING, Notation, is_same_value};
 use crate::{Result, Warning};
 
@@ -22,18 +22,17 @@ pub struct Feature {
     pub notation: Notation,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub name: String,
     pub shape: Shape,
-    notation: Notation,
+    pub notation: Notation,
     /// Set while every training row has had the same cell. Such a column weighs nothing and
     /// queries need not have it, but it stays, so that later rows can bring it to life.
-    constant: Option<Constant>,
+    pub constant: Option<Constant>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Shape {
     Number,
     Date,
@@ -43,9 +42,8 @@ pub(crate) enum Shape {
     Sparse(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Constant {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Constant {
     Empty,
     Number(f64),
     Category(String),

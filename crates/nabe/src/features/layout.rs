@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Encoder, Shape, Sort};
-use crate::search::Points;
+use super::{Encoder, Shape, TermKind};
+use crate::features::Points;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -27,7 +27,7 @@ pub(crate) struct Layout {
 pub(crate) struct Term {
     /// The position of its field. Each such field is a bag of its own.
     pub bag: u32,
-    pub sort: Sort,
+    pub sort: TermKind,
 }
 
 /// The columns of the sparse part: those that came sparse, and then the words.
@@ -100,7 +100,7 @@ impl Layout {
             layout.number_weights.extend(vec![weight; field.numbers()]);
             if field.terms() > 0 {
                 let (start, term) =
-                    (layout.terms.len(), Term { bag: bag as u32, sort: Sort::Given });
+                    (layout.terms.len(), Term { bag: bag as u32, sort: TermKind::Given });
                 layout.terms.given.push((start..start + field.terms(), term));
             }
             match &field.shape {
@@ -172,7 +172,7 @@ impl Renumbering {
     }
 
     /// A list of `count` items, with each old one in its new place and `blank` in the rest.
-    pub fn spread<T: Clone>(old: &[T], places: &[usize], count: usize, blank: T) -> Vec<T> {
+    pub fn scatter<T: Clone>(old: &[T], places: &[usize], count: usize, blank: T) -> Vec<T> {
         let mut new = vec![blank; count];
         old.iter().zip(places).for_each(|(item, &place)| new[place] = item.clone());
         new

@@ -13,30 +13,28 @@ mod vocabulary;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use dictionary::Dictionary;
 pub use field::Feature;
-pub(crate) use field::{Field, Shape};
+pub(crate) use field::{Constant, Field, Shape};
 pub(crate) use layout::{Layout, Renumbering, Term, Terms};
 pub(crate) use numbers::{as_labels, as_numbers, refuse_infinite};
 pub(crate) use points::{Points, UNSEEN};
-pub(crate) use term_counts::{CompactCount, TermCounts, is_dense};
-pub(crate) use tokens::{Sort, Tokens};
+pub(crate) use term_counts::{TermCounts, is_dense};
+pub(crate) use tokens::{TermKind, Tokens};
+pub(crate) use vocabulary::Vocabulary;
 
 use crate::error::intact;
 use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Error, Result, Warning};
-use vocabulary::Vocabulary;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Encoder {
     pub fields: Vec<Field>,
-    vocabulary: Vocabulary,
+    pub vocabulary: Vocabulary,
     /// Columns with another job, such as the target, which never stand in for a feature.
-    reserved: Vec<String>,
+    pub reserved: Vec<String>,
     /// Whether values match only as spelt.
-    strict: bool,
+    pub strict: bool,
 }
 
 impl Encoder {
@@ -177,7 +175,7 @@ impl Encoder {
         terms.reserve(self.vocabulary.len());
         for (column, word) in (0..self.vocabulary.len()).map(|at| self.vocabulary.term(at)) {
             intact(column < fields.len(), "words")?;
-            terms.push(Term { bag: fields[column] as u32, sort: Sort::of(word) });
+            terms.push(Term { bag: fields[column] as u32, sort: TermKind::of(word) });
         }
         Ok(())
     }
@@ -215,11 +213,7 @@ fn as_sparse(column: &Column, width: usize) -> Result<SparseMatrix> {
             let known = |row| matrix.entries(row).filter(|entry| (entry.0 as usize) < width);
             Ok(SparseMatrix::from_rows(width, (0..matrix.rows()).map(known)))
         }
-        Cells::Vectors(matrix) if matrix.width() == width => {
-            let cells = |row| (0..width).map(move |at| (at as u32, matrix.get(row, at)));
-            let entries = |row| cells(row).filter(|entry| entry.1 != 0.0 && !entry.1.is_nan());
-            Ok(SparseMatrix::from_rows(width, (0..matrix.rows()).map(entries)))
-        }
+        Cells::Vectors(matrix) if matrix.width() == width => Ok(SparseMatrix::from_dense(matrix)),
         Cells::Vectors(matrix) => {
             Err(Error::WidthMismatch { expected: width, found: matrix.width() })
         }

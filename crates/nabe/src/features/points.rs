@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
 /// The code of a category that training never saw.
 pub(crate) const UNSEEN: u32 = MISSING - 1;
 
 /// Encoded rows. Clones share the cells.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Points {
     /// Holds the row count even when its width is 0.
     pub numbers: Matrix,

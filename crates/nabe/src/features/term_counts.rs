@@ -1,11 +1,6 @@
 //! A count for each term, in memory that follows the terms that occur and not the largest index.
 
-use std::fmt;
 use std::sync::Arc;
-
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Renumbering;
 
@@ -40,7 +35,7 @@ impl TermCounts {
         Self::of_entries(width, amounts.chunk_by(|a, b| a.0 == b.0).map(total))
     }
 
-    fn of_entries(width: usize, ascending: impl Iterator<Item = (u32, f64)>) -> Self {
+    pub fn of_entries(width: usize, ascending: impl Iterator<Item = (u32, f64)>) -> Self {
         Self { width, entries: Arc::new(ascending.filter(|entry| entry.1 != 0.0).collect()) }
     }
 
@@ -88,68 +83,5 @@ impl TermCounts {
         }
         let moved = self.entries.iter().map(|&(term, count)| (places.term(term), count));
         Self::sum(width, self.entries.len(), moved)
-    }
-}
-
-/// Most counts are small and whole, and are then saved in one byte in place of nine.
-pub(crate) struct CompactCount(pub f64);
-
-impl Serialize for CompactCount {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match f64::from(self.0 as u32) == self.0 {
-            true => serializer.serialize_u32(self.0 as u32),
-            false => serializer.serialize_f64(self.0),
-        }
-    }
-}
-
-/// How counts that are nearly all zero are saved. Others are saved as a plain list.
-#[derive(Serialize, Deserialize)]
-struct Sparse<Count> {
-    width: usize,
-    entries: Vec<(u32, Count)>,
-}
-
-impl Serialize for TermCounts {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.width <= (1 << 16) + 8 * self.entries.len() {
-            return serializer.collect_seq(self.dense().map(CompactCount));
-        }
-        let entries = self.entries.iter().map(|&(term, count)| (term, CompactCount(count)));
-        Sparse { width: self.width, entries: entries.collect() }.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for TermCounts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ListOrSparse)
-    }
-}
-
-struct ListOrSparse;
-
-impl<'de> Visitor<'de> for ListOrSparse {
-    type Value = TermCounts;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("counts of terms")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<TermCounts, A::Error> {
-        let (mut width, mut entries) = (0, Vec::new());
-        while let Some(count) = list.next_element::<f64>()? {
-            entries.extend((count != 0.0).then_some((width as u32, count)));
-            width += 1;
-        }
-        Ok(TermCounts { width, entries: Arc::new(entries) })
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<TermCounts, A::Error> {
-        let Sparse { width, entries } = Sparse::deserialize(MapAccessDeserializer::new(map))?;
-        let inside = entries.last().is_none_or(|last| (last.0 as usize) < width);
-        if !inside || !entries.is_sorted_by(|a, b| a.0 < b.0) {
-            return Err(de::Error::custom("its counted terms are out of order"));
-        }
-        Ok(TermCounts::of_entries(width, entries.into_iter()))
     }
 }

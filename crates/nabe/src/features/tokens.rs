@@ -1,17 +1,16 @@
 //! Splitting text into terms: lower-cased Unicode words, and optionally pairs and shapes.
 
-use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// Which terms a text gives besides its words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tokens {
     pub pairs: bool,
     pub shapes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sort {
+pub(crate) enum TermKind {
     /// A column of a sparse matrix.
     Given,
     Word,
@@ -21,7 +20,7 @@ pub(crate) enum Sort {
     Shape,
 }
 
-impl Sort {
+impl TermKind {
     /// No word holds a space or starts with `<`, so a term's spelling tells its sort.
     pub(super) fn of(term: &str) -> Self {
         match term.as_bytes() {
@@ -33,11 +32,11 @@ impl Sort {
 }
 
 impl Tokens {
-    pub fn includes(self, sort: Sort) -> bool {
+    pub fn includes(self, sort: TermKind) -> bool {
         match sort {
-            Sort::Given | Sort::Word => true,
-            Sort::Pair => self.pairs,
-            Sort::Shape => self.shapes,
+            TermKind::Given | TermKind::Word => true,
+            TermKind::Pair => self.pairs,
+            TermKind::Shape => self.shapes,
         }
     }
 

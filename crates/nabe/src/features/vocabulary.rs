@@ -1,7 +1,6 @@
 //! The terms of every text column, and documents as sparse counts of them.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Dictionary, Tokens};
 use crate::table::{Labels, SparseMatrix};
@@ -11,11 +10,11 @@ use crate::table::{Labels, SparseMatrix};
 const ROUND_BYTES: usize = 1 << 20;
 
 /// Text columns are numbered from 0, and each has terms of its own.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Vocabulary {
-    tokens: Tokens,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Vocabulary {
+    pub tokens: Tokens,
     /// The first column's terms as they are, and others' after their column's number and a tab.
-    keys: Dictionary,
+    pub keys: Dictionary,
 }
 
 /// The terms that occur in one document.

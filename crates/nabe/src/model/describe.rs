@@ -1,11 +1,11 @@
 //! What a model learned, and why it answers as it does.
 
 use super::Model;
-use crate::estimator::{Estimator, Learned, State};
 use crate::explanation::{self, Explanation, Neighbor};
+use crate::features::Points;
 use crate::inspection::{self, Class, Inspection, Names, Overview};
-use crate::neighbors::Knn;
-use crate::search::Points;
+use crate::models::knn::Knn;
+use crate::models::{Estimator, LearnedParams, State};
 use crate::stats::argmax;
 use crate::table::Table;
 use crate::{Error, Result};
@@ -40,12 +40,12 @@ pub struct ClassStatistics {
 
 impl Model {
     fn names(&self) -> Names<'_> {
-        Names::new(&self.saved.encoder, &self.layout, self.classes())
+        Names::new(&self.state.encoder, &self.layout, self.classes())
     }
 
     /// What it learned, for a person.
     pub fn inspect(&self) -> Overview {
-        let totals = &self.saved.totals;
+        let totals = &self.state.totals;
         let class = |((name, &rows), prior): ((&String, &f64), f64)| Class {
             name: name.clone(),
             rows,
@@ -61,17 +61,17 @@ impl Model {
                 .classes()
                 .iter()
                 .zip(totals)
-                .zip(self.goal.priors(totals))
+                .zip(self.objective.priors(totals))
                 .map(class)
                 .collect(),
-            learned: inspect(&self.saved.learned, &self.estimator, &self.names()),
+            learned: inspect(&self.state.learned, &self.estimator, &self.names()),
         }
     }
 
     /// One for each class of a Bayes classifier; none for other models.
     pub fn statistics(&self) -> Vec<ClassStatistics> {
-        let State::Summary(summary) = &self.saved.learned.state else { return Vec::new() };
-        let of_class = |(class, prior): (&crate::bayes::ClassSummary, f64)| {
+        let State::Bayes(summary) = &self.state.learned.state else { return Vec::new() };
+        let of_class = |(class, prior): (&crate::models::bayes::ClassStats, f64)| {
             let (moments, width) = (&class.moments, class.moments.mean.len());
             ClassStatistics {
                 rows: class.weight,
@@ -86,7 +86,12 @@ impl Model {
                 term_counts: class.terms.dense().collect(),
             }
         };
-        summary.classes.iter().zip(self.goal.priors(&self.saved.totals)).map(of_class).collect()
+        summary
+            .classes
+            .iter()
+            .zip(self.objective.priors(&self.state.totals))
+            .map(of_class)
+            .collect()
     }
 
     /// Why the row at this position gets its prediction.
@@ -94,20 +99,20 @@ impl Model {
         if row >= table.rows() {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
         }
-        let point = self.saved.encoder.encode(&table.select(&[row]), &mut Vec::new())?;
-        self.reasons(&self.saved.learned, &self.estimator, &point, None)
+        let point = self.state.encoder.encode(&table.select(&[row]), &mut Vec::new())?;
+        self.reasons(&self.state.learned, &self.estimator, &point, None)
     }
 
     /// Members weigh their evidence between the same two classes as the blend.
     fn reasons(
         &self,
-        learned: &Learned,
+        learned: &LearnedParams,
         estimator: &Estimator,
         point: &Points,
         versus: Option<[usize; 2]>,
     ) -> Result<Explanation> {
         let (output, classes) = (estimator.predict(point, &())?, self.classes());
-        let decided = learned.rule(&self.goal).decide(&output);
+        let decided = learned.rule(&self.objective).decide(&output);
         let versus = versus.or_else(|| {
             let mut others = output.clone();
             others[decided] = -1.0;
@@ -127,7 +132,7 @@ impl Model {
             (Estimator::Bayes(bayes), _, Some(versus)) => {
                 found.evidence = bayes.evidence(point, versus, &self.names())?
             }
-            (Estimator::Blend(blend), State::Ensemble(ensemble), _) => {
+            (Estimator::Ensemble(blend), State::Ensemble(ensemble), _) => {
                 for (member, estimator) in ensemble.members.iter().zip(&blend.members) {
                     let reasons = self.reasons(&member.learned, estimator, point, versus)?;
                     found.members.push(explanation::Member { share: member.weight, reasons });
@@ -139,7 +144,7 @@ impl Model {
     }
 
     fn voters(&self, knn: &Knn, point: &Points) -> Result<Vec<Neighbor>> {
-        let (voters, rows) = (knn.voters(point)?, &knn.neighborhood.rows);
+        let (voters, rows) = (knn.voters(point)?, &knn.neighbor_index.rows);
         let differences =
             knn.differences(point, voters.iter().map(|voter| voter.0.row as usize), &self.names());
         let neighbor = |((hit, weight), differences): ((crate::search::Hit, f64), _)| {
@@ -148,20 +153,29 @@ impl Model {
                 self.row_name(origin).map(String::from),
                 self.answer(rows.answers[hit.row as usize]),
             );
-            Neighbor { row: origin + 1, id, distance: hit.distance, label, weight, differences }
+            #[expect(deprecated, reason = "JSON has this field")]
+            Neighbor {
+                index: origin,
+                row: origin + 1,
+                id,
+                distance: hit.distance,
+                label,
+                weight,
+                differences,
+            }
         };
         Ok(voters.into_iter().zip(differences).map(neighbor).collect())
     }
 }
 
-fn inspect(learned: &Learned, estimator: &Estimator, names: &Names) -> Inspection {
+fn inspect(learned: &LearnedParams, estimator: &Estimator, names: &Names) -> Inspection {
     let mut found = Inspection { spec: learned.family.to_string(), ..Inspection::default() };
     match (estimator, &learned.state) {
         (Estimator::Knn(knn), _) => knn.describe(names, &mut found),
-        (Estimator::Bayes(bayes), State::Summary(summary)) => {
+        (Estimator::Bayes(bayes), State::Bayes(summary)) => {
             bayes.describe(summary, names, &mut found)
         }
-        (Estimator::Blend(blend), State::Ensemble(ensemble)) => {
+        (Estimator::Ensemble(blend), State::Ensemble(ensemble)) => {
             let members = ensemble.members.iter().zip(&blend.members);
             found.members = members
                 .map(|(member, estimator)| inspection::Member {

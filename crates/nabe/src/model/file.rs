@@ -1,24 +1,13 @@
-//! The model file. All integers are little-endian.
-//!
-//! | Bytes | Content |
-//! |---|---|
-//! | 8 | `\x89NABE\r\n\x1a` |
-//! | 4 | format version |
-//! | 4 | length of the header |
-//! | | header: JSON with the spec, target and columns, for people and other tools |
-//! | | body: MessagePack with named fields, which is all that loading uses |
-//! | 4 | CRC-32 of everything before |
+//! Saving and opening a model.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 
-use super::{Model, Saved};
-use crate::error::intact;
+use super::Model;
+use crate::format::{self, MAGIC};
 use crate::{Error, Result};
 
-const MAGIC: &[u8; 8] = b"\x89NABE\r\n\x1a";
-const FORMAT: u32 = 1;
 /// The largest file that is opened.
 const MOST_BYTES: u64 = 64 << 30;
 
@@ -32,47 +21,12 @@ impl Model {
             "classes": self.classes(),
             "columns": self.features(),
         });
-        let header = header.to_string();
-        let mut bytes = [
-            MAGIC,
-            &FORMAT.to_le_bytes()[..],
-            &(header.len() as u32).to_le_bytes(),
-            header.as_bytes(),
-        ]
-        .concat();
-        rmp_serde::encode::write_named(&mut bytes, &self.saved).map_err(std::io::Error::other)?;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        Ok(bytes)
+        format::write(&header.to_string(), &self.state)
     }
 
     /// Runs no code from the bytes, and checks that all their parts fit together.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let cut_short = || Error::Damaged("it is cut short".into());
-        let (version, rest) = bytes
-            .strip_prefix(MAGIC)
-            .ok_or(Error::NotAModel)?
-            .split_first_chunk()
-            .ok_or_else(cut_short)?;
-        if let found @ 2.. = u32::from_le_bytes(*version) {
-            return Err(Error::NewerFormat { found, supported: FORMAT });
-        }
-        let (content, checksum) = rest.split_last_chunk().ok_or_else(cut_short)?;
-        if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum)
-        {
-            return Err(Error::Damaged(
-                "its checksum does not match, so it was cut short or altered".into(),
-            ));
-        }
-        let (header, rest) = content.split_first_chunk().ok_or_else(cut_short)?;
-        let mut body = rmp_serde::Deserializer::from_read_ref(
-            rest.get(u32::from_le_bytes(*header) as usize..).ok_or_else(cut_short)?,
-        );
-        body.set_max_depth(32);
-        let saved: Saved = serde::Deserialize::deserialize(&mut body)
-            .map_err(|error| Error::Damaged(error.to_string()))?;
-        intact(saved.target.is_sound(), "classes")?;
-        saved.encoder.validate(bytes.len())?;
-        Self::build(saved, &())
+        Self::build(format::read(bytes)?, &())
     }
 
     /// Writes beside `path` and then renames, so that an earlier file is whole until this one is.

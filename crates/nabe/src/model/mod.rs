@@ -1,6 +1,7 @@
 //! A fitted model: the one thing that the command, Python and the pictures all call.
 
 mod describe;
+mod evaluator;
 mod file;
 mod neighbors;
 mod sample;
@@ -10,52 +11,29 @@ mod update;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub use describe::ClassStatistics;
+pub use evaluator::Evaluator;
 pub use neighbors::Neighbors;
 pub use stream::Trainer;
 pub use update::Change;
 
-use crate::data::{Examples, Prepared, Target};
+use crate::data::{Objective, Prepared};
 use crate::error::intact;
-use crate::estimator::{Estimator, Ground, Learned};
-use crate::eval::Goal;
-use crate::features::{Encoder, Field, Layout};
-use crate::job::Job;
-use crate::neighbors::Census;
-use crate::progress::Muted;
+use crate::features::{Field, Layout};
+use crate::models::{Estimator, FitContext, ModelState};
+use crate::monitor::{CancelOnly, Monitor};
 use crate::table::{Matrix, Table};
-use crate::{Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning};
+use crate::{
+    Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning, training,
+};
 
 /// A fitted classifier or regressor. It never changes, so threads can share it.
 pub struct Model {
-    saved: Saved,
+    state: ModelState,
     layout: Arc<Layout>,
-    goal: Goal,
-    boost: Option<Vec<f64>>,
+    objective: Objective,
+    prior_ratios: Option<Vec<f64>>,
     estimator: Estimator,
-}
-
-/// All that a model file holds. The rest of a model is built from it.
-#[derive(Clone, Serialize, Deserialize)]
-struct Saved {
-    spec: Spec,
-    roles: Roles,
-    settings: Settings,
-    target: Target,
-    encoder: Encoder,
-    /// The weight of each class, or of all rows.
-    totals: Vec<f64>,
-    /// The rows of every table that it has read, so that later ones are numbered on from there.
-    rows_read: usize,
-    learned: Learned,
-    /// For neighbour models.
-    rows: Option<Examples>,
-    /// By origin; empty unless rows are kept and have names.
-    names: Arc<Vec<String>>,
-    /// For a model that is one shard of many.
-    census: Option<Census>,
 }
 
 /// A model's answers for the rows of a table, in order.
@@ -78,18 +56,19 @@ impl Model {
         settings: &Settings,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let Prepared { mut encoder, mut examples, goal } =
+        let Prepared { mut encoder, mut examples, objective } =
             data.prepare(spec.family.tokens(), settings)?;
-        let muted = Muted(progress);
-        let job = Job::new(&goal, settings.seed, &muted).within(settings.time_limit);
-        let mut learned = Learned::new(spec.family, &examples, job)?;
+        let cancel_only = CancelOnly(&progress);
+        let context =
+            FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+        let mut learned = training::fit(spec.family, &examples, context)?;
         if data.has_text() && learned.tokens() != spec.family.tokens() {
             // Tuning tried sorts of term that the result has no use for.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
-            learned = learned.of_rows(&examples, job)?;
+            learned = learned.of_rows(&examples, context)?;
         }
         let keeps_rows = learned.keeps_rows();
-        let saved = Saved {
+        let state = ModelState {
             spec: spec.clone(),
             roles: data.roles.clone(),
             settings: settings.clone(),
@@ -100,78 +79,80 @@ impl Model {
             learned,
             names: if keeps_rows { data.labelled.names.clone() } else { Arc::default() },
             rows: keeps_rows.then_some(examples),
-            census: None,
+            stats: None,
         };
-        Self::build(saved, &muted)
+        Self::build(state, &cancel_only)
     }
 
-    fn build(mut saved: Saved, progress: &dyn Progress) -> Result<Self> {
-        let layout = saved.layout()?;
-        let totals = &saved.totals;
+    fn build(mut state: ModelState, progress: &dyn Monitor) -> Result<Self> {
+        let layout = state.layout()?;
+        let totals = &state.totals;
         intact(
             totals.len() == layout.outputs()
                 && totals.iter().all(|total| *total >= 0.0 && total.is_finite()),
             "classes",
         )?;
-        intact(saved.census.as_ref().is_none_or(|census| census.fits(&layout)), "shards")?;
-        if let Some(rows) = &mut saved.rows {
+        intact(state.stats.as_ref().is_none_or(|stats| stats.fits(&layout)), "shards")?;
+        if let Some(rows) = &mut state.rows {
             rows.layout = layout.clone();
             rows.validate()?;
         }
-        let goal = Goal::new(&saved.settings, &saved.target, totals)?;
-        let boost = goal.boost(totals);
-        let estimator = saved.learned.build(saved.ground(&layout, boost.as_deref()), progress)?;
+        let objective = Objective::new(&state.settings, &state.target, totals)?;
+        let prior_ratios = objective.prior_ratios(totals);
+        let estimator =
+            state.learned.build(state.training_info(&layout, prior_ratios.as_deref()), progress)?;
         // Rows that are taken as given may be the first of many, so k is checked when predicting.
-        if let (Estimator::Knn(knn), false) = (&estimator, saved.roles.as_given) {
+        if let (Estimator::Knn(knn), false) = (&estimator, state.roles.as_given) {
             knn.check_k()?;
         }
-        Ok(Self { saved, layout, goal, boost, estimator })
+        Ok(Self { state, layout, objective, prior_ratios, estimator })
     }
 
     /// The spec as it was asked for.
     pub fn spec(&self) -> &Spec {
-        &self.saved.spec
+        &self.state.spec
     }
 
     /// The spec with everything that was tuned stated.
     pub fn tuned_spec(&self) -> Spec {
-        self.saved.learned.family.into()
+        self.state.learned.family.into()
     }
 
     /// The jobs that columns had in training, with the target and any row names filled in.
     pub fn roles(&self) -> &Roles {
-        &self.saved.roles
+        &self.state.roles
     }
 
     /// The settings that it was fitted with.
     pub fn settings(&self) -> &Settings {
-        &self.saved.settings
+        &self.state.settings
     }
 
     /// The target column's name.
     pub fn target(&self) -> &str {
-        &self.saved.target.name
+        &self.state.target.name
     }
 
     /// What is predicted.
     pub fn task(&self) -> Task {
-        self.saved.target.task
+        self.state.target.task
     }
 
     /// The classes, in the order of the probabilities; none for regression.
     pub fn classes(&self) -> &[String] {
-        &self.saved.target.classes
+        &self.state.target.classes
     }
 
     /// The columns that a prediction needs.
     pub fn features(&self) -> Vec<Feature> {
-        self.saved.encoder.features()
+        self.state.encoder.features()
     }
 
     /// The columns that an update reads: also those that have been constant so far, which it
     /// can do without.
+    #[doc(hidden)]
     pub fn training_features(&self) -> Vec<Feature> {
-        self.saved.encoder.fields.iter().map(Field::feature).collect()
+        self.state.encoder.fields.iter().map(Field::feature).collect()
     }
 
     /// Columns are matched by name, and others are ignored. Progress advances by rows.
@@ -179,14 +160,14 @@ impl Model {
         self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
         let mut warnings = Vec::new();
         let outputs =
-            self.estimator.predict(&self.saved.encoder.encode(table, &mut warnings)?, progress)?;
+            self.estimator.predict(&self.state.encoder.encode(table, &mut warnings)?, &progress)?;
         Ok(self.decide(outputs, warnings))
     }
 
     /// Just [`Predictions::outputs`].
     pub fn outputs(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
         self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
-        self.estimator.predict(&self.saved.encoder.encode(table, &mut Vec::new())?, progress)
+        self.estimator.predict(&self.state.encoder.encode(table, &mut Vec::new())?, &progress)
     }
 
     /// For a Bayes classifier, ln P(class) + ln p(row | class) for each class of each row.
@@ -199,43 +180,22 @@ impl Model {
             ));
         };
         self.layout.require_outputs(table.rows())?;
-        bayes.log_joint(&self.saved.encoder.encode(table, &mut Vec::new())?, progress)
+        bayes.log_joint(&self.state.encoder.encode(table, &mut Vec::new())?, &progress)
     }
 
     /// The number columns as it reads them, in the order of [`ClassStatistics::means`].
+    #[doc(hidden)]
     pub fn numbers(&self, table: &Table) -> Result<Matrix> {
-        Ok(self.saved.encoder.encode(table, &mut Vec::new())?.numbers)
+        Ok(self.state.encoder.encode(table, &mut Vec::new())?.numbers)
     }
 
-    fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {
-        let rule = self.saved.learned.rule(&self.goal);
+    pub(crate) fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {
+        let rule = self.state.learned.rule(&self.objective);
         let classes = match self.layout.classes {
             0 => Vec::new(),
             classes => outputs.chunks_exact(classes).map(|output| rule.decide(output)).collect(),
         };
         Predictions { outputs, classes, warnings }
-    }
-
-    pub(crate) fn target_and_goal(&self) -> (&Target, &Goal) {
-        (&self.saved.target, &self.goal)
-    }
-}
-
-impl Saved {
-    fn layout(&self) -> Result<Arc<Layout>> {
-        Ok(Layout::new(&self.encoder, self.target.classes.len(), &self.settings.column_weights)?
-            .into())
-    }
-
-    fn ground<'a>(&'a self, layout: &'a Layout, boost: Option<&'a [f64]>) -> Ground<'a> {
-        Ground {
-            layout,
-            rows: self.rows.as_ref(),
-            census: self.census.as_ref(),
-            totals: &self.totals,
-            boost,
-            seed: self.settings.seed,
-        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Model;
-use crate::estimator::Estimator;
 use crate::explanation::Answer;
-use crate::neighbors::Knn;
-use crate::search::{Hit, Points, SearchResult, Selection};
+use crate::features::Points;
+use crate::models::Estimator;
+use crate::models::knn::Knn;
+use crate::search::{Hit, SearchResult, Selection};
 use crate::table::Table;
 use crate::{Error, Progress, Result, memory};
 
@@ -23,9 +24,28 @@ pub struct Neighbors {
     pub distances: Vec<f64>,
 }
 
+impl Neighbors {
+    /// The answer to no queries.
+    pub(crate) fn none() -> Self {
+        Self { starts: vec![0], ..Self::default() }
+    }
+
+    /// The number of queries.
+    pub fn queries(&self) -> usize {
+        self.starts.len().saturating_sub(1)
+    }
+
+    /// Each query's rows and their distances.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[usize], &[f64])> {
+        let of_query =
+            |ends: &[usize]| (&self.rows[ends[0]..ends[1]], &self.distances[ends[0]..ends[1]]);
+        self.starts.windows(2).map(of_query)
+    }
+}
+
 impl Model {
     /// A blend answers with its heaviest neighbour model.
-    pub(super) fn knn(&self) -> Result<&Knn> {
+    pub(crate) fn knn(&self) -> Result<&Knn> {
         let found =
             self.estimator.members().iter().find_map(|member| {
                 if let Estimator::Knn(knn) = member { Some(&**knn) } else { None }
@@ -45,9 +65,9 @@ impl Model {
     }
 
     fn place(&self, table: Option<&Table>) -> Result<Points> {
-        let near = &self.knn()?.neighborhood;
-        Ok(near.geometry.place(&match table {
-            Some(table) => self.saved.encoder.encode(table, &mut Vec::new())?,
+        let near = &self.knn()?.neighbor_index;
+        Ok(near.preprocessor.apply(&match table {
+            Some(table) => self.state.encoder.encode(table, &mut Vec::new())?,
             None => near.rows.points.clone(),
         }))
     }
@@ -60,7 +80,7 @@ impl Model {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
-        let near = &self.knn()?.neighborhood;
+        let near = &self.knn()?.neighbor_index;
         if k == 0 || k > near.rows.rows() {
             return Err(Error::TooFewRows { k, rows: near.rows.rows() });
         }
@@ -80,7 +100,7 @@ impl Model {
             }
         };
         let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
-        near.index.search(&queries, Selection::Nearest(k), None, slots, &write, progress)?;
+        near.index.search(&queries, Selection::Nearest(k), None, slots, &write, &progress)?;
         Ok(Neighbors {
             starts: (0..=queries.rows()).map(|query| query * k).collect(),
             rows,
@@ -95,7 +115,7 @@ impl Model {
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
-        let near = &self.knn()?.neighborhood;
+        let near = &self.knn()?.neighbor_index;
         if radius.is_nan() || radius < 0.0 {
             return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
         }
@@ -122,12 +142,12 @@ impl Model {
             None,
             lists.iter_mut().collect(),
             &keep,
-            progress,
+            &progress,
         )?;
         if let Some(error) = refusal.into_inner() {
             return Err(error);
         }
-        let mut found = Neighbors { starts: vec![0], ..Neighbors::default() };
+        let mut found = Neighbors::none();
         found.rows.reserve_exact(listed.into_inner());
         found.distances.reserve_exact(found.rows.capacity());
         for list in lists {
@@ -140,18 +160,18 @@ impl Model {
 
     /// The training rows that it keeps, numbered as in [`Neighbors::rows`].
     pub fn kept_rows(&self) -> &[usize] {
-        self.saved.rows.as_ref().map_or(&[], |rows| &rows.origins)
+        self.state.rows.as_ref().map_or(&[], |rows| &rows.origins)
     }
 
     /// The class or amount of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
-        let rows = self.saved.rows.as_ref()?;
+        let rows = self.state.rows.as_ref()?;
         Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
     }
 
     /// The name of one of [`Neighbors::rows`], where training rows had names.
     pub fn row_name(&self, row: usize) -> Option<&str> {
-        self.saved.names.get(row).map(String::as_str).filter(|name| !name.is_empty())
+        self.state.names.get(row).map(String::as_str).filter(|name| !name.is_empty())
     }
 
     pub(super) fn answer(&self, answer: f64) -> Answer {

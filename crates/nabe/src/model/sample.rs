@@ -1,9 +1,8 @@
 //! New rows from a generative model, in the data's own units and labels.
 
 use super::Model;
-use crate::estimator::Estimator;
 use crate::features::Shape;
-use crate::job::Job;
+use crate::models::{Estimator, FitContext};
 use crate::table::{Cells, Column, Labels, Matrix, Table};
 use crate::{Error, Result};
 
@@ -15,12 +14,16 @@ impl Model {
                 "it has no one density for each class; naive-bayes, aode, lda, qda and gmm do";
             return Err(Error::unsupported(self.spec(), "generate rows", reason));
         };
-        let class = class.map(|name| self.saved.target.find(name)).transpose()?;
-        let ground = self.saved.ground(&self.layout, self.boost.as_deref());
-        let (points, classes) =
-            bayes.sample(count, class, ground, &mut Job::new(&self.goal, seed, &()).rng(0))?;
+        let class = class.map(|name| self.state.target.find(name)).transpose()?;
+        let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
+        let (points, classes) = bayes.sample(
+            count,
+            class,
+            training,
+            &mut FitContext::new(&self.objective, seed, &()).rng(0),
+        )?;
         let (mut number, mut category, mut columns) = (0, 0, Vec::new());
-        for field in &self.saved.encoder.fields {
+        for field in &self.state.encoder.fields {
             let width = field.numbers();
             let numbers = (0..count * width)
                 .map(|at| points.numbers.get(at / width, number + at % width))

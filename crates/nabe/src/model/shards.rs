@@ -3,34 +3,39 @@
 //! The k nearest rows overall, with their ties, are among each shard's k nearest with theirs. So
 //! once every shard measures with the same scaling, merging candidates gives one machine's answer.
 //!
-//! 1. Fit a `knn` with stated settings on each shard, and merge their [`Outline`]s.
-//! 2. [`Outline::align`] each shard.
-//! 3. Ask each aligned shard for its [`Candidates`], merge those, and [`Outline::elect`].
+//! 1. Fit a `knn` with stated settings on each shard, and merge their [`ShardSummary`]s.
+//! 2. [`ShardSummary::align`] each shard.
+//! 3. Ask each aligned shard for its [`Candidates`], merge those, and [`ShardSummary::vote`].
 
 use serde::{Deserialize, Serialize};
 
 use super::{Model, Predictions};
-use crate::neighbors::{Ballot, Census, Cut};
+use crate::models::knn::{Cutoff, TrainingStats, Voter};
 use crate::spec::{Distance, Family, Relevance, Scale};
 use crate::table::Table;
 use crate::{Error, Progress, Result};
 
 /// The columns, classes and scaling of some shards, without their rows.
 #[derive(Debug)]
-pub struct Outline(Model);
+pub struct ShardSummary(Model);
+
+/// The former name of [`ShardSummary`].
+#[deprecated = "renamed to `ShardSummary`"]
+pub type Outline = ShardSummary;
 
 /// For each query, the votes that may count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidates {
     k: usize,
-    polls: Vec<Vec<Ballot>>,
+    #[serde(rename = "polls")]
+    voter_lists: Vec<Vec<Voter>>,
 }
 
-impl Outline {
+impl ShardSummary {
     /// Of one shard.
     pub fn of(shard: &Model) -> Result<Self> {
         let refuse = |reason| Err(Error::unsupported(shard.spec(), "be split into shards", reason));
-        let (Family::Knn(spec), Some(rows)) = (shard.saved.learned.family, &shard.saved.rows)
+        let (Family::Knn(spec), Some(rows)) = (shard.state.learned.family, &shard.state.rows)
         else {
             return refuse("it is not a knn model; others are merged whole");
         };
@@ -42,11 +47,11 @@ impl Outline {
                 "quantiles, learned relevance and precomputed distances need all the rows in one place",
             );
         }
-        let mut saved = shard.saved.clone();
-        saved.census = Some(Census::of_shard(&spec, rows));
-        saved.rows = Some(rows.placeholder());
-        saved.names = Default::default();
-        Ok(Self(Model::build(saved, &())?))
+        let mut state = shard.state.clone();
+        state.stats = Some(TrainingStats::of_shard(&spec, rows));
+        state.rows = Some(rows.placeholder());
+        state.names = Default::default();
+        Ok(Self(Model::build(state, &())?))
     }
 
     /// Of both sets of shards.
@@ -56,10 +61,10 @@ impl Outline {
 
     /// The shard, measuring as all the shards together do.
     pub fn align(&self, shard: &Model, progress: &dyn Progress) -> Result<Model> {
-        let (mut all, mut own) = (self.0.saved.clone(), shard.saved.clone());
+        let (mut all, mut own) = (self.0.state.clone(), shard.state.clone());
         all.align(&mut own)?;
-        (own.census, own.totals, own.learned) = (all.census, all.totals, all.learned);
-        Model::build(own, progress)
+        (own.stats, own.totals, own.learned) = (all.stats, all.totals, all.learned);
+        Model::build(own, &progress)
     }
 
     /// The classes of all the shards.
@@ -68,23 +73,29 @@ impl Outline {
     }
 
     /// The predictions from the merged candidates of every shard.
-    pub fn elect(&self, candidates: &Candidates) -> Result<Predictions> {
+    pub fn vote(&self, candidates: &Candidates) -> Result<Predictions> {
         let (knn, classes) = (self.0.knn()?, self.classes().len());
         knn.check_k()?;
         if classes > 0
-            && candidates.polls.iter().flatten().any(|ballot| ballot.answer as usize >= classes)
+            && candidates.voter_lists.iter().flatten().any(|voter| voter.answer as usize >= classes)
         {
             return Err(Error::Shape(
-                "these candidates come from shards of another outline".into(),
+                "these candidates come from shards of another summary".into(),
             ));
         }
-        let mut outputs = vec![0.0; candidates.polls.len() * knn.jury.outputs()];
-        for (ballots, output) in
-            candidates.polls.iter().zip(outputs.chunks_exact_mut(knn.jury.outputs()))
+        let mut outputs = vec![0.0; candidates.voter_lists.len() * knn.counter.outputs()];
+        for (voters, output) in
+            candidates.voter_lists.iter().zip(outputs.chunks_exact_mut(knn.counter.outputs()))
         {
-            knn.jury.vote(ballots, knn.k, knn.weights, output);
+            knn.counter.vote(voters, knn.k, knn.weights, output);
         }
         Ok(self.0.decide(outputs, Vec::new()))
+    }
+
+    /// The former name of [`vote`](Self::vote).
+    #[deprecated = "renamed to `vote`"]
+    pub fn elect(&self, candidates: &Candidates) -> Result<Predictions> {
+        self.vote(candidates)
     }
 
     /// For sending to another machine.
@@ -101,19 +112,19 @@ impl Outline {
 impl Candidates {
     /// From one aligned shard.
     pub fn of(shard: &Model, queries: &Table, progress: &dyn Progress) -> Result<Self> {
-        let (knn, points) = (shard.knn()?, shard.saved.encoder.encode(queries, &mut Vec::new())?);
-        Ok(Self { k: knn.k, polls: knn.neighborhood.collect(&points, knn.k, progress)? })
+        let (knn, points) = (shard.knn()?, shard.state.encoder.encode(queries, &mut Vec::new())?);
+        Ok(Self { k: knn.k, voter_lists: knn.neighbor_index.collect(&points, knn.k, &progress)? })
     }
 
     /// From both sets of shards, for the same queries.
     pub fn merged(mut self, other: &Self) -> Result<Self> {
-        if (self.k, self.polls.len()) != (other.k, other.polls.len()) {
+        if (self.k, self.voter_lists.len()) != (other.k, other.voter_lists.len()) {
             return Err(Error::Shape("these candidates answer different queries".into()));
         }
-        for (mine, theirs) in self.polls.iter_mut().zip(&other.polls) {
+        for (mine, theirs) in self.voter_lists.iter_mut().zip(&other.voter_lists) {
             mine.extend(theirs);
             mine.sort_by(|a, b| a.distance.total_cmp(&b.distance));
-            mine.truncate(Cut::at(mine, self.k).end);
+            mine.truncate(Cutoff::at(mine, self.k).end);
         }
         Ok(self)
     }

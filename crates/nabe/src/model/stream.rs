@@ -1,10 +1,10 @@
 //! Training from batches, in memory that does not grow with the rows.
 
-use super::{Change, Model, Saved};
-use crate::bayes::{self, CrossValidation};
-use crate::eval::Goal;
-use crate::job::Job;
-use crate::progress::Muted;
+use super::{Change, Model};
+use crate::data::Objective;
+use crate::eval::tuning::{CrossValidation, tune_bayes};
+use crate::models::{FitContext, ModelState};
+use crate::monitor::CancelOnly;
 use crate::spec::{BayesSpec, Family};
 use crate::table::Table;
 use crate::{Dataset, Error, Progress, Result, Roles, Settings, Spec, Task, Warning};
@@ -16,7 +16,7 @@ pub struct Trainer {
     roles: Roles,
     settings: Settings,
     /// Where settings are still to be tuned, its rows are the sample that tuning would draw.
-    saved: Option<Saved>,
+    state: Option<ModelState>,
     warnings: Vec<Warning>,
     rows_read: usize,
     unlabelled: usize,
@@ -37,7 +37,7 @@ impl Trainer {
             spec,
             roles,
             settings,
-            saved: None,
+            state: None,
             warnings: Vec::new(),
             rows_read: 0,
             unlabelled: 0,
@@ -46,26 +46,28 @@ impl Trainer {
 
     /// Learns one more batch. Row numbers in an error count within this batch.
     pub fn add(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
-        let (rows, muted) = (table.rows(), Muted(progress));
+        let (rows, cancel_only) = (table.rows(), CancelOnly(&progress));
         let target =
-            self.roles.target.as_deref().or(self.saved.as_ref().map(|saved| &*saved.target.name));
+            self.roles.target.as_deref().or(self.state.as_ref().map(|state| &*state.target.name));
         let target = target.map_or(table.columns().last(), |name| table.column(name).ok());
         self.unlabelled += target.map_or(0, |column| column.cells.missing());
-        match &mut self.saved {
-            Some(saved) => saved.update(table, Change::Add, None, &mut self.warnings, &muted)?,
-            None => self.start(table, &muted)?,
+        match &mut self.state {
+            Some(state) => {
+                state.update(table, Change::Add, None, &mut self.warnings, &cancel_only)?
+            }
+            None => self.start(table, progress)?,
         }
         self.rows_read += rows;
-        let Some(saved) = &mut self.saved else { return Ok(()) };
-        saved.rows = saved
+        let Some(state) = &mut self.state else { return Ok(()) };
+        state.rows = state
             .rows
             .take()
             .map(|rows| rows.sample(CrossValidation::MOST_ROWS, self.settings.seed));
         if self.roles.task.is_none()
-            && saved.target.task == Task::Classification
-            && saved.target.looks_like_amounts()
+            && state.target.task == Task::Classification
+            && state.target.looks_like_amounts()
         {
-            return Err(Error::TaskChanged(saved.target.name.clone()));
+            return Err(Error::TaskChanged(state.target.name.clone()));
         }
         Ok(())
     }
@@ -91,43 +93,45 @@ impl Trainer {
         });
         // The classes that settings name may not have come yet.
         let plain = Settings { seed: self.settings.seed, ..Settings::default() };
-        let mut saved =
-            Model::fit(&data, stated.as_ref().unwrap_or(&self.spec), &plain, progress)?.saved;
-        saved.rows_read += self.rows_read;
+        let mut state =
+            Model::fit(&data, stated.as_ref().unwrap_or(&self.spec), &plain, progress)?.state;
+        state.rows_read += self.rows_read;
         if stated.is_some() {
             let mut sample = data.prepare(self.spec.family.tokens(), &plain)?.examples;
             std::sync::Arc::make_mut(&mut sample.origins)
                 .iter_mut()
                 .for_each(|origin| *origin += self.rows_read);
-            saved.rows = Some(sample);
+            state.rows = Some(sample);
         }
-        self.saved = Some(saved);
+        self.state = Some(state);
         Ok(())
     }
 
     /// The model, and what was guessed or left out.
     pub fn finish(mut self, progress: &dyn Progress) -> Result<(Model, Vec<Warning>)> {
-        let (mut saved, muted) = (self.saved.take().ok_or(Error::NoRows)?, Muted(progress));
-        (saved.spec, saved.settings) = (self.spec.clone(), self.settings.clone());
-        let goal = Goal::new(&self.settings, &saved.target, &saved.totals)?;
-        goal.require_costs(&self.settings, &saved.target)?;
-        if let (Some(spec), Some(sample)) = (self.open_spec(), saved.rows.take()) {
-            let job = Job::new(&goal, self.settings.seed, &muted).within(self.settings.time_limit);
-            saved.learned.family = Family::Bayes(bayes::tune(spec, &sample, job)?);
+        let (mut state, cancel_only) =
+            (self.state.take().ok_or(Error::NoRows)?, CancelOnly(&progress));
+        (state.spec, state.settings) = (self.spec.clone(), self.settings.clone());
+        let objective = Objective::new(&self.settings, &state.target, &state.totals)?;
+        objective.require_costs(&self.settings, &state.target)?;
+        if let (Some(spec), Some(sample)) = (self.open_spec(), state.rows.take()) {
+            let context = FitContext::new(&objective, self.settings.seed, &cancel_only)
+                .within(self.settings.time_limit);
+            state.learned.family = Family::Bayes(tune_bayes(spec, &sample, context)?);
         }
         let still_constant = |name: &String| {
-            saved.encoder.fields.iter().any(|field| field.name == *name && field.is_constant())
+            state.encoder.fields.iter().any(|field| field.name == *name && field.is_constant())
         };
-        let mut warnings = Vec::from_iter(Warning::unlabelled(&saved.target.name, self.unlabelled));
+        let mut warnings = Vec::from_iter(Warning::unlabelled(&state.target.name, self.unlabelled));
         for warning in self.warnings {
             let stale = warning.code == "unlabelled"
-                || warning.code == "many-classes" && !saved.target.looks_like_names(self.rows_read)
+                || warning.code == "many-classes" && !state.target.looks_like_names(self.rows_read)
                 || warning.code == "constant"
                     && !warning.column.as_ref().is_some_and(still_constant);
             if !stale && !warnings.contains(&warning) {
                 warnings.push(warning);
             }
         }
-        Ok((Model::build(saved, &muted)?, warnings))
+        Ok((Model::build(state, &cancel_only)?, warnings))
     }
 }

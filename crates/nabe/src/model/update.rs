@@ -4,13 +4,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Model, Saved};
-use crate::data::{Examples, Labelled};
-use crate::estimator::State;
-use crate::eval::Goal;
+use super::Model;
+use crate::data::{Examples, Labelled, Objective};
 use crate::features::{Layout, Renumbering, refuse_infinite};
-use crate::job::Job;
-use crate::progress::Muted;
+use crate::models::{FitContext, ModelState, State};
+use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::{Density, Distance, Family, Numeric};
 use crate::table::Table;
 use crate::{Error, Progress, Result, Warning};
@@ -28,7 +26,7 @@ pub enum Change {
 impl Model {
     /// Says why this model cannot be updated, if it cannot.
     pub fn check_updatable(&self) -> Result<()> {
-        let reason = self.saved.learned.members().iter().find_map(|member| match member.family {
+        let reason = self.state.learned.members().iter().find_map(|member| match member.family {
             Family::Bayes(spec) if spec.density == Density::Gmm => {
                 Some("its mixtures are fitted to all the rows at once; train it again")
             }
@@ -53,24 +51,25 @@ impl Model {
         progress: &dyn Progress,
     ) -> Result<(Self, Vec<Warning>)> {
         self.check_updatable()?;
-        let (mut saved, mut warnings, muted) = (self.saved.clone(), Vec::new(), Muted(progress));
-        saved.update(table, change, weight, &mut warnings, &muted)?;
+        let (mut state, mut warnings, cancel_only) =
+            (self.state.clone(), Vec::new(), CancelOnly(&progress));
+        state.update(table, change, weight, &mut warnings, &cancel_only)?;
         let has_transform =
-            |state: &State| matches!(state, State::Summary(summary) if summary.has_transform());
-        if self.saved.learned.family != Family::Auto && has_transform(&saved.learned.state) {
+            |state: &State| matches!(state, State::Bayes(summary) if summary.has_transform());
+        if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
             warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
-        Ok((Self::build(saved, &muted)?, warnings))
+        Ok((Self::build(state, &cancel_only)?, warnings))
     }
 
     /// The model of both models' rows, which must have the same columns and stated settings.
     pub fn merged(&self, other: &Self) -> Result<Self> {
-        let (mut mine, mut theirs) = (self.saved.clone(), other.saved.clone());
+        let (mut mine, mut theirs) = (self.state.clone(), other.state.clone());
         mine.align(&mut theirs)?;
         mine.learned.add(&theirs.learned, 1.0)?;
         mine.totals.iter_mut().zip(&theirs.totals).for_each(|(total, more)| *total += more);
-        match (mine.census.take(), &theirs.census) {
-            (Some(census), Some(more)) => mine.census = Some(census.and(more)),
+        match (mine.stats.take(), &theirs.stats) {
+            (Some(stats), Some(more)) => mine.stats = Some(stats.and(more)),
             _ => mine.append(theirs.rows.as_ref(), &theirs.names),
         }
         mine.rows_read += theirs.rows_read;
@@ -86,26 +85,28 @@ impl Model {
         weight: Option<&str>,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let (mut saved, muted) = (self.saved.clone(), Muted(progress));
-        let (labelled, examples) = saved.read(table, weight, &mut Vec::new())?;
-        saved.learned =
-            saved.learned.of_rows(&examples, Job::new(&self.goal, saved.settings.seed, &muted))?;
-        (saved.totals, saved.rows_read) = (examples.totals(), labelled.rows_read);
-        if saved.rows.is_some() {
-            (saved.rows, saved.names) = (Some(examples), labelled.names);
+        let (mut state, cancel_only) = (self.state.clone(), CancelOnly(&progress));
+        let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
+        state.learned = state.learned.of_rows(
+            &examples,
+            FitContext::new(&self.objective, state.settings.seed, &cancel_only),
+        )?;
+        (state.totals, state.rows_read) = (examples.totals(), labelled.rows_read);
+        if state.rows.is_some() {
+            (state.rows, state.names) = (Some(examples), labelled.names);
         }
-        Self::build(saved, &muted)
+        Self::build(state, &cancel_only)
     }
 }
 
-impl Saved {
+impl ModelState {
     pub(super) fn update(
         &mut self,
         table: Table,
         change: Change,
         weight: Option<&str>,
         warnings: &mut Vec<Warning>,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<()> {
         let (labelled, examples) = self.read(table, weight, warnings)?;
         let sign = if change == Change::Add { 1.0 } else { -1.0 };
@@ -115,9 +116,10 @@ impl Saved {
         } else if let Some(rows) = &self.rows {
             self.rows = Some(without(rows, &examples)?);
         }
-        let goal = Goal::new(&self.settings, &self.target, &self.totals)?;
-        let taught =
-            self.learned.of_rows(&examples, Job::new(&goal, self.settings.seed, progress))?;
+        let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
+        let taught = self
+            .learned
+            .of_rows(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
         self.learned.add(&taught, sign)?;
         for (total, more) in self.totals.iter_mut().zip(examples.totals()) {
             if sign < 0.0 && more > *total * (1.0 + 1e-12) {
@@ -175,9 +177,9 @@ impl Saved {
     fn renumber(&mut self, layout: &Arc<Layout>, places: &Renumbering, classes: &[usize]) {
         self.learned.renumber(layout, places, classes);
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, places, classes));
-        self.census = self.census.as_ref().map(|census| census.renumbered(layout, places, classes));
+        self.stats = self.stats.as_ref().map(|stats| stats.renumbered(layout, places, classes));
         if layout.classes > 0 {
-            self.totals = Renumbering::spread(&self.totals, classes, layout.classes, 0.0);
+            self.totals = Renumbering::scatter(&self.totals, classes, layout.classes, 0.0);
         }
     }
 

@@ -7,9 +7,10 @@ use super::refine::{BoundUnit, Refiner};
 use super::scan::Scan;
 use super::tree::QuantizedTree;
 use super::{Filter, Hit, Selection};
+use crate::Result;
 use crate::features::Points;
 use crate::metric::{Bounds, DistanceComputer, WeightedDistance};
-use crate::{Progress, Result};
+use crate::monitor::Monitor;
 
 /// A way to find each query's candidates. It passes them, with bounds on their distances, to a
 /// [`Refiner`], which computes the reference distances and applies the rule for ties.
@@ -32,7 +33,7 @@ pub(super) struct IndexedRows<'a> {
 }
 
 /// The fastest back end whose bounds hold for these rows and their distance.
-pub(super) fn choose(data: IndexedRows, progress: &dyn Progress) -> Result<Box<dyn Backend>> {
+pub(super) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dyn Backend>> {
     progress.check()?;
     let bounds = if data.rows.is_empty() { Bounds::None } else { data.metric.distance.bounds() };
     if data.points.sparse.is_some() {
@@ -51,7 +52,7 @@ pub(super) struct Request<'a> {
     pub queries: &'a Points,
     pub selection: Selection,
     pub filter: Filter<'a>,
-    pub progress: &'a dyn Progress,
+    pub progress: &'a dyn Monitor,
 }
 
 impl<'a> Request<'a> {

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use foldhash::{HashMap, HashSet};
 use nabe_kernels::Floats;
 
-use super::Points;
+use crate::features::Points;
 
 /// Sets of identical rows, each named by its first.
 #[derive(Default)]

@@ -11,7 +11,8 @@ use super::rare::RareValues;
 use super::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
 use crate::features::Points;
 use crate::metric::{DistanceComputer, Input, WeightedDistance};
-use crate::{Error, Progress, Result};
+use crate::monitor::Monitor;
+use crate::{Error, Result};
 
 pub(crate) struct Index {
     points: Points,
@@ -25,7 +26,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Progress) -> Result<Self> {
+    pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Monitor) -> Result<Self> {
         Self::build(points, metric, Isa::current(), progress)
     }
 
@@ -33,7 +34,7 @@ impl Index {
         points: Points,
         metric: WeightedDistance,
         isa: Isa,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<Self> {
         let Ok(count) = u32::try_from(points.rows()) else {
             return Err(Error::Shape(format!("a search holds at most {} rows", u32::MAX)));
@@ -76,7 +77,7 @@ impl Index {
         filter: Filter,
         slots: Vec<S>,
         visit: &(dyn Fn(usize, SearchResult, S) + Sync),
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<()> {
         if self.metric.distance.input() == Input::Distances
             && let Some(row) = queries.numbers.first_negative_row()
@@ -126,7 +127,7 @@ impl Index {
         filter: Filter,
         slots: Vec<S>,
         visit: impl Fn(usize, &[Hit], S) + Sync,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<()> {
         let points = self.rare.as_ref().map_or(&self.points, |rare| &rare.rows);
         let data = IndexedRows { points, rows: &self.rows, metric: &self.metric, isa: self.isa };

@@ -20,8 +20,6 @@ pub(crate) use duplicates::Duplicates;
 pub(crate) use index::Index;
 pub(crate) use result::SearchResult;
 
-pub(crate) use crate::features::{Points, UNSEEN};
-
 /// Distances this close, relative to their size, are tied.
 pub(crate) const TIE: f64 = 1e-9;
 

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use super::tree::MOST_INDICATORS;
-use super::{Points, UNSEEN};
+use crate::features::{Points, UNSEEN};
 
 /// A value is rare if at most this many rows have it. A commoner one fills any tuned k by itself.
 const MOST_ROWS: usize = 256;

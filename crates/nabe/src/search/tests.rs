@@ -8,9 +8,11 @@ use proptest::sample::select;
 use proptest::test_runner::TestRng;
 
 use super::*;
+use crate::Error;
+use crate::features::{Points, UNSEEN};
 use crate::metric::{Distance, WeightedDistance};
+use crate::monitor::Monitor;
 use crate::table::{MISSING, Matrix, SparseMatrix};
-use crate::{Error, Progress};
 
 const METRICS: [Distance; 11] = [
     Distance::Euclidean,
@@ -327,9 +329,9 @@ fn more_common_values_than_indicators_are_exact() {
 #[test]
 fn a_cancelled_search_stops() {
     struct Stop;
-    impl Progress for Stop {
-        fn is_cancelled(&self) -> bool {
-            true
+    impl Monitor for Stop {
+        fn check(&self) -> Result<(), Error> {
+            Err(Error::Cancelled)
         }
     }
     let rows = dense(&[1.0, 2.0], 1);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use strum::{Display, EnumString, VariantNames};
 
-use super::keys::{Keys, Written};
+use super::keys::{Keys, SpecWriter};
 use crate::Result;
 use crate::features::Tokens;
 
@@ -83,10 +83,14 @@ pub(crate) enum Categories {
     Joint,
 }
 
+/// The form of a mixture component's covariance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Covariance {
+#[non_exhaustive]
+pub enum Covariance {
+    /// A whole matrix.
     Full,
+    /// Variances only.
     Diag,
 }
 
@@ -130,7 +134,7 @@ impl BayesSpec {
             tolerance: 1e-3,
             k: (density != Density::KnnDensity).then_some(1),
             backoff: 0.0,
-            floor: usual_floor(density, None),
+            floor: default_floor(density, None),
             alpha: 1.0,
             missing_is_value: false,
             declared: false,
@@ -139,6 +143,14 @@ impl BayesSpec {
             presence: false,
             fractions: false,
             norm: false,
+        }
+    }
+
+    pub fn mixture(components: Option<usize>) -> Self {
+        Self {
+            components,
+            floor: default_floor(Density::Gmm, components),
+            ..Self::new(Density::Gmm)
         }
     }
 
@@ -186,7 +198,7 @@ impl BayesSpec {
             }
             Density::KnnDensity => spec.k = keys.count_or_auto("k")?,
         }
-        spec.floor = keys.amount("floor")?.unwrap_or(usual_floor(density, spec.components));
+        spec.floor = keys.amount("floor")?.unwrap_or(default_floor(density, spec.components));
         spec.alpha = keys.amount("alpha")?.unwrap_or(spec.alpha);
         spec.missing_is_value = keys.flag("gaps")?;
         spec.declared = keys.flag("declared")?;
@@ -223,7 +235,7 @@ impl BayesSpec {
 }
 
 /// A component that collapses onto repeated values would win any choice of how many to have.
-fn usual_floor(density: Density, components: Option<usize>) -> f64 {
+fn default_floor(density: Density, components: Option<usize>) -> f64 {
     match (density, components) {
         (Density::Gmm, None) => 1e-3,
         (Density::Gmm, Some(_)) => 1e-6,
@@ -234,35 +246,35 @@ fn usual_floor(density: Density, components: Option<usize>) -> f64 {
 
 impl fmt::Display for BayesSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let usual = Self::new(self.density);
+        let default = Self::new(self.density);
         let tuned_diagonal = self.states_shrinkage() && self.diagonal.is_none();
-        Written::new(self.density)
-            .changed("numeric", self.numeric, usual.numeric)
-            .stated("shrinkage", self.shrinkage.filter(|_| usual.shrinkage.is_none()))
-            .stated("diagonal", self.diagonal.filter(|_| usual.diagonal.is_none()))
+        SpecWriter::new(self.density, f)
+            .changed("numeric", self.numeric, default.numeric)
+            .stated("shrinkage", self.shrinkage.filter(|_| default.shrinkage.is_none()))
+            .stated("diagonal", self.diagonal.filter(|_| default.diagonal.is_none()))
             .stated("diagonal", tuned_diagonal.then_some("auto"))
-            .changed("spherical", self.spherical, usual.spherical)
-            .changed("identity", self.identity, usual.identity)
-            .changed("ledoit-wolf", self.ledoit_wolf, usual.ledoit_wolf)
-            .changed("solver", self.solver, usual.solver)
-            .changed("tol", self.tol, usual.tol)
+            .changed("spherical", self.spherical, default.spherical)
+            .changed("identity", self.identity, default.identity)
+            .changed("ledoit-wolf", self.ledoit_wolf, default.ledoit_wolf)
+            .changed("solver", self.solver, default.solver)
+            .changed("tol", self.tol, default.tol)
             .stated("smoothing", self.smoothing)
-            .changed("categories", self.categories, usual.categories)
-            .stated("components", self.components.filter(|_| usual.components.is_none()))
-            .changed("covariance", self.covariance, usual.covariance)
-            .changed("rounds", self.rounds, usual.rounds)
-            .changed("tolerance", self.tolerance, usual.tolerance)
-            .stated("k", self.k.filter(|_| usual.k.is_none()))
-            .changed("backoff", self.backoff, usual.backoff)
-            .changed("floor", self.floor, usual_floor(self.density, self.components))
-            .changed("alpha", self.alpha, usual.alpha)
-            .changed("gaps", self.missing_is_value, usual.missing_is_value)
-            .changed("declared", self.declared, usual.declared)
-            .changed("text", self.text, usual.text)
+            .changed("categories", self.categories, default.categories)
+            .stated("components", self.components.filter(|_| default.components.is_none()))
+            .changed("covariance", self.covariance, default.covariance)
+            .changed("rounds", self.rounds, default.rounds)
+            .changed("tolerance", self.tolerance, default.tolerance)
+            .stated("k", self.k.filter(|_| default.k.is_none()))
+            .changed("backoff", self.backoff, default.backoff)
+            .changed("floor", self.floor, default_floor(self.density, self.components))
+            .changed("alpha", self.alpha, default.alpha)
+            .changed("gaps", self.missing_is_value, default.missing_is_value)
+            .changed("declared", self.declared, default.declared)
+            .changed("text", self.text, default.text)
             .tokens(self.tokens)
-            .changed("presence", self.presence, usual.presence)
-            .changed("fractions", self.fractions, usual.fractions)
-            .changed("norm", self.norm, usual.norm)
+            .changed("presence", self.presence, default.presence)
+            .changed("fractions", self.fractions, default.fractions)
+            .changed("norm", self.norm, default.norm)
             .finish(f)
     }
 }

@@ -101,31 +101,44 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// A spec being written. Settings at their defaults are left out.
-pub(super) struct Written(String, char);
+/// A spec being written.
+pub(super) struct SpecWriter {
+    text: String,
+    separator: char,
+    writes_defaults: bool,
+}
 
-impl Written {
-    pub fn new(name: impl Display) -> Self {
-        Self(name.to_string(), ':')
+impl SpecWriter {
+    pub fn new(name: impl Display, f: &fmt::Formatter<'_>) -> Self {
+        Self { text: name.to_string(), separator: ':', writes_defaults: f.alternate() }
     }
 
     pub fn stated(&mut self, key: &str, value: Option<impl Display>) -> &mut Self {
         if let Some(value) = value {
-            self.0 = format!("{}{}{key}={value}", self.0, self.1);
-            self.1 = ',';
+            self.text = format!("{}{}{key}={value}", self.text, self.separator);
+            self.separator = ',';
         }
         self
     }
 
-    pub fn changed<T: Display + PartialEq>(&mut self, key: &str, value: T, usual: T) -> &mut Self {
-        self.stated(key, (value != usual).then_some(value))
+    pub fn changed<T: Display + PartialEq>(
+        &mut self,
+        key: &str,
+        value: T,
+        default: T,
+    ) -> &mut Self {
+        self.stated(key, (self.writes_defaults || value != default).then_some(value))
     }
 
     pub fn tokens(&mut self, tokens: Tokens) -> &mut Self {
-        self.stated("ngrams", tokens.pairs.then_some(2)).changed("shapes", tokens.shapes, false)
+        self.changed("ngrams", 1 + u8::from(tokens.pairs), 1).changed(
+            "shapes",
+            tokens.shapes,
+            false,
+        )
     }
 
     pub fn finish(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use strum::{Display, EnumString, VariantNames};
 
-use super::keys::{Keys, Written};
+use super::keys::{Keys, SpecWriter};
 use crate::features::Tokens;
 use crate::metric::{Distance, Input};
 use crate::{Error, Result};
@@ -20,23 +20,36 @@ pub(crate) struct KnnSpec {
     pub tokens: Tokens,
 }
 
+/// How much a neighbour's vote counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Weights {
+#[non_exhaustive]
+pub enum Weights {
+    /// All alike.
     Uniform,
+    /// By 1 / distance.
     Inverse,
+    /// By 1 / distance².
     InverseSquare,
 }
 
+/// How number columns are scaled before distances are taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Scale {
+#[non_exhaustive]
+pub enum Scale {
+    /// To unit standard deviation.
     #[default]
     Standard,
+    /// Not at all.
     None,
+    /// To a range of 1.
     Range,
+    /// To an interquartile range of 1.
     Robust,
+    /// To their ranks, from 0 to 1.
     Quantile,
+    /// So that the covariance within the classes is the identity.
     Whiten,
 }
 
@@ -90,7 +103,7 @@ impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tuned = self.k.is_some() && self.weights.is_none();
         let p = if let Some(Distance::Minkowski(p)) = self.distance { Some(p) } else { None };
-        Written::new("knn")
+        SpecWriter::new("knn", f)
             .stated("k", self.k)
             .stated("weights", self.weights)
             .stated("weights", tuned.then_some("auto"))

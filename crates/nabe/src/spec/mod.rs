@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 pub(crate) use crate::metric::Distance;
-pub(crate) use bayes::{BayesSpec, Categories, Covariance, Density, Numeric, Solver, TextModel};
-pub(crate) use knn::{KnnSpec, Relevance, Scale, Weights};
+pub use bayes::Covariance;
+pub(crate) use bayes::{BayesSpec, Categories, Density, Numeric, Solver, TextModel};
+pub(crate) use knn::{KnnSpec, Relevance};
+pub use knn::{Scale, Weights};
 
 use crate::error::{closest, suggestion};
 use crate::features::Tokens;
@@ -30,12 +32,12 @@ use keys::Keys;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Spec {
-    text: String,
+    pub(crate) text: String,
     pub(crate) family: Family,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+/// A parsed spec. With `{:#}` it displays even the settings that are at their defaults.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Family {
     Baseline(Baseline),
     Knn(KnnSpec),
@@ -123,20 +125,6 @@ impl fmt::Display for Family {
             Self::Bayes(spec) => spec.fmt(f),
             Self::Auto => f.write_str("auto"),
         }
-    }
-}
-
-impl From<Family> for String {
-    fn from(family: Family) -> Self {
-        family.to_string()
-    }
-}
-
-impl TryFrom<String> for Family {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
     }
 }
 

@@ -4,7 +4,8 @@
 //! It is plain arithmetic in a fixed order, so every processor gives the same bits, and it can be
 //! cancelled. Entries must be of moderate size, as correlations are.
 
-use crate::{Progress, Result};
+use crate::Result;
+use crate::monitor::Monitor;
 
 pub(crate) struct Eigen {
     /// In no order.
@@ -23,7 +24,7 @@ fn add_multiple(sum: &mut [f64], factor: f64, row: &[f64]) {
 
 impl Eigen {
     /// `matrix` is row-major, with `size` rows, and at least one.
-    pub fn of(mut matrix: Vec<f64>, size: usize, progress: &dyn Progress) -> Result<Self> {
+    pub fn of(mut matrix: Vec<f64>, size: usize, progress: &dyn Monitor) -> Result<Self> {
         let mut vectors = vec![0.0; size * size];
         vectors.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal = 1.0);
         let mut beside = Vec::with_capacity(size);

@@ -1,14 +1,14 @@
 //! Weighted statistics of columns with missing cells.
 
+mod column_stats;
 mod eigen;
 mod moments;
 mod ranks;
-mod survey;
 
+pub(crate) use column_stats::ColumnStats;
 pub(crate) use eigen::Eigen;
-pub(crate) use moments::Moments;
+pub(crate) use moments::{Moments, Overlap};
 pub(crate) use ranks::Ranks;
-pub(crate) use survey::Survey;
 
 /// The position of the first largest value.
 pub(crate) fn argmax(values: &[f64]) -> usize {
@@ -23,7 +23,7 @@ pub(crate) fn normalise(values: &mut [f64]) {
     }
 }
 
-pub(crate) fn shares(weights: &[f64]) -> Vec<f64> {
+pub(crate) fn proportions(weights: &[f64]) -> Vec<f64> {
     let mut shares = weights.to_vec();
     normalise(&mut shares);
     shares

@@ -5,31 +5,31 @@
 
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{add_gram, padded_width};
-use serde::{Deserialize, Serialize};
 
+use crate::Result;
+use crate::monitor::Monitor;
 use crate::parallel::sum_halves;
 use crate::table::Matrix;
-use crate::{Progress, Result};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Moments {
     /// The weight of the rows that have each column.
     pub weight: Vec<f64>,
     pub mean: Vec<f64>,
     /// The sum of squares of each column.
-    squares: Vec<f64>,
+    pub squares: Vec<f64>,
     /// The sums of products below the diagonal, row by row; none where only variances are kept.
-    products: Option<Vec<f64>>,
+    pub products: Option<Vec<f64>>,
     /// For each product, once any cell has been missing.
-    overlaps: Option<Vec<Overlap>>,
+    pub overlaps: Option<Vec<Overlap>>,
 }
 
 /// What moving the mean needs to know about the rows that have both columns of a pair.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Overlap {
-    weight: f64,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overlap {
+    pub weight: f64,
     /// The sums of the deviations of the later and the earlier column.
-    sums: [f64; 2],
+    pub sums: [f64; 2],
 }
 
 fn pairs(width: usize) -> impl Iterator<Item = (usize, usize)> {
@@ -70,7 +70,7 @@ impl Moments {
         rows: &[usize],
         weight: &(impl Fn(usize) -> f64 + Sync),
         full: bool,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<Self> {
         // Rows enough to repay a merge, whose cost is that of a few dozen rows.
         let piece = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };

@@ -5,8 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use nabe_kernels::Floats;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_bytes::ByteBuf;
 
 use crate::parallel::{any, for_blocks};
 use crate::{Error, Result};
@@ -157,7 +155,7 @@ impl Matrix {
     }
 
     /// The count of missing cells.
-    pub(crate) fn gaps(&self) -> usize {
+    pub(crate) fn missing_cells(&self) -> usize {
         match self.values() {
             Values::F32(values) => values.iter().filter(|value| value.is_nan()).count(),
             Values::F64(values) => values.iter().filter(|value| value.is_nan()).count(),
@@ -172,7 +170,7 @@ impl Matrix {
         at.map(|at| at / self.width)
     }
 
-    pub(crate) fn has_gaps(&self) -> bool {
+    pub(crate) fn has_missing(&self) -> bool {
         match self.values() {
             Values::F32(values) => any(values, f32::is_nan),
             Values::F64(values) => any(values, f64::is_nan),
@@ -190,40 +188,5 @@ fn check_length(length: usize, rows: usize, width: usize) -> Result<()> {
 impl fmt::Debug for Matrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Matrix({} × {})", self.rows, self.width)
-    }
-}
-
-/// The form in a model file: little-endian bytes.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    rows: usize,
-    width: usize,
-    bits: u8,
-    bytes: ByteBuf,
-}
-
-impl Serialize for Matrix {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let (bits, bytes): (u8, Vec<u8>) = match self.values() {
-            Values::F32(values) => (32, values.iter().flat_map(|v| v.to_le_bytes()).collect()),
-            Values::F64(values) => (64, values.iter().flat_map(|v| v.to_le_bytes()).collect()),
-        };
-        Saved { rows: self.rows, width: self.width, bits, bytes: bytes.into() }
-            .serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Matrix {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        fn decode<T, const N: usize>(bytes: &[u8], number: fn([u8; N]) -> T) -> Vec<T> {
-            bytes.as_chunks().0.iter().map(|&chunk| number(chunk)).collect()
-        }
-        let Saved { rows, width, bits, bytes } = Saved::deserialize(deserializer)?;
-        match bits {
-            32 => Self::from_f32(decode(&bytes, f32::from_le_bytes), rows, width),
-            64 => Self::from_f64(decode(&bytes, f64::from_le_bytes), rows, width),
-            _ => Err(Error::Shape(format!("numbers of {bits} bits"))),
-        }
-        .map_err(de::Error::custom)
     }
 }

@@ -7,35 +7,16 @@ mod sparse;
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-pub use labels::{Labels, MISSING, loose_key, printable, value_key};
+pub use crate::kind::Kind;
+pub use labels::{Labels, MISSING};
 pub(crate) use labels::{is_same_value, number_key, truth};
+#[doc(hidden)]
+pub use labels::{loose_key, printable, value_key};
 pub use matrix::{Matrix, Values};
 pub use notation::Notation;
 pub use sparse::SparseMatrix;
 
 use crate::{Error, Result};
-
-/// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Kind {
-    /// One number a row.
-    Number,
-    /// A moment, as days since 1970.
-    Date,
-    /// One of a set of values.
-    Category,
-    /// Words.
-    Text,
-    /// The same count of numbers in every row, such as an embedding.
-    Vector,
-    /// Many numbers a row, nearly all of them zero.
-    Sparse,
-}
 
 /// A column's cells. A missing number is NaN.
 #[derive(Clone, Debug)]
@@ -92,7 +73,7 @@ impl Cells {
             Self::Categories(labels) | Self::Text(labels) => {
                 labels.codes().iter().filter(|&&code| code == MISSING).count()
             }
-            Self::Vectors(matrix) => matrix.gaps(),
+            Self::Vectors(matrix) => matrix.missing_cells(),
             Self::Sparse(_) => 0,
         }
     }

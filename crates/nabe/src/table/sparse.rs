@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Matrix;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +44,13 @@ impl SparseMatrix {
         Self(Arc::new(Parts { width, starts, columns: entries.0, values: entries.1 }))
     }
 
+    /// Leaves out zeros and missing cells.
+    pub(crate) fn from_dense(matrix: &Matrix) -> Self {
+        let cells = |row| (0..matrix.width()).map(move |at| (at as u32, matrix.get(row, at)));
+        let entries = |row| cells(row).filter(|entry| entry.1 != 0.0 && !entry.1.is_nan());
+        Self::from_rows(matrix.width(), (0..matrix.rows()).map(entries))
+    }
+
     /// How often each column occurs in each row's ascending list of columns.
     pub(crate) fn counting<'a>(
         width: usize,
@@ -64,6 +72,11 @@ impl SparseMatrix {
         columns.truncate(end);
         values.truncate(end);
         Self(Arc::new(Parts { width, starts, columns, values }))
+    }
+
+    /// The row starts, columns and values.
+    pub(crate) fn parts(&self) -> (&[usize], &[u32], &[f64]) {
+        (&self.0.starts, &self.0.columns, &self.0.values)
     }
 
     /// The number of rows.

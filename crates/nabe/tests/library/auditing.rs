@@ -76,7 +76,7 @@ fn a_flipped_label_is_the_first_suspect() {
     let mut cells = noise(300, 2, 1);
     cells.iter_mut().step_by(2).for_each(|row| row[0] += 8.0);
     let found = audit(labelled(&cells, |row| (row + usize::from(row == 41)) % 2));
-    assert_eq!((found.suspects[0].row, &*found.suspects[0].likely), (42, "b"));
+    assert_eq!((found.suspects[0].index, &*found.suspects[0].likely), (41, "b"));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_rare_label_is_doubted_only_where_the_columns_contradict_it() {
     cells.iter_mut().step_by(20).for_each(|row| row[0] += 8.0);
     let flipped = |row: usize| row % 125 == 1;
     let found = audit(labelled(&cells, |row| usize::from(row % 20 == 0 || flipped(row))));
-    let suspects = Vec::from_iter(found.suspects.iter().map(|suspect| suspect.row - 1));
+    let suspects = Vec::from_iter(found.suspects.iter().map(|suspect| suspect.index));
     assert!(suspects.len() >= 6 && suspects.iter().copied().all(flipped), "{suspects:?}");
 }
 

@@ -1,6 +1,6 @@
 //! Updates, merges, batches and shards all equal one fit.
 
-use nabe::shards::{Candidates, Outline};
+use nabe::shards::{Candidates, ShardSummary};
 use nabe::{Change, Error, Model, Roles, Settings, Trainer};
 
 use crate::support::*;
@@ -83,16 +83,16 @@ fn shards_elect_what_one_machine_predicts() {
     let all = penguins();
     for spec in ["knn:k=7", "knn:k=7,weights=inverse,scale=whiten", "knn:k=4,distance=gower"] {
         let shards = [0..100, 100..300, 300..344].map(|part| fit(&rows(&all, part), spec));
-        let outline = shards
+        let summary = shards
             .iter()
-            .map(|shard| Outline::of(shard).unwrap())
+            .map(|shard| ShardSummary::of(shard).unwrap())
             .reduce(|a, b| a.merged(&b).unwrap())
             .unwrap();
         let candidates = shards
             .iter()
-            .map(|shard| Candidates::of(&outline.align(shard, &()).unwrap(), &all, &()).unwrap());
+            .map(|shard| Candidates::of(&summary.align(shard, &()).unwrap(), &all, &()).unwrap());
         let elected =
-            outline.elect(&candidates.reduce(|a, b| a.merged(&b).unwrap()).unwrap()).unwrap();
+            summary.vote(&candidates.reduce(|a, b| a.merged(&b).unwrap()).unwrap()).unwrap();
         assert_close(&elected.outputs, &outputs(&fit(&all, spec), &all), 1e-6, spec);
     }
 }

@@ -7,7 +7,8 @@ use nabe_kernels::quantized::QuantizedBlock;
 
 use super::embedding::EmbeddedRows;
 use super::nodes::{Interval, Node, Split};
-use crate::{Progress, Result};
+use crate::Result;
+use crate::monitor::Monitor;
 
 /// Rows that choose a split.
 const SAMPLE: usize = 31;
@@ -17,7 +18,7 @@ pub(super) fn build(
     mut rows: Vec<u32>,
     intervals: &[(usize, Interval)],
     isa: Isa,
-    progress: &dyn Progress,
+    progress: &dyn Monitor,
 ) -> Result<Node> {
     // Entering a leaf costs a query as much as a few hundred rows do. Small leaves repay that where
     // they can be skipped, which takes few columns or good axes, or where they are a good start.
@@ -32,7 +33,7 @@ struct Builder<'a> {
     embedded: &'a EmbeddedRows<'a>,
     isa: Isa,
     leaf_rows: usize,
-    progress: &'a dyn Progress,
+    progress: &'a dyn Monitor,
 }
 
 impl Builder<'_> {

@@ -17,8 +17,9 @@ pub(super) use embedding::MOST_INDICATORS;
 
 use super::backend::{Backend, Deliver, IndexedRows, Plan, QueuedQuery, Request};
 use super::refine::{Refiner, Shortlist};
+use crate::Result;
 use crate::metric::Bounds;
-use crate::{Progress, Result};
+use crate::monitor::Monitor;
 use embedding::{EmbeddedRows, Embedding};
 use nodes::KdTree;
 
@@ -36,7 +37,7 @@ pub(super) struct QuantizedTree {
 
 impl QuantizedTree {
     /// Nothing where the rows cannot be embedded.
-    pub fn new(data: IndexedRows, bounds: Bounds, progress: &dyn Progress) -> Result<Option<Self>> {
+    pub fn new(data: IndexedRows, bounds: Bounds, progress: &dyn Monitor) -> Result<Option<Self>> {
         let Some(embedding) = Embedding::new(data.points, data.metric, bounds, data.isa) else {
             return Ok(None);
         };
@@ -87,7 +88,7 @@ impl Backend for QuantizedTree {
 struct TreeWorker<'a> {
     index: &'a QuantizedTree,
     queries: Arc<EmbeddedRows<'a>>,
-    progress: &'a dyn Progress,
+    progress: &'a dyn Monitor,
     refiner: Refiner<'a>,
     batch: QueryBatch,
     shortlists: Vec<Shortlist>,

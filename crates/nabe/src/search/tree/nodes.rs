@@ -5,7 +5,8 @@ use nabe_kernels::quantized::{Norm, Prune, QuantizedBlock, QueryBatch, stride};
 
 use super::embedding::EmbeddedRows;
 use super::{axes, build};
-use crate::{Progress, Result};
+use crate::Result;
+use crate::monitor::Monitor;
 
 /// Bytes of rows scanned between looks at whether to stop.
 const WORK_BETWEEN_CHECKS: usize = 1 << 22;
@@ -62,7 +63,7 @@ impl KdTree {
         embedded: &EmbeddedRows,
         rows: Vec<u32>,
         isa: Isa,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<Self> {
         let (width, norm) = (embedded.embedding.width(), embedded.embedding.norm());
         let uniform = embedded.uniform_indicators(&rows).into_iter();
@@ -94,7 +95,7 @@ impl KdTree {
         own_leaves: &[u32],
         projections: &[f64],
         prune: Prune,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<()> {
         let queries = (0..own_leaves.len() as u32).collect();
         let bounds = vec![0.0; own_leaves.len()];
@@ -139,7 +140,7 @@ struct Traversal<'a, 't> {
     /// The queries' keys, unless those are their coordinates.
     projections: &'a [f64],
     prune: Prune<'t>,
-    progress: &'a dyn Progress,
+    progress: &'a dyn Monitor,
     /// A stack of runs: the queries that each open node may matter to.
     queries: Vec<u32>,
     /// For each of those, the least that its distance to the node can be, to the power `P`.

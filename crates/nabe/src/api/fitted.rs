@@ -1,0 +1,175 @@
+//! Fitted models that take rows and answer in the caller's own types.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Display;
+use std::str::FromStr;
+
+use super::Rows;
+use crate::explanation::Explanation;
+use crate::table::{Cells, Column, Labels, Table};
+use crate::{Dataset, Error, Model, Result, Roles, Settings, Spec, Task};
+
+/// A fitted model that predicts labels of type `L`. It never changes, so threads can share it.
+///
+/// ```
+/// use nabe::{Classifier, Model, NaiveBayesParams};
+///
+/// let fitted = NaiveBayesParams::gaussian().fit(&[[1.0], [2.0], [8.0], [9.0]], &[0, 0, 7, 7])?;
+/// let bytes = fitted.model().to_bytes()?;
+/// let loaded = Classifier::<u8>::from_model(Model::from_bytes(&bytes)?)?;
+/// assert_eq!(loaded.predict(&[[8.5]])?, [7]);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Classifier<L> {
+    model: Model,
+    classes: Vec<L>,
+}
+
+/// A fitted model that predicts a number.
+#[derive(Debug)]
+pub struct Regressor {
+    model: Model,
+}
+
+/// Fits on `rows`, with `target` and any `weights` as further columns.
+fn fit(
+    spec: &Spec,
+    settings: &Settings,
+    rows: Table,
+    target: Cells,
+    weights: Option<&[f64]>,
+) -> Result<Model> {
+    let counts = [("targets", target.rows()), ("weights", weights.map_or(rows.rows(), <[_]>::len))];
+    if let Some((what, count)) = counts.into_iter().find(|it| it.1 != rows.rows()) {
+        return Err(Error::Shape(format!("there are {} rows, but {count} {what}", rows.rows())));
+    }
+    let is_numeric = matches!(target, Cells::Numbers(_));
+    let mut columns = rows.into_columns();
+    let mut add = |name: &str, cells| {
+        let mut name = name.to_owned();
+        while columns.iter().any(|column| column.name == name) {
+            name.push('_');
+        }
+        columns.push(Column::new(&name, cells));
+        name
+    };
+    let roles = Roles {
+        target: Some(add("y", target)),
+        task: Some(if is_numeric { Task::Regression } else { Task::Classification }),
+        weight: weights.map(|weights| add("weight", Cells::Numbers(weights.into()))),
+        as_given: true,
+        ..Roles::default()
+    };
+    Model::fit(&Dataset::new(Table::new(columns)?, &roles)?, spec, settings, &())
+}
+
+/// An empty slice of rows has no width to check.
+fn outputs(model: &Model, rows: Table) -> Result<Vec<f64>> {
+    if rows.rows() == 0 { Ok(Vec::new()) } else { model.outputs(&rows, &()) }
+}
+
+impl<L: Clone + Ord + Display> Classifier<L> {
+    pub(super) fn fit(
+        spec: &Spec,
+        settings: &Settings,
+        rows: Table,
+        labels: &[L],
+        weights: Option<&[f64]>,
+    ) -> Result<Self> {
+        let classes = Vec::from_iter(BTreeSet::from_iter(labels).into_iter().cloned());
+        let names = Vec::from_iter(classes.iter().map(L::to_string));
+        let mut seen = HashSet::new();
+        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+            return Err(Error::Shape(format!("two different labels both display as {name:?}")));
+        }
+        let code = |label| classes.partition_point(|class| class < label) as u32;
+        let target = Cells::Categories(Labels::new(names, labels.iter().map(code).collect())?);
+        Ok(Self { model: fit(spec, settings, rows, target, weights)?, classes })
+    }
+}
+
+impl<L: FromStr> Classifier<L> {
+    /// Parses a model's classes as `L`. The model may come from the command or from Python.
+    pub fn from_model(model: Model) -> Result<Self> {
+        if model.task() != Task::Classification {
+            return Err(Error::unsupported(model.spec(), "classify", "it is a regression"));
+        }
+        let parse = |class: &String| {
+            let wanted = std::any::type_name::<L>();
+            class
+                .parse()
+                .map_err(|_| Error::Shape(format!("the class {class:?} is not a {wanted}")))
+        };
+        Ok(Self { classes: model.classes().iter().map(parse).collect::<Result<_>>()?, model })
+    }
+}
+
+impl<L: Clone> Classifier<L> {
+    /// Each row's label: the most probable, or under a matrix of costs the cheapest.
+    pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<L>> {
+        let decided = self.model.decide(outputs(&self.model, rows.to_table()?)?, Vec::new());
+        Ok(decided.classes.iter().map(|&class| self.classes[class].clone()).collect())
+    }
+}
+
+impl<L> Classifier<L> {
+    /// The labels in the order of the probabilities, which after fitting is ascending.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// For each row, the probability of each of [`classes`](Self::classes).
+    pub fn predict_proba(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<Vec<f64>>> {
+        let outputs = outputs(&self.model, rows.to_table()?)?;
+        Ok(outputs.chunks_exact(self.classes.len()).map(Vec::from).collect())
+    }
+
+    /// Why the row at `index` gets its prediction.
+    pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
+        self.model.explain(&rows.to_table()?, index)
+    }
+
+    /// The model underneath, to save, inspect or update.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+}
+
+impl Regressor {
+    pub(super) fn fit(
+        spec: &Spec,
+        settings: &Settings,
+        rows: Table,
+        targets: &[f64],
+        weights: Option<&[f64]>,
+    ) -> Result<Self> {
+        if let Some(at) = targets.iter().position(|target| !target.is_finite()) {
+            return Err(Error::Shape(format!("the target at index {at} is {}", targets[at])));
+        }
+        Ok(Self { model: fit(spec, settings, rows, Cells::Numbers(targets.into()), weights)? })
+    }
+
+    /// Takes a regression model, which may come from the command or from Python.
+    pub fn from_model(model: Model) -> Result<Self> {
+        match model.task() {
+            Task::Regression => Ok(Self { model }),
+            _ => Err(Error::unsupported(model.spec(), "predict numbers", "it is a classifier")),
+        }
+    }
+
+    /// A number for each row.
+    pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
+        outputs(&self.model, rows.to_table()?)
+    }
+
+    /// Why the row at `index` gets its prediction.
+    pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
+        self.model.explain(&rows.to_table()?, index)
+    }
+
+    /// The model underneath, to save, inspect or update.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+}

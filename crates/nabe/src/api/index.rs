@@ -1,0 +1,73 @@
+//! Nearest-neighbour search with no labels.
+
+use std::path::Path;
+
+use super::{KnnParams, Rows};
+use crate::{Dataset, Distance, Model, Neighbors, Result, Roles, Settings};
+
+/// Exact nearest-neighbour search over rows as they are given, with no scaling.
+///
+/// The back end, such as a quantized tree or an inverted index, is chosen from the data and never
+/// changes an answer. Rows are numbered from 0, and between equal distances the earlier comes
+/// first. A missing number stands at its column's mean.
+///
+/// ```
+/// use nabe::{Distance, Index};
+///
+/// let index = Index::new(&[[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], Distance::Euclidean)?;
+/// let found = index.search(&[[3.0, 3.0]], 2)?;
+/// assert_eq!(found.rows, [1, 0]);
+/// assert_eq!(found.distances[0], 1.0);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Index(Model);
+
+impl Index {
+    /// Indexes at least one row.
+    pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
+        let roles = Roles { unlabelled: true, as_given: true, ..Roles::default() };
+        let data = Dataset::new(rows.to_table()?, &roles)?;
+        let spec = KnnParams::new(1).distance(distance).spec()?;
+        Model::fit(&data, &spec, &Settings::default(), &()).map(Self)
+    }
+
+    /// The number of rows that it holds.
+    pub fn rows(&self) -> usize {
+        self.0.kept_rows().len()
+    }
+
+    /// Each query's `k` nearest rows. Fails unless `k` is from 1 to [`rows`](Self::rows).
+    pub fn search(&self, queries: &(impl Rows + ?Sized), k: usize) -> Result<Neighbors> {
+        match queries.to_table()? {
+            table if table.rows() == 0 => Ok(Neighbors::none()),
+            table => self.0.neighbors(&table, k, &()),
+        }
+    }
+
+    /// Each query's rows at a distance of `radius` or less.
+    pub fn search_radius(&self, queries: &(impl Rows + ?Sized), radius: f64) -> Result<Neighbors> {
+        match queries.to_table()? {
+            table if table.rows() == 0 => Ok(Neighbors::none()),
+            table => self.0.neighbors_within(&table, radius, &()),
+        }
+    }
+
+    /// Writes a model file, which `nabe neighbors` reads too.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.0.save(path)
+    }
+
+    /// Opens the file of an index, or of any model that keeps its rows for neighbours. A model
+    /// keeps its own scaling.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let model = Model::load(path)?;
+        model.knn()?;
+        Ok(Self(model))
+    }
+
+    /// The model underneath, whose search takes a [`Progress`](crate::Progress).
+    pub fn model(&self) -> &Model {
+        &self.0
+    }
+}

@@ -1,0 +1,12 @@
+//! The typed API: parameters that fit into a classifier or a regressor, and a search index.
+//! Each wraps a [`Model`](crate::Model).
+
+mod fitted;
+mod index;
+mod params;
+mod rows;
+
+pub use fitted::{Classifier, Regressor};
+pub use index::Index;
+pub use params::{AutoParams, GmmParams, KnnParams, LdaParams, NaiveBayesParams, QdaParams};
+pub use rows::{Float, MatrixView, Row, Rows};

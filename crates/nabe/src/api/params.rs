@@ -1,0 +1,336 @@
+//! Each model family's parameters. They are checked when a model is fitted.
+
+use std::fmt::Display;
+
+use super::{Classifier, Regressor, Rows};
+use crate::spec::{BayesSpec, Density, Family, KnnSpec, Numeric, Relevance, TextModel};
+use crate::table::{Cells, Column, SparseMatrix, Table};
+use crate::{Covariance, Distance, Result, Scale, Settings, Spec, Weights};
+
+/// k nearest neighbours, for classes or numbers. Columns are not scaled unless
+/// [`scale`](Self::scale) says so.
+///
+/// ```
+/// use nabe::{Distance, KnnParams, Weights};
+///
+/// let params = KnnParams::new(2).distance(Distance::Manhattan).weights(Weights::Inverse);
+/// let model = params.fit_regression(&[[0.0], [4.0], [20.0]], &[10.0, 50.0, 0.0])?;
+/// assert!((model.predict(&[[1.0]])?[0] - 20.0).abs() < 1e-12);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct KnnParams {
+    spec: KnnSpec,
+    settings: Settings,
+}
+
+impl KnnParams {
+    /// `k` neighbours with uniform votes, under Euclidean distance. Rows that are only text or
+    /// sparse columns are compared by cosine.
+    pub fn new(k: usize) -> Self {
+        let mut params = Self::tuned();
+        (params.spec.k, params.spec.weights) = (Some(k), Some(Weights::Uniform));
+        params
+    }
+
+    /// As [`new`](Self::new), with k and the weights chosen by leave-one-out validation.
+    pub fn tuned() -> Self {
+        let spec = KnnSpec { scale: Scale::None, ..KnnSpec::default() };
+        Self { spec, settings: Settings::default() }
+    }
+
+    /// How much each neighbour's vote counts.
+    pub fn weights(mut self, weights: Weights) -> Self {
+        self.spec.weights = Some(weights);
+        self
+    }
+
+    /// How rows are compared.
+    pub fn distance(mut self, distance: Distance) -> Self {
+        self.spec.distance = Some(distance);
+        self
+    }
+
+    /// Scales each number column, by statistics of the training rows.
+    pub fn scale(mut self, scale: Scale) -> Self {
+        self.spec.scale = scale;
+        self
+    }
+
+    /// Learns a weight for each column, by neighbourhood components analysis.
+    pub fn learn_relevance(mut self, learn: bool) -> Self {
+        self.spec.relevance = if learn { Relevance::Learn } else { Relevance::Equal };
+        self
+    }
+
+    fn family(&self) -> Family {
+        Family::Knn(self.spec)
+    }
+}
+
+/// Naive Bayes. The constructor says how numbers are modelled; categories are always counted.
+///
+/// ```
+/// let counts = [[3.0, 0.0], [2.0, 1.0], [0.0, 4.0]];
+/// let model = nabe::NaiveBayesParams::multinomial().fit(&counts, &["ham", "ham", "spam"])?;
+/// assert_eq!(model.predict(&[[0.0, 2.0]])?, ["spam"]);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NaiveBayesParams {
+    spec: BayesSpec,
+    /// Whether dense rows hold counts, and not measurements.
+    takes_counts: bool,
+    settings: Settings,
+}
+
+impl NaiveBayesParams {
+    fn of_numbers(numeric: Numeric) -> Self {
+        let spec = BayesSpec { numeric, ..BayesSpec::new(Density::NaiveBayes) };
+        Self { spec, takes_counts: false, settings: Settings::default() }
+    }
+
+    fn of_counts(text: TextModel) -> Self {
+        let spec = BayesSpec { text, ..BayesSpec::new(Density::NaiveBayes) };
+        Self { spec, takes_counts: true, settings: Settings::default() }
+    }
+
+    /// A normal density for each column.
+    pub fn gaussian() -> Self {
+        Self::of_numbers(Numeric::Gaussian)
+    }
+
+    /// A kernel density for each column.
+    pub fn kernel() -> Self {
+        Self::of_numbers(Numeric::Kernel)
+    }
+
+    /// Each column cut into bins, which are then counted.
+    pub fn binned() -> Self {
+        Self::of_numbers(Numeric::Bins)
+    }
+
+    /// For counts, such as those of words.
+    pub fn multinomial() -> Self {
+        Self::of_counts(TextModel::Multinomial)
+    }
+
+    /// For whether each count is above 0.
+    pub fn bernoulli() -> Self {
+        Self::of_counts(TextModel::Bernoulli)
+    }
+
+    /// For counts, where the classes differ much in size.
+    pub fn complement() -> Self {
+        Self::of_counts(TextModel::Complement)
+    }
+
+    /// What is added to every count. The default is 1.
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.spec.alpha = alpha;
+        self
+    }
+
+    fn family(&self) -> Family {
+        Family::Bayes(self.spec)
+    }
+
+    /// Only sparse columns are read as counts.
+    fn training_table(&self, rows: Table) -> Result<Table> {
+        let as_counts = |mut column: Column| {
+            if let (Cells::Vectors(matrix), true) = (&column.cells, self.takes_counts) {
+                column.cells = Cells::Sparse(SparseMatrix::from_dense(matrix));
+            }
+            column
+        };
+        Table::new(rows.into_columns().into_iter().map(as_counts).collect())
+    }
+}
+
+/// Linear discriminant analysis: a Gaussian for each class, with one shared covariance.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LdaParams {
+    diagonal: Option<f64>,
+    settings: Settings,
+}
+
+impl LdaParams {
+    /// With the shrinkage chosen by cross-validation.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How far the covariance is shrunk toward its own diagonal, from 0 to 1.
+    pub fn diagonal(self, diagonal: f64) -> Self {
+        Self { diagonal: Some(diagonal), ..self }
+    }
+
+    fn family(&self) -> Family {
+        Family::Bayes(BayesSpec { diagonal: self.diagonal, ..BayesSpec::new(Density::Lda) })
+    }
+}
+
+/// Quadratic discriminant analysis: a Gaussian for each class, with its own covariance.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct QdaParams {
+    pooling: Option<f64>,
+    diagonal: Option<f64>,
+    settings: Settings,
+}
+
+impl QdaParams {
+    /// With each shrinkage chosen by cross-validation unless it is stated.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How far each covariance is shrunk toward the shared one, from 0 to 1.
+    pub fn pooling(self, pooling: f64) -> Self {
+        Self { pooling: Some(pooling), ..self }
+    }
+
+    /// How far each covariance is shrunk toward its own diagonal, from 0 to 1.
+    pub fn diagonal(self, diagonal: f64) -> Self {
+        Self { diagonal: Some(diagonal), ..self }
+    }
+
+    fn family(&self) -> Family {
+        let (shrinkage, diagonal) = (self.pooling, self.diagonal);
+        Family::Bayes(BayesSpec { shrinkage, diagonal, ..BayesSpec::new(Density::Qda) })
+    }
+}
+
+/// A Gaussian mixture for each class, fitted by EM.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GmmParams {
+    spec: BayesSpec,
+    settings: Settings,
+}
+
+impl GmmParams {
+    /// This many components in each class, with full covariances.
+    pub fn new(components: usize) -> Self {
+        Self { spec: BayesSpec::mixture(Some(components)), settings: Settings::default() }
+    }
+
+    /// With each class's number of components chosen by the Bayesian information criterion.
+    pub fn tuned() -> Self {
+        Self { spec: BayesSpec::mixture(None), settings: Settings::default() }
+    }
+
+    /// The form of each component's covariance.
+    pub fn covariance(mut self, covariance: Covariance) -> Self {
+        self.spec.covariance = covariance;
+        self
+    }
+
+    /// The most rounds of EM. The default is 100.
+    pub fn rounds(mut self, rounds: usize) -> Self {
+        self.spec.rounds = rounds;
+        self
+    }
+
+    /// EM stops once a round gains less log-likelihood than this for each row.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.spec.tolerance = tolerance;
+        self
+    }
+
+    fn family(&self) -> Family {
+        Family::Bayes(self.spec)
+    }
+}
+
+/// A calibrated blend of neighbour and Bayes models, for classes or numbers. Each member is tuned
+/// on the training rows, and scales the columns as it needs.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct AutoParams {
+    settings: Settings,
+}
+
+impl AutoParams {
+    /// Tunes for accuracy, or for RMSE, with no time limit.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn family(&self) -> Family {
+        Family::Auto
+    }
+}
+
+/// The methods that all parameters share. They are inherent, so that no trait need be imported.
+macro_rules! fits_classifiers {
+    ($($params:ident $(by $prepare:ident)?),*) => {$(
+        impl $params {
+            /// Class priors, costs, the metric to tune for, the seed and a time limit.
+            pub fn settings(self, settings: Settings) -> Self {
+                let mut params = self;
+                params.settings = settings;
+                params
+            }
+
+            /// The same model as a spec, for [`compare`](crate::compare) or
+            /// [`Model::fit`](crate::Model::fit). Fails if a parameter is out of range.
+            pub fn spec(&self) -> Result<Spec> {
+                self.family().to_string().parse()
+            }
+
+            /// Learns from rows and a label for each.
+            pub fn fit<L: Clone + Ord + Display>(
+                &self,
+                rows: &(impl Rows + ?Sized),
+                labels: &[L],
+            ) -> Result<Classifier<L>> {
+                let rows = rows.to_table()$(.and_then(|rows| self.$prepare(rows)))?;
+                Classifier::fit(&self.spec()?, &self.settings, rows?, labels, None)
+            }
+
+            /// As [`fit`](Self::fit), where a row of weight 2 counts as two rows.
+            pub fn fit_weighted<L: Clone + Ord + Display>(
+                &self,
+                rows: &(impl Rows + ?Sized),
+                labels: &[L],
+                weights: &[f64],
+            ) -> Result<Classifier<L>> {
+                let rows = rows.to_table()$(.and_then(|rows| self.$prepare(rows)))?;
+                Classifier::fit(&self.spec()?, &self.settings, rows?, labels, Some(weights))
+            }
+        }
+    )*};
+}
+
+macro_rules! fits_regressors {
+    ($($params:ident),*) => {$(
+        impl $params {
+            /// Learns from rows and a number for each.
+            pub fn fit_regression(
+                &self,
+                rows: &(impl Rows + ?Sized),
+                targets: &[f64],
+            ) -> Result<Regressor> {
+                Regressor::fit(&self.spec()?, &self.settings, rows.to_table()?, targets, None)
+            }
+
+            /// As [`fit_regression`](Self::fit_regression), where a row of weight 2 counts as two.
+            pub fn fit_regression_weighted(
+                &self,
+                rows: &(impl Rows + ?Sized),
+                targets: &[f64],
+                weights: &[f64],
+            ) -> Result<Regressor> {
+                let rows = rows.to_table()?;
+                Regressor::fit(&self.spec()?, &self.settings, rows, targets, Some(weights))
+            }
+        }
+    )*};
+}
+
+fits_classifiers!(KnnParams, NaiveBayesParams by training_table, LdaParams, QdaParams, GmmParams, AutoParams);
+fits_regressors!(KnnParams, AutoParams);

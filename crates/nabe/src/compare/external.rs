@@ -1,0 +1,76 @@
+//! Models from outside this crate, ranked in a comparison by the predictions that they made.
+
+use crate::data::Objective;
+use crate::features::Tokens;
+use crate::stats::normalise;
+use crate::validation::{HeldOut, Ranked, required_folds};
+use crate::{Dataset, Error, Result, Settings, Spec};
+
+/// The training rows and the test rows of each fold that [`compare`](super::compare) uses, as
+/// positions in the dataset. No row is tested twice.
+pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Vec<usize>)>> {
+    data.require_two_classes()?;
+    let folds = required_folds(&data.prepare(Tokens::default(), settings)?.examples, settings)?;
+    Ok(folds.into_iter().map(|fold| (fold.train, fold.test)).collect())
+}
+
+/// What a model that the caller fitted predicts, for [`compare_with`](super::compare_with).
+#[derive(Clone, Debug)]
+pub struct External {
+    name: String,
+    outputs: Vec<f64>,
+    decisions: Vec<usize>,
+    seconds: f64,
+}
+
+impl External {
+    /// For every row of the test table, or else of the dataset, `outputs` has a probability for
+    /// each class or one amount, and `decisions` has a class or 0. A row of the dataset is
+    /// predicted from the training rows of the one of [`splits`] that tests it, if any does.
+    pub fn new(name: String, outputs: Vec<f64>, decisions: Vec<usize>, seconds: f64) -> Self {
+        Self { name, outputs, decisions, seconds }
+    }
+
+    /// Scored on the rows that `like` was, with any priors and costs applied.
+    pub(super) fn ranked(
+        &self,
+        like: &HeldOut,
+        objective: &Objective,
+        totals: &[f64],
+    ) -> Result<Ranked> {
+        let (width, rows) = (objective.classes.max(1), self.decisions.len());
+        let is_whole = self.outputs.len() == rows * width
+            && like.rows.iter().all(|&row| row < rows && self.decisions[row] < width);
+        if !is_whole {
+            return Err(Error::Shape(format!("{} does not predict every test row", self.name)));
+        }
+        let prior_factors = objective.prior_ratios(totals);
+        let mut held_out = like.clone();
+        let slots = held_out.outputs.chunks_exact_mut(width).zip(&mut held_out.decisions);
+        for (&row, (output, decision)) in like.rows.iter().zip(slots) {
+            output.copy_from_slice(&self.outputs[row * width..][..width]);
+            if !output.iter().all(|value| value.is_finite()) {
+                return Err(Error::Shape(format!("{} predicts NaN or infinity", self.name)));
+            }
+            if let Some(factors) = &prior_factors {
+                output.iter_mut().zip(factors).for_each(|(share, factor)| *share *= factor);
+                normalise(output);
+            }
+            let decides_itself = prior_factors.is_none() && objective.costs.is_none();
+            *decision =
+                if decides_itself { self.decisions[row] } else { objective.rule().decide(output) };
+        }
+        let held_out = held_out.scored(objective);
+        Ok(Ranked {
+            name: self.name.clone(),
+            spec: Spec::external(&self.name),
+            score: held_out.score,
+            stderr: held_out.stderr,
+            seconds: self.seconds,
+            baseline: false,
+            external: true,
+            members: Vec::new(),
+            held_out,
+        })
+    }
+}

@@ -1,0 +1,274 @@
+//! The main job: score baselines and models on the same rows, and rank them.
+
+mod external;
+mod verdict;
+
+use std::time::Instant;
+
+use serde::Serialize;
+use strum::VariantArray;
+
+pub use external::{External, splits};
+pub use verdict::Lead;
+
+use crate::data::{Examples, Labelled, Prepared, Target};
+use crate::eval::{Fold, overlap};
+use crate::features::Tokens;
+use crate::models::{FitContext, bayes};
+use crate::monitor::CancelOnly;
+use crate::spec::{Baseline, BayesSpec, Density, Family, KnnSpec};
+use crate::table::Table;
+use crate::validation::{NearestError, out_of_fold, required_folds};
+use crate::{
+    BayesError, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked, Result,
+    Roles, Settings, Spec, Task, Warning, audit, training,
+};
+
+/// A ranking of models, with what limits them all.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The rows that were learned from.
+    pub rows: usize,
+    /// The column that is predicted.
+    pub target: String,
+    /// What is predicted.
+    pub task: Task,
+    /// What the scores measure.
+    pub metric: Metric,
+    /// The number of folds; none if a test table was scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folds: Option<usize>,
+    /// Every column but the target.
+    pub columns: Vec<ColumnUse>,
+    /// The best first. Between equals, the one that was run first.
+    pub models: Vec<Ranked>,
+    /// The name of the first.
+    pub best: String,
+    /// The best model against the best baseline.
+    pub over_baseline: Option<Lead>,
+    /// The best model against the next that is not a baseline.
+    pub over_runner_up: Option<Lead>,
+    /// What those two leads mean.
+    pub verdict: String,
+    /// The best model's held-out predictions under every metric.
+    pub evaluation: Evaluation,
+    /// None for regression.
+    pub bayes_error: Option<BayesError>,
+    /// What was guessed or left out, and what may make the scores mislead.
+    pub warnings: Vec<Warning>,
+}
+
+enum TestRows {
+    Folds(Vec<Fold>),
+    Test(Examples),
+}
+
+/// Scores the baselines and `specs`, or with none given every family that suits the data, by
+/// cross-validation or on `test`. Each result goes to [`Progress::scored`] as it comes.
+pub fn compare(
+    data: &Dataset,
+    specs: &[Spec],
+    test: Option<Table>,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    compare_with(data, specs, &[], test, settings, progress)
+}
+
+/// As [`compare`], with models that the caller has fitted ranked beside those of `specs`.
+pub fn compare_with(
+    data: &Dataset,
+    specs: &[Spec],
+    external: &[External],
+    test: Option<Table>,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    data.require_two_classes()?;
+    let all_tokens =
+        specs.iter().fold(Tokens::default(), |tokens, spec| tokens.and(spec.family.tokens()));
+    let prepared =
+        data.prepare(if specs.is_empty() { Family::Auto.tokens() } else { all_tokens }, settings)?;
+    let (Prepared { examples, objective, .. }, cancel_only) = (&prepared, CancelOnly(&progress));
+    let context =
+        FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
+    let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
+    let trial = match test {
+        Some(table) => {
+            TestRows::Test(test_rows(table, data, &prepared, &mut target, &mut warnings)?)
+        }
+        None => TestRows::Folds(required_folds(examples, settings)?),
+    };
+    warnings.extend(audit::serious(data, &prepared, settings));
+
+    let mut models: Vec<Ranked> = Vec::new();
+    let mut specs_to_run = specs_to_run(specs, examples);
+    // Any external model counts as a named one, so the usual families stay out.
+    specs_to_run.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
+    // Each model's held-out probabilities are kept.
+    examples.layout.require_outputs((specs_to_run.len() + 3) * examples.rows())?;
+    for (at, spec) in specs_to_run.iter().enumerate() {
+        let optional =
+            specs.is_empty() && !matches!(spec.family, Family::Auto | Family::Baseline(_));
+        if optional && models.iter().any(|model| !model.baseline) && context.is_past_deadline() {
+            warnings.push(Warning::new(
+                "skipped",
+                format!("{spec} was skipped, since the time limit had passed"),
+            ));
+            continue;
+        }
+        let share =
+            if spec.family == Family::Auto { 0.9 } else { 1.0 / (specs_to_run.len() - at) as f64 };
+        match run(spec, examples, &trial, context.with_time_fraction(share), progress) {
+            Err(error) if optional && !matches!(error, Error::Cancelled) => {
+                warnings.push(Warning::new("skipped", format!("{spec} was skipped: {error}")));
+            }
+            ranked => {
+                models.push(ranked?);
+                progress.scored(&models[models.len() - 1]);
+            }
+        }
+    }
+    for model in external {
+        models.push(model.ranked(&models[0].held_out, objective, &examples.totals())?);
+    }
+    let gain = |model: &Ranked| {
+        if model.score.is_nan() { f64::MIN } else { objective.metric.gain(model.score) }
+    };
+    models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+
+    let folds = if let TestRows::Folds(folds) = &trial { Some(folds.len()) } else { None };
+    let overlap = if let TestRows::Folds(folds) = &trial { overlap(folds) } else { 0.0 };
+    let best = &models[0];
+    let lead = |baseline: bool| {
+        let other = models[1..]
+            .iter()
+            .find(|other| other.baseline == baseline)
+            .filter(|_| !best.baseline)?;
+        Some(Lead::new(best, other, objective.metric, overlap))
+    };
+    let (over_baseline, over_runner_up) = (lead(true), lead(false));
+    progress.begin("Bayes error", 1);
+    let nearest = (data.task() == Task::Classification)
+        .then(|| NearestError::measure(examples, context))
+        .transpose()?;
+    Ok(Comparison {
+        rows: data.rows(),
+        target: data.target().to_owned(),
+        task: data.task(),
+        metric: objective.metric,
+        folds,
+        columns: data.columns().to_vec(),
+        best: best.name.clone(),
+        verdict: verdict::sentence(
+            &models,
+            [over_baseline.as_ref(), over_runner_up.as_ref()],
+            objective,
+            overlap,
+        ),
+        over_baseline,
+        over_runner_up,
+        evaluation: best.held_out.evaluation(objective, &target.classes),
+        bayes_error: nearest.map(|nearest| {
+            nearest.with_best(models.iter().map(|model| &model.held_out), objective)
+        }),
+        warnings,
+        models,
+    })
+}
+
+fn test_rows(
+    table: Table,
+    data: &Dataset,
+    prepared: &Prepared,
+    target: &mut Target,
+    warnings: &mut Vec<Warning>,
+) -> Result<Examples> {
+    let roles = Roles { id: None, group: None, order: None, ..data.roles.clone() };
+    let rows = Labelled::read(table, &roles, target, warnings)?;
+    if rows.answers.is_empty() {
+        return Err(Error::NoRows);
+    }
+    warnings.extend(target.note_new_classes(data.classes().len()));
+    Ok(rows.examples(
+        prepared.encoder.encode(&rows.table, warnings)?,
+        prepared.examples.layout.clone(),
+    ))
+}
+
+fn run(
+    spec: &Spec,
+    examples: &Examples,
+    trial: &TestRows,
+    context: FitContext,
+    steps: &dyn Progress,
+) -> Result<Ranked> {
+    let start = Instant::now();
+    steps
+        .begin(&spec.to_string(), if let TestRows::Folds(folds) = trial { folds.len() } else { 1 });
+    let held_out = match trial {
+        TestRows::Folds(folds) => out_of_fold(spec.family, examples, folds, context, &steps)?,
+        TestRows::Test(test) => HeldOut::on_test(spec.family, examples, test, context)?,
+    };
+    let (tuned, members) = match (spec.family, trial) {
+        (Family::Auto, _) => {
+            (Family::Auto, held_out.members.iter().map(|&member| member.into()).collect())
+        }
+        (family, TestRows::Folds(_)) if held_out.members[0] != family => {
+            (training::fit(family, examples, context)?.family, Vec::new())
+        }
+        _ => (held_out.members[0], Vec::new()),
+    };
+    let HeldOut { score, stderr, .. } = held_out;
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Ranked {
+        name: spec.to_string(),
+        spec: tuned.into(),
+        score,
+        stderr,
+        seconds,
+        baseline: spec.is_baseline(),
+        external: false,
+        members,
+        held_out,
+    })
+}
+
+/// Baselines first and `auto` last, so that between equal scores the simpler model leads.
+fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
+    let baselines = if examples.layout.classes == 0 {
+        &[Baseline::Mean][..]
+    } else {
+        &[Baseline::ZeroR, Baseline::RandomPrior, Baseline::Random]
+    };
+    let mut specs: Vec<Spec> =
+        baselines.iter().map(|&baseline| Family::Baseline(baseline).into()).collect();
+    let usual =
+        named.is_empty().then(|| suited(examples).into_iter().map(Spec::from).collect::<Vec<_>>());
+    for spec in usual.as_deref().unwrap_or(named) {
+        if !specs.iter().any(|known| known.to_string() == spec.to_string()) {
+            specs.push(spec.clone());
+        }
+    }
+    specs
+}
+
+fn suited(examples: &Examples) -> Vec<Family> {
+    let layout = &examples.layout;
+    let varied = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
+    let (numbers, categories) = (varied(&layout.number_weights), varied(&layout.category_weights));
+    // A full covariance costs the cube of the columns; a ball or a mixture in many dimensions is empty.
+    let suits = |density: &Density| match density {
+        Density::NaiveBayes => true,
+        Density::Aode => {
+            categories >= 2 && layout.dense_columns() <= 200 && bayes::aode_suits(examples)
+        }
+        Density::Lda => (1..=2000).contains(&numbers),
+        Density::Qda => (1..=1000).contains(&numbers),
+        Density::Gmm | Density::KnnDensity => (1..=100).contains(&numbers),
+    };
+    let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && suits(it));
+    let bayes = densities.map(|&density| Family::Bayes(BayesSpec::new(density)));
+    [Family::Knn(KnnSpec::default())].into_iter().chain(bayes).chain([Family::Auto]).collect()
+}

@@ -1,0 +1,259 @@
+//! Running sums from which the metrics follow.
+
+use crate::Metric;
+use crate::data::{DecisionRule, Examples, Objective};
+
+/// Past this many rows the ranking for AUC is kept in rounded form, so memory stays level.
+const MOST_RANKED: usize = 1 << 20;
+/// The probability below which log loss stops growing.
+const LEAST_PROBABILITY: f64 = 1e-15;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MetricAccumulator {
+    weight: f64,
+    /// By true class, which may be one that the model does not have.
+    pub actual: Vec<f64>,
+    pub predicted: Vec<f64>,
+    pub right: Vec<f64>,
+    squares: f64,
+    absolutes: f64,
+    cost: f64,
+    log_loss: Option<f64>,
+    /// The mean of the true amounts, and their scatter about it.
+    spread: (f64, f64),
+    rankings: Vec<Ranking>,
+}
+
+/// One class's probabilities, each with the weight of the other classes' rows and of its own.
+#[derive(Clone, Debug)]
+struct Ranking {
+    class: usize,
+    rows: Vec<(f64, [f64; 2])>,
+}
+
+/// What tuning compares: the metric, and between equals the squared error.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TuningScore(f64, f64);
+
+impl TuningScore {
+    pub fn beats(self, other: Self) -> bool {
+        let differ = |a: f64, b: f64| (a - b).abs() > 1e-9 * a.abs().max(b.abs());
+        if differ(self.0, other.0) {
+            self.0 > other.0
+        } else {
+            differ(self.1, other.1) && self.1 < other.1
+        }
+    }
+
+    /// The first of the best.
+    pub fn best<T>(candidates: impl IntoIterator<Item = (T, Self)>) -> Option<T> {
+        let better =
+            |best: (T, Self), next: (T, Self)| if next.1.beats(best.1) { next } else { best };
+        candidates.into_iter().reduce(better).map(|best| best.0)
+    }
+}
+
+impl MetricAccumulator {
+    /// Keeps what the goal's metric needs, or what all do if `thorough`.
+    pub fn new(objective: &Objective, thorough: bool) -> Self {
+        let zeros = vec![0.0; objective.classes];
+        let ranked = |&class: &usize| {
+            (thorough || objective.metric == Metric::Auc)
+                && objective.positive.is_none_or(|only| only == class)
+        };
+        Self {
+            actual: zeros.clone(),
+            predicted: zeros.clone(),
+            right: zeros,
+            log_loss: (thorough || objective.metric == Metric::LogLoss).then_some(0.0),
+            rankings: (0..objective.classes)
+                .filter(ranked)
+                .map(|class| Ranking { class, rows: Vec::new() })
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The card of predictions for these rows.
+    pub fn of(
+        objective: &Objective,
+        rule: DecisionRule,
+        outputs: &[f64],
+        truth: &Examples,
+    ) -> Self {
+        let mut accumulator = Self::new(objective, false);
+        for (row, output) in outputs.chunks_exact(truth.layout.outputs()).enumerate() {
+            accumulator.add(
+                objective,
+                output,
+                rule.decide(output),
+                truth.answers[row],
+                truth.weight(row),
+            );
+        }
+        accumulator
+    }
+
+    #[inline]
+    pub fn add(
+        &mut self,
+        objective: &Objective,
+        output: &[f64],
+        decided: usize,
+        answer: f64,
+        weight: f64,
+    ) {
+        if objective.classes == 0 {
+            let (error, step) = (output[0] - answer, answer - self.spread.0);
+            self.weight += weight;
+            self.squares += weight * error * error;
+            self.absolutes += weight * error.abs();
+            self.spread.0 += step * weight / self.weight;
+            self.spread.1 += weight * step * (answer - self.spread.0);
+            return;
+        }
+        let class = answer as usize;
+        let given = output.get(class).copied().unwrap_or(0.0);
+        self.add_decision(objective, output, given, [class, decided], weight);
+        let most = MOST_RANKED / self.rankings.len().max(1);
+        for ranking in &mut self.rankings {
+            let split = if ranking.class == class { [0.0, weight] } else { [weight, 0.0] };
+            ranking.rows.push((output[ranking.class], split));
+            if ranking.rows.len() > most.max(1 << 16) {
+                ranking.round();
+            }
+        }
+    }
+
+    /// As `add` for a class, but with no ranking for AUC, so `output` may leave out its zeros.
+    /// `given` is the true class's probability.
+    #[inline]
+    pub fn add_decision(
+        &mut self,
+        objective: &Objective,
+        output: &[f64],
+        given: f64,
+        [class, decided]: [usize; 2],
+        weight: f64,
+    ) {
+        if class >= self.actual.len() {
+            [&mut self.actual, &mut self.predicted, &mut self.right]
+                .into_iter()
+                .for_each(|sums| sums.resize(class + 1, 0.0));
+        }
+        self.weight += weight;
+        self.actual[class] += weight;
+        self.predicted[decided] += weight;
+        self.right[class] += if decided == class { weight } else { 0.0 };
+        self.squares +=
+            weight * (output.iter().map(|p| p * p).sum::<f64>() - 2.0 * given + 1.0).max(0.0);
+        if let Some(log_loss) = &mut self.log_loss {
+            *log_loss -= weight * given.max(LEAST_PROBABILITY).ln();
+        }
+        if let Some(costs) = &objective.costs {
+            self.cost += weight * costs.get(class * objective.classes + decided).unwrap_or(&1.0);
+        }
+    }
+
+    /// The card of both sets of rows, which must have the same classes.
+    pub fn and(mut self, other: &Self) -> Self {
+        let step = other.spread.0 - self.spread.0;
+        let share =
+            if other.weight > 0.0 { other.weight / (self.weight + other.weight) } else { 0.0 };
+        self.spread = (
+            self.spread.0 + share * step,
+            self.spread.1 + other.spread.1 + self.weight * share * step * step,
+        );
+        self.weight += other.weight;
+        self.squares += other.squares;
+        self.absolutes += other.absolutes;
+        self.cost += other.cost;
+        self.log_loss = self.log_loss.zip(other.log_loss).map(|(a, b)| a + b);
+        for (mine, theirs) in [
+            (&mut self.actual, &other.actual),
+            (&mut self.predicted, &other.predicted),
+            (&mut self.right, &other.right),
+        ] {
+            mine.resize(mine.len().max(theirs.len()), 0.0);
+            mine.iter_mut().zip(theirs).for_each(|(sum, more)| *sum += more);
+        }
+        self.rankings
+            .iter_mut()
+            .zip(&other.rankings)
+            .for_each(|(mine, theirs)| mine.rows.extend(&theirs.rows));
+        self
+    }
+
+    pub fn tuning_score(&self, objective: &Objective) -> TuningScore {
+        let score = self.score(objective.metric, objective.positive);
+        TuningScore(if score.is_nan() { 0.0 } else { objective.metric.gain(score) }, self.squares)
+    }
+
+    /// NaN where the rows do not define it, such as AUC on rows of one class.
+    pub fn score(&self, metric: Metric, positive: Option<usize>) -> f64 {
+        let classes = 0..self.actual.len();
+        match metric {
+            Metric::Accuracy => self.right.iter().sum::<f64>() / self.weight,
+            Metric::BalancedAccuracy => {
+                mean(classes.map(|class| self.right[class] / self.actual[class]))
+            }
+            Metric::F1 => positive
+                .map_or_else(|| mean(classes.map(|class| self.f1(class))), |class| self.f1(class)),
+            Metric::Auc => mean(self.rankings.iter().map(Ranking::area)),
+            Metric::LogLoss => self.log_loss.unwrap_or(f64::NAN) / self.weight,
+            Metric::Brier => {
+                self.squares / self.weight / if self.actual.len() == 2 { 2.0 } else { 1.0 }
+            }
+            Metric::Cost => self.cost / self.weight,
+            Metric::Rmse => (self.squares / self.weight).sqrt(),
+            Metric::Mae => self.absolutes / self.weight,
+            Metric::R2 if self.spread.1 > 0.0 => 1.0 - self.squares / self.spread.1,
+            Metric::R2 => f64::NAN,
+        }
+    }
+
+    pub fn f1(&self, class: usize) -> f64 {
+        2.0 * self.right[class] / (self.actual[class] + self.predicted[class])
+    }
+}
+
+/// Of the values that are defined.
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values
+        .filter(|value| !value.is_nan())
+        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+impl Ranking {
+    /// Sorted, with equal probabilities as one entry.
+    fn merged(mut rows: Vec<(f64, [f64; 2])>) -> Vec<(f64, [f64; 2])> {
+        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        rows.dedup_by(|next, kept| {
+            let equal = next.0 == kept.0;
+            if equal {
+                kept.1 = [kept.1[0] + next.1[0], kept.1[1] + next.1[1]];
+            }
+            equal
+        });
+        rows
+    }
+
+    /// To steps of 1/256 in the log odds, which leaves some 20,000 entries at most.
+    fn round(&mut self) {
+        for (p, _) in &mut self.rows {
+            let odds = ((*p / (1.0 - *p).max(0.0)).ln().clamp(-40.0, 36.0) * 256.0).round() / 256.0;
+            *p = 1.0 / (1.0 + (-odds).exp());
+        }
+        self.rows = Self::merged(std::mem::take(&mut self.rows));
+    }
+
+    fn area(&self) -> f64 {
+        let (mut others, mut own, mut ordered) = (0.0, 0.0, 0.0);
+        for (_, [other, positive]) in Self::merged(self.rows.clone()) {
+            ordered += positive * (others + other / 2.0);
+            (others, own) = (others + other, own + positive);
+        }
+        ordered / (others * own)
+    }
+}

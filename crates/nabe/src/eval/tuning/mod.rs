@@ -1,0 +1,7 @@
+//! Chooses the settings that a spec leaves open, on the training rows alone.
+
+mod bayes;
+mod knn;
+
+pub(crate) use bayes::{CrossValidation, tune_bayes};
+pub(crate) use knn::{LeaveOneOut, largest_k, tune_knn};

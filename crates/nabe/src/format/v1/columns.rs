@@ -1,0 +1,132 @@
+//! The columns that a model reads, and the training rows that it keeps.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::arrays::{Matrix, SparseMatrix, Strings};
+use crate::format::convert::{Stored, convert_enum, convert_struct};
+use crate::{Result, data, features, table};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Encoder {
+    fields: Vec<Field>,
+    vocabulary: Vocabulary,
+    reserved: Vec<String>,
+    strict: bool,
+}
+
+convert_struct! { Encoder <=> features::Encoder { fields, vocabulary, reserved, strict } }
+
+#[derive(Serialize, Deserialize)]
+struct Field {
+    name: String,
+    shape: Shape,
+    notation: Notation,
+    constant: Option<Constant>,
+}
+
+convert_struct! { Field <=> features::Field { name, shape, notation, constant } }
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Shape {
+    Number,
+    Date,
+    Vector(usize),
+    Category(Strings),
+    Text,
+    Sparse(usize),
+}
+
+convert_enum! {
+    Shape <=> features::Shape {
+        Number <=> Number,
+        Date <=> Date,
+        Vector(width) <=> Vector,
+        Category(values) <=> Category,
+        Text <=> Text,
+        Sparse(width) <=> Sparse,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Constant {
+    Empty,
+    Number(f64),
+    Category(String),
+}
+
+convert_enum! {
+    Constant <=> features::Constant {
+        Empty <=> Empty,
+        Number(value) <=> Number,
+        Category(value) <=> Category,
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Notation {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    date_format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
+    #[serde(skip_serializing_if = "Not::not")]
+    percent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<char>,
+    #[serde(skip_serializing_if = "Not::not")]
+    clock: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    mostly_missing: bool,
+}
+
+convert_struct! {
+    Notation <=> table::Notation {
+        date_format, missing, unit, percent, currency, clock, mostly_missing
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Vocabulary {
+    tokens: Tokens,
+    keys: Strings,
+}
+
+convert_struct! { Vocabulary <=> features::Vocabulary { tokens, keys } }
+
+#[derive(Serialize, Deserialize)]
+struct Tokens {
+    pairs: bool,
+    shapes: bool,
+}
+
+convert_struct! { Tokens <=> features::Tokens { pairs, shapes } }
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Examples {
+    points: Points,
+    answers: Arc<Vec<f64>>,
+    weights: Option<Arc<Vec<f64>>>,
+    origins: Arc<Vec<usize>>,
+}
+
+convert_struct! {
+    Examples <=> data::Examples { points, answers, weights, origins }
+    unsaved { layout, groups, order }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Points {
+    numbers: Matrix,
+    codes: Arc<Vec<u32>>,
+    category_columns: usize,
+    sparse: Option<SparseMatrix>,
+}
+
+convert_struct! { Points <=> features::Points { numbers, codes, category_columns, sparse } }

@@ -1,0 +1,52 @@
+//! Models that look at no column, to show what a real one must beat.
+
+use crate::features::Points;
+use crate::hash::hash_pair;
+use crate::models::TrainingInfo;
+use crate::spec::Baseline;
+use crate::stats::proportions;
+
+pub(crate) struct BaselineModel {
+    /// The probabilities, or the mean.
+    output: Vec<f64>,
+    /// For the two that draw their answer.
+    seed: Option<u64>,
+}
+
+impl BaselineModel {
+    pub fn new(kind: Baseline, sum: f64, training: TrainingInfo) -> Self {
+        let output = match kind {
+            Baseline::Mean => vec![sum / training.totals[0]],
+            Baseline::Random => proportions(&vec![1.0; training.totals.len()]),
+            Baseline::ZeroR | Baseline::RandomPrior => proportions(training.totals),
+        };
+        Self {
+            output,
+            seed: matches!(kind, Baseline::Random | Baseline::RandomPrior).then_some(training.seed),
+        }
+    }
+
+    /// A drawn class takes all the probability, as it would from someone guessing.
+    pub fn predict(&self, points: &Points) -> Vec<f64> {
+        let Some(seed) = self.seed else { return self.output.repeat(points.rows()) };
+        let mut outputs = vec![0.0; points.rows() * self.output.len()];
+        for (row, output) in outputs.chunks_exact_mut(self.output.len()).enumerate() {
+            let mut left = hash_pair(seed, fingerprint(points, row)) as f64 / u64::MAX as f64;
+            let drawn = self.output.iter().position(|share| {
+                left -= share;
+                left < 0.0
+            });
+            output[drawn.unwrap_or(self.output.len() - 1)] = 1.0;
+        }
+        outputs
+    }
+}
+
+/// A row's place and cells, so that rows that come one at a time do not all draw alike.
+fn fingerprint(points: &Points, row: usize) -> u64 {
+    let numbers =
+        (0..points.numbers.width()).map(|column| points.numbers.get(row, column).to_bits());
+    let terms = points.sparse.iter().flat_map(|sparse| sparse.row(row).0);
+    let codes = points.codes_of(row).iter().chain(terms).map(|&code| u64::from(code));
+    numbers.chain(codes).fold(row as u64, hash_pair)
+}

@@ -1,0 +1,90 @@
+//! A class with far fewer rows than columns keeps its rows in place of its sums of products. They
+//! determine the same covariance, in less memory.
+
+use crate::monitor::Monitor;
+use crate::stats::Moments;
+use crate::table::Matrix;
+use crate::{Error, Result};
+
+/// Up to this many columns, the sums of products are small whatever the rows.
+const NARROW: usize = 256;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ClassRows {
+    pub weights: Vec<f64>,
+    /// Row by row, with NaN for missing cells.
+    pub cells: Vec<f64>,
+}
+
+/// Whether these many rows take less room than their sums of products.
+pub(super) fn is_wide(rows: usize, columns: usize) -> bool {
+    columns > NARROW && 2 * rows <= columns
+}
+
+impl ClassRows {
+    pub fn of(numbers: &Matrix, rows: &[usize], weight: impl Fn(usize) -> f64) -> Self {
+        let cells = numbers.select(rows).block(0..rows.len(), &mut Vec::new()).to_vec();
+        Self { weights: rows.iter().map(|&row| weight(row)).collect(), cells }
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn has_shape(&self, width: usize) -> bool {
+        width > 0 && self.len().checked_mul(width) == Some(self.cells.len())
+    }
+
+    pub fn iter(&self, width: usize) -> impl Iterator<Item = (&[f64], f64)> + Clone {
+        self.cells.chunks_exact(width).zip(self.weights.iter().copied())
+    }
+
+    /// With the sums of products.
+    pub fn moments(&self, width: usize, progress: &dyn Monitor) -> Result<Moments> {
+        let numbers = Matrix::owning(self.cells.clone(), self.len(), width);
+        let rows = Vec::from_iter(0..self.len());
+        Moments::checked(&numbers, &rows, &|row| self.weights[row], true, progress)
+    }
+
+    /// Each row's √weight · (cell − mean) in one column, and 0 where the cell is missing. The
+    /// inner product of two such columns is their sum of products.
+    pub fn deviations(&self, own: &Moments, column: usize) -> impl Iterator<Item = f64> {
+        let mean = own.mean[column];
+        self.iter(own.mean.len()).map(move |(cells, weight)| match cells[column] {
+            cell if cell.is_nan() => 0.0,
+            cell => weight.sqrt() * (cell - mean),
+        })
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.weights.extend(&other.weights);
+        self.cells.extend(&other.cells);
+    }
+
+    /// Takes each of the other's weights from rows with the same cells.
+    pub fn remove(&mut self, other: &Self, width: usize) -> Result<()> {
+        let is_same = |(a, b): (&f64, &f64)| a == b || a.is_nan() && b.is_nan();
+        let mut left = self.weights.clone();
+        for (unwanted, weight) in other.iter(width) {
+            let mut owed = weight;
+            for (cells, left) in self.cells.chunks_exact(width).zip(&mut left) {
+                if cells.iter().zip(unwanted).all(is_same) {
+                    let taken = owed.min(*left);
+                    (owed, *left) = (owed - taken, *left - taken);
+                }
+            }
+            if owed > 1e-12 * weight {
+                return Err(Error::NotLearned { row: None });
+            }
+        }
+        let mut kept = Self::default();
+        for ((cells, before), left) in self.iter(width).zip(left) {
+            if left > 1e-12 * before {
+                kept.cells.extend(cells);
+                kept.weights.push(left);
+            }
+        }
+        *self = kept;
+        Ok(())
+    }
+}

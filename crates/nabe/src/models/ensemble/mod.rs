@@ -1,0 +1,159 @@
+//! A calibrated weighted mean of other models' predictions. `auto` chooses the members.
+
+mod calibration;
+
+pub(crate) use calibration::Calibration;
+
+use super::{Estimator, LearnedParams, TrainingInfo};
+use crate::Result;
+use crate::error::intact;
+use crate::features::{Layout, Points, Renumbering};
+use crate::monitor::{CancelOnly, Monitor};
+use crate::spec::Family;
+use crate::stats::{log_sum, normalise};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ensemble {
+    /// The heaviest first.
+    pub members: Vec<Member>,
+    /// None for regression.
+    pub calibration: Option<Calibration>,
+    /// Multipliers of the probabilities that move the threshold.
+    pub decision_weights: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub weight: f64,
+    pub learned: LearnedParams,
+}
+
+pub(crate) fn blend(outputs: &[&[f64]], weights: &[f64]) -> Vec<f64> {
+    let mut blended = vec![0.0; outputs[0].len()];
+    for (outputs, weight) in outputs.iter().zip(weights) {
+        blended.iter_mut().zip(*outputs).for_each(|(sum, output)| *sum += weight * output);
+    }
+    blended
+}
+
+impl Ensemble {
+    pub fn map(&self, change: impl Fn(&LearnedParams) -> Result<LearnedParams>) -> Result<Self> {
+        let members = self
+            .members
+            .iter()
+            .map(|member| Ok(Member { weight: member.weight, learned: change(&member.learned)? }));
+        Ok(Self {
+            members: members.collect::<Result<_>>()?,
+            calibration: self.calibration,
+            decision_weights: self.decision_weights.clone(),
+        })
+    }
+
+    pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
+        self.members.iter_mut().for_each(|member| member.learned.renumber(layout, places, classes));
+        self.decision_weights = self.decision_weights.as_ref().map(|decision_weights| {
+            Renumbering::scatter(decision_weights, classes, layout.classes, 1.0)
+        });
+    }
+}
+
+pub(crate) struct EnsembleModel {
+    pub members: Vec<Estimator>,
+    weights: Vec<f64>,
+    calibration: Option<Calibration>,
+    /// Whether a member can give logarithms past the range of a probability, and they are of use.
+    has_logs: bool,
+    /// Each class's prior over its share of the training rows.
+    prior_ratios: Option<Vec<f64>>,
+    classes: usize,
+}
+
+impl EnsembleModel {
+    /// Members were blended and calibrated at the training shares, so priors come last.
+    pub fn new(
+        ensemble: &Ensemble,
+        training: TrainingInfo,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let classes = training.layout.classes;
+        let flat = ensemble.members.iter().all(|member| member.learned.family != Family::Auto);
+        intact(
+            flat && !ensemble.members.is_empty()
+                && ensemble
+                    .decision_weights
+                    .as_ref()
+                    .is_none_or(|decision_weights| decision_weights.len() == classes),
+            "members",
+        )?;
+        let members = ensemble.members.iter().map(|member| {
+            member.learned.build(TrainingInfo { prior_ratios: None, ..training }, progress)
+        });
+        Ok(Self {
+            members: members.collect::<Result<_>>()?,
+            weights: ensemble.members.iter().map(|member| member.weight).collect(),
+            calibration: ensemble.calibration.filter(|_| classes > 0),
+            has_logs: ensemble.calibration.is_some_and(Calibration::has_tail)
+                && ensemble.members.iter().any(|m| matches!(m.learned.family, Family::Bayes(_))),
+            prior_ratios: training.prior_ratios.map(<[f64]>::to_vec),
+            classes,
+        })
+    }
+
+    pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        let outputs = self
+            .members
+            .iter()
+            .map(|member| member.predict(points, &CancelOnly(progress)))
+            .collect::<Result<Vec<_>>>()?;
+        let outputs: Vec<&[f64]> = outputs.iter().map(Vec::as_slice).collect();
+        let mut blended = blend(&outputs, &self.weights);
+        if let Some(calibration) = self.calibration {
+            let rows = blended.chunks_exact(self.classes).enumerate();
+            let underflows = |row: &[f64]| self.has_logs && row.iter().any(|&p| p < 1e-280);
+            let extreme: Vec<usize> =
+                rows.filter(|row| underflows(row.1)).map(|row| row.0).collect();
+            let mut logs = self.log_blend(points, &extreme, &outputs, progress)?;
+            calibration.apply(&mut blended, self.classes);
+            calibration.apply_to_logs(&mut logs, self.classes);
+            for (row, logs) in extreme.iter().zip(logs.chunks_exact(self.classes)) {
+                blended[row * self.classes..][..self.classes].copy_from_slice(logs);
+            }
+        }
+        if let Some(ratios) = &self.prior_ratios {
+            for row in blended.chunks_exact_mut(self.classes) {
+                row.iter_mut().zip(ratios).for_each(|(p, ratio)| *p *= ratio);
+                normalise(row);
+            }
+        }
+        progress.advance(points.rows());
+        Ok(blended)
+    }
+
+    /// The logarithms of the blend for some rows, exact where its probabilities underflow.
+    fn log_blend(
+        &self,
+        points: &Points,
+        rows: &[usize],
+        outputs: &[&[f64]],
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let (classes, mut sums) =
+            (self.classes, vec![f64::NEG_INFINITY; rows.len() * self.classes]);
+        if rows.is_empty() {
+            return Ok(sums);
+        }
+        let points = points.select(rows);
+        for ((member, outputs), weight) in self.members.iter().zip(outputs).zip(&self.weights) {
+            let logs: Vec<f64> = if let Estimator::Bayes(bayes) = member {
+                bayes.log_posterior(&points, &CancelOnly(progress))?
+            } else {
+                let own = rows.iter().flat_map(|row| &outputs[row * classes..][..classes]);
+                own.map(|p| p.ln()).collect()
+            };
+            for (sum, log) in sums.iter_mut().zip(logs) {
+                *sum = log_sum(&[*sum, weight.ln() + log]);
+            }
+        }
+        Ok(sums)
+    }
+}

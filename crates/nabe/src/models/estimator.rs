@@ -1,0 +1,211 @@
+//! What every family learns, and the estimator that is built from it.
+
+use super::baseline::BaselineModel;
+use super::bayes::{Bayes, BayesStats};
+use super::ensemble::{Ensemble, EnsembleModel};
+use super::knn::Knn;
+use super::{FitContext, TrainingInfo};
+use crate::advice::{Advice, OptionName};
+use crate::data::{DecisionRule, Examples, Objective};
+use crate::features::{Layout, Points, Renumbering, Tokens};
+use crate::monitor::Monitor;
+use crate::spec::{Baseline, Density, Family};
+use crate::{Error, Metric, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct LearnedParams {
+    /// With everything that was tuned stated.
+    pub family: Family,
+    pub state: State,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum State {
+    /// The weighted sum of the amounts.
+    Sum(f64),
+    /// A multiplier for each number and category column, or none.
+    Relevance(Vec<f64>),
+    Bayes(BayesStats),
+    Ensemble(Ensemble),
+}
+
+pub(crate) enum Estimator {
+    Baseline(BaselineModel),
+    Knn(Box<Knn>),
+    Bayes(Bayes),
+    Ensemble(EnsembleModel),
+}
+
+impl State {
+    pub fn sum_of(examples: &Examples) -> Self {
+        let amounts = examples.answers.iter().enumerate();
+        Self::Sum(amounts.map(|(row, amount)| amount * examples.weight(row)).sum())
+    }
+}
+
+impl LearnedParams {
+    pub fn build(&self, training: TrainingInfo, progress: &dyn Monitor) -> Result<Estimator> {
+        check_task(self.family, training.layout.classes)?;
+        Ok(match (&self.family, &self.state) {
+            (&Family::Baseline(kind), &State::Sum(sum)) => {
+                Estimator::Baseline(BaselineModel::new(kind, sum, training))
+            }
+            (Family::Knn(spec), State::Relevance(relevance)) => {
+                Estimator::Knn(Knn::new(spec, relevance, training, progress)?.into())
+            }
+            (Family::Bayes(spec), State::Bayes(summary)) => {
+                Estimator::Bayes(Bayes::new(spec, summary, training, progress)?)
+            }
+            (Family::Auto, State::Ensemble(ensemble)) => {
+                Estimator::Ensemble(EnsembleModel::new(ensemble, training, progress)?)
+            }
+            _ => return Err(Error::Damaged("what it learned does not belong to its spec".into())),
+        })
+    }
+
+    /// Builds on the training rows and predicts others, as a fold does.
+    pub fn predict_from(
+        &self,
+        train: &Examples,
+        queries: &Points,
+        context: FitContext,
+    ) -> Result<Vec<f64>> {
+        let totals = train.totals();
+        let prior_ratios = context.objective.prior_ratios(&totals);
+        let training = TrainingInfo {
+            prior_ratios: prior_ratios.as_deref(),
+            seed: context.seed,
+            ..TrainingInfo::of(train, &totals)
+        };
+        self.build(training, context.progress)?.predict(queries, context.progress)
+    }
+
+    /// This model, or the members of a blend.
+    pub fn members(&self) -> Vec<&Self> {
+        match &self.state {
+            State::Ensemble(ensemble) => {
+                ensemble.members.iter().map(|member| &member.learned).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.members().iter().any(|member| match member.family {
+            Family::Bayes(spec) => spec.density == Density::KnnDensity,
+            family => matches!(family, Family::Knn(_)),
+        })
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        self.members()
+            .iter()
+            .fold(Tokens::default(), |tokens, member| tokens.and(member.family.tokens()))
+    }
+
+    /// A baseline shows what chance or the commonest class gives, so costs steer it only where
+    /// they are what is ranked.
+    pub fn rule<'a>(&'a self, objective: &'a Objective) -> DecisionRule<'a> {
+        match (&self.family, &self.state) {
+            (Family::Baseline(Baseline::ZeroR), _) if objective.metric == Metric::Cost => {
+                objective.rule()
+            }
+            (Family::Baseline(_), _) => DecisionRule::MostProbable,
+            (_, State::Ensemble(Ensemble { decision_weights: Some(weights), .. })) => {
+                DecisionRule::Weighted(weights)
+            }
+            _ => objective.rule(),
+        }
+    }
+
+    /// What these rows alone would teach, with every setting, cut point and weight kept.
+    pub fn of_rows(&self, examples: &Examples, context: FitContext) -> Result<Self> {
+        let state = match (&self.family, &self.state) {
+            (Family::Bayes(spec), State::Bayes(summary)) => {
+                State::Bayes(summary.of_rows(spec, examples, context)?)
+            }
+            (_, State::Ensemble(ensemble)) => {
+                State::Ensemble(ensemble.map(|member| member.of_rows(examples, context))?)
+            }
+            (_, State::Sum(_)) => State::sum_of(examples),
+            (_, state) => state.clone(),
+        };
+        Ok(Self { state, ..*self })
+    }
+
+    /// Makes room for a grown encoder and target, where the classes moved to `classes`.
+    pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
+        match &mut self.state {
+            State::Bayes(summary) => summary.renumber(layout, places, classes),
+            State::Ensemble(ensemble) => ensemble.renumber(layout, places, classes),
+            State::Sum(_) | State::Relevance(_) => {}
+        }
+    }
+
+    /// Adds what another model of the same numbering learned, or takes it away if `sign` is −1.
+    pub fn add(&mut self, other: &Self, sign: f64) -> Result<()> {
+        match (&mut self.state, &other.state) {
+            _ if self.family != other.family => {}
+            (State::Sum(sum), State::Sum(more)) => {
+                *sum += sign * more;
+                return Ok(());
+            }
+            (State::Relevance(mine), State::Relevance(theirs)) if mine == theirs => return Ok(()),
+            (State::Bayes(mine), State::Bayes(theirs)) if mine.can_add(theirs) => {
+                return mine.add(theirs, sign);
+            }
+            (State::Ensemble(mine), State::Ensemble(theirs))
+                if mine.members.len() == theirs.members.len() =>
+            {
+                let mut pairs = mine.members.iter_mut().zip(&theirs.members);
+                return pairs
+                    .try_for_each(|(mine, theirs)| mine.learned.add(&theirs.learned, sign));
+            }
+            _ => {}
+        }
+        Err(Error::unsupported(
+            self.family,
+            "be merged",
+            "the two were fitted with different settings or cut points",
+        ))
+    }
+}
+
+pub(crate) fn check_task(family: Family, classes: usize) -> Result<()> {
+    match (family, classes) {
+        (Family::Baseline(Baseline::Mean), 1..) => {
+            Err(Error::unsupported(family, "predict classes", "zero-r is their baseline"))
+        }
+        (Family::Baseline(Baseline::Mean) | Family::Knn(_) | Family::Auto, _) | (_, 1..) => Ok(()),
+        _ => Err(Error::unsupported(family, "predict amounts", "knn, auto and mean do regression")),
+    }
+}
+
+impl Estimator {
+    /// For each row, a probability for each class, or one amount.
+    pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        match self {
+            Self::Baseline(baseline) => Ok(baseline.predict(points)),
+            Self::Knn(knn) => knn.predict(points, progress),
+            Self::Bayes(bayes) => bayes.predict(points, progress),
+            Self::Ensemble(blend) => blend.predict(points, progress),
+        }
+    }
+
+    /// This estimator, or the members of a blend with the heaviest first.
+    pub fn members(&self) -> &[Self] {
+        if let Self::Ensemble(blend) = self { &blend.members } else { std::slice::from_ref(self) }
+    }
+}
+
+impl Layout {
+    /// Refuses to hold more probabilities than can fit.
+    pub fn require_outputs(&self, rows: usize) -> Result<()> {
+        crate::memory::require(8.0 * rows as f64 * self.outputs() as f64, || {
+            let fix = Advice::new("use fewer rows at once, or check that ")
+                .name(OptionName::Target)
+                .text(" names the column of labels");
+            (format!("a probability for each row and each of {} classes", self.classes), fix)
+        })
+    }
+}

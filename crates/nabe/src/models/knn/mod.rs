@@ -1,0 +1,86 @@
+//! Nearest-neighbour classification and regression, on top of the exact search.
+
+mod explain;
+mod listed;
+mod neighbor_index;
+mod pooled;
+mod preprocessor;
+mod relevance;
+#[cfg(test)]
+mod tests;
+mod training_stats;
+mod vote;
+mod whiten;
+
+pub use listed::{vote, vote_with_priors};
+pub(crate) use neighbor_index::NeighborIndex;
+pub(crate) use preprocessor::Preprocessor;
+pub(crate) use relevance::learn_relevance;
+pub(crate) use training_stats::TrainingStats;
+pub(crate) use vote::{Cutoff, VoteCounter, Voter};
+
+use crate::error::intact;
+use crate::features::{Layout, Points};
+use crate::models::TrainingInfo;
+use crate::monitor::Monitor;
+use crate::spec::{Distance, KnnSpec, Weights};
+use crate::{Error, Result};
+
+pub(crate) struct Knn {
+    pub neighbor_index: NeighborIndex,
+    pub counter: VoteCounter,
+    pub k: usize,
+    pub weights: Weights,
+}
+
+/// Documents differ in length, so alone they are compared by angle.
+pub(crate) fn with_distance(spec: KnnSpec, layout: &Layout) -> KnnSpec {
+    KnnSpec {
+        distance: spec.distance.or(layout.is_only_sparse().then_some(Distance::Cosine)),
+        ..spec
+    }
+}
+
+impl Knn {
+    pub fn new(
+        spec: &KnnSpec,
+        relevance: &[f64],
+        training: TrainingInfo,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let rows = training.rows()?;
+        let is_weight = |weight: &f64| weight.is_finite() && *weight >= 0.0;
+        let fits = [0, training.layout.dense_columns()].contains(&relevance.len())
+            && relevance.iter().all(is_weight);
+        intact(fits, "column weights")?;
+        TrainingStats::require_memory(spec, training.layout)?;
+        let stats = training.stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
+        let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
+        let counter =
+            VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios);
+        let preprocessor = Preprocessor::new(spec, relevance, rows, &stats, progress)?;
+        Ok(Self {
+            neighbor_index: NeighborIndex::new(preprocessor, rows, &stats, progress)?,
+            counter,
+            k,
+            weights,
+        })
+    }
+
+    /// Refuses a k that the rows cannot fill.
+    pub fn check_k(&self) -> Result<()> {
+        let rows = self.neighbor_index.places().round() as usize;
+        if self.k > rows { Err(Error::TooFewRows { k: self.k, rows }) } else { Ok(()) }
+    }
+
+    pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        self.check_k()?;
+        let mut outputs = vec![0.0; points.rows() * self.counter.outputs()];
+        let slots = outputs.chunks_exact_mut(self.counter.outputs()).collect();
+        let vote = |voters: Vec<Voter>, output: &mut [f64]| {
+            self.counter.vote(&voters, self.k, self.weights, output)
+        };
+        self.neighbor_index.find_voters(points, self.k, slots, &vote, progress)?;
+        Ok(outputs)
+    }
+}

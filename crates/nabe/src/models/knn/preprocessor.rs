@@ -1,0 +1,304 @@
+//! Where rows stand before distances are taken: gaps filled, columns scaled, words weighted.
+//!
+//! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the usual cases
+//! never copy the rows.
+
+use std::sync::{Arc, OnceLock};
+
+use nabe_kernels::Isa;
+use nabe_kernels::dense::transform_rows;
+use rayon::prelude::*;
+
+use super::{TrainingStats, whiten};
+use crate::data::Examples;
+use crate::features::{Points, Term, UNSEEN};
+use crate::metric::{Input, WeightedDistance};
+use crate::monitor::Monitor;
+use crate::spec::{KnnSpec, Scale};
+use crate::stats::Ranks;
+use crate::table::{Matrix, SparseMatrix};
+use crate::{Error, Result};
+
+/// The values kept of each column for `scale=quantile`.
+const KNOTS: usize = 1000;
+
+pub(crate) struct Preprocessor {
+    pub metric: WeightedDistance,
+    /// What a missing number stands at. Unless the census has them, they wait for a query with one.
+    means: OnceLock<Vec<f64>>,
+    rows: Examples,
+    transform: NumberTransform,
+    /// Kept only if some value is known to the encoder but has no training row.
+    seen: Option<Vec<Vec<bool>>>,
+    /// Each word's inverse document frequency, or 0 for one that is not used.
+    idf: Vec<f64>,
+}
+
+enum NumberTransform {
+    None,
+    Shift(Vec<f64>),
+    Ranks(Vec<Ranks>),
+    Whiten {
+        centre: Vec<f64>,
+        matrix: Vec<f64>,
+    },
+    /// Precomputed distances to the rows that were kept.
+    Columns(Arc<Vec<usize>>),
+}
+
+impl Preprocessor {
+    /// `relevance` multiplies the numbers' and then the categories' weights, unless it is empty.
+    pub fn new(
+        spec: &KnnSpec,
+        relevance: &[f64],
+        rows: &Examples,
+        stats: &TrainingStats,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let (layout, distance) = (&rows.layout, spec.distance.unwrap_or_default());
+        let input = distance.input();
+        let is_weighted = |term: &Term| layout.field_weights[term.bag as usize] != 1.0;
+        let mut terms = layout.terms.given.iter().map(|run| &run.1).chain(&layout.terms.words);
+        let refused = match input {
+            Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
+            Input::Unscaled => terms.any(is_weighted).then_some("weight text or sparse columns"),
+            Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => None,
+        };
+        if let Some(action) = refused {
+            return Err(Error::unsupported(format!("distance={distance}"), action, "use cosine"));
+        }
+        let learned = relevance.iter().copied().chain(std::iter::repeat(1.0));
+        let stated = layout.number_weights.iter().chain(&layout.category_weights);
+        let mut number_weights: Vec<f64> =
+            stated.zip(learned).map(|(stated, learned)| stated * learned).collect();
+        let column_weights = number_weights.clone();
+        let category_weights = number_weights.split_off(layout.numbers());
+        if input == Input::Ranges {
+            number_weights.fill(1.0);
+        }
+        let (transform, spreads) = scaling(spec, rows, stats, progress)?;
+        for (weight, [low, high]) in number_weights.iter_mut().zip(spreads) {
+            *weight = match high - low {
+                f64::INFINITY => *weight / 2.0 / (high / 2.0 - low / 2.0),
+                spread if spread > 0.0 => (*weight / spread).min(f64::MAX),
+                _ => 0.0,
+            };
+        }
+        let idf = |(term, &documents): (&Term, &f64)| {
+            let known = documents > 0.0 && spec.tokens.includes(term.sort);
+            if known { ((1.0 + stats.weight) / (1.0 + documents)).ln() + 1.0 } else { 0.0 }
+        };
+        Ok(Self {
+            metric: WeightedDistance { distance, number_weights, category_weights, column_weights },
+            means: stats
+                .column_stats
+                .as_ref()
+                .map_or_else(OnceLock::new, |column_stats| column_stats.mean.clone().into()),
+            rows: rows.clone(),
+            transform,
+            seen: stats.seen.iter().flatten().any(|seen| !seen).then(|| stats.seen.clone()),
+            idf: layout.terms.words.iter().zip(&stats.documents).map(idf).collect(),
+        })
+    }
+
+    pub fn apply(&self, points: &Points) -> Points {
+        self.apply_known(points, points.numbers.has_missing())
+    }
+
+    fn means(&self) -> &[f64] {
+        // Not under the lock: a thread that waits for the survey may take up another query.
+        self.means.get().unwrap_or_else(|| {
+            let means = self.rows.column_stats().mean;
+            self.means.get_or_init(|| means)
+        })
+    }
+
+    /// For rows of which it is known whether they have missing numbers.
+    pub fn apply_known(&self, points: &Points, has_missing: bool) -> Points {
+        let hide = |seen: &Vec<Vec<bool>>| {
+            let codes = points.codes.iter().zip(seen.iter().cycle());
+            Arc::new(
+                codes
+                    .map(
+                        |(&code, seen)| {
+                            if seen.get(code as usize) == Some(&false) { UNSEEN } else { code }
+                        },
+                    )
+                    .collect(),
+            )
+        };
+        let fills = match self.metric.distance.input() {
+            Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => has_missing,
+            Input::Ranges | Input::Unscaled => false,
+        };
+        let fill = fills.then(|| self.means());
+        Points {
+            numbers: self.transform_numbers(&points.numbers, fill),
+            codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), hide),
+            category_columns: points.category_columns,
+            sparse: points.sparse.as_ref().map(|sparse| self.weigh_terms(sparse)),
+        }
+    }
+
+    fn transform_numbers(&self, numbers: &Matrix, fill: Option<&[f64]>) -> Matrix {
+        let width = numbers.width();
+        match (&self.transform, fill) {
+            (NumberTransform::None, None) => return numbers.clone(),
+            (NumberTransform::Columns(kept), _) => {
+                return Matrix::filled(numbers.rows(), kept.len(), |first, block| {
+                    for (row, cells) in block.chunks_exact_mut(kept.len()).enumerate() {
+                        cells
+                            .iter_mut()
+                            .zip(&**kept)
+                            .for_each(|(cell, &column)| *cell = numbers.get(first + row, column));
+                    }
+                });
+            }
+            _ => {}
+        }
+        Matrix::filled(numbers.rows(), width, |first, block| {
+            block.copy_from_slice(
+                numbers.block(first..first + block.len() / width, &mut Vec::new()),
+            );
+            let gaps = block.iter_mut().zip(fill.into_iter().flatten().cycle());
+            gaps.filter(|(cell, _)| cell.is_nan()).for_each(|(cell, mean)| *cell = *mean);
+            match &self.transform {
+                NumberTransform::None | NumberTransform::Columns(_) => {}
+                NumberTransform::Shift(centre) => block
+                    .iter_mut()
+                    .zip(centre.iter().cycle())
+                    .for_each(|(cell, centre)| *cell -= centre),
+                NumberTransform::Ranks(ranks) => block
+                    .iter_mut()
+                    .zip(ranks.iter().cycle())
+                    .for_each(|(cell, ranks)| *cell = ranks.rank(*cell)),
+                NumberTransform::Whiten { centre, matrix } => {
+                    let rows = block.to_vec();
+                    transform_rows(Isa::current(), &rows, centre, matrix, block)
+                }
+            }
+        })
+    }
+
+    /// Words become TF-IDF, with a logarithmic count and unit length, unless only presence counts.
+    fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
+        let layout = &*self.rows.layout;
+        let row = |row| {
+            let word = |term: u32, count: f64| {
+                let word = (term as usize).checked_sub(layout.terms.first_word())?;
+                Some((1.0 + count.ln()) * self.idf[word])
+            };
+            let length = sparse
+                .entries(row)
+                .filter_map(|(term, count)| word(term, count))
+                .map(|x| x * x)
+                .sum::<f64>()
+                .sqrt();
+            let weigh = move |(term, value): (u32, f64)| {
+                let value = match word(term, value) {
+                    None => value,
+                    Some(word) if self.metric.distance.input() == Input::Unscaled => {
+                        f64::from(word > 0.0)
+                    }
+                    Some(word) => word / length.max(f64::MIN_POSITIVE),
+                };
+                (term, value * layout.field_weights[layout.terms.get(term).bag as usize])
+            };
+            sparse.entries(row).map(weigh).filter(|entry| entry.1 != 0.0)
+        };
+        SparseMatrix::from_rows(sparse.width(), (0..sparse.rows()).map(row))
+    }
+}
+
+/// The warp, and the ends of the spread that each number is divided by after it. They are kept
+/// apart since their difference may overflow. A spread of 0 drops the column.
+fn scaling(
+    spec: &KnnSpec,
+    rows: &Examples,
+    stats: &TrainingStats,
+    progress: &dyn Monitor,
+) -> Result<(NumberTransform, Vec<[f64; 2]>)> {
+    let numbers = &rows.points.numbers;
+    let (columns, ones) = (0..numbers.width(), vec![[0.0, 1.0]; numbers.width()]);
+    let input = spec.input();
+    let column_stats = match (input, &stats.column_stats) {
+        (Input::Distances, _) => return Ok((precomputed(rows)?, ones)),
+        (_, None) => return Ok((NumberTransform::None, ones)),
+        (_, Some(column_stats)) => column_stats,
+    };
+    let cells = |column| {
+        (0..rows.rows()).map(move |row| (numbers.get(row, column), rows.weight(row) * stats.unit()))
+    };
+    let ranges = || {
+        columns
+            .clone()
+            .map(|column| [column_stats.low[column], column_stats.high[column]])
+            .collect()
+    };
+    // Only an angle depends on where the origin is.
+    let centred = |centre: &[f64]| {
+        if input != Input::Centred {
+            return Ok(NumberTransform::None);
+        }
+        let overflows = |&c: &usize| {
+            (column_stats.high[c] - centre[c]).max(centre[c] - column_stats.low[c]) == f64::INFINITY
+        };
+        match columns.clone().find(overflows) {
+            Some(column) => Err(Error::Magnitude(rows.layout.number_names[column].clone())),
+            None => Ok(NumberTransform::Shift(centre.to_vec())),
+        }
+    };
+    let whitened = |within: bool| -> Result<_> {
+        let matrix = whiten::matrix(&stats.moments, within, &rows.layout, progress)?;
+        Ok((NumberTransform::Whiten { centre: column_stats.mean.clone(), matrix }, ones.clone()))
+    };
+    Ok(match (input, spec.scale) {
+        (Input::Unscaled | Input::Distances, _) => (NumberTransform::None, ones),
+        (Input::Ranges, _) => (NumberTransform::None, ranges()),
+        (Input::Whitened, _) => whitened(false)?,
+        (_, Scale::Whiten) => whitened(true)?,
+        (_, Scale::None) => (NumberTransform::None, ones),
+        (_, Scale::Standard) => (
+            centred(&column_stats.mean)?,
+            column_stats.deviation.iter().map(|&it| [0.0, it]).collect(),
+        ),
+        (_, Scale::Range) => (centred(&column_stats.low)?, ranges()),
+        (_, Scale::Quantile) => (
+            NumberTransform::Ranks(
+                columns
+                    .into_par_iter()
+                    .map(|column| Ranks::of(cells(column)).thinned(KNOTS))
+                    .collect(),
+            ),
+            ones,
+        ),
+        (_, Scale::Robust) => {
+            let robust = |column| {
+                let [low, median, high] = Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
+                (
+                    median,
+                    if high > low { [low, high] } else { [0.0, column_stats.deviation[column]] },
+                )
+            };
+            let (medians, spreads): (Vec<f64>, _) =
+                columns.clone().into_par_iter().map(robust).unzip();
+            (centred(&medians)?, spreads)
+        }
+    })
+}
+
+fn precomputed(rows: &Examples) -> Result<NumberTransform> {
+    let width = rows.layout.numbers();
+    if rows.origins.last().is_some_and(|&last| last >= width)
+        || rows.layout.dense_columns() > width
+        || rows.layout.has_sparse
+    {
+        let reason = "it needs one column of distances for each training row, and no others";
+        return Err(Error::unsupported("distance=precomputed", "use these columns", reason));
+    }
+    Ok(if rows.rows() == width {
+        NumberTransform::None
+    } else {
+        NumberTransform::Columns(rows.origins.clone())
+    })
+}

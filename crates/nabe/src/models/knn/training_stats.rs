@@ -1,0 +1,148 @@
+//! The facts about all training rows that a distance and a vote rest on. They add up over shards.
+
+use crate::advice::{Advice, OptionName};
+use crate::data::Examples;
+use crate::features::{Layout, Renumbering};
+use crate::metric::Input;
+use crate::spec::{KnnSpec, Scale};
+use crate::stats::{ColumnStats, Moments};
+use crate::{Result, memory};
+
+#[derive(Clone, Debug)]
+pub(crate) struct TrainingStats {
+    /// None where nothing is scaled and no training cell is missing.
+    pub column_stats: Option<ColumnStats>,
+    /// By class, where the distance needs a covariance.
+    pub moments: Vec<Moments>,
+    /// For each category column, whether any row has each value.
+    pub seen: Vec<Vec<bool>>,
+    /// The weight of the rows that have each word.
+    pub documents: Vec<f64>,
+    pub rows: usize,
+    pub weight: f64,
+    pub whole_weights: bool,
+}
+
+impl TrainingStats {
+    pub fn of(spec: &KnnSpec, examples: &Examples) -> Self {
+        let rests_on_spreads =
+            spec.scale != Scale::None || matches!(spec.input(), Input::Ranges | Input::Whitened);
+        Self::taken(spec, examples, rests_on_spreads || examples.points.numbers.has_missing())
+    }
+
+    /// Refuses covariances that cannot fit: one for each class, and a few more for whitening.
+    pub fn require_memory(spec: &KnnSpec, layout: &Layout) -> Result<()> {
+        let (columns, copies) = (layout.numbers(), 2 * layout.outputs() + 5);
+        let cells = if spec.whitens() { (columns as f64).powi(2) * copies as f64 } else { 0.0 };
+        memory::require(8.0 * cells, || {
+            let fix =
+                Advice::new("use ").option(OptionName::Model, "knn").text(", or fewer columns");
+            (format!("whitening {columns} columns"), fix)
+        })
+    }
+
+    /// With all that the census of other shards may need.
+    pub fn of_shard(spec: &KnnSpec, examples: &Examples) -> Self {
+        Self::taken(spec, examples, true)
+    }
+
+    fn taken(spec: &KnnSpec, examples: &Examples, needs_column_stats: bool) -> Self {
+        let Examples { points, layout, .. } = examples;
+        let weights = examples.weights.as_deref().map(Vec::as_slice);
+        let moments = |rows: &Vec<usize>| {
+            Moments::of(&points.numbers, rows, &|row| examples.weight(row), true)
+        };
+        let mut seen: Vec<_> = layout.values.iter().map(|&count| vec![false; count]).collect();
+        for codes in points.codes.chunks_exact(seen.len().max(1)) {
+            let flags =
+                seen.iter_mut().zip(codes).filter_map(|(seen, &code)| seen.get_mut(code as usize));
+            flags.for_each(|seen| *seen = true);
+        }
+        let first_word = layout.terms.first_word();
+        let mut documents = vec![0.0; layout.terms.words.len()];
+        for sparse in points.sparse.iter().filter(|_| !layout.terms.words.is_empty()) {
+            for row in 0..sparse.rows() {
+                let words = sparse
+                    .row(row)
+                    .0
+                    .iter()
+                    .filter_map(|&it| (it as usize).checked_sub(first_word));
+                words.for_each(|word| documents[word] += examples.weight(row));
+            }
+        }
+        Self {
+            column_stats: needs_column_stats.then(|| examples.column_stats()),
+            moments: if spec.whitens() {
+                examples.by_class().iter().map(moments).collect()
+            } else {
+                Vec::new()
+            },
+            seen,
+            documents,
+            rows: examples.rows(),
+            weight: weights.map_or(examples.rows() as f64, |weights| weights.iter().sum()),
+            whole_weights: weights
+                .is_none_or(|weights| weights.iter().all(|weight| weight.fract() == 0.0)),
+        }
+    }
+
+    /// The places that a weight of 1 fills: weights that are not all whole get a mean of 1.
+    pub fn unit(&self) -> f64 {
+        if self.whole_weights { 1.0 } else { self.rows as f64 / self.weight }
+    }
+
+    /// The same facts under a grown encoder and target.
+    pub fn renumbered(&self, layout: &Layout, places: &Renumbering, classes: &[usize]) -> Self {
+        let seen = self.seen.iter().zip(&places.values).zip(&layout.values);
+        let empty = Moments::empty(layout.numbers(), !self.moments.is_empty());
+        let moments = match (self.moments.is_empty(), layout.classes) {
+            (true, _) | (_, 0) => self.moments.clone(),
+            (_, count) => Renumbering::scatter(&self.moments, classes, count, empty),
+        };
+        let words = Vec::from_iter(places.words.iter().map(|term| term - places.first_word));
+        Self {
+            seen: seen
+                .map(|((seen, places), &count)| Renumbering::scatter(seen, places, count, false))
+                .collect(),
+            documents: Renumbering::scatter(&self.documents, &words, layout.terms.words.len(), 0.0),
+            moments,
+            ..self.clone()
+        }
+    }
+
+    /// The census of both sets of rows, which must be numbered alike.
+    pub fn and(mut self, other: &Self) -> Self {
+        self.column_stats = self
+            .column_stats
+            .zip(other.column_stats.as_ref())
+            .map(|(mine, theirs)| mine.and(theirs));
+        self.moments = self
+            .moments
+            .into_iter()
+            .zip(&other.moments)
+            .map(|(mine, theirs)| mine.plus(theirs, 1.0))
+            .collect();
+        self.seen
+            .iter_mut()
+            .flatten()
+            .zip(other.seen.iter().flatten())
+            .for_each(|(mine, theirs)| *mine |= theirs);
+        self.documents.iter_mut().zip(&other.documents).for_each(|(mine, theirs)| *mine += theirs);
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.whole_weights &= other.whole_weights;
+        self
+    }
+
+    pub fn fits(&self, layout: &Layout) -> bool {
+        let Some(ColumnStats { weight, mean, deviation, low, high, .. }) = &self.column_stats
+        else {
+            return false;
+        };
+        [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
+            && [0, layout.outputs()].contains(&self.moments.len())
+            && self.moments.iter().all(|moments| moments.has_shape(layout.numbers(), true))
+            && self.seen.iter().map(Vec::len).eq(layout.values.iter().copied())
+            && self.documents.len() == layout.terms.words.len()
+    }
+}

@@ -1,0 +1,16 @@
+//! The model families: what each learns, and how it predicts.
+//!
+//! A model takes three steps. Its spec is *tuned* (in `eval`), plain data is *learned* from rows,
+//! and an estimator is *built* from that data. Only the plain data is saved or merged.
+
+mod baseline;
+pub(crate) mod bayes;
+mod context;
+pub(crate) mod ensemble;
+mod estimator;
+pub(crate) mod knn;
+mod model_state;
+
+pub(crate) use context::{FitContext, TrainingInfo};
+pub(crate) use estimator::{Estimator, LearnedParams, State, check_task};
+pub(crate) use model_state::ModelState;

@@ -1,0 +1,52 @@
+//! The plain data of a fitted model.
+
+use std::sync::Arc;
+
+use super::knn::TrainingStats;
+use super::{LearnedParams, TrainingInfo};
+use crate::data::{Examples, Target};
+use crate::features::{Encoder, Layout};
+use crate::{Result, Roles, Settings, Spec};
+
+/// All that a model file holds. The rest of a model is built from it.
+#[derive(Clone)]
+pub(crate) struct ModelState {
+    pub spec: Spec,
+    pub roles: Roles,
+    pub settings: Settings,
+    pub target: Target,
+    pub encoder: Encoder,
+    /// The weight of each class, or of all rows.
+    pub totals: Vec<f64>,
+    /// The rows of every table that it has read, so that later ones are numbered on from there.
+    pub rows_read: usize,
+    pub learned: LearnedParams,
+    /// For neighbour models.
+    pub rows: Option<Examples>,
+    /// By origin; empty unless rows are kept and have names.
+    pub names: Arc<Vec<String>>,
+    /// For a model that is one shard of many.
+    pub stats: Option<TrainingStats>,
+}
+
+impl ModelState {
+    pub fn layout(&self) -> Result<Arc<Layout>> {
+        Ok(Layout::new(&self.encoder, self.target.classes.len(), &self.settings.column_weights)?
+            .into())
+    }
+
+    pub fn training_info<'a>(
+        &'a self,
+        layout: &'a Layout,
+        prior_ratios: Option<&'a [f64]>,
+    ) -> TrainingInfo<'a> {
+        TrainingInfo {
+            layout,
+            rows: self.rows.as_ref(),
+            stats: self.stats.as_ref(),
+            totals: &self.totals,
+            prior_ratios,
+            seed: self.settings.seed,
+        }
+    }
+}

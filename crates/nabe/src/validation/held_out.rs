@@ -1,0 +1,312 @@
+//! Predictions for rows that had no part in the model that made them, tuning included.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use super::{Errors, Progress};
+use crate::data::{DecisionRule, Examples, Objective, Prepared};
+use crate::eval::{Evaluation, EvaluationAccumulator, Fold, MetricAccumulator, folds, stratified};
+use crate::models::FitContext;
+use crate::monitor::{CancelOnly, Monitor};
+use crate::spec::Family;
+use crate::stats::mean_and_variance;
+use crate::table::Column;
+use crate::{Dataset, Error, Metric, Result, Settings, Spec, training};
+
+/// A test set is scored in this many stratified parts to find its standard error.
+const TEST_PARTS: usize = 10;
+
+/// One model's honest predictions and their score.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HeldOut {
+    /// Under the settings' metric.
+    pub score: f64,
+    /// The standard error of the score, from its spread over the folds.
+    pub stderr: f64,
+    /// The rows that were tested, as positions in the dataset or the test table.
+    pub rows: Vec<usize>,
+    /// For each of them, the true amount or the position of the true class.
+    pub answers: Vec<f64>,
+    /// For each of them, how many times it counts.
+    pub weights: Vec<f64>,
+    /// For each of them, a probability for each class, or one amount.
+    pub outputs: Vec<f64>,
+    /// For each of them, the class that was decided; 0 for regression.
+    pub decisions: Vec<usize>,
+    /// The score of each fold.
+    pub fold_scores: Vec<f64>,
+    /// The position of the class that `f1` and `auc` are about, unless they are means over all.
+    pub positive: Option<usize>,
+    /// For each row, its fold or its part of the test table.
+    parts: Vec<usize>,
+    is_one_model: bool,
+    /// What the first fold tuned.
+    pub(crate) members: Vec<Family>,
+}
+
+impl HeldOut {
+    /// Learns from `train` and predicts `test`, with draws from `seed`. The classes are numbered
+    /// by their first rows meanwhile, so that no tie or random draw depends on their names.
+    fn fit_and_test(
+        family: Family,
+        train: &Examples,
+        test: &Examples,
+        context: FitContext,
+        seed: u64,
+    ) -> Result<Self> {
+        let classes = context.objective.classes;
+        let seen = train.answers.iter().chain(&*test.answers).map(|&answer| answer as usize);
+        let order = IndexSet::<_>::from_iter(seen.filter(|&it| it < classes).chain(0..classes));
+        let places = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
+        let renumber =
+            |&answer: &f64| if classes > 0 { places[answer as usize] as f64 } else { answer };
+        let answers = Arc::new(train.answers.iter().map(renumber).collect());
+        let (train, objective) =
+            (Examples { answers, ..train.clone() }, context.objective.renumbered(&places));
+        let context = FitContext { objective: &objective, ..context };
+        let learned = training::fit(family, &train, context)?;
+        let mut outputs =
+            learned.predict_from(&train, &test.points, FitContext { seed, ..context })?;
+        let (rule, mut row) = (learned.rule(&objective), Vec::new());
+        let restore = |output: &mut [f64]| {
+            output.clone_into(&mut row);
+            output.iter_mut().zip(&places).for_each(|(output, &place)| *output = row[place]);
+            order.get_index(rule.decide(&row)).copied().unwrap_or(0)
+        };
+        Ok(Self {
+            decisions: outputs.chunks_exact_mut(classes.max(1)).map(restore).collect(),
+            outputs,
+            answers: test.answers.to_vec(),
+            weights: (0..test.rows()).map(|row| test.weight(row)).collect(),
+            members: learned.members().iter().map(|member| member.family).collect(),
+            ..Self::default()
+        })
+    }
+
+    fn each<'a>(
+        &'a self,
+        objective: &Objective,
+    ) -> impl Iterator<Item = (usize, &'a [f64])> + use<'a> {
+        self.outputs.chunks_exact(objective.classes.max(1)).enumerate()
+    }
+
+    /// The score under this goal, and that of each fold. Probabilities from different folds are
+    /// not on one scale, so there AUC is a mean of folds.
+    pub(crate) fn rescored(&self, objective: &Objective) -> (f64, Vec<f64>) {
+        let mut accumulators = vec![
+            MetricAccumulator::new(objective, false);
+            self.parts.iter().max().map_or(0, |last| last + 1)
+        ];
+        for (row, output) in self.each(objective) {
+            accumulators[self.parts[row]].add(
+                objective,
+                output,
+                self.decisions[row],
+                self.answers[row],
+                self.weights[row],
+            );
+        }
+        let score = |accumulator: &MetricAccumulator| {
+            accumulator.score(objective.metric, objective.positive)
+        };
+        let folds = Vec::from_iter(accumulators.iter().map(score));
+        let mean = mean_and_variance(&defined(&folds)).0;
+        if objective.metric == Metric::Auc && !self.is_one_model && !mean.is_nan() {
+            return (mean, folds);
+        }
+        (
+            score(
+                &accumulators
+                    .iter()
+                    .fold(MetricAccumulator::new(objective, false), MetricAccumulator::and),
+            ),
+            folds,
+        )
+    }
+
+    pub(crate) fn scored(mut self, objective: &Objective) -> Self {
+        (self.score, self.fold_scores) = self.rescored(objective);
+        let scores = defined(&self.fold_scores);
+        self.stderr = (mean_and_variance(&scores).1 / scores.len().max(1) as f64).sqrt();
+        self.positive = objective.positive;
+        self
+    }
+
+    /// The error of the likeliest class. And the mean of the classes' own errors, where each
+    /// probability is first divided by the prior that it was made with.
+    pub(crate) fn errors(&self, objective: &Objective, priors: &[f64]) -> Errors {
+        let mut accumulators =
+            [(); 2].map(|()| MetricAccumulator::new(&objective.measuring(Metric::Accuracy), false));
+        let inverses =
+            Vec::from_iter(priors.iter().map(|&it| if it > 0.0 { 1.0 / it } else { 0.0 }));
+        for (row, output) in self.each(objective) {
+            for (accumulator, rule) in accumulators
+                .iter_mut()
+                .zip([DecisionRule::MostProbable, DecisionRule::Weighted(&inverses)])
+            {
+                accumulator.add(
+                    objective,
+                    output,
+                    rule.decide(output),
+                    self.answers[row],
+                    self.weights[row],
+                );
+            }
+        }
+        let error = |accumulator: &MetricAccumulator, metric| {
+            (1.0 - accumulator.score(metric, None)).max(0.0)
+        };
+        let [plain, adjusted] =
+            accumulators.each_ref().map(|accumulator| error(accumulator, Metric::BalancedAccuracy));
+        Errors { plain: error(&accumulators[0], Metric::Accuracy), balanced: plain.min(adjusted) }
+    }
+
+    pub(crate) fn evaluation(&self, objective: &Objective, classes: &[String]) -> Evaluation {
+        let mut accumulator = EvaluationAccumulator::new(objective);
+        self.each(objective).for_each(|(row, output)| {
+            accumulator.add(
+                objective,
+                output,
+                self.decisions[row],
+                self.answers[row],
+                self.weights[row],
+            )
+        });
+        accumulator.close(objective, classes)
+    }
+
+    pub(crate) fn on_test(
+        family: Family,
+        train: &Examples,
+        test: &Examples,
+        context: FitContext,
+    ) -> Result<Self> {
+        let found = Self {
+            rows: test.origins.to_vec(),
+            parts: stratified(
+                &test.answers,
+                context.objective.classes > 0,
+                TEST_PARTS,
+                context.seed,
+            ),
+            is_one_model: true,
+            ..Self::fit_and_test(family, train, test, context, context.seed)?
+        };
+        Ok(found.scored(context.objective))
+    }
+}
+
+fn defined(scores: &[f64]) -> Vec<f64> {
+    scores.iter().copied().filter(|score| !score.is_nan()).collect()
+}
+
+pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result<Vec<Fold>> {
+    if settings.folds < 2 {
+        return Err(Error::Setting("cross-validation needs at least 2 folds".into()));
+    }
+    let found = folds(examples, settings.folds, settings.seed);
+    let what = match (&examples.order, &examples.groups) {
+        (Some(_), _) => "rows that are all of one moment or group",
+        (_, Some(_)) => "a single group",
+        _ => "a single row",
+    };
+    if found.is_empty() { Err(Error::TooFewToFold(what.into())) } else { Ok(found) }
+}
+
+/// Tunes and fits inside each fold. `steps` advances by folds.
+pub(crate) fn out_of_fold(
+    family: Family,
+    examples: &Examples,
+    folds: &[Fold],
+    context: FitContext,
+    steps: &dyn Monitor,
+) -> Result<HeldOut> {
+    examples.layout.require_outputs(3 * examples.rows())?;
+    let one_by_one = context.deadline.is_some() || !examples.is_small();
+    let run = |at| of_fold(family, examples, folds, at, context).inspect(|_| steps.advance(1));
+    let parts: Vec<HeldOut> = match one_by_one {
+        true => (0..folds.len()).map(run).collect::<Result<_>>()?,
+        false => (0..folds.len()).into_par_iter().map(run).collect::<Result<_>>()?,
+    };
+    Ok(joined(parts, context.objective))
+}
+
+fn of_fold(
+    family: Family,
+    examples: &Examples,
+    folds: &[Fold],
+    at: usize,
+    context: FitContext,
+) -> Result<HeldOut> {
+    let fold = &folds[at];
+    let (train, test) = (examples.select(&fold.train), examples.select(&fold.test));
+    let (context, seed) = (
+        context.with_time_fraction(0.8 / (folds.len() - at) as f64),
+        context.seed.wrapping_add(at as u64),
+    );
+    Ok(HeldOut {
+        rows: fold.test.clone(),
+        parts: vec![at; test.rows()],
+        ..HeldOut::fit_and_test(family, &train, &test, context, seed)?
+    })
+}
+
+fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
+    let join = |mut all: HeldOut, part: HeldOut| {
+        all.rows.extend(part.rows);
+        all.answers.extend(part.answers);
+        all.weights.extend(part.weights);
+        all.outputs.extend(part.outputs);
+        all.decisions.extend(part.decisions);
+        all.parts.extend(part.parts);
+        all
+    };
+    parts.into_iter().reduce(join).unwrap_or_default().scored(objective)
+}
+
+/// Cross-validates one model, with all its tuning inside each fold.
+pub fn score(
+    data: &Dataset,
+    spec: &Spec,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<HeldOut> {
+    let (Prepared { examples, objective, .. }, cancel_only) =
+        (data.prepare(spec.family.tokens(), settings)?, CancelOnly(&progress));
+    let folds = required_folds(&examples, settings)?;
+    progress.begin(spec.name(), folds.len());
+    out_of_fold(
+        spec.family,
+        &examples,
+        &folds,
+        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
+        &progress,
+    )
+}
+
+/// Like [`score`], on features that are themselves learned, such as a projection. Given a fold's
+/// training rows, `features` makes its columns for all the rows.
+pub fn score_learned_features(
+    data: &Dataset,
+    features: &dyn Fn(&[usize]) -> Result<Vec<Column>>,
+    spec: &Spec,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<HeldOut> {
+    let (Prepared { examples, objective, .. }, cancel_only) =
+        (data.prepare(spec.family.tokens(), settings)?, CancelOnly(&progress));
+    let folds = required_folds(&examples, settings)?;
+    let context =
+        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+    progress.begin(spec.name(), folds.len());
+    let run = |at: usize| {
+        let seen = data.with_features(features(&folds[at].train)?)?;
+        let prepared = seen.prepare(spec.family.tokens(), &settings.for_columns(&seen))?;
+        of_fold(spec.family, &prepared.examples, &folds, at, context)
+            .inspect(|_| progress.advance(1))
+    };
+    Ok(joined((0..folds.len()).map(run).collect::<Result<_>>()?, &objective))
+}

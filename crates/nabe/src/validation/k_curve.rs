@@ -1,0 +1,72 @@
+//! Training and validation scores against k.
+
+use super::Progress;
+use crate::data::Prepared;
+use crate::eval::sampled_folds;
+use crate::eval::tuning::{LeaveOneOut, largest_k};
+use crate::models::FitContext;
+use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, with_distance};
+use crate::monitor::CancelOnly;
+use crate::spec::{Family, Weights};
+use crate::{Dataset, Error, Result, Settings, Spec};
+
+/// A neighbour model's score at each k.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KCurve {
+    /// From 1 up.
+    pub k: Vec<usize>,
+    /// On the training rows, each of which is its own nearest neighbour.
+    pub training: Vec<f64>,
+    /// On rows that are left out in turn.
+    pub validation: Vec<f64>,
+}
+
+/// Scores a `knn` spec at every k, with uniform votes unless it states others.
+pub fn k_curve(
+    data: &Dataset,
+    spec: &Spec,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<KCurve> {
+    let Family::Knn(knn) = spec.family else {
+        return Err(Error::unsupported(spec, "be scored against k", "only knn can"));
+    };
+    let (Prepared { examples, objective, .. }, cancel_only) =
+        (data.prepare(knn.tokens, settings)?, CancelOnly(&progress));
+    let (knn, context) = (
+        with_distance(knn, &examples.layout),
+        FitContext::new(&objective, settings.seed, &cancel_only),
+    );
+    let largest = largest_k(&examples).max(knn.k.unwrap_or(1));
+    let (left_out, relevance) = LeaveOneOut::by_folds(
+        &knn,
+        &examples,
+        &sampled_folds(&examples, 10_000, settings.folds, settings.seed),
+        largest,
+        context,
+    )?;
+    let stats = TrainingStats::of(&knn, &examples);
+    let neighbor_index = NeighborIndex::new(
+        Preprocessor::new(&knn, &relevance, &examples, &stats, &cancel_only)?,
+        &examples,
+        &stats,
+        &cancel_only,
+    )?;
+    let voter_lists =
+        neighbor_index.collect(&examples.points.select(&left_out.rows), largest, &cancel_only)?;
+    let (k, weights): (Vec<usize>, _) =
+        ((1..=largest).collect(), [knn.weights.unwrap_or(Weights::Uniform)]);
+    let scores = |found: &LeaveOneOut| {
+        found
+            .accumulators(&k, &weights, &objective)
+            .iter()
+            .map(|accumulator| accumulator.score(objective.metric, objective.positive))
+            .collect()
+    };
+    Ok(KCurve {
+        training: scores(&LeaveOneOut::from_voters(voter_lists, left_out.rows.clone(), &examples)),
+        validation: scores(&left_out),
+        k,
+    })
+}

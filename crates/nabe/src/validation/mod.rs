@@ -1,0 +1,15 @@
+//! Scores of whole models on rows that they never saw, with all their tuning inside each fold.
+
+mod bayes_error;
+mod held_out;
+mod k_curve;
+mod progress;
+mod ranked;
+
+pub use bayes_error::{BayesError, ErrorRange, bayes_error};
+pub(crate) use bayes_error::{Errors, NearestError};
+pub use held_out::{HeldOut, score, score_learned_features};
+pub(crate) use held_out::{out_of_fold, required_folds};
+pub use k_curve::{KCurve, k_curve};
+pub use progress::Progress;
+pub use ranked::Ranked;

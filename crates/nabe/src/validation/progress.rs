@@ -1,0 +1,34 @@
+//! How long work reports its progress and learns that it should stop.
+
+use super::Ranked;
+use crate::monitor::Monitor;
+use crate::{Error, Result};
+
+/// A listener for long work. `&()` listens to nothing.
+pub trait Progress: Sync {
+    /// A piece of work of `steps` steps starts.
+    fn begin(&self, _work: &str, _steps: usize) {}
+
+    /// That many more steps are done.
+    fn advance(&self, _steps: usize) {}
+
+    /// A comparison has scored one more model.
+    fn scored(&self, _result: &Ranked) {}
+
+    /// Whether to stop with [`Error::Cancelled`]. Asked from any thread, many times a second.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}
+
+impl Progress for () {}
+
+impl Monitor for &dyn Progress {
+    fn advance(&self, steps: usize) {
+        Progress::advance(*self, steps);
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,33 @@
+//! One line of a comparison.
+
+use serde::Serialize;
+
+use super::HeldOut;
+use crate::Spec;
+
+/// One model's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// The spec as it was asked for.
+    pub name: String,
+    /// The spec with the settings that tuning on all the rows chooses.
+    pub spec: Spec,
+    /// Under the comparison's metric.
+    pub score: f64,
+    /// Its standard error.
+    pub stderr: f64,
+    /// The time that scoring took.
+    pub seconds: f64,
+    /// Whether it looks at no column.
+    pub baseline: bool,
+    /// Whether it is an [`External`](crate::External) model. Its `spec` then only names it, and is not for fitting.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
+    /// For `auto`, what it blended in the first fold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Spec>,
+    /// The predictions behind the score.
+    #[serde(skip)]
+    pub held_out: HeldOut,
+}
