@@ -187,7 +187,7 @@ fn which(row: &Option<usize>) -> String {
 }
 
 /// Refuses a model file whose parts do not fit each other.
-pub(crate) fn intact(holds: bool, part: &str) -> Result<()> {
+pub(crate) fn ensure_valid(holds: bool, part: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Damaged(format!("its {part} do not fit together"))) }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering};
 use crate::hash::hash_pair;
 use crate::stats::ColumnStats;
@@ -220,7 +220,7 @@ impl Examples {
             .is_none_or(|weights| weights.len() == rows && weights.iter().all(is_weight));
         let answered = self.rows() == rows && self.answers.iter().all(is_answer);
         let transformed = self.origins.len() == rows && self.origins.is_sorted();
-        intact(
+        ensure_valid(
             rows > 0 && weighted && answered && transformed && self.layout.fits(&self.points),
             "training rows",
         )

@@ -25,9 +25,9 @@ pub(crate) struct Layout {
 /// Where a sparse column comes from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Term {
-    /// The position of its field. Each such field is a bag of its own.
-    pub bag: u32,
-    pub sort: TermKind,
+    /// The position of its field. Each such field is a separate bag of words.
+    pub field_index: u32,
+    pub kind: TermKind,
 }
 
 /// The columns of the sparse part: those that came sparse, and then the words.
@@ -92,15 +92,17 @@ impl Layout {
             }
         }
         let mut layout = Self { classes, ..Self::default() };
-        for (bag, field) in encoder.fields.iter().enumerate() {
+        for (field_index, field) in encoder.fields.iter().enumerate() {
             let stated = column_weights.iter().rfind(|(name, _)| *name == field.name);
             let weight =
                 if field.is_constant() { 0.0 } else { stated.map_or(1.0, |stated| stated.1) };
             layout.field_weights.push(weight);
             layout.number_weights.extend(vec![weight; field.numbers()]);
             if field.terms() > 0 {
-                let (start, term) =
-                    (layout.terms.len(), Term { bag: bag as u32, sort: TermKind::Given });
+                let (start, term) = (
+                    layout.terms.len(),
+                    Term { field_index: field_index as u32, kind: TermKind::Given },
+                );
                 layout.terms.given.push((start..start + field.terms(), term));
             }
             match &field.shape {

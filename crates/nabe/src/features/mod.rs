@@ -23,7 +23,7 @@ pub(crate) use term_counts::{TermCounts, is_dense};
 pub(crate) use tokens::{TermKind, Tokens};
 pub(crate) use vocabulary::Vocabulary;
 
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Error, Result, Warning};
 
@@ -174,8 +174,8 @@ impl Encoder {
         let fields = self.text_fields();
         terms.reserve(self.vocabulary.len());
         for (column, word) in (0..self.vocabulary.len()).map(|at| self.vocabulary.term(at)) {
-            intact(column < fields.len(), "words")?;
-            terms.push(Term { bag: fields[column] as u32, sort: TermKind::of(word) });
+            ensure_valid(column < fields.len(), "words")?;
+            terms.push(Term { field_index: fields[column] as u32, kind: TermKind::of(word) });
         }
         Ok(())
     }
@@ -201,7 +201,7 @@ impl Encoder {
             self.fields.iter().map(width).fold(0, usize::saturating_add)
         };
         let (numbers, terms) = (total(Field::numbers), total(Field::terms));
-        intact(numbers <= bytes.max(1 << 21) && terms <= bytes.max(1 << 27), "columns")
+        ensure_valid(numbers <= bytes.max(1 << 21) && terms <= bytes.max(1 << 27), "columns")
     }
 }
 

@@ -32,8 +32,8 @@ impl TermKind {
 }
 
 impl Tokens {
-    pub fn includes(self, sort: TermKind) -> bool {
-        match sort {
+    pub fn includes(self, kind: TermKind) -> bool {
+        match kind {
             TermKind::Given | TermKind::Word => true,
             TermKind::Pair => self.pairs,
             TermKind::Shape => self.shapes,

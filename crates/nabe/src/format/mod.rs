@@ -14,7 +14,7 @@ mod v1;
 
 use serde::Deserialize;
 
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::models::ModelState;
 use crate::{Error, Result};
 use convert::Stored;
@@ -54,7 +54,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<ModelState> {
         Error::Damaged(_) => error,
         _ => Error::Damaged(error.to_string()),
     })?;
-    intact(state.target.is_sound(), "classes")?;
+    ensure_valid(state.target.is_sound(), "classes")?;
     state.encoder.validate(bytes.len())?;
     Ok(state)
 }

@@ -18,7 +18,7 @@ pub use stream::Trainer;
 pub use update::Change;
 
 use crate::data::{Objective, Prepared};
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{Field, Layout};
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
@@ -87,12 +87,15 @@ impl Model {
     fn build(mut state: ModelState, progress: &dyn Monitor) -> Result<Self> {
         let layout = state.layout()?;
         let totals = &state.totals;
-        intact(
+        ensure_valid(
             totals.len() == layout.outputs()
                 && totals.iter().all(|total| *total >= 0.0 && total.is_finite()),
             "classes",
         )?;
-        intact(state.stats.as_ref().is_none_or(|stats| stats.fits(&layout)), "shards")?;
+        ensure_valid(
+            state.stats.as_ref().is_none_or(|stats| stats.is_valid_for(&layout)),
+            "shards",
+        )?;
         if let Some(rows) = &mut state.rows {
             rows.layout = layout.clone();
             rows.validate()?;

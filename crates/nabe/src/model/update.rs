@@ -69,7 +69,7 @@ impl Model {
         mine.learned.add(&theirs.learned, 1.0)?;
         mine.totals.iter_mut().zip(&theirs.totals).for_each(|(total, more)| *total += more);
         match (mine.stats.take(), &theirs.stats) {
-            (Some(stats), Some(more)) => mine.stats = Some(stats.and(more)),
+            (Some(stats), Some(more)) => mine.stats = Some(stats.merge(more)),
             _ => mine.append(theirs.rows.as_ref(), &theirs.names),
         }
         mine.rows_read += theirs.rows_read;

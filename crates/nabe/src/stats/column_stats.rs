@@ -18,8 +18,8 @@ pub(crate) struct ColumnStats {
 
 impl ColumnStats {
     pub fn of(numbers: &Matrix, weights: Option<&[f64]>) -> Self {
-        // A piece stays in the second-level cache between its two passes.
-        let piece = ((1 << 15) / numbers.width().max(1)).max(64);
+        // A chunk stays in the second-level cache between its two passes.
+        let chunk_rows = ((1 << 15) / numbers.width().max(1)).max(64);
         let leaf = |rows: std::ops::Range<usize>| {
             let weights = weights.map(|weights| &weights[rows.clone()]);
             let mut scratch = Vec::new();
@@ -30,7 +30,7 @@ impl ColumnStats {
             );
             found.without_overflow(cells, weights)
         };
-        sum_halves(0..numbers.rows(), piece, &leaf, &|first, second| first.and(&second))
+        sum_halves(0..numbers.rows(), chunk_rows, &leaf, &|first, second| first.merge(&second))
     }
 
     #[inline(always)]
@@ -63,7 +63,7 @@ impl ColumnStats {
         Self { weight, mean, deviation, low, high, has_missing }
     }
 
-    /// Takes columns whose sums or ranges may have overflowed again, in a larger unit.
+    /// Recomputes, at a smaller scale, the columns whose sums or ranges may have overflowed.
     fn without_overflow(mut self, cells: &[f64], weights: Option<&[f64]>) -> Self {
         /// A power of two, so that dividing by it is exact.
         const UNIT: f64 = (1_u128 << 127) as f64;
@@ -77,18 +77,18 @@ impl ColumnStats {
         self
     }
 
-    /// The survey of both sets of rows.
-    pub fn and(mut self, other: &Self) -> Self {
+    /// The statistics of both sets of rows together.
+    pub fn merge(mut self, other: &Self) -> Self {
         for c in (0..self.weight.len()).filter(|&c| other.weight[c] > 0.0) {
             self.weight[c] += other.weight[c];
-            let theirs = other.weight[c] / self.weight[c];
+            let fraction = other.weight[c] / self.weight[c];
             // The means may lie further apart than the largest number.
             let unit = if (other.mean[c] - self.mean[c]).is_finite() { 1.0 } else { 2.0 };
             let step = other.mean[c] / unit - self.mean[c] / unit;
-            let (a, b) = ((1.0 - theirs).sqrt(), theirs.sqrt());
+            let (a, b) = ((1.0 - fraction).sqrt(), fraction.sqrt());
             self.deviation[c] =
                 (a * self.deviation[c]).hypot(b * other.deviation[c]).hypot(a * b * step * unit);
-            self.mean[c] = (self.mean[c] / unit + theirs * step) * unit;
+            self.mean[c] = (self.mean[c] / unit + fraction * step) * unit;
             self.low[c] = self.low[c].min(other.low[c]);
             self.high[c] = self.high[c].max(other.high[c]);
         }

@@ -27,46 +27,50 @@ impl Eigen {
     pub fn of(mut matrix: Vec<f64>, size: usize, progress: &dyn Monitor) -> Result<Self> {
         let mut vectors = vec![0.0; size * size];
         vectors.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal = 1.0);
-        let mut beside = Vec::with_capacity(size);
+        let mut off_diagonal = Vec::with_capacity(size);
         for column in 0..size - 1 {
             progress.check()?;
-            beside.push(reflect(&mut matrix, &mut vectors, size, column));
+            off_diagonal.push(reflect(&mut matrix, &mut vectors, size, column));
         }
         let values = matrix.into_iter().step_by(size + 1).collect();
         let mut eigen = Self { values, vectors };
-        let scale = eigen.values.iter().chain(&beside).fold(0.0, |most, it| it.abs().max(most));
-        let is_left = |value: &f64| value.abs() > f64::EPSILON * scale;
+        let scale = eigen.values.iter().chain(&off_diagonal).fold(0.0, |max, it| it.abs().max(max));
+        let is_significant = |value: &f64| value.abs() > f64::EPSILON * scale;
         // A step converges cubically, so each value takes two or three.
         for _ in 0..30 * size {
             progress.check()?;
-            let Some(last) = beside.iter().rposition(is_left) else { break };
-            let first = beside[..last].iter().rposition(|it| !is_left(it)).map_or(0, |at| at + 1);
-            eigen.step(&mut beside, first, last);
+            let Some(last) = off_diagonal.iter().rposition(is_significant) else { break };
+            let first = off_diagonal[..last]
+                .iter()
+                .rposition(|it| !is_significant(it))
+                .map_or(0, |at| at + 1);
+            eigen.step(&mut off_diagonal, first, last);
         }
         Ok(eigen)
     }
 
     /// One QR step on the block whose off-diagonal entries run from `first` to `last`.
-    fn step(&mut self, beside: &mut [f64], first: usize, last: usize) {
+    fn step(&mut self, off_diagonal: &mut [f64], first: usize, last: usize) {
         let (size, diagonal) = (self.values.len(), &mut self.values);
-        let (half, square) = ((diagonal[last] - diagonal[last + 1]) / 2.0, beside[last].powi(2));
+        let (half, square) =
+            ((diagonal[last] - diagonal[last + 1]) / 2.0, off_diagonal[last].powi(2));
         let shift =
             diagonal[last + 1] - square / (half + (half * half + square).sqrt().copysign(half));
-        let (mut kept, mut bulge) = (diagonal[first] - shift, beside[first]);
+        let (mut kept, mut bulge) = (diagonal[first] - shift, off_diagonal[first]);
         for at in first..=last {
             let length = (kept * kept + bulge * bulge).sqrt();
             let (cos, sin) =
                 if length > 0.0 { (kept / length, bulge / length) } else { (1.0, 0.0) };
             if at > first {
-                beside[at - 1] = length;
+                off_diagonal[at - 1] = length;
             }
-            let (upper, lower, between) = (diagonal[at], diagonal[at + 1], beside[at]);
+            let (upper, lower, between) = (diagonal[at], diagonal[at + 1], off_diagonal[at]);
             let moved = sin * (sin * (lower - upper) + 2.0 * cos * between);
             (diagonal[at], diagonal[at + 1]) = (upper + moved, lower - moved);
-            beside[at] = cos * sin * (lower - upper) + (cos * cos - sin * sin) * between;
+            off_diagonal[at] = cos * sin * (lower - upper) + (cos * cos - sin * sin) * between;
             if at < last {
-                (kept, bulge) = (beside[at], sin * beside[at + 1]);
-                beside[at + 1] *= cos;
+                (kept, bulge) = (off_diagonal[at], sin * off_diagonal[at + 1]);
+                off_diagonal[at + 1] *= cos;
             }
             let (one, other) = self.vectors[at * size..][..2 * size].split_at_mut(size);
             for (a, b) in one.iter_mut().zip(other) {
@@ -98,8 +102,8 @@ fn reflect(matrix: &mut [f64], vectors: &mut [f64], size: usize, column: usize) 
     }
     let (rows, mut mix) = (&mut vectors[next * size..], vec![0.0; size]);
     rows.chunks_exact(size).zip(&normal).for_each(|(row, &it)| add_multiple(&mut mix, it, row));
-    for (row, &share) in rows.chunks_exact_mut(size).zip(&normal) {
-        add_multiple(row, -factor * share, &mix);
+    for (row, &component) in rows.chunks_exact_mut(size).zip(&normal) {
+        add_multiple(row, -factor * component, &mix);
     }
     entry
 }

@@ -24,9 +24,9 @@ pub(crate) fn normalise(values: &mut [f64]) {
 }
 
 pub(crate) fn proportions(weights: &[f64]) -> Vec<f64> {
-    let mut shares = weights.to_vec();
-    normalise(&mut shares);
-    shares
+    let mut values = weights.to_vec();
+    normalise(&mut values);
+    values
 }
 
 /// The logarithm of the sum of the exponentials.
@@ -35,21 +35,21 @@ pub(crate) fn log_sum(logs: &[f64]) -> f64 {
     top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
 }
 
-/// The mean, and the variance with one degree of freedom taken.
+/// The mean and the sample variance (divided by n − 1).
 pub(crate) fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
     (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
 }
 
-/// The entropy, in nats, of the shares of these weights.
+/// The entropy, in nats, of the distribution proportional to these weights.
 pub(crate) fn entropy(weights: &[f64]) -> f64 {
     let total: f64 = weights.iter().sum();
     let present = weights.iter().filter(|&&weight| weight > 0.0);
     present.map(|weight| weight / total * (total / weight).ln()).sum()
 }
 
-/// Whether the largest class has five times the weight of the smallest that has any.
+/// Whether the largest class has at least five times the weight of the smallest non-empty one.
 pub(crate) fn is_imbalanced(totals: &[f64]) -> bool {
     let present = totals.iter().copied().filter(|&total| total > 0.0);
     present.clone().fold(0.0, f64::max) >= 5.0 * present.fold(f64::MAX, f64::min)

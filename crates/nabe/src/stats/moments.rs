@@ -1,4 +1,4 @@
-//! Means and scatter that can be added and taken away.
+//! Means and scatter matrices that can be added and subtracted.
 //!
 //! Invariant: `scatter` is taken about `mean`, so no two large sums are ever subtracted. A pair
 //! of columns is summed over the rows that have both, which keeps every row in use.
@@ -24,7 +24,7 @@ pub(crate) struct Moments {
     pub overlaps: Option<Vec<Overlap>>,
 }
 
-/// What moving the mean needs to know about the rows that have both columns of a pair.
+/// Sums over the rows that have both columns of a pair, needed to re-centre their product.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Overlap {
     pub weight: f64,
@@ -72,8 +72,8 @@ impl Moments {
         full: bool,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        // Rows enough to repay a merge, whose cost is that of a few dozen rows.
-        let piece = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };
+        // Enough rows to amortise a merge, which costs as much as a few dozen rows.
+        let chunk_rows = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };
         let leaf = |span: std::ops::Range<usize>| {
             progress.check()?;
             let (rows, mut scratch) = (&rows[span], Vec::new());
@@ -83,7 +83,7 @@ impl Moments {
             let rows = cells.chunks_exact(numbers.width().max(1)).zip(weights);
             Ok(Self::of_block(rows, numbers.width(), full))
         };
-        sum_halves(0..rows.len(), piece, &leaf, &|first: Result<Self>, second| {
+        sum_halves(0..rows.len(), chunk_rows, &leaf, &|first: Result<Self>, second| {
             Ok(first?.plus(&second?, 1.0))
         })
     }
@@ -98,9 +98,12 @@ impl Moments {
         Isa::current().vectorise(
             #[inline(always)]
             || {
-                let total = moments.take_columns(rows.clone());
+                let total = moments.accumulate_columns(rows.clone());
                 if full {
-                    moments.take_pairs(rows, moments.weight.iter().any(|&weight| weight != total));
+                    moments.accumulate_pairs(
+                        rows,
+                        moments.weight.iter().any(|&weight| weight != total),
+                    );
                 }
             },
         );
@@ -109,7 +112,10 @@ impl Moments {
 
     /// Returns the weight of all the rows.
     #[inline(always)]
-    fn take_columns<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)> + Clone) -> f64 {
+    fn accumulate_columns<'a>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
+    ) -> f64 {
         let mut total = 0.0;
         for (row, count) in rows.clone() {
             total += count;
@@ -129,9 +135,14 @@ impl Moments {
         total
     }
 
-    /// With missing cells, each row is followed by its presence marks, so one product gives every sum.
+    /// With missing cells, each row is followed by its presence indicators, so one product gives
+    /// every sum.
     #[inline(always)]
-    fn take_pairs<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], f64)>, has_missing: bool) {
+    fn accumulate_pairs<'a>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a [f64], f64)>,
+        has_missing: bool,
+    ) {
         let width = self.mean.len();
         let stride = padded_width(if has_missing { 2 * width } else { width.max(1) });
         let mut centred = Vec::with_capacity(stride * rows.size_hint().0);
@@ -162,26 +173,26 @@ impl Moments {
 
     /// These rows together with the other's, or without them if `sign` is −1.
     pub fn plus(mut self, other: &Self, sign: f64) -> Self {
-        // What is left of a sum that should have cancelled to nothing.
+        // Zeroes the rounding residue of a sum that should have cancelled.
         let cleaned =
             |result: f64, before: f64| if result <= 1e-13 * before { 0.0 } else { result };
         let (width, before) = (self.mean.len(), self.clone_columns());
         for c in 0..width {
-            let theirs = sign * other.weight[c];
-            self.weight[c] = cleaned(before.weight[c] + theirs, before.weight[c]);
-            let (share, step) = (theirs / self.weight[c], other.mean[c] - before.mean[c]);
+            let added_weight = sign * other.weight[c];
+            self.weight[c] = cleaned(before.weight[c] + added_weight, before.weight[c]);
+            let (fraction, step) = (added_weight / self.weight[c], other.mean[c] - before.mean[c]);
             let squares = before.squares[c]
                 + sign * other.squares[c]
-                + before.weight[c] * share * step * step;
+                + before.weight[c] * fraction * step * step;
             (self.mean[c], self.squares[c]) = match self.weight[c] > 0.0 {
                 true => (
-                    before.mean[c] + share * step,
+                    before.mean[c] + fraction * step,
                     cleaned(squares, before.squares[c].min(f64::MAX)),
                 ),
                 false => (0.0, 0.0),
             };
         }
-        let (Some(products), Some(theirs)) = (&mut self.products, &other.products) else {
+        let (Some(products), Some(other_products)) = (&mut self.products, &other.products) else {
             return self;
         };
         let keep_overlaps = self.overlaps.is_some() || other.overlaps.is_some();
@@ -201,7 +212,7 @@ impl Moments {
             };
             let (a, b) = (
                 moved(&before, &self.overlaps, products[at]),
-                moved(other, &other.overlaps, theirs[at]),
+                moved(other, &other.overlaps, other_products[at]),
             );
             let [product, weight, later, earlier] = std::array::from_fn(|n| a[n] + sign * b[n]);
             products[at] =
@@ -215,11 +226,12 @@ impl Moments {
     /// Whether the other's rows could be among these: taking them away leaves no negative scatter.
     pub fn could_hold(&self, other: &Self) -> bool {
         (0..self.mean.len()).all(|c| {
-            let (left, step) = (self.weight[c] - other.weight[c], other.mean[c] - self.mean[c]);
+            let (remaining, step) =
+                (self.weight[c] - other.weight[c], other.mean[c] - self.mean[c]);
             let between = other.weight[c]
                 * step
                 * step
-                * if left > 1e-9 { self.weight[c] / left } else { 1.0 };
+                * if remaining > 1e-9 { self.weight[c] / remaining } else { 1.0 };
             let rounding = self.weight[c] * (1e-9 * self.mean[c]).powi(2);
             other.squares[c] + between <= self.squares[c] * (1.0 + 1e-6) + rounding
         })
@@ -254,7 +266,7 @@ impl Moments {
         self.products.iter_mut().zip(&group.products).for_each(|(sums, more)| add(sums, more));
     }
 
-    /// Adds to the scatter of two columns, for spread that no row shows.
+    /// Adds to the scatter of two columns, for the conditional covariance of imputed values.
     pub fn add_scatter(&mut self, i: usize, j: usize, amount: f64) {
         match &mut self.products {
             _ if i == j => self.squares[i] += amount,
@@ -269,7 +281,8 @@ impl Moments {
         if variance.sqrt() > 1e-13 * self.mean[column].abs() { variance } else { 0.0 }
     }
 
-    /// Scaled by each column's own count, which keeps the matrix positive with missing cells.
+    /// Scaled by each column's own count, which keeps the matrix positive semi-definite with
+    /// missing cells.
     pub fn covariance(&self, i: usize, j: usize) -> f64 {
         let weight = (self.weight[i] * self.weight[j]).sqrt();
         match &self.products {

@@ -1,6 +1,6 @@
 //! A column's distribution, for quantiles and for the rank of a new value.
 
-/// Distinct values, ascending, each with the share of the weight below it plus half its own.
+/// Distinct values, ascending, each with the fraction of the weight below it plus half its own.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ranks {
     pub values: Vec<f64>,
@@ -22,43 +22,42 @@ impl Ranks {
         found
     }
 
-    /// The quantiles of the column in which each value is repeated by its weight, with the
-    /// usual straight line between neighbouring rows.
+    /// Weighted quantiles, as if each value were repeated by its weight, with linear interpolation.
     pub fn quantiles<const N: usize>(
         cells: impl Iterator<Item = (f64, f64)>,
-        shares: [f64; N],
+        levels: [f64; N],
     ) -> [f64; N] {
         let cells = sorted(cells);
         let total: f64 = cells.iter().map(|cell| cell.1).sum();
-        let at = |place: f64| {
-            let mut through = 0.0;
+        let at = |position: f64| {
+            let mut cumulative = 0.0;
             let found = cells.iter().find(|cell| {
-                through += cell.1;
-                through > place
+                cumulative += cell.1;
+                cumulative > position
             });
             found.or(cells.last()).map_or(0.0, |cell| cell.0)
         };
-        shares.map(|share| {
-            let place = share * (total - 1.0).max(0.0);
-            let (low, high) = (at(place.floor()), at(place.ceil()));
+        levels.map(|level| {
+            let position = level * (total - 1.0).max(0.0);
+            let (low, high) = (at(position.floor()), at(position.ceil()));
             // In halves, so that the difference cannot overflow.
-            2.0 * (low / 2.0 + place.fract() * (high / 2.0 - low / 2.0))
+            2.0 * (low / 2.0 + position.fract() * (high / 2.0 - low / 2.0))
         })
     }
 
-    /// Keeps the ends and about `most` values, evenly spread by rank.
-    pub fn thinned(self, most: usize) -> Self {
-        if self.values.len() <= most {
+    /// Keeps the ends and about `max_values` values, evenly spread by rank.
+    pub fn thinned(self, max_values: usize) -> Self {
+        if self.values.len() <= max_values {
             return self;
         }
-        let step = |at: usize| (self.ranks[at] * most as f64) as usize;
+        let step = |at: usize| (self.ranks[at] * max_values as f64) as usize;
         let last = self.values.len() - 1;
         let kept = (0..=last).filter(|&at| at == 0 || at == last || step(at - 1) != step(at + 1));
         let (values, ranks) = kept.map(|at| (self.values[at], self.ranks[at])).unzip();
         Self { values, ranks }
     }
 
-    /// From 0 to 1, on a straight line between known values and level beyond them.
+    /// From 0 to 1, interpolated linearly between known values and constant beyond them.
     pub fn rank(&self, value: f64) -> f64 {
         let above = self.values.partition_point(|&known| known < value);
         if above == 0 || above == self.values.len() {

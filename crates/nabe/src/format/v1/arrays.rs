@@ -7,7 +7,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{self, Dictionary};
 use crate::format::convert::Stored;
 use crate::table::{self, Values};
@@ -156,7 +156,7 @@ impl Stored<features::TermCounts> for TermCounts {
             }
             Self::Sparse(SparseCounts { width, entries }) => {
                 let inside = entries.last().is_none_or(|last| (last.0 as usize) < width);
-                intact(inside && entries.is_sorted_by(|a, b| a.0 < b.0), "counted terms")?;
+                ensure_valid(inside && entries.is_sorted_by(|a, b| a.0 < b.0), "counted terms")?;
                 features::TermCounts::of_entries(width, entries.into_iter().map(entry))
             }
         })

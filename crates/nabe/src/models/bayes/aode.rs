@@ -15,8 +15,8 @@ use crate::monitor::Monitor;
 use crate::spec::BayesSpec;
 use crate::stats::log_sum;
 
-/// Pairs of values times classes. The tables then take about 400 MB.
-const MOST_CELLS: usize = 1 << 24;
+/// The limit on value pairs times classes. At the limit the tables take about 400 MB.
+const MAX_CELLS: usize = 1 << 24;
 
 pub(super) struct Aode {
     naive: Categorical,
@@ -42,19 +42,19 @@ pub(super) fn cells(sizes: &[usize]) -> usize {
     cell(sizes.iter().map(|size| size + 1).sum(), 0)
 }
 
-pub(super) fn has_room(sizes: &[usize], classes: usize) -> bool {
-    cells(sizes).saturating_mul(classes) <= MOST_CELLS
+pub(super) fn within_limit(sizes: &[usize], classes: usize) -> bool {
+    cells(sizes).saturating_mul(classes) <= MAX_CELLS
 }
 
-/// Whether it is worth trying unasked. The tables grow as the square of the values, so with many
-/// values they would be nearly empty and cost far more than reading the rows.
-pub(crate) fn suits(examples: &Examples) -> bool {
+/// Whether to try AODE by default. The tables grow as the square of the values, so with many values
+/// they would be nearly empty and cost far more than reading the rows.
+pub(crate) fn is_worth_trying(examples: &Examples) -> bool {
     let layout = &examples.layout;
     // Supervised bins are few, so ten for each column is a generous guess.
     let sizes = [&layout.values[..], &vec![10; layout.numbers()]].concat();
     let pairs_in_rows = examples.rows().saturating_mul(cell(sizes.len().saturating_sub(1), 0));
     sizes.len() > 1
-        && has_room(&sizes, 4 * layout.classes)
+        && within_limit(&sizes, 4 * layout.classes)
         && cells(&sizes) <= pairs_in_rows.saturating_mul(4).max(1 << 16)
 }
 
@@ -82,23 +82,26 @@ pub(super) fn count_pairs(
     Ok(pairs)
 }
 
-/// The pair counts after each column's slots have moved within columns of the new `sizes`.
-pub(super) fn move_pairs(
+/// The pair counts with each column's slots renumbered by `slot_maps`, for columns of the new
+/// `sizes`.
+pub(super) fn renumber_pairs(
     pairs: &[f64],
     old: &[Vec<f64>],
-    moves: &[Vec<usize>],
+    slot_maps: &[Vec<usize>],
     sizes: &[usize],
 ) -> Vec<f64> {
     if pairs.is_empty() {
         return Vec::new();
     }
-    let columns = old.iter().zip(moves).zip(starts(sizes.iter().copied()));
-    let places: Vec<usize> = columns
-        .flat_map(|((old, moves), start)| moves[..old.len()].iter().map(move |slot| start + slot))
+    let columns = old.iter().zip(slot_maps).zip(starts(sizes.iter().copied()));
+    let new_slots: Vec<usize> = columns
+        .flat_map(|((old, slot_maps), start)| {
+            slot_maps[..old.len()].iter().map(move |slot| start + slot)
+        })
         .collect();
     let mut moved = vec![0.0; cells(sizes)];
-    for a in 0..places.len() {
-        (0..a).for_each(|b| moved[cell(places[a], places[b])] = pairs[cell(a, b)]);
+    for a in 0..new_slots.len() {
+        (0..a).for_each(|b| moved[cell(new_slots[a], new_slots[b])] = pairs[cell(a, b)]);
     }
     moved
 }
@@ -108,37 +111,41 @@ impl Aode {
         let (naive, count) = (Categorical::new(spec, classes), classes.len());
         let starts = starts(classes[0].values.iter().map(|counts| counts.len() - 1));
         let slots = starts[starts.len() - 1];
-        let shares: Vec<f64> =
+        let marginals: Vec<f64> =
             naive.columns.iter().flat_map(|column| &column.logs).map(|log| log.exp()).collect();
         let table = |parent: usize| {
-            let own = starts.partition_point(|&start| start <= parent) - 1;
-            let known = &naive.columns[own].known;
+            let parent_column = starts.partition_point(|&start| start <= parent) - 1;
+            let known = &naive.columns[parent_column].known;
             // A column with one value would only add the naive estimate to the mean.
-            known.binary_search(&(parent - starts[own])).ok().filter(|_| known.len() > 1)?;
+            known
+                .binary_search(&(parent - starts[parent_column]))
+                .ok()
+                .filter(|_| known.len() > 1)?;
             let mut logs = vec![0.0; slots * count];
-            logs[starts[own] * count..starts[own + 1] * count]
-                .copy_from_slice(&naive.columns[own].logs);
+            logs[starts[parent_column] * count..starts[parent_column + 1] * count]
+                .copy_from_slice(&naive.columns[parent_column].logs);
             for (child, column) in
-                naive.columns.iter().enumerate().filter(|(child, _)| *child != own)
+                naive.columns.iter().enumerate().filter(|(child, _)| *child != parent_column)
             {
                 let children = column.known.iter().map(|slot| starts[child] + slot);
-                for (class, summary) in classes.iter().enumerate() {
-                    let extra = |child: usize| {
+                for (class, stats) in classes.iter().enumerate() {
+                    let pseudocount = |child: usize| {
                         if spec.backoff > 0.0 {
-                            spec.backoff * shares[child * count + class]
+                            spec.backoff * marginals[child * count + class]
                         } else {
                             spec.alpha
                         }
                     };
-                    let smoothed = |child: usize| summary.pairs[cell(parent, child)] + extra(child);
+                    let smoothed =
+                        |child: usize| stats.pairs[cell(parent, child)] + pseudocount(child);
                     let total: f64 = children.clone().map(smoothed).sum();
                     for child in children.clone() {
-                        let share = if total > 0.0 {
+                        let probability = if total > 0.0 {
                             smoothed(child) / total
                         } else {
-                            shares[child * count + class]
+                            marginals[child * count + class]
                         };
-                        logs[child * count + class] = share.ln();
+                        logs[child * count + class] = probability.ln();
                     }
                 }
             }

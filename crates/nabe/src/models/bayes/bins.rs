@@ -1,5 +1,5 @@
-//! Supervised cut points: split where the classes' entropy falls most, for as long as the fall
-//! pays for describing the cut (Fayyad and Irani's minimum description length rule).
+//! Supervised discretisation: split where the class entropy falls most, while the information gain
+//! exceeds the cost of encoding the cut (Fayyad and Irani's minimum description length rule).
 
 use crate::data::Examples;
 use crate::stats::entropy;
@@ -11,7 +11,7 @@ struct Cell {
     weight: f64,
 }
 
-/// The column's least value, its cut points and its greatest value.
+/// The column's minimum, cut points and maximum.
 pub(super) fn edges(examples: &Examples, column: usize) -> Vec<f64> {
     let cell = |row| Cell {
         value: examples.points.numbers.get(row, column),
@@ -47,13 +47,13 @@ fn worthwhile_cut(cells: &[Cell], classes: usize) -> Option<usize> {
     let at = best_cut(cells, &all)?;
     let sides = [counts(&cells[..at], classes), counts(&cells[at..], classes)];
     let size = |counts: &[f64]| counts.iter().sum::<f64>();
-    let kinds = |counts: &[f64]| counts.iter().filter(|&&count| count > 0.0).count() as f64;
-    let fall = |scale: &dyn Fn(&[f64]) -> f64| {
+    let class_count = |counts: &[f64]| counts.iter().filter(|&&count| count > 0.0).count() as f64;
+    let gain = |scale: &dyn Fn(&[f64]) -> f64| {
         scale(&all) * entropy(&all)
             - sides.iter().map(|side| scale(side) * entropy(side)).sum::<f64>()
     };
-    let class_sets = kinds(&all) * 3f64.ln() + (-2.0 * 3f64.powf(-kinds(&all))).ln_1p();
-    (fall(&size) > (size(&all) - 1.0).max(1.0).ln() + class_sets - fall(&kinds)).then_some(at)
+    let class_sets = class_count(&all) * 3f64.ln() + (-2.0 * 3f64.powf(-class_count(&all))).ln_1p();
+    (gain(&size) > (size(&all) - 1.0).max(1.0).ln() + class_sets - gain(&class_count)).then_some(at)
 }
 
 /// The split with the least entropy left. Each step changes one class's term of each side.
@@ -70,9 +70,9 @@ fn best_cut(cells: &[Cell], all: &[f64]) -> Option<usize> {
         let changed = term(below[class]) + term(all[class] - below[class]);
         sum += changed - std::mem::replace(&mut terms[class], changed);
         if value < pair[1].value {
-            let left = term(size) + term(total - size) - sum;
-            if best.is_none_or(|(least, _)| left < least - 1e-9 * total) {
-                best = Some((left, at + 1));
+            let remaining = term(size) + term(total - size) - sum;
+            if best.is_none_or(|(lowest, _)| remaining < lowest - 1e-9 * total) {
+                best = Some((remaining, at + 1));
             }
         }
     }

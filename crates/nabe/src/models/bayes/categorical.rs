@@ -15,7 +15,7 @@ pub(super) struct Categorical {
 }
 
 pub(super) struct Column {
-    /// The slots that take part. The others carry no evidence.
+    /// The slots that the model uses. The others contribute no evidence.
     pub known: Vec<usize>,
     /// By slot and class; 0 for slots that are not known.
     pub logs: Vec<f64>,
@@ -39,12 +39,12 @@ impl Categorical {
             for (class, counts) in classes.iter().map(|class| &class.values[column]).enumerate() {
                 let total: f64 = known.iter().map(|&slot| counts[slot] + spec.alpha).sum();
                 for &slot in &known {
-                    let share = if total > 0.0 {
+                    let probability = if total > 0.0 {
                         (counts[slot] + spec.alpha) / total
                     } else {
                         1.0 / known.len() as f64
                     };
-                    logs[slot * classes.len() + class] = share.ln();
+                    logs[slot * classes.len() + class] = probability.ln();
                 }
             }
             Column { known, logs }
@@ -56,9 +56,9 @@ impl Categorical {
 impl Column {
     /// Draws a code from a table laid out like `logs`.
     pub fn draw(&self, logs: &[f64], classes: usize, class: usize, rng: &mut ChaCha8Rng) -> u32 {
-        let shares: Vec<f64> =
+        let probabilities: Vec<f64> =
             self.known.iter().map(|slot| logs[slot * classes + class].exp()).collect();
-        (self.known.get(pick(&shares, rng)).copied().unwrap_or(0) as u32).wrapping_sub(1)
+        (self.known.get(pick(&probabilities, rng)).copied().unwrap_or(0) as u32).wrapping_sub(1)
     }
 }
 
@@ -98,9 +98,9 @@ impl Likelihood for Categorical {
         {
             let of_class =
                 |class: usize| known.iter().map(move |slot| logs[slot * self.classes + class]);
-            for (class, summary) in classes.iter().enumerate() {
+            for (class, stats) in classes.iter().enumerate() {
                 log_likelihood += weighted_logs(
-                    known.iter().map(|&slot| summary.values[at][slot]),
+                    known.iter().map(|&slot| stats.values[at][slot]),
                     of_class(class),
                 );
             }

@@ -6,8 +6,8 @@ use crate::stats::Moments;
 use crate::table::Matrix;
 use crate::{Error, Result};
 
-/// Up to this many columns, the sums of products are small whatever the rows.
-const NARROW: usize = 256;
+/// Up to this many columns, the sums of products are small for any number of rows.
+const MAX_NARROW_COLUMNS: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClassRows {
@@ -16,9 +16,9 @@ pub(crate) struct ClassRows {
     pub cells: Vec<f64>,
 }
 
-/// Whether these many rows take less room than their sums of products.
+/// Whether this many rows take less memory than their sums of products.
 pub(super) fn is_wide(rows: usize, columns: usize) -> bool {
-    columns > NARROW && 2 * rows <= columns
+    columns > MAX_NARROW_COLUMNS && 2 * rows <= columns
 }
 
 impl ClassRows {
@@ -39,7 +39,7 @@ impl ClassRows {
         self.cells.chunks_exact(width).zip(self.weights.iter().copied())
     }
 
-    /// With the sums of products.
+    /// The rows' moments, including the sums of products.
     pub fn moments(&self, width: usize, progress: &dyn Monitor) -> Result<Moments> {
         let numbers = Matrix::owning(self.cells.clone(), self.len(), width);
         let rows = Vec::from_iter(0..self.len());
@@ -48,9 +48,9 @@ impl ClassRows {
 
     /// Each row's √weight · (cell − mean) in one column, and 0 where the cell is missing. The
     /// inner product of two such columns is their sum of products.
-    pub fn deviations(&self, own: &Moments, column: usize) -> impl Iterator<Item = f64> {
-        let mean = own.mean[column];
-        self.iter(own.mean.len()).map(move |(cells, weight)| match cells[column] {
+    pub fn deviations(&self, moments: &Moments, column: usize) -> impl Iterator<Item = f64> {
+        let mean = moments.mean[column];
+        self.iter(moments.mean.len()).map(move |(cells, weight)| match cells[column] {
             cell if cell.is_nan() => 0.0,
             cell => weight.sqrt() * (cell - mean),
         })
@@ -61,27 +61,27 @@ impl ClassRows {
         self.cells.extend(&other.cells);
     }
 
-    /// Takes each of the other's weights from rows with the same cells.
+    /// Subtracts the weight of each of `other`'s rows from identical rows here.
     pub fn remove(&mut self, other: &Self, width: usize) -> Result<()> {
         let is_same = |(a, b): (&f64, &f64)| a == b || a.is_nan() && b.is_nan();
-        let mut left = self.weights.clone();
+        let mut remaining = self.weights.clone();
         for (unwanted, weight) in other.iter(width) {
-            let mut owed = weight;
-            for (cells, left) in self.cells.chunks_exact(width).zip(&mut left) {
+            let mut to_remove = weight;
+            for (cells, remaining) in self.cells.chunks_exact(width).zip(&mut remaining) {
                 if cells.iter().zip(unwanted).all(is_same) {
-                    let taken = owed.min(*left);
-                    (owed, *left) = (owed - taken, *left - taken);
+                    let taken = to_remove.min(*remaining);
+                    (to_remove, *remaining) = (to_remove - taken, *remaining - taken);
                 }
             }
-            if owed > 1e-12 * weight {
+            if to_remove > 1e-12 * weight {
                 return Err(Error::NotLearned { row: None });
             }
         }
         let mut kept = Self::default();
-        for ((cells, before), left) in self.iter(width).zip(left) {
-            if left > 1e-12 * before {
+        for ((cells, before), remaining) in self.iter(width).zip(remaining) {
+            if remaining > 1e-12 * before {
                 kept.cells.extend(cells);
-                kept.weights.push(left);
+                kept.weights.push(remaining);
             }
         }
         *self = kept;

@@ -1,4 +1,4 @@
-//! What a Bayes classifier learns from each class: sums over rows, which add up and subtract.
+//! The sufficient statistics of each class: sums over rows, which can be added and subtracted.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use super::mixture::{self, Mixture};
 use super::transform::Transform;
 use super::{aode, kernel, slot};
 use crate::data::Examples;
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering, TermCounts};
 use crate::models::FitContext;
 use crate::monitor::Monitor;
@@ -21,7 +21,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct BayesStats {
     pub transform: Transform,
-    /// For kernel densities, the points of each number column on which mass is kept.
+    /// For kernel densities, the grid of each number column.
     pub nodes: Vec<Vec<f64>>,
     pub classes: Vec<ClassStats>,
     /// Whether a class that is constant in a column takes the pooled variance there. False only in
@@ -34,16 +34,16 @@ pub(crate) struct BayesStats {
 pub(crate) struct ClassStats {
     pub weight: f64,
     pub moments: Moments,
-    /// Kept in place of the sums of products in `moments`, where they are far fewer than the columns.
+    /// Replaces the sums of products in `moments` when there are far fewer rows than columns.
     pub rows: Option<ClassRows>,
-    /// The shrinkage intensity, which the class's first rows settle.
+    /// The Ledoit-Wolf shrinkage intensity, fixed by the class's first batch of rows.
     pub ledoit_wolf: f64,
     /// By category column and [`slot`].
     pub values: Vec<Vec<f64>>,
     /// The lower triangle over the slots of all the columns, one after another.
     pub pairs: Vec<f64>,
     pub terms: TermCounts,
-    /// By number column and node.
+    /// For kernel densities, the sample weight by number column and grid node.
     pub masses: Vec<Vec<f64>>,
     pub mixture: Mixture,
 }
@@ -53,15 +53,15 @@ impl BayesStats {
         let nodes =
             if spec.numeric == Numeric::Kernel { kernel::nodes(examples) } else { Vec::new() };
         let transform = Transform::new(spec, examples, context.progress)?;
-        let mut summary = Self { transform, nodes, classes: Vec::new(), pools_constants: true };
-        summary.classes = summary.sums(spec, examples, context.progress)?;
+        let mut stats = Self { transform, nodes, classes: Vec::new(), pools_constants: true };
+        stats.classes = stats.sums(spec, examples, context.progress)?;
         if spec.density == Density::Gmm {
-            mixture::fit_classes(spec, &mut summary, examples, context)?;
+            mixture::fit_classes(spec, &mut stats, examples, context)?;
         }
-        Ok(summary)
+        Ok(stats)
     }
 
-    /// The sums of other rows under the same transform. For mixtures, this is a round of EM.
+    /// The statistics of other rows under the same transform. For mixtures, this is a round of EM.
     pub fn of_rows(
         &self,
         spec: &BayesSpec,
@@ -85,7 +85,7 @@ impl BayesStats {
     ) -> Result<Vec<ClassStats>> {
         let (points, sizes) =
             (self.transform.apply(&examples.points), self.transform.values(&examples.layout));
-        if spec.density == Density::Aode && !aode::has_room(&sizes, examples.layout.classes) {
+        if spec.density == Density::Aode && !aode::within_limit(&sizes, examples.layout.classes) {
             return Err(Error::unsupported(
                 spec,
                 "hold these columns",
@@ -96,9 +96,10 @@ impl BayesStats {
         let has_products =
             |rows: &[usize]| spec.needs_covariance() && !is_wide(rows.len(), numbers.width());
         if let count @ 1.. = by_class.iter().filter(|rows| has_products(rows)).count() {
-            // A triangle for each class and a few squares on the way; missing cells quadruple both.
-            let each = if numbers.width() > 256 && numbers.has_missing() { 4.0 } else { 1.0 };
-            require_matrices(spec, each * (count as f64 / 2.0 + 4.0), numbers.width())?;
+            // One triangular matrix for each class and a few temporary square ones. Missing values
+            // quadruple both.
+            let multiplier = if numbers.width() > 256 && numbers.has_missing() { 4.0 } else { 1.0 };
+            require_matrices(spec, multiplier * (count as f64 / 2.0 + 4.0), numbers.width())?;
         }
         let weight = |row| examples.weight(row);
         let summarise = |(at, rows): (usize, Vec<usize>)| {
@@ -144,31 +145,31 @@ impl BayesStats {
         }
     }
 
-    /// Whether cut points or indicators were fixed by the rows that came first.
+    /// Whether cut points or indicators were fixed by the first batch of rows.
     pub fn has_transform(&self) -> bool {
         !self.transform.is_identity()
     }
 
-    pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
+    pub fn renumber(&mut self, layout: &Layout, renumbering: &Renumbering, classes: &[usize]) {
         let sizes = self.transform.values(layout);
         // Slot 0 and the columns of bins stay as they are.
-        let moves = |column: usize, old: usize| -> Vec<usize> {
+        let slot_map = |column: usize, old: usize| -> Vec<usize> {
             let moved =
-                places.values.get(column).map(|places| places.iter().map(|place| place + 1));
+                renumbering.values.get(column).map(|codes| codes.iter().map(|code| code + 1));
             moved.map_or_else(|| (0..old).collect(), |moved| [0].into_iter().chain(moved).collect())
         };
         for class in &mut self.classes {
-            let moves: Vec<_> = class
+            let slot_map: Vec<_> = class
                 .values
                 .iter()
                 .enumerate()
-                .map(|(column, counts)| moves(column, counts.len()))
+                .map(|(column, counts)| slot_map(column, counts.len()))
                 .collect();
-            class.pairs = aode::move_pairs(&class.pairs, &class.values, &moves, &sizes);
-            for ((counts, moves), size) in class.values.iter_mut().zip(&moves).zip(&sizes) {
-                *counts = Renumbering::scatter(counts, moves, size + 1, 0.0);
+            class.pairs = aode::renumber_pairs(&class.pairs, &class.values, &slot_map, &sizes);
+            for ((counts, slot_map), size) in class.values.iter_mut().zip(&slot_map).zip(&sizes) {
+                *counts = Renumbering::scatter(counts, slot_map, size + 1, 0.0);
             }
-            class.terms = class.terms.renumbered(places, layout.terms.len());
+            class.terms = class.terms.renumbered(renumbering, layout.terms.len());
         }
         if layout.classes > self.classes.len() || !classes.is_sorted() {
             self.classes = Renumbering::scatter(
@@ -188,38 +189,38 @@ impl BayesStats {
     }
 
     pub fn add(&mut self, other: &Self, sign: f64) -> Result<()> {
-        for (mine, theirs) in self.classes.iter_mut().zip(&other.classes) {
-            if mine.weight == 0.0 {
-                mine.ledoit_wolf = theirs.ledoit_wolf;
+        for (class, other_class) in self.classes.iter_mut().zip(&other.classes) {
+            if class.weight == 0.0 {
+                class.ledoit_wolf = other_class.ledoit_wolf;
             }
-            add_counts(&mut mine.moments.weight.clone(), &theirs.moments.weight, sign)?;
-            add_counts(std::slice::from_mut(&mut mine.weight), &[theirs.weight], sign)?;
-            add_counts(&mut mine.pairs, &theirs.pairs, sign)?;
-            mine.terms.merge(&theirs.terms, |count, more| add_count(count, sign * more))?;
-            let tables = mine
+            add_counts(&mut class.moments.weight.clone(), &other_class.moments.weight, sign)?;
+            add_counts(std::slice::from_mut(&mut class.weight), &[other_class.weight], sign)?;
+            add_counts(&mut class.pairs, &other_class.pairs, sign)?;
+            class.terms.merge(&other_class.terms, |count, more| add_count(count, sign * more))?;
+            let tables = class
                 .values
                 .iter_mut()
-                .zip(&theirs.values)
-                .chain(mine.masses.iter_mut().zip(&theirs.masses));
-            tables.into_iter().try_for_each(|(mine, theirs)| add_counts(mine, theirs, sign))?;
-            if sign < 0.0 && !mine.moments.could_hold(&theirs.moments) {
+                .zip(&other_class.values)
+                .chain(class.masses.iter_mut().zip(&other_class.masses));
+            tables.into_iter().try_for_each(|(counts, more)| add_counts(counts, more, sign))?;
+            if sign < 0.0 && !class.moments.could_hold(&other_class.moments) {
                 return Err(Error::NotLearned { row: None });
             }
-            mine.add_moments(theirs, sign)?;
-            mine.mixture.add(&theirs.mixture);
+            class.add_moments(other_class, sign)?;
+            class.mixture.add(&other_class.mixture);
         }
         Ok(())
     }
 
     pub(super) fn validate(&self, spec: &BayesSpec, layout: &Layout) -> Result<()> {
-        intact(
-            self.transform.fits(layout) && self.classes.len() == layout.classes,
+        ensure_valid(
+            self.transform.is_valid_for(layout) && self.classes.len() == layout.classes,
             "classes and cut points",
         )?;
         let (numbers, sizes) = (self.transform.numbers(layout), self.transform.values(layout));
         let pairs = if spec.density == Density::Aode { aode::cells(&sizes) } else { 0 };
         let columns_with_nodes = if spec.numeric == Numeric::Kernel { numbers } else { 0 };
-        let fits = |class: &ClassStats| {
+        let has_shape = |class: &ClassStats| {
             class.moments.has_shape(numbers, spec.needs_covariance() && class.rows.is_none())
                 && class
                     .rows
@@ -231,12 +232,15 @@ impl BayesStats {
                 && class.masses.iter().map(Vec::len).eq(self.nodes.iter().map(Vec::len))
                 && class.mixture.has_shape(spec, numbers)
         };
-        intact(self.nodes.len() == columns_with_nodes && self.classes.iter().all(fits), "counts")
+        ensure_valid(
+            self.nodes.len() == columns_with_nodes && self.classes.iter().all(has_shape),
+            "counts",
+        )
     }
 }
 
 impl ClassStats {
-    /// With the sums of products, for `lda` and `qda`.
+    /// The moments including the sums of products, for `lda` and `qda`.
     pub(super) fn full_moments(&self, progress: &dyn Monitor) -> Result<Cow<'_, Moments>> {
         progress.check()?;
         Ok(match &self.rows {
@@ -251,20 +255,20 @@ impl ClassStats {
         if self.rows.is_some() && (classes * width).saturating_mul(width) > 1 << 25 {
             return Vec::new();
         }
-        let moments = self.full_moments(&()).ok().filter(|own| own.has_shape(width, true));
-        moments.map_or_else(Vec::new, |own| {
-            (0..width * width).map(|at| own.covariance(at / width, at % width)).collect()
+        let moments = self.full_moments(&()).ok().filter(|moments| moments.has_shape(width, true));
+        moments.map_or_else(Vec::new, |moments| {
+            (0..width * width).map(|at| moments.covariance(at / width, at % width)).collect()
         })
     }
 
     /// See [`ClassStatistics::covariance_factor`](crate::ClassStatistics::covariance_factor).
     pub fn covariance_factor(&self) -> Vec<f64> {
-        let (Some(rows), own) = (&self.rows, &self.moments) else { return Vec::new() };
-        let width = own.mean.len();
+        let (Some(rows), moments) = (&self.rows, &self.moments) else { return Vec::new() };
+        let width = moments.mean.len();
         let mut factor = vec![0.0; rows.len() * width];
-        for column in (0..width).filter(|&column| own.weight[column] > 0.0) {
-            for (row, deviation) in rows.deviations(own, column).enumerate() {
-                factor[row * width + column] = deviation / own.weight[column].sqrt();
+        for column in (0..width).filter(|&column| moments.weight[column] > 0.0) {
+            for (row, deviation) in rows.deviations(moments, column).enumerate() {
+                factor[row * width + column] = deviation / moments.weight[column].sqrt();
             }
         }
         factor
@@ -322,14 +326,15 @@ fn count_terms(
     weight: impl Fn(usize) -> f64,
 ) -> Result<TermCounts> {
     let Some(sparse) = &points.sparse else { return Ok(TermCounts::default()) };
-    let (once, amounts) = (spec.counts_once(), || rows.iter().map(|&row| sparse.row(row).1));
-    if !once && amounts().any(|row| row.iter().fold(false, |found, &count| found | (count < 0.0))) {
+    let (binary, amounts) = (spec.counts_once(), || rows.iter().map(|&row| sparse.row(row).1));
+    if !binary && amounts().any(|row| row.iter().fold(false, |found, &count| found | (count < 0.0)))
+    {
         return Err(Error::NegativeCount);
     }
     let counted = rows.iter().flat_map(|&row| {
         let weight = weight(row);
         // A missing cell, which is NaN, counts for nothing.
-        let amount = move |count: f64| if once { f64::from(count > 0.0) } else { count.max(0.0) };
+        let amount = move |count: f64| if binary { f64::from(count > 0.0) } else { count.max(0.0) };
         sparse.entries(row).map(move |(term, count)| (term, weight * amount(count)))
     });
     Ok(TermCounts::sum(sparse.width(), amounts().map(<[f64]>::len).sum(), counted))

@@ -1,13 +1,14 @@
-//! The statistics of each number column over all the classes. They set the variance floor, which
-//! keeps units from mattering, and stand in for what a class's own rows cannot tell.
+//! The statistics of each number column over all classes. They set a variance floor that does not
+//! depend on units, and are the fallback where a class has too little data.
 
 use super::ClassStats;
 use super::class_stats::overall;
 use crate::spec::BayesSpec;
 use crate::stats::Moments;
 
-/// A class is constant in a column where its variance is no more than this share of the column's.
-const CONSTANT: f64 = 1e-12;
+/// A class is constant in a column where its variance is no more than this fraction of the
+/// column's.
+const CONSTANT_FRACTION: f64 = 1e-12;
 
 pub(super) struct ColumnStatistics {
     /// The columns that a Gaussian covers.
@@ -24,18 +25,18 @@ pub(super) struct ColumnStatistics {
 impl ColumnStatistics {
     pub fn new(spec: &BayesSpec, classes: &[ClassStats], pools_constants: bool) -> Self {
         let overall = overall(classes);
-        let own: Vec<_> = classes.iter().map(|class| class.moments.clone_columns()).collect();
+        let by_class: Vec<_> = classes.iter().map(|class| class.moments.clone_columns()).collect();
         // scikit-learn's regularisers give a variance to every column, even a constant one.
-        let as_scikit_learn = spec.adds_variance();
-        let takes_part = |&column: &usize| {
-            overall.variance(column) > 0.0 || as_scikit_learn && overall.weight[column] > 0.0
+        let is_regularised = spec.adds_variance();
+        let is_used = |&column: &usize| {
+            overall.variance(column) > 0.0 || is_regularised && overall.weight[column] > 0.0
         };
         Self {
-            columns: (0..overall.mean.len()).filter(takes_part).collect(),
-            pooled: Moments::pooled(own.iter()),
+            columns: (0..overall.mean.len()).filter(is_used).collect(),
+            pooled: Moments::pooled(by_class.iter()),
             overall,
             floor: spec.floor.max(1e-14),
-            pools_constants: pools_constants && !as_scikit_learn,
+            pools_constants: pools_constants && !is_regularised,
         }
     }
 
@@ -48,26 +49,26 @@ impl ColumnStatistics {
         self.columns.iter().map(|&column| self.floor(column)).collect()
     }
 
-    /// In a column of which a class has no value, it takes the mean of all the rows.
-    pub fn mean(&self, own: &Moments) -> Vec<f64> {
+    /// The mean of each column. Where all of a class's values are missing, it is the overall mean.
+    pub fn mean(&self, moments: &Moments) -> Vec<f64> {
         self.columns
             .iter()
-            .map(|&c| if own.weight[c] > 0.0 { own.mean[c] } else { self.overall.mean[c] })
+            .map(|&c| if moments.weight[c] > 0.0 { moments.mean[c] } else { self.overall.mean[c] })
             .collect()
     }
 
-    /// Whether the pooled variance stands in for that of these rows.
-    pub fn is_pooled(&self, own: &Moments, column: usize) -> bool {
+    /// Whether the pooled variance replaces the variance in `moments`.
+    pub fn is_pooled(&self, moments: &Moments, column: usize) -> bool {
         self.pools_constants
-            && own.weight[column] > 0.0
-            && own.variance(column) <= CONSTANT * self.overall.variance(column)
+            && moments.weight[column] > 0.0
+            && moments.variance(column) <= CONSTANT_FRACTION * self.overall.variance(column)
     }
 
-    pub fn variance(&self, own: &Moments, column: usize) -> f64 {
-        if self.is_pooled(own, column) {
+    pub fn variance(&self, moments: &Moments, column: usize) -> f64 {
+        if self.is_pooled(moments, column) {
             self.pooled.covariance(column, column)
-        } else if own.weight[column] > 0.0 {
-            own.variance(column)
+        } else if moments.weight[column] > 0.0 {
+            moments.variance(column)
         } else {
             self.overall.variance(column)
         }
@@ -88,8 +89,8 @@ impl ColumnStatistics {
     }
 }
 
-/// The evidence that pooling a variance gives up. If all n rows of a class have one value in a
-/// column, a row with another value is about n times less likely there.
+/// A penalty that restores the evidence lost by pooling a variance. If all n rows of a class have
+/// one value in a column, a row with another value is about n times less likely there.
 pub(super) struct ConstantColumns(Vec<Constant>);
 
 struct Constant {
@@ -101,7 +102,7 @@ struct Constant {
 }
 
 impl ConstantColumns {
-    /// `strength` is the share of a class's covariance that is its own.
+    /// `strength` is the fraction of a class's covariance that is not pooled.
     pub fn new(statistics: &ColumnStatistics, classes: &[ClassStats], strength: f64) -> Self {
         let mut found = Vec::new();
         for (class, ClassStats { moments, .. }) in classes.iter().enumerate() {
@@ -110,7 +111,7 @@ impl ConstantColumns {
                 class,
                 column,
                 value: moments.mean[column],
-                tolerance: 100.0 * (CONSTANT * statistics.overall.variance(column)).sqrt(),
+                tolerance: 100.0 * (CONSTANT_FRACTION * statistics.overall.variance(column)).sqrt(),
                 penalty: strength * moments.weight[column].ln(),
             }));
         }

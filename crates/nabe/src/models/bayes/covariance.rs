@@ -17,7 +17,7 @@ use crate::stats::{Moments, proportions};
 use crate::table::Matrix;
 use crate::{Result, memory};
 
-/// Refuses a model that needs this many matrices of columns × columns and cannot have them.
+/// Fails if `count` matrices of columns × columns would not fit in memory.
 pub(super) fn require_matrices(spec: &BayesSpec, count: f64, columns: usize) -> Result<()> {
     memory::require(8.0 * count * (columns as f64).powi(2), || {
         let context = format!("{}, with full covariances over {columns} columns,", spec.density);
@@ -34,10 +34,11 @@ struct Diagonal {
 }
 
 impl Diagonal {
-    fn mixed(mut self, own: f64, other: &Self, theirs: f64) -> Self {
-        let mine = self.variances.iter_mut().chain(&mut self.added);
-        mine.zip(other.variances.iter().chain(&other.added))
-            .for_each(|(mine, other)| *mine = own * *mine + theirs * other);
+    fn mixed(mut self, weight: f64, other: &Self, other_weight: f64) -> Self {
+        let entries = self.variances.iter_mut().chain(&mut self.added);
+        entries
+            .zip(other.variances.iter().chain(&other.added))
+            .for_each(|(entry, other)| *entry = weight * *entry + other_weight * other);
         self
     }
 
@@ -46,13 +47,13 @@ impl Diagonal {
     }
 }
 
-struct Estimator<'a> {
+struct CovarianceEstimator<'a> {
     spec: &'a BayesSpec,
     statistics: &'a ColumnStatistics,
     classes: &'a [ClassStats],
     /// The weight of each class's covariance in the pooled one. None adds up their scatter.
     class_weights: Option<Vec<f64>>,
-    /// The pooled covariance's share in each class's.
+    /// The weight of the pooled covariance in each class's covariance.
     pooling: f64,
     progress: &'a dyn Monitor,
 }
@@ -65,13 +66,15 @@ pub(super) fn estimate(
     priors: &[f64],
     progress: &dyn Monitor,
 ) -> Result<Covariances> {
-    let row_shares = || proportions(&classes.iter().map(|class| class.weight).collect::<Vec<_>>());
+    let class_proportions =
+        || proportions(&classes.iter().map(|class| class.weight).collect::<Vec<_>>());
     let class_weights = match spec.solver {
         Solver::Lsqr => Some(priors.to_vec()),
-        Solver::Cholesky | Solver::Svd => spec.ledoit_wolf.then(row_shares),
+        Solver::Cholesky | Solver::Svd => spec.ledoit_wolf.then(class_proportions),
     };
     let pooling = spec.shrinkage.unwrap_or(1.0);
-    let estimator = Estimator { spec, statistics, classes, class_weights, pooling, progress };
+    let estimator =
+        CovarianceEstimator { spec, statistics, classes, class_weights, pooling, progress };
     let rows: Option<Vec<&ClassRows>> = classes.iter().map(|class| class.rows.as_ref()).collect();
     let is_low_rank = |rows: &Vec<&ClassRows>| {
         let counts = rows.iter().map(|rows| rows.len());
@@ -84,14 +87,14 @@ pub(super) fn estimate(
     }
 }
 
-impl Estimator<'_> {
+impl CovarianceEstimator<'_> {
     /// The class of each covariance; none for one that all share.
-    fn owners(&self) -> Vec<Option<usize>> {
+    fn covariance_classes(&self) -> Vec<Option<usize>> {
         if self.pooling == 1.0 { vec![None] } else { (0..self.classes.len()).map(Some).collect() }
     }
 
-    /// What is left of every entry off the diagonal after the last three steps.
-    fn kept(&self) -> f64 {
+    /// The factor by which the last three shrinkage steps multiply the off-diagonal entries.
+    fn off_diagonal_scale(&self) -> f64 {
         let BayesSpec { diagonal, spherical, identity, .. } = self.spec;
         (1.0 - diagonal.unwrap_or(0.0)) * (1.0 - spherical) * (1.0 - identity)
     }
@@ -122,14 +125,14 @@ impl Estimator<'_> {
         classes.fold(zeros, |sum, (class, &w)| sum.mixed(1.0, &self.class_diagonal(class), w))
     }
 
-    fn diagonal(&self, owner: Option<usize>, pooled: &Diagonal) -> Diagonal {
+    fn diagonal(&self, class_index: Option<usize>, pooled: &Diagonal) -> Diagonal {
         let (size, &BayesSpec { spherical, identity, .. }) = (pooled.added.len(), self.spec);
-        let own = owner.map(|class| self.class_diagonal(&self.classes[class]));
+        let own = class_index.map(|class| self.class_diagonal(&self.classes[class]));
         let own = own.unwrap_or_else(|| Diagonal::uniform(0.0, size));
         let mut mixed = own.mixed(1.0 - self.pooling, pooled, self.pooling);
-        let share = self.spec.diagonal.unwrap_or(0.0);
+        let shrinkage = self.spec.diagonal.unwrap_or(0.0);
         for (added, variance) in mixed.added.iter_mut().zip(&mixed.variances) {
-            *added += share * (variance - *added);
+            *added += shrinkage * (variance - *added);
         }
         let mean = mixed.variances.iter().sum::<f64>() / size as f64;
         mixed.mixed(1.0 - spherical, &Diagonal::uniform(mean, size), spherical).mixed(
@@ -160,14 +163,15 @@ impl Estimator<'_> {
     }
 
     fn full(&self) -> Result<Vec<Vec<f64>>> {
-        let (owners, size) = (self.owners(), self.statistics.columns.len());
+        let (covariance_classes, size) = (self.covariance_classes(), self.statistics.columns.len());
         // Each matrix and its factor, and a few while they are made.
-        require_matrices(self.spec, 2.0 * owners.len() as f64 + 3.0, size)?;
-        let (pooled, diagonal, kept) = (self.pooled_matrix()?, self.pooled_diagonal(), self.kept());
-        let of_owner = |owner: Option<usize>| {
+        require_matrices(self.spec, 2.0 * covariance_classes.len() as f64 + 3.0, size)?;
+        let (pooled, diagonal, off_diagonal_scale) =
+            (self.pooled_matrix()?, self.pooled_diagonal(), self.off_diagonal_scale());
+        let covariance_of = |class_index: Option<usize>| {
             self.progress.check()?;
-            let variances = self.diagonal(owner, &diagonal).variances;
-            let mut matrix = match owner.map(|class| &self.classes[class]) {
+            let variances = self.diagonal(class_index, &diagonal).variances;
+            let mut matrix = match class_index.map(|class| &self.classes[class]) {
                 None => vec![0.0; size * size],
                 Some(class) => {
                     let own = class.full_moments(self.progress)?;
@@ -176,18 +180,18 @@ impl Estimator<'_> {
                 }
             };
             for (entry, pooled) in matrix.iter_mut().zip(&pooled) {
-                *entry = kept * (*entry + self.pooling * pooled);
+                *entry = off_diagonal_scale * (*entry + self.pooling * pooled);
             }
             matrix.iter_mut().step_by(size + 1).zip(variances).for_each(|(entry, v)| *entry = v);
             Ok(matrix)
         };
-        owners.into_iter().map(of_owner).collect()
+        covariance_classes.into_iter().map(covariance_of).collect()
     }
 
     fn low_rank(&self, rows: &[&ClassRows]) -> Result<Vec<LowRank>> {
-        let (owners, columns) = (self.owners(), &self.statistics.columns);
+        let (covariance_classes, columns) = (self.covariance_classes(), &self.statistics.columns);
         let all_rows: usize = rows.iter().map(|rows| rows.len()).sum();
-        let copies = if self.pooling > 0.0 { owners.len() + 1 } else { 1 };
+        let copies = if self.pooling > 0.0 { covariance_classes.len() + 1 } else { 1 };
         memory::require(8.0 * (copies * all_rows) as f64 * columns.len() as f64, || {
             let context = format!("{} on {} columns", self.spec.density, columns.len());
             (
@@ -195,35 +199,38 @@ impl Estimator<'_> {
                 Advice::new("use fewer columns, or ").option(OptionName::Model, "naive-bayes"),
             )
         })?;
-        let (diagonal, kept) = (self.pooled_diagonal(), self.kept());
-        let of_owner = |owner: Option<usize>| {
+        let (diagonal, off_diagonal_scale) = (self.pooled_diagonal(), self.off_diagonal_scale());
+        let covariance_of = |class_index: Option<usize>| {
             // Each source is a class's rows, their multiplier, and the weights that divide them.
             let mut sources: Vec<(usize, f64, &Moments)> = Vec::new();
             let own = |class: usize, weight: f64| {
                 let ClassStats { moments, ledoit_wolf, .. } = &self.classes[class];
                 (class, weight * (1.0 - ledoit_wolf), moments)
             };
-            sources.extend(owner.map(|class| own(class, 1.0 - self.pooling)));
+            sources.extend(class_index.map(|class| own(class, 1.0 - self.pooling)));
             sources.extend((0..rows.len()).map(|class| match &self.class_weights {
                 Some(weights) => own(class, self.pooling * weights[class]),
                 None => (class, self.pooling, &self.statistics.pooled),
             }));
-            sources.retain(|source| kept * source.1 > 0.0);
+            sources.retain(|source| off_diagonal_scale * source.1 > 0.0);
             let rank: usize = sources.iter().map(|source| rows[source.0].len()).sum();
             let mut factor = Vec::with_capacity(rank * columns.len());
             for &column in columns {
                 self.progress.check()?;
                 for &(class, multiplier, divisor) in &sources {
                     let weight = divisor.weight[column];
-                    let scale =
-                        if weight > 0.0 { (kept * multiplier / weight).sqrt() } else { 0.0 };
+                    let scale = if weight > 0.0 {
+                        (off_diagonal_scale * multiplier / weight).sqrt()
+                    } else {
+                        0.0
+                    };
                     let deviations = rows[class].deviations(&self.classes[class].moments, column);
                     factor.extend(deviations.map(|deviation| scale * deviation));
                 }
             }
-            Ok(LowRank { diagonal: self.diagonal(owner, &diagonal).added, factor, rank })
+            Ok(LowRank { diagonal: self.diagonal(class_index, &diagonal).added, factor, rank })
         };
-        owners.into_iter().map(of_owner).collect()
+        covariance_classes.into_iter().map(covariance_of).collect()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Each column's contribution to the log odds between two classes.
 //!
-//! Every density can leave a column out, so columns are shown to it one at a time, the strongest
-//! alone first, and each is credited with the change that it makes. The changes add up to the
-//! whole. Where columns are independent the order makes no difference.
+//! Every density can marginalise a column, so columns are added one at a time, in order of their
+//! evidence alone, and each is credited with the change that it makes. The changes sum to the
+//! total. For independent columns the order makes no difference.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::spec::{Categories, Density};
 use crate::table::{Matrix, SparseMatrix};
 
 /// Dependent columns past these are credited together, since each costs a factorisation.
-const MOST_REVEALED: usize = 64;
+const MAX_SEPARATE_COLUMNS: usize = 64;
 
 impl Bayes {
     /// For a single row, with the prior first and the rest by size.
@@ -27,11 +27,11 @@ impl Bayes {
     ) -> Result<Vec<Evidence>> {
         let columns = point.numbers.width() + point.category_columns;
         let singles: Vec<Vec<usize>> = (0..columns).map(|column| vec![column]).collect();
-        let blank = self.log_odds(point, &[Vec::new()], classes)?[0];
+        let baseline = self.log_odds(point, &[Vec::new()], classes)?[0];
         let mut found: Vec<(usize, f64)> = self
             .log_odds(point, &singles, classes)?
             .iter()
-            .map(|odds| odds - blank)
+            .map(|odds| odds - baseline)
             .enumerate()
             .collect();
         found.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
@@ -44,11 +44,11 @@ impl Bayes {
         };
         if !is_independent {
             let order: Vec<usize> = found.iter().map(|found| found.0).collect();
-            found.truncate(MOST_REVEALED);
-            let shown: Vec<Vec<usize>> =
+            found.truncate(MAX_SEPARATE_COLUMNS);
+            let subsets: Vec<Vec<usize>> =
                 (0..=found.len()).chain([columns]).map(|count| order[..count].to_vec()).collect();
             let steps: Vec<f64> = self
-                .log_odds(point, &shown, classes)?
+                .log_odds(point, &subsets, classes)?
                 .windows(2)
                 .map(|pair| pair[1] - pair[0])
                 .collect();
@@ -62,7 +62,7 @@ impl Bayes {
             let (name, value) = (names.column(column), names.value(point, 0, column));
             evidence.extend((log_odds != 0.0).then(|| Evidence::new(name, Some(value), log_odds)));
         }
-        let mut start = blank;
+        let mut start = baseline;
         for (term, log_odds) in
             self.parts.iter().flat_map(|part| part.term_evidence(point, classes))
         {
@@ -80,19 +80,21 @@ impl Bayes {
         Ok(evidence)
     }
 
-    /// The log odds with only each list's columns shown, and no words.
+    /// The log odds given only each subset of columns, and no words.
     fn log_odds(
         &self,
         point: &Points,
-        shown: &[Vec<usize>],
+        subsets: &[Vec<usize>],
         [a, b]: [usize; 2],
     ) -> Result<Vec<f64>> {
         let (width, category_columns) = (point.numbers.width(), point.category_columns);
         let mut odds = Vec::new();
-        for shown in shown.chunks(MOST_REVEALED) {
-            let (mut numbers, mut codes) =
-                (vec![f64::NAN; shown.len() * width], vec![UNSEEN; shown.len() * category_columns]);
-            for (row, &column) in shown
+        for subsets in subsets.chunks(MAX_SEPARATE_COLUMNS) {
+            let (mut numbers, mut codes) = (
+                vec![f64::NAN; subsets.len() * width],
+                vec![UNSEEN; subsets.len() * category_columns],
+            );
+            for (row, &column) in subsets
                 .iter()
                 .enumerate()
                 .flat_map(|(row, columns)| columns.iter().map(move |column| (row, column)))
@@ -107,9 +109,9 @@ impl Bayes {
             let sparse = point
                 .sparse
                 .as_ref()
-                .map(|sparse| SparseMatrix::from_rows(sparse.width(), shown.iter().map(|_| [])));
+                .map(|sparse| SparseMatrix::from_rows(sparse.width(), subsets.iter().map(|_| [])));
             let points = Points {
-                numbers: Matrix::owning(numbers, shown.len(), width),
+                numbers: Matrix::owning(numbers, subsets.len(), width),
                 codes: Arc::new(codes),
                 category_columns,
                 sparse,

@@ -1,4 +1,5 @@
-//! Gaussian densities of the numbers: independent, with a shared or an own covariance, or mixed.
+//! Gaussian densities of the number columns: diagonal, shared or per-class covariance, or a
+//! mixture.
 
 use std::f64::consts::TAU;
 
@@ -17,8 +18,8 @@ use crate::monitor::Monitor;
 use crate::spec::BayesSpec;
 use crate::stats::log_sum;
 
-/// The correlations that `inspect` lists for each Gaussian.
-const STRONGEST: usize = 5;
+/// How many correlations `inspect` lists for each Gaussian.
+const TOP_CORRELATIONS: usize = 5;
 
 pub(super) struct Gaussians {
     normals: Normals,
@@ -27,24 +28,25 @@ pub(super) struct Gaussians {
     /// For each class, the mixing weights of its Gaussians, which follow those of the class before.
     weights: Vec<Vec<f64>>,
     constant_in_class: ConstantColumns,
-    /// What is drawn for the columns that never vary.
+    /// The values sampled for constant columns.
     constants: Vec<f64>,
 }
 
 impl Gaussians {
-    /// With one Gaussian for each class. `own` is the share of its covariance that is not pooled.
+    /// With one Gaussian for each class. `unpooled` is the fraction of its covariance that is not
+    /// pooled.
     fn new(
         normals: Normals,
         classes: &[ClassStats],
         statistics: &ColumnStatistics,
-        own: f64,
+        unpooled: f64,
     ) -> Self {
         let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
         Self {
             normals,
             singular: None,
             weights: vec![vec![1.0]; classes.len()],
-            constant_in_class: ConstantColumns::new(statistics, classes, own),
+            constant_in_class: ConstantColumns::new(statistics, classes, unpooled),
             constants: columns.map(|(&mean, &n)| if n > 0.0 { mean } else { f64::NAN }).collect(),
         }
     }
@@ -58,7 +60,7 @@ impl Gaussians {
     ) -> Result<Self> {
         let ColumnStatistics { columns, overall, .. } = statistics;
         let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
-        let added = spec.smoothing.map_or(0.0, |share| share * largest);
+        let added = spec.smoothing.map_or(0.0, |fraction| fraction * largest);
         let variances = |class: &ClassStats| {
             let variance = |&c: &usize| statistics.variance(&class.moments, c) + added;
             columns.iter().map(|c| variance(c).max(statistics.floor(*c))).collect()
@@ -82,12 +84,12 @@ impl Gaussians {
         let singular = PseudoInverse::new(spec, statistics, &means, &covariances, progress)?;
         let floored = covariances.plus_diagonal(&statistics.floors());
         let normals = Normals::new(statistics.columns.clone(), means, floored, progress)?;
-        let own = 1.0 - spec.shrinkage.unwrap_or(1.0);
-        Ok(Self { singular, ..Self::new(normals, classes, statistics, own) })
+        let unpooled = 1.0 - spec.shrinkage.unwrap_or(1.0);
+        Ok(Self { singular, ..Self::new(normals, classes, statistics, unpooled) })
     }
 
     /// For `gmm`.
-    pub fn mixed(
+    pub fn mixture(
         spec: &BayesSpec,
         classes: &[ClassStats],
         statistics: &ColumnStatistics,
@@ -95,26 +97,26 @@ impl Gaussians {
     ) -> Result<Self> {
         let components: Vec<_> =
             classes.iter().map(|class| class.mixture.components_or(&class.moments)).collect();
-        let weights = components.iter().map(|own| mixture::mixing_weights(own)).collect();
+        let weights = components.iter().map(|class| mixture::mixing_weights(class)).collect();
         let normals = mixture::normals(spec, &components.concat(), statistics, progress)?;
         Ok(Self { weights, ..Self::new(normals, classes, statistics, 1.0) })
     }
 
     /// The log-likelihood of a class's rows, which are centred on its Gaussian's mean.
     fn log_likelihood(&self, normal: usize, class: &ClassStats) -> Option<f64> {
-        let (columns, isa, own) = (&self.normals.columns, Isa::current(), &class.moments);
+        let (columns, isa, moments) = (&self.normals.columns, Isa::current(), &class.moments);
         if let Covariances::Diagonal(variances) = &self.normals.covariances {
             let column = |(&c, variance): (&usize, &f64)| {
-                -0.5 * own.weight[c] * ((TAU * variance).ln() + own.variance(c) / variance)
+                -0.5 * moments.weight[c] * ((TAU * variance).ln() + moments.variance(c) / variance)
             };
             return Some(columns.iter().zip(&variances[normal]).map(column).sum());
         }
         let factor = &self.normals.factor(normal).filter(|_| self.singular.is_none())?.cholesky;
-        let own = class.full_moments(&()).ok().filter(|own| !own.has_missing())?;
+        let moments = class.full_moments(&()).ok().filter(|moments| !moments.has_missing())?;
         // The trace of Σ⁻¹S is the sum of the squared lengths of the columns of S's factor.
         let (size, mut solved, mut trace) = (columns.len(), Vec::new(), 0.0);
         let scatter = Cholesky::new(isa, size, |i, j| {
-            own.covariance(columns[i], columns[j])
+            moments.covariance(columns[i], columns[j])
                 + if i == j { 1e-12 * self.normals.covariance(normal, i, i) } else { 0.0 }
         });
         for first in (0..size).step_by(LANES) {
@@ -132,7 +134,7 @@ impl Gaussians {
                 .iter()
                 .sum::<f64>();
         }
-        let rows = columns.first().map_or(0.0, |&column| own.weight[column]);
+        let rows = columns.first().map_or(0.0, |&column| moments.weight[column]);
         Some(-0.5 * rows * (size as f64 * TAU.ln() + factor.log_determinant() + trace))
     }
 
@@ -148,9 +150,9 @@ impl Gaussians {
         let stronger = |a: &(f64, [usize; 2]), b: &(f64, [usize; 2])| {
             b.0.abs().total_cmp(&a.0.abs()).then((a.1[1], a.1[0]).cmp(&(b.1[1], b.1[0])))
         };
-        if pairs.len() > STRONGEST {
-            pairs.select_nth_unstable_by(STRONGEST, stronger);
-            pairs.truncate(STRONGEST);
+        if pairs.len() > TOP_CORRELATIONS {
+            pairs.select_nth_unstable_by(TOP_CORRELATIONS, stronger);
+            pairs.truncate(TOP_CORRELATIONS);
         }
         pairs.sort_by(stronger);
         let name = |at: usize| names.numbers[columns[at]].clone();

@@ -1,6 +1,6 @@
-//! Kernel densities of single columns. Each row's mass is shared between the two nearest of a few
-//! hundred nodes, and the log density is tabulated at the nodes, so neither the model nor the time
-//! to predict grows with the rows.
+//! Binned kernel density estimates of single columns. Each row's weight is split between the two
+//! nearest of a few hundred grid nodes, and the log density is tabulated at the nodes, so neither
+//! the model nor the time to predict grows with the rows.
 
 use std::f64::consts::TAU;
 
@@ -21,7 +21,7 @@ use crate::monitor::Monitor;
 use crate::stats::{Ranks, proportions};
 use crate::table::Matrix;
 
-/// This many nodes follow the ranks, for crowded stretches, and as many again are evenly spaced.
+/// This many nodes are placed at quantiles, for dense regions, and as many again are evenly spaced.
 const NODES: usize = 100;
 
 pub(super) struct Kernels {
@@ -34,7 +34,7 @@ struct Curve {
     column: usize,
     nodes: Vec<f64>,
     /// By class and node.
-    shares: Vec<Vec<f64>>,
+    probabilities: Vec<Vec<f64>>,
     bandwidths: Vec<f64>,
     /// By node and class.
     logs: Vec<f64>,
@@ -55,7 +55,7 @@ pub(super) fn nodes(examples: &Examples) -> Vec<Vec<f64>> {
     (0..examples.layout.numbers()).into_par_iter().map(of_column).collect()
 }
 
-/// The node at or below `x`, kept within the ends, and the share of the way to the next.
+/// The node at or below `x`, clamped to the grid, and the fraction of the way to the next.
 fn locate(nodes: &[f64], x: f64) -> (usize, f64) {
     let below = nodes[1..nodes.len() - 1].partition_point(|&node| node <= x);
     (below, ((x - nodes[below]) / (nodes[below + 1] - nodes[below])).clamp(0.0, 1.0))
@@ -71,9 +71,9 @@ pub(super) fn masses(
         let mut masses = vec![0.0; nodes.len()];
         let cells = rows.iter().map(|&row| (numbers.get(row, column), weight(row)));
         for (x, weight) in cells.filter(|cell| nodes.len() > 1 && !cell.0.is_nan()) {
-            let (below, along) = locate(nodes, x);
-            masses[below] += weight * (1.0 - along);
-            masses[below + 1] += weight * along;
+            let (below, fraction) = locate(nodes, x);
+            masses[below] += weight * (1.0 - fraction);
+            masses[below + 1] += weight * fraction;
         }
         masses
     };
@@ -108,13 +108,13 @@ impl Curve {
         statistics: &ColumnStatistics,
     ) -> Self {
         let overall = &statistics.overall;
-        let everyone: Vec<f64> = (0..nodes.len())
+        let all_classes: Vec<f64> = (0..nodes.len())
             .map(|node| classes.iter().map(|class| class.masses[column][node]).sum())
             .collect();
         let mut curve = Self {
             column,
             nodes: nodes.to_vec(),
-            shares: Vec::new(),
+            probabilities: Vec::new(),
             bandwidths: Vec::new(),
             logs: vec![0.0; nodes.len() * classes.len()],
         };
@@ -122,7 +122,7 @@ impl Curve {
             let (masses, moments) = if class.moments.weight[column] > 0.0 {
                 (&class.masses[column], &class.moments)
             } else {
-                (&everyone, overall)
+                (&all_classes, overall)
             };
             // Silverman's rule, with a floor. A class whose values are all the same takes the pooled
             // bandwidth, or its narrow kernel would claim every row that has that value.
@@ -131,22 +131,28 @@ impl Curve {
             let deviation =
                 moments.variance(column).sqrt().max(0.1 * overall.variance(column).sqrt());
             let bandwidth = 0.9 * deviation * moments.weight[column].max(1.0).powf(-0.2);
-            let shares = proportions(masses);
+            let probabilities = proportions(masses);
             let sources: Vec<(f64, f64)> = nodes
                 .iter()
-                .zip(&shares)
+                .zip(&probabilities)
                 .filter(|pair| *pair.1 > 1e-12)
-                .map(|(&node, share)| (node, share.ln()))
+                .map(|(&node, probability)| (node, probability.ln()))
                 .collect();
-            let bump = |node: f64| {
+            let log_kernel = |node: f64| {
                 move |&(source, log): &(f64, f64)| log - 0.5 * ((node - source) / bandwidth).powi(2)
             };
-            let mut bumps: Vec<f64> =
-                nodes.iter().flat_map(|&node| sources.iter().map(bump(node))).collect();
-            softmax_rows(Isa::current(), &mut bumps, sources.len().max(1), |node, top, sum| {
-                curve.logs[node * classes.len() + at] = top + (sum / (bandwidth * TAU.sqrt())).ln();
-            });
-            curve.shares.push(shares);
+            let mut log_kernels: Vec<f64> =
+                nodes.iter().flat_map(|&node| sources.iter().map(log_kernel(node))).collect();
+            softmax_rows(
+                Isa::current(),
+                &mut log_kernels,
+                sources.len().max(1),
+                |node, top, sum| {
+                    curve.logs[node * classes.len() + at] =
+                        top + (sum / (bandwidth * TAU.sqrt())).ln();
+                },
+            );
+            curve.probabilities.push(probabilities);
             curve.bandwidths.push(bandwidth);
         }
         curve
@@ -154,9 +160,9 @@ impl Curve {
 
     /// Past the last node, the density falls away as one more kernel would.
     fn add(&self, x: f64, logs: &mut [f64]) {
-        let (below, along) = locate(&self.nodes, x);
-        add_row(logs, &self.logs, below, 1.0 - along);
-        add_row(logs, &self.logs, below + 1, along);
+        let (below, fraction) = locate(&self.nodes, x);
+        add_row(logs, &self.logs, below, 1.0 - fraction);
+        add_row(logs, &self.logs, below + 1, fraction);
         let beyond = (self.nodes[0] - x).max(x - self.nodes[self.nodes.len() - 1]);
         if beyond > 0.0 {
             logs.iter_mut()
@@ -185,8 +191,8 @@ impl Likelihood for Kernels {
         row: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         row.numbers.clone_from(&self.constants);
-        for Curve { column, nodes, shares, bandwidths, .. } in &self.curves {
-            row.numbers[*column] = nodes[pick(&shares[class], rng)]
+        for Curve { column, nodes, probabilities, bandwidths, .. } in &self.curves {
+            row.numbers[*column] = nodes[pick(&probabilities[class], rng)]
                 + bandwidths[class] * rng.sample::<f64, _>(StandardNormal);
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The start of a mixture: k-means on standardised columns, from greedy k-means++ seeds.
+//! Initialises a mixture: k-means on standardised columns, from greedy k-means++ seeds.
 
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{LANES, Lanes, diagonal_squares, load_tile};

@@ -18,13 +18,13 @@ use crate::monitor::{CancelOnly, Monitor};
 use crate::search::Hit;
 use crate::spec::{BayesSpec, KnnSpec, Scale};
 
-/// Up to this many columns there are few sets of missing ones, and each gets an index of its own.
-/// Past it nearly every row has a new set, and a scan costs less than an index for one query.
-const MOST_INDEXED: usize = 8;
+/// Up to this many columns there are few missingness patterns, and each gets its own index. Beyond
+/// it nearly every row has a new pattern, and a scan costs less than an index for one query.
+const MAX_INDEXED_COLUMNS: usize = 8;
 
 pub(super) struct KnnDensity {
     k: usize,
-    /// The columns that vary, and what standardises each column.
+    /// The columns that vary. `scales` has the factor that standardises each column.
     columns: Vec<usize>,
     scales: Vec<f64>,
     /// None for a class with no rows.
@@ -85,16 +85,16 @@ impl KnnDensity {
                 balls.iter_mut().for_each(|balls| balls.push((1.0, 0.0)));
                 continue;
             };
-            let k = self.k.min(complete.places().round() as usize).max(1);
+            let k = self.k.min(complete.total_multiplicity().round() as usize).max(1);
             let measure = |voters: Vec<Voter>, balls: &mut Vec<(f64, f64)>| {
                 let inside = &voters[..Cutoff::at(&voters, k).end];
                 let radius = inside.last().map_or(f64::INFINITY, |last| last.distance);
-                let mass = if radius > 0.0 {
+                let count = if radius > 0.0 {
                     k as f64
                 } else {
                     inside.iter().map(|voter| voter.multiplicity).sum()
                 };
-                balls.push((radius, mass / complete.places()));
+                balls.push((radius, count / complete.total_multiplicity()));
             };
             let is_partial = columns.len() < self.columns.len();
             if let Some(rows) = imputed.as_ref().filter(|_| is_partial) {
@@ -117,12 +117,12 @@ impl KnnDensity {
         }
         for (balls, logs) in balls.iter().zip(logs) {
             // Balls of radius 0 are infinitely dense, and compare by their rows alone.
-            let has_point = balls.iter().any(|ball| ball.0 == 0.0);
-            for (&(radius, share), log) in balls.iter().zip(logs.iter_mut()) {
-                *log += match (has_point, radius > 0.0) {
+            let has_zero_radius = balls.iter().any(|ball| ball.0 == 0.0);
+            for (&(radius, fraction), log) in balls.iter().zip(logs.iter_mut()) {
+                *log += match (has_zero_radius, radius > 0.0) {
                     (true, true) => f64::NEG_INFINITY,
-                    (true, false) => share.ln(),
-                    (false, _) => share.ln() - unit_ball - dimensions * radius.ln(),
+                    (true, false) => fraction.ln(),
+                    (false, _) => fraction.ln() - unit_ball - dimensions * radius.ln(),
                 };
             }
         }
@@ -130,7 +130,7 @@ impl KnnDensity {
     }
 }
 
-/// The ballots of all a class's rows for one query, nearest first, over the scaled columns.
+/// All of a class's rows as voters for one query, nearest first, over the scaled columns.
 fn scan(
     class: &NeighborIndex,
     rows: &Points,
@@ -186,7 +186,7 @@ impl Likelihood for KnnDensity {
         let mut logs: Vec<&mut [f64]> = logs.chunks_exact_mut(self.classes.len()).collect();
         let mut scratch = Vec::new();
         let cells = points.numbers.block(first..first + logs.len(), &mut scratch);
-        let scans = self.columns.len() > MOST_INDEXED && has_missing(cells);
+        let scans = self.columns.len() > MAX_INDEXED_COLUMNS && has_missing(cells);
         let impute = |class: &Option<NeighborIndex>| {
             class
                 .as_ref()
@@ -202,9 +202,9 @@ impl Likelihood for KnnDensity {
             let columns: Vec<usize> = present.iter().map(|&at| self.columns[at]).collect();
             let queries =
                 points.numbers.select(&rows.iter().map(|row| first + row).collect::<Vec<_>>());
-            let mut own: Vec<&mut [f64]> =
+            let mut pattern_logs: Vec<&mut [f64]> =
                 rows.iter().map(|&row| std::mem::take(&mut logs[row])).collect();
-            self.add_pattern(&queries.into(), &columns, &imputed, &mut own, progress)?;
+            self.add_pattern(&queries.into(), &columns, &imputed, &mut pattern_logs, progress)?;
         }
         Ok(())
     }

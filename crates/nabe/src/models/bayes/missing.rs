@@ -93,7 +93,7 @@ impl Projection {
             let (earlier, vector) = self.basis[..(at + 1) * size].split_at_mut(at * size);
             let entries = &mut self.triangle[at * count..];
             vector.copy_from_slice(factor.inverse_column(column));
-            orthogonalise(isa, earlier, vector, |row, along| entries[row] = along);
+            orthogonalise(isa, earlier, vector, |row, coefficient| entries[row] = coefficient);
             entries[at] = dot(isa, vector, vector).sqrt();
             let unit = entries[at].recip();
             vector.iter_mut().for_each(|entry| *entry *= unit);
@@ -109,9 +109,9 @@ impl Projection {
 
     /// How far each value that was put in a missing cell lies above its conditional mean.
     pub fn excess(&self, isa: Isa, whitened: &mut [f64]) -> Vec<f64> {
-        let mut along = Vec::new();
-        orthogonalise(isa, &self.basis, whitened, |_, entry| along.push(entry));
-        self.back_substitute(along)
+        let mut coefficient = Vec::new();
+        orthogonalise(isa, &self.basis, whitened, |_, entry| coefficient.push(entry));
+        self.back_substitute(coefficient)
     }
 
     /// The conditional covariance of the missing cells, R⁻¹R⁻ᵀ, by rows.
@@ -141,8 +141,8 @@ impl Projection {
 /// Removes each basis vector's part from `vector`, and tells `removed` its position and size.
 fn orthogonalise(isa: Isa, basis: &[f64], vector: &mut [f64], mut removed: impl FnMut(usize, f64)) {
     for (at, direction) in basis.chunks_exact(vector.len()).enumerate() {
-        let along = dot(isa, direction, vector);
-        add_scaled(isa, vector, -along, direction);
-        removed(at, along);
+        let coefficient = dot(isa, direction, vector);
+        add_scaled(isa, vector, -coefficient, direction);
+        removed(at, coefficient);
     }
 }

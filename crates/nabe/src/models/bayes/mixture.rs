@@ -22,8 +22,8 @@ use crate::stats::Moments;
 
 /// A row with less responsibility than this would not change a component's moments.
 const NEGLIGIBLE: f64 = 1e-12;
-/// The rows of a class on which the start and the number of components are chosen.
-const SAMPLE: usize = 4096;
+/// How many rows of a class are sampled to initialise EM and choose the number of components.
+const SAMPLE_ROWS: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Mixture {
@@ -45,32 +45,32 @@ impl Mixture {
         !self.components.is_empty()
     }
 
-    /// The components that have rows; a class with none gets one that looks like all the rows.
+    /// The components with non-negligible weight, or else one component with the moments `class`.
     pub fn components_or(&self, class: &Moments) -> Vec<Component> {
         let total: f64 = self.components.iter().map(|component| component.weight).sum();
-        let alive: Vec<Component> = self
+        let nonempty: Vec<Component> = self
             .components
             .iter()
             .filter(|component| component.weight > 1e-9 * total)
             .cloned()
             .collect();
-        if alive.is_empty() {
+        if nonempty.is_empty() {
             vec![Component { weight: 1.0, moments: class.clone() }]
         } else {
-            alive
+            nonempty
         }
     }
 
-    /// Only rounds that went on from the same mixture have matching components.
+    /// Components correspond only between rounds that continued from the same mixture.
     pub fn can_add(&self, other: &Self) -> bool {
         self.history == other.history && self.components.len() == other.components.len()
     }
 
     pub fn add(&mut self, other: &Self) {
         self.log_likelihood += other.log_likelihood;
-        for (mine, theirs) in self.components.iter_mut().zip(&other.components) {
-            mine.weight += theirs.weight;
-            mine.moments = std::mem::take(&mut mine.moments).plus(&theirs.moments, 1.0);
+        for (component, more) in self.components.iter_mut().zip(&other.components) {
+            component.weight += more.weight;
+            component.moments = std::mem::take(&mut component.moments).plus(&more.moments, 1.0);
         }
     }
 
@@ -104,14 +104,15 @@ pub(super) fn normals(
     let dimensions = if is_full(spec) { columns.len() + 1 } else { 2 };
     let covariance = |Component { weight, moments }: &Component| {
         progress.check()?;
-        let own = weight / (weight + (dimensions as f64 - weight / 4.0).max(0.0) / 4.0);
+        let unpooled = weight / (weight + (dimensions as f64 - weight / 4.0).max(0.0) / 4.0);
         let variance = |&c: &usize| {
-            own * statistics.variance(moments, c) + (1.0 - own) * statistics.pooled.covariance(c, c)
+            unpooled * statistics.variance(moments, c)
+                + (1.0 - unpooled) * statistics.pooled.covariance(c, c)
         };
         let variances: Vec<f64> = columns.iter().map(variance).collect();
         Ok(match spec.covariance {
             Covariance::Full => {
-                statistics.matrix(&variances, |i, j| own * moments.covariance(i, j))
+                statistics.matrix(&variances, |i, j| unpooled * moments.covariance(i, j))
             }
             Covariance::Diag => variances,
         })
@@ -130,20 +131,20 @@ pub(super) fn normals(
 
 pub(super) fn fit_classes(
     spec: &BayesSpec,
-    summary: &mut BayesStats,
+    stats: &mut BayesStats,
     examples: &Examples,
     context: FitContext,
 ) -> Result<()> {
-    let statistics = ColumnStatistics::new(spec, &summary.classes, summary.pools_constants);
+    let statistics = ColumnStatistics::new(spec, &stats.classes, stats.pools_constants);
     if is_full(spec) {
-        // Every class keeps its moments, and each of those at work holds several rounds' worth.
-        let (classes, count) = (summary.classes.len(), spec.components.unwrap_or(1));
-        let (at_work, count) =
+        // Every class keeps its moments, and each class being fitted holds those of several rounds.
+        let (classes, count) = (stats.classes.len(), spec.components.unwrap_or(1));
+        let (concurrent, count) =
             (classes.min(rayon::current_num_threads()), count.min(examples.rows()));
-        let matrices = count as f64 * (2.5 * classes as f64 + 4.0 * at_work as f64);
+        let matrices = count as f64 * (2.5 * classes as f64 + 4.0 * concurrent as f64);
         require_matrices(spec, matrices, examples.layout.numbers())?;
     }
-    let all = summary.classes.par_iter_mut().zip(examples.by_class()).enumerate();
+    let all = stats.classes.par_iter_mut().zip(examples.by_class()).enumerate();
     all.filter(|(_, (_, rows))| !rows.is_empty() && !statistics.columns.is_empty()).try_for_each(
         |(at, (class, rows))| {
             let fitter = Fitter { spec, statistics: &statistics, class: at, context };
@@ -156,11 +157,11 @@ pub(super) fn fit_classes(
 /// One round for each class, on other rows than those that the mixtures came from.
 pub(super) fn next_round(
     spec: &BayesSpec,
-    summary: &BayesStats,
+    stats: &BayesStats,
     examples: &Examples,
     progress: &dyn Monitor,
 ) -> Result<Vec<Mixture>> {
-    let statistics = ColumnStatistics::new(spec, &summary.classes, summary.pools_constants);
+    let statistics = ColumnStatistics::new(spec, &stats.classes, stats.pools_constants);
     let next = |(class, rows): (&ClassStats, Vec<usize>)| {
         let history = [&class.mixture.history[..], &[class.mixture.log_likelihood]].concat();
         let components = class.mixture.components_or(&class.moments);
@@ -169,7 +170,7 @@ pub(super) fn next_round(
             ..round(spec, &components, &statistics, &examples.select(&rows), progress)?
         })
     };
-    summary.classes.iter().zip(examples.by_class()).map(next).collect()
+    stats.classes.iter().zip(examples.by_class()).map(next).collect()
 }
 
 struct Fitter<'a> {
@@ -181,39 +182,40 @@ struct Fitter<'a> {
 
 impl Fitter<'_> {
     fn fit(&self, rows: &Examples) -> Result<Mixture> {
-        let sample = rows.sample(SAMPLE, self.context.seed);
+        let sample = rows.sample(SAMPLE_ROWS, self.context.seed);
         if let Some(components) = self.spec.components {
-            return self.converge(self.start(&sample, components)?, rows);
+            return self.converge(self.initialise(&sample, components)?, rows);
         }
         let best = self.choose(&sample)?;
         if sample.rows() < rows.rows() { self.converge(best, rows) } else { Ok(best) }
     }
 
-    /// The least Bayesian information criterion, giving up after two counts that do no better.
+    /// Picks the number of components with the lowest BIC, stopping after two counts that do no
+    /// better.
     fn choose(&self, rows: &Examples) -> Result<Mixture> {
         let (size, count) = (self.statistics.columns.len(), rows.rows() as f64);
         let parameters =
             (1 + size + if is_full(self.spec) { size * (size + 1) / 2 } else { size }) as f64;
         let per_weight = count / rows.totals().iter().sum::<f64>();
-        let (mut best, mut least, mut misses) = (Mixture::default(), f64::INFINITY, 0);
+        let (mut best, mut best_bic, mut misses) = (Mixture::default(), f64::INFINITY, 0);
         for components in [1, 2, 3, 4, 5, 6, 8, 10, 12, 16] {
             let too_few_rows = components as f64 * parameters > count * size as f64 / 4.0;
             if components > 1 && (too_few_rows || misses == 2 || self.context.is_past_deadline()) {
                 break;
             }
-            let mixture = self.converge(self.start(rows, components)?, rows)?;
-            let criterion = mixture.components.len() as f64 * parameters * count.ln()
+            let mixture = self.converge(self.initialise(rows, components)?, rows)?;
+            let bic = mixture.components.len() as f64 * parameters * count.ln()
                 - 2.0 * per_weight * mixture.log_likelihood;
-            (best, least, misses) = if components == 1 || criterion < least {
-                (mixture, criterion, 0)
+            (best, best_bic, misses) = if components == 1 || bic < best_bic {
+                (mixture, bic, 0)
             } else {
-                (best, least, misses + 1)
+                (best, best_bic, misses + 1)
             };
         }
         Ok(best)
     }
 
-    fn start(&self, rows: &Examples, components: usize) -> Result<Mixture> {
+    fn initialise(&self, rows: &Examples, components: usize) -> Result<Mixture> {
         let (progress, weight) = (self.context.progress, |row| rows.weight(row));
         let component = |members: &Vec<usize>| {
             let (numbers, full) = (&rows.points.numbers, is_full(self.spec));
@@ -280,8 +282,9 @@ fn round(
         let imputes = is_full(spec) && has_missing(cells);
         let component = |normal: usize| {
             progress.check()?;
-            let own = responsibilities.iter().skip(normal).step_by(count).zip(span.clone());
-            let weights: Vec<f64> = own
+            let of_component =
+                responsibilities.iter().skip(normal).step_by(count).zip(span.clone());
+            let weights: Vec<f64> = of_component
                 .map(|(&r, row)| if r > NEGLIGIBLE { r * rows.weight(row) } else { 0.0 })
                 .collect();
             let moments = match imputes {
@@ -306,8 +309,8 @@ fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moment
     Moments::of_block(rows.iter().copied(), width, full)
 }
 
-/// Each missing cell stands at its conditional mean given the rest of its row, and the conditional
-/// covariance of those cells joins the scatter.
+/// Imputes each missing value with its conditional mean given the rest of its row, and adds the
+/// conditional covariance of those values to the scatter.
 fn expected_moments(
     normals: &Normals,
     normal: usize,
@@ -342,7 +345,8 @@ fn expected_moments(
         },
     )?;
     for pattern in &factored {
-        // With the present columns first, the factor's last rows give both.
+        // With the present columns first, the factor's last rows give the conditional mean and
+        // covariance.
         let order = [pattern.present(size), pattern.missing.clone()].concat();
         let entry = |i: usize, j: usize| normals.covariance(normal, order[i], order[j]);
         let factor = Cholesky::checked(isa, size, entry, || progress.check())?;

@@ -28,7 +28,7 @@ use nabe_kernels::dense::softmax_rows;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-pub(crate) use aode::suits as aode_suits;
+pub(crate) use aode::is_worth_trying as aode_suits;
 pub(crate) use class_rows::ClassRows;
 pub(crate) use class_stats::{BayesStats, ClassStats};
 pub(crate) use mixture::{Component, Mixture};
@@ -46,7 +46,7 @@ use crate::{Error, Result};
 use columns::ColumnStatistics;
 use gaussians::Gaussians;
 
-/// Rows taken at once: their numbers and logarithms stay in the second-level cache.
+/// Rows per block, so that their values and log-likelihoods stay in the second-level cache.
 const BLOCK: usize = 512;
 
 /// The factor of p(x | class) that one kind of column contributes.
@@ -93,24 +93,24 @@ pub(crate) struct Bayes {
 impl Bayes {
     pub fn new(
         spec: &BayesSpec,
-        summary: &BayesStats,
+        stats: &BayesStats,
         training: TrainingInfo,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        summary.validate(spec, training.layout)?;
-        let (classes, transform) = (&summary.classes[..], summary.transform.clone());
+        stats.validate(spec, training.layout)?;
+        let (classes, transform) = (&stats.classes[..], stats.transform.clone());
         let mut priors = proportions(training.totals);
         let ratios = training.prior_ratios.into_iter().flatten();
         priors.iter_mut().zip(ratios).for_each(|(prior, ratio)| *prior *= ratio);
         let priors = proportions(&priors);
         let mut parts: Vec<Box<dyn Likelihood>> = Vec::new();
         if transform.numbers(training.layout) > 0 {
-            let statistics = ColumnStatistics::new(spec, classes, summary.pools_constants);
+            let statistics = ColumnStatistics::new(spec, classes, stats.pools_constants);
             parts.push(match (spec.density, spec.numeric) {
                 (Density::NaiveBayes, Numeric::Kernel) => {
-                    Box::new(kernel::Kernels::new(&summary.nodes, classes, &statistics))
+                    Box::new(kernel::Kernels::new(&stats.nodes, classes, &statistics))
                 }
-                // Bins leave no numbers, so `aode` and `numeric=bins` never come this far.
+                // Bins leave no numbers, so `aode` and `numeric=bins` never reach this arm.
                 (Density::NaiveBayes, Numeric::Gaussian | Numeric::Bins) | (Density::Aode, _) => {
                     Box::new(Gaussians::independent(spec, classes, &statistics, progress)?)
                 }
@@ -118,7 +118,7 @@ impl Bayes {
                     Box::new(Gaussians::full(spec, classes, &statistics, &priors, progress)?)
                 }
                 (Density::Gmm, _) => {
-                    Box::new(Gaussians::mixed(spec, classes, &statistics, progress)?)
+                    Box::new(Gaussians::mixture(spec, classes, &statistics, progress)?)
                 }
                 (Density::KnnDensity, _) => {
                     Box::new(knn_density::KnnDensity::new(spec, training, progress)?)
@@ -141,7 +141,7 @@ impl Bayes {
         Ok(Self { spec: *spec, priors, transform, parts })
     }
 
-    /// Where every class is impossible, the priors answer.
+    /// The posterior probabilities, or the priors for a row whose likelihood is 0 in every class.
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let classes = self.priors.len();
         self.for_blocks(points, progress, |logs| {
@@ -233,24 +233,24 @@ impl Bayes {
         ))
     }
 
-    pub fn describe(&self, summary: &BayesStats, names: &Names, into: &mut Inspection) {
+    pub fn describe(&self, stats: &BayesStats, names: &Names, into: &mut Inspection) {
         let names = self.transform.names(names);
         let parts: Vec<_> =
-            self.parts.iter().map(|part| part.describe(&summary.classes, &names, into)).collect();
+            self.parts.iter().map(|part| part.describe(&stats.classes, &names, into)).collect();
         let labels = weighted_logs(
-            summary.classes.iter().map(|class| class.weight),
+            stats.classes.iter().map(|class| class.weight),
             self.priors.iter().map(|prior| prior.ln()),
         );
         into.log_likelihood = parts.into_iter().sum::<Option<f64>>().map(|sum| sum + labels);
     }
 }
 
-/// A position, drawn in proportion to the weights.
+/// An index drawn with probability proportional to its weight.
 fn pick(weights: &[f64], rng: &mut ChaCha8Rng) -> usize {
-    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
+    let mut remaining = rng.random::<f64>() * weights.iter().sum::<f64>();
     let drawn = weights.iter().position(|weight| {
-        left -= weight;
-        left < 0.0
+        remaining -= weight;
+        remaining < 0.0
     });
     drawn.unwrap_or_else(|| crate::stats::argmax(weights))
 }
@@ -268,7 +268,7 @@ fn add_row(logs: &mut [f64], table: &[f64], row: usize, times: f64) {
     }
 }
 
-/// Where a category's count is kept: a missing cell at 0, and an unseen one past every end.
+/// The index of a category's count: 0 for a missing value, and out of range for an unseen one.
 #[inline]
 fn slot(code: u32) -> usize {
     code.wrapping_add(1) as usize

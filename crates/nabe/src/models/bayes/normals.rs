@@ -16,7 +16,7 @@ use crate::Result;
 use crate::monitor::Monitor;
 
 pub(super) struct Normals {
-    /// The columns that take part. All else here is indexed by position in this list.
+    /// The columns that are modelled. All else here is indexed by position in this list.
     pub columns: Vec<usize>,
     pub means: Vec<Vec<f64>>,
     pub covariances: Covariances,
@@ -39,7 +39,7 @@ enum Scorer {
     Diagonal(Vec<Vec<[f64; 3]>>),
     /// Rows are whitened once, and then measured against each whitened mean.
     Shared(Factored, Vec<Vec<[f64; 3]>>),
-    Own(Vec<Factored>),
+    PerGaussian(Vec<Factored>),
     LowRank(Vec<Woodbury>),
 }
 
@@ -91,7 +91,7 @@ impl Normals {
         match &self.complete {
             Scorer::Diagonal(_) | Scorer::LowRank(_) => None,
             Scorer::Shared(factored, _) => Some(factored),
-            Scorer::Own(normals) => Some(&normals[normal]),
+            Scorer::PerGaussian(normals) => Some(&normals[normal]),
         }
     }
 
@@ -132,7 +132,7 @@ impl Normals {
         let (isa, count, mut offset) = (Isa::current(), self.means.len(), Vec::new());
         let factors = match &self.complete {
             Scorer::Shared(factored, _) => std::slice::from_ref(factored),
-            Scorer::Own(normals) => normals,
+            Scorer::PerGaussian(normals) => normals,
             Scorer::Diagonal(_) | Scorer::LowRank(_) => return Ok(()),
         };
         for (normal, Factored { constant, .. }) in factors.iter().enumerate() {
@@ -205,7 +205,7 @@ impl Normals {
     ) -> Result<()> {
         let (isa, count) = (Isa::current(), self.means.len());
         let (mut tile, mut solved) = (Vec::new(), Vec::new());
-        // A small block is over in moments, and its caller has just checked.
+        // A small block is quick, and its caller has just checked for cancellation.
         let is_slow = columns.len() * count > 1024;
         for rows in rows.chunks(LANES) {
             if is_slow {
@@ -229,7 +229,7 @@ impl Normals {
                         subtract(normal, diagonal_squares(isa, &solved, terms), *constant);
                     }
                 }
-                Scorer::Own(normals) => {
+                Scorer::PerGaussian(normals) => {
                     for (normal, Factored { factor, mean, constant }) in normals.iter().enumerate()
                     {
                         let squares = factor.cholesky.solve(isa, &tile, mean, &mut solved);
@@ -252,15 +252,18 @@ impl Normals {
         let low_rank = self.covariances.low_rank().iter().cycle().nth(normal);
         let mut noise =
             |count: usize| -> Vec<f64> { (0..count).map(|_| rng.sample(StandardNormal)).collect() };
-        let (own, latent) = (noise(self.columns.len()), noise(low_rank.map_or(0, |low| low.rank)));
+        let (independent, latent) =
+            (noise(self.columns.len()), noise(low_rank.map_or(0, |low| low.rank)));
         let mix = |weights: &[f64], noise: &[f64]| -> f64 {
             weights.iter().zip(noise).map(|(a, b)| a * b).sum()
         };
         for (i, &column) in self.columns.iter().enumerate() {
             let offset = match (self.factor(normal), low_rank) {
-                (Some(factor), _) => mix(factor.cholesky.row(i), &own),
-                (None, Some(low)) => low.diagonal[i].sqrt() * own[i] + mix(low.column(i), &latent),
-                (None, None) => self.covariance(normal, i, i).sqrt() * own[i],
+                (Some(factor), _) => mix(factor.cholesky.row(i), &independent),
+                (None, Some(low)) => {
+                    low.diagonal[i].sqrt() * independent[i] + mix(low.column(i), &latent)
+                }
+                (None, None) => self.covariance(normal, i, i).sqrt() * independent[i],
             };
             row[column] = self.means[normal][i] + offset;
         }
@@ -325,11 +328,11 @@ impl Scorer {
             }
             // A small factor costs less than handing it to another thread.
             Covariances::Full(matrices) if kept.len() < 100 => {
-                Self::Own(matrices.iter().enumerate().map(factored).collect::<Result<_>>()?)
+                Self::PerGaussian(matrices.iter().enumerate().map(factored).collect::<Result<_>>()?)
             }
-            Covariances::Full(matrices) => {
-                Self::Own(matrices.par_iter().enumerate().map(factored).collect::<Result<_>>()?)
-            }
+            Covariances::Full(matrices) => Self::PerGaussian(
+                matrices.par_iter().enumerate().map(factored).collect::<Result<_>>()?,
+            ),
             Covariances::LowRank(all) => {
                 let served = all.iter().zip(means.chunks(means.len() / all.len()));
                 let scorers = served.map(|(low, means)| Woodbury::new(low, means, kept, progress));

@@ -23,8 +23,8 @@ pub(super) struct PseudoInverse {
     whitening: Vec<Vec<f64>>,
     whitened_means: Vec<Vec<f64>>,
     constant: f64,
-    /// For rows with missing cells: the means projected onto the span, so that every class is
-    /// equally far from a row in the other directions, and a small variance in those.
+    /// For rows with missing values. The means are projected onto the span, so that every class is
+    /// equally far from a row in the other directions, which get a small variance.
     marginals: Normals,
 }
 
@@ -53,8 +53,9 @@ impl PseudoInverse {
             if variance.sqrt() > rounding { variance.sqrt().recip() } else { 0.0 }
         };
         let mut scales: Vec<f64> = variances.iter().zip(columns).map(standardise).collect();
-        let least = if spec.solver == Solver::Svd { spec.tol.powi(2) } else { 0.0 }.max(NEGLIGIBLE);
-        if is_invertible(covariance, &scales, least, progress)? {
+        let min_eigenvalue =
+            if spec.solver == Solver::Svd { spec.tol.powi(2) } else { 0.0 }.max(NEGLIGIBLE);
+        if is_invertible(covariance, &scales, min_eigenvalue, progress)? {
             return Ok(None);
         }
         if spec.solver == Solver::Lsqr {
@@ -62,7 +63,7 @@ impl PseudoInverse {
         }
         let axes = axes(spec, covariance, &scales, progress, |value, largest| match spec.solver {
             Solver::Lsqr => value > 1e-14 * largest,
-            Solver::Svd | Solver::Cholesky => value > least,
+            Solver::Svd | Solver::Cholesky => value > min_eigenvalue,
         })?;
         if axes.is_empty() {
             return Ok(None);
@@ -127,12 +128,12 @@ impl PseudoInverse {
     }
 }
 
-/// Whether every eigenvalue of the scaled covariance is surely above `least`. The trace of the
+/// Whether every eigenvalue of the scaled covariance is surely above `min_eigenvalue`. The trace of the
 /// inverse bounds the smallest, at a fraction of the cost of finding it.
 fn is_invertible(
     covariance: &Covariances,
     scales: &[f64],
-    least: f64,
+    min_eigenvalue: f64,
     progress: &dyn Monitor,
 ) -> Result<bool> {
     let (isa, size) = (Isa::current(), scales.len());
@@ -149,7 +150,7 @@ fn is_invertible(
         let columns = factor.inverse_columns(isa, first);
         trace += dot(isa, &columns, &columns);
     }
-    Ok(trace * least < 1.0)
+    Ok(trace * min_eigenvalue < 1.0)
 }
 
 /// The axes of the scaled covariance whose eigenvalue passes `keep(value, largest value)`.

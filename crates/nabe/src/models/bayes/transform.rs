@@ -15,14 +15,15 @@ use crate::monitor::Monitor;
 use crate::spec::{BayesSpec, Categories, Numeric};
 use crate::table::{MISSING, Matrix};
 
-/// The commonest values get an indicator, up to this many, since a covariance grows as the square.
-const MOST_INDICATORS: usize = 256;
+/// Only this many of the most frequent values get an indicator, since a covariance grows as the
+/// square of the columns.
+const MAX_INDICATORS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Transform {
     Identity,
-    /// Each number column's least value, cut points and greatest value. The columns of bins come
-    /// after the categories.
+    /// Each number column's minimum, cut points and maximum. The columns of bins come after the
+    /// categories.
     Bins(Vec<Vec<f64>>),
     /// The category column and code of each indicator. They come after the numbers.
     Indicators(Vec<(usize, u32)>),
@@ -72,7 +73,7 @@ impl Transform {
         }
     }
 
-    pub fn fits(&self, layout: &Layout) -> bool {
+    pub fn is_valid_for(&self, layout: &Layout) -> bool {
         match self {
             Self::Identity => true,
             Self::Bins(edges) => {
@@ -111,15 +112,15 @@ impl Transform {
                 }
             }
             Self::Indicators(indicators) => {
-                let (own, width) =
+                let (original, width) =
                     (points.numbers.width(), points.numbers.width() + indicators.len());
                 let numbers = Matrix::filled(rows, width, |first, block| {
                     let mut scratch = Vec::new();
                     for (row, cells) in (first..).zip(block.chunks_exact_mut(width)) {
-                        cells[..own]
+                        cells[..original]
                             .copy_from_slice(points.numbers.block(row..row + 1, &mut scratch));
                         let codes = points.codes_of(row);
-                        cells[own..].iter_mut().zip(indicators).for_each(
+                        cells[original..].iter_mut().zip(indicators).for_each(
                             |(cell, &(column, code))| *cell = f64::from(codes[column] == code),
                         );
                     }
@@ -195,7 +196,7 @@ fn bin_names(edges: &[f64]) -> Vec<String> {
     (0..edges.len() - 1).map(name).collect()
 }
 
-/// A column of two values needs only one.
+/// The values to one-hot encode. A column of two values needs only one indicator.
 fn indicators(examples: &Examples) -> Vec<(usize, u32)> {
     let mut found = Vec::new();
     for (column, &size) in examples.layout.values.iter().enumerate() {
@@ -213,7 +214,7 @@ fn indicators(examples: &Examples) -> Vec<(usize, u32)> {
         }));
     }
     found.sort_by_key(|found| std::cmp::Reverse(found.0));
-    found.truncate(MOST_INDICATORS);
+    found.truncate(MAX_INDICATORS);
     let mut indicators: Vec<_> =
         found.into_iter().map(|(_, column, code)| (column, code)).collect();
     indicators.sort_unstable();

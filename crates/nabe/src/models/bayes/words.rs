@@ -1,4 +1,5 @@
-//! Bags of words: multinomial, Bernoulli and complement. Each text column is a bag of its own.
+//! Bag-of-words models: multinomial, Bernoulli and complement. Each text column has its own
+//! distribution.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -13,8 +14,8 @@ use crate::monitor::Monitor;
 use crate::spec::{BayesSpec, TextModel};
 use crate::{Result, memory};
 
-/// The words that `inspect` lists for each class.
-const TELLING: usize = 20;
+/// How many words `inspect` lists for each class.
+const TOP_WORDS: usize = 20;
 
 pub(super) struct Words {
     spec: BayesSpec,
@@ -105,26 +106,30 @@ impl Words {
         };
         let mut totals = vec![0.0; rows.len()];
         self.classes.iter().for_each(|class| add_counts(&table, &class.1, &mut totals));
-        let bags: BTreeSet<u32> =
-            rows.chunk_by(|a, b| a.0.bag == b.0.bag).map(|run| run[0].0.bag).collect();
-        let known_rows = |bag: u32| -> Vec<usize> {
+        let fields: BTreeSet<u32> = rows
+            .chunk_by(|a, b| a.0.field_index == b.0.field_index)
+            .map(|run| run[0].0.field_index)
+            .collect();
+        let known_rows = |field_index: u32| -> Vec<usize> {
             let is_known = |&row: &usize| {
                 let (term, size) = rows[row];
-                let counted = spec.tokens.includes(term.sort) && totals[row] > 0.0;
-                term.bag == bag && size > 0.0 && (counted || term.sort == TermKind::Given)
+                let counted = spec.tokens.includes(term.kind) && totals[row] > 0.0;
+                term.field_index == field_index
+                    && size > 0.0
+                    && (counted || term.kind == TermKind::Given)
             };
             (0..rows.len()).filter(is_known).collect()
         };
-        let (bags, mut own) =
-            (bags.into_iter().map(known_rows).collect::<Vec<_>>(), vec![0.0; rows.len()]);
+        let (fields, mut class_counts) =
+            (fields.into_iter().map(known_rows).collect::<Vec<_>>(), vec![0.0; rows.len()]);
         for (class, (weight, counts)) in self.classes.iter().enumerate() {
-            own.fill(0.0);
-            add_counts(&table, counts, &mut own);
+            class_counts.fill(0.0);
+            add_counts(&table, counts, &mut class_counts);
             let count = |row: usize| match spec.text {
-                TextModel::Complement => (totals[row] - own[row]).max(0.0),
-                TextModel::Multinomial | TextModel::Bernoulli => own[row],
+                TextModel::Complement => (totals[row] - class_counts[row]).max(0.0),
+                TextModel::Multinomial | TextModel::Bernoulli => class_counts[row],
             };
-            for known in &bags {
+            for known in &fields {
                 let counts = known.iter().map(|&row| (count(row), rows[row].1));
                 let (logs, empty) = (&mut table.logs, &mut table.empty[class]);
                 let mut fill = |log: &dyn Fn(f64) -> f64| {
@@ -146,10 +151,10 @@ impl Words {
         points: &'a Points,
         row: usize,
     ) -> impl Iterator<Item = (u32, usize, f64)> + 'a {
-        let (table, once) = (self.table(), self.spec.counts_once());
+        let (table, binary) = (self.table(), self.spec.counts_once());
         let entries = points.sparse.iter().flat_map(move |sparse| sparse.entries(row));
         entries.filter(|entry| entry.1 > 0.0).filter_map(move |(term, count)| {
-            Some((term, table.row(&self.terms, term)?, if once { 1.0 } else { count }))
+            Some((term, table.row(&self.terms, term)?, if binary { 1.0 } else { count }))
         })
     }
 
@@ -176,8 +181,8 @@ fn memoised(log: impl Fn(f64) -> f64) -> impl Fn(f64) -> f64 {
     }
 }
 
-/// Like the two below, this takes a bag's counts, each with the number of terms that have it, and
-/// gives the function from a term's count to what an occurrence adds.
+/// Like the two below, this takes one column's counts, each with the number of terms that have it,
+/// and gives the function from a term's count to what an occurrence adds.
 fn multinomial(counts: impl Iterator<Item = (f64, f64)>, alpha: f64) -> impl Fn(f64) -> f64 {
     let total: f64 = counts.map(|(count, terms)| terms * (count + alpha)).sum();
     memoised(
@@ -185,7 +190,7 @@ fn multinomial(counts: impl Iterator<Item = (f64, f64)>, alpha: f64) -> impl Fn(
     )
 }
 
-/// A term speaks for a class as far as it is rare in all the others.
+/// A term is evidence for a class to the extent that it is rare in all the other classes.
 fn complement(
     others: impl Iterator<Item = (f64, f64)> + Clone,
     spec: &BayesSpec,
@@ -251,10 +256,12 @@ impl Likelihood for Words {
                 }
             }
             found.sort_by(|a, b| b.0.total_cmp(&a.0));
-            into.words.extend(found.into_iter().take(TELLING).map(|(_, term, count, log_odds)| {
-                let (class, word) = (names.classes[class].clone(), names.term(term as usize));
-                TellingWord { class, word, count, log_odds }
-            }));
+            into.words.extend(found.into_iter().take(TOP_WORDS).map(
+                |(_, term, count, log_odds)| {
+                    let (class, word) = (names.classes[class].clone(), names.term(term as usize));
+                    TellingWord { class, word, count, log_odds }
+                },
+            ));
         }
         (self.spec.text != TextModel::Complement).then_some(log_likelihood)
     }

@@ -6,7 +6,7 @@ pub(crate) use calibration::Calibration;
 
 use super::{Estimator, LearnedParams, TrainingInfo};
 use crate::Result;
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
@@ -77,7 +77,7 @@ impl EnsembleModel {
     ) -> Result<Self> {
         let classes = training.layout.classes;
         let flat = ensemble.members.iter().all(|member| member.learned.family != Family::Auto);
-        intact(
+        ensure_valid(
             flat && !ensemble.members.is_empty()
                 && ensemble
                     .decision_weights

@@ -1,4 +1,4 @@
-//! A vote row by row, and the weights behind a distance.
+//! Explains a k-NN prediction: each neighbour's vote, and the column weights of the distance.
 
 use super::{Cutoff, Knn, Voter};
 use crate::Result;
@@ -9,21 +9,21 @@ use crate::metric::Input;
 use crate::search::Hit;
 use crate::stats::normalise;
 
-/// The differing columns that are named for each neighbour.
+/// How many differing columns are named for each neighbour.
 const DIFFERENCES: usize = 3;
 
 impl Knn {
-    /// The rows that vote on a single point, each with its share.
+    /// The rows that vote on a single point, each with its fraction of the vote.
     pub fn voters(&self, point: &Points) -> Result<Vec<(Hit, f64)>> {
         let hits = self.neighbor_index.nearest(point, self.k)?;
         let voters: Vec<Voter> = hits.iter().map(|&hit| self.neighbor_index.voter(hit)).collect();
-        let mut shares = Cutoff::at(&voters, self.k).votes(&voters, self.weights);
-        shares
+        let mut votes = Cutoff::at(&voters, self.k).votes(&voters, self.weights);
+        votes
             .iter_mut()
             .zip(&voters)
-            .for_each(|(share, voter)| *share *= self.counter.prior_ratios(voter.answer));
-        normalise(&mut shares);
-        Ok(hits.into_iter().zip(shares).collect())
+            .for_each(|(vote, voter)| *vote *= self.counter.prior_ratio(voter.answer));
+        normalise(&mut votes);
+        Ok(hits.into_iter().zip(votes).collect())
     }
 
     /// The columns in which a single point lies furthest from each of these training rows.
@@ -33,45 +33,49 @@ impl Knn {
         rows: impl Iterator<Item = usize>,
         names: &Names,
     ) -> Vec<Vec<Difference>> {
-        let near = &self.neighbor_index;
-        let (query, transformed, space) =
-            (near.preprocessor.apply(point), near.index.points(), &near.preprocessor.metric);
+        let neighbors = &self.neighbor_index;
+        let (query, transformed, metric) = (
+            neighbors.preprocessor.apply(point),
+            neighbors.index.points(),
+            &neighbors.preprocessor.metric,
+        );
         let of_row = |row: usize| {
-            let measured = if space.distance.input() == Input::Distances {
+            let measured = if metric.distance.input() == Input::Distances {
                 &[][..]
             } else {
-                &space.number_weights
+                &metric.number_weights
             };
             let numbers = measured.iter().enumerate().map(|(c, weight)| {
                 (query.numbers.get(0, c) - transformed.numbers.get(row, c)).abs() * weight
             });
             let codes =
-                query.codes.iter().zip(transformed.codes_of(row)).zip(&space.category_weights);
-            let gaps = numbers
+                query.codes.iter().zip(transformed.codes_of(row)).zip(&metric.category_weights);
+            let distances = numbers
                 .chain(codes.map(|((a, b), weight)| f64::from(a != b) * weight * 2f64.sqrt()));
-            let mut gaps: Vec<(usize, f64)> = gaps.enumerate().filter(|gap| gap.1 > 0.0).collect();
-            gaps.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let mut distances: Vec<(usize, f64)> =
+                distances.enumerate().filter(|entry| entry.1 > 0.0).collect();
+            distances.sort_by(|a, b| b.1.total_cmp(&a.1));
             let difference = |&(column, _): &(usize, f64)| Difference {
                 column: names.column(column).to_owned(),
                 query: names.value(point, 0, column),
-                neighbor: names.value(&near.rows.points, row, column),
+                neighbor: names.value(&neighbors.rows.points, row, column),
             };
-            gaps.iter().take(DIFFERENCES).map(difference).collect()
+            distances.iter().take(DIFFERENCES).map(difference).collect()
         };
         rows.map(of_row).collect()
     }
 
     pub fn describe(&self, names: &Names, into: &mut Inspection) {
-        let near = &self.neighbor_index;
-        let column_stats = near.rows.column_stats();
+        let neighbors = &self.neighbor_index;
+        let column_stats = neighbors.rows.column_stats();
         let weight = |(column, &weight): (usize, &f64)| ColumnWeight {
             column: names.column(column).to_owned(),
             weight,
             mean: column_stats.mean.get(column).copied(),
             deviation: column_stats.deviation.get(column).copied(),
         };
-        into.search = Some(near.index.backend_name());
-        into.weights = near
+        into.search = Some(neighbors.index.backend_name());
+        into.weights = neighbors
             .preprocessor
             .metric
             .column_weights

@@ -4,11 +4,12 @@ use super::{VoteCounter, Voter};
 use crate::spec::{Family, KnnSpec};
 use crate::{Error, Result, Spec};
 
-/// For each query, the probabilities or the amount that `spec`, a `knn` with `k` stated, gives.
+/// For each query, the probabilities or the regression value that `spec`, a `knn` with `k` stated,
+/// gives.
 ///
 /// `totals` has each class's training rows, and is empty for regression. A query lists its voters
-/// nearest first, through all that tie with the k-th. Each voter is a distance, an amount or the
-/// position of a class, and the number of places that it fills.
+/// nearest first, through all that tie with the k-th. Each voter is a distance, a regression value
+/// or a class index, and its multiplicity (how many of the k neighbours it counts as).
 ///
 /// ```
 /// let voters = [[0.5, 0.0, 1.0], [0.5, 1.0, 3.0], [0.9, 0.0, 1.0]];
@@ -23,7 +24,8 @@ pub fn vote<'a>(
     vote_with_priors(spec, totals, None, queries)
 }
 
-/// As [`vote`], with each class's vote multiplied by its factor: its prior over its training share.
+/// As [`vote`], with each class's vote multiplied by its factor: its prior over its training
+/// frequency.
 pub fn vote_with_priors<'a>(
     spec: &Spec,
     totals: &[f64],
@@ -37,7 +39,7 @@ pub fn vote_with_priors<'a>(
         return Err(Error::unsupported(spec, "count votes", "that needs k and weights stated"));
     };
     let (counter, mut outputs) = (VoteCounter::new(totals.len(), totals, factors), Vec::new());
-    let is_sound = |voter: &Voter| {
+    let is_valid = |voter: &Voter| {
         let is_class = (0.0..totals.len() as f64).contains(&voter.answer);
         voter.distance >= 0.0 && voter.multiplicity.is_finite() && (is_class || totals.is_empty())
     };
@@ -48,7 +50,7 @@ pub fn vote_with_priors<'a>(
             multiplicity,
         });
         let voters = Vec::from_iter(all.filter(|voter| voter.multiplicity != 0.0));
-        if !(voters.iter().all(is_sound) && voters.is_sorted_by_key(|voter| voter.distance)) {
+        if !(voters.iter().all(is_valid) && voters.is_sorted_by_key(|voter| voter.distance)) {
             let needs = "voters need ascending distances from 0, finite weights and known classes";
             return Err(Error::Shape(needs.into()));
         }

@@ -19,7 +19,7 @@ pub(crate) use relevance::learn_relevance;
 pub(crate) use training_stats::TrainingStats;
 pub(crate) use vote::{Cutoff, VoteCounter, Voter};
 
-use crate::error::intact;
+use crate::error::ensure_valid;
 use crate::features::{Layout, Points};
 use crate::models::TrainingInfo;
 use crate::monitor::Monitor;
@@ -33,7 +33,8 @@ pub(crate) struct Knn {
     pub weights: Weights,
 }
 
-/// Documents differ in length, so alone they are compared by angle.
+/// Defaults to cosine distance when all columns are text or sparse, since documents differ in
+/// length.
 pub(crate) fn with_distance(spec: KnnSpec, layout: &Layout) -> KnnSpec {
     KnnSpec {
         distance: spec.distance.or(layout.is_only_sparse().then_some(Distance::Cosine)),
@@ -50,9 +51,9 @@ impl Knn {
     ) -> Result<Self> {
         let rows = training.rows()?;
         let is_weight = |weight: &f64| weight.is_finite() && *weight >= 0.0;
-        let fits = [0, training.layout.dense_columns()].contains(&relevance.len())
+        let is_valid = [0, training.layout.dense_columns()].contains(&relevance.len())
             && relevance.iter().all(is_weight);
-        intact(fits, "column weights")?;
+        ensure_valid(is_valid, "column weights")?;
         TrainingStats::require_memory(spec, training.layout)?;
         let stats = training.stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
         let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
@@ -67,9 +68,9 @@ impl Knn {
         })
     }
 
-    /// Refuses a k that the rows cannot fill.
+    /// Fails if k exceeds the total multiplicity of the training rows.
     pub fn check_k(&self) -> Result<()> {
-        let rows = self.neighbor_index.places().round() as usize;
+        let rows = self.neighbor_index.total_multiplicity().round() as usize;
         if self.k > rows { Err(Error::TooFewRows { k: self.k, rows }) } else { Ok(()) }
     }
 

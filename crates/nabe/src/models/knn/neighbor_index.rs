@@ -1,4 +1,4 @@
-//! Training rows, indexed, that answer a query with ballots.
+//! An index of the training rows that returns each query's voters.
 
 use std::sync::Mutex;
 
@@ -18,13 +18,13 @@ pub(crate) struct NeighborIndex {
     pub index: Index,
     pub rows: Examples,
     unit: f64,
-    places: f64,
+    total_multiplicity: f64,
     pooled: PooledVotes,
-    /// The running sum of the masses, lightest first; empty if none is below 1.
-    lightest: Vec<f64>,
+    /// The cumulative sum of the rows' multiplicities in ascending order; empty if none is below 1.
+    cumulative: Vec<f64>,
 }
 
-/// Takes what a query found, its ballots and its slot.
+/// Receives a query's search result, its voters and its output slot.
 type Visit<'a, S> = &'a (dyn Fn(SearchResult, Vec<Voter>, S) + Sync);
 
 impl NeighborIndex {
@@ -46,51 +46,52 @@ impl NeighborIndex {
         };
         let index = Index::new(points, preprocessor.metric.clone(), progress)?;
         let unit = stats.unit();
-        let mut lightest: Vec<f64> = rows
+        let mut cumulative: Vec<f64> = rows
             .weights
             .iter()
             .flat_map(|weights| weights.iter().map(|weight| weight * unit))
             .collect();
-        if lightest.iter().all(|&multiplicity| multiplicity >= 1.0) {
-            lightest.clear();
+        if cumulative.iter().all(|&multiplicity| multiplicity >= 1.0) {
+            cumulative.clear();
         }
-        lightest.sort_by(f64::total_cmp);
-        (1..lightest.len()).for_each(|at| lightest[at] += lightest[at - 1]);
+        cumulative.sort_by(f64::total_cmp);
+        (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
         let pooled = PooledVotes::new(index.duplicates(), rows, unit);
-        let (rows, places) = (rows.clone(), stats.weight * unit);
-        Ok(Self { preprocessor, index, rows, unit, places, pooled, lightest })
+        let (rows, total_multiplicity) = (rows.clone(), stats.weight * unit);
+        Ok(Self { preprocessor, index, rows, unit, total_multiplicity, pooled, cumulative })
     }
 
-    /// The places that all the rows fill together.
-    pub fn places(&self) -> f64 {
-        self.places
+    /// The sum of all rows' multiplicities, which is the largest possible k.
+    pub fn total_multiplicity(&self) -> f64 {
+        self.total_multiplicity
     }
 
-    /// One training row's own ballot.
+    /// One training row as a voter.
     pub fn voter(&self, Hit { distance, row }: Hit) -> Voter {
         let (answer, weight) = (self.rows.answers[row as usize], self.rows.weight(row as usize));
         Voter { distance, answer, multiplicity: weight * self.unit }
     }
 
-    /// Enough rows to fill k places, however light they are.
-    fn most_rows(&self, k: usize) -> usize {
-        k.max(self.lightest.partition_point(|&multiplicity| multiplicity < k as f64) + 1)
+    /// The number of rows whose multiplicities are sure to reach k, however small their weights.
+    fn max_rows(&self, k: usize) -> usize {
+        k.max(self.cumulative.partition_point(|&multiplicity| multiplicity < k as f64) + 1)
             .min(self.rows.rows())
     }
 
-    /// Enough rows to fill k places for most queries.
-    fn usual_rows(&self, k: usize) -> usize {
-        let Some(total) = self.lightest.last() else { return self.most_rows(k) };
-        // No row fills more than k places. A sample will do, and keeps a single query cheap.
-        let steps = self.lightest.windows(2).step_by(self.lightest.len() / 256 + 1);
+    /// The number of rows whose multiplicities reach k for most queries.
+    fn typical_rows(&self, k: usize) -> usize {
+        let Some(total) = self.cumulative.last() else { return self.max_rows(k) };
+        // No row counts as more than k neighbours. A sample is enough, and keeps a single query
+        // cheap.
+        let steps = self.cumulative.windows(2).step_by(self.cumulative.len() / 256 + 1);
         let multiplicities = steps.map(|pair| (pair[1] - pair[0]).min(k as f64));
         let mean = (multiplicities.len() > 0)
             .then(|| multiplicities.clone().sum::<f64>() / multiplicities.len() as f64);
         let rows = 1.5 * k as f64 / mean.unwrap_or(*total) + 4.0;
-        (rows as usize).min(self.most_rows(k))
+        (rows as usize).min(self.max_rows(k))
     }
 
-    /// Gives `visit` each query's ballots, nearest first, for k places and all ties.
+    /// Gives `visit` each query's voters, nearest first: k neighbours and all ties.
     pub fn find_voters<S: Send>(
         &self,
         queries: &Points,
@@ -100,15 +101,15 @@ impl NeighborIndex {
         progress: &dyn Monitor,
     ) -> Result<()> {
         let visit = |_: SearchResult, voters, slot| visit(voters, slot);
-        self.fill(self.preprocessor.apply(queries), None, k, slots, &visit, progress)
+        self.search_until_k(self.preprocessor.apply(queries), None, k, slots, &visit, progress)
     }
 
-    /// The rows that fill k places for a single query, and perhaps some more, nearest first.
+    /// The k nearest neighbours of a single query, and perhaps some more, nearest first.
     pub fn nearest(&self, query: &Points, k: usize) -> Result<Vec<Hit>> {
         let mut hits = Vec::new();
         let keep =
             |found: SearchResult, _, hits: &mut Vec<Hit>| *hits = found.rows(usize::MAX).into();
-        self.fill(self.preprocessor.apply(query), None, k, vec![&mut hits], &keep, &())?;
+        self.search_until_k(self.preprocessor.apply(query), None, k, vec![&mut hits], &keep, &())?;
         Ok(hits)
     }
 
@@ -121,7 +122,8 @@ impl NeighborIndex {
         self.collect_transformed(self.preprocessor.apply(queries), None, k, progress)
     }
 
-    /// The ballots for some of the training rows, each without itself, its group or its future.
+    /// The leave-one-out voters of some training rows. Each excludes itself, its group and later
+    /// rows.
     pub fn collect_left_out(
         &self,
         rows: &[usize],
@@ -143,24 +145,31 @@ impl NeighborIndex {
         k: usize,
         progress: &dyn Monitor,
     ) -> Result<Vec<Vec<Voter>>> {
-        let each = self.usual_rows(k);
-        memory::require(queries.rows() as f64 * (each * size_of::<Voter>()) as f64, || {
+        let per_query = self.typical_rows(k);
+        memory::require(queries.rows() as f64 * (per_query * size_of::<Voter>()) as f64, || {
             let fix = Advice::new("state a smaller k and its weights, as in ")
                 .option(OptionName::Model, "knn:k=5,weights=uniform")
                 .text(", or give the rows more even weights");
-            (format!("keeping {each} neighbours for each of {} rows", queries.rows()), fix)
+            (format!("keeping {per_query} neighbours for each of {} rows", queries.rows()), fix)
         })?;
         let (mut voter_lists, classes) =
             (vec![Vec::new(); queries.rows()], self.rows.layout.classes);
         let keep =
             |_: SearchResult, voters, slot: &mut Vec<Voter>| *slot = compact(voters, k, classes);
-        self.fill(queries, left_out, k, voter_lists.iter_mut().collect(), &keep, progress)?;
+        self.search_until_k(
+            queries,
+            left_out,
+            k,
+            voter_lists.iter_mut().collect(),
+            &keep,
+            progress,
+        )?;
         Ok(voter_lists)
     }
 
-    /// Searches until each query's ballots fill k places. Light rows fill less than one each, so
-    /// a query that falls short is asked again for more of them.
-    fn fill<S: Send>(
+    /// Searches until each query's multiplicities sum to k. Rows of low weight count as less than
+    /// one neighbour, so a query that falls short is searched again for more rows.
+    fn search_until_k<S: Send>(
         &self,
         mut queries: Points,
         mut left_out: Option<Vec<usize>>,
@@ -170,24 +179,24 @@ impl NeighborIndex {
         progress: &dyn Monitor,
     ) -> Result<()> {
         let (itself, cancel_only) = (usize::from(left_out.is_some()), CancelOnly(progress));
-        let (mut count, most) = (self.usual_rows(k) + itself, self.most_rows(k) + itself);
+        let (mut count, max_count) = (self.typical_rows(k) + itself, self.max_rows(k) + itself);
         let is_restricted = self.rows.groups.is_some() || self.rows.order.is_some();
         let mut progress = progress;
         loop {
-            let own = |query: usize| left_out.as_ref().map(|rows| rows[query]);
-            let allow = |query, set| match self.pooled.of(set, &self.rows, own(query), &[]) {
+            let query_row = |query: usize| left_out.as_ref().map(|rows| rows[query]);
+            let allow = |query, set| match self.pooled.of(set, &self.rows, query_row(query), &[]) {
                 Some(mut votes) => votes.next().is_some(),
-                None => self.may_vote(set as usize, own(query)),
+                None => self.may_vote(set as usize, query_row(query)),
             };
             let allow = (is_restricted && left_out.is_some()).then_some(&allow as _);
             let short = Mutex::new(Vec::new());
             let check = |query: usize, found: SearchResult, slot: S| {
-                let voters = self.voters(found, k, own(query));
-                let fills = |last: &Hit| {
+                let voters = self.voters(found, k, query_row(query));
+                let reaches_k = |last: &Hit| {
                     let inside = voters.iter().filter(|voter| voter.distance <= last.distance);
                     inside.map(|voter| voter.multiplicity).sum::<f64>() >= k as f64
                 };
-                if count >= most || found.hits.get(count - 1).is_none_or(fills) {
+                if count >= max_count || found.hits.get(count - 1).is_none_or(reaches_k) {
                     visit(found, voters, slot);
                 } else if let Ok(mut short) = short.lock() {
                     short.push((query, slot));
@@ -208,20 +217,20 @@ impl NeighborIndex {
             }
             left_out = left_out.map(|rows| again.iter().map(|&query| rows[query]).collect());
             (queries, count, progress) =
-                (queries.select(&again), (4 * count).min(most), &cancel_only);
+                (queries.select(&again), (4 * count).min(max_count), &cancel_only);
         }
     }
 
-    /// Whether a row is outside the group and the future of one that is left out.
+    /// Whether a row is outside the left-out row's group, and earlier than it.
     fn may_vote(&self, row: usize, left_out: Option<usize>) -> bool {
         let Examples { groups, order, .. } = &self.rows;
-        left_out.is_none_or(|own| {
-            groups.as_ref().is_none_or(|groups| groups[own] != groups[row])
-                && order.as_ref().is_none_or(|order| order[row] < order[own])
+        left_out.is_none_or(|query_row| {
+            groups.as_ref().is_none_or(|groups| groups[query_row] != groups[row])
+                && order.as_ref().is_none_or(|order| order[row] < order[query_row])
         })
     }
 
-    /// Nearest first, and at least through those that tie with the k-th place.
+    /// Nearest first, and at least through those that tie with the k-th neighbour.
     fn voters(&self, found: SearchResult, k: usize, left_out: Option<usize>) -> Vec<Voter> {
         let votes =
             |row: u32| left_out != Some(row as usize) && self.may_vote(row as usize, left_out);
@@ -231,28 +240,31 @@ impl NeighborIndex {
             voters.extend(others.map(|&hit| self.voter(hit)));
             return voters;
         }
-        let (mut filled, mut edge, mut without) = (0.0, f64::INFINITY, Vec::new());
+        let (mut filled, mut kth_distance, mut excluded) = (0.0, f64::INFINITY, Vec::new());
         for &hit in found.hits {
-            if hit.distance > edge * (1.0 + TIE) {
+            if hit.distance > kth_distance * (1.0 + TIE) {
                 break;
             }
-            // Rows that are nearer than their set vote apart from it, and a left-out row not at all.
+            // Rows that are nearer than their set of duplicates vote separately. A left-out row
+            // does not vote.
             let nearer = found.matches_in(hit.row).iter().map(|hit| hit.row);
-            let own = left_out.filter(|&own| self.index.duplicates().set_of(own as u32) == hit.row);
-            without.clear();
-            without.extend(nearer.filter(|&row| votes(row)).map(|row| row as usize));
-            without.extend(own.filter(|&own| self.may_vote(own, left_out)));
+            let query_row = left_out
+                .filter(|&query_row| self.index.duplicates().set_of(query_row as u32) == hit.row);
+            excluded.clear();
+            excluded.extend(nearer.filter(|&row| votes(row)).map(|row| row as usize));
+            excluded.extend(query_row.filter(|&query_row| self.may_vote(query_row, left_out)));
             let (start, distance) = (voters.len(), hit.distance);
-            match self.pooled.of(hit.row, &self.rows, left_out, &without) {
+            match self.pooled.of(hit.row, &self.rows, left_out, &excluded) {
                 Some(set) => voters.extend(set.map(|(answer, multiplicity)| Voter {
                     distance,
                     answer,
                     multiplicity,
                 })),
-                None => voters.extend(without.is_empty().then(|| self.voter(hit))),
+                None => voters.extend(excluded.is_empty().then(|| self.voter(hit))),
             }
             filled += voters[start..].iter().map(|voter| voter.multiplicity).sum::<f64>();
-            edge = if filled >= k as f64 { edge.min(distance) } else { edge };
+            kth_distance =
+                if filled >= k as f64 { kth_distance.min(distance) } else { kth_distance };
         }
         if !found.matches.is_empty() {
             let nearer = found.matches.iter().filter(|hit| votes(hit.row));
@@ -263,7 +275,7 @@ impl NeighborIndex {
     }
 }
 
-/// For keeping: drops the ballots past the k-th place, and joins masses of exact ties by class.
+/// Saves memory: drops the voters past the k-th neighbour, and merges exact ties of the same class.
 fn compact(mut voters: Vec<Voter>, k: usize, classes: usize) -> Vec<Voter> {
     if voters.len() <= k + k / 4 + 1 {
         return voters;
@@ -273,12 +285,12 @@ fn compact(mut voters: Vec<Voter>, k: usize, classes: usize) -> Vec<Voter> {
         tied.sort_by(|a, b| a.answer.total_cmp(&b.answer));
     }
     voters.dedup_by(|next, kept| {
-        let joins = next.distance == kept.distance && (classes == 0 || next.answer == kept.answer);
-        if joins {
+        let merges = next.distance == kept.distance && (classes == 0 || next.answer == kept.answer);
+        if merges {
             kept.multiplicity += next.multiplicity;
             kept.answer += (next.answer - kept.answer) * (next.multiplicity / kept.multiplicity);
         }
-        joins
+        merges
     });
     voters.shrink_to_fit();
     voters

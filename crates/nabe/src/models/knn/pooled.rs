@@ -1,7 +1,7 @@
 //! The votes of sets of duplicate rows, summed ahead so that a set costs no more than one row.
 //!
-//! A row that is left out may not hear from its own group or from later rows. So the sums are
-//! running ones, in order of time, and each group has its own to subtract.
+//! In leave-one-out, rows in the query's group and later rows may not vote. So the sums are
+//! cumulative in time order, and each group has its own sums to subtract.
 
 use std::ops::{Add, Sub};
 
@@ -10,11 +10,11 @@ use foldhash::HashMap;
 use crate::data::Examples;
 use crate::search::Duplicates;
 
-/// The places that some rows fill, and the sum of their answers times those places.
+/// The total multiplicity of some rows, and the sum of their answers weighted by multiplicity.
 #[derive(Clone, Copy, Default)]
 struct Sum {
     multiplicity: f64,
-    amount: f64,
+    answer_sum: f64,
 }
 
 impl Add for Sum {
@@ -22,7 +22,7 @@ impl Add for Sum {
     fn add(self, other: Self) -> Self {
         Self {
             multiplicity: self.multiplicity + other.multiplicity,
-            amount: self.amount + other.amount,
+            answer_sum: self.answer_sum + other.answer_sum,
         }
     }
 }
@@ -32,20 +32,20 @@ impl Sub for Sum {
     fn sub(self, other: Self) -> Self {
         Self {
             multiplicity: self.multiplicity - other.multiplicity,
-            amount: self.amount - other.amount,
+            answer_sum: self.answer_sum - other.answer_sum,
         }
     }
 }
 
-/// For one class, each moment with the sum of the rows up to and including it.
-struct Running {
+/// For one class, each time with the sum of the rows up to and including it.
+struct PrefixSums {
     class: usize,
     steps: Vec<(f64, Sum)>,
 }
 
-impl Running {
-    fn before(&self, moment: f64) -> Sum {
-        let earlier = self.steps.partition_point(|step| step.0 < moment);
+impl PrefixSums {
+    fn before(&self, time: f64) -> Sum {
+        let earlier = self.steps.partition_point(|step| step.0 < time);
         earlier.checked_sub(1).map_or_else(Sum::default, |last| self.steps[last].1)
     }
 }
@@ -53,10 +53,10 @@ impl Running {
 /// Sets are named by their first rows. Those of one row are not listed.
 #[derive(Default)]
 pub(super) struct PooledVotes {
-    /// The places that a weight of 1 fills.
+    /// The multiplicity of a sample weight of 1.
     unit: f64,
-    by_set: HashMap<u32, Vec<Running>>,
-    by_set_and_group: HashMap<(u32, u32), Vec<Running>>,
+    by_set: HashMap<u32, Vec<PrefixSums>>,
+    by_set_and_group: HashMap<(u32, u32), Vec<PrefixSums>>,
 }
 
 impl PooledVotes {
@@ -64,11 +64,13 @@ impl PooledVotes {
         let mut votes = Self { unit, ..Self::default() };
         for set in duplicates.sets() {
             let mut members = Vec::from_iter(duplicates.rows_of(set).map(|row| row as usize));
-            votes.by_set.insert(set, votes.running(&mut members, rows));
+            votes.by_set.insert(set, votes.prefix_sums(&mut members, rows));
             let Some(groups) = &rows.groups else { continue };
             members.sort_by_key(|&row| groups[row]);
-            for alike in members.chunk_by_mut(|&a, &b| groups[a] == groups[b]) {
-                votes.by_set_and_group.insert((set, groups[alike[0]]), votes.running(alike, rows));
+            for same_group in members.chunk_by_mut(|&a, &b| groups[a] == groups[b]) {
+                votes
+                    .by_set_and_group
+                    .insert((set, groups[same_group[0]]), votes.prefix_sums(same_group, rows));
             }
         }
         votes
@@ -76,54 +78,60 @@ impl PooledVotes {
 
     fn sum_of(&self, row: usize, rows: &Examples) -> Sum {
         let multiplicity = rows.weight(row) * self.unit;
-        Sum { multiplicity, amount: rows.answers[row] * multiplicity }
+        Sum { multiplicity, answer_sum: rows.answers[row] * multiplicity }
     }
 
-    fn running(&self, members: &mut [usize], rows: &Examples) -> Vec<Running> {
-        let moment = |row: usize| rows.order.as_ref().map_or(0.0, |order| order[row]);
+    fn prefix_sums(&self, members: &mut [usize], rows: &Examples) -> Vec<PrefixSums> {
+        let time = |row: usize| rows.order.as_ref().map_or(0.0, |order| order[row]);
         members.sort_by(|&a, &b| {
-            rows.stratum(a).cmp(&rows.stratum(b)).then(moment(a).total_cmp(&moment(b)))
+            rows.stratum(a).cmp(&rows.stratum(b)).then(time(a).total_cmp(&time(b)))
         });
         let of_class = |members: &[usize]| {
             let mut sum = Sum::default();
-            let step = |at_once: &[usize]| {
-                sum = at_once.iter().fold(sum, |sum, &row| sum + self.sum_of(row, rows));
-                (moment(at_once[0]), sum)
+            let step = |same_time: &[usize]| {
+                sum = same_time.iter().fold(sum, |sum, &row| sum + self.sum_of(row, rows));
+                (time(same_time[0]), sum)
             };
-            let steps = members.chunk_by(|&a, &b| moment(a) == moment(b)).map(step).collect();
-            Running { class: rows.stratum(members[0]), steps }
+            let steps = members.chunk_by(|&a, &b| time(a) == time(b)).map(step).collect();
+            PrefixSums { class: rows.stratum(members[0]), steps }
         };
         members.chunk_by(|&a, &b| rows.stratum(a) == rows.stratum(b)).map(of_class).collect()
     }
 
-    /// An answer and its mass for each class in a set, or nothing if the set is a single row.
-    /// The group and the future of `left_out` do not count, and neither do the rows of `without`.
+    /// An answer and its multiplicity for each class in a set, or `None` if the set is a single
+    /// row. Excludes the group of `left_out`, rows that are not earlier than it, and the rows in
+    /// `excluded`.
     pub fn of<'a>(
         &'a self,
         set: u32,
         rows: &'a Examples,
         left_out: Option<usize>,
-        without: &'a [usize],
+        excluded: &'a [usize],
     ) -> Option<impl Iterator<Item = (f64, f64)> + 'a> {
-        /// What is left of a sum after subtraction is rounding, if it is under this share.
+        /// A remainder below this fraction of the sum is rounding error.
         const ROUNDING: f64 = 1e-12;
         let classes = self.by_set.get(&set)?;
-        let now = left_out.zip(rows.order.as_ref()).map_or(f64::INFINITY, |(own, all)| all[own]);
-        let group = left_out.zip(rows.groups.as_ref()).map(|(own, groups)| groups[own]);
+        let now =
+            left_out.zip(rows.order.as_ref()).map_or(f64::INFINITY, |(query, all)| all[query]);
+        let group = left_out.zip(rows.groups.as_ref()).map(|(query, groups)| groups[query]);
         let own_group = group.and_then(|group| self.by_set_and_group.get(&(set, group)));
-        Some(classes.iter().filter_map(move |running| {
-            let all = running.before(now);
-            let in_group = own_group.and_then(|own| {
-                Some(own[own.binary_search_by_key(&running.class, |it| it.class).ok()?].before(now))
+        Some(classes.iter().filter_map(move |prefix_sums| {
+            let all = prefix_sums.before(now);
+            let in_group = own_group.and_then(|sums| {
+                Some(
+                    sums[sums.binary_search_by_key(&prefix_sums.class, |it| it.class).ok()?]
+                        .before(now),
+                )
             });
-            let named = without.iter().filter(|&&row| rows.stratum(row) == running.class);
-            let left = named
+            let named = excluded.iter().filter(|&&row| rows.stratum(row) == prefix_sums.class);
+            let remaining = named
                 .fold(all - in_group.unwrap_or_default(), |sum, &row| sum - self.sum_of(row, rows));
             let answer = match rows.layout.classes {
-                0 => left.amount / left.multiplicity,
-                _ => running.class as f64,
+                0 => remaining.answer_sum / remaining.multiplicity,
+                _ => prefix_sums.class as f64,
             };
-            (left.multiplicity > ROUNDING * all.multiplicity).then_some((answer, left.multiplicity))
+            (remaining.multiplicity > ROUNDING * all.multiplicity)
+                .then_some((answer, remaining.multiplicity))
         }))
     }
 }

@@ -1,4 +1,4 @@
-//! Where rows stand before distances are taken: gaps filled, columns scaled, words weighted.
+//! Prepares rows for distances: imputes missing values, scales columns and weights words.
 //!
 //! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the usual cases
 //! never copy the rows.
@@ -20,15 +20,16 @@ use crate::table::{Matrix, SparseMatrix};
 use crate::{Error, Result};
 
 /// The values kept of each column for `scale=quantile`.
-const KNOTS: usize = 1000;
+const QUANTILE_KNOTS: usize = 1000;
 
 pub(crate) struct Preprocessor {
     pub metric: WeightedDistance,
-    /// What a missing number stands at. Unless the census has them, they wait for a query with one.
+    /// The column means, for imputation. If the training statistics lack them, they are computed at
+    /// the first query with a missing value.
     means: OnceLock<Vec<f64>>,
     rows: Examples,
     transform: NumberTransform,
-    /// Kept only if some value is known to the encoder but has no training row.
+    /// Whether each category value occurs in training. `None` if all that the encoder knows do.
     seen: Option<Vec<Vec<bool>>>,
     /// Each word's inverse document frequency, or 0 for one that is not used.
     idf: Vec<f64>,
@@ -57,7 +58,7 @@ impl Preprocessor {
     ) -> Result<Self> {
         let (layout, distance) = (&rows.layout, spec.distance.unwrap_or_default());
         let input = distance.input();
-        let is_weighted = |term: &Term| layout.field_weights[term.bag as usize] != 1.0;
+        let is_weighted = |term: &Term| layout.field_weights[term.field_index as usize] != 1.0;
         let mut terms = layout.terms.given.iter().map(|run| &run.1).chain(&layout.terms.words);
         let refused = match input {
             Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
@@ -85,7 +86,7 @@ impl Preprocessor {
             };
         }
         let idf = |(term, &documents): (&Term, &f64)| {
-            let known = documents > 0.0 && spec.tokens.includes(term.sort);
+            let known = documents > 0.0 && spec.tokens.includes(term.kind);
             if known { ((1.0 + stats.weight) / (1.0 + documents)).ln() + 1.0 } else { 0.0 }
         };
         Ok(Self {
@@ -106,16 +107,17 @@ impl Preprocessor {
     }
 
     fn means(&self) -> &[f64] {
-        // Not under the lock: a thread that waits for the survey may take up another query.
+        // Computed outside the lock: a thread that waits for the statistics may steal another
+        // query.
         self.means.get().unwrap_or_else(|| {
             let means = self.rows.column_stats().mean;
             self.means.get_or_init(|| means)
         })
     }
 
-    /// For rows of which it is known whether they have missing numbers.
+    /// As `apply`, where the caller already knows whether any number is missing.
     pub fn apply_known(&self, points: &Points, has_missing: bool) -> Points {
-        let hide = |seen: &Vec<Vec<bool>>| {
+        let mask_unseen = |seen: &Vec<Vec<bool>>| {
             let codes = points.codes.iter().zip(seen.iter().cycle());
             Arc::new(
                 codes
@@ -127,14 +129,14 @@ impl Preprocessor {
                     .collect(),
             )
         };
-        let fills = match self.metric.distance.input() {
+        let imputes = match self.metric.distance.input() {
             Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => has_missing,
             Input::Ranges | Input::Unscaled => false,
         };
-        let fill = fills.then(|| self.means());
+        let fill = imputes.then(|| self.means());
         Points {
             numbers: self.transform_numbers(&points.numbers, fill),
-            codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), hide),
+            codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), mask_unseen),
             category_columns: points.category_columns,
             sparse: points.sparse.as_ref().map(|sparse| self.weigh_terms(sparse)),
         }
@@ -160,8 +162,8 @@ impl Preprocessor {
             block.copy_from_slice(
                 numbers.block(first..first + block.len() / width, &mut Vec::new()),
             );
-            let gaps = block.iter_mut().zip(fill.into_iter().flatten().cycle());
-            gaps.filter(|(cell, _)| cell.is_nan()).for_each(|(cell, mean)| *cell = *mean);
+            let cells = block.iter_mut().zip(fill.into_iter().flatten().cycle());
+            cells.filter(|(cell, _)| cell.is_nan()).for_each(|(cell, mean)| *cell = *mean);
             match &self.transform {
                 NumberTransform::None | NumberTransform::Columns(_) => {}
                 NumberTransform::Shift(centre) => block
@@ -202,7 +204,7 @@ impl Preprocessor {
                     }
                     Some(word) => word / length.max(f64::MIN_POSITIVE),
                 };
-                (term, value * layout.field_weights[layout.terms.get(term).bag as usize])
+                (term, value * layout.field_weights[layout.terms.get(term).field_index as usize])
             };
             sparse.entries(row).map(weigh).filter(|entry| entry.1 != 0.0)
         };
@@ -210,8 +212,8 @@ impl Preprocessor {
     }
 }
 
-/// The warp, and the ends of the spread that each number is divided by after it. They are kept
-/// apart since their difference may overflow. A spread of 0 drops the column.
+/// The transform, and the ends of the interval whose width then divides each number. The ends are
+/// kept separate since their difference may overflow. A width of 0 drops the column.
 fn scaling(
     spec: &KnnSpec,
     rows: &Examples,
@@ -267,7 +269,7 @@ fn scaling(
             NumberTransform::Ranks(
                 columns
                     .into_par_iter()
-                    .map(|column| Ranks::of(cells(column)).thinned(KNOTS))
+                    .map(|column| Ranks::of(cells(column)).thinned(QUANTILE_KNOTS))
                     .collect(),
             ),
             ones,

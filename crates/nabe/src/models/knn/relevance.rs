@@ -23,9 +23,9 @@ use crate::stats::ColumnStats;
 const SMOOTHING: f32 = 0.1;
 const STEPS: usize = 60;
 const ANCHORS: usize = 64;
-const MOST_REFERENCES: usize = 4096;
+const MAX_REFERENCES: usize = 4096;
 /// References times columns, which keeps wide tables within a second-level cache or so.
-const MOST_CELLS: usize = 1 << 18;
+const MAX_CELLS: usize = 1 << 18;
 
 /// Multipliers for the numbers and then the categories, with a largest of 1, from these rows.
 pub(crate) fn learn_relevance(
@@ -40,7 +40,7 @@ pub(crate) fn learn_relevance(
     }
     let sample = examples.sample_among(
         rows.to_vec(),
-        (MOST_CELLS / columns).clamp(1024, MOST_REFERENCES),
+        (MAX_CELLS / columns).clamp(1024, MAX_REFERENCES),
         context.seed,
     );
     let nca = Nca::new(spec, examples.select(&sample), context.progress)?;
@@ -64,7 +64,7 @@ struct Nca {
     /// Row-major, with numbers at unit deviation and categories as codes.
     cells: Vec<f32>,
     references: References,
-    /// Classes, or amounts at unit deviation.
+    /// Class indices, or standardised regression targets.
     answers: Vec<f32>,
     /// What turns a weight here into a multiplier of the scaled column.
     units: Vec<f64>,
@@ -79,7 +79,7 @@ impl Nca {
         let (numbers, columns) = (rows.layout.numbers(), rows.layout.dense_columns());
         let column_stats = ColumnStats::of(&transformed.numbers, None);
         let bounds = metric.distance.bounds();
-        let (gap, power) = match bounds {
+        let (difference, power) = match bounds {
             Bounds::Norm(1.0) | Bounds::MeanDifference => (Gap::Absolute, 1.0),
             Bounds::Norm(_) | Bounds::Chord | Bounds::None => (Gap::Squared, 2.0),
         };
@@ -113,10 +113,11 @@ impl Nca {
         };
         let cells: Vec<f32> =
             (0..rows.rows() * columns).map(|at| cell(at / columns, at % columns)).collect();
-        let gaps =
-            (0..columns).map(|column| if column < numbers { gap } else { Gap::Unequal }).collect();
+        let differences = (0..columns)
+            .map(|column| if column < numbers { difference } else { Gap::Unequal })
+            .collect();
         let references =
-            References::new(gaps, rows.rows(), |row, column| cells[row * columns + column]);
+            References::new(differences, rows.rows(), |row, column| cells[row * columns + column]);
         let (mean, variance) = if rows.layout.classes == 0 {
             crate::stats::mean_and_variance(&rows.answers)
         } else {
@@ -153,14 +154,14 @@ impl Nca {
         let add = |first: Vec<f32>, second: Vec<f32>| {
             first.iter().zip(second).map(|(a, b)| a + b).collect()
         };
-        let piece = ((1 << 19) / self.cells.len()).max(4);
-        sum_halves(0..anchors.len(), piece, &leaf, &add)
+        let chunk_size = ((1 << 19) / self.cells.len()).max(4);
+        sum_halves(0..anchors.len(), chunk_size, &leaf, &add)
             .iter()
             .map(|slope| slope / anchors.len() as f32)
             .collect()
     }
 
-    /// An anchor may not see itself, its group or its future, and sees a row by its weight.
+    /// Masks the anchor itself, its group and later rows, and weights the others by sample weight.
     fn mask_references(&self, anchor: usize, distances: &mut [f32]) {
         let Examples { groups, order, weights, .. } = &self.rows;
         distances[anchor] = f32::INFINITY;
@@ -177,8 +178,8 @@ impl Nca {
     /// Turns unnormalised probabilities into the derivative of the anchor's loss by each distance.
     #[inline(always)]
     fn to_distance_gradient(&self, anchor: usize, probabilities: &mut [f32], sum: f32) {
-        let (own, classes) = (self.answers[anchor], self.rows.layout.classes > 0);
-        let value = |answer: f32| if classes { f32::from(answer == own) } else { answer };
+        let (target, classes) = (self.answers[anchor], self.rows.layout.classes > 0);
+        let value = |answer: f32| if classes { f32::from(answer == target) } else { answer };
         let mut sums = [0.0; 16];
         for (chunk, answers) in probabilities.chunks(16).zip(self.answers.chunks(16)) {
             for ((sum, probability), &answer) in sums.iter_mut().zip(chunk).zip(answers) {
@@ -187,7 +188,7 @@ impl Nca {
         }
         let expected = sums.iter().sum::<f32>() / sum;
         let loss_derivative =
-            if classes { -1.0 / (expected + SMOOTHING) } else { 2.0 * (expected - own) };
+            if classes { -1.0 / (expected + SMOOTHING) } else { 2.0 * (expected - target) };
         for (probability, &answer) in probabilities.iter_mut().zip(&self.answers) {
             *probability *= loss_derivative / sum * (expected - value(answer));
         }

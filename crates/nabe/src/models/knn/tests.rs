@@ -1,4 +1,4 @@
-//! Votes that pool duplicates and rare values, against one ballot for each row.
+//! Votes that pool duplicates and rare values, against one voter for each row.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -9,7 +9,7 @@ use crate::search::Hit;
 use crate::table::{Cells, Column, Table};
 use crate::{Dataset, Roles, Settings, Task};
 
-/// Few distinct numbers, a category of many values, and weights that are mostly light.
+/// Few distinct numbers, a category of many values, and weights that are mostly small.
 fn examples(task: Task, [grouped, ordered, weighted, many_values]: [bool; 4]) -> Examples {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut draw = |values: u32| Vec::from_iter((0..400).map(|_| rng.random_range(0..values)));
@@ -43,7 +43,7 @@ fn examples(task: Task, [grouped, ordered, weighted, many_values]: [bool; 4]) ->
 }
 
 #[test]
-fn a_left_out_row_hears_from_just_the_rows_that_it_may() {
+fn leave_one_out_excludes_the_row_its_group_and_later_rows() {
     let cases = (0..16).map(|bits| [1, 2, 4, 8].map(|bit| bits & bit != 0));
     for (case, task) in
         cases.flat_map(|it| [Task::Classification, Task::Regression].map(|task| (it, task)))
@@ -51,13 +51,13 @@ fn a_left_out_row_hears_from_just_the_rows_that_it_may() {
         let (rows, spec) = (examples(task, case), KnnSpec::default());
         let stats = TrainingStats::of(&spec, &rows);
         let preprocessor = Preprocessor::new(&spec, &[], &rows, &stats, &()).unwrap();
-        let near = NeighborIndex::new(preprocessor, &rows, &stats, &()).unwrap();
-        assert!(!near.index.duplicates().is_empty());
+        let neighbors = NeighborIndex::new(preprocessor, &rows, &stats, &()).unwrap();
+        assert!(!neighbors.index.duplicates().is_empty());
         let (counter, points) =
-            (VoteCounter::new(rows.layout.classes, &rows.totals(), None), near.index.points());
+            (VoteCounter::new(rows.layout.classes, &rows.totals(), None), neighbors.index.points());
         let queries = Vec::from_iter((0..rows.rows()).step_by(17));
         for k in [1, 6, 70] {
-            let voter_lists = near.collect_left_out(&queries, k, &()).unwrap();
+            let voter_lists = neighbors.collect_left_out(&queries, k, &()).unwrap();
             for (voters, &own) in voter_lists.iter().zip(&queries) {
                 let may_vote = |&row: &usize| {
                     row != own
@@ -65,8 +65,8 @@ fn a_left_out_row_hears_from_just_the_rows_that_it_may() {
                         && rows.order.as_ref().is_none_or(|order| order[row] < order[own])
                 };
                 let voter = |row: usize| {
-                    let distance = near.index.metric().between(points, own, points, row);
-                    near.voter(Hit { distance, row: row as u32 })
+                    let distance = neighbors.index.metric().between(points, own, points, row);
+                    neighbors.voter(Hit { distance, row: row as u32 })
                 };
                 let mut all = Vec::from_iter((0..rows.rows()).filter(may_vote).map(voter));
                 all.sort_by(|a, b| a.distance.total_cmp(&b.distance));

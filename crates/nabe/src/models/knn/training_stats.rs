@@ -1,4 +1,5 @@
-//! The facts about all training rows that a distance and a vote rest on. They add up over shards.
+//! Statistics of all training rows that the distance and the vote depend on. They merge over
+//! shards.
 
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
@@ -25,12 +26,13 @@ pub(crate) struct TrainingStats {
 
 impl TrainingStats {
     pub fn of(spec: &KnnSpec, examples: &Examples) -> Self {
-        let rests_on_spreads =
+        let needs_scaling =
             spec.scale != Scale::None || matches!(spec.input(), Input::Ranges | Input::Whitened);
-        Self::taken(spec, examples, rests_on_spreads || examples.points.numbers.has_missing())
+        Self::compute(spec, examples, needs_scaling || examples.points.numbers.has_missing())
     }
 
-    /// Refuses covariances that cannot fit: one for each class, and a few more for whitening.
+    /// Fails if the covariances would not fit in memory: one for each class, and a few for
+    /// whitening.
     pub fn require_memory(spec: &KnnSpec, layout: &Layout) -> Result<()> {
         let (columns, copies) = (layout.numbers(), 2 * layout.outputs() + 5);
         let cells = if spec.whitens() { (columns as f64).powi(2) * copies as f64 } else { 0.0 };
@@ -41,12 +43,12 @@ impl TrainingStats {
         })
     }
 
-    /// With all that the census of other shards may need.
+    /// Always includes the column statistics, which merging with other shards may need.
     pub fn of_shard(spec: &KnnSpec, examples: &Examples) -> Self {
-        Self::taken(spec, examples, true)
+        Self::compute(spec, examples, true)
     }
 
-    fn taken(spec: &KnnSpec, examples: &Examples, needs_column_stats: bool) -> Self {
+    fn compute(spec: &KnnSpec, examples: &Examples, needs_column_stats: bool) -> Self {
         let Examples { points, layout, .. } = examples;
         let weights = examples.weights.as_deref().map(Vec::as_slice);
         let moments = |rows: &Vec<usize>| {
@@ -86,23 +88,30 @@ impl TrainingStats {
         }
     }
 
-    /// The places that a weight of 1 fills: weights that are not all whole get a mean of 1.
+    /// The multiplicity of a sample weight of 1. Weights that are not all integers are rescaled to
+    /// a mean of 1.
     pub fn unit(&self) -> f64 {
         if self.whole_weights { 1.0 } else { self.rows as f64 / self.weight }
     }
 
-    /// The same facts under a grown encoder and target.
-    pub fn renumbered(&self, layout: &Layout, places: &Renumbering, classes: &[usize]) -> Self {
-        let seen = self.seen.iter().zip(&places.values).zip(&layout.values);
+    /// The same statistics, renumbered for an extended encoder and target.
+    pub fn renumbered(
+        &self,
+        layout: &Layout,
+        renumbering: &Renumbering,
+        classes: &[usize],
+    ) -> Self {
+        let seen = self.seen.iter().zip(&renumbering.values).zip(&layout.values);
         let empty = Moments::empty(layout.numbers(), !self.moments.is_empty());
         let moments = match (self.moments.is_empty(), layout.classes) {
             (true, _) | (_, 0) => self.moments.clone(),
             (_, count) => Renumbering::scatter(&self.moments, classes, count, empty),
         };
-        let words = Vec::from_iter(places.words.iter().map(|term| term - places.first_word));
+        let words =
+            Vec::from_iter(renumbering.words.iter().map(|term| term - renumbering.first_word));
         Self {
             seen: seen
-                .map(|((seen, places), &count)| Renumbering::scatter(seen, places, count, false))
+                .map(|((seen, codes), &count)| Renumbering::scatter(seen, codes, count, false))
                 .collect(),
             documents: Renumbering::scatter(&self.documents, &words, layout.terms.words.len(), 0.0),
             moments,
@@ -110,31 +119,21 @@ impl TrainingStats {
         }
     }
 
-    /// The census of both sets of rows, which must be numbered alike.
-    pub fn and(mut self, other: &Self) -> Self {
-        self.column_stats = self
-            .column_stats
-            .zip(other.column_stats.as_ref())
-            .map(|(mine, theirs)| mine.and(theirs));
-        self.moments = self
-            .moments
-            .into_iter()
-            .zip(&other.moments)
-            .map(|(mine, theirs)| mine.plus(theirs, 1.0))
-            .collect();
-        self.seen
-            .iter_mut()
-            .flatten()
-            .zip(other.seen.iter().flatten())
-            .for_each(|(mine, theirs)| *mine |= theirs);
-        self.documents.iter_mut().zip(&other.documents).for_each(|(mine, theirs)| *mine += theirs);
+    /// The statistics of both sets of rows, which must be numbered alike.
+    pub fn merge(mut self, other: &Self) -> Self {
+        self.column_stats =
+            self.column_stats.zip(other.column_stats.as_ref()).map(|(a, b)| a.merge(b));
+        self.moments =
+            self.moments.into_iter().zip(&other.moments).map(|(a, b)| a.plus(b, 1.0)).collect();
+        self.seen.iter_mut().flatten().zip(other.seen.iter().flatten()).for_each(|(a, b)| *a |= b);
+        self.documents.iter_mut().zip(&other.documents).for_each(|(a, b)| *a += b);
         self.rows += other.rows;
         self.weight += other.weight;
         self.whole_weights &= other.whole_weights;
         self
     }
 
-    pub fn fits(&self, layout: &Layout) -> bool {
+    pub fn is_valid_for(&self, layout: &Layout) -> bool {
         let Some(ColumnStats { weight, mean, deviation, low, high, .. }) = &self.column_stats
         else {
             return false;

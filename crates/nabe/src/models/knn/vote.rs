@@ -1,7 +1,7 @@
 //! From neighbours to a prediction, with the rules for ties.
 //!
-//! Invariant: the result depends on the ballots' distances, answers and masses, and never on the
-//! order of ballots that are tied.
+//! Invariant: the result depends on the voters' distances, answers and multiplicities, and never on
+//! the order of tied voters.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,18 +14,18 @@ use crate::stats::{argmax, normalise, proportions};
 pub(crate) struct Voter {
     pub distance: f64,
     pub answer: f64,
-    /// The places that it fills.
+    /// How many of the k neighbours it counts as.
     #[serde(rename = "mass")]
     pub multiplicity: f64,
 }
 
-/// Where the k-th place falls among ballots that are sorted by distance.
+/// Where the k-th neighbour falls among voters that are sorted by distance.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cutoff {
-    /// Ballots before this one count in full.
+    /// Voters before this one count in full.
     inside: usize,
     inside_count: f64,
-    /// Those from `inside` up to here are tied with the k-th, and share the places left.
+    /// Those from `inside` up to here are tied with the k-th, and split the rest of k.
     pub end: usize,
     tied_count: f64,
     fraction: f64,
@@ -48,18 +48,18 @@ impl Cutoff {
                 filled += voter.multiplicity;
                 filled >= wanted
             };
-            let edge = voters[self.inside..]
+            let boundary = voters[self.inside..]
                 .iter()
                 .find(reaches)
                 .unwrap_or(&voters[voters.len() - 1])
                 .distance;
-            while voters[self.inside].distance < edge * (1.0 - TIE) {
+            while voters[self.inside].distance < boundary * (1.0 - TIE) {
                 self.inside_count += voters[self.inside].multiplicity;
                 self.inside += 1;
             }
             let tied = voters[self.inside..]
                 .iter()
-                .take_while(|voter| voter.distance <= edge * (1.0 + TIE));
+                .take_while(|voter| voter.distance <= boundary * (1.0 + TIE));
             (self.end, self.tied_count) = tied
                 .fold((self.inside, 0.0), |(end, multiplicity), voter| {
                     (end + 1, multiplicity + voter.multiplicity)
@@ -68,11 +68,11 @@ impl Cutoff {
         self.fraction = ((k as f64 - self.inside_count) / self.tied_count).min(1.0);
     }
 
-    /// Each ballot's vote before the votes are divided by their sum.
+    /// Each voter's unnormalised vote.
     pub fn votes(&self, voters: &[Voter], weights: Weights) -> Vec<f64> {
-        let share = |at| if at < self.inside { 1.0 } else { self.fraction };
+        let fraction = |at| if at < self.inside { 1.0 } else { self.fraction };
         (0..self.end)
-            .map(|at| share(at) * vote_weight(&voters[at], voters[0].distance, weights))
+            .map(|at| fraction(at) * vote_weight(&voters[at], voters[0].distance, weights))
             .collect()
     }
 }
@@ -97,8 +97,8 @@ pub(crate) struct VoteCounter {
     prior_ratios: Option<Vec<f64>>,
 }
 
-/// The votes of the ballots that count in full, kept as k grows.
-struct Tally {
+/// The summed votes of the voters that count in full, updated as k grows.
+struct VoteSums {
     weights: Weights,
     counted: usize,
     sums: Vec<f64>,
@@ -115,17 +115,17 @@ impl VoteCounter {
     }
 
     /// What the priors multiply a vote for this answer by.
-    pub fn prior_ratios(&self, answer: f64) -> f64 {
+    pub fn prior_ratio(&self, answer: f64) -> f64 {
         self.prior_ratios.as_ref().map_or(1.0, |prior_ratios| prior_ratios[answer as usize])
     }
 
-    fn tally(&self, weights: Weights) -> Tally {
-        Tally { weights, counted: 0, sums: vec![0.0; self.outputs()], total: 0.0 }
+    fn empty_sums(&self, weights: Weights) -> VoteSums {
+        VoteSums { weights, counted: 0, sums: vec![0.0; self.outputs()], total: 0.0 }
     }
 
-    /// Writes the probabilities or the amount.
+    /// Writes the probabilities or the regression value.
     pub fn vote(&self, voters: &[Voter], k: usize, weights: Weights, output: &mut [f64]) {
-        self.count(voters, &Cutoff::at(voters, k), &mut self.tally(weights), output);
+        self.count(voters, &Cutoff::at(voters, k), &mut self.empty_sums(weights), output);
     }
 
     /// Gives `visit` the output and the winner at each ascending k and, within it, each weighting,
@@ -138,26 +138,28 @@ impl VoteCounter {
         weightings: &[Weights],
         mut visit: impl FnMut(usize, &[f64], usize),
     ) {
-        let mut tallies = Vec::from_iter(weightings.iter().map(|&weights| self.tally(weights)));
+        let mut partials =
+            Vec::from_iter(weightings.iter().map(|&weights| self.empty_sums(weights)));
         let (mut output, mut cutoff) = (vec![0.0; self.outputs()], Cutoff::default());
         for (&k, first) in ks.iter().zip((0..).step_by(weightings.len())) {
             cutoff.move_to(voters, k);
-            for (at, tally) in (first..).zip(&mut tallies) {
-                let winner = self.count(voters, &cutoff, tally, &mut output);
+            for (at, partial) in (first..).zip(&mut partials) {
+                let winner = self.count(voters, &cutoff, partial, &mut output);
                 visit(at, &output, winner);
             }
         }
     }
 
-    /// The classes that these ballots name, ascending, and the same vote among just those.
+    /// The classes that these voters belong to, ascending, and the same vote among just those.
     pub fn among_voters(&self, voters: &[Voter]) -> (Vec<usize>, Self, Vec<Voter>) {
         let mut classes = Vec::from_iter(voters.iter().map(|voter| voter.answer as usize));
         classes.sort_unstable();
         classes.dedup();
         let pick = |all: &[f64]| classes.iter().map(|&class| all[class]).collect();
         let (totals, prior_ratios) = (pick(&self.totals), self.prior_ratios.as_deref().map(pick));
-        let place = |answer: f64| classes.partition_point(|&class| class < answer as usize) as f64;
-        let voters = voters.iter().map(|&it| Voter { answer: place(it.answer), ..it }).collect();
+        let position =
+            |answer: f64| classes.partition_point(|&class| class < answer as usize) as f64;
+        let voters = voters.iter().map(|&it| Voter { answer: position(it.answer), ..it }).collect();
         let counter = Self { classes: classes.len(), totals, prior_ratios };
         (classes, counter, voters)
     }
@@ -168,49 +170,50 @@ impl VoteCounter {
         &self,
         voters: &[Voter],
         cutoff: &Cutoff,
-        tally: &mut Tally,
+        partial: &mut VoteSums,
         output: &mut [f64],
     ) -> usize {
-        let add = |sums: &mut [f64], voter: &Voter, share: f64| {
-            let vote = share * vote_weight(voter, voters[0].distance, tally.weights);
+        let add = |sums: &mut [f64], voter: &Voter, fraction: f64| {
+            let vote = fraction * vote_weight(voter, voters[0].distance, partial.weights);
             match self.classes {
                 0 => sums[0] += vote * voter.answer,
                 _ => sums[voter.answer as usize] += vote,
             }
             vote
         };
-        tally.total += voters[tally.counted..cutoff.inside]
+        partial.total += voters[partial.counted..cutoff.inside]
             .iter()
-            .map(|voter| add(&mut tally.sums, voter, 1.0))
+            .map(|voter| add(&mut partial.sums, voter, 1.0))
             .sum::<f64>();
-        tally.counted = cutoff.inside;
-        output.copy_from_slice(&tally.sums);
+        partial.counted = cutoff.inside;
+        output.copy_from_slice(&partial.sums);
         let tied: f64 = voters[cutoff.inside..cutoff.end]
             .iter()
             .map(|voter| add(output, voter, cutoff.fraction))
             .sum();
-        let total = (tally.total + tied).max(f64::MIN_POSITIVE);
+        let total = (partial.total + tied).max(f64::MIN_POSITIVE);
         output.iter_mut().for_each(|sum| *sum /= total);
-        if self.classes == 0 { 0 } else { self.settle(&voters[..cutoff.end], output) }
+        if self.classes == 0 { 0 } else { self.pick_winner(&voters[..cutoff.end], output) }
     }
 
-    /// Applies the priors, and lifts the winner of a tie just above the others.
+    /// Applies the priors, and raises the winner of a tie just above the others.
     #[inline]
-    fn settle(&self, voters: &[Voter], output: &mut [f64]) -> usize {
+    fn pick_winner(&self, voters: &[Voter], output: &mut [f64]) -> usize {
         if self.prior_ratios.is_some() || voters.is_empty() {
             self.apply_priors(output);
         }
         let first = argmax(output);
-        let least = output[first] * (1.0 - TIE);
-        if output.iter().filter(|&&vote| vote >= least).count() <= 1 {
+        let threshold = output[first] * (1.0 - TIE);
+        if output.iter().filter(|&&vote| vote >= threshold).count() <= 1 {
             return first;
         }
-        let mut rivals =
-            voters.iter().filter(|voter| output[voter.answer as usize] >= least).peekable();
-        let edge = rivals.peek().map_or(0.0, |nearest| nearest.distance * (1.0 + TIE));
-        let nearest =
-            rivals.take_while(|voter| voter.distance <= edge).map(|voter| voter.answer as usize);
-        let commoner = |a: usize, b: usize| {
+        let mut tied_voters =
+            voters.iter().filter(|voter| output[voter.answer as usize] >= threshold).peekable();
+        let boundary = tied_voters.peek().map_or(0.0, |nearest| nearest.distance * (1.0 + TIE));
+        let nearest = tied_voters
+            .take_while(|voter| voter.distance <= boundary)
+            .map(|voter| voter.answer as usize);
+        let more_frequent = |a: usize, b: usize| {
             let differ = (self.totals[a] - self.totals[b]).abs() > TIE * self.totals[a];
             if !differ {
                 a.min(b)
@@ -220,23 +223,23 @@ impl VoteCounter {
                 b
             }
         };
-        let winner = nearest.reduce(commoner).unwrap_or(first);
+        let winner = nearest.reduce(more_frequent).unwrap_or(first);
         output[winner] = output[first] * (1.0 + 1e-14);
         winner
     }
 
-    /// Where no voter is left with any weight, the priors answer.
+    /// Multiplies by the prior ratios. If no vote has any weight, the output is the priors.
     fn apply_priors(&self, output: &mut [f64]) {
-        let prior_ratios = |output: &mut [f64]| {
+        let reweight = |output: &mut [f64]| {
             output
                 .iter_mut()
                 .zip(self.prior_ratios.iter().flatten())
-                .for_each(|(vote, prior_ratios)| *vote *= prior_ratios)
+                .for_each(|(vote, ratio)| *vote *= ratio)
         };
-        prior_ratios(output);
+        reweight(output);
         if output.iter().all(|&vote| vote == 0.0) {
             output.copy_from_slice(&proportions(&self.totals));
-            prior_ratios(output);
+            reweight(output);
         }
         normalise(output);
     }
