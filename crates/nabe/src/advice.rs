@@ -1,4 +1,4 @@
-//! Advice that suggests options. The options are kept as facts, so that each front end can write
+//! Advice that suggests options. The options are structured data, so that each front end can write
 //! them as its users type them: `--ignore 'Plot no'` in a shell, `ignore=["Plot no"]` in Python.
 //!
 //! ```

@@ -1,4 +1,4 @@
-//! What can go wrong. Variants carry the facts; a front end adds the file and words the fix.
+//! What can go wrong. Variants carry the details; a front end adds the file and words the fix.
 
 use crate::advice::{Advice, OptionName, Wording};
 use crate::kind::Kind;
@@ -6,7 +6,7 @@ use crate::kind::Kind;
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A refusal, with its cause. Rows count from 1.
+/// An error, with its cause. Rows count from 1.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)] // each message says what its variant and fields mean
@@ -172,8 +172,8 @@ impl Error {
 /// The candidate that `name` is most likely a misspelling of.
 pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let wanted = name.to_lowercase();
-    let likeness = |other: &str| strsim::jaro_winkler(&wanted, &other.to_lowercase());
-    let scored = known.into_iter().map(|other| (likeness(other), other));
+    let similarity = |other: &str| strsim::jaro_winkler(&wanted, &other.to_lowercase());
+    let scored = known.into_iter().map(|other| (similarity(other), other));
     let (score, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score > 0.8).then(|| best.to_owned())
 }
@@ -186,7 +186,8 @@ fn which(row: &Option<usize>) -> String {
     row.map_or("some of these rows".into(), |row| format!("row {row}"))
 }
 
-/// Refuses a model file whose parts do not fit each other.
+/// Fails with [`Error::Damaged`] unless `holds`. For checks that a model file's parts are
+/// consistent.
 pub(crate) fn ensure_valid(holds: bool, part: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Damaged(format!("its {part} do not fit together"))) }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-/// A class or an amount.
+/// A class or a regression value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
@@ -65,7 +65,7 @@ pub struct Neighbor {
     pub id: Option<String>,
     /// From the row that is explained.
     pub distance: f64,
-    /// Its class or amount.
+    /// Its class or regression value.
     pub label: Answer,
     /// Its share of the vote.
     pub weight: f64,
@@ -94,7 +94,7 @@ pub struct Evidence {
     /// The column's cell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Above 0 where it speaks for the prediction.
+    /// Above 0 where it favours the prediction.
     pub log_odds: f64,
 }
 

@@ -59,7 +59,7 @@ pub struct Inspection {
     /// One for each class, or for each component of its mixture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaussians: Vec<Gaussian>,
-    /// Each class's most telling words.
+    /// Each class's most indicative words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<TellingWord>,
     /// Of the training rows and their labels, where the model's sums determine it.
@@ -136,7 +136,7 @@ pub struct Correlation {
     pub value: f64,
 }
 
-/// A word that speaks for a class.
+/// A word that is evidence for a class.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TellingWord {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub enum Kind {
     /// One number a row.
     Number,
-    /// A moment, as days since 1970.
+    /// A date and time, as days since 1970.
     Date,
     /// One of a set of values.
     Category,

@@ -1,4 +1,4 @@
-//! Refusing a job that cannot fit before it allocates, since a failed allocation aborts the process.
+//! Checks memory before a large allocation, since a failed allocation aborts the process.
 
 use std::fs;
 
@@ -21,11 +21,11 @@ pub fn limit() -> Option<u64> {
     caps.into_iter().flatten().min()
 }
 
-/// Refuses a job that is about to need this many more bytes and cannot have them. `bytes` is a
-/// float so that a product of sizes cannot overflow. `job` completes "… would need 3 GB".
-pub fn require(bytes: f64, job: impl FnOnce() -> (String, Advice)) -> Result<()> {
+/// Fails if this many more bytes cannot be allocated. `bytes` is a float so that a product of sizes
+/// cannot overflow. `describe` gives the subject of "… would need 3 GB", and the fix.
+pub fn require(bytes: f64, describe: impl FnOnce() -> (String, Advice)) -> Result<()> {
     const ALWAYS_FITS: f64 = (64 << 20) as f64;
-    // Reserving touches no page. It shows what the limits still allow beside all that is held.
+    // Reserving touches no page. It tests what the limits allow on top of the memory in use.
     let can_reserve = || {
         let mut probe = Vec::<u8>::new();
         let reserved = probe.try_reserve_exact(bytes as usize).is_ok();
@@ -36,7 +36,7 @@ pub fn require(bytes: f64, job: impl FnOnce() -> (String, Advice)) -> Result<()>
     if bytes < ALWAYS_FITS || limit().is_none_or(|limit| bytes < limit as f64) && can_reserve() {
         return Ok(());
     }
-    let (job, fix) = job();
+    let (job, fix) = describe();
     Err(Error::OutOfMemory { job, bytes, fix })
 }
 

@@ -5,18 +5,18 @@ use std::ops::Range;
 use nabe_kernels::Isa;
 use rayon::prelude::*;
 
-/// Whether any value passes a test that seldom does.
+/// Whether any value passes `test`. Fastest where few do.
 pub(crate) fn any<T: Copy + Sync>(values: &[T], test: impl Fn(T) -> bool + Sync) -> bool {
-    // Enough to repay the hand-over between threads.
-    const PIECE: usize = 1 << 16;
+    // Enough values to amortise handing work to another thread.
+    const CHUNK: usize = 1 << 16;
     // Folding does not stop early, and so it vectorises.
-    let holds_one = |piece: &[T]| {
+    let any_in = |chunk: &[T]| {
         Isa::current().vectorise(
             #[inline(always)]
-            || piece.iter().fold(false, |found, &value| found | test(value)),
+            || chunk.iter().fold(false, |found, &value| found | test(value)),
         )
     };
-    if values.len() > PIECE { values.par_chunks(PIECE).any(holds_one) } else { holds_one(values) }
+    if values.len() > CHUNK { values.par_chunks(CHUNK).any(any_in) } else { any_in(values) }
 }
 
 /// Calls `work` with the first row and the cells of each block of `rows` rows. A lone block
@@ -37,21 +37,21 @@ pub(crate) fn for_blocks<E: Send>(
     }
 }
 
-/// Sums over a range by halving it down to pieces of at most `piece`, so that the order of the
+/// Sums over a range by halving it down to chunks of at most `chunk`, so that the order of the
 /// additions is fixed and only a few partial sums are alive at once.
 pub(crate) fn sum_halves<T: Send>(
     range: Range<usize>,
-    piece: usize,
+    chunk: usize,
     leaf: &(impl Fn(Range<usize>) -> T + Sync),
     add: &(impl Fn(T, T) -> T + Sync),
 ) -> T {
-    if range.len() <= piece {
+    if range.len() <= chunk {
         return leaf(range);
     }
     let middle = range.start + range.len() / 2;
     let (first, second) = rayon::join(
-        || sum_halves(range.start..middle, piece, leaf, add),
-        || sum_halves(middle..range.end, piece, leaf, add),
+        || sum_halves(range.start..middle, chunk, leaf, add),
+        || sum_halves(middle..range.end, chunk, leaf, add),
     );
     add(first, second)
 }

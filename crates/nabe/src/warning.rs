@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::advice::{Advice, Wording};
 
-/// Something that was guessed, left out or found wanting, and what to do about it.
+/// Something that was guessed, left out or found to be a problem, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Warning {
@@ -15,7 +15,7 @@ pub struct Warning {
     pub column: Option<String>,
     /// The finding and the next step, for a person.
     pub message: String,
-    /// The message before it was worded.
+    /// The message before a front end has formatted its options.
     #[serde(skip)]
     advice: Advice,
 }
@@ -36,7 +36,7 @@ impl Warning {
         Self { code, column: column.map(String::from), message: advice.to_string(), advice }
     }
 
-    /// The message, with its options as facts.
+    /// The message, with its options as structured data.
     pub fn advice(&self) -> &Advice {
         &self.advice
     }
@@ -51,8 +51,8 @@ impl Warning {
     /// For showing to a person: more than a few findings of one kind about columns become one,
     /// which stands where the first did.
     pub fn merged(warnings: &[Self]) -> Vec<Self> {
-        const MOST_SEPARATE: usize = 3;
-        const MOST_NAMED: usize = 8;
+        const MAX_SEPARATE: usize = 3;
+        const MAX_NAMED: usize = 8;
         let mut columns = indexmap::IndexMap::<_, Vec<&str>>::new();
         for warning in warnings {
             columns.entry(warning.code).or_default().extend(warning.column.as_deref());
@@ -60,11 +60,11 @@ impl Warning {
         let mut merged = Vec::new();
         for warning in warnings {
             let alike = &mut columns[warning.code];
-            if warning.column.is_none() || (1..=MOST_SEPARATE).contains(&alike.len()) {
+            if warning.column.is_none() || (1..=MAX_SEPARATE).contains(&alike.len()) {
                 merged.push(warning.clone());
             } else if let [_, others @ ..] = &std::mem::take(alike)[..] {
-                let named = others.iter().take(MOST_NAMED).map(|name| format!("{name:?}"));
-                let rest = if others.len() > MOST_NAMED { ", …" } else { "" };
+                let named = others.iter().take(MAX_NAMED).map(|name| format!("{name:?}"));
+                let rest = if others.len() > MAX_NAMED { ", …" } else { "" };
                 let named = named.collect::<Vec<_>>().join(", ");
                 let likewise = format!(" (likewise {} more columns: {named}{rest})", others.len());
                 merged.push(Self {

@@ -1,4 +1,4 @@
-//! Fitted models that take rows and answer in the caller's own types.
+//! Fitted models that take rows and predict in the caller's own types.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;

@@ -9,7 +9,7 @@ use crate::{Dataset, Distance, Model, Neighbors, Result, Roles, Settings};
 ///
 /// The back end, such as a quantized tree or an inverted index, is chosen from the data and never
 /// changes an answer. Rows are numbered from 0, and between equal distances the earlier comes
-/// first. A missing number stands at its column's mean.
+/// first. A missing value is imputed with its column's mean.
 ///
 /// ```
 /// use nabe::{Distance, Index};

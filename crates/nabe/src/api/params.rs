@@ -229,7 +229,7 @@ impl GmmParams {
         self
     }
 
-    /// The most rounds of EM. The default is 100.
+    /// The maximum number of EM iterations. The default is 100.
     pub fn rounds(mut self, rounds: usize) -> Self {
         self.spec.rounds = rounds;
         self
@@ -266,7 +266,7 @@ impl AutoParams {
 }
 
 /// The methods that all parameters share. They are inherent, so that no trait need be imported.
-macro_rules! fits_classifiers {
+macro_rules! impl_classifier_methods {
     ($($params:ident $(by $prepare:ident)?),*) => {$(
         impl $params {
             /// Class priors, costs, the metric to tune for, the seed and a time limit.
@@ -306,7 +306,7 @@ macro_rules! fits_classifiers {
     )*};
 }
 
-macro_rules! fits_regressors {
+macro_rules! impl_regressor_methods {
     ($($params:ident),*) => {$(
         impl $params {
             /// Learns from rows and a number for each.
@@ -332,5 +332,5 @@ macro_rules! fits_regressors {
     )*};
 }
 
-fits_classifiers!(KnnParams, NaiveBayesParams by training_table, LdaParams, QdaParams, GmmParams, AutoParams);
-fits_regressors!(KnnParams, AutoParams);
+impl_classifier_methods!(KnnParams, NaiveBayesParams by training_table, LdaParams, QdaParams, GmmParams, AutoParams);
+impl_regressor_methods!(KnnParams, AutoParams);

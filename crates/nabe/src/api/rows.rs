@@ -3,7 +3,7 @@
 use crate::table::{Matrix, SparseMatrix, Table};
 use crate::{Error, Result};
 
-/// Rows to learn from or to ask about. A missing number is NaN.
+/// Training or query rows. A missing value is NaN.
 ///
 /// | Container | Copied |
 /// |---|---|

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::{cell, own_columns};
+use super::{cell, scalar_columns};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::Encoder;
@@ -17,27 +17,27 @@ use crate::{Result, Warning};
 
 const LEARNED_RELEVANCE: &str = "knn:relevance=learn";
 
-/// Columns that show nothing alone, and to which a learned distance gives little weight, as it
-/// would not if they mattered together.
+/// Columns that are independent of the target and get a low learned relevance. Columns that matter
+/// only jointly would get a high one.
 pub(super) fn irrelevant(
     examples: &Examples,
     names: &Names,
     encoder: &Encoder,
     context: FitContext,
 ) -> Result<Vec<Warning>> {
-    const FEWEST_ROWS: usize = 100;
-    const SLIGHT: f64 = 0.5;
+    const MIN_ROWS: usize = 100;
+    const LOW_RELEVANCE: f64 = 0.5;
     let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
     let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, context)?;
-    let answers = levels(examples.answers.to_vec(), layout.classes == 0);
+    let answers = discretise(examples.answers.to_vec(), layout.classes == 0);
     let is_useless = |&column: &usize| {
-        let cells = levels(
+        let cells = discretise(
             rows.iter().map(|&row| cell(examples, row, column)).collect(),
             column < layout.numbers(),
         );
-        rows.len() >= FEWEST_ROWS
-            && relevance.get(column).is_some_and(|&weight| weight < SLIGHT)
-            && !are_related(&cells, &answers)
+        rows.len() >= MIN_ROWS
+            && relevance.get(column).is_some_and(|&weight| weight < LOW_RELEVANCE)
+            && !are_dependent(&cells, &answers)
     };
     let warn = |column: usize| {
         let name = names.column(column);
@@ -49,11 +49,11 @@ pub(super) fn irrelevant(
         .option(OptionName::Model, LEARNED_RELEVANCE);
         Warning::advising(Some(name), "irrelevant", advice)
     };
-    Ok(own_columns(encoder).into_iter().filter(is_useless).map(warn).collect())
+    Ok(scalar_columns(encoder).into_iter().filter(is_useless).map(warn).collect())
 }
 
-/// Codes as they are, or numbers in fifths by rank, with missing ones apart.
-fn levels(values: Vec<f64>, are_numbers: bool) -> Vec<u64> {
+/// Category codes unchanged, or numbers as quintiles. Missing values get a level of their own.
+fn discretise(values: Vec<f64>, are_numbers: bool) -> Vec<u64> {
     let ranks = are_numbers.then(|| Ranks::of(values.iter().map(|&value| (value, 1.0))));
     let level = |value: f64| match &ranks {
         _ if value.is_nan() => u64::MAX,
@@ -70,20 +70,23 @@ fn counts<T: Ord>(keys: impl Iterator<Item = T>) -> Vec<f64> {
 }
 
 /// The G-test of independence, at 1%.
-fn are_related(a: &[u64], b: &[u64]) -> bool {
+fn are_dependent(a: &[u64], b: &[u64]) -> bool {
     let (first, second) = (counts(a.iter()), counts(b.iter()));
-    let shared = entropy(&first) + entropy(&second) - entropy(&counts(a.iter().zip(b)));
-    let chance = ChiSquared::new(((first.len() - 1) * (second.len() - 1)) as f64);
-    chance.is_ok_and(|chance| chance.sf(2.0 * a.len() as f64 * shared.max(0.0)) < 0.01)
+    let mutual_information = entropy(&first) + entropy(&second) - entropy(&counts(a.iter().zip(b)));
+    let chi_squared = ChiSquared::new(((first.len() - 1) * (second.len() - 1)) as f64);
+    chi_squared.is_ok_and(|chi_squared| {
+        chi_squared.sf(2.0 * a.len() as f64 * mutual_information.max(0.0)) < 0.01
+    })
 }
 
-/// Each column that repeats an earlier one within the classes, with the one it repeats best.
+/// Each column that is nearly redundant with an earlier one given the class, with its closest
+/// match.
 pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec<Warning> {
     const STRONG: f64 = 0.9;
     /// Wider tables are sure to have such pairs, and the search for them is quadratic.
-    const MOST_COLUMNS: usize = 200;
-    let (columns, numbers) = (own_columns(encoder), examples.layout.numbers());
-    if columns.len() > MOST_COLUMNS || numbers > 10 * MOST_COLUMNS || examples.rows() < 30 {
+    const MAX_COLUMNS: usize = 200;
+    let (columns, numbers) = (scalar_columns(encoder), examples.layout.numbers());
+    if columns.len() > MAX_COLUMNS || numbers > 10 * MAX_COLUMNS || examples.rows() < 30 {
         return Vec::new();
     }
     let classes = examples.by_class();
@@ -97,7 +100,7 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
             within.covariance(a, b).abs()
                 / (within.covariance(a, a) * within.covariance(b, b)).sqrt()
         }
-        (false, false) => shared_information(examples, a, b),
+        (false, false) => conditional_mutual_information(examples, a, b),
         _ => 0.0,
     };
     let warn = |(at, &later): (usize, &usize)| {
@@ -124,8 +127,9 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
     columns.iter().enumerate().filter_map(warn).collect()
 }
 
-/// What two category columns share within the classes, over what the richer one holds.
-fn shared_information(examples: &Examples, a: usize, b: usize) -> f64 {
+/// The mutual information of two category columns given the class, over the larger of their
+/// conditional entropies.
+fn conditional_mutual_information(examples: &Examples, a: usize, b: usize) -> f64 {
     let class = |row| if examples.layout.classes > 0 { examples.class(row) } else { 0 };
     let given_class = |columns: [Option<usize>; 2]| {
         let key = |row| {
@@ -138,38 +142,42 @@ fn shared_information(examples: &Examples, a: usize, b: usize) -> f64 {
     };
     let [none, first, second, both] =
         [[None, None], [Some(a), None], [Some(b), None], [Some(a), Some(b)]].map(given_class);
-    let richer = first.max(second) - none;
-    if richer > 0.01 { (first + second - both - none) / richer } else { 0.0 }
+    let max_entropy = first.max(second) - none;
+    if max_entropy > 0.01 { (first + second - both - none) / max_entropy } else { 0.0 }
 }
 
 /// The curse of dimensionality: the nearest row is hardly nearer than any other.
 pub(super) fn low_contrast(examples: &Examples, context: FitContext) -> Result<Option<Warning>> {
     const QUERIES: usize = 200;
-    const ALIKE: f64 = 0.75;
+    const MAX_DISTANCE_RATIO: f64 = 0.75;
     if examples.layout.is_only_sparse() || examples.rows() < 30 {
         return Ok(None);
     }
     let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, context.seed));
     let stats = TrainingStats::of(&spec, examples);
-    let near = NeighborIndex::new(
+    let neighbors = NeighborIndex::new(
         Preprocessor::new(&spec, &[], examples, &stats, context.progress)?,
         examples,
         &stats,
         context.progress,
     )?;
     let (voter_lists, points) =
-        (near.collect_left_out(&rows, 1, context.progress)?, near.index.points());
+        (neighbors.collect_left_out(&rows, 1, context.progress)?, neighbors.index.points());
     let nearest: Vec<f64> =
         voter_lists.iter().filter_map(|voters| Some(voters.first()?.distance)).collect();
-    let apart = |(&a, &b): (&usize, &usize)| near.index.metric().between(points, a, points, b);
-    let typical: f64 =
-        rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2)).map(apart).sum::<f64>()
-            / rows.len() as f64;
+    let distance_between =
+        |(&a, &b): (&usize, &usize)| neighbors.index.metric().between(points, a, points, b);
+    let typical: f64 = rows
+        .iter()
+        .zip(rows.iter().cycle().skip(rows.len() / 2))
+        .map(distance_between)
+        .sum::<f64>()
+        / rows.len() as f64;
     let ratio = nearest.iter().sum::<f64>() / nearest.len() as f64 / typical;
     let advice = Advice::new(format!(
         "a row's nearest neighbour is {:.0}% as far as a random row, so plain distances say little; use fewer columns or ",
         100.0 * ratio
     ));
     let advice = advice.option(OptionName::Model, LEARNED_RELEVANCE);
-    Ok((ratio > ALIKE).then(|| Warning::advising(None, "contrast", advice)))
+    Ok((ratio > MAX_DISTANCE_RATIO).then(|| Warning::advising(None, "contrast", advice)))
 }

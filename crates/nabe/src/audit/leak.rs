@@ -1,24 +1,25 @@
-//! Columns that give the answer away by themselves.
+//! Target leakage: columns that predict the target almost perfectly by themselves.
 
 use rayon::prelude::*;
 
-use super::{cell, own_columns};
+use super::{cell, scalar_columns};
 use crate::Warning;
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
 use crate::features::Encoder;
 use crate::inspection::Names;
 
-/// A column leaks if alone it leaves less than this share of a blind guess's loss.
-const LEFT: f64 = 0.02;
-/// With fewer rows, an honest column may separate the classes by luck.
-const FEWEST_ROWS: usize = 30;
+/// A column leaks if its loss alone is below this fraction of the loss of a random guess.
+const MAX_LOSS_FRACTION: f64 = 0.02;
+/// With fewer rows, a legitimate column may separate the classes by chance.
+const MIN_ROWS: usize = 30;
 
 pub(super) fn find(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec<Warning> {
-    let everyone: Vec<usize> = (0..examples.rows()).collect();
-    let blind = loss_within(examples, &everyone);
+    let all_rows: Vec<usize> = (0..examples.rows()).collect();
+    let baseline_loss = loss_within(examples, &all_rows);
     let leaks = |&column: &usize| {
-        examples.rows() >= FEWEST_ROWS && loss_alone(examples, column, blind) < LEFT * blind
+        examples.rows() >= MIN_ROWS
+            && loss_alone(examples, column, baseline_loss) < MAX_LOSS_FRACTION * baseline_loss
     };
     let warn = |column: usize| {
         let name = names.column(column);
@@ -27,11 +28,11 @@ pub(super) fn find(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec
         ));
         Warning::advising(Some(name), "leak", advice.option(OptionName::Ignore, name))
     };
-    own_columns(encoder).into_par_iter().filter(leaks).map(warn).collect()
+    scalar_columns(encoder).into_par_iter().filter(leaks).map(warn).collect()
 }
 
-/// Each row is guessed by another with the same cell, or failing that by the next smaller number.
-fn loss_alone(examples: &Examples, column: usize, blind: f64) -> f64 {
+/// The loss of predicting each row from another with the same value, or else the next smaller one.
+fn loss_alone(examples: &Examples, column: usize, baseline_loss: f64) -> f64 {
     let mut cells: Vec<(f64, usize)> =
         (0..examples.rows()).map(|row| (cell(examples, row, column), row)).collect();
     cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
@@ -43,14 +44,14 @@ fn loss_alone(examples: &Examples, column: usize, blind: f64) -> f64 {
             (&[row], Some(before)) if column < examples.layout.numbers() => {
                 loss_within(examples, &[before, row]) / 2.0
             }
-            ([_], _) => blind / examples.rows() as f64,
+            ([_], _) => baseline_loss / examples.rows() as f64,
             _ => loss_within(examples, &rows),
         };
     }
     loss
 }
 
-/// The summed loss of guessing each of these rows by a random other one: a miss, or a square.
+/// The summed 0-1 or squared loss of predicting each of these rows from a random other one.
 fn loss_within(examples: &Examples, rows: &[usize]) -> f64 {
     let mut answers: Vec<f64> = rows.iter().map(|&row| examples.answers[row]).collect();
     let count = answers.len() as f64;

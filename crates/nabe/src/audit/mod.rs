@@ -1,4 +1,4 @@
-//! What in the data limits any model, or makes its score mislead.
+//! Finds problems in the data that limit any model or make its score misleading.
 
 mod columns;
 mod leak;
@@ -18,7 +18,7 @@ use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, 
 pub use suspects::Suspect;
 
 /// The checks of single columns and of pairs see a sample of this size.
-const MOST_ROWS: usize = 10_000;
+const MAX_ROWS: usize = 10_000;
 
 /// The findings about a dataset.
 #[derive(Clone, Debug, Serialize)]
@@ -50,7 +50,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
     let (names, sample) = (
         Names::new(encoder, &examples.layout, data.classes()),
-        examples.sample(MOST_ROWS, settings.seed),
+        examples.sample(MAX_ROWS, settings.seed),
     );
     let mut warnings = data.warnings().to_vec();
     warnings.extend(leak::find(&sample, &names, encoder));
@@ -92,11 +92,11 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     })
 }
 
-/// The quick findings that bear on whether a comparison's scores can be believed.
+/// The cheap checks for problems that would make a comparison's scores misleading.
 pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) -> Vec<Warning> {
     let Prepared { examples, encoder, objective } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
-    let mut warnings = leak::find(&examples.sample(MOST_ROWS, settings.seed), &names, encoder);
+    let mut warnings = leak::find(&examples.sample(MAX_ROWS, settings.seed), &names, encoder);
     warnings.extend(rows::duplicates(data, examples, 0.01).filter(|_| examples.groups.is_none()));
     warnings.extend(rows::class_sizes(
         data,
@@ -113,8 +113,8 @@ pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) 
     warnings
 }
 
-/// The dense columns that are whole columns of the table and vary, by their place in a point.
-fn own_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
+/// The indices of the dense columns that vary and are not part of a vector column.
+fn scalar_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
     use crate::features::Shape;
     let numbers = encoder.fields.iter().flat_map(|field| {
         vec![!field.is_constant() && !matches!(field.shape, Shape::Vector(_)); field.numbers()]

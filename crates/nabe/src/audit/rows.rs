@@ -1,4 +1,4 @@
-//! Findings about rows: repeats and class sizes.
+//! Findings about rows: duplicates and class sizes.
 
 use std::collections::HashMap;
 
@@ -12,9 +12,13 @@ use crate::stats::{is_imbalanced, proportions};
 use crate::table::Kind;
 use crate::{Dataset, Metric, Warning};
 
-/// Few columns with few values repeat by nature, so repeats count only beyond what independent
-/// columns would give, and beyond the share `least` of the rows.
-pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Option<Warning> {
+/// Few columns with few values give duplicates by chance. So duplicates are reported only beyond
+/// what independent columns would give, and beyond `min_fraction` of the rows.
+pub(super) fn duplicates(
+    data: &Dataset,
+    examples: &Examples,
+    min_fraction: f64,
+) -> Option<Warning> {
     let rows = examples.rows();
     let fingerprints: Vec<u64> = (0..rows)
         .into_par_iter()
@@ -30,7 +34,7 @@ pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Opt
         }
     }
     let (earlier, later) = example?;
-    if (repeats as f64) < least * rows as f64
+    if (repeats as f64) < min_fraction * rows as f64
         || !examples.layout.has_sparse && repeats <= 2 * repeats_by_chance(examples)
     {
         return None;
@@ -44,7 +48,7 @@ pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Opt
         "{repeats} of {rows} rows repeat an earlier row (row {later} repeats row {earlier}){disagree}; \
          copies flatter a score, so remove them"
     ));
-    // Copies share their text, and a text stays a feature when it names the groups.
+    // Duplicates have the same text, and a text column stays a feature when it defines the groups.
     let text = data.features().into_iter().find(|feature| feature.kind == Kind::Text);
     let advice = match text.filter(|_| data.roles().group.is_none()) {
         Some(text) => {
@@ -55,14 +59,15 @@ pub(super) fn duplicates(data: &Dataset, examples: &Examples, least: f64) -> Opt
     Some(Warning::advising(None, "duplicates", advice))
 }
 
-/// The repeats after each column is turned by its own amount, which parts it from the others.
+/// The number of duplicates after each column is rotated by a different offset, which makes the
+/// columns independent.
 fn repeats_by_chance(examples: &Examples) -> usize {
     let rows = examples.rows();
-    let turned = |row: usize, column: usize| {
+    let rotated = |row: usize, column: usize| {
         cell(examples, (row + hash_pair(0, column as u64) as usize % rows) % rows, column).to_bits()
     };
     let fingerprint = |row| {
-        (0..examples.layout.dense_columns()).map(|column| turned(row, column)).fold(0, hash_pair)
+        (0..examples.layout.dense_columns()).map(|column| rotated(row, column)).fold(0, hash_pair)
     };
     let mut fingerprints: Vec<u64> = (0..rows).into_par_iter().map(fingerprint).collect();
     fingerprints.sort_unstable();
@@ -74,9 +79,9 @@ pub(super) fn class_sizes(
     data: &Dataset,
     examples: &Examples,
     folds: usize,
-    mind_imbalance: bool,
+    check_imbalance: bool,
 ) -> Vec<Warning> {
-    const FEWEST_ROWS: usize = 50;
+    const MIN_ROWS: usize = 50;
     let mut warnings = Vec::new();
     let sizes: Vec<usize> = examples.by_class().iter().map(Vec::len).collect();
     let tiny = data
@@ -85,7 +90,7 @@ pub(super) fn class_sizes(
         .zip(&sizes)
         .filter(|(_, size)| (1..folds).contains(*size))
         .min_by_key(|class| class.1);
-    if data.rows() < FEWEST_ROWS {
+    if data.rows() < MIN_ROWS {
         warnings.push(Warning::new(
             "small-sample",
             format!("with {} rows every score is rough; more rows would firm them up", data.rows()),
@@ -96,15 +101,15 @@ pub(super) fn class_sizes(
         );
         warnings.push(Warning::new("small-sample", message));
     }
-    let shares = proportions(&examples.totals());
-    let present = data.classes().iter().zip(&shares).filter(|class| *class.1 > 0.0);
+    let frequencies = proportions(&examples.totals());
+    let present = data.classes().iter().zip(&frequencies).filter(|class| *class.1 > 0.0);
     let rarest = present
         .min_by(|a, b| a.1.total_cmp(b.1))
-        .filter(|_| mind_imbalance && is_imbalanced(&shares));
-    warnings.extend(rarest.map(|(name, share)| {
+        .filter(|_| check_imbalance && is_imbalanced(&frequencies));
+    warnings.extend(rarest.map(|(name, frequency)| {
         let advice = Advice::new(format!(
             "class {name:?} has only {:.1}% of the rows, so accuracy hides how it fares; try ",
-            100.0 * share
+            100.0 * frequency
         ));
         let advice = advice
             .option(OptionName::Metric, Metric::BalancedAccuracy)

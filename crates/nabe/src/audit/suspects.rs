@@ -26,26 +26,26 @@ pub struct Suspect {
     pub probability: f64,
 }
 
-/// Overlapping classes give a few surprising labels by nature, and calibrated probabilities say
-/// how many. Only a clear excess, or classes that barely overlap, earns a warning.
+/// Overlapping classes give a few surprising labels by chance, and calibrated probabilities say how
+/// many. Only a clear excess, or classes that barely overlap, earns a warning.
 pub(super) fn find(
     data: &Dataset,
     held_out: &HeldOut,
     priors: &[f64],
     warnings: &mut Vec<Warning>,
 ) -> Vec<Suspect> {
-    const MOST: usize = 100;
+    const MAX_SUSPECTS: usize = 100;
     const DOUBTFUL: f64 = 0.1;
-    const UNUSUAL: f64 = 0.03;
-    const GLARING: f64 = 0.02;
+    const FRACTION_OF_MEDIAN: f64 = 0.03;
+    const VERY_DOUBTFUL: f64 = 0.02;
     let (classes, labelled) = (data.classes(), &data.labelled);
-    let usual = usual_probabilities(held_out, classes.len());
-    // A rare label is improbable even where it is right. So the columns must speak against it as
-    // well, or it must get far less than the other rows with that label do.
+    let medians = median_probabilities(held_out, classes.len());
+    // A rare label is improbable even where it is right. So its likelihood must be low as well, or
+    // its probability far below that of the other rows with that label.
     let is_contradicted = |class: usize, output: &[f64]| {
         let likelihood = |class: usize| output[class] / priors[class].max(f64::MIN_POSITIVE);
         likelihood(class) < DOUBTFUL * (0..output.len()).map(likelihood).sum::<f64>()
-            || output[class] < UNUSUAL * usual[class]
+            || output[class] < FRACTION_OF_MEDIAN * medians[class]
     };
     let suspect = |((&row, &answer), output): ((&usize, &f64), &[f64])| {
         let (likely, probability, origin) =
@@ -68,33 +68,33 @@ pub(super) fn find(
         .zip(held_out.outputs.chunks_exact(classes.len()));
     let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
     found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.index.cmp(&b.index)));
-    let glaring = found.iter().filter(|suspect| suspect.probability < GLARING).count();
+    let very_doubtful = found.iter().filter(|suspect| suspect.probability < VERY_DOUBTFUL).count();
     let mistakes = held_out
         .decisions
         .iter()
         .zip(&held_out.answers)
         .filter(|(decided, answer)| **decided as f64 != **answer)
         .count();
-    if glaring > 0 && 4 * glaring > mistakes {
+    if very_doubtful > 0 && 4 * very_doubtful > mistakes {
         let message = format!(
-            "{glaring} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
+            "{very_doubtful} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
             found[0].index + 1
         );
         warnings.push(Warning::about(data.target(), "doubtful", message));
     }
-    found.truncate(MOST);
+    found.truncate(MAX_SUSPECTS);
     found
 }
 
 /// For each class, the median probability that its own rows get for it.
-fn usual_probabilities(held_out: &HeldOut, classes: usize) -> Vec<f64> {
-    let mut own = vec![Vec::new(); classes];
+fn median_probabilities(held_out: &HeldOut, classes: usize) -> Vec<f64> {
+    let mut by_class = vec![Vec::new(); classes];
     for (&answer, output) in held_out.answers.iter().zip(held_out.outputs.chunks_exact(classes)) {
-        own[answer as usize].push(output[answer as usize]);
+        by_class[answer as usize].push(output[answer as usize]);
     }
     let median = |mut values: Vec<f64>| {
         values.sort_unstable_by(f64::total_cmp);
         values.get(values.len() / 2).copied().unwrap_or(0.0)
     };
-    own.into_iter().map(median).collect()
+    by_class.into_iter().map(median).collect()
 }

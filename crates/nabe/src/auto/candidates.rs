@@ -7,7 +7,7 @@ use super::words;
 use crate::data::Examples;
 use crate::eval::Fold;
 use crate::eval::tuning::{CrossValidation, LeaveOneOut, largest_k};
-use crate::models::bayes::{BayesStats, aode_suits};
+use crate::models::bayes::{BayesStats, aode_is_worth_trying};
 use crate::models::knn::with_distance;
 use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::{
@@ -89,8 +89,8 @@ pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Learn
     Candidate { spec, relevance: Vec::new(), outputs: Vec::new() }.learn(examples, context)
 }
 
-/// At least one. A model that cannot take these columns is passed over, and once time is up so
-/// are all that are left.
+/// Returns at least one candidate. Skips models that cannot take these columns, and all that remain
+/// after the deadline.
 pub(super) fn all(
     examples: &Examples,
     folds: &[Fold],
@@ -124,7 +124,7 @@ pub(super) fn all(
     }
 }
 
-/// `naive` holds the best ways of counting any words, the best first.
+/// `naive` holds the tuned naive Bayes specs for any text, the best first.
 fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
     let layout = &examples.layout;
     let Some(&words) = naive.first().filter(|_| !layout.is_only_sparse()) else {
@@ -141,16 +141,16 @@ fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
         layout.numbers(),
         layout.values.iter().map(|&values| if values > 2 { values } else { 1 }).sum::<usize>(),
     );
-    let joint_up_to = |most| {
-        if indicators > 0 && numbers + indicators <= most {
+    let joint_up_to = |max_columns| {
+        if indicators > 0 && numbers + indicators <= max_columns {
             Categories::Joint
         } else {
             Categories::Independent
         }
     };
-    let discriminant = |density, most_joint, most: usize| {
-        let categories = joint_up_to(most_joint);
-        ((1..=most).contains(&numbers) || categories == Categories::Joint)
+    let discriminant = |density, max_joint, max_columns: usize| {
+        let categories = joint_up_to(max_joint);
+        ((1..=max_columns).contains(&numbers) || categories == Categories::Joint)
             .then(|| BayesSpec { categories, ..spec(density) })
     };
     let candidate = |&density: &Density| match density {
@@ -158,15 +158,16 @@ fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
             let numeric = if numbers > 0 { Numeric::Bins } else { Numeric::Gaussian };
             Some(BayesSpec { numeric, ..spec(density) })
         }
-        Density::Aode => aode_suits(examples).then(|| BayesSpec {
+        Density::Aode => aode_is_worth_trying(examples).then(|| BayesSpec {
             missing_is_value: true,
             backoff: 2.0,
             ..spec(density)
         }),
-        // A shared covariance costs the cube of the columns once, and own ones once for each class.
+        // A shared covariance costs the cube of the columns once, and per-class ones once for each
+        // class.
         Density::Lda => discriminant(density, 160, 1000),
         Density::Qda => discriminant(density, 64, 200),
-        // A mixture could not be updated, and k-NN covers what its density would.
+        // A mixture could not be updated, and the k-NN density would add nothing to k-NN.
         Density::Gmm | Density::KnnDensity => None,
     };
     Density::VARIANTS.iter().filter_map(candidate).collect()
@@ -195,5 +196,5 @@ fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
             rescales && (2..=200).contains(&layout.numbers()),
         ),
     ];
-    specs.into_iter().filter(|(_, suits)| *suits).map(|(spec, _)| spec).collect()
+    specs.into_iter().filter(|(_, applies)| *applies).map(|(spec, _)| spec).collect()
 }

@@ -13,13 +13,13 @@ use crate::models::ensemble::{Calibration, Ensemble, Member, blend};
 use crate::{Metric, Result};
 
 /// Larger tables are tuned on a sample of this size.
-const MOST_ROWS: usize = 8000;
+const MAX_ROWS: usize = 8000;
 const FOLDS: usize = 5;
 
 pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let folds = sampled_folds(
         examples,
-        MOST_ROWS,
+        MAX_ROWS,
         if examples.is_small() { FOLDS } else { 2 },
         context.seed,
     );

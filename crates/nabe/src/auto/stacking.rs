@@ -3,7 +3,7 @@
 use crate::data::Examples;
 
 /// A member stays only if the blend's squared error would rise by more than this fraction without it.
-const LEAST_GAIN: f64 = 0.002;
+const MIN_GAIN: f64 = 0.002;
 /// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
 /// on small tables.
 const RIDGE_ROWS: f64 = 4.0;
@@ -33,14 +33,14 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let products: Vec<Vec<f64>> =
         residuals.iter().map(|a| residuals.iter().map(|b| product(a, b)).collect()).collect();
-    let least = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
-    let problem = Problem { products, ridge: RIDGE_ROWS * least / tested.rows() as f64 };
+    let min_error = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
+    let problem = Problem { products, ridge: RIDGE_ROWS * min_error / tested.rows() as f64 };
 
     let mut kept: Vec<usize> = (0..outputs.len()).collect();
     let (mut weights, best) = problem.solve(&kept);
     // Where every candidate is nearly perfect, a tiny error must not keep them all.
-    let allowed = best * (1.0 + LEAST_GAIN)
-        + 1e-4 * LEAST_GAIN * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
+    let allowed = best * (1.0 + MIN_GAIN)
+        + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
     while kept.len() > 1 {
         // Candidates come cheapest first, so between equals the last is dropped.
         let fewer = kept
@@ -65,7 +65,7 @@ struct Problem {
 }
 
 impl Problem {
-    /// Moves weight between pairs of members until it settles. Also gives the squared error.
+    /// Coordinate descent on pairs of members' weights. Returns the weights and the squared error.
     fn solve(&self, members: &[usize]) -> (Vec<f64>, f64) {
         const SWEEPS: usize = 60;
         let Self { products, ridge } = self;
@@ -81,9 +81,12 @@ impl Problem {
         for (a, b) in std::iter::repeat_n(pairs, SWEEPS).flatten() {
             let slope =
                 gradient(&weights, a) - gradient(&weights, b) + ridge * (weights[a] - weights[b]);
-            let curve = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
-            let step =
-                if curve > 0.0 { (-slope / curve).max(-weights[a]).min(weights[b]) } else { 0.0 };
+            let curvature = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
+            let step = if curvature > 0.0 {
+                (-slope / curvature).max(-weights[a]).min(weights[b])
+            } else {
+                0.0
+            };
             (weights[a], weights[b]) = (weights[a] + step, weights[b] - step);
         }
         let error =

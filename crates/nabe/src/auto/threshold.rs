@@ -1,4 +1,4 @@
-//! Moving the decision toward rare classes, for metrics that the likeliest class does not serve.
+//! Tunes the decision threshold toward rare classes, for metrics that argmax does not optimise.
 
 use crate::Metric;
 use crate::data::{DecisionRule, Examples, Objective};
@@ -7,12 +7,15 @@ use crate::stats::proportions;
 
 /// Multipliers of calibrated probabilities. Costs, where given, decide in place of these.
 pub(super) fn tune(outputs: &[f64], tested: &Examples, objective: &Objective) -> Option<Vec<f64>> {
-    let shares = proportions(&tested.totals());
+    let frequencies = proportions(&tested.totals());
     let toward_rare = |power: f64| {
-        shares.iter().map(|&share| if share > 0.0 { share.powf(-power) } else { 1.0 }).collect()
+        frequencies
+            .iter()
+            .map(|&frequency| if frequency > 0.0 { frequency.powf(-power) } else { 1.0 })
+            .collect()
     };
     let toward = |positive: usize, odds: f64| {
-        (0..shares.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
+        (0..frequencies.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
     };
     let candidates: Vec<Vec<f64>> = match (objective.metric, objective.positive) {
         _ if objective.costs.is_some() => return None,

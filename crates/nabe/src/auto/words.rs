@@ -11,7 +11,7 @@ use crate::spec::{BayesSpec, Density, TextModel};
 
 const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
 /// Pairs make a model several times as large and as slow to load, so they must cut the squared
-/// error by this share.
+/// error by this fraction.
 const PAIRS_GAIN: f64 = 0.15;
 
 /// The best spec over counts and the best over presence, the better first. With no words there is
@@ -33,7 +33,7 @@ pub(super) fn tune(
         let error = |spec: &BayesSpec| {
             Ok(squared_error(&validation.predict(spec, context)?.concat(), tested))
         };
-        let mut search = Search { least: error(&spec)?, best: spec, error: &error, context };
+        let mut search = Search { best_error: error(&spec)?, best: spec, error: &error, context };
         let has_text = !examples.layout.terms.words.is_empty();
         search.try_with(0.0, |spec| BayesSpec {
             tokens: Tokens { shapes: has_text, ..spec.tokens },
@@ -47,7 +47,7 @@ pub(super) fn tune(
             tokens: Tokens { pairs: has_text && presence, ..spec.tokens },
             ..spec
         })?;
-        found.push((search.least, search.best));
+        found.push((search.best_error, search.best));
     }
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     Ok(found.into_iter().map(|found| found.1).collect())
@@ -55,19 +55,19 @@ pub(super) fn tune(
 
 struct Search<'a> {
     best: BayesSpec,
-    least: f64,
+    best_error: f64,
     error: &'a dyn Fn(&BayesSpec) -> Result<f64>,
     context: FitContext<'a>,
 }
 
 impl Search<'_> {
-    /// Keeps a change that cuts the error by more than the share `gain`.
+    /// Keeps a change that cuts the error by more than the fraction `gain`.
     fn try_with(&mut self, gain: f64, change: impl Fn(BayesSpec) -> BayesSpec) -> Result<()> {
         let changed = change(self.best);
         if changed != self.best && !self.context.is_past_deadline() {
             let error = (self.error)(&changed)?;
-            if error < self.least * (1.0 - gain) {
-                (self.best, self.least) = (changed, error);
+            if error < self.best_error * (1.0 - gain) {
+                (self.best, self.best_error) = (changed, error);
             }
         }
         Ok(())

@@ -25,8 +25,8 @@ pub struct External {
 
 impl External {
     /// For every row of the test table, or else of the dataset, `outputs` has a probability for
-    /// each class or one amount, and `decisions` has a class or 0. A row of the dataset is
-    /// predicted from the training rows of the one of [`splits`] that tests it, if any does.
+    /// each class or one regression value, and `decisions` has a class or 0. A row of the dataset
+    /// is predicted from the training rows of the one of [`splits`] that tests it, if any does.
     pub fn new(name: String, outputs: Vec<f64>, decisions: Vec<usize>, seconds: f64) -> Self {
         Self { name, outputs, decisions, seconds }
     }
@@ -39,9 +39,9 @@ impl External {
         totals: &[f64],
     ) -> Result<Ranked> {
         let (width, rows) = (objective.classes.max(1), self.decisions.len());
-        let is_whole = self.outputs.len() == rows * width
+        let is_complete = self.outputs.len() == rows * width
             && like.rows.iter().all(|&row| row < rows && self.decisions[row] < width);
-        if !is_whole {
+        if !is_complete {
             return Err(Error::Shape(format!("{} does not predict every test row", self.name)));
         }
         let prior_factors = objective.prior_ratios(totals);
@@ -53,7 +53,10 @@ impl External {
                 return Err(Error::Shape(format!("{} predicts NaN or infinity", self.name)));
             }
             if let Some(factors) = &prior_factors {
-                output.iter_mut().zip(factors).for_each(|(share, factor)| *share *= factor);
+                output
+                    .iter_mut()
+                    .zip(factors)
+                    .for_each(|(probability, factor)| *probability *= factor);
                 normalise(output);
             }
             let decides_itself = prior_factors.is_none() && objective.costs.is_none();

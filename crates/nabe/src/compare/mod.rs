@@ -1,4 +1,4 @@
-//! The main job: score baselines and models on the same rows, and rank them.
+//! Scores baselines and models on the same rows, and ranks them.
 
 mod external;
 mod verdict;
@@ -87,14 +87,14 @@ pub fn compare_with(
 ) -> Result<Comparison> {
     data.require_two_classes()?;
     let all_tokens =
-        specs.iter().fold(Tokens::default(), |tokens, spec| tokens.and(spec.family.tokens()));
+        specs.iter().fold(Tokens::default(), |tokens, spec| tokens.union(spec.family.tokens()));
     let prepared =
         data.prepare(if specs.is_empty() { Family::Auto.tokens() } else { all_tokens }, settings)?;
     let (Prepared { examples, objective, .. }, cancel_only) = (&prepared, CancelOnly(&progress));
     let context =
         FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
-    let trial = match test {
+    let test_set = match test {
         Some(table) => {
             TestRows::Test(test_rows(table, data, &prepared, &mut target, &mut warnings)?)
         }
@@ -104,7 +104,7 @@ pub fn compare_with(
 
     let mut models: Vec<Ranked> = Vec::new();
     let mut specs_to_run = specs_to_run(specs, examples);
-    // Any external model counts as a named one, so the usual families stay out.
+    // Any external model counts as a named one, so the default families are not run.
     specs_to_run.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
     examples.layout.require_outputs((specs_to_run.len() + 3) * examples.rows())?;
@@ -118,9 +118,9 @@ pub fn compare_with(
             ));
             continue;
         }
-        let share =
+        let time_fraction =
             if spec.family == Family::Auto { 0.9 } else { 1.0 / (specs_to_run.len() - at) as f64 };
-        match run(spec, examples, &trial, context.with_time_fraction(share), progress) {
+        match run(spec, examples, &test_set, context.with_time_fraction(time_fraction), progress) {
             Err(error) if optional && !matches!(error, Error::Cancelled) => {
                 warnings.push(Warning::new("skipped", format!("{spec} was skipped: {error}")));
             }
@@ -138,8 +138,8 @@ pub fn compare_with(
     };
     models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
 
-    let folds = if let TestRows::Folds(folds) = &trial { Some(folds.len()) } else { None };
-    let overlap = if let TestRows::Folds(folds) = &trial { overlap(folds) } else { 0.0 };
+    let folds = if let TestRows::Folds(folds) = &test_set { Some(folds.len()) } else { None };
+    let overlap = if let TestRows::Folds(folds) = &test_set { overlap(folds) } else { 0.0 };
     let best = &models[0];
     let lead = |baseline: bool| {
         let other = models[1..]
@@ -200,18 +200,20 @@ fn test_rows(
 fn run(
     spec: &Spec,
     examples: &Examples,
-    trial: &TestRows,
+    test_set: &TestRows,
     context: FitContext,
     steps: &dyn Progress,
 ) -> Result<Ranked> {
     let start = Instant::now();
-    steps
-        .begin(&spec.to_string(), if let TestRows::Folds(folds) = trial { folds.len() } else { 1 });
-    let held_out = match trial {
+    steps.begin(
+        &spec.to_string(),
+        if let TestRows::Folds(folds) = test_set { folds.len() } else { 1 },
+    );
+    let held_out = match test_set {
         TestRows::Folds(folds) => out_of_fold(spec.family, examples, folds, context, &steps)?,
         TestRows::Test(test) => HeldOut::on_test(spec.family, examples, test, context)?,
     };
-    let (tuned, members) = match (spec.family, trial) {
+    let (tuned, members) = match (spec.family, test_set) {
         (Family::Auto, _) => {
             (Family::Auto, held_out.members.iter().map(|&member| member.into()).collect())
         }
@@ -244,9 +246,10 @@ fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
     };
     let mut specs: Vec<Spec> =
         baselines.iter().map(|&baseline| Family::Baseline(baseline).into()).collect();
-    let usual =
-        named.is_empty().then(|| suited(examples).into_iter().map(Spec::from).collect::<Vec<_>>());
-    for spec in usual.as_deref().unwrap_or(named) {
+    let defaults = named
+        .is_empty()
+        .then(|| default_families(examples).into_iter().map(Spec::from).collect::<Vec<_>>());
+    for spec in defaults.as_deref().unwrap_or(named) {
         if !specs.iter().any(|known| known.to_string() == spec.to_string()) {
             specs.push(spec.clone());
         }
@@ -254,21 +257,24 @@ fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
     specs
 }
 
-fn suited(examples: &Examples) -> Vec<Family> {
+fn default_families(examples: &Examples) -> Vec<Family> {
     let layout = &examples.layout;
     let varied = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
     let (numbers, categories) = (varied(&layout.number_weights), varied(&layout.category_weights));
-    // A full covariance costs the cube of the columns; a ball or a mixture in many dimensions is empty.
-    let suits = |density: &Density| match density {
+    // A full covariance costs the cube of the columns; k-NN densities and mixtures have too few
+    // rows in many dimensions.
+    let applies = |density: &Density| match density {
         Density::NaiveBayes => true,
         Density::Aode => {
-            categories >= 2 && layout.dense_columns() <= 200 && bayes::aode_suits(examples)
+            categories >= 2
+                && layout.dense_columns() <= 200
+                && bayes::aode_is_worth_trying(examples)
         }
         Density::Lda => (1..=2000).contains(&numbers),
         Density::Qda => (1..=1000).contains(&numbers),
         Density::Gmm | Density::KnnDensity => (1..=100).contains(&numbers),
     };
-    let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && suits(it));
+    let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && applies(it));
     let bayes = densities.map(|&density| Family::Bayes(BayesSpec::new(density)));
     [Family::Knn(KnnSpec::default())].into_iter().chain(bayes).chain([Family::Auto]).collect()
 }

@@ -17,9 +17,9 @@ pub struct Lead {
     pub over: String,
     /// How much better the score is.
     pub margin: f64,
-    /// The two-sided chance of such a margin between equally good models.
+    /// The two-sided p-value of the margin.
     pub p_value: f64,
-    /// Whether that chance is under 5%.
+    /// Whether the p-value is under 5%.
     pub real: bool,
 }
 
@@ -44,7 +44,7 @@ fn p_value(margins: impl Iterator<Item = f64>, overlap: f64) -> f64 {
     let (mean, variance) = mean_and_variance(&margins);
     let t = mean / (variance * (1.0 / margins.len() as f64 + overlap)).sqrt();
     match StudentsT::new(0.0, 1.0, margins.len() as f64 - 1.0) {
-        Ok(spread) if t > 0.0 => 2.0 * spread.sf(t),
+        Ok(distribution) if t > 0.0 => 2.0 * distribution.sf(t),
         _ => 1.0,
     }
 }

@@ -1,4 +1,5 @@
-//! Numbers that are codes, such as customer numbers and postcodes. Their size means nothing.
+//! Detects numbers that are codes, such as customer numbers and postcodes, whose magnitude means
+//! nothing.
 
 use std::collections::HashSet;
 
@@ -6,7 +7,7 @@ use crate::Warning;
 use crate::advice::{Advice, OptionName};
 use crate::table::{Cells, Column, Notation};
 
-/// Words that make a column a code wherever they stand in its name.
+/// Words that make a column a code wherever they appear in its name.
 const CODES: [&str; 12] = [
     "zip",
     "zipcode",
@@ -21,9 +22,10 @@ const CODES: [&str; 12] = [
     "ean",
     "ssn",
 ];
-/// Words that do so at its end.
+/// Words that make a column a code at the end of its name.
 const LAST_WORDS: [&str; 6] = ["id", "code", "key", "uid", "phone", "telephone"];
-/// Words that do so at its end if the values hardly repeat; otherwise they may be counts.
+/// Words that make a column a code at the end of its name if the values hardly repeat; otherwise
+/// they may be counts.
 const NUMBERED: [&str; 5] = ["no", "nr", "num", "number", "#"];
 
 /// The lower-case words of a name, which may be in camel case.
@@ -39,19 +41,20 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
-/// Of one long length, and not rounded as prices are.
+/// Whether the values look like serial numbers: all of the same long length, and not rounded as
+/// prices are.
 fn are_serials(values: &[f64]) -> bool {
-    const FEWEST_ROWS: usize = 50;
-    const FEWEST_DIGITS: f64 = 6.0;
+    const MIN_ROWS: usize = 50;
+    const MIN_DIGITS: f64 = 6.0;
     let digits = |value: f64| value.log10().floor() + 1.0;
     let round = values.iter().filter(|&value| value % 10.0 == 0.0).count();
-    values.len() >= FEWEST_ROWS
-        && digits(values[0]) >= FEWEST_DIGITS
+    values.len() >= MIN_ROWS
+        && digits(values[0]) >= MIN_DIGITS
         && 2 * round < values.len()
         && values.iter().all(|&value| digits(value) == digits(values[0]))
 }
 
-/// The column stays a number, since a name and digits prove nothing.
+/// Only warns. The column stays a number, since its name and digits are not proof.
 pub(super) fn note(Column { name, cells, notation, .. }: &Column) -> Option<Warning> {
     let Cells::Numbers(values) = cells else { return None };
     let present = values.iter().copied().filter(|value| !value.is_nan());

@@ -14,7 +14,7 @@ use crate::table::{MISSING, Matrix, SparseMatrix};
 pub(crate) struct Examples {
     pub points: Points,
     pub layout: Arc<Layout>,
-    /// Each row's amount, or the position of its class.
+    /// Each row's regression value or class index.
     pub answers: Arc<Vec<f64>>,
     /// All above 0.
     pub weights: Option<Arc<Vec<f64>>>,
@@ -33,7 +33,7 @@ impl Examples {
         self.answers.len()
     }
 
-    /// Whether a few copies of the rows are no burden on memory.
+    /// Whether a few copies of the rows take little memory.
     pub fn is_small(&self) -> bool {
         self.rows() * self.layout.dense_columns() <= 1 << 22
     }
@@ -81,37 +81,43 @@ impl Examples {
         }
     }
 
-    /// How many rows tuning should leave out in turn: `most`, or fewer where a few rows hold
-    /// nearly all the weight, since each vote then takes many light ones.
-    pub fn affordable_queries(&self, most: usize) -> usize {
+    /// How many leave-one-out queries tuning should run: `max_rows`, or fewer where a few rows hold
+    /// nearly all the sample weight, since each query then needs many low-weight neighbours.
+    pub fn affordable_queries(&self, max_rows: usize) -> usize {
         /// A large k.
-        const PLACES: f64 = 100.0;
-        const FEWEST: usize = 300;
+        const LARGE_K: f64 = 100.0;
+        const MIN_QUERIES: usize = 300;
         let fractional = |weights: &&Arc<Vec<f64>>| weights.iter().any(|it| it.fract() != 0.0);
-        let Some(weights) = self.weights.as_ref().filter(fractional) else { return most };
+        let Some(weights) = self.weights.as_ref().filter(fractional) else { return max_rows };
         let total: f64 = weights.iter().sum();
-        let heaviest = PLACES * total / self.rows() as f64;
-        let useful = weights.iter().map(|weight| weight.min(heaviest)).sum::<f64>() / total;
-        ((2.0 * useful * most as f64) as usize).max(FEWEST).min(most)
+        let weight_cap = LARGE_K * total / self.rows() as f64;
+        let useful = weights.iter().map(|weight| weight.min(weight_cap)).sum::<f64>() / total;
+        ((2.0 * useful * max_rows as f64) as usize).max(MIN_QUERIES).min(max_rows)
     }
 
-    /// Up to `most` rows, ascending. A row's chance rests on its origin alone, so sampling a
-    /// sample together with later rows equals sampling them all.
-    pub fn sample_rows(&self, most: usize, seed: u64) -> Vec<usize> {
-        self.sample_among((0..self.rows()).collect(), most, seed)
+    /// Up to `max_rows` rows, ascending. Whether a row is picked depends only on a hash of its
+    /// origin, so sampling a sample together with later rows equals sampling them all.
+    pub fn sample_rows(&self, max_rows: usize, seed: u64) -> Vec<usize> {
+        self.sample_among((0..self.rows()).collect(), max_rows, seed)
     }
 
-    pub fn sample_among(&self, mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
-        if most < rows.len() {
-            rows.select_nth_unstable_by_key(most, |&row| hash_pair(seed, self.origins[row] as u64));
-            rows.truncate(most);
+    pub fn sample_among(&self, mut rows: Vec<usize>, max_rows: usize, seed: u64) -> Vec<usize> {
+        if max_rows < rows.len() {
+            rows.select_nth_unstable_by_key(max_rows, |&row| {
+                hash_pair(seed, self.origins[row] as u64)
+            });
+            rows.truncate(max_rows);
             rows.sort_unstable();
         }
         rows
     }
 
-    pub fn sample(&self, most: usize, seed: u64) -> Self {
-        if self.rows() <= most { self.clone() } else { self.select(&self.sample_rows(most, seed)) }
+    pub fn sample(&self, max_rows: usize, seed: u64) -> Self {
+        if self.rows() <= max_rows {
+            self.clone()
+        } else {
+            self.select(&self.sample_rows(max_rows, seed))
+        }
     }
 
     /// One blank row of this shape, for a model that must hold none of the real ones.
@@ -126,21 +132,21 @@ impl Examples {
         Self { points, answers: vec![0.0].into(), ..self.select(&[0]) }
     }
 
-    /// These rows under a grown encoder and target.
+    /// These rows, renumbered for an extended encoder and target.
     pub fn renumbered(
         &self,
         layout: &Arc<Layout>,
-        places: &Renumbering,
+        renumbering: &Renumbering,
         classes: &[usize],
     ) -> Self {
         let Points { codes, category_columns, sparse, .. } = &self.points;
         let recode = |(at, &code): (usize, &u32)| match code {
             MISSING => MISSING,
-            code => places.values[at % category_columns][code as usize] as u32,
+            code => renumbering.values[at % category_columns][code as usize] as u32,
         };
         let move_terms = |sparse: &SparseMatrix| {
             let row = |row| {
-                let moved = sparse.entries(row).map(|(at, value)| (places.term(at), value));
+                let moved = sparse.entries(row).map(|(at, value)| (renumbering.term(at), value));
                 let mut entries: Vec<_> = moved.collect();
                 entries.sort_unstable_by_key(|entry| entry.0);
                 entries
@@ -192,7 +198,7 @@ impl Examples {
         }
     }
 
-    /// A row's cells as whole numbers, equal just where the rows are.
+    /// A row's values as integers, which are equal exactly when the rows are.
     pub fn cells(&self, row: usize) -> Vec<u64> {
         let bits = |x: f64| if x.is_nan() { u64::MAX } else { (x + 0.0).to_bits() };
         let Points { numbers, sparse, .. } = &self.points;
@@ -214,14 +220,18 @@ impl Examples {
             answer.is_finite() && (classes == 0 || (0.0..classes as f64).contains(&answer))
         };
         let is_weight = |&weight: &f64| weight.is_finite() && weight > 0.0;
-        let weighted = self
+        let valid_weights = self
             .weights
             .as_ref()
             .is_none_or(|weights| weights.len() == rows && weights.iter().all(is_weight));
-        let answered = self.rows() == rows && self.answers.iter().all(is_answer);
-        let transformed = self.origins.len() == rows && self.origins.is_sorted();
+        let valid_answers = self.rows() == rows && self.answers.iter().all(is_answer);
+        let valid_origins = self.origins.len() == rows && self.origins.is_sorted();
         ensure_valid(
-            rows > 0 && weighted && answered && transformed && self.layout.fits(&self.points),
+            rows > 0
+                && valid_weights
+                && valid_answers
+                && valid_origins
+                && self.layout.matches(&self.points),
             "training rows",
         )
     }

@@ -10,7 +10,7 @@ use crate::{Error, Result, Warning};
 #[derive(Clone, Debug)]
 pub(crate) struct Labelled {
     pub table: Table,
-    /// Each row's amount, or the position of its class.
+    /// Each row's regression value or class index.
     pub answers: Vec<f64>,
     pub weights: Option<Vec<f64>>,
     /// Each row's position in the table that was given.
@@ -24,7 +24,7 @@ pub(crate) struct Labelled {
 }
 
 impl Labelled {
-    /// Leaves out rows with no label or no weight. Only the target must be there.
+    /// Leaves out rows with no label or no weight. Only the target column is required.
     pub fn read(
         table: Table,
         roles: &Roles,
@@ -49,14 +49,14 @@ impl Labelled {
             rows_read,
             table,
         };
-        let counts = |&row: &usize| {
+        let is_usable = |&row: &usize| {
             !all.answers[row].is_nan()
                 && all.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
         };
-        if all.origins.iter().all(counts) {
+        if all.origins.iter().all(is_usable) {
             return Ok(all);
         }
-        Ok(all.select(&(0..rows_read).filter(counts).collect::<Vec<_>>()))
+        Ok(all.select(&(0..rows_read).filter(is_usable).collect::<Vec<_>>()))
     }
 
     pub(super) fn select(&self, rows: &[usize]) -> Self {

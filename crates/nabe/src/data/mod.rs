@@ -25,13 +25,13 @@ use crate::features::{Encoder, Field, Layout, Tokens, refuse_infinite};
 use crate::table::{Cells, Column, Table};
 use crate::{Error, Feature, Result, Warning};
 
-/// Which columns have which job. Start from `Roles::default()`.
+/// The role of each column. Start from `Roles::default()`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Roles {
-    /// The column to predict. The default is the last one that has no other job.
+    /// The column to predict. The default is the last one that has no other role.
     pub target: Option<String>,
-    /// Nobody chose `target`, so it is refused if it looks like names or free text.
+    /// `target` was not chosen by the user, so it is rejected if it looks like names or free text.
     #[serde(skip)]
     pub target_is_guess: bool,
     /// The default is regression for numbers with fractions or over 20 values.
@@ -42,7 +42,7 @@ pub struct Roles {
     pub ignore: Vec<String>,
     /// The column of row names. The default is the first identifier that is left out.
     pub id: Option<String>,
-    /// The column that says how many times each row counts.
+    /// The column of sample weights.
     pub weight: Option<String>,
     /// Rows that agree in this column stay in one fold.
     pub group: Option<String>,
@@ -58,8 +58,8 @@ pub struct Roles {
 impl Roles {
     /// The columns that are not features.
     fn reserved(&self) -> Vec<String> {
-        let jobs = [&self.target, &self.id, &self.weight, &self.group, &self.order];
-        jobs.into_iter().flatten().chain(&self.ignore).cloned().collect()
+        let named = [&self.target, &self.id, &self.weight, &self.group, &self.order];
+        named.into_iter().flatten().chain(&self.ignore).cloned().collect()
     }
 }
 
@@ -162,7 +162,7 @@ impl Dataset {
         &self.target.classes
     }
 
-    /// Each row's amount, or the position of its class.
+    /// Each row's regression value or class index.
     pub fn answers(&self) -> &[f64] {
         &self.labelled.answers
     }

@@ -27,7 +27,7 @@ use crate::{Error, Result, Settings, Task};
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Metric {
-    /// The share of rows that are right.
+    /// The fraction of correct predictions.
     Accuracy,
     /// The mean recall of the classes.
     BalancedAccuracy,
@@ -45,7 +45,7 @@ pub enum Metric {
     Rmse,
     /// The mean absolute error.
     Mae,
-    /// The share of the variance that is explained.
+    /// The fraction of the variance that is explained.
     R2,
 }
 
@@ -67,7 +67,7 @@ impl Metric {
         matches!(self, Self::Accuracy | Self::BalancedAccuracy | Self::F1 | Self::Auc | Self::R2)
     }
 
-    /// The score, turned so that larger is better.
+    /// The score, negated if necessary so that larger is better.
     pub(crate) fn gain(self, score: f64) -> f64 {
         if self.higher_is_better() { score } else { -score }
     }
@@ -118,8 +118,8 @@ impl Objective {
     /// At training, the costs must cover every mistake. A class that comes later costs 1.
     pub fn require_costs(&self, settings: &Settings, target: &Target) -> Result<()> {
         if self.costs.is_none() {
-            let needless = self.metric == Metric::Cost;
-            return if needless {
+            let needs_costs = self.metric == Metric::Cost;
+            return if needs_costs {
                 Err(Error::Setting("the cost metric needs a matrix of costs".into()))
             } else {
                 Ok(())
@@ -148,40 +148,43 @@ impl Objective {
         Self { metric, costs: None, ..self.clone() }
     }
 
-    /// The same, where class `c` is now numbered `places[c]`.
-    pub fn renumbered(&self, places: &[usize]) -> Self {
+    /// The same, where class `c` is now numbered `new_index[c]`.
+    pub fn renumbered(&self, new_index: &[usize]) -> Self {
         let moved = |costs: &Vec<f64>| {
-            let place =
-                |at: usize| places[at / self.classes] * self.classes + places[at % self.classes];
+            let new_cell = |at: usize| {
+                new_index[at / self.classes] * self.classes + new_index[at % self.classes]
+            };
             Renumbering::scatter(
                 costs,
-                &Vec::from_iter((0..costs.len()).map(place)),
+                &Vec::from_iter((0..costs.len()).map(new_cell)),
                 costs.len(),
                 0.0,
             )
         };
         Self {
-            positive: self.positive.map(|class| places[class]),
+            positive: self.positive.map(|class| new_index[class]),
             costs: self.costs.as_ref().map(moved),
-            priors: self.priors.iter().map(|&(class, prior)| (places[class], prior)).collect(),
+            priors: self.priors.iter().map(|&(class, prior)| (new_index[class], prior)).collect(),
             ..*self
         }
     }
 
-    /// Each class's prior: as stated, or its share of what the stated ones leave.
+    /// Each class's prior: as stated, or else the remaining probability in proportion to class
+    /// weight.
     pub fn priors(&self, totals: &[f64]) -> Vec<f64> {
         let mut unstated = totals.to_vec();
         self.priors.iter().for_each(|&(class, _)| unstated[class] = 0.0);
-        let left = 1.0 - self.priors.iter().map(|stated| stated.1).sum::<f64>();
+        let remaining = 1.0 - self.priors.iter().map(|stated| stated.1).sum::<f64>();
         let mut priors: Vec<f64> =
-            proportions(&unstated).iter().map(|share| share * left.max(0.0)).collect();
+            proportions(&unstated).iter().map(|frequency| frequency * remaining.max(0.0)).collect();
         self.priors.iter().for_each(|&(class, prior)| priors[class] = prior);
         proportions(&priors)
     }
 
-    /// Each class's prior over its training share, where any prior is stated.
+    /// Each class's prior over its training frequency, where any prior is stated.
     pub fn prior_ratios(&self, totals: &[f64]) -> Option<Vec<f64>> {
-        let ratio = |(prior, share): (f64, f64)| if share > 0.0 { prior / share } else { 0.0 };
+        let ratio =
+            |(prior, frequency): (f64, f64)| if frequency > 0.0 { prior / frequency } else { 0.0 };
         (!self.priors.is_empty())
             .then(|| self.priors(totals).into_iter().zip(proportions(totals)).map(ratio).collect())
     }
@@ -242,7 +245,7 @@ impl DecisionRule<'_> {
     #[inline]
     pub fn decide(self, probabilities: &[f64]) -> usize {
         let classes = probabilities.len();
-        let worth: Vec<f64> = match self {
+        let scores: Vec<f64> = match self {
             Self::MostProbable => return argmax(probabilities),
             Self::Weighted(weights) => {
                 probabilities.iter().zip(weights).map(|(p, weights)| p * weights).collect()
@@ -258,6 +261,6 @@ impl DecisionRule<'_> {
                 (0..classes).map(|class: usize| -cost(class)).collect()
             }
         };
-        argmax(&worth)
+        argmax(&scores)
     }
 }

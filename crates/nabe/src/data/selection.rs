@@ -1,4 +1,4 @@
-//! Columns that could teach a model nothing: identifiers and constants.
+//! Uninformative columns: identifiers and constants.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use crate::table::{Cells, Column, Kind, Labels, Table};
 use crate::{Error, Result, Warning};
 
 /// In a smaller table, a real column may well differ in every row.
-const FEWEST_ROWS: usize = 20;
+const MIN_ROWS: usize = 20;
 
 /// A column of the data, and whether models see it.
 #[derive(Clone, Debug, Serialize)]
@@ -32,19 +32,17 @@ pub(super) fn identifiers(
     roles: &Roles,
     warnings: &mut Vec<Warning>,
 ) -> Vec<String> {
-    if roles.as_given || table.rows() < FEWEST_ROWS {
+    if roles.as_given || table.rows() < MIN_ROWS {
         return Vec::new();
     }
-    let spoken_for = [roles.reserved(), roles.stated.clone()].concat();
+    let excluded = [roles.reserved(), roles.stated.clone()].concat();
     let mut found = Vec::new();
     for column @ Column { name, cells, .. } in
-        table.columns().iter().filter(|column| !spoken_for.contains(&column.name))
+        table.columns().iter().filter(|column| !excluded.contains(&column.name))
     {
         let (reason, kind) = match cells {
-            Cells::Numbers(values) if numbers_the_rows(name, values) => {
-                ("numbers the rows", "number")
-            }
-            Cells::Categories(labels) if names_the_rows(labels) => {
+            Cells::Numbers(values) if is_row_number(name, values) => ("numbers the rows", "number"),
+            Cells::Categories(labels) if is_row_name(labels) => {
                 ("differs from row to row", "category")
             }
             _ => {
@@ -62,16 +60,16 @@ pub(super) fn identifiers(
     found
 }
 
-/// A text that names the groups is learned from all the same: its words are shared between groups,
-/// and grouping by it is how copies of a message are kept in one fold.
+/// A text column that defines the groups stays a feature: its words are shared between groups, and
+/// grouping by it is how duplicates of a message are kept in one fold.
 pub(super) fn grouping_text(
     table: &Table,
     roles: &Roles,
     warnings: &mut Vec<Warning>,
 ) -> Option<String> {
     let name = roles.group.as_ref()?;
-    let has_other_job = roles.reserved().iter().filter(|other| *other == name).count() > 1;
-    if has_other_job || table.column(name).ok()?.cells.kind() != Kind::Text {
+    let has_other_role = roles.reserved().iter().filter(|other| *other == name).count() > 1;
+    if has_other_role || table.column(name).ok()?.cells.kind() != Kind::Text {
         return None;
     }
     let advice = Advice::new(format!(
@@ -87,8 +85,8 @@ pub(super) fn holds_words(table: &Table, name: &str) -> bool {
     table.column(name).is_ok_and(|column| column.cells.kind() == Kind::Category)
 }
 
-/// Whole numbers that never repeat, and that either leave no gap or have an identifier's name.
-fn numbers_the_rows(name: &str, values: &[f64]) -> bool {
+/// Whether the values are distinct integers that are consecutive or have an identifier's name.
+fn is_row_number(name: &str, values: &[f64]) -> bool {
     let mut seen = HashSet::new();
     if !values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits())) {
         return false;
@@ -96,13 +94,13 @@ fn numbers_the_rows(name: &str, values: &[f64]) -> bool {
     let (low, high) =
         values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
     let last_word = name.rsplit(['_', ' ', '.', '-']).next().unwrap_or(name).to_lowercase();
-    let named_so =
+    let has_id_name =
         matches!(&*last_word, "id" | "index") || name.ends_with("Id") || name.ends_with("ID");
-    named_so || high - low + 1.0 == values.len() as f64
+    has_id_name || high - low + 1.0 == values.len() as f64
 }
 
 /// A few repeats are allowed, since real tables hold some rows twice.
-fn names_the_rows(labels: &Labels) -> bool {
+fn is_row_name(labels: &Labels) -> bool {
     let rows = labels.codes().len();
     let is_varied = |distinct: usize| 20 * distinct >= 19 * rows;
     is_varied(labels.values().len())
@@ -133,7 +131,7 @@ pub(super) fn uses(table: &Table, fields: &[Field], roles: &Roles) -> Vec<Column
     let used: HashSet<&String> =
         fields.iter().filter(|field| !field.is_constant()).map(|field| &field.name).collect();
     let describe = |Column { name, cells, .. }: &Column| {
-        // An array that is taken as given may be huge, and its gaps are never reported.
+        // An array that is taken as given may be huge, and its missing values are never reported.
         let missing =
             if roles.as_given && cells.kind() == Kind::Vector { 0 } else { cells.missing() };
         ColumnUse { name: name.clone(), kind: cells.kind(), used: used.contains(name), missing }

@@ -24,7 +24,7 @@ pub struct Settings {
     pub folds: usize,
     /// Fixes everything that is drawn at random.
     pub seed: u64,
-    /// After this long, tuning settles for what it has found.
+    /// After this long, tuning stops with the best settings so far.
     #[serde(skip)]
     pub time_limit: Option<Duration>,
     /// Kept with a model and never read. Python notes here which estimator to give back.
@@ -33,7 +33,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The metric that is stated, or else the task's usual one.
+    /// The metric that is stated, or else the task's default.
     pub fn metric_for(&self, task: Task) -> Metric {
         self.metric.unwrap_or(if task == Task::Regression {
             Metric::Rmse

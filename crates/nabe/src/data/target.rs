@@ -12,10 +12,10 @@ use crate::features::{Dictionary, as_labels, as_numbers, refuse_infinite};
 use crate::table::{Cells, Column, Labels, Table, is_same_value};
 use crate::{Error, Result, Warning};
 
-/// Whole numbers with more values than this are amounts.
-const MOST_NUMBERED_CLASSES: usize = 20;
+/// An integer target with more distinct values than this means regression.
+const MAX_INTEGER_CLASSES: usize = 20;
 /// Every prediction holds a probability for each class.
-const MOST_CLASSES: usize = 10_000;
+const MAX_CLASSES: usize = 10_000;
 
 /// What a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
@@ -25,7 +25,7 @@ const MOST_CLASSES: usize = 10_000;
 pub enum Task {
     /// One of a set of classes.
     Classification,
-    /// An amount.
+    /// A number.
     Regression,
 }
 
@@ -54,18 +54,18 @@ impl Target {
         if let Some(task) = roles.task {
             return Ok(target(name, task));
         }
-        let amounts = match &table.column(name)?.cells {
-            Cells::Numbers(values) | Cells::Dates(values) => are_amounts(values),
-            Cells::Categories(labels) | Cells::Text(labels) => spell_amounts(labels),
+        let is_continuous = match &table.column(name)?.cells {
+            Cells::Numbers(values) | Cells::Dates(values) => are_continuous(values),
+            Cells::Categories(labels) | Cells::Text(labels) => are_continuous_labels(labels),
             _ => false,
         };
-        if amounts {
+        if is_continuous {
             let advice = Advice::new(format!("{name:?} holds amounts, so this is regression; "))
                 .option(OptionName::Task, Task::Classification)
                 .text(" overrides that");
             warnings.push(Warning::advising(Some(name), "task", advice));
         }
-        Ok(target(name, if amounts { Task::Regression } else { Task::Classification }))
+        Ok(target(name, if is_continuous { Task::Regression } else { Task::Classification }))
     }
 
     /// For reading test rows, whose classes may be ones that training never saw.
@@ -73,14 +73,15 @@ impl Target {
         Self { appends: true, ..self.clone() }
     }
 
-    /// Whether these classes would have been taken for amounts, had they all come at once.
-    pub fn looks_like_amounts(&self) -> bool {
-        spell_amounts(&self.classes.iter().map(Some).collect())
+    /// Whether these classes would have been taken for regression values, had they all come at
+    /// once.
+    pub fn looks_continuous(&self) -> bool {
+        are_continuous_labels(&self.classes.iter().map(Some).collect())
     }
 
     /// Names and free text have about as many values as rows, and labels do not.
     pub fn looks_like_names(&self, rows: usize) -> bool {
-        self.classes.len() > MOST_NUMBERED_CLASSES.max(rows / 2)
+        self.classes.len() > MAX_INTEGER_CLASSES.max(rows / 2)
     }
 
     /// For a target that the user chose.
@@ -114,7 +115,7 @@ impl Target {
         Ok(())
     }
 
-    /// Each row's amount or class position, or NaN. Classes that are new are added.
+    /// Each row's regression value or class index, or NaN. Classes that are new are added.
     pub(super) fn read(
         &mut self,
         column: &Column,
@@ -151,9 +152,9 @@ impl Target {
         let names: Vec<&str> = names.collect();
         let new = names.iter().zip(self.find_all(&names)).filter(|(_, found)| found.is_none());
         self.classes.extend(new.map(|(name, _)| name.to_string()));
-        if self.classes.len() > MOST_CLASSES {
+        if self.classes.len() > MAX_CLASSES {
             let (column, classes) = (self.name.clone(), self.classes.len());
-            return Err(Error::TooManyClasses { column, classes, limit: MOST_CLASSES });
+            return Err(Error::TooManyClasses { column, classes, limit: MAX_CLASSES });
         }
         if !self.as_given && !self.appends {
             self.classes.sort();
@@ -180,30 +181,31 @@ impl Target {
         })
     }
 
-    /// Where each class of an earlier or smaller target is now.
-    pub fn places_of(&self, earlier: &Self) -> Vec<usize> {
+    /// The current index of each class of an earlier or smaller target.
+    pub fn indices_of(&self, earlier: &Self) -> Vec<usize> {
         self.find_all(&earlier.classes).into_iter().flatten().collect()
     }
 
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let distinct = self.classes.iter().collect::<HashSet<_>>().len() == self.classes.len();
         distinct && self.classes.is_empty() == (self.task == Task::Regression)
     }
 }
 
-fn are_amounts(numbers: &[f64]) -> bool {
+fn are_continuous(numbers: &[f64]) -> bool {
     let mut distinct = HashSet::new();
     numbers.iter().filter(|number| !number.is_nan()).any(|number| {
         distinct.insert(number.to_bits());
-        number.fract() != 0.0 || distinct.len() > MOST_NUMBERED_CLASSES
+        number.fract() != 0.0 || distinct.len() > MAX_INTEGER_CLASSES
     })
 }
 
-/// A stray word among amounts leaves them amounts, so that it is reported and not learned.
-fn spell_amounts(labels: &Labels) -> bool {
+/// Whether the labels are regression values. A few stray words are allowed, so that they are
+/// reported and not learned as classes.
+fn are_continuous_labels(labels: &Labels) -> bool {
     let numbers = labels.numbers();
     let cells = labels.codes().iter().filter_map(|&code| numbers.get(code as usize));
     let (words, all) =
         cells.fold((0, 0), |(words, all), number| (words + usize::from(number.is_nan()), all + 1));
-    20 * words <= all && are_amounts(&numbers)
+    20 * words <= all && are_continuous(&numbers)
 }

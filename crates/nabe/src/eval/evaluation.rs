@@ -38,9 +38,9 @@ pub struct ClassScores {
     /// The rows that have it, counted by their weights.
     #[serde(serialize_with = "count")]
     pub rows: f64,
-    /// The share of its predictions that are right.
+    /// The fraction of its predictions that are correct.
     pub precision: f64,
-    /// The share of its rows that are found.
+    /// The fraction of its rows that are predicted correctly.
     pub recall: f64,
     /// The harmonic mean of the two.
     pub f1: f64,
@@ -56,18 +56,14 @@ fn counts<S: Serializer>(
 
 /// Running sums for an [`Evaluation`].
 pub(crate) struct EvaluationAccumulator {
-    accumulator: MetricAccumulator,
+    sums: MetricAccumulator,
     confusion: Vec<Vec<f64>>,
     pub rows: usize,
 }
 
 impl EvaluationAccumulator {
     pub fn new(objective: &Objective) -> Self {
-        Self {
-            accumulator: MetricAccumulator::new(objective, true),
-            confusion: Vec::new(),
-            rows: 0,
-        }
+        Self { sums: MetricAccumulator::new(objective, true), confusion: Vec::new(), rows: 0 }
     }
 
     pub fn add(
@@ -78,17 +74,16 @@ impl EvaluationAccumulator {
         answer: f64,
         weight: f64,
     ) {
-        self.accumulator.add(objective, output, decided, answer, weight);
+        self.sums.add(objective, output, decided, answer, weight);
         self.rows += 1;
         if objective.classes > 0 {
-            self.confusion
-                .resize_with(self.accumulator.actual.len(), || vec![0.0; objective.classes]);
+            self.confusion.resize_with(self.sums.actual.len(), || vec![0.0; objective.classes]);
             self.confusion[answer as usize][decided] += weight;
         }
     }
 
-    pub fn close(mut self, objective: &Objective, classes: &[String]) -> Evaluation {
-        let accumulator = &self.accumulator;
+    pub fn finish(mut self, objective: &Objective, classes: &[String]) -> Evaluation {
+        let sums = &self.sums;
         let task = if objective.classes == 0 { Task::Regression } else { Task::Classification };
         let applies = |metric: &&Metric| {
             metric.task() == task && (**metric != Metric::Cost || objective.costs.is_some())
@@ -96,14 +91,14 @@ impl EvaluationAccumulator {
         let metrics = Metric::VARIANTS
             .iter()
             .filter(applies)
-            .map(|&metric| (metric, accumulator.score(metric, objective.positive)));
-        let classes = classes[..accumulator.actual.len()].to_vec();
+            .map(|&metric| (metric, sums.score(metric, objective.positive)));
+        let classes = classes[..sums.actual.len()].to_vec();
         let scores = |(at, class): (usize, &String)| ClassScores {
             class: class.clone(),
-            rows: accumulator.actual[at],
-            precision: accumulator.right[at] / accumulator.predicted[at],
-            recall: accumulator.right[at] / accumulator.actual[at],
-            f1: accumulator.f1(at),
+            rows: sums.actual[at],
+            precision: sums.right[at] / sums.predicted[at],
+            recall: sums.right[at] / sums.actual[at],
+            f1: sums.f1(at),
         };
         self.confusion.iter_mut().for_each(|row| row.resize(classes.len(), 0.0));
         Evaluation {

@@ -1,4 +1,4 @@
-//! Splitting rows so that none is tested by a model that has seen it, its group or its future.
+//! Splitting rows so that none is tested by a model that has seen it, its group or later rows.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -41,8 +41,8 @@ pub(crate) fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
     (0..=count).map(fold).filter(|fold| !fold.train.is_empty() && !fold.test.is_empty()).collect()
 }
 
-/// Deals each class's shuffled rows round `count` parts. Classes go in the order of their first
-/// rows, so that their names do not matter.
+/// Assigns each class's shuffled rows to `count` parts in rotation. Classes go in the order of
+/// their first rows, so that their names do not matter.
 pub(crate) fn stratified(
     answers: &[f64],
     are_classes: bool,
@@ -72,44 +72,45 @@ fn whole_groups(examples: &Examples, groups: &[u32], count: usize, seed: u64) ->
     let mut members: Vec<Vec<usize>> = members.into_values().collect();
     members.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
     members.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
-    let mut held = vec![vec![0; examples.layout.outputs()]; count];
+    let mut class_counts = vec![vec![0; examples.layout.outputs()]; count];
     let mut parts = vec![0; examples.rows()];
     for rows in members {
-        let crowding = |&part: &usize| {
-            let alike: usize = rows.iter().map(|&row| held[part][examples.stratum(row)]).sum();
-            (alike, held[part].iter().sum::<usize>())
+        let load = |&part: &usize| {
+            let same_class: usize =
+                rows.iter().map(|&row| class_counts[part][examples.stratum(row)]).sum();
+            (same_class, class_counts[part].iter().sum::<usize>())
         };
-        let part = (0..count).min_by_key(crowding).unwrap_or(0);
+        let part = (0..count).min_by_key(load).unwrap_or(0);
         for row in rows {
             parts[row] = part;
-            held[part][examples.stratum(row)] += 1;
+            class_counts[part][examples.stratum(row)] += 1;
         }
     }
     parts
 }
 
-/// Equal stretches of the sorted rows, where rows of the same moment stay together.
+/// Splits the rows into equal periods of time. Rows with the same time stay together.
 fn periods(order: &[f64], count: usize) -> Vec<usize> {
     let mut sorted = order.to_vec();
     sorted.sort_by(f64::total_cmp);
     order
         .iter()
-        .map(|moment| sorted.partition_point(|earlier| earlier < moment) * count / order.len())
+        .map(|time| sorted.partition_point(|earlier| earlier < time) * count / order.len())
         .collect()
 }
 
-/// Folds over a sample of at most `most` rows, as positions among all the rows.
+/// Folds over a sample of at most `max_rows` rows, as positions among all the rows.
 pub(crate) fn sampled_folds(
     examples: &Examples,
-    most: usize,
+    max_rows: usize,
     count: usize,
     seed: u64,
 ) -> Vec<Fold> {
-    let most = examples.affordable_queries(most);
-    if examples.rows() <= most {
+    let max_rows = examples.affordable_queries(max_rows);
+    if examples.rows() <= max_rows {
         return folds(examples, count, seed);
     }
-    let sample = examples.sample_rows(most, seed);
+    let sample = examples.sample_rows(max_rows, seed);
     let among_all = |rows: Vec<usize>| rows.into_iter().map(|row| sample[row]).collect();
     let found = folds(&examples.select(&sample), count, seed).into_iter();
     found.map(|fold| Fold { train: among_all(fold.train), test: among_all(fold.test) }).collect()

@@ -3,10 +3,10 @@
 use crate::Metric;
 use crate::data::{DecisionRule, Examples, Objective};
 
-/// Past this many rows the ranking for AUC is kept in rounded form, so memory stays level.
-const MOST_RANKED: usize = 1 << 20;
+/// Past this many rows the ranking for AUC is kept in rounded form, so memory stays bounded.
+const MAX_RANKED: usize = 1 << 20;
 /// The probability below which log loss stops growing.
-const LEAST_PROBABILITY: f64 = 1e-15;
+const MIN_PROBABILITY: f64 = 1e-15;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MetricAccumulator {
@@ -19,8 +19,8 @@ pub(crate) struct MetricAccumulator {
     absolutes: f64,
     cost: f64,
     log_loss: Option<f64>,
-    /// The mean of the true amounts, and their scatter about it.
-    spread: (f64, f64),
+    /// The mean of the true regression values, and their sum of squares about it.
+    target_moments: (f64, f64),
     rankings: Vec<Ranking>,
 }
 
@@ -54,18 +54,18 @@ impl TuningScore {
 }
 
 impl MetricAccumulator {
-    /// Keeps what the goal's metric needs, or what all do if `thorough`.
-    pub fn new(objective: &Objective, thorough: bool) -> Self {
+    /// Keeps what the objective's metric needs, or what every metric needs if `all_metrics`.
+    pub fn new(objective: &Objective, all_metrics: bool) -> Self {
         let zeros = vec![0.0; objective.classes];
         let ranked = |&class: &usize| {
-            (thorough || objective.metric == Metric::Auc)
+            (all_metrics || objective.metric == Metric::Auc)
                 && objective.positive.is_none_or(|only| only == class)
         };
         Self {
             actual: zeros.clone(),
             predicted: zeros.clone(),
             right: zeros,
-            log_loss: (thorough || objective.metric == Metric::LogLoss).then_some(0.0),
+            log_loss: (all_metrics || objective.metric == Metric::LogLoss).then_some(0.0),
             rankings: (0..objective.classes)
                 .filter(ranked)
                 .map(|class| Ranking { class, rows: Vec::new() })
@@ -74,7 +74,7 @@ impl MetricAccumulator {
         }
     }
 
-    /// The card of predictions for these rows.
+    /// Accumulates the predictions for these rows.
     pub fn of(
         objective: &Objective,
         rule: DecisionRule,
@@ -104,35 +104,35 @@ impl MetricAccumulator {
         weight: f64,
     ) {
         if objective.classes == 0 {
-            let (error, step) = (output[0] - answer, answer - self.spread.0);
+            let (error, step) = (output[0] - answer, answer - self.target_moments.0);
             self.weight += weight;
             self.squares += weight * error * error;
             self.absolutes += weight * error.abs();
-            self.spread.0 += step * weight / self.weight;
-            self.spread.1 += weight * step * (answer - self.spread.0);
+            self.target_moments.0 += step * weight / self.weight;
+            self.target_moments.1 += weight * step * (answer - self.target_moments.0);
             return;
         }
         let class = answer as usize;
-        let given = output.get(class).copied().unwrap_or(0.0);
-        self.add_decision(objective, output, given, [class, decided], weight);
-        let most = MOST_RANKED / self.rankings.len().max(1);
+        let true_probability = output.get(class).copied().unwrap_or(0.0);
+        self.add_decision(objective, output, true_probability, [class, decided], weight);
+        let max_rows = MAX_RANKED / self.rankings.len().max(1);
         for ranking in &mut self.rankings {
             let split = if ranking.class == class { [0.0, weight] } else { [weight, 0.0] };
             ranking.rows.push((output[ranking.class], split));
-            if ranking.rows.len() > most.max(1 << 16) {
+            if ranking.rows.len() > max_rows.max(1 << 16) {
                 ranking.round();
             }
         }
     }
 
     /// As `add` for a class, but with no ranking for AUC, so `output` may leave out its zeros.
-    /// `given` is the true class's probability.
+    /// `true_probability` is the true class's probability.
     #[inline]
     pub fn add_decision(
         &mut self,
         objective: &Objective,
         output: &[f64],
-        given: f64,
+        true_probability: f64,
         [class, decided]: [usize; 2],
         weight: f64,
     ) {
@@ -145,42 +145,42 @@ impl MetricAccumulator {
         self.actual[class] += weight;
         self.predicted[decided] += weight;
         self.right[class] += if decided == class { weight } else { 0.0 };
-        self.squares +=
-            weight * (output.iter().map(|p| p * p).sum::<f64>() - 2.0 * given + 1.0).max(0.0);
+        self.squares += weight
+            * (output.iter().map(|p| p * p).sum::<f64>() - 2.0 * true_probability + 1.0).max(0.0);
         if let Some(log_loss) = &mut self.log_loss {
-            *log_loss -= weight * given.max(LEAST_PROBABILITY).ln();
+            *log_loss -= weight * true_probability.max(MIN_PROBABILITY).ln();
         }
         if let Some(costs) = &objective.costs {
             self.cost += weight * costs.get(class * objective.classes + decided).unwrap_or(&1.0);
         }
     }
 
-    /// The card of both sets of rows, which must have the same classes.
-    pub fn and(mut self, other: &Self) -> Self {
-        let step = other.spread.0 - self.spread.0;
-        let share =
+    /// The sums of both sets of rows, which must have the same classes.
+    pub fn merge(mut self, other: &Self) -> Self {
+        let step = other.target_moments.0 - self.target_moments.0;
+        let fraction =
             if other.weight > 0.0 { other.weight / (self.weight + other.weight) } else { 0.0 };
-        self.spread = (
-            self.spread.0 + share * step,
-            self.spread.1 + other.spread.1 + self.weight * share * step * step,
+        self.target_moments = (
+            self.target_moments.0 + fraction * step,
+            self.target_moments.1 + other.target_moments.1 + self.weight * fraction * step * step,
         );
         self.weight += other.weight;
         self.squares += other.squares;
         self.absolutes += other.absolutes;
         self.cost += other.cost;
         self.log_loss = self.log_loss.zip(other.log_loss).map(|(a, b)| a + b);
-        for (mine, theirs) in [
+        for (sums, added) in [
             (&mut self.actual, &other.actual),
             (&mut self.predicted, &other.predicted),
             (&mut self.right, &other.right),
         ] {
-            mine.resize(mine.len().max(theirs.len()), 0.0);
-            mine.iter_mut().zip(theirs).for_each(|(sum, more)| *sum += more);
+            sums.resize(sums.len().max(added.len()), 0.0);
+            sums.iter_mut().zip(added).for_each(|(sum, more)| *sum += more);
         }
         self.rankings
             .iter_mut()
             .zip(&other.rankings)
-            .for_each(|(mine, theirs)| mine.rows.extend(&theirs.rows));
+            .for_each(|(ranking, more)| ranking.rows.extend(&more.rows));
         self
     }
 
@@ -207,7 +207,7 @@ impl MetricAccumulator {
             Metric::Cost => self.cost / self.weight,
             Metric::Rmse => (self.squares / self.weight).sqrt(),
             Metric::Mae => self.absolutes / self.weight,
-            Metric::R2 if self.spread.1 > 0.0 => 1.0 - self.squares / self.spread.1,
+            Metric::R2 if self.target_moments.1 > 0.0 => 1.0 - self.squares / self.target_moments.1,
             Metric::R2 => f64::NAN,
         }
     }
@@ -249,11 +249,11 @@ impl Ranking {
     }
 
     fn area(&self) -> f64 {
-        let (mut others, mut own, mut ordered) = (0.0, 0.0, 0.0);
+        let (mut negatives, mut positives, mut ordered) = (0.0, 0.0, 0.0);
         for (_, [other, positive]) in Self::merged(self.rows.clone()) {
-            ordered += positive * (others + other / 2.0);
-            (others, own) = (others + other, own + positive);
+            ordered += positive * (negatives + other / 2.0);
+            (negatives, positives) = (negatives + other, positives + positive);
         }
-        ordered / (others * own)
+        ordered / (negatives * positives)
     }
 }

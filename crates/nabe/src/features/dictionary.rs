@@ -12,7 +12,7 @@ use hashbrown::HashTable;
 
 use crate::table::{loose_key, number_key};
 
-/// A sketch holds all of a string of up to this many bytes.
+/// A fingerprint holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
 
 #[derive(Clone, Debug, Default)]
@@ -127,7 +127,8 @@ impl Dictionary {
         let hash_of = |slot: &Slot| hash(hasher, strings.at(slot.code as usize), slot.fingerprint);
         let mut run = [(0, Slot { fingerprint: [0; 3], code: 0 }); 16];
         for start in (first..strings.ends.len()).step_by(run.len()) {
-            // Hashes go first, so that their mispredicted branches do not hold up the cache misses.
+            // Hashes are computed first, so that their branch mispredictions do not serialise the
+            // cache misses.
             let run = &mut run[..(strings.ends.len() - start).min(16)];
             for (code, entry) in (start..).zip(run.iter_mut()) {
                 let value = strings.at(code);

@@ -27,8 +27,8 @@ pub(crate) struct Field {
     pub name: String,
     pub shape: Shape,
     pub notation: Notation,
-    /// Set while every training row has had the same cell. Such a column weighs nothing and
-    /// queries need not have it, but it stays, so that later rows can bring it to life.
+    /// Set while every training row has had the same value. Such a column has zero weight and
+    /// queries may omit it, but it is kept because later rows may make it vary.
     pub constant: Option<Constant>,
 }
 
@@ -66,7 +66,7 @@ impl Constant {
         }
     }
 
-    fn and(&self, other: Option<Self>) -> Option<Self> {
+    fn merge(&self, other: Option<Self>) -> Option<Self> {
         match (self, other?) {
             (Self::Empty, number @ Self::Number(_)) => Some(number),
             (Self::Number(_), Self::Empty) => Some(self.clone()),
@@ -79,14 +79,14 @@ impl Field {
     /// With `as_given`, even a constant or a narrow sparse column is taken as it comes.
     pub fn new(column: &Column, as_given: bool) -> Self {
         // Up to here a sparse file is an ordinary table with its zeros left out, not word counts.
-        const NARROW: usize = 256;
+        const MAX_DENSE_WIDTH: usize = 256;
         let shape = match &column.cells {
             Cells::Numbers(_) => Shape::Number,
             Cells::Dates(_) => Shape::Date,
             Cells::Categories(_) => Shape::Category(Dictionary::default()),
             Cells::Text(_) => Shape::Text,
             Cells::Vectors(matrix) => Shape::Vector(matrix.width()),
-            Cells::Sparse(matrix) if !as_given && matrix.width() <= NARROW => {
+            Cells::Sparse(matrix) if !as_given && matrix.width() <= MAX_DENSE_WIDTH => {
                 Shape::Vector(matrix.width())
             }
             Cells::Sparse(matrix) => Shape::Sparse(matrix.width()),
@@ -103,7 +103,7 @@ impl Field {
         self.constant = None;
     }
 
-    /// The number that stands in for a column that queries need not have.
+    /// The value used for a constant column that a query omits.
     pub(super) fn constant_number(&self) -> f64 {
         if let Some(Constant::Number(value)) = self.constant { value } else { f64::NAN }
     }
@@ -147,14 +147,15 @@ impl Field {
                 Shape::Category(_) => Cells::Categories(as_labels(column)?.into_owned()),
                 _ => Cells::Numbers(as_numbers(column)?.into_owned()),
             };
-            self.constant = constant.and(Constant::of(&cells));
+            self.constant = constant.merge(Constant::of(&cells));
         }
         Ok(())
     }
 
-    /// Takes in another field's values. For a category, gives their codes here.
+    /// Adds another field's values. For a category, returns their codes in this field.
     pub(super) fn absorb(&mut self, other: &Self) -> Option<Vec<usize>> {
-        self.constant = self.constant.take().and_then(|mine| mine.and(other.constant.clone()));
+        self.constant =
+            self.constant.take().and_then(|constant| constant.merge(other.constant.clone()));
         let Shape::Category(values) = &mut self.shape else { return None };
         Some(other.values()?.iter().map(|value| values.add(value)).collect())
     }

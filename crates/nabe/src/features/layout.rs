@@ -65,7 +65,7 @@ impl Terms {
     }
 }
 
-/// Where one encoder's category values and terms are in another.
+/// Maps one encoder's category codes and terms to another's.
 pub(crate) struct Renumbering {
     pub values: Vec<Vec<usize>>,
     /// The terms before this one came sparse, and stay where they are.
@@ -132,7 +132,7 @@ impl Layout {
         self.numbers() + self.values.len()
     }
 
-    /// The numbers in a prediction: a probability for each class, or one amount.
+    /// The numbers in a prediction: a probability for each class, or one regression value.
     pub fn outputs(&self) -> usize {
         self.classes.max(1)
     }
@@ -144,7 +144,7 @@ impl Layout {
     }
 
     /// Whether training points from a file have this shape.
-    pub fn fits(&self, points: &Points) -> bool {
+    pub fn matches(&self, points: &Points) -> bool {
         let known = |(at, &code): (usize, &u32)| {
             code == crate::table::MISSING || (code as usize) < self.values[at % self.values.len()]
         };
@@ -173,10 +173,10 @@ impl Renumbering {
         self.words.iter().zip(self.first_word..).all(|(&new, old)| new == old)
     }
 
-    /// A list of `count` items, with each old one in its new place and `blank` in the rest.
-    pub fn scatter<T: Clone>(old: &[T], places: &[usize], count: usize, blank: T) -> Vec<T> {
+    /// A list of `count` items, with each old one at its new index and `blank` elsewhere.
+    pub fn scatter<T: Clone>(old: &[T], new_indices: &[usize], count: usize, blank: T) -> Vec<T> {
         let mut new = vec![blank; count];
-        old.iter().zip(places).for_each(|(item, &place)| new[place] = item.clone());
+        old.iter().zip(new_indices).for_each(|(item, &index)| new[index] = item.clone());
         new
     }
 }

@@ -9,7 +9,7 @@ use crate::table::{Cells, Column, Matrix, Table};
 use crate::{Error, Result};
 
 /// A field's column, unless the field is constant and needs none.
-pub(super) type Found<'a> = Option<Cow<'a, Column>>;
+pub(super) type MatchedColumn<'a> = Option<Cow<'a, Column>>;
 
 /// Constant fields are looked for only when `learning`.
 pub(super) fn find<'a>(
@@ -17,7 +17,7 @@ pub(super) fn find<'a>(
     table: &'a Table,
     reserved: &[String],
     learning: bool,
-) -> Result<Vec<Found<'a>>> {
+) -> Result<Vec<MatchedColumn<'a>>> {
     let named: HashMap<&str, &Column> =
         table.columns().iter().map(|column| (column.name.as_str(), column)).collect();
     let Some(absent) =
@@ -48,7 +48,7 @@ pub(super) fn find<'a>(
     }
 }
 
-fn unpack<'a>(fields: &[Field], matrix: &Matrix) -> Result<Vec<Found<'a>>> {
+fn unpack<'a>(fields: &[Field], matrix: &Matrix) -> Result<Vec<MatchedColumn<'a>>> {
     if fields.len() != matrix.width() {
         return Err(Error::WidthMismatch { expected: fields.len(), found: matrix.width() });
     }

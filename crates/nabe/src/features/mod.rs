@@ -1,5 +1,5 @@
-//! From a table to points. The encoder is only a dictionary of columns, values and words: all
-//! that is estimated from rows belongs to a model, so one encoding serves every fold honestly.
+//! From a table to points. The encoder is only a dictionary of columns, values and words: all that
+//! is estimated from rows belongs to a model, so one encoding serves every fold without leakage.
 
 mod dictionary;
 mod field;
@@ -31,7 +31,7 @@ use crate::{Error, Result, Warning};
 pub(crate) struct Encoder {
     pub fields: Vec<Field>,
     pub vocabulary: Vocabulary,
-    /// Columns with another job, such as the target, which never stand in for a feature.
+    /// Columns with another role, such as the target, which are never matched to a feature.
     pub reserved: Vec<String>,
     /// Whether values match only as spelt.
     pub strict: bool,
@@ -76,7 +76,7 @@ impl Encoder {
 
     fn assemble(
         &self,
-        columns: &[matching::Found],
+        columns: &[matching::MatchedColumn],
         rows: usize,
         words: &[SparseMatrix],
         warnings: &mut Vec<Warning>,
@@ -180,7 +180,7 @@ impl Encoder {
         Ok(())
     }
 
-    /// Takes in another encoder's values and words, and says where they went.
+    /// Adds another encoder's values and words, and returns their new numbers.
     pub fn absorb(&mut self, other: &Self) -> Result<Renumbering> {
         let alike = |(a, b): (&Field, &Field)| a.feature() == b.feature();
         if self.fields.len() != other.fields.len()
@@ -189,7 +189,7 @@ impl Encoder {
             return Err(Error::Shape("the two models have different columns".into()));
         }
         let pairs = self.fields.iter_mut().zip(&other.fields);
-        let values = pairs.filter_map(|(mine, theirs)| mine.absorb(theirs)).collect();
+        let values = pairs.filter_map(|(field, other_field)| field.absorb(other_field)).collect();
         let given = self.given_terms();
         let words = self.vocabulary.absorb(&other.vocabulary).into_iter().map(|word| given + word);
         Ok(Renumbering { values, first_word: given, words: words.collect() })

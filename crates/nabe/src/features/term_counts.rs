@@ -1,4 +1,5 @@
-//! A count for each term, in memory that follows the terms that occur and not the largest index.
+//! A count for each term, in memory proportional to the terms that occur and not to the largest
+//! index.
 
 use std::sync::Arc;
 
@@ -56,7 +57,7 @@ impl TermCounts {
         })
     }
 
-    /// Replaces the count of each of the other's terms by `combine(own count, other count)`.
+    /// Replaces the count of each of the other's terms by `combine(existing count, other count)`.
     pub fn merge<E>(
         &mut self,
         other: &Self,
@@ -66,22 +67,22 @@ impl TermCounts {
             return Ok(());
         }
         let mut merged = Vec::with_capacity(self.entries.len() + other.entries.len());
-        let mut own = self.entries.iter().copied().peekable();
+        let mut existing = self.entries.iter().copied().peekable();
         for &(term, amount) in other.entries.iter() {
-            merged.extend(std::iter::from_fn(|| own.next_if(|entry| entry.0 < term)));
-            let before = own.next_if(|entry| entry.0 == term).map_or(0.0, |entry| entry.1);
+            merged.extend(std::iter::from_fn(|| existing.next_if(|entry| entry.0 < term)));
+            let before = existing.next_if(|entry| entry.0 == term).map_or(0.0, |entry| entry.1);
             merged.extend(Some((term, combine(before, amount)?)).filter(|entry| entry.1 != 0.0));
         }
-        merged.extend(own);
+        merged.extend(existing);
         self.entries = Arc::new(merged);
         Ok(())
     }
 
-    pub fn renumbered(&self, places: &Renumbering, width: usize) -> Self {
-        if places.keeps_terms() {
+    pub fn renumbered(&self, renumbering: &Renumbering, width: usize) -> Self {
+        if renumbering.keeps_terms() {
             return Self { width, ..self.clone() };
         }
-        let moved = self.entries.iter().map(|&(term, count)| (places.term(term), count));
+        let moved = self.entries.iter().map(|&(term, count)| (renumbering.term(term), count));
         Self::sum(width, self.entries.len(), moved)
     }
 }

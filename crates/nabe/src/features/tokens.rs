@@ -21,7 +21,7 @@ pub(crate) enum TermKind {
 }
 
 impl TermKind {
-    /// No word holds a space or starts with `<`, so a term's spelling tells its sort.
+    /// No word holds a space or starts with `<`, so a term's spelling tells its kind.
     pub(super) fn of(term: &str) -> Self {
         match term.as_bytes() {
             [b'<', ..] => Self::Shape,
@@ -40,7 +40,7 @@ impl Tokens {
         }
     }
 
-    pub fn and(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self { pairs: self.pairs || other.pairs, shapes: self.shapes || other.shapes }
     }
 
@@ -66,14 +66,15 @@ impl Tokens {
 }
 
 fn words<'a>(run: &'a str, mut emit: impl FnMut(&'a str)) {
-    // Most runs are one plain word, perhaps between marks, and need no Unicode tables.
+    // Most runs are one plain word, perhaps between punctuation, and need no Unicode tables.
     let is_mark = |byte: &u8| byte.is_ascii_punctuation() && *byte != b'_';
     let start = run.bytes().take_while(is_mark).count();
     let end = run.len() - run[start..].bytes().rev().take_while(is_mark).count();
     match &run.as_bytes()[start..end] {
         [] => {}
         bytes if bytes.iter().all(u8::is_ascii_alphanumeric) => emit(&run[start..end]),
-        // Unicode already parts the other scripts without spaces, but keeps katakana together.
+        // Unicode segmentation splits the other unspaced scripts into characters, but keeps
+        // katakana together.
         _ => run.unicode_words().for_each(|word| match word.starts_with(is_katakana) {
             true => word.graphemes(true).for_each(&mut emit),
             false => emit(word),
@@ -86,7 +87,7 @@ fn is_katakana(letter: char) -> bool {
 }
 
 fn shapes(run: &str, emit: &mut impl FnMut(&str)) {
-    // Longer numbers than a telephone's all have one shape.
+    // Numbers longer than a telephone number all have one shape.
     const LONGEST: usize = 12;
     if run.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return;

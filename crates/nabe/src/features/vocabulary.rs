@@ -70,21 +70,21 @@ impl Vocabulary {
     /// Counts every term of each document. New terms are numbered in the order in which they
     /// first occur, however the documents are shared between threads.
     pub fn learn(&mut self, column: usize, documents: &Labels) -> SparseMatrix {
-        let (texts, shares) = (documents.values(), 4 * rayon::current_num_threads());
+        let (texts, chunks) = (documents.values(), 4 * rayon::current_num_threads());
         let bytes: usize = texts.iter().map(String::len).sum();
-        let share = (ROUND_BYTES / 4 / (bytes / texts.len().max(1)).max(1)).max(1);
+        let chunk_size = (ROUND_BYTES / 4 / (bytes / texts.len().max(1)).max(1)).max(1);
         let mut all = Vec::with_capacity(texts.len());
-        for round in texts.chunks(share * shares) {
+        for round in texts.chunks(chunk_size * chunks) {
             let known = self.len() as u32;
             let (new, numbered): (Vec<_>, Vec<_>) =
-                round.par_chunks(share).map(|texts| self.number(column, texts)).unzip();
-            let mut admit = |new: &Dictionary| new.iter().map(|key| self.keys.add(key)).collect();
-            let places: Vec<Vec<usize>> = new.iter().map(&mut admit).collect();
-            all.par_extend(numbered.into_par_iter().zip(places).flat_map_iter(
-                |(texts, places)| {
+                round.par_chunks(chunk_size).map(|texts| self.number(column, texts)).unzip();
+            let mut insert = |new: &Dictionary| new.iter().map(|key| self.keys.add(key)).collect();
+            let new_terms: Vec<Vec<usize>> = new.iter().map(&mut insert).collect();
+            all.par_extend(numbered.into_par_iter().zip(new_terms).flat_map_iter(
+                |(texts, new_terms)| {
                     texts.into_iter().map(move |mut found| {
                         let fresh = found.iter_mut().filter(|term| **term >= known);
-                        fresh.for_each(|term| *term = places[(*term - known) as usize] as u32);
+                        fresh.for_each(|term| *term = new_terms[(*term - known) as usize] as u32);
                         found.sort_unstable();
                         found
                     })
@@ -94,7 +94,7 @@ impl Vocabulary {
         self.rows(documents, &all)
     }
 
-    /// The keys that are new, which are numbered on from the known ones, and what each text holds.
+    /// The new keys, numbered after the known ones, and the terms in each text.
     fn number(&self, column: usize, texts: &[String]) -> (Dictionary, Vec<Occurrences>) {
         let mut new = Dictionary::default();
         let number = |text: &String| {
@@ -114,7 +114,7 @@ impl Vocabulary {
         SparseMatrix::counting(self.len(), documents.codes().iter().map(terms))
     }
 
-    /// Takes in another vocabulary's terms, and gives their positions here.
+    /// Adds another vocabulary's terms, and returns their indices in this one.
     pub fn absorb(&mut self, other: &Self) -> Vec<usize> {
         other.keys.iter().map(|key| self.keys.add(key)).collect()
     }

@@ -54,7 +54,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<ModelState> {
         Error::Damaged(_) => error,
         _ => Error::Damaged(error.to_string()),
     })?;
-    ensure_valid(state.target.is_sound(), "classes")?;
+    ensure_valid(state.target.is_valid(), "classes")?;
     state.encoder.validate(bytes.len())?;
     Ok(state)
 }

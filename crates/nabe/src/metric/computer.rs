@@ -11,7 +11,8 @@ use nabe_kernels::{Floats, Isa, Pairs, Reduction};
 use super::{Distance, WeightedDistance};
 use crate::features::{Points, UNSEEN};
 
-/// Sums in this range have lost no term that matters, and neither has the product of two.
+/// A sum in this range has lost no significant term to underflow or overflow, and neither has the
+/// product of two such sums.
 pub(super) const SAFE: RangeInclusive<f64> = 1e-140..=1e140;
 
 pub(crate) struct DistanceComputer<'a> {
@@ -77,25 +78,25 @@ impl<'a> DistanceComputer<'a> {
     pub(super) fn coordinates(&self, query: usize, row: u32) -> impl Iterator<Item = Pair> + Clone {
         let codes = self.codes(query, row).zip(&self.metric.category_weights);
         let indicators = codes.flat_map(|((q, x), &weight)| {
-            let (ours, theirs) = (f64::from(q != UNSEEN), f64::from(x != UNSEEN));
-            let shared = if q == x { theirs } else { 0.0 };
-            [(ours, shared, weight), (0.0, theirs - shared, weight)]
+            let (in_query, in_row) = (f64::from(q != UNSEEN), f64::from(x != UNSEEN));
+            let shared = if q == x { in_row } else { 0.0 };
+            [(in_query, shared, weight), (0.0, in_row - shared, weight)]
         });
         self.numbers(query, row).chain(indicators).chain(self.entries(query, row))
     }
 
     pub(super) fn numbers(&self, query: usize, row: u32) -> impl Iterator<Item = Pair> + Clone {
-        let (ours, theirs) = (self.queries.numbers.floats(), self.matrix);
+        let (of_query, of_row) = (self.queries.numbers.floats(), self.matrix);
         let weights = &self.metric.number_weights;
         let starts = (query * weights.len(), row as usize * weights.len());
         let pair =
-            move |(at, &weight)| (ours.get(starts.0 + at), theirs.get(starts.1 + at), weight);
+            move |(at, &weight)| (of_query.get(starts.0 + at), of_row.get(starts.1 + at), weight);
         weights.iter().enumerate().map(pair)
     }
 
     pub(super) fn codes(&self, query: usize, row: u32) -> impl Iterator<Item = (u32, u32)> + Clone {
-        let (ours, theirs) = (self.queries.codes_of(query), self.rows.codes_of(row as usize));
-        ours.iter().copied().zip(theirs.iter().copied())
+        let (of_query, of_row) = (self.queries.codes_of(query), self.rows.codes_of(row as usize));
+        of_query.iter().copied().zip(of_row.iter().copied())
     }
 
     /// The sparse columns in which either has an entry.
@@ -103,17 +104,17 @@ impl<'a> DistanceComputer<'a> {
         let of = |points: &'a Points, row| {
             points.sparse.as_ref().map(|sparse| sparse.row(row)).unwrap_or_default()
         };
-        let (ours, theirs) = (of(self.queries, query), of(self.rows, row as usize));
+        let (of_query, of_row) = (of(self.queries, query), of(self.rows, row as usize));
         let (mut i, mut j) = (0, 0);
         std::iter::from_fn(move || {
-            let order = match (ours.0.get(i), theirs.0.get(j)) {
+            let order = match (of_query.0.get(i), of_row.0.get(j)) {
                 (Some(a), Some(b)) => a.cmp(b),
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
                 (None, None) => return None,
             };
-            let q = if order.is_le() { ours.1[i] } else { 0.0 };
-            let x = if order.is_ge() { theirs.1[j] } else { 0.0 };
+            let q = if order.is_le() { of_query.1[i] } else { 0.0 };
+            let x = if order.is_ge() { of_row.1[j] } else { 0.0 };
             (i, j) = (i + usize::from(order.is_le()), j + usize::from(order.is_ge()));
             Some((q, x, 1.0))
         })

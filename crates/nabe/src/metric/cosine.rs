@@ -12,17 +12,20 @@ const NEARLY_PARALLEL: f64 = 1e-4;
 
 impl<'a> DistanceComputer<'a> {
     pub(super) fn cosines(&mut self, query: usize, rows: &[u32], distances: &mut [f64]) {
-        let mut ours = [0.0];
+        let mut query_square = [0.0];
         Self::new(self.metric, self.isa, self.queries, self.queries)
-            .squared_lengths(&[query as u32], &mut ours);
+            .squared_lengths(&[query as u32], &mut query_square);
         let mut squares = std::mem::take(&mut self.squares);
         squares.resize(rows.len(), 0.0);
         self.squared_lengths(rows, &mut squares);
         self.dense_products(query, rows, distances);
-        for ((distance, &row), theirs) in distances.iter_mut().zip(rows).zip(&squares) {
+        for ((distance, &row), row_square) in distances.iter_mut().zip(rows).zip(&squares) {
             let dot = self.entries(query, row).fold(*distance, |dot, (q, x, _)| dot + q * x);
-            *distance = (1.0 - dot / (ours[0] * theirs).sqrt()).min(2.0);
-            if !(SAFE.contains(&ours[0]) && SAFE.contains(theirs) && *distance >= NEARLY_PARALLEL) {
+            *distance = (1.0 - dot / (query_square[0] * row_square).sqrt()).min(2.0);
+            if !(SAFE.contains(&query_square[0])
+                && SAFE.contains(row_square)
+                && *distance >= NEARLY_PARALLEL)
+            {
                 *distance =
                     from_chord(self.coordinates(query, row).map(|(q, x, w)| (q * w, x * w)));
             }
@@ -34,10 +37,11 @@ impl<'a> DistanceComputer<'a> {
     pub fn dense_products(&mut self, query: usize, rows: &[u32], sums: &mut [f64]) {
         self.reduce(Reduction::Products, query, rows, sums);
         let columns = self.queries.codes_of(query).iter().zip(&self.metric.category_weights);
-        for (column, (&ours, &weight)) in columns.enumerate().filter(|it| *it.1.0 != UNSEEN) {
+        for (column, (&query_code, &weight)) in columns.enumerate().filter(|it| *it.1.0 != UNSEEN) {
             for (sum, &row) in sums.iter_mut().zip(rows) {
-                *sum +=
-                    weight * weight * f64::from(ours == self.rows.codes_of(row as usize)[column]);
+                *sum += weight
+                    * weight
+                    * f64::from(query_code == self.rows.codes_of(row as usize)[column]);
             }
         }
     }
@@ -67,10 +71,10 @@ impl<'a> DistanceComputer<'a> {
 
 /// Half the squared distance between the unit vectors, which does not cancel.
 fn from_chord(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
-    let ours = scaled_norm(pairs.clone().map(|(q, _)| q.abs()), 2.0);
-    let theirs = scaled_norm(pairs.clone().map(|(_, x)| x.abs()), 2.0);
-    if ours == 0.0 || theirs == 0.0 {
+    let query_norm = scaled_norm(pairs.clone().map(|(q, _)| q.abs()), 2.0);
+    let row_norm = scaled_norm(pairs.clone().map(|(_, x)| x.abs()), 2.0);
+    if query_norm == 0.0 || row_norm == 0.0 {
         return 1.0;
     }
-    pairs.map(|(q, x)| (q / ours - x / theirs).powi(2)).sum::<f64>() / 2.0
+    pairs.map(|(q, x)| (q / query_norm - x / row_norm).powi(2)).sum::<f64>() / 2.0
 }

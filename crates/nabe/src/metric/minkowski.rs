@@ -32,12 +32,12 @@ impl DistanceComputer<'_> {
             }),
         }
         let columns = self.queries.codes_of(query).iter().zip(&self.metric.category_weights);
-        for (column, (&ours, &weight)) in columns.enumerate() {
+        for (column, (&query_code, &weight)) in columns.enumerate() {
             let term = power(weight, p);
             for (sum, &row) in sums.iter_mut().zip(rows) {
-                let theirs = self.rows.codes_of(row as usize)[column];
-                let set = u8::from(ours != UNSEEN) + u8::from(theirs != UNSEEN);
-                let unequal = u8::from(ours != theirs) * set;
+                let row_code = self.rows.codes_of(row as usize)[column];
+                let set = u8::from(query_code != UNSEEN) + u8::from(row_code != UNSEEN);
+                let unequal = u8::from(query_code != row_code) * set;
                 let count = if p.is_infinite() { unequal.min(1) } else { unequal };
                 *sum = join(*sum, term * f64::from(count), p);
             }

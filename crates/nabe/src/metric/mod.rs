@@ -62,7 +62,7 @@ pub(crate) enum Bounds {
 /// The form in which a distance takes its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
-    /// Scaled as the spec says, with missing numbers at the mean and words as TF-IDF.
+    /// Scaled as the spec says, with missing values imputed with the mean and words as TF-IDF.
     Scaled,
     /// The same, and also centred, since the distance depends on where the origin is.
     Centred,

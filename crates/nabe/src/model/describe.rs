@@ -1,4 +1,4 @@
-//! What a model learned, and why it answers as it does.
+//! What a model learned, and why it makes a prediction.
 
 use super::Model;
 use crate::explanation::{self, Explanation, Neighbor};
@@ -10,7 +10,7 @@ use crate::stats::argmax;
 use crate::table::Table;
 use crate::{Error, Result};
 
-/// The sums behind a Bayes classifier's view of one class, before any smoothing.
+/// A Bayes classifier's sufficient statistics for one class, before any smoothing.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClassStatistics {
@@ -70,7 +70,7 @@ impl Model {
 
     /// One for each class of a Bayes classifier; none for other models.
     pub fn statistics(&self) -> Vec<ClassStatistics> {
-        let State::Bayes(summary) = &self.state.learned.state else { return Vec::new() };
+        let State::Bayes(stats) = &self.state.learned.state else { return Vec::new() };
         let of_class = |(class, prior): (&crate::models::bayes::ClassStats, f64)| {
             let (moments, width) = (&class.moments, class.moments.mean.len());
             ClassStatistics {
@@ -78,7 +78,7 @@ impl Model {
                 prior,
                 means: moments.mean.clone(),
                 variances: (0..width).map(|column| moments.variance(column)).collect(),
-                covariance: class.covariance(summary.classes.len()),
+                covariance: class.covariance(stats.classes.len()),
                 covariance_factor: class.covariance_factor(),
                 present: moments.weight.clone(),
                 ledoit_wolf: class.ledoit_wolf,
@@ -86,12 +86,7 @@ impl Model {
                 term_counts: class.terms.dense().collect(),
             }
         };
-        summary
-            .classes
-            .iter()
-            .zip(self.objective.priors(&self.state.totals))
-            .map(of_class)
-            .collect()
+        stats.classes.iter().zip(self.objective.priors(&self.state.totals)).map(of_class).collect()
     }
 
     /// Why the row at this position gets its prediction.
@@ -172,9 +167,7 @@ fn inspect(learned: &LearnedParams, estimator: &Estimator, names: &Names) -> Ins
     let mut found = Inspection { spec: learned.family.to_string(), ..Inspection::default() };
     match (estimator, &learned.state) {
         (Estimator::Knn(knn), _) => knn.describe(names, &mut found),
-        (Estimator::Bayes(bayes), State::Bayes(summary)) => {
-            bayes.describe(summary, names, &mut found)
-        }
+        (Estimator::Bayes(bayes), State::Bayes(stats)) => bayes.describe(stats, names, &mut found),
         (Estimator::Ensemble(blend), State::Ensemble(ensemble)) => {
             let members = ensemble.members.iter().zip(&blend.members);
             found.members = members

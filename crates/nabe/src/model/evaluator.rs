@@ -22,14 +22,16 @@ impl<'a> Evaluator<'a> {
     /// The target and weight columns of `roles`, and the positive class and costs of `settings`,
     /// replace the model's own where they are given. They change the scores, not the decisions.
     pub fn new(model: &'a Model, roles: &Roles, settings: &Settings) -> Result<Self> {
-        let (target, own, mut measured) =
+        let (target, trained, mut scoring) =
             (&model.state.target, &model.objective, model.settings().clone());
-        measured.positive =
-            settings.positive.clone().or(own.positive.map(|class| target.classes[class].clone()));
+        scoring.positive = settings
+            .positive
+            .clone()
+            .or(trained.positive.map(|class| target.classes[class].clone()));
         if !settings.costs.is_empty() {
-            measured.costs.clone_from(&settings.costs);
+            scoring.costs.clone_from(&settings.costs);
         }
-        let objective = Objective::new(&measured, target, &[0.0; 2])?;
+        let objective = Objective::new(&scoring, target, &[0.0; 2])?;
         let roles = Roles {
             target: Some(roles.target.as_deref().unwrap_or(model.target()).to_owned()),
             weight: roles.weight.clone().or(model.roles().weight.clone()),
@@ -93,6 +95,6 @@ impl<'a> Evaluator<'a> {
         }
         self.warnings.extend(Warning::unlabelled(&self.target.name, self.unlabelled));
         self.warnings.extend(self.target.note_new_classes(self.objective.classes));
-        Ok((self.accumulator.close(&self.objective, &self.target.classes), self.warnings))
+        Ok((self.accumulator.finish(&self.objective, &self.target.classes), self.warnings))
     }
 }

@@ -9,7 +9,7 @@ use crate::format::{self, MAGIC};
 use crate::{Error, Result};
 
 /// The largest file that is opened.
-const MOST_BYTES: u64 = 64 << 30;
+const MAX_BYTES: u64 = 64 << 30;
 
 impl Model {
     /// The bytes of its model file.
@@ -29,24 +29,25 @@ impl Model {
         Self::build(format::read(bytes)?, &())
     }
 
-    /// Writes beside `path` and then renames, so that an earlier file is whole until this one is.
+    /// Writes a temporary file beside `path` and renames it, so that an existing file is replaced
+    /// atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         // Through a link, the file that it points to is the one to replace.
         let path = fs::canonicalize(&path).unwrap_or_else(|_| path.as_ref().to_owned());
         let folder =
             path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft = tempfile::Builder::new()
+        let mut temporary = tempfile::Builder::new()
             .prefix(".nabe-")
             .make_in(folder, |path| File::create_new(path))?;
         if let Ok(earlier) = fs::metadata(&path) {
             if !earlier.is_file() {
                 return Err(std::io::Error::other("it is not a regular file").into());
             }
-            draft.as_file().set_permissions(earlier.permissions())?;
+            temporary.as_file().set_permissions(earlier.permissions())?;
         }
-        draft.write_all(&self.to_bytes()?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path).map_err(|failure| failure.error)?;
+        temporary.write_all(&self.to_bytes()?)?;
+        temporary.as_file().sync_all()?;
+        temporary.persist(path).map_err(|failure| failure.error)?;
         Ok(())
     }
 
@@ -57,11 +58,8 @@ impl Model {
         if bytes != MAGIC {
             return Err(Error::NotAModel);
         }
-        if file.metadata()?.len() > MOST_BYTES {
-            return Err(Error::Damaged(format!(
-                "it is past the limit of {} GiB",
-                MOST_BYTES >> 30
-            )));
+        if file.metadata()?.len() > MAX_BYTES {
+            return Err(Error::Damaged(format!("it is past the limit of {} GiB", MAX_BYTES >> 30)));
         }
         (&file).read_to_end(&mut bytes)?;
         Self::from_bytes(&bytes)

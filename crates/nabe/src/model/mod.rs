@@ -36,11 +36,11 @@ pub struct Model {
     estimator: Estimator,
 }
 
-/// A model's answers for the rows of a table, in order.
+/// A model's predictions for the rows of a table, in order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Predictions {
-    /// Row by row: a probability for each of [`Model::classes`], or one amount.
+    /// Row by row: a probability for each of [`Model::classes`], or one regression value.
     pub outputs: Vec<f64>,
     /// Each row's decision, as a position in [`Model::classes`]; empty for regression.
     pub classes: Vec<usize>,
@@ -63,7 +63,7 @@ impl Model {
             FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
         let mut learned = training::fit(spec.family, &examples, context)?;
         if data.has_text() && learned.tokens() != spec.family.tokens() {
-            // Tuning tried sorts of term that the result has no use for.
+            // Tuning tried kinds of term that the chosen model does not use.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
             learned = learned.of_rows(&examples, context)?;
         }
@@ -121,7 +121,7 @@ impl Model {
         self.state.learned.family.into()
     }
 
-    /// The jobs that columns had in training, with the target and any row names filled in.
+    /// The roles that columns had in training, with the target and any row names filled in.
     pub fn roles(&self) -> &Roles {
         &self.state.roles
     }

@@ -44,7 +44,7 @@ impl Neighbors {
 }
 
 impl Model {
-    /// A blend answers with its heaviest neighbour model.
+    /// For an ensemble, its k-NN member with the largest weight.
     pub(crate) fn knn(&self) -> Result<&Knn> {
         let found =
             self.estimator.members().iter().find_map(|member| {
@@ -64,11 +64,11 @@ impl Model {
         self.knn().ok().map(|knn| knn.k)
     }
 
-    fn place(&self, table: Option<&Table>) -> Result<Points> {
-        let near = &self.knn()?.neighbor_index;
-        Ok(near.preprocessor.apply(&match table {
+    fn query_points(&self, table: Option<&Table>) -> Result<Points> {
+        let neighbor_index = &self.knn()?.neighbor_index;
+        Ok(neighbor_index.preprocessor.apply(&match table {
             Some(table) => self.state.encoder.encode(table, &mut Vec::new())?,
-            None => near.rows.points.clone(),
+            None => neighbor_index.rows.points.clone(),
         }))
     }
 
@@ -80,17 +80,17 @@ impl Model {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
-        let near = &self.knn()?.neighbor_index;
-        if k == 0 || k > near.rows.rows() {
-            return Err(Error::TooFewRows { k, rows: near.rows.rows() });
+        let neighbor_index = &self.knn()?.neighbor_index;
+        if k == 0 || k > neighbor_index.rows.rows() {
+            return Err(Error::TooFewRows { k, rows: neighbor_index.rows.rows() });
         }
-        let queries = self.place(table.into())?;
-        require_room(queries.rows() as f64 * k as f64, "a smaller k")?;
+        let queries = self.query_points(table.into())?;
+        require_memory(queries.rows() as f64 * k as f64, "a smaller k")?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
         // Where no row was left out, looking each one up would only miss the cache.
-        let origins =
-            Some(&near.rows.origins).filter(|origins| origins.last() != Some(&(origins.len() - 1)));
+        let origins = Some(&neighbor_index.rows.origins)
+            .filter(|origins| origins.last() != Some(&(origins.len() - 1)));
         let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
             for ((hit, row), distance) in found.rows(k).iter().zip(rows).zip(distances) {
                 (*row, *distance) = (
@@ -100,7 +100,14 @@ impl Model {
             }
         };
         let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
-        near.index.search(&queries, Selection::Nearest(k), None, slots, &write, &progress)?;
+        neighbor_index.index.search(
+            &queries,
+            Selection::Nearest(k),
+            None,
+            slots,
+            &write,
+            &progress,
+        )?;
         Ok(Neighbors {
             starts: (0..=queries.rows()).map(|query| query * k).collect(),
             rows,
@@ -115,28 +122,29 @@ impl Model {
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
-        let near = &self.knn()?.neighbor_index;
+        let neighbor_index = &self.knn()?.neighbor_index;
         if radius.is_nan() || radius < 0.0 {
             return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
         }
-        let queries = self.place(table.into())?;
+        let queries = self.query_points(table.into())?;
         let mut lists = vec![Vec::new(); queries.rows()];
-        // The size of the answer shows only as it grows, so room is sought each time it doubles.
-        let (listed, refusal) = (AtomicUsize::new(0), OnceLock::new());
+        // The size of the result is not known in advance, so memory is checked each time it
+        // doubles.
+        let (listed, failure) = (AtomicUsize::new(0), OnceLock::new());
         let keep = |_, found: SearchResult, list: &mut Vec<Hit>| {
-            if refusal.get().is_some() {
+            if failure.get().is_some() {
                 return;
             }
             *list = found.rows(usize::MAX).into_owned();
             let before = listed.fetch_add(list.len(), Ordering::Relaxed);
             if (before + list.len()).leading_zeros() < before.leading_zeros()
                 && let Err(error) =
-                    require_room(3.0 * (before + list.len()) as f64, "a smaller radius")
+                    require_memory(3.0 * (before + list.len()) as f64, "a smaller radius")
             {
-                refusal.get_or_init(|| error);
+                failure.get_or_init(|| error);
             }
         };
-        near.index.search(
+        neighbor_index.index.search(
             &queries,
             Selection::Within(radius),
             None,
@@ -144,14 +152,14 @@ impl Model {
             &keep,
             &progress,
         )?;
-        if let Some(error) = refusal.into_inner() {
+        if let Some(error) = failure.into_inner() {
             return Err(error);
         }
         let mut found = Neighbors::none();
         found.rows.reserve_exact(listed.into_inner());
         found.distances.reserve_exact(found.rows.capacity());
         for list in lists {
-            found.rows.extend(list.iter().map(|hit| near.rows.origins[hit.row as usize]));
+            found.rows.extend(list.iter().map(|hit| neighbor_index.rows.origins[hit.row as usize]));
             found.distances.extend(list.iter().map(|hit| hit.distance));
             found.starts.push(found.rows.len());
         }
@@ -163,7 +171,7 @@ impl Model {
         self.state.rows.as_ref().map_or(&[], |rows| &rows.origins)
     }
 
-    /// The class or amount of one of [`Neighbors::rows`].
+    /// The class or regression value of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
         let rows = self.state.rows.as_ref()?;
         Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
@@ -182,7 +190,7 @@ impl Model {
     }
 }
 
-fn require_room(neighbors: f64, remedy: &str) -> Result<()> {
+fn require_memory(neighbors: f64, remedy: &str) -> Result<()> {
     memory::require(neighbors * size_of::<Hit>() as f64, || {
         (
             "listing these neighbours".into(),

@@ -59,12 +59,12 @@ impl ShardSummary {
         self.0.merged(&other.0).map(Self)
     }
 
-    /// The shard, measuring as all the shards together do.
+    /// The shard, with the scaling and classes of all the shards together.
     pub fn align(&self, shard: &Model, progress: &dyn Progress) -> Result<Model> {
-        let (mut all, mut own) = (self.0.state.clone(), shard.state.clone());
-        all.align(&mut own)?;
-        (own.stats, own.totals, own.learned) = (all.stats, all.totals, all.learned);
-        Model::build(own, &progress)
+        let (mut all, mut state) = (self.0.state.clone(), shard.state.clone());
+        all.align(&mut state)?;
+        (state.stats, state.totals, state.learned) = (all.stats, all.totals, all.learned);
+        Model::build(state, &progress)
     }
 
     /// The classes of all the shards.
@@ -121,10 +121,10 @@ impl Candidates {
         if (self.k, self.voter_lists.len()) != (other.k, other.voter_lists.len()) {
             return Err(Error::Shape("these candidates answer different queries".into()));
         }
-        for (mine, theirs) in self.voter_lists.iter_mut().zip(&other.voter_lists) {
-            mine.extend(theirs);
-            mine.sort_by(|a, b| a.distance.total_cmp(&b.distance));
-            mine.truncate(Cutoff::at(mine, self.k).end);
+        for (voters, more) in self.voter_lists.iter_mut().zip(&other.voter_lists) {
+            voters.extend(more);
+            voters.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+            voters.truncate(Cutoff::at(voters, self.k).end);
         }
         Ok(self)
     }

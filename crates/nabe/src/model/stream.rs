@@ -62,10 +62,10 @@ impl Trainer {
         state.rows = state
             .rows
             .take()
-            .map(|rows| rows.sample(CrossValidation::MOST_ROWS, self.settings.seed));
+            .map(|rows| rows.sample(CrossValidation::MAX_ROWS, self.settings.seed));
         if self.roles.task.is_none()
             && state.target.task == Task::Classification
-            && state.target.looks_like_amounts()
+            && state.target.looks_continuous()
         {
             return Err(Error::TaskChanged(state.target.name.clone()));
         }
@@ -91,7 +91,7 @@ impl Trainer {
         let stated = self.open_spec().map(|spec| {
             Family::Bayes(BayesSpec { shrinkage: Some(1.0), diagonal: Some(1.0), ..spec }).into()
         });
-        // The classes that settings name may not have come yet.
+        // The classes that settings name may not be in the first batch.
         let plain = Settings { seed: self.settings.seed, ..Settings::default() };
         let mut state =
             Model::fit(&data, stated.as_ref().unwrap_or(&self.spec), &plain, progress)?.state;

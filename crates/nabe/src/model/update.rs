@@ -1,5 +1,5 @@
-//! Adding rows to a model, taking them out, and merging two models. Each gives a new model, so a
-//! refusal leaves the old one as it was.
+//! Adding rows to a model, taking them out, and merging two models. Each gives a new model, so an
+//! error leaves the old one as it was.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ impl Model {
             (self.state.clone(), Vec::new(), CancelOnly(&progress));
         state.update(table, change, weight, &mut warnings, &cancel_only)?;
         let has_transform =
-            |state: &State| matches!(state, State::Bayes(summary) if summary.has_transform());
+            |state: &State| matches!(state, State::Bayes(stats) if stats.has_transform());
         if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
             warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
@@ -64,21 +64,21 @@ impl Model {
 
     /// The model of both models' rows, which must have the same columns and stated settings.
     pub fn merged(&self, other: &Self) -> Result<Self> {
-        let (mut mine, mut theirs) = (self.state.clone(), other.state.clone());
-        mine.align(&mut theirs)?;
-        mine.learned.add(&theirs.learned, 1.0)?;
-        mine.totals.iter_mut().zip(&theirs.totals).for_each(|(total, more)| *total += more);
-        match (mine.stats.take(), &theirs.stats) {
-            (Some(stats), Some(more)) => mine.stats = Some(stats.merge(more)),
-            _ => mine.append(theirs.rows.as_ref(), &theirs.names),
+        let (mut state, mut other_state) = (self.state.clone(), other.state.clone());
+        state.align(&mut other_state)?;
+        state.learned.add(&other_state.learned, 1.0)?;
+        state.totals.iter_mut().zip(&other_state.totals).for_each(|(total, more)| *total += more);
+        match (state.stats.take(), &other_state.stats) {
+            (Some(stats), Some(more)) => state.stats = Some(stats.merge(more)),
+            _ => state.append(other_state.rows.as_ref(), &other_state.names),
         }
-        mine.rows_read += theirs.rows_read;
-        Self::build(mine, &())
+        state.rows_read += other_state.rows_read;
+        Self::build(state, &())
     }
 
-    /// What these rows alone teach, under this model's settings and cut points, so that the
-    /// results for several shards can be [`merged`](Self::merged). For `gmm` it is one round of
-    /// EM from this model's components.
+    /// A model of these rows alone, with this model's settings and cut points, so that the results
+    /// for several shards can be [`merged`](Self::merged). For `gmm` it is one round of EM from
+    /// this model's components.
     pub fn of_shard(
         &self,
         table: Table,
@@ -117,16 +117,17 @@ impl ModelState {
             self.rows = Some(without(rows, &examples)?);
         }
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
-        let taught = self
+        let learned = self
             .learned
             .of_rows(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
-        self.learned.add(&taught, sign)?;
+        self.learned.add(&learned, sign)?;
         for (total, more) in self.totals.iter_mut().zip(examples.totals()) {
             if sign < 0.0 && more > *total * (1.0 + 1e-12) {
                 return Err(Error::NotLearned { row: None });
             }
-            *total =
-                Some(*total + sign * more).filter(|left| *left > 1e-12 * *total).unwrap_or(0.0);
+            *total = Some(*total + sign * more)
+                .filter(|remaining| *remaining > 1e-12 * *total)
+                .unwrap_or(0.0);
         }
         if self.totals.iter().all(|&total| total == 0.0) {
             Err(none_left(&self.spec))
@@ -135,14 +136,14 @@ impl ModelState {
         }
     }
 
-    /// Encodes labelled rows, and makes room for whatever is new in them.
+    /// Encodes labelled rows, extending the model with any new classes, categories and words.
     fn read(
         &mut self,
         table: Table,
         weight: Option<&str>,
         warnings: &mut Vec<Warning>,
     ) -> Result<(Labelled, Examples)> {
-        let (mut roles, earlier, places) =
+        let (mut roles, earlier, renumbering) =
             (self.roles.clone(), self.target.clone(), Renumbering::none(&*self.layout()?));
         if let Some(weight) = weight {
             roles.weight = Some(table.column(weight)?.name.clone());
@@ -154,7 +155,7 @@ impl ModelState {
         let labelled = Labelled::read(table, &roles, &mut self.target, warnings)?;
         let points = self.encoder.learn(&labelled.table)?;
         let layout = self.layout()?;
-        self.renumber(&layout, &places, &self.target.places_of(&earlier));
+        self.renumber(&layout, &renumbering, &self.target.indices_of(&earlier));
         let examples = labelled.examples(points, layout);
         Ok((labelled, examples))
     }
@@ -164,20 +165,21 @@ impl ModelState {
         if self.target.task != other.target.task {
             return Err(Error::Shape("the two models have different tasks".into()));
         }
-        let (earlier, stay) = (self.target.clone(), Renumbering::none(&*self.layout()?));
-        let places = self.encoder.absorb(&other.encoder)?;
+        let (earlier, unchanged) = (self.target.clone(), Renumbering::none(&*self.layout()?));
+        let renumbering = self.encoder.absorb(&other.encoder)?;
         self.target.add(other.target.classes.iter().map(String::as_str))?;
         let layout = self.layout()?;
-        self.renumber(&layout, &stay, &self.target.places_of(&earlier));
-        other.renumber(&layout, &places, &self.target.places_of(&other.target));
+        self.renumber(&layout, &unchanged, &self.target.indices_of(&earlier));
+        other.renumber(&layout, &renumbering, &self.target.indices_of(&other.target));
         (other.encoder, other.target) = (self.encoder.clone(), self.target.clone());
         Ok(())
     }
 
-    fn renumber(&mut self, layout: &Arc<Layout>, places: &Renumbering, classes: &[usize]) {
-        self.learned.renumber(layout, places, classes);
-        self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, places, classes));
-        self.stats = self.stats.as_ref().map(|stats| stats.renumbered(layout, places, classes));
+    fn renumber(&mut self, layout: &Arc<Layout>, renumbering: &Renumbering, classes: &[usize]) {
+        self.learned.renumber(layout, renumbering, classes);
+        self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
+        self.stats =
+            self.stats.as_ref().map(|stats| stats.renumbered(layout, renumbering, classes));
         if layout.classes > 0 {
             self.totals = Renumbering::scatter(&self.totals, classes, layout.classes, 0.0);
         }
@@ -198,23 +200,28 @@ fn none_left(model: impl ToString) -> Error {
     Error::unsupported(model, "lose these rows", "it would have none left")
 }
 
-/// Takes each unwanted row's weight from the latest rows with the same cells and answer.
+/// Subtracts each unwanted row's weight from the latest rows with the same values and answer.
 fn without(rows: &Examples, unwanted: &Examples) -> Result<Examples> {
     let key =
         |examples: &Examples, row: usize| (examples.cells(row), examples.answers[row].to_bits());
-    let mut owed = HashMap::<_, (f64, usize)>::new();
+    let mut to_remove = HashMap::<_, (f64, usize)>::new();
     for row in 0..unwanted.rows() {
-        owed.entry(key(unwanted, row)).or_insert((0.0, unwanted.origins[row])).0 +=
+        to_remove.entry(key(unwanted, row)).or_insert((0.0, unwanted.origins[row])).0 +=
             unwanted.weight(row);
     }
     let mut weights: Vec<f64> = (0..rows.rows()).map(|row| rows.weight(row)).collect();
     for (row, weight) in weights.iter_mut().enumerate().rev() {
-        if let Some((owed, _)) = owed.get_mut(&key(rows, row)) {
-            let taken = owed.min(*weight);
-            (*owed, *weight) = (*owed - taken, *weight - taken);
+        if let Some((to_remove, _)) = to_remove.get_mut(&key(rows, row)) {
+            let taken = to_remove.min(*weight);
+            (*to_remove, *weight) = (*to_remove - taken, *weight - taken);
         }
     }
-    if let Some(origin) = owed.values().filter(|owed| owed.0 > 1e-12).map(|owed| owed.1).min() {
+    if let Some(origin) = to_remove
+        .values()
+        .filter(|to_remove| to_remove.0 > 1e-12)
+        .map(|to_remove| to_remove.1)
+        .min()
+    {
         return Err(Error::NotLearned { row: Some(origin + 1) });
     }
     let kept: Vec<usize> =

@@ -9,7 +9,7 @@ use crate::stats::proportions;
 pub(crate) struct BaselineModel {
     /// The probabilities, or the mean.
     output: Vec<f64>,
-    /// For the two that draw their answer.
+    /// For the two baselines that predict at random.
     seed: Option<u64>,
 }
 
@@ -26,15 +26,15 @@ impl BaselineModel {
         }
     }
 
-    /// A drawn class takes all the probability, as it would from someone guessing.
+    /// A random baseline gives probability 1 to the class that it draws.
     pub fn predict(&self, points: &Points) -> Vec<f64> {
         let Some(seed) = self.seed else { return self.output.repeat(points.rows()) };
         let mut outputs = vec![0.0; points.rows() * self.output.len()];
         for (row, output) in outputs.chunks_exact_mut(self.output.len()).enumerate() {
-            let mut left = hash_pair(seed, fingerprint(points, row)) as f64 / u64::MAX as f64;
-            let drawn = self.output.iter().position(|share| {
-                left -= share;
-                left < 0.0
+            let mut remaining = hash_pair(seed, fingerprint(points, row)) as f64 / u64::MAX as f64;
+            let drawn = self.output.iter().position(|probability| {
+                remaining -= probability;
+                remaining < 0.0
             });
             output[drawn.unwrap_or(self.output.len() - 1)] = 1.0;
         }
@@ -42,7 +42,7 @@ impl BaselineModel {
     }
 }
 
-/// A row's place and cells, so that rows that come one at a time do not all draw alike.
+/// A hash of a row's index and values, so that rows predicted one at a time get different draws.
 fn fingerprint(points: &Points, row: usize) -> u64 {
     let numbers =
         (0..points.numbers.width()).map(|column| points.numbers.get(row, column).to_bits());

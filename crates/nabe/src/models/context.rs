@@ -30,9 +30,10 @@ impl<'a> FitContext<'a> {
     }
 
     /// This context with a fraction of the time that is left.
-    pub fn with_time_fraction(self, share: f64) -> Self {
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        self.within(left.map(|left| left.mul_f64(share)))
+    pub fn with_time_fraction(self, fraction: f64) -> Self {
+        let remaining =
+            self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        self.within(remaining.map(|remaining| remaining.mul_f64(fraction)))
     }
 
     pub fn is_past_deadline(&self) -> bool {
@@ -56,7 +57,7 @@ pub(crate) struct TrainingInfo<'a> {
     /// Of all the shards, where `rows` is only one.
     pub stats: Option<&'a TrainingStats>,
     pub totals: &'a [f64],
-    /// Each class's prior over its share of `totals`.
+    /// Each class's prior over its frequency in `totals`.
     pub prior_ratios: Option<&'a [f64]>,
     pub seed: u64,
 }

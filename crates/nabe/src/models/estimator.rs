@@ -21,7 +21,7 @@ pub(crate) struct LearnedParams {
 
 #[derive(Clone, Debug)]
 pub(crate) enum State {
-    /// The weighted sum of the amounts.
+    /// The weighted sum of the regression values.
     Sum(f64),
     /// A multiplier for each number and category column, or none.
     Relevance(Vec<f64>),
@@ -38,8 +38,8 @@ pub(crate) enum Estimator {
 
 impl State {
     pub fn sum_of(examples: &Examples) -> Self {
-        let amounts = examples.answers.iter().enumerate();
-        Self::Sum(amounts.map(|(row, amount)| amount * examples.weight(row)).sum())
+        let targets = examples.answers.iter().enumerate();
+        Self::Sum(targets.map(|(row, target)| target * examples.weight(row)).sum())
     }
 }
 
@@ -53,8 +53,8 @@ impl LearnedParams {
             (Family::Knn(spec), State::Relevance(relevance)) => {
                 Estimator::Knn(Knn::new(spec, relevance, training, progress)?.into())
             }
-            (Family::Bayes(spec), State::Bayes(summary)) => {
-                Estimator::Bayes(Bayes::new(spec, summary, training, progress)?)
+            (Family::Bayes(spec), State::Bayes(stats)) => {
+                Estimator::Bayes(Bayes::new(spec, stats, training, progress)?)
             }
             (Family::Auto, State::Ensemble(ensemble)) => {
                 Estimator::Ensemble(EnsembleModel::new(ensemble, training, progress)?)
@@ -100,11 +100,11 @@ impl LearnedParams {
     pub fn tokens(&self) -> Tokens {
         self.members()
             .iter()
-            .fold(Tokens::default(), |tokens, member| tokens.and(member.family.tokens()))
+            .fold(Tokens::default(), |tokens, member| tokens.union(member.family.tokens()))
     }
 
-    /// A baseline shows what chance or the commonest class gives, so costs steer it only where
-    /// they are what is ranked.
+    /// A baseline shows what chance or the commonest class gives, so it uses costs only where cost
+    /// is the metric.
     pub fn rule<'a>(&'a self, objective: &'a Objective) -> DecisionRule<'a> {
         match (&self.family, &self.state) {
             (Family::Baseline(Baseline::ZeroR), _) if objective.metric == Metric::Cost => {
@@ -118,11 +118,11 @@ impl LearnedParams {
         }
     }
 
-    /// What these rows alone would teach, with every setting, cut point and weight kept.
+    /// The parameters learned from these rows alone, with every setting, cut point and weight kept.
     pub fn of_rows(&self, examples: &Examples, context: FitContext) -> Result<Self> {
         let state = match (&self.family, &self.state) {
-            (Family::Bayes(spec), State::Bayes(summary)) => {
-                State::Bayes(summary.of_rows(spec, examples, context)?)
+            (Family::Bayes(spec), State::Bayes(stats)) => {
+                State::Bayes(stats.of_rows(spec, examples, context)?)
             }
             (_, State::Ensemble(ensemble)) => {
                 State::Ensemble(ensemble.map(|member| member.of_rows(examples, context))?)
@@ -133,11 +133,11 @@ impl LearnedParams {
         Ok(Self { state, ..*self })
     }
 
-    /// Makes room for a grown encoder and target, where the classes moved to `classes`.
-    pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
+    /// Renumbers for an extended encoder and target. `classes` has each old class's new index.
+    pub fn renumber(&mut self, layout: &Layout, renumbering: &Renumbering, classes: &[usize]) {
         match &mut self.state {
-            State::Bayes(summary) => summary.renumber(layout, places, classes),
-            State::Ensemble(ensemble) => ensemble.renumber(layout, places, classes),
+            State::Bayes(stats) => stats.renumber(layout, renumbering, classes),
+            State::Ensemble(ensemble) => ensemble.renumber(layout, renumbering, classes),
             State::Sum(_) | State::Relevance(_) => {}
         }
     }
@@ -150,16 +150,13 @@ impl LearnedParams {
                 *sum += sign * more;
                 return Ok(());
             }
-            (State::Relevance(mine), State::Relevance(theirs)) if mine == theirs => return Ok(()),
-            (State::Bayes(mine), State::Bayes(theirs)) if mine.can_add(theirs) => {
-                return mine.add(theirs, sign);
+            (State::Relevance(a), State::Relevance(b)) if a == b => return Ok(()),
+            (State::Bayes(a), State::Bayes(b)) if a.can_add(b) => {
+                return a.add(b, sign);
             }
-            (State::Ensemble(mine), State::Ensemble(theirs))
-                if mine.members.len() == theirs.members.len() =>
-            {
-                let mut pairs = mine.members.iter_mut().zip(&theirs.members);
-                return pairs
-                    .try_for_each(|(mine, theirs)| mine.learned.add(&theirs.learned, sign));
+            (State::Ensemble(a), State::Ensemble(b)) if a.members.len() == b.members.len() => {
+                let mut pairs = a.members.iter_mut().zip(&b.members);
+                return pairs.try_for_each(|(a, b)| a.learned.add(&b.learned, sign));
             }
             _ => {}
         }
@@ -182,7 +179,7 @@ pub(crate) fn check_task(family: Family, classes: usize) -> Result<()> {
 }
 
 impl Estimator {
-    /// For each row, a probability for each class, or one amount.
+    /// For each row, a probability for each class, or one regression value.
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         match self {
             Self::Baseline(baseline) => Ok(baseline.predict(points)),
@@ -199,7 +196,7 @@ impl Estimator {
 }
 
 impl Layout {
-    /// Refuses to hold more probabilities than can fit.
+    /// Fails if the outputs for this many rows would not fit in memory.
     pub fn require_outputs(&self, rows: usize) -> Result<()> {
         crate::memory::require(8.0 * rows as f64 * self.outputs() as f64, || {
             let fix = Advice::new("use fewer rows at once, or check that ")

@@ -8,25 +8,25 @@ use super::keys::{Keys, SpecWriter};
 use crate::Result;
 use crate::features::Tokens;
 
-/// `None` leaves a setting to the data. Settings of other densities stay at their defaults.
+/// `None` means that a setting is tuned. Settings of other densities stay at their defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BayesSpec {
     pub density: Density,
     pub numeric: Numeric,
-    /// The pooled covariance's share in each class's.
+    /// The weight of the pooled covariance in each class's covariance.
     pub shrinkage: Option<f64>,
-    /// The share of a covariance's own diagonal.
+    /// Shrinkage toward the covariance's own diagonal.
     pub diagonal: Option<f64>,
-    /// The share of the identity times the mean variance.
+    /// Shrinkage toward the identity times the mean variance.
     pub spherical: f64,
-    /// The share of the identity.
+    /// Shrinkage toward the identity.
     pub identity: f64,
     /// Whether each class's correlations are shrunk by Ledoit and Wolf's rule.
     pub ledoit_wolf: bool,
     pub solver: Solver,
-    /// For [`Solver::Svd`], the least singular value that counts.
+    /// For [`Solver::Svd`], the smallest singular value that is kept.
     pub tol: f64,
-    /// A share of the largest column's variance that naive Bayes adds to every variance.
+    /// The fraction of the largest column's variance that naive Bayes adds to every variance.
     pub smoothing: Option<f64>,
     pub categories: Categories,
     pub components: Option<usize>,
@@ -34,9 +34,9 @@ pub(crate) struct BayesSpec {
     pub rounds: usize,
     pub tolerance: f64,
     pub k: Option<usize>,
-    /// How many rows' worth of `aode`'s smoothing follows the naive estimate.
+    /// The pseudocount with which `aode` smooths toward the naive Bayes estimate.
     pub backoff: f64,
-    /// The least variance, as a share of the column's own.
+    /// The minimum variance, as a fraction of the column's overall variance.
     pub floor: f64,
     pub alpha: f64,
     /// Whether a missing category is a value, and not skipped.
@@ -47,7 +47,7 @@ pub(crate) struct BayesSpec {
     pub tokens: Tokens,
     /// Whether a word counts once in a document, however often it occurs.
     pub presence: bool,
-    /// Whether Bernoulli takes an amount as a fraction of a yes, and not as 1.
+    /// Whether Bernoulli treats a value as a fractional occurrence, and not as 1.
     pub fractions: bool,
     /// Whether complement weights are divided by their sum.
     pub norm: bool,
@@ -176,7 +176,7 @@ impl BayesSpec {
         self.smoothing.is_some() || self.spherical > 0.0 || self.identity > 0.0 || self.ledoit_wolf
     }
 
-    /// Whether a term counts as 1 in a row, whatever its amount.
+    /// Whether a term counts as 1 in a row, whatever its value.
     pub fn counts_once(&self) -> bool {
         self.presence || self.text == TextModel::Bernoulli && !self.fractions
     }
@@ -186,20 +186,20 @@ impl BayesSpec {
         match density {
             Density::NaiveBayes => {
                 spec.numeric = keys.word("numeric")?.unwrap_or(spec.numeric);
-                spec.smoothing = keys.amount("smoothing")?;
+                spec.smoothing = keys.non_negative("smoothing")?;
             }
-            Density::Aode => spec.backoff = keys.amount("backoff")?.unwrap_or(spec.backoff),
+            Density::Aode => spec.backoff = keys.non_negative("backoff")?.unwrap_or(spec.backoff),
             Density::Lda | Density::Qda => spec.read_discriminant(keys)?,
             Density::Gmm => {
                 spec.components = keys.count_or_auto("components")?;
                 spec.covariance = keys.word("covariance")?.unwrap_or(spec.covariance);
                 spec.rounds = keys.count("rounds")?.unwrap_or(spec.rounds);
-                spec.tolerance = keys.amount("tolerance")?.unwrap_or(spec.tolerance);
+                spec.tolerance = keys.non_negative("tolerance")?.unwrap_or(spec.tolerance);
             }
             Density::KnnDensity => spec.k = keys.count_or_auto("k")?,
         }
-        spec.floor = keys.amount("floor")?.unwrap_or(default_floor(density, spec.components));
-        spec.alpha = keys.amount("alpha")?.unwrap_or(spec.alpha);
+        spec.floor = keys.non_negative("floor")?.unwrap_or(default_floor(density, spec.components));
+        spec.alpha = keys.non_negative("alpha")?.unwrap_or(spec.alpha);
         spec.missing_is_value = keys.flag("gaps")?;
         spec.declared = keys.flag("declared")?;
         spec.text = keys.word("text")?.unwrap_or(spec.text);
@@ -213,18 +213,18 @@ impl BayesSpec {
     fn read_discriminant(&mut self, keys: &mut Keys) -> Result<()> {
         if self.density == Density::Qda {
             keys.is_auto("shrinkage");
-            self.shrinkage = keys.share("shrinkage")?;
+            self.shrinkage = keys.fraction("shrinkage")?;
         } else {
             self.solver = keys.word("solver")?.unwrap_or(self.solver);
-            self.tol = keys.amount("tol")?.unwrap_or(self.tol);
+            self.tol = keys.non_negative("tol")?.unwrap_or(self.tol);
         }
-        let mut share =
+        let mut fraction =
             |key| keys.number(key, "a number from 0 to 1", |n| (0.0..=1.0).contains(&n));
-        self.spherical = share("spherical")?.unwrap_or(0.0);
-        self.identity = share("identity")?.unwrap_or(0.0);
+        self.spherical = fraction("spherical")?.unwrap_or(0.0);
+        self.identity = fraction("identity")?.unwrap_or(0.0);
         self.ledoit_wolf = keys.flag("ledoit-wolf")?;
         let tuned = keys.is_auto("diagonal") || !self.states_shrinkage();
-        self.diagonal = keys.share("diagonal")?.or((!tuned).then_some(0.0));
+        self.diagonal = keys.fraction("diagonal")?.or((!tuned).then_some(0.0));
         self.categories = keys.word("categories")?.unwrap_or(self.categories);
         Ok(())
     }
@@ -234,7 +234,8 @@ impl BayesSpec {
     }
 }
 
-/// A component that collapses onto repeated values would win any choice of how many to have.
+/// The floor is higher when the number of components is tuned, since a component that collapses
+/// onto repeated values would otherwise always win.
 fn default_floor(density: Density, components: Option<usize>) -> f64 {
     match (density, components) {
         (Density::Gmm, None) => 1e-3,

@@ -65,7 +65,7 @@ impl<'a> Keys<'a> {
         Ok(self.take(key, "a whole number from 1", read)?.map(|count| count as usize))
     }
 
-    /// A count, or `None` for one that is left to the data.
+    /// A count, or `None` for one that is to be tuned.
     pub fn count_or_auto(&mut self, key: &'static str) -> Result<Option<usize>> {
         self.is_auto(key);
         self.count(key)
@@ -80,11 +80,11 @@ impl<'a> Keys<'a> {
         self.take(key, expected, |value| value.parse().ok().filter(|&number| allowed(number)))
     }
 
-    pub fn amount(&mut self, key: &'static str) -> Result<Option<f64>> {
+    pub fn non_negative(&mut self, key: &'static str) -> Result<Option<f64>> {
         self.number(key, "a number from 0", |number| number >= 0.0 && number.is_finite())
     }
 
-    pub fn share(&mut self, key: &'static str) -> Result<Option<f64>> {
+    pub fn fraction(&mut self, key: &'static str) -> Result<Option<f64>> {
         self.number(key, "auto or a number from 0 to 1", |number| (0.0..=1.0).contains(&number))
     }
 

@@ -9,7 +9,7 @@ use crate::features::Tokens;
 use crate::metric::{Distance, Input};
 use crate::{Error, Result};
 
-/// `None` leaves a setting to the data.
+/// `None` means that a setting is tuned or chosen from the data.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct KnnSpec {
     pub k: Option<usize>,
@@ -67,7 +67,7 @@ impl KnnSpec {
         self.distance.unwrap_or_default().input()
     }
 
-    /// Whether the distance rests on a covariance.
+    /// Whether the distance needs a covariance.
     pub fn whitens(&self) -> bool {
         self.scale == Scale::Whiten || self.input() == Input::Whitened
     }

@@ -36,7 +36,7 @@ pub struct Spec {
     pub(crate) family: Family,
 }
 
-/// A parsed spec. With `{:#}` it displays even the settings that are at their defaults.
+/// A parsed spec: the model family and its settings. `{:#}` displays the default settings too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Family {
     Baseline(Baseline),
@@ -55,7 +55,7 @@ pub(crate) enum Baseline {
 }
 
 impl Spec {
-    /// Stands for a model from outside this crate, whose name is all that is known of it.
+    /// A placeholder for a model from outside this crate, of which only the name is known.
     pub(crate) fn external(name: &str) -> Self {
         Self { text: name.to_owned(), family: Family::Baseline(Baseline::ZeroR) }
     }
@@ -82,7 +82,7 @@ impl Spec {
 }
 
 impl Family {
-    /// The sorts of term that text must be split into.
+    /// The kinds of term that text must be split into.
     pub fn tokens(&self) -> Tokens {
         match self {
             Self::Baseline(_) => Tokens::default(),

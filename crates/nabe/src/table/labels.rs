@@ -28,7 +28,8 @@ impl Labels {
     }
 
     /// States the number that each value stands for (NaN for a word), for notations such as
-    /// `1.234,5`. A target keeps both forms, since it may turn out to be classes or amounts.
+    /// `1.234,5`. A target keeps both forms, since it may turn out to be classes or regression
+    /// values.
     pub fn with_numbers(self, numbers: Vec<f64>) -> Result<Self> {
         if numbers.len() != self.values.len() {
             let counts = format!("{} numbers for {} values", numbers.len(), self.values.len());
@@ -83,16 +84,16 @@ impl Labels {
     /// Text has several words a cell and seldom repeats; categories do neither.
     pub(super) fn looks_like_text(&self) -> bool {
         const SAMPLE: usize = 1000;
-        const FEWEST_WORDS: usize = 3;
+        const MIN_WORDS: usize = 3;
         // Values this long are sentences even where templates make most of them repeat.
-        const SENTENCE: usize = 8;
+        const SENTENCE_WORDS: usize = 8;
         let sample = self.values.iter().step_by(self.values.len() / SAMPLE + 1);
         let cells = sample.len();
         let words: usize = sample.map(|value| rough_word_count(value)).sum();
         let present = self.codes.iter().filter(|&&code| code != MISSING).count();
         let seldom_repeats = 2 * self.values.len() > present;
-        let many_sentences = self.values.len() > 50 && words >= SENTENCE * cells;
-        cells > 0 && (many_sentences || seldom_repeats && words >= FEWEST_WORDS * cells)
+        let many_sentences = self.values.len() > 50 && words >= SENTENCE_WORDS * cells;
+        cells > 0 && (many_sentences || seldom_repeats && words >= MIN_WORDS * cells)
     }
 }
 
@@ -170,18 +171,18 @@ fn normal_numeral(text: &str) -> Option<String> {
     })
 }
 
-/// The text with control and direction codes spelled out, so that it cannot steer a terminal or
+/// The text with control and direction codes spelled out, so that it cannot control a terminal or
 /// break an XML document.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
+    let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    if !text.contains(steers) {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
     text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect()
 }
 

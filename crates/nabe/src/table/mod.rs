@@ -105,7 +105,7 @@ pub struct Column {
 }
 
 impl Column {
-    /// A column with the usual notation.
+    /// A column with the default notation.
     pub fn new(name: impl Into<String>, cells: Cells) -> Self {
         Self { name: name.into(), cells, notation: Notation::default() }
     }

@@ -14,7 +14,7 @@ pub struct Notation {
     /// The `strftime` pattern of its dates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date_format: Option<String>,
-    /// The spellings of a missing cell, where they are not the reader's usual ones.
+    /// The spellings of a missing cell, where they are not the reader's defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<Vec<String>>,
     /// A word, such as `kg`, that followed its numbers.
@@ -85,11 +85,11 @@ fn clock(seconds: f64) -> String {
 /// The time of day is added where there is one and the pattern leaves it out.
 fn date(days: f64, pattern: Option<&str>) -> Option<String> {
     let seconds = (days * 86_400.0).round() as i64;
-    let moment = chrono::DateTime::from_timestamp(seconds, 0)?;
+    let datetime = chrono::DateTime::from_timestamp(seconds, 0)?;
     let pattern = pattern.unwrap_or("%Y-%m-%d");
     let mut text = String::new();
     // Some patterns that can be parsed cannot be formatted.
-    if write!(text, "{}", moment.format(pattern)).is_err() {
+    if write!(text, "{}", datetime.format(pattern)).is_err() {
         return date(days, None);
     }
     let has_time = ["%H", "%I", "%T", "%R"].iter().any(|field| pattern.contains(field));

@@ -56,8 +56,9 @@ impl SparseMatrix {
         width: usize,
         rows: impl Iterator<Item = &'a [u32]> + Clone,
     ) -> Self {
-        let most = rows.clone().map(<[u32]>::len).sum();
-        let (mut starts, mut columns, mut values) = (vec![0], vec![0; most], vec![0.0; most]);
+        let capacity = rows.clone().map(<[u32]>::len).sum();
+        let (mut starts, mut columns, mut values) =
+            (vec![0], vec![0; capacity], vec![0.0; capacity]);
         let mut end = 0;
         for row in rows {
             // Whether a column repeats cannot be predicted, so nothing branches on it.
@@ -112,11 +113,11 @@ impl TryFrom<Parts> for SparseMatrix {
 
     fn try_from(parts: Parts) -> Result<Self> {
         let Parts { width, starts, columns, values } = &parts;
-        let framed = starts.first() == Some(&0)
+        let valid_starts = starts.first() == Some(&0)
             && starts.last() == Some(&columns.len())
             && starts.is_sorted()
             && columns.len() == values.len();
-        if !framed {
+        if !valid_starts {
             return Err(Error::Shape("a sparse matrix's row starts do not fit its entries".into()));
         }
         for (row, span) in starts.windows(2).enumerate() {

@@ -13,8 +13,8 @@ use crate::spec::{Distance, Family, KnnSpec, Relevance, Scale, Weights};
 use crate::stats::{is_imbalanced, proportions};
 use crate::{Dataset, Error, Metric, Progress, Result, Settings, Task};
 
-/// Enough rows left out to know an error within about half a point, or within one where the table
-/// is large and each costs more.
+/// Enough leave-one-out queries to estimate an error within about half a point, or within one where
+/// the table is large and each costs more.
 fn queries(examples: &Examples) -> usize {
     if examples.is_small() { 8000 } else { 2500 }
 }
@@ -25,7 +25,7 @@ fn queries(examples: &Examples) -> usize {
 pub struct BayesError {
     /// Cover and Hart's bound from the error of the nearest neighbour.
     pub lower: f64,
-    /// The best honest error that was seen.
+    /// The lowest held-out error that was seen.
     pub upper: f64,
     /// The error of the nearest neighbour under the best distance found.
     pub nearest_neighbor_error: f64,
@@ -51,9 +51,9 @@ pub struct ErrorRange {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Errors {
-    /// The share of the rows that are wrong.
+    /// The fraction of the rows that are misclassified.
     pub plain: f64,
-    /// The mean of that share in each class.
+    /// The mean of that fraction over the classes.
     pub balanced: f64,
 }
 
@@ -75,12 +75,13 @@ impl NearestError {
         let learns = layout.dense_columns() > 1;
         let ranks = learns && layout.numbers() > 0 && !layout.has_sparse && examples.is_small();
         let quarter = examples.sample(examples.rows().div_ceil(4), context.seed.wrapping_add(1));
-        // On a large table the distance is chosen on the quarter, and only the best sees it all.
+        // On a large table the distance is chosen on a quarter of the rows, and only the best is
+        // run on all.
         let on_quarter = examples.rows() > 2 * queries(examples);
         let (trial, other) = if on_quarter { (&quarter, examples) } else { (examples, &quarter) };
         let mut best = (plain, errors_of(&plain, trial, context)?.plain);
-        for (spec, suits) in [(learned, learns), (ranked, ranks)] {
-            if suits && !context.is_past_deadline() {
+        for (spec, applies) in [(learned, learns), (ranked, ranks)] {
+            if applies && !context.is_past_deadline() {
                 let error = errors_of(&spec, trial, context)?.plain;
                 best = if error < best.1 { (spec, error) } else { best };
             }
@@ -93,7 +94,7 @@ impl NearestError {
         let totals = examples.totals();
         let balanced = (is_imbalanced(&totals)
             || context.objective.metric == Metric::BalancedAccuracy)
-            .then(|| errors_of(&best.0, &even_sample(examples, context.seed), context))
+            .then(|| errors_of(&best.0, &balanced_sample(examples, context.seed), context))
             .transpose()?
             .map(|errors| errors.balanced);
         Ok(Self { error, balanced, still_falling: earlier - error > 2.0 * noise, totals })
@@ -102,8 +103,8 @@ impl NearestError {
     /// Cover and Hart's bound, and the least error seen.
     fn range(&self, nearest: f64, upper: f64) -> ErrorRange {
         let classes = self.totals.iter().filter(|&&total| total > 0.0).count() as f64;
-        let most = (classes - 1.0) / classes;
-        let lower = most * (1.0 - (1.0 - nearest.min(most) / most).sqrt());
+        let max_error = (classes - 1.0) / classes;
+        let lower = max_error * (1.0 - (1.0 - nearest.min(max_error) / max_error).sqrt());
         ErrorRange { lower: lower.min(upper), upper }
     }
 
@@ -116,9 +117,9 @@ impl NearestError {
         let priors = objective.priors(&self.totals);
         let errors =
             Vec::from_iter(models.into_iter().map(|model| model.errors(objective, &priors)));
-        let least = |error: fn(&Errors) -> f64| errors.iter().map(error).fold(1.0, f64::min);
-        let plain = self.range(self.error, least(|errors| errors.plain));
-        let balanced = self.balanced.map(|error| self.range(error, least(|it| it.balanced)));
+        let lowest = |error: fn(&Errors) -> f64| errors.iter().map(error).fold(1.0, f64::min);
+        let plain = self.range(self.error, lowest(|errors| errors.plain));
+        let balanced = self.balanced.map(|error| self.range(error, lowest(|it| it.balanced)));
         BayesError {
             lower: plain.lower,
             upper: plain.upper,
@@ -132,9 +133,10 @@ impl NearestError {
     fn message(&self, plain: ErrorRange, balanced: Option<ErrorRange>, metric: Metric) -> String {
         let mut sentences = Vec::new();
         if is_imbalanced(&self.totals) {
-            let blind = 100.0 * (1.0 - proportions(&self.totals).into_iter().fold(0.0, f64::max));
+            let majority_error =
+                100.0 * (1.0 - proportions(&self.totals).into_iter().fold(0.0, f64::max));
             sentences.push(format!(
-                "Always answering the commonest class errs on {blind:.1}% of the rows, and that range hides the rare classes."
+                "Always answering the commonest class errs on {majority_error:.1}% of the rows, and that range hides the rare classes."
             ));
         }
         sentences.extend(balanced.map(|ErrorRange { lower, upper }| {
@@ -163,17 +165,18 @@ impl NearestError {
 
 /// As many rows of each class as the smallest has, each counting once. A tiny class would leave
 /// too few of the others, so it stays smaller.
-fn even_sample(examples: &Examples, seed: u64) -> Examples {
-    const FEWEST: usize = 20;
+fn balanced_sample(examples: &Examples, seed: u64) -> Examples {
+    const MIN_ROWS: usize = 20;
     let classes = examples.by_class();
-    let each = classes.iter().map(Vec::len).filter(|&rows| rows > 0).min().unwrap_or(0).max(FEWEST);
-    let sample = |rows| examples.sample_among(rows, each, seed);
+    let per_class =
+        classes.iter().map(Vec::len).filter(|&rows| rows > 0).min().unwrap_or(0).max(MIN_ROWS);
+    let sample = |rows| examples.sample_among(rows, per_class, seed);
     let mut rows = Vec::from_iter(classes.into_iter().flat_map(sample));
     rows.sort_unstable();
     Examples { weights: None, ..examples.select(&rows) }
 }
 
-/// Tied neighbours count by their shares, as if one were drawn. NaN if no row can be left out.
+/// Tied neighbours count fractionally, as if one were drawn. NaN if no row can be left out.
 fn errors_of(spec: &KnnSpec, examples: &Examples, context: FitContext) -> Result<Errors> {
     let (left_out, _) = LeaveOneOut::by_folds(
         spec,

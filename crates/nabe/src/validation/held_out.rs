@@ -18,7 +18,7 @@ use crate::{Dataset, Error, Metric, Result, Settings, Spec, training};
 /// A test set is scored in this many stratified parts to find its standard error.
 const TEST_PARTS: usize = 10;
 
-/// One model's honest predictions and their score.
+/// One model's held-out predictions and their score.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HeldOut {
@@ -28,11 +28,11 @@ pub struct HeldOut {
     pub stderr: f64,
     /// The rows that were tested, as positions in the dataset or the test table.
     pub rows: Vec<usize>,
-    /// For each of them, the true amount or the position of the true class.
+    /// For each of them, the true regression value or class index.
     pub answers: Vec<f64>,
     /// For each of them, how many times it counts.
     pub weights: Vec<f64>,
-    /// For each of them, a probability for each class, or one amount.
+    /// For each of them, a probability for each class, or one regression value.
     pub outputs: Vec<f64>,
     /// For each of them, the class that was decided; 0 for regression.
     pub decisions: Vec<usize>,
@@ -60,12 +60,12 @@ impl HeldOut {
         let classes = context.objective.classes;
         let seen = train.answers.iter().chain(&*test.answers).map(|&answer| answer as usize);
         let order = IndexSet::<_>::from_iter(seen.filter(|&it| it < classes).chain(0..classes));
-        let places = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
+        let new_index = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
         let renumber =
-            |&answer: &f64| if classes > 0 { places[answer as usize] as f64 } else { answer };
+            |&answer: &f64| if classes > 0 { new_index[answer as usize] as f64 } else { answer };
         let answers = Arc::new(train.answers.iter().map(renumber).collect());
         let (train, objective) =
-            (Examples { answers, ..train.clone() }, context.objective.renumbered(&places));
+            (Examples { answers, ..train.clone() }, context.objective.renumbered(&new_index));
         let context = FitContext { objective: &objective, ..context };
         let learned = training::fit(family, &train, context)?;
         let mut outputs =
@@ -73,7 +73,7 @@ impl HeldOut {
         let (rule, mut row) = (learned.rule(&objective), Vec::new());
         let restore = |output: &mut [f64]| {
             output.clone_into(&mut row);
-            output.iter_mut().zip(&places).for_each(|(output, &place)| *output = row[place]);
+            output.iter_mut().zip(&new_index).for_each(|(output, &index)| *output = row[index]);
             order.get_index(rule.decide(&row)).copied().unwrap_or(0)
         };
         Ok(Self {
@@ -93,8 +93,8 @@ impl HeldOut {
         self.outputs.chunks_exact(objective.classes.max(1)).enumerate()
     }
 
-    /// The score under this goal, and that of each fold. Probabilities from different folds are
-    /// not on one scale, so there AUC is a mean of folds.
+    /// The score under this objective, and that of each fold. Probabilities from different folds
+    /// are not on one scale, so there AUC is a mean of folds.
     pub(crate) fn rescored(&self, objective: &Objective) -> (f64, Vec<f64>) {
         let mut accumulators = vec![
             MetricAccumulator::new(objective, false);
@@ -121,7 +121,7 @@ impl HeldOut {
             score(
                 &accumulators
                     .iter()
-                    .fold(MetricAccumulator::new(objective, false), MetricAccumulator::and),
+                    .fold(MetricAccumulator::new(objective, false), MetricAccumulator::merge),
             ),
             folds,
         )
@@ -175,7 +175,7 @@ impl HeldOut {
                 self.weights[row],
             )
         });
-        accumulator.close(objective, classes)
+        accumulator.finish(objective, classes)
     }
 
     pub(crate) fn on_test(

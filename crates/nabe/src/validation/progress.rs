@@ -1,10 +1,10 @@
-//! How long work reports its progress and learns that it should stop.
+//! Progress reporting and cancellation for long-running work.
 
 use super::Ranked;
 use crate::monitor::Monitor;
 use crate::{Error, Result};
 
-/// A listener for long work. `&()` listens to nothing.
+/// A listener for long-running work. `&()` ignores everything.
 pub trait Progress: Sync {
     /// A piece of work of `steps` steps starts.
     fn begin(&self, _work: &str, _steps: usize) {}

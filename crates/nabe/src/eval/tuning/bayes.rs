@@ -1,4 +1,4 @@
-//! Choosing a Bayes classifier's open settings on inner folds, whose sums are taken only once.
+//! Tunes a Bayes classifier's unset parameters on inner folds, whose statistics are computed once.
 
 use rayon::prelude::*;
 
@@ -13,12 +13,12 @@ const SHRINKAGES: [f64; 7] = [1.0, 0.9, 0.7, 0.5, 0.3, 0.1, 0.0];
 const DIAGONALS: [f64; 7] = [0.0, 0.005, 0.02, 0.1, 0.3, 0.6, 1.0];
 const KS: [usize; 8] = [1, 2, 3, 5, 8, 13, 21, 34];
 
-/// The folds of some rows, each with the summary of its training part.
+/// Each fold's training statistics, training rows and test rows.
 pub(crate) struct CrossValidation {
     folds: Vec<(BayesStats, Examples, Examples)>,
 }
 
-/// States what the spec leaves open.
+/// Tunes the parameters that the spec leaves unset.
 pub(crate) fn tune_bayes(
     spec: BayesSpec,
     examples: &Examples,
@@ -27,7 +27,7 @@ pub(crate) fn tune_bayes(
     if spec.shrinkage.is_some() && spec.diagonal.is_some() && spec.k.is_some() {
         return Ok(spec);
     }
-    let sample = examples.sample(CrossValidation::MOST_ROWS, context.seed);
+    let sample = examples.sample(CrossValidation::MAX_ROWS, context.seed);
     // Each setting factors a matrix for each fold, which is the whole cost on wide tables.
     let count = if examples.layout.numbers() > 200 { 2 } else { 5 };
     CrossValidation::new(&spec, &sample, &folds(&sample, count, context.seed), context)?
@@ -36,9 +36,9 @@ pub(crate) fn tune_bayes(
 
 impl CrossValidation {
     /// Tuning sees a sample of this size.
-    pub const MOST_ROWS: usize = 10_000;
+    pub const MAX_ROWS: usize = 10_000;
 
-    /// They serve any spec that takes the same sums as this one.
+    /// The folds can score any spec that needs the same statistics as this one.
     pub fn new(
         spec: &BayesSpec,
         examples: &Examples,
@@ -54,8 +54,8 @@ impl CrossValidation {
 
     /// The probabilities for each fold's test rows.
     pub fn predict(&self, spec: &BayesSpec, context: FitContext) -> Result<Vec<Vec<f64>>> {
-        let predict = |(summary, train, test): &(BayesStats, Examples, Examples)| {
-            Bayes::new(spec, summary, TrainingInfo::of(train, &train.totals()), context.progress)?
+        let predict = |(stats, train, test): &(BayesStats, Examples, Examples)| {
+            Bayes::new(spec, stats, TrainingInfo::of(train, &train.totals()), context.progress)?
                 .predict(&test.points, context.progress)
         };
         self.folds.par_iter().map(predict).collect()
@@ -68,12 +68,12 @@ impl CrossValidation {
         });
         Ok(accumulators
             .fold(MetricAccumulator::new(context.objective, false), |all, accumulator| {
-                all.and(&accumulator)
+                all.merge(&accumulator)
             })
             .tuning_score(context.objective))
     }
 
-    /// Moves one setting at a time to its best value.
+    /// Coordinate search: moves one parameter at a time to its best value.
     pub fn choose(&self, open: BayesSpec, context: FitContext) -> Result<BayesSpec> {
         let mut best = BayesSpec {
             shrinkage: open.shrinkage.or(Some(0.7)),

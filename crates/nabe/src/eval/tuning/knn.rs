@@ -13,9 +13,10 @@ use crate::spec::{Distance, KnnSpec, Relevance, Weights};
 use crate::{Error, Metric, Result};
 
 /// With this many rows left out in turn, a score's standard error is at most half a point.
-const MOST_QUERIES: usize = 10_000;
+const MAX_QUERIES: usize = 10_000;
 
-/// States what the spec leaves open, and learns the column relevances if it asks for them.
+/// Tunes the parameters that the spec leaves unset, and learns the column relevances if it asks for
+/// them.
 pub(crate) fn tune_knn(
     spec: KnnSpec,
     examples: &Examples,
@@ -61,7 +62,7 @@ fn find_voters(
     neighbor_index.collect_left_out(rows, k, context.progress)
 }
 
-/// Ballots for rows that had no part in them.
+/// Each query row's voters, found with that row left out.
 pub(crate) struct LeaveOneOut {
     /// Positions in `examples`.
     pub rows: Vec<usize>,
@@ -79,7 +80,7 @@ impl LeaveOneOut {
         k: usize,
         context: FitContext,
     ) -> Result<Self> {
-        let rows = examples.sample_rows(examples.affordable_queries(MOST_QUERIES), context.seed);
+        let rows = examples.sample_rows(examples.affordable_queries(MAX_QUERIES), context.seed);
         Ok(Self::from_voters(
             find_voters(spec, relevance, examples, &rows, k, context)?,
             rows,
@@ -136,7 +137,7 @@ impl LeaveOneOut {
         }
     }
 
-    /// A card for each k and, within it, each weighting.
+    /// One accumulator for each k and, within it, each weighting.
     pub fn accumulators(
         &self,
         ks: &[usize],
@@ -163,17 +164,23 @@ impl LeaveOneOut {
                     continue;
                 }
                 let (classes, counter, voters) = self.counter.among_voters(voters);
-                let own = classes.binary_search(&(answer as usize)).ok();
+                let true_index = classes.binary_search(&(answer as usize)).ok();
                 counter.sweep(&voters, ks, weightings, |at, output, winner| {
-                    let given = own.map_or(0.0, |own| output[own]);
+                    let true_probability = true_index.map_or(0.0, |true_index| output[true_index]);
                     let outcome = [answer as usize, classes[winner]];
-                    accumulators[at].add_decision(objective, output, given, outcome, weight);
+                    accumulators[at].add_decision(
+                        objective,
+                        output,
+                        true_probability,
+                        outcome,
+                        weight,
+                    );
                 });
             }
             accumulators
         };
         let add = |first: Vec<MetricAccumulator>, second: Vec<MetricAccumulator>| {
-            first.into_iter().zip(&second).map(|(a, b)| a.and(b)).collect()
+            first.into_iter().zip(&second).map(|(a, b)| a.merge(b)).collect()
         };
         sum_halves(0..self.rows.len(), 512, &leaf, &add)
     }

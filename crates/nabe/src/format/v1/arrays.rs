@@ -44,7 +44,7 @@ impl Stored<table::Matrix> for Matrix {
     }
 }
 
-// The public matrix has the same serialized form, which is likewise released.
+// The public matrix has the same serialized form, which is frozen too.
 impl Serialize for table::Matrix {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Matrix::store(self).serialize(serializer)

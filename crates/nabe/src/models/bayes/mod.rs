@@ -28,7 +28,7 @@ use nabe_kernels::dense::softmax_rows;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-pub(crate) use aode::is_worth_trying as aode_suits;
+pub(crate) use aode::is_worth_trying as aode_is_worth_trying;
 pub(crate) use class_rows::ClassRows;
 pub(crate) use class_stats::{BayesStats, ClassStats};
 pub(crate) use mixture::{Component, Mixture};

@@ -1,9 +1,9 @@
-//! Making probabilities mean what they say. Each p becomes (p + floor)^power / (1 − ln p)^tail,
-//! over their sum. That rises strictly with p, so the likeliest class stays the likeliest.
+//! Probability calibration. Each p becomes (p + floor)^power / (1 − ln p)^tail, over their sum.
+//! That rises strictly with p, so the likeliest class stays the likeliest.
 //!
-//! The floor keeps a sure mistake from costing too much, but it would give every p far below it the
-//! same value. The tail keeps those apart, and so keeps the order of rows however sure the members
-//! are: naive Bayes on words has log odds in the thousands.
+//! The floor limits the loss of a confident mistake, but it would give every p far below it the
+//! same value. The tail keeps those apart, and so preserves the ranking of rows however confident
+//! the members are: naive Bayes on words has log odds in the thousands.
 
 use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
@@ -14,10 +14,10 @@ use crate::monitor::Monitor;
 
 const FLOORS: [f64; 6] = [1e-2, 1e-3, 1e-4, 1e-8, 1e-20, 1e-80];
 const TAILS: [f64; 2] = [0.1, 1.0];
-/// The most log odds that the power may give. Past about 37 a probability rounds to 1, and the tail
-/// needs room below that.
-const MOST_LOG_ODDS: f64 = 18.0;
-/// What stands for ln 0: just below the logarithm of the least double.
+/// The largest log odds that the power may give. Past about 37 a probability rounds to 1, and the
+/// tail needs room below that.
+const MAX_LOG_ODDS: f64 = 18.0;
+/// Used for ln 0: just below the logarithm of the smallest positive double.
 const LOG_ZERO: f64 = -745.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -33,20 +33,20 @@ fn tail_term(log: f64) -> f64 {
 }
 
 impl Calibration {
-    /// The least log loss: the floor is chosen first, and then the tail.
+    /// Minimises the log loss: the floor is chosen first, and then the tail.
     pub fn fit(outputs: &[f64], tested: &Examples, progress: &dyn Monitor) -> Result<Self> {
         let tails: Vec<f64> = outputs.iter().map(|p| tail_term(p.ln())).collect();
         let fit = |floor: f64, tail: f64| {
             let logs: Vec<f64> = outputs.iter().map(|p| (p + floor).ln()).collect();
-            let most = -MOST_LOG_ODDS / floor.ln();
+            let max_power = -MAX_LOG_ODDS / floor.ln();
             let mut trial = Self { floor, power: 1f64.min(-8.0 / floor.ln()), tail };
             let mut best = (f64::INFINITY, trial);
             for _ in 0..8 {
                 progress.check()?;
-                let [loss, slope, curve] = trial.loss(&logs, &tails, tested);
+                let [loss, slope, curvature] = trial.loss(&logs, &tails, tested);
                 best = if loss < best.0 { (loss, trial) } else { best };
-                let (power, step) = (trial.power, slope / curve.max(1e-12));
-                trial.power = (power - step).max(power / 3.0).min(power * 2.0).min(most);
+                let (power, step) = (trial.power, slope / curvature.max(1e-12));
+                trial.power = (power - step).max(power / 3.0).min(power * 2.0).min(max_power);
                 if (power - trial.power).abs() < 0.01 * trial.power {
                     break;
                 }
@@ -82,7 +82,8 @@ impl Calibration {
     }
 
     /// The log loss, and its first two derivatives by the power. As in Platt scaling, the labels
-    /// are smoothed by one row's worth, so that rows that are all right do not teach certainty.
+    /// are smoothed by one row's worth, so that perfect predictions do not push the probabilities
+    /// to 0 and 1.
     fn loss(self, logs: &[f64], tails: &[f64], tested: &Examples) -> [f64; 3] {
         let (classes, mut sums) = (tested.layout.classes, [0.0; 3]);
         let smoothing = 1.0 / (tested.rows() as f64 + 2.0);

@@ -14,7 +14,7 @@ use crate::stats::{log_sum, normalise};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ensemble {
-    /// The heaviest first.
+    /// In descending order of weight.
     pub members: Vec<Member>,
     /// None for regression.
     pub calibration: Option<Calibration>,
@@ -49,8 +49,10 @@ impl Ensemble {
         })
     }
 
-    pub fn renumber(&mut self, layout: &Layout, places: &Renumbering, classes: &[usize]) {
-        self.members.iter_mut().for_each(|member| member.learned.renumber(layout, places, classes));
+    pub fn renumber(&mut self, layout: &Layout, renumbering: &Renumbering, classes: &[usize]) {
+        self.members
+            .iter_mut()
+            .for_each(|member| member.learned.renumber(layout, renumbering, classes));
         self.decision_weights = self.decision_weights.as_ref().map(|decision_weights| {
             Renumbering::scatter(decision_weights, classes, layout.classes, 1.0)
         });
@@ -61,15 +63,17 @@ pub(crate) struct EnsembleModel {
     pub members: Vec<Estimator>,
     weights: Vec<f64>,
     calibration: Option<Calibration>,
-    /// Whether a member can give logarithms past the range of a probability, and they are of use.
+    /// Whether a member gives log probabilities that do not underflow, and the calibration uses
+    /// them.
     has_logs: bool,
-    /// Each class's prior over its share of the training rows.
+    /// Each class's prior over its training frequency.
     prior_ratios: Option<Vec<f64>>,
     classes: usize,
 }
 
 impl EnsembleModel {
-    /// Members were blended and calibrated at the training shares, so priors come last.
+    /// Members were blended and calibrated at the training class frequencies, so priors are applied
+    /// last.
     pub fn new(
         ensemble: &Ensemble,
         training: TrainingInfo,
@@ -147,8 +151,9 @@ impl EnsembleModel {
             let logs: Vec<f64> = if let Estimator::Bayes(bayes) = member {
                 bayes.log_posterior(&points, &CancelOnly(progress))?
             } else {
-                let own = rows.iter().flat_map(|row| &outputs[row * classes..][..classes]);
-                own.map(|p| p.ln()).collect()
+                let probabilities =
+                    rows.iter().flat_map(|row| &outputs[row * classes..][..classes]);
+                probabilities.map(|p| p.ln()).collect()
             };
             for (sum, log) in sums.iter_mut().zip(logs) {
                 *sum = log_sum(&[*sum, weight.ln() + log]);
