@@ -20,7 +20,7 @@ pub struct Uncorrected {
     /// The commonest mistake among them.
     label: String,
     prediction: String,
-    /// One that corrects all the rows, whether this update is repeated or replaced.
+    /// A weight that corrects all the rows, whether this update is repeated or replaced.
     weight: Option<u32>,
 }
 

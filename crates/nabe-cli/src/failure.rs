@@ -17,7 +17,7 @@ pub struct Failure {
     /// Any options in it are worded when it is shown.
     pub message: Box<dyn FnOnce(Wording) -> String>,
     pub fix: Option<Advice>,
-    /// 0 if the only trouble is a closed pipe.
+    /// 0 if the only problem is a closed pipe.
     pub status: u8,
 }
 

@@ -32,7 +32,8 @@ pub fn table_writer(
     Ok(TableWriter::new(output)?)
 }
 
-/// Puts the file in its place, and warns of cells that a spreadsheet would take as formulas.
+/// Moves the finished file into place, and warns of cells that a spreadsheet would take as
+/// formulas.
 pub fn finish_table(writer: TableWriter, terminal: &Terminal) -> Result {
     terminal.notes(writer.warning().as_slice());
     Ok(writer.finish()?)

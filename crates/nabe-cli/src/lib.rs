@@ -66,19 +66,19 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let terminal = Terminal::new(cli.quiet, arguments, wording);
     let outcome = without_panics(|| {
         nabe::instruction_set().map_err(Failure::usage)?;
-        // Without it the command still works, and a signal may leave a draft.
+        // Without the handler the command still works, but a signal may leave a temporary file.
         let _ = signals::watch();
         // More threads than cores only spin, each looking for work among all the others.
         let cores = std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
         let threads = cli.threads.map_or(0, |threads| threads.min(cores).get());
-        // This fails only if the pool has been built already, and then it serves as it is.
+        // This fails only if the pool has been built already, in which case it is used as it is.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         cli.command.run(&terminal)
     });
     terminal.close(outcome)
 }
 
-/// The readers turn a format library's panic into a refusal, so a panic is shown only if it gets
+/// The readers turn a format library's panic into an error, so a panic is shown only if it gets
 /// this far.
 fn without_panics(work: impl FnOnce() -> Result) -> Result {
     static LATEST: Mutex<String> = Mutex::new(String::new());

@@ -7,7 +7,7 @@ use nabe::table::{Cells, Column};
 use nabe::{BayesError, Dataset};
 use nabe_io::output::printable;
 
-/// Everything that is added has its control codes spelled out.
+/// Control characters are escaped in everything that is added.
 #[derive(Default)]
 pub struct Page(String);
 
@@ -21,14 +21,14 @@ impl Page {
     }
 
     /// A blank line, unless one is there or the page is empty.
-    pub fn gap(&mut self) {
+    pub fn blank_line(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) {
-        self.gap();
+        self.blank_line();
         self.styled(Style::new().bold(), text);
     }
 
@@ -102,7 +102,7 @@ pub fn counted(count: usize, thing: &str) -> String {
 }
 
 /// The decimal places that show `value` to that many digits.
-pub fn places(value: f64, digits: i32) -> usize {
+pub fn decimal_places(value: f64, digits: i32) -> usize {
     if value.is_normal() {
         (digits - 1 - value.abs().log10().floor() as i32).max(0) as usize
     } else {
@@ -113,13 +113,13 @@ pub fn places(value: f64, digits: i32) -> usize {
 pub fn significant(value: f64, digits: i32) -> String {
     match value.abs() {
         _ if value.is_nan() => "–".to_owned(),
-        0.0 | 1e-4..1e9 => format!("{value:.*}", places(value, digits)),
+        0.0 | 1e-4..1e9 => format!("{value:.*}", decimal_places(value, digits)),
         _ => format!("{value:.*e}", digits as usize - 1),
     }
 }
 
-pub fn percent(share: f64) -> String {
-    if share.is_nan() { "–".to_owned() } else { format!("{:.1}%", 100.0 * share) }
+pub fn percent(fraction: f64) -> String {
+    if fraction.is_nan() { "–".to_owned() } else { format!("{:.1}%", 100.0 * fraction) }
 }
 
 pub fn seconds(seconds: f64) -> String {

@@ -14,8 +14,8 @@ use crate::failure::{About, Failure, Result};
 use crate::signals;
 use crate::terminal::Terminal;
 
-/// The most results, such as probabilities, that are held at once.
-const MOST_RESULTS: usize = 1 << 22;
+/// The maximum number of results, such as probabilities, that are held at once.
+const MAX_RESULTS: usize = 1 << 22;
 
 /// A file's rows, or a batch of them.
 pub struct Rows {
@@ -25,7 +25,7 @@ pub struct Rows {
     pub warnings: Vec<Warning>,
     /// The count of rows before these.
     pub earlier: usize,
-    /// What else the reader gave, such as the place of each row.
+    /// The rest of what the reader returned, such as the file and line of each row.
     pub source: Arc<Data>,
     /// Where these rows start among those of `source`.
     start: usize,
@@ -105,7 +105,7 @@ pub fn each_batch(
     let reading = std::thread::spawn(move || {
         reader.try_for_each(|batch| sender.send((batch, consumed.load(Ordering::Relaxed))).ok())
     });
-    let (name, most) = (Place::of(path), (MOST_RESULTS / results_per_row.max(1)).max(1));
+    let (name, max_rows) = (Place::of(path), (MAX_RESULTS / results_per_row.max(1)).max(1));
     match size {
         Some(_) => terminal.begin(&name.to_string(), 1),
         None => terminal.working(&name.to_string()),
@@ -115,12 +115,12 @@ pub fn each_batch(
         let rows = Rows::new(batch?, earlier)?;
         terminal.notes(&rows.warnings);
         let count = rows.table.rows();
-        let share = size.map_or(1.0, |size| consumed as f64 / size as f64).clamp(1e-6, 1.0);
-        terminal.reach(earlier, ((earlier + count) as f64 / share) as usize);
-        if count <= most {
+        let fraction_read = size.map_or(1.0, |size| consumed as f64 / size as f64).clamp(1e-6, 1.0);
+        terminal.reach(earlier, ((earlier + count) as f64 / fraction_read) as usize);
+        if count <= max_rows {
             work(rows)?;
         } else {
-            (0..count).step_by(most).try_for_each(|start| work(rows.part(start, most)))?;
+            (0..count).step_by(max_rows).try_for_each(|start| work(rows.part(start, max_rows)))?;
         }
         earlier += count;
     }

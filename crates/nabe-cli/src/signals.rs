@@ -1,4 +1,4 @@
-//! Stopping on a signal without leaving a half-written draft behind.
+//! Stopping on a signal without leaving a half-written temporary file behind.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -14,8 +14,8 @@ pub fn wait_if_stopping() {
     }
 }
 
-/// From now on, a signal to stop removes the drafts first, and a write past the file size limit
-/// fails with an error.
+/// From now on, a signal to stop removes temporary files first, and a write past the file size
+/// limit fails with an error.
 #[cfg(unix)]
 pub fn watch() -> std::io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};

@@ -1,5 +1,5 @@
-//! Results to stdout; progress, notes and errors to stderr. No text from data gets to either with
-//! its control codes.
+//! Results to stdout; progress, notes and errors to stderr. Control characters from the data are
+//! escaped in both.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use crate::failure::{Failure, Result};
 use crate::page::{Page, counted, seconds, significant};
 use crate::wording::FlagWording;
 
-/// The findings that may make a score mislead. Other notes tell of a guess.
+/// The warning codes that may make a score misleading. Other notes report a guess.
 const SERIOUS: [&str; 9] = [
     "many-classes",
     "formula",
@@ -31,15 +31,16 @@ const SERIOUS: [&str; 9] = [
     "total",
 ];
 
-/// Into a log, results are written as they come only once a run has taken this long.
+/// When stderr is not a terminal, scores are logged as they come only once a run has taken this
+/// long.
 const LOG_DELAY: Duration = Duration::from_secs(5);
 
 /// Later notes with the same code are only counted, as batch after batch may bring new ones.
-const MOST_OF_A_KIND: usize = 8;
+const MAX_NOTES_PER_CODE: usize = 8;
 
 /// The notes that have come so far.
 #[derive(Default)]
-struct Noted {
+struct SeenNotes {
     keys: HashSet<String>,
     per_code: BTreeMap<&'static str, usize>,
 }
@@ -48,7 +49,7 @@ pub struct Terminal {
     quiet: bool,
     bar: ProgressBar,
     started: Instant,
-    noted: Mutex<Noted>,
+    seen: Mutex<SeenNotes>,
     wording: FlagWording,
     /// The command line, with the program's name first.
     pub arguments: Vec<OsString>,
@@ -58,7 +59,7 @@ impl Terminal {
     pub fn new(quiet: bool, arguments: Vec<OsString>, wording: FlagWording) -> Self {
         let shown = !quiet && io::stderr().is_terminal();
         let bar = if shown { ProgressBar::no_length() } else { ProgressBar::hidden() };
-        Self { quiet, bar, started: Instant::now(), noted: Mutex::default(), wording, arguments }
+        Self { quiet, bar, started: Instant::now(), seen: Mutex::default(), wording, arguments }
     }
 
     /// Shows a spinner, for work whose length is not known.
@@ -78,13 +79,13 @@ impl Terminal {
         self.bar.enable_steady_tick(Duration::from_millis(100));
     }
 
-    /// Corrects the bar of work whose length is an estimate.
+    /// Updates the progress bar of work whose length is an estimate.
     pub fn reach(&self, done: usize, of: usize) {
         self.bar.set_length(of as u64);
         self.bar.set_position(done as u64);
     }
 
-    /// Takes the bar away for good, as results are about to be written where it is.
+    /// Removes the progress bar permanently, since results are about to be written in its place.
     pub fn stop_progress(&self) {
         self.bar.finish_and_clear();
         self.bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
@@ -114,17 +115,17 @@ impl Terminal {
 
     /// Shows each warning once, however many batches raise it, and many of a kind as one.
     pub fn notes(&self, warnings: &[Warning]) {
-        let (false, Ok(mut noted)) = (self.quiet, self.noted.lock()) else { return };
+        let (false, Ok(mut seen)) = (self.quiet, self.seen.lock()) else { return };
         let is_new = |warning: &&Warning| {
             let column = warning.column.as_ref().filter(|_| warning.code == "unseen");
-            noted.keys.insert(column.cloned().unwrap_or_else(|| warning.advice().to_string()))
+            seen.keys.insert(column.cloned().unwrap_or_else(|| warning.advice().to_string()))
         };
         let new = Vec::from_iter(warnings.iter().filter(is_new).cloned());
         for warning in Warning::merged(&new) {
-            let count = noted.per_code.entry(warning.code).or_default();
+            let count = seen.per_code.entry(warning.code).or_default();
             *count += 1;
             let message = self.worded(warning.advice());
-            match *count <= MOST_OF_A_KIND {
+            match *count <= MAX_NOTES_PER_CODE {
                 true if SERIOUS.contains(&warning.code) => {
                     self.say("warning:", Style::new().yellow().bold(), &message)
                 }
@@ -135,9 +136,10 @@ impl Terminal {
     }
 
     fn count_unshown_notes(&self) {
-        let Ok(noted) = self.noted.lock() else { return };
-        for (code, count) in noted.per_code.iter().filter(|(_, count)| **count > MOST_OF_A_KIND) {
-            let more = counted(count - MOST_OF_A_KIND, "more note");
+        let Ok(seen) = self.seen.lock() else { return };
+        for (code, count) in seen.per_code.iter().filter(|(_, count)| **count > MAX_NOTES_PER_CODE)
+        {
+            let more = counted(count - MAX_NOTES_PER_CODE, "more note");
             self.tell(&format!("{more} of the kind {code:?} went unshown"));
         }
     }
@@ -152,7 +154,7 @@ impl Terminal {
         let text = if json {
             let text = serde_json::to_string_pretty(result)
                 .map_err(|error| Failure::bug(&error.to_string()))?;
-            inert_json(&text) + "\n"
+            escape_controls(&text) + "\n"
         } else {
             let mut page = Page::default();
             render(&mut page, result);
@@ -183,17 +185,18 @@ impl Terminal {
     }
 }
 
-/// JSON must escape only the first 32 codes, but later ones steer a terminal too.
-fn inert_json(json: &str) -> String {
-    let mut inert = String::with_capacity(json.len());
+/// JSON must escape only the first 32 control characters, but later ones can control a terminal
+/// too.
+fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
     for letter in json.chars() {
         if letter > '~' && printable(letter.encode_utf8(&mut [0; 4])).is_ascii() {
-            inert += &format!("\\u{:04x}", u32::from(letter));
+            escaped += &format!("\\u{:04x}", u32::from(letter));
         } else {
-            inert.push(letter);
+            escaped.push(letter);
         }
     }
-    inert
+    escaped
 }
 
 impl Progress for Terminal {

@@ -3,7 +3,7 @@
 use nabe::advice::{Advice, OptionName, Suggestion};
 use pyo3::prelude::*;
 
-/// What the user called, which decides the arguments that they have.
+/// What the user called, which determines the arguments that advice can suggest.
 #[derive(Clone, Copy)]
 pub enum Caller {
     /// A method of an estimator, which takes `X` and `y` as they are.
@@ -60,7 +60,7 @@ impl Caller {
     }
 }
 
-/// JSON's strings are Python's too.
+/// A Python string literal. JSON's string syntax is valid Python.
 fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

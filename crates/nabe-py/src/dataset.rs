@@ -10,7 +10,7 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::advice::{Caller, warn};
-use crate::error::{Result, refusal};
+use crate::error::{Result, value_error};
 use crate::model::{Model, indices};
 use crate::reading::{Reading, Source};
 use crate::threads::run;
@@ -20,8 +20,8 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// A model's name, its outputs and decisions for each row, and the seconds that it took.
 type Predicted<'py> = (String, PyReadonlyArray2<'py, f64>, Vec<usize>, f64);
 
-/// Whether to issue a note at once as a Python warning: it means long and probably useless work, or
-/// it tells of a misread column and the result has no place for notes.
+/// Whether to issue a note at once as a Python warning: it predicts long and probably useless work,
+/// or it reports a misread column and the result has no field for notes.
 fn is_urgent(note: &Warning, function: &str) -> bool {
     let returns_notes = ["compare", "audit"].contains(&function);
     note.code == "many-classes" || !returns_notes && ["mixed", "code"].contains(&note.code)
@@ -37,7 +37,8 @@ struct Loaded {
 }
 
 impl Loaded {
-    /// Puts the reader's notes first and words them all. Gives the lines to print.
+    /// Prepends the reader's notes and formats the options in all of them. Returns the lines to
+    /// print.
     fn complete(&self, warnings: &mut Vec<Warning>) -> Vec<String> {
         warnings.splice(..0, self.notes.iter().cloned());
         Warning::reword(warnings, &|suggestion| self.caller.word(suggestion));
@@ -86,7 +87,7 @@ impl Dataset {
     ) -> PyResult<T> {
         let loaded = self.loaded.clone();
         let result = run(py, self.n_jobs, move |progress| work(&loaded, progress));
-        result.map_err(|failure| failure.raised_to(self.loaded.caller))
+        result.map_err(|failure| failure.into_exception(self.loaded.caller))
     }
 }
 
@@ -107,7 +108,7 @@ impl Dataset {
     ) -> PyResult<Self> {
         let (py, source) = (data.py(), Source::new(data)?);
         let name = ["compare", "audit", "plot", "bayes_error"].into_iter().find(|&f| f == function);
-        let name = name.ok_or_else(|| refusal(format!("there is no function {function:?}")))?;
+        let name = name.ok_or_else(|| value_error(format!("there is no function {function:?}")))?;
         let (caller, choices) =
             (Caller::Function { name, reads_file: source.is_file() }, choices.to_owned());
         let load = move |progress: &dyn Progress| {
@@ -118,7 +119,7 @@ impl Dataset {
             let data = rows.dataset(&roles, &options)?;
             Ok(Loaded { data, options, notes: rows.warnings, settings, caller })
         };
-        let loaded = run(py, n_jobs, load).map_err(|failure| failure.raised_to(caller))?;
+        let loaded = run(py, n_jobs, load).map_err(|failure| failure.into_exception(caller))?;
         let notes = loaded.notes.iter().chain(loaded.data.warnings());
         let urgent = Vec::from_iter(notes.filter(|note| is_urgent(note, name)).cloned());
         for note in Warning::merged(&urgent) {

@@ -11,7 +11,7 @@ use crate::advice::Caller;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// An error that is not yet worded, since that depends on what the user called.
+/// An error that is not yet formatted, since its wording depends on what the user called.
 pub enum Failure {
     Python(PyErr),
     Library(Box<nabe::Error>),
@@ -19,9 +19,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// Trouble with a file is an `OSError`, a job that cannot fit is a `MemoryError`, and bad data
-    /// or settings are a `ValueError`.
-    pub fn raised_to(self, caller: Caller) -> PyErr {
+    /// A file error is an `OSError`, an allocation that would not fit is a `MemoryError`, and bad
+    /// data or settings are a `ValueError`.
+    pub fn into_exception(self, caller: Caller) -> PyErr {
         let wording = |suggestion: &Suggestion| caller.word(suggestion);
         let (message, fix, is_memory) = match self {
             Self::Python(error) => return error,
@@ -51,7 +51,7 @@ impl Failure {
     }
 }
 
-/// The library's fix, or another where that one is for a file.
+/// The library's fix, replaced where it only applies to files.
 fn fix(error: &nabe::Error, caller: Caller) -> Option<Advice> {
     use nabe::Error::*;
     match error {
@@ -67,7 +67,7 @@ fn fix(error: &nabe::Error, caller: Caller) -> Option<Advice> {
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
-        failure.raised_to(Caller::Estimator)
+        failure.into_exception(Caller::Estimator)
     }
 }
 
@@ -91,16 +91,16 @@ impl From<nabe_io::Error> for Failure {
 
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
-        refusal(error)
+        value_error(error)
     }
 }
 
-pub fn refusal(cause: impl ToString) -> Failure {
+pub fn value_error(cause: impl ToString) -> Failure {
     PyValueError::new_err(cause.to_string()).into()
 }
 
-/// Refuses to allocate this many cells of 8 bytes if they cannot fit, since failing would abort.
+/// Fails if this many 8-byte cells would not fit in memory, since a failed allocation aborts.
 pub fn require_cells(rows: usize, width: usize, what: &str) -> Result<()> {
-    let job = || (format!("{what} of {rows} rows"), Advice::new("take fewer rows at a time"));
-    Ok(nabe::memory::require(8.0 * rows as f64 * width as f64, job)?)
+    let describe = || (format!("{what} of {rows} rows"), Advice::new("take fewer rows at a time"));
+    Ok(nabe::memory::require(8.0 * rows as f64 * width as f64, describe)?)
 }

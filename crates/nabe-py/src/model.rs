@@ -1,4 +1,4 @@
-//! A fitted model, and what it can be asked.
+//! A fitted model and its methods.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -17,7 +17,7 @@ use pyo3::types::{PyBytes, PyDict};
 use serde_json::json;
 
 use crate::advice::{Caller, warn};
-use crate::error::{Result, refusal, require_cells};
+use crate::error::{Result, require_cells, value_error};
 use crate::strings::Parsing;
 use crate::threads::{query, run, run_blocking};
 use crate::{options, table};
@@ -31,7 +31,7 @@ type Jobs = Option<isize>;
 pub struct Model(pub Arc<nabe::Model>);
 
 impl Model {
-    pub fn made_by(
+    pub fn from_task(
         py: Python,
         n_jobs: Jobs,
         make: impl FnOnce(&dyn nabe::Progress) -> nabe::Result<nabe::Model> + Send + 'static,
@@ -83,12 +83,12 @@ impl Model {
         &self,
         data: &Object<'py>,
         n_jobs: Jobs,
-        ask: fn(&nabe::Model, &Table, &dyn nabe::Progress) -> nabe::Result<Vec<f64>>,
+        method: fn(&nabe::Model, &Table, &dyn nabe::Progress) -> nabe::Result<Vec<f64>>,
     ) -> Result<Rows<'py>> {
         let (py, model) = (data.py(), self.0.clone());
         let cells = query(py, n_jobs, self.read(data)?, move |table, progress| {
             require_cells(table.rows(), model.classes().len(), "the probabilities")?;
-            Ok(ask(&model, table, progress)?)
+            Ok(method(&model, table, progress)?)
         })?;
         rows(py, cells, self.0.classes().len())
     }
@@ -96,10 +96,10 @@ impl Model {
 
 pub fn rows(py: Python<'_>, cells: Vec<f64>, classes: usize) -> Result<Rows<'_>> {
     let shape = (cells.len() / classes.max(1), classes.max(1));
-    Ok(Array2::from_shape_vec(shape, cells).map_err(refusal)?.into_pyarray(py))
+    Ok(Array2::from_shape_vec(shape, cells).map_err(value_error)?.into_pyarray(py))
 }
 
-/// Positions among the classes, or amounts.
+/// Class indices, or regression values.
 pub fn answers(py: Python<'_>, Predictions { classes, outputs, .. }: Predictions) -> Object<'_> {
     if classes.is_empty() {
         outputs.into_pyarray(py).into_any()
@@ -141,7 +141,7 @@ impl Model {
     /// From the bytes of a model file, as pickle calls it.
     #[new]
     fn new(py: Python, bytes: PyBackedBytes) -> Result<Self> {
-        Self::made_by(py, None, move |_| nabe::Model::from_bytes(&bytes))
+        Self::from_task(py, None, move |_| nabe::Model::from_bytes(&bytes))
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyBytes>,)> {
@@ -154,7 +154,8 @@ impl Model {
         Ok((PyBytes::new_with(py, bytes.len(), fill)?,))
     }
 
-    /// `parsings` tells how any columns were read from strings, so that the command reads alike.
+    /// `parsings` says how any columns were parsed from strings, so that the command parses them
+    /// the same way.
     #[staticmethod]
     #[pyo3(signature = (data, spec, roles, settings, n_jobs, parsings = "{}"))]
     fn fit(
@@ -171,7 +172,7 @@ impl Model {
             column.notation = parsings.remove(&column.name).map(|p| p.notation).unwrap_or_default();
         }
         let (roles, settings) = (options::over_default(roles)?, options::settings(settings)?);
-        Self::made_by(data.py(), n_jobs, move |progress| {
+        Self::from_task(data.py(), n_jobs, move |progress| {
             let data = nabe::Dataset::new(Table::new(columns)?, &roles)?;
             nabe::Model::fit(&data, &spec, &settings, progress)
         })
@@ -179,7 +180,7 @@ impl Model {
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> Result<Self> {
-        Self::made_by(py, None, |_| nabe::Model::load(path))
+        Self::from_task(py, None, |_| nabe::Model::load(path))
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
@@ -196,21 +197,21 @@ impl Model {
 
     fn updated(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {
         let (model, table) = (self.0.clone(), self.read_labelled(data, weight.as_deref())?);
-        Self::made_by(data.py(), n_jobs, move |progress| {
+        Self::from_task(data.py(), n_jobs, move |progress| {
             Ok(model.updated(table, Change::Add, weight.as_deref(), progress)?.0)
         })
     }
 
     fn of_shard(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {
         let (model, table) = (self.0.clone(), table::read(data)?);
-        Self::made_by(data.py(), n_jobs, move |progress| {
+        Self::from_task(data.py(), n_jobs, move |progress| {
             model.of_shard(table, weight.as_deref(), progress)
         })
     }
 
     fn merged(&self, py: Python, other: &Self, n_jobs: Jobs) -> Result<Self> {
         let (model, other) = (self.0.clone(), other.0.clone());
-        Self::made_by(py, n_jobs, move |_| model.merged(&other))
+        Self::from_task(py, n_jobs, move |_| model.merged(&other))
     }
 
     fn predict<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Object<'py>> {
@@ -301,7 +302,7 @@ impl Model {
         run(data.py(), None, move |_| Ok(serde_json::to_string(&model.explain(&table, row)?)?))
     }
 
-    /// One dict of sums for each class of a Bayes classifier.
+    /// One dict of statistics for each class of a Bayes classifier.
     fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let class = |sums: ClassStatistics| {
             let dict = PyDict::new(py);

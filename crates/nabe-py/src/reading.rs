@@ -9,7 +9,7 @@ use nabe_io::{Data, Decimal, Format, Options, Reader};
 use pyo3::prelude::*;
 use serde::Deserialize;
 
-use crate::error::{Result, refusal};
+use crate::error::{Result, value_error};
 use crate::table;
 
 /// What a caller can tell the reader.
@@ -34,12 +34,14 @@ impl Reading {
     pub fn options(self) -> Result<Options> {
         let mut options = Options::default();
         options.format = self.format.as_deref().map(format).transpose()?;
-        options.delimiter = self.delimiter.map(u8::try_from).transpose().map_err(refusal)?;
+        options.delimiter = self.delimiter.map(u8::try_from).transpose().map_err(value_error)?;
         options.decimal = match self.decimal {
             None => None,
             Some('.') => Some(Decimal::Point),
             Some(',') => Some(Decimal::Comma),
-            Some(mark) => return Err(refusal(format!("decimal is \".\" or \",\", not {mark:?}"))),
+            Some(mark) => {
+                return Err(value_error(format!("decimal is \".\" or \",\", not {mark:?}")));
+            }
         };
         (options.header, options.skip, options.sheet) = (self.header, self.skip, self.sheet);
         (options.missing, options.encoding) = (self.missing, self.encoding);
@@ -62,7 +64,7 @@ fn format(name: &str) -> Result<Format> {
     ];
     let found = FORMATS.iter().find(|known| known.0 == name).map(|known| known.1);
     let names = || FORMATS.map(|known| known.0).join(", ");
-    found.ok_or_else(|| refusal(format!("format is one of {}, not {name:?}", names())))
+    found.ok_or_else(|| value_error(format!("format is one of {}, not {name:?}", names())))
 }
 
 pub enum Source {

@@ -41,7 +41,7 @@ impl ShardSummary {
 
     fn align(&self, py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Model> {
         let (summary, shard) = (self.0.clone(), shard.0.clone());
-        Model::made_by(py, n_jobs, move |progress| summary.align(&shard, progress))
+        Model::from_task(py, n_jobs, move |progress| summary.align(&shard, progress))
     }
 
     /// The answers, and the probabilities behind them.

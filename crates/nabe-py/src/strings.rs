@@ -1,11 +1,11 @@
-//! Strings, understood as they would be in a file.
+//! Parses strings as the file reader would.
 
 use nabe::table::{Cells, Kind, Notation, value_key};
 use nabe_io::{Expected, Options};
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, refusal};
+use crate::error::{Result, value_error};
 use crate::table::{self, Written};
 use crate::threads::run;
 
@@ -32,7 +32,7 @@ pub fn parse_strings<'py>(
     trained: Option<&str>,
 ) -> Result<Option<(Written<'py>, String, bool)>> {
     let (Cells::Categories(labels) | Cells::Text(labels)) = table::cells(cells)? else {
-        return Err(refusal(format!("column {name:?} does not hold strings")));
+        return Err(value_error(format!("column {name:?} does not hold strings")));
     };
     let mut options = Options::default();
     options.exact_spelling = true;

@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3_arrow::buffer::AnyBufferProtocol;
 
-use crate::error::{Result, refusal, require_cells};
+use crate::error::{Result, require_cells, value_error};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -29,7 +29,7 @@ pub fn read(data: &Object) -> Result<Table> {
     Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
 }
 
-/// An array that came off the network may start at any byte.
+/// Copies an array that is not aligned, as one received over the network may be.
 fn aligned<'py>(data: &Object<'py>) -> PyResult<Object<'py>> {
     if data.cast::<PyUntypedArray>()?.is_aligned() {
         Ok(data.clone())
@@ -56,7 +56,10 @@ pub fn cells(data: &Object) -> Result<Cells> {
     }
     let (_, width): (usize, usize) = field("shape")?.extract()?;
     if u32::try_from(width).is_err() {
-        return Err(refusal(format!("{width} sparse columns are past the limit of {}", u32::MAX)));
+        return Err(value_error(format!(
+            "{width} sparse columns are past the limit of {}",
+            u32::MAX
+        )));
     }
     let cast = |name, dtype| field(name)?.call_method1("astype", (dtype,));
     let (starts, columns) = (cast("indptr", "uintp")?, cast("indices", "uint32")?);
@@ -85,7 +88,7 @@ fn in_place<T: buffer::Element + ArrowNativeType>(
 ) -> Result<ScalarBuffer<T>> {
     let view = PyBuffer::get(data)?;
     if !view.is_c_contiguous() {
-        return Err(refusal("the array's rows are not contiguous"));
+        return Err(value_error("the array's rows are not contiguous"));
     }
     Ok(tag(view).into_arrow_buffer().map_err(PyErr::from)?.into())
 }
@@ -115,7 +118,7 @@ pub fn write_column(py: Python<'_>, Column { name, cells, .. }: Column) -> Resul
         }
         Cells::Vectors(matrix) => (copy_out(py, &matrix)?, Vec::new()),
         Cells::Sparse(matrix) => (sparse_out(py, &matrix)?, Vec::new()),
-        _ => return Err(refusal(format!("column {name:?} has no form as an array"))),
+        _ => return Err(value_error(format!("column {name:?} has no form as an array"))),
     };
     Ok((name, kind, array, values))
 }
@@ -133,12 +136,12 @@ fn sparse_out<'py>(py: Python<'py>, matrix: &SparseMatrix) -> Result<Object<'py>
 /// numbers or missing cells.
 pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data> {
     let bytes: f64 = table.columns().iter().map(|column| arrow_bytes(&column.cells)).sum();
-    let job = || ("reading the frame".into(), "take fewer rows at a time".into());
+    let describe = || ("reading the frame".into(), "take fewer rows at a time".into());
     // Arrow's copy, and then the reader's.
-    nabe::memory::require(2.0 * bytes, job)?;
+    nabe::memory::require(2.0 * bytes, describe)?;
     let named = |column: Column| Ok((column.name, arrow(column.cells)?));
     let columns = table.into_columns().into_iter().map(named).collect::<Result<Vec<_>>>()?;
-    let batch = RecordBatch::try_from_iter(columns).map_err(refusal)?;
+    let batch = RecordBatch::try_from_iter(columns).map_err(value_error)?;
     Ok(nabe_io::from_arrow(vec![batch], options)?)
 }
 
@@ -168,9 +171,9 @@ fn arrow(cells: Cells) -> Result<ArrayRef> {
             Arc::new(Float64Array::from_iter(values.into_iter().map(present)))
         }
         Cells::Dates(days) => {
-            let moment =
+            let timestamp =
                 |days| present(days).map(|days| (days * MICROSECONDS_A_DAY).round() as i64);
-            Arc::new(TimestampMicrosecondArray::from_iter(days.into_iter().map(moment)))
+            Arc::new(TimestampMicrosecondArray::from_iter(days.into_iter().map(timestamp)))
         }
         Cells::Categories(labels) | Cells::Text(labels) => {
             let rows = 0..labels.codes().len();
@@ -185,6 +188,6 @@ fn arrow(cells: Cells) -> Result<ArrayRef> {
                 width as i32,
             ))
         }
-        _ => return Err(refusal("a sparse matrix cannot be a column of a frame")),
+        _ => return Err(value_error("a sparse matrix cannot be a column of a frame")),
     })
 }

@@ -15,7 +15,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Result, refusal};
+use crate::error::{Result, value_error};
 
 /// How often a waiting caller looks for Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -52,15 +52,15 @@ pub fn forget_threads(py: Python) {
 fn pool(py: Python, n_jobs: Option<isize>) -> Result<Arc<ThreadPool>> {
     let threads = match n_jobs {
         None | Some(-1) => 0,
-        Some(0) => return Err(refusal("n_jobs=0 leaves no thread to work on")),
+        Some(0) => return Err(value_error("n_jobs=0 leaves no thread to work on")),
         Some(count @ 1..) => count.unsigned_abs().min(*CORES),
-        Some(spared) => (*CORES + 1).saturating_sub(spared.unsigned_abs()).max(1),
+        Some(negative) => (*CORES + 1).saturating_sub(negative.unsigned_abs()).max(1),
     };
     let mut pools = pools(py);
     if let Some((_, pool)) = pools.iter().find(|(count, _)| *count == threads) {
         return Ok(pool.clone());
     }
-    nabe::instruction_set().map_err(refusal)?;
+    nabe::instruction_set().map_err(value_error)?;
     let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "nabe".into());
     let pool = builder.build().map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
     pools.push((threads, pool.into()));
@@ -116,8 +116,8 @@ fn interruptible<T: Send + 'static>(
     })
 }
 
-/// A lone row is answered on the caller's thread, since a hand-over costs more than the answer.
-/// A forked child still hands over: any parallel step would reach for rayon's global threads,
+/// A single row is predicted on the caller's thread, since switching threads costs more than the
+/// prediction. A forked child still switches: any parallel step would use rayon's global pool,
 /// which its parent may have started.
 pub fn query<T: Send + 'static>(
     py: Python,

@@ -1,4 +1,5 @@
-//! What a model learned, in the data's own names and units. See [`Model::inspect`](crate::Model::inspect).
+//! What a model learned, in the data's own names and units. See
+//! [`Model::inspect`](crate::Model::inspect).
 
 use serde::Serialize;
 

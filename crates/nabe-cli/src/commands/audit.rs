@@ -6,8 +6,8 @@ use crate::page::{Page, bayes_error, counted, percent, used_columns};
 use crate::terminal::Terminal;
 use crate::training::{Training, note_target_findings};
 
-const MOST_FINDINGS: usize = 8;
-const MOST_SUSPECTS: usize = 10;
+const MAX_FINDINGS: usize = 8;
+const MAX_SUSPECTS: usize = 10;
 
 #[derive(Args)]
 pub struct Flags {
@@ -37,24 +37,24 @@ impl Flags {
 fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
     let (rows, columns) = (counted(audit.rows, "row"), used_columns(data));
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
-    page.gap();
+    page.blank_line();
     audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
     if audit.warnings.is_empty() && audit.suspects.is_empty() {
         page.line("Nothing in the data stands out.");
     }
     for kind in audit.warnings.chunk_by(|a, b| a.code == b.code) {
         page.heading(kind[0].code);
-        let kind = if kind.len() > MOST_FINDINGS { &Warning::merged(kind) } else { kind };
+        let kind = if kind.len() > MAX_FINDINGS { &Warning::merged(kind) } else { kind };
         kind.iter()
-            .take(MOST_FINDINGS)
+            .take(MAX_FINDINGS)
             .for_each(|finding| page.line(format!("  {}", finding.message)));
-        page.rest(kind.len(), MOST_FINDINGS, "like these");
+        page.rest(kind.len(), MAX_FINDINGS, "like these");
     }
     if !audit.suspects.is_empty() {
         page.heading("doubtful labels");
         page.table(
             ["row", "label", "looks like", "P(label)"],
-            audit.suspects.iter().take(MOST_SUSPECTS).map(|suspect| {
+            audit.suspects.iter().take(MAX_SUSPECTS).map(|suspect| {
                 let name = suspect.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
                 vec![
                     format!("{}{name}", suspect.index + 1),
@@ -64,6 +64,6 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
                 ]
             }),
         );
-        page.rest(audit.suspects.len(), MOST_SUSPECTS, "rows");
+        page.rest(audit.suspects.len(), MAX_SUSPECTS, "rows");
     }
 }

@@ -8,7 +8,7 @@ use nabe_io::output::Output;
 use crate::failure::{About, Failure, Result};
 use crate::files::save_model;
 use crate::page::{
-    Page, bayes_error, counted, percent, places, seconds, significant, used_columns,
+    Page, bayes_error, counted, decimal_places, percent, seconds, significant, used_columns,
 };
 use crate::rows::{Rows, read};
 use crate::terminal::Terminal;
@@ -16,7 +16,8 @@ use crate::training::Training;
 use crate::wording::{quoted, quoted_path};
 
 /// The options, each with a value, that `train` does not share.
-const OWN_OPTIONS: [&str; 5] = ["--model", "--test", "--test-labels", "--save", "--report"];
+const COMPARE_ONLY_OPTIONS: [&str; 5] =
+    ["--model", "--test", "--test-labels", "--save", "--report"];
 
 #[derive(Args)]
 pub struct Flags {
@@ -83,10 +84,10 @@ impl Flags {
         terminal.report(self.json, &comparison, |page, comparison| {
             self.introduce(page, comparison, &data);
             rank(page, comparison);
-            page.gap();
+            page.blank_line();
             page.line(&comparison.verdict);
             comparison.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
-            page.gap();
+            page.blank_line();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
         })
     }
@@ -104,15 +105,15 @@ impl Flags {
             0 => "regression".to_owned(),
             classes => counted(classes, "class"),
         };
-        let trial = match &self.test {
+        let scored_on = match &self.test {
             Some(test) => format!("scored on {}", test.display()),
             None => counted(comparison.folds.unwrap_or(0), "fold"),
         };
         page.heading(format!(
-            "Predicting {} ({task}) from {columns}; {rows}, {trial}",
+            "Predicting {} ({task}) from {columns}; {rows}, {scored_on}",
             comparison.target
         ));
-        page.gap();
+        page.blank_line();
     }
 
     /// The command to type next, with the options that this one was given.
@@ -129,8 +130,8 @@ impl Flags {
         words.push(if best.baseline { "audit" } else { "train" }.to_owned());
         while let Some(word) = arguments.next().filter(|word| word != "--") {
             match word.split_once('=') {
-                Some((option, _)) if OWN_OPTIONS.contains(&option) => {}
-                None if OWN_OPTIONS.contains(&&*word) => drop(arguments.next()),
+                Some((option, _)) if COMPARE_ONLY_OPTIONS.contains(&option) => {}
+                None if COMPARE_ONLY_OPTIONS.contains(&&*word) => drop(arguments.next()),
                 _ => words.push(quoted(&word)),
             }
         }
@@ -144,11 +145,11 @@ impl Flags {
 
 fn rank(page: &mut Page, comparison: &Comparison) {
     let metric = comparison.metric;
-    // Scores line up at their points, with as many digits as the best has meaning for.
+    // Scores are aligned at the decimal point, with as many digits as are significant for the best.
     let sizes = comparison.models.iter().map(|model| model.score.abs());
     let largest = sizes.clone().fold(0.0, f64::max);
     let best = sizes.clone().find(|&size| size > 1e-3 * largest).unwrap_or(largest);
-    let decimals = if metric.higher_is_better() { 3 } else { places(best, 4) };
+    let decimals = if metric.higher_is_better() { 3 } else { decimal_places(best, 4) };
     let shown = |model: &Ranked| match metric {
         Metric::Accuracy | Metric::BalancedAccuracy => {
             [percent(model.score), format!("{:.1}", 100.0 * model.stderr)]

@@ -11,7 +11,7 @@ use crate::query::Query;
 use crate::terminal::Terminal;
 
 /// A larger confusion matrix is listed by its commonest mistakes.
-const MOST_CLASSES: usize = 15;
+const MAX_CLASSES: usize = 15;
 
 #[derive(Args)]
 pub struct Flags {
@@ -76,7 +76,7 @@ impl Flags {
 
 fn render(page: &mut Page, evaluation: &Evaluation) {
     let Evaluation { metrics, classes, positive, confusion, per_class, .. } = evaluation;
-    page.gap();
+    page.blank_line();
     page.table(
         ["metric", "score"],
         metrics.iter().map(|(metric, &score)| vec![metric.to_string(), significant(score, 4)]),
@@ -87,16 +87,16 @@ fn render(page: &mut Page, evaluation: &Evaluation) {
     if classes.is_empty() {
         return;
     }
-    page.gap();
+    page.blank_line();
     page.table(
         ["class", "rows", "precision", "recall", "f1"],
         per_class.iter().map(|scores| {
-            let shares = [scores.precision, scores.recall, scores.f1].map(percent);
-            [scores.class.clone(), amount(scores.rows)].into_iter().chain(shares).collect()
+            let percentages = [scores.precision, scores.recall, scores.f1].map(percent);
+            [scores.class.clone(), amount(scores.rows)].into_iter().chain(percentages).collect()
         }),
     );
-    page.gap();
-    if classes.len() <= MOST_CLASSES {
+    page.blank_line();
+    if classes.len() <= MAX_CLASSES {
         let rows = classes.iter().zip(confusion).map(|(class, row)| {
             [class.clone()].into_iter().chain(row.iter().copied().map(amount)).collect()
         });
@@ -107,12 +107,12 @@ fn render(page: &mut Page, evaluation: &Evaluation) {
     }
     let mut mistakes = Vec::from_iter(mistakes(confusion));
     mistakes.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let shown = mistakes.iter().take(MOST_CLASSES);
+    let shown = mistakes.iter().take(MAX_CLASSES);
     page.table(
         ["true", "predicted", "rows"],
         shown.map(|&(truth, guess, rows)| {
             vec![classes[truth].clone(), classes[guess].clone(), amount(rows)]
         }),
     );
-    page.rest(mistakes.len(), MOST_CLASSES, "kinds of mistake");
+    page.rest(mistakes.len(), MAX_CLASSES, "kinds of mistake");
 }

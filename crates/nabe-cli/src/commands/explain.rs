@@ -11,10 +11,10 @@ use crate::page::{Page, percent, significant};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
-const MOST_CLASSES: usize = 5;
-const MOST_REASONS: usize = 15;
+const MAX_CLASSES: usize = 5;
+const MAX_REASONS: usize = 15;
 /// For each member of a blend.
-const FEWER_REASONS: usize = 5;
+const MAX_MEMBER_REASONS: usize = 5;
 /// The longest bar, in characters.
 const BAR: f64 = 20.0;
 
@@ -43,7 +43,7 @@ impl Flags {
             page.heading(format!("{} is {}", model.target(), outcome(explanation)));
             page.styled(Style::new().dim(), format!("by {}", explanation.spec));
             probabilities(page, explanation);
-            reasons(page, explanation, MOST_REASONS);
+            reasons(page, explanation, MAX_REASONS);
         })
     }
 
@@ -82,13 +82,13 @@ fn answer(answer: &Answer) -> String {
 fn outcome(explanation: &Explanation) -> String {
     let prediction = answer(&explanation.prediction);
     match explanation.probabilities.get(&prediction) {
-        Some(&probability) => format!("{prediction} ({})", chance(probability)),
+        Some(&probability) => format!("{prediction} ({})", format_probability(probability)),
         None => prediction,
     }
 }
 
 /// Rounding never makes a class look certain or impossible.
-fn chance(probability: f64) -> String {
+fn format_probability(probability: f64) -> String {
     match probability {
         0.0 | 1.0 | 0.001..=0.999 => percent(probability),
         ..0.5 => "<0.1%".to_owned(),
@@ -100,34 +100,38 @@ fn probabilities(page: &mut Page, explanation: &Explanation) {
     let mut classes = Vec::from_iter(&explanation.probabilities);
     if classes.len() > 2 {
         classes.sort_by(|a, b| b.1.total_cmp(a.1));
-        let likeliest = classes.iter().take(MOST_CLASSES);
-        page.gap();
+        let likeliest = classes.iter().take(MAX_CLASSES);
+        page.blank_line();
         page.table(
             ["class", "probability"],
-            likeliest.map(|&(class, &p)| vec![class.clone(), chance(p)]),
+            likeliest.map(|&(class, &p)| vec![class.clone(), format_probability(p)]),
         );
-        page.rest(classes.len(), MOST_CLASSES, "classes");
+        page.rest(classes.len(), MAX_CLASSES, "classes");
     }
 }
 
-fn reasons(page: &mut Page, explanation: &Explanation, most: usize) {
+fn reasons(page: &mut Page, explanation: &Explanation, limit: usize) {
     let Explanation { neighbors, evidence: terms, members, versus, .. } = explanation;
-    page.gap();
+    page.blank_line();
     if !neighbors.is_empty() {
-        neighbor_table(page, neighbors, most);
+        neighbor_table(page, neighbors, limit);
     } else if let (false, Some(versus)) = (terms.is_empty(), versus) {
-        evidence(page, terms, versus, most);
+        evidence(page, terms, versus, limit);
     } else if members.is_empty() {
         page.line("This model has no reasons to show for a single row.");
     }
     for member in members {
-        let (share, own) = (percent(member.share), &member.reasons);
-        page.heading(format!("{share} of the blend: {} says {}", own.spec, outcome(own)));
-        reasons(page, own, if members.len() > 1 { FEWER_REASONS } else { most });
+        let (share, member_reasons) = (percent(member.share), &member.reasons);
+        page.heading(format!(
+            "{share} of the blend: {} says {}",
+            member_reasons.spec,
+            outcome(member_reasons)
+        ));
+        reasons(page, member_reasons, if members.len() > 1 { MAX_MEMBER_REASONS } else { limit });
     }
 }
 
-fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], most: usize) {
+fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], limit: usize) {
     let row = |neighbor: &Neighbor| {
         let name = neighbor.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let differences = neighbor.differences.iter().take(2).map(|difference| {
@@ -143,14 +147,14 @@ fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], most: usize) {
     };
     let header =
         ["neighbour", "label", "distance", "vote", "differs most in (this row → neighbour)"];
-    page.table(header, neighbors.iter().take(most).map(row));
-    page.rest(neighbors.len(), most, "neighbours");
+    page.table(header, neighbors.iter().take(limit).map(row));
+    page.rest(neighbors.len(), limit, "neighbours");
 }
 
 /// Terms that are left off are summed in one line, so that the column still adds up.
-fn evidence(page: &mut Page, terms: &[Evidence], [winner, rival]: &[String; 2], most: usize) {
+fn evidence(page: &mut Page, terms: &[Evidence], [winner, rival]: &[String; 2], limit: usize) {
     let sum = |terms: &[Evidence]| terms.iter().map(|term| term.log_odds).sum::<f64>();
-    let (shown, rest) = terms.split_at(if terms.len() > most + 1 { most } else { terms.len() });
+    let (shown, rest) = terms.split_at(if terms.len() > limit + 1 { limit } else { terms.len() });
     let name = |term: &Evidence| match &term.value {
         Some(value) => format!("{} = {value}", term.feature),
         None => term.feature.clone(),

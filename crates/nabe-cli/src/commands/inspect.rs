@@ -10,8 +10,8 @@ use crate::page::{Page, amount, percent, significant};
 use crate::terminal::Terminal;
 
 /// A page shows this many of any list, and this many classes side by side.
-const LONGEST: usize = 40;
-const WIDEST: usize = 10;
+const MAX_ITEMS: usize = 40;
+const MAX_CLASSES: usize = 10;
 
 #[derive(Args)]
 pub struct Flags {
@@ -31,9 +31,9 @@ impl Flags {
 /// A table of the first rows of a list.
 fn list<T>(page: &mut Page, header: &[&str], items: &[T], row: impl Fn(&T) -> Vec<String>) {
     if !items.is_empty() {
-        page.gap();
-        page.table(header, items.iter().take(LONGEST).map(row));
-        page.rest(items.len(), LONGEST, "rows");
+        page.blank_line();
+        page.table(header, items.iter().take(MAX_ITEMS).map(row));
+        page.rest(items.len(), MAX_ITEMS, "rows");
     }
 }
 
@@ -66,11 +66,11 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
             ]
         },
     );
-    learned.tables.iter().take(LONGEST).for_each(|table| probabilities(page, table, classes));
-    page.rest(learned.tables.len(), LONGEST, "tables");
-    learned.gaussians.iter().take(LONGEST).for_each(|component| gaussian(page, component));
-    page.rest(learned.gaussians.len(), LONGEST, "Gaussians");
-    for words in learned.words.chunk_by(|a, b| a.class == b.class).take(LONGEST) {
+    learned.tables.iter().take(MAX_ITEMS).for_each(|table| probabilities(page, table, classes));
+    page.rest(learned.tables.len(), MAX_ITEMS, "tables");
+    learned.gaussians.iter().take(MAX_ITEMS).for_each(|component| gaussian(page, component));
+    page.rest(learned.gaussians.len(), MAX_ITEMS, "Gaussians");
+    for words in learned.words.chunk_by(|a, b| a.class == b.class).take(MAX_ITEMS) {
         list(
             page,
             &[&format!("words for {}", words[0].class), "count", "log odds"],
@@ -79,15 +79,15 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
         );
     }
     if learned.search.is_some() || learned.log_likelihood.is_some() {
-        page.gap();
+        page.blank_line();
     }
     learned.search.iter().for_each(|search| page.line(format!("Search: {search}")));
     learned
         .log_likelihood
         .iter()
         .for_each(|&sum| page.line(format!("Log-likelihood: {}", significant(sum, 6))));
-    if let Some(lean) = &learned.lean {
-        let factors: Vec<_> = classes.iter().zip(lean).collect();
+    if let Some(weights) = &learned.lean {
+        let factors: Vec<_> = classes.iter().zip(weights).collect();
         list(page, &["class", "factor in the decision"], &factors, |(class, factor)| {
             vec![class.name.clone(), significant(**factor, 3)]
         });
@@ -101,15 +101,18 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
 fn probabilities(page: &mut Page, table: &ProbabilityTable, classes: &[Class]) {
     let title = format!("P({} | class)", table.column);
     let header: Vec<&str> = once(&title)
-        .chain(classes.iter().take(WIDEST).map(|class| &class.name))
+        .chain(classes.iter().take(MAX_CLASSES).map(|class| &class.name))
         .map(String::as_str)
         .collect();
     list(page, &header, &Vec::from_iter(table.values.iter().enumerate()), |&(position, value)| {
-        let shares =
-            table.probabilities.iter().take(WIDEST).map(|class| format!("{:.3}", class[position]));
-        once(value.clone()).chain(shares).collect()
+        let cells = table
+            .probabilities
+            .iter()
+            .take(MAX_CLASSES)
+            .map(|class| format!("{:.3}", class[position]));
+        once(value.clone()).chain(cells).collect()
     });
-    page.rest(classes.len(), WIDEST, "classes");
+    page.rest(classes.len(), MAX_CLASSES, "classes");
 }
 
 fn gaussian(page: &mut Page, gaussian: &Gaussian) {

@@ -36,7 +36,8 @@ impl Flags {
         let width: usize = model.training_features().iter().map(|feature| feature.width).sum();
         let step = (BATCH_CELLS / (width + 1)).max(1);
         for (batch, start) in (0u64..).zip((0..self.n.max(1)).step_by(step)) {
-            // The high half, so that no batch of one seed is a batch of the next.
+            // The batch number goes in the high bits, so that consecutive seeds never share a
+            // batch.
             let seed = self.seed ^ batch << 32;
             let rows =
                 model.sample(step.min(self.n - start), self.class.as_deref(), seed).about(&file)?;

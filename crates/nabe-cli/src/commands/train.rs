@@ -39,7 +39,7 @@ impl Flags {
         Output::check(&self.output, &self.training.inputs())?;
         let settings = self.training.learning.settings()?;
         let roles = self.training.roles();
-        // Groups and order steer tuning, which then needs all the rows at hand.
+        // Groups and order affect tuning, which then needs all the rows in memory.
         let streams = self.model.streams() && roles.group.is_none() && roles.order.is_none();
         let Trained { model, labelled, mut warnings } = if streams {
             self.in_batches(&settings, terminal)?

@@ -17,9 +17,9 @@ use crate::terminal::Terminal;
 
 /// An update of up to this many rows is taken for a correction, and its effect is checked. Among
 /// more, some mistakes are to be expected.
-const MOST_CORRECTED: usize = 20;
+const MAX_CORRECTED: usize = 20;
 /// The same, where `--label` gives all the rows one class.
-const MOST_RELABELLED: usize = 1000;
+const MAX_RELABELLED: usize = 1000;
 
 #[derive(Args)]
 pub struct Flags {
@@ -49,9 +49,8 @@ impl Flags {
         let weight = self.weight_column(&mut rows)?;
         let unlabelled = rows.table.column(model.target()).map_or(0, |found| found.cells.missing());
         let count = rows.table.rows() - unlabelled;
-        let most =
-            if self.query.reading.label.is_some() { MOST_RELABELLED } else { MOST_CORRECTED };
-        let is_correction = !self.remove && !model.classes().is_empty() && count <= most;
+        let limit = if self.query.reading.label.is_some() { MAX_RELABELLED } else { MAX_CORRECTED };
+        let is_correction = !self.remove && !model.classes().is_empty() && count <= limit;
         let corrections = is_correction.then(|| rows.table.clone());
 
         let change = if self.remove { Change::Remove } else { Change::Add };

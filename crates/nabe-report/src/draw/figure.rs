@@ -45,9 +45,10 @@ impl Figure {
     }
 
     fn layout(&self) -> Layout {
-        let most = |of: &dyn Fn(&Panel) -> f64| self.panels.iter().map(of).fold(0.0, f64::max);
-        let [left, top, right, bottom] = [0, 1, 2, 3].map(|at| most(&|panel| panel.margins()[at]));
-        let [width, height] = [0, 1].map(|side| most(&|panel| panel.size[side]));
+        let largest = |of: &dyn Fn(&Panel) -> f64| self.panels.iter().map(of).fold(0.0, f64::max);
+        let [left, top, right, bottom] =
+            [0, 1, 2, 3].map(|at| largest(&|panel| panel.margins()[at]));
+        let [width, height] = [0, 1].map(|side| largest(&|panel| panel.size[side]));
         Layout {
             corner: [left, top],
             cell: [left + width + right + GAP, top + height + bottom + GAP],
@@ -56,10 +57,11 @@ impl Figure {
     }
 
     fn draw(&self, title: &str, caption: &str, border: f64) -> Markup {
-        let (Layout { corner: [left, top], cell, columns }, room) = (self.layout(), self.width());
+        let (Layout { corner: [left, top], cell, columns }, max_width) =
+            (self.layout(), self.width());
         let mut stack = Stack { parts: Vec::new(), left: border, top: border };
-        stack.paragraph(title, TITLE, room);
-        let (legend, height) = self.legend.draw(room);
+        stack.paragraph(title, TITLE, max_width);
+        let (legend, height) = self.legend.draw(max_width);
         stack.push(legend, [0.0, 0.0], height + if height > 0.0 { 10.0 } else { 0.0 });
         for row in self.panels.chunks(columns) {
             for (at, panel) in row.iter().enumerate() {
@@ -68,9 +70,10 @@ impl Figure {
             stack.top += cell[1];
         }
         stack.top -= if caption.is_empty() { GAP } else { GAP / 2.0 };
-        stack.paragraph(caption, SMALL, room);
+        stack.paragraph(caption, SMALL, max_width);
 
-        let (width, height) = ((room + 2.0 * border).ceil(), (stack.top + border / 2.0).ceil());
+        let (width, height) =
+            ((max_width + 2.0 * border).ceil(), (stack.top + border / 2.0).ceil());
         html! {
             svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"
                 width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) }
@@ -96,8 +99,8 @@ impl Stack {
         self.top += height;
     }
 
-    fn paragraph(&mut self, text: &str, style: Style, room: f64) {
-        for line in style.wrapped(text, room) {
+    fn paragraph(&mut self, text: &str, style: Style, max_width: f64) {
+        for line in style.wrapped(text, max_width) {
             let line = style.write(&line, [0.0, 0.6 * style.size], "start");
             self.push(line, [0.0, 0.0], (1.4 * style.size).round());
         }

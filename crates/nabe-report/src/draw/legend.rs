@@ -8,7 +8,7 @@ use super::{Axis, Pen, px};
 
 const LINE: f64 = 23.0;
 const SAMPLE: f64 = 24.0;
-const NAME_ROOM: f64 = 330.0;
+const MAX_NAME_WIDTH: f64 = 330.0;
 
 #[derive(Clone, Copy)]
 pub enum Key {
@@ -21,7 +21,7 @@ pub enum Key {
 
 pub enum Legend {
     Keys(Vec<(Key, String)>),
-    /// The colours of amounts.
+    /// The colour scale for regression values.
     Scale(Axis),
 }
 
@@ -29,25 +29,25 @@ impl Legend {
     pub const NONE: Self = Self::Keys(Vec::new());
 
     /// The markup, and its height.
-    pub(super) fn draw(&self, room: f64) -> (Markup, f64) {
+    pub(super) fn draw(&self, max_width: f64) -> (Markup, f64) {
         match self {
             Self::Keys(keys) if keys.is_empty() => (html! {}, 0.0),
-            Self::Keys(keys) => flowed(keys, room),
-            Self::Scale(axis) => (scale(axis, room), 2.0 * LINE),
+            Self::Keys(keys) => flowed(keys, max_width),
+            Self::Scale(axis) => (scale(axis, max_width), 2.0 * LINE),
         }
     }
 }
 
 /// In one line if they fit, or else in columns.
-fn flowed(keys: &[(Key, String)], room: f64) -> (Markup, f64) {
-    let name_room = NAME_ROOM.min(room - SAMPLE - 6.0);
-    let names = Vec::from_iter(keys.iter().map(|key| LABEL.shortened(&key.1, name_room)));
+fn flowed(keys: &[(Key, String)], max_width: f64) -> (Markup, f64) {
+    let name_limit = MAX_NAME_WIDTH.min(max_width - SAMPLE - 6.0);
+    let names = Vec::from_iter(keys.iter().map(|key| LABEL.shortened(&key.1, name_limit)));
     let needs = |name_width: f64| SAMPLE + name_width + 22.0;
-    let fits = names.iter().map(|name| needs(LABEL.width(name))).sum::<f64>() <= room + 16.0;
+    let fits = names.iter().map(|name| needs(LABEL.width(name))).sum::<f64>() <= max_width + 16.0;
     let (mut x, mut y, mut markup) = (0.0, LINE / 2.0, Vec::new());
     for ((key, _), name) in keys.iter().zip(&names) {
         let width = needs(if fits { LABEL.width(name) } else { LABEL.widest(&names) });
-        if x > 0.0 && x + width > room + 17.0 {
+        if x > 0.0 && x + width > max_width + 17.0 {
             (x, y) = (0.0, y + LINE);
         }
         markup.extend([key.draw(x, y), LABEL.write(name, [x + SAMPLE + 6.0, y], "start")]);
@@ -72,21 +72,21 @@ impl Key {
     }
 }
 
-fn scale(axis: &Axis, room: f64) -> Markup {
+fn scale(axis: &Axis, max_width: f64) -> Markup {
     const STEPS: u8 = 64;
-    let title = LABEL.shortened(&axis.title, room / 3.0);
+    let title = LABEL.shortened(&axis.title, max_width / 3.0);
     let (left, widest) =
         (LABEL.width(&title) + 14.0, SMALL.widest(axis.ticks.iter().map(|tick| &tick.1)));
-    let width = (room - left - widest / 2.0).min(440.0);
+    let width = (max_width - left - widest / 2.0).min(440.0);
     let stride = ((widest + 12.0) * (axis.ticks.len() + 1) as f64 / width).ceil().max(1.0);
     html! {
         (LABEL.write(&title, [0.0, 12.0], "start"))
-        @for share in (0..STEPS).map(|step| f64::from(step) / f64::from(STEPS)) {
-            rect x=(px(left + share * width)) y="5" width=(px((1.0 - share) * width)) height="14"
-                fill=(Colour::amount(share + 0.5 / f64::from(STEPS))) {}
+        @for fraction in (0..STEPS).map(|step| f64::from(step) / f64::from(STEPS)) {
+            rect x=(px(left + fraction * width)) y="5" width=(px((1.0 - fraction) * width)) height="14"
+                fill=(Colour::amount(fraction + 0.5 / f64::from(STEPS))) {}
         }
         @for (value, label) in axis.ticks.iter().step_by(stride as usize) {
-            @let x = left + width * axis.share(*value);
+            @let x = left + width * axis.position(*value);
             (Pen { dashes: None, ..Pen::GUIDE }.draw([[x, 19.0], [x, 23.0]]))
             (SMALL.write(label, [x, 32.0], "middle"))
         }

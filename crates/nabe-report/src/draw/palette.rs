@@ -41,16 +41,16 @@ impl Colour {
         Self(COLOURS[position % COLOURS.len()])
     }
 
-    /// The colour of an amount from 0 to 1.
-    pub fn amount(share: f64) -> Self {
-        let colorous::Color { r, g, b } = colorous::VIRIDIS.eval_continuous(share);
+    /// The colour scale at a position from 0 to 1.
+    pub fn amount(fraction: f64) -> Self {
+        let colorous::Color { r, g, b } = colorous::VIRIDIS.eval_continuous(fraction);
         Self(u32::from_be_bytes([0, r, g, b]))
     }
 
-    /// That share of the way to another colour.
-    pub fn toward(self, other: Self, share: f64) -> Self {
+    /// Interpolates this fraction of the way to another colour.
+    pub fn toward(self, other: Self, fraction: f64) -> Self {
         let (from, to) = (self.0.to_be_bytes(), other.0.to_be_bytes());
-        let mix = |at: usize| f64::from(from[at]) * (1.0 - share) + f64::from(to[at]) * share;
+        let mix = |at: usize| f64::from(from[at]) * (1.0 - fraction) + f64::from(to[at]) * fraction;
         Self(u32::from_be_bytes(std::array::from_fn(|at| (mix(at) + 0.5) as u8)))
     }
 

@@ -75,16 +75,16 @@ impl Panel {
         self
     }
 
-    fn place(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        [self.size[0] * self.x.share(x), self.size[1] * (1.0 - self.y.share(y))]
+    fn to_pixels(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        [self.size[0] * self.x.position(x), self.size[1] * (1.0 - self.y.position(y))]
     }
 
     pub fn line(&mut self, points: impl IntoIterator<Item = [f64; 2]>, pen: Pen) {
-        self.marks.push(pen.draw(points.into_iter().map(|point| self.place(point))));
+        self.marks.push(pen.draw(points.into_iter().map(|point| self.to_pixels(point))));
     }
 
     pub fn area(&mut self, edge: impl IntoIterator<Item = [f64; 2]>, fill: Colour, opacity: f64) {
-        let points = listed(edge.into_iter().map(|point| self.place(point)));
+        let points = listed(edge.into_iter().map(|point| self.to_pixels(point)));
         self.marks.push(html! { polygon points=(points) fill=(fill) fill-opacity=(opacity) {} });
     }
 
@@ -93,7 +93,7 @@ impl Panel {
     }
 
     pub fn points(&mut self, points: impl IntoIterator<Item = ([f64; 2], Marker)>, size: f64) {
-        let placed = points.into_iter().map(|(point, marker)| (self.place(point), marker));
+        let placed = points.into_iter().map(|(point, marker)| (self.to_pixels(point), marker));
         self.marks.push(html! {
             g stroke=(WHITE) stroke-width=(px(size / 5.0)) stroke-linejoin="round" {
                 @for (at, marker) in placed.filter(|([x, y], _)| (x + y).is_finite()) {
@@ -113,14 +113,14 @@ impl Panel {
     }
 
     pub fn text(&mut self, text: &str, point: [f64; 2], style: Style) {
-        self.marks.push(style.write(text, self.place(point), "middle"));
+        self.marks.push(style.write(text, self.to_pixels(point), "middle"));
     }
 
     /// A name in a box, `rise` pixels above a point, unless it would cover another.
     pub fn tag(&mut self, text: &str, point: [f64; 2], rise: f64, colour: Colour) {
         let style = Style { size: 13.0, ..LABEL };
         let text = style.shortened(text, self.size[0] / 2.5);
-        let ([x, y], width) = (self.place(point), style.width(&text) + 10.0);
+        let ([x, y], width) = (self.to_pixels(point), style.width(&text) + 10.0);
         let inside = |at: f64, half: f64, length: f64| at.min(length - half).max(half);
         let [x, y] =
             [inside(x, width / 2.0 + 3.0, self.size[0]), inside(y - rise, 13.0, self.size[1])];
@@ -147,10 +147,10 @@ impl Panel {
         lines(HEADING, &self.title).chain(lines(SMALL, &self.subtitle)).collect()
     }
 
-    /// How many ticks along the bottom it takes to make room for one label.
+    /// The stride between labelled ticks on the x axis, so that labels do not overlap.
     fn stride(&self) -> usize {
-        let places = Vec::from_iter(self.x.ticks.iter().map(|tick| self.x.share(tick.0)));
-        let gap = places.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f64::min);
+        let positions = Vec::from_iter(self.x.ticks.iter().map(|tick| self.x.position(tick.0)));
+        let gap = positions.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f64::min);
         ((widest_tick(&self.x) + 8.0) / (gap * self.size[0])).ceil().max(1.0) as usize
     }
 
@@ -158,11 +158,11 @@ impl Panel {
         self.x.is_named && self.stride() > 1
     }
 
-    /// The room that text takes at the left, top, right and bottom.
+    /// The space that text takes at the left, top, right and bottom.
     pub(super) fn margins(&self) -> [f64; 4] {
         let widest = widest_tick(&self.x);
         let overhang = |at: &(f64, String)| {
-            let along = self.size[0] * self.x.share(at.0);
+            let along = self.size[0] * self.x.position(at.0);
             let width = SMALL.width(&at.1);
             match self.is_slanted() {
                 true => [0.71 * width - along, 0.0],
@@ -170,8 +170,8 @@ impl Panel {
             }
         };
         let ends = self.x.ticks.iter().map(overhang);
-        let least = [widest_tick(&self.y) + 34.0, 0.0];
-        let [left, right] = ends.fold(least, |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
+        let minimum = [widest_tick(&self.y) + 34.0, 0.0];
+        let [left, right] = ends.fold(minimum, |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
         let ticks = if self.is_slanted() { 0.71 * widest + 8.0 } else { 14.0 };
         [left, LINE * self.headings().len() as f64 + 8.0, right, ticks + 34.0].map(f64::ceil)
     }
@@ -191,7 +191,7 @@ impl Panel {
             }
             rect width=(width) height=(height) fill="none" stroke=(GREY) {}
             @for (value, label) in self.x.ticks.iter().step_by(stride) {
-                @let x = width * self.x.share(*value);
+                @let x = width * self.x.position(*value);
                 (tick.draw([[x, height], [x, height + 4.0]]))
                 @if self.is_slanted() {
                     (SMALL.write_turned(label, [x + 1.0, height + 10.0], "end", 45))
@@ -200,7 +200,7 @@ impl Panel {
                 }
             }
             @for (value, label) in &self.y.ticks {
-                @let y = height * (1.0 - self.y.share(*value));
+                @let y = height * (1.0 - self.y.position(*value));
                 (tick.draw([[-4.0, y], [0.0, y]]))
                 (SMALL.write(label, [-8.0, y], "end"))
             }

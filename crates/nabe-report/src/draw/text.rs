@@ -52,8 +52,8 @@ impl Style {
     }
 
     /// Cuts out the middle, since long names often differ only at their ends.
-    pub fn shortened(self, text: &str, room: f64) -> String {
-        if self.width(text) <= room {
+    pub fn shortened(self, text: &str, max_width: f64) -> String {
+        if self.width(text) <= max_width {
             return text.to_owned();
         }
         let chars: Vec<char> = text.chars().collect();
@@ -61,23 +61,23 @@ impl Style {
             let tail = &chars[chars.len() - kept / 3..];
             chars[..kept - kept / 3].iter().chain(&['…']).chain(tail).collect()
         };
-        let counts = Vec::from_iter(1..chars.len().min(room as usize));
-        cut(counts.partition_point(|&kept| self.width(&cut(kept)) <= room))
+        let counts = Vec::from_iter(1..chars.len().min(max_width as usize));
+        cut(counts.partition_point(|&kept| self.width(&cut(kept)) <= max_width))
     }
 
     /// Breaks after spaces and commas.
-    pub fn wrapped(self, text: &str, room: f64) -> Vec<String> {
+    pub fn wrapped(self, text: &str, max_width: f64) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         let words = text.split_inclusive(' ').flat_map(|word| {
-            let too_long = self.width(word) > room / 2.0;
+            let too_long = self.width(word) > max_width / 2.0;
             word.split_inclusive(move |c| too_long && c == ',')
         });
         for word in words {
             match lines.last_mut() {
-                Some(line) if self.width(line) + self.width(word.trim_end()) <= room => {
+                Some(line) if self.width(line) + self.width(word.trim_end()) <= max_width => {
                     line.push_str(word)
                 }
-                _ => lines.push(self.shortened(word, room)),
+                _ => lines.push(self.shortened(word, max_width)),
             }
         }
         lines
@@ -126,8 +126,8 @@ pub fn count(rows: usize) -> String {
     number(rows as f64, 1.0)
 }
 
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
 }
 
 #[cfg(test)]

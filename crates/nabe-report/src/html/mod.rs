@@ -13,8 +13,8 @@ use crate::draw::{Figure, text};
 use crate::kinds::{Counts, confusion};
 
 /// Longer lists are cut, with a count of the rest.
-const MOST_LISTED: usize = 200;
-const MOST_SUSPECTS: usize = 20;
+const MAX_LISTED: usize = 200;
+const MAX_SUSPECTS: usize = 20;
 
 /// A comparison as a fragment with its own style, for a notebook.
 pub fn comparison_html(comparison: &Comparison) -> String {
@@ -33,7 +33,7 @@ pub fn audit_html(audit: &Audit) -> String {
             h2 { "Doubtful labels" }
             table {
                 tr { th { "Row" } th { "Label" } th { "Looks like" } th.number { "Probability of its label" } }
-                @for suspect in audit.suspects.iter().take(MOST_SUSPECTS) {
+                @for suspect in audit.suspects.iter().take(MAX_SUSPECTS) {
                     tr {
                         td { (suspect.index + 1) " " span.aside { (printable(suspect.id.as_deref().unwrap_or(""))) } }
                         td { (printable(&suspect.label)) }
@@ -42,7 +42,7 @@ pub fn audit_html(audit: &Audit) -> String {
                     }
                 }
             }
-            (rest(audit.suspects.len(), MOST_SUSPECTS))
+            (rest(audit.suspects.len(), MAX_SUSPECTS))
         }
         (columns(&audit.columns))
     })
@@ -85,11 +85,11 @@ fn warnings(warnings: &[Warning]) -> Markup {
         @if !warnings.is_empty() {
             h2 { "Warnings" }
             ul.warnings {
-                @for warning in warnings.iter().take(MOST_LISTED) {
+                @for warning in warnings.iter().take(MAX_LISTED) {
                     li { b { (warning.code) } " " (printable(&warning.message)) }
                 }
             }
-            (rest(warnings.len(), MOST_LISTED))
+            (rest(warnings.len(), MAX_LISTED))
         }
     }
 }
@@ -103,12 +103,12 @@ fn mistakes(Comparison { target, best, evaluation, .. }: &Comparison) -> Markup 
 
 /// A narrow screen shrinks a picture only while its words stay legible, and then scrolls it.
 fn section(figure: &Figure) -> Markup {
-    const LEAST_SCALE: f64 = 0.65;
+    const MIN_SCALE: f64 = 0.65;
     html! {
         figure {
             h2 { (printable(&figure.title)) }
             div.picture {
-                div style={ "min-width:" ((LEAST_SCALE * figure.width()).round()) "px" } { (figure.bare()) }
+                div style={ "min-width:" ((MIN_SCALE * figure.width()).round()) "px" } { (figure.bare()) }
             }
             figcaption.aside { (figure.caption()) }
         }
@@ -122,7 +122,7 @@ fn columns(columns: &[ColumnUse]) -> Markup {
             summary { "Columns: " (text::count(used)) " of " (text::count(columns.len())) " are used" }
             table {
                 tr { th { "Column" } th { "Kind" } th { "Used" } th.number { "Missing" } }
-                @for column in columns.iter().take(MOST_LISTED) {
+                @for column in columns.iter().take(MAX_LISTED) {
                     tr {
                         td { (printable(&column.name)) }
                         td { (column.kind) }
@@ -131,7 +131,7 @@ fn columns(columns: &[ColumnUse]) -> Markup {
                     }
                 }
             }
-            (rest(columns.len(), MOST_LISTED))
+            (rest(columns.len(), MAX_LISTED))
         }
     }
 }

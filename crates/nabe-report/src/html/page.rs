@@ -10,9 +10,9 @@ use crate::kinds::{self, Context};
 use crate::{Kind, Plot};
 
 /// Pictures that fit their own models do so on a sample, so a report adds little to the wait.
-const MOST_ROWS: usize = 25_000;
-const MOST_CURVES: usize = 3;
-/// Should anything slip into the page, the browser is to load and run none of it.
+const MAX_ROWS: usize = 25_000;
+const MAX_CURVES: usize = 3;
+/// A content security policy, so that the browser loads and runs nothing that might be injected.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 /// A whole page about a comparison of the data called `name`, ending with the `command` that
@@ -56,7 +56,7 @@ pub fn report(
 /// The pictures that suit this data.
 fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     let learners = comparison.models.iter().filter(|model| !model.baseline);
-    let sample = context.sample(MOST_ROWS, 0)?;
+    let sample = context.sample(MAX_ROWS, 0)?;
     let of_family = |kind, suits: fn(&str) -> bool| {
         let best = learners.clone().find(|model| !model.external && suits(model.spec.name()));
         let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
@@ -69,7 +69,7 @@ fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
                 figure.notes.extend(context.note_sample(&sample));
                 Ok(Some(figure))
             }
-            // A picture that cannot be drawn must not cost the reader the report.
+            // A picture that cannot be drawn is left out, so that the report is still written.
             Err(
                 Error::Setting(_)
                 | Error::Options(_)
@@ -82,7 +82,7 @@ fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     };
     let mut figures = Vec::from_iter(of_family(Kind::Regions, |name| name != "auto")?);
 
-    let curves = if context.data.classes().is_empty() { 1 } else { MOST_CURVES };
+    let curves = if context.data.classes().is_empty() { 1 } else { MAX_CURVES };
     let leaders = learners.clone().take(curves).map(|model| (model.name.clone(), &model.held_out));
     let leaders = Vec::from_iter(leaders);
     if let Some((_, best)) = leaders.first() {

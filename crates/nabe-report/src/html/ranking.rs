@@ -28,14 +28,14 @@ pub fn verdict(comparison: &Comparison) -> Markup {
 pub fn table(comparison: &Comparison) -> Markup {
     let ends = |model: &Ranked| [model.score - model.stderr, model.score + model.stderr];
     let scale = Axis::numbers("", Axis::span(comparison.models.iter().flat_map(ends), 0.05));
-    let place = |score: f64| format!("{:.1}%", 100.0 * scale.share(score));
+    let offset = |score: f64| format!("{:.1}%", 100.0 * scale.position(score));
     let better = if comparison.metric.higher_is_better() { "Higher" } else { "Lower" };
     html! {
         h2 { "Ranking" }
         table.ranking {
             tr { th { "Model" } th.number { (comparison.metric) } th {} }
             @for (rank, model) in comparison.models.iter().enumerate() {
-                @let [low, high] = ends(model).map(place);
+                @let [low, high] = ends(model).map(offset);
                 tr.best[rank == 0].baseline[model.baseline] {
                     td { (printable(&model.name)) (detail(model)) }
                     td.number { (score(comparison, model)) }
@@ -45,7 +45,7 @@ pub fn table(comparison: &Comparison) -> Markup {
                                 line.track x1="0" x2="100%" y1="8" y2="8" {}
                                 line x1=(low) x2=(high) y1="8" y2="8" {}
                                 @for end in [&low, &high] { line x1=(end) x2=(end) y1="2" y2="14" {} }
-                                circle cx=(place(model.score)) cy="8" r="3.5" {}
+                                circle cx=(offset(model.score)) cy="8" r="3.5" {}
                             }
                         }
                     }

@@ -1,4 +1,4 @@
-//! Which classes are taken for which.
+//! The confusion matrix.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +9,8 @@ use crate::draw::palette::Colour;
 use crate::draw::text::{self, LABEL, Style};
 use crate::draw::{Axis, Figure, Legend, Panel};
 
-/// Of more classes, those in most mistakes are shown.
-const MOST_SHOWN: usize = 30;
+/// With more classes than this, those involved in the most mistakes are shown.
+const MAX_SHOWN: usize = 30;
 
 /// The cells of a confusion matrix that are not 0, by true and then predicted class. The whole
 /// matrix would grow with the square of the classes.
@@ -34,7 +34,7 @@ impl Counts {
         Self(cells.filter(|cell| cell.1 > 0.0).collect())
     }
 
-    /// Each class that rows of this one were taken for, with their count.
+    /// Each class that was predicted for rows of this one, with their count.
     fn row(&self, truth: usize) -> impl Iterator<Item = (usize, f64)> {
         self.0.range([truth, 0]..[truth + 1, 0]).map(|(&[_, guess], &count)| (guess, count))
     }
@@ -48,9 +48,9 @@ pub fn of_held_out(data: &Dataset, scored: &[Scored]) -> Figure {
 /// Each matrix comes with its model's name.
 pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Counts)]) -> Figure {
     let mut notes = vec!["Counts are of held-out rows. Depth of colour is the share of the true class: blue where right, orange where wrong.".to_owned()];
-    if classes.len() > MOST_SHOWN {
+    if classes.len() > MAX_SHOWN {
         notes.push(format!(
-            "Of {} classes, the {MOST_SHOWN} in most mistakes are shown.",
+            "Of {} classes, the {MAX_SHOWN} in most mistakes are shown.",
             classes.len()
         ));
     }
@@ -69,7 +69,7 @@ fn most_confused(counts: &Counts, classes: usize) -> Vec<usize> {
     }
     let mut shown = Vec::from_iter(0..classes);
     shown.sort_by(|&a, &b| mistakes[b].total_cmp(&mistakes[a]));
-    shown.truncate(MOST_SHOWN);
+    shown.truncate(MAX_SHOWN);
     shown.sort_unstable();
     shown
 }

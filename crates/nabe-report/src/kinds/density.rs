@@ -1,4 +1,4 @@
-//! What a Bayes classifier takes each class to look like.
+//! The class densities of a Bayes classifier.
 
 use std::f64::consts::TAU;
 

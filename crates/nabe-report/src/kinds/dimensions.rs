@@ -1,4 +1,4 @@
-//! What useless columns do to scores and to distances.
+//! The effect of noise columns on scores and on distances.
 
 use nabe::table::{Cells, Column, Kind};
 use nabe::{Dataset, Error, Model, Result, Spec};
@@ -6,13 +6,13 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::series::{self, Measure};
-use super::{Context, is_share, oblong};
+use super::{Context, is_percentage, oblong};
 use crate::draw::palette::{INK, Marker};
 use crate::draw::{Axis, Figure, Panel, Pen};
 use crate::view;
 
 const ADDED: [usize; 8] = [0, 2, 5, 10, 20, 50, 100, 200];
-const MOST_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000;
 
 pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
     if view::features(context.data)
@@ -24,7 +24,7 @@ pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
                 .into(),
         ));
     }
-    let sample = context.sample(MOST_ROWS, 0)?;
+    let sample = context.sample(MAX_ROWS, 0)?;
     let (mut scores, mut contrasts) = (vec![Vec::new(); models.len()], Vec::new());
     for (at, &added) in ADDED.iter().enumerate() {
         let noisy = with_noise(&sample, added, context.settings.seed)?;
@@ -39,10 +39,10 @@ pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
     let x = Axis::names("columns of noise added", &ADDED.map(|added| added.to_string()));
     let (metric, range) =
         (context.metric(), Axis::span(scores.iter().flatten().flat_map(Measure::ends), 0.06));
-    let axis = if is_share(metric) { Axis::shares } else { Axis::numbers };
+    let axis = if is_percentage(metric) { Axis::percentages } else { Axis::numbers };
     let mut left = Panel::new(x.clone(), axis(&metric.to_string(), range), oblong(2)).ruled();
     series::draw(&mut left, &scores);
-    let y = Axis::shares("1 − nearest distance ÷ mean distance", [0.0, 1.0]);
+    let y = Axis::percentages("1 − nearest distance ÷ mean distance", [0.0, 1.0]);
     let mut right = Panel::new(x, y, oblong(2)).ruled();
     right.line(contrasts.clone(), Pen { colour: INK, ..Pen::nth(0) });
     right.points(contrasts.into_iter().map(|point| (point, Marker { colour: INK, shape: 0 })), 4.2);
@@ -75,7 +75,7 @@ fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     data.with_features(view::features(data).cloned().chain(noise).collect())
 }
 
-/// How much nearer a row's nearest neighbour is than the average row, as a share.
+/// How much nearer a row's nearest neighbour is than the average row, as a fraction.
 fn contrast(Context { data, settings, progress }: Context) -> Result<f64> {
     let model = Model::fit(data, &"knn:k=1".parse()?, settings, progress)?;
     let queries = data.table().select(&view::sample(data.rows(), 100, settings.seed));

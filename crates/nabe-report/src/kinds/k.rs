@@ -27,15 +27,16 @@ pub fn against_k(context: Context, models: &[Spec]) -> Result<Figure> {
             |at: usize| curve.validation[at] * if metric.higher_is_better() { 1.0 } else { -1.0 };
         let best =
             (0..curve.k.len()).fold(0, |best, at| if gain(at) > gain(best) { at } else { best });
-        let ([k, least], name) = (points(&curve.validation)[best], &y.title);
-        let subtitle = format!("best at k={k}, with {name} {}", written(metric, least, least));
+        let ([k, best_error], name) = (points(&curve.validation)[best], &y.title);
+        let subtitle =
+            format!("best at k={k}, with {name} {}", written(metric, best_error, best_error));
         let x = Axis::counts("k, the number of neighbours", [1.0, curve.k.len() as f64]);
         let mut panel =
             Panel::new(x, y.clone(), oblong(models.len())).titled(spec, subtitle).ruled();
         panel.line(points(&curve.training), pens[1]);
         panel.line(points(&curve.validation), pens[0]);
-        panel.points([([k, least], Marker::nth(0))], 6.0);
-        panel.tag(&format!("k={k}"), [k, least], 22.0, pens[0].colour);
+        panel.points([([k, best_error], Marker::nth(0))], 6.0);
+        panel.tag(&format!("k={k}"), [k, best_error], 22.0, pens[0].colour);
         panel
     };
     let names = ["validation", "training"].map(String::from);

@@ -9,8 +9,8 @@ use crate::draw::{Axis, Figure, Key, Panel, text};
 
 /// Each size is half of the next.
 const SIZES: usize = 8;
-/// Small samples are drawn several times, since one alone is mostly luck.
-const MOST_DRAWS: usize = 12;
+/// Small samples are drawn several times, since one alone is too noisy.
+const MAX_DRAWS: usize = 12;
 
 pub fn learning(context: Context, models: &[Spec]) -> Result<Figure> {
     let Context { data, settings, progress } = context;
@@ -52,7 +52,7 @@ pub fn learning(context: Context, models: &[Spec]) -> Result<Figure> {
 
 fn measure(context: Context, spec: &Spec, size: usize) -> Result<Option<Measure>> {
     let mut scores = Vec::new();
-    for draw in 0..(context.data.rows() / size).min(MOST_DRAWS) {
+    for draw in 0..(context.data.rows() / size).min(MAX_DRAWS) {
         let sample = context.sample(size, draw as u64)?;
         let held_out = if_rows_suffice(Context { data: &sample, ..context }.score(spec))?;
         scores.extend(held_out.filter(|found| !found.score.is_nan()));

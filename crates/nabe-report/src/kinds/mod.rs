@@ -23,8 +23,8 @@ use crate::Picture;
 use crate::draw::{Axis, Figure, text};
 
 /// More classes than this cannot be told apart by colour and shape.
-const MOST_CLASSES: usize = 60;
-const MOST_MODELS: usize = 12;
+const MAX_CLASSES: usize = 60;
+const MAX_MODELS: usize = 12;
 
 /// What a picture shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray, VariantNames)]
@@ -44,11 +44,11 @@ pub enum Kind {
     Learning,
     /// Scores and distance contrast as useless columns are added.
     Dimensions,
-    /// Which classes are taken for which.
+    /// The confusion matrix.
     Confusion,
-    /// The rows that are found against the false alarms.
+    /// The true positive rate against the false positive rate.
     Roc,
-    /// What is predicted against what happens.
+    /// Predicted probabilities or values against observed ones.
     Calibration,
 }
 
@@ -56,7 +56,7 @@ impl Kind {
     /// Every kind's name.
     pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
-    fn usual_models(self, has_classes: bool) -> &'static [&'static str] {
+    fn default_models(self, has_classes: bool) -> &'static [&'static str] {
         match self {
             Self::Voronoi => &["knn:k=1"],
             Self::Density => &["naive-bayes", "qda"],
@@ -118,9 +118,9 @@ pub(crate) type Scored<'a> = (String, &'a HeldOut);
 impl Context<'_> {
     pub fn figure(self, plot: &Plot) -> Result<Figure> {
         self.check(plot)?;
-        let usual = plot.kind.usual_models(!self.data.classes().is_empty());
+        let defaults = plot.kind.default_models(!self.data.classes().is_empty());
         let models = match plot.models.is_empty() {
-            true => usual.iter().map(|name| name.parse()).collect::<Result<_>>()?,
+            true => defaults.iter().map(|name| name.parse()).collect::<Result<_>>()?,
             false => plot.models.clone(),
         };
         let from_held_out = |draw: fn(&Dataset, &[Scored]) -> Figure| {
@@ -155,14 +155,14 @@ impl Context<'_> {
             _ if x.is_some() && x == y => {
                 return Err(about_axes("needs two different columns for "));
             }
-            _ if models.len() > MOST_MODELS => format!("has room for {MOST_MODELS} models"),
+            _ if models.len() > MAX_MODELS => format!("has room for {MAX_MODELS} models"),
             Kind::Density | Kind::Confusion | Kind::Roc if classes == 0 => {
                 format!(
                     "needs classes, and {target:?} holds amounts; try the kind regions or calibration"
                 )
             }
-            _ if (has_plane || *kind == Kind::Roc) && classes > MOST_CLASSES => format!(
-                "has room for {MOST_CLASSES} classes, and {target:?} has {classes}; try the kind confusion"
+            _ if (has_plane || *kind == Kind::Roc) && classes > MAX_CLASSES => format!(
+                "has room for {MAX_CLASSES} classes, and {target:?} has {classes}; try the kind confusion"
             ),
             _ => return Ok(()),
         };
@@ -177,10 +177,10 @@ impl Context<'_> {
         self.settings.metric_for(self.data.task())
     }
 
-    /// Up to `most` of the rows, drawn at random and kept in their order.
-    pub fn sample(self, most: usize, draw: u64) -> Result<Dataset> {
+    /// Up to `max_rows` of the rows, drawn at random and kept in their order.
+    pub fn sample(self, max_rows: usize, draw: u64) -> Result<Dataset> {
         let seed = self.settings.seed.wrapping_add(draw);
-        let mut rows = crate::view::sample(self.data.rows(), most, seed);
+        let mut rows = crate::view::sample(self.data.rows(), max_rows, seed);
         rows.sort_unstable();
         self.data.select(&rows)
     }
@@ -217,7 +217,7 @@ fn oblong(count: usize) -> [f64; 2] {
     if count == 1 { [640.0, 380.0] } else { [440.0, 340.0] }
 }
 
-fn is_share(metric: Metric) -> bool {
+fn is_percentage(metric: Metric) -> bool {
     matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy)
 }
 
@@ -231,8 +231,8 @@ fn error_axis(metric: Metric, scores: impl IntoIterator<Item = f64>) -> Axis {
     let zero = (metric == Metric::Accuracy).then_some(0.0);
     let range = Axis::span(scores.into_iter().chain(zero), 0.05);
     match metric {
-        Metric::Accuracy => Axis::shares("error", [range[0].max(-0.02 * range[1]), range[1]]),
-        _ if is_share(metric) => Axis::shares(&metric.to_string(), range),
+        Metric::Accuracy => Axis::percentages("error", [range[0].max(-0.02 * range[1]), range[1]]),
+        _ if is_percentage(metric) => Axis::percentages(&metric.to_string(), range),
         _ => Axis::numbers(&metric.to_string(), range),
     }
 }
@@ -240,7 +240,7 @@ fn error_axis(metric: Metric, scores: impl IntoIterator<Item = f64>) -> Axis {
 /// A score, or its standard error, to the digits that suit the size of `score`.
 pub(crate) fn written(metric: Metric, value: f64, score: f64) -> String {
     match metric {
-        _ if is_share(metric) => text::percent(value),
+        _ if is_percentage(metric) => text::percent(value),
         Metric::Rmse | Metric::Mae if score > 0.0 => text::number(value, score / 1000.0),
         _ => text::number(value, 0.001),
     }

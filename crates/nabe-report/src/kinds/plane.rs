@@ -11,15 +11,15 @@ use crate::draw::{Axis, Figure, Key, Legend, Panel, text};
 use crate::view::{self, Dimension, Scale, View};
 
 /// More markers than this hide what is under them.
-const MOST_DRAWN: usize = 2500;
+const MAX_DRAWN: usize = 2500;
 /// Further rows are drawn as dots, up to this many rows in all, so that the islands around them
 /// have a visible cause.
-const MOST_DOTTED: usize = 25_000;
+const MAX_DOTTED: usize = 25_000;
 /// The pixels along each side of the layer of dots.
 const DOT_PIXELS: usize = 400;
-/// From this many classes on, they are named where they lie.
-const FEWEST_TAGGED: usize = 6;
-/// The cells along each side of the layer that fades empty places.
+/// From this many classes on, each is labelled on the plot.
+const MIN_TAGGED: usize = 6;
+/// The cells along each side of the layer that fades empty regions.
 const FADE_CELLS: usize = 64;
 
 pub struct Plane<'a> {
@@ -32,10 +32,10 @@ pub struct Plane<'a> {
     /// Each row of `seen` that lies within the axes, in a random order.
     placed: Vec<(usize, [f64; 2])>,
     /// For regression.
-    amounts: Option<Axis>,
+    colour_scale: Option<Axis>,
 }
 
-/// The places at which models are asked, from the top row down.
+/// The points at which models are evaluated, from the top row down.
 pub struct Grid {
     pub table: Table,
     pub across: Vec<f64>,
@@ -60,20 +60,22 @@ impl<'a> Plane<'a> {
         if plot.x.is_none() && plot.y.is_some() {
             view.dimensions.reverse();
         }
-        // A model would place a row with a missing value at the mean, where no marker explains it.
-        let is_whole = |&row: &usize| view.dimensions.iter().all(|side| !side.values[row].is_nan());
-        let whole = Vec::from_iter((0..data.rows()).filter(is_whole));
-        if whole.is_empty() {
+        // A model would impute a missing value with the mean, where no marker would explain its
+        // effect.
+        let is_complete =
+            |&row: &usize| view.dimensions.iter().all(|side| !side.values[row].is_nan());
+        let complete = Vec::from_iter((0..data.rows()).filter(is_complete));
+        if complete.is_empty() {
             return Err(Error::Setting("no row has a value on both axes; name others".into()));
         }
-        let seen = data.with_features(view.columns()?)?.select(&whole)?;
-        view.dimensions.iter_mut().for_each(|side| *side = side.select(&whole));
+        let seen = data.with_features(view.columns()?)?.select(&complete)?;
+        view.dimensions.iter_mut().for_each(|side| *side = side.select(&complete));
         let target = Dimension::target(&seen);
         let sides = [&view.dimensions[0], view.dimensions.get(1).unwrap_or(&target)];
         let axes = sides.map(|side| side.axis(margin));
         let placed = placed(sides, &axes);
-        let amounts = data.classes().is_empty().then(|| target.axis(0.0));
-        Ok(Self { context, view, axes, named, seen, placed, amounts })
+        let colour_scale = data.classes().is_empty().then(|| target.axis(0.0));
+        Ok(Self { context, view, axes, named, seen, placed, colour_scale })
     }
 
     pub fn is_line(&self) -> bool {
@@ -96,12 +98,12 @@ impl<'a> Plane<'a> {
     /// A model, and an empty panel with its spec and its score.
     pub fn fit(&self, spec: &Spec, size: [f64; 2]) -> Result<(Model, Panel)> {
         let Context { data, settings, progress } = self.context;
-        let own = settings.for_columns(&self.seen);
-        let model = Model::fit(&self.seen, spec, &own, progress)?;
+        let view_settings = settings.for_columns(&self.seen);
+        let model = Model::fit(&self.seen, spec, &view_settings, progress)?;
         let choose = |rows: &[usize]| View::new(data, &self.named, 2, rows)?.columns();
         let held_out = if_rows_suffice(match self.view.is_learned {
             true => nabe::score_learned_features(data, &choose, spec, settings, progress),
-            false => nabe::score(&self.seen, spec, &own, progress),
+            false => nabe::score(&self.seen, spec, &view_settings, progress),
         })?;
         let metric = self.context.metric();
         let mut subtitle = held_out.map_or("too few rows to cross-validate".into(), |found| {
@@ -116,17 +118,17 @@ impl<'a> Plane<'a> {
         Ok((model, Panel::new(x, y, size).titled(spec, subtitle)))
     }
 
-    /// The colour of an amount, or of the class at a position.
+    /// The colour of a regression value or a class index.
     pub fn colour(&self, answer: f64) -> Colour {
-        match &self.amounts {
-            Some(scale) => Colour::amount(scale.share(answer)),
+        match &self.colour_scale {
+            Some(scale) => Colour::amount(scale.position(answer)),
             None => Colour::nth(answer as usize),
         }
     }
 
     pub fn draw_rows(&self, panel: &mut Panel) {
         let (answers, classes) = (self.seen.answers(), self.seen.classes());
-        let drawn = &self.placed[..self.placed.len().min(MOST_DRAWN)];
+        let drawn = &self.placed[..self.placed.len().min(MAX_DRAWN)];
         let marker = |answer: f64| match classes {
             [] => Marker { colour: self.colour(answer), shape: 0 },
             _ => Marker::nth(answer as usize),
@@ -134,13 +136,13 @@ impl<'a> Plane<'a> {
         self.draw_dots(panel);
         let size = (panel.size[0] / 5.5 / (drawn.len() as f64).sqrt()).clamp(2.3, 5.0);
         panel.points(drawn.iter().map(|&(row, point)| (point, marker(answers[row]))), size);
-        if classes.len() < FEWEST_TAGGED || self.is_line() {
+        if classes.len() < MIN_TAGGED || self.is_line() {
             return;
         }
         for (class, name) in classes.iter().enumerate() {
-            let own = self.placed.iter().filter(|(row, _)| answers[*row] == class as f64);
+            let of_class = self.placed.iter().filter(|(row, _)| answers[*row] == class as f64);
             let median = |side: usize| {
-                let sorted = view::sorted(&Vec::from_iter(own.clone().map(|row| row.1[side])));
+                let sorted = view::sorted(&Vec::from_iter(of_class.clone().map(|row| row.1[side])));
                 sorted.get(sorted.len() / 2).copied()
             };
             if let (Some(x), Some(y)) = (median(0), median(1)) {
@@ -151,24 +153,24 @@ impl<'a> Plane<'a> {
 
     /// The rows beyond those that get a marker.
     fn draw_dots(&self, panel: &mut Panel) {
-        if self.placed.len() <= MOST_DRAWN {
+        if self.placed.len() <= MAX_DRAWN {
             return;
         }
         let mut pixels = vec![[0; 4]; DOT_PIXELS * DOT_PIXELS];
-        for &(row, point) in self.placed.iter().take(MOST_DOTTED).skip(MOST_DRAWN) {
-            let [x, y] = [self.axes[0].share(point[0]), 1.0 - self.axes[1].share(point[1])]
-                .map(|share| ((share * DOT_PIXELS as f64) as usize).min(DOT_PIXELS - 1));
+        for &(row, point) in self.placed.iter().take(MAX_DOTTED).skip(MAX_DRAWN) {
+            let [x, y] = [self.axes[0].position(point[0]), 1.0 - self.axes[1].position(point[1])]
+                .map(|position| ((position * DOT_PIXELS as f64) as usize).min(DOT_PIXELS - 1));
             pixels[y * DOT_PIXELS + x] = self.colour(self.seen.answers()[row]).rgba(1.0);
         }
         panel.image(&pixels, DOT_PIXELS);
     }
 
-    /// Whitens the places that are far from every row, where any answer is a guess.
+    /// Fades the regions that are far from every row, where any prediction is an extrapolation.
     pub fn fade(&self, panel: &mut Panel) {
         let cell = |point: [f64; 2]| {
-            let [x, y] = [0, 1].map(|side| self.axes[side].share(point[side]));
+            let [x, y] = [0, 1].map(|side| self.axes[side].position(point[side]));
             let y = if self.is_line() { 0.0 } else { 1.0 - y };
-            [x, y].map(|share| (share * FADE_CELLS as f64) as usize)
+            [x, y].map(|position| (position * FADE_CELLS as f64) as usize)
         };
         let mut filled = Vec::from_iter(self.placed.iter().map(|row| cell(row.1)));
         filled.sort_unstable();
@@ -188,7 +190,7 @@ impl<'a> Plane<'a> {
     pub fn figure(&self, title: &str, panels: Vec<Panel>, reading: &str) -> Figure {
         let data = self.context.data;
         let key = |(at, class): (usize, &String)| (Key::Marker(Marker::nth(at)), class.clone());
-        let legend = match &self.amounts {
+        let legend = match &self.colour_scale {
             Some(scale) => Legend::Scale(scale.clone()),
             None => Legend::Keys(data.classes().iter().enumerate().map(key).collect()),
         };
@@ -201,16 +203,16 @@ impl<'a> Plane<'a> {
         let shown = |name: &String| self.view.dimensions.iter().any(|side| side.name == *name);
         let is_part = !view::features(data).all(|column| shown(&column.name));
         let axes = if self.is_line() { "this one column" } else { "these two axes" };
-        let dots = self.placed.len().min(MOST_DOTTED).saturating_sub(MOST_DRAWN);
+        let dots = self.placed.len().min(MAX_DOTTED).saturating_sub(MAX_DRAWN);
         let (missing, outlying) =
             (data.rows() - self.seen.rows(), self.seen.rows() - self.placed.len());
         let [drawn, dots, rows, missing, outlying] =
-            [MOST_DRAWN, dots, data.rows(), missing, outlying].map(text::count);
+            [MAX_DRAWN, dots, data.rows(), missing, outlying].map(text::count);
         let notes = [
             (self.view.is_learned, format!("{} Each fold chooses anew.", self.view.origin)),
             (is_part, format!("Each panel's model sees only {axes}.")),
             (
-                self.placed.len() > MOST_DRAWN,
+                self.placed.len() > MAX_DRAWN,
                 format!(
                     "A random {drawn} of the {rows} rows are drawn as markers, and {dots} more as dots."
                 ),
@@ -226,7 +228,7 @@ fn states_k(spec: &Spec, k: usize) -> bool {
     spec.to_string().contains(&format!("k={k}"))
 }
 
-/// Rows of one category are scattered over its band, so that they do not hide each other.
+/// Jitters the rows of a category within its band, so that they do not hide each other.
 fn placed(sides: [&Dimension; 2], axes: &[Axis; 2]) -> Vec<(usize, [f64; 2])> {
     let (rows, mut rng) = (sides[0].values.len(), ChaCha8Rng::seed_from_u64(0));
     let place = |row: usize| {
@@ -235,7 +237,7 @@ fn placed(sides: [&Dimension; 2], axes: &[Axis; 2]) -> Vec<(usize, [f64; 2])> {
             _ => side.values[row],
         });
         (0..2)
-            .all(|side| (0.0..=1.0).contains(&axes[side].share(point[side])))
+            .all(|side| (0.0..=1.0).contains(&axes[side].position(point[side])))
             .then_some((row, point))
     };
     view::sample(rows, rows, 0).into_iter().filter_map(place).collect()

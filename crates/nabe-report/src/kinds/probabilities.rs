@@ -1,4 +1,4 @@
-//! How well held-out predictions rank the rows, and whether they mean what they say.
+//! ROC curves and calibration plots of held-out predictions.
 
 use nabe::{Dataset, HeldOut};
 
@@ -10,10 +10,10 @@ use crate::view::{self, Dimension};
 
 const SIZE: [f64; 2] = [420.0; 2];
 /// Not quite 0 to 1, so that a line along an edge is not cut in half.
-const SHARES: [f64; 2] = [-0.02, 1.02];
-/// A tenth of the scale with fewer rows than this joins the next.
-const FEWEST_IN_BIN: usize = 15;
-const MOST_DRAWN: usize = 2500;
+const UNIT_RANGE: [f64; 2] = [-0.02, 1.02];
+/// A bin (a tenth of the scale) with fewer rows than this is merged with the next.
+const MIN_BIN_ROWS: usize = 15;
+const MAX_DRAWN: usize = 2500;
 
 /// A probability that was given to a class, and whether the row had that class.
 struct Forecast {
@@ -60,8 +60,8 @@ fn roc_curve(found: &HeldOut, class: usize) -> (Vec<[f64; 2]>, f64) {
 pub fn roc(data: &Dataset, scored: &[Scored]) -> Figure {
     let blank = || {
         with_diagonal(
-            Axis::shares("false positive rate", SHARES),
-            Axis::shares("true positive rate", SHARES),
+            Axis::percentages("false positive rate", UNIT_RANGE),
+            Axis::percentages("true positive rate", UNIT_RANGE),
         )
     };
     let (mut keys, mut panels, classes) = (Vec::new(), Vec::new(), data.classes());
@@ -103,7 +103,7 @@ fn reliability(found: &HeldOut) -> Vec<Measure> {
     let (mut cuts, mut passed) = (vec![0], 0);
     for rows in all.chunk_by(|a, b| tenth(a) == tenth(b)) {
         passed += rows.len();
-        if (passed - cuts[cuts.len() - 1]).min(all.len() - passed) >= FEWEST_IN_BIN {
+        if (passed - cuts[cuts.len() - 1]).min(all.len() - passed) >= MIN_BIN_ROWS {
             cuts.push(passed);
         }
     }
@@ -133,7 +133,8 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
         }
         None => ("probability of the likeliest class".into(), "share that are right".into()),
     };
-    let mut panel = with_diagonal(Axis::shares(&x, SHARES), Axis::shares(&y, SHARES));
+    let mut panel =
+        with_diagonal(Axis::percentages(&x, UNIT_RANGE), Axis::percentages(&y, UNIT_RANGE));
     series::draw(&mut panel, &Vec::from_iter(scored.iter().map(|model| reliability(model.1))));
     Figure {
         title: format!("Calibration for {}", data.target()),
@@ -144,10 +145,10 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
 }
 
 fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
-    let amounts = scored.iter().flat_map(|(_, found)| found.answers.iter().chain(&found.outputs));
-    let scale = Dimension::numbers("", amounts.copied().collect()).axis(0.04);
+    let values = scored.iter().flat_map(|(_, found)| found.answers.iter().chain(&found.outputs));
+    let scale = Dimension::numbers("", values.copied().collect()).axis(0.04);
     let axis = |word: &str| scale.clone().titled(format!("{word} {}", data.target()));
-    let rows = view::sample(scored[0].1.answers.len(), MOST_DRAWN, 0);
+    let rows = view::sample(scored[0].1.answers.len(), MAX_DRAWN, 0);
     let draw = |(name, found): &Scored| {
         let mut panel = with_diagonal(axis("predicted"), axis("true")).titled(name, "");
         let points =

@@ -12,7 +12,7 @@ const PIXELS: usize = 600;
 /// Cells have thin borders, which need a finer grid.
 const CELL_PIXELS: usize = 1000;
 /// More cells than this are too small to see.
-const MOST_CELLS: usize = 1000;
+const MAX_CELLS: usize = 1000;
 /// The probabilities that are held at once.
 const BATCH: usize = 1 << 22;
 const MARGIN: f64 = 0.06;
@@ -27,8 +27,8 @@ pub fn regions(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
         if plane.is_line() && !has_classes {
             panel = panel.ruled();
             plane.draw_rows(&mut panel);
-            let amounts = model.outputs(&grid.table, context.progress)?;
-            let curve = grid.across.iter().zip(amounts).map(|(&x, y)| [x, y]);
+            let predictions = model.outputs(&grid.table, context.progress)?;
+            let curve = grid.across.iter().zip(predictions).map(|(&x, y)| [x, y]);
             panel.line(curve, Pen { colour: INK, ..Pen::nth(0) });
         } else {
             shade(&plane, &model, &grid, None, &mut panel)?;
@@ -48,7 +48,7 @@ pub fn regions(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
 
 pub fn voronoi(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     require_knn(Kind::Voronoi, models)?;
-    let sample = context.sample(MOST_CELLS, 0)?;
+    let sample = context.sample(MAX_CELLS, 0)?;
     let plane = Plane::new(Context { data: &sample, ..context }, plot, 2, MARGIN)?;
     let grid = plane.grid(CELL_PIXELS)?;
     let draw = |spec| {
@@ -64,7 +64,7 @@ pub fn voronoi(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
     Ok(figure)
 }
 
-/// Each grid point's class and that class's probability; for regression, just its amount.
+/// Each grid point's class and that class's probability; for regression, just its predicted value.
 fn predict(model: &Model, grid: &Grid, progress: &dyn Progress) -> Result<(Vec<usize>, Vec<f64>)> {
     let (points, classes) = (Vec::from_iter(0..grid.table.rows()), model.classes().len());
     progress.begin(model.spec().name(), points.len());
@@ -96,7 +96,7 @@ fn shade(
             return (plane.colour(outputs[at]), 0.62);
         };
         let confidence = (outputs[at] - chance) / (1.0 - chance);
-        // Steps too fine to see, which leave the image far smaller.
+        // Quantised to steps too fine to see, which makes the image far smaller.
         (Colour::nth(class), 0.1 + 0.3 * (24.0 * confidence.max(0.0)).round() / 24.0)
     };
     let pixel = |pixel: usize| {

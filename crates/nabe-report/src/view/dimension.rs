@@ -56,7 +56,7 @@ impl Dimension {
         Ok(Column::new(&self.name, cells))
     }
 
-    /// An axis for all the values but far outliers, which would press the rest into a corner.
+    /// An axis for all the values but far outliers, which would squeeze the rest into a corner.
     pub fn axis(&self, margin: f64) -> Axis {
         let title = match &self.unit {
             Some(unit) => format!("{} ({unit})", self.name),
@@ -80,7 +80,7 @@ impl Dimension {
         }
     }
 
-    /// The values at which a model is asked: the middle of each pixel, or each category.
+    /// The values at which a model is evaluated: the middle of each pixel, or each category.
     pub fn steps(&self, axis: &Axis, pixels: usize) -> Vec<f64> {
         let [low, high] = axis.range;
         let steps = if let Scale::Categories(names) = &self.scale { names.len() } else { pixels };

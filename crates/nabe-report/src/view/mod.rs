@@ -18,13 +18,13 @@ use relevance::Relevance;
 use source::Source;
 
 /// Axes are chosen on a sample of this size.
-const MOST_ROWS: usize = 4000;
+const MAX_ROWS: usize = 4000;
 /// Pairs are made of this many of the columns that are most relevant alone.
-const MOST_PAIRED: usize = 20;
+const MAX_PAIRED: usize = 20;
 /// The work of a projection grows with the cube of its columns.
-const MOST_PROJECTED: usize = 200;
+const MAX_PROJECTED: usize = 200;
 /// Real columns have names and units, so a projection must gain this many times as much.
-const PROJECTION_LEAD: f64 = 1.2;
+const MIN_PROJECTION_GAIN: f64 = 1.2;
 /// A column that puts the rows on a few lines shows little, so its gain is multiplied by this.
 const CONCENTRATED_PENALTY: f64 = 0.7;
 
@@ -53,7 +53,7 @@ impl View {
                     .into(),
             ));
         }
-        let rows = Vec::from_iter(sample(rows.len(), MOST_ROWS, 0).into_iter().map(|at| rows[at]));
+        let rows = Vec::from_iter(sample(rows.len(), MAX_ROWS, 0).into_iter().map(|at| rows[at]));
         if stated.len() + others.len() > wanted && !others.is_empty() {
             return Ok(Self::chosen(data, stated.first().copied(), others, &rows));
         }
@@ -72,17 +72,18 @@ impl View {
         let pairs = firsts.flat_map(|a| (a + 1..binned.len()).map(move |b| [a, b]));
         let concentrated =
             Vec::from_iter(binned.iter().map(|(source, _)| is_concentrated(source, rows)));
-        let worth = |at: usize| if concentrated[at] { CONCENTRATED_PENALTY } else { 1.0 };
+        let penalty = |at: usize| if concentrated[at] { CONCENTRATED_PENALTY } else { 1.0 };
         let gain = |a: usize, b: usize| relevance.gain(&binned[a].1, &binned[b].1).max(0.0);
-        let gains = pairs.map(|[a, b]| (gain(a, b) * worth(a) * worth(b), [a, b]));
+        let gains = pairs.map(|[a, b]| (gain(a, b) * penalty(a) * penalty(b), [a, b]));
         let best = gains.reduce(|best, next| if next.0 > best.0 { next } else { best });
         // A sole candidate is paired with itself.
         let pair = best.map_or([0, 0], |best| best.1).map(|at| binned[at].0);
 
-        let projected = &ranked[..count.min(MOST_PROJECTED)];
-        let projection =
-            (stated.is_none() && rows.len() > 1 && projection_leads(data, projected, pair, rows))
-                .then(|| Projection::learn(data, projected, rows));
+        let projected = &ranked[..count.min(MAX_PROJECTED)];
+        let projection = (stated.is_none()
+            && rows.len() > 1
+            && projection_is_better(data, projected, pair, rows))
+        .then(|| Projection::learn(data, projected, rows));
         let spreads = |found: &Projection| found.apply(rows).iter().all(|axis| can_be_axis(axis));
         if let Some(projection) = projection.flatten().filter(spreads) {
             let [across, up] = projection.apply(&Vec::from_iter(0..data.rows()));
@@ -122,13 +123,13 @@ impl View {
 /// The first few sources that can be an axis. If none can and no axis is stated, any will do.
 fn candidates<'a>(sources: &[Source<'a>], has_stated: bool, rows: &[usize]) -> Vec<Source<'a>> {
     let fit = sources.iter().copied().filter(|source| can_be_axis(&source.at(rows)));
-    match Vec::from_iter(fit.take(MOST_PAIRED)) {
-        fit if fit.is_empty() && !has_stated => sources.iter().copied().take(MOST_PAIRED).collect(),
+    match Vec::from_iter(fit.take(MAX_PAIRED)) {
+        fit if fit.is_empty() && !has_stated => sources.iter().copied().take(MAX_PAIRED).collect(),
         fit => fit,
     }
 }
 
-/// Not if most rows would be left out as missing, or if nine in ten would lie on one line.
+/// False if most values are missing, or if nine in ten would lie on one line.
 fn can_be_axis(values: &[f64]) -> bool {
     let present = sorted(values);
     2 * present.len() >= values.len() && !is_packed(&present, 0.9, 0.02)
@@ -139,12 +140,13 @@ fn is_concentrated(source: &Source, rows: &[usize]) -> bool {
     source.is_category() || is_packed(&sorted(&source.at(rows)), 0.5, 0.05)
 }
 
-/// Whether over a `share` of the sorted values lie within a `part` of their span. The 1% at each
+/// Whether over `fraction` of the sorted values lie within `part` of their range. The 1% at each
 /// end are left out.
-fn is_packed(sorted: &[f64], share: f64, part: f64) -> bool {
+fn is_packed(sorted: &[f64], fraction: f64, part: f64) -> bool {
     let bulk = &sorted[sorted.len() / 100..sorted.len() - sorted.len() / 100];
     let span = |run: &[f64]| run[run.len() - 1] - run[0];
-    bulk.windows((share * bulk.len() as f64) as usize + 1).any(|run| span(run) <= part * span(bulk))
+    bulk.windows((fraction * bulk.len() as f64) as usize + 1)
+        .any(|run| span(run) <= part * span(bulk))
 }
 
 /// The most relevant first.
@@ -159,14 +161,19 @@ fn ranked<'a>(sources: Vec<Source<'a>>, relevance: &Relevance, rows: &[usize]) -
 }
 
 /// A projection overfits the rows that it is learned from, so it is scored on others.
-fn projection_leads(data: &Dataset, sources: &[Source], pair: [Source; 2], rows: &[usize]) -> bool {
+fn projection_is_better(
+    data: &Dataset,
+    sources: &[Source],
+    pair: [Source; 2],
+    rows: &[usize],
+) -> bool {
     let (learned, scored) = rows.split_at(rows.len() / 2);
     let relevance = Relevance::new(data, scored);
     let gain =
         |[across, up]: [Vec<f64>; 2]| relevance.gain(&relevance.bin(&across), &relevance.bin(&up));
     Projection::learn(data, sources, learned).is_some_and(|projection| {
         let plain = gain(pair.map(|source| source.at(scored)));
-        gain(projection.apply(scored)) > PROJECTION_LEAD * plain.max(0.0)
+        gain(projection.apply(scored)) > MIN_PROJECTION_GAIN * plain.max(0.0)
     })
 }
 
@@ -176,9 +183,9 @@ pub fn features(data: &Dataset) -> impl Iterator<Item = &Column> {
     others.zip(data.columns()).filter(|(_, role)| role.used).map(|(column, _)| column)
 }
 
-/// Up to `most` of the positions below `rows`, in a random order.
-pub fn sample(rows: usize, most: usize, seed: u64) -> Vec<usize> {
-    index::sample(&mut ChaCha8Rng::seed_from_u64(seed), rows, most.min(rows)).into_vec()
+/// Up to `count_limit` of the positions below `rows`, in a random order.
+pub fn sample(rows: usize, count_limit: usize, seed: u64) -> Vec<usize> {
+    index::sample(&mut ChaCha8Rng::seed_from_u64(seed), rows, count_limit.min(rows)).into_vec()
 }
 
 /// Without the missing ones.

@@ -1,4 +1,5 @@
-//! Fisher's discriminants: the two mixes of columns along which classes lie farthest apart.
+//! Fisher's discriminants: the two linear combinations of columns along which classes lie farthest
+//! apart.
 
 use nabe::Dataset;
 
@@ -31,7 +32,7 @@ impl<'a> Standardized<'a> {
         deviation.is_normal().then_some(Self { source, mean, deviation })
     }
 
-    /// A missing number stands at the mean.
+    /// A missing value is imputed with the mean.
     fn get(&self, row: usize) -> f64 {
         let value = (self.source.get(row) - self.mean) / self.deviation;
         if value.is_nan() { 0.0 } else { value }

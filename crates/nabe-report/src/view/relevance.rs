@@ -1,11 +1,13 @@
 //! How relevant one or two columns are to the target.
 //!
 //! Rows are put in bins, and each is predicted by the other rows of its bin. That takes one pass,
-//! treats numbers, categories and missing cells alike, and sees classes that no straight line separates.
+//! treats numbers, categories and missing cells alike, and sees classes that no straight line
+//! separates.
 
 use nabe::Dataset;
 
-/// The targets of some rows, as centred vectors: an amount, or an indicator for each class.
+/// The targets of some rows, as centred vectors: a regression value, or an indicator for each
+/// class.
 pub struct Relevance {
     targets: Vec<f64>,
     width: usize,

@@ -7,9 +7,9 @@ use nabe::{Dataset, Error, Result};
 use super::{Dimension, Scale};
 
 /// More names than this do not fit along an axis.
-const MOST_CATEGORIES: usize = 24;
-/// Of a wider sparse column, no two numbers say much.
-const MOST_SPARSE: usize = 5000;
+const MAX_CATEGORIES: usize = 24;
+/// In a wider sparse column, no two entries are informative enough to plot.
+const MAX_SPARSE: usize = 5000;
 
 /// A column, or one number of an array's rows.
 #[derive(Clone, Copy)]
@@ -22,9 +22,9 @@ impl<'a> Source<'a> {
     fn parts(column: &'a Column) -> impl Iterator<Item = Self> {
         let parts = match &column.cells {
             Cells::Numbers(_) | Cells::Dates(_) => 1,
-            Cells::Categories(labels) => usize::from(labels.values().len() <= MOST_CATEGORIES),
+            Cells::Categories(labels) => usize::from(labels.values().len() <= MAX_CATEGORIES),
             Cells::Vectors(matrix) => matrix.width(),
-            Cells::Sparse(matrix) if matrix.width() <= MOST_SPARSE => matrix.width(),
+            Cells::Sparse(matrix) if matrix.width() <= MAX_SPARSE => matrix.width(),
             _ => 0,
         };
         (0..parts).map(move |part| Self { column, part })
@@ -51,7 +51,7 @@ impl<'a> Source<'a> {
             Some(source) => Ok(source),
             None => refuse(&match &data.table().column(name)?.cells {
                 Cells::Categories(labels) => format!(
-                    "has {} values, and an axis has room for {MOST_CATEGORIES}",
+                    "has {} values, and an axis has room for {MAX_CATEGORIES}",
                     labels.values().len()
                 ),
                 Cells::Vectors(_) => format!("holds several numbers; name one, as in {name}[1]"),
@@ -104,8 +104,8 @@ impl<'a> Source<'a> {
                     numbers[a].total_cmp(&numbers[b]).then(names[a].cmp(&names[b]))
                 });
                 for value in &mut values {
-                    let place = order.iter().position(|&code| code as f64 == *value);
-                    *value = place.map_or(f64::NAN, |place| place as f64);
+                    let position = order.iter().position(|&code| code as f64 == *value);
+                    *value = position.map_or(f64::NAN, |position| position as f64);
                 }
                 Scale::Categories(order.iter().map(|&code| names[code].clone()).collect())
             }

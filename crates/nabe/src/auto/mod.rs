@@ -30,7 +30,8 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
     }
     let tested =
         examples.select(&folds.iter().flat_map(|fold| &fold.test).copied().collect::<Vec<_>>());
-    // Squared error is smooth, and it is what the blend minimises; the user's metric sets the threshold.
+    // Squared error is smooth, and it is what the blend minimises; the user's metric sets the
+    // threshold.
     let smooth = context.objective.measuring(if context.objective.classes > 0 {
         Metric::Brier
     } else {

@@ -2,7 +2,8 @@
 
 use crate::data::Examples;
 
-/// A member stays only if the blend's squared error would rise by more than this fraction without it.
+/// A member stays only if the blend's squared error would rise by more than this fraction without
+/// it.
 const MIN_GAIN: f64 = 0.002;
 /// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
 /// on small tables.

@@ -21,7 +21,8 @@ pub struct Ranked {
     pub seconds: f64,
     /// Whether it looks at no column.
     pub baseline: bool,
-    /// Whether it is an [`External`](crate::External) model. Its `spec` then only names it, and is not for fitting.
+    /// Whether it is an [`External`](crate::External) model. Its `spec` then only names it, and is
+    /// not for fitting.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub external: bool,
     /// For `auto`, what it blended in the first fold.

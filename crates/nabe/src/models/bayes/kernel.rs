@@ -124,8 +124,8 @@ impl Curve {
             } else {
                 (&all_classes, overall)
             };
-            // Silverman's rule, with a floor. A class whose values are all the same takes the pooled
-            // bandwidth, or its narrow kernel would claim every row that has that value.
+            // Silverman's rule, with a floor. A class whose values are all the same takes the
+            // pooled bandwidth, or its narrow kernel would claim every row that has that value.
             let moments =
                 if statistics.is_pooled(moments, column) { &statistics.pooled } else { moments };
             let deviation =

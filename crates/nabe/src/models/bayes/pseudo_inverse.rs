@@ -128,8 +128,8 @@ impl PseudoInverse {
     }
 }
 
-/// Whether every eigenvalue of the scaled covariance is surely above `min_eigenvalue`. The trace of the
-/// inverse bounds the smallest, at a fraction of the cost of finding it.
+/// Whether every eigenvalue of the scaled covariance is surely above `min_eigenvalue`. The trace of
+/// the inverse bounds the smallest, at a fraction of the cost of finding it.
 fn is_invertible(
     covariance: &Covariances,
     scales: &[f64],

@@ -1,7 +1,7 @@
 //! Prepares rows for distances: imputes missing values, scales columns and weights words.
 //!
-//! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the usual cases
-//! never copy the rows.
+//! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the
+//! usual cases never copy the rows.
 
 use std::sync::{Arc, OnceLock};
 
