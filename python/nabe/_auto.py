@@ -23,7 +23,7 @@ class _Auto(Predictor):
         metric = None if self.metric is None else _metrics.own_name(self.metric)
         return {"metric": metric, "time_limit": self.time_limit, "seed": seed(self.random_state)}
 
-    def _describe(self) -> None:
+    def _set_fitted_attributes(self) -> None:
         self.members_ = [(part["spec"], part["share"]) for part in self.inspect()["members"]]
 
 
@@ -36,7 +36,7 @@ class AutoClassifier(_Auto, Classifier):
         What is tuned; scikit-learn's names, such as "roc_auc", work too. For the balanced accuracy
         and F1 a threshold is tuned as well, so `predict` may differ from the likeliest class.
     time_limit : float, optional
-        The seconds after which tuning settles for what it has found.
+        The seconds after which tuning stops with the best settings so far.
     random_state : int or RandomState, optional
         With no time limit this fixes the result. None is the same as 0.
     positive : label, optional
@@ -45,7 +45,7 @@ class AutoClassifier(_Auto, Classifier):
 
     Attributes
     ----------
-    members_ : each member's spec and its share of the blend, the heaviest first.
+    members_ : each member's spec and its weight in the blend, the largest first.
     """
 
     def __init__(

@@ -18,7 +18,7 @@ from ._locking import lock_of, transaction
 from ._table import Array, Columns, Data, Labels
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_MOST_DAYS = 1e7
+_MAX_DAYS = 1e7
 """Over 27,000 years."""
 
 
@@ -34,7 +34,7 @@ def keys_of(spec: str) -> dict[str, str]:
 
 
 def seed(random_state: Any) -> int:
-    """As the command's --seed, None is 0, so that results repeat unless asked not to."""
+    """None is 0, as for the command's --seed, so that results are reproducible by default."""
     if random_state is None or isinstance(random_state, Integral):
         return int(random_state or 0) % 2**64
     return int(check_random_state(random_state).randint(2**31 - 1))
@@ -59,7 +59,7 @@ def unused(name: object, columns: Columns) -> str:
 
 
 class Estimator(BaseEstimator):
-    """Subclasses state their spec, and read their fitted attributes off the model."""
+    """Subclasses give their spec, and read their fitted attributes from the model."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
     _task: ClassVar[str | None] = None
@@ -88,17 +88,17 @@ class Estimator(BaseEstimator):
     def _settings(self) -> dict[str, Any]:
         return {}
 
-    def _arrange(self, data: Data) -> Data:
+    def _to_model_input(self, data: Data) -> Data:
         """The checked data as the model takes it."""
         return data
 
-    def _answers(self, y: Any, first: bool, classes: Any) -> Labels | Array | None:
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Labels | Array | None:
         return None
 
-    def _describe(self) -> None:
+    def _set_fitted_attributes(self) -> None:
         """Set the fitted attributes."""
 
-    def _obstacle(self) -> str | None:
+    def _python_only_part(self) -> str | None:
         """What part of this estimator the compiled model does not hold, if any."""
         return None
 
@@ -142,7 +142,7 @@ class Estimator(BaseEstimator):
         return columns
 
     def _takes_plain_columns(self) -> bool:
-        return type(self)._arrange is Estimator._arrange
+        return type(self)._to_model_input is Estimator._to_model_input
 
     def _columns_of_kind(self, kind: str) -> set[str | int]:
         """Their names, and their positions where those count."""
@@ -159,7 +159,7 @@ class Estimator(BaseEstimator):
             if cells is None or not _table.is_numbers(cells):
                 continue
             # Polars' `to_numpy` turns dates beside numbers into counts of some unit.
-            if known["kind"] == "date" and (np.abs(cells) > _MOST_DAYS).any():
+            if known["kind"] == "date" and (np.abs(cells) > _MAX_DAYS).any():
                 raise ValueError(f"column {name!r} held dates in training, but has numbers here")
             if known.get("percent") and not np.isnan(cells).all():
                 _strings.warn_of_lost_percent(name)
@@ -175,29 +175,29 @@ class Estimator(BaseEstimator):
         ):
             return X
         check_is_fitted(self)
-        return self._arrange(self._read(X, first=False))
+        return self._to_model_input(self._read(X, first=False))
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
-        """Fit, or add to the fit. A refusal leaves the estimator as it was."""
-        with transaction(self) as draft:
-            draft._validate_params()
-            data = draft._read(X, first=first)
-            answers = draft._answers(y, first, classes)
+        """Fit, or add to the fit. An error leaves the estimator as it was."""
+        with transaction(self) as updated:
+            updated._validate_params()
+            data = updated._read(X, first=first)
+            answers = updated._encode_target(y, first, classes)
             weights = _target.weights(sample_weight, _table.shape(data)[0])
-            draft._absorb(data, answers, weights, first, getattr(y, "name", None))
-            draft._settle()
+            updated._fit_checked(data, answers, weights, first, getattr(y, "name", None))
+            updated._finish_fit()
         return self
 
     def _learn_more(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if self._keeps_rows:
-            X = copy.copy(X)  # a caller with batches may well refill one buffer
+            X = copy.copy(X)  # a caller with batches may reuse one buffer
         with lock_of(self):
             return self._learn(X, y, sample_weight, not self.__sklearn_is_fitted__(), classes)
 
-    def _absorb(
+    def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
-        table, roles = self._labelled(self._arrange(data), answers, weights, first, name)
+        table, roles = self._labelled(self._to_model_input(data), answers, weights, first, name)
         if first:
             settings = to_json({**self._settings(), "note": self._note()})
             self._model = _core.Model.fit(
@@ -223,8 +223,11 @@ class Estimator(BaseEstimator):
         return table, roles
 
     def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
-        """What these rows alone teach under this fit's settings, to be merged with others."""
-        data, answers = self._arrange(self._read(X, first=False)), self._answers(y, False, None)
+        """A model of these rows alone, with this fit's settings, to be merged with others."""
+        data, answers = (
+            self._to_model_input(self._read(X, first=False)),
+            self._encode_target(y, False, None),
+        )
         weights = _target.weights(sample_weight, _table.shape(data)[0])
         table, roles = self._labelled(data, answers, weights, first=False)
         return self._model.of_shard(table, roles["weight"], n_jobs)
@@ -232,20 +235,24 @@ class Estimator(BaseEstimator):
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         """Take a model that was fitted elsewhere, on the columns and classes already set."""
         self._model, self._header = model, header
-        self._settle()
+        self._finish_fit()
 
-    def _settle(self) -> None:
+    def _finish_fit(self) -> None:
         plain = self._names is None and self._takes_plain_columns()
         self._plain_width = self.n_features_in_ if plain else -1
-        self._describe()
+        self._set_fitted_attributes()
 
     def _note(self) -> str:
         """What `load` needs to give this estimator back."""
-        own: Any = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe."))
+        nabe_class: Any = next(
+            kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe.")
+        )
         labels = getattr(getattr(self, "classes_", None), "dtype", None)
         note = {
-            "estimator": own.__name__,
-            "parameters": {name: getattr(self, name, None) for name in own._get_param_names()},
+            "estimator": nabe_class.__name__,
+            "parameters": {
+                name: getattr(self, name, None) for name in nabe_class._get_param_names()
+            },
             "labels": None if labels is None else labels.str,
             "names": self._names,
             "named": hasattr(self, "feature_names_in_"),
@@ -258,15 +265,15 @@ class Estimator(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `nabe.load` and the `nabe` command read."""
         check_is_fitted(self)
-        if obstacle := self._obstacle():
-            raise ValueError(f"a model file cannot hold {obstacle}; use pickle")
+        if python_only := self._python_only_part():
+            raise ValueError(f"a model file cannot hold {python_only}; use pickle")
         self._model.save(path)
 
     def inspect(self) -> dict[str, Any]:
         """What the model learned, as `nabe inspect --json` gives it."""
         check_is_fitted(self)
-        if obstacle := self._obstacle():
-            raise ValueError(f"inspect cannot show {obstacle}")
+        if python_only := self._python_only_part():
+            raise ValueError(f"inspect cannot show {python_only}")
         return json.loads(self._model.inspect())
 
 
@@ -290,8 +297,8 @@ class Predictor(Estimator):
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """Why one row of X gets its prediction, as `nabe explain --json` gives it."""
         data = self._queries(X)
-        if obstacle := self._obstacle():
-            raise ValueError(f"explain cannot follow {obstacle}")
+        if python_only := self._python_only_part():
+            raise ValueError(f"explain cannot follow {python_only}")
         rows = _table.shape(data)[0]
         if not -rows <= row < rows:
             raise IndexError(f"there is no row {row} among {rows}")
@@ -303,7 +310,7 @@ class Classifier(ClassifierMixin, Predictor):
 
     classes_: Any
 
-    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
         y = _target.as_array(y, self)
         if self._matches_by_name:
             y = _target.respelt(y, self.classes_)
@@ -347,7 +354,7 @@ class Classifier(ClassifierMixin, Predictor):
         return self._model.outputs(data, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly."""
+        """The accuracy: the fraction of rows that are predicted correctly."""
         if self._matches_by_name:  # the command keeps labels as they were typed
             y = _target.respelt(y, self.classes_)
         return super().score(X, y, sample_weight)
@@ -356,11 +363,11 @@ class Classifier(ClassifierMixin, Predictor):
 class Regressor(RegressorMixin, Predictor):
     _task = "regression"
 
-    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
-        return _target.amounts(_target.as_array(y, self))
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
+        return _target.regression_values(_target.as_array(y, self))
 
     def predict(self, X: Any) -> Array:
-        """The amount for each row."""
+        """The predicted value for each row."""
         data = self._queries(X)
         return self._model.predict(data, self.n_jobs)
 
@@ -371,6 +378,6 @@ class Incremental(Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call names all the `classes`, unless its own rows have them all.
 
-        Whatever is tuned or binned is settled by the first batch.
+        Whatever is tuned or binned is fixed by the first batch.
         """
         return self._learn_more(X, y, sample_weight, classes)

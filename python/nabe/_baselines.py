@@ -29,12 +29,12 @@ class DummyClassifier(dummy.DummyClassifier):
     """The weight of all the rows so far."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Count the classes of y. X is only measured."""
-        with transaction(self) as draft:
-            dummy.DummyClassifier.fit(draft, X, y, sample_weight)
+        """Count the classes of y. Only the shape of X is used."""
+        with transaction(self) as updated:
+            dummy.DummyClassifier.fit(updated, X, y, sample_weight)
             rows = y.shape[0] if sparse.issparse(y) else len(np.asarray(y))
             weights = np.asarray(1 if sample_weight is None else sample_weight)
-            draft._total = np.broadcast_to(weights, rows).sum()
+            updated._total = np.broadcast_to(weights, rows).sum()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -44,12 +44,12 @@ class DummyClassifier(dummy.DummyClassifier):
         parts = [(y, _target.weights(1 if sample_weight is None else sample_weight, len(y)))]
         if classes is not None:
             parts.append((np.asarray(classes), np.zeros(len(classes))))
-        with transaction(self) as draft:
-            first = not hasattr(draft, "classes_")
-            validate_data(draft, X, reset=first, skip_check_array=True)
+        with transaction(self) as updated:
+            first = not hasattr(updated, "classes_")
+            validate_data(updated, X, reset=first, skip_check_array=True)
             if not first:
-                parts.append((draft.classes_, draft.class_prior_ * draft._total))
-            draft._count(*map(np.concatenate, zip(*parts, strict=True)))
+                parts.append((updated.classes_, updated.class_prior_ * updated._total))
+            updated._count(*map(np.concatenate, zip(*parts, strict=True)))
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -88,7 +88,7 @@ class DummyClassifier(dummy.DummyClassifier):
 
 
 class MeanRegressor(Regressor):
-    """Always answers the mean of the training targets: the command's `mean` baseline."""
+    """Always predicts the mean of the training targets: the command's `mean` baseline."""
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs

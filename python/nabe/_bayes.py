@@ -14,7 +14,7 @@ from ._base import Classifier, seed
 from ._table import Array, Data
 
 _BLOCK_CELLS = 1 << 23
-"""The cells of a sparse matrix that are written out in full at one time."""
+"""The cells of a sparse matrix that are made dense at one time."""
 
 T = TypeVar("T")
 
@@ -41,8 +41,8 @@ class Bayes(Classifier):
     _sparse_is_counts: ClassVar[bool] = True
     """Otherwise a sparse matrix is ordinary numbers with their zeros left out."""
 
-    def _own_log_joint(self, data: Data) -> Array | None:
-        """The joint, in the cases that the compiled model does not cover."""
+    def _python_log_joint(self, data: Data) -> Array | None:
+        """The log joint, in the cases that the compiled model does not cover."""
         return None
 
     def _blocks(self, data: Data) -> list[slice] | None:
@@ -51,28 +51,30 @@ class Bayes(Classifier):
         step = max(1, _BLOCK_CELLS // data.shape[1])
         return [slice(start, start + step) for start in range(0, data.shape[0], step)]
 
-    def _absorb(
+    def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
         blocks = self._blocks(data)
         if blocks is None or not self._streams():
             whole = data if blocks is None else data.toarray()
-            return super()._absorb(whole, answers, weights, first, name)
+            return super()._fit_checked(whole, answers, weights, first, name)
         for rows in blocks:
-            some = None if weights is None else weights[rows]
-            if some is None or some.any():
-                super()._absorb(data[rows].toarray(), answers[rows], some, first, name)
+            block_weights = None if weights is None else weights[rows]
+            if block_weights is None or block_weights.any():
+                super()._fit_checked(
+                    data[rows].toarray(), answers[rows], block_weights, first, name
+                )
                 first = False
 
     def _streams(self) -> bool:
-        """Whether blocks of rows teach it what all of them would at once."""
+        """Whether fitting block by block gives the same model as fitting at once."""
         return False
 
-    def _ask(self, X: Any, method: str, finish: Callable[[Array], Array]) -> Array:
-        """Call the model's `method`, or else `finish` the estimator's own joint."""
+    def _call_model(self, X: Any, method: str, finish: Callable[[Array], Array]) -> Array:
+        """Call the model's `method`, or else `finish` the log joint computed in Python."""
 
         def answer(data: Data) -> Array:
-            joint = self._own_log_joint(data)
+            joint = self._python_log_joint(data)
             return (
                 getattr(self._model, method)(data, self.n_jobs) if joint is None else finish(joint)
             )
@@ -89,7 +91,7 @@ class Bayes(Classifier):
                 joint[impossible] = np.log(self._statistic("prior"))
         return log_softmax(joint, axis=1)
 
-    def _describe(self) -> None:
+    def _set_fitted_attributes(self) -> None:
         self._cache: dict[str, Any] = {}
         # A value that was assigned, or that came from an older pickle, would hide the new one.
         for name in list(vars(self)):
@@ -110,19 +112,21 @@ class Bayes(Classifier):
     def _overall(self) -> tuple[Array, Array]:
         """The mean and the variance of each number column over all the rows."""
         present, means = self._statistic("present"), self._statistic("means")
-        shares = present / np.maximum(present.sum(axis=0), np.finfo(float).tiny)
-        mean = np.sum(shares * means, axis=0)
-        variance = np.sum(shares * (self._statistic("variances") + (means - mean) ** 2), axis=0)
+        fractions = present / np.maximum(present.sum(axis=0), np.finfo(float).tiny)
+        mean = np.sum(fractions * means, axis=0)
+        variance = np.sum(fractions * (self._statistic("variances") + (means - mean) ** 2), axis=0)
         return mean, np.where(np.sqrt(variance) > 1e-13 * np.abs(mean), variance, 0)
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
-        found = self._ask(X, "predict", lambda joint: self._log_posterior(joint).argmax(axis=1))
+        found = self._call_model(
+            X, "predict", lambda joint: self._log_posterior(joint).argmax(axis=1)
+        )
         return self.classes_[found]
 
     def predict_proba(self, X: Any) -> Array:
         """P(class | row) for each of `classes_`."""
-        return self._ask(X, "outputs", lambda joint: np.exp(self._log_posterior(joint)))
+        return self._call_model(X, "outputs", lambda joint: np.exp(self._log_posterior(joint)))
 
     def predict_log_proba(self, X: Any) -> Array:
         """ln P(class | row), which stays finite where the probability rounds to 0."""
@@ -130,7 +134,7 @@ class Bayes(Classifier):
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln P(class) + ln p(row | class), with missing cells integrated out."""
-        return self._ask(X, "log_joint", np.asarray)
+        return self._call_model(X, "log_joint", np.asarray)
 
 
 class Generative(Bayes):
@@ -149,8 +153,8 @@ class Generative(Bayes):
         `random_state` here or on the estimator, each call draws afresh.
         """
         check_is_fitted(self)
-        if obstacle := self._obstacle():
-            raise ValueError(f"sample cannot follow {obstacle}")
+        if python_only := self._python_only_part():
+            raise ValueError(f"sample cannot follow {python_only}")
         if n_samples < 1:
             raise ValueError(f"n_samples is 1 or more, not {n_samples}")
         if random_state is None:

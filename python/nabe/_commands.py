@@ -147,7 +147,7 @@ def _label_type(data: Any, target: Any, name: str) -> str | None:
     return "?" if isinstance(first, bool | np.bool_) else "O" if isinstance(first, str) else None
 
 
-def _own_features(data: Any, target: Any, names: list[str]) -> Any:
+def _native_features(data: Any, target: Any, names: list[str]) -> Any:
     """The caller's own frame or array with just these columns, or None if it has no such form."""
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
@@ -162,10 +162,14 @@ def _training(
 ) -> tuple[_external.Training, bool]:
     """The rows for estimator objects, and whether they are in the caller's own form."""
     (_, classes, names), (origins, answers, weights) = dataset.header(), dataset.rows()
-    own = _own_features(data, target, names)
-    X = _external.as_input(dataset.features(None)) if own is None else _safe_indexing(own, origins)
+    native = _native_features(data, target, names)
+    X = (
+        _external.as_input(dataset.features(None))
+        if native is None
+        else _safe_indexing(native, origins)
+    )
     training = _external.Training(X, answers, _target.parse(classes, label_type), weights)
-    return training, own is not None
+    return training, native is not None
 
 
 def _test_set(dataset: _core.Dataset, test: Any, labels: Any, choices: Choices) -> _core.TestSet:
@@ -187,7 +191,7 @@ def compare(
     test_labels: str | os.PathLike[str] | None = None,
     **choices: Unpack[Choices],
 ) -> Comparison:
-    """Score the baselines and models honestly, rank them, and say what limits them.
+    """Score the baselines and models on held-out rows, rank them, and say what limits them.
 
     Parameters
     ----------
@@ -207,7 +211,7 @@ def compare(
     test_set = None if test is None else _test_set(dataset, test, test_labels, choices)
     label_type, predictions = _label_type(data, target, dataset.header()[0]), []
     if estimators:
-        training, is_own = _training(dataset, data, target, label_type)
+        training, is_native = _training(dataset, data, target, label_type)
         metric = choices.get("metric")
         for name, estimator in estimators.items():
             training.check(name, estimator, metric and _metrics.own_name(metric))
@@ -216,7 +220,7 @@ def compare(
             predictions = [training.cross_predict(*pair, folds) for pair in estimators.items()]
         else:
             X, y = test if isinstance(test, tuple) else (test, None)
-            queries = _own_features(X, y, dataset.header()[2]) if is_own else None
+            queries = _native_features(X, y, dataset.header()[2]) if is_native else None
             if queries is None:
                 queries = _external.as_input(dataset.features(test_set))
             predictions = [training.predict(*pair, queries) for pair in estimators.items()]
@@ -244,7 +248,7 @@ def audit(data: Any, target: Any = None, **choices: Unpack[Choices]) -> Audit:
 
 
 def bayes_error(X: Any, y: Any, **choices: Unpack[Choices]) -> tuple[float, float]:
-    """The range, (lower, upper), of the least error that a classifier can reach on X."""
+    """The range, (lower, upper), of the lowest error that a classifier can reach on X."""
     return _dataset("bayes_error", X, y, {"task": "classification", **choices}).bayes_error()
 
 

@@ -14,11 +14,11 @@ from ._bayes import Bayes, Generative, fitted
 from ._table import MISSING, Array, Columns, Data, Labels
 from ._warnings import warn
 
-_LEAST_ALPHA = 1e-10
-_MOST_CODES = 1 << 24
+_MIN_ALPHA = 1e-10
+_MAX_CODES = 1 << 24
 
 
-def _log_shares(counts: Array) -> Array:
+def _log_proportions(counts: Array) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(counts / counts.sum(axis=1, keepdims=True))
 
@@ -53,17 +53,17 @@ class _Discrete(Bayes, Incremental):
             raise ValueError(f"alpha has {alpha.size} values for {self.n_features_in_} features")
         if alpha.min() < 0:
             raise ValueError("All values in alpha must be greater than 0.")
-        return alpha if self.force_alpha else np.maximum(alpha, _LEAST_ALPHA)
+        return alpha if self.force_alpha else np.maximum(alpha, _MIN_ALPHA)
 
     def _settings(self) -> dict[str, Any]:
-        if not self.force_alpha and np.min(self.alpha) < _LEAST_ALPHA:
-            message = f"alpha too small, so it is set to {_LEAST_ALPHA}; force_alpha=True keeps it"
+        if not self.force_alpha and np.min(self.alpha) < _MIN_ALPHA:
+            message = f"alpha too small, so it is set to {_MIN_ALPHA}; force_alpha=True keeps it"
             warn(message)
         equal = self.class_prior is None and not self.fit_prior
         return {"priors": self._priors(np.ones(len(self.classes_)) if equal else self.class_prior)}
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         self._stated = self._alpha(), self.fit_prior, self.class_prior
 
     @fitted
@@ -77,12 +77,12 @@ class _Discrete(Bayes, Incremental):
         with np.errstate(divide="ignore"):
             return np.log(counts / counts.sum() if given is None else given)
 
-    def _refuse_negative(self, numbers: Array) -> None:
+    def _check_non_negative(self, numbers: Array) -> None:
         if (numbers < 0).any():
             raise ValueError(f"Negative values in data passed to {type(self).__name__} (input X)")
 
 
-class _Bag(_Discrete):
+class _CountsNB(_Discrete):
     """The numbers are one sparse column of counts. Strings beside them are categories or text."""
 
     _text: ClassVar[str]
@@ -92,28 +92,28 @@ class _Bag(_Discrete):
 
     def _entries(self, numbers: Array) -> Array:
         """What each stored number counts for."""
-        self._refuse_negative(numbers)
+        self._check_non_negative(numbers)
         return np.where(np.isnan(numbers), 0, numbers)
 
-    def _bag(self, numbers: Data) -> Data:
+    def _to_counts(self, numbers: Data) -> Data:
         counts = sparse.csr_array(numbers, dtype=float)
         entries = self._entries(counts.data)
         return sparse.csr_array((entries, counts.indices, counts.indptr), counts.shape)
 
-    def _arrange(self, data: Data) -> Data:
+    def _to_model_input(self, data: Data) -> Data:
         if not isinstance(data, dict):
-            return self._bag(data)
+            return self._to_counts(data)
         numbers = {name: cells for name, cells in data.items() if isinstance(cells, np.ndarray)}
         others = {name: cells for name, cells in data.items() if name not in numbers}
         if not numbers:
             return others
-        bag = self._bag(_table.matrix(numbers))
-        return {next(iter(numbers)): bag, **others} if others else bag
+        matrix_of_counts = self._to_counts(_table.matrix(numbers))
+        return {next(iter(numbers)): matrix_of_counts, **others} if others else matrix_of_counts
 
-    def _obstacle(self) -> str | None:
+    def _python_only_part(self) -> str | None:
         return "an alpha for each feature" if np.ndim(self.alpha) else None
 
-    def _own_log_joint(self, data: Data) -> Array | None:
+    def _python_log_joint(self, data: Data) -> Array | None:
         if not np.ndim(self.alpha):
             return None
         return _table.matrix(data) @ self.feature_log_prob_.T + self._offsets()
@@ -130,17 +130,17 @@ class _Bag(_Discrete):
         return self._log_probabilities(self._stated[0])
 
     def _log_probabilities(self, alpha: Array) -> Array:
-        return _log_shares(self.feature_count_ + alpha)
+        return _log_proportions(self.feature_count_ + alpha)
 
 
-class MultinomialNB(_Bag):
+class MultinomialNB(_CountsNB):
     """Naive Bayes on counts, such as of words, as in scikit-learn. Missing counts are skipped."""
 
     _parameter_constraints: ClassVar = peers.MultinomialNB._parameter_constraints
     _text = "multinomial"
 
 
-class ComplementNB(_Bag):
+class ComplementNB(_CountsNB):
     """Naive Bayes on the counts of all the other classes, as in scikit-learn.
 
     As there, the priors play no part. Missing counts are skipped.
@@ -181,12 +181,12 @@ class ComplementNB(_Bag):
         return self.feature_count_.sum(axis=0)
 
     def _log_probabilities(self, alpha: Array) -> Array:
-        logs = _log_shares(self.feature_all_ - self.feature_count_ + alpha)
+        logs = _log_proportions(self.feature_all_ - self.feature_count_ + alpha)
         is_normed = "norm" in keys_of(self._header["tuned"])
         return logs / logs.sum(axis=1, keepdims=True) if is_normed else -logs
 
 
-class BernoulliNB(_Bag):
+class BernoulliNB(_CountsNB):
     """Naive Bayes on flags, as in scikit-learn: a number above `binarize` is a yes.
 
     With `binarize=None`, a number from 0 to 1 is that fraction of a yes.
@@ -197,7 +197,8 @@ class BernoulliNB(_Bag):
     _text = "bernoulli"
 
     _gaps: Any = 0
-    """By class and feature, the training rows with a missing cell, if there were any."""
+    """By class and feature, the training rows with a missing cell, if there were any. Pickles
+    use this name."""
 
     def __init__(
         self,
@@ -219,7 +220,7 @@ class BernoulliNB(_Bag):
         return tags
 
     def _entries(self, numbers: Array) -> Array:
-        """A missing cell is kept as NaN, which the model passes over."""
+        """A missing cell is kept as NaN, which the model skips."""
         if self.binarize is not None:
             return np.where(np.isfinite(numbers), numbers > self.binarize, numbers)
         if ((numbers < 0) | (numbers > 1)).any():
@@ -232,41 +233,44 @@ class BernoulliNB(_Bag):
     @staticmethod
     def _missing(data: Data) -> Data:
         """Ones where the arranged data has missing cells, or None if it has none."""
-        bags = filter(sparse.issparse, data.values() if isinstance(data, dict) else [data])
-        for bag in bags:
-            if (gaps := np.isnan(bag.data)).any():
-                return sparse.csr_array((gaps.astype(float), bag.indices, bag.indptr), bag.shape)
+        matrices = filter(sparse.issparse, data.values() if isinstance(data, dict) else [data])
+        for matrix_of_counts in matrices:
+            if (missing := np.isnan(matrix_of_counts.data)).any():
+                return sparse.csr_array(
+                    (missing.astype(float), matrix_of_counts.indices, matrix_of_counts.indptr),
+                    matrix_of_counts.shape,
+                )
         return None
 
-    def _absorb(
+    def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
-        super()._absorb(data, answers, weights, first, name)
+        super()._fit_checked(data, answers, weights, first, name)
         self._gaps = 0 if first else self._gaps
-        if (gaps := self._missing(self._arrange(data))) is not None:
+        if (missing := self._missing(self._to_model_input(data))) is not None:
             members = np.arange(len(self.classes_))[:, None] == answers.codes
-            self._gaps = self._gaps + (members * (1.0 if weights is None else weights)) @ gaps
+            self._gaps = self._gaps + (members * (1.0 if weights is None else weights)) @ missing
 
     def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
         if self._missing(self._queries(X)) is not None:
             raise ValueError("partitions cannot be merged with missing flags")
         return super()._of_shard(X, y, sample_weight, n_jobs)
 
-    def _obstacle(self) -> str | None:
+    def _python_only_part(self) -> str | None:
         if self.binarize:
             return "a threshold other than 0"
-        return "missing flags" if np.any(self._gaps) else super()._obstacle()
+        return "missing flags" if np.any(self._gaps) else super()._python_only_part()
 
-    def _own_log_joint(self, data: Data) -> Array | None:
-        gaps = self._missing(data)
-        if gaps is None and not np.any(self._gaps) and not np.ndim(self.alpha):
+    def _python_log_joint(self, data: Data) -> Array | None:
+        missing = self._missing(data)
+        if missing is None and not np.any(self._gaps) and not np.ndim(self.alpha):
             return None
         flags, rest = self._flags_and_rest(data)
         flags.data = np.nan_to_num(flags.data)
         yes = np.clip(self.feature_log_prob_, -230, -1e-16)  # with alpha 0, keep both finite
         no = np.log(-np.expm1(yes))
         joint = flags @ (yes - no).T + no.sum(axis=1) + rest
-        return joint if gaps is None else joint - gaps @ no.T
+        return joint if missing is None else joint - missing @ no.T
 
     def _flags_and_rest(self, data: Data) -> tuple[Any, Array]:
         """A copy of the flags, and the log joint of the prior and any columns of strings."""
@@ -277,10 +281,10 @@ class BernoulliNB(_Bag):
         blank = self._model.log_joint(
             {**data, names[0]: sparse.csr_array(flags.shape)}, self.n_jobs
         )
-        noes = 1 - (self.feature_count_ + alpha) / (self.class_count_[:, None] + 2 * alpha)
-        if not noes.all():
+        p_absent = 1 - (self.feature_count_ + alpha) / (self.class_count_[:, None] + 2 * alpha)
+        if not p_absent.all():
             raise ValueError("missing flags beside columns of strings need an alpha above 0")
-        return flags.copy(), blank - np.log(noes).sum(axis=1)
+        return flags.copy(), blank - np.log(p_absent).sum(axis=1)
 
     def _log_probabilities(self, alpha: Array) -> Array:
         present = self.class_count_[:, None] - self._gaps
@@ -288,16 +292,16 @@ class BernoulliNB(_Bag):
             return np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
 
 
-def _as_labels(cells: Labels | Array, least: int, *, only_present: bool = False) -> Labels:
-    """Every code up to the largest is a category, though a query need not list a great many."""
+def _as_labels(cells: Labels | Array, min_count: int, *, only_present: bool = False) -> Labels:
+    """Every code up to the largest is a category. `only_present` lists fewer, for queries."""
     if isinstance(cells, Labels):
         return Labels(cells.values, cells.codes)
-    count = int(np.fmax.reduce(cells, initial=least - 1)) + 1
+    count = int(np.fmax.reduce(cells, initial=min_count - 1)) + 1
     if only_present and count > len(cells):
         values, codes = _table.factorise(np.floor(cells).tolist())
         return Labels([_table.spell(value) for value in values], codes)
-    if count > _MOST_CODES:
-        raise ValueError(f"the code {count - 1} is past the limit of {_MOST_CODES}; pass strings")
+    if count > _MAX_CODES:
+        raise ValueError(f"the code {count - 1} is past the limit of {_MAX_CODES}; pass strings")
     codes = np.where(np.isnan(cells), MISSING, cells).astype(np.uint32)
     return Labels([str(code) for code in range(count)], codes)
 
@@ -338,7 +342,7 @@ class CategoricalNB(Generative, _Discrete):
         columns = _table.split(data, names)
         for name, cells in columns.items():
             if _table.is_numbers(cells):
-                self._refuse_negative(cells)
+                self._check_non_negative(cells)
                 if np.isinf(cells).any():
                     raise ValueError(f"column {name!r} holds infinity")
             elif not isinstance(cells, Labels):
@@ -350,21 +354,21 @@ class CategoricalNB(Generative, _Discrete):
         columns = self._categories(self._read(X, first=False))
         return {name: _as_labels(cells, 1, only_present=True) for name, cells in columns.items()}
 
-    def _arrange(self, data: Data) -> Data:
-        least = np.asarray(1 if self.min_categories is None else self.min_categories)
-        if least.dtype.kind not in "iu" or least.shape not in ((), (self.n_features_in_,)):
+    def _to_model_input(self, data: Data) -> Data:
+        min_count = np.asarray(1 if self.min_categories is None else self.min_categories)
+        if min_count.dtype.kind not in "iu" or min_count.shape not in ((), (self.n_features_in_,)):
             raise ValueError("min_categories is an integer, or one for each feature")
         columns = self._categories(data)
-        counts = zip(columns, np.broadcast_to(least, len(columns)), strict=True)
+        counts = zip(columns, np.broadcast_to(min_count, len(columns)), strict=True)
         return {name: _as_labels(columns[name], count) for name, count in counts}
 
     def _restore(self, columns: dict[str, Array]) -> Any:
         coded = (name for name, cells in columns.items() if all(map(str.isdecimal, cells)))
         return super()._restore(columns | {name: columns[name].astype(int) for name in coded})
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         by_class = (sums["value_counts"] for sums in self._sums)
         self.category_count_ = [np.array(counts) for counts in zip(*by_class, strict=True)]
         self.n_categories_ = np.array([counts.shape[1] for counts in self.category_count_])
-        self.feature_log_prob_ = [_log_shares(c + self._alpha()) for c in self.category_count_]
+        self.feature_log_prob_ = [_log_proportions(c + self._alpha()) for c in self.category_count_]

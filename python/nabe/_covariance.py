@@ -60,14 +60,18 @@ class Covariance:
     def plus(self, diagonal: Any) -> "Covariance":
         return Covariance(self.added + diagonal, self.matrix, self.factor)
 
-    def toward(self, diagonal: Any, share: float) -> "Covariance":
-        return self.times(1 - share).plus(share * diagonal) if share else self
+    def toward(self, diagonal: Any, shrinkage: float) -> "Covariance":
+        return self.times(1 - shrinkage).plus(shrinkage * diagonal) if shrinkage else self
 
-    def ledoit_wolf(self, share: float) -> "Covariance":
+    def ledoit_wolf(self, shrinkage: float) -> "Covariance":
         """Shrunk on standardised columns, where a constant column keeps its own unit."""
         variances = self.variances()
         varied = variances > 0
-        return self.toward(varied.mean() * np.where(varied, variances, 1), share) if share else self
+        return (
+            self.toward(varied.mean() * np.where(varied, variances, 1), shrinkage)
+            if shrinkage
+            else self
+        )
 
     def shrunk(self, keys: dict[str, str]) -> "Covariance":
         """After the `diagonal`, `spherical` and `identity` steps of a spec."""

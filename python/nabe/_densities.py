@@ -13,7 +13,7 @@ from ._table import Array
 class GaussianNB(Generative, Incremental):
     """Naive Bayes with a Gaussian for each number, as in scikit-learn.
 
-    Missing cells are skipped, and strings count as categories. `var_smoothing` adds a share of
+    Missing cells are skipped, and strings count as categories. `var_smoothing` adds a fraction of
     the largest column's variance to every variance, so units matter; in `NaiveBayes` they do not.
 
     Attributes: `theta_` and `var_` (by class and number column), `class_count_`, `class_prior_`,
@@ -42,8 +42,8 @@ class GaussianNB(Generative, Incremental):
     def _streams(self) -> bool:
         return True
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
         self.theta_, within = self._statistic("means"), self._statistic("variances")
         keys, overall = keys_of(self._header["tuned"]), self._overall()[1]
@@ -86,7 +86,7 @@ class NaiveBayes(_Mixed, Incremental):
     ngrams : {1, 2}
         2 adds pairs of words.
     priors : sequence or dict, optional
-        In place of the classes' shares of the training rows.
+        In place of the class frequencies in the training rows.
     """
 
     def __init__(
@@ -137,7 +137,7 @@ class KNNDensityClassifier(_Mixed, Incremental):
     """Bayes' rule over each class's k-th-neighbour density estimate.
 
     `k` is a count, or "auto" to choose it from the data; the one in use is `k_`. These densities
-    do not integrate to 1, so `sample` refuses.
+    do not integrate to 1, so `sample` raises an error.
     """
 
     _sparse_is_counts = False
@@ -153,8 +153,8 @@ class KNNDensityClassifier(_Mixed, Incremental):
     def _spec(self) -> str:
         return spec("knn-density", k=self.k)
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         self.k_ = int(keys_of(self._header["tuned"])["k"])
 
 
@@ -167,7 +167,7 @@ class GaussianMixtureClassifier(_Mixed):
         For each class; "auto" chooses class by class.
     covariance_type : {"full", "diag"}
     max_iter : int
-        The most rounds of EM.
+        The maximum number of EM iterations.
     tol : float
         EM stops when a round gains less than this in mean log-likelihood.
     random_state : int or RandomState, optional
@@ -210,8 +210,8 @@ class GaussianMixtureClassifier(_Mixed):
     def _settings(self) -> dict[str, Any]:
         return {**super()._settings(), "seed": seed(self.random_state)}
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         learned = self.inspect()
         parts = learned.get("gaussians", [])
         for part, matrix in zip(parts, self._model.covariances(), strict=True):
@@ -220,5 +220,5 @@ class GaussianMixtureClassifier(_Mixed):
             [np.array([p[key] for p in parts if p["class"] == c]) for c in self._header["classes"]]
             for key in ("share", "means", "covariance")
         )
-        self.n_components_ = np.array([len(shares) for shares in self.weights_])
+        self.n_components_ = np.array([len(weights) for weights in self.weights_])
         self.n_iter_ = max([1, *map(len, learned.get("rounds", []))])

@@ -13,7 +13,7 @@ from ._covariance import Covariance
 from ._table import Array
 from ._warnings import warn
 
-_MOST_EIGEN_COLUMNS = 4000
+_MAX_EIGEN_COLUMNS = 4000
 """Past this, the "eigen" solver gives only the axes between the classes, as "svd" does."""
 
 
@@ -52,8 +52,8 @@ class _Discriminant(Generative, Incremental):
         numeric = ("number", "date", "vector")
         return sum(each["width"] for each in self._header["columns"] if each["kind"] in numeric)
 
-    def _describe(self) -> None:
-        super()._describe()
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
         keys = self._keys()
         self.shrinkage_, self.diagonal_ = float(keys.get("shrinkage", 1)), float(keys["diagonal"])
 
@@ -65,7 +65,7 @@ class _Discriminant(Generative, Incremental):
     def means_(self) -> Array:
         return self._statistic("means")
 
-    def _own_covariances(self) -> list[Covariance]:
+    def _unpooled_covariances(self) -> list[Covariance]:
         return [Covariance.of_class(sums).ledoit_wolf(sums["ledoit_wolf"]) for sums in self._sums]
 
     def _pooled(self, *, by_priors: bool) -> Covariance:
@@ -73,15 +73,19 @@ class _Discriminant(Generative, Incremental):
         if not by_priors:
             counts = self._statistic("rows" if "ledoit-wolf" in self._keys() else "present")
             weights = counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny)
-        pairs = zip(self._own_covariances(), weights, strict=True)
-        return Covariance.sum([own.times(weight) for own, weight in pairs])
+        pairs = zip(self._unpooled_covariances(), weights, strict=True)
+        return Covariance.sum([of_class.times(weight) for of_class, weight in pairs])
 
     def decision_function(self, X: Any) -> Array:
         """Each class's log posterior up to a constant, or for two classes the log odds."""
         joint = self.predict_joint_log_proba(X)
-        return joint[:, 1] - joint[:, 0] if len(self.classes_) == 2 else self._level(joint, X)
+        return (
+            joint[:, 1] - joint[:, 0]
+            if len(self.classes_) == 2
+            else self._with_sklearn_offset(joint, X)
+        )
 
-    def _level(self, joint: Array, X: Any) -> Array:
+    def _with_sklearn_offset(self, joint: Array, X: Any) -> Array:
         """The joint, with the constant that scikit-learn's scores have."""
         return joint + self._width() / 2 * np.log(2 * np.pi)
 
@@ -90,9 +94,9 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     """A Gaussian for each class with one shared covariance, as in scikit-learn.
 
     It also takes missing cells and categories, and `shrinkage` under any solver. `diagonal`, a
-    share or "auto", mixes the covariance with its own diagonal, which unlike `shrinkage` does not
-    depend on units; the share in use is `diagonal_`. `coef_`, `scalings_` and `transform` cover
-    the number columns, where a missing cell stands at the mean.
+    float or "auto", mixes the covariance with its own diagonal, which unlike `shrinkage` does not
+    depend on units; the value in use is `diagonal_`. `coef_`, `scalings_` and `transform` cover
+    the number columns, where a missing value is imputed with the mean.
     """
 
     _parameter_constraints: ClassVar = peers.LinearDiscriminantAnalysis._parameter_constraints
@@ -125,15 +129,15 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         keys = {"diagonal": self.diagonal or 0, "solver": solver, "tol": self.tol, "floor": 0}
         return spec("lda", **keys, **self._shrinkage_keys())
 
-    def _describe(self) -> None:
-        super()._describe()
-        most = min(len(self.classes_) - 1, self._width())
-        if (self.n_components or 0) > most:
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
+        max_components = min(len(self.classes_) - 1, self._width())
+        if (self.n_components or 0) > max_components:
             raise ValueError(
                 "n_components cannot be larger than min(n_features, n_classes - 1), and there are "
                 f"{self._width()} feature(s) and {len(self.classes_)} class(es)"
             )
-        self._stated = self.solver, self.tol, self.n_components or most
+        self._stated = self.solver, self.tol, self.n_components or max_components
 
     @fitted
     def xbar_(self) -> Array:
@@ -161,7 +165,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         _, lengths, axes = linalg.svd(apart, full_matrices=False)
         rank = np.count_nonzero(lengths > tol * lengths.max(initial=0))
         explained, scalings = lengths**2, whitening.backward(axes[:rank]).T
-        if solver == "eigen" and apart.shape[1] == len(origin) <= _MOST_EIGEN_COLUMNS:
+        if solver == "eigen" and apart.shape[1] == len(origin) <= _MAX_EIGEN_COLUMNS:
             explained, scalings = self._generalised_axes(within.dense(), keys)
         return {
             "coef": coef,
@@ -174,8 +178,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _generalised_axes(self, within: Array, keys: dict[str, str]) -> tuple[Array, Array]:
         """The "eigen" solver's, whose between-class covariance is the total less the within."""
-        shares = self._statistic("rows") / self._statistic("rows").sum()
-        spread = np.sqrt(shares)[:, None] * (self.means_ - shares @ self.means_)
+        frequencies = self._statistic("rows") / self._statistic("rows").sum()
+        spread = np.sqrt(frequencies)[:, None] * (self.means_ - frequencies @ self.means_)
         between = Covariance(np.zeros(len(within)), factor=spread)
         total = Covariance.sum([self._pooled(by_priors=False), between]).shrunk(keys)
         values, axes = linalg.eigh(total.dense() - within, within)
@@ -210,7 +214,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         numbers = self._model.numbers(data)
         return np.where(np.isnan(numbers), self.xbar_, numbers)
 
-    def _level(self, joint: Array, X: Any) -> Array:
+    def _with_sklearn_offset(self, joint: Array, X: Any) -> Array:
         linear = self._numbers(X) @ self.coef_.T + self.intercept_
         best = joint.argmax(axis=1)[:, None]
         return joint - np.take_along_axis(joint, best, 1) + np.take_along_axis(linear, best, 1)
@@ -226,7 +230,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     It also takes missing cells, categories, a singular covariance and classes of one row.
     `reg_param` and `shrinkage` are scikit-learn's, and depend on the columns' units. Two more do
     not: `pooling` mixes each covariance with the shared one, and `diagonal` mixes the result with
-    its own diagonal. `pooling="auto"` tunes both, unless `diagonal` is given; the shares in use are
+    its own diagonal. `pooling="auto"` tunes both, unless `diagonal` is given; the values in use are
     `shrinkage_` and `diagonal_`.
     """
 
@@ -270,10 +274,12 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         return super()._streams() and self.pooling != "auto"
 
     def _class_covariances(self) -> list[Array]:
-        covariances = [own.times(1 - self.shrinkage_) for own in self._own_covariances()]
+        covariances = [
+            of_class.times(1 - self.shrinkage_) for of_class in self._unpooled_covariances()
+        ]
         if self.shrinkage_:
             shared = self._pooled(by_priors=False).times(self.shrinkage_)
-            covariances = [Covariance.sum([own, shared]) for own in covariances]
+            covariances = [Covariance.sum([of_class, shared]) for of_class in covariances]
         return [covariance.shrunk(self._keys()).dense() for covariance in covariances]
 
     @fitted

@@ -1,4 +1,4 @@
-"""Estimator objects in a comparison. They are fitted here, on the folds that the library deals."""
+"""Estimator objects in a comparison. They are fitted here, on the library's folds."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -15,7 +15,7 @@ from . import _table
 from ._table import Array
 
 Predictions = tuple[str, Array, list[int], float]
-"""A model's name, each row's probabilities or amount, each row's class, and the seconds taken."""
+"""A model's name, each row's probabilities or value, each row's class, and the seconds taken."""
 
 
 def name_of(estimator: Any, taken: Collection[str]) -> str:
@@ -40,7 +40,7 @@ class Training:
 
     X: Any
     answers: Array
-    """Amounts, or positions in `classes`."""
+    """Regression values, or indices into `classes`."""
     classes: Array
     """Empty for regression."""
     weights: Array | None
@@ -54,7 +54,7 @@ class Training:
         return model
 
     def check(self, name: str, estimator: Any, metric: str | None) -> None:
-        """Refuse, before any long work, an estimator that cannot be scored."""
+        """Reject, before any long work, an estimator that cannot be scored."""
         classifies = len(self.classes) > 0
         if (is_regressor if classifies else is_classifier)(estimator):
             task, other = ("classification", "regression")[:: 1 if classifies else -1]
@@ -99,7 +99,7 @@ class Training:
 
 
 def _from_scores(scores: Array) -> Array:
-    """Shares that stand in for probabilities. Between two classes, they keep the rows' order."""
+    """Pseudo-probabilities from scores. For two classes, they keep the ranking of the rows."""
     if scores.ndim == 2:
         return softmax(scores, axis=1)
     second = expit(np.arcsinh(scores))  # large scores would all round to 1

@@ -18,7 +18,7 @@ _BREAK_THE_TRIANGLE_INEQUALITY = ("braycurtis", "dice")
 
 
 def search(rows: Data, metric: Any, params: dict[str, Any], tree: bool, n_jobs: int | None) -> Any:
-    """`tree` is the caller's word that a callable obeys the triangle inequality."""
+    """`tree` means that the caller guarantees that a callable obeys the triangle inequality."""
     params = dict(params)
     if metric == "pyfunc":
         if "func" not in params:

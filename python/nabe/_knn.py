@@ -1,6 +1,6 @@
 """Classification and regression by the vote of the nearest rows.
 
-The compiled model does the whole job for one target under its own metrics. For several targets,
+The compiled model does all the work for one target under its own metrics. For several targets,
 callable weights or another metric, the neighbours are listed first and then counted by the same
 rules.
 """
@@ -40,7 +40,7 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
     """scikit-learn's classes have this attribute, and never use it."""
     classes_: Any
     _y: Any = None
-    """The amounts or class positions. A loaded model has none, and votes only by itself."""
+    """Regression values or class indices. A loaded model has none, and cannot vote in Python."""
     _sample_weight: Array
     _compiled_params: tuple[Any, Any] | None = None
     """The `n_neighbors` and `weights` with which the compiled model votes, if it does."""
@@ -79,12 +79,12 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         keys = {"k": self.n_neighbors or 1, "weights": weights, "relevance": self.relevance}
         return spec("knn", **keys, **self._search_keys())
 
-    def _obstacle(self) -> str | None:
+    def _python_only_part(self) -> str | None:
         if self._fallback is None and self._compiled_params != (self.n_neighbors, self.weights):
             return "several targets, callable weights, or parameters that changed since fit"
-        return super()._obstacle()
+        return super()._python_only_part()
 
-    def _absorb(
+    def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
         check_lengths(data, answers)
@@ -92,7 +92,7 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         single = y.size == len(y)
         if single and y.ndim == 2:
             answers = y[:, 0]
-        super()._absorb(data, answers if single else None, weights, first, name)
+        super()._fit_checked(data, answers if single else None, weights, first, name)
         compiled = single and self._fallback is None
         tuned = "auto" in (self.n_neighbors, self.weights) or self.relevance != "equal"
         if tuned and not compiled:
@@ -115,9 +115,9 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         self._compiled_params = self.n_neighbors, self.weights
         super()._adopt(model, header)
 
-    def _describe(self) -> None:
+    def _set_fitted_attributes(self) -> None:
         tuned = keys_of(self._header.get("tuned", ""))
-        names = {own: name for name, own in WEIGHTS.items()}
+        names = {spec_name: name for name, spec_name in WEIGHTS.items()}
         self.n_neighbors_ = int(tuned["k"]) if self.n_neighbors == "auto" else self.n_neighbors
         self.weights_ = names[tuned["weights"]] if self.weights == "auto" else self.weights
 
@@ -128,11 +128,11 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         if data is None or self._compiled_params != (self.n_neighbors, self.weights):
             return False
         if self._y is not None and self._sample_weight.size < self.n_neighbors_:
-            self._require(data, self.n_neighbors_, round(self._counts().sum()))
+            self._require(data, self.n_neighbors_, round(self._multiplicities().sum()))
         return self._plain_width > 0 or not self._is_graph(data)
 
-    def _counts(self) -> Array:
-        """How many of the k places each row fills. Weights with fractions are scaled to mean 1."""
+    def _multiplicities(self) -> Array:
+        """How many neighbours each row counts as. Non-integer weights are scaled to mean 1."""
         row_weights = self._sample_weight
         return (
             row_weights / row_weights[row_weights > 0].mean()
@@ -141,21 +141,21 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         )
 
     def _vote(self, data: Data, classes: list[int]) -> list[Array]:
-        """For each target, given its number of classes, the probabilities or the amounts."""
+        """For each target, given its number of classes, the probabilities or the values."""
         if self._y is None:
             raise ValueError("a loaded model votes only on given rows, and as it was fitted")
-        k, counts = self._count(), self._counts()
+        k, counts = self._count(), self._multiplicities()
         weights = self.weights_ if self.weights == "auto" else self.weights or "uniform"
         targets = self._y.reshape(len(counts), -1).T
         if callable(weights):
             distances, rows = self._nearest(data, k)
-            votes = _called_weights(weights, distances, counts[rows])
+            votes = _callable_votes(weights, distances, counts[rows])
             if (votes < 0).any():
                 return [
                     self._signed_vote(y, rows, votes, n)
                     for y, n in zip(targets, classes, strict=True)
                 ]
-            # Together they fill less than one place, so that every one of them counts in full.
+            # They sum to less than one neighbour, so that every one of them counts in full.
             votes /= 2 * votes.sum(axis=1, keepdims=True)
             blocks, weights = [(np.arange(len(rows)), distances, rows, votes)], "uniform"
         else:
@@ -167,7 +167,7 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
             factors = self._prior_factors(totals)
             output = np.empty((sum(len(block[0]) for block in blocks), max(count, 1)))
             for queries, distances, rows, votes in blocks:
-                distances = _from_zero(distances, weights)
+                distances = _non_negative(distances, weights)
                 output[queries] = _core.vote(
                     rule, totals.tolist(), factors, distances, y[rows].astype(float), votes
                 )
@@ -180,11 +180,11 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
             return ((votes * y[rows]).sum(axis=1) / votes.sum(axis=1))[:, None]
         sums = np.zeros((len(rows), classes))
         np.add.at(sums, (np.arange(len(rows))[:, None], y[rows]), votes)
-        sums *= self._prior_factors(np.bincount(y, self._counts(), classes)) or 1
+        sums *= self._prior_factors(np.bincount(y, self._multiplicities(), classes)) or 1
         return sums / sums.sum(axis=1, keepdims=True)
 
     def _prior_factors(self, totals: Array) -> list[float] | None:
-        """Each class's prior over its training share. Unnamed classes share what is left."""
+        """Each class's prior over its training frequency. Unnamed classes split the rest."""
         if not self._stated_priors:
             return None
         stated = dict(self._stated_priors)
@@ -199,12 +199,12 @@ def _check_priors(priors: dict[str, float], classes: list[str]) -> None:
     if unknown := priors.keys() - classes:
         raise ValueError(f"priors names the class {min(unknown)!r}, which y does not have")
     total = sum(priors.values())
-    least = 0.98 if len(priors) == len(classes) else 0  # thirds may be written as 0.33
-    if not (least <= total <= 1.02 and all(prior >= 0 for prior in priors.values())):
+    min_total = 0.98 if len(priors) == len(classes) else 0  # thirds may be written as 0.33
+    if not (min_total <= total <= 1.02 and all(prior >= 0 for prior in priors.values())):
         raise ValueError(f"priors are 0 or more and add up to 1, but these add up to {total}")
 
 
-def _called_weights(weigh: Any, distances: Array, counts: Array) -> Array:
+def _callable_votes(weigh: Any, distances: Array, counts: Array) -> Array:
     """The votes of callable weights, at most 1 in size. Infinite ones share a row's whole vote."""
     given = np.asarray(weigh(distances.copy()), float)
     try:
@@ -222,7 +222,7 @@ def _called_weights(weigh: Any, distances: Array, counts: Array) -> Array:
     return votes / np.abs(votes).max(axis=1, keepdims=True) * counts
 
 
-def _from_zero(distances: Array, weights: str) -> Array:
+def _non_negative(distances: Array, weights: str) -> Array:
     """Distances as the compiled vote takes them. One that a metric left undefined is the last."""
     distances = np.where(np.isnan(distances), np.inf, distances)
     nearest = np.minimum(distances[:, :1], 0)
@@ -250,7 +250,7 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
     relevance : {"equal", "learn"}
         "learn" finds a weight for each column from the neighbours.
     priors : sequence or dict, optional
-        Each class's vote is multiplied by its prior over its share of the training rows. Classes
+        Each class's vote is multiplied by its prior over its training frequency. Classes
         that a dict leaves out share the rest by their rows.
     """
 
@@ -292,7 +292,7 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
         y = _target.as_array(y, self, several=True)
         if y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
@@ -302,7 +302,7 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
             raise ValueError("y has another number of targets than it had before")
         self.outputs_2d_ = y.ndim == 2
         if y.ndim == 1:
-            return super()._answers(y, first, classes)
+            return super()._encode_target(y, first, classes)
         if first:
             declared = y.T if classes is None else classes
             self.classes_ = [_target.encode(np.asarray(labels))[0] for labels in declared]
@@ -318,7 +318,7 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
         data = self._optional_queries(X)
         if self._is_compiled(data):
             return self.classes_[self._model.predict(data, self.n_jobs)]
-        winners = [shares.argmax(axis=1) for shares in self._probabilities(data)]
+        winners = [proba.argmax(axis=1) for proba in self._probabilities(data)]
         if not self.outputs_2d_:
             return self.classes_[winners[0]]
         return np.column_stack([c[at] for c, at in zip(self.classes_, winners, strict=True)])
@@ -339,22 +339,22 @@ class KNeighborsRegressor(_KNeighbors, Regressor):
 
     _shape: tuple[int, ...] = ()
 
-    def _answers(self, y: Any, first: bool, classes: Any) -> Any:
-        y = _target.amounts(_target.as_array(y, self, several=True))
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
+        y = _target.regression_values(_target.as_array(y, self, several=True))
         if not first and y.shape[1:] != self._shape:
             raise ValueError("y has another number of targets than it had before")
         self._shape = y.shape[1:]
         return y
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. Whatever is tuned is settled by the first batch."""
+        """Add rows. Whatever is tuned is fixed by the first batch."""
         return self._learn_more(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        """The amount for each row. With X=None, for each training row when it is left out."""
+        """Each row's predicted value. With X=None, each training row's when it is left out."""
         data = self._optional_queries(X)
         if self._is_compiled(data):
-            amounts = self._model.predict(data, self.n_jobs)
+            predictions = self._model.predict(data, self.n_jobs)
         else:
-            amounts = np.hstack(snapshot(self)._vote(data, [0] * int(np.prod(self._shape))))
-        return amounts.reshape(-1, *self._shape)
+            predictions = np.hstack(snapshot(self)._vote(data, [0] * int(np.prod(self._shape))))
+        return predictions.reshape(-1, *self._shape)

@@ -90,7 +90,7 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     seed, alpha = {"random_state": settings["seed"]}, stated(alpha=("alpha", float))
     match family:
         case "knn":
-            weights = {own: name for name, own in WEIGHTS.items()}.get
+            weights = {spec_name: name for name, spec_name in WEIGHTS.items()}.get
             return f"KNeighbors{role}", {
                 "scale": keys.get("scale", "standard"),
                 "column_weights": dict(settings["column_weights"]) or None,
@@ -99,8 +99,8 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
                 **priors,
             }
         case "auto":
-            aims = {key: settings[key] for key in ("metric", "positive") if settings[key]}
-            return f"Auto{role}", aims | seed | priors
+            objective = {key: settings[key] for key in ("metric", "positive") if settings[key]}
+            return f"Auto{role}", objective | seed | priors
         case "naive-bayes":
             kinds = stated(numeric=("numeric", str), text=("text", str), ngrams=("ngrams", int))
             return "NaiveBayes", kinds | alpha | priors

@@ -46,6 +46,6 @@ def snapshot(estimator: T) -> T:
 def transaction(estimator: T) -> Iterator[T]:
     """Yield a copy to change, whose attributes become the estimator's unless there is an error."""
     with lock_of(estimator):
-        draft = snapshot(estimator)
-        yield draft
-        estimator.__dict__ = vars(draft)
+        updated = snapshot(estimator)
+        yield updated
+        estimator.__dict__ = vars(updated)

@@ -40,7 +40,7 @@ def own_name(metric: Any) -> str:
 
 
 def check_averaging(metric: Any, classes: int, positive: Any) -> None:
-    """Refuse to report one class's F1 as the mean of all."""
+    """Raise if f1_macro is asked for where nabe would report one class's F1."""
     if _key(metric) == "f1-macro" and (classes == 2 or positive is not None):
         raise ValueError(
             "with two classes or positive=, nabe's F1 is that of one class and not f1_macro; "

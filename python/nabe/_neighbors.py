@@ -19,10 +19,10 @@ from ._table import Array, Data
 from ._warnings import warn
 
 TIE = 1e-9
-"""Distances that differ by less than this share are equal, as in the compiled search."""
+"""Distances that differ by less than this fraction are equal, as in the compiled search."""
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-_OWN_METRICS = {
+_COMPILED_METRICS = {
     **{name: name for name in _MINKOWSKI_NAMES.values()},
     **{name: name for name in ("minkowski", "cosine", "mahalanobis", "gower", "precomputed")},
     **{name: name for name in ("hamming", "jaccard")},
@@ -71,7 +71,7 @@ class NeighborsBase(Estimator):
         tags.input_tags.allow_nan = not precomputed
         return tags
 
-    def _state_metric(self) -> None:
+    def _set_effective_metric(self) -> None:
         name, extra = self.metric, dict(self.metric_params or {})
         if "p" in extra and self.p is not None:
             message = "Parameter p is found in metric_params, so the one from __init__ is ignored."
@@ -83,7 +83,10 @@ class NeighborsBase(Estimator):
         self.effective_metric_, self.effective_metric_params_ = name, extra
 
     def _search_keys(self) -> dict[str, Any]:
-        distance, p = _OWN_METRICS[self.effective_metric_], self.effective_metric_params_.get("p")
+        distance, p = (
+            _COMPILED_METRICS[self.effective_metric_],
+            self.effective_metric_params_.get("p"),
+        )
         return {"distance": distance, "p": p, "scale": self.scale or "none"}
 
     def _spec(self) -> str:
@@ -92,16 +95,16 @@ class NeighborsBase(Estimator):
     def _settings(self) -> dict[str, Any]:
         return {"column_weights": list((self.column_weights or {}).items())}
 
-    def _obstacle(self) -> str | None:
+    def _python_only_part(self) -> str | None:
         return None if self._fallback is None else "a metric that is measured in Python"
 
     def _needs_fallback(self, data: Data) -> bool:
         name, extra = self.effective_metric_, self.effective_metric_params_
-        if not isinstance(name, str) or name not in _OWN_METRICS:
+        if not isinstance(name, str) or name not in _COMPILED_METRICS:
             return True
         stated = {key for key, value in extra.items() if value is not None}
-        own = {"p"} if name == "minkowski" else set()
-        return stated > own or (name == "precomputed" and sparse.issparse(data))
+        supported = {"p"} if name == "minkowski" else set()
+        return stated > supported or (name == "precomputed" and sparse.issparse(data))
 
     def _read(self, X: Any, *, first: bool) -> Data:
         data = super()._read(X, first=first)
@@ -117,16 +120,16 @@ class NeighborsBase(Estimator):
             raise ValueError(f"Precomputed matrix must be square, but its shape is {data.shape}")
         return data
 
-    def _absorb(
+    def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
         self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
         if first:
-            self._state_metric()
+            self._set_effective_metric()
         # An older pickle may have fallen back for a metric that is now compiled.
         if not self._needs_fallback(data) and (first or self._fallback is None):
             self._fallback = None
-            return super()._absorb(self._compact(data), answers, weights, first, name)
+            return super()._fit_checked(self._compact(data), answers, weights, first, name)
         if self.scale not in (None, "none") or self.column_weights:
             raise ValueError(f"scale and column_weights do not go with metric={self.metric!r} here")
         data = _table.matrix(data)
@@ -142,23 +145,23 @@ class NeighborsBase(Estimator):
         self._header = {}
 
     def _compact(self, data: Data) -> Data:
-        """A sparse matrix stays sparse, unless the distance rests on each column's spread."""
+        """A sparse matrix stays sparse, unless the distance depends on each column's spread."""
         keys = {"relevance": "equal", **keys_of(self._spec())}
         plain = (keys["scale"], keys["relevance"]) == ("none", "equal")
         stays = plain and keys["distance"] not in ("mahalanobis", "gower")
         return data if stays else _table.dense(data)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
-        self._state_metric()
+        self._set_effective_metric()
         self.n_samples_fit_ = int(model.kept_rows()[-1]) + 1
         super()._adopt(model, header)
 
-    def _settle(self) -> None:
-        super()._settle()
+    def _finish_fit(self) -> None:
+        super()._finish_fit()
         if self.metric == "precomputed":
             self._plain_width = -1
 
-    def _own_rows(self) -> Array:
+    def _searchable_rows(self) -> Array:
         """The training rows that can be found. A row with no weight cannot."""
         return np.arange(self.n_samples_fit_) if self._fallback else self._model.kept_rows()
 
@@ -175,8 +178,8 @@ class NeighborsBase(Estimator):
             distances, rows = (np.take_along_axis(a, order, 1) for a in (distances, rows))
         if data is not None:
             return distances, rows
-        others = rows != self._own_rows()[:, None]
-        others[others.all(axis=1), -1] = False  # earlier duplicates took the row's own place
+        others = rows != self._searchable_rows()[:, None]
+        others[others.all(axis=1), -1] = False  # earlier duplicates displaced the row itself
         return distances[others].reshape(-1, count), rows[others].reshape(-1, count)
 
     def _is_graph(self, data: Data) -> bool:
@@ -198,31 +201,36 @@ class NeighborsBase(Estimator):
             )
 
     def _with_ties(self, data: Data, k: int, weights: Array | None = None) -> Iterator[Block]:
-        """Every query's neighbours, through all that tie with the one in the k-th place."""
-        most = len(self._own_rows())
+        """Every query's neighbours, including all that tie with the k-th."""
+        max_count = len(self._searchable_rows())
         graph: Any = getattr(self, "_fit_X", None) if data is None else data
         if self._is_graph(graph):
-            most = max(np.diff(graph.indptr).min(), k + (data is None))
-        most -= data is None
-        pending, reach = None, k + 1
+            max_count = max(np.diff(graph.indptr).min(), k + (data is None))
+        max_count -= data is None
+        pending, count_asked = None, k + 1
         while pending is None or pending.size:
             subset = data if pending is None or data is None else _table.take(data, pending)
-            distances, rows = self._search(subset, min(reach, most))
+            distances, rows = self._search(subset, min(count_asked, max_count))
             if pending is None:
                 pending = np.arange(len(rows))
             elif data is None:
                 distances, rows = distances[pending], rows[pending]
             filled = np.cumsum(np.ones(rows.shape) if weights is None else weights[rows], axis=1)
-            edge = np.where(filled >= k * (1 - TIE), distances, np.inf).min(axis=1)
-            done = (distances[:, -1] > edge + np.abs(edge) * TIE) | (reach >= most)
+            kth_distance = np.where(filled >= k * (1 - TIE), distances, np.inf).min(axis=1)
+            done = (distances[:, -1] > kth_distance + np.abs(kth_distance) * TIE) | (
+                count_asked >= max_count
+            )
             yield pending[done], distances[done], rows[done]
-            pending, reach = pending[~done], 4 * reach
+            pending, count_asked = pending[~done], 4 * count_asked
 
     def _nearest(self, data: Data, k: int) -> tuple[Array, Array]:
         self._require(data, k, self.n_samples_fit_)
         if self._fallback is None and not self._is_graph(data):
             return self._search(data, k)
-        blocks = [(at, far[:, :k], rows[:, :k]) for at, far, rows in self._with_ties(data, k)]
+        blocks = [
+            (at, block_distances[:, :k], rows[:, :k])
+            for at, block_distances, rows in self._with_ties(data, k)
+        ]
         queries, distances, rows = map(np.concatenate, zip(*blocks, strict=True))
         return distances[queries.argsort()], rows[queries.argsort()]
 
@@ -315,7 +323,7 @@ class NearestNeighbors(NeighborsBase):
         self.column_weights = column_weights
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of X. A contiguous array of floats is not copied, so leave it be."""
+        """Index the rows of X. A contiguous array of floats is not copied, so do not modify it."""
         return self._learn(X, None, None, first=True)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

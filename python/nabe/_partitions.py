@@ -78,20 +78,20 @@ def sample(parts: list[Any], *, thorough: bool) -> Any:
     """A delayed `Part` of random rows: many from every partition, or a few from the first."""
     if not thorough:
         for part in parts:
-            (preview,) = dask.persist(delayed(_thin)(part, _PREVIEW_ROWS))
+            (preview,) = dask.persist(delayed(_subsample)(part, _PREVIEW_ROWS))
             if delayed(bool)(preview).compute():
                 return preview
     return delayed(_stack)(
-        *(delayed(_thin)(part, _TUNING_ROWS // len(parts) + 1) for part in parts)
+        *(delayed(_subsample)(part, _TUNING_ROWS // len(parts) + 1) for part in parts)
     )
 
 
-def _thin(part: Part | None, most: int) -> Part | None:
+def _subsample(part: Part | None, max_rows: int) -> Part | None:
     if part is None:
         return None
     X, y, weights = part
     counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-    kept = np.sort(np.random.default_rng(0).permutation(counted)[:most])
+    kept = np.sort(np.random.default_rng(0).permutation(counted)[:max_rows])
     by_position = X.iloc if hasattr(X, "iloc") else X
     return by_position[kept], y[kept], None if weights is None else weights[kept]
 
@@ -108,7 +108,7 @@ def _stack(*parts: Part | None) -> Part | None:
 
 
 def merge_all(items: list[Any]) -> Any:
-    """Merge delayed models or candidates in a balanced tree, passing over those that are None."""
+    """Merge delayed models or candidates in a balanced tree, skipping those that are None."""
     if len(items) == 1:
         return items[0]
     half = len(items) // 2

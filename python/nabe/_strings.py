@@ -10,14 +10,14 @@ from . import _core
 from ._table import MISSING, Columns, Dates, Labels
 from ._warnings import warn
 
-_MOST_NAMED = 8
-_MOST_CODES = 20
-"""More whole numbers than this are likelier amounts than codes."""
+_MAX_NAMED = 8
+_MAX_CODES = 20
+"""A column with more distinct integers than this is more likely numeric than coded."""
 
 
 def parse(columns: Columns) -> tuple[Columns, dict[str, Any]]:
     """The training columns with such strings converted, and how each was, for `parse_again`."""
-    parsed, parsings, doubts = _try_all(columns)
+    parsed, parsings, ambiguous = _try_all(columns)
     if parsed:
         name = next(iter(parsed))
         warn(
@@ -25,14 +25,14 @@ def parse(columns: Columns) -> tuple[Columns, dict[str, Any]]:
             f"{_example(columns[name])!r}, and is read as they would be in a file; make it a "
             f"categorical to keep each as a category{_likewise([*parsed])}"
         )
-    _warn_of_categories(columns, doubts)
+    _warn_of_categories(columns, ambiguous)
     return columns | parsed, parsings
 
 
 def warn_of_numbers(columns: Columns) -> None:
     """For an estimator to which strings are always categories or text."""
-    parsed, _, doubts = _try_all(columns)
-    _warn_of_categories(columns, [*parsed, *doubts])
+    parsed, _, ambiguous = _try_all(columns)
+    _warn_of_categories(columns, [*parsed, *ambiguous])
 
 
 def parse_again(columns: Columns, parsings: Mapping[str, Any]) -> Columns:
@@ -61,20 +61,20 @@ def warn_of_lost_percent(name: str) -> None:
 
 def _try_all(columns: Columns) -> tuple[Columns, dict[str, Any], list[str]]:
     """The columns that convert, how each does, and the names of those that nearly do."""
-    parsed, parsings, doubts = {}, {}, []
+    parsed, parsings, ambiguous = {}, {}, []
     for name, cells in columns.items():
         if not isinstance(cells, Labels) or cells.nominal or not _has_digits(cells):
             continue
         try:
             found = _core.parse_strings(name, cells, None)
         except ValueError:  # a stray word, or a mark that could be read in two ways
-            doubts.append(name)
+            ambiguous.append(name)
             continue
         if found:
             parsed[name], parsings[name] = _column(found[0]), json.loads(found[1])
-        elif _are_mostly_amounts(cells.values):
-            doubts.append(name)
-    return parsed, parsings, doubts
+        elif _are_mostly_numbers(cells.values):
+            ambiguous.append(name)
+    return parsed, parsings, ambiguous
 
 
 def _sample(values: list[str]) -> list[str]:
@@ -82,17 +82,17 @@ def _sample(values: list[str]) -> list[str]:
 
 
 def _has_digits(cells: Labels) -> bool:
-    """A quick test that spares the reader columns of words and documents."""
+    """A quick test that skips parsing for columns of words and documents."""
     return any(len(value) < 50 and any(map(str.isdigit, value)) for value in _sample(cells.values))
 
 
-def _are_mostly_amounts(values: list[str]) -> bool:
+def _are_mostly_numbers(values: list[str]) -> bool:
     """Whole numbers are taken for codes if they are few or have leading zeros."""
     sample = _sample(values)
     numbers = [value for value in sample if value.strip("+- ").replace(".", "", 1).isdecimal()]
     padded = any(value[0] == "0" and value[1:2].isdecimal() for value in numbers)
-    are_amounts = any("." in value for value in numbers) or len(values) > _MOST_CODES
-    return 2 * len(numbers) > len(sample) and are_amounts and not padded
+    are_continuous = any("." in value for value in numbers) or len(values) > _MAX_CODES
+    return 2 * len(numbers) > len(sample) and are_continuous and not padded
 
 
 def _warn_of_categories(columns: Columns, names: list[str]) -> None:
@@ -114,5 +114,5 @@ def _example(cells: Labels) -> str:
 
 
 def _likewise(names: list[str]) -> str:
-    others = ", ".join(map(repr, names[1:_MOST_NAMED])) + ", …" * (len(names) > _MOST_NAMED)
+    others = ", ".join(map(repr, names[1:_MAX_NAMED])) + ", …" * (len(names) > _MAX_NAMED)
     return f" (likewise {others})" if others else ""

@@ -179,11 +179,11 @@ def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool, is_category: b
         return _labels(values, codes, nominal=False)
     # NumPy counts its durations among the integers, so they are tested for first.
     if _are(values, datetime.timedelta | np.timedelta64 | datetime.time):
-        return _spread([_times.to_seconds(value) for value in values], codes)
+        return _decode([_times.to_seconds(value) for value in values], codes)
     if _are(values, int | float | Decimal | np.number | np.bool_):
-        return _spread(values, codes)
+        return _decode(values, codes)
     if _are(values, datetime.date | np.datetime64):
-        return Dates(_spread(_times.days(np.array([*map(_times.to_date, values)])), codes))
+        return Dates(_decode(_times.days(np.array([*map(_times.to_date, values)])), codes))
     return _labels(values, codes, nominal=False)
 
 
@@ -197,7 +197,7 @@ def _are(values: list[Any], kinds: Any) -> bool:
     return all(isinstance(value, kinds) for value in values)
 
 
-def _spread(numbers: Any, codes: Array) -> Array:
+def _decode(numbers: Any, codes: Array) -> Array:
     return np.append(np.array(numbers, float), np.nan)[np.minimum(codes, len(numbers))]
 
 
@@ -208,18 +208,18 @@ def _labels(values: list[Any], codes: Array, *, nominal: bool) -> Labels:
         isinstance(value, bool | np.timedelta64) for value in values
     )
     order: Any = float if numeric else None
-    places = {name: at for at, name in enumerate(sorted(sorted({*spelt}), key=order))}
-    recode = np.array([*(places[name] for name in spelt), MISSING], np.uint32)
-    return Labels(list(places), recode[np.minimum(codes, len(values))], nominal)
+    positions = {name: at for at, name in enumerate(sorted(sorted({*spelt}), key=order))}
+    recode = np.array([*(positions[name] for name in spelt), MISSING], np.uint32)
+    return Labels(list(positions), recode[np.minimum(codes, len(values))], nominal)
 
 
 def factorise(cells: Iterable[Any]) -> tuple[list[Any], Array]:
     """The distinct cells that are not missing, and each cell's position among them."""
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(cell, len(places)) for cell in cells], np.intp)
-    present = np.array([not is_missing(value) for value in places], bool)
+    positions: dict[Any, int] = {}
+    codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], np.intp)
+    present = np.array([not is_missing(value) for value in positions], bool)
     recode = np.where(present, present.cumsum() - 1, MISSING).astype(np.uint32)
-    return [value for value, kept in zip(places, present, strict=True) if kept], recode[codes]
+    return [value for value, kept in zip(positions, present, strict=True) if kept], recode[codes]
 
 
 def is_missing(cell: Any) -> bool:

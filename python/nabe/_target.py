@@ -32,16 +32,16 @@ def encode(y: Array) -> tuple[Array, Array]:
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).astype(np.uint32)[y]
     if y.dtype == object:
         values, codes = factorise(y)
-        _refuse_missing(codes == MISSING)
+        _check_no_missing(codes == MISSING)
         try:
-            classes, places = np.unique(np.fromiter(values, object), return_inverse=True)
+            classes, positions = np.unique(np.fromiter(values, object), return_inverse=True)
         except TypeError:
             raise ValueError("Unknown label type: y mixes strings and numbers") from None
         if not all(isinstance(value, str | bool) for value in values):
             raise ValueError("Unknown label type: unknown. Give y a type other than object.")
-        return classes, places.astype(np.uint32)[codes]
+        return classes, positions.astype(np.uint32)[codes]
     if y.dtype.kind == "f":
-        _refuse_missing(np.isnan(y))
+        _check_no_missing(np.isnan(y))
         if np.isinf(y).any() or (y != np.floor(y)).any():
             raise ValueError("Unknown label type: continuous. A classifier needs classes.")
     classes, codes = np.unique(y, return_inverse=True)
@@ -51,19 +51,19 @@ def encode(y: Array) -> tuple[Array, Array]:
 def encode_among(y: Array, classes: Array) -> Array:
     """Each row's position among classes that are already known."""
     found, codes = encode(y)
-    places = {value: at for at, value in enumerate(classes.tolist())}
-    if new := [value for value in found.tolist() if value not in places]:
+    positions = {value: at for at, value in enumerate(classes.tolist())}
+    if new := [value for value in found.tolist() if value not in positions]:
         raise ValueError(
             f"The target label(s) {new} in y do not exist in the initial classes {classes}; "
             "name every class in the first call of partial_fit"
         )
-    return np.array([places[value] for value in found.tolist()], np.uint32)[codes]
+    return np.array([positions[value] for value in found.tolist()], np.uint32)[codes]
 
 
 def respelt(y: Any, classes: Array) -> Array:
     """The labels, each as the class that has its value: 1.0 or True may become "1"."""
     values, codes = factorise(np.ravel(y).tolist())
-    _refuse_missing(codes == MISSING)
+    _check_no_missing(codes == MISSING)
     spelt = names(classes)
     by_name = dict(zip(spelt, classes.tolist(), strict=True))
     by_value = dict(zip(_core.value_keys(spelt), classes.tolist(), strict=True))
@@ -90,12 +90,12 @@ def warn_of_names(classes: int, rows: int) -> None:
         )
 
 
-def _refuse_missing(missing: Array) -> None:
+def _check_no_missing(missing: Array) -> None:
     if missing.any():
         raise ValueError(f"Input y contains NaN or None, first at position {missing.argmax()}")
 
 
-def amounts(y: Array) -> Array:
+def regression_values(y: Array) -> Array:
     return check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
 
 

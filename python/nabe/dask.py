@@ -52,7 +52,7 @@ class ShardedNeighbors:
         vars(self).update({key: v for key, v in vars(reader).items() if key.endswith("_")})
 
     def predict(self, X: Any) -> Any:
-        """A lazy array of each row's class or amount."""
+        """A lazy array of each row's class or value."""
         return predict(self, X)
 
     def predict_proba(self, X: Any) -> Any:
@@ -70,7 +70,7 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
 
     `y` and `sample_weight` are partitioned like `X`, or name columns of it. A Bayes classifier
     comes back as an ordinary fitted estimator, and k-NN as `ShardedNeighbors`. Whatever is tuned
-    or binned is settled on a sample of every partition.
+    or binned is fixed on a sample of every partition.
     """
     is_knn = isinstance(estimator, KNeighborsClassifier | KNeighborsRegressor)
     if not (is_knn or isinstance(estimator, Bayes)) or isinstance(estimator, KNNDensityClassifier):
@@ -89,13 +89,13 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
 
 
 def _fit_sample(estimator: Predictor, sample: Part | None, classes: Array | None) -> Predictor:
-    """The template: it settles what the columns mean, and anything that is tuned."""
+    """The template: it fixes what the columns mean, and anything that is tuned."""
     if sample is None:
         raise ValueError("there are no rows to learn from")
     template = clone(estimator).set_params(n_jobs=threads(estimator.n_jobs))
     template._learn(*sample, first=True, classes=classes).set_params(n_jobs=estimator.n_jobs)
-    if obstacle := template._obstacle():
-        raise ValueError(f"partitions cannot be merged with {obstacle}")
+    if python_only := template._python_only_part():
+        raise ValueError(f"partitions cannot be merged with {python_only}")
     return template
 
 
@@ -166,21 +166,21 @@ def _search(shard: _Shard | None, queries: Any) -> _core.Candidates | None:
 
 def _vote(reader: Any, summary: _core.ShardSummary, found: Any, method: str) -> Array:
     if found is None:
-        return _no_answers(reader, method)
+        return _empty_result(reader, method)
     answers, outputs = summary.vote(found)
     if method == "predict_proba":
         return outputs
     return reader.classes_[answers] if is_classifier(reader) else answers
 
 
-def _no_answers(model: Any, method: str) -> Array:
+def _empty_result(model: Any, method: str) -> Array:
     classes = getattr(model, "classes_", np.empty(0))
     return np.empty((0, len(classes))) if method == "predict_proba" else classes[:0]
 
 
-def _ask(model: Any, rows: Any, method: str) -> Array:
+def _predict_block(model: Any, rows: Any, method: str) -> Array:
     if not rows.shape[0]:
-        return _no_answers(model, method)
+        return _empty_result(model, method)
     model = copy.copy(model)
     model.n_jobs = threads(getattr(model, "n_jobs", None))
     return getattr(model, method)(rows)
@@ -196,14 +196,14 @@ def _lazily(model: Any, X: Any, method: str) -> Any:
         if targets_shape or isinstance(getattr(model, "classes_", None), list):
             raise ValueError("nabe.dask predicts one target at a time")
         shared = delayed(model)
-        answers = [delayed(_ask)(shared, block, method) for block in blocks]
-    none = _no_answers(model, method)
+        answers = [delayed(_predict_block)(shared, block, method) for block in blocks]
+    none = _empty_result(model, method)
     pairs = zip(answers, lengths, strict=True)
     return da.concatenate([da.from_delayed(a, (n, *none.shape[1:]), meta=none) for a, n in pairs])
 
 
 def predict(model: Any, X: Any) -> Any:
-    """A lazy array of each row's class or amount, from `fit`'s result or any fitted estimator."""
+    """A lazy array of each row's class or value, from `fit`'s result or any fitted estimator."""
     return _lazily(model, X, "predict")
 
 
