@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Sub};
 use super::Lanes;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx2<const VNNI: bool>(__m256);
+pub(crate) struct Avx2<const VNNI: bool>(pub __m256);
 
 /// For each mask, the numbers of its set bits, a byte each.
 static SET_BITS: [i64; 256] = {
@@ -41,11 +41,6 @@ fn with_vnni<T>(body: impl FnOnce() -> T) -> T {
 
 impl<const VNNI: bool> Lanes for Avx2<VNNI> {
     const COUNT: usize = 8;
-    const QUERIES: usize = if VNNI { 6 } else { 4 };
-    const TILE: usize = 2;
-    // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
-    const SIGNED_PEAK: f32 = if VNNI { 127.0 } else { 64.0 };
-    type Bits = __m256i;
     type Doubles = __m256d;
 
     #[inline(always)]
@@ -96,27 +91,6 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
             let high = _mm256_extracti128_si256::<1>(halves);
             let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), high);
             _mm_storel_epi64(to[..8].as_mut_ptr().cast(), bytes)
-        }
-
-        fn load_bytes(from: &[u8]) -> __m256i { _mm256_loadu_si256(from[..32].as_ptr().cast()) }
-        fn splat_32(value: i32) -> __m256i { _mm256_set1_epi32(value) }
-        fn splat_64(value: i64) -> __m256i { _mm256_set1_epi64x(value) }
-        fn add_dots(sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
-            if VNNI {
-                _mm256_dpbusd_avx_epi32(sums, unsigned, signed)
-            } else {
-                let pairs = _mm256_maddubs_epi16(unsigned, signed);
-                _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
-            }
-        }
-        fn add_differences(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
-            _mm256_add_epi64(sums, _mm256_sad_epu8(a, b))
-        }
-        fn from_32(integers: __m256i) -> Self { Self(_mm256_cvtepi32_ps(integers)) }
-        fn from_64(first: __m256i, second: __m256i) -> Self {
-            let mixed = _mm256_or_si256(first, _mm256_slli_epi64::<32>(second));
-            let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-            Self::from_32(_mm256_permutevar8x32_epi32(mixed, order))
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Sub};
 use super::Lanes;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(__m512);
+pub(crate) struct Avx512(pub __m512);
 
 impl Add for Avx512 {
     type Output = Self;
@@ -25,8 +25,6 @@ impl Mul for Avx512 {
 
 impl Lanes for Avx512 {
     const COUNT: usize = 16;
-    const TILE: usize = 4;
-    type Bits = __m512i;
     type Doubles = __m512d;
 
     #[inline(always)]
@@ -64,21 +62,6 @@ impl Lanes for Avx512 {
         fn store_low_bytes(self, to: &mut [u8]) {
             let bytes = _mm512_cvtepi32_epi8(_mm512_castps_si512(self.0));
             _mm_storeu_si128(to[..16].as_mut_ptr().cast(), bytes)
-        }
-
-        fn load_bytes(from: &[u8]) -> __m512i { _mm512_loadu_si512(from[..64].as_ptr().cast()) }
-        fn splat_32(value: i32) -> __m512i { _mm512_set1_epi32(value) }
-        fn splat_64(value: i64) -> __m512i { _mm512_set1_epi64(value) }
-        fn add_dots(sums: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
-            _mm512_dpbusd_epi32(sums, unsigned, signed)
-        }
-        fn add_differences(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
-            _mm512_add_epi64(sums, _mm512_sad_epu8(a, b))
-        }
-        fn from_32(integers: __m512i) -> Self { Self(_mm512_cvtepi32_ps(integers)) }
-        fn from_64(first: __m512i, second: __m512i) -> Self {
-            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-            Self::from_32(_mm512_permutex2var_epi32(first, even, second))
         }
     }
 }

@@ -43,6 +43,8 @@ macro_rules! instructions {
         }
     )*};
 }
+#[cfg(target_arch = "x86_64")]
+pub(crate) use instructions;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
@@ -61,14 +63,6 @@ pub(crate) trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
     const COUNT: usize;
-    /// Queries in a tile, up to six.
-    const QUERIES: usize = 6;
-    /// Vectors of rows in a tile: with those queries, as many as the registers hold.
-    const TILE: usize;
-    /// The largest size of a signed byte that [`Self::add_dots`] multiplies exactly.
-    const SIGNED_PEAK: f32 = 127.0;
-    /// The same register as bytes or integers.
-    type Bits: Copy;
     /// The same register as `f64`.
     type Doubles: Doubles;
 
@@ -96,17 +90,6 @@ pub(crate) trait Lanes:
     fn compress(self, mask: u32, to: &mut [f32]);
     /// Stores the lowest byte of each lane's bits.
     fn store_low_bytes(self, to: &mut [u8]);
-
-    fn load_bytes(from: &[u8]) -> Self::Bits;
-    fn splat_32(value: i32) -> Self::Bits;
-    fn splat_64(value: i64) -> Self::Bits;
-    /// Adds to each 32 bits the dot product of the four bytes there.
-    fn add_dots(sums: Self::Bits, unsigned: Self::Bits, signed: Self::Bits) -> Self::Bits;
-    /// Adds to each 64 bits the absolute differences of the eight bytes there.
-    fn add_differences(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
-    fn from_32(integers: Self::Bits) -> Self;
-    /// The integers must be below 2³¹.
-    fn from_64(first: Self::Bits, second: Self::Bits) -> Self;
 }
 
 /// Asks for `values` to be brought into the cache.

@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Sub};
 use super::Lanes;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Portable([f32; 4]);
+pub(crate) struct Portable(pub [f32; 4]);
 
 impl Portable {
     #[inline(always)]
@@ -41,10 +41,6 @@ impl Mul for Portable {
 
 impl Lanes for Portable {
     const COUNT: usize = 4;
-    const TILE: usize = 2;
-    const QUERIES: usize = 4;
-
-    type Bits = [i32; 4];
     type Doubles = [f64; 2];
 
     #[inline(always)]
@@ -110,46 +106,5 @@ impl Lanes for Portable {
     #[inline(always)]
     fn store_low_bytes(self, to: &mut [u8]) {
         to[..4].copy_from_slice(&self.0.map(|value| value.to_bits() as u8));
-    }
-
-    #[inline(always)]
-    fn load_bytes(from: &[u8]) -> [i32; 4] {
-        from_fn(|lane| i32::from_le_bytes(from[..16].as_chunks().0[lane]))
-    }
-    #[inline(always)]
-    fn splat_32(value: i32) -> [i32; 4] {
-        [value; 4]
-    }
-    #[inline(always)]
-    fn splat_64(value: i64) -> [i32; 4] {
-        from_fn(|lane| (value >> (lane % 2 * 32)) as i32)
-    }
-    #[inline(always)]
-    fn add_dots(sums: [i32; 4], unsigned: [i32; 4], signed: [i32; 4]) -> [i32; 4] {
-        // Rows lie in the lanes, so the same byte of each makes one operation on the vector.
-        from_fn(|lane| {
-            let product = |shift: u32| {
-                (unsigned[lane] >> shift & 255) * i32::from((signed[lane] >> shift) as i8)
-            };
-            sums[lane] + (product(0) + product(8)) + (product(16) + product(24))
-        })
-    }
-    #[inline(always)]
-    fn add_differences(sums: [i32; 4], a: [i32; 4], b: [i32; 4]) -> [i32; 4] {
-        from_fn(|lane| {
-            let difference =
-                |shift: u32| ((a[lane] >> shift & 255) - (b[lane] >> shift & 255)).abs();
-            sums[lane] + (difference(0) + difference(8)) + (difference(16) + difference(24))
-        })
-    }
-    #[inline(always)]
-    fn from_32(integers: [i32; 4]) -> Self {
-        Self(integers.map(|integer| integer as f32))
-    }
-    #[inline(always)]
-    fn from_64(first: [i32; 4], second: [i32; 4]) -> Self {
-        Self::from_32(
-            [first, second].map(|[a, b, c, d]| [a + b, c + d]).as_flattened().as_chunks().0[0],
-        )
     }
 }

@@ -4,7 +4,7 @@
 //! (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's. So a row's
 //! size is (1 + c) e² − |x|², a query's is |q|², and the quick test is two multiplications.
 
-use super::tile::{EncodedQuery, TileKernel};
+use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
 use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
@@ -51,7 +51,10 @@ fn encode<V: Lanes>(
 }
 
 impl Quantizer for Euclidean {
-    const GROUP: usize = 4;
+    #[inline(always)]
+    fn layout<V: Tile>() -> Panel {
+        V::DOTS
+    }
 
     #[inline(always)]
     fn encode_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> CodeScale<f32> {
@@ -62,7 +65,7 @@ impl Quantizer for Euclidean {
 
 impl TileKernel for Euclidean {
     #[inline(always)]
-    fn encode_query<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> EncodedQuery {
+    fn encode_query<V: Tile>(offsets: &[f32], _: f32, codes: &mut [u8]) -> EncodedQuery {
         let (scales, sum) = encode::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
         EncodedQuery {
             scales: CodeScale { step: 2.0 * scales.step, ..scales },
@@ -71,18 +74,13 @@ impl TileKernel for Euclidean {
     }
 
     #[inline(always)]
-    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits {
-        V::splat_32(i32::from_le_bytes(group.as_chunks().0[0]))
-    }
-
-    #[inline(always)]
-    fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits {
-        V::add_dots(sums, rows, query)
-    }
-
-    #[inline(always)]
-    fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V {
-        V::from_32(sums[vector])
+    fn totals<V: Tile, const Q: usize>(
+        panel: &[u8],
+        queries: &[u8],
+        stride: usize,
+        biases: [i32; Q],
+    ) -> Totals<V, Q> {
+        V::dots(panel, queries, stride, biases)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! column a difference is that of the clipped parts plus that of the parts cut off, so the parts
 //! cut off add at least the difference of the two sizes, and at most their sum.
 
-use super::tile::{EncodedQuery, TileKernel};
+use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
 use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
@@ -40,7 +40,10 @@ pub(super) fn grid(sample: &[f64], mut centre: Vec<f64>, width: usize) -> (Vec<f
 }
 
 impl Quantizer for Manhattan {
-    const GROUP: usize = 8;
+    #[inline(always)]
+    fn layout<V: Tile>() -> Panel {
+        V::DIFFERENCES
+    }
 
     #[inline(always)]
     fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32> {
@@ -63,23 +66,18 @@ impl Quantizer for Manhattan {
 
 impl TileKernel for Manhattan {
     #[inline(always)]
-    fn encode_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery {
+    fn encode_query<V: Tile>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery {
         EncodedQuery { scales: Self::encode_row::<V>(offsets, step, codes), bias: 0 }
     }
 
     #[inline(always)]
-    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits {
-        V::splat_64(i64::from_le_bytes(group.as_chunks().0[0]))
-    }
-
-    #[inline(always)]
-    fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits {
-        V::add_differences(sums, rows, query)
-    }
-
-    #[inline(always)]
-    fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V {
-        V::from_64(sums[2 * vector], sums[2 * vector + 1])
+    fn totals<V: Tile, const Q: usize>(
+        panel: &[u8],
+        queries: &[u8],
+        stride: usize,
+        _: [i32; Q],
+    ) -> Totals<V, Q> {
+        V::differences(panel, queries, stride)
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 //! query, less that half, is no more than the true difference.
 
 use super::euclidean::{Euclidean, ROW_SHIFT};
+use super::tile::{Panel, Tile};
 use super::{
     CodeScale, PADDED_ROWS as PANEL, Prune, QuantizedBlock, Quantizer, QueryBatch, set_bits,
 };
@@ -13,10 +14,9 @@ pub(super) struct Minkowski;
 const ABSENT: u8 = 0;
 
 impl Quantizer for Minkowski {
-    const GROUP: usize = 1;
-
-    fn panel<V: Lanes>() -> usize {
-        PANEL
+    #[inline(always)]
+    fn layout<V: Tile>() -> Panel {
+        Panel { rows: PANEL, group: 1 }
     }
 
     #[inline(always)]

@@ -28,6 +28,7 @@ use crate::lanes::{Lanes, WIDEST, dispatch};
 use euclidean::Euclidean;
 use manhattan::Manhattan;
 use minkowski::Minkowski;
+use tile::{Panel, Tile};
 
 /// The largest size of a coordinate. Sums of squares then stay finite in `f32`.
 pub const LARGEST: f64 = 1e12;
@@ -102,12 +103,12 @@ impl<T> DerefMut for Aligned<T> {
 
 /// A way to round rows.
 trait Quantizer {
-    /// A row's bytes lie together in groups of this many.
-    const GROUP: usize;
+    fn layout<V: Tile>() -> Panel;
 
-    /// Rows in a panel, which holds the first group of each row, then the second, and so on.
-    fn panel<V: Lanes>() -> usize {
-        V::TILE * V::COUNT * 4 / Self::GROUP
+    /// Rows in a panel.
+    #[inline(always)]
+    fn panel<V: Tile>() -> usize {
+        Self::layout::<V>().rows
     }
 
     fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32>;
@@ -198,8 +199,8 @@ impl QuantizedBlock {
     }
 
     #[inline(always)]
-    fn pack<V: Lanes, R: Quantizer>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
-        let (panel, bytes) = (R::panel::<V>(), self.row_bytes::<R>());
+    fn pack<V: Tile, R: Quantizer>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
+        let (Panel { rows: panel, group }, bytes) = (R::layout::<V>(), self.row_bytes::<V, R>());
         self.codes = Aligned::new(0, self.rows.len() * bytes);
         let stride = self.origin.len();
         let (mut values, mut offsets) = (vec![0.0; stride], vec![0.0; stride]);
@@ -212,15 +213,15 @@ impl QuantizedBlock {
             let scales = &mut self.scales[row / panel * 3 * panel + row % panel..];
             (scales[0], scales[panel], scales[2 * panel]) = (step, size, error);
             let home = &mut self.codes[row / panel * panel * bytes..];
-            let lines = home.chunks_exact_mut(panel * R::GROUP);
-            for (line, group) in lines.zip(codes[..bytes].chunks_exact(R::GROUP)) {
-                line[row % panel * R::GROUP..][..R::GROUP].copy_from_slice(group);
+            let lines = home.chunks_exact_mut(panel * group);
+            for (line, codes) in lines.zip(codes[..bytes].chunks_exact(group)) {
+                line[row % panel * group..][..group].copy_from_slice(codes);
             }
         }
     }
 
-    fn row_bytes<R: Quantizer>(&self) -> usize {
-        self.width.next_multiple_of(R::GROUP)
+    fn row_bytes<V: Tile, R: Quantizer>(&self) -> usize {
+        self.width.next_multiple_of(R::layout::<V>().group)
     }
 
     /// Subtracts before it narrows, so that a block far from zero keeps its detail.

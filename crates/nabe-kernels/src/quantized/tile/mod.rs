@@ -3,6 +3,10 @@
 //! Which rows pass cannot be predicted, so nothing here branches on it. A sweep notes the panels
 //! in which a query has some row, and a second loop turns those notes into candidates.
 
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use std::ops::Range;
 
 use super::{
@@ -10,7 +14,7 @@ use super::{
 };
 use crate::lanes::{Lanes, prefetch};
 
-/// The largest [`Lanes::TILE`].
+/// The most vectors of rows in a panel.
 const VECTORS: usize = 4;
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
 const CHUNK_BYTES: usize = 16 << 10;
@@ -33,6 +37,43 @@ macro_rules! for_each_query {
     )+};
 }
 
+/// How rows are packed. A panel holds the first group of bytes of each of its rows, then the
+/// second, and so on.
+#[derive(Clone, Copy)]
+pub(super) struct Panel {
+    /// A multiple of the lanes, of at most [`VECTORS`] vectors.
+    pub rows: usize,
+    /// A divisor of 16.
+    pub group: usize,
+}
+
+/// For each query, its sums with the rows of a panel.
+pub(super) type Totals<V, const Q: usize> = [[V; VECTORS]; Q];
+
+/// The integer loops of one instruction level. Queries lie `stride` bytes apart.
+pub(super) trait Tile: Lanes {
+    /// Queries in a tile: four or six.
+    const QUERIES: usize;
+    /// The largest size of a query's byte that [`Self::dots`] multiplies exactly.
+    const SIGNED_PEAK: f32 = 127.0;
+    const DOTS: Panel;
+    const DIFFERENCES: Panel;
+
+    /// Each query's bias, plus the products of its signed bytes and a row's unsigned ones.
+    fn dots<const Q: usize>(
+        panel: &[u8],
+        queries: &[u8],
+        stride: usize,
+        biases: [i32; Q],
+    ) -> Totals<Self, Q>;
+
+    /// The sums of the absolute differences of unsigned bytes.
+    fn differences<const Q: usize>(panel: &[u8], queries: &[u8], stride: usize) -> Totals<Self, Q>;
+
+    /// Multiplies as fast as the level can, and gives the number of products.
+    fn spin(rounds: usize) -> usize;
+}
+
 /// A query as one block sees it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct EncodedQuery {
@@ -43,15 +84,15 @@ pub(super) struct EncodedQuery {
 
 /// A distance that integer instructions can sum.
 pub(super) trait TileKernel: Quantizer {
-    fn encode_query<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery;
+    fn encode_query<V: Tile>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery;
 
-    /// Repeats a group of a query's bytes across a vector.
-    fn broadcast<V: Lanes>(group: &[u8]) -> V::Bits;
-
-    fn accumulate<V: Lanes>(sums: V::Bits, rows: V::Bits, query: V::Bits) -> V::Bits;
-
-    /// The sums of a panel's `vector`-th set of rows.
-    fn total<V: Lanes>(sums: &[V::Bits], vector: usize) -> V;
+    /// The integer sums between `Q` queries and a panel.
+    fn totals<V: Tile, const Q: usize>(
+        panel: &[u8],
+        queries: &[u8],
+        stride: usize,
+        biases: [i32; Q],
+    ) -> Totals<V, Q>;
 
     /// A quick test: a row within `limit` scores at least [`Self::least_score`].
     fn score<V: Lanes>(total: V, query: CodeScale<V>, rows: CodeScale<V>) -> V;
@@ -63,7 +104,7 @@ pub(super) trait TileKernel: Quantizer {
 }
 
 #[inline(always)]
-pub(super) fn scan<V: Lanes, T: TileKernel>(
+pub(super) fn scan<V: Tile, T: TileKernel>(
     block: &QuantizedBlock,
     batch: &mut QueryBatch,
     queries: &[u32],
@@ -79,7 +120,7 @@ pub(super) fn scan<V: Lanes, T: TileKernel>(
     }
     let panel = T::panel::<V>();
     let chunk = panel * (CHUNK_BYTES / block.width / panel).clamp(1, CHUNK_PANELS);
-    let bytes = block.row_bytes::<T>();
+    let bytes = block.row_bytes::<V, T>();
     let fraction =
         (chunk * bytes * V::QUERIES / queries.len().max(1)).min(MOST_AHEAD) / 64 * 64 + 64;
     let room = queries.len().min(V::QUERIES) * chunk;
@@ -128,29 +169,31 @@ impl Group<'_> {
     /// Writes the totals of `rows` for the `Q` queries. Bit `8 × panel + query` of the notes is set
     /// where a row may pass.
     #[inline(always)]
-    fn scan_chunk<V: Lanes, T: TileKernel, const Q: usize>(
+    fn scan_chunk<V: Tile, T: TileKernel, const Q: usize>(
         &self,
         rows: Range<usize>,
         lists: &[Candidates],
         totals: &mut [f32],
     ) -> u64 {
         let (queries, encoded) = (&self.queries[..Q], &self.encoded[..Q]);
-        let mut least = [0.0; Q];
+        let (mut least, mut biases) = ([0.0; Q], [0; Q]);
         for q in 0..Q {
+            biases[q] = encoded[q].bias;
             least[q] = T::least_score(encoded[q].scales, lists[queries[q] as usize].limit);
         }
-        let (block, panel, bytes) = (self.block, T::panel::<V>(), self.block.row_bytes::<T>());
+        let (block, panel, bytes) = (self.block, T::panel::<V>(), self.block.row_bytes::<V, T>());
         let mut codes = &block.codes[rows.start * bytes..];
         let scales = block.scales[3 * rows.start..3 * rows.end].chunks_exact(3 * panel);
         let mut passed_panels = 0;
         for (at, (scales, totals)) in scales.zip(totals.chunks_exact_mut(Q * panel)).enumerate() {
-            let sums = self.sums::<V, T, Q>(&codes[..panel * bytes]);
+            let sums =
+                T::totals::<V, Q>(&codes[..panel * bytes], self.codes, block.origin.len(), biases);
             codes = &codes[panel * bytes..];
             let mut passed = 0;
             for_each_query!(q in Q {
                 let (query, mut best) = (splat(encoded[q].scales), V::splat(f32::NEG_INFINITY));
                 for vector in 0..panel / V::COUNT {
-                    let total = T::total::<V>(&sums[q], vector);
+                    let total = sums[q][vector];
                     total.store(&mut totals[q * panel + vector * V::COUNT..]);
                     best = T::score(total, query, load::<V, T>(scales, vector)).max(best);
                 }
@@ -161,39 +204,9 @@ impl Group<'_> {
         passed_panels
     }
 
-    /// The integer sums between `Q` queries and a panel.
-    #[inline(always)]
-    fn sums<V: Lanes, T: TileKernel, const Q: usize>(
-        &self,
-        panel: &[u8],
-    ) -> [[V::Bits; VECTORS]; Q] {
-        let (bytes, stride) = (panel.len() / T::panel::<V>(), self.block.origin.len());
-        assert!(T::GROUP <= bytes && bytes <= stride && Q * stride <= self.codes.len());
-        let mut sums = [[V::splat_32(0); VECTORS]; Q];
-        for q in 0..Q {
-            sums[q] = [V::splat_32(self.encoded[q].bias); VECTORS];
-        }
-        for (group, line) in panel.chunks_exact(T::panel::<V>() * T::GROUP).enumerate() {
-            let mut rows = [V::splat_32(0); VECTORS];
-            for vector in 0..V::TILE {
-                rows[vector] = V::load_bytes(&line[vector * V::COUNT * 4..]);
-            }
-            for q in 0..Q {
-                let at = q * stride + group * T::GROUP;
-                // SAFETY: a panel has `bytes / GROUP` lines, so the assertion covers this range.
-                let query =
-                    T::broadcast::<V>(unsafe { self.codes.get_unchecked(at..at + T::GROUP) });
-                for vector in 0..V::TILE {
-                    sums[q][vector] = T::accumulate::<V>(sums[q][vector], rows[vector], query);
-                }
-            }
-        }
-        sums
-    }
-
     /// Adds the rows that pass to their lists, from a sweep that began at row `start`.
     #[inline(always)]
-    fn collect<V: Lanes, T: TileKernel>(
+    fn collect<V: Tile, T: TileKernel>(
         &self,
         passed_panels: u64,
         start: usize,
@@ -240,7 +253,7 @@ impl Group<'_> {
 
 /// One vector's share of a panel's terms.
 #[inline(always)]
-fn load<V: Lanes, T: TileKernel>(scales: &[f32], vector: usize) -> CodeScale<V> {
+fn load<V: Tile, T: TileKernel>(scales: &[f32], vector: usize) -> CodeScale<V> {
     let (at, panel) = (vector * V::COUNT, T::panel::<V>());
     CodeScale {
         step: V::load(&scales[at..]),
