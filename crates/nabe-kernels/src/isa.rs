@@ -2,16 +2,28 @@
 
 use std::sync::LazyLock;
 
+/// Within an architecture, later levels are faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     Scalar,
     Avx2,
     AvxVnni,
     Avx512,
+    Neon,
+    NeonDotProd,
+    NeonI8mm,
 }
 
 impl Level {
-    const ALL: [Self; 4] = [Self::Scalar, Self::Avx2, Self::AvxVnni, Self::Avx512];
+    const ALL: [Self; 7] = [
+        Self::Scalar,
+        Self::Avx2,
+        Self::AvxVnni,
+        Self::Avx512,
+        Self::Neon,
+        Self::NeonDotProd,
+        Self::NeonI8mm,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -19,7 +31,17 @@ impl Level {
             Self::Avx2 => "avx2",
             Self::AvxVnni => "avx-vnni",
             Self::Avx512 => "avx512",
+            Self::Neon => "neon",
+            Self::NeonDotProd => "neon-dotprod",
+            Self::NeonI8mm => "neon-i8mm",
         }
+    }
+
+    /// Whether `cap` lets this level run. A cap says nothing about another architecture, so one
+    /// setting can serve a cluster of both.
+    fn is_within(self, cap: Self) -> bool {
+        let is_arm = |level| level >= Self::Neon;
+        self <= cap || (cap != Self::Scalar && is_arm(self) != is_arm(cap))
     }
 
     #[cfg(target_arch = "x86_64")]
@@ -34,10 +56,25 @@ impl Level {
                 let core = has!("avx512f") && has!("avx512bw") && has!("avx512dq");
                 avx2 && core && has!("avx512vl") && has!("avx512vnni")
             }
+            Self::Neon | Self::NeonDotProd | Self::NeonI8mm => false,
         }
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    fn is_present(self) -> bool {
+        use std::arch::is_aarch64_feature_detected as has;
+        // The kernels read bytes as wider lanes.
+        let neon = has!("neon") && cfg!(target_endian = "little");
+        match self {
+            Self::Scalar => true,
+            Self::Neon => neon,
+            Self::NeonDotProd => neon && has!("dotprod"),
+            Self::NeonI8mm => neon && has!("dotprod") && has!("i8mm"),
+            Self::Avx2 | Self::AvxVnni | Self::Avx512 => false,
+        }
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     fn is_present(self) -> bool {
         self == Self::Scalar
     }
@@ -51,8 +88,9 @@ impl Isa {
     /// The widest set that the processor has and `NABE_SIMD` allows.
     pub fn current() -> Self {
         static CURRENT: LazyLock<Isa> = LazyLock::new(|| {
-            let cap = cap().unwrap_or(Level::Avx512);
-            Isa::available().filter(|isa| isa.0 <= cap).last().unwrap_or(Isa(Level::Scalar))
+            let cap = cap().ok().flatten();
+            let allowed = Isa::available().filter(|isa| cap.is_none_or(|cap| isa.0.is_within(cap)));
+            allowed.last().unwrap_or(Isa(Level::Scalar))
         });
         *CURRENT
     }
@@ -88,11 +126,11 @@ impl Isa {
     }
 }
 
-fn cap() -> Result<Level, String> {
+fn cap() -> Result<Option<Level>, String> {
     let Some(name) = std::env::var_os("NABE_SIMD").filter(|name| !name.is_empty()) else {
-        return Ok(Level::Avx512);
+        return Ok(None);
     };
-    Level::ALL.into_iter().find(|level| name == level.name()).ok_or_else(|| {
+    Level::ALL.into_iter().find(|level| name == level.name()).map(Some).ok_or_else(|| {
         format!("NABE_SIMD is {name:?}; set it to {}", Level::ALL.map(Level::name).join(", "))
     })
 }
@@ -107,4 +145,17 @@ pub(crate) fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
 #[target_feature(enable = "avx2,fma,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
 pub(crate) fn with_avx512<T>(body: impl FnOnce() -> T) -> T {
     body()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Level::{self, *};
+
+    #[test]
+    fn a_cap_holds_back_its_own_architecture_only() {
+        let allowed = |cap| Vec::from_iter(Level::ALL.into_iter().filter(|at| at.is_within(cap)));
+        assert_eq!(allowed(Scalar), [Scalar]);
+        assert_eq!(allowed(Avx2), [Scalar, Avx2, Neon, NeonDotProd, NeonI8mm]);
+        assert_eq!(allowed(Neon), [Scalar, Avx2, AvxVnni, Avx512, Neon]);
+    }
 }

@@ -76,3 +76,23 @@ mod x86 {
         }
     }
 }
+
+#[cfg(target_arch = "aarch64")]
+mod arm {
+    use std::arch::aarch64::*;
+
+    use super::Doubles;
+
+    impl Doubles for float64x2_t {
+        const COUNT: usize = 2;
+
+        instructions! {
+            fn splat(value: f64) -> Self { vdupq_n_f64(value) }
+            fn load(from: &[f64]) -> Self { vld1q_f64(from[..2].as_ptr()) }
+            fn store(self, to: &mut [f64]) { vst1q_f64(to[..2].as_mut_ptr(), self) }
+            fn plus(self, other: Self) -> Self { vaddq_f64(self, other) }
+            fn minus(self, other: Self) -> Self { vsubq_f64(self, other) }
+            fn times(self, other: Self) -> Self { vmulq_f64(self, other) }
+        }
+    }
+}

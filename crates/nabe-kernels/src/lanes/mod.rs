@@ -1,6 +1,6 @@
 //! The few vector operations that the kernels are written in, once for each [`Isa`].
 //!
-//! The x86 types run their instructions unchecked. That is sound because only [`dispatch!`]
+//! The x86 and Arm types run their instructions unchecked. That is sound because only [`dispatch!`]
 //! names them, and only for a level that the processor has.
 //!
 //! [`Isa`]: crate::Isa
@@ -18,6 +18,12 @@ macro_rules! dispatch {
             $crate::isa::Level::AvxVnni => dispatch!($isa, $lanes = avx2::Avx2<true>, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx2 => dispatch!($isa, $lanes = avx2::Avx2<false>, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::NeonI8mm => dispatch!($isa, $lanes = neon::NeonI8mm, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::NeonDotProd => dispatch!($isa, $lanes = neon::NeonDotProd, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Level::Neon => dispatch!($isa, $lanes = neon::Neon, $body),
             _ => dispatch!($isa, $lanes = portable::Portable, $body),
         }
     };
@@ -32,7 +38,7 @@ macro_rules! dispatch {
 pub(crate) use dispatch;
 
 /// Defines methods whose bodies are instructions.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! instructions {
     ($(fn $name:ident($($arguments:tt)*) $(-> $output:ty)? $body:block)*) => {$(
         #[inline(always)]
@@ -51,7 +57,11 @@ pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
 mod doubles;
+#[cfg(target_arch = "aarch64")]
+pub(crate) mod neon;
 pub(crate) mod portable;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use doubles::Doubles;
 
@@ -100,6 +110,14 @@ pub(crate) fn prefetch<T>(values: &[T]) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 has the instruction, and the offset is inside `values`.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().add(offset)) }
+    }
+    #[cfg(target_arch = "aarch64")]
+    for offset in (0..size_of_val(values)).step_by(64) {
+        let address = values.as_ptr().wrapping_byte_add(offset);
+        // SAFETY: every AArch64 has the instruction, which changes nothing and cannot fault.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
     }
     let _ = values;
 }

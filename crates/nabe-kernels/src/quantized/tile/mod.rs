@@ -3,7 +3,14 @@
 //! Which rows pass cannot be predicted, so nothing here branches on it. A sweep notes the panels
 //! in which a query has some row, and a second loop turns those notes into candidates.
 
+#[cfg(target_arch = "aarch64")]
+mod neon;
+#[cfg(not(target_arch = "x86_64"))]
 mod portable;
+#[cfg(target_arch = "x86_64")]
+mod sse2;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
