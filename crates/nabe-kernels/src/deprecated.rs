@@ -32,3 +32,20 @@ impl QuantizedBlock {
         self.scan(batch, queries, prune);
     }
 }
+
+#[deprecated = "renamed to `Difference`"]
+#[doc(hidden)]
+pub type Gap = crate::dense::Difference;
+
+#[doc(hidden)]
+impl crate::dense::References {
+    #[deprecated = "renamed to `add_gradient`"]
+    pub fn add_slopes(&self, isa: Isa, anchor: &[f32], pulls: &mut Vec<f32>, slopes: &mut [f32]) {
+        self.add_gradient(isa, anchor, pulls, slopes);
+    }
+
+    #[deprecated = "renamed to `softmin`"]
+    pub fn attend(isa: Isa, distances: &mut Vec<f32>) -> f32 {
+        Self::softmin(isa, distances)
+    }
+}

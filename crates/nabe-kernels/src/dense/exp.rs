@@ -21,8 +21,8 @@ fn exp(x: f64) -> f64 {
         terms
     };
     let shifted = x * LOG2_E + ROUNDER;
-    let halvings = shifted - ROUNDER;
-    let rest = x - halvings * LN2_HIGH - halvings * LN2_LOW;
+    let exponent = shifted - ROUNDER;
+    let rest = x - exponent * LN2_HIGH - exponent * LN2_LOW;
     let mut series = 0.0;
     for term in TAYLOR.iter().rev() {
         series = series * rest + term;
@@ -53,17 +53,17 @@ pub fn softmax_rows(
 ) {
     const GROUP: usize = 64;
     for (group, rows) in rows.chunks_mut(GROUP * width).enumerate() {
-        let mut tops = [0.0; GROUP];
-        for (row, top) in rows.chunks_exact_mut(width).zip(&mut tops) {
-            *top = row.iter().fold(f64::MIN, |top, &value| if value > top { value } else { top });
-            row.iter_mut().for_each(|value| *value -= *top);
+        let mut maxima = [0.0; GROUP];
+        for (row, max) in rows.chunks_exact_mut(width).zip(&mut maxima) {
+            *max = row.iter().fold(f64::MIN, |max, &value| if value > max { value } else { max });
+            row.iter_mut().for_each(|value| *value -= *max);
         }
         exponentiate(isa, rows);
-        for (offset, (row, top)) in rows.chunks_exact_mut(width).zip(tops).enumerate() {
+        for (offset, (row, max)) in rows.chunks_exact_mut(width).zip(maxima).enumerate() {
             let sum: f64 = row.iter().sum();
             let share = if sum > 0.0 { sum.recip() } else { 0.0 };
             row.iter_mut().for_each(|value| *value *= share);
-            summed(group * GROUP + offset, top, sum);
+            summed(group * GROUP + offset, max, sum);
         }
     }
 }

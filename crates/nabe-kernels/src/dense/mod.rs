@@ -3,21 +3,24 @@
 //! Invariant: every instruction set gives the same bits. Each sum runs in one fixed order, with
 //! independent rows in the lanes, and no multiply is fused with an add.
 
-mod attention;
 mod eigen;
 mod exp;
 mod gram;
+mod nca;
 mod tile;
 mod triangle;
 mod vector;
 
-pub use attention::{Gap, References};
 pub use eigen::symmetric_eigen;
 pub use exp::{exponentiate, softmax_rows};
 pub use gram::{add_gram, padded_width, transform_rows};
+pub use nca::{Difference, References};
 pub use tile::{LANES, Lanes, diagonal_squares, load_tile};
 pub use triangle::Cholesky;
 pub use vector::{add_scaled, dot};
+
+#[allow(deprecated)]
+pub use crate::deprecated::Gap;
 
 /// Values that begin on a cache line, so that no vector of them straddles two.
 #[derive(Clone, Copy, Debug, PartialEq)]

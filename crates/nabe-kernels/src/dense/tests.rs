@@ -54,18 +54,18 @@ fn substitution_inverts_the_factor_of_a_gram_matrix() {
 }
 
 #[test]
-fn attention_follows_each_kind_of_gap() {
-    let gaps = vec![Gap::Squared, Gap::Absolute, Gap::Unequal];
-    let references = References::new(gaps, 70, |row, _| row as f32);
-    let (distances, slopes, sum) = at_every_level(|isa| {
-        let (mut distances, mut slopes) = (Vec::new(), [0.0; 3]);
+fn the_nca_sums_follow_each_kind_of_difference() {
+    let differences = vec![Difference::Squared, Difference::Absolute, Difference::Unequal];
+    let references = References::new(differences, 70, |row, _| row as f32);
+    let (distances, gradient, sum) = at_every_level(|isa| {
+        let (mut distances, mut gradient) = (Vec::new(), [0.0; 3]);
         references.distances(isa, &[0.0; 3], &[1.0, 2.0, 3.0], &mut distances);
-        references.add_slopes(isa, &[0.0; 3], &mut vec![1.0; 70], &mut slopes);
-        let sum = References::attend(isa, &mut distances.clone());
-        (distances, slopes, sum)
+        references.add_gradient(isa, &[0.0; 3], &mut vec![1.0; 70], &mut gradient);
+        let sum = References::softmin(isa, &mut distances.clone());
+        (distances, gradient, sum)
     });
     assert_eq!(distances[..3], [0.0, 6.0, 11.0]);
-    assert_eq!(slopes, [111_895.0, 2415.0, 69.0]);
+    assert_eq!(gradient, [111_895.0, 2415.0, 69.0]);
     assert!((sum - 1.0 - (-6f32).exp() - (-11f32).exp()).abs() < 1e-6);
 }
 

@@ -1,4 +1,4 @@
-//! A few rows turned on their side, so that one vector holds one column of them all.
+//! A few rows, transposed so that one vector holds one column of them all.
 
 use super::Line;
 use crate::Isa;

@@ -8,7 +8,7 @@ use crate::Isa;
 use crate::lanes::{Doubles, dispatch};
 
 /// Outputs solved at once: with two vectors of rows each, they fill eight registers.
-const STRIDE: usize = 4;
+const BLOCK: usize = 4;
 
 /// The lower triangle `L` with `L Lᵀ` equal to a covariance.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub struct Cholesky {
 
 impl Cholesky {
     /// Factors the matrix whose lower triangle `entry` gives. A pivot that rounding or
-    /// collinearity takes below a sliver of its diagonal entry is held there.
+    /// collinearity takes below a tiny fraction of its diagonal entry is held there.
     pub fn new(isa: Isa, size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         let Ok(factor) = Self::checked(isa, size, entry, || Ok::<_, Infallible>(()));
         factor
@@ -33,7 +33,7 @@ impl Cholesky {
         entry: impl Fn(usize, usize) -> f64,
         check: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
-        const SLIVER: f64 = 1e-13;
+        const MIN_PIVOT_RATIO: f64 = 1e-13;
         let mut lower = vec![0.0; size * size];
         let mut reciprocals = vec![0.0; size];
         isa.vectorise(
@@ -49,7 +49,7 @@ impl Cholesky {
                         row[j] = (entry(i, j) - known) * reciprocals[j];
                     }
                     let pivot = entry(i, i) - dot(&row[..i], &row[..i]);
-                    row[i] = pivot.max(SLIVER * entry(i, i)).max(f64::MIN_POSITIVE).sqrt();
+                    row[i] = pivot.max(MIN_PIVOT_RATIO * entry(i, i)).max(f64::MIN_POSITIVE).sqrt();
                     reciprocals[i] = row[i].recip();
                 }
                 Ok(())
@@ -106,9 +106,9 @@ impl System<'_> {
         let (mut totals, size) = ([0.0; LANES], self.tile.len());
         for pair in 0..LANES / D::COUNT / 2 {
             let lanes = [2 * pair * D::COUNT, (2 * pair + 1) * D::COUNT];
-            let (mut squares, whole) = ([D::splat(0.0); 2], size - size % STRIDE);
-            for first in (0..whole).step_by(STRIDE) {
-                self.solve_from::<D, STRIDE>(first, lanes, &mut squares);
+            let (mut squares, whole) = ([D::splat(0.0); 2], size - size % BLOCK);
+            for first in (0..whole).step_by(BLOCK) {
+                self.solve_from::<D, BLOCK>(first, lanes, &mut squares);
             }
             match size - whole {
                 1 => self.solve_from::<D, 1>(whole, lanes, &mut squares),

@@ -6,7 +6,7 @@
 //! cost levels off. `docs/algorithms.md` derives the gradient.
 
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Gap, References};
+use nabe_kernels::dense::{Difference, References};
 use rand::seq::SliceRandom;
 
 use super::{Preprocessor, TrainingStats};
@@ -80,8 +80,8 @@ impl Nca {
         let column_stats = ColumnStats::of(&transformed.numbers, None);
         let bounds = metric.distance.bounds();
         let (difference, power) = match bounds {
-            Bounds::Norm(1.0) | Bounds::MeanDifference => (Gap::Absolute, 1.0),
-            Bounds::Norm(_) | Bounds::Chord | Bounds::None => (Gap::Squared, 2.0),
+            Bounds::Norm(1.0) | Bounds::MeanDifference => (Difference::Absolute, 1.0),
+            Bounds::Norm(_) | Bounds::Chord | Bounds::None => (Difference::Squared, 2.0),
         };
         let spreads = metric
             .number_weights
@@ -114,7 +114,7 @@ impl Nca {
         let cells: Vec<f32> =
             (0..rows.rows() * columns).map(|at| cell(at / columns, at % columns)).collect();
         let differences = (0..columns)
-            .map(|column| if column < numbers { difference } else { Gap::Unequal })
+            .map(|column| if column < numbers { difference } else { Difference::Unequal })
             .collect();
         let references =
             References::new(differences, rows.rows(), |row, column| cells[row * columns + column]);
@@ -140,13 +140,13 @@ impl Nca {
                 let cells = &self.cells[anchor * columns..][..columns];
                 self.references.distances(isa, cells, weights, &mut probabilities);
                 self.mask_references(anchor, &mut probabilities);
-                let sum = References::attend(isa, &mut probabilities);
+                let sum = References::softmin(isa, &mut probabilities);
                 if sum > 0.0 {
                     isa.vectorise(
                         #[inline(always)]
                         || self.to_distance_gradient(anchor, &mut probabilities, sum),
                     );
-                    self.references.add_slopes(isa, cells, &mut probabilities, &mut gradient);
+                    self.references.add_gradient(isa, cells, &mut probabilities, &mut gradient);
                 }
             }
             gradient
