@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nabe::Warning;
 use nabe::table::Cells;
 
+use crate::cells::decimal;
 use crate::cells::missing::is_missing_marker;
 #[cfg(feature = "arrow")]
 use crate::formats::arrow;
@@ -197,10 +198,29 @@ impl Grid {
         self.spans.push(span);
     }
 
+    /// Column after column, each cell that is a plain numeral, and NaN for the rest. One pass in
+    /// the order of the text takes far fewer cache misses than a pass for each column.
+    fn decimals(&self, width: usize) -> Vec<f64> {
+        let (rows, mut values) = (self.spans.len() / width, vec![0.0; self.spans.len()]);
+        for (row, spans) in self.spans.chunks_exact(width).enumerate() {
+            for (column, span) in spans.iter().enumerate() {
+                values[column * rows + row] = decimal::parse(self.text.as_bytes(), span);
+            }
+        }
+        values
+    }
+
     pub fn into_columns(self, width: usize) -> Vec<Raw> {
-        let grid = Arc::new(self);
+        let (grid, decimals) = (Arc::new(self), Arc::new(OnceLock::new()));
         (0..width)
-            .map(|column| Raw::Strings(Strings { grid: grid.clone(), column, width }))
+            .map(|column| {
+                Raw::Strings(Strings {
+                    grid: grid.clone(),
+                    decimals: decimals.clone(),
+                    column,
+                    width,
+                })
+            })
             .collect()
     }
 }
@@ -209,6 +229,8 @@ impl Grid {
 #[derive(Clone)]
 pub struct Strings {
     grid: Arc<Grid>,
+    /// [`Grid::decimals`], once any column has asked for them.
+    decimals: Arc<OnceLock<Vec<f64>>>,
     column: usize,
     width: usize,
 }
@@ -221,9 +243,20 @@ impl Strings {
 
     /// Each cell, with its entry in [`Grid::literals`].
     pub fn tagged(&self) -> impl ExactSizeIterator<Item = (&str, bool)> + Clone {
-        let is_literal =
-            |row: usize| self.grid.literals.get(row * self.width + self.column) == Some(&true);
-        self.iter().enumerate().map(move |(row, cell)| (cell, is_literal(row)))
+        (0..self.iter().len()).map(|row| self.get(row))
+    }
+
+    /// One item of [`Self::tagged`].
+    #[inline]
+    pub fn get(&self, row: usize) -> (&str, bool) {
+        let (Grid { text, spans, literals }, at) = (&*self.grid, row * self.width + self.column);
+        (&text[spans[at].clone()], literals.get(at) == Some(&true))
+    }
+
+    /// Each cell's value if it is a plain numeral such as `-12.5`, or else NaN.
+    pub fn decimals(&self) -> &[f64] {
+        let rows = self.iter().len();
+        &self.decimals.get_or_init(|| self.grid.decimals(self.width))[self.column * rows..][..rows]
     }
 
     /// Whether any column of the block has a literal.
@@ -236,6 +269,6 @@ impl<S: AsRef<str>> FromIterator<S> for Strings {
     fn from_iter<I: IntoIterator<Item = S>>(cells: I) -> Self {
         let mut grid = Grid::default();
         cells.into_iter().for_each(|cell| grid.push(cell.as_ref()));
-        Self { grid: Arc::new(grid), column: 0, width: 1 }
+        Self { grid: Arc::new(grid), decimals: Arc::default(), column: 0, width: 1 }
     }
 }

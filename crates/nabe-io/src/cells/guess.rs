@@ -98,10 +98,8 @@ impl<'a> ColumnSample<'a> {
 
     /// The cells that would not be missing among numbers or dates, and whether each is a literal.
     fn tagged(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
-        let marker =
-            |cell: &str| !cell.starts_with(|c: char| c.is_ascii_digit()) && is_missing_marker(cell);
         let all = self.strings.iter().flat_map(|strings| strings.tagged());
-        all.filter(move |(cell, _)| !marker(cell) && !self.is_stated_missing(cell))
+        all.filter(move |(cell, _)| !is_missing_marker(cell) && !self.is_stated_missing(cell))
     }
 
     fn cells(&self) -> impl Iterator<Item = &str> + Clone {

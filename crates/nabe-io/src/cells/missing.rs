@@ -20,7 +20,11 @@ pub fn is_mostly_missing(blocks: &[Block], position: usize) -> bool {
 }
 
 /// Whether a cell that is not a number or a date, in a column of them, is missing.
+#[inline]
 pub fn is_missing_marker(cell: &str) -> bool {
-    cell.is_empty()
-        || USUAL.iter().chain(&AMONG_NUMBERS).any(|marker| marker.eq_ignore_ascii_case(cell))
+    let is_cell = |marker: &&str| marker.eq_ignore_ascii_case(cell);
+    // No marker ends in a digit, which settles nearly every cell.
+    cell.bytes().last().is_none_or(|last| {
+        !last.is_ascii_digit() && USUAL.iter().chain(&AMONG_NUMBERS).any(is_cell)
+    })
 }

@@ -4,6 +4,7 @@
 mod clock;
 mod codes;
 pub mod date;
+pub mod decimal;
 mod guess;
 pub mod missing;
 pub mod number;

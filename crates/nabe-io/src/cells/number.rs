@@ -33,6 +33,11 @@ impl Style {
         formatted(number, self.decimal).or_else(|| self.parse_other(cell))
     }
 
+    /// Whether its numbers are bare, with no unit of any kind.
+    pub fn is_plain(&self) -> bool {
+        !self.percent && !self.clock && self.currency.is_none() && self.unit.is_none()
+    }
+
     fn parse_other(&self, cell: &str) -> Option<f64> {
         let boolean = ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
         let boolean = boolean.filter(|_| self.booleans).map(|value| value as f64);
@@ -42,9 +47,8 @@ impl Style {
     /// A warning if the cell, which was read as `value`, may be in another unit than its column.
     #[inline]
     pub fn mismatch(&self, cell: &str, value: f64) -> Option<String> {
-        let plain = !self.percent && !self.clock && self.currency.is_none() && self.unit.is_none();
         let ends_in_digit = cell.as_bytes().last().is_some_and(u8::is_ascii_digit);
-        if plain && ends_in_digit { None } else { self.explain_mismatch(cell, value) }
+        if self.is_plain() && ends_in_digit { None } else { self.explain_mismatch(cell, value) }
     }
 
     fn explain_mismatch(&self, cell: &str, value: f64) -> Option<String> {

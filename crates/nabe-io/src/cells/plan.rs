@@ -10,7 +10,7 @@ use crate::block::{Block, Raw, Strings};
 use crate::error::{At, correct_or_blank, excerpt};
 #[cfg(feature = "arrow")]
 use crate::formats::arrow;
-use crate::{Cause, Result, limits};
+use crate::{Cause, Decimal, Result, limits};
 
 /// How a column is read.
 #[derive(Clone, Debug)]
@@ -110,6 +110,7 @@ impl Plan {
             return Ok(cells);
         }
         let strings = raw.strings(&self.name).map_err(|cause| (0, cause))?;
+        let unread = || vec![f64::NAN; strings.iter().len()];
         Ok(match &self.reading {
             Reading::Number(style) => {
                 let parse = |cell: &str, is_literal| {
@@ -119,10 +120,16 @@ impl Plan {
                     }
                     Some(value)
                 };
-                Cells::Numbers(self.scalars(&strings, markers, parse)?)
+                let known = match style.is_plain() && style.decimal == Decimal::Point {
+                    true => strings.decimals().to_vec(),
+                    false => unread(),
+                };
+                Cells::Numbers(self.scalars(&strings, known, markers, parse)?)
             }
             Reading::Date(pattern) => {
-                Cells::Dates(self.scalars(&strings, markers, |cell, _| pattern.parse(cell))?)
+                Cells::Dates(
+                    self.scalars(&strings, unread(), markers, |cell, _| pattern.parse(cell))?,
+                )
             }
             Reading::Category => Cells::Categories(self.labels(&strings, markers)),
             Reading::Text => Cells::Text(self.labels(&strings, markers)),
@@ -149,23 +156,25 @@ impl Plan {
         cell.is_empty() || self.missing.iter().any(|spelling| spelling == cell)
     }
 
+    /// Reads the cells whose place in `values` is still NaN.
     fn scalars(
         &self,
         strings: &Strings,
+        mut values: Vec<f64>,
         markers: &mut Vec<String>,
         mut parse: impl FnMut(&str, bool) -> Option<f64>,
     ) -> std::result::Result<Vec<f64>, RowError> {
-        let mut values = Vec::with_capacity(strings.iter().len());
-        for (cell, is_literal) in strings.tagged() {
-            values.push(match parse(cell, is_literal) {
+        for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_nan()) {
+            let (cell, is_literal) = strings.get(row);
+            *value = match parse(cell, is_literal) {
                 Some(value) => value,
                 None if self.is_missing(cell) || is_missing_marker(cell) => {
                     remember(markers, cell);
                     f64::NAN
                 }
                 None if self.lenient => f64::NAN,
-                None => return Err(self.stray(values.len(), cell)),
-            });
+                None => return Err(self.stray(row, cell)),
+            };
         }
         Ok(self.without_codes(values))
     }

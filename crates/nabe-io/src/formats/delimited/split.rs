@@ -89,6 +89,9 @@ impl<'a> Splitter<'a> {
         }
         let (first, spaces) = (spans.len(), delimiter == SPACES);
         loop {
+            if !spaces {
+                self.simple_cells(spans, first.saturating_add(most));
+            }
             while bytes.get(self.at).is_some_and(|&byte| byte == b' ' || spaces && byte == b'\t') {
                 self.at += 1;
             }
@@ -109,6 +112,34 @@ impl<'a> Splitter<'a> {
                 return Some(Ok(&self.text[start..self.at - 1]));
             }
         }
+    }
+
+    /// Takes cells for as long as they end at a delimiter, and have no quotes or padding to remove.
+    /// Finding the ends of many at once spares a mispredicted branch for each.
+    #[inline]
+    fn simple_cells(&mut self, spans: &mut Vec<Range<usize>>, most: usize) {
+        let (bytes, delimiter) = (self.text.as_bytes(), self.dialect.delimiter);
+        let starts_simply = |at: usize| bytes.get(at).is_some_and(|&byte| byte > b'"');
+        let (mut start, mut window_start) = (self.at, self.at);
+        'row: while starts_simply(start)
+            && let Some(window) = bytes[window_start..].first_chunk()
+        {
+            let mut ends = cell_ends(window, delimiter);
+            while ends != 0 {
+                let end = window_start + ends.trailing_zeros() as usize;
+                let is_simple = starts_simply(start) && (end == start || bytes[end - 1] > b' ');
+                if !is_simple || bytes[end] == b'\n' || spans.len() >= most {
+                    break 'row;
+                }
+                spans.push(start..end);
+                (start, ends) = (end + 1, ends & (ends - 1));
+            }
+            if start <= window_start {
+                break; // a long cell, which would be searched twice
+            }
+            window_start += window.len();
+        }
+        self.at = start;
     }
 
     #[inline]
@@ -173,6 +204,19 @@ impl<'a> Splitter<'a> {
     }
 }
 
+/// One bit for each byte that is `delimiter` or a line feed.
+#[inline]
+fn cell_ends(bytes: &[u8; 64], delimiter: u8) -> u64 {
+    // The compiler vectorises the comparisons, and a multiplication gathers eight results.
+    let mut flags = [0; 64];
+    for (flag, &byte) in flags.iter_mut().zip(bytes) {
+        *flag = u8::from((byte == delimiter) | (byte == b'\n'));
+    }
+    flags.as_chunks().0.iter().rfold(0, |bits, &eight| {
+        bits << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
+}
+
 /// The position of the first of `wanted` at or after `from`, or else the end. Cells are too short
 /// to repay a call to `memchr`, so this tests eight bytes at a time in a register.
 #[inline]
@@ -189,4 +233,40 @@ fn find(bytes: &[u8], mut from: usize, wanted: [u8; 3]) -> usize {
         from += 8;
     }
     from + bytes[from..].iter().take_while(|byte| !wanted.contains(byte)).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The first row's cells and text, and the line after it.
+    fn first_row(text: &str, dialect: Dialect, most: usize) -> Option<(Vec<String>, &str, usize)> {
+        let (mut splitter, mut spans) = (Splitter::new(text, dialect, 1), Vec::new());
+        let row = splitter.row(&mut spans, most)?.ok()?;
+        Some((spans.iter().map(|span| splitter.cell(span).into()).collect(), row, splitter.line))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
+        /// A text of under 64 bytes is split one cell at a time, and a longer one many at once.
+        #[test]
+        fn later_rows_do_not_change_how_a_row_is_split(
+            row in "([a1é]{0,2}[,;\t]|[ \"\r\n\0!]){0,12}\n",
+            delimiter in prop::sample::select(&b",;\t\n"[..]),
+            (bare_quotes, most) in (any::<bool>(), 1..15_usize),
+        ) {
+            let (dialect, longer) = (Dialect { delimiter, bare_quotes }, row.clone() + &"x\n".repeat(64));
+            prop_assert_eq!(first_row(&longer, dialect, most), first_row(&row, dialect, most));
+        }
+
+        #[test]
+        fn long_rows_split_at_every_delimiter(cells in prop::collection::vec("[a1 ]{0,9}|a{60,140}", 1..40)) {
+            let (text, dialect) = (cells.join(",") + "\n", Dialect { delimiter: b',', bare_quotes: false });
+            let trimmed = Vec::from_iter(cells.iter().map(|cell| cell.trim()));
+            prop_assert_eq!(first_row(&text, dialect, usize::MAX).unwrap().0, trimmed);
+        }
+    }
 }
