@@ -149,7 +149,18 @@ pub(crate) fn with_avx512<T>(body: impl FnOnce() -> T) -> T {
 
 #[cfg(test)]
 mod tests {
+    use super::Isa;
     use super::Level::{self, *};
+
+    /// A run under emulation names its processor's best level, so that none is skipped unseen.
+    #[test]
+    fn the_levels_of_the_processor_are_found() {
+        let names = Vec::from_iter(Isa::available().map(Isa::name));
+        assert_eq!(names[0], "scalar");
+        if let Ok(best) = std::env::var("NABE_TEST_BEST_LEVEL") {
+            assert_eq!(names.last(), Some(&&*best));
+        }
+    }
 
     #[test]
     fn a_cap_holds_back_its_own_architecture_only() {

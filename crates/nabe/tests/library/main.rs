@@ -5,6 +5,7 @@ mod bayes;
 mod files;
 mod invariance;
 mod layers;
+mod levels;
 mod neighbors;
 mod scoring;
 mod support;
