@@ -1,53 +1,102 @@
 //! Euclidean distance from dot products. Each point has its own step.
 //!
-//! A row of error e passes if d ≤ r + e, where r is the limit plus the query's error. For any c,
-//! (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's. So a row's
-//! size is (1 + c) e² − |x|², a query's is |q|², and the quick test is two multiplications.
+//! A row of error e passes if d ≤ r + e, where r is the limit plus the query's error. By Young's
+//! inequality (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's.
+//! So a row's term is (1 + c) e² − |x|², a query's is |q|², and the score is two multiplications.
 
+use super::segments::{self, SEGMENT};
 use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
-use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
+use super::{CodeFactors, MIN_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
 pub(super) struct Euclidean;
 
 /// The instructions want one side unsigned, so a row's codes are stored this much higher.
-pub(super) const ROW_SHIFT: f32 = 128.0;
+pub(super) const ZERO_POINT: f32 = 128.0;
 
 /// The c above. The test is tightest where r / e is near it.
-const YOUNG: f32 = 64.0;
+const YOUNG_WEIGHT: f32 = 64.0;
 
-/// Rounds to codes within `peak` of `shift`. Also gives their sum, before the shift.
+/// The step that gives `residual` codes of at most `max_code` in size.
 #[inline(always)]
-fn encode<V: Lanes>(
-    offsets: &[f32],
-    peak: f32,
-    shift: f32,
-    codes: &mut [u8],
-) -> (CodeScale<f32>, f32) {
-    let zero = V::splat(0.0);
-    let mut largest = V::splat(LEAST_STEP * peak);
-    for offsets in offsets.chunks_exact(V::COUNT) {
-        largest = V::load(offsets).abs().max(largest);
+fn step<V: Lanes>(residual: &[f32], max_code: f32) -> f32 {
+    let mut largest = V::splat(MIN_STEP * max_code);
+    for values in residual.chunks_exact(V::COUNT) {
+        largest = V::load(values).abs().max(largest);
     }
-    let largest = largest.largest();
-    let (step, inverse) = (largest * (1.0 / peak), V::splat(peak / largest));
-    let rounder = V::splat(ROUNDER + shift);
-    let (mut sum, mut squares, mut residue) = (zero, zero, zero);
-    for (offsets, codes) in offsets.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT)) {
-        let exact = V::load(offsets) * inverse;
-        (exact + rounder).store_low_bytes(codes);
-        let code = exact + rounder - rounder;
-        sum = sum + code;
-        squares = code.mul_add(code, squares);
-        residue = (exact - code).mul_add(exact - code, residue);
+    largest.largest() * (1.0 / max_code)
+}
+
+/// Rounds a point, a piece at a time, and measures the error.
+struct Encoder<V> {
+    step: f32,
+    inverse: V,
+    rounder: V,
+    squares: V,
+    squared_errors: V,
+}
+
+impl<V: Lanes> Encoder<V> {
+    #[inline(always)]
+    fn new(step: f32, zero_point: f32) -> Self {
+        let (inverse, rounder) = (V::splat(1.0 / step), V::splat(ROUNDER + zero_point));
+        Self { step, inverse, rounder, squares: V::splat(0.0), squared_errors: V::splat(0.0) }
     }
-    // In f32, |q|² + |x|² − 2 q·x is off by under 10⁻⁶ (|q| + |x|)², and its root by under the
-    // root of that. A lane's sum of squares is exact for 1,024 additions; later ones cost more.
-    let inexact = (offsets.len() / V::COUNT).saturating_sub(1024) as f32;
-    let squares = squares.sum();
-    let arithmetic = (squares * (1e-6 + inexact * f32::EPSILON)).sqrt();
-    let error = step * (1.005 * residue.sum().sqrt() + arithmetic);
-    (CodeScale { step, size: step * step * squares, error }, sum.sum())
+
+    #[inline(always)]
+    fn for_segments(residual: &[f32], zero_point: f32) -> Self {
+        let (by_size, by_norm) =
+            (step::<V>(residual, segments::MAX_CODE), segments::min_step::<V>(residual));
+        Self::new(if by_norm > by_size { by_norm } else { by_size }, zero_point)
+    }
+
+    /// Writes the codes, and gives their sums by lane, without the zero point.
+    #[inline(always)]
+    fn write(&mut self, residual: &[f32], codes: &mut [u8]) -> V {
+        let mut sums = V::splat(0.0);
+        for (values, codes) in residual.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT))
+        {
+            let exact = V::load(values) * self.inverse;
+            (exact + self.rounder).store_low_bytes(codes);
+            let code = exact + self.rounder - self.rounder;
+            sums = sums + code;
+            self.squares = code.mul_add(code, self.squares);
+            self.squared_errors = (exact - code).mul_add(exact - code, self.squared_errors);
+        }
+        sums
+    }
+
+    /// The factors of a point of `width` coordinates, with its squared norm as the term.
+    #[inline(always)]
+    fn finish(self, width: usize) -> CodeFactors<f32> {
+        // In f32, |q|² + |x|² − 2 q·x is off by under 10⁻⁶ (|q| + |x|)², and its root by under the
+        // root of that. A lane's sum of squares is exact for 1,024 additions; later ones cost more.
+        let inexact = (width / V::COUNT).saturating_sub(1024) as f32;
+        let (step, squares) = (self.step, self.squares.sum());
+        let arithmetic = (squares * (1e-6 + inexact * f32::EPSILON)).sqrt();
+        let error = step * (1.005 * self.squared_errors.sum().sqrt() + arithmetic);
+        CodeFactors { step, term: step * step * squares, error }
+    }
+
+    #[inline(always)]
+    fn finish_row(self, width: usize) -> CodeFactors<f32> {
+        let row = self.finish(width);
+        CodeFactors { term: (1.0 + YOUNG_WEIGHT) * row.error * row.error - row.term, ..row }
+    }
+
+    #[inline(always)]
+    fn finish_query(self, width: usize, bias: i32) -> EncodedQuery {
+        let query = self.finish(width);
+        EncodedQuery { factors: CodeFactors { step: 2.0 * query.step, ..query }, bias }
+    }
+}
+
+/// Encodes a row with all eight bits.
+#[inline(always)]
+pub(super) fn encode_full_row<V: Lanes>(residual: &[f32], codes: &mut [u8]) -> CodeFactors<f32> {
+    let mut encoder = Encoder::<V>::new(step::<V>(residual, 127.0), ZERO_POINT);
+    encoder.write(residual, codes);
+    encoder.finish_row(residual.len())
 }
 
 impl Quantizer for Euclidean {
@@ -57,20 +106,37 @@ impl Quantizer for Euclidean {
     }
 
     #[inline(always)]
-    fn encode_row<V: Lanes>(offsets: &[f32], _: f32, codes: &mut [u8]) -> CodeScale<f32> {
-        let (scales, _) = encode::<V>(offsets, 127.0, ROW_SHIFT, codes);
-        CodeScale { size: (1.0 + YOUNG) * scales.error * scales.error - scales.size, ..scales }
+    fn encode_row<V: Tile>(residual: &[f32], _: f32, codes: &mut [u8]) -> CodeFactors<f32> {
+        if !V::USES_SEGMENTS {
+            return encode_full_row::<V>(residual, codes);
+        }
+        let mut encoder = Encoder::<V>::for_segments(residual, segments::MAX_CODE);
+        encoder.write(residual, codes);
+        encoder.finish_row(residual.len())
     }
 }
 
 impl TileKernel for Euclidean {
     #[inline(always)]
-    fn encode_query<V: Tile>(offsets: &[f32], _: f32, codes: &mut [u8]) -> EncodedQuery {
-        let (scales, sum) = encode::<V>(offsets, V::SIGNED_PEAK, 0.0, codes);
-        EncodedQuery {
-            scales: CodeScale { step: 2.0 * scales.step, ..scales },
-            bias: (-ROW_SHIFT * sum) as i32,
+    fn query_bytes<V: Tile>(stride: usize) -> usize {
+        stride + if V::USES_SEGMENTS { segments::bias_bytes(stride) } else { 0 }
+    }
+
+    #[inline(always)]
+    fn encode_query<V: Tile>(residual: &[f32], _: f32, codes: &mut [u8]) -> EncodedQuery {
+        if !V::USES_SEGMENTS {
+            let mut encoder = Encoder::<V>::new(step::<V>(residual, V::SIGNED_PEAK), 0.0);
+            let sum = encoder.write(residual, codes).sum();
+            return encoder.finish_query(residual.len(), (-ZERO_POINT * sum) as i32);
         }
+        let mut encoder = Encoder::<V>::for_segments(residual, 0.0);
+        let (codes, biases) = codes.split_at_mut(residual.len());
+        let pieces = residual.chunks(SEGMENT).zip(codes.chunks_mut(SEGMENT));
+        // The first segment's biases come last, where the tile finds them from the stride alone.
+        for ((values, codes), bias) in pieces.zip(biases.as_chunks_mut().0.iter_mut().rev()) {
+            *bias = segments::biases(encoder.write(values, codes));
+        }
+        encoder.finish_query(residual.len(), 0)
     }
 
     #[inline(always)]
@@ -80,22 +146,22 @@ impl TileKernel for Euclidean {
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
-        V::dots(panel, queries, stride, biases)
+        V::segment_dots(panel, queries, stride, biases)
     }
 
     #[inline(always)]
-    fn score<V: Lanes>(dot: V, query: CodeScale<V>, rows: CodeScale<V>) -> V {
-        (dot * rows.step).mul_add(query.step, rows.size)
+    fn score<V: Lanes>(dot: V, query: CodeFactors<V>, rows: CodeFactors<V>) -> V {
+        (dot * rows.step).mul_add(query.step, rows.term)
     }
 
     #[inline(always)]
-    fn least_score(query: CodeScale<f32>, limit: f32) -> f32 {
-        query.size - (1.0 + 1.0 / YOUNG) * (limit + query.error) * (limit + query.error)
+    fn min_score(query: CodeFactors<f32>, limit: f32) -> f32 {
+        query.term - (1.0 + 1.0 / YOUNG_WEIGHT) * (limit + query.error) * (limit + query.error)
     }
 
     #[inline(always)]
-    fn bounds<V: Lanes>(dot: V, query: CodeScale<V>, rows: CodeScale<V>) -> (V, V) {
-        let rest = (V::splat(1.0 + YOUNG) * rows.error).mul_add(rows.error, query.size);
+    fn bounds<V: Lanes>(dot: V, query: CodeFactors<V>, rows: CodeFactors<V>) -> (V, V) {
+        let rest = (V::splat(1.0 + YOUNG_WEIGHT) * rows.error).mul_add(rows.error, query.term);
         let distance = (rest - Self::score(dot, query, rows)).abs().sqrt();
         let error = query.error + rows.error;
         (distance - error, distance + error)

@@ -5,7 +5,7 @@
 //! cut off add at least the difference of the two sizes, and at most their sum.
 
 use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
-use super::{CodeScale, LEAST_STEP, Quantizer, ROUNDER};
+use super::{CodeFactors, MIN_STEP, Quantizer, ROUNDER};
 use crate::lanes::Lanes;
 
 pub(super) struct Manhattan;
@@ -27,7 +27,7 @@ pub(super) fn grid(sample: &[f64], mut centre: Vec<f64>, width: usize) -> (Vec<f
     reaches.sort_unstable_by(f64::total_cmp);
     let widest = ranges.iter().fold(0.0, |widest, (low, high)| (high - low).max(widest));
     let side = (1.25 * widest).min(4.0 * reaches[reaches.len() / 2]);
-    let step = (side as f32 / LAST_CODE).max(LEAST_STEP);
+    let step = (side as f32 / LAST_CODE).max(MIN_STEP);
     for (centre, (low, high)) in centre.iter_mut().zip(ranges) {
         // The least value is often the commonest, so it gets a place on the grid.
         let spare = ((side - (high - low)) / 2.0 / f64::from(step)).floor();
@@ -46,12 +46,13 @@ impl Quantizer for Manhattan {
     }
 
     #[inline(always)]
-    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32> {
+    fn encode_row<V: Tile>(residual: &[f32], step: f32, codes: &mut [u8]) -> CodeFactors<f32> {
         let (zero, inverse, rounder) = (V::splat(0.0), V::splat(1.0 / step), V::splat(ROUNDER));
         let (mut cut, mut residue) = (zero, zero);
-        for (offsets, codes) in offsets.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT))
+        for (residual, codes) in
+            residual.chunks_exact(V::COUNT).zip(codes.chunks_exact_mut(V::COUNT))
         {
-            let exact = V::load(offsets) * inverse;
+            let exact = V::load(residual) * inverse;
             let clipped = exact.max(zero).min(V::splat(LAST_CODE));
             (clipped + rounder).store_low_bytes(codes);
             cut = cut + (exact - clipped).abs();
@@ -59,15 +60,15 @@ impl Quantizer for Manhattan {
         }
         // f32 is off by under 10⁻⁴ of a step in a column, and by under 10⁻³ of a sum.
         let (cut, residue) = (cut.sum(), residue.sum());
-        let arithmetic = 1e-4 * offsets.len() as f32 + 1e-3 * (cut + residue);
-        CodeScale { step, size: step * cut, error: step * (residue + arithmetic) }
+        let arithmetic = 1e-4 * residual.len() as f32 + 1e-3 * (cut + residue);
+        CodeFactors { step, term: step * cut, error: step * (residue + arithmetic) }
     }
 }
 
 impl TileKernel for Manhattan {
     #[inline(always)]
-    fn encode_query<V: Tile>(offsets: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery {
-        EncodedQuery { scales: Self::encode_row::<V>(offsets, step, codes), bias: 0 }
+    fn encode_query<V: Tile>(residual: &[f32], step: f32, codes: &mut [u8]) -> EncodedQuery {
+        EncodedQuery { factors: Self::encode_row::<V>(residual, step, codes), bias: 0 }
     }
 
     #[inline(always)]
@@ -81,19 +82,19 @@ impl TileKernel for Manhattan {
     }
 
     #[inline(always)]
-    fn score<V: Lanes>(steps: V, query: CodeScale<V>, rows: CodeScale<V>) -> V {
-        rows.error - steps.mul_add(query.step, (query.size - rows.size).abs())
+    fn score<V: Lanes>(steps: V, query: CodeFactors<V>, rows: CodeFactors<V>) -> V {
+        rows.error - steps.mul_add(query.step, (query.term - rows.term).abs())
     }
 
     #[inline(always)]
-    fn least_score(query: CodeScale<f32>, limit: f32) -> f32 {
+    fn min_score(query: CodeFactors<f32>, limit: f32) -> f32 {
         -(limit + query.error)
     }
 
     #[inline(always)]
-    fn bounds<V: Lanes>(steps: V, query: CodeScale<V>, rows: CodeScale<V>) -> (V, V) {
+    fn bounds<V: Lanes>(steps: V, query: CodeFactors<V>, rows: CodeFactors<V>) -> (V, V) {
         let error = query.error + rows.error;
-        let low = steps.mul_add(query.step, (query.size - rows.size).abs() - error);
-        (low, steps.mul_add(query.step, query.size + rows.size + error))
+        let low = steps.mul_add(query.step, (query.term - rows.term).abs() - error);
+        (low, steps.mul_add(query.step, query.term + rows.term + error))
     }
 }

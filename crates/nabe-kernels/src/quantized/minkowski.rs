@@ -1,12 +1,12 @@
 //! Any exponent, in `f32`. Rounding moves a row by half its step in a column, so the gap from the
 //! query, less that half, is no more than the true difference.
 
-use super::euclidean::{Euclidean, ROW_SHIFT};
+use super::euclidean::{ZERO_POINT, encode_full_row};
 use super::tile::{Panel, Tile};
 use super::{
-    CodeScale, PADDED_ROWS as PANEL, Prune, QuantizedBlock, Quantizer, QueryBatch, set_bits,
+    CodeFactors, PADDED_ROWS as PANEL, Prune, QuantizedBlock, Quantizer, QueryBatch, set_bits,
 };
-use crate::lanes::{Lanes, dispatch};
+use crate::lanes::dispatch;
 
 pub(super) struct Minkowski;
 
@@ -20,12 +20,12 @@ impl Quantizer for Minkowski {
     }
 
     #[inline(always)]
-    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32> {
-        let scales = Euclidean::encode_row::<V>(offsets, step, codes);
-        for (code, offset) in codes.iter_mut().zip(offsets) {
+    fn encode_row<V: Tile>(residual: &[f32], _: f32, codes: &mut [u8]) -> CodeFactors<f32> {
+        let factors = encode_full_row::<V>(residual, codes);
+        for (code, offset) in codes.iter_mut().zip(residual) {
             *code = if offset.is_nan() { ABSENT } else { *code };
         }
-        scales
+        factors
     }
 }
 
@@ -40,11 +40,12 @@ pub(super) fn scan(
     let mut columns = Vec::with_capacity(stride);
     for &query in queries {
         let point = &batch.points[query as usize * stride..][..stride];
-        dispatch!(block.isa, V => block.offsets::<V>(point, &mut batch.offsets));
+        dispatch!(block.isa, V => block.residual::<V>(point, &mut batch.residual));
         // The slack covers narrowing the offset, and the last bits of the coordinates themselves.
         let slack = |offset: f32, value: f64| 1e-6 * offset.abs() + 1e-15 * value.abs() as f32;
         columns.clear();
-        columns.extend(batch.offsets.iter().zip(point).map(|(&at, &value)| (at, slack(at, value))));
+        columns
+            .extend(batch.residual.iter().zip(point).map(|(&at, &value)| (at, slack(at, value))));
         let list = &mut batch.lists[query as usize];
         for first in (0..block.rows.len()).step_by(PANEL) {
             // Powers are taken of gaps as shares of the limit, where they matter most.
@@ -76,7 +77,7 @@ fn totals(
     (unit, limit): (f32, f32),
 ) -> ([f32; PANEL], u64) {
     let panel = &block.codes[first * block.width..][..PANEL * block.width];
-    let steps = &block.scales[3 * first..].as_chunks().0[0];
+    let steps = &block.factors[3 * first..].as_chunks().0[0];
     let (totals, most) = if p.is_infinite() {
         (gather(panel, steps, columns, larger), limit)
     } else if p == 1.0 {
@@ -109,7 +110,7 @@ fn gather(
     let mut totals = [0.0; PANEL];
     for (codes, &(offset, slack)) in panel.as_chunks::<PANEL>().0.iter().zip(columns) {
         for row in 0..PANEL {
-            let code = f32::from(codes[row]) - ROW_SHIFT;
+            let code = f32::from(codes[row]) - ZERO_POINT;
             let gap = (offset - code * steps[row]).abs() - 0.501 * steps[row] - slack;
             totals[row] = join(totals[row], if codes[row] == ABSENT { 0.0 } else { gap });
         }

@@ -11,15 +11,24 @@
 
 mod candidates;
 mod euclidean;
+mod hyperplane;
+mod int16;
 mod manhattan;
 mod minkowski;
 mod peak;
+mod rerank;
+mod scan;
+mod segments;
+mod single;
 #[cfg(test)]
 mod tests;
 mod tile;
 
 pub use candidates::Candidates;
+pub use int16::Int16Matrix;
 pub use peak::peak;
+pub use rerank::{RecordWriter, RerankCodes, RerankQuery};
+pub use single::scan_f32;
 
 use std::ops::{Deref, DerefMut};
 
@@ -42,7 +51,7 @@ const PADDED_ROWS: usize = 64;
 /// Rows that place a block's origin.
 const SAMPLE: usize = 32;
 /// The least step between codes, whose square is still a normal `f32`.
-const LEAST_STEP: f32 = 1e-17;
+const MIN_STEP: f32 = 1e-17;
 /// Adding 1.5 × 2²³ rounds a small number to a whole one, and leaves it in the lowest bits.
 const ROUNDER: f32 = 12_582_912.0;
 
@@ -64,11 +73,11 @@ pub enum Norm {
 
 /// What rounding a point leaves beside its bytes.
 #[derive(Clone, Copy, Debug)]
-struct CodeScale<T> {
+struct CodeFactors<T> {
     /// The distance between neighbouring codes.
     step: T,
-    /// A size that each quantizer defines.
-    size: T,
+    /// The point's own term in the distance, which each quantizer defines.
+    term: T,
     /// How far rounding moved the point, at most.
     error: T,
 }
@@ -111,7 +120,7 @@ trait Quantizer {
         Self::layout::<V>().rows
     }
 
-    fn encode_row<V: Lanes>(offsets: &[f32], step: f32, codes: &mut [u8]) -> CodeScale<f32>;
+    fn encode_row<V: Tile>(residual: &[f32], step: f32, codes: &mut [u8]) -> CodeFactors<f32>;
 }
 
 /// Rows that lie near each other, rounded and packed for scanning.
@@ -125,8 +134,8 @@ pub struct QuantizedBlock {
     step: f32,
     /// As in [`Candidates`].
     rows: Vec<f32>,
-    /// Each panel's steps, then its sizes, then its errors. The padding's NaN fails every test.
-    scales: Aligned<f32>,
+    /// Each panel's steps, then its terms, then its errors. The padding's NaN fails every test.
+    factors: Aligned<f32>,
     codes: Aligned<u8>,
 }
 
@@ -137,10 +146,11 @@ pub struct QueryBatch {
     pub points: Vec<f64>,
     /// Each query's candidates.
     pub lists: Vec<Candidates>,
-    offsets: Vec<f32>,
+    residual: Vec<f32>,
     codes: Vec<u8>,
     encoded: Vec<tile::EncodedQuery>,
     totals: Aligned<f32>,
+    projections: hyperplane::Projections,
 }
 
 /// Called with a query's number and its list when that is crowded. It may lower the limit.
@@ -167,10 +177,10 @@ impl QuantizedBlock {
             _ => (centre, 0.0),
         };
         let padded = rows.len().next_multiple_of(PADDED_ROWS);
-        let (scales, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
+        let (factors, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
         let mut numbers = vec![0.0; padded];
         numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
-        let mut block = Self { isa, norm, width, origin, step, rows: numbers, scales, codes };
+        let mut block = Self { isa, norm, width, origin, step, rows: numbers, factors, codes };
         dispatch!(isa, V => match norm {
             Norm::Euclidean => block.pack::<V, Euclidean>(rows.len(), point),
             Norm::Manhattan => block.pack::<V, Manhattan>(rows.len(), point),
@@ -186,16 +196,37 @@ impl QuantizedBlock {
 
     /// Adds, to the list of each of `queries`, every row that may be within its limit.
     pub fn scan(&self, batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
-        batch.offsets.resize(self.origin.len(), 0.0);
+        batch.residual.resize(self.origin.len(), 0.0);
         match self.norm {
-            Norm::Euclidean => {
-                dispatch!(self.isa, V => tile::scan::<V, Euclidean>(self, batch, queries, prune));
-            }
+            Norm::Euclidean => self.scan_euclidean(batch, queries, None, prune),
             Norm::Manhattan => {
-                dispatch!(self.isa, V => tile::scan::<V, Manhattan>(self, batch, queries, prune));
+                dispatch!(self.isa, V => scan::scan::<V, Manhattan>(self, batch, queries, None, prune));
             }
             Norm::Minkowski(p) => minkowski::scan(self, p, batch, queries, prune),
         }
+    }
+
+    /// As [`Self::scan`], and faster for many queries that lie about `pivot`, away from the block.
+    /// `pivot` is as long as a [`stride`].
+    pub fn scan_from(&self, pivot: &[f64], batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
+        if self.norm != Norm::Euclidean {
+            return self.scan(batch, queries, prune);
+        }
+        batch.residual.resize(self.origin.len(), 0.0);
+        let mut projections = std::mem::take(&mut batch.projections);
+        dispatch!(self.isa, V => projections.set::<V>(self, pivot, batch, queries));
+        self.scan_euclidean(batch, &projections.queries, Some(&projections), prune);
+        batch.projections = projections;
+    }
+
+    fn scan_euclidean(
+        &self,
+        batch: &mut QueryBatch,
+        queries: &[u32],
+        projections: Option<&hyperplane::Projections>,
+        prune: Prune,
+    ) {
+        dispatch!(self.isa, V => scan::scan::<V, Euclidean>(self, batch, queries, projections, prune));
     }
 
     #[inline(always)]
@@ -203,15 +234,15 @@ impl QuantizedBlock {
         let (Panel { rows: panel, group }, bytes) = (R::layout::<V>(), self.row_bytes::<V, R>());
         self.codes = Aligned::new(0, self.rows.len() * bytes);
         let stride = self.origin.len();
-        let (mut values, mut offsets) = (vec![0.0; stride], vec![0.0; stride]);
+        let (mut values, mut residual) = (vec![0.0; stride], vec![0.0; stride]);
         let mut codes = vec![0; stride];
         for row in 0..rows {
             point(row, &mut values);
-            self.offsets::<V>(&values, &mut offsets);
-            let CodeScale { step, size, error } =
-                R::encode_row::<V>(&offsets, self.step, &mut codes);
-            let scales = &mut self.scales[row / panel * 3 * panel + row % panel..];
-            (scales[0], scales[panel], scales[2 * panel]) = (step, size, error);
+            self.residual::<V>(&values, &mut residual);
+            let CodeFactors { step, term, error } =
+                R::encode_row::<V>(&residual, self.step, &mut codes);
+            let factors = &mut self.factors[row / panel * 3 * panel + row % panel..];
+            (factors[0], factors[panel], factors[2 * panel]) = (step, term, error);
             let home = &mut self.codes[row / panel * panel * bytes..];
             let lines = home.chunks_exact_mut(panel * group);
             for (line, codes) in lines.zip(codes[..bytes].chunks_exact(group)) {
@@ -226,10 +257,10 @@ impl QuantizedBlock {
 
     /// Subtracts before it narrows, so that a block far from zero keeps its detail.
     #[inline(always)]
-    fn offsets<V: Lanes>(&self, point: &[f64], offsets: &mut [f32]) {
+    fn residual<V: Lanes>(&self, point: &[f64], residual: &mut [f32]) {
         let pairs = point.chunks_exact(V::COUNT).zip(self.origin.chunks_exact(V::COUNT));
-        for ((point, origin), offsets) in pairs.zip(offsets.chunks_exact_mut(V::COUNT)) {
-            V::difference(point, origin).store(offsets);
+        for ((point, origin), residual) in pairs.zip(residual.chunks_exact_mut(V::COUNT)) {
+            V::difference(point, origin).store(residual);
         }
     }
 }

@@ -84,6 +84,72 @@ fn the_widest_rows_of_extreme_bytes_do_not_overflow() {
     check_bounds(&[&high, &low, &high, &low]);
 }
 
+/// Equal or opposite points have the largest dot products that their norms allow.
+#[test]
+fn parallel_rows_of_any_pattern_do_not_overflow_16_bits() {
+    for (width, period) in [(16, 1), (64, 1), (64, 2), (70, 3), (128, 4), (200, 17), (200, 64)] {
+        let point =
+            |sign: f64| Vec::from_iter((0..width).map(|at| sign * f64::from(at % period < 2)));
+        let [high, low] = [1.0, -1.0].map(point);
+        check_bounds(&[&high, &low, &high, &low]);
+        check_bounds(&[&high, &low, &low, &high]);
+    }
+}
+
+#[test]
+fn sixteen_bit_products_are_within_their_stated_error() {
+    for (isa, width) in
+        Isa::available().flat_map(|isa| [16, 48, 800, MAX_WIDTH].map(|it| (isa, it)))
+    {
+        let value =
+            |at: usize| if at < width { 1e12 } else { ((at as f64).sin() * 1e4).fract() as f32 };
+        let values = Vec::from_iter((0..7 * width).map(value));
+        let (matrix, mut products) = (Int16Matrix::from_rows(isa, width, &values), Vec::new());
+        matrix.products(&matrix, &mut products);
+        let rows: Vec<_> = values.chunks_exact(width).collect();
+        let dot = |i: usize, j: usize| -> f64 {
+            rows[i].iter().zip(rows[j]).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+        };
+        for (i, j) in (0..49).map(|at| (at / 7, at % 7)) {
+            let allowed = 2.01 * matrix.relative_error() * (dot(i, i) * dot(j, j)).sqrt();
+            assert!((products[7 * i + j] - dot(i, j)).abs() <= allowed, "on {}", isa.name());
+            assert!((products[8 * i] / matrix.squared_norm(i) - 1.0).abs() < 1e-14);
+        }
+    }
+}
+
+#[test]
+fn hyperplanes_skip_most_of_a_block_and_lose_no_row() {
+    let value = |at: usize| ((at as f64).sin() * 1e4).fract();
+    let rows = Vec::from_iter(0..2000);
+    for isa in Isa::available() {
+        let block = QuantizedBlock::new(isa, Norm::Euclidean, 16, &rows, &|row, to| {
+            to.iter_mut().enumerate().for_each(|(at, to)| *to = value(16 * row + at));
+        });
+        let mut batch = QueryBatch::default();
+        batch.points = (0..160).map(|at| 2.0 + value(at) / 4.0).collect();
+        let distances = |query: &[f64]| {
+            let row = |row: usize| Vec::from_iter((16 * row..16 * row + 16).map(value));
+            Vec::from_iter((0..2000).map(|at| distance(query, &row(at), 2.0)))
+        };
+        let distances: Vec<_> = batch.points.chunks_exact(16).map(distances).collect();
+        for distances in &distances {
+            let mut list = Candidates::closed();
+            list.limit = distances.iter().fold(f64::INFINITY, |a, &b| a.min(b)) as f32 + 0.2;
+            batch.lists.push(list);
+        }
+        block.scan_from(&[2.0; 16], &mut batch, &rows[..10], &mut |_, _| unreachable!());
+        for (list, distances) in batch.lists.iter().zip(&distances) {
+            let is_listed = |row: &u32| list.entries().any(|entry| entry.0 == *row);
+            let mut within =
+                rows.iter().filter(|&&row| distances[row as usize] <= list.limit.into());
+            assert!(!list.is_empty() && within.all(is_listed), "on {}", isa.name());
+        }
+        let reached = dispatch!(isa, V => batch.projections.in_reach::<V>(9, 0).count_ones());
+        assert!(reached < 24, "{reached} on {}", isa.name());
+    }
+}
+
 #[test]
 fn bounds_rule_out_nearly_every_distant_row() {
     let values: Vec<_> = (0..500 * 24).map(|at| (f64::from(at).sin() * 1e4).fract()).collect();

@@ -2,10 +2,10 @@
 
 use nabe_kernels::Isa;
 
+use super::dense::{Dense, Method};
 use super::inverted::InvertedIndex;
 use super::refine::{BoundUnit, Refiner};
 use super::scan::Scan;
-use super::tree::QuantizedTree;
 use super::{Filter, Hit, Selection};
 use crate::Result;
 use crate::features::Points;
@@ -19,7 +19,13 @@ pub(super) trait Backend: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// Does whatever all the threads of one search share.
-    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Plan<'a>;
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>>;
+
+    /// How dense rows are searched at present.
+    #[cfg(test)]
+    fn method(&self) -> Option<Method> {
+        None
+    }
 }
 
 /// The rows that a back end indexes.
@@ -30,6 +36,8 @@ pub(super) struct IndexedRows<'a> {
     pub rows: &'a [u32],
     pub metric: &'a WeightedDistance,
     pub isa: Isa,
+    /// The method to use for dense rows, wherever it is valid.
+    pub forced: Option<Method>,
 }
 
 /// The fastest back end whose bounds hold for these rows and their distance.
@@ -40,8 +48,8 @@ pub(super) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dy
         if let Some(index) = InvertedIndex::new(data, bounds) {
             return Ok(Box::new(index));
         }
-    } else if let Some(tree) = QuantizedTree::new(data, bounds, progress)? {
-        return Ok(Box::new(tree));
+    } else if let Some(dense) = Dense::new(data, bounds, progress)? {
+        return Ok(Box::new(dense));
     }
     Ok(Box::new(Scan))
 }
@@ -66,9 +74,9 @@ impl<'a> Request<'a> {
 
 /// How a request is split between threads.
 pub(super) struct Plan<'a> {
-    /// A query's partition, such as its leaf. Queries are answered in that order, so that a block
-    /// of them reads the same rows.
-    pub partition: Box<dyn Fn(usize) -> u32 + Sync + 'a>,
+    /// Each query's partition, such as its leaf, or nothing. Queries are answered in that order, so
+    /// that a block of them reads the same rows.
+    pub partitions: Vec<u32>,
     /// The most queries in a block.
     pub block: usize,
     /// Called once on each thread.
@@ -88,6 +96,6 @@ pub(super) struct QueuedQuery {
 impl<'a> Plan<'a> {
     /// For a back end whose queries share no work.
     pub fn unordered(worker: impl Fn() -> Worker<'a> + Sync + 'a) -> Self {
-        Self { partition: Box::new(|_| 0), block: 16, worker: Box::new(worker) }
+        Self { partitions: Vec::new(), block: 16, worker: Box::new(worker) }
     }
 }

@@ -7,6 +7,7 @@ use nabe_kernels::Isa;
 use rayon::prelude::*;
 
 use super::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
+use super::dense::Method;
 use super::rare::RareValues;
 use super::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
 use crate::features::Points;
@@ -22,18 +23,20 @@ pub(crate) struct Index {
     isa: Isa,
     /// The rows that are searched: the first of each set of duplicates.
     pub(super) rows: Vec<u32>,
-    backend: Box<dyn Backend>,
+    forced: Option<Method>,
+    pub(super) backend: Box<dyn Backend>,
 }
 
 impl Index {
     pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Monitor) -> Result<Self> {
-        Self::build(points, metric, Isa::current(), progress)
+        Self::build(points, metric, Isa::current(), None, progress)
     }
 
     pub(super) fn build(
         points: Points,
         metric: WeightedDistance,
         isa: Isa,
+        forced: Option<Method>,
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let Ok(count) = u32::try_from(points.rows()) else {
@@ -46,9 +49,9 @@ impl Index {
             _ => Duplicates::find(searched),
         };
         let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
-        let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa };
+        let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa, forced };
         let backend = backend::choose(data, progress)?;
-        Ok(Self { points, metric, rare, duplicates, isa, rows, backend })
+        Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend })
     }
 
     pub fn points(&self) -> &Points {
@@ -130,13 +133,19 @@ impl Index {
         progress: &dyn Monitor,
     ) -> Result<()> {
         let points = self.rare.as_ref().map_or(&self.points, |rare| &rare.rows);
-        let data = IndexedRows { points, rows: &self.rows, metric: &self.metric, isa: self.isa };
+        let data = IndexedRows {
+            points,
+            rows: &self.rows,
+            metric: &self.metric,
+            isa: self.isa,
+            forced: self.forced,
+        };
         let selection = match selection {
             Selection::Nearest(k) => Selection::Nearest(k.min(self.rows.len()).max(1)),
             within => within,
         };
         let request = Request { data, queries, selection, filter, progress };
-        let plan = self.backend.plan(&request);
+        let plan = self.backend.plan(&request)?;
         let answer = |worker: &mut Worker, block: &mut [(QueuedQuery, Option<S>)]| {
             progress.check()?;
             worker(&Vec::from_iter(block.iter().map(|entry| entry.0)), &mut |at, hits| {
@@ -146,8 +155,10 @@ impl Index {
             progress.advance(block.len());
             Ok(())
         };
-        let enqueue =
-            |(query, slot)| (QueuedQuery { query, partition: (plan.partition)(query) }, Some(slot));
+        let enqueue = |(query, slot): (usize, S)| {
+            let partition = plan.partitions.get(query).copied().unwrap_or(0);
+            (QueuedQuery { query, partition }, Some(slot))
+        };
         if slots.len() <= 1 {
             let mut block: Vec<_> = slots.into_iter().enumerate().map(enqueue).collect();
             return answer(&mut (plan.worker)(), &mut block);

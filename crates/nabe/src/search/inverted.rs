@@ -8,6 +8,7 @@ use nabe_kernels::quantized::{Candidates, SMALLEST};
 
 use super::backend::{Backend, IndexedRows, Plan, Request};
 use super::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
+use crate::Result;
 use crate::features::Points;
 use crate::metric::{Bounds, DistanceComputer, power, root};
 
@@ -114,9 +115,9 @@ impl Backend for InvertedIndex {
         "inverted"
     }
 
-    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Plan<'a> {
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>> {
         let unit = if self.is_cosine { BoundUnit::Chord } else { BoundUnit::Times(1.0) };
-        Plan::unordered(move || {
+        Ok(Plan::unordered(move || {
             let (mut refiner, rows) = (request.refiner(unit), request.data.rows);
             let (mut sums, (mut shortlist, mut list)) = (vec![0.0; rows.len()], Default::default());
             Box::new(move |block, deliver| {
@@ -130,7 +131,7 @@ impl Backend for InvertedIndex {
                 }
                 Ok(())
             })
-        })
+        }))
     }
 }
 

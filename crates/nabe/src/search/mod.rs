@@ -1,10 +1,11 @@
 //! Exact nearest-neighbour search.
 //!
-//! An [`Index`] hands its rows to one [`Backend`](backend::Backend): [`tree`] for dense rows,
+//! An [`Index`] hands its rows to one [`Backend`](backend::Backend): [`dense`] for dense rows,
 //! [`inverted`] for sparse ones, and [`scan`] where neither has bounds for the distance. A back end
 //! only rules rows out, under a proof. [`refine`] gives the rest their reference distances.
 
 mod backend;
+mod dense;
 mod duplicates;
 mod index;
 mod inverted;
@@ -14,7 +15,6 @@ mod result;
 mod scan;
 #[cfg(test)]
 mod tests;
-mod tree;
 
 pub(crate) use duplicates::Duplicates;
 pub(crate) use index::Index;

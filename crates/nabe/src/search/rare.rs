@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::tree::MOST_INDICATORS;
+use super::dense::MAX_INDICATORS;
 use crate::features::{Points, UNSEEN};
 
 /// A value is rare if at most this many rows have it. A commoner one fills any tuned k by itself.
@@ -34,7 +34,7 @@ impl Column {
         let cells = points.codes.iter().skip(position).step_by(points.category_columns);
         let cells = (0..).zip(cells).filter(|&(_, &code)| code < UNSEEN);
         let last = cells.clone().map(|(_, &code)| code).max()?;
-        if last < MOST_INDICATORS {
+        if last < MAX_INDICATORS {
             return None;
         }
         let mut rows = vec![Vec::new(); last as usize + 1];

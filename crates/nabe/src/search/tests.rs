@@ -6,7 +6,9 @@ use nabe_kernels::Isa;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRng;
+use rayon::prelude::*;
 
+use super::dense::Method;
 use super::*;
 use crate::Error;
 use crate::features::{Points, UNSEEN};
@@ -149,6 +151,17 @@ fn ranked(metric: &WeightedDistance, queries: &Points, query: usize, rows: &Poin
 
 /// Holds a search for `k`, a search within a radius and one among odd rows to the full ranking.
 fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
+    check_method(rows, queries, metric, k, None);
+}
+
+/// As [`check`], and gives the method that answered last.
+fn check_method(
+    rows: &Points,
+    queries: &Points,
+    metric: &WeightedDistance,
+    k: usize,
+    forced: Option<Method>,
+) -> Option<Method> {
     let rankings: Vec<_> =
         (0..queries.rows()).map(|query| ranked(metric, queries, query, rows)).collect();
     let radius = rankings[0][k.min(rows.rows() - 1)].distance;
@@ -158,14 +171,15 @@ fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
         (Selection::Within(radius), None),
         (Selection::Nearest(k), Some(&alternate)),
     ];
-    for (isa, (selection, filter)) in
-        Isa::available().flat_map(|isa| searches.map(|search| (isa, search)))
+    let build = |isa| (isa, Index::build(rows.clone(), metric.clone(), isa, forced, &()).unwrap());
+    let indexes: Vec<_> = Isa::available().map(build).collect();
+    for ((isa, index), (selection, filter)) in
+        indexes.iter().flat_map(|index| searches.map(|search| (index, search)))
     {
-        let index = Index::build(rows.clone(), metric.clone(), isa, &()).unwrap();
         let set_of = |hit: &Hit| index.duplicates().set_of(hit.row);
         let may_find_more =
             !index.duplicates().is_empty() || rare::RareValues::find(rows).is_some();
-        for (query, mut hits) in found(&index, queries, selection, filter).into_iter().enumerate() {
+        for (query, mut hits) in found(index, queries, selection, filter).into_iter().enumerate() {
             let mut expected = rankings[query].clone();
             expected.retain(|hit| filter.is_none_or(|filter| filter(query, set_of(hit))));
             let last = match selection {
@@ -187,6 +201,7 @@ fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
             );
         }
     }
+    indexes.last()?.1.backend.method()
 }
 
 fn dense(values: &[f64], width: usize) -> Points {
@@ -218,6 +233,86 @@ proptest! {
         check(&rows, &case.points(queries, true, &mut rng), &metric, k);
         check(&rows, &rows.select(&[0, case.rows / 2]), &metric, k);
     }
+
+    #[test]
+    fn a_flat_scan_gives_the_reference_answer(
+        case in cases(),
+        distance in select(&METRICS[..4]),
+        (queries, k) in (1..16_usize, prop_oneof![1..4_usize, 1..80_usize]),
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        check_forced(Case { metric: distance, ..case }, Method::Flat, queries, k, &mut rng);
+    }
+
+    #[test]
+    fn clusters_give_the_reference_answer(
+        case in cases(),
+        distance in select(&[Distance::Euclidean, Distance::Cosine][..]),
+        // Hyperplane bounds need several queries from one cluster.
+        (queries, k) in (24..48_usize, prop_oneof![1..4_usize, 1..80_usize]),
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        check_forced(Case { metric: distance, ..case }, Method::Clusters, queries, k, &mut rng);
+    }
+
+    #[test]
+    fn a_cascade_gives_the_reference_answer(
+        case in cases(),
+        distance in select(&[Distance::Euclidean, Distance::Cosine][..]),
+        more_columns in prop_oneof![Just(0), 0..100_usize],
+        (queries, k) in (1..16_usize, prop_oneof![1..4_usize, 1..80_usize]),
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        let case = Case { metric: distance, width: case.width + more_columns, ..case };
+        check_forced(case, Method::Cascade, queries, k, &mut rng);
+    }
+}
+
+fn check_forced(case: Case, method: Method, queries: usize, k: usize, rng: &mut TestRng) {
+    let case = Case { sparse: false, width: case.width.max(1), ..case };
+    let (rows, metric) = (case.points(case.rows, false, rng), case.metric(rng));
+    for queries in [case.points(queries, true, rng), rows.select(&[0, case.rows / 2])] {
+        assert_eq!(check_method(&rows, &queries, &metric, k, Some(method)), Some(method));
+    }
+}
+
+/// Rows of `width` numbers, each from its row's and its column's number and a uniform draw.
+fn drawn(rows: usize, width: usize, number: impl Fn(usize, usize, f64) -> f64) -> Points {
+    let mut rng = TestRng::deterministic_rng(Default::default());
+    let cell = |at| number(at / width, at % width, rng.random::<f64>());
+    dense(&Vec::from_iter((0..rows * width).map(cell)), width)
+}
+
+#[test]
+fn the_method_follows_the_shape_of_the_rows() {
+    let hashed = |a: usize, b: usize| (((a * 131 + b * 17 + a * b) as f64).sin() * 1e4).fract();
+    let wave =
+        |row, column: usize| (hashed(row, 0) * 9.0 + hashed(row, 1) * column as f64 / 20.0).sin();
+    for (rows, method) in [
+        (drawn(32_000, 24, |row, column, u| hashed(row % 11, column) + u), Method::Clusters),
+        (drawn(32_000, 24, |_, _, u| u), Method::KdTree),
+        (drawn(8192, 128, |row, column, u| wave(row, column) + u / 10.0), Method::Cascade),
+        (drawn(8192, 128, |_, _, u| u), Method::KdTree),
+    ] {
+        // Many queries from one cluster, and enough for a lazy index to be built by the last search.
+        let queries = rows.select(&Vec::from_iter((0..30).map(|query| query * 11 + query / 20)));
+        let metric = plain(Distance::Euclidean, rows.numbers.width(), 0);
+        assert_eq!(check_method(&rows, &queries, &metric, 7, None), Some(method));
+    }
+}
+
+#[test]
+fn a_large_index_is_built_once_scans_have_cost_as_much() {
+    let rows = drawn(1 << 14, 64, |_, _, u| u);
+    let index = Index::new(rows.clone(), plain(Distance::Euclidean, 64, 0), &()).unwrap();
+    let search = |row| found(&index, &rows.select(&[row]), Selection::Nearest(3), None);
+    let scanned = search(0);
+    assert_eq!(index.backend.method(), Some(Method::Flat));
+    // From the threads of one pool, which must not wait for each other for ever.
+    let nearest: Vec<_> = (0..64).into_par_iter().map(|row| search(row)[0][0].row).collect();
+    assert!(nearest.into_iter().eq(0..64));
+    assert_eq!(index.backend.method(), Some(Method::KdTree));
+    assert_eq!(search(0), scanned);
 }
 
 #[test]
@@ -244,10 +339,22 @@ fn wide_rows_over_many_leaves_are_exact() {
 fn a_block_with_masses_of_ties_is_answered_in_full() {
     let rows =
         dense(&(0..6000).flat_map(|row| [1.0, f64::from(row) / 6000.0]).collect::<Vec<_>>(), 2);
-    let index = Index::new(rows, plain(Distance::Chebyshev, 2, 0), &()).unwrap();
+    let angle = |at: usize| (at / 2) as f64 / 1000.0;
+    let circle = Vec::from_iter(
+        (0..12_000).map(|at| if at % 2 == 0 { angle(at).cos() } else { angle(at).sin() }),
+    );
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    let all = pool.install(|| found(&index, &dense(&[0.0; 600], 2), Selection::Nearest(1), None));
-    assert!(all.iter().all(|hits| hits.len() == 6000));
+    for (rows, distance, method, queries) in [
+        (&rows, Distance::Chebyshev, Method::KdTree, 300),
+        (&rows, Distance::Chebyshev, Method::Flat, 400),
+        (&dense(&circle, 2), Distance::Euclidean, Method::Cascade, 300),
+    ] {
+        let metric = plain(distance, 2, 0);
+        let index = Index::build(rows.clone(), metric, Isa::current(), Some(method), &()).unwrap();
+        let queries = dense(&vec![0.0; 2 * queries], 2);
+        let all = pool.install(|| found(&index, &queries, Selection::Nearest(1), None));
+        assert!(all.iter().all(|hits| hits.len() == 6000), "{method:?}");
+    }
 }
 
 #[test]

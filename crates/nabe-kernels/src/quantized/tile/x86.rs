@@ -7,32 +7,44 @@ use super::{Panel, Tile, Totals, VECTORS};
 use crate::lanes::avx2::Avx2;
 use crate::lanes::avx512::Avx512;
 use crate::lanes::{Lanes, instructions};
+use crate::quantized::segments::SEGMENT;
 
 /// A vector's integer instructions.
 pub(in crate::quantized) trait Integers: Lanes {
-    const QUERIES: usize = 6;
-    /// Vectors of rows in a tile: with those queries, as many as the registers hold.
+    /// Vectors of rows in a tile: with six queries, as many as the registers hold.
     const TILE: usize;
     /// The largest size of a signed byte that [`Self::add_dots`] multiplies exactly.
     const SIGNED_PEAK: f32 = 127.0;
+    const USES_SEGMENTS: bool = false;
     /// The same register as bytes or integers.
     type Bits: Copy;
 
     fn load_bytes(from: &[u8]) -> Self::Bits;
+    fn load_16(from: &[i16]) -> Self::Bits;
+    /// Half a vector of unsigned bytes, as 16 bits each.
+    fn load_widened(from: &[u8]) -> Self::Bits;
     fn splat_32(value: i32) -> Self::Bits;
     fn splat_64(value: i64) -> Self::Bits;
     /// Adds to each 32 bits the dot product of the four bytes there.
     fn add_dots(sums: Self::Bits, unsigned: Self::Bits, signed: Self::Bits) -> Self::Bits;
     /// Adds to each 64 bits the absolute differences of the eight bytes there.
     fn add_differences(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
+    /// Adds to each 16 bits the dot product of the two bytes there, and wraps around.
+    fn add_byte_pairs(sums: Self::Bits, unsigned: Self::Bits, signed: Self::Bits) -> Self::Bits;
+    /// Adds to each 32 bits the dot product of the two signed halves there.
+    fn add_pairs_16(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
+    /// The sum of the 32-bit lanes of each vector.
+    fn sums_32(vectors: [Self::Bits; 4]) -> [i32; 4];
+    fn sum_32(a: Self::Bits, b: Self::Bits) -> i32;
     fn from_32(integers: Self::Bits) -> Self;
     /// The integers must be below 2³¹.
     fn from_64(first: Self::Bits, second: Self::Bits) -> Self;
 }
 
 impl<V: Integers> Tile for V {
-    const QUERIES: usize = <V as Integers>::QUERIES;
+    const QUERIES: usize = 6;
     const SIGNED_PEAK: f32 = <V as Integers>::SIGNED_PEAK;
+    const USES_SEGMENTS: bool = <V as Integers>::USES_SEGMENTS;
     const DOTS: Panel = Panel { rows: V::TILE * V::COUNT, group: 4 };
     const DIFFERENCES: Panel = Panel { rows: V::TILE * V::COUNT / 2, group: 8 };
 
@@ -51,6 +63,72 @@ impl<V: Integers> Tile for V {
             }
         }
         totals
+    }
+
+    #[inline(always)]
+    fn segment_dots<const Q: usize>(
+        panel: &[u8],
+        queries: &[u8],
+        stride: usize,
+        biases: [i32; Q],
+    ) -> Totals<V, Q> {
+        if !<V as Integers>::USES_SEGMENTS {
+            return Self::dots(panel, queries, stride, biases);
+        }
+        let segment_bytes = SEGMENT * Self::DOTS.rows;
+        let (mut sums, ones) = ([[V::splat_32(0); VECTORS]; Q], V::splat_32(0x1_0001));
+        // With one segment, the 32-bit sums need never be in memory.
+        if panel.len() <= segment_bytes {
+            add_segment::<V, Q>(&mut sums, ones, panel, 0, queries, stride);
+        } else {
+            for (number, segment) in panel.chunks(segment_bytes).enumerate() {
+                add_segment::<V, Q>(&mut sums, ones, segment, number, queries, stride);
+            }
+        }
+        let mut totals = [[V::splat(0.0); VECTORS]; Q];
+        for q in 0..Q {
+            for vector in 0..V::TILE {
+                totals[q][vector] = V::from_32(sums[q][vector]);
+            }
+        }
+        totals
+    }
+
+    #[inline(always)]
+    fn row_dot(row: &[[u8; 32]], query: &[[i16; 32]]) -> i32 {
+        let mut sums = [V::splat_32(0); 2];
+        for (row, query) in row.iter().zip(query) {
+            for vector in 0..16 / V::COUNT {
+                let at = vector * V::COUNT * 2;
+                let (row, query) = (V::load_widened(&row[at..]), V::load_16(&query[at..]));
+                sums[vector] = V::add_pairs_16(sums[vector], row, query);
+            }
+        }
+        V::sum_32(sums[0], sums[1])
+    }
+
+    #[inline(always)]
+    fn int16_dots(left: [&[[i16; 32]]; 3], right: [&[[i16; 32]]; 4]) -> [[i32; 4]; 3] {
+        let lines = left[0].len();
+        assert!(left.iter().chain(&right).all(|row| row.len() == lines));
+        let mut sums = [[V::splat_32(0); 4]; 3];
+        for at in (0..32 * lines).step_by(2 * V::COUNT) {
+            let mut lefts = [V::splat_32(0); 3];
+            for i in 0..3 {
+                // SAFETY: every row has `lines` lines, and a line is a whole number of vectors.
+                let values = unsafe { left[i].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
+                lefts[i] = V::load_16(values);
+            }
+            for j in 0..4 {
+                // SAFETY: as above.
+                let values =
+                    unsafe { right[j].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
+                for i in 0..3 {
+                    sums[i][j] = V::add_pairs_16(sums[i][j], lefts[i], V::load_16(values));
+                }
+            }
+        }
+        [V::sums_32(sums[0]), V::sums_32(sums[1]), V::sums_32(sums[2])]
     }
 
     #[inline(always)]
@@ -78,6 +156,46 @@ impl<V: Integers> Tile for V {
         }
         black_box(sums);
         rounds * SUMS * 4 * V::COUNT
+    }
+}
+
+/// Sums the `number`-th segment of a panel in 16 bits, and adds that to the 32-bit `sums`.
+#[inline(always)]
+fn add_segment<V: Integers, const Q: usize>(
+    sums: &mut [[V::Bits; VECTORS]; Q],
+    ones: V::Bits,
+    segment: &[u8],
+    number: usize,
+    queries: &[u8],
+    stride: usize,
+) {
+    let (lines, start) = (segment.chunks_exact(V::TILE * V::COUNT * 4), number * SEGMENT);
+    assert!(lines.len() > 0 && start + 4 * lines.len() <= stride && Q * stride <= queries.len());
+    let word = |q: usize, at: usize| {
+        // SAFETY: by the assertion, each `at` below is at least four bytes short of the stride.
+        let bytes = unsafe { queries.get_unchecked(q * stride + at..q * stride + at + 4) };
+        i32::from_le_bytes(bytes.as_chunks().0[0])
+    };
+    let mut halves = [[V::splat_32(0); VECTORS]; Q];
+    for q in 0..Q {
+        halves[q] = [V::splat_32(word(q, stride - 4 - 4 * number)); VECTORS];
+    }
+    for (group, line) in lines.enumerate() {
+        let mut rows = [V::splat_32(0); VECTORS];
+        for vector in 0..V::TILE {
+            rows[vector] = V::load_bytes(&line[vector * V::COUNT * 4..]);
+        }
+        for q in 0..Q {
+            let query = V::splat_32(word(q, start + 4 * group));
+            for vector in 0..V::TILE {
+                halves[q][vector] = V::add_byte_pairs(halves[q][vector], rows[vector], query);
+            }
+        }
+    }
+    for q in 0..Q {
+        for vector in 0..V::TILE {
+            sums[q][vector] = V::add_pairs_16(sums[q][vector], halves[q][vector], ones);
+        }
     }
 }
 
@@ -120,7 +238,7 @@ fn sums<V: Integers, const Q: usize, const GROUP: usize>(
 }
 
 impl<const VNNI: bool> Integers for Avx2<VNNI> {
-    const QUERIES: usize = if VNNI { 6 } else { 4 };
+    const USES_SEGMENTS: bool = !VNNI;
     const TILE: usize = 2;
     // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
     const SIGNED_PEAK: f32 = if VNNI { 127.0 } else { 64.0 };
@@ -140,6 +258,36 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         }
         fn add_differences(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
             _mm256_add_epi64(sums, _mm256_sad_epu8(a, b))
+        }
+        fn load_widened(from: &[u8]) -> __m256i {
+            _mm256_cvtepu8_epi16(_mm_loadu_si128(from[..16].as_ptr().cast()))
+        }
+        fn load_16(from: &[i16]) -> __m256i { _mm256_loadu_si256(from[..16].as_ptr().cast()) }
+        fn add_byte_pairs(sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+            _mm256_add_epi16(sums, _mm256_maddubs_epi16(unsigned, signed))
+        }
+        fn add_pairs_16(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+            if VNNI {
+                _mm256_dpwssd_avx_epi32(sums, a, b)
+            } else {
+                _mm256_add_epi32(sums, _mm256_madd_epi16(a, b))
+            }
+        }
+        fn sums_32(vectors: [__m256i; 4]) -> [i32; 4] {
+            let [a, b, c, d] = vectors;
+            let halves = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
+            let high = _mm256_extracti128_si256::<1>(halves);
+            let mut sums = [0; 4];
+            let total = _mm_add_epi32(_mm256_castsi256_si128(halves), high);
+            _mm_storeu_si128(sums.as_mut_ptr().cast(), total);
+            sums
+        }
+        fn sum_32(a: __m256i, b: __m256i) -> i32 {
+            let eight = _mm256_add_epi32(a, b);
+            let high = _mm256_extracti128_si256::<1>(eight);
+            let four = _mm_add_epi32(_mm256_castsi256_si128(eight), high);
+            let two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+            _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64::<32>(two)))
         }
         fn from_32(integers: __m256i) -> Self { Self(_mm256_cvtepi32_ps(integers)) }
         fn from_64(first: __m256i, second: __m256i) -> Self {
@@ -164,6 +312,25 @@ impl Integers for Avx512 {
         fn add_differences(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
             _mm512_add_epi64(sums, _mm512_sad_epu8(a, b))
         }
+        fn load_widened(from: &[u8]) -> __m512i {
+            _mm512_cvtepu8_epi16(_mm256_loadu_si256(from[..32].as_ptr().cast()))
+        }
+        fn load_16(from: &[i16]) -> __m512i { _mm512_loadu_si512(from[..32].as_ptr().cast()) }
+        fn add_byte_pairs(sums: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+            _mm512_add_epi16(sums, _mm512_maddubs_epi16(unsigned, signed))
+        }
+        fn add_pairs_16(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_dpwssd_epi32(sums, a, b)
+        }
+        fn sums_32(vectors: [__m512i; 4]) -> [i32; 4] {
+            let mut halves = [_mm256_setzero_si256(); 4];
+            for at in 0..4 {
+                let high = _mm512_extracti64x4_epi64::<1>(vectors[at]);
+                halves[at] = _mm256_add_epi32(_mm512_castsi512_si256(vectors[at]), high);
+            }
+            Avx2::<false>::sums_32(halves)
+        }
+        fn sum_32(a: __m512i, b: __m512i) -> i32 { _mm512_reduce_add_epi32(_mm512_add_epi32(a, b)) }
         fn from_32(integers: __m512i) -> Self { Self(_mm512_cvtepi32_ps(integers)) }
         fn from_64(first: __m512i, second: __m512i) -> Self {
             let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);

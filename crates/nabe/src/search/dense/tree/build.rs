@@ -2,36 +2,30 @@
 
 use std::hint::select_unpredictable;
 
-use nabe_kernels::Isa;
 use nabe_kernels::quantized::QuantizedBlock;
 
-use super::embedding::EmbeddedRows;
 use super::nodes::{Interval, Node, Split};
 use crate::Result;
 use crate::monitor::Monitor;
+use crate::search::dense::embedding::EmbeddedRows;
 
 /// Rows that choose a split.
 const SAMPLE: usize = 31;
 
+/// Splits `rows`, which have `first` rows to their left.
 pub(super) fn build(
     embedded: &EmbeddedRows,
-    mut rows: Vec<u32>,
+    (first, rows): (usize, &mut [u32]),
+    leaf_rows: usize,
     intervals: &[(usize, Interval)],
-    isa: Isa,
     progress: &dyn Monitor,
 ) -> Result<Node> {
-    // Entering a leaf costs a query as much as a few hundred rows do. Small leaves repay that where
-    // they can be skipped, which takes few columns or good axes, or where they are a good start.
-    let most = if embedded.embedding.has_axes() { 1024 } else { 4096 };
-    let leaf_rows =
-        (64 * embedded.embedding.width()).min((rows.len() / 16).max(1024)).clamp(256, most);
     let mut spare = vec![0; rows.len()];
-    Builder { embedded, isa, leaf_rows, progress }.build(&mut rows, &mut spare, 0, intervals)
+    Builder { embedded, leaf_rows, progress }.build(rows, &mut spare, first, intervals)
 }
 
 struct Builder<'a> {
     embedded: &'a EmbeddedRows<'a>,
-    isa: Isa,
     leaf_rows: usize,
     progress: &'a dyn Monitor,
 }
@@ -71,10 +65,18 @@ impl Builder<'_> {
     fn leaf(&self, rows: &[u32]) -> QuantizedBlock {
         let embedding = self.embedded.embedding;
         let ahead = 1 + 256 / embedding.width().max(16);
-        QuantizedBlock::new(self.isa, embedding.norm(), embedding.width(), rows, &|at, point| {
-            rows.get(at + ahead).into_iter().for_each(|&row| self.embedded.prefetch(row as usize));
-            self.embedded.write(rows[at] as usize, point);
-        })
+        QuantizedBlock::new(
+            embedding.isa(),
+            embedding.norm(),
+            embedding.width(),
+            rows,
+            &|at, point| {
+                rows.get(at + ahead)
+                    .into_iter()
+                    .for_each(|&row| self.embedded.prefetch(row as usize));
+                self.embedded.write(rows[at] as usize, point);
+            },
+        )
     }
 
     /// The axis along which a sample strays most from its mean, and a value near its median.

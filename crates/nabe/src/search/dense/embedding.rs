@@ -4,23 +4,23 @@
 //! [`Embedding::bound_unit`], give or take [`BoundQuality::tolerance`]. Where a query has upper
 //! bounds too, the two are equal.
 
-use nabe_kernels::quantized::{LARGEST, MAX_WIDTH, Norm, SMALLEST};
+use std::borrow::Cow;
+
+use nabe_kernels::quantized::{LARGEST, MAX_WIDTH, Norm, SMALLEST, stride};
 use nabe_kernels::{Floats, Isa};
 use rayon::prelude::*;
 
 use super::axes::{self, PrincipalAxes};
 use crate::features::{Points, UNSEEN};
 use crate::metric::{Bounds, DistanceComputer, WeightedDistance};
+use crate::search::backend::IndexedRows;
 use crate::search::refine::{BoundQuality, BoundUnit};
 use crate::table::MISSING;
 
 /// A category with more values than this folds them onto this many indicators.
-pub const MOST_INDICATORS: u32 = 48;
+pub const MAX_INDICATORS: u32 = 48;
 /// Rows that set the unit.
 const SAMPLE: usize = 31;
-
-/// With fewer rows, a tree has too few leaves to skip any.
-const ROWS_FOR_AXES: usize = 8192;
 
 /// The coordinates of one category.
 struct Indicators {
@@ -37,8 +37,8 @@ impl Indicators {
             _ if code < self.values => Some(self.start + code as usize),
             MISSING => self.has_missing.then_some(self.start + self.values as usize),
             UNSEEN => None,
-            _ => (self.values == MOST_INDICATORS)
-                .then_some(self.start + (code % MOST_INDICATORS) as usize),
+            _ => (self.values == MAX_INDICATORS)
+                .then_some(self.start + (code % MAX_INDICATORS) as usize),
         }
     }
 }
@@ -56,18 +56,13 @@ pub(super) struct Embedding {
     total_weight: f64,
     /// Whether the coordinates hold everything that sets the indexed rows apart.
     has_upper_bounds: bool,
-    /// What the tree splits along, where that is not the coordinates.
-    axes: Option<PrincipalAxes>,
 }
 
 impl Embedding {
-    /// Nothing where the distance has no bounds, or the rows have no coordinates or too many.
-    pub fn new(
-        points: &Points,
-        metric: &WeightedDistance,
-        bounds: Bounds,
-        isa: Isa,
-    ) -> Option<Self> {
+    /// The embedding, and the rows' [factors](Self::row_factors). Nothing where the distance has no
+    /// bounds, the rows have no coordinates or too many, or one is too short to have a direction.
+    pub fn new(data: IndexedRows, bounds: Bounds) -> Option<(Self, Vec<f64>)> {
+        let IndexedRows { points, metric, isa, .. } = data;
         let norm = match bounds {
             Bounds::Norm(2.0) | Bounds::Chord => Norm::Euclidean,
             Bounds::Norm(1.0) => Norm::Manhattan,
@@ -95,10 +90,10 @@ impl Embedding {
             let codes = points.codes.iter().skip(column).step_by(points.category_columns);
             let values =
                 codes.clone().filter(|&&code| code < UNSEEN).max().map_or(0, |last| last + 1);
-            has_upper_bounds &= values <= MOST_INDICATORS;
+            has_upper_bounds &= values <= MAX_INDICATORS;
             let has_missing = !is_mean && codes.clone().any(|&code| code == MISSING);
             let (start, values) =
-                (weights.len() + indicator_columns.len(), values.min(MOST_INDICATORS));
+                (weights.len() + indicator_columns.len(), values.min(MAX_INDICATORS));
             indicator_columns.resize(
                 indicator_columns.len() + values as usize + usize::from(has_missing),
                 column,
@@ -116,7 +111,6 @@ impl Embedding {
             unit: 1.0,
             total_weight,
             has_upper_bounds,
-            axes: None,
         };
         if bounds != Bounds::Chord {
             embedding.unit = embedding.typical_size(points).recip().clamp(1e-290, 1e290);
@@ -124,30 +118,34 @@ impl Embedding {
         if !(1..=MAX_WIDTH).contains(&embedding.width()) {
             return None;
         }
-        if embedding.norm() == Norm::Euclidean
-            && embedding.width() > 2 * axes::COUNT
-            && points.rows() >= ROWS_FOR_AXES
-        {
-            embedding.axes = embedding.find_axes(points, metric);
+        let factors = embedding.row_factors(points, metric);
+        // Under cosine, a row of zeros lies nearer in the embedding than it really is.
+        embedding.has_upper_bounds &= !factors.contains(&0.0);
+        factors.iter().all(|factor| factor.is_finite()).then_some((embedding, factors))
+    }
+
+    /// For rows that are Euclidean coordinates already.
+    pub fn identity(width: usize, isa: Isa) -> Self {
+        Self {
+            bounds: Bounds::Norm(2.0),
+            norm: Norm::Euclidean,
+            isa,
+            weights: vec![1.0; width],
+            categories: Vec::new(),
+            indicator_columns: Vec::new(),
+            unit: 1.0,
+            total_weight: width as f64,
+            has_upper_bounds: true,
         }
-        Some(embedding)
     }
 
-    fn find_axes(&self, points: &Points, metric: &WeightedDistance) -> Option<PrincipalAxes> {
-        // Even places first, so that both halves of the sample span the table.
-        let places = (0..2).flat_map(|odd| (odd..axes::SAMPLE).step_by(2));
-        let rows: Vec<_> = places.map(|i| i * points.rows() / axes::SAMPLE).collect();
-        let (chosen, mut sample) = (points.select(&rows), vec![0.0; rows.len() * self.width()]);
-        let embedded = self.embed(&chosen, metric);
-        sample
-            .chunks_exact_mut(self.width())
-            .enumerate()
-            .for_each(|(row, point)| embedded.write(row, point));
-        PrincipalAxes::find(sample, self.width(), self.isa)
+    pub fn isa(&self) -> Isa {
+        self.isa
     }
 
-    pub fn has_axes(&self) -> bool {
-        self.axes.is_some()
+    /// The width, padded as the kernels want it.
+    pub fn stride(&self) -> usize {
+        stride(self.width())
     }
 
     pub fn width(&self) -> usize {
@@ -166,41 +164,31 @@ impl Embedding {
         }
     }
 
-    /// Embeds the rows to be indexed. Nothing if one is too short to have a direction in `f64`.
-    pub fn embed_rows<'a>(
-        &'a self,
-        points: &'a Points,
-        metric: &WeightedDistance,
-    ) -> Option<EmbeddedRows<'a>> {
-        let embedded = self.embed(points, metric);
-        embedded.factors.iter().all(|factor| factor.is_finite()).then_some(embedded)
-    }
-
-    pub fn embed<'a>(&'a self, points: &'a Points, metric: &WeightedDistance) -> EmbeddedRows<'a> {
+    /// Under cosine, what brings each row to length 1. Otherwise nothing.
+    fn row_factors(&self, points: &Points, metric: &WeightedDistance) -> Vec<f64> {
         let factor = |row| match DistanceComputer::length(metric, self.isa, points, row) {
             0.0 => 0.0,
             length => length.recip(),
         };
-        let factors = match (self.bounds, points.rows()) {
+        match (self.bounds, points.rows()) {
             (Bounds::Chord, 1) => vec![factor(0)],
             (Bounds::Chord, rows) => (0..rows).into_par_iter().map(factor).collect(),
             _ => Vec::new(),
-        };
-        let numbers = points.numbers.floats();
-        let mut embedded =
-            EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() };
-        if let Some(axes) = &self.axes {
-            let blank = || vec![0.0; self.width()];
-            let project = |point: &mut Vec<f64>, row| {
-                embedded.write(row, point);
-                axes.project(point)
-            };
-            embedded.projections = match points.rows() {
-                1 => vec![project(&mut blank(), 0)],
-                rows => (0..rows).into_par_iter().map_init(blank, project).collect(),
-            };
         }
-        embedded
+    }
+
+    pub fn embed<'a>(&'a self, points: &'a Points, metric: &WeightedDistance) -> EmbeddedRows<'a> {
+        self.embed_with(points, self.row_factors(points, metric).into())
+    }
+
+    /// For rows whose [factors](Self::row_factors) are known.
+    pub fn embed_with<'a>(
+        &'a self,
+        points: &'a Points,
+        factors: Cow<'a, [f64]>,
+    ) -> EmbeddedRows<'a> {
+        let numbers = points.numbers.floats();
+        EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() }
     }
 
     /// The median, over some rows, of the largest coordinate.
@@ -225,9 +213,9 @@ pub(super) struct EmbeddedRows<'a> {
     pub embedding: &'a Embedding,
     points: &'a Points,
     numbers: Floats<'a>,
-    /// Under cosine, what brings each row to length 1.
-    factors: Vec<f64>,
-    /// Where the embedding has axes, each row along them.
+    /// See [`Embedding::row_factors`].
+    factors: Cow<'a, [f64]>,
+    /// Where the tree splits along principal axes, each row along them.
     pub projections: Vec<[f64; axes::COUNT]>,
 }
 
@@ -238,9 +226,25 @@ fn scaled(value: f64, weight: f64, factor: f64) -> f64 {
 }
 
 impl EmbeddedRows<'_> {
-    /// Whether a cosine row has no direction, and so lies nearer in the embedding than it is.
-    pub fn has_zero_rows(&self) -> bool {
-        self.factors.contains(&0.0)
+    pub fn rows(&self) -> usize {
+        self.points.rows()
+    }
+
+    /// Makes these the axes that [`Self::key`] refers to, in place of the coordinates.
+    pub fn project_on(&mut self, axes: &PrincipalAxes) {
+        let blank = || vec![0.0; self.embedding.width()];
+        let project = |point: &mut Vec<f64>, row| {
+            self.write(row, point);
+            axes.project(point)
+        };
+        self.projections = match self.rows() {
+            1 => vec![project(&mut blank(), 0)],
+            rows => (0..rows).into_par_iter().map_init(blank, project).collect(),
+        };
+    }
+
+    pub fn has_axes(&self) -> bool {
+        !self.projections.is_empty()
     }
 
     /// Where a row lies along one of the tree's axes.
@@ -280,7 +284,7 @@ impl EmbeddedRows<'_> {
     pub fn uniform_indicators(&self, rows: &[u32]) -> Vec<(usize, [f64; 2])> {
         let mut found = Vec::new();
         let categories = self.embedding.categories.iter().enumerate();
-        for (column, category) in categories.filter(|_| !self.embedding.has_axes()) {
+        for (column, category) in categories.filter(|_| !self.has_axes()) {
             let width = category.values as usize + usize::from(category.has_missing);
             let (mut counts, mut ends) = (vec![0; width], [f64::INFINITY, 0.0]);
             let mut is_absent = false;
@@ -340,6 +344,49 @@ impl EmbeddedRows<'_> {
         }
     }
 
+    /// Sets `residuals` to each row's coordinates less `centre`, a stride apart. A row with no
+    /// coordinates in `f64` gets zeros.
+    pub fn write_residuals(&self, rows: &[u32], centre: &[f64], residuals: &mut Vec<f32>) {
+        #[inline(always)]
+        fn subtract<T: Copy + Into<f64>>(
+            values: &[T],
+            (weights, factor): (&[f64], f64),
+            centre: &[f64],
+            residual: &mut [f32],
+        ) {
+            let terms = values.iter().zip(weights).zip(centre);
+            for (to, ((&value, &weight), centre)) in residual.iter_mut().zip(terms) {
+                *to = (scaled(value.into(), weight, factor) - centre) as f32;
+            }
+        }
+        let Embedding { weights, categories, isa, .. } = self.embedding;
+        let (width, stride) = (self.embedding.width(), self.embedding.stride());
+        residuals.resize(rows.len() * stride, 0.0);
+        let mut point = vec![0.0; if categories.is_empty() { 0 } else { width }];
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                for (&row, residual) in rows.iter().zip(residuals.chunks_exact_mut(stride)) {
+                    let (start, factor) = (row as usize * weights.len(), self.factor(row as usize));
+                    match self.numbers {
+                        _ if !factor.is_finite() => residual.fill(0.0),
+                        _ if !categories.is_empty() => {
+                            self.write(row as usize, &mut point);
+                            let pairs = residual.iter_mut().zip(point.iter().zip(centre));
+                            pairs.for_each(|(to, (value, centre))| *to = (value - centre) as f32);
+                        }
+                        Floats::F32(values) => {
+                            subtract(&values[start..], (weights, factor), centre, residual)
+                        }
+                        Floats::F64(values) => {
+                            subtract(&values[start..], (weights, factor), centre, residual)
+                        }
+                    }
+                }
+            },
+        );
+    }
+
     /// Writes a query's coordinates, and says how far to trust what they show.
     pub fn write_query(&self, query: usize, point: &mut [f64]) -> BoundQuality {
         if !self.factor(query).is_finite() {
@@ -360,7 +407,7 @@ impl EmbeddedRows<'_> {
                     || (code == MISSING && category.has_missing)
             });
         // A row within reach is about as large as the query, and so are its rounding errors.
-        let roundings = 16 + if self.embedding.has_axes() { self.embedding.width() } else { 0 };
+        let roundings = 16 + if self.has_axes() { self.embedding.width() } else { 0 };
         BoundQuality {
             tolerance: 2.0 * SMALLEST + roundings as f64 * f64::EPSILON * size,
             has_upper_bounds,
@@ -370,6 +417,16 @@ impl EmbeddedRows<'_> {
     pub fn prefetch(&self, row: usize) {
         let width = self.embedding.weights.len();
         self.numbers.prefetch(row * width, width);
+    }
+
+    /// Prefetches some ascending rows, if they are consecutive.
+    pub fn prefetch_run(&self, rows: &[u32]) {
+        if let [first, .., last] | [first @ last] = *rows
+            && (last - first) as usize + 1 == rows.len()
+        {
+            let width = self.embedding.weights.len();
+            self.numbers.prefetch(first as usize * width, rows.len() * width);
+        }
     }
 
     fn factor(&self, row: usize) -> f64 {

@@ -1,0 +1,133 @@
+//! Row-major 8-bit codes, which bound the Euclidean distance to rows picked one by one.
+
+use super::euclidean::{Euclidean, ZERO_POINT, encode_full_row};
+use super::scan::splat;
+use super::tile::{EncodedQuery, Tile, TileKernel};
+use super::{Aligned, Candidates, CodeFactors, MAX_WIDTH, int16, stride};
+use crate::Isa;
+use crate::lanes::{WIDEST, dispatch, prefetch};
+
+const CACHE_LINE: usize = 64;
+/// A record ends with the row's step, term, error and number, so that they need no other fetch.
+const TRAILER: usize = 16;
+/// Records are requested this many rows before they are read.
+const PREFETCH_ROWS: usize = 2;
+
+/// One record for each row: its codes, and its trailer.
+#[derive(Debug)]
+pub struct RerankCodes {
+    isa: Isa,
+    stride: usize,
+    records: Aligned<u8>,
+    rows: usize,
+}
+
+/// Writes some consecutive records.
+#[derive(Debug)]
+pub struct RecordWriter<'a> {
+    isa: Isa,
+    stride: usize,
+    records: std::slice::ChunksExactMut<'a, u8>,
+}
+
+/// A query, encoded for [`RerankCodes::rerank`]. Memory sets the pace there, so 16 bits cost little.
+#[derive(Debug)]
+pub struct RerankQuery {
+    /// Zero where a record has its trailer.
+    codes: Aligned<i16>,
+    encoded: EncodedQuery,
+}
+
+fn record_bytes(stride: usize) -> usize {
+    (stride + TRAILER).next_multiple_of(CACHE_LINE)
+}
+
+impl RerankCodes {
+    /// Room for `rows` records, which [`Self::writers`] fill.
+    pub fn new(isa: Isa, width: usize, rows: usize) -> Self {
+        assert!((1..=MAX_WIDTH).contains(&width));
+        let stride = stride(width);
+        Self { isa, stride, records: Aligned::new(0, rows * record_bytes(stride)), rows }
+    }
+
+    /// One writer for each run of `rows` records.
+    pub fn writers(&mut self, rows: usize) -> Vec<RecordWriter<'_>> {
+        let (isa, stride, bytes) = (self.isa, self.stride, record_bytes(self.stride));
+        let runs = self.records[..self.rows * bytes].chunks_mut(rows * bytes);
+        runs.map(|run| RecordWriter { isa, stride, records: run.chunks_exact_mut(bytes) }).collect()
+    }
+
+    /// Encodes a query's residual from the origin that the rows have.
+    pub fn encode_query(&self, residual: &[f32]) -> RerankQuery {
+        let (residual, mut codes) =
+            (&residual[..self.stride], Aligned::new(0, record_bytes(self.stride)));
+        let step = dispatch!(self.isa, V => int16::encode::<V>(residual, &mut codes));
+        let wide = codes.iter().map(|&code| i32::from(code));
+        let (sum, squares): (i32, i32) = (wide.clone().sum(), wide.map(|code| code * code).sum());
+        let norm = step * (squares as f32).sqrt();
+        // The second share is for the `f32` arithmetic of the bounds, as for any other code.
+        let error = norm * (1.01 * int16::relative_error(self.stride) as f32 + 1e-3);
+        let factors = CodeFactors { step: 2.0 * step, term: norm * norm, error };
+        RerankQuery { codes, encoded: EncodedQuery { factors, bias: -(ZERO_POINT as i32) * sum } }
+    }
+
+    /// Asks for what [`Self::rerank`] will read first to be brought into the cache.
+    pub fn prefetch(&self, query: &RerankQuery, positions: &[u32]) {
+        prefetch(&query.codes[..self.stride]);
+        positions.iter().take(PREFETCH_ROWS).for_each(|&at| prefetch(self.record(at)));
+    }
+
+    /// Adds to `list`, under their row numbers, those of the records that may be within its limit.
+    pub fn rerank(&self, query: &RerankQuery, positions: &[u32], list: &mut Candidates) {
+        list.reserve(positions.len());
+        dispatch!(self.isa, V => self.bound::<V>(query, positions, list));
+    }
+
+    #[inline(always)]
+    fn bound<V: Tile>(&self, query: &RerankQuery, positions: &[u32], list: &mut Candidates) {
+        let lines = self.stride.div_ceil(32);
+        let codes = &query.codes.as_chunks().0[..lines];
+        let mut upcoming = positions.iter().skip(PREFETCH_ROWS);
+        let (mut dots, mut trailers) = ([0.0; WIDEST], [[0.0; WIDEST]; 4]);
+        for group in positions.chunks(V::COUNT) {
+            for (lane, &at) in group.iter().enumerate() {
+                if let Some(&at) = upcoming.next() {
+                    prefetch(self.record(at));
+                }
+                let record = self.record(at);
+                let dot = V::row_dot(&record.as_chunks().0[..lines], codes);
+                dots[lane] = (dot + query.encoded.bias) as f32;
+                let trailer = record[record.len() - TRAILER..].as_chunks().0;
+                for field in 0..4 {
+                    trailers[field][lane] = f32::from_le_bytes(trailer[field]);
+                }
+            }
+            let [step, term, error, numbers] = &trailers;
+            let rows =
+                CodeFactors { step: V::load(step), term: V::load(term), error: V::load(error) };
+            let (lower, upper) =
+                Euclidean::bounds(V::load(&dots), splat(query.encoded.factors), rows);
+            let within = lower.at_most(V::splat(list.limit)) & ((1 << group.len()) - 1);
+            list.extend(within, V::load(numbers), lower, upper);
+        }
+    }
+
+    #[inline(always)]
+    fn record(&self, position: u32) -> &[u8] {
+        let bytes = record_bytes(self.stride);
+        &self.records[position as usize * bytes..][..bytes]
+    }
+}
+
+impl RecordWriter<'_> {
+    /// Writes the next records, from rows' numbers and their residuals, a [`stride`] apart.
+    pub fn write(&mut self, rows: &[u32], residuals: &[f32]) {
+        let rows = rows.iter().zip(residuals.chunks_exact(self.stride));
+        dispatch!(self.isa, V => for ((&row, residual), record) in rows.zip(&mut self.records) {
+            let CodeFactors { step, term, error } = encode_full_row::<V>(residual, record);
+            let trailer = [step.to_bits(), term.to_bits(), error.to_bits(), row];
+            let start = record.len() - TRAILER;
+            record[start..].copy_from_slice(trailer.map(u32::to_le_bytes).as_flattened());
+        });
+    }
+}

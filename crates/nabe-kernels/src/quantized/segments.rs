@@ -1,0 +1,55 @@
+//! Codes whose products add up in 16 bits, which halves the multiplications on AVX2.
+//!
+//! A segment is [`SEGMENT`] consecutive columns. Of every four, the first two feed one 16-bit
+//! accumulator and the last two another. Points are scaled so that the codes behind one accumulator
+//! have a norm of at most 181. By Cauchy–Schwarz their dot product then fits 16 bits, and so
+//! additions that wrap around on the way still end on the exact value.
+
+use crate::lanes::{Lanes, WIDEST};
+
+/// Columns between widenings to 32 bits.
+pub(super) const SEGMENT: usize = 64;
+/// The largest code, and a row's zero point. Two products, 2 × 180 × 90, do not saturate.
+pub(super) const MAX_CODE: f32 = 90.0;
+/// Rounding 32 numbers adds at most √32 / 2 to this norm, which leaves it under 181.
+const MAX_NORM: f32 = 178.0;
+
+/// The bytes that follow a query's `stride` codes: two 16-bit biases for each segment.
+pub(super) fn bias_bytes(stride: usize) -> usize {
+    4 * stride.div_ceil(SEGMENT)
+}
+
+/// The least step at which the codes of `residual` keep to the norm.
+#[inline(always)]
+pub(super) fn min_step<V: Lanes>(residual: &[f32]) -> f32 {
+    let mut largest = 0.0;
+    for segment in residual.chunks(SEGMENT) {
+        let mut squares = V::splat(0.0);
+        for values in segment.chunks_exact(V::COUNT) {
+            squares = V::load(values).mul_add(V::load(values), squares);
+        }
+        for sum in by_accumulator(squares) {
+            largest = if sum > largest { sum } else { largest };
+        }
+    }
+    largest.sqrt() * (1.0 / MAX_NORM)
+}
+
+/// The starting values that cancel the rows' zero point, from the sums of a segment's query codes.
+#[inline(always)]
+pub(super) fn biases<V: Lanes>(sums: V) -> [u8; 4] {
+    let [first, second] = by_accumulator(sums * V::splat(-MAX_CODE));
+    let low_bits = |bias: f32| (bias + super::ROUNDER).to_bits() & 0xffff;
+    (low_bits(first) | low_bits(second) << 16).to_le_bytes()
+}
+
+#[inline(always)]
+fn by_accumulator<V: Lanes>(vector: V) -> [f32; 2] {
+    let mut lanes = [0.0; WIDEST];
+    vector.store(&mut lanes);
+    let mut four = [lanes[0], lanes[1], lanes[2], lanes[3]];
+    for at in 4..V::COUNT {
+        four[at % 4] += lanes[at];
+    }
+    [four[0] + four[1], four[2] + four[3]]
+}

@@ -1,0 +1,102 @@
+//! A flat scan in single precision, with no index. Threads share out the rows, not the queries,
+//! so that the rows are read once.
+
+use nabe_kernels::quantized::{Norm, scan_f32};
+use rayon::prelude::*;
+
+use super::collector::Collector;
+use super::embedding::EmbeddedRows;
+use super::sample;
+use super::tree::Visitor;
+use crate::Result;
+use crate::search::backend::{Plan, Request};
+use crate::search::refine::BoundQuality;
+use crate::search::scan;
+
+/// All queries pass over this many numbers before the next, which then stay in the L1 cache.
+const CHUNK_NUMBERS: usize = 3 << 10;
+/// The least that is worth a task of its own.
+const MIN_PART_ROWS: usize = 512;
+
+/// Other norms get valid bounds that rule out little.
+pub(super) fn has_tight_bounds(norm: Norm) -> bool {
+    matches!(norm, Norm::Euclidean | Norm::Manhattan | Norm::Minkowski(f64::INFINITY))
+}
+
+pub(super) fn plan<'a>(
+    rows: &EmbeddedRows,
+    queries: &EmbeddedRows,
+    request: &'a Request<'a>,
+) -> Result<Plan<'a>> {
+    let all = request.data.rows;
+    if !has_tight_bounds(rows.embedding.norm()) {
+        return Ok(scan::plan(request, move |_, visit| visit(all)));
+    }
+    let flat = FlatScan::new(rows, queries, request);
+    let size = all.len().div_ceil(2 * rayon::current_num_threads()).max(MIN_PART_ROWS);
+    let parts = all.par_chunks(size).map(|part| Ok((part, flat.search(part)?)));
+    let parts: Vec<_> = parts.collect::<Result<_>>()?;
+    Ok(scan::plan(request, move |query, visit| {
+        parts.iter().for_each(|(part, found)| visit(found[query].as_deref().unwrap_or(part)));
+    }))
+}
+
+struct FlatScan<'a> {
+    rows: &'a EmbeddedRows<'a>,
+    request: &'a Request<'a>,
+    centre: Vec<f64>,
+    /// The queries less the centre, a stride apart.
+    residuals: Vec<f32>,
+    qualities: Vec<BoundQuality>,
+}
+
+impl<'a> FlatScan<'a> {
+    fn new(rows: &'a EmbeddedRows, queries: &EmbeddedRows, request: &'a Request<'a>) -> Self {
+        let (centre, mut residuals) = (sample::centre(rows, request.data.rows), Vec::new());
+        let numbers = Vec::from_iter(0..queries.rows() as u32);
+        queries.write_residuals(&numbers, &centre, &mut residuals);
+        let mut point = vec![0.0; centre.len()];
+        let quality = |(query, residual): (usize, &[f32])| {
+            let mut quality = queries.write_query(query, &mut point);
+            // For narrowing the query and a row near it, on both the upper and the lower bound.
+            let size: f64 = residual.iter().map(|&value| f64::from(value.abs())).sum();
+            quality.tolerance += 4.0 * f64::from(f32::EPSILON) * size;
+            quality
+        };
+        let qualities = residuals.chunks_exact(centre.len()).enumerate().map(quality).collect();
+        Self { rows, request, centre, residuals, qualities }
+    }
+
+    /// Each query's answer among `part`, unless it is too long to keep.
+    fn search(&self, part: &[u32]) -> Result<Vec<Option<Vec<u32>>>> {
+        let (embedding, stride) = (self.rows.embedding, self.centre.len());
+        let (mut collector, mut lists) = (Collector::new(self.request, embedding), Vec::new());
+        collector.begin(self.qualities.len(), &mut lists);
+        for (query, (&quality, list)) in self.qualities.iter().zip(&mut lists).enumerate() {
+            collector.start(query, query, quality, list);
+        }
+        let (size, mut values) = ((CHUNK_NUMBERS / stride).max(1).next_multiple_of(4), Vec::new());
+        for (number, chunk) in part.chunks(size).enumerate() {
+            if number % 256 == 0 {
+                self.request.progress.check()?;
+            }
+            self.rows.write_residuals(chunk, &self.centre, &mut values);
+            // Each query asks for its share of the next chunk, so that memory works while it does.
+            let next = part.get((number + 1) * size..).unwrap_or_default();
+            let mut shares = next[..size.min(next.len())].chunks(size.div_ceil(lists.len().max(1)));
+            let queries = self.residuals.chunks_exact(stride).zip(&mut lists);
+            for (at, (query, list)) in queries.enumerate() {
+                self.rows.prefetch_run(shares.next().unwrap_or_default());
+                scan_f32(embedding.isa(), embedding.norm(), query, chunk, &values, list);
+                if list.len() >= list.crowded {
+                    collector.prune(at, list);
+                }
+            }
+        }
+        let mut found = vec![None; lists.len()];
+        collector.finish(&mut lists, &mut |query, hits| {
+            found[query] = Some(hits.iter().map(|hit| hit.row).collect());
+        });
+        Ok(found)
+    }
+}

@@ -1,0 +1,148 @@
+//! The back end for dense rows, which builds an index once that is cheaper than going without.
+//!
+//! Until then a [`flat`] scan answers. The index is a [`tree`] of 8-bit codes, or where a few
+//! principal components bound the distance well, a [`cascade`].
+
+mod axes;
+mod cascade;
+mod collector;
+mod embedding;
+mod flat;
+mod kmeans;
+mod pca;
+mod sample;
+mod tree;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use nabe_kernels::quantized::Norm;
+
+pub(super) use embedding::MAX_INDICATORS;
+
+use super::backend::{Backend, IndexedRows, Plan, Request};
+use crate::Result;
+use crate::metric::Bounds;
+use crate::monitor::Monitor;
+use cascade::Cascade;
+use embedding::{EmbeddedRows, Embedding};
+use tree::TreeIndex;
+
+/// With fewer numbers than this, the index is built at once: it takes about a millisecond.
+const MIN_LAZY_NUMBERS: usize = 1 << 20;
+/// What a flat scan's pass over the rows costs, and what building does, in queries of that scan.
+const PASS_COST: usize = 12;
+const BUILD_COST: usize = 100;
+
+/// A way to search dense rows. Tests force one; otherwise a sample of the rows decides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Method {
+    Flat,
+    #[cfg(test)]
+    KdTree,
+    Clusters,
+    Cascade,
+}
+
+pub(super) struct Dense {
+    embedding: Embedding,
+    /// See [`Embedding::row_factors`].
+    row_factors: Vec<f64>,
+    index: OnceLock<DenseIndex>,
+    /// Held while the index is built.
+    building: Mutex<()>,
+    /// What flat scans have cost so far.
+    spent: AtomicUsize,
+}
+
+enum DenseIndex {
+    Tree(Box<TreeIndex>),
+    Cascade(Box<Cascade>),
+}
+
+impl Dense {
+    /// Nothing where the rows cannot be embedded.
+    pub fn new(data: IndexedRows, bounds: Bounds, progress: &dyn Monitor) -> Result<Option<Self>> {
+        let Some((embedding, row_factors)) = Embedding::new(data, bounds) else { return Ok(None) };
+        let is_small = data.rows.len() * embedding.width() < MIN_LAZY_NUMBERS;
+        let (index, building, spent) = Default::default();
+        let dense = Self { embedding, row_factors, index, building, spent };
+        if data.forced.map_or(is_small, |method| method != Method::Flat) {
+            let index = dense.build(data, progress)?;
+            dense.index.get_or_init(|| index);
+        }
+        Ok(Some(dense))
+    }
+
+    fn rows<'a>(&'a self, data: IndexedRows<'a>) -> EmbeddedRows<'a> {
+        self.embedding.embed_with(data.points, self.row_factors[..].into())
+    }
+
+    fn build(&self, data: IndexedRows, progress: &dyn Monitor) -> Result<DenseIndex> {
+        let rows = self.rows(data);
+        Ok(match Cascade::new(&rows, data, progress)? {
+            Some(cascade) => DenseIndex::Cascade(Box::new(cascade)),
+            None => DenseIndex::Tree(Box::new(TreeIndex::new(rows, data, progress)?)),
+        })
+    }
+
+    /// Builds the index once, however many threads ask. Nothing if no thread can be started.
+    fn build_once(&self, data: IndexedRows, progress: &dyn Monitor) -> Result<Option<&DenseIndex>> {
+        let _guard = self.building.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.index.get().is_none()
+            && let Some(index) = in_own_pool(|| self.build(data, progress)).transpose()?
+        {
+            self.index.get_or_init(|| index);
+        }
+        Ok(self.index.get())
+    }
+}
+
+/// Runs `work` on new threads, and steals no job meanwhile. A thread of the caller's pool could
+/// steal another search while it helped, and then wait for ever on a lock that is held for `work`.
+fn in_own_pool<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    let threads = rayon::current_num_threads();
+    let run =
+        || Some(rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()?.install(work));
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, run).ok()?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+impl Backend for Dense {
+    fn name(&self) -> &'static str {
+        match self.embedding.norm() {
+            Norm::Euclidean | Norm::Manhattan => "int8",
+            Norm::Minkowski(_) => "tree",
+        }
+    }
+
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>> {
+        let Request { data, queries, progress, .. } = *request;
+        let mut index = self.index.get();
+        if index.is_none() && data.forced.is_none() {
+            let cost = PASS_COST + queries.rows();
+            let is_due = self.spent.fetch_add(cost, Ordering::Relaxed) + cost > BUILD_COST;
+            if is_due || !flat::has_tight_bounds(self.embedding.norm()) {
+                index = self.build_once(data, progress)?;
+            }
+        }
+        let queries = self.embedding.embed(queries, data.metric);
+        Ok(match index {
+            Some(DenseIndex::Tree(tree)) => tree.plan(queries, request)?,
+            Some(DenseIndex::Cascade(cascade)) => cascade.plan(queries, request)?,
+            None => flat::plan(&self.rows(data), &queries, request)?,
+        })
+    }
+
+    #[cfg(test)]
+    fn method(&self) -> Option<Method> {
+        Some(match self.index.get() {
+            Some(DenseIndex::Tree(tree)) if tree.has_clusters() => Method::Clusters,
+            Some(DenseIndex::Tree(_)) => Method::KdTree,
+            Some(DenseIndex::Cascade(_)) => Method::Cascade,
+            None => Method::Flat,
+        })
+    }
+}
