@@ -170,5 +170,5 @@ def test_too_few_rows():
 def test_distances_between_sets_are_compiled(metric, counts, tmp_path):
     x = counts[0]
     nabe.NearestNeighbors(metric=metric).fit(x).save(tmp_path / "model.nabe")
-    theirs = neighbors.NearestNeighbors(metric=metric).fit(x)
+    theirs = peers.NearestNeighbors(metric=metric).fit(x)
     assert_allclose(nabe.load(tmp_path / "model.nabe").kneighbors(x)[0], theirs.kneighbors(x)[0])
