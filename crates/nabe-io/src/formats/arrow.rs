@@ -3,7 +3,9 @@
 use std::io::BufReader;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::types::{
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
+};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, LargeListArray, RecordBatch};
 use arrow_cast::cast;
 use arrow_ipc::reader::{FileReader, StreamReader};
@@ -143,12 +145,28 @@ fn declared(kind: &DataType) -> Declared {
     }
 }
 
+/// Each value through `convert`, with NaN for null.
+fn converted<T: ArrowPrimitiveType>(
+    array: &dyn Array,
+    convert: impl Fn(T::Native) -> f64,
+) -> Vec<f64> {
+    let array = array.as_primitive::<T>();
+    match array.null_count() {
+        0 => array.values().iter().map(|&value| convert(value)).collect(),
+        _ => array.iter().map(|value| value.map_or(f64::NAN, &convert)).collect(),
+    }
+}
+
+/// The common types skip `cast`, which copies, and is built without optimisation.
 fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
-    let array = cast(array, &DataType::Float64).ok()?;
-    let array = array.as_primitive::<Float64Type>();
-    Some(match array.null_count() {
-        0 => array.values().to_vec(),
-        _ => array.iter().map(|value| value.unwrap_or(f64::NAN)).collect(),
+    Some(match array.data_type() {
+        DataType::Float32 => converted::<Float32Type>(array, f64::from),
+        DataType::Int64 => converted::<Int64Type>(array, |value| value as f64),
+        DataType::Int32 => converted::<Int32Type>(array, f64::from),
+        DataType::Int16 => converted::<Int16Type>(array, f64::from),
+        DataType::Int8 => converted::<Int8Type>(array, f64::from),
+        DataType::UInt8 => converted::<UInt8Type>(array, f64::from),
+        _ => converted::<Float64Type>(&cast(array, &DataType::Float64).ok()?, f64::from),
     })
 }
 
@@ -170,14 +188,7 @@ fn seconds(array: &ArrayRef, unit: &TimeUnit) -> Option<Vec<f64>> {
     };
     let seconds =
         |count: i64| (count / per_second) as f64 + (count % per_second) as f64 / per_second as f64;
-    let counts = cast(array, &DataType::Int64).ok()?;
-    Some(
-        counts
-            .as_primitive::<Int64Type>()
-            .iter()
-            .map(|count| count.map_or(f64::NAN, seconds))
-            .collect(),
-    )
+    Some(converted::<Int64Type>(&cast(array, &DataType::Int64).ok()?, seconds))
 }
 
 /// The cells, if their type is a kind of number. Times and durations count seconds.
@@ -254,8 +265,14 @@ pub fn vectors(array: &ArrayRef, width: usize) -> Option<std::result::Result<Cel
 /// The cells as they would be written. The error describes what they are instead.
 pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
     let unusable = |_| format!("values of type {}", array.data_type());
-    // An offset needs no database of zones, as a zone's name would.
     let array = match array.data_type() {
+        DataType::Utf8 => {
+            return Ok(array.as_string::<i32>().iter().map(Option::unwrap_or_default).collect());
+        }
+        DataType::Utf8View => {
+            return Ok(array.as_string_view().iter().map(Option::unwrap_or_default).collect());
+        }
+        // An offset needs no database of zones, as a zone's name would.
         DataType::Timestamp(unit, Some(_)) => {
             &cast(array, &DataType::Timestamp(*unit, Some("+00:00".into()))).map_err(unusable)?
         }
