@@ -50,6 +50,12 @@ class Audit(_Findings):
     """What in the data limits any model. Rows in `suspects` count from 1."""
 
 
+def _score(model: dict[str, Any]) -> str:
+    """JSON has null for a score that the test rows do not define, such as AUC on one class."""
+    score, stderr = (float("nan") if model[k] is None else model[k] for k in ("score", "stderr"))
+    return f"{score:.4f} ± {stderr:.4f}"
+
+
 class Comparison(_Findings):
     """A ranking of models, the best first."""
 
@@ -78,7 +84,7 @@ class Comparison(_Findings):
 
     def _summary(self) -> list[str]:
         width = max(len(model["name"]) for model in self.models)
-        scores = (f"{m['name']:{width}}  {m['score']:.4f} ± {m['stderr']:.4f}" for m in self.models)
+        scores = (f"{model['name']:{width}}  {_score(model)}" for model in self.models)
         return [f"{'model':{width}}  {self.metric}", *scores, self.verdict]
 
     def fit_best(self) -> Any:

@@ -34,7 +34,15 @@ impl Reading {
     pub fn options(self) -> Result<Options> {
         let mut options = Options::default();
         options.format = self.format.as_deref().map(format).transpose()?;
-        options.delimiter = self.delimiter.map(u8::try_from).transpose().map_err(value_error)?;
+        options.delimiter = match self.delimiter {
+            None => None,
+            Some(mark) if mark.is_ascii() && !"\"\n\r".contains(mark) => Some(mark as u8),
+            Some(mark) => {
+                return Err(value_error(format!(
+                    "delimiter is one ASCII character other than a quote or a line end, not {mark:?}"
+                )));
+            }
+        };
         options.decimal = match self.decimal {
             None => None,
             Some('.') => Some(Decimal::Point),

@@ -36,7 +36,7 @@ pub fn k_curve(
         (data.prepare(knn.tokens, settings)?, CancelOnly(&progress));
     let (knn, context) = (
         with_distance(knn, &examples.layout),
-        FitContext::new(&objective, settings.seed, &cancel_only),
+        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
     );
     let largest = largest_k(&examples).max(knn.k.unwrap_or(1));
     let (left_out, relevance) = LeaveOneOut::by_folds(
