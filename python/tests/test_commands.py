@@ -186,3 +186,16 @@ def test_the_best_model_gives_labels_of_the_target_s_type(blobs):
     for labels in y == 0, y.astype(str):
         best = nabe.compare(x, labels, models="lda").fit_best()
         assert (best.predict(x) == labels).mean() > 0.7
+
+
+@pytest.mark.parametrize("delimiter", ['"', "\n", "é"])
+def test_a_delimiter_that_cannot_be_one_is_refused(tmp_path, delimiter):
+    (tmp_path / "rows.csv").write_text("a,b\n1,x\n2,y\n")
+    with pytest.raises(ValueError, match="one ASCII character"):
+        nabe.compare(tmp_path / "rows.csv", delimiter=delimiter)
+
+
+def test_a_score_that_the_test_rows_do_not_define_is_shown():
+    rows = pd.DataFrame({"a": range(40), "y": ["p", "q"] * 20})
+    result = nabe.compare(rows, target="y", models=["lda"], metric="auc", test=rows[::2])
+    assert "nan" in repr(result)

@@ -10,8 +10,9 @@ fn main() -> nabe::Result<()> {
     let side = Column::new("side", Cells::Categories(side.collect()));
     let [x, y] =
         [("x", x), ("y", y)].map(|(name, values)| Column::new(name, Cells::Numbers(values)));
-    let data = Dataset::new(Table::new(vec![x, y, side])?, &Roles::default())?;
+    let data = Dataset::new(Table::new(vec![x, y, side])?, &Roles::with_target("side"))?;
 
+    // No specs means every family, no test table means folds, and `&()` shows no progress.
     let comparison = nabe::compare(&data, &[], None, &Settings::default(), &())?;
     for model in &comparison.models {
         println!("{:12} {:.3} ± {:.3}", model.name, model.score, model.stderr);

@@ -3,7 +3,7 @@
 use crate::data::Examples;
 use crate::eval::tuning;
 use crate::models::bayes::BayesStats;
-use crate::models::{FitContext, LearnedParams, State, check_task};
+use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::Family;
 use crate::{Result, auto};
 
@@ -12,13 +12,13 @@ pub(crate) fn fit(
     examples: &Examples,
     context: FitContext,
 ) -> Result<LearnedParams> {
-    check_task(family, examples.layout.classes)?;
+    family.check_task(examples.layout.classes)?;
     context.progress.check()?;
     let (family, state) = match family {
         Family::Baseline(_) => (family, State::sum_of(examples)),
         Family::Knn(spec) => {
             let (spec, relevance) = tuning::tune_knn(spec, examples, context)?;
-            (Family::Knn(spec), State::Relevance(relevance))
+            (Family::Knn(spec), State::Knn(relevance))
         }
         Family::Bayes(spec) => {
             let spec = tuning::tune_bayes(spec, examples, context)?;

@@ -19,7 +19,8 @@ pub struct Flags {
     /// Add each class's probability, as p_CLASS
     #[arg(long)]
     proba: bool,
-    /// Copy these columns of the data; for documents, `file` is their name, and for --text, `text` is the message
+    /// Copy these columns of the data; for documents, `file` is their name, and for --text, `text`
+    /// is the message
     #[arg(long, value_name = "COLS")]
     keep: Vec<List>,
     #[command(flatten)]

@@ -204,8 +204,8 @@ impl<'a> ColumnSample<'a> {
         cause.at(&found.unwrap_or_else(|| self.blocks[0].places.get(0)))
     }
 
-    /// Makes the plan. `voted` is the decimal mark that most of the file's numbers need; `layout` and
-    /// `point_is_ambiguous` are the source's.
+    /// Makes the plan. `voted` is the decimal mark that most of the file's numbers need; `layout`
+    /// and `point_is_ambiguous` are the source's.
     pub fn into_plan(
         mut self,
         voted: Option<Decimal>,

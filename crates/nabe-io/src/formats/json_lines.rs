@@ -28,7 +28,8 @@ pub fn is_json(head: &str) -> bool {
     opens_object(second.map_or(head, |(_, rest)| rest))
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON does not have. They become a null and an overflow.
+/// Python writes `NaN` and `Infinity`, which JSON does not have. They become a null and an
+/// overflow.
 fn standardized(object: &str) -> Cow<'_, str> {
     if !object.contains("NaN") && !object.contains("Infinity") {
         return object.into();

@@ -41,7 +41,8 @@ pub fn attach(
     }
 }
 
-/// The last column of a file. Its first row is kept, since only the row count shows it to be a header.
+/// The last column of a file. Its first row is kept, since only the row count shows it to be a
+/// header.
 pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     let encoding = options.encoding.clone();
     let plain = Options {

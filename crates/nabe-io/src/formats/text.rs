@@ -203,7 +203,8 @@ pub fn stated_encoding(options: &Options) -> std::result::Result<Option<&'static
     options.encoding.as_ref().map(named).transpose()
 }
 
-/// The bytes as UTF-8. A byte-order mark overrides `encoding`, and with neither they pass unchanged.
+/// The bytes as UTF-8. A byte-order mark overrides `encoding`, and with neither they pass
+/// unchanged.
 pub fn decoded<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)

@@ -18,8 +18,8 @@ pub enum Difference {
     Unequal,
 }
 
-/// Runs `$body` with `$difference` bound to the function for a [`Difference`], so that each loop is compiled
-/// for one kind.
+/// Runs `$body` with `$difference` bound to the function for a [`Difference`], so that each loop is
+/// compiled for one kind.
 macro_rules! with_difference {
     ($kind:expr, $difference:ident => $body:expr) => {
         match $kind {

@@ -30,7 +30,8 @@ pub struct RecordWriter<'a> {
     records: std::slice::ChunksExactMut<'a, u8>,
 }
 
-/// A query, encoded for [`RerankCodes::rerank`]. Memory sets the pace there, so 16 bits cost little.
+/// A query, encoded for [`RerankCodes::rerank`]. Memory sets the pace there, so 16 bits cost
+/// little.
 #[derive(Debug)]
 pub struct RerankQuery {
     /// Zero where a record has its trailer.

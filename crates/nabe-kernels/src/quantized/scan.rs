@@ -122,7 +122,8 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    /// Scores the `panels` for the `Q` queries. Lists and counts those that pass, with their totals.
+    /// Scores the `panels` for the `Q` queries. Lists and counts those that pass, with their
+    /// totals.
     #[inline(always)]
     fn scan_chunk<V: Tile, T: TileKernel, const Q: usize>(
         &self,

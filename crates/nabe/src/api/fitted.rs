@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
+use std::path::Path;
 use std::str::FromStr;
 
 use super::Rows;
@@ -61,7 +62,28 @@ fn fit(
         as_given: true,
         ..Roles::default()
     };
-    Model::fit(&Dataset::new(Table::new(columns)?, &roles)?, spec, settings, &())
+    let model = Model::fit(&Dataset::new(Table::new(columns)?, &roles)?, spec, settings, &())?;
+    model.knn().ok().map_or(Ok(()), |knn| knn.check_k())?;
+    Ok(model)
+}
+
+/// Query rows. A model takes sparse rows of any width, as files need, but a caller's must match.
+pub(super) fn queries(model: &Model, rows: &(impl Rows + ?Sized)) -> Result<Table> {
+    let table = rows.to_table()?;
+    if let ([feature], [Column { cells: Cells::Sparse(matrix), .. }]) =
+        (&model.features()[..], table.columns())
+        && matrix.width() != feature.width
+    {
+        return Err(Error::WidthMismatch { expected: feature.width, found: matrix.width() });
+    }
+    Ok(table)
+}
+
+fn explain(model: &Model, rows: Table, index: usize) -> Result<Explanation> {
+    if index >= rows.rows() {
+        return Err(Error::Shape(format!("there is no index {index} among {} rows", rows.rows())));
+    }
+    model.explain(&rows, index)
 }
 
 /// An empty slice of rows has no width to check.
@@ -108,7 +130,8 @@ impl<L: FromStr> Classifier<L> {
 impl<L: Clone> Classifier<L> {
     /// Each row's label: the most probable, or under a matrix of costs the cheapest.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<L>> {
-        let decided = self.model.decide(outputs(&self.model, rows.to_table()?)?, Vec::new());
+        let decided =
+            self.model.decide(outputs(&self.model, queries(&self.model, rows)?)?, Vec::new());
         Ok(decided.classes.iter().map(|&class| self.classes[class].clone()).collect())
     }
 }
@@ -121,18 +144,28 @@ impl<L> Classifier<L> {
 
     /// For each row, the probability of each of [`classes`](Self::classes).
     pub fn predict_proba(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<Vec<f64>>> {
-        let outputs = outputs(&self.model, rows.to_table()?)?;
+        let outputs = outputs(&self.model, queries(&self.model, rows)?)?;
         Ok(outputs.chunks_exact(self.classes.len()).map(Vec::from).collect())
     }
 
     /// Why the row at `index` gets its prediction.
     pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
-        self.model.explain(&rows.to_table()?, index)
+        explain(&self.model, queries(&self.model, rows)?, index)
     }
 
-    /// The model underneath, to save, inspect or update.
+    /// The model underneath, to inspect or update.
     pub fn model(&self) -> &Model {
         &self.model
+    }
+
+    /// The model underneath, by value.
+    pub fn into_model(self) -> Model {
+        self.model
+    }
+
+    /// Writes a model file, which the command and Python read too.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.model.save(path)
     }
 }
 
@@ -153,6 +186,9 @@ impl Regressor {
     /// Takes a regression model, which may come from the command or from Python.
     pub fn from_model(model: Model) -> Result<Self> {
         match model.task() {
+            _ if model.roles().unlabelled => {
+                Err(Error::unsupported(model.spec(), "predict numbers", "its rows have no target"))
+            }
             Task::Regression => Ok(Self { model }),
             _ => Err(Error::unsupported(model.spec(), "predict numbers", "it is a classifier")),
         }
@@ -160,16 +196,26 @@ impl Regressor {
 
     /// A number for each row.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
-        outputs(&self.model, rows.to_table()?)
+        outputs(&self.model, queries(&self.model, rows)?)
     }
 
     /// Why the row at `index` gets its prediction.
     pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
-        self.model.explain(&rows.to_table()?, index)
+        explain(&self.model, queries(&self.model, rows)?, index)
     }
 
-    /// The model underneath, to save, inspect or update.
+    /// The model underneath, to inspect or update.
     pub fn model(&self) -> &Model {
         &self.model
+    }
+
+    /// The model underneath, by value.
+    pub fn into_model(self) -> Model {
+        self.model
+    }
+
+    /// Writes a model file, which the command and Python read too.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.model.save(path)
     }
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::{KnnParams, Rows};
+use super::{KnnParams, Rows, fitted};
 use crate::{Dataset, Distance, Model, Neighbors, Result, Roles, Settings};
 
-/// Exact nearest-neighbour search over rows as they are given, with no scaling.
+/// Exact nearest-neighbour search over rows as they are given. Only the Gower and Mahalanobis
+/// distances scale them.
 ///
 /// The back end, such as a quantized tree or an inverted index, is chosen from the data and never
 /// changes an answer. Rows are numbered from 0, and between equal distances the earlier comes
-/// first. A missing value is imputed with its column's mean.
+/// first. A missing value is imputed with its column's mean, unless the distance has a rule for it.
 ///
 /// ```
 /// use nabe::{Distance, Index};
@@ -39,15 +40,16 @@ impl Index {
 
     /// Each query's `k` nearest rows. Fails unless `k` is from 1 to [`rows`](Self::rows).
     pub fn search(&self, queries: &(impl Rows + ?Sized), k: usize) -> Result<Neighbors> {
-        match queries.to_table()? {
-            table if table.rows() == 0 => Ok(Neighbors::none()),
-            table => self.0.neighbors(&table, k, &()),
+        let queries = fitted::queries(&self.0, queries)?;
+        if queries.rows() == 0 && (1..=self.rows()).contains(&k) {
+            return Ok(Neighbors::none());
         }
+        self.0.neighbors(&queries, k, &())
     }
 
     /// Each query's rows at a distance of `radius` or less.
     pub fn search_radius(&self, queries: &(impl Rows + ?Sized), radius: f64) -> Result<Neighbors> {
-        match queries.to_table()? {
+        match fitted::queries(&self.0, queries)? {
             table if table.rows() == 0 => Ok(Neighbors::none()),
             table => self.0.neighbors_within(&table, radius, &()),
         }

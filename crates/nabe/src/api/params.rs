@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Classifier, Regressor, Rows};
 use crate::spec::{BayesSpec, Density, Family, KnnSpec, Numeric, Relevance, TextModel};
 use crate::table::{Cells, Column, SparseMatrix, Table};
-use crate::{Covariance, Distance, Result, Scale, Settings, Spec, Weights};
+use crate::{Covariance, Distance, Error, Result, Scale, Settings, Spec, Weights};
 
 /// k nearest neighbours, for classes or numbers. Columns are not scaled unless
 /// [`scale`](Self::scale) says so.
@@ -137,15 +137,23 @@ impl NaiveBayesParams {
         Family::Bayes(self.spec)
     }
 
-    /// Only sparse columns are read as counts.
+    /// A model takes sparse columns as counts, and dense ones as measurements.
     fn training_table(&self, rows: Table) -> Result<Table> {
-        let as_counts = |mut column: Column| {
-            if let (Cells::Vectors(matrix), true) = (&column.cells, self.takes_counts) {
-                column.cells = Cells::Sparse(SparseMatrix::from_dense(matrix));
-            }
-            column
+        let convert = |mut column: Column| {
+            let needs = match (&column.cells, self.takes_counts) {
+                (Cells::Vectors(matrix), true) => {
+                    column.cells = Cells::Sparse(SparseMatrix::from_dense(matrix));
+                    return Ok(column);
+                }
+                (Cells::Numbers(_), true) => "counts go in one matrix, not in separate columns",
+                (Cells::Sparse(_), false) => {
+                    "sparse rows are counts, for `multinomial` and its kin"
+                }
+                _ => return Ok(column),
+            };
+            Err(Error::Shape(format!("column {:?}: {needs}", column.name)))
         };
-        Table::new(rows.into_columns().into_iter().map(as_counts).collect())
+        Table::new(rows.into_columns().into_iter().map(convert).collect::<Result<_>>()?)
     }
 }
 
@@ -188,7 +196,8 @@ impl QdaParams {
         Self::default()
     }
 
-    /// How far each covariance is shrunk toward the shared one, from 0 to 1.
+    /// How far each covariance is shrunk toward the shared one, from 0 to 1. In a spec, and so
+    /// in messages, this is `shrinkage`.
     pub fn pooling(self, pooling: f64) -> Self {
         Self { pooling: Some(pooling), ..self }
     }
@@ -277,7 +286,8 @@ macro_rules! impl_classifier_methods {
             }
 
             /// The same model as a spec, for [`compare`](crate::compare) or
-            /// [`Model::fit`](crate::Model::fit). Fails if a parameter is out of range.
+            /// [`Model::fit`](crate::Model::fit), which take only text and sparse columns as
+            /// counts. Fails if a parameter is out of range.
             pub fn spec(&self) -> Result<Spec> {
                 self.family().to_string().parse()
             }
@@ -292,7 +302,8 @@ macro_rules! impl_classifier_methods {
                 Classifier::fit(&self.spec()?, &self.settings, rows?, labels, None)
             }
 
-            /// As [`fit`](Self::fit), where a row of weight 2 counts as two rows.
+            /// As [`fit`](Self::fit), where a row of weight 2 counts as two rows. For
+            /// neighbours, weights that are not all whole are first rescaled to a mean of 1.
             pub fn fit_weighted<L: Clone + Ord + Display>(
                 &self,
                 rows: &(impl Rows + ?Sized),

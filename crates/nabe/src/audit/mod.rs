@@ -93,7 +93,11 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
 }
 
 /// The cheap checks for problems that would make a comparison's scores misleading.
-pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) -> Vec<Warning> {
+pub(crate) fn score_warnings(
+    data: &Dataset,
+    prepared: &Prepared,
+    settings: &Settings,
+) -> Vec<Warning> {
     let Prepared { examples, encoder, objective } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MAX_ROWS, settings.seed), &names, encoder);
@@ -115,9 +119,9 @@ pub(crate) fn serious(data: &Dataset, prepared: &Prepared, settings: &Settings) 
 
 /// The indices of the dense columns that vary and are not part of a vector column.
 fn scalar_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
-    use crate::features::Shape;
+    use crate::features::FieldType;
     let numbers = encoder.fields.iter().flat_map(|field| {
-        vec![!field.is_constant() && !matches!(field.shape, Shape::Vector(_)); field.numbers()]
+        vec![!field.is_constant() && !matches!(field.shape, FieldType::Vector(_)); field.numbers()]
     });
     let categories = encoder.categories().map(|(field, _)| !field.is_constant());
     numbers.chain(categories).enumerate().filter(|column| column.1).map(|column| column.0).collect()

@@ -11,7 +11,8 @@ use crate::models::bayes::{BayesStats, aode_is_worth_trying};
 use crate::models::knn::with_distance;
 use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::{
-    BayesSpec, Categories, Density, Distance, Family, KnnSpec, Numeric, Relevance, Scale, Weights,
+    BayesSpec, Categories, Density, Distance, Family, FamilyKind, KnnSpec, Numeric, Relevance,
+    Scale, Weights,
 };
 use crate::{Error, Result};
 
@@ -40,7 +41,7 @@ impl Candidate {
             CandidateSpec::Bayes(spec) => {
                 (Family::Bayes(spec), State::Bayes(BayesStats::new(&spec, examples, context)?))
             }
-            CandidateSpec::Knn(spec) => (Family::Knn(spec), State::Relevance(self.relevance)),
+            CandidateSpec::Knn(spec) => (Family::Knn(spec), State::Knn(self.relevance)),
         };
         Ok(LearnedParams { family, state })
     }
@@ -102,10 +103,20 @@ pub(super) fn all(
         Err(Error::NegativeCount) => Vec::new(),
         found => found?,
     };
-    let text_alone = layout.is_only_sparse() && !naive.is_empty() && layout.terms.given.is_empty();
-    let bayes = bayes_specs(examples, &naive).into_iter().map(CandidateSpec::Bayes);
-    let knn = knn_specs(examples).into_iter().filter(|_| !text_alone).map(CandidateSpec::Knn);
-    let specs: Vec<CandidateSpec> = bayes.chain(knn).collect();
+    let text_alone =
+        layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
+    let of_family = |kind: &FamilyKind| match kind {
+        FamilyKind::Bayes => {
+            bayes_specs(examples, &naive).into_iter().map(CandidateSpec::Bayes).collect()
+        }
+        FamilyKind::Knn if !text_alone => {
+            knn_specs(examples).into_iter().map(CandidateSpec::Knn).collect()
+        }
+        FamilyKind::Knn | FamilyKind::Baseline | FamilyKind::Auto => Vec::new(),
+    };
+    let mut specs = Vec::from_iter(FamilyKind::VARIANTS.iter().flat_map(of_family));
+    // The cheapest go first.
+    specs.sort_by_key(|spec| !matches!(spec, CandidateSpec::Bayes(_)));
     let run = |(at, &spec): (usize, &CandidateSpec)| {
         (at == 0 || !context.is_past_deadline()).then(|| match spec {
             CandidateSpec::Knn(spec) => Candidate::knn(spec, examples, folds, context),
@@ -139,7 +150,11 @@ fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
     };
     let (numbers, indicators) = (
         layout.numbers(),
-        layout.values.iter().map(|&values| if values > 2 { values } else { 1 }).sum::<usize>(),
+        layout
+            .cardinalities
+            .iter()
+            .map(|&values| if values > 2 { values } else { 1 })
+            .sum::<usize>(),
     );
     let joint_up_to = |max_columns| {
         if indicators > 0 && numbers + indicators <= max_columns {

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::data::Examples;
 use crate::eval::Fold;
 use crate::eval::tuning::CrossValidation;
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
 use crate::models::FitContext;
 use crate::spec::{BayesSpec, Density, TextModel};
 
@@ -36,7 +36,7 @@ pub(super) fn tune(
         let mut search = Search { best_error: error(&spec)?, best: spec, error: &error, context };
         let has_text = !examples.layout.terms.words.is_empty();
         search.try_with(0.0, |spec| BayesSpec {
-            tokens: Tokens { shapes: has_text, ..spec.tokens },
+            tokens: TokenizerOptions { shapes: has_text, ..spec.tokens },
             ..spec
         })?;
         for alpha in ALPHAS {
@@ -44,7 +44,7 @@ pub(super) fn tune(
         }
         search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
         search.try_with(PAIRS_GAIN, |spec| BayesSpec {
-            tokens: Tokens { pairs: has_text && presence, ..spec.tokens },
+            tokens: TokenizerOptions { pairs: has_text && presence, ..spec.tokens },
             ..spec
         })?;
         found.push((search.best_error, search.best));

@@ -1,7 +1,7 @@
 //! Models from outside this crate, ranked in a comparison by the predictions that they made.
 
 use crate::data::Objective;
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
 use crate::stats::normalise;
 use crate::validation::{HeldOut, Ranked, required_folds};
 use crate::{Dataset, Error, Result, Settings, Spec};
@@ -10,7 +10,8 @@ use crate::{Dataset, Error, Result, Settings, Spec};
 /// positions in the dataset. No row is tested twice.
 pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Vec<usize>)>> {
     data.require_two_classes()?;
-    let folds = required_folds(&data.prepare(Tokens::default(), settings)?.examples, settings)?;
+    let folds =
+        required_folds(&data.prepare(TokenizerOptions::default(), settings)?.examples, settings)?;
     Ok(folds.into_iter().map(|fold| (fold.train, fold.test)).collect())
 }
 

@@ -12,11 +12,11 @@ pub use external::{External, splits};
 pub use verdict::Lead;
 
 use crate::data::{Examples, Labelled, Prepared, Target};
-use crate::eval::{Fold, overlap};
-use crate::features::Tokens;
+use crate::eval::{Fold, test_train_ratio};
+use crate::features::TokenizerOptions;
 use crate::models::{FitContext, bayes};
 use crate::monitor::CancelOnly;
-use crate::spec::{Baseline, BayesSpec, Density, Family, KnnSpec};
+use crate::spec::{Baseline, BayesSpec, Density, Family, FamilyKind, KnnSpec};
 use crate::table::Table;
 use crate::validation::{NearestError, out_of_fold, required_folds};
 use crate::{
@@ -86,8 +86,9 @@ pub fn compare_with(
     progress: &dyn Progress,
 ) -> Result<Comparison> {
     data.require_two_classes()?;
-    let all_tokens =
-        specs.iter().fold(Tokens::default(), |tokens, spec| tokens.union(spec.family.tokens()));
+    let all_tokens = specs
+        .iter()
+        .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.family.tokens()));
     let prepared =
         data.prepare(if specs.is_empty() { Family::Auto.tokens() } else { all_tokens }, settings)?;
     let (Prepared { examples, objective, .. }, cancel_only) = (&prepared, CancelOnly(&progress));
@@ -100,7 +101,7 @@ pub fn compare_with(
         }
         None => TestRows::Folds(required_folds(examples, settings)?),
     };
-    warnings.extend(audit::serious(data, &prepared, settings));
+    warnings.extend(audit::score_warnings(data, &prepared, settings));
 
     let mut models: Vec<Ranked> = Vec::new();
     let mut specs_to_run = specs_to_run(specs, examples);
@@ -139,14 +140,15 @@ pub fn compare_with(
     models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
 
     let folds = if let TestRows::Folds(folds) = &test_set { Some(folds.len()) } else { None };
-    let overlap = if let TestRows::Folds(folds) = &test_set { overlap(folds) } else { 0.0 };
+    let test_train_ratio =
+        if let TestRows::Folds(folds) = &test_set { test_train_ratio(folds) } else { 0.0 };
     let best = &models[0];
     let lead = |baseline: bool| {
         let other = models[1..]
             .iter()
             .find(|other| other.baseline == baseline)
             .filter(|_| !best.baseline)?;
-        Some(Lead::new(best, other, objective.metric, overlap))
+        Some(Lead::new(best, other, objective.metric, test_train_ratio))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
     progress.begin("Bayes error", 1);
@@ -165,7 +167,7 @@ pub fn compare_with(
             &models,
             [over_baseline.as_ref(), over_runner_up.as_ref()],
             objective,
-            overlap,
+            test_train_ratio,
         ),
         over_baseline,
         over_runner_up,
@@ -274,7 +276,14 @@ fn default_families(examples: &Examples) -> Vec<Family> {
         Density::Qda => (1..=1000).contains(&numbers),
         Density::Gmm | Density::KnnDensity => (1..=100).contains(&numbers),
     };
-    let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && applies(it));
-    let bayes = densities.map(|&density| Family::Bayes(BayesSpec::new(density)));
-    [Family::Knn(KnnSpec::default())].into_iter().chain(bayes).chain([Family::Auto]).collect()
+    let defaults = |kind: &FamilyKind| match kind {
+        FamilyKind::Baseline => Vec::new(),
+        FamilyKind::Knn => vec![Family::Knn(KnnSpec::default())],
+        FamilyKind::Bayes => {
+            let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && applies(it));
+            densities.map(|&density| Family::Bayes(BayesSpec::new(density))).collect()
+        }
+        FamilyKind::Auto => vec![Family::Auto],
+    };
+    FamilyKind::VARIANTS.iter().flat_map(defaults).collect()
 }

@@ -24,9 +24,14 @@ pub struct Lead {
 }
 
 impl Lead {
-    pub(super) fn new(best: &Ranked, other: &Ranked, metric: Metric, overlap: f64) -> Self {
+    pub(super) fn new(
+        best: &Ranked,
+        other: &Ranked,
+        metric: Metric,
+        test_train_ratio: f64,
+    ) -> Self {
         let pairs = best.held_out.fold_scores.iter().zip(&other.held_out.fold_scores);
-        let p_value = p_value(pairs.map(|(a, b)| metric.gain(a - b)), overlap);
+        let p_value = p_value(pairs.map(|(a, b)| metric.gain(a - b)), test_train_ratio);
         Self {
             over: other.name.clone(),
             margin: metric.gain(best.score - other.score),
@@ -37,12 +42,12 @@ impl Lead {
 }
 
 /// A paired t-test over the folds' margins. Folds share training rows, so their scores vary less
-/// than independent ones would; Nadeau and Bengio's correction adds `overlap`, the ratio of test
-/// rows to training rows, to 1/folds.
-fn p_value(margins: impl Iterator<Item = f64>, overlap: f64) -> f64 {
+/// than independent ones would; Nadeau and Bengio's correction adds `test_train_ratio`, the ratio
+/// of test rows to training rows, to 1/folds.
+fn p_value(margins: impl Iterator<Item = f64>, test_train_ratio: f64) -> f64 {
     let margins = Vec::from_iter(margins.filter(|margin| !margin.is_nan()));
     let (mean, variance) = mean_and_variance(&margins);
-    let t = mean / (variance * (1.0 / margins.len() as f64 + overlap)).sqrt();
+    let t = mean / (variance * (1.0 / margins.len() as f64 + test_train_ratio)).sqrt();
     match StudentsT::new(0.0, 1.0, margins.len() as f64 - 1.0) {
         Ok(distribution) if t > 0.0 => 2.0 * distribution.sf(t),
         _ => 1.0,
@@ -56,7 +61,7 @@ fn p_value(margins: impl Iterator<Item = f64>, overlap: f64) -> f64 {
 fn best_ranking<'a>(
     models: &'a [Ranked],
     objective: &Objective,
-    overlap: f64,
+    test_train_ratio: f64,
 ) -> Option<(&'a str, f64, bool)> {
     let by_auc = objective.measuring(Metric::Auc);
     let tried = models.iter().filter(|model| !model.baseline && objective.classes > 0);
@@ -65,7 +70,7 @@ fn best_ranking<'a>(
     let (name, (auc, folds)) =
         scored.filter(|it| !it.1.0.is_nan()).max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
     // The test is one-sided, and the best of several models must pass a stricter one.
-    let chance = count * p_value(folds.iter().map(|auc| auc - 0.5), overlap) / 2.0;
+    let chance = count * p_value(folds.iter().map(|auc| auc - 0.5), test_train_ratio) / 2.0;
     Some((name, auc, chance < SIGNIFICANCE))
 }
 
@@ -74,13 +79,13 @@ pub(super) fn sentence(
     models: &[Ranked],
     [baseline, runner_up]: [Option<&Lead>; 2],
     objective: &Objective,
-    overlap: f64,
+    test_train_ratio: f64,
 ) -> String {
     /// An AUC this high is worth a look, even where the rows are too few to prove it.
     const PROMISING: f64 = 0.6;
     let (best, name, metric) = (&models[0], &models[0].name, objective.metric);
     let is_clear = baseline.is_some_and(|lead| lead.real) || metric == Metric::Auc;
-    let ranking = (!is_clear).then(|| best_ranking(models, objective, overlap)).flatten();
+    let ranking = (!is_clear).then(|| best_ranking(models, objective, test_train_ratio)).flatten();
     let hidden = ranking.and_then(|(model, auc, is_real)| match is_real {
         true => Some(format!(
             "Yet the columns do tell the classes apart: {model} ranks the rows with an AUC of {auc:.2}, \

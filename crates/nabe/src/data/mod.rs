@@ -21,7 +21,7 @@ pub use settings::Settings;
 pub(crate) use target::Target;
 pub use target::Task;
 
-use crate::features::{Encoder, Field, Layout, Tokens, refuse_infinite};
+use crate::features::{Encoder, Field, Layout, TokenizerOptions, refuse_infinite};
 use crate::table::{Cells, Column, Table};
 use crate::{Error, Feature, Result, Warning};
 
@@ -56,6 +56,11 @@ pub struct Roles {
 }
 
 impl Roles {
+    /// With this column as the target, and the rest as features.
+    pub fn with_target(target: impl Into<String>) -> Self {
+        Self { target: Some(target.into()), ..Self::default() }
+    }
+
     /// The columns that are not features.
     fn reserved(&self) -> Vec<String> {
         let named = [&self.target, &self.id, &self.weight, &self.group, &self.order];
@@ -250,7 +255,11 @@ impl Dataset {
         self.table().columns().iter().any(|column| matches!(column.cells, Cells::Text(_)))
     }
 
-    pub(crate) fn prepare(&self, tokens: Tokens, settings: &Settings) -> Result<Prepared> {
+    pub(crate) fn prepare(
+        &self,
+        tokens: TokenizerOptions,
+        settings: &Settings,
+    ) -> Result<Prepared> {
         let mut encoder = self.encoder.clone().with_tokens(tokens);
         let points = encoder.learn(self.table())?;
         let layout = Layout::new(&encoder, self.classes().len(), &settings.column_weights)?;

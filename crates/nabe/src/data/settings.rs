@@ -33,6 +33,25 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// With this metric to tune for and rank by.
+    #[must_use]
+    pub fn with_metric(self, metric: Metric) -> Self {
+        Self { metric: Some(metric), ..self }
+    }
+
+    /// With this seed.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// With this prior probability for a class.
+    #[must_use]
+    pub fn with_prior(mut self, class: impl ToString, prior: f64) -> Self {
+        self.priors.push((class.to_string(), prior));
+        self
+    }
+
     /// The metric that is stated, or else the task's default.
     pub fn metric_for(&self, task: Task) -> Metric {
         self.metric.unwrap_or(if task == Task::Regression {

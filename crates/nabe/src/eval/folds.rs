@@ -60,7 +60,7 @@ pub(crate) fn stratified(
 }
 
 /// The mean ratio of test rows to training rows, which differs between folds in order of time.
-pub(crate) fn overlap(folds: &[Fold]) -> f64 {
+pub(crate) fn test_train_ratio(folds: &[Fold]) -> f64 {
     let ratios = folds.iter().map(|fold| fold.test.len() as f64 / fold.train.len() as f64);
     ratios.sum::<f64>() / folds.len() as f64
 }
@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn folds_in_order_of_time_overlap_more_than_shuffled_ones() {
         let fold = |train| Fold { train: vec![0; train], test: vec![0; 12] };
-        assert_eq!(overlap(&[48; 5].map(fold)), 0.25);
-        assert!((overlap(&[12, 24, 36, 48, 60].map(fold)) - 137.0 / 300.0).abs() < 1e-15);
+        assert_eq!(test_train_ratio(&[48; 5].map(fold)), 0.25);
+        assert!((test_train_ratio(&[12, 24, 36, 48, 60].map(fold)) - 137.0 / 300.0).abs() < 1e-15);
     }
 }

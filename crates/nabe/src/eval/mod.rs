@@ -7,5 +7,5 @@ pub(crate) mod tuning;
 
 pub(crate) use evaluation::EvaluationAccumulator;
 pub use evaluation::{ClassScores, Evaluation};
-pub(crate) use folds::{Fold, folds, overlap, sampled_folds, stratified};
+pub(crate) use folds::{Fold, folds, sampled_folds, stratified, test_train_ratio};
 pub(crate) use metrics::{MetricAccumulator, TuningScore};

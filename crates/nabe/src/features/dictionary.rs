@@ -1,7 +1,7 @@
 //! Distinct strings, numbered in the order in which they came.
 //!
-//! A vocabulary is looked up once for each word of a corpus, and loaded once for each mail. So the
-//! strings share one buffer, and a short one is recognised from its slot alone.
+//! Lookups and loading are both hot for text models. So the strings share one buffer, and the hash
+//! table holds a short string whole, which saves a cache miss.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;

@@ -25,7 +25,7 @@ pub struct Feature {
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub name: String,
-    pub shape: Shape,
+    pub shape: FieldType,
     pub notation: Notation,
     /// Set while every training row has had the same value. Such a column has zero weight and
     /// queries may omit it, but it is kept because later rows may make it vary.
@@ -33,7 +33,7 @@ pub(crate) struct Field {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Shape {
+pub(crate) enum FieldType {
     Number,
     Date,
     Vector(usize),
@@ -81,15 +81,15 @@ impl Field {
         // Up to here a sparse file is an ordinary table with its zeros left out, not word counts.
         const MAX_DENSE_WIDTH: usize = 256;
         let shape = match &column.cells {
-            Cells::Numbers(_) => Shape::Number,
-            Cells::Dates(_) => Shape::Date,
-            Cells::Categories(_) => Shape::Category(Dictionary::default()),
-            Cells::Text(_) => Shape::Text,
-            Cells::Vectors(matrix) => Shape::Vector(matrix.width()),
+            Cells::Numbers(_) => FieldType::Number,
+            Cells::Dates(_) => FieldType::Date,
+            Cells::Categories(_) => FieldType::Category(Dictionary::default()),
+            Cells::Text(_) => FieldType::Text,
+            Cells::Vectors(matrix) => FieldType::Vector(matrix.width()),
             Cells::Sparse(matrix) if !as_given && matrix.width() <= MAX_DENSE_WIDTH => {
-                Shape::Vector(matrix.width())
+                FieldType::Vector(matrix.width())
             }
-            Cells::Sparse(matrix) => Shape::Sparse(matrix.width()),
+            Cells::Sparse(matrix) => FieldType::Sparse(matrix.width()),
         };
         let constant = if as_given { None } else { Constant::of(&column.cells) };
         Self { name: column.name.clone(), shape, notation: column.notation.clone(), constant }
@@ -110,12 +110,12 @@ impl Field {
 
     pub fn feature(&self) -> Feature {
         let (kind, width) = match self.shape {
-            Shape::Number => (Kind::Number, 1),
-            Shape::Date => (Kind::Date, 1),
-            Shape::Category(_) => (Kind::Category, 1),
-            Shape::Text => (Kind::Text, 1),
-            Shape::Vector(width) => (Kind::Vector, width),
-            Shape::Sparse(width) => (Kind::Sparse, width),
+            FieldType::Number => (Kind::Number, 1),
+            FieldType::Date => (Kind::Date, 1),
+            FieldType::Category(_) => (Kind::Category, 1),
+            FieldType::Text => (Kind::Text, 1),
+            FieldType::Vector(width) => (Kind::Vector, width),
+            FieldType::Sparse(width) => (Kind::Sparse, width),
         };
         Feature { name: self.name.clone(), kind, width, notation: self.notation.clone() }
     }
@@ -123,28 +123,28 @@ impl Field {
     /// How many dense numbers it adds to a point.
     pub fn numbers(&self) -> usize {
         match self.shape {
-            Shape::Number | Shape::Date => 1,
-            Shape::Vector(width) => width,
+            FieldType::Number | FieldType::Date => 1,
+            FieldType::Vector(width) => width,
             _ => 0,
         }
     }
 
     /// How many sparse columns it has from the start.
     pub fn terms(&self) -> usize {
-        if let Shape::Sparse(width) = self.shape { width } else { 0 }
+        if let FieldType::Sparse(width) = self.shape { width } else { 0 }
     }
 
     pub fn values(&self) -> Option<&Dictionary> {
-        if let Shape::Category(values) = &self.shape { Some(values) } else { None }
+        if let FieldType::Category(values) = &self.shape { Some(values) } else { None }
     }
 
     pub(super) fn learn(&mut self, column: &Column, strict: bool) -> Result<()> {
-        if let Shape::Category(values) = &mut self.shape {
+        if let FieldType::Category(values) = &mut self.shape {
             values.add_all(as_labels(column)?.values(), strict);
         }
         if let Some(constant) = &self.constant {
             let cells = match self.shape {
-                Shape::Category(_) => Cells::Categories(as_labels(column)?.into_owned()),
+                FieldType::Category(_) => Cells::Categories(as_labels(column)?.into_owned()),
                 _ => Cells::Numbers(as_numbers(column)?.into_owned()),
             };
             self.constant = constant.merge(Constant::of(&cells));
@@ -156,7 +156,7 @@ impl Field {
     pub(super) fn absorb(&mut self, other: &Self) -> Option<Vec<usize>> {
         self.constant =
             self.constant.take().and_then(|constant| constant.merge(other.constant.clone()));
-        let Shape::Category(values) = &mut self.shape else { return None };
+        let FieldType::Category(values) = &mut self.shape else { return None };
         Some(other.values()?.iter().map(|value| values.add(value)).collect())
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Encoder, Shape, TermKind};
+use super::{Encoder, FieldType, TermKind};
 use crate::features::Points;
 use crate::{Error, Result};
 
@@ -14,7 +14,7 @@ pub(crate) struct Layout {
     pub number_weights: Vec<f64>,
     pub category_weights: Vec<f64>,
     /// How many values each category column has.
-    pub values: Vec<usize>,
+    pub cardinalities: Vec<usize>,
     pub terms: Terms,
     /// The column weight of each field, by its position.
     pub field_weights: Vec<f64>,
@@ -34,7 +34,7 @@ pub(crate) struct Term {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Terms {
     /// One run for each field that came sparse, so that its width costs nothing.
-    pub given: Vec<(Range<usize>, Term)>,
+    pub sparse_inputs: Vec<(Range<usize>, Term)>,
     pub words: Vec<Term>,
 }
 
@@ -44,23 +44,24 @@ impl Terms {
     }
 
     pub fn first_word(&self) -> usize {
-        self.given.last().map_or(0, |(span, _)| span.end)
+        self.sparse_inputs.last().map_or(0, |(span, _)| span.end)
     }
 
-    /// The position in `given` of the run that holds a term.
-    pub fn given_column(&self, term: u32) -> Option<usize> {
-        self.given.iter().position(|(span, _)| span.contains(&(term as usize)))
+    /// The position in `sparse_inputs` of the run that holds a term.
+    pub fn sparse_input_of(&self, term: u32) -> Option<usize> {
+        self.sparse_inputs.iter().position(|(span, _)| span.contains(&(term as usize)))
     }
 
     pub fn get(&self, term: u32) -> Term {
-        match self.given_column(term) {
-            Some(run) => self.given[run].1,
+        match self.sparse_input_of(term) {
+            Some(run) => self.sparse_inputs[run].1,
             None => self.words[term as usize - self.first_word()],
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Term> {
-        let given = self.given.iter().flat_map(|(span, term)| span.clone().map(move |_| term));
+        let given =
+            self.sparse_inputs.iter().flat_map(|(span, term)| span.clone().map(move |_| term));
         given.chain(&self.words)
     }
 }
@@ -101,22 +102,22 @@ impl Layout {
             if field.terms() > 0 {
                 let (start, term) = (
                     layout.terms.len(),
-                    Term { field_index: field_index as u32, kind: TermKind::Given },
+                    Term { field_index: field_index as u32, kind: TermKind::SparseInput },
                 );
-                layout.terms.given.push((start..start + field.terms(), term));
+                layout.terms.sparse_inputs.push((start..start + field.terms(), term));
             }
             match &field.shape {
-                Shape::Number | Shape::Date => layout.number_names.push(field.name.clone()),
-                Shape::Vector(width) => {
+                FieldType::Number | FieldType::Date => layout.number_names.push(field.name.clone()),
+                FieldType::Vector(width) => {
                     layout
                         .number_names
                         .extend((1..=*width).map(|at| format!("{}[{at}]", field.name)));
                 }
-                Shape::Category(values) => {
+                FieldType::Category(values) => {
                     layout.category_weights.push(weight);
-                    layout.values.push(values.len());
+                    layout.cardinalities.push(values.len());
                 }
-                Shape::Text | Shape::Sparse(_) => layout.has_sparse = true,
+                FieldType::Text | FieldType::Sparse(_) => layout.has_sparse = true,
             }
         }
         encoder.list_words(&mut layout.terms.words)?;
@@ -129,7 +130,7 @@ impl Layout {
 
     /// Numbers and categories together.
     pub fn dense_columns(&self) -> usize {
-        self.numbers() + self.values.len()
+        self.numbers() + self.cardinalities.len()
     }
 
     /// The numbers in a prediction: a probability for each class, or one regression value.
@@ -146,12 +147,13 @@ impl Layout {
     /// Whether training points from a file have this shape.
     pub fn matches(&self, points: &Points) -> bool {
         let known = |(at, &code): (usize, &u32)| {
-            code == crate::table::MISSING || (code as usize) < self.values[at % self.values.len()]
+            code == crate::table::MISSING
+                || (code as usize) < self.cardinalities[at % self.cardinalities.len()]
         };
         let sparse = points.sparse.as_ref().map(|sparse| (sparse.rows(), sparse.width()));
         points.numbers.width() == self.numbers()
-            && points.category_columns == self.values.len()
-            && points.rows().checked_mul(self.values.len()) == Some(points.codes.len())
+            && points.category_columns == self.cardinalities.len()
+            && points.rows().checked_mul(self.cardinalities.len()) == Some(points.codes.len())
             && points.codes.iter().enumerate().all(known)
             && sparse == self.has_sparse.then_some((points.rows(), self.terms.len()))
     }
@@ -160,7 +162,7 @@ impl Layout {
 impl Renumbering {
     /// Leaves every value and term where it is.
     pub fn none(layout: &Layout) -> Self {
-        let values = layout.values.iter().map(|&count| (0..count).collect()).collect();
+        let values = layout.cardinalities.iter().map(|&count| (0..count).collect()).collect();
         let first_word = layout.terms.first_word();
         Self { values, first_word, words: (first_word..layout.terms.len()).collect() }
     }

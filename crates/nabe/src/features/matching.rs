@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Field, Shape, numbers};
+use super::{Field, FieldType, numbers};
 use crate::error::closest;
 use crate::table::{Cells, Column, Matrix, Table};
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ pub(super) fn find<'a>(
     let free: Vec<&Column> =
         table.columns().iter().filter(|column| !reserved.contains(&column.name)).collect();
     match (fields, &free[..]) {
-        ([Field { shape: Shape::Vector(width) | Shape::Sparse(width), name, .. }], _)
+        ([Field { shape: FieldType::Vector(width) | FieldType::Sparse(width), name, .. }], _)
             if name == Table::ARRAY && free.len() == *width =>
         {
             let packed = Cells::Vectors(numbers::pack(&free, table.rows())?);

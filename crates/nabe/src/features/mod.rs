@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 pub(crate) use dictionary::Dictionary;
 pub use field::Feature;
-pub(crate) use field::{Constant, Field, Shape};
+pub(crate) use field::{Constant, Field, FieldType};
 pub(crate) use layout::{Layout, Renumbering, Term, Terms};
 pub(crate) use numbers::{as_labels, as_numbers, refuse_infinite};
 pub(crate) use points::{Points, UNSEEN};
 pub(crate) use term_counts::{TermCounts, is_dense};
-pub(crate) use tokens::{TermKind, Tokens};
+pub(crate) use tokens::{TermKind, TokenizerOptions};
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::error::ensure_valid;
@@ -42,7 +42,7 @@ impl Encoder {
         Self { fields, vocabulary: Vocabulary::default(), reserved, strict }
     }
 
-    pub fn with_tokens(self, tokens: Tokens) -> Self {
+    pub fn with_tokens(self, tokens: TokenizerOptions) -> Self {
         Self { vocabulary: Vocabulary::new(tokens), ..self }
     }
 
@@ -53,7 +53,7 @@ impl Encoder {
         for (field, column) in self.fields.iter_mut().zip(&columns) {
             let Some(column) = column else { continue };
             field.learn(column, self.strict)?;
-            if field.shape == Shape::Text {
+            if field.shape == FieldType::Text {
                 words.push(self.vocabulary.learn(words.len(), &*as_labels(column)?));
             }
         }
@@ -67,7 +67,7 @@ impl Encoder {
         for (field, column) in self.fields.iter().zip(&columns) {
             let Some(column) = column else { continue };
             refuse_infinite(column)?;
-            if field.shape == Shape::Text {
+            if field.shape == FieldType::Text {
                 words.push(self.vocabulary.count(words.len(), &*as_labels(column)?));
             }
         }
@@ -95,7 +95,7 @@ impl Encoder {
         }
         let mut given = Vec::new();
         for (field, column) in pairs() {
-            if let (Shape::Sparse(width), Some(column)) = (&field.shape, column) {
+            if let (FieldType::Sparse(width), Some(column)) = (&field.shape, column) {
                 given.push(as_sparse(column, *width)?);
             }
         }
@@ -131,12 +131,12 @@ impl Encoder {
             entries
         };
         Some(SparseMatrix::from_rows(
-            self.given_terms() + self.vocabulary.len(),
+            self.sparse_input_width() + self.vocabulary.len(),
             (0..rows).map(row),
         ))
     }
 
-    fn given_terms(&self) -> usize {
+    fn sparse_input_width(&self) -> usize {
         self.fields.iter().map(Field::terms).sum()
     }
 
@@ -166,7 +166,7 @@ impl Encoder {
     }
 
     fn text_fields(&self) -> Vec<usize> {
-        (0..self.fields.len()).filter(|&at| self.fields[at].shape == Shape::Text).collect()
+        (0..self.fields.len()).filter(|&at| self.fields[at].shape == FieldType::Text).collect()
     }
 
     /// Appends where each word comes from.
@@ -190,7 +190,7 @@ impl Encoder {
         }
         let pairs = self.fields.iter_mut().zip(&other.fields);
         let values = pairs.filter_map(|(field, other_field)| field.absorb(other_field)).collect();
-        let given = self.given_terms();
+        let given = self.sparse_input_width();
         let words = self.vocabulary.absorb(&other.vocabulary).into_iter().map(|word| given + word);
         Ok(Renumbering { values, first_word: given, words: words.collect() })
     }

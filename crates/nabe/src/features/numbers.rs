@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Field, Shape};
+use super::{Field, FieldType};
 use crate::parallel::any;
 use crate::table::{Cells, Column, Kind, Labels, Matrix, SparseMatrix, Values, truth};
 use crate::{Error, Result};
@@ -81,14 +81,14 @@ impl<'a> Source<'a> {
     fn new(field: &Field, column: Option<&'a Column>) -> Result<Self> {
         let Some(column) = column else { return Ok(Self::Constant(field.constant_number())) };
         match (&field.shape, &column.cells) {
-            (&Shape::Vector(width), Cells::Vectors(matrix)) if matrix.width() != width => {
+            (&FieldType::Vector(width), Cells::Vectors(matrix)) if matrix.width() != width => {
                 Err(Error::WidthMismatch { expected: width, found: matrix.width() })
             }
-            (Shape::Vector(_), Cells::Vectors(matrix)) => Ok(Self::Rows(matrix)),
-            (&Shape::Vector(width), Cells::Sparse(matrix)) => Ok(Self::Sparse(matrix, width)),
-            (Shape::Vector(2..), _) => Err(wrong_kind(column, Kind::Vector)),
-            (Shape::Number, Cells::Dates(_)) => Err(wrong_kind(column, Kind::Number)),
-            (Shape::Number, Cells::Vectors(matrix)) if matrix.width() == 1 => {
+            (FieldType::Vector(_), Cells::Vectors(matrix)) => Ok(Self::Rows(matrix)),
+            (&FieldType::Vector(width), Cells::Sparse(matrix)) => Ok(Self::Sparse(matrix, width)),
+            (FieldType::Vector(2..), _) => Err(wrong_kind(column, Kind::Vector)),
+            (FieldType::Number, Cells::Dates(_)) => Err(wrong_kind(column, Kind::Number)),
+            (FieldType::Number, Cells::Vectors(matrix)) if matrix.width() == 1 => {
                 Ok(Self::Rows(matrix))
             }
             _ => as_numbers(column).map(Self::Column),

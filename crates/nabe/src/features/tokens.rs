@@ -4,7 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 /// Which terms a text gives besides its words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tokens {
+pub(crate) struct TokenizerOptions {
     pub pairs: bool,
     pub shapes: bool,
 }
@@ -12,7 +12,7 @@ pub(crate) struct Tokens {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TermKind {
     /// A column of a sparse matrix.
-    Given,
+    SparseInput,
     Word,
     /// Two words with a space between.
     Pair,
@@ -31,10 +31,10 @@ impl TermKind {
     }
 }
 
-impl Tokens {
+impl TokenizerOptions {
     pub fn includes(self, kind: TermKind) -> bool {
         match kind {
-            TermKind::Given | TermKind::Word => true,
+            TermKind::SparseInput | TermKind::Word => true,
             TermKind::Pair => self.pairs,
             TermKind::Shape => self.shapes,
         }
@@ -109,7 +109,7 @@ mod tests {
 
     fn terms(text: &str, pairs: bool, shapes: bool) -> String {
         let mut found = Vec::new();
-        Tokens { pairs, shapes }.split(text, |term| found.push(term.to_owned()));
+        TokenizerOptions { pairs, shapes }.split(text, |term| found.push(term.to_owned()));
         found.join("|")
     }
 

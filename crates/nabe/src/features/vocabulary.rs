@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Dictionary, Tokens};
+use super::{Dictionary, TokenizerOptions};
 use crate::table::{Labels, SparseMatrix};
 
 /// Documents are learned in rounds of about this many bytes for each thread. Within a round the
@@ -12,7 +12,7 @@ const ROUND_BYTES: usize = 1 << 20;
 /// Text columns are numbered from 0, and each has terms of its own.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vocabulary {
-    pub tokens: Tokens,
+    pub tokens: TokenizerOptions,
     /// The first column's terms as they are, and others' after their column's number and a tab.
     pub keys: Dictionary,
 }
@@ -21,7 +21,7 @@ pub(crate) struct Vocabulary {
 type Occurrences = Vec<u32>;
 
 impl Vocabulary {
-    pub fn new(tokens: Tokens) -> Self {
+    pub fn new(tokens: TokenizerOptions) -> Self {
         Self { tokens, keys: Dictionary::default() }
     }
 

@@ -29,7 +29,8 @@ pub enum Distance {
     Manhattan,
     /// The largest absolute difference.
     Chebyshev,
-    /// The p-norm of the differences, for any p above 0.
+    /// The p-norm of the differences, for any p above 0. Its name alone parses as p = 2.
+    #[strum(default_with = "default_exponent")]
     Minkowski(f64),
     /// Euclidean distance after whitening by the training covariance.
     Mahalanobis,
@@ -46,13 +47,18 @@ pub enum Distance {
     Precomputed,
 }
 
+fn default_exponent() -> f64 {
+    2.0
+}
+
 /// What a search may assume about a distance in order to skip rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Bounds {
-    /// It is the p-norm of the weighted differences.
+    /// It is (Σ |weighted difference|ᵖ)^(1/p). Any p above 0 will do, since no search relies on
+    /// the triangle inequality of the distance itself.
     Norm(f64),
     /// It is half the squared Euclidean distance between the rows at unit length.
-    Chord,
+    Cosine,
     /// It is at least the weighted mean of the absolute differences, with missing ones as 0.
     MeanDifference,
     /// Nothing, so every row is measured. This is always correct.
@@ -83,7 +89,7 @@ impl Distance {
             Self::Manhattan => Bounds::Norm(1.0),
             Self::Chebyshev => Bounds::Norm(f64::INFINITY),
             Self::Minkowski(p) => Bounds::Norm(p),
-            Self::Cosine => Bounds::Chord,
+            Self::Cosine => Bounds::Cosine,
             Self::Gower => Bounds::MeanDifference,
             Self::Hamming | Self::Jaccard | Self::Precomputed => Bounds::None,
         }

@@ -133,7 +133,7 @@ impl Model {
                     found.members.push(explanation::Member { share: member.weight, reasons });
                 }
             }
-            _ => {}
+            (Estimator::Baseline(_) | Estimator::Bayes(_) | Estimator::Ensemble(_), ..) => {}
         }
         Ok(found)
     }
@@ -178,7 +178,7 @@ fn inspect(learned: &LearnedParams, estimator: &Estimator, names: &Names) -> Ins
                 .collect();
             found.lean.clone_from(&ensemble.decision_weights);
         }
-        _ => {}
+        (Estimator::Baseline(_) | Estimator::Bayes(_) | Estimator::Ensemble(_), _) => {}
     }
     found
 }

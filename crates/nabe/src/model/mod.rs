@@ -65,7 +65,7 @@ impl Model {
         if data.has_text() && learned.tokens() != spec.family.tokens() {
             // Tuning tried kinds of term that the chosen model does not use.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
-            learned = learned.of_rows(&examples, context)?;
+            learned = learned.refit_on(&examples, context)?;
         }
         let keeps_rows = learned.keeps_rows();
         let state = ModelState {
@@ -104,7 +104,7 @@ impl Model {
         let prior_ratios = objective.prior_ratios(totals);
         let estimator =
             state.learned.build(state.training_info(&layout, prior_ratios.as_deref()), progress)?;
-        // Rows that are taken as given may be the first of many, so k is checked when predicting.
+        // As in scikit-learn, `partial_fit` may bring more rows, so k is checked when predicting.
         if let (Estimator::Knn(knn), false) = (&estimator, state.roles.as_given) {
             knn.check_k()?;
         }

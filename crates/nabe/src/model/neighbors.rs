@@ -81,7 +81,10 @@ impl Model {
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
         let neighbor_index = &self.knn()?.neighbor_index;
-        if k == 0 || k > neighbor_index.rows.rows() {
+        if k == 0 {
+            return Err(Error::Setting("k is 1 or more, not 0".into()));
+        }
+        if k > neighbor_index.rows.rows() {
             return Err(Error::TooFewRows { k, rows: neighbor_index.rows.rows() });
         }
         let queries = self.query_points(table.into())?;

@@ -1,7 +1,7 @@
 //! New rows from a generative model, in the data's own units and labels.
 
 use super::Model;
-use crate::features::Shape;
+use crate::features::FieldType;
 use crate::models::{Estimator, FitContext};
 use crate::table::{Cells, Column, Labels, Matrix, Table};
 use crate::{Error, Result};
@@ -30,10 +30,10 @@ impl Model {
                 .collect();
             number += width;
             let cells = match &field.shape {
-                Shape::Number => Cells::Numbers(numbers),
-                Shape::Date => Cells::Dates(numbers),
-                Shape::Vector(_) => Cells::Vectors(Matrix::owning(numbers, count, width)),
-                Shape::Category(values) => {
+                FieldType::Number => Cells::Numbers(numbers),
+                FieldType::Date => Cells::Dates(numbers),
+                FieldType::Vector(_) => Cells::Vectors(Matrix::owning(numbers, count, width)),
+                FieldType::Category(values) => {
                     category += 1;
                     Cells::Categories(
                         (0..count)
@@ -41,7 +41,7 @@ impl Model {
                             .collect(),
                     )
                 }
-                Shape::Text | Shape::Sparse(_) => continue,
+                FieldType::Text | FieldType::Sparse(_) => continue,
             };
             columns.push(Column {
                 notation: field.feature().notation,

@@ -9,7 +9,7 @@ use crate::data::{Examples, Labelled, Objective};
 use crate::features::{Layout, Renumbering, refuse_infinite};
 use crate::models::{FitContext, ModelState, State};
 use crate::monitor::{CancelOnly, Monitor};
-use crate::spec::{Density, Distance, Family, Numeric};
+use crate::spec::Family;
 use crate::table::Table;
 use crate::{Error, Progress, Result, Warning};
 
@@ -26,18 +26,8 @@ pub enum Change {
 impl Model {
     /// Says why this model cannot be updated, if it cannot.
     pub fn check_updatable(&self) -> Result<()> {
-        let reason = self.state.learned.members().iter().find_map(|member| match member.family {
-            Family::Bayes(spec) if spec.density == Density::Gmm => {
-                Some("its mixtures are fitted to all the rows at once; train it again")
-            }
-            Family::Bayes(spec) if spec.numeric == Numeric::Kernel => {
-                Some("its kernels rest on the range of all the rows; train it again")
-            }
-            Family::Knn(spec) if spec.distance == Some(Distance::Precomputed) => {
-                Some("its distances came ready-made")
-            }
-            _ => None,
-        });
+        let members = self.state.learned.members();
+        let reason = members.iter().find_map(|member| member.family.why_not_updatable());
         reason.map_or(Ok(()), |reason| Err(Error::unsupported(self.spec(), "be updated", reason)))
     }
 
@@ -87,7 +77,7 @@ impl Model {
     ) -> Result<Self> {
         let (mut state, cancel_only) = (self.state.clone(), CancelOnly(&progress));
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
-        state.learned = state.learned.of_rows(
+        state.learned = state.learned.refit_on(
             &examples,
             FitContext::new(&self.objective, state.settings.seed, &cancel_only),
         )?;
@@ -119,7 +109,7 @@ impl ModelState {
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
         let learned = self
             .learned
-            .of_rows(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
+            .refit_on(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
         self.learned.add(&learned, sign)?;
         for (total, more) in self.totals.iter_mut().zip(examples.totals()) {
             if sign < 0.0 && more > *total * (1.0 + 1e-12) {

@@ -7,9 +7,9 @@ use super::knn::Knn;
 use super::{FitContext, TrainingInfo};
 use crate::advice::{Advice, OptionName};
 use crate::data::{DecisionRule, Examples, Objective};
-use crate::features::{Layout, Points, Renumbering, Tokens};
+use crate::features::{Layout, Points, Renumbering, TokenizerOptions};
 use crate::monitor::Monitor;
-use crate::spec::{Baseline, Density, Family};
+use crate::spec::{Baseline, Family};
 use crate::{Error, Metric, Result};
 
 #[derive(Clone, Debug)]
@@ -22,9 +22,9 @@ pub(crate) struct LearnedParams {
 #[derive(Clone, Debug)]
 pub(crate) enum State {
     /// The weighted sum of the regression values.
-    Sum(f64),
-    /// A multiplier for each number and category column, or none.
-    Relevance(Vec<f64>),
+    Baseline(f64),
+    /// The learned relevance of each number and category column, or none.
+    Knn(Vec<f64>),
     Bayes(BayesStats),
     Ensemble(Ensemble),
 }
@@ -39,18 +39,19 @@ pub(crate) enum Estimator {
 impl State {
     pub fn sum_of(examples: &Examples) -> Self {
         let targets = examples.answers.iter().enumerate();
-        Self::Sum(targets.map(|(row, target)| target * examples.weight(row)).sum())
+        Self::Baseline(targets.map(|(row, target)| target * examples.weight(row)).sum())
     }
 }
 
 impl LearnedParams {
+    /// Each classifier must apply [`TrainingInfo::prior_ratios`] itself.
     pub fn build(&self, training: TrainingInfo, progress: &dyn Monitor) -> Result<Estimator> {
-        check_task(self.family, training.layout.classes)?;
+        self.family.check_task(training.layout.classes)?;
         Ok(match (&self.family, &self.state) {
-            (&Family::Baseline(kind), &State::Sum(sum)) => {
+            (&Family::Baseline(kind), &State::Baseline(sum)) => {
                 Estimator::Baseline(BaselineModel::new(kind, sum, training))
             }
-            (Family::Knn(spec), State::Relevance(relevance)) => {
+            (Family::Knn(spec), State::Knn(relevance)) => {
                 Estimator::Knn(Knn::new(spec, relevance, training, progress)?.into())
             }
             (Family::Bayes(spec), State::Bayes(stats)) => {
@@ -59,7 +60,9 @@ impl LearnedParams {
             (Family::Auto, State::Ensemble(ensemble)) => {
                 Estimator::Ensemble(EnsembleModel::new(ensemble, training, progress)?)
             }
-            _ => return Err(Error::Damaged("what it learned does not belong to its spec".into())),
+            (Family::Baseline(_) | Family::Knn(_) | Family::Bayes(_) | Family::Auto, _) => {
+                return Err(mismatch());
+            }
         })
     }
 
@@ -86,21 +89,18 @@ impl LearnedParams {
             State::Ensemble(ensemble) => {
                 ensemble.members.iter().map(|member| &member.learned).collect()
             }
-            _ => vec![self],
+            State::Baseline(_) | State::Knn(_) | State::Bayes(_) => vec![self],
         }
     }
 
     pub fn keeps_rows(&self) -> bool {
-        self.members().iter().any(|member| match member.family {
-            Family::Bayes(spec) => spec.density == Density::KnnDensity,
-            family => matches!(family, Family::Knn(_)),
-        })
+        self.members().iter().any(|member| member.family.keeps_rows())
     }
 
-    pub fn tokens(&self) -> Tokens {
-        self.members()
-            .iter()
-            .fold(Tokens::default(), |tokens, member| tokens.union(member.family.tokens()))
+    pub fn tokens(&self) -> TokenizerOptions {
+        self.members().iter().fold(TokenizerOptions::default(), |tokens, member| {
+            tokens.union(member.family.tokens())
+        })
     }
 
     /// A baseline shows what chance or the commonest class gives, so it uses costs only where cost
@@ -119,16 +119,17 @@ impl LearnedParams {
     }
 
     /// The parameters learned from these rows alone, with every setting, cut point and weight kept.
-    pub fn of_rows(&self, examples: &Examples, context: FitContext) -> Result<Self> {
+    pub fn refit_on(&self, examples: &Examples, context: FitContext) -> Result<Self> {
         let state = match (&self.family, &self.state) {
             (Family::Bayes(spec), State::Bayes(stats)) => {
-                State::Bayes(stats.of_rows(spec, examples, context)?)
+                State::Bayes(stats.refit_on(spec, examples, context)?)
             }
             (_, State::Ensemble(ensemble)) => {
-                State::Ensemble(ensemble.map(|member| member.of_rows(examples, context))?)
+                State::Ensemble(ensemble.map(|member| member.refit_on(examples, context))?)
             }
-            (_, State::Sum(_)) => State::sum_of(examples),
-            (_, state) => state.clone(),
+            (_, State::Baseline(_)) => State::sum_of(examples),
+            (_, State::Knn(_)) => self.state.clone(),
+            (_, State::Bayes(_)) => return Err(mismatch()),
         };
         Ok(Self { state, ..*self })
     }
@@ -138,7 +139,7 @@ impl LearnedParams {
         match &mut self.state {
             State::Bayes(stats) => stats.renumber(layout, renumbering, classes),
             State::Ensemble(ensemble) => ensemble.renumber(layout, renumbering, classes),
-            State::Sum(_) | State::Relevance(_) => {}
+            State::Baseline(_) | State::Knn(_) => {}
         }
     }
 
@@ -146,11 +147,11 @@ impl LearnedParams {
     pub fn add(&mut self, other: &Self, sign: f64) -> Result<()> {
         match (&mut self.state, &other.state) {
             _ if self.family != other.family => {}
-            (State::Sum(sum), State::Sum(more)) => {
+            (State::Baseline(sum), State::Baseline(more)) => {
                 *sum += sign * more;
                 return Ok(());
             }
-            (State::Relevance(a), State::Relevance(b)) if a == b => return Ok(()),
+            (State::Knn(a), State::Knn(b)) if a == b => return Ok(()),
             (State::Bayes(a), State::Bayes(b)) if a.can_add(b) => {
                 return a.add(b, sign);
             }
@@ -158,7 +159,7 @@ impl LearnedParams {
                 let mut pairs = a.members.iter_mut().zip(&b.members);
                 return pairs.try_for_each(|(a, b)| a.learned.add(&b.learned, sign));
             }
-            _ => {}
+            (State::Baseline(_) | State::Knn(_) | State::Bayes(_) | State::Ensemble(_), _) => {}
         }
         Err(Error::unsupported(
             self.family,
@@ -168,14 +169,8 @@ impl LearnedParams {
     }
 }
 
-pub(crate) fn check_task(family: Family, classes: usize) -> Result<()> {
-    match (family, classes) {
-        (Family::Baseline(Baseline::Mean), 1..) => {
-            Err(Error::unsupported(family, "predict classes", "zero-r is their baseline"))
-        }
-        (Family::Baseline(Baseline::Mean) | Family::Knn(_) | Family::Auto, _) | (_, 1..) => Ok(()),
-        _ => Err(Error::unsupported(family, "predict amounts", "knn, auto and mean do regression")),
-    }
+fn mismatch() -> Error {
+    Error::Damaged("what it learned does not belong to its spec".into())
 }
 
 impl Estimator {

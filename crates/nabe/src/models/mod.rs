@@ -12,5 +12,5 @@ pub(crate) mod knn;
 mod model_state;
 
 pub(crate) use context::{FitContext, TrainingInfo};
-pub(crate) use estimator::{Estimator, LearnedParams, State, check_task};
+pub(crate) use estimator::{Estimator, LearnedParams, State};
 pub(crate) use model_state::ModelState;

@@ -71,8 +71,9 @@ impl Index {
         self.backend.name()
     }
 
-    /// Calls `visit` once for each query, from any thread, with its number, answer and slot.
-    /// Toward `selection`, a set of duplicates counts as one row.
+    /// Calls `visit` once for each query, from any thread, with the query's position, its result
+    /// and its item of `slots`, such as a place to write to. `selection` counts a set of duplicates
+    /// as one row.
     pub fn search<S: Send>(
         &self,
         queries: &Points,
@@ -94,8 +95,8 @@ impl Index {
                 }
                 Selection::Within(radius) => radius,
             };
-            let matches = &self.rare_matches(queries, query, limit);
-            visit(query, SearchResult { hits, matches, duplicates: &self.duplicates }, slot)
+            let same_rare_value = &self.rare_value_hits(queries, query, limit);
+            visit(query, SearchResult { hits, same_rare_value, duplicates: &self.duplicates }, slot)
         };
         let pooled = self.rare.as_ref().map(|rare| rare.pool_queries(queries));
         self.search_sets(
@@ -108,10 +109,10 @@ impl Index {
         )
     }
 
-    /// See [`SearchResult::matches`].
-    fn rare_matches(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
+    /// See [`SearchResult::same_rare_value`].
+    fn rare_value_hits(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
         let Some(rare) = &self.rare else { return Vec::new() };
-        let mut rows = rare.matches(queries, query);
+        let mut rows = rare.rows_sharing(queries, query);
         rows.sort_by_key(|&row| self.duplicates.set_of(row));
         let mut distances = vec![0.0; rows.len()];
         DistanceComputer::new(&self.metric, self.isa, queries, &self.points).distances(
@@ -152,6 +153,7 @@ impl Index {
                 let (queued, slot) = &mut block[at];
                 slot.take().into_iter().for_each(|slot| visit(queued.query, hits, slot));
             })?;
+            assert!(block.iter().all(|entry| entry.1.is_none()), "a query got no answer");
             progress.advance(block.len());
             Ok(())
         };

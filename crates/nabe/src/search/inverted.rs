@@ -36,7 +36,7 @@ impl InvertedIndex {
         let (exponent, is_cosine) = match bounds {
             Bounds::Norm(f64::INFINITY) | Bounds::MeanDifference | Bounds::None => return None,
             Bounds::Norm(p) => (p, false),
-            Bounds::Chord => (2.0, true),
+            Bounds::Cosine => (2.0, true),
         };
         let mut index =
             Self { exponent, is_cosine, columns: HashMap::default(), sizes: Vec::new() };
@@ -116,7 +116,7 @@ impl Backend for InvertedIndex {
     }
 
     fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>> {
-        let unit = if self.is_cosine { BoundUnit::Chord } else { BoundUnit::Times(1.0) };
+        let unit = if self.is_cosine { BoundUnit::Chord } else { BoundUnit::Scaled(1.0) };
         Ok(Plan::unordered(move || {
             let (mut refiner, rows) = (request.refiner(unit), request.data.rows);
             let (mut sums, (mut shortlist, mut list)) = (vec![0.0; rows.len()], Default::default());

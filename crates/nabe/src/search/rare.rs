@@ -1,4 +1,4 @@
-//! Categories with many values, searched at the cost of two.
+//! High-cardinality categories, searched without a coordinate for each value.
 //!
 //! A query differs from nearly every row in such a column, and by the same amount. So the rows'
 //! rare values are pooled under one code and a query's under another, which gives every distance
@@ -11,7 +11,7 @@ use super::dense::MAX_INDICATORS;
 use crate::features::{Points, UNSEEN};
 
 /// A value is rare if at most this many rows have it. A commoner one fills any tuned k by itself.
-const MOST_ROWS: usize = 256;
+const MAX_ROWS: usize = 256;
 const RARE_IN_QUERY: u32 = 0;
 const RARE_IN_ROW: u32 = 1;
 
@@ -41,7 +41,7 @@ impl Column {
         cells.for_each(|(row, &code)| rows[code as usize].push(row));
         let mut common = RARE_IN_ROW;
         let recode = |rows: &mut Vec<u32>| {
-            if rows.len() <= MOST_ROWS {
+            if rows.len() <= MAX_ROWS {
                 return RARE_IN_ROW;
             }
             *rows = Vec::new();
@@ -65,7 +65,7 @@ impl RareValues {
     }
 
     /// The rows that share a rare value with a query, ascending.
-    pub fn matches(&self, queries: &Points, query: usize) -> Vec<u32> {
+    pub fn rows_sharing(&self, queries: &Points, query: usize) -> Vec<u32> {
         let codes = queries.codes_of(query);
         let lists = self.columns.iter().map(|it| it.rows.get(codes[it.position] as usize));
         let mut rows = Vec::from_iter(lists.flatten().flatten().copied());

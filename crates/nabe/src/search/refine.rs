@@ -14,12 +14,13 @@ use crate::metric::DistanceComputer;
 /// Covers [`TIE`], and `f32` arithmetic on the limit itself.
 const LIMIT_MARGIN: f64 = 1.0 + 1e-5;
 /// Candidates beyond four times k that may wait, before the bounds count as too loose to help.
-const MOST_WAITING: usize = 512;
+const MAX_WAITING: usize = 512;
 
 /// How to convert a distance to the unit that a back end's bounds are in.
 #[derive(Clone, Copy)]
 pub(super) enum BoundUnit {
-    Times(f64),
+    /// The distance times this factor.
+    Scaled(f64),
     /// From 1 − cos to the distance between unit vectors.
     Chord,
 }
@@ -90,7 +91,7 @@ impl<'a> Refiner<'a> {
             Selection::Nearest(k) => k,
             Selection::Within(radius) => {
                 lower_limit(list, quality, self.to_bound_unit(radius));
-                MOST_WAITING
+                MAX_WAITING
             }
         };
     }
@@ -99,7 +100,7 @@ impl<'a> Refiner<'a> {
     pub fn prune(&mut self, shortlist: &mut Shortlist, list: &mut Candidates) {
         let k = self.selection.count();
         self.prune_by_bounds(shortlist, list);
-        if !shortlist.quality.has_upper_bounds || list.len() >= 4 * k + MOST_WAITING {
+        if !shortlist.quality.has_upper_bounds || list.len() >= 4 * k + MAX_WAITING {
             self.measure_all(shortlist, list);
             self.prune_by_distance(shortlist, list);
         }
@@ -179,7 +180,7 @@ impl<'a> Refiner<'a> {
 
     fn to_bound_unit(&self, distance: f64) -> f64 {
         match self.unit {
-            BoundUnit::Times(factor) => distance * factor,
+            BoundUnit::Scaled(factor) => distance * factor,
             BoundUnit::Chord => (2.0 * distance).sqrt(),
         }
         .max(0.0)

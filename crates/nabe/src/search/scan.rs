@@ -26,7 +26,7 @@ pub(super) fn plan<'a>(
     let candidates = Arc::new(candidates);
     Plan::unordered(move || {
         let (mut refiner, candidates) =
-            (request.refiner(BoundUnit::Times(1.0)), candidates.clone());
+            (request.refiner(BoundUnit::Scaled(1.0)), candidates.clone());
         let (mut shortlist, mut list) = Default::default();
         Box::new(move |block, deliver| {
             for (at, queued) in block.iter().enumerate() {

@@ -31,9 +31,9 @@ const METRICS: [Distance; 11] = [
 ];
 
 /// Makes a number from its column and two uniform draws, the second shared by its row.
-type Shape = fn(usize, f64, f64) -> f64;
+type FieldType = fn(usize, f64, f64) -> f64;
 
-const SHAPES: [Shape; 13] = [
+const SHAPES: [FieldType; 13] = [
     |column, u, row| (row * 9.0 + column as f64).sin() + u * 0.1,
     |_, u, _| u - 0.5,
     |_, u, _| (u * 3.0).floor(),
@@ -294,7 +294,8 @@ fn the_method_follows_the_shape_of_the_rows() {
         (drawn(8192, 128, |row, column, u| wave(row, column) + u / 10.0), Method::Cascade),
         (drawn(8192, 128, |_, _, u| u), Method::KdTree),
     ] {
-        // Many queries from one cluster, and enough for a lazy index to be built by the last search.
+        // Many queries from one cluster, and enough for a lazy index to be built by the last
+        // search.
         let queries = rows.select(&Vec::from_iter((0..30).map(|query| query * 11 + query / 20)));
         let metric = plain(Distance::Euclidean, rows.numbers.width(), 0);
         assert_eq!(check_method(&rows, &queries, &metric, 7, None), Some(method));

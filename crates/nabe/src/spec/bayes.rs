@@ -6,14 +6,14 @@ use strum::{Display, EnumString, VariantNames};
 
 use super::keys::{Keys, SpecWriter};
 use crate::Result;
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
 
 /// `None` means that a setting is tuned. Settings of other densities stay at their defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BayesSpec {
     pub density: Density,
     pub numeric: Numeric,
-    /// The weight of the pooled covariance in each class's covariance.
+    /// Shrinkage toward the pooled covariance.
     pub shrinkage: Option<f64>,
     /// Shrinkage toward the covariance's own diagonal.
     pub diagonal: Option<f64>,
@@ -25,12 +25,13 @@ pub(crate) struct BayesSpec {
     pub ledoit_wolf: bool,
     pub solver: Solver,
     /// For [`Solver::Svd`], the smallest singular value that is kept.
-    pub tol: f64,
+    pub rank_tolerance: f64,
     /// The fraction of the largest column's variance that naive Bayes adds to every variance.
     pub smoothing: Option<f64>,
     pub categories: Categories,
     pub components: Option<usize>,
     pub covariance: Covariance,
+    /// The most iterations of EM, and the gain in log-likelihood a row under which it stops.
     pub rounds: usize,
     pub tolerance: f64,
     pub k: Option<usize>,
@@ -44,7 +45,7 @@ pub(crate) struct BayesSpec {
     /// Whether values that were declared but never seen take part in the smoothing.
     pub declared: bool,
     pub text: TextModel,
-    pub tokens: Tokens,
+    pub tokens: TokenizerOptions,
     /// Whether a word counts once in a document, however often it occurs.
     pub presence: bool,
     /// Whether Bernoulli treats a value as a fractional occurrence, and not as 1.
@@ -125,7 +126,7 @@ impl BayesSpec {
             identity: 0.0,
             ledoit_wolf: false,
             solver: Solver::Cholesky,
-            tol: 1e-4,
+            rank_tolerance: 1e-4,
             smoothing: None,
             categories: Categories::Independent,
             components: (density != Density::Gmm).then_some(1),
@@ -139,7 +140,7 @@ impl BayesSpec {
             missing_is_value: false,
             declared: false,
             text: TextModel::Multinomial,
-            tokens: Tokens::default(),
+            tokens: TokenizerOptions::default(),
             presence: false,
             fractions: false,
             norm: false,
@@ -161,6 +162,39 @@ impl BayesSpec {
             Density::Aode | Density::Gmm | Density::KnnDensity => false,
         };
         only_sums && self.numeric == Numeric::Gaussian && self.categories == Categories::Independent
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        match self.density {
+            Density::KnnDensity => true,
+            Density::NaiveBayes | Density::Aode | Density::Lda | Density::Qda | Density::Gmm => {
+                false
+            }
+        }
+    }
+
+    /// Whether it is fitted by EM, after the sums are taken.
+    pub fn is_mixture(&self) -> bool {
+        match self.density {
+            Density::Gmm => true,
+            Density::NaiveBayes
+            | Density::Aode
+            | Density::Lda
+            | Density::Qda
+            | Density::KnnDensity => false,
+        }
+    }
+
+    pub fn why_not_updatable(&self) -> Option<&'static str> {
+        match self.numeric {
+            _ if self.is_mixture() => {
+                Some("its mixtures are fitted to all the rows at once; train it again")
+            }
+            Numeric::Kernel => {
+                Some("its kernels rest on the range of all the rows; train it again")
+            }
+            Numeric::Gaussian | Numeric::Bins => None,
+        }
     }
 
     /// Whether it needs each class's sums of products of columns.
@@ -216,7 +250,7 @@ impl BayesSpec {
             self.shrinkage = keys.fraction("shrinkage")?;
         } else {
             self.solver = keys.word("solver")?.unwrap_or(self.solver);
-            self.tol = keys.non_negative("tol")?.unwrap_or(self.tol);
+            self.rank_tolerance = keys.non_negative("tol")?.unwrap_or(self.rank_tolerance);
         }
         let mut fraction =
             |key| keys.number(key, "a number from 0 to 1", |n| (0.0..=1.0).contains(&n));
@@ -247,35 +281,64 @@ fn default_floor(density: Density, components: Option<usize>) -> f64 {
 
 impl fmt::Display for BayesSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let default = Self::new(self.density);
-        let tuned_diagonal = self.states_shrinkage() && self.diagonal.is_none();
-        SpecWriter::new(self.density, f)
-            .changed("numeric", self.numeric, default.numeric)
-            .stated("shrinkage", self.shrinkage.filter(|_| default.shrinkage.is_none()))
-            .stated("diagonal", self.diagonal.filter(|_| default.diagonal.is_none()))
+        // A saved spec is this text, so a new field must not compile until it is written.
+        let Self {
+            density,
+            numeric,
+            shrinkage,
+            diagonal,
+            spherical,
+            identity,
+            ledoit_wolf,
+            solver,
+            rank_tolerance,
+            smoothing,
+            categories,
+            components,
+            covariance,
+            rounds,
+            tolerance,
+            k,
+            backoff,
+            floor,
+            alpha,
+            missing_is_value,
+            declared,
+            text,
+            tokens,
+            presence,
+            fractions,
+            norm,
+        } = *self;
+        let default = Self::new(density);
+        let tuned_diagonal = self.states_shrinkage() && diagonal.is_none();
+        SpecWriter::new(density, f)
+            .changed("numeric", numeric, default.numeric)
+            .stated("shrinkage", shrinkage.filter(|_| default.shrinkage.is_none()))
+            .stated("diagonal", diagonal.filter(|_| default.diagonal.is_none()))
             .stated("diagonal", tuned_diagonal.then_some("auto"))
-            .changed("spherical", self.spherical, default.spherical)
-            .changed("identity", self.identity, default.identity)
-            .changed("ledoit-wolf", self.ledoit_wolf, default.ledoit_wolf)
-            .changed("solver", self.solver, default.solver)
-            .changed("tol", self.tol, default.tol)
-            .stated("smoothing", self.smoothing)
-            .changed("categories", self.categories, default.categories)
-            .stated("components", self.components.filter(|_| default.components.is_none()))
-            .changed("covariance", self.covariance, default.covariance)
-            .changed("rounds", self.rounds, default.rounds)
-            .changed("tolerance", self.tolerance, default.tolerance)
-            .stated("k", self.k.filter(|_| default.k.is_none()))
-            .changed("backoff", self.backoff, default.backoff)
-            .changed("floor", self.floor, default_floor(self.density, self.components))
-            .changed("alpha", self.alpha, default.alpha)
-            .changed("gaps", self.missing_is_value, default.missing_is_value)
-            .changed("declared", self.declared, default.declared)
-            .changed("text", self.text, default.text)
-            .tokens(self.tokens)
-            .changed("presence", self.presence, default.presence)
-            .changed("fractions", self.fractions, default.fractions)
-            .changed("norm", self.norm, default.norm)
+            .changed("spherical", spherical, default.spherical)
+            .changed("identity", identity, default.identity)
+            .changed("ledoit-wolf", ledoit_wolf, default.ledoit_wolf)
+            .changed("solver", solver, default.solver)
+            .changed("tol", rank_tolerance, default.rank_tolerance)
+            .stated("smoothing", smoothing)
+            .changed("categories", categories, default.categories)
+            .stated("components", components.filter(|_| default.components.is_none()))
+            .changed("covariance", covariance, default.covariance)
+            .changed("rounds", rounds, default.rounds)
+            .changed("tolerance", tolerance, default.tolerance)
+            .stated("k", k.filter(|_| default.k.is_none()))
+            .changed("backoff", backoff, default.backoff)
+            .changed("floor", floor, default_floor(density, components))
+            .changed("alpha", alpha, default.alpha)
+            .changed("gaps", missing_is_value, default.missing_is_value)
+            .changed("declared", declared, default.declared)
+            .changed("text", text, default.text)
+            .tokens(tokens)
+            .changed("presence", presence, default.presence)
+            .changed("fractions", fractions, default.fractions)
+            .changed("norm", norm, default.norm)
             .finish(f)
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use strum::VariantNames;
 
 use crate::error::{closest, suggestion};
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
 use crate::{Error, Result};
 
 /// Settings that are still to be read. Those left at the end are unknown.
@@ -88,9 +88,9 @@ impl<'a> Keys<'a> {
         self.number(key, "auto or a number from 0 to 1", |number| (0.0..=1.0).contains(&number))
     }
 
-    pub fn tokens(&mut self) -> Result<Tokens> {
+    pub fn tokens(&mut self) -> Result<TokenizerOptions> {
         let ngrams = self.number("ngrams", "1 or 2", |n| n == 1.0 || n == 2.0)?;
-        Ok(Tokens { pairs: ngrams == Some(2.0), shapes: self.flag("shapes")? })
+        Ok(TokenizerOptions { pairs: ngrams == Some(2.0), shapes: self.flag("shapes")? })
     }
 
     pub fn finish(self) -> Result<()> {
@@ -130,7 +130,7 @@ impl SpecWriter {
         self.stated(key, (self.writes_defaults || value != default).then_some(value))
     }
 
-    pub fn tokens(&mut self, tokens: Tokens) -> &mut Self {
+    pub fn tokens(&mut self, tokens: TokenizerOptions) -> &mut Self {
         self.changed("ngrams", 1 + u8::from(tokens.pairs), 1).changed(
             "shapes",
             tokens.shapes,

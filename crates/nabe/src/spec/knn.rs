@@ -5,7 +5,7 @@ use std::fmt;
 use strum::{Display, EnumString, VariantNames};
 
 use super::keys::{Keys, SpecWriter};
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
 use crate::metric::{Distance, Input};
 use crate::{Error, Result};
 
@@ -17,7 +17,7 @@ pub(crate) struct KnnSpec {
     pub distance: Option<Distance>,
     pub scale: Scale,
     pub relevance: Relevance,
-    pub tokens: Tokens,
+    pub tokens: TokenizerOptions,
 }
 
 /// How much a neighbour's vote counts.
@@ -101,17 +101,19 @@ impl KnnSpec {
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tuned = self.k.is_some() && self.weights.is_none();
-        let p = if let Some(Distance::Minkowski(p)) = self.distance { Some(p) } else { None };
+        // A saved spec is this text, so a new field must not compile until it is written.
+        let Self { k, weights, distance, scale, relevance, tokens } = *self;
+        let tuned = k.is_some() && weights.is_none();
+        let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
         SpecWriter::new("knn", f)
-            .stated("k", self.k)
-            .stated("weights", self.weights)
+            .stated("k", k)
+            .stated("weights", weights)
             .stated("weights", tuned.then_some("auto"))
-            .stated("distance", self.distance)
+            .stated("distance", distance)
             .stated("p", p)
-            .changed("scale", self.scale, Scale::default())
-            .changed("relevance", self.relevance, Relevance::default())
-            .tokens(self.tokens)
+            .changed("scale", scale, Scale::default())
+            .changed("relevance", relevance, Relevance::default())
+            .tokens(tokens)
             .finish(f)
     }
 }

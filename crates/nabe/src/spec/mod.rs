@@ -8,7 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
+use strum::{Display, EnumDiscriminants, EnumString, VariantArray, VariantNames};
 
 pub(crate) use crate::metric::Distance;
 pub use bayes::Covariance;
@@ -17,7 +17,8 @@ pub(crate) use knn::{KnnSpec, Relevance};
 pub use knn::{Scale, Weights};
 
 use crate::error::{closest, suggestion};
-use crate::features::Tokens;
+use crate::features::TokenizerOptions;
+use crate::metric::Input;
 use crate::{Error, Result};
 use keys::Keys;
 
@@ -37,7 +38,8 @@ pub struct Spec {
 }
 
 /// A parsed spec: the model family and its settings. `{:#}` displays the default settings too.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, EnumDiscriminants)]
+#[strum_discriminants(name(FamilyKind), derive(VariantArray))]
 pub(crate) enum Family {
     Baseline(Baseline),
     Knn(KnnSpec),
@@ -83,13 +85,74 @@ impl Spec {
 
 impl Family {
     /// The kinds of term that text must be split into.
-    pub fn tokens(&self) -> Tokens {
+    pub fn tokens(&self) -> TokenizerOptions {
         match self {
-            Self::Baseline(_) => Tokens::default(),
+            Self::Baseline(_) => TokenizerOptions::default(),
             Self::Knn(spec) => spec.tokens,
             Self::Bayes(spec) => spec.tokens,
-            Self::Auto => Tokens { pairs: true, shapes: true },
+            Self::Auto => TokenizerOptions { pairs: true, shapes: true },
         }
+    }
+
+    /// Whether it predicts from the training rows themselves. `auto` leaves that to its members.
+    pub fn keeps_rows(&self) -> bool {
+        match self {
+            Self::Knn(_) => true,
+            Self::Bayes(spec) => spec.keeps_rows(),
+            Self::Baseline(_) | Self::Auto => false,
+        }
+    }
+
+    /// Why rows cannot be added to it or taken out, if they cannot.
+    pub fn why_not_updatable(&self) -> Option<&'static str> {
+        match self {
+            Self::Knn(spec) => {
+                (spec.input() == Input::Distances).then_some("its distances came ready-made")
+            }
+            Self::Bayes(spec) => spec.why_not_updatable(),
+            Self::Baseline(_) | Self::Auto => None,
+        }
+    }
+
+    /// Fails unless it can predict this many classes, where none means a regression.
+    pub fn check_task(self, classes: usize) -> Result<()> {
+        let (classifies, regresses) = match self {
+            Self::Baseline(Baseline::Mean) => (false, true),
+            Self::Baseline(Baseline::Random | Baseline::ZeroR | Baseline::RandomPrior)
+            | Self::Bayes(_) => (true, false),
+            Self::Knn(_) | Self::Auto => (true, true),
+        };
+        let (action, reason) = match classes {
+            0 if !regresses => ("predict amounts", "knn, auto and mean do regression"),
+            1.. if !classifies => ("predict classes", "zero-r is their baseline"),
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(self, action, reason))
+    }
+}
+
+impl FamilyKind {
+    /// The names that a spec of this family may start with.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Baseline => Baseline::VARIANTS,
+            Self::Knn => &["knn"],
+            Self::Bayes => <Density as VariantNames>::VARIANTS,
+            Self::Auto => &["auto"],
+        }
+    }
+
+    fn read(self, name: &str, keys: &mut Keys) -> Result<Option<Family>> {
+        Ok(match self {
+            _ if !self.names().contains(&name) => None,
+            Self::Baseline => name.parse().ok().map(Family::Baseline),
+            Self::Knn => Some(Family::Knn(KnnSpec::read(keys)?)),
+            Self::Bayes => {
+                let spec = name.parse().ok().map(|density| BayesSpec::read(density, keys));
+                spec.transpose()?.map(Family::Bayes)
+            }
+            Self::Auto => Some(Family::Auto),
+        })
     }
 }
 
@@ -100,20 +163,15 @@ impl FromStr for Family {
         let (name, settings) = text.split_once(':').unwrap_or((text, ""));
         let name = name.trim();
         let mut keys = Keys::parse(name, settings)?;
-        let family = match (name, name.parse(), name.parse()) {
-            ("auto", ..) => Self::Auto,
-            ("knn", ..) => Self::Knn(KnnSpec::read(&mut keys)?),
-            (_, Ok(baseline), _) => Self::Baseline(baseline),
-            (_, _, Ok(density)) => Self::Bayes(BayesSpec::read(density, &mut keys)?),
-            _ => {
-                let known = [&["auto", "knn"], Density::VARIANTS, Baseline::VARIANTS].concat();
-                let hint = suggestion(&closest(name, known.iter().copied()));
-                let known = known.join(", ");
-                return Err(Error::Spec(format!("no model is named {name:?} ({known}){hint}")));
+        for kind in FamilyKind::VARIANTS {
+            if let Some(family) = kind.read(name, &mut keys)? {
+                return keys.finish().map(|()| family);
             }
-        };
-        keys.finish()?;
-        Ok(family)
+        }
+        let kinds = FamilyKind::VARIANTS.iter().rev();
+        let known = Vec::from_iter(kinds.flat_map(|kind| kind.names()).copied());
+        let hint = suggestion(&closest(name, known.iter().copied()));
+        Err(Error::Spec(format!("no model is named {name:?} ({}){hint}", known.join(", "))))
     }
 }
 

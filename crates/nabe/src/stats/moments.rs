@@ -1,7 +1,8 @@
 //! Means and scatter matrices that can be added and subtracted.
 //!
-//! Invariant: `scatter` is taken about `mean`, so no two large sums are ever subtracted. A pair
-//! of columns is summed over the rows that have both, which keeps every row in use.
+//! Invariant: `squares` and `products` are taken about `mean`, so no two large sums are ever
+//! subtracted. A pair of columns is summed over the rows that have both, which keeps every row in
+//! use.
 
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{add_gram, padded_width};
@@ -61,11 +62,11 @@ impl Moments {
         full: bool,
     ) -> Self {
         // `()` never cancels, so there is no error.
-        Self::checked(numbers, rows, weight, full, &()).unwrap_or_default()
+        Self::cancellable(numbers, rows, weight, full, &()).unwrap_or_default()
     }
 
     /// As [`of`](Self::of), but it can be cancelled.
-    pub fn checked(
+    pub fn cancellable(
         numbers: &Matrix,
         rows: &[usize],
         weight: &(impl Fn(usize) -> f64 + Sync),
@@ -176,7 +177,7 @@ impl Moments {
         // Zeroes the rounding residue of a sum that should have cancelled.
         let cleaned =
             |result: f64, before: f64| if result <= 1e-13 * before { 0.0 } else { result };
-        let (width, before) = (self.mean.len(), self.clone_columns());
+        let (width, before) = (self.mean.len(), self.without_products());
         for c in 0..width {
             let added_weight = sign * other.weight[c];
             self.weight[c] = cleaned(before.weight[c] + added_weight, before.weight[c]);
@@ -242,7 +243,7 @@ impl Moments {
     }
 
     /// Without the products.
-    pub fn clone_columns(&self) -> Self {
+    pub fn without_products(&self) -> Self {
         let (weight, mean, squares) =
             (self.weight.clone(), self.mean.clone(), self.squares.clone());
         Self { weight, mean, squares, products: None, overlaps: None }

@@ -86,6 +86,11 @@ fn a_column_may_have_the_targets_name() {
 fn bad_input_is_refused_with_its_place() {
     let knn = KnnParams::new(1);
     let index = Index::new(&ROWS, Distance::Euclidean).unwrap();
+    let column = Table::new(vec![Column::new("a", Cells::Numbers(vec![1.0, 5.0]))]).unwrap();
+    let sparse = |width| {
+        nabe::table::SparseMatrix::new(width, vec![0, 1, 2], vec![0, 2], vec![1.0, 2.0]).unwrap()
+    };
+    assert_eq!("minkowski".parse(), Ok(Distance::Minkowski(2.0)));
     let refusals = [
         (knn.fit(&[vec![1.0], vec![1.0, 2.0]], &[0, 1]).err(), "index 1 has 2 numbers"),
         (knn.fit(&ROWS, &[0, 1]).err(), "4 rows, but 2 targets"),
@@ -98,6 +103,13 @@ fn bad_input_is_refused_with_its_place() {
         (Index::new(&ROWS, Distance::Minkowski(f64::NAN)).err(), "above 0"),
         (index.search(&[[1.0]], 1).err(), "2"),
         (index.search(&ROWS, 5).err(), "5"),
+        (index.search(&ROWS, 0).err(), "1 or more"),
+        (index.search(&ROWS[..0], 5).err(), "5"),
+        (KnnParams::new(5).fit(&ROWS, &[0; 4]).err(), "only 4"),
+        (knn.fit(&ROWS, &[0; 4]).unwrap().explain(&ROWS, 4).err(), "index 4 among 4"),
+        (NaiveBayesParams::multinomial().fit(&column, &[0, 1]).err(), "one matrix"),
+        (NaiveBayesParams::gaussian().fit(&sparse(3), &[0, 1]).err(), "are counts"),
+        (knn.fit(&sparse(3), &[0, 1]).unwrap().predict(&sparse(4)).err(), "takes 3"),
     ];
     for (error, expected) in refusals {
         let message = error.unwrap_or_else(|| panic!("no error for {expected}")).to_string();

@@ -49,7 +49,8 @@ impl FirstColumn {
         }
     }
 
-    /// Where the footer starts in the file's last chunk, and its first row. `text` starts at `line`.
+    /// Where the footer starts in the file's last chunk, and its first row. `text` starts at
+    /// `line`.
     pub fn footer(&self, text: &str, line: usize, dialect: Dialect) -> Option<(usize, Row)> {
         let (mut splitter, mut spans) = (Splitter::new(text, dialect, line), Vec::new());
         let (mut starts, mut offset) = (VecDeque::new(), 0);

@@ -100,7 +100,8 @@ impl Layout {
         if width < 2 { 0 } else { 1000 * rows / (self.rows.len() + self.titles.len()) }
     }
 
-    /// Spaces separate words too, so they are a delimiter only in a regular table with numbers in it.
+    /// Spaces separate words too, so they are a delimiter only in a regular table with numbers in
+    /// it.
     fn is_aligned(&self) -> bool {
         let (width, body) = (self.width(), self.rows.get(1..).unwrap_or_default());
         let numeric = |column| {

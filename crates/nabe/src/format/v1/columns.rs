@@ -41,7 +41,7 @@ enum Shape {
 }
 
 convert_enum! {
-    Shape <=> features::Shape {
+    Shape <=> features::FieldType {
         Number <=> Number,
         Date <=> Date,
         Vector(width) <=> Vector,
@@ -106,7 +106,7 @@ struct Tokens {
     shapes: bool,
 }
 
-convert_struct! { Tokens <=> features::Tokens { pairs, shapes } }
+convert_struct! { Tokens <=> features::TokenizerOptions { pairs, shapes } }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Examples {

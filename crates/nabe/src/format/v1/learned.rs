@@ -27,8 +27,8 @@ enum State {
 
 convert_enum! {
     State <=> models::State {
-        Sum(sum) <=> Sum,
-        Relevance(weights) <=> Relevance,
+        Sum(sum) <=> Baseline,
+        Relevance(weights) <=> Knn,
         Summary(stats) <=> Bayes,
         Recipe(ensemble) <=> Ensemble,
     }

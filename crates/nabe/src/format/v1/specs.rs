@@ -94,16 +94,16 @@ impl Stored<spec::Spec> for Spec {
 
 #[cfg(test)]
 mod tests {
-    use strum::VariantNames;
+    use strum::VariantArray;
 
     use super::*;
-    use crate::spec::{Density, Distance};
+    use crate::spec::{Distance, FamilyKind};
 
     #[test]
     fn every_key_with_a_default_is_written_down() {
-        for &name in Density::VARIANTS.iter().chain(&["knn"]) {
+        for &name in FamilyKind::VARIANTS.iter().flat_map(|kind| kind.names()) {
             let all = format!("{:#}", name.parse::<Family>().unwrap());
-            for (key, value) in settings(all.split_once(':').unwrap().1) {
+            for (key, value) in settings(all.split_once(':').unwrap_or_default().1) {
                 let is_own_key = format!("{name}:{key}={value}").parse::<Family>().is_ok();
                 assert_eq!(defaults(name).any(|it| it.0 == key), is_own_key, "{name}: {key}");
             }

@@ -51,7 +51,7 @@ pub(super) fn within_limit(sizes: &[usize], classes: usize) -> bool {
 pub(crate) fn is_worth_trying(examples: &Examples) -> bool {
     let layout = &examples.layout;
     // Supervised bins are few, so ten for each column is a generous guess.
-    let sizes = [&layout.values[..], &vec![10; layout.numbers()]].concat();
+    let sizes = [&layout.cardinalities[..], &vec![10; layout.numbers()]].concat();
     let pairs_in_rows = examples.rows().saturating_mul(cell(sizes.len().saturating_sub(1), 0));
     sizes.len() > 1
         && within_limit(&sizes, 4 * layout.classes)

@@ -43,7 +43,7 @@ impl ClassRows {
     pub fn moments(&self, width: usize, progress: &dyn Monitor) -> Result<Moments> {
         let numbers = Matrix::owning(self.cells.clone(), self.len(), width);
         let rows = Vec::from_iter(0..self.len());
-        Moments::checked(&numbers, &rows, &|row| self.weights[row], true, progress)
+        Moments::cancellable(&numbers, &rows, &|row| self.weights[row], true, progress)
     }
 
     /// Each row's √weight · (cell − mean) in one column, and 0 where the cell is missing. The

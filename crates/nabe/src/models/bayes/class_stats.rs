@@ -38,9 +38,9 @@ pub(crate) struct ClassStats {
     pub rows: Option<ClassRows>,
     /// The Ledoit-Wolf shrinkage intensity, fixed by the class's first batch of rows.
     pub ledoit_wolf: f64,
-    /// By category column and [`slot`].
+    /// The count of each category value, by column and [`slot`].
     pub values: Vec<Vec<f64>>,
-    /// The lower triangle over the slots of all the columns, one after another.
+    /// For `aode`, the count of each pair of values: a lower triangle over all the columns' slots.
     pub pairs: Vec<f64>,
     pub terms: TermCounts,
     /// For kernel densities, the sample weight by number column and grid node.
@@ -55,21 +55,21 @@ impl BayesStats {
         let transform = Transform::new(spec, examples, context.progress)?;
         let mut stats = Self { transform, nodes, classes: Vec::new(), pools_constants: true };
         stats.classes = stats.sums(spec, examples, context.progress)?;
-        if spec.density == Density::Gmm {
+        if spec.is_mixture() {
             mixture::fit_classes(spec, &mut stats, examples, context)?;
         }
         Ok(stats)
     }
 
     /// The statistics of other rows under the same transform. For mixtures, this is a round of EM.
-    pub fn of_rows(
+    pub fn refit_on(
         &self,
         spec: &BayesSpec,
         examples: &Examples,
         context: FitContext,
     ) -> Result<Self> {
         let mut classes = self.sums(spec, examples, context.progress)?;
-        if spec.density == Density::Gmm {
+        if spec.is_mixture() {
             let mixtures = mixture::next_round(spec, self, examples, context.progress)?;
             classes.iter_mut().zip(mixtures).for_each(|(class, mixture)| class.mixture = mixture);
         }
@@ -114,7 +114,13 @@ impl BayesStats {
             let keeps_rows = spec.needs_covariance() && !has_products(&rows);
             let mut class = ClassStats {
                 weight: rows.iter().map(|&row| weight(row)).sum(),
-                moments: Moments::checked(numbers, &rows, &weight, has_products(&rows), progress)?,
+                moments: Moments::cancellable(
+                    numbers,
+                    &rows,
+                    &weight,
+                    has_products(&rows),
+                    progress,
+                )?,
                 rows: keeps_rows.then(|| ClassRows::of(numbers, &rows, weight)),
                 ledoit_wolf: 0.0,
                 values,
@@ -159,17 +165,27 @@ impl BayesStats {
             moved.map_or_else(|| (0..old).collect(), |moved| [0].into_iter().chain(moved).collect())
         };
         for class in &mut self.classes {
-            let slot_map: Vec<_> = class
-                .values
+            let ClassStats {
+                values,
+                pairs,
+                terms,
+                weight: _,
+                moments: _,
+                rows: _,
+                ledoit_wolf: _,
+                masses: _,
+                mixture: _,
+            } = class;
+            let slot_map: Vec<_> = values
                 .iter()
                 .enumerate()
                 .map(|(column, counts)| slot_map(column, counts.len()))
                 .collect();
-            class.pairs = aode::renumber_pairs(&class.pairs, &class.values, &slot_map, &sizes);
-            for ((counts, slot_map), size) in class.values.iter_mut().zip(&slot_map).zip(&sizes) {
+            *pairs = aode::renumber_pairs(pairs, values, &slot_map, &sizes);
+            for ((counts, slot_map), size) in values.iter_mut().zip(&slot_map).zip(&sizes) {
                 *counts = Renumbering::scatter(counts, slot_map, size + 1, 0.0);
             }
-            class.terms = class.terms.renumbered(renumbering, layout.terms.len());
+            *terms = terms.renumbered(renumbering, layout.terms.len());
         }
         if layout.classes > self.classes.len() || !classes.is_sorted() {
             self.classes = Renumbering::scatter(
@@ -190,24 +206,33 @@ impl BayesStats {
 
     pub fn add(&mut self, other: &Self, sign: f64) -> Result<()> {
         for (class, other_class) in self.classes.iter_mut().zip(&other.classes) {
+            // Every field is named, so that a new one does not compile until it is added too.
+            let ClassStats {
+                weight,
+                moments,
+                rows: _,
+                ledoit_wolf,
+                values,
+                pairs,
+                terms,
+                masses,
+                mixture,
+            } = other_class;
             if class.weight == 0.0 {
-                class.ledoit_wolf = other_class.ledoit_wolf;
+                class.ledoit_wolf = *ledoit_wolf;
             }
-            add_counts(&mut class.moments.weight.clone(), &other_class.moments.weight, sign)?;
-            add_counts(std::slice::from_mut(&mut class.weight), &[other_class.weight], sign)?;
-            add_counts(&mut class.pairs, &other_class.pairs, sign)?;
-            class.terms.merge(&other_class.terms, |count, more| add_count(count, sign * more))?;
-            let tables = class
-                .values
-                .iter_mut()
-                .zip(&other_class.values)
-                .chain(class.masses.iter_mut().zip(&other_class.masses));
+            add_counts(&mut class.moments.weight.clone(), &moments.weight, sign)?;
+            add_counts(std::slice::from_mut(&mut class.weight), &[*weight], sign)?;
+            add_counts(&mut class.pairs, pairs, sign)?;
+            class.terms.merge(terms, |count, more| add_count(count, sign * more))?;
+            let tables =
+                class.values.iter_mut().zip(values).chain(class.masses.iter_mut().zip(masses));
             tables.into_iter().try_for_each(|(counts, more)| add_counts(counts, more, sign))?;
-            if sign < 0.0 && !class.moments.could_hold(&other_class.moments) {
+            if sign < 0.0 && !class.moments.could_hold(moments) {
                 return Err(Error::NotLearned { row: None });
             }
             class.add_moments(other_class, sign)?;
-            class.mixture.add(&other_class.mixture);
+            class.mixture.add(mixture);
         }
         Ok(())
     }
@@ -218,19 +243,29 @@ impl BayesStats {
             "classes and cut points",
         )?;
         let (numbers, sizes) = (self.transform.numbers(layout), self.transform.values(layout));
-        let pairs = if spec.density == Density::Aode { aode::cells(&sizes) } else { 0 };
+        let cells = if spec.density == Density::Aode { aode::cells(&sizes) } else { 0 };
         let columns_with_nodes = if spec.numeric == Numeric::Kernel { numbers } else { 0 };
         let has_shape = |class: &ClassStats| {
-            class.moments.has_shape(numbers, spec.needs_covariance() && class.rows.is_none())
-                && class
-                    .rows
+            let ClassStats {
+                weight: _,
+                moments,
+                rows,
+                ledoit_wolf,
+                values,
+                pairs,
+                terms,
+                masses,
+                mixture,
+            } = class;
+            moments.has_shape(numbers, spec.needs_covariance() && rows.is_none())
+                && rows
                     .as_ref()
                     .is_none_or(|rows| spec.needs_covariance() && rows.has_shape(numbers))
-                && (0.0..=1.0).contains(&class.ledoit_wolf)
-                && class.values.iter().map(Vec::len).eq(sizes.iter().map(|size| size + 1))
-                && (class.pairs.len(), class.terms.width()) == (pairs, layout.terms.len())
-                && class.masses.iter().map(Vec::len).eq(self.nodes.iter().map(Vec::len))
-                && class.mixture.has_shape(spec, numbers)
+                && (0.0..=1.0).contains(ledoit_wolf)
+                && values.iter().map(Vec::len).eq(sizes.iter().map(|size| size + 1))
+                && (pairs.len(), terms.width()) == (cells, layout.terms.len())
+                && masses.iter().map(Vec::len).eq(self.nodes.iter().map(Vec::len))
+                && mixture.has_shape(spec, numbers)
         };
         ensure_valid(
             self.nodes.len() == columns_with_nodes && self.classes.iter().all(has_shape),
@@ -315,7 +350,7 @@ impl ClassStats {
 
 /// The means and variances of all the classes' rows together.
 pub(super) fn overall(classes: &[ClassStats]) -> Moments {
-    let moments = classes.iter().map(|class| class.moments.clone_columns());
+    let moments = classes.iter().map(|class| class.moments.without_products());
     moments.reduce(|sum, class| sum.plus(&class, 1.0)).unwrap_or_default()
 }
 

@@ -10,7 +10,7 @@ use crate::stats::Moments;
 /// column's.
 const CONSTANT_FRACTION: f64 = 1e-12;
 
-pub(super) struct ColumnStatistics {
+pub(super) struct PooledVariances {
     /// The columns that a Gaussian covers.
     pub columns: Vec<usize>,
     pub overall: Moments,
@@ -22,10 +22,11 @@ pub(super) struct ColumnStatistics {
     pools_constants: bool,
 }
 
-impl ColumnStatistics {
+impl PooledVariances {
     pub fn new(spec: &BayesSpec, classes: &[ClassStats], pools_constants: bool) -> Self {
         let overall = overall(classes);
-        let by_class: Vec<_> = classes.iter().map(|class| class.moments.clone_columns()).collect();
+        let by_class: Vec<_> =
+            classes.iter().map(|class| class.moments.without_products()).collect();
         // scikit-learn's regularisers give a variance to every column, even a constant one.
         let is_regularised = spec.adds_variance();
         let is_used = |&column: &usize| {
@@ -103,7 +104,7 @@ struct Constant {
 
 impl ConstantColumns {
     /// `strength` is the fraction of a class's covariance that is not pooled.
-    pub fn new(statistics: &ColumnStatistics, classes: &[ClassStats], strength: f64) -> Self {
+    pub fn new(statistics: &PooledVariances, classes: &[ClassStats], strength: f64) -> Self {
         let mut found = Vec::new();
         for (class, ClassStats { moments, .. }) in classes.iter().enumerate() {
             let constant = statistics.columns.iter().filter(|&&c| statistics.is_pooled(moments, c));

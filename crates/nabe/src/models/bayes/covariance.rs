@@ -7,7 +7,7 @@ use nabe_kernels::dense::dot;
 
 use super::ClassStats;
 use super::class_rows::{ClassRows, is_wide};
-use super::columns::ColumnStatistics;
+use super::columns::PooledVariances;
 use super::low_rank::LowRank;
 use super::normals::Covariances;
 use crate::advice::{Advice, OptionName};
@@ -49,7 +49,7 @@ impl Diagonal {
 
 struct CovarianceEstimator<'a> {
     spec: &'a BayesSpec,
-    statistics: &'a ColumnStatistics,
+    statistics: &'a PooledVariances,
     classes: &'a [ClassStats],
     /// The weight of each class's covariance in the pooled one. None adds up their scatter.
     class_weights: Option<Vec<f64>>,
@@ -61,7 +61,7 @@ struct CovarianceEstimator<'a> {
 /// One covariance for each class, or one for all. They have no floor yet.
 pub(super) fn estimate(
     spec: &BayesSpec,
-    statistics: &ColumnStatistics,
+    statistics: &PooledVariances,
     classes: &[ClassStats],
     priors: &[f64],
     progress: &dyn Monitor,
@@ -115,7 +115,7 @@ impl CovarianceEstimator<'_> {
     }
 
     fn pooled_diagonal(&self) -> Diagonal {
-        let ColumnStatistics { columns, pooled, .. } = self.statistics;
+        let PooledVariances { columns, pooled, .. } = self.statistics;
         let zeros = Diagonal::uniform(0.0, columns.len());
         let Some(weights) = &self.class_weights else {
             let variances = columns.iter().map(|&c| pooled.covariance(c, c)).collect();

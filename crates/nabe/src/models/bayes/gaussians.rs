@@ -7,7 +7,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Line};
 use rand_chacha::ChaCha8Rng;
 
-use super::columns::{ColumnStatistics, ConstantColumns};
+use super::columns::{ConstantColumns, PooledVariances};
 use super::normals::{Block, Covariances, Normals};
 use super::pseudo_inverse::PseudoInverse;
 use super::{ClassStats, Likelihood, SampledRow, covariance, mixture, pick};
@@ -38,7 +38,7 @@ impl Gaussians {
     fn new(
         normals: Normals,
         classes: &[ClassStats],
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
         unpooled: f64,
     ) -> Self {
         let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
@@ -55,10 +55,10 @@ impl Gaussians {
     pub fn independent(
         spec: &BayesSpec,
         classes: &[ClassStats],
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        let ColumnStatistics { columns, overall, .. } = statistics;
+        let PooledVariances { columns, overall, .. } = statistics;
         let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
         let added = spec.smoothing.map_or(0.0, |fraction| fraction * largest);
         let variances = |class: &ClassStats| {
@@ -75,7 +75,7 @@ impl Gaussians {
     pub fn full(
         spec: &BayesSpec,
         classes: &[ClassStats],
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
         priors: &[f64],
         progress: &dyn Monitor,
     ) -> Result<Self> {
@@ -92,7 +92,7 @@ impl Gaussians {
     pub fn mixture(
         spec: &BayesSpec,
         classes: &[ClassStats],
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let components: Vec<_> =

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use super::columns::ColumnStatistics;
+use super::columns::PooledVariances;
 use super::{ClassStats, Likelihood, SampledRow, add_row, pick, weighted_logs};
 use crate::Result;
 use crate::data::Examples;
@@ -81,7 +81,7 @@ pub(super) fn masses(
 }
 
 impl Kernels {
-    pub fn new(nodes: &[Vec<f64>], classes: &[ClassStats], statistics: &ColumnStatistics) -> Self {
+    pub fn new(nodes: &[Vec<f64>], classes: &[ClassStats], statistics: &PooledVariances) -> Self {
         let overall = &statistics.overall;
         let varied = nodes
             .par_iter()
@@ -105,7 +105,7 @@ impl Curve {
         column: usize,
         nodes: &[f64],
         classes: &[ClassStats],
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
     ) -> Self {
         let overall = &statistics.overall;
         let all_classes: Vec<f64> = (0..nodes.len())

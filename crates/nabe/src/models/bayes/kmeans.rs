@@ -5,7 +5,7 @@ use nabe_kernels::dense::{LANES, Lanes, diagonal_squares, load_tile};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::columns::ColumnStatistics;
+use super::columns::PooledVariances;
 use super::pick;
 use crate::Result;
 use crate::data::Examples;
@@ -19,7 +19,7 @@ const TRIES: usize = 4;
 /// The rows of each cluster. There are fewer clusters than asked where the rows allow no more.
 pub(super) fn clusters(
     rows: &Examples,
-    statistics: &ColumnStatistics,
+    statistics: &PooledVariances,
     count: usize,
     rng: &mut ChaCha8Rng,
     progress: &dyn Monitor,

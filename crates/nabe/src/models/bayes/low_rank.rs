@@ -6,6 +6,7 @@ use std::f64::consts::TAU;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, add_gram, add_scaled, padded_width};
 
+use super::normals::DiagonalTerm;
 use crate::Result;
 use crate::monitor::Monitor;
 
@@ -55,7 +56,7 @@ pub(super) struct Woodbury {
     capacitance: Cholesky,
     constant: f64,
     /// For each Gaussian its mean, and F D⁻¹ times its offset from the first mean.
-    means: Vec<(Vec<[f64; 3]>, Vec<f64>)>,
+    means: Vec<(Vec<DiagonalTerm>, Vec<f64>)>,
 }
 
 impl Woodbury {
@@ -95,7 +96,7 @@ impl Woodbury {
             let entries = project(covariance, &self.scales, offsets);
             projected.iter_mut().zip(entries).for_each(|(lanes, entry)| lanes[lane] = entry);
         }
-        let deviance = |(terms, centre): &(Vec<[f64; 3]>, Vec<f64>)| {
+        let deviance = |(terms, centre): &(Vec<DiagonalTerm>, Vec<f64>)| {
             let whole = nabe_kernels::dense::diagonal_squares(isa, tile, terms);
             let explained = self.capacitance.solve(isa, &projected, centre, &mut solved);
             std::array::from_fn(|lane| (whole[lane] - explained[lane]).abs() + self.constant)

@@ -7,7 +7,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, load_tile, softmax_rows};
 use rayon::prelude::*;
 
-use super::columns::ColumnStatistics;
+use super::columns::PooledVariances;
 use super::covariance::require_matrices;
 use super::missing::{Pattern, has_missing, patterns};
 use super::normals::{Block, Covariances, Normals};
@@ -97,7 +97,7 @@ pub(super) fn mixing_weights(components: &[Component]) -> Vec<f64> {
 pub(super) fn normals(
     spec: &BayesSpec,
     components: &[Component],
-    statistics: &ColumnStatistics,
+    statistics: &PooledVariances,
     progress: &dyn Monitor,
 ) -> Result<Normals> {
     let columns = &statistics.columns;
@@ -135,7 +135,7 @@ pub(super) fn fit_classes(
     examples: &Examples,
     context: FitContext,
 ) -> Result<()> {
-    let statistics = ColumnStatistics::new(spec, &stats.classes, stats.pools_constants);
+    let statistics = PooledVariances::new(spec, &stats.classes, stats.pools_constants);
     if is_full(spec) {
         // Every class keeps its moments, and each class being fitted holds those of several rounds.
         let (classes, count) = (stats.classes.len(), spec.components.unwrap_or(1));
@@ -161,7 +161,7 @@ pub(super) fn next_round(
     examples: &Examples,
     progress: &dyn Monitor,
 ) -> Result<Vec<Mixture>> {
-    let statistics = ColumnStatistics::new(spec, &stats.classes, stats.pools_constants);
+    let statistics = PooledVariances::new(spec, &stats.classes, stats.pools_constants);
     let next = |(class, rows): (&ClassStats, Vec<usize>)| {
         let history = [&class.mixture.history[..], &[class.mixture.log_likelihood]].concat();
         let components = class.mixture.components_or(&class.moments);
@@ -175,7 +175,7 @@ pub(super) fn next_round(
 
 struct Fitter<'a> {
     spec: &'a BayesSpec,
-    statistics: &'a ColumnStatistics,
+    statistics: &'a PooledVariances,
     class: usize,
     context: FitContext<'a>,
 }
@@ -219,7 +219,7 @@ impl Fitter<'_> {
         let (progress, weight) = (self.context.progress, |row| rows.weight(row));
         let component = |members: &Vec<usize>| {
             let (numbers, full) = (&rows.points.numbers, is_full(self.spec));
-            let moments = Moments::checked(numbers, members, &weight, full, progress)?;
+            let moments = Moments::cancellable(numbers, members, &weight, full, progress)?;
             Ok(Component { weight: members.iter().copied().map(weight).sum(), moments })
         };
         let rng = &mut self.context.rng(self.class);
@@ -263,7 +263,7 @@ impl Fitter<'_> {
 fn round(
     spec: &BayesSpec,
     components: &[Component],
-    statistics: &ColumnStatistics,
+    statistics: &PooledVariances,
     rows: &Examples,
     progress: &dyn Monitor,
 ) -> Result<Mixture> {

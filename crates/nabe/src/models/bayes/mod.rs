@@ -43,7 +43,7 @@ use crate::spec::{BayesSpec, Density, Numeric};
 use crate::stats::{log_sum, proportions};
 use crate::table::{MISSING, Matrix};
 use crate::{Error, Result};
-use columns::ColumnStatistics;
+use columns::PooledVariances;
 use gaussians::Gaussians;
 
 /// Rows per block, so that their values and log-likelihoods stay in the second-level cache.
@@ -105,7 +105,7 @@ impl Bayes {
         let priors = proportions(&priors);
         let mut parts: Vec<Box<dyn Likelihood>> = Vec::new();
         if transform.numbers(training.layout) > 0 {
-            let statistics = ColumnStatistics::new(spec, classes, stats.pools_constants);
+            let statistics = PooledVariances::new(spec, classes, stats.pools_constants);
             parts.push(match (spec.density, spec.numeric) {
                 (Density::NaiveBayes, Numeric::Kernel) => {
                     Box::new(kernel::Kernels::new(&stats.nodes, classes, &statistics))
@@ -226,7 +226,7 @@ impl Bayes {
             Points {
                 numbers,
                 codes: codes.into(),
-                category_columns: layout.values.len(),
+                category_columns: layout.cardinalities.len(),
                 sparse: None,
             },
             classes,

@@ -34,11 +34,14 @@ pub(super) enum Covariances {
     LowRank(Vec<LowRank>),
 }
 
+/// A column's `[mean, 1 / σ, ln 2πσ²]`.
+pub(super) type DiagonalTerm = [f64; 3];
+
 /// Gives −2 ln p for one set of columns.
 enum Scorer {
-    Diagonal(Vec<Vec<[f64; 3]>>),
+    Diagonal(Vec<Vec<DiagonalTerm>>),
     /// Rows are whitened once, and then measured against each whitened mean.
-    Shared(Factored, Vec<Vec<[f64; 3]>>),
+    Shared(Factored, Vec<Vec<DiagonalTerm>>),
     PerGaussian(Vec<Factored>),
     LowRank(Vec<Woodbury>),
 }

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, add_scaled, dot, symmetric_eigen};
 
-use super::columns::ColumnStatistics;
+use super::columns::PooledVariances;
 use super::covariance::require_matrices;
 use super::missing::has_missing;
 use super::normals::{Block, Covariances, Normals};
@@ -35,7 +35,7 @@ impl PseudoInverse {
     /// None where the shared covariance, which has no floor yet, can simply be inverted.
     pub fn new(
         spec: &BayesSpec,
-        statistics: &ColumnStatistics,
+        statistics: &PooledVariances,
         means: &[Vec<f64>],
         covariance: &Covariances,
         progress: &dyn Monitor,
@@ -54,7 +54,8 @@ impl PseudoInverse {
         };
         let mut scales: Vec<f64> = variances.iter().zip(columns).map(standardise).collect();
         let min_eigenvalue =
-            if spec.solver == Solver::Svd { spec.tol.powi(2) } else { 0.0 }.max(NEGLIGIBLE);
+            if spec.solver == Solver::Svd { spec.rank_tolerance.powi(2) } else { 0.0 }
+                .max(NEGLIGIBLE);
         if is_invertible(covariance, &scales, min_eigenvalue, progress)? {
             return Ok(None);
         }

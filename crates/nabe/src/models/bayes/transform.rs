@@ -39,7 +39,8 @@ impl Transform {
             let columns = (0..examples.layout.numbers()).into_par_iter();
             let edges = columns.map(|c| progress.check().map(|()| bins::edges(examples, c)));
             Self::Bins(edges.collect::<crate::Result<_>>()?)
-        } else if spec.categories == Categories::Joint && !examples.layout.values.is_empty() {
+        } else if spec.categories == Categories::Joint && !examples.layout.cardinalities.is_empty()
+        {
             Self::Indicators(indicators(examples))
         } else {
             Self::Identity
@@ -62,9 +63,9 @@ impl Transform {
     /// How many values each category column that a density sees has.
     pub fn values(&self, layout: &Layout) -> Vec<usize> {
         match self {
-            Self::Identity => layout.values.clone(),
+            Self::Identity => layout.cardinalities.clone(),
             Self::Bins(edges) => layout
-                .values
+                .cardinalities
                 .iter()
                 .copied()
                 .chain(edges.iter().map(|edges| edges.len() - 1))
@@ -80,7 +81,7 @@ impl Transform {
                 edges.len() == layout.numbers() && edges.iter().all(|edges| edges.len() >= 2)
             }
             Self::Indicators(indicators) => {
-                indicators.iter().all(|&(column, _)| column < layout.values.len())
+                indicators.iter().all(|&(column, _)| column < layout.cardinalities.len())
             }
         }
     }
@@ -199,7 +200,7 @@ fn bin_names(edges: &[f64]) -> Vec<String> {
 /// The values to one-hot encode. A column of two values needs only one indicator.
 fn indicators(examples: &Examples) -> Vec<(usize, u32)> {
     let mut found = Vec::new();
-    for (column, &size) in examples.layout.values.iter().enumerate() {
+    for (column, &size) in examples.layout.cardinalities.iter().enumerate() {
         let mut counts = vec![0usize; size + 1];
         (0..examples.rows())
             .for_each(|row| counts[slot(examples.points.codes_of(row)[column])] += 1);

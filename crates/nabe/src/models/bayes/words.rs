@@ -89,7 +89,7 @@ impl Words {
         seen.dedup();
         let mut rows: Vec<_> = seen.iter().map(|&term| (self.terms.get(term), 1.0)).collect();
         let before = |end: usize| seen.partition_point(|&term| (term as usize) < end);
-        rows.extend(self.terms.given.iter().map(|(span, term)| {
+        rows.extend(self.terms.sparse_inputs.iter().map(|(span, term)| {
             (*term, (span.len() - (before(span.end) - before(span.start))) as f64)
         }));
         (rows, Some(TermIndex::new(seen, self.terms.len())))
@@ -116,7 +116,7 @@ impl Words {
                 let counted = spec.tokens.includes(term.kind) && totals[row] > 0.0;
                 term.field_index == field_index
                     && size > 0.0
-                    && (counted || term.kind == TermKind::Given)
+                    && (counted || term.kind == TermKind::SparseInput)
             };
             (0..rows.len()).filter(is_known).collect()
         };
@@ -168,7 +168,7 @@ impl LogTable {
     #[inline]
     fn row(&self, terms: &Terms, term: u32) -> Option<usize> {
         let Some(seen) = &self.seen else { return Some(term as usize) };
-        seen.find(term).or_else(|| Some(seen.terms.len() + terms.given_column(term)?))
+        seen.find(term).or_else(|| Some(seen.terms.len() + terms.sparse_input_of(term)?))
     }
 }
 

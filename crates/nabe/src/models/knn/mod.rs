@@ -1,9 +1,9 @@
 //! Nearest-neighbour classification and regression, on top of the exact search.
 
+mod duplicate_votes;
 mod explain;
-mod listed;
+mod external_vote;
 mod neighbor_index;
-mod pooled;
 mod preprocessor;
 mod relevance;
 #[cfg(test)]
@@ -12,7 +12,7 @@ mod training_stats;
 mod vote;
 mod whiten;
 
-pub use listed::{vote, vote_with_priors};
+pub use external_vote::{vote, vote_with_priors};
 pub(crate) use neighbor_index::NeighborIndex;
 pub(crate) use preprocessor::Preprocessor;
 pub(crate) use relevance::learn_relevance;

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::pooled::PooledVotes;
+use super::duplicate_votes::DuplicateVotes;
 use super::{Cutoff, Preprocessor, TrainingStats, Voter};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
@@ -17,9 +17,9 @@ pub(crate) struct NeighborIndex {
     pub preprocessor: Preprocessor,
     pub index: Index,
     pub rows: Examples,
-    unit: f64,
+    weight_scale: f64,
     total_multiplicity: f64,
-    pooled: PooledVotes,
+    pooled: DuplicateVotes,
     /// The cumulative sum of the rows' multiplicities in ascending order; empty if none is below 1.
     cumulative: Vec<f64>,
 }
@@ -41,24 +41,24 @@ impl NeighborIndex {
                     .column_stats
                     .as_ref()
                     .is_some_and(|column_stats| column_stats.has_missing);
-                preprocessor.apply_known(&rows.points, has_missing)
+                preprocessor.apply_with_missing(&rows.points, has_missing)
             }
         };
         let index = Index::new(points, preprocessor.metric.clone(), progress)?;
-        let unit = stats.unit();
+        let weight_scale = stats.weight_scale();
         let mut cumulative: Vec<f64> = rows
             .weights
             .iter()
-            .flat_map(|weights| weights.iter().map(|weight| weight * unit))
+            .flat_map(|weights| weights.iter().map(|weight| weight * weight_scale))
             .collect();
         if cumulative.iter().all(|&multiplicity| multiplicity >= 1.0) {
             cumulative.clear();
         }
         cumulative.sort_by(f64::total_cmp);
         (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
-        let pooled = PooledVotes::new(index.duplicates(), rows, unit);
-        let (rows, total_multiplicity) = (rows.clone(), stats.weight * unit);
-        Ok(Self { preprocessor, index, rows, unit, total_multiplicity, pooled, cumulative })
+        let pooled = DuplicateVotes::new(index.duplicates(), rows, weight_scale);
+        let (rows, total_multiplicity) = (rows.clone(), stats.weight * weight_scale);
+        Ok(Self { preprocessor, index, rows, weight_scale, total_multiplicity, pooled, cumulative })
     }
 
     /// The sum of all rows' multiplicities, which is the largest possible k.
@@ -69,7 +69,7 @@ impl NeighborIndex {
     /// One training row as a voter.
     pub fn voter(&self, Hit { distance, row }: Hit) -> Voter {
         let (answer, weight) = (self.rows.answers[row as usize], self.rows.weight(row as usize));
-        Voter { distance, answer, multiplicity: weight * self.unit }
+        Voter { distance, answer, multiplicity: weight * self.weight_scale }
     }
 
     /// The number of rows whose multiplicities are sure to reach k, however small their weights.
@@ -234,8 +234,8 @@ impl NeighborIndex {
     fn voters(&self, found: SearchResult, k: usize, left_out: Option<usize>) -> Vec<Voter> {
         let votes =
             |row: u32| left_out != Some(row as usize) && self.may_vote(row as usize, left_out);
-        let mut voters = Vec::with_capacity(found.hits.len() + found.matches.len());
-        if self.index.duplicates().is_empty() && found.matches.is_empty() {
+        let mut voters = Vec::with_capacity(found.hits.len() + found.same_rare_value.len());
+        if self.index.duplicates().is_empty() && found.same_rare_value.is_empty() {
             let others = found.hits.iter().filter(|hit| left_out != Some(hit.row as usize));
             voters.extend(others.map(|&hit| self.voter(hit)));
             return voters;
@@ -247,7 +247,7 @@ impl NeighborIndex {
             }
             // Rows that are nearer than their set of duplicates vote separately. A left-out row
             // does not vote.
-            let nearer = found.matches_in(hit.row).iter().map(|hit| hit.row);
+            let nearer = found.same_rare_value_in(hit.row).iter().map(|hit| hit.row);
             let query_row = left_out
                 .filter(|&query_row| self.index.duplicates().set_of(query_row as u32) == hit.row);
             excluded.clear();
@@ -266,8 +266,8 @@ impl NeighborIndex {
             kth_distance =
                 if filled >= k as f64 { kth_distance.min(distance) } else { kth_distance };
         }
-        if !found.matches.is_empty() {
-            let nearer = found.matches.iter().filter(|hit| votes(hit.row));
+        if !found.same_rare_value.is_empty() {
+            let nearer = found.same_rare_value.iter().filter(|hit| votes(hit.row));
             voters.extend(nearer.map(|&hit| self.voter(hit)));
             voters.sort_by(|a, b| a.distance.total_cmp(&b.distance));
         }

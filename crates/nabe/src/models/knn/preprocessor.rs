@@ -59,7 +59,8 @@ impl Preprocessor {
         let (layout, distance) = (&rows.layout, spec.distance.unwrap_or_default());
         let input = distance.input();
         let is_weighted = |term: &Term| layout.field_weights[term.field_index as usize] != 1.0;
-        let mut terms = layout.terms.given.iter().map(|run| &run.1).chain(&layout.terms.words);
+        let mut terms =
+            layout.terms.sparse_inputs.iter().map(|run| &run.1).chain(&layout.terms.words);
         let refused = match input {
             Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
             Input::Unscaled => terms.any(is_weighted).then_some("weight text or sparse columns"),
@@ -103,7 +104,7 @@ impl Preprocessor {
     }
 
     pub fn apply(&self, points: &Points) -> Points {
-        self.apply_known(points, points.numbers.has_missing())
+        self.apply_with_missing(points, points.numbers.has_missing())
     }
 
     fn means(&self) -> &[f64] {
@@ -116,7 +117,7 @@ impl Preprocessor {
     }
 
     /// As `apply`, where the caller already knows whether any number is missing.
-    pub fn apply_known(&self, points: &Points, has_missing: bool) -> Points {
+    pub fn apply_with_missing(&self, points: &Points, has_missing: bool) -> Points {
         let mask_unseen = |seen: &Vec<Vec<bool>>| {
             let codes = points.codes.iter().zip(seen.iter().cycle());
             Arc::new(
@@ -229,7 +230,8 @@ fn scaling(
         (_, Some(column_stats)) => column_stats,
     };
     let cells = |column| {
-        (0..rows.rows()).map(move |row| (numbers.get(row, column), rows.weight(row) * stats.unit()))
+        (0..rows.rows())
+            .map(move |row| (numbers.get(row, column), rows.weight(row) * stats.weight_scale()))
     };
     let ranges = || {
         columns

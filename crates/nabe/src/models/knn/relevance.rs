@@ -81,7 +81,7 @@ impl Nca {
         let bounds = metric.distance.bounds();
         let (difference, power) = match bounds {
             Bounds::Norm(1.0) | Bounds::MeanDifference => (Difference::Absolute, 1.0),
-            Bounds::Norm(_) | Bounds::Chord | Bounds::None => (Difference::Squared, 2.0),
+            Bounds::Norm(_) | Bounds::Cosine | Bounds::None => (Difference::Squared, 2.0),
         };
         let spreads = metric
             .number_weights
@@ -246,7 +246,7 @@ impl Adam {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::features::Tokens;
+    use crate::features::TokenizerOptions;
     use crate::table::{Cells, Column, Table};
     use crate::{Dataset, Distance, Roles, Settings};
 
@@ -293,7 +293,8 @@ mod tests {
                 ["a", "b", "c", "y"].into_iter().zip(cells).map(|it| Column::new(it.0, it.1));
             let data =
                 Dataset::new(Table::new(columns.collect()).unwrap(), &Roles::default()).unwrap();
-            let examples = data.prepare(Tokens::default(), &Settings::default()).unwrap().examples;
+            let examples =
+                data.prepare(TokenizerOptions::default(), &Settings::default()).unwrap().examples;
             let spec = KnnSpec { distance: Some(distance), ..KnnSpec::default() };
             let (nca, weights) = (Nca::new(&spec, examples, &()).unwrap(), [0.7, 1.4, 0.3]);
             let gradient = nca.gradient(&Vec::from_iter(0..40), &weights);

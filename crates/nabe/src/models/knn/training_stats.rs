@@ -54,7 +54,8 @@ impl TrainingStats {
         let moments = |rows: &Vec<usize>| {
             Moments::of(&points.numbers, rows, &|row| examples.weight(row), true)
         };
-        let mut seen: Vec<_> = layout.values.iter().map(|&count| vec![false; count]).collect();
+        let mut seen: Vec<_> =
+            layout.cardinalities.iter().map(|&count| vec![false; count]).collect();
         for codes in points.codes.chunks_exact(seen.len().max(1)) {
             let flags =
                 seen.iter_mut().zip(codes).filter_map(|(seen, &code)| seen.get_mut(code as usize));
@@ -90,7 +91,7 @@ impl TrainingStats {
 
     /// The multiplicity of a sample weight of 1. Weights that are not all integers are rescaled to
     /// a mean of 1.
-    pub fn unit(&self) -> f64 {
+    pub fn weight_scale(&self) -> f64 {
         if self.whole_weights { 1.0 } else { self.rows as f64 / self.weight }
     }
 
@@ -101,7 +102,7 @@ impl TrainingStats {
         renumbering: &Renumbering,
         classes: &[usize],
     ) -> Self {
-        let seen = self.seen.iter().zip(&renumbering.values).zip(&layout.values);
+        let seen = self.seen.iter().zip(&renumbering.values).zip(&layout.cardinalities);
         let empty = Moments::empty(layout.numbers(), !self.moments.is_empty());
         let moments = match (self.moments.is_empty(), layout.classes) {
             (true, _) | (_, 0) => self.moments.clone(),
@@ -141,7 +142,7 @@ impl TrainingStats {
         [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
             && [0, layout.outputs()].contains(&self.moments.len())
             && self.moments.iter().all(|moments| moments.has_shape(layout.numbers(), true))
-            && self.seen.iter().map(Vec::len).eq(layout.values.iter().copied())
+            && self.seen.iter().map(Vec::len).eq(layout.cardinalities.iter().copied())
             && self.documents.len() == layout.terms.words.len()
     }
 }

@@ -1,8 +1,8 @@
 //! Principal axes for a tree over correlated columns.
 //!
 //! Where columns move together, as pixels do, no single one separates the rows, but a few principal
-//! directions do. They are orthonormal, so differences along them still bound Euclidean distance from
-//! below. They need not be accurate for that, and come from a sample.
+//! directions do. They are orthonormal, so differences along them still bound Euclidean distance
+//! from below. They need not be accurate for that, and come from a sample.
 
 use nabe_kernels::dense::dot;
 use nabe_kernels::quantized::Norm;

@@ -64,7 +64,7 @@ impl Embedding {
     pub fn new(data: IndexedRows, bounds: Bounds) -> Option<(Self, Vec<f64>)> {
         let IndexedRows { points, metric, isa, .. } = data;
         let norm = match bounds {
-            Bounds::Norm(2.0) | Bounds::Chord => Norm::Euclidean,
+            Bounds::Norm(2.0) | Bounds::Cosine => Norm::Euclidean,
             Bounds::Norm(1.0) => Norm::Manhattan,
             Bounds::Norm(p) => Norm::Minkowski(p),
             // Only this kernel skips missing coordinates.
@@ -112,7 +112,7 @@ impl Embedding {
             total_weight,
             has_upper_bounds,
         };
-        if bounds != Bounds::Chord {
+        if bounds != Bounds::Cosine {
             embedding.unit = embedding.typical_size(points).recip().clamp(1e-290, 1e290);
         }
         if !(1..=MAX_WIDTH).contains(&embedding.width()) {
@@ -158,9 +158,9 @@ impl Embedding {
 
     pub fn bound_unit(&self) -> BoundUnit {
         match self.bounds {
-            Bounds::Chord => BoundUnit::Chord,
-            Bounds::MeanDifference => BoundUnit::Times(self.unit * self.total_weight),
-            Bounds::Norm(_) | Bounds::None => BoundUnit::Times(self.unit),
+            Bounds::Cosine => BoundUnit::Chord,
+            Bounds::MeanDifference => BoundUnit::Scaled(self.unit * self.total_weight),
+            Bounds::Norm(_) | Bounds::None => BoundUnit::Scaled(self.unit),
         }
     }
 
@@ -171,8 +171,8 @@ impl Embedding {
             length => length.recip(),
         };
         match (self.bounds, points.rows()) {
-            (Bounds::Chord, 1) => vec![factor(0)],
-            (Bounds::Chord, rows) => (0..rows).into_par_iter().map(factor).collect(),
+            (Bounds::Cosine, 1) => vec![factor(0)],
+            (Bounds::Cosine, rows) => (0..rows).into_par_iter().map(factor).collect(),
             _ => Vec::new(),
         }
     }

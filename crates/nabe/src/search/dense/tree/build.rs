@@ -31,7 +31,8 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// `spare` is as long as `rows`, and `above` holds the axis and interval of each split on the way here.
+    /// `spare` is as long as `rows`, and `above` holds the axis and interval of each split on the
+    /// way here.
     fn build(
         &self,
         rows: &mut [u32],

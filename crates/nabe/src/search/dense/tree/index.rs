@@ -34,8 +34,9 @@ impl TreeIndex {
         let centroids = (is_forced || data.forced.is_none()).then(train).flatten();
         let axes = centroids.is_none().then(|| PrincipalAxes::find(&embedded, data.rows)).flatten();
         axes.iter().for_each(|axes| embedded.project_on(axes));
-        // Entering a leaf costs a query as much as a few hundred rows do. Small leaves repay that where
-        // they can be skipped, which takes few columns or good axes, or where they are a good start.
+        // Entering a leaf costs a query as much as a few hundred rows do. Small leaves repay that
+        // where they can be skipped, which takes few columns or good axes, or where they are a good
+        // start.
         let most = if axes.is_some() { 1024 } else { 4096 };
         let leaf_rows = match centroids {
             Some(_) => (data.rows.len() / 16).clamp(64, most),

@@ -52,16 +52,16 @@ impl PrefixSums {
 
 /// Sets are named by their first rows. Those of one row are not listed.
 #[derive(Default)]
-pub(super) struct PooledVotes {
+pub(super) struct DuplicateVotes {
     /// The multiplicity of a sample weight of 1.
-    unit: f64,
+    weight_scale: f64,
     by_set: HashMap<u32, Vec<PrefixSums>>,
     by_set_and_group: HashMap<(u32, u32), Vec<PrefixSums>>,
 }
 
-impl PooledVotes {
-    pub fn new(duplicates: &Duplicates, rows: &Examples, unit: f64) -> Self {
-        let mut votes = Self { unit, ..Self::default() };
+impl DuplicateVotes {
+    pub fn new(duplicates: &Duplicates, rows: &Examples, weight_scale: f64) -> Self {
+        let mut votes = Self { weight_scale, ..Self::default() };
         for set in duplicates.sets() {
             let mut members = Vec::from_iter(duplicates.rows_of(set).map(|row| row as usize));
             votes.by_set.insert(set, votes.prefix_sums(&mut members, rows));
@@ -77,7 +77,7 @@ impl PooledVotes {
     }
 
     fn sum_of(&self, row: usize, rows: &Examples) -> Sum {
-        let multiplicity = rows.weight(row) * self.unit;
+        let multiplicity = rows.weight(row) * self.weight_scale;
         Sum { multiplicity, answer_sum: rows.answers[row] * multiplicity }
     }
 
