@@ -38,11 +38,12 @@ def one_cloud(rows: int, columns: int, queries: int) -> Split:
     return _split(_random().standard_normal((rows + queries, columns), np.float32), queries)
 
 
-def images(queries: int) -> Split:
-    def pixels(part: str) -> Rows:
-        with gzip.open(FASHION / f"{part}-images-idx3-ubyte.gz") as file:
-            return np.frombuffer(file.read()[16:], np.uint8).reshape(-1, 28 * 28).astype(np.float32)
+def pixels(part: str) -> Rows:
+    with gzip.open(FASHION / f"{part}-images-idx3-ubyte.gz") as file:
+        return np.frombuffer(file.read()[16:], np.uint8).reshape(-1, 28 * 28).astype(np.float32)
 
+
+def images(queries: int) -> Split:
     train, test = pixels("train"), pixels("t10k")[:queries]
     centre, spread = train.mean(axis=0), train.std(axis=0)
     return (train - centre) / spread, (test - centre) / spread

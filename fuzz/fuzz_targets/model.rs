@@ -1,13 +1,16 @@
-//! Model files, with the checksum put right so that damage reaches the checks behind it. A model
-//! that loads must also work.
+//! Model and index files, with their checksums put right. One that loads must also work.
 #![no_main]
 
-use nabe::Model;
 use nabe::table::{Cells, Column, Kind, Table};
+use nabe::{Index, Model};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((content, _)) = bytes.split_last_chunk::<4>() else { return };
-    let sealed = [content, &crc32fast::hash(content).to_le_bytes()].concat();
+    let Some(sealed) = nabe_fuzz::resealed(bytes) else { return };
+    if let Ok(mut index) = Index::from_bytes(&sealed) {
+        let query = vec![1.0_f32; index.width().unwrap_or(1)];
+        let _ = (index.search(&query, 2), index.search_among(&query, 1, &[0]), index.remove(&[1]));
+        let _ = (index.add(&query, query.len()), index.search(&query, 1));
+    }
     let Ok(model) = Model::from_bytes(&sealed) else { return };
     model.inspect();
     let column = |feature: nabe::Feature| {

@@ -7,6 +7,7 @@ from sklearn import naive_bayes
 
 from ._base import Incremental, keys_of, seed, spec
 from ._bayes import Generative, fitted
+from ._recall import Approximate
 from ._table import Array
 
 
@@ -133,25 +134,31 @@ class AODE(_Mixed, Incremental):
         return spec("aode", alpha=self.alpha)
 
 
-class KNNDensityClassifier(_Mixed, Incremental):
+class KNNDensityClassifier(Approximate, _Mixed, Incremental):
     """Bayes' rule over each class's k-th-neighbour density estimate.
 
     `k` is a count, or "auto" to choose it from the data; the one in use is `k_`. These densities
-    do not integrate to 1, so `sample` raises an error.
+    do not integrate to 1, so `sample` raises an error. `recall` is as for `NearestNeighbors`.
     """
 
     _sparse_is_counts = False
     _keeps_rows = True
 
     def __init__(
-        self, k: int | str = "auto", *, priors: Any = None, n_jobs: int | None = None
+        self,
+        k: int | str = "auto",
+        *,
+        priors: Any = None,
+        recall: float = 1.0,
+        n_jobs: int | None = None,
     ) -> None:
         self.k = k
+        self.recall = recall
         self.priors = priors
         self.n_jobs = n_jobs
 
     def _spec(self) -> str:
-        return spec("knn-density", k=self.k)
+        return spec("knn-density", k=self.k, recall=self._recall_key())
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()

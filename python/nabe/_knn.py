@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from . import _core, _target
+from ._appendable import Appendable
 from ._base import Incremental, Predictor, Regressor, check_lengths, keys_of, spec
 from ._locking import snapshot
 from ._neighbors import NeighborsBase, constraints
@@ -39,9 +40,8 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
     radius = None
     """scikit-learn's classes have this attribute, and never use it."""
     classes_: Any
-    _y: Any = None
-    """Regression values or class indices. A loaded model has none, and cannot vote in Python."""
-    _sample_weight: Array
+    _voters: tuple[Appendable, Appendable] | None = None
+    """`_y` and `_sample_weight`. A loaded model has none, and cannot vote in Python."""
     _compiled_params: tuple[Any, Any] | None = None
     """The `n_neighbors` and `weights` with which the compiled model votes, if it does."""
     _stated_priors: Any = ()
@@ -61,6 +61,7 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         scale: str | None = None,
         relevance: str = "equal",
         column_weights: dict[str, float] | None = None,
+        recall: float = 1.0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -73,6 +74,22 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         self.scale = scale
         self.relevance = relevance
         self.column_weights = column_weights
+        self.recall = recall
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (y := state.pop("_y", None)) is not None:  # as in the pickles of version 0.1.0
+            state["_voters"] = Appendable(y), Appendable(state.pop("_masses"))
+        super().__setstate__(state)
+
+    @property
+    def _y(self) -> Any:
+        """Regression values or class indices."""
+        return self._voters and self._voters[0].array
+
+    @property
+    def _sample_weight(self) -> Any:
+        return self._voters and self._voters[1].array
 
     def _spec(self) -> str:
         weights = "uniform" if callable(self.weights) else WEIGHTS[self.weights or "uniform"]
@@ -101,15 +118,12 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
             )
         row_weights = np.ones(len(y)) if weights is None else weights
         if first:
-            self._y, self._sample_weight = y.copy(), row_weights
+            self._voters = Appendable(y.copy()), Appendable(row_weights)
             compiled = compiled and not callable(self.weights)
             self._compiled_params = (self.n_neighbors, self.weights) if compiled else None
             self._stated_priors = self._settings().get("priors", ())
-        elif self._y is not None:
-            self._y, self._sample_weight = (
-                np.concatenate([self._y, y]),
-                np.append(self._sample_weight, row_weights),
-            )
+        elif self._voters is not None:
+            self._voters = self._voters[0].plus(y), self._voters[1].plus(row_weights)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         self._compiled_params = self.n_neighbors, self.weights
@@ -271,11 +285,12 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
         scale: str | None = None,
         relevance: str = "equal",
         column_weights: dict[str, float] | None = None,
+        recall: float = 1.0,
         priors: Any = None,
     ) -> None:
         search: dict[str, Any] = {"algorithm": algorithm, "leaf_size": leaf_size, "n_jobs": n_jobs}
         search |= {"p": p, "metric": metric, "metric_params": metric_params, "scale": scale}
-        search |= {"relevance": relevance, "column_weights": column_weights}
+        search |= {"relevance": relevance, "column_weights": column_weights, "recall": recall}
         super().__init__(n_neighbors, weights=weights, **search)
         self.priors = priors
 

@@ -96,6 +96,7 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
                 "column_weights": dict(settings["column_weights"]) or None,
                 **stated(n_neighbors=("k", int), weights=("weights", weights), p=("p", float)),
                 **stated(metric=("distance", str), relevance=("relevance", str)),
+                **stated(recall=("recall", float)),
                 **priors,
             }
         case "auto":
@@ -116,7 +117,7 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
             stop = stated(max_iter=("rounds", int), tol=("tolerance", float))
             return "GaussianMixtureClassifier", size | stop | seed | priors
         case "knn-density":
-            return "KNNDensityClassifier", stated(k=("k", int)) | priors
+            return "KNNDensityClassifier", stated(k=("k", int), recall=("recall", float)) | priors
         case "mean":
             return "MeanRegressor", {}
     strategy = next(name for name, spec in SPECS.items() if spec == family)

@@ -1,4 +1,4 @@
-"""Exact search for the nearest training rows."""
+"""Search for the nearest training rows."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -13,8 +13,9 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from . import _core, _fallback, _table
-from ._base import Estimator, keys_of, spec
+from ._base import keys_of, spec
 from ._locking import snapshot
+from ._recall import Approximate
 from ._table import Array, Data
 from ._warnings import warn
 
@@ -29,7 +30,7 @@ _COMPILED_METRICS = {
     **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
 }
 
-_RENAMED = {"_peer": "_fallback", "_masses": "_sample_weight", "_voting": "_compiled_params"}
+_RENAMED = {"_peer": "_fallback", "_voting": "_compiled_params"}
 """Attributes as the pickles of version 0.1.0 have them."""
 
 Block = tuple[Array, Array, Array]
@@ -44,7 +45,7 @@ def constraints(base: Any, **more: list[Any]) -> dict[str, Any]:
     }
 
 
-class NeighborsBase(Estimator):
+class NeighborsBase(Approximate):
     """The search that `NearestNeighbors` and the k-NN predictors share."""
 
     _keeps_rows = True
@@ -87,7 +88,8 @@ class NeighborsBase(Estimator):
             _COMPILED_METRICS[self.effective_metric_],
             self.effective_metric_params_.get("p"),
         )
-        return {"distance": distance, "p": p, "scale": self.scale or "none"}
+        scale = self.scale or "none"
+        return {"distance": distance, "p": p, "scale": scale, "recall": self._recall_key()}
 
     def _spec(self) -> str:
         return spec("knn", k=1, **self._search_keys())
@@ -125,6 +127,7 @@ class NeighborsBase(Estimator):
     ) -> None:
         self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
         if first:
+            self._recall_key()
             self._set_effective_metric()
         # An older pickle may have fallen back for a metric that is now compiled.
         if not self._needs_fallback(data) and (first or self._fallback is None):
@@ -153,7 +156,7 @@ class NeighborsBase(Estimator):
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         self._set_effective_metric()
-        self.n_samples_fit_ = int(model.kept_rows()[-1]) + 1
+        self.n_samples_fit_ = model.kept_end()
         super()._adopt(model, header)
 
     def _finish_fit(self) -> None:
@@ -280,7 +283,7 @@ class NeighborsBase(Estimator):
 
 
 class NearestNeighbors(NeighborsBase):
-    """Exact search for the nearest rows, as in scikit-learn.
+    """Search for the nearest rows, as in scikit-learn.
 
     Frames may hold strings and missing cells. nabe picks the way to search from the data, so
     `algorithm` and `leaf_size` change nothing. Beyond scikit-learn's parameters:
@@ -293,6 +296,10 @@ class NearestNeighbors(NeighborsBase):
         How numbers are scaled before distances are taken.
     column_weights : dict, optional
         Multipliers of the differences in a frame's columns, by name, after scaling.
+    recall : float
+        The share of the true neighbours to find, above 0 and at most 1. The default is exact, as
+        are radius queries and distances other than Euclidean and cosine. The share that held-out
+        rows found is `recall_`.
     """
 
     _parameter_constraints: ClassVar = constraints(neighbors.NearestNeighbors)
@@ -310,6 +317,7 @@ class NearestNeighbors(NeighborsBase):
         n_jobs: int | None = None,
         scale: str | None = None,
         column_weights: dict[str, float] | None = None,
+        recall: float = 1.0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
@@ -321,6 +329,7 @@ class NearestNeighbors(NeighborsBase):
         self.n_jobs = n_jobs
         self.scale = scale
         self.column_weights = column_weights
+        self.recall = recall
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X. A contiguous array of floats is not copied, so do not modify it."""

@@ -12,6 +12,7 @@ from ._densities import (
     NaiveBayes,
 )
 from ._discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from ._index import Index
 from ._knn import KNeighborsClassifier, KNeighborsRegressor
 from ._load import load
 from ._neighbors import NearestNeighbors
@@ -29,6 +30,7 @@ __all__ = [
     "DummyClassifier",
     "GaussianMixtureClassifier",
     "GaussianNB",
+    "Index",
     "KNNDensityClassifier",
     "KNeighborsClassifier",
     "KNeighborsRegressor",

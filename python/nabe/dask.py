@@ -51,6 +51,11 @@ class ShardedNeighbors:
         self._reader, self._summary, self._shards = reader, summary, shards
         vars(self).update({key: v for key, v in vars(reader).items() if key.endswith("_")})
 
+    @property
+    def recall_(self) -> float:
+        """The least share of their true neighbours that any shard's held-out rows found."""
+        return min(dask.compute(*map(delayed(_recall), self._shards)))
+
     def predict(self, X: Any) -> Any:
         """A lazy array of each row's class or value."""
         return predict(self, X)
@@ -146,10 +151,14 @@ def _rows(shard: _Shard | None) -> int:
     return 0 if shard is None else len(shard.model.kept_rows())
 
 
+def _recall(shard: _Shard | None) -> float:
+    return 1.0 if shard is None else shard.model.recall(threads())
+
+
 def _reader(template: Any, *rows: int) -> Predictor:
     """The template without its rows, which still checks queries and names the classes."""
     reader = copy.copy(template)
-    del reader._model, reader._y, reader._sample_weight
+    del reader._model, reader._voters
     reader.n_samples_fit_ = sum(rows)
     return reader
 

@@ -5,16 +5,20 @@
 // Loops over a fixed range unroll into registers, where iterators may leave the sums in memory.
 #![allow(clippy::needless_range_loop)]
 
+mod buffer;
 pub mod dense;
 mod deprecated;
 mod isa;
 mod lanes;
+mod mapping;
 pub mod quantized;
 mod reduce;
 mod sort;
 
+pub use buffer::Buffer;
 #[allow(deprecated)]
 pub use deprecated::{Fold, screen};
 pub use isa::Isa;
+pub use mapping::{FileBytes, Mapping};
 pub use reduce::{Floats, Pairs, Reduction};
 pub use sort::sort_short;

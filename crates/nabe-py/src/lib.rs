@@ -4,6 +4,7 @@
 mod advice;
 mod dataset;
 mod error;
+mod index;
 mod model;
 mod options;
 mod reading;
@@ -22,6 +23,8 @@ mod _core {
 
     #[pymodule_export]
     use crate::dataset::{Comparison, Dataset, Picture, TestSet};
+    #[pymodule_export]
+    use crate::index::Index;
     #[pymodule_export]
     use crate::model::{Model, vote};
     #[pymodule_export]

@@ -17,7 +17,7 @@ use pyo3::types::{PyBytes, PyDict};
 use serde_json::json;
 
 use crate::advice::{Caller, warn};
-use crate::error::{Result, require_cells, value_error};
+use crate::error::{Failure, Result, require_cells, value_error};
 use crate::strings::Parsing;
 use crate::threads::{query, run, run_blocking};
 use crate::{options, table};
@@ -99,6 +99,14 @@ pub fn rows(py: Python<'_>, cells: Vec<f64>, classes: usize) -> Result<Rows<'_>>
     Ok(Array2::from_shape_vec(shape, cells).map_err(value_error)?.into_pyarray(py))
 }
 
+/// Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
+pub fn to_python_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |copy| {
+        copy.copy_from_slice(bytes);
+        Ok(())
+    })
+}
+
 /// Class indices, or regression values.
 pub fn answers(py: Python<'_>, Predictions { classes, outputs, .. }: Predictions) -> Object<'_> {
     if classes.is_empty() {
@@ -145,13 +153,8 @@ impl Model {
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyBytes>,)> {
-        let bytes = py.detach(|| self.0.to_bytes())?;
-        // Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
-        let fill = |copy: &mut [u8]| {
-            copy.copy_from_slice(&bytes);
-            Ok(())
-        };
-        Ok((PyBytes::new_with(py, bytes.len(), fill)?,))
+        let model = self.0.clone();
+        Ok((to_python_bytes(py, &run(py, None, move |_| Ok(model.to_bytes()?))?)?,))
     }
 
     /// `parsings` says how any columns were parsed from strings, so that the command parses them
@@ -185,6 +188,8 @@ impl Model {
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
         let model = self.0.clone();
+        // Any index is built first, on threads that a fork does not lose.
+        self.recall(py, None)?;
         run_blocking(py, move |progress| {
             let lock = Lock::acquire(&path)?;
             // A caller who gave up waiting must not find the file replaced later.
@@ -245,12 +250,8 @@ impl Model {
         let table = data.map(|data| self.read(data)).transpose()?.unwrap_or_default();
         let found = query(py, n_jobs, table, move |table, progress| {
             let table = given.then_some(table);
-            let queries = table.map_or(model.kept_rows().len(), Table::rows);
-            require_cells(
-                queries,
-                2 * k.unwrap_or(0).min(model.kept_rows().len()),
-                "the neighbours",
-            )?;
+            let queries = table.map_or(model.kept_count(), Table::rows);
+            require_cells(queries, 2 * k.unwrap_or(0).min(model.kept_count()), "the neighbours")?;
             Ok(match k {
                 Some(k) => model.neighbors(table, k, progress)?,
                 None => model.neighbors_within(table, radius, progress)?,
@@ -264,8 +265,19 @@ impl Model {
         table::copy_out(data.py(), &run(data.py(), None, move |_| Ok(model.numbers(&table)?))?)
     }
 
-    fn kept_rows<'py>(&self, py: Python<'py>) -> Array<'py, isize> {
-        indices(py, self.0.kept_rows().to_vec())
+    fn kept_rows<'py>(&self, py: Python<'py>) -> Result<Array<'py, isize>> {
+        self.recall(py, None)?;
+        Ok(indices(py, self.0.kept_rows().to_vec()))
+    }
+
+    fn kept_end(&self) -> Result<usize> {
+        Ok(self.0.kept_end()?)
+    }
+
+    /// This builds the estimator, if that was waiting for the first query.
+    fn recall(&self, py: Python, n_jobs: Jobs) -> Result<f64> {
+        let model = self.0.clone();
+        run(py, n_jobs, move |_| Ok(model.recall()?))
     }
 
     fn sample<'py>(
@@ -294,7 +306,9 @@ impl Model {
 
     fn inspect(&self, py: Python) -> Result<String> {
         let model = self.0.clone();
-        run(py, None, move |_| Ok(serde_json::to_string(&model.inspect())?))
+        run(py, None, move |_| {
+            Ok(serde_json::to_string(&model.verify().map(|()| model.inspect())?)?)
+        })
     }
 
     fn explain(&self, data: &Object, row: usize) -> Result<String> {
@@ -304,6 +318,7 @@ impl Model {
 
     /// One dict of statistics for each class of a Bayes classifier.
     fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        py.detach(|| self.0.verify()).map_err(Failure::from)?;
         let class = |sums: ClassStatistics| {
             let dict = PyDict::new(py);
             dict.set_item("rows", sums.rows)?;

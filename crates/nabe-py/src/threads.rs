@@ -116,17 +116,27 @@ fn interruptible<T: Send + 'static>(
     })
 }
 
-/// A single row is predicted on the caller's thread, since switching threads costs more than the
-/// prediction. A forked child still switches: any parallel step would use rayon's global pool,
-/// which its parent may have started.
+/// See [`query_rows`].
 pub fn query<T: Send + 'static>(
     py: Python,
     n_jobs: Option<isize>,
     table: Table,
     work: impl FnOnce(&Table, &dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    if table.rows() == 1 && !FORKED.load(Relaxed) {
-        return py.detach(|| without_panic(|| work(&table, &())));
+    query_rows(py, n_jobs, table.rows(), move |progress| work(&table, progress))
+}
+
+/// A single row is predicted on the caller's thread, since switching threads costs more than the
+/// prediction. A forked child still switches: any parallel step would use rayon's global pool,
+/// which its parent may have started.
+pub fn query_rows<T: Send + 'static>(
+    py: Python,
+    n_jobs: Option<isize>,
+    rows: usize,
+    work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if rows == 1 && !FORKED.load(Relaxed) {
+        return py.detach(|| without_panic(|| work(&())));
     }
-    run(py, n_jobs, move |progress| work(&table, progress))
+    run(py, n_jobs, work)
 }

@@ -1,7 +1,7 @@
 //! Prints a checksum of each model's file and predictions. No processor may change one.
 
 use nabe::table::{Cells, Column, Table};
-use nabe::{Dataset, Model, Roles, Settings};
+use nabe::{Dataset, Index, IndexMetric, Model, Roles, Settings};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -68,16 +68,36 @@ fn checksums(spec: &str, is_mixed: bool, [target, other]: [&str; 2]) -> nabe::Re
     let model = Model::fit(&data, &spec.parse()?, &Settings::default(), &())?;
     let outputs = model.outputs(&table(1, is_mixed)?, &())?;
     let outputs = Vec::from_iter(outputs.iter().flat_map(|output| output.to_le_bytes()));
-    // The file holds its own CRC, which would cancel in another.
-    let hash = |bytes: &[u8]| {
-        bytes.iter().fold(0x811c_9dc5, |hash: u32, &byte| {
-            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        })
-    };
     Ok([hash(&model.to_bytes()?), hash(&outputs)])
 }
 
+/// The file holds its own CRC, which would cancel in another.
+fn hash(bytes: &[u8]) -> u32 {
+    bytes
+        .iter()
+        .fold(0x811c_9dc5, |hash: u32, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+fn index_checksums(metric: IndexMetric) -> nabe::Result<[u32; 2]> {
+    let (mut random, mut file) = (ChaCha8Rng::seed_from_u64(2), Vec::new());
+    let vectors = Vec::from_iter(
+        (0..4400 * NUMBERS).map(|at| random.random::<f32>() / (1 + at % NUMBERS) as f32),
+    );
+    let (mut index, (queries, rows)) =
+        (Index::with_recall(metric, 0.8)?, vectors.split_at(ROWS * NUMBERS));
+    index.add(rows, NUMBERS)?;
+    index.write_to(&mut file)?;
+    Ok([
+        hash(&file),
+        hash(&Vec::from_iter(index.search(queries, 5)?.ids.iter().flat_map(|id| id.to_le_bytes()))),
+    ])
+}
+
 pub(crate) fn main() -> nabe::Result<()> {
+    for metric in [IndexMetric::Euclidean, IndexMetric::Cosine, IndexMetric::Dot] {
+        let [file, found] = index_checksums(metric)?;
+        println!("{file:08x} {found:08x} an index by {metric}");
+    }
     let classifiers = KNN.iter().chain(&BAYES).map(|spec| (spec, ["class", "amount"]));
     let regressors = ["knn", "auto"].iter().map(|spec| (spec, ["amount", "class"]));
     for (spec, targets) in classifiers.chain(regressors) {

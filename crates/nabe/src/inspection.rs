@@ -51,6 +51,9 @@ pub struct Inspection {
     /// How neighbours are found, such as `int8` or `tree`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<&'static str>,
+    /// Where a recall below 1 is stated, the share of the true neighbours that held-out rows found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recall: Option<f64>,
     /// What each column counts for in a distance.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<ColumnWeight>,

@@ -12,7 +12,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
-//! | Search for neighbours | [`Index`] |
+//! | Search vectors that come and go, exactly or at a stated recall | [`Index`] |
+//! | Search under any distance | [`NearestNeighbors`] |
 //! | Pass rows | Slices, `ndarray` views, or anything else that is [`Rows`] |
 //! | Work as the command does | A [`Table`](table::Table) as a [`Dataset`], with [`compare()`], [`audit()`] and [`Model`] |
 //!
@@ -25,12 +26,14 @@ mod audit;
 mod auto;
 mod compare;
 mod data;
+mod deferred;
 mod error;
 mod eval;
 pub mod explanation;
 mod features;
 mod format;
 mod hash;
+mod index;
 pub mod inspection;
 mod kind;
 #[doc(hidden)]
@@ -49,8 +52,8 @@ mod validation;
 mod warning;
 
 pub use api::{
-    AutoParams, Classifier, Float, GmmParams, Index, KnnParams, LdaParams, MatrixView,
-    NaiveBayesParams, QdaParams, Regressor, Row, Rows,
+    AutoParams, Classifier, Float, GmmParams, KnnParams, LdaParams, MatrixView, NaiveBayesParams,
+    NearestNeighbors, QdaParams, Regressor, Row, Rows,
 };
 pub use audit::{Audit, Suspect, audit};
 pub use compare::{Comparison, External, Lead, compare, compare_with, splits};
@@ -58,6 +61,7 @@ pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
 pub use error::{Error, Result};
 pub use eval::{ClassScores, Evaluation};
 pub use features::Feature;
+pub use index::{Element, Found, Index, IndexMetric};
 pub use metric::Distance;
 pub use model::{
     Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,

@@ -24,6 +24,15 @@ pub fn limit() -> Option<u64> {
 /// Fails if this many more bytes cannot be allocated. `bytes` is a float so that a product of sizes
 /// cannot overflow. `describe` gives the subject of "… would need 3 GB", and the fix.
 pub fn require(bytes: f64, describe: impl FnOnce() -> (String, Advice)) -> Result<()> {
+    if fits(bytes) {
+        return Ok(());
+    }
+    let (job, fix) = describe();
+    Err(Error::OutOfMemory { job, bytes, fix })
+}
+
+/// Whether this many more bytes can be allocated.
+pub(crate) fn fits(bytes: f64) -> bool {
     const ALWAYS_FITS: f64 = (64 << 20) as f64;
     // Reserving touches no page. It tests what the limits allow on top of the memory in use.
     let can_reserve = || {
@@ -33,11 +42,7 @@ pub fn require(bytes: f64, describe: impl FnOnce() -> (String, Advice)) -> Resul
         std::hint::black_box(probe);
         reserved
     };
-    if bytes < ALWAYS_FITS || limit().is_none_or(|limit| bytes < limit as f64) && can_reserve() {
-        return Ok(());
-    }
-    let (job, fix) = describe();
-    Err(Error::OutOfMemory { job, bytes, fix })
+    bytes < ALWAYS_FITS || limit().is_none_or(|limit| bytes < limit as f64) && can_reserve()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Parallel loops whose results do not depend on the number of threads.
 
 use std::ops::Range;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use nabe_kernels::Isa;
 use rayon::prelude::*;
@@ -54,4 +55,50 @@ pub(crate) fn sum_halves<T: Send>(
         || sum_halves(middle..range.end, chunk, leaf, add),
     );
     add(first, second)
+}
+
+/// A value that is built in parallel at its first use, and once however many threads ask.
+pub(crate) struct BuiltOnce<T> {
+    value: OnceLock<T>,
+    building: Mutex<()>,
+}
+
+impl<T: Send> BuiltOnce<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    /// `build` runs on new threads. A thread of the caller's pool could steal another job while it
+    /// helped, and then wait for ever on the lock that is held here.
+    pub fn get_or_build<E: Send + From<std::io::Error>>(
+        &self,
+        build: impl FnOnce() -> Result<T, E> + Send,
+    ) -> Result<&T, E> {
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let _guard = self.building.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+        let pool = pool.build().map_err(std::io::Error::other)?;
+        let value = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, || pool.install(build))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        Ok(self.value.get_or_init(|| value))
+    }
+}
+
+impl<T> Default for BuiltOnce<T> {
+    fn default() -> Self {
+        Self { value: OnceLock::new(), building: Mutex::new(()) }
+    }
+}
+
+impl<T> From<T> for BuiltOnce<T> {
+    fn from(value: T) -> Self {
+        Self { value: value.into(), building: Mutex::new(()) }
+    }
 }

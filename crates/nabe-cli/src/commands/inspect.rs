@@ -3,8 +3,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nabe::inspection::{Class, Gaussian, Inspection, Overview, ProbabilityTable};
+use nabe_io::Place;
 
-use crate::failure::Result;
+use crate::failure::{About, Result};
 use crate::files::load_model;
 use crate::page::{Page, amount, percent, significant};
 use crate::terminal::Terminal;
@@ -24,7 +25,9 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        terminal.report(self.json, &load_model(&self.model)?.inspect(), render)
+        let model = load_model(&self.model)?;
+        model.verify().about(&Place::of(&self.model))?;
+        terminal.report(self.json, &model.inspect(), render)
     }
 }
 
@@ -82,6 +85,7 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
         page.blank_line();
     }
     learned.search.iter().for_each(|search| page.line(format!("Search: {search}")));
+    learned.recall.iter().for_each(|&recall| page.line(format!("Recall: {}", percent(recall))));
     learned
         .log_likelihood
         .iter()

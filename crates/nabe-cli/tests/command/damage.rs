@@ -4,6 +4,9 @@ use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::*;
 
+#[path = "../../../../fuzz/src/lib.rs"]
+mod seal;
+
 /// With its checksum put right, a damaged model meets the checks that stand behind that one.
 #[test]
 fn a_damaged_model_is_refused_or_works() {
@@ -25,11 +28,10 @@ fn a_damaged_model_is_refused_or_works() {
         prop::bool::weighted(0.9),
     );
     let outcome = TestRunner::new(config).run(&damage, |(mut bytes, place, flips, resealed)| {
-        let end = bytes.len() - 4;
-        bytes[place.index(end)] ^= flips;
+        let place = place.index(bytes.len());
+        bytes[place] ^= flips;
         if resealed {
-            let checksum = crc32fast::hash(&bytes[..end]);
-            bytes[end..].copy_from_slice(&checksum.to_le_bytes());
+            bytes = seal::resealed(&bytes).unwrap_or(bytes);
         }
         fs::write(sandbox.path("m"), bytes).unwrap();
         let run = sandbox.fed("predict m f.csv", "");

@@ -4,7 +4,7 @@
 //! keep even its holder from reading the model through a second handle.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -50,9 +50,12 @@ impl Lock {
 
     /// Replaces the locked file with this model.
     pub fn save(&self, model: &Model) -> Result<()> {
-        let bytes = model.to_bytes().at(&self.place)?;
         let mut draft = Draft::new(self.path.clone()).at(&self.place)?;
-        draft.file().write_all(&bytes).and_then(|()| draft.commit()).at(&self.place)
+        match model.write_to(draft.file()) {
+            Err(nabe::Error::Io(error)) => Err(error).at(&self.place),
+            written => written.at(&self.place),
+        }?;
+        draft.commit().at(&self.place)
     }
 }
 

@@ -20,6 +20,7 @@ mod rerank;
 mod scan;
 mod segments;
 mod single;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 mod tile;

@@ -12,7 +12,7 @@ pub(super) const SEGMENT: usize = 64;
 /// The largest code, and a row's zero point. Two products, 2 × 180 × 90, do not saturate.
 pub(super) const MAX_CODE: f32 = 90.0;
 /// Rounding 32 numbers adds at most √32 / 2 to this norm, which leaves it under 181.
-const MAX_NORM: f32 = 178.0;
+pub(super) const MAX_NORM: f32 = 178.0;
 
 /// The bytes that follow a query's `stride` codes: two 16-bit biases for each segment.
 pub(super) fn bias_bytes(stride: usize) -> usize {

@@ -2,11 +2,11 @@
 //! Each wraps a [`Model`](crate::Model).
 
 mod fitted;
-mod index;
+mod nearest;
 mod params;
 mod rows;
 
 pub use fitted::{Classifier, Regressor};
-pub use index::Index;
+pub use nearest::NearestNeighbors;
 pub use params::{AutoParams, GmmParams, KnnParams, LdaParams, NaiveBayesParams, QdaParams};
 pub use rows::{Float, MatrixView, Row, Rows};

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{Classifier, Regressor, Rows};
-use crate::spec::{BayesSpec, Density, Family, KnnSpec, Numeric, Relevance, TextModel};
+use crate::spec::{BayesSpec, Density, Family, KnnSpec, Numeric, Recall, Relevance, TextModel};
 use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Covariance, Distance, Error, Result, Scale, Settings, Spec, Weights};
 
@@ -55,6 +55,13 @@ impl KnnParams {
     /// Scales each number column, by statistics of the training rows.
     pub fn scale(mut self, scale: Scale) -> Self {
         self.spec.scale = scale;
+        self
+    }
+
+    /// The share of the true neighbours to find, above 0 and at most 1. The default is 1, which
+    /// is exact. [`Model::recall`](crate::Model::recall) gives the share that was measured.
+    pub fn recall(mut self, recall: f64) -> Self {
+        self.spec.recall = Recall(recall);
         self
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use nabe_kernels::Buffer;
+
 use crate::Result;
 use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering};
@@ -15,11 +17,11 @@ pub(crate) struct Examples {
     pub points: Points,
     pub layout: Arc<Layout>,
     /// Each row's regression value or class index.
-    pub answers: Arc<Vec<f64>>,
+    pub answers: Buffer<f64>,
     /// All above 0.
-    pub weights: Option<Arc<Vec<f64>>>,
+    pub weights: Option<Buffer<f64>>,
     /// Each row's position among all the rows that were read, ascending.
-    pub origins: Arc<Vec<usize>>,
+    pub origins: Buffer<usize>,
     pub groups: Option<Arc<Vec<u32>>>,
     pub order: Option<Arc<Vec<f64>>>,
 }
@@ -59,7 +61,7 @@ impl Examples {
     }
 
     pub fn column_stats(&self) -> ColumnStats {
-        ColumnStats::of(&self.points.numbers, self.weights.as_deref().map(Vec::as_slice))
+        ColumnStats::of(&self.points.numbers, self.weights.as_deref())
     }
 
     /// The rows of each class, or all rows for regression.
@@ -87,7 +89,7 @@ impl Examples {
         /// A large k.
         const LARGE_K: f64 = 100.0;
         const MIN_QUERIES: usize = 300;
-        let fractional = |weights: &&Arc<Vec<f64>>| weights.iter().any(|it| it.fract() != 0.0);
+        let fractional = |weights: &&Buffer<f64>| weights.iter().any(|it| it.fract() != 0.0);
         let Some(weights) = self.weights.as_ref().filter(fractional) else { return max_rows };
         let total: f64 = weights.iter().sum();
         let weight_cap = LARGE_K * total / self.rows() as f64;
@@ -145,6 +147,9 @@ impl Examples {
             code => renumbering.values[at % category_columns][code as usize] as u32,
         };
         let move_terms = |sparse: &SparseMatrix| {
+            if renumbering.keeps_terms() {
+                return sparse.widened(layout.terms.len());
+            }
             let row = |row| {
                 let moved = sparse.entries(row).map(|(at, value)| (renumbering.term(at), value));
                 let mut entries: Vec<_> = moved.collect();
@@ -154,45 +159,39 @@ impl Examples {
             SparseMatrix::from_rows(layout.terms.len(), (0..sparse.rows()).map(row))
         };
         let points = Points {
-            codes: Arc::new(codes.iter().enumerate().map(recode).collect()),
+            codes: match renumbering.keeps_values() {
+                true => codes.clone(),
+                false => codes.iter().enumerate().map(recode).collect(),
+            },
             sparse: sparse.as_ref().map(move_terms),
             ..self.points.clone()
         };
-        let answer = |&answer: &f64| {
-            if layout.classes > 0 { classes[answer as usize] as f64 } else { answer }
+        let answers = match classes.iter().copied().eq(0..classes.len()) {
+            true => self.answers.clone(),
+            false => self.answers.iter().map(|&class| classes[class as usize] as f64).collect(),
         };
-        let answers = Arc::new(self.answers.iter().map(answer).collect());
         Self { points, layout: layout.clone(), answers, ..self.clone() }
     }
 
-    /// These rows and then those of `later`, whose origins move up by `offset`.
+    /// These rows and then those of `later`, whose origins move up by `offset`. It takes time for
+    /// the later rows alone, amortised.
     pub fn followed_by(&self, later: &Self, offset: usize) -> Self {
-        let both = [self, later];
         let (a, b) = (&self.points, &later.points);
-        let sparse = a.sparse.as_ref().zip(b.sparse.as_ref()).map(|(a, b)| {
-            let rows =
-                [a, b].into_iter().flat_map(|part| (0..part.rows()).map(|row| part.entries(row)));
-            SparseMatrix::from_rows(b.width(), rows)
-        });
         let weights =
-            || both.iter().flat_map(|part| (0..part.rows()).map(|row| part.weight(row))).collect();
+            |part: &Self| part.weights.clone().unwrap_or_else(|| vec![1.0; part.rows()].into());
+        let has_weights = self.weights.is_some() || later.weights.is_some();
+        let origins = Vec::from_iter(later.origins.iter().map(|at| at + offset));
         Self {
             points: Points {
                 numbers: a.numbers.followed_by(&b.numbers),
-                codes: [&a.codes[..], &b.codes].concat().into(),
+                codes: a.codes.followed_by(&b.codes),
                 category_columns: a.category_columns,
-                sparse,
+                sparse: a.sparse.as_ref().zip(b.sparse.as_ref()).map(|(a, b)| a.followed_by(b)),
             },
             layout: later.layout.clone(),
-            answers: [&self.answers[..], &later.answers].concat().into(),
-            weights: both.iter().any(|part| part.weights.is_some()).then(|| Arc::new(weights())),
-            origins: Arc::new(
-                self.origins
-                    .iter()
-                    .copied()
-                    .chain(later.origins.iter().map(|at| at + offset))
-                    .collect(),
-            ),
+            answers: self.answers.followed_by(&later.answers),
+            weights: has_weights.then(|| weights(self).followed_by(&weights(later))),
+            origins: self.origins.followed_by(&origins),
             groups: None,
             order: None,
         }

@@ -82,7 +82,7 @@ impl Labelled {
             points,
             layout,
             answers: self.answers.clone().into(),
-            weights: self.weights.clone().map(Arc::new),
+            weights: self.weights.clone().map(Into::into),
             origins: self.origins.clone().into(),
             groups: self.groups.clone().map(Arc::new),
             order: self.order.clone().map(Arc::new),

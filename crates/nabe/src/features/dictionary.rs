@@ -79,6 +79,17 @@ impl Dictionary {
         Some(dictionary)
     }
 
+    /// Numbers the strings in turn, whether or not any repeats.
+    pub fn listing<'a>(values: impl Iterator<Item = &'a str>) -> Self {
+        let mut text = String::new();
+        let append = |value| {
+            text.push_str(value);
+            text.len()
+        };
+        let ends = values.map(append).collect();
+        Self::from_joined(text, ends).unwrap_or_default()
+    }
+
     /// All the strings, run together.
     pub fn joined(&self) -> &str {
         &self.strings.text

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Encoder, FieldType, TermKind};
+use crate::deferred::Deferred;
 use crate::features::Points;
 use crate::{Error, Result};
 
@@ -35,7 +36,32 @@ pub(crate) struct Term {
 pub(crate) struct Terms {
     /// One run for each field that came sparse, so that its width costs nothing.
     pub sparse_inputs: Vec<(Range<usize>, Term)>,
-    pub words: Vec<Term>,
+    pub words: WordTerms,
+}
+
+/// A term for each word. Their number is known without listing them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WordTerms {
+    count: usize,
+    terms: Deferred<Vec<Term>>,
+}
+
+impl WordTerms {
+    pub fn new(count: usize, terms: Deferred<Vec<Term>>) -> Self {
+        Self { count, terms }
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Term> {
+        self.terms.iter()
+    }
 }
 
 impl Terms {
@@ -55,14 +81,14 @@ impl Terms {
     pub fn get(&self, term: u32) -> Term {
         match self.sparse_input_of(term) {
             Some(run) => self.sparse_inputs[run].1,
-            None => self.words[term as usize - self.first_word()],
+            None => self.words.terms[term as usize - self.first_word()],
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Term> {
         let given =
             self.sparse_inputs.iter().flat_map(|(span, term)| span.clone().map(move |_| term));
-        given.chain(&self.words)
+        given.chain(self.words.iter())
     }
 }
 
@@ -120,7 +146,7 @@ impl Layout {
                 FieldType::Text | FieldType::Sparse(_) => layout.has_sparse = true,
             }
         }
-        encoder.list_words(&mut layout.terms.words)?;
+        layout.terms.words = encoder.list_words()?;
         Ok(layout)
     }
 
@@ -155,6 +181,7 @@ impl Layout {
             && points.category_columns == self.cardinalities.len()
             && points.rows().checked_mul(self.cardinalities.len()) == Some(points.codes.len())
             && points.codes.iter().enumerate().all(known)
+            && points.sparse.as_ref().is_none_or(|sparse| sparse.validate().is_ok())
             && sparse == self.has_sparse.then_some((points.rows(), self.terms.len()))
     }
 }
@@ -173,6 +200,10 @@ impl Renumbering {
 
     pub fn keeps_terms(&self) -> bool {
         self.words.iter().zip(self.first_word..).all(|(&new, old)| new == old)
+    }
+
+    pub fn keeps_values(&self) -> bool {
+        self.values.iter().all(|codes| codes.iter().copied().eq(0..codes.len()))
     }
 
     /// A list of `count` items, with each old one at its new index and `blank` elsewhere.

@@ -3,6 +3,7 @@
 
 mod dictionary;
 mod field;
+mod keys;
 mod layout;
 mod matching;
 mod numbers;
@@ -11,18 +12,18 @@ mod term_counts;
 mod tokens;
 mod vocabulary;
 
-use std::sync::Arc;
-
 pub(crate) use dictionary::Dictionary;
 pub use field::Feature;
 pub(crate) use field::{Constant, Field, FieldType};
-pub(crate) use layout::{Layout, Renumbering, Term, Terms};
+pub(crate) use keys::{HashedKeys, Keys};
+pub(crate) use layout::{Layout, Renumbering, Term, Terms, WordTerms};
 pub(crate) use numbers::{as_labels, as_numbers, refuse_infinite};
 pub(crate) use points::{Points, UNSEEN};
 pub(crate) use term_counts::{TermCounts, is_dense};
 pub(crate) use tokens::{TermKind, TokenizerOptions};
 pub(crate) use vocabulary::Vocabulary;
 
+use crate::deferred::Deferred;
 use crate::error::ensure_valid;
 use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Error, Result, Warning};
@@ -101,7 +102,7 @@ impl Encoder {
         }
         Ok(Points {
             numbers: numbers::gather(pairs().filter(|(field, _)| field.numbers() > 0), rows)?,
-            codes: Arc::new(codes),
+            codes: codes.into(),
             category_columns,
             sparse: self.join(&given, words, rows),
         })
@@ -169,15 +170,21 @@ impl Encoder {
         (0..self.fields.len()).filter(|&at| self.fields[at].shape == FieldType::Text).collect()
     }
 
-    /// Appends where each word comes from.
-    fn list_words(&self, terms: &mut Vec<Term>) -> Result<()> {
-        let fields = self.text_fields();
-        terms.reserve(self.vocabulary.len());
-        for (column, word) in (0..self.vocabulary.len()).map(|at| self.vocabulary.term(at)) {
-            ensure_valid(column < fields.len(), "words")?;
-            terms.push(Term { field_index: fields[column] as u32, kind: TermKind::of(word) });
-        }
-        Ok(())
+    /// Where each word comes from.
+    fn list_words(&self) -> Result<WordTerms> {
+        let (fields, vocabulary) = (self.text_fields(), self.vocabulary.clone());
+        let count = vocabulary.len();
+        ensure_valid(count == 0 || !fields.is_empty(), "words")?;
+        let is_mapped = matches!(vocabulary.keys, Keys::Mapped(_));
+        let list = move || {
+            let term = |(column, word): (usize, &str)| Term {
+                field_index: fields[column.min(fields.len() - 1)] as u32,
+                kind: TermKind::of(word),
+            };
+            Vec::from_iter((0..count).map(|at| term(vocabulary.term(at))))
+        };
+        // Waiting keeps the vocabulary shared, which costs a copy if it then grows.
+        Ok(WordTerms::new(count, if is_mapped { Deferred::new(list) } else { list().into() }))
     }
 
     /// Adds another encoder's values and words, and returns their new numbers.

@@ -1,6 +1,6 @@
 //! Rows as a model sees them: numbers, category codes and sparse entries, side by side.
 
-use std::sync::Arc;
+use nabe_kernels::Buffer;
 
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
@@ -13,7 +13,7 @@ pub(crate) struct Points {
     /// Holds the row count even when its width is 0.
     pub numbers: Matrix,
     /// Row-major, `category_columns` a row: a value's code, [`MISSING`] or [`UNSEEN`].
-    pub codes: Arc<Vec<u32>>,
+    pub codes: Buffer<u32>,
     pub category_columns: usize,
     pub sparse: Option<SparseMatrix>,
 }
@@ -30,7 +30,7 @@ impl Points {
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             numbers: self.numbers.select(rows),
-            codes: Arc::new(rows.iter().flat_map(|&row| self.codes_of(row)).copied().collect()),
+            codes: rows.iter().flat_map(|&row| self.codes_of(row)).copied().collect(),
             category_columns: self.category_columns,
             sparse: self.sparse.as_ref().map(|sparse| sparse.select(rows)),
         }
@@ -39,6 +39,6 @@ impl Points {
 
 impl From<Matrix> for Points {
     fn from(numbers: Matrix) -> Self {
-        Self { numbers, codes: Arc::default(), category_columns: 0, sparse: None }
+        Self { numbers, codes: Buffer::default(), category_columns: 0, sparse: None }
     }
 }

@@ -1,16 +1,15 @@
 //! A count for each term, in memory proportional to the terms that occur and not to the largest
 //! index.
 
-use std::sync::Arc;
-
 use super::Renumbering;
+use crate::deferred::Deferred;
 
 /// Clones share the counts.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TermCounts {
     width: usize,
     /// By ascending term, without zeros.
-    entries: Arc<Vec<(u32, f64)>>,
+    entries: Deferred<Vec<(u32, f64)>>,
 }
 
 /// Whether an array over all the terms costs little more than a list of these many entries.
@@ -20,7 +19,11 @@ pub(crate) fn is_dense(width: usize, entries: usize) -> bool {
 
 impl TermCounts {
     pub fn zeros(width: usize) -> Self {
-        Self { width, entries: Arc::default() }
+        Self::new(width, Deferred::default())
+    }
+
+    pub fn new(width: usize, entries: Deferred<Vec<(u32, f64)>>) -> Self {
+        Self { width, entries }
     }
 
     /// Adds up about `size` amounts, each for a term below `width`.
@@ -37,7 +40,7 @@ impl TermCounts {
     }
 
     pub fn of_entries(width: usize, ascending: impl Iterator<Item = (u32, f64)>) -> Self {
-        Self { width, entries: Arc::new(ascending.filter(|entry| entry.1 != 0.0).collect()) }
+        Self::new(width, Vec::from_iter(ascending.filter(|entry| entry.1 != 0.0)).into())
     }
 
     pub fn width(&self) -> usize {
@@ -74,7 +77,7 @@ impl TermCounts {
             merged.extend(Some((term, combine(before, amount)?)).filter(|entry| entry.1 != 0.0));
         }
         merged.extend(existing);
-        self.entries = Arc::new(merged);
+        self.entries = merged.into();
         Ok(())
     }
 

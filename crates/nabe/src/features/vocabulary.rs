@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Dictionary, TokenizerOptions};
+use super::{Dictionary, Keys, TokenizerOptions};
 use crate::table::{Labels, SparseMatrix};
 
 /// Documents are learned in rounds of about this many bytes for each thread. Within a round the
@@ -14,7 +14,7 @@ const ROUND_BYTES: usize = 1 << 20;
 pub(crate) struct Vocabulary {
     pub tokens: TokenizerOptions,
     /// The first column's terms as they are, and others' after their column's number and a tab.
-    pub keys: Dictionary,
+    pub keys: Keys,
 }
 
 /// The terms that occur in one document.
@@ -22,7 +22,7 @@ type Occurrences = Vec<u32>;
 
 impl Vocabulary {
     pub fn new(tokens: TokenizerOptions) -> Self {
-        Self { tokens, keys: Dictionary::default() }
+        Self { tokens, keys: Keys::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -53,10 +53,18 @@ impl Vocabulary {
 
     /// Counts the known terms of each document.
     pub fn count(&self, column: usize, documents: &Labels) -> SparseMatrix {
+        // A few lookups in a file cost less than making its dictionary.
+        let is_short = || documents.values().iter().map(String::len).sum::<usize>() < self.len();
+        let code = |key: &str| self.keys.dictionary().code(key);
+        let in_place = match &self.keys {
+            Keys::Mapped(keys) if is_short() => Some(keys),
+            Keys::Mapped(_) | Keys::Owned(_) => None,
+        };
         let known = |text: &String| {
             let mut found = Vec::with_capacity(text.len() / 4);
             self.each_key(column, text, |key| {
-                found.extend(self.keys.code(key).map(|at| at as u32))
+                let code = in_place.map_or_else(|| code(key), |keys| keys.code(key));
+                found.extend(code.map(|at| at as u32))
             });
             found.sort_unstable();
             found
@@ -74,11 +82,13 @@ impl Vocabulary {
         let bytes: usize = texts.iter().map(String::len).sum();
         let chunk_size = (ROUND_BYTES / 4 / (bytes / texts.len().max(1)).max(1)).max(1);
         let mut all = Vec::with_capacity(texts.len());
+        self.keys.to_mut();
         for round in texts.chunks(chunk_size * chunks) {
             let known = self.len() as u32;
             let (new, numbered): (Vec<_>, Vec<_>) =
                 round.par_chunks(chunk_size).map(|texts| self.number(column, texts)).unzip();
-            let mut insert = |new: &Dictionary| new.iter().map(|key| self.keys.add(key)).collect();
+            let keys = self.keys.to_mut();
+            let mut insert = |new: &Dictionary| new.iter().map(|key| keys.add(key)).collect();
             let new_terms: Vec<Vec<usize>> = new.iter().map(&mut insert).collect();
             all.par_extend(numbered.into_par_iter().zip(new_terms).flat_map_iter(
                 |(texts, new_terms)| {
@@ -96,11 +106,11 @@ impl Vocabulary {
 
     /// The new keys, numbered after the known ones, and the terms in each text.
     fn number(&self, column: usize, texts: &[String]) -> (Dictionary, Vec<Occurrences>) {
-        let mut new = Dictionary::default();
+        let (keys, mut new) = (self.keys.dictionary(), Dictionary::default());
         let number = |text: &String| {
             let mut found = Vec::with_capacity(text.len() / 4);
             self.each_key(column, text, |key| {
-                found.push(self.keys.code(key).unwrap_or_else(|| self.len() + new.add(key)) as u32);
+                found.push(keys.code(key).unwrap_or_else(|| keys.len() + new.add(key)) as u32);
             });
             found
         };
@@ -116,6 +126,7 @@ impl Vocabulary {
 
     /// Adds another vocabulary's terms, and returns their indices in this one.
     pub fn absorb(&mut self, other: &Self) -> Vec<usize> {
-        other.keys.iter().map(|key| self.keys.add(key)).collect()
+        let keys = self.keys.to_mut();
+        other.keys.dictionary().iter().map(|key| keys.add(key)).collect()
     }
 }

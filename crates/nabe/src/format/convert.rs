@@ -1,32 +1,32 @@
 //! Conversion between a file's frozen structs and the types that models use.
 
-use std::sync::Arc;
-
+pub(super) use super::container::{Opened, Sections};
 use crate::Result;
 
 /// The form that a `T` has in a file.
 pub(super) trait Stored<T>: Sized {
-    fn store(live: &T) -> Self;
-    fn load(self) -> Result<T>;
+    /// Large arrays go to `sections`.
+    fn store(live: &T, sections: &mut Sections) -> Self;
+    fn load(self, file: &Opened) -> Result<T>;
 }
 
 impl<T, S: Stored<T>> Stored<Vec<T>> for Vec<S> {
-    fn store(live: &Vec<T>) -> Self {
-        live.iter().map(S::store).collect()
+    fn store(live: &Vec<T>, sections: &mut Sections) -> Self {
+        live.iter().map(|item| S::store(item, sections)).collect()
     }
 
-    fn load(self) -> Result<Vec<T>> {
-        self.into_iter().map(S::load).collect()
+    fn load(self, file: &Opened) -> Result<Vec<T>> {
+        self.into_iter().map(|item| item.load(file)).collect()
     }
 }
 
 impl<T, S: Stored<T>> Stored<Option<T>> for Option<S> {
-    fn store(live: &Option<T>) -> Self {
-        live.as_ref().map(S::store)
+    fn store(live: &Option<T>, sections: &mut Sections) -> Self {
+        live.as_ref().map(|item| S::store(item, sections))
     }
 
-    fn load(self) -> Result<Option<T>> {
-        self.map(S::load).transpose()
+    fn load(self, file: &Opened) -> Result<Option<T>> {
+        self.map(|item| item.load(file)).transpose()
     }
 }
 
@@ -34,11 +34,11 @@ impl<T, S: Stored<T>> Stored<Option<T>> for Option<S> {
 macro_rules! unchanged {
     ($($plain:ty),*) => {$(
         impl Stored<$plain> for $plain {
-            fn store(live: &$plain) -> Self {
+            fn store(live: &$plain, _: &mut Sections) -> Self {
                 Clone::clone(live)
             }
 
-            fn load(self) -> Result<$plain> {
+            fn load(self, _: &Opened) -> Result<$plain> {
                 Ok(self)
             }
         }
@@ -47,7 +47,7 @@ macro_rules! unchanged {
 
 unchanged!(bool, char, f64, u64, usize, String, [f64; 2]);
 unchanged!((usize, u32), (String, f64), (String, String, f64));
-unchanged!(Arc<Vec<f64>>, Arc<Vec<u32>>, Arc<Vec<usize>>, Arc<Vec<String>>);
+unchanged!(f32, i64, [f64; 3], std::ops::Range<usize>);
 
 /// Converts a struct field by field. Every field of both types must be listed, so a model's new
 /// field does not compile until it is either stored or listed as `unsaved`, to load as its default.
@@ -58,18 +58,20 @@ macro_rules! convert_struct {
         $(unsaved { $($unsaved:ident),* })?
     ) => {
         impl Stored<$live> for $stored {
-            fn store(live: &$live) -> Self {
+            #[allow(unused_variables)]
+            fn store(live: &$live, sections: &mut $crate::format::convert::Sections) -> Self {
                 Self {
-                    $($same: Stored::store(&live.$same),)*
-                    $($($old: Stored::store(&live.$new),)*)?
+                    $($same: Stored::store(&live.$same, sections),)*
+                    $($($old: Stored::store(&live.$new, sections),)*)?
                 }
             }
 
-            fn load(self) -> Result<$live> {
+            #[allow(unused_variables)]
+            fn load(self, file: &$crate::format::convert::Opened) -> Result<$live> {
                 type Live = $live;
                 Ok(Live {
-                    $($same: self.$same.load()?,)*
-                    $($($new: self.$old.load()?,)*)?
+                    $($same: self.$same.load(file)?,)*
+                    $($($new: self.$old.load(file)?,)*)?
                     $($($unsaved: Default::default(),)*)?
                 })
             }
@@ -81,17 +83,19 @@ macro_rules! convert_struct {
 macro_rules! convert_enum {
     ($stored:ident <=> $live:path { $($old:ident $(($value:ident))? <=> $new:ident),* $(,)? }) => {
         impl Stored<$live> for $stored {
-            fn store(live: &$live) -> Self {
+            #[allow(unused_variables)]
+            fn store(live: &$live, sections: &mut $crate::format::convert::Sections) -> Self {
                 type Live = $live;
                 match live {
-                    $(Live::$new $(($value))? => Self::$old $((Stored::store($value)))?,)*
+                    $(Live::$new $(($value))? => Self::$old $((Stored::store($value, sections)))?,)*
                 }
             }
 
-            fn load(self) -> Result<$live> {
+            #[allow(unused_variables)]
+            fn load(self, file: &$crate::format::convert::Opened) -> Result<$live> {
                 type Live = $live;
                 Ok(match self {
-                    $(Self::$old $(($value))? => Live::$new $(($value.load()?))?,)*
+                    $(Self::$old $(($value))? => Live::$new $(($value.load(file)?))?,)*
                 })
             }
         }

@@ -43,7 +43,7 @@ impl Model {
         Names::new(&self.state.encoder, &self.layout, self.classes())
     }
 
-    /// What it learned, for a person.
+    /// What it learned, for a person. That part is empty unless [`verify`](Self::verify) succeeds.
     pub fn inspect(&self) -> Overview {
         let totals = &self.state.totals;
         let class = |((name, &rows), prior): ((&String, &f64), f64)| Class {
@@ -64,13 +64,18 @@ impl Model {
                 .zip(self.objective.priors(totals))
                 .map(class)
                 .collect(),
-            learned: inspect(&self.state.learned, &self.estimator, &self.names()),
+            learned: match self.verify().and_then(|()| self.estimator(&())) {
+                Ok(estimator) => inspect(&self.state.learned, estimator, &self.names()),
+                Err(_) => Inspection::default(),
+            },
         }
     }
 
-    /// One for each class of a Bayes classifier; none for other models.
+    /// One for each class of a Bayes classifier; none for other models, or from a damaged file.
     pub fn statistics(&self) -> Vec<ClassStatistics> {
-        let State::Bayes(stats) = &self.state.learned.state else { return Vec::new() };
+        let (State::Bayes(stats), Ok(())) = (&self.state.learned.state, self.verify()) else {
+            return Vec::new();
+        };
         let of_class = |(class, prior): (&crate::models::bayes::ClassStats, f64)| {
             let (moments, width) = (&class.moments, class.moments.mean.len());
             ClassStatistics {
@@ -95,7 +100,7 @@ impl Model {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
         }
         let point = self.state.encoder.encode(&table.select(&[row]), &mut Vec::new())?;
-        self.reasons(&self.state.learned, &self.estimator, &point, None)
+        self.intact(self.reasons(&self.state.learned, self.estimator(&())?, &point, None))
     }
 
     /// Members weigh their evidence between the same two classes as the blend.

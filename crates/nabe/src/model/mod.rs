@@ -11,17 +11,21 @@ mod update;
 
 use std::sync::Arc;
 
+use nabe_kernels::Mapping;
+
 pub use describe::ClassStatistics;
 pub use evaluator::Evaluator;
 pub use neighbors::Neighbors;
 pub use stream::Trainer;
 pub use update::Change;
 
-use crate::data::{Objective, Prepared};
+use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
 use crate::features::{Field, Layout};
+use crate::models::knn::TrainingStats;
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
+use crate::parallel::BuiltOnce;
 use crate::table::{Matrix, Table};
 use crate::{
     Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning, training,
@@ -33,7 +37,11 @@ pub struct Model {
     layout: Arc<Layout>,
     objective: Objective,
     prior_ratios: Option<Vec<f64>>,
-    estimator: Estimator,
+    /// Where rows are kept, building this takes time with their number. So after opening a large
+    /// file or adding rows, it waits for the first query.
+    estimator: BuiltOnce<Estimator>,
+    /// The file that the state's arrays lie in. See [`Self::intact`].
+    file: Option<Arc<Mapping>>,
 }
 
 /// A model's predictions for the rows of a table, in order.
@@ -77,14 +85,23 @@ impl Model {
             totals: examples.totals(),
             rows_read: data.labelled.rows_read,
             learned,
-            names: if keeps_rows { data.labelled.names.clone() } else { Arc::default() },
+            names: data.labelled.names.iter().filter(|_| keeps_rows).map(String::as_str).collect(),
             rows: keeps_rows.then_some(examples),
             stats: None,
+            prebuilt: Vec::new(),
         };
         Self::build(state, &cancel_only)
     }
 
-    fn build(mut state: ModelState, progress: &dyn Monitor) -> Result<Self> {
+    fn build(state: ModelState, progress: &dyn Monitor) -> Result<Self> {
+        Self::unbuilt(state, None)?.built(progress)
+    }
+
+    fn built(self, progress: &dyn Monitor) -> Result<Self> {
+        Ok(Self { estimator: self.new_estimator(progress)?.into(), ..self })
+    }
+
+    fn unbuilt(mut state: ModelState, file: Option<Arc<Mapping>>) -> Result<Self> {
         let layout = state.layout()?;
         let totals = &state.totals;
         ensure_valid(
@@ -92,23 +109,42 @@ impl Model {
                 && totals.iter().all(|total| *total >= 0.0 && total.is_finite()),
             "classes",
         )?;
-        ensure_valid(
-            state.stats.as_ref().is_none_or(|stats| stats.is_valid_for(&layout)),
-            "shards",
-        )?;
+        let is_whole =
+            |stats: &TrainingStats| stats.column_stats.is_some() && stats.is_valid_for(&layout);
+        ensure_valid(state.stats.as_ref().is_none_or(is_whole), "shards")?;
         if let Some(rows) = &mut state.rows {
             rows.layout = layout.clone();
-            rows.validate()?;
         }
         let objective = Objective::new(&state.settings, &state.target, totals)?;
         let prior_ratios = objective.prior_ratios(totals);
-        let estimator =
-            state.learned.build(state.training_info(&layout, prior_ratios.as_deref()), progress)?;
+        Ok(Self { state, layout, objective, prior_ratios, estimator: BuiltOnce::default(), file })
+    }
+
+    fn new_estimator(&self, progress: &dyn Monitor) -> Result<Estimator> {
+        let state = &self.state;
+        std::hint::black_box((&state.names.text[..], &state.names.ends[..]));
+        self.intact(state.rows.as_ref().map_or(Ok(()), Examples::validate))?;
+        let training = state.training_info(&self.layout, self.prior_ratios.as_deref());
+        let estimator = self.intact(state.learned.build(training, progress))?;
         // As in scikit-learn, `partial_fit` may bring more rows, so k is checked when predicting.
         if let (Estimator::Knn(knn), false) = (&estimator, state.roles.as_given) {
             knn.check_k()?;
         }
-        Ok(Self { state, layout, objective, prior_ratios, estimator })
+        Ok(estimator)
+    }
+
+    fn estimator(&self, progress: &dyn Monitor) -> Result<&Estimator> {
+        self.estimator.get_or_build(|| self.new_estimator(&CancelOnly(progress)))
+    }
+
+    /// Every answer passes through here, and is withheld if any block that was read is damaged.
+    fn intact<T>(&self, answer: Result<T>) -> Result<T> {
+        crate::format::check_intact(self.file.as_deref()).and(answer)
+    }
+
+    /// The share of the true neighbours that held-out rows found. It is 1 where search is exact.
+    pub fn recall(&self) -> Result<f64> {
+        Ok(self.estimator(&())?.recall())
     }
 
     /// The spec as it was asked for.
@@ -160,22 +196,30 @@ impl Model {
 
     /// Columns are matched by name, and others are ignored. Progress advances by rows.
     pub fn predict(&self, table: &Table, progress: &dyn Progress) -> Result<Predictions> {
-        self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
         let mut warnings = Vec::new();
-        let outputs =
-            self.estimator.predict(&self.state.encoder.encode(table, &mut warnings)?, &progress)?;
+        let outputs = self.outputs_noting(table, &mut warnings, &progress)?;
         Ok(self.decide(outputs, warnings))
     }
 
     /// Just [`Predictions::outputs`].
     pub fn outputs(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
-        self.layout.require_outputs(self.estimator.members().len() * table.rows())?;
-        self.estimator.predict(&self.state.encoder.encode(table, &mut Vec::new())?, &progress)
+        self.outputs_noting(table, &mut Vec::new(), &progress)
+    }
+
+    fn outputs_noting(
+        &self,
+        table: &Table,
+        warnings: &mut Vec<Warning>,
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let estimator = self.estimator(progress)?;
+        self.layout.require_outputs(estimator.members().len() * table.rows())?;
+        self.intact(estimator.predict(&self.state.encoder.encode(table, warnings)?, progress))
     }
 
     /// For a Bayes classifier, ln P(class) + ln p(row | class) for each class of each row.
     pub fn log_joint(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
-        let Estimator::Bayes(bayes) = &self.estimator else {
+        let Estimator::Bayes(bayes) = self.estimator(&progress)? else {
             return Err(Error::unsupported(
                 self.spec(),
                 "give densities",
@@ -183,7 +227,7 @@ impl Model {
             ));
         };
         self.layout.require_outputs(table.rows())?;
-        bayes.log_joint(&self.state.encoder.encode(table, &mut Vec::new())?, &progress)
+        self.intact(bayes.log_joint(&self.state.encoder.encode(table, &mut Vec::new())?, &progress))
     }
 
     /// The number columns as it reads them, in the order of [`ClassStatistics::means`].

@@ -4,11 +4,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Model;
+use crate::data::Examples;
 use crate::explanation::Answer;
 use crate::features::Points;
 use crate::models::Estimator;
 use crate::models::knn::Knn;
 use crate::search::{Hit, SearchResult, Selection};
+use crate::spec::Family;
 use crate::table::Table;
 use crate::{Error, Progress, Result, memory};
 
@@ -46,10 +48,10 @@ impl Neighbors {
 impl Model {
     /// For an ensemble, its k-NN member with the largest weight.
     pub(crate) fn knn(&self) -> Result<&Knn> {
-        let found =
-            self.estimator.members().iter().find_map(|member| {
-                if let Estimator::Knn(knn) = member { Some(&**knn) } else { None }
-            });
+        let members = self.estimator(&())?.members();
+        let found = members
+            .iter()
+            .find_map(|member| if let Estimator::Knn(knn) = member { Some(&**knn) } else { None });
         found.ok_or_else(|| {
             Error::unsupported(
                 self.spec(),
@@ -61,7 +63,9 @@ impl Model {
 
     /// The k that its neighbours vote with, if it has any.
     pub fn k(&self) -> Option<usize> {
-        self.knn().ok().map(|knn| knn.k)
+        self.state.learned.members().iter().find_map(|member| {
+            if let Family::Knn(spec) = member.family { Some(spec.k.unwrap_or(1)) } else { None }
+        })
     }
 
     fn query_points(&self, table: Option<&Table>) -> Result<Points> {
@@ -80,6 +84,7 @@ impl Model {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
+        self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
         if k == 0 {
             return Err(Error::Setting("k is 1 or more, not 0".into()));
@@ -111,11 +116,8 @@ impl Model {
             &write,
             &progress,
         )?;
-        Ok(Neighbors {
-            starts: (0..=queries.rows()).map(|query| query * k).collect(),
-            rows,
-            distances,
-        })
+        let starts = (0..=queries.rows()).map(|query| query * k).collect();
+        self.intact(Ok(Neighbors { starts, rows, distances }))
     }
 
     /// As [`neighbors`](Self::neighbors), for all training rows within `radius`.
@@ -125,6 +127,7 @@ impl Model {
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
+        self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
         if radius.is_nan() || radius < 0.0 {
             return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
@@ -166,23 +169,41 @@ impl Model {
             found.distances.extend(list.iter().map(|hit| hit.distance));
             found.starts.push(found.rows.len());
         }
-        Ok(found)
+        self.intact(Ok(found))
     }
 
     /// The training rows that it keeps, numbered as in [`Neighbors::rows`].
     pub fn kept_rows(&self) -> &[usize] {
-        self.state.rows.as_ref().map_or(&[], |rows| &rows.origins)
+        self.checked_rows().map_or(&[], |rows| &rows.origins)
+    }
+
+    /// The number of training rows that it keeps.
+    pub fn kept_count(&self) -> usize {
+        self.state.rows.as_ref().map_or(0, |rows| rows.origins.len())
+    }
+
+    /// One more than the last of [`kept_rows`](Self::kept_rows), without reading the others.
+    #[doc(hidden)]
+    pub fn kept_end(&self) -> Result<usize> {
+        let last = self.kept_count().saturating_sub(1)..self.kept_count();
+        let last = self.state.rows.as_ref().and_then(|rows| rows.origins.part(last).first());
+        self.intact(Ok(last.map_or(0, |last| last.saturating_add(1))))
+    }
+
+    /// None from a damaged file.
+    fn checked_rows(&self) -> Option<&Examples> {
+        self.state.rows.as_ref().filter(|_| self.file.is_none() || self.estimator(&()).is_ok())
     }
 
     /// The class or regression value of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
-        let rows = self.state.rows.as_ref()?;
+        let rows = self.checked_rows()?;
         Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
     }
 
     /// The name of one of [`Neighbors::rows`], where training rows had names.
     pub fn row_name(&self, row: usize) -> Option<&str> {
-        self.state.names.get(row).map(String::as_str).filter(|name| !name.is_empty())
+        self.checked_rows().and(self.state.names.get(row)).filter(|name| !name.is_empty())
     }
 
     pub(super) fn answer(&self, answer: f64) -> Answer {

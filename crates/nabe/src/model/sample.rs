@@ -9,7 +9,7 @@ use crate::{Error, Result};
 impl Model {
     /// Rows of one class, or of classes drawn by their priors, with the target last.
     pub fn sample(&self, count: usize, class: Option<&str>, seed: u64) -> Result<Table> {
-        let Estimator::Bayes(bayes) = &self.estimator else {
+        let Estimator::Bayes(bayes) = self.estimator(&())? else {
             let reason =
                 "it has no one density for each class; naive-bayes, aode, lda, qda and gmm do";
             return Err(Error::unsupported(self.spec(), "generate rows", reason));
@@ -53,6 +53,6 @@ impl Model {
             classes.into_iter().map(|class| class as u32).collect(),
         )?;
         columns.push(Column::new(self.target(), Cells::Categories(labels)));
-        Table::new(columns)
+        self.intact(Table::new(columns))
     }
 }

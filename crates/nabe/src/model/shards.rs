@@ -47,7 +47,8 @@ impl ShardSummary {
                 "quantiles, learned relevance and precomputed distances need all the rows in one place",
             );
         }
-        let mut state = shard.state.clone();
+        let mut state = shard.state_to_change()?;
+        state.prebuilt.clear();
         state.stats = Some(TrainingStats::of_shard(&spec, rows));
         state.rows = Some(rows.placeholder());
         state.names = Default::default();
@@ -61,7 +62,7 @@ impl ShardSummary {
 
     /// The shard, with the scaling and classes of all the shards together.
     pub fn align(&self, shard: &Model, progress: &dyn Progress) -> Result<Model> {
-        let (mut all, mut state) = (self.0.state.clone(), shard.state.clone());
+        let (mut all, mut state) = (self.0.state_to_change()?, shard.state_to_change()?);
         all.align(&mut state)?;
         (state.stats, state.totals, state.learned) = (all.stats, all.totals, all.learned);
         Model::build(state, &progress)
@@ -113,7 +114,8 @@ impl Candidates {
     /// From one aligned shard.
     pub fn of(shard: &Model, queries: &Table, progress: &dyn Progress) -> Result<Self> {
         let (knn, points) = (shard.knn()?, shard.state.encoder.encode(queries, &mut Vec::new())?);
-        Ok(Self { k: knn.k, voter_lists: knn.neighbor_index.collect(&points, knn.k, &progress)? })
+        let voter_lists = shard.intact(knn.neighbor_index.collect(&points, knn.k, &progress))?;
+        Ok(Self { k: knn.k, voter_lists })
     }
 
     /// From both sets of shards, for the same queries.

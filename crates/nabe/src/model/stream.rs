@@ -98,9 +98,7 @@ impl Trainer {
         state.rows_read += self.rows_read;
         if stated.is_some() {
             let mut sample = data.prepare(self.spec.family.tokens(), &plain)?.examples;
-            std::sync::Arc::make_mut(&mut sample.origins)
-                .iter_mut()
-                .for_each(|origin| *origin += self.rows_read);
+            sample.origins = sample.origins.iter().map(|origin| origin + self.rows_read).collect();
             state.rows = Some(sample);
         }
         self.state = Some(state);

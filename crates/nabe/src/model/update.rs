@@ -42,25 +42,39 @@ impl Model {
     ) -> Result<(Self, Vec<Warning>)> {
         self.check_updatable()?;
         let (mut state, mut warnings, cancel_only) =
-            (self.state.clone(), Vec::new(), CancelOnly(&progress));
+            (self.state_to_change()?, Vec::new(), CancelOnly(&progress));
         state.update(table, change, weight, &mut warnings, &cancel_only)?;
         let has_transform =
             |state: &State| matches!(state, State::Bayes(stats) if stats.has_transform());
         if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
             warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
-        Ok((Self::build(state, &cancel_only)?, warnings))
+        let can_wait = change == Change::Add && state.rows.is_some() && state.roles.as_given;
+        let model = Self::unbuilt(state, None)?;
+        Ok((if can_wait { model } else { model.built(&cancel_only)? }, warnings))
+    }
+
+    /// A copy that shares its arrays, all of which are known to be sound.
+    pub(super) fn state_to_change(&self) -> Result<ModelState> {
+        if self.file.is_some() {
+            self.verify()?;
+        }
+        let mut state = self.state.clone();
+        if let Some(estimator) = self.estimator.get() {
+            state.prebuilt = estimator.prebuilt(false);
+        }
+        Ok(state)
     }
 
     /// The model of both models' rows, which must have the same columns and stated settings.
     pub fn merged(&self, other: &Self) -> Result<Self> {
-        let (mut state, mut other_state) = (self.state.clone(), other.state.clone());
+        let (mut state, mut other_state) = (self.state_to_change()?, other.state_to_change()?);
         state.align(&mut other_state)?;
         state.learned.add(&other_state.learned, 1.0)?;
         state.totals.iter_mut().zip(&other_state.totals).for_each(|(total, more)| *total += more);
         match (state.stats.take(), &other_state.stats) {
             (Some(stats), Some(more)) => state.stats = Some(stats.merge(more)),
-            _ => state.append(other_state.rows.as_ref(), &other_state.names),
+            _ => state.append(other_state.rows.as_ref(), &Vec::from_iter(other_state.names.iter())),
         }
         state.rows_read += other_state.rows_read;
         Self::build(state, &())
@@ -75,7 +89,8 @@ impl Model {
         weight: Option<&str>,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let (mut state, cancel_only) = (self.state.clone(), CancelOnly(&progress));
+        let (mut state, cancel_only) = (self.state_to_change()?, CancelOnly(&progress));
+        state.prebuilt.clear();
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
         state.learned = state.learned.refit_on(
             &examples,
@@ -83,7 +98,9 @@ impl Model {
         )?;
         (state.totals, state.rows_read) = (examples.totals(), labelled.rows_read);
         if state.rows.is_some() {
-            (state.rows, state.names) = (Some(examples), labelled.names);
+            state.rows = Some(examples);
+            state.names = labelled.names.iter().map(String::as_str).collect();
+            return Self::unbuilt(state, None);
         }
         Self::build(state, &cancel_only)
     }
@@ -98,13 +115,24 @@ impl ModelState {
         warnings: &mut Vec<Warning>,
         progress: &dyn Monitor,
     ) -> Result<()> {
+        let stats = Vec::from_iter(self.prebuilt.iter_mut().map(|prebuilt| prebuilt.stats.take()));
         let (labelled, examples) = self.read(table, weight, warnings)?;
         let sign = if change == Change::Add { 1.0 } else { -1.0 };
         if change == Change::Add {
-            self.append(Some(&examples), &labelled.names);
+            self.append(
+                Some(&examples),
+                &Vec::from_iter(labelled.names.iter().map(String::as_str)),
+            );
+            let members = self.learned.members().into_iter().zip(stats);
+            for (prebuilt, (member, stats)) in self.prebuilt.iter_mut().zip(members) {
+                if let (Family::Knn(spec), Some(stats)) = (member.family, stats) {
+                    prebuilt.stats = stats.with_plain_rows(&spec, &examples);
+                }
+            }
             self.rows_read += labelled.rows_read;
         } else if let Some(rows) = &self.rows {
             self.rows = Some(without(rows, &examples)?);
+            self.prebuilt.clear();
         }
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
         let learned = self
@@ -166,6 +194,10 @@ impl ModelState {
     }
 
     fn renumber(&mut self, layout: &Arc<Layout>, renumbering: &Renumbering, classes: &[usize]) {
+        // An index finds out for itself whether it still holds.
+        for prebuilt in &mut self.prebuilt {
+            (prebuilt.stats, prebuilt.word_logs) = (None, None);
+        }
         self.learned.renumber(layout, renumbering, classes);
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
         self.stats =
@@ -175,13 +207,12 @@ impl ModelState {
         }
     }
 
-    fn append(&mut self, later: Option<&Examples>, names: &[String]) {
+    fn append(&mut self, later: Option<&Examples>, names: &[&str]) {
         let (Some(rows), Some(later)) = (&self.rows, later) else { return };
         self.rows = Some(rows.followed_by(later, self.rows_read));
         if !names.is_empty() && self.learned.keeps_rows() {
-            let all = Arc::make_mut(&mut self.names);
-            all.resize(self.rows_read, String::new());
-            all.extend_from_slice(names);
+            let unnamed = std::iter::repeat_n("", self.rows_read.saturating_sub(self.names.len()));
+            self.names.extend(unnamed.chain(names.iter().copied()));
         }
     }
 }
@@ -219,6 +250,6 @@ fn without(rows: &Examples, unwanted: &Examples) -> Result<Examples> {
     if kept.is_empty() {
         return Err(none_left("the model"));
     }
-    let weights = kept.iter().any(|&row| weights[row] != 1.0).then(|| Arc::new(weights));
+    let weights = kept.iter().any(|&row| weights[row] != 1.0).then(|| weights.into());
     Ok(Examples { weights, ..rows.clone() }.select(&kept))
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use super::Prebuilt;
 use super::knn::TrainingStats;
 use crate::data::{Examples, Objective};
 use crate::features::Layout;
@@ -56,6 +57,8 @@ pub(crate) struct TrainingInfo<'a> {
     pub rows: Option<&'a Examples>,
     /// Of all the shards, where `rows` is only one.
     pub stats: Option<&'a TrainingStats>,
+    /// One for each member, or none.
+    pub prebuilt: &'a [Prebuilt],
     pub totals: &'a [f64],
     /// Each class's prior over its frequency in `totals`.
     pub prior_ratios: Option<&'a [f64]>,
@@ -68,6 +71,7 @@ impl<'a> TrainingInfo<'a> {
             layout: &examples.layout,
             rows: Some(examples),
             stats: None,
+            prebuilt: &[],
             totals,
             prior_ratios: None,
             seed: 0,

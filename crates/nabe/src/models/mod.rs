@@ -10,7 +10,9 @@ pub(crate) mod ensemble;
 mod estimator;
 pub(crate) mod knn;
 mod model_state;
+mod prebuilt;
 
 pub(crate) use context::{FitContext, TrainingInfo};
 pub(crate) use estimator::{Estimator, LearnedParams, State};
 pub(crate) use model_state::ModelState;
+pub(crate) use prebuilt::Prebuilt;

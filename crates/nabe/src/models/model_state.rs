@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::knn::TrainingStats;
-use super::{LearnedParams, TrainingInfo};
+use super::{LearnedParams, Prebuilt, TrainingInfo};
 use crate::data::{Examples, Target};
 use crate::features::{Encoder, Layout};
+use crate::table::StringBuffer;
 use crate::{Result, Roles, Settings, Spec};
 
 /// All that a model file holds. The rest of a model is built from it.
@@ -24,9 +25,11 @@ pub(crate) struct ModelState {
     /// For neighbour models.
     pub rows: Option<Examples>,
     /// By origin; empty unless rows are kept and have names.
-    pub names: Arc<Vec<String>>,
+    pub names: StringBuffer,
     /// For a model that is one shard of many.
     pub stats: Option<TrainingStats>,
+    /// One for each member, or none.
+    pub prebuilt: Vec<Prebuilt>,
 }
 
 impl ModelState {
@@ -44,6 +47,7 @@ impl ModelState {
             layout,
             rows: self.rows.as_ref(),
             stats: self.stats.as_ref(),
+            prebuilt: &self.prebuilt,
             totals: &self.totals,
             prior_ratios,
             seed: self.settings.seed,

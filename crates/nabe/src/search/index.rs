@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use nabe_kernels::Isa;
 use rayon::prelude::*;
 
+use super::approximate::{Approximate, Approximation, StoredIndex};
 use super::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
 use super::dense::Method;
 use super::rare::RareValues;
@@ -25,11 +26,40 @@ pub(crate) struct Index {
     pub(super) rows: Vec<u32>,
     forced: Option<Method>,
     pub(super) backend: Box<dyn Backend>,
+    stored: StoredIndex,
 }
 
 impl Index {
     pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Monitor) -> Result<Self> {
         Self::build(points, metric, Isa::current(), None, progress)
+    }
+
+    /// As [`new`](Self::new), unless missing a few neighbours makes the search quicker.
+    pub fn with_recall(
+        points: Points,
+        metric: WeightedDistance,
+        wanted: Approximation,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let (count, isa) = (row_count(&points)?, Isa::current());
+        let data = IndexedRows { points: &points, rows: &[], metric: &metric, isa, forced: None };
+        let (backend, stored) = Approximate::new(data, wanted, progress)?;
+        let Some(backend) = backend else {
+            return Ok(Self { stored, ..Self::new(points, metric, progress)? });
+        };
+        let (rows, backend, duplicates) =
+            ((0..count).collect(), Box::new(backend), Duplicates::default());
+        Ok(Self {
+            points,
+            metric,
+            rare: None,
+            duplicates,
+            isa,
+            rows,
+            forced: None,
+            backend,
+            stored,
+        })
     }
 
     pub(super) fn build(
@@ -39,9 +69,7 @@ impl Index {
         forced: Option<Method>,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        let Ok(count) = u32::try_from(points.rows()) else {
-            return Err(Error::Shape(format!("a search holds at most {} rows", u32::MAX)));
-        };
+        let count = row_count(&points)?;
         let rare = RareValues::find(&points);
         let searched = rare.as_ref().map_or(&points, |rare| &rare.rows);
         let duplicates = match metric.distance.input() {
@@ -51,7 +79,12 @@ impl Index {
         let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
         let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa, forced };
         let backend = backend::choose(data, progress)?;
-        Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend })
+        let stored = StoredIndex::default();
+        Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
+    }
+
+    pub fn stored(&self) -> &StoredIndex {
+        &self.stored
     }
 
     pub fn points(&self) -> &Points {
@@ -178,4 +211,9 @@ impl Index {
             std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
         })
     }
+}
+
+fn row_count(points: &Points) -> Result<u32> {
+    u32::try_from(points.rows())
+        .map_err(|_| Error::Shape(format!("a search holds at most {} rows", u32::MAX)))
 }

@@ -1,9 +1,11 @@
-//! Exact nearest-neighbour search.
+//! Nearest-neighbour search, which is exact unless a recall is stated.
 //!
 //! An [`Index`] hands its rows to one [`Backend`](backend::Backend): [`dense`] for dense rows,
 //! [`inverted`] for sparse ones, and [`scan`] where neither has bounds for the distance. A back end
 //! only rules rows out, under a proof. [`refine`] gives the rest their reference distances.
+//! Only [`approximate`] may miss a row.
 
+pub(crate) mod approximate;
 mod backend;
 mod dense;
 mod duplicates;
@@ -15,6 +17,7 @@ mod result;
 mod scan;
 #[cfg(test)]
 mod tests;
+pub(crate) mod vectors;
 
 pub(crate) use duplicates::Duplicates;
 pub(crate) use index::Index;

@@ -5,8 +5,6 @@
 //! exactly, except to the few rows that share a rare value with the query. Those are nearer than
 //! they seem, and are looked up and measured one by one.
 
-use std::sync::Arc;
-
 use super::dense::MAX_INDICATORS;
 use crate::features::{Points, UNSEEN};
 
@@ -87,5 +85,5 @@ fn pooled(columns: &[Column], points: &Points, rare: u32) -> Points {
             };
         }
     }
-    Points { codes: Arc::new(codes), ..points.clone() }
+    Points { codes: codes.into(), ..points.clone() }
 }

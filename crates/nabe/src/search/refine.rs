@@ -193,13 +193,13 @@ fn lower_limit(list: &mut Candidates, quality: BoundQuality, bound: f64) {
 
 impl Hit {
     /// Orders by distance, then by row.
-    fn rank(&self) -> i128 {
+    pub(super) fn rank(&self) -> i128 {
         let bits = self.distance.to_bits() as i64;
         i128::from(bits ^ (bits >> 63 & i64::MAX)) << 64 | i128::from(self.row)
     }
 
     /// The greatest distance that is tied with this one.
-    fn last_tie(&self) -> f64 {
+    pub(super) fn last_tie(&self) -> f64 {
         self.distance * (1.0 + TIE.copysign(self.distance))
     }
 }

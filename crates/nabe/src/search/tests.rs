@@ -1,7 +1,5 @@
 //! Every path, at every instruction level, against measuring and sorting all rows.
 
-use std::sync::Arc;
-
 use nabe_kernels::Isa;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -91,7 +89,7 @@ impl Case {
         };
         Points {
             numbers: numbers.unwrap(),
-            codes: Arc::new(codes),
+            codes: codes.into(),
             category_columns: self.categories.len(),
             sparse: (self.sparse && !gaps).then(|| SparseMatrix::from_rows(30, entries)),
         }
@@ -361,7 +359,7 @@ fn a_block_with_masses_of_ties_is_answered_in_full() {
 #[test]
 fn distances_have_their_worked_values() {
     let mixed = |numbers: [f64; 2], codes: [u32; 3]| Points {
-        codes: Arc::new(codes.into()),
+        codes: codes.to_vec().into(),
         category_columns: 3,
         ..dense(&numbers, 2)
     };
@@ -415,7 +413,7 @@ fn masses_of_identical_rows_are_merged() {
 
 #[test]
 fn rows_that_differ_only_in_rare_values_are_searched_as_one() {
-    let codes = Arc::new((0..2000).map(|row| row % 500).collect());
+    let codes = (0..2000).map(|row| row % 500).collect();
     let rows = Points { codes, category_columns: 1, ..dense(&[0.0; 2000], 1) };
     let metric = plain(Distance::Euclidean, 1, 1);
     assert_eq!(Index::new(rows.clone(), metric.clone(), &()).unwrap().rows, [0]);
@@ -427,7 +425,7 @@ fn more_common_values_than_indicators_are_exact() {
     let mut rng = TestRng::deterministic_rng(Default::default());
     let code = |row: u32| if row.is_multiple_of(10) { 100 + row / 30 } else { row % 53 };
     let numbers = Vec::from_iter((0..18_000).map(|_| rng.random::<f64>() * 400.0));
-    let codes = Arc::new((0..18_000).map(code).collect());
+    let codes = (0..18_000).map(code).collect();
     let rows = Points { codes, category_columns: 1, ..dense(&numbers, 1) };
     for metric in [Distance::Euclidean, Distance::Manhattan, Distance::Cosine] {
         check(&rows, &rows.select(&[0, 1, 46, 47, 52, 90]), &plain(metric, 1, 1), 9);

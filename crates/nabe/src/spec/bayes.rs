@@ -4,6 +4,7 @@ use std::fmt;
 
 use strum::{Display, EnumString, VariantNames};
 
+use super::Recall;
 use super::keys::{Keys, SpecWriter};
 use crate::Result;
 use crate::features::TokenizerOptions;
@@ -35,6 +36,7 @@ pub(crate) struct BayesSpec {
     pub rounds: usize,
     pub tolerance: f64,
     pub k: Option<usize>,
+    pub recall: Recall,
     /// The pseudocount with which `aode` smooths toward the naive Bayes estimate.
     pub backoff: f64,
     /// The minimum variance, as a fraction of the column's overall variance.
@@ -134,6 +136,7 @@ impl BayesSpec {
             rounds: 100,
             tolerance: 1e-3,
             k: (density != Density::KnnDensity).then_some(1),
+            recall: Recall::default(),
             backoff: 0.0,
             floor: default_floor(density, None),
             alpha: 1.0,
@@ -230,7 +233,9 @@ impl BayesSpec {
                 spec.rounds = keys.count("rounds")?.unwrap_or(spec.rounds);
                 spec.tolerance = keys.non_negative("tolerance")?.unwrap_or(spec.tolerance);
             }
-            Density::KnnDensity => spec.k = keys.count_or_auto("k")?,
+            Density::KnnDensity => {
+                (spec.k, spec.recall) = (keys.count_or_auto("k")?, Recall::read(keys)?)
+            }
         }
         spec.floor = keys.non_negative("floor")?.unwrap_or(default_floor(density, spec.components));
         spec.alpha = keys.non_negative("alpha")?.unwrap_or(spec.alpha);
@@ -299,6 +304,7 @@ impl fmt::Display for BayesSpec {
             rounds,
             tolerance,
             k,
+            recall,
             backoff,
             floor,
             alpha,
@@ -329,6 +335,7 @@ impl fmt::Display for BayesSpec {
             .changed("rounds", rounds, default.rounds)
             .changed("tolerance", tolerance, default.tolerance)
             .stated("k", k.filter(|_| default.k.is_none()))
+            .changed("recall", recall.0, 1.0)
             .changed("backoff", backoff, default.backoff)
             .changed("floor", floor, default_floor(density, components))
             .changed("alpha", alpha, default.alpha)

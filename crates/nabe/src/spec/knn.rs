@@ -17,7 +17,26 @@ pub(crate) struct KnnSpec {
     pub distance: Option<Distance>,
     pub scale: Scale,
     pub relevance: Relevance,
+    pub recall: Recall,
     pub tokens: TokenizerOptions,
+}
+
+/// The share of the true neighbours that a search must find.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Recall(pub f64);
+
+impl Default for Recall {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+impl Recall {
+    pub(super) fn read(keys: &mut Keys) -> Result<Self> {
+        let expected = "a share above 0 and at most 1, such as 0.95";
+        let stated = keys.number("recall", expected, |recall| recall > 0.0 && recall <= 1.0)?;
+        Ok(stated.map(Self).unwrap_or_default())
+    }
 }
 
 /// How much a neighbour's vote counts.
@@ -95,14 +114,15 @@ impl KnnSpec {
                 "knn: relevance=learn needs a distance that measures amounts".into(),
             ));
         }
-        Ok(Self { k, weights, distance, scale, relevance, tokens: keys.tokens()? })
+        let recall = Recall::read(keys)?;
+        Ok(Self { k, weights, distance, scale, relevance, recall, tokens: keys.tokens()? })
     }
 }
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A saved spec is this text, so a new field must not compile until it is written.
-        let Self { k, weights, distance, scale, relevance, tokens } = *self;
+        let Self { k, weights, distance, scale, relevance, recall, tokens } = *self;
         let tuned = k.is_some() && weights.is_none();
         let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
         SpecWriter::new("knn", f)
@@ -113,6 +133,7 @@ impl fmt::Display for KnnSpec {
             .stated("p", p)
             .changed("scale", scale, Scale::default())
             .changed("relevance", relevance, Relevance::default())
+            .changed("recall", recall.0, 1.0)
             .tokens(tokens)
             .finish(f)
     }

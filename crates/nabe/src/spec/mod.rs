@@ -13,7 +13,7 @@ use strum::{Display, EnumDiscriminants, EnumString, VariantArray, VariantNames};
 pub(crate) use crate::metric::Distance;
 pub use bayes::Covariance;
 pub(crate) use bayes::{BayesSpec, Categories, Density, Numeric, Solver, TextModel};
-pub(crate) use knn::{KnnSpec, Relevance};
+pub(crate) use knn::{KnnSpec, Recall, Relevance};
 pub use knn::{Scale, Weights};
 
 use crate::error::{closest, suggestion};

@@ -2,19 +2,16 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::Arc;
 
-use nabe_kernels::Floats;
+use nabe_kernels::{Buffer, Floats};
 
 use crate::parallel::{any, for_blocks};
 use crate::{Error, Result};
 
-type Shared<T> = Arc<dyn AsRef<[T]> + Send + Sync>;
-
 #[derive(Clone)]
-enum Storage {
-    F32(Shared<f32>),
-    F64(Shared<f64>),
+pub(crate) enum Storage {
+    F32(Buffer<f32>),
+    F64(Buffer<f64>),
 }
 
 /// A matrix's numbers, row after row, at the precision in which they came.
@@ -29,7 +26,7 @@ pub enum Values<'a> {
 /// A row-major matrix. Clones share the numbers, and so does a model fitted on it.
 #[derive(Clone)]
 pub struct Matrix {
-    storage: Storage,
+    pub(crate) storage: Storage,
     rows: usize,
     width: usize,
 }
@@ -41,8 +38,7 @@ impl Matrix {
         rows: usize,
         width: usize,
     ) -> Result<Self> {
-        check_length(values.as_ref().len(), rows, width)?;
-        Ok(Self { storage: Storage::F64(Arc::new(values)), rows, width })
+        Self::new(Storage::F64(Buffer::sharing(values)), rows, width)
     }
 
     /// Wraps `values` without copying them.
@@ -51,14 +47,30 @@ impl Matrix {
         rows: usize,
         width: usize,
     ) -> Result<Self> {
-        check_length(values.as_ref().len(), rows, width)?;
-        Ok(Self { storage: Storage::F32(Arc::new(values)), rows, width })
+        Self::new(Storage::F32(Buffer::sharing(values)), rows, width)
+    }
+
+    pub(crate) fn new(storage: Storage, rows: usize, width: usize) -> Result<Self> {
+        let length = match &storage {
+            Storage::F32(values) => values.len(),
+            Storage::F64(values) => values.len(),
+        };
+        check_length(length, rows, width)?;
+        Ok(Self { storage, rows, width })
+    }
+
+    /// Whether the numbers are in a file that [`values`](Self::values) would read whole.
+    pub(crate) fn is_unchecked(&self) -> bool {
+        match &self.storage {
+            Storage::F32(values) => values.is_unchecked(),
+            Storage::F64(values) => values.is_unchecked(),
+        }
     }
 
     /// For callers in this crate, which have just filled `values` to this shape.
     pub(crate) fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {
         debug_assert_eq!(values.len(), rows * width);
-        Self { storage: Storage::F64(Arc::new(values)), rows, width }
+        Self { storage: Storage::F64(values.into()), rows, width }
     }
 
     /// A matrix whose zeroed rows `fill` writes in parallel blocks, given each block's first row.
@@ -90,8 +102,8 @@ impl Matrix {
     /// All the numbers.
     pub fn values(&self) -> Values<'_> {
         match &self.storage {
-            Storage::F32(shared) => Values::F32((**shared).as_ref()),
-            Storage::F64(shared) => Values::F64((**shared).as_ref()),
+            Storage::F32(shared) => Values::F32(shared),
+            Storage::F64(shared) => Values::F64(shared),
         }
     }
 
@@ -105,9 +117,10 @@ impl Matrix {
 
     /// One number.
     pub fn get(&self, row: usize, column: usize) -> f64 {
-        match self.values() {
-            Values::F32(values) => values[row * self.width + column].into(),
-            Values::F64(values) => values[row * self.width + column],
+        let at = row * self.width + column;
+        match &self.storage {
+            Storage::F32(values) => values.part(at..at + 1)[0].into(),
+            Storage::F64(values) => values.part(at..at + 1)[0],
         }
     }
 
@@ -130,26 +143,24 @@ impl Matrix {
 
     /// The given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
-        fn pick<T: Copy>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
-            let mut picked = Vec::with_capacity(rows.len() * width);
-            rows.iter().for_each(|row| picked.extend_from_slice(&values[row * width..][..width]));
-            picked
-        }
-        let storage = match self.values() {
-            Values::F32(values) => Storage::F32(Arc::new(pick(values, rows, self.width))),
-            Values::F64(values) => Storage::F64(Arc::new(pick(values, rows, self.width))),
+        let storage = match &self.storage {
+            Storage::F32(values) => Storage::F32(pick_rows(values, rows, self.width).into()),
+            Storage::F64(values) => Storage::F64(pick_rows(values, rows, self.width).into()),
         };
         Self { storage, rows: rows.len(), width: self.width }
     }
 
+    /// Takes time for the later rows alone, amortised.
     pub(crate) fn followed_by(&self, later: &Self) -> Self {
         let (rows, mut scratch) = (self.rows + later.rows, Vec::new());
-        let storage = if let (Values::F32(a), Values::F32(b)) = (self.values(), later.values()) {
-            Storage::F32(Arc::new([a, b].concat()))
-        } else {
-            let mut values = self.block(0..self.rows, &mut scratch).to_vec();
-            values.extend(later.block(0..later.rows, &mut scratch));
-            Storage::F64(Arc::new(values))
+        let storage = match (&self.storage, later.values()) {
+            (Storage::F32(a), Values::F32(b)) => Storage::F32(a.followed_by(b)),
+            (Storage::F32(a), Values::F64(b)) => {
+                Storage::F64(a.iter().map(|&it| it.into()).chain(b.iter().copied()).collect())
+            }
+            (Storage::F64(a), _) => {
+                Storage::F64(a.followed_by(later.block(0..later.rows, &mut scratch)))
+            }
         };
         Self { storage, rows, width: self.width }
     }
@@ -176,6 +187,18 @@ impl Matrix {
             Values::F64(values) => any(values, f64::is_nan),
         }
     }
+}
+
+/// Copies some rows. In a mapped file, only their blocks are read.
+pub(crate) fn pick_rows<T: bytemuck::Pod + Send + Sync>(
+    values: &Buffer<T>,
+    rows: &[usize],
+    width: usize,
+) -> Vec<T> {
+    let mut picked = Vec::with_capacity(rows.len() * width);
+    rows.iter()
+        .for_each(|row| picked.extend_from_slice(values.part(row * width..(row + 1) * width)));
+    picked
 }
 
 fn check_length(length: usize, rows: usize, width: usize) -> Result<()> {

@@ -4,6 +4,7 @@ mod labels;
 mod matrix;
 mod notation;
 mod sparse;
+mod strings;
 
 use std::collections::HashSet;
 
@@ -13,8 +14,10 @@ pub(crate) use labels::{is_same_value, number_key, truth};
 #[doc(hidden)]
 pub use labels::{loose_key, printable, value_key};
 pub use matrix::{Matrix, Values};
+pub(crate) use matrix::{Storage, pick_rows};
 pub use notation::Notation;
 pub use sparse::SparseMatrix;
+pub(crate) use strings::StringBuffer;
 
 use crate::{Error, Result};
 

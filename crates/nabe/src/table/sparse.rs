@@ -1,13 +1,12 @@
 //! Rows of numbers that are nearly all zero.
 
-use std::sync::Arc;
-
+use nabe_kernels::Buffer;
 use serde::{Deserialize, Serialize};
 
 use super::Matrix;
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Parts {
     width: usize,
     starts: Vec<usize>,
@@ -17,8 +16,14 @@ struct Parts {
 
 /// A matrix in compressed sparse rows, with ascending columns in each row. Clones share it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
-pub struct SparseMatrix(Arc<Parts>);
+#[serde(try_from = "Parts", into = "Parts")]
+pub struct SparseMatrix {
+    width: usize,
+    /// Never empty.
+    pub(crate) starts: Buffer<usize>,
+    pub(crate) columns: Buffer<u32>,
+    pub(crate) values: Buffer<f64>,
+}
 
 impl SparseMatrix {
     /// Row `r` holds the entries from `starts[r]` up to `starts[r + 1]`.
@@ -28,7 +33,34 @@ impl SparseMatrix {
         columns: Vec<u32>,
         values: Vec<f64>,
     ) -> Result<Self> {
-        Parts { width, starts, columns, values }.try_into()
+        let matrix = Self::unchecked(width, starts.into(), columns.into(), values.into());
+        matrix.validate().map(|()| matrix)
+    }
+
+    /// For parts that are known to fit, or that will be [validated](Self::validate) before use.
+    pub(crate) fn unchecked(
+        width: usize,
+        starts: Buffer<usize>,
+        columns: Buffer<u32>,
+        values: Buffer<f64>,
+    ) -> Self {
+        Self { width, starts, columns, values }
+    }
+
+    /// These rows and then the later ones, at their width, which is no less.
+    pub(crate) fn followed_by(&self, later: &Self) -> Self {
+        let starts = Vec::from_iter(later.starts[1..].iter().map(|at| at + self.columns.len()));
+        Self {
+            width: later.width,
+            starts: self.starts.followed_by(&starts),
+            columns: self.columns.followed_by(&later.columns),
+            values: self.values.followed_by(&later.values),
+        }
+    }
+
+    /// The same entries among more columns.
+    pub(crate) fn widened(&self, width: usize) -> Self {
+        Self { width, ..self.clone() }
     }
 
     /// For callers in this crate, whose rows have ascending columns below `width`.
@@ -41,7 +73,7 @@ impl SparseMatrix {
             entries.extend(row);
             starts.push(entries.0.len());
         }
-        Self(Arc::new(Parts { width, starts, columns: entries.0, values: entries.1 }))
+        Self::unchecked(width, starts.into(), entries.0.into(), entries.1.into())
     }
 
     /// Leaves out zeros and missing cells.
@@ -72,28 +104,23 @@ impl SparseMatrix {
         }
         columns.truncate(end);
         values.truncate(end);
-        Self(Arc::new(Parts { width, starts, columns, values }))
-    }
-
-    /// The row starts, columns and values.
-    pub(crate) fn parts(&self) -> (&[usize], &[u32], &[f64]) {
-        (&self.0.starts, &self.0.columns, &self.0.values)
+        Self::unchecked(width, starts.into(), columns.into(), values.into())
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.0.starts.len() - 1
+        self.starts.len() - 1
     }
 
     /// The number of columns.
     pub fn width(&self) -> usize {
-        self.0.width
+        self.width
     }
 
     /// One row's columns and their values.
     pub fn row(&self, row: usize) -> (&[u32], &[f64]) {
-        let span = self.0.starts[row]..self.0.starts[row + 1];
-        (&self.0.columns[span.clone()], &self.0.values[span])
+        let span = self.starts[row]..self.starts[row + 1];
+        (&self.columns[span.clone()], &self.values[span])
     }
 
     /// One row as (column, value) pairs.
@@ -106,17 +133,13 @@ impl SparseMatrix {
     pub fn select(&self, rows: &[usize]) -> Self {
         Self::from_rows(self.width(), rows.iter().map(|&row| self.entries(row)))
     }
-}
 
-impl TryFrom<Parts> for SparseMatrix {
-    type Error = Error;
-
-    fn try_from(parts: Parts) -> Result<Self> {
-        let Parts { width, starts, columns, values } = &parts;
+    pub(crate) fn validate(&self) -> Result<()> {
+        let Self { width, starts, columns, values } = self;
         let valid_starts = starts.first() == Some(&0)
             && starts.last() == Some(&columns.len())
             && starts.is_sorted()
-            && columns.len() == values.len();
+            && columns.len() == values[..].len();
         if !valid_starts {
             return Err(Error::Shape("a sparse matrix's row starts do not fit its entries".into()));
         }
@@ -130,6 +153,20 @@ impl TryFrom<Parts> for SparseMatrix {
                 )));
             }
         }
-        Ok(Self(Arc::new(parts)))
+        Ok(())
+    }
+}
+
+impl TryFrom<Parts> for SparseMatrix {
+    type Error = Error;
+
+    fn try_from(Parts { width, starts, columns, values }: Parts) -> Result<Self> {
+        Self::new(width, starts, columns, values)
+    }
+}
+
+impl From<SparseMatrix> for Parts {
+    fn from(SparseMatrix { width, starts, columns, values }: SparseMatrix) -> Self {
+        Self { width, starts: starts.to_vec(), columns: columns.to_vec(), values: values.to_vec() }
     }
 }

@@ -1,7 +1,5 @@
 //! Predictions for rows that had no part in the model that made them, tuning included.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
@@ -63,7 +61,7 @@ impl HeldOut {
         let new_index = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
         let renumber =
             |&answer: &f64| if classes > 0 { new_index[answer as usize] as f64 } else { answer };
-        let answers = Arc::new(train.answers.iter().map(renumber).collect());
+        let answers = train.answers.iter().map(renumber).collect();
         let (train, objective) =
             (Examples { answers, ..train.clone() }, context.objective.renumbered(&new_index));
         let context = FitContext { objective: &objective, ..context };

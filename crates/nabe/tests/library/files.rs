@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nabe::table::{Cells, Table};
-use nabe::{Error, Model, Roles, Settings};
+use nabe::{Error, Index, IndexMetric, Model, Roles, Settings};
 
 use crate::support::*;
 
@@ -78,25 +78,43 @@ fn every_fixture_opens_and_predicts_as_it_did() {
         }
     }
     assert!(
-        KINDS.iter().all(|(name, _)| fixtures().join(format!("format-1/{name}.nabe")).exists())
+        KINDS.iter().all(|(name, _)| fixtures().join(format!("format-2/{name}.nabe")).exists())
     );
 }
 
 #[test]
-#[ignore = "writes the fixtures of a new format, and refuses to replace any"]
+#[ignore = "writes the fixtures that the newest format lacks, and replaces none"]
 fn write_fixtures() {
-    let folder = fixtures().join("format-1");
-    fs::create_dir(&folder).unwrap();
-    let write = |(name, spec): (&'static str, &str)| {
-        let model = fitted(name, spec);
-        model.save(folder.join(format!("{name}.nabe"))).unwrap();
-        (name, outputs(&model, &queries()))
-    };
-    fs::write(
-        folder.join("predictions.json"),
-        serde_json::to_string(&BTreeMap::from(KINDS.map(write))).unwrap() + "\n",
-    )
-    .unwrap();
+    let folder = fixtures().join("format-2");
+    fs::create_dir_all(&folder).unwrap();
+    let mut stored: BTreeMap<String, Vec<f64>> = fs::read(folder.join("predictions.json"))
+        .map_or_else(|_| BTreeMap::new(), |bytes| serde_json::from_slice(&bytes).unwrap());
+    for (name, spec) in KINDS {
+        stored.entry(name.into()).or_insert_with(|| {
+            let model = fitted(name, spec);
+            model.save(folder.join(format!("{name}.nabe"))).unwrap();
+            outputs(&model, &queries())
+        });
+    }
+    fs::write(folder.join("predictions.json"), serde_json::to_string(&stored).unwrap() + "\n")
+        .unwrap();
+    if !folder.join("vectors.index").exists() {
+        let mut index = Index::with_recall(IndexMetric::Euclidean, 0.9).unwrap();
+        index.add(&grid(), 2).and_then(|_| index.remove(&[71])).unwrap();
+        index.save(folder.join("vectors.index")).unwrap();
+    }
+}
+
+/// Enough points for an inverted file. The id of (x, y) is 70 x + y.
+fn grid() -> Vec<u8> {
+    (0..70).flat_map(|x| (0..70).flat_map(move |y| [x, y])).collect()
+}
+
+#[test]
+fn the_fixture_of_an_index_opens_and_answers_as_it_did() {
+    let index = Index::open(fixtures().join("format-2/vectors.index")).unwrap();
+    assert!(index.is_built() && index.len() == grid().len() / 2 - 1);
+    assert_eq!(index.search(&[1.1, 1.3, 30.2, 40.1], 2).unwrap().ids, [72, 141, 2140, 2210]);
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom up. A module may use only those before it.
-const LAYERS: &str = "advice kind error warning memory monitor parallel hash \
+const LAYERS: &str = "advice kind error warning memory monitor parallel deferred hash \
     table stats features metric search data spec explanation inspection \
-    models eval auto training validation audit format model compare api";
+    models eval auto training validation audit format model index compare api";
 
 fn code_under(path: &Path) -> String {
     if path.is_dir() {

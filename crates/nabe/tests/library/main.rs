@@ -1,5 +1,6 @@
 //! The library through its public interface.
 
+mod approximate;
 mod auditing;
 mod bayes;
 mod files;

@@ -17,7 +17,7 @@ fn nothing_is_scaled_unless_asked() {
 
 #[test]
 fn every_container_gives_the_same_neighbours() {
-    let index = Index::new(&ROWS, Distance::Manhattan).unwrap();
+    let index = NearestNeighbors::new(&ROWS, Distance::Manhattan).unwrap();
     let flat = ROWS.concat();
     let check = |rows: &dyn Rows| {
         let found = index.search(rows, 2).unwrap();
@@ -85,7 +85,7 @@ fn a_column_may_have_the_targets_name() {
 #[test]
 fn bad_input_is_refused_with_its_place() {
     let knn = KnnParams::new(1);
-    let index = Index::new(&ROWS, Distance::Euclidean).unwrap();
+    let index = NearestNeighbors::new(&ROWS, Distance::Euclidean).unwrap();
     let column = Table::new(vec![Column::new("a", Cells::Numbers(vec![1.0, 5.0]))]).unwrap();
     let sparse = |width| {
         nabe::table::SparseMatrix::new(width, vec![0, 1, 2], vec![0, 2], vec![1.0, 2.0]).unwrap()
@@ -100,7 +100,7 @@ fn bad_input_is_refused_with_its_place() {
         (knn.fit_regression(&ROWS, &[0.0, f64::NAN, 1.0, 1.0]).err(), "index 1 is NaN"),
         (KnnParams::new(0).fit(&ROWS, &[0; 4]).err(), "k is a whole number from 1"),
         (LdaParams::new().diagonal(2.0).spec().err(), "from 0 to 1"),
-        (Index::new(&ROWS, Distance::Minkowski(f64::NAN)).err(), "above 0"),
+        (NearestNeighbors::new(&ROWS, Distance::Minkowski(f64::NAN)).err(), "above 0"),
         (index.search(&[[1.0]], 1).err(), "2"),
         (index.search(&ROWS, 5).err(), "5"),
         (index.search(&ROWS, 0).err(), "1 or more"),
@@ -120,7 +120,8 @@ fn bad_input_is_refused_with_its_place() {
 #[test]
 fn hamming_and_jaccard_follow_their_definitions() {
     let rows = [[1.0, 0.0, 2.0, 0.0], [1.0, 1.0, 3.0, 0.0], [0.0; 4]];
-    let distances = |distance| Index::new(&rows, distance).unwrap().search(&rows[..1], 3).unwrap();
+    let distances =
+        |distance| NearestNeighbors::new(&rows, distance).unwrap().search(&rows[..1], 3).unwrap();
     assert_eq!(distances(Distance::Hamming).distances, [0.0, 0.5, 0.5]);
     assert_eq!(distances(Distance::Jaccard).distances, [0.0, 1.0 / 3.0, 1.0]);
 }

@@ -4,8 +4,6 @@
 //! evidence alone, and each is credited with the change that it makes. The changes sum to the
 //! total. For independent columns the order makes no difference.
 
-use std::sync::Arc;
-
 use super::Bayes;
 use crate::Result;
 use crate::explanation::Evidence;
@@ -112,7 +110,7 @@ impl Bayes {
                 .map(|sparse| SparseMatrix::from_rows(sparse.width(), subsets.iter().map(|_| [])));
             let points = Points {
                 numbers: Matrix::owning(numbers, subsets.len(), width),
-                codes: Arc::new(codes),
+                codes: codes.into(),
                 category_columns,
                 sparse,
             };

@@ -50,9 +50,10 @@ impl KnnDensity {
             layout: layout.into(),
             ..all.clone()
         };
+        let search = KnnSpec { k: spec.k, recall: spec.recall, ..KnnSpec::default() };
         let class = |rows: Vec<usize>| {
             (!rows.is_empty())
-                .then(|| neighbor_index(&numbers.select(&rows), &scales, progress))
+                .then(|| neighbor_index(search, &numbers.select(&rows), &scales, progress))
                 .transpose()
         };
         let classes = all.by_class().into_iter().map(class).collect::<Result<_>>()?;
@@ -105,7 +106,14 @@ impl KnnDensity {
                 continue;
             }
             let partial = is_partial
-                .then(|| neighbor_index(&complete.rows, &scales, &CancelOnly(progress)))
+                .then(|| {
+                    neighbor_index(
+                        KnnSpec::default(),
+                        &complete.rows,
+                        &scales,
+                        &CancelOnly(progress),
+                    )
+                })
                 .transpose()?;
             partial.as_ref().unwrap_or(complete).find_voters(
                 queries,
@@ -161,11 +169,12 @@ fn log_unit_ball(dimensions: usize) -> f64 {
 }
 
 fn neighbor_index(
+    spec: KnnSpec,
     rows: &Examples,
     scales: &[f64],
     progress: &dyn Monitor,
 ) -> Result<NeighborIndex> {
-    let spec = KnnSpec { scale: Scale::None, ..KnnSpec::default() };
+    let spec = KnnSpec { scale: Scale::None, ..spec };
     let stats = TrainingStats::of(&spec, rows);
     NeighborIndex::new(
         Preprocessor::new(&spec, scales, rows, &stats, progress)?,
@@ -216,6 +225,10 @@ impl Likelihood for KnnDensity {
         _: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         Err("its estimate does not integrate to 1; qda, gmm and naive-bayes can generate")
+    }
+
+    fn recall(&self) -> f64 {
+        self.classes.iter().flatten().map(NeighborIndex::recall).fold(1.0, f64::min)
     }
 
     fn describe(&self, _: &[ClassStats], _: &Names, _: &mut Inspection) -> Option<f64> {

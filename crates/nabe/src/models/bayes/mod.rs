@@ -33,6 +33,7 @@ pub(crate) use class_rows::ClassRows;
 pub(crate) use class_stats::{BayesStats, ClassStats};
 pub(crate) use mixture::{Component, Mixture};
 pub(crate) use transform::Transform;
+pub(crate) use words::WordLogs;
 
 use crate::features::Points;
 use crate::inspection::{Inspection, Names};
@@ -75,6 +76,16 @@ trait Likelihood: Send + Sync {
     /// Each term's log odds of one class against another, for the first row.
     fn term_evidence(&self, _points: &Points, _classes: [usize; 2]) -> Vec<(Option<usize>, f64)> {
         Vec::new()
+    }
+
+    /// Its table of words, if that is worth saving.
+    fn word_logs(&self) -> Option<WordLogs> {
+        None
+    }
+
+    /// The share of the true neighbours that its search was measured to find.
+    fn recall(&self) -> f64 {
+        1.0
     }
 }
 
@@ -136,9 +147,18 @@ impl Bayes {
             });
         }
         if training.layout.has_sparse {
-            parts.push(Box::new(words::Words::new(spec, classes, &training.layout.terms)?));
+            let logs = training.prebuilt.first().and_then(|prebuilt| prebuilt.word_logs.as_ref());
+            parts.push(Box::new(words::Words::new(spec, classes, &training.layout.terms, logs)?));
         }
         Ok(Self { spec: *spec, priors, transform, parts })
+    }
+
+    pub fn word_logs(&self) -> Option<WordLogs> {
+        self.parts.iter().find_map(|part| part.word_logs())
+    }
+
+    pub fn recall(&self) -> f64 {
+        self.parts.iter().map(|part| part.recall()).fold(1.0, f64::min)
     }
 
     /// The posterior probabilities, or the priors for a row whose likelihood is 0 in every class.

@@ -1,8 +1,6 @@
 //! A fixed change of columns in front of a density: numbers into bins, or categories into
 //! indicator numbers.
 
-use std::sync::Arc;
-
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
@@ -107,7 +105,7 @@ impl Transform {
                 }
                 Points {
                     numbers: Matrix::owning(Vec::new(), rows, 0),
-                    codes: Arc::new(codes),
+                    codes: codes.into(),
                     category_columns,
                     sparse,
                 }

@@ -4,10 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use nabe_kernels::Buffer;
 use rand_chacha::ChaCha8Rng;
 
 use super::{ClassStats, Likelihood, SampledRow, add_row};
 use crate::advice::{Advice, OptionName};
+use crate::error::ensure_valid;
 use crate::features::{Points, Term, TermCounts, TermKind, Terms, is_dense};
 use crate::inspection::{Inspection, Names, TellingWord};
 use crate::monitor::Monitor;
@@ -30,10 +32,15 @@ struct LogTable {
     /// None where every term has a row. Otherwise the terms that were seen have one each, and
     /// after them each sparse column has one for all its other terms.
     seen: Option<TermIndex>,
+    values: WordLogs,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WordLogs {
     /// By row and class: what one occurrence adds. 0 for terms that are not known.
-    logs: Vec<f64>,
+    pub logs: Buffer<f64>,
     /// By class: the logarithm for a document with no known term.
-    empty: Vec<f64>,
+    pub empty: Vec<f64>,
 }
 
 /// Finds a term's position in an ascending list, starting from its leading bits.
@@ -59,19 +66,28 @@ impl TermIndex {
 }
 
 impl Words {
-    pub fn new(spec: &BayesSpec, classes: &[ClassStats], terms: &Terms) -> Result<Self> {
-        let entries: usize = classes.iter().map(|class| class.terms.entries().len()).sum();
-        let rows = if is_dense(terms.len(), entries) { terms.len() } else { entries };
-        memory::require(8.0 * rows as f64 * classes.len() as f64, || {
-            let context = format!("a table of {rows} terms by {} classes", classes.len());
-            (context, Advice::new("use fewer classes, or ").option(OptionName::Model, "knn"))
-        })?;
-        Ok(Self {
-            spec: *spec,
-            terms: terms.clone(),
-            classes: classes.iter().map(|class| (class.weight, class.terms.clone())).collect(),
-            table: OnceLock::new(),
-        })
+    /// `saved` is the table, with a row for every term.
+    pub fn new(
+        spec: &BayesSpec,
+        classes: &[ClassStats],
+        terms: &Terms,
+        saved: Option<&WordLogs>,
+    ) -> Result<Self> {
+        let table = OnceLock::new();
+        if let Some(values) = saved {
+            let has_shape = Some(values.logs.len()) == terms.len().checked_mul(classes.len());
+            ensure_valid(has_shape && values.empty.len() == classes.len(), "words")?;
+            table.get_or_init(|| LogTable { seen: None, values: values.clone() });
+        } else {
+            let entries: usize = classes.iter().map(|class| class.terms.entries().len()).sum();
+            let rows = if is_dense(terms.len(), entries) { terms.len() } else { entries };
+            memory::require(8.0 * rows as f64 * classes.len() as f64, || {
+                let context = format!("a table of {rows} terms by {} classes", classes.len());
+                (context, Advice::new("use fewer classes, or ").option(OptionName::Model, "knn"))
+            })?;
+        }
+        let classes = classes.iter().map(|class| (class.weight, class.terms.clone())).collect();
+        Ok(Self { spec: *spec, terms: terms.clone(), classes, table })
     }
 
     fn table(&self) -> &LogTable {
@@ -97,8 +113,8 @@ impl Words {
 
     fn tabulate(&self) -> LogTable {
         let (spec, classes, (rows, seen)) = (&self.spec, self.classes.len(), self.rows());
-        let (logs, empty) = (vec![0.0; rows.len() * classes], vec![0.0; classes]);
-        let mut table = LogTable { seen, logs, empty };
+        let (mut logs, mut empty) = (vec![0.0; rows.len() * classes], vec![0.0; classes]);
+        let table = LogTable { seen, values: WordLogs::default() };
         let add_counts = |table: &LogTable, counts: &TermCounts, sums: &mut [f64]| {
             for &(term, count) in counts.entries() {
                 table.row(&self.terms, term).into_iter().for_each(|row| sums[row] += count);
@@ -131,7 +147,7 @@ impl Words {
             };
             for known in &fields {
                 let counts = known.iter().map(|&row| (count(row), rows[row].1));
-                let (logs, empty) = (&mut table.logs, &mut table.empty[class]);
+                let empty = &mut empty[class];
                 let mut fill = |log: &dyn Fn(f64) -> f64| {
                     known.iter().for_each(|&row| logs[row * classes + class] = log(count(row)));
                 };
@@ -142,7 +158,7 @@ impl Words {
                 }
             }
         }
-        table
+        LogTable { values: WordLogs { logs: logs.into(), empty }, ..table }
     }
 
     /// The terms of a row of the points, each with its row in the table and how often it counts.
@@ -160,7 +176,7 @@ impl Words {
 
     /// What one occurrence of a row's term adds for each class.
     fn logs(&self, row: usize) -> &[f64] {
-        &self.table().logs[row * self.classes.len()..][..self.classes.len()]
+        self.table().values.logs.part(row * self.classes.len()..(row + 1) * self.classes.len())
     }
 }
 
@@ -223,9 +239,9 @@ impl Likelihood for Words {
     fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Monitor) -> Result<()> {
         let table = self.table();
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes.len())) {
-            add_row(logs, &table.empty, 0, 1.0);
+            add_row(logs, &table.values.empty, 0, 1.0);
             self.occurrences(points, row)
-                .for_each(|(_, row, times)| add_row(logs, &table.logs, row, times));
+                .for_each(|(_, row, times)| add_row(logs, self.logs(row), 0, times));
         }
         Ok(())
     }
@@ -244,7 +260,7 @@ impl Likelihood for Words {
     fn describe(&self, _: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
         let (table, mut log_likelihood) = (self.table(), 0.0);
         for (class, (weight, counts)) in self.classes.iter().enumerate() {
-            log_likelihood += weight * table.empty[class];
+            log_likelihood += weight * table.values.empty[class];
             let mut found = Vec::new();
             for &(term, count) in counts.entries() {
                 let logs = self.logs(table.row(&self.terms, term)?);
@@ -266,11 +282,16 @@ impl Likelihood for Words {
         (self.spec.text != TextModel::Complement).then_some(log_likelihood)
     }
 
+    fn word_logs(&self) -> Option<WordLogs> {
+        let table = (!self.terms.words.is_empty()).then(|| self.table())?;
+        table.seen.is_none().then(|| table.values.clone())
+    }
+
     fn term_evidence(&self, points: &Points, [a, b]: [usize; 2]) -> Vec<(Option<usize>, f64)> {
         let odds = |(term, row, times): (u32, usize, f64)| {
             (Some(term as usize), times * (self.logs(row)[a] - self.logs(row)[b]))
         };
-        let empty = &self.table().empty;
+        let empty = &self.table().values.empty;
         let found = self.occurrences(points, 0).map(odds).chain([(None, empty[a] - empty[b])]);
         found.filter(|evidence| evidence.1 != 0.0).collect()
     }

@@ -89,8 +89,11 @@ impl EnsembleModel {
                     .is_none_or(|decision_weights| decision_weights.len() == classes),
             "members",
         )?;
-        let members = ensemble.members.iter().map(|member| {
-            member.learned.build(TrainingInfo { prior_ratios: None, ..training }, progress)
+        let members = ensemble.members.iter().enumerate().map(|(at, member)| {
+            let prebuilt = training.prebuilt.get(at..=at).unwrap_or_default();
+            member
+                .learned
+                .build(TrainingInfo { prior_ratios: None, prebuilt, ..training }, progress)
         });
         Ok(Self {
             members: members.collect::<Result<_>>()?,

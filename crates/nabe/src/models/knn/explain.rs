@@ -75,6 +75,7 @@ impl Knn {
             deviation: column_stats.deviation.get(column).copied(),
         };
         into.search = Some(neighbors.index.backend_name());
+        into.recall = (neighbors.preprocessor.recall.0 < 1.0).then(|| neighbors.recall());
         into.weights = neighbors
             .preprocessor
             .metric

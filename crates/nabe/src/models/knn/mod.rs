@@ -1,4 +1,4 @@
-//! Nearest-neighbour classification and regression, on top of the exact search.
+//! Nearest-neighbour classification and regression, on top of the search.
 
 mod duplicate_votes;
 mod explain;
@@ -31,6 +31,7 @@ pub(crate) struct Knn {
     pub counter: VoteCounter,
     pub k: usize,
     pub weights: Weights,
+    pub stats: TrainingStats,
 }
 
 /// Defaults to cosine distance when all columns are text or sparse, since documents differ in
@@ -55,17 +56,17 @@ impl Knn {
             && relevance.iter().all(is_weight);
         ensure_valid(is_valid, "column weights")?;
         TrainingStats::require_memory(spec, training.layout)?;
-        let stats = training.stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
+        let prebuilt = training.prebuilt.first();
+        let stats = training.stats.or(prebuilt.and_then(|prebuilt| prebuilt.stats.as_ref()));
+        ensure_valid(stats.is_none_or(|stats| stats.is_valid_for(training.layout)), "statistics")?;
+        let stats = stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
         let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
         let counter =
             VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios);
         let preprocessor = Preprocessor::new(spec, relevance, rows, &stats, progress)?;
-        Ok(Self {
-            neighbor_index: NeighborIndex::new(preprocessor, rows, &stats, progress)?,
-            counter,
-            k,
-            weights,
-        })
+        let stored = prebuilt.map(|prebuilt| &prebuilt.index);
+        let neighbor_index = NeighborIndex::reusing(stored, preprocessor, rows, &stats, progress)?;
+        Ok(Self { neighbor_index, counter, k, weights, stats })
     }
 
     /// Fails if k exceeds the total multiplicity of the training rows.

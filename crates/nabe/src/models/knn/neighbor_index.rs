@@ -9,6 +9,7 @@ use crate::data::Examples;
 use crate::features::Points;
 use crate::metric::Input;
 use crate::monitor::{CancelOnly, Monitor};
+use crate::search::approximate::{Approximation, StoredIndex};
 use crate::search::{Hit, Index, SearchResult, Selection, TIE};
 use crate::table::Matrix;
 use crate::{Result, memory};
@@ -34,6 +35,17 @@ impl NeighborIndex {
         stats: &TrainingStats,
         progress: &dyn Monitor,
     ) -> Result<Self> {
+        Self::reusing(None, preprocessor, rows, stats, progress)
+    }
+
+    /// Keeps what still holds of an index that was built for these rows, or for their first ones.
+    pub fn reusing(
+        stored: Option<&StoredIndex>,
+        preprocessor: Preprocessor,
+        rows: &Examples,
+        stats: &TrainingStats,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
         let points = match preprocessor.metric.distance.input() {
             Input::Distances => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
             _ => {
@@ -44,7 +56,9 @@ impl NeighborIndex {
                 preprocessor.apply_with_missing(&rows.points, has_missing)
             }
         };
-        let index = Index::new(points, preprocessor.metric.clone(), progress)?;
+        let wanted =
+            Approximation { recall: preprocessor.recall.0, k: preprocessor.recall.1, stored };
+        let index = Index::with_recall(points, preprocessor.metric.clone(), wanted, progress)?;
         let weight_scale = stats.weight_scale();
         let mut cumulative: Vec<f64> = rows
             .weights
@@ -59,6 +73,11 @@ impl NeighborIndex {
         let pooled = DuplicateVotes::new(index.duplicates(), rows, weight_scale);
         let (rows, total_multiplicity) = (rows.clone(), stats.weight * weight_scale);
         Ok(Self { preprocessor, index, rows, weight_scale, total_multiplicity, pooled, cumulative })
+    }
+
+    /// The share of the true neighbours that held-out rows found.
+    pub fn recall(&self) -> f64 {
+        self.index.stored().recall(self.preprocessor.recall.1)
     }
 
     /// The sum of all rows' multiplicities, which is the largest possible k.

@@ -3,10 +3,10 @@
 //! A scaling that only multiplies a column becomes a weight of the [`WeightedDistance`], so the
 //! usual cases never copy the rows.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use nabe_kernels::Isa;
 use nabe_kernels::dense::transform_rows;
+use nabe_kernels::{Buffer, Isa};
 use rayon::prelude::*;
 
 use super::{TrainingStats, whiten};
@@ -24,6 +24,8 @@ const QUANTILE_KNOTS: usize = 1000;
 
 pub(crate) struct Preprocessor {
     pub metric: WeightedDistance,
+    /// The recall to search at, and the k to measure it at.
+    pub recall: (f64, usize),
     /// The column means, for imputation. If the training statistics lack them, they are computed at
     /// the first query with a missing value.
     means: OnceLock<Vec<f64>>,
@@ -44,7 +46,7 @@ enum NumberTransform {
         matrix: Vec<f64>,
     },
     /// Precomputed distances to the rows that were kept.
-    Columns(Arc<Vec<usize>>),
+    Columns(Buffer<usize>),
 }
 
 impl Preprocessor {
@@ -60,7 +62,7 @@ impl Preprocessor {
         let input = distance.input();
         let is_weighted = |term: &Term| layout.field_weights[term.field_index as usize] != 1.0;
         let mut terms =
-            layout.terms.sparse_inputs.iter().map(|run| &run.1).chain(&layout.terms.words);
+            layout.terms.sparse_inputs.iter().map(|run| &run.1).chain(layout.terms.words.iter());
         let refused = match input {
             Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
             Input::Unscaled => terms.any(is_weighted).then_some("weight text or sparse columns"),
@@ -92,6 +94,7 @@ impl Preprocessor {
         };
         Ok(Self {
             metric: WeightedDistance { distance, number_weights, category_weights, column_weights },
+            recall: (spec.recall.0, spec.k.unwrap_or(10)),
             means: stats
                 .column_stats
                 .as_ref()
@@ -120,15 +123,8 @@ impl Preprocessor {
     pub fn apply_with_missing(&self, points: &Points, has_missing: bool) -> Points {
         let mask_unseen = |seen: &Vec<Vec<bool>>| {
             let codes = points.codes.iter().zip(seen.iter().cycle());
-            Arc::new(
-                codes
-                    .map(
-                        |(&code, seen)| {
-                            if seen.get(code as usize) == Some(&false) { UNSEEN } else { code }
-                        },
-                    )
-                    .collect(),
-            )
+            let is_unseen = |code: u32, seen: &[bool]| seen.get(code as usize) == Some(&false);
+            codes.map(|(&code, seen)| if is_unseen(code, seen) { UNSEEN } else { code }).collect()
         };
         let imputes = match self.metric.distance.input() {
             Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => has_missing,

@@ -50,7 +50,7 @@ impl TrainingStats {
 
     fn compute(spec: &KnnSpec, examples: &Examples, needs_column_stats: bool) -> Self {
         let Examples { points, layout, .. } = examples;
-        let weights = examples.weights.as_deref().map(Vec::as_slice);
+        let weights = examples.weights.as_deref();
         let moments = |rows: &Vec<usize>| {
             Moments::of(&points.numbers, rows, &|row| examples.weight(row), true)
         };
@@ -134,12 +134,18 @@ impl TrainingStats {
         self
     }
 
+    /// With those of more rows, where all are numbers that need no scaling and none is missing.
+    pub fn with_plain_rows(self, spec: &KnnSpec, more: &Examples) -> Option<Self> {
+        let is_plain = |stats: &Self| stats.column_stats.is_none() && stats.seen.is_empty();
+        let more = (is_plain(&self) && more.points.sparse.is_none()).then(|| Self::of(spec, more));
+        more.filter(is_plain).map(|more| self.merge(&more))
+    }
+
     pub fn is_valid_for(&self, layout: &Layout) -> bool {
-        let Some(ColumnStats { weight, mean, deviation, low, high, .. }) = &self.column_stats
-        else {
-            return false;
+        let is_whole = |ColumnStats { weight, mean, deviation, low, high, .. }: &ColumnStats| {
+            [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
         };
-        [weight, mean, deviation, low, high].iter().all(|part| part.len() == layout.numbers())
+        self.column_stats.as_ref().is_none_or(is_whole)
             && [0, layout.outputs()].contains(&self.moments.len())
             && self.moments.iter().all(|moments| moments.has_shape(layout.numbers(), true))
             && self.seen.iter().map(Vec::len).eq(layout.cardinalities.iter().copied())

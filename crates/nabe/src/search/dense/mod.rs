@@ -14,16 +14,16 @@ mod sample;
 mod tree;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
 use nabe_kernels::quantized::Norm;
 
 pub(super) use embedding::MAX_INDICATORS;
 
 use super::backend::{Backend, IndexedRows, Plan, Request};
-use crate::Result;
 use crate::metric::Bounds;
 use crate::monitor::Monitor;
+use crate::parallel::BuiltOnce;
+use crate::{Result, memory};
 use cascade::Cascade;
 use embedding::{EmbeddedRows, Embedding};
 use tree::TreeIndex;
@@ -48,9 +48,7 @@ pub(super) struct Dense {
     embedding: Embedding,
     /// See [`Embedding::row_factors`].
     row_factors: Vec<f64>,
-    index: OnceLock<DenseIndex>,
-    /// Held while the index is built.
-    building: Mutex<()>,
+    index: BuiltOnce<DenseIndex>,
     /// What flat scans have cost so far.
     spent: AtomicUsize,
 }
@@ -65,11 +63,10 @@ impl Dense {
     pub fn new(data: IndexedRows, bounds: Bounds, progress: &dyn Monitor) -> Result<Option<Self>> {
         let Some((embedding, row_factors)) = Embedding::new(data, bounds) else { return Ok(None) };
         let is_small = data.rows.len() * embedding.width() < MIN_LAZY_NUMBERS;
-        let (index, building, spent) = Default::default();
-        let dense = Self { embedding, row_factors, index, building, spent };
+        let (index, spent) = Default::default();
+        let mut dense = Self { embedding, row_factors, index, spent };
         if data.forced.map_or(is_small, |method| method != Method::Flat) {
-            let index = dense.build(data, progress)?;
-            dense.index.get_or_init(|| index);
+            dense.index = dense.build(data, progress)?.into();
         }
         Ok(Some(dense))
     }
@@ -86,28 +83,10 @@ impl Dense {
         })
     }
 
-    /// Builds the index once, however many threads ask. Nothing if no thread can be started.
-    fn build_once(&self, data: IndexedRows, progress: &dyn Monitor) -> Result<Option<&DenseIndex>> {
-        let _guard = self.building.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.index.get().is_none()
-            && let Some(index) = in_own_pool(|| self.build(data, progress)).transpose()?
-        {
-            self.index.get_or_init(|| index);
-        }
-        Ok(self.index.get())
+    /// Rows in a mapped file may be more than memory holds, and so may their codes.
+    fn index_fits(&self, data: IndexedRows) -> bool {
+        memory::fits(2.0 * data.rows.len() as f64 * (self.embedding.stride() + 16) as f64)
     }
-}
-
-/// Runs `work` on new threads, and steals no job meanwhile. A thread of the caller's pool could
-/// steal another search while it helped, and then wait for ever on a lock that is held for `work`.
-fn in_own_pool<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
-    let threads = rayon::current_num_threads();
-    let run =
-        || Some(rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()?.install(work));
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().spawn_scoped(scope, run).ok()?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }
 
 impl Backend for Dense {
@@ -124,8 +103,8 @@ impl Backend for Dense {
         if index.is_none() && data.forced.is_none() {
             let cost = PASS_COST + queries.rows();
             let is_due = self.spent.fetch_add(cost, Ordering::Relaxed) + cost > BUILD_COST;
-            if is_due || !flat::has_tight_bounds(self.embedding.norm()) {
-                index = self.build_once(data, progress)?;
+            if (is_due || !flat::has_tight_bounds(self.embedding.norm())) && self.index_fits(data) {
+                index = Some(self.index.get_or_build(|| self.build(data, progress))?);
             }
         }
         let queries = self.embedding.embed(queries, data.metric);

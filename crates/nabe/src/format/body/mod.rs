@@ -1,12 +1,12 @@
-//! Format 1, frozen. The names of these fields and variants are in users' files, so they never
-//! change. A field may be added if its absence means what older files mean.
+//! The body of every format, frozen. The names of these fields and variants are in users' files, so
+//! they never change. A field may be added if its absence means what older files mean.
 
 mod arrays;
 mod columns;
+mod indexes;
 mod learned;
 mod specs;
-
-use std::sync::Arc;
+mod words;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +14,11 @@ use super::convert::{Stored, convert_enum, convert_struct};
 use crate::models::ModelState;
 use crate::{Result, data};
 use columns::{Encoder, Examples};
+use indexes::Prebuilt;
+pub(super) use indexes::VectorSet;
 use learned::{Learned, ShardStats};
 use specs::Spec;
+use words::Names;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Body {
@@ -28,27 +31,17 @@ pub(super) struct Body {
     rows_read: usize,
     learned: Learned,
     rows: Option<Examples>,
-    names: Arc<Vec<String>>,
+    names: Names,
     census: Option<ShardStats>,
+    #[serde(default)]
+    prebuilt: Vec<Prebuilt>,
 }
 
 convert_struct! {
     Body <=> ModelState {
-        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names
+        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt
     }
     renamed { census <=> stats }
-}
-
-impl Body {
-    pub fn into_state(self) -> Result<ModelState> {
-        let mut state = self.load()?;
-        // Some files count documents for the sparse columns too, which come before the words.
-        if let Some(stats) = &mut state.stats {
-            let words = state.encoder.vocabulary.len();
-            stats.documents.drain(..stats.documents.len().saturating_sub(words));
-        }
-        Ok(state)
-    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -13,18 +13,18 @@ use crate::{Dataset, Distance, Model, Neighbors, Result, Roles, Settings};
 /// first. A missing value is imputed with its column's mean, unless the distance has a rule for it.
 ///
 /// ```
-/// use nabe::{Distance, Index};
+/// use nabe::{Distance, NearestNeighbors};
 ///
-/// let index = Index::new(&[[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], Distance::Euclidean)?;
+/// let index = NearestNeighbors::new(&[[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], Distance::Euclidean)?;
 /// let found = index.search(&[[3.0, 3.0]], 2)?;
 /// assert_eq!(found.rows, [1, 0]);
 /// assert_eq!(found.distances[0], 1.0);
 /// # Ok::<(), nabe::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Index(Model);
+pub struct NearestNeighbors(Model);
 
-impl Index {
+impl NearestNeighbors {
     /// Indexes at least one row.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
         let roles = Roles { unlabelled: true, as_given: true, ..Roles::default() };
@@ -35,7 +35,7 @@ impl Index {
 
     /// The number of rows that it holds.
     pub fn rows(&self) -> usize {
-        self.0.kept_rows().len()
+        self.0.kept_count()
     }
 
     /// Each query's `k` nearest rows. Fails unless `k` is from 1 to [`rows`](Self::rows).
@@ -60,7 +60,7 @@ impl Index {
         self.0.save(path)
     }
 
-    /// Opens the file of an index, or of any model that keeps its rows for neighbours. A model
+    /// Opens the file of any model that keeps its rows for neighbours. A model
     /// keeps its own scaling.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let model = Model::load(path)?;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arrays::{Count, TermCounts};
 use super::specs::Spec;
+use super::words::{Count, TermCounts};
 use crate::format::convert::{Stored, convert_enum, convert_struct};
 use crate::models::{self, bayes, ensemble, knn};
 use crate::{Result, stats};

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::format::convert::Stored;
+use crate::format::convert::{Opened, Sections, Stored};
 use crate::spec::{self, Family};
 
 #[derive(Serialize, Deserialize)]
@@ -24,8 +24,8 @@ fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_minkowski = value(spec, "distance") == Some("minkowski");
     let states_components = value(spec, "components").is_some_and(|count| count != "auto");
     let lists: &[&str] = match spec.split(':').next().unwrap_or_default().trim() {
-        "knn" if is_minkowski => &[TOKENS, "scale=standard,relevance=equal,p=2"],
-        "knn" => &[TOKENS, "scale=standard,relevance=equal"],
+        "knn" if is_minkowski => &[TOKENS, "scale=standard,relevance=equal,recall=1,p=2"],
+        "knn" => &[TOKENS, "scale=standard,relevance=equal,recall=1"],
         "naive-bayes" => &[TOKENS, BAYES, "floor=1e-9,numeric=gaussian"],
         "aode" => &[TOKENS, BAYES, "floor=1e-9,backoff=0"],
         "lda" => &[TOKENS, BAYES, DISCRIMINANT, "solver=cholesky,tol=1e-4"],
@@ -34,7 +34,7 @@ fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
             &[TOKENS, BAYES, "floor=1e-6,covariance=full,rounds=100,tolerance=1e-3"]
         }
         "gmm" => &[TOKENS, BAYES, "floor=1e-3,covariance=full,rounds=100,tolerance=1e-3"],
-        "knn-density" => &[TOKENS, BAYES, "floor=1e-9"],
+        "knn-density" => &[TOKENS, BAYES, "floor=1e-9,recall=1"],
         _ => &[],
     };
     lists.iter().flat_map(|list| settings(list))
@@ -53,7 +53,7 @@ fn with_setting(spec: String, key: &str, value: &str) -> String {
     format!("{spec}{}{key}={value}", if spec.contains(':') { ',' } else { ':' })
 }
 
-/// Adds to `text` each setting of `family` that it leaves out, unless format 1 reads it back alike.
+/// Adds to `text` each setting of `family` that it leaves out, unless a file reads it back alike.
 fn write(text: &str, family: Family) -> Spec {
     let all = format!("{family:#}");
     let mut written = text.to_owned();
@@ -73,21 +73,21 @@ fn read(text: &str) -> Result<Family> {
 }
 
 impl Stored<Family> for Spec {
-    fn store(live: &Family) -> Self {
+    fn store(live: &Family, _: &mut Sections) -> Self {
         write(&live.to_string(), *live)
     }
 
-    fn load(self) -> Result<Family> {
+    fn load(self, _: &Opened) -> Result<Family> {
         read(&self.0)
     }
 }
 
 impl Stored<spec::Spec> for Spec {
-    fn store(live: &spec::Spec) -> Self {
+    fn store(live: &spec::Spec, _: &mut Sections) -> Self {
         write(&live.text, live.family)
     }
 
-    fn load(self) -> Result<spec::Spec> {
+    fn load(self, _: &Opened) -> Result<spec::Spec> {
         Ok(spec::Spec { family: read(&self.0)?, text: self.0 })
     }
 }

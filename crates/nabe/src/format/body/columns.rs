@@ -1,11 +1,11 @@
 //! The columns that a model reads, and the training rows that it keeps.
 
 use std::ops::Not;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::arrays::{Matrix, SparseMatrix, Strings};
+use super::arrays::{Array, Matrix, Positions, SparseMatrix};
+use super::words::{Keys, Strings};
 use crate::format::convert::{Stored, convert_enum, convert_struct};
 use crate::{Result, data, features, table};
 
@@ -95,7 +95,7 @@ convert_struct! {
 #[derive(Serialize, Deserialize)]
 struct Vocabulary {
     tokens: Tokens,
-    keys: Strings,
+    keys: Keys,
 }
 
 convert_struct! { Vocabulary <=> features::Vocabulary { tokens, keys } }
@@ -111,9 +111,9 @@ convert_struct! { Tokens <=> features::TokenizerOptions { pairs, shapes } }
 #[derive(Serialize, Deserialize)]
 pub(super) struct Examples {
     points: Points,
-    answers: Arc<Vec<f64>>,
-    weights: Option<Arc<Vec<f64>>>,
-    origins: Arc<Vec<usize>>,
+    answers: Array<f64>,
+    weights: Option<Array<f64>>,
+    origins: Positions,
 }
 
 convert_struct! {
@@ -124,7 +124,7 @@ convert_struct! {
 #[derive(Serialize, Deserialize)]
 struct Points {
     numbers: Matrix,
-    codes: Arc<Vec<u32>>,
+    codes: Array<u32>,
     category_columns: usize,
     sparse: Option<SparseMatrix>,
 }

@@ -1,0 +1,229 @@
+//! A shared slice that lives on the heap, in a caller's array or in a mapped file.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use bytemuck::Pod;
+
+use crate::Mapping;
+
+/// Numbers that never change. Clones share them, and appending to one leaves the others as they
+/// were, yet usually copies nothing.
+///
+/// Dereferencing a mapped buffer checks all of it, once. [`part`](Self::part) checks less.
+#[derive(Clone)]
+pub struct Buffer<T> {
+    values: NonNull<[T]>,
+    owner: Owner<T>,
+}
+
+#[derive(Clone)]
+enum Owner<T> {
+    Heap(Arc<Heap<T>>),
+    Other { _alive: Arc<dyn Send + Sync> },
+    File { mapping: Arc<Mapping>, is_checked: Arc<AtomicBool> },
+}
+
+/// Invariant: the first `used` values are never written again. The rest of the capacity belongs to
+/// whoever raises `used`.
+struct Heap<T> {
+    vec: Vec<T>,
+    used: AtomicUsize,
+}
+
+// SAFETY: a buffer only reads its values, which its owner keeps alive. See `Heap` for appending.
+unsafe impl<T: Send + Sync> Send for Buffer<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for Buffer<T> {}
+
+impl<T: Pod + Send + Sync> Buffer<T> {
+    /// Shares the values of any owner, without copying them.
+    pub fn sharing(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+        let owner = Arc::new(owner);
+        Self { values: (*owner).as_ref().into(), owner: Owner::Other { _alive: owner } }
+    }
+
+    /// # Safety
+    /// `values` must lie in the data of `mapping`.
+    pub(crate) unsafe fn mapped(values: &[T], mapping: Arc<Mapping>) -> Self {
+        Self { values: values.into(), owner: Owner::File { mapping, is_checked: Arc::default() } }
+    }
+
+    /// The number of values, without checking any.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether dereferencing would first read a file.
+    pub fn is_unchecked(&self) -> bool {
+        matches!(&self.owner, Owner::File { is_checked, .. } if !is_checked.load(Ordering::Acquire))
+    }
+
+    #[inline]
+    fn unchecked(&self) -> &[T] {
+        // SAFETY: the owner keeps these values alive and unchanged.
+        unsafe { self.values.as_ref() }
+    }
+
+    /// Some of the values. In a file, only their own blocks are checked.
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> &[T] {
+        let values = &self.unchecked()[range];
+        if let Owner::File { mapping, .. } = &self.owner {
+            mapping.check(bytemuck::cast_slice(values));
+        }
+        values
+    }
+
+    /// Some of the values, as a buffer that shares them.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let mut slice = Self { values: self.unchecked()[range].into(), owner: self.owner.clone() };
+        if let Owner::File { is_checked, .. } = &mut slice.owner {
+            *is_checked = Arc::default();
+        }
+        slice
+    }
+
+    /// The same memory as another type. Nothing unless the sizes and the alignment allow it.
+    pub fn cast<U: Pod + Send + Sync>(&self) -> Option<Buffer<U>> {
+        let values = bytemuck::try_cast_slice::<T, U>(self.unchecked()).ok()?.into();
+        let owner = match self.owner.clone() {
+            Owner::Heap(heap) => Owner::Other { _alive: heap },
+            Owner::Other { _alive } => Owner::Other { _alive },
+            Owner::File { mapping, is_checked } => Owner::File { mapping, is_checked },
+        };
+        Some(Buffer { values, owner })
+    }
+
+    /// Appends, in amortised time for each new value.
+    pub fn extend_from_slice(&mut self, more: &[T]) {
+        let (len, total) = (self.len(), self.len() + more.len());
+        if let Owner::Heap(heap) = &mut self.owner
+            && heap.vec.as_ptr() == self.values.as_ptr().cast::<T>()
+        {
+            let order = Ordering::Relaxed;
+            if total <= heap.vec.capacity()
+                && heap.used.compare_exchange(len, total, order, order).is_ok()
+            {
+                let start = self.values.cast::<T>();
+                // SAFETY: `start` came from `as_mut_ptr` of the whole vector. The exchange gave this
+                // call the only right to the range, which is inside the capacity and in no buffer.
+                unsafe { start.add(len).as_ptr().copy_from(more.as_ptr(), more.len()) };
+                self.values = NonNull::slice_from_raw_parts(start, total);
+                return;
+            }
+            // A sole owner can reallocate, which for a large vector moves pages and copies nothing.
+            if let Some(heap) = Arc::get_mut(heap) {
+                let mut vec = std::mem::take(&mut heap.vec);
+                self.values = NonNull::from(&[][..]);
+                // SAFETY: this buffer had that many values at the start of the vector.
+                unsafe { vec.set_len(len) };
+                vec.reserve_exact(more.len() + len / 2);
+                vec.extend_from_slice(more);
+                return *self = vec.into();
+            }
+        }
+        let mut vec = Vec::with_capacity(total + len / 2);
+        vec.extend_from_slice(self);
+        vec.extend_from_slice(more);
+        *self = vec.into();
+    }
+
+    /// These values and then `more`.
+    pub fn followed_by(&self, more: &[T]) -> Self {
+        let mut all = self.clone();
+        all.extend_from_slice(more);
+        all
+    }
+}
+
+impl<T: Pod + Send + Sync> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        #[cold]
+        fn check(mapping: &Mapping, bytes: &[u8], is_checked: &AtomicBool) {
+            mapping.check(bytes);
+            is_checked.store(true, Ordering::Release);
+        }
+        if let Owner::File { mapping, is_checked } = &self.owner
+            && !is_checked.load(Ordering::Acquire)
+        {
+            check(mapping, bytemuck::cast_slice(self.unchecked()), is_checked);
+        }
+        self.unchecked()
+    }
+}
+
+impl<T> From<Vec<T>> for Buffer<T> {
+    fn from(mut vec: Vec<T>) -> Self {
+        let start = NonNull::new(vec.as_mut_ptr()).unwrap_or(NonNull::dangling());
+        let (values, used) = (NonNull::slice_from_raw_parts(start, vec.len()), vec.len().into());
+        Self { values, owner: Owner::Heap(Arc::new(Heap { vec, used })) }
+    }
+}
+
+impl<T> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Vec::from_iter(values).into()
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({})", self.values.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::FileBytes;
+
+    #[test]
+    fn appending_to_one_clone_changes_no_other() {
+        let mut all = vec![Buffer::from(vec![0_u32])];
+        for value in 1..1000 {
+            all.push(all[value as usize - 1].followed_by(&[value]));
+        }
+        let (branch, mut alone) =
+            (all[500].followed_by(&[7]), all[999].slice(0..3).to_vec().into());
+        assert!(all.iter().zip(1..).all(|(buffer, len)| buffer.iter().copied().eq(0..len)));
+        assert_eq!(branch[499..], [499, 500, 7]);
+        let moves = all.windows(2).filter(|pair| pair[0].as_ptr() != pair[1].as_ptr()).count();
+        assert!(moves < 20, "{moves}");
+        (3..100).for_each(|value| Buffer::extend_from_slice(&mut alone, &[value]));
+        assert!(alone.iter().copied().eq(0..100));
+    }
+
+    #[test]
+    fn a_bad_block_is_noticed_when_it_is_read() {
+        let mut file = vec![1_u8; 2 * Mapping::BLOCK];
+        let checksum = crc32fast::hash(&file[..Mapping::BLOCK]).to_le_bytes();
+        file.extend([checksum; 2].as_flattened());
+        file[Mapping::BLOCK + 5] = 2;
+        let mapping =
+            Arc::new(Mapping::new(FileBytes::copy(&file), 0..2 * Mapping::BLOCK).unwrap());
+        assert!(
+            mapping.buffer::<u32>(2, 1).is_none() && mapping.buffer::<u32>(0, 1 << 20).is_none()
+        );
+        let buffer = mapping.buffer::<u8>(0, 2 * Mapping::BLOCK).unwrap();
+        assert_eq!((buffer.part(0..9)[5], mapping.is_damaged()), (1, false));
+        assert_eq!((buffer[0], mapping.is_damaged()), (1, true));
+    }
+}

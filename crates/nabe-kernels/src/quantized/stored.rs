@@ -1,0 +1,426 @@
+//! 8-bit codes that can be saved: their layout and all their scores are the same, bit for bit, on
+//! every processor.
+//!
+//! Codes keep to the limits of [`segments`], so every level multiplies them exactly. Sums of floats
+//! run over sixteen lanes in a fixed order, and nothing is fused. Rows are packed as AVX2 wants
+//! them, and other levels repack a chunk at a time.
+
+use super::segments::{self, MAX_CODE, MAX_NORM, SEGMENT};
+use super::tile::{Panel, Tile};
+use super::{Aligned, MAX_WIDTH, MIN_STEP, ROUNDER, set_bits};
+use crate::Isa;
+use crate::lanes::{Lanes, WIDEST, dispatch, prefetch};
+
+/// Rows in a panel, which holds four bytes of each in turn.
+pub const PANEL: usize = 16;
+/// A panel's factors are its rows' steps, then their squared norms, then their errors.
+pub const FACTORS: usize = 3;
+/// The largest code of a query that every level can multiply.
+const MAX_QUERY_CODE: f32 = 63.0;
+/// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
+const CHUNK_BYTES: usize = 16 << 10;
+
+/// What rounding a point leaves beside its codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rounded {
+    /// The distance between neighbouring codes.
+    pub step: f32,
+    /// Of the point before rounding.
+    pub squared_norm: f32,
+    /// How far rounding moved the point.
+    pub error: f32,
+}
+
+/// Whole panels of rows. The padding's factors are NaN, which fails every test.
+#[derive(Clone, Copy, Debug)]
+pub struct Panels<'a> {
+    /// A [`stride`](super::stride) for each row.
+    pub codes: &'a [u8],
+    /// [`FACTORS`] for each row.
+    pub factors: &'a [f32],
+}
+
+impl Panels<'_> {
+    /// The number of rows, with the padding.
+    pub fn rows(&self) -> usize {
+        self.factors.len() / FACTORS
+    }
+
+    /// One row's factors.
+    #[inline]
+    pub fn rounded(&self, row: usize) -> Rounded {
+        let factors = &self.factors[row / PANEL * FACTORS * PANEL + row % PANEL..];
+        Rounded { step: factors[0], squared_norm: factors[PANEL], error: factors[2 * PANEL] }
+    }
+}
+
+/// Packs `points` less `origin`, which is as long as each of them, into whole panels.
+pub fn pack(isa: Isa, points: &[f32], origin: &[f32], codes: &mut [u8], factors: &mut [f32]) {
+    let stride = origin.len();
+    let (mut residual, mut row_codes) = (vec![0.0; stride], vec![0; stride]);
+    factors.fill(f32::NAN);
+    dispatch!(isa, V => for (row, point) in points.chunks_exact(stride).enumerate() {
+        let mut rounding = Rounding::new::<V>(point, origin, &mut residual, MAX_CODE);
+        rounding.write::<V>(&residual, MAX_CODE, &mut row_codes);
+        let Rounded { step, squared_norm, error } = rounding.finish();
+        let home = &mut factors[row / PANEL * FACTORS * PANEL + row % PANEL..];
+        (home[0], home[PANEL], home[2 * PANEL]) = (step, squared_norm, error);
+        let lines = codes[row / PANEL * PANEL * stride..].as_chunks_mut::<{ 4 * PANEL }>().0;
+        for (line, word) in lines.iter_mut().zip(row_codes.as_chunks::<4>().0) {
+            line[row % PANEL * 4..][..4].copy_from_slice(word);
+        }
+    });
+}
+
+struct Rounding {
+    step: f32,
+    squared_norm: f32,
+    squared_errors: [f32; WIDEST],
+}
+
+impl Rounding {
+    /// Writes the residual, and finds its step.
+    #[inline(always)]
+    fn new<V: Lanes>(point: &[f32], origin: &[f32], residual: &mut [f32], max_code: f32) -> Self {
+        let (mut largest, mut squared_norm, mut most) = (V::splat(0.0), 0.0, 0.0);
+        let pieces = point.chunks(SEGMENT).zip(origin.chunks(SEGMENT));
+        for ((point, origin), residual) in pieces.zip(residual.chunks_mut(SEGMENT)) {
+            let (mut squares, mut lanes) = ([V::splat(0.0); WIDEST / 4], [0.0; WIDEST]);
+            let pairs = point.as_chunks::<WIDEST>().0.iter().zip(origin.as_chunks::<WIDEST>().0);
+            for ((point, origin), residual) in pairs.zip(residual.as_chunks_mut::<WIDEST>().0) {
+                for vector in 0..WIDEST / V::COUNT {
+                    let at = vector * V::COUNT;
+                    let value = V::load(&point[at..]) - V::load(&origin[at..]);
+                    value.store(&mut residual[at..]);
+                    (squares[vector], largest) =
+                        (squares[vector] + value * value, value.abs().max(largest));
+                }
+            }
+            for vector in 0..WIDEST / V::COUNT {
+                squares[vector].store(&mut lanes[vector * V::COUNT..]);
+            }
+            for sum in by_accumulator(lanes) {
+                squared_norm += sum;
+                most = if sum > most { sum } else { most };
+            }
+        }
+        let step = (largest.largest() / max_code).max(most.sqrt() / MAX_NORM).max(MIN_STEP);
+        Self { step, squared_norm, squared_errors: [0.0; WIDEST] }
+    }
+
+    /// Writes the codes of some of the residual. Gives their sums by lane, without the zero point.
+    #[inline(always)]
+    fn write<V: Lanes>(&mut self, residual: &[f32], zero_point: f32, codes: &mut [u8]) -> V {
+        let (inverse, rounder) = (V::splat(1.0 / self.step), V::splat(ROUNDER + zero_point));
+        let (mut sums, mut errors) = (V::splat(0.0), [V::splat(0.0); WIDEST / 4]);
+        for vector in 0..WIDEST / V::COUNT {
+            errors[vector] = V::load(&self.squared_errors[vector * V::COUNT..]);
+        }
+        let pairs = residual.as_chunks::<WIDEST>().0.iter().zip(codes.as_chunks_mut::<WIDEST>().0);
+        for (values, codes) in pairs {
+            for vector in 0..WIDEST / V::COUNT {
+                let exact = V::load(&values[vector * V::COUNT..]) * inverse;
+                (exact + rounder).store_low_bytes(&mut codes[vector * V::COUNT..]);
+                let code = exact + rounder - rounder;
+                (sums, errors[vector]) =
+                    (sums + code, errors[vector] + (exact - code) * (exact - code));
+            }
+        }
+        for vector in 0..WIDEST / V::COUNT {
+            errors[vector].store(&mut self.squared_errors[vector * V::COUNT..]);
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn finish(self) -> Rounded {
+        let [first, second] = by_accumulator(self.squared_errors);
+        let error = 1.005 * self.step * (first + second).sqrt();
+        Rounded { step: self.step, squared_norm: self.squared_norm, error }
+    }
+}
+
+#[inline(always)]
+fn by_accumulator(lanes: [f32; WIDEST]) -> [f32; 2] {
+    let mut four = [0.0; 4];
+    for at in 0..4 {
+        four[at] = (lanes[at] + lanes[at + 8]) + (lanes[at + 4] + lanes[at + 12]);
+    }
+    [four[0] + four[1], four[2] + four[3]]
+}
+
+/// Queries, rounded about the origin of the rows that they will meet.
+///
+/// A row's score is |x|² − 2 q̂·x̂, or under an inner product −q̂·x̂.
+#[derive(Debug)]
+pub struct CodedQueries {
+    isa: Isa,
+    is_inner_product: bool,
+    residual: Vec<f32>,
+    codes: Vec<u8>,
+    /// What each query's products are multiplied by, and what its sums start from.
+    factors: Vec<(f32, i32)>,
+    repacked: Aligned<u8>,
+}
+
+/// Takes a query's position, a row and its score. Gives the query's new limit.
+pub type Found<'a> = &'a mut dyn FnMut(usize, usize, f32) -> f32;
+
+enum Output<'a> {
+    All(&'a mut [f32]),
+    Within(&'a mut [f32], Found<'a>),
+}
+
+impl CodedQueries {
+    /// None yet. Each will be `stride` long.
+    pub fn new(isa: Isa, stride: usize, is_inner_product: bool) -> Self {
+        assert!((1..=MAX_WIDTH).contains(&stride) && stride.is_multiple_of(WIDEST));
+        let (codes, factors, repacked) = Default::default();
+        Self { isa, is_inner_product, residual: vec![0.0; stride], codes, factors, repacked }
+    }
+
+    /// Removes all the queries.
+    pub fn clear(&mut self) {
+        self.factors.clear();
+    }
+
+    /// Adds `point` less `origin`. Meanwhile `upcoming` is brought into the cache.
+    pub fn push(&mut self, point: &[f32], origin: &[f32], upcoming: &[f32]) -> Rounded {
+        let (stride, bytes) = (self.residual.len(), self.query_bytes());
+        assert!(point.len() == stride && origin.len() == stride);
+        prefetch(upcoming);
+        let start = self.factors.len() * bytes;
+        self.codes.resize(self.codes.len().max(start + bytes), 0);
+        let (codes, biases) = self.codes[start..start + bytes].split_at_mut(stride);
+        let (rounded, sum) = dispatch!(self.isa, V => {
+            let mut rounding = Rounding::new::<V>(point, origin, &mut self.residual, MAX_QUERY_CODE);
+            let mut sum = 0.0;
+            if V::USES_SEGMENTS {
+                let pieces = self.residual.chunks(SEGMENT).zip(codes.chunks_mut(SEGMENT));
+                for ((values, codes), bias) in pieces.zip(biases.as_chunks_mut().0.iter_mut().rev()) {
+                    *bias = segments::biases(rounding.write::<V>(values, 0.0, codes));
+                }
+            } else {
+                sum = rounding.write::<V>(&self.residual, 0.0, codes).sum();
+            }
+            (rounding.finish(), sum)
+        });
+        let factor = rounded.step * if self.is_inner_product { 1.0 } else { 2.0 };
+        self.factors.push((factor, (sum as i32).wrapping_mul(-128)));
+        rounded
+    }
+
+    fn query_bytes(&self) -> usize {
+        self.residual.len() + segments::bias_bytes(self.residual.len())
+    }
+
+    /// Sets `scores` to each query's score for every row, padding included.
+    pub fn scores(&mut self, rows: Panels, scores: &mut [f32]) {
+        self.run(rows, Output::All(scores));
+    }
+
+    /// Calls `found` for each row whose score is at most the query's limit.
+    pub fn scan<'a>(&mut self, rows: Panels, limits: &'a mut [f32], found: Found<'a>) {
+        self.run(rows, Output::Within(limits, found));
+    }
+
+    fn run(&mut self, rows: Panels, mut output: Output) {
+        let stride = self.residual.len();
+        assert!(rows.rows().is_multiple_of(PANEL) && rows.codes.len() == rows.rows() * stride);
+        dispatch!(self.isa, V => {
+            let unit = V::DOTS.rows.max(PANEL);
+            let chunk = unit * (CHUNK_BYTES / stride / unit).max(1);
+            let mut repacked = std::mem::take(&mut self.repacked);
+            if !V::USES_SEGMENTS && repacked.len() < chunk * stride {
+                repacked = Aligned::new(0, chunk * stride);
+            }
+            for first in (0..rows.rows()).step_by(chunk) {
+                let end = rows.rows().min(first + chunk);
+                let mut codes = &rows.codes[first * stride..end * stride];
+                if !V::USES_SEGMENTS {
+                    repack::<V>(codes, stride, &mut repacked);
+                    codes = &repacked[..(end - first).next_multiple_of(unit) * stride];
+                }
+                self.scan_chunk::<V>(rows, first..end, codes, &mut output);
+            }
+            self.repacked = repacked;
+        });
+    }
+
+    #[inline(always)]
+    fn scan_chunk<V: Tile>(
+        &self,
+        rows: Panels,
+        span: std::ops::Range<usize>,
+        codes: &[u8],
+        output: &mut Output,
+    ) {
+        let (count, next) = (self.factors.len(), &rows.codes[span.end * self.residual.len()..]);
+        // Each group of queries asks for a share of the next chunk.
+        let share = (codes.len() * V::QUERIES / count.max(1)).min(4096) / 64 * 64 + 64;
+        let (mut shares, mut at) = (next[..next.len().min(codes.len())].chunks(share), 0);
+        while at < count {
+            prefetch(shares.next().unwrap_or_default());
+            at += match count - at {
+                6.. if V::QUERIES == 6 => self.tiles::<V, 6>(at, rows, span.start, codes, output),
+                4.. => self.tiles::<V, 4>(at, rows, span.start, codes, output),
+                2.. => self.tiles::<V, 2>(at, rows, span.start, codes, output),
+                _ => self.tiles::<V, 1>(at, rows, span.start, codes, output),
+            };
+        }
+    }
+
+    /// Scores `Q` queries from `at` on against a chunk that starts at row `first`. Gives `Q`.
+    #[inline(always)]
+    fn tiles<V: Tile, const Q: usize>(
+        &self,
+        at: usize,
+        rows: Panels,
+        first: usize,
+        codes: &[u8],
+        output: &mut Output,
+    ) -> usize {
+        let (bytes, factors, panel) = (self.query_bytes(), &self.factors[at..][..Q], V::DOTS.rows);
+        let (mut biases, weight) = ([0; Q], V::splat(f32::from(!self.is_inner_product)));
+        for q in 0..Q {
+            biases[q] = factors[q].1;
+        }
+        for (number, codes) in codes.chunks_exact(panel * self.residual.len()).enumerate() {
+            let dots = V::segment_dots::<Q>(codes, &self.codes[at * bytes..], bytes, biases);
+            for vector in 0..panel / V::COUNT {
+                let row = first + number * panel + vector * V::COUNT;
+                let start = row / PANEL * FACTORS * PANEL + row % PANEL;
+                let Some(own) = rows.factors.get(start..start + PANEL + V::COUNT) else { break };
+                let (steps, terms) = (V::load(own), V::load(&own[PANEL..]) * weight);
+                let mut scores = [terms; Q];
+                for q in 0..Q {
+                    scores[q] = terms - dots[q][vector] * steps * V::splat(factors[q].0);
+                }
+                match output {
+                    Output::All(all) => {
+                        for q in 0..Q {
+                            scores[q].store(&mut all[(at + q) * rows.rows() + row..]);
+                        }
+                    }
+                    Output::Within(limits, found) => {
+                        let (limits, mut masks, mut any) = (&mut limits[at..][..Q], [0; Q], 0);
+                        for q in 0..Q {
+                            masks[q] = scores[q].at_most(V::splat(limits[q]));
+                            any |= masks[q];
+                        }
+                        if any != 0 {
+                            let mut lanes = [[0.0; WIDEST]; Q];
+                            for q in 0..Q {
+                                scores[q].store(&mut lanes[q]);
+                            }
+                            report([at, row], &masks, &lanes, limits, *found);
+                        }
+                    }
+                }
+            }
+        }
+        Q
+    }
+}
+
+#[inline(never)]
+fn report(
+    [query, row]: [usize; 2],
+    masks: &[u32],
+    scores: &[[f32; WIDEST]],
+    limits: &mut [f32],
+    found: Found,
+) {
+    for (q, (&mask, limit)) in masks.iter().zip(limits).enumerate() {
+        for lane in set_bits(mask.into()) {
+            if scores[q][lane] <= *limit {
+                *limit = found(query + q, row + lane, scores[q][lane]);
+            }
+        }
+    }
+}
+
+/// Into the level's own panels, with a zero point of 128.
+#[inline(always)]
+fn repack<V: Tile>(stored: &[u8], stride: usize, repacked: &mut [u8]) {
+    let Panel { rows, group } = V::DOTS;
+    let (run, piece) = (if group == 4 { rows.min(PANEL) } else { 1 }, group.min(4));
+    for row in (0..stored.len() / stride).step_by(run) {
+        let from = &stored[row / PANEL * PANEL * stride + row % PANEL * 4..];
+        let to = &mut repacked[row / rows * rows * stride + row % rows * group..];
+        for column in (0..stride / piece).map(|at| at * piece) {
+            let from = &from[column / 4 * 4 * PANEL + column % 4..][..run * piece];
+            let to = &mut to[column / group * rows * group + column % group..][..run * piece];
+            for at in 0..run * piece {
+                to[at] = from[at].wrapping_add(128 - MAX_CODE as u8);
+            }
+        }
+    }
+}
+
+/// The position of the first least of some scores, which fill whole panels. NaN is skipped.
+pub fn least(isa: Isa, scores: &[f32]) -> Option<usize> {
+    dispatch!(isa, V => {
+        let mut lanes = [V::splat(f32::INFINITY); 2];
+        for values in scores.as_chunks::<PANEL>().0 {
+            for vector in 0..PANEL / V::COUNT {
+                lanes[vector % 2] = V::load(&values[vector * V::COUNT..]).min(lanes[vector % 2]);
+            }
+        }
+        let least = V::splat(-(V::splat(0.0) - lanes[0].min(lanes[1])).largest());
+        for (at, values) in scores.chunks_exact(V::COUNT).enumerate() {
+            if let mask @ 1.. = V::load(values).at_most(least) {
+                return Some(at * V::COUNT + mask.trailing_zeros() as usize);
+            }
+        }
+        None
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_level_gives_the_same_codes_and_scores_within_their_errors() {
+        for (stride, rows, queries) in [(16, 5_usize, 1), (80, 100, 13), (400, 70, 7)] {
+            // Some points are flat, which tests the limit on a segment's norm.
+            let value = |at: usize| match at / stride % 3 {
+                0 => 1.0,
+                _ => (at as f32 * 0.37).sin().powi(3) * (1 + at / stride) as f32,
+            };
+            let points = Vec::from_iter((0..(rows + queries) * stride).map(value));
+            let (points, origin) = (points.split_at(rows * stride), vec![0.0; stride]);
+            let padded = rows.next_multiple_of(PANEL);
+            let run = |isa| {
+                let (mut codes, mut factors) =
+                    (vec![0; padded * stride], vec![0.0; FACTORS * padded]);
+                pack(isa, points.0, &origin, &mut codes, &mut factors);
+                let panels = Panels { codes: &codes, factors: &factors };
+                let mut coded = CodedQueries::new(isa, stride, true);
+                let rounded =
+                    Vec::from_iter(points.1.chunks(stride).map(|q| coded.push(q, &origin, &[])));
+                let (mut scores, mut count) = (vec![0.0; queries * padded], 0);
+                coded.scores(panels, &mut scores);
+                coded.scan(panels, &mut vec![f32::INFINITY; queries], &mut |query, row, score| {
+                    let pairs =
+                        points.1[query * stride..].iter().zip(&points.0[row * stride..][..stride]);
+                    let (q, x) = (rounded[query], panels.rounded(row));
+                    let norms = [q.squared_norm.sqrt(), x.squared_norm.sqrt() + x.error];
+                    let most = norms[0] * x.error + q.error * norms[1] + 1e-5 * norms[0] * norms[1];
+                    assert!((pairs.map(|(q, x)| q * x).sum::<f32>() + score).abs() <= most);
+                    assert_eq!(score, scores[query * padded + row]);
+                    count += 1;
+                    f32::INFINITY
+                });
+                assert_eq!(count, rows * queries);
+                let best = scores[least(isa, &scores).unwrap()];
+                scores.retain(|score| !score.is_nan());
+                assert!(scores.iter().all(|&score| score >= best));
+                (codes, rounded, scores)
+            };
+            let all = Vec::from_iter(Isa::available().map(run));
+            assert!(all.iter().all(|one| *one == all[0]));
+        }
+    }
+}
