@@ -76,6 +76,7 @@ impl Draft {
 
     pub fn commit(self) -> io::Result<()> {
         self.file.as_file().sync_all()?;
-        Ok(self.file.persist(self.path).map(drop)?)
+        // Unlike `persist`, this can replace a file that is open on Windows.
+        fs::rename(self.file.path(), &self.path)
     }
 }

@@ -16,10 +16,18 @@ pub fn load_tile<'a>(
     tile: &mut Vec<Lanes>,
 ) {
     tile.resize(columns.len(), Line([0.0; LANES]));
-    for (lane, row) in (0..LANES).zip(rows) {
+    let (mut all, mut count) = ([&[][..]; LANES], 0);
+    all.iter_mut().zip(rows).for_each(|(slot, row)| (*slot, count) = (row, count + 1));
+    // Four rows at a time share each column's index and bounds check, and fill half a cache line.
+    let (fours, rest) = all[..count].as_chunks::<4>();
+    for (first, four) in (0..LANES).step_by(4).zip(fours) {
+        let four = four.map(|row| &row[..four[0].len()]);
         for (lanes, &column) in tile.iter_mut().zip(columns) {
-            lanes[lane] = row[column];
+            lanes[first..first + 4].copy_from_slice(&four.map(|row| row[column]));
         }
+    }
+    for (lane, row) in (4 * fours.len()..).zip(rest) {
+        tile.iter_mut().zip(columns).for_each(|(lanes, &column)| lanes[lane] = row[column]);
     }
 }
 
@@ -29,14 +37,28 @@ pub fn diagonal_squares(isa: Isa, tile: &[Lanes], terms: &[[f64; 3]]) -> [f64; L
     isa.vectorise(
         #[inline(always)]
         || {
-            let mut sums = [0.0; LANES];
+            let (mut sums, mut offsets) = ([0.0; LANES], 0.0);
+            for (lanes, &[centre, scale, offset]) in tile.iter().zip(terms) {
+                for (sum, &x) in sums.iter_mut().zip(&lanes.0) {
+                    *sum += ((x - centre) * scale) * ((x - centre) * scale);
+                }
+                offsets += offset;
+            }
+            let complete = sums.map(|sum| sum + offsets);
+            if !complete.iter().fold(false, |found, sum| found | sum.is_nan()) {
+                return complete;
+            }
+            sums = [0.0; LANES];
             for (lanes, &[centre, scale, offset]) in tile.iter().zip(terms) {
                 for (sum, &x) in sums.iter_mut().zip(&lanes.0) {
                     let z = (x - centre) * scale;
                     *sum += if x.is_nan() { 0.0 } else { z * z + offset };
                 }
             }
-            sums
+            // A complete row gets the same bits, whatever the other rows of its tile lack.
+            std::array::from_fn(
+                |lane| if complete[lane].is_nan() { sums[lane] } else { complete[lane] },
+            )
         },
     )
 }

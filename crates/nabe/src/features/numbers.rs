@@ -53,6 +53,7 @@ pub(crate) fn as_labels(column: &Column) -> Result<Cow<'_, Labels>> {
 pub(crate) fn refuse_infinite(column: &Column) -> Result<()> {
     let row = match &column.cells {
         Cells::Numbers(values) | Cells::Dates(values) => first_infinite(values),
+        Cells::Vectors(matrix) if matrix.is_finite() => None,
         Cells::Vectors(matrix) => match matrix.values() {
             Values::F32(values) => first_infinite(values),
             Values::F64(values) => first_infinite(values),

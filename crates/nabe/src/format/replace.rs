@@ -22,6 +22,8 @@ pub(crate) fn replace(path: &Path, write: &dyn Fn(&mut dyn Write) -> Result<()>)
     }
     write(temporary.as_file_mut())?;
     temporary.as_file().sync_all()?;
-    temporary.persist(path).map_err(|failure| failure.error)?;
+    // Unlike `persist`, this can replace a file that is open on Windows.
+    fs::rename(temporary.path(), path)?;
+    temporary.disable_cleanup(true);
     Ok(())
 }

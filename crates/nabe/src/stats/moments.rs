@@ -4,13 +4,15 @@
 //! subtracted. A pair of columns is summed over the rows that have both, which keeps every row in
 //! use.
 
-use nabe_kernels::Isa;
 use nabe_kernels::dense::{add_gram, padded_width};
+use nabe_kernels::{Floats, Isa};
 
 use crate::Result;
 use crate::monitor::Monitor;
 use crate::parallel::sum_halves;
-use crate::table::Matrix;
+use crate::table::{Matrix, Values};
+
+const PREFETCH_ROWS: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Moments {
@@ -77,12 +79,22 @@ impl Moments {
         let chunk_rows = if full { 1024 } else { ((1 << 14) / numbers.width().max(1)).max(128) };
         let leaf = |span: std::ops::Range<usize>| {
             progress.check()?;
-            let (rows, mut scratch) = (&rows[span], Vec::new());
-            let block = numbers.select(rows);
+            let (rows, width, mut scratch) = (&rows[span], numbers.width(), Vec::new());
             let weights: Vec<f64> = rows.iter().map(|&row| weight(row)).collect();
+            if let Values::F64(cells) = numbers.values() {
+                // The rows lie apart, so each pass asks for them a few ahead.
+                let row = |(at, weight): (usize, &f64)| {
+                    let upcoming = rows.get(at + PREFETCH_ROWS).filter(|_| width <= 256);
+                    upcoming
+                        .into_iter()
+                        .for_each(|next| Floats::F64(cells).prefetch(next * width, width));
+                    (&cells[rows[at] * width..][..width], *weight)
+                };
+                return Ok(Self::of_block(weights.iter().enumerate().map(row), width, full));
+            }
+            let block = numbers.select(rows);
             let cells = block.block(0..rows.len(), &mut scratch);
-            let rows = cells.chunks_exact(numbers.width().max(1)).zip(weights);
-            Ok(Self::of_block(rows, numbers.width(), full))
+            Ok(Self::of_block(cells.chunks_exact(width.max(1)).zip(weights), width, full))
         };
         sum_halves(0..rows.len(), chunk_rows, &leaf, &|first: Result<Self>, second| {
             Ok(first?.plus(&second?, 1.0))
@@ -99,6 +111,9 @@ impl Moments {
         Isa::current().vectorise(
             #[inline(always)]
             || {
+                if moments.accumulate_complete(rows.clone(), full) {
+                    return;
+                }
                 let total = moments.accumulate_columns(rows.clone());
                 if full {
                     moments.accumulate_pairs(
@@ -109,6 +124,55 @@ impl Moments {
             },
         );
         moments
+    }
+
+    /// The usual case, with no test for each cell. Changes nothing and returns false if some cell
+    /// is missing, which shows in its column's sum.
+    #[inline(always)]
+    fn accumulate_complete<'a>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
+        full: bool,
+    ) -> bool {
+        let (width, mut total, mut count) = (self.mean.len(), 0.0, 0);
+        let mut mean = vec![0.0; width];
+        for (row, weight) in rows.clone() {
+            (total, count) = (total + weight, count + 1);
+            mean.iter_mut().zip(row).for_each(|(sum, x)| *sum += weight * x);
+        }
+        if total <= 0.0 || width == 0 || mean.iter().any(|sum| sum.is_nan()) {
+            return false;
+        }
+        mean.iter_mut().for_each(|sum| *sum /= total);
+        if full {
+            // A few rows at a time, so that their deviations stay in the first-level cache.
+            const RUN: usize = 64;
+            let stride = padded_width(width);
+            let (mut gram, mut centred) = (vec![0.0; stride * stride], vec![0.0; RUN * stride]);
+            for (at, (row, weight)) in rows.enumerate() {
+                let (root, cells) = (weight.sqrt(), centred[at % RUN * stride..].iter_mut());
+                cells.zip(row).zip(&mean).for_each(|((cell, x), mean)| *cell = root * (x - mean));
+                if at % RUN == RUN - 1 || at + 1 == count {
+                    add_gram(
+                        Isa::current(),
+                        &centred[..(at % RUN + 1) * stride],
+                        stride,
+                        &mut gram,
+                    );
+                }
+            }
+            self.squares = (0..width).map(|i| gram[i * stride + i]).collect();
+            let mut products = Vec::with_capacity(pair_count(width));
+            (0..width).for_each(|i| products.extend_from_slice(&gram[i * stride..][..i]));
+            self.products = Some(products);
+        } else {
+            for (row, weight) in rows {
+                let terms = self.squares.iter_mut().zip(row).zip(&mean);
+                terms.for_each(|((sum, x), mean)| *sum += weight * (x - mean) * (x - mean));
+            }
+        }
+        (self.weight, self.mean) = (vec![total; width], mean);
+        true
     }
 
     /// Returns the weight of all the rows.

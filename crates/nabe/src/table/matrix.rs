@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use nabe_kernels::{Buffer, Floats};
 
@@ -29,6 +30,8 @@ pub struct Matrix {
     pub(crate) storage: Storage,
     rows: usize,
     width: usize,
+    /// Known after one pass, which serves the checks for missing and for infinite cells.
+    is_finite: Arc<OnceLock<bool>>,
 }
 
 impl Matrix {
@@ -56,7 +59,11 @@ impl Matrix {
             Storage::F64(values) => values.len(),
         };
         check_length(length, rows, width)?;
-        Ok(Self { storage, rows, width })
+        Ok(Self::of_shape(storage, rows, width))
+    }
+
+    fn of_shape(storage: Storage, rows: usize, width: usize) -> Self {
+        Self { storage, rows, width, is_finite: Arc::default() }
     }
 
     /// Whether the numbers are in a file that [`values`](Self::values) would read whole.
@@ -70,7 +77,7 @@ impl Matrix {
     /// For callers in this crate, which have just filled `values` to this shape.
     pub(crate) fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {
         debug_assert_eq!(values.len(), rows * width);
-        Self { storage: Storage::F64(values.into()), rows, width }
+        Self::of_shape(Storage::F64(values.into()), rows, width)
     }
 
     /// A matrix whose zeroed rows `fill` writes in parallel blocks, given each block's first row.
@@ -147,7 +154,7 @@ impl Matrix {
             Storage::F32(values) => Storage::F32(pick_rows(values, rows, self.width).into()),
             Storage::F64(values) => Storage::F64(pick_rows(values, rows, self.width).into()),
         };
-        Self { storage, rows: rows.len(), width: self.width }
+        Self::of_shape(storage, rows.len(), self.width)
     }
 
     /// Takes time for the later rows alone, amortised.
@@ -162,7 +169,7 @@ impl Matrix {
                 Storage::F64(a.followed_by(later.block(0..later.rows, &mut scratch)))
             }
         };
-        Self { storage, rows, width: self.width }
+        Self::of_shape(storage, rows, self.width)
     }
 
     /// The count of missing cells.
@@ -181,8 +188,21 @@ impl Matrix {
         at.map(|at| at / self.width)
     }
 
+    /// Whether no cell is missing or infinite.
+    pub(crate) fn is_finite(&self) -> bool {
+        // Computed outside the lock: a thread that waits for the pass may steal another job.
+        self.is_finite.get().copied().unwrap_or_else(|| {
+            let has_other = match self.values() {
+                Values::F32(values) => any(values, |value| !value.is_finite()),
+                Values::F64(values) => any(values, |value| !value.is_finite()),
+            };
+            *self.is_finite.get_or_init(|| !has_other)
+        })
+    }
+
     pub(crate) fn has_missing(&self) -> bool {
         match self.values() {
+            _ if self.is_finite() => false,
             Values::F32(values) => any(values, f32::is_nan),
             Values::F64(values) => any(values, f64::is_nan),
         }
