@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from ._public import *  # noqa: F403
 
 __version__ = _core.VERSION
+_MODULES = [
+    "dask",
+    "discriminant_analysis",
+    "dummy",
+    "impute",
+    "mixture",
+    "naive_bayes",
+    "neighbors",
+]
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_core.forget_threads)
@@ -20,8 +29,8 @@ def __getattr__(name: str) -> object:
     if name == "__all__" or not name.startswith("_"):
         public = import_module("._public", __name__)
         globals().update({key: getattr(public, key) for key in ["__all__", *public.__all__]})
-        if name == "dask":
-            return import_module(".dask", __name__)
+        if name in _MODULES:
+            return import_module(f".{name}", __name__)
     if name not in globals():
         raise AttributeError(f"module 'nabe' has no attribute {name!r}")
     return globals()[name]

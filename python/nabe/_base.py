@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _core, _strings, _table, _target
+from . import _core, _params, _strings, _table, _target
 from ._locking import lock_of, transaction
 from ._table import Array, Columns, Data, Labels
 
@@ -61,7 +61,7 @@ def unused(name: object, columns: Columns) -> str:
 class Estimator(BaseEstimator):
     """Subclasses give their spec, and read their fitted attributes from the model."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    _allowed: ClassVar[_params.Rules] = {}
     _task: ClassVar[str | None] = None
     _flags_are_numbers: ClassVar[bool] = True
     """Whether True and False are 1 and 0, as in scikit-learn, and not two categories."""
@@ -180,7 +180,7 @@ class Estimator(BaseEstimator):
     def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
         """Fit, or add to the fit. An error leaves the estimator as it was."""
         with transaction(self) as updated:
-            updated._validate_params()
+            _params.validate(updated)
             data = updated._read(X, first=first)
             answers = updated._encode_target(y, first, classes)
             weights = _target.weights(sample_weight, _table.shape(data)[0])
@@ -251,7 +251,7 @@ class Estimator(BaseEstimator):
         note = {
             "estimator": nabe_class.__name__,
             "parameters": {
-                name: getattr(self, name, None) for name in nabe_class._get_param_names()
+                name: getattr(self, name, None) for name in _params.names_of(nabe_class)
             },
             "labels": None if labels is None else labels.str,
             "names": self._names,

@@ -6,7 +6,6 @@ from typing import Any, TypedDict, Unpack
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from . import _core, _external, _metrics, _table, _target
 from ._base import to_json, unused
@@ -166,7 +165,7 @@ def _training(
     X = (
         _external.as_input(dataset.features(None))
         if native is None
-        else _safe_indexing(native, origins)
+        else _external.rows_of(native, origins)
     )
     training = _external.Training(X, answers, _target.parse(classes, label_type), weights)
     return training, native is not None

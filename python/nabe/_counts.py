@@ -4,15 +4,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn import naive_bayes as peers
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _table
 from ._base import Incremental, keys_of, spec
 from ._bayes import Bayes, Generative, fitted
+from ._params import ARRAY, FLAG, NONE, Rules, number, whole
 from ._table import MISSING, Array, Columns, Data, Labels
 from ._warnings import warn
+
+_RULES: Rules = {
+    "alpha": [number(), ARRAY],
+    "fit_prior": [FLAG],
+    "class_prior": [ARRAY, NONE],
+    "force_alpha": [FLAG],
+}
 
 _MIN_ALPHA = 1e-10
 _MAX_CODES = 1 << 24
@@ -136,7 +143,7 @@ class _CountsNB(_Discrete):
 class MultinomialNB(_CountsNB):
     """Naive Bayes on counts, such as of words, as in scikit-learn. Missing counts are skipped."""
 
-    _parameter_constraints: ClassVar = peers.MultinomialNB._parameter_constraints
+    _allowed: ClassVar[Rules] = _RULES
     _text = "multinomial"
 
 
@@ -146,7 +153,7 @@ class ComplementNB(_CountsNB):
     As there, the priors play no part. Missing counts are skipped.
     """
 
-    _parameter_constraints: ClassVar = peers.ComplementNB._parameter_constraints
+    _allowed: ClassVar[Rules] = {**_RULES, "norm": [FLAG]}
     _text = "complement"
 
     def __init__(
@@ -193,7 +200,7 @@ class BernoulliNB(_CountsNB):
     A missing cell is neither a yes nor a no.
     """
 
-    _parameter_constraints: ClassVar = peers.BernoulliNB._parameter_constraints
+    _allowed: ClassVar[Rules] = {**_RULES, "binarize": [number(), NONE]}
     _text = "bernoulli"
 
     _gaps: Any = 0
@@ -312,7 +319,11 @@ class CategoricalNB(Generative, _Discrete):
     A column holds codes from 0, or strings. Missing cells and unseen categories are skipped.
     """
 
-    _parameter_constraints: ClassVar = peers.CategoricalNB._parameter_constraints
+    _allowed: ClassVar[Rules] = {
+        **_RULES,
+        "alpha": [number()],
+        "min_categories": [whole(1), ARRAY, NONE],
+    }
 
     def __init__(
         self,

@@ -3,10 +3,10 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn import naive_bayes
 
 from ._base import Incremental, keys_of, seed, spec
 from ._bayes import Generative, fitted
+from ._params import ARRAY, NONE, Rules, number
 from ._recall import Approximate
 from ._table import Array
 
@@ -21,7 +21,7 @@ class GaussianNB(Generative, Incremental):
     `epsilon_` (the variance that was added).
     """
 
-    _parameter_constraints: ClassVar = naive_bayes.GaussianNB._parameter_constraints
+    _allowed: ClassVar[Rules] = {"priors": [ARRAY, NONE], "var_smoothing": [number()]}
     _sparse_is_counts = False
 
     def __init__(

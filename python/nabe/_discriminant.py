@@ -4,14 +4,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import linalg
-from sklearn import discriminant_analysis as peers
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import TransformerMixin
 
 from ._base import Incremental, keys_of, spec
 from ._bayes import Generative, fitted
 from ._covariance import Covariance
+from ._encoded import numbered_names
+from ._params import ARRAY, FLAG, NONE, Rules, choice, number, whole
 from ._table import Array
 from ._warnings import warn
+
+_RULES: Rules = {
+    "shrinkage": [choice("auto"), number(0, 1, "[]"), NONE],
+    "priors": [ARRAY, NONE],
+    "store_covariance": [FLAG],
+    "tol": [number()],
+}
 
 _MAX_EIGEN_COLUMNS = 4000
 """Past this, the "eigen" solver gives only the axes between the classes, as "svd" does."""
@@ -90,7 +98,7 @@ class _Discriminant(Generative, Incremental):
         return joint + self._width() / 2 * np.log(2 * np.pi)
 
 
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant):
+class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
     """A Gaussian for each class with one shared covariance, as in scikit-learn.
 
     It also takes missing cells and categories, and `shrinkage` under any solver. `diagonal`, a
@@ -99,7 +107,11 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     the number columns, where a missing value is imputed with the mean.
     """
 
-    _parameter_constraints: ClassVar = peers.LinearDiscriminantAnalysis._parameter_constraints
+    _allowed: ClassVar[Rules] = {
+        **_RULES,
+        "solver": [choice("svd", "lsqr", "eigen")],
+        "n_components": [whole(1), NONE],
+    }
 
     def __init__(
         self,
@@ -205,9 +217,19 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _origin(self) -> Array:
         return self._solution["origin"]
 
-    @fitted
-    def _n_features_out(self) -> int:
-        return self._solution["components"]
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A name for each column of `transform`.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            Only checked against the names seen in `fit`.
+
+        Returns
+        -------
+        array of str
+        """
+        return numbered_names(self, input_features, lambda: self._solution["components"])
 
     def _numbers(self, X: Any) -> Array:
         data = self._queries(X)
@@ -221,7 +243,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def transform(self, X: Any) -> Array:
         """Project onto the directions that best tell the classes apart."""
-        return (self._numbers(X) - self._origin) @ self.scalings_[:, : self._n_features_out]
+        return (self._numbers(X) - self._origin) @ self.scalings_[:, : self._solution["components"]]
 
 
 class QuadraticDiscriminantAnalysis(_Discriminant):
@@ -234,7 +256,11 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     `shrinkage_` and `diagonal_`.
     """
 
-    _parameter_constraints: ClassVar = peers.QuadraticDiscriminantAnalysis._parameter_constraints
+    _allowed: ClassVar[Rules] = {
+        **_RULES,
+        "solver": [choice("svd", "eigen")],
+        "reg_param": [number(0, 1, "[]")],
+    }
 
     pooling: float | str | None = None
 

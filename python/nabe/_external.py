@@ -7,15 +7,25 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils import _safe_indexing
 
 from . import _table
 from ._table import Array
 
 Predictions = tuple[str, Array, list[int], float]
 """A model's name, each row's probabilities or value, each row's class, and the seconds taken."""
+
+
+def rows_of(X: Any, rows: Array) -> Any:
+    """Some rows of a frame, a matrix or a list, in the same kind of container."""
+    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame | nw.Series):
+        return frame[rows].to_native()
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
 def name_of(estimator: Any, taken: Collection[str]) -> str:
@@ -50,7 +60,7 @@ class Training:
         y = self.classes[self.answers.astype(np.intp)] if len(self.classes) else self.answers
         weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
         model = clone(estimator)
-        model.fit(_safe_indexing(self.X, rows), y[rows], **weights)
+        model.fit(rows_of(self.X, rows), y[rows], **weights)
         return model
 
     def check(self, name: str, estimator: Any, metric: str | None) -> None:
@@ -71,7 +81,7 @@ class Training:
         start, rows = time.perf_counter(), len(self.answers)
         outputs, decisions = np.zeros((rows, max(len(self.classes), 1))), np.zeros(rows, int)
         for train, test in folds:
-            model, queries = self.fit(estimator, train), _safe_indexing(self.X, test)
+            model, queries = self.fit(estimator, train), rows_of(self.X, test)
             outputs[test], decisions[test] = self._predict(model, queries)
         return name, outputs, decisions.tolist(), time.perf_counter() - start
 

@@ -8,19 +8,16 @@ rules.
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import neighbors
 from sklearn.base import MultiOutputMixin
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 
 from . import _core, _target
 from ._appendable import Appendable
-from ._base import Incremental, Predictor, Regressor, check_lengths, keys_of, spec
+from ._base import Incremental, Predictor, check_lengths, keys_of, spec
 from ._locking import snapshot
-from ._neighbors import NeighborsBase, constraints
+from ._neighbors import SEARCH_RULES, NeighborsBase
+from ._outputs import SeveralClasses, SeveralValues
+from ._params import CALLABLE, NONE, Rules, choice, whole
 from ._table import Array, Data
-from ._warnings import warn
 
 WEIGHTS = {
     "uniform": "uniform",
@@ -31,11 +28,11 @@ WEIGHTS = {
 
 
 class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
-    _parameter_constraints: ClassVar = constraints(
-        neighbors.KNeighborsRegressor,
-        n_neighbors=[StrOptions({"auto"})],
-        weights=[StrOptions({"inverse_square", "auto"})],
-    )
+    _allowed: ClassVar[Rules] = {
+        **SEARCH_RULES,
+        "n_neighbors": [whole(1), choice("auto"), NONE],
+        "weights": [choice(*WEIGHTS), CALLABLE, NONE],
+    }
 
     radius = None
     """scikit-learn's classes have this attribute, and never use it."""
@@ -248,7 +245,7 @@ def _non_negative(distances: Array, weights: str) -> Array:
     return distances - nearest
 
 
-class KNeighborsClassifier(_KNeighbors, Incremental):
+class KNeighborsClassifier(_KNeighbors, SeveralClasses, Incremental):
     """The vote of the nearest training rows, as in scikit-learn.
 
     Rows that tie for the k-th place share it, and a tied vote goes to the class with the nearest
@@ -268,7 +265,6 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
         that a dict leaves out share the rest by their rows.
     """
 
-    outputs_2d_ = False
     priors: Any = None  # for pickles from before there was this parameter
 
     def __init__(
@@ -302,30 +298,8 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
             _check_priors(dict(priors), _target.names(self.classes_))
         return {**super()._settings(), "priors": priors}
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
-        y = _target.as_array(y, self, several=True)
-        if y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
-            warn(message, DataConversionWarning)
-            y = y[:, 0]
-        if not first and self.outputs_2d_ != (y.ndim == 2):
-            raise ValueError("y has another number of targets than it had before")
-        self.outputs_2d_ = y.ndim == 2
-        if y.ndim == 1:
-            return super()._encode_target(y, first, classes)
-        if first:
-            declared = y.T if classes is None else classes
-            self.classes_ = [_target.encode(np.asarray(labels))[0] for labels in declared]
-        pairs = zip(y.T, self.classes_, strict=True)
-        return np.column_stack([_target.encode_among(*pair) for pair in pairs])
-
     def _probabilities(self, data: Data) -> list[Array]:
-        targets = self.classes_ if self.outputs_2d_ else [self.classes_]
+        targets = self._classes_by_target()
         return snapshot(self)._vote(data, [len(classes) for classes in targets])
 
     def predict(self, X: Any) -> Array:
@@ -346,20 +320,11 @@ class KNeighborsClassifier(_KNeighbors, Incremental):
         return self._probabilities(data) if self.outputs_2d_ else self._probabilities(data)[0]
 
 
-class KNeighborsRegressor(_KNeighbors, Regressor):
+class KNeighborsRegressor(_KNeighbors, SeveralValues):
     """The weighted mean of the nearest training rows, as in scikit-learn.
 
     The parameters and the rule for ties are those of `KNeighborsClassifier`.
     """
-
-    _shape: tuple[int, ...] = ()
-
-    def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
-        y = _target.regression_values(_target.as_array(y, self, several=True))
-        if not first and y.shape[1:] != self._shape:
-            raise ValueError("y has another number of targets than it had before")
-        self._shape = y.shape[1:]
-        return y
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. Whatever is tuned is fixed by the first batch."""

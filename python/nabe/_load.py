@@ -95,7 +95,10 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
                 "scale": keys.get("scale", "standard"),
                 "column_weights": dict(settings["column_weights"]) or None,
                 **stated(n_neighbors=("k", int), weights=("weights", weights), p=("p", float)),
-                **stated(metric=("distance", str), relevance=("relevance", str)),
+                **stated(
+                    metric=("distance", lambda name: name.replace("-", "_")),
+                    relevance=("relevance", str),
+                ),
                 **stated(recall=("recall", float)),
                 **priors,
             }

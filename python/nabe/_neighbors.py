@@ -9,12 +9,13 @@ import sklearn
 from scipy import sparse
 from sklearn import neighbors
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from . import _core, _fallback, _table
-from ._base import keys_of, spec
+from ._base import Estimator, keys_of, spec
+from ._distances import COMPILED_METRICS, MINKOWSKI_NAMES, Compiled, compiled
 from ._locking import snapshot
+from ._params import CALLABLE, JOBS, NONE, Rule, Rules, choice, instance, number, whole
 from ._recall import Approximate
 from ._table import Array, Data
 from ._warnings import warn
@@ -22,12 +23,23 @@ from ._warnings import warn
 TIE = 1e-9
 """Distances that differ by less than this fraction are equal, as in the compiled search."""
 
-_MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-_COMPILED_METRICS = {
-    **{name: name for name in _MINKOWSKI_NAMES.values()},
-    **{name: name for name in ("minkowski", "cosine", "mahalanobis", "gower", "precomputed")},
-    **{name: name for name in ("hamming", "jaccard")},
-    **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
+_METRIC_NAMES = {
+    *COMPILED_METRICS,
+    *(n for names in neighbors.VALID_METRICS.values() for n in names),
+}
+SEARCH_RULES: Rules = {
+    "n_neighbors": [whole(1), NONE],
+    "radius": [number(ends="[]"), NONE],
+    "algorithm": [choice("auto", "ball_tree", "kd_tree", "brute")],
+    "leaf_size": [whole(1)],
+    "p": [number(ends="(]"), NONE],
+    "metric": [
+        choice(*_METRIC_NAMES),
+        CALLABLE,
+        Rule("a DistanceMetric", lambda metric: hasattr(metric, "pairwise")),
+    ],
+    "metric_params": [instance(dict, "a dict"), NONE],
+    "n_jobs": JOBS,
 }
 
 _RENAMED = {"_peer": "_fallback", "_voting": "_compiled_params"}
@@ -37,21 +49,12 @@ Block = tuple[Array, Array, Array]
 """Some queries' positions, and for each of them distances and rows, nearest first."""
 
 
-def constraints(base: Any, **more: list[Any]) -> dict[str, Any]:
-    """The values that scikit-learn's class allows, and more."""
-    more["metric"] = [StrOptions({"gower"})]
-    return {
-        key: allowed + more.get(key, []) for key, allowed in base._parameter_constraints.items()
-    }
-
-
-class NeighborsBase(Approximate):
-    """The search that `NearestNeighbors` and the k-NN predictors share."""
+class SearchBase(Estimator):
+    """An estimator that searches its training rows under a metric."""
 
     _keeps_rows = True
 
     _fit_X: Any
-    n_neighbors: Any
     metric: Any
     p: float | None
     metric_params: dict[str, Any] | None
@@ -79,37 +82,41 @@ class NeighborsBase(Approximate):
             warn(message, SyntaxWarning)
         if name in ("minkowski", "p"):
             p, w = extra.pop("p", self.p) or 2, extra.pop("w", None)
-            name = _MINKOWSKI_NAMES.get(p, "minkowski") if w is None else "minkowski"
+            name = MINKOWSKI_NAMES.get(p, "minkowski") if w is None else "minkowski"
             extra |= {"p": p, "w": w} if name == "minkowski" else {}
         self.effective_metric_, self.effective_metric_params_ = name, extra
 
+    def _compiled(self) -> Compiled | None:
+        return compiled(self.effective_metric_, self.effective_metric_params_, self.n_features_in_)
+
+    def _recall_key(self) -> float | None:
+        return None
+
     def _search_keys(self) -> dict[str, Any]:
-        distance, p = (
-            _COMPILED_METRICS[self.effective_metric_],
-            self.effective_metric_params_.get("p"),
-        )
-        scale = self.scale or "none"
-        return {"distance": distance, "p": p, "scale": scale, "recall": self._recall_key()}
+        distance: Any = self._compiled()
+        keys = {"distance": distance.name, "p": distance.p, "scale": self.scale or "none"}
+        return keys | {"recall": self._recall_key()}
 
     def _spec(self) -> str:
         return spec("knn", k=1, **self._search_keys())
 
     def _settings(self) -> dict[str, Any]:
-        return {"column_weights": list((self.column_weights or {}).items())}
+        distance, weights = self._compiled() or Compiled(""), dict(self.column_weights or {})
+        if distance.factors is not None:
+            positions = (f"{_table.ARRAY}[{at + 1}]" for at in range(self.n_features_in_))
+            for name, factor in zip(self._names or positions, distance.factors, strict=True):
+                weights[name] = weights.get(name, 1) * factor
+        precision = None if distance.precision is None else distance.precision.ravel()
+        return {"column_weights": list(weights.items()), "precision": precision}
 
     def _python_only_part(self) -> str | None:
         return None if self._fallback is None else "a metric that is measured in Python"
 
     def _needs_fallback(self, data: Data) -> bool:
-        name, extra = self.effective_metric_, self.effective_metric_params_
-        if not isinstance(name, str) or name not in _COMPILED_METRICS:
-            return True
-        stated = {key for key, value in extra.items() if value is not None}
-        supported = {"p"} if name == "minkowski" else set()
-        return stated > supported or (name == "precomputed" and sparse.issparse(data))
+        return self._compiled() is None or self._is_graph(data)
 
     def _read(self, X: Any, *, first: bool) -> Data:
-        data = super()._read(X, first=first)
+        data = super()._read(X.data if hasattr(X, "query_radius") else X, first=first)
         if self.metric != "precomputed":
             return data
         if first:
@@ -151,8 +158,8 @@ class NeighborsBase(Approximate):
         """A sparse matrix stays sparse, unless the distance depends on each column's spread."""
         keys = {"relevance": "equal", **keys_of(self._spec())}
         plain = (keys["scale"], keys["relevance"]) == ("none", "equal")
-        stays = plain and keys["distance"] not in ("mahalanobis", "gower")
-        return data if stays else _table.dense(data)
+        distance: Any = self._compiled()
+        return data if plain and distance.takes_sparse_rows() else _table.dense(data)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         self._set_effective_metric()
@@ -242,16 +249,41 @@ class NeighborsBase(Approximate):
             check_is_fitted(self)
         return None if X is None else self._queries(X)
 
+    def _graph(self, distances: Array, rows: Array, starts: Array, mode: str) -> Any:
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(
+                f'Unsupported mode, must be "connectivity" or "distance", not {mode!r}'
+            )
+        entries = distances if mode == "distance" else np.ones(len(rows))
+        as_array = sklearn.get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if as_array else sparse.csr_matrix
+        return kind((entries, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+
+class NeighborsBase(Approximate, SearchBase):
+    """The search for the k nearest rows."""
+
+    n_neighbors: Any
+
     def _count(self) -> Any:
         return self.n_neighbors
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """The distances and positions of each row's nearest training rows.
+        """Each row's nearest training rows, and between equals the earlier first.
 
-        They come nearest first, and between equals in the order of training. With no X, the
-        queries are the training rows, and none is its own neighbour.
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, of which none is then its own neighbour.
+        n_neighbors : int, optional
+        return_distance : bool
+
+        Returns
+        -------
+        distances : array of shape (n_queries, n_neighbors), if `return_distance`
+        positions : array of shape (n_queries, n_neighbors)
         """
         data = self._optional_queries(X)
         k = self._count() if n_neighbors is None else n_neighbors
@@ -265,24 +297,105 @@ class NeighborsBase(Approximate):
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a sparse matrix, of ones or with mode="distance" of distances."""
+        """`kneighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, of which none is then its own neighbour.
+        n_neighbors : int, optional
+        mode : {"connectivity", "distance"}
+            Whether an entry is 1 or the distance.
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit_)
+        """
         fitted = snapshot(self)
         distances, rows = fitted.kneighbors(X, n_neighbors)
         starts = np.arange(len(rows) + 1) * rows.shape[1]
         return fitted._graph(distances.ravel(), rows.ravel(), starts, mode)
 
-    def _graph(self, distances: Array, rows: Array, starts: Array, mode: str) -> Any:
-        if mode not in ("connectivity", "distance"):
-            raise ValueError(
-                f'Unsupported mode, must be "connectivity" or "distance", not {mode!r}'
-            )
-        entries = distances if mode == "distance" else np.ones(len(rows))
-        as_array = sklearn.get_config().get("sparse_interface") == "sparray"
-        kind = sparse.csr_array if as_array else sparse.csr_matrix
-        return kind((entries, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+class RadiusBase(SearchBase):
+    """The search within a radius."""
+
+    radius: Any
+
+    def _within(self, data: Data, radius: Any) -> tuple[Array, Array, Array]:
+        """Distances and rows in the order of the queries, and where each query's start."""
+        radius = np.asarray(self.radius if radius is None else radius, float)
+        if self._fallback is None and not self._is_graph(data):
+            distances, rows, starts = self._model.neighbors(data, None, radius.max(), self.n_jobs)
+        else:
+            search, queries = self._fallback_for(data)
+            lists = search.radius_neighbors(queries, float(radius.max()))
+            distances, rows = map(np.concatenate, lists)
+            counts = [*map(len, lists[1])]
+            order = np.lexsort((rows, distances, np.repeat(np.arange(len(counts)), counts)))
+            distances, rows, starts = distances[order], rows[order], np.cumsum([0, *counts])
+        if data is not None and radius.ndim == 0:
+            return distances, rows, starts
+        queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        kept = distances <= np.broadcast_to(radius, len(starts) - 1)[queries]
+        if data is None:
+            kept &= rows != queries
+        return distances[kept], rows[kept], np.append(0, kept.cumsum())[starts]
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """The training rows within a radius of each row, nearest first.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, of which none is then its own neighbour.
+        radius : float or array of shape (n_queries,), optional
+        return_distance : bool
+        sort_results : bool
+            Changes nothing, since they are always sorted.
+
+        Returns
+        -------
+        distances : array of arrays, if `return_distance`
+        positions : array of arrays
+        """
+        distances, rows, starts = self._within(self._optional_queries(X), radius)
+        lists = (np.fromiter(np.split(a, starts[1:-1]), object) for a in (distances, rows))
+        return tuple(lists) if return_distance else tuple(lists)[1]
+
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """`radius_neighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, of which none is then its own neighbour.
+        radius : float or array of shape (n_queries,), optional
+        mode : {"connectivity", "distance"}
+            Whether an entry is 1 or the distance.
+        sort_results : bool
+            Changes nothing, since they are always sorted.
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit_)
+        """
+        return self._graph(*self._within(self._optional_queries(X), radius), mode)
 
 
-class NearestNeighbors(NeighborsBase):
+class NearestNeighbors(NeighborsBase, RadiusBase):
     """Search for the nearest rows, as in scikit-learn.
 
     Frames may hold strings and missing cells. nabe picks the way to search from the data, so
@@ -291,7 +404,7 @@ class NearestNeighbors(NeighborsBase):
     Parameters
     ----------
     metric : str or callable
-        Also "gower", and "mahalanobis" with no `metric_params`.
+        Also "gower", "haversine_degrees", and "mahalanobis" with no `metric_params`.
     scale : {None, "standard", "range", "robust", "quantile", "whiten"}
         How numbers are scaled before distances are taken.
     column_weights : dict, optional
@@ -302,7 +415,7 @@ class NearestNeighbors(NeighborsBase):
         rows found is `recall_`.
     """
 
-    _parameter_constraints: ClassVar = constraints(neighbors.NearestNeighbors)
+    _allowed: ClassVar[Rules] = SEARCH_RULES
 
     def __init__(
         self,
@@ -338,49 +451,3 @@ class NearestNeighbors(NeighborsBase):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows, which are numbered on from the earlier ones."""
         return self._learn_more(X, None, None)
-
-    def _within(self, X: Any, radius: Any) -> tuple[Array, Array, Array]:
-        """Distances and rows in the order of the queries, and where each query's start."""
-        data = self._optional_queries(X)
-        radius = np.asarray(self.radius if radius is None else radius, float)
-        if self._fallback is None and not self._is_graph(data):
-            distances, rows, starts = self._model.neighbors(data, None, radius.max(), self.n_jobs)
-        else:
-            search, queries = self._fallback_for(data)
-            lists = search.radius_neighbors(queries, float(radius.max()))
-            distances, rows = map(np.concatenate, lists)
-            counts = [*map(len, lists[1])]
-            order = np.lexsort((rows, distances, np.repeat(np.arange(len(counts)), counts)))
-            distances, rows, starts = distances[order], rows[order], np.cumsum([0, *counts])
-        if data is not None and radius.ndim == 0:
-            return distances, rows, starts
-        queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        kept = distances <= np.broadcast_to(radius, len(starts) - 1)[queries]
-        if data is None:
-            kept &= rows != queries
-        return distances[kept], rows[kept], np.append(0, kept.cumsum())[starts]
-
-    def radius_neighbors(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        return_distance: bool = True,
-        sort_results: bool = False,
-    ) -> Any:
-        """For each row, arrays of the distances and positions of training rows within `radius`.
-
-        They are always sorted, as for `kneighbors`.
-        """
-        distances, rows, starts = self._within(X, radius)
-        lists = (np.fromiter(np.split(a, starts[1:-1]), object) for a in (distances, rows))
-        return tuple(lists) if return_distance else tuple(lists)[1]
-
-    def radius_neighbors_graph(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        mode: str = "connectivity",
-        sort_results: bool = False,
-    ) -> Any:
-        """`radius_neighbors` as a sparse matrix, of ones or with mode="distance" of distances."""
-        return self._graph(*self._within(X, radius), mode)

@@ -2,7 +2,9 @@
 
 from ._auto import AutoClassifier, AutoRegressor
 from ._baselines import DummyClassifier, MeanRegressor
+from ._centroid import NearestCentroid
 from ._commands import audit, bayes_error, compare, plot
+from ._components import NeighborhoodComponentsAnalysis
 from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from ._densities import (
     AODE,
@@ -12,38 +14,64 @@ from ._densities import (
     NaiveBayes,
 )
 from ._discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from ._graphs import (
+    KNeighborsTransformer,
+    RadiusNeighborsTransformer,
+    kneighbors_graph,
+    radius_neighbors_graph,
+)
+from ._impute import KNNImputer
 from ._index import Index
+from ._kde import KernelDensity
 from ._knn import KNeighborsClassifier, KNeighborsRegressor
 from ._load import load
+from ._mixture import GaussianMixture
 from ._neighbors import NearestNeighbors
+from ._outliers import LocalOutlierFactor
+from ._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._results import Audit, Comparison, Picture
+from ._trees import BallTree, KDTree
 
 __all__ = [
     "AODE",
     "Audit",
     "AutoClassifier",
     "AutoRegressor",
+    "BallTree",
     "BernoulliNB",
     "CategoricalNB",
     "Comparison",
     "ComplementNB",
     "DummyClassifier",
+    "GaussianMixture",
     "GaussianMixtureClassifier",
     "GaussianNB",
     "Index",
+    "KDTree",
     "KNNDensityClassifier",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "KernelDensity",
     "LinearDiscriminantAnalysis",
+    "LocalOutlierFactor",
     "MeanRegressor",
     "MultinomialNB",
     "NaiveBayes",
+    "NearestCentroid",
     "NearestNeighbors",
+    "NeighborhoodComponentsAnalysis",
     "Picture",
     "QuadraticDiscriminantAnalysis",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
     "audit",
     "bayes_error",
     "compare",
+    "kneighbors_graph",
     "load",
     "plot",
+    "radius_neighbors_graph",
 ]

@@ -286,7 +286,7 @@ fn kind(text: &str) -> Parsed<(String, Kind)> {
     }
 }
 
-fn amount(text: &str) -> Parsed<(String, f64)> {
+pub fn amount(text: &str) -> Parsed<(String, f64)> {
     let (name, value) = pair(text)?;
     let value = value.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
     Ok((name, value.ok_or("the value must be a number, 0 or more")?))

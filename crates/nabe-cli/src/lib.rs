@@ -11,6 +11,7 @@ mod rows;
 mod signals;
 mod terminal;
 mod training;
+mod unlabelled;
 mod wording;
 
 use std::ffi::OsString;

@@ -115,6 +115,8 @@ pub struct Options {
     pub ignored: Vec<String>,
     /// Columns to copy, letter for letter, into [`Data::copies`](crate::Data::copies).
     pub copied: Vec<String>,
+    /// Copies every column in that way, except arrays, in place of those named.
+    pub copies_all: bool,
     /// A model's columns. Only these, and those named in the other options, are then read.
     /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,

@@ -8,6 +8,7 @@
 mod buffer;
 pub mod dense;
 mod deprecated;
+pub mod groups;
 mod isa;
 mod lanes;
 mod mapping;

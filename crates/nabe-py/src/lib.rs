@@ -6,7 +6,9 @@ mod dataset;
 mod error;
 mod index;
 mod model;
+mod neighbors;
 mod options;
+mod parametric;
 mod reading;
 mod shards;
 mod strings;
@@ -27,6 +29,16 @@ mod _core {
     use crate::index::Index;
     #[pymodule_export]
     use crate::model::{Model, vote};
+    #[pymodule_export]
+    use crate::neighbors::{
+        Density, count_within, impute, log_kernel, outlier_factors, outlier_factors_by,
+        outputs_within, vote_in_full,
+    };
+    #[pymodule_export]
+    use crate::parametric::{
+        centroid_distances, centroids, components_objective, mixture_fit, mixture_log_joint,
+        mixture_start,
+    };
     #[pymodule_export]
     use crate::shards::{Candidates, ShardSummary};
     #[pymodule_export]

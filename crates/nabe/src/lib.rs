@@ -14,6 +14,7 @@
 //! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
 //! | Search vectors that come and go, exactly or at a stated recall | [`Index`] |
 //! | Search under any distance | [`NearestNeighbors`] |
+//! | Fill gaps, find outliers, estimate densities | [`neighbors`] |
 //! | Pass rows | Slices, `ndarray` views, or anything else that is [`Rows`] |
 //! | Work as the command does | A [`Table`](table::Table) as a [`Dataset`], with [`compare()`], [`audit()`] and [`Model`] |
 //!
@@ -42,6 +43,7 @@ mod metric;
 mod model;
 mod models;
 mod monitor;
+pub mod neighbors;
 mod parallel;
 mod search;
 mod spec;
@@ -55,7 +57,7 @@ pub use api::{
     AutoParams, Classifier, Float, GmmParams, KnnParams, LdaParams, MatrixView, NaiveBayesParams,
     NearestNeighbors, QdaParams, Regressor, Row, Rows,
 };
-pub use audit::{Audit, Suspect, audit};
+pub use audit::{Audit, Outlier, Suspect, audit, outliers};
 pub use compare::{Comparison, External, Lead, compare, compare_with, splits};
 pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
 pub use error::{Error, Result};

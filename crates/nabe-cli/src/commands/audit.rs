@@ -8,6 +8,7 @@ use crate::training::{Training, note_target_findings};
 
 const MAX_FINDINGS: usize = 8;
 const MAX_SUSPECTS: usize = 10;
+const MAX_OUTLIERS: usize = 5;
 
 #[derive(Args)]
 pub struct Flags {
@@ -39,7 +40,7 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
     page.blank_line();
     audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
-    if audit.warnings.is_empty() && audit.suspects.is_empty() {
+    if audit.warnings.is_empty() && audit.suspects.is_empty() && audit.outliers.is_empty() {
         page.line("Nothing in the data stands out.");
     }
     for kind in audit.warnings.chunk_by(|a, b| a.code == b.code) {
@@ -55,9 +56,8 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
         page.table(
             ["row", "label", "looks like", "P(label)"],
             audit.suspects.iter().take(MAX_SUSPECTS).map(|suspect| {
-                let name = suspect.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
                 vec![
-                    format!("{}{name}", suspect.index + 1),
+                    row_name(suspect.index, suspect.id.as_deref()),
                     suspect.label.clone(),
                     suspect.likely.clone(),
                     percent(suspect.probability),
@@ -66,4 +66,19 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
         );
         page.rest(audit.suspects.len(), MAX_SUSPECTS, "rows");
     }
+    if !audit.outliers.is_empty() {
+        page.heading("strangest rows");
+        page.table(
+            ["row", "mostly in", "outlier factor"],
+            audit.outliers.iter().take(MAX_OUTLIERS).map(|row| {
+                let column = row.column.clone().unwrap_or_default();
+                vec![row_name(row.index, row.id.as_deref()), column, format!("{:.1}", row.score)]
+            }),
+        );
+        page.rest(audit.outliers.len(), MAX_OUTLIERS, "rows");
+    }
+}
+
+fn row_name(index: usize, id: Option<&str>) -> String {
+    format!("{}{}", index + 1, id.map(|id| format!(" ({id})")).unwrap_or_default())
 }

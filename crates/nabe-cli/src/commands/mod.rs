@@ -4,9 +4,11 @@ mod audit;
 mod compare;
 mod evaluate;
 mod explain;
+mod impute;
 mod inspect;
 mod manual;
 mod neighbors;
+mod outliers;
 mod plot;
 mod predict;
 mod sample;
@@ -42,6 +44,10 @@ pub enum Command {
     Sample(sample::Flags),
     /// Add rows to a model, or take them out
     Update(update::Flags),
+    /// Fill missing numbers and categories from the nearest rows
+    Impute(impute::Flags),
+    /// List the rows, the strangest first, with the column that makes each so
+    Outliers(outliers::Flags),
     /// Print the script that completes nabe's commands in a shell
     Completions {
         /// The shell
@@ -68,6 +74,8 @@ impl Command {
             Self::Audit(flags) => flags.run(terminal),
             Self::Sample(flags) => flags.run(terminal),
             Self::Update(flags) => flags.run(terminal),
+            Self::Impute(flags) => flags.run(terminal),
+            Self::Outliers(flags) => flags.run(terminal),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { command } => manual::page(command.as_deref()),
         }

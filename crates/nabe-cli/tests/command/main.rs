@@ -2,6 +2,7 @@
 
 mod advice;
 mod answers;
+mod cleaning;
 mod damage;
 mod refusals;
 mod safety;

@@ -81,12 +81,18 @@ impl Plans {
             columns.push(plan);
             notes.extend(found);
         }
-        for name in &options.copied {
-            columns.push(verbatim(name, position(name)?));
-        }
+        let has_cells = |&at: &usize| {
+            use Declared::*;
+            !matches!(heads[at].declared, Hidden | Vector | Sparse | Unusable(_))
+        };
+        let copied: Vec<usize> = match options.copies_all {
+            true => (0..heads.len()).filter(has_cells).collect(),
+            false => options.copied.iter().map(position).collect::<Result<_>>()?,
+        };
+        columns.extend(copied.iter().map(|&at| verbatim(&heads[at].name, at)));
         let target = target.map(|position| heads[position].name.clone());
         source.notes.extend(notes);
-        Ok(Self { columns, copies: options.copied.len(), target })
+        Ok(Self { columns, copies: copied.len(), target })
     }
 }
 

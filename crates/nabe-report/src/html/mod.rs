@@ -44,6 +44,19 @@ pub fn audit_html(audit: &Audit) -> String {
             }
             (rest(audit.suspects.len(), MAX_SUSPECTS))
         }
+        @if !audit.outliers.is_empty() {
+            h2 { "Strangest rows" }
+            table {
+                tr { th { "Row" } th { "Mostly in" } th.number { "Outlier factor" } }
+                @for row in &audit.outliers {
+                    tr {
+                        td { (row.index + 1) " " span.aside { (printable(row.id.as_deref().unwrap_or(""))) } }
+                        td { (printable(row.column.as_deref().unwrap_or(""))) }
+                        td.number { (format!("{:.1}", row.score)) }
+                    }
+                }
+            }
+        }
         (columns(&audit.columns))
     })
     .0

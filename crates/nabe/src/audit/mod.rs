@@ -2,6 +2,7 @@
 
 mod columns;
 mod leak;
+mod outliers;
 mod rows;
 mod suspects;
 
@@ -15,6 +16,7 @@ use crate::monitor::CancelOnly;
 use crate::spec::Family;
 use crate::validation::{NearestError, out_of_fold, required_folds};
 use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
+pub use outliers::{Outlier, outliers};
 pub use suspects::Suspect;
 
 /// The checks of single columns and of pairs see a sample of this size.
@@ -38,9 +40,12 @@ pub struct Audit {
     pub warnings: Vec<Warning>,
     /// Rows whose labels may be wrong, the most doubtful first.
     pub suspects: Vec<Suspect>,
+    /// Rows whose features are far from their neighbours', the strangest first.
+    pub outliers: Vec<Outlier>,
 }
 
-/// Looks for leaks, duplicates, doubtful labels, imbalance, and useless or dependent columns.
+/// Looks for leaks, duplicates, doubtful labels, outliers, imbalance, and useless or dependent
+/// columns.
 pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
     data.require_two_classes()?;
     let (prepared, cancel_only) =
@@ -64,6 +69,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     )?);
     warnings.extend(columns::dependent(&sample, &names, encoder));
     warnings.extend(columns::low_contrast(&sample, context)?);
+    let outliers = outliers::strangest(data, &prepared, settings.seed, &cancel_only)?;
     let (mut bayes_error, mut suspects) = (None, Vec::new());
     if data.task() == Task::Classification {
         let folds = required_folds(examples, settings)?;
@@ -89,6 +95,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         bayes_error,
         warnings,
         suspects,
+        outliers,
     })
 }
 

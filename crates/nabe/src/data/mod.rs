@@ -262,7 +262,12 @@ impl Dataset {
     ) -> Result<Prepared> {
         let mut encoder = self.encoder.clone().with_tokens(tokens);
         let points = encoder.learn(self.table())?;
-        let layout = Layout::new(&encoder, self.classes().len(), &settings.column_weights)?;
+        let layout = Layout::new(
+            &encoder,
+            self.classes().len(),
+            &settings.column_weights,
+            &settings.precision,
+        )?;
         let examples = self.labelled.examples(points, layout.into());
         let objective = Objective::new(settings, &self.target, &examples.totals())?;
         objective.require_costs(settings, &self.target)?;

@@ -18,8 +18,13 @@ pub struct Settings {
     pub priors: Vec<(String, f64)>,
     /// Each entry is a true class, a predicted class and the cost of that outcome.
     pub costs: Vec<(String, String, f64)>,
-    /// Multipliers of a column's differences in every distance, after scaling.
+    /// Multipliers of a column's differences in every distance, after scaling. One position of a
+    /// vector column is named as in `x[1]`.
     pub column_weights: Vec<(String, f64)>,
+    /// For the Mahalanobis distance, the inverse covariance of the number columns, row by row. If
+    /// it is empty, that of the training rows is used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub precision: Vec<f64>,
     /// The number of cross-validation folds.
     pub folds: usize,
     /// Fixes everything that is drawn at random.
@@ -77,6 +82,7 @@ impl Default for Settings {
             priors: Vec::new(),
             costs: Vec::new(),
             column_weights: Vec::new(),
+            precision: Vec::new(),
             folds: 5,
             seed: 0,
             time_limit: None,

@@ -21,6 +21,8 @@ pub(crate) struct Layout {
     pub field_weights: Vec<f64>,
     /// Whether there is a sparse part, even one that has no columns yet.
     pub has_sparse: bool,
+    /// A stated inverse covariance of the numbers, or nothing.
+    pub precision: Vec<f64>,
 }
 
 /// Where a sparse column comes from.
@@ -101,16 +103,29 @@ pub(crate) struct Renumbering {
     pub words: Vec<usize>,
 }
 
+/// Where a name such as `x[1]` lies among the numbers.
+fn vector_position(encoder: &Encoder, name: &str) -> Option<usize> {
+    let (name, position) = name.strip_suffix(']')?.rsplit_once('[')?;
+    let position = position.parse::<usize>().ok()?.checked_sub(1)?;
+    let at = encoder.fields.iter().position(|field| field.name == name)?;
+    let start: usize = encoder.fields[..at].iter().map(|field| field.numbers()).sum();
+    matches!(encoder.fields[at].shape, FieldType::Vector(width) if position < width)
+        .then(|| start + position)
+}
+
 impl Layout {
     pub fn new(
         encoder: &Encoder,
         classes: usize,
         column_weights: &[(String, f64)],
+        precision: &[f64],
     ) -> Result<Self> {
         let names = encoder.fields.iter().map(|field| field.name.as_str());
+        let mut by_position = Vec::new();
         for (name, weight) in column_weights {
             if !names.clone().any(|known| known == name) {
-                return Err(Error::unknown_column(name, names));
+                let unknown = || Error::unknown_column(name, names.clone());
+                by_position.push((vector_position(encoder, name).ok_or_else(unknown)?, weight));
             }
             if !(weight.is_finite() && *weight >= 0.0) {
                 return Err(Error::Setting(format!(
@@ -147,7 +162,16 @@ impl Layout {
             }
         }
         layout.terms.words = encoder.list_words()?;
-        Ok(layout)
+        by_position.into_iter().for_each(|(at, weight)| layout.number_weights[at] *= weight);
+        let width = layout.numbers();
+        if ![0, width * width].contains(&precision.len())
+            || !precision.iter().all(|it| it.is_finite())
+        {
+            return Err(Error::Setting(format!(
+                "the stated inverse covariance must hold {width} × {width} finite numbers"
+            )));
+        }
+        Ok(Self { precision: precision.to_vec(), ..layout })
     }
 
     pub fn numbers(&self) -> usize {

@@ -45,7 +45,13 @@ impl<'a> DistanceComputer<'a> {
             Distance::Manhattan => return self.norms(1.0, query, rows, distances),
             Distance::Chebyshev => return self.norms(f64::INFINITY, query, rows, distances),
             Distance::Minkowski(p) => return self.norms(p, query, rows, distances),
-            Distance::Cosine => return self.cosines(query, rows, distances),
+            Distance::Cosine | Distance::Correlation => {
+                return self.cosines(query, rows, distances);
+            }
+            Distance::Haversine | Distance::HaversineDegrees => {
+                return self.arcs(query, rows, distances);
+            }
+            Distance::NanEuclidean => Self::nan_euclidean,
             Distance::Gower => Self::gower,
             Distance::Hamming => Self::hamming,
             Distance::Jaccard => Self::jaccard,

@@ -7,12 +7,15 @@ mod computer;
 mod cosine;
 mod gower;
 mod hamming;
+mod haversine;
 mod jaccard;
 mod minkowski;
+mod nan_euclidean;
 
 use strum::{Display, EnumString, VariantNames};
 
 pub(crate) use computer::DistanceComputer;
+pub(crate) use haversine::{arc, chord};
 pub(crate) use minkowski::{power, root};
 
 use crate::features::Points;
@@ -32,7 +35,8 @@ pub enum Distance {
     /// The p-norm of the differences, for any p above 0. Its name alone parses as p = 2.
     #[strum(default_with = "default_exponent")]
     Minkowski(f64),
-    /// Euclidean distance after whitening by the training covariance.
+    /// Euclidean distance after whitening by the training covariance, or by
+    /// [a stated one](crate::Settings::precision).
     Mahalanobis,
     /// 1 − cos. A zero vector is at distance 1 from everything.
     Cosine,
@@ -45,6 +49,16 @@ pub enum Distance {
     Jaccard,
     /// A query's numbers are its distances to the training rows.
     Precomputed,
+    /// The angle between two places on a sphere, each a latitude and a longitude. All are in
+    /// radians.
+    Haversine,
+    /// The same angle in radians, between places that are given in degrees.
+    HaversineDegrees,
+    /// 1 − the correlation of two rows' numbers. A constant row is at distance 1 from everything.
+    Correlation,
+    /// Euclidean distance over the columns that both rows have, with its square scaled up to all
+    /// the columns. With none in common it is infinite.
+    NanEuclidean,
 }
 
 fn default_exponent() -> f64 {
@@ -61,6 +75,14 @@ pub(crate) enum Bounds {
     Cosine,
     /// It is at least the weighted mean of the absolute differences, with missing ones as 0.
     MeanDifference,
+    /// It is the angle that the Euclidean distance spans as a chord of the unit sphere.
+    Arc,
+    /// It is the Euclidean distance over the columns present in both, scaled up to all columns.
+    SharedColumns,
+    /// It is the weighted fraction of the columns that differ.
+    UnequalColumns,
+    /// It depends only on which columns are not zero.
+    Sets,
     /// Nothing, so every row is measured. This is always correct.
     None,
 }
@@ -78,6 +100,12 @@ pub(crate) enum Input {
     Ranges,
     /// Unscaled, with missing numbers left missing and each word as 0 or 1.
     Unscaled,
+    /// Scaled as the spec says, with missing numbers left missing. No sparse columns.
+    Incomplete,
+    /// Scaled and centred, and then less each row's own mean. Only numbers.
+    Profiles,
+    /// A latitude and a longitude, which become a point on the unit sphere.
+    Angles,
     /// One distance for each training row.
     Distances,
 }
@@ -89,9 +117,13 @@ impl Distance {
             Self::Manhattan => Bounds::Norm(1.0),
             Self::Chebyshev => Bounds::Norm(f64::INFINITY),
             Self::Minkowski(p) => Bounds::Norm(p),
-            Self::Cosine => Bounds::Cosine,
+            Self::Cosine | Self::Correlation => Bounds::Cosine,
             Self::Gower => Bounds::MeanDifference,
-            Self::Hamming | Self::Jaccard | Self::Precomputed => Bounds::None,
+            Self::Haversine | Self::HaversineDegrees => Bounds::Arc,
+            Self::NanEuclidean => Bounds::SharedColumns,
+            Self::Hamming => Bounds::UnequalColumns,
+            Self::Jaccard => Bounds::Sets,
+            Self::Precomputed => Bounds::None,
         }
     }
 
@@ -104,6 +136,9 @@ impl Distance {
             Self::Cosine => Input::Centred,
             Self::Gower => Input::Ranges,
             Self::Hamming | Self::Jaccard => Input::Unscaled,
+            Self::NanEuclidean => Input::Incomplete,
+            Self::Correlation => Input::Profiles,
+            Self::Haversine | Self::HaversineDegrees => Input::Angles,
             Self::Precomputed => Input::Distances,
         }
     }

@@ -3,7 +3,9 @@
 mod describe;
 mod evaluator;
 mod file;
+mod impute;
 mod neighbors;
+mod radius;
 mod sample;
 pub mod shards;
 mod stream;
@@ -21,7 +23,7 @@ pub use update::Change;
 
 use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
-use crate::features::{Field, Layout};
+use crate::features::{Field, Layout, Points};
 use crate::models::knn::TrainingStats;
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
@@ -234,6 +236,10 @@ impl Model {
     #[doc(hidden)]
     pub fn numbers(&self, table: &Table) -> Result<Matrix> {
         Ok(self.state.encoder.encode(table, &mut Vec::new())?.numbers)
+    }
+
+    pub(crate) fn encode(&self, table: &Table) -> Result<Points> {
+        self.intact(self.state.encoder.encode(table, &mut Vec::new()))
     }
 
     pub(crate) fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {

@@ -4,11 +4,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Model;
+use super::radius::check_radius;
 use crate::data::Examples;
 use crate::explanation::Answer;
 use crate::features::Points;
 use crate::models::Estimator;
 use crate::models::knn::Knn;
+use crate::monitor::{CancelOnly, Monitor};
 use crate::search::{Hit, SearchResult, Selection};
 use crate::spec::Family;
 use crate::table::Table;
@@ -68,7 +70,7 @@ impl Model {
         })
     }
 
-    fn query_points(&self, table: Option<&Table>) -> Result<Points> {
+    pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {
         let neighbor_index = &self.knn()?.neighbor_index;
         Ok(neighbor_index.preprocessor.apply(&match table {
             Some(table) => self.state.encoder.encode(table, &mut Vec::new())?,
@@ -129,13 +131,11 @@ impl Model {
     ) -> Result<Neighbors> {
         self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
-        if radius.is_nan() || radius < 0.0 {
-            return Err(Error::Setting(format!("a radius is 0 or more, not {radius}")));
-        }
+        check_radius(radius)?;
         let queries = self.query_points(table.into())?;
+        self.require_room_within(&queries, radius, &progress)?;
         let mut lists = vec![Vec::new(); queries.rows()];
-        // The size of the result is not known in advance, so memory is checked each time it
-        // doubles.
+        // A sample may miss the crowded rows, so memory is checked each time the result doubles.
         let (listed, failure) = (AtomicUsize::new(0), OnceLock::new());
         let keep = |_, found: SearchResult, list: &mut Vec<Hit>| {
             if failure.get().is_some() {
@@ -145,7 +145,7 @@ impl Model {
             let before = listed.fetch_add(list.len(), Ordering::Relaxed);
             if (before + list.len()).leading_zeros() < before.leading_zeros()
                 && let Err(error) =
-                    require_memory(3.0 * (before + list.len()) as f64, "a smaller radius")
+                    require_memory(4.0 * (before + list.len()) as f64, "a smaller radius")
             {
                 failure.get_or_init(|| error);
             }
@@ -170,6 +170,29 @@ impl Model {
             found.starts.push(found.rows.len());
         }
         self.intact(Ok(found))
+    }
+
+    /// Counts a sample's neighbours, so that a huge answer is refused before any is listed.
+    fn require_room_within(
+        &self,
+        queries: &Points,
+        radius: f64,
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        const SAMPLE: usize = 64;
+        let most = queries.rows() as f64 * self.kept_count() as f64;
+        if queries.rows() < 16 * SAMPLE || most < 1e8 {
+            return Ok(());
+        }
+        let sample =
+            queries.select(&Vec::from_iter((0..SAMPLE).map(|at| at * queries.rows() / SAMPLE)));
+        let found: usize =
+            self.count_points_within(&sample, radius, &CancelOnly(progress))?.iter().sum();
+        // Each neighbour is held twice while the lists are joined.
+        require_memory(
+            2.0 * found as f64 * queries.rows() as f64 / SAMPLE as f64,
+            "a smaller radius",
+        )
     }
 
     /// The training rows that it keeps, numbered as in [`Neighbors::rows`].

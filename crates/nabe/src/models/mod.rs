@@ -6,6 +6,7 @@
 mod baseline;
 pub(crate) mod bayes;
 mod context;
+pub(crate) mod density;
 pub(crate) mod ensemble;
 mod estimator;
 pub(crate) mod knn;

@@ -34,8 +34,8 @@ pub(crate) struct ModelState {
 
 impl ModelState {
     pub fn layout(&self) -> Result<Arc<Layout>> {
-        Ok(Layout::new(&self.encoder, self.target.classes.len(), &self.settings.column_weights)?
-            .into())
+        let Settings { column_weights, precision, .. } = &self.settings;
+        Ok(Layout::new(&self.encoder, self.target.classes.len(), column_weights, precision)?.into())
     }
 
     pub fn training_info<'a>(

@@ -2,7 +2,9 @@
 
 use nabe_kernels::Isa;
 
+use super::bits::Bits;
 use super::dense::{Dense, Method};
+use super::incomplete::Incomplete;
 use super::inverted::InvertedIndex;
 use super::refine::{BoundUnit, Refiner};
 use super::scan::Scan;
@@ -44,7 +46,15 @@ pub(super) struct IndexedRows<'a> {
 pub(super) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dyn Backend>> {
     progress.check()?;
     let bounds = if data.rows.is_empty() { Bounds::None } else { data.metric.distance.bounds() };
-    if data.points.sparse.is_some() {
+    if matches!(bounds, Bounds::UnequalColumns | Bounds::Sets) {
+        if let Some(bits) = Bits::new(data, bounds) {
+            return Ok(Box::new(bits));
+        }
+    } else if bounds == Bounds::SharedColumns {
+        if let Some(index) = Incomplete::new(data, progress)? {
+            return Ok(Box::new(index));
+        }
+    } else if data.points.sparse.is_some() {
         if let Some(index) = InvertedIndex::new(data, bounds) {
             return Ok(Box::new(index));
         }

@@ -90,6 +90,10 @@ impl Duplicates {
         self.sets.get(row as usize).copied().unwrap_or(row)
     }
 
+    pub fn size_of(&self, set: u32) -> usize {
+        1 + self.others.get(&set).map_or(0, Vec::len)
+    }
+
     /// Ascending.
     pub fn rows_of(&self, set: u32) -> impl Iterator<Item = u32> {
         std::iter::once(set).chain(self.others.get(&set).into_iter().flatten().copied())

@@ -100,6 +100,11 @@ impl Index {
         &self.duplicates
     }
 
+    /// Whether duplicates may differ in this category.
+    pub fn pools_values_of(&self, category: usize) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.pools(category))
+    }
+
     pub fn backend_name(&self) -> &'static str {
         self.backend.name()
     }

@@ -35,6 +35,9 @@ impl InvertedIndex {
     pub fn new(data: IndexedRows, bounds: Bounds) -> Option<Self> {
         let (exponent, is_cosine) = match bounds {
             Bounds::Norm(f64::INFINITY) | Bounds::MeanDifference | Bounds::None => return None,
+            Bounds::Arc | Bounds::SharedColumns | Bounds::UnequalColumns | Bounds::Sets => {
+                return None;
+            }
             Bounds::Norm(p) => (p, false),
             Bounds::Cosine => (2.0, true),
         };

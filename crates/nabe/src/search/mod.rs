@@ -1,14 +1,18 @@
 //! Nearest-neighbour search, which is exact unless a recall is stated.
 //!
 //! An [`Index`] hands its rows to one [`Backend`](backend::Backend): [`dense`] for dense rows,
-//! [`inverted`] for sparse ones, and [`scan`] where neither has bounds for the distance. A back end
-//! only rules rows out, under a proof. [`refine`] gives the rest their reference distances.
+//! [`inverted`] for sparse ones, [`bits`] and [`incomplete`] for the distances that count columns,
+//! and [`scan`] where none has bounds for the distance. A back end only rules rows out, under a
+//! proof. [`refine`] gives the rest their reference distances.
 //! Only [`approximate`] may miss a row.
 
 pub(crate) mod approximate;
 mod backend;
+mod bits;
+mod boxes;
 mod dense;
 mod duplicates;
+mod incomplete;
 mod index;
 mod inverted;
 mod rare;
@@ -19,6 +23,7 @@ mod scan;
 mod tests;
 pub(crate) mod vectors;
 
+pub(crate) use boxes::{BoxBuilder, BoxTree, Content, Side};
 pub(crate) use duplicates::Duplicates;
 pub(crate) use index::Index;
 pub(crate) use result::SearchResult;

@@ -51,6 +51,10 @@ impl Column {
 }
 
 impl RareValues {
+    pub fn pools(&self, category: usize) -> bool {
+        self.columns.iter().any(|column| column.position == category)
+    }
+
     /// Nothing unless some category has too many values for one coordinate each.
     pub fn find(points: &Points) -> Option<Self> {
         let columns =

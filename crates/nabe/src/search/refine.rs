@@ -9,7 +9,7 @@ use nabe_kernels::quantized::{Candidates, LARGEST};
 use nabe_kernels::{Isa, sort_short};
 
 use super::{Filter, Hit, Selection, TIE};
-use crate::metric::DistanceComputer;
+use crate::metric::{DistanceComputer, chord};
 
 /// Covers [`TIE`], and `f32` arithmetic on the limit itself.
 const LIMIT_MARGIN: f64 = 1.0 + 1e-5;
@@ -23,6 +23,8 @@ pub(super) enum BoundUnit {
     Scaled(f64),
     /// From 1 − cos to the distance between unit vectors.
     Chord,
+    /// From an angle to its chord of the unit sphere, times this factor.
+    Arc(f64),
 }
 
 /// How far one query's bounds can be trusted.
@@ -181,6 +183,7 @@ impl<'a> Refiner<'a> {
     fn to_bound_unit(&self, distance: f64) -> f64 {
         match self.unit {
             BoundUnit::Scaled(factor) => distance * factor,
+            BoundUnit::Arc(factor) => chord(distance) * factor,
             BoundUnit::Chord => (2.0 * distance).sqrt(),
         }
         .max(0.0)

@@ -26,6 +26,13 @@ impl<'a> SearchResult<'a> {
         &self.same_rare_value[start..][..count]
     }
 
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        let others =
+            |hit: &Hit| self.duplicates.size_of(hit.row) - self.same_rare_value_in(hit.row).len();
+        self.same_rare_value.len() + self.hits.iter().map(others).sum::<usize>()
+    }
+
     /// The first `most` rows, by distance and then by row.
     pub fn rows(&self, most: usize) -> Cow<'a, [Hit]> {
         if self.duplicates.is_empty() && self.same_rare_value.is_empty() {

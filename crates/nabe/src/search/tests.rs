@@ -14,7 +14,8 @@ use crate::metric::{Distance, WeightedDistance};
 use crate::monitor::Monitor;
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
-const METRICS: [Distance; 11] = [
+const METRICS: [Distance; 12] = [
+    Distance::NanEuclidean,
     Distance::Euclidean,
     Distance::Manhattan,
     Distance::Chebyshev,
@@ -62,7 +63,8 @@ struct Case {
 impl Case {
     fn points(&self, rows: usize, are_queries: bool, rng: &mut TestRng) -> Points {
         let mut draw = || rng.random::<f64>();
-        let (shape, gaps) = (SHAPES[self.shape], self.metric == Distance::Gower);
+        let (shape, gaps) =
+            (SHAPES[self.shape], matches!(self.metric, Distance::Gower | Distance::NanEuclidean));
         let (mut numbers, mut codes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..rows {
             let row = draw();
@@ -96,8 +98,11 @@ impl Case {
     }
 
     fn metric(&self, rng: &mut TestRng) -> WeightedDistance {
+        // Rows are packed into bits only where the columns that count do so equally.
+        let packs = matches!(self.metric, Distance::Hamming | Distance::Jaccard) && self.single;
+        let kinds = if packs { 4 } else { 6 };
         let mut weights = |count| {
-            (0..count).map(|_| [1.0, 1.0, 1.0, 0.0, 0.3, 7.0][rng.random_range(0..6)]).collect()
+            (0..count).map(|_| [1.0, 1.0, 1.0, 0.0, 0.3, 7.0][rng.random_range(0..kinds)]).collect()
         };
         WeightedDistance {
             distance: self.metric,

@@ -114,6 +114,17 @@ impl KnnSpec {
                 "knn: relevance=learn needs a distance that measures amounts".into(),
             ));
         }
+        let (input, name) = (distance.unwrap_or_default().input(), distance.unwrap_or_default());
+        if relevance == Relevance::Learn
+            && matches!(input, Input::Incomplete | Input::Profiles | Input::Angles)
+        {
+            return Err(Error::Spec(format!(
+                "knn: relevance=learn does not go with distance={name}"
+            )));
+        }
+        if scale == Scale::Whiten && input == Input::Incomplete {
+            return Err(Error::Spec(format!("knn: scale=whiten does not go with distance={name}")));
+        }
         let recall = Recall::read(keys)?;
         Ok(Self { k, weights, distance, scale, relevance, recall, tokens: keys.tokens()? })
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 /// From the bottom up. A module may use only those before it.
 const LAYERS: &str = "advice kind error warning memory monitor parallel deferred hash \
     table stats features metric search data spec explanation inspection \
-    models eval auto training validation audit format model index compare api";
+    models eval auto training validation audit format model index compare api neighbors";
 
 fn code_under(path: &Path) -> String {
     if path.is_dir() {

@@ -72,6 +72,8 @@ struct Settings {
     priors: Vec<(String, f64)>,
     costs: Vec<(String, String, f64)>,
     column_weights: Vec<(String, f64)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    precision: Vec<f64>,
     folds: usize,
     seed: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,7 +81,9 @@ struct Settings {
 }
 
 convert_struct! {
-    Settings <=> data::Settings { metric, positive, priors, costs, column_weights, folds, seed, note }
+    Settings <=> data::Settings {
+        metric, positive, priors, costs, column_weights, precision, folds, seed, note
+    }
     unsaved { time_limit }
 }
 

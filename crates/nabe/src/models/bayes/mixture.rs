@@ -303,7 +303,7 @@ fn round(
     })
 }
 
-fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moments {
+pub(super) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moments {
     let rows: Vec<_> =
         cells.chunks_exact(width).zip(weights.iter().copied()).filter(|row| row.1 > 0.0).collect();
     Moments::of_block(rows.iter().copied(), width, full)
@@ -311,7 +311,7 @@ fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moment
 
 /// Imputes each missing value with its conditional mean given the rest of its row, and adds the
 /// conditional covariance of those values to the scatter.
-fn expected_moments(
+pub(super) fn expected_moments(
     normals: &Normals,
     normal: usize,
     block: Block,

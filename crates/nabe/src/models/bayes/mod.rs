@@ -21,6 +21,7 @@ mod mixture;
 mod normals;
 mod pseudo_inverse;
 mod transform;
+mod unlabelled_mixture;
 mod words;
 
 use nabe_kernels::Isa;
@@ -33,6 +34,8 @@ pub(crate) use class_rows::ClassRows;
 pub(crate) use class_stats::{BayesStats, ClassStats};
 pub(crate) use mixture::{Component, Mixture};
 pub(crate) use transform::Transform;
+pub(crate) use unlabelled_mixture::MixtureRows;
+pub use unlabelled_mixture::{CovarianceType, MixtureParameters};
 pub(crate) use words::WordLogs;
 
 use crate::features::Points;

@@ -40,7 +40,7 @@ impl Knn {
             &neighbors.preprocessor.metric,
         );
         let of_row = |row: usize| {
-            let measured = if metric.distance.input() == Input::Distances {
+            let measured = if matches!(metric.distance.input(), Input::Distances | Input::Angles) {
                 &[][..]
             } else {
                 &metric.number_weights

@@ -3,9 +3,12 @@
 mod duplicate_votes;
 mod explain;
 mod external_vote;
+mod impute;
 mod neighbor_index;
+mod outlier_factor;
 mod preprocessor;
 mod relevance;
+mod row_transform;
 #[cfg(test)]
 mod tests;
 mod training_stats;
@@ -13,7 +16,9 @@ mod vote;
 mod whiten;
 
 pub use external_vote::{vote, vote_with_priors};
+pub(crate) use impute::cell;
 pub(crate) use neighbor_index::NeighborIndex;
+pub use outlier_factor::{NeighborLists, Reachability};
 pub(crate) use preprocessor::Preprocessor;
 pub(crate) use relevance::learn_relevance;
 pub(crate) use training_stats::TrainingStats;

@@ -123,6 +123,20 @@ impl NeighborIndex {
         self.search_until_k(self.preprocessor.apply(queries), None, k, slots, &visit, progress)
     }
 
+    /// Gives `visit` all the voters within a radius of each transformed query, nearest first.
+    pub fn find_voters_within<S: Send>(
+        &self,
+        queries: &Points,
+        radius: f64,
+        slots: Vec<S>,
+        visit: &(dyn Fn(Vec<Voter>, S) + Sync),
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        let visit =
+            |_, found: SearchResult, slot| visit(self.voters(found, usize::MAX, None), slot);
+        self.index.search(queries, Selection::Within(radius), None, slots, &visit, progress)
+    }
+
     /// The k nearest neighbours of a single query, and perhaps some more, nearest first.
     pub fn nearest(&self, query: &Points, k: usize) -> Result<Vec<Hit>> {
         let mut hits = Vec::new();

@@ -9,6 +9,7 @@ use nabe_kernels::dense::transform_rows;
 use nabe_kernels::{Buffer, Isa};
 use rayon::prelude::*;
 
+use super::row_transform::RowTransform;
 use super::{TrainingStats, whiten};
 use crate::data::Examples;
 use crate::features::{Points, Term, UNSEEN};
@@ -31,6 +32,7 @@ pub(crate) struct Preprocessor {
     means: OnceLock<Vec<f64>>,
     rows: Examples,
     transform: NumberTransform,
+    row_transform: RowTransform,
     /// Whether each category value occurs in training. `None` if all that the encoder knows do.
     seen: Option<Vec<Vec<bool>>>,
     /// Each word's inverse document frequency, or 0 for one that is not used.
@@ -64,9 +66,12 @@ impl Preprocessor {
         let mut terms =
             layout.terms.sparse_inputs.iter().map(|run| &run.1).chain(layout.terms.words.iter());
         let refused = match input {
-            Input::Ranges => layout.has_sparse.then_some("measure text or sparse columns"),
+            Input::Ranges | Input::Incomplete => {
+                layout.has_sparse.then_some("measure text or sparse columns")
+            }
             Input::Unscaled => terms.any(is_weighted).then_some("weight text or sparse columns"),
             Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => None,
+            Input::Profiles | Input::Angles => None,
         };
         if let Some(action) = refused {
             return Err(Error::unsupported(format!("distance={distance}"), action, "use cosine"));
@@ -92,8 +97,11 @@ impl Preprocessor {
             let known = documents > 0.0 && spec.tokens.includes(term.kind);
             if known { ((1.0 + stats.weight) / (1.0 + documents)).ln() + 1.0 } else { 0.0 }
         };
+        let mut metric =
+            WeightedDistance { distance, number_weights, category_weights, column_weights };
         Ok(Self {
-            metric: WeightedDistance { distance, number_weights, category_weights, column_weights },
+            row_transform: RowTransform::new(&mut metric, layout)?,
+            metric,
             recall: (spec.recall.0, spec.k.unwrap_or(10)),
             means: stats
                 .column_stats
@@ -108,6 +116,12 @@ impl Preprocessor {
 
     pub fn apply(&self, points: &Points) -> Points {
         self.apply_with_missing(points, points.numbers.has_missing())
+    }
+
+    /// Whether the distance is a norm in which a missing number, if left so, spoils no other.
+    pub fn keeps_columns_apart(&self) -> bool {
+        self.metric.distance.input() == Input::Scaled
+            && !matches!(self.transform, NumberTransform::Whiten { .. })
     }
 
     fn means(&self) -> &[f64] {
@@ -128,11 +142,12 @@ impl Preprocessor {
         };
         let imputes = match self.metric.distance.input() {
             Input::Scaled | Input::Centred | Input::Whitened | Input::Distances => has_missing,
-            Input::Ranges | Input::Unscaled => false,
+            Input::Profiles | Input::Angles => has_missing,
+            Input::Ranges | Input::Unscaled | Input::Incomplete => false,
         };
         let fill = imputes.then(|| self.means());
         Points {
-            numbers: self.transform_numbers(&points.numbers, fill),
+            numbers: self.row_transform.apply(self.transform_numbers(&points.numbers, fill)),
             codes: self.seen.as_ref().map_or_else(|| points.codes.clone(), mask_unseen),
             category_columns: points.category_columns,
             sparse: points.sparse.as_ref().map(|sparse| self.weigh_terms(sparse)),
@@ -170,6 +185,7 @@ impl Preprocessor {
                 NumberTransform::Ranks(ranks) => block
                     .iter_mut()
                     .zip(ranks.iter().cycle())
+                    .filter(|(cell, _)| !cell.is_nan())
                     .for_each(|(cell, ranks)| *cell = ranks.rank(*cell)),
                 NumberTransform::Whiten { centre, matrix } => {
                     let rows = block.to_vec();
@@ -237,7 +253,7 @@ fn scaling(
     };
     // Only an angle depends on where the origin is.
     let centred = |centre: &[f64]| {
-        if input != Input::Centred {
+        if !matches!(input, Input::Centred | Input::Profiles) {
             return Ok(NumberTransform::None);
         }
         let overflows = |&c: &usize| {
@@ -253,8 +269,12 @@ fn scaling(
         Ok((NumberTransform::Whiten { centre: column_stats.mean.clone(), matrix }, ones.clone()))
     };
     Ok(match (input, spec.scale) {
-        (Input::Unscaled | Input::Distances, _) => (NumberTransform::None, ones),
+        (Input::Unscaled | Input::Distances | Input::Angles, _) => (NumberTransform::None, ones),
         (Input::Ranges, _) => (NumberTransform::None, ranges()),
+        (Input::Whitened, _) if !rows.layout.precision.is_empty() => {
+            let matrix = whiten::stated(&rows.layout, progress)?;
+            (NumberTransform::Whiten { centre: column_stats.mean.clone(), matrix }, ones)
+        }
         (Input::Whitened, _) => whitened(false)?,
         (_, Scale::Whiten) => whitened(true)?,
         (_, Scale::None) => (NumberTransform::None, ones),

@@ -81,7 +81,7 @@ impl Nca {
         let bounds = metric.distance.bounds();
         let (difference, power) = match bounds {
             Bounds::Norm(1.0) | Bounds::MeanDifference => (Difference::Absolute, 1.0),
-            Bounds::Norm(_) | Bounds::Cosine | Bounds::None => (Difference::Squared, 2.0),
+            _ => (Difference::Squared, 2.0),
         };
         let spreads = metric
             .number_weights

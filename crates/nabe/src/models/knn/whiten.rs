@@ -57,3 +57,30 @@ pub(super) fn matrix(
     }
     Ok(matrix)
 }
+
+/// A root of the layout's stated inverse covariance, taken in units where its diagonal is 1.
+pub(super) fn stated(layout: &Layout, progress: &dyn Monitor) -> Result<Vec<f64>> {
+    let (width, precision) = (layout.numbers(), &layout.precision);
+    let unit =
+        |at: usize| Some(precision[at * (width + 1)].sqrt()).filter(|&it| it > 0.0).unwrap_or(1.0);
+    let scaled = |at: usize| {
+        let (i, j) = (at / width, at % width);
+        precision[at].midpoint(precision[j * width + i]) / unit(i) / unit(j)
+    };
+    let Eigen { values, vectors } =
+        Eigen::of((0..width * width).map(scaled).collect(), width, progress)?;
+    if !values.iter().all(|&value| value >= -1e-8) {
+        return Err(Error::Setting(
+            "the stated inverse covariance is not positive semi-definite".into(),
+        ));
+    }
+    let mut matrix = vec![0.0; width * width];
+    for (from, row) in matrix.chunks_exact_mut(width).enumerate() {
+        progress.check()?;
+        for (vector, value) in vectors.chunks_exact(width).zip(&values) {
+            let factor = vector[from] * value.max(0.0).sqrt() * unit(from);
+            row.iter_mut().zip(vector).for_each(|(sum, part)| *sum += factor * part);
+        }
+    }
+    Ok(matrix)
+}

@@ -64,12 +64,14 @@ impl Embedding {
     pub fn new(data: IndexedRows, bounds: Bounds) -> Option<(Self, Vec<f64>)> {
         let IndexedRows { points, metric, isa, .. } = data;
         let norm = match bounds {
-            Bounds::Norm(2.0) | Bounds::Cosine => Norm::Euclidean,
+            Bounds::Norm(2.0) | Bounds::Cosine | Bounds::Arc => Norm::Euclidean,
             Bounds::Norm(1.0) => Norm::Manhattan,
             Bounds::Norm(p) => Norm::Minkowski(p),
             // Only this kernel skips missing coordinates.
             Bounds::MeanDifference => Norm::Minkowski(1.0),
-            Bounds::None => return None,
+            Bounds::SharedColumns | Bounds::UnequalColumns | Bounds::Sets | Bounds::None => {
+                return None;
+            }
         };
         let is_mean = bounds == Bounds::MeanDifference;
         let (mut weights, mut category_weights) =
@@ -160,7 +162,8 @@ impl Embedding {
         match self.bounds {
             Bounds::Cosine => BoundUnit::Chord,
             Bounds::MeanDifference => BoundUnit::Scaled(self.unit * self.total_weight),
-            Bounds::Norm(_) | Bounds::None => BoundUnit::Scaled(self.unit),
+            Bounds::Arc => BoundUnit::Arc(self.unit),
+            _ => BoundUnit::Scaled(self.unit),
         }
     }
 

@@ -1,0 +1,87 @@
+//! A sum of exponentials that neither underflows nor overflows.
+
+use super::GROUP;
+use crate::Isa;
+use crate::dense::exponentiate;
+
+const LANES: usize = 8;
+
+/// A sum, kept relative to its largest term.
+#[derive(Clone, Copy, Debug)]
+pub struct LogSum {
+    /// The logarithm of the largest term.
+    top: f64,
+    sums: [f64; LANES],
+}
+
+impl Default for LogSum {
+    fn default() -> Self {
+        Self { top: f64::MIN, sums: [0.0; LANES] }
+    }
+}
+
+impl LogSum {
+    /// The logarithm of the sum, which is −∞ for no terms.
+    pub fn log(&self) -> f64 {
+        self.top + self.sums.iter().sum::<f64>().ln()
+    }
+
+    /// Adds `e^log`.
+    pub fn add(&mut self, log: f64) {
+        self.raise(log);
+        self.sums[0] += (log - self.top).exp();
+    }
+
+    /// Adds `e^(factor · value + offset)` for each lane.
+    pub fn add_group(
+        &mut self,
+        isa: Isa,
+        factor: f64,
+        values: &[f64; GROUP],
+        offsets: &[f64; GROUP],
+    ) {
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                let mut terms = [0.0; GROUP];
+                (0..GROUP).for_each(|lane| terms[lane] = factor * values[lane] + offsets[lane]);
+                let top = self.top;
+                if terms.iter().fold(false, |any, &log| any | (log > top)) {
+                    self.raise(terms.iter().copied().fold(top, f64::max));
+                }
+                let (top, mut sums) = (self.top, self.sums);
+                terms.iter_mut().for_each(|term| *term -= top);
+                exponentiate(isa, &mut terms);
+                for terms in terms.as_chunks::<LANES>().0 {
+                    (0..LANES).for_each(|lane| sums[lane] += terms[lane]);
+                }
+                self.sums = sums;
+            },
+        );
+    }
+
+    fn raise(&mut self, top: f64) {
+        if top > self.top {
+            let factor = (self.top - top).exp();
+            (self.top, self.sums) = (top, self.sums.map(|sum| sum * factor));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terms_far_below_the_range_of_a_double_still_add_up() {
+        let mut offsets = [-5000.0; GROUP];
+        offsets[7] = f64::NEG_INFINITY;
+        for isa in Isa::available() {
+            let mut sum = LogSum::default();
+            assert_eq!(sum.log(), f64::NEG_INFINITY);
+            sum.add(-9000.0);
+            sum.add_group(isa, -0.5, &[2.0; GROUP], &offsets);
+            assert!((sum.log() - (63_f64.ln() - 5001.0)).abs() < 1e-11);
+        }
+    }
+}

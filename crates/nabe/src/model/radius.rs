@@ -1,0 +1,65 @@
+//! Questions about the training rows within a radius that need no list of them.
+
+use super::Model;
+use crate::features::Points;
+use crate::models::knn::Voter;
+use crate::monitor::Monitor;
+use crate::search::{SearchResult, Selection};
+use crate::table::Table;
+use crate::{Error, Progress, Result};
+
+pub(super) fn check_radius(radius: f64) -> Result<()> {
+    if radius >= 0.0 {
+        Ok(())
+    } else {
+        Err(Error::Setting(format!("a radius is 0 or more, not {radius}")))
+    }
+}
+
+impl Model {
+    /// How many training rows lie at `radius` or less from each row.
+    pub fn count_within(
+        &self,
+        table: &Table,
+        radius: f64,
+        progress: &dyn Progress,
+    ) -> Result<Vec<usize>> {
+        check_radius(radius)?;
+        self.count_points_within(&self.query_points(Some(table))?, radius, &progress)
+    }
+
+    pub(super) fn count_points_within(
+        &self,
+        queries: &Points,
+        radius: f64,
+        progress: &dyn Monitor,
+    ) -> Result<Vec<usize>> {
+        let mut counts = vec![0; queries.rows()];
+        let count = |_, found: SearchResult, count: &mut usize| *count = found.count();
+        let (index, slots) = (&self.knn()?.neighbor_index.index, counts.iter_mut().collect());
+        index.search(queries, Selection::Within(radius), None, slots, &count, progress)?;
+        self.intact(Ok(counts))
+    }
+
+    /// As [`outputs`](Self::outputs), by the vote of all training rows within `radius` in place of
+    /// the k nearest. A row that has none gets NaN.
+    pub fn outputs_within(
+        &self,
+        table: &Table,
+        radius: f64,
+        progress: &dyn Progress,
+    ) -> Result<Vec<f64>> {
+        check_radius(radius)?;
+        let (knn, queries) = (self.knn()?, self.query_points(Some(table))?);
+        self.layout.require_outputs(queries.rows())?;
+        let mut outputs = vec![f64::NAN; queries.rows() * knn.counter.outputs()];
+        let vote = |voters: Vec<Voter>, output: &mut [f64]| {
+            if !voters.is_empty() {
+                knn.counter.vote(&voters, usize::MAX, knn.weights, output);
+            }
+        };
+        let slots = outputs.chunks_exact_mut(knn.counter.outputs()).collect();
+        knn.neighbor_index.find_voters_within(&queries, radius, slots, &vote, &progress)?;
+        self.intact(Ok(outputs))
+    }
+}

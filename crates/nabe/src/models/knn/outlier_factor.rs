@@ -1,0 +1,170 @@
+//! The local outlier factor: how much sparser it is around a row than around its neighbours.
+//!
+//! A row with k or more copies has its k-th neighbour at distance 0, and so an infinite density
+//! that makes an outlier of everything near it. Here its k-distance is taken among the rows that
+//! are not its copies. Other rows are as Breunig et al. (2000) define them.
+
+use super::NeighborIndex;
+use crate::features::Points;
+use crate::monitor::Monitor;
+use crate::search::{SearchResult, Selection};
+use crate::{Error, Result, memory};
+
+/// The most neighbours that one search for rows beyond a set of copies lists.
+const MAX_LISTED: usize = 1 << 22;
+
+/// Rows and their distances: equally many for each query, nearest first.
+pub type NeighborLists = (Vec<usize>, Vec<f64>);
+
+/// Gives that many nearest training rows of some of the training rows, themselves included.
+pub type SelfSearch<'a> = &'a mut dyn FnMut(&[usize], usize) -> Result<NeighborLists>;
+
+/// The density around each training row.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reachability {
+    /// The neighbours that each row has.
+    pub k: usize,
+    /// Each row's distance to its k-th neighbour.
+    pub k_distances: Vec<f64>,
+    /// Each row's mean reachability distance, the inverse of its local density.
+    pub mean_distances: Vec<f64>,
+}
+
+impl Reachability {
+    /// Also gives each row's neighbours, apart from itself.
+    pub fn new(rows: usize, k: usize, search: SelfSearch) -> Result<(Self, NeighborLists)> {
+        if k == 0 || k >= rows {
+            return Err(Error::Setting(format!(
+                "an outlier factor needs k from 1, and more rows than k, but k is {k} with {rows} rows"
+            )));
+        }
+        let mut checked = |queries: &[usize], count: usize| {
+            let (found, distances) = search(queries, count)?;
+            let lengths = [found.len(), distances.len()];
+            if lengths != [queries.len() * count; 2] || found.iter().any(|&row| row >= rows) {
+                return Err(Error::Shape(format!(
+                    "the search must give {count} training rows for each query"
+                )));
+            }
+            Ok((found, distances))
+        };
+        let (mut found, mut distances) = checked(&Vec::from_iter(0..rows), k + 1)?;
+        for row in 0..rows {
+            let (from, to) = (row * (k + 1), row * k);
+            // Earlier copies may have displaced the row itself.
+            let own = found[from..from + k].iter().position(|&other| other == row).unwrap_or(k);
+            for (span, to) in [(from..from + own, to), (from + own + 1..from + k + 1, to + own)] {
+                found.copy_within(span.clone(), to);
+                distances.copy_within(span, to);
+            }
+        }
+        found.truncate(rows * k);
+        distances.truncate(rows * k);
+        let mut k_distances = Vec::from_iter(distances.chunks_exact(k).map(|list| list[k - 1]));
+        let repeated = Vec::from_iter((0..rows).filter(|&row| k_distances[row] == 0.0));
+        let first_copy = |&row: &usize| row.min(found[row * k]);
+        let mut firsts = Vec::from_iter(repeated.iter().map(first_copy));
+        firsts.sort_unstable();
+        firsts.dedup();
+        let beyond = k_distances_beyond_copies(firsts, rows, k, &mut checked)?;
+        repeated.iter().for_each(|row| k_distances[*row] = beyond[first_copy(row)]);
+        let (mut reachability, lists) =
+            (Self { k, k_distances, mean_distances: Vec::new() }, (found, distances));
+        reachability.mean_distances = reachability.mean_distances_of(&lists).collect();
+        Ok((reachability, lists))
+    }
+
+    fn mean_distances_of(&self, (rows, distances): &NeighborLists) -> impl Iterator<Item = f64> {
+        let lists = rows.chunks_exact(self.k).zip(distances.chunks_exact(self.k));
+        lists.map(|(rows, distances)| {
+            let reach = |(&row, distance): (&usize, &f64)| {
+                distance.max(self.k_distances[row]) / self.k as f64
+            };
+            rows.iter().zip(distances).map(reach).sum::<f64>().clamp(f64::MIN_POSITIVE, f64::MAX)
+        })
+    }
+
+    /// For queries with these `k` neighbours each. About 1 is ordinary, and more is stranger.
+    pub(crate) fn factors(&self, lists: &NeighborLists) -> Vec<f64> {
+        let factor = |(own, rows): (f64, &[usize])| {
+            rows.iter().map(|&row| own / self.mean_distances[row]).sum::<f64>() / self.k as f64
+        };
+        self.mean_distances_of(lists).zip(lists.0.chunks_exact(self.k)).map(factor).collect()
+    }
+
+    /// As `new`, with each row's outlier factor in place of its neighbours.
+    pub fn with_factors(rows: usize, k: usize, search: SelfSearch) -> Result<(Self, Vec<f64>)> {
+        let (reachability, lists) = Self::new(rows, k, search)?;
+        let factors = reachability.factors(&lists);
+        Ok((reachability, factors))
+    }
+}
+
+/// By row, for those in `pending`. Where fewer than k rows differ from one, the distance to the
+/// last of them shrinks by their fraction of k, so that they stand out.
+fn k_distances_beyond_copies(
+    mut pending: Vec<usize>,
+    rows: usize,
+    k: usize,
+    search: SelfSearch,
+) -> Result<Vec<f64>> {
+    let (mut beyond, mut count) = (vec![0.0; rows], k + 1);
+    while !pending.is_empty() {
+        count = rows.min(4 * count);
+        for queries in std::mem::take(&mut pending).chunks((MAX_LISTED / count).max(1)) {
+            for (&row, list) in queries.iter().zip(search(queries, count)?.1.chunks_exact(count)) {
+                let others = &list[list.partition_point(|&distance| distance == 0.0)..];
+                match others.get(k - 1) {
+                    Some(&distance) => beyond[row] = distance,
+                    None if count < rows => pending.push(row),
+                    None => {
+                        beyond[row] =
+                            others.last().map_or(0.0, |last| last * others.len() as f64 / k as f64)
+                    }
+                }
+            }
+        }
+    }
+    Ok(beyond)
+}
+
+impl NeighborIndex {
+    /// Each query's `count` nearest rows, as positions among those that are kept.
+    pub fn lists(
+        &self,
+        queries: &Points,
+        count: usize,
+        progress: &dyn Monitor,
+    ) -> Result<NeighborLists> {
+        memory::require(queries.rows() as f64 * count as f64 * 16.0, || {
+            (
+                format!("listing {count} neighbours of {} rows", queries.rows()),
+                "ask for a smaller k".to_owned().into(),
+            )
+        })?;
+        let (mut rows, mut distances) =
+            (vec![0; queries.rows() * count], vec![0.0; queries.rows() * count]);
+        let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
+            for (at, hit) in found.rows(count).iter().enumerate() {
+                (rows[at], distances[at]) = (hit.row as usize, hit.distance);
+            }
+        };
+        let slots = rows.chunks_exact_mut(count).zip(distances.chunks_exact_mut(count)).collect();
+        self.index.search(queries, Selection::Nearest(count), None, slots, &write, progress)?;
+        Ok((rows, distances))
+    }
+
+    /// Of the training rows, with each one's neighbours.
+    pub fn reachability(
+        &self,
+        k: usize,
+        progress: &dyn Monitor,
+    ) -> Result<(Reachability, NeighborLists)> {
+        let all = &self.rows.points;
+        Reachability::new(all.rows(), k, &mut |rows, count| {
+            let queries = if rows.len() == all.rows() { all.clone() } else { all.select(rows) };
+            self.lists(&self.preprocessor.apply(&queries), count, progress)
+        })
+    }
+}

@@ -1,0 +1,74 @@
+"""From scikit-learn's metrics and their parameters to the compiled distances."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._table import Array
+
+MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+COMPILED_METRICS = {
+    **{name: name for name in MINKOWSKI_NAMES.values()},
+    **{name: name for name in ("minkowski", "cosine", "mahalanobis", "gower", "precomputed")},
+    **{name: name for name in ("hamming", "jaccard", "haversine", "correlation")},
+    **{name: name.replace("_", "-") for name in ("nan_euclidean", "haversine_degrees")},
+    **{"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"},
+    "seuclidean": "euclidean",
+}
+_PARAMETERS = {"minkowski": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"V", "VI"}}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A distance as a spec and its settings state it."""
+
+    name: str
+    p: float | None = None
+    factors: Array | None = None
+    """What each column's differences are multiplied by."""
+    precision: Array | None = None
+
+    def takes_sparse_rows(self) -> bool:
+        names = (*MINKOWSKI_NAMES.values(), "minkowski", "cosine", "hamming", "jaccard")
+        return self.name in names and self.factors is None
+
+
+def compiled(metric: Any, params: dict[str, Any], width: int) -> Compiled | None:
+    """None for a metric, or parameters of one, that only Python can measure."""
+    stated = {key: value for key, value in params.items() if value is not None}
+    if not isinstance(metric, str) or metric not in COMPILED_METRICS:
+        return None
+    if not stated.keys() <= _PARAMETERS.get(metric, set()):
+        return None
+    name, p = COMPILED_METRICS[metric], stated.get("p")
+    if metric == "seuclidean":
+        if "V" not in stated:
+            raise ValueError('metric="seuclidean" needs metric_params={"V": the variances}')
+        variances = _array("V", stated["V"], (width,))
+        if not (variances > 0).all():
+            raise ValueError(f"V holds {variances.min()}, but variances must be above 0")
+        return Compiled(name, factors=variances**-0.5)
+    if "w" in stated:
+        weights = _array("w", stated["w"], (width,))
+        if (weights < 0).any():
+            raise ValueError(f"w cannot contain negative weights, but holds {weights.min()}")
+        return Compiled(name, p, np.where(weights > 0, weights ** (1 / stated["p"]), 0))
+    if metric == "mahalanobis" and stated:
+        key = "VI" if "VI" in stated else "V"
+        matrix = _array(key, stated[key], (width, width))
+        precision = matrix if key == "VI" else np.linalg.inv(matrix)
+        values = np.linalg.eigvalsh(precision := (precision + precision.T) / 2)
+        # Any other matrix is no covariance's inverse, and makes some squares negative.
+        return Compiled(name, precision=precision) if values[0] >= -1e-12 * values[-1] else None
+    return Compiled(name, p)
+
+
+def _array(name: str, given: Any, shape: tuple[int, ...]) -> Array:
+    cells = np.asarray(given, float)
+    if cells.shape != shape or not np.isfinite(cells).all():
+        raise ValueError(
+            f"{name} must hold finite numbers in the shape {shape}, to match the columns of X, "
+            f"but has the shape {cells.shape}"
+        )
+    return cells

@@ -1,0 +1,181 @@
+"""Kernel density estimates."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammainc
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from . import _kernel_sums, _table
+from ._neighbors import SEARCH_RULES, SearchBase
+from ._params import FLAG, Rules, choice, number
+from ._table import Array, Data
+from ._trees import BallTree, KDTree
+
+
+class KernelDensity(SearchBase):
+    """The mean of a kernel placed on each training row, as in scikit-learn.
+
+    The logarithm of the density stays right however far out a row lies. A query's missing cell
+    is left out of its density, and a missing training number stands at its column's mean. Another
+    value of a category has exp(-1 / bandwidth**2) times the probability of the row's own.
+
+    Parameters
+    ----------
+    bandwidth : float, "scott", "silverman" or "auto"
+        "auto" takes the one under which each row is likeliest when it and its copies are left
+        out. Unlike the two rules, it follows the rows' unit.
+    kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
+    metric : str or callable
+        As for `NearestNeighbors`. The density integrates to 1 under the Euclidean one.
+    metric_params : dict, optional
+    atol, rtol : float
+        The absolute and relative error that a density may have, in return for speed.
+    algorithm, breadth_first, leaf_size
+        Change no result, and nabe picks the way to sum.
+    n_jobs : int, optional
+        The threads to use. None is every core.
+
+    Attributes
+    ----------
+    bandwidth_ : float
+    """
+
+    _allowed: ClassVar[Rules] = {
+        **SEARCH_RULES,
+        **_kernel_sums.KERNEL_RULES,
+        "bandwidth": [number(ends="()"), choice("scott", "silverman", "auto")],
+        "breadth_first": [FLAG],
+    }
+
+    p = scale = column_weights = None
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | str = 1.0,
+        algorithm: str = "auto",
+        kernel: str = "gaussian",
+        metric: Any = "euclidean",
+        atol: float = 0,
+        rtol: float = 0,
+        breadth_first: bool = True,
+        leaf_size: int = 40,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth, self.kernel, self.atol, self.rtol = bandwidth, kernel, atol, rtol
+        self.algorithm, self.breadth_first, self.leaf_size = algorithm, breadth_first, leaf_size
+        self.metric, self.metric_params, self.n_jobs = metric, metric_params, n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Place a kernel on each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        if self.metric == "precomputed":
+            raise ValueError("a density needs the rows' columns, and not metric='precomputed'")
+        return self._learn(X, None, sample_weight, first=True)
+
+    def _python_only_part(self) -> str | None:
+        return "a kernel density"
+
+    def _compact(self, data: Data) -> Data:
+        return _table.dense(data)
+
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        self._rows, self._weights = _table.dense(data), weights
+        super()._fit_checked(self._rows, None, None, first, name)
+        self._density = _kernel_sums.compiled(self, weights)
+
+    def _set_fitted_attributes(self) -> None:
+        rows, width = self.n_samples_fit_, self.n_features_in_
+        if not isinstance(self.bandwidth, str):
+            self.bandwidth_ = self.bandwidth
+        elif self.bandwidth != "auto":
+            size = rows if self.bandwidth == "scott" else rows * (width + 2) / 4
+            self.bandwidth_ = size ** (-1 / (width + 4))
+        elif self._density is None:
+            raise ValueError(f'bandwidth="auto" needs one of nabe\'s metrics, not {self.metric!r}')
+        else:
+            self.bandwidth_ = self._density.best_bandwidth(self.kernel, self.n_jobs)
+
+    @property
+    def tree_(self) -> KDTree | BallTree:
+        """A tree over the training rows, which is made when it is asked for."""
+        check_is_fitted(self)
+        fits = self.metric in KDTree.valid_metrics and self.algorithm != "ball_tree"
+        kind, rows = KDTree if fits else BallTree, self._rows
+        if isinstance(rows, dict) and not all(map(_table.is_numbers, rows.values())):
+            raise AttributeError("tree_ needs columns that are all numbers")
+        extra = self.metric_params or {}
+        return kind(_table.matrix(rows), self.leaf_size, self.metric, self._weights, **extra)
+
+    def score_samples(self, X: Any) -> Array:
+        """The logarithm of the density at each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+
+        Returns
+        -------
+        array of shape (n_queries,)
+        """
+        data = self._queries(X)
+        data = data.toarray() if sparse.issparse(data) else data
+        smoothing = self.kernel, self.bandwidth_, self.atol, self.rtol
+        return _kernel_sums.log_densities(self, self._density, self._weights, data, smoothing)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The log-likelihood of all the rows together.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draw rows of numbers from the density, under the Gaussian or the tophat kernel.
+
+        Parameters
+        ----------
+        n_samples : int
+        random_state : int or RandomState, optional
+
+        Returns
+        -------
+        array of shape (n_samples, n_features_in_)
+        """
+        check_is_fitted(self)
+        if self.kernel not in ("gaussian", "tophat"):
+            raise NotImplementedError('sample needs kernel="gaussian" or kernel="tophat"')
+        rows, rng = _table.matrix(self._rows), check_random_state(random_state)
+        ends = np.cumsum(np.ones(len(rows)) if self._weights is None else self._weights)
+        centres = rows[np.searchsorted(ends, rng.uniform(size=n_samples) * ends[-1], "right")]
+        if np.isnan(centres).any():
+            centres = np.where(np.isnan(centres), np.nanmean(rows, axis=0), centres)
+        steps = rng.normal(size=centres.shape)
+        if self.kernel == "tophat":
+            # A normal vector's length, through its own distribution function, is uniform.
+            squares, width = np.square(steps).sum(axis=1, keepdims=True), rows.shape[1]
+            steps *= gammainc(width / 2, squares / 2) ** (1 / width) / np.sqrt(squares)
+        return centres + self.bandwidth_ * steps

@@ -1,0 +1,198 @@
+"""The local outlier factor."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import OutlierMixin
+from sklearn.utils.metaestimators import available_if
+
+from . import _core
+from ._base import spec
+from ._locking import snapshot
+from ._neighbors import SEARCH_RULES, NeighborsBase
+from ._params import FLAG, Rules, choice, number, whole
+from ._table import Array
+from ._warnings import warn
+
+_AUTO_OFFSET = -1.5
+"""An ordinary row scores about -1."""
+
+
+def _scores_new_rows(estimator: Any) -> bool:
+    if not estimator.novelty:
+        raise AttributeError("new rows are scored only with novelty=True; use fit_predict")
+    return True
+
+
+def _scores_its_own_rows(estimator: Any) -> bool:
+    if estimator.novelty:
+        raise AttributeError("fit_predict is not available when novelty=True; use fit and predict")
+    return True
+
+
+class LocalOutlierFactor(OutlierMixin, NeighborsBase):
+    """How much sparser it is around each row than around its neighbours, as in scikit-learn.
+
+    Frames may hold strings and missing cells. A row with `n_neighbors` or more copies measures
+    its density by the rows beyond them, so that its neighbours do not all become outliers. The
+    parameters that are not listed here are those of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        All the other rows are used if there are fewer.
+    contamination : float or "auto"
+        The fraction of the training rows to call outliers. "auto" takes factors above 1.5.
+    novelty : bool
+        True to score new rows, and False to score the training rows with `fit_predict`.
+
+    Attributes
+    ----------
+    negative_outlier_factor_ : array of shape (n_samples,)
+        About -1 for an ordinary training row, and lower for a stranger one.
+    n_neighbors_ : int
+    offset_ : float
+        The score below which a row is an outlier.
+    """
+
+    _allowed: ClassVar[Rules] = {
+        **SEARCH_RULES,
+        "contamination": [choice("auto"), number(0, 0.5, "(]")],
+        "n_neighbors": [whole(1)],
+        "novelty": [FLAG],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        contamination: float | str = "auto",
+        novelty: bool = False,
+        n_jobs: int | None = None,
+        scale: str | None = None,
+        column_weights: dict[str, float] | None = None,
+        recall: float = 1.0,
+    ) -> None:
+        self.n_neighbors, self.recall = n_neighbors, recall
+        self.contamination, self.novelty = contamination, novelty
+        self.metric, self.p, self.metric_params = metric, p, metric_params
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.scale, self.column_weights = scale, column_weights
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Measure the density around each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        return self._learn(X, None, None, first=True)
+
+    def _spec(self) -> str:
+        return spec("knn", k=self.n_neighbors + 1, **self._search_keys())
+
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
+        rows = self.n_samples_fit_
+        if rows < 2:
+            raise ValueError("X has 1 sample, and so nothing to compare it with")
+        if self.n_neighbors > rows:
+            warn(f"n_neighbors is {self.n_neighbors}, but X has {rows} rows, so all are used")
+        self.n_neighbors_ = k = int(min(self.n_neighbors, rows - 1))
+        if self._fallback is None:
+            found = _core.outlier_factors(self._model, k, self.n_jobs)
+        else:
+            found = _core.outlier_factors_by(self._among_training_rows, rows, k)
+        self._k_distances, self._mean_distances, factors = found
+        self.negative_outlier_factor_ = -factors
+        self.offset_ = (
+            _AUTO_OFFSET
+            if isinstance(self.contamination, str)
+            else float(np.percentile(-factors, 100 * self.contamination))
+        )
+
+    def _among_training_rows(self, rows: Array, count: int) -> tuple[list[float], list[int]]:
+        queries, listed = self._fit_X[rows], count
+        if self.metric == "precomputed" and sparse.issparse(queries):
+            # A graph knows only so many neighbours, and its last stands for those beyond.
+            listed = min(count, max(np.diff(queries.indptr).min(), self.n_neighbors_ + 1))
+        padding = (0, 0), (0, count - listed)
+        distances, found = (np.pad(a, padding, "edge") for a in self._nearest(queries, listed))
+        return distances.ravel().tolist(), found.ravel().tolist()
+
+    @available_if(_scores_its_own_rows)  # type: ignore[untyped-decorator]
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """Fit, and say which rows are outliers. Only with novelty=False.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : ignored
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            -1 for an outlier, and 1 for any other row.
+        """
+        return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
+
+    @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
+    def predict(self, X: Any = None) -> Array:
+        """Say which rows are outliers. Only with novelty=True.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows.
+
+        Returns
+        -------
+        array of shape (n_queries,)
+            -1 for an outlier, and 1 for any other row.
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """`score_samples` less `offset_`, so negative for an outlier. Only with novelty=True.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+
+        Returns
+        -------
+        array of shape (n_queries,)
+        """
+        return self.score_samples(X) - self.offset_
+
+    @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
+    def score_samples(self, X: Any) -> Array:
+        """Each row's outlier factor, negated. Only with novelty=True.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+
+        Returns
+        -------
+        array of shape (n_queries,)
+        """
+        fitted = snapshot(self)
+        data = fitted._optional_queries(X)
+        distances, rows = fitted._nearest(data, fitted.n_neighbors_)
+        reach = np.maximum(distances, fitted._k_distances[rows]).mean(axis=1, keepdims=True)
+        with np.errstate(over="ignore"):
+            reach = reach.clip(np.finfo(float).tiny, np.finfo(float).max)
+            return -(reach / fitted._mean_distances[rows]).mean(axis=1)

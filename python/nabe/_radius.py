@@ -1,0 +1,260 @@
+"""Classification and regression by the vote of all training rows within a radius."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+
+from . import _core
+from ._base import Predictor, check_lengths, spec
+from ._knn import WEIGHTS
+from ._neighbors import SEARCH_RULES, RadiusBase
+from ._outputs import SeveralClasses, SeveralValues
+from ._params import ARRAY, CALLABLE, NONE, Rules, choice, instance
+from ._table import Array, Data
+from ._warnings import warn
+
+
+class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
+    _allowed: ClassVar[Rules] = {
+        **SEARCH_RULES,
+        "weights": [choice("uniform", "distance", "inverse_square"), CALLABLE, NONE],
+    }
+
+    n_neighbors = None
+    """scikit-learn's classes have this attribute, and never use it."""
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        scale: str | None = None,
+        column_weights: dict[str, float] | None = None,
+    ) -> None:
+        self.radius, self.weights = radius, weights
+        self.metric, self.p, self.metric_params = metric, p, metric_params
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.scale, self.column_weights = scale, column_weights
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Index the rows of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+
+        Returns
+        -------
+        self
+        """
+        return self._learn(X, y, None, first=True)
+
+    def _weighting(self) -> str:
+        return "uniform" if callable(self.weights) else WEIGHTS[self.weights or "uniform"]
+
+    def _spec(self) -> str:
+        return spec("knn", k=1, weights=self._weighting(), **self._search_keys())
+
+    def _python_only_part(self) -> str | None:
+        return "a vote within a radius"
+
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        check_lengths(data, answers)
+        self._y = getattr(answers, "codes", answers).copy()
+        single = self._y.ndim == 1
+        super()._fit_checked(data, answers if single else None, weights, first, name)
+        self._compiled_weighting = self._weighting() if single and not self._fallback else None
+
+    def _vote(self, X: Any, classes: list[int]) -> list[Array]:
+        """For each target, given its number of classes. A row with no neighbour gets NaN."""
+        data = self._optional_queries(X)
+        is_compiled = self._compiled_weighting == self._weighting() and not callable(self.weights)
+        if is_compiled and data is not None and not self._is_graph(data):
+            return [_core.outputs_within(self._model, data, self.radius, self.n_jobs)]
+        distances, rows, starts = self._within(data, None)
+        votes = self._callable_votes(distances, starts) if callable(self.weights) else 1.0
+        outputs = []
+        for y, count in zip(self._y.reshape(len(self._y), -1).T, classes, strict=True):
+            totals = np.bincount(y, minlength=count).tolist() if count else []
+            voters = np.column_stack(np.broadcast_arrays(distances, y[rows], votes))
+            outputs.append(_core.vote_in_full(self._weighting(), totals, starts.tolist(), voters))
+            outputs[-1][np.diff(starts) == 0] = np.nan
+        return outputs
+
+    def _callable_votes(self, distances: Array, starts: Array) -> Array:
+        """At most 1 in size. Infinite ones share a row's whole vote."""
+        lists = np.fromiter(np.split(distances.copy(), starts[1:-1]), object)
+        votes = []
+        for near, given in zip(lists, self.weights(lists), strict=True):
+            each = np.broadcast_to(np.asarray(given, float), near.shape)
+            if not (each >= 0).all() or (near.size and not each.any()):
+                raise ValueError(
+                    f"weights gave {each} for the distances {near}; "
+                    "they must be 0 or more, and not all 0"
+                )
+            votes.append(np.isinf(each) if np.isinf(each).any() else each / each.max(initial=0))
+        return np.concatenate(votes)
+
+
+class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
+    """The vote of the training rows within a radius, as in scikit-learn.
+
+    Frames may hold strings and missing cells. A tied vote goes to the class with the nearest
+    voter. The parameters that are not listed here are those of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    radius : float
+        Rows at this distance or less vote.
+    weights : {"uniform", "distance", "inverse_square"} or callable
+        A callable takes an array that holds each query's distances.
+    outlier_label : label, list of labels or "most_frequent", optional
+        What a row with no neighbour gets. By default such a row is an error.
+
+    Attributes
+    ----------
+    classes_ : array, or a list of them for several targets
+    outlier_label_ : list with a label for each target, or None
+    """
+
+    _allowed: ClassVar[Rules] = {
+        **_RadiusVote._allowed,
+        "outlier_label": [instance(Real | str | np.bool_, "a label"), ARRAY, NONE],
+    }
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        scale: str | None = None,
+        column_weights: dict[str, float] | None = None,
+    ) -> None:
+        self.radius, self.weights, self.outlier_label = radius, weights, outlier_label
+        self.metric, self.p, self.metric_params = metric, p, metric_params
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.scale, self.column_weights = scale, column_weights
+
+    def _set_fitted_attributes(self) -> None:
+        targets, given = self._classes_by_target(), self.outlier_label
+        self.outlier_label_: list[Any] | None = None
+        if isinstance(given, str) and given == "most_frequent":
+            codes = self._y.reshape(len(self._y), -1).T
+            pairs = zip(targets, codes, strict=True)
+            self.outlier_label_ = [classes[np.bincount(y).argmax()] for classes, y in pairs]
+        elif given is not None:
+            labels = [given] * len(targets) if np.isscalar(given) else list(given)
+            if len(labels) != len(targets):
+                raise ValueError(
+                    f"outlier_label has {len(labels)} labels, but y has {len(targets)} targets"
+                )
+            for classes, label in zip(targets, labels, strict=True):
+                _check_outlier_label(label, classes)
+            self.outlier_label_ = labels
+
+    def _shares(self, X: Any) -> list[tuple[Array, Array, Array, Any]]:
+        """For each target: its classes, their shares, the rows with no neighbour, their label."""
+        targets = self._classes_by_target()
+        shares = self._vote(X, [len(classes) for classes in targets])
+        alone = np.flatnonzero(np.isnan(shares[0][:, 0]))
+        if alone.size and self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found for {alone.size} of the rows, first at position {alone[0]}; "
+                f"use a radius above {self.radius}, or give them an outlier_label"
+            )
+        labels = self.outlier_label_ or [None] * len(targets)
+        return [(c, s, alone, label) for c, s, label in zip(targets, shares, labels, strict=True)]
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, each left out in turn.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        columns = []
+        for classes, shares, alone, label in self._shares(X):
+            winners = shares.argmax(axis=1)
+            winners[alone] = len(classes)
+            columns.append((np.append(classes, label) if alone.size else classes)[winners])
+        return np.column_stack(columns) if self.outputs_2d_ else columns[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote. A row with no neighbour gives all to `outlier_label`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+
+        Returns
+        -------
+        array of shape (n_queries, n_classes), or a list of them for several targets
+        """
+        found = self._shares(X)
+        for classes, shares, alone, label in found:
+            shares[alone] = classes == label
+            if alone.size and label not in classes:
+                warn(f"the outlier label {label!r} is not a class, so those rows get only zeros")
+        return [target[1] for target in found] if self.outputs_2d_ else found[0][1]
+
+
+def _check_outlier_label(label: Any, classes: Array) -> None:
+    if not np.isscalar(label):
+        raise TypeError(f"an outlier_label is one label, not {label!r}")
+    if classes.dtype != object and isinstance(label, str | bytes) != (classes.dtype.kind in "SU"):
+        raise TypeError(f"outlier_label is {label!r}, but the classes are of type {classes.dtype}")
+
+
+class RadiusNeighborsRegressor(_RadiusVote, SeveralValues):
+    """The weighted mean of the training rows within a radius, as in scikit-learn.
+
+    Frames may hold strings and missing cells. The parameters that are not listed here are those
+    of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    radius : float
+        Rows at this distance or less count.
+    weights : {"uniform", "distance", "inverse_square"} or callable
+        A callable takes an array that holds each query's distances.
+    """
+
+    def predict(self, X: Any) -> Array:
+        """Each row's predicted value, or NaN with a warning if it has no neighbour.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or None
+            None stands for the training rows, each left out in turn.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        values = np.hstack(self._vote(X, [0] * int(np.prod(self._shape))))
+        if alone := np.isnan(values[:, 0]).sum():
+            warn(f"{alone} of the rows have no neighbors within the radius, and get NaN")
+        return values.reshape(-1, *self._shape)

@@ -1,0 +1,5 @@
+"""What nabe has of `sklearn.impute`, under the same names."""
+
+from ._impute import KNNImputer
+
+__all__ = ["KNNImputer"]

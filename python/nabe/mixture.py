@@ -1,0 +1,5 @@
+"""What nabe has of `sklearn.mixture`, under the same names."""
+
+from ._mixture import GaussianMixture
+
+__all__ = ["GaussianMixture"]

@@ -1,0 +1,6 @@
+"""What nabe has of `sklearn.naive_bayes`, under the same names."""
+
+from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from ._densities import GaussianNB
+
+__all__ = ["BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"]
