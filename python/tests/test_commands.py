@@ -196,6 +196,6 @@ def test_a_delimiter_that_cannot_be_one_is_refused(tmp_path, delimiter):
 
 
 def test_a_score_that_the_test_rows_do_not_define_is_shown():
-    rows = pd.DataFrame({"a": range(40), "y": ["p", "q"] * 20})
+    rows = pd.DataFrame({"a": [0.5, 1.5, 2.5, 4.0] * 10, "y": ["p", "q"] * 20})
     result = nabe.compare(rows, target="y", models=["lda"], metric="auc", test=rows[::2])
     assert "nan" in repr(result)

@@ -7,6 +7,8 @@ use nabe_kernels::quantized::stored::{self, CodedQueries, FACTORS, PANEL, Panels
 use rayon::prelude::*;
 
 use super::calibration::{Calibration, HELD_OUT};
+use super::probe::product;
+use super::shortlist::ordered;
 use super::{Corpus, Frame};
 use crate::monitor::Monitor;
 use crate::{Result, memory};
@@ -286,7 +288,7 @@ fn train(
     };
     let parts: Vec<Vec<f32>> = sample.par_chunks(8 * BATCH).map(coordinates).collect();
     let mut centroids = coordinates(&sample[..lists]);
-    for _ in 0..ITERATIONS {
+    for iteration in 1..=ITERATIONS {
         progress.check()?;
         let codes = Codes::of_centroids(corpus, &centroids)?;
         let assign = |points: &Vec<f32>| {
@@ -298,6 +300,9 @@ fn train(
         let mut members = vec![Vec::new(); lists];
         let points = parts.iter().flat_map(|points| points.chunks_exact(stride));
         points.zip(assigned.concat()).for_each(|(point, list)| members[list as usize].push(point));
+        if iteration < ITERATIONS {
+            balance(&mut members);
+        }
         // An empty list keeps its centroid.
         centroids.par_chunks_exact_mut(stride).zip(members).for_each(|(centroid, points)| {
             for (count, point) in (1..).zip(points) {
@@ -307,4 +312,24 @@ fn train(
         });
     }
     Ok(centroids)
+}
+
+/// Gives each of the smallest lists half of one of the largest, which most queries would scan.
+fn balance(members: &mut [Vec<&[f32]>]) {
+    let mut order = Vec::from_iter(0..members.len());
+    order.sort_by_key(|&list| members[list].len());
+    for (&small, &large) in order.iter().zip(order.iter().rev()) {
+        let sizes = [small, large].map(|list| members[list].len());
+        if 2 * sizes[1] < 3 * TRAINING_ROWS_PER_LIST || 6 * sizes[0] > sizes[1] {
+            break;
+        }
+        // The cut is across the line between two of its rows.
+        let mut points = std::mem::take(&mut members[large]);
+        let direction = Vec::from_iter(points[0].iter().zip(points[1]).map(|(a, b)| a - b));
+        points.sort_by_cached_key(|point| {
+            ordered(product(point, &direction).to_bits().cast_signed())
+        });
+        members[small] = points.split_off(points.len() / 2);
+        members[large] = points;
+    }
 }

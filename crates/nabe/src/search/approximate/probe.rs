@@ -350,7 +350,7 @@ fn member(ivf: &Ivf, position: u32) -> u32 {
     row.clamp(ivf.rows.start as u32, ivf.rows.end as u32 - 1)
 }
 
-fn product(a: &[f32], b: &[f32]) -> f32 {
+pub(super) fn product(a: &[f32], b: &[f32]) -> f32 {
     let mut lanes = [0.0; 16];
     for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
         (0..16).for_each(|lane| lanes[lane] += a[lane] * b[lane]);

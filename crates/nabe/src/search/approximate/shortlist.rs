@@ -20,8 +20,8 @@ pub(super) struct Shortlist {
     pub candidates: Vec<Candidate>,
 }
 
-/// Its own inverse.
-fn ordered(bits: i32) -> i32 {
+/// Maps a float's bits to an integer that orders alike, and back.
+pub(super) fn ordered(bits: i32) -> i32 {
     bits ^ (bits >> 31 & i32::MAX)
 }
 

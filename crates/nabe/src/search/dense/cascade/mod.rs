@@ -28,7 +28,7 @@ const MIN_ROWS: usize = 8192;
 const BATCH: usize = 12;
 const TASK: usize = 64 * BATCH;
 /// Queries in a block. The more there are, the fewer times a row's codes come from memory.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 768;
 /// A leaf's whole codes should fit the L2 cache.
 const LEAF_ROWS: usize = 512;
 
@@ -231,7 +231,8 @@ impl Visitor for Reranker<'_> {
                 continue;
             }
             // The likeliest rows go first, since they may rule the others out.
-            if self.k > 0 && waiting[at].limit == f32::INFINITY {
+            let is_first_leaf = self.k > 0 && waiting[at].limit == f32::INFINITY;
+            if is_first_leaf {
                 let cut = waiting[at].kth_high(isa, 2 * self.k + 8);
                 waiting[at].take_up_to(isa, cut, &mut self.positions[1]);
                 self.positions.swap(0, 1);
@@ -241,6 +242,12 @@ impl Visitor for Reranker<'_> {
             }
             // A query's first rows are prefetched while the query before it is reranked.
             waiting[at].take_up_to(isa, f32::INFINITY, &mut self.positions[1]);
+            if is_first_leaf {
+                // Every row of that leaf waited, and no later one needs as much room.
+                let limit = waiting[at].limit;
+                waiting[at] = Candidates::closed();
+                waiting[at].limit = limit;
+            }
             self.cascade.codes.prefetch(&self.queries[at].codes, &self.positions[1]);
             if let Some(earlier) = pending.replace(at) {
                 self.rerank(earlier, &mut waiting[earlier]);
