@@ -73,7 +73,7 @@ impl Approximate {
         if end(&parts) < rows {
             let part = Ivf::new(corpus, end(&parts)..rows, progress)?;
             let part = part.calibrated(corpus, (wanted.recall, wanted.k), progress)?;
-            let share = part.calibration.as_ref().map_or(0.0, |found| found.share_scanned);
+            let share = part.calibration.as_ref().map_or(1.0, |found| found.share_scanned);
             if parts.is_empty() && share > MAX_SHARE_SCANNED {
                 return Ok((None, StoredIndex { parts, exact_at: rows }));
             }

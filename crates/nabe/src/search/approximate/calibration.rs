@@ -109,7 +109,8 @@ impl<'a> Trial<'a> {
 }
 
 impl Calibration {
-    /// Measures every k up to `k`, or up to 32. Nothing for a single list.
+    /// Measures every k up to `k`, or up to 32. Nothing for a single list, or where only exact
+    /// search reaches the recall.
     pub fn new(
         ivf: &Ivf,
         corpus: Corpus,
@@ -153,11 +154,14 @@ impl Calibration {
             };
             let found: usize = block.finish()?.iter().zip(&trial.truth).map(near).sum();
             let recall = found as f64 / (rows.len() * k) as f64;
-            if margin == 1.0 || recall >= level[1].midpoint(target) {
+            if recall >= level[1].midpoint(target).max(target) {
                 level[1] = recall;
                 let found =
                     Self { target, levels, margin, share_scanned, median_novelty, max_novelty };
                 return Ok(Some(found));
+            }
+            if margin == 1.0 {
+                return Ok(None);
             }
             margin = (4.0 * margin).min(1.0);
         }
