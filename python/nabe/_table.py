@@ -57,7 +57,9 @@ def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] =
     `categories` has the names or positions of columns that will be taken as categories. There,
     cells that a double would not tell apart or spell alike become `Labels`.
     """
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    # Narwhals searches the installed packages for a plugin on the first type that it does not know.
+    is_array = isinstance(X, np.ndarray) or sparse.issparse(X)
+    frame = X if is_array else nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}, but needs a row and a column")
@@ -101,6 +103,8 @@ def _numbers(X: Any, flags_are_numbers: bool) -> Data:
         return _by_column(X.astype(object), flags_are_numbers, ())
     # Single precision holds the narrow types exactly, in half the memory.
     dtype = np.float32 if X.dtype.itemsize <= 2 or X.dtype == np.float32 else np.float64
+    if X.ndim == 2 and X.size and X.dtype == dtype and X.flags.c_contiguous:
+        return X  # it would pass unchanged, and the first check takes 30 ms
     return check_array(X, dtype=dtype, order="C", ensure_all_finite=False, input_name="X")
 
 

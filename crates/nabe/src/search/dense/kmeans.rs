@@ -12,6 +12,9 @@ use crate::monitor::Monitor;
 /// Below this width, a k-d tree skips most leaves by itself.
 const MIN_WIDTH: usize = 12;
 const ROWS_PER_CLUSTER: usize = 2000;
+/// A large batch repays smaller clusters, which more of its queries can skip.
+const QUERIES_PER_CLUSTER: usize = 140;
+const MIN_ROWS_PER_CLUSTER: usize = 700;
 const MIN_CLUSTERS: usize = 16;
 /// Every row is compared with every centroid. Larger clusters are split by k-d trees.
 const MAX_CLUSTERS: usize = 128;
@@ -42,11 +45,17 @@ pub(super) struct Assignment {
 }
 
 impl Centroids {
-    /// Nothing unless the rows lie in clusters, or `is_forced`.
-    pub fn train(embedded: &EmbeddedRows, rows: &[u32], is_forced: bool) -> Option<Self> {
+    /// Nothing unless the rows lie in clusters, or `is_forced`. `queries` are about to be answered.
+    pub fn train(
+        embedded: &EmbeddedRows,
+        rows: &[u32],
+        queries: usize,
+        is_forced: bool,
+    ) -> Option<Self> {
         let embedding = embedded.embedding;
-        let (isa, stride, count) =
-            (embedding.isa(), embedding.stride(), rows.len() / ROWS_PER_CLUSTER);
+        let (isa, stride) = (embedding.isa(), embedding.stride());
+        let repaid = (queries / QUERIES_PER_CLUSTER).min(rows.len() / MIN_ROWS_PER_CLUSTER);
+        let count = (rows.len() / ROWS_PER_CLUSTER).max(repaid);
         let may_pay = embedding.width() >= MIN_WIDTH && count >= MIN_CLUSTERS;
         if embedding.norm() != Norm::Euclidean || !(may_pay || is_forced) {
             return None;

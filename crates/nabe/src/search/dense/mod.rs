@@ -66,7 +66,7 @@ impl Dense {
         let (index, spent) = Default::default();
         let mut dense = Self { embedding, row_factors, index, spent };
         if data.forced.map_or(is_small, |method| method != Method::Flat) {
-            dense.index = dense.build(data, progress)?.into();
+            dense.index = dense.build(data, 0, progress)?.into();
         }
         Ok(Some(dense))
     }
@@ -75,11 +75,17 @@ impl Dense {
         self.embedding.embed_with(data.points, self.row_factors[..].into())
     }
 
-    fn build(&self, data: IndexedRows, progress: &dyn Monitor) -> Result<DenseIndex> {
+    /// `queries` is the size of the batch that waits for the index.
+    fn build(
+        &self,
+        data: IndexedRows,
+        queries: usize,
+        progress: &dyn Monitor,
+    ) -> Result<DenseIndex> {
         let rows = self.rows(data);
         Ok(match Cascade::new(&rows, data, progress)? {
             Some(cascade) => DenseIndex::Cascade(Box::new(cascade)),
-            None => DenseIndex::Tree(Box::new(TreeIndex::new(rows, data, progress)?)),
+            None => DenseIndex::Tree(Box::new(TreeIndex::new(rows, data, queries, progress)?)),
         })
     }
 
@@ -104,7 +110,8 @@ impl Backend for Dense {
             let cost = PASS_COST + queries.rows();
             let is_due = self.spent.fetch_add(cost, Ordering::Relaxed) + cost > BUILD_COST;
             if (is_due || !flat::has_tight_bounds(self.embedding.norm())) && self.index_fits(data) {
-                index = Some(self.index.get_or_build(|| self.build(data, progress))?);
+                index =
+                    Some(self.index.get_or_build(|| self.build(data, queries.rows(), progress))?);
             }
         }
         let queries = self.embedding.embed(queries, data.metric);

@@ -27,10 +27,11 @@ impl TreeIndex {
     pub fn new(
         mut embedded: EmbeddedRows,
         data: IndexedRows,
+        queries: usize,
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let is_forced = data.forced == Some(Method::Clusters);
-        let train = || Centroids::train(&embedded, data.rows, is_forced);
+        let train = || Centroids::train(&embedded, data.rows, queries, is_forced);
         let centroids = (is_forced || data.forced.is_none()).then(train).flatten();
         let axes = centroids.is_none().then(|| PrincipalAxes::find(&embedded, data.rows)).flatten();
         axes.iter().for_each(|axes| embedded.project_on(axes));
