@@ -1,6 +1,7 @@
 """What every estimator shares: checking input, fitting the compiled model, and saving it."""
 
 import copy
+import copyreg
 import json
 import os
 from collections.abc import Mapping
@@ -20,6 +21,15 @@ from ._table import Array, Columns, Data, Labels
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MAX_DAYS = 1e7
 """Over 27,000 years."""
+
+
+def _reduce(compiled: Any) -> tuple[Any, ...]:
+    return type(compiled), compiled.__getnewargs__()
+
+
+# Pickle's two oldest protocols do not call `__getnewargs__` by themselves.
+copyreg.pickle(_core.Model, _reduce)
+copyreg.pickle(_core.Density, _reduce)
 
 
 def spec(name: str, **keys: object) -> str:
@@ -128,8 +138,13 @@ class Estimator(BaseEstimator):
             self._parsings = {}
         elif self._matches_by_name and named and isinstance(data, dict):
             return self._as_in_training(data)
-        shaped = X if named else np.broadcast_to(0, _table.shape(data))
-        validate_data(self, shaped, reset=first, skip_check_array=True)
+        if first and not named:
+            # scikit-learn's check would do just this, after a slow search for frame libraries.
+            self.n_features_in_ = _table.shape(data)[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            shaped = X if named else np.broadcast_to(0, _table.shape(data))
+            validate_data(self, shaped, reset=first, skip_check_array=True)
         if self._names is None:
             return _table.matrix(data)
         columns = _table.split(data, self._names)

@@ -84,7 +84,8 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
         self.class_prior_ = self._class_prior(np.bincount(codes))
         found = _core.centroids(rows, codes.tolist(), self.metric, self.shrink_threshold)
         self.centroids_, self.deviations_, self.within_class_std_dev_ = map(np.array, found)
-        if not self.within_class_std_dev_.any() and not np.ptp(self.centroids_, axis=0).any():
+        are_alike = np.allclose(self.centroids_, self.centroids_[0], rtol=1e-13, atol=0)
+        if are_alike and not self.within_class_std_dev_.any():
             raise ValueError("All features have zero variance, so no class differs from another")
         if not self.within_class_std_dev_.all() and not sparse.issparse(rows):
             warn("a column is constant within every class, so the probabilities leave it out")

@@ -159,7 +159,8 @@ class KNNImputer(TransformerMixin, Approximate):
                 raise ValueError("scale and column_weights do not go with a callable")
             self._rows = _table.matrix(rows).copy()
         gaps = _gaps(rows)
-        self._is_empty, self.indicator_ = gaps.all(axis=0), None
+        self._is_empty: Array = np.asarray(gaps.all(axis=0))
+        self.indicator_: Any = None
         if self.add_indicator:
             marked = np.where(gaps.any(axis=0, keepdims=True), np.nan, 0)
             self.indicator_ = MissingIndicator(error_on_new=False).fit(marked)
@@ -251,7 +252,7 @@ class KNNImputer(TransformerMixin, Approximate):
         return filled
 
     def _distances(self, queries: Array, rows: Array) -> Array:
-        marker = self.missing_values if isinstance(self.missing_values, Real) else np.nan
+        marker: Any = self.missing_values if isinstance(self.missing_values, Real) else np.nan
         a, b = (np.where(np.isnan(cells), marker, cells) for cells in (queries, rows))
         options = {"ensure_all_finite": "allow-nan", "missing_values": marker}
         return pairwise_distances(a, b, self.metric, **options)

@@ -181,8 +181,8 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         if weights is not None and not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
             raise ValueError(f"weights_init must be 0 or more and add up to 1, but is {weights}")
         covariances = None if precisions is None else self._flat(self._inverted(precisions))
-        stated = weights, means, covariances, None if categories else [[]] * count
-        found: Mixture = stated
+        stated: Mixture = weights, means, covariances, None if categories else [[]] * count
+        found = stated
         if any(part is None for part in stated):
             shares = self._responsibilities(numbers, categories, rng)
             form = self.covariance_type, self.reg_covar

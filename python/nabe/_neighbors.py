@@ -116,6 +116,8 @@ class SearchBase(Estimator):
         return self._compiled() is None or self._is_graph(data)
 
     def _read(self, X: Any, *, first: bool) -> Data:
+        if self._is_graph(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(f"a {X.format} graph cannot tell a distance of 0 from none; use CSR")
         data = super()._read(X.data if hasattr(X, "query_radius") else X, first=first)
         if self.metric != "precomputed":
             return data

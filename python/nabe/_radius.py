@@ -181,6 +181,9 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
                 f"use a radius above {self.radius}, or give them an outlier_label"
             )
         labels = self.outlier_label_ or [None] * len(targets)
+        for classes, label in zip(targets, labels, strict=True):
+            if alone.size and label not in classes:
+                warn(f"Outlier label {label} is not in training classes, so its rows have no share")
         return [(c, s, alone, label) for c, s, label in zip(targets, shares, labels, strict=True)]
 
     def predict(self, X: Any) -> Array:
@@ -216,8 +219,6 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         found = self._shares(X)
         for classes, shares, alone, label in found:
             shares[alone] = classes == label
-            if alone.size and label not in classes:
-                warn(f"the outlier label {label!r} is not a class, so those rows get only zeros")
         return [target[1] for target in found] if self.outputs_2d_ else found[0][1]
 
 

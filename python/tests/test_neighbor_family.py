@@ -118,7 +118,7 @@ def test_a_density_is_right_in_the_tail_and_with_a_missing_cell():
     far = Q * 40
     far[::2, 1] = np.nan
     expected = logsumexp(np.nansum(norm.logpdf(far[:, None], X, 0.1), axis=2), axis=1)
-    density = pickle.loads(pickle.dumps(nabe.KernelDensity(bandwidth=0.1).fit(X)))
+    density = pickle.loads(pickle.dumps(nabe.KernelDensity(bandwidth=0.1).fit(X), 0))
     assert_allclose(density.score_samples(far), expected - np.log(len(X)), rtol=1e-12)
 
 
@@ -168,7 +168,8 @@ def test_a_row_with_no_neighbour():
     far = [[50, 0, 0]]
     with pytest.raises(ValueError, match=r"position 0.*outlier_label"):
         nabe.RadiusNeighborsClassifier().fit(X, Y).predict(far)
-    assert nabe.RadiusNeighborsClassifier(outlier_label=-1).fit(X, Y).predict(far) == [-1]
+    with pytest.warns(UserWarning, match="Outlier label -1"):
+        assert nabe.RadiusNeighborsClassifier(outlier_label=-1).fit(X, Y).predict(far) == [-1]
     with pytest.warns(UserWarning, match="NaN"):
         assert np.isnan(nabe.RadiusNeighborsRegressor().fit(X, Y).predict(far))
 

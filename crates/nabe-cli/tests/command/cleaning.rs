@@ -14,10 +14,10 @@ fn impute_changes_nothing_but_the_gaps() {
 
 #[test]
 fn filled_cells_are_spelt_like_their_column() {
-    let table = "x;day;price\n1,5;31/01/2024;10\n;02/02/2024;11\n2,25;;\n";
+    let table = "x;day;price;n\n1,5;31/01/2024;10;1\n;02/02/2024;11;2\n2,25;;;4\n";
     let filled = Sandbox::with(&[]).piped("impute - -k 2", table);
     let rows = Vec::from_iter(filled.lines().skip(2));
-    assert_eq!(rows, ["\"1,875\",02/02/2024,11", "\"2,25\",01/02/2024,\"10,5\""]);
+    assert_eq!(rows, ["\"1,875\",02/02/2024,11,2", "\"2,25\",01/02/2024,\"10,5\",4"]);
 }
 
 #[test]

@@ -24,10 +24,11 @@ pub use update::Change;
 use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
 use crate::features::{Field, Layout, Points};
-use crate::models::knn::TrainingStats;
+use crate::models::knn::{TrainingStats, check_latitudes};
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::parallel::BuiltOnce;
+use crate::spec::Family;
 use crate::table::{Matrix, Table};
 use crate::{
     Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning, training,
@@ -68,6 +69,9 @@ impl Model {
     ) -> Result<Self> {
         let Prepared { mut encoder, mut examples, objective } =
             data.prepare(spec.family.tokens(), settings)?;
+        if let (Family::Knn(knn), false) = (spec.family, data.roles.as_given) {
+            check_latitudes(knn.distance.unwrap_or_default(), &examples)?;
+        }
         let cancel_only = CancelOnly(&progress);
         let context =
             FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);

@@ -135,7 +135,11 @@ impl NearestCentroid {
             (total(&|it, at| it.present[at]), total(&|it, at| (it.present[at] - 1.0).max(0.0)));
         let overall = total(&|it, at| it.sums[at] / present[at].max(1.0));
         let variances = total(&|it, at| it.squares[at] / freedom[at].max(1.0));
-        let spreads = Vec::from_iter(variances.into_iter().map(f64::sqrt));
+        // What is no more than the rounding of a mean is no spread.
+        let spread = |(variance, mean): (&f64, &f64)| {
+            Some(variance.sqrt()).filter(|spread| *spread > 1e-13 * mean.abs()).unwrap_or(0.0)
+        };
+        let spreads = Vec::from_iter(variances.iter().zip(&overall).map(spread));
         // Adding the median keeps a column that barely varies from dominating.
         let typical = median(&mut spreads.clone(), 0);
         let (mut centroids, mut deviations, mut standard_errors) =

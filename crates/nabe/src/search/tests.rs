@@ -15,7 +15,6 @@ use crate::monitor::Monitor;
 use crate::table::{MISSING, Matrix, SparseMatrix};
 
 const METRICS: [Distance; 12] = [
-    Distance::NanEuclidean,
     Distance::Euclidean,
     Distance::Manhattan,
     Distance::Chebyshev,
@@ -27,6 +26,7 @@ const METRICS: [Distance; 12] = [
     Distance::Minkowski(1.5),
     Distance::Minkowski(3.0),
     Distance::Minkowski(100.0),
+    Distance::NanEuclidean,
 ];
 
 /// Makes a number from its column and two uniform draws, the second shared by its row.

@@ -3,6 +3,7 @@
 mod approximate;
 mod auditing;
 mod bayes;
+mod family;
 mod files;
 mod invariance;
 mod layers;

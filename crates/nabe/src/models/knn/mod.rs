@@ -21,6 +21,7 @@ pub(crate) use neighbor_index::NeighborIndex;
 pub use outlier_factor::{NeighborLists, Reachability};
 pub(crate) use preprocessor::Preprocessor;
 pub(crate) use relevance::learn_relevance;
+pub(crate) use row_transform::check_latitudes;
 pub(crate) use training_stats::TrainingStats;
 pub(crate) use vote::{Cutoff, VoteCounter, Voter};
 

@@ -1,5 +1,8 @@
 //! What a distance does to each row as a whole, after its columns have been filled and scaled.
 
+use std::f64::consts::FRAC_PI_2;
+
+use crate::data::Examples;
 use crate::features::Layout;
 use crate::metric::{Distance, Input, WeightedDistance};
 use crate::table::Matrix;
@@ -24,13 +27,9 @@ impl RowTransform {
             Error::unsupported(format!("distance={distance}"), "use these columns", reason)
         };
         let has_others = layout.has_sparse || metric.category_weights.iter().any(|&it| it > 0.0);
-        let numbers = 0..layout.numbers();
         match distance.input() {
             Input::Angles => {
-                let is_used =
-                    |&at: &usize| layout.numbers() == 2 || layout.number_weights[at] > 0.0;
-                let columns = Vec::from_iter(numbers.filter(is_used)).try_into().ok();
-                let columns = columns.filter(|_| !has_others).ok_or_else(|| {
+                let columns = place_columns(layout).filter(|_| !has_others).ok_or_else(|| {
                     refuse("it needs just 2 dimensions, a latitude and then a longitude")
                 })?;
                 metric.number_weights = vec![1.0; 3];
@@ -41,7 +40,7 @@ impl RowTransform {
             Input::Profiles if has_others => Err(refuse("it takes only numbers; use cosine")),
             Input::Profiles => Ok(Self::Centre(std::mem::replace(
                 &mut metric.number_weights,
-                vec![1.0; numbers.end],
+                vec![1.0; layout.numbers()],
             ))),
             _ => Ok(Self::None),
         }
@@ -74,4 +73,28 @@ impl RowTransform {
             }
         }
     }
+}
+
+/// Fails where the places cannot be in the distance's unit, as when degrees are taken for radians.
+pub(crate) fn check_latitudes(distance: Distance, rows: &Examples) -> Result<()> {
+    let (pole, fix) = match distance {
+        Distance::Haversine => (FRAC_PI_2, "for degrees, use distance=haversine-degrees"),
+        Distance::HaversineDegrees => (90.0, "put the latitude before the longitude"),
+        _ => return Ok(()),
+    };
+    let layout = &rows.layout;
+    let Some([column, _]) = place_columns(layout) else { return Ok(()) };
+    let latitudes = (0..rows.rows()).map(|row| rows.points.numbers.get(row, column));
+    // The margin lets a pole be written with few digits.
+    latitudes.enumerate().find(|it| it.1.abs() > pole + 1e-3).map_or(Ok(()), |(row, latitude)| {
+        let (name, row) = (&layout.number_names[column], rows.origins[row] + 1);
+        Err(Error::Shape(format!(
+            "column {name:?} holds {latitude} in row {row}, a latitude beyond the pole; {fix}"
+        )))
+    })
+}
+
+fn place_columns(layout: &Layout) -> Option<[usize; 2]> {
+    let is_used = |&at: &usize| layout.numbers() == 2 || layout.number_weights[at] > 0.0;
+    Vec::from_iter((0..layout.numbers()).filter(is_used)).try_into().ok()
 }
