@@ -34,8 +34,6 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         "weights": [choice(*WEIGHTS), CALLABLE, NONE],
     }
 
-    radius = None
-    """scikit-learn's classes have this attribute, and never use it."""
     classes_: Any
     _voters: tuple[Appendable, Appendable] | None = None
     """`_y` and `_sample_weight`. A loaded model has none, and cannot vote in Python."""

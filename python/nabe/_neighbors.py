@@ -266,6 +266,8 @@ class NeighborsBase(Approximate, SearchBase):
     """The search for the k nearest rows."""
 
     n_neighbors: Any
+    radius: Any = None
+    """scikit-learn's classes have this attribute, and never use it."""
 
     def _count(self) -> Any:
         return self.n_neighbors
@@ -323,6 +325,8 @@ class RadiusBase(SearchBase):
     """The search within a radius."""
 
     radius: Any
+    n_neighbors: Any = None
+    """scikit-learn's classes have this attribute, and never use it."""
 
     def _within(self, data: Data, radius: Any) -> tuple[Array, Array, Array]:
         """Distances and rows in the order of the queries, and where each query's start."""

@@ -22,9 +22,6 @@ class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
         "weights": [choice("uniform", "distance", "inverse_square"), CALLABLE, NONE],
     }
 
-    n_neighbors = None
-    """scikit-learn's classes have this attribute, and never use it."""
-
     def __init__(
         self,
         radius: float = 1.0,

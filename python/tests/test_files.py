@@ -12,7 +12,14 @@ from sklearn.base import clone
 
 import nabe
 
-NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "predict")]
+ONLY_PICKLED = {
+    "GaussianMixture": {},
+    "NearestCentroid": {},
+    "RadiusNeighborsClassifier": {"radius": 50},
+    "RadiusNeighborsRegressor": {"radius": 50},
+}
+SETTINGS = {"LocalOutlierFactor": {"novelty": True}}
+NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "predict") and n not in ONLY_PICKLED]
 
 
 def copies(model, path):
@@ -24,12 +31,19 @@ def copies(model, path):
 @pytest.mark.parametrize("form", [np.asarray, lambda x: pd.DataFrame(x, columns=list("abcdef"))])
 def test_every_estimator_comes_back(name, form, counts, tmp_path):
     x, y, queries = counts
-    model = getattr(nabe, name)().fit(form(x), y)
+    model = getattr(nabe, name)(**SETTINGS.get(name, {})).fit(form(x), y)
     for copy in copies(model, tmp_path / "model.nabe"):
         assert type(copy) is type(model)
         assert copy.get_params() == model.get_params()
         assert_array_equal(copy.predict(form(queries)), model.predict(form(queries)))
         assert {key for key in vars(model) if key.endswith("_")} <= set(dir(copy))
+
+
+@pytest.mark.parametrize("name", ONLY_PICKLED)
+def test_an_estimator_with_no_model_file_is_pickled(name, counts):
+    x, y, queries = counts
+    model = getattr(nabe, name)(**ONLY_PICKLED[name]).fit(x, y)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(queries), model.predict(queries))
 
 
 @pytest.mark.parametrize(
