@@ -141,7 +141,8 @@ class Estimator(BaseEstimator):
         if first and not named:
             # scikit-learn's check would do just this, after a slow search for frame libraries.
             self.n_features_in_ = _table.shape(data)[1]
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
         else:
             shaped = X if named else np.broadcast_to(0, _table.shape(data))
             validate_data(self, shaped, reset=first, skip_check_array=True)
