@@ -22,7 +22,7 @@ def _vectors(X: Any) -> NDArray[Any]:
     dtype = array.dtype.newbyteorder("=")
     if dtype not in _STORED:
         dtype = np.dtype({1: np.uint8, 2: np.float32}.get(dtype.itemsize, np.float64))
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def _ids(ids: Any) -> NDArray[np.int64]:
@@ -30,7 +30,7 @@ def _ids(ids: Any) -> NDArray[np.int64]:
     fits = array.dtype.kind in "iu" and (array.dtype != np.uint64 or not (array >> 63).any())
     if array.ndim != 1 or (array.size and not fits):
         raise ValueError("ids are a list of integers that fit int64")
-    return np.require(array, np.int64, "CA")
+    return np.require(array, np.int64, ["C", "A"])
 
 
 class Index:
@@ -88,7 +88,7 @@ class Index:
         return self._index.describe()[3]
 
     def __contains__(self, id: object) -> bool:
-        is_id = isinstance(id, int | np.integer) and -(2**63) <= id < 2**63
+        is_id = isinstance(id, int | np.integer) and -(2**63) <= int(id) < 2**63
         return is_id and self._index.contains(id)
 
     def __repr__(self) -> str:
