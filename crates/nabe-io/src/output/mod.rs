@@ -62,7 +62,11 @@ impl Output {
             Ok(_) if inputs.iter().any(|input| is_read_from(&real, input)) => {
                 return Err(Cause::OverwritesInput).at(&place);
             }
-            Ok(old) if old.permissions().readonly() => {
+            // A rename would get past a file's protection, so the system is asked whether it applies.
+            Ok(old)
+                if old.permissions().readonly()
+                    && File::options().write(true).open(&real).is_err() =>
+            {
                 return Err(io::Error::from(io::ErrorKind::PermissionDenied)).at(&place);
             }
             _ => Sink::Draft(Draft::new(real).at(&place)?),
