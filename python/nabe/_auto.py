@@ -6,6 +6,7 @@ import numpy as np
 
 from . import _metrics, _target
 from ._base import Classifier, Predictor, Regressor, seed
+from ._coverage import Intervals, Sets
 from ._table import Array
 
 
@@ -27,8 +28,8 @@ class _Auto(Predictor):
         self.members_ = [(part["spec"], part["share"]) for part in self.inspect()["members"]]
 
 
-class AutoClassifier(_Auto, Classifier):
-    """The best blend of nearest-neighbour and Bayes classifiers that the data supports.
+class AutoClassifier(_Auto, Sets, Classifier):
+    """The best blend of Bayes, additive and neighbour classifiers that the data supports.
 
     Parameters
     ----------
@@ -79,8 +80,8 @@ class AutoClassifier(_Auto, Classifier):
             return np.log(self.predict_proba(X))
 
 
-class AutoRegressor(_Auto, Regressor):
-    """The best blend of nearest-neighbour regressors that the data supports.
+class AutoRegressor(_Auto, Intervals, Regressor):
+    """The best blend of additive and neighbour regressors that the data supports.
 
     `metric` is "rmse", "mae" or "r2". The rest is as for `AutoClassifier`.
     """

@@ -264,7 +264,8 @@ def plot(
     """Draw decision regions, with one panel for each of `models`, or another `kind` of picture.
 
     The kinds are "regions", "voronoi", "density", "k", "learning", "dimensions", "confusion",
-    "roc" and "calibration". `x` and `y` name the columns to draw; with none, nabe picks them.
+    "roc", "calibration" and "curves". `x` and `y` name the columns to draw; with none, nabe picks
+    them.
     `data` and `target` are as for `compare`.
     """
     specs, estimators = _models(models)

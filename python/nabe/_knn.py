@@ -13,6 +13,7 @@ from sklearn.base import MultiOutputMixin
 from . import _core, _target
 from ._appendable import Appendable
 from ._base import Incremental, Predictor, check_lengths, keys_of, spec
+from ._coverage import Intervals, Sets
 from ._locking import snapshot
 from ._neighbors import SEARCH_RULES, NeighborsBase
 from ._outputs import SeveralClasses, SeveralValues
@@ -243,7 +244,7 @@ def _non_negative(distances: Array, weights: str) -> Array:
     return distances - nearest
 
 
-class KNeighborsClassifier(_KNeighbors, SeveralClasses, Incremental):
+class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
     """The vote of the nearest training rows, as in scikit-learn.
 
     Rows that tie for the k-th place share it, and a tied vote goes to the class with the nearest
@@ -318,7 +319,7 @@ class KNeighborsClassifier(_KNeighbors, SeveralClasses, Incremental):
         return self._probabilities(data) if self.outputs_2d_ else self._probabilities(data)[0]
 
 
-class KNeighborsRegressor(_KNeighbors, SeveralValues):
+class KNeighborsRegressor(_KNeighbors, Intervals, SeveralValues):
     """The weighted mean of the nearest training rows, as in scikit-learn.
 
     The parameters and the rule for ties are those of `KNeighborsClassifier`.

@@ -105,6 +105,12 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         case "auto":
             objective = {key: settings[key] for key in ("metric", "positive") if settings[key]}
             return f"Auto{role}", objective | seed | priors
+        case "additive":
+            return f"Additive{role}", stated(pairs=("pairs", int), link=("link", str)) | priors
+        case "kriging":
+            link = {} if header["classes"] else stated(link=("link", str))
+            form = stated(k=("k", int), trend=("trend", str))
+            return f"Kriging{role}", form | link | seed | priors
         case "naive-bayes":
             kinds = stated(numeric=("numeric", str), text=("text", str), ngrams=("ngrams", int))
             return "NaiveBayes", kinds | alpha | priors

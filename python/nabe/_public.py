@@ -1,5 +1,6 @@
 """The names that `nabe` offers."""
 
+from ._additive import AdditiveClassifier, AdditiveRegressor, KrigingClassifier, KrigingRegressor
 from ._auto import AutoClassifier, AutoRegressor
 from ._baselines import DummyClassifier, MeanRegressor
 from ._centroid import NearestCentroid
@@ -34,6 +35,8 @@ from ._trees import BallTree, KDTree
 
 __all__ = [
     "AODE",
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "Audit",
     "AutoClassifier",
     "AutoRegressor",
@@ -54,6 +57,8 @@ __all__ = [
     "KNeighborsRegressor",
     "KNeighborsTransformer",
     "KernelDensity",
+    "KrigingClassifier",
+    "KrigingRegressor",
     "LinearDiscriminantAnalysis",
     "LocalOutlierFactor",
     "MeanRegressor",

@@ -39,6 +39,9 @@ class _Findings:
     def __repr__(self) -> str:
         lines = [f"{self.rows} rows; {self.task} of {self.target!r}", *self._summary()]
         lines += [self.bayes_error["message"]] if self.bayes_error else []
+        if floor := self.to_dict().get("noise_floor"):
+            span = f"{floor['lower']:.3g} to {floor['upper']:.3g}"
+            lines += [f"The least possible RMSE is about {span}. {floor['message']}"]
         lines += self._notes or [f"{w['code']}: {w['message']}" for w in self.warnings]
         return "\n".join(map(_printable, lines))
 

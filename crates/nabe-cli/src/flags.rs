@@ -305,3 +305,9 @@ fn duration(text: &str) -> Parsed<Duration> {
     let seconds = text.parse().ok().filter(|seconds: &f64| (0.0..1e9).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds".into())
 }
+
+/// Reads the value of `--coverage`.
+pub fn coverage(text: &str) -> std::result::Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|&share| share > 0.0 && share < 1.0);
+    share.ok_or("write a share between 0 and 1, such as 0.9")
+}

@@ -159,6 +159,12 @@ pub fn amount(rows: f64) -> String {
     if rows.fract() == 0.0 { rows.to_string() } else { significant(rows, 4) }
 }
 
+pub fn noise_floor(range: &nabe::NoiseFloor) -> String {
+    let [lower, upper] = [range.lower, range.upper].map(|end| significant(end, 3));
+    let span = if lower == upper { upper } else { format!("{lower} to {upper}") };
+    format!("The least possible RMSE is about {span}. {}", range.message)
+}
+
 pub fn bayes_error(range: &BayesError) -> String {
     let (lower, upper) = (percent(range.lower), percent(range.upper));
     let span = if lower == upper { upper } else { format!("{lower} to {upper}") };

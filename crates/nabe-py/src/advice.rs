@@ -98,6 +98,8 @@ fn estimator(spec: &str) -> String {
         "qda" => "QuadraticDiscriminantAnalysis",
         "gmm" => "GaussianMixtureClassifier",
         "knn-density" => "KNNDensityClassifier",
+        "additive" => "AdditiveClassifier",
+        "kriging" => "KrigingClassifier",
         "auto" => "AutoClassifier",
         "mean" => "MeanRegressor",
         _ => "DummyClassifier",

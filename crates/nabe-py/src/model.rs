@@ -232,6 +232,28 @@ impl Model {
         self.by_class(data, n_jobs, nabe::Model::outputs)
     }
 
+    /// The ends of each row's interval, or whether each class is in its set.
+    fn covering<'py>(
+        &self,
+        data: &Object<'py>,
+        coverage: f64,
+        n_jobs: Jobs,
+    ) -> Result<Object<'py>> {
+        let (py, model) = (data.py(), self.0.clone());
+        let found = query(py, n_jobs, self.read(data)?, move |table, progress| {
+            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
+            Ok(model.predict_covering(table, coverage, progress)?)
+        })?;
+        if found.sets.is_empty() {
+            return Ok(rows(py, found.intervals.into_flattened(), 2)?.into_any());
+        }
+        let shape = (found.classes.len(), self.0.classes().len());
+        Ok(Array2::from_shape_vec(shape, found.sets)
+            .map_err(value_error)?
+            .into_pyarray(py)
+            .into_any())
+    }
+
     fn log_joint<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
         self.by_class(data, n_jobs, nabe::Model::log_joint)
     }

@@ -65,6 +65,10 @@ pub enum Error {
     TaskChanged(String),
     #[error("k is {k}, but there are only {rows} training rows")]
     TooFewRows { k: usize, rows: usize },
+    #[error("a coverage of {coverage} needs {needed} held-out rows, and the model has {rows}")]
+    TooFewForCoverage { coverage: f64, needed: usize, rows: usize },
+    #[error("the model was saved without its held-out errors, which intervals and sets need")]
+    NoHeldOutErrors,
     #[error("{0} cannot be split into folds")]
     TooFewToFold(String),
     #[error("{model} cannot {action}: {reason}")]
@@ -140,6 +144,10 @@ impl Error {
                 say("state ").option(Task, "classification").text(" or ").option(Task, "regression")
             }
             Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
+            Self::TooFewForCoverage { .. } => {
+                say("ask for a lower coverage, or train on more rows")
+            }
+            Self::NoHeldOutErrors => say("train the model again"),
             Self::TooFewToFold(_) => {
                 say("add rows or groups, or score on a second file with ").name(Test)
             }

@@ -45,6 +45,10 @@ pub struct Explanation {
     /// The prior, and then the columns and words by size. They add up to the log odds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
+    /// For an amount: the base, and then the columns and words by size. They add up to the
+    /// prediction.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
     /// The members of a blend, the heaviest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,
@@ -67,7 +71,7 @@ pub struct Neighbor {
     pub distance: f64,
     /// Its class or regression value.
     pub label: Answer,
-    /// Its share of the vote.
+    /// Its share of the vote. In kriging it multiplies the row's residual, and may be negative.
     pub weight: f64,
     /// The few columns that add most to the distance.
     pub differences: Vec<Difference>,
@@ -102,6 +106,19 @@ impl Evidence {
     pub(crate) fn new(feature: &str, value: Option<String>, log_odds: f64) -> Self {
         Self { feature: feature.to_owned(), value, log_odds }
     }
+}
+
+/// One term of a predicted amount.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Effect {
+    /// `base`, a column, a pair of columns, a word or `neighbours`.
+    pub feature: String,
+    /// The column's cell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// What it adds, in the target's units.
+    pub amount: f64,
 }
 
 /// One model in a blend.

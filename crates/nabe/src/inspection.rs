@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use crate::features::{Encoder, Layout, Points};
-use crate::table::MISSING;
+use crate::table::{Kind, MISSING};
 use crate::{Feature, Task};
 
 /// A model as a whole.
@@ -60,6 +60,12 @@ pub struct Inspection {
     /// The probability of each category or bin in each class.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tables: Vec<ProbabilityTable>,
+    /// The terms of an additive model: single columns by size, and then pairs and words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub curves: Vec<Curve>,
+    /// What the curves are added to, in the order of [`Curve::values`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub intercepts: Vec<f64>,
     /// One for each class, or for each component of its mixture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaussians: Vec<Gaussian>,
@@ -106,6 +112,35 @@ pub struct ProbabilityTable {
     pub values: Vec<String>,
     /// By class, and then by value.
     pub probabilities: Vec<Vec<f64>>,
+}
+
+/// What a column, or a pair of them, adds to the log odds or to the amount.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Curve {
+    /// One, or two for a pair.
+    pub axes: Vec<CurveAxis>,
+    /// The standard deviation of its values over the training rows. For words, the least that is
+    /// listed.
+    pub size: f64,
+    /// By class, and then by cell with the last axis running fastest. An amount has one list, and
+    /// of two classes only the second has one.
+    pub values: Vec<Vec<f64>>,
+}
+
+/// The cells of a curve along one column.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CurveAxis {
+    /// The column's name, with any cycle of a date in brackets.
+    pub name: String,
+    /// What lies along it.
+    pub kind: Kind,
+    /// For numbers and dates, the points that the curve joins with straight lines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub knots: Vec<f64>,
+    /// One for each cell: the knots or categories, and then any for missing or other values.
+    pub labels: Vec<String>,
 }
 
 /// The numbers of a class, or of one component of its mixture.

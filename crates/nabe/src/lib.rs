@@ -11,7 +11,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
+//! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`], [`AdditiveParams`], [`KrigingParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
 //! | Search vectors that come and go, exactly or at a stated recall | [`Index`] |
 //! | Search under any distance | [`NearestNeighbors`] |
 //! | Fill gaps, find outliers, estimate densities | [`neighbors`] |
@@ -54,14 +54,14 @@ mod validation;
 mod warning;
 
 pub use api::{
-    AutoParams, Classifier, Float, GmmParams, KnnParams, LdaParams, MatrixView, NaiveBayesParams,
-    NearestNeighbors, QdaParams, Regressor, Row, Rows,
+    AdditiveParams, AutoParams, Classifier, Float, GmmParams, KnnParams, KrigingParams, LdaParams,
+    MatrixView, NaiveBayesParams, NearestNeighbors, QdaParams, Regressor, Row, Rows,
 };
 pub use audit::{Audit, Outlier, Suspect, audit, outliers};
 pub use compare::{Comparison, External, Lead, compare, compare_with, splits};
 pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
 pub use error::{Error, Result};
-pub use eval::{ClassScores, Evaluation};
+pub use eval::{ClassScores, Coverage, Evaluation};
 pub use features::Feature;
 pub use index::{Element, Found, Index, IndexMetric};
 pub use metric::Distance;
@@ -74,7 +74,8 @@ pub use spec::{Covariance, Scale, Spec, Weights};
 #[doc(hidden)]
 pub use validation::score_learned_features;
 pub use validation::{
-    BayesError, ErrorRange, HeldOut, KCurve, Progress, Ranked, bayes_error, k_curve, score,
+    BayesError, ErrorRange, HeldOut, KCurve, NoiseFloor, Progress, Ranked, bayes_error, k_curve,
+    score,
 };
 pub use warning::Warning;
 

@@ -3,8 +3,8 @@
 use crate::data::Examples;
 use crate::eval::tuning;
 use crate::models::bayes::BayesStats;
-use crate::models::{FitContext, LearnedParams, State};
-use crate::spec::Family;
+use crate::models::{FitContext, LearnedParams, State, additive, kriging};
+use crate::spec::{Family, KrigingSpec};
 use crate::{Result, auto};
 
 pub(crate) fn fit(
@@ -23,6 +23,19 @@ pub(crate) fn fit(
         Family::Bayes(spec) => {
             let spec = tuning::tune_bayes(spec, examples, context)?;
             (Family::Bayes(spec), State::Bayes(BayesStats::new(&spec, examples, context)?))
+        }
+        Family::Additive(spec) => {
+            additive::check_link(spec.link, examples)?;
+            (family, State::Additive(additive::fit(spec, examples, context)?))
+        }
+        Family::Kriging(spec) => {
+            let link = spec.link.map_or_else(|| additive::suitable_link(examples, context), Ok)?;
+            additive::check_link(link, examples)?;
+            let link = (examples.layout.classes == 0).then_some(link).or(spec.link);
+            let spec = KrigingSpec { link, ..spec };
+            let additive = additive::fit(spec.additive(), examples, context)?;
+            let (k, params) = kriging::fit(spec, &additive, examples, context)?;
+            (Family::Kriging(KrigingSpec { k: Some(k), ..spec }), State::Kriging(params))
         }
         Family::Auto => (family, State::Ensemble(auto::fit(examples, context)?)),
     };

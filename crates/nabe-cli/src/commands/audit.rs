@@ -2,7 +2,7 @@ use clap::Args;
 use nabe::{Audit, Dataset, Warning};
 
 use crate::failure::{About, Result};
-use crate::page::{Page, bayes_error, counted, percent, used_columns};
+use crate::page::{Page, bayes_error, counted, noise_floor, percent, used_columns};
 use crate::terminal::Terminal;
 use crate::training::{Training, note_target_findings};
 
@@ -40,6 +40,7 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
     page.blank_line();
     audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
+    audit.noise_floor.iter().for_each(|range| page.line(noise_floor(range)));
     if audit.warnings.is_empty() && audit.suspects.is_empty() && audit.outliers.is_empty() {
         page.line("Nothing in the data stands out.");
     }

@@ -8,7 +8,8 @@ use nabe_io::output::Output;
 use crate::failure::{About, Failure, Result};
 use crate::files::save_model;
 use crate::page::{
-    Page, bayes_error, counted, decimal_places, percent, seconds, significant, used_columns,
+    Page, bayes_error, counted, decimal_places, noise_floor, percent, seconds, significant,
+    used_columns,
 };
 use crate::rows::{Rows, read};
 use crate::terminal::Terminal;
@@ -87,6 +88,7 @@ impl Flags {
             page.blank_line();
             page.line(&comparison.verdict);
             comparison.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
+            comparison.noise_floor.iter().for_each(|range| page.line(noise_floor(range)));
             page.blank_line();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
         })

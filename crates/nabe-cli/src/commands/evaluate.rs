@@ -1,11 +1,11 @@
 use clap::Args;
-use nabe::{Evaluation, Evaluator, Roles, Warning};
+use nabe::{Coverage, Evaluation, Evaluator, Roles, Warning};
 use nabe_io::FILE_WEIGHTS;
 use serde::Serialize;
 
 use crate::failure::{About, Result};
 use crate::files::load_model;
-use crate::flags::Scoring;
+use crate::flags::{Scoring, coverage};
 use crate::page::{Page, amount, counted, mistakes, percent, significant};
 use crate::query::Query;
 use crate::terminal::Terminal;
@@ -18,6 +18,9 @@ pub struct Flags {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    /// Also score the intervals or sets that should hold the truth for this share of rows
+    #[arg(long, value_name = "P", value_parser = coverage)]
+    coverage: Option<f64>,
     #[command(flatten)]
     scoring: Scoring,
     #[command(flatten)]
@@ -48,8 +51,9 @@ impl Flags {
             .types
             .extend(self.scoring.weight.clone().map(|name| (name, nabe::table::Kind::Number)));
 
-        let mut evaluator =
-            Evaluator::new(&model, &roles, &self.scoring.settings()?).about(&file)?;
+        let mut evaluator = Evaluator::new(&model, &roles, &self.scoring.settings()?)
+            .about(&file)?
+            .with_coverage(self.coverage);
         let mut warnings = Vec::new();
         self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
             warnings.append(&mut rows.warnings);
@@ -83,6 +87,18 @@ fn render(page: &mut Page, evaluation: &Evaluation) {
     );
     if let Some(positive) = positive {
         page.line(format!("  (f1 and auc are for the class {positive})"));
+    }
+    if let Some(Coverage { stated, held, mean_width, .. }) = evaluation.coverage {
+        let (stated, held, width) = (percent(stated), percent(held), significant(mean_width, 4));
+        page.blank_line();
+        page.line(match classes.is_empty() {
+            true => format!(
+                "The {stated} intervals hold {held} of the rows, and have a mean width of {width}."
+            ),
+            false => format!(
+                "The {stated} sets hold {held} of the rows, and have {width} classes on average."
+            ),
+        });
     }
     if classes.is_empty() {
         return;

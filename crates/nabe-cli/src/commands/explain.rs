@@ -3,7 +3,7 @@ use std::num::NonZero;
 use clap::Args;
 use console::Style;
 use nabe::Model;
-use nabe::explanation::{Answer, Evidence, Explanation, Neighbor};
+use nabe::explanation::{Answer, Effect, Evidence, Explanation, Neighbor};
 
 use crate::failure::{Failure, Result};
 use crate::files::load_model;
@@ -111,14 +111,21 @@ fn probabilities(page: &mut Page, explanation: &Explanation) {
 }
 
 fn reasons(page: &mut Page, explanation: &Explanation, limit: usize) {
-    let Explanation { neighbors, evidence: terms, members, versus, .. } = explanation;
+    let Explanation { neighbors, evidence: terms, effects, members, versus, .. } = explanation;
     page.blank_line();
-    if !neighbors.is_empty() {
-        neighbor_table(page, neighbors, limit);
-    } else if let (false, Some(versus)) = (terms.is_empty(), versus) {
+    let has_terms = !terms.is_empty() || !effects.is_empty();
+    if let (false, Some(versus)) = (terms.is_empty(), versus) {
         evidence(page, terms, versus, limit);
-    } else if members.is_empty() {
+    } else if has_terms {
+        effect_table(page, effects, limit);
+    } else if neighbors.is_empty() && members.is_empty() {
         page.line("This model has no reasons to show for a single row.");
+    }
+    if has_terms && !neighbors.is_empty() {
+        page.blank_line();
+    }
+    if !neighbors.is_empty() {
+        neighbor_table(page, neighbors, if has_terms { "weight" } else { "vote" }, limit);
     }
     for member in members {
         let (share, member_reasons) = (percent(member.share), &member.reasons);
@@ -131,7 +138,7 @@ fn reasons(page: &mut Page, explanation: &Explanation, limit: usize) {
     }
 }
 
-fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], limit: usize) {
+fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], weight: &str, limit: usize) {
     let row = |neighbor: &Neighbor| {
         let name = neighbor.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let differences = neighbor.differences.iter().take(2).map(|difference| {
@@ -146,9 +153,22 @@ fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], limit: usize) {
         ]
     };
     let header =
-        ["neighbour", "label", "distance", "vote", "differs most in (this row → neighbour)"];
+        ["neighbour", "label", "distance", weight, "differs most in (this row → neighbour)"];
     page.table(header, neighbors.iter().take(limit).map(row));
     page.rest(neighbors.len(), limit, "neighbours");
+}
+
+fn effect_table(page: &mut Page, effects: &[Effect], limit: usize) {
+    let sum = |effects: &[Effect]| significant(effects.iter().map(|it| it.amount).sum(), 5);
+    let (shown, rest) =
+        effects.split_at(if effects.len() > limit + 1 { limit } else { effects.len() });
+    let row = |effect: &Effect| {
+        let value = effect.value.as_ref().map(|value| format!(" = {value}")).unwrap_or_default();
+        vec![format!("{}{value}", effect.feature), significant(effect.amount, 4)]
+    };
+    let others = (!rest.is_empty()).then(|| vec![format!("{} others", rest.len()), sum(rest)]);
+    let total = vec!["total".into(), sum(effects)];
+    page.table(["", "adds"], shown.iter().map(row).chain(others).chain([total]));
 }
 
 /// Terms that are left off are summed in one line, so that the column still adds up.

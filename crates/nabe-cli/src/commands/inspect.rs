@@ -2,7 +2,7 @@ use std::iter::once;
 use std::path::PathBuf;
 
 use clap::Args;
-use nabe::inspection::{Class, Gaussian, Inspection, Overview, ProbabilityTable};
+use nabe::inspection::{Class, Curve, Gaussian, Inspection, Overview, ProbabilityTable};
 use nabe_io::Place;
 
 use crate::failure::{About, Result};
@@ -69,6 +69,8 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
             ]
         },
     );
+    let header = ["curve", "size", "lowest at", "value", "highest at", "value"];
+    list(page, &header, &learned.curves, |curve| extremes(curve, classes));
     learned.tables.iter().take(MAX_ITEMS).for_each(|table| probabilities(page, table, classes));
     page.rest(learned.tables.len(), MAX_ITEMS, "tables");
     learned.gaussians.iter().take(MAX_ITEMS).for_each(|component| gaussian(page, component));
@@ -100,6 +102,31 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
         page.heading(format!("{} of the blend: {}", percent(member.share), member.learned.spec));
         estimator(page, &member.learned, classes);
     }
+}
+
+/// A curve's name and size, and where it is lowest and highest.
+fn extremes(curve: &Curve, classes: &[Class]) -> Vec<String> {
+    let cells = curve.values.iter().enumerate().flat_map(|(class, values)| {
+        values.iter().enumerate().map(move |(cell, &value)| (class, cell, value))
+    });
+    let describe = |(class, mut cell, value): (usize, usize, f64)| {
+        let mut labels = Vec::new();
+        for axis in curve.axes.iter().rev() {
+            labels.insert(0, &*axis.labels[cell % axis.labels.len()]);
+            cell /= axis.labels.len();
+        }
+        // Of two classes, the curve is the second's.
+        let class = classes.get(class + usize::from(classes.len() == 2));
+        let class = class.map(|class| format!(" for {}", class.name)).unwrap_or_default();
+        [labels.join(" × "), format!("{}{class}", significant(value, 3))]
+    };
+    let ends = [
+        cells.clone().min_by(|a, b| a.2.total_cmp(&b.2)),
+        cells.max_by(|a, b| a.2.total_cmp(&b.2)),
+    ];
+    let name = Vec::from_iter(curve.axes.iter().map(|axis| &*axis.name)).join(" × ");
+    let ends = ends.into_iter().flatten().flat_map(describe);
+    [name, significant(curve.size, 3)].into_iter().chain(ends).collect()
 }
 
 fn probabilities(page: &mut Page, table: &ProbabilityTable, classes: &[Class]) {

@@ -7,7 +7,7 @@ use nabe_io::output::Field;
 
 use crate::failure::{Failure, Result};
 use crate::files::{finish_table, load_model, table_writer};
-use crate::flags::List;
+use crate::flags::{List, coverage};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
@@ -19,6 +19,9 @@ pub struct Flags {
     /// Add each class's probability, as p_CLASS
     #[arg(long)]
     proba: bool,
+    /// Add `lower` and `upper`, or a `set` of classes, that hold the truth for this share of rows
+    #[arg(long, value_name = "P", value_parser = coverage)]
+    coverage: Option<f64>,
     /// Copy these columns of the data; for documents, `file` is their name, and for --text, `text`
     /// is the message
     #[arg(long, value_name = "COLS")]
@@ -39,7 +42,10 @@ impl Flags {
             options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
         }
         self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
-            let predictions = rows.with_table(|table| model.predict(&table, terminal))?;
+            let predictions = rows.with_table(|table| match self.coverage {
+                Some(coverage) => model.predict_covering(&table, coverage, terminal),
+                None => model.predict(&table, terminal),
+            })?;
             terminal.notes(&predictions.warnings);
             let answers = self.answers(&model, predictions)?;
             let mut fields = Vec::new();
@@ -57,7 +63,14 @@ impl Flags {
     fn answers(&self, model: &Model, predictions: Predictions) -> Result<Vec<(String, Field)>> {
         let (classes, name) = (model.classes(), "prediction".to_owned());
         if classes.is_empty() {
-            return Ok(vec![(name, Field::Numbers(predictions.outputs))]);
+            let end = |(at, name): (usize, &str)| {
+                let ends = predictions.intervals.iter().map(|ends| ends[at]);
+                (name.to_owned(), Field::Numbers(ends.collect()))
+            };
+            let ends =
+                ["lower", "upper"].into_iter().enumerate().filter(|_| self.coverage.is_some());
+            let amounts = (name, Field::Numbers(predictions.outputs));
+            return Ok([amounts].into_iter().chain(ends.map(end)).collect());
         }
         let codes = predictions.classes.iter().map(|&class| class as u32).collect();
         let labels = Labels::new(classes.to_vec(), codes)
@@ -68,6 +81,18 @@ impl Flags {
                     predictions.outputs.chunks_exact(classes.len()).map(|row| row[position]);
                 (format!("p_{class}"), Field::Numbers(column.collect()))
             });
-        Ok([(name, Field::Strings(labels))].into_iter().chain(probabilities).collect())
+        let sets = self.coverage.map(|_| ("set".to_owned(), sets(classes, &predictions)));
+        Ok([(name, Field::Strings(labels))].into_iter().chain(sets).chain(probabilities).collect())
     }
+}
+
+/// Each row's set as a JSON list, with the likeliest class first.
+fn sets(classes: &[String], Predictions { outputs, sets, .. }: &Predictions) -> Field {
+    let list = |(set, output): (&[bool], &[f64])| {
+        let mut members = Vec::from_iter((0..classes.len()).filter(|&class| set[class]));
+        members.sort_by(|&a, &b| output[b].total_cmp(&output[a]));
+        Some(serde_json::Value::from_iter(members.iter().map(|&at| &*classes[at])).to_string())
+    };
+    let rows = sets.chunks_exact(classes.len()).zip(outputs.chunks_exact(classes.len()));
+    Field::Strings(rows.map(list).collect())
 }

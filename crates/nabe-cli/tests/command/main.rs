@@ -3,6 +3,7 @@
 mod advice;
 mod answers;
 mod cleaning;
+mod coverage;
 mod damage;
 mod refusals;
 mod safety;

@@ -6,7 +6,7 @@ use crate::Isa;
 
 /// `eˣ` for `x ≤ 0`, within two units in the last place. Results below the normal range are 0.
 #[inline(always)]
-fn exp(x: f64) -> f64 {
+pub(super) fn exp(x: f64) -> f64 {
     // Adding this leaves the nearest whole number in the low bits of the sum.
     const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
     // ln 2 in two parts; the first has so few bits that its multiples are exact.

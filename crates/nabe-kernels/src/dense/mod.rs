@@ -1,4 +1,4 @@
-//! Dense arithmetic for Gaussian densities and learned column weights.
+//! Dense arithmetic for Gaussian densities, learned metrics and kriging.
 //!
 //! Invariant: every instruction set gives the same bits. Each sum runs in one fixed order, with
 //! independent rows in the lanes, and no multiply is fused with an add.
@@ -6,7 +6,9 @@
 mod eigen;
 mod exp;
 mod gram;
+mod matern;
 mod nca;
+mod system;
 mod tile;
 mod triangle;
 mod vector;
@@ -14,7 +16,9 @@ mod vector;
 pub use eigen::symmetric_eigen;
 pub use exp::{exponentiate, softmax_rows};
 pub use gram::{add_gram, padded_width, transform_rows};
+pub use matern::{matern, matern_slopes};
 pub use nca::{Difference, References};
+pub use system::{Panel, eliminate, product};
 pub use tile::{LANES, Lanes, diagonal_squares, load_tile};
 pub use triangle::Cholesky;
 pub use vector::{add_scaled, dot};

@@ -86,3 +86,37 @@ fn eigenvectors_are_orthonormal_and_rebuild_a_singular_matrix() {
         }
     }
 }
+
+#[test]
+fn elimination_factors_a_product_and_solves_with_it() {
+    let (size, stride, rows) = (24, 32, wavy(40 * 32));
+    let (all, left) = (Panel::new(&rows, stride), Panel { values: &rows, stride, width: size });
+    let [system, solved] = at_every_level(|isa| {
+        let mut system = vec![0.0; size * stride];
+        product(isa, left, all, true, &mut system, stride);
+        let mut solved = system.clone();
+        eliminate(isa, &mut solved, stride, 1e-12);
+        [system, solved]
+    });
+    for (i, j) in (0..size).flat_map(|i| (i..stride).map(move |j| (i, j))) {
+        let entry = |rows: &[f64]| rows.chunks(stride).map(|row| row[i] * row[j]).sum::<f64>();
+        assert!((system[i * stride + j] - entry(&rows)).abs() < 1e-9);
+        assert!((entry(&solved[..(i + 1) * stride]) - entry(&rows)).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn the_slopes_of_the_matern_mixture_match_its_differences() {
+    let value = |smoothness: f64, square: f64| {
+        at_every_level(|isa| {
+            let mut values = [square; 9];
+            matern(isa, smoothness, &mut values);
+            values[0]
+        })
+    };
+    assert!((value(0.0, 4.0) - (-2f64).exp()).abs() < 1e-15);
+    let [mut values, mut by_square, mut by_smoothness] = [[2.0]; 3];
+    matern_slopes(Isa::current(), 0.4, &mut values, &mut by_square, &mut by_smoothness);
+    assert!(((value(0.4, 2.0 + 1e-7) - values[0]) / 1e-7 - by_square[0]).abs() < 1e-6);
+    assert!(((value(0.4 + 1e-7, 2.0) - values[0]) / 1e-7 - by_smoothness[0]).abs() < 1e-6);
+}

@@ -5,7 +5,7 @@ mod ranking;
 
 use maud::{Markup, PreEscaped, html};
 use nabe::table::printable;
-use nabe::{Audit, BayesError, ColumnUse, Comparison, Warning};
+use nabe::{Audit, BayesError, ColumnUse, Comparison, NoiseFloor, Warning};
 
 pub use page::report;
 
@@ -27,6 +27,7 @@ pub fn audit_html(audit: &Audit) -> String {
     styled(html! {
         p.verdict { "Audit of " (rows) " rows, for predicting " b { (target) } "." }
         @if let Some(range) = &audit.bayes_error { (bayes_error(range)) }
+        @if let Some(range) = &audit.noise_floor { (noise_floor(range)) }
         (warnings(&audit.warnings))
         @if audit.warnings.is_empty() { p { "Nothing else in the data calls for a warning." } }
         @if !audit.suspects.is_empty() {
@@ -76,6 +77,7 @@ fn summary(comparison: &Comparison) -> Markup {
         (ranking::verdict(comparison))
         (ranking::table(comparison))
         @if let Some(range) = &comparison.bayes_error { (bayes_error(range)) }
+        @if let Some(range) = &comparison.noise_floor { (noise_floor(range)) }
         (warnings(&comparison.warnings))
     }
 }
@@ -88,6 +90,19 @@ fn bayes_error(range: &BayesError) -> Markup {
             "This is the lowest error that any classifier can reach on these columns. The upper end "
             "is the best error seen. The lower end follows from the nearest neighbour's error of "
             (text::percent(range.nearest_neighbor_error)) ", and holds only as rows grow without limit."
+        }
+    }
+}
+
+fn noise_floor(range: &NoiseFloor) -> Markup {
+    let [lower, upper, nearest] = [range.lower, range.upper, range.nearest_neighbor_error]
+        .map(|error| crate::kinds::written(nabe::Metric::Rmse, error, range.upper));
+    html! {
+        h2 { "Noise floor: " (lower) " to " (upper) }
+        p { (range.message) }
+        p.aside {
+            "This is the lowest RMSE that any model can reach on these columns. The upper end is the "
+            "best seen. The lower end is an estimate from the nearest neighbour's RMSE of " (nearest) "."
         }
     }
 }

@@ -88,6 +88,13 @@ fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     if let Some((_, best)) = leaders.first() {
         figures.extend(best.positive.map(|_| kinds::roc(context.data, &leaders)));
         figures.push(kinds::calibration(context.data, &leaders));
+        figures.extend(
+            context.data.classes().is_empty().then(|| kinds::errors(context.data, &leaders[0])),
+        );
+    }
+    if learners.clone().any(|model| ["additive", "kriging"].contains(&model.spec.name())) {
+        // Without pairs, each curve holds all that its column says.
+        figures.extend(of_family(Kind::Curves, |_| false)?);
     }
     if learners.clone().any(|model| model.spec.name() == "knn") {
         figures.extend(of_family(Kind::K, |name| name == "knn")?);

@@ -1,8 +1,10 @@
 //! The kinds of picture, and what they share.
 
 mod confusion;
+mod curves;
 mod density;
 mod dimensions;
+mod errors;
 mod k;
 mod learning;
 mod plane;
@@ -17,6 +19,7 @@ use nabe::{Dataset, Error, HeldOut, Metric, Progress, Result, Settings, Spec};
 use strum::{Display, VariantArray, VariantNames};
 
 pub(crate) use confusion::{Counts, confusion};
+pub(crate) use errors::errors;
 pub(crate) use probabilities::{calibration, roc};
 
 use crate::Picture;
@@ -50,6 +53,8 @@ pub enum Kind {
     Roc,
     /// Predicted probabilities or values against observed ones.
     Calibration,
+    /// What each column adds to a prediction of the additive model.
+    Curves,
 }
 
 impl Kind {
@@ -59,6 +64,7 @@ impl Kind {
     fn default_models(self, has_classes: bool) -> &'static [&'static str] {
         match self {
             Self::Voronoi => &["knn:k=1"],
+            Self::Curves => &["additive:pairs=0"],
             Self::Density => &["naive-bayes", "qda"],
             Self::Dimensions if has_classes => &["knn", "knn:relevance=learn", "naive-bayes"],
             Self::Dimensions => &["knn", "knn:relevance=learn"],
@@ -131,6 +137,7 @@ impl Context<'_> {
             Kind::Regions => regions::regions(self, plot, &models),
             Kind::Voronoi => regions::voronoi(self, plot, &models),
             Kind::Density => density::density(self, plot, &models),
+            Kind::Curves => curves::curves(self, plot.x.as_deref(), &models),
             Kind::K => k::against_k(self, &models),
             Kind::Learning => learning::learning(self, &models),
             Kind::Dimensions => dimensions::dimensions(self, &models),
@@ -149,7 +156,7 @@ impl Context<'_> {
         };
         let fault = match kind {
             _ if classes == 1 => return Err(Error::OneClass(self.data.classes()[0].clone())),
-            _ if !has_plane && (x.is_some() || y.is_some()) => {
+            _ if !has_plane && (x.is_some() && *kind != Kind::Curves || y.is_some()) => {
                 return Err(about_axes("has axes of its own; leave out "));
             }
             _ if x.is_some() && x == y => {
@@ -161,9 +168,13 @@ impl Context<'_> {
                     "needs classes, and {target:?} holds amounts; try the kind regions or calibration"
                 )
             }
-            _ if (has_plane || *kind == Kind::Roc) && classes > MAX_CLASSES => format!(
-                "has room for {MAX_CLASSES} classes, and {target:?} has {classes}; try the kind confusion"
-            ),
+            _ if (has_plane || matches!(kind, Kind::Roc | Kind::Curves))
+                && classes > MAX_CLASSES =>
+            {
+                format!(
+                    "has room for {MAX_CLASSES} classes, and {target:?} has {classes}; try the kind confusion"
+                )
+            }
             _ => return Ok(()),
         };
         Err(Error::Setting(format!("the {kind} picture {fault}")))

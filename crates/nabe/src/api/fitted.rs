@@ -63,7 +63,9 @@ fn fit(
         ..Roles::default()
     };
     let model = Model::fit(&Dataset::new(Table::new(columns)?, &roles)?, spec, settings, &())?;
-    model.knn().ok().map_or(Ok(()), |knn| knn.check_k())?;
+    if matches!(spec.family, crate::spec::Family::Knn(_)) {
+        model.knn()?.check_k()?;
+    }
     Ok(model)
 }
 
@@ -134,6 +136,15 @@ impl<L: Clone> Classifier<L> {
             self.model.decide(outputs(&self.model, queries(&self.model, rows)?)?, Vec::new());
         Ok(decided.classes.iter().map(|&class| self.classes[class].clone()).collect())
     }
+
+    /// For each row, labels that hold the true one for the share `coverage` of rows.
+    pub fn predict_set(&self, rows: &(impl Rows + ?Sized), coverage: f64) -> Result<Vec<Vec<L>>> {
+        let found = self.model.predict_covering(&queries(&self.model, rows)?, coverage, &())?;
+        let labels = |set: &[bool]| {
+            self.classes.iter().zip(set).filter(|it| *it.1).map(|it| it.0.clone()).collect()
+        };
+        Ok(found.sets.chunks_exact(self.classes.len()).map(labels).collect())
+    }
 }
 
 impl<L> Classifier<L> {
@@ -197,6 +208,15 @@ impl Regressor {
     /// A number for each row.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         outputs(&self.model, queries(&self.model, rows)?)
+    }
+
+    /// For each row, the ends of an interval that holds the truth for the share `coverage` of rows.
+    pub fn predict_interval(
+        &self,
+        rows: &(impl Rows + ?Sized),
+        coverage: f64,
+    ) -> Result<Vec<[f64; 2]>> {
+        Ok(self.model.predict_covering(&queries(&self.model, rows)?, coverage, &())?.intervals)
     }
 
     /// Why the row at `index` gets its prediction.

@@ -8,5 +8,8 @@ mod rows;
 
 pub use fitted::{Classifier, Regressor};
 pub use nearest::NearestNeighbors;
-pub use params::{AutoParams, GmmParams, KnnParams, LdaParams, NaiveBayesParams, QdaParams};
+pub use params::{
+    AdditiveParams, AutoParams, GmmParams, KnnParams, KrigingParams, LdaParams, NaiveBayesParams,
+    QdaParams,
+};
 pub use rows::{Float, MatrixView, Row, Rows};

@@ -3,7 +3,10 @@
 use std::fmt::Display;
 
 use super::{Classifier, Regressor, Rows};
-use crate::spec::{BayesSpec, Density, Family, KnnSpec, Numeric, Recall, Relevance, TextModel};
+use crate::spec::{
+    AdditiveSpec, BayesSpec, Density, Family, KnnSpec, KrigingSpec, Link, Numeric, Recall,
+    Relevance, TextModel,
+};
 use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Covariance, Distance, Error, Result, Scale, Settings, Spec, Weights};
 
@@ -262,7 +265,71 @@ impl GmmParams {
     }
 }
 
-/// A calibrated blend of neighbour and Bayes models, for classes or numbers. Each member is tuned
+/// One curve or table for each column, all fitted together, for classes or numbers.
+///
+/// ```
+/// let rows = Vec::from_iter((0..100).map(|x| [f64::from(x)]));
+/// let targets = Vec::from_iter(rows.iter().map(|[x]| 3.0 * x));
+/// let model = nabe::AdditiveParams::new().fit_regression(&rows, &targets)?;
+/// assert!((model.predict(&[[110.0]])?[0] - 330.0).abs() < 1.0);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct AdditiveParams {
+    spec: AdditiveSpec,
+    settings: Settings,
+}
+
+impl AdditiveParams {
+    /// With joint tables for as many pairs of columns as the rows support.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most pairs of columns that get a joint table.
+    pub fn pairs(mut self, pairs: usize) -> Self {
+        self.spec.pairs = Some(pairs);
+        self
+    }
+
+    /// For numbers of 0 or more: the curves add up to the logarithm of the mean.
+    pub fn log_link(mut self) -> Self {
+        self.spec.link = Link::Log;
+        self
+    }
+
+    fn family(&self) -> Family {
+        Family::Additive(self.spec)
+    }
+}
+
+/// Kriging under a learned metric, on what an additive model leaves, for classes or numbers.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct KrigingParams {
+    spec: KrigingSpec,
+    settings: Settings,
+}
+
+impl KrigingParams {
+    /// With the number of neighbours chosen by leave-one-out validation.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of neighbours in each row's kernel system.
+    pub fn k(mut self, k: usize) -> Self {
+        self.spec.k = Some(k);
+        self
+    }
+
+    fn family(&self) -> Family {
+        Family::Kriging(self.spec)
+    }
+}
+
+/// A calibrated blend of the other models, for classes or numbers. Each member is tuned
 /// on the training rows, and scales the columns as it needs.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -350,5 +417,5 @@ macro_rules! impl_regressor_methods {
     )*};
 }
 
-impl_classifier_methods!(KnnParams, NaiveBayesParams by training_table, LdaParams, QdaParams, GmmParams, AutoParams);
-impl_regressor_methods!(KnnParams, AutoParams);
+impl_classifier_methods!(KnnParams, NaiveBayesParams by training_table, LdaParams, QdaParams, GmmParams, AdditiveParams, KrigingParams, AutoParams);
+impl_regressor_methods!(KnnParams, AdditiveParams, KrigingParams, AutoParams);

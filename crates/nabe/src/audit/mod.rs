@@ -14,7 +14,7 @@ use crate::inspection::Names;
 use crate::models::FitContext;
 use crate::monitor::CancelOnly;
 use crate::spec::Family;
-use crate::validation::{NearestError, out_of_fold, required_folds};
+use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds};
 use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
 pub use outliers::{Outlier, outliers};
 pub use suspects::Suspect;
@@ -36,6 +36,9 @@ pub struct Audit {
     pub columns: Vec<ColumnUse>,
     /// None for regression.
     pub bayes_error: Option<BayesError>,
+    /// None for classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise_floor: Option<NoiseFloor>,
     /// Each finding, with what to do about it.
     pub warnings: Vec<Warning>,
     /// Rows whose labels may be wrong, the most doubtful first.
@@ -70,17 +73,18 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     warnings.extend(columns::dependent(&sample, &names, encoder));
     warnings.extend(columns::low_contrast(&sample, context)?);
     let outliers = outliers::strangest(data, &prepared, settings.seed, &cancel_only)?;
-    let (mut bayes_error, mut suspects) = (None, Vec::new());
-    if data.task() == Task::Classification {
-        let folds = required_folds(examples, settings)?;
+    let (mut bayes_error, mut noise_floor, mut suspects) = (None, None, Vec::new());
+    let held_out = required_folds(examples, settings).and_then(|folds| {
         progress.begin("auto", folds.len());
-        let held_out = out_of_fold(
-            Family::Auto,
-            examples,
-            &folds,
-            context.with_time_fraction(0.9),
-            &progress,
-        )?;
+        out_of_fold(Family::Auto, examples, &folds, context.with_time_fraction(0.9), &progress)
+    });
+    if data.task() == Task::Regression {
+        // The other findings need no folds.
+        if !matches!(held_out, Err(crate::Error::TooFewToFold(_))) {
+            noise_floor = Some(NoiseFloor::measure(examples, [&held_out?], context)?);
+        }
+    } else {
+        let held_out = held_out?;
         bayes_error =
             Some(NearestError::measure(examples, context)?.with_best([&held_out], objective));
         suspects =
@@ -93,6 +97,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         task: data.task(),
         columns,
         bayes_error,
+        noise_floor,
         warnings,
         suspects,
         outliers,

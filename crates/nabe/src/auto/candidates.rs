@@ -3,16 +3,18 @@
 use rayon::prelude::*;
 use strum::VariantArray;
 
-use super::words;
+use super::{curves, words};
 use crate::data::Examples;
 use crate::eval::Fold;
 use crate::eval::tuning::{CrossValidation, LeaveOneOut, largest_k};
+use crate::models::additive::{self, Additive};
 use crate::models::bayes::{BayesStats, aode_is_worth_trying};
 use crate::models::knn::with_distance;
+use crate::models::kriging::{self, KrigingParams};
 use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::{
-    BayesSpec, Categories, Density, Distance, Family, FamilyKind, KnnSpec, Numeric, Relevance,
-    Scale, Weights,
+    AdditiveSpec, BayesSpec, Categories, Density, Distance, Family, FamilyKind, KnnSpec,
+    KrigingSpec, Numeric, Relevance, Scale, Weights,
 };
 use crate::{Error, Result};
 
@@ -21,27 +23,58 @@ const KS: [usize; 13] = [1, 2, 3, 5, 7, 10, 14, 19, 26, 36, 50, 80, 130];
 
 /// The families that `auto` blends. Every match on this is exhaustive, so a new one does not
 /// compile until it is tuned and learned.
-#[derive(Clone, Copy)]
-enum CandidateSpec {
+pub(super) enum CandidateSpec {
     Bayes(BayesSpec),
-    Knn(KnnSpec),
+    /// With any learned column weights.
+    Knn(KnnSpec, Vec<f64>),
+    Additive(AdditiveSpec),
+    /// With the first fold's metric, and the correction that suits all folds.
+    Kriging(KrigingSpec, KrigingParams),
 }
 
 pub(super) struct Candidate {
-    spec: CandidateSpec,
-    /// A k-NN model's learned column weights.
-    relevance: Vec<f64>,
+    pub spec: CandidateSpec,
     /// For the test rows of the folds, in their order.
     pub outputs: Vec<f64>,
 }
 
 impl Candidate {
-    pub fn learn(self, examples: &Examples, context: FitContext) -> Result<LearnedParams> {
+    /// Learns each from all the rows.
+    pub fn learn_all(
+        candidates: Vec<Self>,
+        examples: &Examples,
+        context: FitContext,
+    ) -> Result<Vec<LearnedParams>> {
+        let spec = candidates.iter().find_map(|candidate| match candidate.spec {
+            CandidateSpec::Additive(spec) => Some(spec),
+            CandidateSpec::Kriging(spec, _) => Some(spec.additive()),
+            CandidateSpec::Bayes(_) | CandidateSpec::Knn(..) => None,
+        });
+        let additive = match spec {
+            Some(spec) => additive::fit(spec, examples, context)?,
+            None => additive::constant(examples),
+        };
+        candidates.into_iter().map(|it| it.learn(&additive, examples, context)).collect()
+    }
+
+    fn learn(
+        self,
+        additive: &Additive,
+        examples: &Examples,
+        context: FitContext,
+    ) -> Result<LearnedParams> {
         let (family, state) = match self.spec {
             CandidateSpec::Bayes(spec) => {
                 (Family::Bayes(spec), State::Bayes(BayesStats::new(&spec, examples, context)?))
             }
-            CandidateSpec::Knn(spec) => (Family::Knn(spec), State::Knn(self.relevance)),
+            CandidateSpec::Knn(spec, relevance) => (Family::Knn(spec), State::Knn(relevance)),
+            CandidateSpec::Additive(spec) => {
+                (Family::Additive(spec), State::Additive(additive.clone()))
+            }
+            CandidateSpec::Kriging(spec, params) => {
+                let trend = kriging::trend(spec, additive, examples);
+                (Family::Kriging(spec), State::Kriging(KrigingParams { trend, ..params }))
+            }
         };
         Ok(LearnedParams { family, state })
     }
@@ -60,8 +93,9 @@ impl Candidate {
             &[Weights::Uniform, Weights::Inverse, Weights::InverseSquare],
             context.objective,
         );
-        let spec = CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec });
-        Ok(Self { spec, relevance, outputs: left_out.outputs(k, weights) })
+        let spec =
+            CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec }, relevance);
+        Ok(Self { spec, outputs: left_out.outputs(k, weights) })
     }
 
     fn bayes(
@@ -72,11 +106,8 @@ impl Candidate {
     ) -> Result<Self> {
         let validation = CrossValidation::new(&spec, examples, folds, context)?;
         let spec = validation.choose(spec, context)?;
-        Ok(Self {
-            spec: CandidateSpec::Bayes(spec),
-            relevance: Vec::new(),
-            outputs: validation.predict(&spec, context)?.concat(),
-        })
+        let outputs = validation.predict(&spec, context)?.concat();
+        Ok(Self { spec: CandidateSpec::Bayes(spec), outputs })
     }
 }
 
@@ -85,9 +116,9 @@ pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Learn
     let nearest = KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() };
     let spec = match examples.layout.classes > 0 && !super::has_unique_labels(examples) {
         true => CandidateSpec::Bayes(BayesSpec::new(Density::NaiveBayes)),
-        false => CandidateSpec::Knn(with_distance(nearest, &examples.layout)),
+        false => CandidateSpec::Knn(with_distance(nearest, &examples.layout), Vec::new()),
     };
-    Candidate { spec, relevance: Vec::new(), outputs: Vec::new() }.learn(examples, context)
+    Candidate { spec, outputs: Vec::new() }.learn(&additive::constant(examples), examples, context)
 }
 
 /// Returns at least one candidate. Skips models that cannot take these columns, and all that remain
@@ -106,33 +137,40 @@ pub(super) fn all(
     let text_alone =
         layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
     let of_family = |kind: &FamilyKind| match kind {
-        FamilyKind::Bayes => {
-            bayes_specs(examples, &naive).into_iter().map(CandidateSpec::Bayes).collect()
-        }
-        FamilyKind::Knn if !text_alone => {
-            knn_specs(examples).into_iter().map(CandidateSpec::Knn).collect()
-        }
-        FamilyKind::Knn | FamilyKind::Baseline | FamilyKind::Auto => Vec::new(),
+        FamilyKind::Bayes => bayes_specs(examples, &naive).into_iter().map(Job::Bayes).collect(),
+        FamilyKind::Knn if !text_alone => knn_specs(examples).into_iter().map(Job::Knn).collect(),
+        // Kriging is fitted along with the additive model that it starts from.
+        FamilyKind::Additive if additive::is_worth_trying(examples) => vec![Job::Curves],
+        FamilyKind::Knn | FamilyKind::Additive | FamilyKind::Kriging => Vec::new(),
+        FamilyKind::Baseline | FamilyKind::Auto => Vec::new(),
     };
-    let mut specs = Vec::from_iter(FamilyKind::VARIANTS.iter().flat_map(of_family));
-    // The cheapest go first.
-    specs.sort_by_key(|spec| !matches!(spec, CandidateSpec::Bayes(_)));
-    let run = |(at, &spec): (usize, &CandidateSpec)| {
-        (at == 0 || !context.is_past_deadline()).then(|| match spec {
-            CandidateSpec::Knn(spec) => Candidate::knn(spec, examples, folds, context),
-            CandidateSpec::Bayes(spec) => Candidate::bayes(spec, examples, folds, context),
+    let mut jobs = Vec::from_iter(FamilyKind::VARIANTS.iter().flat_map(of_family));
+    // Under a time limit, those that give most for their time go first.
+    jobs.sort_by_key(|job| [matches!(job, Job::Knn(_)), matches!(job, Job::Curves)]);
+    let run = |(at, job): (usize, &Job)| {
+        (at == 0 || !context.is_past_deadline()).then(|| match *job {
+            Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
+            Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
+            Job::Curves => curves::candidates(examples, folds, tested, context),
         })
     };
     // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
-    let results: Vec<Result<Candidate>> = match context.deadline.is_none() && examples.is_small() {
-        true => specs.par_iter().enumerate().filter_map(run).collect(),
-        false => specs.iter().enumerate().filter_map(run).collect(),
-    };
+    let results: Vec<Result<Vec<Candidate>>> =
+        match context.deadline.is_none() && examples.is_small() {
+            true => jobs.par_iter().enumerate().filter_map(run).collect(),
+            false => jobs.iter().enumerate().filter_map(run).collect(),
+        };
     context.progress.check()?;
     match results.iter().any(Result::is_ok) {
-        true => Ok(results.into_iter().flatten().collect()),
-        false => results.into_iter().collect(),
+        true => Ok(results.into_iter().flatten().flatten().collect()),
+        false => results.into_iter().next().unwrap_or(Err(Error::NoRows)),
     }
+}
+
+enum Job {
+    Bayes(BayesSpec),
+    Knn(KnnSpec),
+    Curves,
 }
 
 /// `naive` holds the tuned naive Bayes specs for any text, the best first.
@@ -200,15 +238,17 @@ fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
     );
     let ranked =
         KnnSpec { scale: Scale::Quantile, ..if layout.has_sparse { plain } else { manhattan } };
+    // Beside kriging's learned metric, fixed ones seldom earn a share, least of all with many rows.
+    let has_kriging = learns && additive::is_worth_trying(examples);
     let specs = [
-        (plain, true),
+        (plain, !has_kriging || layout.has_sparse),
         (learned(ranked), learns && rescales),
         (learned(plain), learns),
         (learned(manhattan), learns && rescales && layout.classes == 0 && !layout.has_sparse),
-        (ranked, rescales),
+        (ranked, rescales && !(has_kriging && examples.rows() > 10_000)),
         (
             KnnSpec { scale: Scale::Whiten, ..plain },
-            rescales && (2..=200).contains(&layout.numbers()),
+            rescales && !has_kriging && (2..=200).contains(&layout.numbers()),
         ),
     ];
     specs.into_iter().filter(|(_, applies)| *applies).map(|(spec, _)| spec).collect()

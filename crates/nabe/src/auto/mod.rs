@@ -1,32 +1,32 @@
-//! `auto`: tune a few neighbour and Bayes models on inner folds, blend their out-of-fold
+//! `auto`: tune a few Bayes, additive and neighbour models on inner folds, blend their out-of-fold
 //! predictions, and calibrate the result.
 
 mod candidates;
+mod curves;
 mod stacking;
 mod threshold;
 mod words;
 
 use crate::data::Examples;
-use crate::eval::sampled_folds;
+use crate::eval::inner_folds;
 use crate::models::FitContext;
+use crate::models::conformal::Conformal;
 use crate::models::ensemble::{Calibration, Ensemble, Member, blend};
+use crate::stats::reweigh;
 use crate::{Metric, Result};
-
-/// Larger tables are tuned on a sample of this size.
-const MAX_ROWS: usize = 8000;
-const FOLDS: usize = 5;
+use candidates::Candidate;
 
 pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
-    let folds = sampled_folds(
-        examples,
-        MAX_ROWS,
-        if examples.is_small() { FOLDS } else { 2 },
-        context.seed,
-    );
+    let folds = inner_folds(examples, context.seed);
     if folds.is_empty() || has_unique_labels(examples) {
         let members =
             vec![Member { weight: 1.0, learned: candidates::fallback(examples, context)? }];
-        return Ok(Ensemble { members, calibration: None, decision_weights: None });
+        return Ok(Ensemble {
+            members,
+            calibration: None,
+            decision_weights: None,
+            conformal: None,
+        });
     }
     let tested =
         examples.select(&folds.iter().flat_map(|fold| &fold.test).copied().collect::<Vec<_>>());
@@ -50,18 +50,17 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
         .then(|| Calibration::fit(&blended, &tested, context.progress))
         .transpose()?;
     calibration.inspect(|calibration| calibration.apply(&mut blended, context.objective.classes));
-    let kept = candidates.into_iter().zip(weights).filter(|(_, weight)| *weight > 0.0);
-    let mut members = kept
-        .map(|(candidate, weight)| {
-            Ok(Member { weight, learned: candidate.learn(examples, context)? })
-        })
-        .collect::<Result<Vec<_>>>()?;
+    let (kept, weights): (Vec<_>, Vec<_>) =
+        candidates.into_iter().zip(weights).filter(|(_, weight)| *weight > 0.0).unzip();
+    let learned = Candidate::learn_all(kept, examples, context)?.into_iter().zip(weights);
+    let mut members = Vec::from_iter(learned.map(|(learned, weight)| Member { weight, learned }));
     members.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    Ok(Ensemble {
-        members,
-        calibration,
-        decision_weights: threshold::tune(&blended, &tested, context.objective),
-    })
+    let decision_weights = threshold::tune(&blended, &tested, context.objective);
+    if let Some(ratios) = context.objective.prior_ratios(&examples.totals()) {
+        reweigh(&mut blended, &ratios);
+    }
+    let conformal = Some(Conformal::fit(&blended, &tested, context)?);
+    Ok(Ensemble { members, calibration, decision_weights, conformal })
 }
 
 /// Whether most rows are alone in their class, as when the target is a column of names. No

@@ -14,11 +14,13 @@ pub use verdict::Lead;
 use crate::data::{Examples, Labelled, Prepared, Target};
 use crate::eval::{Fold, test_train_ratio};
 use crate::features::TokenizerOptions;
-use crate::models::{FitContext, bayes};
+use crate::models::{FitContext, additive, bayes};
 use crate::monitor::CancelOnly;
-use crate::spec::{Baseline, BayesSpec, Density, Family, FamilyKind, KnnSpec};
+use crate::spec::{
+    AdditiveSpec, Baseline, BayesSpec, Density, Family, FamilyKind, KnnSpec, KrigingSpec,
+};
 use crate::table::Table;
-use crate::validation::{NearestError, out_of_fold, required_folds};
+use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds};
 use crate::{
     BayesError, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked, Result,
     Roles, Settings, Spec, Task, Warning, audit, training,
@@ -55,6 +57,9 @@ pub struct Comparison {
     pub evaluation: Evaluation,
     /// None for regression.
     pub bayes_error: Option<BayesError>,
+    /// None for classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise_floor: Option<NoiseFloor>,
     /// What was guessed or left out, and what may make the scores mislead.
     pub warnings: Vec<Warning>,
 }
@@ -151,7 +156,11 @@ pub fn compare_with(
         Some(Lead::new(best, other, objective.metric, test_train_ratio))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
-    progress.begin("Bayes error", 1);
+    let is_regression = data.task() == Task::Regression;
+    progress.begin(if is_regression { "noise floor" } else { "Bayes error" }, 1);
+    let noise_floor = is_regression
+        .then(|| NoiseFloor::measure(examples, models.iter().map(|it| &it.held_out), context))
+        .transpose()?;
     let nearest = (data.task() == Task::Classification)
         .then(|| NearestError::measure(examples, context))
         .transpose()?;
@@ -175,6 +184,7 @@ pub fn compare_with(
         bayes_error: nearest.map(|nearest| {
             nearest.with_best(models.iter().map(|model| &model.held_out), objective)
         }),
+        noise_floor,
         warnings,
         models,
     })
@@ -219,6 +229,8 @@ fn run(
         (Family::Auto, _) => {
             (Family::Auto, held_out.members.iter().map(|&member| member.into()).collect())
         }
+        // Its k comes with its metric, so one more fit would take long and say no more.
+        (Family::Kriging(_), _) => (held_out.members[0], Vec::new()),
         (family, TestRows::Folds(_)) if held_out.members[0] != family => {
             (training::fit(family, examples, context)?.family, Vec::new())
         }
@@ -283,6 +295,11 @@ fn default_families(examples: &Examples) -> Vec<Family> {
             let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && applies(it));
             densities.map(|&density| Family::Bayes(BayesSpec::new(density))).collect()
         }
+        FamilyKind::Additive | FamilyKind::Kriging if !additive::is_worth_trying(examples) => {
+            Vec::new()
+        }
+        FamilyKind::Additive => vec![Family::Additive(AdditiveSpec::default())],
+        FamilyKind::Kriging => vec![Family::Kriging(KrigingSpec::default())],
         FamilyKind::Auto => vec![Family::Auto],
     };
     FamilyKind::VARIANTS.iter().flat_map(defaults).collect()

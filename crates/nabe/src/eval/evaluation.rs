@@ -27,6 +27,21 @@ pub struct Evaluation {
     pub confusion: Vec<Vec<f64>>,
     /// One for each class.
     pub per_class: Vec<ClassScores>,
+    /// How the intervals or sets did, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+/// How intervals or sets compare with the truth.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The share of rows that they were to hold.
+    pub stated: f64,
+    /// The share that they held.
+    pub held: f64,
+    /// The mean width of an interval, or the mean number of classes in a set.
+    pub mean_width: f64,
 }
 
 /// One class's scores. One that no row defines is NaN, and `null` in JSON.
@@ -108,6 +123,7 @@ impl EvaluationAccumulator {
             confusion: self.confusion,
             per_class: classes.iter().enumerate().map(scores).collect(),
             classes,
+            coverage: None,
         }
     }
 }

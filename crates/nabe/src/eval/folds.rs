@@ -116,6 +116,31 @@ pub(crate) fn sampled_folds(
     found.map(|fold| Fold { train: among_all(fold.train), test: among_all(fold.test) }).collect()
 }
 
+const INNER_FOLDS: usize = 4;
+/// Folds are run until this many rows have been tested, which is enough to set a few weights.
+const MIN_TESTED: usize = 4000;
+const MAX_TESTED: usize = 5000;
+
+/// Folds that train on all but a quarter of the rows. Words alone are tuned on a sample, since each
+/// way of counting them needs its own pass.
+pub(crate) fn inner_folds(examples: &Examples, seed: u64) -> Vec<Fold> {
+    if examples.layout.is_only_sparse() {
+        return sampled_folds(examples, 8000, 5, seed);
+    }
+    let (mut all, mut tested) = (folds(examples, INNER_FOLDS, seed), 0);
+    let most = examples.affordable_queries(MAX_TESTED);
+    let mut kept = Vec::new();
+    // In order of time, the last folds are most like what is to come.
+    while tested < MIN_TESTED.min(most)
+        && let Some(Fold { train, test }) = all.pop()
+    {
+        let test = examples.sample_among(test, most - tested, seed);
+        tested += test.len();
+        kept.push(Fold { train, test });
+    }
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

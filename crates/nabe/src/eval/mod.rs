@@ -6,6 +6,6 @@ mod metrics;
 pub(crate) mod tuning;
 
 pub(crate) use evaluation::EvaluationAccumulator;
-pub use evaluation::{ClassScores, Evaluation};
-pub(crate) use folds::{Fold, folds, sampled_folds, stratified, test_train_ratio};
+pub use evaluation::{ClassScores, Coverage, Evaluation};
+pub(crate) use folds::{Fold, folds, inner_folds, sampled_folds, stratified, test_train_ratio};
 pub(crate) use metrics::{MetricAccumulator, TuningScore};

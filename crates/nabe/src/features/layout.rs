@@ -13,6 +13,8 @@ pub(crate) struct Layout {
     pub classes: usize,
     pub number_names: Vec<String>,
     pub number_weights: Vec<f64>,
+    /// The positions of the numbers that are dates, in days.
+    pub dates: Vec<usize>,
     pub category_weights: Vec<f64>,
     /// How many values each category column has.
     pub cardinalities: Vec<usize>,
@@ -148,7 +150,11 @@ impl Layout {
                 layout.terms.sparse_inputs.push((start..start + field.terms(), term));
             }
             match &field.shape {
-                FieldType::Number | FieldType::Date => layout.number_names.push(field.name.clone()),
+                FieldType::Number => layout.number_names.push(field.name.clone()),
+                FieldType::Date => {
+                    layout.dates.push(layout.number_names.len());
+                    layout.number_names.push(field.name.clone());
+                }
                 FieldType::Vector(width) => {
                     layout
                         .number_names

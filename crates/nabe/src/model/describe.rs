@@ -1,11 +1,14 @@
 //! What a model learned, and why it makes a prediction.
 
 use super::Model;
-use crate::explanation::{self, Explanation, Neighbor};
-use crate::features::Points;
+use crate::data::Examples;
+use crate::explanation::{self, Difference, Explanation, Neighbor};
+use crate::features::{Layout, Points};
 use crate::inspection::{self, Class, Inspection, Names, Overview};
 use crate::models::knn::Knn;
+use crate::models::kriging::Kriging;
 use crate::models::{Estimator, LearnedParams, State};
+use crate::search::Hit;
 use crate::stats::argmax;
 use crate::table::Table;
 use crate::{Error, Result};
@@ -65,7 +68,9 @@ impl Model {
                 .map(class)
                 .collect(),
             learned: match self.verify().and_then(|()| self.estimator(&())) {
-                Ok(estimator) => inspect(&self.state.learned, estimator, &self.names()),
+                Ok(estimator) => {
+                    inspect(&self.state.learned, estimator, &self.names(), &self.layout)
+                }
                 Err(_) => Inspection::default(),
             },
         }
@@ -121,16 +126,27 @@ impl Model {
         let mut found = Explanation {
             spec: learned.family.to_string(),
             prediction: self.answer(if classes.is_empty() { output[0] } else { decided as f64 }),
-            probabilities: classes.iter().cloned().zip(output).collect(),
+            probabilities: classes.iter().cloned().zip(output.iter().copied()).collect(),
             versus: versus.map(|pair| pair.map(|class| classes[class].clone())),
             neighbors: Vec::new(),
             evidence: Vec::new(),
+            effects: Vec::new(),
             members: Vec::new(),
         };
         match (estimator, &learned.state, versus) {
             (Estimator::Knn(knn), ..) => found.neighbors = self.voters(knn, point)?,
             (Estimator::Bayes(bayes), _, Some(versus)) => {
                 found.evidence = bayes.evidence(point, versus, &self.names())?
+            }
+            (Estimator::Additive(it), ..) => {
+                let odds = (versus, it.ratios.as_deref());
+                it.model.explain(point, odds, (&output, None), &self.names(), &mut found);
+            }
+            (Estimator::Kriging(it), ..) => {
+                let (odds, whole) =
+                    ((versus, it.ratios.as_deref()), (&output[..], Some("neighbours")));
+                it.model.params.trend.explain(point, odds, whole, &self.names(), &mut found);
+                found.neighbors = self.kriging_neighbors(&it.model, point)?;
             }
             (Estimator::Ensemble(blend), State::Ensemble(ensemble), _) => {
                 for (member, estimator) in ensemble.members.iter().zip(&blend.members) {
@@ -147,38 +163,60 @@ impl Model {
         let (voters, rows) = (knn.voters(point)?, &knn.neighbor_index.rows);
         let differences =
             knn.differences(point, voters.iter().map(|voter| voter.0.row as usize), &self.names());
-        let neighbor = |((hit, weight), differences): ((crate::search::Hit, f64), _)| {
-            let origin = rows.origins[hit.row as usize];
-            let (id, label) = (
-                self.row_name(origin).map(String::from),
-                self.answer(rows.answers[hit.row as usize]),
-            );
-            #[expect(deprecated, reason = "JSON has this field")]
-            Neighbor {
-                index: origin,
-                row: origin + 1,
-                id,
-                distance: hit.distance,
-                label,
-                weight,
-                differences,
-            }
-        };
+        let neighbor = |(voter, differences)| self.neighbor(rows, voter, differences);
         Ok(voters.into_iter().zip(differences).map(neighbor).collect())
+    }
+
+    fn kriging_neighbors(&self, kriging: &Kriging, point: &Points) -> Result<Vec<Neighbor>> {
+        let (Some(rows), names) = (&self.state.rows, self.names()) else { return Ok(Vec::new()) };
+        let neighbor = |voter: (Hit, f64)| {
+            self.neighbor(
+                rows,
+                voter,
+                kriging.differences(point, rows, voter.0.row as usize, &names),
+            )
+        };
+        Ok(kriging.neighbors(point, rows)?.into_iter().map(neighbor).collect())
+    }
+
+    fn neighbor(
+        &self,
+        rows: &Examples,
+        (hit, weight): (Hit, f64),
+        differences: Vec<Difference>,
+    ) -> Neighbor {
+        let origin = rows.origins[hit.row as usize];
+        #[expect(deprecated, reason = "JSON has this field")]
+        Neighbor {
+            index: origin,
+            row: origin + 1,
+            id: self.row_name(origin).map(String::from),
+            distance: hit.distance,
+            label: self.answer(rows.answers[hit.row as usize]),
+            weight,
+            differences,
+        }
     }
 }
 
-fn inspect(learned: &LearnedParams, estimator: &Estimator, names: &Names) -> Inspection {
+fn inspect(
+    learned: &LearnedParams,
+    estimator: &Estimator,
+    names: &Names,
+    layout: &Layout,
+) -> Inspection {
     let mut found = Inspection { spec: learned.family.to_string(), ..Inspection::default() };
     match (estimator, &learned.state) {
         (Estimator::Knn(knn), _) => knn.describe(names, &mut found),
         (Estimator::Bayes(bayes), State::Bayes(stats)) => bayes.describe(stats, names, &mut found),
+        (Estimator::Additive(it), _) => it.model.describe(names, &layout.dates, &mut found),
+        (Estimator::Kriging(it), _) => it.model.describe(names, layout, &mut found),
         (Estimator::Ensemble(blend), State::Ensemble(ensemble)) => {
             let members = ensemble.members.iter().zip(&blend.members);
             found.members = members
                 .map(|(member, estimator)| inspection::Member {
                     share: member.weight,
-                    learned: inspect(&member.learned, estimator, names),
+                    learned: inspect(&member.learned, estimator, names, layout),
                 })
                 .collect();
             found.lean.clone_from(&ensemble.decision_weights);

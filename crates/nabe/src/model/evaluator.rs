@@ -1,11 +1,11 @@
 //! Scoring a fitted model on labelled rows.
 
-use super::Model;
+use super::{Model, Predictions};
 use crate::data::{Labelled, Objective, Target};
 use crate::eval::EvaluationAccumulator;
 use crate::features::refuse_infinite;
 use crate::table::Table;
-use crate::{Error, Evaluation, Progress, Result, Roles, Settings, Warning};
+use crate::{Coverage, Error, Evaluation, Progress, Result, Roles, Settings, Warning};
 
 /// Scores a model on labelled rows, one batch at a time.
 pub struct Evaluator<'a> {
@@ -16,6 +16,9 @@ pub struct Evaluator<'a> {
     accumulator: EvaluationAccumulator,
     warnings: Vec<Warning>,
     unlabelled: usize,
+    coverage: Option<f64>,
+    /// The weighted sums of rows, of those that were held, and of widths.
+    covered: [f64; 3],
 }
 
 impl<'a> Evaluator<'a> {
@@ -45,7 +48,15 @@ impl<'a> Evaluator<'a> {
             objective,
             warnings: Vec::new(),
             unlabelled: 0,
+            coverage: None,
+            covered: [0.0; 3],
         })
+    }
+
+    /// Also scores the intervals or sets of [`Model::predict_covering`].
+    #[must_use]
+    pub fn with_coverage(self, coverage: impl Into<Option<f64>>) -> Self {
+        Self { coverage: coverage.into(), ..self }
     }
 
     /// Row numbers in an error count within this batch. Progress advances by rows.
@@ -59,11 +70,18 @@ impl<'a> Evaluator<'a> {
             table.column(self.roles.target.as_deref().unwrap_or_default())?.cells.missing();
         let mut warnings = Vec::new();
         let rows = Labelled::read(table, &self.roles, &mut self.target, &mut warnings)?;
-        let predicted = self.model.predict(&rows.table, progress)?;
+        let predicted = match self.coverage {
+            Some(coverage) => self.model.predict_covering(&rows.table, coverage, progress)?,
+            None => self.model.predict(&rows.table, progress)?,
+        };
         for (row, output) in
             predicted.outputs.chunks_exact(self.objective.classes.max(1)).enumerate()
         {
             let weight = rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            let (is_held, width) = covers(&predicted, row, output.len(), rows.answers[row]);
+            for (sum, value) in self.covered.iter_mut().zip([1.0, f64::from(is_held), width]) {
+                *sum += weight * value;
+            }
             self.accumulator.add(
                 &self.objective,
                 output,
@@ -95,6 +113,18 @@ impl<'a> Evaluator<'a> {
         }
         self.warnings.extend(Warning::unlabelled(&self.target.name, self.unlabelled));
         self.warnings.extend(self.target.note_new_classes(self.objective.classes));
-        Ok((self.accumulator.finish(&self.objective, &self.target.classes), self.warnings))
+        let [rows, held, widths] = self.covered;
+        let coverage = |stated| Coverage { stated, held: held / rows, mean_width: widths / rows };
+        let scores = self.accumulator.finish(&self.objective, &self.target.classes);
+        Ok((Evaluation { coverage: self.coverage.map(coverage), ..scores }, self.warnings))
     }
+}
+
+/// Whether a row's interval or set holds its answer, and its width.
+fn covers(predicted: &Predictions, row: usize, classes: usize, answer: f64) -> (bool, f64) {
+    if let Some(&[lower, upper]) = predicted.intervals.get(row) {
+        return ((lower..=upper).contains(&answer), upper - lower);
+    }
+    let set = predicted.sets.get(row * classes..(row + 1) * classes).unwrap_or_default();
+    (set.get(answer as usize) == Some(&true), set.iter().map(|&it| f64::from(it)).sum())
 }

@@ -1,5 +1,6 @@
 //! A fitted model: the one thing that the command, Python and the pictures all call.
 
+mod coverage;
 mod describe;
 mod evaluator;
 mod file;
@@ -11,7 +12,7 @@ pub mod shards;
 mod stream;
 mod update;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nabe_kernels::Mapping;
 
@@ -24,7 +25,8 @@ pub use update::Change;
 use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
 use crate::features::{Field, Layout, Points};
-use crate::models::knn::{TrainingStats, check_latitudes};
+use crate::models::conformal::{Conformal, HeldOutErrors};
+use crate::models::knn::{Knn, TrainingStats, check_latitudes};
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::parallel::BuiltOnce;
@@ -45,6 +47,10 @@ pub struct Model {
     estimator: BuiltOnce<Estimator>,
     /// The file that the state's arrays lie in. See [`Self::intact`].
     file: Option<Arc<Mapping>>,
+    /// See [`HeldOutErrors::Deferred`].
+    deferred_errors: OnceLock<Conformal>,
+    /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
+    plain_knn: OnceLock<Knn>,
 }
 
 /// A model's predictions for the rows of a table, in order.
@@ -55,6 +61,10 @@ pub struct Predictions {
     pub outputs: Vec<f64>,
     /// Each row's decision, as a position in [`Model::classes`]; empty for regression.
     pub classes: Vec<usize>,
+    /// From [`Model::predict_covering`] for regression: each row's lower and upper end.
+    pub intervals: Vec<[f64; 2]>,
+    /// From [`Model::predict_covering`] for classes: row by row, whether each is in the set.
+    pub sets: Vec<bool>,
     /// Notes on values that training never saw or spelt otherwise.
     pub warnings: Vec<Warning>,
 }
@@ -80,7 +90,9 @@ impl Model {
             // Tuning tried kinds of term that the chosen model does not use.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
             learned = learned.refit_on(&examples, context)?;
+            learned.refit_curves(&examples, FitContext { deadline: None, ..context })?;
         }
+        let errors = coverage::errors_at_training(&mut learned, &examples, context)?;
         let keeps_rows = learned.keeps_rows();
         let state = ModelState {
             spec: spec.clone(),
@@ -91,6 +103,7 @@ impl Model {
             totals: examples.totals(),
             rows_read: data.labelled.rows_read,
             learned,
+            errors,
             names: data.labelled.names.iter().filter(|_| keeps_rows).map(String::as_str).collect(),
             rows: keeps_rows.then_some(examples),
             stats: None,
@@ -121,9 +134,21 @@ impl Model {
         if let Some(rows) = &mut state.rows {
             rows.layout = layout.clone();
         }
+        if let HeldOutErrors::Measured(errors) = &state.errors {
+            errors.validate(&layout)?;
+        }
         let objective = Objective::new(&state.settings, &state.target, totals)?;
         let prior_ratios = objective.prior_ratios(totals);
-        Ok(Self { state, layout, objective, prior_ratios, estimator: BuiltOnce::default(), file })
+        Ok(Self {
+            state,
+            layout,
+            objective,
+            prior_ratios,
+            estimator: BuiltOnce::default(),
+            file,
+            deferred_errors: OnceLock::new(),
+            plain_knn: OnceLock::new(),
+        })
     }
 
     fn new_estimator(&self, progress: &dyn Monitor) -> Result<Estimator> {
@@ -252,7 +277,7 @@ impl Model {
             0 => Vec::new(),
             classes => outputs.chunks_exact(classes).map(|output| rule.decide(output)).collect(),
         };
-        Predictions { outputs, classes, warnings }
+        Predictions { outputs, classes, intervals: Vec::new(), sets: Vec::new(), warnings }
     }
 }
 

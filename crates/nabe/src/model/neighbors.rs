@@ -9,10 +9,12 @@ use crate::data::Examples;
 use crate::explanation::Answer;
 use crate::features::Points;
 use crate::models::Estimator;
+use crate::models::TrainingInfo;
 use crate::models::knn::Knn;
+use crate::models::knn::with_distance;
 use crate::monitor::{CancelOnly, Monitor};
 use crate::search::{Hit, SearchResult, Selection};
-use crate::spec::Family;
+use crate::spec::{Family, KnnSpec};
 use crate::table::Table;
 use crate::{Error, Progress, Result, memory};
 
@@ -54,20 +56,30 @@ impl Model {
         let found = members
             .iter()
             .find_map(|member| if let Estimator::Knn(knn) = member { Some(&**knn) } else { None });
-        found.ok_or_else(|| {
-            Error::unsupported(
-                self.spec(),
-                "list neighbours",
-                "it keeps no rows to search; train a knn model",
-            )
-        })
+        if let Some(knn) = found.or(self.plain_knn.get()) {
+            return Ok(knn);
+        }
+        if self.k().is_none() {
+            let reason = "it keeps no rows to search; train a knn model";
+            return Err(Error::unsupported(self.spec(), "list neighbours", reason));
+        }
+        let training =
+            TrainingInfo { prebuilt: &[], ..self.state.training_info(&self.layout, None) };
+        let knn = Knn::new(&with_distance(KnnSpec::default(), &self.layout), &[], training, &())?;
+        Ok(self.plain_knn.get_or_init(|| knn))
     }
 
-    /// The k that its neighbours vote with, if it has any.
+    /// The k that its neighbours vote with, or how many to list where no k-NN votes. None unless it
+    /// has neighbours to list.
     pub fn k(&self) -> Option<usize> {
-        self.state.learned.members().iter().find_map(|member| {
-            if let Family::Knn(spec) = member.family { Some(spec.k.unwrap_or(1)) } else { None }
-        })
+        const LISTED: usize = 5;
+        let families = || self.state.learned.members().into_iter().map(|member| member.family);
+        let voting = families().find_map(|it| {
+            if let Family::Knn(spec) = it { Some(spec.k.unwrap_or(1)) } else { None }
+        });
+        let has_curves =
+            families().any(|it| matches!(it, Family::Additive(_) | Family::Kriging(_)));
+        voting.or(has_curves.then(|| LISTED.min(self.kept_count())))
     }
 
     pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {

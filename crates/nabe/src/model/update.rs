@@ -77,6 +77,7 @@ impl Model {
             _ => state.append(other_state.rows.as_ref(), &Vec::from_iter(other_state.names.iter())),
         }
         state.rows_read += other_state.rows_read;
+        state.refit_curves(&())?;
         Self::build(state, &())
     }
 
@@ -100,6 +101,7 @@ impl Model {
         if state.rows.is_some() {
             state.rows = Some(examples);
             state.names = labelled.names.iter().map(String::as_str).collect();
+            state.refit_curves(&cancel_only)?;
             return Self::unbuilt(state, None);
         }
         Self::build(state, &cancel_only)
@@ -150,8 +152,14 @@ impl ModelState {
         if self.totals.iter().all(|&total| total == 0.0) {
             Err(none_left(&self.spec))
         } else {
-            Ok(())
+            self.refit_curves(progress)
         }
+    }
+
+    fn refit_curves(&mut self, progress: &dyn Monitor) -> Result<()> {
+        let Some(rows) = &self.rows else { return Ok(()) };
+        let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
+        self.learned.refit_curves(rows, FitContext::new(&objective, self.settings.seed, progress))
     }
 
     /// Encodes labelled rows, extending the model with any new classes, categories and words.

@@ -1,9 +1,11 @@
 //! What every family learns, and the estimator that is built from it.
 
+use super::additive::{self, Additive};
 use super::baseline::BaselineModel;
 use super::bayes::{Bayes, BayesStats};
 use super::ensemble::{Ensemble, EnsembleModel};
 use super::knn::Knn;
+use super::kriging::{self, Kriging, KrigingParams};
 use super::{FitContext, TrainingInfo};
 use crate::advice::{Advice, OptionName};
 use crate::data::{DecisionRule, Examples, Objective};
@@ -26,6 +28,8 @@ pub(crate) enum State {
     /// The learned relevance of each number and category column, or none.
     Knn(Vec<f64>),
     Bayes(BayesStats),
+    Additive(Additive),
+    Kriging(KrigingParams),
     Ensemble(Ensemble),
 }
 
@@ -33,7 +37,27 @@ pub(crate) enum Estimator {
     Baseline(BaselineModel),
     Knn(Box<Knn>),
     Bayes(Bayes),
+    Additive(WithPriors<Additive>),
+    Kriging(Box<WithPriors<Kriging>>),
     Ensemble(EnsembleModel),
+}
+
+/// A model that was fitted at the training rows' class shares.
+pub(crate) struct WithPriors<T> {
+    pub model: T,
+    /// Each class's prior over its share.
+    pub ratios: Option<Vec<f64>>,
+}
+
+impl<T> WithPriors<T> {
+    fn new(model: T, training: TrainingInfo) -> Self {
+        Self { model, ratios: training.prior_ratios.map(<[f64]>::to_vec) }
+    }
+
+    fn reweigh(&self, mut outputs: Vec<f64>) -> Vec<f64> {
+        self.ratios.iter().for_each(|ratios| crate::stats::reweigh(&mut outputs, ratios));
+        outputs
+    }
 }
 
 impl State {
@@ -57,10 +81,19 @@ impl LearnedParams {
             (Family::Bayes(spec), State::Bayes(stats)) => {
                 Estimator::Bayes(Bayes::new(spec, stats, training, progress)?)
             }
+            (Family::Additive(_), State::Additive(additive)) => {
+                additive.validate(training.layout)?;
+                Estimator::Additive(WithPriors::new(additive.clone(), training))
+            }
+            (&Family::Kriging(spec), State::Kriging(params)) => {
+                let kriging = Kriging::new(spec, params, training.rows()?, progress)?;
+                Estimator::Kriging(WithPriors::new(kriging, training).into())
+            }
             (Family::Auto, State::Ensemble(ensemble)) => {
                 Estimator::Ensemble(EnsembleModel::new(ensemble, training, progress)?)
             }
-            (Family::Baseline(_) | Family::Knn(_) | Family::Bayes(_) | Family::Auto, _) => {
+            (Family::Baseline(_) | Family::Knn(_) | Family::Bayes(_), _)
+            | (Family::Additive(_) | Family::Kriging(_) | Family::Auto, _) => {
                 return Err(mismatch());
             }
         })
@@ -89,7 +122,11 @@ impl LearnedParams {
             State::Ensemble(ensemble) => {
                 ensemble.members.iter().map(|member| &member.learned).collect()
             }
-            State::Baseline(_) | State::Knn(_) | State::Bayes(_) => vec![self],
+            State::Baseline(_)
+            | State::Knn(_)
+            | State::Bayes(_)
+            | State::Additive(_)
+            | State::Kriging(_) => vec![self],
         }
     }
 
@@ -119,6 +156,7 @@ impl LearnedParams {
     }
 
     /// The parameters learned from these rows alone, with every setting, cut point and weight kept.
+    /// Curves stay as they are, until [`Self::refit_curves`].
     pub fn refit_on(&self, examples: &Examples, context: FitContext) -> Result<Self> {
         let state = match (&self.family, &self.state) {
             (Family::Bayes(spec), State::Bayes(stats)) => {
@@ -128,10 +166,43 @@ impl LearnedParams {
                 State::Ensemble(ensemble.map(|member| member.refit_on(examples, context))?)
             }
             (_, State::Baseline(_)) => State::sum_of(examples),
-            (_, State::Knn(_)) => self.state.clone(),
+            (_, State::Knn(_) | State::Additive(_) | State::Kriging(_)) => self.state.clone(),
             (_, State::Bayes(_)) => return Err(mismatch()),
         };
         Ok(Self { state, ..*self })
+    }
+
+    /// Curves do not merge as sums do, so they are fitted again once the rows have changed. Kriging
+    /// keeps its metric.
+    pub fn refit_curves(&mut self, rows: &Examples, context: FitContext) -> Result<()> {
+        self.refit_curves_with(&mut None, rows, context)
+    }
+
+    /// The members of a blend share one fit.
+    fn refit_curves_with(
+        &mut self,
+        shared: &mut Option<Additive>,
+        rows: &Examples,
+        context: FitContext,
+    ) -> Result<()> {
+        let mut fit = |spec| match shared {
+            Some(additive) => Ok(additive.clone()),
+            None => additive::fit(spec, rows, context).inspect(|it| *shared = Some(it.clone())),
+        };
+        match (self.family, &mut self.state) {
+            (Family::Additive(spec), State::Additive(additive)) => *additive = fit(spec)?,
+            (Family::Kriging(spec), State::Kriging(params)) => {
+                params.trend = kriging::trend(spec, &fit(spec.additive())?, rows);
+            }
+            (_, State::Ensemble(ensemble)) => {
+                for member in &mut ensemble.members {
+                    member.learned.refit_curves_with(shared, rows, context)?;
+                }
+            }
+            (_, State::Additive(_) | State::Kriging(_)) => return Err(mismatch()),
+            (_, State::Baseline(_) | State::Knn(_) | State::Bayes(_)) => {}
+        }
+        Ok(())
     }
 
     /// Renumbers for an extended encoder and target. `classes` has each old class's new index.
@@ -139,7 +210,8 @@ impl LearnedParams {
         match &mut self.state {
             State::Bayes(stats) => stats.renumber(layout, renumbering, classes),
             State::Ensemble(ensemble) => ensemble.renumber(layout, renumbering, classes),
-            State::Baseline(_) | State::Knn(_) => {}
+            // Curves are fitted again, and a model that others are merged into keeps its codes.
+            State::Baseline(_) | State::Knn(_) | State::Additive(_) | State::Kriging(_) => {}
         }
     }
 
@@ -152,6 +224,7 @@ impl LearnedParams {
                 return Ok(());
             }
             (State::Knn(a), State::Knn(b)) if a == b => return Ok(()),
+            (State::Additive(_) | State::Kriging(_), _) => return Ok(()),
             (State::Bayes(a), State::Bayes(b)) if a.can_add(b) => {
                 return a.add(b, sign);
             }
@@ -180,6 +253,8 @@ impl Estimator {
             Self::Baseline(baseline) => Ok(baseline.predict(points)),
             Self::Knn(knn) => knn.predict(points, progress),
             Self::Bayes(bayes) => bayes.predict(points, progress),
+            Self::Additive(it) => Ok(it.reweigh(it.model.predict(points, progress)?)),
+            Self::Kriging(it) => Ok(it.reweigh(it.model.predict(points, progress)?)),
             Self::Ensemble(blend) => blend.predict(points, progress),
         }
     }

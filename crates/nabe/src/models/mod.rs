@@ -3,13 +3,16 @@
 //! A model takes three steps. Its spec is *tuned* (in `eval`), plain data is *learned* from rows,
 //! and an estimator is *built* from that data. Only the plain data is saved or merged.
 
+pub(crate) mod additive;
 mod baseline;
 pub(crate) mod bayes;
+pub(crate) mod conformal;
 mod context;
 pub(crate) mod density;
 pub(crate) mod ensemble;
 mod estimator;
 pub(crate) mod knn;
+pub(crate) mod kriging;
 mod model_state;
 mod prebuilt;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::conformal::HeldOutErrors;
 use super::knn::TrainingStats;
 use super::{LearnedParams, Prebuilt, TrainingInfo};
 use crate::data::{Examples, Target};
@@ -22,6 +23,7 @@ pub(crate) struct ModelState {
     /// The rows of every table that it has read, so that later ones are numbered on from there.
     pub rows_read: usize,
     pub learned: LearnedParams,
+    pub errors: HeldOutErrors,
     /// For neighbour models.
     pub rows: Option<Examples>,
     /// By origin; empty unless rows are kept and have names.

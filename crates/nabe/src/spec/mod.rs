@@ -1,5 +1,6 @@
 //! Model specs, such as `knn:k=5,weights=inverse`.
 
+mod additive;
 mod bayes;
 mod keys;
 mod knn;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumDiscriminants, EnumString, VariantArray, VariantNames};
 
 pub(crate) use crate::metric::Distance;
+pub(crate) use additive::{AdditiveSpec, KrigingSpec, Link, Trend};
 pub use bayes::Covariance;
 pub(crate) use bayes::{BayesSpec, Categories, Density, Numeric, Solver, TextModel};
 pub(crate) use knn::{KnnSpec, Recall, Relevance};
@@ -44,6 +46,8 @@ pub(crate) enum Family {
     Baseline(Baseline),
     Knn(KnnSpec),
     Bayes(BayesSpec),
+    Additive(AdditiveSpec),
+    Kriging(KrigingSpec),
     Auto,
 }
 
@@ -78,7 +82,7 @@ impl Spec {
         match self.family {
             Family::Baseline(_) => true,
             Family::Bayes(spec) => spec.is_counts_and_moments(),
-            Family::Knn(_) | Family::Auto => false,
+            Family::Knn(_) | Family::Additive(_) | Family::Kriging(_) | Family::Auto => false,
         }
     }
 }
@@ -87,17 +91,18 @@ impl Family {
     /// The kinds of term that text must be split into.
     pub fn tokens(&self) -> TokenizerOptions {
         match self {
-            Self::Baseline(_) => TokenizerOptions::default(),
+            Self::Baseline(_) | Self::Additive(_) | Self::Kriging(_) => TokenizerOptions::default(),
             Self::Knn(spec) => spec.tokens,
             Self::Bayes(spec) => spec.tokens,
             Self::Auto => TokenizerOptions { pairs: true, shapes: true },
         }
     }
 
-    /// Whether it predicts from the training rows themselves. `auto` leaves that to its members.
+    /// Whether it needs the training rows, to predict or to be updated. `auto` leaves that to its
+    /// members.
     pub fn keeps_rows(&self) -> bool {
         match self {
-            Self::Knn(_) => true,
+            Self::Knn(_) | Self::Additive(_) | Self::Kriging(_) => true,
             Self::Bayes(spec) => spec.keeps_rows(),
             Self::Baseline(_) | Self::Auto => false,
         }
@@ -110,7 +115,7 @@ impl Family {
                 (spec.input() == Input::Distances).then_some("its distances came ready-made")
             }
             Self::Bayes(spec) => spec.why_not_updatable(),
-            Self::Baseline(_) | Self::Auto => None,
+            Self::Baseline(_) | Self::Additive(_) | Self::Kriging(_) | Self::Auto => None,
         }
     }
 
@@ -120,10 +125,12 @@ impl Family {
             Self::Baseline(Baseline::Mean) => (false, true),
             Self::Baseline(Baseline::Random | Baseline::ZeroR | Baseline::RandomPrior)
             | Self::Bayes(_) => (true, false),
-            Self::Knn(_) | Self::Auto => (true, true),
+            Self::Knn(_) | Self::Additive(_) | Self::Kriging(_) | Self::Auto => (true, true),
         };
         let (action, reason) = match classes {
-            0 if !regresses => ("predict amounts", "knn, auto and mean do regression"),
+            0 if !regresses => {
+                ("predict amounts", "knn, additive, kriging, auto and mean do regression")
+            }
             1.. if !classifies => ("predict classes", "zero-r is their baseline"),
             _ => return Ok(()),
         };
@@ -138,6 +145,8 @@ impl FamilyKind {
             Self::Baseline => Baseline::VARIANTS,
             Self::Knn => &["knn"],
             Self::Bayes => <Density as VariantNames>::VARIANTS,
+            Self::Additive => &["additive"],
+            Self::Kriging => &["kriging"],
             Self::Auto => &["auto"],
         }
     }
@@ -151,6 +160,8 @@ impl FamilyKind {
                 let spec = name.parse().ok().map(|density| BayesSpec::read(density, keys));
                 spec.transpose()?.map(Family::Bayes)
             }
+            Self::Additive => Some(Family::Additive(AdditiveSpec::read(keys)?)),
+            Self::Kriging => Some(Family::Kriging(KrigingSpec::read(keys)?)),
             Self::Auto => Some(Family::Auto),
         })
     }
@@ -181,6 +192,8 @@ impl fmt::Display for Family {
             Self::Baseline(baseline) => baseline.fmt(f),
             Self::Knn(spec) => spec.fmt(f),
             Self::Bayes(spec) => spec.fmt(f),
+            Self::Additive(spec) => spec.fmt(f),
+            Self::Kriging(spec) => spec.fmt(f),
             Self::Auto => f.write_str("auto"),
         }
     }

@@ -23,6 +23,14 @@ pub(crate) fn normalise(values: &mut [f64]) {
     }
 }
 
+/// Multiplies each row of probabilities by `ratios`, and divides it by its sum.
+pub(crate) fn reweigh(rows: &mut [f64], ratios: &[f64]) {
+    for row in rows.chunks_exact_mut(ratios.len()) {
+        row.iter_mut().zip(ratios).for_each(|(p, ratio)| *p *= ratio);
+        normalise(row);
+    }
+}
+
 pub(crate) fn proportions(weights: &[f64]) -> Vec<f64> {
     let mut values = weights.to_vec();
     normalise(&mut values);

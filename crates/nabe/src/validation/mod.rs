@@ -3,6 +3,7 @@
 mod bayes_error;
 mod held_out;
 mod k_curve;
+mod noise_floor;
 mod progress;
 mod ranked;
 
@@ -11,5 +12,6 @@ pub(crate) use bayes_error::{Errors, NearestError};
 pub use held_out::{HeldOut, score, score_learned_features};
 pub(crate) use held_out::{out_of_fold, required_folds};
 pub use k_curve::{KCurve, k_curve};
+pub use noise_floor::NoiseFloor;
 pub use progress::Progress;
 pub use ranked::Ranked;

@@ -9,7 +9,7 @@ use nabe::{Error, Index, IndexMetric, Model, Roles, Settings};
 
 use crate::support::*;
 
-const KINDS: [(&str, &str); 19] = [
+const KINDS: [(&str, &str); 24] = [
     ("random", "random"),
     ("zero-r", "zero-r"),
     ("random-prior", "random-prior"),
@@ -29,6 +29,11 @@ const KINDS: [(&str, &str); 19] = [
     ("regression-mean", "mean"),
     ("regression-knn", "knn:scale=whiten"),
     ("regression-auto", "auto"),
+    ("additive", "additive"),
+    ("kriging", "kriging"),
+    ("text-additive", "additive"),
+    ("regression-kriging", "kriging:link=log"),
+    ("regression-auto-curves", "auto"),
 ];
 
 fn fixtures() -> PathBuf {

@@ -3,6 +3,8 @@
 mod approximate;
 mod auditing;
 mod bayes;
+mod coverage;
+mod curves;
 mod family;
 mod files;
 mod invariance;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::curves::{Additive, Kriging};
 use super::specs::Spec;
 use super::words::{Count, TermCounts};
 use crate::format::convert::{Stored, convert_enum, convert_struct};
@@ -23,6 +24,8 @@ enum State {
     Relevance(Vec<f64>),
     Summary(BayesStats),
     Recipe(Ensemble),
+    Additive(Additive),
+    Kriging(Kriging),
 }
 
 convert_enum! {
@@ -31,6 +34,8 @@ convert_enum! {
         Relevance(weights) <=> Knn,
         Summary(stats) <=> Bayes,
         Recipe(ensemble) <=> Ensemble,
+        Additive(model) <=> Additive,
+        Kriging(params) <=> Kriging,
     }
 }
 
@@ -44,6 +49,7 @@ struct Ensemble {
 convert_struct! {
     Ensemble <=> ensemble::Ensemble { members, calibration }
     renamed { lean <=> decision_weights }
+    unsaved { conformal }
 }
 
 #[derive(Serialize, Deserialize)]

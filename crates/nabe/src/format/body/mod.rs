@@ -3,6 +3,7 @@
 
 mod arrays;
 mod columns;
+mod curves;
 mod indexes;
 mod learned;
 mod specs;
@@ -35,11 +36,14 @@ pub(super) struct Body {
     census: Option<ShardStats>,
     #[serde(default)]
     prebuilt: Vec<Prebuilt>,
+    #[serde(default)]
+    errors: curves::HeldOutErrors,
 }
 
 convert_struct! {
     Body <=> ModelState {
-        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt
+        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt,
+        errors
     }
     renamed { census <=> stats }
 }

@@ -35,6 +35,8 @@ fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
         }
         "gmm" => &[TOKENS, BAYES, "floor=1e-3,covariance=full,rounds=100,tolerance=1e-3"],
         "knn-density" => &[TOKENS, BAYES, "floor=1e-9,recall=1"],
+        "additive" => &["link=identity"],
+        "kriging" => &["trend=additive"],
         _ => &[],
     };
     lists.iter().flat_map(|list| settings(list))

@@ -4,13 +4,14 @@ mod calibration;
 
 pub(crate) use calibration::Calibration;
 
+use super::conformal::Conformal;
 use super::{Estimator, LearnedParams, TrainingInfo};
 use crate::Result;
 use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
-use crate::stats::{log_sum, normalise};
+use crate::stats::{log_sum, reweigh};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ensemble {
@@ -20,6 +21,8 @@ pub(crate) struct Ensemble {
     pub calibration: Option<Calibration>,
     /// Multipliers of the probabilities that move the threshold.
     pub decision_weights: Option<Vec<f64>>,
+    /// From the inner folds, until a model takes it over.
+    pub conformal: Option<Conformal>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +49,7 @@ impl Ensemble {
             members: members.collect::<Result<_>>()?,
             calibration: self.calibration,
             decision_weights: self.decision_weights.clone(),
+            conformal: self.conformal.clone(),
         })
     }
 
@@ -127,10 +131,7 @@ impl EnsembleModel {
             }
         }
         if let Some(ratios) = &self.prior_ratios {
-            for row in blended.chunks_exact_mut(self.classes) {
-                row.iter_mut().zip(ratios).for_each(|(p, ratio)| *p *= ratio);
-                normalise(row);
-            }
+            reweigh(&mut blended, ratios);
         }
         progress.advance(points.rows());
         Ok(blended)

@@ -1,0 +1,160 @@
+//! The likelihood of the answers, and its quadratic approximation in one score at a time.
+
+use super::score_count;
+use crate::data::Examples;
+use crate::spec::Link;
+
+/// Scores are held within this when they are exponentiated.
+const MAX_SCORE: f64 = 30.0;
+/// No row asks for a longer step, which keeps Newton's method stable far from the optimum.
+const MAX_STEP: f64 = 4.0;
+
+/// How many rows each row counts for. Weights that are not all whole are rescaled to mean 1.
+pub(crate) fn counts(examples: &Examples) -> Vec<f64> {
+    let weights = Vec::from_iter((0..examples.rows()).map(|row| examples.weight(row)));
+    if weights.iter().all(|weight| weight.fract() == 0.0) {
+        return weights;
+    }
+    let mean: f64 = weights.iter().map(|weight| weight / weights.len() as f64).sum();
+    weights.iter().map(|weight| (weight / mean).max(1e-12)).collect()
+}
+
+/// For each row, the log-likelihood's derivative by one score, and its negated second derivative.
+#[derive(Clone, Default)]
+pub(super) struct Quadratic {
+    pub gradients: Vec<f64>,
+    pub curvatures: Vec<f64>,
+}
+
+pub(super) struct Likelihood {
+    classes: usize,
+    link: Link,
+    /// Amounts are less `centre`, and over `unit`.
+    answers: Vec<f64>,
+    pub centre: f64,
+    pub unit: f64,
+    pub weights: Vec<f64>,
+    /// By score and then by row.
+    pub scores: Vec<Vec<f64>>,
+    /// For each row, the sum of its classes' exponentiated scores.
+    sums: Vec<f64>,
+    /// The variance of an amount about its mean; under the log link, over that mean.
+    dispersion: f64,
+}
+
+fn bounded_exp(score: f64) -> f64 {
+    score.clamp(-MAX_SCORE, MAX_SCORE).exp()
+}
+
+impl Likelihood {
+    /// With the scores of a model that has no terms.
+    pub fn new(examples: &Examples, link: Link) -> Self {
+        let (classes, weights) = (examples.layout.classes, counts(examples));
+        let (mut answers, mut centre, mut unit) = (examples.answers.to_vec(), 0.0, 1.0);
+        let mut intercepts = vec![0.0; score_count(classes)];
+        if classes == 0 {
+            if link == Link::Log {
+                // An update may bring a negative amount.
+                answers.iter_mut().for_each(|answer| *answer = answer.max(0.0));
+            }
+            let largest = answers.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+            answers.iter_mut().for_each(|answer| *answer /= largest);
+            let (mean, deviation) = super::moments(&answers, &crate::stats::proportions(&weights));
+            (centre, unit) = if link == Link::Log { (0.0, mean) } else { (mean, deviation) };
+            unit = unit.max(1e-12);
+            answers.iter_mut().for_each(|answer| *answer = (*answer - centre) / unit);
+            (centre, unit) = (centre * largest, (unit * largest).max(f64::MIN_POSITIVE));
+        } else {
+            // A class with no rows gets a thousandth of one.
+            let mut totals = vec![1e-3; classes];
+            answers.iter().zip(&weights).for_each(|(&class, it)| totals[class as usize] += it);
+            let base = if classes == 2 { totals[0] } else { totals.iter().sum() };
+            let own = &totals[classes - intercepts.len()..];
+            intercepts = own.iter().map(|total| (total / base).ln()).collect();
+        }
+        let scores = intercepts.iter().map(|&score| vec![score; answers.len()]).collect();
+        let (sums, dispersion) = (Vec::new(), 1.0);
+        let mut found =
+            Self { classes, link, answers, centre, unit, weights, scores, sums, dispersion };
+        found.refresh(0.0);
+        found
+    }
+
+    /// The scores that some row has, the commonest first so that class names do not matter.
+    pub fn score_order(&self) -> Vec<usize> {
+        if self.classes <= 2 {
+            return vec![0];
+        }
+        let mut totals = vec![0.0; self.classes];
+        self.answers.iter().zip(&self.weights).for_each(|(&at, it)| totals[at as usize] += it);
+        let mut order = Vec::from_iter((0..self.classes).filter(|&class| totals[class] > 0.0));
+        order.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
+        order
+    }
+
+    /// A row's answer less its mean, and the variance that goes with that mean.
+    #[inline]
+    fn residual(&self, score: usize, row: usize) -> (f64, f64) {
+        let (answer, value) = (self.answers[row], self.scores[score][row]);
+        match (self.classes, self.link) {
+            (0, Link::Identity) => (answer - value, 1.0),
+            (0, Link::Log) => {
+                let mean = bounded_exp(value);
+                (answer - mean, mean)
+            }
+            (classes, _) => {
+                let own = bounded_exp(value);
+                let (class, sum) =
+                    if classes > 2 { (score, self.sums[row].max(own)) } else { (1, 1.0 + own) };
+                let p = own / sum;
+                (f64::from(answer as usize == class) - p, p * (1.0 - p))
+            }
+        }
+    }
+
+    pub fn expand(&self, score: usize) -> Quadratic {
+        let is_exact = self.classes == 0 && self.link == Link::Identity;
+        let of_row = |(row, weight): (usize, &f64)| {
+            let (residual, variance) = self.residual(score, row);
+            let floor = if is_exact { 0.0 } else { residual.abs() / MAX_STEP + 1e-9 };
+            let weight = weight / self.dispersion;
+            (weight * residual, weight * variance.max(floor))
+        };
+        let (gradients, curvatures) = self.weights.iter().enumerate().map(of_row).unzip();
+        Quadratic { gradients, curvatures }
+    }
+
+    /// Moves a score by as much as took its gradients from `before` to those of `after`.
+    pub fn advance(&mut self, score: usize, before: &[f64], after: &Quadratic) {
+        for (row, value) in self.scores[score].iter_mut().enumerate() {
+            let moved = *value + (before[row] - after.gradients[row]) / after.curvatures[row];
+            if let Some(sum) = self.sums.get_mut(row) {
+                *sum += bounded_exp(moved) - bounded_exp(*value);
+            }
+            *value = moved;
+        }
+    }
+
+    /// Ends a sweep whose terms have this many degrees of freedom.
+    pub fn refresh(&mut self, freedom: f64) {
+        let rows = 0..self.answers.len();
+        if self.classes > 2 {
+            let sum = |row: usize| self.scores.iter().map(|it| bounded_exp(it[row])).sum();
+            self.sums = rows.map(sum).collect();
+        } else if self.classes == 0 {
+            let pearson = |row: usize| {
+                let (residual, variance) = self.residual(0, row);
+                self.weights[row] * residual * residual / variance.max(0.01)
+            };
+            let total: f64 = self.weights.iter().sum();
+            let left = (total - freedom).max(total / 4.0);
+            self.dispersion = (rows.map(pearson).sum::<f64>() / left).max(1e-8);
+        }
+    }
+
+    /// For amounts, in their own units over `unit`.
+    pub fn root_squared_error(&self) -> f64 {
+        let square = |(row, weight): (usize, &f64)| weight * self.residual(0, row).0.powi(2);
+        self.weights.iter().enumerate().map(square).sum::<f64>().sqrt()
+    }
+}

@@ -1,0 +1,142 @@
+"""Additive models, and kriging on what they leave unexplained."""
+
+from typing import Any
+
+from ._base import Classifier, Predictor, Regressor, keys_of, seed, spec
+from ._coverage import Intervals, Sets
+
+
+class _Additive(Predictor):
+    _flags_are_numbers = False
+    _keeps_rows = True
+
+    def _set_fitted_attributes(self) -> None:
+        learned = self.inspect()
+        self.curves_, self.intercept_ = learned.get("curves", []), learned["intercepts"]
+
+
+class AdditiveClassifier(_Additive, Sets, Classifier):
+    """Log odds as a sum of one curve or table for each column, all fitted together.
+
+    Parameters
+    ----------
+    pairs : int or "auto"
+        The most pairs of columns that get a joint table. "auto" lets it grow with the rows.
+    priors : sequence or dict, optional
+
+    Attributes
+    ----------
+    curves_ : for each column and pair, its `axes`, its `size`, and its `values` by class and then
+        by cell. Of two classes, only the second has values.
+    intercept_ : what the curves are added to.
+    """
+
+    def __init__(
+        self, *, pairs: int | str = "auto", priors: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.pairs = pairs
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("additive", pairs=self.pairs)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"priors": self._priors(self.priors)}
+
+
+class AdditiveRegressor(_Additive, Intervals, Regressor):
+    """An amount as a sum of one curve or table for each column, all fitted together.
+
+    With `link="log"` the sum is the logarithm of the amount's mean, so effects multiply. The rest
+    is as for `AdditiveClassifier`.
+    """
+
+    def __init__(
+        self, *, pairs: int | str = "auto", link: str = "identity", n_jobs: int | None = None
+    ) -> None:
+        self.pairs = pairs
+        self.link = link
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("additive", pairs=self.pairs, link=self.link)
+
+
+class _Kriging(Predictor):
+    _flags_are_numbers = False
+    _keeps_rows = True
+
+    random_state: Any
+
+    def _settings(self) -> dict[str, Any]:
+        return {"seed": seed(self.random_state)}
+
+    def _set_fitted_attributes(self) -> None:
+        self.k_ = int(keys_of(self._header["tuned"])["k"])
+
+
+class KrigingClassifier(_Kriging, Sets, Classifier):
+    """Neighbours under a learned metric, weighted by their distances to each other as well.
+
+    Parameters
+    ----------
+    k : int or "auto"
+        The neighbours in each row's kernel system.
+    trend : {"additive", "constant"}
+        What the neighbours correct.
+    random_state : int or RandomState, optional
+        Fixes the rows that the metric is learned from. None is the same as 0.
+    priors : sequence or dict, optional
+
+    Attributes
+    ----------
+    k_ : the number of neighbours in use.
+    """
+
+    def __init__(
+        self,
+        k: int | str = "auto",
+        *,
+        trend: str = "additive",
+        random_state: Any = None,
+        priors: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.k = k
+        self.trend = trend
+        self.random_state = random_state
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("kriging", k=self.k, trend=self.trend)
+
+    def _settings(self) -> dict[str, Any]:
+        return {**super()._settings(), "priors": self._priors(self.priors)}
+
+
+class KrigingRegressor(_Kriging, Intervals, Regressor):
+    """Kriging for amounts.
+
+    `link` is "auto", "identity" or "log", as for `AdditiveRegressor`. The rest is as for
+    `KrigingClassifier`.
+    """
+
+    def __init__(
+        self,
+        k: int | str = "auto",
+        *,
+        trend: str = "additive",
+        link: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.k = k
+        self.trend = trend
+        self.link = link
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _spec(self) -> str:
+        return spec("kriging", k=self.k, trend=self.trend, link=self.link)

@@ -1,0 +1,33 @@
+"""Conformal intervals and sets, for the estimators that know their held-out errors."""
+
+from typing import Any
+
+from ._base import Predictor
+from ._table import Array
+
+
+def _covering(estimator: Predictor, X: Any, coverage: float) -> Array:
+    data = estimator._queries(X)
+    if python_only := estimator._python_only_part():
+        raise ValueError(f"intervals and sets cannot follow {python_only}")
+    return estimator._model.covering(data, coverage, estimator.n_jobs)
+
+
+class Intervals(Predictor):
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """For each row, the lower and upper end of an interval around its prediction.
+
+        The intervals hold the truth for the share `coverage` of rows like the training rows, and
+        are wider where errors are larger.
+        """
+        return _covering(self, X, coverage)
+
+
+class Sets(Predictor):
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Array:
+        """For each row and each of `classes_`, whether that class is in the row's set.
+
+        The sets hold the truth for the share `coverage` of rows like the training rows. Each holds
+        its row's prediction.
+        """
+        return _covering(self, X, coverage)

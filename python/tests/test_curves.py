@@ -1,0 +1,54 @@
+"""The additive and kriging estimators, and intervals and sets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import nabe
+
+
+@pytest.fixture(scope="module")
+def sales():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"price": rng.uniform(1, 9, 2000), "shop": rng.choice(list("abc"), 2000)})
+    return frame, 50 / frame["price"] + 5 * (frame["shop"] == "b") + rng.normal(size=2000)
+
+
+def test_the_curves_are_in_the_datas_units(sales):
+    price, shop = nabe.AdditiveRegressor(pairs=0).fit(*sales).curves_
+    at_two, at_five = np.interp([2, 5], price["axes"][0]["knots"], price["values"][0])
+    effects = dict(zip(shop["axes"][0]["labels"], shop["values"][0], strict=True))
+    assert (at_two - at_five, effects["b"] - effects["a"]) == pytest.approx((15, 5), abs=0.5)
+
+
+@pytest.mark.parametrize("family", ["Additive", "Kriging", "Auto", "KNeighbors"])
+def test_intervals_and_sets_hold_the_truth_and_are_saved(family, sales, tmp_path):
+    x, y = sales
+    regressor = getattr(nabe, f"{family}Regressor")().fit(x[:1000], y[:1000])
+    ends = regressor.predict_interval(x[1000:], coverage=0.8)
+    assert y[1000:].between(*ends.T).mean() == pytest.approx(0.8, abs=0.06)
+    regressor.save(tmp_path / "model")
+    assert_array_equal(nabe.load(tmp_path / "model").predict_interval(x[1000:], 0.8), ends)
+
+    grade = np.digitize(y, [9, 13])
+    classifier = getattr(nabe, f"{family}Classifier")().fit(x[:1000], grade[:1000])
+    sets = classifier.predict_set(x[1000:], coverage=0.95)
+    assert sets.dtype == bool
+    assert sets[np.arange(1000), grade[1000:]].mean() > 0.92
+    assert sets[np.arange(1000), classifier.predict(x[1000:])].all()
+
+
+def test_a_coverage_that_cannot_be_kept_is_refused(sales):
+    x, y = sales
+    model = nabe.AdditiveRegressor().fit(x[:30], y[:30])
+    with pytest.raises(ValueError, match="needs 99 held-out rows"):
+        model.predict_interval(x, coverage=0.99)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        model.predict_interval(x, coverage=90)
+
+
+def test_the_curves_are_drawn(sales, tmp_path):
+    x, y = sales
+    nabe.plot(x.assign(sold=y), target="sold", kind="curves").save(tmp_path / "curves.svg")
+    assert "effect on sold" in (tmp_path / "curves.svg").read_text()
