@@ -66,9 +66,10 @@ def with_scann(x: Rows) -> Settings:
 
 
 def rate(search: Search, batches: list[Rows]) -> tuple[float, np.ndarray]:
+    """Queries a second, and the answer to the first batch."""
     began = time.perf_counter()
-    found = np.concatenate([search(batch) for batch in batches])
-    return len(found) / (time.perf_counter() - began), found
+    found = [search(batch) for batch in batches]
+    return sum(map(len, batches)) / (time.perf_counter() - began), found[0]
 
 
 def main() -> None:

@@ -58,9 +58,9 @@ pub fn quoted(word: &str) -> String {
     if printable(word) != word {
         // Messages spell control codes out, and only $'…' turns them back.
         format!("$'{}'", word.as_bytes().escape_ascii())
-    } else if word.starts_with('=') {
+    } else if let Some(rest) = word.strip_prefix('=') {
         // zsh would expand it to a program's path.
-        format!("\\={}", if word == "=" { String::new() } else { quoted(&word[1..]) })
+        format!("\\={}", if rest.is_empty() { String::new() } else { quoted(rest) })
     } else if word.chars().all(is_plain) && !word.is_empty() {
         word.to_owned()
     } else {

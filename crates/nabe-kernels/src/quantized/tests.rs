@@ -126,8 +126,8 @@ fn hyperplanes_skip_most_of_a_block_and_lose_no_row() {
         let block = QuantizedBlock::new(isa, Norm::Euclidean, 16, &rows, &|row, to| {
             to.iter_mut().enumerate().for_each(|(at, to)| *to = value(16 * row + at));
         });
-        let mut batch = QueryBatch::default();
-        batch.points = (0..160).map(|at| 2.0 + value(at) / 4.0).collect();
+        let points = (0..160).map(|at| 2.0 + value(at) / 4.0).collect();
+        let mut batch = QueryBatch { points, ..QueryBatch::default() };
         let distances = |query: &[f64]| {
             let row = |row: usize| Vec::from_iter((16 * row..16 * row + 16).map(value));
             Vec::from_iter((0..2000).map(|at| distance(query, &row(at), 2.0)))

@@ -64,6 +64,7 @@ pub struct Comparison {
     pub warnings: Vec<Warning>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a comparison has only one")]
 enum TestRows {
     Folds(Vec<Fold>),
     Test(Examples),

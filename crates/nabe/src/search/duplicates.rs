@@ -52,6 +52,7 @@ impl Eq for Content<'_> {}
 
 impl Duplicates {
     /// Looks for them only where a sample shows that it is worth a pass.
+    #[expect(clippy::mutable_key_type, reason = "a buffer's values never change")]
     pub(super) fn find(points: &Points) -> Self {
         let numbers = points.numbers.floats();
         let content = |row| Content { points, numbers, row };
