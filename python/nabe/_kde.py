@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import gammainc
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -134,8 +133,7 @@ class KernelDensity(SearchBase):
         -------
         array of shape (n_queries,)
         """
-        data = self._queries(X)
-        data = data.toarray() if sparse.issparse(data) else data
+        data = _table.dense(self._queries(X))
         smoothing = self.kernel, self.bandwidth_, self.atol, self.rtol
         return _kernel_sums.log_densities(self, self._density, self._weights, data, smoothing)
 

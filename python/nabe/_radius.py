@@ -73,6 +73,9 @@ class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
         super()._fit_checked(data, answers if single else None, weights, first, name)
         self._compiled_weighting = self._weighting() if single and not self._fallback else None
 
+    def _y_by_target(self) -> Array:
+        return self._y.reshape(len(self._y), -1).T
+
     def _vote(self, X: Any, classes: list[int]) -> list[Array]:
         """For each target, given its number of classes. A row with no neighbour gets NaN."""
         data = self._optional_queries(X)
@@ -82,7 +85,7 @@ class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
         distances, rows, starts = self._within(data, None)
         votes = self._callable_votes(distances, starts) if callable(self.weights) else 1.0
         outputs = []
-        for y, count in zip(self._y.reshape(len(self._y), -1).T, classes, strict=True):
+        for y, count in zip(self._y_by_target(), classes, strict=True):
             totals = np.bincount(y, minlength=count).tolist() if count else []
             voters = np.column_stack(np.broadcast_arrays(distances, y[rows], votes))
             outputs.append(_core.vote_in_full(self._weighting(), totals, starts.tolist(), voters))
@@ -154,8 +157,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         targets, given = self._classes_by_target(), self.outlier_label
         self.outlier_label_: list[Any] | None = None
         if isinstance(given, str) and given == "most_frequent":
-            codes = self._y.reshape(len(self._y), -1).T
-            pairs = zip(targets, codes, strict=True)
+            pairs = zip(targets, self._y_by_target(), strict=True)
             self.outlier_label_ = [classes[np.bincount(y).argmax()] for classes, y in pairs]
         elif given is not None:
             labels = [given] * len(targets) if np.isscalar(given) else list(given)
