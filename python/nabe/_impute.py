@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from . import _core, _table, _times
 from ._base import spec
 from ._encoded import column_means, input_names
-from ._knn import WEIGHTS
+from ._knn import weighting
 from ._neighbors import SEARCH_RULES
 from ._params import CALLABLE, FLAG, NONE, Rule, Rules, choice, instance, whole
 from ._recall import Approximate
@@ -99,7 +99,7 @@ class KNNImputer(TransformerMixin, Approximate):
         return tags
 
     def _spec(self) -> str:
-        weights = "uniform" if callable(self.weights) else WEIGHTS[self.weights or "uniform"]
+        weights = weighting(self.weights)
         keys = {"distance": "nan-euclidean", "scale": self.scale or "none"}
         return spec("knn", k=self.n_neighbors, weights=weights, recall=self._recall_key(), **keys)
 

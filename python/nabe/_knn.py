@@ -28,6 +28,11 @@ WEIGHTS = {
 }
 
 
+def weighting(weights: Any) -> str:
+    """The compiled name for `weights`. A callable is applied in Python, to uniform votes."""
+    return "uniform" if callable(weights) else WEIGHTS[weights or "uniform"]
+
+
 class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
@@ -88,7 +93,7 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         return self._voters and self._voters[1].array
 
     def _spec(self) -> str:
-        weights = "uniform" if callable(self.weights) else WEIGHTS[self.weights or "uniform"]
+        weights = weighting(self.weights)
         keys = {"k": self.n_neighbors or 1, "weights": weights, "relevance": self.relevance}
         return spec("knn", **keys, **self._search_keys())
 

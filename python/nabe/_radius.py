@@ -8,7 +8,7 @@ from sklearn.base import MultiOutputMixin
 
 from . import _core
 from ._base import Predictor, check_lengths, spec
-from ._knn import WEIGHTS
+from ._knn import weighting
 from ._neighbors import SEARCH_RULES, RadiusBase
 from ._outputs import SeveralClasses, SeveralValues
 from ._params import ARRAY, CALLABLE, NONE, Rules, choice, instance
@@ -56,7 +56,7 @@ class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
         return self._learn(X, y, None, first=True)
 
     def _weighting(self) -> str:
-        return "uniform" if callable(self.weights) else WEIGHTS[self.weights or "uniform"]
+        return weighting(self.weights)
 
     def _spec(self) -> str:
         return spec("knn", k=1, weights=self._weighting(), **self._search_keys())
