@@ -15,7 +15,7 @@ pub enum Floats<'a> {
     F64(&'a [f64]),
 }
 
-impl Floats<'_> {
+impl<'a> Floats<'a> {
     /// One number.
     #[inline]
     pub fn get(self, index: usize) -> f64 {
@@ -25,13 +25,19 @@ impl Floats<'_> {
         }
     }
 
+    /// The memory of `count` numbers.
+    #[inline]
+    pub fn bytes(self, start: usize, count: usize) -> &'a [u8] {
+        match self {
+            Self::F32(values) => bytemuck::cast_slice(&values[start..][..count]),
+            Self::F64(values) => bytemuck::cast_slice(&values[start..][..count]),
+        }
+    }
+
     /// Asks for `count` numbers to be brought into the cache.
     #[inline]
     pub fn prefetch(self, start: usize, count: usize) {
-        match self {
-            Self::F32(values) => prefetch(&values[start..][..count]),
-            Self::F64(values) => prefetch(&values[start..][..count]),
-        }
+        prefetch(self.bytes(start, count));
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Candidates {
 
 /// Bisection stops at this many representable numbers, about 10⁻⁴ of the value.
 const RESOLUTION: u32 = 1 << 10;
+/// The lanes of [`lane_minima`].
+pub(super) const MINIMA: usize = 2 * WIDEST;
 
 impl Candidates {
     /// A list that takes no rows, since its limit is NaN.
@@ -130,9 +132,21 @@ impl Candidates {
     }
 }
 
+/// The least value in each of [`MINIMA`] lanes. For a small k, their k-th is near that of them all.
+#[inline(always)]
+pub(super) fn lane_minima<V: Lanes>(values: &[f32]) -> [f32; MINIMA] {
+    let mut minima = [f32::INFINITY; MINIMA];
+    for values in values.as_chunks::<MINIMA>().0 {
+        for at in (0..MINIMA / V::COUNT).map(|vector| vector * V::COUNT) {
+            V::load(&values[at..]).min(V::load(&minima[at..])).store(&mut minima[at..]);
+        }
+    }
+    minima
+}
+
 /// Bisects on the bits, which order positive floats and are not thrown by a huge one.
 #[inline(always)]
-fn bisect<V: Lanes>(values: &[f32], k: usize) -> f32 {
+pub(super) fn bisect<V: Lanes>(values: &[f32], k: usize) -> f32 {
     let (mut least, mut most) = (V::splat(f32::INFINITY), V::splat(0.0));
     for values in values.chunks_exact(V::COUNT) {
         (least, most) = (V::load(values).min(least), V::load(values).max(most));

@@ -99,6 +99,20 @@ pub(super) fn encode_full_row<V: Lanes>(residual: &[f32], codes: &mut [u8]) -> C
     encoder.finish_row(residual.len())
 }
 
+impl Euclidean {
+    /// The byte that stands for zero in a row's codes.
+    #[inline(always)]
+    pub fn zero_point<V: Tile>() -> u8 {
+        (if V::USES_SEGMENTS { segments::MAX_CODE } else { ZERO_POINT }) as u8
+    }
+
+    /// What cancels [`ZERO_POINT`] in the products of query codes with this sum.
+    #[inline(always)]
+    pub fn bias(sum: i32) -> i32 {
+        -(ZERO_POINT as i32) * sum
+    }
+}
+
 impl Quantizer for Euclidean {
     #[inline(always)]
     fn layout<V: Tile>() -> Panel {
@@ -117,6 +131,8 @@ impl Quantizer for Euclidean {
 }
 
 impl TileKernel for Euclidean {
+    const ABANDONS: bool = true;
+
     #[inline(always)]
     fn query_bytes<V: Tile>(stride: usize) -> usize {
         stride + if V::USES_SEGMENTS { segments::bias_bytes(stride) } else { 0 }
@@ -127,7 +143,7 @@ impl TileKernel for Euclidean {
         if !V::USES_SEGMENTS {
             let mut encoder = Encoder::<V>::new(step::<V>(residual, V::SIGNED_PEAK), 0.0);
             let sum = encoder.write(residual, codes).sum();
-            return encoder.finish_query(residual.len(), (-ZERO_POINT * sum) as i32);
+            return encoder.finish_query(residual.len(), Self::bias(sum as i32));
         }
         let mut encoder = Encoder::<V>::for_segments(residual, 0.0);
         let (codes, biases) = codes.split_at_mut(residual.len());
@@ -146,7 +162,7 @@ impl TileKernel for Euclidean {
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
-        V::segment_dots(panel, queries, stride, biases)
+        V::segment_dots(panel, 0, queries, stride, biases)
     }
 
     #[inline(always)]

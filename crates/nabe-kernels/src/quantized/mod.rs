@@ -9,12 +9,14 @@
 //!
 //! Each [`QuantizedBlock`] rounds about an origin of its own, so the errors shrink with the block.
 
+mod abandon;
 mod candidates;
 mod euclidean;
 mod hyperplane;
 mod int16;
 mod manhattan;
 mod minkowski;
+mod narrow;
 mod peak;
 mod rerank;
 mod scan;
@@ -29,7 +31,7 @@ pub use candidates::Candidates;
 pub use int16::Int16Matrix;
 pub use peak::peak;
 pub use rerank::{RecordWriter, RerankCodes, RerankQuery};
-pub use single::scan_f32;
+pub use single::SingleRows;
 
 use std::ops::{Deref, DerefMut};
 
@@ -136,8 +138,10 @@ pub struct QuantizedBlock {
     /// As in [`Candidates`].
     rows: Vec<f32>,
     /// Each panel's steps, then its terms, then its errors. The padding's NaN fails every test.
+    /// A [`narrow`] block has its coordinates here, and no codes.
     factors: Aligned<f32>,
     codes: Aligned<u8>,
+    checkpoints: Option<Box<abandon::Checkpoints>>,
 }
 
 /// Queries on their way through the blocks.
@@ -150,6 +154,7 @@ pub struct QueryBatch {
     residual: Vec<f32>,
     codes: Vec<u8>,
     encoded: Vec<tile::EncodedQuery>,
+    tails: Vec<Option<abandon::QueryTails>>,
     totals: Aligned<f32>,
     projections: hyperplane::Projections,
 }
@@ -178,16 +183,27 @@ impl QuantizedBlock {
             _ => (centre, 0.0),
         };
         let padded = rows.len().next_multiple_of(PADDED_ROWS);
-        let (factors, codes) = (Aligned::new(f32::NAN, 3 * padded), Aligned::default());
+        let (factors, codes) = Default::default();
+        let checkpoints = (norm == Norm::Euclidean && width >= abandon::MIN_WIDTH)
+            .then(|| Box::new(abandon::Checkpoints::new(width, padded)));
         let mut numbers = vec![0.0; padded];
         numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
-        let mut block = Self { isa, norm, width, origin, step, rows: numbers, factors, codes };
+        let mut block =
+            Self { isa, norm, width, origin, step, rows: numbers, factors, codes, checkpoints };
+        if block.is_narrow() {
+            narrow::pack(&mut block, rows.len(), point);
+            return block;
+        }
         dispatch!(isa, V => match norm {
             Norm::Euclidean => block.pack::<V, Euclidean>(rows.len(), point),
             Norm::Manhattan => block.pack::<V, Manhattan>(rows.len(), point),
             Norm::Minkowski(_) => block.pack::<V, Minkowski>(rows.len(), point),
         });
         block
+    }
+
+    fn is_narrow(&self) -> bool {
+        self.norm == Norm::Euclidean && self.width <= narrow::MAX_WIDTH
     }
 
     /// The number of rows, with their padding.
@@ -199,6 +215,7 @@ impl QuantizedBlock {
     pub fn scan(&self, batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
         batch.residual.resize(self.origin.len(), 0.0);
         match self.norm {
+            _ if self.is_narrow() => narrow::scan(self, batch, queries, prune),
             Norm::Euclidean => self.scan_euclidean(batch, queries, None, prune),
             Norm::Manhattan => {
                 dispatch!(self.isa, V => scan::scan::<V, Manhattan>(self, batch, queries, None, prune));
@@ -210,7 +227,7 @@ impl QuantizedBlock {
     /// As [`Self::scan`], and faster for many queries that lie about `pivot`, away from the block.
     /// `pivot` is as long as a [`stride`].
     pub fn scan_from(&self, pivot: &[f64], batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
-        if self.norm != Norm::Euclidean {
+        if self.norm != Norm::Euclidean || self.is_narrow() {
             return self.scan(batch, queries, prune);
         }
         batch.residual.resize(self.origin.len(), 0.0);
@@ -233,6 +250,7 @@ impl QuantizedBlock {
     #[inline(always)]
     fn pack<V: Tile, R: Quantizer>(&mut self, rows: usize, point: &dyn Fn(usize, &mut [f64])) {
         let (Panel { rows: panel, group }, bytes) = (R::layout::<V>(), self.row_bytes::<V, R>());
+        self.factors = Aligned::new(f32::NAN, 3 * self.rows.len());
         self.codes = Aligned::new(0, self.rows.len() * bytes);
         let stride = self.origin.len();
         let (mut values, mut residual) = (vec![0.0; stride], vec![0.0; stride]);
@@ -242,6 +260,9 @@ impl QuantizedBlock {
             self.residual::<V>(&values, &mut residual);
             let CodeFactors { step, term, error } =
                 R::encode_row::<V>(&residual, self.step, &mut codes);
+            if let Some(checkpoints) = &mut self.checkpoints {
+                checkpoints.push::<V>(&codes, step);
+            }
             let factors = &mut self.factors[row / panel * 3 * panel + row % panel..];
             (factors[0], factors[panel], factors[2 * panel]) = (step, term, error);
             let home = &mut self.codes[row / panel * panel * bytes..];

@@ -1,6 +1,6 @@
 //! Row-major 8-bit codes, which bound the Euclidean distance to rows picked one by one.
 
-use super::euclidean::{Euclidean, ZERO_POINT, encode_full_row};
+use super::euclidean::{Euclidean, encode_full_row};
 use super::scan::splat;
 use super::tile::{EncodedQuery, Tile, TileKernel};
 use super::{Aligned, Candidates, CodeFactors, MAX_WIDTH, int16, stride};
@@ -69,7 +69,7 @@ impl RerankCodes {
         // The second share is for the `f32` arithmetic of the bounds, as for any other code.
         let error = norm * (1.01 * int16::relative_error(self.stride) as f32 + 1e-3);
         let factors = CodeFactors { step: 2.0 * step, term: norm * norm, error };
-        RerankQuery { codes, encoded: EncodedQuery { factors, bias: -(ZERO_POINT as i32) * sum } }
+        RerankQuery { codes, encoded: EncodedQuery { factors, bias: Euclidean::bias(sum) } }
     }
 
     /// Asks for what [`Self::rerank`] will read first to be brought into the cache.

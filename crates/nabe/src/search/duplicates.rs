@@ -24,27 +24,24 @@ struct Content<'a> {
 }
 
 impl Content<'_> {
-    fn words(&self) -> impl Iterator<Item = u64> {
-        let width = self.points.numbers.width();
-        let numbers =
-            (self.row * width..(self.row + 1) * width).map(|at| self.numbers.get(at).to_bits());
-        let codes = self.points.codes_of(self.row).iter().map(|&code| code.into());
-        let entries = self.points.sparse.iter().flat_map(|sparse| sparse.entries(self.row));
-        numbers
-            .chain(codes)
-            .chain(entries.flat_map(|(column, value)| [column.into(), value.to_bits()]))
+    fn parts(&self) -> (&[u8], &[u32], &[u32], &[u8]) {
+        let (points, width) = (self.points, self.points.numbers.width());
+        let (columns, values) =
+            points.sparse.as_ref().map(|it| it.row(self.row)).unwrap_or_default();
+        let numbers = self.numbers.bytes(self.row * width, width);
+        (numbers, points.codes_of(self.row), columns, bytemuck::cast_slice(values))
     }
 }
 
 impl Hash for Content<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.words().for_each(|word| state.write_u64(word));
+        self.parts().hash(state);
     }
 }
 
 impl PartialEq for Content<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.words().eq(other.words())
+        self.parts() == other.parts()
     }
 }
 

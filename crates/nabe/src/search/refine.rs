@@ -129,7 +129,8 @@ impl<'a> Refiner<'a> {
             Selection::Within(radius) => radius,
         };
         let beyond = shortlist.hits.iter().rev().take_while(|hit| hit.distance > last).count();
-        &shortlist.hits[..shortlist.hits.len() - beyond]
+        shortlist.hits.truncate(shortlist.hits.len() - beyond);
+        &shortlist.hits
     }
 
     fn prune_by_bounds(&self, shortlist: &Shortlist, list: &mut Candidates) {

@@ -248,6 +248,21 @@ proptest! {
     }
 
     #[test]
+    fn a_flat_scan_of_rows_where_they_lie_gives_the_reference_answer(
+        case in cases(),
+        distance in select(&METRICS[..3]),
+        (width, queries, k) in (16..70_usize, 1..16_usize, 1..20_usize),
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        let categories = Vec::new();
+        let case = Case { metric: distance, width, categories, sparse: false, single: true, ..case };
+        let (rows, metric) = (case.points(case.rows, false, &mut rng), plain(distance, width, 0));
+        for queries in [case.points(queries, true, &mut rng), rows.select(&[0, case.rows / 2])] {
+            check_method(&rows, &queries, &metric, k, Some(Method::Flat));
+        }
+    }
+
+    #[test]
     fn clusters_give_the_reference_answer(
         case in cases(),
         distance in select(&[Distance::Euclidean, Distance::Cosine][..]),
@@ -336,6 +351,18 @@ fn wide_rows_over_many_leaves_are_exact() {
         };
         let [rows, queries] = [case.rows, 7].map(|rows| case.points(rows, false, &mut rng));
         check(&rows, &queries, &plain(metric, 70, 0), 5);
+    }
+}
+
+#[test]
+fn wide_rows_in_tight_clusters_are_exact() {
+    let centre =
+        |row: usize, column: usize| (((row % 9 * 331 + column) as f64).sin() * 1e4).fract();
+    let rows = drawn(1500, 300, |row, column, u| centre(row, column) + u / 4.0);
+    let (queries, metric) =
+        (rows.select(&Vec::from_iter(0..40)), plain(Distance::Euclidean, 300, 0));
+    for method in [Method::KdTree, Method::Clusters] {
+        assert_eq!(check_method(&rows, &queries, &metric, 5, Some(method)), Some(method));
     }
 }
 

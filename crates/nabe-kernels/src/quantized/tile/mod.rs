@@ -11,6 +11,7 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use super::segments::SEGMENT;
 use super::{CodeFactors, Quantizer};
 use crate::lanes::Lanes;
 
@@ -50,15 +51,17 @@ pub(super) trait Tile: Lanes {
     /// Whether Euclidean codes follow [`segments`](super::segments).
     const USES_SEGMENTS: bool = false;
 
-    /// As [`Self::dots`], for codes that follow [`Self::USES_SEGMENTS`].
+    /// As [`Self::dots`], for codes that follow [`Self::USES_SEGMENTS`]. The panel starts at the
+    /// queries' segment `first`, and as many bytes as that skips follow the last query.
     #[inline(always)]
     fn segment_dots<const Q: usize>(
         panel: &[u8],
+        first: usize,
         queries: &[u8],
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<Self, Q> {
-        Self::dots(panel, queries, stride, biases)
+        Self::dots(panel, &queries[first * SEGMENT..], stride, biases)
     }
 
     /// The dot product of a row's unsigned bytes and a query's 16-bit codes, of a norm under 2¹⁵.
@@ -99,6 +102,9 @@ pub(super) struct EncodedQuery {
 
 /// A distance that integer instructions can sum.
 pub(super) trait TileKernel: Quantizer {
+    /// Whether its blocks may have checkpoints to [`abandon`](super::abandon) a tile at.
+    const ABANDONS: bool = false;
+
     /// The room for a query's codes, given the stride of its coordinates.
     #[inline(always)]
     fn query_bytes<V: Tile>(stride: usize) -> usize {

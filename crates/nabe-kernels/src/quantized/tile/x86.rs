@@ -55,43 +55,31 @@ impl<V: Integers> Tile for V {
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
-        let sums = sums::<V, Q, 4>(panel, queries, stride, biases);
-        let mut totals = [[V::splat(0.0); VECTORS]; Q];
-        for q in 0..Q {
-            for vector in 0..V::TILE {
-                totals[q][vector] = V::from_32(sums[q][vector]);
-            }
-        }
-        totals
+        to_floats(sums::<V, Q, 4>(panel, queries, stride, biases))
     }
 
     #[inline(always)]
     fn segment_dots<const Q: usize>(
         panel: &[u8],
+        first: usize,
         queries: &[u8],
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
         if !<V as Integers>::USES_SEGMENTS {
-            return Self::dots(panel, queries, stride, biases);
+            return Self::dots(panel, &queries[first * SEGMENT..], stride, biases);
         }
         let segment_bytes = SEGMENT * Self::DOTS.rows;
         let (mut sums, ones) = ([[V::splat_32(0); VECTORS]; Q], V::splat_32(0x1_0001));
         // With one segment, the 32-bit sums need never be in memory.
         if panel.len() <= segment_bytes {
-            add_segment::<V, Q>(&mut sums, ones, panel, 0, queries, stride);
+            add_segment::<V, Q>(&mut sums, ones, panel, first, queries, stride);
         } else {
-            for (number, segment) in panel.chunks(segment_bytes).enumerate() {
+            for (number, segment) in (first..).zip(panel.chunks(segment_bytes)) {
                 add_segment::<V, Q>(&mut sums, ones, segment, number, queries, stride);
             }
         }
-        let mut totals = [[V::splat(0.0); VECTORS]; Q];
-        for q in 0..Q {
-            for vector in 0..V::TILE {
-                totals[q][vector] = V::from_32(sums[q][vector]);
-            }
-        }
-        totals
+        to_floats(sums)
     }
 
     #[inline(always)]
@@ -157,6 +145,17 @@ impl<V: Integers> Tile for V {
         black_box(sums);
         rounds * SUMS * 4 * V::COUNT
     }
+}
+
+#[inline(always)]
+fn to_floats<V: Integers, const Q: usize>(sums: [[V::Bits; VECTORS]; Q]) -> Totals<V, Q> {
+    let mut totals = [[V::splat(0.0); VECTORS]; Q];
+    for q in 0..Q {
+        for vector in 0..V::TILE {
+            totals[q][vector] = V::from_32(sums[q][vector]);
+        }
+    }
+    totals
 }
 
 /// Sums the `number`-th segment of a panel in 16 bits, and adds that to the 32-bit `sums`.

@@ -56,11 +56,12 @@ impl<'a> Collector<'a> {
 
     /// Delivers the answers, except those with too many hits, whose positions it returns.
     pub fn finish(&mut self, lists: &mut [Candidates], deliver: Deliver) -> Vec<usize> {
-        let lists = self.shortlists.iter_mut().zip(lists).take(self.queries);
-        for (at, (shortlist, list)) in lists.enumerate() {
-            if !list.limit.is_nan() {
-                deliver(at, self.refiner.finish(shortlist, list));
-            }
+        let open = Vec::from_iter((0..self.queries).filter(|&at| !lists[at].limit.is_nan()));
+        // Answers go to places far apart. Written in a run, their cache misses overlap.
+        for run in open.chunks(32) {
+            run.iter()
+                .for_each(|&at| _ = self.refiner.finish(&mut self.shortlists[at], &mut lists[at]));
+            run.iter().for_each(|&at| deliver(at, &self.shortlists[at].hits));
         }
         std::mem::take(&mut self.postponed)
     }

@@ -422,14 +422,25 @@ impl EmbeddedRows<'_> {
         self.numbers.prefetch(row * width, width);
     }
 
-    /// Prefetches some ascending rows, if they are consecutive.
-    pub fn prefetch_run(&self, rows: &[u32]) {
-        if let [first, .., last] | [first @ last] = *rows
-            && (last - first) as usize + 1 == rows.len()
-        {
-            let width = self.embedding.weights.len();
-            self.numbers.prefetch(first as usize * width, rows.len() * width);
+    /// The memory of some ascending rows' numbers, if they are consecutive.
+    pub fn bytes_of_run(&self, rows: &[u32]) -> &[u8] {
+        match *rows {
+            [first, .., last] | [first @ last] if (last - first) as usize + 1 == rows.len() => {
+                let width = self.embedding.weights.len();
+                self.numbers.bytes(first as usize * width, rows.len() * width)
+            }
+            _ => &[],
         }
+    }
+
+    /// The numbers, where they are in `f32` and one moderate factor makes them all coordinates.
+    /// What then overflows is beyond [`LARGEST`], and what underflows is under [`SMALLEST`].
+    pub fn in_place(&self) -> Option<(&[f32], f32)> {
+        let Embedding { weights, categories, unit, bounds, .. } = self.embedding;
+        let (Floats::F32(values), Bounds::Norm(_)) = (self.numbers, bounds) else { return None };
+        let scale = weights.first()? * unit;
+        let is_plain = categories.is_empty() && weights.iter().all(|&it| it == weights[0]);
+        (is_plain && (1e-6..1e6).contains(&scale)).then_some((values, scale as f32))
     }
 
     fn factor(&self, row: usize) -> f64 {

@@ -1,7 +1,9 @@
 //! A flat scan in single precision, with no index. Threads share out the rows, not the queries,
 //! so that the rows are read once.
 
-use nabe_kernels::quantized::{Norm, scan_f32};
+use std::borrow::Cow;
+
+use nabe_kernels::quantized::{Norm, SingleRows};
 use rayon::prelude::*;
 
 use super::collector::Collector;
@@ -44,32 +46,45 @@ pub(super) fn plan<'a>(
 struct FlatScan<'a> {
     rows: &'a EmbeddedRows<'a>,
     request: &'a Request<'a>,
-    centre: Vec<f64>,
-    /// The queries less the centre, a stride apart.
-    residuals: Vec<f32>,
+    source: Source<'a>,
+    /// The queries, in the form of the source's rows.
+    points: Cow<'a, [f32]>,
     qualities: Vec<BoundQuality>,
 }
 
+/// Where the rows' coordinates come from.
+enum Source<'a> {
+    /// The table's own numbers, and the factor that makes them coordinates.
+    InPlace(&'a [f32], f32),
+    /// Residuals from this centre, worked out a chunk at a time.
+    Centred(Vec<f64>),
+}
+
 impl<'a> FlatScan<'a> {
-    fn new(rows: &'a EmbeddedRows, queries: &EmbeddedRows, request: &'a Request<'a>) -> Self {
+    fn new(rows: &'a EmbeddedRows, queries: &'a EmbeddedRows, request: &'a Request<'a>) -> Self {
+        let mut point = vec![0.0; rows.embedding.stride()];
+        let mut qualities =
+            Vec::from_iter((0..queries.rows()).map(|query| queries.write_query(query, &mut point)));
+        if let (Some((values, scale)), Some((points, _))) = (rows.in_place(), queries.in_place())
+            && rows.embedding.width() >= SingleRows::MIN_WIDTH
+            && rows.rows() == request.data.rows.len()
+        {
+            let source = Source::InPlace(values, scale);
+            return Self { rows, request, source, points: points.into(), qualities };
+        }
         let (centre, mut residuals) = (sample::centre(rows, request.data.rows), Vec::new());
-        let numbers = Vec::from_iter(0..queries.rows() as u32);
-        queries.write_residuals(&numbers, &centre, &mut residuals);
-        let mut point = vec![0.0; centre.len()];
-        let quality = |(query, residual): (usize, &[f32])| {
-            let mut quality = queries.write_query(query, &mut point);
+        queries.write_residuals(&Vec::from_iter(0..queries.rows() as u32), &centre, &mut residuals);
+        for (quality, residual) in qualities.iter_mut().zip(residuals.chunks_exact(centre.len())) {
             // For narrowing the query and a row near it, on both the upper and the lower bound.
             let size: f64 = residual.iter().map(|&value| f64::from(value.abs())).sum();
             quality.tolerance += 4.0 * f64::from(f32::EPSILON) * size;
-            quality
-        };
-        let qualities = residuals.chunks_exact(centre.len()).enumerate().map(quality).collect();
-        Self { rows, request, centre, residuals, qualities }
+        }
+        Self { rows, request, source: Source::Centred(centre), points: residuals.into(), qualities }
     }
 
     /// Each query's answer among `part`, unless it is too long to keep.
     fn search(&self, part: &[u32]) -> Result<Vec<Option<Vec<u32>>>> {
-        let (embedding, stride) = (self.rows.embedding, self.centre.len());
+        let (embedding, stride) = (self.rows.embedding, self.rows.embedding.stride());
         let (mut collector, mut lists) = (Collector::new(self.request, embedding), Vec::new());
         collector.begin(self.qualities.len(), &mut lists);
         for (query, (&quality, list)) in self.qualities.iter().zip(&mut lists).enumerate() {
@@ -80,14 +95,27 @@ impl<'a> FlatScan<'a> {
             if number % 256 == 0 {
                 self.request.progress.check()?;
             }
-            self.rows.write_residuals(chunk, &self.centre, &mut values);
-            // Each query asks for its share of the next chunk, so that memory works while it does.
             let next = part.get((number + 1) * size..).unwrap_or_default();
-            let mut shares = next[..size.min(next.len())].chunks(size.div_ceil(lists.len().max(1)));
-            let queries = self.residuals.chunks_exact(stride).zip(&mut lists);
-            for (at, (query, list)) in queries.enumerate() {
-                self.rows.prefetch_run(shares.next().unwrap_or_default());
-                scan_f32(embedding.isa(), embedding.norm(), query, chunk, &values, list);
+            let upcoming = self.rows.bytes_of_run(&next[..size.min(next.len())]);
+            let rows = match &self.source {
+                &Source::InPlace(values, scale) => {
+                    let width = embedding.width();
+                    let values = &values[chunk[0] as usize * width..];
+                    SingleRows { numbers: chunk, values, upcoming, width, scale }
+                }
+                Source::Centred(centre) => {
+                    self.rows.write_residuals(chunk, centre, &mut values);
+                    SingleRows {
+                        numbers: chunk,
+                        values: &values,
+                        upcoming,
+                        width: stride,
+                        scale: 1.0,
+                    }
+                }
+            };
+            rows.scan(embedding.isa(), embedding.norm(), &self.points, &mut lists);
+            for (at, list) in lists.iter_mut().enumerate() {
                 if list.len() >= list.crowded {
                     collector.prune(at, list);
                 }

@@ -23,6 +23,9 @@ use crate::Result;
 use crate::monitor::Monitor;
 use nodes::{Interval, Node};
 
+/// Queries that find their leaves together.
+const GROUP: usize = 64;
+
 pub(super) struct Tree {
     /// One for each cluster that has rows.
     roots: Vec<Node>,
@@ -82,12 +85,14 @@ impl Tree {
             let assignments = centroids.assign(queries, &numbers, progress)?.into_iter();
             leaves = assignments.map(|it| roots[it.cluster as usize] as u32).collect();
         }
-        let descend = |(query, root): (usize, &mut u32)| {
-            *root = self.roots[*root as usize].leaf_of(queries, query);
+        let descend = |(group, leaves): (usize, &mut [u32])| {
+            let mut nodes = Vec::from_iter(leaves.iter().map(|&root| &self.roots[root as usize]));
+            Node::descend(&mut nodes, queries, group * GROUP);
+            leaves.iter_mut().zip(nodes).for_each(|(leaf, node)| *leaf = node.first_leaf());
         };
         match leaves.len() {
-            ..1024 => leaves.iter_mut().enumerate().for_each(descend),
-            _ => leaves.par_iter_mut().with_min_len(512).enumerate().for_each(descend),
+            ..1024 => leaves.chunks_mut(GROUP).enumerate().for_each(descend),
+            _ => leaves.par_chunks_mut(GROUP).with_min_len(8).enumerate().for_each(descend),
         }
         Ok(leaves)
     }

@@ -44,15 +44,15 @@ pub(super) struct Split {
 }
 
 impl Node {
-    /// The number of the leaf that a query falls in.
-    pub fn leaf_of(&self, queries: &EmbeddedRows, query: usize) -> u32 {
-        let mut node = self;
-        loop {
-            match node {
-                Node::Leaf(number, _) => return *number,
-                Node::Split(split) => {
+    /// Takes queries from `first` on down from their `nodes` to their leaves. They go side by side,
+    /// so that their cache misses overlap.
+    pub fn descend(nodes: &mut [&Self], queries: &EmbeddedRows, first: usize) {
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            for (query, node) in (first..).zip(&mut *nodes) {
+                if let Node::Split(split) = node {
                     let is_above = queries.key(query, split.axis) > split.threshold;
-                    node = &split.sides[usize::from(is_above)].1;
+                    (*node, has_moved) = (&split.sides[usize::from(is_above)].1, true);
                 }
             }
         }
