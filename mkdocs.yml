@@ -26,6 +26,7 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - install.md
   - tour.md
   - Worked examples:
       - examples/intervals.md

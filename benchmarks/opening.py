@@ -1,4 +1,4 @@
-"""The memory, file size and first answer of a large index, and the start of a mail filter.
+"""The memory, file size and first answer of a large index, updating a model, and a mail filter.
 
 benchmarks/run opening [ROWS]
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from race import print_header, print_row, race
-from text import one_message, synthetic, with_nabe
+from text import command, one_message, synthetic, with_nabe
 
 import nabe
 
@@ -53,6 +53,32 @@ def first_answer(path: Path) -> Callable[[], object]:
     return lambda: opener(path).search(query, 10)[1]
 
 
+def update_cost(rows: int, recall: float, folder: Path) -> tuple[float, float]:
+    """The median seconds and the peak megabytes of `nabe update` with five rows."""
+    model, more = folder / "knn.nabe", folder / "more.npy"
+
+    def train() -> None:
+        labels = np.where(np.arange(rows) % 2, "a", "b")
+        fitted = nabe.KNeighborsClassifier(10, recall=recall, scale="standard")
+        fitted.fit(vectors(rows, 1), labels).save(model)
+
+    race({"train": lambda: train}, rounds=1)
+    waits, peaks = [], []
+    for seed in range(2, 13):
+        np.save(more, vectors(5, seed))
+        began = time.perf_counter()
+        peaks.append(command("update", model, more, "--label", "a"))
+        waits.append(time.perf_counter() - began)
+    return statistics.median(waits), max(peaks)
+
+
+def updates(most: int, folder: Path) -> None:
+    print_header("Rows", ["Exact", "Recall of 0.95"])
+    for rows in most // 100, most // 10, most:
+        costs = [update_cost(rows, recall, folder) for recall in (1.0, 0.95)]
+        print_row(f"{rows:,}", *(f"{wait * 1000:.0f} ms, {peak:.0f} MB" for wait, peak in costs))
+
+
 def message_time(corpus: str, folder: Path) -> float:
     (folder / "corpus.tsv").write_text(corpus)
     with_nabe(folder / "corpus.tsv", folder / "m")()
@@ -76,11 +102,14 @@ def main() -> None:
         jobs = {"open": lambda: first_answer(path), "read": lambda: lambda: read(path)}
         opening, reading = (run.seconds for run in race(jobs).values())
         print_row("Opening and one answer, over reading the file", f"{opening / reading:.3f}")
+        path.unlink()
         corpus = synthetic()
         large, tiny = (
             message_time(c, Path(folder)) for c in (corpus, "\n".join(corpus.split("\n")[:40]))
         )
         print_row("One message with a large filter, over a tiny one", f"{large / tiny:.2f}")
+        print()
+        updates(rows, Path(folder))
 
 
 if __name__ == "__main__":

@@ -38,22 +38,28 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - name: Test the Rust crates, but for the test that needs Chromium
         run: cargo test --locked --workspace --exclude nabe-fuzz -- --skip browser
-      - name: Build the command
-        run: cargo build --locked --release
       - name: Build the wheel
-        uses: PyO3/maturin-action@v1
-        with:
-          args: --locked --release --out dist --target-dir target/wheel
-          manylinux: "2_28"
-          rust-toolchain: "1.95"
+        # On Linux this runs in a manylinux container, where the build backend installs Rust.
+        run: pip install cibuildwheel && cibuildwheel --output-dir dist
       - name: Test the wheel
         run: |
           pip install "$(ls dist/*.whl)[dask,test]"
           pytest
+      - name: Test beside the oldest and newest dependencies, and build the source archive
+        if: matrix.os == 'ubuntu-latest'
+        run: |
+          scripts/test-versions oldest dist/*.whl
+          scripts/test-versions newest dist/*.whl
+          pip install build && python -m build --sdist
+      - name: Take the command out of the wheel
+        # An archive keeps the permission to run, which an artifact loses.
+        run: |
+          python -m zipfile --extract dist/*.whl unpacked
+          mv unpacked/*.data/scripts nabe
+          chmod +x nabe/*
+          mv unpacked/*.dist-info/licenses nabe
+          tar -czf "dist/command-$RUNNER_OS-$RUNNER_ARCH.tar.gz" nabe
       - uses: actions/upload-artifact@v4
         with:
           name: nabe-${{ matrix.os }}
-          path: |
-            dist/*.whl
-            target/release/nabe
-            target/release/nabe.exe
+          path: dist

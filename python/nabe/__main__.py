@@ -1,4 +1,4 @@
-"""The `nabe` command."""
+"""`python -m nabe`: the `nabe` command, for when its folder is not on the path."""
 
 import signal
 import sys

@@ -352,12 +352,8 @@ class Classifier(ClassifierMixin, Predictor):
             return []
         if isinstance(priors, dict):
             return [(_target.name_among(key, self.classes_), p) for key, p in priors.items()]
-        priors = np.asarray(priors, float)
-        if priors.shape != self.classes_.shape:
-            raise ValueError("Number of priors must match number of classes.")
-        if not (priors >= 0).all() or not 0 < priors.sum() < np.inf:
-            raise ValueError("Priors must be non-negative, and not all zero.")
-        return list(zip(_target.names(self.classes_), priors / priors.sum(), strict=True))
+        shares = _target.prior_shares(priors, self.classes_)
+        return list(zip(_target.names(self.classes_), shares, strict=True))
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""

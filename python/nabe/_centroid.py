@@ -94,16 +94,10 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
         if isinstance(self.priors, str):
             priors = counts if self.priors == "empirical" else np.ones(len(counts))
             return priors / priors.sum()
-        priors = np.asarray(self.priors, float)
-        if priors.shape != counts.shape:
-            raise ValueError(
-                f"priors has the shape {priors.shape}, but y has {len(counts)} classes"
-            )
-        if not (priors >= 0).all() or not 0 < priors.sum() < np.inf:
-            raise ValueError("priors must be non-negative, and not all zero")
-        if not np.isclose(priors.sum(), 1):
+        shares = _target.prior_shares(self.priors, self.classes_, noun="priors")
+        if not np.isclose(np.asarray(self.priors, float).sum(), 1):
             warn("The priors do not sum to 1, and are divided by their sum")
-        return priors / priors.sum()
+        return shares
 
     def _distances(self, X: Any, *, standardised: bool) -> Array:
         rows = with_indicators(*self._encode(X, first=False))

@@ -1,5 +1,6 @@
 """Frames as numbers and category codes, for the estimators that keep no compiled model."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -100,4 +101,4 @@ def with_indicators(numbers: Data, categories: list[Labels]) -> Data:
         shape = len(labels.codes), len(labels.values)
         parts.append(sparse.csr_matrix((np.ones(len(rows)), (rows, labels.codes[rows])), shape))
     joined = sparse.hstack(parts, "csr", float)
-    return joined.toarray() if np.prod(joined.shape) <= _MAX_DENSE_INDICATORS else joined
+    return joined.toarray() if math.prod(joined.shape) <= _MAX_DENSE_INDICATORS else joined

@@ -16,6 +16,7 @@ from . import _core, _table, _times
 from ._base import spec
 from ._encoded import column_means, input_names
 from ._knn import weighting
+from ._locking import transaction
 from ._neighbors import SEARCH_RULES
 from ._params import CALLABLE, FLAG, NONE, Rule, Rules, choice, instance, whole
 from ._recall import Approximate
@@ -60,6 +61,9 @@ class KNNImputer(TransformerMixin, Approximate):
     indicator_ : MissingIndicator or None
     recall_ : float
     """
+
+    _originals: dict[int, dict[str, Any]]
+    """For each category column, its values as they were given, by their spelling."""
 
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
@@ -139,12 +143,13 @@ class KNNImputer(TransformerMixin, Approximate):
         -------
         self
         """
-        self._learn(X, None, None, first=True)
-        self._originals = {
-            at: {_table.spell(value): value for value in _table.factorise(_cells(X, at))[0]}
-            for at in self._columns_of_kind("category")
-            if isinstance(at, int)
-        }
+        with transaction(self) as updated:
+            updated._learn(X, None, None, first=True)
+            updated._originals = {
+                at: {_table.spell(value): value for value in _table.factorise(_cells(X, at))[0]}
+                for at in updated._columns_of_kind("category")
+                if isinstance(at, int)
+            }
         return self
 
     def _fit_checked(

@@ -112,6 +112,16 @@ def weights(sample_weight: Any, rows: int) -> Array | None:
     return np.full(rows, given)
 
 
+def prior_shares(priors: Any, classes: Array, noun: str = "Priors") -> Array:
+    """Divided by their sum. `noun` is as the same class's error in scikit-learn spells it."""
+    given = np.asarray(priors, float)
+    if given.shape != classes.shape:
+        raise ValueError("Number of priors must match number of classes.")
+    if not (given >= 0).all() or not 0 < given.sum() < np.inf:
+        raise ValueError(f"{noun} must be non-negative, and not all zero.")
+    return given / given.sum()
+
+
 def names(classes: Array) -> list[str]:
     """Classes as a model file has them."""
     return [label.decode() if isinstance(label, bytes) else str(label) for label in classes]

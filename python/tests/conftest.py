@@ -39,6 +39,6 @@ def counts():
 def command():
     def run(*arguments):
         line = [sys.executable, "-m", "nabe", *map(str, arguments)]
-        return subprocess.run(line, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(line, check=True, capture_output=True, encoding="utf-8").stdout
 
     return run

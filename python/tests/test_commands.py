@@ -52,7 +52,7 @@ def test_results_show_names_as_text(penguins, tmp_path):
     assert (result.target, result.metric) == (name, "log-loss")
     assert [column["name"] for column in result.columns if not column["used"]] == ["year"]
     result.report(tmp_path / "report.html")
-    for text in result._repr_html_(), (tmp_path / "report.html").read_text():
+    for text in result._repr_html_(), (tmp_path / "report.html").read_text("utf-8"):
         assert "naive-bayes" in text
         assert "<b>\x1b" not in text
     assert "knn:k=3" in repr(result)
@@ -164,7 +164,7 @@ def test_any_estimator_gets_the_score_that_scikit_learn_gives_it(model, metric, 
 
 def test_a_report_with_estimators(blobs, tmp_path):
     nabe.compare(*blobs[:2], models=[LogisticRegression()]).report(tmp_path / "report.html")
-    assert "LogisticRegression()" in (tmp_path / "report.html").read_text()
+    assert "LogisticRegression()" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_estimators_that_cannot_be_scored(blobs):

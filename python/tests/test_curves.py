@@ -51,4 +51,4 @@ def test_a_coverage_that_cannot_be_kept_is_refused(sales):
 def test_the_curves_are_drawn(sales, tmp_path):
     x, y = sales
     nabe.plot(x.assign(sold=y), target="sold", kind="curves").save(tmp_path / "curves.svg")
-    assert "effect on sold" in (tmp_path / "curves.svg").read_text()
+    assert "effect on sold" in (tmp_path / "curves.svg").read_text("utf-8")

@@ -87,6 +87,19 @@ def test_tied_donors_share_the_last_place():
     assert nabe.KNNImputer(n_neighbors=1).fit_transform(x)[3, 1] == 3
 
 
+def test_an_interrupted_fit_leaves_the_imputer_as_it_was(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    given = pd.DataFrame({"x": [1, 2, 50], "code": ["007", None, "9"]})
+    imputer = nabe.KNNImputer(n_neighbors=1).fit(given)
+    with monkeypatch.context() as patch:
+        patch.setattr("nabe._impute._cells", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            imputer.fit(given.assign(code=["a", "b", "c"]))
+    assert list(imputer.transform(given)["code"]) == ["007", "007", "9"]
+
+
 def test_scaling_keeps_a_large_column_from_picking_the_donors():
     x = np.c_[X[:, 0], 1e6 * X[:, 1], X[:, 0]]
     x[::10, 2] = np.nan

@@ -14,12 +14,14 @@ from numpy.testing import assert_array_equal
 
 import nabe
 
+unix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, or signals to a child")
+
 # Hours of work, so that a test ends only if the work is interrupted.
 ENDLESS = """
-import nabe, numpy as np, os, signal, threading
+import nabe, numpy as np, signal, threading
 x = np.random.default_rng(0).normal(size=(300_000, 40))
 model = nabe.NearestNeighbors(p=2.5).fit(x)
-threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 try:
     model.kneighbors(x)
 except KeyboardInterrupt:
@@ -36,6 +38,7 @@ def test_other_threads_run_during_work_and_ctrl_c_stops_it():
     assert python(ENDLESS) == "[0 1]\n"
 
 
+@unix_only
 def test_ctrl_c_stops_the_command():
     line = [sys.executable, "-m", "nabe", "compare", "-"]
     with subprocess.Popen(line, stdin=subprocess.PIPE) as running:
@@ -72,6 +75,7 @@ def answers(n_jobs=None):
     return np.append(model.predict(x), model.predict(x[:1]))
 
 
+@unix_only
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_gets_threads_of_its_own():
     expected = answers()

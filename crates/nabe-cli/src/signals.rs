@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-/// Set by the signal handler itself, before the thread that acts on the signal has woken.
+/// On Unix the signal handler itself sets this, before the thread that acts on the signal has woken.
 static STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Never returns if the process is being stopped. Ctrl-C also ends the writer of a pipe, and
@@ -37,7 +37,20 @@ pub fn watch() -> std::io::Result<()> {
     stops.try_for_each(|stop| signal_hook::flag::register(stop, STOPPING.clone()).map(drop))
 }
 
-#[cfg(not(unix))]
+/// From now on, Ctrl-C or Ctrl-Break removes temporary files first.
+#[cfg(windows)]
+pub fn watch() -> std::io::Result<()> {
+    /// The status that Windows itself gives to a process that Ctrl-C ends.
+    const STATUS_CONTROL_C_EXIT: u32 = 0xC000_013A;
+    let stop = || {
+        STOPPING.store(true, Ordering::SeqCst);
+        nabe_io::output::remove_drafts();
+        std::process::exit(STATUS_CONTROL_C_EXIT.cast_signed());
+    };
+    ctrlc::set_handler(stop).map_err(std::io::Error::other)
+}
+
+#[cfg(not(any(unix, windows)))]
 pub fn watch() -> std::io::Result<()> {
     Ok(())
 }

@@ -115,6 +115,7 @@ pub enum Declared {
     Text,
     Vector,
     Sparse,
+    #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
     Unusable(String),
 }
 

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
-use crate::Mapping;
+use crate::{Extent, Mapping};
 
 /// Numbers that never change. Clones share them, and appending to one leaves the others as they
 /// were, yet usually copies nothing.
@@ -16,6 +16,7 @@ use crate::Mapping;
 /// Dereferencing a mapped buffer checks all of it, once. [`part`](Self::part) checks less.
 #[derive(Clone)]
 pub struct Buffer<T> {
+    /// Only the head, if it is extended.
     values: NonNull<[T]>,
     owner: Owner<T>,
 }
@@ -24,7 +25,30 @@ pub struct Buffer<T> {
 enum Owner<T> {
     Heap(Arc<Heap<T>>),
     Other { _alive: Arc<dyn Send + Sync> },
-    File { mapping: Arc<Mapping>, is_checked: Arc<AtomicBool> },
+    File { mapping: Arc<Mapping>, array: usize, is_checked: Arc<AtomicBool> },
+    Extended(Arc<Extended<T>>),
+}
+
+/// Values in a file, and later ones in memory. They are copied only if all are needed as one slice.
+struct Extended<T> {
+    head: Buffer<T>,
+    tail: Buffer<T>,
+    joined: OnceLock<Buffer<T>>,
+}
+
+impl<T: Pod + Send + Sync> Extended<T> {
+    #[cold]
+    fn joined(&self) -> &Buffer<T> {
+        self.joined.get_or_init(|| [&*self.head, &*self.tail].concat().into())
+    }
+
+    fn part(&self, Range { start, end }: Range<usize>) -> &[T] {
+        match self.head.len() {
+            split if end <= split => self.head.part(start..end),
+            split if start >= split => self.tail.part(start - split..end - split),
+            _ => self.joined().part(start..end),
+        }
+    }
 }
 
 /// Invariant: the first `used` values are never written again. The rest of the capacity belongs to
@@ -47,14 +71,20 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     }
 
     /// # Safety
-    /// `values` must lie in the data of `mapping`.
-    pub(crate) unsafe fn mapped(values: &[T], mapping: Arc<Mapping>) -> Self {
-        Self { values: values.into(), owner: Owner::File { mapping, is_checked: Arc::default() } }
+    /// `values` must lie in this array of `mapping`.
+    pub(crate) unsafe fn mapped(values: &[T], mapping: Arc<Mapping>, array: usize) -> Self {
+        let owner = Owner::File { mapping, array, is_checked: Arc::default() };
+        Self { values: values.into(), owner }
+    }
+
+    fn extended(head: Self, tail: Self) -> Self {
+        let (values, joined) = (head.values, OnceLock::new());
+        Self { values, owner: Owner::Extended(Arc::new(Extended { head, tail, joined })) }
     }
 
     /// The number of values, without checking any.
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.values.len() + if let Owner::Extended(it) = &self.owner { it.tail.len() } else { 0 }
     }
 
     /// Whether there are none.
@@ -64,7 +94,32 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     /// Whether dereferencing would first read a file.
     pub fn is_unchecked(&self) -> bool {
-        matches!(&self.owner, Owner::File { is_checked, .. } if !is_checked.load(Ordering::Acquire))
+        match &self.owner {
+            Owner::File { is_checked, .. } => !is_checked.load(Ordering::Acquire),
+            Owner::Extended(extended) => extended.joined.get().is_none(),
+            Owner::Heap(_) | Owner::Other { .. } => false,
+        }
+    }
+
+    /// Its values as two runs in memory, without reading them. The second is empty unless values
+    /// were appended to those of a file.
+    pub fn pieces(&self) -> [Self; 2] {
+        match &self.owner {
+            Owner::Extended(extended) => [extended.head.clone(), extended.tail.clone()],
+            _ => [self.clone(), Self::default()],
+        }
+    }
+
+    /// Of its first value, which shows whether two buffers share their values.
+    pub fn address(&self) -> usize {
+        self.values.addr().get()
+    }
+
+    /// Where it lies, if it is a whole array of this file.
+    pub fn extent_in(&self, file: &Arc<Mapping>) -> Option<Extent> {
+        let Owner::File { mapping, array, .. } = &self.owner else { return None };
+        let extent = Arc::ptr_eq(mapping, file).then(|| mapping.extent(*array));
+        extent.filter(|extent| extent.length == size_of_val(self.unchecked()))
     }
 
     #[inline]
@@ -76,15 +131,21 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// Some of the values. In a file, only their own blocks are checked.
     #[inline]
     pub fn part(&self, range: Range<usize>) -> &[T] {
+        if let Owner::Extended(extended) = &self.owner {
+            return extended.part(range);
+        }
         let values = &self.unchecked()[range];
-        if let Owner::File { mapping, .. } = &self.owner {
-            mapping.check(bytemuck::cast_slice(values));
+        if let Owner::File { mapping, array, .. } = &self.owner {
+            mapping.check(*array, bytemuck::cast_slice(values));
         }
         values
     }
 
     /// Some of the values, as a buffer that shares them.
     pub fn slice(&self, range: Range<usize>) -> Self {
+        if let Owner::Extended(extended) = &self.owner {
+            return extended.joined().slice(range);
+        }
         let mut slice = Self { values: self.unchecked()[range].into(), owner: self.owner.clone() };
         if let Owner::File { is_checked, .. } = &mut slice.owner {
             *is_checked = Arc::default();
@@ -98,13 +159,30 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let owner = match self.owner.clone() {
             Owner::Heap(heap) => Owner::Other { _alive: heap },
             Owner::Other { _alive } => Owner::Other { _alive },
-            Owner::File { mapping, is_checked } => Owner::File { mapping, is_checked },
+            Owner::File { mapping, array, is_checked } => {
+                Owner::File { mapping, array, is_checked }
+            }
+            Owner::Extended(it) => return Some(Buffer::extended(it.head.cast()?, it.tail.cast()?)),
         };
         Some(Buffer { values, owner })
     }
 
     /// Appends, in amortised time for each new value.
     pub fn extend_from_slice(&mut self, more: &[T]) {
+        match &self.owner {
+            _ if more.is_empty() => return,
+            Owner::File { mapping, .. } if mapping.is_mapped() => {
+                return *self = Self::extended(self.clone(), more.to_vec().into());
+            }
+            Owner::Extended(extended) => {
+                // Once there is a copy it grows, so that it need not be made again.
+                let longer =
+                    || Self::extended(extended.head.clone(), extended.tail.followed_by(more));
+                return *self =
+                    extended.joined.get().map_or_else(longer, |it| it.followed_by(more));
+            }
+            Owner::Heap(_) | Owner::Other { .. } | Owner::File { .. } => {}
+        }
         let (len, total) = (self.len(), self.len() + more.len());
         if let Owner::Heap(heap) = &mut self.owner
             && heap.vec.as_ptr() == self.values.as_ptr().cast::<T>()
@@ -151,14 +229,16 @@ impl<T: Pod + Send + Sync> Deref for Buffer<T> {
     #[inline]
     fn deref(&self) -> &[T] {
         #[cold]
-        fn check(mapping: &Mapping, bytes: &[u8], is_checked: &AtomicBool) {
-            mapping.check(bytes);
+        fn check(mapping: &Mapping, array: usize, bytes: &[u8], is_checked: &AtomicBool) {
+            mapping.check(array, bytes);
             is_checked.store(true, Ordering::Release);
         }
-        if let Owner::File { mapping, is_checked } = &self.owner
-            && !is_checked.load(Ordering::Acquire)
-        {
-            check(mapping, bytemuck::cast_slice(self.unchecked()), is_checked);
+        match &self.owner {
+            Owner::File { mapping, array, is_checked } if !is_checked.load(Ordering::Acquire) => {
+                check(mapping, *array, bytemuck::cast_slice(self.unchecked()), is_checked);
+            }
+            Owner::Extended(extended) => return extended.joined().unchecked(),
+            Owner::Heap(_) | Owner::Other { .. } | Owner::File { .. } => {}
         }
         self.unchecked()
     }
@@ -186,7 +266,10 @@ impl<T> Default for Buffer<T> {
 
 impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer({})", self.values.len())
+        match &self.owner {
+            Owner::Extended(extended) => write!(f, "{:?} + {:?}", extended.head, extended.tail),
+            _ => write!(f, "Buffer({})", self.values.len()),
+        }
     }
 }
 
@@ -213,16 +296,16 @@ mod tests {
 
     #[test]
     fn a_bad_block_is_noticed_when_it_is_read() {
-        let mut file = vec![1_u8; 2 * Mapping::BLOCK];
-        let checksum = crc32fast::hash(&file[..Mapping::BLOCK]).to_le_bytes();
-        file.extend([checksum; 2].as_flattened());
-        file[Mapping::BLOCK + 5] = 2;
-        let mapping =
-            Arc::new(Mapping::new(FileBytes::copy(&file), 0..2 * Mapping::BLOCK).unwrap());
-        assert!(
-            mapping.buffer::<u32>(2, 1).is_none() && mapping.buffer::<u32>(0, 1 << 20).is_none()
-        );
-        let buffer = mapping.buffer::<u8>(0, 2 * Mapping::BLOCK).unwrap();
+        let length = Extent::BLOCK + 10;
+        let mut file = vec![1_u8; length];
+        let checksum = crc32fast::hash(&file);
+        file.extend(crc32fast::hash(&file[..Extent::BLOCK]).to_le_bytes());
+        file[Extent::BLOCK + 5] = 2;
+        let extent = Extent { offset: 0, length, capacity: length, checksum };
+        assert!(Mapping::new(FileBytes::copy(&file[1..]), &[extent]).is_none());
+        let mapping = Arc::new(Mapping::new(FileBytes::copy(&file), &[extent]).unwrap());
+        assert!(mapping.buffer::<u32>(0).is_none() && mapping.buffer::<u8>(1).is_none());
+        let buffer = mapping.buffer::<u8>(0).unwrap();
         assert_eq!((buffer.part(0..9)[5], mapping.is_damaged()), (1, false));
         assert_eq!((buffer[0], mapping.is_damaged()), (1, true));
     }

@@ -20,6 +20,6 @@ pub use buffer::Buffer;
 #[allow(deprecated)]
 pub use deprecated::{Fold, screen};
 pub use isa::Isa;
-pub use mapping::{FileBytes, Mapping};
+pub use mapping::{Extent, FileBytes, Mapping};
 pub use reduce::{Floats, Pairs, Reduction};
 pub use sort::sort_short;

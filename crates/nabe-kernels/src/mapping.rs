@@ -1,26 +1,33 @@
-//! A file's bytes, mapped into memory and checked a block at a time when they are first used.
+//! A file's arrays, mapped into memory and checked a block at a time when they are first used.
 
 use std::fs::File;
 use std::io;
-use std::ops::{Deref, Range};
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Buffer;
 
-/// All the bytes of a file, aligned for any number.
+/// The bytes of a file, aligned for any number.
 pub struct FileBytes(Source);
 
 enum Source {
-    Mapped(memmap2::Mmap),
-    Copied { words: Vec<u64>, len: usize },
+    /// Raw, because parts that are not in use may change while it is mapped.
+    Mapped(memmap2::MmapRaw),
+    Copied {
+        words: Vec<u64>,
+        len: usize,
+    },
 }
 
 impl FileBytes {
-    /// Maps the file, which nothing may change in place while the bytes are in use.
-    pub fn map(file: &File) -> io::Result<Self> {
-        // SAFETY: nabe replaces a file only by renaming, which leaves a mapping as it was. Another
-        // program's write cannot be ruled out, but these bytes are only ever read as plain numbers.
-        unsafe { memmap2::Mmap::map(file) }.map(|map| Self(Source::Mapped(map)))
+    /// Maps the first `len` bytes of the file. Nothing may change those that are in use.
+    pub fn map(file: &File, len: usize) -> io::Result<Self> {
+        if file.metadata()?.len() < len as u64 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let map = memmap2::MmapOptions::new().len(len).map_raw_read_only(file)?;
+        Ok(Self(Source::Mapped(map)))
     }
 
     /// Copies bytes that are already in memory.
@@ -29,57 +36,100 @@ impl FileBytes {
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Self(Source::Copied { words, len: bytes.len() })
     }
-}
 
-impl Deref for FileBytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
+    /// Nothing unless the range is inside the file.
+    pub fn get(&self, range: Range<usize>) -> Option<&[u8]> {
         match &self.0 {
-            Source::Mapped(map) => map,
-            Source::Copied { words, len } => &bytemuck::cast_slice(words)[..*len],
+            Source::Mapped(map) => {
+                (range.start <= range.end && range.end <= map.len()).then(|| {
+                    // SAFETY: the range is mapped for as long as `self` lives. nabe replaces a file by
+                    // renaming, or writes where no reader looks. Another program's write cannot be
+                    // ruled out, but these bytes are only ever read as plain numbers.
+                    unsafe {
+                        std::slice::from_raw_parts(map.as_ptr().add(range.start), range.len())
+                    }
+                })
+            }
+            Source::Copied { words, len } => bytemuck::cast_slice(words)[..*len].get(range),
         }
     }
 }
 
-/// The part of a file that holds arrays, followed by a CRC-32 for each of its blocks.
+/// Where an array lies in a file. Its capacity is followed by a table that has, for each whole
+/// block, the CRC-32 of the array up to that block's end. So growing it changes no earlier byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    /// Of its first byte.
+    pub offset: usize,
+    /// In bytes.
+    pub length: usize,
+    /// The length that it can grow to.
+    pub capacity: usize,
+    /// The CRC-32 of all of it.
+    pub checksum: u32,
+}
+
+impl Extent {
+    /// The bytes that share a checksum.
+    pub const BLOCK: usize = 1 << 16;
+
+    /// Where its values are.
+    pub fn values(&self) -> Range<usize> {
+        self.offset..self.offset + self.length
+    }
+
+    /// Where the checksums of its whole blocks are.
+    pub fn table(&self) -> Range<usize> {
+        let start = self.offset + self.capacity;
+        start..start + 4 * (self.length / Self::BLOCK)
+    }
+
+    /// Past all that is reserved for it, or `usize::MAX` if that is out of range.
+    pub fn end(&self) -> usize {
+        self.offset.saturating_add(self.capacity).saturating_add(4 * (self.capacity / Self::BLOCK))
+    }
+}
+
+/// The arrays of a file.
 ///
 /// Reading through a [`Buffer`] never fails. A bad block marks the whole mapping as damaged, so
 /// whoever read from it must ask [`is_damaged`](Self::is_damaged) before giving an answer.
 pub struct Mapping {
     file: FileBytes,
-    data: Range<usize>,
-    checked: Vec<AtomicBool>,
+    /// Each with whether its blocks have been checked.
+    arrays: Vec<(Extent, Vec<AtomicBool>)>,
     damaged: AtomicBool,
 }
 
 impl Mapping {
-    /// The bytes that share a checksum.
-    pub const BLOCK: usize = 1 << 16;
-
-    /// Nothing unless the checksums of `data` fill the rest of the file.
-    pub fn new(file: FileBytes, data: Range<usize>) -> Option<Self> {
-        let blocks = data.end.checked_sub(data.start)?.div_ceil(Self::BLOCK);
-        (file.len().checked_sub(data.end)? == 4 * blocks).then(|| {
-            let checked = (0..blocks).map(|_| AtomicBool::new(false)).collect();
-            Self { file, data, checked, damaged: AtomicBool::new(false) }
-        })
+    /// Nothing unless every extent is inside the file.
+    pub fn new(file: FileBytes, extents: &[Extent]) -> Option<Self> {
+        let array = |extent: &Extent| {
+            file.get(extent.end()..extent.end()).filter(|_| extent.length <= extent.capacity)?;
+            let blocks = 0..extent.length.div_ceil(Extent::BLOCK);
+            Some((*extent, blocks.map(|_| AtomicBool::new(false)).collect()))
+        };
+        let arrays = extents.iter().map(array).collect::<Option<_>>()?;
+        Some(Self { file, arrays, damaged: AtomicBool::new(false) })
     }
 
-    /// `count` values from `offset` on. Nothing unless they are inside the data, and aligned.
+    /// One array's values. Nothing unless it exists, and has their size and alignment.
     pub fn buffer<T: bytemuck::Pod + Send + Sync>(
-        self: &std::sync::Arc<Self>,
-        offset: usize,
-        count: usize,
+        self: &Arc<Self>,
+        array: usize,
     ) -> Option<Buffer<T>> {
-        let bytes = self.data().get(offset..)?.get(..count.checked_mul(size_of::<T>())?)?;
+        let bytes = self.file.get(self.arrays.get(array)?.0.values())?;
         let values = bytemuck::try_cast_slice(bytes).ok()?;
         // SAFETY: the values lie in this mapping, which neither moves nor frees them.
-        Some(unsafe { Buffer::mapped(values, self.clone()) })
+        Some(unsafe { Buffer::mapped(values, self.clone(), array) })
     }
 
-    fn data(&self) -> &[u8] {
-        &self.file[self.data.clone()]
+    pub(crate) fn extent(&self, array: usize) -> Extent {
+        self.arrays[array].0
+    }
+
+    fn bytes(&self, range: Range<usize>) -> &[u8] {
+        self.file.get(range).unwrap_or_default()
     }
 
     /// Whether it is a view of the file, and not a copy.
@@ -99,21 +149,30 @@ impl Mapping {
 
     /// Checks every block.
     pub fn check_all(&self) {
-        self.check(self.data());
+        for (array, (extent, _)) in self.arrays.iter().enumerate() {
+            self.check(array, self.bytes(extent.values()));
+        }
     }
 
-    /// Checks the blocks that hold these of its bytes.
-    pub(crate) fn check(&self, bytes: &[u8]) {
-        let data = self.data();
-        let start = bytes.as_ptr().addr() - data.as_ptr().addr();
-        let blocks = start / Self::BLOCK..(start + bytes.len()).div_ceil(Self::BLOCK);
-        for block in blocks.filter(|&block| !self.checked[block].load(Ordering::Acquire)) {
-            let content = &data[block * Self::BLOCK..data.len().min((block + 1) * Self::BLOCK)];
-            if crc32fast::hash(content).to_le_bytes() != self.file[self.data.end + 4 * block..][..4]
-            {
+    /// Checks the blocks that hold these bytes of an array.
+    pub(crate) fn check(&self, array: usize, bytes: &[u8]) {
+        const BLOCK: usize = Extent::BLOCK;
+        let (extent, checked) = &self.arrays[array];
+        let values = self.bytes(extent.values());
+        let start = bytes.as_ptr().addr() - values.as_ptr().addr();
+        let blocks = start / BLOCK..(start + bytes.len()).div_ceil(BLOCK);
+        let through = |block: usize| {
+            let table = self.bytes(extent.table()).as_chunks().0;
+            table.get(block).map_or(extent.checksum, |&sum| u32::from_le_bytes(sum))
+        };
+        for block in blocks.filter(|&block| !checked[block].load(Ordering::Acquire)) {
+            let before = block.checked_sub(1).map_or(0, through);
+            let mut sum = crc32fast::Hasher::new_with_initial(before);
+            sum.update(&values[block * BLOCK..values.len().min((block + 1) * BLOCK)]);
+            if sum.finalize() != through(block) {
                 self.mark_damaged();
             }
-            self.checked[block].store(true, Ordering::Release);
+            checked[block].store(true, Ordering::Release);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nabe_kernels::Mapping;
 
-use crate::format::{self, Opened};
+use crate::format::{self, Contents, Opened};
 use crate::search::approximate::check_recall;
 use crate::search::vectors::VectorSet;
 pub use crate::search::vectors::{Element, IndexMetric};
@@ -163,7 +163,7 @@ impl Index {
             "width": self.width(),
             "vectors": self.len(),
         });
-        self.intact(format::write_index(&header.to_string(), &self.set, file))
+        self.intact(Contents::of_index(header.to_string(), &self.set)?.write(file))
     }
 
     /// Opens a saved index. A large file is mapped, and each block is checked when it is first

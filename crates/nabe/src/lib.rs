@@ -63,6 +63,8 @@ pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
 pub use error::{Error, Result};
 pub use eval::{ClassScores, Coverage, Evaluation};
 pub use features::Feature;
+#[doc(hidden)]
+pub use format::rename_over;
 pub use index::{Element, Found, Index, IndexMetric};
 pub use metric::Distance;
 pub use model::{

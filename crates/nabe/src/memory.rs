@@ -13,12 +13,23 @@ pub fn limit() -> Option<u64> {
         line.split_whitespace().next()?.parse().ok()
     };
     let caps = [
+        #[cfg(target_os = "macos")]
+        installed(),
         number("/proc/meminfo", "MemTotal:").map(|kilobytes| kilobytes << 10),
         number("/sys/fs/cgroup/memory.max", ""),
         number("/proc/self/limits", "Max data size"),
         number("/proc/self/limits", "Max address space"),
     ];
     caps.into_iter().flatten().min()
+}
+
+/// The machine's memory, since macOS grants a reservation of any size. Windows grants none that
+/// it cannot keep.
+#[cfg(target_os = "macos")]
+fn installed() -> Option<u64> {
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    Some(system.total_memory()).filter(|&bytes| bytes > 0)
 }
 
 /// Fails if this many more bytes cannot be allocated. `bytes` is a float so that a product of sizes

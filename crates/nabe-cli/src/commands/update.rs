@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use clap::Args;
 use nabe::table::Table;
-use nabe::{Change, Model};
+use nabe::{Change, Model, Warning};
 use nabe_io::output::{Lock, Output};
 use nabe_io::{FILE_WEIGHTS, Place};
 use serde_json::json;
@@ -20,6 +20,8 @@ use crate::terminal::Terminal;
 const MAX_CORRECTED: usize = 20;
 /// The same, where `--label` gives all the rows one class.
 const MAX_RELABELLED: usize = 1000;
+/// Up to this many rows, a neighbour model is checked even if that alone makes it read them.
+const MAX_READ_TO_CHECK: usize = 50_000;
 
 #[derive(Args)]
 pub struct Flags {
@@ -51,14 +53,21 @@ impl Flags {
         let count = rows.table.rows() - unlabelled;
         let limit = if self.query.reading.label.is_some() { MAX_RELABELLED } else { MAX_CORRECTED };
         let is_correction = !self.remove && !model.classes().is_empty() && count <= limit;
-        let corrections = is_correction.then(|| rows.table.clone());
+        let mut corrections = is_correction.then(|| rows.table.clone());
 
         let change = if self.remove { Change::Remove } else { Change::Add };
         terminal.working("updating");
-        let (updated, later) =
+        let (updated, mut later) =
             rows.with_table(|table| model.updated(table, change, weight, terminal))?;
+        let is_unread = !updated.is_built() && updated.kept_count() > MAX_READ_TO_CHECK;
+        if corrections.take_if(|_| is_unread).is_some() {
+            let message = "the model is too large to check at once whether it now predicts these \
+                           labels; nabe evaluate shows that";
+            later.push(Warning::new("unchecked", message));
+        }
         terminal.notes(&later);
-        lock.save(&updated)?;
+        // Appending would leave removed rows in the file.
+        if self.remove { lock.save(&updated) } else { lock.append(&updated) }?;
         drop(lock);
         note_new_classes(&model, &updated, terminal);
 

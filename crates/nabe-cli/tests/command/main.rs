@@ -2,6 +2,7 @@
 
 mod advice;
 mod answers;
+mod appending;
 mod cleaning;
 mod coverage;
 mod damage;

@@ -20,7 +20,8 @@ fn two_folders_make_a_filter() {
     for message in ["A prize, yes!", "X-Spam-Flag: NO\nSubject: prize\n\nno\n"] {
         assert_close(&sandbox.probabilities("m", message), &[ham / (ham + spam)]);
     }
-    assert_eq!(sandbox.ok("predict m mail/ham --keep file"), "file,prediction\nmail/ham/1,ham\n");
+    let kept = sandbox.ok("predict m mail/ham --keep file").replace(std::path::MAIN_SEPARATOR, "/");
+    assert_eq!(kept, "file,prediction\nmail/ham/1,ham\n");
     assert!(sandbox.ok("inspect m").contains("words for spam"));
 }
 

@@ -76,7 +76,6 @@ impl Draft {
 
     pub fn commit(self) -> io::Result<()> {
         self.file.as_file().sync_all()?;
-        // Unlike `persist`, this can replace a file that is open on Windows.
-        fs::rename(self.file.path(), &self.path)
+        nabe::rename_over(self.file.path(), &self.path)
     }
 }

@@ -54,11 +54,12 @@ impl Output {
         }
         let place = Place::file(path.display());
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if is_device(path) || path.is_dir() {
+            let sink = Sink::stream(File::options().write(true).open(path).at(&place)?);
+            return Ok(Self { place, extension, sink });
+        }
         let real = resolved(path);
         let sink = match fs::metadata(&real) {
-            Ok(old) if !old.is_file() => {
-                Sink::stream(File::options().write(true).open(path).at(&place)?)
-            }
             Ok(_) if inputs.iter().any(|input| is_read_from(&real, input)) => {
                 return Err(Cause::OverwritesInput).at(&place);
             }
@@ -77,7 +78,7 @@ impl Output {
     /// Makes the checks of [`Output::create`] and leaves nothing behind.
     pub fn check(path: &Path, inputs: &[&Path]) -> Result<()> {
         // Opening and closing a named pipe would end its reader's input.
-        if fs::metadata(path).is_ok_and(|old| !old.is_file() && !old.is_dir()) {
+        if is_device(path) {
             return Ok(());
         }
         Self::create(path, inputs).map(drop)
@@ -119,6 +120,14 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         self.writer().flush()
     }
+}
+
+/// Whether it is a device or a named pipe, which is written to and never replaced.
+fn is_device(path: &Path) -> bool {
+    // On Windows these have no metadata, and `NUL` is short for `\\.\NUL`.
+    let is_named_so = |full: PathBuf| full.to_string_lossy().starts_with(r"\\.\");
+    cfg!(windows) && std::path::absolute(path).is_ok_and(is_named_so)
+        || fs::metadata(path).is_ok_and(|old| !old.is_file() && !old.is_dir())
 }
 
 /// Whether `file` is the input, or lies in it.

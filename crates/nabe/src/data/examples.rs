@@ -213,23 +213,27 @@ impl Examples {
             .collect()
     }
 
+    /// Whether there are rows, and all the dense arrays hold that many. It reads none of them.
+    pub fn has_shape(&self) -> bool {
+        let rows = self.points.rows();
+        rows > 0
+            && [self.rows(), self.origins.len()] == [rows; 2]
+            && self.weights.as_ref().is_none_or(|weights| weights.len() == rows)
+            && self.points.sparse.is_some() == self.layout.has_sparse
+            && self.layout.has_dense_shape(&self.points)
+    }
+
     pub fn validate(&self) -> Result<()> {
-        let (rows, classes) = (self.points.rows(), self.layout.classes);
+        let classes = self.layout.classes;
         let is_answer = |&answer: &f64| {
             answer.is_finite() && (classes == 0 || (0.0..classes as f64).contains(&answer))
         };
         let is_weight = |&weight: &f64| weight.is_finite() && weight > 0.0;
-        let valid_weights = self
-            .weights
-            .as_ref()
-            .is_none_or(|weights| weights.len() == rows && weights.iter().all(is_weight));
-        let valid_answers = self.rows() == rows && self.answers.iter().all(is_answer);
-        let valid_origins = self.origins.len() == rows && self.origins.is_sorted();
         ensure_valid(
-            rows > 0
-                && valid_weights
-                && valid_answers
-                && valid_origins
+            self.has_shape()
+                && self.weights.iter().all(|weights| weights.iter().all(is_weight))
+                && self.answers.iter().all(is_answer)
+                && self.origins.is_sorted()
                 && self.layout.matches(&self.points),
             "training rows",
         )

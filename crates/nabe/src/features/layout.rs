@@ -200,6 +200,13 @@ impl Layout {
         self.has_sparse && dense.all(|&weight| weight == 0.0)
     }
 
+    /// Whether the dense part of points from a file has this shape. It reads none of their cells.
+    pub fn has_dense_shape(&self, points: &Points) -> bool {
+        points.numbers.width() == self.numbers()
+            && points.category_columns == self.cardinalities.len()
+            && points.rows().checked_mul(self.cardinalities.len()) == Some(points.codes.len())
+    }
+
     /// Whether training points from a file have this shape.
     pub fn matches(&self, points: &Points) -> bool {
         let known = |(at, &code): (usize, &u32)| {
@@ -207,9 +214,7 @@ impl Layout {
                 || (code as usize) < self.cardinalities[at % self.cardinalities.len()]
         };
         let sparse = points.sparse.as_ref().map(|sparse| (sparse.rows(), sparse.width()));
-        points.numbers.width() == self.numbers()
-            && points.category_columns == self.cardinalities.len()
-            && points.rows().checked_mul(self.cardinalities.len()) == Some(points.codes.len())
+        self.has_dense_shape(points)
             && points.codes.iter().enumerate().all(known)
             && points.sparse.as_ref().is_none_or(|sparse| sparse.validate().is_ok())
             && sparse == self.has_sparse.then_some((points.rows(), self.terms.len()))

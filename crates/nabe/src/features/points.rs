@@ -2,7 +2,7 @@
 
 use nabe_kernels::Buffer;
 
-use crate::table::{MISSING, Matrix, SparseMatrix};
+use crate::table::{MISSING, Matrix, SparseMatrix, pick_rows};
 
 /// The code of a category that training never saw.
 pub(crate) const UNSEEN: u32 = MISSING - 1;
@@ -30,7 +30,7 @@ impl Points {
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             numbers: self.numbers.select(rows),
-            codes: rows.iter().flat_map(|&row| self.codes_of(row)).copied().collect(),
+            codes: pick_rows(&self.codes, rows, self.category_columns).into(),
             category_columns: self.category_columns,
             sparse: self.sparse.as_ref().map(|sparse| sparse.select(rows)),
         }

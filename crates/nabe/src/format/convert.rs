@@ -1,6 +1,7 @@
 //! Conversion between a file's frozen structs and the types that models use.
 
-pub(super) use super::container::{Opened, Sections};
+pub(super) use super::reading::Opened;
+pub(super) use super::writing::Sections;
 use crate::Result;
 
 /// The form that a `T` has in a file.

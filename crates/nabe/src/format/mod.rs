@@ -1,27 +1,32 @@
-//! Model and index files: the [`container`], and the frozen structs of the [`body`] inside it.
+//! Model and index files: their [`layout`], and the frozen structs of the [`body`] inside it.
 
+mod appending;
 mod body;
-mod container;
 mod convert;
+mod layout;
+mod reading;
 mod replace;
+mod writing;
 
-use std::io::Write;
-
-pub(crate) use container::{Opened, check_intact};
+pub(crate) use reading::{Opened, Source, check_intact};
+pub use replace::rename_over;
 pub(crate) use replace::replace;
+pub(crate) use writing::Contents;
 
 use crate::error::ensure_valid;
 use crate::models::ModelState;
 use crate::search::vectors::VectorSet;
 use crate::{Error, Result};
-use container::Content;
+use layout::Content;
 
-pub(crate) fn write_model(header: &str, state: &ModelState, file: &mut dyn Write) -> Result<()> {
-    container::write::<body::Body, _>(Content::Model, header, state, file)
-}
+impl Contents {
+    pub fn of_model(header: String, state: &ModelState) -> Result<Self> {
+        Self::new::<body::Body, _>(Content::Model, header, state)
+    }
 
-pub(crate) fn write_index(header: &str, set: &VectorSet, file: &mut dyn Write) -> Result<()> {
-    container::write::<body::VectorSet, _>(Content::Index, header, set, file)
+    pub fn of_index(header: String, set: &VectorSet) -> Result<Self> {
+        Self::new::<body::VectorSet, _>(Content::Index, header, set)
+    }
 }
 
 impl Opened {

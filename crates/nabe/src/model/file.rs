@@ -1,12 +1,12 @@
 //! Saving and opening a model.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
 use super::Model;
 use crate::Result;
-use crate::format::{self, Opened};
-use crate::models::ModelState;
+use crate::format::{self, Contents, Opened};
 
 impl Model {
     /// The bytes of its model file.
@@ -17,6 +17,25 @@ impl Model {
 
     /// Writes its model file, without making a copy of its rows.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
+        self.intact(self.contents()?.write(file))
+    }
+
+    /// Brings up to date the large file that it was opened and then [`updated`](Self::updated)
+    /// from, by adding only what is new. If that is interrupted, the file holds the earlier model.
+    ///
+    /// False, with nothing written, if `file` no longer holds that model or should be saved anew.
+    /// It must be open to read and to write, and the caller must keep other writers out. Unlike
+    /// [`save`](Self::save), this changes what every hard link to the file holds.
+    pub fn append_to(&self, file: &File) -> Result<bool> {
+        // Without dense rows, little of the file would stay.
+        let has_dense_rows = self.state.rows.is_some() && !self.layout.has_sparse;
+        match self.source.as_ref().filter(|_| has_dense_rows) {
+            Some(source) => self.contents()?.append(source, file),
+            None => Ok(false),
+        }
+    }
+
+    fn contents(&self) -> Result<Contents> {
         let header = serde_json::json!({
             "spec": self.tuned_spec(),
             "target": self.target(),
@@ -24,9 +43,17 @@ impl Model {
             "classes": self.classes(),
             "columns": self.features(),
         });
-        let state =
-            ModelState { prebuilt: self.estimator(&())?.prebuilt(true), ..self.state.clone() };
-        self.intact(format::write_model(&header.to_string(), &state, file))
+        let mut state = self.state.clone();
+        if self.is_built() || !state.is_prebuilt() {
+            state.prebuilt = self.estimator(&())?.prebuilt(true);
+        }
+        self.intact(Contents::of_model(header.to_string(), &state))
+    }
+
+    /// False while the next query would first have to read its rows.
+    #[doc(hidden)]
+    pub fn is_built(&self) -> bool {
+        self.estimator.get().is_some()
     }
 
     /// Runs no code from the bytes, and checks that all their parts fit together.
@@ -41,15 +68,16 @@ impl Model {
     }
 
     /// Opens a model file. A large one is mapped, and each block is checked when it is first used.
-    /// Such a file may be replaced or removed while the model lives, but not rewritten in place.
+    /// Such a file may be replaced, removed or [appended to](Self::append_to) while the model
+    /// lives, but not rewritten in place.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(Opened::from_path(path.as_ref())?)
     }
 
     fn open(file: Opened) -> Result<Self> {
-        let model = Self::unbuilt(file.model()?, file.mapping())?;
-        let can_wait = model.file.as_ref().is_some_and(|file| file.is_mapped());
-        if can_wait && model.state.rows.is_some() { Ok(model) } else { model.built(&()) }
+        let model = Self { source: file.source(), ..Self::unbuilt(file.model()?, file.mapping())? };
+        let can_wait = model.source.is_some() && model.state.rows.is_some();
+        if can_wait { Ok(model) } else { model.built(&()) }
     }
 
     /// Reads all of the file that it was opened from, and fails if any part is damaged.

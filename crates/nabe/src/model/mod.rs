@@ -25,6 +25,7 @@ pub use update::Change;
 use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
 use crate::features::{Field, Layout, Points};
+use crate::format::Source;
 use crate::models::conformal::{Conformal, HeldOutErrors};
 use crate::models::knn::{Knn, TrainingStats, check_latitudes};
 use crate::models::{Estimator, FitContext, ModelState};
@@ -47,6 +48,8 @@ pub struct Model {
     estimator: BuiltOnce<Estimator>,
     /// The file that the state's arrays lie in. See [`Self::intact`].
     file: Option<Arc<Mapping>>,
+    /// The mapped file that it, or a model that it was updated from, was opened from.
+    source: Option<Arc<Source>>,
     /// See [`HeldOutErrors::Deferred`].
     deferred_errors: OnceLock<Conformal>,
     /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
@@ -146,6 +149,7 @@ impl Model {
             prior_ratios,
             estimator: BuiltOnce::default(),
             file,
+            source: None,
             deferred_errors: OnceLock::new(),
             plain_knn: OnceLock::new(),
         })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Model;
 use crate::data::{Examples, Labelled, Objective};
 use crate::features::{Layout, Renumbering, refuse_infinite};
-use crate::models::{FitContext, ModelState, State};
+use crate::models::{FitContext, ModelState, Prebuilt, State};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
 use crate::table::Table;
@@ -42,16 +42,27 @@ impl Model {
     ) -> Result<(Self, Vec<Warning>)> {
         self.check_updatable()?;
         let (mut state, mut warnings, cancel_only) =
-            (self.state_to_change()?, Vec::new(), CancelOnly(&progress));
-        state.update(table, change, weight, &mut warnings, &cancel_only)?;
+            (self.current_state(), Vec::new(), CancelOnly(&progress));
+        // Rows that stay unread keep their checksums, so the new model goes on checking them.
+        let stays_unread = change == Change::Add && self.is_mapped() && state.is_prebuilt();
+        if !stays_unread {
+            state = self.state_to_change()?;
+        }
+        self.intact(state.update(table, change, weight, &mut warnings, &cancel_only))?;
         let has_transform =
             |state: &State| matches!(state, State::Bayes(stats) if stats.has_transform());
         if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
             warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
-        let can_wait = change == Change::Add && state.rows.is_some() && state.roles.as_given;
-        let model = Self::unbuilt(state, None)?;
-        Ok((if can_wait { model } else { model.built(&cancel_only)? }, warnings))
+        let can_wait = (change == Change::Add && state.rows.is_some() && state.roles.as_given)
+            || (stays_unread && state.is_prebuilt());
+        let file = self.file.clone().filter(|_| stays_unread);
+        let model = Self { source: self.source.clone(), ..Self::unbuilt(state, file)? };
+        Ok((self.intact(if can_wait { Ok(model) } else { model.built(&cancel_only) })?, warnings))
+    }
+
+    fn is_mapped(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.is_mapped())
     }
 
     /// A copy that shares its arrays, all of which are known to be sound.
@@ -59,11 +70,15 @@ impl Model {
         if self.file.is_some() {
             self.verify()?;
         }
+        Ok(self.current_state())
+    }
+
+    fn current_state(&self) -> ModelState {
         let mut state = self.state.clone();
         if let Some(estimator) = self.estimator.get() {
             state.prebuilt = estimator.prebuilt(false);
         }
-        Ok(state)
+        state
     }
 
     /// The model of both models' rows, which must have the same columns and stated settings.
@@ -117,7 +132,6 @@ impl ModelState {
         warnings: &mut Vec<Warning>,
         progress: &dyn Monitor,
     ) -> Result<()> {
-        let stats = Vec::from_iter(self.prebuilt.iter_mut().map(|prebuilt| prebuilt.stats.take()));
         let (labelled, examples) = self.read(table, weight, warnings)?;
         let sign = if change == Change::Add { 1.0 } else { -1.0 };
         if change == Change::Add {
@@ -125,10 +139,9 @@ impl ModelState {
                 Some(&examples),
                 &Vec::from_iter(labelled.names.iter().map(String::as_str)),
             );
-            let members = self.learned.members().into_iter().zip(stats);
-            for (prebuilt, (member, stats)) in self.prebuilt.iter_mut().zip(members) {
-                if let (Family::Knn(spec), Some(stats)) = (member.family, stats) {
-                    prebuilt.stats = stats.with_plain_rows(&spec, &examples);
+            for (prebuilt, member) in self.prebuilt.iter_mut().zip(self.learned.members()) {
+                if let (Family::Knn(spec), Some(stats)) = (member.family, prebuilt.stats.take()) {
+                    prebuilt.stats = stats.with_rows(&spec, &examples);
                 }
             }
             self.rows_read += labelled.rows_read;
@@ -180,8 +193,16 @@ impl ModelState {
         features.into_iter().try_for_each(refuse_infinite)?;
         let labelled = Labelled::read(table, &roles, &mut self.target, warnings)?;
         let points = self.encoder.learn(&labelled.table)?;
-        let layout = self.layout()?;
-        self.renumber(&layout, &renumbering, &self.target.indices_of(&earlier));
+        let (layout, classes) = (self.layout()?, self.target.indices_of(&earlier));
+        if !classes.iter().copied().eq(0..classes.len()) {
+            // Renumbering reads every row's class, which may be unchecked so far.
+            self.rows.as_ref().map_or(Ok(()), Examples::validate)?;
+        }
+        let stats = Vec::from_iter(self.prebuilt.iter_mut().map(|prebuilt| prebuilt.stats.take()));
+        self.renumber(&layout, &renumbering, &classes);
+        for (prebuilt, stats) in self.prebuilt.iter_mut().zip(stats) {
+            prebuilt.stats = stats.map(|stats| stats.renumbered(&layout, &renumbering, &classes));
+        }
         let examples = labelled.examples(points, layout);
         Ok((labelled, examples))
     }
@@ -202,10 +223,7 @@ impl ModelState {
     }
 
     fn renumber(&mut self, layout: &Arc<Layout>, renumbering: &Renumbering, classes: &[usize]) {
-        // An index finds out for itself whether it still holds.
-        for prebuilt in &mut self.prebuilt {
-            (prebuilt.stats, prebuilt.word_logs) = (None, None);
-        }
+        self.prebuilt.iter_mut().for_each(Prebuilt::keep_indexes);
         self.learned.renumber(layout, renumbering, classes);
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
         self.stats =

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::conformal::HeldOutErrors;
-use super::knn::TrainingStats;
-use super::{LearnedParams, Prebuilt, TrainingInfo};
+use super::knn::{Knn, TrainingStats};
+use super::{LearnedParams, Prebuilt, State, TrainingInfo};
 use crate::data::{Examples, Target};
 use crate::features::{Encoder, Layout};
+use crate::spec::Family;
 use crate::table::StringBuffer;
 use crate::{Result, Roles, Settings, Spec};
 
@@ -38,6 +39,16 @@ impl ModelState {
     pub fn layout(&self) -> Result<Arc<Layout>> {
         let Settings { column_weights, precision, .. } = &self.settings;
         Ok(Layout::new(&self.encoder, self.target.classes.len(), column_weights, precision)?.into())
+    }
+
+    /// Whether it can be saved, or take more rows, without being built first.
+    pub fn is_prebuilt(&self) -> bool {
+        match (&self.learned.family, &self.learned.state, &self.rows, &self.prebuilt[..]) {
+            (Family::Knn(spec), State::Knn(relevance), Some(rows), [prebuilt]) => {
+                self.stats.is_none() && Knn::is_prebuilt(spec, relevance, rows, prebuilt)
+            }
+            _ => false,
+        }
     }
 
     pub fn training_info<'a>(

@@ -5,7 +5,7 @@ use nabe_kernels::Isa;
 use super::bits::Bits;
 use super::dense::{Dense, Method};
 use super::incomplete::Incomplete;
-use super::inverted::InvertedIndex;
+use super::inverted::{InvertedIndex, Postings};
 use super::refine::{BoundUnit, Refiner};
 use super::scan::Scan;
 use super::{Filter, Hit, Selection};
@@ -22,6 +22,11 @@ pub(super) trait Backend: Send + Sync {
 
     /// Does whatever all the threads of one search share.
     fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>>;
+
+    /// Its inverted index, which is worth saving.
+    fn postings(&self) -> Option<&Postings> {
+        None
+    }
 
     /// How dense rows are searched at present.
     #[cfg(test)]
@@ -55,7 +60,7 @@ pub(super) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dy
             return Ok(Box::new(index));
         }
     } else if data.points.sparse.is_some() {
-        if let Some(index) = InvertedIndex::new(data, bounds) {
+        if let Some(index) = InvertedIndex::new(data, bounds, None) {
             return Ok(Box::new(index));
         }
     } else if let Some(dense) = Dense::new(data, bounds, progress)? {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::approximate::{Approximate, Approximation, StoredIndex};
 use super::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
 use super::dense::Method;
+use super::inverted::{InvertedIndex, Postings};
 use super::rare::RareValues;
 use super::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
 use crate::features::Points;
@@ -62,12 +63,38 @@ impl Index {
         })
     }
 
+    /// As [`new`](Self::new), with the inverted index that was built for these sparse rows.
+    pub fn with_postings(
+        points: Points,
+        metric: WeightedDistance,
+        stored: &Postings,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        Self::with_backend(points, metric, Isa::current(), None, &|data| {
+            let bounds = data.metric.distance.bounds();
+            match InvertedIndex::new(data, bounds, Some(stored)) {
+                Some(index) => Ok(Box::new(index)),
+                None => backend::choose(data, progress),
+            }
+        })
+    }
+
     pub(super) fn build(
         points: Points,
         metric: WeightedDistance,
         isa: Isa,
         forced: Option<Method>,
         progress: &dyn Monitor,
+    ) -> Result<Self> {
+        Self::with_backend(points, metric, isa, forced, &|data| backend::choose(data, progress))
+    }
+
+    fn with_backend(
+        points: Points,
+        metric: WeightedDistance,
+        isa: Isa,
+        forced: Option<Method>,
+        choose: &dyn Fn(IndexedRows) -> Result<Box<dyn Backend>>,
     ) -> Result<Self> {
         let count = row_count(&points)?;
         let rare = RareValues::find(&points);
@@ -78,13 +105,17 @@ impl Index {
         };
         let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
         let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa, forced };
-        let backend = backend::choose(data, progress)?;
+        let backend = choose(data)?;
         let stored = StoredIndex::default();
         Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
     }
 
     pub fn stored(&self) -> &StoredIndex {
         &self.stored
+    }
+
+    pub fn postings(&self) -> Option<&Postings> {
+        self.backend.postings()
     }
 
     pub fn points(&self) -> &Points {

@@ -26,6 +26,7 @@ pub(crate) mod vectors;
 pub(crate) use boxes::{BoxBuilder, BoxTree, Content, Side};
 pub(crate) use duplicates::Duplicates;
 pub(crate) use index::Index;
+pub(crate) use inverted::Postings;
 pub(crate) use result::SearchResult;
 
 /// Distances this close, relative to their size, are tied.

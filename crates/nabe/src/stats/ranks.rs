@@ -57,6 +57,16 @@ impl Ranks {
         Self { values, ranks }
     }
 
+    /// Each value with its rank.
+    pub fn knots(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.values.iter().zip(&self.ranks).map(|(&value, &rank)| [value, rank])
+    }
+
+    pub fn from_knots(knots: &[[f64; 2]]) -> Self {
+        let (values, ranks) = knots.iter().map(|&[value, rank]| (value, rank)).unzip();
+        Self { values, ranks }
+    }
+
     /// From 0 to 1, interpolated linearly between known values and constant beyond them.
     pub fn rank(&self, value: f64) -> f64 {
         let above = self.values.partition_point(|&known| known < value);

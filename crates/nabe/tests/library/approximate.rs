@@ -171,7 +171,7 @@ fn a_refused_change_changes_nothing() {
 }
 
 /// Flips a byte in each block of a mapped file in turn. `answer` opens and uses it.
-fn assert_damage_is_never_an_answer<T: PartialEq + std::fmt::Debug>(
+pub fn assert_damage_is_never_an_answer<T: PartialEq + std::fmt::Debug>(
     bytes: &[u8],
     answer: impl Fn(&std::path::Path) -> nabe::Result<T>,
 ) {

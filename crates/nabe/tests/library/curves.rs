@@ -89,10 +89,10 @@ fn a_date_has_a_trend_a_weekday_and_a_season() {
         .unwrap()
     };
     let model = fit(&days(18_000..19_500), "additive");
-    // The trend's curve takes a part of the season, which then does not go on.
-    assert!(rmse(&model, &days(19_500..19_700)) < 0.9);
+    let error = rmse(&model, &days(19_500..19_700));
+    assert!(error < 0.2, "{error}");
     let curves = model.inspect().learned.curves;
-    assert!(curves.iter().any(|it| it.axes[0].name == "day (day of year)" && it.size > 0.3));
+    assert!(curves.iter().any(|it| it.axes[0].name == "day (day of year)" && it.size > 0.65));
     let weekday = curves.iter().find(|curve| curve.axes[0].name == "day (weekday)").unwrap();
     assert_eq!(weekday.axes[0].labels[5], "Saturday");
     assert_close(&[weekday.values[0][5] - weekday.values[0][4]], &[3.0], 0.05, "the weekend");

@@ -1,11 +1,11 @@
 //! Model files: every released one opens and predicts as it did, and a damaged one is refused.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use nabe::table::{Cells, Table};
-use nabe::{Error, Index, IndexMetric, Model, Roles, Settings};
+use nabe::table::{Cells, Column, Table};
+use nabe::{Change, Error, Index, IndexMetric, Model, Roles, Settings};
 
 use crate::support::*;
 
@@ -107,6 +107,38 @@ fn write_fixtures() {
         let mut index = Index::with_recall(IndexMetric::Euclidean, 0.9).unwrap();
         index.add(&grid(), 2).and_then(|_| index.remove(&[71])).unwrap();
         index.save(folder.join("vectors.index")).unwrap();
+    }
+    let path = folder.join("appended.nabe");
+    if !path.exists() {
+        fit(&plane(0..9800), "knn:k=1,recall=0.9,scale=none").save(&path).unwrap();
+        // The second fills a block of the numbers.
+        for more in [plane(9800..9810), plane(9810..9900)] {
+            let model = Model::load(&path).unwrap().updated(more, Change::Add, None, &());
+            let file = File::options().read(true).write(true).open(&path).unwrap();
+            assert!(model.unwrap().0.append_to(&file).unwrap());
+        }
+    }
+}
+
+/// A grid in ten columns, whose whole numbers compress well. A row's answer is its number and a half.
+fn plane(rows: impl Iterator<Item = u32> + Clone) -> Table {
+    let column = |name, cell: &dyn Fn(u32) -> f64| {
+        Column::new(name, Cells::Numbers(rows.clone().map(cell).collect()))
+    };
+    let number =
+        |at: u32| column(format!("x{at}"), &|row| [row / 100, row % 100][at as usize % 2].into());
+    let answers = column("y".into(), &|row| f64::from(row) + 0.5);
+    Table::new((0..10).map(number).chain([answers]).collect()).unwrap()
+}
+
+#[test]
+fn the_fixture_that_took_rows_in_place_opens_and_answers_as_it_did() {
+    let path = fixtures().join("format-2/appended.nabe");
+    let (bytes, rows) = (fs::read(&path).unwrap(), [0, 5432, 9799, 9805, 9830, 9899]);
+    for model in [Model::load(&path).unwrap(), Model::from_bytes(&bytes).unwrap()] {
+        model.verify().unwrap();
+        assert!(model.kept_count() == 9900 && model.recall().unwrap() >= 0.9);
+        assert_eq!(outputs(&model, &plane(rows.into_iter())), rows.map(|row| f64::from(row) + 0.5));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The library through its public interface.
 
+mod appending;
 mod approximate;
 mod auditing;
 mod bayes;

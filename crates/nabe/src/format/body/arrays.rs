@@ -47,21 +47,38 @@ impl<'de, T: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for EitherForm<
     }
 }
 
-/// Little-endian values, from an offset in the file's data.
+/// Little-endian values, by the number of their entry in the file's catalog.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Section {
-    offset: usize,
-    count: usize,
+    array: usize,
 }
 
 impl<T: Pod + Send + Sync> Stored<Buffer<T>> for Section {
     fn store(live: &Buffer<T>, sections: &mut Sections) -> Self {
-        Self { offset: sections.add(live.cast().unwrap_or_default()), count: live.len() }
+        Self { array: sections.add(live.cast().unwrap_or_default()) }
     }
 
     fn load(self, file: &Opened) -> Result<Buffer<T>> {
-        let found = file.mapping().and_then(|mapping| mapping.buffer(self.offset, self.count));
-        found.ok_or_else(|| Error::Damaged("an array lies outside it".into()))
+        let found = file.mapping().and_then(|mapping| mapping.buffer(self.array));
+        found.ok_or_else(|| Error::Damaged("an array is missing or cut short".into()))
+    }
+}
+
+/// A value whose arrays get longer when rows are added, and so have room after them.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Growing<S>(S);
+
+impl<T, S: Stored<T>> Stored<T> for Growing<S> {
+    fn store(live: &T, sections: &mut Sections) -> Self {
+        sections.grows = true;
+        let stored = S::store(live, sections);
+        sections.grows = false;
+        Self(stored)
+    }
+
+    fn load(self, file: &Opened) -> Result<T> {
+        self.0.load(file)
     }
 }
 

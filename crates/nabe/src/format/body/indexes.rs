@@ -5,22 +5,52 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::arrays::Section;
+use super::arrays::{Positions, Section, SparseMatrix};
 use super::learned::ShardStats;
 use crate::Result;
 use crate::format::convert::{Opened, Sections, Stored, convert_enum, convert_struct};
-use crate::models::{self, bayes};
+use crate::models::{self, bayes, knn};
 use crate::parallel::BuiltOnce;
-use crate::search::{approximate, vectors};
+use crate::search::{self, approximate, vectors};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prebuilt {
     stats: Option<ShardStats>,
     index: StoredIndex,
+    class_indexes: Vec<StoredIndex>,
+    quantiles: Quantiles,
+    weighted_terms: Option<SparseMatrix>,
+    postings: Option<Postings>,
     word_logs: Option<WordLogs>,
 }
 
-convert_struct! { Prebuilt <=> models::Prebuilt { stats, index, word_logs } }
+convert_struct! {
+    Prebuilt <=> models::Prebuilt {
+        stats, index, class_indexes, quantiles, weighted_terms, postings, word_logs
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Quantiles {
+    quartiles: Vec<[f64; 3]>,
+    knots: Vec<Section>,
+}
+
+convert_struct! { Quantiles <=> knn::Quantiles { quartiles, knots } }
+
+#[derive(Serialize, Deserialize)]
+struct Postings {
+    rows: Section,
+    sizes: Section,
+    columns: Section,
+    starts: Positions,
+    positions: Section,
+    values: Section,
+}
+
+convert_struct! {
+    Postings <=> search::Postings { rows, sizes, columns, starts, positions, values }
+}
 
 #[derive(Serialize, Deserialize)]
 struct WordLogs {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::convert::{Stored, convert_enum, convert_struct};
 use crate::models::ModelState;
 use crate::{Result, data};
+use arrays::Growing;
 use columns::{Encoder, Examples};
 use indexes::Prebuilt;
 pub(super) use indexes::VectorSet;
@@ -31,8 +32,8 @@ pub(super) struct Body {
     totals: Vec<f64>,
     rows_read: usize,
     learned: Learned,
-    rows: Option<Examples>,
-    names: Names,
+    rows: Option<Growing<Examples>>,
+    names: Growing<Names>,
     census: Option<ShardStats>,
     #[serde(default)]
     prebuilt: Vec<Prebuilt>,

@@ -131,6 +131,11 @@ impl Axis {
         self.knots = kept.into_iter().map(|at| self.knots[at]).collect();
     }
 
+    /// From a date's first knot to its last.
+    pub fn years(&self) -> f64 {
+        self.knots.last().zip(self.knots.first()).map_or(0.0, |(b, a)| (b - a) / DAYS_A_YEAR)
+    }
+
     pub fn is_ordered(&self) -> bool {
         !matches!(self.reading, Reading::Category | Reading::Weekday)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::axis::Axis;
+use super::axis::{Axis, Reading};
 use super::curve::Curve;
 use super::likelihood::Likelihood;
 use super::pairs::{Groups, evidence};
@@ -21,6 +21,10 @@ use crate::spec::{AdditiveSpec, Link};
 
 /// The first sweeps take part of each step, so that columns which overlap share their evidence.
 const FIRST_STEPS: [f64; 3] = [0.25, 0.5, 0.75];
+/// The whole steps for which a date's trend stays stiff, so that its season is fitted first.
+const STIFF_SWEEPS: usize = 2;
+/// Over fewer years than this, a season cannot be told from a bend in the trend.
+const MIN_SEASON_YEARS: f64 = 2.0;
 const SWEEPS_BEFORE_PAIRS: usize = 5;
 const SWEEPS_AFTER_PAIRS: usize = 7;
 const MAX_KNOTS: usize = 256;
@@ -126,8 +130,24 @@ impl Backfit {
 
     fn fit_curves(&mut self, sweeps: usize, context: FitContext) -> Result<()> {
         self.sort_curves();
-        let steps = FIRST_STEPS.into_iter().chain(std::iter::repeat_n(1.0, sweeps));
-        steps.into_iter().try_for_each(|step| self.sweep(step, context))
+        self.stiffen_trends();
+        for step in FIRST_STEPS.into_iter().chain([1.0; STIFF_SWEEPS]) {
+            self.sweep(step, context)?;
+        }
+        self.curves.iter_mut().for_each(|curve| curve.stiff_to = None);
+        (STIFF_SWEEPS..sweeps).try_for_each(|_| self.sweep(1.0, context))
+    }
+
+    /// A trend can fit a season as well as the season's own curve, but does not repeat it.
+    fn stiffen_trends(&mut self) {
+        let seasons =
+            self.curves.iter().map(Curve::axis).filter(|it| it.reading == Reading::Season);
+        let columns = Vec::from_iter(seasons.map(|axis| axis.column));
+        for curve in &mut self.curves {
+            let axis = curve.axis();
+            let is_trend = axis.reading == Reading::Number && columns.contains(&axis.column);
+            curve.stiff_to = is_trend.then(|| axis.years()).filter(|&it| it >= MIN_SEASON_YEARS);
+        }
     }
 
     /// Puts first the curves that are largest when fitted alone, so that the order of the columns

@@ -16,12 +16,16 @@ const SHARE_BY_VALUE: f64 = 0.3;
 const SOFT_LIMIT: f64 = 4.0;
 /// Of the Student's t on each increment.
 const TAIL_FREEDOM: f64 = 2.0;
+/// A curve that is held stiff takes at most about this share of the cycle that it must leave.
+const CYCLE_LEAK: f64 = 0.2;
 
 pub(super) struct Curve {
     pub term: Term,
     pub prior: Prior,
     pub positions: Vec<Position>,
     pub masses: Vec<f64>,
+    /// While this is set, the curve is too stiff to follow so many cycles over its range.
+    pub stiff_to: Option<f64>,
     /// The knots, standardised and with outliers drawn in.
     line: Vec<f64>,
     /// How far the line would rise over the range of the knots, at its slope in the longer tail.
@@ -80,6 +84,7 @@ impl Curve {
             prior: Prior::new(),
             positions,
             masses,
+            stiff_to: None,
             line,
             end_slope,
             stretches: vec![1.0; shares.len()],
@@ -169,7 +174,11 @@ impl Curve {
     /// The values, and their mean.
     fn solve_curve(&mut self, score: usize, equations: &Equations) -> (Vec<f64>, f64) {
         let (knots, Equations { diagonal, beside, right }) = (self.line.len(), equations);
-        let walk = self.prior.variance(Part::Walk);
+        let weights = equations.times(&vec![1.0; knots]);
+        let present: f64 = weights.iter().sum();
+        // A walk of variance v follows a wave of angular frequency ω by 1 / (1 + ω² / (v · present)).
+        let limit = |cycles: f64| CYCLE_LEAK * (std::f64::consts::TAU * cycles).powi(2) / present;
+        let walk = self.prior.variance(Part::Walk).min(self.stiff_to.map_or(f64::INFINITY, limit));
         let precisions = Vec::from_iter(
             self.shares.iter().zip(&self.stretches).map(|(share, it)| 1.0 / (walk * share * it)),
         );
@@ -212,8 +221,6 @@ impl Curve {
         values.iter_mut().zip(&self.line).for_each(|(value, x)| *value += slope * x);
         self.term.slopes[score] = slope * self.end_slope;
 
-        let weights = equations.times(&vec![1.0; knots]);
-        let present: f64 = weights.iter().sum();
         let mut level = dot(&weights, &values) / present;
         if self.axis().has_rest {
             let (missing, own) = (diagonal[knots], right[knots] / diagonal[knots]);
@@ -232,7 +239,8 @@ impl Curve {
     /// Ends a sweep: one round of EM for Student's t on each increment.
     pub fn adapt(&mut self) {
         for (stretch, surprise) in self.stretches.iter_mut().zip(&mut self.surprises) {
-            *stretch = (TAIL_FREEDOM + std::mem::take(surprise)) / (TAIL_FREEDOM + self.updates);
+            let best = (TAIL_FREEDOM + std::mem::take(surprise)) / (TAIL_FREEDOM + self.updates);
+            *stretch = if self.stiff_to.is_some() { 1.0 } else { best };
         }
         self.updates = 0.0;
     }

@@ -12,10 +12,11 @@ use crate::Result;
 use crate::data::Examples;
 use crate::features::{Layout, Points};
 use crate::inspection::{Inspection, Names};
-use crate::models::TrainingInfo;
 use crate::models::knn::{Cutoff, NeighborIndex, Preprocessor, TrainingStats, Voter};
+use crate::models::{Prebuilt, TrainingInfo};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::search::Hit;
+use crate::search::approximate::StoredIndex;
 use crate::spec::{BayesSpec, KnnSpec, Scale};
 
 /// Up to this many columns there are few missingness patterns, and each gets its own index. Beyond
@@ -51,9 +52,11 @@ impl KnnDensity {
             ..all.clone()
         };
         let search = KnnSpec { k: spec.k, recall: spec.recall, ..KnnSpec::default() };
+        let mut stored = training.prebuilt.iter().flat_map(|it| it.class_indexes.clone());
         let class = |rows: Vec<usize>| {
+            let index = stored.next().unwrap_or_default();
             (!rows.is_empty())
-                .then(|| neighbor_index(search, &numbers.select(&rows), &scales, progress))
+                .then(|| neighbor_index(search, index, &numbers.select(&rows), &scales, progress))
                 .transpose()
         };
         let classes = all.by_class().into_iter().map(class).collect::<Result<_>>()?;
@@ -109,6 +112,7 @@ impl KnnDensity {
                 .then(|| {
                     neighbor_index(
                         KnnSpec::default(),
+                        StoredIndex::default(),
                         &complete.rows,
                         &scales,
                         &CancelOnly(progress),
@@ -170,13 +174,15 @@ fn log_unit_ball(dimensions: usize) -> f64 {
 
 fn neighbor_index(
     spec: KnnSpec,
+    index: StoredIndex,
     rows: &Examples,
     scales: &[f64],
     progress: &dyn Monitor,
 ) -> Result<NeighborIndex> {
     let spec = KnnSpec { scale: Scale::None, ..spec };
     let stats = TrainingStats::of(&spec, rows);
-    NeighborIndex::new(
+    NeighborIndex::reusing(
+        &Prebuilt { index, ..Prebuilt::default() },
         Preprocessor::new(&spec, scales, rows, &stats, progress)?,
         rows,
         &stats,
@@ -225,6 +231,11 @@ impl Likelihood for KnnDensity {
         _: &mut SampledRow,
     ) -> std::result::Result<(), &'static str> {
         Err("its estimate does not integrate to 1; qda, gmm and naive-bayes can generate")
+    }
+
+    fn class_indexes(&self) -> Vec<StoredIndex> {
+        let stored = |class: &NeighborIndex| class.index.stored().clone();
+        self.classes.iter().map(|class| class.as_ref().map(stored).unwrap_or_default()).collect()
     }
 
     fn recall(&self) -> f64 {

@@ -43,6 +43,7 @@ use crate::inspection::{Inspection, Names};
 use crate::models::TrainingInfo;
 use crate::monitor::Monitor;
 use crate::parallel::for_blocks;
+use crate::search::approximate::StoredIndex;
 use crate::spec::{BayesSpec, Density, Numeric};
 use crate::stats::{log_sum, proportions};
 use crate::table::{MISSING, Matrix};
@@ -84,6 +85,11 @@ trait Likelihood: Send + Sync {
     /// Its table of words, if that is worth saving.
     fn word_logs(&self) -> Option<WordLogs> {
         None
+    }
+
+    /// What is saved of each class's index, if it searches them.
+    fn class_indexes(&self) -> Vec<StoredIndex> {
+        Vec::new()
     }
 
     /// The share of the true neighbours that its search was measured to find.
@@ -158,6 +164,10 @@ impl Bayes {
 
     pub fn word_logs(&self) -> Option<WordLogs> {
         self.parts.iter().find_map(|part| part.word_logs())
+    }
+
+    pub fn class_indexes(&self) -> Vec<StoredIndex> {
+        self.parts.iter().flat_map(|part| part.class_indexes()).collect()
     }
 
     pub fn recall(&self) -> f64 {

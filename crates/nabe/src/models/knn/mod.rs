@@ -6,6 +6,7 @@ mod external_vote;
 mod impute;
 mod neighbor_index;
 mod outlier_factor;
+mod prebuilt;
 mod preprocessor;
 mod relevance;
 mod row_transform;
@@ -19,7 +20,7 @@ pub use external_vote::{vote, vote_with_priors};
 pub(crate) use impute::cell;
 pub(crate) use neighbor_index::NeighborIndex;
 pub use outlier_factor::{NeighborLists, Reachability};
-pub(crate) use preprocessor::Preprocessor;
+pub(crate) use preprocessor::{Preprocessor, Quantiles};
 pub(crate) use relevance::learn_relevance;
 pub(crate) use row_transform::check_latitudes;
 pub(crate) use training_stats::TrainingStats;
@@ -27,7 +28,7 @@ pub(crate) use vote::{Cutoff, VoteCounter, Voter};
 
 use crate::error::ensure_valid;
 use crate::features::{Layout, Points};
-use crate::models::TrainingInfo;
+use crate::models::{Prebuilt, TrainingInfo};
 use crate::monitor::Monitor;
 use crate::spec::{Distance, KnnSpec, Weights};
 use crate::{Error, Result};
@@ -49,6 +50,11 @@ pub(crate) fn with_distance(spec: KnnSpec, layout: &Layout) -> KnnSpec {
     }
 }
 
+fn is_relevance(relevance: &[f64], layout: &Layout) -> bool {
+    [0, layout.dense_columns()].contains(&relevance.len())
+        && relevance.iter().all(|weight| weight.is_finite() && *weight >= 0.0)
+}
+
 impl Knn {
     pub fn new(
         spec: &KnnSpec,
@@ -57,21 +63,26 @@ impl Knn {
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let rows = training.rows()?;
-        let is_weight = |weight: &f64| weight.is_finite() && *weight >= 0.0;
-        let is_valid = [0, training.layout.dense_columns()].contains(&relevance.len())
-            && relevance.iter().all(is_weight);
-        ensure_valid(is_valid, "column weights")?;
+        ensure_valid(is_relevance(relevance, training.layout), "column weights")?;
         TrainingStats::require_memory(spec, training.layout)?;
-        let prebuilt = training.prebuilt.first();
-        let stats = training.stats.or(prebuilt.and_then(|prebuilt| prebuilt.stats.as_ref()));
+        let nothing = Prebuilt::default();
+        let prebuilt = training.prebuilt.first().unwrap_or(&nothing);
+        let stats = training.stats.or(prebuilt.stats.as_ref());
         ensure_valid(stats.is_none_or(|stats| stats.is_valid_for(training.layout)), "statistics")?;
         let stats = stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
         let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
         let counter =
             VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios);
-        let preprocessor = Preprocessor::new(spec, relevance, rows, &stats, progress)?;
-        let stored = prebuilt.map(|prebuilt| &prebuilt.index);
-        let neighbor_index = NeighborIndex::reusing(stored, preprocessor, rows, &stats, progress)?;
+        let preprocessor = Preprocessor::reusing(
+            prebuilt.quantiles.clone(),
+            spec,
+            relevance,
+            rows,
+            &stats,
+            progress,
+        )?;
+        let neighbor_index =
+            NeighborIndex::reusing(prebuilt, preprocessor, rows, &stats, progress)?;
         Ok(Self { neighbor_index, counter, k, weights, stats })
     }
 

@@ -6,12 +6,14 @@ use super::duplicate_votes::DuplicateVotes;
 use super::{Cutoff, Preprocessor, TrainingStats, Voter};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
+use crate::error::ensure_valid;
 use crate::features::Points;
 use crate::metric::Input;
+use crate::models::Prebuilt;
 use crate::monitor::{CancelOnly, Monitor};
-use crate::search::approximate::{Approximation, StoredIndex};
+use crate::search::approximate::Approximation;
 use crate::search::{Hit, Index, SearchResult, Selection, TIE};
-use crate::table::Matrix;
+use crate::table::{Matrix, SparseMatrix};
 use crate::{Result, memory};
 
 pub(crate) struct NeighborIndex {
@@ -35,12 +37,12 @@ impl NeighborIndex {
         stats: &TrainingStats,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        Self::reusing(None, preprocessor, rows, stats, progress)
+        Self::reusing(&Prebuilt::default(), preprocessor, rows, stats, progress)
     }
 
-    /// Keeps what still holds of an index that was built for these rows, or for their first ones.
+    /// Keeps what was built for these rows, and what still holds of an index of their first ones.
     pub fn reusing(
-        stored: Option<&StoredIndex>,
+        prebuilt: &Prebuilt,
         preprocessor: Preprocessor,
         rows: &Examples,
         stats: &TrainingStats,
@@ -53,12 +55,18 @@ impl NeighborIndex {
                     .column_stats
                     .as_ref()
                     .is_some_and(|column_stats| column_stats.has_missing);
-                preprocessor.apply_with_missing(&rows.points, has_missing)
+                let dense = Points { sparse: None, ..rows.points.clone() };
+                let weigh = |counts| weighted_terms(counts, prebuilt, &preprocessor);
+                let sparse = rows.points.sparse.as_ref().map(weigh).transpose()?;
+                Points { sparse, ..preprocessor.apply_with_missing(&dense, has_missing) }
             }
         };
-        let wanted =
-            Approximation { recall: preprocessor.recall.0, k: preprocessor.recall.1, stored };
-        let index = Index::with_recall(points, preprocessor.metric.clone(), wanted, progress)?;
+        let ((recall, k), metric) = (preprocessor.recall, preprocessor.metric.clone());
+        let wanted = Approximation { recall, k, stored: Some(&prebuilt.index) };
+        let index = match prebuilt.postings.as_ref().filter(|_| points.sparse.is_some()) {
+            Some(postings) => Index::with_postings(points, metric, postings, progress)?,
+            None => Index::with_recall(points, metric, wanted, progress)?,
+        };
         let weight_scale = stats.weight_scale();
         let mut cumulative: Vec<f64> = rows
             .weights
@@ -306,6 +314,28 @@ impl NeighborIndex {
         }
         voters
     }
+}
+
+/// The training rows' terms as they are searched.
+fn weighted_terms(
+    counts: &SparseMatrix,
+    prebuilt: &Prebuilt,
+    preprocessor: &Preprocessor,
+) -> Result<SparseMatrix> {
+    if let Some(stored) = &prebuilt.weighted_terms {
+        let has_shape = (stored.rows(), stored.width()) == (counts.rows(), counts.width());
+        ensure_valid(has_shape && stored.validate().is_ok(), "weighted terms")?;
+        return Ok(stored.clone());
+    }
+    // Arrays that weighting leaves as they were are shared, in memory and in a file.
+    let mut weighted = preprocessor.weigh_terms(counts);
+    if weighted.columns.len() == counts.columns.len() {
+        (weighted.starts, weighted.columns) = (counts.starts.clone(), counts.columns.clone());
+    }
+    if *weighted.values == *counts.values {
+        weighted.values = counts.values.clone();
+    }
+    Ok(weighted)
 }
 
 /// Saves memory: drops the voters past the k-th neighbour, and merges exact ties of the same class.

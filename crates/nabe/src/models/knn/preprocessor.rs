@@ -23,8 +23,17 @@ use crate::{Error, Result};
 /// The values kept of each column for `scale=quantile`.
 const QUANTILE_KNOTS: usize = 1000;
 
+/// What a scaling finds by sorting each column. A list is empty where it is not known.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Quantiles {
+    pub quartiles: Vec<[f64; 3]>,
+    /// See [`Ranks::knots`].
+    pub knots: Vec<Buffer<[f64; 2]>>,
+}
+
 pub(crate) struct Preprocessor {
     pub metric: WeightedDistance,
+    pub quantiles: Quantiles,
     /// The recall to search at, and the k to measure it at.
     pub recall: (f64, usize),
     /// The column means, for imputation. If the training statistics lack them, they are computed at
@@ -60,6 +69,18 @@ impl Preprocessor {
         stats: &TrainingStats,
         progress: &dyn Monitor,
     ) -> Result<Self> {
+        Self::reusing(Quantiles::default(), spec, relevance, rows, stats, progress)
+    }
+
+    /// With the quantiles that were found for these rows.
+    pub fn reusing(
+        mut quantiles: Quantiles,
+        spec: &KnnSpec,
+        relevance: &[f64],
+        rows: &Examples,
+        stats: &TrainingStats,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
         let (layout, distance) = (&rows.layout, spec.distance.unwrap_or_default());
         let input = distance.input();
         let is_weighted = |term: &Term| layout.field_weights[term.field_index as usize] != 1.0;
@@ -85,7 +106,7 @@ impl Preprocessor {
         if input == Input::Ranges {
             number_weights.fill(1.0);
         }
-        let (transform, spreads) = scaling(spec, rows, stats, progress)?;
+        let (transform, spreads) = scaling(spec, rows, stats, &mut quantiles, progress)?;
         for (weight, [low, high]) in number_weights.iter_mut().zip(spreads) {
             *weight = match high - low {
                 f64::INFINITY => *weight / 2.0 / (high / 2.0 - low / 2.0),
@@ -102,6 +123,7 @@ impl Preprocessor {
         Ok(Self {
             row_transform: RowTransform::new(&mut metric, layout)?,
             metric,
+            quantiles,
             recall: (spec.recall.0, spec.k.unwrap_or(10)),
             means: stats
                 .column_stats
@@ -196,7 +218,7 @@ impl Preprocessor {
     }
 
     /// Words become TF-IDF, with a logarithmic count and unit length, unless only presence counts.
-    fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
+    pub fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
         let layout = &*self.rows.layout;
         let row = |row| {
             let word = |term: u32, count: f64| {
@@ -231,6 +253,7 @@ fn scaling(
     spec: &KnnSpec,
     rows: &Examples,
     stats: &TrainingStats,
+    known: &mut Quantiles,
     progress: &dyn Monitor,
 ) -> Result<(NumberTransform, Vec<[f64; 2]>)> {
     let numbers = &rows.points.numbers;
@@ -283,25 +306,29 @@ fn scaling(
             column_stats.deviation.iter().map(|&it| [0.0, it]).collect(),
         ),
         (_, Scale::Range) => (centred(&column_stats.low)?, ranges()),
-        (_, Scale::Quantile) => (
-            NumberTransform::Ranks(
-                columns
-                    .into_par_iter()
-                    .map(|column| Ranks::of(cells(column)).thinned(QUANTILE_KNOTS))
-                    .collect(),
-            ),
-            ones,
-        ),
+        (_, Scale::Quantile) if known.knots.len() == columns.len() => {
+            let ranks = known.knots.iter().map(|knots| Ranks::from_knots(knots));
+            (NumberTransform::Ranks(ranks.collect()), ones)
+        }
+        (_, Scale::Quantile) => {
+            let of_column = |column| Ranks::of(cells(column)).thinned(QUANTILE_KNOTS);
+            let ranks: Vec<_> = columns.into_par_iter().map(of_column).collect();
+            // With fewer rows, the knots would take much of a file and save little time.
+            if rows.rows() >= 10 * QUANTILE_KNOTS {
+                known.knots = ranks.iter().map(|ranks| ranks.knots().collect()).collect();
+            }
+            (NumberTransform::Ranks(ranks), ones)
+        }
         (_, Scale::Robust) => {
-            let robust = |column| {
-                let [low, median, high] = Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
-                (
-                    median,
-                    if high > low { [low, high] } else { [0.0, column_stats.deviation[column]] },
-                )
+            if known.quartiles.len() != columns.len() {
+                let of_column = |column| Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
+                known.quartiles = columns.clone().into_par_iter().map(of_column).collect();
+            }
+            let robust = |(&[low, median, high], &deviation): (&[f64; 3], &f64)| {
+                (median, if high > low { [low, high] } else { [0.0, deviation] })
             };
             let (medians, spreads): (Vec<f64>, _) =
-                columns.clone().into_par_iter().map(robust).unzip();
+                known.quartiles.iter().zip(&column_stats.deviation).map(robust).unzip();
             (centred(&medians)?, spreads)
         }
     })

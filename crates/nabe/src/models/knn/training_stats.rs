@@ -134,11 +134,11 @@ impl TrainingStats {
         self
     }
 
-    /// With those of more rows, where all are numbers that need no scaling and none is missing.
-    pub fn with_plain_rows(self, spec: &KnnSpec, more: &Examples) -> Option<Self> {
-        let is_plain = |stats: &Self| stats.column_stats.is_none() && stats.seen.is_empty();
-        let more = (is_plain(&self) && more.points.sparse.is_none()).then(|| Self::of(spec, more));
-        more.filter(is_plain).map(|more| self.merge(&more))
+    /// With those of more rows. Nothing if only the later ones need column statistics.
+    pub fn with_rows(self, spec: &KnnSpec, more: &Examples) -> Option<Self> {
+        let has_column_stats = self.column_stats.is_some();
+        (has_column_stats || !more.points.numbers.has_missing())
+            .then(|| self.merge(&Self::compute(spec, more, has_column_stats)))
     }
 
     pub fn is_valid_for(&self, layout: &Layout) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Corpus, Ivf, Space, Task, keep_nearest, should_merge};
+use super::{Corpus, Ivf, RowSource, Space, Task, keep_nearest, should_merge};
 use crate::Result;
 use crate::monitor::Monitor;
 use crate::parallel::BuiltOnce;
@@ -14,6 +14,8 @@ const MIN_ROWS: usize = 8192;
 const MIN_WIDTH: usize = 9;
 /// So it is where the recall takes a scan of this share of the rows.
 const MAX_SHARE_SCANNED: f32 = 0.5;
+/// So many rows may be saved unindexed, since opening indexes them in about a millisecond.
+const MAX_UNINDEXED: usize = 1024;
 
 /// What a search with a recall below 1 is built from.
 #[derive(Clone, Copy)]
@@ -22,6 +24,30 @@ pub(crate) struct Approximation<'a> {
     /// The k at which to measure it.
     pub k: usize,
     pub stored: Option<&'a StoredIndex>,
+}
+
+impl Approximation<'_> {
+    /// Whether [`Approximate::new`] would keep all that is stored, and have few of the source's
+    /// `rows` left to index. It reads only a few of them.
+    pub fn is_nearly_built(
+        self,
+        source: &dyn RowSource,
+        rows: usize,
+        space: Option<Space>,
+    ) -> bool {
+        let stored = self.stored.cloned().unwrap_or_default();
+        let may_pay = self.recall < 1.0 && rows >= MIN_ROWS.max(stored.exact_at.saturating_mul(2));
+        let Some(space) = space.filter(|space| may_pay && space.width() >= MIN_WIDTH) else {
+            return true;
+        };
+        let corpus = Corpus { source, space: &space };
+        let leaves_few = |last: &Arc<Ivf>| {
+            let rest = rows - last.rows.end;
+            rest <= MAX_UNINDEXED && !should_merge(last.rows.len(), rest)
+        };
+        stored.parts.iter().all(|part| part.rows.end <= rows && part.describes(corpus))
+            && stored.parts.last().is_some_and(leaves_few)
+    }
 }
 
 /// The part of an index that is saved, and that outlasts the adding of rows.
