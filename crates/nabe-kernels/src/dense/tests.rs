@@ -120,3 +120,16 @@ fn the_slopes_of_the_matern_mixture_match_its_differences() {
     assert!(((value(0.4, 2.0 + 1e-7) - values[0]) / 1e-7 - by_square[0]).abs() < 1e-6);
     assert!(((value(0.4 + 1e-7, 2.0) - values[0]) / 1e-7 - by_smoothness[0]).abs() < 1e-6);
 }
+
+#[test]
+fn a_tile_holds_the_chosen_columns_whether_or_not_they_are_consecutive() {
+    let (cells, mut tile) = (wavy(LANES * 13), Vec::new());
+    let choices: [&[usize]; 4] =
+        [&[], &[2, 3, 4, 5, 6, 7, 8, 9, 10], &[0, 1, 2, 3, 4, 6, 7, 8, 9], &[12, 0, 1, 2, 3]];
+    for (columns, rows) in choices.into_iter().flat_map(|it| [3, 9, LANES].map(|rows| (it, rows))) {
+        load_tile(cells.chunks(13).take(rows), columns, &mut tile);
+        for (lanes, column) in tile.iter().zip(columns) {
+            assert!(lanes[..rows].iter().eq(cells[*column..].iter().step_by(13).take(rows)));
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::Line;
 use crate::Isa;
+use crate::lanes::{Doubles, dispatch};
 
 /// The rows in a tile.
 pub const LANES: usize = 16;
@@ -18,11 +19,28 @@ pub fn load_tile<'a>(
     tile.resize(columns.len(), Line([0.0; LANES]));
     let (mut all, mut count) = ([&[][..]; LANES], 0);
     all.iter_mut().zip(rows).for_each(|(slot, row)| (*slot, count) = (row, count + 1));
-    // Four rows at a time share each column's index and bounds check, and fill half a cache line.
-    let (fours, rest) = all[..count].as_chunks::<4>();
+    let rows = &all[..count];
+    dispatch!(Isa::current(), V => load::<<V as crate::lanes::Lanes>::Doubles>(rows, columns, tile));
+}
+
+#[inline(always)]
+fn load<D: Doubles>(rows: &[&[f64]], columns: &[usize], tile: &mut [Lanes]) {
+    // The first columns, as far as they are consecutive, move in squares of four.
+    let start = columns.first().copied().unwrap_or(0);
+    let run = columns.iter().zip(start..).take_while(|(a, b)| *a == b).count() / 4 * 4;
+    let (fours, rest) = rows.as_chunks::<4>();
     for (first, four) in (0..LANES).step_by(4).zip(fours) {
+        let [a, b, c, d] = four.map(|row| row[start..start + run].as_chunks().0);
+        let squares = tile.as_chunks_mut::<4>().0.iter_mut().zip(a).zip(b).zip(c).zip(d);
+        for ((((lanes, a), b), c), d) in squares {
+            let columns = D::transpose([a, b, c, d]);
+            for n in 0..4 {
+                lanes[n][first..first + 4].copy_from_slice(&columns[n]);
+            }
+        }
+        // Four rows at a time share each column's index and bounds check.
         let four = four.map(|row| &row[..four[0].len()]);
-        for (lanes, &column) in tile.iter_mut().zip(columns) {
+        for (lanes, &column) in tile[run..].iter_mut().zip(&columns[run..]) {
             lanes[first..first + 4].copy_from_slice(&four.map(|row| row[column]));
         }
     }

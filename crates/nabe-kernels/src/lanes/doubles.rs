@@ -13,6 +13,12 @@ pub(crate) trait Doubles: Copy {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
+
+    /// Turns four rows of four numbers into their columns.
+    #[inline(always)]
+    fn transpose(rows: [&[f64; 4]; 4]) -> [[f64; 4]; 4] {
+        from_fn(|column| from_fn(|row| rows[row][column]))
+    }
 }
 
 impl Doubles for [f64; 2] {
@@ -60,6 +66,16 @@ mod x86 {
             fn plus(self, other: Self) -> Self { _mm256_add_pd(self, other) }
             fn minus(self, other: Self) -> Self { _mm256_sub_pd(self, other) }
             fn times(self, other: Self) -> Self { _mm256_mul_pd(self, other) }
+            fn transpose(rows: [&[f64; 4]; 4]) -> [[f64; 4]; 4] {
+                let mut columns = [[0.0; 4]; 4];
+                for at in [0, 2] {
+                    let even = _mm256_loadu2_m128d(rows[2][at..].as_ptr(), rows[0][at..].as_ptr());
+                    let odd = _mm256_loadu2_m128d(rows[3][at..].as_ptr(), rows[1][at..].as_ptr());
+                    _mm256_unpacklo_pd(even, odd).store(&mut columns[at]);
+                    _mm256_unpackhi_pd(even, odd).store(&mut columns[at + 1]);
+                }
+                columns
+            }
         }
     }
 
@@ -73,6 +89,11 @@ mod x86 {
             fn plus(self, other: Self) -> Self { _mm512_add_pd(self, other) }
             fn minus(self, other: Self) -> Self { _mm512_sub_pd(self, other) }
             fn times(self, other: Self) -> Self { _mm512_mul_pd(self, other) }
+        }
+
+        #[inline(always)]
+        fn transpose(rows: [&[f64; 4]; 4]) -> [[f64; 4]; 4] {
+            __m256d::transpose(rows)
         }
     }
 }

@@ -100,12 +100,6 @@ pub(super) fn encode_full_row<V: Lanes>(residual: &[f32], codes: &mut [u8]) -> C
 }
 
 impl Euclidean {
-    /// The byte that stands for zero in a row's codes.
-    #[inline(always)]
-    pub fn zero_point<V: Tile>() -> u8 {
-        (if V::USES_SEGMENTS { segments::MAX_CODE } else { ZERO_POINT }) as u8
-    }
-
     /// What cancels [`ZERO_POINT`] in the products of query codes with this sum.
     #[inline(always)]
     pub fn bias(sum: i32) -> i32 {
@@ -131,8 +125,6 @@ impl Quantizer for Euclidean {
 }
 
 impl TileKernel for Euclidean {
-    const ABANDONS: bool = true;
-
     #[inline(always)]
     fn query_bytes<V: Tile>(stride: usize) -> usize {
         stride + if V::USES_SEGMENTS { segments::bias_bytes(stride) } else { 0 }
@@ -162,7 +154,7 @@ impl TileKernel for Euclidean {
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
-        V::segment_dots(panel, 0, queries, stride, biases)
+        V::segment_dots(panel, queries, stride, biases)
     }
 
     #[inline(always)]

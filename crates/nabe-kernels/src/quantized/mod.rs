@@ -9,7 +9,6 @@
 //!
 //! Each [`QuantizedBlock`] rounds about an origin of its own, so the errors shrink with the block.
 
-mod abandon;
 mod candidates;
 mod euclidean;
 mod hyperplane;
@@ -141,7 +140,6 @@ pub struct QuantizedBlock {
     /// A [`narrow`] block has its coordinates here, and no codes.
     factors: Aligned<f32>,
     codes: Aligned<u8>,
-    checkpoints: Option<Box<abandon::Checkpoints>>,
 }
 
 /// Queries on their way through the blocks.
@@ -154,7 +152,6 @@ pub struct QueryBatch {
     residual: Vec<f32>,
     codes: Vec<u8>,
     encoded: Vec<tile::EncodedQuery>,
-    tails: Vec<Option<abandon::QueryTails>>,
     totals: Aligned<f32>,
     projections: hyperplane::Projections,
 }
@@ -184,12 +181,9 @@ impl QuantizedBlock {
         };
         let padded = rows.len().next_multiple_of(PADDED_ROWS);
         let (factors, codes) = Default::default();
-        let checkpoints = (norm == Norm::Euclidean && width >= abandon::MIN_WIDTH)
-            .then(|| Box::new(abandon::Checkpoints::new(width, padded)));
         let mut numbers = vec![0.0; padded];
         numbers.iter_mut().zip(rows).for_each(|(bits, &row)| *bits = f32::from_bits(row));
-        let mut block =
-            Self { isa, norm, width, origin, step, rows: numbers, factors, codes, checkpoints };
+        let mut block = Self { isa, norm, width, origin, step, rows: numbers, factors, codes };
         if block.is_narrow() {
             narrow::pack(&mut block, rows.len(), point);
             return block;
@@ -260,9 +254,6 @@ impl QuantizedBlock {
             self.residual::<V>(&values, &mut residual);
             let CodeFactors { step, term, error } =
                 R::encode_row::<V>(&residual, self.step, &mut codes);
-            if let Some(checkpoints) = &mut self.checkpoints {
-                checkpoints.push::<V>(&codes, step);
-            }
             let factors = &mut self.factors[row / panel * 3 * panel + row % panel..];
             (factors[0], factors[panel], factors[2 * panel]) = (step, term, error);
             let home = &mut self.codes[row / panel * panel * bytes..];

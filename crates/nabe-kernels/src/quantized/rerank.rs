@@ -10,8 +10,8 @@ use crate::lanes::{WIDEST, dispatch, prefetch};
 const CACHE_LINE: usize = 64;
 /// A record ends with the row's step, term, error and number, so that they need no other fetch.
 const TRAILER: usize = 16;
-/// Records are requested this many rows before they are read.
-const PREFETCH_ROWS: usize = 2;
+/// Rows that share the loads of a query. The next as many are prefetched meanwhile.
+const GROUP: usize = 4;
 
 /// One record for each row: its codes, and its trailer.
 #[derive(Debug)]
@@ -75,7 +75,7 @@ impl RerankCodes {
     /// Asks for what [`Self::rerank`] will read first to be brought into the cache.
     pub fn prefetch(&self, query: &RerankQuery, positions: &[u32]) {
         prefetch(&query.codes[..self.stride]);
-        positions.iter().take(PREFETCH_ROWS).for_each(|&at| prefetch(self.record(at)));
+        positions.iter().take(GROUP).for_each(|&at| prefetch(self.record(at)));
     }
 
     /// Adds to `list`, under their row numbers, those of the records that may be within its limit.
@@ -88,19 +88,26 @@ impl RerankCodes {
     fn bound<V: Tile>(&self, query: &RerankQuery, positions: &[u32], list: &mut Candidates) {
         let lines = self.stride.div_ceil(32);
         let codes = &query.codes.as_chunks().0[..lines];
-        let mut upcoming = positions.iter().skip(PREFETCH_ROWS);
+        let mut upcoming = positions.chunks(GROUP).skip(1);
         let (mut dots, mut trailers) = ([0.0; WIDEST], [[0.0; WIDEST]; 4]);
         for group in positions.chunks(V::COUNT) {
-            for (lane, &at) in group.iter().enumerate() {
-                if let Some(&at) = upcoming.next() {
+            for (first, some) in (0..).step_by(GROUP).zip(group.chunks(GROUP)) {
+                for &at in upcoming.next().unwrap_or_default() {
                     prefetch(self.record(at));
                 }
-                let record = self.record(at);
-                let dot = V::row_dot(&record.as_chunks().0[..lines], codes);
-                dots[lane] = (dot + query.encoded.bias) as f32;
-                let trailer = record[record.len() - TRAILER..].as_chunks().0;
-                for field in 0..4 {
-                    trailers[field][lane] = f32::from_le_bytes(trailer[field]);
+                let mut rows = [&[][..]; GROUP];
+                for n in 0..GROUP {
+                    // At the end the last row is repeated.
+                    let record = self.record(some[n.min(some.len() - 1)]);
+                    let trailer = record[record.len() - TRAILER..].as_chunks().0;
+                    for field in 0..4 {
+                        trailers[field][first + n] = f32::from_le_bytes(trailer[field]);
+                    }
+                    rows[n] = &record.as_chunks().0[..lines];
+                }
+                let sums = V::row_dots(rows, codes);
+                for n in 0..GROUP {
+                    dots[first + n] = (sums[n] + query.encoded.bias) as f32;
                 }
             }
             let [step, term, error, numbers] = &trailers;

@@ -3,7 +3,6 @@
 //! Which rows pass cannot be predicted, so nothing here branches on it. One loop lists the panels
 //! in which a query may have some row, and a second turns those into candidates.
 
-use super::abandon::QueryTails;
 use super::hyperplane::Projections;
 use super::tile::{EncodedQuery, Tile, TileKernel};
 use super::{Aligned, Candidates, CodeFactors, Prune, QuantizedBlock, QueryBatch, set_bits};
@@ -40,22 +39,16 @@ pub(super) fn scan<V: Tile, T: TileKernel>(
     projections: Option<&Projections>,
     prune: Prune,
 ) {
-    let QueryBatch { points, lists, residual, codes, encoded, tails, totals, .. } = batch;
+    let QueryBatch { points, lists, residual, codes, encoded, totals, .. } = batch;
     let stride = block.origin.len();
     let query_bytes = T::query_bytes::<V>(stride);
-    codes.resize(codes.len().max((queries.len() + 1) * query_bytes), 0);
+    codes.resize(codes.len().max(queries.len() * query_bytes), 0);
     encoded.clear();
-    tails.clear();
     let mut most_panels = CHUNK_PANELS;
     for (&query, codes) in queries.iter().zip(codes.chunks_exact_mut(query_bytes)) {
         block.residual::<V>(&points[query as usize * stride..][..stride], residual);
-        let limit = lists[query as usize].limit;
-        let query = T::encode_query::<V>(residual, block.step, codes);
-        encoded.push(query);
-        if let Some(checkpoints) = &block.checkpoints {
-            tails.push(checkpoints.query(codes, query.factors, limit));
-        }
-        if limit == f32::INFINITY {
+        encoded.push(T::encode_query::<V>(residual, block.step, codes));
+        if lists[query as usize].limit == f32::INFINITY {
             most_panels = FIRST_CHUNK_PANELS;
         }
     }
@@ -96,22 +89,12 @@ pub(super) fn scan<V: Tile, T: TileKernel>(
                 queries: &queries[at..at + size],
                 encoded: &encoded[at..at + size],
                 codes: &codes[at * query_bytes..],
-                tails: tails.get(at..at + size).unwrap_or_default(),
             };
-            let may_abandon = T::ABANDONS
-                && group.tails.len() == V::QUERIES
-                && group.tails.iter().all(Option::is_some);
             let count = match size {
-                _ if may_abandon && V::QUERIES == 6 => {
-                    group.scan_chunk::<V, T, 6, true>(panels, lists, totals, &mut passed)
-                }
-                _ if may_abandon => {
-                    group.scan_chunk::<V, T, 4, true>(panels, lists, totals, &mut passed)
-                }
-                6 => group.scan_chunk::<V, T, 6, false>(panels, lists, totals, &mut passed),
-                4 => group.scan_chunk::<V, T, 4, false>(panels, lists, totals, &mut passed),
-                2 => group.scan_chunk::<V, T, 2, false>(panels, lists, totals, &mut passed),
-                _ => group.scan_chunk::<V, T, 1, false>(panels, lists, totals, &mut passed),
+                6 => group.scan_chunk::<V, T, 6>(panels, lists, totals, &mut passed),
+                4 => group.scan_chunk::<V, T, 4>(panels, lists, totals, &mut passed),
+                2 => group.scan_chunk::<V, T, 2>(panels, lists, totals, &mut passed),
+                _ => group.scan_chunk::<V, T, 1>(panels, lists, totals, &mut passed),
             };
             if count > 0 {
                 group.collect::<V, T>(&passed[..count], totals, lists, prune);
@@ -136,14 +119,13 @@ struct Group<'a> {
     queries: &'a [u32],
     encoded: &'a [EncodedQuery],
     codes: &'a [u8],
-    tails: &'a [Option<QueryTails>],
 }
 
 impl Group<'_> {
     /// Scores the `panels` for the `Q` queries. Lists and counts those that pass, with their
     /// totals.
     #[inline(always)]
-    fn scan_chunk<V: Tile, T: TileKernel, const Q: usize, const ABANDONS: bool>(
+    fn scan_chunk<V: Tile, T: TileKernel, const Q: usize>(
         &self,
         panels: u32,
         lists: &[Candidates],
@@ -156,27 +138,14 @@ impl Group<'_> {
             biases[q] = encoded[q].bias;
             least[q] = T::min_score(encoded[q].factors, lists[queries[q] as usize].limit);
         }
-        let mut tails = [&QueryTails::NONE; Q];
-        for (tails, own) in tails.iter_mut().zip(self.tails.iter().flatten()).filter(|_| ABANDONS) {
-            *tails = own;
-        }
         let (block, panel, bytes) = (self.block, T::panel::<V>(), self.block.row_bytes::<V, T>());
         let (codes, factors) = (&block.codes[..], &block.factors[..]);
         let (stride, mut count) = (T::query_bytes::<V>(block.origin.len()), 0);
         for at in set_bits(panels.into()) {
             let first = self.start + at * panel;
             let rows = &codes[first * bytes..][..panel * bytes];
+            let sums = T::totals::<V, Q>(rows, self.codes, stride, biases);
             let factors = &factors[3 * first..][..3 * panel];
-            let sums = match &block.checkpoints {
-                Some(checkpoints) if ABANDONS => {
-                    let (panel, queries) = ((first, rows, factors), (encoded, &tails, &least));
-                    match checkpoints.totals::<V, Q>(panel, (self.codes, stride), queries) {
-                        Some(sums) => sums,
-                        None => continue,
-                    }
-                }
-                _ => T::totals::<V, Q>(rows, self.codes, stride, biases),
-            };
             let totals = &mut totals[count * Q * panel..][..Q * panel];
             let mut queries = 0;
             for_each_query!(q in Q {

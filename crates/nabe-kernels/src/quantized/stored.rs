@@ -286,7 +286,7 @@ impl CodedQueries {
             biases[q] = factors[q].1;
         }
         for (number, codes) in codes.chunks_exact(panel * self.residual.len()).enumerate() {
-            let dots = V::segment_dots::<Q>(codes, 0, &self.codes[at * bytes..], bytes, biases);
+            let dots = V::segment_dots::<Q>(codes, &self.codes[at * bytes..], bytes, biases);
             for vector in 0..panel / V::COUNT {
                 let row = first + number * panel + vector * V::COUNT;
                 let start = row / PANEL * FACTORS * PANEL + row % PANEL;

@@ -96,34 +96,6 @@ fn parallel_rows_of_any_pattern_do_not_overflow_16_bits() {
     }
 }
 
-/// Queries come in sixes that are alike, and in some of them all the likeness is in the last columns.
-#[test]
-fn abandoning_wide_rows_loses_none_within_a_tight_limit() {
-    let value = |at: usize| ((at as f64).sin() * 1e4).fract();
-    for width in [abandon::MIN_WIDTH, 200, 384, 1100] {
-        let cell = |row: usize, at: usize| {
-            let size = if row % 144 / 6 % 2 == 0 || 4 * at > 3 * width { 1.0 } else { 0.01 };
-            size * value(row % 144 / 6 * width + at) + value(7 * row * width + at) / 20.0
-        };
-        let rows = Vec::from_iter((0..432).map(|row| (0..width).map(|at| cell(row, at)).collect()));
-        let points = Vec::from_iter(rows.iter().map(Vec::as_slice));
-        let reach = |query: usize| distance(points[query], points[query + 288], 2.0) * (1.0 + 1e-5);
-        let limits = Vec::from_iter((0..144).map(|query| reach(query) as f32));
-        for isa in Isa::available() {
-            let lists = candidates(isa, Norm::Euclidean, &points, &limits);
-            for (query, list) in points.iter().zip(lists) {
-                for (number, row) in (0..).zip(&points) {
-                    let exact = distance(query, row, 2.0);
-                    match list.entries().find(|entry| entry.0 == number) {
-                        Some((_, low, high)) => assert!((low..=high).contains(&(exact as f32))),
-                        None => assert!(exact > list.limit.into(), "{width} on {}", isa.name()),
-                    }
-                }
-            }
-        }
-    }
-}
-
 #[test]
 fn sixteen_bit_products_are_within_their_stated_error() {
     for (isa, width) in

@@ -260,7 +260,26 @@ impl Moments {
         let (Some(products), Some(other_products)) = (&mut self.products, &other.products) else {
             return self;
         };
-        let keep_overlaps = self.overlaps.is_some() || other.overlaps.is_some();
+        if self.overlaps.is_none() && other.overlaps.is_none() {
+            // With every cell present, the same sums take a row of the triangle at a time.
+            let shifts = |part: &Self| -> Vec<f64> {
+                part.mean.iter().zip(&self.mean).map(|(old, new)| old - new).collect()
+            };
+            let (ours, theirs) = (shifts(&before), shifts(other));
+            for i in 0..width {
+                let (a, b) = (before.weight[i] * ours[i], other.weight[i] * theirs[i]);
+                let span = pair_count(i)..pair_count(i) + i;
+                let (line, more) = (&mut products[span.clone()], &other_products[span]);
+                let columns = ours.iter().zip(&theirs).zip(&self.squares);
+                for ((product, more), ((ours, theirs), &square)) in
+                    line.iter_mut().zip(more).zip(columns)
+                {
+                    let sum = (*product + a * ours) + sign * (more + b * theirs);
+                    *product = if self.squares[i] > 0.0 && square > 0.0 { sum } else { 0.0 };
+                }
+            }
+            return self;
+        }
         let mut overlaps = Vec::new();
         for (at, (i, j)) in pairs(width).enumerate() {
             let moved = |part: &Self, overlaps: &Option<Vec<Overlap>>, product: f64| {
@@ -282,9 +301,9 @@ impl Moments {
             let [product, weight, later, earlier] = std::array::from_fn(|n| a[n] + sign * b[n]);
             products[at] =
                 if self.squares[i] > 0.0 && self.squares[j] > 0.0 { product } else { 0.0 };
-            overlaps.extend(keep_overlaps.then_some(Overlap { weight, sums: [later, earlier] }));
+            overlaps.push(Overlap { weight, sums: [later, earlier] });
         }
-        self.overlaps = keep_overlaps.then_some(overlaps);
+        self.overlaps = Some(overlaps);
         self
     }
 

@@ -11,7 +11,6 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use super::segments::SEGMENT;
 use super::{CodeFactors, Quantizer};
 use crate::lanes::Lanes;
 
@@ -51,24 +50,26 @@ pub(super) trait Tile: Lanes {
     /// Whether Euclidean codes follow [`segments`](super::segments).
     const USES_SEGMENTS: bool = false;
 
-    /// As [`Self::dots`], for codes that follow [`Self::USES_SEGMENTS`]. The panel starts at the
-    /// queries' segment `first`, and as many bytes as that skips follow the last query.
+    /// As [`Self::dots`], for codes that follow [`Self::USES_SEGMENTS`].
     #[inline(always)]
     fn segment_dots<const Q: usize>(
         panel: &[u8],
-        first: usize,
         queries: &[u8],
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<Self, Q> {
-        Self::dots(panel, &queries[first * SEGMENT..], stride, biases)
+        Self::dots(panel, queries, stride, biases)
     }
 
-    /// The dot product of a row's unsigned bytes and a query's 16-bit codes, of a norm under 2¹⁵.
+    /// The dot product of each row's unsigned bytes and a query's 16-bit codes, of a norm under 2¹⁵.
     #[inline(always)]
-    fn row_dot(row: &[[u8; 32]], query: &[[i16; 32]]) -> i32 {
-        let pairs = row.as_flattened().iter().zip(query.as_flattened());
-        pairs.map(|(&row, &query)| i32::from(row) * i32::from(query)).sum()
+    fn row_dots(rows: [&[[u8; 32]]; 4], query: &[[i16; 32]]) -> [i32; 4] {
+        let mut sums = [0; 4];
+        for (sum, row) in sums.iter_mut().zip(rows) {
+            let pairs = row.as_flattened().iter().zip(query.as_flattened());
+            *sum = pairs.map(|(&row, &query)| i32::from(row) * i32::from(query)).sum();
+        }
+        sums
     }
 
     /// The dot product of each of `left` with each of `right`. All have one length, and norms
@@ -102,9 +103,6 @@ pub(super) struct EncodedQuery {
 
 /// A distance that integer instructions can sum.
 pub(super) trait TileKernel: Quantizer {
-    /// Whether its blocks may have checkpoints to [`abandon`](super::abandon) a tile at.
-    const ABANDONS: bool = false;
-
     /// The room for a query's codes, given the stride of its coordinates.
     #[inline(always)]
     fn query_bytes<V: Tile>(stride: usize) -> usize {

@@ -64,3 +64,17 @@ fn integer_sums_are_exact_for_every_tail_and_extreme() {
         }
     }
 }
+
+#[test]
+fn each_of_four_rows_gets_its_own_product_with_a_query() {
+    for (isa, lines) in Isa::available().flat_map(|isa| [1, 2, 25].map(|lines| (isa, lines))) {
+        let rows = [0, 1, 2, 3].map(|row| Vec::from_iter((0..32 * lines).map(|at| noise(row, at))));
+        let query = Vec::from_iter((0..32 * lines).map(|at| 7 * i16::from(noise(9, at)) - 900));
+        let dot = |row: &Vec<u8>| -> i32 {
+            row.iter().zip(&query).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+        };
+        let chunks = rows.each_ref().map(|row| row.as_chunks().0);
+        let found = dispatch!(isa, V => V::row_dots(chunks, query.as_chunks().0));
+        assert_eq!(found, rows.each_ref().map(dot), "{}", isa.name());
+    }
+}

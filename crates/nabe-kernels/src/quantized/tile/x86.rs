@@ -35,7 +35,6 @@ pub(in crate::quantized) trait Integers: Lanes {
     fn add_pairs_16(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
     /// The sum of the 32-bit lanes of each vector.
     fn sums_32(vectors: [Self::Bits; 4]) -> [i32; 4];
-    fn sum_32(a: Self::Bits, b: Self::Bits) -> i32;
     fn from_32(integers: Self::Bits) -> Self;
     /// The integers must be below 2³¹.
     fn from_64(first: Self::Bits, second: Self::Bits) -> Self;
@@ -61,21 +60,20 @@ impl<V: Integers> Tile for V {
     #[inline(always)]
     fn segment_dots<const Q: usize>(
         panel: &[u8],
-        first: usize,
         queries: &[u8],
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
         if !<V as Integers>::USES_SEGMENTS {
-            return Self::dots(panel, &queries[first * SEGMENT..], stride, biases);
+            return Self::dots(panel, queries, stride, biases);
         }
         let segment_bytes = SEGMENT * Self::DOTS.rows;
         let (mut sums, ones) = ([[V::splat_32(0); VECTORS]; Q], V::splat_32(0x1_0001));
         // With one segment, the 32-bit sums need never be in memory.
         if panel.len() <= segment_bytes {
-            add_segment::<V, Q>(&mut sums, ones, panel, first, queries, stride);
+            add_segment::<V, Q>(&mut sums, ones, panel, 0, queries, stride);
         } else {
-            for (number, segment) in (first..).zip(panel.chunks(segment_bytes)) {
+            for (number, segment) in panel.chunks(segment_bytes).enumerate() {
                 add_segment::<V, Q>(&mut sums, ones, segment, number, queries, stride);
             }
         }
@@ -83,16 +81,19 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
-    fn row_dot(row: &[[u8; 32]], query: &[[i16; 32]]) -> i32 {
-        let mut sums = [V::splat_32(0); 2];
-        for (row, query) in row.iter().zip(query) {
+    fn row_dots(rows: [&[[u8; 32]]; 4], query: &[[i16; 32]]) -> [i32; 4] {
+        let mut sums = [V::splat_32(0); 4];
+        let [a, b, c, d] = rows;
+        for ((((query, a), b), c), d) in query.iter().zip(a).zip(b).zip(c).zip(d) {
             for vector in 0..16 / V::COUNT {
-                let at = vector * V::COUNT * 2;
-                let (row, query) = (V::load_widened(&row[at..]), V::load_16(&query[at..]));
-                sums[vector] = V::add_pairs_16(sums[vector], row, query);
+                let (at, rows) = (vector * V::COUNT * 2, [a, b, c, d]);
+                let query = V::load_16(&query[at..]);
+                for n in 0..4 {
+                    sums[n] = V::add_pairs_16(sums[n], V::load_widened(&rows[n][at..]), query);
+                }
             }
         }
-        V::sum_32(sums[0], sums[1])
+        V::sums_32(sums)
     }
 
     #[inline(always)]
@@ -281,13 +282,6 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
             _mm_storeu_si128(sums.as_mut_ptr().cast(), total);
             sums
         }
-        fn sum_32(a: __m256i, b: __m256i) -> i32 {
-            let eight = _mm256_add_epi32(a, b);
-            let high = _mm256_extracti128_si256::<1>(eight);
-            let four = _mm_add_epi32(_mm256_castsi256_si128(eight), high);
-            let two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
-            _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64::<32>(two)))
-        }
         fn from_32(integers: __m256i) -> Self { Self(_mm256_cvtepi32_ps(integers)) }
         fn from_64(first: __m256i, second: __m256i) -> Self {
             let mixed = _mm256_or_si256(first, _mm256_slli_epi64::<32>(second));
@@ -329,7 +323,6 @@ impl Integers for Avx512 {
             }
             Avx2::<false>::sums_32(halves)
         }
-        fn sum_32(a: __m512i, b: __m512i) -> i32 { _mm512_reduce_add_epi32(_mm512_add_epi32(a, b)) }
         fn from_32(integers: __m512i) -> Self { Self(_mm512_cvtepi32_ps(integers)) }
         fn from_64(first: __m512i, second: __m512i) -> Self {
             let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);

@@ -3,8 +3,8 @@
 
 use std::f64::consts::TAU;
 
-use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, diagonal_squares, load_tile};
+use nabe_kernels::{Floats, Isa};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
@@ -210,12 +210,19 @@ impl Normals {
         let (mut tile, mut solved) = (Vec::new(), Vec::new());
         // A small block is quick, and its caller has just checked for cancellation.
         let is_slow = columns.len() * count > 1024;
+        let mut later = rows.chunks(LANES).skip(1);
         for rows in rows.chunks(LANES) {
             if is_slow {
                 progress.check()?;
             }
             load_tile(rows.iter().map(|&row| block.row(row)), columns, &mut tile);
+            // Each Gaussian asks for a share of the next tile, so that memory works while it does.
+            let upcoming = later.next().filter(|_| !is_slow).unwrap_or_default();
+            let mut shares = upcoming.chunks(LANES.div_ceil(count));
             let mut subtract = |normal: usize, squares: [f64; LANES], constant: f64| {
+                for row in shares.next().unwrap_or_default() {
+                    Floats::F64(block.cells).prefetch(row * block.width, block.width);
+                }
                 for (row, square) in rows.iter().zip(squares) {
                     logs[row * count + normal] -= 0.5 * (square + constant);
                 }
