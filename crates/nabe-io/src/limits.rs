@@ -48,6 +48,12 @@ pub const EXPANSION: Limit = Limit {
 /// The unpacked size of a workbook, which is held in memory.
 pub const WORKBOOK: Limit =
     Limit { most: 1 << 30, what: "bytes in an unpacked workbook", fix: "save the sheet as CSV" };
+/// The size of a JSON array, which is held in memory. It may be one line.
+pub const JSON_ARRAY: Limit = Limit {
+    most: LINE.most,
+    what: "bytes in a JSON array",
+    fix: "write one object a line: jq -c '.[]' FILE",
+};
 /// The rows of a workbook that is written, header included: the most that a sheet can hold.
 pub const SHEET_ROWS: Limit =
     Limit { most: 1 << 20, what: "rows in a sheet", fix: "write a .csv or .parquet file" };

@@ -25,7 +25,7 @@ pub enum Format {
     Arff,
     /// `label index:value …`
     Libsvm,
-    /// One JSON object a line.
+    /// One JSON object a line, or one array of them.
     JsonLines,
     /// One document, or the mail of one mailbox.
     Message,

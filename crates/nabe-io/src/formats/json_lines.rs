@@ -1,4 +1,4 @@
-//! One JSON object a line. Nested objects become columns such as `user.age`.
+//! One JSON object a line, or one array of them. Nested objects become columns such as `user.age`.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::text::{Chunk, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::error::{At, excerpt, some_of};
-use crate::{Cause, Options, Place, Result, limits};
+use crate::{Cause, Options, Place, Places, Result, limits};
 
 /// Objects nested deeper than this stay as text.
 const DEPTH: usize = 4;
@@ -48,61 +48,133 @@ fn standardized(object: &str) -> Cow<'_, str> {
 }
 
 pub fn open(text: Text, options: &Options) -> Result<Source> {
-    let file = text.file.clone();
     if text.head().trim_start().starts_with('[') {
-        let (found, fix) =
-            ("this is one JSON array".into(), "write one object a line: jq -c '.[]' FILE");
-        return Err(Cause::Unsupported { found, fix }).at(&file);
+        return open_array(text, options);
     }
-    let (mut counts, mut rows, mut fullest) = (Counts::default(), 0, Vec::new());
-    for (line, object) in (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty())
-    {
-        let mut row = Vec::new();
-        let mut add = |key: &str, _: &str, _| {
-            row.push(key.to_owned());
-            *counts.entry(key.to_owned()).or_default() += 1;
-            limits::COLUMNS.check(counts.len())
-        };
-        each_cell(&standardized(object), "", DEPTH, &mut add).at(&file.line(line))?;
-        rows += 1;
-        if row.len() > fullest.len() {
-            fullest = row;
+    let file = text.file.clone();
+    let lines = (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty());
+    let sample = lines.map(|(line, object)| (file.line(line), object));
+    let schema = Schema::new(sample, text.is_all_head(), &file, options)?;
+    let chunks = text.chunks(BLOCK_BYTES / (1 + schema.keys.len() / 64).min(64), after_last_line);
+    Ok(schema.source(chunks, move |chunk: Chunk, rows| {
+        let mut places = Places::default();
+        chunk.each_line(&file, |line, object| {
+            places.push_line(&file, line);
+            rows.add(object)
+        })?;
+        Ok(places)
+    }))
+}
+
+/// An array is parsed whole. It may be all one line, so its places are rows.
+fn open_array(text: Text, options: &Options) -> Result<Source> {
+    let (file, mut whole) = (text.file.clone(), String::new());
+    for chunk in text.lines() {
+        whole += &chunk?.into_string(&file)?;
+        limits::JSON_ARRAY.check(whole.len()).at(&file)?;
+    }
+    let objects: Vec<Box<RawValue>> = serde_json::from_str(&standardized(&whole))
+        .map_err(|error| Cause::malformed("JSON", error.to_string()))
+        .at(&file)?;
+    let sample = (1..).zip(&objects).map(|(row, object)| (file.row(row), object.get()));
+    let schema = Schema::new(sample, true, &file, options)?;
+    let size = (BLOCK_BYTES / 8 / schema.keys.len()).max(1);
+    let spans = (0..objects.len()).step_by(size).map(Ok);
+    Ok(schema.source(spans, move |first: usize, rows| {
+        let objects = &objects[first..objects.len().min(first + size)];
+        for (row, object) in (first + 1..).zip(objects) {
+            rows.add(object.get()).at(&file.row(row))?;
         }
+        Ok(Places::run(file.row(first + 1), objects.len()))
+    }))
+}
+
+/// The columns, as a sample of the objects shows them.
+struct Schema {
+    keys: Keys,
+    /// Whether a new key is an error.
+    closed: bool,
+    target: Option<usize>,
+    note: Option<Warning>,
+}
+
+impl Schema {
+    fn new<'a>(
+        sample: impl Iterator<Item = (Place, &'a str)>,
+        is_whole_file: bool,
+        file: &Place,
+        options: &Options,
+    ) -> Result<Self> {
+        let (mut counts, mut rows, mut fullest) = (Counts::default(), 0, Vec::new());
+        for (place, object) in sample {
+            let mut row = Vec::new();
+            let mut add = |key: &str, _: &str, _| {
+                row.push(key.to_owned());
+                *counts.entry(key.to_owned()).or_default() += 1;
+                limits::COLUMNS.check(counts.len())
+            };
+            each_cell(&standardized(object), "", DEPTH, &mut add).at(&place)?;
+            rows += 1;
+            if row.len() > fullest.len() {
+                fullest = row;
+            }
+        }
+        let is_known = options.name_test();
+        let rare = rare_keys(&mut counts, rows, &is_known);
+        let mut keys: Keys = counts.into_keys().collect();
+        // A row may leave out any key, so the first rows need not show all of a model's.
+        let expected = options.expected.iter().flatten().map(|column| column.name.clone());
+        let closed = options.expected.is_none() && rare.is_empty();
+        if !is_whole_file && keys.iter().any(|key| is_known(key)) {
+            let seen: foldhash::HashSet<_> =
+                keys.iter().map(|key| nabe::table::loose_key(key)).collect();
+            keys.extend(expected.filter(|name| !seen.contains(&nabe::table::loose_key(name))));
+        }
+        if keys.is_empty() {
+            let fix = "use the same keys in every row, or store sparse data as LIBSVM";
+            let cause = if rare.is_empty() {
+                Cause::Empty
+            } else {
+                Cause::refused("no key is in more than a few rows", fix)
+            };
+            return Err(cause).at(file);
+        }
+        // A key that the first row leaves out is listed last, but is not the last of a full row.
+        let target = fullest.iter().rev().find_map(|key| keys.get_index_of(key));
+        let note = (!rare.is_empty() && options.expected.is_none()).then(|| {
+            let message = format!(
+                "left out the keys that few rows have, such as {}, and any that first appear after row {rows}",
+                some_of(&rare)
+            );
+            Warning::new("stray", message)
+        });
+        Ok(Self { keys, closed, target, note })
     }
-    let is_known = options.name_test();
-    let rare = rare_keys(&mut counts, rows, &is_known);
-    let mut keys: Keys = counts.into_keys().collect();
-    // A row may leave out any key, so the first rows need not show all of a model's.
-    let expected = options.expected.iter().flatten().map(|column| column.name.clone());
-    let closed = options.expected.is_none() && rare.is_empty();
-    if !text.is_all_head() && keys.iter().any(|key| is_known(key)) {
-        let seen: foldhash::HashSet<_> =
-            keys.iter().map(|key| nabe::table::loose_key(key)).collect();
-        keys.extend(expected.filter(|name| !seen.contains(&nabe::table::loose_key(name))));
+
+    /// `fill` adds the objects of one of the `parts`, and gives their places.
+    fn source<P: Send + 'static>(
+        mut self,
+        parts: impl Iterator<Item = Result<P>> + Send + 'static,
+        fill: impl Fn(P, &mut Rows) -> Result<Places> + Send + Sync + 'static,
+    ) -> Source {
+        let heads = self.keys.iter().map(|key| ColumnHeader::new(key, Declared::Json)).collect();
+        let (target, note) = (self.target, self.note.take());
+        let mut source = Source::new(heads, parts, move |part| {
+            let mut rows = Rows { schema: &self, grid: Grid::default() };
+            let places = fill(part, &mut rows)?;
+            if !rows.grid.literals.contains(&true) {
+                rows.grid.literals.clear();
+            }
+            Ok(Block {
+                places,
+                columns: rows.grid.into_columns(self.keys.len()),
+                ..Block::default()
+            })
+        });
+        source.target = target.or(source.target);
+        source.notes.extend(note);
+        source
     }
-    if keys.is_empty() {
-        let fix = "use the same keys in every row, or store sparse data as LIBSVM";
-        let cause = if rare.is_empty() {
-            Cause::Empty
-        } else {
-            Cause::refused("no key is in more than a few rows", fix)
-        };
-        return Err(cause).at(&file);
-    }
-    let heads = keys.iter().map(|key| ColumnHeader::new(key, Declared::Json)).collect();
-    let chunks = text.chunks(BLOCK_BYTES / (1 + keys.len() / 64).min(64), after_last_line);
-    // A key that the first row leaves out is listed last, but is not the last of a full row.
-    let target = fullest.iter().rev().find_map(|key| keys.get_index_of(key));
-    let mut source = Source::new(heads, chunks, move |chunk| block(chunk, &file, &keys, closed));
-    source.target = target.or(source.target);
-    if !rare.is_empty() && options.expected.is_none() {
-        let message = format!(
-            "left out the keys that few rows have, such as {}, and any that first appear after row {rows}",
-            some_of(&rare)
-        );
-        source.notes.push(Warning::new("stray", message));
-    }
-    Ok(source)
 }
 
 /// Takes out the keys that hardly any row has, if they are most of many. Each would be a column,
@@ -122,22 +194,26 @@ fn rare_keys(counts: &mut Counts, rows: usize, is_known: impl Fn(&str) -> bool) 
     rare
 }
 
-/// If the keys are `closed`, a new one is an error.
-fn block(chunk: Chunk, file: &Place, keys: &Keys, closed: bool) -> Result<Block> {
-    let (mut block, mut grid) = (Block::default(), Grid::default());
-    chunk.each_line(file, |line, object| {
+/// The cells of a block.
+struct Rows<'a> {
+    schema: &'a Schema,
+    grid: Grid,
+}
+
+impl Rows<'_> {
+    fn add(&mut self, object: &str) -> Parse {
+        let (Schema { keys, closed, .. }, grid) = (self.schema, &mut self.grid);
         let row = grid.spans.len();
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
         grid.literals.resize(row + keys.len(), false);
-        block.places.push_line(file, line);
         each_cell(&standardized(object), "", DEPTH, &mut |key, cell, is_literal| {
             match keys.get_index_of(key) {
                 Some(column) => {
                     grid.spans[row + column] = grid.store(cell.trim());
                     grid.literals[row + column] = is_literal;
                 }
-                None if closed && !cell.is_empty() => {
+                None if *closed && !cell.is_empty() => {
                     let found = format!("the key {:?} first appears this late", excerpt(key));
                     return Err(Cause::Unsupported {
                         found,
@@ -148,12 +224,7 @@ fn block(chunk: Chunk, file: &Place, keys: &Keys, closed: bool) -> Result<Block>
             }
             Ok(())
         })
-    })?;
-    if !grid.literals.contains(&true) {
-        grid.literals.clear();
     }
-    block.columns = grid.into_columns(keys.len());
-    Ok(block)
 }
 
 /// Calls `cell` with each key, its value, and whether that is a number or a list.

@@ -67,7 +67,18 @@ fn json_lines_may_nest_reorder_and_omit() {
     assert!(refusal("{\"n\": 1}\n{\"n\": }\n").starts_with("t:2: this is not valid JSON Lines"));
     let python = read("{\"n\": NaN, \"m\": -Infinity, \"y\": \"\\\"NaN\"}");
     assert_eq!(shown(&python), ["n: _", "m: -inf", "y: '\"NaN'"]);
-    assert!(refusal("[{\"n\": 1}]").contains("jq"));
+}
+
+#[test]
+fn a_json_array_is_read_like_its_objects_on_lines() {
+    let pretty = "[\n {\n  \"v\": [\n   1,\n   2\n  ],\n  \"y\": \"],\"\n },\n {\"n\": NaN, \"y\": \"b\"}\n]\n";
+    assert_eq!(shown(&read(pretty)), ["v: [1.0, 2.0] [NaN, NaN]", "y: '],' 'b'", "n: _ _"]);
+    let objects = Vec::from_iter((0..50_000).map(|row| format!(r#"{{"n":{row},"y":"a"}}"#)));
+    let data = read(format!("[{}]", objects.join(",")));
+    assert_eq!(shown(&data), shown(&read(objects.join("\n"))));
+    assert_eq!(data.places.get(49_999).to_string(), "t, row 50000");
+    assert!(refusal("[{\"n\": 1}, 2]").starts_with("t, row 2: "));
+    assert!(refusal("[{\"n\": 1},\n{\"n\": 2}").contains("line 2"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::data::Examples;
 use crate::eval::sampled_folds;
 use crate::eval::tuning::LeaveOneOut;
-use crate::inspection::rounded;
+use crate::inspection::rounded_to;
 use crate::models::FitContext;
 use crate::models::knn::with_distance;
 use crate::search::TIE;
@@ -66,7 +66,7 @@ impl NoiseFloor {
         } else if lower >= 0.9 * upper {
             "A better model has little room here: only better columns will help much.".into()
         } else {
-            let room = rounded(upper - lower);
+            let room = rounded_to(upper - lower, 3);
             format!(
                 "A better model could cut the RMSE by up to {room}; past that, only better columns help."
             )
