@@ -1,4 +1,4 @@
-//! ARFF, LIBSVM, JSON Lines, NumPy, IDX and mail. The first byte chooses among them.
+//! ARFF, LIBSVM, JSON, NumPy, IDX and mail. The first byte chooses among them.
 #![no_main]
 
 use nabe_io::{Format, Options, read_bytes};
@@ -8,7 +8,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (format, start): (_, &[u8]) = match choice % 6 {
         0 => (Some(Format::Arff), b"@relation r\n"),
         1 => (Some(Format::Libsvm), b"#\n"),
-        2 => (Some(Format::JsonLines), b"{"),
+        2 if choice.is_ascii() => (Some(Format::JsonLines), b"{"),
+        2 => (Some(Format::JsonLines), b"["),
         3 => (Some(Format::Message), b"From "),
         4 => (None, b"\x93NUMPY"),
         _ => (None, b"\0\0"),
