@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut options = Options::default();
     options.format = Some(Format::Delimited);
     let Ok(data) = read_bytes("fuzz", bytes.to_vec(), &options) else { return };
-    assert!(data.table.rows() > 0);
+    // A header may mark every column as one to leave out.
+    assert!(data.table.rows() > 0 || data.table.columns().is_empty());
     let columns = data.table.columns().iter();
     options.expected = Some(
         columns

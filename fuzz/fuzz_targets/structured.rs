@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut options = Options::default();
     options.format = format;
     if let Ok(data) = read_bytes("fuzz", [start, rest].concat(), &options) {
-        assert!(data.table.rows() > 0);
+        // A header may mark every column as one to leave out.
+        assert!(data.table.rows() > 0 || data.table.columns().is_empty());
     }
 });
