@@ -140,8 +140,9 @@ def _is_numpy_number(dtype: Any) -> bool:
 
 def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) -> Any:
     dtype = series.dtype
-    if _is_numpy_number(dtype):
-        numbers = series.to_numpy().astype(float, copy=False)
+    # Older pandas gives objects for Arrow numbers with missing cells.
+    if _is_numpy_number(dtype) and (numbers := series.to_numpy()).dtype != object:
+        numbers = numbers.astype(float, copy=False)
         if not (is_category and dtype.is_integer() and (abs(numbers) >= _LARGEST_EXACT).any()):
             return numbers
     if dtype == nw.Duration or (dtype == nw.Datetime and not is_category):

@@ -42,3 +42,9 @@ def command():
         return subprocess.run(line, check=True, capture_output=True, encoding="utf-8").stdout
 
     return run
+
+
+@pytest.fixture
+def recent_discriminants():
+    """Older scikit-learn divides a scatter by its degrees of freedom, and has no QDA solver."""
+    pytest.importorskip("sklearn", minversion="1.9")

@@ -73,6 +73,7 @@ def test_naive_bayes_matches_scikit_learn(name, settings, weighted, counts):
         ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "shrinkage": "auto"}),
     ],
 )
+@pytest.mark.usefixtures("recent_discriminants")
 def test_discriminants_match_scikit_learn(name, settings, classes, blobs):
     x, y, queries = blobs[0], blobs[1] % classes, blobs[2]
     ours, theirs = (kind(**settings).fit(x, y) for kind in (getattr(nabe, name), PEERS[name]))
@@ -250,6 +251,7 @@ def awkward(shape):
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("recent_discriminants")
 def test_lda_matches_scikit_learn_and_its_own_coefficients(shape, settings, tmp_path):
     x, y, queries = awkward(shape)
     theirs = PEERS["LinearDiscriminantAnalysis"](**settings).fit(x, y)
@@ -272,12 +274,14 @@ def test_lda_matches_scikit_learn_and_its_own_coefficients(shape, settings, tmp_
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("recent_discriminants")
 def test_regularisers_mean_what_they_do_in_scikit_learn(shape, name, settings):
     x, y, queries = awkward(shape)
     ours, theirs = (kind(**settings).fit(x, y) for kind in (getattr(nabe, name), PEERS[name]))
     assert_alike(ours, theirs, queries, apart=["rotations_"])
 
 
+@pytest.mark.usefixtures("recent_discriminants")
 def test_tol_drops_the_narrow_directions_within_classes():
     x, y, queries = awkward("plain")
     ours, theirs = nabe.LinearDiscriminantAnalysis(), PEERS["LinearDiscriminantAnalysis"](tol=0.95)
@@ -287,6 +291,7 @@ def test_tol_drops_the_narrow_directions_within_classes():
     assert not np.allclose(fewer, everything)
 
 
+@pytest.mark.usefixtures("recent_discriminants")
 def test_lda_axes_have_the_signs_of_scikit_learn():
     x, y = load_wine(return_X_y=True)
     ours, theirs = nabe.LinearDiscriminantAnalysis(), PEERS["LinearDiscriminantAnalysis"]()
@@ -317,7 +322,7 @@ def test_bernoulli_takes_fractions():
 
 @pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB", "ComplementNB"])
 def test_hashed_columns_in_batches_match_scikit_learn(name, tmp_path):
-    x = sparse.random_array((60, 1 << 18), density=1e-4, format="csr", rng=0)
+    x = sparse.csr_array(sparse.random(60, 1 << 18, 1e-4, random_state=np.random.default_rng(0)))
     y, ours, theirs = np.arange(60) % 3, getattr(nabe, name)(), PEERS[name]()
     for rows in slice(0, 20), slice(20, 40):
         for model in ours, theirs:

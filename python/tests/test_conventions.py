@@ -46,7 +46,9 @@ def test_a_weight_is_a_count(name, stated, blobs):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name in PEERS])
-def test_arguments_come_in_the_same_order_with_the_same_defaults(name):
+def test_arguments_come_in_the_same_order_with_the_same_defaults(name, request):
+    if name == "QuadraticDiscriminantAnalysis":
+        request.getfixturevalue("recent_discriminants")
     ours, theirs = (
         [(p.name, p.kind, p.default) for p in inspect.signature(kind).parameters.values()]
         for kind in (getattr(nabe, name), PEERS[name])
@@ -58,7 +60,7 @@ def test_arguments_come_in_the_same_order_with_the_same_defaults(name):
 def test_nothing_public_is_missing(name, counts):
     ours, theirs = (kind().fit(*counts[:2]) for kind in (getattr(nabe, name), PEERS[name]))
     public = {key for key in dir(theirs) if not key.startswith("_")} - set(dir(BaseEstimator))
-    assert {key for key in public if not hasattr(ours, key)} == set()
+    assert {key for key in public if not hasattr(ours, key) and hasattr(theirs, key)} == set()
 
 
 def test_pipelines_searches_and_processes(blobs):

@@ -37,6 +37,14 @@ def test_every_kind_of_frame_gives_the_same_model(name, penguins):
     assert_allclose(getattr(nabe, name)().fit(rows, list(y)).predict_proba(rows), expected)
 
 
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_a_frame_of_nullable_numbers_alone_keeps_its_missing_cells(backend, penguins):
+    x, y = penguins[0].select_dtypes("number"), penguins[1]
+    frame = x.convert_dtypes(dtype_backend=backend)
+    found = nabe.GaussianNB().fit(frame, y).predict_proba(frame)
+    assert_allclose(found, nabe.GaussianNB().fit(x, y).predict_proba(x))
+
+
 @pytest.mark.parametrize(
     "form",
     [

@@ -113,7 +113,7 @@ def test_precomputed_distances(blobs):
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_sparse_rows_stay_sparse(metric):
-    narrow = sparse.random_array((300, 40), density=0.4, rng=0, format="csr")
+    narrow = sparse.csr_array(sparse.random(300, 40, 0.4, random_state=0))
     wide = sparse.csr_array((narrow.data, narrow.indices * 250_000, narrow.indptr), (300, 10**7))
     model = nabe.NearestNeighbors(metric=metric)
     expected = model.fit(narrow.toarray()).kneighbors(narrow)
