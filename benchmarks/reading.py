@@ -34,7 +34,7 @@ def write(path: Path, blocks: int) -> None:
 
 def with_nabe(path: Path) -> Callable[[], Any]:
     dataset = _core.Dataset
-    return lambda: dataset(path, '{"types": {}}', None) is None
+    return lambda: dataset(path, '{"types": {}}', "compare", None) is None
 
 
 def with_polars(path: Path) -> Callable[[], Any]:

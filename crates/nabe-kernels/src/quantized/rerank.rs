@@ -80,7 +80,6 @@ impl RerankCodes {
 
     /// Adds to `list`, under their row numbers, those of the records that may be within its limit.
     pub fn rerank(&self, query: &RerankQuery, positions: &[u32], list: &mut Candidates) {
-        list.reserve(positions.len());
         dispatch!(self.isa, V => self.bound::<V>(query, positions, list));
     }
 
@@ -116,6 +115,7 @@ impl RerankCodes {
             let (lower, upper) =
                 Euclidean::bounds(V::load(&dots), splat(query.encoded.factors), rows);
             let within = lower.at_most(V::splat(list.limit)) & ((1 << group.len()) - 1);
+            list.reserve(V::COUNT);
             list.extend(within, V::load(numbers), lower, upper);
         }
     }

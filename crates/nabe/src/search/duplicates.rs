@@ -41,7 +41,12 @@ impl Hash for Content<'_> {
 
 impl PartialEq for Content<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.parts() == other.parts()
+        // `memcmp` with AVX-512 stalls on an empty slice, whose pointer is to no page.
+        fn same<T: PartialEq>(a: &[T], b: &[T]) -> bool {
+            if a.is_empty() { b.is_empty() } else { a == b }
+        }
+        let (a, b) = (self.parts(), other.parts());
+        same(a.0, b.0) && same(a.1, b.1) && same(a.2, b.2) && same(a.3, b.3)
     }
 }
 
