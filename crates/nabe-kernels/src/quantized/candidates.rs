@@ -100,8 +100,9 @@ impl Candidates {
 
     #[cold]
     fn grow(&mut self, size: usize) {
+        // A short list doubles, since moving it costs more than the room does.
         for values in [&mut self.lows, &mut self.highs, &mut self.rows] {
-            values.resize(size + size / 4, 0.0);
+            values.resize(size + (size / 4).max(size.min(256)), 0.0);
         }
     }
 
