@@ -49,6 +49,12 @@ impl Examples {
         if self.layout.classes > 0 { self.class(row) } else { 0 }
     }
 
+    /// Every row's [`stratum`](Self::stratum).
+    fn strata(&self) -> impl Iterator<Item = usize> {
+        let has_classes = self.layout.classes > 0;
+        self.answers.iter().map(move |&answer| if has_classes { answer as u32 as usize } else { 0 })
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
@@ -56,7 +62,10 @@ impl Examples {
     /// The weight of each class, or of all rows for regression.
     pub fn totals(&self) -> Vec<f64> {
         let mut totals = vec![0.0; self.layout.outputs()];
-        (0..self.rows()).for_each(|row| totals[self.stratum(row)] += self.weight(row));
+        match self.weights.as_deref() {
+            Some(weights) => self.strata().zip(weights).for_each(|(at, it)| totals[at] += it),
+            None => self.strata().for_each(|at| totals[at] += 1.0),
+        }
         totals
     }
 
@@ -67,7 +76,7 @@ impl Examples {
     /// The rows of each class, or all rows for regression.
     pub fn by_class(&self) -> Vec<Vec<usize>> {
         let mut rows = vec![Vec::new(); self.layout.outputs()];
-        (0..self.rows()).for_each(|row| rows[self.stratum(row)].push(row));
+        self.strata().enumerate().for_each(|(row, stratum)| rows[stratum].push(row));
         rows
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use nabe_kernels::Buffer;
+
 use super::{Examples, Roles, Target};
 use crate::features::{Layout, Points, as_labels, as_numbers};
 use crate::table::{Cells, Column, MISSING, Table};
@@ -11,10 +13,10 @@ use crate::{Error, Result, Warning};
 pub(crate) struct Labelled {
     pub table: Table,
     /// Each row's regression value or class index.
-    pub answers: Vec<f64>,
+    pub answers: Buffer<f64>,
     pub weights: Option<Vec<f64>>,
     /// Each row's position in the table that was given.
-    pub origins: Vec<usize>,
+    pub origins: Buffer<usize>,
     groups: Option<Vec<u32>>,
     order: Option<Vec<f64>>,
     /// The rows of the table that was given, those left out included.
@@ -45,7 +47,7 @@ impl Labelled {
             order: column(&roles.order).map(order).transpose()?,
             names: Arc::new(column(&roles.id).map(names).transpose()?.unwrap_or_default()),
             origins: (0..rows_read).collect(),
-            answers,
+            answers: answers.into(),
             rows_read,
             table,
         };
@@ -53,7 +55,7 @@ impl Labelled {
             !all.answers[row].is_nan()
                 && all.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
         };
-        if all.origins.iter().all(is_usable) {
+        if unlabelled == 0 && all.weights.iter().flatten().all(|&weight| weight > 0.0) {
             return Ok(all);
         }
         Ok(all.select(&(0..rows_read).filter(is_usable).collect::<Vec<_>>()))
@@ -63,9 +65,9 @@ impl Labelled {
         use super::examples::pick;
         Self {
             table: self.table.select(rows),
-            answers: pick(&self.answers, rows),
+            answers: pick(&self.answers, rows).into(),
             weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
-            origins: pick(&self.origins, rows),
+            origins: pick(&self.origins, rows).into(),
             groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
             order: self.order.as_ref().map(|order| pick(order, rows)),
             rows_read: self.rows_read,
@@ -81,9 +83,9 @@ impl Labelled {
         Examples {
             points,
             layout,
-            answers: self.answers.clone().into(),
+            answers: self.answers.clone(),
             weights: self.weights.clone().map(Into::into),
-            origins: self.origins.clone().into(),
+            origins: self.origins.clone(),
             groups: self.groups.clone().map(Arc::new),
             order: self.order.clone().map(Arc::new),
         }
