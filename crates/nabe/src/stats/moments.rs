@@ -12,7 +12,9 @@ use crate::monitor::Monitor;
 use crate::parallel::sum_halves;
 use crate::table::{Matrix, Values};
 
-const PREFETCH_ROWS: usize = 6;
+const PREFETCH_ROWS: usize = 8;
+
+type WeightedRow<'a> = (&'a [f64], f64);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Moments {
@@ -41,6 +43,32 @@ fn pairs(width: usize) -> impl Iterator<Item = (usize, usize)> {
 
 fn pair_count(width: usize) -> usize {
     width * width.saturating_sub(1) / 2
+}
+
+/// Adds `term(cell, weight, centre)` to each column's sum, in row order, and prefetches `upcoming`.
+#[inline(always)]
+fn add_by_column(
+    sums: &mut [f64],
+    rows: &[WeightedRow],
+    upcoming: &[WeightedRow],
+    centres: &[f64],
+    term: impl Fn(f64, f64, f64) -> f64,
+) {
+    // Four rows share each load and store of a sum.
+    let ((fours, rest), mut upcoming) = (rows.as_chunks::<4>(), upcoming.chunks(4));
+    for &[(a, u), (b, v), (c, w), (d, x)] in fours {
+        for (row, _) in upcoming.next().unwrap_or_default() {
+            Floats::F64(row).prefetch(0, row.len());
+        }
+        let cells = a.iter().zip(b).zip(c).zip(d).zip(centres);
+        for (sum, ((((&a, &b), &c), &d), &at)) in sums.iter_mut().zip(cells) {
+            *sum = *sum + term(a, u, at) + term(b, v, at) + term(c, w, at) + term(d, x, at);
+        }
+    }
+    for &(row, weight) in rest {
+        let cells = sums.iter_mut().zip(row).zip(centres);
+        cells.for_each(|((sum, &cell), &centre)| *sum += term(cell, weight, centre));
+    }
 }
 
 impl Moments {
@@ -80,41 +108,30 @@ impl Moments {
         let leaf = |span: std::ops::Range<usize>| {
             progress.check()?;
             let (rows, width, mut scratch) = (&rows[span], numbers.width(), Vec::new());
-            let weights: Vec<f64> = rows.iter().map(|&row| weight(row)).collect();
             if let Values::F64(cells) = numbers.values() {
-                // The rows lie apart, so each pass asks for them a few ahead.
-                let row = |(at, weight): (usize, &f64)| {
-                    let upcoming = rows.get(at + PREFETCH_ROWS).filter(|_| width <= 256);
-                    upcoming
-                        .into_iter()
-                        .for_each(|next| Floats::F64(cells).prefetch(next * width, width));
-                    (&cells[rows[at] * width..][..width], *weight)
-                };
-                return Ok(Self::of_block(weights.iter().enumerate().map(row), width, full));
+                let weighted = |&row: &usize| (&cells[row * width..][..width], weight(row));
+                return Ok(Self::of_block(&Vec::from_iter(rows.iter().map(weighted)), width, full));
             }
             let block = numbers.select(rows);
-            let cells = block.block(0..rows.len(), &mut scratch);
-            Ok(Self::of_block(cells.chunks_exact(width.max(1)).zip(weights), width, full))
+            let cells = block.block(0..rows.len(), &mut scratch).chunks_exact(width.max(1));
+            let weights = rows.iter().map(|&row| weight(row));
+            Ok(Self::of_block(&Vec::from_iter(cells.zip(weights)), width, full))
         };
         sum_halves(0..rows.len(), chunk_rows, &leaf, &|first: Result<Self>, second| {
             Ok(first?.plus(&second?, 1.0))
         })
     }
 
-    /// Of (row, weight) pairs that fit in a cache.
-    pub fn of_block<'a>(
-        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
-        width: usize,
-        full: bool,
-    ) -> Self {
+    /// Of rows that fit in a cache.
+    pub fn of_block(rows: &[WeightedRow], width: usize, full: bool) -> Self {
         let mut moments = Self::empty(width, false);
         Isa::current().vectorise(
             #[inline(always)]
             || {
-                if moments.accumulate_complete(rows.clone(), full) {
+                if moments.accumulate_complete(rows, full) {
                     return;
                 }
-                let total = moments.accumulate_columns(rows.clone());
+                let total = moments.accumulate_columns(rows);
                 if full {
                     moments.accumulate_pairs(
                         rows,
@@ -129,17 +146,12 @@ impl Moments {
     /// The usual case, with no test for each cell. Changes nothing and returns false if some cell
     /// is missing, which shows in its column's sum.
     #[inline(always)]
-    fn accumulate_complete<'a>(
-        &mut self,
-        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
-        full: bool,
-    ) -> bool {
-        let (width, mut total, mut count) = (self.mean.len(), 0.0, 0);
+    fn accumulate_complete(&mut self, rows: &[WeightedRow], full: bool) -> bool {
+        let (width, total) = (self.mean.len(), rows.iter().map(|row| row.1).sum::<f64>());
         let mut mean = vec![0.0; width];
-        for (row, weight) in rows.clone() {
-            (total, count) = (total + weight, count + 1);
-            mean.iter_mut().zip(row).for_each(|(sum, x)| *sum += weight * x);
-        }
+        // The rows may lie apart, so the first pass asks for them a few ahead.
+        let upcoming = rows.get(PREFETCH_ROWS..).filter(|_| width <= 256).unwrap_or_default();
+        add_by_column(&mut mean, rows, upcoming, &self.mean, |x, weight, _| weight * x);
         if total <= 0.0 || width == 0 || mean.iter().any(|sum| sum.is_nan()) {
             return false;
         }
@@ -149,10 +161,10 @@ impl Moments {
             const RUN: usize = 64;
             let stride = padded_width(width);
             let (mut gram, mut centred) = (vec![0.0; stride * stride], vec![0.0; RUN * stride]);
-            for (at, (row, weight)) in rows.enumerate() {
+            for (at, &(row, weight)) in rows.iter().enumerate() {
                 let (root, cells) = (weight.sqrt(), centred[at % RUN * stride..].iter_mut());
                 cells.zip(row).zip(&mean).for_each(|((cell, x), mean)| *cell = root * (x - mean));
-                if at % RUN == RUN - 1 || at + 1 == count {
+                if at % RUN == RUN - 1 || at + 1 == rows.len() {
                     add_gram(
                         Isa::current(),
                         &centred[..(at % RUN + 1) * stride],
@@ -166,10 +178,8 @@ impl Moments {
             (0..width).for_each(|i| products.extend_from_slice(&gram[i * stride..][..i]));
             self.products = Some(products);
         } else {
-            for (row, weight) in rows {
-                let terms = self.squares.iter_mut().zip(row).zip(&mean);
-                terms.for_each(|((sum, x), mean)| *sum += weight * (x - mean) * (x - mean));
-            }
+            let square = |x: f64, weight: f64, mean: f64| weight * (x - mean) * (x - mean);
+            add_by_column(&mut self.squares, rows, &[], &mean, square);
         }
         (self.weight, self.mean) = (vec![total; width], mean);
         true
@@ -177,12 +187,9 @@ impl Moments {
 
     /// Returns the weight of all the rows.
     #[inline(always)]
-    fn accumulate_columns<'a>(
-        &mut self,
-        rows: impl Iterator<Item = (&'a [f64], f64)> + Clone,
-    ) -> f64 {
+    fn accumulate_columns(&mut self, rows: &[WeightedRow]) -> f64 {
         let mut total = 0.0;
-        for (row, count) in rows.clone() {
+        for &(row, count) in rows {
             total += count;
             for ((&x, weight), sum) in row.iter().zip(&mut self.weight).zip(&mut self.mean) {
                 *weight += if x.is_nan() { 0.0 } else { count };
@@ -192,7 +199,7 @@ impl Moments {
         for (mean, &weight) in self.mean.iter_mut().zip(&self.weight) {
             *mean /= if weight > 0.0 { weight } else { 1.0 };
         }
-        for (row, count) in rows {
+        for &(row, count) in rows {
             for ((&x, mean), sum) in row.iter().zip(&self.mean).zip(&mut self.squares) {
                 *sum += if x.is_nan() { 0.0 } else { count * (x - mean) * (x - mean) };
             }
@@ -203,15 +210,11 @@ impl Moments {
     /// With missing cells, each row is followed by its presence indicators, so one product gives
     /// every sum.
     #[inline(always)]
-    fn accumulate_pairs<'a>(
-        &mut self,
-        rows: impl Iterator<Item = (&'a [f64], f64)>,
-        has_missing: bool,
-    ) {
+    fn accumulate_pairs(&mut self, rows: &[WeightedRow], has_missing: bool) {
         let width = self.mean.len();
         let stride = padded_width(if has_missing { 2 * width } else { width.max(1) });
-        let mut centred = Vec::with_capacity(stride * rows.size_hint().0);
-        for (row, count) in rows {
+        let mut centred = Vec::with_capacity(stride * rows.len());
+        for &(row, count) in rows {
             let (start, root) = (centred.len(), count.sqrt());
             centred.resize(start + stride, 0.0);
             let (deviations, marks) = centred[start..].split_at_mut(width);

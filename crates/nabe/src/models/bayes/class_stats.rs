@@ -314,7 +314,7 @@ impl ClassStats {
         let more = match (&mut self.rows, &other.rows) {
             (Some(rows), Some(more)) if sign < 0.0 => {
                 rows.remove(more, width)?;
-                self.moments = Moments::of_block(rows.iter(width), width, false);
+                self.moments = Moments::of_block(&Vec::from_iter(rows.iter(width)), width, false);
                 return Ok(());
             }
             (Some(rows), Some(more)) if is_wide(rows.len() + more.len(), width) => {

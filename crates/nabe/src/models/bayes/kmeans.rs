@@ -34,7 +34,7 @@ pub(super) fn clusters(
     let tiles: Vec<Vec<Lanes>> = cells.chunks(LANES * width).map(tile).collect();
     let squares_from = |members: &[usize]| -> Vec<f64> {
         let centre = statistics.mean(&Moments::of_block(
-            members.iter().map(|row| (&cells[row * width..][..width], 1.0)),
+            &Vec::from_iter(members.iter().map(|row| (&cells[row * width..][..width], 1.0))),
             width,
             false,
         ));

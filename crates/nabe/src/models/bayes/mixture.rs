@@ -306,7 +306,7 @@ fn round(
 pub(super) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moments {
     let rows: Vec<_> =
         cells.chunks_exact(width).zip(weights.iter().copied()).filter(|row| row.1 > 0.0).collect();
-    Moments::of_block(rows.iter().copied(), width, full)
+    Moments::of_block(&rows, width, full)
 }
 
 /// Imputes each missing value with its conditional mean given the rest of its row, and adds the

@@ -212,11 +212,12 @@ impl Bayes {
         finish: impl Fn(&mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
         let (points, classes) = (self.transform.apply(points), self.priors.len());
-        let log_priors: Vec<f64> = self.priors.iter().map(|prior| prior.ln()).collect();
+        let log_priors = Vec::from_iter(self.priors.iter().map(|prior| prior.ln()))
+            .repeat(points.rows().min(BLOCK));
         let mut logs = vec![0.0; points.rows() * classes];
         for_blocks(&mut logs, classes, BLOCK, |first, logs| {
             progress.check()?;
-            logs.chunks_exact_mut(classes).for_each(|row| row.copy_from_slice(&log_priors));
+            logs.copy_from_slice(&log_priors[..logs.len()]);
             self.parts.iter().try_for_each(|part| part.add(&points, first, logs, progress))?;
             // An overflow far from all the data can leave ∞ − ∞.
             logs.iter_mut()
