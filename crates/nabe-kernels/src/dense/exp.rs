@@ -4,6 +4,16 @@ use std::f64::consts::LOG2_E;
 
 use crate::Isa;
 
+/// The coefficients of the series for `eˣ`.
+pub(crate) const TAYLOR: [f64; 14] = {
+    let (mut terms, mut n) = ([1.0; 14], 1);
+    while n < terms.len() {
+        terms[n] = terms[n - 1] / n as f64;
+        n += 1;
+    }
+    terms
+};
+
 /// `eˣ` for `x ≤ 0`, within two units in the last place. Results below the normal range are 0.
 #[inline(always)]
 pub(super) fn exp(x: f64) -> f64 {
@@ -12,14 +22,6 @@ pub(super) fn exp(x: f64) -> f64 {
     // ln 2 in two parts; the first has so few bits that its multiples are exact.
     const LN2_HIGH: f64 = 0.693_145_751_953_125;
     const LN2_LOW: f64 = 1.428_606_820_309_417_3e-6;
-    const TAYLOR: [f64; 14] = {
-        let (mut terms, mut n) = ([1.0; 14], 1);
-        while n < terms.len() {
-            terms[n] = terms[n - 1] / n as f64;
-            n += 1;
-        }
-        terms
-    };
     let shifted = x * LOG2_E + ROUNDER;
     let exponent = shifted - ROUNDER;
     let rest = x - exponent * LN2_HIGH - exponent * LN2_LOW;

@@ -4,44 +4,24 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use super::GROUP;
 use crate::Isa;
+use crate::dense::TAYLOR;
 
-/// Exponentials that are taken side by side. One at a time, each step of the series waits for the
-/// one before, and the sum takes twice as long.
+/// Partial sums that are kept side by side.
 const LANES: usize = 16;
 
-/// `eˣ` for each `x ≤ 0`, to within 10⁻¹⁵ of the largest term, which is 1.
+/// `eˣ` for `x ≤ 0`, to within 10⁻¹⁵ of the largest term, which is 1.
 #[inline(always)]
-fn exponentials(logs: [f64; LANES]) -> [f64; LANES] {
+fn exponential(log: f64) -> f64 {
     // Adding this leaves the nearest whole number, plus the exponent's bias, in the low bits.
     const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64 + 1023.0;
-    const DEGREE: usize = 12;
-    let (mut rests, mut powers) = ([0.0; LANES], [0.0; LANES]);
-    for lane in 0..LANES {
-        let log = logs[lane];
-        let shifted = log * LOG2_E + ROUNDER;
-        let counts = log > -700.0;
-        rests[lane] = if counts { log - (shifted - ROUNDER) * LN_2 } else { 0.0 };
-        powers[lane] = if counts { f64::from_bits(shifted.to_bits() << 52) } else { 0.0 };
-    }
-    let coefficients = const {
-        let (mut all, mut at) = ([1.0; DEGREE + 1], DEGREE);
-        while at > 0 {
-            all[at - 1] = all[at] / (DEGREE + 1 - at) as f64;
-            at -= 1;
-        }
-        all
-    };
-    let mut series = [coefficients[0]; LANES];
-    // Kept from the compiler's sight, the loop stays outside the lanes and is not turned inside out.
-    for &coefficient in std::hint::black_box(&coefficients[1..]) {
-        for lane in 0..LANES {
-            series[lane] = series[lane] * rests[lane] + coefficient;
-        }
-    }
-    for lane in 0..LANES {
-        series[lane] *= powers[lane];
-    }
-    series
+    let shifted = log * LOG2_E + ROUNDER;
+    let x = log - (shifted - ROUNDER) * LN_2;
+    // Estrin's scheme. By Horner's, each step would wait for the one before.
+    let (square, fourth) = (x * x, (x * x) * (x * x));
+    let four =
+        |n: usize| (TAYLOR[n] + TAYLOR[n + 1] * x) + (TAYLOR[n + 2] + TAYLOR[n + 3] * x) * square;
+    let series = 1.0 + x * (four(1) + fourth * (four(5) + fourth * four(9)));
+    if log > -700.0 { series * f64::from_bits(shifted.to_bits() << 52) } else { 0.0 }
 }
 
 /// A sum, kept relative to its largest term.
@@ -88,11 +68,11 @@ impl LogSum {
                     self.raise(terms.iter().copied().fold(top, f64::max));
                 }
                 let (top, mut sums) = (self.top, self.sums);
+                for term in &mut terms {
+                    *term = exponential(*term - top);
+                }
                 for terms in terms.as_chunks::<LANES>().0 {
-                    let mut logs = *terms;
-                    (0..LANES).for_each(|lane| logs[lane] -= top);
-                    let values = exponentials(logs);
-                    (0..LANES).for_each(|lane| sums[lane] += values[lane]);
+                    (0..LANES).for_each(|lane| sums[lane] += terms[lane]);
                 }
                 self.sums = sums;
             },
@@ -113,11 +93,8 @@ mod tests {
 
     #[test]
     fn the_exponentials_are_right_to_rounding() {
-        for start in 0..400 {
-            let logs = std::array::from_fn(|lane| -0.0173 * (start * LANES + lane) as f64);
-            assert!(
-                exponentials(logs).iter().zip(logs).all(|(it, log)| (it - log.exp()).abs() < 1e-15)
-            );
+        for log in (0..6400).map(|step| -0.0173 * f64::from(step)) {
+            assert!((exponential(log) - log.exp()).abs() < 1e-15);
         }
     }
 

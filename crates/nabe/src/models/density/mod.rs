@@ -20,9 +20,6 @@ use crate::search::{BoxBuilder, BoxTree};
 use crate::table::MISSING;
 use crate::{Error, Result};
 
-/// A box costs a query about as much as a quarter of a group does.
-const LEAF_ROWS: usize = 4 * GROUP;
-
 /// How each row is spread out, and how exact the sum must be. Start from [`Smoothing::new`].
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -119,8 +116,9 @@ impl Density {
                 rows.iter().map(|&row| self.weights[row as usize]).sum(),
             )
         };
-        let builder =
-            BoxBuilder { cells: &cells, width, leaf_rows: LEAF_ROWS, leaf: &leaf, progress };
+        // The more columns, the less a small box rules out, and the more its bound costs.
+        let leaf_rows = GROUP * (2 * width).clamp(4, 8);
+        let builder = BoxBuilder { cells: &cells, width, leaf_rows, leaf: &leaf, progress };
         builder.build(&mut Vec::from_iter(0..count as u32))
     }
 
