@@ -18,6 +18,8 @@ import nabe
 RNG = np.random.default_rng(3)
 X, Q = RNG.normal(size=(700, 3)) * [1, 2, 0.5], RNG.normal(size=(60, 3)) / 2
 Y = (X[:, 0] > 0) + (X[:, 1] > 1).astype(int)
+# Enough rows for a density's tree to have boxes that it can skip.
+MANY = np.random.default_rng(0).normal(0, 3, (5000, 3))
 KERNELS = ["gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"]
 
 
@@ -123,7 +125,8 @@ def test_a_frame_comes_back_with_its_categories_filled(kind):
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "canberra"])
 def test_densities_are_scikit_learns(kernel, metric):
     kinds = nabe.KernelDensity, neighbors.KernelDensity
-    fitted = [k(kernel=kernel, metric=metric).fit(X, sample_weight=Y + 1.0) for k in kinds]
+    weights = np.arange(len(MANY)) % 3 + 1.0
+    fitted = [k(kernel=kernel, metric=metric).fit(MANY, sample_weight=weights) for k in kinds]
     assert_allclose(*(np.exp(each.score_samples(Q)) for each in fitted), atol=1e-10)
 
 
@@ -136,7 +139,7 @@ def test_a_density_is_right_in_the_tail_and_with_a_missing_cell():
 
 
 def test_a_tolerance_bounds_the_error():
-    exact, loose = (nabe.KernelDensity(rtol=rtol).fit(X).score_samples(Q) for rtol in (0, 0.05))
+    exact, loose = (nabe.KernelDensity(rtol=rtol).fit(MANY).score_samples(Q) for rtol in (0, 0.05))
     assert 0 < np.abs(np.expm1(loose - exact)).max() <= 0.05
 
 
