@@ -6,6 +6,7 @@
 #![allow(clippy::needless_range_loop)]
 
 mod buffer;
+mod centroids;
 pub mod dense;
 mod deprecated;
 pub mod groups;
@@ -17,6 +18,7 @@ mod reduce;
 mod sort;
 
 pub use buffer::Buffer;
+pub use centroids::nearest_centroids;
 #[allow(deprecated)]
 pub use deprecated::{Fold, screen};
 pub use isa::Isa;

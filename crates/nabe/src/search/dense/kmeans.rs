@@ -1,7 +1,7 @@
 //! k-means clusters, which part the rows better than a k-d tree where they lie in groups.
 
-use nabe_kernels::Isa;
 use nabe_kernels::quantized::{Int16Matrix, Norm};
+use nabe_kernels::{Isa, nearest_centroids};
 use rayon::prelude::*;
 
 use super::embedding::EmbeddedRows;
@@ -26,13 +26,24 @@ const ITERATIONS: usize = 5;
 const MAX_VARIANCE_RATIO: f64 = 0.8;
 /// Rows that are assigned in one matrix product.
 const BATCH: usize = 48;
+/// Up to this stride, products in `f32` with the rows side by side beat those in 16 bits.
+const MAX_NARROW: usize = 128;
+/// Each call of that kernel first measures the centroids.
+const NARROW_BATCH: usize = 512;
 
 pub(super) struct Centroids {
     isa: Isa,
     centre: Vec<f64>,
     /// The centroids less the centre.
-    residuals: Int16Matrix,
+    means: Vec<f32>,
+    rounded: Int16Matrix,
     half_squared_norms: Vec<f64>,
+}
+
+/// Buffers for [`Centroids::nearest`].
+struct Scratch {
+    rounded: Int16Matrix,
+    products: Vec<f64>,
 }
 
 /// A row's nearest centroid.
@@ -64,20 +75,13 @@ impl Centroids {
         let Sample { centre, residuals } =
             Sample::new(embedded, rows, count * (TRAINING_ROWS + VALIDATION_ROWS));
         let (training, validation) = residuals.split_at(count * TRAINING_ROWS * stride);
-        let rounded = Int16Matrix::from_rows(isa, stride, training);
-        let mut means = training[..count * stride].to_vec();
-        let mut centroids = Self::new(isa, centre, &means);
+        let mut centroids = Self::new(isa, centre, training[..count * stride].to_vec());
         for _ in 0..ITERATIONS {
-            update_means(
-                &mut means,
-                training,
-                &centroids.nearest(&rounded, &mut Vec::new()),
-                stride,
-            );
-            centroids = Self::new(isa, centroids.centre, &means);
+            let nearest = centroids.assign_residuals(training);
+            update_means(&mut centroids.means, training, &nearest, stride);
+            centroids = Self::new(isa, centroids.centre, centroids.means);
         }
-        let nearest =
-            centroids.nearest(&Int16Matrix::from_rows(isa, stride, validation), &mut Vec::new());
+        let (nearest, means) = (centroids.assign_residuals(validation), &centroids.means);
         let mut points = Vec::from_iter(validation.chunks_exact(stride));
         let errors = points.iter().zip(nearest).map(|(point, Assignment { cluster, .. })| {
             squared_distance(point, &means[cluster as usize * stride..][..stride])
@@ -87,14 +91,14 @@ impl Centroids {
             .then_some(centroids)
     }
 
-    fn new(isa: Isa, centre: Vec<f64>, means: &[f32]) -> Self {
-        let residuals = Int16Matrix::from_rows(isa, centre.len(), means);
-        let halves = (0..residuals.rows()).map(|row| residuals.squared_norm(row) / 2.0);
-        Self { isa, centre, half_squared_norms: halves.collect(), residuals }
+    fn new(isa: Isa, centre: Vec<f64>, means: Vec<f32>) -> Self {
+        let rounded = Int16Matrix::from_rows(isa, centre.len(), &means);
+        let halves = (0..rounded.rows()).map(|row| rounded.squared_norm(row) / 2.0);
+        Self { isa, centre, means, half_squared_norms: halves.collect(), rounded }
     }
 
     pub fn count(&self) -> usize {
-        self.residuals.rows()
+        self.rounded.rows()
     }
 
     /// Finds each row's nearest centroid, to the precision of 16 bits.
@@ -107,21 +111,40 @@ impl Centroids {
         let mut assignments = vec![Assignment { cluster: 0, product: 0.0 }; rows.len()];
         let parts = rows.par_chunks(64 * BATCH).zip(assignments.par_chunks_mut(64 * BATCH));
         parts.try_for_each(|(rows, assignments)| {
-            let (mut residuals, mut products) = (Vec::new(), Vec::new());
-            let mut rounded = Int16Matrix::new(self.isa, self.centre.len());
-            for (rows, assignments) in rows.chunks(BATCH).zip(assignments.chunks_mut(BATCH)) {
+            let (mut residuals, mut scratch, batch) = (Vec::new(), self.scratch(), self.batch());
+            for (rows, assignments) in rows.chunks(batch).zip(assignments.chunks_mut(batch)) {
                 embedded.write_residuals(rows, &self.centre, &mut residuals);
-                rounded.set_rows(&residuals);
-                assignments.copy_from_slice(&self.nearest(&rounded, &mut products));
+                assignments.copy_from_slice(&self.nearest(&residuals, &mut scratch));
             }
             progress.check()
         })?;
         Ok(assignments)
     }
 
-    fn nearest(&self, rows: &Int16Matrix, products: &mut Vec<f64>) -> Vec<Assignment> {
+    fn assign_residuals(&self, residuals: &[f32]) -> Vec<Assignment> {
+        let batches = residuals.par_chunks(self.batch() * self.centre.len());
+        let nearest = |scratch: &mut Scratch, batch| self.nearest(batch, scratch);
+        batches.map_init(|| self.scratch(), nearest).flatten_iter().collect()
+    }
+
+    fn batch(&self) -> usize {
+        if self.centre.len() <= MAX_NARROW { NARROW_BATCH } else { BATCH }
+    }
+
+    fn scratch(&self) -> Scratch {
+        Scratch { rounded: Int16Matrix::new(self.isa, self.centre.len()), products: Vec::new() }
+    }
+
+    fn nearest(&self, residuals: &[f32], scratch: &mut Scratch) -> Vec<Assignment> {
+        if self.centre.len() <= MAX_NARROW {
+            let nearest = nearest_centroids(self.isa, self.centre.len(), residuals, &self.means);
+            let assignment = |(cluster, product)| Assignment { cluster, product };
+            return nearest.into_iter().map(assignment).collect();
+        }
+        let Scratch { rounded: rows, products } = scratch;
+        rows.set_rows(residuals);
         // With the rows side by side, the loop over them is the one that vectorises.
-        self.residuals.products(rows, products);
+        self.rounded.products(rows, products);
         let (mut least, mut clusters) = (vec![f64::INFINITY; rows.rows()], vec![0; rows.rows()]);
         self.isa.vectorise(
             #[inline(always)]
