@@ -105,19 +105,25 @@ pub(crate) trait Lanes:
 /// Asks for `values` to be brought into the cache.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
+    // Values that start within a line may reach into one more.
+    let before = values.as_ptr().addr() % 64;
+    for offset in (0..before + size_of_val(values)).step_by(64) {
+        prefetch_line(values.as_ptr().wrapping_byte_sub(before).wrapping_byte_add(offset).cast());
+    }
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub(crate) fn prefetch_line(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 has the instruction, and the offset is inside `values`.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().add(offset)) }
+    // SAFETY: every x86-64 has the instruction, which changes nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address)
     }
     #[cfg(target_arch = "aarch64")]
-    for offset in (0..size_of_val(values)).step_by(64) {
-        let address = values.as_ptr().wrapping_byte_add(offset);
-        // SAFETY: every AArch64 has the instruction, which changes nothing and cannot fault.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
-        }
+    // SAFETY: every AArch64 has the instruction, which changes nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
     }
-    let _ = values;
+    let _ = address;
 }

@@ -30,8 +30,8 @@ pub struct RecordWriter<'a> {
     records: std::slice::ChunksExactMut<'a, u8>,
 }
 
-/// A query, encoded for [`RerankCodes::rerank`]. Memory sets the pace there, so 16 bits cost
-/// little.
+/// A query, encoded for [`RerankCodes::rerank`]. Loading the rows sets the pace there, so 16 bits
+/// cost little.
 #[derive(Debug)]
 pub struct RerankQuery {
     /// Zero where a record has its trailer.
@@ -69,6 +69,9 @@ impl RerankCodes {
         // The second share is for the `f32` arithmetic of the bounds, as for any other code.
         let error = norm * (1.01 * int16::relative_error(self.stride) as f32 + 1e-3);
         let factors = CodeFactors { step: 2.0 * step, term: norm * norm, error };
+        dispatch!(self.isa, V => for line in codes.as_chunks_mut().0 {
+            V::pack_query(line);
+        });
         RerankQuery { codes, encoded: EncodedQuery { factors, bias: Euclidean::bias(sum) } }
     }
 
@@ -85,16 +88,14 @@ impl RerankCodes {
 
     #[inline(always)]
     fn bound<V: Tile>(&self, query: &RerankQuery, positions: &[u32], list: &mut Candidates) {
-        let lines = self.stride.div_ceil(32);
+        let lines = self.stride.div_ceil(CACHE_LINE);
         let codes = &query.codes.as_chunks().0[..lines];
         let mut upcoming = positions.chunks(GROUP).skip(1);
         let (mut dots, mut trailers) = ([0.0; WIDEST], [[0.0; WIDEST]; 4]);
         for group in positions.chunks(V::COUNT) {
             for (first, some) in (0..).step_by(GROUP).zip(group.chunks(GROUP)) {
-                for &at in upcoming.next().unwrap_or_default() {
-                    prefetch(self.record(at));
-                }
-                let mut rows = [&[][..]; GROUP];
+                let later = upcoming.next().unwrap_or(some);
+                let [mut rows, mut next] = [[&[][..]; GROUP]; 2];
                 for n in 0..GROUP {
                     // At the end the last row is repeated.
                     let record = self.record(some[n.min(some.len() - 1)]);
@@ -103,8 +104,11 @@ impl RerankCodes {
                         trailers[field][first + n] = f32::from_le_bytes(trailer[field]);
                     }
                     rows[n] = &record.as_chunks().0[..lines];
+                    let record = self.record(later[n.min(later.len() - 1)]);
+                    prefetch(&record[record.len() - CACHE_LINE..]);
+                    next[n] = &record.as_chunks().0[..lines];
                 }
-                let sums = V::row_dots(rows, codes);
+                let sums = V::row_dots(rows, next, codes);
                 for n in 0..GROUP {
                     dots[first + n] = (sums[n] + query.encoded.bias) as f32;
                 }

@@ -12,7 +12,7 @@ mod tests;
 mod x86;
 
 use super::{CodeFactors, Quantizer};
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, prefetch};
 
 /// The most vectors of rows in a panel.
 const VECTORS: usize = 4;
@@ -61,9 +61,15 @@ pub(super) trait Tile: Lanes {
         Self::dots(panel, queries, stride, biases)
     }
 
-    /// The dot product of each row's unsigned bytes and a query's 16-bit codes, of a norm under 2¹⁵.
+    /// Puts a line of 16-bit codes, none over 32,639, in the order that [`Self::row_dots`] reads.
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 32]]; 4], query: &[[i16; 32]]) -> [i32; 4] {
+    fn pack_query(_line: &mut [i16; 64]) {}
+
+    /// The dot product of each row's unsigned bytes and a packed query, of a norm under 2¹⁵.
+    /// As many lines of the `next` rows are prefetched.
+    #[inline(always)]
+    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+        next.into_iter().for_each(prefetch);
         let mut sums = [0; 4];
         for (sum, row) in sums.iter_mut().zip(rows) {
             let pairs = row.as_flattened().iter().zip(query.as_flattened());

@@ -67,14 +67,20 @@ fn integer_sums_are_exact_for_every_tail_and_extreme() {
 
 #[test]
 fn each_of_four_rows_gets_its_own_product_with_a_query() {
-    for (isa, lines) in Isa::available().flat_map(|isa| [1, 2, 25].map(|lines| (isa, lines))) {
-        let rows = [0, 1, 2, 3].map(|row| Vec::from_iter((0..32 * lines).map(|at| noise(row, at))));
-        let query = Vec::from_iter((0..32 * lines).map(|at| 7 * i16::from(noise(9, at)) - 900));
-        let dot = |row: &Vec<u8>| -> i32 {
-            row.iter().zip(&query).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
-        };
-        let chunks = rows.each_ref().map(|row| row.as_chunks().0);
-        let found = dispatch!(isa, V => V::row_dots(chunks, query.as_chunks().0));
-        assert_eq!(found, rows.each_ref().map(dot), "{}", isa.name());
+    for (isa, lines) in Isa::available().flat_map(|isa| [1, 2, 13].map(|lines| (isa, lines))) {
+        let rows = [0, 1, 2, 3].map(|row| Vec::from_iter((0..64 * lines).map(|at| noise(row, at))));
+        let spread = Vec::from_iter((0..64 * lines).map(|at| 7 * i16::from(noise(9, at)) - 900));
+        let peaked = |peak| [&[127, 128, -128, -129, peak][..], &vec![-1; 64 * lines - 5]].concat();
+        for mut query in [spread, peaked(32_639), peaked(-32_639)] {
+            let dot = |row: &Vec<u8>| -> i32 {
+                row.iter().zip(&query).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+            };
+            let expected = rows.each_ref().map(dot);
+            let (chunks, query) =
+                (rows.each_ref().map(|row| row.as_chunks().0), query.as_chunks_mut().0);
+            dispatch!(isa, V => query.iter_mut().for_each(V::pack_query));
+            let found = dispatch!(isa, V => V::row_dots(chunks, chunks, query));
+            assert_eq!(found, expected, "{}", isa.name());
+        }
     }
 }

@@ -6,16 +6,15 @@ use std::hint::black_box;
 use super::{Panel, Tile, Totals, VECTORS};
 use crate::lanes::avx2::Avx2;
 use crate::lanes::avx512::Avx512;
-use crate::lanes::{Lanes, instructions};
+use crate::lanes::{Lanes, instructions, prefetch_line};
 use crate::quantized::segments::SEGMENT;
 
 /// A vector's integer instructions.
 pub(in crate::quantized) trait Integers: Lanes {
     /// Vectors of rows in a tile: with six queries, as many as the registers hold.
     const TILE: usize;
-    /// The largest size of a signed byte that [`Self::add_dots`] multiplies exactly.
-    const SIGNED_PEAK: f32 = 127.0;
-    const USES_SEGMENTS: bool = false;
+    /// Whether [`Self::add_dots`] is one instruction, and exact for any bytes.
+    const VNNI: bool;
     /// The same register as bytes or integers.
     type Bits: Copy;
 
@@ -33,6 +32,8 @@ pub(in crate::quantized) trait Integers: Lanes {
     fn add_byte_pairs(sums: Self::Bits, unsigned: Self::Bits, signed: Self::Bits) -> Self::Bits;
     /// Adds to each 32 bits the dot product of the two signed halves there.
     fn add_pairs_16(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
+    /// Adds to each 32 bits 256 times those of `highs`, and wraps around.
+    fn add_shifted_32(sums: Self::Bits, highs: Self::Bits) -> Self::Bits;
     /// The sum of the 32-bit lanes of each vector.
     fn sums_32(vectors: [Self::Bits; 4]) -> [i32; 4];
     fn from_32(integers: Self::Bits) -> Self;
@@ -42,8 +43,9 @@ pub(in crate::quantized) trait Integers: Lanes {
 
 impl<V: Integers> Tile for V {
     const QUERIES: usize = 6;
-    const SIGNED_PEAK: f32 = <V as Integers>::SIGNED_PEAK;
-    const USES_SEGMENTS: bool = <V as Integers>::USES_SEGMENTS;
+    // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
+    const SIGNED_PEAK: f32 = if V::VNNI { 127.0 } else { 64.0 };
+    const USES_SEGMENTS: bool = !V::VNNI;
     const DOTS: Panel = Panel { rows: V::TILE * V::COUNT, group: 4 };
     const DIFFERENCES: Panel = Panel { rows: V::TILE * V::COUNT / 2, group: 8 };
 
@@ -64,7 +66,7 @@ impl<V: Integers> Tile for V {
         stride: usize,
         biases: [i32; Q],
     ) -> Totals<V, Q> {
-        if !<V as Integers>::USES_SEGMENTS {
+        if V::VNNI {
             return Self::dots(panel, queries, stride, biases);
         }
         let segment_bytes = SEGMENT * Self::DOTS.rows;
@@ -81,17 +83,46 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 32]]; 4], query: &[[i16; 32]]) -> [i32; 4] {
-        let mut sums = [V::splat_32(0); 4];
-        let [a, b, c, d] = rows;
-        for ((((query, a), b), c), d) in query.iter().zip(a).zip(b).zip(c).zip(d) {
-            for vector in 0..16 / V::COUNT {
-                let (at, rows) = (vector * V::COUNT * 2, [a, b, c, d]);
-                let query = V::load_16(&query[at..]);
+    fn pack_query(line: &mut [i16; 64]) {
+        if V::VNNI {
+            // A code is 256 times one signed byte, plus another. The high bytes go first.
+            let codes = *line;
+            for (at, pair) in codes.as_chunks::<2>().0.iter().enumerate() {
+                line[at] = i16::from_le_bytes(pair.map(|code| ((code + 128) >> 8) as u8));
+                line[32 + at] = i16::from_le_bytes(pair.map(|code| code as u8));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+        let [mut highs, mut sums] = [[V::splat_32(0); 4]; 2];
+        let ([a, b, c, d], next) = (rows, next.map(<[_]>::as_ptr));
+        for (line, ((((query, a), b), c), d)) in
+            query.iter().zip(a).zip(b).zip(c).zip(d).enumerate()
+        {
+            // All at once, the prefetches would fill the miss queue and hold up the products.
+            for row in next {
+                prefetch_line(row.wrapping_add(line).cast());
+            }
+            let rows = [a, b, c, d];
+            for at in (0..16 / V::COUNT).map(|vector| vector * V::COUNT * 4) {
                 for n in 0..4 {
-                    sums[n] = V::add_pairs_16(sums[n], V::load_widened(&rows[n][at..]), query);
+                    if V::VNNI {
+                        let row = V::load_bytes(&rows[n][at..]);
+                        highs[n] = V::add_dots(highs[n], row, V::load_16(&query[at / 2..]));
+                        sums[n] = V::add_dots(sums[n], row, V::load_16(&query[32 + at / 2..]));
+                    } else {
+                        for at in [at, at + V::COUNT * 2] {
+                            let row = V::load_widened(&rows[n][at..]);
+                            sums[n] = V::add_pairs_16(sums[n], row, V::load_16(&query[at..]));
+                        }
+                    }
                 }
             }
+        }
+        for n in 0..4 {
+            sums[n] = V::add_shifted_32(sums[n], highs[n]);
         }
         V::sums_32(sums)
     }
@@ -238,10 +269,8 @@ fn sums<V: Integers, const Q: usize, const GROUP: usize>(
 }
 
 impl<const VNNI: bool> Integers for Avx2<VNNI> {
-    const USES_SEGMENTS: bool = !VNNI;
     const TILE: usize = 2;
-    // Without VNNI, two products must fit 16 bits: 2 × 255 × 64 does.
-    const SIGNED_PEAK: f32 = if VNNI { 127.0 } else { 64.0 };
+    const VNNI: bool = VNNI;
     type Bits = __m256i;
 
     instructions! {
@@ -273,6 +302,9 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
                 _mm256_add_epi32(sums, _mm256_madd_epi16(a, b))
             }
         }
+        fn add_shifted_32(sums: __m256i, highs: __m256i) -> __m256i {
+            _mm256_add_epi32(sums, _mm256_slli_epi32::<8>(highs))
+        }
         fn sums_32(vectors: [__m256i; 4]) -> [i32; 4] {
             let [a, b, c, d] = vectors;
             let halves = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
@@ -293,6 +325,7 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
 
 impl Integers for Avx512 {
     const TILE: usize = 4;
+    const VNNI: bool = true;
     type Bits = __m512i;
 
     instructions! {
@@ -314,6 +347,9 @@ impl Integers for Avx512 {
         }
         fn add_pairs_16(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
             _mm512_dpwssd_epi32(sums, a, b)
+        }
+        fn add_shifted_32(sums: __m512i, highs: __m512i) -> __m512i {
+            _mm512_add_epi32(sums, _mm512_slli_epi32::<8>(highs))
         }
         fn sums_32(vectors: [__m512i; 4]) -> [i32; 4] {
             let mut halves = [_mm256_setzero_si256(); 4];
