@@ -11,6 +11,7 @@ use super::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
 use super::dense::Method;
 use super::inverted::{InvertedIndex, Postings};
 use super::rare::RareValues;
+use super::schedule::block_sizes;
 use super::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
 use crate::features::Points;
 use crate::metric::{DistanceComputer, Input, WeightedDistance};
@@ -237,11 +238,12 @@ impl Index {
         let mut queue: Vec<_> =
             slots.into_par_iter().with_min_len(1024).enumerate().map(enqueue).collect();
         queue.par_sort_unstable_by_key(|entry| entry.0.partition);
-        // Every thread gets the same number of blocks, and keeps one worker with its buffers.
         let threads = rayon::current_num_threads();
-        let size = queue.len().div_ceil(queue.len().div_ceil(plan.block).next_multiple_of(threads));
-        let blocks = Mutex::new(queue.chunks_mut(size));
+        let mut rest = &mut queue[..];
+        let sizes = block_sizes(rest.len(), plan.block, threads);
+        let blocks = Mutex::new(sizes.map_while(|size| rest.split_off_mut(..size)));
         let next = || blocks.lock().ok()?.next();
+        // Each thread keeps one worker with its buffers.
         (0..threads).into_par_iter().try_for_each(|_| {
             let mut worker = (plan.worker)();
             std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))

@@ -19,6 +19,7 @@ mod rare;
 mod refine;
 mod result;
 mod scan;
+mod schedule;
 #[cfg(test)]
 mod tests;
 pub(crate) mod vectors;
