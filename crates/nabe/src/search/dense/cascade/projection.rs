@@ -6,6 +6,7 @@
 
 use nabe_kernels::Isa;
 use nabe_kernels::quantized::Int16Matrix;
+use rayon::prelude::*;
 
 use crate::search::dense::embedding::EmbeddedRows;
 use crate::search::dense::pca::{principal_directions, rounded};
@@ -49,15 +50,17 @@ impl Projection {
         let Sample { centre, residuals } =
             Sample::new(embedded, rows, training_rows + VALIDATION_ROWS);
         let (training, validation) = residuals.split_at(training_rows * stride);
-        let directions = principal_directions(isa, training, stride, widest - 1);
+        let (directions, radii) = rayon::join(
+            || principal_directions(isa, training, stride, widest - 1),
+            || radii(isa, validation, stride),
+        );
         let of_width =
             |width: usize| Self::new(isa, centre.clone(), &directions[..(width - 1) * stride]);
-        let radii = radii(isa, validation, stride);
         let cost = |width: usize| {
             let kept = of_width(width).share_within(validation, &radii);
             (width, width as f64 / stride as f64 + RERANK_COST * kept)
         };
-        let costs = (WIDTH_STEP..=widest).step_by(WIDTH_STEP).map(cost);
+        let costs = (1..=widest / WIDTH_STEP).into_par_iter().map(|steps| cost(steps * WIDTH_STEP));
         let (width, cost) = costs.min_by(|a, b| a.1.total_cmp(&b.1))?;
         (is_forced || cost <= MAX_COST).then(|| of_width(width))
     }
