@@ -1,5 +1,6 @@
 //! The Cholesky factor of a covariance, and Mahalanobis lengths by forward substitution.
 
+use std::cmp::Ordering;
 use std::convert::Infallible;
 
 use super::vector::inline_dot as dot;
@@ -14,8 +15,11 @@ const BLOCK: usize = 4;
 #[derive(Clone, Debug)]
 pub struct Cholesky {
     size: usize,
+    /// Each row, up to and with the diagonal.
     lower: Vec<f64>,
-    reciprocals: Vec<f64>,
+    /// The same in the order that a solve reads it: each `BLOCK` rows column by column, with
+    /// reciprocals on the diagonal.
+    panels: Vec<[f64; BLOCK]>,
 }
 
 impl Cholesky {
@@ -34,7 +38,7 @@ impl Cholesky {
         check: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
         const MIN_PIVOT_RATIO: f64 = 1e-13;
-        let mut lower = vec![0.0; size * size];
+        let mut lower = vec![0.0; row_start(size)];
         let mut reciprocals = vec![0.0; size];
         isa.vectorise(
             #[inline(always)]
@@ -43,9 +47,9 @@ impl Cholesky {
                     if i % 8 == 0 {
                         check()?;
                     }
-                    let (above, row) = lower.split_at_mut(i * size);
+                    let (above, row) = lower.split_at_mut(row_start(i));
                     for j in 0..i {
-                        let known = dot(&row[..j], &above[j * size..][..j]);
+                        let known = dot(&row[..j], &above[row_start(j)..][..j]);
                         row[j] = (entry(i, j) - known) * reciprocals[j];
                     }
                     let pivot = entry(i, i) - dot(&row[..i], &row[..i]);
@@ -55,7 +59,7 @@ impl Cholesky {
                 Ok(())
             },
         )?;
-        Ok(Self { size, lower, reciprocals })
+        Ok(Self { size, panels: panels(size, &lower), lower })
     }
 
     /// Up to [`LANES`] columns of `L⁻¹` from column `first` on, one after another.
@@ -69,12 +73,12 @@ impl Cholesky {
 
     /// Row `i` of `L`, up to and with the diagonal.
     pub fn row(&self, i: usize) -> &[f64] {
-        &self.lower[i * self.size..][..=i]
+        &self.lower[row_start(i)..][..=i]
     }
 
     /// The logarithm of the covariance's determinant.
     pub fn log_determinant(&self) -> f64 {
-        -2.0 * self.reciprocals.iter().map(|value| value.ln()).sum::<f64>()
+        -2.0 * (0..self.size).map(|i| self.row(i)[i].recip().ln()).sum::<f64>()
     }
 
     /// Solves `L z = x − centre` for each row of a tile, into `solved`, and returns each `‖z‖²`.
@@ -88,74 +92,93 @@ impl Cholesky {
     ) -> [f64; LANES] {
         assert!(tile.len() <= self.size && tile.len() <= centre.len());
         solved.resize(tile.len(), Line([0.0; LANES]));
-        let mut system = System { factor: self, tile, centre, solved };
+        let (squares, lengths) = (self.panels.as_chunks().0, Line([0.0; LANES]));
+        let mut system = System { squares, tile, centre, solved, lengths };
         dispatch!(isa, V => system.solve::<<V as crate::lanes::Lanes>::Doubles>())
     }
 }
 
+/// Where row `i` of a packed triangle starts.
+fn row_start(i: usize) -> usize {
+    i * (i + 1) / 2
+}
+
+fn panels(size: usize, lower: &[f64]) -> Vec<[f64; BLOCK]> {
+    let cell = |i: usize, j: usize| match i.cmp(&j) {
+        Ordering::Greater if i < size => lower[row_start(i) + j],
+        Ordering::Equal if i < size => lower[row_start(i) + j].recip(),
+        _ => 0.0,
+    };
+    let mut panels = Vec::with_capacity(BLOCK * row_start(size.div_ceil(BLOCK)));
+    for first in (0..size).step_by(BLOCK) {
+        panels.extend((0..first + BLOCK).map(|j| std::array::from_fn(|i| cell(first + i, j))));
+    }
+    panels
+}
+
 struct System<'a> {
-    factor: &'a Cholesky,
+    /// The panels that are not yet used, as squares of `BLOCK` columns.
+    squares: &'a [[[f64; BLOCK]; BLOCK]],
     tile: &'a [Lanes],
     centre: &'a [f64],
     solved: &'a mut [Lanes],
+    lengths: Lanes,
 }
 
 impl System<'_> {
     #[inline(always)]
     fn solve<D: Doubles>(&mut self) -> [f64; LANES] {
-        let (mut totals, size) = ([0.0; LANES], self.tile.len());
-        for pair in 0..LANES / D::COUNT / 2 {
-            let lanes = [2 * pair * D::COUNT, (2 * pair + 1) * D::COUNT];
-            let (mut squares, whole) = ([D::splat(0.0); 2], size - size % BLOCK);
-            for first in (0..whole).step_by(BLOCK) {
-                self.solve_from::<D, BLOCK>(first, lanes, &mut squares);
-            }
-            match size - whole {
-                1 => self.solve_from::<D, 1>(whole, lanes, &mut squares),
-                2 => self.solve_from::<D, 2>(whole, lanes, &mut squares),
-                3 => self.solve_from::<D, 3>(whole, lanes, &mut squares),
-                _ => {}
-            }
-            squares[0].store(&mut totals[lanes[0]..]);
-            squares[1].store(&mut totals[lanes[1]..]);
+        let whole = self.tile.len() / BLOCK;
+        for block in 0..whole {
+            self.solve_block::<D, BLOCK>(block);
         }
-        totals
+        match self.tile.len() % BLOCK {
+            1 => self.solve_block::<D, 1>(whole),
+            2 => self.solve_block::<D, 2>(whole),
+            3 => self.solve_block::<D, 3>(whole),
+            _ => {}
+        }
+        self.lengths.0
     }
 
-    /// Solves `N` outputs for the two vectors of rows that start at `lanes`.
+    /// Solves the first `N` outputs of a block. Its pairs of vectors do not depend on each other,
+    /// so the processor starts one while the last waits on the chain of its corner.
     #[inline(always)]
-    fn solve_from<D: Doubles, const N: usize>(
-        &mut self,
-        first: usize,
-        lanes: [usize; 2],
-        squares: &mut [D; 2],
-    ) {
-        let Cholesky { size, lower, reciprocals } = self.factor;
+    fn solve_block<D: Doubles, const N: usize>(&mut self, block: usize) {
+        let first = block * BLOCK;
+        let (panel, rest) = self.squares.split_at(block);
+        let (corner, later) = (&rest[0], &rest[1..]);
+        self.squares = later;
         let (known, unknown) = self.solved.split_at_mut(first);
-        let (mut rows, mut corners) = ([&lower[..first]; N], [&lower[..N]; N]);
-        let mut rest = [[D::splat(0.0); 2]; N];
-        for i in 0..N {
-            (rows[i], corners[i]) = lower[(first + i) * size..][..first + N].split_at(first);
-            let (cells, centre) = (&self.tile[first + i], D::splat(self.centre[first + i]));
-            rest[i] = load(cells, lanes);
-            rest[i] = [rest[i][0].minus(centre), rest[i][1].minus(centre)];
-        }
-        for (j, z) in known.iter().enumerate() {
-            let z = load(z, lanes);
+        let unknown = &mut unknown[..N];
+        let (cells, centre) = (&self.tile[first..][..N], &self.centre[first..][..N]);
+        for pair in 0..LANES / D::COUNT / 2 {
+            let lanes = [2 * pair * D::COUNT, (2 * pair + 1) * D::COUNT];
+            let mut rest = [[D::splat(0.0); 2]; N];
             for i in 0..N {
-                subtract_scaled(&mut rest[i], rows[i][j], z);
+                let ([low, high], centre) = (load::<D>(&cells[i], lanes), D::splat(centre[i]));
+                rest[i] = [low.minus(centre), high.minus(centre)];
             }
-        }
-        for j in 0..N {
-            let reciprocal = D::splat(reciprocals[first + j]);
-            let z = [rest[j][0].times(reciprocal), rest[j][1].times(reciprocal)];
-            for i in j + 1..N {
-                subtract_scaled(&mut rest[i], corners[i][j], z);
+            for (column, z) in panel.as_flattened().iter().zip(&*known) {
+                let z = load(z, lanes);
+                for i in 0..N {
+                    subtract_scaled(&mut rest[i], column[i], z);
+                }
             }
-            for half in 0..2 {
-                z[half].store(&mut unknown[j][lanes[half]..]);
-                squares[half] = squares[half].plus(z[half].times(z[half]));
+            let mut lengths: [D; 2] = load(&self.lengths, lanes);
+            for j in 0..N {
+                let reciprocal = D::splat(corner[j][j]);
+                let z = [rest[j][0].times(reciprocal), rest[j][1].times(reciprocal)];
+                for i in j + 1..N {
+                    subtract_scaled(&mut rest[i], corner[j][i], z);
+                }
+                for half in 0..2 {
+                    z[half].store(&mut unknown[j][lanes[half]..]);
+                    lengths[half] = lengths[half].plus(z[half].times(z[half]));
+                }
             }
+            lengths[0].store(&mut self.lengths[lanes[0]..]);
+            lengths[1].store(&mut self.lengths[lanes[1]..]);
         }
     }
 }
