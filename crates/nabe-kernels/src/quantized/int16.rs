@@ -8,6 +8,7 @@ use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 
 /// Each row is scaled to this norm. Rounding adds at most 91, so any dot product fits 32 bits.
+/// It also keeps each code within the limit of [`Tile::pack_query`].
 const NORM: f32 = 32_600.0;
 /// Added to each norm, for what underflow took from it.
 const MIN_NORM: f32 = 1e-16;

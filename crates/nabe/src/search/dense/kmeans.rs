@@ -36,7 +36,12 @@ pub(super) struct Centroids {
     centre: Vec<f64>,
     /// The centroids less the centre.
     means: Vec<f32>,
-    rounded: Int16Matrix,
+    /// Only for rows wider than [`MAX_NARROW`].
+    rounded: Option<RoundedMeans>,
+}
+
+struct RoundedMeans {
+    matrix: Int16Matrix,
     half_squared_norms: Vec<f64>,
 }
 
@@ -92,16 +97,19 @@ impl Centroids {
     }
 
     fn new(isa: Isa, centre: Vec<f64>, means: Vec<f32>) -> Self {
-        let rounded = Int16Matrix::from_rows(isa, centre.len(), &means);
-        let halves = (0..rounded.rows()).map(|row| rounded.squared_norm(row) / 2.0);
-        Self { isa, centre, means, half_squared_norms: halves.collect(), rounded }
+        let rounded = (centre.len() > MAX_NARROW).then(|| {
+            let matrix = Int16Matrix::from_rows(isa, centre.len(), &means);
+            let halves = (0..matrix.rows()).map(|row| matrix.squared_norm(row) / 2.0);
+            RoundedMeans { half_squared_norms: halves.collect(), matrix }
+        });
+        Self { isa, centre, means, rounded }
     }
 
     pub fn count(&self) -> usize {
-        self.rounded.rows()
+        self.means.len() / self.centre.len()
     }
 
-    /// Finds each row's nearest centroid, to the precision of 16 bits.
+    /// Finds each row's nearest centroid, to the precision of `f32`, or of 16 bits for wide rows.
     pub fn assign(
         &self,
         embedded: &EmbeddedRows,
@@ -128,7 +136,7 @@ impl Centroids {
     }
 
     fn batch(&self) -> usize {
-        if self.centre.len() <= MAX_NARROW { NARROW_BATCH } else { BATCH }
+        if self.rounded.is_some() { BATCH } else { NARROW_BATCH }
     }
 
     fn scratch(&self) -> Scratch {
@@ -136,20 +144,20 @@ impl Centroids {
     }
 
     fn nearest(&self, residuals: &[f32], scratch: &mut Scratch) -> Vec<Assignment> {
-        if self.centre.len() <= MAX_NARROW {
+        let Some(RoundedMeans { matrix, half_squared_norms }) = &self.rounded else {
             let nearest = nearest_centroids(self.isa, self.centre.len(), residuals, &self.means);
             let assignment = |(cluster, product)| Assignment { cluster, product };
             return nearest.into_iter().map(assignment).collect();
-        }
+        };
         let Scratch { rounded: rows, products } = scratch;
         rows.set_rows(residuals);
         // With the rows side by side, the loop over them is the one that vectorises.
-        self.rounded.products(rows, products);
+        matrix.products(rows, products);
         let (mut least, mut clusters) = (vec![f64::INFINITY; rows.rows()], vec![0; rows.rows()]);
         self.isa.vectorise(
             #[inline(always)]
             || {
-                let lines = products.chunks_exact(rows.rows()).zip(&self.half_squared_norms);
+                let lines = products.chunks_exact(rows.rows()).zip(half_squared_norms);
                 for (cluster, (products, half)) in (0_u64..).zip(lines) {
                     for ((least, best), product) in
                         least.iter_mut().zip(&mut clusters).zip(products)
