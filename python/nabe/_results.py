@@ -98,7 +98,7 @@ class Comparison(_Findings):
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page with the verdict, the ranking and the pictures."""
         data, found, name, call = self._rows()
-        Path(path).write_text(data.report(found, name, call), encoding="utf-8")
+        data.report(found, name, call, path)
 
 
 class Picture:
@@ -113,7 +113,7 @@ class Picture:
         ending = Path(path).suffix.lower()
         if ending not in (".svg", ".png"):
             raise ValueError(f"a picture's name ends in .svg or .png, and {path} does not")
-        Path(path).write_bytes(self.svg.encode() if ending == ".svg" else self._picture.png())
+        self._picture.save(path, ending == ".png")
 
     def __repr__(self) -> str:
         return f"<Picture: {_printable(self.caption)}>"

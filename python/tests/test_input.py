@@ -1,7 +1,6 @@
 """Frames, odd arrays and bad input."""
 
 import datetime
-import sys
 
 import numpy as np
 import pandas as pd
@@ -63,16 +62,6 @@ def test_any_layout_of_numbers(form, counts):
     x, y = counts[0].astype(float), counts[1]
     expected = nabe.KNeighborsClassifier().fit(x, y).predict_proba(x)
     assert_array_equal(nabe.KNeighborsClassifier().fit(form(x), y).predict_proba(form(x)), expected)
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_contiguous_floats_are_held_and_not_copied(dtype, blobs):
-    x = blobs[0].astype(dtype)
-    holders = sys.getrefcount(x)
-    model = nabe.NearestNeighbors().fit(x)
-    assert sys.getrefcount(x) == holders + 1
-    del model
-    assert sys.getrefcount(x) == holders
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])

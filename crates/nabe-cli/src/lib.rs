@@ -23,6 +23,8 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
 use crate::failure::{Failure, Result};
+#[doc(hidden)]
+pub use crate::signals::out_of_memory;
 use crate::terminal::Terminal;
 use crate::wording::FlagWording;
 

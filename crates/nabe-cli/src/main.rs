@@ -1,5 +1,11 @@
 //! The `nabe` command.
 
+use nabe_kernels::ExitingAllocator;
+
+/// Large jobs are refused before they start. This catches whatever those checks miss.
+#[global_allocator]
+static ALLOCATOR: ExitingAllocator = ExitingAllocator(nabe_cli::out_of_memory);
+
 fn main() -> std::process::ExitCode {
     nabe_cli::run(std::env::args_os()).into()
 }

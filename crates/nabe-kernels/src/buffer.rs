@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
-use crate::{Extent, Mapping};
+use crate::{Extent, ForkSafeOnce, Mapping};
 
 /// Numbers that never change. Clones share them, and appending to one leaves the others as they
 /// were, yet usually copies nothing.
@@ -33,7 +33,7 @@ enum Owner<T> {
 struct Extended<T> {
     head: Buffer<T>,
     tail: Buffer<T>,
-    joined: OnceLock<Buffer<T>>,
+    joined: ForkSafeOnce<Buffer<T>>,
 }
 
 impl<T: Pod + Send + Sync> Extended<T> {
@@ -78,7 +78,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     }
 
     fn extended(head: Self, tail: Self) -> Self {
-        let (values, joined) = (head.values, OnceLock::new());
+        let (values, joined) = (head.values, ForkSafeOnce::default());
         Self { values, owner: Owner::Extended(Arc::new(Extended { head, tail, joined })) }
     }
 
@@ -165,6 +165,25 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             Owner::Extended(it) => return Some(Buffer::extended(it.head.cast()?, it.tail.cast()?)),
         };
         Some(Buffer { values, owner })
+    }
+
+    /// The bytes that [`extend_from_slice`](Self::extend_from_slice) would allocate for this many
+    /// more values. `in_place` says that no clone is kept, so that a sole owner can reallocate.
+    pub fn growth(&self, more: usize, in_place: bool) -> usize {
+        let (len, total) = (self.len(), self.len() + more);
+        let values = match &self.owner {
+            _ if more == 0 => 0,
+            Owner::File { mapping, .. } if mapping.is_mapped() => more,
+            Owner::Extended(it) => return it.joined.get().unwrap_or(&it.tail).growth(more, false),
+            Owner::Heap(heap)
+                if total <= heap.vec.capacity() && heap.used.load(Ordering::Relaxed) == len =>
+            {
+                0
+            }
+            Owner::Heap(heap) if in_place && Arc::strong_count(heap) == 1 => more + len / 2,
+            Owner::Heap(_) | Owner::Other { .. } | Owner::File { .. } => total + len / 2,
+        };
+        values * size_of::<T>()
     }
 
     /// Appends, in amortised time for each new value.

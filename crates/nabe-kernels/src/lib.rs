@@ -5,10 +5,14 @@
 // Loops over a fixed range unroll into registers, where iterators may leave the sums in memory.
 #![allow(clippy::needless_range_loop)]
 
+mod allocator;
 mod buffer;
+#[cfg(unix)]
+mod bus_error;
 mod centroids;
 pub mod dense;
 mod deprecated;
+mod fork_safe;
 pub mod groups;
 mod isa;
 mod lanes;
@@ -17,10 +21,12 @@ pub mod quantized;
 mod reduce;
 mod sort;
 
+pub use allocator::{ExitingAllocator, can_allocate};
 pub use buffer::Buffer;
 pub use centroids::nearest_centroids;
 #[allow(deprecated)]
 pub use deprecated::{Fold, screen};
+pub use fork_safe::{ForkSafeGuard, ForkSafeLock, ForkSafeOnce};
 pub use isa::Isa;
 pub use mapping::{Extent, FileBytes, Mapping};
 pub use reduce::{Floats, Pairs, Reduction};

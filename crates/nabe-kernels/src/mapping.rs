@@ -13,7 +13,12 @@ pub struct FileBytes(Source);
 
 enum Source {
     /// Raw, because parts that are not in use may change while it is mapped.
-    Mapped(memmap2::MmapRaw),
+    Mapped {
+        // Fields drop in order, and this one must go first.
+        #[cfg(unix)]
+        listing: crate::bus_error::Listing,
+        map: memmap2::MmapRaw,
+    },
     Copied {
         words: Vec<u64>,
         len: usize,
@@ -21,13 +26,18 @@ enum Source {
 }
 
 impl FileBytes {
-    /// Maps the first `len` bytes of the file. Nothing may change those that are in use.
+    /// Maps the first `len` bytes of the file. If it is later cut shorter, they read as zeros.
     pub fn map(file: &File, len: usize) -> io::Result<Self> {
         if file.metadata()?.len() < len as u64 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let map = memmap2::MmapOptions::new().len(len).map_raw_read_only(file)?;
-        Ok(Self(Source::Mapped(map)))
+        Ok(Self(Source::Mapped {
+            // SAFETY: the listing is dropped before the map, by the order of the fields.
+            #[cfg(unix)]
+            listing: unsafe { crate::bus_error::Listing::new(&map) },
+            map,
+        }))
     }
 
     /// Copies bytes that are already in memory.
@@ -40,7 +50,7 @@ impl FileBytes {
     /// Nothing unless the range is inside the file.
     pub fn get(&self, range: Range<usize>) -> Option<&[u8]> {
         match &self.0 {
-            Source::Mapped(map) => {
+            Source::Mapped { map, .. } => {
                 (range.start <= range.end && range.end <= map.len()).then(|| {
                     // SAFETY: the range is mapped for as long as `self` lives. nabe replaces a file by
                     // renaming, or writes where no reader looks. Another program's write cannot be
@@ -128,18 +138,28 @@ impl Mapping {
         self.arrays[array].0
     }
 
-    fn bytes(&self, range: Range<usize>) -> &[u8] {
+    /// Some of the file as it is now, unchecked. Empty unless the range is inside it.
+    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
         self.file.get(range).unwrap_or_default()
     }
 
     /// Whether it is a view of the file, and not a copy.
     pub fn is_mapped(&self) -> bool {
-        matches!(self.file.0, Source::Mapped(_))
+        matches!(self.file.0, Source::Mapped { .. })
     }
 
     /// Whether anything that was read so far is wrong.
     pub fn is_damaged(&self) -> bool {
         self.damaged.load(Ordering::Acquire)
+    }
+
+    /// Whether a read met a page that the file no longer has, or that the disk could not give.
+    pub fn has_faulted(&self) -> bool {
+        match &self.file.0 {
+            #[cfg(unix)]
+            Source::Mapped { listing, .. } => listing.has_faulted(),
+            _ => false,
+        }
     }
 
     /// For a reader that finds that values with a good checksum do not fit together.
@@ -154,25 +174,41 @@ impl Mapping {
         }
     }
 
+    /// Whether every block that has been checked still has its checksum.
+    pub fn recheck(&self) -> bool {
+        self.arrays.iter().all(|(extent, checked)| {
+            let mut blocks = (0..checked.len()).filter(|&at| checked[at].load(Ordering::Acquire));
+            // Another array's table would agree with that array's blocks, but not with the catalog.
+            let is_own_table = || self.matches(extent, checked.len() - 1);
+            checked.is_empty() || is_own_table() && blocks.all(|block| self.matches(extent, block))
+        })
+    }
+
     /// Checks the blocks that hold these bytes of an array.
     pub(crate) fn check(&self, array: usize, bytes: &[u8]) {
-        const BLOCK: usize = Extent::BLOCK;
         let (extent, checked) = &self.arrays[array];
-        let values = self.bytes(extent.values());
-        let start = bytes.as_ptr().addr() - values.as_ptr().addr();
-        let blocks = start / BLOCK..(start + bytes.len()).div_ceil(BLOCK);
-        let through = |block: usize| {
-            let table = self.bytes(extent.table()).as_chunks().0;
-            table.get(block).map_or(extent.checksum, |&sum| u32::from_le_bytes(sum))
-        };
+        let start = bytes.as_ptr().addr() - self.bytes(extent.values()).as_ptr().addr();
+        let blocks = start / Extent::BLOCK..(start + bytes.len()).div_ceil(Extent::BLOCK);
         for block in blocks.filter(|&block| !checked[block].load(Ordering::Acquire)) {
-            let before = block.checked_sub(1).map_or(0, through);
-            let mut sum = crc32fast::Hasher::new_with_initial(before);
-            sum.update(&values[block * BLOCK..values.len().min((block + 1) * BLOCK)]);
-            if sum.finalize() != through(block) {
+            if !self.matches(extent, block) {
                 self.mark_damaged();
             }
             checked[block].store(true, Ordering::Release);
         }
+    }
+
+    /// Whether a block has its checksum. That of the last is the whole array's.
+    fn matches(&self, extent: &Extent, block: usize) -> bool {
+        const BLOCK: usize = Extent::BLOCK;
+        let (values, table) =
+            (self.bytes(extent.values()), self.bytes(extent.table()).as_chunks().0);
+        let through = |block: usize| table.get(block).map(|&sum| u32::from_le_bytes(sum));
+        let end = values.len().min((block + 1) * BLOCK);
+        let before = block.checked_sub(1).and_then(through).unwrap_or(0);
+        let mut sum = crc32fast::Hasher::new_with_initial(before);
+        sum.update(&values[block * BLOCK..end]);
+        let sum = sum.finalize();
+        through(block).is_none_or(|stored| stored == sum)
+            && (end < values.len() || sum == extent.checksum)
     }
 }

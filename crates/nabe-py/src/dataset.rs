@@ -1,8 +1,11 @@
 //! `compare`, `audit` and the pictures, on data that is read as the command reads it.
 
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use nabe::table::Table;
+use nabe::writer::{Audience, Draft};
 use nabe::{External, Progress, Roles, Settings, Spec, Warning};
 use nabe_io::Options;
 use numpy::prelude::*;
@@ -13,7 +16,7 @@ use crate::advice::{Caller, warn};
 use crate::error::{Result, value_error};
 use crate::model::{Model, indices};
 use crate::reading::{Reading, Source};
-use crate::threads::run;
+use crate::threads::{run, save};
 use crate::{options, table};
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -34,6 +37,8 @@ struct Loaded {
     notes: Vec<Warning>,
     settings: Settings,
     caller: Caller,
+    /// Who may read the files that the rows came from.
+    audience: Audience,
 }
 
 impl Loaded {
@@ -77,7 +82,15 @@ pub struct Comparison {
 }
 
 #[pyclass(frozen, module = "nabe._core")]
-pub struct Picture(Arc<nabe_report::Picture>);
+pub struct Picture(Arc<nabe_report::Picture>, Audience);
+
+fn write_file(py: Python, path: PathBuf, audience: Audience, bytes: Vec<u8>) -> Result<()> {
+    save(py, path, move |path, _| {
+        let mut draft = Draft::new(path, audience)?;
+        draft.file().write_all(&bytes)?;
+        Ok(draft.commit()?)
+    })
+}
 
 impl Dataset {
     fn run<T: Send + 'static>(
@@ -110,14 +123,18 @@ impl Dataset {
         let name = ["compare", "audit", "plot", "bayes_error"].into_iter().find(|&f| f == function);
         let name = name.ok_or_else(|| value_error(format!("there is no function {function:?}")))?;
         let (caller, choices) =
-            (Caller::Function { name, reads_file: source.is_file() }, choices.to_owned());
+            (Caller::Function { name, reads_file: source.path().is_some() }, choices.to_owned());
         let load = move |progress: &dyn Progress| {
             let roles: Roles = options::over_default(&choices)?;
             let settings = options::settings(&choices)?;
             let options = serde_json::from_str::<Reading>(&choices)?.options()?.with_roles(&roles);
+            let path = source.path().cloned();
             let mut rows = source.read(&options, progress)?;
             let data = rows.dataset(&roles, &options)?;
-            Ok(Loaded { data, options, notes: rows.warnings, settings, caller })
+            let files =
+                Vec::from_iter(path.as_deref().into_iter().chain(options.labels.as_deref()));
+            let audience = nabe_io::output::audience(&files);
+            Ok(Loaded { data, options, notes: rows.warnings, settings, caller, audience })
         };
         let loaded = run(py, n_jobs, load).map_err(|failure| failure.into_exception(caller))?;
         let notes = loaded.notes.iter().chain(loaded.data.warnings());
@@ -161,11 +178,7 @@ impl Dataset {
         Ok(folds.into_iter().map(|(train, test)| (indices(py, train), indices(py, test))).collect())
     }
 
-    fn test_set(
-        &self,
-        test: &Bound<PyAny>,
-        labels: Option<std::path::PathBuf>,
-    ) -> PyResult<TestSet> {
+    fn test_set(&self, test: &Bound<PyAny>, labels: Option<PathBuf>) -> PyResult<TestSet> {
         let source = Source::new(test)?;
         self.run(test.py(), move |loaded, progress| {
             let mut options = loaded.options.for_test(&loaded.data);
@@ -216,8 +229,9 @@ impl Dataset {
     }
 
     fn fit(&self, py: Python, spec: String) -> PyResult<Model> {
-        self.run(py, move |Loaded { data, settings, .. }, progress| {
-            Ok(Model(nabe::Model::fit(data, &spec.parse()?, settings, progress)?.into()))
+        self.run(py, move |Loaded { data, settings, audience, .. }, progress| {
+            let model = nabe::Model::fit(data, &spec.parse()?, settings, progress)?;
+            Ok(Model(model.readable_by(*audience).into()))
         })
     }
 
@@ -229,19 +243,27 @@ impl Dataset {
         x: Option<String>,
         y: Option<String>,
     ) -> PyResult<Picture> {
-        self.run(py, move |Loaded { data, settings, .. }, progress| {
+        self.run(py, move |Loaded { data, settings, audience, .. }, progress| {
             let mut request = nabe_report::Plot::default();
             (request.kind, request.models, request.x, request.y) =
                 (kind.parse()?, specs(&models)?, x, y);
-            Ok(Picture(nabe_report::plot(data, &request, settings, progress)?.into()))
+            Ok(Picture(nabe_report::plot(data, &request, settings, progress)?.into(), *audience))
         })
     }
 
-    fn report(&self, py: Python, of: &Comparison, name: String, call: String) -> PyResult<String> {
+    fn report(
+        &self,
+        py: Python,
+        of: &Comparison,
+        name: String,
+        call: String,
+        path: PathBuf,
+    ) -> PyResult<()> {
         let comparison = of.found.clone();
-        self.run(py, move |Loaded { data, settings, .. }, progress| {
+        let page = self.run(py, move |Loaded { data, settings, .. }, progress| {
             Ok(nabe_report::report(data, &comparison, &name, &call, settings, progress)?)
-        })
+        })?;
+        Ok(write_file(py, path, self.loaded.audience, page.into())?)
     }
 }
 
@@ -266,8 +288,9 @@ impl Picture {
         self.0.caption()
     }
 
-    fn png(&self, py: Python) -> Result<Vec<u8>> {
+    fn save(&self, py: Python, path: PathBuf, as_png: bool) -> Result<()> {
         let picture = self.0.clone();
-        run(py, None, move |_| Ok(picture.png()))
+        let bytes = move || if as_png { picture.png() } else { picture.svg().into() };
+        write_file(py, path, self.1, run(py, None, move |_| Ok(bytes()))?)
     }
 }

@@ -11,9 +11,9 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::error::{Result, value_error};
+use crate::error::{Result, require_cells, value_error};
 use crate::model::to_python_bytes;
-use crate::threads::{query_rows, run, run_blocking};
+use crate::threads::{between_forks, query_rows, run, save};
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Index(Mutex<Arc<nabe::Index>>);
@@ -52,8 +52,18 @@ impl From<nabe::Index> for Index {
 }
 
 impl Index {
-    fn snapshot(&self, py: Python) -> Arc<nabe::Index> {
-        py.detach(|| self.0.lock().unwrap_or_else(PoisonError::into_inner).clone())
+    /// The lock is held only under the GIL or between forks, so a child never finds it held.
+    fn locked<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut Arc<nabe::Index>) -> nabe::Result<T> + Send,
+    ) -> Result<T> {
+        between_forks(py, || Ok(work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))?))
+    }
+
+    fn snapshot(&self, py: Python) -> Result<Arc<nabe::Index>> {
+        let at_once = self.0.try_lock().ok().map(|index| index.clone());
+        at_once.map_or_else(|| self.locked(py, |index| Ok(index.clone())), Ok)
     }
 
     fn change<T: Send>(
@@ -61,9 +71,7 @@ impl Index {
         py: Python,
         change: impl FnOnce(&mut nabe::Index) -> nabe::Result<T> + Send,
     ) -> Result<T> {
-        Ok(py.detach(|| {
-            change(Arc::make_mut(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
-        })?)
+        self.locked(py, |index| change(Arc::make_mut(index)))
     }
 
     fn add_rows<T: Element>(
@@ -84,7 +92,8 @@ impl Index {
         width: usize,
         (py, k, among, n_jobs): (Python, usize, Option<Vec<i64>>, Option<isize>),
     ) -> Result<Found> {
-        let (index, queries) = (self.snapshot(py), values.to_vec());
+        require_cells(values.len() / width.max(1), (width * size_of::<T>()).div_ceil(8), "a copy")?;
+        let (index, queries) = (self.snapshot(py)?, values.to_vec());
         // Building takes long, so it is left to threads that Ctrl-C can stop.
         let rows = if index.is_built() { queries.len() / width.max(1) } else { 0 };
         query_rows(py, n_jobs, rows, move |progress: &dyn Progress| {
@@ -94,8 +103,25 @@ impl Index {
 
     /// A snapshot with every vector indexed.
     fn built(&self, py: Python, n_jobs: Option<isize>) -> Result<Arc<nabe::Index>> {
-        let index = self.snapshot(py);
+        let index = self.snapshot(py)?;
         run(py, n_jobs, move |progress| Ok(index.measured_recall(1, progress).map(|_| index)?))
+    }
+
+    /// A snapshot as its file will hold it. Unless the index has changed meanwhile it takes that
+    /// form too, so that the next save need not index the same vectors again.
+    fn compacted(&self, py: Python, n_jobs: Option<isize>) -> Result<Arc<nabe::Index>> {
+        let before = self.snapshot(py)?;
+        let mut index = nabe::Index::clone(&before);
+        let compact = Arc::new(run(py, n_jobs, move |progress| {
+            index.compact()?;
+            Ok(index.measured_recall(1, progress).map(|_| index)?)
+        })?);
+        self.locked(py, |index| {
+            if Arc::ptr_eq(index, &before) {
+                *index = compact.clone();
+            }
+            Ok(compact)
+        })
     }
 }
 
@@ -120,20 +146,19 @@ impl Index {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Result<Bound<'py, PyBytes>> {
-        let (index, mut bytes) = (self.built(py, n_jobs)?, Vec::new());
-        py.detach(|| index.write_to(&mut bytes))?;
-        Ok(to_python_bytes(py, &bytes)?)
+        let index = self.compacted(py, n_jobs)?;
+        Ok(to_python_bytes(py, &py.detach(|| index.to_bytes())?)?)
     }
 
     fn save(&self, py: Python, path: PathBuf, n_jobs: Option<isize>) -> Result<()> {
-        let index = self.built(py, n_jobs)?;
-        run_blocking(py, move |_| Ok(index.save(path)?))
+        let index = self.compacted(py, n_jobs)?;
+        save(py, path, move |path, progress| index.save_cancellable(path, progress))
     }
 
     /// Its metric, stated recall, width and length.
-    fn describe(&self, py: Python) -> (String, f64, Option<usize>, usize) {
-        let index = self.snapshot(py);
-        (index.metric().to_string(), index.recall(), index.width(), index.len())
+    fn describe(&self, py: Python) -> Result<(String, f64, Option<usize>, usize)> {
+        let index = self.snapshot(py)?;
+        Ok((index.metric().to_string(), index.recall(), index.width(), index.len()))
     }
 
     fn measured_recall(&self, py: Python, k: usize, n_jobs: Option<isize>) -> Result<f64> {
@@ -141,7 +166,7 @@ impl Index {
     }
 
     fn contains(&self, py: Python, id: i64) -> Result<bool> {
-        Ok(self.snapshot(py).contains(id)?)
+        Ok(self.snapshot(py)?.contains(id)?)
     }
 
     fn add<'py>(

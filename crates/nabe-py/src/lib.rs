@@ -44,7 +44,7 @@ mod _core {
     #[pymodule_export]
     use crate::strings::{parse_strings, value_keys};
     #[pymodule_export]
-    use crate::threads::forget_threads;
+    use crate::threads::{after_fork_in_child, after_fork_in_parent, before_fork};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

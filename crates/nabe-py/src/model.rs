@@ -7,7 +7,6 @@ use std::sync::Arc;
 use nabe::table::{Column, Kind, Table};
 use nabe::{Change, ClassStatistics, Predictions};
 use nabe_io::Options;
-use nabe_io::output::Lock;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
@@ -19,7 +18,7 @@ use serde_json::json;
 use crate::advice::{Caller, warn};
 use crate::error::{Failure, Result, require_cells, value_error};
 use crate::strings::Parsing;
-use crate::threads::{query, run, run_blocking};
+use crate::threads::{query, run, save};
 use crate::{options, table};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -169,7 +168,7 @@ impl Model {
         n_jobs: Jobs,
         parsings: &str,
     ) -> Result<Self> {
-        let (mut columns, spec) = (table::read(data)?.into_columns(), spec.parse()?);
+        let (mut columns, spec) = (table::read_lent(data)?.into_columns(), spec.parse()?);
         let mut parsings: HashMap<String, Parsing> = serde_json::from_str(parsings)?;
         for column in &mut columns {
             column.notation = parsings.remove(&column.name).map(|p| p.notation).unwrap_or_default();
@@ -190,14 +189,7 @@ impl Model {
         let model = self.0.clone();
         // Any index is built first, on threads that a fork does not lose.
         self.recall(py, None)?;
-        run_blocking(py, move |progress| {
-            let lock = Lock::acquire(&path)?;
-            // A caller who gave up waiting must not find the file replaced later.
-            if !progress.is_cancelled() {
-                lock.save(&model)?;
-            }
-            Ok(())
-        })
+        save(py, path, move |path, progress| model.save_cancellable(path, progress))
     }
 
     fn updated(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {
@@ -208,7 +200,7 @@ impl Model {
     }
 
     fn of_shard(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {
-        let (model, table) = (self.0.clone(), table::read(data)?);
+        let (model, table) = (self.0.clone(), table::read_lent(data)?);
         Self::from_task(data.py(), n_jobs, move |progress| {
             model.of_shard(table, weight.as_deref(), progress)
         })
@@ -289,7 +281,9 @@ impl Model {
 
     fn kept_rows<'py>(&self, py: Python<'py>) -> Result<Array<'py, isize>> {
         self.recall(py, None)?;
-        Ok(indices(py, self.0.kept_rows().to_vec()))
+        let rows = self.0.kept_rows().to_vec();
+        self.0.check_unchanged()?;
+        Ok(indices(py, rows))
     }
 
     fn kept_end(&self) -> Result<usize> {

@@ -82,11 +82,11 @@ pub enum Source {
 
 impl Source {
     pub fn new(data: &Bound<PyAny>) -> Result<Self> {
-        data.extract().map(Self::Path).or_else(|_| table::read(data).map(Self::Columns))
+        data.extract().map(Self::Path).or_else(|_| table::read_kept(data).map(Self::Columns))
     }
 
-    pub fn is_file(&self) -> bool {
-        matches!(self, Self::Path(_))
+    pub fn path(&self) -> Option<&PathBuf> {
+        if let Self::Path(path) = self { Some(path) } else { None }
     }
 
     pub fn read(self, options: &Options, progress: &dyn Progress) -> Result<Data> {

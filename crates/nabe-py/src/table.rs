@@ -29,6 +29,24 @@ pub fn read(data: &Object) -> Result<Table> {
     Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
 }
 
+/// As [`read`], for rows that a model may keep. Their owner can still write to them.
+pub fn read_lent(data: &Object) -> Result<Table> {
+    read_matrices_as(data, Matrix::lent)
+}
+
+/// As [`read_lent`], for rows that are held until a later call fits a model on them.
+pub fn read_kept(data: &Object) -> Result<Table> {
+    read_matrices_as(data, |matrix| matrix.lent().kept())
+}
+
+fn read_matrices_as(data: &Object, change: fn(Matrix) -> Matrix) -> Result<Table> {
+    let changed = |column: Column| match column.cells {
+        Cells::Vectors(matrix) => Column::new(column.name, Cells::Vectors(change(matrix))),
+        _ => column,
+    };
+    Ok(Table::new(read(data)?.into_columns().into_iter().map(changed).collect())?)
+}
+
 /// Copies an array that is not aligned, as one received over the network may be.
 fn aligned<'py>(data: &Object<'py>) -> PyResult<Object<'py>> {
     if data.cast::<PyUntypedArray>()?.is_aligned() {

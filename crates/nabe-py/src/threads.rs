@@ -4,7 +4,9 @@
 //! locked.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -28,6 +30,11 @@ static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
 static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 static FORKED: AtomicBool = AtomicBool::new(false);
+/// The forks that are waiting or under way, and the calls of [`between_forks`].
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+static CHANGES: AtomicUsize = AtomicUsize::new(0);
+/// How often one of those looks whether the other is done.
+const FORK_INTERVAL: Duration = Duration::from_micros(200);
 
 struct Stop(AtomicBool);
 
@@ -41,11 +48,40 @@ fn pools(_holds_the_gil: Python) -> MutexGuard<'static, Pools> {
     POOLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For a forked child, which has its parent's pools but none of their threads.
+/// Waits for the changes that are under way, which finish without the GIL.
 #[pyfunction]
-pub fn forget_threads(py: Python) {
+pub fn before_fork() {
+    FORKS.fetch_add(1, SeqCst);
+    while CHANGES.load(SeqCst) > 0 {
+        std::thread::sleep(FORK_INTERVAL);
+    }
+}
+
+#[pyfunction]
+pub fn after_fork_in_parent() {
+    FORKS.fetch_sub(1, SeqCst);
+}
+
+/// A child has its parent's pools but none of their threads.
+#[pyfunction]
+pub fn after_fork_in_child(py: Python) {
+    FORKS.store(0, SeqCst);
     FORKED.store(true, Relaxed);
     pools(py).drain(..).for_each(std::mem::forget);
+}
+
+/// Runs `change` without the GIL, and never across a fork, whose child would find it half done.
+pub fn between_forks<T: Send>(py: Python, change: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    while FORKS.load(SeqCst) > 0 {
+        py.detach(|| std::thread::sleep(FORK_INTERVAL));
+    }
+    // No fork can begin between the test above and this, since both hold the GIL.
+    CHANGES.fetch_add(1, SeqCst);
+    py.detach(|| {
+        let outcome = without_panic(change);
+        CHANGES.fetch_sub(1, SeqCst);
+        outcome
+    })
 }
 
 /// Counts as scikit-learn does, where −1 is every core and −2 all but one.
@@ -79,23 +115,40 @@ pub fn run<T: Send + 'static>(
     work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let pool = pool(py, n_jobs)?;
-    interruptible(py, work, |job| {
+    interruptible(py, work, OnInterrupt::Return, |job| {
         pool.spawn(job);
         Ok(())
     })
 }
 
-/// As [`run`], for work that may wait for another process, and so must not hold up a pool.
-pub fn run_blocking<T: Send + 'static>(
+/// Writes a file, on a thread of its own since it may wait for another process. On Ctrl-C the caller
+/// waits for that thread to stop, so that nothing lands or is left behind afterwards.
+pub fn save(
     py: Python,
-    work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    interruptible(py, work, |job| std::thread::Builder::new().spawn(job).map(drop))
+    path: PathBuf,
+    write: impl FnOnce(&Path, &dyn Progress) -> nabe::Result<()> + Send + 'static,
+) -> Result<()> {
+    let work = move |progress: &dyn Progress| match write(&path, progress) {
+        Err(nabe::Error::Io(error)) => {
+            let message = format!("{}: {error}", path.display());
+            Err(PyErr::from(std::io::Error::new(error.kind(), message)).into())
+        }
+        written => Ok(written?),
+    };
+    let spawn = |job| std::thread::Builder::new().spawn(job).map(drop);
+    interruptible(py, work, OnInterrupt::Wait, spawn)
+}
+
+#[derive(PartialEq)]
+enum OnInterrupt {
+    Return,
+    Wait,
 }
 
 fn interruptible<T: Send + 'static>(
     py: Python,
     work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
+    on_interrupt: OnInterrupt,
     spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> std::io::Result<()>,
 ) -> Result<T> {
     let (stop, (sender, receiver)) = (Arc::new(Stop(false.into())), channel());
@@ -109,8 +162,14 @@ fn interruptible<T: Send + 'static>(
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(PyRuntimeError::new_err("nabe's threads have stopped").into());
                 }
-                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                    .inspect_err(|_| stop.0.store(true, Relaxed))?,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if let Err(interrupt) = Python::attach(|py| py.check_signals()) {
+                stop.0.store(true, Relaxed);
+                if on_interrupt == OnInterrupt::Wait {
+                    let _ = receiver.recv();
+                }
+                return Err(interrupt.into());
             }
         }
     })

@@ -2,23 +2,28 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-type Decode<T> = Box<dyn FnOnce() -> T + Send>;
+use nabe_kernels::ForkSafeOnce;
 
 /// Clones share the value.
-pub(crate) struct Deferred<T>(Arc<LazyLock<T, Decode<T>>>);
+pub(crate) struct Deferred<T>(Arc<Inner<T>>);
+
+struct Inner<T> {
+    value: ForkSafeOnce<T>,
+    decode: Box<dyn Fn() -> T + Send + Sync>,
+}
 
 impl<T> Deferred<T> {
     /// `decode` must not use the thread pool, whose other jobs may wait for this value.
-    pub fn new(decode: impl FnOnce() -> T + Send + 'static) -> Self {
-        Self(Arc::new(LazyLock::new(Box::new(decode))))
+    pub fn new(decode: impl Fn() -> T + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Inner { value: ForkSafeOnce::default(), decode: Box::new(decode) }))
     }
 }
 
-impl<T: Send + 'static> From<T> for Deferred<T> {
+impl<T: Default + 'static> From<T> for Deferred<T> {
     fn from(value: T) -> Self {
-        Self::new(|| value)
+        Self(Arc::new(Inner { value: value.into(), decode: Box::new(T::default) }))
     }
 }
 
@@ -38,7 +43,7 @@ impl<T> Deref for Deferred<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        &self.0
+        self.0.value.get_or_init(|| (self.0.decode)())
     }
 }
 

@@ -79,6 +79,12 @@ pub enum Error {
     NotAModel,
     #[error("the model file is damaged: {0}")]
     Damaged(String),
+    #[error("the file was overwritten while it was open, so it gives no more answers")]
+    Overwritten,
+    #[error("another program changed the file during the update, so nothing was written")]
+    Replaced,
+    #[error("the array of training rows was changed after fitting, and the model shares it")]
+    RowsChanged,
     #[error("the model file has format {found}, and this nabe reads up to format {supported}")]
     NewerFormat { found: u32, supported: u32 },
     #[error(transparent)]
@@ -158,6 +164,11 @@ impl Error {
                 say("remove only rows that were added, with the label that they had")
             }
             Self::Damaged(_) => say("copy the file again, or train the model again"),
+            Self::Overwritten => {
+                say("open it again; a file that is replaced by mv, not cp, stays usable")
+            }
+            Self::Replaced => say("run the update again"),
+            Self::RowsChanged => say("fit again, and on a copy if the array is to change"),
             Self::NewerFormat { .. } => say("install a newer nabe"),
             _ => return None,
         })

@@ -4,13 +4,12 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use nabe_kernels::Mapping;
-
-use crate::format::{self, Contents, Opened};
+use crate::format::{Contents, Opened, Source, watching};
 use crate::search::approximate::check_recall;
 use crate::search::vectors::VectorSet;
 pub use crate::search::vectors::{Element, IndexMetric};
-use crate::{Progress, Result};
+use crate::writer::{Audience, Lock};
+use crate::{Progress, Result, memory};
 
 /// Vectors with 64-bit ids, searched exactly or at a stated recall.
 ///
@@ -31,8 +30,10 @@ use crate::{Progress, Result};
 #[derive(Clone)]
 pub struct Index {
     set: VectorSet,
-    /// The file that it was opened from.
-    file: Option<Arc<Mapping>>,
+    /// The mapped file that it was opened from.
+    source: Option<Arc<Source>>,
+    /// Who may read the file that it was opened from.
+    audience: Audience,
 }
 
 /// Each query's k nearest vectors in turn: nearest first, and between equals the oldest first.
@@ -50,7 +51,7 @@ impl Index {
     pub fn new(metric: IndexMetric) -> Self {
         let set =
             VectorSet { metric, recall: 1.0, width: 0, next_id: Some(0), segments: Vec::new() };
-        Self { set, file: None }
+        Self { set, source: None, audience: Audience::Everyone }
     }
 
     /// An empty index whose searches find this share of the true neighbours, above 0 and at most 1.
@@ -72,7 +73,7 @@ impl Index {
 
     /// The share of the `k` true neighbours that held-out vectors found. It indexes any new ones.
     pub fn measured_recall(&self, k: usize, progress: &dyn Progress) -> Result<f64> {
-        self.intact(self.set.build(k, &progress))
+        guarded(&self.source, || self.set.build(k, &progress))
     }
 
     /// Whether every vector is indexed, so that the next search has nothing to build.
@@ -97,14 +98,13 @@ impl Index {
 
     /// Whether a vector has this id.
     pub fn contains(&self, id: i64) -> Result<bool> {
-        self.intact(Ok(self.set.find(id).is_some()))
+        guarded(&self.source, || Ok(self.set.find(id).is_some()))
     }
 
     /// Adds vectors of `width` numbers, one after another. Gives their ids, which count on from the
     /// largest so far. An error changes nothing.
     pub fn add<T: Element>(&mut self, vectors: &[T], width: usize) -> Result<Vec<i64>> {
-        let added = self.set.add(vectors, width, None);
-        self.intact(added)
+        guarded(&self.source, || self.set.add(vectors, width, None))
     }
 
     /// As [`add`](Self::add), with a new id for each vector.
@@ -114,14 +114,18 @@ impl Index {
         width: usize,
         ids: &[i64],
     ) -> Result<()> {
-        let added = self.set.add(vectors, width, Some(ids));
-        self.intact(added.map(drop))
+        guarded(&self.source, || self.set.add(vectors, width, Some(ids)).map(drop))
     }
 
     /// Fails, and changes nothing, if an id is unknown or repeated.
     pub fn remove(&mut self, ids: &[i64]) -> Result<()> {
-        let removed = self.set.remove(ids);
-        self.intact(removed)
+        guarded(&self.source, || self.set.remove(ids))
+    }
+
+    /// Frees the removed vectors, and leaves those that were added with them to be indexed again.
+    /// A save does this on a clone, so calling it first saves doing so at every save.
+    pub fn compact(&mut self) -> Result<()> {
+        guarded(&self.source, || self.set.compact())
     }
 
     /// The `k` nearest vectors to each of `queries`, which lie one after another.
@@ -144,30 +148,55 @@ impl Index {
         progress: &dyn Progress,
     ) -> Result<Found> {
         self.set.check_rows(queries, width)?;
-        let found = self.set.search(&T::wrap(queries.to_vec().into()), k, among, &progress);
-        self.intact(found).map(|(distances, ids)| Found { distances, ids })
+        // A copy of them, and for narrow ones another in single precision.
+        let widened = if size_of::<T>() < 4 { 4 * queries.len() } else { 0 };
+        memory::require((size_of_val(queries) + widened) as f64, || {
+            ("a copy of the queries".into(), "search for fewer at once".into())
+        })?;
+        let search = || self.set.search(&T::wrap(queries.to_vec().into()), k, among, &progress);
+        guarded(&self.source, search).map(|(distances, ids)| Found { distances, ids })
     }
 
     /// Writes a temporary file beside `path` and renames it, so that an existing file is replaced
-    /// atomically.
+    /// atomically. It first waits for any other writer of that file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        format::replace(path.as_ref(), &|file| self.write_to(file))
+        self.save_cancellable(path.as_ref(), &())
     }
 
-    /// Writes its file, with every vector indexed.
+    /// As [`save`](Self::save). Once `progress` cancels, the file stays as it is.
+    #[doc(hidden)]
+    pub fn save_cancellable(&self, path: &Path, progress: &dyn Progress) -> Result<()> {
+        let contents = self.contents(progress)?;
+        let write = |file: &mut dyn Write| guarded(&self.source, || contents.write(file));
+        Lock::save(path, self.audience, &progress, write)
+    }
+
+    /// Writes its file, with every vector indexed and no trace of those that were removed.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
-        self.measured_recall(1, &())?;
+        guarded(&self.source, || self.contents(&())?.write(file))
+    }
+
+    /// The bytes of its file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        guarded(&self.source, || self.contents(&())?.to_bytes())
+    }
+
+    fn contents(&self, progress: &dyn Progress) -> Result<Contents> {
+        let mut index = self.clone();
+        index.compact()?;
+        index.measured_recall(1, progress)?;
         let header = serde_json::json!({
             "metric": self.metric().to_string(),
             "recall": self.recall(),
             "width": self.width(),
             "vectors": self.len(),
         });
-        self.intact(Contents::of_index(header.to_string(), &self.set)?.write(file))
+        Contents::of_index(header.to_string(), &index.set)
     }
 
     /// Opens a saved index. A large file is mapped, and each block is checked when it is first
-    /// used. Such a file may be replaced or removed meanwhile, but not rewritten in place.
+    /// used. Such a file may be replaced or removed meanwhile. If it is overwritten, as by `cp`,
+    /// every later call fails with [`Overwritten`](crate::Error::Overwritten).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_file(Opened::from_path(path.as_ref())?)
     }
@@ -178,12 +207,17 @@ impl Index {
     }
 
     fn from_file(file: Opened) -> Result<Self> {
-        Ok(Self { set: file.index()?, file: file.mapping() })
+        let set = guarded(&file.source, || file.index())?;
+        Ok(Self { set, source: file.source, audience: file.audience })
     }
+}
 
-    fn intact<T>(&self, answer: Result<T>) -> Result<T> {
-        format::check_intact(self.file.as_deref()).and(answer)
-    }
+/// Withholds what `work` gives if the file that it read from is damaged or was overwritten.
+fn guarded<T>(source: &Option<Arc<Source>>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    watching(source.as_deref(), || {
+        let answer = work();
+        source.iter().try_for_each(|source| source.check_blocks()).and(answer)
+    })
 }
 
 impl std::fmt::Debug for Index {

@@ -52,6 +52,8 @@ pub mod table;
 mod training;
 mod validation;
 mod warning;
+#[doc(hidden)]
+pub mod writer;
 
 pub use api::{
     AdditiveParams, AutoParams, Classifier, Float, GmmParams, KnnParams, KrigingParams, LdaParams,
@@ -63,8 +65,6 @@ pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
 pub use error::{Error, Result};
 pub use eval::{ClassScores, Coverage, Evaluation};
 pub use features::Feature;
-#[doc(hidden)]
-pub use format::rename_over;
 pub use index::{Element, Found, Index, IndexMetric};
 pub use metric::Distance;
 pub use model::{

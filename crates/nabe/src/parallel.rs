@@ -1,9 +1,8 @@
 //! Parallel loops whose results do not depend on the number of threads.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
 
-use nabe_kernels::Isa;
+use nabe_kernels::{ForkSafeOnce, Isa};
 use rayon::prelude::*;
 
 /// Whether any value passes `test`. Fastest where few do.
@@ -58,14 +57,11 @@ pub(crate) fn sum_halves<T: Send>(
 }
 
 /// A value that is built in parallel at its first use, and once however many threads ask.
-pub(crate) struct BuiltOnce<T> {
-    value: OnceLock<T>,
-    building: Mutex<()>,
-}
+pub(crate) struct BuiltOnce<T>(ForkSafeOnce<T>);
 
 impl<T: Send> BuiltOnce<T> {
     pub fn get(&self) -> Option<&T> {
-        self.value.get()
+        self.0.get()
     }
 
     /// `build` runs on new threads. A thread of the caller's pool could steal another job while it
@@ -74,31 +70,26 @@ impl<T: Send> BuiltOnce<T> {
         &self,
         build: impl FnOnce() -> Result<T, E> + Send,
     ) -> Result<&T, E> {
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
-        let _guard = self.building.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-        let pool = pool.build().map_err(std::io::Error::other)?;
-        let value = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().spawn_scoped(scope, || pool.install(build))?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })?;
-        Ok(self.value.get_or_init(|| value))
+        self.0.get_or_try_init(|| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+            let pool = pool.build().map_err(std::io::Error::other)?;
+            std::thread::scope(|scope| {
+                let install = || pool.install(build);
+                let thread = std::thread::Builder::new().spawn_scoped(scope, install)?;
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        })
     }
 }
 
 impl<T> Default for BuiltOnce<T> {
     fn default() -> Self {
-        Self { value: OnceLock::new(), building: Mutex::new(()) }
+        Self(ForkSafeOnce::default())
     }
 }
 
 impl<T> From<T> for BuiltOnce<T> {
     fn from(value: T) -> Self {
-        Self { value: value.into(), building: Mutex::new(()) }
+        Self(value.into())
     }
 }

@@ -37,7 +37,10 @@ pub(crate) fn fit(
             let (k, params) = kriging::fit(spec, &additive, examples, context)?;
             (Family::Kriging(KrigingSpec { k: Some(k), ..spec }), State::Kriging(params))
         }
-        Family::Auto => (family, State::Ensemble(auto::fit(examples, context)?)),
+        Family::Auto => {
+            auto::require_memory(examples)?;
+            (family, State::Ensemble(auto::fit(examples, context)?))
+        }
     };
     Ok(LearnedParams { family, state })
 }

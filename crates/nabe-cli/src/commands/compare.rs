@@ -71,7 +71,7 @@ impl Flags {
         if let Some(path) = &self.save {
             terminal.working(&format!("fitting {}", comparison.best));
             let best = Model::fit(&data, &comparison.models[0].spec, &settings, terminal);
-            save_model(&best.about(&file)?, path, terminal)?;
+            save_model(best.about(&file)?, path, &inputs, terminal)?;
         }
         if let Some(path) = &self.report {
             let words = terminal.arguments[1..].iter().map(|word| quoted(&word.to_string_lossy()));

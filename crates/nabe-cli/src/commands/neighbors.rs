@@ -3,9 +3,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use nabe::{Model, Neighbors};
+use nabe_io::Place;
 use nabe_io::output::Field;
 
-use crate::failure::Result;
+use crate::failure::{About, Failure, Result};
 use crate::files::{finish_table, load_model, table_writer};
 use crate::query::Query;
 use crate::rows::Rows;
@@ -41,11 +42,24 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let mut writer = table_writer(self.output.as_deref(), &self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
+        if let Some(column) = model.roles().id.as_ref().filter(|_| self.names)
+            && model.k().is_some()
+            && !model.has_row_names()
+        {
+            return Err(Failure::data(
+                format!(
+                    "the model does not keep the names in column {column:?}, which it left out"
+                ),
+                "train it again, and name that column with --id",
+            ));
+        }
         let k = self.k.map(NonZero::get).or(model.k()).unwrap_or(1);
         let mut options = self.query.unlabelled(&model);
         let mut answer = |mut rows: Rows| {
             let found = rows.with_table(|table| model.neighbors(&table, k, terminal))?;
-            Ok(writer.write(&self.fields(&model, found, rows.earlier))?)
+            let fields = self.fields(&model, found, rows.earlier);
+            model.check_unchanged().about(&Place::of(&self.query.model))?;
+            Ok(writer.write(&fields)?)
         };
         if let Some(name) = &self.only {
             options.copied.push(Query::name_column(

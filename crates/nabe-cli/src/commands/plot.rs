@@ -55,7 +55,7 @@ impl Flags {
                 .tell("some letters need this system's fonts; if they show as boxes, write .svg");
         }
         terminal.stop_progress();
-        Ok(Output::create(&self.output, &[])?.save(&bytes)?)
+        Ok(Output::create(&self.output, &self.training.inputs())?.save(&bytes)?)
     }
 
     fn wants_png(&self) -> Result<bool> {

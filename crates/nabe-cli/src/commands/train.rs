@@ -6,7 +6,7 @@ use nabe_io::output::Output;
 use serde_json::json;
 
 use crate::failure::{About, Result};
-use crate::files::save_model;
+use crate::files::{after_saving, save_model};
 use crate::page::counted;
 use crate::rows::each_batch;
 use crate::terminal::Terminal;
@@ -48,21 +48,19 @@ impl Flags {
         };
         terminal.notes(&warnings);
         terminal.reword(&mut warnings);
-        save_model(&model, &self.output, terminal)?;
 
         let (path, spec) = (self.output.to_string_lossy(), model.tuned_spec());
         let summary = json!({
             "model": path, "name": self.model, "spec": spec, "rows": labelled, "target": model.target(),
             "task": model.task(), "classes": model.classes(), "warnings": warnings,
         });
-        terminal.report(self.json, &summary, |page, _| {
-            page.line(format!(
-                "Trained {spec} to predict {} from {}.",
-                model.target(),
-                counted(labelled, "row")
-            ));
+        let (target, rows) = (model.target().to_owned(), counted(labelled, "row"));
+        save_model(model, &self.output, &self.training.inputs(), terminal)?;
+        let reported = terminal.report(self.json, &summary, |page, _| {
+            page.line(format!("Trained {spec} to predict {target} from {rows}."));
             page.line(format!("Next: nabe predict {} DATA", quoted_path(&self.output)));
-        })
+        });
+        after_saving(reported, terminal)
     }
 
     fn at_once(&self, settings: &Settings, terminal: &Terminal) -> Result<Trained> {

@@ -9,10 +9,11 @@ use serde_json::json;
 
 use crate::correction::{STATED_WEIGHT, Uncorrected, with_weight};
 use crate::failure::{About, Failure, Result};
-use crate::files::load_model;
+use crate::files::{after_saving, audience, load_model};
 use crate::page::counted;
 use crate::query::Query;
 use crate::rows::Rows;
+use crate::signals::succeed_once_saved;
 use crate::terminal::Terminal;
 
 /// An update of up to this many rows is taken for a correction, and its effect is checked. Among
@@ -48,7 +49,7 @@ impl Flags {
         Output::check(path, &[])?;
 
         let mut rows = self.labelled_rows(&model, terminal)?;
-        let weight = self.weight_column(&mut rows)?;
+        let weight = self.weight_column(&model, &mut rows)?;
         let unlabelled = rows.table.column(model.target()).map_or(0, |found| found.cells.missing());
         let count = rows.table.rows() - unlabelled;
         let limit = if self.query.reading.label.is_some() { MAX_RELABELLED } else { MAX_CORRECTED };
@@ -66,14 +67,19 @@ impl Flags {
             later.push(Warning::new("unchecked", message));
         }
         terminal.notes(&later);
+        // This is only advice, so a check that cannot be made must not fail the update.
+        let uncorrected =
+            corrections.and_then(|table| Uncorrected::find(&model, &updated, &table).ok()?);
+
+        // Rows that are taken out leave nothing of theirs in the file.
+        let added = if self.remove { Vec::new() } else { self.query.inputs() };
+        let updated = updated.readable_by(audience(&added, path, terminal));
+        succeed_once_saved();
         // Appending would leave removed rows in the file.
         if self.remove { lock.save(&updated) } else { lock.append(&updated) }?;
         drop(lock);
         note_new_classes(&model, &updated, terminal);
 
-        // The update is saved, so a check that cannot be made must not fail the command.
-        let uncorrected =
-            corrections.and_then(|table| Uncorrected::find(&model, &updated, &table).ok()?);
         let mut warnings = [rows.warnings, later].concat();
         warnings.extend(uncorrected.as_ref().map(|found| found.warning(count)));
         terminal.reword(&mut warnings);
@@ -82,12 +88,13 @@ impl Flags {
             "model": path.to_string_lossy(), key: count, "classes": updated.classes(),
             "uncorrected": uncorrected, "warnings": warnings,
         });
-        terminal.report(self.json, &summary, |page, _| {
+        let reported = terminal.report(self.json, &summary, |page, _| {
             page.line(format!("{verb} {}.", counted(count, "row")));
             if let (Some(_), Some(warning)) = (&uncorrected, warnings.last()) {
                 page.line(&warning.message);
             }
-        })
+        });
+        after_saving(reported, terminal)
     }
 
     /// The rows, with their labels in a column of the name that the model knows.
@@ -114,9 +121,23 @@ impl Flags {
     }
 
     /// A number that names no column is every row's weight, and is added as a column.
-    fn weight_column(&self, rows: &mut Rows) -> Result<Option<&str>> {
+    fn weight_column(&self, model: &Model, rows: &mut Rows) -> Result<Option<&str>> {
         let Some(stated) = &self.weight else {
-            return Ok(rows.table.column(FILE_WEIGHTS).ok().map(|_| FILE_WEIGHTS));
+            let has = |name: &str| rows.table.column(name).is_ok();
+            // A format's own weights and those that Python passes are no column of the user's.
+            let is_column = |name: &&str| *name != FILE_WEIGHTS && model.settings().note.is_none();
+            let trained = model.roles().weight.as_deref().filter(is_column);
+            return match trained.filter(|name| !has(name)) {
+                _ if has(FILE_WEIGHTS) => Ok(Some(FILE_WEIGHTS)),
+                None => Ok(None),
+                Some(name) => Err(Failure::data(
+                    format!(
+                        "{}: there is no column {name:?} of weights, as there was in training",
+                        self.query.place()
+                    ),
+                    "add that column, or give every row one weight, as with --weight 1",
+                )),
+            };
         };
         match stated.parse::<f64>().ok().filter(|_| rows.table.column(stated).is_err()) {
             None => Ok(Some(stated)),

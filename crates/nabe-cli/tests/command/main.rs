@@ -1,5 +1,7 @@
 //! The real binary, run in a fresh folder.
 
+#[cfg(unix)]
+mod access;
 mod advice;
 mod answers;
 mod appending;

@@ -1,6 +1,5 @@
 //! Output files, which are written atomically.
 
-mod draft;
 mod lock;
 #[cfg(feature = "arrow")]
 mod parquet;
@@ -13,9 +12,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 pub use nabe::table::printable;
+pub use nabe::writer::remove_drafts;
+use nabe::writer::{Audience, Draft, resolved};
 
-use self::draft::Draft;
-pub use self::draft::remove_drafts;
 pub use self::lock::{Lock, save_model};
 pub use self::table::{Field, TableWriter};
 use crate::error::At;
@@ -47,7 +46,7 @@ impl Output {
     }
 
     /// Starts a file, or standard output for `-`. It fails now, before any long work, if the path
-    /// cannot be written or is one of the `inputs`.
+    /// cannot be written or is one of the `inputs`. Only those who may read all of them may read it.
     pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
         if path == Path::new("-") {
             return Ok(Self::stdout());
@@ -58,20 +57,11 @@ impl Output {
             let sink = Sink::stream(File::options().write(true).open(path).at(&place)?);
             return Ok(Self { place, extension, sink });
         }
-        let real = resolved(path);
-        let sink = match fs::metadata(&real) {
-            Ok(_) if inputs.iter().any(|input| is_read_from(&real, input)) => {
-                return Err(Cause::OverwritesInput).at(&place);
-            }
-            // A rename would get past a file's protection, so the system is asked whether it applies.
-            Ok(old)
-                if old.permissions().readonly()
-                    && File::options().write(true).open(&real).is_err() =>
-            {
-                return Err(io::Error::from(io::ErrorKind::PermissionDenied)).at(&place);
-            }
-            _ => Sink::Draft(Draft::new(real).at(&place)?),
-        };
+        let real = resolved(path).at(&place)?;
+        if real.exists() && inputs.iter().any(|input| is_read_from(&real, input)) {
+            return Err(Cause::OverwritesInput).at(&place);
+        }
+        let sink = Sink::Draft(Draft::new(&real, audience(inputs)).at(&place)?);
         Ok(Self { place, extension, sink })
     }
 
@@ -141,7 +131,22 @@ fn is_read_from(file: &Path, input: &Path) -> bool {
     within || input.is_file() && same_file::is_same_file(file, input).unwrap_or(false)
 }
 
-/// Following links replaces the file that one points to, and not the link.
-fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+/// Who may read all of these files, and all that is in these folders. `-` is standard input.
+#[doc(hidden)]
+pub fn audience(inputs: &[&Path]) -> Audience {
+    let mut audience = Audience::Everyone;
+    for &input in inputs.iter().filter(|_| cfg!(unix)) {
+        if input == Path::new("-") {
+            let stdin = same_file::Handle::stdin().and_then(|stdin| stdin.as_file().metadata());
+            audience = stdin.map_or(audience, |stdin| audience.and(Audience::of(&stdin)));
+            continue;
+        }
+        for entry in walkdir::WalkDir::new(input).follow_links(true).into_iter().flatten() {
+            audience = entry.metadata().map_or(audience, |it| audience.and(Audience::of(&it)));
+            if audience == Audience::Owner {
+                return audience;
+            }
+        }
+    }
+    audience
 }

@@ -8,7 +8,7 @@ mod threshold;
 mod words;
 
 use crate::data::Examples;
-use crate::eval::inner_folds;
+use crate::eval::{MAX_TESTED, inner_folds};
 use crate::models::FitContext;
 use crate::models::conformal::Conformal;
 use crate::models::ensemble::{Calibration, Ensemble, Member, blend};
@@ -61,6 +61,14 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
     }
     let conformal = Some(Conformal::fit(&blended, &tested, context)?);
     Ok(Ensemble { members, calibration, decision_weights, conformal })
+}
+
+/// Fails if the candidates' out-of-fold predictions would not fit in memory.
+pub(crate) fn require_memory(examples: &Examples) -> Result<()> {
+    // About eight candidates, each held twice while they are stacked, and the blend's own copies.
+    const COPIES: usize = 20;
+    let tested = if has_unique_labels(examples) { 0 } else { examples.rows().min(MAX_TESTED) };
+    examples.layout.require_outputs(COPIES * tested)
 }
 
 /// Whether most rows are alone in their class, as when the target is a column of names. No

@@ -6,7 +6,7 @@ use nabe_kernels::Buffer;
 
 use super::{Examples, Roles, Target};
 use crate::features::{Layout, Points, as_labels, as_numbers};
-use crate::table::{Cells, Column, MISSING, Table};
+use crate::table::{Cells, Column, MISSING, StringBuffer, Table};
 use crate::{Error, Result, Warning};
 
 #[derive(Clone, Debug)]
@@ -73,6 +73,11 @@ impl Labelled {
             rows_read: self.rows_read,
             names: self.names.clone(),
         }
+    }
+
+    /// By origin, and blank for the rows that were left out.
+    pub fn kept_names(&self) -> StringBuffer {
+        StringBuffer::from_iter(self.names.iter().map(String::as_str)).only(&self.origins)
     }
 
     pub(super) fn with_table(&self, table: Table) -> Self {

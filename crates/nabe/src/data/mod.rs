@@ -42,6 +42,9 @@ pub struct Roles {
     pub ignore: Vec<String>,
     /// The column of row names. The default is the first identifier that is left out.
     pub id: Option<String>,
+    /// `id` was not chosen by the user, so a model does not keep the names in it.
+    #[serde(skip)]
+    pub id_is_guess: bool,
     /// The column of sample weights.
     pub weight: Option<String>,
     /// Rows that agree in this column stay in one fold.
@@ -108,6 +111,7 @@ impl Dataset {
         let mut warnings = Vec::new();
         let mut target = Target::guess(&table, &roles, &mut warnings)?;
         let identifiers = selection::identifiers(&table, &roles, &mut warnings);
+        roles.id_is_guess |= roles.id.is_none();
         roles.id = roles.id.or_else(|| {
             identifiers.iter().find(|name| selection::holds_words(&table, name)).cloned()
         });

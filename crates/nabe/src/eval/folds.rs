@@ -119,7 +119,7 @@ pub(crate) fn sampled_folds(
 const INNER_FOLDS: usize = 4;
 /// Folds are run until this many rows have been tested, which is enough to set a few weights.
 const MIN_TESTED: usize = 4000;
-const MAX_TESTED: usize = 5000;
+pub(crate) const MAX_TESTED: usize = 5000;
 
 /// Folds that train on all but a quarter of the rows. Words alone are tuned on a sample, since each
 /// way of counting them needs its own pass.

@@ -14,6 +14,8 @@ use crate::table::{loose_key, number_key};
 
 /// A fingerprint holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
+/// Stands where a string was erased, so that the others keep their codes. No lookup finds it.
+const ERASED: &str = "\0";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dictionary {
@@ -90,6 +92,13 @@ impl Dictionary {
         Self::from_joined(text, ends).unwrap_or_default()
     }
 
+    /// Without the strings that have these codes.
+    pub fn erasing(&self, is_erased: impl Fn(u32) -> bool) -> Self {
+        Self::listing(
+            (0..).zip(self.iter()).map(|(code, it)| if is_erased(code) { ERASED } else { it }),
+        )
+    }
+
     /// All the strings, run together.
     pub fn joined(&self) -> &str {
         &self.strings.text
@@ -146,7 +155,7 @@ impl Dictionary {
                 let slot = Slot { fingerprint: fingerprint(value), code: code as u32 };
                 *entry = (hash(hasher, value, slot.fingerprint), slot);
             }
-            for &(hash, slot) in &*run {
+            for &(hash, slot) in run.iter().filter(|it| it.1.fingerprint != fingerprint(ERASED)) {
                 slots.insert_unique(hash, slot, hash_of);
             }
         }
@@ -160,7 +169,7 @@ impl Dictionary {
         let keys: [fn(&str) -> Option<String>; 2] = [|value| Some(loose_key(value)), number_key];
         for key in &keys[usize::from(strict)..] {
             let known = LazyCell::new(|| {
-                let known = self.iter().enumerate().rev();
+                let known = self.iter().enumerate().rev().filter(|known| known.1 != ERASED);
                 HashMap::<_, _>::from_iter(known.filter_map(|(code, it)| Some((key(it)?, code))))
             });
             for (code, value) in codes.iter_mut().zip(values) {

@@ -140,7 +140,14 @@ impl Field {
 
     pub(super) fn learn(&mut self, column: &Column, strict: bool) -> Result<()> {
         if let FieldType::Category(values) = &mut self.shape {
-            values.add_all(as_labels(column)?.values(), strict);
+            let labels = as_labels(column)?;
+            // A value that only rows that were left out have must not get into the model.
+            let mut is_used = vec![strict; labels.values().len()];
+            for &code in labels.codes().iter().filter(|&&code| code != MISSING) {
+                is_used[code as usize] = true;
+            }
+            let used = labels.values().iter().zip(is_used).filter(|value| value.1);
+            values.add_all(&Vec::from_iter(used.map(|value| value.0)), strict);
         }
         if let Some(constant) = &self.constant {
             let cells = match self.shape {

@@ -222,6 +222,9 @@ impl Layout {
 }
 
 impl Renumbering {
+    /// The new index of an item that has none.
+    pub const DROPPED: usize = usize::MAX;
+
     /// Leaves every value and term where it is.
     pub fn none(layout: &Layout) -> Self {
         let values = layout.cardinalities.iter().map(|&count| (0..count).collect()).collect();
@@ -244,7 +247,8 @@ impl Renumbering {
     /// A list of `count` items, with each old one at its new index and `blank` elsewhere.
     pub fn scatter<T: Clone>(old: &[T], new_indices: &[usize], count: usize, blank: T) -> Vec<T> {
         let mut new = vec![blank; count];
-        old.iter().zip(new_indices).for_each(|(item, &index)| new[index] = item.clone());
+        let kept = old.iter().zip(new_indices).filter(|(_, index)| **index != Self::DROPPED);
+        kept.for_each(|(item, &index)| new[index] = item.clone());
         new
     }
 }

@@ -52,6 +52,7 @@ fn unpack<'a>(fields: &[Field], matrix: &Matrix) -> Result<Vec<MatchedColumn<'a>
     if fields.len() != matrix.width() {
         return Err(Error::WidthMismatch { expected: fields.len(), found: matrix.width() });
     }
+    super::require_cells(matrix.rows(), matrix.width())?;
     let column = |(at, field): (usize, &Field)| {
         let values = (0..matrix.rows()).map(|row| matrix.get(row, at)).collect();
         Some(Cow::Owned(Column::new(&field.name, Cells::Numbers(values))))

@@ -23,10 +23,12 @@ pub(crate) use term_counts::{TermCounts, is_dense};
 pub(crate) use tokens::{TermKind, TokenizerOptions};
 pub(crate) use vocabulary::Vocabulary;
 
+use std::collections::BTreeSet;
+
 use crate::deferred::Deferred;
 use crate::error::ensure_valid;
 use crate::table::{Cells, Column, SparseMatrix, Table};
-use crate::{Error, Result, Warning};
+use crate::{Error, Result, Warning, memory};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Encoder {
@@ -84,6 +86,7 @@ impl Encoder {
     ) -> Result<Points> {
         let pairs = || self.fields.iter().zip(columns.iter().map(Option::as_deref));
         let category_columns = self.categories().count();
+        require_cells(rows, category_columns)?;
         let mut codes = vec![0; rows * category_columns];
         for (at, (field, column)) in
             pairs().filter(|(field, _)| field.values().is_some()).enumerate()
@@ -202,6 +205,23 @@ impl Encoder {
         Ok(Renumbering { values, first_word: given, words: words.collect() })
     }
 
+    /// Erases the spelling of category values, each a column and a code, and of terms. The others
+    /// keep their numbers, so nothing that was learned has to move.
+    pub fn erase(&mut self, values: &BTreeSet<(usize, u32)>, terms: &BTreeSet<u32>) {
+        let dictionaries = self.fields.iter_mut().filter_map(|field| match &mut field.shape {
+            FieldType::Category(dictionary) => Some(dictionary),
+            _ => None,
+        });
+        for (column, dictionary) in dictionaries.enumerate() {
+            *dictionary = dictionary.erasing(|code| values.contains(&(column, code)));
+        }
+        if !terms.is_empty() {
+            let (first_word, keys) = (self.sparse_input_width() as u32, &mut self.vocabulary.keys);
+            let words = keys.dictionary().erasing(|word| terms.contains(&(first_word + word)));
+            *keys = Keys::Owned(words.into());
+        }
+    }
+
     /// Refuses widths that would let a small file of this many bytes claim much memory.
     pub fn validate(&self, bytes: usize) -> Result<()> {
         let total = |width: fn(&Field) -> usize| {
@@ -210,6 +230,13 @@ impl Encoder {
         let (numbers, terms) = (total(Field::numbers), total(Field::terms));
         ensure_valid(numbers <= bytes.max(1 << 21) && terms <= bytes.max(1 << 27), "columns")
     }
+}
+
+/// Fails if this many encoded cells would not fit in memory.
+fn require_cells(rows: usize, columns: usize) -> Result<()> {
+    memory::require(8.0 * rows as f64 * columns as f64, || {
+        (format!("encoding {rows} rows of {columns} columns"), "take fewer rows at a time".into())
+    })
 }
 
 /// A file of sparse rows is only as wide as its last used column, so its width may differ.

@@ -126,22 +126,23 @@ pub(super) fn gather<'a>(
 ) -> Result<Matrix> {
     let sources =
         fields.map(|(field, column)| Source::new(field, column)).collect::<Result<Vec<_>>>()?;
-    Ok(if let [Source::Rows(matrix)] = sources[..] {
-        matrix.clone()
+    if let [Source::Rows(matrix)] = sources[..] {
+        Ok(matrix.clone())
     } else {
         interleave(&sources, rows)
-    })
+    }
 }
 
 /// Columns of numbers as rows.
 pub(super) fn pack(columns: &[&Column], rows: usize) -> Result<Matrix> {
     let sources = columns.iter().map(|column| as_numbers(column).map(Source::Column));
-    Ok(interleave(&sources.collect::<Result<Vec<_>>>()?, rows))
+    interleave(&sources.collect::<Result<Vec<_>>>()?, rows)
 }
 
-fn interleave(sources: &[Source], rows: usize) -> Matrix {
+fn interleave(sources: &[Source], rows: usize) -> Result<Matrix> {
     let width = sources.iter().map(Source::width).sum();
-    Matrix::filled(rows, width, |first, block| {
+    super::require_cells(rows, width)?;
+    Ok(Matrix::filled(rows, width, |first, block| {
         let mut offset = 0;
         for source in sources {
             let span = offset..offset + source.width();
@@ -150,5 +151,5 @@ fn interleave(sources: &[Source], rows: usize) -> Matrix {
             }
             offset = span.end;
         }
-    })
+    }))
 }

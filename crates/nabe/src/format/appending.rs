@@ -8,9 +8,10 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use nabe_kernels::Extent;
 
 use super::layout::{self, ALIGNMENT, ROOT_BYTES};
-use super::reading::{Source, check_intact};
+use super::watch::Source;
 use super::writing::{Addition, Contents};
 use crate::Result;
+use crate::writer::{commit, sync};
 
 /// A file is written anew once more than one byte in this many would be dead.
 const DEAD_RATIO: usize = 4;
@@ -26,7 +27,7 @@ impl Source {
         let mut head = Vec::new();
         file.rewind()?;
         file.take(self.head.len() as u64).read_to_end(&mut head)?;
-        Ok(head == self.head && file.metadata()?.len() >= self.end as u64)
+        Ok(head == self.head && file.metadata()?.len() >= self.catalog.end as u64)
     }
 }
 
@@ -34,7 +35,7 @@ impl Contents {
     /// Keeps the arrays that lie in `source` already. False, with nothing written, where the file
     /// must be written anew. Nothing else may write to it meanwhile.
     pub fn append(&self, source: &Source, mut file: &File) -> Result<bool> {
-        let start = source.end.next_multiple_of(ALIGNMENT);
+        let start = source.catalog.end.next_multiple_of(ALIGNMENT);
         let (mut end, mut kept, mut additions) = (start, HashSet::new(), Vec::new());
         for array in &self.arrays {
             let found = array.pieces[0].extent_in(&source.mapping);
@@ -59,15 +60,16 @@ impl Contents {
             return Ok(false);
         }
         // Damaged bytes must not be copied under a new checksum.
-        check_intact(Some(&source.mapping))?;
+        source.check()?;
+        source.check_blocks()?;
 
         let (new, grown): (Vec<_>, Vec<_>) =
             additions.iter().zip(&summed).partition(|array| array.0.before.length == 0);
         let mut prepare = || {
             // The end comes first, since that is where a full disk fails.
-            file.seek(SeekFrom::Start(source.end as u64))?;
+            file.seek(SeekFrom::Start(source.catalog.end as u64))?;
             let mut tail = BufWriter::new(file);
-            tail.write_all(&[0; ALIGNMENT][..start - source.end])?;
+            tail.write_all(&[0; ALIGNMENT][..start - source.catalog.end])?;
             new.iter().try_for_each(|(array, summed)| array.write(summed, &mut tail))?;
             tail.write_all(&catalog)?;
             tail.flush()?;
@@ -75,17 +77,18 @@ impl Contents {
                 write_at(file, before.values().end, &pieces[0])?;
                 write_at(file, before.table().end, table)?;
             }
-            file.sync_all()
+            sync(file)
         };
         let prepared = prepare();
         // Drops what an unfinished update wrote. Windows may refuse, and then it is only unused.
-        let used = if prepared.is_ok() { end + catalog.len() } else { source.end };
+        let used = if prepared.is_ok() { end + catalog.len() } else { source.catalog.end };
         if file.metadata().is_ok_and(|now| now.len() > used as u64) {
             let _ = file.set_len(used as u64);
         }
         prepared?;
-        write_at(file, root, &head[root..])?;
-        file.sync_all()?;
+        let switch = |head: &[u8]| write_at(file, root, &head[root..]).and_then(|()| sync(file));
+        // A failure must leave the earlier model, or trying again would add the rows twice.
+        commit(|| switch(&head).inspect_err(|_| _ = switch(&source.head)))?;
         Ok(true)
     }
 }

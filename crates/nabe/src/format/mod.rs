@@ -5,12 +5,11 @@ mod body;
 mod convert;
 mod layout;
 mod reading;
-mod replace;
+mod watch;
 mod writing;
 
-pub(crate) use reading::{Opened, Source, check_intact};
-pub use replace::rename_over;
-pub(crate) use replace::replace;
+pub(crate) use reading::{Opened, check_intact};
+pub(crate) use watch::{Source, watching};
 pub(crate) use writing::Contents;
 
 use crate::error::ensure_valid;

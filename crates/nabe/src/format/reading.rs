@@ -10,9 +10,13 @@ use nabe_kernels::{Extent, FileBytes, Mapping};
 use serde::de::DeserializeOwned;
 
 use super::convert::Stored;
-use super::layout::{self, Content, ENTRY_BYTES, Head, MIN_MAPPED_BYTES, Root, altered, cut_short};
+use super::layout::{
+    self, Content, ENTRY_BYTES, Head, MIN_MAPPED_BYTES, ROOT_BYTES, Root, altered, cut_short,
+};
+use super::watch::{self, Source};
 use crate::error::ensure_valid;
-use crate::{Error, Result};
+use crate::writer::Audience;
+use crate::{Error, Result, memory};
 
 /// A file whose head and catalog are sound.
 pub(crate) struct Opened {
@@ -20,16 +24,10 @@ pub(crate) struct Opened {
     body: Vec<u8>,
     size: usize,
     /// None in format 1, whose arrays are all in the body.
-    source: Option<Arc<Source>>,
-}
-
-/// A file of format 2, as it was when it was opened.
-pub(crate) struct Source {
-    /// Its checksums cover the catalog and, through that, every array.
-    pub(super) head: Vec<u8>,
-    /// Of the catalog, after which nothing is in use.
-    pub(super) end: usize,
-    pub(super) mapping: Arc<Mapping>,
+    mapping: Option<Arc<Mapping>>,
+    /// None unless the file is mapped.
+    pub source: Option<Arc<Source>>,
+    pub audience: Audience,
 }
 
 /// Fails if any block that has been read from this file is damaged.
@@ -38,15 +36,14 @@ pub(crate) fn check_intact(file: Option<&Mapping>) -> Result<()> {
 }
 
 /// A read that meets an update's write of the root can see a part of each, so it is tried again.
-fn settled_head(mut file: &File) -> Result<Head> {
+pub(super) fn settled(read: impl Fn() -> Result<Head>) -> Result<Head> {
     for wait in [0, 1, 20] {
-        match Head::read(&mut file) {
+        match read() {
             Err(Error::Damaged(_)) => std::thread::sleep(std::time::Duration::from_millis(wait)),
             other => return other,
         }
-        file.rewind()?;
     }
-    Head::read(&mut file)
+    read()
 }
 
 /// The parts of `data` that are not in use. Fails unless the arrays lie inside it, and apart.
@@ -67,33 +64,44 @@ fn gaps(extents: &[Extent], data: Range<usize>) -> Result<Vec<Range<usize>>> {
 impl Opened {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let head = Head::read(&mut &*bytes)?;
+        // Format 1 is copied once as bytes and once more as it is decoded.
+        memory::require(bytes.len() as f64 * if head.root.is_some() { 1.0 } else { 2.0 }, || {
+            ("reading the file into memory".into(), "open it from a path, which maps it".into())
+        })?;
         let Some(root) = head.root else {
             let body = layout::checked(bytes)?.get(head.bytes.len()..).ok_or_else(cut_short)?;
-            let (body, size) = (body.to_vec(), bytes.len());
-            return Ok(Self { content: Content::Model, body, size, source: None });
+            let (body, size, (mapping, source, audience)) =
+                (body.to_vec(), bytes.len(), Default::default());
+            return Ok(Self { content: Content::Model, body, size, mapping, source, audience });
         };
-        Self::new(head.bytes, root, FileBytes::copy(bytes), bytes.len())
+        Self::new(&head.bytes, &root, FileBytes::copy(bytes), bytes.len())
     }
 
     pub fn from_path(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
-        let is_large = file.metadata()?.len() >= MIN_MAPPED_BYTES as u64;
+        let metadata = file.metadata()?;
+        let (is_large, audience) =
+            (metadata.len() >= MIN_MAPPED_BYTES as u64, Audience::of(&metadata));
+        let from_the_start = || Head::read(&mut (&file).rewind().map(|()| &file)?);
         let Head { mut bytes, root } =
-            if is_large { settled_head(&file) } else { Head::read(&mut file) }?;
+            if is_large { settled(from_the_start) } else { Head::read(&mut file) }?;
         let Some(root) = root.filter(|root| is_large && root.catalog.end >= MIN_MAPPED_BYTES)
         else {
             file.read_to_end(&mut bytes)?;
-            return Self::from_bytes(&bytes);
+            return Ok(Self { audience, ..Self::from_bytes(&bytes)? });
         };
+        let (stamp, _) = watch::stamp(&file, &bytes[bytes.len() - ROOT_BYTES..])?;
         // The file may have grown since its head was read, but it is never cut shorter than this.
         let size = root.catalog.end;
-        match FileBytes::map(&file, size) {
+        let opened = match FileBytes::map(&file, size) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(cut_short()),
-            mapped => Self::new(bytes, root, mapped?, size),
-        }
+            mapped => Self::new(&bytes, &root, mapped?, size),
+        }?;
+        let watched = |mapping| Source::new((bytes, root), mapping, file, stamp).into();
+        Ok(Self { source: opened.mapping().map(watched), audience, ..opened })
     }
 
-    fn new(head: Vec<u8>, root: Root, bytes: FileBytes, size: usize) -> Result<Self> {
+    fn new(head: &[u8], root: &Root, bytes: FileBytes, size: usize) -> Result<Self> {
         let Range { start, end } = root.catalog;
         let catalog = bytes.get(start..end).ok_or_else(cut_short)?;
         if crc32fast::hash(catalog) != root.checksum {
@@ -114,17 +122,12 @@ impl Opened {
             mapping.check_all();
         }
         check_intact(Some(&mapping))?;
-        let source = Some(Arc::new(Source { head, end, mapping }));
-        Ok(Self { content: root.content, body, size: end, source })
+        let (mapping, (source, audience)) = (Some(mapping), Default::default());
+        Ok(Self { content: root.content, body, size: end, mapping, source, audience })
     }
 
     pub fn mapping(&self) -> Option<Arc<Mapping>> {
-        self.source.as_ref().map(|source| source.mapping.clone())
-    }
-
-    /// None unless the file is mapped.
-    pub fn source(&self) -> Option<Arc<Source>> {
-        self.source.clone().filter(|source| source.mapping.is_mapped())
+        self.mapping.clone()
     }
 
     pub(super) fn size(&self) -> usize {
@@ -135,8 +138,8 @@ impl Opened {
         let mut body = rmp_serde::Deserializer::from_read_ref(&self.body);
         body.set_max_depth(32);
         let body = S::deserialize(&mut body).map_err(|error| Error::Damaged(error.to_string()))?;
-        body.load(self).map_err(|error| match error {
-            Error::Damaged(_) => error,
+        watch::watching(self.source.as_deref(), || body.load(self)).map_err(|error| match error {
+            Error::Damaged(_) | Error::Overwritten => error,
             _ => Error::Damaged(error.to_string()),
         })
     }

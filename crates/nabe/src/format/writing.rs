@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::convert::Stored;
 use super::layout::{self, ALIGNMENT, Content, ENTRY_BYTES, Root};
-use crate::Result;
+use crate::{Result, memory};
 
 /// An array that can grow gets room for one more byte to this many.
 const ROOM_RATIO: usize = 16;
@@ -137,6 +137,17 @@ impl Contents {
             checksum: crc32fast::hash(&catalog),
         };
         [root.head(&self.header), catalog]
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut end = layout::head_length(self.header.len());
+        self.arrays.iter().for_each(|array| _ = array.place(&mut end));
+        let length = end + self.catalog_length();
+        memory::require(length as f64, || {
+            ("a copy of its file".into(), "save it to a path, which makes no copy".into())
+        })?;
+        let mut bytes = Vec::with_capacity(length);
+        self.write(&mut bytes).map(|()| bytes)
     }
 
     pub fn write(&self, file: &mut dyn Write) -> Result<()> {

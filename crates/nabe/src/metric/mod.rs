@@ -92,7 +92,7 @@ pub(crate) enum Bounds {
 pub(crate) enum Input {
     /// Scaled as the spec says, with missing values imputed with the mean and words as TF-IDF.
     Scaled,
-    /// The same, and also centred, since the distance depends on where the origin is.
+    /// The same, and centred if the spec says so, since the distance depends on the origin.
     Centred,
     /// Whitened by the covariance of all the rows.
     Whitened,

@@ -104,8 +104,8 @@ impl Model {
         if row >= table.rows() {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
         }
-        let point = self.state.encoder.encode(&table.select(&[row]), &mut Vec::new())?;
-        self.intact(self.reasons(&self.state.learned, self.estimator(&())?, &point, None))
+        let point = self.encode(&table.select(&[row]))?;
+        self.guarded(|| self.reasons(&self.state.learned, self.estimator(&())?, &point, None))
     }
 
     /// Members weigh their evidence between the same two classes as the blend.

@@ -5,19 +5,19 @@ use std::io::Write;
 use std::path::Path;
 
 use super::Model;
-use crate::Result;
-use crate::format::{self, Contents, Opened};
+use crate::format::{Contents, Opened, watching};
+use crate::writer::Lock;
+use crate::{Progress, Result};
 
 impl Model {
     /// The bytes of its model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.write_to(&mut bytes).map(|()| bytes)
+        self.guarded(|| self.contents()?.to_bytes())
     }
 
     /// Writes its model file, without making a copy of its rows.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
-        self.intact(self.contents()?.write(file))
+        self.guarded(|| self.contents()?.write(file))
     }
 
     /// Brings up to date the large file that it was opened and then [`updated`](Self::updated)
@@ -43,6 +43,7 @@ impl Model {
             "classes": self.classes(),
             "columns": self.features(),
         });
+        self.state.check_lent_rows(true)?;
         let mut state = self.state.clone();
         if self.is_built() || !state.is_prebuilt() {
             state.prebuilt = self.estimator(&())?.prebuilt(true);
@@ -62,26 +63,45 @@ impl Model {
     }
 
     /// Writes a temporary file beside `path` and renames it, so that an existing file is replaced
-    /// atomically.
+    /// atomically. It first waits for any other writer of that file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        format::replace(path.as_ref(), &|file| self.write_to(file))
+        self.save_cancellable(path.as_ref(), &())
+    }
+
+    /// As [`save`](Self::save). Once `progress` cancels, the file stays as it is.
+    #[doc(hidden)]
+    pub fn save_cancellable(&self, path: &Path, progress: &dyn Progress) -> Result<()> {
+        Lock::save(path, self.audience, &progress, |file| self.write_to(file))
+    }
+
+    /// Saves it to a file whose lock the caller holds, and with `in_place` by
+    /// [appending](Self::append_to) where that is safe.
+    #[doc(hidden)]
+    pub fn save_locked(&self, lock: &Lock, in_place: bool) -> Result<()> {
+        let append = |file: &File| if in_place { self.append_to(file) } else { Ok(false) };
+        lock.update(self.audience, append, |file| self.write_to(file))
     }
 
     /// Opens a model file. A large one is mapped, and each block is checked when it is first used.
     /// Such a file may be replaced, removed or [appended to](Self::append_to) while the model
-    /// lives, but not rewritten in place.
+    /// lives. If it is overwritten, as by `cp`, every later call fails with
+    /// [`Overwritten`](crate::Error::Overwritten).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(Opened::from_path(path.as_ref())?)
     }
 
     fn open(file: Opened) -> Result<Self> {
-        let model = Self { source: file.source(), ..Self::unbuilt(file.model()?, file.mapping())? };
-        let can_wait = model.source.is_some() && model.state.rows.is_some();
-        if can_wait { Ok(model) } else { model.built(&()) }
+        watching(file.source.as_deref(), || {
+            let model = Self::unbuilt(file.model()?, file.mapping())?.readable_by(file.audience);
+            let model = Self { source: file.source.clone(), ..model };
+            let can_wait = model.source.is_some() && model.state.rows.is_some();
+            if can_wait { Ok(model) } else { model.built(&()) }
+        })
     }
 
     /// Reads all of the file that it was opened from, and fails if any part is damaged.
     pub fn verify(&self) -> Result<()> {
+        self.check_unchanged()?;
         self.file.iter().for_each(|file| file.check_all());
         self.intact(self.estimator(&()).map(drop))
     }

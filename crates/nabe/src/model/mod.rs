@@ -4,9 +4,11 @@ mod coverage;
 mod describe;
 mod evaluator;
 mod file;
+mod forget;
 mod impute;
 mod neighbors;
 mod radius;
+mod safety;
 mod sample;
 pub mod shards;
 mod stream;
@@ -31,8 +33,8 @@ use crate::models::knn::{Knn, TrainingStats, check_latitudes};
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::parallel::BuiltOnce;
-use crate::spec::Family;
 use crate::table::{Matrix, Table};
+use crate::writer::Audience;
 use crate::{
     Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning, training,
 };
@@ -50,6 +52,8 @@ pub struct Model {
     file: Option<Arc<Mapping>>,
     /// The mapped file that it, or a model that it was updated from, was opened from.
     source: Option<Arc<Source>>,
+    /// Who may read the files that it came from.
+    audience: Audience,
     /// See [`HeldOutErrors::Deferred`].
     deferred_errors: OnceLock<Conformal>,
     /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
@@ -82,9 +86,9 @@ impl Model {
     ) -> Result<Self> {
         let Prepared { mut encoder, mut examples, objective } =
             data.prepare(spec.family.tokens(), settings)?;
-        if let (Family::Knn(knn), false) = (spec.family, data.roles.as_given) {
-            check_latitudes(knn.distance.unwrap_or_default(), &examples)?;
-        }
+        let Examples { layout, points, origins, .. } = &examples;
+        points.numbers.check_loan(false)?;
+        check_latitudes(spec.family, layout, points, |row| origins[row])?;
         let cancel_only = CancelOnly(&progress);
         let context =
             FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
@@ -97,6 +101,7 @@ impl Model {
         }
         let errors = coverage::errors_at_training(&mut learned, &examples, context)?;
         let keeps_rows = learned.keeps_rows();
+        let keeps_names = keeps_rows && !data.roles.id_is_guess;
         let state = ModelState {
             spec: spec.clone(),
             roles: data.roles.clone(),
@@ -107,7 +112,7 @@ impl Model {
             rows_read: data.labelled.rows_read,
             learned,
             errors,
-            names: data.labelled.names.iter().filter(|_| keeps_rows).map(String::as_str).collect(),
+            names: if keeps_names { data.labelled.kept_names() } else { Default::default() },
             rows: keeps_rows.then_some(examples),
             stats: None,
             prebuilt: Vec::new(),
@@ -136,6 +141,7 @@ impl Model {
         ensure_valid(state.stats.as_ref().is_none_or(is_whole), "shards")?;
         if let Some(rows) = &mut state.rows {
             rows.layout = layout.clone();
+            rows.points.numbers = rows.points.numbers.clone().kept();
         }
         if let HeldOutErrors::Measured(errors) = &state.errors {
             errors.validate(&layout)?;
@@ -150,6 +156,7 @@ impl Model {
             estimator: BuiltOnce::default(),
             file,
             source: None,
+            audience: Audience::Everyone,
             deferred_errors: OnceLock::new(),
             plain_knn: OnceLock::new(),
         })
@@ -169,12 +176,8 @@ impl Model {
     }
 
     fn estimator(&self, progress: &dyn Monitor) -> Result<&Estimator> {
-        self.estimator.get_or_build(|| self.new_estimator(&CancelOnly(progress)))
-    }
-
-    /// Every answer passes through here, and is withheld if any block that was read is damaged.
-    fn intact<T>(&self, answer: Result<T>) -> Result<T> {
-        crate::format::check_intact(self.file.as_deref()).and(answer)
+        self.check_unchanged()?;
+        self.estimator.get_or_build(|| self.guarded(|| self.new_estimator(&CancelOnly(progress))))
     }
 
     /// The share of the true neighbours that held-out rows found. It is 1 where search is exact.
@@ -249,7 +252,7 @@ impl Model {
     ) -> Result<Vec<f64>> {
         let estimator = self.estimator(progress)?;
         self.layout.require_outputs(estimator.members().len() * table.rows())?;
-        self.intact(estimator.predict(&self.state.encoder.encode(table, warnings)?, progress))
+        self.guarded(|| estimator.predict(&self.encode_noting(table, warnings)?, progress))
     }
 
     /// For a Bayes classifier, ln P(class) + ln p(row | class) for each class of each row.
@@ -262,7 +265,7 @@ impl Model {
             ));
         };
         self.layout.require_outputs(table.rows())?;
-        self.intact(bayes.log_joint(&self.state.encoder.encode(table, &mut Vec::new())?, &progress))
+        self.guarded(|| bayes.log_joint(&self.encode(table)?, &progress))
     }
 
     /// The number columns as it reads them, in the order of [`ClassStatistics::means`].
@@ -272,7 +275,7 @@ impl Model {
     }
 
     pub(crate) fn encode(&self, table: &Table) -> Result<Points> {
-        self.intact(self.state.encoder.encode(table, &mut Vec::new()))
+        self.intact(self.encode_noting(table, &mut Vec::new()))
     }
 
     pub(crate) fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {

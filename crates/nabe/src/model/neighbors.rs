@@ -84,10 +84,14 @@ impl Model {
 
     pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {
         let neighbor_index = &self.knn()?.neighbor_index;
-        Ok(neighbor_index.preprocessor.apply(&match table {
-            Some(table) => self.state.encoder.encode(table, &mut Vec::new())?,
-            None => neighbor_index.rows.points.clone(),
-        }))
+        let points = match table {
+            Some(table) => self.encode(table)?,
+            None => {
+                self.state.check_lent_rows(true).map(|()| neighbor_index.rows.points.clone())?
+            }
+        };
+        neighbor_index.preprocessor.require_memory(&points, points.numbers.has_missing())?;
+        Ok(neighbor_index.preprocessor.apply(&points))
     }
 
     /// The `k` nearest training rows of each row, or with no table, of each training row, itself
@@ -95,6 +99,15 @@ impl Model {
     pub fn neighbors<'a>(
         &self,
         table: impl Into<Option<&'a Table>>,
+        k: usize,
+        progress: &dyn Progress,
+    ) -> Result<Neighbors> {
+        self.guarded(|| self.nearest(table.into(), k, progress))
+    }
+
+    fn nearest(
+        &self,
+        table: Option<&Table>,
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
@@ -106,7 +119,7 @@ impl Model {
         if k > neighbor_index.rows.rows() {
             return Err(Error::TooFewRows { k, rows: neighbor_index.rows.rows() });
         }
-        let queries = self.query_points(table.into())?;
+        let queries = self.query_points(table)?;
         require_memory(queries.rows() as f64 * k as f64, "a smaller k")?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
@@ -131,7 +144,7 @@ impl Model {
             &progress,
         )?;
         let starts = (0..=queries.rows()).map(|query| query * k).collect();
-        self.intact(Ok(Neighbors { starts, rows, distances }))
+        Ok(Neighbors { starts, rows, distances })
     }
 
     /// As [`neighbors`](Self::neighbors), for all training rows within `radius`.
@@ -141,10 +154,19 @@ impl Model {
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
+        self.guarded(|| self.within(table.into(), radius, progress))
+    }
+
+    fn within(
+        &self,
+        table: Option<&Table>,
+        radius: f64,
+        progress: &dyn Progress,
+    ) -> Result<Neighbors> {
         self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
         check_radius(radius)?;
-        let queries = self.query_points(table.into())?;
+        let queries = self.query_points(table)?;
         self.require_room_within(&queries, radius, &progress)?;
         let mut lists = vec![Vec::new(); queries.rows()];
         // A sample may miss the crowded rows, so memory is checked each time the result doubles.
@@ -181,7 +203,7 @@ impl Model {
             found.distances.extend(list.iter().map(|hit| hit.distance));
             found.starts.push(found.rows.len());
         }
-        self.intact(Ok(found))
+        Ok(found)
     }
 
     /// Counts a sample's neighbours, so that a huge answer is refused before any is listed.
@@ -227,7 +249,8 @@ impl Model {
 
     /// None from a damaged file.
     fn checked_rows(&self) -> Option<&Examples> {
-        self.state.rows.as_ref().filter(|_| self.file.is_none() || self.estimator(&()).is_ok())
+        let is_checked = || self.file.is_none() || self.is_built() || self.estimator(&()).is_ok();
+        self.state.rows.as_ref().filter(|_| is_checked())
     }
 
     /// The class or regression value of one of [`Neighbors::rows`].
@@ -236,7 +259,13 @@ impl Model {
         Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
     }
 
-    /// The name of one of [`Neighbors::rows`], where training rows had names.
+    /// Whether it keeps its rows' names, which it does only if [`Roles::id`](crate::Roles::id) was
+    /// stated in training.
+    pub fn has_row_names(&self) -> bool {
+        self.state.names.len() > 0
+    }
+
+    /// The name of one of [`Neighbors::rows`], where it [has names](Self::has_row_names).
     pub fn row_name(&self, row: usize) -> Option<&str> {
         self.checked_rows().and(self.state.names.get(row)).filter(|name| !name.is_empty())
     }
@@ -244,7 +273,7 @@ impl Model {
     pub(super) fn answer(&self, answer: f64) -> Answer {
         match self.classes() {
             [] => Answer::Amount(answer),
-            classes => Answer::Class(classes[answer as usize].clone()),
+            classes => Answer::Class(classes.get(answer as usize).cloned().unwrap_or_default()),
         }
     }
 }

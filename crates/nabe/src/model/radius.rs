@@ -37,8 +37,9 @@ impl Model {
         let mut counts = vec![0; queries.rows()];
         let count = |_, found: SearchResult, count: &mut usize| *count = found.count();
         let (index, slots) = (&self.knn()?.neighbor_index.index, counts.iter_mut().collect());
-        index.search(queries, Selection::Within(radius), None, slots, &count, progress)?;
-        self.intact(Ok(counts))
+        let selection = Selection::Within(radius);
+        self.guarded(|| index.search(queries, selection, None, slots, &count, progress))?;
+        Ok(counts)
     }
 
     /// As [`outputs`](Self::outputs), by the vote of all training rows within `radius` in place of
@@ -59,7 +60,8 @@ impl Model {
             }
         };
         let slots = outputs.chunks_exact_mut(knn.counter.outputs()).collect();
-        knn.neighbor_index.find_voters_within(&queries, radius, slots, &vote, &progress)?;
-        self.intact(Ok(outputs))
+        let index = &knn.neighbor_index;
+        self.guarded(|| index.find_voters_within(&queries, radius, slots, &vote, &progress))?;
+        Ok(outputs)
     }
 }

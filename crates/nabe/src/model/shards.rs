@@ -65,7 +65,7 @@ impl ShardSummary {
         let (mut all, mut state) = (self.0.state_to_change()?, shard.state_to_change()?);
         all.align(&mut state)?;
         (state.stats, state.totals, state.learned) = (all.stats, all.totals, all.learned);
-        Model::build(state, &progress)
+        Ok(Model::build(state, &progress)?.descended_from(shard))
     }
 
     /// The classes of all the shards.
@@ -113,8 +113,9 @@ impl ShardSummary {
 impl Candidates {
     /// From one aligned shard.
     pub fn of(shard: &Model, queries: &Table, progress: &dyn Progress) -> Result<Self> {
-        let (knn, points) = (shard.knn()?, shard.state.encoder.encode(queries, &mut Vec::new())?);
-        let voter_lists = shard.intact(knn.neighbor_index.collect(&points, knn.k, &progress))?;
+        let (knn, points) = (shard.knn()?, shard.encode(queries)?);
+        let voter_lists =
+            shard.guarded(|| knn.neighbor_index.collect(&points, knn.k, &progress))?;
         Ok(Self { k: knn.k, voter_lists })
     }
 

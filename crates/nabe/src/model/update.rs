@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Model;
+use crate::advice::{Advice, OptionName};
 use crate::data::{Examples, Labelled, Objective};
 use crate::features::{Layout, Renumbering, refuse_infinite};
+use crate::models::knn::check_latitudes;
 use crate::models::{FitContext, ModelState, Prebuilt, State};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
-use crate::table::Table;
-use crate::{Error, Progress, Result, Warning};
+use crate::table::{StringBuffer, Table};
+use crate::{Error, Progress, Result, Warning, memory};
 
 /// What an update does with its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ impl Model {
         progress: &dyn Progress,
     ) -> Result<(Self, Vec<Warning>)> {
         self.check_updatable()?;
+        self.check_unchanged()?;
+        self.state.check_lent_rows(true)?;
         let (mut state, mut warnings, cancel_only) =
             (self.current_state(), Vec::new(), CancelOnly(&progress));
         // Rows that stay unread keep their checksums, so the new model goes on checking them.
@@ -48,7 +52,7 @@ impl Model {
         if !stays_unread {
             state = self.state_to_change()?;
         }
-        self.intact(state.update(table, change, weight, &mut warnings, &cancel_only))?;
+        self.guarded(|| state.update(table, change, weight, &mut warnings, &cancel_only))?;
         let has_transform =
             |state: &State| matches!(state, State::Bayes(stats) if stats.has_transform());
         if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
@@ -57,8 +61,11 @@ impl Model {
         let can_wait = (change == Change::Add && state.rows.is_some() && state.roles.as_given)
             || (stays_unread && state.is_prebuilt());
         let file = self.file.clone().filter(|_| stays_unread);
-        let model = Self { source: self.source.clone(), ..Self::unbuilt(state, file)? };
-        Ok((self.intact(if can_wait { Ok(model) } else { model.built(&cancel_only) })?, warnings))
+        let model = Self::unbuilt(state, file)?.descended_from(self);
+        Ok((
+            self.guarded(|| if can_wait { Ok(model) } else { model.built(&cancel_only) })?,
+            warnings,
+        ))
     }
 
     fn is_mapped(&self) -> bool {
@@ -70,6 +77,7 @@ impl Model {
         if self.file.is_some() {
             self.verify()?;
         }
+        self.intact(self.state.check_lent_rows(true))?;
         Ok(self.current_state())
     }
 
@@ -89,11 +97,11 @@ impl Model {
         state.totals.iter_mut().zip(&other_state.totals).for_each(|(total, more)| *total += more);
         match (state.stats.take(), &other_state.stats) {
             (Some(stats), Some(more)) => state.stats = Some(stats.merge(more)),
-            _ => state.append(other_state.rows.as_ref(), &Vec::from_iter(other_state.names.iter())),
+            _ => state.append(other_state.rows.as_ref(), &other_state.names)?,
         }
         state.rows_read += other_state.rows_read;
         state.refit_curves(&())?;
-        Self::build(state, &())
+        other.intact(Ok(Self::build(state, &())?.descended_from(self).readable_by(other.audience)))
     }
 
     /// A model of these rows alone, with this model's settings and cut points, so that the results
@@ -115,11 +123,11 @@ impl Model {
         (state.totals, state.rows_read) = (examples.totals(), labelled.rows_read);
         if state.rows.is_some() {
             state.rows = Some(examples);
-            state.names = labelled.names.iter().map(String::as_str).collect();
+            state.names = state.names_to_keep(&labelled);
             state.refit_curves(&cancel_only)?;
-            return Self::unbuilt(state, None);
+            return Ok(Self::unbuilt(state, None)?.descended_from(self));
         }
-        Self::build(state, &cancel_only)
+        Ok(Self::build(state, &cancel_only)?.descended_from(self))
     }
 }
 
@@ -135,10 +143,7 @@ impl ModelState {
         let (labelled, examples) = self.read(table, weight, warnings)?;
         let sign = if change == Change::Add { 1.0 } else { -1.0 };
         if change == Change::Add {
-            self.append(
-                Some(&examples),
-                &Vec::from_iter(labelled.names.iter().map(String::as_str)),
-            );
+            self.append(Some(&examples), &self.names_to_keep(&labelled))?;
             for (prebuilt, member) in self.prebuilt.iter_mut().zip(self.learned.members()) {
                 if let (Family::Knn(spec), Some(stats)) = (member.family, prebuilt.stats.take()) {
                     prebuilt.stats = stats.with_rows(&spec, &examples);
@@ -146,7 +151,7 @@ impl ModelState {
             }
             self.rows_read += labelled.rows_read;
         } else if let Some(rows) = &self.rows {
-            self.rows = Some(without(rows, &examples)?);
+            self.rows = Some(without((rows, &self.names), (&examples, &labelled.kept_names()))?);
             self.prebuilt.clear();
         }
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
@@ -163,10 +168,12 @@ impl ModelState {
                 .unwrap_or(0.0);
         }
         if self.totals.iter().all(|&total| total == 0.0) {
-            Err(none_left(&self.spec))
-        } else {
-            self.refit_curves(progress)
+            return Err(none_left(&self.spec));
         }
+        if change == Change::Remove {
+            self.forget(&examples)?;
+        }
+        self.refit_curves(progress)
     }
 
     fn refit_curves(&mut self, progress: &dyn Monitor) -> Result<()> {
@@ -203,6 +210,7 @@ impl ModelState {
         for (prebuilt, stats) in self.prebuilt.iter_mut().zip(stats) {
             prebuilt.stats = stats.map(|stats| stats.renumbered(&layout, &renumbering, &classes));
         }
+        check_latitudes(self.learned.family, &layout, &points, |row| labelled.origins[row])?;
         let examples = labelled.examples(points, layout);
         Ok((labelled, examples))
     }
@@ -222,7 +230,12 @@ impl ModelState {
         Ok(())
     }
 
-    fn renumber(&mut self, layout: &Arc<Layout>, renumbering: &Renumbering, classes: &[usize]) {
+    pub(super) fn renumber(
+        &mut self,
+        layout: &Arc<Layout>,
+        renumbering: &Renumbering,
+        classes: &[usize],
+    ) {
         self.prebuilt.iter_mut().for_each(Prebuilt::keep_indexes);
         self.learned.renumber(layout, renumbering, classes);
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
@@ -233,43 +246,88 @@ impl ModelState {
         }
     }
 
-    fn append(&mut self, later: Option<&Examples>, names: &[&str]) {
-        let (Some(rows), Some(later)) = (&self.rows, later) else { return };
-        self.rows = Some(rows.followed_by(later, self.rows_read));
-        if !names.is_empty() && self.learned.keeps_rows() {
-            let unnamed = std::iter::repeat_n("", self.rows_read.saturating_sub(self.names.len()));
-            self.names.extend(unnamed.chain(names.iter().copied()));
-        }
+    /// None unless it has names already: a column that was only guessed to hold them is not saved.
+    fn names_to_keep(&self, rows: &Labelled) -> StringBuffer {
+        if self.names.len() > 0 { rows.kept_names() } else { StringBuffer::default() }
     }
+
+    fn append(&mut self, later: Option<&Examples>, names: &StringBuffer) -> Result<()> {
+        let (Some(rows), Some(later)) = (&self.rows, later) else { return Ok(()) };
+        memory::require(growth(rows, later) as f64, || {
+            let fix = "save the model and open it again, which maps its rows";
+            (format!("adding {} rows", later.rows()), fix.into())
+        })?;
+        self.rows = Some(rows.followed_by(later, self.rows_read));
+        if names.len() > 0 && self.learned.keeps_rows() {
+            let unnamed = std::iter::repeat_n("", self.rows_read.saturating_sub(self.names.len()));
+            self.names.extend(unnamed.chain(names.iter()));
+        }
+        Ok(())
+    }
+}
+
+/// About the bytes that appending `later` to `rows` allocates.
+fn growth(rows: &Examples, later: &Examples) -> usize {
+    let (a, b) = (&rows.points, &later.points);
+    let terms = a.sparse.iter().zip(&b.sparse).map(|(a, b)| {
+        a.columns.growth(b.columns.len(), false) + a.values.growth(b.values.len(), false)
+    });
+    // The answers stand for the origins, the weights and the starts of sparse rows too.
+    a.numbers.growth(&b.numbers)
+        + a.codes.growth(b.codes.len(), false)
+        + 4 * rows.answers.growth(later.rows(), false)
+        + terms.sum::<usize>()
 }
 
 fn none_left(model: impl ToString) -> Error {
     Error::unsupported(model, "lose these rows", "it would have none left")
 }
 
-/// Subtracts each unwanted row's weight from the latest rows with the same values and answer.
-fn without(rows: &Examples, unwanted: &Examples) -> Result<Examples> {
-    let key =
-        |examples: &Examples, row: usize| (examples.cells(row), examples.answers[row].to_bits());
-    let mut to_remove = HashMap::<_, (f64, usize)>::new();
-    for row in 0..unwanted.rows() {
-        to_remove.entry(key(unwanted, row)).or_insert((0.0, unwanted.origins[row])).0 +=
-            unwanted.weight(row);
-    }
+/// Without a weight, removing could mean the whole row or one of the copies that it stands for.
+fn weight_needed(origin: usize, weight: f64) -> Error {
+    let fault = format!("row {} was learned with the weight {weight}; remove it with ", origin + 1);
+    Error::Options(Advice::new(fault).option(OptionName::Weight, weight))
+}
+
+/// Subtracts each unwanted row's weight from the latest rows with the same values and answer, and
+/// first from those that have its name too.
+fn without(
+    (rows, names): (&Examples, &StringBuffer),
+    (unwanted, unwanted_names): (&Examples, &StringBuffer),
+) -> Result<Examples> {
+    let cells = rows.points.numbers.width() + rows.points.category_columns + 4;
+    memory::require(8.0 * (rows.rows() + 2 * unwanted.rows()) as f64 * cells as f64, || {
+        ("a copy of the rows that stay".into(), "train again without these rows".into())
+    })?;
     let mut weights: Vec<f64> = (0..rows.rows()).map(|row| rows.weight(row)).collect();
-    for (row, weight) in weights.iter_mut().enumerate().rev() {
-        if let Some((to_remove, _)) = to_remove.get_mut(&key(rows, row)) {
-            let taken = to_remove.min(*weight);
-            (*to_remove, *weight) = (*to_remove - taken, *weight - taken);
+    let mut pending: Vec<f64> = (0..unwanted.rows()).map(|row| unwanted.weight(row)).collect();
+    let have_names = names.len() > 0 && unwanted_names.len() > 0;
+    for by_name in have_names.then_some(true).into_iter().chain([false]) {
+        let key = |examples: &Examples, names: &StringBuffer, row: usize| {
+            let name = by_name.then(|| names.get(examples.origins[row]).map(str::to_owned));
+            (examples.cells(row), examples.answers[row].to_bits(), name)
+        };
+        let mut waiting = HashMap::<_, Vec<usize>>::new();
+        for row in (0..unwanted.rows()).rev().filter(|&row| pending[row] > 1e-12) {
+            waiting.entry(key(unwanted, unwanted_names, row)).or_default().push(row);
+        }
+        for (row, weight) in weights.iter_mut().enumerate().rev() {
+            let Some(alike) = waiting.get_mut(&key(rows, names, row)) else { continue };
+            while let Some(&first) = alike.last().filter(|_| *weight > 0.0) {
+                if unwanted.weights.is_none() && *weight != 1.0 {
+                    return Err(weight_needed(unwanted.origins[first], *weight));
+                }
+                let taken = pending[first].min(*weight);
+                (pending[first], *weight) = (pending[first] - taken, *weight - taken);
+                alike.pop_if(|_| pending[first] == 0.0);
+            }
+        }
+        if pending.iter().all(|&weight| weight <= 1e-12) {
+            break;
         }
     }
-    if let Some(origin) = to_remove
-        .values()
-        .filter(|to_remove| to_remove.0 > 1e-12)
-        .map(|to_remove| to_remove.1)
-        .min()
-    {
-        return Err(Error::NotLearned { row: Some(origin + 1) });
+    if let Some(row) = pending.iter().position(|&weight| weight > 1e-12) {
+        return Err(Error::NotLearned { row: Some(unwanted.origins[row] + 1) });
     }
     let kept: Vec<usize> =
         (0..rows.rows()).filter(|&row| weights[row] > 1e-12 * rows.weight(row)).collect();

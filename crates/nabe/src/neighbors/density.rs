@@ -74,7 +74,7 @@ impl KernelDensity {
             true => preprocessor.apply_with_missing(&points, false),
             false => preprocessor.apply(&points),
         };
-        self.density.log_densities(&queries, smoothing, &progress)
+        self.model.intact(self.density.log_densities(&queries, smoothing, &progress))
     }
 }
 

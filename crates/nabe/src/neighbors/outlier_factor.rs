@@ -40,7 +40,7 @@ impl LocalOutlierFactor {
         let (reachability, lists) =
             model.knn()?.neighbor_index.reachability(k, &CancelOnly(&progress))?;
         let factors = reachability.factors(&lists);
-        Ok((reachability, factors))
+        model.intact(Ok((reachability, factors)))
     }
 
     /// Each training row's factor among the others.

@@ -16,6 +16,8 @@ pub(crate) struct KnnSpec {
     pub weights: Option<Weights>,
     pub distance: Option<Distance>,
     pub scale: Scale,
+    /// Whether cosine is taken about each column's centre, and not about zero.
+    pub centred: bool,
     pub relevance: Relevance,
     pub recall: Recall,
     pub tokens: TokenizerOptions,
@@ -125,17 +127,19 @@ impl KnnSpec {
         if scale == Scale::Whiten && input == Input::Incomplete {
             return Err(Error::Spec(format!("knn: scale=whiten does not go with distance={name}")));
         }
+        let centred = distance == Some(Distance::Cosine) && keys.flag("centred")?;
         let recall = Recall::read(keys)?;
-        Ok(Self { k, weights, distance, scale, relevance, recall, tokens: keys.tokens()? })
+        Ok(Self { k, weights, distance, scale, centred, relevance, recall, tokens: keys.tokens()? })
     }
 }
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A saved spec is this text, so a new field must not compile until it is written.
-        let Self { k, weights, distance, scale, relevance, recall, tokens } = *self;
+        let Self { k, weights, distance, scale, centred, relevance, recall, tokens } = *self;
         let tuned = k.is_some() && weights.is_none();
         let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
+        let is_cosine = distance == Some(Distance::Cosine);
         SpecWriter::new("knn", f)
             .stated("k", k)
             .stated("weights", weights)
@@ -143,6 +147,7 @@ impl fmt::Display for KnnSpec {
             .stated("distance", distance)
             .stated("p", p)
             .changed("scale", scale, Scale::default())
+            .stated("centred", (centred || is_cosine && f.alternate()).then_some(centred))
             .changed("relevance", relevance, Relevance::default())
             .changed("recall", recall.0, 1.0)
             .tokens(tokens)

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use nabe_kernels::{Buffer, Floats};
 
+use super::loan::Loan;
 use crate::parallel::{any, for_blocks};
 use crate::{Error, Result};
 
@@ -32,6 +33,7 @@ pub struct Matrix {
     width: usize,
     /// Known after one pass, which serves the checks for missing and for infinite cells.
     is_finite: Arc<OnceLock<bool>>,
+    pub(super) loan: Loan,
 }
 
 impl Matrix {
@@ -63,7 +65,7 @@ impl Matrix {
     }
 
     fn of_shape(storage: Storage, rows: usize, width: usize) -> Self {
-        Self { storage, rows, width, is_finite: Arc::default() }
+        Self { storage, rows, width, is_finite: Arc::default(), loan: Loan::None }
     }
 
     /// Whether the numbers are in a file that [`values`](Self::values) would read whole.
@@ -157,6 +159,16 @@ impl Matrix {
         Self::of_shape(storage, rows.len(), self.width)
     }
 
+    /// The bytes that [`followed_by`](Self::followed_by) would allocate.
+    pub(crate) fn growth(&self, later: &Self) -> usize {
+        let more = later.rows * later.width;
+        match (&self.storage, &later.storage) {
+            (Storage::F32(a), Storage::F32(_)) => a.growth(more, false),
+            (Storage::F32(a), Storage::F64(_)) => 8 * (a.len() + more),
+            (Storage::F64(a), _) => a.growth(more, false) + 8 * more,
+        }
+    }
+
     /// Takes time for the later rows alone, amortised.
     pub(crate) fn followed_by(&self, later: &Self) -> Self {
         let (rows, mut scratch) = (self.rows + later.rows, Vec::new());
@@ -192,11 +204,11 @@ impl Matrix {
     pub(crate) fn is_finite(&self) -> bool {
         // Computed outside the lock: a thread that waits for the pass may steal another job.
         self.is_finite.get().copied().unwrap_or_else(|| {
-            let has_other = match self.values() {
-                Values::F32(values) => any(values, |value| !value.is_finite()),
-                Values::F64(values) => any(values, |value| !value.is_finite()),
-            };
-            *self.is_finite.get_or_init(|| !has_other)
+            let is_finite = self.scan_loan().unwrap_or_else(|| match self.values() {
+                Values::F32(values) => !any(values, |value| !value.is_finite()),
+                Values::F64(values) => !any(values, |value| !value.is_finite()),
+            });
+            *self.is_finite.get_or_init(|| is_finite)
         })
     }
 

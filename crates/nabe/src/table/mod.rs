@@ -1,6 +1,7 @@
 //! Named, typed columns: the one form in which data enters the library.
 
 mod labels;
+mod loan;
 mod matrix;
 mod notation;
 mod sparse;

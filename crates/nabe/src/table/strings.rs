@@ -33,6 +33,13 @@ impl StringBuffer {
         self.ends.extend_from_slice(&ends);
     }
 
+    /// With every string blank but those at these positions, which ascend.
+    pub fn only(&self, kept: &[usize]) -> Self {
+        let mut kept = kept.iter().copied().peekable();
+        let string = |(at, string)| kept.next_if_eq(&at).map_or("", |_| string);
+        self.iter().enumerate().map(string).collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|at| self.get(at).unwrap_or_default())
     }

@@ -37,7 +37,7 @@ fn identifiers_and_constants_are_left_out_and_not_needed_later() {
     );
     let model = fit(&all, "knn:k=3");
     assert_eq!(outputs(&model, &table("x0; 9")), [0.0, 1.0]);
-    assert_eq!(model.row_name(4), Some("r4"));
+    assert_eq!(model.row_name(4), None);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom up. A module may use only those before it.
-const LAYERS: &str = "advice kind error warning memory monitor parallel deferred hash \
+const LAYERS: &str = "advice kind error warning memory monitor parallel deferred hash writer \
     table stats features metric search data spec explanation inspection \
     models eval auto training validation audit format model index compare api neighbors";
 

@@ -12,6 +12,8 @@ mod invariance;
 mod layers;
 mod levels;
 mod neighbors;
+mod privacy;
+mod replacing;
 mod scoring;
 mod support;
 mod typed;

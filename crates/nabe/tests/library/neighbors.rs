@@ -219,3 +219,19 @@ fn a_number_or_truth_value_is_one_value_however_it_is_spelt() {
     let numeric = fit(&table("flag,y; 0,a; 1,b"), "knn:k=1");
     assert_eq!(numeric.predict(&table("flag; True; false"), &()).unwrap().classes, [1, 0]);
 }
+
+#[test]
+fn scaling_leaves_the_origin_of_cosine_unless_the_spec_centres_it() {
+    let (training, query) = (table("a,b,y; 1,1,p; 2,3,q; 3,2,r; 4,4,s"), table("a,b; 1,1.5"));
+    let nearest = |keys: &str| {
+        let model = fit(&training, &format!("knn:k=1,distance=cosine,{keys}"));
+        let model = nabe::Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+        assert_eq!(model.spec().to_string(), format!("knn:k=1,distance=cosine,{keys}"));
+        let found = model.neighbors(&query, 1, &()).unwrap();
+        (found.rows[0], found.distances[0] < 1e-12)
+    };
+    for scale in ["scale=standard", "scale=range", "scale=robust"] {
+        assert_eq!(nearest(scale), (1, true), "{scale}");
+    }
+    assert_eq!(nearest("centred=true"), (0, false));
+}

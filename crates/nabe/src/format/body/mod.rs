@@ -67,7 +67,7 @@ convert_struct! {
     Roles <=> data::Roles {
         target, task, unlabelled, ignore, id, weight, group, order, stated, as_given
     }
-    unsaved { target_is_guess }
+    unsaved { target_is_guess, id_is_guess }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -22,9 +22,11 @@ const DISCRIMINANT: &str = "floor=1e-9,categories=independent,spherical=0,identi
 /// in what a model learned, except that no `distance` is Euclidean and no `smoothing` is none.
 fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_minkowski = value(spec, "distance") == Some("minkowski");
+    let is_cosine = value(spec, "distance") == Some("cosine");
     let states_components = value(spec, "components").is_some_and(|count| count != "auto");
     let lists: &[&str] = match spec.split(':').next().unwrap_or_default().trim() {
         "knn" if is_minkowski => &[TOKENS, "scale=standard,relevance=equal,recall=1,p=2"],
+        "knn" if is_cosine => &[TOKENS, "scale=standard,relevance=equal,recall=1,centred=true"],
         "knn" => &[TOKENS, "scale=standard,relevance=equal,recall=1"],
         "naive-bayes" => &[TOKENS, BAYES, "floor=1e-9,numeric=gaussian"],
         "aode" => &[TOKENS, BAYES, "floor=1e-9,backoff=0"],
@@ -90,7 +92,12 @@ impl Stored<spec::Spec> for Spec {
     }
 
     fn load(self, _: &Opened) -> Result<spec::Spec> {
-        Ok(spec::Spec { family: read(&self.0)?, text: self.0 })
+        let family = read(&self.0)?;
+        // The text is kept as it was typed, for as long as that still means the same.
+        let mut forms = self.0.match_indices([',', ':']).map(|(at, _)| &self.0[..at]);
+        let is_whole = |text: &&str| text.parse().is_ok_and(|it: Family| it == family);
+        let typed = forms.rfind(|text| is_whole(text) && write(text, family).0 == self.0);
+        Ok(spec::Spec { text: typed.unwrap_or(&self.0).to_owned(), family })
     }
 }
 
@@ -120,5 +127,13 @@ mod tests {
         assert_eq!(written.0, "naive-bayes:alpha=0.5");
         assert_eq!(read(&written.0).unwrap(), family);
         assert_eq!(write("lda", read("lda").unwrap()).0, "lda");
+    }
+
+    #[test]
+    fn cosine_is_centred_in_a_file_that_does_not_say_otherwise() {
+        let (text, is_centred) =
+            ("knn:distance=cosine", |it| matches!(it, Family::Knn(spec) if spec.centred));
+        assert!(is_centred(read(text).unwrap()));
+        assert!(!is_centred(read(&write(text, text.parse().unwrap()).0).unwrap()));
     }
 }

@@ -156,6 +156,31 @@ impl BayesStats {
         !self.transform.is_identity()
     }
 
+    /// False if no row that it has learned has this value of a category column.
+    pub fn may_have_value(&self, column: usize, code: u32) -> bool {
+        let Transform::Indicators(indicators) = &self.transform else {
+            let has_count = |class: &ClassStats| class.values[column].get(slot(code)) > Some(&0.0);
+            return self.classes.iter().any(has_count);
+        };
+        // The rows with an indicator set are its mean times their number, give or take rounding.
+        let rows_with = |at: usize| {
+            let of_class = |Moments { mean, weight, .. }: &Moments| {
+                let at = mean.len() - indicators.len() + at;
+                mean[at] * weight[at]
+            };
+            self.classes.iter().map(|class| of_class(&class.moments)).sum::<f64>()
+        };
+        let total: f64 = self.classes.iter().map(|class| class.weight).sum();
+        let own = Vec::from_iter((0..indicators.len()).filter(|&at| indicators[at].0 == column));
+        let rows = match (own.iter().find(|&&at| indicators[at].1 == code), &own[..]) {
+            (Some(&at), _) => rows_with(at),
+            // Of two values, one has no indicator. Any other without one was never learned.
+            (None, &[other]) => total - rows_with(other),
+            (None, _) => 0.0,
+        };
+        rows > 1e-9 * total
+    }
+
     pub fn renumber(&mut self, layout: &Layout, renumbering: &Renumbering, classes: &[usize]) {
         let sizes = self.transform.values(layout);
         // Slot 0 and the columns of bins stay as they are.
@@ -187,7 +212,7 @@ impl BayesStats {
             }
             *terms = terms.renumbered(renumbering, layout.terms.len());
         }
-        if layout.classes > self.classes.len() || !classes.is_sorted() {
+        if layout.classes != self.classes.len() || !classes.is_sorted() {
             self.classes = Renumbering::scatter(
                 &self.classes,
                 classes,

@@ -2,9 +2,8 @@
 //! distribution.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
-use nabe_kernels::Buffer;
+use nabe_kernels::{Buffer, ForkSafeOnce};
 use rand_chacha::ChaCha8Rng;
 
 use super::{ClassStats, Likelihood, SampledRow, add_row};
@@ -25,7 +24,7 @@ pub(super) struct Words {
     /// Each class's weight and counts.
     classes: Vec<(f64, TermCounts)>,
     /// Made at first use, so that a run of updates pays only for the counts.
-    table: OnceLock<LogTable>,
+    table: ForkSafeOnce<LogTable>,
 }
 
 struct LogTable {
@@ -73,7 +72,7 @@ impl Words {
         terms: &Terms,
         saved: Option<&WordLogs>,
     ) -> Result<Self> {
-        let table = OnceLock::new();
+        let table = ForkSafeOnce::default();
         if let Some(values) = saved {
             let has_shape = Some(values.logs.len()) == terms.len().checked_mul(classes.len());
             ensure_valid(has_shape && values.empty.len() == classes.len(), "words")?;

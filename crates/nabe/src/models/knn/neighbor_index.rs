@@ -55,6 +55,7 @@ impl NeighborIndex {
                     .column_stats
                     .as_ref()
                     .is_some_and(|column_stats| column_stats.has_missing);
+                preprocessor.require_memory(&rows.points, has_missing)?;
                 let dense = Points { sparse: None, ..rows.points.clone() };
                 let weigh = |counts| weighted_terms(counts, prebuilt, &preprocessor);
                 let sparse = rows.points.sparse.as_ref().map(weigh).transpose()?;
@@ -128,6 +129,7 @@ impl NeighborIndex {
         progress: &dyn Monitor,
     ) -> Result<()> {
         let visit = |_: SearchResult, voters, slot| visit(voters, slot);
+        self.preprocessor.require_memory(queries, queries.numbers.has_missing())?;
         self.search_until_k(self.preprocessor.apply(queries), None, k, slots, &visit, progress)
     }
 

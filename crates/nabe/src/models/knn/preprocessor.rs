@@ -18,7 +18,7 @@ use crate::monitor::Monitor;
 use crate::spec::{KnnSpec, Scale};
 use crate::stats::Ranks;
 use crate::table::{Matrix, SparseMatrix};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// The values kept of each column for `scale=quantile`.
 const QUANTILE_KNOTS: usize = 1000;
@@ -133,6 +133,22 @@ impl Preprocessor {
             transform,
             seen: stats.seen.iter().flatten().any(|seen| !seen).then(|| stats.seen.clone()),
             idf: layout.terms.words.iter().zip(&stats.documents).map(idf).collect(),
+        })
+    }
+
+    /// Fails if [`apply`](Self::apply) would copy these rows, and the copy would not fit in memory.
+    pub fn require_memory(&self, points: &Points, has_missing: bool) -> Result<()> {
+        let Points { numbers, sparse, .. } = points;
+        let copies = match (&self.transform, &self.row_transform) {
+            (NumberTransform::None, RowTransform::None) => usize::from(has_missing),
+            (_, RowTransform::None) => 1,
+            _ => 2,
+        };
+        // A weighted term is held in a list that doubles as it grows, and again in the index.
+        let terms = sparse.as_ref().map_or(0, |sparse| 5 * sparse.columns.len());
+        memory::require(8.0 * (copies * numbers.rows() * numbers.width() + terms) as f64, || {
+            let fix = "use fewer rows at once, or a distance and a scale that need no copy";
+            (format!("a scaled copy of {} rows", numbers.rows()), fix.into())
         })
     }
 
@@ -275,8 +291,9 @@ fn scaling(
             .collect()
     };
     // Only an angle depends on where the origin is.
+    let keeps_origin = input == Input::Centred && !spec.centred;
     let centred = |centre: &[f64]| {
-        if !matches!(input, Input::Centred | Input::Profiles) {
+        if keeps_origin || !matches!(input, Input::Centred | Input::Profiles) {
             return Ok(NumberTransform::None);
         }
         let overflows = |&c: &usize| {
@@ -289,7 +306,9 @@ fn scaling(
     };
     let whitened = |within: bool| -> Result<_> {
         let matrix = whiten::matrix(&stats.moments, within, &rows.layout, progress)?;
-        Ok((NumberTransform::Whiten { centre: column_stats.mean.clone(), matrix }, ones.clone()))
+        let centre =
+            if keeps_origin { vec![0.0; columns.len()] } else { column_stats.mean.clone() };
+        Ok((NumberTransform::Whiten { centre, matrix }, ones.clone()))
     };
     Ok(match (input, spec.scale) {
         (Input::Unscaled | Input::Distances | Input::Angles, _) => (NumberTransform::None, ones),

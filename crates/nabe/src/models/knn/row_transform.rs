@@ -2,9 +2,9 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use crate::data::Examples;
-use crate::features::Layout;
+use crate::features::{Layout, Points};
 use crate::metric::{Distance, Input, WeightedDistance};
+use crate::spec::{Family, KnnSpec};
 use crate::table::Matrix;
 use crate::{Error, Result};
 
@@ -76,18 +76,25 @@ impl RowTransform {
 }
 
 /// Fails where the places cannot be in the distance's unit, as when degrees are taken for radians.
-pub(crate) fn check_latitudes(distance: Distance, rows: &Examples) -> Result<()> {
+pub(crate) fn check_latitudes(
+    family: Family,
+    layout: &Layout,
+    points: &Points,
+    origin: impl Fn(usize) -> usize,
+) -> Result<()> {
+    let Family::Knn(KnnSpec { distance: Some(distance), .. }) = family else { return Ok(()) };
     let (pole, fix) = match distance {
-        Distance::Haversine => (FRAC_PI_2, "for degrees, use distance=haversine-degrees"),
+        Distance::Haversine => {
+            (FRAC_PI_2, "put the latitude first, and for degrees use distance=haversine-degrees")
+        }
         Distance::HaversineDegrees => (90.0, "put the latitude before the longitude"),
         _ => return Ok(()),
     };
-    let layout = &rows.layout;
     let Some([column, _]) = place_columns(layout) else { return Ok(()) };
-    let latitudes = (0..rows.rows()).map(|row| rows.points.numbers.get(row, column));
+    let latitudes = (0..points.rows()).map(|row| points.numbers.get(row, column));
     // The margin lets a pole be written with few digits.
     latitudes.enumerate().find(|it| it.1.abs() > pole + 1e-3).map_or(Ok(()), |(row, latitude)| {
-        let (name, row) = (&layout.number_names[column], rows.origins[row] + 1);
+        let (name, row) = (&layout.number_names[column], origin(row) + 1);
         Err(Error::Shape(format!(
             "column {name:?} holds {latitude} in row {row}, a latitude beyond the pole; {fix}"
         )))

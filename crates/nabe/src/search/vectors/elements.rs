@@ -41,6 +41,7 @@ pub(crate) mod sealed {
         fn wrap(values: nabe_kernels::Buffer<Self>) -> super::Elements;
         fn buffer(elements: &mut super::Elements) -> Option<&mut nabe_kernels::Buffer<Self>>;
         fn is_finite_number(self) -> bool;
+        fn magnitude(self) -> f64;
     }
 }
 
@@ -60,6 +61,10 @@ macro_rules! elements {
             fn is_finite_number(self) -> bool {
                 $is_finite(self)
             }
+
+            fn magnitude(self) -> f64 {
+                f64::from(self).abs()
+            }
         }
     )*};
 }
@@ -75,6 +80,13 @@ elements! {
 impl Elements {
     pub(crate) fn len(&self) -> usize {
         on_buffer!(self, |values, _| values.len())
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        fn bytes<T: Element>(values: &Buffer<T>) -> usize {
+            values.len() * size_of::<T>()
+        }
+        on_buffer!(self, |values, _| bytes(values))
     }
 
     pub(crate) fn select(&self, rows: &[usize], width: usize) -> Self {

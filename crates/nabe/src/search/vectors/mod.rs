@@ -6,12 +6,15 @@
 mod elements;
 mod segment;
 
+use std::mem::discriminant;
+
 use foldhash::HashSet;
 use nabe_kernels::quantized::MAX_WIDTH;
 use strum::{Display, EnumString};
 
 pub use elements::Element;
 pub(crate) use elements::Elements;
+use segment::ID_BYTES;
 pub(crate) use segment::{RowSet, Segment};
 
 use super::approximate::{Space, check_recall, should_merge};
@@ -21,6 +24,8 @@ use crate::{Error, Result, memory};
 
 /// A segment is compacted once one of this many of its rows is removed.
 const MAX_REMOVED_RATIO: usize = 4;
+/// The products of numbers up to this size add up to a finite double, at any width.
+const MAX_FACTOR: f64 = 1e150;
 
 /// How an [`Index`](crate::Index) compares vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
@@ -87,6 +92,17 @@ impl VectorSet {
                 values.len()
             )));
         }
+        if self.metric == IndexMetric::Dot
+            && size_of::<T>() == size_of::<f64>()
+            && let Some(at) = values.iter().position(|value| value.magnitude() > MAX_FACTOR)
+            && values[at].is_finite_number()
+        {
+            return Err(Error::Shape(format!(
+                "the vector at position {} holds a number past {MAX_FACTOR:e}, whose products \
+                 may overflow; scale the vectors down",
+                at / width
+            )));
+        }
         // Folding does not stop early, and so it vectorises.
         let is_finite =
             |row: &[T]| row.iter().fold(true, |all, value| all & value.is_finite_number());
@@ -122,6 +138,15 @@ impl VectorSet {
         ids: Option<&[i64]>,
     ) -> Result<Vec<i64>> {
         let rows = self.check_rows(values, width)?;
+        let open = self.segments.last_mut().filter(|last| last.ivf.get().is_none());
+        let growth = open.and_then(|last| {
+            let ids = last.ids.growth(rows, true) / size_of::<i64>() * ID_BYTES;
+            Some(T::buffer(&mut last.elements)?.growth(values.len(), true) + ids)
+        });
+        memory::require((growth.unwrap_or(size_of_val(values)) + rows * ID_BYTES) as f64, || {
+            let fix = "save the index and open it again, which maps its vectors";
+            (format!("adding {rows} vectors"), fix.into())
+        })?;
         let ids = match (ids, self.next_id.filter(|next| next.checked_add(rows as i64).is_some())) {
             (Some(ids), _) => self.check_new_ids(ids, rows).map(|()| ids.to_vec())?,
             (None, Some(next)) => (next..next + rows as i64).collect(),
@@ -131,12 +156,6 @@ impl VectorSet {
         if u32::try_from(self.segments.iter().map(Segment::rows).sum::<usize>() + rows).is_err() {
             return Err(Error::Shape(format!("an index holds at most {} vectors", u32::MAX)));
         }
-        memory::require(size_of_val(values) as f64, || {
-            (
-                format!("adding {rows} vectors"),
-                "save the index and open it again, which maps its vectors".into(),
-            )
-        })?;
         self.width = width;
         self.next_id = self.next_id.zip(largest.checked_add(1)).map(|(a, b)| a.max(b));
         let open = self.segments.last_mut().filter(|last| last.ivf.get().is_none());
@@ -152,15 +171,18 @@ impl VectorSet {
         Ok(ids)
     }
 
-    /// Whether a segment and one more can be rewritten. Mapped ones may be more than memory holds.
-    fn can_rewrite(&self, rows: usize) -> bool {
-        memory::fits(8.0 * rows as f64 * self.width as f64)
+    /// Whether two segments can be joined. Mapped ones may be more than memory holds.
+    fn can_merge(&self, older: &Segment, newer: &Segment) -> bool {
+        let is_alike = discriminant(&older.elements) == discriminant(&newer.elements);
+        let row = if is_alike { older.row_bytes() } else { 8 * self.width + ID_BYTES };
+        // Each may be compacted, and their union gets room for half as much again.
+        memory::fits(2.5 * (older.len() + newer.len()) as f64 * row as f64)
     }
 
     fn merge(&mut self) {
         while let [.., older, newer] = &self.segments[..]
             && should_merge(older.len(), newer.len())
-            && self.can_rewrite(older.len() + newer.len())
+            && self.can_merge(older, newer)
             && let Some(mut newer) = self.segments.pop()
             && let Some(older) = self.segments.last_mut()
         {
@@ -183,10 +205,23 @@ impl VectorSet {
         for at in 0..self.segments.len() {
             let segment = &self.segments[at];
             if MAX_REMOVED_RATIO * segment.removed.len() > segment.rows()
-                && self.can_rewrite(segment.len())
+                && memory::fits((segment.len() * segment.row_bytes()) as f64)
             {
                 self.segments[at].compact(self.width);
             }
+        }
+        Ok(())
+    }
+
+    /// Drops every removed vector. Its segment is indexed afresh, since the centroids and the
+    /// calibration hold traces of it.
+    pub fn compact(&mut self) -> Result<()> {
+        for segment in self.segments.iter_mut().filter(|segment| segment.removed.len() > 0) {
+            memory::require((segment.len() * segment.row_bytes()) as f64, || {
+                let fix = "free some memory, or split the vectors among indexes";
+                (format!("a copy of the {} vectors that stay", segment.len()), fix.into())
+            })?;
+            segment.compact(self.width);
         }
         Ok(())
     }

@@ -1,18 +1,18 @@
 //! Vectors that were added together, with their ids and their own inverted file.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use nabe_kernels::Buffer;
+use nabe_kernels::{Buffer, ForkSafeOnce};
 use rayon::prelude::*;
 
 use super::Elements;
-use crate::Result;
 use crate::features::Points;
 use crate::monitor::{CancelOnly, Monitor};
 use crate::parallel::BuiltOnce;
 use crate::search::Hit;
 use crate::search::approximate::{Corpus, Ivf, Space, Task, keep_nearest};
+use crate::{Result, memory};
 
 /// Fewer rows than this are each measured, with no index.
 const MIN_INDEXED_ROWS: usize = 256;
@@ -20,6 +20,9 @@ const MIN_INDEXED_ROWS: usize = 256;
 const MEASURE_COST: usize = 64;
 /// The k at which a recall is confirmed by a whole search.
 const USUAL_K: usize = 10;
+
+/// An id, a copy that is being made of it, and its place in a hash table that has just doubled.
+pub(super) const ID_BYTES: usize = 56;
 
 /// Clones share everything until they change.
 #[derive(Clone)]
@@ -31,7 +34,7 @@ pub(crate) struct Segment {
     /// Built at the first search. The segment then takes no more rows.
     pub ivf: Arc<BuiltOnce<Ivf>>,
     /// Each id's last row, made at the first lookup unless the ids ascend.
-    pub positions: Arc<OnceLock<HashMap<i64, u32>>>,
+    pub positions: Arc<ForkSafeOnce<HashMap<i64, u32>>>,
 }
 
 /// A bit for each row.
@@ -110,6 +113,11 @@ impl Segment {
         self.ivf = Arc::default();
     }
 
+    /// The bytes of a row and its id, with room to look that up.
+    pub fn row_bytes(&self) -> usize {
+        self.elements.bytes() / self.rows() + ID_BYTES
+    }
+
     /// Drops the removed rows for good.
     pub fn compact(&mut self, width: usize) {
         if self.removed.len() > 0 {
@@ -143,6 +151,11 @@ impl Segment {
         progress: &dyn Monitor,
     ) -> Result<Option<&Ivf>> {
         let build = || {
+            // The codes, and in single precision the 50 √n rows on which k-means is trained.
+            let sample = (50.0 * (self.rows() as f64).sqrt()).min(self.rows() as f64);
+            memory::require((self.rows() as f64 + 4.0 * sample) * space.width() as f64, || {
+                (format!("indexing {} vectors", self.rows()), "split them among indexes".into())
+            })?;
             let (source, progress) = (&self.elements.rows(space.width()), &CancelOnly(progress));
             let corpus = Corpus { source, space };
             Ivf::new(corpus, 0..self.rows(), progress)?.calibrated(

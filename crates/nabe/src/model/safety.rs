@@ -1,0 +1,62 @@
+//! Withholding an answer that came from a damaged or overwritten file, or from rows that changed.
+
+use super::Model;
+use crate::features::Points;
+use crate::format::{check_intact, watching};
+use crate::models::ModelState;
+use crate::models::knn::check_latitudes;
+use crate::table::Table;
+use crate::writer::Audience;
+use crate::{Result, Warning};
+
+/// With a query for this many training rows, a pass over those rows costs little beside the search.
+const ROWS_PER_QUERY: usize = 64;
+
+impl Model {
+    /// Every answer passes through here, and is withheld if anything that it was read from is wrong.
+    pub(crate) fn intact<T>(&self, answer: Result<T>) -> Result<T> {
+        self.check_unchanged()?;
+        check_intact(self.file.as_deref()).and(answer)
+    }
+
+    /// As [`intact`](Self::intact), for long work, during which the file may be overwritten.
+    pub(super) fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        watching(self.source.as_deref(), || self.intact(work()))
+    }
+
+    /// Fails if its file has been overwritten, or an array that it shares has changed. Only the
+    /// methods that return no `Result` leave this check to their caller.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.source.iter().try_for_each(|source| source.check())?;
+        self.state.check_lent_rows(false)
+    }
+
+    /// Encodes queries.
+    pub(super) fn encode_noting(&self, table: &Table, notes: &mut Vec<Warning>) -> Result<Points> {
+        self.check_unchanged()?;
+        if table.rows() * ROWS_PER_QUERY >= self.kept_count() {
+            self.state.check_lent_rows(true)?;
+        }
+        let points = self.state.encoder.encode(table, notes)?;
+        check_latitudes(self.state.learned.family, &self.layout, &points, |row| row)?;
+        Ok(points)
+    }
+
+    /// Marks it as made from data that only `audience` may read, and so its file too.
+    #[doc(hidden)]
+    pub fn readable_by(self, audience: Audience) -> Self {
+        Self { audience: self.audience.and(audience), ..self }
+    }
+
+    /// For a model that was made from `parent`, and may share arrays with its file.
+    pub(super) fn descended_from(self, parent: &Self) -> Self {
+        Self { source: parent.source.clone(), ..self.readable_by(parent.audience) }
+    }
+}
+
+impl ModelState {
+    /// See [`Matrix::check_loan`](crate::table::Matrix::check_loan).
+    pub(super) fn check_lent_rows(&self, thorough: bool) -> Result<()> {
+        self.rows.iter().try_for_each(|rows| rows.points.numbers.check_loan(thorough))
+    }
+}
