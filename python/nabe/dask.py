@@ -75,7 +75,7 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
 
     `y` and `sample_weight` are partitioned like `X`, or name columns of it. A Bayes classifier
     comes back as an ordinary fitted estimator, and k-NN as `ShardedNeighbors`. Whatever is tuned
-    or binned is fixed on a sample of every partition.
+    or binned, and what columns of strings hold, is fixed on a sample of every partition.
     """
     is_knn = isinstance(estimator, KNeighborsClassifier | KNeighborsRegressor)
     if not (is_knn or isinstance(estimator, Bayes)) or isinstance(estimator, KNNDensityClassifier):
@@ -88,7 +88,8 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     estimator = clone(estimator)
     parts, targets = _partitions.labelled(X, y, sample_weight)
     classes = _partitions.classes(targets) if is_classifier(estimator) else None
-    sample = _partitions.sample(parts, thorough=not (is_knn or estimator._streams()))
+    is_tuned = not (is_knn or estimator._streams())
+    sample = _partitions.sample(parts, thorough=is_tuned or _partitions.has_strings(X))
     (template,) = dask.persist(delayed(_fit_sample)(estimator, sample, classes))
     return _fit_shards(template, parts) if is_knn else _fit_sums(template.compute(), parts)
 
@@ -159,7 +160,7 @@ def _reader(template: Any, *rows: int) -> Predictor:
     """The template without its rows, which still checks queries and names the classes."""
     reader = copy.copy(template)
     del reader._model, reader._voters
-    reader.n_samples_fit_ = sum(rows)
+    vars(reader)["n_samples_fit_"] = sum(rows)
     return reader
 
 
@@ -197,6 +198,11 @@ def _predict_block(model: Any, rows: Any, method: str) -> Array:
 
 def _lazily(model: Any, X: Any, method: str) -> Any:
     blocks, lengths = _partitions.rows(X)
+    if _partitions.unordered_shuffles(blocks):
+        raise ValueError(
+            "X comes from a shuffle or a merge, whose rows are in another order each time it is "
+            "computed, so the answers could not be matched to them; use X = X.persist() first"
+        )
     if isinstance(model, ShardedNeighbors):
         answers = [model._answer(block, method) for block in blocks]
     else:

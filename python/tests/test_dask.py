@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, futures_of, wait
 from numpy.testing import assert_allclose, assert_array_equal
@@ -116,3 +117,43 @@ def test_a_worker_may_die_in_the_middle_of_a_job(client, counts, tmp_path):
     found = nabe.dask.predict_proba(fitted, fatal).compute()
     assert (tmp_path / "died").exists()
     assert_allclose(found, nabe.KNeighborsClassifier().fit(x, y).predict_proba(queries), atol=1e-12)
+
+
+@pytest.fixture
+def keyed():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"key": rng.integers(50, size=2000), "x": rng.normal(size=2000)})
+    return table.assign(y=(table["x"] > 0).astype(int))
+
+
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_labels_stay_with_their_rows_after_a_shuffle(client, keyed, method):
+    scheduler = {"scheduler": "threads"} if method == "disk" else {}
+    with dask.config.set(scheduler):
+        frame = dd.from_pandas(keyed, npartitions=8).set_index("key", shuffle_method=method)
+        for X, y in (frame, "y"), (frame[["x"]], frame["y"]):
+            means = nabe.dask.fit(nabe.GaussianNB(), X, y).theta_[:, 0]
+            assert_allclose(means, keyed.groupby("y")["x"].mean())
+        with pytest.raises(ValueError, match="same order"):
+            nabe.dask.fit(nabe.GaussianNB(), frame[["x"]].values, frame["y"].values)
+        model = nabe.KNeighborsClassifier(1).fit(keyed[["x"]], keyed["y"])
+        with pytest.raises(ValueError, match="persist"):
+            nabe.dask.predict(model, frame[["x"]])
+        frame = frame.persist()
+        assert_array_equal(nabe.dask.predict(model, frame[["x"]]).compute(), frame["y"].compute())
+
+
+def test_labels_in_another_order_than_their_rows_are_refused(client, keyed):
+    frame = dd.from_pandas(keyed, npartitions=4)
+    reversed_labels = frame["y"].map_partitions(lambda labels: labels[::-1])
+    with pytest.raises(ValueError, match="same order"):
+        nabe.dask.fit(nabe.GaussianNB(), frame[["x"]], reversed_labels)
+
+
+@pytest.mark.filterwarnings("ignore:column 'price'")
+def test_a_column_is_judged_by_the_few_cells_that_any_partition_has(client, keyed, monkeypatch):
+    monkeypatch.setattr("nabe._partitions._TUNING_ROWS", 4)
+    prices = [f"${50 + 10 * x:.2f}" if row >= 1950 else None for row, x in enumerate(keyed["x"])]
+    frame = dd.from_pandas(keyed[["y"]].assign(price=prices), npartitions=4)
+    model = nabe.dask.fit(nabe.NaiveBayes(), frame, "y")
+    assert model.predict(pd.DataFrame({"price": ["$30.005", "$70.005"]})).tolist() == [0, 1]
