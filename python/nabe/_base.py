@@ -15,7 +15,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core, _params, _strings, _table, _target
-from ._locking import lock_of, transaction
+from ._fitted import ReadOnlyFit
+from ._locking import lock_of, snapshot, transaction
 from ._table import Array, Columns, Data, Labels
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -68,7 +69,7 @@ def unused(name: object, columns: Columns) -> str:
     return unused(f"{name}_", columns) if name in columns else name
 
 
-class Estimator(BaseEstimator):
+class Estimator(ReadOnlyFit, BaseEstimator):
     """Subclasses give their spec, and read their fitted attributes from the model."""
 
     _allowed: ClassVar[_params.Rules] = {}
@@ -195,7 +196,7 @@ class Estimator(BaseEstimator):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
         """Fit, or add to the fit. An error leaves the estimator as it was."""
-        with transaction(self) as updated:
+        with transaction(self) as updated, updated._fitting():
             _params.validate(updated)
             data = updated._read(X, first=first)
             answers = updated._encode_target(y, first, classes)
@@ -205,10 +206,11 @@ class Estimator(BaseEstimator):
         return self
 
     def _learn_more(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        if self._keeps_rows:
-            X = copy.copy(X)  # a caller with batches may reuse one buffer
         with lock_of(self):
-            return self._learn(X, y, sample_weight, not self.__sklearn_is_fitted__(), classes)
+            first = not self.__sklearn_is_fitted__()
+            if first and self._keeps_rows:
+                X = copy.copy(X)  # a caller with batches may reuse one buffer
+            return self._learn(X, y, sample_weight, first, classes)
 
     def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
@@ -240,18 +242,18 @@ class Estimator(BaseEstimator):
 
     def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
         """A model of these rows alone, with this fit's settings, to be merged with others."""
-        data, answers = (
-            self._to_model_input(self._read(X, first=False)),
-            self._encode_target(y, False, None),
-        )
+        with (reader := snapshot(self))._fitting():
+            data = reader._to_model_input(reader._read(X, first=False))
+            answers = reader._encode_target(y, False, None)
         weights = _target.weights(sample_weight, _table.shape(data)[0])
         table, roles = self._labelled(data, answers, weights, first=False)
         return self._model.of_shard(table, roles["weight"], n_jobs)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         """Take a model that was fitted elsewhere, on the columns and classes already set."""
-        self._model, self._header = model, header
-        self._finish_fit()
+        with self._fitting():
+            self._model, self._header = model, header
+            self._finish_fit()
 
     def _finish_fit(self) -> None:
         plain = self._names is None and self._takes_plain_columns()
@@ -281,7 +283,8 @@ class Estimator(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `nabe.load` and the `nabe` command read."""
         check_is_fitted(self)
-        if python_only := self._python_only_part():
+        assigned = self._assigned and f"the {min(self._assigned)} that was assigned"
+        if python_only := self._python_only_part() or assigned:
             raise ValueError(f"a model file cannot hold {python_only}; use pickle")
         self._model.save(path)
 

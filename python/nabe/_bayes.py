@@ -1,7 +1,7 @@
 """What the Bayes classifiers share: everything follows from ln P(class) + ln p(row | class)."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,30 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _table
 from ._base import Classifier, seed
+from ._fitted import fitted
 from ._table import Array, Data
 
 _BLOCK_CELLS = 1 << 23
 """The cells of a sparse matrix that are made dense at one time."""
-
-T = TypeVar("T")
-
-
-class fitted(Generic[T]):
-    """A fitted attribute that is computed when first read, so that `fit` and `partial_fit` do not
-    pay for it. It is kept in the fit's own cache, since predicting must not change `__dict__`."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self._name = compute, compute.__name__
-
-    def __get__(self, estimator: Any, owner: type | None = None) -> T:
-        if estimator is None:
-            return self  # type: ignore[return-value]
-        if not estimator.__sklearn_is_fitted__():
-            raise AttributeError(f"{type(estimator).__name__} has no {self._name} before fit")
-        cache = vars(estimator).setdefault("_cache", {})
-        if self._name not in cache:
-            cache[self._name] = self._compute(estimator)
-        return cache[self._name]
 
 
 class Bayes(Classifier):
@@ -93,10 +74,6 @@ class Bayes(Classifier):
 
     def _set_fitted_attributes(self) -> None:
         self._cache: dict[str, Any] = {}
-        # A value that was assigned, or that came from an older pickle, would hide the new one.
-        for name in list(vars(self)):
-            if isinstance(getattr(type(self), name, None), fitted):
-                delattr(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _table
 from ._base import Incremental, keys_of, spec
-from ._bayes import Bayes, Generative, fitted
+from ._bayes import Bayes, Generative
+from ._fitted import fitted
 from ._params import ARRAY, FLAG, NONE, Rules, number, whole
 from ._table import MISSING, Array, Columns, Data, Labels
 from ._warnings import warn

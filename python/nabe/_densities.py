@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._base import Incremental, keys_of, seed, spec
-from ._bayes import Generative, fitted
+from ._bayes import Generative
+from ._fitted import fitted
 from ._params import ARRAY, NONE, Rules, number
 from ._recall import Approximate
 from ._table import Array

@@ -7,9 +7,10 @@ from scipy import linalg
 from sklearn.base import TransformerMixin
 
 from ._base import Incremental, keys_of, spec
-from ._bayes import Generative, fitted
+from ._bayes import Generative
 from ._covariance import Covariance
 from ._encoded import numbered_names
+from ._fitted import fitted
 from ._params import ARRAY, FLAG, NONE, Rules, choice, number, whole
 from ._table import Array
 from ._warnings import warn
@@ -29,6 +30,8 @@ class _Discriminant(Generative, Incremental):
     """The attributes follow the fitted model's spec, so they also hold for a loaded file."""
 
     _sparse_is_counts = False
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
 
     solver: str
     shrinkage: float | str | None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import DistanceMetric
 
 from ._table import Array
 
@@ -62,6 +63,22 @@ def compiled(metric: Any, params: dict[str, Any], width: int) -> Compiled | None
         # Any other matrix is no covariance's inverse, and makes some squares negative.
         return Compiled(name, precision=precision) if values[0] >= -1e-12 * values[-1] else None
     return Compiled(name, p)
+
+
+def named(metric: DistanceMetric) -> tuple[str, dict[str, Any]]:
+    """The name and the parameters from which scikit-learn made this object."""
+    name = type(metric).__name__.partition("Distance")[0].lower()
+    p, vector, matrix, *function = metric.__getstate__()
+    match name:
+        case "minkowski":
+            return name, {"p": p, "w": np.asarray(vector)} if len(vector) else {"p": p}
+        case "seuclidean":
+            return name, {"V": np.asarray(vector)}
+        case "mahalanobis":
+            return name, {"VI": np.asarray(matrix)}
+        case "pyfunc":
+            return name, {"func": function[0], **function[1]}
+    return name, {}
 
 
 def _array(name: str, given: Any, shape: tuple[int, ...]) -> Array:

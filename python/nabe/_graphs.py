@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import EfficiencyWarning
+from sklearn.utils.validation import check_is_fitted
 
 from . import _params
 from ._base import spec
@@ -151,20 +152,23 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusBase):
         return self.radius_neighbors_graph(X, mode=self.mode)
 
 
-def _search_of(function: str, X: Any, mode: str, include_self: Any, **given: Any) -> Any:
-    """A search over the rows of X, and the queries: those rows, or None to leave each one out."""
+def _graph_of(function: str, X: Any, mode: str, include_self: Any, **given: Any) -> Any:
+    """`function` is also the method's name, and `given` has its `n_neighbors` or its `radius`."""
     _params.check(function, _RULES, {"mode": mode, "include_self": include_self, **given})
     with_self = mode == "connectivity" if include_self == "auto" else include_self
+    k, radius = given.get("n_neighbors"), given.get("radius", 0)
     if not hasattr(X, "kneighbors") and not hasattr(X, "radius_neighbors"):
-        return NearestNeighbors(**given).fit(X), X if with_self else None
+        search = NearestNeighbors(**given).fit(X)
+        return getattr(search, function)(X if with_self else None, k or radius, mode)
     for name in ("metric", "p", "metric_params"):
         if given[name] != getattr(X, name):
             raise ValueError(
                 f"{name} is {given[name]!r}, but X was fitted with {getattr(X, name)!r}"
             )
-    if with_self:
-        raise ValueError("include_self needs the rows themselves as X, and not an estimator")
-    return X, None
+    check_is_fitted(X)
+    if with_self and isinstance(X, SearchBase) and X._fallback is None:
+        return X._graph(*X._model.neighbors(None, k, radius, X.n_jobs), mode)
+    return getattr(X, function)(X._fit_X if with_self else None, k or radius, mode)
 
 
 def kneighbors_graph(
@@ -199,8 +203,7 @@ def kneighbors_graph(
     """
     given = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     given |= {"n_neighbors": n_neighbors, "scale": scale, "recall": recall}
-    search, queries = _search_of("kneighbors_graph", X, mode, include_self, **given)
-    return search.kneighbors_graph(queries, n_neighbors, mode)
+    return _graph_of("kneighbors_graph", X, mode, include_self, **given)
 
 
 def radius_neighbors_graph(
@@ -234,8 +237,7 @@ def radius_neighbors_graph(
     """
     given = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     given |= {"radius": radius, "scale": scale}
-    search, queries = _search_of("radius_neighbors_graph", X, mode, include_self, **given)
-    return search.radius_neighbors_graph(queries, radius, mode)
+    return _graph_of("radius_neighbors_graph", X, mode, include_self, **given)
 
 
 def sort_graph_by_row_values(

@@ -1,5 +1,6 @@
 """Kernel density estimates."""
 
+import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -95,7 +96,7 @@ class KernelDensity(SearchBase):
     def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
-        self._rows, self._weights = _table.dense(data), weights
+        self._rows, self._weights = copy.deepcopy(_table.dense(data)), weights
         super()._fit_checked(self._rows, None, None, first, name)
         self._density = _kernel_sums.compiled(self, weights)
 

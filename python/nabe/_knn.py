@@ -34,6 +34,8 @@ def weighting(weights: Any) -> str:
 
 
 class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "n_neighbors": [whole(1), choice("auto"), NONE],

@@ -101,10 +101,23 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         self.random_state, self.warm_start, self.n_jobs = random_state, warm_start, n_jobs
         self.verbose, self.verbose_interval = verbose, verbose_interval
 
+    covariances_: Array
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = False
         return tags
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """scikit-learn predicts from the precisions and nabe from the covariances, so an assigned
+        precision changes those."""
+        if name in ("precisions_", "precisions_cholesky_"):
+            precisions = np.asarray(value)
+            if name == "precisions_cholesky_":
+                full = self._is_full()
+                precisions = precisions @ precisions.swapaxes(-1, -2) if full else precisions**2
+            self.covariances_ = np.linalg.inv(precisions) if self._is_full() else 1 / precisions
+        super().__setattr__(name, value)
 
     def _encode(self, X: Any, *, first: bool) -> tuple[Array, list[Labels]]:
         if sparse.issparse(X):
@@ -232,10 +245,9 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         precisions = factors @ factors.swapaxes(-1, -2) if self._is_full() else np.square(factors)
         self.weights_: Array = weights.astype(dtype)
         self.means_: Array = means.astype(dtype)
-        self.covariances_: Array = covariances.astype(dtype)
-        self.precisions_, self.precisions_cholesky_ = (
-            precisions.astype(dtype),
-            factors.astype(dtype),
+        self.covariances_ = covariances.astype(dtype)
+        vars(self).update(
+            precisions_=precisions.astype(dtype), precisions_cholesky_=factors.astype(dtype)
         )
         self.category_probabilities_ = [np.array(each) for each in zip(*mixture[3], strict=True)]
 

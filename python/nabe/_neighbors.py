@@ -8,12 +8,13 @@ import numpy as np
 import sklearn
 from scipy import sparse
 from sklearn import neighbors
+from sklearn.metrics import DistanceMetric
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from . import _core, _fallback, _table
 from ._base import Estimator, keys_of, spec
-from ._distances import COMPILED_METRICS, MINKOWSKI_NAMES, Compiled, compiled
+from ._distances import COMPILED_METRICS, MINKOWSKI_NAMES, Compiled, compiled, named
 from ._locking import snapshot
 from ._params import CALLABLE, JOBS, NONE, Rule, Rules, choice, instance, number, whole
 from ._recall import Approximate
@@ -64,6 +65,8 @@ class SearchBase(Estimator):
     column_weights: dict[str, float] | None
     _fallback: Any = None
     """The search under a metric that the compiled model does not have."""
+    _tree_metric: tuple[Any, dict[str, Any]] | None = None
+    """If it was fitted on a tree, that tree's metric and parameters, which replace its own."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({_RENAMED.get(name, name): value for name, value in state.items()})
@@ -76,8 +79,9 @@ class SearchBase(Estimator):
         return tags
 
     def _set_effective_metric(self) -> None:
-        name, extra = self.metric, dict(self.metric_params or {})
-        if "p" in extra and self.p is not None:
+        name, extra = self._tree_metric or (self.metric, self.metric_params or {})
+        extra = dict(extra)
+        if "p" in extra and self.p is not None and not self._tree_metric:
             message = "Parameter p is found in metric_params, so the one from __init__ is ignored."
             warn(message, SyntaxWarning)
         if name in ("minkowski", "p"):
@@ -118,7 +122,10 @@ class SearchBase(Estimator):
     def _read(self, X: Any, *, first: bool) -> Data:
         if self._is_graph(X) and X.format in ("bsr", "dia", "dok"):
             raise TypeError(f"a {X.format} graph cannot tell a distance of 0 from none; use CSR")
-        data = super()._read(X.data if hasattr(X, "query_radius") else X, first=first)
+        is_tree = hasattr(X, "query_radius")
+        if first:
+            self._tree_metric = self._metric_of(X) if is_tree else None
+        data = super()._read(X.data if is_tree else X, first=first)
         if self.metric != "precomputed":
             return data
         if first:
@@ -130,6 +137,14 @@ class SearchBase(Estimator):
         if first and data.shape[0] != data.shape[1]:
             raise ValueError(f"Precomputed matrix must be square, but its shape is {data.shape}")
         return data
+
+    def _metric_of(self, tree: Any) -> tuple[Any, dict[str, Any]]:
+        """Of a tree of nabe's or of scikit-learn's."""
+        if (search := getattr(tree, "_search", None)) is None:
+            return named(next(it for it in tree.__getstate__() if isinstance(it, DistanceMetric)))
+        if search.scale not in (None, "none", self.scale):
+            raise ValueError(f"the tree has scale={search.scale!r}; give the same scale here")
+        return search.effective_metric_, search.effective_metric_params_
 
     def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
@@ -152,7 +167,7 @@ class SearchBase(Estimator):
             stack = sparse.vstack if sparse.issparse(self._fit_X) else np.vstack
             data = stack([self._fit_X, data])
         metric = self.effective_metric_, self.effective_metric_params_
-        self._fit_X = data
+        self._fit_X = data = data.copy() if first else data  # it may be the caller's own
         self._fallback = _fallback.search(data, *metric, self.algorithm == "ball_tree", self.n_jobs)
         self._header = {}
 
@@ -451,7 +466,7 @@ class NearestNeighbors(NeighborsBase, RadiusBase):
         self.recall = recall
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of X. A contiguous array of floats is not copied, so do not modify it."""
+        """Index the rows of X."""
         return self._learn(X, None, None, first=True)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

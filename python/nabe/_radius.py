@@ -17,6 +17,8 @@ from ._warnings import warn
 
 
 class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "weights": [choice("uniform", "distance", "inverse_square"), CALLABLE, NONE],

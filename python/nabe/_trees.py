@@ -3,13 +3,24 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.metrics import DistanceMetric
 
 from . import _core, _kernel_sums, _params, _table, _target
+from ._distances import named
 from ._neighbors import NearestNeighbors
 from ._params import number
 from ._table import Array, Data
 
 _NORMS = ["euclidean", "l2", "minkowski", "p", "manhattan", "cityblock", "l1", "chebyshev"]
+
+
+def _as_data(X: Any) -> Any:
+    """An array, as in scikit-learn, unless X is a frame that holds more than numbers."""
+    if not hasattr(X, "columns"):
+        return np.asarray(_table.dense(X))
+    data = _table.read(X, flags_are_numbers=True)
+    is_numeric = not isinstance(data, dict) or all(map(_table.is_numbers, data.values()))
+    return _table.matrix(data) if is_numeric else X
 
 
 class _Tree:
@@ -27,6 +38,8 @@ class _Tree:
         n_jobs: int | None = None,
         **kwargs: Any,
     ) -> None:
+        if isinstance(metric, DistanceMetric):
+            metric, kwargs = named(metric)
         is_valid = metric in self.valid_metrics if isinstance(metric, str) else self._takes_any()
         if not is_valid:
             raise ValueError(
@@ -44,7 +57,7 @@ class _Tree:
             recall=recall,
         ).fit(X)
         rows = self._search.n_samples_fit_
-        self.data = X if hasattr(X, "columns") else np.asarray(_table.dense(X))
+        self.data = _as_data(X)
         self.sample_weight = _target.weights(sample_weight, rows)
         self.sum_weight = float(rows if self.sample_weight is None else self.sample_weight.sum())
         self.recall_ = self._search.recall_
@@ -207,7 +220,7 @@ class KDTree(_Tree):
         A frame may hold strings and missing cells.
     leaf_size : int
         Changes nothing.
-    metric : str
+    metric : str or DistanceMetric
         One of `valid_metrics`.
     sample_weight : array of shape (n_samples,), optional
         Counts only in `kernel_density`.
@@ -218,7 +231,7 @@ class KDTree(_Tree):
 
     Attributes
     ----------
-    data : the rows
+    data : the rows, as an array unless they hold more than numbers
     recall_ : float
     """
 
@@ -232,7 +245,7 @@ class BallTree(_Tree):
 
     Parameters
     ----------
-    metric : str or callable
+    metric : str, DistanceMetric or callable
         One of `valid_metrics`, or a function that obeys the triangle inequality.
     """
 
