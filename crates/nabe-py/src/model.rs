@@ -335,6 +335,8 @@ impl Model {
     /// One dict of statistics for each class of a Bayes classifier.
     fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         py.detach(|| self.0.verify()).map_err(Failure::from)?;
+        let widths = self.0.features().into_iter().map(|feature| feature.width);
+        require_cells(self.0.classes().len(), 2 * widths.sum::<usize>(), "a table of statistics")?;
         let class = |sums: ClassStatistics| {
             let dict = PyDict::new(py);
             dict.set_item("rows", sums.rows)?;

@@ -63,12 +63,12 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
     Ok(Ensemble { members, calibration, decision_weights, conformal })
 }
 
-/// Fails if the candidates' out-of-fold predictions would not fit in memory.
+/// Fails if the folds, or the candidates' predictions for them, would not fit in memory.
 pub(crate) fn require_memory(examples: &Examples) -> Result<()> {
     // About eight candidates, each held twice while they are stacked, and the blend's own copies.
     const COPIES: usize = 20;
     let tested = if has_unique_labels(examples) { 0 } else { examples.rows().min(MAX_TESTED) };
-    examples.layout.require_outputs(COPIES * tested)
+    examples.require_copies(2).and_then(|()| examples.layout.require_outputs(COPIES * tested))
 }
 
 /// Whether most rows are alone in their class, as when the target is a column of names. No

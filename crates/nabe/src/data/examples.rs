@@ -40,6 +40,15 @@ impl Examples {
         self.rows() * self.layout.dense_columns() <= 1 << 22
     }
 
+    /// Fails if this many copies of the rows would not fit in memory.
+    pub fn require_copies(&self, copies: usize) -> Result<()> {
+        let Points { numbers, category_columns, sparse, .. } = &self.points;
+        let terms = sparse.as_ref().map_or(0, |it| it.columns.len().div_ceil(self.rows().max(1)));
+        // Beside its cells, a row has an answer, a weight, an origin and its places in the folds.
+        let row = numbers.row_bytes() + 4 * category_columns + 12 * terms + 48;
+        crate::memory::require_per_row("the folds of", self.rows(), copies * row)
+    }
+
     pub fn class(&self, row: usize) -> usize {
         self.answers[row] as usize
     }

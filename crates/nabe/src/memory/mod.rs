@@ -60,6 +60,18 @@ pub fn require(bytes: f64, describe: impl FnOnce() -> (String, Advice)) -> Resul
     Err(Error::OutOfMemory { job, bytes, fix })
 }
 
+/// As [`require`], for a `job` that takes this many bytes for each row.
+pub(crate) fn require_per_row(job: &str, rows: usize, bytes: usize) -> Result<()> {
+    require(rows as f64 * bytes as f64, || (format!("{job} {rows} rows"), "use fewer rows".into()))
+}
+
+/// Fails unless each thread can sort a column of this many rows.
+pub(crate) fn require_column_sorts(rows: usize) -> Result<()> {
+    // A value with its weight and class, and its rank, in lists that double as they grow.
+    const CELL_BYTES: usize = 64;
+    require_per_row("sorting the columns of", rows, CELL_BYTES * rayon::current_num_threads())
+}
+
 /// Whether this many more bytes can be allocated.
 pub(crate) fn fits(bytes: f64) -> bool {
     const MB: f64 = (1 << 20) as f64;

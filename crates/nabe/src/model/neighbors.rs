@@ -120,7 +120,8 @@ impl Model {
             return Err(Error::TooFewRows { k, rows: neighbor_index.rows.rows() });
         }
         let queries = self.query_points(table)?;
-        require_memory(queries.rows() as f64 * k as f64, "a smaller k")?;
+        // A query's slot and its start take the room of three more neighbours.
+        require_memory(queries.rows() as f64 * (k + 3) as f64, "a smaller k")?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * k], vec![0.0; queries.rows() * k]);
         // Where no row was left out, looking each one up would only miss the cache.

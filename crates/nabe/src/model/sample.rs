@@ -15,6 +15,8 @@ impl Model {
             return Err(Error::unsupported(self.spec(), "generate rows", reason));
         };
         let class = class.map(|name| self.state.target.find(name)).transpose()?;
+        // Each row is drawn by itself, gathered, and then split into columns.
+        crate::memory::require_per_row("drawing", count, 24 * self.layout.dense_columns() + 96)?;
         let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
         let (points, classes) = bayes.sample(
             count,

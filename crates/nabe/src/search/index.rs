@@ -216,6 +216,9 @@ impl Index {
             within => within,
         };
         let request = Request { data, queries, selection, filter, progress };
+        // Each query's place in the queue, its partition and its norm.
+        let queued = size_of::<(QueuedQuery, Option<S>)>() + 16;
+        crate::memory::require_per_row("searching for", slots.len(), queued)?;
         let plan = self.backend.plan(&request)?;
         let answer = |worker: &mut Worker, block: &mut [(QueuedQuery, Option<S>)]| {
             progress.check()?;

@@ -159,6 +159,10 @@ impl Matrix {
         Self::of_shape(storage, rows.len(), self.width)
     }
 
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.width * if let Storage::F32(_) = self.storage { 4 } else { 8 }
+    }
+
     /// The bytes that [`followed_by`](Self::followed_by) would allocate.
     pub(crate) fn growth(&self, later: &Self) -> usize {
         let more = later.rows * later.width;

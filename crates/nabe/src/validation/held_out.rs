@@ -223,6 +223,7 @@ pub(crate) fn out_of_fold(
     steps: &dyn Monitor,
 ) -> Result<HeldOut> {
     examples.layout.require_outputs(3 * examples.rows())?;
+    examples.require_copies(1)?;
     let one_by_one = context.deadline.is_some() || !examples.is_small();
     let run = |at| of_fold(family, examples, folds, at, context).inspect(|_| steps.advance(1));
     let parts: Vec<HeldOut> = match one_by_one {

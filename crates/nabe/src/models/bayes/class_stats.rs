@@ -16,7 +16,7 @@ use crate::models::FitContext;
 use crate::monitor::Monitor;
 use crate::spec::{BayesSpec, Density, Numeric};
 use crate::stats::Moments;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 #[derive(Clone, Debug)]
 pub(crate) struct BayesStats {
@@ -50,6 +50,9 @@ pub(crate) struct ClassStats {
 
 impl BayesStats {
     pub fn new(spec: &BayesSpec, examples: &Examples, context: FitContext) -> Result<Self> {
+        if spec.numeric != Numeric::Gaussian && examples.layout.numbers() > 0 {
+            memory::require_column_sorts(examples.rows())?;
+        }
         let nodes =
             if spec.numeric == Numeric::Kernel { kernel::nodes(examples) } else { Vec::new() };
         let transform = Transform::new(spec, examples, context.progress)?;
@@ -83,8 +86,9 @@ impl BayesStats {
         examples: &Examples,
         progress: &dyn Monitor,
     ) -> Result<Vec<ClassStats>> {
-        let (points, sizes) =
-            (self.transform.apply(&examples.points), self.transform.values(&examples.layout));
+        let sizes = self.transform.values(&examples.layout);
+        self.require_memory(examples, &sizes)?;
+        let points = self.transform.apply(&examples.points);
         if spec.density == Density::Aode && !aode::within_limit(&sizes, examples.layout.classes) {
             return Err(Error::unsupported(
                 spec,
@@ -149,6 +153,22 @@ impl BayesStats {
             Some(name) => Err(Error::Magnitude(name.clone())),
             None => Ok(classes),
         }
+    }
+
+    /// Fails if the transformed rows, or the classes' counts and moments, would not fit in memory.
+    fn require_memory(&self, examples: &Examples, sizes: &[usize]) -> Result<()> {
+        let (layout, numbers) = (&examples.layout, self.transform.numbers(&examples.layout));
+        let copied = if self.has_transform() { 8 * numbers + 4 * sizes.len() } else { 0 };
+        memory::require_per_row("counting", examples.rows(), copied + 16)?;
+        // A number has a weight, a mean and a scatter. The estimator adds a table as large as these
+        // sums, and an update or a save a copy of them.
+        let cells = 3 * numbers
+            + sizes.iter().sum::<usize>()
+            + self.nodes.iter().map(Vec::len).sum::<usize>();
+        memory::require(3.0 * 8.0 * cells as f64 * layout.classes as f64, || {
+            let job = format!("the statistics of {} classes", layout.classes);
+            (job, "use fewer classes, columns or category values".into())
+        })
     }
 
     /// Whether cut points or indicators were fixed by the first batch of rows.

@@ -69,6 +69,9 @@ impl Density {
         weights: Option<&[f64]>,
         progress: &dyn Monitor,
     ) -> Result<Self> {
+        // The tree is built from a copy of the rows, and then holds another.
+        let row_bytes = 16 * layout.dense_columns() + 64;
+        crate::memory::require_per_row("a density of", rows.rows(), row_bytes)?;
         let mut weights = weights.map_or_else(|| vec![1.0; rows.rows()], <[f64]>::to_vec);
         let total: f64 = weights.iter().sum();
         if weights.len() != rows.rows() || !total.is_normal() || weights.iter().any(|&it| it < 0.0)

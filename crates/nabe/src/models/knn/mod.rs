@@ -94,6 +94,8 @@ impl Knn {
 
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.check_k()?;
+        let slot = size_of::<&mut [f64]>() + 8 * self.counter.outputs();
+        crate::memory::require_per_row("predicting", points.rows(), slot)?;
         let mut outputs = vec![0.0; points.rows() * self.counter.outputs()];
         let slots = outputs.chunks_exact_mut(self.counter.outputs()).collect();
         let vote = |voters: Vec<Voter>, output: &mut [f64]| {

@@ -330,6 +330,7 @@ fn scaling(
             (NumberTransform::Ranks(ranks.collect()), ones)
         }
         (_, Scale::Quantile) => {
+            memory::require_column_sorts(rows.rows())?;
             let of_column = |column| Ranks::of(cells(column)).thinned(QUANTILE_KNOTS);
             let ranks: Vec<_> = columns.into_par_iter().map(of_column).collect();
             // With fewer rows, the knots would take much of a file and save little time.
@@ -340,6 +341,7 @@ fn scaling(
         }
         (_, Scale::Robust) => {
             if known.quartiles.len() != columns.len() {
+                memory::require_column_sorts(rows.rows())?;
                 let of_column = |column| Ranks::quantiles(cells(column), [0.25, 0.5, 0.75]);
                 known.quartiles = columns.clone().into_par_iter().map(of_column).collect();
             }
