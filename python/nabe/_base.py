@@ -20,8 +20,6 @@ from ._locking import lock_of, snapshot, transaction
 from ._table import Array, Columns, Data, Labels
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_MAX_DAYS = 1e7
-"""Over 27,000 years."""
 
 
 def _reduce(compiled: Any) -> tuple[Any, ...]:
@@ -127,6 +125,7 @@ class Estimator(ReadOnlyFit, BaseEstimator):
             return super().set_params(**params)
 
     def _read(self, X: Any, *, first: bool) -> Data:
+        X = _table.as_frame(X)
         if first:
             self._matches_by_name, self._converts_times = False, True
         elif not self._converts_times and self._names is None and _is_time_array(X):
@@ -170,17 +169,7 @@ class Estimator(ReadOnlyFit, BaseEstimator):
         return found | {at for at, name in by_position if name in found}
 
     def _as_in_training(self, columns: Columns) -> Columns:
-        """Read strings as they were read then, and notice numbers in another unit."""
-        for known in self._header.get("columns", ()):
-            name, cells = known["name"], columns.get(known["name"])
-            if cells is None or not _table.is_numbers(cells):
-                continue
-            # Polars' `to_numpy` turns dates beside numbers into counts of some unit.
-            if known["kind"] == "date" and (np.abs(cells) > _MAX_DAYS).any():
-                raise ValueError(f"column {name!r} held dates in training, but has numbers here")
-            if known.get("percent") and not np.isnan(cells).all():
-                _strings.warn_of_lost_percent(name)
-        return _strings.parse_again(columns, self._parsings) if self._parsings else columns
+        return _strings.parse_again(columns, self._header.get("columns", ()), self._parsings)
 
     def _queries(self, X: Any) -> Data:
         if (

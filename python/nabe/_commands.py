@@ -66,6 +66,7 @@ def _source(data: Any, target: Any, categories: Sequence[str] = ()) -> tuple[Dat
         if not isinstance(target, str | None):
             raise TypeError("the target of a file is the name of one of its columns")
         return data, target
+    data = _table.as_frame(data)
     exact: set[str | int] = {*categories}
     if target is None and hasattr(data, "columns"):
         exact.add(len(data.columns) - 1)

@@ -1,7 +1,7 @@
 """Frames as numbers and category codes, for the estimators that keep no compiled model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _table
+from . import _strings, _table
 from ._params import Rules
 from ._table import MISSING, Array, Data, Dates, Labels
 
@@ -45,6 +45,8 @@ class EncodedEstimator(BaseEstimator):
     _allowed: ClassVar[Rules] = {}
     _values: dict[int, list[str]]
     """By position, the values of each category column."""
+    _trained: Sequence[dict[str, Any]] = ()
+    """How the other columns were written, each with its name."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -55,15 +57,25 @@ class EncodedEstimator(BaseEstimator):
         """A value that training never saw is missing."""
         if not first:
             check_is_fitted(self)
-        known = {} if first else getattr(self, "_values", {})
+        X, known = _table.as_frame(X), {} if first else getattr(self, "_values", {})
         data = _table.read(X, flags_are_numbers=True, categories=known)
         shaped = X if hasattr(X, "columns") else np.broadcast_to(0, _table.shape(data))
         validate_data(self, shaped, reset=first, skip_check_array=True)
-        if not isinstance(data, dict) and not known:
-            self._values = {} if first else known
+        if first:
+            self._values, self._trained = {}, ()
+        if not isinstance(data, dict) and not known and not self._trained:
             refuse_infinity(data)
             return data, []
-        columns = list(_table.split(data, map(str, range(self.n_features_in_))).values())
+        named = _table.split(data, input_names(self, None))
+        if first:
+            named, parsings = _strings.parse(named)
+            zones = {n: c.zoned for n, c in named.items() if isinstance(c, Dates)}
+            parsings = {n: {"kind": "date", "zoned": z} for n, z in zones.items()} | parsings
+            self._trained = [{"name": name} | parsing for name, parsing in parsings.items()]
+        else:
+            parsings = {parsing["name"]: parsing for parsing in self._trained}
+            named = _strings.parse_again(named, self._trained, parsings)
+        columns = list(named.values())
         if first:
             known = {at: c.values for at, c in enumerate(columns) if isinstance(c, Labels)}
             self._values = known

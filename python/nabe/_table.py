@@ -5,6 +5,7 @@ matrix, an array of doubles with NaN for a missing cell, `Dates` or `Labels`.
 """
 
 import datetime
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -25,7 +26,7 @@ Data: TypeAlias = Any
 ARRAY = "x"
 """The name of the one column that a matrix becomes."""
 MISSING = 2**32 - 1
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 """Past this, a double stands for several integers."""
 
 
@@ -34,9 +35,11 @@ class Dates:
     """Dates and times, as days since 1970."""
 
     days: Array
+    zoned: bool | None = None
+    """Whether they had a time zone. NumPy's dates, and those with no time of day, do not tell."""
 
     def __getitem__(self, rows: Any) -> "Dates":
-        return Dates(self.days[rows])
+        return Dates(self.days[rows], self.zoned)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class Labels:
         return Labels(self.values, self.codes[rows], self.nominal)
 
 
+def as_frame(X: Any) -> Any:
+    """X, or an Arrow record batch as a table, which narwhals and scikit-learn know."""
+    arrow = sys.modules.get("pyarrow")
+    return arrow.Table.from_batches([X]) if arrow and isinstance(X, arrow.RecordBatch) else X
+
+
 def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] = ()) -> Data:
     """Any table. A frame of numbers whose columns have no names is a matrix.
 
@@ -59,7 +68,7 @@ def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] =
     """
     # Narwhals searches the installed packages for a plugin on the first type that it does not know.
     is_array = isinstance(X, np.ndarray) or sparse.issparse(X)
-    frame = X if is_array else nw.from_native(X, eager_only=True, pass_through=True)
+    frame = X if is_array else nw.from_native(as_frame(X), eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}, but needs a row and a column")
@@ -89,7 +98,7 @@ def _unmasked(X: Any) -> Array:
 def _has_large_integers(cells: Array) -> bool:
     if cells.dtype.kind not in "iu" or not cells.size:
         return False
-    return max(int(cells.max()), -int(cells.min())) >= _LARGEST_EXACT
+    return max(int(cells.max()), -int(cells.min())) >= LARGEST_EXACT
 
 
 def _numbers(X: Any, flags_are_numbers: bool) -> Data:
@@ -143,9 +152,11 @@ def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) 
     # Older pandas gives objects for Arrow numbers with missing cells.
     if _is_numpy_number(dtype) and (numbers := series.to_numpy()).dtype != object:
         numbers = numbers.astype(float, copy=False)
-        if not (is_category and dtype.is_integer() and (abs(numbers) >= _LARGEST_EXACT).any()):
+        if not (is_category and dtype.is_integer() and (abs(numbers) >= LARGEST_EXACT).any()):
             return numbers
-    if dtype == nw.Duration or (dtype == nw.Datetime and not is_category):
+    if isinstance(dtype, nw.Datetime) and not is_category:
+        return Dates(_times.days(series.to_numpy()), dtype.time_zone is not None)
+    if dtype == nw.Duration:
         return _cells(series.to_numpy(), flags_are_numbers)
     if dtype in (nw.Categorical, nw.Enum):
         return _labels(*factorise(series.to_list()), nominal=True)
@@ -183,18 +194,19 @@ def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool, is_category: b
     if is_category and any(map(_needs_its_spelling, values)):
         return _labels(values, codes, nominal=False)
     # NumPy counts its durations among the integers, so they are tested for first.
-    if _are(values, datetime.timedelta | np.timedelta64 | datetime.time):
-        return _decode([_times.to_seconds(value) for value in values], codes)
+    if values and _are(values, datetime.timedelta | np.timedelta64 | datetime.time):
+        return _decode([_times.to_seconds(value) for value in values], codes).view(_times.Seconds)
     if _are(values, int | float | Decimal | np.number | np.bool_):
         return _decode(values, codes)
     if _are(values, datetime.date | np.datetime64):
-        return Dates(_decode(_times.days(np.array([*map(_times.to_date, values)])), codes))
+        days = _times.days(np.array([*map(_times.to_date, values)]))
+        return Dates(_decode(days, codes), _times.zoned(values))
     return _labels(values, codes, nominal=False)
 
 
 def _needs_its_spelling(value: Any) -> bool:
     if isinstance(value, int | np.integer | Decimal) and not isinstance(value, np.timedelta64):
-        return not -_LARGEST_EXACT < value < _LARGEST_EXACT
+        return not -LARGEST_EXACT < value < LARGEST_EXACT
     return isinstance(value, datetime.date | datetime.time)
 
 

@@ -10,6 +10,12 @@ _EPOCH = np.datetime64(0, "us")
 _MICROSECONDS_A_DAY = 86_400e6
 
 
+class Seconds(np.ndarray[Any, Any]):
+    """Numbers that were durations or clock times, so that a file may write them as such."""
+
+    clock = True
+
+
 def days(dates: NDArray[Any]) -> NDArray[Any]:
     """Since 1970."""
     return (dates.astype("datetime64[us]") - _EPOCH) / np.timedelta64(1, "us") / _MICROSECONDS_A_DAY
@@ -22,7 +28,7 @@ def dates(days: NDArray[Any]) -> NDArray[Any]:
 def seconds(durations: NDArray[Any]) -> NDArray[Any]:
     if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
         raise ValueError("months and years have no fixed length; give durations in days or less")
-    return durations / np.timedelta64(1, "s")
+    return np.asarray(durations / np.timedelta64(1, "s")).view(Seconds)
 
 
 def to_date(value: Any) -> np.datetime64:
@@ -30,6 +36,14 @@ def to_date(value: Any) -> np.datetime64:
     if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
         return np.datetime64(value.replace(tzinfo=None), "us") - np.timedelta64(offset)
     return np.datetime64(value, "us")
+
+
+def zoned(values: list[Any]) -> bool | None:
+    """Whether these dates have a time zone, if any has a time of day."""
+    found = {it.utcoffset() is not None for it in values if isinstance(it, datetime.datetime)}
+    if len(found) > 1:
+        raise ValueError("a column has times with and without a time zone; give each one its zone")
+    return found.pop() if found else None
 
 
 def to_seconds(value: Any) -> float:

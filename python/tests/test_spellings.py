@@ -143,7 +143,7 @@ def test_strings_are_read_as_in_a_file(form, scale, command, tmp_path):
 
 @pytest.mark.parametrize("trained_by", ["python", "command"])
 @pytest.mark.parametrize("cell", [6.5, "6.5"])
-def test_a_lost_percent_sign_is_noticed(trained_by, cell, command, tmp_path):
+def test_a_lost_percent_sign_is_refused(trained_by, cell, command, tmp_path):
     frame = pd.DataFrame({"rate": [f"{v}.5%" for v in range(20)], "y": [0] * 10 + [1] * 10})
     if trained_by == "python":
         with pytest.warns(UserWarning, match="as strings"):
@@ -151,8 +151,10 @@ def test_a_lost_percent_sign_is_noticed(trained_by, cell, command, tmp_path):
     else:
         frame.to_csv(tmp_path / "t.csv", index=False)
         command("train", tmp_path / "t.csv", "--model", "lda", "-o", tmp_path / "m")
-    with pytest.warns(UserWarning, match="rate"):
-        nabe.load(tmp_path / "m").predict(pd.DataFrame({"rate": [cell]}))
+    model = nabe.load(tmp_path / "m")
+    assert model.predict(pd.DataFrame({"rate": ["6.5%", "16.5%"]})).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="rate"):
+        model.predict(pd.DataFrame({"rate": [cell]}))
 
 
 @pytest.mark.filterwarnings("error")
@@ -160,3 +162,44 @@ def test_codes_stay_categories_without_a_word():
     frame = pd.DataFrame({"zip": [f"0{v}" for v in range(2100, 2140)], "grade": ["1", "2"] * 20})
     model = nabe.NaiveBayes().fit(frame, [0, 1] * 20)
     assert {column["kind"] for column in model.inspect()["columns"]} == {"category"}
+
+
+@pytest.mark.parametrize("name", ["GaussianNB", "NearestCentroid"])
+@pytest.mark.parametrize("frame", FRAMES)
+def test_times_with_and_without_a_zone_do_not_mix(name, frame):
+    bare = [datetime.datetime(2024, 1, 1, hour) for hour in (1, 2, 11, 12)]
+    zoned = [moment.replace(tzinfo=datetime.UTC) for moment in bare]
+    for trained, asked in (zoned, bare), (bare, zoned):
+        model = getattr(nabe, name)().fit(frame({"t": trained}), [0, 0, 1, 1])
+        assert model.predict(frame({"t": trained})).tolist() == [0, 0, 1, 1]
+        with pytest.raises(ValueError, match="time zone"):
+            model.predict(frame({"t": asked}))
+
+
+def test_the_command_reads_the_csv_of_a_frame_s_durations(command, tmp_path):
+    frame = pd.DataFrame({"wait": pd.to_timedelta([5, 6, 50, 1500], "min")})
+    nabe.KNeighborsClassifier(1).fit(frame, [0, 1, 2, 3]).save(tmp_path / "m")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert command("predict", tmp_path / "m", tmp_path / "t.csv").split()[1:] == list("0123")
+
+
+def test_classes_with_no_compiled_model_read_prices_too():
+    frame = pd.DataFrame({"price": [f"${n},000" for n in range(1, 41)]})
+    with pytest.warns(UserWarning, match="as strings"):
+        model = nabe.NearestCentroid().fit(frame, [0] * 20 + [1] * 20)
+    assert_allclose(model.centroids_.ravel(), [10_500, 30_500])
+    assert model.predict(pd.DataFrame({"price": ["$3,500", "$37,500"]})).tolist() == [0, 1]
+
+
+def test_a_word_among_numeric_strings_is_refused():
+    frame = pd.DataFrame({"level": ["<1"] * 5 + [f"{n}.5" for n in range(25)]})
+    with pytest.raises(ValueError, match='"level" holds "<1"'):
+        nabe.GaussianNB().fit(frame, [0, 1] * 15)
+
+
+def test_a_record_batch_has_named_columns():
+    batch = pa.record_batch({"a": [0.0, 1, 8, 9], "b": [9.0, 8, 1, 0]})
+    for model in nabe.GaussianNB(), nabe.NearestCentroid():
+        assert model.fit(batch, [0, 0, 1, 1]).feature_names_in_.tolist() == ["a", "b"]
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(batch.select(["b", "a"]))

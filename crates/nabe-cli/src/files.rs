@@ -1,7 +1,8 @@
 //! Model files, and the files that results are written to.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use clap::Args;
 use nabe::Model;
 use nabe::writer::Audience;
 use nabe_io::Place;
@@ -40,22 +41,41 @@ pub fn after_saving(reported: Result, terminal: &Terminal) -> Result {
     Ok(())
 }
 
-/// Opens the output of a command that writes rows.
-pub fn table_writer(
-    path: Option<&Path>,
-    inputs: &[&Path],
-    terminal: &Terminal,
-) -> Result<TableWriter> {
-    let output = Output::create(path.unwrap_or(Path::new("-")), inputs)?;
-    if output.is_terminal() {
-        terminal.stop_progress();
-    }
-    Ok(TableWriter::new(output)?)
+/// Where a command writes its rows.
+#[derive(Args)]
+pub struct Destination {
+    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Put no ' before a CSV cell that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub verbatim: bool,
 }
 
-/// Moves the finished file into place, and warns of cells that a spreadsheet would take as
-/// formulas.
+impl Destination {
+    pub fn open(&self, inputs: &[&Path], terminal: &Terminal) -> Result<Output> {
+        let output = Output::create(self.output.as_deref().unwrap_or(Path::new("-")), inputs)?;
+        if output.is_terminal() {
+            terminal.stop_progress();
+        }
+        Ok(output)
+    }
+
+    pub fn writer(&self, inputs: &[&Path], terminal: &Terminal) -> Result<TableWriter> {
+        Ok(TableWriter::new(self.open(inputs, terminal)?)?.verbatim(self.verbatim))
+    }
+}
+
+/// Moves the finished file into place.
 pub fn finish_table(writer: TableWriter, terminal: &Terminal) -> Result {
-    terminal.notes(writer.warning().as_slice());
+    note_marked(writer.marked(), terminal);
     Ok(writer.finish()?)
+}
+
+pub fn note_marked(cell: Option<&str>, terminal: &Terminal) {
+    if let Some(cell) = cell {
+        terminal.tell(&format!(
+            "put a ' before cells such as {cell:?}, which a spreadsheet would run as formulas; --verbatim turns that off"
+        ));
+    }
 }

@@ -43,6 +43,7 @@ impl Query {
         let mut options = self.reading.options();
         let wanted = features.into_iter().filter(|column| !options.ignored.contains(&column.name));
         options.expected = Some(wanted.map(Into::into).collect());
+        options.classes = model.classes().to_vec();
         options.target.get_or_insert_with(|| model.target().to_owned());
         options
     }

@@ -19,17 +19,8 @@ use crate::page::{Page, counted, seconds, significant};
 use crate::wording::FlagWording;
 
 /// The warning codes that may make a score misleading. Other notes report a guess.
-const SERIOUS: [&str; 9] = [
-    "many-classes",
-    "formula",
-    "unit",
-    "leak",
-    "duplicates",
-    "imbalance",
-    "small-sample",
-    "mixed",
-    "total",
-];
+const SERIOUS: [&str; 6] =
+    ["many-classes", "leak", "duplicates", "imbalance", "small-sample", "mixed"];
 
 /// When stderr is not a terminal, scores are logged as they come only once a run has taken this
 /// long.

@@ -1,16 +1,14 @@
 //! Rows that a command compares with each other, with no target.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
+use nabe::table::{Cells, Table};
 use nabe::{Roles, Scale, Settings};
 use nabe_io::Options;
-use nabe_io::output::TableWriter;
 
-use crate::failure::Result;
-use crate::files::table_writer;
+use crate::files::Destination;
 use crate::flags::{Reading, amount, choice};
-use crate::terminal::Terminal;
 
 const SCALES: [(&str, Scale); 5] = [
     ("standard", Scale::Standard),
@@ -25,24 +23,22 @@ const SCALES: [(&str, Scale); 5] = [
 pub struct Unlabelled {
     /// A file, a folder, or - for standard input
     pub data: PathBuf,
-    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Destination,
     /// How numbers are scaled before distances are taken
     #[arg(long, value_parser = choice(&SCALES), default_value = "robust")]
     pub scale: Scale,
     /// Multiply a column's differences in every distance, after scaling
     #[arg(long, value_name = "COL=W", value_parser = amount)]
-    column_weight: Vec<(String, f64)>,
+    pub column_weight: Vec<(String, f64)>,
     #[command(flatten)]
     pub reading: Reading,
 }
 
 impl Unlabelled {
-    pub fn writer(&self, terminal: &Terminal) -> Result<TableWriter> {
-        let inputs =
-            Vec::from_iter(self.reading.labels.iter().chain([&self.data]).map(PathBuf::as_path));
-        table_writer(self.output.as_deref(), &inputs, terminal)
+    /// The files that no output may replace.
+    pub fn inputs(&self) -> Vec<&Path> {
+        self.reading.labels.iter().chain([&self.data]).map(PathBuf::as_path).collect()
     }
 
     pub fn roles_and_options(&self) -> (Roles, Options) {
@@ -59,4 +55,18 @@ impl Unlabelled {
         settings.column_weights.clone_from(&self.column_weight);
         settings
     }
+}
+
+/// Refuses a search of the table's rows among themselves that would not fit in memory. The job holds
+/// `row_bytes` for each row, beside the search's own.
+pub fn require_memory(table: &Table, row_bytes: f64, job: &str) -> nabe::Result<()> {
+    /// The rows are held as a dataset, encoded, scaled, indexed and as queries. With 3 to 30
+    /// columns, peak memory was 55 to 60 bytes a cell.
+    const CELL_BYTES: f64 = 64.0;
+    /// A row's place in the index and among its duplicates.
+    const ROW_BYTES: f64 = 64.0;
+    let width = |cells: &Cells| if let Cells::Vectors(matrix) = cells { matrix.width() } else { 1 };
+    let width: usize = table.columns().iter().map(|column| width(&column.cells)).sum();
+    let bytes = table.rows() as f64 * (CELL_BYTES * width as f64 + ROW_BYTES + row_bytes);
+    nabe::memory::require(bytes, || (job.to_owned(), "take fewer rows or columns at a time".into()))
 }

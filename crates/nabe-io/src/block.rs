@@ -11,6 +11,7 @@ use crate::cells::decimal;
 use crate::cells::missing::is_missing_marker;
 #[cfg(feature = "arrow")]
 use crate::formats::arrow;
+use crate::original::{Form, Part};
 use crate::{Cause, Decimal, Places, Result};
 
 /// The bytes of input in a block: small enough to stay in a core's cache while it is parsed.
@@ -29,6 +30,12 @@ pub struct Source {
     pub must_read_whole: bool,
     pub notes: Vec<Warning>,
     pub tasks: Box<dyn Iterator<Item = Result<ParseTask>> + Send>,
+    /// A check that can be made only once every task has run.
+    pub at_end: Option<Box<dyn FnOnce() -> Result<()> + Send>>,
+    /// How its cells lie in its bytes.
+    pub form: Form,
+    /// Its bytes, if the options ask for them.
+    pub original: Option<Part>,
 }
 
 /// The parsing of one block, which any thread may do.
@@ -54,6 +61,9 @@ impl Source {
             must_read_whole: false,
             notes: Vec::new(),
             tasks: Box::new(tasks),
+            at_end: None,
+            form: Form::Other,
+            original: None,
         }
     }
 
@@ -162,6 +172,24 @@ impl Raw {
         match self {
             #[cfg(feature = "arrow")]
             Self::Arrow(array) => arrow::list_width(array),
+            _ => None,
+        }
+    }
+
+    /// Whether it has typed integers that a double may not keep.
+    pub fn has_long_integers(&self) -> bool {
+        match self {
+            #[cfg(feature = "arrow")]
+            Self::Arrow(array) => arrow::has_long_integers(array),
+            _ => false,
+        }
+    }
+
+    /// Whether it has a time zone, if it has typed timestamps.
+    pub fn is_zoned(&self) -> Option<bool> {
+        match self {
+            #[cfg(feature = "arrow")]
+            Self::Arrow(array) => arrow::is_zoned(array),
             _ => None,
         }
     }

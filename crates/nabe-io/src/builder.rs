@@ -1,10 +1,8 @@
 //! Joins the blocks of one column.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
-use nabe::table::{
-    Cells, Kind, Labels, MISSING, Matrix, SparseMatrix, Values, loose_key, value_key,
-};
+use nabe::table::{Cells, Folding, Kind, Labels, MISSING, Matrix, SparseMatrix, Values};
 
 /// A column that grows block by block.
 #[derive(Default)]
@@ -119,7 +117,9 @@ impl ColumnBuilder {
 
 /// The first spelling of each of a column's values, kept from batch to batch.
 pub struct Spellings {
-    key: fn(&str) -> String,
+    folding: Folding,
+    /// Values that are never respelled.
+    known: HashSet<String>,
     first: HashMap<String, String>,
     /// The first value that was respelled, and what it became.
     pub example: Option<(String, String)>,
@@ -129,17 +129,16 @@ impl Spellings {
     /// A column with more values than this holds names, and must not grow a stream's memory.
     const REMEMBERED: usize = 100_000;
 
-    /// With `by_value`, `1`, `1.0` and `True` are spellings of one value too.
-    pub fn new(by_value: bool) -> Self {
-        Self {
-            key: if by_value { value_key } else { loose_key },
-            first: HashMap::default(),
-            example: None,
-        }
+    pub fn new(folding: Folding, known: &[String]) -> Self {
+        let known = known.iter().cloned().collect();
+        Self { folding, known, first: HashMap::default(), example: None }
     }
 
     fn first(&mut self, value: &str) -> String {
-        let key = (self.key)(value);
+        if self.known.contains(value) {
+            return value.to_owned();
+        }
+        let key = self.folding.key(value);
         let Some(first) = self.first.get(&key) else {
             if self.first.len() < Self::REMEMBERED {
                 self.first.insert(key, value.to_owned());

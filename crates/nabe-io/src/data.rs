@@ -5,7 +5,7 @@ use nabe::table::{Cells, Column, Table};
 use nabe::{Dataset, Roles, Warning};
 
 use crate::error::At;
-use crate::{Cause, Error, Options, Place, Places, Result};
+use crate::{Cause, Error, Options, Original, Place, Places, Result};
 
 /// A name under which [`Data::weights`] can join the table as a column.
 pub const FILE_WEIGHTS: &str = "(weight)";
@@ -28,6 +28,10 @@ pub struct Data {
     pub file: Place,
     /// Where each row came from.
     pub places: Places,
+    /// The column that would be the target if one were wanted and none named.
+    pub default_target: Option<String>,
+    /// The source as it was, if [`Options::keeps_original`].
+    pub original: Original,
 }
 
 impl Data {

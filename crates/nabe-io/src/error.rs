@@ -170,6 +170,14 @@ impl Cause {
         Self::Refused { reason: reason.to_string(), fix: fix.into() }
     }
 
+    pub(crate) fn vector_target(column: &str) -> Self {
+        let fix = Advice::new("name the column to predict with ")
+            .name(OptionName::Target)
+            .text(", or give a file of labels with ")
+            .name(OptionName::Labels);
+        Self::refused(format!("column {column:?} holds vectors, so it cannot be the target"), fix)
+    }
+
     pub(crate) fn malformed(format: &'static str, detail: impl Display) -> Self {
         Self::Malformed { format, detail: detail.to_string() }
     }

@@ -21,6 +21,7 @@ mod error;
 mod formats;
 pub mod limits;
 mod options;
+mod original;
 pub mod output;
 mod parts;
 mod place;
@@ -29,6 +30,7 @@ mod reader;
 pub use data::{Data, FILE_WEIGHTS};
 pub use error::{Cause, Error, Result};
 pub use options::{Decimal, Expected, Format, Options};
+pub use original::{Original, Rewriter, Rewritten};
 pub use place::{Place, Places};
 #[cfg(feature = "arrow")]
 pub use reader::from_arrow;

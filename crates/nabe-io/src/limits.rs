@@ -39,6 +39,12 @@ pub const CELLS: Limit = Limit {
     what: "cells in one block of a file",
     fix: "store data that is nearly all empty as LIBSVM",
 };
+/// The cells that a byte of sparse ARFF may stand for, once they number 2²³ in all.
+pub const SPARSE_CELLS: Limit = Limit {
+    most: 100,
+    what: "cells for each byte of sparse rows",
+    fix: "declare the attributes as numeric, or store the data as LIBSVM",
+};
 /// How far compressed data may expand, once it is past 256 MiB.
 pub const EXPANSION: Limit = Limit {
     most: 1000,
@@ -118,4 +124,15 @@ pub(crate) fn check_memory(bytes: usize) -> Result<(), Cause> {
         Some(cap) if bytes as u64 > cap / 2 => Err(Cause::Memory { megabytes: cap / 2_000_000 }),
         _ => Ok(()),
     }
+}
+
+/// For a table that holds this much and is still growing. Its columns may double at any time, and
+/// a failed allocation would abort the process.
+pub(crate) fn check_growth(bytes: usize) -> Result<(), Cause> {
+    /// The text, spans and cells of the blocks that are parsed at once.
+    const BATCH_BYTES: usize = 96 << 20;
+    check_memory(bytes)?;
+    let needed = if bytes < BATCH_BYTES / 8 { 0 } else { bytes + BATCH_BYTES };
+    nabe::memory::require(needed as f64, Default::default)
+        .map_err(|_| Cause::Memory { megabytes: bytes as u64 / 1_000_000 })
 }

@@ -115,11 +115,13 @@ pub struct Options {
     pub ignored: Vec<String>,
     /// Columns to copy, letter for letter, into [`Data::copies`](crate::Data::copies).
     pub copied: Vec<String>,
-    /// Copies every column in that way, except arrays, in place of those named.
-    pub copies_all: bool,
+    /// Keeps the source's bytes in [`Data::original`](crate::Data::original), for writing it again.
+    pub keeps_original: bool,
     /// A model's columns. Only these, and those named in the other options, are then read.
     /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,
+    /// A model's classes. A label that is one of them is never respelled or taken as missing.
+    pub classes: Vec<String>,
     /// The one of [`Self::as_typed`] that groups the rows. It stays text if it is text.
     pub(crate) group: Option<String>,
     /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
@@ -157,6 +159,7 @@ impl Options {
             labels: None,
             ignored: Vec::new(),
             expected: Some(expected),
+            classes: data.classes().to_vec(),
             ..self.clone()
         }
     }

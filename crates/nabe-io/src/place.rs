@@ -79,6 +79,14 @@ impl Places {
         self.rows
     }
 
+    /// The line or row number of a row, counted from 1.
+    pub(crate) fn number(&self, row: usize) -> usize {
+        match self.get(row).position {
+            Some(Position::Line(number) | Position::Row(number)) => number,
+            None => row + 1,
+        }
+    }
+
     /// Adds a row from a later line of the file that the earlier rows came from.
     pub(crate) fn push_line(&mut self, file: &Place, line: usize) {
         let continues = self.runs.last().is_some_and(|(start, place)| {

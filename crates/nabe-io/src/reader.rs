@@ -14,11 +14,12 @@ use rayon::prelude::*;
 
 use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
 use crate::builder::{ColumnBuilder, Spellings};
+use crate::cells::missing::{USUAL, note_values};
 use crate::cells::{Plan, Plans, Reading, supply_absent};
 use crate::error::{At, overridden_by, some_of};
 use crate::formats::{self, Input, catch_panic};
 use crate::parts::Parts;
-use crate::{Cause, Data, Expected, Options, Place, Places, Result, limits};
+use crate::{Cause, Data, Expected, Options, Original, Place, Places, Result, limits};
 
 /// The blocks in a batch. Kinds are guessed from the first batch, so this must not depend on
 /// the number of threads.
@@ -84,7 +85,9 @@ pub struct Reader {
     plans: Option<Plans>,
     /// The first file's, which name the columns of every batch.
     first_plans: Plans,
-    spellings: Vec<Spellings>,
+    /// One for each of those columns.
+    spellings: Vec<Option<Spellings>>,
+    original: Original,
     markers_reported: HashSet<String>,
     notes_reported: HashSet<String>,
 
@@ -127,6 +130,7 @@ impl Reader {
             plans: None,
             first_plans: Plans::default(),
             spellings: Vec::new(),
+            original: Original::default(),
             markers_reported: HashSet::default(),
             notes_reported: HashSet::default(),
 
@@ -160,11 +164,16 @@ impl Reader {
             let typed = self.parse(&mut source)?;
             batch.notes.append(&mut source.notes);
             let must_read_whole = source.must_read_whole;
+            self.original.add(source.original.take().filter(|_| !typed.is_empty()));
+            if typed.is_empty() {
+                source.at_end.take().map_or(Ok(()), |check| check())?;
+            }
             self.source = if typed.is_empty() { self.next_file()? } else { Some(source) };
             left = left.saturating_sub(typed.len());
             self.gather(&mut batch, typed)?;
-            limits::check_memory(batch.builders.iter().map(ColumnBuilder::bytes).sum())
-                .at(&self.whole)?;
+            let cells: usize = batch.builders.iter().map(ColumnBuilder::bytes).sum();
+            limits::check_memory(cells + self.original.bytes()).at(&self.whole)?;
+            limits::check_growth(cells).at(&self.whole)?;
             if left == 0 && !must_read_whole && batch.places.rows() > 0 {
                 break;
             }
@@ -241,16 +250,27 @@ impl Reader {
 
     fn fix_schema(&mut self, plans: &Plans, first: &ParsedBlock) {
         self.first_plans = plans.clone();
-        // A model matches its own categories, and may have learned `1` and `1.0` as two.
-        let by_value = |plan: &Plan| {
-            self.options.expected.is_none() || matches!(plan.reading, Reading::Target(_))
+        let is_target = |plan: &Plan| matches!(plan.reading, Reading::Target(_));
+        let classes = &mut self.options.classes;
+        let spellings = |plan: &Plan| {
+            Some(Spellings::new(plan.folding?, if is_target(plan) { classes } else { &[] }))
         };
-        self.spellings = plans.columns.iter().map(|plan| Spellings::new(by_value(plan))).collect();
+        self.spellings = plans.columns.iter().map(spellings).collect();
+        // Later files have the same words for a missing cell as the first.
+        for plan in plans.columns.iter().filter(|plan| is_target(plan)) {
+            let is_class = |word: &String| !plan.missing.is_empty() && !plan.missing.contains(word);
+            classes.extend(USUAL.into_iter().map(str::to_owned).filter(is_class));
+        }
         let columns =
             plans.columns.iter().zip(&first.cells).take(plans.columns.len() - plans.copies);
-        let features = columns.filter(|(plan, _)| !matches!(plan.reading, Reading::Target(_)));
-        let expected =
-            |(plan, cells): (&Plan, &Cells)| Expected::like(&plan.name, cells, &plan.notation);
+        let expected = |(plan, cells): (&Plan, &Cells)| {
+            let mut column = Expected::like(&plan.name, cells, &plan.notation);
+            if matches!(plan.reading, Reading::Category) {
+                column.notation.missing = Some(plan.missing.clone());
+            }
+            column
+        };
+        let features = columns.filter(|(plan, _)| !is_target(plan));
         self.options.expected = Some(features.map(expected).collect());
         self.options.target.clone_from(&plans.target);
     }
@@ -270,10 +290,10 @@ impl Reader {
     fn gather(&mut self, batch: &mut Batch, typed: Vec<ParsedBlock>) -> Result<()> {
         let plans = &self.first_plans.columns;
         batch.builders.resize_with(plans.len(), ColumnBuilder::default);
-        let columns = batch.builders.par_iter_mut().zip(&mut self.spellings).zip(plans).enumerate();
-        columns.try_for_each(|(position, ((builder, spellings), plan))| {
+        let columns = batch.builders.par_iter_mut().zip(&mut self.spellings).enumerate();
+        columns.try_for_each(|(position, (builder, spellings))| {
             typed.iter().try_for_each(|ParsedBlock { block, cells, .. }| {
-                let pushed = builder.push(&cells[position], plan.merges.then_some(&mut *spellings));
+                let pushed = builder.push(&cells[position], spellings.as_mut());
                 pushed.map_err(|error| schema_mismatch(error).at(&block.places.get(0)))
             })
         })?;
@@ -293,10 +313,11 @@ impl Reader {
 
     fn finish(&mut self, mut batch: Batch) -> nabe::Result<Data> {
         let warnings = self.warnings(&mut batch);
-        let Plans { columns: plans, copies, target } = &self.first_plans;
+        let Plans { columns: plans, copies, target, default_target } = &self.first_plans;
         let column = |(builder, plan): (ColumnBuilder, &Plan)| {
             let mut column = Column::new(&plan.name, builder.finish()?);
             column.notation = plan.notation.clone();
+            note_values(&mut column);
             Ok(column)
         };
         let mut columns: Vec<_> =
@@ -307,7 +328,22 @@ impl Reader {
         weights.resize(if weighted { places.rows() } else { 0 }, 1.0);
         let (table, weights) = (Table::new(columns)?, weighted.then_some(weights));
         let (target, file) = (target.clone(), self.whole.clone());
-        Ok(Data { table, target, weights, copies, warnings, file, places })
+        let (default_target, mut original) =
+            (default_target.clone(), std::mem::take(&mut self.original));
+        if self.options.keeps_original {
+            original.describe(&plans[..table.columns().len()], &places);
+        }
+        Ok(Data {
+            table,
+            target,
+            weights,
+            copies,
+            warnings,
+            file,
+            places,
+            default_target,
+            original,
+        })
     }
 
     /// The notes that no earlier batch has given.
@@ -328,7 +364,7 @@ impl Reader {
             }
         }
         for (Plan { name, .. }, spellings) in plans.iter().zip(&self.spellings) {
-            if let Some((value, first)) = &spellings.example {
+            if let Some((value, first)) = spellings.as_ref().and_then(|all| all.example.as_ref()) {
                 let merged =
                     format!("column {name:?}: merged spellings such as {value:?} and {first:?}; ");
                 let advice =
@@ -336,12 +372,7 @@ impl Reader {
                 notes.push(Warning::advising(Some(name), "spelling", advice));
             }
         }
-        // Each block has its own example of a column's other unit, and one is enough.
-        let key = |note: &Warning| match &note.column {
-            Some(column) if note.code == "unit" => format!("unit of {column}"),
-            _ => note.message.clone(),
-        };
-        notes.retain(|note| self.notes_reported.insert(key(note)));
+        notes.retain(|note| self.notes_reported.insert(note.message.clone()));
         notes
     }
 }
@@ -365,7 +396,6 @@ impl ParsedBlock {
         for (position, plan) in plans.iter().enumerate() {
             let parsed = plan.read(&block)?;
             cells.push(parsed.cells);
-            block.notes.extend(parsed.note);
             markers.extend(parsed.markers.into_iter().map(|marker| (position, marker)));
         }
         block.columns = Vec::new();

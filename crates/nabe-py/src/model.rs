@@ -72,7 +72,7 @@ impl Model {
             table.into_columns().into_iter().partition(|column| as_given.contains(&&*column.name));
         let rows = run(data.py(), None, move |_| table::reread(Table::new(unread)?, &options))?;
         // The other notes only repeat how training read such cells.
-        for note in rows.warnings.iter().filter(|note| ["unit", "absent"].contains(&note.code)) {
+        for note in rows.warnings.iter().filter(|note| note.code == "absent") {
             warn(data.py(), &note.advice().worded(&|option| Caller::Estimator.word(option)))?;
         }
         Ok(Table::new(rows.table.into_columns().into_iter().chain(kept).collect())?)
@@ -171,7 +171,9 @@ impl Model {
         let (mut columns, spec) = (table::read_lent(data)?.into_columns(), spec.parse()?);
         let mut parsings: HashMap<String, Parsing> = serde_json::from_str(parsings)?;
         for column in &mut columns {
-            column.notation = parsings.remove(&column.name).map(|p| p.notation).unwrap_or_default();
+            if let Some(parsing) = parsings.remove(&column.name) {
+                column.notation = parsing.notation;
+            }
         }
         let (roles, settings) = (options::over_default(roles)?, options::settings(settings)?);
         Self::from_task(data.py(), n_jobs, move |progress| {

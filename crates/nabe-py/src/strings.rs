@@ -24,13 +24,13 @@ pub fn value_keys(values: Vec<String>) -> Vec<String> {
 }
 
 /// The column as numbers or dates, with its `Parsing` as JSON, unless it holds words. `trained` is
-/// the `Parsing` of the training column. The flag tells whether the unit has changed since.
+/// the `Parsing` of the training column.
 #[pyfunction]
 pub fn parse_strings<'py>(
     name: String,
     cells: &Bound<'py, PyAny>,
     trained: Option<&str>,
-) -> Result<Option<(Written<'py>, String, bool)>> {
+) -> Result<Option<(Written<'py>, String)>> {
     let (Cells::Categories(labels) | Cells::Text(labels)) = table::cells(cells)? else {
         return Err(value_error(format!("column {name:?} does not hold strings")));
     };
@@ -39,16 +39,11 @@ pub fn parse_strings<'py>(
     if let Some(Parsing { kind, notation }) = trained.map(serde_json::from_str).transpose()? {
         options.expected = Some(vec![Expected::new(&name, kind, 1, notation)]);
     }
-    let (column, notes) =
+    let (column, _) =
         run(cells.py(), None, move |_| Ok(nabe_io::read_strings(&name, &labels, &options)?))?;
     let parsing = Parsing { kind: column.cells.kind(), notation: column.notation.clone() };
     if !matches!(parsing.kind, Kind::Number | Kind::Date) {
         return Ok(None);
     }
-    let unit_changed = notes.iter().any(|note| note.code == "unit");
-    Ok(Some((
-        table::write_column(cells.py(), column)?,
-        serde_json::to_string(&parsing)?,
-        unit_changed,
-    )))
+    Ok(Some((table::write_column(cells.py(), column)?, serde_json::to_string(&parsing)?)))
 }

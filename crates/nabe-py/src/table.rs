@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::types::Float64Type;
 use arrow_array::{
-    ArrayRef, FixedSizeListArray, Float64Array, Int64Array, LargeStringArray, RecordBatch,
-    TimestampMicrosecondArray,
+    ArrayRef, DurationMicrosecondArray, FixedSizeListArray, Float64Array, Int64Array,
+    LargeStringArray, RecordBatch, TimestampMicrosecondArray,
 };
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
-use nabe::table::{Cells, Column, Labels, Matrix, SparseMatrix, Table};
+use nabe::table::{Cells, Column, Labels, Matrix, Notation, SparseMatrix, Table};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyUntypedArray};
 use pyo3::buffer::{self, PyBuffer};
@@ -25,7 +25,15 @@ pub fn read(data: &Object) -> Result<Table> {
     let Ok(columns) = data.cast::<PyDict>() else {
         return Ok(Table::new(vec![Column::new(Table::ARRAY, cells(data)?)])?);
     };
-    let column = |(name, data): (Object, Object)| Ok(Column::new(name.to_string(), cells(&data)?));
+    let column = |(name, data): (Object, Object)| {
+        let mut column = Column::new(name.to_string(), cells(&data)?);
+        match column.cells {
+            Cells::Dates(_) => column.notation.zoned = data.getattr("zoned")?.extract()?,
+            Cells::Numbers(_) => column.notation.clock = data.hasattr("clock")?,
+            _ => {}
+        }
+        Ok(column)
+    };
     Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
 }
 
@@ -157,7 +165,7 @@ pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data>
     let describe = || ("reading the frame".into(), "take fewer rows at a time".into());
     // Arrow's copy, and then the reader's.
     nabe::memory::require(2.0 * bytes, describe)?;
-    let named = |column: Column| Ok((column.name, arrow(column.cells)?));
+    let named = |column: Column| Ok((column.name, arrow(column.cells, &column.notation)?));
     let columns = table.into_columns().into_iter().map(named).collect::<Result<Vec<_>>>()?;
     let batch = RecordBatch::try_from_iter(columns).map_err(value_error)?;
     Ok(nabe_io::from_arrow(vec![batch], options)?)
@@ -175,11 +183,15 @@ fn arrow_bytes(cells: &Cells) -> f64 {
     }
 }
 
-fn arrow(cells: Cells) -> Result<ArrayRef> {
+fn arrow(cells: Cells, notation: &Notation) -> Result<ArrayRef> {
     const MICROSECONDS_A_DAY: f64 = 86_400e6;
     let present = |value: f64| (!value.is_nan()).then_some(value);
     let is_whole = |&value: &f64| value.is_nan() || value as i64 as f64 == value;
     Ok(match cells {
+        Cells::Numbers(values) if notation.clock => {
+            let micros = |seconds| present(seconds).map(|seconds| (seconds * 1e6).round() as i64);
+            Arc::new(DurationMicrosecondArray::from_iter(values.into_iter().map(micros)))
+        }
         // As integers, so that labels are spelt without a point.
         Cells::Numbers(values) if values.iter().all(is_whole) => {
             let whole = |value| present(value).map(|value| value as i64);
@@ -191,7 +203,8 @@ fn arrow(cells: Cells) -> Result<ArrayRef> {
         Cells::Dates(days) => {
             let timestamp =
                 |days| present(days).map(|days| (days * MICROSECONDS_A_DAY).round() as i64);
-            Arc::new(TimestampMicrosecondArray::from_iter(days.into_iter().map(timestamp)))
+            let moments = TimestampMicrosecondArray::from_iter(days.into_iter().map(timestamp));
+            Arc::new(moments.with_timezone_opt((notation.zoned == Some(true)).then_some("+00:00")))
         }
         Cells::Categories(labels) | Cells::Text(labels) => {
             let rows = 0..labels.codes().len();

@@ -1,17 +1,21 @@
 use std::num::NonZero;
 
 use clap::Args;
-use nabe::table::{Cells, Column, Kind, Labels, Table};
-use nabe::{Dataset, Distance, KnnParams, Model, Warning, Weights};
-use nabe_io::output::Field;
+use nabe::advice::{Advice, OptionName};
+use nabe::table::{Column, Kind, Table};
+use nabe::{Dataset, Distance, Error, KnnParams, Model, Roles, Warning, Weights};
+use nabe_io::Data;
 
-use crate::failure::{About, Result};
-use crate::files::finish_table;
+use crate::failure::Result;
+use crate::files::note_marked;
 use crate::flags::choice;
 use crate::page::counted;
 use crate::rows::read;
 use crate::terminal::Terminal;
-use crate::unlabelled::Unlabelled;
+use crate::unlabelled::{Unlabelled, require_memory};
+
+/// Names that mark a column as one to be predicted, wherever it stands.
+const LABEL_NAMES: [&str; 4] = ["target", "label", "class", "outcome"];
 
 const WEIGHTS: [(&str, Weights); 3] = [
     ("uniform", Weights::Uniform),
@@ -20,6 +24,9 @@ const WEIGHTS: [(&str, Weights); 3] = [
 ];
 
 #[derive(Args)]
+#[command(mut_arg("output", |flag| flag.help(
+    "Write to this file, in the data's own format or as .csv, .tsv, .parquet or .xlsx [default: text on standard output]"
+)))]
 pub struct Flags {
     /// The nearest rows that a cell is filled from
     #[arg(short, value_name = "N", default_value = "5")]
@@ -33,120 +40,135 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer = self.rows.writer(terminal)?;
-        let (mut roles, mut options) = self.rows.roles_and_options();
-        options.copies_all = true;
+        let output = self.rows.output.open(&self.rows.inputs(), terminal)?;
+        let (roles, mut options) = self.rows.roles_and_options();
+        options.keeps_original = true;
         let mut source = read(&self.rows.data, &options, terminal)?;
-        // A row that its file gives no weight must still be written.
+        let rewriter =
+            std::mem::take(&mut source.original).rewriter(output, self.rows.output.verbatim)?;
+        // A row that its file gives no weight must still be filled.
         source.weights = None;
-        let (table, stated) = (source.table.clone(), roles.ignore.clone());
         let is_wanted = |column: &&Column| {
-            !stated.contains(&column.name) && roles.id.as_ref() != Some(&column.name)
+            !roles.ignore.contains(&column.name) && roles.id.as_ref() != Some(&column.name)
         };
-        let wanted = Vec::from_iter(table.columns().iter().filter(is_wanted));
-        let (words, others): (Vec<&Column>, Vec<_>) = wanted
-            .iter()
-            .partition(|column| matches!(column.cells.kind(), Kind::Text | Kind::Sparse));
-        roles.ignore.extend(words.iter().map(|column| column.name.clone()));
+        let wanted = Vec::from_iter(source.table.columns().iter().filter(is_wanted));
         let mut filled = Table::default();
-        if others.iter().any(|column| column.cells.missing() > 0) {
-            let data = source.dataset(&roles, &options)?;
-            terminal.notes(data.warnings());
-            filled = self.fill(&data, terminal).about(&source.file)?;
+        if wanted.iter().any(|column| can_fill(column) && column.cells.missing() > 0) {
+            let roles = source.roles(&roles, &options)?;
+            filled = self.fill(&source, roles, terminal).map_err(|error| source.locate(error))?;
         }
-        report(&wanted, &filled, terminal);
-        writer.write(&self.fields(&table, &filled, source.copies))?;
-        finish_table(writer, terminal)
+        note_unfilled(&wanted, &filled, terminal);
+        let done = rewriter.write(&source.table, &filled)?;
+        terminal.notes(&done.warnings);
+        note_marked(done.marked.as_deref(), terminal);
+        terminal.tell(&format!("filled {}", counted(done.filled, "cell")));
+        Ok(())
     }
 
-    fn fill(&self, data: &Dataset, terminal: &Terminal) -> nabe::Result<Table> {
+    /// The columns that can be filled. A label is filled from the features, but never helps to fill
+    /// them, since a model would then find it there.
+    fn fill(&self, source: &Data, mut roles: Roles, terminal: &Terminal) -> nabe::Result<Table> {
+        /// A gap's place, its value and its text.
+        const GAP_BYTES: f64 = 200.0;
+        let table = &source.table;
+        let gaps: usize = table.columns().iter().map(|column| column.cells.missing()).sum();
+        require_memory(table, GAP_BYTES * gaps as f64 / table.rows() as f64, "filling the gaps")?;
+        let others = table.columns().iter().filter(|column| !can_fill(column));
+        roles.ignore.extend(others.map(|column| column.name.clone()));
+        let Some(data) = dataset(table, &roles)? else { return Ok(Table::default()) };
+        // The mean of two customer numbers is no customer.
+        let (codes, notes): (Vec<_>, Vec<_>) =
+            data.warnings().iter().cloned().partition(|warning| warning.code == "code");
+        terminal.notes(&notes);
+        let codes = Vec::from_iter(codes.into_iter().filter_map(|warning| warning.column));
+        let used = data.columns().iter().filter(|it| it.used && !codes.contains(&it.name));
+        let labels = self.labels(source, &Vec::from_iter(used.map(|it| (&it.name, it.kind))));
+        drop(data);
+        roles.ignore.extend(codes);
+
+        let has_gaps = |name: &String| table.column(name).is_ok_and(|it| it.cells.missing() > 0);
+        let mut columns = Vec::new();
+        if labels.iter().any(has_gaps) {
+            columns = self.filled_columns(table, &roles, terminal)?;
+            columns.retain(|column| labels.contains(&column.name));
+        }
+        roles.ignore.extend(labels.iter().cloned());
+        let mut features = table.columns().iter().map(|column| &column.name);
+        if features.any(|name| has_gaps(name) && !roles.ignore.contains(name)) {
+            terminal.notes(&Vec::from_iter(labels.iter().map(|name| label_note(name))));
+            columns.extend(self.filled_columns(table, &roles, terminal)?);
+        }
+        Table::new(columns)
+    }
+
+    /// Those of the `used` columns that another command may take as its target.
+    fn labels(&self, source: &Data, used: &[(&String, Kind)]) -> Vec<String> {
+        let is_label = |&&(name, kind): &&(&String, Kind)| {
+            // Two columns of amounts have nothing to be filled from but each other.
+            let is_all_there_is = used.len() <= 2 && kind != Kind::Category && name != "y";
+            let is_last = source.default_target.as_ref() == Some(name) && kind != Kind::Vector;
+            self.rows.reading.target.is_none()
+                && self.rows.column_weight.iter().all(|(weighted, _)| weighted != name)
+                && (is_last && !is_all_there_is
+                    || LABEL_NAMES.iter().any(|word| word.eq_ignore_ascii_case(name)))
+        };
+        used.iter().filter(is_label).map(|&(name, _)| name.clone()).collect()
+    }
+
+    fn filled_columns(
+        &self,
+        table: &Table,
+        roles: &Roles,
+        terminal: &Terminal,
+    ) -> nabe::Result<Vec<Column>> {
+        let Some(data) = dataset(table, roles)? else { return Ok(Vec::new()) };
         let params = KnnParams::new(data.rows().min(self.k.get() as usize)).weights(self.weights);
         let spec = params.distance(Distance::NanEuclidean).scale(self.rows.scale).spec()?;
         terminal.working("filling the gaps");
-        Model::fit(data, &spec, &self.rows.settings(), terminal)?.impute(data.table(), terminal)
-    }
-
-    /// `copies` has the columns as they were typed, except arrays.
-    fn fields(&self, table: &Table, filled: &Table, copies: Vec<Column>) -> Vec<(String, Field)> {
-        let ending =
-            self.rows.output.as_ref().and_then(|path| path.extension()).unwrap_or_default();
-        let has_types =
-            ["parquet", "pq", "xlsx"].iter().any(|known| ending.eq_ignore_ascii_case(known));
-        let has_comma = copies.iter().any(|copy| has_decimal_comma(copy, table));
-        let mut columns = Vec::new();
-        for Column { name, cells, .. } in copies {
-            let cells = match (cells, table.column(&name), filled.column(&name)) {
-                (_, _, Ok(new)) if has_types && new.cells.kind() == Kind::Number => {
-                    new.cells.clone()
-                }
-                (Cells::Categories(typed), Ok(old), Ok(new)) => {
-                    Cells::Categories(with_gaps_filled(&typed, old, new, has_comma))
-                }
-                (typed, ..) => typed,
-            };
-            columns.push((name, cells));
-        }
-        for (at, old) in table.columns().iter().enumerate() {
-            if columns.iter().all(|column| column.0 != old.name) {
-                let cells = filled.column(&old.name).unwrap_or(old).cells.clone();
-                columns.insert(at.min(columns.len()), (old.name.clone(), cells));
-            }
-        }
-        columns.into_iter().flat_map(|(name, cells)| Field::from_cells(&name, cells)).collect()
+        let model = Model::fit(&data, &spec, &self.rows.settings(), terminal)?;
+        drop(data);
+        Ok(model.impute(table, terminal)?.into_columns())
     }
 }
 
-fn report(columns: &[&Column], filled: &Table, terminal: &Terminal) {
+fn can_fill(column: &Column) -> bool {
+    !matches!(column.cells.kind(), Kind::Text | Kind::Sparse)
+}
+
+/// `None` if the roles leave no column to compare.
+fn dataset(table: &Table, roles: &Roles) -> nabe::Result<Option<Dataset>> {
+    match Dataset::new(table.clone(), roles) {
+        Err(Error::NoFeatures) => Ok(None),
+        data => data.map(Some),
+    }
+}
+
+fn label_note(name: &str) -> Warning {
+    let advice = Advice::new(format!(
+        "column {name:?} may be the target, so the others are filled without it; "
+    ))
+    .pair(OptionName::ColumnWeight, name, 1)
+    .text(" uses it, and ")
+    .name(OptionName::Target)
+    .text(" names another");
+    Warning::advising(Some(name), "target", advice)
+}
+
+fn note_unfilled(columns: &[&Column], filled: &Table, terminal: &Terminal) {
     let left = |old: &Column| filled.column(&old.name).unwrap_or(old).cells.missing();
     let note = |old: &&Column| {
-        let reason = match old.cells.kind() {
-            _ if old.cells.missing() == old.cells.rows() => "no row has a value there",
-            Kind::Text => "text is not filled",
-            _ => "an identifier is not filled",
+        let name = &old.name;
+        let kept = format!("column {name:?} keeps {}, since ", counted(left(old), "gap"));
+        let advice = match old.cells.kind() {
+            _ if old.cells.missing() == old.cells.rows() => {
+                (kept + "no row has a value there").into()
+            }
+            Kind::Text => (kept + "text is not filled").into(),
+            _ => Advice::new(kept + "an identifier is not filled; ")
+                .pair(OptionName::Type, name, Kind::Category)
+                .text(" fills it"),
         };
-        let message =
-            format!("column {:?} keeps {}, since {reason}", old.name, counted(left(old), "gap"));
-        Warning::about(&old.name, "unfilled", message)
+        Warning::advising(Some(name), "unfilled", advice)
     };
     terminal.notes(&Vec::from_iter(columns.iter().filter(|old| left(old) > 0).map(note)));
-    let count = columns.iter().map(|old| old.cells.missing() - left(old)).sum();
-    terminal.tell(&format!("filled {}", counted(count, "cell")));
-}
-
-/// Whether a column's first fraction was typed with a comma as its last mark.
-fn has_decimal_comma(copy: &Column, table: &Table) -> bool {
-    let (Cells::Categories(typed), Ok(Column { cells: Cells::Numbers(numbers), notation, .. })) =
-        (&copy.cells, table.column(&copy.name))
-    else {
-        return false;
-    };
-    let has_fraction = |number: &f64| number.fract().abs() > 0.0 && !notation.clock;
-    let cell = numbers.iter().position(has_fraction).and_then(|row| typed.get(row));
-    cell.is_some_and(|cell| cell.rfind(',') > cell.rfind('.'))
-}
-
-/// New cells are spelt as the column's others are, so that the result reads back alike.
-fn with_gaps_filled(typed: &Labels, old: &Column, new: &Column, has_comma: bool) -> Labels {
-    let has_times =
-        matches!(&old.cells, Cells::Dates(days) if days.iter().any(|day| day.fract().abs() > 0.0));
-    let number = |value: f64| {
-        // Fifteen digits hide the rounding of a mean.
-        let plain = || format!("{value:.14e}").parse().unwrap_or(value).to_string();
-        let text = old.notation.spell(Kind::Number, value).unwrap_or_else(plain);
-        if has_comma { text.replace(',', "").replacen('.', ",", 1) } else { text }
-    };
-    let filling = |row: usize| match (&old.cells, &new.cells) {
-        (Cells::Numbers(old), Cells::Numbers(new)) if old[row].is_nan() => {
-            new[row].is_finite().then(|| number(new[row]))
-        }
-        (Cells::Dates(days), Cells::Dates(new)) if days[row].is_nan() => {
-            old.notation.spell(Kind::Date, if has_times { new[row] } else { new[row].round() })
-        }
-        (Cells::Categories(old), Cells::Categories(new)) if old.get(row).is_none() => {
-            new.get(row).map(str::to_owned)
-        }
-        _ => None,
-    };
-    let cell = |row| filling(row).map(std::borrow::Cow::from).or(typed.get(row).map(Into::into));
-    (0..typed.codes().len()).map(cell).collect()
 }

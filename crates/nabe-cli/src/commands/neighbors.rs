@@ -1,5 +1,4 @@
 use std::num::NonZero;
-use std::path::PathBuf;
 
 use clap::Args;
 use nabe::{Model, Neighbors};
@@ -7,7 +6,7 @@ use nabe_io::Place;
 use nabe_io::output::Field;
 
 use crate::failure::{About, Failure, Result};
-use crate::files::{finish_table, load_model, table_writer};
+use crate::files::{Destination, finish_table, load_model};
 use crate::query::Query;
 use crate::rows::Rows;
 use crate::terminal::Terminal;
@@ -31,16 +30,15 @@ pub struct Flags {
         conflicts_with = "text"
     )]
     only: Option<String>,
-    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: Destination,
     #[command(flatten)]
     query: Query,
 }
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer = table_writer(self.output.as_deref(), &self.query.inputs(), terminal)?;
+        let mut writer = self.output.writer(&self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
         if let Some(column) = model.roles().id.as_ref().filter(|_| self.names)
             && model.k().is_some()

@@ -8,7 +8,7 @@ use crate::failure::{About, Result};
 use crate::files::finish_table;
 use crate::rows::read;
 use crate::terminal::Terminal;
-use crate::unlabelled::Unlabelled;
+use crate::unlabelled::{Unlabelled, require_memory};
 
 #[derive(Args)]
 pub struct Flags {
@@ -24,9 +24,12 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer = self.rows.writer(terminal)?;
+        let mut writer = self.rows.output.writer(&self.rows.inputs(), terminal)?;
         let (roles, options) = self.rows.roles_and_options();
         let mut source = read(&self.rows.data, &options, terminal)?;
+        // Each row has its neighbours, their distances, and its line of the result.
+        let row_bytes = 16.0 * source.table.rows().min(self.k.get() as usize) as f64 + 160.0;
+        require_memory(&source.table, row_bytes, "comparing the rows").about(&source.file)?;
         let data = source.dataset(&roles, &options)?;
         terminal.notes(data.warnings());
         terminal.working("comparing the rows");

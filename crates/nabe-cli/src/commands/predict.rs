@@ -1,21 +1,18 @@
-use std::path::PathBuf;
-
 use clap::Args;
 use nabe::table::Labels;
 use nabe::{Model, Predictions};
 use nabe_io::output::Field;
 
 use crate::failure::{Failure, Result};
-use crate::files::{finish_table, load_model, table_writer};
+use crate::files::{Destination, finish_table, load_model};
 use crate::flags::{List, coverage};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct Flags {
-    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: Destination,
     /// Add each class's probability, as p_CLASS
     #[arg(long)]
     proba: bool,
@@ -32,7 +29,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer = table_writer(self.output.as_deref(), &self.query.inputs(), terminal)?;
+        let mut writer = self.output.writer(&self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
         if self.proba && model.classes().is_empty() {
             return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));

@@ -5,7 +5,7 @@ use nabe_io::Place;
 use nabe_io::output::Field;
 
 use crate::failure::{About, Result};
-use crate::files::{finish_table, load_model, table_writer};
+use crate::files::{Destination, finish_table, load_model};
 use crate::terminal::Terminal;
 
 /// The cells that are drawn at once.
@@ -24,14 +24,13 @@ pub struct Flags {
     /// Fixes what is drawn
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: Destination,
 }
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let mut writer = table_writer(self.output.as_deref(), &[&self.model], terminal)?;
+        let mut writer = self.output.writer(&[&self.model], terminal)?;
         let (model, file) = (load_model(&self.model)?, Place::of(&self.model));
         let width: usize = model.training_features().iter().map(|feature| feature.width).sum();
         let step = (BATCH_CELLS / (width + 1)).max(1);
@@ -42,9 +41,7 @@ impl Flags {
             let rows =
                 model.sample(step.min(self.n - start), self.class.as_deref(), seed).about(&file)?;
             let columns = rows.into_columns().into_iter();
-            writer.write(&Vec::from_iter(
-                columns.flat_map(|column| Field::from_cells(&column.name, column.cells)),
-            ))?;
+            writer.write(&Vec::from_iter(columns.flat_map(Field::from_column)))?;
         }
         finish_table(writer, terminal)
     }

@@ -110,14 +110,16 @@ fn a_model_that_is_trained_during_an_update_is_not_lost() {
 }
 
 #[test]
-fn a_formula_is_written_as_typed_with_a_warning() {
+fn a_formula_is_marked_as_text_unless_verbatim() {
     let sandbox = Sandbox::with(&[("f.csv", &FRUIT.replace("apple", "=1+1"))]);
     for (model, line) in
         [("knn:k=1", "predict m f.csv"), ("knn:k=1", "neighbors m f.csv"), ("lda", "sample m")]
     {
         sandbox.ok(&format!("train f.csv --model {model} -o m"));
         let Run { out, err, .. } = sandbox.fed(line, "");
-        assert!(out.contains("=1+1\n") && err.contains("-o FILE.xlsx"), "{line}: {err}");
+        assert!(out.contains("'=1+1\n") && err.contains("--verbatim"), "{line}: {err}");
+        let out = sandbox.ok(&format!("{line} --verbatim"));
+        assert!(out.contains("=1+1\n") && !out.contains('\''), "{line}: {out}");
         assert!(!sandbox.fed(&format!("{line} -o out.xlsx"), "").err.contains("formula"));
     }
 }

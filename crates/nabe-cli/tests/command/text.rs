@@ -45,7 +45,7 @@ fn text_on_the_command_line_is_the_same_as_in_a_file() {
         assert_eq!(sandbox.ok(&format!("{command} --text money")), from_file);
     }
     let both = sandbox.ok("predict m --text soup --text -money --keep text");
-    assert_eq!(both, "text,prediction\nsoup,ham\n-money,spam\n");
+    assert_eq!(both, "text,prediction\nsoup,ham\n'-money,spam\n");
     assert_eq!(sandbox.fed("update m --text soup", "").status, Some(2));
 }
 

@@ -1,4 +1,5 @@
-//! Infers one column's type and notation from its first cells.
+//! Infers one column's type from its first cells. Its notation is inferred in `amounts`, `dates`
+//! and `categories`.
 
 use std::borrow::Cow;
 
@@ -7,14 +8,12 @@ use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Kind, Notation};
 
-use super::date::{self, Pattern};
 use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
-use super::number::{self, NumberStats, Style, majority};
-use super::plan::{Plan, Reading, TargetNumbers};
-use super::{clock, codes};
-use crate::block::{Block, ColumnHeader, Declared, Strings};
+use super::number::{self, NumberStats};
+use super::plan::{Plan, Reading};
+use super::{MOST_CLASSES, codes};
+use crate::block::{Block, ColumnHeader, Declared, Raw, Strings};
 use crate::error::{At, excerpt};
-
 use crate::{Cause, Decimal, Error, Expected, Options, Result};
 
 /// What the caller asks of a column.
@@ -37,28 +36,42 @@ impl ColumnRequest<'_> {
             || self.reserved
     }
 
-    fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<Kind> {
         self.expected.map(|column| column.kind).or(self.stated)
     }
 }
 
+/// What the other columns and the layout say about a column's cells.
+#[derive(Clone, Copy)]
+pub struct FileEvidence {
+    /// The decimal mark that most of the file's numbers need.
+    pub voted: Option<Decimal>,
+    /// As in the [`Source`](crate::block::Source).
+    pub layout: Option<Decimal>,
+    pub point_is_ambiguous: bool,
+    /// Whether some column shows that `NA` marks a gap.
+    pub na_is_gap: bool,
+}
+
 /// A column's first cells, with the options that affect its plan.
 pub struct ColumnSample<'a> {
-    head: &'a ColumnHeader,
-    position: usize,
-    wanted: ColumnRequest<'a>,
-    blocks: &'a [Block],
-    options: &'a Options,
+    pub(super) head: &'a ColumnHeader,
+    pub(super) position: usize,
+    pub(super) wanted: ColumnRequest<'a>,
+    pub(super) blocks: &'a [Block],
+    pub(super) options: &'a Options,
     /// One for each block, or none where the format's own type settles the matter.
     strings: Vec<Cow<'a, Strings>>,
     /// The spellings of a missing cell, if they are not the usual ones.
-    missing: Option<&'a Vec<String>>,
-    stats: NumberStats,
+    pub(super) missing: Option<&'a Vec<String>>,
+    pub(super) stats: NumberStats,
+    /// Whether it holds numbers, so that any other cell is a mistake.
+    pub(super) is_numeric: bool,
     notes: Vec<Warning>,
 }
 
 /// Whether all but a twentieth of the cells agree. The rest are then mistakes.
-fn nearly_all(count: usize, cells: usize) -> bool {
+pub(super) fn nearly_all(count: usize, cells: usize) -> bool {
     20 * count >= 19 * cells
 }
 
@@ -71,24 +84,50 @@ impl<'a> ColumnSample<'a> {
         options: &'a Options,
     ) -> Result<Self> {
         let head = &heads[position];
+        if wanted.target && matches!(head.declared, Declared::Vector | Declared::Sparse) {
+            return Err(Cause::vector_target(&head.name)).at(&blocks[0].places.get(0));
+        }
         let notation = wanted.expected.map(|column| &column.notation);
+        let may_be_codes = || {
+            let is_long = |block: &Block| block.columns[position].has_long_integers();
+            !wanted.is_named()
+                && (codes::is_named_as_code(&head.name) || blocks.iter().any(is_long))
+        };
         let written = head.declared.is_untyped()
+            || matches!(head.declared, Declared::Date(_))
+                && matches!(blocks[0].columns[position], Raw::Strings(_))
+            || head.declared == Declared::Number && may_be_codes()
             || matches!(head.declared, Declared::Strings | Declared::Json);
         let read =
             |block: &'a Block| block.columns[position].strings(&head.name).at(&block.places.get(0));
         let strings =
             blocks.iter().filter(|_| written || wanted.target).map(read).collect::<Result<_>>()?;
         let missing = options.missing.as_ref().or_else(|| notation?.missing.as_ref());
-        let (stats, notes) = Default::default();
-        let mut sample =
-            Self { head, position, wanted, blocks, options, strings, missing, stats, notes };
+        let (stats, is_numeric, notes) = Default::default();
+        let mut sample = Self {
+            head,
+            position,
+            wanted,
+            blocks,
+            options,
+            strings,
+            missing,
+            stats,
+            is_numeric,
+            notes,
+        };
         if !matches!(sample.wanted.kind(), Some(Kind::Text | Kind::Category)) {
             sample.stats = sample.count_numbers(notation);
         }
+        let NumberStats { numbers, cells, .. } = sample.stats;
+        // An ignored column's words would be lost as numbers, and cannot be an error.
+        sample.is_numeric = numbers == cells
+            || !sample.wanted.ignored
+                && (nearly_all(numbers, cells) || number::are_measurements(sample.cells()));
         Ok(sample)
     }
 
-    fn all(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(super) fn all(&self) -> impl Iterator<Item = &str> + Clone {
         self.strings.iter().flat_map(|strings| strings.iter())
     }
 
@@ -97,30 +136,13 @@ impl<'a> ColumnSample<'a> {
     }
 
     /// The cells that would not be missing among numbers or dates, and whether each is a literal.
-    fn tagged(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
+    pub(super) fn tagged(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
         let all = self.strings.iter().flat_map(|strings| strings.tagged());
         all.filter(move |(cell, _)| !is_missing_marker(cell) && !self.is_stated_missing(cell))
     }
 
-    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(super) fn cells(&self) -> impl Iterator<Item = &str> + Clone {
         self.tagged().map(|(cell, _)| cell)
-    }
-
-    fn count_numbers(&self, notation: Option<&Notation>) -> NumberStats {
-        let fits = |stats: &NumberStats| nearly_all(stats.numbers, stats.cells);
-        if self.cells().take(20).any(|cell| clock::parse(cell).is_some()) {
-            let times = NumberStats::of_clock_times(self.tagged());
-            if fits(&times) && !clock::mixes_units(self.cells()) {
-                return times;
-            }
-        }
-        let plain =
-            NumberStats::new(self.tagged(), notation.and_then(|notation| notation.unit.as_deref()));
-        if notation.is_some() || 2 * plain.numbers >= plain.cells {
-            return plain;
-        }
-        let unit = self.cells().next().and_then(number::unit);
-        unit.map(|unit| NumberStats::new(self.tagged(), Some(unit))).filter(fits).unwrap_or(plain)
     }
 
     /// Whether the format stored every cell as a string, though it has other types. JSON in which
@@ -137,13 +159,9 @@ impl<'a> ColumnSample<'a> {
         self.wanted.ignored
     }
 
-    fn is_numeric(&self) -> bool {
-        nearly_all(self.stats.numbers, self.stats.cells)
-    }
-
     /// The counts of its cells that need a decimal point, and a decimal comma.
     pub fn votes(&self) -> (usize, usize) {
-        if self.is_numeric() { (self.stats.point, self.stats.comma) } else { (0, 0) }
+        if self.is_numeric { (self.stats.point, self.stats.comma) } else { (0, 0) }
     }
 
     /// Whether to leave the column out, as a row index or as stray cells beside the table.
@@ -162,7 +180,7 @@ impl<'a> ColumnSample<'a> {
             }
             _ => return false,
         };
-        let kind = if self.is_numeric() { Kind::Number } else { Kind::Category };
+        let kind = if self.is_numeric { Kind::Number } else { Kind::Category };
         let advice = Advice::new(format!("left out {name:?}, {what}; "))
             .pair(OptionName::Type, name, kind)
             .text(" keeps it");
@@ -171,11 +189,11 @@ impl<'a> ColumnSample<'a> {
     }
 
     /// A sentence about this column.
-    fn finding(&self, text: impl std::fmt::Display) -> Advice {
+    pub(super) fn finding(&self, text: impl std::fmt::Display) -> Advice {
         Advice::new(format!("column {:?}: {text}", self.head.name))
     }
 
-    fn note(&mut self, code: &'static str, advice: Advice) {
+    pub(super) fn note(&mut self, code: &'static str, advice: Advice) {
         if !self.wanted.ignored {
             self.notes.push(Warning::advising(Some(&self.head.name), code, advice));
         }
@@ -197,36 +215,32 @@ impl<'a> ColumnSample<'a> {
         Cells::from_strings(labels).kind()
     }
 
-    fn refusal(&self, cell: &str, cause: Cause) -> Error {
+    pub(super) fn refusal(&self, cell: &str, cause: Cause) -> Error {
         let found = self.strings.iter().zip(self.blocks).find_map(|(strings, block)| {
             Some(block.places.get(strings.iter().position(|other| other.starts_with(cell))?))
         });
         cause.at(&found.unwrap_or_else(|| self.blocks[0].places.get(0)))
     }
 
-    /// Makes the plan. `voted` is the decimal mark that most of the file's numbers need; `layout`
-    /// and `point_is_ambiguous` are the source's.
-    pub fn into_plan(
-        mut self,
-        voted: Option<Decimal>,
-        layout: Option<Decimal>,
-        point_is_ambiguous: bool,
-    ) -> Result<(Plan, Vec<Warning>)> {
-        let plain = !point_is_ambiguous
+    pub fn into_plan(mut self, file: FileEvidence) -> Result<(Plan, Vec<Warning>)> {
+        let plain = !file.point_is_ambiguous
             && self.stats.ambiguous.as_ref().is_some_and(|cell| cell.contains('.'));
-        let fallback = voted.or(plain.then_some(Decimal::Point)).or(layout);
+        let fallback = file.voted.or(plain.then_some(Decimal::Point)).or(file.layout);
         let reading = match self.reading(fallback) {
             Err(_) if self.wanted.ignored => Reading::Category,
             reading => reading?,
         };
-        let (missing, mut notation) = self.spellings(&reading);
+        let mut notation = Notation::default();
+        let missing = self.missing_spellings(&reading, file.na_is_gap, &mut notation)?;
         match &reading {
-            Reading::Date(pattern) => notation.date_format = Some(pattern.text.clone()),
+            Reading::Date(pattern) => {
+                notation.date_format = Some(pattern.text.clone());
+                (notation.first_year, notation.zoned) = (pattern.first_year, self.zoned(pattern));
+            }
             Reading::Number(style) => {
                 notation.unit.clone_from(&style.unit);
                 (notation.percent, notation.currency) = (style.percent, style.currency);
-                notation.clock = style.clock;
-                self.note_codes(style);
+                (notation.clock, notation.clock_form) = (style.clock, style.clock_form);
             }
             _ => {}
         }
@@ -235,57 +249,21 @@ impl<'a> ColumnSample<'a> {
         notation.mostly_missing = is_feature && is_mostly_missing(self.blocks, self.position);
         let empty = !self.wanted.is_named()
             && self.blocks.iter().all(|block| block.columns[self.position].filled(1) == 0);
-        let merges = matches!(reading, Reading::Category | Reading::Target(_))
-            && !(self.options.exact_spelling || self.wanted.as_typed || self.wanted.ignored)
-            && self.head.declared != Declared::Nominal;
+        let folding = self.folding(&reading, &missing)?;
         let (name, position, lenient) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
         Ok((
-            Plan { name, position, reading, missing, lenient, merges, required, empty, notation },
+            Plan { name, position, reading, missing, lenient, folding, required, empty, notation },
             self.notes,
         ))
     }
 
-    fn note_codes(&mut self, style: &Style) {
-        if !(self.wanted.is_named() || style.clock)
-            && let Some(evidence) = codes::evidence(&self.head.name, self.all())
-        {
-            let advice = self
-                .finding(format!("read as amounts, though {evidence}; if they are codes, use "))
-                .pair(OptionName::Type, &self.head.name, Kind::Category);
-            self.note("code", advice);
-        }
-    }
-
-    /// The spellings of a missing cell in this file, and those to use in later ones.
-    fn spellings(&self, reading: &Reading) -> (Vec<String>, Notation) {
-        let mut notation = Notation::default();
-        // A model lists its own missing spellings if it has seen one of the usual ones as a value.
-        let by_model = self.head.declared == Declared::Json && self.wanted.expected.is_some();
-        let typed = !self.head.declared.is_untyped() && !by_model;
-        if let Some(stated) = self.missing.filter(|_| !typed || self.options.missing.is_some()) {
-            notation.missing = Some(stated.clone());
-            return (stated.clone(), notation);
-        }
-        // A format with types has its own nulls, and a class called None is common.
-        let applies = |marker: &&str| !(typed || self.wanted.target && *marker == "None");
-        if typed && matches!(reading, Reading::Category) {
-            let strings =
-                self.blocks.iter().flat_map(|block| block.columns[self.position].strings(""));
-            let mut later = USUAL.to_vec();
-            for strings in strings {
-                strings.iter().for_each(|cell| later.retain(|marker| *marker != cell));
-            }
-            notation.missing =
-                (later.len() < USUAL.len()).then(|| later.into_iter().map(str::to_owned).collect());
-        }
-        let words = !matches!(reading, Reading::Number(_) | Reading::Date(_));
-        (USUAL.into_iter().filter(applies).filter(|_| words).map(str::to_owned).collect(), notation)
-    }
-
     fn reading(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
         if self.wanted.target {
+            if self.options.target.is_none() && self.holds_lists() {
+                return Err(self.refusal("", Cause::vector_target(&self.head.name)));
+            }
             return self.amounts(fallback).map(Reading::Target);
         }
         let declared = match &self.head.declared {
@@ -308,6 +286,9 @@ impl<'a> ColumnSample<'a> {
             | Declared::Json
             | Declared::Strings => None,
         };
+        if matches!(declared, None | Some(Kind::Number)) && self.holds_codes() {
+            return Ok(Reading::Category);
+        }
         match self.wanted.kind().or(declared) {
             Some(Kind::Number) => self.style(fallback).map(Reading::Number),
             Some(Kind::Date) => {
@@ -321,6 +302,15 @@ impl<'a> ColumnSample<'a> {
         }
     }
 
+    fn holds_codes(&mut self) -> bool {
+        let NumberStats { numbers, cells, clock, ref unit, .. } = self.stats;
+        let is_open = !self.wanted.is_named() && !clock && unit.is_none() && 2 * numbers > cells;
+        let evidence = is_open.then(|| codes::evidence(&self.head.name, self.cells())).flatten();
+        let Some(evidence) = evidence else { return false };
+        self.note_guess("code", format!("read as codes, since {evidence}"), Kind::Number);
+        true
+    }
+
     fn guess(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
         let strings = self.holds_strings();
         // In a column with no number at all, `-` and `unknown` are categories.
@@ -328,10 +318,10 @@ impl<'a> ColumnSample<'a> {
             || self.all().all(|cell| {
                 cell.is_empty() || USUAL.contains(&cell) || self.is_stated_missing(cell)
             });
-        // Strings of bare digits are usually codes. Other numeric strings are formatted amounts.
-        if self.is_numeric() && may_be_numeric && !(strings && self.cells().all(codes::is_digits)) {
+        if self.is_numeric && may_be_numeric && !(strings && codes::are_digit_strings(self.cells()))
+        {
             if self.stats.clock {
-                self.note_guess("clock", "read as clock times, in seconds", Kind::Category);
+                self.note_guess("clock", "read as times, in seconds", Kind::Category);
             } else if strings {
                 self.note_guess(
                     "number",
@@ -341,23 +331,23 @@ impl<'a> ColumnSample<'a> {
             }
             return self.style(fallback).map(Reading::Number);
         }
-        match self.pattern() {
-            Ok(Some(pattern)) => {
-                self.note_guess(
-                    "date",
-                    format!("read as dates ({})", pattern.text),
-                    Kind::Category,
-                );
-                return Ok(Reading::Date(pattern));
+        let mut seen = HashSet::default();
+        let pattern = match self.pattern() {
+            // Little is lost where a few doubtful dates stay the strings that they were stored as.
+            Err(_)
+                if strings
+                    && !self.cells().any(|it| seen.insert(it) && seen.len() > MOST_CLASSES) =>
+            {
+                None
             }
-            Err(error) if self.head.declared != Declared::Strings => return Err(error),
-            _ => {}
+            pattern => pattern?,
+        };
+        if let Some(pattern) = pattern {
+            self.note_guess("date", format!("read as dates ({})", pattern.text), Kind::Category);
+            return Ok(Reading::Date(pattern));
         }
-        let width = self.width();
-        let list = |cell| number::parse_list(cell, &mut Vec::new()) == Some(width);
-        let is_list = width > 1 || width == 1 && self.tagged().all(|(_, is_literal)| is_literal);
-        if is_list && self.cells().take(100).all(list) {
-            return Ok(Reading::Vector(width));
+        if self.holds_lists() {
+            return Ok(Reading::Vector(self.width()));
         }
         let NumberStats { numbers, cells, .. } = self.stats;
         if 2 * numbers > cells {
@@ -380,127 +370,11 @@ impl<'a> ColumnSample<'a> {
         Ok(Reading::Text)
     }
 
-    fn amounts(&mut self, fallback: Option<Decimal>) -> Result<TargetNumbers> {
-        /// More distinct numbers than this are amounts, so a word among them is a mistake.
-        const CLASSES: usize = 20;
-        let stated = self.wanted.stated;
-        let nominal = matches!(self.head.declared, Declared::Nominal | Declared::Category);
-        if stated.map_or(nominal, |kind| kind != Kind::Number) {
-            return Ok(TargetNumbers::Never);
-        }
-        if stated.is_none() && (!self.is_numeric() || self.stats.unit.is_some()) {
-            return Ok(TargetNumbers::Maybe(Style::default()));
-        }
-        let style = self.style(fallback)?;
-        let mut seen = HashSet::default();
-        let many = self.cells().any(|cell| seen.insert(cell) && seen.len() > CLASSES);
-        Ok(if many || stated.is_some() {
-            TargetNumbers::Always(style)
-        } else {
-            TargetNumbers::Maybe(style)
-        })
-    }
-
-    fn style(&mut self, fallback: Option<Decimal>) -> Result<Style> {
-        let NumberStats { point, comma, ambiguous, formatted, .. } = self.stats.clone();
-        let decimal =
-            match (self.options.decimal.or(majority(point, comma)).or(fallback), &ambiguous) {
-                (Some(decimal), _) => decimal,
-                (None, None) => Decimal::Point,
-                (None, Some(cell)) => {
-                    let cause = Cause::AmbiguousNumber {
-                        column: self.head.name.clone(),
-                        value: cell.clone(),
-                    };
-                    return Err(self.refusal(cell, cause));
-                }
-            };
-        // Typed formats write their numbers with a point, whatever the caller says of text.
-        let typed = self.head.declared == Declared::Number;
-        let style = Style { decimal: if typed { Decimal::Point } else { decimal }, ..self.units() };
-        let odd = |&(cell, is_literal): &(&str, bool)| {
-            let value = style.parse(cell);
-            !is_literal && !style.clock && value.is_some() && value != cell.parse().ok()
-        };
-        let notable = decimal == Decimal::Comma
-            || ambiguous.is_some()
-            || formatted.is_some()
-            || style.unit.is_some();
-        let example = if notable { self.tagged().find(odd) } else { None };
-        let example = example.map(|(cell, _)| cell.to_owned());
-        if self.stats.clock && self.wanted.expected.is_some_and(|column| !column.notation.clock) {
-            let what =
-                "clock times are taken as seconds, but the column is not known to hold times";
-            self.note("unit", self.finding(what));
-        }
-        if let (Some(cell), None) = (example, self.options.decimal) {
-            let value = style.parse(&cell).unwrap_or(f64::NAN);
-            let mut advice = self.finding(format!("read {cell:?} as {value}"));
-            if ambiguous.is_some() {
-                let other = if style.decimal == Decimal::Point { "," } else { "." };
-                advice = advice.text("; ").option(OptionName::Decimal, other).text(" overrides");
-            }
-            self.note("number", advice);
-        }
-        Ok(style)
-    }
-
-    /// What the numbers measure: as in training, or else as most of these cells have it.
-    fn units(&self) -> Style {
-        let (stats, trained) = (&self.stats, self.wanted.expected.map(|column| &column.notation));
-        Style {
-            decimal: Decimal::Point,
-            unit: stats.unit.clone(),
-            percent: trained.map_or(2 * stats.percents > stats.numbers, |trained| trained.percent),
-            currency: trained.and_then(|trained| trained.currency).or(stats.currency),
-            clock: stats.clock
-                || self.head.declared == Declared::Clock
-                || trained.is_some_and(|trained| trained.clock),
-            booleans: self.wanted.kind() == Some(Kind::Number),
-        }
-    }
-
-    /// The pattern that is stated, declared or remembered, in that order.
-    fn known_pattern(&self) -> Pattern {
-        let remembered =
-            self.wanted.expected.and_then(|column| column.notation.date_format.as_deref());
-        Pattern::new(match &self.head.declared {
-            Declared::Date(declared) => declared.as_deref().unwrap_or(date::ISO),
-            _ => self.options.date_format.as_deref().or(remembered).unwrap_or(date::ISO),
-        })
-    }
-
-    /// The pattern that the cells follow, if they are dates.
-    fn pattern(&self) -> Result<Option<Pattern>> {
-        const PREVIEW: usize = 100;
-        let share = |pattern: &Pattern, cells: usize| {
-            let dates = self.cells().take(cells).filter(|cell| pattern.parse(cell).is_some());
-            dates.count()
-        };
-        let (cells, known) = (self.cells().count(), self.known_pattern());
-        let preview = cells.min(PREVIEW);
-        let fitting = |pattern: Pattern| {
-            let dates = if share(&pattern, PREVIEW) > 0 { share(&pattern, cells) } else { 0 };
-            (dates > 0 && nearly_all(dates, cells)).then_some((dates, pattern))
-        };
-        if let Some((_, pattern)) = fitting(known) {
-            return Ok(Some(pattern));
-        }
-        if 2 * self.cells().take(preview).filter(|cell| date::may_be_date(cell)).count() <= preview
-        {
-            return Ok(None);
-        }
-        let mut fits: Vec<_> = Pattern::usual().filter_map(fitting).collect();
-        fits.sort_by_key(|(dates, _)| std::cmp::Reverse(*dates));
-        if let [(most, one), (next, other), ..] = &fits[..]
-            && most == next
-            && let Some(cell) = self.cells().find(|cell| one.parse(cell) != other.parse(cell))
-        {
-            let (column, value) = (self.head.name.clone(), cell.to_owned());
-            let patterns = [one.text.clone(), other.text.clone()];
-            return Err(self.refusal(cell, Cause::AmbiguousDate { column, value, patterns }));
-        }
-        Ok(fits.into_iter().next().map(|(_, pattern)| pattern))
+    pub(super) fn holds_lists(&self) -> bool {
+        let width = self.width();
+        let list = |cell| number::parse_list(cell, &mut Vec::new()) == Some(width);
+        let is_list = width > 1 || width == 1 && self.tagged().all(|(_, is_literal)| is_literal);
+        is_list && self.cells().take(100).all(list)
     }
 
     /// The count of numbers in each of the column's lists.

@@ -1,5 +1,7 @@
 //! The spellings of a missing cell.
 
+use nabe::table::{Cells, Column};
+
 use crate::block::Block;
 
 /// What R, pandas, Weka, databases and spreadsheets write.
@@ -27,4 +29,15 @@ pub fn is_missing_marker(cell: &str) -> bool {
     cell.bytes().last().is_none_or(|last| {
         !last.is_ascii_digit() && USUAL.iter().chain(&AMONG_NUMBERS).any(is_cell)
     })
+}
+
+/// Where a usual spelling of a missing cell is one of the column's values, records that it is not
+/// missing in later files either.
+pub fn note_values(Column { cells, notation, .. }: &mut Column) {
+    let Cells::Categories(labels) = cells else { return };
+    let is_value = |word: &&str| labels.values().iter().any(|value| value == word);
+    if notation.missing.is_none() && USUAL.iter().any(is_value) {
+        let others = USUAL.into_iter().filter(|word| !is_value(word));
+        notation.missing = Some(others.map(str::to_owned).collect());
+    }
 }

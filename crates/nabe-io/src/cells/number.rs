@@ -1,11 +1,16 @@
 //! Numbers as people write them: `1.234,5`, `12%`, `$1,200`, `(3.50)`, `7 kg`.
 
-use super::clock;
+use foldhash::{HashMap, HashSet};
+use nabe::table::ClockForm;
+
+use super::{MOST_CLASSES, MOST_STRAY_WORDS, clock};
 use crate::Decimal;
-use crate::error::excerpt;
 
 const CURRENCIES: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '¢'];
 const GROUP_MARKS: [char; 8] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+/// Units that may multiply the number, so that one without them is on another scale.
+const MAGNITUDES: [&str; 10] =
+    ["k", "m", "b", "mn", "bn", "thousand", "million", "billion", "lakh", "crore"];
 
 /// How a column writes its numbers.
 #[derive(Clone, Debug, Default)]
@@ -17,11 +22,15 @@ pub struct Style {
     pub currency: Option<char>,
     /// Whether clock times are numbers, of seconds.
     pub clock: bool,
+    pub clock_form: Option<ClockForm>,
+    /// Whether a typed number may stand for a percentage, as a spreadsheet stores one.
+    pub typed_fractions: bool,
     /// Whether `true` and `false` are 1 and 0.
     pub booleans: bool,
 }
 
 impl Style {
+    /// The cell's value, whether or not it [`fits`](Self::fits).
     #[inline]
     pub fn parse(&self, cell: &str) -> Option<f64> {
         if self.decimal == Decimal::Point
@@ -29,8 +38,16 @@ impl Style {
         {
             return Some(value);
         }
-        let number = self.unit.as_ref().and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell);
+        let number = self.unit.as_ref().and_then(|unit| without_unit(cell, unit)).unwrap_or(cell);
         formatted(number, self.decimal).or_else(|| self.parse_other(cell))
+    }
+
+    /// The value of a cell that is in the column's unit.
+    #[inline]
+    pub fn read(&self, cell: &str, is_literal: bool) -> Option<f64> {
+        let value = literal(cell, is_literal).or_else(|| self.parse(cell))?;
+        let is_bare = self.is_plain() && cell.as_bytes().last().is_some_and(u8::is_ascii_digit);
+        (is_bare || self.fits(cell, value, is_literal)).then_some(value)
     }
 
     /// Whether its numbers are bare, with no unit of any kind.
@@ -41,40 +58,47 @@ impl Style {
     fn parse_other(&self, cell: &str) -> Option<f64> {
         let boolean = ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
         let boolean = boolean.filter(|_| self.booleans).map(|value| value as f64);
-        boolean.or_else(|| clock::parse(cell).filter(|_| self.clock))
+        boolean.or_else(|| clock::read(cell, self.clock_form).filter(|_| self.clock))
     }
 
-    /// A warning if the cell, which was read as `value`, may be in another unit than its column.
-    #[inline]
-    pub fn mismatch(&self, cell: &str, value: f64) -> Option<String> {
-        let ends_in_digit = cell.as_bytes().last().is_some_and(u8::is_ascii_digit);
-        if self.is_plain() && ends_in_digit { None } else { self.explain_mismatch(cell, value) }
-    }
-
-    fn explain_mismatch(&self, cell: &str, value: f64) -> Option<String> {
-        let other_currency = |usual: &char| currency(cell).is_some_and(|sign| sign != *usual);
-        let what = if value == 0.0 || !value.is_finite() {
-            return None;
-        } else if self.percent && !cell.contains('%') {
-            let percent = (100.0 * value) as f32;
-            format!(
-                "lacks the column's percent sign, so it is taken as {percent}%; if that is wrong, add the sign"
-            )
-        } else if !self.percent && cell.contains('%') {
-            format!(
-                "is taken as {value}, but the column is not known to hold percentages; if its other values are not fractions, remove the sign"
-            )
-        } else if self.clock && clock::parse(cell).is_none() {
-            "is among clock times, so it is taken as seconds; if that is wrong, write it as HH:MM"
-                .into()
-        } else if let Some(usual) = self.currency.filter(other_currency) {
-            format!("is not in the column's currency, {usual}, and is not converted")
-        } else {
-            let unit = self.unit.as_ref().filter(|unit| !cell.ends_with(*unit))?;
-            format!("lacks the column's unit, and is taken to be in {unit:?}")
+    /// Whether the cell, which was read as `value`, is on its column's scale. Zero is on all.
+    pub fn fits(&self, cell: &str, value: f64, is_literal: bool) -> bool {
+        let is_fraction = is_literal && self.typed_fractions && value.abs() <= 1.0;
+        let is_lost = |unit: &String| {
+            MAGNITUDES.iter().any(|word| word.eq_ignore_ascii_case(unit))
+                && without_unit(cell, unit).is_none()
         };
-        Some(format!("{:?} {what}", excerpt(cell)))
+        value == 0.0
+            || !value.is_finite()
+            || (self.percent == cell.contains(['%', '％']) || self.percent && is_fraction)
+                && (!self.clock || clock::parse(cell).is_some())
+                && self.currency.zip(currency(cell)).is_none_or(|(usual, sign)| usual == sign)
+                && !self.unit.as_ref().is_some_and(is_lost)
     }
+
+    /// What the column's cells are, for a message about `cell`, which is not one.
+    pub fn wanted(&self, cell: &str) -> String {
+        let like_others = |what: &str| format!("{what}, as this column's values are");
+        match (&self.unit, self.currency) {
+            _ if self.clock => like_others(match self.clock_form {
+                Some(ClockForm::TwoFields) => "a time of two fields, such as 59:30",
+                Some(ClockForm::Explicit | ClockForm::Minutes) => "a duration such as 0:59:30",
+                _ => "a time of day",
+            }),
+            _ if self.percent => like_others("a number with a percent sign"),
+            (Some(unit), _) => format!("a number in {unit:?}"),
+            (_, Some(sign)) => format!("an amount in {sign}"),
+            _ if is_number(cell) => like_others("a number with no percent sign"),
+            _ => "a number".to_owned(),
+        }
+    }
+}
+
+/// A word may be singular in one cell and plural in another.
+fn without_unit<'a>(cell: &'a str, unit: &str) -> Option<&'a str> {
+    let stem = unit.strip_suffix('s').unwrap_or(unit);
+    let other = || cell.strip_suffix('s').unwrap_or(cell).strip_suffix(stem);
+    cell.strip_suffix(unit).or_else(|| other().filter(|_| stem.len() > 2))
 }
 
 fn currency(cell: &str) -> Option<char> {
@@ -161,6 +185,48 @@ pub fn unit(cell: &str) -> Option<&str> {
     (!unit.is_empty() && unit.len() <= 12 && is_number(number)).then_some(unit)
 }
 
+/// The unit that most of these cells have.
+pub fn usual_unit<'a>(cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut counts = HashMap::<&str, usize>::default();
+    let words = cells.filter(|cell| !is_number(cell));
+    words.filter_map(unit).for_each(|unit| *counts.entry(unit).or_default() += 1);
+    counts.into_iter().max_by_key(|&(unit, count)| (count, unit)).map(|(unit, _)| unit)
+}
+
+/// Whether the cells are measurements, however many of them are bounds such as `<1`, are in another
+/// unit, or are one of a few words. As categories, their order and their size would be lost.
+pub fn are_measurements<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    /// Distinct cells that are enough to judge by.
+    const SAMPLE: usize = 1000;
+    /// With fewer distinct fractions than this, the cells may be versions or the names of ranges.
+    const FEWEST_FRACTIONS: usize = 6;
+    // A seat such as `12A` and a rank such as `2nd` are not amounts of anything.
+    let is_unit = |unit: &&str| match unit.len() {
+        1 => "kKMBmgshlL+".contains(unit),
+        _ => !["st", "nd", "rd", "th"].contains(unit),
+    };
+    let (mut seen, mut words) = (HashSet::default(), HashSet::default());
+    let (mut values, mut has_fraction) = (0, false);
+    for cell in cells.filter(|&cell| seen.insert(cell)).take(SAMPLE) {
+        let bound = cell.trim_start_matches(['<', '>', '=', '≤', '≥', '~', ' ']);
+        let unit = unit(bound).filter(is_unit);
+        let number = &bound[..bound.len() - unit.map_or(0, str::len)];
+        if is_number(number) {
+            values += 1;
+            has_fraction |= number.contains(['.', ',']);
+            words.extend(unit);
+        } else if clock::parse(cell).is_some() {
+            values += 1;
+        } else {
+            words.insert(cell);
+        }
+        if words.len() > MOST_STRAY_WORDS {
+            return false;
+        }
+    }
+    values > MOST_CLASSES || has_fraction && values >= FEWEST_FRACTIONS
+}
+
 /// Counts of a column's numeric cells and of how they are written.
 #[derive(Clone, Debug, Default)]
 pub struct NumberStats {
@@ -176,6 +242,8 @@ pub struct NumberStats {
     pub unit: Option<String>,
     /// The numbers with a percent sign.
     pub percents: usize,
+    /// Zeros and literals, which need no such sign.
+    pub unsigned: usize,
     /// The first currency sign.
     pub currency: Option<char>,
     /// Whether the numbers are clock times.
@@ -190,19 +258,20 @@ impl NumberStats {
             stats.cells += 1;
             if literal(cell, is_literal).is_some() {
                 stats.numbers += 1;
+                stats.unsigned += 1;
             } else {
-                stats.add(unit.and_then(|unit| cell.strip_suffix(unit)).unwrap_or(cell));
+                stats.unsigned += usize::from(cell == "0");
+                stats.add(unit.and_then(|unit| without_unit(cell, unit)).unwrap_or(cell));
             }
         }
         stats
     }
 
-    pub fn of_clock_times<'a>(cells: impl Iterator<Item = (&'a str, bool)>) -> Self {
+    pub fn of_clock_times<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
         let mut stats = Self { clock: true, ..Self::default() };
-        for (cell, is_literal) in cells {
+        for cell in cells {
             stats.cells += 1;
-            stats.numbers +=
-                usize::from(literal(cell, is_literal).or(clock::parse(cell)).is_some());
+            stats.numbers += usize::from(cell == "0" || clock::parse(cell).is_some());
         }
         stats
     }
@@ -243,7 +312,8 @@ pub fn parse_list(cell: &str, values: &mut Vec<f64>) -> Option<usize> {
     let inside = cell.strip_prefix('[')?.strip_suffix(']')?;
     let before = values.len();
     for item in inside.split([',', ' ', '\n', '\r']).filter(|item| !item.is_empty()) {
-        values.push(if item == "null" { f64::NAN } else { fast_float2::parse(item).ok()? });
+        let is_null = matches!(item, "null" | "\"\"");
+        values.push(if is_null { f64::NAN } else { fast_float2::parse(item).ok()? });
     }
     Some(values.len() - before)
 }

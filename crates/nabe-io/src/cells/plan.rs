@@ -1,11 +1,10 @@
 //! Reading one column of one block, by its plan.
 
-use nabe::Warning;
-use nabe::table::{Cells, Labels, MISSING, Matrix, Notation};
+use nabe::table::{Cells, Folding, Labels, MISSING, Matrix, Notation};
 
 use super::date::Pattern;
 use super::missing::is_missing_marker;
-use super::number::{Style, literal, parse_list};
+use super::number::{Style, parse_list};
 use crate::block::{Block, Raw, Strings};
 use crate::error::{At, correct_or_blank, excerpt};
 #[cfg(feature = "arrow")]
@@ -23,8 +22,8 @@ pub struct Plan {
     pub missing: Vec<String>,
     /// Whether a cell that does not fit is missing, and not an error.
     pub lenient: bool,
-    /// Whether spellings that differ only in case, spacing or a full stop become one.
-    pub merges: bool,
+    /// Which spellings become one, if any do.
+    pub folding: Option<Folding>,
     /// Whether it is the target or a model's column, which cannot be ignored or given another kind.
     pub required: bool,
     /// Whether its first cells were all missing, so that its kind is only a default.
@@ -57,7 +56,6 @@ pub enum TargetNumbers {
 pub struct Parsed {
     pub cells: Cells,
     pub markers: Vec<String>,
-    pub note: Option<Warning>,
 }
 
 /// A row of the block, and what is wrong with it.
@@ -65,41 +63,39 @@ type RowError = (usize, Cause);
 
 impl Plan {
     pub fn read(&self, block: &Block) -> Result<Parsed> {
-        let (mut markers, mut mismatch) = (Vec::new(), None);
-        match self.cells(&block.columns[self.position], &mut markers, &mut mismatch) {
-            Ok(cells) => {
-                let name = &self.name;
-                let note = |what| Warning::about(name, "unit", format!("column {name:?}: {what}"));
-                Ok(Parsed { cells, markers, note: mismatch.filter(|_| !self.lenient).map(note) })
-            }
+        let mut markers = Vec::new();
+        match self.cells(&block.columns[self.position], &mut markers) {
+            Ok(cells) => Ok(Parsed { cells, markers }),
             Err(_) if self.lenient && matches!(self.reading, Reading::Category) => {
                 let blank = (0..block.places.rows()).map(|_| None::<&str>);
-                Ok(Parsed { cells: Cells::Categories(blank.collect()), markers, note: None })
+                Ok(Parsed { cells: Cells::Categories(blank.collect()), markers })
             }
             Err((row, cause)) => Err(cause).at(&block.places.get(row)),
         }
     }
 
-    /// `mismatch` receives the first [`Style::mismatch`].
-    fn cells(
-        &self,
-        raw: &Raw,
-        markers: &mut Vec<String>,
-        mismatch: &mut Option<String>,
-    ) -> std::result::Result<Cells, RowError> {
+    fn cells(&self, raw: &Raw, markers: &mut Vec<String>) -> std::result::Result<Cells, RowError> {
         let native = match (raw, &self.reading) {
             (Raw::Ready(cells), Reading::Vector(_) | Reading::Sparse) => Some(cells.clone()),
             #[cfg(feature = "arrow")]
-            (Raw::Arrow(array), Reading::Number(style)) => arrow::numbers(array).map(|values| {
-                let values = self.without_codes(values);
-                if style.percent {
-                    *mismatch =
-                        values.iter().find_map(|&value| style.mismatch(&value.to_string(), value));
+            (Raw::Arrow(array), Reading::Number(style)) => {
+                let values = arrow::numbers(array).map(|values| self.without_codes(values));
+                let misfit = |&value: &f64| !style.fits("", value, true);
+                if !(style.is_plain() || arrow::is_time(array) || self.lenient)
+                    && let Some(values) = &values
+                    && let Some(row) = values.iter().position(misfit)
+                {
+                    return Err(self.stray(row, &values[row].to_string()));
                 }
-                Cells::Numbers(values)
-            }),
+                values.map(Cells::Numbers)
+            }
             #[cfg(feature = "arrow")]
-            (Raw::Arrow(array), Reading::Date(_)) => arrow::dates(array).map(Cells::Dates),
+            (Raw::Arrow(array), Reading::Date(_)) => {
+                if !self.fits_zone(raw.is_zoned()) {
+                    return Err((0, self.other_zone()));
+                }
+                arrow::dates(array).map(Cells::Dates)
+            }
             #[cfg(feature = "arrow")]
             (Raw::Arrow(array), &Reading::Vector(width)) => {
                 arrow::vectors(array, width).transpose().map_err(|row| self.stray(row, "[…]"))?
@@ -113,13 +109,7 @@ impl Plan {
         let unread = || vec![f64::NAN; strings.iter().len()];
         Ok(match &self.reading {
             Reading::Number(style) => {
-                let parse = |cell: &str, is_literal| {
-                    let value = literal(cell, is_literal).or_else(|| style.parse(cell))?;
-                    if mismatch.is_none() {
-                        *mismatch = style.mismatch(cell, value).filter(|_| !self.is_missing(cell));
-                    }
-                    Some(value)
-                };
+                let parse = |cell: &str, is_literal| style.read(cell, is_literal);
                 let known = match style.is_plain() && style.decimal == Decimal::Point {
                     true => strings.decimals().to_vec(),
                     false => unread(),
@@ -127,9 +117,10 @@ impl Plan {
                 Cells::Numbers(self.scalars(&strings, known, markers, parse)?)
             }
             Reading::Date(pattern) => {
-                Cells::Dates(
-                    self.scalars(&strings, unread(), markers, |cell, _| pattern.parse(cell))?,
-                )
+                let parse = |cell: &str, _| {
+                    Some(pattern.moment(cell).filter(|moment| self.fits_zone(moment.zoned))?.days)
+                };
+                Cells::Dates(self.scalars(&strings, unread(), markers, parse)?)
             }
             Reading::Category => Cells::Categories(self.labels(&strings, markers)),
             Reading::Text => Cells::Text(self.labels(&strings, markers)),
@@ -137,6 +128,23 @@ impl Plan {
             &Reading::Vector(width) => Cells::Vectors(self.vectors(&strings, width)?),
             Reading::Sparse => return Err(self.stray(0, strings.iter().next().unwrap_or(""))),
         })
+    }
+
+    /// A time with no zone cannot be placed among times that have one.
+    fn fits_zone(&self, zoned: Option<bool>) -> bool {
+        self.notation.zoned.zip(zoned).is_none_or(|(usual, zoned)| usual == zoned)
+    }
+
+    fn other_zone(&self) -> Cause {
+        let (here, usual, fix) = match self.notation.zoned {
+            Some(true) => ("no", "one", "add the offset, as in 06:30+09:00"),
+            _ => ("a", "none", "write local times with no offset, or give every time its offset"),
+        };
+        let name = &self.name;
+        Cause::refused(
+            format!("column {name:?} has {here} time zone here, but {usual} before"),
+            fix,
+        )
     }
 
     /// Blanks the numbers, such as -999, that were named as missing.
@@ -201,14 +209,16 @@ impl Plan {
         let number = |value: &String| match amounts {
             TargetNumbers::Never => f64::NAN,
             TargetNumbers::Maybe(style) | TargetNumbers::Always(style) => {
-                style.parse(value).unwrap_or(f64::NAN)
+                style.read(value, false).unwrap_or(f64::NAN)
             }
         };
         let mut numbers: Vec<f64> = labels.values().iter().map(number).collect();
-        if strings.has_literals() && !matches!(amounts, TargetNumbers::Never) {
+        if let TargetNumbers::Maybe(style) | TargetNumbers::Always(style) = amounts
+            && strings.has_literals()
+        {
             for ((cell, is_literal), &code) in strings.tagged().zip(labels.codes()) {
-                if let Some(number) = numbers.get_mut(code as usize) {
-                    *number = literal(cell, is_literal).unwrap_or(*number);
+                if let Some(number) = numbers.get_mut(code as usize).filter(|_| is_literal) {
+                    *number = style.read(cell, true).unwrap_or(*number);
                 }
             }
         }
@@ -240,11 +250,15 @@ impl Plan {
 
     fn stray(&self, row: usize, cell: &str) -> RowError {
         let wanted = match &self.reading {
+            Reading::Date(pattern) if pattern.parse(cell).is_some() => {
+                return (row, self.other_zone());
+            }
             Reading::Date(pattern) => format!("a date of the form {}", pattern.text),
             Reading::Vector(width) => format!("a list of {width} numbers"),
             Reading::Sparse => "a sparse row".to_owned(),
-            Reading::Number(Style { clock: true, .. }) => "a clock time".to_owned(),
-            Reading::Number(Style { unit: Some(unit), .. }) => format!("a number in {unit:?}"),
+            Reading::Number(style) | Reading::Target(TargetNumbers::Always(style)) => {
+                style.wanted(cell)
+            }
             _ => "a number".to_owned(),
         };
         let (value, column) = (excerpt(cell), self.name.clone());

@@ -6,7 +6,7 @@ use nabe::Warning;
 use nabe::table::{Kind, Notation, loose_key};
 use rayon::prelude::*;
 
-use super::guess::{ColumnRequest, ColumnSample};
+use super::guess::{ColumnRequest, ColumnSample, FileEvidence};
 use super::missing::is_mostly_missing;
 use super::number::majority;
 use super::plan::{Plan, Reading};
@@ -21,6 +21,8 @@ pub struct Plans {
     pub columns: Vec<Plan>,
     pub copies: usize,
     pub target: Option<String>,
+    /// The column that is the target when none is named.
+    pub default_target: Option<String>,
 }
 
 impl Plans {
@@ -43,20 +45,20 @@ impl Plans {
             found.ok_or_else(unknown).at(file)
         };
         options.required().try_for_each(|name| position(name).map(drop))?;
+        let default_target = source.target.and_then(|last| {
+            let roles = [&options.as_typed, &options.reserved, &options.ignored];
+            let is_free = |&position: &usize| {
+                let ColumnHeader { name, declared } = &heads[position];
+                let stray = *declared == Declared::Unnamed && is_mostly_missing(blocks, position);
+                !stray && roles.iter().all(|names| !names.contains(name))
+            };
+            (0..=last).rfind(is_free)
+        });
         let target = match (&options.target, &options.expected) {
             _ if options.no_target => None,
             (Some(name), None) => Some(position(name)?),
             (Some(name), Some(_)) => position(name).ok(),
-            (None, None) => source.target.and_then(|last| {
-                let roles = [&options.as_typed, &options.reserved, &options.ignored];
-                let is_free = |&position: &usize| {
-                    let ColumnHeader { name, declared } = &heads[position];
-                    let stray =
-                        *declared == Declared::Unnamed && is_mostly_missing(blocks, position);
-                    !stray && roles.iter().all(|names| !names.contains(name))
-                };
-                (0..=last).rfind(is_free)
-            }),
+            (None, None) => default_target,
             (None, Some(_)) => None,
         };
 
@@ -71,9 +73,13 @@ impl Plans {
             .filter(|sample| source.decimal.is_none() || !sample.is_ignored())
             .map(ColumnSample::votes)
             .fold((0, 0), |sum, votes| (sum.0 + votes.0, sum.1 + votes.1));
-        let (voted, layout, point_is_ambiguous) =
-            (majority(point, comma), source.decimal, source.point_is_ambiguous);
-        let into_plan = |sample: ColumnSample| sample.into_plan(voted, layout, point_is_ambiguous);
+        let evidence = FileEvidence {
+            voted: majority(point, comma),
+            layout: source.decimal,
+            point_is_ambiguous: source.point_is_ambiguous,
+            na_is_gap: samples.par_iter().any(ColumnSample::shows_na_as_gap),
+        };
+        let into_plan = |sample: ColumnSample| sample.into_plan(evidence);
         let mut columns = Vec::new();
         let mut notes = Vec::new();
         for settled in samples.into_par_iter().map(into_plan).collect::<Vec<_>>() {
@@ -81,18 +87,12 @@ impl Plans {
             columns.push(plan);
             notes.extend(found);
         }
-        let has_cells = |&at: &usize| {
-            use Declared::*;
-            !matches!(heads[at].declared, Hidden | Vector | Sparse | Unusable(_))
-        };
-        let copied: Vec<usize> = match options.copies_all {
-            true => (0..heads.len()).filter(has_cells).collect(),
-            false => options.copied.iter().map(position).collect::<Result<_>>()?,
-        };
+        let copied: Vec<usize> = options.copied.iter().map(position).collect::<Result<_>>()?;
         columns.extend(copied.iter().map(|&at| verbatim(&heads[at].name, at)));
-        let target = target.map(|position| heads[position].name.clone());
+        let [target, default_target] =
+            [target, default_target].map(|position| Some(heads[position?].name.clone()));
         source.notes.extend(notes);
-        Ok(Self { columns, copies: copied.len(), target })
+        Ok(Self { columns, copies: copied.len(), target, default_target })
     }
 }
 
@@ -120,8 +120,8 @@ fn verbatim(name: &str, position: usize) -> Plan {
         position,
         reading: Reading::Category,
         missing: Vec::new(),
-        lenient: true,
-        merges: false,
+        lenient: false,
+        folding: None,
         required: false,
         empty: false,
         notation: Notation::default(),
@@ -155,26 +155,28 @@ fn requests<'a>(
         };
         let asked = wanted.is_named();
         wanted.ignored |= spare && !asked;
-        let by_default =
-            (options.expected.is_none() || !complete) && head.declared != Declared::Hidden;
+        let is_only_copied = options.keeps_original
+            && !wanted.ignored
+            && matches!(head.declared, Declared::Unusable(_));
+        let by_default = (options.expected.is_none() || !complete)
+            && head.declared != Declared::Hidden
+            && !is_only_copied;
         (by_default || asked).then_some((position, wanted))
     };
     heads.iter().enumerate().filter_map(want).collect()
 }
 
-/// Gives the caller's names to the columns that differ from them only in case or spacing,
-/// where an underscore is a space.
-fn adopt_names(heads: &mut [ColumnHeader], options: &Options) {
-    let key = |name: &str| loose_key(&name.replace('_', " "));
+/// Gives the caller's names to the columns that have the same [`name_key`].
+pub fn adopt_names(heads: &mut [ColumnHeader], options: &Options) {
     let present: HashSet<&String> = heads.iter().map(|head| &head.name).collect();
     let absent = options.names().filter(|name| !present.contains(name));
-    let mut absent: HashMap<String, &String> = absent.map(|name| (key(name), name)).collect();
+    let mut absent: HashMap<String, &String> = absent.map(|name| (name_key(name), name)).collect();
     if absent.is_empty() {
         return;
     }
     let asked: HashSet<&String> = options.names().collect();
     for head in heads.iter_mut().filter(|head| !asked.contains(&head.name)) {
-        if let Some(name) = absent.remove(&key(&head.name)) {
+        if let Some(name) = absent.remove(&name_key(&head.name)) {
             head.name.clone_from(name);
         }
     }
@@ -183,4 +185,9 @@ fn adopt_names(heads: &mut [ColumnHeader], options: &Options) {
 /// Whether a name is one of `c1`, `c2`, …
 pub fn is_positional(name: &str) -> bool {
     name.strip_prefix('c').is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
+/// Equal for names that differ only in case or spacing, where an underscore is a space.
+pub fn name_key(name: &str) -> String {
+    loose_key(&name.replace('_', " "))
 }

@@ -44,8 +44,9 @@ pub fn zip(input: Input, options: &Options) -> Result<Source> {
     if let Some(mark) = WORKBOOK_ENTRIES.iter().find(|mark| archive.index_for_name(mark).is_some())
     {
         limits::WORKBOOK.check(unpacked as usize).at(&file)?;
+        let is_stale = is_uncalculated(archive);
         bytes.rewind().at(&file)?;
-        return workbook::zipped(bytes, mark, &file, options);
+        return workbook::zipped(bytes, mark, is_stale, &file, options);
     }
     let is_array =
         |index| matches!(archive.name_for_index(index), Some(Ok(name)) if name.ends_with(".npy"));
@@ -53,6 +54,13 @@ pub fn zip(input: Input, options: &Options) -> Result<Source> {
         return npz::open(archive, &file, options);
     }
     open(Zip(archive), &file, options)
+}
+
+/// Whether a workbook asks to be calculated when it is opened, as those that scripts write do.
+fn is_uncalculated(mut archive: ZipArchive<File>) -> bool {
+    let book = archive.by_name(WORKBOOK_ENTRIES[0]).ok();
+    let book = book.and_then(|entry| io::read_to_string(entry).ok());
+    book.is_some_and(|book| book.contains("fullCalcOnLoad=\"1\""))
 }
 
 /// A tar file has no index, so it is read twice: for its names, then for their contents.

@@ -1,6 +1,8 @@
 //! Weka's Attribute-Relation File Format.
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use nabe::Warning;
@@ -9,12 +11,15 @@ use nabe::table::{Cells, SparseMatrix, Table};
 use super::text::{Chunk, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Raw, Source};
 use crate::error::{At, excerpt, some_of};
+use crate::original::Form;
 use crate::{Cause, Options, Place, Result, limits};
 
 /// A file of sparse rows with more attributes than this has its numbers read as one sparse column.
 const WIDEST_DENSE: usize = 2000;
 
 type Parse<T> = std::result::Result<T, Cause>;
+/// Takes each cell of a row, with the rest of the row before and after it.
+type Visit<'a> = &'a mut dyn FnMut(&Attribute, Option<Cow<str>>, [&str; 2]) -> Parse<()>;
 
 struct Attribute {
     head: ColumnHeader,
@@ -30,7 +35,7 @@ enum Slot {
     Sparse(u32),
 }
 
-struct Relation {
+pub struct Relation {
     file: Place,
     attributes: Vec<Attribute>,
     /// For each plain column, the value of a cell that a sparse row leaves out.
@@ -124,7 +129,15 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     }
 
     heads.extend((gathered > 0).then(|| ColumnHeader::new(Table::ARRAY, Declared::Sparse)));
-    let relation = Relation { file, attributes, zeros };
+    let (width, place, mut cells, mut bytes) = (zeros.len(), file.clone(), 0, 0);
+    let chunks = chunks.map(move |chunk| {
+        let chunk = chunk?;
+        let (lines, length) = chunk.size();
+        (cells, bytes) = (cells + lines * width, bytes + length);
+        limits::SPARSE_CELLS.check(if cells > 1 << 23 { cells / bytes } else { 0 }).at(&place)?;
+        Ok(chunk)
+    });
+    let relation = Arc::new(Relation { file, attributes, zeros });
     // Any row may be the first to have a weight.
     let must_read_whole = options.expected.is_none();
     let left_out = format!("left out {}, which @inputs does not list", some_of(&unused));
@@ -133,6 +146,7 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
         target,
         must_read_whole,
         notes,
+        form: Form::Arff(relation.clone()),
         ..Source::new(heads, chunks, move |chunk| relation.block(chunk))
     })
 }
@@ -213,7 +227,7 @@ fn strftime(java: &str) -> String {
                 "%.f"
             }
             ('S', _) => "%3f",
-            ('Z' | 'X', _) => "%#z",
+            ('z' | 'Z' | 'X', _) => "%#z",
             _ => &literal,
         };
         pattern += field;
@@ -297,7 +311,7 @@ impl<'a> Words<'a> {
 #[derive(Default)]
 struct Rows {
     grid: Grid,
-    zeros: Vec<std::ops::Range<usize>>,
+    zeros: Vec<Range<usize>>,
     starts: Vec<usize>,
     entries: (Vec<u32>, Vec<f64>),
 }
@@ -333,11 +347,7 @@ impl Relation {
         rows.starts.push(rows.entries.0.len());
         rows.grid.spans.extend_from_slice(&rows.zeros);
         limits::CELLS.check(rows.grid.spans.len())?;
-        if words.take('{') {
-            self.sparse(&mut words, rows)?
-        } else {
-            self.dense(&mut words, rows)?
-        }
+        self.cells(&mut words, &mut |attribute, word, _| self.set(attribute, word, rows))?;
         words.take(',');
         if words.is_done() {
             return Ok(None);
@@ -351,11 +361,29 @@ impl Relation {
         }
     }
 
+    /// Where each plain column's cell lies in a row, unless the row is sparse and leaves it out.
+    pub fn written_row(&self, text: &str) -> Parse<Vec<Option<Range<usize>>>> {
+        let mut spans = vec![None; self.zeros.len()];
+        self.cells(&mut Words(text), &mut |attribute, _, [before, after]| {
+            if let Slot::Plain(column) = attribute.slot {
+                let cell = before[..before.len() - after.len()].trim_start();
+                let start = text.len() - after.len() - cell.len();
+                spans[column] = Some(start..start + cell.trim_end().len());
+            }
+            Ok(())
+        })?;
+        Ok(spans)
+    }
+
+    fn cells(&self, words: &mut Words, visit: Visit) -> Parse<()> {
+        if words.take('{') { self.sparse(words, visit) } else { self.dense(words, visit) }
+    }
+
     fn ragged(&self, found: usize, text: &str) -> Cause {
         Cause::Ragged { expected: self.attributes.len(), found, text: excerpt(text) }
     }
 
-    fn dense(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
+    fn dense(&self, words: &mut Words, visit: Visit) -> Parse<()> {
         // Weka parts values at spaces too. Where that gives a wrong count, a space between commas
         // is kept as part of a value.
         let text = words.0;
@@ -366,13 +394,14 @@ impl Relation {
             if !parted && words.is_done() {
                 return Err(self.ragged(found, text));
             }
+            let before = words.0;
             let word = words.word(|c| matches!(c, ',' | '\t' | '{') || c == ' ' && spaces)?;
-            self.set(attribute, word, rows)?;
+            visit(attribute, word, [before, words.0])?;
         }
         Ok(())
     }
 
-    fn sparse(&self, words: &mut Words, rows: &mut Rows) -> Parse<()> {
+    fn sparse(&self, words: &mut Words, visit: Visit) -> Parse<()> {
         let mut least = 0;
         while !words.take('}') {
             let index = words.word(char::is_whitespace)?.and_then(|index| index.parse().ok());
@@ -383,7 +412,9 @@ impl Relation {
                     self.attributes.len()
                 ));
             };
-            self.set(&self.attributes[index], words.word(|c| matches!(c, ',' | '}'))?, rows)?;
+            let before = words.0;
+            let word = words.word(|c| matches!(c, ',' | '}'))?;
+            visit(&self.attributes[index], word, [before, words.0])?;
             words.take(',');
             least = index + 1;
         }

@@ -8,6 +8,7 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, LargeListArray, RecordBatch};
 use arrow_cast::cast;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
 use nabe::table::{Cells, Matrix};
@@ -17,8 +18,10 @@ use parquet::arrow::arrow_reader::{
 
 use super::Input;
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Raw, Source, Strings};
+use crate::cells::codes::EXACT_DIGITS;
 use crate::cells::date::SECONDS_A_DAY;
 use crate::error::At;
+use crate::original::Form;
 use crate::{Cause, Options, Place, Places, Result, limits};
 
 fn invalid(format: &'static str, file: &Place) -> impl Fn(&dyn std::error::Error) -> crate::Error {
@@ -64,7 +67,8 @@ fn widen_int96(metadata: ArrowReaderMetadata) -> parquet::errors::Result<ArrowRe
     if !widened {
         return Ok(metadata);
     }
-    let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+    let schema = Schema::new_with_metadata(fields, metadata.schema().metadata().clone());
+    let options = ArrowReaderOptions::new().with_schema(schema.into());
     ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
 }
 
@@ -94,7 +98,11 @@ pub fn source(
         let index = head.name.starts_with("__index_level_") || head.declared == Declared::Index;
         head.declared = if index { Declared::Index } else { declared(field.data_type()) };
     }
-    let target = heads.iter().rposition(|head| head.declared != Declared::Index);
+    let index = pandas_index(schema).unwrap_or_default();
+    let is_column = |head: &ColumnHeader| {
+        head.declared != Declared::Index && !index.iter().any(|name| *name == *head.name)
+    };
+    let target = heads.iter().rposition(is_column);
     let block_rows = (BLOCK_BYTES / 8 / names.len().max(1)).max(1024);
     let (file, mut rows) = (file.clone(), 0);
     let slices = batches.flat_map(move |batch| {
@@ -119,10 +127,18 @@ pub fn source(
         let columns = batch.columns().iter().cloned().map(Raw::Arrow).collect();
         Ok(Block { columns, places, ..Block::default() })
     };
-    Source { target, notes, ..Source::new(heads, slices, block) }
+    let form = Form::Arrow(schema.clone().into());
+    Source { target, notes, form, ..Source::new(heads, slices, block) }
 }
 
-fn item(kind: &DataType) -> Option<&DataType> {
+/// The names of the columns that hold a pandas index, which is stored after the frame's own.
+fn pandas_index(schema: &Schema) -> Option<Vec<serde_json::Value>> {
+    let described: serde_json::Value =
+        serde_json::from_str(schema.metadata().get("pandas")?).ok()?;
+    described.get("index_columns")?.as_array().cloned()
+}
+
+pub fn item(kind: &DataType) -> Option<&DataType> {
     match kind {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             Some(item.data_type())
@@ -178,14 +194,34 @@ pub fn filled(array: &ArrayRef, most: usize) -> usize {
     }
 }
 
-/// A count of time units, as seconds.
-fn seconds(array: &ArrayRef, unit: &TimeUnit) -> Option<Vec<f64>> {
-    let per_second = match unit {
+pub fn has_long_integers(array: &ArrayRef) -> bool {
+    use DataType::{Decimal128, Int64, UInt64};
+    let is_long = |value: &f64| value.abs() >= 10f64.powi(EXACT_DIGITS as i32);
+    matches!(array.data_type(), Int64 | UInt64 | Decimal128(_, 0))
+        && doubles(array).is_some_and(|values| values.iter().any(is_long))
+}
+
+pub fn is_zoned(array: &ArrayRef) -> Option<bool> {
+    if let DataType::Timestamp(_, zone) = array.data_type() { Some(zone.is_some()) } else { None }
+}
+
+/// Whether it holds times of day or durations.
+pub fn is_time(array: &ArrayRef) -> bool {
+    declared(array.data_type()) == Declared::Clock
+}
+
+pub fn per_second(unit: &TimeUnit) -> i64 {
+    match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,
         TimeUnit::Microsecond => 1_000_000,
         TimeUnit::Nanosecond => 1_000_000_000,
-    };
+    }
+}
+
+/// A count of time units, as seconds.
+fn seconds(array: &ArrayRef, unit: &TimeUnit) -> Option<Vec<f64>> {
+    let per_second = per_second(unit);
     let seconds =
         |count: i64| (count / per_second) as f64 + (count % per_second) as f64 / per_second as f64;
     Some(converted::<Int64Type>(&cast(array, &DataType::Int64).ok()?, seconds))
@@ -275,6 +311,11 @@ pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
         // An offset needs no database of zones, as a zone's name would.
         DataType::Timestamp(unit, Some(_)) => {
             &cast(array, &DataType::Timestamp(*unit, Some("+00:00".into()))).map_err(unusable)?
+        }
+        kind if kind.is_nested() && !matches!(kind, DataType::Dictionary(..)) => {
+            let cells = ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(unusable)?;
+            let cells = (0..array.len()).map(|row| cells.value(row).try_to_string());
+            return cells.collect::<std::result::Result<_, _>>().map_err(unusable);
         }
         _ => array,
     };

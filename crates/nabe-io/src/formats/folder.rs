@@ -4,24 +4,28 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use nabe::Warning;
 use walkdir::WalkDir;
 
+use super::Input;
 use super::documents::{self, Collection, Visit};
 use crate::block::{ColumnHeader, Declared, Source};
+use crate::cells::name_key;
 use crate::error::{At, some_of};
-use crate::{Format, Options, Place, Result};
+use crate::{Cause, Format, Options, Place, Result};
 
-const TABLES: [&str; 13] = [
-    "csv", "tsv", "parquet", "pq", "arrow", "feather", "jsonl", "ndjson", "arff", "xlsx", "ods",
-    "npy", "libsvm",
+const TABLES: [&str; 16] = [
+    "csv", "tsv", "parquet", "pq", "arrow", "feather", "jsonl", "ndjson", "arff", "xlsx", "xlsm",
+    "xlsb", "xls", "ods", "npy", "libsvm",
 ];
 
 /// Whether a file is named as a table is, with or without a compression's ending.
 pub fn is_table(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name =
-        [".gz", ".zst", ".bz2"].iter().fold(&*name, |name, packed| name.trim_end_matches(packed));
+    let name = [".gz", ".zst", ".bz2", ".zip"]
+        .iter()
+        .fold(&*name, |name, packed| name.trim_end_matches(packed));
     // Spark names its JSON Lines so.
     name.starts_with("part-") && name.ends_with(".json")
         || name.rsplit_once('.').is_some_and(|(_, extension)| TABLES.contains(&extension))
@@ -66,9 +70,11 @@ pub fn tables(paths: &[PathBuf], options: &Options) -> Vec<PathBuf> {
         return tables;
     }
     let stated = options.format.is_some() || options.delimiter.is_some();
-    let is_readme =
-        |path: &Path| path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"));
     files.into_iter().filter(|path| stated && !is_readme(path)).cloned().collect()
+}
+
+fn is_readme(path: &Path) -> bool {
+    path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"))
 }
 
 struct Folder(PathBuf);
@@ -114,19 +120,54 @@ pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warnin
     if parts.is_empty() {
         return Ok((vec![path.to_owned()], Vec::new()));
     }
-    let is_skipped = |file: &&PathBuf| is_leftover(file) && is_table(file) && !parts.contains(file);
-    let skipped =
-        Vec::from_iter(paths.iter().filter(is_skipped).map(|file| file.to_string_lossy()));
-    let mut notes = Vec::new();
-    if !skipped.is_empty() {
-        let why = "a name that starts with _ marks a job's leftovers";
-        notes.push(Warning::new("skipped", format!("skipped {}: {why}", some_of(&skipped))));
+    let log = |file: &Path| match file.to_string_lossy() {
+        name if name.contains("_delta_log") => Some("a Delta"),
+        name if name.ends_with(".metadata.json") => Some("an Iceberg"),
+        _ => None,
+    };
+    let hudi = path.join(".hoodie").is_dir().then_some("a Hudi");
+    if let Some(kind) = paths.iter().find_map(|file| log(file)).or(hudi) {
+        let reason =
+            format!("this is {kind} table, whose files may hold deleted and replaced rows");
+        let fix = "export its current version to Parquet, and read that";
+        return Err(Cause::refused(reason, fix)).at(&Place::of(path));
     }
-    if path.join("_delta_log").is_dir() {
-        let message = "the log of this Delta table is not read, so deleted and replaced rows may be included; export its current version to avoid that";
-        notes.push(Warning::new("format", message));
+    let read: HashSet<&PathBuf> = parts.iter().collect();
+    let skipped = paths.iter().filter(|file| !read.contains(file) && !is_readme(file));
+    let is_scratch = |file: &&PathBuf| file.parent().is_some_and(is_leftover);
+    let others = Vec::from_iter(skipped.clone().filter(|file| !is_scratch(file)));
+    if let Some(file) = lost_part(path, &parts, &others, options) {
+        let reason = "this seems to be a part of the folder's table, but is not named as one";
+        let fix = "unpack it or name it like the other parts, or move it out of the folder";
+        return Err(Cause::refused(reason, fix)).at(&Place::of(&path.join(file)));
     }
+    let skipped = Vec::from_iter(skipped.map(|file| file.to_string_lossy()));
+    let message = format!("skipped {}, as no parts of the table", some_of(&skipped));
+    let notes = Vec::from_iter((!skipped.is_empty()).then(|| Warning::new("skipped", message)));
     Ok((parts.iter().map(|part| path.join(part)).collect(), notes))
+}
+
+/// A file that is not among the `parts`, though it has their columns or is a table packed in a way
+/// that cannot be read.
+fn lost_part<'a>(
+    root: &Path,
+    parts: &[PathBuf],
+    others: &[&'a PathBuf],
+    options: &Options,
+) -> Option<&'a PathBuf> {
+    let options = Options { keeps_original: false, ..options.clone() };
+    let names = |file: &PathBuf| {
+        let input = Input::open(&root.join(file), &Default::default()).ok()?;
+        let heads = super::recognise(input, &options).ok()?.heads;
+        Some(heads.iter().map(|head| name_key(&head.name)).collect::<HashSet<_>>())
+    };
+    let wanted = std::cell::LazyCell::new(|| parts.iter().find_map(names));
+    others.iter().copied().find(|file| match names(file) {
+        None => {
+            is_table(&file.with_extension("")) && file.extension().is_some_and(|it| it != "crc")
+        }
+        names => names == *wanted,
+    })
 }
 
 /// Adds the columns that folders such as `year=2024` stand for.

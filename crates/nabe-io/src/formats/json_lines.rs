@@ -1,6 +1,9 @@
-//! One JSON object a line, or one array of them. Nested objects become columns such as `user.age`.
+//! One JSON object a line, or a document that lists them. Nested objects become columns such as `user.age`.
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::{IndexMap, IndexSet};
 use nabe::Warning;
@@ -8,7 +11,9 @@ use serde_json::value::RawValue;
 
 use super::text::{Chunk, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
+use crate::cells::name_key;
 use crate::error::{At, excerpt, some_of};
+use crate::original::Form;
 use crate::{Cause, Options, Place, Places, Result, limits};
 
 /// Objects nested deeper than this stay as text.
@@ -28,9 +33,9 @@ pub fn is_json(head: &str) -> bool {
     opens_object(second.map_or(head, |(_, rest)| rest))
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON does not have. They become a null and an
-/// overflow.
-fn standardized(object: &str) -> Cow<'_, str> {
+/// Python writes `NaN` and `Infinity`, which JSON does not have. They become an empty string and
+/// an overflow, of the same lengths, so that every value keeps its place.
+pub fn standardized(object: &str) -> Cow<'_, str> {
     if !object.contains("NaN") && !object.contains("Infinity") {
         return object.into();
     }
@@ -40,7 +45,7 @@ fn standardized(object: &str) -> Cow<'_, str> {
             standardized += part;
             escaped = part.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count() % 2 == 1;
         } else {
-            standardized += &part.replace("NaN", "null").replace("Infinity", "1e999");
+            standardized += &part.replace("NaN", "\"\" ").replace("Infinity", "1e999999");
         }
         in_string = !in_string || escaped;
     }
@@ -48,15 +53,15 @@ fn standardized(object: &str) -> Cow<'_, str> {
 }
 
 pub fn open(text: Text, options: &Options) -> Result<Source> {
-    if text.head().trim_start().starts_with('[') {
-        return open_array(text, options);
+    if is_document(&text, options) {
+        return open_document(text, options);
     }
     let file = text.file.clone();
     let lines = (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty());
     let sample = lines.map(|(line, object)| (file.line(line), object));
     let schema = Schema::new(sample, text.is_all_head(), &file, options)?;
     let chunks = text.chunks(BLOCK_BYTES / (1 + schema.keys.len() / 64).min(64), after_last_line);
-    Ok(schema.source(chunks, move |chunk: Chunk, rows| {
+    Ok(schema.source(Form::JsonLines, chunks, move |chunk: Chunk, rows| {
         let mut places = Places::default();
         chunk.each_line(&file, |line, object| {
             places.push_line(&file, line);
@@ -66,32 +71,109 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
     }))
 }
 
-/// An array is parsed whole. It may be all one line, so its places are rows.
-fn open_array(text: Text, options: &Options) -> Result<Source> {
+/// Whether the text is an array, objects that span lines, or one object with the rows inside it.
+fn is_document(text: &Text, options: &Options) -> bool {
+    let head = text.head().trim();
+    let (first, is_alone) = head.split_once('\n').map_or((head, true), |(first, _)| (first, false));
+    let first = standardized(first);
+    let is_open = || serde_json::from_str::<&RawValue>(&first).is_err_and(|error| error.is_eof());
+    head.starts_with('[')
+        || !is_alone && head.starts_with('{') && is_open()
+        || is_alone && !lists_of_rows(&first, "", DEPTH, &options.name_test()).is_empty()
+}
+
+pub fn members(object: &str) -> serde_json::Result<IndexMap<Cow<'_, str>, &RawValue>> {
+    serde_json::from_str(object)
+}
+
+/// Where `part`, which is a slice of `whole`, lies in it.
+pub fn span(part: &str, whole: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// The arrays of objects within an object, by key. One that has a wanted column is itself a row.
+fn lists_of_rows<'a>(
+    object: &'a str,
+    prefix: &str,
+    depth: usize,
+    is_known: &dyn Fn(&str) -> bool,
+) -> Vec<(String, &'a str)> {
+    let mut lists = Vec::new();
+    for (key, value) in members(object).unwrap_or_default() {
+        let (key, value) = (format!("{prefix}{key}"), value.get());
+        if value.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{')) {
+            lists.push((key, value));
+        } else if value.starts_with('{') && depth > 0 {
+            lists.extend(lists_of_rows(value, &format!("{key}."), depth - 1, is_known));
+        } else if is_known(&key) {
+            return Vec::new();
+        }
+    }
+    lists
+}
+
+/// Where the rows of a [`standardized`] document lie, and the key that they are under, if any.
+pub fn document_rows(
+    text: &str,
+    options: &Options,
+) -> std::result::Result<(Vec<Range<usize>>, Option<String>), Cause> {
+    let invalid = |error: serde_json::Error| Cause::malformed("JSON", error);
+    let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let mut rows = values.collect::<serde_json::Result<Vec<_>>>().map_err(invalid)?;
+    let mut key = None;
+    if let [whole] = rows[..] {
+        let lists = lists_of_rows(whole.get(), "", DEPTH, &options.name_test());
+        let is_wanted = |(key, _): &&(String, _)| options.sheet.as_ref().is_none_or(|it| it == key);
+        match Vec::from_iter(lists.iter().filter(is_wanted))[..] {
+            _ if whole.get().starts_with('[') => {
+                rows = serde_json::from_str(whole.get()).map_err(invalid)?;
+            }
+            _ if lists.is_empty() => {}
+            [(name, list)] => {
+                (rows, key) = (serde_json::from_str(list).map_err(invalid)?, Some(name.clone()));
+            }
+            _ => {
+                let known = lists.into_iter().map(|(key, _)| key).collect();
+                return Err(Cause::UnknownPart { what: "single list of rows", known });
+            }
+        }
+    }
+    Ok((rows.iter().map(|row| span(row.get(), text)).collect(), key))
+}
+
+/// A document is parsed whole. It may be all one line, so its places are rows.
+fn open_document(text: Text, options: &Options) -> Result<Source> {
     let (file, mut whole) = (text.file.clone(), String::new());
     for chunk in text.lines() {
         whole += &chunk?.into_string(&file)?;
         limits::JSON_ARRAY.check(whole.len()).at(&file)?;
     }
-    let objects: Vec<Box<RawValue>> = serde_json::from_str(&standardized(&whole))
-        .map_err(|error| Cause::malformed("JSON", error.to_string()))
-        .at(&file)?;
-    let sample = (1..).zip(&objects).map(|(row, object)| (file.row(row), object.get()));
+    let whole = standardized(&whole).into_owned();
+    let (objects, key) = document_rows(&whole, options).at(&file)?;
+    let sample = (1..).zip(&objects).map(|(row, span)| (file.row(row), &whole[span.clone()]));
     let schema = Schema::new(sample, true, &file, options)?;
     let size = (BLOCK_BYTES / 8 / schema.keys.len()).max(1);
-    let spans = (0..objects.len()).step_by(size).map(Ok);
-    Ok(schema.source(spans, move |first: usize, rows| {
+    let firsts = (0..objects.len()).step_by(size).map(Ok);
+    let mut source = schema.source(Form::JsonDocument, firsts, move |first: usize, rows| {
         let objects = &objects[first..objects.len().min(first + size)];
-        for (row, object) in (first + 1..).zip(objects) {
-            rows.add(object.get()).at(&file.row(row))?;
+        for (row, span) in (first + 1..).zip(objects) {
+            rows.add(&whole[span.clone()]).at(&file.row(row))?;
         }
         Ok(Places::run(file.row(first + 1), objects.len()))
-    }))
+    });
+    source
+        .notes
+        .extend(key.map(|key| Warning::new("sheet", format!("read the rows under {key:?}"))));
+    Ok(source)
 }
 
 /// The columns, as a sample of the objects shows them.
 struct Schema {
+    file: Place,
     keys: Keys,
+    /// For each key, whether a row has had it, or a model can do without it.
+    found: Vec<AtomicBool>,
     /// Whether a new key is an error.
     closed: bool,
     target: Option<usize>,
@@ -123,12 +205,15 @@ impl Schema {
         let rare = rare_keys(&mut counts, rows, &is_known);
         let mut keys: Keys = counts.into_keys().collect();
         // A row may leave out any key, so the first rows need not show all of a model's.
-        let expected = options.expected.iter().flatten().map(|column| column.name.clone());
+        let mut found = vec![true; keys.len()];
         let closed = options.expected.is_none() && rare.is_empty();
         if !is_whole_file && keys.iter().any(|key| is_known(key)) {
-            let seen: foldhash::HashSet<_> =
-                keys.iter().map(|key| nabe::table::loose_key(key)).collect();
-            keys.extend(expected.filter(|name| !seen.contains(&nabe::table::loose_key(name))));
+            let seen: foldhash::HashSet<_> = keys.iter().map(|key| name_key(key)).collect();
+            let expected = options.expected.iter().flatten();
+            for column in expected.filter(|column| !seen.contains(&name_key(&column.name))) {
+                keys.insert(column.name.clone());
+                found.push(column.notation.mostly_missing);
+            }
         }
         if keys.is_empty() {
             let fix = "use the same keys in every row, or store sparse data as LIBSVM";
@@ -148,31 +233,47 @@ impl Schema {
             );
             Warning::new("stray", message)
         });
-        Ok(Self { keys, closed, target, note })
+        let found = found.into_iter().map(AtomicBool::new).collect();
+        Ok(Self { file: file.clone(), keys, found, closed, target, note })
+    }
+
+    /// Refuses a file in which no row had one of a model's columns.
+    fn require_keys(&self) -> Result<()> {
+        let keys = || self.keys.iter().zip(&self.found);
+        let Some((name, _)) = keys().find(|(_, found)| !found.load(Ordering::Relaxed)) else {
+            return Ok(());
+        };
+        let others = keys().map(|(key, _)| key.as_str()).filter(|key| key != name);
+        Err(nabe::Error::unknown_column(name, others)).at(&self.file)
     }
 
     /// `fill` adds the objects of one of the `parts`, and gives their places.
     fn source<P: Send + 'static>(
         mut self,
+        form: Form,
         parts: impl Iterator<Item = Result<P>> + Send + 'static,
         fill: impl Fn(P, &mut Rows) -> Result<Places> + Send + Sync + 'static,
     ) -> Source {
         let heads = self.keys.iter().map(|key| ColumnHeader::new(key, Declared::Json)).collect();
         let (target, note) = (self.target, self.note.take());
+        let schema = Arc::new(self);
+        let checked = Arc::clone(&schema);
         let mut source = Source::new(heads, parts, move |part| {
-            let mut rows = Rows { schema: &self, grid: Grid::default() };
+            let mut rows = Rows { schema: &schema, grid: Grid::default() };
             let places = fill(part, &mut rows)?;
             if !rows.grid.literals.contains(&true) {
                 rows.grid.literals.clear();
             }
             Ok(Block {
                 places,
-                columns: rows.grid.into_columns(self.keys.len()),
+                columns: rows.grid.into_columns(schema.keys.len()),
                 ..Block::default()
             })
         });
         source.target = target.or(source.target);
         source.notes.extend(note);
+        source.form = form;
+        source.at_end = Some(Box::new(move || checked.require_keys()));
         source
     }
 }
@@ -202,7 +303,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn add(&mut self, object: &str) -> Parse {
-        let (Schema { keys, closed, .. }, grid) = (self.schema, &mut self.grid);
+        let (Schema { keys, found, closed, .. }, grid) = (self.schema, &mut self.grid);
         let row = grid.spans.len();
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
@@ -210,6 +311,9 @@ impl Rows<'_> {
         each_cell(&standardized(object), "", DEPTH, &mut |key, cell, is_literal| {
             match keys.get_index_of(key) {
                 Some(column) => {
+                    if !found[column].load(Ordering::Relaxed) {
+                        found[column].store(true, Ordering::Relaxed);
+                    }
                     grid.spans[row + column] = grid.store(cell.trim());
                     grid.literals[row + column] = is_literal;
                 }
@@ -238,8 +342,7 @@ fn each_cell(
         let text = error.to_string();
         Cause::malformed("JSON Lines", text.replace(" at line 1 column", " at column"))
     };
-    let members: IndexMap<Cow<str>, &RawValue> = serde_json::from_str(object).map_err(invalid)?;
-    for (key, value) in members {
+    for (key, value) in members(object).map_err(invalid)? {
         let (key, value) = (format!("{prefix}{key}"), value.get());
         match value.as_bytes()[0] {
             b'n' => cell(&key, "", false)?,

@@ -89,8 +89,17 @@ pub fn with_labels(
     file: &Place,
     labels: impl FnOnce(usize) -> std::result::Result<Vec<String>, Cause>,
 ) -> Result<Source> {
-    let Source { mut heads, tasks, decimal, point_is_ambiguous, must_read_whole, notes, .. } =
-        source;
+    let Source {
+        mut heads,
+        tasks,
+        at_end,
+        decimal,
+        point_is_ambiguous,
+        must_read_whole,
+        notes,
+        original,
+        ..
+    } = source;
     let mut blocks = tasks.map(|task| task?()).collect::<Result<Vec<Block>>>()?;
     let rows = blocks.iter().map(|block| block.places.rows()).sum();
     let mut rest = labels(rows).at(file)?.into_iter();
@@ -103,6 +112,8 @@ pub fn with_labels(
         point_is_ambiguous,
         must_read_whole,
         notes,
+        at_end,
+        original,
         ..Source::new(heads, blocks.into_iter().map(Ok), Ok)
     })
 }

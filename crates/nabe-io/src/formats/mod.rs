@@ -1,21 +1,21 @@
 //! One module for each format, and the choice among them, which goes by content and not by name.
 
 mod archive;
-mod arff;
+pub mod arff;
 mod array;
 #[cfg(feature = "arrow")]
 pub mod arrow;
-mod delimited;
+pub mod delimited;
 mod documents;
 mod folder;
 mod input;
-mod json_lines;
+pub mod json_lines;
 pub mod labels;
 mod libsvm;
 #[cfg(not(all(feature = "arrow", feature = "workbooks")))]
 mod not_built;
 mod npz;
-mod text;
+pub mod text;
 #[cfg(feature = "workbooks")]
 mod workbook;
 
@@ -37,6 +37,7 @@ use text::Text;
 use crate::block::Source;
 use crate::cells::is_positional;
 use crate::error::At;
+use crate::original::Part;
 use crate::{Cause, Format, Options, Place, Result};
 
 /// Opens `path`, which is `root` or one of its [`parts`].
@@ -57,7 +58,19 @@ pub fn catch_panic<T>(file: &Place, read: impl FnOnce() -> Result<T>) -> Result<
 }
 
 pub fn recognise(input: Input, options: &Options) -> Result<Source> {
-    let mut input = input.unpacked()?;
+    let input = input.unpacked()?;
+    if !options.keeps_original {
+        return by_content(input, options);
+    }
+    let mut part = Part::read(input, options)?;
+    let mut source = by_content(part.input(), options)?;
+    part.form = source.form.clone();
+    // The table in an archive has kept its own bytes.
+    source.original.get_or_insert(part);
+    Ok(source)
+}
+
+pub fn by_content(mut input: Input, options: &Options) -> Result<Source> {
     let file = input.file.clone();
     let open = match input.peek()? {
         [b'P', b'A', b'R', b'1', 0x15, ..] => arrow::parquet,

@@ -22,7 +22,7 @@ pub mod workbook {
         Err(Cause::not_built("workbooks", "workbooks").at(&input.file))
     }
 
-    pub fn zipped(_: std::fs::File, _: &str, file: &Place, _: &Options) -> Result<Source> {
+    pub fn zipped(_: std::fs::File, _: &str, _: bool, file: &Place, _: &Options) -> Result<Source> {
         Err(Cause::not_built("workbooks", "workbooks").at(file))
     }
 }

@@ -104,6 +104,11 @@ impl Text {
         self.ended
     }
 
+    /// Whether lines end in a bare carriage return, which is read as a line feed.
+    pub fn has_bare_returns(&self) -> bool {
+        self.returns
+    }
+
     /// Whether NUL bytes abound, as in UTF-16 without its mark, or in something that is not text.
     pub fn is_binary(&self) -> bool {
         self.head.bytes().take(16).filter(|&byte| byte == 0).count() >= 4
@@ -215,6 +220,11 @@ pub fn after_last_line(bytes: &[u8]) -> Option<usize> {
 }
 
 impl Chunk {
+    /// Its counts of lines and of bytes.
+    pub fn size(&self) -> (usize, usize) {
+        (memchr_iter(b'\n', &self.bytes).count(), self.bytes.len())
+    }
+
     pub fn has_line_starting(&self, mark: u8) -> bool {
         self.bytes
             .split(|&byte| byte == b'\n')

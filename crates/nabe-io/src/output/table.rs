@@ -2,19 +2,18 @@
 
 use std::io::{self, Write};
 
-use nabe::Warning;
-use nabe::advice::{Advice, OptionName};
-use nabe::table::{Cells, Labels};
-
+use nabe::table::{Cells, Column, Kind, Labels};
 use rayon::prelude::*;
 
 use super::Output;
 use super::printable;
-use crate::cells::number::is_number;
+use crate::cells::date;
+use crate::cells::formula::{MARK, is_formula};
 use crate::error::{At, excerpt};
-use crate::{Cause, Result};
+use crate::{Cause, Place, Result};
 
 /// One column of results.
+#[non_exhaustive]
 pub enum Field {
     /// NaN is written as a missing cell.
     Numbers(Vec<f64>),
@@ -22,15 +21,34 @@ pub enum Field {
     Counts(Vec<i64>),
     /// Strings, which stay strings in every format.
     Strings(Labels),
+    /// Days since 1970, with no time zone.
+    Dates(Vec<f64>),
+    /// Truth values.
+    Flags(Vec<Option<bool>>),
 }
 
 pub(super) enum Cell<'a> {
     Missing,
     Number(f64),
     String(&'a str),
+    Date(f64),
+    Flag(bool),
 }
 
 impl Field {
+    /// As [`Self::from_cells`], but with the percent sign, time form, unit or zone without which a
+    /// model would not read the column back.
+    pub fn from_column(Column { name, cells, notation, .. }: Column) -> Vec<(String, Self)> {
+        let has_unit = notation.percent || notation.clock || notation.unit.is_some();
+        let (kind, values) = match &cells {
+            Cells::Numbers(values) if has_unit => (Kind::Number, values),
+            Cells::Dates(days) if notation.zoned == Some(true) => (Kind::Date, days),
+            _ => return Self::from_cells(&name, cells),
+        };
+        let cells = values.iter().map(|&value| notation.spell(kind, value));
+        vec![(name, Self::Strings(cells.collect()))]
+    }
+
     /// A table's column, as one field or, for vectors, one for each position. Dates are written
     /// as in ISO 8601.
     pub fn from_cells(name: &str, cells: Cells) -> Vec<(String, Self)> {
@@ -40,9 +58,7 @@ impl Field {
         };
         let field = match cells {
             Cells::Numbers(values) => Self::Numbers(values),
-            Cells::Dates(days) => {
-                Self::Strings(days.into_iter().map(crate::cells::date::written).collect())
-            }
+            Cells::Dates(days) => Self::Strings(days.into_iter().map(date::written).collect()),
             Cells::Categories(labels) | Cells::Text(labels) => Self::Strings(labels),
             Cells::Vectors(matrix) => {
                 return spread(matrix.width(), matrix.rows(), &|row, at| matrix.get(row, at));
@@ -63,7 +79,8 @@ impl Field {
 
     pub(super) fn rows(&self) -> usize {
         match self {
-            Self::Numbers(values) => values.len(),
+            Self::Numbers(values) | Self::Dates(values) => values.len(),
+            Self::Flags(values) => values.len(),
             Self::Counts(values) => values.len(),
             Self::Strings(labels) => labels.codes().len(),
         }
@@ -71,7 +88,9 @@ impl Field {
 
     pub(super) fn cell(&self, row: usize) -> Cell<'_> {
         match self {
-            Self::Numbers(values) if values[row].is_nan() => Cell::Missing,
+            Self::Numbers(values) | Self::Dates(values) if values[row].is_nan() => Cell::Missing,
+            Self::Dates(days) => Cell::Date(days[row]),
+            Self::Flags(values) => values[row].map_or(Cell::Missing, Cell::Flag),
             Self::Numbers(values) => Cell::Number(values[row]),
             Self::Counts(values) => Cell::Number(values[row] as f64),
             Self::Strings(labels) => labels.get(row).map_or(Cell::Missing, Cell::String),
@@ -84,8 +103,18 @@ pub struct TableWriter {
     output: Output,
     form: Form,
     rows: Option<usize>,
-    /// The first cell of delimited text that a spreadsheet would take as a formula.
-    formula: Option<String>,
+    marked: Option<String>,
+}
+
+impl Output {
+    pub(crate) fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// In lower case, and empty for standard output.
+    pub(crate) fn extension(&self) -> &str {
+        &self.extension
+    }
 }
 
 enum Form {
@@ -109,19 +138,43 @@ impl TableWriter {
             "xlsx" => Form::Workbook(super::workbook::start()),
             #[cfg(not(feature = "workbooks"))]
             "xlsx" => return Err(Cause::not_built("workbooks", "workbooks")).at(&output.place),
-            ending @ ("gz" | "zst" | "bz2" | "zip" | "json" | "jsonl" | "xls" | "ods" | "arrow"
-            | "feather" | "npy") => {
+            ending if !Self::is_text(ending) => {
                 let detail = format!(
-                    "nabe does not write .{ending} files; use .csv, .tsv, .parquet or .xlsx"
+                    "these rows cannot be written as .{ending}; use .csv, .tsv, .parquet or .xlsx"
                 );
                 return Err(io::Error::new(io::ErrorKind::Unsupported, detail)).at(&output.place);
             }
             ending => Form::Delimited(Delimited {
                 delimiter: if ending == "tsv" { '\t' } else { ',' },
                 terminal,
+                verbatim: false,
             }),
         };
-        Ok(Self { output, form, rows: None, formula: None })
+        Ok(Self { output, form, rows: None, marked: None })
+    }
+
+    /// With `true`, a cell of delimited text is written as it is, even if a spreadsheet would run it
+    /// as a formula. By default it gets a leading `'`.
+    pub fn verbatim(mut self, verbatim: bool) -> Self {
+        #[allow(irrefutable_let_patterns)] // it is the only form in a build without features
+        if let Form::Delimited(form) = &mut self.form {
+            form.verbatim = verbatim;
+        }
+        self
+    }
+
+    /// Whether a file with this ending may hold delimited text.
+    pub(crate) fn is_text(ending: &str) -> bool {
+        const OTHERS: [&str; 18] = [
+            "gz", "zst", "bz2", "zip", "json", "jsonl", "ndjson", "xlsx", "xlsm", "xlsb", "xls",
+            "ods", "parquet", "pq", "arrow", "feather", "npy", "arff",
+        ];
+        !OTHERS.contains(&ending)
+    }
+
+    /// Whether the format keeps numbers, dates and strings apart.
+    pub(crate) fn has_types(&self) -> bool {
+        !matches!(self.form, Form::Delimited(_))
     }
 
     /// Adds rows. The first call also writes the names.
@@ -130,8 +183,8 @@ impl TableWriter {
         let before = self.rows.replace(self.rows.unwrap_or(0) + rows);
         let written = match &mut self.form {
             Form::Delimited(form) => {
-                if !form.terminal && self.formula.is_none() {
-                    self.formula = first_formula(fields).map(excerpt);
+                if !form.verbatim && self.marked.is_none() {
+                    self.marked = first_formula(fields).map(excerpt);
                 }
                 form.write(fields, rows, before.is_none(), &mut self.output).map_err(Cause::from)
             }
@@ -145,15 +198,9 @@ impl TableWriter {
         written.at(&self.output.place)
     }
 
-    /// A warning if a spreadsheet would take a cell written so far as a formula. Cells are never
-    /// altered to prevent that, since programs need them as they were typed.
-    pub fn warning(&self) -> Option<Warning> {
-        let cell = self.formula.as_ref()?;
-        let advice =
-            Advice::new(format!("a spreadsheet would take the cell {cell:?} as a formula; "))
-                .option(OptionName::Output, "FILE.xlsx")
-                .text(" keeps it as text");
-        Some(Warning::advising(None, "formula", advice))
+    /// The first cell that has been given a leading `'`.
+    pub fn marked(&self) -> Option<&str> {
+        self.marked.as_deref()
     }
 
     /// Completes the file and puts it in its place.
@@ -171,23 +218,21 @@ impl TableWriter {
 }
 
 fn first_formula(fields: &[(String, Field)]) -> Option<&str> {
-    let is_formula = |cell: &&str| match cell.trim_start().as_bytes() {
-        [b'=' | b'@', _, ..] => true,
-        [b'+' | b'-', _, ..] => !is_number(cell),
-        _ => false,
-    };
     fields.iter().find_map(|(name, field)| {
         let cells = match field {
             Field::Strings(labels) => Some((0..field.rows()).filter_map(|row| labels.get(row))),
             _ => None,
         };
-        std::iter::once(name.as_str()).chain(cells.into_iter().flatten()).find(is_formula)
+        std::iter::once(name.as_str())
+            .chain(cells.into_iter().flatten())
+            .find(|cell| is_formula(cell))
     })
 }
 
 struct Delimited {
     delimiter: char,
     terminal: bool,
+    verbatim: bool,
 }
 
 impl Delimited {
@@ -221,8 +266,13 @@ impl Delimited {
                     let digits = buffer.format(value);
                     text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
                 }
+                Cell::Date(days) => text.extend(date::written(days)),
+                Cell::Flag(flag) => text.push_str(if flag { "true" } else { "false" }),
                 Cell::String(cell) => {
-                    let cell = if self.terminal { printable(cell) } else { cell.into() };
+                    let mut cell = if self.terminal { printable(cell) } else { cell.into() };
+                    if !self.verbatim && is_formula(&cell) {
+                        cell.to_mut().insert(0, MARK);
+                    }
                     if cell.contains([self.delimiter, '"', '\n', '\r']) {
                         text.extend(["\"", &cell.replace('"', "\"\""), "\""]);
                     } else {

@@ -4,9 +4,10 @@
 use std::io;
 
 use nabe::advice::Advice;
-use rust_xlsxwriter::{Workbook, XlsxError};
+use rust_xlsxwriter::{Format, Workbook, XlsxError};
 
 use super::table::{Cell, Field};
+use crate::cells::date;
 use crate::{Cause, limits};
 
 pub fn start() -> Box<Workbook> {
@@ -41,6 +42,8 @@ fn sheet_rows(
     before: Option<usize>,
 ) -> Result<(), XlsxError> {
     let sheet = book.worksheet_from_index(0)?;
+    let [day, moment] =
+        ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"].map(|form| Format::new().set_num_format(form));
     if before.is_none() {
         sheet.write_row(0, 0, fields.iter().map(|(name, _)| name))?;
     }
@@ -49,6 +52,14 @@ fn sheet_rows(
             match field.cell(row) {
                 Cell::Missing => continue,
                 Cell::Number(value) => sheet.write_number(line, column, value)?,
+                Cell::Flag(flag) => sheet.write_boolean(line, column, flag)?,
+                Cell::Date(days) => match date::serial(days) {
+                    Some(serial) => {
+                        let format = if days.fract() == 0.0 { &day } else { &moment };
+                        sheet.write_number_with_format(line, column, serial, format)?
+                    }
+                    None => sheet.write(line, column, date::written(days))?,
+                },
                 Cell::String(text) => sheet.write_string(line, column, text)?,
             };
         }

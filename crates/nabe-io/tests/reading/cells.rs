@@ -1,15 +1,5 @@
 use super::*;
 
-/// A file whose first column, `x`, has these cells.
-fn table(cells: &[&str]) -> String {
-    cells.iter().fold("x\ty\n".to_owned(), |text, cell| text + cell + "\ta\n")
-}
-
-#[track_caller]
-fn column(cells: &[&str]) -> String {
-    shown(&read(table(cells))).remove(0)
-}
-
 #[test]
 fn numbers_are_read_as_people_write_them() {
     assert_eq!(
@@ -17,7 +7,8 @@ fn numbers_are_read_as_people_write_them() {
         "x: 1234.5 2000 -3 -4.5 -5 -6 1000"
     );
     assert_eq!(column(&["1.234,5", "1 234,5 €", "2,5", "1.000"]), "x: 1234.5 1234.5 2.5 1000");
-    assert_eq!(column(&["7%", "0.7 %", "12,34,567", "1'000"]), "x: 0.07 0.007 1234567 1000");
+    assert_eq!(column(&["7%", "0.7 %", "0", "0"]), "x: 0.07 0.007 0 0");
+    assert_eq!(column(&["12,34,567", "1'000"]), "x: 1234567 1000");
     assert_eq!(column(&["12 kg", "3.5kg", "-", "n/a"]), "x: 12 3.5 _ _");
     assert_eq!(column(&["１．２５", "－３"]), "x: 1.25 -3");
     assert_eq!(column(&["1,2,3", "1-2", "12 34"]), "x: '1,2,3' '1-2' '12 34'");
@@ -124,34 +115,18 @@ fn an_accountants_dash_is_zero_and_a_bare_one_is_missing() {
 #[test]
 fn clock_times_count_seconds() {
     assert_eq!(
-        column(&["00:00", "6:30", "12:05 AM", "1:00:01.5 pm", "100:00:00", "-0:01"]),
-        "x: 0 23400 300 46801.5 360000 -60"
+        column(&["00:00", "6:30", "12:05 AM", "1:00:01.5 pm", "-0:01"]),
+        "x: 0 23400 300 46801.5 -60"
     );
-    assert_eq!(column(&["59:30", "1:02:10"]), "x: '59:30' '1:02:10'");
+    assert_eq!(column(&["100:00:00", "1:02:10"]), "x: 360000 3730");
+    assert_eq!(column(&["3:45.5", "4:00"]), "x: 225.5 240");
+    assert_eq!(
+        column(&["2h 50m", "45m", "1 hr 5 min", "PT1H30M", "1 days 00:00:10"]),
+        "x: 10200 2700 3900 5400 86410"
+    );
+    assert_eq!(column(&["3m", "30d"]), "x: '3m' '30d'");
+    assert_eq!(column(&["59:30", "1:02:10"]), "x: 3570 3730");
     assert_eq!(column(&["2:1", "3:75"]), "x: '2:1' '3:75'");
-}
-
-#[test]
-fn a_change_of_unit_since_training_is_noticed() {
-    for (trained, given, value, noticed) in [
-        ("17.7%", "6.5", "6.5", true),
-        ("17.7%", "6.5%", "0.065", false),
-        ("17.7%", "0", "0", false),
-        ("17.7", "6.5%", "0.065", true),
-        ("$5", "£6", "6", true),
-        ("$5", "6", "6", false),
-        ("5 kg", "6", "6", true),
-        ("06:30", "630", "630", true),
-        ("630", "06:30", "23400", true),
-        ("1", "True", "1", false),
-    ] {
-        let data = read_with(table(&[given]), &trained_on(&read(table(&[trained])))).unwrap();
-        assert_eq!(shown(&data), [format!("x: {value}")]);
-        assert_eq!(codes(&data).contains(&"unit"), noticed, "{trained} then {given}");
-    }
-    assert!(codes(&read(table(&["5%", "6%", "7"]))).contains(&"unit"));
-    let error = read_with(table(&["6 lb"]), &trained_on(&read(table(&["5 kg"])))).unwrap_err();
-    assert!(error.to_string().ends_with("not a number in \"kg\""), "{error}");
 }
 
 #[test]
@@ -160,15 +135,6 @@ fn spellings_of_one_number_are_one_label_and_large_integers_stay_apart() {
     assert_eq!(shown(&data)[1], "y: '1' '1' '1' '1' '9007199254740992' '9007199254740993'");
     let for_a_model = read_with("x\n1\n1.0\n", &expecting(&[("x", Kind::Category)])).unwrap();
     assert_eq!(shown(&for_a_model), ["x: '1' '1.0'"]);
-}
-
-#[test]
-fn numeric_codes_get_a_note() {
-    let noted = |name: &str, cell: &str| {
-        codes(&read(format!("{name},y\n{cell},a\n7,b\n"))).contains(&"code")
-    };
-    assert!(noted("x", "02134") && noted("Postal Code", "90210") && noted("x", "9007199254740993"));
-    assert!(!noted("month", "02") && !noted("x", "0.25") && !noted("lines_of_code", "120"));
 }
 
 #[test]
@@ -182,5 +148,5 @@ fn a_frames_strings_are_numbers_unless_they_are_bare_digits() {
     );
     assert_eq!(prices.notation.spell(Kind::Number, 1200.5).unwrap(), "$1,200.50");
     let (digits, notes) = read(&["007", "12"]);
-    assert_eq!((digits.cells.kind(), notes[0].code), (Kind::Category, "mixed"));
+    assert_eq!((digits.cells.kind(), notes[0].code), (Kind::Category, "code"));
 }

@@ -5,6 +5,7 @@ mod cells;
 mod datasets;
 mod delimited;
 mod documents;
+mod evidence;
 mod not_data;
 mod outputs;
 mod properties;
@@ -46,7 +47,12 @@ fn read(bytes: impl AsRef<[u8]>) -> Data {
 /// The message and its fix.
 #[track_caller]
 fn refusal(bytes: impl AsRef<[u8]>) -> String {
-    let error = read_with(bytes, &Options::default()).unwrap_err();
+    refusal_with(bytes, &Options::default())
+}
+
+#[track_caller]
+fn refusal_with(bytes: impl AsRef<[u8]>, options: &Options) -> String {
+    let error = read_with(bytes, options).unwrap_err();
     format!("{error}; {}", error.cause.advice().unwrap().worded(&flag))
 }
 
@@ -76,6 +82,16 @@ fn shown(data: &Data) -> Vec<String> {
         format!("{}: {}", column.name, cells.join(" "))
     };
     data.table.columns().iter().map(column).collect()
+}
+
+/// A file whose first column, `x`, has these cells.
+fn table(cells: &[impl AsRef<str>]) -> String {
+    cells.iter().fold("x\ty\n".to_owned(), |text, cell| text + cell.as_ref() + "\ta\n")
+}
+
+#[track_caller]
+fn column(cells: &[impl AsRef<str>]) -> String {
+    shown(&read(table(cells))).remove(0)
 }
 
 fn codes(data: &Data) -> Vec<&str> {

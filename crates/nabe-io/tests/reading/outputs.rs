@@ -9,7 +9,8 @@ fn every_format_reads_back() {
     let files = folder(&[]);
     for name in ["out.csv", "out.tsv", "out.parquet", "out.xlsx"] {
         let path = files.path().join(name);
-        let mut writer = TableWriter::new(Output::create(&path, &[]).unwrap()).unwrap();
+        let mut writer =
+            TableWriter::new(Output::create(&path, &[]).unwrap()).unwrap().verbatim(true);
         for (number, label) in [(0.1 + 0.2, "=1+1"), (f64::NAN, "a,\"b\"")] {
             let labels = Field::Strings([Some(label)].into_iter().collect());
             writer
@@ -51,20 +52,23 @@ fn control_codes_are_spelled_out() {
 }
 
 #[test]
-fn formulas_are_written_as_typed_with_a_warning() {
+fn a_formula_in_delimited_text_gets_a_leading_mark() {
     let files = folder(&[]);
-    let warns = |name: &str, cell: &str| {
-        let output = Output::create(&files.path().join(name), &[]).unwrap();
-        let mut writer = TableWriter::new(output).unwrap();
+    let written = |name: &str, cell: &str| {
+        let path = files.path().join(name);
+        let mut writer = TableWriter::new(Output::create(&path, &[]).unwrap()).unwrap();
         writer.write(&[("y".into(), Field::Strings([Some(cell)].into_iter().collect()))]).unwrap();
-        let warning = writer.warning();
+        let is_marked = writer.marked().is_some();
         writer.finish().unwrap();
-        warning.is_some()
+        (fs::read(path).unwrap(), is_marked)
     };
-    assert!(["+1", "-1", "-", "a=b"].iter().all(|cell| !warns("o.csv", cell)));
-    assert!(["@SUM(A1)", "-2+3", "\t=A1", "=1+1"].iter().all(|cell| warns("o.csv", cell)));
-    assert_eq!(fs::read(files.path().join("o.csv")).unwrap(), b"y\n=1+1\n");
-    assert!(!warns("o.xlsx", "=1+1"));
+    for cell in ["+1", "-1", "-", "--", "=", "-5 kg", "-inf", "a=b"] {
+        assert_eq!(written("o.csv", cell), (format!("y\n{cell}\n").into(), false));
+    }
+    for cell in ["@SUM(A1)", "-2+3", "-1+A()", "\t=A1", "=1+1"] {
+        assert_eq!(written("o.csv", cell), (format!("y\n'{cell}\n").into(), true));
+    }
+    assert_eq!(shown(&read(written("o.xlsx", "=1+1").0)), ["y: '=1+1'"]);
 }
 
 #[test]

@@ -5,8 +5,9 @@ use super::*;
 /// More than one batch, with quoted line breaks for the blocks' ends to fall in.
 fn long_table() -> String {
     let filler = "-".repeat(200);
-    let row =
-        |row: usize| format!("{row},\"{filler}\n{}\",{}\n", row % 7, ["a", "A", "b"][row % 3]);
+    let row = |row: usize| {
+        format!("{row},\"{filler}\n{}\",{}\n", row % 7, ["ash", "Ash", "elm"][row % 3])
+    };
     "n,note,y\n".to_owned() + &(0..50_000).map(row).collect::<String>()
 }
 

@@ -85,8 +85,15 @@ pub(super) fn holds_words(table: &Table, name: &str) -> bool {
     table.column(name).is_ok_and(|column| column.cells.kind() == Kind::Category)
 }
 
-/// Whether the values are distinct integers that are consecutive or have an identifier's name.
+/// Whether the values are distinct integers that have an identifier's name, or that count the rows.
+/// A run of years, ages or doses is consecutive too, and is told by its name or where it starts.
 fn is_row_number(name: &str, values: &[f64]) -> bool {
+    const COUNTERS: [&str; 8] = ["no", "nr", "num", "number", "#", "row", "idx", "key"];
+    const TIMES: [&str; 14] = [
+        "year", "yr", "quarter", "month", "week", "day", "hour", "minute", "second", "time", "t",
+        "period", "season", "age",
+    ];
+    const YEARS: std::ops::Range<f64> = 1500.0..2200.0;
     let mut seen = HashSet::new();
     if !values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits())) {
         return false;
@@ -96,7 +103,13 @@ fn is_row_number(name: &str, values: &[f64]) -> bool {
     let last_word = name.rsplit(['_', ' ', '.', '-']).next().unwrap_or(name).to_lowercase();
     let has_id_name =
         matches!(&*last_word, "id" | "index") || name.ends_with("Id") || name.ends_with("ID");
-    has_id_name || high - low + 1.0 == values.len() as f64
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphanumeric());
+    let is_time = words.any(|word| TIMES.contains(&word.strip_suffix('s').unwrap_or(word)));
+    // Serial numbers start at 0, at 1, or with at least three digits.
+    let starts_as_serials = low == 0.0 || low == 1.0 || low >= 100.0 && !YEARS.contains(&low);
+    let counts = !is_time && (starts_as_serials || COUNTERS.contains(&&*last_word));
+    has_id_name || counts && high - low + 1.0 == values.len() as f64
 }
 
 /// A few repeats are allowed, since real tables hold some rows twice.

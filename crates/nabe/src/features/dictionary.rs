@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use crate::table::{loose_key, number_key};
+use crate::table::{Folding, loose_key, number_key};
 
 /// A fingerprint holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
@@ -163,7 +163,7 @@ impl Dictionary {
 
     /// Each value's code. A value that is not here as spelt takes the code of one that differs
     /// only in case, spacing or a final full stop, unless `strict`, or else that of the same
-    /// number or truth value.
+    /// number or truth value. Unusual case counts, so `mW` is never taken for `MW`.
     pub fn find_all(&self, values: &[impl AsRef<str>], strict: bool) -> Vec<Option<usize>> {
         let mut codes: Vec<_> = values.iter().map(|value| self.code(value.as_ref())).collect();
         let keys: [fn(&str) -> Option<String>; 2] = [|value| Some(loose_key(value)), number_key];
@@ -173,8 +173,13 @@ impl Dictionary {
                 HashMap::<_, _>::from_iter(known.filter_map(|(code, it)| Some((key(it)?, code))))
             });
             for (code, value) in codes.iter_mut().zip(values) {
-                *code =
-                    code.or_else(|| key(value.as_ref()).and_then(|key| known.get(&key).copied()));
+                let value = value.as_ref();
+                let means_the_same = |&code: &usize| {
+                    let spelling = |value| Folding::Symbols.key(value);
+                    !value.contains(char::is_uppercase)
+                        || spelling(value) == spelling(self.strings.at(code))
+                };
+                *code = code.or_else(|| known.get(&key(value)?).copied().filter(means_the_same));
             }
         }
         codes
@@ -206,6 +211,12 @@ impl<'a> FromIterator<&'a str> for Dictionary {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_word_matches_in_any_case_and_a_symbol_does_not() {
+        let known: Dictionary = ["Male", "MW"].into_iter().collect();
+        assert_eq!(known.find_all(&["MALE", "mw", "mW"], false), [Some(0), Some(1), None]);
+    }
 
     #[test]
     fn strings_that_differ_in_any_one_byte_or_in_length_stay_apart() {

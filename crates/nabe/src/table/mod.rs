@@ -5,19 +5,22 @@ mod loan;
 mod matrix;
 mod notation;
 mod sparse;
+mod spelling;
 mod strings;
 
 use std::collections::HashSet;
 
 pub use crate::kind::Kind;
-pub use labels::{Labels, MISSING};
-pub(crate) use labels::{is_same_value, number_key, truth};
 #[doc(hidden)]
-pub use labels::{loose_key, printable, value_key};
+pub use labels::printable;
+pub use labels::{Labels, MISSING};
 pub use matrix::{Matrix, Values};
 pub(crate) use matrix::{Storage, pick_rows};
-pub use notation::Notation;
+pub use notation::{ClockForm, Notation};
 pub use sparse::SparseMatrix;
+#[doc(hidden)]
+pub use spelling::{Folding, loose_key, value_key};
+pub(crate) use spelling::{is_same_value, number_key, truth};
 pub(crate) use strings::StringBuffer;
 
 use crate::{Error, Result};

@@ -29,9 +29,33 @@ pub struct Notation {
     /// Whether its numbers were clock times or durations, which are held as seconds.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub clock: bool,
+    /// What those times said about a time of two fields. Without it, `06:30` counts hours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_form: Option<ClockForm>,
+    /// The earliest year that two digits stood for. Without it, that is 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_year: Option<i64>,
+    /// Whether its timestamps had a time zone, if any had a time of day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zoned: Option<bool>,
     /// Whether nearly all of its cells were missing, so that a later file may leave it out.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub mostly_missing: bool,
+}
+
+/// How a column wrote its times. `59:30` may count hours or minutes, and only its column can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ClockForm {
+    /// Times of day, in which two fields are hours and minutes.
+    TimeOfDay,
+    /// Durations of two fields in an unknown unit, which cannot be compared with any other form.
+    TwoFields,
+    /// Durations that all state their units or have three fields.
+    Explicit,
+    /// Durations in which two fields are minutes and seconds, as in `59:30` beside `1:02:10`.
+    Minutes,
 }
 
 impl Notation {
@@ -41,8 +65,10 @@ impl Notation {
         let sign = if value < 0.0 { "-" } else { "" };
         match kind {
             _ if !value.is_finite() => None,
-            Kind::Date => date(value, self.date_format.as_deref()),
-            Kind::Number if self.clock => Some(format!("{sign}{}", clock(value.abs()))),
+            Kind::Date => date(value, self.date_format.as_deref(), self.zoned == Some(true)),
+            Kind::Number if self.clock => {
+                Some(format!("{sign}{}", clock(value.abs(), self.clock_form)))
+            }
             Kind::Number if self.percent => Some(format!("{}%", rounded(100.0 * value))),
             Kind::Number => {
                 let number = match self.currency {
@@ -72,29 +98,36 @@ fn money(amount: f64) -> String {
     if fraction.is_empty() { text } else { format!("{text}.{fraction:0<2}") }
 }
 
-fn clock(seconds: f64) -> String {
-    let millis = (seconds * 1000.0).round() as u64;
+fn clock(seconds: f64, form: Option<ClockForm>) -> String {
+    let step = if form == Some(ClockForm::TwoFields) { 60_000 } else { 1 };
+    let millis = ((seconds * 1000.0 / step as f64).round() as u64).saturating_mul(step);
     let minutes = format!("{:02}:{:02}", millis / 3_600_000, millis / 60_000 % 60);
+    let two_fields_count_hours = match form {
+        None | Some(ClockForm::TwoFields) => true,
+        Some(ClockForm::TimeOfDay) => seconds <= 86_400.0,
+        Some(ClockForm::Explicit | ClockForm::Minutes) => false,
+    };
     match (millis / 1000 % 60, millis % 1000) {
-        (0, 0) => minutes,
+        (0, 0) if two_fields_count_hours => minutes,
         (seconds, 0) => format!("{minutes}:{seconds:02}"),
         (seconds, millis) => format!("{minutes}:{seconds:02}.{millis:03}"),
     }
 }
 
 /// The time of day is added where there is one and the pattern leaves it out.
-fn date(days: f64, pattern: Option<&str>) -> Option<String> {
+fn date(days: f64, pattern: Option<&str>, zoned: bool) -> Option<String> {
     let seconds = (days * 86_400.0).round() as i64;
     let datetime = chrono::DateTime::from_timestamp(seconds, 0)?;
     let pattern = pattern.unwrap_or("%Y-%m-%d");
     let mut text = String::new();
     // Some patterns that can be parsed cannot be formatted.
     if write!(text, "{}", datetime.format(pattern)).is_err() {
-        return date(days, None);
+        return date(days, None, zoned);
     }
     let has_time = ["%H", "%I", "%T", "%R"].iter().any(|field| pattern.contains(field));
+    let zone = if zoned { " UTC" } else { "" };
     Some(match seconds.rem_euclid(86_400) {
-        time if time > 0 && !has_time => format!("{text} {}", clock(time as f64)),
+        time if time > 0 && !has_time => format!("{text} {}{zone}", clock(time as f64, None)),
         _ => text,
     })
 }
@@ -117,6 +150,8 @@ mod tests {
             (r#"{"clock": true}"#, Kind::Number, 23_400.0, "06:30"),
             (r#"{"clock": true}"#, Kind::Number, 90_001.5, "25:00:01.500"),
             (r#"{"date_format": "%d/%m/%Y"}"#, Kind::Date, 19_753.5, "31/01/2024 12:00"),
+            (r#"{"clock": true, "clock_form": "minutes"}"#, Kind::Number, 3540.0, "00:59:00"),
+            (r#"{"zoned": true}"#, Kind::Date, 0.5, "1970-01-01 12:00 UTC"),
             (r#"{"date_format": "%Q"}"#, Kind::Date, -1.0, "1969-12-31"),
         ] {
             assert_eq!(spelt(json, kind, value).as_deref(), Some(typed));

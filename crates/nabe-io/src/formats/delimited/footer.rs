@@ -1,4 +1,4 @@
-//! Rows at the end of a file that are not data: sources, notes, row counts and totals.
+//! Rows at the end of a file that are not data: sources, notes, row counts and statistics.
 
 use std::collections::VecDeque;
 
@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::layout::{Row, is_value, sample};
 use super::split::{Dialect, Splitter};
+use super::totals::is_total;
 use crate::cells::missing::is_missing_marker;
 
 /// A footer has no more lines than this.
@@ -21,11 +22,6 @@ pub struct FirstColumn {
 
 fn is_phrase(cell: &str) -> bool {
     cell.contains(' ') || cell.ends_with(':')
-}
-
-pub fn is_total(cell: &str) -> bool {
-    let word = cell.trim_end_matches(':');
-    ["total", "totals", "grand total"].iter().any(|total| total.eq_ignore_ascii_case(word))
 }
 
 fn is_statistic(cell: &str) -> bool {
@@ -98,12 +94,13 @@ impl FirstColumn {
             || set_off && (misfit || alone && self.numeric || is_total(first))
     }
 
-    /// Whether the last of these rows sums up the others.
+    /// Whether the last of these rows sums up the others, and cannot be data. A total that could be
+    /// is judged by its numbers, in `totals`.
     fn is_summary(&self, rows: &[Row]) -> bool {
         let [above @ .., row] = rows else { return false };
         let Some(word) = row.cells.iter().find(|cell| !cell.is_empty()) else { return false };
         let unlike_data = self.numeric || row.filled() < self.width;
-        (is_total(word) || is_statistic(word) && unlike_data)
+        (is_total(word) && self.numeric || is_statistic(word) && unlike_data)
             && above.len() > 1
             && row.cells.iter().any(|cell| is_value(cell))
             && !self.values.contains(word)

@@ -3,7 +3,8 @@
 mod annotations;
 mod footer;
 mod layout;
-mod split;
+pub mod split;
+mod totals;
 
 use std::ops::Range;
 
@@ -12,7 +13,7 @@ use nabe::Warning;
 use nabe::advice::OptionName;
 
 use self::annotations::Annotations;
-use self::footer::{FirstColumn, is_total};
+use self::footer::FirstColumn;
 use self::layout::{Layout, is_value};
 use self::split::{Dialect, SPACES, Splitter};
 use super::text::{Chunk, Text};
@@ -20,6 +21,7 @@ use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::cells::is_positional;
 use crate::cells::number::is_number;
 use crate::error::{At, excerpt, overridden_by, some_of};
+use crate::original::Form;
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 /// How to cut one file's rows into cells.
@@ -31,6 +33,10 @@ struct Rows {
     fewest: usize,
     /// Whether a row of bare delimiters is a row of missing cells, and not a blank one.
     keeps_empty: bool,
+    /// The same at the end of the file, where spreadsheets leave such rows behind.
+    keeps_last_empty: bool,
+    /// The line at which the first block starts.
+    first_line: usize,
     /// The header's cells, by which it is known if it comes again.
     header: Vec<String>,
     names: HashSet<String>,
@@ -94,7 +100,12 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let labels_first = leading == Some(Leading::Labels)
         && body.iter().take(20).all(|row| row.cells.last().is_some_and(|cell| is_number(cell)));
     let has_target = heads.iter().any(|head| Some(&head.name) == options.target.as_ref());
-    let keeps_empty = options.expected.is_some() && !has_target;
+    let keeps_last_empty = options.expected.is_some() && !has_target && width > 1;
+    // Where each row gets an answer, none may be dropped, or the later answers would slide up.
+    let is_answered = options.no_target && !options.all_as_typed;
+    // In a sheet of labelled rows, an empty one is a spacer.
+    let is_spacer = typed && has_target && width > 1;
+    let keeps_empty = options.expected.is_some() && !has_target || is_answered && !is_spacer;
     let (dialect, fewest) = (layout.dialect, if header { named } else { width });
     let last = heads[..fewest].iter().rposition(|head| head.declared != Declared::Hidden);
     let target = class.or(labels_first.then_some(0)).or(last);
@@ -103,8 +114,19 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let header = if is_distinctive { first.cells.clone() } else { Vec::new() };
     let first_column = FirstColumn::new(body, names.len());
     let names = header.iter().cloned().collect();
-    let rows =
-        Rows { file, dialect, width, fewest, keeps_empty, header, names, first_column, typed };
+    let rows = Rows {
+        file,
+        dialect,
+        width,
+        fewest,
+        keeps_empty,
+        keeps_last_empty,
+        first_line: above + 1,
+        header,
+        names,
+        first_column,
+        typed,
+    };
 
     let chunks = text.chunks(BLOCK_BYTES, move |bytes| dialect.after_last_row(bytes));
     Ok(Source {
@@ -112,6 +134,7 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
         decimal: (dialect.delimiter == b',').then_some(Decimal::Point),
         point_is_ambiguous: dialect.delimiter == b';',
         notes,
+        form: Form::Delimited(dialect),
         ..Source::new(heads, chunks, move |chunk| rows.block(chunk))
     })
 }
@@ -237,7 +260,9 @@ impl Rows {
         }
         let mut splitter = Splitter::new(&text, self.dialect, first_line);
         let mut spans = Vec::with_capacity(text.len() / 6);
-        let (mut has_total, mut has_header) = (false, false);
+        let (mut lines, mut labelled, mut has_header) = (Vec::new(), Vec::new(), false);
+        // The rows up to the last that was written as more than a blank.
+        let mut written = 0;
         loop {
             let (line, start) = (splitter.line, spans.len());
             let row = match splitter.row(&mut spans, limits::COLUMNS.most()) {
@@ -248,7 +273,9 @@ impl Rows {
             let cells = &spans[start..];
             let found = cells.len();
             let blank = found <= 1 && row.trim().is_empty();
-            if blank || !self.keeps_empty && cells.iter().all(|span| span.is_empty()) {
+            let empty = cells.iter().all(|span| span.is_empty());
+            // In a table of one column, a blank line is how a spreadsheet writes an empty cell.
+            if blank && self.width > 1 || empty && !self.keeps_empty {
                 spans.truncate(start);
                 continue;
             }
@@ -260,7 +287,9 @@ impl Rows {
                 spans.truncate(start);
                 continue;
             }
-            if found < self.fewest || cells.iter().skip(self.width).any(|span| !span.is_empty()) {
+            if found < self.fewest && !empty
+                || cells.iter().skip(self.width).any(|span| !span.is_empty())
+            {
                 return Err(Cause::Ragged {
                     expected: self.width,
                     found,
@@ -268,14 +297,42 @@ impl Rows {
                 }
                 .at(&self.file.line(line)));
             }
-            has_total |= (5..=12).contains(&cells[0].len()) && is_total(splitter.cell(&cells[0]));
+            let mut first = cells.iter().take(totals::LABEL_CELLS);
+            if first.any(|span| totals::is_total(splitter.cell(span))) {
+                labelled.push(lines.len());
+            }
             spans.resize(start + self.width, 0..0);
             limits::CELLS.check(spans.len().saturating_sub(text.len())).at(&self.file)?;
-            block.places.push_line(&self.file, line);
+            lines.push(line);
+            if !empty || !blank && (self.keeps_last_empty || self.width == 1) {
+                written = lines.len();
+            }
         }
-        if has_total {
-            let message = "a row starts with \"Total\"; remove it if it sums the others";
+        if is_last {
+            lines.truncate(written);
+            spans.truncate(written * self.width);
+        }
+        let rows = spans.chunks_exact(self.width.max(1));
+        let rows = rows.map(|row| row.iter().map(|span| splitter.cell(span)));
+        let totals = totals::find(rows, self.width, &labelled, first_line == self.first_line)
+            .map_err(|row| {
+                let reason =
+                    "this row is named and sized like a total, but is no sum of those above";
+                let fix = "remove it if it is a total, or rename it if it is data";
+                Cause::refused(reason, fix).at(&self.file.line(lines[row]))
+            })?;
+        if let Some(&first) = totals.first() {
+            let place = self.file.line(lines[first]);
+            let message = format!("skipped rows that sum those above them, such as {place}");
             block.notes.push(Warning::new("total", message));
+            let rows = spans.chunks_exact(self.width).enumerate();
+            let kept = rows.filter(|(row, _)| totals.binary_search(row).is_err());
+            spans = kept.flat_map(|(_, cells)| cells.iter().cloned()).collect();
+        }
+        for (_, &line) in
+            lines.iter().enumerate().filter(|(row, _)| totals.binary_search(row).is_err())
+        {
+            block.places.push_line(&self.file, line);
         }
         if has_header {
             block.notes.push(Warning::new("header", "skipped rows that repeat the header"));

@@ -92,15 +92,9 @@ impl<'a> Splitter<'a> {
             if !spaces {
                 self.simple_cells(spans, first.saturating_add(most));
             }
-            while bytes.get(self.at).is_some_and(|&byte| byte == b' ' || spaces && byte == b'\t') {
-                self.at += 1;
-            }
-            let span = match bytes.get(self.at) {
-                Some(b'"') => match self.quoted() {
-                    Ok(span) => span,
-                    Err(error) => return Some(Err(error)),
-                },
-                _ => self.plain(),
+            let span = match self.next_cell() {
+                Ok((_, span)) => span,
+                Err(error) => return Some(Err(error)),
             };
             let padding = spaces && span.is_empty() && !bytes[..self.at].ends_with(b"\"");
             if spans.len() - first < most && !padding {
@@ -112,6 +106,36 @@ impl<'a> Splitter<'a> {
                 return Some(Ok(&self.text[start..self.at - 1]));
             }
         }
+    }
+
+    /// Where the next cell starts, and the span of its value.
+    #[inline]
+    fn next_cell(&mut self) -> Result<(usize, Range<usize>), OpenQuote> {
+        let (bytes, spaces) = (self.text.as_bytes(), self.dialect.delimiter == SPACES);
+        while bytes.get(self.at).is_some_and(|&byte| byte == b' ' || spaces && byte == b'\t') {
+            self.at += 1;
+        }
+        let start = self.at;
+        Ok((start, if bytes.get(start) == Some(&b'"') { self.quoted()? } else { self.plain() }))
+    }
+
+    /// Where the cells of the next row lie in the text, with their quotation marks.
+    pub fn written_row(&mut self) -> Vec<Range<usize>> {
+        let mut cells = Vec::new();
+        while let Ok((start, _)) = self.next_cell() {
+            let span = self.trimmed(start..self.at);
+            cells.extend((self.dialect.delimiter != SPACES || !span.is_empty()).then_some(span));
+            if self.text.as_bytes().get(self.at).is_none_or(|&byte| byte == b'\n') {
+                break;
+            }
+            self.at += 1;
+        }
+        self.at = find(self.text.as_bytes(), self.at, [b'\n'; 3]) + 1;
+        cells
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.at < self.text.len()
     }
 
     /// Takes cells for as long as they end at a delimiter, and have no quotes or padding to remove.

@@ -82,13 +82,38 @@ struct Notation {
     currency: Option<char>,
     #[serde(skip_serializing_if = "Not::not")]
     clock: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock_form: Option<ClockForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_year: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zoned: Option<bool>,
     #[serde(skip_serializing_if = "Not::not")]
     mostly_missing: bool,
 }
 
 convert_struct! {
     Notation <=> table::Notation {
-        date_format, missing, unit, percent, currency, clock, mostly_missing
+        date_format, missing, unit, percent, currency, clock, clock_form, first_year, zoned,
+        mostly_missing
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum ClockForm {
+    TimeOfDay,
+    TwoFields,
+    Explicit,
+    Minutes,
+}
+
+convert_enum! {
+    ClockForm <=> table::ClockForm {
+        TimeOfDay <=> TimeOfDay,
+        TwoFields <=> TwoFields,
+        Explicit <=> Explicit,
+        Minutes <=> Minutes,
     }
 }
 
