@@ -12,7 +12,7 @@ from sklearn.impute import MissingIndicator
 from sklearn.metrics import pairwise_distances
 from sklearn.utils import Tags
 
-from . import _core, _table, _times
+from . import _core, _filling, _table
 from ._base import spec
 from ._encoded import column_means, input_names
 from ._knn import weighting
@@ -128,7 +128,11 @@ class KNNImputer(TransformerMixin, Approximate):
             codes = np.where(data.codes == code, np.uint32(MISSING), data.codes)
             return replace(data, codes=codes, nominal=True)
         if isinstance(data, np.ndarray) and isinstance(marker, Real):
-            return np.where(data == marker, data.dtype.type("nan"), data)
+            # A frame's single-precision cells have been widened, and the marker among them too.
+            with np.errstate(over="ignore"):
+                single = np.float32(marker)
+            is_marker = (data == marker) | (np.isfinite(single) & (data == single))
+            return np.where(is_marker, data.dtype.type("nan"), data)
         return data
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -143,6 +147,7 @@ class KNNImputer(TransformerMixin, Approximate):
         -------
         self
         """
+        X = _table.as_frame(X)
         with transaction(self) as updated:
             updated._learn(X, None, None, first=True)
             updated._originals = {
@@ -185,6 +190,7 @@ class KNNImputer(TransformerMixin, Approximate):
         array of shape (n_queries, n_features_out)
             Or a frame, for a frame with strings or dates.
         """
+        X = _table.as_frame(X)
         data = self._queries(X)
         gaps = _gaps(data)
         flags = gaps[:, [] if self.indicator_ is None else self.indicator_.features_]
@@ -211,19 +217,18 @@ class KNNImputer(TransformerMixin, Approximate):
         """Columns that are not all numbers, in X's own kind of table and with its own values."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         is_frame, kept = isinstance(frame, nw.DataFrame), self._kept()
-        for at in kept:
-            if at in self._originals:
-                cells, known = np.array(_cells(X, at), object), self._originals[at]
-                cells[gaps[:, at]] = [known.get(name, 0) for name in columns[at][gaps[:, at]]]
-                columns[at] = cells
-            elif self._is_empty[at]:
-                columns[at] = np.zeros(len(gaps))
+        for at, known in self._originals.items():
+            columns[at] = np.array([known.get(name) for name in columns[at]], object)
+        for at in np.flatnonzero(self._is_empty):
+            columns[at] = np.zeros(len(gaps))
         if not is_frame:
-            parts = [*(columns[at].astype(object) for at in kept), flags.astype(float)]
-            return np.column_stack(parts)
+            parts = (_filling.cells(_cells(X, at), gaps[:, at], columns[at]) for at in kept)
+            return np.column_stack([*(np.array(it, object) for it in parts), flags.astype(float)])
         backend, names = frame.implementation, frame.columns
         changed = [
-            _series(names[at], columns[at], frame.schema[names[at]], backend)
+            nw.new_series(names[at], columns[at], backend=backend)
+            if self._is_empty[at]
+            else _filling.series(frame.get_column(names[at]), gaps[:, at], columns[at])
             for at in kept
             if gaps[:, at].any()
         ]
@@ -302,21 +307,7 @@ def _cells(X: Any, at: int) -> list[Any]:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return frame.get_column(frame.columns[at]).to_list()
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
+        return list(X[:, at])  # as objects, nanoseconds would turn into integers
     cells = np.asarray(X, object)
     return cells.reshape(len(cells), -1)[:, at].tolist()
-
-
-def _series(name: str, cells: Array, dtype: Any, backend: Any) -> Any:
-    """Of the column's own type, except that integers become floats."""
-    if dtype == nw.Duration:
-        cells = _times.dates(cells / 86_400) - _times.dates(np.zeros(1))
-    elif dtype == nw.Boolean:
-        cells = cells.astype(float) >= 0.5
-    series = nw.new_series(
-        name, cells.tolist() if cells.dtype == object else cells, backend=backend
-    )
-    if dtype == nw.Datetime and dtype.time_zone:
-        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone)
-    if dtype == nw.Enum and not set(cells) <= set(dtype.categories):
-        dtype = nw.Categorical
-    return series.cast(dtype) if dtype in (nw.Categorical, nw.Enum, nw.Date) else series
