@@ -26,7 +26,7 @@ def _frozen(value: T) -> T:
     if isinstance(value, np.ndarray):
         view = value.view()  # the array itself may be a parameter that the user passed
         view.flags.writeable = False
-        return view  # type: ignore[return-value]
+        return view
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         return [*map(_frozen, value)]  # type: ignore[return-value]
     return value

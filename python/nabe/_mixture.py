@@ -246,7 +246,7 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         self.weights_: Array = weights.astype(dtype)
         self.means_: Array = means.astype(dtype)
         self.covariances_ = covariances.astype(dtype)
-        vars(self).update(
+        self.__dict__.update(
             precisions_=precisions.astype(dtype), precisions_cholesky_=factors.astype(dtype)
         )
         self.category_probabilities_ = [np.array(each) for each in zip(*mixture[3], strict=True)]

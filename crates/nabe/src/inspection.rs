@@ -246,9 +246,9 @@ impl<'a> Names<'a> {
     pub const MISSING: &'static str = "(missing)";
 
     pub fn new(encoder: &'a Encoder, layout: &Layout, classes: &'a [String]) -> Self {
-        let categories = encoder
-            .categories()
-            .map(|(field, values)| (field.name.clone(), values.iter().map(String::from).collect()));
+        let categories = encoder.categories().map(|(field, values)| {
+            (field.name.clone(), values.shown().map(String::from).collect())
+        });
         Self {
             classes,
             numbers: layout.number_names.clone(),

@@ -15,7 +15,8 @@ use crate::table::{Folding, loose_key, number_key};
 /// A fingerprint holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
 /// Stands where a string was erased, so that the others keep their codes. No lookup finds it.
-const ERASED: &str = "\0";
+/// It is a noncharacter and a NUL, which no text has. Files hold it, so it never changes.
+const ERASED: &str = "\u{ffff}\0";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dictionary {
@@ -97,6 +98,11 @@ impl Dictionary {
         Self::listing(
             (0..).zip(self.iter()).map(|(code, it)| if is_erased(code) { ERASED } else { it }),
         )
+    }
+
+    /// Each string, for a person.
+    pub fn shown(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|value| if value == ERASED { "(removed)" } else { value })
     }
 
     /// All the strings, run together.

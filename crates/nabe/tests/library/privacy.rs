@@ -66,6 +66,7 @@ fn a_removed_row_takes_its_words_category_and_class_with_it() {
         let fewer = updated(&whole, last.clone(), Change::Remove);
         assert_eq!(secrets.map(|it| (saves(&whole, it), saves(&fewer, it))), [(true, false); 3]);
         assert_eq!(fewer.classes(), ["ham", "spam"], "{spec}");
+        assert!(!format!("{:?}", fewer.inspect()).contains("\\0"), "{spec}");
         if spec != "zero-r" {
             assert!(fewer.predict(&kept, &()).unwrap().warnings.is_empty(), "{spec}");
         }
