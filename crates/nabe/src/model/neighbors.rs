@@ -155,6 +155,7 @@ impl Model {
         radius: f64,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
+        check_radius(radius)?;
         self.guarded(|| self.within(table.into(), radius, progress))
     }
 
@@ -166,7 +167,6 @@ impl Model {
     ) -> Result<Neighbors> {
         self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
-        check_radius(radius)?;
         let queries = self.query_points(table)?;
         self.require_room_within(&queries, radius, &progress)?;
         let mut lists = vec![Vec::new(); queries.rows()];

@@ -5,7 +5,7 @@ use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use nabe::writer::Lock;
-use nabe::{Change, Error, Index, IndexMetric, Model, Progress};
+use nabe::{Error, Index, IndexMetric, Model, Progress};
 
 use crate::support::*;
 
@@ -26,7 +26,7 @@ fn a_model_that_is_copied_over_says_so_whatever_the_new_size() {
     for rows in [10, ROWS, 2 * ROWS] {
         let path = saved(folder.path(), ROWS, 1);
         let [fresh, used] = [(); 2].map(|()| Model::load(&path).unwrap());
-        let grown = used.updated(queries.clone(), Change::Add, None, &()).unwrap().0;
+        let grown = used.updated(queries.clone(), nabe::Change::Add, None, &()).unwrap().0;
         used.verify().unwrap();
         fs::copy(saved(folder.path(), rows, 2), &path).unwrap();
         for model in [fresh, used, grown] {
