@@ -219,7 +219,7 @@ class KNNImputer(TransformerMixin, Approximate):
         is_frame, kept = isinstance(frame, nw.DataFrame), self._kept()
         for at, known in self._originals.items():
             columns[at] = np.array([known.get(name) for name in columns[at]], object)
-        for at in np.flatnonzero(self._is_empty):
+        for at in np.flatnonzero(self._is_empty).tolist():
             columns[at] = np.zeros(len(gaps))
         if not is_frame:
             parts = (_filling.cells(_cells(X, at), gaps[:, at], columns[at]) for at in kept)

@@ -44,6 +44,7 @@ impl Query {
         let wanted = features.into_iter().filter(|column| !options.ignored.contains(&column.name));
         options.expected = Some(wanted.map(Into::into).collect());
         options.classes = model.classes().to_vec();
+        options.target_notation = model.target_notation().cloned();
         options.target.get_or_insert_with(|| model.target().to_owned());
         options
     }

@@ -122,6 +122,8 @@ pub struct Options {
     pub expected: Option<Vec<Expected>>,
     /// A model's classes. A label that is one of them is never respelled or taken as missing.
     pub classes: Vec<String>,
+    /// How a model's target was written. Without [`Self::classes`], it holds amounts on that scale.
+    pub target_notation: Option<Notation>,
     /// The one of [`Self::as_typed`] that groups the rows. It stays text if it is text.
     pub(crate) group: Option<String>,
     /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
@@ -153,6 +155,7 @@ impl Options {
         let is_needed = |name: &String| {
             name == data.target() || expected.iter().any(|column| column.name == *name)
         };
+        let amounts = data.table().column(data.target()).ok().filter(|_| data.classes().is_empty());
         Self {
             types: self.types.iter().filter(|(name, _)| is_needed(name)).cloned().collect(),
             target: Some(data.target().to_owned()),
@@ -160,6 +163,7 @@ impl Options {
             ignored: Vec::new(),
             expected: Some(expected),
             classes: data.classes().to_vec(),
+            target_notation: amounts.map(|column| column.notation.clone()),
             ..self.clone()
         }
     }

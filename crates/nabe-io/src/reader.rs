@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
 use crate::builder::{ColumnBuilder, Spellings};
 use crate::cells::missing::{USUAL, note_values};
-use crate::cells::{Plan, Plans, Reading, supply_absent};
+use crate::cells::{Plan, Plans, Reading, TargetNumbers, supply_absent};
 use crate::error::{At, overridden_by, some_of};
 use crate::formats::{self, Input, catch_panic};
 use crate::parts::Parts;
@@ -258,6 +258,10 @@ impl Reader {
         self.spellings = plans.columns.iter().map(spellings).collect();
         // Later files have the same words for a missing cell as the first.
         for plan in plans.columns.iter().filter(|plan| is_target(plan)) {
+            if let Reading::Target(TargetNumbers::Always(_)) = plan.reading {
+                self.options.target_notation = Some(plan.notation.clone());
+                continue;
+            }
             let is_class = |word: &String| !plan.missing.is_empty() && !plan.missing.contains(word);
             classes.extend(USUAL.into_iter().map(str::to_owned).filter(is_class));
         }

@@ -76,11 +76,10 @@ impl Flags {
         let others = table.columns().iter().filter(|column| !can_fill(column));
         roles.ignore.extend(others.map(|column| column.name.clone()));
         let Some(data) = dataset(table, &roles)? else { return Ok(Table::default()) };
+        let with_code = |code| data.warnings().iter().filter(move |warning| warning.code == code);
+        terminal.notes(&Vec::from_iter(with_code("identifier").cloned()));
         // The mean of two customer numbers is no customer.
-        let (codes, notes): (Vec<_>, Vec<_>) =
-            data.warnings().iter().cloned().partition(|warning| warning.code == "code");
-        terminal.notes(&notes);
-        let codes = Vec::from_iter(codes.into_iter().filter_map(|warning| warning.column));
+        let codes = Vec::from_iter(with_code("code").filter_map(|warning| warning.column.clone()));
         let used = data.columns().iter().filter(|it| it.used && !codes.contains(&it.name));
         let labels = self.labels(source, &Vec::from_iter(used.map(|it| (&it.name, it.kind))));
         drop(data);

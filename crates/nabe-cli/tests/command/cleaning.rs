@@ -33,6 +33,8 @@ fn filled_cells_are_spelt_like_their_column() {
         ["06:30", "07:00", "07:30"],
         ["11:00 am", "1:00 pm", "3:00 pm"],
         ["50:00", "56:05", "1:02:10"],
+        ["1h05", "1h35", "2h05"],
+        ["R$ 1,50", "R$ 2,00", "R$ 2,50"],
         ["45m", "1h 30m", "2h 15m"],
     ] {
         let table = |middle| format!("x;n\n{low};1\n{middle};2\n{high};3\n");

@@ -95,3 +95,26 @@ fn control_codes_in_data_never_reach_a_page_or_a_message() {
     assert_eq!(sandbox.json("inspect m")["classes"][0]["name"], "\x1b[2Japple\u{9b}");
     assert!(sandbox.ok("predict m f.csv").contains("\x1b[2Japple"));
 }
+
+#[test]
+fn later_labels_must_be_on_the_scale_of_the_targets() {
+    for (trained, other) in [("%", ""), ("", "%")] {
+        let table = |sign: &str| format!("x,y\n1,1.5{sign}\n2,2.5{sign}\n");
+        let sandbox = Sandbox::with(&[("same.csv", &table(trained)), ("other.csv", &table(other))]);
+        sandbox.ok("train same.csv --model knn:k=1 -o m");
+        assert_eq!(sandbox.json("evaluate m same.csv")["metrics"]["rmse"], 0.0);
+        for line in ["evaluate m other.csv", "update m other.csv"] {
+            let run = sandbox.fed(line, "");
+            assert!(run.status == Some(1) && run.err.contains("percent sign"), "{}", run.err);
+        }
+    }
+}
+
+#[test]
+fn a_label_that_was_named_as_missing_stays_so() {
+    for (rows, gap) in [("1,a\n2,b\n", "pending"), ("1,1.5\n2,2.5\n", "-999")] {
+        let sandbox = Sandbox::with(&[("t.csv", &format!("x,y\n{rows}3,{gap}\n"))]);
+        sandbox.ok(&format!("train t.csv --model knn:k=1 --missing={gap} -o m"));
+        assert_eq!(sandbox.json("evaluate m t.csv")["rows"], 2, "{gap}");
+    }
+}

@@ -50,10 +50,11 @@ impl ColumnSample<'_> {
         if stated.map_or(nominal, |kind| kind != Kind::Number) {
             return Ok(TargetNumbers::Never);
         }
+        let is_known = stated.is_some() || self.wanted.trained.is_some();
         let mut seen = HashSet::default();
         let many = self.cells().any(|cell| seen.insert(cell) && seen.len() > MOST_CLASSES);
         // A few values with a unit, such as doses, are classes.
-        if stated.is_none() && (!self.is_numeric || self.stats.unit.is_some() && !many) {
+        if !is_known && (!self.is_numeric || self.stats.unit.is_some() && !many) {
             return Ok(TargetNumbers::Maybe(Style::default()));
         }
         let style = self.style(fallback)?;
@@ -61,7 +62,7 @@ impl ColumnSample<'_> {
             || self.tagged().any(|(cell, is_literal)| {
                 style.parse(cell).is_some_and(|value| !style.fits(cell, value, is_literal))
             });
-        Ok(if many || has_slip || stated.is_some() {
+        Ok(if many || has_slip || is_known {
             TargetNumbers::Always(style)
         } else {
             TargetNumbers::Maybe(style)
@@ -108,7 +109,7 @@ impl ColumnSample<'_> {
 
     /// What the numbers measure: as in training, or else as most of these cells have it.
     fn units(&self) -> Style {
-        let (stats, trained) = (&self.stats, self.wanted.expected.map(|column| &column.notation));
+        let (stats, trained) = (&self.stats, self.wanted.trained);
         let percent = 2 * stats.percents + stats.unsigned > stats.numbers && stats.percents > 0;
         let form = || stats.clock.then(|| clock::form(self.cells()));
         Style {
@@ -121,7 +122,7 @@ impl ColumnSample<'_> {
                 || trained.is_some_and(|trained| trained.clock),
             clock_form: trained.map_or_else(form, |trained| trained.clock_form),
             typed_fractions: self.head.declared.is_untyped(),
-            booleans: self.wanted.kind() == Some(Kind::Number),
+            booleans: trained.is_some() || self.wanted.kind() == Some(Kind::Number),
         }
     }
 }

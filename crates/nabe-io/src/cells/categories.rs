@@ -10,10 +10,36 @@ use super::plan::{Reading, TargetNumbers};
 use crate::block::Declared;
 use crate::{Cause, Result};
 
+/// Spellings of a gap that may also be an answer, "not applicable", or a code, such as Namibia's.
+const NA: [&str; 3] = ["NA", "N/A", "n/a"];
+
 impl ColumnSample<'_> {
+    /// Whether it matters to this column what the others show about `NA`.
+    pub fn may_hold_na(&self) -> bool {
+        self.options.expected.is_none()
+            && !self.holds_numbers()
+            && (self.holds_abbreviations() || self.na_share().is_some())
+    }
+
+    fn holds_numbers(&self) -> bool {
+        self.is_numeric && self.stats.numbers > 0
+    }
+
     /// Whether the column has `NA` where it can only be a gap.
     pub fn shows_na_as_gap(&self) -> bool {
-        self.all().any(|cell| cell == "NA") && !self.holds_abbreviations()
+        self.na_share().is_some_and(|(_, is_common)| {
+            self.holds_numbers() || !(is_common || self.holds_abbreviations())
+        })
+    }
+
+    /// The first of [`NA`] that it has, and whether they are too common to be gaps as a rule.
+    fn na_share(&self) -> Option<(&'static str, bool)> {
+        /// In fewer rows a share says nothing.
+        const FEWEST_ROWS: usize = 20;
+        let mut found = self.all().filter_map(|cell| NA.into_iter().find(|&na| na == cell));
+        let (first, rows) = (found.next()?, self.blocks.iter().map(|it| it.places.rows()).sum());
+        // Gaps are seldom a fifth of a column, and an answer is seldom less.
+        Some((first, rows >= FEWEST_ROWS && 5 * (1 + found.count()) >= rows))
     }
 
     /// Whether its values are abbreviations, among which `NA` may be North America or Namibia.
@@ -53,40 +79,49 @@ impl ColumnSample<'_> {
         if self.wanted.target || is_new && matches!(reading, Reading::Category) {
             values.push("None");
         }
-        if is_new && self.holds_abbreviations() && self.na_is_value(na_is_gap)? {
-            values.push("NA");
+        if is_new
+            && !self.holds_numbers()
+            && matches!(
+                reading,
+                Reading::Category | Reading::Target(TargetNumbers::Maybe(_) | TargetNumbers::Never)
+            )
+        {
+            values.extend(self.na_as_value(na_is_gap)?);
         }
         Ok(USUAL.into_iter().filter(|word| !values.contains(word)).map(str::to_owned).collect())
     }
 
-    /// For a column of abbreviations.
-    fn na_is_value(&mut self, is_gap_elsewhere: bool) -> Result<bool> {
-        /// In fewer rows a share says nothing.
-        const FEWEST_ROWS: usize = 20;
-        let (rows, count) = (self.all().count(), self.all().filter(|&cell| cell == "NA").count());
-        let has_other_gaps = self.all().any(|cell| cell != "NA" && is_missing_marker(cell));
-        let is_value = has_other_gaps || !is_gap_elsewhere;
-        // Gaps are seldom a fifth of a column, and a class is seldom less.
-        let is_common = 5 * count >= rows;
-        let is_doubtful = match is_gap_elsewhere {
-            true => is_common && rows >= FEWEST_ROWS,
-            false => self.wanted.target && !is_common,
+    /// The spelling of [`NA`] that is a value in this column, if one is.
+    fn na_as_value(&mut self, is_gap_elsewhere: bool) -> Result<Option<&'static str>> {
+        let among_codes = self.holds_abbreviations();
+        let Some((na, is_common)) = self.na_share() else {
+            return Ok((among_codes && !is_gap_elsewhere).then_some("NA"));
         };
-        if count > 0 && is_doubtful && !has_other_gaps && !self.wanted.ignored {
+        let is_code = among_codes && na == "NA";
+        let has_other_gaps = self.all().any(|cell| cell != na && is_missing_marker(cell));
+        // As a feature's value a gap does little harm. As a class it does, and so does a lost class.
+        let is_value = match (is_code, is_gap_elsewhere) {
+            (true, _) if has_other_gaps => Some(true),
+            (true, true) => (!is_common).then_some(false),
+            (true, false) => (is_common || !self.wanted.target).then_some(true),
+            (false, false) if is_common => (!self.wanted.target).then_some(true),
+            (false, _) => Some(false),
+        };
+        let Some(is_value) = is_value.or(self.wanted.ignored.then_some(false)) else {
             let name = &self.head.name;
-            let reason = format!("column {name:?} holds \"NA\", which may be a value or a gap");
+            let reason = format!("column {name:?} holds {na:?}, which may be a value or a gap");
             let fix = Advice::new("use ")
-                .option(OptionName::Missing, "NA")
+                .option(OptionName::Missing, na)
                 .text(" if it is a gap, or ")
                 .option(OptionName::Missing, "")
                 .text(" if it is a value");
-            return Err(self.refusal("NA", Cause::refused(reason, fix)));
+            return Err(self.refusal(na, Cause::refused(reason, fix)));
+        };
+        if is_value {
+            let advice = self.finding(format!("took {na:?} as a value, and not as a gap; "));
+            self.note("missing", advice.option(OptionName::Missing, na).text(" overrides"));
         }
-        if count > 0 && is_value {
-            let advice = self.finding("took \"NA\" as a value, like its other abbreviations; ");
-            self.note("missing", advice.option(OptionName::Missing, "NA").text(" overrides"));
-        }
-        Ok(is_value)
+        Ok(is_value.then_some(na))
     }
 
     /// Which spellings to merge. A rare variant of a symbol is a slip, and a common one shows that

@@ -114,6 +114,13 @@ fn units(cell: &str) -> Option<f64> {
         if let Some((time, Shape::ThreeFields)) = fields(rest).filter(|_| larger == SECONDS_A_DAY) {
             return Some(seconds + time);
         }
+        // As in the French `2h05`.
+        if larger == 3600.0
+            && rest.len() == 2
+            && let Ok(minutes) = rest.parse::<u8>()
+        {
+            return Some(seconds + 60.0 * f64::from(minutes));
+        }
         let (amount, named) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
         let named = named.trim_start();
         let end = named.find(|c: char| !c.is_alphabetic()).unwrap_or(named.len());

@@ -15,7 +15,7 @@ const PREVIEW: usize = 100;
 impl ColumnSample<'_> {
     /// The pattern that is stated, declared or remembered, in that order.
     pub(super) fn known_pattern(&self) -> Pattern {
-        let trained = self.wanted.expected.map(|column| &column.notation);
+        let trained = self.wanted.trained;
         let remembered = trained.and_then(|trained| trained.date_format.as_deref());
         let mut pattern = Pattern::new(match &self.head.declared {
             Declared::Date(declared) => declared.as_deref().unwrap_or(date::ISO),
@@ -28,7 +28,7 @@ impl ColumnSample<'_> {
     /// The pattern that the cells follow, if they are dates.
     pub(super) fn pattern(&self) -> Result<Option<Pattern>> {
         let Some(mut pattern) = self.fitting_pattern()? else { return Ok(None) };
-        let trained = self.wanted.expected.map(|column| &column.notation);
+        let trained = self.wanted.trained;
         let has_short_years = |text: &str| text.contains("%y") || text.contains("%D");
         if let Some(trained) =
             trained.filter(|trained| trained.date_format.as_deref().is_some_and(has_short_years))
@@ -88,7 +88,7 @@ impl ColumnSample<'_> {
 
     /// Whether the times have a zone: as in training, or else as the first one has it.
     pub(super) fn zoned(&self, pattern: &Pattern) -> Option<bool> {
-        let trained = self.wanted.expected.and_then(|column| column.notation.zoned);
+        let trained = self.wanted.trained.and_then(|trained| trained.zoned);
         let typed = || self.blocks[0].columns[self.position].is_zoned();
         trained.or_else(typed).or_else(|| self.cells().find_map(|cell| pattern.moment(cell)?.zoned))
     }

@@ -10,7 +10,7 @@ use nabe::table::{Cells, Kind, Notation};
 
 use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
 use super::number::{self, NumberStats};
-use super::plan::{Plan, Reading};
+use super::plan::{Plan, Reading, TargetNumbers};
 use super::{MOST_CLASSES, codes};
 use crate::block::{Block, ColumnHeader, Declared, Raw, Strings};
 use crate::error::{At, excerpt};
@@ -19,6 +19,8 @@ use crate::{Cause, Decimal, Error, Expected, Options, Result};
 /// What the caller asks of a column.
 pub struct ColumnRequest<'a> {
     pub expected: Option<&'a Expected>,
+    /// How it was written in training.
+    pub trained: Option<&'a Notation>,
     pub stated: Option<Kind>,
     pub target: bool,
     pub as_typed: bool,
@@ -87,7 +89,7 @@ impl<'a> ColumnSample<'a> {
         if wanted.target && matches!(head.declared, Declared::Vector | Declared::Sparse) {
             return Err(Cause::vector_target(&head.name)).at(&blocks[0].places.get(0));
         }
-        let notation = wanted.expected.map(|column| &column.notation);
+        let notation = wanted.trained;
         let may_be_codes = || {
             let is_long = |block: &Block| block.columns[position].has_long_integers();
             !wanted.is_named()
@@ -102,7 +104,8 @@ impl<'a> ColumnSample<'a> {
             |block: &'a Block| block.columns[position].strings(&head.name).at(&block.places.get(0));
         let strings =
             blocks.iter().filter(|_| written || wanted.target).map(read).collect::<Result<_>>()?;
-        let missing = options.missing.as_ref().or_else(|| notation?.missing.as_ref());
+        let remembered = notation.or(options.target_notation.as_ref().filter(|_| wanted.target));
+        let missing = options.missing.as_ref().or_else(|| remembered?.missing.as_ref());
         let (stats, is_numeric, notes) = Default::default();
         let mut sample = Self {
             head,
@@ -237,7 +240,8 @@ impl<'a> ColumnSample<'a> {
                 notation.date_format = Some(pattern.text.clone());
                 (notation.first_year, notation.zoned) = (pattern.first_year, self.zoned(pattern));
             }
-            Reading::Number(style) => {
+            Reading::Number(style)
+            | Reading::Target(TargetNumbers::Always(style) | TargetNumbers::Maybe(style)) => {
                 notation.unit.clone_from(&style.unit);
                 (notation.percent, notation.currency) = (style.percent, style.currency);
                 (notation.clock, notation.clock_form) = (style.clock, style.clock_form);

@@ -15,7 +15,7 @@ pub mod number;
 mod plan;
 mod roles;
 
-pub use plan::{Plan, Reading};
+pub use plan::{Plan, Reading, TargetNumbers};
 pub use roles::{Plans, adopt_names, is_positional, name_key, supply_absent};
 
 /// More distinct numbers than this are amounts, and not classes.

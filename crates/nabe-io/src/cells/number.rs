@@ -11,12 +11,17 @@ const GROUP_MARKS: [char; 8] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\u{2009}',
 /// Units that may multiply the number, so that one without them is on another scale.
 const MAGNITUDES: [&str; 10] =
     ["k", "m", "b", "mn", "bn", "thousand", "million", "billion", "lakh", "crore"];
+/// Currencies that are written as a word before the amount. Any other word there makes a code.
+const PREFIXES: [&str; 20] = [
+    "USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD", "AUD", "BRL", "SEK", "NOK", "DKK",
+    "PLN", "US$", "R$", "Rs.", "Rs", "Rp", "kr",
+];
 
 /// How a column writes its numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Style {
     pub decimal: Decimal,
-    /// A word that may follow each number.
+    /// A word that may stand beside each number.
     pub unit: Option<String>,
     pub percent: bool,
     pub currency: Option<char>,
@@ -98,7 +103,8 @@ impl Style {
 fn without_unit<'a>(cell: &'a str, unit: &str) -> Option<&'a str> {
     let stem = unit.strip_suffix('s').unwrap_or(unit);
     let other = || cell.strip_suffix('s').unwrap_or(cell).strip_suffix(stem);
-    cell.strip_suffix(unit).or_else(|| other().filter(|_| stem.len() > 2))
+    let leading = || cell.strip_prefix(unit).filter(|_| PREFIXES.contains(&unit));
+    cell.strip_suffix(unit).or_else(leading).or_else(|| other().filter(|_| stem.len() > 2))
 }
 
 fn currency(cell: &str) -> Option<char> {
@@ -178,8 +184,11 @@ fn ungrouped(whole: &str) -> Option<String> {
     Some(plain)
 }
 
-/// The word after a number, as in `12 kg`.
+/// The word after a number, as in `12 kg`, or the currency before it.
 pub fn unit(cell: &str) -> Option<&str> {
+    if let Some(prefix) = PREFIXES.iter().find(|&it| cell.strip_prefix(it).is_some_and(is_number)) {
+        return Some(prefix);
+    }
     let (number, unit) = cell.split_at(cell.rfind(|c: char| c.is_ascii_digit())? + 1);
     let unit = unit.trim_start();
     (!unit.is_empty() && unit.len() <= 12 && is_number(number)).then_some(unit)
@@ -210,7 +219,7 @@ pub fn are_measurements<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     for cell in cells.filter(|&cell| seen.insert(cell)).take(SAMPLE) {
         let bound = cell.trim_start_matches(['<', '>', '=', '≤', '≥', '~', ' ']);
         let unit = unit(bound).filter(is_unit);
-        let number = &bound[..bound.len() - unit.map_or(0, str::len)];
+        let number = unit.and_then(|unit| without_unit(bound, unit)).unwrap_or(bound);
         if is_number(number) {
             values += 1;
             has_fraction |= number.contains(['.', ',']);
@@ -260,7 +269,7 @@ impl NumberStats {
                 stats.numbers += 1;
                 stats.unsigned += 1;
             } else {
-                stats.unsigned += usize::from(cell == "0");
+                stats.unsigned += usize::from(cell.bytes().all(|byte| b"0.,".contains(&byte)));
                 stats.add(unit.and_then(|unit| without_unit(cell, unit)).unwrap_or(cell));
             }
         }

@@ -77,7 +77,8 @@ impl Plans {
             voted: majority(point, comma),
             layout: source.decimal,
             point_is_ambiguous: source.point_is_ambiguous,
-            na_is_gap: samples.par_iter().any(ColumnSample::shows_na_as_gap),
+            na_is_gap: samples.iter().any(ColumnSample::may_hold_na)
+                && samples.par_iter().any(ColumnSample::shows_na_as_gap),
         };
         let into_plan = |sample: ColumnSample| sample.into_plan(evidence);
         let mut columns = Vec::new();
@@ -144,8 +145,14 @@ fn requests<'a>(
         && options.sole(Kind::Vector).or(options.sole(Kind::Sparse)).is_none();
     let want = |(position, head): (usize, &ColumnHeader)| {
         let stated = options.types.iter().rfind(|(name, _)| *name == head.name);
+        let expected = expected.get(head.name.as_str()).copied();
+        let of_target = options
+            .target_notation
+            .as_ref()
+            .filter(|_| target == Some(position) && options.classes.is_empty());
         let mut wanted = ColumnRequest {
-            expected: expected.get(head.name.as_str()).copied(),
+            expected,
+            trained: expected.map(|column| &column.notation).or(of_target),
             stated: stated.map(|&(_, kind)| kind),
             target: target == Some(position),
             as_typed: options.all_as_typed || options.as_typed.contains(&head.name),

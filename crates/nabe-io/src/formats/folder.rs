@@ -120,10 +120,11 @@ pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warnin
     if parts.is_empty() {
         return Ok((vec![path.to_owned()], Vec::new()));
     }
-    let log = |file: &Path| match file.to_string_lossy() {
-        name if name.contains("_delta_log") => Some("a Delta"),
-        name if name.ends_with(".metadata.json") => Some("an Iceberg"),
-        _ => None,
+    let log = |file: &Path| {
+        let is_delta = file.iter().any(|name| name == "_delta_log");
+        let is_iceberg = file.to_string_lossy().ends_with(".metadata.json")
+            && file.parent().is_some_and(|folder| folder.ends_with("metadata"));
+        is_delta.then_some("a Delta").or(is_iceberg.then_some("an Iceberg"))
     };
     let hudi = path.join(".hoodie").is_dir().then_some("a Hudi");
     if let Some(kind) = paths.iter().find_map(|file| log(file)).or(hudi) {
@@ -147,8 +148,8 @@ pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warnin
     Ok((parts.iter().map(|part| path.join(part)).collect(), notes))
 }
 
-/// A file that is not among the `parts`, though it has their columns or is a table packed in a way
-/// that cannot be read.
+/// A file that is not among the `parts`, though it has their columns or is packed in a way that hides
+/// them.
 fn lost_part<'a>(
     root: &Path,
     parts: &[PathBuf],
@@ -162,12 +163,13 @@ fn lost_part<'a>(
         Some(heads.iter().map(|head| name_key(&head.name)).collect::<HashSet<_>>())
     };
     let wanted = std::cell::LazyCell::new(|| parts.iter().find_map(names));
-    others.iter().copied().find(|file| match names(file) {
-        None => {
-            is_table(&file.with_extension("")) && file.extension().is_some_and(|it| it != "crc")
-        }
-        names => names == *wanted,
-    })
+    let is_packed = |file: &Path| {
+        let packings = ["xz", "lzma", "lz4", "br", "7z", "rar", "tar", "tgz", "z"];
+        file.extension()
+            .is_some_and(|ending| packings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
+    };
+    let has_columns = |file| names(file).is_some_and(|names| Some(&names) == (*wanted).as_ref());
+    others.iter().copied().find(|file| is_packed(file) || has_columns(file))
 }
 
 /// Adds the columns that folders such as `year=2024` stand for.

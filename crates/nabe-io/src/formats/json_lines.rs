@@ -174,6 +174,10 @@ struct Schema {
     keys: Keys,
     /// For each key, whether a row has had it, or a model can do without it.
     found: Vec<AtomicBool>,
+    /// The keys that a model needs.
+    needed: Vec<usize>,
+    /// For each key, whether it is a model's or the fullest row's, and so no misspelling.
+    usual: Vec<bool>,
     /// Whether a new key is an error.
     closed: bool,
     target: Option<usize>,
@@ -233,8 +237,13 @@ impl Schema {
             );
             Warning::new("stray", message)
         });
+        let is_needed = |&at: &usize| options.expected.is_some() && is_known(&keys[at]);
+        let needed = Vec::from_iter((0..keys.len()).filter(is_needed));
+        let mut usual = vec![needed.is_empty(); keys.len()];
+        let in_fullest = fullest.iter().filter_map(|key| keys.get_index_of(key));
+        in_fullest.chain(needed.iter().copied()).for_each(|at| usual[at] = true);
         let found = found.into_iter().map(AtomicBool::new).collect();
-        Ok(Self { file: file.clone(), keys, found, closed, target, note })
+        Ok(Self { file: file.clone(), keys, found, needed, usual, closed, target, note })
     }
 
     /// Refuses a file in which no row had one of a model's columns.
@@ -303,13 +312,19 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn add(&mut self, object: &str) -> Parse {
-        let (Schema { keys, found, closed, .. }, grid) = (self.schema, &mut self.grid);
+        let (Schema { keys, found, needed, usual, closed, .. }, grid) =
+            (self.schema, &mut self.grid);
         let row = grid.spans.len();
         limits::CELLS.check(row + keys.len())?;
         grid.spans.resize(row + keys.len(), 0..0);
         grid.literals.resize(row + keys.len(), false);
+        let mut strays = Vec::new();
         each_cell(&standardized(object), "", DEPTH, &mut |key, cell, is_literal| {
-            match keys.get_index_of(key) {
+            let column = keys.get_index_of(key);
+            if !(needed.is_empty() || cell.is_empty() || column.is_some_and(|at| usual[at])) {
+                strays.push(key.to_owned());
+            }
+            match column {
                 Some(column) => {
                     if !found[column].load(Ordering::Relaxed) {
                         found[column].store(true, Ordering::Relaxed);
@@ -327,7 +342,16 @@ impl Rows<'_> {
                 None => {}
             }
             Ok(())
-        })
+        })?;
+        // A row may leave a key out, but not have a misspelling of it in its place.
+        for &at in needed.iter().filter(|&&at| !strays.is_empty() && grid.spans[row + at] == (0..0))
+        {
+            let error = nabe::Error::unknown_column(&keys[at], strays.iter().map(String::as_str));
+            if let nabe::Error::UnknownColumn { closest: Some(_), .. } = error {
+                return Err(Cause::refused(error, "spell the key alike in every row"));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -115,10 +115,13 @@ impl<'a> Carried<'a> {
     /// For arrays, and for a column that is not in the source's bytes.
     pub fn of_table(&self, rows: Range<usize>) -> Vec<(String, Field)> {
         match self.filled.map(|it| it.column).or(self.read.map(|(_, column)| column)) {
-            Some(column) => {
-                let cells = column.cells.select(&Vec::from_iter(rows));
-                Field::from_cells(&self.written_name, cells)
-            }
+            Some(column) => match column.cells.select(&Vec::from_iter(rows)) {
+                Cells::Numbers(values) if self.kind == Type::Whole => {
+                    let counts = values.into_iter().map(|value| value as i64).collect();
+                    vec![(self.written_name.clone(), Field::Counts(counts))]
+                }
+                cells => Field::from_cells(&self.written_name, cells),
+            },
             None => vec![(
                 self.written_name.clone(),
                 Field::Strings(rows.map(|_| None::<&str>).collect()),

@@ -132,8 +132,14 @@ pub fn clock(examples: &[Example]) -> Spell<'_> {
     })
 }
 
-/// As in `2h 50m`, with the names and the spacing of the examples.
-fn in_units<'a>(examples: impl Iterator<Item = &'a str>) -> Spell<'a> {
+/// As in `2h 50m` or `2h50`, with the names and the spacing of the examples.
+fn in_units<'a>(examples: impl Iterator<Item = &'a str> + Clone) -> Spell<'a> {
+    if examples.clone().any(|cell| cell.ends_with(|c: char| c.is_ascii_digit()) && cell != "0") {
+        return Box::new(|seconds| {
+            let minutes = (seconds / 60.0).round() as u64;
+            format!("{}h{:02}", minutes / 60, minutes % 60)
+        });
+    }
     let (mut names, mut gap) = (BTreeMap::new(), "");
     for name in examples.flat_map(|cell| cell.split(|c: char| c.is_ascii_digit() || c == '.')) {
         let bare = name.trim_end_matches([' ', ',']);

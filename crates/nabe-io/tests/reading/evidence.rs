@@ -33,6 +33,8 @@ fn a_cell_on_another_scale_is_refused() {
         (&["5 kg"], "6", Some("6")),
         (&["5 kg"], "6 lb", None),
         (&["5 years"], "1 year", Some("1")),
+        (&["USD 5.50"], "USD 6.25", Some("6.25")),
+        (&["USD 5.50"], "EUR 6.25", None),
         (&["5k"], "6500", None),
         (&["06:30"], "630", None),
         (&["06:30"], "06:30:15", Some("23415")),
@@ -95,6 +97,11 @@ fn none_and_na_are_values_where_their_column_says_so() {
     assert_eq!(queried(&["None", "Attached"], "None").unwrap(), "x: 'None'");
     assert_eq!(queried(&["NA", "EU"], "NA").unwrap(), "x: 'NA'");
     assert_eq!(queried(&["US", "EU"], "NA").unwrap(), "x: _");
+
+    let answers = ["N/A", "Yes", "No"].repeat(10);
+    assert!(column(&answers).starts_with("x: 'N/A' 'Yes'"));
+    assert!(refusal(labelled(&answers)).contains("--missing 'N/A'"));
+    assert_eq!(distinct(&read(labelled(&answers) + "N/A,No\n"), "y"), ["Yes", "No"]);
 
     let regions = ["NA", "EU", "APAC"].repeat(10);
     assert_eq!(distinct(&read(labelled(&regions)), "y"), regions[..3]);
@@ -233,6 +240,8 @@ fn a_models_key_may_come_late_but_must_come() {
     let error = read_with(&rows, &model).unwrap_err().to_string();
     assert!(error.contains("no column \"b\""), "{error}");
     assert!(shown(&read_with(rows + "{\"b\":5}", &model).unwrap())[1].ends_with("_ 5"));
+    let error = read_with("{\"a\":1,\"b\":2}\n{\"a\":1}\n{\"a\":1,\"bb\":2}", &model).unwrap_err();
+    assert!(error.to_string().starts_with("t:3: "), "{error}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::Roles;
 use crate::advice::{Advice, OptionName};
 use crate::error::closest;
 use crate::features::{Dictionary, as_labels, as_numbers, refuse_infinite};
-use crate::table::{Cells, Column, Labels, Table, is_same_value};
+use crate::table::{Cells, Column, Labels, Notation, Table, is_same_value};
 use crate::{Error, Result, Warning};
 
 /// An integer target with more distinct values than this means regression.
@@ -37,19 +37,25 @@ pub(crate) struct Target {
     /// In order of name, or of value if all are numbers, unless they were given in an order.
     pub classes: Vec<String>,
     pub as_given: bool,
+    /// How it was written, if it holds amounts or has missing spellings of its own.
+    pub notation: Option<Notation>,
     /// Whether new classes go last, so that a fitted model's positions stay as they are.
     pub appends: bool,
 }
 
 impl Target {
     pub(super) fn guess(table: &Table, roles: &Roles, warnings: &mut Vec<Warning>) -> Result<Self> {
-        let target = |name: &str, task| Self {
-            name: name.into(),
-            task,
-            classes: Vec::new(),
-            as_given: roles.as_given,
-            appends: false,
-        };
+        let target =
+            |name: &str, task| Self {
+                name: name.into(),
+                task,
+                classes: Vec::new(),
+                as_given: roles.as_given,
+                notation: table.column(name).ok().map(|column| column.notation.clone()).filter(
+                    |it| !roles.as_given && (task == Task::Regression || it.missing.is_some()),
+                ),
+                appends: false,
+            };
         let Some(name) = roles.target.as_deref() else { return Ok(target("", Task::Regression)) };
         if let Some(task) = roles.task {
             return Ok(target(name, task));

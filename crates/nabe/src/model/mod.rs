@@ -210,6 +210,11 @@ impl Model {
         &self.state.target.name
     }
 
+    /// How the target was written in training, where that is known.
+    pub fn target_notation(&self) -> Option<&crate::table::Notation> {
+        self.state.target.notation.as_ref()
+    }
+
     /// What is predicted.
     pub fn task(&self) -> Task {
         self.state.target.task

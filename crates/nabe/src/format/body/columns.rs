@@ -69,7 +69,7 @@ convert_enum! {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Notation {
+pub(super) struct Notation {
     #[serde(skip_serializing_if = "Option::is_none")]
     date_format: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -98,10 +98,12 @@ struct Target {
     task: Task,
     classes: Vec<String>,
     as_given: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    notation: Option<columns::Notation>,
 }
 
 convert_struct! {
-    Target <=> data::Target { name, task, classes, as_given }
+    Target <=> data::Target { name, task, classes, as_given, notation }
     unsaved { appends }
 }
 
