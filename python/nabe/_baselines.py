@@ -100,3 +100,10 @@ class MeanRegressor(Regressor):
 
     def _spec(self) -> str:
         return "mean"
+
+
+class MedianRegressor(MeanRegressor):
+    """Always predicts the median of the training targets: the command's `median` baseline."""
+
+    def _spec(self) -> str:
+        return "median"

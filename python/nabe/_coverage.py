@@ -3,6 +3,7 @@
 from typing import Any
 
 from ._base import Predictor
+from ._folds import Folded
 from ._table import Array
 
 
@@ -13,7 +14,7 @@ def _covering(estimator: Predictor, X: Any, coverage: float) -> Array:
     return estimator._model.covering(data, coverage, estimator.n_jobs)
 
 
-class Intervals(Predictor):
+class Intervals(Folded):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """For each row, the lower and upper end of an interval around its prediction.
 
@@ -23,11 +24,11 @@ class Intervals(Predictor):
         return _covering(self, X, coverage)
 
 
-class Sets(Predictor):
+class Sets(Folded):
     def predict_set(self, X: Any, coverage: float = 0.9) -> Array:
         """For each row and each of `classes_`, whether that class is in the row's set.
 
-        The sets hold the truth for the share `coverage` of rows like the training rows. Each holds
-        its row's prediction.
+        The sets hold the truth for the share `coverage` of each class's rows. Each holds its row's
+        prediction.
         """
         return _covering(self, X, coverage)

@@ -127,7 +127,7 @@ def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
             return "GaussianMixtureClassifier", size | stop | seed | priors
         case "knn-density":
             return "KNNDensityClassifier", stated(k=("k", int), recall=("recall", float)) | priors
-        case "mean":
-            return "MeanRegressor", {}
+        case "mean" | "median":
+            return f"{family.title()}Regressor", {}
     strategy = next(name for name, spec in SPECS.items() if spec == family)
     return "DummyClassifier", {"strategy": strategy} | seed

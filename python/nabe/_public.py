@@ -2,7 +2,7 @@
 
 from ._additive import AdditiveClassifier, AdditiveRegressor, KrigingClassifier, KrigingRegressor
 from ._auto import AutoClassifier, AutoRegressor
-from ._baselines import DummyClassifier, MeanRegressor
+from ._baselines import DummyClassifier, MeanRegressor, MedianRegressor
 from ._centroid import NearestCentroid
 from ._commands import audit, bayes_error, compare, plot
 from ._components import NeighborhoodComponentsAnalysis
@@ -62,6 +62,7 @@ __all__ = [
     "LinearDiscriminantAnalysis",
     "LocalOutlierFactor",
     "MeanRegressor",
+    "MedianRegressor",
     "MultinomialNB",
     "NaiveBayes",
     "NearestCentroid",

@@ -165,14 +165,14 @@ def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) 
     return _cells(series.to_list(), flags_are_numbers, is_category)
 
 
-def column(cells: Any) -> Any:
-    """A series or an array of any type, as a column that may turn out to be classes."""
+def column(cells: Any, is_category: bool = True) -> Any:
+    """A series or an array of any type, as a column. By default it may turn out to be classes."""
     series = nw.from_native(cells, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        return _series(series, flags_are_numbers=False, is_category=True)
+        return _series(series, flags_are_numbers=False, is_category=is_category)
     if cells.dtype.kind in "fiu" and not _has_large_integers(cells):
         return cells.astype(float)
-    return _cells(cells, flags_are_numbers=False, is_category=True)
+    return _cells(cells, flags_are_numbers=False, is_category=is_category)
 
 
 def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool, is_category: bool = False) -> Any:

@@ -161,12 +161,14 @@ pub fn amount(rows: f64) -> String {
 
 pub fn noise_floor(range: &nabe::NoiseFloor) -> String {
     let [lower, upper] = [range.lower, range.upper].map(|end| significant(end, 3));
-    let span = if lower == upper { upper } else { format!("{lower} to {upper}") };
-    format!("The least possible RMSE is about {span}. {}", range.message)
+    let span = match range.lower {
+        _ if lower == upper => format!("about {upper}"),
+        0.0 => format!("at most {upper}"),
+        _ => format!("about {lower} to {upper}"),
+    };
+    format!("The least possible RMSE is {span}. {}", range.message)
 }
 
 pub fn bayes_error(range: &BayesError) -> String {
-    let (lower, upper) = (percent(range.lower), percent(range.upper));
-    let span = if lower == upper { upper } else { format!("{lower} to {upper}") };
-    format!("The least possible error is about {span}. {}", range.message)
+    format!("The least possible error is {}. {}", range.range().in_words(), range.message)
 }

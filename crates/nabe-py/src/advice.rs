@@ -102,6 +102,7 @@ fn estimator(spec: &str) -> String {
         "kriging" => "KrigingClassifier",
         "auto" => "AutoClassifier",
         "mean" => "MeanRegressor",
+        "median" => "MedianRegressor",
         _ => "DummyClassifier",
     };
     let argument = |setting: &str| {

@@ -115,6 +115,11 @@ impl Advice {
         self.suggest(option, None, vec![value.to_string()])
     }
 
+    /// Appends an option with a list of values.
+    pub fn options<'a>(self, option: OptionName, values: impl Iterator<Item = &'a str>) -> Self {
+        self.suggest(option, None, values.map(String::from).collect())
+    }
+
     /// Appends an option that gives a column or class a value, such as its type.
     pub fn pair(self, option: OptionName, key: &str, value: impl ToString) -> Self {
         self.suggest(option, Some(key.to_owned()), vec![value.to_string()])

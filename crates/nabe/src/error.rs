@@ -65,7 +65,9 @@ pub enum Error {
     TaskChanged(String),
     #[error("k is {k}, but there are only {rows} training rows")]
     TooFewRows { k: usize, rows: usize },
-    #[error("a coverage of {coverage} needs {needed} held-out rows, and the model has {rows}")]
+    #[error(
+        "a coverage of {coverage} needs {needed} independent held-out rows, and the model has {rows}"
+    )]
     TooFewForCoverage { coverage: f64, needed: usize, rows: usize },
     #[error("the model was saved without its held-out errors, which intervals and sets need")]
     NoHeldOutErrors,

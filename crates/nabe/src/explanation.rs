@@ -39,6 +39,9 @@ pub struct Explanation {
     /// prediction and its runner-up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub versus: Option<[String; 2]>,
+    /// Why the prediction is not the likeliest class, where costs or a tuned threshold decide.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<String>,
     /// The rows that voted, nearest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub neighbors: Vec<Neighbor>,

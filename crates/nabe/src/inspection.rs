@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use crate::features::{Encoder, Layout, Points};
+use crate::stats::rounded;
 use crate::table::{Kind, MISSING};
 use crate::{Feature, Task};
 
@@ -215,20 +216,6 @@ pub(crate) fn count<S: serde::Serializer>(&count: &f64, serializer: S) -> Result
         serializer.serialize_u64(count as u64)
     } else {
         serializer.serialize_f64(count)
-    }
-}
-
-/// To five significant digits.
-pub(crate) fn rounded(value: f64) -> String {
-    rounded_to(value, 5)
-}
-
-pub(crate) fn rounded_to(value: f64, digits: usize) -> String {
-    let short = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if short == 0.0 || (1e-4..1e9).contains(&f64::abs(short)) {
-        short.to_string()
-    } else {
-        format!("{short:e}")
     }
 }
 

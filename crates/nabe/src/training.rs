@@ -4,7 +4,8 @@ use crate::data::Examples;
 use crate::eval::tuning;
 use crate::models::bayes::BayesStats;
 use crate::models::{FitContext, LearnedParams, State, additive, kriging};
-use crate::spec::{Family, KrigingSpec};
+use crate::spec::{Baseline, Family, KrigingSpec};
+use crate::stats::median;
 use crate::{Result, auto};
 
 pub(crate) fn fit(
@@ -15,6 +16,10 @@ pub(crate) fn fit(
     family.check_task(examples.layout.classes)?;
     context.progress.check()?;
     let (family, state) = match family {
+        Family::Baseline(Baseline::Median) => {
+            let rows = examples.answers.iter().enumerate();
+            (family, State::Baseline(median(rows.map(|(row, &it)| (it, examples.weight(row))))))
+        }
         Family::Baseline(_) => (family, State::sum_of(examples)),
         Family::Knn(spec) => {
             let (spec, relevance) = tuning::tune_knn(spec, examples, context)?;

@@ -42,6 +42,7 @@ impl Flags {
         terminal.report(self.json, &explanation, |page, explanation| {
             page.heading(format!("{} is {}", model.target(), outcome(explanation)));
             page.styled(Style::new().dim(), format!("by {}", explanation.spec));
+            explanation.decision.iter().for_each(|decision| page.line(decision));
             probabilities(page, explanation);
             reasons(page, explanation, MAX_REASONS);
         })

@@ -101,7 +101,8 @@ impl Flags {
     fn labelled_rows(&self, model: &Model, terminal: &Terminal) -> Result<Rows> {
         let mut options = self.query.options(model, model.training_features());
         options.reserved.extend(self.weight.iter().chain(&model.roles().weight).cloned());
-        options.as_typed.extend(model.roles().id.clone());
+        options.reserved.extend(model.roles().order.clone());
+        options.as_typed.extend(model.roles().id.iter().chain(&model.roles().group).cloned());
         let mut rows = self.query.read(model, &options, terminal)?;
         let Some(target) = rows.target.take() else {
             let (place, name) = (self.query.place(), options.target.unwrap_or_default());

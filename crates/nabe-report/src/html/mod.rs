@@ -84,12 +84,12 @@ fn summary(comparison: &Comparison) -> Markup {
 
 fn bayes_error(range: &BayesError) -> Markup {
     html! {
-        h2 { "Bayes error: " (text::percent(range.lower)) " to " (text::percent(range.upper)) }
+        h2 { "Bayes error: " (range.range().in_words()) }
         p { (range.message) }
         p.aside {
             "This is the lowest error that any classifier can reach on these columns. The upper end "
             "is the best error seen. The lower end follows from the nearest neighbour's error of "
-            (text::percent(range.nearest_neighbor_error)) ", and holds only as rows grow without limit."
+            (text::percent(range.nearest_neighbor_error)) ", and is 0 until that error has settled."
         }
     }
 }
@@ -98,11 +98,12 @@ fn noise_floor(range: &NoiseFloor) -> Markup {
     let [lower, upper, nearest] = [range.lower, range.upper, range.nearest_neighbor_error]
         .map(|error| crate::kinds::written(nabe::Metric::Rmse, error, range.upper));
     html! {
-        h2 { "Noise floor: " (lower) " to " (upper) }
+        h2 { "Noise floor: " @if range.lower > 0.0 { (lower) " to " } @else { "at most " } (upper) }
         p { (range.message) }
         p.aside {
             "This is the lowest RMSE that any model can reach on these columns. The upper end is the "
-            "best seen. The lower end is an estimate from the nearest neighbour's RMSE of " (nearest) "."
+            "best seen. The lower end follows from the nearest neighbour's RMSE of " (nearest)
+            ", and is 0 until that error has settled."
         }
     }
 }

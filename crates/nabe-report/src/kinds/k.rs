@@ -30,7 +30,10 @@ pub fn against_k(context: Context, models: &[Spec]) -> Result<Figure> {
         let ([k, best_error], name) = (points(&curve.validation)[best], &y.title);
         let subtitle =
             format!("best at k={k}, with {name} {}", written(metric, best_error, best_error));
-        let x = Axis::counts("k, the number of neighbours", [1.0, curve.k.len() as f64]);
+        let x = Axis::counts(
+            "k, the number of neighbours",
+            [curve.k[0], curve.k[curve.k.len() - 1]].map(|k| k as f64),
+        );
         let mut panel =
             Panel::new(x, y.clone(), oblong(models.len())).titled(spec, subtitle).ruled();
         panel.line(points(&curve.training), pens[1]);

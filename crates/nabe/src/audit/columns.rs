@@ -7,18 +7,20 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use super::{cell, scalar_columns};
 use crate::advice::{Advice, OptionName};
 use crate::data::Examples;
-use crate::features::Encoder;
+use crate::features::{Encoder, Points};
 use crate::inspection::Names;
-use crate::models::FitContext;
 use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, learn_relevance};
-use crate::spec::KnnSpec;
+use crate::models::{FitContext, additive};
+use crate::spec::{AdditiveSpec, KnnSpec};
 use crate::stats::{Moments, Ranks, entropy};
+use crate::table::{MISSING, Matrix};
 use crate::{Result, Warning};
 
 const LEARNED_RELEVANCE: &str = "knn:relevance=learn";
 
-/// Columns that are independent of the target and get a low learned relevance. Columns that matter
-/// only jointly would get a high one.
+/// Columns that get a low learned relevance, and are independent both of the target and of what
+/// the other columns leave of it. Columns that matter only jointly would get a high relevance, and
+/// a small effect beside large ones shows in what those leave.
 pub(super) fn irrelevant(
     examples: &Examples,
     names: &Names,
@@ -30,26 +32,62 @@ pub(super) fn irrelevant(
     let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
     let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, context)?;
     let answers = discretise(examples.answers.to_vec(), layout.classes == 0);
-    let is_useless = |&column: &usize| {
-        let cells = discretise(
-            rows.iter().map(|&row| cell(examples, row, column)).collect(),
-            column < layout.numbers(),
-        );
-        rows.len() >= MIN_ROWS
-            && relevance.get(column).is_some_and(|&weight| weight < LOW_RELEVANCE)
-            && !are_dependent(&cells, &answers)
+    let is_independent = |column: usize, of: &[u64]| {
+        let cells = rows.iter().map(|&row| cell(examples, row, column)).collect();
+        !are_dependent(&discretise(cells, column < layout.numbers()), of)
     };
+    let mut useless = scalar_columns(encoder);
+    useless.retain(|&column| {
+        examples.distinct_rows() >= MIN_ROWS
+            && relevance.get(column).is_some_and(|&weight| weight < LOW_RELEVANCE)
+            && is_independent(column, &answers)
+    });
+    // Each column that turns out to matter may uncover a smaller one.
+    while !useless.is_empty() && additive::is_worth_trying(examples) {
+        let (count, left) =
+            (useless.len(), discretise(residuals(examples, &useless, context)?, true));
+        useless.retain(|&column| is_independent(column, &left));
+        if useless.len() == count {
+            break;
+        }
+    }
     let warn = |column: usize| {
         let name = names.column(column);
         let advice = Advice::new(format!(
-            "column {name:?} says nothing about the target, alone or with others; use "
+            "column {name:?} shows no effect on the target in these rows, alone or beside the others; use "
         ))
         .option(OptionName::Ignore, name)
         .text(" or ")
         .option(OptionName::Model, LEARNED_RELEVANCE);
         Warning::advising(Some(name), "irrelevant", advice)
     };
-    Ok(scalar_columns(encoder).into_iter().filter(is_useless).map(warn).collect())
+    Ok(useless.into_iter().map(warn).collect())
+}
+
+/// What an additive model without these columns leaves of each row's target. For classes it is
+/// the probability that the row's own class lacks, with a sign that alternates between classes.
+fn residuals(examples: &Examples, without: &[usize], context: FitContext) -> Result<Vec<f64>> {
+    let (points, numbers) = (&examples.points, examples.layout.numbers());
+    let kept = Matrix::filled(points.rows(), numbers, |first, block| {
+        for (at, value) in
+            block.iter_mut().enumerate().filter(|it| !without.contains(&(it.0 % numbers)))
+        {
+            *value = points.numbers.get(first + at / numbers, at % numbers);
+        }
+    });
+    let code = |(at, &code): (usize, &u32)| {
+        if without.contains(&(numbers + at % points.category_columns)) { MISSING } else { code }
+    };
+    let codes = points.codes.iter().enumerate().map(code).collect();
+    let rows =
+        Examples { points: Points { numbers: kept, codes, ..points.clone() }, ..examples.clone() };
+    let outputs =
+        additive::fit(AdditiveSpec::default(), &rows, context)?.predict(&rows.points, &())?;
+    let residual = |(row, output): (usize, &[f64])| match (rows.layout.classes, rows.stratum(row)) {
+        (0, _) => rows.answers[row] - output[0],
+        (_, class) => (1.0 - output[class]) * if class % 2 == 0 { 1.0 } else { -1.0 },
+    };
+    Ok(outputs.chunks_exact(rows.layout.outputs()).enumerate().map(residual).collect())
 }
 
 /// Category codes unchanged, or numbers as quintiles. Missing values get a level of their own.

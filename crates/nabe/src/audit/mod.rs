@@ -4,19 +4,22 @@ mod columns;
 mod leak;
 mod outliers;
 mod rows;
+mod splits;
 mod suspects;
 
 use serde::Serialize;
 
 use crate::advice::{Advice, OptionName};
-use crate::data::Prepared;
+use crate::data::{Prepared, Twins};
 use crate::inspection::Names;
 use crate::models::FitContext;
 use crate::monitor::CancelOnly;
-use crate::spec::Family;
-use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds};
+use crate::spec::{Family, KnnSpec, Relevance};
+use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds, score};
 use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
 pub use outliers::{Outlier, outliers};
+pub(crate) use rows::shared_rows;
+pub(crate) use splits::{candidates as split_candidates, other_scores};
 pub use suspects::Suspect;
 
 /// The checks of single columns and of pairs see a sample of this size.
@@ -51,8 +54,9 @@ pub struct Audit {
 /// columns.
 pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
     data.require_two_classes()?;
-    let (prepared, cancel_only) =
-        (data.prepare(Family::Auto.tokens(), settings)?, CancelOnly(&progress));
+    let cancel_only = CancelOnly(&progress);
+    let (prepared, twins) =
+        data.prepare_for_folds(Family::Auto.tokens(), settings, &cancel_only)?;
     let Prepared { examples, encoder, objective } = &prepared;
     let context =
         FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
@@ -62,7 +66,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     );
     let mut warnings = data.warnings().to_vec();
     warnings.extend(leak::find(&sample, &names, encoder));
-    warnings.extend(rows::duplicates(data, examples, 0.0));
+    warnings.extend(rows::duplicates(examples, &twins, 0.0));
     warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
     warnings.extend(columns::irrelevant(
         &sample,
@@ -78,6 +82,14 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         progress.begin("auto", folds.len());
         out_of_fold(Family::Auto, examples, &folds, context.with_time_fraction(0.9), &progress)
     });
+    let candidates = split_candidates(data, examples);
+    if held_out.is_ok() && !candidates.is_empty() && !context.is_past_deadline() {
+        // Neighbours are quick, and gain most from rows that belong together.
+        let spec =
+            Family::Knn(KnnSpec { relevance: Relevance::Learn, ..KnnSpec::default() }).into();
+        let usual = score(data, &spec, settings, progress)?;
+        warnings.extend(other_scores(data, &candidates, (&spec, &usual), settings, progress)?);
+    }
     if data.task() == Task::Regression {
         // The other findings need no folds.
         if !matches!(held_out, Err(crate::Error::TooFewToFold(_))) {
@@ -108,12 +120,13 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
 pub(crate) fn score_warnings(
     data: &Dataset,
     prepared: &Prepared,
+    twins: &Twins,
     settings: &Settings,
 ) -> Vec<Warning> {
     let Prepared { examples, encoder, objective } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MAX_ROWS, settings.seed), &names, encoder);
-    warnings.extend(rows::duplicates(data, examples, 0.01).filter(|_| examples.groups.is_none()));
+    warnings.extend(rows::duplicates(examples, twins, 0.01));
     warnings.extend(rows::class_sizes(
         data,
         examples,

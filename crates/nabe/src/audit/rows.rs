@@ -1,78 +1,43 @@
 //! Findings about rows: duplicates and class sizes.
 
-use std::collections::HashMap;
-
-use rayon::prelude::*;
-
-use super::cell;
 use crate::advice::{Advice, OptionName};
-use crate::data::Examples;
-use crate::hash::hash_pair;
+use crate::data::{Examples, Partition, Twins};
 use crate::stats::{is_imbalanced, proportions};
-use crate::table::Kind;
 use crate::{Dataset, Metric, Warning};
 
-/// Few columns with few values give duplicates by chance. So duplicates are reported only beyond
-/// what independent columns would give, and beyond `min_fraction` of the rows.
-pub(super) fn duplicates(
-    data: &Dataset,
-    examples: &Examples,
-    min_fraction: f64,
-) -> Option<Warning> {
+/// The copies and the near copies, where they are at least `min_fraction` of the rows.
+pub(super) fn duplicates(examples: &Examples, twins: &Twins, min_fraction: f64) -> Vec<Warning> {
     let rows = examples.rows();
-    let fingerprints: Vec<u64> = (0..rows)
-        .into_par_iter()
-        .map(|row| examples.cells(row).into_iter().fold(0, hash_pair))
-        .collect();
-    let (mut first, mut repeats, mut conflicts, mut example) = (HashMap::new(), 0, 0, None);
-    for (row, fingerprint) in fingerprints.into_iter().enumerate() {
-        let earlier = *first.entry(fingerprint).or_insert(row);
-        if earlier != row {
-            repeats += 1;
-            conflicts += usize::from(examples.answers[earlier] != examples.answers[row]);
-            example.get_or_insert((examples.origins[earlier] + 1, examples.origins[row] + 1));
-        }
-    }
-    let (earlier, later) = example?;
-    if (repeats as f64) < min_fraction * rows as f64
-        || !examples.layout.has_sparse && repeats <= 2 * repeats_by_chance(examples)
-    {
-        return None;
-    }
-    let disagree = if conflicts > 0 {
-        format!(", {conflicts} of them with another answer")
-    } else {
-        String::new()
+    let kinds = [(Some(&twins.copies), "repeat"), (twins.near.as_ref(), "nearly repeat")];
+    let warn = |(sets, verb): (Option<&Partition>, &str)| {
+        let (firsts, repeats) = (sets?.clone().labels(), rows - sets?.sets());
+        let later = (0..rows).find(|&row| firsts[row] as usize != row)?;
+        let [earlier, later] = [firsts[later] as usize, later].map(|row| examples.origins[row] + 1);
+        let message = format!(
+            "{repeats} of {rows} rows {verb} an earlier row, first row {later} (row {earlier}); \
+             each stays in one fold with the rows like it, so the scores are for rows that are new"
+        );
+        (repeats as f64 >= min_fraction * rows as f64).then(|| Warning::new("duplicates", message))
     };
-    let advice = Advice::new(format!(
-        "{repeats} of {rows} rows repeat an earlier row (row {later} repeats row {earlier}){disagree}; \
-         copies flatter a score, so remove them"
-    ));
-    // Duplicates have the same text, and a text column stays a feature when it defines the groups.
-    let text = data.features().into_iter().find(|feature| feature.kind == Kind::Text);
-    let advice = match text.filter(|_| data.roles().group.is_none()) {
-        Some(text) => {
-            advice.text(", or keep them in one fold with ").option(OptionName::Group, text.name)
-        }
-        None => advice,
-    };
-    Some(Warning::advising(None, "duplicates", advice))
+    kinds.into_iter().filter_map(warn).collect()
 }
 
-/// The number of duplicates after each column is rotated by a different offset, which makes the
-/// columns independent.
-fn repeats_by_chance(examples: &Examples) -> usize {
-    let rows = examples.rows();
-    let rotated = |row: usize, column: usize| {
-        cell(examples, (row + hash_pair(0, column as u64) as usize % rows) % rows, column).to_bits()
-    };
-    let fingerprint = |row| {
-        (0..examples.layout.dense_columns()).map(|column| rotated(row, column)).fold(0, hash_pair)
-    };
-    let mut fingerprints: Vec<u64> = (0..rows).into_par_iter().map(fingerprint).collect();
-    fingerprints.sort_unstable();
-    fingerprints.dedup();
-    rows - fingerprints.len()
+/// Test rows that are copies of training rows.
+pub(crate) fn shared_rows(train: &Examples, test: &Examples) -> Option<Warning> {
+    const MIN_FRACTION: f64 = 0.01;
+    let plain =
+        |rows: &Examples| Examples { groups: None, order: None, weights: None, ..rows.clone() };
+    let known =
+        Vec::from_iter((0..test.rows()).filter(|&row| test.stratum(row) < test.layout.outputs()));
+    let firsts = Twins::copies(&plain(train).followed_by(&plain(test).select(&known), 0)).labels();
+    let shared =
+        firsts[train.rows()..].iter().filter(|&&first| (first as usize) < train.rows()).count();
+    let message = format!(
+        "{shared} of {} test rows are copies of training rows, which flatters the scores unless \
+         new rows repeat old ones as often; remove them from one of the files",
+        test.rows()
+    );
+    (shared as f64 > MIN_FRACTION * test.rows() as f64).then(|| Warning::new("duplicates", message))
 }
 
 pub(super) fn class_sizes(

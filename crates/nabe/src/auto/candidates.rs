@@ -1,12 +1,12 @@
 //! The models that may join a blend, each tuned and with its out-of-fold predictions.
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 use strum::VariantArray;
 
 use super::{curves, words};
-use crate::data::Examples;
-use crate::eval::Fold;
-use crate::eval::tuning::{CrossValidation, LeaveOneOut, largest_k};
+use crate::data::{Examples, Fold};
+use crate::eval::tuning::{CrossValidation, LeaveOneOut, WEIGHTINGS, sparse_ks};
 use crate::models::additive::{self, Additive};
 use crate::models::bayes::{BayesStats, aode_is_worth_trying};
 use crate::models::knn::with_distance;
@@ -14,12 +14,9 @@ use crate::models::kriging::{self, KrigingParams};
 use crate::models::{FitContext, LearnedParams, State};
 use crate::spec::{
     AdditiveSpec, BayesSpec, Categories, Density, Distance, Family, FamilyKind, KnnSpec,
-    KrigingSpec, Numeric, Relevance, Scale, Weights,
+    KrigingSpec, Numeric, Relevance, Scale, Trend, Weights,
 };
-use crate::{Error, Result};
-
-/// Neighbouring values of k predict almost alike, so a blend needs only a few.
-const KS: [usize; 13] = [1, 2, 3, 5, 7, 10, 14, 19, 26, 36, 50, 80, 130];
+use crate::{Error, Metric, Result};
 
 /// The families that `auto` blends. Every match on this is exhaustive, so a new one does not
 /// compile until it is tuned and learned.
@@ -85,14 +82,14 @@ impl Candidate {
         folds: &[Fold],
         context: FitContext,
     ) -> Result<Self> {
-        let ks: Vec<usize> = KS.into_iter().filter(|&k| k <= largest_k(examples)).collect();
-        let (left_out, relevance) =
-            LeaveOneOut::by_folds(&spec, examples, folds, ks[ks.len() - 1], context)?;
-        let (k, weights) = left_out.best_of(
-            &ks,
-            &[Weights::Uniform, Weights::Inverse, Weights::InverseSquare],
-            context.objective,
-        );
+        let spec = KnnSpec { median: context.objective.metric == Metric::Mae, ..spec };
+        let ks = sparse_ks(examples);
+        let collect = match examples.order.is_some() || has_many_equal_rows(examples) {
+            true => LeaveOneOut::from_training_rows,
+            false => LeaveOneOut::by_folds,
+        };
+        let (left_out, relevance) = collect(&spec, examples, folds, ks[ks.len() - 1], context)?;
+        let (k, weights) = left_out.best(&ks, &WEIGHTINGS, context.objective);
         let spec =
             CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec }, relevance);
         Ok(Self { spec, outputs: left_out.outputs(k, weights) })
@@ -109,6 +106,13 @@ impl Candidate {
         let outputs = validation.predict(&spec, context)?.concat();
         Ok(Self { spec: CandidateSpec::Bayes(spec), outputs })
     }
+}
+
+/// Among rows with equal features, the mean without one row gives that row's answer away to the
+/// stack. A fold's mean does not, but costs accuracy elsewhere, since its rows are fewer.
+fn has_many_equal_rows(examples: &Examples) -> bool {
+    let distinct = HashSet::<_>::from_iter((0..examples.rows()).map(|it| examples.fingerprint(it)));
+    10 * distinct.len() < 9 * examples.distinct_rows()
 }
 
 /// For rows on which nothing can be tuned.
@@ -144,6 +148,9 @@ pub(super) fn all(
         FamilyKind::Knn | FamilyKind::Additive | FamilyKind::Kriging => Vec::new(),
         FamilyKind::Baseline | FamilyKind::Auto => Vec::new(),
     };
+    if depends_on_dates(examples, context)? {
+        return curves::candidates(examples, folds, tested, &[Trend::Additive], context);
+    }
     let mut jobs = Vec::from_iter(FamilyKind::VARIANTS.iter().flat_map(of_family));
     // Under a time limit, those that give most for their time go first.
     jobs.sort_by_key(|job| [matches!(job, Job::Knn(_)), matches!(job, Job::Curves)]);
@@ -151,20 +158,47 @@ pub(super) fn all(
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
             Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
             Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
-            Job::Curves => curves::candidates(examples, folds, tested, context),
+            Job::Curves => curves::candidates(
+                examples,
+                folds,
+                tested,
+                &[Trend::Additive, Trend::Constant],
+                context,
+            ),
         })
     };
     // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
-    let results: Vec<Result<Vec<Candidate>>> =
+    let mut results: Vec<Result<Vec<Candidate>>> =
         match context.deadline.is_none() && examples.is_small() {
             true => jobs.par_iter().enumerate().filter_map(run).collect(),
             false => jobs.iter().enumerate().filter_map(run).collect(),
         };
     context.progress.check()?;
+    // The blend must not depend on how much memory happens to be free.
+    if let Some(at) = results.iter().position(|it| matches!(it, Err(Error::OutOfMemory { .. }))) {
+        return results.swap_remove(at);
+    }
     match results.iter().any(Result::is_ok) {
         true => Ok(results.into_iter().flatten().flatten().collect()),
         false => results.into_iter().next().unwrap_or(Err(Error::NoRows)),
     }
+}
+
+/// Whether dates matter while the folds are shuffled. Such folds cannot tell which models carry a
+/// trend and a season forward, and only those that start from the additive model do.
+fn depends_on_dates(examples: &Examples, context: FitContext) -> Result<bool> {
+    /// The fraction of the curves' variance from which losing the dates costs more than the other
+    /// candidates gain.
+    const MIN_SHARE: f64 = 0.1;
+    const MAX_ROWS: usize = 10_000;
+    let dates = &examples.layout.dates;
+    if dates.is_empty() || examples.order.is_some() || !additive::is_worth_trying(examples) {
+        return Ok(false);
+    }
+    let spec = AdditiveSpec { pairs: Some(0), ..AdditiveSpec::default() };
+    let curves = additive::fit(spec, &examples.sample(MAX_ROWS, context.seed), context)?;
+    // Words have no size among the terms, and may say far more than any date.
+    Ok(!examples.layout.has_sparse && curves.share_of(dates) >= MIN_SHARE)
 }
 
 enum Job {

@@ -4,8 +4,7 @@ use rayon::prelude::*;
 
 use super::candidates::{Candidate, CandidateSpec};
 use crate::Result;
-use crate::data::Examples;
-use crate::eval::Fold;
+use crate::data::{Examples, Fold};
 use crate::models::FitContext;
 use crate::models::additive;
 use crate::models::kriging::{self, KrigingParams, Trial};
@@ -16,13 +15,13 @@ pub(super) fn candidates(
     examples: &Examples,
     folds: &[Fold],
     tested: &Examples,
+    trends: &[Trend],
     context: FitContext,
 ) -> Result<Vec<Candidate>> {
     let link = additive::suitable_link(examples, context)?;
     let spec = AdditiveSpec { pairs: None, link };
     let link = (examples.layout.classes == 0).then_some(link);
-    let krigings =
-        [Trend::Additive, Trend::Constant].map(|trend| KrigingSpec { k: None, trend, link });
+    let krigings = Vec::from_iter(trends.iter().map(|&trend| KrigingSpec { k: None, trend, link }));
     let of_fold = |fold: &Fold| {
         let (train, test) = (examples.select(&fold.train), examples.points.select(&fold.test));
         let additive = additive::fit(spec, &train, context)?;

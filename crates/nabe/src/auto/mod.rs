@@ -7,7 +7,7 @@ mod stacking;
 mod threshold;
 mod words;
 
-use crate::data::Examples;
+use crate::data::{Examples, Fold};
 use crate::eval::{MAX_TESTED, inner_folds};
 use crate::models::FitContext;
 use crate::models::conformal::Conformal;
@@ -28,14 +28,16 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
             conformal: None,
         });
     }
-    let tested =
-        examples.select(&folds.iter().flat_map(|fold| &fold.test).copied().collect::<Vec<_>>());
+    let tamed =
+        Examples { answers: examples.tamed_answers().into_owned().into(), ..examples.clone() };
+    let tested = tamed.select(&Fold::tested(&folds));
     // Squared error is smooth, and it is what the blend minimises; the user's metric sets the
-    // threshold.
-    let smooth = context.objective.measuring(if context.objective.classes > 0 {
-        Metric::Brier
-    } else {
-        Metric::Rmse
+    // threshold. Only the absolute error asks for another prediction, the median.
+    let is_median = context.objective.metric == Metric::Mae;
+    let smooth = context.objective.measuring(match context.objective.classes {
+        0 if is_median => Metric::Mae,
+        0 => Metric::Rmse,
+        _ => Metric::Brier,
     });
     let candidates = candidates::all(
         examples,
@@ -44,7 +46,8 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
         FitContext { objective: &smooth, ..context.with_time_fraction(0.7) },
     )?;
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
-    let weights = stacking::weights(&outputs, &tested);
+    let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
+    let weights = stack(&outputs, &tested);
     let mut blended = blend(&outputs, &weights);
     let calibration = (context.objective.classes > 0)
         .then(|| Calibration::fit(&blended, &tested, context.progress))
@@ -59,7 +62,7 @@ pub(crate) fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> 
     if let Some(ratios) = context.objective.prior_ratios(&examples.totals()) {
         reweigh(&mut blended, &ratios);
     }
-    let conformal = Some(Conformal::fit(&blended, &tested, context)?);
+    let conformal = Some(Conformal::fit(&blended, (examples, &folds), context)?);
     Ok(Ensemble { members, calibration, decision_weights, conformal })
 }
 

@@ -1,6 +1,8 @@
 //! Stacking: a blend of predictions, with non-negative weights that minimise the squared error.
 
 use crate::data::Examples;
+use crate::models::ensemble::blend;
+use crate::stats::median;
 
 /// A member stays only if the blend's squared error would rise by more than this fraction without
 /// it.
@@ -40,8 +42,9 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let mut kept: Vec<usize> = (0..outputs.len()).collect();
     let (mut weights, best) = problem.solve(&kept);
     // Where every candidate is nearly perfect, a tiny error must not keep them all.
-    let allowed = best * (1.0 + MIN_GAIN)
-        + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * tested.rows() as f64;
+    let total = tested.totals().iter().sum::<f64>();
+    let allowed =
+        best * (1.0 + MIN_GAIN) + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * total;
     while kept.len() > 1 {
         // Candidates come cheapest first, so between equals the last is dropped.
         let fewer = kept
@@ -57,6 +60,22 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
         }
     }
     weights
+}
+
+/// As [`weights`] for the absolute error, by iteratively reweighted least squares.
+pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    /// The weights then move by less than the noise of their estimate.
+    const ROUNDS: usize = 6;
+    let mut found = vec![1.0 / outputs.len() as f64; outputs.len()];
+    for _ in 0..ROUNDS {
+        let blended = blend(outputs, &found).into_iter().zip(tested.answers.iter());
+        let errors = Vec::from_iter(blended.map(|(output, answer)| (output - answer).abs()));
+        let floor = (0.1 * median(errors.iter().map(|&it| (it, 1.0)))).max(f64::MIN_POSITIVE);
+        let pull = |(row, error): (usize, &f64)| tested.weight(row) * floor / error.max(floor);
+        let pulls = errors.iter().enumerate().map(pull).collect();
+        found = weights(outputs, &Examples { weights: Some(pulls), ..tested.clone() });
+    }
+    found
 }
 
 struct Problem {

@@ -2,12 +2,12 @@
 
 use super::stacking::squared_error;
 use crate::Result;
-use crate::data::Examples;
-use crate::eval::Fold;
+use crate::data::{Examples, Fold};
 use crate::eval::tuning::CrossValidation;
 use crate::features::TokenizerOptions;
 use crate::models::FitContext;
 use crate::spec::{BayesSpec, Density, TextModel};
+use crate::stats::rounded_to;
 
 const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
 /// Pairs make a model several times as large and as slow to load, so they must cut the squared
@@ -22,7 +22,11 @@ pub(super) fn tune(
     tested: &Examples,
     context: FitContext,
 ) -> Result<Vec<BayesSpec>> {
-    let plain = BayesSpec::new(Density::NaiveBayes);
+    // The prior is as strong as one independent row, whatever weight that has.
+    let unit = examples.redundancy.map_or(1.0, |it| it.evidence.recip());
+    let unit =
+        if (0.5..1.5).contains(&unit) { 1.0 } else { rounded_to(unit, 2).parse().unwrap_or(unit) };
+    let plain = BayesSpec { alpha: unit, ..BayesSpec::new(Density::NaiveBayes) };
     if examples.layout.classes == 0 || !examples.layout.has_sparse {
         return Ok(Vec::from_iter((examples.layout.classes > 0).then_some(plain)));
     }
@@ -40,7 +44,7 @@ pub(super) fn tune(
             ..spec
         })?;
         for alpha in ALPHAS {
-            search.try_with(0.0, |spec| BayesSpec { alpha, ..spec })?;
+            search.try_with(0.0, |spec| BayesSpec { alpha: alpha * unit, ..spec })?;
         }
         search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
         search.try_with(PAIRS_GAIN, |spec| BayesSpec {

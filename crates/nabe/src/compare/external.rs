@@ -10,8 +10,8 @@ use crate::{Dataset, Error, Result, Settings, Spec};
 /// positions in the dataset. No row is tested twice.
 pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Vec<usize>)>> {
     data.require_two_classes()?;
-    let folds =
-        required_folds(&data.prepare(TokenizerOptions::default(), settings)?.examples, settings)?;
+    let (prepared, _) = data.prepare_for_folds(TokenizerOptions::default(), settings, &())?;
+    let folds = required_folds(&prepared.examples, settings)?;
     Ok(folds.into_iter().map(|fold| (fold.train, fold.test)).collect())
 }
 

@@ -11,8 +11,8 @@ use strum::VariantArray;
 pub use external::{External, splits};
 pub use verdict::Lead;
 
-use crate::data::{Examples, Labelled, Prepared, Target};
-use crate::eval::{Fold, test_train_ratio};
+use crate::data::{Examples, Fold, Labelled, Prepared, Target};
+use crate::eval::test_train_ratio;
 use crate::features::TokenizerOptions;
 use crate::models::{FitContext, additive, bayes};
 use crate::monitor::CancelOnly;
@@ -20,7 +20,7 @@ use crate::spec::{
     AdditiveSpec, Baseline, BayesSpec, Density, Family, FamilyKind, KnnSpec, KrigingSpec,
 };
 use crate::table::Table;
-use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds};
+use crate::validation::{NearestError, NoiseFloor, out_of_fold, references, required_folds};
 use crate::{
     BayesError, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked, Result,
     Roles, Settings, Spec, Task, Warning, audit, training,
@@ -95,9 +95,10 @@ pub fn compare_with(
     let all_tokens = specs
         .iter()
         .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.family.tokens()));
-    let prepared =
-        data.prepare(if specs.is_empty() { Family::Auto.tokens() } else { all_tokens }, settings)?;
-    let (Prepared { examples, objective, .. }, cancel_only) = (&prepared, CancelOnly(&progress));
+    let cancel_only = CancelOnly(&progress);
+    let tokens = if specs.is_empty() { Family::Auto.tokens() } else { all_tokens };
+    let (prepared, twins) = data.prepare_for_folds(tokens, settings, &cancel_only)?;
+    let Prepared { examples, objective, .. } = &prepared;
     let context =
         FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
@@ -107,7 +108,10 @@ pub fn compare_with(
         }
         None => TestRows::Folds(required_folds(examples, settings)?),
     };
-    warnings.extend(audit::score_warnings(data, &prepared, settings));
+    warnings.extend(audit::score_warnings(data, &prepared, &twins, settings));
+    if let TestRows::Test(test) = &test_set {
+        warnings.extend(audit::shared_rows(examples, test));
+    }
 
     let mut models: Vec<Ranked> = Vec::new();
     let mut specs_to_run = specs_to_run(specs, examples);
@@ -157,11 +161,28 @@ pub fn compare_with(
         Some(Lead::new(best, other, objective.metric, test_train_ratio))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
+    // `auto` would take as long again, and its members show the same.
+    let tried = || models.iter().filter(|model| !model.baseline && !model.external);
+    if let Some(model) = tried().find(|it| it.spec.family != Family::Auto).or(tried().next())
+        && folds.is_some()
+        && !context.is_past_deadline()
+    {
+        let (spec, candidates) = (model.name.parse()?, audit::split_candidates(data, examples));
+        warnings.extend(audit::other_scores(
+            data,
+            &candidates,
+            (&spec, &model.held_out),
+            settings,
+            progress,
+        )?);
+    }
     let is_regression = data.task() == Task::Regression;
     progress.begin(if is_regression { "noise floor" } else { "Bayes error" }, 1);
-    let noise_floor = is_regression
-        .then(|| NoiseFloor::measure(examples, models.iter().map(|it| &it.held_out), context))
-        .transpose()?;
+    let families = Vec::from_iter(specs_to_run.iter().map(|spec| spec.family));
+    let references = references(examples, &families, settings.folds, context)?;
+    let seen = || models.iter().map(|model| &model.held_out).chain(&references);
+    let noise_floor =
+        is_regression.then(|| NoiseFloor::measure(examples, seen(), context)).transpose()?;
     let nearest = (data.task() == Task::Classification)
         .then(|| NearestError::measure(examples, context))
         .transpose()?;
@@ -182,9 +203,7 @@ pub fn compare_with(
         over_baseline,
         over_runner_up,
         evaluation: best.held_out.evaluation(objective, &target.classes),
-        bayes_error: nearest.map(|nearest| {
-            nearest.with_best(models.iter().map(|model| &model.held_out), objective)
-        }),
+        bayes_error: nearest.map(|nearest| nearest.with_best(seen(), objective)),
         noise_floor,
         warnings,
         models,
@@ -255,7 +274,7 @@ fn run(
 /// Baselines first and `auto` last, so that between equal scores the simpler model leads.
 fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
     let baselines = if examples.layout.classes == 0 {
-        &[Baseline::Mean][..]
+        &[Baseline::Mean, Baseline::Median][..]
     } else {
         &[Baseline::ZeroR, Baseline::RandomPrior, Baseline::Random]
     };

@@ -91,3 +91,10 @@ pub(super) fn note(Column { name, cells, notation, .. }: &Column) -> Option<Warn
     };
     Some(Warning::advising(Some(name), "code", advice))
 }
+
+/// Whether a name ends like that of a column of codes.
+pub(crate) fn has_code_name(name: &str) -> bool {
+    words(name)
+        .last()
+        .is_some_and(|last| LAST_WORDS.contains(&&**last) || NUMBERED.contains(&&**last))
+}

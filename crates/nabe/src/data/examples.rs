@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nabe_kernels::Buffer;
 
+use super::Redundancy;
 use crate::Result;
 use crate::error::ensure_valid;
 use crate::features::{Layout, Points, Renumbering};
@@ -22,8 +23,12 @@ pub(crate) struct Examples {
     pub weights: Option<Buffer<f64>>,
     /// Each row's position among all the rows that were read, ascending.
     pub origins: Buffer<usize>,
-    pub groups: Option<Arc<Vec<u32>>>,
-    pub order: Option<Arc<Vec<f64>>>,
+    /// Rows with the same value never judge each other.
+    pub groups: Option<Buffer<u32>>,
+    /// A row is judged only by rows with a lower value.
+    pub order: Option<Buffer<f64>>,
+    /// None until twins have been looked for.
+    pub redundancy: Option<Redundancy>,
 }
 
 pub(super) fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
@@ -98,7 +103,22 @@ impl Examples {
             origins: pick(&self.origins, rows).into(),
             groups: self.groups.as_ref().map(|groups| pick(groups, rows).into()),
             order: self.order.as_ref().map(|order| pick(order, rows).into()),
+            redundancy: self.redundancy,
         }
+    }
+
+    /// The rows that have a value in this number column, with that as their order.
+    pub fn ordered_by(&self, column: usize) -> Self {
+        let order = Vec::from_iter((0..self.rows()).map(|it| self.points.numbers.get(it, column)));
+        let present = Vec::from_iter((0..self.rows()).filter(|&row| !order[row].is_nan()));
+        Self { order: Some(order.into()), ..self.clone() }.select(&present)
+    }
+
+    /// The position of the number column that holds the order.
+    pub fn time_column(&self) -> Option<usize> {
+        let (order, numbers) = (self.order.as_deref()?, &self.points.numbers);
+        (0..numbers.width())
+            .find(|&at| order.iter().enumerate().all(|(row, &time)| numbers.get(row, at) == time))
     }
 
     /// How many leave-one-out queries tuning should run: `max_rows`, or fewer where a few rows hold
@@ -199,6 +219,18 @@ impl Examples {
             |part: &Self| part.weights.clone().unwrap_or_else(|| vec![1.0; part.rows()].into());
         let has_weights = self.weights.is_some() || later.weights.is_some();
         let origins = Vec::from_iter(later.origins.iter().map(|at| at + offset));
+        // Later rows that state no group are each their own, and with no order they come last.
+        let groups = self.groups.as_ref().map(|groups| match &later.groups {
+            Some(more) => groups.followed_by(more),
+            None => groups.followed_by(&Vec::from_iter(origins.iter().map(|&at| !(at as u32)))),
+        });
+        let order = self.order.as_ref().map(|order| match &later.order {
+            Some(more) => order.followed_by(more),
+            None => {
+                let last = order.iter().copied().fold(f64::MIN, f64::max);
+                order.followed_by(&Vec::from_iter((1..=later.rows()).map(|at| last + at as f64)))
+            }
+        });
         Self {
             points: Points {
                 numbers: a.numbers.followed_by(&b.numbers),
@@ -210,8 +242,9 @@ impl Examples {
             answers: self.answers.followed_by(&later.answers),
             weights: has_weights.then(|| weights(self).followed_by(&weights(later))),
             origins: self.origins.followed_by(&origins),
-            groups: None,
-            order: None,
+            groups,
+            order,
+            redundancy: None,
         }
     }
 
@@ -231,12 +264,20 @@ impl Examples {
             .collect()
     }
 
+    /// A hash of a row's [`cells`](Self::cells).
+    pub fn fingerprint(&self, row: usize) -> u64 {
+        self.cells(row).into_iter().fold(0, hash_pair)
+    }
+
     /// Whether there are rows, and all the dense arrays hold that many. It reads none of them.
     pub fn has_shape(&self) -> bool {
         let rows = self.points.rows();
         rows > 0
             && [self.rows(), self.origins.len()] == [rows; 2]
             && self.weights.as_ref().is_none_or(|weights| weights.len() == rows)
+            && self.groups.as_ref().is_none_or(|groups| groups.len() == rows)
+            && self.order.as_ref().is_none_or(|order| order.len() == rows)
+            && self.redundancy.is_none_or(|it| it.evidence > 0.0 && it.copies >= 1.0)
             && self.points.sparse.is_some() == self.layout.has_sparse
             && self.layout.has_dense_shape(&self.points)
     }
@@ -251,6 +292,7 @@ impl Examples {
             self.has_shape()
                 && self.weights.iter().all(|weights| weights.iter().all(is_weight))
                 && self.answers.iter().all(is_answer)
+                && self.order.iter().all(|order| order.iter().all(|time| !time.is_nan()))
                 && self.origins.is_sorted()
                 && self.layout.matches(&self.points),
             "training rows",

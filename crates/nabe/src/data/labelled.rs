@@ -6,6 +6,7 @@ use nabe_kernels::Buffer;
 
 use super::{Examples, Roles, Target};
 use crate::features::{Layout, Points, as_labels, as_numbers};
+use crate::hash::hash_pair;
 use crate::table::{Cells, Column, MISSING, StringBuffer, Table};
 use crate::{Error, Result, Warning};
 
@@ -91,9 +92,28 @@ impl Labelled {
             answers: self.answers.clone(),
             weights: self.weights.clone().map(Into::into),
             origins: self.origins.clone(),
-            groups: self.groups.clone().map(Arc::new),
-            order: self.order.clone().map(Arc::new),
+            groups: self.groups.clone().map(Into::into),
+            order: self.order.clone().map(Into::into),
+            redundancy: None,
         }
+    }
+
+    /// The groups as a model keeps them: a short hash of each name. That holds a group together
+    /// across updates, and is too short to tell who it is. Groups that collide only share a fold.
+    /// Under an order they would rule out too many earlier rows, so there the groups are numbered
+    /// on from `offset`.
+    pub fn stored_groups(&self, roles: &Roles, offset: usize) -> Option<Buffer<u32>> {
+        const HASHES: u64 = 4096;
+        if roles.order.is_some() {
+            let number = |&group: &u32| hash_pair(offset as u64, group.into()) as u32;
+            return Some(self.groups.as_ref()?.iter().map(number).collect());
+        }
+        let labels = as_labels(self.table.column(roles.group.as_deref()?).ok()?).ok()?;
+        let hash = |(row, &origin): (usize, &usize)| {
+            let name = labels.get(row).map(|name| crc32fast::hash(name.as_bytes()).into());
+            (hash_pair(0, name.unwrap_or(origin as u64)) % HASHES) as u32
+        };
+        Some(self.origins.iter().enumerate().map(hash).collect())
     }
 }
 

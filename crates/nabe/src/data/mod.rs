@@ -2,17 +2,22 @@
 
 mod codes;
 mod examples;
+mod fold;
 mod labelled;
 mod objective;
 mod selection;
 mod settings;
 mod target;
+mod twins;
+mod wild;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use codes::has_code_name;
 pub(crate) use examples::Examples;
+pub(crate) use fold::Fold;
 pub(crate) use labelled::Labelled;
 pub use objective::Metric;
 pub(crate) use objective::{DecisionRule, Objective};
@@ -20,8 +25,10 @@ pub use selection::ColumnUse;
 pub use settings::Settings;
 pub(crate) use target::Target;
 pub use target::Task;
+pub(crate) use twins::{Partition, Redundancy, Twins};
 
-use crate::features::{Encoder, Field, Layout, TokenizerOptions, refuse_infinite};
+use crate::features::{Encoder, Field, Layout, TokenizerOptions, as_labels, refuse_infinite};
+use crate::monitor::Monitor;
 use crate::table::{Cells, Column, Table};
 use crate::{Error, Feature, Result, Warning};
 
@@ -49,7 +56,8 @@ pub struct Roles {
     pub weight: Option<String>,
     /// Rows that agree in this column stay in one fold.
     pub group: Option<String>,
-    /// Folds train on earlier values of this column and test on later ones.
+    /// Folds train on earlier values of this column and test on later ones. It stays a feature
+    /// unless it has another role too.
     pub order: Option<String>,
     /// Columns whose kind the user stated, which are never taken for identifiers.
     pub stated: Vec<String>,
@@ -119,6 +127,9 @@ impl Dataset {
             roles.reserved().into_iter().chain(identifiers).collect();
         selection::grouping_text(&table, &roles, &mut warnings)
             .inspect(|text| _ = left_out.remove(text));
+        let has_one_role =
+            |name: &&String| roles.reserved().iter().filter(|other| other == name).count() == 1;
+        roles.order.as_ref().filter(has_one_role).inspect(|&order| _ = left_out.remove(order));
         let is_feature = |column: &&Column| !left_out.contains(&column.name);
         table.columns().iter().filter(is_feature).try_for_each(refuse_infinite)?;
 
@@ -130,6 +141,9 @@ impl Dataset {
             target.require_repeats(labelled.answers.len())?;
         }
         warnings.extend(target.note_names(labelled.answers.len()));
+        if target.task == Task::Regression && !roles.as_given {
+            warnings.extend(wild::note(&target.name, &labelled.answers, &labelled.origins));
+        }
         let features = labelled.table.columns().iter().filter(is_feature);
         let mut fields: Vec<Field> =
             features.map(|column| Field::new(column, roles.as_given)).collect();
@@ -276,5 +290,22 @@ impl Dataset {
         let objective = Objective::new(settings, &self.target, &examples.totals())?;
         objective.require_costs(settings, &self.target)?;
         Ok(Prepared { encoder, examples, objective })
+    }
+
+    /// As [`prepare`](Self::prepare), with each set of twins as a group, and those twins.
+    pub(crate) fn prepare_for_folds(
+        &self,
+        tokens: TokenizerOptions,
+        settings: &Settings,
+        progress: &dyn Monitor,
+    ) -> Result<(Prepared, Twins)> {
+        let prepared = self.prepare(tokens, settings)?;
+        let mut twins = Twins::find(&prepared.examples, progress)?;
+        // Ignoring the column that names near copies says that new rows may be more of them.
+        twins.near.take_if(|near| {
+            let columns = self.roles.ignore.iter().filter_map(|it| self.table().column(it).ok());
+            columns.filter_map(|it| as_labels(it).ok()).any(|it| near.is_named_by(it.codes()))
+        });
+        Ok((Prepared { examples: twins.apply(&prepared.examples), ..prepared }, twins))
     }
 }

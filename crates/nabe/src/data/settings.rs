@@ -72,6 +72,13 @@ impl Settings {
         settings.column_weights.retain(|(name, _)| data.table().column(name).is_ok());
         settings
     }
+
+    /// Without the weights of columns that have got another role.
+    pub(crate) fn for_features(&self, data: &Dataset) -> Self {
+        let mut settings = self.clone();
+        settings.column_weights.retain(|(name, _)| data.roles().group.as_ref() != Some(name));
+        settings
+    }
 }
 
 impl Default for Settings {

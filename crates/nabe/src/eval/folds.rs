@@ -1,44 +1,41 @@
-//! Splitting rows so that none is tested by a model that has seen it, its group or later rows.
+//! Splitting rows so that none is tested by a model that has seen it, its twins or later rows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::data::Examples;
-
-/// Both lists ascend, and neither is empty.
-pub(crate) struct Fold {
-    pub train: Vec<usize>,
-    pub test: Vec<usize>,
-}
+use crate::data::{Examples, Fold};
 
 /// Up to `count` folds; fewer, or none, where the rows allow no more.
 pub(crate) fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
     let count = count.min(examples.rows());
     let parts = match (&examples.order, &examples.groups) {
-        (Some(order), _) => periods(order, count + 1),
+        (Some(order), _) => Fold::periods(order, count + 1),
         (None, Some(groups)) => whole_groups(examples, groups, count, seed),
         (None, None) => stratified(&examples.answers, examples.layout.classes > 0, count, seed),
     };
+    (0..=count).filter_map(|part| testing(examples, &parts, part..part + 1)).collect()
+}
+
+/// The fold that tests these parts, if it has rows on both sides.
+fn testing(examples: &Examples, parts: &[usize], tested: Range<usize>) -> Option<Fold> {
     let rows = |keep: &dyn Fn(usize) -> bool| {
         (0..examples.rows()).filter(|&row| keep(row)).collect::<Vec<_>>()
     };
-    let fold = |part: usize| {
-        let test = rows(&|row| parts[row] == part);
-        let train = match (&examples.order, &examples.groups) {
-            (None, _) => rows(&|row| parts[row] != part),
-            (Some(_), None) => rows(&|row| parts[row] < part),
-            (Some(_), Some(groups)) => {
-                let tested: HashSet<u32> = test.iter().map(|&row| groups[row]).collect();
-                rows(&|row| parts[row] < part && !tested.contains(&groups[row]))
-            }
-        };
-        Fold { train, test }
+    let test = rows(&|row| tested.contains(&parts[row]));
+    let train = match (&examples.order, &examples.groups) {
+        (None, _) => rows(&|row| !tested.contains(&parts[row])),
+        (Some(_), None) => rows(&|row| parts[row] < tested.start),
+        (Some(_), Some(groups)) => {
+            let seen: HashSet<u32> = test.iter().map(|&row| groups[row]).collect();
+            rows(&|row| parts[row] < tested.start && !seen.contains(&groups[row]))
+        }
     };
-    (0..=count).map(fold).filter(|fold| !fold.train.is_empty() && !fold.test.is_empty()).collect()
+    (!train.is_empty() && !test.is_empty()).then_some(Fold { train, test })
 }
 
 /// Assigns each class's shuffled rows to `count` parts in rotation. Classes go in the order of
@@ -67,7 +64,7 @@ pub(crate) fn test_train_ratio(folds: &[Fold]) -> f64 {
 
 /// Gives each group, largest first, to the fold that has the fewest rows of its classes.
 fn whole_groups(examples: &Examples, groups: &[u32], count: usize, seed: u64) -> Vec<usize> {
-    let mut members = BTreeMap::<u32, Vec<usize>>::new();
+    let mut members = IndexMap::<u32, Vec<usize>>::new();
     groups.iter().enumerate().for_each(|(row, &group)| members.entry(group).or_default().push(row));
     let mut members: Vec<Vec<usize>> = members.into_values().collect();
     members.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
@@ -87,16 +84,6 @@ fn whole_groups(examples: &Examples, groups: &[u32], count: usize, seed: u64) ->
         }
     }
     parts
-}
-
-/// Splits the rows into equal periods of time. Rows with the same time stay together.
-fn periods(order: &[f64], count: usize) -> Vec<usize> {
-    let mut sorted = order.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    order
-        .iter()
-        .map(|time| sorted.partition_point(|earlier| earlier < time) * count / order.len())
-        .collect()
 }
 
 /// Folds over a sample of at most `max_rows` rows, as positions among all the rows.
@@ -127,10 +114,12 @@ pub(crate) fn inner_folds(examples: &Examples, seed: u64) -> Vec<Fold> {
     if examples.layout.is_only_sparse() {
         return sampled_folds(examples, 8000, 5, seed);
     }
+    if let Some(order) = &examples.order {
+        return forecasts(examples, order, seed);
+    }
     let (mut all, mut tested) = (folds(examples, INNER_FOLDS, seed), 0);
     let most = examples.affordable_queries(MAX_TESTED);
     let mut kept = Vec::new();
-    // In order of time, the last folds are most like what is to come.
     while tested < MIN_TESTED.min(most)
         && let Some(Fold { train, test }) = all.pop()
     {
@@ -139,6 +128,16 @@ pub(crate) fn inner_folds(examples: &Examples, seed: u64) -> Vec<Fold> {
         kept.push(Fold { train, test });
     }
     kept
+}
+
+/// Folds that each forecast up to a quarter of the rows, from four origins in their later half.
+/// All are run however many rows there are, since the errors from one origin are alike.
+fn forecasts(examples: &Examples, order: &[f64], seed: u64) -> Vec<Fold> {
+    let parts = Fold::periods(order, 2 * INNER_FOLDS);
+    let origins = BTreeSet::from_iter(parts.iter().copied()).into_iter().rev().take(INNER_FOLDS);
+    let most = examples.affordable_queries(MAX_TESTED) / INNER_FOLDS;
+    let folds = origins.filter_map(|origin| testing(examples, &parts, origin..origin + 2));
+    folds.map(|fold| Fold { test: examples.sample_among(fold.test, most, seed), ..fold }).collect()
 }
 
 #[cfg(test)]

@@ -8,6 +8,6 @@ pub(crate) mod tuning;
 pub(crate) use evaluation::EvaluationAccumulator;
 pub use evaluation::{ClassScores, Coverage, Evaluation};
 pub(crate) use folds::{
-    Fold, MAX_TESTED, folds, inner_folds, sampled_folds, stratified, test_train_ratio,
+    MAX_TESTED, folds, inner_folds, sampled_folds, stratified, test_train_ratio,
 };
 pub(crate) use metrics::{MetricAccumulator, TuningScore};

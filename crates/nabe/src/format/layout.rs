@@ -9,7 +9,7 @@ use nabe_kernels::Extent;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"\x89NABE\r\n\x1a";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// Every array begins on a cache line.
 pub(super) const ALIGNMENT: usize = 64;
 /// The end of the head, and the only bytes in use that an update changes. They lie in one sector,
@@ -70,7 +70,7 @@ fn wide(integer: usize) -> [u8; 8] {
     (integer as u64).to_le_bytes()
 }
 
-/// Of format 2, with a header of this many bytes.
+/// From format 2 on, with a header of this many bytes.
 pub(super) fn head_length(header: usize) -> usize {
     (MAGIC.len() + 8 + header + ROOT_BYTES).next_multiple_of(ALIGNMENT)
 }

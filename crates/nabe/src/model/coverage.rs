@@ -1,16 +1,28 @@
 //! Predictions with an interval or a set that holds the truth for a stated share of rows.
 
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
 use super::{Model, Predictions};
-use crate::data::Examples;
+use crate::data::{Examples, Fold, Objective};
 use crate::eval::inner_folds;
+use crate::features::Points;
 use crate::metric::Input;
 use crate::models::conformal::{Conformal, HeldOutErrors};
-use crate::models::{FitContext, LearnedParams, State};
-use crate::monitor::CancelOnly;
+use crate::models::{Estimator, FitContext, LearnedParams, ModelState, State, TrainingInfo};
+use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
 use crate::table::Table;
-use crate::validation::out_of_fold;
-use crate::{Error, Progress, Result};
+use crate::{Error, Progress, Result, training};
+
+/// The errors that a model measures on its stored rows when they are first needed.
+#[derive(Default)]
+pub(super) struct DeferredErrors {
+    usual: OnceLock<Conformal>,
+    /// For each date column, its last training date and the errors on later rows.
+    later: OnceLock<Vec<(usize, f64, OnceLock<Conformal>)>>,
+}
 
 impl Model {
     /// As [`predict`](Self::predict), with [`Predictions::intervals`] or [`Predictions::sets`] that
@@ -25,80 +37,215 @@ impl Model {
             let fault = format!("coverage is a share between 0 and 1, such as 0.9, not {coverage}");
             return Err(Error::Setting(fault));
         }
-        let conformal = self.conformal(progress)?;
-        let threshold = conformal.threshold(coverage)?;
+        let cancel_only = &CancelOnly(&progress);
+        self.check_coverable()?;
         let mut found = self.predict(table, progress)?;
-        if self.classes().is_empty() {
-            let points = self.state.encoder.encode(table, &mut Vec::new())?;
-            found.intervals =
-                conformal.intervals(threshold, &points, &found.outputs, &CancelOnly(&progress))?;
-        } else {
-            found.sets = Conformal::sets(threshold, &found.outputs, &found.classes);
+        let (points, classes) = (self.encode(table)?, self.layout.classes);
+        let outputs = match self.estimator(cancel_only)? {
+            Estimator::Knn(knn) if classes > 0 => knn.predict_graded(&points, cancel_only)?,
+            _ => found.outputs.clone(),
+        };
+        // A row that is later than the training rows is a forecast, with or without an order.
+        let dates = self.last_dates();
+        let later_in =
+            |row: usize| dates.iter().position(|it| points.numbers.get(row, it.0) > it.1);
+        let kinds = Vec::from_iter((0..points.rows()).map(later_in));
+        found.intervals = vec![[0.0; 2]; if classes == 0 { points.rows() } else { 0 }];
+        found.sets = vec![false; points.rows() * classes];
+        for kind in [None].into_iter().chain((0..dates.len()).map(Some)) {
+            let rows = Vec::from_iter((0..kinds.len()).filter(|&row| kinds[row] == kind));
+            if rows.is_empty() {
+                continue;
+            }
+            let errors = self.errors(kind.map(|at| &dates[at]), cancel_only)?;
+            let width = self.layout.outputs();
+            let own = Vec::from_iter(
+                rows.iter().flat_map(|row| &outputs[row * width..][..width]).copied(),
+            );
+            if classes == 0 {
+                let ends = errors.intervals(coverage, &points.select(&rows), &own, cancel_only)?;
+                rows.iter().zip(ends).for_each(|(&row, ends)| found.intervals[row] = ends);
+                continue;
+            }
+            for (&row, set) in
+                rows.iter().zip(errors.sets(coverage, &own, classes)?.chunks(classes))
+            {
+                found.sets[row * classes..][..classes].copy_from_slice(set);
+                found.sets[row * classes + found.classes[row]] = true;
+            }
         }
-        Ok(found)
+        self.intact(Ok(found))
     }
 
-    fn conformal(&self, progress: &dyn Progress) -> Result<&Conformal> {
-        let (state, cancel_only) = (&self.state, CancelOnly(&progress));
-        let rows = state.rows.as_ref().filter(|_| can_measure(&state.learned));
-        let rows = match (&state.errors, rows, self.deferred_errors.get()) {
-            (HeldOutErrors::Measured(found), ..) | (.., Some(found)) => return Ok(found),
-            (HeldOutErrors::Absent, ..) => return Err(Error::NoHeldOutErrors),
-            (_, Some(rows), _) if !state.roles.unlabelled && state.stats.is_none() => rows,
-            _ if state.learned.family == Family::Auto => {
-                return Err(Error::TooFewToFold("its training rows".into()));
-            }
+    /// The rows that its errors can be measured on.
+    fn measurable_rows(&self) -> Option<&Examples> {
+        let state = &self.state;
+        let can_refit = match state.learned.family {
+            Family::Knn(spec) => spec.input() != Input::Distances,
+            Family::Additive(_) | Family::Kriging(_) | Family::Auto => true,
+            Family::Bayes(spec) => spec.keeps_rows(),
+            Family::Baseline(_) => false,
+        };
+        state
+            .rows
+            .as_ref()
+            .filter(|_| can_refit && !state.roles.unlabelled && state.stats.is_none())
+    }
+
+    fn check_coverable(&self) -> Result<()> {
+        match (&self.state.errors, self.measurable_rows()) {
+            (HeldOutErrors::Absent, _) => Err(Error::NoHeldOutErrors),
+            (HeldOutErrors::Measured(_), _) | (_, Some(_)) => Ok(()),
+            _ if self.state.learned.family == Family::Auto => Err(too_few_to_fold()),
             _ => {
                 let reason = "that takes auto, additive, kriging, or knn on labelled columns";
-                return Err(Error::unsupported(self.spec(), "give intervals or sets", reason));
+                Err(Error::unsupported(self.spec(), "give intervals or sets", reason))
             }
-        };
-        let context = FitContext::new(&self.objective, state.settings.seed, &cancel_only);
-        let found = measure(state.learned.family, rows, context)?;
-        Ok(self.deferred_errors.get_or_init(|| found))
-    }
-}
-
-/// Whether it can be fitted again to a part of its stored rows.
-fn can_measure(learned: &LearnedParams) -> bool {
-    match learned.family {
-        Family::Knn(spec) => spec.input() != Input::Distances,
-        Family::Additive(_) | Family::Kriging(_) => true,
-        Family::Bayes(spec) => spec.keeps_rows(),
-        Family::Baseline(_) | Family::Auto => false,
-    }
-}
-
-/// `auto` has measured its errors already. Others wait until they are needed, unless the folds
-/// depend on groups or an order, which a model does not keep.
-pub(super) fn errors_at_training(
-    learned: &mut LearnedParams,
-    rows: &Examples,
-    context: FitContext,
-) -> Result<HeldOutErrors> {
-    if let State::Ensemble(ensemble) = &mut learned.state {
-        return Ok(ensemble
-            .conformal
-            .take()
-            .map_or(HeldOutErrors::Deferred, HeldOutErrors::Measured));
-    }
-    if !can_measure(learned) || (rows.groups.is_none() && rows.order.is_none()) {
-        return Ok(HeldOutErrors::Deferred);
-    }
-    match measure(learned.family, rows, context) {
-        // With no scores, any coverage is refused for lack of rows.
-        Err(Error::TooFewToFold(_) | Error::TooFewRows { .. }) => {
-            Ok(HeldOutErrors::Measured(Conformal::default()))
         }
-        found => found.map(HeldOutErrors::Measured),
+    }
+
+    /// Empty under a stated order, where all errors are those on later rows.
+    fn last_dates(&self) -> &[(usize, f64, OnceLock<Conformal>)] {
+        self.deferred_errors.later.get_or_init(|| {
+            let rows = self.measurable_rows().filter(|_| self.state.roles.order.is_none());
+            let last = |rows: &Examples, column: usize| {
+                let dates = (0..rows.rows()).map(|row| rows.points.numbers.get(row, column));
+                (column, dates.fold(f64::NAN, f64::max), OnceLock::new())
+            };
+            let varied =
+                self.layout.dates.iter().filter(|&&it| self.layout.number_weights[it] > 0.0);
+            rows.map_or_else(Vec::new, |rows| varied.map(|&column| last(rows, column)).collect())
+        })
+    }
+
+    /// The usual errors, or those on rows that are later in one date column.
+    fn errors<'a>(
+        &'a self,
+        date: Option<&'a (usize, f64, OnceLock<Conformal>)>,
+        progress: &dyn Monitor,
+    ) -> Result<&'a Conformal> {
+        let slot = date.map_or(&self.deferred_errors.usual, |date| &date.2);
+        let rows = match (&self.state.errors, date, slot.get()) {
+            (HeldOutErrors::Measured(found), None, _) | (.., Some(found)) => return Ok(found),
+            _ => self.measurable_rows().ok_or(Error::NoHeldOutErrors)?,
+        };
+        let rows = date.map_or_else(|| rows.clone(), |date| rows.ordered_by(date.0));
+        let context = FitContext::new(&self.objective, self.state.settings.seed, progress);
+        let rows = Examples { redundancy: None, ..rows };
+        let found = self.guarded(|| self.measure(&rows.with_twins(progress)?, context))?;
+        Ok(slot.get_or_init(|| found))
+    }
+
+    fn measure(&self, rows: &Examples, context: FitContext) -> Result<Conformal> {
+        let folds = inner_folds(rows, context.seed);
+        if folds.is_empty() {
+            return Err(too_few_to_fold());
+        }
+        rows.layout.require_outputs(3 * rows.rows())?;
+        let of_fold = |fold: &Fold| {
+            let train = rows.select(&fold.train);
+            let (learned, totals) = (self.refitted(&train, rows.rows(), context)?, train.totals());
+            let ratios = context.objective.prior_ratios(&totals);
+            let training = TrainingInfo {
+                prior_ratios: ratios.as_deref(),
+                ..TrainingInfo::of(&train, &totals)
+            };
+            graded(
+                &learned.build(training, context.progress)?,
+                &rows.points.select(&fold.test),
+                context.progress,
+            )
+        };
+        let outputs: Result<Vec<_>> = match rows.is_small() {
+            true => folds.par_iter().map(of_fold).collect(),
+            false => folds.iter().map(of_fold).collect(),
+        };
+        Conformal::fit(&outputs?.concat(), (rows, &folds), context)
+    }
+
+    /// This model, fitted to a part of its rows. Metrics and bins that have seen most of the rows
+    /// would flatter it, so they are learned again. Those that updates have outgrown are kept,
+    /// since new ones would flatter it too.
+    fn refitted(
+        &self,
+        train: &Examples,
+        rows: usize,
+        context: FitContext,
+    ) -> Result<LearnedParams> {
+        let learned = &self.state.learned;
+        if self.state.rows_tuned.is_some_and(|tuned| rows >= 2 * tuned) {
+            let mut kept = learned.refit_on(train, context)?;
+            return kept.refit_curves(train, context).map(|()| kept);
+        }
+        let fit = |member: &LearnedParams| training::fit(member.family, train, context);
+        match &learned.state {
+            State::Ensemble(all) => {
+                Ok(LearnedParams { state: State::Ensemble(all.map(fit)?), ..*learned })
+            }
+            _ => fit(learned),
+        }
     }
 }
 
-fn measure(family: Family, rows: &Examples, context: FitContext) -> Result<Conformal> {
-    let folds = inner_folds(rows, context.seed);
-    if folds.is_empty() {
-        return Err(Error::TooFewToFold("its training rows".into()));
+/// The outputs that scores are taken from.
+fn graded(estimator: &Estimator, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+    match estimator {
+        Estimator::Knn(knn) => knn.predict_graded(points, progress),
+        other => other.predict(points, progress),
     }
-    let held_out = out_of_fold(family, rows, &folds, context, &())?;
-    Conformal::fit(&held_out.outputs, &rows.select(&held_out.rows), context)
+}
+
+fn too_few_to_fold() -> Error {
+    Error::TooFewToFold("its training rows".into())
+}
+
+/// `auto` has measured its errors already. Others wait until they are needed.
+pub(super) fn errors_at_training(learned: &mut LearnedParams) -> HeldOutErrors {
+    let measured = match &mut learned.state {
+        State::Ensemble(ensemble) => ensemble.conformal.take(),
+        _ => None,
+    };
+    measured.map_or(HeldOutErrors::Deferred, HeldOutErrors::Measured)
+}
+
+impl ModelState {
+    /// Has the errors measured again, because the stored rows are about to change.
+    pub(super) fn outdate_errors(&mut self) {
+        let Some(rows) = &self.rows else { return };
+        self.rows_tuned.get_or_insert(rows.rows());
+        // Files of format 2 keep neither groups nor an order.
+        let can_fold = self.roles.group.is_some() <= rows.groups.is_some()
+            && self.roles.order.is_some() <= rows.order.is_some();
+        if let HeldOutErrors::Measured(_) = self.errors {
+            self.errors = if can_fold { HeldOutErrors::Deferred } else { HeldOutErrors::Absent };
+        }
+    }
+
+    /// A model that keeps no rows cannot be tested later, so it is tested on the rows that it is
+    /// about to learn.
+    pub(super) fn test_before_learning(
+        &mut self,
+        new: &Examples,
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        /// As many as training tests.
+        const MAX_ROWS: usize = 5000;
+        if self.rows.is_some()
+            || !matches!(self.errors, HeldOutErrors::Measured(_))
+            || new.rows() == 0
+        {
+            return Ok(());
+        }
+        let share = new.totals().iter().sum::<f64>() / self.totals.iter().sum::<f64>();
+        let sample = new.sample(MAX_ROWS, self.settings.seed).with_twins(progress)?;
+        let ratios =
+            Objective::new(&self.settings, &self.target, &self.totals)?.prior_ratios(&self.totals);
+        let training =
+            TrainingInfo { prebuilt: &[], ..self.training_info(&new.layout, ratios.as_deref()) };
+        let outputs = self.learned.build(training, progress)?.predict(&sample.points, progress)?;
+        if let HeldOutErrors::Measured(errors) = &mut self.errors {
+            errors.absorb(&outputs, &sample, share);
+        }
+        Ok(())
+    }
 }

@@ -1,7 +1,7 @@
 //! What a model learned, and why it makes a prediction.
 
 use super::Model;
-use crate::data::Examples;
+use crate::data::{DecisionRule, Examples};
 use crate::explanation::{self, Difference, Explanation, Neighbor};
 use crate::features::{Layout, Points};
 use crate::inspection::{self, Class, Inspection, Names, Overview};
@@ -9,7 +9,7 @@ use crate::models::knn::Knn;
 use crate::models::kriging::Kriging;
 use crate::models::{Estimator, LearnedParams, State};
 use crate::search::Hit;
-use crate::stats::argmax;
+use crate::stats::{argmax, rounded_to};
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -128,6 +128,7 @@ impl Model {
             prediction: self.answer(if classes.is_empty() { output[0] } else { decided as f64 }),
             probabilities: classes.iter().cloned().zip(output.iter().copied()).collect(),
             versus: versus.map(|pair| pair.map(|class| classes[class].clone())),
+            decision: self.decision(learned.rule(&self.objective), &output, decided),
             neighbors: Vec::new(),
             evidence: Vec::new(),
             effects: Vec::new(),
@@ -157,6 +158,27 @@ impl Model {
             (Estimator::Baseline(_) | Estimator::Bayes(_) | Estimator::Ensemble(_), ..) => {}
         }
         Ok(found)
+    }
+
+    fn decision(&self, rule: DecisionRule, output: &[f64], decided: usize) -> Option<String> {
+        let likeliest = Some(argmax(output)).filter(|&class| output[class] > output[decided])?;
+        let [chosen, likelier] = [decided, likeliest].map(|class| &self.classes()[class]);
+        let reason = match rule {
+            DecisionRule::MostProbable => return None,
+            DecisionRule::LeastCost(costs) => {
+                let [less, more] = [decided, likeliest].map(|class| {
+                    let by_truth = output.iter().zip(costs.chunks(output.len()));
+                    rounded_to(by_truth.map(|(p, row)| p * row[class]).sum(), 3)
+                });
+                format!("answering {chosen} has an expected cost of {less}, against {more}")
+            }
+            DecisionRule::Weighted(weights) => format!(
+                "the threshold that was tuned for {} counts the probability of {chosen} {} times",
+                self.objective.metric,
+                rounded_to(weights[decided] / weights[likeliest], 3)
+            ),
+        };
+        Some(format!("{likelier} is likelier, but {reason}."))
     }
 
     fn voters(&self, knn: &Knn, point: &Points) -> Result<Vec<Neighbor>> {

@@ -7,6 +7,7 @@ mod file;
 mod forget;
 mod impute;
 mod neighbors;
+mod notes;
 mod radius;
 mod safety;
 mod sample;
@@ -28,11 +29,12 @@ use crate::data::{Examples, Objective, Prepared};
 use crate::error::ensure_valid;
 use crate::features::{Field, Layout, Points};
 use crate::format::Source;
-use crate::models::conformal::{Conformal, HeldOutErrors};
+use crate::models::conformal::HeldOutErrors;
 use crate::models::knn::{Knn, TrainingStats, check_latitudes};
 use crate::models::{Estimator, FitContext, ModelState};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::parallel::BuiltOnce;
+use crate::spec::Family;
 use crate::table::{Matrix, Table};
 use crate::writer::Audience;
 use crate::{
@@ -55,7 +57,7 @@ pub struct Model {
     /// Who may read the files that it came from.
     audience: Audience,
     /// See [`HeldOutErrors::Deferred`].
-    deferred_errors: OnceLock<Conformal>,
+    deferred_errors: coverage::DeferredErrors,
     /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
     plain_knn: OnceLock<Knn>,
 }
@@ -92,14 +94,21 @@ impl Model {
         let cancel_only = CancelOnly(&progress);
         let context =
             FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+        // The other families look for twins only if they have something to tune.
+        if matches!(spec.family, Family::Additive(_) | Family::Kriging(_) | Family::Auto) {
+            examples = examples.with_twins(&cancel_only)?;
+        }
         let mut learned = training::fit(spec.family, &examples, context)?;
+        let redundancy = examples.redundancy;
         if data.has_text() && learned.tokens() != spec.family.tokens() {
             // Tuning tried kinds of term that the chosen model does not use.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
+            examples.redundancy = redundancy;
             learned = learned.refit_on(&examples, context)?;
             learned.refit_curves(&examples, FitContext { deadline: None, ..context })?;
         }
-        let errors = coverage::errors_at_training(&mut learned, &examples, context)?;
+        examples.groups = data.labelled.stored_groups(&data.roles, 0);
+        let errors = coverage::errors_at_training(&mut learned);
         let keeps_rows = learned.keeps_rows();
         let keeps_names = keeps_rows && !data.roles.id_is_guess;
         let state = ModelState {
@@ -110,6 +119,7 @@ impl Model {
             encoder,
             totals: examples.totals(),
             rows_read: data.labelled.rows_read,
+            rows_tuned: None,
             learned,
             errors,
             names: if keeps_names { data.labelled.kept_names() } else { Default::default() },
@@ -157,7 +167,7 @@ impl Model {
             file,
             source: None,
             audience: Audience::Everyone,
-            deferred_errors: OnceLock::new(),
+            deferred_errors: coverage::DeferredErrors::default(),
             plain_knn: OnceLock::new(),
         })
     }
@@ -257,7 +267,12 @@ impl Model {
     ) -> Result<Vec<f64>> {
         let estimator = self.estimator(progress)?;
         self.layout.require_outputs(estimator.members().len() * table.rows())?;
-        self.guarded(|| estimator.predict(&self.encode_noting(table, warnings)?, progress))
+        self.guarded(|| {
+            let points = self.encode_noting(table, warnings)?;
+            warnings.extend(self.note_empty_columns(table));
+            warnings.extend(self.note_far_dates(&points));
+            estimator.predict(&points, progress)
+        })
     }
 
     /// For a Bayes classifier, ln P(class) + ln p(row | class) for each class of each row.

@@ -79,7 +79,12 @@ impl Model {
         });
         let has_curves =
             families().any(|it| matches!(it, Family::Additive(_) | Family::Kriging(_)));
-        voting.or(has_curves.then(|| LISTED.min(self.kept_count())))
+        // Weights can make k larger than the number of rows.
+        let rows = |k: usize| match &self.state.rows {
+            Some(rows) if k > rows.rows() => k.div_ceil(rows.k_step()),
+            _ => k,
+        };
+        voting.map(rows).or(has_curves.then(|| LISTED.min(self.kept_count())))
     }
 
     pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {

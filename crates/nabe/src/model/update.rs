@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::Model;
 use crate::advice::{Advice, OptionName};
-use crate::data::{Examples, Labelled, Objective};
+use crate::data::{Examples, Labelled, Objective, Twins};
 use crate::features::{Layout, Renumbering, refuse_infinite};
+use crate::models::conformal::HeldOutErrors;
 use crate::models::knn::check_latitudes;
-use crate::models::{FitContext, ModelState, Prebuilt, State};
+use crate::models::{FitContext, LearnedParams, ModelState, Prebuilt, State};
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
 use crate::table::{StringBuffer, Table};
@@ -93,6 +94,7 @@ impl Model {
     pub fn merged(&self, other: &Self) -> Result<Self> {
         let (mut state, mut other_state) = (self.state_to_change()?, other.state_to_change()?);
         state.align(&mut other_state)?;
+        state.outdate_errors();
         state.learned.add(&other_state.learned, 1.0)?;
         state.totals.iter_mut().zip(&other_state.totals).for_each(|(total, more)| *total += more);
         match (state.stats.take(), &other_state.stats) {
@@ -115,6 +117,7 @@ impl Model {
     ) -> Result<Self> {
         let (mut state, cancel_only) = (self.state_to_change()?, CancelOnly(&progress));
         state.prebuilt.clear();
+        state.outdate_errors();
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
         state.learned = state.learned.refit_on(
             &examples,
@@ -142,7 +145,9 @@ impl ModelState {
     ) -> Result<()> {
         let (labelled, examples) = self.read(table, weight, warnings)?;
         let sign = if change == Change::Add { 1.0 } else { -1.0 };
+        self.outdate_errors();
         if change == Change::Add {
+            self.test_before_learning(&examples, progress)?;
             self.append(Some(&examples), &self.names_to_keep(&labelled))?;
             for (prebuilt, member) in self.prebuilt.iter_mut().zip(self.learned.members()) {
                 if let (Family::Knn(spec), Some(stats)) = (member.family, prebuilt.stats.take()) {
@@ -177,7 +182,11 @@ impl ModelState {
     }
 
     fn refit_curves(&mut self, progress: &dyn Monitor) -> Result<()> {
-        let Some(rows) = &self.rows else { return Ok(()) };
+        let is_curves =
+            |it: &&LearnedParams| matches!(it.state, State::Additive(_) | State::Kriging(_));
+        let has_curves = self.learned.members().iter().any(is_curves);
+        let Some(rows) = self.rows.as_mut().filter(|_| has_curves) else { return Ok(()) };
+        rows.redundancy = Twins::find(rows, progress)?.apply(rows).redundancy;
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
         self.learned.refit_curves(rows, FitContext::new(&objective, self.settings.seed, progress))
     }
@@ -194,7 +203,6 @@ impl ModelState {
         if let Some(weight) = weight {
             roles.weight = Some(table.column(weight)?.name.clone());
         }
-        (roles.group, roles.order) = (None, None);
         let features =
             self.encoder.fields.iter().filter_map(|field| table.column(&field.name).ok());
         features.into_iter().try_for_each(refuse_infinite)?;
@@ -211,7 +219,8 @@ impl ModelState {
             prebuilt.stats = stats.map(|stats| stats.renumbered(&layout, &renumbering, &classes));
         }
         check_latitudes(self.learned.family, &layout, &points, |row| labelled.origins[row])?;
-        let examples = labelled.examples(points, layout);
+        let groups = labelled.stored_groups(&roles, self.rows_read);
+        let examples = Examples { groups, ..labelled.examples(points, layout) };
         Ok((labelled, examples))
     }
 
@@ -241,6 +250,9 @@ impl ModelState {
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
         self.stats =
             self.stats.as_ref().map(|stats| stats.renumbered(layout, renumbering, classes));
+        if let HeldOutErrors::Measured(errors) = &mut self.errors {
+            errors.renumber(classes);
+        }
         if layout.classes > 0 {
             self.totals = Renumbering::scatter(&self.totals, classes, layout.classes, 0.0);
         }

@@ -7,7 +7,7 @@ use crate::spec::Baseline;
 use crate::stats::proportions;
 
 pub(crate) struct BaselineModel {
-    /// The probabilities, or the mean.
+    /// The probabilities, or the mean or median.
     output: Vec<f64>,
     /// For the two baselines that predict at random.
     seed: Option<u64>,
@@ -17,6 +17,7 @@ impl BaselineModel {
     pub fn new(kind: Baseline, sum: f64, training: TrainingInfo) -> Self {
         let output = match kind {
             Baseline::Mean => vec![sum / training.totals[0]],
+            Baseline::Median => vec![sum],
             Baseline::Random => proportions(&vec![1.0; training.totals.len()]),
             Baseline::ZeroR | Baseline::RandomPrior => proportions(training.totals),
         };

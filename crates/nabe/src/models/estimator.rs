@@ -23,7 +23,7 @@ pub(crate) struct LearnedParams {
 
 #[derive(Clone, Debug)]
 pub(crate) enum State {
-    /// The weighted sum of the regression values.
+    /// The weighted sum of the regression values, or their median.
     Baseline(f64),
     /// The learned relevance of each number and category column, or none.
     Knn(Vec<f64>),

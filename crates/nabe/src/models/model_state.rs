@@ -23,6 +23,8 @@ pub(crate) struct ModelState {
     pub totals: Vec<f64>,
     /// The rows of every table that it has read, so that later ones are numbered on from there.
     pub rows_read: usize,
+    /// The number of rows that it was tuned on, once updates have changed its stored rows.
+    pub rows_tuned: Option<usize>,
     pub learned: LearnedParams,
     pub errors: HeldOutErrors,
     /// For neighbour models.

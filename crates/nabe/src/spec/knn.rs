@@ -20,6 +20,8 @@ pub(crate) struct KnnSpec {
     pub centred: bool,
     pub relevance: Relevance,
     pub recall: Recall,
+    /// Whether a regression takes the neighbours' median in place of their mean.
+    pub median: bool,
     pub tokens: TokenizerOptions,
 }
 
@@ -128,15 +130,26 @@ impl KnnSpec {
             return Err(Error::Spec(format!("knn: scale=whiten does not go with distance={name}")));
         }
         let centred = distance == Some(Distance::Cosine) && keys.flag("centred")?;
-        let recall = Recall::read(keys)?;
-        Ok(Self { k, weights, distance, scale, centred, relevance, recall, tokens: keys.tokens()? })
+        let (recall, median) = (Recall::read(keys)?, keys.flag("median")?);
+        Ok(Self {
+            k,
+            weights,
+            distance,
+            scale,
+            centred,
+            relevance,
+            recall,
+            median,
+            tokens: keys.tokens()?,
+        })
     }
 }
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A saved spec is this text, so a new field must not compile until it is written.
-        let Self { k, weights, distance, scale, centred, relevance, recall, tokens } = *self;
+        let Self { k, weights, distance, scale, centred, relevance, recall, median, tokens } =
+            *self;
         let tuned = k.is_some() && weights.is_none();
         let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
         let is_cosine = distance == Some(Distance::Cosine);
@@ -150,6 +163,7 @@ impl fmt::Display for KnnSpec {
             .stated("centred", (centred || is_cosine && f.alternate()).then_some(centred))
             .changed("relevance", relevance, Relevance::default())
             .changed("recall", recall.0, 1.0)
+            .changed("median", median, false)
             .tokens(tokens)
             .finish(f)
     }

@@ -58,6 +58,7 @@ pub(crate) enum Baseline {
     ZeroR,
     RandomPrior,
     Mean,
+    Median,
 }
 
 impl Spec {
@@ -80,7 +81,7 @@ impl Spec {
     /// once and in memory that does not grow with the rows.
     pub fn streams(&self) -> bool {
         match self.family {
-            Family::Baseline(_) => true,
+            Family::Baseline(baseline) => baseline != Baseline::Median,
             Family::Bayes(spec) => spec.is_counts_and_moments(),
             Family::Knn(_) | Family::Additive(_) | Family::Kriging(_) | Family::Auto => false,
         }
@@ -115,6 +116,7 @@ impl Family {
                 (spec.input() == Input::Distances).then_some("its distances came ready-made")
             }
             Self::Bayes(spec) => spec.why_not_updatable(),
+            Self::Baseline(Baseline::Median) => Some("a median takes all the rows at once"),
             Self::Baseline(_) | Self::Additive(_) | Self::Kriging(_) | Self::Auto => None,
         }
     }
@@ -122,14 +124,14 @@ impl Family {
     /// Fails unless it can predict this many classes, where none means a regression.
     pub fn check_task(self, classes: usize) -> Result<()> {
         let (classifies, regresses) = match self {
-            Self::Baseline(Baseline::Mean) => (false, true),
+            Self::Baseline(Baseline::Mean | Baseline::Median) => (false, true),
             Self::Baseline(Baseline::Random | Baseline::ZeroR | Baseline::RandomPrior)
             | Self::Bayes(_) => (true, false),
             Self::Knn(_) | Self::Additive(_) | Self::Kriging(_) | Self::Auto => (true, true),
         };
         let (action, reason) = match classes {
             0 if !regresses => {
-                ("predict amounts", "knn, additive, kriging, auto and mean do regression")
+                ("predict amounts", "knn, additive, kriging, auto, mean and median do regression")
             }
             1.. if !classifies => ("predict classes", "zero-r is their baseline"),
             _ => return Ok(()),

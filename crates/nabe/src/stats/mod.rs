@@ -1,14 +1,20 @@
 //! Weighted statistics of columns with missing cells.
 
+mod clusters;
 mod column_stats;
 mod eigen;
 mod moments;
 mod ranks;
+mod rounding;
 
+pub(crate) use clusters::{
+    agreement_within, correlation_within, effective_size, sum_of_squared_totals,
+};
 pub(crate) use column_stats::ColumnStats;
 pub(crate) use eigen::Eigen;
 pub(crate) use moments::{Moments, Overlap};
 pub(crate) use ranks::Ranks;
+pub(crate) use rounding::{rounded, rounded_to};
 
 /// The position of the first largest value.
 pub(crate) fn argmax(values: &[f64]) -> usize {
@@ -48,6 +54,22 @@ pub(crate) fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
     (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
+}
+
+/// The weighted median of (value, weight) pairs. Between two middle values it is their mean.
+pub(crate) fn median(cells: impl Iterator<Item = (f64, f64)>) -> f64 {
+    let mut cells = Vec::from_iter(cells);
+    cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let half = cells.iter().map(|cell| cell.1).sum::<f64>() / 2.0;
+    let reaching = |weight: f64| {
+        let mut below = 0.0;
+        let found = cells.iter().find(|cell| {
+            below += cell.1;
+            below >= weight
+        });
+        found.map_or(0.0, |cell| cell.0)
+    };
+    reaching(half * (1.0 - 1e-9)).midpoint(reaching(half * (1.0 + 1e-9)))
 }
 
 /// The entropy, in nats, of the distribution proportional to these weights.

@@ -2,34 +2,27 @@
 
 use serde::Serialize;
 
+use super::nearest_loss::NearestLoss;
 use super::{HeldOut, out_of_fold, required_folds};
-use crate::data::{Examples, Objective, Prepared};
-use crate::eval::tuning::LeaveOneOut;
-use crate::eval::{MetricAccumulator, sampled_folds};
+use crate::data::{Examples, Objective, Prepared, Redundancy};
 use crate::models::FitContext;
-use crate::models::knn::with_distance;
 use crate::monitor::CancelOnly;
-use crate::spec::{Distance, Family, KnnSpec, Relevance, Scale, Weights};
+use crate::spec::Family;
 use crate::stats::{is_imbalanced, proportions};
 use crate::{Dataset, Error, Metric, Progress, Result, Settings, Task};
 
-/// Enough leave-one-out queries to estimate an error within about half a point, or within one where
-/// the table is large and each costs more.
-fn queries(examples: &Examples) -> usize {
-    if examples.is_small() { 8000 } else { 2500 }
-}
-
-/// Where the Bayes error lies. The lower end holds only as the rows grow without limit.
+/// Where the Bayes error lies.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BayesError {
-    /// Cover and Hart's bound from the error of the nearest neighbour.
+    /// Cover and Hart's bound from the error of the nearest neighbour, or 0 where the rows are too
+    /// few to show that this error has settled.
     pub lower: f64,
     /// The lowest held-out error that was seen.
     pub upper: f64,
     /// The error of the nearest neighbour under the best distance found.
     pub nearest_neighbor_error: f64,
-    /// Whether that error is still falling with more rows, so that the true floor may be lower.
+    /// Whether that error is still falling with more rows.
     pub still_falling: bool,
     /// The range with every class counting equally, where their sizes are far apart or the metric
     /// is balanced accuracy.
@@ -57,55 +50,53 @@ pub(crate) struct Errors {
     pub balanced: f64,
 }
 
+impl ErrorRange {
+    /// The range in words, such as "about 17.0% to 29.0%" or "at most 2.5%".
+    pub fn in_words(self) -> String {
+        match [self.lower, self.upper].map(|end| format!("{:.1}%", 100.0 * end)) {
+            [_, upper] if self.lower == 0.0 && self.upper > 0.0 => format!("at most {upper}"),
+            [lower, upper] if lower == upper => format!("about {upper}"),
+            [lower, upper] => format!("about {lower} to {upper}"),
+        }
+    }
+}
+
+impl BayesError {
+    /// The two ends.
+    pub fn range(&self) -> ErrorRange {
+        ErrorRange { lower: self.lower, upper: self.upper }
+    }
+}
+
 pub(crate) struct NearestError {
-    error: f64,
+    plain: NearestLoss,
     /// On an equal number of rows from each class, where that is called for.
-    balanced: Option<f64>,
-    still_falling: bool,
+    balanced: Option<NearestLoss>,
     totals: Vec<f64>,
 }
 
 impl NearestError {
     pub fn measure(examples: &Examples, context: FitContext) -> Result<Self> {
-        let plain = with_distance(KnnSpec::default(), &examples.layout);
-        let learned = KnnSpec { relevance: Relevance::Learn, ..plain };
-        let ranked =
-            KnnSpec { scale: Scale::Quantile, distance: Some(Distance::Manhattan), ..learned };
-        let layout = &examples.layout;
-        let learns = layout.dense_columns() > 1;
-        let ranks = learns && layout.numbers() > 0 && !layout.has_sparse && examples.is_small();
-        let quarter = examples.sample(examples.rows().div_ceil(4), context.seed.wrapping_add(1));
-        // On a large table the distance is chosen on a quarter of the rows, and only the best is
-        // run on all.
-        let on_quarter = examples.rows() > 2 * queries(examples);
-        let (trial, other) = if on_quarter { (&quarter, examples) } else { (examples, &quarter) };
-        let mut best = (plain, errors_of(&plain, trial, context)?.plain);
-        for (spec, applies) in [(learned, learns), (ranked, ranks)] {
-            if applies && !context.is_past_deadline() {
-                let error = errors_of(&spec, trial, context)?.plain;
-                best = if error < best.1 { (spec, error) } else { best };
-            }
-        }
-        let second = errors_of(&best.0, other, context)?.plain;
-        let (error, earlier) = if on_quarter { (second, best.1) } else { (best.1, second) };
-        let variance =
-            |error: f64, rows: usize| error * (1.0 - error) / rows.min(queries(examples)) as f64;
-        let noise = (variance(error, examples.rows()) + variance(earlier, quarter.rows())).sqrt();
-        let totals = examples.totals();
-        let balanced = (is_imbalanced(&totals)
-            || context.objective.metric == Metric::BalancedAccuracy)
-            .then(|| errors_of(&best.0, &balanced_sample(examples, context.seed), context))
-            .transpose()?
-            .map(|errors| errors.balanced);
-        Ok(Self { error, balanced, still_falling: earlier - error > 2.0 * noise, totals })
+        let ((plain, spec), totals) = (NearestLoss::best(examples, context)?, examples.totals());
+        let balanced = || {
+            let sample = balanced_sample(examples, context.seed);
+            let sizes = sample.totals();
+            NearestLoss::of(&spec, &sample, &|row| sizes[sample.class(row)].recip(), context)
+        };
+        let is_wanted =
+            is_imbalanced(&totals) || context.objective.metric == Metric::BalancedAccuracy;
+        Ok(Self { plain, balanced: is_wanted.then(balanced).transpose()?, totals })
     }
 
-    /// Cover and Hart's bound, and the least error seen.
-    fn range(&self, nearest: f64, upper: f64) -> ErrorRange {
+    /// Cover and Hart's bound, and the least error seen. A model that beats the bound shows that
+    /// the neighbours miss something, and so that it does not hold.
+    fn range(&self, nearest: NearestLoss, upper: f64) -> ErrorRange {
         let classes = self.totals.iter().filter(|&&total| total > 0.0).count() as f64;
         let max_error = (classes - 1.0) / classes;
-        let lower = max_error * (1.0 - (1.0 - nearest.min(max_error) / max_error).sqrt());
-        ErrorRange { lower: lower.min(upper), upper }
+        let bound =
+            |error: f64| max_error * (1.0 - (1.0 - error.min(max_error) / max_error).sqrt());
+        let lower = nearest.limit.map(bound).filter(|&lower| lower <= upper);
+        ErrorRange { lower: lower.unwrap_or(0.0), upper }
     }
 
     /// The range, with the best of these models at its upper end.
@@ -118,13 +109,13 @@ impl NearestError {
         let errors =
             Vec::from_iter(models.into_iter().map(|model| model.errors(objective, &priors)));
         let lowest = |error: fn(&Errors) -> f64| errors.iter().map(error).fold(1.0, f64::min);
-        let plain = self.range(self.error, lowest(|errors| errors.plain));
+        let plain = self.range(self.plain, lowest(|errors| errors.plain));
         let balanced = self.balanced.map(|error| self.range(error, lowest(|it| it.balanced)));
         BayesError {
             lower: plain.lower,
             upper: plain.upper,
-            nearest_neighbor_error: self.error,
-            still_falling: self.still_falling,
+            nearest_neighbor_error: self.plain.loss,
+            still_falling: self.plain.is_falling,
             balanced,
             message: self.message(plain, balanced, objective.metric),
         }
@@ -139,14 +130,16 @@ impl NearestError {
                 "Always answering the commonest class errs on {majority_error:.1}% of the rows, and that range hides the rare classes."
             ));
         }
-        sentences.extend(balanced.map(|ErrorRange { lower, upper }| {
-            let (lower, upper) = (100.0 * lower, 100.0 * upper);
-            format!("With every class counting equally, it is about {lower:.1}% to {upper:.1}%.")
+        sentences.extend(balanced.map(|range| {
+            format!("With every class counting equally, it is {}.", range.in_words())
         }));
         let ErrorRange { lower, upper } = balanced.unwrap_or(plain);
         let measure = if balanced.is_some() { " of balanced accuracy" } else { "" };
         sentences.push(match metric {
             _ if upper.max(plain.upper) < 0.01 => "These columns all but settle the class.".into(),
+            _ if lower == 0.0 => {
+                "The rows are too few for their columns to show how much lower it may be, so a better model may help.".into()
+            }
             Metric::Accuracy if balanced.is_none() && lower > 0.8 * upper => {
                 "A better model has little room here: only better columns will help much.".into()
             }
@@ -156,8 +149,8 @@ impl NearestError {
             ),
             _ => format!("This counts wrong decisions, and does not say how far {metric} could improve."),
         });
-        sentences.extend(self.still_falling.then(|| {
-            "The nearest neighbour's error is still falling with more rows, so more data may lower both ends.".into()
+        sentences.extend(self.plain.is_falling.then(|| {
+            "The nearest neighbour's error is still falling with more rows, so more data should help.".into()
         }));
         sentences.join(" ")
     }
@@ -167,36 +160,22 @@ impl NearestError {
 /// too few of the others, so it stays smaller.
 fn balanced_sample(examples: &Examples, seed: u64) -> Examples {
     const MIN_ROWS: usize = 20;
-    let classes = examples.by_class();
+    let mut classes = examples.by_class();
+    // A copy that stayed would be no neighbour of its twin, but would crowd out those of others.
+    if let Some(groups) =
+        examples.groups.as_ref().filter(|_| examples.distinct_rows() < examples.rows())
+    {
+        let mut seen = foldhash::HashSet::default();
+        let mut is_new = |&row: &usize| seen.insert((groups[row], examples.fingerprint(row)));
+        classes.iter_mut().for_each(|rows| rows.retain(&mut is_new));
+    }
     let per_class =
         classes.iter().map(Vec::len).filter(|&rows| rows > 0).min().unwrap_or(0).max(MIN_ROWS);
     let sample = |rows| examples.sample_among(rows, per_class, seed);
     let mut rows = Vec::from_iter(classes.into_iter().flat_map(sample));
     rows.sort_unstable();
-    Examples { weights: None, ..examples.select(&rows) }
-}
-
-/// Tied neighbours count fractionally, as if one were drawn. NaN if no row can be left out.
-fn errors_of(spec: &KnnSpec, examples: &Examples, context: FitContext) -> Result<Errors> {
-    let (left_out, _) = LeaveOneOut::by_folds(
-        spec,
-        examples,
-        &sampled_folds(examples, queries(examples), 2, context.seed),
-        1,
-        context,
-    )?;
-    let outputs = left_out.outputs(1, Weights::Uniform);
-    let tested = left_out.rows.iter().zip(outputs.chunks_exact(examples.layout.classes));
-    let mut accumulator =
-        MetricAccumulator::new(&context.objective.measuring(Metric::Accuracy), false);
-    for (&row, output) in tested {
-        let (class, weight) = (examples.class(row), examples.weight(row));
-        accumulator.actual[class] += weight;
-        accumulator.right[class] += weight * output[class].min(1.0);
-    }
-    let plain =
-        1.0 - accumulator.right.iter().sum::<f64>() / accumulator.actual.iter().sum::<f64>();
-    Ok(Errors { plain, balanced: 1.0 - accumulator.score(Metric::BalancedAccuracy, None) })
+    let redundancy = Some(Redundancy { evidence: 1.0, copies: 1.0 });
+    Examples { weights: None, redundancy, ..examples.select(&rows) }
 }
 
 /// The range, with `auto` cross-validated for its upper end.
@@ -211,8 +190,9 @@ pub fn bayes_error(
         ));
     }
     data.require_two_classes()?;
-    let (Prepared { examples, objective, .. }, cancel_only) =
-        (data.prepare(Family::Auto.tokens(), settings)?, CancelOnly(&progress));
+    let cancel_only = CancelOnly(&progress);
+    let Prepared { examples, objective, .. } =
+        data.prepare_for_folds(Family::Auto.tokens(), settings, &cancel_only)?.0;
     let (folds, context) = (
         required_folds(&examples, settings)?,
         FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),

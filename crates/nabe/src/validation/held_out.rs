@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::{Errors, Progress};
-use crate::data::{DecisionRule, Examples, Objective, Prepared};
-use crate::eval::{Evaluation, EvaluationAccumulator, Fold, MetricAccumulator, folds, stratified};
+use crate::data::{DecisionRule, Examples, Fold, Objective, Prepared};
+use crate::eval::{Evaluation, EvaluationAccumulator, MetricAccumulator, folds, stratified};
 use crate::models::FitContext;
 use crate::monitor::{CancelOnly, Monitor};
 use crate::spec::Family;
@@ -208,7 +208,7 @@ pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result
     let found = folds(examples, settings.folds, settings.seed);
     let what = match (&examples.order, &examples.groups) {
         (Some(_), _) => "rows that are all of one moment or group",
-        (_, Some(_)) => "a single group",
+        (_, Some(_)) => "a single group, or copies of one row,",
         _ => "a single row",
     };
     if found.is_empty() { Err(Error::TooFewToFold(what.into())) } else { Ok(found) }
@@ -273,8 +273,9 @@ pub fn score(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<HeldOut> {
-    let (Prepared { examples, objective, .. }, cancel_only) =
-        (data.prepare(spec.family.tokens(), settings)?, CancelOnly(&progress));
+    let cancel_only = CancelOnly(&progress);
+    let Prepared { examples, objective, .. } =
+        data.prepare_for_folds(spec.family.tokens(), settings, &cancel_only)?.0;
     let folds = required_folds(&examples, settings)?;
     progress.begin(spec.name(), folds.len());
     out_of_fold(
@@ -295,8 +296,9 @@ pub fn score_learned_features(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<HeldOut> {
-    let (Prepared { examples, objective, .. }, cancel_only) =
-        (data.prepare(spec.family.tokens(), settings)?, CancelOnly(&progress));
+    let cancel_only = CancelOnly(&progress);
+    let Prepared { examples, objective, .. } =
+        data.prepare_for_folds(spec.family.tokens(), settings, &cancel_only)?.0;
     let folds = required_folds(&examples, settings)?;
     let context =
         FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
@@ -304,8 +306,15 @@ pub fn score_learned_features(
     let run = |at: usize| {
         let seen = data.with_features(features(&folds[at].train)?)?;
         let prepared = seen.prepare(spec.family.tokens(), &settings.for_columns(&seen))?;
-        of_fold(spec.family, &prepared.examples, &folds, at, context)
-            .inspect(|_| progress.advance(1))
+        let (groups, redundancy) = (examples.groups.clone(), examples.redundancy);
+        of_fold(
+            spec.family,
+            &Examples { groups, redundancy, ..prepared.examples },
+            &folds,
+            at,
+            context,
+        )
+        .inspect(|_| progress.advance(1))
     };
     Ok(joined((0..folds.len()).map(run).collect::<Result<_>>()?, &objective))
 }

@@ -3,18 +3,18 @@
 use super::Progress;
 use crate::data::Prepared;
 use crate::eval::sampled_folds;
-use crate::eval::tuning::{LeaveOneOut, largest_k};
+use crate::eval::tuning::{LeaveOneOut, all_ks};
 use crate::models::FitContext;
 use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, with_distance};
 use crate::monitor::CancelOnly;
 use crate::spec::{Family, Weights};
-use crate::{Dataset, Error, Result, Settings, Spec};
+use crate::{Dataset, Error, Metric, Result, Settings, Spec};
 
 /// A neighbour model's score at each k.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct KCurve {
-    /// From 1 up.
+    /// From 1 up, or in steps of a typical row's weight and copies.
     pub k: Vec<usize>,
     /// On the training rows, each of which is its own nearest neighbour.
     pub training: Vec<f64>,
@@ -32,13 +32,16 @@ pub fn k_curve(
     let Family::Knn(knn) = spec.family else {
         return Err(Error::unsupported(spec, "be scored against k", "only knn can"));
     };
-    let (Prepared { examples, objective, .. }, cancel_only) =
-        (data.prepare(knn.tokens, settings)?, CancelOnly(&progress));
-    let (knn, context) = (
-        with_distance(knn, &examples.layout),
-        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
-    );
-    let largest = largest_k(&examples).max(knn.k.unwrap_or(1));
+    let cancel_only = CancelOnly(&progress);
+    let Prepared { examples, objective, .. } =
+        data.prepare_for_folds(knn.tokens, settings, &cancel_only)?.0;
+    let mut knn = with_distance(knn, &examples.layout);
+    knn.median |= objective.metric == Metric::Mae;
+    let context =
+        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+    let mut k = all_ks(&examples);
+    k.extend((k[k.len() - 1]..=knn.k.unwrap_or(1)).step_by(examples.k_step()).skip(1));
+    let largest = k[k.len() - 1];
     let (left_out, relevance) = LeaveOneOut::by_folds(
         &knn,
         &examples,
@@ -55,8 +58,7 @@ pub fn k_curve(
     )?;
     let voter_lists =
         neighbor_index.collect(&examples.points.select(&left_out.rows), largest, &cancel_only)?;
-    let (k, weights): (Vec<usize>, _) =
-        ((1..=largest).collect(), [knn.weights.unwrap_or(Weights::Uniform)]);
+    let weights = [knn.weights.unwrap_or(Weights::Uniform)];
     let scores = |found: &LeaveOneOut| {
         found
             .accumulators(&k, &weights, &objective)
@@ -65,7 +67,12 @@ pub fn k_curve(
             .collect()
     };
     Ok(KCurve {
-        training: scores(&LeaveOneOut::from_voters(voter_lists, left_out.rows.clone(), &examples)),
+        training: scores(&LeaveOneOut::from_voters(
+            &knn,
+            voter_lists,
+            left_out.rows.clone(),
+            &examples,
+        )),
         validation: scores(&left_out),
         k,
     })

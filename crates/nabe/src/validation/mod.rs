@@ -3,9 +3,11 @@
 mod bayes_error;
 mod held_out;
 mod k_curve;
+mod nearest_loss;
 mod noise_floor;
 mod progress;
 mod ranked;
+mod references;
 
 pub use bayes_error::{BayesError, ErrorRange, bayes_error};
 pub(crate) use bayes_error::{Errors, NearestError};
@@ -15,3 +17,4 @@ pub use k_curve::{KCurve, k_curve};
 pub use noise_floor::NoiseFloor;
 pub use progress::Progress;
 pub use ranked::Ranked;
+pub(crate) use references::references;

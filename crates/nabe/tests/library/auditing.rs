@@ -3,6 +3,7 @@
 use nabe::table::{Cells, Table};
 use nabe::{Audit, Dataset, Roles, Settings, Warning};
 
+use crate::curves::amounts;
 use crate::support::*;
 
 fn audit(table: Table) -> Audit {
@@ -133,14 +134,69 @@ fn a_chosen_target_of_names_is_noted_before_any_work() {
 }
 
 #[test]
-fn the_advice_on_repeated_messages_can_be_followed() {
+fn repeated_messages_are_reported_and_can_be_their_own_group() {
     let line = |row: usize| format!("; note{} says {},{1}", row % 40, ["yes", "no"][row % 2]);
     let messages = table(&format!("text,y{}", String::from_iter((0..80).map(line))));
     let warnings = audit(messages.clone()).warnings;
-    let advice = warnings.iter().find(|warning| warning.code == "duplicates").unwrap().advice();
-    let group = advice.suggestions().next().unwrap().values[0].clone();
-    let dataset =
-        Dataset::new(messages, &changed(|it: &mut Roles| it.group = Some(group))).unwrap();
+    assert!(warnings.iter().any(|warning| warning.code == "duplicates"));
+    let by_text = changed(|it: &mut Roles| it.group = Some("text".into()));
+    let dataset = Dataset::new(messages, &by_text).unwrap();
     let found = nabe::score(&dataset, &"naive-bayes".parse().unwrap(), &Settings::default(), &());
     assert_eq!(found.unwrap().score, 1.0);
+}
+
+#[test]
+fn leaks_in_a_word_and_in_columns_together_are_found() {
+    let note = |row: usize| Some(format!("called {} {}", row % 7, ["", "cancelled"][row % 2]));
+    let notes =
+        with_column(two_clouds(200, 2, 1.0), "note", Cells::Text((0..200).map(note).collect()));
+    assert_eq!(about(&audit(notes).warnings, "leak"), ["note"]);
+    let cells = noise(200, 3, 1);
+    let tables = [
+        (amounts(200, 5, 1, |x, _| x[1] + x[2] - x[4]), r#""x1" and "x2" and "x4""#),
+        (labelled(&cells, |row| usize::from(cells[row][0] > cells[row][2])), r#""x0" and "x2""#),
+    ];
+    for (table, names) in tables {
+        let found = audit(table).warnings;
+        assert!(
+            found.iter().any(|it| it.code == "leak" && it.message.contains(names)),
+            "{found:?}"
+        );
+    }
+    let real = amounts(200, 3, 1, |x, e| x[0] + x[1] + 0.1 * e);
+    assert!(about(&audit(real).warnings, "leak").is_empty());
+}
+
+#[test]
+fn a_small_effect_beside_large_ones_is_not_called_irrelevant() {
+    let table = amounts(400, 4, 1, |x, e| 40.0 * x[0] + 20.0 * x[1] + 2.0 * x[2] + e);
+    assert_eq!(about(&audit(table).warnings, "irrelevant"), ["x3"]);
+}
+
+#[test]
+fn the_least_error_has_no_lower_end_until_the_neighbours_have_settled() {
+    let mut cells = noise(600, 41, 1);
+    for row in &mut cells {
+        let shared = row.pop().unwrap();
+        row.iter_mut().for_each(|cell| *cell += 3.0 * shared);
+    }
+    let sum = |row: &[f64]| row.chunks(2).map(|pair| pair[0] - pair[1]).sum::<f64>();
+    let wide = data(labelled(&cells, |row| usize::from(sum(&cells[row]) > 0.0)));
+    let range = |data: &Dataset| {
+        let specs = ["knn:k=5".parse().unwrap()];
+        nabe::compare(data, &specs, None, &Settings::default(), &()).unwrap().bayes_error.unwrap()
+    };
+    let found = range(&wide);
+    assert!(found.upper < 0.1 && found.range().in_words().starts_with("at most"), "{found:?}");
+    // Two unit Gaussians one apart have a Bayes error of 0.3085.
+    assert!((0.2..0.3085).contains(&range(&data(two_clouds(3000, 2, 1.0))).lower));
+}
+
+#[test]
+fn a_column_that_arrives_empty_is_noted() {
+    let (model, mut columns) =
+        (fit(&two_clouds(60, 2, 1.0), "lda"), two_clouds(30, 2, 1.0).into_columns());
+    columns[1].cells = Cells::Numbers(vec![f64::NAN; 30]);
+    let found = model.predict(&Table::new(columns).unwrap(), &()).unwrap();
+    assert_eq!(about(&found.warnings, "empty"), ["x1"]);
 }

@@ -23,7 +23,7 @@ pub fn truth(table: &Table) -> Vec<f64> {
     values.to_vec()
 }
 
-fn rmse(model: &Model, test: &Table) -> f64 {
+pub fn rmse(model: &Model, test: &Table) -> f64 {
     let errors = outputs(model, test).into_iter().zip(truth(test)).map(|(a, b)| (a - b).powi(2));
     (errors.sum::<f64>() / test.rows() as f64).sqrt()
 }
@@ -242,4 +242,35 @@ fn the_noise_floor_lies_near_the_noise() {
         (0.42..0.53).contains(&floor.lower) && (0.48..0.54).contains(&floor.upper),
         "{floor:?}"
     );
+}
+
+#[test]
+fn effects_are_measured_from_the_typical_row() {
+    let train = amounts(300, 3, 1, |x, e| 5.0 * f64::from(x[0] > 1.3) + x[1] * x[2] + 0.1 * e);
+    let (model, mut sums) = (fit(&train, "additive"), std::collections::BTreeMap::<_, f64>::new());
+    for effect in (0..300).flat_map(|row| model.explain(&train, row).unwrap().effects.split_off(1))
+    {
+        *sums.entry(effect.feature).or_default() += effect.amount / 300.0;
+    }
+    assert!(sums.len() > 3 && sums.values().all(|mean| mean.abs() < 1e-6), "{sums:?}");
+}
+
+#[test]
+fn one_reading_in_two_units_shares_its_curve() {
+    let train = amounts(300, 1, 1, |x, e| 2.0 * x[0] + 0.3 * e);
+    let fahrenheit = noise(300, 2, 1).iter().map(|row| 1.8 * row[0] + 32.0).collect();
+    let model = fit(&with_column(train, "f", Cells::Numbers(fahrenheit)), "additive:pairs=0");
+    let effects = model.explain(&table("x0,f; 1,33.8"), 0).unwrap().effects;
+    assert_close(&[effects[1].amount], &[effects[2].amount], 1e-5, "shares");
+}
+
+#[test]
+fn an_explanation_names_the_costs_that_overturn_the_evidence() {
+    let costs = vec![("a".into(), "b".into(), 1.0), ("b".into(), "a".into(), 9.0)];
+    let (train, settings) =
+        (table("c,y; p,a; p,a; p,a; p,b; q,b"), changed(|it: &mut Settings| it.costs = costs));
+    let model = try_fit(&train, "naive-bayes:alpha=0", &Roles::default(), &settings).unwrap();
+    let decision = |query| model.explain(&table(query), 0).unwrap().decision;
+    let expected = "a is likelier, but answering b has an expected cost of 0.75, against 2.25.";
+    assert_eq!([decision("c; p").as_deref(), decision("c; q").as_deref()], [Some(expected), None]);
 }

@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use nabe::table::{Cells, Column, Table};
-use nabe::{Change, Error, Index, IndexMetric, Model, Roles, Settings};
+use nabe::{Change, Error, Index, IndexMetric, Metric, Model, Roles, Settings};
 
 use crate::support::*;
 
-const KINDS: [(&str, &str); 24] = [
+const KINDS: [(&str, &str); 29] = [
     ("random", "random"),
     ("zero-r", "zero-r"),
     ("random-prior", "random-prior"),
@@ -34,6 +34,11 @@ const KINDS: [(&str, &str); 24] = [
     ("text-additive", "additive"),
     ("regression-kriging", "kriging:link=log"),
     ("regression-auto-curves", "auto"),
+    ("regression-median", "median"),
+    ("regression-knn-median", "knn:median=true"),
+    ("regression-auto-mae", "auto"),
+    ("regression-auto-grouped", "auto"),
+    ("regression-auto-ordered", "auto"),
 ];
 
 fn fixtures() -> PathBuf {
@@ -59,13 +64,12 @@ fn fitted(name: &str, spec: &str) -> Model {
     let mut roles = Roles::default();
     roles.ignore.extend((!name.starts_with("text")).then(|| "note".into()));
     roles.target = name.starts_with("regression").then(|| "bill_depth_mm".into());
-    try_fit(
-        &rows(&with_notes(), (1..344).step_by(7).chain([271])),
-        spec,
-        &roles,
-        &Settings::default(),
-    )
-    .unwrap()
+    roles.group = name.ends_with("grouped").then(|| "flipper_length_mm".into());
+    roles.order = name.ends_with("ordered").then(|| "body_mass_g".into());
+    let metric = name.ends_with("mae").then_some(Metric::Mae);
+    let table =
+        rows(&with_notes(), (1..344).step_by(7).chain((!name.ends_with("ed")).then_some(271)));
+    try_fit(&table, spec, &roles, &changed(|it: &mut Settings| it.metric = metric)).unwrap()
 }
 
 #[test]
@@ -83,14 +87,14 @@ fn every_fixture_opens_and_predicts_as_it_did() {
         }
     }
     assert!(
-        KINDS.iter().all(|(name, _)| fixtures().join(format!("format-2/{name}.nabe")).exists())
+        KINDS.iter().all(|(name, _)| fixtures().join(format!("format-3/{name}.nabe")).exists())
     );
 }
 
 #[test]
 #[ignore = "writes the fixtures that the newest format lacks, and replaces none"]
 fn write_fixtures() {
-    let folder = fixtures().join("format-2");
+    let folder = fixtures().join("format-3");
     fs::create_dir_all(&folder).unwrap();
     let mut stored: BTreeMap<String, Vec<f64>> = fs::read(folder.join("predictions.json"))
         .map_or_else(|_| BTreeMap::new(), |bytes| serde_json::from_slice(&bytes).unwrap());
@@ -131,14 +135,41 @@ fn plane(rows: impl Iterator<Item = u32> + Clone) -> Table {
     Table::new((0..10).map(number).chain([answers]).collect()).unwrap()
 }
 
+const MAPPED_FORMATS: [&str; 2] = ["format-2", "format-3"];
+
 #[test]
-fn the_fixture_that_took_rows_in_place_opens_and_answers_as_it_did() {
-    let path = fixtures().join("format-2/appended.nabe");
-    let (bytes, rows) = (fs::read(&path).unwrap(), [0, 5432, 9799, 9805, 9830, 9899]);
-    for model in [Model::load(&path).unwrap(), Model::from_bytes(&bytes).unwrap()] {
-        model.verify().unwrap();
-        assert!(model.kept_count() == 9900 && model.recall().unwrap() >= 0.9);
-        assert_eq!(outputs(&model, &plane(rows.into_iter())), rows.map(|row| f64::from(row) + 0.5));
+fn the_fixtures_that_took_rows_in_place_open_and_answer_as_they_did() {
+    for path in MAPPED_FORMATS.map(|format| fixtures().join(format).join("appended.nabe")) {
+        let (bytes, rows) = (fs::read(&path).unwrap(), [0, 5432, 9799, 9805, 9830, 9899]);
+        for model in [Model::load(&path).unwrap(), Model::from_bytes(&bytes).unwrap()] {
+            model.verify().unwrap();
+            assert!(model.kept_count() == 9900 && model.recall().unwrap() >= 0.9);
+            let answers = rows.map(|row| f64::from(row) + 0.5);
+            assert_eq!(outputs(&model, &plane(rows.into_iter())), answers);
+        }
+    }
+}
+
+#[test]
+fn a_file_of_an_earlier_format_takes_no_rows_in_place() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.nabe");
+    fs::copy(fixtures().join("format-2/appended.nabe"), &path).unwrap();
+    let model = Model::load(&path).unwrap().updated(plane(9900..9903), Change::Add, None, &());
+    let (model, file) = (model.unwrap().0, File::options().read(true).write(true).open(&path));
+    assert!(!model.append_to(&file.unwrap()).unwrap());
+    model.save(&path).unwrap();
+    assert_eq!(outputs(&Model::load(&path).unwrap(), &plane(9899..9901)), [9899.5, 9900.5]);
+}
+
+#[test]
+fn the_fixtures_of_each_format_still_give_intervals() {
+    for format in MAPPED_FORMATS {
+        let model = Model::load(fixtures().join(format).join("regression-auto-curves.nabe"));
+        let found = model.unwrap().predict_covering(&queries(), 0.8, &()).unwrap();
+        for ([lower, upper], centre) in found.intervals.into_iter().zip(found.outputs) {
+            assert!(lower <= centre && centre <= upper && (0.5..8.0).contains(&(upper - lower)));
+        }
     }
 }
 
@@ -148,10 +179,12 @@ fn grid() -> Vec<u8> {
 }
 
 #[test]
-fn the_fixture_of_an_index_opens_and_answers_as_it_did() {
-    let index = Index::open(fixtures().join("format-2/vectors.index")).unwrap();
-    assert!(index.is_built() && index.len() == grid().len() / 2 - 1);
-    assert_eq!(index.search(&[1.1, 1.3, 30.2, 40.1], 2).unwrap().ids, [72, 141, 2140, 2210]);
+fn the_fixtures_of_an_index_open_and_answer_as_they_did() {
+    for format in MAPPED_FORMATS {
+        let index = Index::open(fixtures().join(format).join("vectors.index")).unwrap();
+        assert!(index.is_built() && index.len() == grid().len() / 2 - 1);
+        assert_eq!(index.search(&[1.1, 1.3, 30.2, 40.1], 2).unwrap().ids, [72, 141, 2140, 2210]);
+    }
 }
 
 #[test]

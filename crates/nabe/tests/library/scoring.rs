@@ -78,14 +78,18 @@ fn the_best_model_on_penguins_really_beats_the_baselines() {
 
 #[test]
 fn groups_and_the_future_are_kept_from_folds_and_from_tuning() {
-    // Runs of four rows are copies, with a label that nothing else predicts.
-    let cells = noise(100, 3, 9);
-    let copies = labelled(&(0..400).map(|row| cells[row / 4].clone()).collect::<Vec<_>>(), |row| {
-        row / 4 % 2
-    });
-    assert!(score(&copies, "knn") > 0.95);
+    // Runs of four rows are alike, with a label that nothing else predicts.
+    let (centres, offsets) = (noise(100, 12, 9), noise(400, 12, 10));
+    let runs = |apart: f64| {
+        let cells = |row: usize| {
+            Vec::from_iter(centres[row / 4].iter().zip(&offsets[row]).map(|(a, b)| a + apart * b))
+        };
+        labelled(&Vec::from_iter((0..400).map(cells)), |row| row / 4 % 2)
+    };
+    assert!(score(&runs(0.0), "knn") < 0.65);
+    assert!(score(&runs(0.4), "knn") > 0.85, "only the column can tell that these belong together");
     let all = with_column(
-        copies,
+        runs(0.4),
         "run",
         Cells::Numbers((0..400).map(|row| f64::from(row / 4)).collect()),
     );

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::data::Examples;
-use crate::eval::{Fold, MetricAccumulator, TuningScore, folds};
+use crate::data::{Examples, Fold};
+use crate::eval::{MetricAccumulator, TuningScore, folds};
 use crate::models::bayes::{Bayes, BayesStats};
 use crate::models::{FitContext, TrainingInfo};
 use crate::spec::BayesSpec;
@@ -27,7 +27,8 @@ pub(crate) fn tune_bayes(
     if spec.shrinkage.is_some() && spec.diagonal.is_some() && spec.k.is_some() {
         return Ok(spec);
     }
-    let sample = examples.sample(CrossValidation::MAX_ROWS, context.seed);
+    let sample =
+        examples.sample(CrossValidation::MAX_ROWS, context.seed).with_twins(context.progress)?;
     // Each setting factors a matrix for each fold, which is the whole cost on wide tables.
     let count = if examples.layout.numbers() > 200 { 2 } else { 5 };
     CrossValidation::new(&spec, &sample, &folds(&sample, count, context.seed), context)?
@@ -75,10 +76,11 @@ impl CrossValidation {
 
     /// Coordinate search: moves one parameter at a time to its best value.
     pub fn choose(&self, open: BayesSpec, context: FitContext) -> Result<BayesSpec> {
+        let step = self.folds.first().map_or(1, |fold| fold.1.k_step());
         let mut best = BayesSpec {
             shrinkage: open.shrinkage.or(Some(0.7)),
             diagonal: open.diagonal.or(Some(0.02)),
-            k: open.k.or(Some(5)),
+            k: open.k.or(Some(5 * step)),
             ..open
         };
         if best == open
@@ -112,7 +114,7 @@ impl CrossValidation {
                 ..spec
             })
         };
-        let ks = KS.map(|k| BayesSpec { k: open.k.or(Some(k)), ..best });
+        let ks = KS.map(|k| BayesSpec { k: open.k.or(Some(k * step)), ..best });
         let so_far = try_all(&mut best, &ks)?;
         let so_far = try_all(&mut best, &diagonals(so_far))?;
         let so_far = try_all(&mut best, &shrinkages(so_far))?;

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::data::{DecisionRule, Examples, Objective};
-use crate::eval::{Fold, MetricAccumulator, TuningScore};
+use crate::data::{DecisionRule, Examples, Fold, Objective};
+use crate::eval::{MetricAccumulator, TuningScore};
 use crate::models::FitContext;
 use crate::models::knn::{
     NeighborIndex, Preprocessor, TrainingStats, VoteCounter, Voter, learn_relevance, with_distance,
@@ -14,6 +14,8 @@ use crate::{Error, Metric, Result};
 
 /// With this many rows left out in turn, a score's standard error is at most half a point.
 const MAX_QUERIES: usize = 10_000;
+pub(crate) const WEIGHTINGS: [Weights; 3] =
+    [Weights::Uniform, Weights::Inverse, Weights::InverseSquare];
 
 /// Tunes the parameters that the spec leaves unset, and learns the column relevances if it asks for
 /// them.
@@ -29,6 +31,11 @@ pub(crate) fn tune_knn(
         return Err(Error::NegativeDistance { row: examples.origins[row] + 1 });
     }
     TrainingStats::require_memory(&spec, &examples.layout)?;
+    spec.median |= context.objective.metric == Metric::Mae;
+    if spec.relevance == Relevance::Equal && spec.k.is_some() && spec.weights.is_some() {
+        return Ok((spec, Vec::new()));
+    }
+    let examples = &examples.with_twins(context.progress)?;
     let relevance = match spec.relevance {
         Relevance::Equal => Vec::new(),
         Relevance::Learn => {
@@ -36,30 +43,41 @@ pub(crate) fn tune_knn(
         }
     };
     if spec.k.is_none() || spec.weights.is_none() {
-        let largest = spec.k.unwrap_or_else(|| largest_k(examples));
-        let left_out = LeaveOneOut::new(&spec, &relevance, examples, largest, context)?;
-        (spec.k, spec.weights) = Some(left_out.best(&spec, largest, context.objective)).unzip();
+        // A median takes a sort for each k.
+        let open = || if spec.median { sparse_ks(examples) } else { all_ks(examples) };
+        let ks = spec.k.map_or_else(open, |k| vec![k]);
+        let left_out = LeaveOneOut::new(&spec, &relevance, examples, ks[ks.len() - 1], context)?;
+        let weightings = spec.weights.map_or(WEIGHTINGS.to_vec(), |weights| vec![weights]);
+        (spec.k, spec.weights) = Some(left_out.best(&ks, &weightings, context.objective)).unzip();
     }
     Ok((spec, relevance))
 }
 
-/// The best k grows with the rows, about as their square root.
-pub(crate) fn largest_k(examples: &Examples) -> usize {
-    (examples.rows().isqrt() / 2).clamp(50, 150).min(examples.rows() - 1).max(1)
+/// The values of k to try. The best grows with the rows, about as their square root. A row fills
+/// as many places as its weight and its copies say, so they go in steps of that.
+pub(crate) fn all_ks(examples: &Examples) -> Vec<usize> {
+    let (rows, step) = (examples.distinct_rows(), examples.k_step());
+    let total = (examples.totals().iter().sum::<f64>() as usize).max(examples.rows());
+    let largest = (rows.isqrt() / 2).clamp(50, 150).min(rows.saturating_sub(1)).min(total / step);
+    (1..=largest.max(1)).map(|k| (k * step).min(total)).collect()
 }
 
-fn find_voters(
+/// A few of [`all_ks`], since neighbouring values predict almost alike.
+pub(crate) fn sparse_ks(examples: &Examples) -> Vec<usize> {
+    const PLACES: [usize; 13] = [1, 2, 3, 5, 7, 10, 14, 19, 26, 36, 50, 80, 130];
+    let all = all_ks(examples);
+    PLACES.iter().filter_map(|place| all.get(place - 1)).copied().collect()
+}
+
+fn index(
     spec: &KnnSpec,
     relevance: &[f64],
     examples: &Examples,
-    rows: &[usize],
-    k: usize,
     context: FitContext,
-) -> Result<Vec<Vec<Voter>>> {
+) -> Result<NeighborIndex> {
     let stats = TrainingStats::of(spec, examples);
     let preprocessor = Preprocessor::new(spec, relevance, examples, &stats, context.progress)?;
-    let neighbor_index = NeighborIndex::new(preprocessor, examples, &stats, context.progress)?;
-    neighbor_index.collect_left_out(rows, k, context.progress)
+    NeighborIndex::new(preprocessor, examples, &stats, context.progress)
 }
 
 /// Each query row's voters, found with that row left out.
@@ -72,7 +90,7 @@ pub(crate) struct LeaveOneOut {
 }
 
 impl LeaveOneOut {
-    /// Leaves out each of a sample of the rows in turn, with its group and all later rows.
+    /// Leaves out each of a sample of the rows in turn, with its twins and all later rows.
     pub fn new(
         spec: &KnnSpec,
         relevance: &[f64],
@@ -81,8 +99,10 @@ impl LeaveOneOut {
         context: FitContext,
     ) -> Result<Self> {
         let rows = examples.sample_rows(examples.affordable_queries(MAX_QUERIES), context.seed);
+        let index = index(spec, relevance, examples, context)?;
         Ok(Self::from_voters(
-            find_voters(spec, relevance, examples, &rows, k, context)?,
+            spec,
+            index.collect_left_out(&rows, k, context.progress)?,
             rows,
             examples,
         ))
@@ -97,20 +117,52 @@ impl LeaveOneOut {
         k: usize,
         context: FitContext,
     ) -> Result<(Self, Vec<f64>)> {
-        let rows: Vec<usize> = folds.iter().flat_map(|fold| &fold.test).copied().collect();
+        let voters = |relevance: &[f64], rows: &[usize]| {
+            index(spec, relevance, examples, context)?.collect_left_out(rows, k, context.progress)
+        };
         if spec.relevance == Relevance::Equal {
-            return Ok((
-                Self::from_voters(
-                    find_voters(spec, &[], examples, &rows, k, context)?,
-                    rows,
-                    examples,
-                ),
-                Vec::new(),
-            ));
+            let rows = Fold::tested(folds);
+            return Ok((Self::from_voters(spec, voters(&[], &rows)?, rows, examples), Vec::new()));
         }
+        Self::of_folds(
+            spec,
+            examples,
+            folds,
+            &|relevance, fold| voters(relevance, &fold.test),
+            context,
+        )
+    }
+
+    /// As [`by_folds`](Self::by_folds), but only a fold's training rows vote, as for any other
+    /// model. Leaving out one row would forecast one step ahead, and would tie each prediction to
+    /// its own answer wherever rows are equal.
+    pub fn from_training_rows(
+        spec: &KnnSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        k: usize,
+        context: FitContext,
+    ) -> Result<(Self, Vec<f64>)> {
+        let voters = |relevance: &[f64], fold: &Fold| {
+            let index = index(spec, relevance, &examples.select(&fold.train), context)?;
+            index.collect(&examples.points.select(&fold.test), k, context.progress)
+        };
+        Self::of_folds(spec, examples, folds, &voters, context)
+    }
+
+    fn of_folds(
+        spec: &KnnSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        voters: &(dyn Fn(&[f64], &Fold) -> Result<Vec<Vec<Voter>>> + Sync),
+        context: FitContext,
+    ) -> Result<(Self, Vec<f64>)> {
         let of_fold = |fold: &Fold| {
-            let relevance = learn_relevance(spec, examples, &fold.train, context)?;
-            Ok((find_voters(spec, &relevance, examples, &fold.test, k, context)?, relevance))
+            let relevance = match spec.relevance {
+                Relevance::Equal => Vec::new(),
+                Relevance::Learn => learn_relevance(spec, examples, &fold.train, context)?,
+            };
+            Ok((voters(&relevance, fold)?, relevance))
         };
         let (voter_lists, relevances): (Vec<_>, Vec<_>) =
             folds.par_iter().map(of_fold).collect::<Result<_>>()?;
@@ -118,22 +170,23 @@ impl LeaveOneOut {
             relevances.iter().map(|all| all[column]).sum::<f64>() / folds.len() as f64
         };
         let columns = relevances.iter().map(Vec::len).min().unwrap_or(0);
-        Ok((
-            Self::from_voters(voter_lists.into_iter().flatten().collect(), rows, examples),
-            (0..columns).map(mean).collect(),
-        ))
+        let voter_lists = voter_lists.into_iter().flatten().collect();
+        let found = Self::from_voters(spec, voter_lists, Fold::tested(folds), examples);
+        Ok((found, (0..columns).map(mean).collect()))
     }
 
     pub fn from_voters(
+        spec: &KnnSpec,
         voter_lists: Vec<Vec<Voter>>,
         rows: Vec<usize>,
         examples: &Examples,
     ) -> Self {
+        let counter = VoteCounter::new(examples.layout.classes, &examples.totals(), None);
         Self {
             rows,
             voter_lists,
             examples: examples.clone(),
-            counter: VoteCounter::new(examples.layout.classes, &examples.totals(), None),
+            counter: counter.with_median(spec.median),
         }
     }
 
@@ -185,14 +238,7 @@ impl LeaveOneOut {
         sum_halves(0..self.rows.len(), 512, &leaf, &add)
     }
 
-    /// The best of what the spec leaves open, with k up to `largest`.
-    pub fn best(&self, spec: &KnnSpec, largest: usize, objective: &Objective) -> (usize, Weights) {
-        let ks: Vec<usize> = spec.k.map_or_else(|| (1..=largest).collect(), |k| vec![k]);
-        let all = vec![Weights::Uniform, Weights::Inverse, Weights::InverseSquare];
-        self.best_of(&ks, &spec.weights.map_or(all, |weights| vec![weights]), objective)
-    }
-
-    pub fn best_of(
+    pub fn best(
         &self,
         ks: &[usize],
         weightings: &[Weights],

@@ -4,4 +4,4 @@ mod bayes;
 mod knn;
 
 pub(crate) use bayes::{CrossValidation, tune_bayes};
-pub(crate) use knn::{LeaveOneOut, largest_k, tune_knn};
+pub(crate) use knn::{LeaveOneOut, WEIGHTINGS, all_ks, sparse_ks, tune_knn};

@@ -139,12 +139,26 @@ pub(super) struct Examples {
     answers: Array<f64>,
     weights: Option<Array<f64>>,
     origins: Positions,
+    #[serde(default)]
+    groups: Option<Array<u32>>,
+    #[serde(default)]
+    order: Option<Array<f64>>,
+    #[serde(default)]
+    redundancy: Option<Redundancy>,
 }
 
 convert_struct! {
-    Examples <=> data::Examples { points, answers, weights, origins }
-    unsaved { layout, groups, order }
+    Examples <=> data::Examples { points, answers, weights, origins, groups, order, redundancy }
+    unsaved { layout }
 }
+
+#[derive(Serialize, Deserialize)]
+struct Redundancy {
+    evidence: f64,
+    copies: f64,
+}
+
+convert_struct! { Redundancy <=> data::Redundancy { evidence, copies } }
 
 #[derive(Serialize, Deserialize)]
 struct Points {

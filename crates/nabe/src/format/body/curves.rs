@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::convert::{Stored, convert_enum, convert_struct};
+use crate::format::convert::{Opened, Sections, Stored, convert_enum, convert_struct};
 use crate::models::{additive, conformal, kriging};
 use crate::{Result, spec};
 
@@ -14,10 +14,12 @@ pub(super) struct Additive {
     terms: Vec<Term>,
     words: Words,
     ceiling: f64,
+    #[serde(default)]
+    is_median: bool,
 }
 
 convert_struct! {
-    Additive <=> additive::Additive { classes, link, intercepts, terms, words, ceiling }
+    Additive <=> additive::Additive { classes, link, intercepts, terms, words, ceiling, is_median }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -137,16 +139,60 @@ convert_enum! {
 pub(super) struct Conformal {
     scores: Vec<f64>,
     weights: Vec<f64>,
+    #[serde(default)]
+    classes: Vec<u32>,
     spread: Option<Spread>,
 }
 
-convert_struct! { Conformal <=> conformal::Conformal { scores, weights, spread } }
+convert_struct! { Conformal <=> conformal::Conformal { scores, weights, classes, spread } }
 
 #[derive(Serialize, Deserialize)]
 struct Spread {
     model: Additive,
     floor: f64,
+    /// Format 2 has this in place of `bounds`.
+    #[serde(default, skip_serializing)]
     is_non_negative: bool,
+    #[serde(default)]
+    bounds: Option<[f64; 2]>,
+    #[serde(default)]
+    is_signed: bool,
+    #[serde(default)]
+    horizon: Option<Horizon>,
 }
 
-convert_struct! { Spread <=> conformal::Spread { model, floor, is_non_negative } }
+impl Stored<conformal::Spread> for Spread {
+    fn store(live: &conformal::Spread, sections: &mut Sections) -> Self {
+        let conformal::Spread { model, floor, bounds, is_signed, horizon } = live;
+        Self {
+            model: Stored::store(model, sections),
+            floor: *floor,
+            is_non_negative: false,
+            bounds: Some(*bounds),
+            is_signed: *is_signed,
+            horizon: Stored::store(horizon, sections),
+        }
+    }
+
+    fn load(self, file: &Opened) -> Result<conformal::Spread> {
+        let least = if self.is_non_negative { 0.0 } else { f64::MIN };
+        Ok(conformal::Spread {
+            model: self.model.load(file)?,
+            floor: self.floor,
+            bounds: self.bounds.unwrap_or([least, f64::MAX]),
+            is_signed: self.is_signed,
+            horizon: self.horizon.load(file)?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Horizon {
+    column: usize,
+    period: [f64; 2],
+    reach: f64,
+    growth: f64,
+    drift: f64,
+}
+
+convert_struct! { Horizon <=> conformal::Horizon { column, period, reach, growth, drift } }

@@ -135,12 +135,15 @@ struct Calibration {
     share_scanned: f32,
     median_novelty: f32,
     max_novelty: f32,
+    #[serde(default)]
+    skips_copies: bool,
 }
 
 convert_struct! {
     Calibration <=> approximate::Calibration {
-        target, levels, margin, share_scanned, median_novelty, max_novelty
+        target, levels, margin, share_scanned, median_novelty, max_novelty, skips_copies
     }
+    unsaved { others }
 }
 
 #[derive(Serialize, Deserialize)]

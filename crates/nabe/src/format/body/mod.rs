@@ -31,6 +31,8 @@ pub(super) struct Body {
     encoder: Encoder,
     totals: Vec<f64>,
     rows_read: usize,
+    #[serde(default)]
+    rows_tuned: Option<usize>,
     learned: Learned,
     rows: Option<Growing<Examples>>,
     names: Growing<Names>,
@@ -44,7 +46,7 @@ pub(super) struct Body {
 convert_struct! {
     Body <=> ModelState {
         spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt,
-        errors
+        errors, rows_tuned
     }
     renamed { census <=> stats }
 }

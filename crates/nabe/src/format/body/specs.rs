@@ -13,6 +13,7 @@ use crate::spec::{self, Family};
 pub(super) struct Spec(String);
 
 const TOKENS: &str = "ngrams=1,shapes=false";
+const KNN: &str = "scale=standard,relevance=equal,recall=1,median=false";
 const BAYES: &str = "alpha=1,gaps=false,declared=false,text=multinomial,presence=false,\
                      fractions=false,norm=false";
 const DISCRIMINANT: &str = "floor=1e-9,categories=independent,spherical=0,identity=0,\
@@ -25,9 +26,9 @@ fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_cosine = value(spec, "distance") == Some("cosine");
     let states_components = value(spec, "components").is_some_and(|count| count != "auto");
     let lists: &[&str] = match spec.split(':').next().unwrap_or_default().trim() {
-        "knn" if is_minkowski => &[TOKENS, "scale=standard,relevance=equal,recall=1,p=2"],
-        "knn" if is_cosine => &[TOKENS, "scale=standard,relevance=equal,recall=1,centred=true"],
-        "knn" => &[TOKENS, "scale=standard,relevance=equal,recall=1"],
+        "knn" if is_minkowski => &[TOKENS, KNN, "p=2"],
+        "knn" if is_cosine => &[TOKENS, KNN, "centred=true"],
+        "knn" => &[TOKENS, KNN],
         "naive-bayes" => &[TOKENS, BAYES, "floor=1e-9,numeric=gaussian"],
         "aode" => &[TOKENS, BAYES, "floor=1e-9,backoff=0"],
         "lda" => &[TOKENS, BAYES, DISCRIMINANT, "solver=cholesky,tol=1e-4"],

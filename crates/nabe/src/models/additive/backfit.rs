@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::axis::{Axis, Reading};
+use super::axis::{Axis, Reading, moments};
 use super::curve::Curve;
 use super::likelihood::Likelihood;
 use super::pairs::{Groups, evidence};
@@ -13,18 +13,16 @@ use super::prior::Prior;
 use super::surface::{Grid, Surface};
 use super::words::WordFit;
 use super::{Additive, Term, Words};
-use crate::Result;
 use crate::advice::Advice;
 use crate::data::Examples;
 use crate::models::FitContext;
 use crate::spec::{AdditiveSpec, Link};
+use crate::{Metric, Result};
 
 /// The first sweeps take part of each step, so that columns which overlap share their evidence.
 const FIRST_STEPS: [f64; 3] = [0.25, 0.5, 0.75];
 /// The whole steps for which a date's trend stays stiff, so that its season is fitted first.
 const STIFF_SWEEPS: usize = 2;
-/// Over fewer years than this, a season cannot be told from a bend in the trend.
-const MIN_SEASON_YEARS: f64 = 2.0;
 const SWEEPS_BEFORE_PAIRS: usize = 5;
 const SWEEPS_AFTER_PAIRS: usize = 7;
 const MAX_KNOTS: usize = 256;
@@ -43,7 +41,7 @@ pub(crate) fn fit(
     examples: &Examples,
     context: FitContext,
 ) -> Result<Additive> {
-    let mut fit = Backfit::new(examples, spec.link)?;
+    let mut fit = Backfit::new(examples, spec.link, context)?;
     fit.fit_curves(SWEEPS_BEFORE_PAIRS, context)?;
     fit.add_pairs(examples, spec.pairs, context)?;
     for _ in 0..SWEEPS_AFTER_PAIRS {
@@ -67,7 +65,7 @@ fn allows_log(examples: &Examples) -> bool {
 
 /// The model with no terms.
 pub(crate) fn constant(examples: &Examples) -> Additive {
-    let likelihood = Likelihood::new(examples, Link::Identity);
+    let likelihood = Likelihood::new(examples, Link::Identity, false);
     Additive {
         classes: examples.layout.classes,
         link: Link::Identity,
@@ -75,6 +73,7 @@ pub(crate) fn constant(examples: &Examples) -> Additive {
         terms: Vec::new(),
         words: Words::default(),
         ceiling: 0.0,
+        is_median: false,
     }
 }
 
@@ -87,9 +86,9 @@ pub(crate) fn suitable_link(examples: &Examples, context: FitContext) -> Result<
     }
     let sample = examples.sample(MAX_ROWS, context.seed);
     let error = |link| -> Result<f64> {
-        let mut fit = Backfit::new(&sample, link)?;
+        let mut fit = Backfit::new(&sample, link, context)?;
         fit.fit_curves(3, context)?;
-        Ok(fit.likelihood.root_squared_error() * fit.likelihood.unit)
+        Ok(fit.likelihood.error() * fit.likelihood.unit)
     };
     let (adding, multiplying) = rayon::join(|| error(Link::Identity), || error(Link::Log));
     Ok(if multiplying? < 0.995 * adding? { Link::Log } else { Link::Identity })
@@ -101,10 +100,11 @@ struct Backfit {
     curves: Vec<Curve>,
     surfaces: Vec<Surface>,
     words: WordFit,
+    is_median: bool,
 }
 
 impl Backfit {
-    fn new(examples: &Examples, link: Link) -> Result<Self> {
+    fn new(examples: &Examples, link: Link, context: FitContext) -> Result<Self> {
         let layout = &examples.layout;
         let per_row = (layout.dense_columns() + 3 * layout.outputs()) as f64;
         let values = layout.cardinalities.iter().sum::<usize>() + layout.terms.words.len();
@@ -112,9 +112,10 @@ impl Backfit {
         crate::memory::require(8.0 * (examples.rows() as f64 * per_row + cells), || {
             ("a curve for each column and class".into(), Advice::new("use fewer rows or columns"))
         })?;
-        let likelihood = Likelihood::new(examples, link);
+        let is_median = context.objective.metric == Metric::Mae;
+        let likelihood = Likelihood::new(examples, link, is_median);
         let (weights, scores) = (&likelihood.weights, likelihood.scores.len());
-        let knots = (weights.iter().sum::<f64>().sqrt() as usize).clamp(8, MAX_KNOTS);
+        let knots = ((weights.iter().sum::<f64>() + 1e-6).sqrt() as usize).clamp(8, MAX_KNOTS);
         let curve = |axis: Axis| {
             let positions = axis.positions(&examples.points);
             Curve::new(axis, positions, weights, scores)
@@ -125,6 +126,7 @@ impl Backfit {
             words: WordFit::new(examples, weights, scores),
             intercepts: likelihood.scores.iter().map(|scores| scores[0]).collect(),
             likelihood,
+            is_median,
         })
     }
 
@@ -146,7 +148,7 @@ impl Backfit {
         for curve in &mut self.curves {
             let axis = curve.axis();
             let is_trend = axis.reading == Reading::Number && columns.contains(&axis.column);
-            curve.stiff_to = is_trend.then(|| axis.years()).filter(|&it| it >= MIN_SEASON_YEARS);
+            curve.stiff_to = is_trend.then(|| axis.years());
         }
     }
 
@@ -240,9 +242,22 @@ impl Backfit {
 
     fn finish(mut self, examples: &Examples, link: Link) -> Additive {
         let Likelihood { centre, unit, .. } = self.likelihood;
+        Curve::share_among_equals(&mut self.curves);
+        let weights = &self.likelihood.weights;
+        let curves = self.curves.iter_mut().map(|it| (it.masses.clone(), &mut it.term));
+        let surfaces = self.surfaces.iter_mut().map(|it| (it.masses(weights), &mut it.term));
+        // Each term averages 0 over the rows, so that its value is measured from the typical row.
+        for (masses, term) in curves.chain(surfaces) {
+            for (values, sum) in
+                term.values.chunks_exact_mut(masses.len()).zip(&mut self.intercepts)
+            {
+                let mean = moments(values, &masses).0;
+                values.iter_mut().for_each(|value| *value -= mean);
+                *sum += mean;
+            }
+        }
         self.curves.sort_by(|a, b| (b.size() as f32).total_cmp(&(a.size() as f32)));
         let curves = self.curves.into_iter().map(|it| Term { size: it.size(), ..it.term });
-        let weights = &self.likelihood.weights;
         let surfaces =
             self.surfaces.into_iter().map(|it| Term { size: it.size(weights), ..it.term });
         let mut model = Additive {
@@ -252,6 +267,7 @@ impl Backfit {
             terms: curves.chain(surfaces).collect(),
             words: self.words.words,
             ceiling: 0.0,
+            is_median: self.is_median,
         };
         if link == Link::Log {
             model.intercepts[0] += unit.ln();

@@ -104,6 +104,42 @@ impl Curve {
         curves.map(|curve| moments(curve, &self.masses).1).fold(0.0, f64::hypot)
     }
 
+    /// Gives equal shares to curves of columns that agree in every row, such as one reading in two
+    /// units. Only their order would decide otherwise.
+    pub fn share_among_equals(curves: &mut [Self]) {
+        let agree = |a: &Self, b: &Self| {
+            let place = |at: &Position| f64::from(at.cell) + f64::from(at.fraction);
+            (a.masses.len(), a.line.len()) == (b.masses.len(), b.line.len())
+                && a.positions
+                    .iter()
+                    .zip(&b.positions)
+                    .all(|(a, b)| (place(a) - place(b)).abs() < 1e-4)
+        };
+        let mut is_shared = vec![false; curves.len()];
+        for first in 0..curves.len() {
+            let others = (first + 1..curves.len()).filter(|&at| !is_shared[at]);
+            let mut equals =
+                Vec::from_iter(others.filter(|&at| agree(&curves[first], &curves[at])));
+            if equals.is_empty() || is_shared[first] {
+                continue;
+            }
+            equals.push(first);
+            let mean = |part: fn(&Term) -> &Vec<f64>| {
+                let sum = |cell: usize| {
+                    equals.iter().map(|&at| part(&curves[at].term)[cell]).sum::<f64>()
+                };
+                Vec::from_iter(
+                    (0..part(&curves[first].term).len()).map(|it| sum(it) / equals.len() as f64),
+                )
+            };
+            let (values, slopes) = (mean(|term| &term.values), mean(|term| &term.slopes));
+            for at in equals {
+                (curves[at].term.values, curves[at].term.slopes) = (values.clone(), slopes.clone());
+                is_shared[at] = true;
+            }
+        }
+    }
+
     /// How far its cells' gradients are from 0, beyond what chance gives.
     pub fn size_alone(&self, rows: &Quadratic) -> f64 {
         let found = self.equations(&vec![0.0; self.masses.len()], rows);

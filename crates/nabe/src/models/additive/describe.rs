@@ -3,8 +3,9 @@
 use super::{Additive, Axis, Reading, Term};
 use crate::explanation::{Effect, Evidence, Explanation};
 use crate::features::Points;
-use crate::inspection::{Curve, CurveAxis, Inspection, Names, rounded};
+use crate::inspection::{Curve, CurveAxis, Inspection, Names};
 use crate::spec::Link;
+use crate::stats::rounded;
 use crate::table::{Kind, MISSING};
 
 const WEEKDAYS: [&str; 7] =

@@ -3,21 +3,15 @@
 use super::score_count;
 use crate::data::Examples;
 use crate::spec::Link;
+use crate::stats::median;
 
 /// Scores are held within this when they are exponentiated.
 const MAX_SCORE: f64 = 30.0;
 /// No row asks for a longer step, which keeps Newton's method stable far from the optimum.
 const MAX_STEP: f64 = 4.0;
-
-/// How many rows each row counts for. Weights that are not all whole are rescaled to mean 1.
-pub(crate) fn counts(examples: &Examples) -> Vec<f64> {
-    let weights = Vec::from_iter((0..examples.rows()).map(|row| examples.weight(row)));
-    if weights.iter().all(|weight| weight.fract() == 0.0) {
-        return weights;
-    }
-    let mean: f64 = weights.iter().map(|weight| weight / weights.len() as f64).sum();
-    weights.iter().map(|weight| (weight / mean).max(1e-12)).collect()
-}
+/// A median is fitted by Huber's loss, which is squared only up to this fraction of the median
+/// absolute residual.
+const HUBER_WIDTH: f64 = 0.3;
 
 /// For each row, the log-likelihood's derivative by one score, and its negated second derivative.
 #[derive(Clone, Default)]
@@ -40,6 +34,8 @@ pub(super) struct Likelihood {
     sums: Vec<f64>,
     /// The variance of an amount about its mean; under the log link, over that mean.
     dispersion: f64,
+    /// For a median, the Pearson residual past which a row pulls no harder.
+    limit: Option<f64>,
 }
 
 fn bounded_exp(score: f64) -> f64 {
@@ -48,9 +44,9 @@ fn bounded_exp(score: f64) -> f64 {
 
 impl Likelihood {
     /// With the scores of a model that has no terms.
-    pub fn new(examples: &Examples, link: Link) -> Self {
-        let (classes, weights) = (examples.layout.classes, counts(examples));
-        let (mut answers, mut centre, mut unit) = (examples.answers.to_vec(), 0.0, 1.0);
+    pub fn new(examples: &Examples, link: Link, is_median: bool) -> Self {
+        let (classes, weights) = (examples.layout.classes, examples.counts());
+        let (mut answers, mut centre, mut unit) = (examples.tamed_answers().into_owned(), 0.0, 1.0);
         let mut intercepts = vec![0.0; score_count(classes)];
         if classes == 0 {
             if link == Link::Log {
@@ -73,9 +69,9 @@ impl Likelihood {
             intercepts = own.iter().map(|total| (total / base).ln()).collect();
         }
         let scores = intercepts.iter().map(|&score| vec![score; answers.len()]).collect();
-        let (sums, dispersion) = (Vec::new(), 1.0);
+        let (sums, dispersion, limit) = (Vec::new(), 1.0, is_median.then_some(1.0));
         let mut found =
-            Self { classes, link, answers, centre, unit, weights, scores, sums, dispersion };
+            Self { classes, link, answers, centre, unit, weights, scores, sums, dispersion, limit };
         found.refresh(0.0);
         found
     }
@@ -117,7 +113,8 @@ impl Likelihood {
         let of_row = |(row, weight): (usize, &f64)| {
             let (residual, variance) = self.residual(score, row);
             let floor = if is_exact { 0.0 } else { residual.abs() / MAX_STEP + 1e-9 };
-            let weight = weight / self.dispersion;
+            let pull = self.limit.map_or(1.0, |limit| (limit / self.pearson(row).abs()).min(1.0));
+            let weight = weight * pull / self.dispersion;
             (weight * residual, weight * variance.max(floor))
         };
         let (gradients, curvatures) = self.weights.iter().enumerate().map(of_row).unzip();
@@ -142,19 +139,33 @@ impl Likelihood {
             let sum = |row: usize| self.scores.iter().map(|it| bounded_exp(it[row])).sum();
             self.sums = rows.map(sum).collect();
         } else if self.classes == 0 {
-            let pearson = |row: usize| {
-                let (residual, variance) = self.residual(0, row);
-                self.weights[row] * residual * residual / variance.max(0.01)
-            };
+            let residuals = Vec::from_iter(rows.map(|row| self.pearson(row).abs()));
+            let weighted = || residuals.iter().copied().zip(self.weights.iter().copied());
+            self.limit = self.limit.map(|_| (HUBER_WIDTH * median(weighted())).max(1e-9));
+            let limit = self.limit.unwrap_or(f64::INFINITY);
             let total: f64 = self.weights.iter().sum();
-            let left = (total - freedom).max(total / 4.0);
-            self.dispersion = (rows.map(pearson).sum::<f64>() / left).max(1e-8);
+            // Only the rows within the limit tell where the centre is.
+            let within =
+                weighted().filter(|row| row.0 <= limit).map(|row| row.1).sum::<f64>() / total;
+            let left = (total - freedom).max(total / 4.0) * within.max(HUBER_WIDTH / 2.0);
+            let squares: f64 = weighted().map(|(it, weight)| weight * it.min(limit).powi(2)).sum();
+            self.dispersion = (squares / left).max(1e-8 * limit.min(1.0).powi(2));
         }
     }
 
-    /// For amounts, in their own units over `unit`.
-    pub fn root_squared_error(&self) -> f64 {
-        let square = |(row, weight): (usize, &f64)| weight * self.residual(0, row).0.powi(2);
-        self.weights.iter().enumerate().map(square).sum::<f64>().sqrt()
+    /// A regression's residual over the root of the variance that goes with its mean.
+    fn pearson(&self, row: usize) -> f64 {
+        let (residual, variance) = self.residual(0, row);
+        residual / variance.max(0.01).sqrt()
+    }
+
+    /// The root of a regression's summed squared errors, or for a median the sum of its absolute
+    /// ones, over `unit`.
+    pub fn error(&self) -> f64 {
+        let errors = self.weights.iter().enumerate().map(|(row, it)| (self.residual(0, row).0, it));
+        match self.limit {
+            Some(_) => errors.map(|(error, weight)| weight * error.abs()).sum(),
+            None => errors.map(|(error, weight)| weight * error * error).sum::<f64>().sqrt(),
+        }
     }
 }

@@ -17,7 +17,6 @@ use nabe_kernels::dense::softmax_rows;
 
 pub(crate) use axis::{Axis, Reading, moments};
 pub(crate) use backfit::{check_link, constant, fit, suitable_link};
-pub(crate) use likelihood::counts;
 pub(crate) use words::Words;
 
 use crate::Result;
@@ -29,7 +28,7 @@ use crate::spec::Link;
 
 /// A trend goes on past the outer knots for this fraction of their range, so that a wild cell
 /// cannot make a wild prediction.
-const MAX_EXTRAPOLATION: f64 = 0.5;
+pub(crate) const MAX_EXTRAPOLATION: f64 = 0.5;
 
 /// Its *scores* are the sums of its terms: one for each of three or more classes, the log odds of
 /// the second of two classes, or an amount or its logarithm.
@@ -45,6 +44,8 @@ pub(crate) struct Additive {
     pub words: Words,
     /// The largest score under the log link.
     pub ceiling: f64,
+    /// Whether a regression predicts the median in place of the mean.
+    pub is_median: bool,
 }
 
 /// The curve or table of one column, or of two.
@@ -97,6 +98,15 @@ impl Term {
 }
 
 impl Additive {
+    /// The fraction of the terms' variance that lies in terms of these columns.
+    pub fn share_of(&self, columns: &[usize]) -> f64 {
+        let length = |keep: &dyn Fn(&&Term) -> bool| {
+            self.terms.iter().filter(keep).map(|term| term.size).fold(0.0, f64::hypot)
+        };
+        let own = length(&|term| term.axes.iter().any(|axis| columns.contains(&axis.column)));
+        (own / length(&|_| true).max(f64::MIN_POSITIVE)).powi(2)
+    }
+
     /// For each row, a probability for each class, or one regression value.
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let width = self.classes.max(1);

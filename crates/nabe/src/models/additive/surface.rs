@@ -80,13 +80,22 @@ impl Surface {
         })
     }
 
-    /// See [`Term::size`]. Each row counts for its nearest cell.
-    pub fn size(&self, weights: &[f64]) -> f64 {
-        let (width, mut masses) = (self.grids[1].axis.cells(), vec![0.0; self.term.cells()]);
+    /// Each cell's share of the weight of the rows.
+    pub fn masses(&self, weights: &[f64]) -> Vec<f64> {
+        let (width, cells) = (self.grids[1].axis.cells(), self.term.cells());
+        let mut masses = vec![0.0; cells + width + 1];
         for ((cell, s, t), weight) in self.corners().zip(weights) {
-            masses[cell + usize::from(s > 0.5) * width + usize::from(t > 0.5)] += weight;
+            for (first, weight) in [(cell, weight * (1.0 - s)), (cell + width, weight * s)] {
+                masses[first] += weight * (1.0 - t);
+                masses[first + 1] += weight * t;
+            }
         }
-        crate::stats::normalise(&mut masses);
+        crate::stats::proportions(&masses[..cells])
+    }
+
+    /// See [`Term::size`].
+    pub fn size(&self, weights: &[f64]) -> f64 {
+        let masses = self.masses(weights);
         let tables = self.term.values.chunks_exact(masses.len());
         tables.map(|table| super::moments(table, &masses).1).fold(0.0, f64::hypot)
     }

@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use super::{SampledRow, bins, slot};
 use crate::data::Examples;
 use crate::features::{Layout, Points};
-use crate::inspection::{Names, rounded};
+use crate::inspection::Names;
 use crate::monitor::Monitor;
 use crate::spec::{BayesSpec, Categories, Numeric};
+use crate::stats::rounded;
 use crate::table::{MISSING, Matrix};
 
 /// Only this many of the most frequent values get an indicator, since a covariance grows as the

@@ -9,6 +9,9 @@ use crate::monitor::{CancelOnly, Monitor};
 const MAX_QUERIES: usize = 2000;
 /// Each narrows the bracket by the golden ratio, from a factor of 4 to under 1%.
 const SECTIONS: usize = 11;
+/// A row's log density counts down to this far below the lower quartile, or this many interquartile
+/// ranges if that is more. Without a limit, one far row would set the bandwidth.
+const MAX_SURPRISE: (f64, f64) = (15.0, 6.0);
 
 impl Density {
     /// A row's copies are left out with it, or repeated rows would pull the bandwidth to zero.
@@ -25,11 +28,15 @@ impl Density {
         let score = |log_bandwidth: f64| -> Result<f64> {
             let smoothing = Smoothing::new(kernel, log_bandwidth.exp());
             let logs = self.sums(&queries, smoothing, true, &CancelOnly(progress))?;
-            Ok(logs.iter().zip(&rows).map(|(log, &row)| log * self.weights[row]).sum())
+            let mut sorted = logs.clone();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let [low, high] = [1, 3].map(|quarter| sorted[quarter * sorted.len() / 4]);
+            let floor = low - MAX_SURPRISE.0.max(MAX_SURPRISE.1 * (high - low));
+            Ok(logs.iter().zip(&rows).map(|(&log, &row)| log.max(floor) * self.weights[row]).sum())
         };
         let (mut best, step) = ((typical / 4.0).ln(), 2_f64.ln());
         let mut top = score(best)?;
-        // A kernel with an edge scores −∞ until it reaches every row's nearest neighbour.
+        // A kernel with an edge scores −∞ until it reaches most rows' nearest neighbours.
         for step in [step, -step] {
             for _ in 0..60 {
                 let next = score(best + step)?;

@@ -3,6 +3,7 @@
 //! In leave-one-out, rows in the query's group and later rows may not vote. So the sums are
 //! cumulative in time order, and each group has its own sums to subtract.
 
+use std::cmp::Ordering;
 use std::ops::{Add, Sub};
 
 use foldhash::HashMap;
@@ -55,15 +56,28 @@ impl PrefixSums {
 pub(super) struct DuplicateVotes {
     /// The multiplicity of a sample weight of 1.
     weight_scale: f64,
+    /// For a median, each row's band of answers within its set. Bands are summed as classes are.
+    bands: Vec<u16>,
     by_set: HashMap<u32, Vec<PrefixSums>>,
     by_set_and_group: HashMap<(u32, u32), Vec<PrefixSums>>,
 }
 
 impl DuplicateVotes {
-    pub fn new(duplicates: &Duplicates, rows: &Examples, weight_scale: f64) -> Self {
-        let mut votes = Self { weight_scale, ..Self::default() };
+    pub fn new(duplicates: &Duplicates, rows: &Examples, weight_scale: f64, median: bool) -> Self {
+        /// A median over a larger set of equal rows is placed to within one band.
+        const BANDS: usize = 128;
+        let has_bands = median && rows.layout.classes == 0;
+        let bands = vec![0; if has_bands { rows.rows() } else { 0 }];
+        let mut votes = Self { weight_scale, bands, ..Self::default() };
         for set in duplicates.sets() {
             let mut members = Vec::from_iter(duplicates.rows_of(set).map(|row| row as usize));
+            if has_bands {
+                let key = |row: usize| [rows.answers[row], rows.weight(row)];
+                members.sort_by(|&a, &b| key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal));
+                for (rank, &row) in members.iter().enumerate() {
+                    votes.bands[row] = (rank * BANDS / members.len()) as u16;
+                }
+            }
             votes.by_set.insert(set, votes.prefix_sums(&mut members, rows));
             let Some(groups) = &rows.groups else { continue };
             members.sort_by_key(|&row| groups[row]);
@@ -76,6 +90,10 @@ impl DuplicateVotes {
         votes
     }
 
+    fn stratum(&self, row: usize, rows: &Examples) -> usize {
+        self.bands.get(row).map_or_else(|| rows.stratum(row), |&band| band.into())
+    }
+
     fn sum_of(&self, row: usize, rows: &Examples) -> Sum {
         let multiplicity = rows.weight(row) * self.weight_scale;
         Sum { multiplicity, answer_sum: rows.answers[row] * multiplicity }
@@ -84,7 +102,7 @@ impl DuplicateVotes {
     fn prefix_sums(&self, members: &mut [usize], rows: &Examples) -> Vec<PrefixSums> {
         let time = |row: usize| rows.order.as_ref().map_or(0.0, |order| order[row]);
         members.sort_by(|&a, &b| {
-            rows.stratum(a).cmp(&rows.stratum(b)).then(time(a).total_cmp(&time(b)))
+            self.stratum(a, rows).cmp(&self.stratum(b, rows)).then(time(a).total_cmp(&time(b)))
         });
         let of_class = |members: &[usize]| {
             let mut sum = Sum::default();
@@ -93,9 +111,12 @@ impl DuplicateVotes {
                 (time(same_time[0]), sum)
             };
             let steps = members.chunk_by(|&a, &b| time(a) == time(b)).map(step).collect();
-            PrefixSums { class: rows.stratum(members[0]), steps }
+            PrefixSums { class: self.stratum(members[0], rows), steps }
         };
-        members.chunk_by(|&a, &b| rows.stratum(a) == rows.stratum(b)).map(of_class).collect()
+        members
+            .chunk_by(|&a, &b| self.stratum(a, rows) == self.stratum(b, rows))
+            .map(of_class)
+            .collect()
     }
 
     /// An answer and its multiplicity for each class in a set, or `None` if the set is a single
@@ -123,7 +144,8 @@ impl DuplicateVotes {
                         .before(now),
                 )
             });
-            let named = excluded.iter().filter(|&&row| rows.stratum(row) == prefix_sums.class);
+            let named =
+                excluded.iter().filter(|&&row| self.stratum(row, rows) == prefix_sums.class);
             let remaining = named
                 .fold(all - in_group.unwrap_or_default(), |sum, &row| sum - self.sum_of(row, rows));
             let answer = match rows.layout.classes {

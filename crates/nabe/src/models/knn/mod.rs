@@ -72,7 +72,8 @@ impl Knn {
         let stats = stats.cloned().unwrap_or_else(|| TrainingStats::of(spec, rows));
         let (k, weights) = (spec.k.unwrap_or(1), spec.weights.unwrap_or(Weights::Uniform));
         let counter =
-            VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios);
+            VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios)
+                .with_median(spec.median);
         let preprocessor = Preprocessor::reusing(
             prebuilt.quantiles.clone(),
             spec,
@@ -94,14 +95,51 @@ impl Knn {
 
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.check_k()?;
+        let vote = |voters: &[Voter], output: &mut [f64]| {
+            self.counter.vote(voters, self.k, self.weights, output)
+        };
+        self.count(points, self.k, &vote, progress)
+    }
+
+    /// As [`predict`](Self::predict), with a little of a wider vote mixed in. That ranks the
+    /// classes that none of the k neighbours has, so that a set need not take them all.
+    pub fn predict_graded(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        const WIDER: usize = 16;
+        const WIDER_SHARE: f64 = 0.01;
+        /// Past this many neighbours, the vote itself grades the classes.
+        const MAX_WIDER: usize = 200;
+        let step = self.neighbor_index.rows.k_step();
+        let wider = match self.counter.outputs() {
+            1 => self.k,
+            _ => self.k.max((WIDER * self.k.max(4 * step)).min(MAX_WIDER * step)),
+        };
+        let vote = |voters: &[Voter], output: &mut [f64]| {
+            self.counter.vote(voters, self.k, self.weights, output);
+            if wider > self.k {
+                let mut more = output.to_vec();
+                self.counter.vote(voters, wider, Weights::InverseSquare, &mut more);
+                output
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(it, more)| *it += WIDER_SHARE * (more - *it));
+            }
+        };
+        self.count(points, wider, &vote, progress)
+    }
+
+    fn count(
+        &self,
+        points: &Points,
+        k: usize,
+        vote: &(dyn Fn(&[Voter], &mut [f64]) + Sync),
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
         let slot = size_of::<&mut [f64]>() + 8 * self.counter.outputs();
         crate::memory::require_per_row("predicting", points.rows(), slot)?;
         let mut outputs = vec![0.0; points.rows() * self.counter.outputs()];
         let slots = outputs.chunks_exact_mut(self.counter.outputs()).collect();
-        let vote = |voters: Vec<Voter>, output: &mut [f64]| {
-            self.counter.vote(&voters, self.k, self.weights, output)
-        };
-        self.neighbor_index.find_voters(points, self.k, slots, &vote, progress)?;
+        let vote = |voters: Vec<Voter>, output: &mut [f64]| vote(&voters, output);
+        self.neighbor_index.find_voters(points, k, slots, &vote, progress)?;
         Ok(outputs)
     }
 }

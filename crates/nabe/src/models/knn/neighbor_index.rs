@@ -23,7 +23,7 @@ pub(crate) struct NeighborIndex {
     weight_scale: f64,
     total_multiplicity: f64,
     pooled: DuplicateVotes,
-    /// The cumulative sum of the rows' multiplicities in ascending order; empty if none is below 1.
+    /// The cumulative sum of the rows' multiplicities in ascending order; empty if all are 1.
     cumulative: Vec<f64>,
 }
 
@@ -74,12 +74,13 @@ impl NeighborIndex {
             .iter()
             .flat_map(|weights| weights.iter().map(|weight| weight * weight_scale))
             .collect();
-        if cumulative.iter().all(|&multiplicity| multiplicity >= 1.0) {
+        if cumulative.iter().all(|&multiplicity| multiplicity == 1.0) {
             cumulative.clear();
         }
         cumulative.sort_by(f64::total_cmp);
         (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
-        let pooled = DuplicateVotes::new(index.duplicates(), rows, weight_scale);
+        let pooled =
+            DuplicateVotes::new(index.duplicates(), rows, weight_scale, preprocessor.median);
         let (rows, total_multiplicity) = (rows.clone(), stats.weight * weight_scale);
         Ok(Self { preprocessor, index, rows, weight_scale, total_multiplicity, pooled, cumulative })
     }
@@ -102,8 +103,8 @@ impl NeighborIndex {
 
     /// The number of rows whose multiplicities are sure to reach k, however small their weights.
     fn max_rows(&self, k: usize) -> usize {
-        k.max(self.cumulative.partition_point(|&multiplicity| multiplicity < k as f64) + 1)
-            .min(self.rows.rows())
+        let reached = self.cumulative.partition_point(|&multiplicity| multiplicity < k as f64) + 1;
+        if self.cumulative.is_empty() { k } else { reached }.min(self.rows.rows())
     }
 
     /// The number of rows whose multiplicities reach k for most queries.
@@ -195,10 +196,10 @@ impl NeighborIndex {
                 .text(", or give the rows more even weights");
             (format!("keeping {per_query} neighbours for each of {} rows", queries.rows()), fix)
         })?;
-        let (mut voter_lists, classes) =
-            (vec![Vec::new(); queries.rows()], self.rows.layout.classes);
+        let mut voter_lists = vec![Vec::new(); queries.rows()];
+        let is_mean = self.rows.layout.classes == 0 && !self.preprocessor.median;
         let keep =
-            |_: SearchResult, voters, slot: &mut Vec<Voter>| *slot = compact(voters, k, classes);
+            |_: SearchResult, voters, slot: &mut Vec<Voter>| *slot = compact(voters, k, is_mean);
         self.search_until_k(
             queries,
             left_out,
@@ -341,16 +342,16 @@ fn weighted_terms(
 }
 
 /// Saves memory: drops the voters past the k-th neighbour, and merges exact ties of the same class.
-fn compact(mut voters: Vec<Voter>, k: usize, classes: usize) -> Vec<Voter> {
+fn compact(mut voters: Vec<Voter>, k: usize, is_mean: bool) -> Vec<Voter> {
     if voters.len() <= k + k / 4 + 1 {
         return voters;
     }
     voters.truncate(Cutoff::at(&voters, k).end);
-    for tied in voters.chunk_by_mut(|a, b| a.distance == b.distance).filter(|_| classes > 0) {
+    for tied in voters.chunk_by_mut(|a, b| a.distance == b.distance).filter(|_| !is_mean) {
         tied.sort_by(|a, b| a.answer.total_cmp(&b.answer));
     }
     voters.dedup_by(|next, kept| {
-        let merges = next.distance == kept.distance && (classes == 0 || next.answer == kept.answer);
+        let merges = next.distance == kept.distance && (is_mean || next.answer == kept.answer);
         if merges {
             kept.multiplicity += next.multiplicity;
             kept.answer += (next.answer - kept.answer) * (next.multiplicity / kept.multiplicity);

@@ -2,7 +2,7 @@
 //!
 //! A row with k or more copies has its k-th neighbour at distance 0, and so an infinite density
 //! that makes an outlier of everything near it. Here its k-distance is taken among the rows that
-//! are not its copies. Other rows are as Breunig et al. (2000) define them.
+//! are not its copies, where rows that differ only by rounding are copies too. Other rows are as Breunig et al. (2000) define them.
 
 use super::NeighborIndex;
 use crate::features::Points;
@@ -62,13 +62,12 @@ impl Reachability {
         found.truncate(rows * k);
         distances.truncate(rows * k);
         let mut k_distances = Vec::from_iter(distances.chunks_exact(k).map(|list| list[k - 1]));
-        let repeated = Vec::from_iter((0..rows).filter(|&row| k_distances[row] == 0.0));
-        let first_copy = |&row: &usize| row.min(found[row * k]);
-        let mut firsts = Vec::from_iter(repeated.iter().map(first_copy));
-        firsts.sort_unstable();
-        firsts.dedup();
-        let beyond = k_distances_beyond_copies(firsts, rows, k, &mut checked)?;
-        repeated.iter().for_each(|row| k_distances[*row] = beyond[first_copy(row)]);
+        let first_copy = |row: usize| row.min(found[row * k]);
+        skip_copies(&mut k_distances, &first_copy, (k, 0.0), &mut checked)?;
+        let rounding = rounding_error(&k_distances, &mut checked)?;
+        if rounding > 0.0 {
+            skip_copies(&mut k_distances, &first_copy, (k, rounding), &mut checked)?;
+        }
         let (mut reachability, lists) =
             (Self { k, k_distances, mean_distances: Vec::new() }, (found, distances));
         reachability.mean_distances = reachability.mean_distances_of(&lists).collect();
@@ -101,12 +100,43 @@ impl Reachability {
     }
 }
 
-/// By row, for those in `pending`. Where fewer than k rows differ from one, the distance to the
-/// last of them shrinks by their fraction of k, so that they stand out.
+/// Replaces each k-distance of up to `rounding` by one among the rows that are further.
+fn skip_copies(
+    k_distances: &mut [f64],
+    first_copy: &dyn Fn(usize) -> usize,
+    (k, rounding): (usize, f64),
+    search: SelfSearch,
+) -> Result<()> {
+    let repeated =
+        Vec::from_iter((0..k_distances.len()).filter(|&row| k_distances[row] <= rounding));
+    let mut firsts = Vec::from_iter(repeated.iter().copied().map(first_copy));
+    firsts.sort_unstable();
+    firsts.dedup();
+    let beyond = k_distances_beyond_copies(firsts, k_distances.len(), (k, rounding), search)?;
+    repeated.iter().for_each(|&row| k_distances[row] = beyond[first_copy(row)]);
+    Ok(())
+}
+
+/// The distance up to which two rows differ only by rounding.
+fn rounding_error(k_distances: &[f64], search: SelfSearch) -> Result<f64> {
+    /// Far above the error of a few sums of doubles, and far below any measurement's precision.
+    const RELATIVE: f64 = 1e-12;
+    let (rows, largest) = (k_distances.len(), k_distances.iter().copied().fold(0.0, f64::max));
+    if !k_distances.iter().any(|&it| it > 0.0 && it < RELATIVE * largest) {
+        return Ok(0.0);
+    }
+    // The largest may be a wild value's, so the scale is that of most rows around a dense one.
+    let densest = (0..rows).min_by(|&a, &b| k_distances[a].total_cmp(&k_distances[b])).unwrap_or(0);
+    Ok(RELATIVE * search(&[densest], rows - rows / 10)?.1.last().copied().unwrap_or(0.0))
+}
+
+/// By row, for those in `pending`. Where the copies outnumber all other rows, those are rare and
+/// must stand out, so the k-distance is that of a nearer one. With fewer than k, it shrinks by
+/// their fraction of k as well.
 fn k_distances_beyond_copies(
     mut pending: Vec<usize>,
     rows: usize,
-    k: usize,
+    (k, rounding): (usize, f64),
     search: SelfSearch,
 ) -> Result<Vec<f64>> {
     let (mut beyond, mut count) = (vec![0.0; rows], k + 1);
@@ -114,14 +144,13 @@ fn k_distances_beyond_copies(
         count = rows.min(4 * count);
         for queries in std::mem::take(&mut pending).chunks((MAX_LISTED / count).max(1)) {
             for (&row, list) in queries.iter().zip(search(queries, count)?.1.chunks_exact(count)) {
-                let others = &list[list.partition_point(|&distance| distance == 0.0)..];
-                match others.get(k - 1) {
-                    Some(&distance) => beyond[row] = distance,
+                let copies = list.partition_point(|&distance| distance <= rounding);
+                let others = rows - copies;
+                let rank = (k * others).div_ceil(copies.max(others)).min(others);
+                match list.get(copies + rank.max(1) - 1) {
+                    Some(distance) => beyond[row] = distance * (others as f64 / k as f64).min(1.0),
                     None if count < rows => pending.push(row),
-                    None => {
-                        beyond[row] =
-                            others.last().map_or(0.0, |last| last * others.len() as f64 / k as f64)
-                    }
+                    None => {}
                 }
             }
         }

@@ -36,6 +36,8 @@ pub(crate) struct Preprocessor {
     pub quantiles: Quantiles,
     /// The recall to search at, and the k to measure it at.
     pub recall: (f64, usize),
+    /// Whether the votes make a median, so that equal rows cannot vote as their mean.
+    pub median: bool,
     /// The column means, for imputation. If the training statistics lack them, they are computed at
     /// the first query with a missing value.
     means: OnceLock<Vec<f64>>,
@@ -125,6 +127,7 @@ impl Preprocessor {
             metric,
             quantiles,
             recall: (spec.recall.0, spec.k.unwrap_or(10)),
+            median: spec.median,
             means: stats
                 .column_stats
                 .as_ref()

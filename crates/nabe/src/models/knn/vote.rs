@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::search::TIE;
 use crate::spec::Weights;
-use crate::stats::{argmax, normalise, proportions};
+use crate::stats::{argmax, median, normalise, proportions};
 
 /// One row's vote, or that of identical rows of one class.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -95,6 +95,8 @@ pub(crate) struct VoteCounter {
     classes: usize,
     totals: Vec<f64>,
     prior_ratios: Option<Vec<f64>>,
+    /// Whether a regression takes the median.
+    median: bool,
 }
 
 /// The summed votes of the voters that count in full, updated as k grows.
@@ -107,7 +109,12 @@ struct VoteSums {
 
 impl VoteCounter {
     pub fn new(classes: usize, totals: &[f64], prior_ratios: Option<&[f64]>) -> Self {
-        Self { classes, totals: totals.to_vec(), prior_ratios: prior_ratios.map(<[f64]>::to_vec) }
+        let prior_ratios = prior_ratios.map(<[f64]>::to_vec);
+        Self { classes, totals: totals.to_vec(), prior_ratios, median: false }
+    }
+
+    pub fn with_median(self, median: bool) -> Self {
+        Self { median: median && self.classes == 0, ..self }
     }
 
     pub fn outputs(&self) -> usize {
@@ -160,7 +167,7 @@ impl VoteCounter {
         let position =
             |answer: f64| classes.partition_point(|&class| class < answer as usize) as f64;
         let voters = voters.iter().map(|&it| Voter { answer: position(it.answer), ..it }).collect();
-        let counter = Self { classes: classes.len(), totals, prior_ratios };
+        let counter = Self { classes: classes.len(), totals, prior_ratios, median: false };
         (classes, counter, voters)
     }
 
@@ -173,6 +180,11 @@ impl VoteCounter {
         partial: &mut VoteSums,
         output: &mut [f64],
     ) -> usize {
+        if self.median {
+            let answers = voters.iter().map(|voter| voter.answer);
+            output[0] = median(answers.zip(cutoff.votes(voters, partial.weights)));
+            return 0;
+        }
         let add = |sums: &mut [f64], voter: &Voter, fraction: f64| {
             let vote = fraction * vote_weight(voter, voters[0].distance, partial.weights);
             match self.classes {

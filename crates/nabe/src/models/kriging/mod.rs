@@ -17,7 +17,7 @@ pub(crate) use correction::Correction;
 pub(crate) use kernel::Kernel;
 pub(crate) use tuning::{Trial, fit, trend, try_on};
 
-use super::additive::{Additive, counts};
+use super::additive::Additive;
 use crate::Result;
 use crate::data::Examples;
 use crate::error::ensure_valid;
@@ -55,7 +55,8 @@ impl Kriging {
             "metric",
         )?;
         let progress = &CancelOnly(progress);
-        let sites = Sites::new(rows, &counts(rows), trend, &trend.predict(&rows.points, progress)?);
+        let sites =
+            Sites::new(rows, &rows.counts(), trend, &trend.predict(&rows.points, progress)?);
         Ok(Self {
             params: params.clone(),
             k,

@@ -6,9 +6,13 @@ use crate::data::Examples;
 use crate::features::Points;
 use crate::models::additive::{Additive, score_count};
 use crate::spec::Link;
+use crate::stats::median;
 
 /// For classes. It bounds the residual of a row that the trend is sure about.
 const MIN_SENSITIVITY: f64 = 0.05;
+/// About a trend of medians, residuals are cut at this multiple of the median absolute one, or
+/// their mean would pull the prediction back toward the mean.
+const MAX_PULL: f64 = 3.0;
 
 /// The sites are sorted by their cells, so the order of the rows does not matter.
 pub(super) struct Sites {
@@ -36,10 +40,16 @@ pub(super) fn sensitivity(trend: &Additive, output: &[f64]) -> f64 {
 impl Sites {
     /// `outputs` are the trend's for these rows.
     pub fn new(examples: &Examples, weights: &[f64], trend: &Additive, outputs: &[f64]) -> Self {
-        let (classes, points) = (trend.classes, &examples.points);
+        let (classes, points, answers) =
+            (trend.classes, &examples.points, examples.tamed_answers());
         let mut rows = Vec::from_iter(0..examples.rows() as u32);
         rows.par_sort_by(|&a, &b| compare(points, a as usize, b as usize));
         let (width, stride) = (score_count(classes), classes.max(1));
+        let pearson = |row: usize| {
+            (answers[row] - outputs[row]).abs() / sensitivity(trend, &outputs[row..=row])
+        };
+        let typical = || median(weights.iter().enumerate().map(|(row, &it)| (pearson(row), it)));
+        let limit = trend.is_median.then(|| MAX_PULL * typical());
         let (mut starts, mut precisions, mut residuals) = (vec![0], Vec::new(), Vec::new());
         for site in rows.chunk_by(|&a, &b| compare(points, a as usize, b as usize).is_eq()) {
             let (first, mut precision) = (residuals.len(), 0.0);
@@ -47,10 +57,11 @@ impl Sites {
             for row in site.iter().map(|&row| row as usize) {
                 let output = &outputs[row * stride..][..stride];
                 precision += weights[row] * sensitivity(trend, output);
+                let pull = limit.map_or(1.0, |limit| (limit / pearson(row)).min(1.0));
                 for (sum, at) in residuals[first..].iter_mut().zip(stride - width..) {
                     let is_class = || f64::from(examples.class(row) == at);
-                    let answer = if classes == 0 { examples.answers[row] } else { is_class() };
-                    *sum += weights[row] * (answer - output[at]);
+                    let answer = if classes == 0 { answers[row] } else { is_class() };
+                    *sum += weights[row] * pull * (answer - output[at]);
                 }
             }
             residuals[first..].iter_mut().for_each(|sum| *sum /= precision);

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::data::Examples;
 use crate::features::Points;
 use crate::models::FitContext;
-use crate::models::additive::{self, Additive, counts, score_count};
+use crate::models::additive::{self, Additive, score_count};
 use crate::search::Filter;
 use crate::spec::{KrigingSpec, Trend};
 
@@ -46,7 +46,7 @@ fn learn(
     unseen: fn(usize) -> usize,
     context: FitContext,
 ) -> Result<(KrigingParams, Solver, Vec<usize>)> {
-    let (weights, points) = (counts(examples), &examples.points);
+    let (weights, points) = (examples.counts(), &examples.points);
     let trend = trend(spec, additive, examples);
     let sites = Sites::new(examples, &weights, &trend, &trend.predict(points, context.progress)?);
     let mut shuffled = Vec::from_iter(0..sites.len());
@@ -144,12 +144,12 @@ impl Trial {
     /// The best k and correction for these rows, and the predictions that they give.
     pub fn best(&self, trend: &Additive, tested: &Examples) -> (usize, Correction, Vec<f64>) {
         let (outputs, width) = (tested.layout.outputs(), score_count(trend.classes));
-        let weights = counts(tested);
+        let (weights, answers) = (tested.counts(), tested.tamed_answers());
         let rows = |at: usize| {
             Vec::from_iter((0..tested.rows()).map(|row| LeftOut {
                 output: &self.outputs[row * outputs..][..outputs],
                 residuals: &self.residuals[(row * self.ks.len() + at) * width..][..width],
-                answer: tested.answers[row],
+                answer: answers[row],
                 weight: weights[row],
             }))
         };

@@ -121,7 +121,7 @@ impl Backend for Approximate {
             return self.exact.get_or_build(|| backend::choose(data, progress))?.plan(request);
         };
         let corpus = Corpus { source: data.points, space: &self.space };
-        let task = Task { corpus, queries, k, filter, progress };
+        let task = Task { corpus, queries, k, filter, kept: f64::from(filter.is_none()), progress };
         let mut found = self.parts[0].search(task)?;
         for part in &self.parts[1..] {
             for (hits, more) in found.iter_mut().zip(part.search(task)?) {

@@ -1,31 +1,42 @@
 //! Setting a search's effort from a sample of queries whose true neighbours are known.
 
+use std::fmt;
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::copies::near_copies;
 use super::ivf::draw;
-use super::probe::{Block, Effort, MIN_FIRST_ROWS};
+use super::probe::{Block, Effort, size_class};
 use super::{Corpus, Ivf, Task};
 use crate::Result;
 use crate::features::Points;
-use crate::monitor::Monitor;
+use crate::monitor::{CancelOnly, Monitor};
+use crate::parallel::BuiltOnce;
 use crate::search::Hit;
 
-/// Rows that act as queries. They take no part in k-means, and are not their own neighbours.
+/// Rows that act as queries. They take no part in k-means, and neither they nor their copies are
+/// their neighbours.
 pub(super) const HELD_OUT: usize = 512;
 /// A sample's recall must pass the stated one by this many standard errors.
 const STANDARD_ERRORS: f64 = 2.0;
 /// Rounding errors rarely line up with a query, and then shrink with the root of the width. This
 /// many over that root, on both rows of a comparison, is about 2.5 standard deviations.
 const ERROR_DEVIATIONS: f32 = 1.25;
-/// Past the largest k that was measured, the threshold rises by this share for each doubling.
-const RISE_PER_DOUBLING: f32 = 0.15;
+/// Past this k, a search is exact.
+const MAX_K: usize = 4096;
+/// A query is novel past the median novelty by this many times the way from there to the ninth
+/// decile. Rows that far out are too few to count in a mean recall, but may be all that is asked.
+const MAX_NOVELTY: f32 = 3.0;
 /// A batch of this many queries checks itself, with a sample of at most so many.
 const MIN_CHECKED_BATCH: usize = 64;
 const MAX_SAMPLE: usize = 400;
 /// The share of a batch's time for its check, unless it looks unlike the rows.
 const CHECK_BUDGET: f64 = 0.06;
 const MIN_SAMPLE: usize = 12;
+/// The usual effort serves a filter that keeps this fraction of the rows, as removals do.
+const MIN_KEPT: f64 = 0.75;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Calibration {
@@ -41,6 +52,19 @@ pub(crate) struct Calibration {
     /// See [`Block::novelty`].
     pub median_novelty: f32,
     pub max_novelty: f32,
+    /// Files of format 2 were calibrated with the help of copies, so their levels are not used.
+    pub skips_copies: bool,
+    pub others: OtherSizes,
+}
+
+/// The calibration for each power of two of k, made when a search first needs it.
+#[derive(Clone, Default)]
+pub(crate) struct OtherSizes(Arc<[BuiltOnce<Option<Calibration>>; MAX_K.ilog2() as usize + 1]>);
+
+impl fmt::Debug for OtherSizes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("OtherSizes")
+    }
 }
 
 /// For each query of a sample, the true neighbours' lists, and the search after its first step.
@@ -109,7 +133,7 @@ impl<'a> Trial<'a> {
 }
 
 impl Calibration {
-    /// Measures every k up to `k`, or up to 32. Nothing for a single list, or where only exact
+    /// Measures every k up to the [`size_class`] of `k`. Nothing for a single list, or where only exact
     /// search reaches the recall.
     pub fn new(
         ivf: &Ivf,
@@ -120,22 +144,29 @@ impl Calibration {
         if ivf.lists() == 1 {
             return Ok(None);
         }
-        let (rows, k) = (draw(ivf.rows.clone(), 0..HELD_OUT), k.clamp(1, 256));
+        let (rows, k) =
+            (draw(ivf.rows.clone(), 0..HELD_OUT), k.clamp(1, MAX_K.min(ivf.rows.len() / 2)));
         let mut queries = Points::from(crate::table::Matrix::owning(Vec::new(), 0, 0));
         corpus.source.with_rows(&rows, &mut |points, positions| {
             queries = points.select(&Vec::from_iter(positions.iter().map(|&at| at as usize)));
         });
-        let (others, most) = (|query: usize, row| rows[query] != row, k.max(MIN_FIRST_ROWS / 4));
-        let task = Task { corpus, queries: &queries, k: most, filter: Some(&others), progress };
+        let (copies, most) = (near_copies(ivf, corpus, &rows), size_class(k));
+        let others = |query: usize, row| copies[query].binary_search(&row).is_err();
+        let task =
+            Task { corpus, queries: &queries, k: most, filter: Some(&others), kept: 1.0, progress };
         let numbers = Vec::from_iter(0..rows.len() as u32);
         let mut margin = (ERROR_DEVIATIONS / (corpus.space.width() as f32).sqrt()).min(1.0);
         let trial = Trial::new(ivf, task, &numbers, margin)?;
         let mut levels: Vec<_> =
             (1..=most).into_par_iter().map(|k| trial.level(k, target)).collect();
+        let spare = trial.block.spare_threshold(&trial.limits, levels[0][0] as f32);
+        levels.iter_mut().for_each(|level| level[0] = level[0].max(spare.into()));
         let mut novelties = Vec::from_iter((0..rows.len()).map(|at| trial.block.novelty(at)));
         novelties.sort_unstable_by(f32::total_cmp);
         let (median_novelty, largest) = (novelties[rows.len() / 2], novelties[rows.len() - 1]);
-        let max_novelty = largest + (largest - median_novelty) / 2.0;
+        let decile = novelties[9 * rows.len() / 10] - median_novelty;
+        let max_novelty =
+            median_novelty + (1.5 * (largest - median_novelty)).min(MAX_NOVELTY * decile);
         // A whole search shows what rounding loses, which the thresholds do not.
         let (level, task) = (&mut levels[k - 1], Task { k, ..task });
         loop {
@@ -156,9 +187,16 @@ impl Calibration {
             let recall = found as f64 / (rows.len() * k) as f64;
             if recall >= level[1].midpoint(target).max(target) {
                 level[1] = recall;
-                let found =
-                    Self { target, levels, margin, share_scanned, median_novelty, max_novelty };
-                return Ok(Some(found));
+                return Ok(Some(Self {
+                    target,
+                    levels,
+                    margin,
+                    share_scanned,
+                    median_novelty,
+                    max_novelty,
+                    skips_copies: true,
+                    others: OtherSizes::default(),
+                }));
             }
             if margin == 1.0 {
                 return Ok(None);
@@ -180,14 +218,33 @@ impl Calibration {
         self.level(k)[1]
     }
 
+    /// The calibration that holds for this k. None where the search must be exact.
+    pub(super) fn for_k(
+        &self,
+        ivf: &Ivf,
+        corpus: Corpus,
+        k: usize,
+        progress: &dyn Monitor,
+    ) -> Result<Option<&Self>> {
+        let size = size_class(k);
+        if self.skips_copies && size == self.levels.len() {
+            return Ok(Some(self));
+        }
+        let slot = self.others.0.get(size.ilog2() as usize).filter(|_| 2 * size <= ivf.rows.len());
+        let Some(slot) = slot else { return Ok(None) };
+        let build = || Self::new(ivf, corpus, (self.target, size), &CancelOnly(progress));
+        Ok(slot.get_or_build(build)?.as_ref())
+    }
+
     /// The effort for a batch: the usual one, unless a sample of it needs more.
     pub(super) fn effort(&self, ivf: &Ivf, task: Task) -> Result<Effort> {
         let ([usual, _, deviation], count) = (self.level(task.k), task.queries.rows());
-        let doublings = task.k.div_ceil(self.levels.len()).next_power_of_two().ilog2() as f32;
-        let usual = usual as f32 + RISE_PER_DOUBLING * doublings * usual.abs() as f32;
+        let usual = usual as f32;
         let effort = |threshold| Effort { threshold: Some(threshold), margin: self.margin };
-        if count < MIN_CHECKED_BATCH {
-            return Ok(effort(usual));
+        // A filter may keep only rows that are far from the query, which no held-out row has tried.
+        let is_narrow = task.kept < MIN_KEPT;
+        if count < MIN_CHECKED_BATCH || (is_narrow && count <= MAX_SAMPLE) {
+            return Ok(if is_narrow { Effort::EXACT } else { effort(usual) });
         }
         let sample = draw(0..count, 0..MAX_SAMPLE);
         let probe =
@@ -196,7 +253,7 @@ impl Calibration {
         let beyond = (0..size).filter(|&at| probe.novelty(at) > self.median_novelty).count();
         // Three standard errors of a share of a half, in this sample and in the held-out rows.
         let allowed = 0.5 + 1.5 * (1.0 / size as f64 + 1.0 / HELD_OUT as f64).sqrt();
-        if beyond as f64 <= allowed * size as f64 {
+        if !is_narrow && beyond as f64 <= allowed * size as f64 {
             let size = (CHECK_BUDGET * count as f64 * f64::from(self.share_scanned)) as usize;
             if size < MIN_SAMPLE && count < 10 * MAX_SAMPLE {
                 return Ok(effort(usual));

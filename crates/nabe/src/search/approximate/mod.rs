@@ -5,6 +5,7 @@
 
 mod backend;
 mod calibration;
+mod copies;
 mod ivf;
 mod probe;
 mod shortlist;
@@ -44,6 +45,8 @@ pub(crate) struct Task<'a> {
     pub queries: &'a Points,
     pub k: usize,
     pub filter: Filter<'a>,
+    /// The fraction of the rows that pass the filter, or 0 if that is not known.
+    pub kept: f64,
     pub progress: &'a dyn Monitor,
 }
 
@@ -90,9 +93,20 @@ impl Ivf {
         self.calibration.as_ref().map_or(1.0, |calibration| calibration.recall(k))
     }
 
+    /// The calibration that holds for this k, which may have to be made first.
+    pub fn calibration_for(
+        &self,
+        corpus: Corpus,
+        k: usize,
+        progress: &dyn Monitor,
+    ) -> Result<Option<&Calibration>> {
+        self.calibration.as_ref().map_or(Ok(None), |first| first.for_k(self, corpus, k, progress))
+    }
+
     /// Each query's nearest rows, in order.
     pub fn search(&self, task: Task) -> Result<Vec<Vec<Hit>>> {
-        let effort = self.calibration.as_ref().map(|calibration| calibration.effort(self, task));
+        let calibration = self.calibration_for(task.corpus, task.k, task.progress)?;
+        let effort = calibration.map(|calibration| calibration.effort(self, task));
         let numbers = Vec::from_iter(0..task.queries.rows() as u32);
         self.search_with(task, &numbers, effort.unwrap_or(Ok(Effort::EXACT))?)
     }

@@ -12,10 +12,15 @@ use super::{Frame, Ivf, Task, keep_nearest};
 use crate::Result;
 use crate::search::Hit;
 
-/// The first step scans at least this many rows, and four for each neighbour.
-pub(super) const MIN_FIRST_ROWS: usize = 128;
+/// The first step scans this many rows for each neighbour of its [`size_class`].
+const FIRST_ROWS_PER_NEIGHBOR: usize = 4;
 /// The codes of this many bytes of queries stay in the L2 cache while a list passes.
 const GROUP_BYTES: usize = 128 << 10;
+
+/// The largest k that shares a first step, and so a calibration, with this one.
+pub(super) fn size_class(k: usize) -> usize {
+    k.max(32).next_power_of_two()
+}
 
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug)]
@@ -170,6 +175,33 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// The largest threshold at which these queries scan hardly more rows than at `usual`. Where
+    /// the rows lie in clusters, a few lists serve any query that is like them. One that lies
+    /// between clusters needs a far higher threshold, which then costs the others nothing.
+    pub fn spare_threshold(&self, limits: &[Vec<f32>], usual: f32) -> f32 {
+        /// The work that may be added, as a fraction of that on centroids and rows.
+        const SPARE: f64 = 0.1;
+        let mut work =
+            self.queries.iter().map(|it| it.scanned + self.ivf.lists()).sum::<usize>() as f64;
+        let mut beyond = Vec::new();
+        for (at, limits) in limits.iter().enumerate() {
+            for (list, span) in self.ivf.spans.iter().enumerate() {
+                match self.remoteness(at, list, limits[0]) {
+                    _ if self.estimates(at)[list].is_nan() => {}
+                    remoteness if remoteness <= usual => work += f64::from(span[1]),
+                    remoteness => beyond.push((remoteness, span[1])),
+                }
+            }
+        }
+        beyond.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut left = SPARE * work;
+        let affordable = beyond.iter().take_while(|list| {
+            left -= f64::from(list.1);
+            left >= 0.0
+        });
+        affordable.last().map_or(usual, |last| last.0.min(1e6))
+    }
+
     #[inline(always)]
     fn is_typically_within(&self, estimate: f32, spread: f32, limit: f32) -> bool {
         estimate + f32::from(!self.is_inner_product()) * spread * spread <= limit
@@ -187,7 +219,7 @@ impl<'a> Block<'a> {
 
     /// The first step.
     pub fn scan_nearest(&mut self) -> Result<()> {
-        let (ivf, wanted) = (self.ivf, MIN_FIRST_ROWS.max(4 * self.task.k));
+        let (ivf, wanted) = (self.ivf, FIRST_ROWS_PER_NEIGHBOR * size_class(self.task.k));
         let mut visitors = vec![Vec::new(); ivf.lists()];
         for (at, estimates) in (0..).zip(self.estimates.chunks_mut(ivf.centroid_codes.rows())) {
             let mut rows = 0;

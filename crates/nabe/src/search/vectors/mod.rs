@@ -17,7 +17,7 @@ pub(crate) use elements::Elements;
 use segment::ID_BYTES;
 pub(crate) use segment::{RowSet, Segment};
 
-use super::approximate::{Space, check_recall, should_merge};
+use super::approximate::{Corpus, Space, check_recall, should_merge};
 use crate::metric::{Distance, WeightedDistance};
 use crate::monitor::Monitor;
 use crate::{Error, Result, memory};
@@ -245,8 +245,9 @@ impl VectorSet {
     pub fn build(&self, k: usize, progress: &dyn Monitor) -> Result<f64> {
         let (space, mut missed) = (self.space(), 0.0);
         for segment in &self.segments {
-            let recall =
-                segment.index(&space, self.recall, progress)?.map_or(1.0, |ivf| ivf.recall(k));
+            let Some(ivf) = segment.index(&space, self.recall, progress)? else { continue };
+            let corpus = Corpus { source: &segment.elements.rows(self.width), space: &space };
+            let recall = ivf.calibration_for(corpus, k, progress)?.map_or(1.0, |it| it.recall(k));
             missed += (1.0 - recall) * segment.len() as f64;
         }
         Ok(1.0 - missed / self.len().max(1) as f64)

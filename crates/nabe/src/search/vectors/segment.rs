@@ -185,7 +185,8 @@ impl Segment {
         {
             let (corpus, filter) =
                 (Corpus { source, space }, (count < self.rows()).then_some(&allows as _));
-            return ivf.search(Task { corpus, queries, k: k.min(count), filter, progress });
+            let (k, kept) = (k.min(count), count as f64 / self.rows() as f64);
+            return ivf.search(Task { corpus, queries, k, filter, kept, progress });
         }
         let all = || (0..self.rows() as u32).filter(|&row| allows(0, row)).collect();
         let rows: Vec<u32> = among.map_or_else(all, |among| among.iter().collect());
