@@ -1,0 +1,183 @@
+"""The gap between what nabe states and what fresh rows show, for each promise and condition.
+
+    benchmarks/run promises [REPEATS] [CONDITION ...]
+
+A gap is in points, and is negative where nabe stated too much. A cell fails if its mean over the
+repeats is negative by more than its sampling error.
+"""
+
+import io
+import json
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from promise_worlds import CONDITIONS, ROWS, tables, vectors
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import nabe
+
+COVERAGE, RECALL = 0.9, 0.95
+BOTH = ["knn", "additive", "kriging", "auto"]
+CLASSIFIERS = ["naive-bayes", "lda", "qda", "gmm", "aode", "knn-density"]
+WITH_SETS = [*BOTH, "knn-density"]
+LEVEL = 0.001
+"""A true promise fails this share of its cells, which is under one in the whole matrix."""
+
+
+class RefusedError(Exception):
+    pass
+
+
+def run(folder, *words):
+    done = subprocess.run(["nabe", *words], cwd=folder, capture_output=True, text=True)
+    if done.returncode == 1 and "held-out rows" in done.stderr:
+        raise RefusedError
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout
+
+
+def compared(folder, world, models):
+    world.train.to_csv(f"{folder}/train.csv", index=False)
+    named = [word for model in models for word in ("--model", model)]
+    return json.loads(run(folder, "compare", "train.csv", *world.flags, *named, "--json"))
+
+
+def least_error_gap(condition, seed, has_classes):
+    """On more rows than the other promises, since on few the lower end is simply 0."""
+    world = tables(condition, seed, has_classes, rows=5 * ROWS)
+    with tempfile.TemporaryDirectory() as folder:
+        report = compared(folder, world, ["zero-r" if has_classes else "mean"])
+    lower = report["bayes_error" if has_classes else "noise_floor"]["lower"]
+    return (world.least_error - lower) / (1 if has_classes else world.least_error)
+
+
+def held(predicted, world, condition, has_classes):
+    """Whether each row's truth was held, for the rows that the condition is about."""
+    truth = world.fresh["y"].to_numpy()
+    if has_classes:
+        inside = [
+            it in json.loads(listed) for it, listed in zip(truth, predicted["set"], strict=True)
+        ]
+    else:
+        inside = (predicted["lower"] <= truth) & (truth <= predicted["upper"])
+    weights = np.array(world.fresh.get("w", np.ones(len(truth))), float)
+    if condition == "filter":
+        weights *= (world.fresh["kind"] == "c").to_numpy()
+    if condition == "rare class" and has_classes:
+        weights *= truth == "yes"
+    return np.average(inside, weights=weights)
+
+
+def table_gaps(condition, seed, has_classes, models):
+    """The gap of each promise on one simulated table, or None where it was refused."""
+    world, gaps = tables(condition, seed, has_classes), {}
+    task = "classes" if has_classes else "regression"
+    with tempfile.TemporaryDirectory() as folder:
+        for name in "train", "fresh", "added":
+            if (table := getattr(world, name)) is not None:
+                table.to_csv(f"{folder}/{name}.csv", index=False)
+        stated = {}
+        if world.added is None and condition != "filter":
+            stated = {it["name"]: it["score"] for it in compared(folder, world, models)["models"]}
+            gaps["least error", task] = least_error_gap(condition, seed, has_classes)
+        elif condition == "filter" and has_classes:
+            return gaps  # sets are promised for each class, and not for each subgroup
+        for model in models:
+            if model not in WITH_SETS and not stated:
+                continue
+            run(folder, "train", "train.csv", *world.flags, "--model", model, "-o", "m.nabe")
+            if world.added is not None:
+                run(folder, "update", "m.nabe", "added.csv")
+            if stated:
+                report = json.loads(run(folder, "evaluate", "m.nabe", "fresh.csv", "--json"))
+                metric = "accuracy" if has_classes else "rmse"
+                gain = report["metrics"][metric] - stated[model]
+                # Squared errors have no bias, which their roots have where errors are skewed.
+                ratio = stated[model] / report["metrics"][metric]
+                gaps[metric, model] = gain if has_classes else min((ratio**2 - 1) / 2, 1)
+            if model in WITH_SETS:
+                key = "set" if has_classes else "interval", model
+                try:
+                    text = run(folder, "predict", "m.nabe", "fresh.csv", f"--coverage={COVERAGE}")
+                except RefusedError:
+                    gaps[key] = None
+                    continue
+                predicted = pd.read_csv(io.StringIO(text))
+                gaps[key] = held(predicted, world, condition, has_classes) - COVERAGE
+    return gaps
+
+
+def recall_gaps(condition, seed):
+    world, gaps = vectors(condition, seed), {}
+    if world is None:
+        return gaps
+    rows, queries = world.rows.astype("f4"), world.queries.astype("f4")
+    index, first = nabe.Index(recall=RECALL), len(rows) - world.added
+    index.add(rows[:first])
+    index.search(queries[:1], 1)
+    kept = np.arange(len(rows)) if world.among is None else world.among
+    if world.added:
+        index.add(rows[first:])
+        index.remove(world.removed)
+        kept = np.setdiff1d(kept, world.removed)
+    truth = np.sort(cdist(queries, rows[kept]))
+
+    def gap(distances):
+        k = distances.shape[1]
+        return np.mean(distances <= truth[:, k - 1 : k] * (1 + 1e-6)) - RECALL
+
+    for k in 1, 10, 100:
+        singly = [index.search(query[None], k, among=world.among)[0] for query in queries]
+        gaps["recall", f"Index, k={k}, singly"] = gap(np.vstack(singly))
+    gaps["recall", "Index, k=10, batch"] = gap(index.search(queries, 10, among=world.among)[0])
+    if world.among is None and not world.added:
+        model = nabe.NearestNeighbors(n_neighbors=10, recall=RECALL).fit(rows)
+        gaps["recall", "knn, k=10, batch"] = gap(model.kneighbors(queries)[0])
+    return gaps
+
+
+def column(condition, repeats, models=(*BOTH, *CLASSIFIERS)):
+    """For each promise and model, its gap in each repeat."""
+    cells = defaultdict(list)
+    for seed in range(repeats):
+        found = table_gaps(condition, seed, True, models)
+        found |= table_gaps(condition, seed, False, [it for it in models if it in BOTH])
+        for key, gap in (found | recall_gaps(condition, seed)).items():
+            cells[key].append(gap)
+    return cells
+
+
+def verdict(gaps):
+    """The cell's text, and whether it fails."""
+    gaps = [gap for gap in gaps if gap is not None]
+    if len(gaps) < 2:
+        return "refused", False
+    fails = np.mean(gaps) < -stats.t.isf(LEVEL, len(gaps) - 1) * stats.sem(gaps)
+    text = f"{100 * np.mean(gaps):+.1f}"
+    return f"**{text}**" if fails else text, fails
+
+
+def main(repeats="12", *conditions):
+    columns = {}
+    for name in conditions or CONDITIONS:
+        columns[name] = column(name, int(repeats))
+        print(f"{name}: done", file=sys.stderr, flush=True)
+    keys = sorted({key for cells in columns.values() for key in cells})
+    print("| Promise | Of |", " | ".join(columns), "|\n|---|---|" + "---:|" * len(columns))
+    failed = 0
+    for key in keys:
+        cells = [verdict(it[key]) if key in it else ("", False) for it in columns.values()]
+        failed += sum(fails for _, fails in cells)
+        print("|", " | ".join([*key, *(text for text, _ in cells)]), "|")
+    print(f"{failed} cells fail")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
