@@ -41,6 +41,7 @@ nav:
       - additive.md
       - intervals.md
       - approximate.md
+      - promises.md
       - neighbors.md
       - text.md
       - pictures.md
