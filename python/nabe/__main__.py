@@ -5,13 +5,8 @@ import sys
 
 from . import _core
 
-
-def main() -> None:
+if __name__ == "__main__":
     # Python's handler would only take effect once the command had finished.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.exit(_core.command(["nabe", *sys.argv[1:]]))
-
-
-if __name__ == "__main__":
-    main()

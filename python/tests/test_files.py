@@ -137,16 +137,3 @@ def test_bad_files(penguins_path, tmp_path):
         nabe.load(tmp_path / "absent")
     with pytest.raises(ValueError, match="not a nabe model"):
         nabe.load(penguins_path)
-
-
-def test_the_first_release_s_pickles_load(blobs):
-    x, y, queries = blobs
-    model = nabe.KNeighborsClassifier(weights=np.exp).fit(x, y)
-    then = {"_sample_weight": "_masses", "_compiled_params": "_voting", "_fallback": "_peer"}
-    later = {"priors", "_stated_priors", "_converts_times", "_parsings"}
-    state = {then.get(key, key): v for key, v in model.__getstate__().items() if key not in later}
-    kind = pickle.loads(b"cnabe._voters\nKNeighborsClassifier\n.")
-    loaded = object.__new__(kind)
-    loaded.__setstate__(state)
-    assert loaded.get_params() == model.get_params()
-    assert_array_equal(loaded.predict_proba(queries), model.predict_proba(queries))

@@ -149,11 +149,6 @@ impl Cause {
         })
     }
 
-    /// [`Self::advice`], in no front end's syntax.
-    pub fn fix(&self) -> Option<String> {
-        self.advice().as_ref().map(Advice::to_string)
-    }
-
     /// Whether the job was refused because it would not fit in memory.
     pub fn is_out_of_memory(&self) -> bool {
         matches!(self, Self::Memory { .. } | Self::Table(nabe::Error::OutOfMemory { .. }))

@@ -27,14 +27,14 @@ const BATCH_BLOCKS: usize = 16;
 
 /// Reads the whole of a file, a folder, or `-` for standard input.
 pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Data> {
-    Reader::open(path, options)?.whole()
+    Reader::open(path, options)?.whole(&())
 }
 
 /// Reads a file's contents. `name` stands for it in messages.
 pub fn read_bytes(name: &str, bytes: Vec<u8>, options: &Options) -> Result<Data> {
     let file = Place::file(name);
     let source = formats::recognise(Input::new(Cursor::new(bytes), &file), options)?;
-    Reader::new(formats::labels::attach(source, options, &file, None)?, file, options).whole()
+    Reader::new(formats::labels::attach(source, options, &file, None)?, file, options).whole(&())
 }
 
 /// Reads a frame's column of strings by the rules for a file's cells, so that `$40,000` is a
@@ -59,7 +59,7 @@ pub fn read_strings(
         copied: Vec::new(),
         ..options.clone()
     };
-    let data = Reader::new(source, file, &options).whole()?;
+    let data = Reader::new(source, file, &options).whole(&())?;
     Ok((data.table.into_columns().remove(0), data.warnings))
 }
 
@@ -69,7 +69,7 @@ pub fn from_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> 
     let file = Place::file("the frame");
     let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
     let source = formats::arrow::source(&schema, batches.into_iter().map(Ok), &file);
-    Reader::new(source, file, options).whole()
+    Reader::new(source, file, options).whole(&())
 }
 
 /// The rows of a file, a folder or standard input, in batches of a few megabytes that all have
@@ -143,13 +143,9 @@ impl Reader {
         (self.parts.size, self.parts.consumed.clone())
     }
 
-    /// All the rows that are left, as one table.
-    pub fn whole(self) -> Result<Data> {
-        self.whole_with(&())
-    }
-
-    /// The same, but it stops with [`nabe::Error::Cancelled`] when `progress` asks.
-    pub fn whole_with(mut self, progress: &dyn Progress) -> Result<Data> {
+    /// All the rows that are left, as one table. It stops with [`nabe::Error::Cancelled`] when
+    /// `progress` asks.
+    pub fn whole(mut self, progress: &dyn Progress) -> Result<Data> {
         self.batch(usize::MAX, progress)?.ok_or(Cause::Empty).at(&self.whole)
     }
 

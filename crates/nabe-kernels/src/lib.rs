@@ -11,7 +11,6 @@ mod buffer;
 mod bus_error;
 mod centroids;
 pub mod dense;
-mod deprecated;
 mod fork_safe;
 pub mod groups;
 mod isa;
@@ -24,8 +23,6 @@ mod sort;
 pub use allocator::{ExitingAllocator, can_allocate};
 pub use buffer::Buffer;
 pub use centroids::nearest_centroids;
-#[allow(deprecated)]
-pub use deprecated::{Fold, screen};
 pub use fork_safe::{ForkSafeGuard, ForkSafeLock, ForkSafeOnce};
 pub use isa::Isa;
 pub use mapping::{Extent, FileBytes, Mapping};

@@ -93,7 +93,7 @@ impl Source {
         let is_matrix =
             |column: &Column| matches!(column.cells.kind(), Kind::Vector | Kind::Sparse);
         match self {
-            Self::Path(path) => Ok(Reader::open(path, options)?.whole_with(progress)?),
+            Self::Path(path) => Ok(Reader::open(path, options)?.whole(progress)?),
             Self::Columns(table) if table.column(Table::ARRAY).is_ok_and(is_matrix) => {
                 let mut data = Data::default();
                 (data.table, data.target) = (table, options.target.clone());

@@ -24,9 +24,6 @@ pub use tile::{LANES, Lanes, diagonal_squares, load_tile};
 pub use triangle::Cholesky;
 pub use vector::{add_scaled, dot};
 
-#[allow(deprecated)]
-pub use crate::deprecated::Gap;
-
 /// Values that begin on a cache line, so that no vector of them straddles two.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(align(64))]
