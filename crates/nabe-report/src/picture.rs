@@ -34,7 +34,7 @@ impl Picture {
     #[cfg(feature = "png")]
     pub fn png(&self) -> Vec<u8> {
         use resvg::tiny_skia::{Pixmap, Transform};
-        use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree, fontdb};
+        use resvg::usvg::{Options, Tree, fontdb};
 
         /// Pixels to each unit of the SVG: sharp on a slide or a dense screen.
         const PNG_SCALE: f32 = 2.0;
@@ -44,9 +44,9 @@ impl Picture {
         if !self.is_in_own_font() {
             fonts.load_system_fonts();
         }
-        let resolvers = Resolvers { font: &FontdbResolver::new(|| fonts), ..Resolvers::default() };
-        let tree = Tree::from_str(&self.svg, &Options::default(), &resolvers)
-            .expect("figures are well-formed, with all their text escaped");
+        let tree =
+            Tree::from_str(&self.svg, &Options { fontdb: fonts.into(), ..Options::default() })
+                .expect("figures are well-formed, with all their text escaped");
         let pixels = |length: f32| (PNG_SCALE * length).ceil() as u32;
         let mut canvas = Pixmap::new(pixels(tree.size().width()), pixels(tree.size().height()))
             .expect("figures have a width and a height");

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use maud::{Markup, html};
 use nabe::table::printable;
-use skrifa::instance::{LocationRef, Size};
-use skrifa::{FontRef, MetadataProvider};
+use ttf_parser::Face;
 
 use super::px;
 
@@ -16,13 +15,12 @@ pub static FONTS: [&[u8]; 2] = [
 ];
 pub const FAMILY: &str = "'Liberation Sans',Arial,Helvetica,sans-serif";
 
-static FACES: LazyLock<[FontRef; 2]> =
-    LazyLock::new(|| FONTS.map(|font| FontRef::new(font).expect("the built-in fonts are sound")));
+static FACES: LazyLock<[Face; 2]> =
+    LazyLock::new(|| FONTS.map(|font| Face::parse(font, 0).expect("the built-in fonts are sound")));
 
 /// Whether the built-in font has every character.
 pub fn is_covered(text: &str) -> bool {
-    let glyphs = FACES[0].charmap();
-    text.chars().all(|c| c.is_ascii() || glyphs.map(c).is_some())
+    text.chars().all(|c| c.is_ascii() || FACES[0].glyph_index(c).is_some())
 }
 
 #[derive(Clone, Copy)]
@@ -41,10 +39,10 @@ impl Style {
     /// A character from another font is taken to be as wide as it is high.
     pub fn width(self, text: &str) -> f64 {
         let face = &FACES[usize::from(self.bold)];
-        let (glyphs, metrics) =
-            (face.charmap(), face.glyph_metrics(Size::new(1.0), LocationRef::default()));
-        let advance = |c| glyphs.map(c).and_then(|glyph| metrics.advance_width(glyph));
-        self.size * printable(text).chars().map(|c| advance(c).map_or(1.0, f64::from)).sum::<f64>()
+        let advance = |c| face.glyph_hor_advance(face.glyph_index(c)?);
+        let em = face.units_per_em();
+        let units: f64 = printable(text).chars().map(|c| f64::from(advance(c).unwrap_or(em))).sum();
+        self.size * units / f64::from(em)
     }
 
     pub fn widest<'a>(self, texts: impl IntoIterator<Item = &'a String>) -> f64 {
