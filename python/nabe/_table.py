@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from . import _times
+from . import _core, _times
 
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = dict[str, Any]
@@ -159,10 +159,21 @@ def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) 
     if dtype == nw.Duration:
         return _cells(series.to_numpy(), flags_are_numbers)
     if dtype in (nw.Categorical, nw.Enum):
-        return _labels(*factorise(series.to_list()), nominal=True)
+        return _labels(*(_streamed(series) or factorise(series.to_list())), nominal=True)
     if dtype == nw.String and series.null_count() == len(series):
         return Labels([], np.full(len(series), MISSING, np.uint32))
+    if dtype == nw.String and (found := _streamed(series)):
+        return _labels(*found, nominal=False)
     return _cells(series.to_list(), flags_are_numbers, is_category)
+
+
+def _streamed(series: nw.Series[Any]) -> tuple[list[str], Array] | None:
+    """As `factorise`, for strings that lie in Arrow's memory. No cell becomes a Python object."""
+    native = series.to_native()
+    # pandas would need pyarrow to convert its other columns, and refuses those of mixed types.
+    if series.implementation.is_pandas_like() and getattr(native.dtype, "storage", "") != "pyarrow":
+        return None
+    return _core.factorise_strings(native) if hasattr(native, "__arrow_c_stream__") else None
 
 
 def column(cells: Any, is_category: bool = True) -> Any:

@@ -1,6 +1,8 @@
 """Frames, odd arrays and bad input."""
 
 import datetime
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nabe
+from nabe import _table
 
 NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "predict_proba")]
 FORMS = {
@@ -84,6 +87,52 @@ def test_dates_flags_text_and_vectors(kind):
         assert model.predict(kind({name: cells}))[[1, 7]].tolist() == [0, 1]
         kinds.append(model.inspect()["columns"][0]["kind"])
     assert kinds == ["date", "date", "number", "category", "text", "vector"]
+
+
+WORDS = ["x", "é", None, "", "a string of over twelve bytes", "é"]
+CODED = pa.array(WORDS).dictionary_encode()
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        *(pa.chunked_array([WORDS[:2], [], WORDS[2:]], kind) for kind in ("str", "large_str")),
+        pa.chunked_array([CODED[:3], pa.array(WORDS[3:]).dictionary_encode()]),
+        pa.chunked_array([pa.array(WORDS).dictionary_encode(null_encoding="encode")]),
+        *(pl.Series(WORDS, dtype=kind) for kind in (pl.String, pl.Categorical)),
+        pl.Series(WORDS, dtype=pl.Enum(["unused", *{*WORDS} - {None}])),
+        *(pd.Series(WORDS, dtype=kind) for kind in ("string[pyarrow]", "string[python]", object)),
+    ],
+)
+def test_strings_are_the_same_in_every_layout(series):
+    found = _table.column(series[1:])
+    assert found.values == ["", WORDS[4], "é"]
+    assert found.codes.tolist() == [2, _table.MISSING, 0, 1, 2]
+
+
+@pytest.mark.parametrize(("cells", "values"), [([7, None, 10], ["7", "10"]), ([None] * 3, [])])
+def test_arrow_categories_that_are_not_strings(cells, values):
+    kind = pa.int64() if values else pa.string()
+    assert (
+        _table.column(pa.chunked_array([pa.array(cells, kind).dictionary_encode()])).values
+        == values
+    )
+
+
+def test_pandas_needs_no_pyarrow(penguins_path):
+    script = f"""
+import sys
+class Hide:
+    def find_spec(name, *_):
+        if name == "pyarrow":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Hide)
+import nabe, pandas
+x = pandas.read_csv({str(penguins_path)!r}).astype({{"sex": "category"}})
+y = x.pop("species")
+assert nabe.NaiveBayes().fit(x, y).score(x, y) > 0.9
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_list_of_documents():

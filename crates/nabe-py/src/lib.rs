@@ -42,7 +42,7 @@ mod _core {
     #[pymodule_export]
     use crate::shards::{Candidates, ShardSummary};
     #[pymodule_export]
-    use crate::strings::{parse_strings, value_keys};
+    use crate::strings::{factorise_strings, parse_strings, value_keys};
     #[pymodule_export]
     use crate::threads::{after_fork_in_child, after_fork_in_parent, before_fork};
 

@@ -1,8 +1,12 @@
-//! Parses strings as the file reader would.
+//! A frame's columns of strings: taken from Arrow, and parsed as the file reader would.
 
-use nabe::table::{Cells, Kind, Notation, value_key};
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use nabe::table::{Cells, Kind, Labels, Notation, value_key};
 use nabe_io::{Expected, Options};
+use numpy::{PyArray1, ToPyArray};
 use pyo3::prelude::*;
+use pyo3_arrow::PyChunkedArray;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, value_error};
@@ -15,6 +19,36 @@ pub struct Parsing {
     kind: Kind,
     #[serde(flatten)]
     pub notation: Notation,
+}
+
+type Strings<'a> = Box<dyn Iterator<Item = Option<&'a str>> + 'a>;
+
+/// The distinct strings of an Arrow stream and each cell's code, unless it has another type.
+#[pyfunction]
+pub fn factorise_strings(
+    py: Python<'_>,
+    stream: PyChunkedArray,
+) -> Option<(Vec<String>, Bound<'_, PyArray1<u32>>)> {
+    let chunks: Option<Vec<_>> = stream.chunks().iter().map(|chunk| strings(chunk)).collect();
+    let labels: Labels = chunks?.into_iter().flatten().collect();
+    Some((labels.values().to_vec(), labels.codes().to_pyarray(py)))
+}
+
+fn strings(array: &dyn Array) -> Option<Strings<'_>> {
+    if let Some(array) = array.as_string_opt::<i32>() {
+        return Some(Box::new(array.iter()));
+    }
+    if let Some(array) = array.as_string_opt::<i64>() {
+        return Some(Box::new(array.iter()));
+    }
+    if let Some(array) = array.as_string_view_opt() {
+        return Some(Box::new(array.iter()));
+    }
+    // Arrow panics at the keys of a dictionary with no values.
+    let array = array.as_any_dictionary_opt().filter(|array| !array.values().is_empty())?;
+    let values = Vec::from_iter(strings(array.values())?);
+    let cell = move |(row, key): (usize, usize)| values[key].filter(|_| array.is_valid(row));
+    Some(Box::new(array.normalized_keys().into_iter().enumerate().map(cell)))
 }
 
 /// Keys that are equal for the spellings of one label, such as `1`, `1.0` and `True`.
