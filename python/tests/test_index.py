@@ -4,6 +4,7 @@ import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -101,7 +102,6 @@ def test_the_recall_holds_through_saving_and_more_rows(tmp_path, scale):
 
 
 def test_shards_search_at_the_stated_recall():
-    da = pytest.importorskip("dask.array")
     x, q = surface(24_000), surface(300, seed=1)
     model = nabe.KNeighborsRegressor(recall=0.9)
     sharded = nabe.dask.fit(model, da.from_array(x, (12_000, -1)), da.from_array(x[:, 0], 12_000))

@@ -2,10 +2,8 @@
 
 import ast
 import subprocess
-from importlib.metadata import distributions
+from importlib.metadata import distribution
 from pathlib import Path
-
-import pytest
 
 import nabe
 
@@ -13,9 +11,7 @@ DEPENDENCIES = {"dask", "distributed", "narwhals", "numpy", "pandas", "scipy", "
 
 
 def test_the_installed_command_is_a_native_program():
-    installed = next(iter(distributions(name="nabe")), None)
-    if installed is None:
-        pytest.skip("nabe is imported from its source, and is not installed")
+    installed = distribution("nabe")
     (command,) = (file.locate() for file in installed.files if file.name in {"nabe", "nabe.exe"})
     content = command.read_bytes()
     # An entry point is a script, or on Windows a launcher with that script at its end.

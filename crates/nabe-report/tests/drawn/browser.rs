@@ -27,10 +27,6 @@ struct Visit {
     requests: Vec<String>,
 }
 
-fn chromium() -> Command {
-    Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()))
-}
-
 fn visit(page: &str) -> Visit {
     let folder = tempfile::tempdir().unwrap();
     let [file, log, profile] =
@@ -38,14 +34,14 @@ fn visit(page: &str) -> Visit {
     fs::write(&file, page).unwrap();
     // Chromium refuses to start as root with its sandbox on.
     let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
-    let output = chromium()
+    let output = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()))
         .args(FLAGS)
         .args(is_root.then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", profile.display()))
         .arg(format!("--log-net-log={}", log.display()))
         .arg(&file)
         .output()
-        .unwrap();
+        .expect("this test needs Chromium: install it, or set CHROMIUM to its path");
     let messages = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{messages}");
 
@@ -71,9 +67,6 @@ fn visit(page: &str) -> Visit {
 
 #[test]
 fn the_report_opens_with_no_error_and_no_request() {
-    if env::var_os("CI").is_none() && chromium().arg("--version").output().is_err() {
-        return eprintln!("skipped: Chromium is not installed");
-    }
     // First a page that does fetch something, to show that both would be noticed.
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/dot.png", server.local_addr().unwrap());
