@@ -17,25 +17,41 @@ import nabe
 
 PEERS = dict(all_estimators())
 NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "fit")]
-# The check of weights has more columns than rows, where a singular covariance magnifies rounding
-# past its tolerance. And repeated rows, unlike one weighted row, can fall in different folds.
-OWN_WEIGHT_TEST = ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"]
-TUNED_IN_FOLDS = ["AutoClassifier", "AutoRegressor", "KNNDensityClassifier"]
+WEIGHT_CHECKS = (
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
+)
+IN_FOLDS = "repeated rows, unlike one weighted row, can fall in different folds"
+SINGULAR = "with more columns than rows, a singular covariance magnifies rounding"
+EXPECTED_FAILURES = {
+    "AutoClassifier": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
+    "AutoRegressor": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
+    "QuadraticDiscriminantAnalysis": dict.fromkeys(WEIGHT_CHECKS, SINGULAR),
+}
+# The first needs SciPy's array API mode, and the second a method that no neighbour vote has.
+MAY_SKIP = {"check_array_api_input", "check_classifiers_multilabel_output_format_decision_function"}
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", NAMES)
 def test_estimator_checks(name):
     results = check_estimator(getattr(nabe, name)(), on_fail=None)
-    failures = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    if name in OWN_WEIGHT_TEST + TUNED_IN_FOLDS:
-        failures = {key: why for key, why in failures.items() if "weight_equivalence" not in key}
-    assert failures == {}
+    failures, skips = (
+        {r["check_name"]: r["exception"] for r in results if r["status"] == status}
+        for status in ("failed", "skipped")
+    )
+    assert failures.keys() == EXPECTED_FAILURES.get(name, {}).keys(), failures
+    assert all("is not equivalent" in str(error) for error in failures.values()), failures
+    assert skips.keys() <= MAY_SKIP, skips
 
 
 @pytest.mark.parametrize(
     ("name", "stated"),
-    [*((name, {}) for name in OWN_WEIGHT_TEST), ("KNNDensityClassifier", {"k": 5})],
+    [
+        ("LinearDiscriminantAnalysis", {}),
+        ("QuadraticDiscriminantAnalysis", {}),
+        ("KNNDensityClassifier", {"k": 5}),
+    ],
 )
 def test_a_weight_is_a_count(name, stated, blobs):
     x, y, queries = blobs
