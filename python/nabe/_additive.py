@@ -1,12 +1,14 @@
 """Additive models, and kriging on what they leave unexplained."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from ._base import Classifier, Predictor, Regressor, keys_of, seed, spec
 from ._coverage import Intervals, Sets
 
 
 class _Additive(Predictor):
+    _families = ("additive",)
+    _keywords: ClassVar = {"pairs": "pairs", "link": "link"}
     _flags_are_numbers = False
     _keeps_rows = True
 
@@ -64,6 +66,8 @@ class AdditiveRegressor(_Additive, Intervals, Regressor):
 
 
 class _Kriging(Predictor):
+    _families = ("kriging",)
+    _keywords: ClassVar = {"k": "k", "trend": "trend", "link": "link"}
     _flags_are_numbers = False
     _keeps_rows = True
 

@@ -11,6 +11,7 @@ from ._table import Array
 
 
 class _Auto(Predictor):
+    _families = ("auto",)
     _keeps_rows = True
     _flags_are_numbers = False
 

@@ -5,6 +5,7 @@ import copyreg
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
@@ -42,6 +43,13 @@ def keys_of(spec: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs if value}
 
 
+def _parsed(value: str) -> int | float | str:
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(value)
+    return value
+
+
 def seed(random_state: Any) -> int:
     """None is 0, as for the command's --seed, so that results are reproducible by default."""
     if random_state is None or isinstance(random_state, Integral):
@@ -75,6 +83,10 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     _flags_are_numbers: ClassVar[bool] = True
     """Whether True and False are 1 and 0, as in scikit-learn, and not two categories."""
     _keeps_rows: ClassVar[bool] = False
+    _families: ClassVar[tuple[str, ...]] = ()
+    """The names of the specs that load as this class."""
+    _keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})
+    """For the keys of those specs, the parameter that each stands for."""
 
     n_jobs: int | None
     n_features_in_: int
@@ -86,8 +98,8 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     """An array of floats this wide goes to the model with no further check."""
     _matches_by_name = False
     """Whether frames may have other columns too, as for a model that the command trained."""
-    _converts_times = False
-    """Version 0.1.0 took an array of times as counts of its unit, and its models still do."""
+    _counts_times = False
+    """Some files of format 1 took an array of times as counts of its unit."""
     _parsings: Mapping[str, Any] = MappingProxyType({})
     """By name, how the columns of strings that turned out to be numbers or dates were read."""
 
@@ -96,6 +108,16 @@ class Estimator(ReadOnlyFit, BaseEstimator):
 
     def _settings(self) -> dict[str, Any]:
         return {}
+
+    def _stated_arrays(self) -> dict[str, Array]:
+        """The settings that are arrays, by the names that the family reads."""
+        return {}
+
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        """The parameters that say what a spec of one of `_families` does."""
+        keys = keys_of(spec)
+        return {name: _parsed(keys[key]) for key, name in cls._keywords.items() if key in keys}
 
     def _to_model_input(self, data: Data) -> Data:
         """The checked data as the model takes it."""
@@ -127,8 +149,8 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     def _read(self, X: Any, *, first: bool) -> Data:
         X = _table.as_frame(X)
         if first:
-            self._matches_by_name, self._converts_times = False, True
-        elif not self._converts_times and self._names is None and _is_time_array(X):
+            self._matches_by_name, self._counts_times = False, False
+        elif self._counts_times and isinstance(X, np.ndarray) and X.dtype.kind in "mM":
             X = X.astype(float)
         categories = () if first else self._columns_of_kind("category")
         data = _table.read(X, flags_are_numbers=self._flags_are_numbers, categories=categories)
@@ -207,9 +229,8 @@ class Estimator(ReadOnlyFit, BaseEstimator):
         table, roles = self._labelled(self._to_model_input(data), answers, weights, first, name)
         if first:
             settings = to_json({**self._settings(), "note": self._note()})
-            self._model = _core.Model.fit(
-                table, self._spec(), to_json(roles), settings, self.n_jobs, to_json(self._parsings)
-            )
+            given = to_json(roles), settings, self._stated_arrays(), to_json(self._parsings)
+            self._model = _core.Model.fit(table, self._spec(), *given, self.n_jobs)
         else:
             self._model = self._model.updated(table, roles["weight"], self.n_jobs)
         self._header = json.loads(self._model.header())
@@ -255,16 +276,16 @@ class Estimator(ReadOnlyFit, BaseEstimator):
             kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe.")
         )
         labels = getattr(getattr(self, "classes_", None), "dtype", None)
+        parameters = {name: getattr(self, name, None) for name in _params.names_of(nabe_class)}
         note = {
             "estimator": nabe_class.__name__,
-            "parameters": {
-                name: getattr(self, name, None) for name in _params.names_of(nabe_class)
-            },
+            "parameters": parameters,
+            "arrays": {n: it.dtype.str for n, it in parameters.items() if type(it) is np.ndarray},
             "labels": None if labels is None else labels.str,
             "names": self._names,
             "named": hasattr(self, "feature_names_in_"),
             "width": self.n_features_in_,
-            "converts_times": self._converts_times,
+            "converts_times": not self._counts_times,
             "parsings": self._parsings,
         }
         return to_json(note)
@@ -283,10 +304,6 @@ class Estimator(ReadOnlyFit, BaseEstimator):
         if python_only := self._python_only_part():
             raise ValueError(f"inspect cannot show {python_only}")
         return json.loads(self._model.inspect())
-
-
-def _is_time_array(X: Any) -> bool:
-    return isinstance(X, np.ndarray) and X.dtype.kind in "mM"
 
 
 def check_lengths(data: Data, answers: Any) -> None:

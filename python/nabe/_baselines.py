@@ -25,8 +25,14 @@ SPECS = {
 class DummyClassifier(dummy.DummyClassifier):
     """scikit-learn's baselines, draw for draw, with `partial_fit` and nabe's model file."""
 
+    _families = ("zero-r", "random-prior", "random")
+    _task = "classification"
     _total: float
     """The weight of all the rows so far."""
+
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        return {"strategy": next(name for name, its_spec in SPECS.items() if its_spec == spec)}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the classes of y. Only the shape of X is used."""
@@ -84,11 +90,13 @@ class DummyClassifier(dummy.DummyClassifier):
             "note": to_json({**note, "labels": self.classes_.dtype.str}),
         }
         spec = SPECS[self.strategy]
-        _core.Model.fit(table, spec, to_json(roles), to_json(settings), None).save(path)
+        _core.Model.fit(table, spec, to_json(roles), to_json(settings), {}, "{}", None).save(path)
 
 
 class MeanRegressor(Regressor):
     """Always predicts the mean of the training targets: the command's `mean` baseline."""
+
+    _families = ("mean",)
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -104,6 +112,8 @@ class MeanRegressor(Regressor):
 
 class MedianRegressor(MeanRegressor):
     """Always predicts the median of the training targets: the command's `median` baseline."""
+
+    _families = ("median",)
 
     def _spec(self) -> str:
         return "median"

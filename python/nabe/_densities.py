@@ -91,6 +91,14 @@ class NaiveBayes(_Mixed, Incremental):
         In place of the class frequencies in the training rows.
     """
 
+    _families = ("naive-bayes",)
+    _keywords: ClassVar = {
+        "numeric": "numeric",
+        "text": "text",
+        "ngrams": "ngrams",
+        "alpha": "alpha",
+    }
+
     def __init__(
         self,
         *,
@@ -122,6 +130,8 @@ class AODE(_Mixed, Incremental):
     Numbers are cut into bins. `alpha` and `priors` are as for `NaiveBayes`.
     """
 
+    _families = ("aode",)
+    _keywords: ClassVar = {"alpha": "alpha"}
     _sparse_is_counts = False
 
     def __init__(
@@ -142,6 +152,8 @@ class KNNDensityClassifier(Approximate, _Mixed, Incremental):
     do not integrate to 1, so `sample` raises an error. `recall` is as for `NearestNeighbors`.
     """
 
+    _families = ("knn-density",)
+    _keywords: ClassVar = {"k": "k", "recall": "recall"}
     _sparse_is_counts = False
     _keeps_rows = True
 
@@ -190,6 +202,13 @@ class GaussianMixtureClassifier(_Mixed):
     n_iter_ : the rounds that the slowest class took.
     """
 
+    _families = ("gmm",)
+    _keywords: ClassVar = {
+        "components": "n_components",
+        "covariance": "covariance_type",
+        "rounds": "max_iter",
+        "tolerance": "tol",
+    }
     _sparse_is_counts = False
 
     def __init__(

@@ -110,6 +110,8 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
     the number columns, where a missing value is imputed with the mean.
     """
 
+    _families = ("lda",)
+    _keywords: ClassVar = {"diagonal": "diagonal"}
     _allowed: ClassVar[Rules] = {
         **_RULES,
         "solver": [choice("svd", "lsqr", "eigen")],
@@ -259,6 +261,8 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     `shrinkage_` and `diagonal_`.
     """
 
+    _families = ("qda",)
+    _keywords: ClassVar = {"shrinkage": "pooling", "diagonal": "diagonal"}
     _allowed: ClassVar[Rules] = {
         **_RULES,
         "solver": [choice("svd", "eigen")],

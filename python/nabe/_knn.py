@@ -15,17 +15,10 @@ from ._appendable import Appendable
 from ._base import Incremental, Predictor, check_lengths, keys_of, spec
 from ._coverage import Intervals, Sets
 from ._locking import snapshot
-from ._neighbors import SEARCH_RULES, NeighborsBase
+from ._neighbors import SEARCH_RULES, WEIGHTS, NeighborsBase
 from ._outputs import SeveralClasses, SeveralValues
 from ._params import CALLABLE, NONE, Rules, choice, whole
 from ._table import Array, Data
-
-WEIGHTS = {
-    "uniform": "uniform",
-    "distance": "inverse",
-    "inverse_square": "inverse-square",
-    "auto": "auto",
-}
 
 
 def weighting(weights: Any) -> str:
@@ -34,6 +27,16 @@ def weighting(weights: Any) -> str:
 
 
 class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
+    _families = ("knn",)
+    _keywords: ClassVar = {
+        "k": "n_neighbors",
+        "weights": "weights",
+        "distance": "metric",
+        "p": "p",
+        "relevance": "relevance",
+        "scale": "scale",
+        "recall": "recall",
+    }
     __metadata_request__fit: ClassVar = {"sample_weight": False}
     """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
     _allowed: ClassVar[Rules] = {

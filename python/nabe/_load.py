@@ -2,17 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import nabe
 
-from . import _core, _target
+from . import _core, _params, _target
 from ._base import Estimator, keys_of
-from ._baselines import SPECS, DummyClassifier
-from ._knn import WEIGHTS
+from ._baselines import DummyClassifier
 from ._table import ARRAY
 
 
@@ -36,7 +34,10 @@ def adopt(model: _core.Model, labels: str | None = None) -> Any:
         kind = getattr(nabe, note["estimator"])
         if not issubclass(kind, Estimator | DummyClassifier):
             raise TypeError(f"{note['estimator']} is not an estimator")
-        estimator = kind(**note["parameters"])
+        arrays = {
+            n: np.array(note["parameters"][n], it) for n, it in note.get("arrays", {}).items()
+        }
+        estimator = kind(**note["parameters"] | arrays)
         classes = _target.parse(header["classes"], note["labels"] or labels)
         if kind is DummyClassifier:
             counts = [known["rows"] for known in json.loads(model.inspect())["classes"]]
@@ -51,7 +52,7 @@ def adopt(model: _core.Model, labels: str | None = None) -> Any:
         if header["classes"]:
             estimator.classes_ = classes
         estimator.n_features_in_, estimator._names = note["width"], note["names"]
-        estimator._converts_times = note.get("converts_times", False)
+        estimator._counts_times = not note.get("converts_times") and note["names"] is None
         estimator._parsings = dict(note.get("parsings", {}))
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(
@@ -66,10 +67,14 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
     """What `save` would have noted about a model that the command trained."""
     names = [column["name"] for column in header["columns"]]
     matrix = names == [ARRAY] and header["columns"][0]["kind"] in ("vector", "sparse")
-    estimator, parameters = _estimator_for(header)
+    task, settings = "classification" if header["classes"] else "regression", header["settings"]
+    kind, parameters = _class_for(header["tuned"], task)
+    given = {name: dict(settings[name]) for name in ("priors", "column_weights") if settings[name]}
+    if header["tuned"] == "auto":
+        given |= {name: settings[name] for name in ("metric", "positive") if settings[name]}
     return {
-        "estimator": estimator,
-        "parameters": parameters,
+        "estimator": kind.__name__,
+        "parameters": parameters | _accepted(kind, given | {"random_state": settings["seed"]}),
         "labels": None,
         "converts_times": True,
         "names": None if matrix else names,
@@ -78,56 +83,22 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _estimator_for(header: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The class, with parameters that state what was tuned."""
-    family, keys = header["tuned"].partition(":")[0], keys_of(header["tuned"])
-    settings, role = header["settings"], "Classifier" if header["classes"] else "Regressor"
+def _class_for(spec: str, task: str | None) -> tuple[Any, dict[str, Any]]:
+    """The class that fits this spec, and the parameters that it has for the spec's keys."""
+    name = spec.partition(":")[0]
+    kinds = (getattr(nabe, public) for public in nabe.__all__)
+    fitting = [kind for kind in kinds if name in getattr(kind, "_families", ())]
+    kind = min(fitting, key=lambda kind: kind._task != task)
+    return kind, _accepted(kind, kind._parameters_for(spec))
 
-    def stated(**fields: tuple[str, Callable[[str], Any]]) -> dict[str, Any]:
-        return {name: read(keys[key]) for name, (key, read) in fields.items() if key in keys}
 
-    priors = {"priors": dict(settings["priors"])} if settings["priors"] else {}
-    seed, alpha = {"random_state": settings["seed"]}, stated(alpha=("alpha", float))
-    match family:
-        case "knn":
-            weights = {spec_name: name for name, spec_name in WEIGHTS.items()}.get
-            return f"KNeighbors{role}", {
-                "scale": keys.get("scale", "standard"),
-                "column_weights": dict(settings["column_weights"]) or None,
-                **stated(n_neighbors=("k", int), weights=("weights", weights), p=("p", float)),
-                **stated(
-                    metric=("distance", lambda name: name.replace("-", "_")),
-                    relevance=("relevance", str),
-                ),
-                **stated(recall=("recall", float)),
-                **priors,
-            }
-        case "auto":
-            objective = {key: settings[key] for key in ("metric", "positive") if settings[key]}
-            return f"Auto{role}", objective | seed | priors
-        case "additive":
-            return f"Additive{role}", stated(pairs=("pairs", int), link=("link", str)) | priors
-        case "kriging":
-            link = {} if header["classes"] else stated(link=("link", str))
-            form = stated(k=("k", int), trend=("trend", str))
-            return f"Kriging{role}", form | link | seed | priors
-        case "naive-bayes":
-            kinds = stated(numeric=("numeric", str), text=("text", str), ngrams=("ngrams", int))
-            return "NaiveBayes", kinds | alpha | priors
-        case "aode":
-            return "AODE", alpha | priors
-        case "lda":
-            return "LinearDiscriminantAnalysis", stated(diagonal=("diagonal", float)) | priors
-        case "qda":
-            mix = stated(pooling=("shrinkage", float), diagonal=("diagonal", float))
-            return "QuadraticDiscriminantAnalysis", mix | priors
-        case "gmm":
-            size = stated(n_components=("components", int), covariance_type=("covariance", str))
-            stop = stated(max_iter=("rounds", int), tol=("tolerance", float))
-            return "GaussianMixtureClassifier", size | stop | seed | priors
-        case "knn-density":
-            return "KNNDensityClassifier", stated(k=("k", int), recall=("recall", float)) | priors
-        case "mean" | "median":
-            return f"{family.title()}Regressor", {}
-    strategy = next(name for name, spec in SPECS.items() if spec == family)
-    return "DummyClassifier", {"strategy": strategy} | seed
+def _accepted(kind: type, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: it for name, it in parameters.items() if name in _params.names_of(kind)}
+
+
+def call_for(spec: str) -> str:
+    """How a user would make the classifier for a spec that advice suggests."""
+    kind, parameters = _class_for(spec, "classification")
+    stated = {getattr(kind, "_keywords", {}).get(key) for key in keys_of(spec)}
+    arguments = (f"{name}={json.dumps(it)}" for name, it in parameters.items() if name in stated)
+    return f"nabe.{kind.__name__}({', '.join(arguments)})"

@@ -24,6 +24,13 @@ from ._warnings import warn
 TIE = 1e-9
 """Distances that differ by less than this fraction are equal, as in the compiled search."""
 
+WEIGHTS = {
+    "uniform": "uniform",
+    "distance": "inverse",
+    "inverse_square": "inverse-square",
+    "auto": "auto",
+}
+
 _METRIC_NAMES = {
     *COMPILED_METRICS,
     *(n for names in neighbors.VALID_METRICS.values() for n in names),
@@ -43,11 +50,18 @@ SEARCH_RULES: Rules = {
     "n_jobs": JOBS,
 }
 
-_RENAMED = {"_peer": "_fallback", "_voting": "_compiled_params"}
-"""Attributes as the pickles of version 0.1.0 have them."""
-
 Block = tuple[Array, Array, Array]
 """Some queries' positions, and for each of them distances and rows, nearest first."""
+
+
+def search_parameters(stated: dict[str, Any]) -> dict[str, Any]:
+    """With a spec's distance and weights as Python spells them, and its default scale."""
+    found = {"scale": "standard"} | stated
+    if "metric" in found:
+        found["metric"] = found["metric"].replace("-", "_")
+    if "weights" in found:
+        found["weights"] = next(name for name, it in WEIGHTS.items() if it == found["weights"])
+    return found
 
 
 class SearchBase(Estimator):
@@ -68,8 +82,9 @@ class SearchBase(Estimator):
     _tree_metric: tuple[Any, dict[str, Any]] | None = None
     """If it was fitted on a tree, that tree's metric and parameters, which replace its own."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({_RENAMED.get(name, name): value for name, value in state.items()})
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        return search_parameters(super()._parameters_for(spec))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

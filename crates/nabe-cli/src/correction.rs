@@ -3,7 +3,7 @@
 
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Column, Table};
-use nabe::{Change, Evaluator, Model, Result, Roles, Settings, Warning};
+use nabe::{Change, Code, Evaluator, Model, Result, Roles, Settings, Warning};
 use serde::Serialize;
 
 use crate::page::counted;
@@ -75,7 +75,7 @@ impl Uncorrected {
                 .text(" to change that; other predictions may move too."),
             None => advice.text("No weight that was tried changes that; train again with it."),
         };
-        Warning::advising(None, "uncorrected", advice)
+        Warning::advising(None, Code::Uncorrected, advice)
     }
 }
 

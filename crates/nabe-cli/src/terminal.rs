@@ -10,17 +10,13 @@ use std::time::{Duration, Instant};
 use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use nabe::advice::Advice;
-use nabe::{Progress, Ranked, Warning};
+use nabe::{Code, Progress, Ranked, Severity, Warning};
 use nabe_io::output::{Output, printable};
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
 use crate::page::{Page, counted, seconds, significant};
 use crate::wording::FlagWording;
-
-/// The warning codes that may make a score misleading. Other notes report a guess.
-const SERIOUS: [&str; 6] =
-    ["many-classes", "leak", "duplicates", "imbalance", "small-sample", "mixed"];
 
 /// When stderr is not a terminal, scores are logged as they come only once a run has taken this
 /// long.
@@ -33,7 +29,7 @@ const MAX_NOTES_PER_CODE: usize = 8;
 #[derive(Default)]
 struct SeenNotes {
     keys: HashSet<String>,
-    per_code: BTreeMap<&'static str, usize>,
+    per_code: BTreeMap<Code, usize>,
 }
 
 pub struct Terminal {
@@ -108,7 +104,7 @@ impl Terminal {
     pub fn notes(&self, warnings: &[Warning]) {
         let (false, Ok(mut seen)) = (self.quiet, self.seen.lock()) else { return };
         let is_new = |warning: &&Warning| {
-            let column = warning.column.as_ref().filter(|_| warning.code == "unseen");
+            let column = warning.column.as_ref().filter(|_| warning.code == Code::Unseen);
             seen.keys.insert(column.cloned().unwrap_or_else(|| warning.advice().to_string()))
         };
         let new = Vec::from_iter(warnings.iter().filter(is_new).cloned());
@@ -117,7 +113,7 @@ impl Terminal {
             *count += 1;
             let message = self.worded(warning.advice());
             match *count <= MAX_NOTES_PER_CODE {
-                true if SERIOUS.contains(&warning.code) => {
+                true if warning.severity == Severity::Warning => {
                     self.say("warning:", Style::new().yellow().bold(), &message)
                 }
                 true => self.tell(&message),

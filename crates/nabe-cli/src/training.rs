@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use nabe::{Dataset, Roles, Warning};
+use nabe::{Code, Dataset, Roles, Warning};
 use nabe_io::{Data, Options, Place};
 
 use crate::failure::Result;
@@ -60,6 +60,6 @@ impl Training {
 
 /// Shows the notes about the target, so that a wrong one is known before any long work.
 pub fn note_target_findings(warnings: &[Warning], terminal: &Terminal) {
-    let findings = warnings.iter().filter(|warning| warning.code == "many-classes");
+    let findings = warnings.iter().filter(|warning| warning.code == Code::ManyClasses);
     terminal.notes(&Vec::from_iter(findings.cloned()));
 }

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Column, Labels, Table};
-use nabe::{Progress, Warning};
+use nabe::{Code, Progress, Warning};
 use rayon::prelude::*;
 
 use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
@@ -358,7 +358,7 @@ impl Reader {
                 let guess = format!("took {marker:?} as missing in {}", some_of(&names));
                 notes.push(Warning::advising(
                     None,
-                    "missing",
+                    Code::Missing,
                     overridden_by(guess, OptionName::Missing),
                 ));
             }
@@ -369,7 +369,7 @@ impl Reader {
                     format!("column {name:?}: merged spellings such as {value:?} and {first:?}; ");
                 let advice =
                     Advice::new(merged).name(OptionName::ExactSpelling).text(" keeps them apart");
-                notes.push(Warning::advising(Some(name), "spelling", advice));
+                notes.push(Warning::advising(Some(name), Code::Spelling, advice));
             }
         }
         notes.retain(|note| self.notes_reported.insert(note.message.clone()));

@@ -87,41 +87,10 @@ fn argument(Suggestion { option, key, values, .. }: &Suggestion) -> String {
     format!("{}={value}", keyword.replace('-', "_"))
 }
 
-/// The class for a model spec, with those of its settings that the class has as arguments.
+/// The call that makes the class for a model spec.
 fn estimator(spec: &str) -> String {
-    let (family, settings) = spec.split_once(':').unwrap_or((spec, ""));
-    let class = match family {
-        "knn" => "KNeighborsClassifier",
-        "naive-bayes" => "NaiveBayes",
-        "aode" => "AODE",
-        "lda" => "LinearDiscriminantAnalysis",
-        "qda" => "QuadraticDiscriminantAnalysis",
-        "gmm" => "GaussianMixtureClassifier",
-        "knn-density" => "KNNDensityClassifier",
-        "additive" => "AdditiveClassifier",
-        "kriging" => "KrigingClassifier",
-        "auto" => "AutoClassifier",
-        "mean" => "MeanRegressor",
-        "median" => "MedianRegressor",
-        _ => "DummyClassifier",
-    };
-    let argument = |setting: &str| {
-        let (key, value) = setting.split_once('=')?;
-        let keyword = match (family, key) {
-            ("knn", "k") => "n_neighbors",
-            ("knn", "distance") => "metric",
-            ("gmm", "components") => "n_components",
-            ("gmm", "covariance") => "covariance_type",
-            ("qda", "shrinkage") => "pooling",
-            (_, "alpha" | "diagonal" | "k" | "numeric" | "p" | "relevance" | "scale" | "text") => {
-                key
-            }
-            _ => return None,
-        };
-        let value = if value.parse::<f64>().is_ok() { value.into() } else { literal(value) };
-        Some(format!("{keyword}={value}"))
-    };
-    format!("nabe.{class}({})", Vec::from_iter(settings.split(',').filter_map(argument)).join(", "))
+    let call = |py: Python| py.import("nabe._load")?.call_method1("call_for", (spec,))?.extract();
+    Python::attach(call).unwrap_or_else(|_: PyErr| literal(spec))
 }
 
 /// Issues a Python warning at the user's line.

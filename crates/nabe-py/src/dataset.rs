@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nabe::table::Table;
 use nabe::writer::{Audience, Draft};
-use nabe::{External, Progress, Roles, Settings, Spec, Warning};
+use nabe::{Code, External, Progress, Roles, Settings, Spec, Warning};
 use nabe_io::Options;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray2};
@@ -27,7 +27,8 @@ type Predicted<'py> = (String, PyReadonlyArray2<'py, f64>, Vec<usize>, f64);
 /// or it reports a misread column and the result has no field for notes.
 fn is_urgent(note: &Warning, function: &str) -> bool {
     let returns_notes = ["compare", "audit"].contains(&function);
-    note.code == "many-classes" || !returns_notes && ["mixed", "code"].contains(&note.code)
+    note.code == Code::ManyClasses
+        || !returns_notes && [Code::Mixed, Code::Code].contains(&note.code)
 }
 
 struct Loaded {
@@ -159,7 +160,7 @@ impl Dataset {
     ) -> (Array<'py, isize>, Array<'py, f64>, Option<Array<'py, f64>>) {
         let data = &self.loaded.data;
         let weights = data.weights().map(|weights| weights.to_pyarray(py));
-        (indices(py, data.origins().to_vec()), data.answers().to_pyarray(py), weights)
+        (indices(py, data.origins().to_vec()), data.targets().to_pyarray(py), weights)
     }
 
     /// The feature columns of its own rows, or of a test set's.
@@ -205,8 +206,14 @@ impl Dataset {
             let Loaded { data, settings, .. } = loaded;
             let test = test.as_ref().map(Py::get);
             let table = test.map(|test| test.table.clone());
-            let mut found =
-                nabe::compare_with(data, &specs(&models)?, &external, table, settings, progress)?;
+            let mut found = nabe::compare_external(
+                data,
+                &specs(&models)?,
+                &external,
+                table,
+                settings,
+                progress,
+            )?;
             found.warnings.extend(test.iter().flat_map(|test| test.notes.clone()));
             Ok(Comparison { notes: loaded.complete(&mut found.warnings), found: found.into() })
         })

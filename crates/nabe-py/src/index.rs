@@ -97,7 +97,7 @@ impl Index {
         // Building takes long, so it is left to threads that Ctrl-C can stop.
         let rows = if index.is_built() { queries.len() / width.max(1) } else { 0 };
         query_rows(py, n_jobs, rows, move |progress: &dyn Progress| {
-            Ok(index.search_with(&queries, width, k, among.as_deref(), progress)?)
+            Ok(index.search_cancellable(&queries, width, k, among.as_deref(), progress)?)
         })
     }
 

@@ -2,6 +2,7 @@
 //! The estimators that people use are written on top of it, in `python/nabe`.
 
 mod advice;
+mod arrays;
 mod dataset;
 mod error;
 mod index;

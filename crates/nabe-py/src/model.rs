@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nabe::table::{Column, Kind, Table};
-use nabe::{Change, ClassStatistics, Predictions};
+use nabe::{Change, ClassStatistics, Code, Predictions};
 use nabe_io::Options;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
@@ -19,7 +19,7 @@ use crate::advice::{Caller, warn};
 use crate::error::{Failure, Result, require_cells, value_error};
 use crate::strings::Parsing;
 use crate::threads::{query, run, save};
-use crate::{options, table};
+use crate::{arrays, options, table};
 
 type Object<'py> = Bound<'py, PyAny>;
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -72,24 +72,26 @@ impl Model {
             table.into_columns().into_iter().partition(|column| as_given.contains(&&*column.name));
         let rows = run(data.py(), None, move |_| table::reread(Table::new(unread)?, &options))?;
         // The other notes only repeat how training read such cells.
-        for note in rows.warnings.iter().filter(|note| note.code == "absent") {
+        for note in rows.warnings.iter().filter(|note| note.code == Code::Absent) {
             warn(data.py(), &note.advice().worded(&|option| Caller::Estimator.word(option)))?;
         }
         Ok(Table::new(rows.table.into_columns().into_iter().chain(kept).collect())?)
     }
 
-    fn by_class<'py>(
+    fn by_row<'py>(
         &self,
         data: &Object<'py>,
         n_jobs: Jobs,
         method: fn(&nabe::Model, &Table, &dyn nabe::Progress) -> nabe::Result<Vec<f64>>,
     ) -> Result<Rows<'py>> {
-        let (py, model) = (data.py(), self.0.clone());
-        let cells = query(py, n_jobs, self.read(data)?, move |table, progress| {
+        let (py, model, table) = (data.py(), self.0.clone(), self.read(data)?);
+        let count = table.rows();
+        let cells = query(py, n_jobs, table, move |table, progress| {
             require_cells(table.rows(), model.classes().len(), "the probabilities")?;
             Ok(method(&model, table, progress)?)
         })?;
-        rows(py, cells, self.0.classes().len())
+        let width = cells.len().checked_div(count).unwrap_or(self.0.classes().len());
+        rows(py, cells, width)
     }
 }
 
@@ -159,14 +161,14 @@ impl Model {
     /// `parsings` says how any columns were parsed from strings, so that the command parses them
     /// the same way.
     #[staticmethod]
-    #[pyo3(signature = (data, spec, roles, settings, n_jobs, parsings = "{}"))]
     fn fit(
         data: &Object,
         spec: &str,
         roles: &str,
         settings: &str,
-        n_jobs: Jobs,
+        stated: &Bound<PyDict>,
         parsings: &str,
+        n_jobs: Jobs,
     ) -> Result<Self> {
         let (mut columns, spec) = (table::read_lent(data)?.into_columns(), spec.parse()?);
         let mut parsings: HashMap<String, Parsing> = serde_json::from_str(parsings)?;
@@ -175,7 +177,8 @@ impl Model {
                 column.notation = parsing.notation;
             }
         }
-        let (roles, settings) = (options::over_default(roles)?, options::settings(settings)?);
+        let (roles, mut settings) = (options::over_default(roles)?, options::settings(settings)?);
+        settings.arrays = arrays::read(stated)?;
         Self::from_task(data.py(), n_jobs, move |progress| {
             let data = nabe::Dataset::new(Table::new(columns)?, &roles)?;
             nabe::Model::fit(&data, &spec, &settings, progress)
@@ -223,7 +226,7 @@ impl Model {
     }
 
     fn outputs<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
-        self.by_class(data, n_jobs, nabe::Model::outputs)
+        self.by_row(data, n_jobs, nabe::Model::outputs)
     }
 
     /// The ends of each row's interval, or whether each class is in its set.
@@ -249,7 +252,36 @@ impl Model {
     }
 
     fn log_joint<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
-        self.by_class(data, n_jobs, nabe::Model::log_joint)
+        self.by_row(data, n_jobs, nabe::Model::log_joint)
+    }
+
+    /// As a matrix of one column.
+    fn score_rows<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
+        self.by_row(data, n_jobs, nabe::Model::score_rows)
+    }
+
+    fn transform<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Object<'py>> {
+        let model = self.0.clone();
+        let found = query(data.py(), n_jobs, self.read(data)?, move |table, progress| {
+            Ok(model.transform(table, progress)?)
+        })?;
+        table::copy_out(data.py(), &found)
+    }
+
+    fn arrays<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let model = self.0.clone();
+        arrays::write(py, &run(py, None, move |_| Ok(model.arrays()?))?)
+    }
+
+    /// The arrays that it was fitted with.
+    fn stated_arrays<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        py.detach(|| self.0.verify())?;
+        arrays::write(py, &self.0.settings().arrays)
+    }
+
+    fn assigned(&self, given: &Bound<PyDict>) -> Result<Self> {
+        let (model, arrays) = (self.0.clone(), arrays::read(given)?);
+        Self::from_task(given.py(), None, move |_| model.assigned(&arrays))
     }
 
     /// The `k` nearest rows, or all within `radius`, as distances, rows and each query's start.

@@ -4,12 +4,14 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::format::{Contents, Opened, Source, watching};
-use crate::search::approximate::check_recall;
-use crate::search::vectors::VectorSet;
-pub use crate::search::vectors::{Element, IndexMetric};
-use crate::writer::{Audience, Lock};
-use crate::{Progress, Result, memory};
+use nabe_core::memory;
+use nabe_core::store::{Contents, Opened, Source, watching};
+use nabe_core::writer::{Audience, Lock};
+use nabe_search::approximate::check_recall;
+use nabe_search::vectors::VectorSet;
+
+use crate::{Progress, Result};
+pub use nabe_search::vectors::{Element, IndexMetric};
 
 /// Vectors with 64-bit ids, searched exactly or at a stated recall.
 ///
@@ -130,16 +132,17 @@ impl Index {
 
     /// The `k` nearest vectors to each of `queries`, which lie one after another.
     pub fn search<T: Element>(&self, queries: &[T], k: usize) -> Result<Found> {
-        self.search_with(queries, self.set.width.max(1), k, None, &())
+        self.search_cancellable(queries, self.set.width.max(1), k, None, &())
     }
 
     /// As [`search`](Self::search), among the vectors with these ids.
     pub fn search_among<T: Element>(&self, queries: &[T], k: usize, ids: &[i64]) -> Result<Found> {
-        self.search_with(queries, self.set.width.max(1), k, Some(ids), &())
+        self.search_cancellable(queries, self.set.width.max(1), k, Some(ids), &())
     }
 
     /// Either search, with the queries' width checked, and a way to cancel.
-    pub fn search_with<T: Element>(
+    #[doc(hidden)]
+    pub fn search_cancellable<T: Element>(
         &self,
         queries: &[T],
         width: usize,
@@ -191,12 +194,12 @@ impl Index {
             "width": self.width(),
             "vectors": self.len(),
         });
-        Contents::of_index(header.to_string(), &index.set)
+        index.set.contents(header.to_string())
     }
 
     /// Opens a saved index. A large file is mapped, and each block is checked when it is first
     /// used. Such a file may be replaced or removed meanwhile. If it is overwritten, as by `cp`,
-    /// every later call fails with [`Overwritten`](crate::Error::Overwritten).
+    /// every later call fails with [`Overwritten`](nabe_core::Error::Overwritten).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_file(Opened::from_path(path.as_ref())?)
     }
@@ -207,7 +210,7 @@ impl Index {
     }
 
     fn from_file(file: Opened) -> Result<Self> {
-        let set = guarded(&file.source, || file.index())?;
+        let set = guarded(&file.source, || VectorSet::read_from(&file))?;
         Ok(Self { set, source: file.source, audience: file.audience })
     }
 }

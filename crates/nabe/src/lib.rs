@@ -20,66 +20,44 @@
 //!
 //! Positions count from 0. This crate opens no data file and prints nothing; `nabe-io` reads files.
 
-#[doc(hidden)]
-pub mod advice;
 mod api;
 mod audit;
-mod auto;
 mod compare;
-mod data;
-mod deferred;
-mod error;
-mod eval;
-pub mod explanation;
-mod features;
-mod format;
-mod hash;
 mod index;
 pub mod inspection;
-mod kind;
-#[doc(hidden)]
-pub mod memory;
-mod metric;
 mod model;
-mod models;
-mod monitor;
-pub mod neighbors;
-mod parallel;
-mod search;
-mod spec;
-mod stats;
-pub mod table;
-mod training;
 mod validation;
-mod warning;
-#[doc(hidden)]
-pub mod writer;
 
 pub use api::{
     AdditiveParams, AutoParams, Classifier, Float, GmmParams, KnnParams, KrigingParams, LdaParams,
-    MatrixView, NaiveBayesParams, NearestNeighbors, QdaParams, Regressor, Row, Rows,
+    MatrixView, NaiveBayesParams, NearestNeighbors, QdaParams, Regressor, Row, Rows, neighbors,
 };
 pub use audit::{Audit, Outlier, Suspect, audit, outliers};
-pub use compare::{Comparison, External, Lead, compare, compare_with, splits};
-pub use data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
-pub use error::{Error, Result};
-pub use eval::{ClassScores, Coverage, Evaluation};
-pub use features::Feature;
+pub use compare::{Comparison, External, Lead, compare, compare_external, splits};
 pub use index::{Element, Found, Index, IndexMetric};
-pub use metric::Distance;
 pub use model::{
     Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,
 };
+pub use nabe_core::features::Feature;
+pub use nabe_core::warning::{Code, Severity, Warning};
+pub use nabe_core::{Error, Result, table};
 #[doc(hidden)]
-pub use models::knn::{vote, vote_with_priors};
-pub use spec::{Covariance, Scale, Spec, Weights};
+pub use nabe_core::{advice, memory, writer};
+pub use nabe_models::data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
+pub use nabe_models::explanation;
+pub use nabe_models::families::bayes::Covariance;
+pub use nabe_models::families::knn::{Scale, Weights};
+#[doc(hidden)]
+pub use nabe_models::families::knn::{vote, vote_with_priors};
+pub use nabe_models::scoring::{ClassScores, Coverage, Evaluation};
+pub use nabe_models::spec::Spec;
+pub use nabe_search::distance::Distance;
 #[doc(hidden)]
 pub use validation::score_learned_features;
 pub use validation::{
     BayesError, ErrorRange, HeldOut, KCurve, NoiseFloor, Progress, Ranked, bayes_error, k_curve,
     score,
 };
-pub use warning::Warning;
 
 /// The instruction set in use, or what is wrong with `NABE_SIMD`.
 pub fn instruction_set() -> std::result::Result<&'static str, String> {

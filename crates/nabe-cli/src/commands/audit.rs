@@ -45,7 +45,7 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
         page.line("Nothing in the data stands out.");
     }
     for kind in audit.warnings.chunk_by(|a, b| a.code == b.code) {
-        page.heading(kind[0].code);
+        page.heading(kind[0].code.name());
         let kind = if kind.len() > MAX_FINDINGS { &Warning::merged(kind) } else { kind };
         kind.iter()
             .take(MAX_FINDINGS)

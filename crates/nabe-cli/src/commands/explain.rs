@@ -75,7 +75,7 @@ impl Flags {
 
 fn answer(answer: &Answer) -> String {
     match answer {
-        Answer::Amount(amount) => significant(*amount, 5),
+        Answer::Number(amount) => significant(*amount, 5),
         label => label.to_string(),
     }
 }

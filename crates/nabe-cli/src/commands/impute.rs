@@ -3,7 +3,7 @@ use std::num::NonZero;
 use clap::Args;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Column, Kind, Table};
-use nabe::{Dataset, Distance, Error, KnnParams, Model, Roles, Warning, Weights};
+use nabe::{Code, Dataset, Distance, Error, KnnParams, Model, Roles, Warning, Weights};
 use nabe_io::Data;
 
 use crate::failure::Result;
@@ -77,9 +77,10 @@ impl Flags {
         roles.ignore.extend(others.map(|column| column.name.clone()));
         let Some(data) = dataset(table, &roles)? else { return Ok(Table::default()) };
         let with_code = |code| data.warnings().iter().filter(move |warning| warning.code == code);
-        terminal.notes(&Vec::from_iter(with_code("identifier").cloned()));
+        terminal.notes(&Vec::from_iter(with_code(Code::Identifier).cloned()));
         // The mean of two customer numbers is no customer.
-        let codes = Vec::from_iter(with_code("code").filter_map(|warning| warning.column.clone()));
+        let codes =
+            Vec::from_iter(with_code(Code::Code).filter_map(|warning| warning.column.clone()));
         let used = data.columns().iter().filter(|it| it.used && !codes.contains(&it.name));
         let labels = self.labels(source, &Vec::from_iter(used.map(|it| (&it.name, it.kind))));
         drop(data);
@@ -150,7 +151,7 @@ fn label_note(name: &str) -> Warning {
     .text(" uses it, and ")
     .name(OptionName::Target)
     .text(" names another");
-    Warning::advising(Some(name), "target", advice)
+    Warning::advising(Some(name), Code::Target, advice)
 }
 
 fn note_unfilled(columns: &[&Column], filled: &Table, terminal: &Terminal) {
@@ -167,7 +168,7 @@ fn note_unfilled(columns: &[&Column], filled: &Table, terminal: &Terminal) {
                 .pair(OptionName::Type, name, Kind::Category)
                 .text(" fills it"),
         };
-        Warning::advising(Some(name), "unfilled", advice)
+        Warning::advising(Some(name), Code::Unfilled, advice)
     };
     terminal.notes(&Vec::from_iter(columns.iter().filter(|old| left(old) > 0).map(note)));
 }

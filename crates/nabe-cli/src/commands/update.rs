@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use clap::Args;
 use nabe::table::Table;
-use nabe::{Change, Model, Warning};
+use nabe::{Change, Code, Model, Warning};
 use nabe_io::output::{Lock, Output};
 use nabe_io::{FILE_WEIGHTS, Place};
 use serde_json::json;
@@ -64,7 +64,7 @@ impl Flags {
         if corrections.take_if(|_| is_unread).is_some() {
             let message = "the model is too large to check at once whether it now predicts these \
                            labels; nabe evaluate shows that";
-            later.push(Warning::new("unchecked", message));
+            later.push(Warning::new(Code::Unchecked, message));
         }
         terminal.notes(&later);
         // This is only advice, so a check that cannot be made must not fail the update.

@@ -1,6 +1,7 @@
 //! Infers how a column writes its numbers.
 
 use foldhash::HashSet;
+use nabe::Code;
 use nabe::advice::OptionName;
 use nabe::table::{Kind, Notation};
 
@@ -102,7 +103,7 @@ impl ColumnSample<'_> {
                 let other = if style.decimal == Decimal::Point { "," } else { "." };
                 advice = advice.text("; ").option(OptionName::Decimal, other).text(" overrides");
             }
-            self.note("number", advice);
+            self.note(Code::Number, advice);
         }
         Ok(style)
     }

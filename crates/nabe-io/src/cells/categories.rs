@@ -1,6 +1,7 @@
 //! Infers which of a column's words are gaps, and which spellings are one value.
 
 use foldhash::{HashMap, HashSet};
+use nabe::Code;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Folding, Notation, value_key};
 
@@ -119,7 +120,7 @@ impl ColumnSample<'_> {
         };
         if is_value {
             let advice = self.finding(format!("took {na:?} as a value, and not as a gap; "));
-            self.note("missing", advice.option(OptionName::Missing, na).text(" overrides"));
+            self.note(Code::Missing, advice.option(OptionName::Missing, na).text(" overrides"));
         }
         Ok(is_value.then_some(na))
     }
@@ -174,7 +175,7 @@ impl ColumnSample<'_> {
         }
         let advice =
             format!("kept {pair} apart, since both are common; spell them alike to merge them");
-        self.note("spelling", self.finding(advice));
+        self.note(Code::Spelling, self.finding(advice));
         Ok(Some(folding))
     }
 }

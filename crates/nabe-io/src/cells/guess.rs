@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use foldhash::HashSet;
-use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Kind, Notation};
+use nabe::{Code, Warning};
 
 use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
 use super::number::{self, NumberStats};
@@ -176,10 +176,10 @@ impl<'a> ColumnSample<'a> {
             Declared::Index | Declared::Unnamed
                 if is_mostly_missing(self.blocks, self.position) =>
             {
-                ("stray", "which has no name and is nearly empty")
+                (Code::Stray, "which has no name and is nearly empty")
             }
             Declared::Index if self.all().all(|cell| seen.insert(cell)) => {
-                ("identifier", "a row index")
+                (Code::Identifier, "a row index")
             }
             _ => return false,
         };
@@ -196,14 +196,14 @@ impl<'a> ColumnSample<'a> {
         Advice::new(format!("column {:?}: {text}", self.head.name))
     }
 
-    pub(super) fn note(&mut self, code: &'static str, advice: Advice) {
+    pub(super) fn note(&mut self, code: Code, advice: Advice) {
         if !self.wanted.ignored {
             self.notes.push(Warning::advising(Some(&self.head.name), code, advice));
         }
     }
 
     /// Notes a guess, and the kind to state in its place. A model's column keeps its kind.
-    fn note_guess(&mut self, code: &'static str, guess: impl std::fmt::Display, other: Kind) {
+    fn note_guess(&mut self, code: Code, guess: impl std::fmt::Display, other: Kind) {
         let mut advice = self.finding(guess);
         if self.wanted.kind().is_none() {
             advice =
@@ -311,7 +311,7 @@ impl<'a> ColumnSample<'a> {
         let is_open = !self.wanted.is_named() && !clock && unit.is_none() && 2 * numbers > cells;
         let evidence = is_open.then(|| codes::evidence(&self.head.name, self.cells())).flatten();
         let Some(evidence) = evidence else { return false };
-        self.note_guess("code", format!("read as codes, since {evidence}"), Kind::Number);
+        self.note_guess(Code::Code, format!("read as codes, since {evidence}"), Kind::Number);
         true
     }
 
@@ -325,10 +325,10 @@ impl<'a> ColumnSample<'a> {
         if self.is_numeric && may_be_numeric && !(strings && codes::are_digit_strings(self.cells()))
         {
             if self.stats.clock {
-                self.note_guess("clock", "read as times, in seconds", Kind::Category);
+                self.note_guess(Code::Clock, "read as times, in seconds", Kind::Category);
             } else if strings {
                 self.note_guess(
-                    "number",
+                    Code::Number,
                     "read as numbers, though stored as strings",
                     Kind::Category,
                 );
@@ -347,7 +347,11 @@ impl<'a> ColumnSample<'a> {
             pattern => pattern?,
         };
         if let Some(pattern) = pattern {
-            self.note_guess("date", format!("read as dates ({})", pattern.text), Kind::Category);
+            self.note_guess(
+                Code::Date,
+                format!("read as dates ({})", pattern.text),
+                Kind::Category,
+            );
             return Ok(Reading::Date(pattern));
         }
         if self.holds_lists() {
@@ -362,15 +366,17 @@ impl<'a> ColumnSample<'a> {
                 Some(word) => {
                     let advice = self.finding(format!("{mixed} of {word:?}; "));
                     let advice = advice.text("if that stands for a missing cell, use ");
-                    self.note("mixed", advice.option(OptionName::Missing, word));
+                    self.note(Code::Mixed, advice.option(OptionName::Missing, word));
                 }
-                None => self.note_guess("mixed", mixed + " it is stored as strings", Kind::Number),
+                None => {
+                    self.note_guess(Code::Mixed, mixed + " it is stored as strings", Kind::Number)
+                }
             }
         }
         if self.words() == Kind::Category {
             return Ok(Reading::Category);
         }
-        self.note_guess("text", "read as text", Kind::Category);
+        self.note_guess(Code::Text, "read as text", Kind::Category);
         Ok(Reading::Text)
     }
 

@@ -1,9 +1,8 @@
 //! Which columns are read, under which names, and in which role.
 
 use foldhash::{HashMap, HashSet};
-
-use nabe::Warning;
 use nabe::table::{Kind, Notation, loose_key};
+use nabe::{Code, Warning};
 use rayon::prelude::*;
 
 use super::guess::{ColumnRequest, ColumnSample, FileEvidence};
@@ -111,7 +110,7 @@ pub fn supply_absent(source: &mut Source, options: &Options) {
         source.add_constant(ColumnHeader::new(name, Declared::Nothing), String::new());
         let message =
             format!("column {name:?}, nearly empty in training, is absent and taken as missing");
-        source.notes.push(Warning::about(name, "absent", message));
+        source.notes.push(Warning::about(name, Code::Absent, message));
     }
 }
 

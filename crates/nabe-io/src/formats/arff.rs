@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use nabe::Warning;
 use nabe::table::{Cells, SparseMatrix, Table};
+use nabe::{Code, Warning};
 
 use super::text::{Chunk, Text, after_last_line};
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Raw, Source};
@@ -141,7 +141,7 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     // Any row may be the first to have a weight.
     let must_read_whole = options.expected.is_none();
     let left_out = format!("left out {}, which @inputs does not list", some_of(&unused));
-    let notes = Vec::from_iter((!unused.is_empty()).then(|| Warning::new("skipped", left_out)));
+    let notes = Vec::from_iter((!unused.is_empty()).then(|| Warning::new(Code::Skipped, left_out)));
     Ok(Source {
         target,
         must_read_whole,

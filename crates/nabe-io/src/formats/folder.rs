@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
-use nabe::Warning;
+use nabe::{Code, Warning};
 use walkdir::WalkDir;
 
 use super::Input;
@@ -144,7 +144,7 @@ pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warnin
     }
     let skipped = Vec::from_iter(skipped.map(|file| file.to_string_lossy()));
     let message = format!("skipped {}, as no parts of the table", some_of(&skipped));
-    let notes = Vec::from_iter((!skipped.is_empty()).then(|| Warning::new("skipped", message)));
+    let notes = Vec::from_iter((!skipped.is_empty()).then(|| Warning::new(Code::Skipped, message)));
     Ok((parts.iter().map(|part| path.join(part)).collect(), notes))
 }
 

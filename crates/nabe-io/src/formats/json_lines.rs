@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::{IndexMap, IndexSet};
-use nabe::Warning;
+use nabe::{Code, Warning};
 use serde_json::value::RawValue;
 
 use super::text::{Chunk, Text, after_last_line};
@@ -164,7 +164,7 @@ fn open_document(text: Text, options: &Options) -> Result<Source> {
     });
     source
         .notes
-        .extend(key.map(|key| Warning::new("sheet", format!("read the rows under {key:?}"))));
+        .extend(key.map(|key| Warning::new(Code::Sheet, format!("read the rows under {key:?}"))));
     Ok(source)
 }
 
@@ -235,7 +235,7 @@ impl Schema {
                 "left out the keys that few rows have, such as {}, and any that first appear after row {rows}",
                 some_of(&rare)
             );
-            Warning::new("stray", message)
+            Warning::new(Code::Stray, message)
         });
         let is_needed = |&at: &usize| options.expected.is_some() && is_known(&keys[at]);
         let needed = Vec::from_iter((0..keys.len()).filter(is_needed));

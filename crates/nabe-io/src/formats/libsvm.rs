@@ -3,8 +3,8 @@
 //! An index is used as it stands. Shifting files that count from 1 would take a guess, and a
 //! second file that happened not to use index 0 would be shifted wrongly.
 
-use nabe::Warning;
 use nabe::table::{Cells, Kind, SparseMatrix, Table};
+use nabe::{Code, Warning};
 
 use super::text::{Chunk, Text};
 use crate::block::{Block, ColumnHeader, Declared, Grid, Raw, Source};
@@ -75,9 +75,10 @@ fn block(chunk: Chunk, file: &Place, width: Option<usize>) -> Result<Block> {
             if width.is_none_or(|width| index < width) {
                 entries.extend([(index as u32, value)]);
             } else if block.notes.is_empty() {
-                block
-                    .notes
-                    .push(Warning::new("unseen", "skipped indices above any in the training data"));
+                block.notes.push(Warning::new(
+                    Code::Unseen,
+                    "skipped indices above any in the training data",
+                ));
             }
         }
         labels.push(label);

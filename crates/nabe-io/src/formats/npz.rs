@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::Cursor;
 
-use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
+use nabe::{Code, Warning};
 use zip::ZipArchive;
 
 use super::array::{Array, read};
@@ -52,7 +52,7 @@ pub fn open(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> R
         let guess = format!("took {name:?} as the labels of {rows_name:?}");
         source.notes.push(Warning::advising(
             None,
-            "sheet",
+            Code::Sheet,
             overridden_by(guess, OptionName::Target),
         ));
     }

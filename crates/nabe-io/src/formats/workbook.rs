@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{BufReader, Cursor};
 
 use calamine::{Data, Ods, Range, Reader, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
-use nabe::Warning;
 use nabe::advice::OptionName;
+use nabe::{Code, Warning};
 
 use super::text::Text;
 use super::{Input, delimited};
@@ -156,7 +156,7 @@ fn choose(
     let (name, sheet) = chosen.ok_or(Cause::Empty)?;
     if known.len() > 1 {
         let guess = format!("read sheet {name:?} of {}", some_of(&known));
-        notes.push(Warning::advising(None, "sheet", overridden_by(guess, OptionName::Sheet)));
+        notes.push(Warning::advising(None, Code::Sheet, overridden_by(guess, OptionName::Sheet)));
     }
     Ok((name, sheet))
 }
@@ -174,7 +174,7 @@ fn written(
             "skipped the notes below row {}; to keep them, fill in their rows",
             top + height
         );
-        notes.push(Warning::new("title", message));
+        notes.push(Warning::new(Code::Title, message));
     }
     let is_used = |column: &usize| sheet.rows().take(height).any(|row| row[*column] != Data::Empty);
     let columns: Vec<usize> = (0..sheet.width()).filter(is_used).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Cursor, Write};
 
-use nabe::Warning;
+use nabe::{Code, Warning};
 use roxmltree::{Document, Node};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -198,7 +198,7 @@ impl<'a, 'b> Sheet<'a, 'b> {
         }
         done.filled -= formulas;
         let message = format!("gaps that are the result of a formula are kept: {formulas}");
-        done.warnings.extend((formulas > 0).then(|| Warning::new("unfilled", message)));
+        done.warnings.extend((formulas > 0).then(|| Warning::new(Code::Unfilled, message)));
         edits
     }
 

@@ -148,5 +148,5 @@ fn a_frames_strings_are_numbers_unless_they_are_bare_digits() {
     );
     assert_eq!(prices.notation.spell(Kind::Number, 1200.5).unwrap(), "$1,200.50");
     let (digits, notes) = read(&["007", "12"]);
-    assert_eq!((digits.cells.kind(), notes[0].code), (Kind::Category, "code"));
+    assert_eq!((digits.cells.kind(), notes[0].code.name()), (Kind::Category, "code"));
 }

@@ -95,7 +95,7 @@ fn column(cells: &[impl AsRef<str>]) -> String {
 }
 
 fn codes(data: &Data) -> Vec<&str> {
-    data.warnings.iter().map(|warning| warning.code).collect()
+    data.warnings.iter().map(|warning| warning.code.name()).collect()
 }
 
 fn gzipped(bytes: &[u8]) -> Vec<u8> {

@@ -19,7 +19,7 @@ pub struct Counts(BTreeMap<[usize; 2], f64>);
 impl Counts {
     pub fn of_held_out(found: &HeldOut) -> Self {
         let mut cells = BTreeMap::new();
-        let rows = found.answers.iter().zip(&found.decisions).zip(&found.weights);
+        let rows = found.targets.iter().zip(&found.decisions).zip(&found.weights);
         for ((&answer, &decided), weight) in rows {
             *cells.entry([answer as usize, decided]).or_default() += weight;
         }

@@ -12,7 +12,7 @@ const MAX_DRAWN: usize = 1500;
 const SIZE: [f64; 2] = [320.0, 280.0];
 
 pub fn errors(data: &Dataset, (name, found): &Scored) -> Figure {
-    let errors = Vec::from_iter(found.answers.iter().zip(&found.outputs).map(|(a, b)| a - b));
+    let errors = Vec::from_iter(found.targets.iter().zip(&found.outputs).map(|(a, b)| a - b));
     let sizes = view::sorted(&Vec::from_iter(errors.iter().map(|error| error.abs())));
     let within =
         |share: f64| sizes.get((share * sizes.len() as f64) as usize).copied().unwrap_or(0.0);

@@ -127,7 +127,7 @@ impl<'a> Plane<'a> {
     }
 
     pub fn draw_rows(&self, panel: &mut Panel) {
-        let (answers, classes) = (self.seen.answers(), self.seen.classes());
+        let (answers, classes) = (self.seen.targets(), self.seen.classes());
         let drawn = &self.placed[..self.placed.len().min(MAX_DRAWN)];
         let marker = |answer: f64| match classes {
             [] => Marker { colour: self.colour(answer), shape: 0 },
@@ -160,7 +160,7 @@ impl<'a> Plane<'a> {
         for &(row, point) in self.placed.iter().take(MAX_DOTTED).skip(MAX_DRAWN) {
             let [x, y] = [self.axes[0].position(point[0]), 1.0 - self.axes[1].position(point[1])]
                 .map(|position| ((position * DOT_PIXELS as f64) as usize).min(DOT_PIXELS - 1));
-            pixels[y * DOT_PIXELS + x] = self.colour(self.seen.answers()[row]).rgba(1.0);
+            pixels[y * DOT_PIXELS + x] = self.colour(self.seen.targets()[row]).rgba(1.0);
         }
         panel.image(&pixels, DOT_PIXELS);
     }

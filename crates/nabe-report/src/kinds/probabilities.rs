@@ -24,14 +24,14 @@ struct Forecast {
 
 /// In rising order: about one class, or else about whichever is likeliest in each row.
 fn forecasts(found: &HeldOut, class: Option<usize>) -> Vec<Forecast> {
-    let outputs = found.outputs.chunks_exact(found.outputs.len() / found.answers.len());
+    let outputs = found.outputs.chunks_exact(found.outputs.len() / found.targets.len());
     let forecast = |((output, &answer), &weight): ((&[f64], &f64), &f64)| {
         let likeliest =
             || (0..output.len()).fold(0, |a, b| if output[b] > output[a] { b } else { a });
         let class = class.unwrap_or_else(likeliest);
         Forecast { probability: output[class], came_true: answer == class as f64, weight }
     };
-    let mut all = Vec::from_iter(outputs.zip(&found.answers).zip(&found.weights).map(forecast));
+    let mut all = Vec::from_iter(outputs.zip(&found.targets).zip(&found.weights).map(forecast));
     all.sort_by(|a, b| a.probability.total_cmp(&b.probability));
     all
 }
@@ -145,14 +145,14 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
 }
 
 fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
-    let values = scored.iter().flat_map(|(_, found)| found.answers.iter().chain(&found.outputs));
+    let values = scored.iter().flat_map(|(_, found)| found.targets.iter().chain(&found.outputs));
     let scale = Dimension::numbers("", values.copied().collect()).axis(0.04);
     let axis = |word: &str| scale.clone().titled(format!("{word} {}", data.target()));
-    let rows = view::sample(scored[0].1.answers.len(), MAX_DRAWN, 0);
+    let rows = view::sample(scored[0].1.targets.len(), MAX_DRAWN, 0);
     let draw = |(name, found): &Scored| {
         let mut panel = with_diagonal(axis("predicted"), axis("true")).titled(name, "");
         let points =
-            rows.iter().map(|&row| ([found.outputs[row], found.answers[row]], Marker::nth(0)));
+            rows.iter().map(|&row| ([found.outputs[row], found.targets[row]], Marker::nth(0)));
         panel.points(points, if rows.len() > 500 { 2.2 } else { 3.5 });
         panel
     };

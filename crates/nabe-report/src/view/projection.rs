@@ -54,7 +54,7 @@ impl<'a> Projection<'a> {
         for &row in rows {
             let point = Vec::from_iter(columns.iter().map(|column| column.get(row)));
             add_outer(&mut within, 1.0 / count, &point);
-            let (size, sum) = &mut classes[data.answers()[row] as usize];
+            let (size, sum) = &mut classes[data.targets()[row] as usize];
             *size += 1.0;
             add_scaled(sum, 1.0, &point);
         }

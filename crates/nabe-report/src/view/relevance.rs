@@ -19,7 +19,7 @@ impl Relevance {
         let width = data.classes().len().max(1);
         let mut targets = vec![0.0; rows.len() * width];
         for (target, &row) in targets.chunks_exact_mut(width).zip(rows) {
-            match data.answers()[row] {
+            match data.targets()[row] {
                 amount if data.classes().is_empty() => target[0] = amount,
                 class => target[class as usize] = 1.0,
             }

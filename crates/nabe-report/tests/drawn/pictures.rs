@@ -218,7 +218,7 @@ fn a_signal_that_is_spread_over_many_columns_is_projected() {
 fn choosing_the_axes_does_not_inflate_the_score() {
     let data = wide(80, 0.0);
     let leaked = |rows: &[usize]| {
-        let label = |row| if rows.contains(&row) { data.answers()[row] } else { 0.0 };
+        let label = |row| if rows.contains(&row) { data.targets()[row] } else { 0.0 };
         let cells = nabe::table::Cells::Numbers((0..data.rows()).map(label).collect());
         Ok(vec![nabe::table::Column::new("label", cells)])
     };

@@ -5,9 +5,10 @@ use std::fmt::Display;
 use std::path::Path;
 use std::str::FromStr;
 
+use nabe_core::table::{Cells, Column, Labels, Table};
+use nabe_models::explanation::Explanation;
+
 use super::Rows;
-use crate::explanation::Explanation;
-use crate::table::{Cells, Column, Labels, Table};
 use crate::{Dataset, Error, Model, Result, Roles, Settings, Spec, Task};
 
 /// A fitted model that predicts labels of type `L`. It never changes, so threads can share it.
@@ -55,15 +56,13 @@ fn fit(
         columns.push(Column::new(&name, cells));
         name
     };
-    let roles = Roles {
-        target: Some(add("y", target)),
-        task: Some(if is_numeric { Task::Regression } else { Task::Classification }),
-        weight: weights.map(|weights| add("weight", Cells::Numbers(weights.into()))),
-        as_given: true,
-        ..Roles::default()
-    };
+    let mut roles = Roles::default();
+    roles.target = Some(add("y", target));
+    roles.task = Some(if is_numeric { Task::Regression } else { Task::Classification });
+    roles.weight = weights.map(|weights| add("weight", Cells::Numbers(weights.into())));
+    roles.as_given = true;
     let model = Model::fit(&Dataset::new(Table::new(columns)?, &roles)?, spec, settings, &())?;
-    if matches!(spec.family, crate::spec::Family::Knn(_)) {
+    if matches!(spec.params, nabe_models::families::Params::Knn(_)) {
         model.knn()?.check_k()?;
     }
     Ok(model)

@@ -3,6 +3,7 @@
 
 mod fitted;
 mod nearest;
+pub mod neighbors;
 mod params;
 mod rows;
 

@@ -27,7 +27,7 @@ pub struct NearestNeighbors(Model);
 impl NearestNeighbors {
     /// Indexes at least one row.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
-        let roles = Roles { unlabelled: true, as_given: true, ..Roles::default() };
+        let roles = Roles::without_target();
         let data = Dataset::new(rows.to_table()?, &roles)?;
         let spec = KnnParams::new(1).distance(distance).spec()?;
         Model::fit(&data, &spec, &Settings::default(), &()).map(Self)

@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 
+use nabe_core::table::{Cells, Column, SparseMatrix, Table};
+use nabe_models::families::Params;
+use nabe_models::families::additive::{AdditiveSpec, Link};
+use nabe_models::families::bayes::{BayesSpec, Density, Numeric, TextModel};
+use nabe_models::families::knn::{KnnSpec, Recall, Relevance};
+use nabe_models::families::kriging::KrigingSpec;
+
 use super::{Classifier, Regressor, Rows};
-use crate::spec::{
-    AdditiveSpec, BayesSpec, Density, Family, KnnSpec, KrigingSpec, Link, Numeric, Recall,
-    Relevance, TextModel,
-};
-use crate::table::{Cells, Column, SparseMatrix, Table};
 use crate::{Covariance, Distance, Error, Result, Scale, Settings, Spec, Weights};
 
 /// k nearest neighbours, for classes or numbers. Columns are not scaled unless
@@ -74,8 +76,8 @@ impl KnnParams {
         self
     }
 
-    fn family(&self) -> Family {
-        Family::Knn(self.spec)
+    fn family(&self) -> Params {
+        Params::Knn(self.spec)
     }
 }
 
@@ -143,8 +145,8 @@ impl NaiveBayesParams {
         self
     }
 
-    fn family(&self) -> Family {
-        Family::Bayes(self.spec)
+    fn family(&self) -> Params {
+        Params::Bayes(self.spec)
     }
 
     /// A model takes sparse columns as counts, and dense ones as measurements.
@@ -186,8 +188,8 @@ impl LdaParams {
         Self { diagonal: Some(diagonal), ..self }
     }
 
-    fn family(&self) -> Family {
-        Family::Bayes(BayesSpec { diagonal: self.diagonal, ..BayesSpec::new(Density::Lda) })
+    fn family(&self) -> Params {
+        Params::Bayes(BayesSpec { diagonal: self.diagonal, ..BayesSpec::new(Density::Lda) })
     }
 }
 
@@ -217,9 +219,9 @@ impl QdaParams {
         Self { diagonal: Some(diagonal), ..self }
     }
 
-    fn family(&self) -> Family {
+    fn family(&self) -> Params {
         let (shrinkage, diagonal) = (self.pooling, self.diagonal);
-        Family::Bayes(BayesSpec { shrinkage, diagonal, ..BayesSpec::new(Density::Qda) })
+        Params::Bayes(BayesSpec { shrinkage, diagonal, ..BayesSpec::new(Density::Qda) })
     }
 }
 
@@ -260,8 +262,8 @@ impl GmmParams {
         self
     }
 
-    fn family(&self) -> Family {
-        Family::Bayes(self.spec)
+    fn family(&self) -> Params {
+        Params::Bayes(self.spec)
     }
 }
 
@@ -299,8 +301,8 @@ impl AdditiveParams {
         self
     }
 
-    fn family(&self) -> Family {
-        Family::Additive(self.spec)
+    fn family(&self) -> Params {
+        Params::Additive(self.spec)
     }
 }
 
@@ -324,8 +326,8 @@ impl KrigingParams {
         self
     }
 
-    fn family(&self) -> Family {
-        Family::Kriging(self.spec)
+    fn family(&self) -> Params {
+        Params::Kriging(self.spec)
     }
 }
 
@@ -343,8 +345,8 @@ impl AutoParams {
         Self::default()
     }
 
-    fn family(&self) -> Family {
-        Family::Auto
+    fn family(&self) -> Params {
+        Params::AUTO
     }
 }
 

@@ -1,6 +1,7 @@
 //! The containers that the typed API takes rows from.
 
-use crate::table::{Matrix, SparseMatrix, Table};
+use nabe_core::table::{Matrix, SparseMatrix, Table};
+
 use crate::{Error, Result};
 
 /// Training or query rows. A missing value is NaN.

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::features::{Encoder, Points};
+use nabe_core::stats::{Moments, Ranks, entropy};
+use nabe_core::table::{MISSING, Matrix};
+use nabe_models::data::Examples;
+use nabe_models::families::additive::{self, AdditiveSpec};
+use nabe_models::families::knn::{
+    KnnSpec, NeighborIndex, Preprocessor, TrainingStats, learn_relevance,
+};
+use nabe_models::family::FitContext;
+use nabe_models::inspection::Names;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::{cell, scalar_columns};
-use crate::advice::{Advice, OptionName};
-use crate::data::Examples;
-use crate::features::{Encoder, Points};
-use crate::inspection::Names;
-use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, learn_relevance};
-use crate::models::{FitContext, additive};
-use crate::spec::{AdditiveSpec, KnnSpec};
-use crate::stats::{Moments, Ranks, entropy};
-use crate::table::{MISSING, Matrix};
-use crate::{Result, Warning};
+use crate::{Code, Result, Warning};
 
 const LEARNED_RELEVANCE: &str = "knn:relevance=learn";
 
@@ -31,7 +33,7 @@ pub(super) fn irrelevant(
     const LOW_RELEVANCE: f64 = 0.5;
     let (rows, layout) = (Vec::from_iter(0..examples.rows()), &examples.layout);
     let relevance = learn_relevance(&KnnSpec::default(), examples, &rows, context)?;
-    let answers = discretise(examples.answers.to_vec(), layout.classes == 0);
+    let targets = discretise(examples.targets.to_vec(), layout.classes == 0);
     let is_independent = |column: usize, of: &[u64]| {
         let cells = rows.iter().map(|&row| cell(examples, row, column)).collect();
         !are_dependent(&discretise(cells, column < layout.numbers()), of)
@@ -40,7 +42,7 @@ pub(super) fn irrelevant(
     useless.retain(|&column| {
         examples.distinct_rows() >= MIN_ROWS
             && relevance.get(column).is_some_and(|&weight| weight < LOW_RELEVANCE)
-            && is_independent(column, &answers)
+            && is_independent(column, &targets)
     });
     // Each column that turns out to matter may uncover a smaller one.
     while !useless.is_empty() && additive::is_worth_trying(examples) {
@@ -59,7 +61,7 @@ pub(super) fn irrelevant(
         .option(OptionName::Ignore, name)
         .text(" or ")
         .option(OptionName::Model, LEARNED_RELEVANCE);
-        Warning::advising(Some(name), "irrelevant", advice)
+        Warning::advising(Some(name), Code::Irrelevant, advice)
     };
     Ok(useless.into_iter().map(warn).collect())
 }
@@ -84,7 +86,7 @@ fn residuals(examples: &Examples, without: &[usize], context: FitContext) -> Res
     let outputs =
         additive::fit(AdditiveSpec::default(), &rows, context)?.predict(&rows.points, &())?;
     let residual = |(row, output): (usize, &[f64])| match (rows.layout.classes, rows.stratum(row)) {
-        (0, _) => rows.answers[row] - output[0],
+        (0, _) => rows.targets[row] - output[0],
         (_, class) => (1.0 - output[class]) * if class % 2 == 0 { 1.0 } else { -1.0 },
     };
     Ok(outputs.chunks_exact(rows.layout.outputs()).enumerate().map(residual).collect())
@@ -160,7 +162,7 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
         };
         let advice =
             advice.option(OptionName::Ignore, name).text(" or ").option(OptionName::Model, model);
-        Some(Warning::advising(Some(name), "dependent", advice))
+        Some(Warning::advising(Some(name), Code::Dependent, advice))
     };
     columns.iter().enumerate().filter_map(warn).collect()
 }
@@ -217,5 +219,5 @@ pub(super) fn low_contrast(examples: &Examples, context: FitContext) -> Result<O
         100.0 * ratio
     ));
     let advice = advice.option(OptionName::Model, LEARNED_RELEVANCE);
-    Ok((ratio > MAX_DISTANCE_RATIO).then(|| Warning::advising(None, "contrast", advice)))
+    Ok((ratio > MAX_DISTANCE_RATIO).then(|| Warning::advising(None, Code::Contrast, advice)))
 }

@@ -7,16 +7,20 @@ mod rows;
 mod splits;
 mod suspects;
 
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::monitor::CancelOnly;
+use nabe_models::data::{Prepared, Twins};
+use nabe_models::families::Params;
+use nabe_models::families::knn::{KnnSpec, Relevance};
+use nabe_models::family::FitContext;
+use nabe_models::inspection::Names;
 use serde::Serialize;
 
-use crate::advice::{Advice, OptionName};
-use crate::data::{Prepared, Twins};
-use crate::inspection::Names;
-use crate::models::FitContext;
-use crate::monitor::CancelOnly;
-use crate::spec::{Family, KnnSpec, Relevance};
 use crate::validation::{NearestError, NoiseFloor, out_of_fold, required_folds, score};
-use crate::{BayesError, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning};
+use crate::{
+    BayesError, Code, ColumnUse, Dataset, Metric, Progress, Result, Settings, Task, Warning,
+};
+
 pub use outliers::{Outlier, outliers};
 pub(crate) use rows::shared_rows;
 pub(crate) use splits::{candidates as split_candidates, other_scores};
@@ -56,7 +60,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     data.require_two_classes()?;
     let cancel_only = CancelOnly(&progress);
     let (prepared, twins) =
-        data.prepare_for_folds(Family::Auto.tokens(), settings, &cancel_only)?;
+        data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?;
     let Prepared { examples, encoder, objective } = &prepared;
     let context =
         FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
@@ -80,19 +84,19 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     let (mut bayes_error, mut noise_floor, mut suspects) = (None, None, Vec::new());
     let held_out = required_folds(examples, settings).and_then(|folds| {
         progress.begin("auto", folds.len());
-        out_of_fold(Family::Auto, examples, &folds, context.with_time_fraction(0.9), &progress)
+        out_of_fold(Params::AUTO, examples, &folds, context.with_time_fraction(0.9), &progress)
     });
     let candidates = split_candidates(data, examples);
     if held_out.is_ok() && !candidates.is_empty() && !context.is_past_deadline() {
         // Neighbours are quick, and gain most from rows that belong together.
         let spec =
-            Family::Knn(KnnSpec { relevance: Relevance::Learn, ..KnnSpec::default() }).into();
+            Params::Knn(KnnSpec { relevance: Relevance::Learn, ..KnnSpec::default() }).into();
         let usual = score(data, &spec, settings, progress)?;
         warnings.extend(other_scores(data, &candidates, (&spec, &usual), settings, progress)?);
     }
     if data.task() == Task::Regression {
         // The other findings need no folds.
-        if !matches!(held_out, Err(crate::Error::TooFewToFold(_))) {
+        if !matches!(held_out, Err(nabe_core::Error::TooFewToFold(_))) {
             noise_floor = Some(NoiseFloor::measure(examples, [&held_out?], context)?);
         }
     } else {
@@ -137,14 +141,14 @@ pub(crate) fn score_warnings(
         let advice = Advice::new("decisions follow the costs, but models are ranked by accuracy; ")
             .option(OptionName::Metric, Metric::Cost)
             .text(" ranks by them");
-        warnings.push(Warning::advising(None, "cost", advice));
+        warnings.push(Warning::advising(None, Code::Cost, advice));
     }
     warnings
 }
 
 /// The indices of the dense columns that vary and are not part of a vector column.
-fn scalar_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
-    use crate::features::FieldType;
+fn scalar_columns(encoder: &nabe_core::features::Encoder) -> Vec<usize> {
+    use nabe_core::features::FieldType;
     let numbers = encoder.fields.iter().flat_map(|field| {
         vec![!field.is_constant() && !matches!(field.shape, FieldType::Vector(_)); field.numbers()]
     });
@@ -153,7 +157,7 @@ fn scalar_columns(encoder: &crate::features::Encoder) -> Vec<usize> {
 }
 
 /// A dense column's cell as a number: for a category, its code.
-fn cell(examples: &crate::data::Examples, row: usize, column: usize) -> f64 {
+fn cell(examples: &nabe_models::data::Examples, row: usize, column: usize) -> f64 {
     match column.checked_sub(examples.layout.numbers()) {
         None => examples.points.numbers.get(row, column),
         Some(category) => examples.points.codes_of(row)[category].into(),

@@ -1,16 +1,17 @@
 //! The strangest rows, and the column that makes each of them strange.
 
+use nabe_core::features::{Encoder, Points, TokenizerOptions};
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::stats::argmax;
+use nabe_core::table::MISSING;
+use nabe_models::data::{Examples, Prepared};
+use nabe_models::families::knn::{
+    KnnSpec, NeighborIndex, Preprocessor, TrainingStats, cell, with_distance,
+};
+use nabe_models::inspection::Names;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::data::{Examples, Prepared};
-use crate::features::{Encoder, Points, TokenizerOptions};
-use crate::inspection::Names;
-use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, cell, with_distance};
-use crate::monitor::{CancelOnly, Monitor};
-use crate::spec::KnnSpec;
-use crate::stats::argmax;
-use crate::table::MISSING;
 use crate::{Dataset, Distance, Error, Progress, Result, Scale, Settings, Weights};
 
 /// The donors of a missing cell.

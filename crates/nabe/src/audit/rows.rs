@@ -1,9 +1,10 @@
 //! Findings about rows: duplicates and class sizes.
 
-use crate::advice::{Advice, OptionName};
-use crate::data::{Examples, Partition, Twins};
-use crate::stats::{is_imbalanced, proportions};
-use crate::{Dataset, Metric, Warning};
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::stats::{is_imbalanced, proportions};
+use nabe_models::data::{Examples, Partition, Twins};
+
+use crate::{Code, Dataset, Metric, Warning};
 
 /// The copies and the near copies, where they are at least `min_fraction` of the rows.
 pub(super) fn duplicates(examples: &Examples, twins: &Twins, min_fraction: f64) -> Vec<Warning> {
@@ -17,7 +18,8 @@ pub(super) fn duplicates(examples: &Examples, twins: &Twins, min_fraction: f64) 
             "{repeats} of {rows} rows {verb} an earlier row, first row {later} (row {earlier}); \
              each stays in one fold with the rows like it, so the scores are for rows that are new"
         );
-        (repeats as f64 >= min_fraction * rows as f64).then(|| Warning::new("duplicates", message))
+        (repeats as f64 >= min_fraction * rows as f64)
+            .then(|| Warning::new(Code::Duplicates, message))
     };
     kinds.into_iter().filter_map(warn).collect()
 }
@@ -37,7 +39,8 @@ pub(crate) fn shared_rows(train: &Examples, test: &Examples) -> Option<Warning> 
          new rows repeat old ones as often; remove them from one of the files",
         test.rows()
     );
-    (shared as f64 > MIN_FRACTION * test.rows() as f64).then(|| Warning::new("duplicates", message))
+    (shared as f64 > MIN_FRACTION * test.rows() as f64)
+        .then(|| Warning::new(Code::Duplicates, message))
 }
 
 pub(super) fn class_sizes(
@@ -57,14 +60,14 @@ pub(super) fn class_sizes(
         .min_by_key(|class| class.1);
     if data.rows() < MIN_ROWS {
         warnings.push(Warning::new(
-            "small-sample",
+            Code::SmallSample,
             format!("with {} rows every score is rough; more rows would firm them up", data.rows()),
         ));
     } else if let Some((name, size)) = tiny {
         let message = format!(
             "class {name:?} is in only {size} of the rows, too few for {folds} folds; merge rare classes or collect more"
         );
-        warnings.push(Warning::new("small-sample", message));
+        warnings.push(Warning::new(Code::SmallSample, message));
     }
     let frequencies = proportions(&examples.totals());
     let present = data.classes().iter().zip(&frequencies).filter(|class| *class.1 > 0.0);
@@ -80,7 +83,7 @@ pub(super) fn class_sizes(
             .option(OptionName::Metric, Metric::BalancedAccuracy)
             .text(" (or f1 or auc), or state what each mistake costs with ")
             .name(OptionName::Cost);
-        Warning::advising(Some(data.target()), "imbalance", advice)
+        Warning::advising(Some(data.target()), Code::Imbalance, advice)
     }));
     warnings
 }

@@ -1,13 +1,16 @@
 //! Columns that look like a group or a time, and whose use in the folds changes the score. Only
 //! the user knows whether new rows come from new groups or later times, so both scores are shown.
 
-use crate::advice::{Advice, OptionName};
-use crate::data::Examples;
-use crate::features::as_labels;
-use crate::stats::{agreement_within, correlation_within, rounded_to};
-use crate::table::{Cells, Column, MISSING};
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::features::as_labels;
+use nabe_core::stats::{agreement_within, correlation_within, rounded_to};
+use nabe_core::table::{Cells, Column, MISSING};
+use nabe_models::data::Examples;
+
 use crate::validation::score;
-use crate::{Dataset, Error, HeldOut, Metric, Progress, Result, Roles, Settings, Spec, Warning};
+use crate::{
+    Code, Dataset, Error, HeldOut, Metric, Progress, Result, Roles, Settings, Spec, Warning,
+};
 
 /// A category with fewer values than this is taken to list them all, so new rows bring no others.
 const MIN_GROUPS: usize = 20;
@@ -60,7 +63,7 @@ fn target_correlation(column: &Column, roles: &Roles, examples: &Examples) -> Op
                 roles.ignore.contains(&column.name) || roles.id.as_ref() == Some(&column.name);
             values.iter().all(|it| it.fract() == 0.0)
                 && (is_unused
-                    || crate::data::has_code_name(&column.name)
+                    || nabe_models::data::has_code_name(&column.name)
                     || 2 * runs <= values.len())
         }
         _ => false,
@@ -70,10 +73,10 @@ fn target_correlation(column: &Column, roles: &Roles, examples: &Examples) -> Op
     let group =
         |(row, &code): (usize, &u32)| if code == MISSING { (values + row) as u32 } else { code };
     let groups = Vec::from_iter(labels.codes().iter().enumerate().map(group));
-    let (weights, classes) = (vec![1.0; rows], examples.answers.iter().map(|&it| it as u32));
+    let (weights, classes) = (vec![1.0; rows], examples.targets.iter().map(|&it| it as u32));
     let correlation = match examples.layout.classes {
         _ if values < MIN_GROUPS || 4 * values > 3 * rows => return None,
-        0 => correlation_within(&examples.answers, &weights, &groups),
+        0 => correlation_within(&examples.targets, &weights, &groups),
         _ => agreement_within(&Vec::from_iter(classes), &weights, &groups),
     };
     (correlation >= MIN_CORRELATION).then_some(correlation)
@@ -89,13 +92,14 @@ pub(crate) fn other_scores(
 ) -> Result<Vec<Warning>> {
     let (metric, mut warnings) = (settings.metric_for(data.task()), Vec::new());
     for (option, name) in candidates {
-        let mut roles = Roles { task: Some(data.task()), ..data.roles().clone() };
+        let mut roles = data.roles().clone();
+        roles.task = Some(data.task());
         let (code, split, case) = if *option == OptionName::Group {
             roles.group = Some(name.clone());
-            ("group", "with each of its values kept in one fold", "will have new values there")
+            (Code::Group, "with each of its values kept in one fold", "will have new values there")
         } else {
             roles.order = Some(name.clone());
-            ("order", "when it must predict later rows from earlier ones", "will be later")
+            (Code::Order, "when it must predict later rows from earlier ones", "will be later")
         };
         let other = Dataset::new(data.table().clone(), &roles)
             .and_then(|other| score(&other, spec, &settings.for_features(&other), progress));
@@ -109,7 +113,7 @@ pub(crate) fn other_scores(
                 Metric::Accuracy | Metric::BalancedAccuracy => format!("{:.1}%", 100.0 * score),
                 _ => rounded_to(score, 3),
             });
-            let looks = if code == "group" { "names groups of rows" } else { "tells the time" };
+            let looks = if code == Code::Group { "names groups of rows" } else { "tells the time" };
             let advice = Advice::new(format!(
                 "column {name:?} {looks}: the {metric} of {} is {usual} on these folds, but {other} \
                  {split}; if new rows {case}, the second is the true one, so use ",

@@ -1,20 +1,17 @@
 //! Rows whose labels may be wrong.
 
+use nabe_core::stats::argmax;
 use serde::Serialize;
 
-use crate::stats::argmax;
-use crate::{Dataset, HeldOut, Warning};
+use crate::{Code, Dataset, HeldOut, Warning};
 
 /// A row whose label disagrees with what the other rows predict for it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Suspect {
-    /// Its position among the rows that were read, from 0.
-    #[serde(skip)]
+    /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
+    #[serde(rename = "row", serialize_with = "crate::explanation::from_one")]
     pub index: usize,
-    /// The same from 1, as the command and its JSON number rows.
-    #[deprecated = "use `index`, which counts from 0 like every other position"]
-    pub row: usize,
     /// Its name, where rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -51,10 +48,8 @@ pub(super) fn find(
         let (likely, probability, origin) =
             (argmax(output), output[answer as usize], labelled.origins[row]);
         let is_unlikely = probability < DOUBTFUL && output[likely] > 0.5;
-        #[expect(deprecated, reason = "JSON has this field")]
         (is_unlikely && is_contradicted(answer as usize, output)).then(|| Suspect {
             index: origin,
-            row: origin + 1,
             id: labelled.names.get(origin).cloned(),
             label: classes[answer as usize].clone(),
             likely: classes[likely].clone(),
@@ -64,7 +59,7 @@ pub(super) fn find(
     let tested = held_out
         .rows
         .iter()
-        .zip(&held_out.answers)
+        .zip(&held_out.targets)
         .zip(held_out.outputs.chunks_exact(classes.len()));
     let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
     found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.index.cmp(&b.index)));
@@ -72,7 +67,7 @@ pub(super) fn find(
     let mistakes = held_out
         .decisions
         .iter()
-        .zip(&held_out.answers)
+        .zip(&held_out.targets)
         .filter(|(decided, answer)| **decided as f64 != **answer)
         .count();
     if very_doubtful > 0 && 4 * very_doubtful > mistakes {
@@ -80,7 +75,7 @@ pub(super) fn find(
             "{very_doubtful} of the labels contradict the rows around them, first in row {}; check the suspects against their source",
             found[0].index + 1
         );
-        warnings.push(Warning::about(data.target(), "doubtful", message));
+        warnings.push(Warning::about(data.target(), Code::Doubtful, message));
     }
     found.truncate(MAX_SUSPECTS);
     found
@@ -89,7 +84,7 @@ pub(super) fn find(
 /// For each class, the median probability that its own rows get for it.
 fn median_probabilities(held_out: &HeldOut, classes: usize) -> Vec<f64> {
     let mut by_class = vec![Vec::new(); classes];
-    for (&answer, output) in held_out.answers.iter().zip(held_out.outputs.chunks_exact(classes)) {
+    for (&answer, output) in held_out.targets.iter().zip(held_out.outputs.chunks_exact(classes)) {
         by_class[answer as usize].push(output[answer as usize]);
     }
     let median = |mut values: Vec<f64>| {

@@ -1,8 +1,9 @@
 //! Models from outside this crate, ranked in a comparison by the predictions that they made.
 
-use crate::data::Objective;
-use crate::features::TokenizerOptions;
-use crate::stats::normalise;
+use nabe_core::features::TokenizerOptions;
+use nabe_core::stats::normalise;
+use nabe_models::data::Objective;
+
 use crate::validation::{HeldOut, Ranked, required_folds};
 use crate::{Dataset, Error, Result, Settings, Spec};
 
@@ -15,7 +16,7 @@ pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Ve
     Ok(folds.into_iter().map(|fold| (fold.train, fold.test)).collect())
 }
 
-/// What a model that the caller fitted predicts, for [`compare_with`](super::compare_with).
+/// What a model that the caller fitted predicts, for [`compare_external`](super::compare_external).
 #[derive(Clone, Debug)]
 pub struct External {
     name: String,

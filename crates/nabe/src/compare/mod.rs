@@ -5,25 +5,22 @@ mod verdict;
 
 use std::time::Instant;
 
+use nabe_core::features::TokenizerOptions;
+use nabe_core::monitor::CancelOnly;
+use nabe_core::table::Table;
+use nabe_models::data::{Examples, Fold, Labelled, Prepared, Target};
+use nabe_models::families::Params;
+use nabe_models::family::FitContext;
+use nabe_models::scoring::test_train_ratio;
 use serde::Serialize;
-use strum::VariantArray;
 
 pub use external::{External, splits};
 pub use verdict::Lead;
 
-use crate::data::{Examples, Fold, Labelled, Prepared, Target};
-use crate::eval::test_train_ratio;
-use crate::features::TokenizerOptions;
-use crate::models::{FitContext, additive, bayes};
-use crate::monitor::CancelOnly;
-use crate::spec::{
-    AdditiveSpec, Baseline, BayesSpec, Density, Family, FamilyKind, KnnSpec, KrigingSpec,
-};
-use crate::table::Table;
 use crate::validation::{NearestError, NoiseFloor, out_of_fold, references, required_folds};
 use crate::{
-    BayesError, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked, Result,
-    Roles, Settings, Spec, Task, Warning, audit, training,
+    BayesError, Code, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked,
+    Result, Settings, Spec, Task, Warning, audit,
 };
 
 /// A ranking of models, with what limits them all.
@@ -79,11 +76,11 @@ pub fn compare(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    compare_with(data, specs, &[], test, settings, progress)
+    compare_external(data, specs, &[], test, settings, progress)
 }
 
 /// As [`compare`], with models that the caller has fitted ranked beside those of `specs`.
-pub fn compare_with(
+pub fn compare_external(
     data: &Dataset,
     specs: &[Spec],
     external: &[External],
@@ -94,9 +91,9 @@ pub fn compare_with(
     data.require_two_classes()?;
     let all_tokens = specs
         .iter()
-        .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.family.tokens()));
+        .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.params.tokens()));
     let cancel_only = CancelOnly(&progress);
-    let tokens = if specs.is_empty() { Family::Auto.tokens() } else { all_tokens };
+    let tokens = if specs.is_empty() { Params::AUTO.tokens() } else { all_tokens };
     let (prepared, twins) = data.prepare_for_folds(tokens, settings, &cancel_only)?;
     let Prepared { examples, objective, .. } = &prepared;
     let context =
@@ -121,19 +118,19 @@ pub fn compare_with(
     examples.layout.require_outputs((specs_to_run.len() + 3) * examples.rows())?;
     for (at, spec) in specs_to_run.iter().enumerate() {
         let optional =
-            specs.is_empty() && !matches!(spec.family, Family::Auto | Family::Baseline(_));
+            specs.is_empty() && !matches!(spec.params, Params::AUTO | Params::Baseline(_));
         if optional && models.iter().any(|model| !model.baseline) && context.is_past_deadline() {
             warnings.push(Warning::new(
-                "skipped",
+                Code::Skipped,
                 format!("{spec} was skipped, since the time limit had passed"),
             ));
             continue;
         }
         let time_fraction =
-            if spec.family == Family::Auto { 0.9 } else { 1.0 / (specs_to_run.len() - at) as f64 };
+            if spec.params == Params::AUTO { 0.9 } else { 1.0 / (specs_to_run.len() - at) as f64 };
         match run(spec, examples, &test_set, context.with_time_fraction(time_fraction), progress) {
             Err(error) if optional && !matches!(error, Error::Cancelled) => {
-                warnings.push(Warning::new("skipped", format!("{spec} was skipped: {error}")));
+                warnings.push(Warning::new(Code::Skipped, format!("{spec} was skipped: {error}")));
             }
             ranked => {
                 models.push(ranked?);
@@ -163,7 +160,7 @@ pub fn compare_with(
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
     // `auto` would take as long again, and its members show the same.
     let tried = || models.iter().filter(|model| !model.baseline && !model.external);
-    if let Some(model) = tried().find(|it| it.spec.family != Family::Auto).or(tried().next())
+    if let Some(model) = tried().find(|it| it.spec.params != Params::AUTO).or(tried().next())
         && folds.is_some()
         && !context.is_past_deadline()
     {
@@ -178,7 +175,7 @@ pub fn compare_with(
     }
     let is_regression = data.task() == Task::Regression;
     progress.begin(if is_regression { "noise floor" } else { "Bayes error" }, 1);
-    let families = Vec::from_iter(specs_to_run.iter().map(|spec| spec.family));
+    let families = Vec::from_iter(specs_to_run.iter().map(|spec| spec.params));
     let references = references(examples, &families, settings.folds, context)?;
     let seen = || models.iter().map(|model| &model.held_out).chain(&references);
     let noise_floor =
@@ -217,9 +214,12 @@ fn test_rows(
     target: &mut Target,
     warnings: &mut Vec<Warning>,
 ) -> Result<Examples> {
-    let roles = Roles { id: None, group: None, order: None, ..data.roles.clone() };
+    let mut roles = data.roles.clone();
+    roles.id = None;
+    roles.group = None;
+    roles.order = None;
     let rows = Labelled::read(table, &roles, target, warnings)?;
-    if rows.answers.is_empty() {
+    if rows.targets.is_empty() {
         return Err(Error::NoRows);
     }
     warnings.extend(target.note_new_classes(data.classes().len()));
@@ -242,17 +242,17 @@ fn run(
         if let TestRows::Folds(folds) = test_set { folds.len() } else { 1 },
     );
     let held_out = match test_set {
-        TestRows::Folds(folds) => out_of_fold(spec.family, examples, folds, context, &steps)?,
-        TestRows::Test(test) => HeldOut::on_test(spec.family, examples, test, context)?,
+        TestRows::Folds(folds) => out_of_fold(spec.params, examples, folds, context, &steps)?,
+        TestRows::Test(test) => HeldOut::on_test(spec.params, examples, test, context)?,
     };
-    let (tuned, members) = match (spec.family, test_set) {
-        (Family::Auto, _) => {
-            (Family::Auto, held_out.members.iter().map(|&member| member.into()).collect())
+    let (tuned, members) = match (spec.params, test_set) {
+        (Params::AUTO, _) => {
+            (Params::AUTO, held_out.members.iter().map(|&member| member.into()).collect())
         }
         // Its k comes with its metric, so one more fit would take long and say no more.
-        (Family::Kriging(_), _) => (held_out.members[0], Vec::new()),
+        (Params::Kriging(_), _) => (held_out.members[0], Vec::new()),
         (family, TestRows::Folds(_)) if held_out.members[0] != family => {
-            (training::fit(family, examples, context)?.family, Vec::new())
+            (family.fit(examples, context)?.params(), Vec::new())
         }
         _ => (held_out.members[0], Vec::new()),
     };
@@ -273,54 +273,12 @@ fn run(
 
 /// Baselines first and `auto` last, so that between equal scores the simpler model leads.
 fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
-    let baselines = if examples.layout.classes == 0 {
-        &[Baseline::Mean, Baseline::Median][..]
-    } else {
-        &[Baseline::ZeroR, Baseline::RandomPrior, Baseline::Random]
-    };
-    let mut specs: Vec<Spec> =
-        baselines.iter().map(|&baseline| Family::Baseline(baseline).into()).collect();
-    let defaults = named
-        .is_empty()
-        .then(|| default_families(examples).into_iter().map(Spec::from).collect::<Vec<_>>());
-    for spec in defaults.as_deref().unwrap_or(named) {
+    let (mut specs, defaults): (Vec<_>, Vec<_>) =
+        Params::compared(examples).into_iter().map(Spec::from).partition(Spec::is_baseline);
+    for spec in if named.is_empty() { &defaults } else { named } {
         if !specs.iter().any(|known| known.to_string() == spec.to_string()) {
             specs.push(spec.clone());
         }
     }
     specs
-}
-
-fn default_families(examples: &Examples) -> Vec<Family> {
-    let layout = &examples.layout;
-    let varied = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
-    let (numbers, categories) = (varied(&layout.number_weights), varied(&layout.category_weights));
-    // A full covariance costs the cube of the columns; k-NN densities and mixtures have too few
-    // rows in many dimensions.
-    let applies = |density: &Density| match density {
-        Density::NaiveBayes => true,
-        Density::Aode => {
-            categories >= 2
-                && layout.dense_columns() <= 200
-                && bayes::aode_is_worth_trying(examples)
-        }
-        Density::Lda => (1..=2000).contains(&numbers),
-        Density::Qda => (1..=1000).contains(&numbers),
-        Density::Gmm | Density::KnnDensity => (1..=100).contains(&numbers),
-    };
-    let defaults = |kind: &FamilyKind| match kind {
-        FamilyKind::Baseline => Vec::new(),
-        FamilyKind::Knn => vec![Family::Knn(KnnSpec::default())],
-        FamilyKind::Bayes => {
-            let densities = Density::VARIANTS.iter().filter(|it| layout.classes > 0 && applies(it));
-            densities.map(|&density| Family::Bayes(BayesSpec::new(density))).collect()
-        }
-        FamilyKind::Additive | FamilyKind::Kriging if !additive::is_worth_trying(examples) => {
-            Vec::new()
-        }
-        FamilyKind::Additive => vec![Family::Additive(AdditiveSpec::default())],
-        FamilyKind::Kriging => vec![Family::Kriging(KrigingSpec::default())],
-        FamilyKind::Auto => vec![Family::Auto],
-    };
-    FamilyKind::VARIANTS.iter().flat_map(defaults).collect()
 }

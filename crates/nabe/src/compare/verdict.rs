@@ -1,10 +1,10 @@
 //! Whether one model's lead over another is larger than the noise, and what a ranking means.
 
+use nabe_core::stats::mean_and_variance;
+use nabe_models::data::Objective;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::data::Objective;
-use crate::stats::mean_and_variance;
 use crate::{Metric, Ranked};
 
 const SIGNIFICANCE: f64 = 0.05;

@@ -2,19 +2,19 @@
 
 use std::sync::OnceLock;
 
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::table::Table;
+use nabe_models::conformal::{Conformal, HeldOutErrors};
+use nabe_models::data::{Examples, Fold, Objective};
+use nabe_models::families::knn::Knn;
+use nabe_models::families::{Fitted, Params};
+use nabe_models::family::{Estimator, FitContext, TrainingInfo};
+use nabe_models::scoring::inner_folds;
 use rayon::prelude::*;
 
 use super::{Model, Predictions};
-use crate::data::{Examples, Fold, Objective};
-use crate::eval::inner_folds;
-use crate::features::Points;
-use crate::metric::Input;
-use crate::models::conformal::{Conformal, HeldOutErrors};
-use crate::models::{Estimator, FitContext, LearnedParams, ModelState, State, TrainingInfo};
-use crate::monitor::{CancelOnly, Monitor};
-use crate::spec::Family;
-use crate::table::Table;
-use crate::{Error, Progress, Result, training};
+use crate::model::ModelState;
+use crate::{Error, Progress, Result};
 
 /// The errors that a model measures on its stored rows when they are first needed.
 #[derive(Default)]
@@ -41,8 +41,8 @@ impl Model {
         self.check_coverable()?;
         let mut found = self.predict(table, progress)?;
         let (points, classes) = (self.encode(table)?, self.layout.classes);
-        let outputs = match self.estimator(cancel_only)? {
-            Estimator::Knn(knn) if classes > 0 => knn.predict_graded(&points, cancel_only)?,
+        let outputs = match self.estimator(cancel_only)?.downcast::<Knn>() {
+            Some(knn) if classes > 0 => knn.predict_graded(&points, cancel_only)?,
             _ => found.outputs.clone(),
         };
         // A row that is later than the training rows is a forecast, with or without an order.
@@ -80,12 +80,7 @@ impl Model {
     /// The rows that its errors can be measured on.
     fn measurable_rows(&self) -> Option<&Examples> {
         let state = &self.state;
-        let can_refit = match state.learned.family {
-            Family::Knn(spec) => spec.input() != Input::Distances,
-            Family::Additive(_) | Family::Kriging(_) | Family::Auto => true,
-            Family::Bayes(spec) => spec.keeps_rows(),
-            Family::Baseline(_) => false,
-        };
+        let can_refit = state.learned.params().properties().has_coverage;
         state
             .rows
             .as_ref()
@@ -96,7 +91,7 @@ impl Model {
         match (&self.state.errors, self.measurable_rows()) {
             (HeldOutErrors::Absent, _) => Err(Error::NoHeldOutErrors),
             (HeldOutErrors::Measured(_), _) | (_, Some(_)) => Ok(()),
-            _ if self.state.learned.family == Family::Auto => Err(too_few_to_fold()),
+            _ if self.state.learned.params() == Params::AUTO => Err(too_few_to_fold()),
             _ => {
                 let reason = "that takes auto, additive, kriging, or knn on labelled columns";
                 Err(Error::unsupported(self.spec(), "give intervals or sets", reason))
@@ -150,11 +145,8 @@ impl Model {
                 prior_ratios: ratios.as_deref(),
                 ..TrainingInfo::of(&train, &totals)
             };
-            graded(
-                &learned.build(training, context.progress)?,
-                &rows.points.select(&fold.test),
-                context.progress,
-            )
+            let estimator = learned.build(training, context.progress)?;
+            estimator.predict_graded(&rows.points.select(&fold.test), context.progress)
         };
         let outputs: Result<Vec<_>> = match rows.is_small() {
             true => folds.par_iter().map(of_fold).collect(),
@@ -166,32 +158,17 @@ impl Model {
     /// This model, fitted to a part of its rows. Metrics and bins that have seen most of the rows
     /// would flatter it, so they are learned again. Those that updates have outgrown are kept,
     /// since new ones would flatter it too.
-    fn refitted(
-        &self,
-        train: &Examples,
-        rows: usize,
-        context: FitContext,
-    ) -> Result<LearnedParams> {
+    fn refitted(&self, train: &Examples, rows: usize, context: FitContext) -> Result<Fitted> {
         let learned = &self.state.learned;
         if self.state.rows_tuned.is_some_and(|tuned| rows >= 2 * tuned) {
-            let mut kept = learned.refit_on(train, context)?;
-            return kept.refit_curves(train, context).map(|()| kept);
+            let mut kept = learned.learn_more(train, context)?;
+            return kept.refit_curves(&mut None, train, context).map(|()| kept);
         }
-        let fit = |member: &LearnedParams| training::fit(member.family, train, context);
-        match &learned.state {
-            State::Ensemble(all) => {
-                Ok(LearnedParams { state: State::Ensemble(all.map(fit)?), ..*learned })
-            }
+        let fit = |member: &Fitted| member.params().fit(train, context);
+        match learned {
+            Fitted::Auto(auto, blend) => Ok(Fitted::Auto(*auto, blend.map(fit)?)),
             _ => fit(learned),
         }
-    }
-}
-
-/// The outputs that scores are taken from.
-fn graded(estimator: &Estimator, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
-    match estimator {
-        Estimator::Knn(knn) => knn.predict_graded(points, progress),
-        other => other.predict(points, progress),
     }
 }
 
@@ -200,9 +177,9 @@ fn too_few_to_fold() -> Error {
 }
 
 /// `auto` has measured its errors already. Others wait until they are needed.
-pub(super) fn errors_at_training(learned: &mut LearnedParams) -> HeldOutErrors {
-    let measured = match &mut learned.state {
-        State::Ensemble(ensemble) => ensemble.conformal.take(),
+pub(super) fn errors_at_training(learned: &mut Fitted) -> HeldOutErrors {
+    let measured = match learned {
+        Fitted::Auto(_, ensemble) => ensemble.conformal.take(),
         _ => None,
     };
     measured.map_or(HeldOutErrors::Deferred, HeldOutErrors::Measured)

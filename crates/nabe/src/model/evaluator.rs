@@ -1,11 +1,12 @@
 //! Scoring a fitted model on labelled rows.
 
+use nabe_core::features::refuse_infinite;
+use nabe_core::table::Table;
+use nabe_models::data::{Labelled, Objective, Target};
+use nabe_models::scoring::EvaluationAccumulator;
+
 use super::{Model, Predictions};
-use crate::data::{Labelled, Objective, Target};
-use crate::eval::EvaluationAccumulator;
-use crate::features::refuse_infinite;
-use crate::table::Table;
-use crate::{Coverage, Error, Evaluation, Progress, Result, Roles, Settings, Warning};
+use crate::{Code, Coverage, Error, Evaluation, Progress, Result, Roles, Settings, Warning};
 
 /// Scores a model on labelled rows, one batch at a time.
 pub struct Evaluator<'a> {
@@ -35,11 +36,9 @@ impl<'a> Evaluator<'a> {
             scoring.costs.clone_from(&settings.costs);
         }
         let objective = Objective::new(&scoring, target, &[0.0; 2])?;
-        let roles = Roles {
-            target: Some(roles.target.as_deref().unwrap_or(model.target()).to_owned()),
-            weight: roles.weight.clone().or(model.roles().weight.clone()),
-            ..Roles::default()
-        };
+        let weight = roles.weight.clone().or(model.roles().weight.clone());
+        let mut roles = Roles::with_target(roles.target.as_deref().unwrap_or(model.target()));
+        roles.weight = weight;
         Ok(Self {
             model,
             roles,
@@ -78,7 +77,7 @@ impl<'a> Evaluator<'a> {
             predicted.outputs.chunks_exact(self.objective.classes.max(1)).enumerate()
         {
             let weight = rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
-            let (is_held, width) = covers(&predicted, row, output.len(), rows.answers[row]);
+            let (is_held, width) = covers(&predicted, row, output.len(), rows.targets[row]);
             for (sum, value) in self.covered.iter_mut().zip([1.0, f64::from(is_held), width]) {
                 *sum += weight * value;
             }
@@ -86,14 +85,14 @@ impl<'a> Evaluator<'a> {
                 &self.objective,
                 output,
                 predicted.classes.get(row).copied().unwrap_or(0),
-                rows.answers[row],
+                rows.targets[row],
                 weight,
             );
         }
         for warning in warnings
             .into_iter()
             .chain(predicted.warnings)
-            .filter(|warning| warning.code != "unlabelled")
+            .filter(|warning| warning.code != Code::Unlabelled)
         {
             if !self
                 .warnings
@@ -113,10 +112,9 @@ impl<'a> Evaluator<'a> {
         }
         self.warnings.extend(Warning::unlabelled(&self.target.name, self.unlabelled));
         self.warnings.extend(self.target.note_new_classes(self.objective.classes));
-        let [rows, held, widths] = self.covered;
-        let coverage = |stated| Coverage { stated, held: held / rows, mean_width: widths / rows };
-        let scores = self.accumulator.finish(&self.objective, &self.target.classes);
-        Ok((Evaluation { coverage: self.coverage.map(coverage), ..scores }, self.warnings))
+        let mut scores = self.accumulator.finish(&self.objective, &self.target.classes);
+        scores.coverage = self.coverage.map(|stated| Coverage::new(stated, self.covered));
+        Ok((scores, self.warnings))
     }
 }
 

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use super::Model;
-use crate::format::{Contents, Opened, watching};
-use crate::writer::Lock;
+use nabe_core::store::{Contents, Opened, watching};
+use nabe_core::writer::Lock;
+
+use super::{Model, ModelState};
 use crate::{Progress, Result};
 
 impl Model {
@@ -46,9 +47,10 @@ impl Model {
         self.state.check_lent_rows(true)?;
         let mut state = self.state.clone();
         if self.is_built() || !state.is_prebuilt() {
-            state.prebuilt = self.estimator(&())?.prebuilt(true);
+            state.prebuilt =
+                self.estimator(&())?.members().iter().map(|it| it.prebuilt(true)).collect();
         }
-        self.intact(Contents::of_model(header.to_string(), &state))
+        self.intact(state.contents(header.to_string()))
     }
 
     /// False while the next query would first have to read its rows.
@@ -85,14 +87,15 @@ impl Model {
     /// Opens a model file. A large one is mapped, and each block is checked when it is first used.
     /// Such a file may be replaced, removed or [appended to](Self::append_to) while the model
     /// lives. If it is overwritten, as by `cp`, every later call fails with
-    /// [`Overwritten`](crate::Error::Overwritten).
+    /// [`Overwritten`](nabe_core::Error::Overwritten).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(Opened::from_path(path.as_ref())?)
     }
 
     fn open(file: Opened) -> Result<Self> {
         watching(file.source.as_deref(), || {
-            let model = Self::unbuilt(file.model()?, file.mapping())?.readable_by(file.audience);
+            let model = Self::unbuilt(ModelState::read_from(&file)?, file.mapping())?
+                .readable_by(file.audience);
             let model = Self { source: file.source.clone(), ..model };
             let can_wait = model.source.is_some() && model.state.rows.is_some();
             if can_wait { Ok(model) } else { model.built(&()) }

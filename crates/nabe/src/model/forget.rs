@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use nabe_core::features::Renumbering;
+use nabe_models::data::Examples;
+use nabe_models::families::Fitted;
+use nabe_models::families::bayes::BayesStats;
+
 use crate::Result;
-use crate::data::Examples;
-use crate::features::Renumbering;
-use crate::models::bayes::BayesStats;
-use crate::models::{ModelState, State};
-use crate::spec::Family;
+use crate::model::ModelState;
 
 /// Category values as (column, code), and terms.
 #[derive(Default)]
@@ -50,7 +51,7 @@ impl ModelState {
             self.names = self.names.only(&rows.origins);
         }
         for member in self.learned.members() {
-            if let (Family::Bayes(spec), State::Bayes(stats)) = (member.family, &member.state) {
+            if let Fitted::Bayes(spec, stats) = member {
                 if self.rows.is_none() {
                     unused.spare_those_counted(stats);
                 }

@@ -1,8 +1,9 @@
 //! Filling a table's missing cells from the training rows.
 
+use nabe_core::features::{FieldType, as_labels};
+use nabe_core::table::{Cells, Column, Matrix, Table};
+
 use super::Model;
-use crate::features::{FieldType, as_labels};
-use crate::table::{Cells, Column, Matrix, Table};
 use crate::{Distance, Error, Progress, Result};
 
 impl Model {

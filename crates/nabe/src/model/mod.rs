@@ -12,12 +12,25 @@ mod radius;
 mod safety;
 mod sample;
 pub mod shards;
+mod state;
+mod stored;
 mod stream;
 mod update;
 
 use std::sync::{Arc, OnceLock};
 
+use nabe_core::error::ensure_valid;
+use nabe_core::features::{Field, Layout, Points};
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::parallel::BuiltOnce;
+use nabe_core::store::Source;
+use nabe_core::table::{Arrays, Matrix, Table};
+use nabe_core::writer::Audience;
 use nabe_kernels::Mapping;
+use nabe_models::conformal::HeldOutErrors;
+use nabe_models::data::{Examples, Objective, Prepared};
+use nabe_models::families::knn::{Knn, TrainingStats};
+use nabe_models::family::{Estimator, FitContext, Targets};
 
 pub use describe::ClassStatistics;
 pub use evaluator::Evaluator;
@@ -25,21 +38,8 @@ pub use neighbors::Neighbors;
 pub use stream::Trainer;
 pub use update::Change;
 
-use crate::data::{Examples, Objective, Prepared};
-use crate::error::ensure_valid;
-use crate::features::{Field, Layout, Points};
-use crate::format::Source;
-use crate::models::conformal::HeldOutErrors;
-use crate::models::knn::{Knn, TrainingStats, check_latitudes};
-use crate::models::{Estimator, FitContext, ModelState};
-use crate::monitor::{CancelOnly, Monitor};
-use crate::parallel::BuiltOnce;
-use crate::spec::Family;
-use crate::table::{Matrix, Table};
-use crate::writer::Audience;
-use crate::{
-    Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning, training,
-};
+use crate::{Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning};
+use state::ModelState;
 
 /// A fitted classifier or regressor. It never changes, so threads can share it.
 pub struct Model {
@@ -49,7 +49,7 @@ pub struct Model {
     prior_ratios: Option<Vec<f64>>,
     /// Where rows are kept, building this takes time with their number. So after opening a large
     /// file or adding rows, it waits for the first query.
-    estimator: BuiltOnce<Estimator>,
+    estimator: BuiltOnce<Box<dyn Estimator>>,
     /// The file that the state's arrays lie in. See [`Self::intact`].
     file: Option<Arc<Mapping>>,
     /// The mapped file that it, or a model that it was updated from, was opened from.
@@ -87,25 +87,24 @@ impl Model {
         progress: &dyn Progress,
     ) -> Result<Self> {
         let Prepared { mut encoder, mut examples, objective } =
-            data.prepare(spec.family.tokens(), settings)?;
+            data.prepare(spec.params.tokens(), settings)?;
         let Examples { layout, points, origins, .. } = &examples;
         points.numbers.check_loan(false)?;
-        check_latitudes(spec.family, layout, points, |row| origins[row])?;
+        spec.params.check_rows(layout, points, &|row| origins[row])?;
         let cancel_only = CancelOnly(&progress);
         let context =
             FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
-        // The other families look for twins only if they have something to tune.
-        if matches!(spec.family, Family::Additive(_) | Family::Kriging(_) | Family::Auto) {
+        if spec.params.properties().needs_twins {
             examples = examples.with_twins(&cancel_only)?;
         }
-        let mut learned = training::fit(spec.family, &examples, context)?;
+        let mut learned = spec.params.fit(&examples, context)?;
         let redundancy = examples.redundancy;
-        if data.has_text() && learned.tokens() != spec.family.tokens() {
+        if data.has_text() && learned.tokens() != spec.params.tokens() {
             // Tuning tried kinds of term that the chosen model does not use.
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
             examples.redundancy = redundancy;
-            learned = learned.refit_on(&examples, context)?;
-            learned.refit_curves(&examples, FitContext { deadline: None, ..context })?;
+            learned = learned.learn_more(&examples, context)?;
+            learned.refit_curves(&mut None, &examples, FitContext { deadline: None, ..context })?;
         }
         examples.groups = data.labelled.stored_groups(&data.roles, 0);
         let errors = coverage::errors_at_training(&mut learned);
@@ -172,22 +171,23 @@ impl Model {
         })
     }
 
-    fn new_estimator(&self, progress: &dyn Monitor) -> Result<Estimator> {
+    fn new_estimator(&self, progress: &dyn Monitor) -> Result<Box<dyn Estimator>> {
         let state = &self.state;
         std::hint::black_box((&state.names.text[..], &state.names.ends[..]));
         self.intact(state.rows.as_ref().map_or(Ok(()), Examples::validate))?;
         let training = state.training_info(&self.layout, self.prior_ratios.as_deref());
         let estimator = self.intact(state.learned.build(training, progress))?;
         // As in scikit-learn, `partial_fit` may bring more rows, so k is checked when predicting.
-        if let (Estimator::Knn(knn), false) = (&estimator, state.roles.as_given) {
+        if let (Some(knn), false) = (estimator.downcast::<Knn>(), state.roles.as_given) {
             knn.check_k()?;
         }
         Ok(estimator)
     }
 
-    fn estimator(&self, progress: &dyn Monitor) -> Result<&Estimator> {
+    fn estimator(&self, progress: &dyn Monitor) -> Result<&dyn Estimator> {
         self.check_unchanged()?;
-        self.estimator.get_or_build(|| self.guarded(|| self.new_estimator(&CancelOnly(progress))))
+        let build = || self.guarded(|| self.new_estimator(&CancelOnly(progress)));
+        Ok(&**self.estimator.get_or_build(build)?)
     }
 
     /// The share of the true neighbours that held-out rows found. It is 1 where search is exact.
@@ -202,7 +202,7 @@ impl Model {
 
     /// The spec with everything that was tuned stated.
     pub fn tuned_spec(&self) -> Spec {
-        self.state.learned.family.into()
+        self.state.learned.params().into()
     }
 
     /// The roles that columns had in training, with the target and any row names filled in.
@@ -221,7 +221,7 @@ impl Model {
     }
 
     /// How the target was written in training, where that is known.
-    pub fn target_notation(&self) -> Option<&crate::table::Notation> {
+    pub fn target_notation(&self) -> Option<&nabe_core::table::Notation> {
         self.state.target.notation.as_ref()
     }
 
@@ -265,6 +265,7 @@ impl Model {
         warnings: &mut Vec<Warning>,
         progress: &dyn Monitor,
     ) -> Result<Vec<f64>> {
+        self.check_predicts()?;
         let estimator = self.estimator(progress)?;
         self.layout.require_outputs(estimator.members().len() * table.rows())?;
         self.guarded(|| {
@@ -275,17 +276,46 @@ impl Model {
         })
     }
 
-    /// For a Bayes classifier, ln P(class) + ln p(row | class) for each class of each row.
+    /// ln P(c) + ln p(row | c) for each row, and each class or mixture component c.
     pub fn log_joint(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
-        let Estimator::Bayes(bayes) = self.estimator(&progress)? else {
-            return Err(Error::unsupported(
-                self.spec(),
-                "give densities",
-                "only the Bayes classifiers have them",
-            ));
-        };
+        let estimator = self.estimator(&progress)?;
         self.layout.require_outputs(table.rows())?;
-        self.guarded(|| bayes.log_joint(&self.encode(table)?, &progress))
+        self.guarded(|| estimator.log_joint(&self.encode(table)?, &progress))
+    }
+
+    /// One number for each row: the logarithm of a density, or an outlier factor.
+    pub fn score_rows(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
+        let estimator = self.estimator(&progress)?;
+        self.guarded(|| estimator.score_rows(&self.encode(table)?, &progress))
+    }
+
+    /// The rows under the projection that it learned.
+    pub fn transform(&self, table: &Table, progress: &dyn Progress) -> Result<Matrix> {
+        let estimator = self.estimator(&progress)?;
+        self.guarded(|| estimator.transform(&self.encode(table)?, &progress))
+    }
+
+    /// Its fitted parameters by name.
+    pub fn arrays(&self) -> Result<Arrays> {
+        self.guarded(|| self.estimator(&())?.arrays())
+    }
+
+    /// The model with some of its [`arrays`](Self::arrays) replaced, where its family allows that.
+    pub fn assigned(&self, arrays: &Arrays) -> Result<Self> {
+        let mut state = self.state_to_change()?;
+        state.learned.assign(arrays, &self.layout)?;
+        Ok(Self::build(state, &())?.descended_from(self))
+    }
+
+    /// Fails if it could only predict the target that it was fitted without.
+    pub fn check_predicts(&self) -> Result<()> {
+        let needs_target = self.state.learned.params().properties().targets != Targets::Unused;
+        match needs_target && self.state.roles.unlabelled {
+            true => {
+                Err(Error::unsupported(self.spec(), "predict", "it was fitted without a target"))
+            }
+            false => Ok(()),
+        }
     }
 
     /// The number columns as it reads them, in the order of [`ClassStatistics::means`].

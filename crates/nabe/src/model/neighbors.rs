@@ -3,20 +3,20 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use nabe_core::features::Points;
+use nabe_core::memory;
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::table::Table;
+use nabe_models::data::Examples;
+use nabe_models::explanation::Answer;
+use nabe_models::families::Params;
+use nabe_models::families::knn::{Knn, KnnSpec, with_distance};
+use nabe_models::family::TrainingInfo;
+use nabe_search::{Hit, SearchResult, Selection};
+
 use super::Model;
 use super::radius::check_radius;
-use crate::data::Examples;
-use crate::explanation::Answer;
-use crate::features::Points;
-use crate::models::Estimator;
-use crate::models::TrainingInfo;
-use crate::models::knn::Knn;
-use crate::models::knn::with_distance;
-use crate::monitor::{CancelOnly, Monitor};
-use crate::search::{Hit, SearchResult, Selection};
-use crate::spec::{Family, KnnSpec};
-use crate::table::Table;
-use crate::{Error, Progress, Result, memory};
+use crate::{Error, Progress, Result};
 
 /// Each query's neighbours, nearest first, and between equals in the order of training.
 #[derive(Clone, Debug, Default)]
@@ -52,11 +52,7 @@ impl Neighbors {
 impl Model {
     /// For an ensemble, its k-NN member with the largest weight.
     pub(crate) fn knn(&self) -> Result<&Knn> {
-        let members = self.estimator(&())?.members();
-        let found = members
-            .iter()
-            .find_map(|member| if let Estimator::Knn(knn) = member { Some(&**knn) } else { None });
-        if let Some(knn) = found.or(self.plain_knn.get()) {
+        if let Some(knn) = self.estimator(&())?.knn().or(self.plain_knn.get()) {
             return Ok(knn);
         }
         if self.k().is_none() {
@@ -73,18 +69,16 @@ impl Model {
     /// has neighbours to list.
     pub fn k(&self) -> Option<usize> {
         const LISTED: usize = 5;
-        let families = || self.state.learned.members().into_iter().map(|member| member.family);
+        let families = || self.state.learned.members().into_iter().map(|member| member.params());
         let voting = families().find_map(|it| {
-            if let Family::Knn(spec) = it { Some(spec.k.unwrap_or(1)) } else { None }
+            if let Params::Knn(spec) = it { Some(spec.k.unwrap_or(1)) } else { None }
         });
-        let has_curves =
-            families().any(|it| matches!(it, Family::Additive(_) | Family::Kriging(_)));
         // Weights can make k larger than the number of rows.
         let rows = |k: usize| match &self.state.rows {
             Some(rows) if k > rows.rows() => k.div_ceil(rows.k_step()),
             _ => k,
         };
-        voting.map(rows).or(has_curves.then(|| LISTED.min(self.kept_count())))
+        voting.map(rows).or(self.state.learned.has_curves().then(|| LISTED.min(self.kept_count())))
     }
 
     pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {
@@ -262,10 +256,10 @@ impl Model {
     /// The class or regression value of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
         let rows = self.checked_rows()?;
-        Some(self.answer(rows.answers[rows.origins.binary_search(&row).ok()?]))
+        Some(Answer::new(rows.targets[rows.origins.binary_search(&row).ok()?], self.classes()))
     }
 
-    /// Whether it keeps its rows' names, which it does only if [`Roles::id`](crate::Roles::id) was
+    /// Whether it keeps its rows' names, which it does only if [`Roles::id`](nabe_models::data::Roles::id) was
     /// stated in training.
     pub fn has_row_names(&self) -> bool {
         self.state.names.len() > 0
@@ -274,13 +268,6 @@ impl Model {
     /// The name of one of [`Neighbors::rows`], where it [has names](Self::has_row_names).
     pub fn row_name(&self, row: usize) -> Option<&str> {
         self.checked_rows().and(self.state.names.get(row)).filter(|name| !name.is_empty())
-    }
-
-    pub(super) fn answer(&self, answer: f64) -> Answer {
-        match self.classes() {
-            [] => Answer::Amount(answer),
-            classes => Answer::Class(classes.get(answer as usize).cloned().unwrap_or_default()),
-        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Notes on query rows that the model cannot predict as well as it did its training rows.
 
+use nabe_core::features::Points;
+use nabe_core::table::{Kind, Table};
+use nabe_models::families::additive::{MAX_EXTRAPOLATION, Reading};
+
 use super::Model;
-use crate::Warning;
-use crate::features::Points;
-use crate::models::State;
-use crate::models::additive::{MAX_EXTRAPOLATION, Reading};
-use crate::table::{Kind, Table};
+use crate::{Code, Warning};
 
 /// With fewer rows than this, a column may be empty by chance.
 const MIN_ROWS: usize = 20;
@@ -28,7 +28,7 @@ impl Model {
                 "column {name:?} is empty in every row, so these predictions are made without it; \
                  check the file"
             );
-            Warning::about(name, "empty", message)
+            Warning::about(name, Code::Empty, message)
         };
         needed.map(|field| &field.name).filter(|name| is_empty(name)).map(note).collect()
     }
@@ -37,11 +37,7 @@ impl Model {
     pub(super) fn note_far_dates(&self, points: &Points) -> Vec<Warning> {
         let is_far = |&column: &usize| {
             let members = self.state.learned.members();
-            let curves = members.iter().filter_map(|member| match &member.state {
-                State::Additive(curves) => Some(curves),
-                State::Kriging(params) => Some(&params.trend),
-                _ => None,
-            });
+            let curves = members.iter().filter_map(|member| member.curves());
             let mut axes = curves.flat_map(|it| &it.terms).map(|term| &term.axes[0]);
             axes.find(|axis| (axis.column, axis.reading) == (column, Reading::Number)).is_some_and(
                 |axis| {
@@ -56,7 +52,7 @@ impl Model {
                 "column {name:?} has dates that lie over half the training period away from it, \
                  where the trend is held level; train on nearer dates"
             );
-            Warning::about(name, "far", message)
+            Warning::about(name, Code::Far, message)
         };
         self.layout.dates.iter().copied().filter(is_far).map(note).collect()
     }

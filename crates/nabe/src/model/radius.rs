@@ -1,11 +1,12 @@
 //! Questions about the training rows within a radius that need no list of them.
 
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use nabe_core::table::Table;
+use nabe_models::families::knn::Voter;
+use nabe_search::{SearchResult, Selection};
+
 use super::Model;
-use crate::features::Points;
-use crate::models::knn::Voter;
-use crate::monitor::Monitor;
-use crate::search::{SearchResult, Selection};
-use crate::table::Table;
 use crate::{Error, Progress, Result};
 
 pub(super) fn check_radius(radius: f64) -> Result<()> {

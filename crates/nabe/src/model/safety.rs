@@ -1,12 +1,12 @@
 //! Withholding an answer that came from a damaged or overwritten file, or from rows that changed.
 
+use nabe_core::features::Points;
+use nabe_core::store::{check_intact, watching};
+use nabe_core::table::Table;
+use nabe_core::writer::Audience;
+
 use super::Model;
-use crate::features::Points;
-use crate::format::{check_intact, watching};
-use crate::models::ModelState;
-use crate::models::knn::check_latitudes;
-use crate::table::Table;
-use crate::writer::Audience;
+use crate::model::ModelState;
 use crate::{Result, Warning};
 
 /// With a query for this many training rows, a pass over those rows costs little beside the search.
@@ -38,7 +38,7 @@ impl Model {
             self.state.check_lent_rows(true)?;
         }
         let points = self.state.encoder.encode(table, notes)?;
-        check_latitudes(self.state.learned.family, &self.layout, &points, |row| row)?;
+        self.state.learned.params().check_rows(&self.layout, &points, &|row| row)?;
         Ok(points)
     }
 
@@ -55,7 +55,7 @@ impl Model {
 }
 
 impl ModelState {
-    /// See [`Matrix::check_loan`](crate::table::Matrix::check_loan).
+    /// See [`Matrix::check_loan`](nabe_core::table::Matrix::check_loan).
     pub(super) fn check_lent_rows(&self, thorough: bool) -> Result<()> {
         self.rows.iter().try_for_each(|rows| rows.points.numbers.check_loan(thorough))
     }

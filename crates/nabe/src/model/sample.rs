@@ -1,22 +1,28 @@
 //! New rows from a generative model, in the data's own units and labels.
 
+use nabe_core::features::FieldType;
+use nabe_core::table::{Cells, Column, Labels, Matrix, Table};
+use nabe_models::families::bayes::Bayes;
+use nabe_models::family::FitContext;
+
 use super::Model;
-use crate::features::FieldType;
-use crate::models::{Estimator, FitContext};
-use crate::table::{Cells, Column, Labels, Matrix, Table};
 use crate::{Error, Result};
 
 impl Model {
     /// Rows of one class, or of classes drawn by their priors, with the target last.
     pub fn sample(&self, count: usize, class: Option<&str>, seed: u64) -> Result<Table> {
-        let Estimator::Bayes(bayes) = self.estimator(&())? else {
+        let Some(bayes) = self.estimator(&())?.downcast::<Bayes>() else {
             let reason =
                 "it has no one density for each class; naive-bayes, aode, lda, qda and gmm do";
             return Err(Error::unsupported(self.spec(), "generate rows", reason));
         };
         let class = class.map(|name| self.state.target.find(name)).transpose()?;
         // Each row is drawn by itself, gathered, and then split into columns.
-        crate::memory::require_per_row("drawing", count, 24 * self.layout.dense_columns() + 96)?;
+        nabe_core::memory::require_per_row(
+            "drawing",
+            count,
+            24 * self.layout.dense_columns() + 96,
+        )?;
         let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
         let (points, classes) = bayes.sample(
             count,
@@ -45,10 +51,9 @@ impl Model {
                 }
                 FieldType::Text | FieldType::Sparse(_) => continue,
             };
-            columns.push(Column {
-                notation: field.feature().notation,
-                ..Column::new(&field.name, cells)
-            });
+            let mut column = Column::new(&field.name, cells);
+            column.notation = field.feature().notation;
+            columns.push(column);
         }
         let labels = Labels::new(
             self.classes().to_vec(),

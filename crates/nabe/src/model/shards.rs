@@ -7,27 +7,23 @@
 //! 2. [`ShardSummary::align`] each shard.
 //! 3. Ask each aligned shard for its [`Candidates`], merge those, and [`ShardSummary::vote`].
 
+use nabe_core::table::Table;
+use nabe_models::families::Params;
+use nabe_models::families::knn::{Cutoff, Relevance, Scale, TrainingStats, Voter};
+use nabe_search::distance::Distance;
 use serde::{Deserialize, Serialize};
 
 use super::{Model, Predictions};
-use crate::models::knn::{Cutoff, TrainingStats, Voter};
-use crate::spec::{Distance, Family, Relevance, Scale};
-use crate::table::Table;
 use crate::{Error, Progress, Result};
 
 /// The columns, classes and scaling of some shards, without their rows.
 #[derive(Debug)]
 pub struct ShardSummary(Model);
 
-/// The former name of [`ShardSummary`].
-#[deprecated = "renamed to `ShardSummary`"]
-pub type Outline = ShardSummary;
-
 /// For each query, the votes that may count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidates {
     k: usize,
-    #[serde(rename = "polls")]
     voter_lists: Vec<Vec<Voter>>,
 }
 
@@ -35,7 +31,7 @@ impl ShardSummary {
     /// Of one shard.
     pub fn of(shard: &Model) -> Result<Self> {
         let refuse = |reason| Err(Error::unsupported(shard.spec(), "be split into shards", reason));
-        let (Family::Knn(spec), Some(rows)) = (shard.state.learned.family, &shard.state.rows)
+        let (Params::Knn(spec), Some(rows)) = (shard.state.learned.params(), &shard.state.rows)
         else {
             return refuse("it is not a knn model; others are merged whole");
         };
@@ -91,12 +87,6 @@ impl ShardSummary {
             knn.counter.vote(voters, knn.k, knn.weights, output);
         }
         Ok(self.0.decide(outputs, Vec::new()))
-    }
-
-    /// The former name of [`vote`](Self::vote).
-    #[deprecated = "renamed to `vote`"]
-    pub fn elect(&self, candidates: &Candidates) -> Result<Predictions> {
-        self.vote(candidates)
     }
 
     /// For sending to another machine.

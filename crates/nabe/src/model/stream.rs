@@ -1,13 +1,15 @@
 //! Training from batches, in memory that does not grow with the rows.
 
+use nabe_core::monitor::CancelOnly;
+use nabe_core::table::Table;
+use nabe_models::data::Objective;
+use nabe_models::families::bayes::{BayesSpec, CrossValidation, tune_bayes};
+use nabe_models::families::{Fitted, Params};
+use nabe_models::family::FitContext;
+
 use super::{Change, Model};
-use crate::data::Objective;
-use crate::eval::tuning::{CrossValidation, tune_bayes};
-use crate::models::{FitContext, ModelState};
-use crate::monitor::CancelOnly;
-use crate::spec::{BayesSpec, Family};
-use crate::table::Table;
-use crate::{Dataset, Error, Progress, Result, Roles, Settings, Spec, Task, Warning};
+use crate::model::ModelState;
+use crate::{Code, Dataset, Error, Progress, Result, Roles, Settings, Spec, Task, Warning};
 
 /// Fits a model whose spec [`streams`](Spec::streams) one batch at a time, with the result of
 /// fitting at once. Identifiers and the task are guessed from the first batch.
@@ -78,7 +80,7 @@ impl Trainer {
     }
 
     fn open_spec(&self) -> Option<BayesSpec> {
-        let Family::Bayes(spec) = self.spec.family else { return None };
+        let Params::Bayes(spec) = self.spec.params else { return None };
         (spec.shrinkage.is_none() || spec.diagonal.is_none()).then_some(spec)
     }
 
@@ -89,15 +91,15 @@ impl Trainer {
         };
         self.warnings.extend_from_slice(data.warnings());
         let stated = self.open_spec().map(|spec| {
-            Family::Bayes(BayesSpec { shrinkage: Some(1.0), diagonal: Some(1.0), ..spec }).into()
+            Params::Bayes(BayesSpec { shrinkage: Some(1.0), diagonal: Some(1.0), ..spec }).into()
         });
         // The classes that settings name may not be in the first batch.
-        let plain = Settings { seed: self.settings.seed, ..Settings::default() };
+        let plain = Settings::default().with_seed(self.settings.seed);
         let mut state =
             Model::fit(&data, stated.as_ref().unwrap_or(&self.spec), &plain, progress)?.state;
         state.rows_read += self.rows_read;
         if stated.is_some() {
-            let mut sample = data.prepare(self.spec.family.tokens(), &plain)?.examples;
+            let mut sample = data.prepare(self.spec.params.tokens(), &plain)?.examples;
             sample.origins = sample.origins.iter().map(|origin| origin + self.rows_read).collect();
             state.rows = Some(sample);
         }
@@ -115,16 +117,19 @@ impl Trainer {
         if let (Some(spec), Some(sample)) = (self.open_spec(), state.rows.take()) {
             let context = FitContext::new(&objective, self.settings.seed, &cancel_only)
                 .within(self.settings.time_limit);
-            state.learned.family = Family::Bayes(tune_bayes(spec, &sample, context)?);
+            if let Fitted::Bayes(stated, _) = &mut state.learned {
+                *stated = tune_bayes(spec, &sample, context)?;
+            }
         }
         let still_constant = |name: &String| {
             state.encoder.fields.iter().any(|field| field.name == *name && field.is_constant())
         };
         let mut warnings = Vec::from_iter(Warning::unlabelled(&state.target.name, self.unlabelled));
         for warning in self.warnings {
-            let stale = warning.code == "unlabelled"
-                || warning.code == "many-classes" && !state.target.looks_like_names(self.rows_read)
-                || warning.code == "constant"
+            let stale = warning.code == Code::Unlabelled
+                || warning.code == Code::ManyClasses
+                    && !state.target.looks_like_names(self.rows_read)
+                || warning.code == Code::Constant
                     && !warning.column.as_ref().is_some_and(still_constant);
             if !stale && !warnings.contains(&warning) {
                 warnings.push(warning);

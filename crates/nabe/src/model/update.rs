@@ -4,17 +4,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::features::{Layout, Renumbering, refuse_infinite};
+use nabe_core::memory;
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::table::{StringBuffer, Table};
+use nabe_models::conformal::HeldOutErrors;
+use nabe_models::data::{Examples, Labelled, Objective, Twins};
+use nabe_models::families::{Fitted, Params};
+use nabe_models::family::{FitContext, Prebuilt};
+
 use super::Model;
-use crate::advice::{Advice, OptionName};
-use crate::data::{Examples, Labelled, Objective, Twins};
-use crate::features::{Layout, Renumbering, refuse_infinite};
-use crate::models::conformal::HeldOutErrors;
-use crate::models::knn::check_latitudes;
-use crate::models::{FitContext, LearnedParams, ModelState, Prebuilt, State};
-use crate::monitor::{CancelOnly, Monitor};
-use crate::spec::Family;
-use crate::table::{StringBuffer, Table};
-use crate::{Error, Progress, Result, Warning, memory};
+use crate::model::ModelState;
+use crate::{Code, Error, Progress, Result, Warning};
 
 /// What an update does with its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +32,7 @@ impl Model {
     /// Says why this model cannot be updated, if it cannot.
     pub fn check_updatable(&self) -> Result<()> {
         let members = self.state.learned.members();
-        let reason = members.iter().find_map(|member| member.family.why_not_updatable());
+        let reason = members.iter().find_map(|member| member.params().properties().not_updatable);
         reason.map_or(Ok(()), |reason| Err(Error::unsupported(self.spec(), "be updated", reason)))
     }
 
@@ -54,10 +56,8 @@ impl Model {
             state = self.state_to_change()?;
         }
         self.guarded(|| state.update(table, change, weight, &mut warnings, &cancel_only))?;
-        let has_transform =
-            |state: &State| matches!(state, State::Bayes(stats) if stats.has_transform());
-        if self.state.learned.family != Family::Auto && has_transform(&state.learned.state) {
-            warnings.push(Warning::new("kept", "the bins and indicators stay as training chose them; train again to choose them afresh"));
+        if matches!(&state.learned, Fitted::Bayes(_, stats) if stats.has_transform()) {
+            warnings.push(Warning::new(Code::Kept, "the bins and indicators stay as training chose them; train again to choose them afresh"));
         }
         let can_wait = (change == Change::Add && state.rows.is_some() && state.roles.as_given)
             || (stays_unread && state.is_prebuilt());
@@ -85,7 +85,7 @@ impl Model {
     fn current_state(&self) -> ModelState {
         let mut state = self.state.clone();
         if let Some(estimator) = self.estimator.get() {
-            state.prebuilt = estimator.prebuilt(false);
+            state.prebuilt = estimator.members().iter().map(|it| it.prebuilt(false)).collect();
         }
         state
     }
@@ -119,7 +119,7 @@ impl Model {
         state.prebuilt.clear();
         state.outdate_errors();
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
-        state.learned = state.learned.refit_on(
+        state.learned = state.learned.learn_more(
             &examples,
             FitContext::new(&self.objective, state.settings.seed, &cancel_only),
         )?;
@@ -150,7 +150,7 @@ impl ModelState {
             self.test_before_learning(&examples, progress)?;
             self.append(Some(&examples), &self.names_to_keep(&labelled))?;
             for (prebuilt, member) in self.prebuilt.iter_mut().zip(self.learned.members()) {
-                if let (Family::Knn(spec), Some(stats)) = (member.family, prebuilt.stats.take()) {
+                if let (Params::Knn(spec), Some(stats)) = (member.params(), prebuilt.stats.take()) {
                     prebuilt.stats = stats.with_rows(&spec, &examples);
                 }
             }
@@ -162,7 +162,7 @@ impl ModelState {
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
         let learned = self
             .learned
-            .refit_on(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
+            .learn_more(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
         self.learned.add(&learned, sign)?;
         for (total, more) in self.totals.iter_mut().zip(examples.totals()) {
             if sign < 0.0 && more > *total * (1.0 + 1e-12) {
@@ -182,13 +182,15 @@ impl ModelState {
     }
 
     fn refit_curves(&mut self, progress: &dyn Monitor) -> Result<()> {
-        let is_curves =
-            |it: &&LearnedParams| matches!(it.state, State::Additive(_) | State::Kriging(_));
-        let has_curves = self.learned.members().iter().any(is_curves);
+        let has_curves = self.learned.has_curves();
         let Some(rows) = self.rows.as_mut().filter(|_| has_curves) else { return Ok(()) };
         rows.redundancy = Twins::find(rows, progress)?.apply(rows).redundancy;
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
-        self.learned.refit_curves(rows, FitContext::new(&objective, self.settings.seed, progress))
+        self.learned.refit_curves(
+            &mut None,
+            rows,
+            FitContext::new(&objective, self.settings.seed, progress),
+        )
     }
 
     /// Encodes labelled rows, extending the model with any new classes, categories and words.
@@ -218,7 +220,7 @@ impl ModelState {
         for (prebuilt, stats) in self.prebuilt.iter_mut().zip(stats) {
             prebuilt.stats = stats.map(|stats| stats.renumbered(&layout, &renumbering, &classes));
         }
-        check_latitudes(self.learned.family, &layout, &points, |row| labelled.origins[row])?;
+        self.learned.params().check_rows(&layout, &points, &|row| labelled.origins[row])?;
         let groups = labelled.stored_groups(&roles, self.rows_read);
         let examples = Examples { groups, ..labelled.examples(points, layout) };
         Ok((labelled, examples))
@@ -287,7 +289,7 @@ fn growth(rows: &Examples, later: &Examples) -> usize {
     // The answers stand for the origins, the weights and the starts of sparse rows too.
     a.numbers.growth(&b.numbers)
         + a.codes.growth(b.codes.len(), false)
-        + 4 * rows.answers.growth(later.rows(), false)
+        + 4 * rows.targets.growth(later.rows(), false)
         + terms.sum::<usize>()
 }
 
@@ -317,7 +319,7 @@ fn without(
     for by_name in have_names.then_some(true).into_iter().chain([false]) {
         let key = |examples: &Examples, names: &StringBuffer, row: usize| {
             let name = by_name.then(|| names.get(examples.origins[row]).map(str::to_owned));
-            (examples.cells(row), examples.answers[row].to_bits(), name)
+            (examples.cells(row), examples.targets[row].to_bits(), name)
         };
         let mut waiting = HashMap::<_, Vec<usize>>::new();
         for row in (0..unwanted.rows()).rev().filter(|&row| pending[row] > 1e-12) {

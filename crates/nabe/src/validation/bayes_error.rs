@@ -1,14 +1,14 @@
 //! The lowest error that any classifier can reach on these columns, as a range.
 
+use nabe_core::monitor::CancelOnly;
+use nabe_core::stats::{is_imbalanced, proportions};
+use nabe_models::data::{Examples, Objective, Prepared, Redundancy};
+use nabe_models::families::Params;
+use nabe_models::family::FitContext;
 use serde::Serialize;
 
 use super::nearest_loss::NearestLoss;
 use super::{HeldOut, out_of_fold, required_folds};
-use crate::data::{Examples, Objective, Prepared, Redundancy};
-use crate::models::FitContext;
-use crate::monitor::CancelOnly;
-use crate::spec::Family;
-use crate::stats::{is_imbalanced, proportions};
 use crate::{Dataset, Error, Metric, Progress, Result, Settings, Task};
 
 /// Where the Bayes error lies.
@@ -192,13 +192,13 @@ pub fn bayes_error(
     data.require_two_classes()?;
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(Family::Auto.tokens(), settings, &cancel_only)?.0;
+        data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?.0;
     let (folds, context) = (
         required_folds(&examples, settings)?,
         FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
     );
     progress.begin("auto", folds.len());
     let best =
-        out_of_fold(Family::Auto, &examples, &folds, context.with_time_fraction(0.9), &progress)?;
+        out_of_fold(Params::AUTO, &examples, &folds, context.with_time_fraction(0.9), &progress)?;
     Ok(NearestError::measure(&examples, context)?.with_best([&best], &objective))
 }

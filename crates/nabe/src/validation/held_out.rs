@@ -1,17 +1,19 @@
 //! Predictions for rows that had no part in the model that made them, tuning included.
 
 use indexmap::IndexSet;
+use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::stats::mean_and_variance;
+use nabe_core::table::Column;
+use nabe_models::data::{DecisionRule, Examples, Fold, Objective, Prepared};
+use nabe_models::families::Params;
+use nabe_models::family::FitContext;
+use nabe_models::scoring::{
+    Evaluation, EvaluationAccumulator, MetricAccumulator, folds, stratified,
+};
 use rayon::prelude::*;
 
 use super::{Errors, Progress};
-use crate::data::{DecisionRule, Examples, Fold, Objective, Prepared};
-use crate::eval::{Evaluation, EvaluationAccumulator, MetricAccumulator, folds, stratified};
-use crate::models::FitContext;
-use crate::monitor::{CancelOnly, Monitor};
-use crate::spec::Family;
-use crate::stats::mean_and_variance;
-use crate::table::Column;
-use crate::{Dataset, Error, Metric, Result, Settings, Spec, training};
+use crate::{Dataset, Error, Metric, Result, Settings, Spec};
 
 /// A test set is scored in this many stratified parts to find its standard error.
 const TEST_PARTS: usize = 10;
@@ -27,7 +29,7 @@ pub struct HeldOut {
     /// The rows that were tested, as positions in the dataset or the test table.
     pub rows: Vec<usize>,
     /// For each of them, the true regression value or class index.
-    pub answers: Vec<f64>,
+    pub targets: Vec<f64>,
     /// For each of them, how many times it counts.
     pub weights: Vec<f64>,
     /// For each of them, a probability for each class, or one regression value.
@@ -42,30 +44,30 @@ pub struct HeldOut {
     parts: Vec<usize>,
     is_one_model: bool,
     /// What the first fold tuned.
-    pub(crate) members: Vec<Family>,
+    pub(crate) members: Vec<Params>,
 }
 
 impl HeldOut {
     /// Learns from `train` and predicts `test`, with draws from `seed`. The classes are numbered
     /// by their first rows meanwhile, so that no tie or random draw depends on their names.
     fn fit_and_test(
-        family: Family,
+        family: Params,
         train: &Examples,
         test: &Examples,
         context: FitContext,
         seed: u64,
     ) -> Result<Self> {
         let classes = context.objective.classes;
-        let seen = train.answers.iter().chain(&*test.answers).map(|&answer| answer as usize);
+        let seen = train.targets.iter().chain(&*test.targets).map(|&answer| answer as usize);
         let order = IndexSet::<_>::from_iter(seen.filter(|&it| it < classes).chain(0..classes));
         let new_index = Vec::from_iter((0..classes).filter_map(|class| order.get_index_of(&class)));
         let renumber =
             |&answer: &f64| if classes > 0 { new_index[answer as usize] as f64 } else { answer };
-        let answers = train.answers.iter().map(renumber).collect();
+        let targets = train.targets.iter().map(renumber).collect();
         let (train, objective) =
-            (Examples { answers, ..train.clone() }, context.objective.renumbered(&new_index));
+            (Examples { targets, ..train.clone() }, context.objective.renumbered(&new_index));
         let context = FitContext { objective: &objective, ..context };
-        let learned = training::fit(family, &train, context)?;
+        let learned = family.fit(&train, context)?;
         let mut outputs =
             learned.predict_from(&train, &test.points, FitContext { seed, ..context })?;
         let (rule, mut row) = (learned.rule(&objective), Vec::new());
@@ -77,9 +79,9 @@ impl HeldOut {
         Ok(Self {
             decisions: outputs.chunks_exact_mut(classes.max(1)).map(restore).collect(),
             outputs,
-            answers: test.answers.to_vec(),
+            targets: test.targets.to_vec(),
             weights: (0..test.rows()).map(|row| test.weight(row)).collect(),
-            members: learned.members().iter().map(|member| member.family).collect(),
+            members: learned.members().iter().map(|member| member.params()).collect(),
             ..Self::default()
         })
     }
@@ -103,7 +105,7 @@ impl HeldOut {
                 objective,
                 output,
                 self.decisions[row],
-                self.answers[row],
+                self.targets[row],
                 self.weights[row],
             );
         }
@@ -149,7 +151,7 @@ impl HeldOut {
                     objective,
                     output,
                     rule.decide(output),
-                    self.answers[row],
+                    self.targets[row],
                     self.weights[row],
                 );
             }
@@ -169,7 +171,7 @@ impl HeldOut {
                 objective,
                 output,
                 self.decisions[row],
-                self.answers[row],
+                self.targets[row],
                 self.weights[row],
             )
         });
@@ -177,7 +179,7 @@ impl HeldOut {
     }
 
     pub(crate) fn on_test(
-        family: Family,
+        family: Params,
         train: &Examples,
         test: &Examples,
         context: FitContext,
@@ -185,7 +187,7 @@ impl HeldOut {
         let found = Self {
             rows: test.origins.to_vec(),
             parts: stratified(
-                &test.answers,
+                &test.targets,
                 context.objective.classes > 0,
                 TEST_PARTS,
                 context.seed,
@@ -216,7 +218,7 @@ pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result
 
 /// Tunes and fits inside each fold. `steps` advances by folds.
 pub(crate) fn out_of_fold(
-    family: Family,
+    family: Params,
     examples: &Examples,
     folds: &[Fold],
     context: FitContext,
@@ -234,7 +236,7 @@ pub(crate) fn out_of_fold(
 }
 
 fn of_fold(
-    family: Family,
+    family: Params,
     examples: &Examples,
     folds: &[Fold],
     at: usize,
@@ -256,7 +258,7 @@ fn of_fold(
 fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
     let join = |mut all: HeldOut, part: HeldOut| {
         all.rows.extend(part.rows);
-        all.answers.extend(part.answers);
+        all.targets.extend(part.targets);
         all.weights.extend(part.weights);
         all.outputs.extend(part.outputs);
         all.decisions.extend(part.decisions);
@@ -275,11 +277,11 @@ pub fn score(
 ) -> Result<HeldOut> {
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(spec.family.tokens(), settings, &cancel_only)?.0;
+        data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;
     let folds = required_folds(&examples, settings)?;
     progress.begin(spec.name(), folds.len());
     out_of_fold(
-        spec.family,
+        spec.params,
         &examples,
         &folds,
         FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
@@ -298,17 +300,17 @@ pub fn score_learned_features(
 ) -> Result<HeldOut> {
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(spec.family.tokens(), settings, &cancel_only)?.0;
+        data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;
     let folds = required_folds(&examples, settings)?;
     let context =
         FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
     progress.begin(spec.name(), folds.len());
     let run = |at: usize| {
         let seen = data.with_features(features(&folds[at].train)?)?;
-        let prepared = seen.prepare(spec.family.tokens(), &settings.for_columns(&seen))?;
+        let prepared = seen.prepare(spec.params.tokens(), &settings.for_columns(&seen))?;
         let (groups, redundancy) = (examples.groups.clone(), examples.redundancy);
         of_fold(
-            spec.family,
+            spec.params,
             &Examples { groups, redundancy, ..prepared.examples },
             &folds,
             at,

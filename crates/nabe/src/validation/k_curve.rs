@@ -1,13 +1,15 @@
 //! Training and validation scores against k.
 
+use nabe_core::monitor::CancelOnly;
+use nabe_models::data::Prepared;
+use nabe_models::families::Params;
+use nabe_models::families::knn::{
+    LeaveOneOut, NeighborIndex, Preprocessor, TrainingStats, Weights, all_ks, with_distance,
+};
+use nabe_models::family::FitContext;
+use nabe_models::scoring::sampled_folds;
+
 use super::Progress;
-use crate::data::Prepared;
-use crate::eval::sampled_folds;
-use crate::eval::tuning::{LeaveOneOut, all_ks};
-use crate::models::FitContext;
-use crate::models::knn::{NeighborIndex, Preprocessor, TrainingStats, with_distance};
-use crate::monitor::CancelOnly;
-use crate::spec::{Family, Weights};
 use crate::{Dataset, Error, Metric, Result, Settings, Spec};
 
 /// A neighbour model's score at each k.
@@ -29,7 +31,7 @@ pub fn k_curve(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<KCurve> {
-    let Family::Knn(knn) = spec.family else {
+    let Params::Knn(knn) = spec.params else {
         return Err(Error::unsupported(spec, "be scored against k", "only knn can"));
     };
     let cancel_only = CancelOnly(&progress);

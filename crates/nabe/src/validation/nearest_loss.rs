@@ -5,14 +5,16 @@
 //! neighbours, and extrapolated to distance 0. With few rows for their dimension all neighbours
 //! are about equally far, and that extrapolation says nothing.
 
+use nabe_core::stats::effective_size;
+use nabe_models::data::Examples;
+use nabe_models::families::knn::{
+    Cutoff, KnnSpec, LeaveOneOut, Relevance, Scale, Voter, Weights, with_distance,
+};
+use nabe_models::family::FitContext;
+use nabe_models::scoring::sampled_folds;
+use nabe_search::distance::Distance;
+
 use crate::Result;
-use crate::data::Examples;
-use crate::eval::sampled_folds;
-use crate::eval::tuning::LeaveOneOut;
-use crate::models::FitContext;
-use crate::models::knn::{Cutoff, Voter, with_distance};
-use crate::spec::{Distance, KnnSpec, Relevance, Scale, Weights};
-use crate::stats::effective_size;
 
 /// The numbers of near neighbours and of further ones. Four have well under half the variance of
 /// one, and in two dimensions the further ones lie nearly three times as far.
@@ -78,7 +80,7 @@ impl NearestLoss {
         let (left_out, _) = LeaveOneOut::by_folds(spec, examples, &folds, FURTHER * step, context)?;
         // In this unit no square overflows.
         let unit = match examples.layout.classes {
-            0 => examples.answers.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top)),
+            0 => examples.targets.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top)),
             _ => 1.0,
         };
         // The mean loss and distance of the first k neighbours.
@@ -87,10 +89,10 @@ impl NearestLoss {
                 // Equal rows vote as their mean, which has less noise than one of them.
                 0 => {
                     let rows = (voter.multiplicity / step as f64).round().max(1.0);
-                    (voter.answer / unit - examples.answers[row] / unit).powi(2)
+                    (voter.answer / unit - examples.targets[row] / unit).powi(2)
                         / (1.0 + 1.0 / rows)
                 }
-                _ => f64::from(voter.answer != examples.answers[row]),
+                _ => f64::from(voter.answer != examples.targets[row]),
             };
             let votes = Cutoff::at(voters, k).votes(voters, Weights::Uniform);
             [&loss as &dyn Fn(&Voter) -> f64, &|voter| voter.distance]

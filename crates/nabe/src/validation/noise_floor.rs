@@ -1,13 +1,13 @@
 //! The lowest RMSE that any regression can reach on these columns, as a range.
 
+use nabe_core::stats::rounded_to;
+use nabe_models::data::Examples;
+use nabe_models::family::FitContext;
 use serde::Serialize;
 
 use super::HeldOut;
 use super::nearest_loss::NearestLoss;
 use crate::Result;
-use crate::data::Examples;
-use crate::models::FitContext;
-use crate::stats::rounded_to;
 
 /// Where the noise floor lies, in the target's units.
 #[derive(Clone, Debug, Serialize)]
@@ -41,7 +41,7 @@ impl NoiseFloor {
         context: FitContext,
     ) -> Result<Self> {
         let error = |model: &HeldOut| {
-            let errors = model.outputs.iter().zip(&model.answers).map(|(a, b)| a - b);
+            let errors = model.outputs.iter().zip(&model.targets).map(|(a, b)| a - b);
             root_mean_square(errors.zip(model.weights.iter().copied()))
         };
         let upper = models.into_iter().map(error).fold(f64::NAN, f64::min);

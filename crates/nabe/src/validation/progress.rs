@@ -1,7 +1,8 @@
 //! Progress reporting and cancellation for long-running work.
 
+use nabe_core::monitor::Monitor;
+
 use super::Ranked;
-use crate::monitor::Monitor;
 use crate::{Error, Result};
 
 /// A listener for long-running work. `&()` ignores everything.

@@ -1,11 +1,14 @@
 //! Quick models that every estimate of the least possible error is held against, so that it does
 //! not depend on which models were asked for.
 
+use nabe_models::data::Examples;
+use nabe_models::families::Params;
+use nabe_models::families::additive::{self, AdditiveSpec};
+use nabe_models::families::bayes::{BayesSpec, Density};
+use nabe_models::family::FitContext;
+use nabe_models::scoring::folds;
+
 use super::{HeldOut, out_of_fold};
-use crate::data::Examples;
-use crate::eval::folds;
-use crate::models::{FitContext, additive};
-use crate::spec::{AdditiveSpec, BayesSpec, Density, Family};
 use crate::{Error, Result};
 
 /// With these limits the references take about a second at most.
@@ -16,11 +19,11 @@ const MAX_COLUMNS: usize = 200;
 /// find what neighbours miss: a rule over many columns, and a cycle in a date.
 pub(crate) fn references(
     examples: &Examples,
-    scored: &[Family],
+    scored: &[Params],
     count: usize,
     context: FitContext,
 ) -> Result<Vec<HeldOut>> {
-    if scored.contains(&Family::Auto) {
+    if scored.contains(&Params::AUTO) {
         return Ok(Vec::new());
     }
     let sample = examples.sample(MAX_ROWS, context.seed);
@@ -28,14 +31,14 @@ pub(crate) fn references(
     let (has_classes, is_narrow) = (layout.classes > 0, layout.dense_columns() <= MAX_COLUMNS);
     let families = [
         (
-            Family::Additive(AdditiveSpec::default()),
+            Params::Additive(AdditiveSpec::default()),
             is_narrow && additive::is_worth_trying(&sample),
         ),
         (
-            Family::Bayes(BayesSpec::new(Density::Lda)),
+            Params::Bayes(BayesSpec::new(Density::Lda)),
             has_classes && is_narrow && layout.numbers() > 1,
         ),
-        (Family::Bayes(BayesSpec::new(Density::NaiveBayes)), has_classes && layout.has_sparse),
+        (Params::Bayes(BayesSpec::new(Density::NaiveBayes)), has_classes && layout.has_sparse),
     ];
     let wanted = families.iter().filter(|it| it.1 && !scored.contains(&it.0) && !folds.is_empty());
     let found = wanted.map(|it| out_of_fold(it.0, &sample, &folds, context, &()));

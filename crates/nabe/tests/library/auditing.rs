@@ -13,7 +13,7 @@ fn audit(table: Table) -> Audit {
 fn about<'a>(warnings: &'a [Warning], code: &str) -> Vec<&'a str> {
     warnings
         .iter()
-        .filter(|warning| warning.code == code)
+        .filter(|warning| warning.code.name() == code)
         .map(|warning| warning.column.as_deref().unwrap_or(""))
         .collect()
 }
@@ -138,7 +138,7 @@ fn repeated_messages_are_reported_and_can_be_their_own_group() {
     let line = |row: usize| format!("; note{} says {},{1}", row % 40, ["yes", "no"][row % 2]);
     let messages = table(&format!("text,y{}", String::from_iter((0..80).map(line))));
     let warnings = audit(messages.clone()).warnings;
-    assert!(warnings.iter().any(|warning| warning.code == "duplicates"));
+    assert!(warnings.iter().any(|warning| warning.code.name() == "duplicates"));
     let by_text = changed(|it: &mut Roles| it.group = Some("text".into()));
     let dataset = Dataset::new(messages, &by_text).unwrap();
     let found = nabe::score(&dataset, &"naive-bayes".parse().unwrap(), &Settings::default(), &());
@@ -159,7 +159,7 @@ fn leaks_in_a_word_and_in_columns_together_are_found() {
     for (table, names) in tables {
         let found = audit(table).warnings;
         assert!(
-            found.iter().any(|it| it.code == "leak" && it.message.contains(names)),
+            found.iter().any(|it| it.code.name() == "leak" && it.message.contains(names)),
             "{found:?}"
         );
     }

@@ -67,7 +67,7 @@ fn the_stated_log_likelihood_is_that_of_the_training_rows() {
         let (model, dataset) = (fit(&complete, spec), data(complete.clone()));
         let logs = model.log_joint(&complete, &()).unwrap();
         let sum = dataset
-            .answers()
+            .targets()
             .iter()
             .zip(logs.chunks(3))
             .map(|(&class, logs)| logs[class as usize])

@@ -80,7 +80,7 @@ fn a_far_forecast_is_noted_and_its_interval_follows_the_trend() {
     let (model, far) = (fit(&series(0..400, sales), "additive"), series(1200..1300, sales));
     assert!(scored(&model, &far, 0.9).held > 0.9);
     let codes = |table: &Table| {
-        Vec::from_iter(model.predict(table, &()).unwrap().warnings.iter().map(|it| it.code))
+        Vec::from_iter(model.predict(table, &()).unwrap().warnings.iter().map(|it| it.code.name()))
     };
     assert_eq!((codes(&far), codes(&series(400..500, sales))), (vec!["far"], vec![]));
 }
@@ -90,7 +90,7 @@ fn shuffled_folds_over_a_random_walk_get_the_score_in_order_too() {
     let has_warning = |steps: Vec<f64>| {
         let (data, specs) = (data(series(0..500, |day| steps[day])), ["knn:k=2".parse().unwrap()]);
         let found = compare(&data, &specs, None, &Settings::default(), &()).unwrap();
-        found.warnings.iter().any(|warning| warning.code == "order")
+        found.warnings.iter().any(|warning| warning.code.name() == "order")
     };
     assert!(has_warning(walk(500, 1)));
     assert!(!has_warning(noise(500, 1, 1).concat()));

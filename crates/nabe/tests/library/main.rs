@@ -10,7 +10,6 @@ mod family;
 mod files;
 mod forecasts;
 mod invariance;
-mod layers;
 mod levels;
 mod medians;
 mod neighbors;

@@ -123,7 +123,7 @@ fn one_search_scores_every_k_as_leaving_each_row_out_would() {
                 &rows(&all, (0..90).filter(|&other| other != row)),
                 &format!("knn:k={k},scale=none"),
             );
-            (outputs(&model, &rows(&all, [row]))[1] - dataset.answers()[row]).powi(2)
+            (outputs(&model, &rows(&all, [row]))[1] - dataset.targets()[row]).powi(2)
         };
         assert_close(
             &[curve.validation[k - 1]],

@@ -51,7 +51,7 @@ fn a_file_that_is_cut_in_the_middle_of_a_search_kills_nothing() {
     let mut index = Index::new(IndexMetric::Euclidean);
     index.add(&vectors, 16).and_then(|_| index.save(&path)).unwrap();
     let found =
-        Index::open(&path).unwrap().search_with(&vectors[..800], 16, 3, None, &Cutter(path));
+        Index::open(&path).unwrap().search_cancellable(&vectors[..800], 16, 3, None, &Cutter(path));
     assert!(matches!(found, Err(Error::Overwritten)));
 }
 

@@ -35,7 +35,7 @@ fn a_class_that_training_never_saw_counts_as_a_mistake() {
     assert_eq!((found.rows, found.metrics[&Metric::Accuracy]), (2, 0.5));
     assert_eq!(found.classes, ["b", "c", "a"]);
     assert_eq!(
-        warnings.iter().map(|warning| warning.code).collect::<Vec<_>>(),
+        warnings.iter().map(|warning| warning.code.name()).collect::<Vec<_>>(),
         ["spelling", "unlabelled", "unseen"]
     );
 }

@@ -18,7 +18,7 @@ fn compared(table: Table, spec: &str, roles: &Roles) -> Comparison {
 }
 
 fn has(comparison: &Comparison, code: &str) -> bool {
-    comparison.warnings.iter().any(|warning| warning.code == code)
+    comparison.warnings.iter().any(|warning| warning.code.name() == code)
 }
 
 fn weighted() -> Roles {
@@ -120,7 +120,7 @@ fn a_column_that_names_groups_gets_both_scores() {
     let grouped =
         compared(table, "knn:k=1", &changed(|it: &mut Roles| it.group = Some("clip".into())));
     let honest = grouped.models.iter().find(|model| !model.baseline).unwrap().score;
-    let warning = ignoring.warnings.iter().find(|warning| warning.code == "group").unwrap();
+    let warning = ignoring.warnings.iter().find(|warning| warning.code.name() == "group").unwrap();
     assert!(warning.message.contains(&format!("but {:.1}%", 100.0 * honest)), "{warning:?}");
     assert!(!has(&grouped, "group"));
 }

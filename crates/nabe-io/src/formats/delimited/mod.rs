@@ -9,8 +9,8 @@ mod totals;
 use std::ops::Range;
 
 use foldhash::HashSet;
-use nabe::Warning;
 use nabe::advice::OptionName;
+use nabe::{Code, Warning};
 
 use self::annotations::Annotations;
 use self::footer::FirstColumn;
@@ -95,7 +95,7 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     notes.extend(annotations.last().map(|last| annotation_note(first, last, &heads)));
     if leading == Some(Leading::Labels) {
         let message = "the header is one name short, so the first column is taken to be the one with no name, c1";
-        notes.push(Warning::new("header", message));
+        notes.push(Warning::new(Code::Header, message));
     }
     let labels_first = leading == Some(Leading::Labels)
         && body.iter().take(20).all(|row| row.cells.last().is_some_and(|cell| is_number(cell)));
@@ -149,16 +149,16 @@ fn layout_notes(layout: &Layout, header: bool, options: &Options) -> Vec<Warning
     };
     if let (Some(delimiter), None) = (delimiter, options.delimiter) {
         let advice = overridden_by(format!("split cells at {delimiter}"), OptionName::Delimiter);
-        notes.push(Warning::advising(None, "delimiter", advice));
+        notes.push(Warning::advising(None, Code::Delimiter, advice));
     }
     if let Some(title) = layout.titles.first() {
         let (title, line) = (excerpt(&title.cells.concat()), layout.rows[0].first_line);
         let guess = format!("skipped {title:?} and started the table at line {line}");
-        notes.push(Warning::advising(None, "title", overridden_by(guess, OptionName::Skip)));
+        notes.push(Warning::advising(None, Code::Title, overridden_by(guess, OptionName::Skip)));
     }
     if !header && options.header.is_none() {
         let guess = "the first row looks like data, so the columns are c1, c2, …";
-        notes.push(Warning::advising(None, "header", overridden_by(guess, OptionName::Header)));
+        notes.push(Warning::advising(None, Code::Header, overridden_by(guess, OptionName::Header)));
     }
     notes
 }
@@ -173,7 +173,7 @@ fn annotation_note(header: &layout::Row, last: &layout::Row, heads: &[ColumnHead
         [] => String::new(),
         names => format!(", and left out {} as they say", some_of(names)),
     };
-    Warning::new("title", format!("took {lines} of the columns and not as data{left_out}"))
+    Warning::new(Code::Title, format!("took {lines} of the columns and not as data{left_out}"))
 }
 
 /// A first column that the header has no cell for.
@@ -227,7 +227,7 @@ pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<ColumnHeader> {
     if let Some((name, unique)) = renamed {
         let message =
             format!("repeated names carry their position: a later {name:?} is {unique:?}");
-        notes.push(Warning::about(&unique, "renamed", message));
+        notes.push(Warning::about(&unique, Code::Renamed, message));
     }
     heads
 }
@@ -255,7 +255,7 @@ impl Rows {
             let (place, words) =
                 (self.file.line(row.first_line), excerpt(row.cells.join(" ").trim()));
             let message = format!("skipped the footer that starts with {words:?} at {place}");
-            block.notes.push(Warning::new("footer", message));
+            block.notes.push(Warning::new(Code::Footer, message));
             text.truncate(start);
         }
         let mut splitter = Splitter::new(&text, self.dialect, first_line);
@@ -324,7 +324,7 @@ impl Rows {
         if let Some(&first) = totals.first() {
             let place = self.file.line(lines[first]);
             let message = format!("skipped rows that sum those above them, such as {place}");
-            block.notes.push(Warning::new("total", message));
+            block.notes.push(Warning::new(Code::Total, message));
             let rows = spans.chunks_exact(self.width).enumerate();
             let kept = rows.filter(|(row, _)| totals.binary_search(row).is_err());
             spans = kept.flat_map(|(_, cells)| cells.iter().cloned()).collect();
@@ -335,7 +335,7 @@ impl Rows {
             block.places.push_line(&self.file, line);
         }
         if has_header {
-            block.notes.push(Warning::new("header", "skipped rows that repeat the header"));
+            block.notes.push(Warning::new(Code::Header, "skipped rows that repeat the header"));
         }
         let is_bare =
             |span: &Range<usize>| span.start < text.len() && !text[..span.start].ends_with('"');

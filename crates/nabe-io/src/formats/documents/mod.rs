@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use encoding_rs::Encoding;
-use nabe::Warning;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::Kind;
+use nabe::{Code, Warning};
 
 use self::classes::{Classes, Role};
 pub use self::mail::is_mail;
@@ -117,7 +117,7 @@ impl Collector {
         if !files.is_empty() {
             self.batch
                 .notes
-                .push(Warning::new("skipped", format!("skipped {}: {why}", some_of(files))));
+                .push(Warning::new(Code::Skipped, format!("skipped {}: {why}", some_of(files))));
         }
     }
 }
@@ -199,7 +199,7 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
             .text(" reads one from each line, and ")
             .option(OptionName::Format, "csv")
             .text(" a table");
-        source.notes.push(Warning::advising(None, "format", advice));
+        source.notes.push(Warning::advising(None, Code::Format, advice));
     }
     Ok(source)
 }

@@ -1,10 +1,10 @@
 //! Columns that give the answer together, though none does alone.
 
+use nabe_models::data::Examples;
 use rayon::prelude::*;
 
 use super::{MAX_LOSS_FRACTION, loss_by, loss_within};
 use crate::audit::cell;
-use crate::data::Examples;
 
 /// An identity leaves only rounding. A real relation leaves more than this fraction of the variance.
 const MAX_UNEXPLAINED: f64 = 1e-4;
@@ -30,10 +30,10 @@ fn deciding_pair(examples: &Examples, columns: &[usize]) -> Option<Vec<usize>> {
     let decides = |&[a, b]: &[usize; 2]| {
         let joint = |row| match a < numbers {
             true => cell(examples, row, a) - cell(examples, row, b),
-            false => {
-                crate::hash::hash_pair(cell(examples, row, a) as u64, cell(examples, row, b) as u64)
-                    as f64
-            }
+            false => nabe_core::hash::hash_pair(
+                cell(examples, row, a) as u64,
+                cell(examples, row, b) as u64,
+            ) as f64,
         };
         (a < numbers) == (b < numbers)
             && loss_by(examples, &joint, a < numbers, blind) < MAX_LOSS_FRACTION * blind
@@ -48,7 +48,7 @@ fn identity(
     transform: fn(f64) -> f64,
 ) -> Option<Vec<usize>> {
     let rows = Vec::from_iter(
-        (0..examples.rows()).filter(|&it| transform(examples.answers[it]).is_finite()),
+        (0..examples.rows()).filter(|&it| transform(examples.targets[it]).is_finite()),
     );
     let standardised = |cell: &dyn Fn(usize) -> f64| {
         let mut values = Vec::from_iter(rows.iter().map(|&row| transform(cell(row))));
@@ -58,7 +58,7 @@ fn identity(
         length.is_normal().then_some(values)
     };
     let target =
-        standardised(&|row| examples.answers[row]).filter(|_| 2 * rows.len() > examples.rows())?;
+        standardised(&|row| examples.targets[row]).filter(|_| 2 * rows.len() > examples.rows())?;
     let of_column =
         |&column: &usize| Some((column, standardised(&|row| cell(examples, row, column))?));
     let mut chosen = select(&target, columns.iter().filter_map(of_column).collect())?;
@@ -78,7 +78,7 @@ fn select(target: &[f64], mut open: Vec<(usize, Vec<f64>)>) -> Option<Vec<usize>
     // With few rows for each term, a fit proves nothing.
     while chosen.len() < MAX_TERMS.min(target.len() / 10) && !open.is_empty() {
         let gains = open.iter().map(|it| dot(&it.1, &left).powi(2) / (dot(&it.1, &it.1) + 1e-12));
-        let (column, taken) = open.remove(crate::stats::argmax(&Vec::from_iter(gains)));
+        let (column, taken) = open.remove(nabe_core::stats::argmax(&Vec::from_iter(gains)));
         for values in open.iter_mut().map(|it| &mut it.1).chain([&mut left]) {
             let slope = dot(values, &taken) / (dot(&taken, &taken) + 1e-12);
             values.iter_mut().zip(&taken).for_each(|(value, it)| *value -= slope * it);

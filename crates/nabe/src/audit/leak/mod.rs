@@ -3,14 +3,14 @@
 mod joint;
 mod words;
 
+use nabe_core::advice::{Advice, OptionName};
+use nabe_core::features::Encoder;
+use nabe_models::data::Examples;
+use nabe_models::inspection::Names;
 use rayon::prelude::*;
 
 use super::{cell, scalar_columns};
-use crate::Warning;
-use crate::advice::{Advice, OptionName};
-use crate::data::Examples;
-use crate::features::Encoder;
-use crate::inspection::Names;
+use crate::{Code, Warning};
 
 /// A column leaks if its loss alone is below this fraction of the loss of a random guess.
 const MAX_LOSS_FRACTION: f64 = 0.02;
@@ -47,7 +47,7 @@ pub(super) fn find(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec
                 .text(", but if it names rows that belong together, use ")
                 .option(OptionName::Group, name);
         }
-        Warning::advising(Some(name), "leak", advice)
+        Warning::advising(Some(name), Code::Leak, advice)
     };
     let mut found: Vec<_> = columns.par_iter().copied().filter(leaks).map(alone).collect();
     let together =
@@ -59,14 +59,14 @@ pub(super) fn find(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec
             listed.join(" and ")
         ));
         let advice = advice.options(OptionName::Ignore, columns.iter().map(|&it| names.column(it)));
-        found.push(Warning::advising(Some(names.column(columns[0])), "leak", advice));
+        found.push(Warning::advising(Some(names.column(columns[0])), Code::Leak, advice));
     }
     for (term, class) in words::markers(examples) {
         let name = &encoder.fields[examples.layout.terms.get(term).field_index as usize].name;
         let (word, class) = (names.term(term as usize), &names.classes[class]);
         let finding =
             format!("column {name:?} has the word {word:?} just where the class is {class:?}");
-        found.push(Warning::advising(Some(name), "leak", warn(name, finding)));
+        found.push(Warning::advising(Some(name), Code::Leak, warn(name, finding)));
     }
     found
 }
@@ -101,13 +101,13 @@ fn loss_by(
 
 /// The summed 0-1 or squared loss of predicting each of these rows from a random other one.
 fn loss_within(examples: &Examples, rows: &[usize]) -> f64 {
-    let mut answers: Vec<f64> = rows.iter().map(|&row| examples.answers[row]).collect();
-    let count = answers.len() as f64;
+    let mut targets: Vec<f64> = rows.iter().map(|&row| examples.targets[row]).collect();
+    let count = targets.len() as f64;
     if examples.layout.classes == 0 {
-        return 2.0 * count * crate::stats::mean_and_variance(&answers).1;
+        return 2.0 * count * nabe_core::stats::mean_and_variance(&targets).1;
     }
-    answers.sort_unstable_by(f64::total_cmp);
+    targets.sort_unstable_by(f64::total_cmp);
     let misses =
-        answers.chunk_by(|a, b| a == b).map(|same| same.len() as f64 * (count - same.len() as f64));
+        targets.chunk_by(|a, b| a == b).map(|same| same.len() as f64 * (count - same.len() as f64));
     misses.sum::<f64>() / (count - 1.0).max(1.0)
 }

@@ -1,10 +1,10 @@
 //! A word that marks every row of a class, and hardly any other.
 
 use foldhash::HashMap;
+use nabe_core::features::TermKind;
+use nabe_models::data::Examples;
 
 use super::{MAX_LOSS_FRACTION, MIN_ROWS};
-use crate::data::Examples;
-use crate::features::TermKind;
 
 /// The first such term of each field, with its class.
 pub(super) fn markers(examples: &Examples) -> Vec<(u32, usize)> {

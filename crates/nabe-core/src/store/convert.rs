@@ -1,0 +1,105 @@
+//! Conversion between a file's frozen structs and the types that models use.
+
+use super::{Opened, Sections};
+use crate::Result;
+
+/// The form that a `T` has in a file.
+pub trait Stored<T>: Sized {
+    /// Large arrays go to `sections`.
+    fn store(live: &T, sections: &mut Sections) -> Self;
+    fn load(self, file: &Opened) -> Result<T>;
+}
+
+impl<T, S: Stored<T>> Stored<Vec<T>> for Vec<S> {
+    fn store(live: &Vec<T>, sections: &mut Sections) -> Self {
+        live.iter().map(|item| S::store(item, sections)).collect()
+    }
+
+    fn load(self, file: &Opened) -> Result<Vec<T>> {
+        self.into_iter().map(|item| item.load(file)).collect()
+    }
+}
+
+impl<T, S: Stored<T>> Stored<Option<T>> for Option<S> {
+    fn store(live: &Option<T>, sections: &mut Sections) -> Self {
+        live.as_ref().map(|item| S::store(item, sections))
+    }
+
+    fn load(self, file: &Opened) -> Result<Option<T>> {
+        self.map(|item| item.load(file)).transpose()
+    }
+}
+
+/// Only standard types are listed, so no model's type can get into a file unconverted.
+macro_rules! unchanged {
+    ($($plain:ty),*) => {$(
+        impl Stored<$plain> for $plain {
+            fn store(live: &$plain, _: &mut Sections) -> Self {
+                Clone::clone(live)
+            }
+
+            fn load(self, _: &Opened) -> Result<$plain> {
+                Ok(self)
+            }
+        }
+    )*};
+}
+
+unchanged!(bool, char, f64, u64, usize, String, [f64; 2]);
+unchanged!((usize, u32), (String, f64), (String, String, f64));
+unchanged!(u32, (usize, f64), f32, i64, [f64; 3], std::ops::Range<usize>);
+
+/// Converts a struct field by field. Every field of both types must be listed, so a model's new
+/// field does not compile until it is either stored or listed as `unsaved`, to load as its default.
+#[macro_export]
+macro_rules! convert_struct {
+    (
+        $stored:ident <=> $live:path { $($same:ident),* }
+        $(renamed { $($old:ident <=> $new:ident),* })?
+        $(unsaved { $($unsaved:ident),* })?
+    ) => {
+        impl $crate::store::Stored<$live> for $stored {
+            #[allow(unused_variables)]
+            fn store(live: &$live, sections: &mut $crate::store::Sections) -> Self {
+                Self {
+                    $($same: $crate::store::Stored::store(&live.$same, sections),)*
+                    $($($old: $crate::store::Stored::store(&live.$new, sections),)*)?
+                }
+            }
+
+            #[allow(unused_variables)]
+            fn load(self, file: &$crate::store::Opened) -> $crate::Result<$live> {
+                type Live = $live;
+                Ok(Live {
+                    $($same: $crate::store::Stored::load(self.$same, file)?,)*
+                    $($($new: $crate::store::Stored::load(self.$old, file)?,)*)?
+                    $($($unsaved: Default::default(),)*)?
+                })
+            }
+        }
+    };
+}
+
+/// Converts an enum variant by variant, each with at most one value. The matches are exhaustive.
+#[macro_export]
+macro_rules! convert_enum {
+    ($stored:ident <=> $live:path { $($old:ident $(($value:ident))? <=> $new:ident),* $(,)? }) => {
+        impl $crate::store::Stored<$live> for $stored {
+            #[allow(unused_variables)]
+            fn store(live: &$live, sections: &mut $crate::store::Sections) -> Self {
+                type Live = $live;
+                match live {
+                    $(Live::$new $(($value))? => Self::$old $(($crate::store::Stored::store($value, sections)))?,)*
+                }
+            }
+
+            #[allow(unused_variables)]
+            fn load(self, file: &$crate::store::Opened) -> $crate::Result<$live> {
+                type Live = $live;
+                Ok(match self {
+                    $(Self::$old $(($value))? => Live::$new $(($crate::store::Stored::load($value, file)?))?,)*
+                })
+            }
+        }
+    };
+}

@@ -1,0 +1,87 @@
+//! The stored form of the held-out errors behind intervals and sets.
+
+use nabe_core::store::{Opened, Sections, Stored};
+use nabe_core::{Result, convert_enum, convert_struct};
+use serde::{Deserialize, Serialize};
+
+use crate::conformal;
+use crate::families::additive::stored::Additive;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HeldOutErrors {
+    #[default]
+    Absent,
+    Deferred,
+    Measured(Conformal),
+}
+
+convert_enum! {
+    HeldOutErrors <=> conformal::HeldOutErrors {
+        Absent <=> Absent,
+        Deferred <=> Deferred,
+        Measured(errors) <=> Measured,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Conformal {
+    scores: Vec<f64>,
+    weights: Vec<f64>,
+    #[serde(default)]
+    classes: Vec<u32>,
+    spread: Option<Spread>,
+}
+
+convert_struct! { Conformal <=> conformal::Conformal { scores, weights, classes, spread } }
+
+#[derive(Serialize, Deserialize)]
+pub struct Spread {
+    model: Additive,
+    floor: f64,
+    /// Format 2 has this in place of `bounds`.
+    #[serde(default, skip_serializing)]
+    is_non_negative: bool,
+    #[serde(default)]
+    bounds: Option<[f64; 2]>,
+    #[serde(default)]
+    is_signed: bool,
+    #[serde(default)]
+    horizon: Option<Horizon>,
+}
+
+impl Stored<conformal::Spread> for Spread {
+    fn store(live: &conformal::Spread, sections: &mut Sections) -> Self {
+        let conformal::Spread { model, floor, bounds, is_signed, horizon } = live;
+        Self {
+            model: Stored::store(model, sections),
+            floor: *floor,
+            is_non_negative: false,
+            bounds: Some(*bounds),
+            is_signed: *is_signed,
+            horizon: Stored::store(horizon, sections),
+        }
+    }
+
+    fn load(self, file: &Opened) -> Result<conformal::Spread> {
+        let least = if self.is_non_negative { 0.0 } else { f64::MIN };
+        Ok(conformal::Spread {
+            model: self.model.load(file)?,
+            floor: self.floor,
+            bounds: self.bounds.unwrap_or([least, f64::MAX]),
+            is_signed: self.is_signed,
+            horizon: self.horizon.load(file)?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Horizon {
+    column: usize,
+    period: [f64; 2],
+    reach: f64,
+    growth: f64,
+    drift: f64,
+}
+
+convert_struct! { Horizon <=> conformal::Horizon { column, period, reach, growth, drift } }

@@ -1,0 +1,115 @@
+//! Choices that apply to any model.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nabe_core::Result;
+use nabe_core::features::{Encoder, Layout};
+use nabe_core::table::Arrays;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Dataset, Metric, Task};
+
+/// What to aim for and how to measure it. Start from `Settings::default()`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What is tuned and ranked. The default is accuracy, or RMSE for regression.
+    pub metric: Option<Metric>,
+    /// The class that `f1` and `auc` are about. Of two classes, the default is the rarer.
+    pub positive: Option<String>,
+    /// Class priors. Classes that are not named share the rest by their rows.
+    pub priors: Vec<(String, f64)>,
+    /// Each entry is a true class, a predicted class and the cost of that outcome.
+    pub costs: Vec<(String, String, f64)>,
+    /// Multipliers of a column's differences in every distance, after scaling. One position of a
+    /// vector column is named as in `x[1]`.
+    pub column_weights: Vec<(String, f64)>,
+    /// For the Mahalanobis distance, the inverse covariance of the number columns, row by row. If
+    /// it is empty, that of the training rows is used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub precision: Vec<f64>,
+    /// The number of cross-validation folds.
+    pub folds: usize,
+    /// Fixes everything that is drawn at random.
+    pub seed: u64,
+    /// After this long, tuning stops with the best settings so far.
+    #[serde(skip)]
+    pub time_limit: Option<Duration>,
+    /// Kept with a model and never read. Python notes here which estimator to give back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Settings that are arrays, such as a mixture's start. Each family names those that it reads.
+    #[serde(skip)]
+    pub arrays: Arrays,
+}
+
+impl Settings {
+    /// With this metric to tune for and rank by.
+    #[must_use]
+    pub fn with_metric(self, metric: Metric) -> Self {
+        Self { metric: Some(metric), ..self }
+    }
+
+    /// With this seed.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// With this prior probability for a class.
+    #[must_use]
+    pub fn with_prior(mut self, class: impl ToString, prior: f64) -> Self {
+        self.priors.push((class.to_string(), prior));
+        self
+    }
+
+    /// The metric that is stated, or else the task's default.
+    pub fn metric_for(&self, task: Task) -> Metric {
+        self.metric.unwrap_or(if task == Task::Regression {
+            Metric::Rmse
+        } else {
+            Metric::Accuracy
+        })
+    }
+
+    /// Without the weights of columns that [`Dataset::with_features`] has left behind.
+    pub fn for_columns(&self, data: &Dataset) -> Self {
+        let mut settings = self.clone();
+        settings.column_weights.retain(|(name, _)| data.table().column(name).is_ok());
+        settings
+    }
+
+    /// What an estimator needs to know about this encoder's columns.
+    #[doc(hidden)]
+    pub fn layout(&self, encoder: &Encoder, classes: usize) -> Result<Arc<Layout>> {
+        let layout = Layout::new(encoder, classes, &self.column_weights, &self.precision)?;
+        Ok(Layout { stated: self.arrays.clone(), ..layout }.into())
+    }
+
+    /// Without the weights of columns that have got another role.
+    #[doc(hidden)]
+    pub fn for_features(&self, data: &Dataset) -> Self {
+        let mut settings = self.clone();
+        settings.column_weights.retain(|(name, _)| data.roles().group.as_ref() != Some(name));
+        settings
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            metric: None,
+            positive: None,
+            priors: Vec::new(),
+            costs: Vec::new(),
+            column_weights: Vec::new(),
+            precision: Vec::new(),
+            folds: 5,
+            seed: 0,
+            time_limit: None,
+            note: None,
+            arrays: Arrays::default(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A lone target that lies far beyond all the others, such as a mistyped one.
+
+use std::borrow::Cow;
+
+use nabe_core::stats::rounded;
+use nabe_core::{Code, Warning};
+
+use super::Examples;
+
+/// A value is wild if it is this many times as far from the median as any ordinary one. The
+/// largest of 1,000 log-normal values with a deviation of 1.5 is that far in under 1% of samples.
+const MIN_RATIO: f64 = 8.0;
+/// More rows than this are a kind of their own, and not mistakes.
+const MAX_WILD: usize = 3;
+/// With fewer rows, the others do not show what is ordinary.
+const MIN_ROWS: usize = 30;
+
+/// The range of the ordinary values, if some are wild. Each row may come `copies` times.
+fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
+    if values.len() < MIN_ROWS.saturating_mul(copies) {
+        return None;
+    }
+    let (mut sizes, most) = (values.to_vec(), MAX_WILD * copies);
+    let median = *sizes.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
+    sizes.iter_mut().for_each(|value| *value = (*value - median).abs());
+    sizes.select_nth_unstable_by(most, |a, b| b.total_cmp(a));
+    sizes[..most].sort_unstable_by(|a, b| b.total_cmp(a));
+    let gap =
+        sizes[..=most].windows(2).rfind(|pair| pair[1] > 0.0 && pair[0] > MIN_RATIO * pair[1])?;
+    Some([median - gap[1], median + gap[1]])
+}
+
+/// A note on the first wild target, given each row's position in the table.
+pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
+    let [low, high] = ordinary_range(values, 1)?;
+    let reach = MIN_RATIO / 2.0 * (high - low);
+    let row = values.iter().position(|value| (value - low.midpoint(high)).abs() > reach)?;
+    let message = format!(
+        "{target:?} is {} in row {}, far beyond the other rows; it counts in every score, but \
+         curves and kriging take it as {}; check it against its source",
+        rounded(values[row]),
+        origins[row] + 1,
+        rounded(values[row].clamp(low, high))
+    );
+    Some(Warning::about(target, Code::Wild, message))
+}
+
+impl Examples {
+    /// The answers, with a regression's wild ones drawn in to the ordinary range. Least squares
+    /// would bend every curve toward them. Models from files of format 2 took them as they were.
+    pub fn tamed_targets(&self) -> Cow<'_, [f64]> {
+        let copies =
+            self.redundancy.filter(|_| self.layout.classes == 0).map(|it| it.copies.round());
+        match copies.and_then(|copies| ordinary_range(&self.targets, copies as usize)) {
+            Some([low, high]) => self.targets.iter().map(|it| it.max(low).min(high)).collect(),
+            None => Cow::Borrowed(&self.targets),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! How `additive` is read, fitted, built and asked.
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+
+use super::{Additive, AdditiveSpec};
+use crate::data::Examples;
+use crate::explanation::Explanation;
+use crate::family::{
+    Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo, WithPriors,
+};
+use crate::inspection::{Inspection, Names};
+
+impl Family for AdditiveSpec {
+    const NAMES: &'static [&'static str] = &["additive"];
+    type Learned = Additive;
+    type Stored = super::stored::Additive;
+
+    fn read(_: &str, keys: &mut Keys) -> Result<Self> {
+        Self::from_keys(keys)
+    }
+
+    fn file_defaults(_: &str, _: &str) -> &'static [&'static str] {
+        &["link=identity"]
+    }
+
+    fn properties(self) -> Properties {
+        Properties {
+            keeps_rows: true,
+            needs_twins: true,
+            has_coverage: true,
+            ..Properties::default()
+        }
+    }
+
+    fn compared(examples: &Examples) -> Vec<Self> {
+        Vec::from_iter(super::is_worth_trying(examples).then(Self::default))
+    }
+
+    fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Additive)> {
+        super::check_link(self.link, examples)?;
+        Ok((self, super::fit(self, examples, context)?))
+    }
+
+    fn build(
+        self,
+        curves: &Self::Learned,
+        training: TrainingInfo,
+        _: &dyn Monitor,
+    ) -> Result<Box<dyn Estimator>> {
+        curves.validate(training.layout)?;
+        Ok(Box::new(WithPriors::new(curves.clone(), training)))
+    }
+
+    fn curves(curves: &Additive) -> Option<&Additive> {
+        Some(curves)
+    }
+
+    fn refit_curves(
+        self,
+        curves: &mut Additive,
+        shared: &mut Option<Additive>,
+        rows: &Examples,
+        context: FitContext,
+    ) -> Result<()> {
+        *curves = match shared {
+            Some(fitted) => fitted.clone(),
+            None => shared.insert(super::fit(self, rows, context)?).clone(),
+        };
+        Ok(())
+    }
+}
+
+impl Estimator for WithPriors<Additive> {
+    fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        Ok(self.reweigh(self.model.predict(points, progress)?))
+    }
+
+    fn describe(&self, names: &Names, into: &mut Inspection) {
+        self.model.describe(names, &names.layout.dates, into);
+    }
+
+    fn explain(&self, query: &Query, into: &mut Explanation) -> Result<()> {
+        let odds = (query.versus, self.ratios.as_deref());
+        self.model.explain(query.point, odds, (query.output, None), query.names, into);
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Probability calibration. Each p becomes (p + floor)^power / (1 − ln p)^tail, over their sum.
+//! That rises strictly with p, so the likeliest class stays the likeliest.
+//!
+//! The floor limits the loss of a confident mistake, but it would give every p far below it the
+//! same value. The tail keeps those apart, and so preserves the ranking of rows however confident
+//! the members are: naive Bayes on words has log odds in the thousands.
+
+use nabe_core::Result;
+use nabe_core::monitor::Monitor;
+use nabe_kernels::Isa;
+use nabe_kernels::dense::softmax_rows;
+
+use crate::data::Examples;
+
+const FLOORS: [f64; 6] = [1e-2, 1e-3, 1e-4, 1e-8, 1e-20, 1e-80];
+const TAILS: [f64; 2] = [0.1, 1.0];
+/// The largest log odds that the power may give. Past about 37 a probability rounds to 1, and the
+/// tail needs room below that.
+const MAX_LOG_ODDS: f64 = 18.0;
+/// Used for ln 0: just below the logarithm of the smallest positive double.
+const LOG_ZERO: f64 = -745.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Calibration {
+    pub floor: f64,
+    pub power: f64,
+    pub tail: f64,
+}
+
+/// ln(1 − ln p).
+fn tail_term(log: f64) -> f64 {
+    (1.0 - if log.is_finite() { log.min(0.0) } else { LOG_ZERO }).ln()
+}
+
+impl Calibration {
+    /// Minimises the log loss: the floor is chosen first, and then the tail.
+    pub fn fit(outputs: &[f64], tested: &Examples, progress: &dyn Monitor) -> Result<Self> {
+        let tails: Vec<f64> = outputs.iter().map(|p| tail_term(p.ln())).collect();
+        let fit = |floor: f64, tail: f64| {
+            let logs: Vec<f64> = outputs.iter().map(|p| (p + floor).ln()).collect();
+            let max_power = -MAX_LOG_ODDS / floor.ln();
+            let mut trial = Self { floor, power: 1f64.min(-8.0 / floor.ln()), tail };
+            let mut best = (f64::INFINITY, trial);
+            for _ in 0..8 {
+                progress.check()?;
+                let [loss, slope, curvature] = trial.loss(&logs, &tails, tested);
+                best = if loss < best.0 { (loss, trial) } else { best };
+                let (power, step) = (trial.power, slope / curvature.max(1e-12));
+                trial.power = (power - step).max(power / 3.0).min(power * 2.0).min(max_power);
+                if (power - trial.power).abs() < 0.01 * trial.power {
+                    break;
+                }
+            }
+            Ok::<_, nabe_core::Error>(best)
+        };
+        let better = |a: (f64, Self), b: (f64, Self)| if b.0 < a.0 { b } else { a };
+        let mut best = fit(FLOORS[0], TAILS[0])?;
+        for &floor in &FLOORS[1..] {
+            best = better(best, fit(floor, TAILS[0])?);
+        }
+        Ok(better(best, fit(best.1.floor, TAILS[1])?).1)
+    }
+
+    /// Whether it tells apart probabilities that are too small for a double.
+    pub fn has_tail(self) -> bool {
+        self.tail > 0.0
+    }
+
+    pub fn apply(self, outputs: &mut [f64], classes: usize) {
+        outputs.iter_mut().for_each(|p| *p = self.score(*p, p.ln()));
+        softmax_rows(Isa::current(), outputs, classes, |_, _, _| {});
+    }
+
+    /// Turns the logarithms of probabilities into calibrated probabilities.
+    pub fn apply_to_logs(self, logs: &mut [f64], classes: usize) {
+        logs.iter_mut().for_each(|log| *log = self.score(log.exp(), *log));
+        softmax_rows(Isa::current(), logs, classes, |_, _, _| {});
+    }
+
+    fn score(self, p: f64, log: f64) -> f64 {
+        self.power * (p + self.floor).ln() - self.tail * tail_term(log)
+    }
+
+    /// The log loss, and its first two derivatives by the power. As in Platt scaling, the labels
+    /// are smoothed by one row's worth, so that perfect predictions do not push the probabilities
+    /// to 0 and 1.
+    fn loss(self, logs: &[f64], tails: &[f64], tested: &Examples) -> [f64; 3] {
+        let (classes, mut sums) = (tested.layout.classes, [0.0; 3]);
+        let smoothing = 1.0 / (tested.rows() as f64 + 2.0);
+        let mut calibrated: Vec<f64> =
+            logs.iter().zip(tails).map(|(log, tail)| self.power * log - self.tail * tail).collect();
+        softmax_rows(Isa::current(), &mut calibrated, classes, |row, top, sum| {
+            sums[0] += tested.weight(row) * (top + sum.ln())
+        });
+        for (row, calibrated) in calibrated.chunks_exact(classes).enumerate() {
+            let [logs, tails] = [logs, tails].map(|all| &all[row * classes..][..classes]);
+            let at_label = |terms: &[f64]| {
+                (1.0 - smoothing) * terms[tested.class(row)]
+                    + smoothing * terms.iter().sum::<f64>() / classes as f64
+            };
+            let truth = at_label(logs);
+            let mean: f64 = logs.iter().zip(calibrated).map(|(log, p)| log * p).sum();
+            let variance: f64 =
+                logs.iter().zip(calibrated).map(|(log, p)| (log - mean).powi(2) * p).sum();
+            let score = self.power * truth - self.tail * at_label(tails);
+            for (sum, term) in sums.iter_mut().zip([-score, mean - truth, variance]) {
+                *sum += tested.weight(row) * term;
+            }
+        }
+        sums
+    }
+}

@@ -1,0 +1,280 @@
+//! The models that may join a blend, each tuned and with its out-of-fold predictions.
+
+use foldhash::HashSet;
+use nabe_core::{Error, Result};
+use nabe_search::distance::Distance;
+use rayon::prelude::*;
+use strum::VariantArray;
+
+use super::{curves, words};
+use crate::data::{Examples, Fold, Metric};
+use crate::families::Fitted;
+use crate::families::additive::{self, Additive, AdditiveSpec};
+use crate::families::bayes::{
+    BayesSpec, BayesStats, Categories, CrossValidation, Density, Numeric, aode_is_worth_trying,
+};
+use crate::families::knn::{
+    KnnSpec, LeaveOneOut, Relevance, Scale, WEIGHTINGS, Weights, sparse_ks, with_distance,
+};
+use crate::families::kriging::{self, KrigingFit, KrigingSpec, Trend};
+use crate::family::FitContext;
+
+/// A tuned model that is still to learn from all the rows.
+pub(super) enum CandidateSpec {
+    Bayes(BayesSpec),
+    /// With any learned column weights.
+    Knn(KnnSpec, Vec<f64>),
+    Additive(AdditiveSpec),
+    /// With the first fold's metric, and the correction that suits all folds.
+    Kriging(KrigingSpec, KrigingFit),
+}
+
+pub(super) struct Candidate {
+    pub spec: CandidateSpec,
+    /// For the test rows of the folds, in their order.
+    pub outputs: Vec<f64>,
+}
+
+impl Candidate {
+    /// Learns each from all the rows.
+    pub fn learn_all(
+        candidates: Vec<Self>,
+        examples: &Examples,
+        context: FitContext,
+    ) -> Result<Vec<Fitted>> {
+        let spec = candidates.iter().find_map(|candidate| match candidate.spec {
+            CandidateSpec::Additive(spec) => Some(spec),
+            CandidateSpec::Kriging(spec, _) => Some(spec.additive()),
+            CandidateSpec::Bayes(_) | CandidateSpec::Knn(..) => None,
+        });
+        let additive = match spec {
+            Some(spec) => additive::fit(spec, examples, context)?,
+            None => additive::constant(examples),
+        };
+        candidates.into_iter().map(|it| it.learn(&additive, examples, context)).collect()
+    }
+
+    fn learn(
+        self,
+        additive: &Additive,
+        examples: &Examples,
+        context: FitContext,
+    ) -> Result<Fitted> {
+        Ok(match self.spec {
+            CandidateSpec::Bayes(spec) => {
+                Fitted::Bayes(spec, BayesStats::new(&spec, examples, context)?)
+            }
+            CandidateSpec::Knn(spec, relevance) => Fitted::Knn(spec, relevance),
+            CandidateSpec::Additive(spec) => Fitted::Additive(spec, additive.clone()),
+            CandidateSpec::Kriging(spec, learned) => {
+                let trend = kriging::trend(spec, additive, examples);
+                Fitted::Kriging(spec, KrigingFit { trend, ..learned })
+            }
+        })
+    }
+
+    fn knn(
+        spec: KnnSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        context: FitContext,
+    ) -> Result<Self> {
+        let spec = KnnSpec { median: context.objective.metric == Metric::Mae, ..spec };
+        let ks = sparse_ks(examples);
+        let collect = match examples.order.is_some() || has_many_equal_rows(examples) {
+            true => LeaveOneOut::from_training_rows,
+            false => LeaveOneOut::by_folds,
+        };
+        let (left_out, relevance) = collect(&spec, examples, folds, ks[ks.len() - 1], context)?;
+        let (k, weights) = left_out.best(&ks, &WEIGHTINGS, context.objective);
+        let spec =
+            CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec }, relevance);
+        Ok(Self { spec, outputs: left_out.outputs(k, weights) })
+    }
+
+    fn bayes(
+        spec: BayesSpec,
+        examples: &Examples,
+        folds: &[Fold],
+        context: FitContext,
+    ) -> Result<Self> {
+        let validation = CrossValidation::new(&spec, examples, folds, context)?;
+        let spec = validation.choose(spec, context)?;
+        let outputs = validation.predict(&spec, context)?.concat();
+        Ok(Self { spec: CandidateSpec::Bayes(spec), outputs })
+    }
+}
+
+/// Among rows with equal features, the mean without one row gives that row's answer away to the
+/// stack. A fold's mean does not, but costs accuracy elsewhere, since its rows are fewer.
+fn has_many_equal_rows(examples: &Examples) -> bool {
+    let distinct = HashSet::<_>::from_iter((0..examples.rows()).map(|it| examples.fingerprint(it)));
+    10 * distinct.len() < 9 * examples.distinct_rows()
+}
+
+/// For rows on which nothing can be tuned.
+pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Fitted> {
+    let nearest = KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() };
+    let spec = match examples.layout.classes > 0 && !super::has_unique_labels(examples) {
+        true => CandidateSpec::Bayes(BayesSpec::new(Density::NaiveBayes)),
+        false => CandidateSpec::Knn(with_distance(nearest, &examples.layout), Vec::new()),
+    };
+    Candidate { spec, outputs: Vec::new() }.learn(&additive::constant(examples), examples, context)
+}
+
+/// Returns at least one candidate. Skips models that cannot take these columns, and all that remain
+/// after the deadline.
+pub(super) fn all(
+    examples: &Examples,
+    folds: &[Fold],
+    tested: &Examples,
+    context: FitContext,
+) -> Result<Vec<Candidate>> {
+    let layout = &examples.layout;
+    let naive = match words::tune(examples, folds, tested, context.with_time_fraction(0.7)) {
+        Err(Error::NegativeCount) => Vec::new(),
+        found => found?,
+    };
+    let text_alone =
+        layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
+    if depends_on_dates(examples, context)? {
+        return curves::candidates(examples, folds, tested, &[Trend::Additive], context);
+    }
+    // Under a time limit, those that give most for their time go first. Kriging is fitted along
+    // with the additive model that it starts from.
+    let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
+    jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));
+    jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Job::Knn));
+    let run = |(at, job): (usize, &Job)| {
+        (at == 0 || !context.is_past_deadline()).then(|| match *job {
+            Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
+            Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
+            Job::Curves => curves::candidates(
+                examples,
+                folds,
+                tested,
+                &[Trend::Additive, Trend::Constant],
+                context,
+            ),
+        })
+    };
+    // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
+    let mut results: Vec<Result<Vec<Candidate>>> =
+        match context.deadline.is_none() && examples.is_small() {
+            true => jobs.par_iter().enumerate().filter_map(run).collect(),
+            false => jobs.iter().enumerate().filter_map(run).collect(),
+        };
+    context.progress.check()?;
+    // The blend must not depend on how much memory happens to be free.
+    if let Some(at) = results.iter().position(|it| matches!(it, Err(Error::OutOfMemory { .. }))) {
+        return results.swap_remove(at);
+    }
+    match results.iter().any(Result::is_ok) {
+        true => Ok(results.into_iter().flatten().flatten().collect()),
+        false => results.into_iter().next().unwrap_or(Err(Error::NoRows)),
+    }
+}
+
+/// Whether dates matter while the folds are shuffled. Such folds cannot tell which models carry a
+/// trend and a season forward, and only those that start from the additive model do.
+fn depends_on_dates(examples: &Examples, context: FitContext) -> Result<bool> {
+    /// The fraction of the curves' variance from which losing the dates costs more than the other
+    /// candidates gain.
+    const MIN_SHARE: f64 = 0.1;
+    const MAX_ROWS: usize = 10_000;
+    let dates = &examples.layout.dates;
+    if dates.is_empty() || examples.order.is_some() || !additive::is_worth_trying(examples) {
+        return Ok(false);
+    }
+    let spec = AdditiveSpec { pairs: Some(0), ..AdditiveSpec::default() };
+    let curves = additive::fit(spec, &examples.sample(MAX_ROWS, context.seed), context)?;
+    // Words have no size among the terms, and may say far more than any date.
+    Ok(!examples.layout.has_sparse && curves.share_of(dates) >= MIN_SHARE)
+}
+
+enum Job {
+    Bayes(BayesSpec),
+    Knn(KnnSpec),
+    Curves,
+}
+
+/// `naive` holds the tuned naive Bayes specs for any text, the best first.
+fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
+    let layout = &examples.layout;
+    let Some(&words) = naive.first().filter(|_| !layout.is_only_sparse()) else {
+        return naive.to_vec();
+    };
+    let spec = |density| BayesSpec {
+        text: words.text,
+        tokens: words.tokens,
+        presence: words.presence,
+        alpha: words.alpha,
+        ..BayesSpec::new(density)
+    };
+    let (numbers, indicators) = (
+        layout.numbers(),
+        layout
+            .cardinalities
+            .iter()
+            .map(|&values| if values > 2 { values } else { 1 })
+            .sum::<usize>(),
+    );
+    let joint_up_to = |max_columns| {
+        if indicators > 0 && numbers + indicators <= max_columns {
+            Categories::Joint
+        } else {
+            Categories::Independent
+        }
+    };
+    let discriminant = |density, max_joint, max_columns: usize| {
+        let categories = joint_up_to(max_joint);
+        ((1..=max_columns).contains(&numbers) || categories == Categories::Joint)
+            .then(|| BayesSpec { categories, ..spec(density) })
+    };
+    let candidate = |&density: &Density| match density {
+        Density::NaiveBayes => {
+            let numeric = if numbers > 0 { Numeric::Bins } else { Numeric::Gaussian };
+            Some(BayesSpec { numeric, ..spec(density) })
+        }
+        Density::Aode => aode_is_worth_trying(examples).then(|| BayesSpec {
+            missing_is_value: true,
+            backoff: 2.0,
+            ..spec(density)
+        }),
+        // A shared covariance costs the cube of the columns once, and per-class ones once for each
+        // class.
+        Density::Lda => discriminant(density, 160, 1000),
+        Density::Qda => discriminant(density, 64, 200),
+        // A mixture could not be updated, and the k-NN density would add nothing to k-NN.
+        Density::Gmm | Density::KnnDensity => None,
+    };
+    Density::VARIANTS.iter().filter_map(candidate).collect()
+}
+
+fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
+    let layout = &examples.layout;
+    let plain = with_distance(KnnSpec::default(), layout);
+    let manhattan = KnnSpec { distance: Some(Distance::Manhattan), ..plain };
+    let learned = |spec| KnnSpec { relevance: Relevance::Learn, ..spec };
+    // These two scalings copy the rows, and the other distance has no fast path over words.
+    let (rescales, learns) = (
+        layout.numbers() > 0 && examples.is_small(),
+        layout.dense_columns() > 1 && !layout.is_only_sparse(),
+    );
+    let ranked =
+        KnnSpec { scale: Scale::Quantile, ..if layout.has_sparse { plain } else { manhattan } };
+    // Beside kriging's learned metric, fixed ones seldom earn a share, least of all with many rows.
+    let has_kriging = learns && additive::is_worth_trying(examples);
+    let specs = [
+        (plain, !has_kriging || layout.has_sparse),
+        (learned(ranked), learns && rescales),
+        (learned(plain), learns),
+        (learned(manhattan), learns && rescales && layout.classes == 0 && !layout.has_sparse),
+        (ranked, rescales && !(has_kriging && examples.rows() > 10_000)),
+        (
+            KnnSpec { scale: Scale::Whiten, ..plain },
+            rescales && !has_kriging && (2..=200).contains(&layout.numbers()),
+        ),
+    ];
+    specs.into_iter().filter(|(_, applies)| *applies).map(|(spec, _)| spec).collect()
+}

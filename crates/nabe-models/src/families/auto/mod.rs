@@ -1,0 +1,91 @@
+//! `auto`: tune a few Bayes, additive and neighbour models on inner folds, blend their out-of-fold
+//! predictions, and calibrate the result.
+
+mod calibration;
+mod candidates;
+mod curves;
+mod ensemble;
+mod family;
+mod stacking;
+mod stored;
+mod threshold;
+mod words;
+
+pub use calibration::Calibration;
+pub use ensemble::Ensemble;
+pub use family::Auto;
+
+use ensemble::{Member, blend};
+use nabe_core::Result;
+use nabe_core::stats::reweigh;
+
+use crate::conformal::Conformal;
+use crate::data::{Examples, Fold, Metric};
+use crate::family::FitContext;
+use crate::scoring::{MAX_TESTED, inner_folds};
+use candidates::Candidate;
+
+fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
+    let folds = inner_folds(examples, context.seed);
+    if folds.is_empty() || has_unique_labels(examples) {
+        let members =
+            vec![Member { weight: 1.0, learned: candidates::fallback(examples, context)? }];
+        return Ok(Ensemble {
+            members,
+            calibration: None,
+            decision_weights: None,
+            conformal: None,
+        });
+    }
+    let tamed =
+        Examples { targets: examples.tamed_targets().into_owned().into(), ..examples.clone() };
+    let tested = tamed.select(&Fold::tested(&folds));
+    // Squared error is smooth, and it is what the blend minimises; the user's metric sets the
+    // threshold. Only the absolute error asks for another prediction, the median.
+    let is_median = context.objective.metric == Metric::Mae;
+    let smooth = context.objective.measuring(match context.objective.classes {
+        0 if is_median => Metric::Mae,
+        0 => Metric::Rmse,
+        _ => Metric::Brier,
+    });
+    let candidates = candidates::all(
+        examples,
+        &folds,
+        &tested,
+        FitContext { objective: &smooth, ..context.with_time_fraction(0.7) },
+    )?;
+    let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
+    let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
+    let weights = stack(&outputs, &tested);
+    let mut blended = blend(&outputs, &weights);
+    let calibration = (context.objective.classes > 0)
+        .then(|| Calibration::fit(&blended, &tested, context.progress))
+        .transpose()?;
+    calibration.inspect(|calibration| calibration.apply(&mut blended, context.objective.classes));
+    let (kept, weights): (Vec<_>, Vec<_>) =
+        candidates.into_iter().zip(weights).filter(|(_, weight)| *weight > 0.0).unzip();
+    let learned = Candidate::learn_all(kept, examples, context)?.into_iter().zip(weights);
+    let mut members = Vec::from_iter(learned.map(|(learned, weight)| Member { weight, learned }));
+    members.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    let decision_weights = threshold::tune(&blended, &tested, context.objective);
+    if let Some(ratios) = context.objective.prior_ratios(&examples.totals()) {
+        reweigh(&mut blended, &ratios);
+    }
+    let conformal = Some(Conformal::fit(&blended, (examples, &folds), context)?);
+    Ok(Ensemble { members, calibration, decision_weights, conformal })
+}
+
+/// Fails if the folds, or the candidates' predictions for them, would not fit in memory.
+fn require_memory(examples: &Examples) -> Result<()> {
+    // About eight candidates, each held twice while they are stacked, and the blend's own copies.
+    const COPIES: usize = 20;
+    let tested = if has_unique_labels(examples) { 0 } else { examples.rows().min(MAX_TESTED) };
+    examples.require_copies(2).and_then(|()| examples.layout.require_outputs(COPIES * tested))
+}
+
+/// Whether most rows are alone in their class, as when the target is a column of names. No
+/// held-out row could then be right, so there is nothing to tune by.
+fn has_unique_labels(examples: &Examples) -> bool {
+    let alone = || examples.by_class().iter().filter(|rows| rows.len() == 1).count();
+    examples.layout.classes > 20 && 2 * alone() > examples.rows()
+}

@@ -1,0 +1,117 @@
+//! Stacking: a blend of predictions, with non-negative weights that minimise the squared error.
+
+use nabe_core::stats::median;
+
+use crate::data::Examples;
+use crate::families::auto::ensemble::blend;
+
+/// A member stays only if the blend's squared error would rise by more than this fraction without
+/// it.
+const MIN_GAIN: f64 = 0.002;
+/// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
+/// on small tables.
+const RIDGE_ROWS: f64 = 4.0;
+
+/// Each prediction's differences from the truth, scaled so that squares carry the row weights.
+fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
+    let width = tested.layout.outputs();
+    let residual = |(at, output): (usize, &f64)| {
+        let row = at / width;
+        let truth = if tested.layout.classes == 0 {
+            tested.targets[row]
+        } else {
+            f64::from(tested.class(row) == at % width)
+        };
+        tested.weight(row).sqrt() * (output - truth)
+    };
+    outputs.iter().enumerate().map(residual).collect()
+}
+
+pub(super) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
+    residuals(outputs, tested).iter().map(|residual| residual * residual).sum()
+}
+
+/// Weights that add up to 1, with 0 for each candidate that the blend can do without.
+pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
+    let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let products: Vec<Vec<f64>> =
+        residuals.iter().map(|a| residuals.iter().map(|b| product(a, b)).collect()).collect();
+    let min_error = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
+    let problem = Problem { products, ridge: RIDGE_ROWS * min_error / tested.rows() as f64 };
+
+    let mut kept: Vec<usize> = (0..outputs.len()).collect();
+    let (mut weights, best) = problem.solve(&kept);
+    // Where every candidate is nearly perfect, a tiny error must not keep them all.
+    let total = tested.totals().iter().sum::<f64>();
+    let allowed =
+        best * (1.0 + MIN_GAIN) + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * total;
+    while kept.len() > 1 {
+        // Candidates come cheapest first, so between equals the last is dropped.
+        let fewer = kept
+            .iter()
+            .rev()
+            .map(|dropped| kept.iter().copied().filter(|at| at != dropped).collect::<Vec<_>>());
+        let solved = fewer.map(|members| (problem.solve(&members), members));
+        match solved.reduce(|a, b| if b.0.1 < a.0.1 * (1.0 - 1e-9) { b } else { a }) {
+            Some(((found, error), members)) if error <= allowed => {
+                (weights, kept) = (found, members)
+            }
+            _ => break,
+        }
+    }
+    weights
+}
+
+/// As [`weights`] for the absolute error, by iteratively reweighted least squares.
+pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    /// The weights then move by less than the noise of their estimate.
+    const ROUNDS: usize = 6;
+    let mut found = vec![1.0 / outputs.len() as f64; outputs.len()];
+    for _ in 0..ROUNDS {
+        let blended = blend(outputs, &found).into_iter().zip(tested.targets.iter());
+        let errors = Vec::from_iter(blended.map(|(output, answer)| (output - answer).abs()));
+        let floor = (0.1 * median(errors.iter().map(|&it| (it, 1.0)))).max(f64::MIN_POSITIVE);
+        let pull = |(row, error): (usize, &f64)| tested.weight(row) * floor / error.max(floor);
+        let pulls = errors.iter().enumerate().map(pull).collect();
+        found = weights(outputs, &Examples { weights: Some(pulls), ..tested.clone() });
+    }
+    found
+}
+
+struct Problem {
+    /// Of each pair of candidates' residuals.
+    products: Vec<Vec<f64>>,
+    ridge: f64,
+}
+
+impl Problem {
+    /// Coordinate descent on pairs of members' weights. Returns the weights and the squared error.
+    fn solve(&self, members: &[usize]) -> (Vec<f64>, f64) {
+        const SWEEPS: usize = 60;
+        let Self { products, ridge } = self;
+        let mut weights = vec![0.0; products.len()];
+        members.iter().for_each(|&member| weights[member] = 1.0 / members.len() as f64);
+        let gradient = |weights: &[f64], on: usize| {
+            weights.iter().zip(&products[on]).map(|(weight, product)| weight * product).sum::<f64>()
+        };
+        let pairs = members
+            .iter()
+            .enumerate()
+            .flat_map(|(at, &a)| members[..at].iter().map(move |&b| (a, b)));
+        for (a, b) in std::iter::repeat_n(pairs, SWEEPS).flatten() {
+            let slope =
+                gradient(&weights, a) - gradient(&weights, b) + ridge * (weights[a] - weights[b]);
+            let curvature = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
+            let step = if curvature > 0.0 {
+                (-slope / curvature).max(-weights[a]).min(weights[b])
+            } else {
+                0.0
+            };
+            (weights[a], weights[b]) = (weights[a] + step, weights[b] - step);
+        }
+        let error =
+            members.iter().map(|&member| weights[member] * gradient(&weights, member)).sum();
+        (weights, error)
+    }
+}

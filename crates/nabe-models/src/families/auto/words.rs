@@ -1,0 +1,79 @@
+//! Tuning how naive Bayes counts words: smoothing, counts or presence, shapes and pairs.
+
+use nabe_core::Result;
+use nabe_core::features::TokenizerOptions;
+use nabe_core::stats::rounded_to;
+
+use super::stacking::squared_error;
+use crate::data::{Examples, Fold};
+use crate::families::bayes::{BayesSpec, CrossValidation, Density, TextModel};
+use crate::family::FitContext;
+
+const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
+/// Pairs make a model several times as large and as slow to load, so they must cut the squared
+/// error by this fraction.
+const PAIRS_GAIN: f64 = 0.15;
+
+/// The best spec over counts and the best over presence, the better first. With no words there is
+/// only the default, and with no classes there is none.
+pub(super) fn tune(
+    examples: &Examples,
+    folds: &[Fold],
+    tested: &Examples,
+    context: FitContext,
+) -> Result<Vec<BayesSpec>> {
+    // The prior is as strong as one independent row, whatever weight that has.
+    let unit = examples.redundancy.map_or(1.0, |it| it.evidence.recip());
+    let unit =
+        if (0.5..1.5).contains(&unit) { 1.0 } else { rounded_to(unit, 2).parse().unwrap_or(unit) };
+    let plain = BayesSpec { alpha: unit, ..BayesSpec::new(Density::NaiveBayes) };
+    if examples.layout.classes == 0 || !examples.layout.has_sparse {
+        return Ok(Vec::from_iter((examples.layout.classes > 0).then_some(plain)));
+    }
+    let mut found = Vec::new();
+    for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
+        let spec = BayesSpec { presence, ..plain };
+        let validation = CrossValidation::new(&spec, examples, folds, context)?;
+        let error = |spec: &BayesSpec| {
+            Ok(squared_error(&validation.predict(spec, context)?.concat(), tested))
+        };
+        let mut search = Search { best_error: error(&spec)?, best: spec, error: &error, context };
+        let has_text = !examples.layout.terms.words.is_empty();
+        search.try_with(0.0, |spec| BayesSpec {
+            tokens: TokenizerOptions { shapes: has_text, ..spec.tokens },
+            ..spec
+        })?;
+        for alpha in ALPHAS {
+            search.try_with(0.0, |spec| BayesSpec { alpha: alpha * unit, ..spec })?;
+        }
+        search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
+        search.try_with(PAIRS_GAIN, |spec| BayesSpec {
+            tokens: TokenizerOptions { pairs: has_text && presence, ..spec.tokens },
+            ..spec
+        })?;
+        found.push((search.best_error, search.best));
+    }
+    found.sort_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(found.into_iter().map(|found| found.1).collect())
+}
+
+struct Search<'a> {
+    best: BayesSpec,
+    best_error: f64,
+    error: &'a dyn Fn(&BayesSpec) -> Result<f64>,
+    context: FitContext<'a>,
+}
+
+impl Search<'_> {
+    /// Keeps a change that cuts the error by more than the fraction `gain`.
+    fn try_with(&mut self, gain: f64, change: impl Fn(BayesSpec) -> BayesSpec) -> Result<()> {
+        let changed = change(self.best);
+        if changed != self.best && !self.context.is_past_deadline() {
+            let error = (self.error)(&changed)?;
+            if error < self.best_error * (1.0 - gain) {
+                (self.best, self.best_error) = (changed, error);
+            }
+        }
+        Ok(())
+    }
+}

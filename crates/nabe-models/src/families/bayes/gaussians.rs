@@ -1,0 +1,244 @@
+//! Gaussian densities of the number columns: diagonal, shared or per-class covariance, or a
+//! mixture.
+
+use std::f64::consts::TAU;
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use nabe_core::stats::log_sum;
+use nabe_kernels::Isa;
+use nabe_kernels::dense::{Cholesky, LANES, Line};
+use rand_chacha::ChaCha8Rng;
+
+use super::columns::{ConstantColumns, PooledVariances};
+use super::normals::{Block, Covariances, Normals};
+use super::pseudo_inverse::PseudoInverse;
+use super::{ClassStats, Likelihood, SampledRow, covariance, mixture, pick};
+use crate::families::bayes::BayesSpec;
+use crate::inspection::{Correlation, Gaussian, Inspection, Names};
+
+/// How many correlations `inspect` lists for each Gaussian.
+const TOP_CORRELATIONS: usize = 5;
+
+pub(super) struct Gaussians {
+    normals: Normals,
+    /// Scores rows in place of `normals`, where `lda`'s solver meets a singular covariance.
+    singular: Option<PseudoInverse>,
+    /// For each class, the mixing weights of its Gaussians, which follow those of the class before.
+    weights: Vec<Vec<f64>>,
+    constant_in_class: ConstantColumns,
+    /// The values sampled for constant columns.
+    constants: Vec<f64>,
+}
+
+impl Gaussians {
+    /// With one Gaussian for each class. `unpooled` is the fraction of its covariance that is not
+    /// pooled.
+    fn new(
+        normals: Normals,
+        classes: &[ClassStats],
+        statistics: &PooledVariances,
+        unpooled: f64,
+    ) -> Self {
+        let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
+        Self {
+            normals,
+            singular: None,
+            weights: vec![vec![1.0]; classes.len()],
+            constant_in_class: ConstantColumns::new(statistics, classes, unpooled),
+            constants: columns.map(|(&mean, &n)| if n > 0.0 { mean } else { f64::NAN }).collect(),
+        }
+    }
+
+    /// For naive Bayes.
+    pub fn independent(
+        spec: &BayesSpec,
+        classes: &[ClassStats],
+        statistics: &PooledVariances,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let PooledVariances { columns, overall, .. } = statistics;
+        let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
+        let added = spec.smoothing.map_or(0.0, |fraction| fraction * largest);
+        let variances = |class: &ClassStats| {
+            let variance = |&c: &usize| statistics.variance(&class.moments, c) + added;
+            columns.iter().map(|c| variance(c).max(statistics.floor(*c))).collect()
+        };
+        let covariances = Covariances::Diagonal(classes.iter().map(variances).collect());
+        let means = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
+        let normals = Normals::new(columns.clone(), means, covariances, progress)?;
+        Ok(Self::new(normals, classes, statistics, 1.0))
+    }
+
+    /// For `lda` and `qda`.
+    pub fn full(
+        spec: &BayesSpec,
+        classes: &[ClassStats],
+        statistics: &PooledVariances,
+        priors: &[f64],
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let means: Vec<_> = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
+        let covariances = covariance::estimate(spec, statistics, classes, priors, progress)?;
+        let singular = PseudoInverse::new(spec, statistics, &means, &covariances, progress)?;
+        let floored = covariances.plus_diagonal(&statistics.floors());
+        let normals = Normals::new(statistics.columns.clone(), means, floored, progress)?;
+        let unpooled = 1.0 - spec.shrinkage.unwrap_or(1.0);
+        Ok(Self { singular, ..Self::new(normals, classes, statistics, unpooled) })
+    }
+
+    /// For `gmm`.
+    pub fn mixture(
+        spec: &BayesSpec,
+        classes: &[ClassStats],
+        statistics: &PooledVariances,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let components: Vec<_> =
+            classes.iter().map(|class| class.mixture.components_or(&class.moments)).collect();
+        let weights = components.iter().map(|class| mixture::mixing_weights(class)).collect();
+        let normals = mixture::normals(spec, &components.concat(), statistics, progress)?;
+        Ok(Self { weights, ..Self::new(normals, classes, statistics, 1.0) })
+    }
+
+    /// The log-likelihood of a class's rows, which are centred on its Gaussian's mean.
+    fn log_likelihood(&self, normal: usize, class: &ClassStats) -> Option<f64> {
+        let (columns, isa, moments) = (&self.normals.columns, Isa::current(), &class.moments);
+        if let Covariances::Diagonal(variances) = &self.normals.covariances {
+            let column = |(&c, variance): (&usize, &f64)| {
+                -0.5 * moments.weight[c] * ((TAU * variance).ln() + moments.variance(c) / variance)
+            };
+            return Some(columns.iter().zip(&variances[normal]).map(column).sum());
+        }
+        let factor = &self.normals.factor(normal).filter(|_| self.singular.is_none())?.cholesky;
+        let moments = class.full_moments(&()).ok().filter(|moments| !moments.has_missing())?;
+        // The trace of Σ⁻¹S is the sum of the squared lengths of the columns of S's factor.
+        let (size, mut solved, mut trace) = (columns.len(), Vec::new(), 0.0);
+        let scatter = Cholesky::new(isa, size, |i, j| {
+            moments.covariance(columns[i], columns[j])
+                + if i == j { 1e-12 * self.normals.covariance(normal, i, i) } else { 0.0 }
+        });
+        for first in (0..size).step_by(LANES) {
+            let lanes = |i| {
+                let entry = |lane| scatter.row(i).get(first + lane).copied().unwrap_or(0.0);
+                Line(std::array::from_fn(entry))
+            };
+            trace += factor
+                .solve(
+                    isa,
+                    &(0..size).map(lanes).collect::<Vec<_>>(),
+                    &vec![0.0; size],
+                    &mut solved,
+                )
+                .iter()
+                .sum::<f64>();
+        }
+        let rows = columns.first().map_or(0.0, |&column| moments.weight[column]);
+        Some(-0.5 * rows * (size as f64 * TAU.ln() + factor.log_determinant() + trace))
+    }
+
+    fn summarise(&self, normal: usize, class: &str, share: f64, names: &Names) -> Gaussian {
+        let Normals { columns, means, .. } = &self.normals;
+        let covariance = |i, j| self.normals.covariance(normal, i, j);
+        let deviations: Vec<f64> = (0..columns.len()).map(|i| covariance(i, i).sqrt()).collect();
+        let paired = if self.normals.factor(normal).is_some() { columns.len() } else { 0 };
+        let correlation =
+            |(i, j): (usize, usize)| (covariance(i, j) / (deviations[i] * deviations[j]), [j, i]);
+        let mut pairs: Vec<_> =
+            (0..paired).flat_map(|i| (0..i).map(move |j| (i, j))).map(correlation).collect();
+        let stronger = |a: &(f64, [usize; 2]), b: &(f64, [usize; 2])| {
+            b.0.abs().total_cmp(&a.0.abs()).then((a.1[1], a.1[0]).cmp(&(b.1[1], b.1[0])))
+        };
+        if pairs.len() > TOP_CORRELATIONS {
+            pairs.select_nth_unstable_by(TOP_CORRELATIONS, stronger);
+            pairs.truncate(TOP_CORRELATIONS);
+        }
+        pairs.sort_by(stronger);
+        let name = |at: usize| names.numbers[columns[at]].clone();
+        Gaussian {
+            class: class.to_owned(),
+            share,
+            columns: (0..columns.len()).map(name).collect(),
+            means: means[normal].clone(),
+            correlations: pairs
+                .iter()
+                .map(|&(value, pair)| Correlation { columns: pair.map(name), value })
+                .collect(),
+            covariance: (0..paired)
+                .map(|i| (0..paired).map(|j| covariance(i, j)).collect())
+                .collect(),
+            deviations,
+        }
+    }
+}
+
+impl Likelihood for Gaussians {
+    fn add(
+        &self,
+        points: &Points,
+        first: usize,
+        logs: &mut [f64],
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        let (classes, width) = (self.weights.len(), points.numbers.width());
+        let (rows, mut scratch) = (logs.len() / classes, Vec::new());
+        let block = Block { cells: points.numbers.block(first..first + rows, &mut scratch), width };
+        let pairs = block.cells.chunks_exact(width).zip(logs.chunks_exact_mut(classes));
+        self.constant_in_class.add(pairs);
+        if let Some(singular) = &self.singular {
+            return singular.add(block, logs, progress);
+        }
+        if self.normals.means.len() == classes {
+            return self.normals.add(block, logs, progress);
+        }
+        let mut components = self
+            .weights
+            .iter()
+            .flatten()
+            .map(|weight| weight.ln())
+            .collect::<Vec<_>>()
+            .repeat(rows);
+        self.normals.add(block, &mut components, progress)?;
+        let mut rest = &components[..];
+        for (log, weights) in logs.iter_mut().zip(self.weights.iter().cycle()) {
+            *log += rest.split_off(..weights.len()).map_or(0.0, log_sum);
+        }
+        Ok(())
+    }
+
+    fn draw(
+        &self,
+        class: usize,
+        rng: &mut ChaCha8Rng,
+        row: &mut SampledRow,
+    ) -> std::result::Result<(), &'static str> {
+        let normal = self.weights[..class].iter().map(Vec::len).sum::<usize>()
+            + pick(&self.weights[class], rng);
+        row.numbers.clone_from(&self.constants);
+        self.normals.draw(normal, rng, &mut row.numbers);
+        Ok(())
+    }
+
+    fn describe(
+        &self,
+        classes: &[ClassStats],
+        names: &Names,
+        into: &mut Inspection,
+    ) -> Option<f64> {
+        let parts = self
+            .weights
+            .iter()
+            .zip(names.classes)
+            .flat_map(|(weights, class)| weights.iter().map(move |&share| (class, share)));
+        into.gaussians = parts
+            .enumerate()
+            .map(|(normal, (class, share))| self.summarise(normal, class, share, names))
+            .collect();
+        if classes.iter().any(|class| class.mixture.is_fitted()) {
+            into.rounds = classes.iter().map(|class| class.mixture.history.clone()).collect();
+            return Some(classes.iter().map(|class| class.mixture.log_likelihood).sum());
+        }
+        classes.iter().enumerate().map(|(normal, class)| self.log_likelihood(normal, class)).sum()
+    }
+}

@@ -1,0 +1,148 @@
+//! Missing cells under a full covariance Σ = L Lᵀ.
+//!
+//! The Gaussian of a row's present columns needs a factorisation of its own, which costs the cube
+//! of the columns. Where few cells are missing it is cheaper to keep L. Whiten the row with any
+//! values in those cells, and project away the directions L⁻¹eⱼ in which they can move it. What
+//! remains has the marginal's Mahalanobis length. This is the Schur complement of the precision
+//! matrix, computed without subtracting large squares.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use nabe_kernels::Isa;
+use nabe_kernels::dense::{Cholesky, LANES, add_scaled, dot};
+
+pub(super) fn has_missing(cells: &[f64]) -> bool {
+    nabe_core::parallel::any(cells, f64::is_nan)
+}
+
+/// Rows that lack the same columns.
+pub(super) struct Pattern {
+    /// Ascending positions in the list of columns.
+    pub missing: Vec<usize>,
+    pub rows: Vec<usize>,
+}
+
+pub(super) fn patterns(cells: &[f64], width: usize, columns: &[usize]) -> Vec<Pattern> {
+    let mut patterns = BTreeMap::<_, Vec<_>>::new();
+    for (row, cells) in cells.chunks_exact(width).enumerate() {
+        let missing = (0..columns.len()).filter(|&at| cells[columns[at]].is_nan()).collect();
+        patterns.entry(missing).or_default().push(row);
+    }
+    patterns.into_iter().map(|(missing, rows)| Pattern { missing, rows }).collect()
+}
+
+impl Pattern {
+    /// The other positions among `size` columns.
+    pub fn present(&self, size: usize) -> Vec<usize> {
+        let mut missing = self.missing.iter().peekable();
+        (0..size).filter(|at| missing.next_if_eq(&at).is_none()).collect()
+    }
+
+    /// Whether projecting costs less than factoring. The number of rows plays no part, so that a
+    /// row's answer does not depend on its batch.
+    pub fn suits_projection(&self, size: usize) -> bool {
+        size >= 16 && (1..=size / 4).contains(&self.missing.len())
+    }
+}
+
+/// The factor L, with the columns of L⁻¹ computed as they are needed.
+pub(super) struct Factor {
+    pub cholesky: Cholesky,
+    size: usize,
+    inverse: Vec<OnceLock<Vec<f64>>>,
+}
+
+impl Factor {
+    pub fn new(cholesky: Cholesky, size: usize) -> Self {
+        Self { cholesky, size, inverse: vec![OnceLock::new(); size.div_ceil(LANES)] }
+    }
+
+    pub fn inverse_column(&self, column: usize) -> &[f64] {
+        let (group, lane) = (column / LANES, column % LANES);
+        let columns = self.inverse[group]
+            .get_or_init(|| self.cholesky.inverse_columns(Isa::current(), group * LANES));
+        &columns[lane * self.size..][..self.size]
+    }
+}
+
+/// The QR factorisation of the columns of L⁻¹ that belong to missing cells.
+#[derive(Clone, Default)]
+pub(super) struct Projection {
+    missing: Vec<usize>,
+    /// The columns of Q, one after another.
+    basis: Vec<f64>,
+    /// By column and row.
+    triangle: Vec<f64>,
+    /// The log determinant of the present columns' covariance, less that of Σ.
+    pub log_determinant: f64,
+}
+
+impl Projection {
+    /// Makes this the projection for these columns, by modified Gram–Schmidt.
+    pub fn set(&mut self, isa: Isa, factor: &Factor, missing: &[usize]) {
+        if self.missing == missing {
+            return;
+        }
+        let (size, count) = (factor.size, missing.len());
+        missing.clone_into(&mut self.missing);
+        self.basis.resize(count * size, 0.0);
+        self.triangle.resize(count * count, 0.0);
+        self.log_determinant = 0.0;
+        for (at, &column) in missing.iter().enumerate() {
+            let (earlier, vector) = self.basis[..(at + 1) * size].split_at_mut(at * size);
+            let entries = &mut self.triangle[at * count..];
+            vector.copy_from_slice(factor.inverse_column(column));
+            orthogonalise(isa, earlier, vector, |row, coefficient| entries[row] = coefficient);
+            entries[at] = dot(isa, vector, vector).sqrt();
+            let unit = entries[at].recip();
+            vector.iter_mut().for_each(|entry| *entry *= unit);
+            self.log_determinant += 2.0 * entries[at].ln();
+        }
+    }
+
+    /// The squared Mahalanobis length of a whitened row's present cells. It overwrites the row.
+    pub fn squared_length(&self, isa: Isa, whitened: &mut [f64]) -> f64 {
+        orthogonalise(isa, &self.basis, whitened, |_, _| {});
+        dot(isa, whitened, whitened)
+    }
+
+    /// How far each value that was put in a missing cell lies above its conditional mean.
+    pub fn excess(&self, isa: Isa, whitened: &mut [f64]) -> Vec<f64> {
+        let mut coefficient = Vec::new();
+        orthogonalise(isa, &self.basis, whitened, |_, entry| coefficient.push(entry));
+        self.back_substitute(coefficient)
+    }
+
+    /// The conditional covariance of the missing cells, R⁻¹R⁻ᵀ, by rows.
+    pub fn covariance(&self, isa: Isa) -> Vec<f64> {
+        let count = self.missing.len();
+        let mut covariance = vec![0.0; count * count];
+        for j in 0..count {
+            let column = self.back_substitute((0..=j).map(|i| f64::from(i == j)).collect());
+            for (row, &entry) in covariance.chunks_exact_mut(count).zip(&column) {
+                add_scaled(isa, row, entry, &column);
+            }
+        }
+        covariance
+    }
+
+    /// Solves against the leading block of R that is as large as `values`.
+    fn back_substitute(&self, mut values: Vec<f64>) -> Vec<f64> {
+        for j in (0..values.len()).rev() {
+            let column = &self.triangle[j * self.missing.len()..];
+            values[j] /= column[j];
+            (0..j).for_each(|i| values[i] -= column[i] * values[j]);
+        }
+        values
+    }
+}
+
+/// Removes each basis vector's part from `vector`, and tells `removed` its position and size.
+fn orthogonalise(isa: Isa, basis: &[f64], vector: &mut [f64], mut removed: impl FnMut(usize, f64)) {
+    for (at, direction) in basis.chunks_exact(vector.len()).enumerate() {
+        let coefficient = dot(isa, direction, vector);
+        add_scaled(isa, vector, -coefficient, direction);
+        removed(at, coefficient);
+    }
+}

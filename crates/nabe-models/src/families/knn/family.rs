@@ -1,0 +1,138 @@
+//! How `knn` is read, fitted, built and asked.
+
+use nabe_core::Result;
+use nabe_core::features::{Layout, Points};
+use nabe_core::monitor::Monitor;
+use nabe_search::Hit;
+use nabe_search::distance::Input;
+
+use super::row_transform::check_latitudes;
+use super::{Knn, KnnSpec, Voter, Weights, tune_knn};
+use crate::data::Examples;
+use crate::explanation::{Explanation, Neighbor};
+use crate::family::{
+    Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo, value_in,
+};
+use crate::inspection::{Inspection, Names};
+
+impl Family for KnnSpec {
+    const NAMES: &'static [&'static str] = &["knn"];
+    /// The relevance of each number and category column, or none.
+    type Learned = Vec<f64>;
+    type Stored = Vec<f64>;
+
+    fn read(_: &str, keys: &mut Keys) -> Result<Self> {
+        Self::from_keys(keys)
+    }
+
+    fn file_defaults(_: &str, spec: &str) -> &'static [&'static str] {
+        const ALL: &str = "scale=standard,relevance=equal,recall=1,median=false";
+        match value_in(spec, "distance") {
+            Some("minkowski") => &[Keys::TOKEN_DEFAULTS, ALL, "p=2"],
+            Some("cosine") => &[Keys::TOKEN_DEFAULTS, ALL, "centred=true"],
+            _ => &[Keys::TOKEN_DEFAULTS, ALL],
+        }
+    }
+
+    fn properties(self) -> Properties {
+        let has_columns = self.input() != Input::Distances;
+        Properties {
+            keeps_rows: true,
+            not_updatable: (!has_columns).then_some("its distances came ready-made"),
+            has_coverage: has_columns,
+            tokens: self.tokens,
+            ..Properties::default()
+        }
+    }
+
+    fn compared(_: &Examples) -> Vec<Self> {
+        vec![Self::default()]
+    }
+
+    fn check_rows(
+        self,
+        layout: &Layout,
+        points: &Points,
+        origin: &dyn Fn(usize) -> usize,
+    ) -> Result<()> {
+        check_latitudes(self.distance.unwrap_or_default(), layout, points, origin)
+    }
+
+    fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Vec<f64>)> {
+        tune_knn(self, examples, context)
+    }
+
+    fn build(
+        self,
+        relevance: &Self::Learned,
+        training: TrainingInfo,
+        progress: &dyn Monitor,
+    ) -> Result<Box<dyn Estimator>> {
+        Ok(Box::new(Knn::new(&self, relevance, training, progress)?))
+    }
+
+    fn add(relevance: &mut Vec<f64>, other: &Vec<f64>, _: f64) -> Result<bool> {
+        Ok(relevance == other)
+    }
+}
+
+impl Estimator for Knn {
+    fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        self.check_k()?;
+        let vote = |voters: &[Voter], output: &mut [f64]| {
+            self.counter.vote(voters, self.k, self.weights, output)
+        };
+        self.count(points, self.k, &vote, progress)
+    }
+
+    /// As [`predict`](Self::predict), with a little of a wider vote mixed in. That ranks the
+    /// classes that none of the k neighbours has, so that a set need not take them all.
+    fn predict_graded(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        const WIDER: usize = 16;
+        const WIDER_SHARE: f64 = 0.01;
+        /// Past this many neighbours, the vote itself grades the classes.
+        const MAX_WIDER: usize = 200;
+        let step = self.neighbor_index.rows.k_step();
+        let wider = match self.counter.outputs() {
+            1 => self.k,
+            _ => self.k.max((WIDER * self.k.max(4 * step)).min(MAX_WIDER * step)),
+        };
+        let vote = |voters: &[Voter], output: &mut [f64]| {
+            self.counter.vote(voters, self.k, self.weights, output);
+            if wider > self.k {
+                let mut more = output.to_vec();
+                self.counter.vote(voters, wider, Weights::InverseSquare, &mut more);
+                output
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(it, more)| *it += WIDER_SHARE * (more - *it));
+            }
+        };
+        self.count(points, wider, &vote, progress)
+    }
+
+    fn describe(&self, names: &Names, into: &mut Inspection) {
+        self.describe_distance(names, into);
+    }
+
+    fn explain(&self, query: &Query, into: &mut Explanation) -> Result<()> {
+        into.neighbors = self.neighbors(query, self.voters(query.point)?);
+        Ok(())
+    }
+
+    fn knn(&self) -> Option<&Knn> {
+        Some(self)
+    }
+}
+
+impl Knn {
+    /// Describes the training rows that voted, given each one's weight.
+    pub fn neighbors(&self, query: &Query, voters: Vec<(Hit, f64)>) -> Vec<Neighbor> {
+        let rows = voters.iter().map(|voter| voter.0.row as usize);
+        let differences = self.differences(query.point, rows, query.names);
+        let neighbor = |(voter, differences)| {
+            Neighbor::new(&self.neighbor_index.rows, voter, differences, query.names)
+        };
+        voters.into_iter().zip(differences).map(neighbor).collect()
+    }
+}

@@ -1,0 +1,170 @@
+//! The settings of `knn`.
+
+use std::fmt;
+
+use nabe_core::features::TokenizerOptions;
+use nabe_core::{Error, Result};
+use nabe_search::distance::{Distance, Input};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::family::{Keys, SpecWriter};
+
+/// `None` means that a setting is tuned or chosen from the data.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct KnnSpec {
+    pub k: Option<usize>,
+    pub weights: Option<Weights>,
+    pub distance: Option<Distance>,
+    pub scale: Scale,
+    /// Whether cosine is taken about each column's centre, and not about zero.
+    pub centred: bool,
+    pub relevance: Relevance,
+    pub recall: Recall,
+    /// Whether a regression takes the neighbours' median in place of their mean.
+    pub median: bool,
+    pub tokens: TokenizerOptions,
+}
+
+/// The share of the true neighbours that a search must find.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recall(pub f64);
+
+impl Default for Recall {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+impl Recall {
+    pub(crate) fn read(keys: &mut Keys) -> Result<Self> {
+        let expected = "a share above 0 and at most 1, such as 0.95";
+        let stated = keys.number("recall", expected, |recall| recall > 0.0 && recall <= 1.0)?;
+        Ok(stated.map(Self).unwrap_or_default())
+    }
+}
+
+/// How much a neighbour's vote counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Weights {
+    /// All alike.
+    Uniform,
+    /// By 1 / distance.
+    Inverse,
+    /// By 1 / distance².
+    InverseSquare,
+}
+
+/// How number columns are scaled before distances are taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scale {
+    /// To unit standard deviation.
+    #[default]
+    Standard,
+    /// Not at all.
+    None,
+    /// To a range of 1.
+    Range,
+    /// To an interquartile range of 1.
+    Robust,
+    /// To their ranks, from 0 to 1.
+    Quantile,
+    /// So that the covariance within the classes is the identity.
+    Whiten,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Relevance {
+    #[default]
+    Equal,
+    Learn,
+}
+
+impl KnnSpec {
+    /// The form in which its distance takes the rows.
+    pub fn input(&self) -> Input {
+        self.distance.unwrap_or_default().input()
+    }
+
+    /// Whether the distance needs a covariance.
+    pub fn whitens(&self) -> bool {
+        self.scale == Scale::Whiten || self.input() == Input::Whitened
+    }
+
+    pub(crate) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let k = keys.count_or_auto("k")?;
+        let tuned = keys.is_auto("weights") || k.is_none();
+        let weights = keys.word("weights")?.or((!tuned).then_some(Weights::Uniform));
+        let distance = keys.word("distance")?;
+        let p = keys.number("p", "a number above 0", |p| p > 0.0)?;
+        let distance = match (distance, p) {
+            (Some(Distance::Minkowski(_)), p) | (None, p @ Some(_)) => {
+                Some(Distance::Minkowski(p.unwrap_or(2.0)))
+            }
+            (_, Some(_)) => {
+                return Err(Error::Spec("knn: p goes only with distance=minkowski".into()));
+            }
+            (distance, None) => distance,
+        };
+        let scale = keys.word("scale")?.unwrap_or_default();
+        let relevance = keys.word("relevance")?.unwrap_or_default();
+        if relevance == Relevance::Learn && distance.is_some_and(|it| it.input() == Input::Unscaled)
+        {
+            return Err(Error::Spec(
+                "knn: relevance=learn needs a distance that measures amounts".into(),
+            ));
+        }
+        let (input, name) = (distance.unwrap_or_default().input(), distance.unwrap_or_default());
+        if relevance == Relevance::Learn
+            && matches!(input, Input::Incomplete | Input::Profiles | Input::Angles)
+        {
+            return Err(Error::Spec(format!(
+                "knn: relevance=learn does not go with distance={name}"
+            )));
+        }
+        if scale == Scale::Whiten && input == Input::Incomplete {
+            return Err(Error::Spec(format!("knn: scale=whiten does not go with distance={name}")));
+        }
+        let centred = distance == Some(Distance::Cosine) && keys.flag("centred")?;
+        let (recall, median) = (Recall::read(keys)?, keys.flag("median")?);
+        Ok(Self {
+            k,
+            weights,
+            distance,
+            scale,
+            centred,
+            relevance,
+            recall,
+            median,
+            tokens: keys.tokens()?,
+        })
+    }
+}
+
+impl fmt::Display for KnnSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A saved spec is this text, so a new field must not compile until it is written.
+        let Self { k, weights, distance, scale, centred, relevance, recall, median, tokens } =
+            *self;
+        let tuned = k.is_some() && weights.is_none();
+        let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
+        let is_cosine = distance == Some(Distance::Cosine);
+        SpecWriter::new("knn", f)
+            .stated("k", k)
+            .stated("weights", weights)
+            .stated("weights", tuned.then_some("auto"))
+            .stated("distance", distance)
+            .stated("p", p)
+            .changed("scale", scale, Scale::default())
+            .stated("centred", (centred || is_cosine && f.alternate()).then_some(centred))
+            .changed("relevance", relevance, Relevance::default())
+            .changed("recall", recall.0, 1.0)
+            .changed("median", median, false)
+            .tokens(tokens)
+            .finish(f)
+    }
+}

@@ -1,0 +1,195 @@
+//! Learns the kernel by Adam: each step draws a few blocks of sites that are near each other under
+//! the metric so far, and follows the gradient of their losses. A step costs the same whatever the
+//! number of rows.
+
+use nabe_core::Result;
+use nabe_kernels::Isa;
+use nabe_kernels::dense::add_scaled;
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use super::block::Parameters;
+use super::coordinates::Candidates;
+use super::kernel::Kernel;
+use super::pool::Pool;
+use super::sites::Sites;
+use crate::data::Examples;
+use crate::family::FitContext;
+
+/// The sites that blocks are drawn from.
+const MAX_POOL: usize = 12_000;
+const BLOCK_SITES: usize = 64;
+/// How often the pool is embedded afresh, to find blocks in.
+const SEARCHES: usize = 10;
+/// Adam's rates, and the precisions of Gaussian priors that keep few rows from bending the metric
+/// far: for the entries of the directions, and for the logarithms of the scales.
+const LINEAR: Pace = Pace { rate: 0.015, prior: 100.0 };
+const LOGARITHMIC: Pace = Pace { rate: 0.15, prior: 0.5 };
+/// A class is a noisy reading of its probability, however well the neighbours agree.
+const MIN_CLASS_NUGGET: f64 = 0.4;
+/// Of the sum of squares of the whole metric.
+const MIN_SHARE: f64 = 3e-4;
+
+struct Pace {
+    rate: f64,
+    prior: f64,
+}
+
+/// From the sites of `shuffled`, of which there is at least one.
+pub(super) fn learn(
+    candidates: Candidates,
+    examples: &Examples,
+    (sites, shuffled): (&Sites, &[usize]),
+    context: FitContext,
+) -> Result<Kernel> {
+    let (mut rng, has_classes) = (context.rng(0), examples.layout.classes > 0);
+    let pool =
+        Pool::new(&candidates, &examples.points, sites, &shuffled[..shuffled.len().min(MAX_POOL)]);
+    let mut current = initial(&candidates, &mut rng);
+    let mut adam = Adam::new(flatten(&current, f64::ln, |s| (s / (1.0 - s)).ln()));
+    let (start, size) = (adam.values.clone(), pool.count.min(BLOCK_SITES));
+    let steps =
+        if candidates.coordinates.is_empty() { 0 } else { (pool.count.isqrt() * 3 / 2).max(30) };
+    let blocks = pool.count.div_ceil(size).min(if has_classes { 3 } else { 8 });
+    let linear = current.directions.len();
+    let measured = linear + current.scales.len() + current.mismatches.len();
+    let (mut embedded, mut typical_error) = (Vec::new(), 0.5);
+    for step in (0..steps).take_while(|_| !context.is_past_deadline()) {
+        context.progress.check()?;
+        if step % (steps / SEARCHES).max(8) == 0 {
+            embedded = current.embed(&pool.all.coordinates, pool.all.size);
+        }
+        // Every other block comes from a quarter of the pool. It is wider, and shows how the
+        // covariance falls far away.
+        let draws = Vec::from_iter((0..blocks).map(|at| {
+            let length = if (step + at) % 2 == 0 { pool.count } else { (pool.count / 4).max(size) };
+            let first = rng.random_range(0..=pool.count - length);
+            (first..first + length, first + rng.random_range(0..length))
+        }));
+        let gradient = |(among, centre): (std::ops::Range<usize>, usize)| {
+            let nearest = pool.nearest(&embedded, &current.mismatches, among, centre, size);
+            pool.block(&nearest).gradient(&current, typical_error)
+        };
+        let mut sum = vec![0.0; start.len()];
+        for (gradient, error) in draws.into_par_iter().map(gradient).collect::<Vec<_>>() {
+            typical_error += 0.05 * (error.max(1e-6) - typical_error);
+            add_scaled(
+                Isa::current(),
+                &mut sum,
+                1.0 / blocks as f64,
+                &flatten(&gradient, |it| it, |it| it),
+            );
+        }
+        let pace = |at: usize| if at < linear { LINEAR } else { LOGARITHMIC };
+        for (at, sum) in sum[..measured].iter_mut().enumerate() {
+            let centre = if at < linear { 0.0 } else { start[at] };
+            *sum += pace(at).prior * (adam.values[at] - centre) / pool.count as f64;
+        }
+        let decay = (2.0 * (1.0 - step as f64 / steps as f64)).min(1.0);
+        adam.step(&sum, |at| decay * pace(at).rate);
+        current =
+            unflatten(&adam.values, &current, if has_classes { MIN_CLASS_NUGGET } else { 1e-5 });
+    }
+    Ok(pruned(candidates, &current))
+}
+
+/// Columns with larger curves start with more weight, and the first direction is the sum of the
+/// curves.
+fn initial(candidates: &Candidates, rng: &mut ChaCha8Rng) -> Parameters {
+    let Candidates { coordinates, effects, categories } = candidates;
+    let rank = if coordinates.len() > 8 { 16 } else { 8 };
+    let largest = effects.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+    let size_of = |column: usize| {
+        let own = coordinates.iter().zip(effects).filter(|it| it.0.axis.column == column);
+        own.map(|it| it.1.abs() / largest).fold(0.0, f64::max)
+    };
+    let floor = 0.1;
+    let mut squares = Vec::from_iter(coordinates.iter().map(|it| floor + size_of(it.axis.column)));
+    squares.extend(categories.iter().map(|it| floor + (it.1 / largest).min(1.0)));
+    let total = squares.iter().sum::<f64>() * 2.0;
+    squares.iter_mut().for_each(|square| *square /= total);
+    let mismatches = squares.split_off(coordinates.len());
+    let scales = Vec::from_iter(squares.iter().map(|square| square.sqrt()));
+    let length = effects.iter().map(|it| (it / largest).powi(2)).sum::<f64>().sqrt().max(1.0);
+    let mut directions = Vec::new();
+    for (scale, effect) in scales.iter().zip(effects) {
+        directions.push(0.2 * effect / largest / length);
+        directions.extend((1..rank).map(|_| 0.1 * scale * rng.random_range(-1.0..1.0)));
+    }
+    Parameters { scales, directions, rank, mismatches, smoothness: 0.5, signal: 0.5, noise: 0.5 }
+}
+
+/// The directions, and then the others with `positive` or `share` applied.
+fn flatten(parameters: &Parameters, positive: fn(f64) -> f64, share: fn(f64) -> f64) -> Vec<f64> {
+    let Parameters { scales, directions, mismatches, smoothness, signal, noise, .. } = parameters;
+    let positives = scales.iter().chain(mismatches).chain([signal, noise]).map(|&it| positive(it));
+    directions.iter().copied().chain(positives).chain([share(*smoothness)]).collect()
+}
+
+fn unflatten(values: &[f64], like: &Parameters, min_nugget: f64) -> Parameters {
+    let (directions, logs) = values.split_at(like.directions.len());
+    let positives = Vec::from_iter(logs.iter().map(|log| log.clamp(-12.0, 8.0).exp()));
+    let (scales, rest) = positives.split_at(like.scales.len());
+    let (mismatches, rest) = rest.split_at(like.mismatches.len());
+    Parameters {
+        scales: scales.to_vec(),
+        directions: directions.to_vec(),
+        rank: like.rank,
+        mismatches: mismatches.to_vec(),
+        signal: rest[0],
+        noise: rest[1].max(min_nugget * rest[0]),
+        smoothness: rest[2] / (1.0 + rest[2]),
+    }
+}
+
+/// Without the parts that add almost nothing to a distance, since each costs time in a prediction.
+fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
+    let square = |values: &[f64]| values.iter().map(|it| it * it).sum::<f64>();
+    let total = square(&learned.scales)
+        + square(&learned.directions)
+        + learned.mismatches.iter().sum::<f64>();
+    let least = MIN_SHARE * total;
+    let direction =
+        |at| Vec::from_iter(learned.directions.iter().skip(at).step_by(learned.rank).copied());
+    let mismatches = candidates.categories.iter().map(|it| it.0).zip(learned.mismatches.clone());
+    Kernel {
+        coordinates: candidates.coordinates,
+        scales: learned.scales.iter().map(|&it| if it * it > least { it } else { 0.0 }).collect(),
+        directions: (0..learned.rank)
+            .map(direction)
+            .filter(|it| square(it) > least)
+            .flatten()
+            .collect(),
+        mismatches: mismatches.filter(|it| it.1 > least).collect(),
+        smoothness: learned.smoothness,
+        nugget: learned.noise / learned.signal,
+    }
+}
+
+struct Adam {
+    values: Vec<f64>,
+    /// Running means of each gradient and of its square.
+    moments: Vec<[f64; 2]>,
+    steps: i32,
+}
+
+impl Adam {
+    const MEMORY: [f64; 2] = [0.8, 0.95];
+
+    fn new(values: Vec<f64>) -> Self {
+        Self { moments: vec![[0.0; 2]; values.len()], values, steps: 0 }
+    }
+
+    fn step(&mut self, gradient: &[f64], rate: impl Fn(usize) -> f64) {
+        if !gradient.iter().all(|it| it.is_finite()) {
+            return;
+        }
+        self.steps += 1;
+        let ([a, b], filled) = (Self::MEMORY, Self::MEMORY.map(|it| 1.0 - it.powi(self.steps)));
+        for (at, ([mean, square], g)) in self.moments.iter_mut().zip(gradient).enumerate() {
+            (*mean, *square) = (a * *mean + (1.0 - a) * g, b * *square + (1.0 - b) * g * g);
+            self.values[at] -= rate(at) * *mean / filled[0] / ((*square / filled[1]).sqrt() + 1e-7);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What kriging interpolates: the residuals of the trend, with identical rows merged into one site.
+
+use nabe_core::features::Points;
+use nabe_core::stats::median;
+use rayon::prelude::*;
+
+use crate::data::Examples;
+use crate::families::additive::{Additive, Link, score_count};
+
+/// For classes. It bounds the residual of a row that the trend is sure about.
+const MIN_SENSITIVITY: f64 = 0.05;
+/// About a trend of medians, residuals are cut at this multiple of the median absolute one, or
+/// their mean would pull the prediction back toward the mean.
+const MAX_PULL: f64 = 3.0;
+
+/// The sites are sorted by their cells, so the order of the rows does not matter.
+pub(super) struct Sites {
+    /// Every row, site by site.
+    rows: Vec<u32>,
+    /// Where each site begins in `rows`, and where the last ends.
+    starts: Vec<u32>,
+    /// For each site, the inverse of its residuals' variance, relative to one typical row's.
+    pub precisions: Vec<f64>,
+    /// By site, `width` each: the mean of answer less trend, over the trend's sensitivity.
+    pub residuals: Vec<f64>,
+    pub width: usize,
+}
+
+/// How far the trend's output moves with its score. Dividing by this gives the working residual of
+/// a Newton step, whose variance falls as it grows.
+pub(super) fn sensitivity(trend: &Additive, output: &[f64]) -> f64 {
+    match (trend.classes, trend.link) {
+        (0, Link::Identity) => 1.0,
+        (0, Link::Log) => output[0] + 1e-3 * trend.intercepts[0].exp() + f64::MIN_POSITIVE,
+        _ => 1.0 - output.iter().map(|p| p * p).sum::<f64>() + MIN_SENSITIVITY,
+    }
+}
+
+impl Sites {
+    /// `outputs` are the trend's for these rows.
+    pub fn new(examples: &Examples, weights: &[f64], trend: &Additive, outputs: &[f64]) -> Self {
+        let (classes, points, targets) =
+            (trend.classes, &examples.points, examples.tamed_targets());
+        let mut rows = Vec::from_iter(0..examples.rows() as u32);
+        rows.par_sort_by(|&a, &b| compare(points, a as usize, b as usize));
+        let (width, stride) = (score_count(classes), classes.max(1));
+        let pearson = |row: usize| {
+            (targets[row] - outputs[row]).abs() / sensitivity(trend, &outputs[row..=row])
+        };
+        let typical = || median(weights.iter().enumerate().map(|(row, &it)| (pearson(row), it)));
+        let limit = trend.is_median.then(|| MAX_PULL * typical());
+        let (mut starts, mut precisions, mut residuals) = (vec![0], Vec::new(), Vec::new());
+        for site in rows.chunk_by(|&a, &b| compare(points, a as usize, b as usize).is_eq()) {
+            let (first, mut precision) = (residuals.len(), 0.0);
+            residuals.resize(first + width, 0.0);
+            for row in site.iter().map(|&row| row as usize) {
+                let output = &outputs[row * stride..][..stride];
+                precision += weights[row] * sensitivity(trend, output);
+                let pull = limit.map_or(1.0, |limit| (limit / pearson(row)).min(1.0));
+                for (sum, at) in residuals[first..].iter_mut().zip(stride - width..) {
+                    let is_class = || f64::from(examples.class(row) == at);
+                    let answer = if classes == 0 { targets[row] } else { is_class() };
+                    *sum += weights[row] * pull * (answer - output[at]);
+                }
+            }
+            residuals[first..].iter_mut().for_each(|sum| *sum /= precision);
+            precisions.push(precision);
+            starts.push(starts[starts.len() - 1] + site.len() as u32);
+        }
+        let total: f64 = weights.iter().sum();
+        let typical: f64 = precisions.iter().map(|precision| precision / total).sum();
+        precisions.iter_mut().for_each(|precision| *precision /= typical);
+        Self { rows, starts, precisions, residuals, width }
+    }
+
+    pub fn len(&self) -> usize {
+        self.precisions.len()
+    }
+
+    /// Ascending.
+    pub fn rows_of(&self, site: usize) -> impl Iterator<Item = usize> {
+        let span = self.starts[site] as usize..self.starts[site + 1] as usize;
+        self.rows[span].iter().map(|&row| row as usize)
+    }
+
+    pub fn first_row(&self, site: usize) -> usize {
+        self.rows[self.starts[site] as usize] as usize
+    }
+
+    pub fn residuals_of(&self, site: usize) -> &[f64] {
+        &self.residuals[site * self.width..][..self.width]
+    }
+}
+
+fn compare(points: &Points, a: usize, b: usize) -> std::cmp::Ordering {
+    let number = |row, column| {
+        let value: f64 = points.numbers.get(row, column);
+        if value.is_nan() { f64::INFINITY } else { value + 0.0 }
+    };
+    let mut orders = (0..points.numbers.width()).map(|at| number(a, at).total_cmp(&number(b, at)));
+    orders.find(|order| order.is_ne()).unwrap_or_else(|| points.codes_of(a).cmp(points.codes_of(b)))
+}

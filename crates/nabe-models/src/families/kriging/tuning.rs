@@ -1,0 +1,167 @@
+//! Fits kriging: the trend, then the metric, and then k and the correction on rows left out.
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_search::Filter;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::coordinates::Candidates;
+use super::correction::{Correction, LeftOut};
+use super::sites::Sites;
+use super::solver::{Solution, Solver};
+use super::{KrigingFit, learning};
+use crate::data::Examples;
+use crate::families::additive::{self, Additive, score_count};
+use crate::families::kriging::{KrigingSpec, Trend};
+use crate::family::FitContext;
+
+/// Classes try only the first three.
+const KS: [usize; 6] = [16, 32, 48, 64, 96, 128];
+/// The sites that are left out in turn.
+const MAX_QUERIES: usize = 1000;
+
+pub fn trend(spec: KrigingSpec, additive: &Additive, examples: &Examples) -> Additive {
+    match spec.trend {
+        Trend::Additive => additive.clone(),
+        Trend::Constant => additive::constant(examples),
+    }
+}
+
+/// For some rows, the trend's outputs and the residuals that each k estimates.
+pub struct Trial {
+    ks: Vec<usize>,
+    outputs: Vec<f64>,
+    /// By row and then by k.
+    residuals: Vec<f64>,
+}
+
+/// The trend and the metric, and the solver that they give. `additive` has been fitted to these
+/// rows, and its curves become coordinates whatever the trend. Also returns the sites in random
+/// order; the metric has not seen the last of them, as many as `unseen` says.
+fn learn(
+    spec: KrigingSpec,
+    additive: &Additive,
+    examples: &Examples,
+    unseen: fn(usize) -> usize,
+    context: FitContext,
+) -> Result<(KrigingFit, Solver, Vec<usize>)> {
+    let (weights, points) = (examples.counts(), &examples.points);
+    let trend = trend(spec, additive, examples);
+    let sites = Sites::new(examples, &weights, &trend, &trend.predict(points, context.progress)?);
+    let mut shuffled = Vec::from_iter(0..sites.len());
+    shuffled.shuffle(&mut context.rng(1));
+    let seen = &shuffled[..sites.len() - unseen(sites.len())];
+    let candidates = Candidates::of(additive, examples, &weights);
+    let kernel = learning::learn(candidates, examples, (&sites, seen), context)?;
+    let solver = Solver::new(&kernel, sites, points, context.progress)?;
+    Ok((KrigingFit { trend, kernel, correction: Correction::default() }, solver, shuffled))
+}
+
+fn ks(spec: KrigingSpec, examples: &Examples) -> Vec<usize> {
+    let tried = if examples.layout.classes > 0 { &KS[..3] } else { &KS };
+    spec.k.map_or_else(|| tried.to_vec(), |k| vec![k])
+}
+
+/// Learns all but k and the correction, and tries each k on points that are not among `examples`.
+pub fn try_on(
+    spec: KrigingSpec,
+    additive: &Additive,
+    examples: &Examples,
+    points: &Points,
+    context: FitContext,
+) -> Result<(KrigingFit, Trial)> {
+    let ((params, solver, _), ks) =
+        (learn(spec, additive, examples, |_| 0, context)?, ks(spec, examples));
+    let residuals = estimates(&solver, &params.kernel.embed(points), &ks, None, context)?;
+    let outputs = params.trend.predict(points, context.progress)?;
+    Ok((params, Trial { ks, outputs, residuals }))
+}
+
+/// Chooses k and the correction by leaving out some sites in turn, each with its group and all later
+/// rows. For classes the metric does not see those sites, or the correction would be overconfident.
+pub fn fit(
+    spec: KrigingSpec,
+    additive: &Additive,
+    examples: &Examples,
+    context: FitContext,
+) -> Result<(usize, KrigingFit)> {
+    let has_classes = examples.layout.classes > 0;
+    let unseen: fn(usize) -> usize =
+        if has_classes { |sites| (sites / 5).min(MAX_QUERIES) } else { |_| 0 };
+    let ((params, solver, shuffled), ks) =
+        (learn(spec, additive, examples, unseen, context)?, ks(spec, examples));
+    let sites = &solver.sites;
+    let count = if has_classes { unseen(sites.len()).max(1) } else { MAX_QUERIES };
+    let queries = &shuffled[sites.len().saturating_sub(count)..];
+    let allows = |query: usize, site: u32| {
+        let (own, other) = (sites.first_row(queries[query]), sites.first_row(site as usize));
+        own != other
+            && examples.groups.as_ref().is_none_or(|groups| groups[own] != groups[other])
+            && examples.order.as_ref().is_none_or(|order| order[other] < order[own])
+    };
+    let embedded = solver.index.points().select(queries);
+    let found = estimates(&solver, &embedded, &ks, Some(&allows), context)?;
+    let (mut rows, mut residuals) = (Vec::new(), Vec::new());
+    for (&site, found) in queries.iter().zip(found.chunks_exact(ks.len() * sites.width)) {
+        for row in sites.rows_of(site) {
+            rows.push(row);
+            residuals.extend_from_slice(found);
+        }
+    }
+    let tested = examples.select(&rows);
+    let outputs = params.trend.predict(&tested.points, context.progress)?;
+    let (k, correction, _) = Trial { ks, outputs, residuals }.best(&params.trend, &tested);
+    Ok((k, KrigingFit { correction, ..params }))
+}
+
+/// One solve at the largest k gives the estimate of every smaller one.
+fn estimates(
+    solver: &Solver,
+    embedded: &Points,
+    ks: &[usize],
+    filter: Filter,
+    context: FitContext,
+) -> Result<Vec<f64>> {
+    let width = solver.sites.width;
+    let mut found = vec![0.0; embedded.rows() * ks.len() * width];
+    let estimate = |_, solution: Solution, slot: &mut [f64]| {
+        let parts = slot.chunks_exact_mut(width);
+        ks.iter().zip(parts).for_each(|(&k, residuals)| solution.estimate(k, residuals));
+    };
+    let slots = found.chunks_exact_mut(ks.len() * width).collect();
+    solver.solve_each(embedded, ks[ks.len() - 1], filter, slots, &estimate, context.progress)?;
+    Ok(found)
+}
+
+impl Trial {
+    pub fn followed_by(mut self, more: Self) -> Self {
+        self.outputs.extend(more.outputs);
+        self.residuals.extend(more.residuals);
+        self
+    }
+
+    /// The best k and correction for these rows, and the predictions that they give.
+    pub fn best(&self, trend: &Additive, tested: &Examples) -> (usize, Correction, Vec<f64>) {
+        let (outputs, width) = (tested.layout.outputs(), score_count(trend.classes));
+        let (weights, targets) = (tested.counts(), tested.tamed_targets());
+        let rows = |at: usize| {
+            Vec::from_iter((0..tested.rows()).map(|row| LeftOut {
+                output: &self.outputs[row * outputs..][..outputs],
+                residuals: &self.residuals[(row * self.ks.len() + at) * width..][..width],
+                answer: targets[row],
+                weight: weights[row],
+            }))
+        };
+        let try_k = |at| Correction::fit(trend, &rows(at));
+        let tried: Vec<_> = (0..self.ks.len()).into_par_iter().map(try_k).collect();
+        // A prediction costs the cube of k, so the smallest that is nearly as good wins.
+        let allowed = tried.iter().map(|it| it.1).fold(f64::MAX, f64::min) * 1.001;
+        let best = tried.iter().position(|it| it.1 <= allowed).unwrap_or(0);
+        let (correction, mut corrected) = (tried[best].0, self.outputs.clone());
+        for (output, row) in corrected.chunks_exact_mut(outputs).zip(rows(best)) {
+            correction.apply(trend, output, row.residuals);
+        }
+        (self.ks[best], correction, corrected)
+    }
+}

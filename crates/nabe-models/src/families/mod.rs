@@ -1,0 +1,105 @@
+//! The registry of model families. Each has a folder here, and implements [`Family`].
+
+pub mod additive;
+pub mod auto;
+pub mod baseline;
+pub mod bayes;
+pub mod density;
+pub mod knn;
+pub mod kriging;
+
+use nabe_core::features::{Layout, Points, Renumbering, TokenizerOptions};
+use nabe_core::monitor::Monitor;
+use nabe_core::store::{Opened, Sections, Stored};
+use nabe_core::table::Arrays;
+use nabe_core::{Error, Result};
+
+use crate::data::{DecisionRule, Examples, Metric, Objective};
+use crate::family::{Estimator, Family, FitContext, Targets, TrainingInfo, registry};
+use crate::inspection::{Inspection, Names};
+
+// `compare` runs them in this order, so that between equal scores the simpler model leads.
+registry! {
+    Baseline(baseline::Baseline) = "sum",
+    Knn(knn::KnnSpec) = "relevance",
+    Bayes(bayes::BayesSpec) = "summary",
+    Additive(additive::AdditiveSpec) = "additive",
+    Kriging(kriging::KrigingSpec) = "kriging",
+    Auto(auto::Auto) = "recipe",
+}
+
+impl Params {
+    pub const AUTO: Self = Self::Auto(auto::Auto);
+
+    pub fn tokens(self) -> TokenizerOptions {
+        self.properties().tokens
+    }
+
+    /// Fails unless it can learn this many classes, where none means a regression.
+    pub fn check_task(self, classes: usize) -> Result<()> {
+        let (action, reason) = match (self.properties().targets, classes) {
+            (Targets::Classes, 0) => {
+                ("predict amounts", "knn, additive, kriging, auto, mean and median do regression")
+            }
+            (Targets::Numbers, 1..) => ("predict classes", "zero-r is their baseline"),
+            (Targets::Unused, 1..) => ("predict classes", "it learns from rows without a target"),
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(self, action, reason))
+    }
+}
+
+impl Fitted {
+    /// Builds on the training rows and predicts others, as a fold does.
+    pub fn predict_from(
+        &self,
+        train: &Examples,
+        queries: &Points,
+        context: FitContext,
+    ) -> Result<Vec<f64>> {
+        let totals = train.totals();
+        let prior_ratios = context.objective.prior_ratios(&totals);
+        let training = TrainingInfo {
+            prior_ratios: prior_ratios.as_deref(),
+            seed: context.seed,
+            ..TrainingInfo::of(train, &totals)
+        };
+        self.build(training, context.progress)?.predict(queries, context.progress)
+    }
+
+    /// This model, or the members of a blend.
+    pub fn members(&self) -> Vec<&Self> {
+        match self {
+            Self::Auto(_, blend) => blend.members.iter().map(|member| &member.learned).collect(),
+            _ => vec![self],
+        }
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.members().iter().any(|member| member.params().properties().keeps_rows)
+    }
+
+    pub fn has_curves(&self) -> bool {
+        self.members().iter().any(|member| member.curves().is_some())
+    }
+
+    pub fn tokens(&self) -> TokenizerOptions {
+        let each = self.members().into_iter().map(|member| member.params().tokens());
+        each.fold(TokenizerOptions::default(), TokenizerOptions::union)
+    }
+
+    /// A baseline shows what chance or the commonest class gives, so it uses costs only where cost
+    /// is the metric.
+    pub fn rule<'a>(&'a self, objective: &'a Objective) -> DecisionRule<'a> {
+        match self {
+            Self::Baseline(baseline::Baseline::ZeroR, _) if objective.metric == Metric::Cost => {
+                objective.rule()
+            }
+            Self::Baseline(..) => DecisionRule::MostProbable,
+            Self::Auto(_, auto::Ensemble { decision_weights: Some(weights), .. }) => {
+                DecisionRule::Weighted(weights)
+            }
+            _ => objective.rule(),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What every model family implements.
+//!
+//! A model takes two steps. [`Family::fit`] tunes its parameters and learns plain data from rows.
+//! [`Family::build`] makes an [`Estimator`] from that data. Only the plain data is saved or merged.
+
+mod context;
+mod estimator;
+mod keys;
+mod prebuilt;
+mod registry;
+pub mod stored;
+mod stored_spec;
+
+use std::fmt::{Debug, Display};
+
+use nabe_core::features::{Layout, Points, Renumbering, TokenizerOptions};
+use nabe_core::monitor::Monitor;
+use nabe_core::store::Stored;
+use nabe_core::table::Arrays;
+use nabe_core::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use context::{FitContext, TrainingInfo};
+pub use estimator::{Estimator, Query, WithPriors};
+pub use keys::{Keys, SpecWriter};
+pub use prebuilt::Prebuilt;
+pub(crate) use registry::registry;
+pub use stored_spec::{StoredSpec, value_in};
+
+use crate::data::Examples;
+use crate::families::additive::Additive;
+use crate::inspection::{Inspection, Names};
+
+/// The targets that a model can learn from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Targets {
+    Classes,
+    Numbers,
+    #[default]
+    Either,
+    /// It describes the rows, and ignores any target.
+    Unused,
+}
+
+/// What the code around a model must know before it is fitted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Properties {
+    pub targets: Targets,
+    /// Whether it needs the training rows, to predict or to be updated.
+    pub keeps_rows: bool,
+    /// Whether fitting in batches gives the same model, in memory that does not grow with the rows.
+    pub streams: bool,
+    /// Why rows cannot be added to it or taken out, if they cannot.
+    pub not_updatable: Option<&'static str>,
+    /// Whether fitting always counts twins as one row. Tuning finds them for itself.
+    pub needs_twins: bool,
+    /// Whether it can be refitted on its stored rows to measure intervals and sets.
+    pub has_coverage: bool,
+    /// The kinds of term that text must be split into.
+    pub tokens: TokenizerOptions,
+}
+
+/// The parameters of one family of models. They display as a spec, and `{:#}` shows defaults too.
+pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
+    /// The names that a spec of this family may start with.
+    const NAMES: &'static [&'static str];
+    type Learned: Clone + Debug + Send + Sync;
+    /// The frozen form of [`Self::Learned`] in a model file.
+    type Stored: Stored<Self::Learned> + Serialize + DeserializeOwned;
+
+    /// Reads a spec that starts with one of [`Self::NAMES`].
+    fn read(name: &str, keys: &mut Keys) -> Result<Self>;
+
+    /// Lists of `key=value` that say what a key means where a file's spec leaves it out. New models
+    /// may get other defaults, but these never change.
+    fn file_defaults(_name: &str, _spec: &str) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn properties(self) -> Properties;
+
+    /// The models that `compare` runs on these rows when none is named.
+    fn compared(_examples: &Examples) -> Vec<Self> {
+        Vec::new()
+    }
+
+    /// Refuses rows that it cannot measure. `origin` gives a row's position in its table.
+    fn check_rows(self, _: &Layout, _: &Points, _origin: &dyn Fn(usize) -> usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns the parameters with everything that was tuned stated, and what was learned.
+    fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Self::Learned)>;
+
+    /// `learned` may come from a damaged file, so this checks that it fits the layout. A classifier
+    /// applies [`TrainingInfo::prior_ratios`] itself.
+    fn build(
+        self,
+        learned: &Self::Learned,
+        training: TrainingInfo,
+        progress: &dyn Monitor,
+    ) -> Result<Box<dyn Estimator>>;
+
+    /// Writes what [`Estimator::describe`] cannot, because only the learned data has it.
+    fn describe(_learned: &Self::Learned, _: &dyn Estimator, _: &Names, _into: &mut Inspection) {}
+
+    /// Replaces learned parameters by those of the same name in [`Estimator::arrays`].
+    fn assign(self, _learned: &mut Self::Learned, _: &Arrays, _: &Layout) -> Result<()> {
+        Err(Error::unsupported(self, "take assigned parameters", "it learns them from its rows"))
+    }
+
+    /// What these rows alone add to a model, with every setting, cut point and weight kept.
+    fn learn_more(
+        self,
+        learned: &Self::Learned,
+        _: &Examples,
+        _: FitContext,
+    ) -> Result<Self::Learned> {
+        Ok(learned.clone())
+    }
+
+    /// Adds what [`Self::learn_more`] gave, or takes it away if `sign` is −1. Returns false if the
+    /// two do not go together.
+    fn add(_learned: &mut Self::Learned, _more: &Self::Learned, _sign: f64) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Renumbers for an extended encoder and target. `classes` has each old class's new index.
+    fn renumber(_learned: &mut Self::Learned, _: &Layout, _: &Renumbering, _classes: &[usize]) {}
+
+    /// The additive model that it contains, if any.
+    fn curves(_learned: &Self::Learned) -> Option<&Additive> {
+        None
+    }
+
+    /// Fits [`Self::curves`] again on all the rows, since curves do not merge as sums do. The
+    /// members of a blend pass one fit on through `shared`.
+    fn refit_curves(
+        self,
+        _learned: &mut Self::Learned,
+        _shared: &mut Option<Additive>,
+        _rows: &Examples,
+        _: FitContext,
+    ) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The model families of nabe, and the datasets, folds and scores that they are fitted with.
+#![allow(missing_docs, reason = "the public API is what the crate `nabe` exports")]
+
+pub mod conformal;
+pub mod data;
+pub mod explanation;
+pub mod families;
+pub mod family;
+pub mod inspection;
+pub mod optimise;
+pub mod scoring;
+pub mod spec;

@@ -1,0 +1,3 @@
+//! Optimisers that any family may use.
+
+pub mod lbfgs;

@@ -1,0 +1,136 @@
+//! Every metric and the confusion matrix of one set of predictions.
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use strum::VariantArray;
+
+use super::MetricAccumulator;
+use crate::data::{Metric, Objective, Task};
+use crate::inspection::{Count, count};
+
+/// How predictions compare with the truth.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The labelled rows.
+    pub rows: usize,
+    /// Those of the task that these rows define.
+    pub metrics: IndexMap<Metric, f64>,
+    /// The model's classes, and then any that only these rows have.
+    pub classes: Vec<String>,
+    /// The class that `f1` and `auc` are about, unless they are means over all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub positive: Option<String>,
+    /// Rows are true classes and columns predicted ones.
+    #[serde(serialize_with = "counts")]
+    pub confusion: Vec<Vec<f64>>,
+    /// One for each class.
+    pub per_class: Vec<ClassScores>,
+    /// How the intervals or sets did, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+/// How intervals or sets compare with the truth.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The share of rows that they were to hold.
+    pub stated: f64,
+    /// The share that they held.
+    pub held: f64,
+    /// The mean width of an interval, or the mean number of classes in a set.
+    pub mean_width: f64,
+}
+
+impl Coverage {
+    /// From the summed weights of all rows, of those that were held, and of their widths.
+    #[doc(hidden)]
+    pub fn new(stated: f64, [rows, held, widths]: [f64; 3]) -> Self {
+        Self { stated, held: held / rows, mean_width: widths / rows }
+    }
+}
+
+/// One class's scores. One that no row defines is NaN, and `null` in JSON.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ClassScores {
+    /// Its label.
+    pub class: String,
+    /// The rows that have it, counted by their weights.
+    #[serde(serialize_with = "count")]
+    pub rows: f64,
+    /// The fraction of its predictions that are correct.
+    pub precision: f64,
+    /// The fraction of its rows that are predicted correctly.
+    pub recall: f64,
+    /// The harmonic mean of the two.
+    pub f1: f64,
+}
+
+fn counts<S: Serializer>(
+    matrix: &[Vec<f64>],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer
+        .collect_seq(matrix.iter().map(|row| row.iter().copied().map(Count).collect::<Vec<_>>()))
+}
+
+/// Running sums for an [`Evaluation`].
+pub struct EvaluationAccumulator {
+    sums: MetricAccumulator,
+    confusion: Vec<Vec<f64>>,
+    pub rows: usize,
+}
+
+impl EvaluationAccumulator {
+    pub fn new(objective: &Objective) -> Self {
+        Self { sums: MetricAccumulator::new(objective, true), confusion: Vec::new(), rows: 0 }
+    }
+
+    pub fn add(
+        &mut self,
+        objective: &Objective,
+        output: &[f64],
+        decided: usize,
+        answer: f64,
+        weight: f64,
+    ) {
+        self.sums.add(objective, output, decided, answer, weight);
+        self.rows += 1;
+        if objective.classes > 0 {
+            self.confusion.resize_with(self.sums.actual.len(), || vec![0.0; objective.classes]);
+            self.confusion[answer as usize][decided] += weight;
+        }
+    }
+
+    pub fn finish(mut self, objective: &Objective, classes: &[String]) -> Evaluation {
+        let sums = &self.sums;
+        let task = if objective.classes == 0 { Task::Regression } else { Task::Classification };
+        let applies = |metric: &&Metric| {
+            metric.task() == task && (**metric != Metric::Cost || objective.costs.is_some())
+        };
+        let metrics = Metric::VARIANTS
+            .iter()
+            .filter(applies)
+            .map(|&metric| (metric, sums.score(metric, objective.positive)));
+        let classes = classes[..sums.actual.len()].to_vec();
+        let scores = |(at, class): (usize, &String)| ClassScores {
+            class: class.clone(),
+            rows: sums.actual[at],
+            precision: sums.right[at] / sums.predicted[at],
+            recall: sums.right[at] / sums.actual[at],
+            f1: sums.f1(at),
+        };
+        self.confusion.iter_mut().for_each(|row| row.resize(classes.len(), 0.0));
+        Evaluation {
+            rows: self.rows,
+            metrics: metrics.filter(|(_, score)| !score.is_nan()).collect(),
+            positive: objective.positive.map(|class| classes[class].clone()),
+            confusion: self.confusion,
+            per_class: classes.iter().enumerate().map(scores).collect(),
+            classes,
+            coverage: None,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The back end for a stated recall: an inverted file for each run of rows, oldest first.
+
+use std::sync::Arc;
+
+use nabe_core::Result;
+use nabe_core::monitor::Monitor;
+use nabe_core::parallel::BuiltOnce;
+
+use super::{Corpus, Ivf, RowSource, Space, Task, keep_nearest, should_merge};
+use crate::Selection;
+use crate::backend::{self, Backend, IndexedRows, Plan, Request};
+
+/// With fewer rows or columns than these, exact search is as quick.
+const MIN_ROWS: usize = 8192;
+const MIN_WIDTH: usize = 9;
+/// So it is where the recall takes a scan of this share of the rows.
+const MAX_SHARE_SCANNED: f32 = 0.5;
+/// So many rows may be saved unindexed, since opening indexes them in about a millisecond.
+const MAX_UNINDEXED: usize = 1024;
+
+/// What a search with a recall below 1 is built from.
+#[derive(Clone, Copy)]
+pub struct Approximation<'a> {
+    pub recall: f64,
+    /// The k at which to measure it.
+    pub k: usize,
+    pub stored: Option<&'a StoredIndex>,
+}
+
+impl Approximation<'_> {
+    /// Whether [`Approximate::new`] would keep all that is stored, and have few of the source's
+    /// `rows` left to index. It reads only a few of them.
+    pub fn is_nearly_built(
+        self,
+        source: &dyn RowSource,
+        rows: usize,
+        space: Option<Space>,
+    ) -> bool {
+        let stored = self.stored.cloned().unwrap_or_default();
+        let may_pay = self.recall < 1.0 && rows >= MIN_ROWS.max(stored.exact_at.saturating_mul(2));
+        let Some(space) = space.filter(|space| may_pay && space.width() >= MIN_WIDTH) else {
+            return true;
+        };
+        let corpus = Corpus { source, space: &space };
+        let leaves_few = |last: &Arc<Ivf>| {
+            let rest = rows - last.rows.end;
+            rest <= MAX_UNINDEXED && !should_merge(last.rows.len(), rest)
+        };
+        stored.parts.iter().all(|part| part.rows.end <= rows && part.describes(corpus))
+            && stored.parts.last().is_some_and(leaves_few)
+    }
+}
+
+/// The part of an index that is saved, and that outlasts the adding of rows.
+#[derive(Clone, Debug, Default)]
+pub struct StoredIndex {
+    /// For consecutive runs of rows, from the first on.
+    pub parts: Vec<Arc<Ivf>>,
+    /// The number of rows at which exact search was found to be as quick, or 0.
+    pub exact_at: usize,
+}
+
+impl StoredIndex {
+    /// The share of the `k` true neighbours that held-out rows found.
+    pub fn recall(&self, k: usize) -> f64 {
+        let missed = self.parts.iter().map(|part| (1.0 - part.recall(k)) * part.rows.len() as f64);
+        1.0 - missed.sum::<f64>() / self.parts.last().map_or(1, |last| last.rows.end) as f64
+    }
+}
+
+pub(crate) struct Approximate {
+    space: Space,
+    parts: Vec<Arc<Ivf>>,
+    /// For radius queries.
+    exact: BuiltOnce<Box<dyn Backend>>,
+}
+
+impl Approximate {
+    /// No back end where exact search is as quick, or the distance has no codes.
+    pub fn new(
+        data: IndexedRows,
+        wanted: Approximation,
+        progress: &dyn Monitor,
+    ) -> Result<(Option<Self>, StoredIndex)> {
+        let (rows, stored) = (data.points.rows(), wanted.stored.cloned().unwrap_or_default());
+        let may_pay =
+            wanted.recall < 1.0 && rows >= MIN_ROWS.max(stored.exact_at.saturating_mul(2));
+        let space = may_pay.then(|| Space::of(data.points, data.metric, data.isa)).flatten();
+        let Some(space) = space.filter(|space| space.width() >= MIN_WIDTH) else {
+            return Ok((None, StoredIndex { parts: Vec::new(), ..stored }));
+        };
+        let (corpus, mut parts) = (Corpus { source: data.points, space: &space }, Vec::new());
+        let end = |parts: &[Arc<Ivf>]| parts.last().map_or(0, |last| last.rows.end);
+        for part in stored.parts {
+            if part.rows.start == end(&parts) && part.rows.end <= rows && part.describes(corpus) {
+                parts.push(part);
+            }
+        }
+        while parts.pop_if(|last| should_merge(last.rows.len(), rows - last.rows.end)).is_some() {}
+        if end(&parts) < rows {
+            let part = Ivf::new(corpus, end(&parts)..rows, progress)?;
+            let part = part.calibrated(corpus, (wanted.recall, wanted.k), progress)?;
+            let share = part.calibration.as_ref().map_or(1.0, |found| found.share_scanned);
+            if parts.is_empty() && share > MAX_SHARE_SCANNED {
+                return Ok((None, StoredIndex { parts, exact_at: rows }));
+            }
+            parts.push(part.into());
+        }
+        let stored = StoredIndex { parts: parts.clone(), exact_at: 0 };
+        Ok((Some(Self { space, parts, exact: BuiltOnce::default() }), stored))
+    }
+}
+
+impl Backend for Approximate {
+    fn name(&self) -> &'static str {
+        "ivf"
+    }
+
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>> {
+        let Request { data, queries, filter, progress, selection } = *request;
+        let Selection::Nearest(k) = selection else {
+            return self.exact.get_or_build(|| backend::choose(data, progress))?.plan(request);
+        };
+        let corpus = Corpus { source: data.points, space: &self.space };
+        let task = Task { corpus, queries, k, filter, kept: f64::from(filter.is_none()), progress };
+        let mut found = self.parts[0].search(task)?;
+        for part in &self.parts[1..] {
+            for (hits, more) in found.iter_mut().zip(part.search(task)?) {
+                hits.extend(more);
+                keep_nearest(hits, k);
+            }
+        }
+        let found = Arc::new(found);
+        let worker = move || -> backend::Worker {
+            let found = found.clone();
+            Box::new(move |block, deliver| {
+                (0..).zip(block).for_each(|(at, queued)| deliver(at, &found[queued.query]));
+                Ok(())
+            })
+        };
+        Ok(Plan { block: 256, ..Plan::unordered(worker) })
+    }
+}

@@ -1,0 +1,192 @@
+//! Rows as Euclidean coordinates, and the reference distances between them.
+
+use nabe_core::features::{Points, UNSEEN};
+use nabe_core::table::MISSING;
+use nabe_kernels::quantized::{LARGEST, MAX_WIDTH, stride};
+use nabe_kernels::{Floats, Isa};
+
+use crate::Hit;
+use crate::distance::{Bounds, DistanceComputer, WeightedDistance};
+
+/// A category with more values than this would make the codes wider than they are worth.
+const MAX_VALUES: usize = 64;
+
+/// Rows that can be read a few at a time.
+pub trait RowSource: Sync {
+    /// Calls `work` with points that hold `rows`, and their positions there.
+    fn with_rows(&self, rows: &[u32], work: &mut dyn FnMut(&Points, &[u32]));
+}
+
+impl RowSource for Points {
+    fn with_rows(&self, rows: &[u32], work: &mut dyn FnMut(&Points, &[u32])) {
+        if !self.numbers.is_unchecked() {
+            return work(self, rows);
+        }
+        // Copying checks only these rows' blocks of the file.
+        let picked = self.select(&Vec::from_iter(rows.iter().map(|&row| row as usize)));
+        work(&picked, &Vec::from_iter(0..rows.len() as u32));
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Space {
+    pub isa: Isa,
+    metric: WeightedDistance,
+    /// Whether the distance is the negated inner product, in place of `metric`'s own.
+    pub is_inner_product: bool,
+    /// How many values each category has. One more coordinate stands for a missing one.
+    cardinalities: Vec<usize>,
+}
+
+/// Moves and scales coordinates to where `f32` holds them well.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// A stride long.
+    pub centre: Vec<f64>,
+    pub unit: f64,
+}
+
+impl Space {
+    /// Nothing unless the rows are dense, and their distance is Euclidean or cosine.
+    pub fn of(points: &Points, metric: &WeightedDistance, isa: Isa) -> Option<Self> {
+        let values = |column| {
+            let codes = points.codes.iter().skip(column).step_by(points.category_columns);
+            codes.filter(|&&code| code < UNSEEN).max().map_or(0, |&last| last as usize + 1)
+        };
+        let cardinalities = Vec::from_iter((0..points.category_columns).map(values));
+        let space = Self { isa, metric: metric.clone(), is_inner_product: false, cardinalities };
+        let fits = matches!(metric.distance.bounds(), Bounds::Norm(2.0) | Bounds::Cosine)
+            && points.sparse.is_none()
+            && space.cardinalities.iter().all(|&values| values <= MAX_VALUES)
+            && (1..=MAX_WIDTH).contains(&space.width());
+        fits.then_some(space)
+    }
+
+    /// For rows of numbers alone.
+    pub fn plain(metric: WeightedDistance, is_inner_product: bool) -> Self {
+        Self { isa: Isa::current(), metric, is_inner_product, cardinalities: Vec::new() }
+    }
+
+    pub fn width(&self) -> usize {
+        let indicators: usize = self.cardinalities.iter().map(|values| values + 1).sum();
+        self.metric.number_weights.len() + indicators
+    }
+
+    pub fn stride(&self) -> usize {
+        stride(self.width())
+    }
+
+    /// Writes a row's coordinates. False if it has no direction, and the distance needs one.
+    #[inline(always)]
+    fn write(&self, points: &Points, row: usize, point: &mut [f64]) -> bool {
+        #[inline(always)]
+        fn weigh<T: Copy + Into<f64>>(values: &[T], weights: &[f64], point: &mut [f64]) {
+            let terms = point.iter_mut().zip(values).zip(weights);
+            terms.for_each(|((to, &value), weight)| *to = value.into() * weight);
+        }
+        let WeightedDistance { number_weights: weights, category_weights, .. } = &self.metric;
+        match points.numbers.floats() {
+            Floats::F32(values) => weigh(&values[row * weights.len()..], weights, point),
+            Floats::F64(values) => weigh(&values[row * weights.len()..], weights, point),
+        }
+        let mut start = weights.len();
+        let columns = points.codes_of(row).iter().zip(&self.cardinalities).zip(category_weights);
+        for ((&code, &values), &weight) in columns {
+            point[start..=start + values].fill(0.0);
+            if code == MISSING || (code as usize) < values {
+                point[start + values.min(code as usize)] = weight;
+            }
+            start += values + 1;
+        }
+        if self.metric.distance.bounds() != Bounds::Cosine {
+            return true;
+        }
+        let factor = DistanceComputer::length(&self.metric, self.isa, points, row).recip();
+        point.iter_mut().for_each(|value| *value *= factor);
+        factor.is_normal()
+    }
+
+    /// Sets `coordinates` to those of `rows` in a frame, a stride apart. A row with none is put so
+    /// far out that no bound applies to it.
+    pub fn coordinates(
+        &self,
+        source: &dyn RowSource,
+        rows: &[u32],
+        frame: &Frame,
+        coordinates: &mut Vec<f32>,
+    ) {
+        let (stride, width) = (self.stride(), self.metric.number_weights.len());
+        let mut point = vec![0.0; self.width()];
+        coordinates.resize(rows.len() * stride, 0.0);
+        source.with_rows(rows, &mut |points, rows| {
+            self.isa.vectorise(
+                #[inline(always)]
+                || {
+                    let mut upcoming = rows.iter().skip(2);
+                    for (&row, to) in rows.iter().zip(coordinates.chunks_exact_mut(stride)) {
+                        if let Some(&next) = upcoming.next() {
+                            points.numbers.floats().prefetch(next as usize * width, width);
+                        }
+                        if !self.write(points, row as usize, &mut point) {
+                            to[..point.len()].fill(LARGEST as f32);
+                            continue;
+                        }
+                        for (to, (value, centre)) in
+                            to.iter_mut().zip(point.iter().zip(&frame.centre))
+                        {
+                            *to = ((value - centre) * frame.unit).clamp(-LARGEST, LARGEST) as f32;
+                        }
+                    }
+                },
+            );
+        });
+    }
+
+    /// A frame about the median of some rows, whose unit is their median spread.
+    pub fn frame(&self, source: &dyn RowSource, rows: &[u32]) -> Frame {
+        let median = |mut values: Vec<f64>| {
+            values.retain(|value| value.is_finite());
+            values.sort_unstable_by(f64::total_cmp);
+            values.get(values.len() / 2).copied()
+        };
+        let mut sample = Vec::new();
+        source.with_rows(rows, &mut |points, rows| {
+            for &row in rows {
+                let mut point = vec![0.0; self.stride()];
+                sample.extend(self.write(points, row as usize, &mut point).then_some(point));
+            }
+        });
+        let middle = |at| median(sample.iter().map(|point| point[at]).collect()).unwrap_or(0.0);
+        let centre = Vec::from_iter((0..self.stride()).map(middle));
+        let spread = |point: &Vec<f64>| {
+            point
+                .iter()
+                .zip(&centre)
+                .map(|(value, centre)| (value - centre).abs())
+                .fold(0.0, f64::max)
+        };
+        let typical = median(sample.iter().map(spread).filter(|&spread| spread > 0.0).collect());
+        Frame { unit: typical.unwrap_or(1.0).recip().clamp(1e-290, 1e290), centre }
+    }
+
+    /// Appends the reference distances from a query to some rows.
+    pub fn measure(
+        &self,
+        (queries, query): (&Points, usize),
+        source: &dyn RowSource,
+        rows: &[u32],
+        hits: &mut Vec<Hit>,
+    ) {
+        let mut distances = vec![0.0; rows.len()];
+        source.with_rows(rows, &mut |points, positions| {
+            let mut computer = DistanceComputer::new(&self.metric, self.isa, queries, points);
+            if self.is_inner_product {
+                computer.dense_products(query, positions, &mut distances);
+                distances.iter_mut().for_each(|product| *product = 0.0 - *product);
+            } else {
+                computer.distances(query, positions, &mut distances);
+            }
+        });
+        hits.extend(distances.into_iter().zip(rows).map(|(distance, &row)| Hit { distance, row }));
+    }
+}

@@ -1,0 +1,116 @@
+//! What a way of searching must provide, and the choice between them.
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use nabe_kernels::Isa;
+
+use crate::distance::{Bounds, DistanceComputer, WeightedDistance};
+use crate::exact::bits::Bits;
+use crate::exact::dense::{Dense, Method};
+use crate::exact::incomplete::Incomplete;
+use crate::exact::inverted::{InvertedIndex, Postings};
+use crate::exact::scan::Scan;
+use crate::refine::{BoundUnit, Refiner};
+use crate::{Filter, Hit, Selection};
+
+/// A way to find each query's candidates. It passes them, with bounds on their distances, to a
+/// [`Refiner`], which computes the reference distances and applies the rule for ties.
+pub(crate) trait Backend: Send + Sync {
+    /// The name that `inspect` shows.
+    fn name(&self) -> &'static str;
+
+    /// Does whatever all the threads of one search share.
+    fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>>;
+
+    /// Its inverted index, which is worth saving.
+    fn postings(&self) -> Option<&Postings> {
+        None
+    }
+
+    /// How dense rows are searched at present.
+    #[cfg(test)]
+    fn method(&self) -> Option<Method> {
+        None
+    }
+}
+
+/// The rows that a back end indexes.
+#[derive(Clone, Copy)]
+pub(crate) struct IndexedRows<'a> {
+    pub points: &'a Points,
+    /// The positions to index: one for each set of duplicates.
+    pub rows: &'a [u32],
+    pub metric: &'a WeightedDistance,
+    pub isa: Isa,
+    /// The method to use for dense rows, wherever it is valid.
+    pub forced: Option<Method>,
+}
+
+/// The fastest back end whose bounds hold for these rows and their distance.
+pub(crate) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dyn Backend>> {
+    progress.check()?;
+    let bounds = if data.rows.is_empty() { Bounds::None } else { data.metric.distance.bounds() };
+    if matches!(bounds, Bounds::UnequalColumns | Bounds::Sets) {
+        if let Some(bits) = Bits::new(data, bounds) {
+            return Ok(Box::new(bits));
+        }
+    } else if bounds == Bounds::SharedColumns {
+        if let Some(index) = Incomplete::new(data, progress)? {
+            return Ok(Box::new(index));
+        }
+    } else if data.points.sparse.is_some() {
+        if let Some(index) = InvertedIndex::new(data, bounds, None) {
+            return Ok(Box::new(index));
+        }
+    } else if let Some(dense) = Dense::new(data, bounds, progress)? {
+        return Ok(Box::new(dense));
+    }
+    Ok(Box::new(Scan))
+}
+
+/// One batch of queries.
+pub(crate) struct Request<'a> {
+    pub data: IndexedRows<'a>,
+    pub queries: &'a Points,
+    pub selection: Selection,
+    pub filter: Filter<'a>,
+    pub progress: &'a dyn Monitor,
+}
+
+impl<'a> Request<'a> {
+    /// For one thread, whose bounds are in `unit`.
+    pub fn refiner(&self, unit: BoundUnit) -> Refiner<'a> {
+        let IndexedRows { points, metric, isa, .. } = self.data;
+        let computer = DistanceComputer::new(metric, isa, self.queries, points);
+        Refiner::new(computer, isa, self.selection, self.filter, unit)
+    }
+}
+
+/// How a request is split between threads.
+pub(crate) struct Plan<'a> {
+    /// Each query's partition, such as its leaf, or nothing. Queries are answered in that order, so
+    /// that a block of them reads the same rows.
+    pub partitions: Vec<u32>,
+    /// The most queries in a block.
+    pub block: usize,
+    /// Called once on each thread.
+    pub worker: Box<dyn Fn() -> Worker<'a> + Sync + 'a>,
+}
+
+/// Answers a block, giving each query's position in it and its hits to the second argument.
+pub(crate) type Worker<'a> = Box<dyn FnMut(&[QueuedQuery], Deliver) -> Result<()> + 'a>;
+pub(crate) type Deliver<'a> = &'a mut dyn FnMut(usize, &[Hit]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct QueuedQuery {
+    pub query: usize,
+    pub partition: u32,
+}
+
+impl<'a> Plan<'a> {
+    /// For a back end whose queries share no work.
+    pub fn unordered(worker: impl Fn() -> Worker<'a> + Sync + 'a) -> Self {
+        Self { partitions: Vec::new(), block: 16, worker: Box::new(worker) }
+    }
+}

@@ -1,0 +1,260 @@
+//! Rows made ready for search. It handles what all back ends share: duplicates, rare category
+//! values, and the division of queries between threads.
+
+use std::sync::Mutex;
+
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use nabe_core::{Error, Result};
+use nabe_kernels::Isa;
+use rayon::prelude::*;
+
+use crate::approximate::{Approximate, Approximation, StoredIndex};
+use crate::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
+use crate::distance::{DistanceComputer, Input, WeightedDistance};
+use crate::exact::dense::Method;
+use crate::exact::inverted::{InvertedIndex, Postings};
+use crate::exact::rare::RareValues;
+use crate::schedule::block_sizes;
+use crate::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
+
+pub struct Searcher {
+    points: Points,
+    metric: WeightedDistance,
+    rare: Option<RareValues>,
+    duplicates: Duplicates,
+    isa: Isa,
+    /// The rows that are searched: the first of each set of duplicates.
+    pub(crate) rows: Vec<u32>,
+    forced: Option<Method>,
+    pub(crate) backend: Box<dyn Backend>,
+    stored: StoredIndex,
+}
+
+impl Searcher {
+    pub fn new(points: Points, metric: WeightedDistance, progress: &dyn Monitor) -> Result<Self> {
+        Self::build(points, metric, Isa::current(), None, progress)
+    }
+
+    /// As [`new`](Self::new), unless missing a few neighbours makes the search quicker.
+    pub fn with_recall(
+        points: Points,
+        metric: WeightedDistance,
+        wanted: Approximation,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let (count, isa) = (row_count(&points)?, Isa::current());
+        let data = IndexedRows { points: &points, rows: &[], metric: &metric, isa, forced: None };
+        let (backend, stored) = Approximate::new(data, wanted, progress)?;
+        let Some(backend) = backend else {
+            return Ok(Self { stored, ..Self::new(points, metric, progress)? });
+        };
+        let (rows, backend, duplicates) =
+            ((0..count).collect(), Box::new(backend), Duplicates::default());
+        Ok(Self {
+            points,
+            metric,
+            rare: None,
+            duplicates,
+            isa,
+            rows,
+            forced: None,
+            backend,
+            stored,
+        })
+    }
+
+    /// As [`new`](Self::new), with the inverted index that was built for these sparse rows.
+    pub fn with_postings(
+        points: Points,
+        metric: WeightedDistance,
+        stored: &Postings,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        Self::with_backend(points, metric, Isa::current(), None, &|data| {
+            let bounds = data.metric.distance.bounds();
+            match InvertedIndex::new(data, bounds, Some(stored)) {
+                Some(index) => Ok(Box::new(index)),
+                None => backend::choose(data, progress),
+            }
+        })
+    }
+
+    pub(crate) fn build(
+        points: Points,
+        metric: WeightedDistance,
+        isa: Isa,
+        forced: Option<Method>,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        Self::with_backend(points, metric, isa, forced, &|data| backend::choose(data, progress))
+    }
+
+    fn with_backend(
+        points: Points,
+        metric: WeightedDistance,
+        isa: Isa,
+        forced: Option<Method>,
+        choose: &dyn Fn(IndexedRows) -> Result<Box<dyn Backend>>,
+    ) -> Result<Self> {
+        let count = row_count(&points)?;
+        let rare = RareValues::find(&points);
+        let searched = rare.as_ref().map_or(&points, |rare| &rare.rows);
+        let duplicates = match metric.distance.input() {
+            Input::Distances => Duplicates::default(),
+            _ => Duplicates::find(searched),
+        };
+        let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
+        let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa, forced };
+        let backend = choose(data)?;
+        let stored = StoredIndex::default();
+        Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
+    }
+
+    pub fn stored(&self) -> &StoredIndex {
+        &self.stored
+    }
+
+    pub fn postings(&self) -> Option<&Postings> {
+        self.backend.postings()
+    }
+
+    pub fn points(&self) -> &Points {
+        &self.points
+    }
+
+    pub fn metric(&self) -> &WeightedDistance {
+        &self.metric
+    }
+
+    /// Rows that are searched as one. They may differ in rare category values.
+    pub fn duplicates(&self) -> &Duplicates {
+        &self.duplicates
+    }
+
+    /// Whether duplicates may differ in this category.
+    pub fn pools_values_of(&self, category: usize) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.pools(category))
+    }
+
+    pub fn backend_name(&self) -> &'static str {
+        self.backend.name()
+    }
+
+    /// Calls `visit` once for each query, from any thread, with the query's position, its result
+    /// and its item of `slots`, such as a place to write to. `selection` counts a set of duplicates
+    /// as one row.
+    pub fn search<S: Send>(
+        &self,
+        queries: &Points,
+        selection: Selection,
+        filter: Filter,
+        slots: Vec<S>,
+        visit: &(dyn Fn(usize, SearchResult, S) + Sync),
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        if self.metric.distance.input() == Input::Distances
+            && let Some(row) = queries.numbers.first_negative_row()
+        {
+            return Err(Error::NegativeDistance { row: row + 1 });
+        }
+        let complete = |query: usize, hits: &[Hit], slot: S| {
+            let limit = match selection {
+                Selection::Nearest(_) => {
+                    hits.last().map_or(0.0, |last| last.distance * (1.0 + TIE))
+                }
+                Selection::Within(radius) => radius,
+            };
+            let same_rare_value = &self.rare_value_hits(queries, query, limit);
+            visit(query, SearchResult { hits, same_rare_value, duplicates: &self.duplicates }, slot)
+        };
+        let pooled = self.rare.as_ref().map(|rare| rare.pool_queries(queries));
+        self.search_sets(
+            pooled.as_ref().unwrap_or(queries),
+            selection,
+            filter,
+            slots,
+            complete,
+            progress,
+        )
+    }
+
+    /// See [`SearchResult::same_rare_value`].
+    fn rare_value_hits(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
+        let Some(rare) = &self.rare else { return Vec::new() };
+        let mut rows = rare.rows_sharing(queries, query);
+        rows.sort_by_key(|&row| self.duplicates.set_of(row));
+        let mut distances = vec![0.0; rows.len()];
+        DistanceComputer::new(&self.metric, self.isa, queries, &self.points).distances(
+            query,
+            &rows,
+            &mut distances,
+        );
+        let hits = distances.into_iter().zip(rows).map(|(distance, row)| Hit { distance, row });
+        hits.filter(|hit| hit.distance <= limit).collect()
+    }
+
+    fn search_sets<S: Send>(
+        &self,
+        queries: &Points,
+        selection: Selection,
+        filter: Filter,
+        slots: Vec<S>,
+        visit: impl Fn(usize, &[Hit], S) + Sync,
+        progress: &dyn Monitor,
+    ) -> Result<()> {
+        let points = self.rare.as_ref().map_or(&self.points, |rare| &rare.rows);
+        let data = IndexedRows {
+            points,
+            rows: &self.rows,
+            metric: &self.metric,
+            isa: self.isa,
+            forced: self.forced,
+        };
+        let selection = match selection {
+            Selection::Nearest(k) => Selection::Nearest(k.min(self.rows.len()).max(1)),
+            within => within,
+        };
+        let request = Request { data, queries, selection, filter, progress };
+        // Each query's place in the queue, its partition and its norm.
+        let queued = size_of::<(QueuedQuery, Option<S>)>() + 16;
+        nabe_core::memory::require_per_row("searching for", slots.len(), queued)?;
+        let plan = self.backend.plan(&request)?;
+        let answer = |worker: &mut Worker, block: &mut [(QueuedQuery, Option<S>)]| {
+            progress.check()?;
+            worker(&Vec::from_iter(block.iter().map(|entry| entry.0)), &mut |at, hits| {
+                let (queued, slot) = &mut block[at];
+                slot.take().into_iter().for_each(|slot| visit(queued.query, hits, slot));
+            })?;
+            assert!(block.iter().all(|entry| entry.1.is_none()), "a query got no answer");
+            progress.advance(block.len());
+            Ok(())
+        };
+        let enqueue = |(query, slot): (usize, S)| {
+            let partition = plan.partitions.get(query).copied().unwrap_or(0);
+            (QueuedQuery { query, partition }, Some(slot))
+        };
+        if slots.len() <= 1 {
+            let mut block: Vec<_> = slots.into_iter().enumerate().map(enqueue).collect();
+            return answer(&mut (plan.worker)(), &mut block);
+        }
+        let mut queue: Vec<_> =
+            slots.into_par_iter().with_min_len(1024).enumerate().map(enqueue).collect();
+        queue.par_sort_unstable_by_key(|entry| entry.0.partition);
+        let threads = rayon::current_num_threads();
+        let mut rest = &mut queue[..];
+        let sizes = block_sizes(rest.len(), plan.block, threads);
+        let blocks = Mutex::new(sizes.map_while(|size| rest.split_off_mut(..size)));
+        let next = || blocks.lock().ok()?.next();
+        // Each thread keeps one worker with its buffers.
+        (0..threads).into_par_iter().try_for_each(|_| {
+            let mut worker = (plan.worker)();
+            std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
+        })
+    }
+}
+
+fn row_count(points: &Points) -> Result<u32> {
+    u32::try_from(points.rows())
+        .map_err(|_| Error::Shape(format!("a search holds at most {} rows", u32::MAX)))
+}

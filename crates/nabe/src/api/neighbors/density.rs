@@ -1,0 +1,86 @@
+//! Kernel density estimates over a model's rows.
+
+use std::sync::Arc;
+
+use nabe_core::table::Table;
+use nabe_models::families::density::Density;
+use nabe_search::distance::Input;
+
+use super::{Kernel, Smoothing, searchable};
+use crate::{Distance, Error, KnnParams, Model, Progress, Result, Rows};
+
+/// The mean of a kernel placed on each row. Its logarithm stays right far out in the tail.
+///
+/// A missing training number stands at its column's mean. Under a Minkowski distance, a query's
+/// missing cell is left out of its density, and another value of a category has e^(−1/h²) times
+/// the probability of the row's own, where h is the bandwidth. The estimate integrates to 1 under
+/// Euclidean distance.
+///
+/// ```
+/// use nabe::Distance;
+/// use nabe::neighbors::{Kernel, KernelDensity, Smoothing};
+///
+/// let density = KernelDensity::new(&[[0.0], [0.5], [4.0], [9.0]], Distance::Euclidean)?;
+/// let logs = density.log_densities(&[[0.2]], Smoothing::new(Kernel::Tophat, 1.0))?;
+/// assert!((logs[0].exp() - 0.25).abs() < 1e-12);
+/// # Ok::<(), nabe::Error>(())
+/// ```
+pub struct KernelDensity {
+    model: Arc<Model>,
+    density: Density,
+}
+
+impl KernelDensity {
+    /// Of rows as they are given, all of one weight.
+    pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
+        Self::of(searchable(rows, &KnnParams::new(1).distance(distance))?.into(), None, &())
+    }
+
+    /// Of the rows that a model keeps, under its distance, with a weight for each if they differ.
+    pub fn of(model: Arc<Model>, weights: Option<&[f64]>, progress: &dyn Progress) -> Result<Self> {
+        let neighbors = &model.knn()?.neighbor_index;
+        let metric = &neighbors.preprocessor.metric;
+        if metric.distance.input() == Input::Distances {
+            return Err(Error::unsupported(model.spec(), "give a density", "it has no columns"));
+        }
+        let rows = neighbors.preprocessor.apply(&neighbors.rows.points);
+        let density = Density::new((&rows, metric), &neighbors.rows.layout, weights, &progress)?;
+        Ok(Self { model, density })
+    }
+
+    /// The bandwidth under which each row is likeliest when it and its copies are left out.
+    pub fn best_bandwidth(&self, kernel: Kernel, progress: &dyn Progress) -> Result<f64> {
+        self.density.best_bandwidth(kernel, &progress)
+    }
+
+    /// The logarithm of the density at each row.
+    pub fn log_densities(
+        &self,
+        rows: &(impl Rows + ?Sized),
+        smoothing: Smoothing,
+    ) -> Result<Vec<f64>> {
+        self.log_densities_with(&rows.to_table()?, smoothing, &())
+    }
+
+    /// The same, with progress that advances by rows.
+    pub fn log_densities_with(
+        &self,
+        table: &Table,
+        smoothing: Smoothing,
+        progress: &dyn Progress,
+    ) -> Result<Vec<f64>> {
+        let (preprocessor, points) =
+            (&self.model.knn()?.neighbor_index.preprocessor, self.model.encode(table)?);
+        let queries = match preprocessor.keeps_columns_apart() && points.sparse.is_none() {
+            true => preprocessor.apply_with_missing(&points, false),
+            false => preprocessor.apply(&points),
+        };
+        self.model.intact(self.density.log_densities(&queries, smoothing, &progress))
+    }
+}
+
+impl std::fmt::Debug for KernelDensity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "KernelDensity({:?})", self.model)
+    }
+}

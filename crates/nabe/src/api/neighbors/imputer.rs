@@ -1,0 +1,34 @@
+//! Filling missing cells from the nearest rows.
+
+use nabe_core::table::Table;
+
+use super::searchable;
+use crate::{Distance, KnnParams, Model, Result, Rows};
+
+/// Fills each missing number or category by the vote of the nearest rows that have it.
+///
+/// ```
+/// use nabe::KnnParams;
+/// use nabe::neighbors::Imputer;
+/// use nabe::table::Cells;
+///
+/// let imputer = Imputer::new(&[[1.0, 10.0], [2.0, 20.0], [9.0, 90.0]], KnnParams::new(2))?;
+/// let filled = imputer.fill(&[[1.2, f64::NAN]])?;
+/// assert!(matches!(&filled.columns()[0].cells, Cells::Vectors(cells) if cells.get(0, 1) == 15.0));
+/// # Ok::<(), nabe::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Imputer(Model);
+
+impl Imputer {
+    /// Takes k, the weights and the scaling from `params`. The distance is always
+    /// [`Distance::NanEuclidean`].
+    pub fn new(donors: &(impl Rows + ?Sized), params: KnnParams) -> Result<Self> {
+        searchable(donors, &params.distance(Distance::NanEuclidean)).map(Self)
+    }
+
+    /// See [`Model::impute`].
+    pub fn fill(&self, rows: &(impl Rows + ?Sized)) -> Result<Table> {
+        self.0.impute(&rows.to_table()?, &())
+    }
+}

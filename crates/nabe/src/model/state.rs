@@ -1,0 +1,71 @@
+//! The plain data of a fitted model.
+
+use std::sync::Arc;
+
+use nabe_core::features::{Encoder, Layout};
+use nabe_core::table::StringBuffer;
+use nabe_models::conformal::HeldOutErrors;
+use nabe_models::data::{Examples, Target};
+use nabe_models::families::Fitted;
+use nabe_models::families::knn::{Knn, TrainingStats};
+use nabe_models::family::{Prebuilt, TrainingInfo};
+
+use crate::{Result, Roles, Settings, Spec};
+
+/// All that a model file holds. The rest of a model is built from it.
+#[derive(Clone)]
+pub(crate) struct ModelState {
+    pub spec: Spec,
+    pub roles: Roles,
+    pub settings: Settings,
+    pub target: Target,
+    pub encoder: Encoder,
+    /// The weight of each class, or of all rows.
+    pub totals: Vec<f64>,
+    /// The rows of every table that it has read, so that later ones are numbered on from there.
+    pub rows_read: usize,
+    /// The number of rows that it was tuned on, once updates have changed its stored rows.
+    pub rows_tuned: Option<usize>,
+    pub learned: Fitted,
+    pub errors: HeldOutErrors,
+    /// For neighbour models.
+    pub rows: Option<Examples>,
+    /// By origin; empty unless rows are kept and have names.
+    pub names: StringBuffer,
+    /// For a model that is one shard of many.
+    pub stats: Option<TrainingStats>,
+    /// One for each member, or none.
+    pub prebuilt: Vec<Prebuilt>,
+}
+
+impl ModelState {
+    pub fn layout(&self) -> Result<Arc<Layout>> {
+        self.settings.layout(&self.encoder, self.target.classes.len())
+    }
+
+    /// Whether it can be saved, or take more rows, without being built first.
+    pub fn is_prebuilt(&self) -> bool {
+        match (&self.learned, &self.rows, &self.prebuilt[..]) {
+            (Fitted::Knn(spec, relevance), Some(rows), [prebuilt]) => {
+                self.stats.is_none() && Knn::is_prebuilt(spec, relevance, rows, prebuilt)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn training_info<'a>(
+        &'a self,
+        layout: &'a Layout,
+        prior_ratios: Option<&'a [f64]>,
+    ) -> TrainingInfo<'a> {
+        TrainingInfo {
+            layout,
+            rows: self.rows.as_ref(),
+            stats: self.stats.as_ref(),
+            prebuilt: &self.prebuilt,
+            totals: &self.totals,
+            prior_ratios,
+            seed: self.settings.seed,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The body of a model file.
+
+use nabe_core::convert_struct;
+use nabe_core::error::ensure_valid;
+use nabe_core::store::arrays::Growing;
+use nabe_core::store::encoder::Encoder;
+use nabe_core::store::words::Names;
+use nabe_core::store::{Content, Contents, Opened};
+use nabe_models::conformal::stored::HeldOutErrors;
+use nabe_models::data::stored::{Examples, Roles, Settings, Target};
+use nabe_models::families::StoredFit;
+use nabe_models::family::StoredSpec;
+use nabe_models::family::stored::{Prebuilt, ShardStats};
+use serde::{Deserialize, Serialize};
+
+use super::ModelState;
+use crate::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+struct Body {
+    spec: StoredSpec,
+    roles: Roles,
+    settings: Settings,
+    target: Target,
+    encoder: Encoder,
+    totals: Vec<f64>,
+    rows_read: usize,
+    #[serde(default)]
+    rows_tuned: Option<usize>,
+    learned: StoredFit,
+    rows: Option<Growing<Examples>>,
+    names: Growing<Names>,
+    census: Option<ShardStats>,
+    #[serde(default)]
+    prebuilt: Vec<Prebuilt>,
+    #[serde(default)]
+    errors: HeldOutErrors,
+}
+
+convert_struct! {
+    Body <=> ModelState {
+        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt,
+        errors, rows_tuned
+    }
+    renamed { census <=> stats }
+}
+
+impl ModelState {
+    pub(super) fn contents(&self, header: String) -> Result<Contents> {
+        Contents::new::<Body, _>(Content::Model, header, self)
+    }
+
+    pub(super) fn read_from(file: &Opened) -> Result<Self> {
+        if file.content != Content::Model {
+            return Err(Error::Shape(
+                "this file holds an index, not a model; open it as an Index".into(),
+            ));
+        }
+        let mut state: Self = file.body::<Body, _>()?;
+        // Some files count documents for the sparse columns too, which come before the words.
+        if let Some(stats) = &mut state.stats {
+            let words = state.encoder.vocabulary.len();
+            stats.documents.drain(..stats.documents.len().saturating_sub(words));
+        }
+        ensure_valid(state.target.is_valid(), "classes")?;
+        state.encoder.validate(file.size())?;
+        Ok(state)
+    }
+}
