@@ -43,7 +43,7 @@ pub struct Reading {
 #[command(next_help_heading = "Reading (each is guessed unless given)")]
 struct Layout {
     /// The text format
-    #[arg(long, value_parser = choice(&FORMATS))]
+    #[arg(long, value_parser = choice(&Format::NAMED))]
     format: Option<Format>,
     /// Each line is one message; short for --format lines
     #[arg(long, conflicts_with = "format")]
@@ -80,14 +80,6 @@ struct Layout {
     exact_spelling: bool,
 }
 
-const FORMATS: [(&str, Format); 6] = [
-    ("csv", Format::Delimited),
-    ("arff", Format::Arff),
-    ("libsvm", Format::Libsvm),
-    ("jsonl", Format::JsonLines),
-    ("message", Format::Message),
-    ("lines", Format::Lines),
-];
 const MARKS: [(&str, Decimal); 4] = [
     (".", Decimal::Point),
     (",", Decimal::Comma),

@@ -33,6 +33,18 @@ pub enum Format {
     Lines,
 }
 
+impl Format {
+    /// Each format, by the name that a user gives for it.
+    pub const NAMED: [(&str, Self); 6] = [
+        ("csv", Self::Delimited),
+        ("arff", Self::Arff),
+        ("libsvm", Self::Libsvm),
+        ("jsonl", Self::JsonLines),
+        ("message", Self::Message),
+        ("lines", Self::Lines),
+    ];
+}
+
 /// A column that a model needs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

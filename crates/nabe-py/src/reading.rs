@@ -62,16 +62,8 @@ impl Reading {
 }
 
 fn format(name: &str) -> Result<Format> {
-    const FORMATS: [(&str, Format); 6] = [
-        ("csv", Format::Delimited),
-        ("arff", Format::Arff),
-        ("libsvm", Format::Libsvm),
-        ("jsonl", Format::JsonLines),
-        ("message", Format::Message),
-        ("lines", Format::Lines),
-    ];
-    let found = FORMATS.iter().find(|known| known.0 == name).map(|known| known.1);
-    let names = || FORMATS.map(|known| known.0).join(", ");
+    let found = Format::NAMED.iter().find(|known| known.0 == name).map(|known| known.1);
+    let names = || Format::NAMED.map(|known| known.0).join(", ");
     found.ok_or_else(|| value_error(format!("format is one of {}, not {name:?}", names())))
 }
 

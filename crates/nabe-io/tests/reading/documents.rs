@@ -20,6 +20,14 @@ fn a_mailbox_parts_only_at_separators() {
 }
 
 #[test]
+fn a_mailbox_may_have_crlf_and_quoted_separators() {
+    let mailbox = format!("{SEPARATOR}Subject: a\n\n>{SEPARATOR}\n{SEPARATOR}Subject: b\n\nBye.\n");
+    for data in [read(&mailbox), read(mailbox.replace('\n', "\r\n"))] {
+        assert_eq!((data.table.rows(), data.places.get(1).to_string()), (2, "t:6".into()));
+    }
+}
+
+#[test]
 fn folders_and_archives_name_the_classes() {
     let files: [(&str, &[u8]); 6] = [
         ("mail/Summary.txt", b"two classes"),

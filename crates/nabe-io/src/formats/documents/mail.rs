@@ -55,7 +55,8 @@ pub fn is_mail(bytes: &[u8]) -> bool {
 }
 
 /// Calls `found` with the first line and the bytes of each message of a mailbox, or with the whole
-/// of anything else.
+/// of anything else. mail-parser's splitter would part a message at any `From ` in its body, and
+/// has neither line numbers nor a limit.
 pub fn each_message(
     mut bytes: impl BufRead,
     mut found: impl FnMut(Option<usize>, Vec<u8>) -> io::Result<()>,
