@@ -59,6 +59,10 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let file = text.file.clone();
     let skip = options.skip.unwrap_or(0);
     let skipped: usize = text.head().split_inclusive('\n').take(skip).map(str::len).sum();
+    // Judging the layout would go over a runaway line many times before it is refused.
+    for (line, cells) in (skip + 1..).zip(text.head()[skipped..].lines()) {
+        limits::LINE.check(cells.len()).at(&file.line(line))?;
+    }
     let layout = Layout::guess(&text.head()[skipped..], skip + 1, options);
     let Some(first) = layout.rows.first() else {
         let cause =
