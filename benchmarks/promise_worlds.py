@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import norm
 
 CONDITIONS = [
     "plain",
@@ -62,12 +63,15 @@ def _draw(condition, random, rows, has_classes, *, first_day=0, level=0.0, noise
     if has_classes:
         chance = expit((signal - (2.6 if condition == "rare class" else 0)) / spread)
         y = np.where(random.random(rows) < chance, "yes", "no")
+        if condition == "groups":  # a new group's own effect cannot be known
+            effects = norm.ppf(np.arange(0.005, 1, 0.01))[:, None]
+            chance = expit((signal - extra + effects) / spread).mean(axis=0)
         return table.assign(y=y), np.minimum(chance, 1 - chance).mean()
     errors = random.lognormal(size=rows) / 2.16 if condition == "skew" else random.normal(size=rows)
     if condition == "rare class":
         is_rare = random.random(rows) < 0.03
         table["kind"], signal = table["kind"].mask(is_rare, "d"), signal + 5 * is_rare
-    return table.assign(y=signal + spread * errors), np.sqrt(np.mean(spread**2))
+    return table.assign(y=signal + spread * errors), np.sqrt(np.mean(spread**2 + extra**2))
 
 
 def tables(condition, seed, has_classes, rows=ROWS):

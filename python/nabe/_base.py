@@ -75,6 +75,20 @@ def unused(name: object, columns: Columns) -> str:
     return unused(f"{name}_", columns) if name in columns else name
 
 
+def class_model(
+    classes: Array, totals: Array, spec: str, column: str | None = None, **settings: Any
+) -> _core.Model:
+    """A baseline over classes with these numbers of rows. It counts a file's rows by `column`."""
+    codes = np.arange(len(classes), dtype=np.uint32)
+    table: Columns = {
+        column or "c1": Labels([], np.full(len(codes), _table.MISSING, np.uint32), nominal=True)
+    }
+    roles = {"target": unused("y", table), "weight": unused("rows", table)}
+    table |= {roles["target"]: Labels(_target.names(classes), codes), roles["weight"]: totals}
+    given = to_json(roles | {"task": "classification", "as_given": True}), to_json(settings)
+    return _core.Model.fit(table, spec, *given, {}, "{}", None)
+
+
 class Estimator(ReadOnlyFit, BaseEstimator):
     """Subclasses give their spec, and read their fitted attributes from the model."""
 
@@ -83,6 +97,8 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     _flags_are_numbers: ClassVar[bool] = True
     """Whether True and False are 1 and 0, as in scikit-learn, and not two categories."""
     _keeps_rows: ClassVar[bool] = False
+    _noted: ClassVar[tuple[str, ...]] = ()
+    """Private attributes of plain data that the model file holds for `load`."""
     _families: ClassVar[tuple[str, ...]] = ()
     """The names of the specs that load as this class."""
     _keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})
@@ -128,6 +144,10 @@ class Estimator(ReadOnlyFit, BaseEstimator):
 
     def _set_fitted_attributes(self) -> None:
         """Set the fitted attributes."""
+
+    def _current(self) -> _core.Model:
+        """The model, with any parameters that were assigned."""
+        return self._model
 
     def _python_only_part(self) -> str | None:
         """What part of this estimator the compiled model does not hold, if any."""
@@ -287,6 +307,7 @@ class Estimator(ReadOnlyFit, BaseEstimator):
             "width": self.n_features_in_,
             "converts_times": not self._counts_times,
             "parsings": self._parsings,
+            "noted": {name: getattr(self, name) for name in self._noted},
         }
         return to_json(note)
 
@@ -296,14 +317,14 @@ class Estimator(ReadOnlyFit, BaseEstimator):
         assigned = self._assigned and f"the {min(self._assigned)} that was assigned"
         if python_only := self._python_only_part() or assigned:
             raise ValueError(f"a model file cannot hold {python_only}; use pickle")
-        self._model.save(path)
+        self._current().save(path)
 
     def inspect(self) -> dict[str, Any]:
         """What the model learned, as `nabe inspect --json` gives it."""
         check_is_fitted(self)
         if python_only := self._python_only_part():
             raise ValueError(f"inspect cannot show {python_only}")
-        return json.loads(self._model.inspect())
+        return json.loads(self._current().inspect())
 
 
 def check_lengths(data: Data, answers: Any) -> None:
@@ -327,7 +348,7 @@ class Predictor(Estimator):
         rows = _table.shape(data)[0]
         if not -rows <= row < rows:
             raise IndexError(f"there is no row {row} among {rows}")
-        return json.loads(self._model.explain(data, row % rows))
+        return json.loads(self._current().explain(data, row % rows))
 
 
 class Classifier(ClassifierMixin, Predictor):

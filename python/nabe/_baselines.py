@@ -1,5 +1,6 @@
 """Estimators that look at no column, to show what a real one must beat."""
 
+import json
 import os
 from typing import Any, Self
 
@@ -10,9 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from . import _core, _target
-from ._base import Regressor, seed, to_json
+from ._base import Regressor, class_model, seed, to_json
 from ._locking import lock_of, transaction
-from ._table import Labels
 
 SPECS = {
     "prior": "zero-r",
@@ -71,26 +71,32 @@ class DummyClassifier(dummy.DummyClassifier):
         self.__dict__.update(known)
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that `nabe.load` and the `nabe` command read."""
+    def _compiled(self) -> _core.Model:
         check_is_fitted(self)
         if self.strategy not in SPECS or self.n_outputs_ > 1:
             raise ValueError("a model file cannot hold a constant or several targets; use pickle")
-        codes = np.arange(self.n_classes_, dtype=np.uint32)
-        table = {
-            "y": Labels(_target.names(self.classes_), codes),
-            "rows": self.class_prior_ * self._total,
-            "x": np.zeros(len(codes)),
-        }
         known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
         note = {"estimator": "DummyClassifier", "parameters": self.get_params(), "known": known}
-        roles = {"target": "y", "weight": "rows", "task": "classification"}
         settings = {
             "seed": seed(self.random_state),
             "note": to_json({**note, "labels": self.classes_.dtype.str}),
         }
-        spec = SPECS[self.strategy]
-        _core.Model.fit(table, spec, to_json(roles), to_json(settings), {}, "{}", None).save(path)
+        column = next(iter(known.get("feature_names_in_", ())), None)
+        return class_model(
+            self.classes_,
+            self.class_prior_ * self._total,
+            SPECS[self.strategy],
+            column,
+            **settings,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `nabe.load` and the `nabe` command read."""
+        self._compiled().save(path)
+
+    def inspect(self) -> dict[str, Any]:
+        """What the model learned, as `nabe inspect --json` gives it."""
+        return json.loads(self._compiled().inspect())
 
 
 class MeanRegressor(Regressor):

@@ -1,6 +1,5 @@
 """What the Bayes classifiers share: everything follows from ln P(class) + ln p(row | class)."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import narwhals.stable.v2 as nw
@@ -21,10 +20,6 @@ _BLOCK_CELLS = 1 << 23
 class Bayes(Classifier):
     _sparse_is_counts: ClassVar[bool] = True
     """Otherwise a sparse matrix is ordinary numbers with their zeros left out."""
-
-    def _python_log_joint(self, data: Data) -> Array | None:
-        """The log joint, in the cases that the compiled model does not cover."""
-        return None
 
     def _blocks(self, data: Data) -> list[slice] | None:
         if self._sparse_is_counts or not sparse.issparse(data):
@@ -51,19 +46,12 @@ class Bayes(Classifier):
         """Whether fitting block by block gives the same model as fitting at once."""
         return False
 
-    def _call_model(self, X: Any, method: str, finish: Callable[[Array], Array]) -> Array:
-        """Call the model's `method`, or else `finish` the log joint computed in Python."""
-
-        def answer(data: Data) -> Array:
-            joint = self._python_log_joint(data)
-            return (
-                getattr(self._model, method)(data, self.n_jobs) if joint is None else finish(joint)
-            )
-
+    def _call_model(self, X: Any, method: str) -> Array:
         data = self._queries(X)
+        answer = getattr(self._model, method)
         if blocks := self._blocks(data):
-            return np.concatenate([answer(data[rows].toarray()) for rows in blocks])
-        return answer(data)
+            return np.concatenate([answer(data[rows].toarray(), self.n_jobs) for rows in blocks])
+        return answer(data, self.n_jobs)
 
     def _log_posterior(self, joint: Array) -> Array:
         impossible = np.isneginf(joint).all(axis=1)
@@ -96,14 +84,12 @@ class Bayes(Classifier):
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
-        found = self._call_model(
-            X, "predict", lambda joint: self._log_posterior(joint).argmax(axis=1)
-        )
+        found = self._call_model(X, "predict")
         return self.classes_[found]
 
     def predict_proba(self, X: Any) -> Array:
         """P(class | row) for each of `classes_`."""
-        return self._call_model(X, "outputs", lambda joint: np.exp(self._log_posterior(joint)))
+        return self._call_model(X, "outputs")
 
     def predict_log_proba(self, X: Any) -> Array:
         """ln P(class | row), which stays finite where the probability rounds to 0."""
@@ -111,7 +97,7 @@ class Bayes(Classifier):
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln P(class) + ln p(row | class), with missing cells integrated out."""
-        return self._call_model(X, "log_joint", np.asarray)
+        return self._call_model(X, "log_joint")
 
 
 class Generative(Bayes):
@@ -130,8 +116,6 @@ class Generative(Bayes):
         `random_state` here or on the estimator, each call draws afresh.
         """
         check_is_fitted(self)
-        if python_only := self._python_only_part():
-            raise ValueError(f"sample cannot follow {python_only}")
         if n_samples < 1:
             raise ValueError(f"n_samples is 1 or more, not {n_samples}")
         if random_state is None:

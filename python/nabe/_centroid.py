@@ -5,15 +5,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from . import _core, _params, _target
-from ._base import check_lengths
-from ._encoded import EncodedEstimator, with_indicators
-from ._locking import transaction
+from . import _target
+from ._assignable import Assignable
+from ._base import Classifier, spec
 from ._params import ARRAY, NONE, Rules, choice, number
-from ._table import Array
+from ._table import Array, Data
 from ._warnings import warn
 
 
@@ -21,7 +19,7 @@ def _is_euclidean(estimator: Any) -> bool:
     return bool(estimator.metric == "euclidean")
 
 
-class NearestCentroid(ClassifierMixin, EncodedEstimator):
+class NearestCentroid(Assignable, Classifier):
     """Gives each row the class whose centre is nearest, as in scikit-learn.
 
     Missing cells are left out. A category counts as an indicator for each of its values, and
@@ -44,11 +42,20 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
     within_class_std_dev_ : array of shape (n_features,)
     """
 
+    _families = ("centroid",)
+    _keywords: ClassVar = {"distance": "metric", "shrink": "shrink_threshold"}
+    _parameters: ClassVar = {
+        "centroids_": "centroids",
+        "within_class_std_dev_": "spreads",
+        "class_prior_": "priors",
+    }
     _allowed: ClassVar[Rules] = {
         "metric": [choice("euclidean", "manhattan")],
         "shrink_threshold": [number(ends="()"), NONE],
         "priors": [ARRAY, choice("uniform", "empirical")],
     }
+
+    n_jobs = None
 
     def __init__(
         self,
@@ -59,7 +66,7 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
     ) -> None:
         self.metric, self.shrink_threshold, self.priors = metric, shrink_threshold, priors
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Find each class's centre.
 
         Parameters
@@ -71,24 +78,32 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
         -------
         self
         """
-        with transaction(self) as updated:
-            _params.validate(updated)
-            updated._fit(with_indicators(*updated._encode(X, first=True)), y)
-        return self
+        return self._learn(X, y, None, first=True)
 
-    def _fit(self, rows: Any, y: Any) -> None:
-        self.classes_, codes = _target.encode(_target.as_array(y, self))
-        check_lengths(rows, codes)
+    def _spec(self) -> str:
+        return spec(
+            "centroid", distance=self.metric, shrink=self.shrink_threshold, scale="none", floor=0
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        return {"priors": self._priors(self._stated_priors)}
+
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
         if len(self.classes_) < 2:
             raise ValueError("y has 1 class, so there is nothing to tell apart")
-        self.class_prior_ = self._class_prior(np.bincount(codes))
-        found = _core.centroids(rows, codes.tolist(), self.metric, self.shrink_threshold)
-        self.centroids_, self.deviations_, self.within_class_std_dev_ = map(np.array, found)
-        are_alike = np.allclose(self.centroids_, self.centroids_[0], rtol=1e-13, atol=0)
-        if are_alike and not self.within_class_std_dev_.any():
+        self._stated_priors = self._class_prior(np.bincount(answers.codes))
+        super()._fit_checked(data, answers, weights, first, name)
+        centroids, spreads = map(self._model.arrays().__getitem__, ["centroids", "spreads"])
+        if np.allclose(centroids, centroids[0], rtol=1e-13, atol=0) and not spreads.any():
             raise ValueError("All features have zero variance, so no class differs from another")
-        if not self.within_class_std_dev_.all() and not sparse.issparse(rows):
+        if not spreads.all() and not sparse.issparse(data):
             warn("a column is constant within every class, so the probabilities leave it out")
+
+    def _set_fitted_attributes(self) -> None:
+        self._show(arrays := self._model.arrays())
+        self.deviations_ = arrays["deviations"]
 
     def _class_prior(self, counts: Array) -> Array:
         if isinstance(self.priors, str):
@@ -99,19 +114,9 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
             warn("The priors do not sum to 1, and are divided by their sum")
         return shares
 
-    def _distances(self, X: Any, *, standardised: bool) -> Array:
-        rows = with_indicators(*self._encode(X, first=False))
-        spreads = self.within_class_std_dev_
-        weights = np.ones(len(spreads))
-        if standardised:
-            weights = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
-        p, centroids = 2 if _is_euclidean(self) else 1, np.asarray(self.centroids_, float)
-        return _core.centroid_distances(rows, centroids, weights.tolist(), p)
-
     def _scores(self, X: Any) -> Array:
-        distances = self._distances(X, standardised=True)
-        with np.errstate(divide="ignore"):
-            return 2 * np.log(self.class_prior_) - np.square(distances)
+        data = self._queries(X)
+        return 2 * self._current().log_joint(data, self.n_jobs)
 
     def predict(self, X: Any) -> Array:
         """The class of each row.
@@ -127,10 +132,8 @@ class NearestCentroid(ClassifierMixin, EncodedEstimator):
         -------
         array of shape (n_queries,)
         """
-        priors = getattr(self, "class_prior_", np.ones(1))
-        is_even = np.allclose(priors, 1 / len(priors))
-        scores = -self._distances(X, standardised=False) if is_even else self._scores(X)
-        return self.classes_[scores.argmax(axis=1)]
+        data = self._queries(X)
+        return self.classes_[self._current().predict(data, self.n_jobs)]
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:

@@ -1,25 +1,22 @@
-"""Neighbourhood components analysis. SciPy's L-BFGS climbs the compiled objective."""
+"""Neighbourhood components analysis."""
 
-import time
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.base import TransformerMixin
-from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 
-from . import _core, _params, _table, _target
-from ._base import check_lengths
-from ._discriminant import LinearDiscriminantAnalysis
-from ._encoded import EncodedEstimator, column_means, numbered_names, with_indicators
+from . import _params, _table, _target
+from ._assignable import Assignable
+from ._base import spec
+from ._names import numbered_names
 from ._params import CALLABLE, FLAG, JOBS, NONE, SEED, VERBOSITY, Rules, choice, number, whole
-from ._table import Array
+from ._table import Array, Data, Labels
 from ._warnings import warn
 
 
-class NeighborhoodComponentsAnalysis(TransformerMixin, EncodedEstimator):
+class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
     """A linear projection under which the nearest rows share a class, as in scikit-learn.
 
     Memory grows in step with the rows, and time with their square. A missing number stands at its
@@ -37,7 +34,7 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, EncodedEstimator):
     max_iter : int
     tol : float
     callback : callable, optional
-        Gets the flat projection and the count of iterations, after each of them.
+        Gets the flat projection and the count of iterations for each of them, once all are done.
     verbose : int
     random_state : int or RandomState, optional
         None is the same as 0.
@@ -51,6 +48,16 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, EncodedEstimator):
     random_state_ : RandomState
     """
 
+    components_: Array
+
+    _task = "classification"
+    _families = ("nca",)
+    _keywords: ClassVar = {
+        "dimensions": "n_components",
+        "iterations": "max_iter",
+        "tolerance": "tol",
+    }
+    _parameters: ClassVar = {"components_": "components"}
     _allowed: ClassVar[Rules] = {
         "n_components": [whole(1), NONE],
         "init": [
@@ -101,69 +108,58 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, EncodedEstimator):
         -------
         self
         """
-        _params.validate(self)
-        rows = _table.dense(with_indicators(*self._encode(X, first=True)))
-        classes = _target.encode(_target.as_array(y, self))[1]
-        check_lengths(rows, classes)
-        if len(rows) < 2:
-            raise ValueError("X has 1 sample, which has no neighbours")
-        self._means = column_means(rows)
-        self.random_state_ = check_random_state(self.random_state or 0)
-        rows = self._filled(rows)
-        self._climb(rows, classes.tolist(), self._start(rows, classes))
+        self._learn(X, y, None, first=True)
+        found = self._model.arrays()
+        for iteration, flat in enumerate(found["path"] if self.callback else [], 1):
+            self.callback(flat, iteration)
+        for iteration, value in enumerate(found["history"] if self.verbose else [], 1):
+            print(f"iteration {iteration}: objective {value:.6e}")
+        if self.verbose and not found["converged"]:
+            warn(f"NCA did not converge in {self.max_iter} iterations", ConvergenceWarning)
         return self
 
-    def _filled(self, rows: Array) -> Array:
-        return np.where(np.isnan(rows), self._means, rows)
+    def _encode_target(self, y: Any, first: bool, classes: Any) -> Labels:
+        found, codes = _target.encode(_target.as_array(y, self))
+        return Labels(_target.names(found), codes)
 
-    def _start(self, rows: Array, classes: Array) -> Array:
-        width, init = rows.shape[1], self.init
-        count = self.n_components or width
-        if count > width:
-            raise ValueError(f"n_components is {count}, but X has only {width} columns")
-        is_warm = self.warm_start and hasattr(self, "components_")
-        if is_warm or not isinstance(init, str):
-            start, name = (self.components_, "components_") if is_warm else (init, "init")
-            start = check_array(start, dtype=float)
-            if start.shape[1] != width or len(start) > width:
-                raise ValueError(f"{name} has the shape {start.shape}, but X has {width} columns")
-            if not is_warm and self.n_components not in (None, len(start)):
-                raise ValueError(f"init has {len(start)} rows, but n_components is {count}")
-            return start
-        if init == "auto" and count <= min(width, classes.max()):
-            init = "lda"
-        elif init == "auto":
-            init = "pca" if count < min(rows.shape) else "identity"
-        if init == "pca":
-            return PCA(count, random_state=self.random_state_).fit(rows).components_
-        if init == "lda":
-            lda = LinearDiscriminantAnalysis(n_components=count, n_jobs=self.n_jobs)
-            axes = lda.fit(rows, classes).scalings_.T[:count]
-            return np.vstack([axes, np.eye(count, width)[len(axes) :]])
-        if init == "random":
-            return self.random_state_.standard_normal((count, width))
-        return np.eye(count, width)
+    def _is_warm(self) -> bool:
+        return self.warm_start and hasattr(self, "components_")
 
-    def _climb(self, rows: Array, classes: list[int], start: Array) -> None:
-        began, self.n_iter_ = time.perf_counter(), 1
+    def _spec(self) -> str:
+        start = self.init if isinstance(self.init, str) and self.init != "random" else None
+        count = None if self._is_warm() else self.n_components
+        return spec(
+            "nca", dimensions=count, start=start, iterations=self.max_iter, tolerance=self.tol
+        )
 
-        def loss(flat: Array) -> tuple[float, Array]:
-            value, gradient = _core.components_objective(rows, classes, flat.tolist(), self.n_jobs)
-            if self.verbose:
-                seconds = time.perf_counter() - began
-                print(f"iteration {self.n_iter_}: objective {value:.6e} after {seconds:.2f} s")
-            return -value, -np.array(gradient)
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        rows, self._width = _table.shape(data)
+        if rows < 2:
+            raise ValueError("X has 1 sample, which has no neighbours")
+        if isinstance(data, dict):
+            self._width = sum(
+                len(it.values) if isinstance(it, Labels) else 1 for it in data.values()
+            )
+        super()._fit_checked(data, answers, weights, first, name)
 
-        def advance(flat: Array) -> None:
-            if self.callback is not None:
-                self.callback(flat, self.n_iter_)
-            self.n_iter_ += 1
+    def _stated_arrays(self) -> dict[str, Array]:
+        arrays = {"start.trace": np.ones(1)} if self.callback else {}
+        if self._is_warm() or not isinstance(self.init, str):
+            given = self.components_ if self._is_warm() else self.init
+            arrays["start.components"] = check_array(given, dtype=float)
+        elif self.init == "random":
+            shape = self.n_components or self._width, self._width
+            arrays["start.components"] = check_random_state(self.random_state or 0).standard_normal(
+                shape
+            )
+        return arrays
 
-        options = {"tol": self.tol, "callback": advance, "options": {"maxiter": self.max_iter}}
-        result = minimize(loss, start.ravel(), method="L-BFGS-B", jac=True, **options)
-        self.components_ = result.x.reshape(start.shape)
-        if self.verbose and not result.success:
-            warn(f"NCA did not converge: {result.message}", ConvergenceWarning)
+    def _set_fitted_attributes(self) -> None:
+        self._show(arrays := self._model.arrays())
+        self.n_iter_ = 1 + len(arrays["history"])
+        self.random_state_ = check_random_state(self.random_state or 0)
 
     def transform(self, X: Any) -> Array:
         """Project the rows.
@@ -176,8 +172,8 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, EncodedEstimator):
         -------
         array of shape (n_queries, n_components)
         """
-        rows = _table.dense(with_indicators(*self._encode(X, first=False)))
-        return self._filled(rows) @ self.components_.T
+        data = self._queries(X)
+        return self._current().transform(data, self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """A name for each dimension of the projection.

@@ -91,43 +91,51 @@ class _Discrete(Bayes, Incremental):
 
 
 class _CountsNB(_Discrete):
-    """The numbers are one sparse column of counts. Strings beside them are categories or text."""
+    """The numbers are counts. Strings beside them are categories or text."""
 
     _text: ClassVar[str]
+    _joins_numbers = False
+    """Whether a frame's numbers go to the model as one matrix. They do where a column holds lists,
+    and in files of formats 1 and 2."""
 
     def _spec(self) -> str:
         return spec("naive-bayes", text=self._text, alpha=self._alpha().mean())
 
-    def _entries(self, numbers: Array) -> Array:
-        """What each stored number counts for."""
-        self._check_non_negative(numbers)
-        return np.where(np.isnan(numbers), 0, numbers)
+    def _stated_arrays(self) -> dict[str, Array]:
+        return {"alpha": self._alpha()} if np.ndim(self.alpha) else {}
 
-    def _to_counts(self, numbers: Data) -> Data:
-        counts = sparse.csr_array(numbers, dtype=float)
-        entries = self._entries(counts.data)
-        return sparse.csr_array((entries, counts.indices, counts.indptr), counts.shape)
+    def _check_entries(self, numbers: Array) -> None:
+        self._check_non_negative(numbers)
+
+    def _read(self, X: Any, *, first: bool) -> Data:
+        data = super()._read(X, first=first)
+        if first:
+            self._joins_numbers = isinstance(data, dict) and any(
+                np.ndim(it) > 1 for it in data.values()
+            )
+        return data
+
+    def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
+        self._joins_numbers = any(column["kind"] == "sparse" for column in header["columns"])
+        super()._adopt(model, header)
 
     def _to_model_input(self, data: Data) -> Data:
         if not isinstance(data, dict):
-            return self._to_counts(data)
+            counts = sparse.csr_array(data, dtype=float)
+            self._check_entries(counts.data)
+            return counts
         numbers = {name: cells for name, cells in data.items() if isinstance(cells, np.ndarray)}
+        for cells in numbers.values():
+            self._check_entries(cells)
+        if not (numbers and self._joins_numbers):
+            return data
+        joined = self._to_model_input(_table.matrix(numbers))
         others = {name: cells for name, cells in data.items() if name not in numbers}
-        if not numbers:
-            return others
-        matrix_of_counts = self._to_counts(_table.matrix(numbers))
-        return {next(iter(numbers)): matrix_of_counts, **others} if others else matrix_of_counts
+        return {next(iter(numbers)): joined, **others} if others else joined
 
-    def _python_only_part(self) -> str | None:
-        return "an alpha for each feature" if np.ndim(self.alpha) else None
-
-    def _python_log_joint(self, data: Data) -> Array | None:
-        if not np.ndim(self.alpha):
-            return None
-        return _table.matrix(data) @ self.feature_log_prob_.T + self._offsets()
-
-    def _offsets(self) -> Array:
-        return self.class_log_prior_
+    def _labelled(self, *given: Any, **named: Any) -> tuple[Columns, dict[str, Any]]:
+        table, roles = super()._labelled(*given, **named)
+        return table, roles | {"counts": True}
 
     @fitted
     def feature_count_(self) -> Array:
@@ -177,9 +185,6 @@ class ComplementNB(_CountsNB):
     def _settings(self) -> dict[str, Any]:
         return {**super()._settings(), "priors": self._priors(np.ones(len(self.classes_)))}
 
-    def _offsets(self) -> Array:
-        return np.log(self._statistic("prior"))
-
     def predict_joint_log_proba(self, X: Any) -> Array:
         """Each class's score, which has no prior in it."""
         return super().predict_joint_log_proba(X) + np.log(np.count_nonzero(self.class_count_))
@@ -204,10 +209,6 @@ class BernoulliNB(_CountsNB):
     _allowed: ClassVar[Rules] = {**_RULES, "binarize": [number(), NONE]}
     _text = "bernoulli"
 
-    _gaps: Any = 0
-    """By class and feature, the training rows with a missing cell, if there were any. Pickles
-    use this name."""
-
     def __init__(
         self,
         *,
@@ -227,75 +228,21 @@ class BernoulliNB(_CountsNB):
         tags.input_tags.positive_only = False
         return tags
 
-    def _entries(self, numbers: Array) -> Array:
-        """A missing cell is kept as NaN, which the model skips."""
-        if self.binarize is not None:
-            return np.where(np.isfinite(numbers), numbers > self.binarize, numbers)
-        if ((numbers < 0) | (numbers > 1)).any():
+    def _check_entries(self, numbers: Array) -> None:
+        if self.binarize is None and ((numbers < 0) | (numbers > 1)).any():
             raise ValueError("with binarize=None, X may hold only numbers from 0 to 1")
-        return numbers
 
     def _spec(self) -> str:
-        return super()._spec() + (",fractions=true" if self.binarize is None else "")
-
-    @staticmethod
-    def _missing(data: Data) -> Data:
-        """Ones where the arranged data has missing cells, or None if it has none."""
-        matrices = filter(sparse.issparse, data.values() if isinstance(data, dict) else [data])
-        for matrix_of_counts in matrices:
-            if (missing := np.isnan(matrix_of_counts.data)).any():
-                return sparse.csr_array(
-                    (missing.astype(float), matrix_of_counts.indices, matrix_of_counts.indptr),
-                    matrix_of_counts.shape,
-                )
-        return None
-
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        super()._fit_checked(data, answers, weights, first, name)
-        self._gaps = 0 if first else self._gaps
-        if (missing := self._missing(self._to_model_input(data))) is not None:
-            members = np.arange(len(self.classes_))[:, None] == answers.codes
-            self._gaps = self._gaps + (members * (1.0 if weights is None else weights)) @ missing
-
-    def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
-        if self._missing(self._queries(X)) is not None:
-            raise ValueError("partitions cannot be merged with missing flags")
-        return super()._of_shard(X, y, sample_weight, n_jobs)
-
-    def _python_only_part(self) -> str | None:
-        if self.binarize:
-            return "a threshold other than 0"
-        return "missing flags" if np.any(self._gaps) else super()._python_only_part()
-
-    def _python_log_joint(self, data: Data) -> Array | None:
-        missing = self._missing(data)
-        if missing is None and not np.any(self._gaps) and not np.ndim(self.alpha):
-            return None
-        flags, rest = self._flags_and_rest(data)
-        flags.data = np.nan_to_num(flags.data)
-        yes = np.clip(self.feature_log_prob_, -230, -1e-16)  # with alpha 0, keep both finite
-        no = np.log(-np.expm1(yes))
-        joint = flags @ (yes - no).T + no.sum(axis=1) + rest
-        return joint if missing is None else joint - missing @ no.T
-
-    def _flags_and_rest(self, data: Data) -> tuple[Any, Array]:
-        """A copy of the flags, and the log joint of the prior and any columns of strings."""
-        names = [n for n in data if sparse.issparse(data[n])] if isinstance(data, dict) else []
-        if not names:
-            return _table.matrix(data).copy(), self.class_log_prior_
-        flags, alpha = data[names[0]], self._alpha().mean()
-        blank = self._model.log_joint(
-            {**data, names[0]: sparse.csr_array(flags.shape)}, self.n_jobs
-        )
-        p_absent = 1 - (self.feature_count_ + alpha) / (self.class_count_[:, None] + 2 * alpha)
-        if not p_absent.all():
-            raise ValueError("missing flags beside columns of strings need an alpha above 0")
-        return flags.copy(), blank - np.log(p_absent).sum(axis=1)
+        key = "fractions=true" if self.binarize is None else f"threshold={float(self.binarize)}"
+        return f"{super()._spec()},{key}"
 
     def _log_probabilities(self, alpha: Array) -> Array:
-        present = self.class_count_[:, None] - self._gaps
+        missing = [
+            sums["missing_terms"] if sums["missing_terms"].size else 0 for sums in self._sums
+        ]
+        present = self.class_count_[:, None] - np.array(
+            np.broadcast_arrays(*missing, self.feature_count_[0])[:-1]
+        )
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
 

@@ -3,14 +3,12 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import TransformerMixin
 
 from ._base import Incremental, keys_of, spec
 from ._bayes import Generative
-from ._covariance import Covariance
-from ._encoded import numbered_names
 from ._fitted import fitted
+from ._names import numbered_names
 from ._params import ARRAY, FLAG, NONE, Rules, choice, number, whole
 from ._table import Array
 from ._warnings import warn
@@ -21,9 +19,6 @@ _RULES: Rules = {
     "store_covariance": [FLAG],
     "tol": [number()],
 }
-
-_MAX_EIGEN_COLUMNS = 4000
-"""Past this, the "eigen" solver gives only the axes between the classes, as "svd" does."""
 
 
 class _Discriminant(Generative, Incremental):
@@ -37,7 +32,7 @@ class _Discriminant(Generative, Incremental):
     shrinkage: float | str | None
     priors: Any
     covariance_estimator: Any
-    diagonal: float | str | None = None
+    diagonal: float | str | None
 
     def _settings(self) -> dict[str, Any]:
         if self.covariance_estimator is not None:
@@ -65,8 +60,7 @@ class _Discriminant(Generative, Incremental):
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()
-        keys = self._keys()
-        self.shrinkage_, self.diagonal_ = float(keys.get("shrinkage", 1)), float(keys["diagonal"])
+        self.diagonal_ = float(self._keys()["diagonal"])
 
     @fitted
     def priors_(self) -> Array:
@@ -75,17 +69,6 @@ class _Discriminant(Generative, Incremental):
     @fitted
     def means_(self) -> Array:
         return self._statistic("means")
-
-    def _unpooled_covariances(self) -> list[Covariance]:
-        return [Covariance.of_class(sums).ledoit_wolf(sums["ledoit_wolf"]) for sums in self._sums]
-
-    def _pooled(self, *, by_priors: bool) -> Covariance:
-        weights = self.priors_
-        if not by_priors:
-            counts = self._statistic("rows" if "ledoit-wolf" in self._keys() else "present")
-            weights = counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny)
-        pairs = zip(self._unpooled_covariances(), weights, strict=True)
-        return Covariance.sum([of_class.times(weight) for of_class, weight in pairs])
 
     def decision_function(self, X: Any) -> Array:
         """Each class's log posterior up to a constant, or for two classes the log odds."""
@@ -154,7 +137,7 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
                 "n_components cannot be larger than min(n_features, n_classes - 1), and there are "
                 f"{self._width()} feature(s) and {len(self.classes_)} class(es)"
             )
-        self._stated = self.solver, self.tol, self.n_components or max_components
+        self._stated = self.solver, self.n_components or max_components
 
     @fitted
     def xbar_(self) -> Array:
@@ -162,45 +145,23 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
 
     @fitted
     def covariance_(self) -> Array:
-        return self._pooled(by_priors=True).shrunk(self._keys()).dense()
+        return self._model.arrays("covariances")["covariances"][0]
 
     @fitted
     def _solution(self) -> dict[str, Any]:
-        keys, (solver, tol, components) = self._keys(), self._stated
-        within = self._pooled(by_priors=keys.get("solver") == "lsqr").shrunk(keys)
-        whitening = within.whitening(keys, *self._overall())
-        origin = self.xbar_ if solver == "svd" else np.zeros_like(self.xbar_)
-        centres = whitening.forward(self.means_ - origin)
-        coef = whitening.backward(centres)
-        with np.errstate(divide="ignore"):
-            intercept = np.log(self.priors_) - np.sum(centres**2, axis=1) / 2 - coef @ origin
+        solver, components = self._stated
+        found = self._model.arrays("eigen-solution" if solver == "eigen" else "solution")
+        coef, intercept, explained = found["coefficients"], found["intercepts"], found["explained"]
         if len(self.classes_) == 2:
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-
-        # The same decomposition as scikit-learn's, so that the axes get the same signs.
-        apart = np.sqrt(self.priors_)[:, None] * whitening.forward(self.means_ - self.xbar_)
-        _, lengths, axes = linalg.svd(apart, full_matrices=False)
-        rank = np.count_nonzero(lengths > tol * lengths.max(initial=0))
-        explained, scalings = lengths**2, whitening.backward(axes[:rank]).T
-        if solver == "eigen" and apart.shape[1] == len(origin) <= _MAX_EIGEN_COLUMNS:
-            explained, scalings = self._generalised_axes(within.dense(), keys)
         return {
             "coef": coef,
             "intercept": intercept,
-            "origin": origin,
-            "scalings": scalings,
+            "origin": self.xbar_ if solver == "svd" else np.zeros_like(self.xbar_),
+            "scalings": found["axes"].T,
             "explained": explained[:components] / (explained.sum() or 1),
-            "components": min(components, scalings.shape[1]),
+            "components": min(components, len(found["axes"])),
         }
-
-    def _generalised_axes(self, within: Array, keys: dict[str, str]) -> tuple[Array, Array]:
-        """The "eigen" solver's, whose between-class covariance is the total less the within."""
-        frequencies = self._statistic("rows") / self._statistic("rows").sum()
-        spread = np.sqrt(frequencies)[:, None] * (self.means_ - frequencies @ self.means_)
-        between = Covariance(np.zeros(len(within)), factor=spread)
-        total = Covariance.sum([self._pooled(by_priors=False), between]).shrunk(keys)
-        values, axes = linalg.eigh(total.dense() - within, within)
-        return values[::-1], axes[:, ::-1]
 
     @fitted
     def coef_(self) -> Array:
@@ -258,7 +219,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     `reg_param` and `shrinkage` are scikit-learn's, and depend on the columns' units. Two more do
     not: `pooling` mixes each covariance with the shared one, and `diagonal` mixes the result with
     its own diagonal. `pooling="auto"` tunes both, unless `diagonal` is given; the values in use are
-    `shrinkage_` and `diagonal_`.
+    `pooling_` and `diagonal_`.
     """
 
     _families = ("qda",)
@@ -268,8 +229,6 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         "solver": [choice("svd", "eigen")],
         "reg_param": [number(0, 1, "[]")],
     }
-
-    pooling: float | str | None = None
 
     def __init__(
         self,
@@ -306,29 +265,24 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     def _streams(self) -> bool:
         return super()._streams() and self.pooling != "auto"
 
-    def _class_covariances(self) -> list[Array]:
-        covariances = [
-            of_class.times(1 - self.shrinkage_) for of_class in self._unpooled_covariances()
-        ]
-        if self.shrinkage_:
-            shared = self._pooled(by_priors=False).times(self.shrinkage_)
-            covariances = [Covariance.sum([of_class, shared]) for of_class in covariances]
-        return [covariance.shrunk(self._keys()).dense() for covariance in covariances]
+    def _set_fitted_attributes(self) -> None:
+        super()._set_fitted_attributes()
+        self.pooling_ = float(self._keys()["shrinkage"])
 
     @fitted
-    def _spectra(self) -> list[Any]:
-        return [np.linalg.eigh(covariance) for covariance in self._class_covariances()]
+    def _spectra(self) -> dict[str, Array]:
+        return self._model.arrays("spectra")
 
     @fitted
     def scalings_(self) -> list[Array]:
-        return [np.maximum(variances[::-1], 0) for variances, _ in self._spectra]
+        return list(np.maximum(self._spectra["variances"], 0))
 
     @fitted
     def rotations_(self) -> list[Array]:
-        return [axes[:, ::-1] for _, axes in self._spectra]
+        return [axes.T for axes in self._spectra["axes"]]
 
     @fitted
     def covariance_(self) -> list[Array]:
         if not self.store_covariance:
             raise AttributeError("covariance_ needs store_covariance=True")
-        return self._class_covariances()
+        return list(self._model.arrays("covariances")["covariances"])

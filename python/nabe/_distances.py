@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import DistanceMetric
 
+from . import _core
 from ._table import Array
 
 MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -58,10 +59,10 @@ def compiled(metric: Any, params: dict[str, Any], width: int) -> Compiled | None
     if metric == "mahalanobis" and stated:
         key = "VI" if "VI" in stated else "V"
         matrix = _array(key, stated[key], (width, width))
-        precision = matrix if key == "VI" else np.linalg.inv(matrix)
-        values = np.linalg.eigvalsh(precision := (precision + precision.T) / 2)
+        precision = (matrix + matrix.T) / 2 if key == "VI" else _core.inverse(matrix)
+        values = _core.eigenvalues(precision)
         # Any other matrix is no covariance's inverse, and makes some squares negative.
-        return Compiled(name, precision=precision) if values[0] >= -1e-12 * values[-1] else None
+        return Compiled(name, precision=precision) if values[-1] >= -1e-12 * values[0] else None
     return Compiled(name, p)
 
 

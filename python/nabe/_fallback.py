@@ -26,9 +26,8 @@ def search(rows: Data, metric: Any, params: dict[str, Any], tree: bool, n_jobs: 
         metric = params.pop("func")
     if callable(metric) and not (tree and not sparse.issparse(rows) and not _has_nan(rows)):
         return _CallableSearch(rows, metric, params)
-    if metric == "mahalanobis" and params.get("V") is not None:
-        inverse = np.linalg.inv(params.pop("V"))  # only the trees take V
-        params["VI"] = inverse if params.get("VI") is None else params["VI"]
+    if metric == "mahalanobis" and params.get("VI") is not None:
+        params.pop("V", None)  # only the trees take V
     return _SklearnSearch(rows, metric, params, n_jobs and min(n_jobs, os.cpu_count() or 1))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
 
@@ -56,6 +56,8 @@ class fitted(Generic[T]):
 class ReadOnlyFit:
     """Keeps the attributes that were set inside `_fitting` from being set outside it."""
 
+    _is_writable: ClassVar[bool] = False
+    """Whether the estimator follows its assigned attributes itself."""
     _learned: frozenset[str] = frozenset()
     _assigned: frozenset[str] = frozenset()
     """The followed attributes that were assigned since the fit."""
@@ -78,6 +80,7 @@ class ReadOnlyFit:
         self._learned = self._assigned = frozenset()
         yield
         names = vars(self).keys() - others - _CHECKS
+        names &= _FOLLOWED if self._is_writable else names
         self._learned = frozenset(n for n in names if n.endswith("_") and not n.startswith("_"))
         self._freeze()
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _params
 from ._base import spec
-from ._encoded import numbered_names
+from ._names import numbered_names
 from ._neighbors import SEARCH_RULES, NearestNeighbors, NeighborsBase, RadiusBase, SearchBase
 from ._params import FLAG, Rules, choice
 from ._table import Array

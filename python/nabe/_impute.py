@@ -1,5 +1,6 @@
 """Filling missing cells from the nearest rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -14,13 +15,12 @@ from sklearn.utils import Tags
 
 from . import _core, _filling, _table
 from ._base import spec
-from ._encoded import column_means, input_names
-from ._knn import weighting
-from ._locking import transaction
-from ._neighbors import SEARCH_RULES
+from ._names import input_names
+from ._neighbors import SEARCH_RULES, search_parameters
 from ._params import CALLABLE, FLAG, NONE, Rule, Rules, choice, instance, whole
 from ._recall import Approximate
 from ._table import MISSING, Array, Columns, Data, Dates, Labels
+from ._voters import weighting
 
 _MAX_PAIRS = 2**22
 """The distances that are held at once under a callable."""
@@ -62,9 +62,15 @@ class KNNImputer(TransformerMixin, Approximate):
     recall_ : float
     """
 
-    _originals: dict[int, dict[str, Any]]
-    """For each category column, its values as they were given, by their spelling."""
+    _originals: Sequence[tuple[int, dict[str, Any]]] = ()
+    """Each category column's position, and its values as they were given, by their spelling."""
+    _missing: Sequence[float] = ()
+    """The fraction of each column that was missing in training."""
+    _rows: Array | None = None
 
+    _noted = ("_originals", "_missing")
+    _families = ("imputer",)
+    _keywords: ClassVar = {"k": "n_neighbors", "weights": "weights", "scale": "scale"}
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "missing_values": [instance(Real | str, "a number, a str"), Rule("NA", _table.is_missing)],
@@ -103,15 +109,18 @@ class KNNImputer(TransformerMixin, Approximate):
         return tags
 
     def _spec(self) -> str:
-        weights = weighting(self.weights)
-        keys = {"distance": "nan-euclidean", "scale": self.scale or "none"}
-        return spec("knn", k=self.n_neighbors, weights=weights, recall=self._recall_key(), **keys)
+        keys = {"weights": weighting(self.weights), "scale": self.scale or "none"}
+        return spec("imputer", k=self.n_neighbors, recall=self._recall_key(), **keys)
+
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        return search_parameters(super()._parameters_for(spec))
 
     def _settings(self) -> dict[str, Any]:
         return {"column_weights": list((self.column_weights or {}).items())}
 
     def _python_only_part(self) -> str | None:
-        return "an imputer"
+        return None if self._rows is None else "a callable"
 
     def _to_model_input(self, data: Data) -> Data:
         """With NaN for `missing_values`, and all strings as categories."""
@@ -147,20 +156,27 @@ class KNNImputer(TransformerMixin, Approximate):
         -------
         self
         """
-        X = _table.as_frame(X)
-        with transaction(self) as updated:
-            updated._learn(X, None, None, first=True)
-            updated._originals = {
-                at: {_table.spell(value): value for value in _table.factorise(_cells(X, at))[0]}
-                for at in updated._columns_of_kind("category")
-                if isinstance(at, int)
-            }
-        return self
+        return self._learn(X, None, None, first=True)
+
+    def _read(self, X: Any, *, first: bool) -> Data:
+        data = super()._read(X := _table.as_frame(X), first=first)
+        if first:
+            columns = enumerate(data.values() if isinstance(data, dict) else ())
+            given = (
+                (at, _table.factorise(_cells(X, at))[0])
+                for at, it in columns
+                if isinstance(it, Labels)
+            )
+            self._originals = [
+                (at, {_table.spell(it): it for it in values}) for at, values in given
+            ]
+        return data
 
     def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
         rows = self._to_model_input(data)
+        self._missing = _gaps(rows).mean(axis=0).tolist()
         # The caller may go on to fill these very cells.
         super()._fit_checked(rows.copy(), None, None, first, name)
         self._rows = None
@@ -168,11 +184,13 @@ class KNNImputer(TransformerMixin, Approximate):
             if self.scale not in (None, "none") or self.column_weights:
                 raise ValueError("scale and column_weights do not go with a callable")
             self._rows = _table.matrix(rows).copy()
-        gaps = _gaps(rows)
-        self._is_empty: Array = np.asarray(gaps.all(axis=0))
+
+    def _set_fitted_attributes(self) -> None:
+        missing = np.array(self._missing or [0] * self.n_features_in_)
+        self._is_empty: Array = missing == 1
         self.indicator_: Any = None
         if self.add_indicator:
-            marked = np.where(gaps.any(axis=0, keepdims=True), np.nan, 0)
+            marked = np.where(missing[None] > 0, np.nan, 0)
             self.indicator_ = MissingIndicator(error_on_new=False).fit(marked)
 
     def _kept(self) -> Array:
@@ -217,8 +235,10 @@ class KNNImputer(TransformerMixin, Approximate):
         """Columns that are not all numbers, in X's own kind of table and with its own values."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         is_frame, kept = isinstance(frame, nw.DataFrame), self._kept()
-        for at, known in self._originals.items():
-            columns[at] = np.array([known.get(name) for name in columns[at]], object)
+        for at, known in self._originals:
+            columns[at] = np.array(
+                [name if known.get(name) is None else known[name] for name in columns[at]], object
+            )
         for at in np.flatnonzero(self._is_empty).tolist():
             columns[at] = np.zeros(len(gaps))
         if not is_frame:
@@ -242,7 +262,7 @@ class KNNImputer(TransformerMixin, Approximate):
 
     def _filled_by_callables(self, queries: Array) -> Array:
         rows: Any = self._rows
-        filled, gaps, means = queries.astype(float), np.isnan(queries), column_means(rows)
+        filled, gaps = queries.astype(float), np.isnan(queries)
         holed, step = np.flatnonzero(gaps.any(axis=1)), max(_MAX_PAIRS // len(rows), 1)
         for block in np.split(holed, range(step, len(holed), step)) if holed.size else []:
             distances = self._distances(queries[block], rows)
@@ -255,7 +275,7 @@ class KNNImputer(TransformerMixin, Approximate):
                     (votes * rows[donors, column][nearest]).sum(axis=1),
                     votes.sum(axis=1),
                 )
-                fallback = np.full(len(sums), means[column])
+                fallback = np.full(len(sums), rows[donors, column].mean(dtype=float))
                 filled[block[lacking], column] = np.divide(
                     sums, totals, fallback, where=totals != 0
                 )

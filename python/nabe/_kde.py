@@ -8,7 +8,8 @@ from scipy.special import gammainc
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from . import _kernel_sums, _table
+from . import _core, _kernel_sums, _table
+from ._base import keys_of, spec
 from ._neighbors import SEARCH_RULES, SearchBase
 from ._params import FLAG, Rules, choice, number
 from ._table import Array, Data
@@ -43,6 +44,8 @@ class KernelDensity(SearchBase):
     bandwidth_ : float
     """
 
+    _families = ("kernel-density",)
+    _keywords: ClassVar = {"bandwidth": "bandwidth", "kernel": "kernel", "distance": "metric"}
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         **_kernel_sums.KERNEL_RULES,
@@ -87,8 +90,20 @@ class KernelDensity(SearchBase):
             raise ValueError("a density needs the rows' columns, and not metric='precomputed'")
         return self._learn(X, None, sample_weight, first=True)
 
-    def _python_only_part(self) -> str | None:
-        return "a kernel density"
+    def _bandwidth(self) -> Any:
+        if self.bandwidth not in ("scott", "silverman"):
+            return self.bandwidth
+        rows, width = self.n_samples_fit_, self.n_features_in_
+        return (rows if self.bandwidth == "scott" else rows * (width + 2) / 4) ** (-1 / (width + 4))
+
+    def _spec(self) -> str:
+        keys = {
+            "bandwidth": self._bandwidth(),
+            "kernel": self.kernel,
+            "atol": self.atol,
+            "rtol": self.rtol,
+        }
+        return spec("kernel-density", **keys, **self._search_keys())
 
     def _compact(self, data: Data) -> Data:
         return _table.dense(data)
@@ -97,20 +112,21 @@ class KernelDensity(SearchBase):
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
         self._rows, self._weights = copy.deepcopy(_table.dense(data)), weights
-        super()._fit_checked(self._rows, None, None, first, name)
-        self._density = _kernel_sums.compiled(self, weights)
+        super()._fit_checked(self._rows, None, weights, first, name)
+
+    def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
+        found = model.arrays()
+        self._rows, self._weights = found["rows"], found["weights"]
+        if any(column["kind"] in ("category", "text", "date") for column in header["columns"]):
+            self._rows = {column["name"]: None for column in header["columns"]}
+        super()._adopt(model, header)
 
     def _set_fitted_attributes(self) -> None:
-        rows, width = self.n_samples_fit_, self.n_features_in_
-        if not isinstance(self.bandwidth, str):
-            self.bandwidth_ = self.bandwidth
-        elif self.bandwidth != "auto":
-            size = rows if self.bandwidth == "scott" else rows * (width + 2) / 4
-            self.bandwidth_ = size ** (-1 / (width + 4))
-        elif self._density is None:
+        if self._fallback is not None and self.bandwidth == "auto":
             raise ValueError(f'bandwidth="auto" needs one of nabe\'s metrics, not {self.metric!r}')
-        else:
-            self.bandwidth_ = self._density.best_bandwidth(self.kernel, self.n_jobs)
+        keys = keys_of(self._header.get("tuned", ""))
+        self.bandwidth_ = float(keys["bandwidth"]) if keys else self._bandwidth()
+        self._density = _kernel_sums.compiled(self, None)
 
     @property
     def tree_(self) -> KDTree | BallTree:

@@ -5,40 +5,27 @@ callable weights or another metric, the neighbours are listed first and then cou
 rules.
 """
 
+import json
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
 
-from . import _core, _target
-from ._appendable import Appendable
-from ._base import Incremental, Predictor, check_lengths, keys_of, spec
+from . import _core
+from ._base import Incremental, class_model, keys_of, spec
 from ._coverage import Intervals, Sets
 from ._locking import snapshot
 from ._neighbors import SEARCH_RULES, WEIGHTS, NeighborsBase
 from ._outputs import SeveralClasses, SeveralValues
 from ._params import CALLABLE, NONE, Rules, choice, whole
 from ._table import Array, Data
+from ._voters import Voting, weighting
 
 
-def weighting(weights: Any) -> str:
-    """The compiled name for `weights`. A callable is applied in Python, to uniform votes."""
-    return "uniform" if callable(weights) else WEIGHTS[weights or "uniform"]
-
-
-class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
+class _KNeighbors(NeighborsBase, Voting):
     _families = ("knn",)
-    _keywords: ClassVar = {
-        "k": "n_neighbors",
-        "weights": "weights",
-        "distance": "metric",
-        "p": "p",
-        "relevance": "relevance",
-        "scale": "scale",
-        "recall": "recall",
+    _keywords: ClassVar = {"k": "n_neighbors", "distance": "metric"} | {
+        key: key for key in ("weights", "p", "relevance", "scale", "recall")
     }
-    __metadata_request__fit: ClassVar = {"sample_weight": False}
-    """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "n_neighbors": [whole(1), choice("auto"), NONE],
@@ -46,8 +33,6 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
     }
 
     classes_: Any
-    _voters: tuple[Appendable, Appendable] | None = None
-    """`_y` and `_sample_weight`. A loaded model has none, and cannot vote in Python."""
     _compiled_params: tuple[Any, Any] | None = None
     """The `n_neighbors` and `weights` with which the compiled model votes, if it does."""
     _stated_priors: Any = ()
@@ -82,57 +67,35 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
         self.column_weights = column_weights
         self.recall = recall
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (y := state.pop("_y", None)) is not None:  # as in the pickles of version 0.1.0
-            state["_voters"] = Appendable(y), Appendable(state.pop("_masses"))
-        super().__setstate__(state)
-
-    @property
-    def _y(self) -> Any:
-        """Regression values or class indices."""
-        return self._voters and self._voters[0].array
-
-    @property
-    def _sample_weight(self) -> Any:
-        return self._voters and self._voters[1].array
-
     def _spec(self) -> str:
         weights = weighting(self.weights)
         keys = {"k": self.n_neighbors or 1, "weights": weights, "relevance": self.relevance}
         return spec("knn", **keys, **self._search_keys())
 
     def _python_only_part(self) -> str | None:
-        if self._fallback is None and self._compiled_params != (self.n_neighbors, self.weights):
-            return "several targets, callable weights, or parameters that changed since fit"
-        return super()._python_only_part()
+        is_changed = self._compiled_params != (self.n_neighbors, self.weights)
+        return super()._python_only_part() or (
+            "parameters that changed since fit" if is_changed else None
+        )
 
     def _fit_checked(
         self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
     ) -> None:
-        check_lengths(data, answers)
-        y = getattr(answers, "codes", answers)
-        single = y.size == len(y)
-        if single and y.ndim == 2:
-            answers = y[:, 0]
-        super()._fit_checked(data, answers if single else None, weights, first, name)
-        compiled = single and self._fallback is None
+        super()._fit_checked(data, answers, weights, first, name)
+        compiled = self._own_voters is None
         tuned = "auto" in (self.n_neighbors, self.weights) or self.relevance != "equal"
         if tuned and not compiled:
             raise ValueError(
                 "tuning and learned relevance need one target and one of nabe's metrics"
             )
-        row_weights = np.ones(len(y)) if weights is None else weights
         if first:
-            self._voters = Appendable(y.copy()), Appendable(row_weights)
             compiled = compiled and not callable(self.weights)
             self._compiled_params = (self.n_neighbors, self.weights) if compiled else None
             self._stated_priors = self._settings().get("priors", ())
-        elif self._voters is not None:
-            self._voters = self._voters[0].plus(y), self._voters[1].plus(row_weights)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         self._compiled_params = self.n_neighbors, self.weights
+        self._stated_priors = header["settings"]["priors"]
         super()._adopt(model, header)
 
     def _set_fitted_attributes(self) -> None:
@@ -147,52 +110,27 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
     def _is_compiled(self, data: Data) -> bool:
         if data is None or self._compiled_params != (self.n_neighbors, self.weights):
             return False
-        if self._y is not None and self._sample_weight.size < self.n_neighbors_:
-            self._require(data, self.n_neighbors_, round(self._multiplicities().sum()))
+        if self.n_samples_fit_ < self.n_neighbors_:
+            self._require(data, self.n_neighbors_, round(self._voters()[1].sum()))
         return self._plain_width > 0 or not self._is_graph(data)
-
-    def _multiplicities(self) -> Array:
-        """How many neighbours each row counts as. Non-integer weights are scaled to mean 1."""
-        row_weights = self._sample_weight
-        return (
-            row_weights / row_weights[row_weights > 0].mean()
-            if (row_weights % 1).any()
-            else row_weights
-        )
 
     def _vote(self, data: Data, classes: list[int]) -> list[Array]:
         """For each target, given its number of classes, the probabilities or the values."""
-        if self._y is None:
-            raise ValueError("a loaded model votes only on given rows, and as it was fitted")
-        k, counts = self._count(), self._multiplicities()
-        weights = self.weights_ if self.weights == "auto" else self.weights or "uniform"
-        targets = self._y.reshape(len(counts), -1).T
-        if callable(weights):
+        k, (targets, counts) = self._count(), self._voters()
+        if callable(self.weights):
             distances, rows = self._nearest(data, k)
-            votes = _callable_votes(weights, distances, counts[rows])
+            votes = _callable_votes(self.weights, distances, counts[rows])
             if (votes < 0).any():
-                return [
-                    self._signed_vote(y, rows, votes, n)
-                    for y, n in zip(targets, classes, strict=True)
-                ]
-            # They sum to less than one neighbour, so that every one of them counts in full.
-            votes /= 2 * votes.sum(axis=1, keepdims=True)
-            blocks, weights = [(np.arange(len(rows)), distances, rows, votes)], "uniform"
-        else:
-            self._require(data, k, round(counts.sum()))
-            blocks = [(*block, counts[block[2]]) for block in self._with_ties(data, k, counts)]
-        rule, outputs = spec("knn", k=k, weights=WEIGHTS[weights]), []
-        for y, count in zip(targets, classes, strict=True):
-            totals = np.bincount(y, counts, count) if count else np.empty(0)
-            factors = self._prior_factors(totals)
-            output = np.empty((sum(len(block[0]) for block in blocks), max(count, 1)))
-            for queries, distances, rows, votes in blocks:
-                distances = _non_negative(distances, weights)
-                output[queries] = _core.vote(
-                    rule, totals.tolist(), factors, distances, y[rows].astype(float), votes
-                )
-            outputs.append(output)
-        return outputs
+                pairs = zip(targets, classes, strict=True)
+                return [self._signed_vote(y, rows, votes * counts[rows], n) for y, n in pairs]
+            lists = distances.ravel(), rows.ravel(), np.arange(len(rows) + 1) * k
+            return self._tally(
+                (None, "uniform"), _non_negative(*lists, "uniform"), votes.ravel(), classes
+            )
+        self._require(data, k, round(counts.sum()))
+        weights = weighting(self.weights_ if self.weights == "auto" else self.weights)
+        lists = _non_negative(*self._with_ties(data, k, counts), weights)
+        return self._tally((k, weights), lists, 1, classes)
 
     def _signed_vote(self, y: Array, rows: Array, votes: Array, classes: int) -> Array:
         """scikit-learn's arithmetic, since the rules for ties assume that no vote is negative."""
@@ -200,28 +138,18 @@ class _KNeighbors(MultiOutputMixin, NeighborsBase, Predictor):
             return ((votes * y[rows]).sum(axis=1) / votes.sum(axis=1))[:, None]
         sums = np.zeros((len(rows), classes))
         np.add.at(sums, (np.arange(len(rows))[:, None], y[rows]), votes)
-        sums *= self._prior_factors(np.bincount(y, self._multiplicities(), classes)) or 1
+        sums *= self._prior_factors(np.bincount(y, self._voters()[1], classes)) or 1
         return sums / sums.sum(axis=1, keepdims=True)
 
     def _prior_factors(self, totals: Array) -> list[float] | None:
-        """Each class's prior over its training frequency. Unnamed classes split the rest."""
+        """Each class's prior over its training frequency."""
         if not self._stated_priors:
             return None
-        stated = dict(self._stated_priors)
-        priors = np.array([stated.get(name, np.nan) for name in _target.names(self.classes_)])
-        unnamed = np.isnan(priors) & (totals > 0)
-        priors[unnamed] = max(1 - np.nansum(priors), 0) * totals[unnamed] / totals[unnamed].sum()
-        factors = np.divide(priors, totals, out=np.zeros(len(totals)), where=totals > 0)
-        return (factors * totals.sum()).tolist()
-
-
-def _check_priors(priors: dict[str, float], classes: list[str]) -> None:
-    if unknown := priors.keys() - classes:
-        raise ValueError(f"priors names the class {min(unknown)!r}, which y does not have")
-    total = sum(priors.values())
-    min_total = 0.98 if len(priors) == len(classes) else 0  # thirds may be written as 0.33
-    if not (min_total <= total <= 1.02 and all(prior >= 0 for prior in priors.values())):
-        raise ValueError(f"priors are 0 or more and add up to 1, but these add up to {total}")
+        baseline = class_model(self.classes_, totals, "zero-r", priors=self._stated_priors)
+        priors = [known["prior"] for known in json.loads(baseline.inspect())["classes"]]
+        return np.divide(
+            priors, totals / totals.sum(), np.zeros(len(totals)), where=totals > 0
+        ).tolist()
 
 
 def _callable_votes(weigh: Any, distances: Array, counts: Array) -> Array:
@@ -239,19 +167,21 @@ def _callable_votes(weigh: Any, distances: Array, counts: Array) -> Array:
     votes = np.where(infinite.any(axis=1, keepdims=True), np.sign(votes) * infinite, votes)
     if not votes.any(axis=1).all():
         raise ValueError("All neighbors of some sample is getting zero weights.")
-    return votes / np.abs(votes).max(axis=1, keepdims=True) * counts
+    return votes / np.abs(votes).max(axis=1, keepdims=True)
 
 
-def _non_negative(distances: Array, weights: str) -> Array:
-    """Distances as the compiled vote takes them. One that a metric left undefined is the last."""
+def _non_negative(
+    distances: Array, rows: Array, starts: Array, weights: str
+) -> tuple[Array, Array, Array]:
+    """With distances as the compiled vote takes them. One that is undefined is the last."""
     distances = np.where(np.isnan(distances), np.inf, distances)
-    nearest = np.minimum(distances[:, :1], 0)
+    nearest = np.repeat(np.minimum(distances[starts[:-1]], 0), np.diff(starts))
     if nearest.any() and weights != "uniform":
         raise ValueError(
             f"the metric gave the distance {nearest.min()}, which has no inverse weight; "
             'use weights="uniform" or a callable'
         )
-    return distances - nearest
+    return distances - nearest, rows, starts
 
 
 class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
@@ -273,8 +203,6 @@ class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
         Each class's vote is multiplied by its prior over its training frequency. Classes
         that a dict leaves out share the rest by their rows.
     """
-
-    priors: Any = None  # for pickles from before there was this parameter
 
     def __init__(
         self,
@@ -304,7 +232,7 @@ class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
             raise ValueError("priors go with one target, and y has several")
         priors = self._priors(self.priors)
         if self._fallback is not None:  # the compiled model checks them otherwise
-            _check_priors(dict(priors), _target.names(self.classes_))
+            class_model(self.classes_, np.ones(len(self.classes_)), "zero-r", priors=priors)
         return {**super()._settings(), "priors": priors}
 
     def _probabilities(self, data: Data) -> list[Array]:

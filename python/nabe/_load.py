@@ -53,6 +53,9 @@ def adopt(model: _core.Model, labels: str | None = None) -> Any:
             estimator.classes_ = classes
         estimator.n_features_in_, estimator._names = note["width"], note["names"]
         estimator._counts_times = not note.get("converts_times") and note["names"] is None
+        vars(estimator).update(
+            {name: note["noted"][name] for name in kind._noted if "noted" in note}
+        )
         estimator._parsings = dict(note.get("parsings", {}))
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(
@@ -86,7 +89,7 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
 def _class_for(spec: str, task: str | None) -> tuple[Any, dict[str, Any]]:
     """The class that fits this spec, and the parameters that it has for the spec's keys."""
     name = spec.partition(":")[0]
-    kinds = (getattr(nabe, public) for public in nabe.__all__)
+    kinds = (getattr(nabe, public) for public in dir(nabe))
     fitting = [kind for kind in kinds if name in getattr(kind, "_families", ())]
     kind = min(fitting, key=lambda kind: kind._task != task)
     return kind, _accepted(kind, kind._parameters_for(spec))

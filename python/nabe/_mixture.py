@@ -1,28 +1,28 @@
 """A Gaussian mixture over rows with no classes."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn.base import DensityMixin
-from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _params, _table
-from ._encoded import EncodedEstimator, column_means, with_indicators
-from ._locking import transaction
+from ._assignable import Assignable
+from ._base import spec
+from ._locking import snapshot
 from ._params import ARRAY, FLAG, JOBS, NONE, SEED, VERBOSITY, Rules, choice, number, whole
-from ._table import Array, Columns, Labels
+from ._table import Array, Data, Labels
 from ._warnings import warn
 
-Mixture = tuple[Any, Any, Any, Any]
-"""Weights, means, covariances and category probabilities, as the compiled part takes them."""
+_STARTS = {"kmeans": "kmeans", "k-means++": "seeds", "random": "random", "random_from_data": "rows"}
 
 
-class GaussianMixture(DensityMixin, EncodedEstimator):
+class GaussianMixture(DensityMixin, Assignable):
     """A mixture of Gaussians fitted by expectation-maximisation, as in scikit-learn.
 
     Missing cells and unseen categories are integrated out. Within a component a category is
@@ -62,13 +62,25 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         The mean log-likelihood before the last round, and before each.
     """
 
+    _families = ("mixture",)
+    _keywords: ClassVar = {
+        "components": "n_components",
+        "covariance": "covariance_type",
+        "floor": "reg_covar",
+    }
+    _parameters: ClassVar = {
+        "weights_": "weights",
+        "means_": "means",
+        "covariances_": "covariances",
+    }
+    _noted = ("_values", "_dtype")
     _allowed: ClassVar[Rules] = {
         **dict.fromkeys(["n_components", "n_init", "verbose_interval"], (whole(1),)),
         **dict.fromkeys(["tol", "reg_covar"], (number(),)),
         **dict.fromkeys(["weights_init", "means_init", "precisions_init"], (ARRAY, NONE)),
         "covariance_type": [choice("full", "tied", "diag", "spherical")],
         "max_iter": [whole(0)],
-        "init_params": [choice("kmeans", "k-means++", "random", "random_from_data")],
+        "init_params": [choice(*_STARTS)],
         "random_state": SEED,
         "warm_start": [FLAG],
         "verbose": VERBOSITY,
@@ -101,7 +113,15 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         self.random_state, self.warm_start, self.n_jobs = random_state, warm_start, n_jobs
         self.verbose, self.verbose_interval = verbose, verbose_interval
 
+    weights_: Array
+    means_: Array
     covariances_: Array
+    _values: Sequence[tuple[int, list[str]]] = ()
+    """The position and the values of each category column."""
+    _dtype = "float64"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "means_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -116,13 +136,13 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
             if name == "precisions_cholesky_":
                 full = self._is_full()
                 precisions = precisions @ precisions.swapaxes(-1, -2) if full else precisions**2
-            self.covariances_ = np.linalg.inv(precisions) if self._is_full() else 1 / precisions
+            self.covariances_ = self._inverted(precisions)
         super().__setattr__(name, value)
 
-    def _encode(self, X: Any, *, first: bool) -> tuple[Array, list[Labels]]:
+    def _read(self, X: Any, *, first: bool) -> Data:
         if sparse.issparse(X):
             raise TypeError("X is sparse, but a mixture needs dense data; pass X.toarray()")
-        return super()._encode(X, first=first)
+        return super()._read(X, first=first)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the mixture.
@@ -136,126 +156,126 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
         -------
         self
         """
-        with transaction(self) as updated:
-            _params.validate(updated)
-            numbers, categories = updated._encode(X, first=not updated._is_warm())
-            updated._fit(numbers, categories)
+        self._learn(X, None, None, first=True)
+        for at, bound in enumerate(
+            self.lower_bounds_[:: self.verbose_interval] if self.verbose else []
+        ):
+            print(f"iteration {at * self.verbose_interval + 1}: log-likelihood {bound:.5f}")
+        if self.max_iter and not self.converged_:
+            message = (
+                f"the best start did not converge in {self.max_iter} iterations; raise max_iter"
+            )
+            warn(f"{message} or tol, or try another init_params", ConvergenceWarning)
         return self
 
     def _is_warm(self) -> bool:
-        return self.warm_start and hasattr(self, "converged_")
+        return self.warm_start and hasattr(self, "means_")
 
-    def _fit(self, numbers: Array, categories: list[Labels]) -> None:
-        if len(numbers) < max(self.n_components, 2):
+    def _spec(self) -> str:
+        form = {
+            "components": self.n_components,
+            "covariance": self.covariance_type,
+            "floor": self.reg_covar,
+        }
+        start = {
+            "start": _STARTS[self.init_params],
+            "starts": 1 if self._is_warm() else self.n_init,
+        }
+        return spec("mixture", **form, **start, iterations=self.max_iter, tolerance=self.tol)
+
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        self._rows = _table.shape(data)[0]
+        if self._rows < max(self.n_components, 2):
             raise ValueError(
                 f"a mixture needs n_samples >= n_components, and at least 2, but "
-                f"n_components = {self.n_components}, n_samples = {len(numbers)}"
+                f"n_components = {self.n_components}, n_samples = {self._rows}"
             )
-        rng, table = check_random_state(self.random_state or 0), _columns(numbers, categories)
-        is_warm, results = self._is_warm(), []
-        stop = self.max_iter, self.tol, self.lower_bound_ if is_warm else -np.inf
-        for attempt in range(1 if is_warm else self.n_init):
-            start = self._packed() if is_warm else self._start(numbers, categories, rng)
-            form = self.covariance_type, self.reg_covar
-            results.append(_core.mixture_fit(table, *form, start, stop, self.n_jobs))
-            every = self.verbose_interval
-            for at, bound in enumerate(results[-1][1][::every] if self.verbose else []):
-                print(f"start {attempt + 1}, round {at * every + 1}: log-likelihood {bound:.5f}")
-        best = max(results, key=lambda result: result[1][-1:])
-        self._unpack(best[0], numbers.dtype)
-        self.lower_bounds_, self.converged_ = best[1:]
-        self.lower_bound_: float = [stop[2], *self.lower_bounds_][-1]
-        self.n_iter_ = len(self.lower_bounds_)
-        if self.max_iter and not self.converged_:
-            message = f"the best start did not converge in {self.max_iter} rounds; raise max_iter"
-            warn(f"{message} or tol, or try another init_params", ConvergenceWarning)
+        columns = data.values() if isinstance(data, dict) else ()
+        values = [(at, it.values) for at, it in enumerate(columns) if isinstance(it, Labels)]
+        self._keeps_values = [*map(tuple, self._values)] == values
+        self._values, self._dtype = values, str(getattr(data, "dtype", "float64"))
+        super()._fit_checked(data, None, None, first, name)
 
-    def _responsibilities(self, numbers: Array, categories: list[Labels], rng: Any) -> Array:
-        rows, count = len(numbers), self.n_components
-        if self.init_params == "random":
-            shares = rng.uniform(size=(rows, count))
-            return shares / shares.sum(axis=1, keepdims=True)
-        filled = np.where(np.isnan(numbers), column_means(numbers).astype(numbers.dtype), numbers)
-        points, shares = with_indicators(filled, categories), np.zeros((rows, count))
-        if self.init_params == "kmeans":
-            clusters = KMeans(count, n_init=1, random_state=rng).fit(points).labels_
-            shares[np.arange(rows), clusters] = 1
-        elif self.init_params == "k-means++":
-            shares[kmeans_plusplus(points, count, random_state=rng)[1], np.arange(count)] = 1
-        else:
-            shares[rng.choice(rows, count, replace=False), np.arange(count)] = 1
-        return shares
-
-    def _start(self, numbers: Array, categories: list[Labels], rng: Any) -> Mixture:
-        count, width = self.n_components, numbers.shape[1]
-        weights = self._stated("weights_init", (count,))
-        means = self._stated("means_init", (count, width))
-        precisions = self._stated("precisions_init", self._covariance_shape(count, width))
-        if weights is not None and not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
+    def _stated_arrays(self) -> dict[str, Array]:
+        if self._is_warm():
+            previous = np.asarray(getattr(self, "lower_bound_", -np.inf))
+            start = self._parameter_arrays() | {"previous": previous}
+            return {
+                f"start.{n}": it
+                for n, it in start.items()
+                if self._keeps_values or n != "probabilities"
+            }
+        given = {name: getattr(self, f"{name}_init") for name in ("weights", "means", "precisions")}
+        start = {
+            n: check_array(it, dtype=float, ensure_2d=False, allow_nd=True)
+            for n, it in given.items()
+            if it is not None
+        }
+        if (weights := start.get("weights")) is not None and not (
+            (weights >= 0).all() and np.isclose(weights.sum(), 1)
+        ):
             raise ValueError(f"weights_init must be 0 or more and add up to 1, but is {weights}")
-        covariances = None if precisions is None else self._flat(self._inverted(precisions))
-        stated: Mixture = weights, means, covariances, None if categories else [[]] * count
-        found = stated
-        if any(part is None for part in stated):
-            shares = self._responsibilities(numbers, categories, rng)
-            form = self.covariance_type, self.reg_covar
-            found = _core.mixture_start(_columns(numbers, categories), *form, shares, self.n_jobs)
-        a, b, c, d = (own if own is not None else it for own, it in zip(stated, found, strict=True))
-        return np.asarray(a).tolist(), np.asarray(b).tolist(), c, d
+        if "precisions" in start:
+            start["covariances"] = self._inverted(start.pop("precisions"))
+        return {f"start.{name}": it for name, it in (start | {"draws": self._draws()}).items()}
 
-    def _stated(self, name: str, shape: tuple[int, ...]) -> Array | None:
-        if getattr(self, name) is None:
-            return None
-        cells = check_array(getattr(self, name), dtype=float, ensure_2d=False, allow_nd=True)
-        if cells.shape != shape:
-            raise ValueError(f"{name} should have the shape {shape}, but has {cells.shape}")
-        return cells
+    def _draws(self) -> Array:
+        """The random numbers that scikit-learn's starts would take from `random_state`."""
+        rng, count = check_random_state(self.random_state or 0), self.n_components
+        if self.init_params == "random_from_data":
+            chosen = [rng.choice(self._rows, count, replace=False) for _ in range(self.n_init)]
+            return (np.ravel(chosen) + 0.5) / self._rows
+        each = (
+            self._rows * count
+            if self.init_params == "random"
+            else 1 + (count - 1) * (2 + int(np.log(count)))
+        )
+        return rng.uniform(size=self.n_init * each)
 
     def _is_full(self) -> bool:
         return self.covariance_type in ("full", "tied")
 
-    def _covariance_shape(self, count: int, width: int) -> tuple[int, ...]:
-        shapes = {"full": (count, width, width), "tied": (width, width), "diag": (count, width)}
-        return shapes.get(self.covariance_type, (count,))
-
-    def _flat(self, covariances: Array) -> Any:
-        entries = 1 if self.covariance_type == "tied" else len(covariances)
-        return np.reshape(covariances, (entries, np.size(covariances) // entries)).tolist()
-
     def _inverted(self, precisions: Array) -> Array:
         if not self._is_full():
             if (precisions <= 0).any():
-                raise ValueError("precisions_init should be positive")
+                raise ValueError("precisions should be positive")
             return 1 / precisions
-        is_symmetric = np.allclose(precisions, precisions.swapaxes(-1, -2))
-        if not is_symmetric or (np.linalg.eigvalsh(precisions) <= 0).any():
-            raise ValueError("precisions_init should be symmetric, positive-definite")
-        return np.linalg.inv(precisions)
+        matrices = precisions.astype(float).reshape(-1, *precisions.shape[-2:])
+        return np.reshape([*map(_core.inverse, matrices)], precisions.shape)
 
-    def _packed(self) -> Mixture:
+    def _parameter_arrays(self) -> dict[str, Array]:
         tables = getattr(self, "category_probabilities_", [])
-        probabilities = [[each[at].tolist() for each in tables] for at in range(len(self.weights_))]
-        weights, means = (np.asarray(part).tolist() for part in (self.weights_, self.means_))
-        return weights, means, self._flat(self.covariances_), probabilities
-
-    def _unpack(self, mixture: Mixture, dtype: Any) -> None:
-        weights, means, covariances = (np.array(part, float) for part in mixture[:3])
-        covariances = covariances.reshape(self._covariance_shape(*means.shape))
-        factors = _precision_factors(covariances, self._is_full())
-        precisions = factors @ factors.swapaxes(-1, -2) if self._is_full() else np.square(factors)
-        self.weights_: Array = weights.astype(dtype)
-        self.means_: Array = means.astype(dtype)
-        self.covariances_ = covariances.astype(dtype)
-        self.__dict__.update(
-            precisions_=precisions.astype(dtype), precisions_cholesky_=factors.astype(dtype)
+        return super()._parameter_arrays() | (
+            {"probabilities": np.hstack(tables)} if tables else {}
         )
-        self.category_probabilities_ = [np.array(each) for each in zip(*mixture[3], strict=True)]
+
+    def _set_fitted_attributes(self) -> None:
+        self._show(arrays := self._model.arrays(), self._dtype)
+        self._shown["probabilities"] = arrays["probabilities"]
+        ends = np.cumsum([len(values) for _, values in self._values], dtype=int)
+        self.category_probabilities_ = np.hsplit(arrays["probabilities"].copy(), ends)[:-1]
+        factors = self._model.arrays("factors")["factors"].astype(self._dtype)
+        upper = factors.swapaxes(-1, -2) if self._is_full() else factors
+        precisions = upper @ factors if self._is_full() else np.square(factors)
+        self.__dict__ |= {"precisions_": precisions, "precisions_cholesky_": upper}
+        self.lower_bounds_, self.converged_ = arrays["history"].tolist(), bool(arrays["converged"])
+        self.lower_bound_, self.n_iter_ = (
+            [-np.inf, *self.lower_bounds_][-1],
+            len(self.lower_bounds_),
+        )
 
     def _log_joint(self, X: Any) -> Array:
-        numbers, categories = self._encode(X, first=False)
-        table = _columns(numbers, categories)
-        logs = _core.mixture_log_joint(table, self.covariance_type, self._packed(), self.n_jobs)
-        return logs.astype(np.result_type(numbers.dtype, self.means_.dtype), copy=False)
+        fitted = self
+        if hasattr(self, "means_") and not hasattr(self, "_model"):  # it was put together by hand
+            fitted = snapshot(self).set_params(
+                n_components=len(self.means_), warm_start=True, max_iter=0
+            )
+            fitted.fit(np.tile(self.means_, (2, 1)))
+        data = fitted._queries(X)
+        logs = fitted._current().log_joint(data, self.n_jobs)
+        return logs.astype(np.result_type(getattr(data, "dtype", float), fitted._dtype), copy=False)
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit the mixture, and give each row's likeliest component.
@@ -383,34 +403,9 @@ class GaussianMixture(DensityMixin, EncodedEstimator):
             else:
                 steps = rng.standard_normal((count, len(mean)))
                 parts.append(mean + steps * np.sqrt(spread) if mean.size else steps)
-        rows, known = np.vstack(parts).astype(self.means_.dtype), getattr(self, "_values", {})
+        rows = np.vstack(parts).astype(self.means_.dtype)
         tables = getattr(self, "category_probabilities_", [])
-        for (at, values), table in zip(known.items(), tables, strict=True):
+        for (at, values), table in zip(self._values, tables, strict=True):
             drawn = [rng.choice(values, n, p=p) for n, p in zip(counts, table, strict=True)]
             rows = np.insert(rows.astype(object), at, np.concatenate(drawn), axis=1)
         return rows, np.repeat(np.arange(len(counts)), counts)
-
-
-def _columns(numbers: Array, categories: list[Labels]) -> Columns:
-    named: Columns = {_table.ARRAY: numbers} if numbers.shape[1] else {}
-    return named | {str(at): labels for at, labels in enumerate(categories)}
-
-
-def _precision_factors(covariances: Array, is_full: bool) -> Array:
-    """Upper triangles U with U @ U.T the inverse of each covariance, or inverse deviations."""
-    try:
-        if not is_full and (covariances > 0).all():
-            return 1 / np.sqrt(covariances)
-        if is_full and covariances.size:
-            eye = np.eye(width := covariances.shape[-1])
-            lower = np.linalg.cholesky(covariances).reshape(-1, width, width)
-            factors = [linalg.solve_triangular(each, eye, lower=True).T for each in lower]
-            return np.reshape(factors, covariances.shape)
-    except np.linalg.LinAlgError:
-        pass
-    if covariances.size:
-        raise ValueError(
-            "a component has an ill-defined empirical covariance, since its rows lie flat; "
-            "lower n_components, raise reg_covar, or scale the columns"
-        )
-    return covariances

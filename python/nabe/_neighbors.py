@@ -1,6 +1,5 @@
 """Search for the nearest training rows."""
 
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -20,9 +19,6 @@ from ._params import CALLABLE, JOBS, NONE, Rule, Rules, choice, instance, number
 from ._recall import Approximate
 from ._table import Array, Data
 from ._warnings import warn
-
-TIE = 1e-9
-"""Distances that differ by less than this fraction are equal, as in the compiled search."""
 
 WEIGHTS = {
     "uniform": "uniform",
@@ -49,9 +45,6 @@ SEARCH_RULES: Rules = {
     "metric_params": [instance(dict, "a dict"), NONE],
     "n_jobs": JOBS,
 }
-
-Block = tuple[Array, Array, Array]
-"""Some queries' positions, and for each of them distances and rows, nearest first."""
 
 
 def search_parameters(stated: dict[str, Any]) -> dict[str, Any]:
@@ -168,7 +161,6 @@ class SearchBase(Estimator):
         if first:
             self._recall_key()
             self._set_effective_metric()
-        # An older pickle may have fallen back for a metric that is now compiled.
         if not self._needs_fallback(data) and (first or self._fallback is None):
             self._fallback = None
             return super()._fit_checked(self._compact(data), answers, weights, first, name)
@@ -242,39 +234,27 @@ class SearchBase(Estimator):
                 f"but n_neighbors = {count}, n_samples_fit = {rows}"
             )
 
-    def _with_ties(self, data: Data, k: int, weights: Array | None = None) -> Iterator[Block]:
-        """Every query's neighbours, including all that tie with the k-th."""
-        max_count = len(self._searchable_rows())
+    def _with_ties(self, data: Data, k: int, counts: Any = ()) -> tuple[Array, Array, Array]:
+        """Distances, rows and each query's start, through all rows that tie with the k-th."""
+        most = len(self._searchable_rows())
+        queries = most if data is None else _table.shape(data)[0]
         graph: Any = getattr(self, "_fit_X", None) if data is None else data
         if self._is_graph(graph):
-            max_count = max(np.diff(graph.indptr).min(), k + (data is None))
-        max_count -= data is None
-        pending, count_asked = None, k + 1
-        while pending is None or pending.size:
-            subset = data if pending is None or data is None else _table.take(data, pending)
-            distances, rows = self._search(subset, min(count_asked, max_count))
-            if pending is None:
-                pending = np.arange(len(rows))
-            elif data is None:
-                distances, rows = distances[pending], rows[pending]
-            filled = np.cumsum(np.ones(rows.shape) if weights is None else weights[rows], axis=1)
-            kth_distance = np.where(filled >= k * (1 - TIE), distances, np.inf).min(axis=1)
-            done = (distances[:, -1] > kth_distance + np.abs(kth_distance) * TIE) | (
-                count_asked >= max_count
-            )
-            yield pending[done], distances[done], rows[done]
-            pending, count_asked = pending[~done], 4 * count_asked
+            most = max(np.diff(graph.indptr).min(), k + (data is None))
+
+        def search(some: Array, count: int) -> tuple[list[Any], ...]:
+            found = self._search(None if data is None else _table.take(data, some), count)
+            return tuple((it[some] if data is None else it).ravel().tolist() for it in found)
+
+        return _core.with_ties(search, (queries, k, most - (data is None)), list(counts))
 
     def _nearest(self, data: Data, k: int) -> tuple[Array, Array]:
         self._require(data, k, self.n_samples_fit_)
         if self._fallback is None and not self._is_graph(data):
             return self._search(data, k)
-        blocks = [
-            (at, block_distances[:, :k], rows[:, :k])
-            for at, block_distances, rows in self._with_ties(data, k)
-        ]
-        queries, distances, rows = map(np.concatenate, zip(*blocks, strict=True))
-        return distances[queries.argsort()], rows[queries.argsort()]
+        distances, rows, starts = self._with_ties(data, k)
+        first = starts[:-1, None] + np.arange(k)
+        return distances[first], rows[first]
 
     def _optional_queries(self, X: Any) -> Data:
         if X is None:

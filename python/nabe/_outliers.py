@@ -7,16 +7,13 @@ from scipy import sparse
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from . import _core
+from . import _core, _table
 from ._base import spec
 from ._locking import snapshot
 from ._neighbors import SEARCH_RULES, NeighborsBase
 from ._params import FLAG, Rules, choice, number, whole
-from ._table import Array
+from ._table import Array, Data
 from ._warnings import warn
-
-_AUTO_OFFSET = -1.5
-"""An ordinary row scores about -1."""
 
 
 def _scores_new_rows(estimator: Any) -> bool:
@@ -56,6 +53,14 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
         The score below which a row is an outlier.
     """
 
+    _families = ("outlier-factor",)
+    _keywords: ClassVar = {
+        "k": "n_neighbors",
+        "distance": "metric",
+        "p": "p",
+        "scale": "scale",
+        "contamination": "contamination",
+    }
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "contamination": [choice("auto"), number(0, 0.5, "(]")],
@@ -99,28 +104,36 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
         """
         return self._learn(X, None, None, first=True)
 
-    def _spec(self) -> str:
-        return spec("knn", k=self.n_neighbors + 1, **self._search_keys())
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        return super()._parameters_for(spec) | {"novelty": True}
 
-    def _set_fitted_attributes(self) -> None:
-        super()._set_fitted_attributes()
-        rows = self.n_samples_fit_
-        if rows < 2:
+    def _contamination(self) -> float | None:
+        return None if isinstance(self.contamination, str) else self.contamination
+
+    def _spec(self) -> str:
+        keys = {"k": self.n_neighbors, "contamination": self._contamination()}
+        return spec("outlier-factor", **keys, **self._search_keys())
+
+    def _fit_checked(
+        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
+    ) -> None:
+        if (rows := _table.shape(data)[0]) < 2:
             raise ValueError("X has 1 sample, and so nothing to compare it with")
         if self.n_neighbors > rows:
             warn(f"n_neighbors is {self.n_neighbors}, but X has {rows} rows, so all are used")
-        self.n_neighbors_ = k = int(min(self.n_neighbors, rows - 1))
+        super()._fit_checked(data, answers, weights, first, name)
+
+    def _set_fitted_attributes(self) -> None:
+        self.n_neighbors_ = k = int(min(self.n_neighbors, self.n_samples_fit_ - 1))
         if self._fallback is None:
-            found = _core.outlier_factors(self._model, k, self.n_jobs)
+            found = self._model.arrays()
         else:
-            found = _core.outlier_factors_by(self._among_training_rows, rows, k)
-        self._k_distances, self._mean_distances, factors = found
-        self.negative_outlier_factor_ = -factors
-        self.offset_ = (
-            _AUTO_OFFSET
-            if isinstance(self.contamination, str)
-            else float(np.percentile(-factors, 100 * self.contamination))
-        )
+            found = _core.outlier_factors(
+                self._among_training_rows, self.n_samples_fit_, k, self._contamination()
+            )
+        self._densities = found["k_distances"], found["mean_distances"]
+        self.negative_outlier_factor_, self.offset_ = -found["factors"], -float(found["threshold"])
 
     def _among_training_rows(self, rows: Array, count: int) -> tuple[list[float], list[int]]:
         queries, listed = self._fit_X[rows], count
@@ -191,8 +204,7 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
         """
         fitted = snapshot(self)
         data = fitted._optional_queries(X)
+        if fitted._fallback is None and data is not None and not fitted._is_graph(data):
+            return -fitted._model.score_rows(data, self.n_jobs)[:, 0]
         distances, rows = fitted._nearest(data, fitted.n_neighbors_)
-        reach = np.maximum(distances, fitted._k_distances[rows]).mean(axis=1, keepdims=True)
-        with np.errstate(over="ignore"):
-            reach = reach.clip(np.finfo(float).tiny, np.finfo(float).max)
-            return -(reach / fitted._mean_distances[rows]).mean(axis=1)
+        return -_core.outlier_scores(*fitted._densities, distances, rows.ravel().tolist())

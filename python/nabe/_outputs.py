@@ -47,11 +47,12 @@ class SeveralClasses(Classifier):
 class SeveralValues(Regressor):
     """Predictions take the shape that a row of y had."""
 
+    _noted = ("_shape",)
     _shape: tuple[int, ...] = ()
 
     def _encode_target(self, y: Any, first: bool, classes: Any) -> Any:
         y = _target.regression_values(_target.as_array(y, self, several=True))
-        if not first and y.shape[1:] != self._shape:
+        if not first and y.shape[1:] != tuple(self._shape):
             raise ValueError("y has another number of targets than it had before")
         self._shape = y.shape[1:]
         return y

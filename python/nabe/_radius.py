@@ -4,21 +4,26 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
 
 from . import _core
-from ._base import Predictor, check_lengths, spec
-from ._knn import weighting
+from ._base import keys_of, spec
 from ._neighbors import SEARCH_RULES, RadiusBase
 from ._outputs import SeveralClasses, SeveralValues
 from ._params import ARRAY, CALLABLE, NONE, Rules, choice, instance
-from ._table import Array, Data
+from ._table import Array
+from ._voters import Voting, weighting
 from ._warnings import warn
 
 
-class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
-    __metadata_request__fit: ClassVar = {"sample_weight": False}
-    """scikit-learn's `fit` takes no weights, so they are routed here only on request."""
+class _RadiusVote(RadiusBase, Voting):
+    _families = ("radius",)
+    _keywords: ClassVar = {
+        "r": "radius",
+        "distance": "metric",
+        "weights": "weights",
+        "p": "p",
+        "scale": "scale",
+    }
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "weights": [choice("uniform", "distance", "inverse_square"), CALLABLE, NONE],
@@ -57,42 +62,22 @@ class _RadiusVote(MultiOutputMixin, RadiusBase, Predictor):
         """
         return self._learn(X, y, None, first=True)
 
-    def _weighting(self) -> str:
-        return weighting(self.weights)
-
     def _spec(self) -> str:
-        return spec("knn", k=1, weights=self._weighting(), **self._search_keys())
-
-    def _python_only_part(self) -> str | None:
-        return "a vote within a radius"
-
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        check_lengths(data, answers)
-        self._y = getattr(answers, "codes", answers).copy()
-        single = self._y.ndim == 1
-        super()._fit_checked(data, answers if single else None, weights, first, name)
-        self._compiled_weighting = self._weighting() if single and not self._fallback else None
-
-    def _y_by_target(self) -> Array:
-        return self._y.reshape(len(self._y), -1).T
+        keys = {"r": self.radius or 0, "weights": weighting(self.weights), "outside": "error"}
+        return spec("radius", **keys, **self._search_keys())
 
     def _vote(self, X: Any, classes: list[int]) -> list[Array]:
         """For each target, given its number of classes. A row with no neighbour gets NaN."""
-        data = self._optional_queries(X)
-        is_compiled = self._compiled_weighting == self._weighting() and not callable(self.weights)
+        data, weights = self._optional_queries(X), weighting(self.weights)
+        is_compiled = (
+            not self._python_only_part() and keys_of(self._header["tuned"])["weights"] == weights
+        )
         if is_compiled and data is not None and not self._is_graph(data):
             return [_core.outputs_within(self._model, data, self.radius, self.n_jobs)]
-        distances, rows, starts = self._within(data, None)
-        votes = self._callable_votes(distances, starts) if callable(self.weights) else 1.0
-        outputs = []
-        for y, count in zip(self._y_by_target(), classes, strict=True):
-            totals = np.bincount(y, minlength=count).tolist() if count else []
-            voters = np.column_stack(np.broadcast_arrays(distances, y[rows], votes))
-            outputs.append(_core.vote_in_full(self._weighting(), totals, starts.tolist(), voters))
-            outputs[-1][np.diff(starts) == 0] = np.nan
-        return outputs
+        lists = distances, _, starts = self._within(data, None)
+        votes = self._callable_votes(distances, starts) if callable(self.weights) else 1
+        outputs = self._tally((None, weights), lists, votes, classes)
+        return [np.where(np.diff(starts)[:, None] > 0, output, np.nan) for output in outputs]
 
     def _callable_votes(self, distances: Array, starts: Array) -> Array:
         """At most 1 in size. Infinite ones share a row's whole vote."""
@@ -159,7 +144,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         targets, given = self._classes_by_target(), self.outlier_label
         self.outlier_label_: list[Any] | None = None
         if isinstance(given, str) and given == "most_frequent":
-            pairs = zip(targets, self._y_by_target(), strict=True)
+            pairs = zip(targets, self._voters()[0], strict=True)
             self.outlier_label_ = [classes[np.bincount(y).argmax()] for classes, y in pairs]
         elif given is not None:
             labels = [given] * len(targets) if np.isscalar(given) else list(given)

@@ -8,7 +8,7 @@ from ._base import Estimator
 class Approximate(Estimator):
     """An estimator that takes `recall`."""
 
-    recall: float = 1.0  # for pickles from before there was this parameter
+    recall: float
 
     def _recall_key(self) -> float | None:
         """The recall as a spec states it."""

@@ -159,7 +159,7 @@ def _recall(shard: _Shard | None) -> float:
 def _reader(template: Any, *rows: int) -> Predictor:
     """The template without its rows, which still checks queries and names the classes."""
     reader = copy.copy(template)
-    del reader._model, reader._voters
+    del reader._model
     vars(reader)["n_samples_fit_"] = sum(rows)
     return reader
 

@@ -12,14 +12,12 @@ from sklearn.base import clone
 
 import nabe
 
-ONLY_PICKLED = {
-    "GaussianMixture": {},
-    "NearestCentroid": {},
+SETTINGS = {
+    "LocalOutlierFactor": {"novelty": True},
     "RadiusNeighborsClassifier": {"radius": 50},
     "RadiusNeighborsRegressor": {"radius": 50},
 }
-SETTINGS = {"LocalOutlierFactor": {"novelty": True}}
-NAMES = [n for n in nabe.__all__ if hasattr(getattr(nabe, n), "predict") and n not in ONLY_PICKLED]
+NAMES = [name for name in nabe.__all__ if hasattr(getattr(nabe, name), "predict")]
 
 
 def copies(model, path):
@@ -37,13 +35,6 @@ def test_every_estimator_comes_back(name, form, counts, tmp_path):
         assert copy.get_params() == model.get_params()
         assert_array_equal(copy.predict(form(queries)), model.predict(form(queries)))
         assert {key for key in vars(model) if key.endswith("_")} <= set(dir(copy))
-
-
-@pytest.mark.parametrize("name", ONLY_PICKLED)
-def test_an_estimator_with_no_model_file_is_pickled(name, counts):
-    x, y, queries = counts
-    model = getattr(nabe, name)(**ONLY_PICKLED[name]).fit(x, y)
-    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(queries), model.predict(queries))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +116,6 @@ def test_what_a_file_cannot_hold_is_refused(counts, tmp_path):
         nabe.KNeighborsClassifier(weights=np.ones_like).fit(x, y),
         nabe.KNeighborsClassifier().fit(x, np.c_[y, y]),
         nabe.NearestNeighbors(metric="canberra").fit(x),
-        nabe.BernoulliNB(binarize=2).fit(x, y),
     ):
         with pytest.raises(ValueError, match="use pickle"):
             model.save(tmp_path / "model.nabe")

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use nabe::table::{Cells, Table};
-use nabe::{Roles, Scale, Settings};
+use nabe::{Model, Roles, Scale, Settings};
 use nabe_io::Options;
+use nabe_io::output::Output;
 
-use crate::files::Destination;
+use crate::failure::{Failure, Result};
+use crate::files::{Destination, load_model};
 use crate::flags::{Reading, amount, choice};
 
 const SCALES: [(&str, Scale); 5] = [
@@ -31,6 +33,12 @@ pub struct Unlabelled {
     /// Multiply a column's differences in every distance, after scaling
     #[arg(long, value_name = "COL=W", value_parser = amount)]
     pub column_weight: Vec<(String, f64)>,
+    /// Also save these rows as a model, for --using
+    #[arg(long, value_name = "MODEL")]
+    pub save: Option<PathBuf>,
+    /// Compare with the rows of a model from --save, under its settings, in place of DATA's own
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["save", "k", "scale", "column_weight"])]
+    pub using: Option<PathBuf>,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -38,7 +46,13 @@ pub struct Unlabelled {
 impl Unlabelled {
     /// The files that no output may replace.
     pub fn inputs(&self) -> Vec<&Path> {
-        self.reading.labels.iter().chain([&self.data]).map(PathBuf::as_path).collect()
+        self.reading
+            .labels
+            .iter()
+            .chain(&self.using)
+            .chain([&self.data])
+            .map(PathBuf::as_path)
+            .collect()
     }
 
     pub fn roles_and_options(&self) -> (Roles, Options) {
@@ -48,6 +62,25 @@ impl Unlabelled {
         roles.ignore = options.ignored.iter().cloned().chain(options.target.take()).collect();
         let options = options.with_roles(&roles);
         (roles, options)
+    }
+
+    /// The model of `--using`, which must be of this family. It then says how its columns are read.
+    pub fn known(&self, family: &str, options: &mut Options) -> Result<Option<Model>> {
+        let Some(path) = &self.using else { return Ok(None) };
+        let model = load_model(path)?;
+        if model.spec().name() != family {
+            let (path, found) = (path.display(), model.spec().name());
+            return Err(Failure::usage(format!(
+                "--using takes a model that this command wrote with --save, but {path} is {found}"
+            )));
+        }
+        options.expected = Some(model.features().into_iter().map(Into::into).collect());
+        Ok(Some(model))
+    }
+
+    /// Refuses, before any work, a `--save` that would replace an input.
+    pub fn check_save(&self) -> Result {
+        self.save.iter().try_for_each(|path| Ok(Output::create(path, &self.inputs()).map(drop)?))
     }
 
     pub fn settings(&self) -> Settings {

@@ -1,4 +1,6 @@
 //! The lowest layer of nabe: errors, tables and their encoding, statistics, and files.
+
+#![expect(clippy::len_without_is_empty, reason = "only nabe calls these, and never asks that")]
 #![allow(missing_docs, reason = "the public API is what the crate `nabe` exports")]
 
 pub mod advice;

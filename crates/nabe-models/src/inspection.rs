@@ -2,8 +2,32 @@
 
 use nabe_core::features::{Encoder, Layout, Points};
 use nabe_core::stats::rounded;
-use nabe_core::table::{Kind, MISSING};
+use nabe_core::table::{Arrays, Kind, MISSING};
+use nabe_kernels::Buffer;
 use serde::Serialize;
+
+/// An array of fitted numbers.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// What it is, such as `centroids`.
+    pub name: String,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
+    /// In row-major order.
+    pub values: Vec<f64>,
+}
+
+impl Inspection {
+    pub(crate) fn show(&mut self, arrays: &Arrays) {
+        let parameter = |(name, shape, values): (&str, &[usize], &Buffer<f64>)| Parameter {
+            name: name.to_owned(),
+            shape: shape.to_vec(),
+            values: values.to_vec(),
+        };
+        self.parameters.extend(arrays.iter().map(parameter));
+    }
+}
 
 /// What one estimator learned. Parts that it does not have are empty.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -32,6 +56,9 @@ pub struct Inspection {
     /// One for each class, or for each component of its mixture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaussians: Vec<Gaussian>,
+    /// Other parameters, such as centroids or a projection.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<Parameter>,
     /// Each class's most indicative words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<TellingWord>,

@@ -1,4 +1,6 @@
 //! The model families of nabe, and the datasets, folds and scores that they are fitted with.
+
+#![expect(clippy::len_without_is_empty, reason = "only nabe calls these, and never asks that")]
 #![allow(missing_docs, reason = "the public API is what the crate `nabe` exports")]
 
 pub mod conformal;

@@ -2,11 +2,13 @@
 
 use nabe::table::Arrays;
 use numpy::prelude::*;
-use numpy::{AllowTypeChange, PyArray1, PyArrayLikeDyn};
+use numpy::{AllowTypeChange, PyArray1, PyArray2, PyArrayLikeDyn, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::error::{Result, require_cells};
+use crate::error::{Result, require_cells, value_error};
+use crate::model::rows;
+use crate::threads::run;
 
 pub fn read(given: &Bound<PyDict>) -> Result<Arrays> {
     given.iter().try_fold(Arrays::default(), |all, (name, array)| {
@@ -23,4 +25,30 @@ pub fn write<'py>(py: Python<'py>, arrays: &Arrays) -> Result<Bound<'py, PyDict>
         dict.set_item(name, PyArray1::from_slice(py, values).reshape(shape)?)?;
     }
     Ok(dict)
+}
+
+fn square(matrix: &PyReadonlyArray2<f64>) -> Result<(Vec<f64>, usize)> {
+    let cells = Vec::from_iter(matrix.as_array().iter().copied());
+    let is_valid = matrix.shape()[0] == matrix.shape()[1] && cells.iter().all(|it| it.is_finite());
+    is_valid
+        .then(|| (cells, matrix.shape()[0]))
+        .ok_or_else(|| value_error("the matrix must be square and finite"))
+}
+
+/// Of a symmetric matrix, in descending order.
+#[pyfunction]
+pub fn eigenvalues(matrix: PyReadonlyArray2<f64>) -> Result<Vec<f64>> {
+    let (cells, size) = square(&matrix)?;
+    run(matrix.py(), None, move |progress| Ok(nabe::Eigen::of(cells, size, &progress)?.values))
+}
+
+/// Of a symmetric, positive-definite matrix.
+#[pyfunction]
+pub fn inverse<'py>(matrix: PyReadonlyArray2<'py, f64>) -> Result<Bound<'py, PyArray2<f64>>> {
+    let (cells, size) = square(&matrix)?;
+    rows(
+        matrix.py(),
+        run(matrix.py(), None, move |progress| Ok(nabe::inverse(&cells, size, &progress)?))?,
+        size,
+    )
 }

@@ -9,7 +9,6 @@ mod index;
 mod model;
 mod neighbors;
 mod options;
-mod parametric;
 mod reading;
 mod shards;
 mod strings;
@@ -25,20 +24,17 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::arrays::{eigenvalues, inverse};
+    #[pymodule_export]
     use crate::dataset::{Comparison, Dataset, Picture, TestSet};
     #[pymodule_export]
     use crate::index::Index;
     #[pymodule_export]
-    use crate::model::{Model, vote};
+    use crate::model::Model;
     #[pymodule_export]
     use crate::neighbors::{
-        Density, count_within, impute, log_kernel, outlier_factors, outlier_factors_by,
-        outputs_within, vote_in_full,
-    };
-    #[pymodule_export]
-    use crate::parametric::{
-        centroid_distances, centroids, components_objective, mixture_fit, mixture_log_joint,
-        mixture_start,
+        Density, count_within, impute, log_kernel, outlier_factors, outlier_scores, outputs_within,
+        vote, with_ties,
     };
     #[pymodule_export]
     use crate::shards::{Candidates, ShardSummary};

@@ -9,7 +9,7 @@ use nabe::{Change, ClassStatistics, Code, Predictions};
 use nabe_io::Options;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -119,30 +119,6 @@ pub fn answers(py: Python<'_>, Predictions { classes, outputs, .. }: Predictions
 
 pub fn indices(py: Python<'_>, positions: Vec<usize>) -> Array<'_, isize> {
     Vec::from_iter(positions.into_iter().map(usize::cast_signed)).into_pyarray(py)
-}
-
-/// Each row of the arrays is one query's neighbours. See `nabe::vote`.
-#[pyfunction]
-pub fn vote<'py>(
-    spec: &str,
-    totals: Vec<f64>,
-    prior_factors: Option<Vec<f64>>,
-    distances: PyReadonlyArray2<'py, f64>,
-    answers: PyReadonlyArray2<f64>,
-    weights: PyReadonlyArray2<f64>,
-) -> Result<Rows<'py>> {
-    let (py, spec, classes) = (distances.py(), spec.parse()?, totals.len());
-    let (queries, k) = distances.as_array().dim();
-    require_cells(queries, 3 * k + classes, "the votes")?;
-    let (distances, answers, weights) =
-        (distances.as_array(), answers.as_array(), weights.as_array());
-    let voters = distances.iter().zip(answers).zip(weights).map(|((&d, &a), &w)| [d, a, w]);
-    let voters = Vec::from_iter(voters);
-    let outputs = run(py, None, move |_| {
-        let queries = voters.chunks(k.max(1));
-        Ok(nabe::vote_with_priors(&spec, &totals, prior_factors.as_deref(), queries)?)
-    })?;
-    rows(py, outputs, classes)
 }
 
 #[pymethods]
@@ -268,15 +244,10 @@ impl Model {
         table::copy_out(data.py(), &found)
     }
 
-    fn arrays<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+    #[pyo3(signature = (group = String::new()))]
+    fn arrays<'py>(&self, py: Python<'py>, group: String) -> Result<Bound<'py, PyDict>> {
         let model = self.0.clone();
-        arrays::write(py, &run(py, None, move |_| Ok(model.arrays()?))?)
-    }
-
-    /// The arrays that it was fitted with.
-    fn stated_arrays<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
-        py.detach(|| self.0.verify())?;
-        arrays::write(py, &self.0.settings().arrays)
+        arrays::write(py, &run(py, None, move |_| Ok(model.arrays(&group)?))?)
     }
 
     fn assigned(&self, given: &Bound<PyDict>) -> Result<Self> {
@@ -377,11 +348,9 @@ impl Model {
             dict.set_item("prior", sums.prior)?;
             dict.set_item("means", sums.means.into_pyarray(py))?;
             dict.set_item("variances", sums.variances.into_pyarray(py))?;
-            dict.set_item("covariance", sums.covariance.into_pyarray(py))?;
-            dict.set_item("covariance_factor", sums.covariance_factor.into_pyarray(py))?;
             dict.set_item("present", sums.present.into_pyarray(py))?;
-            dict.set_item("ledoit_wolf", sums.ledoit_wolf)?;
             dict.set_item("value_counts", sums.value_counts)?;
+            dict.set_item("missing_terms", sums.missing_terms.into_pyarray(py))?;
             dict.set_item("term_counts", sums.term_counts.into_pyarray(py))?;
             Ok(dict)
         };

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use nabe::neighbors::{
-    Kernel, KernelDensity, LocalOutlierFactor, NeighborLists, Reachability, Smoothing,
-};
+use nabe::neighbors::{Kernel, KernelDensity, Reachability, Smoothing, threshold};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::error::{Result, require_cells, value_error};
 use crate::model::{Model, indices, rows};
-use crate::table;
 use crate::threads::{query, run};
+use crate::{arrays, table};
 
 type Object<'py> = Bound<'py, PyAny>;
 type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
@@ -59,71 +58,90 @@ pub fn outputs_within<'py>(
     rows(data.py(), outputs, classes)
 }
 
-/// As `vote`, where query `q` has the voters from `starts[q]` to `starts[q + 1]`, and all count.
+/// Query `q` has the voters from `starts[q]` to `starts[q + 1]`. See `nabe::vote`.
 #[pyfunction]
-pub fn vote_in_full<'py>(
+pub fn vote<'py>(
+    k: Option<usize>,
     weights: &str,
     totals: Vec<f64>,
+    prior_factors: Option<Vec<f64>>,
     starts: Vec<usize>,
-    voters: numpy::PyReadonlyArray2<'py, f64>,
+    voters: PyReadonlyArray2<'py, f64>,
 ) -> Result<Bound<'py, PyArray2<f64>>> {
     let (py, classes) = (voters.py(), totals.len());
-    let spec = format!("knn:k={},weights={weights}", u32::MAX).parse()?;
-    let voters = voters.as_slice().map_err(value_error)?.as_chunks().0;
-    let lists: Option<Vec<_>> =
-        starts.windows(2).map(|ends| voters.get(ends[0]..ends[1])).collect();
+    let rule = (k.unwrap_or(usize::MAX), weights.parse().map_err(value_error)?);
     require_cells(starts.len(), classes, "the votes")?;
-    rows(
-        py,
-        nabe::vote(
-            &spec,
-            &totals,
-            lists.ok_or_else(|| value_error("a start lies past the voters"))?,
-        )?,
-        classes,
-    )
+    let voters = voters.to_vec().map_err(value_error)?;
+    let outputs = run(py, None, move |_| {
+        let lists = starts.windows(2).filter_map(|ends| voters.as_chunks().0.get(ends[0]..ends[1]));
+        Ok(nabe::vote(rule, &totals, prior_factors.as_deref(), lists)?)
+    })?;
+    rows(py, outputs, classes)
 }
 
-/// Each training row's k-distance, mean reachability distance and outlier factor.
-fn arrays(py: Python<'_>, (found, factors): (Reachability, Vec<f64>)) -> [Array<'_>; 3] {
-    [found.k_distances, found.mean_distances, factors].map(|values| values.into_pyarray(py))
-}
-
-#[pyfunction]
-pub fn outlier_factors<'py>(
-    py: Python<'py>,
-    model: &Model,
-    k: usize,
-    n_jobs: Jobs,
-) -> Result<[Array<'py>; 3]> {
-    let model = model.0.clone();
-    Ok(arrays(
-        py,
-        run(py, n_jobs, move |progress| Ok(LocalOutlierFactor::measure(&model, k, progress)?))?,
-    ))
-}
-
-/// `search(rows, count)` gives the flat distances and positions of those training rows' neighbours.
-#[pyfunction]
-pub fn outlier_factors_by<'py>(
-    search: &Object<'py>,
-    rows: usize,
-    k: usize,
-) -> Result<[Array<'py>; 3]> {
-    let (py, mut raised) = (search.py(), None);
-    let call = |rows: &[usize], count| -> PyResult<NeighborLists> {
-        let (distances, found): (Vec<f64>, Vec<usize>) =
-            search.call1((indices(py, rows.to_vec()), count))?.extract()?;
-        Ok((found, distances))
-    };
-    let result = Reachability::with_factors(rows, k, &mut |rows, count| {
-        call(rows, count).map_err(|error| {
+/// Runs `work` with a search in Python. `search(queries, count)` gives the flat distances and
+/// positions of those queries' neighbours.
+fn searching<T>(search: &Object, work: impl FnOnce(nabe::Search) -> nabe::Result<T>) -> Result<T> {
+    let mut raised = None;
+    let result = work(&mut |queries, count| {
+        let found = search
+            .call1((indices(search.py(), queries.to_vec()), count))
+            .and_then(|it| it.extract());
+        found.map(|(distances, rows)| (rows, distances)).map_err(|error| {
             raised = Some(error);
             nabe::Error::Cancelled
         })
     });
     raised.map_or(Ok(()), Err)?;
-    Ok(arrays(py, result?))
+    Ok(result?)
+}
+
+/// Distances, rows and each query's start. See `nabe::with_ties`.
+#[pyfunction]
+pub fn with_ties<'py>(
+    search: &Object<'py>,
+    sizes: (usize, usize, usize),
+    multiplicities: Vec<f64>,
+) -> Result<(Array<'py>, Array<'py, isize>, Array<'py, isize>)> {
+    let (py, mut starts) = (search.py(), vec![0]);
+    let lists = searching(search, |search| nabe::with_ties(sizes, &multiplicities, search))?;
+    lists.iter().for_each(|list| starts.push(starts[starts.len() - 1] + list.len()));
+    let (rows, distances): (_, Vec<_>) = lists.into_iter().flatten().unzip();
+    Ok((distances.into_pyarray(py), indices(py, rows), indices(py, starts)))
+}
+
+/// The arrays that an `outlier-factor` model has, under a search of the rows among themselves.
+#[pyfunction]
+pub fn outlier_factors<'py>(
+    search: &Object<'py>,
+    rows: usize,
+    k: usize,
+    contamination: Option<f64>,
+) -> Result<Bound<'py, PyDict>> {
+    let (found, lists) = searching(search, |search| Reachability::new(rows, k, search))?;
+    let factors = found.factors(&lists);
+    arrays::write(search.py(), &found.arrays(&factors, threshold(&factors, contamination)))
+}
+
+/// The factors of queries with these neighbours, among rows with those arrays.
+#[pyfunction]
+pub fn outlier_scores<'py>(
+    k_distances: PyReadonlyArray1<'py, f64>,
+    mean_distances: PyReadonlyArray1<f64>,
+    distances: PyReadonlyArray2<f64>,
+    rows: Vec<usize>,
+) -> Result<Array<'py>> {
+    // Only the neighbours' entries are copied, so that one query costs little.
+    let of_rows = |all: &PyReadonlyArray1<f64>| {
+        rows.iter().map(|&row| all.get(row).copied().unwrap_or(f64::NAN)).collect()
+    };
+    let near = Reachability {
+        k: distances.shape()[1].max(1),
+        k_distances: of_rows(&k_distances),
+        mean_distances: of_rows(&mean_distances),
+    };
+    let lists = ((0..rows.len()).collect(), distances.as_array().iter().copied().collect());
+    Ok(near.factors(&lists).into_pyarray(k_distances.py()))
 }
 
 fn kernel(name: &str) -> Result<Kernel> {
@@ -169,11 +187,6 @@ impl Density {
         (self.model.clone_ref(py), self.weights.as_deref().cloned(), None)
     }
 
-    fn best_bandwidth(&self, py: Python, name: &str, n_jobs: Jobs) -> Result<f64> {
-        let (density, kernel) = (self.density.clone(), kernel(name)?);
-        run(py, n_jobs, move |progress| Ok(density.best_bandwidth(kernel, progress)?))
-    }
-
     fn log_densities<'py>(
         &self,
         data: &Object<'py>,
@@ -187,7 +200,7 @@ impl Density {
         (smoothing.absolute_tolerance, smoothing.relative_tolerance) = tolerances;
         let table = table::read(data)?;
         let logs = run(data.py(), n_jobs, move |progress| {
-            Ok(density.log_densities_with(&table, smoothing, progress)?)
+            Ok(density.score_rows(&table, smoothing, progress)?)
         })?;
         Ok(logs.into_pyarray(data.py()))
     }

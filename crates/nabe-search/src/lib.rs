@@ -3,6 +3,8 @@
 //! A [`Searcher`] hands its rows to one back end. Those in `exact` only rule rows out, under a
 //! proof, and `refine` gives the rest their reference distances. Only [`approximate`] may miss a
 //! row. This crate knows nothing of labels or specs.
+
+#![expect(clippy::len_without_is_empty, reason = "only nabe calls these, and never asks that")]
 #![allow(missing_docs, reason = "the public API is what the crate `nabe` exports")]
 
 pub mod approximate;

@@ -13,10 +13,10 @@ use crate::{Feature, Task};
 pub struct Overview {
     /// The spec as it was asked for.
     pub name: String,
-    /// The column that is predicted.
-    pub target: String,
+    /// The column that is predicted, if it was fitted with one.
+    pub target: Option<String>,
     /// What is predicted.
-    pub task: Task,
+    pub task: Option<Task>,
     /// The training rows, counted by their weights.
     #[serde(serialize_with = "count")]
     pub rows: f64,

@@ -39,6 +39,8 @@ pub use model::{
     Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,
 };
 pub use nabe_core::features::Feature;
+#[doc(hidden)]
+pub use nabe_core::stats::{Eigen, inverse};
 pub use nabe_core::warning::{Code, Severity, Warning};
 pub use nabe_core::{Error, Result, table};
 #[doc(hidden)]
@@ -48,7 +50,7 @@ pub use nabe_models::explanation;
 pub use nabe_models::families::bayes::Covariance;
 pub use nabe_models::families::knn::{Scale, Weights};
 #[doc(hidden)]
-pub use nabe_models::families::knn::{vote, vote_with_priors};
+pub use nabe_models::families::knn::{Search, vote, with_ties};
 pub use nabe_models::scoring::{ClassScores, Coverage, Evaluation};
 pub use nabe_models::spec::Spec;
 pub use nabe_search::distance::Distance;

@@ -3,11 +3,11 @@ use std::num::NonZero;
 use clap::Args;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Column, Kind, Table};
-use nabe::{Code, Dataset, Distance, Error, KnnParams, Model, Roles, Warning, Weights};
+use nabe::{Code, ColumnUse, Dataset, Error, Model, Roles, Warning, Weights};
 use nabe_io::Data;
 
 use crate::failure::Result;
-use crate::files::note_marked;
+use crate::files::{note_marked, save_model};
 use crate::flags::choice;
 use crate::page::counted;
 use crate::rows::read;
@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(short, value_name = "N", default_value = "5")]
     k: NonZero<u32>,
     /// How much a row counts, by its distance
-    #[arg(long, value_parser = choice(&WEIGHTS), default_value = "uniform")]
+    #[arg(long, value_parser = choice(&WEIGHTS), default_value = "uniform", conflicts_with = "using")]
     weights: Weights,
     #[command(flatten)]
     rows: Unlabelled,
@@ -43,6 +43,8 @@ impl Flags {
         let output = self.rows.output.open(&self.rows.inputs(), terminal)?;
         let (roles, mut options) = self.rows.roles_and_options();
         options.keeps_original = true;
+        self.rows.check_save()?;
+        let mut model = self.rows.known("imputer", &mut options)?;
         let mut source = read(&self.rows.data, &options, terminal)?;
         let rewriter =
             std::mem::take(&mut source.original).rewriter(output, self.rows.output.verbatim)?;
@@ -52,10 +54,23 @@ impl Flags {
             !roles.ignore.contains(&column.name) && roles.id.as_ref() != Some(&column.name)
         };
         let wanted = Vec::from_iter(source.table.columns().iter().filter(is_wanted));
+        let has_gaps = wanted.iter().any(|column| can_fill(column) && column.cells.missing() > 0);
+        let located = |error| source.locate(error);
+        if model.is_none() && (has_gaps || self.rows.save.is_some()) {
+            model =
+                self.donors(&source, source.roles(&roles, &options)?, terminal).map_err(located)?;
+        }
         let mut filled = Table::default();
-        if wanted.iter().any(|column| can_fill(column) && column.cells.missing() > 0) {
-            let roles = source.roles(&roles, &options)?;
-            filled = self.fill(&source, roles, terminal).map_err(|error| source.locate(error))?;
+        if let Some(model) = model.as_ref().filter(|_| has_gaps) {
+            terminal.working("filling the gaps");
+            let mut columns =
+                model.impute(&source.table, terminal).map_err(located)?.into_columns();
+            columns.retain(|column| wanted.iter().any(|it| it.name == column.name));
+            filled = Table::new(columns).map_err(located)?;
+        }
+        if let Some(path) = &self.rows.save {
+            let model = model.ok_or_else(|| located(Error::NoFeatures))?;
+            save_model(model, path, &self.rows.inputs(), terminal)?;
         }
         note_unfilled(&wanted, &filled, terminal);
         let done = rewriter.write(&source.table, &filled)?;
@@ -65,9 +80,14 @@ impl Flags {
         Ok(())
     }
 
-    /// The columns that can be filled. A label is filled from the features, but never helps to fill
-    /// them, since a model would then find it there.
-    fn fill(&self, source: &Data, mut roles: Roles, terminal: &Terminal) -> nabe::Result<Table> {
+    /// A model of the columns that can be filled. A label is filled from the features, but never
+    /// helps to fill them, since a later model would then find it there.
+    fn donors(
+        &self,
+        source: &Data,
+        mut roles: Roles,
+        terminal: &Terminal,
+    ) -> nabe::Result<Option<Model>> {
         /// A gap's place, its value and its text.
         const GAP_BYTES: f64 = 200.0;
         let table = &source.table;
@@ -75,7 +95,7 @@ impl Flags {
         require_memory(table, GAP_BYTES * gaps as f64 / table.rows() as f64, "filling the gaps")?;
         let others = table.columns().iter().filter(|column| !can_fill(column));
         roles.ignore.extend(others.map(|column| column.name.clone()));
-        let Some(data) = dataset(table, &roles)? else { return Ok(Table::default()) };
+        let Some(data) = dataset(table, &roles)? else { return Ok(None) };
         let with_code = |code| data.warnings().iter().filter(move |warning| warning.code == code);
         terminal.notes(&Vec::from_iter(with_code(Code::Identifier).cloned()));
         // The mean of two customer numbers is no customer.
@@ -86,19 +106,22 @@ impl Flags {
         drop(data);
         roles.ignore.extend(codes);
 
-        let has_gaps = |name: &String| table.column(name).is_ok_and(|it| it.cells.missing() > 0);
-        let mut columns = Vec::new();
-        if labels.iter().any(has_gaps) {
-            columns = self.filled_columns(table, &roles, terminal)?;
-            columns.retain(|column| labels.contains(&column.name));
-        }
-        roles.ignore.extend(labels.iter().cloned());
-        let mut features = table.columns().iter().map(|column| &column.name);
-        if features.any(|name| has_gaps(name) && !roles.ignore.contains(name)) {
+        let Some(data) = dataset(table, &roles)? else { return Ok(None) };
+        let is_feature = |it: &&ColumnUse| it.used && !labels.contains(&it.name);
+        if data
+            .columns()
+            .iter()
+            .filter(is_feature)
+            .any(|it| it.missing > 0 || self.rows.save.is_some())
+        {
             terminal.notes(&Vec::from_iter(labels.iter().map(|name| label_note(name))));
-            columns.extend(self.filled_columns(table, &roles, terminal)?);
         }
-        Table::new(columns)
+        let mut settings = self.rows.settings();
+        settings.column_weights.extend(labels.into_iter().map(|name| (name, 0.0)));
+        let (k, weights, scale) =
+            (data.rows().min(self.k.get() as usize), self.weights, self.rows.scale);
+        let spec = format!("imputer:k={k},weights={weights},scale={scale}").parse()?;
+        Model::fit(&data, &spec, &settings, terminal).map(Some)
     }
 
     /// Those of the `used` columns that another command may take as its target.
@@ -113,21 +136,6 @@ impl Flags {
                     || LABEL_NAMES.iter().any(|word| word.eq_ignore_ascii_case(name)))
         };
         used.iter().filter(is_label).map(|&(name, _)| name.clone()).collect()
-    }
-
-    fn filled_columns(
-        &self,
-        table: &Table,
-        roles: &Roles,
-        terminal: &Terminal,
-    ) -> nabe::Result<Vec<Column>> {
-        let Some(data) = dataset(table, roles)? else { return Ok(Vec::new()) };
-        let params = KnnParams::new(data.rows().min(self.k.get() as usize)).weights(self.weights);
-        let spec = params.distance(Distance::NanEuclidean).scale(self.rows.scale).spec()?;
-        terminal.working("filling the gaps");
-        let model = Model::fit(&data, &spec, &self.rows.settings(), terminal)?;
-        drop(data);
-        Ok(model.impute(table, terminal)?.into_columns())
     }
 }
 

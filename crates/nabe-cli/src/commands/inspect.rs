@@ -42,7 +42,13 @@ fn list<T>(page: &mut Page, header: &[&str], items: &[T], row: impl Fn(&T) -> Ve
 
 fn render(page: &mut Page, model: &Overview) {
     let Overview { target, task, rows, columns, classes, learned, .. } = model;
-    page.heading(format!("{}: {task} of {target}, from {} rows", learned.spec, amount(*rows)));
+    let job = task.zip(target.as_ref()).map(|(task, target)| format!(" {task} of {target},"));
+    page.heading(format!(
+        "{}:{} from {} rows",
+        learned.spec,
+        job.unwrap_or_default(),
+        amount(*rows)
+    ));
     list(page, &["column", "kind"], columns, |column| {
         let width = if column.width > 1 { format!(" of {}", column.width) } else { String::new() };
         vec![column.name.clone(), format!("{}{width}", column.kind)]
@@ -54,6 +60,12 @@ fn render(page: &mut Page, model: &Overview) {
 }
 
 fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
+    list(page, &["parameter", "shape", "values"], &learned.parameters, |it| {
+        let first = it.values.iter().take(MAX_CLASSES).map(|&value| significant(value, 4));
+        let values = first.chain((it.values.len() > MAX_CLASSES).then(|| "…".into()));
+        let shape = Vec::from_iter(it.shape.iter().map(usize::to_string)).join(" × ");
+        vec![it.name.clone(), shape, Vec::from_iter(values).join(", ")]
+    });
     let optional =
         |value: Option<f64>| value.map(|value| significant(value, 4)).unwrap_or_default();
     list(

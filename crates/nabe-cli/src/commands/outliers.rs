@@ -1,11 +1,13 @@
 use std::num::NonZero;
 
 use clap::Args;
-use nabe::Outlier;
+use nabe::table::Cells;
+use nabe::{Dataset, Model, Outlier};
+use nabe_io::Place;
 use nabe_io::output::Field;
 
 use crate::failure::{About, Result};
-use crate::files::finish_table;
+use crate::files::{finish_table, save_model};
 use crate::rows::read;
 use crate::terminal::Terminal;
 use crate::unlabelled::{Unlabelled, require_memory};
@@ -25,17 +27,28 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let mut writer = self.rows.output.writer(&self.rows.inputs(), terminal)?;
-        let (roles, options) = self.rows.roles_and_options();
+        self.rows.check_save()?;
+        let (roles, mut options) = self.rows.roles_and_options();
+        let known = self.rows.known("outlier-factor", &mut options)?;
+        options.copied.extend(roles.id.clone().filter(|_| known.is_some()));
         let mut source = read(&self.rows.data, &options, terminal)?;
         // Each row has its neighbours, their distances, and its line of the result.
         let row_bytes = 16.0 * source.table.rows().min(self.k.get() as usize) as f64 + 160.0;
         require_memory(&source.table, row_bytes, "comparing the rows").about(&source.file)?;
-        let data = source.dataset(&roles, &options)?;
-        terminal.notes(data.warnings());
         terminal.working("comparing the rows");
-        let (k, settings) = (self.k.get() as usize, self.rows.settings());
-        let mut found =
-            nabe::outliers(&data, k, self.rows.scale, &settings, terminal).about(&source.file)?;
+        let mut found = match known {
+            Some(model) => {
+                model.outliers(&source.table, terminal).map_err(|it| source.locate(it))?
+            }
+            None => {
+                self.among_themselves(&source.dataset(&roles, &options)?, &source.file, terminal)?
+            }
+        };
+        if let Some(Cells::Categories(ids) | Cells::Text(ids)) =
+            source.copies.first().map(|it| &it.cells)
+        {
+            found.iter_mut().for_each(|row| row.id = ids.get(row.index).map(String::from));
+        }
         found.truncate(self.n.unwrap_or(usize::MAX));
         let strings = |part: fn(&Outlier) -> &Option<String>| {
             Field::Strings(found.iter().map(|row| part(row).as_ref()).collect())
@@ -51,5 +64,23 @@ impl Flags {
         fields.extend(roles.id.map(|_| ("name".to_owned(), strings(|row| &row.id))));
         writer.write(&fields)?;
         finish_table(writer, terminal)
+    }
+
+    fn among_themselves(
+        &self,
+        data: &Dataset,
+        file: &Place,
+        terminal: &Terminal,
+    ) -> Result<Vec<Outlier>> {
+        terminal.notes(data.warnings());
+        let (k, scale, settings) = (self.k.get() as usize, self.rows.scale, self.rows.settings());
+        let found = nabe::outliers(data, k, scale, &settings, terminal).about(file)?;
+        if let Some(path) = &self.rows.save {
+            let spec =
+                format!("outlier-factor:k={k},scale={scale},fill=true").parse().about(file)?;
+            let model = Model::fit(data, &spec, &settings, terminal).about(file)?;
+            save_model(model, path, &self.rows.inputs(), terminal)?;
+        }
+        Ok(found)
     }
 }

@@ -1,9 +1,10 @@
 use clap::Args;
 use nabe::table::Labels;
 use nabe::{Model, Predictions};
+use nabe_io::Place;
 use nabe_io::output::Field;
 
-use crate::failure::{Failure, Result};
+use crate::failure::{About, Failure, Result};
 use crate::files::{Destination, finish_table, load_model};
 use crate::flags::{List, coverage};
 use crate::query::Query;
@@ -31,6 +32,7 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let mut writer = self.output.writer(&self.query.inputs(), terminal)?;
         let model = load_model(&self.query.model)?;
+        model.check_predicts().about(&Place::of(&self.query.model))?;
         if self.proba && model.classes().is_empty() {
             return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));
         }

@@ -161,3 +161,27 @@ fn outliers_takes_fewer_rows_than_k() {
     assert!(listed.lines().nth(1).unwrap().starts_with("6,"), "{listed}");
     assert_eq!(Sandbox::with(&[]).piped("outliers -", "x\n1\n2\n5\n").lines().count(), 4);
 }
+
+#[test]
+fn a_saved_imputer_fills_new_rows_from_the_old_ones_alone() {
+    let sandbox = Sandbox::with(&[("old.csv", "x,y,z\n1,10,0\n2,20,0\n8,80,1\n9,90,1\n")]);
+    sandbox.ok("impute old.csv -k 2 --save fill.nabe");
+    let filled = sandbox.piped("impute - --using fill.nabe", "z,y,x\n0,,1.5\n0,500,1.5\n1,85,\n");
+    assert_eq!(filled, "z,y,x\n0,15,1.5\n0,500,1.5\n1,85,8.5\n");
+    let refused = sandbox.fed("outliers old.csv --using fill.nabe", "");
+    assert!(refused.status == Some(2) && refused.err.contains("is imputer"), "{}", refused.err);
+}
+
+#[test]
+fn a_saved_outlier_model_judges_new_rows_by_the_old_ones_alone() {
+    let sandbox = Sandbox::with(&[("old.csv", PENGUINS)]);
+    sandbox.ok("outliers old.csv --save usual.nabe");
+    // Among themselves, these equal giants would be the ordinary rows.
+    let (header, usual) = (PENGUINS.lines().next().unwrap(), PENGUINS.lines().nth(1).unwrap());
+    let new = format!("{header}\n{usual}\n{}", (usual.replace("3750", "37500") + "\n").repeat(30));
+    let found = sandbox.piped("outliers - --using usual.nabe", &new);
+    let rows: Vec<Vec<_>> = found.lines().skip(1).map(|row| row.split(',').collect()).collect();
+    let score = |at: usize| rows[at][1].parse::<f64>().unwrap();
+    assert!(score(29) > 10.0 && rows[0][2] == "body_mass_g", "{found}");
+    assert!(rows[30][0] == "1" && score(30) < 1.5, "{found}");
+}

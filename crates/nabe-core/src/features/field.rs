@@ -40,6 +40,8 @@ pub enum FieldType {
     Category(Dictionary),
     Text,
     Sparse(usize),
+    /// A number column that counts one term. All such columns are one bag of words.
+    Count,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -110,7 +112,7 @@ impl Field {
 
     pub fn feature(&self) -> Feature {
         let (kind, width) = match self.shape {
-            FieldType::Number => (Kind::Number, 1),
+            FieldType::Number | FieldType::Count => (Kind::Number, 1),
             FieldType::Date => (Kind::Date, 1),
             FieldType::Category(_) => (Kind::Category, 1),
             FieldType::Text => (Kind::Text, 1),
@@ -131,7 +133,11 @@ impl Field {
 
     /// How many sparse columns it has from the start.
     pub fn terms(&self) -> usize {
-        if let FieldType::Sparse(width) = self.shape { width } else { 0 }
+        match self.shape {
+            FieldType::Sparse(width) => width,
+            FieldType::Count => 1,
+            _ => 0,
+        }
     }
 
     pub fn values(&self) -> Option<&Dictionary> {

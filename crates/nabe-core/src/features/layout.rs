@@ -141,6 +141,7 @@ impl Layout {
                 )));
             }
         }
+        let first_count = encoder.fields.iter().position(|field| field.shape == FieldType::Count);
         let mut layout = Self { classes, ..Self::default() };
         for (field_index, field) in encoder.fields.iter().enumerate() {
             let stated = column_weights.iter().rfind(|(name, _)| *name == field.name);
@@ -149,9 +150,11 @@ impl Layout {
             layout.field_weights.push(weight);
             layout.number_weights.extend(vec![weight; field.numbers()]);
             if field.terms() > 0 {
+                let bag =
+                    first_count.filter(|_| field.shape == FieldType::Count).unwrap_or(field_index);
                 let (start, term) = (
                     layout.terms.len(),
-                    Term { field_index: field_index as u32, kind: TermKind::SparseInput },
+                    Term { field_index: bag as u32, kind: TermKind::SparseInput },
                 );
                 layout.terms.sparse_inputs.push((start..start + field.terms(), term));
             }
@@ -170,7 +173,9 @@ impl Layout {
                     layout.category_weights.push(weight);
                     layout.cardinalities.push(values.len());
                 }
-                FieldType::Text | FieldType::Sparse(_) => layout.has_sparse = true,
+                FieldType::Text | FieldType::Sparse(_) | FieldType::Count => {
+                    layout.has_sparse = true
+                }
             }
         }
         layout.terms.words = encoder.list_words()?;

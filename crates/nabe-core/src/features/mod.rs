@@ -3,6 +3,7 @@
 
 mod dictionary;
 mod field;
+mod flat;
 mod keys;
 mod layout;
 mod matching;
@@ -101,6 +102,10 @@ impl Encoder {
         for (field, column) in pairs() {
             if let (FieldType::Sparse(width), Some(column)) = (&field.shape, column) {
                 given.push(as_sparse(column, *width)?);
+            } else if let (FieldType::Count, Some(column)) = (&field.shape, column) {
+                let counts = as_numbers(column)?;
+                let entry = |&count: &f64| Vec::from_iter((count != 0.0).then_some((0, count)));
+                given.push(SparseMatrix::from_rows(1, counts.iter().map(entry)));
             }
         }
         Ok(Points {
@@ -157,7 +162,9 @@ impl Encoder {
     /// A sparse column's name for a person: a word, or a position.
     pub fn term_name(&self, mut term: usize) -> String {
         for field in &self.fields {
-            if term < field.terms() {
+            if term == 0 && field.shape == FieldType::Count {
+                return field.name.clone();
+            } else if term < field.terms() {
                 return format!("{}[{}]", field.name, term + 1);
             }
             term -= field.terms();

@@ -9,7 +9,7 @@ mod rounding;
 
 pub use clusters::{agreement_within, correlation_within, effective_size, sum_of_squared_totals};
 pub use column_stats::ColumnStats;
-pub use eigen::Eigen;
+pub use eigen::{Eigen, inverse};
 pub use moments::{Moments, Overlap};
 pub use ranks::Ranks;
 pub use rounding::{rounded, rounded_to};
@@ -55,6 +55,16 @@ pub fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
     (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
+}
+
+/// The index at which the fraction `uniform` of the total weight is passed.
+pub fn pick(weights: &[f64], uniform: f64) -> usize {
+    let mut remaining = uniform * weights.iter().sum::<f64>();
+    let drawn = weights.iter().position(|weight| {
+        remaining -= weight;
+        remaining < 0.0
+    });
+    drawn.unwrap_or_else(|| argmax(weights))
 }
 
 /// The weighted median of (value, weight) pairs. Between two middle values it is their mean.

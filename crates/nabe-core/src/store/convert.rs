@@ -45,7 +45,7 @@ macro_rules! unchanged {
     )*};
 }
 
-unchanged!(bool, char, f64, u64, usize, String, [f64; 2]);
+unchanged!((), bool, char, f64, u64, usize, String, [f64; 2]);
 unchanged!((usize, u32), (String, f64), (String, String, f64));
 unchanged!(u32, (usize, f64), f32, i64, [f64; 3], std::ops::Range<usize>);
 

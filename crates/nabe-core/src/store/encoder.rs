@@ -37,6 +37,7 @@ pub enum Shape {
     Category(Strings),
     Text,
     Sparse(usize),
+    Count,
 }
 
 convert_enum! {
@@ -47,6 +48,7 @@ convert_enum! {
         Category(values) <=> Category,
         Text <=> Text,
         Sparse(width) <=> Sparse,
+        Count <=> Count,
     }
 }
 

@@ -34,6 +34,26 @@ impl Arrays {
         }
     }
 
+    /// The values of an array that a model cannot do without.
+    pub fn required(&self, name: &str, shape: &[usize]) -> Result<&[f64]> {
+        self.shaped(name, shape)?.ok_or_else(|| Error::Damaged(format!("it lacks its {name}")))
+    }
+
+    /// The length of an array's first axis, or 0 if it is not there.
+    pub fn rows(&self, name: &str) -> usize {
+        self.get(name).and_then(|array| array.0.first().copied()).unwrap_or(0)
+    }
+
+    /// Adds or replaces all the arrays of `other`.
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
+    /// Drops the arrays that only start a fit, whose names begin with `start.`.
+    pub fn drop_start(&mut self) {
+        self.0.retain(|name, _| !name.starts_with("start."));
+    }
+
     /// Each array's name, shape and values.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &[usize], &Buffer<f64>)> {
         self.0.iter().map(|(name, (shape, values))| (&name[..], &shape[..], values))

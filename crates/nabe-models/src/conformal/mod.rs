@@ -27,6 +27,7 @@ const MIN_FORECAST_ROWS: f64 = 19.0;
 
 /// What a model knows of its errors on rows that it had not seen.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::large_enum_variant, reason = "a model has only one")]
 pub enum HeldOutErrors {
     /// Its file lacks them, and lacks what it would take to measure them.
     #[default]

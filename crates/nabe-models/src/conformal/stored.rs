@@ -9,6 +9,7 @@ use crate::families::additive::stored::Additive;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a file has only one")]
 pub enum HeldOutErrors {
     #[default]
     Absent,

@@ -7,7 +7,7 @@ use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Points, Renumbering};
 use nabe_core::hash::hash_pair;
 use nabe_core::stats::ColumnStats;
-use nabe_core::table::{MISSING, Matrix, SparseMatrix};
+use nabe_core::table::{Arrays, MISSING, Matrix, SparseMatrix};
 use nabe_kernels::Buffer;
 
 use super::Redundancy;
@@ -84,6 +84,15 @@ impl Examples {
             None => self.strata().for_each(|at| totals[at] += 1.0),
         }
         totals
+    }
+
+    /// Each row's target, its weight and its position among the rows that were read.
+    pub fn targets_and_weights(&self) -> Arrays {
+        let (shape, rows) = (&[self.rows()], 0..self.rows());
+        Arrays::default()
+            .with("targets", shape, self.targets.clone())
+            .with("weights", shape, Vec::from_iter(rows.map(|row| self.weight(row))))
+            .with("positions", shape, Vec::from_iter(self.origins.iter().map(|&it| it as f64)))
     }
 
     pub fn column_stats(&self) -> ColumnStats {

@@ -14,7 +14,9 @@ mod wild;
 
 use std::collections::HashSet;
 
-use nabe_core::features::{Encoder, Feature, Field, TokenizerOptions, as_labels, refuse_infinite};
+use nabe_core::features::{
+    Encoder, Feature, Field, FieldType, TokenizerOptions, as_labels, refuse_infinite,
+};
 use nabe_core::monitor::Monitor;
 use nabe_core::table::{Cells, Column, Table};
 use nabe_core::{Error, Result, Warning};
@@ -64,6 +66,8 @@ pub struct Roles {
     /// Guess nothing: use every column, match values only as spelt, and take the target's
     /// values as the classes, in their order, whether or not rows have them.
     pub as_given: bool,
+    /// The number columns count the terms of one bag of words.
+    pub counts: bool,
 }
 
 impl Roles {
@@ -155,6 +159,9 @@ impl Dataset {
         let features = labelled.table.columns().iter().filter(is_feature);
         let mut fields: Vec<Field> =
             features.map(|column| Field::new(column, roles.as_given)).collect();
+        for field in fields.iter_mut().filter(|it| roles.counts && it.shape == FieldType::Number) {
+            (field.shape, field.constant) = (FieldType::Count, None);
+        }
         selection::note_constants(&mut fields, &mut warnings)?;
         let columns = selection::uses(&labelled.table, &fields, &roles);
         let mut reserved = Vec::from_iter(left_out);

@@ -25,7 +25,7 @@ convert_struct! {
     Roles <=> data::Roles {
         target, task, unlabelled, ignore, id, weight, group, order, stated, as_given
     }
-    unsaved { target_is_guess, id_is_guess }
+    unsaved { counts, target_is_guess, id_is_guess }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,7 @@
-//! A lone target that lies far beyond all the others, such as a mistyped one.
+//! A lone value that lies far beyond all the others, such as a mistyped one.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use nabe_core::stats::rounded;
 use nabe_core::{Code, Warning};
@@ -46,6 +47,24 @@ pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Wa
 }
 
 impl Examples {
+    /// The rows that have a wild number, unless there are too many to be mistakes.
+    pub fn wild_rows(&self) -> Vec<usize> {
+        /// Wide rows are pixels or embeddings, where one cell hardly moves a model.
+        const MAX_COLUMNS: usize = 200;
+        let numbers = &self.points.numbers;
+        let of_column = |column: usize| {
+            let cells = (0..self.rows()).map(|row| numbers.get(row, column));
+            let range = ordinary_range(&Vec::from_iter(cells.clone().filter(|it| !it.is_nan())), 1);
+            let is_wild = |cell: f64| {
+                range.is_some_and(|[low, high]| (cell - low.midpoint(high)).abs() > high - low)
+            };
+            Vec::from_iter(cells.enumerate().filter(|cell| is_wild(cell.1)).map(|cell| cell.0))
+        };
+        let columns = 0..if numbers.width() <= MAX_COLUMNS { numbers.width() } else { 0 };
+        let rows = BTreeSet::from_iter(columns.flat_map(of_column));
+        if rows.len() <= MAX_WILD { Vec::from_iter(rows) } else { Vec::new() }
+    }
+
     /// The answers, with a regression's wild ones drawn in to the ordinary range. Least squares
     /// would bend every curve toward them. Models from files of format 2 took them as they were.
     pub fn tamed_targets(&self) -> Cow<'_, [f64]> {

@@ -4,9 +4,15 @@ pub mod additive;
 pub mod auto;
 pub mod baseline;
 pub mod bayes;
+pub mod centroid;
 pub mod density;
+pub mod imputer;
 pub mod knn;
 pub mod kriging;
+pub mod mixture;
+pub mod nca;
+pub mod outlier_factor;
+pub mod radius;
 
 use nabe_core::features::{Layout, Points, Renumbering, TokenizerOptions};
 use nabe_core::monitor::Monitor;
@@ -26,6 +32,13 @@ registry! {
     Additive(additive::AdditiveSpec) = "additive",
     Kriging(kriging::KrigingSpec) = "kriging",
     Auto(auto::Auto) = "recipe",
+    Centroid(centroid::CentroidSpec) = "centroid",
+    Radius(radius::RadiusSpec) = "radius",
+    OutlierFactor(outlier_factor::OutlierSpec) = "outlier-factor",
+    Imputer(imputer::ImputerSpec) = "imputer",
+    Density(density::DensitySpec) = "kernel-density",
+    Mixture(mixture::MixtureSpec) = "mixture",
+    Nca(nca::NcaSpec) = "nca",
 }
 
 impl Params {
@@ -38,9 +51,10 @@ impl Params {
     /// Fails unless it can learn this many classes, where none means a regression.
     pub fn check_task(self, classes: usize) -> Result<()> {
         let (action, reason) = match (self.properties().targets, classes) {
-            (Targets::Classes, 0) => {
-                ("predict amounts", "knn, additive, kriging, auto, mean and median do regression")
-            }
+            (Targets::Classes, 0) => (
+                "predict amounts",
+                "knn, radius, additive, kriging, auto, mean and median do regression",
+            ),
             (Targets::Numbers, 1..) => ("predict classes", "zero-r is their baseline"),
             (Targets::Unused, 1..) => ("predict classes", "it learns from rows without a target"),
             _ => return Ok(()),

@@ -5,7 +5,7 @@ use std::any::Any;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::stats::reweigh;
-use nabe_core::table::{Arrays, Matrix};
+use nabe_core::table::Matrix;
 use nabe_core::{Error, Result};
 
 use super::{Prebuilt, TrainingInfo};
@@ -63,11 +63,6 @@ pub trait Estimator: Any + Send + Sync {
     /// Writes the reasons for a prediction.
     fn explain(&self, _query: &Query, _into: &mut Explanation) -> Result<()> {
         Ok(())
-    }
-
-    /// What it learned, for a program.
-    fn arrays(&self) -> Result<Arrays> {
-        Ok(Arrays::default())
     }
 
     /// The k-NN in it, which lists its nearest training rows.

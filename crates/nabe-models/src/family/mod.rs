@@ -61,6 +61,13 @@ pub struct Properties {
     pub tokens: TokenizerOptions,
 }
 
+impl Properties {
+    /// For a model that is fitted to all its rows at once.
+    pub fn whole(targets: Targets) -> Self {
+        Self { targets, not_updatable: Some("it takes all the rows at once"), ..Self::default() }
+    }
+}
+
 /// The parameters of one family of models. They display as a spec, and `{:#}` shows defaults too.
 pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// The names that a spec of this family may start with.
@@ -73,9 +80,9 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     fn read(name: &str, keys: &mut Keys) -> Result<Self>;
 
     /// Lists of `key=value` that say what a key means where a file's spec leaves it out. New models
-    /// may get other defaults, but these never change.
-    fn file_defaults(_name: &str, _spec: &str) -> &'static [&'static str] {
-        &[]
+    /// may get other defaults, but these never change. A key that is always displayed needs none.
+    fn file_defaults(_name: &str, _spec: &str) -> Vec<&'static str> {
+        Vec::new()
     }
 
     fn properties(self) -> Properties;
@@ -105,7 +112,18 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// Writes what [`Estimator::describe`] cannot, because only the learned data has it.
     fn describe(_learned: &Self::Learned, _: &dyn Estimator, _: &Names, _into: &mut Inspection) {}
 
-    /// Replaces learned parameters by those of the same name in [`Estimator::arrays`].
+    /// What it learned, for a program. Arrays that are dear to work out come in named groups.
+    fn arrays(
+        self,
+        _learned: &Self::Learned,
+        _: &dyn Estimator,
+        _: TrainingInfo,
+        _group: &str,
+    ) -> Result<Arrays> {
+        Ok(Arrays::default())
+    }
+
+    /// Replaces learned parameters by those of the same name in [`Self::arrays`].
     fn assign(self, _learned: &mut Self::Learned, _: &Arrays, _: &Layout) -> Result<()> {
         Err(Error::unsupported(self, "take assigned parameters", "it learns them from its rows"))
     }

@@ -1,7 +1,7 @@
 //! What building an estimator works out from all its rows or words. It is saved too, so that a
 //! large model opens at once.
 
-use nabe_core::table::SparseMatrix;
+use nabe_core::table::{Arrays, SparseMatrix};
 use nabe_search::Postings;
 use nabe_search::approximate::StoredIndex;
 
@@ -20,6 +20,8 @@ pub struct Prebuilt {
     pub weighted_terms: Option<SparseMatrix>,
     pub postings: Option<Postings>,
     pub word_logs: Option<WordLogs>,
+    /// Whatever else a family works out.
+    pub arrays: Arrays,
 }
 
 impl Prebuilt {

@@ -66,11 +66,11 @@ macro_rules! registry {
                 None
             }
 
-            pub(crate) fn file_defaults(name: &str, spec: &str) -> &'static [&'static str] {
+            pub(crate) fn file_defaults(name: &str, spec: &str) -> Vec<&'static str> {
                 $(if <$family>::NAMES.contains(&name) {
                     return <$family>::file_defaults(name, spec);
                 })*
-                &[]
+                Vec::new()
             }
 
             pub fn compared(examples: &Examples) -> Vec<Self> {
@@ -132,6 +132,12 @@ macro_rules! registry {
                     $(Self::$variant(_, it) => <$family>::describe(it, estimator, names, &mut found),)*
                 }
                 found
+            }
+
+            pub fn arrays(&self, estimator: &dyn Estimator, training: TrainingInfo, group: &str) -> Result<Arrays> {
+                match self {
+                    $(Self::$variant(it, learned) => it.arrays(learned, estimator, training, group),)*
+                }
             }
 
             pub fn assign(&mut self, arrays: &Arrays, layout: &Layout) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The stored form of what building an estimator works out.
 
 use nabe_core::convert_struct;
-use nabe_core::store::arrays::{Section, SparseMatrix};
+use nabe_core::store::arrays::{NamedArrays, Section, SparseMatrix};
 use nabe_core::store::moments::{ColumnStats, Moments};
 use nabe_search::stored::{Postings, StoredIndex};
 use serde::{Deserialize, Serialize};
@@ -17,11 +17,13 @@ pub struct Prebuilt {
     weighted_terms: Option<SparseMatrix>,
     postings: Option<Postings>,
     word_logs: Option<WordLogs>,
+    #[serde(default)]
+    arrays: NamedArrays,
 }
 
 convert_struct! {
     Prebuilt <=> super::Prebuilt {
-        stats, index, class_indexes, quantiles, weighted_terms, postings, word_logs
+        stats, index, class_indexes, quantiles, weighted_terms, postings, word_logs, arrays
     }
 }
 

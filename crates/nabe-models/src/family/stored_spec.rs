@@ -17,7 +17,7 @@ pub struct StoredSpec(String);
 /// in what a model learned, except that no `distance` is Euclidean and no `smoothing` is none.
 fn defaults(spec: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let lists = Params::file_defaults(spec.split(':').next().unwrap_or_default().trim(), spec);
-    lists.iter().flat_map(|list| settings(list))
+    lists.into_iter().flat_map(settings)
 }
 
 fn settings(list: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -90,7 +90,10 @@ mod tests {
             let all = format!("{:#}", name.parse::<Params>().unwrap());
             for (key, value) in settings(all.split_once(':').unwrap_or_default().1) {
                 let is_own_key = format!("{name}:{key}={value}").parse::<Params>().is_ok();
-                assert_eq!(defaults(name).any(|it| it.0 == key), is_own_key, "{name}: {key}");
+                let is_listed = defaults(name).any(|it| it.0 == key);
+                let is_stated =
+                    value_in(&name.parse::<Params>().unwrap().to_string(), key).is_some();
+                assert!(is_stated || is_listed == is_own_key, "{name}: {key}");
             }
         }
         assert_eq!(Distance::default(), Distance::Euclidean, "files leave this default out");

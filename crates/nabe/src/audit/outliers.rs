@@ -1,21 +1,16 @@
 //! The strangest rows, and the column that makes each of them strange.
 
-use nabe_core::features::{Encoder, Points, TokenizerOptions};
+use nabe_core::features::{Encoder, Layout, TokenizerOptions};
 use nabe_core::monitor::{CancelOnly, Monitor};
-use nabe_core::stats::argmax;
-use nabe_core::table::MISSING;
 use nabe_models::data::{Examples, Prepared};
-use nabe_models::families::knn::{
-    KnnSpec, NeighborIndex, Preprocessor, TrainingStats, cell, with_distance,
-};
+use nabe_models::families::knn::{KnnSpec, with_distance};
+use nabe_models::families::outlier_factor::{OutlierFactor, OutlierSpec};
+use nabe_models::family::TrainingInfo;
 use nabe_models::inspection::Names;
-use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Dataset, Distance, Error, Progress, Result, Scale, Settings, Weights};
+use crate::{Dataset, Progress, Result, Scale, Settings};
 
-/// The donors of a missing cell.
-const DONORS: usize = 5;
 /// An audit compares every row with a sample of this size, by this many neighbours.
 const AUDIT_ROWS: usize = 20_000;
 const AUDIT_K: usize = 20;
@@ -28,7 +23,7 @@ const AUDIT_SCORE: f64 = 2.0;
 #[non_exhaustive]
 pub struct Outlier {
     /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
-    #[serde(rename = "row", serialize_with = "from_one")]
+    #[serde(rename = "row", serialize_with = "crate::explanation::from_one")]
     pub index: usize,
     /// Its name, where rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,8 +34,24 @@ pub struct Outlier {
     pub column: Option<String>,
 }
 
-fn from_one<S: serde::Serializer>(index: &usize, serializer: S) -> Result<S::Ok, S::Error> {
-    (index + 1).serialize(serializer)
+impl Outlier {
+    /// The strangest first, from each row's position and what `OutlierFactor::judge` gave.
+    pub(crate) fn ranked(
+        rows: Vec<(usize, (f64, Option<usize>))>,
+        (encoder, layout): (&Encoder, &Layout),
+        ids: &[String],
+    ) -> Vec<Self> {
+        let names = Names::new(encoder, layout, &[]);
+        let dense = (0..layout.dense_columns()).map(|column| names.column(column));
+        let columns = Vec::from_iter(dense.chain(encoder.fields.iter().map(|field| &*field.name)));
+        let outlier = |(index, (score, column)): (usize, (f64, Option<usize>))| {
+            let id = ids.get(index).filter(|name| !name.is_empty()).cloned();
+            Self { index, id, score, column: column.map(|at| columns[at].to_owned()) }
+        };
+        let mut all = Vec::from_iter(rows.into_iter().map(outlier));
+        all.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.index.cmp(&b.index)));
+        all
+    }
 }
 
 /// Every row, the strangest first, by the local outlier factor of its features among `k`
@@ -52,11 +63,6 @@ pub fn outliers(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Vec<Outlier>> {
-    if data.rows() < 2 {
-        return Err(Error::Shape(
-            "there is only one row, and so nothing to compare it with".into(),
-        ));
-    }
     let Prepared { examples, encoder, .. } = data.prepare(TokenizerOptions::default(), settings)?;
     let spec = KnnSpec { k: Some(k), scale, ..KnnSpec::default() };
     let all = Vec::from_iter(0..examples.rows());
@@ -80,17 +86,6 @@ pub(super) fn strangest(
     Ok(all.into_iter().take(AUDIT_LISTED).filter(|row| row.score >= AUDIT_SCORE).collect())
 }
 
-fn index(spec: KnnSpec, rows: &Examples, progress: &dyn Monitor) -> Result<NeighborIndex> {
-    TrainingStats::require_memory(&spec, &rows.layout)?;
-    let stats = TrainingStats::of(&spec, rows);
-    NeighborIndex::new(
-        Preprocessor::new(&spec, &[], rows, &stats, progress)?,
-        rows,
-        &stats,
-        progress,
-    )
-}
-
 /// Neighbours come from the rows at `reference`, which ascend.
 fn ranked(
     data: &Dataset,
@@ -99,88 +94,28 @@ fn ranked(
     spec: KnnSpec,
     progress: &dyn Monitor,
 ) -> Result<Vec<Outlier>> {
-    let among = |all: &Examples| {
-        if reference.len() == all.rows() { all.clone() } else { all.select(reference) }
+    let known = if reference.len() == examples.rows() {
+        examples.clone()
+    } else {
+        examples.select(reference)
     };
-    let (mut filled, points) = (examples.clone(), &examples.points);
-    let has_gaps = points.numbers.has_missing() || points.codes.contains(&MISSING);
-    if has_gaps && points.sparse.is_none() && !spec.whitens() {
-        let donors = index(
-            KnnSpec { distance: Some(Distance::NanEuclidean), ..spec },
-            &among(examples),
-            progress,
-        )?;
-        filled.points = donors.impute(points, DONORS, Weights::Uniform, progress)?;
-    }
-    let neighbors = index(with_distance(spec, &examples.layout), &among(&filled), progress)?;
-    let k = spec.k.unwrap_or(1).min(reference.len() - 1);
-    let (reachability, lists) = neighbors.reachability(k, progress)?;
-    let names = Names::new(encoder, &examples.layout, &[]);
-    let dense = (0..examples.layout.dense_columns()).map(|column| names.column(column));
-    let columns = Vec::from_iter(dense.chain(encoder.fields.iter().map(|field| &*field.name)));
-    let describe = |rows: &[usize], queries: &Points, lists: &(Vec<usize>, Vec<f64>)| {
-        let scores = reachability.factors(lists);
-        let outlier = |query: usize| {
-            let mut sums =
-                squares_by_column(&neighbors, (queries, query), &lists.0[query * k..][..k]);
-            let is_gap = |&column: &usize| cell(points, rows[query], column).is_nan();
-            (0..examples.layout.dense_columns())
-                .filter(is_gap)
-                .for_each(|column| sums[column] = 0.0);
-            let (index, largest) = (examples.origins[rows[query]], argmax(&sums));
-            let id = data.labelled.names.get(index).filter(|name| !name.is_empty()).cloned();
-            let column = (sums[largest] > 0.0).then(|| columns[largest].to_owned());
-            Outlier { index, id, score: scores[query], column }
-        };
-        (0..rows.len()).into_par_iter().map(outlier).collect::<Vec<_>>()
+    let spec = OutlierSpec {
+        search: with_distance(spec, &examples.layout),
+        contamination: None,
+        fills: true,
     };
-    let mut all = describe(reference, neighbors.index.points(), &lists);
+    let (model, lists) =
+        OutlierFactor::new(spec, TrainingInfo::of(&known, &known.totals()), progress)?;
+    let mut all = Vec::from_iter(known.origins.iter().copied().zip(model.judge(
+        &known.points,
+        Some(lists),
+        progress,
+    )?));
     let others =
         Vec::from_iter((0..examples.rows()).filter(|row| reference.binary_search(row).is_err()));
     for rows in others.chunks(reference.len()) {
-        let queries = neighbors.preprocessor.apply(&filled.points.select(rows));
-        all.extend(describe(rows, &queries, &neighbors.lists(&queries, k, progress)?));
+        let found = model.judge(&examples.points.select(rows), None, progress)?;
+        all.extend(rows.iter().map(|&row| examples.origins[row]).zip(found));
     }
-    all.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.index.cmp(&b.index)));
-    Ok(all)
-}
-
-/// The squared differences to some rows, summed for each dense column and then for each field's
-/// sparse columns.
-fn squares_by_column(
-    neighbors: &NeighborIndex,
-    (queries, query): (&Points, usize),
-    rows: &[usize],
-) -> Vec<f64> {
-    let (layout, metric, points) =
-        (&neighbors.rows.layout, neighbors.index.metric(), neighbors.index.points());
-    let mut sums = vec![0.0; layout.dense_columns() + layout.field_weights.len()];
-    let (of_query, of_rows) = (queries.numbers.floats(), points.numbers.floats());
-    for &row in rows {
-        let width = layout.numbers();
-        for (at, weight) in metric.number_weights.iter().enumerate() {
-            sums[at] += ((of_query.get(query * width + at) - of_rows.get(row * width + at))
-                * weight)
-                .powi(2);
-        }
-        for (at, weight) in metric.category_weights.iter().enumerate() {
-            let differs = queries.codes_of(query)[at] != points.codes_of(row)[at];
-            sums[width + at] += 2.0 * weight * weight * f64::from(differs);
-        }
-        let Some((own, others)) = queries.sparse.as_ref().zip(points.sparse.as_ref()) else {
-            continue;
-        };
-        let mut add = |term, amount| {
-            sums[layout.dense_columns() + layout.terms.get(term).field_index as usize] += amount
-        };
-        let (terms, values) = others.row(row);
-        for (term, value) in own.entries(query) {
-            add(
-                term,
-                value * (value - 2.0 * terms.binary_search(&term).map_or(0.0, |at| values[at])),
-            );
-        }
-        others.entries(row).for_each(|(term, value)| add(term, value * value));
-    }
-    sums
+    Ok(Outlier::ranked(all, (encoder, &examples.layout), &data.labelled.names))
 }

@@ -21,20 +21,14 @@ pub struct ClassStatistics {
     pub means: Vec<f64>,
     /// For each number column, by maximum likelihood.
     pub variances: Vec<f64>,
-    /// Row-major, by maximum likelihood; empty unless the model is `lda` or `qda`. Also empty where
-    /// `covariance_factor` is given and the classes' matrices would together pass 256 MB.
-    pub covariance: Vec<f64>,
-    /// For a class with far fewer rows than columns, a row-major F with FᵀF equal to the
-    /// covariance; otherwise empty.
-    pub covariance_factor: Vec<f64>,
     /// For each number column, the weight of the rows that have it.
     pub present: Vec<f64>,
-    /// How far `ledoit-wolf=true` shrinks this class's covariance, from 0 to 1.
-    pub ledoit_wolf: f64,
     /// For each category column, the count of each value in the order in which they came.
     pub value_counts: Vec<Vec<f64>>,
     /// For each sparse column and word.
     pub term_counts: Vec<f64>,
+    /// For each of those, the rows in which it is missing; empty if none is.
+    pub missing_terms: Vec<f64>,
 }
 
 impl Model {
@@ -50,10 +44,11 @@ impl Model {
             rows,
             prior,
         };
+        let has_target = !self.state.roles.unlabelled;
         Overview {
             name: self.spec().to_string(),
-            target: self.target().to_owned(),
-            task: self.task(),
+            target: has_target.then(|| self.target().to_owned()),
+            task: has_target.then(|| self.task()),
             rows: totals.iter().sum(),
             columns: self.features(),
             classes: self
@@ -82,11 +77,12 @@ impl Model {
                 prior,
                 means: moments.mean.clone(),
                 variances: (0..width).map(|column| moments.variance(column)).collect(),
-                covariance: class.covariance(stats.classes.len()),
-                covariance_factor: class.covariance_factor(),
                 present: moments.weight.clone(),
-                ledoit_wolf: class.ledoit_wolf,
                 value_counts: class.values.iter().map(|counts| counts[1..].to_vec()).collect(),
+                missing_terms: match class.missing_terms.entries() {
+                    [] => Vec::new(),
+                    _ => class.missing_terms.dense().collect(),
+                },
                 term_counts: class.terms.dense().collect(),
             }
         };
@@ -98,6 +94,7 @@ impl Model {
         if row >= table.rows() {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
         }
+        self.check_predicts()?;
         let point = self.encode(&table.select(&[row]))?;
         let (learned, rows) = (&self.state.learned, self.state.rows.as_ref());
         self.guarded(|| {

@@ -43,7 +43,7 @@ impl Model {
                     category += 1;
                     Cells::Categories(labels)
                 }
-                FieldType::Text | FieldType::Sparse(_) => continue,
+                FieldType::Text | FieldType::Sparse(_) | FieldType::Count => continue,
             };
             number = span.end;
             let mut column = Column::new(&field.name, cells);

@@ -8,6 +8,7 @@ mod forget;
 mod impute;
 mod neighbors;
 mod notes;
+mod outliers;
 mod radius;
 mod safety;
 mod sample;
@@ -110,10 +111,12 @@ impl Model {
         let errors = coverage::errors_at_training(&mut learned);
         let keeps_rows = learned.keeps_rows();
         let keeps_names = keeps_rows && !data.roles.id_is_guess;
+        let mut settings = settings.clone();
+        settings.arrays.drop_start();
         let state = ModelState {
             spec: spec.clone(),
             roles: data.roles.clone(),
-            settings: settings.clone(),
+            settings,
             target: data.target.clone(),
             encoder,
             totals: examples.totals(),
@@ -184,7 +187,7 @@ impl Model {
         Ok(estimator)
     }
 
-    fn estimator(&self, progress: &dyn Monitor) -> Result<&dyn Estimator> {
+    pub(crate) fn estimator(&self, progress: &dyn Monitor) -> Result<&dyn Estimator> {
         self.check_unchanged()?;
         let build = || self.guarded(|| self.new_estimator(&CancelOnly(progress)));
         Ok(&**self.estimator.get_or_build(build)?)
@@ -295,9 +298,10 @@ impl Model {
         self.guarded(|| estimator.transform(&self.encode(table)?, &progress))
     }
 
-    /// Its fitted parameters by name.
-    pub fn arrays(&self) -> Result<Arrays> {
-        self.guarded(|| self.estimator(&())?.arrays())
+    /// Its fitted parameters by name. Those that are dear to work out are in a named `group`.
+    pub fn arrays(&self, group: &str) -> Result<Arrays> {
+        let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
+        self.guarded(|| self.state.learned.arrays(self.estimator(&())?, training, group))
     }
 
     /// The model with some of its [`arrays`](Self::arrays) replaced, where its family allows that.

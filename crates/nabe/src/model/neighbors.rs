@@ -9,7 +9,7 @@ use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::table::Table;
 use nabe_models::data::Examples;
 use nabe_models::explanation::Answer;
-use nabe_models::families::Params;
+use nabe_models::families::Fitted;
 use nabe_models::families::knn::{Knn, KnnSpec, with_distance};
 use nabe_models::family::TrainingInfo;
 use nabe_search::{Hit, SearchResult, Selection};
@@ -69,16 +69,20 @@ impl Model {
     /// has neighbours to list.
     pub fn k(&self) -> Option<usize> {
         const LISTED: usize = 5;
-        let families = || self.state.learned.members().into_iter().map(|member| member.params());
-        let voting = families().find_map(|it| {
-            if let Params::Knn(spec) = it { Some(spec.k.unwrap_or(1)) } else { None }
-        });
+        let stated = |member: &Fitted| match member {
+            Fitted::Knn(spec, _) => Some(spec.k.unwrap_or(1)),
+            _ => None,
+        };
+        let voting = self.state.learned.members().into_iter().find_map(stated);
+        let is_listing =
+            |it: &&Fitted| it.params().properties().keeps_rows && !matches!(it, Fitted::Bayes(..));
+        let lists = self.state.learned.members().iter().any(is_listing);
         // Weights can make k larger than the number of rows.
         let rows = |k: usize| match &self.state.rows {
             Some(rows) if k > rows.rows() => k.div_ceil(rows.k_step()),
             _ => k,
         };
-        voting.map(rows).or(self.state.learned.has_curves().then(|| LISTED.min(self.kept_count())))
+        voting.map(rows).or(lists.then(|| LISTED.min(self.kept_count())))
     }
 
     pub(super) fn query_points(&self, table: Option<&Table>) -> Result<Points> {

@@ -3,7 +3,6 @@
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::table::Table;
-use nabe_models::families::knn::Voter;
 use nabe_search::{SearchResult, Selection};
 
 use super::Model;
@@ -52,17 +51,7 @@ impl Model {
         progress: &dyn Progress,
     ) -> Result<Vec<f64>> {
         check_radius(radius)?;
-        let (knn, queries) = (self.knn()?, self.query_points(Some(table))?);
-        self.layout.require_outputs(queries.rows())?;
-        let mut outputs = vec![f64::NAN; queries.rows() * knn.counter.outputs()];
-        let vote = |voters: Vec<Voter>, output: &mut [f64]| {
-            if !voters.is_empty() {
-                knn.counter.vote(&voters, usize::MAX, knn.weights, output);
-            }
-        };
-        let slots = outputs.chunks_exact_mut(knn.counter.outputs()).collect();
-        let index = &knn.neighbor_index;
-        self.guarded(|| index.find_voters_within(&queries, radius, slots, &vote, &progress))?;
-        Ok(outputs)
+        self.check_predicts()?;
+        self.guarded(|| self.knn()?.predict_within(&self.encode(table)?, radius, &progress))
     }
 }

@@ -49,7 +49,7 @@ impl Model {
                             .collect(),
                     )
                 }
-                FieldType::Text | FieldType::Sparse(_) => continue,
+                FieldType::Text | FieldType::Sparse(_) | FieldType::Count => continue,
             };
             let mut column = Column::new(&field.name, cells);
             column.notation = field.feature().notation;

@@ -8,10 +8,13 @@ use nabe_core::store::words::Names;
 use nabe_core::store::{Content, Contents, Opened};
 use nabe_models::conformal::stored::HeldOutErrors;
 use nabe_models::data::stored::{Examples, Roles, Settings, Target};
-use nabe_models::families::StoredFit;
+use nabe_models::families::knn::KnnSpec;
+use nabe_models::families::outlier_factor::OutlierSpec;
+use nabe_models::families::{Fitted, StoredFit};
 use nabe_models::family::StoredSpec;
 use nabe_models::family::stored::{Prebuilt, ShardStats};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::ModelState;
 use crate::{Error, Result};
@@ -64,6 +67,22 @@ impl ModelState {
         }
         ensure_valid(state.target.is_valid(), "classes")?;
         state.encoder.validate(file.size())?;
+        state.migrate_outlier_factor();
         Ok(state)
+    }
+
+    /// In formats 1 and 2, Python saved an outlier factor as a k-NN that lists one more row.
+    fn migrate_outlier_factor(&mut self) {
+        let (Fitted::Knn(search, _), true) = (&self.learned, self.roles.unlabelled) else { return };
+        let note = self.settings.note.as_deref().and_then(|note| note.parse::<Value>().ok());
+        let Some(note) = note.filter(|note| note["estimator"] == "LocalOutlierFactor") else {
+            return;
+        };
+        let contamination =
+            note["parameters"]["contamination"].as_f64().filter(|it| (0.0..=0.5).contains(it));
+        let search = KnnSpec { k: search.k.map(|k| k.max(2) - 1), ..*search };
+        self.learned =
+            Fitted::OutlierFactor(OutlierSpec { search, contamination, fills: false }, ());
+        self.spec = self.learned.params().into();
     }
 }

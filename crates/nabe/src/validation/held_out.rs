@@ -207,7 +207,23 @@ pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result
     if settings.folds < 2 {
         return Err(Error::Setting("cross-validation needs at least 2 folds".into()));
     }
-    let found = folds(examples, settings.folds, settings.seed);
+    let mut found = folds(examples, settings.folds, settings.seed);
+    // The final model learns a wild row. A fold that tested it would score a model that had not.
+    let is_alone = |&row: &usize| {
+        examples
+            .groups
+            .as_ref()
+            .is_none_or(|all| all.iter().filter(|&&it| it == all[row]).count() == 1)
+    };
+    for row in
+        examples.wild_rows().into_iter().filter(is_alone).filter(|_| examples.order.is_none())
+    {
+        for Fold { train, test } in found.iter_mut().filter(|fold| fold.test.len() > 1) {
+            if let Ok(at) = test.binary_search(&row) {
+                train.insert(train.partition_point(|&other| other < row), test.remove(at));
+            }
+        }
+    }
     let what = match (&examples.order, &examples.groups) {
         (Some(_), _) => "rows that are all of one moment or group",
         (_, Some(_)) => "a single group, or copies of one row,",

@@ -9,7 +9,7 @@ use nabe::{Change, Error, Index, IndexMetric, Metric, Model, Roles, Settings};
 
 use crate::support::*;
 
-const KINDS: [(&str, &str); 29] = [
+const KINDS: [(&str, &str); 37] = [
     ("random", "random"),
     ("zero-r", "zero-r"),
     ("random-prior", "random-prior"),
@@ -39,6 +39,14 @@ const KINDS: [(&str, &str); 29] = [
     ("regression-auto-mae", "auto"),
     ("regression-auto-grouped", "auto"),
     ("regression-auto-ordered", "auto"),
+    ("centroid", "centroid:shrink=0.5"),
+    ("radius", "radius"),
+    ("regression-radius", "radius:r=2"),
+    ("outlier-factor", "outlier-factor:k=5,fill=true"),
+    ("imputer", "imputer"),
+    ("kernel-density", "kernel-density"),
+    ("mixture", "mixture:components=2"),
+    ("nca", "nca:dimensions=2,iterations=5"),
 ];
 
 fn fixtures() -> PathBuf {
@@ -66,10 +74,32 @@ fn fitted(name: &str, spec: &str) -> Model {
     roles.target = name.starts_with("regression").then(|| "bill_depth_mm".into());
     roles.group = name.ends_with("grouped").then(|| "flipper_length_mm".into());
     roles.order = name.ends_with("ordered").then(|| "body_mass_g".into());
+    roles.unlabelled = ["outlier-factor", "imputer", "kernel-density", "mixture"].contains(&name);
     let metric = name.ends_with("mae").then_some(Metric::Mae);
     let table =
         rows(&with_notes(), (1..344).step_by(7).chain((!name.ends_with("ed")).then_some(271)));
     try_fit(&table, spec, &roles, &changed(|it: &mut Settings| it.metric = metric)).unwrap()
+}
+
+/// What a model of this kind is for, as numbers.
+fn results(model: &Model) -> Vec<f64> {
+    let queries = queries();
+    match model.spec().name() {
+        "outlier-factor" | "kernel-density" | "mixture" => model.score_rows(&queries, &()).unwrap(),
+        "nca" => {
+            let projected = model.transform(&queries, &()).unwrap();
+            (0..10).map(|at| projected.get(at / 2, at % 2)).collect()
+        }
+        "imputer" => {
+            let filled = model.impute(&queries, &()).unwrap();
+            let numbers = filled.columns().iter().filter_map(|column| match &column.cells {
+                Cells::Numbers(numbers) => Some(numbers[0]),
+                _ => None,
+            });
+            numbers.collect()
+        }
+        _ => outputs(model, &queries),
+    }
 }
 
 #[test]
@@ -79,7 +109,7 @@ fn every_fixture_opens_and_predicts_as_it_did() {
             serde_json::from_slice(&fs::read(format.join("predictions.json")).unwrap()).unwrap();
         for (name, expected) in stored {
             assert_close(
-                &outputs(&Model::load(format.join(format!("{name}.nabe"))).unwrap(), &queries()),
+                &results(&Model::load(format.join(format!("{name}.nabe"))).unwrap()),
                 &expected,
                 1e-9,
                 &name,
@@ -102,7 +132,7 @@ fn write_fixtures() {
         stored.entry(name.into()).or_insert_with(|| {
             let model = fitted(name, spec);
             model.save(folder.join(format!("{name}.nabe"))).unwrap();
-            outputs(&model, &queries())
+            results(&model)
         });
     }
     fs::write(folder.join("predictions.json"), serde_json::to_string(&stored).unwrap() + "\n")
@@ -193,7 +223,7 @@ fn saving_changes_no_prediction_and_no_byte() {
         let model = fitted(name, spec);
         let bytes = model.to_bytes().unwrap();
         let loaded = Model::from_bytes(&bytes).unwrap();
-        assert_eq!(outputs(&loaded, &queries()), outputs(&model, &queries()), "{name}");
+        assert_eq!(results(&loaded), results(&model), "{name}");
         assert_eq!(loaded.to_bytes().unwrap(), bytes, "{name}");
     }
 }

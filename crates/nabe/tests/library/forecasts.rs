@@ -56,7 +56,8 @@ fn auto_carries_a_season_forward() {
 fn intervals_for_later_rows_hold_and_widen_with_or_without_an_order() {
     for roles in [in_order(), Roles::default()] {
         let mut held = 0.0;
-        for seed in 0..10 {
+        // One series holds 0.92 ± 0.19, so it takes this many to tell that from 0.82.
+        for seed in 0..40 {
             let steps = walk(500, seed);
             let model = try_fit(
                 &series(0..400, |day| steps[day]),
@@ -65,7 +66,7 @@ fn intervals_for_later_rows_hold_and_widen_with_or_without_an_order() {
                 &Settings::default(),
             );
             let (model, later) = (model.unwrap(), series(400..500, |day| steps[day]));
-            held += scored(&model, &later, 0.9).held / 10.0;
+            held += scored(&model, &later, 0.9).held / 40.0;
             let width = |day| scored(&model, &series(day..day + 1, |_| 0.0), 0.9).mean_width;
             assert!(width(900) > 1.5 * width(401));
         }

@@ -81,19 +81,24 @@ fn near_copies_stay_in_one_fold_but_clusters_do_not() {
 #[test]
 fn copies_and_survey_weights_fit_as_the_plain_rows_do() {
     let y = |x: &[f64], e: f64| x[0].sin() + 0.5 * e;
-    let (once, test) = (amounts(300, 3, 1, y), amounts(1000, 3, 2, y));
-    let heavy =
-        with_column(once.clone(), "w", Cells::Numbers((900..1200).map(f64::from).collect()));
-    let copied = rows(&once, (0..1500).map(|row| row % 300));
+    let test = amounts(1000, 3, 2, y);
     for spec in ["knn", "additive", "auto"] {
-        let plain = rmse(&fit(&once, spec), &test);
-        let weighted = try_fit(&heavy, spec, &weighted(), &Settings::default()).unwrap();
-        for model in [weighted, fit(&copied, spec)] {
-            assert!(rmse(&model, &test) < 1.05 * plain, "{spec}");
-            assert_close(&[scored(&model, &test, 0.9).held], &[0.9], 0.05, spec);
-            let refusal = model.predict_covering(&test, 0.999, &()).unwrap_err();
-            assert!(matches!(refusal, Error::TooFewForCoverage { rows: ..=300, .. }), "{spec}");
+        // One table's coverage varies by 0.02.
+        let mut held = [0.0; 2];
+        for once in [1, 3, 4].map(|seed| amounts(300, 3, seed, y)) {
+            let weights = Cells::Numbers((900..1200).map(f64::from).collect());
+            let heavy = with_column(once.clone(), "w", weights);
+            let weighted = try_fit(&heavy, spec, &weighted(), &Settings::default()).unwrap();
+            let copied = fit(&rows(&once, (0..1500).map(|row| row % 300)), spec);
+            let plain = rmse(&fit(&once, spec), &test);
+            for (model, held) in [weighted, copied].iter().zip(&mut held) {
+                assert!(rmse(model, &test) < 1.05 * plain, "{spec}");
+                *held += scored(model, &test, 0.9).held / 3.0;
+                let refusal = model.predict_covering(&test, 0.999, &()).unwrap_err();
+                assert!(matches!(refusal, Error::TooFewForCoverage { rows: ..=300, .. }), "{spec}");
+            }
         }
+        assert_close(&held, &[0.9; 2], 0.04, spec);
     }
 }
 

@@ -21,8 +21,8 @@ impl Family for AdditiveSpec {
         Self::from_keys(keys)
     }
 
-    fn file_defaults(_: &str, _: &str) -> &'static [&'static str] {
-        &["link=identity"]
+    fn file_defaults(_: &str, _: &str) -> Vec<&'static str> {
+        vec!["link=identity"]
     }
 
     fn properties(self) -> Properties {

@@ -47,10 +47,19 @@ pub(super) fn tune(
             search.try_with(0.0, |spec| BayesSpec { alpha: alpha * unit, ..spec })?;
         }
         search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
-        search.try_with(PAIRS_GAIN, |spec| BayesSpec {
-            tokens: TokenizerOptions { pairs: has_text && presence, ..spec.tokens },
-            ..spec
-        })?;
+        // Once the first model has pairs, they cost the second nothing more.
+        let has_pairs = found.iter().any(|it: &(f64, BayesSpec)| it.1.tokens.pairs);
+        let tries_pairs = has_text && (presence || has_pairs);
+        // Pairs multiply the vocabulary, and so may call for less smoothing.
+        let less = ALPHAS.map(|alpha| alpha * unit).into_iter().find(|&it| it < search.best.alpha);
+        for alpha in [Some(search.best.alpha), less].into_iter().flatten().filter(|_| tries_pairs) {
+            let gain = if has_pairs || search.best.tokens.pairs { 0.0 } else { PAIRS_GAIN };
+            search.try_with(gain, |spec| BayesSpec {
+                tokens: TokenizerOptions { pairs: true, ..spec.tokens },
+                alpha,
+                ..spec
+            })?;
+        }
         found.push((search.best_error, search.best));
     }
     found.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -13,7 +13,7 @@ use super::class_rows::{ClassRows, is_wide};
 use super::covariance::{ledoit_wolf, require_matrices};
 use super::mixture::{self, Mixture};
 use super::transform::Transform;
-use super::{aode, kernel, slot};
+use super::{TextModel, aode, kernel, slot};
 use crate::data::Examples;
 use crate::families::bayes::{BayesSpec, Density, Numeric};
 use crate::family::FitContext;
@@ -43,6 +43,8 @@ pub struct ClassStats {
     /// For `aode`, the count of each pair of values: a lower triangle over all the columns' slots.
     pub pairs: Vec<f64>,
     pub terms: TermCounts,
+    /// The weight of the rows in which each term is missing.
+    pub missing_terms: TermCounts,
     /// For kernel densities, the sample weight by number column and grid node.
     pub masses: Vec<Vec<f64>>,
     pub mixture: Mixture,
@@ -134,6 +136,7 @@ impl BayesStats {
                     Vec::new()
                 },
                 terms: count_terms(spec, &points, &rows, weight)?,
+                missing_terms: count_missing(spec, &points, &rows, weight),
                 masses: kernel::masses(&self.nodes, numbers, &rows, weight),
                 mixture: Mixture::default(),
             };
@@ -214,6 +217,7 @@ impl BayesStats {
                 values,
                 pairs,
                 terms,
+                missing_terms,
                 weight: _,
                 moments: _,
                 rows: _,
@@ -231,6 +235,7 @@ impl BayesStats {
                 *counts = Renumbering::scatter(counts, slot_map, size + 1, 0.0);
             }
             *terms = terms.renumbered(renumbering, layout.terms.len());
+            *missing_terms = missing_terms.renumbered(renumbering, layout.terms.len());
         }
         if layout.classes != self.classes.len() || !classes.is_sorted() {
             self.classes = Renumbering::scatter(
@@ -260,6 +265,7 @@ impl BayesStats {
                 values,
                 pairs,
                 terms,
+                missing_terms,
                 masses,
                 mixture,
             } = other_class;
@@ -270,6 +276,9 @@ impl BayesStats {
             add_counts(std::slice::from_mut(&mut class.weight), &[*weight], sign)?;
             add_counts(&mut class.pairs, pairs, sign)?;
             class.terms.merge(terms, |count, more| add_count(count, sign * more))?;
+            class
+                .missing_terms
+                .merge(missing_terms, |count, more| add_count(count, sign * more))?;
             let tables =
                 class.values.iter_mut().zip(values).chain(class.masses.iter_mut().zip(masses));
             tables.into_iter().try_for_each(|(counts, more)| add_counts(counts, more, sign))?;
@@ -299,6 +308,7 @@ impl BayesStats {
                 values,
                 pairs,
                 terms,
+                missing_terms,
                 masses,
                 mixture,
             } = class;
@@ -309,6 +319,7 @@ impl BayesStats {
                 && (0.0..=1.0).contains(ledoit_wolf)
                 && values.iter().map(Vec::len).eq(sizes.iter().map(|size| size + 1))
                 && (pairs.len(), terms.width()) == (cells, layout.terms.len())
+                && missing_terms.width() <= terms.width()
                 && masses.iter().map(Vec::len).eq(self.nodes.iter().map(Vec::len))
                 && mixture.has_shape(spec, numbers)
         };
@@ -327,31 +338,6 @@ impl ClassStats {
             Some(rows) => Cow::Owned(rows.moments(self.moments.mean.len(), progress)?),
             None => Cow::Borrowed(&self.moments),
         })
-    }
-
-    /// See [`ClassStatistics::covariance`](nabe::ClassStatistics::covariance).
-    pub fn covariance(&self, classes: usize) -> Vec<f64> {
-        let width = self.moments.mean.len();
-        if self.rows.is_some() && (classes * width).saturating_mul(width) > 1 << 25 {
-            return Vec::new();
-        }
-        let moments = self.full_moments(&()).ok().filter(|moments| moments.has_shape(width, true));
-        moments.map_or_else(Vec::new, |moments| {
-            (0..width * width).map(|at| moments.covariance(at / width, at % width)).collect()
-        })
-    }
-
-    /// See [`ClassStatistics::covariance_factor`](nabe::ClassStatistics::covariance_factor).
-    pub fn covariance_factor(&self) -> Vec<f64> {
-        let (Some(rows), moments) = (&self.rows, &self.moments) else { return Vec::new() };
-        let width = moments.mean.len();
-        let mut factor = vec![0.0; rows.len() * width];
-        for column in (0..width).filter(|&column| moments.weight[column] > 0.0) {
-            for (row, deviation) in rows.deviations(moments, column).enumerate() {
-                factor[row * width + column] = deviation / moments.weight[column].sqrt();
-            }
-        }
-        factor
     }
 
     fn add_moments(&mut self, other: &Self, sign: f64) -> Result<()> {
@@ -387,6 +373,7 @@ impl ClassStats {
             values: self.values.iter().map(zeros).collect(),
             pairs: zeros(&self.pairs),
             terms: TermCounts::zeros(self.terms.width()),
+            missing_terms: TermCounts::zeros(self.terms.width()),
             masses: self.masses.iter().map(zeros).collect(),
             mixture: Mixture::default(),
         }
@@ -414,10 +401,28 @@ fn count_terms(
     let counted = rows.iter().flat_map(|&row| {
         let weight = weight(row);
         // A missing cell, which is NaN, counts for nothing.
-        let amount = move |count: f64| if binary { f64::from(count > 0.0) } else { count.max(0.0) };
+        let amount = move |count: f64| {
+            if binary { f64::from(count > spec.threshold) } else { count.max(0.0) }
+        };
         sparse.entries(row).map(move |(term, count)| (term, weight * amount(count)))
     });
     Ok(TermCounts::sum(sparse.width(), amounts().map(<[f64]>::len).sum(), counted))
+}
+
+/// Only Bernoulli's model needs them, since it counts the rows that lack a term.
+fn count_missing(
+    spec: &BayesSpec,
+    points: &Points,
+    rows: &[usize],
+    weight: impl Fn(usize) -> f64,
+) -> TermCounts {
+    let Some(sparse) = &points.sparse else { return TermCounts::default() };
+    let rows = if spec.text == TextModel::Bernoulli { rows } else { &[] };
+    let of_row =
+        |&row: &usize| sparse.entries(row).filter(|it| it.1.is_nan()).map(move |it| (it.0, row));
+    let missing =
+        Vec::from_iter(rows.iter().flat_map(of_row).map(|(term, row)| (term, weight(row))));
+    TermCounts::sum(sparse.width(), missing.len(), missing.into_iter())
 }
 
 fn add_counts(counts: &mut [f64], more: &[f64], sign: f64) -> Result<()> {

@@ -3,8 +3,10 @@
 use nabe_core::Result;
 use nabe_core::features::{Layout, Points, Renumbering};
 use nabe_core::monitor::Monitor;
+use nabe_core::table::Arrays;
 use strum::{VariantArray, VariantNames};
 
+use super::discriminant::Discriminant;
 use super::{Bayes, BayesSpec, BayesStats, Density, aode_is_worth_trying, tune_bayes};
 use crate::data::Examples;
 use crate::explanation::Explanation;
@@ -23,23 +25,23 @@ impl Family for BayesSpec {
         Self::from_keys(name.parse().unwrap_or(Density::NaiveBayes), keys)
     }
 
-    fn file_defaults(name: &str, spec: &str) -> &'static [&'static str] {
+    fn file_defaults(name: &str, spec: &str) -> Vec<&'static str> {
         const TOKENS: &str = Keys::TOKEN_DEFAULTS;
         const ALL: &str = "alpha=1,gaps=false,declared=false,text=multinomial,presence=false,\
-                           fractions=false,norm=false";
+                           fractions=false,norm=false,threshold=0";
         const DISCRIMINANT: &str = "floor=1e-9,categories=independent,spherical=0,identity=0,\
                                     ledoit-wolf=false";
         const MIXTURE: &str = "covariance=full,rounds=100,tolerance=1e-3";
         match name {
-            "naive-bayes" => &[TOKENS, ALL, "floor=1e-9,numeric=gaussian"],
-            "aode" => &[TOKENS, ALL, "floor=1e-9,backoff=0"],
-            "lda" => &[TOKENS, ALL, DISCRIMINANT, "solver=cholesky,tol=1e-4"],
-            "qda" => &[TOKENS, ALL, DISCRIMINANT],
+            "naive-bayes" => vec![TOKENS, ALL, "floor=1e-9,numeric=gaussian"],
+            "aode" => vec![TOKENS, ALL, "floor=1e-9,backoff=0"],
+            "lda" => vec![TOKENS, ALL, DISCRIMINANT, "solver=cholesky,tol=1e-4"],
+            "qda" => vec![TOKENS, ALL, DISCRIMINANT],
             "gmm" if value_in(spec, "components").is_some_and(|count| count != "auto") => {
-                &[TOKENS, ALL, "floor=1e-6", MIXTURE]
+                vec![TOKENS, ALL, "floor=1e-6", MIXTURE]
             }
-            "gmm" => &[TOKENS, ALL, "floor=1e-3", MIXTURE],
-            _ => &[TOKENS, ALL, "floor=1e-9,recall=1"],
+            "gmm" => vec![TOKENS, ALL, "floor=1e-3", MIXTURE],
+            _ => vec![TOKENS, ALL, "floor=1e-9,recall=1"],
         }
     }
 
@@ -96,6 +98,19 @@ impl Family for BayesSpec {
         into: &mut Inspection,
     ) {
         estimator.downcast::<Bayes>().inspect(|bayes| bayes.describe_classes(stats, names, into));
+    }
+
+    fn arrays(
+        self,
+        stats: &BayesStats,
+        estimator: &dyn Estimator,
+        _: TrainingInfo,
+        group: &str,
+    ) -> Result<Arrays> {
+        match estimator.downcast::<Bayes>().filter(|_| self.needs_covariance()) {
+            Some(bayes) => Discriminant::arrays(self, stats, &bayes.priors, group),
+            None => Ok(Arrays::default()),
+        }
     }
 
     fn learn_more(

@@ -11,7 +11,7 @@ use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, add_gram, add_scaled, pa
 use super::normals::DiagonalTerm;
 
 #[derive(Clone)]
-pub(super) struct LowRank {
+pub(crate) struct LowRank {
     /// D.
     pub diagonal: Vec<f64>,
     /// The columns of F, one after another.

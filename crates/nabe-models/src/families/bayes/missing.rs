@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, add_scaled, dot};
 
-pub(super) fn has_missing(cells: &[f64]) -> bool {
+pub(crate) fn has_missing(cells: &[f64]) -> bool {
     nabe_core::parallel::any(cells, f64::is_nan)
 }
 

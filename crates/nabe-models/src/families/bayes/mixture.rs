@@ -9,16 +9,18 @@ use nabe_core::parallel::sum_halves;
 use nabe_core::stats::Moments;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, load_tile, softmax_rows};
+use rand::RngExt;
 use rayon::prelude::*;
 
 use super::columns::PooledVariances;
 use super::covariance::require_matrices;
 use super::missing::{Pattern, has_missing, patterns};
 use super::normals::{Block, Covariances, Normals};
-use super::{BayesStats, ClassStats, kmeans};
+use super::{BayesStats, ClassStats};
 use crate::data::Examples;
 use crate::families::bayes::{BayesSpec, Covariance};
 use crate::family::FitContext;
+use crate::optimise::KMeans;
 
 /// A row with less responsibility than this would not change a component's moments.
 const NEGLIGIBLE: f64 = 1e-12;
@@ -223,7 +225,15 @@ impl Fitter<'_> {
             Ok(Component { weight: members.iter().copied().map(weight).sum(), moments })
         };
         let rng = &mut self.context.rng(self.class);
-        let clusters = kmeans::clusters(rows, self.statistics, components, rng, progress)?;
+        let (overall, mut scratch) = (&self.statistics.overall, Vec::new());
+        let column = |&at: &usize| (at, overall.mean[at], overall.variance(at).sqrt().recip());
+        let all = rows.points.numbers.block(0..rows.rows(), &mut scratch);
+        let columns = self.statistics.columns.iter().map(column).collect();
+        let kmeans = KMeans::new(all, rows.points.numbers.width(), columns);
+        let first = rng.random_range(0..rows.rows());
+        // EM does the rest, so four tries for each seed and ten iterations are enough.
+        let seeds = kmeans.seeds(first, (components, 4), &mut || rng.random(), progress)?;
+        let clusters = kmeans.clusters(&seeds, (10, 0.0), progress)?;
         Ok(Mixture {
             components: clusters.iter().map(component).collect::<Result<_>>()?,
             ..Mixture::default()
@@ -303,7 +313,7 @@ fn round(
     })
 }
 
-pub(super) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moments {
+pub(crate) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool) -> Moments {
     let rows: Vec<_> =
         cells.chunks_exact(width).zip(weights.iter().copied()).filter(|row| row.1 > 0.0).collect();
     Moments::of_block(&rows, width, full)
@@ -311,7 +321,7 @@ pub(super) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool
 
 /// Imputes each missing value with its conditional mean given the rest of its row, and adds the
 /// conditional covariance of those values to the scatter.
-pub(super) fn expected_moments(
+pub(crate) fn expected_moments(
     normals: &Normals,
     normal: usize,
     block: Block,

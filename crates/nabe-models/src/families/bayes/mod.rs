@@ -10,22 +10,22 @@ mod class_rows;
 mod class_stats;
 mod columns;
 mod covariance;
+mod discriminant;
 mod evidence;
 mod family;
 mod gaussians;
 mod kernel;
-mod kmeans;
 mod knn_density;
 mod low_rank;
-mod missing;
-mod mixture;
-mod normals;
+pub(crate) mod missing;
+pub(crate) mod mixture;
+pub(crate) mod normals;
 mod pseudo_inverse;
+mod singular_vectors;
 mod spec;
 mod stored;
 mod transform;
 mod tuning;
-mod unlabelled_mixture;
 mod words;
 
 use nabe_core::features::Points;
@@ -43,12 +43,11 @@ use rand_chacha::ChaCha8Rng;
 pub use aode::is_worth_trying as aode_is_worth_trying;
 pub use class_rows::ClassRows;
 pub use class_stats::{BayesStats, ClassStats};
+pub(crate) use discriminant::discriminant_axes;
 pub use mixture::{Component, Mixture};
 pub use spec::{BayesSpec, Categories, Covariance, Density, Numeric, Solver, TextModel};
 pub use transform::Transform;
 pub use tuning::{CrossValidation, tune_bayes};
-pub use unlabelled_mixture::MixtureRows;
-pub use unlabelled_mixture::{CovarianceType, MixtureParameters};
 pub use words::WordLogs;
 
 use crate::family::TrainingInfo;
@@ -162,7 +161,7 @@ impl Bayes {
         }
         if training.layout.has_sparse {
             let logs = training.prebuilt.first().and_then(|prebuilt| prebuilt.word_logs.as_ref());
-            parts.push(Box::new(words::Words::new(spec, classes, &training.layout.terms, logs)?));
+            parts.push(Box::new(words::Words::new(spec, classes, training.layout, logs)?));
         }
         Ok(Self { spec: *spec, priors, transform, parts })
     }
@@ -269,12 +268,7 @@ impl Bayes {
 
 /// An index drawn with probability proportional to its weight.
 fn pick(weights: &[f64], rng: &mut ChaCha8Rng) -> usize {
-    let mut remaining = rng.random::<f64>() * weights.iter().sum::<f64>();
-    let drawn = weights.iter().position(|weight| {
-        remaining -= weight;
-        remaining < 0.0
-    });
-    drawn.unwrap_or_else(|| nabe_core::stats::argmax(weights))
+    nabe_core::stats::pick(weights, rng.random())
 }
 
 /// Σ weight · log, where a weight of 0 adds nothing even beside −∞.

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::low_rank::{LowRank, Woodbury};
 use super::missing::{Factor, Pattern, Projection, has_missing, patterns};
 
-pub(super) struct Normals {
+pub(crate) struct Normals {
     /// The columns that are modelled. All else here is indexed by position in this list.
     pub columns: Vec<usize>,
     pub means: Vec<Vec<f64>>,
@@ -25,7 +25,7 @@ pub(super) struct Normals {
 }
 
 #[derive(Clone)]
-pub(super) enum Covariances {
+pub(crate) enum Covariances {
     /// Each Gaussian's variances.
     Diagonal(Vec<Vec<f64>>),
     /// Each Gaussian's matrix, or a single one for all.
@@ -55,7 +55,7 @@ struct Factored {
 
 /// Rows of numbers, one after another.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a> {
+pub(crate) struct Block<'a> {
     pub cells: &'a [f64],
     pub width: usize,
 }
@@ -99,7 +99,7 @@ impl Normals {
     }
 
     /// The factor of a full covariance.
-    pub fn factor(&self, normal: usize) -> Option<&Factor> {
+    pub(super) fn factor(&self, normal: usize) -> Option<&Factor> {
         self.factored(normal).map(|factored| &factored.factor)
     }
 
@@ -165,7 +165,7 @@ impl Normals {
 
     /// Whitens the patterns' rows under one full covariance, with missing cells at the mean.
     /// `visit` gets each row's number, its missing positions, their projection and the result.
-    pub fn project(
+    pub(super) fn project(
         &self,
         normal: usize,
         block: Block,

@@ -5,8 +5,9 @@ use std::f64::consts::TAU;
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::Eigen;
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Cholesky, LANES, add_scaled, dot, symmetric_eigen};
+use nabe_kernels::dense::{Cholesky, LANES, add_scaled, dot};
 
 use super::columns::PooledVariances;
 use super::covariance::require_matrices;
@@ -29,7 +30,7 @@ pub(super) struct PseudoInverse {
 }
 
 /// An eigenvalue and its unit eigenvector.
-type Axis = (f64, Vec<f64>);
+pub(super) type Axis = (f64, Vec<f64>);
 
 impl PseudoInverse {
     /// None where the shared covariance, which has no floor yet, can simply be inverted.
@@ -42,33 +43,9 @@ impl PseudoInverse {
     ) -> Result<Option<Self>> {
         let (isa, columns, overall) = (Isa::current(), &statistics.columns, &statistics.overall);
         let size = columns.len();
-        let variances: Vec<f64> = match covariance {
-            _ if spec.solver == Solver::Cholesky => return Ok(None),
-            Covariances::Full(all) => all[0].iter().step_by(size + 1).copied().collect(),
-            Covariances::LowRank(all) => (0..size).map(|i| all[0].covariance(i, i)).collect(),
-            Covariances::Diagonal(_) => return Ok(None),
-        };
-        let standardise = |(variance, &c): (&f64, &usize)| {
-            let rounding = 1e-13 * (overall.mean[c].abs() + overall.variance(c).sqrt());
-            if variance.sqrt() > rounding { variance.sqrt().recip() } else { 0.0 }
-        };
-        let mut scales: Vec<f64> = variances.iter().zip(columns).map(standardise).collect();
-        let min_eigenvalue =
-            if spec.solver == Solver::Svd { spec.rank_tolerance.powi(2) } else { 0.0 }
-                .max(NEGLIGIBLE);
-        if is_invertible(covariance, &scales, min_eigenvalue, progress)? {
+        let Some((scales, axes)) = span(spec, statistics, covariance, progress)? else {
             return Ok(None);
-        }
-        if spec.solver == Solver::Lsqr {
-            scales.iter_mut().for_each(|scale| *scale = f64::from(*scale > 0.0));
-        }
-        let axes = axes(spec, covariance, &scales, progress, |value, largest| match spec.solver {
-            Solver::Lsqr => value > 1e-14 * largest,
-            Solver::Svd | Solver::Cholesky => value > min_eigenvalue,
-        })?;
-        if axes.is_empty() {
-            return Ok(None);
-        }
+        };
         let centre: Vec<f64> = columns.iter().map(|&c| overall.mean[c]).collect();
         let (mut whitened_means, mut projected_means) = (Vec::new(), Vec::new());
         for mean in means {
@@ -85,7 +62,7 @@ impl PseudoInverse {
             whitened_means.push(whitened);
         }
         let floor = |i: usize| match scales[i] > 0.0 {
-            true => 1e-7 * variances[i],
+            true => 1e-7 * covariance.variance(i),
             false => overall.variance(columns[i]) + statistics.floor(columns[i]),
         };
         let floored = covariance.clone().plus_diagonal(&(0..size).map(floor).collect::<Vec<_>>());
@@ -129,6 +106,47 @@ impl PseudoInverse {
     }
 }
 
+/// The column scales and the axes that the spec's solver keeps of a singular covariance.
+pub(super) fn span(
+    spec: &BayesSpec,
+    PooledVariances { columns, overall, .. }: &PooledVariances,
+    covariance: &Covariances,
+    progress: &dyn Monitor,
+) -> Result<Option<(Vec<f64>, Vec<Axis>)>> {
+    let standardise = |(at, &c): (usize, &usize)| {
+        let deviation = covariance.variance(at).sqrt();
+        let rounding = 1e-13 * (overall.mean[c].abs() + overall.variance(c).sqrt());
+        if deviation > rounding { deviation.recip() } else { 0.0 }
+    };
+    let mut scales = Vec::from_iter(columns.iter().enumerate().map(standardise));
+    let tolerance = if spec.solver == Solver::Svd { spec.rank_tolerance } else { 0.0 };
+    let min_eigenvalue = tolerance.powi(2).max(NEGLIGIBLE);
+    if spec.solver == Solver::Cholesky
+        || is_invertible(covariance, &scales, min_eigenvalue, progress)?
+    {
+        return Ok(None);
+    }
+    if spec.solver == Solver::Lsqr {
+        scales.iter_mut().for_each(|scale| *scale = f64::from(*scale > 0.0));
+    }
+    let axes = axes(spec, covariance, &scales, progress, &|value, largest| match spec.solver {
+        Solver::Lsqr => value > 1e-14 * largest,
+        Solver::Svd | Solver::Cholesky => value > min_eigenvalue,
+    })?;
+    Ok((!axes.is_empty()).then_some((scales, axes)))
+}
+
+impl Covariances {
+    /// A diagonal entry of the first covariance.
+    pub(super) fn variance(&self, at: usize) -> f64 {
+        match self {
+            Self::Full(all) => all[0][at * (all[0].len().isqrt() + 1)],
+            Self::LowRank(all) => all[0].covariance(at, at),
+            Self::Diagonal(all) => all[0][at],
+        }
+    }
+}
+
 /// Whether every eigenvalue of the scaled covariance is surely above `min_eigenvalue`. The trace of
 /// the inverse bounds the smallest, at a fraction of the cost of finding it.
 fn is_invertible(
@@ -155,19 +173,17 @@ fn is_invertible(
 }
 
 /// The axes of the scaled covariance whose eigenvalue passes `keep(value, largest value)`.
-fn axes(
+pub(super) fn axes(
     spec: &BayesSpec,
     covariance: &Covariances,
     scales: &[f64],
     progress: &dyn Monitor,
-    keep: impl Fn(f64, f64) -> bool,
+    keep: &dyn Fn(f64, f64) -> bool,
 ) -> Result<Vec<Axis>> {
     let (isa, size) = (Isa::current(), scales.len());
     let eigen = |matrix: Vec<f64>, size: usize| -> Result<Vec<Axis>> {
-        let (values, vectors) = symmetric_eigen(isa, matrix, size, || progress.check())?;
-        let largest = values.iter().copied().fold(0.0, f64::max);
-        let pairs = values.into_iter().zip(vectors.chunks_exact(size.max(1)));
-        let kept = pairs.filter(|pair| keep(pair.0, largest));
+        let eigen = Eigen::of(matrix, size, progress)?;
+        let kept = eigen.pairs().filter(|pair| keep(pair.0, eigen.values[0]));
         Ok(kept.map(|(value, vector)| (value, vector.to_vec())).collect())
     };
     match covariance {

@@ -52,6 +52,8 @@ pub struct BayesSpec {
     pub presence: bool,
     /// Whether Bernoulli treats a value as a fractional occurrence, and not as 1.
     pub fractions: bool,
+    /// Where a term counts once, its value must be above this.
+    pub threshold: f64,
     /// Whether complement weights are divided by their sum.
     pub norm: bool,
 }
@@ -66,7 +68,6 @@ pub enum Density {
     Lda,
     Qda,
     Gmm,
-    #[expect(clippy::enum_variant_names, reason = "it spells the name in a spec")]
     KnnDensity,
 }
 
@@ -146,6 +147,7 @@ impl BayesSpec {
             tokens: TokenizerOptions::default(),
             presence: false,
             fractions: false,
+            threshold: 0.0,
             norm: false,
         }
     }
@@ -245,6 +247,7 @@ impl BayesSpec {
         spec.tokens = keys.tokens()?;
         spec.presence = keys.flag("presence")?;
         spec.fractions = keys.flag("fractions")?;
+        spec.threshold = keys.non_negative("threshold")?.unwrap_or(0.0);
         spec.norm = keys.flag("norm")?;
         Ok(spec)
     }
@@ -314,6 +317,7 @@ impl fmt::Display for BayesSpec {
             tokens,
             presence,
             fractions,
+            threshold,
             norm,
         } = *self;
         let default = Self::new(density);
@@ -345,6 +349,7 @@ impl fmt::Display for BayesSpec {
             .tokens(tokens)
             .changed("presence", presence, default.presence)
             .changed("fractions", fractions, default.fractions)
+            .changed("threshold", threshold, default.threshold)
             .changed("norm", norm, default.norm)
             .finish(f)
     }

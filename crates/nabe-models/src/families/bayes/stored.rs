@@ -48,13 +48,15 @@ pub struct ClassStats {
     values: Vec<Vec<f64>>,
     pairs: Vec<Count>,
     terms: TermCounts,
+    #[serde(default = "no_counts")]
+    missing_terms: TermCounts,
     masses: Vec<Vec<f64>>,
     mixture: Mixture,
 }
 
 convert_struct! {
     ClassStats <=> bayes::ClassStats {
-        weight, moments, rows, ledoit_wolf, values, pairs, terms, masses, mixture
+        weight, moments, rows, ledoit_wolf, values, pairs, terms, missing_terms, masses, mixture
     }
 }
 
@@ -85,3 +87,7 @@ pub struct Component {
 }
 
 convert_struct! { Component <=> bayes::Component { weight, moments } }
+
+fn no_counts() -> TermCounts {
+    TermCounts::List(Vec::new())
+}

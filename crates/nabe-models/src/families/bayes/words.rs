@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use nabe_core::advice::{Advice, OptionName};
 use nabe_core::error::ensure_valid;
-use nabe_core::features::{Points, Term, TermCounts, TermKind, Terms, is_dense};
+use nabe_core::features::{Layout, Points, Term, TermCounts, TermKind, Terms, is_dense};
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::log_sum;
 use nabe_core::{Result, memory};
 use nabe_kernels::{Buffer, ForkSafeOnce};
 use rand_chacha::ChaCha8Rng;
@@ -23,6 +24,10 @@ pub(super) struct Words {
     terms: Terms,
     /// Each class's weight and counts.
     classes: Vec<(f64, TermCounts)>,
+    /// For each class, the weight of the rows in which a term is missing.
+    missing: Vec<TermCounts>,
+    /// The stated array `alpha`, which has the smoothing of each of the first terms.
+    alphas: Vec<f64>,
     /// Made at first use, so that a run of updates pays only for the counts.
     table: ForkSafeOnce<LogTable>,
 }
@@ -69,10 +74,13 @@ impl Words {
     pub fn new(
         spec: &BayesSpec,
         classes: &[ClassStats],
-        terms: &Terms,
+        layout: &Layout,
         saved: Option<&WordLogs>,
     ) -> Result<Self> {
-        let table = ForkSafeOnce::default();
+        let (table, terms) = (ForkSafeOnce::default(), &layout.terms);
+        let alphas =
+            layout.stated.shaped("alpha", &[terms.first_word()])?.unwrap_or_default().to_vec();
+        let missing = Vec::from_iter(classes.iter().map(|class| class.missing_terms.clone()));
         if let Some(values) = saved {
             let has_shape = Some(values.logs.len()) == terms.len().checked_mul(classes.len());
             ensure_valid(has_shape && values.empty.len() == classes.len(), "words")?;
@@ -86,17 +94,22 @@ impl Words {
             })?;
         }
         let classes = classes.iter().map(|class| (class.weight, class.terms.clone())).collect();
-        Ok(Self { spec: *spec, terms: terms.clone(), classes, table })
+        Ok(Self { spec: *spec, terms: terms.clone(), classes, missing, alphas, table })
     }
 
     fn table(&self) -> &LogTable {
         self.table.get_or_init(|| self.tabulate())
     }
 
+    /// Whether terms with equal counts may still have different probabilities.
+    fn differs_by_term(&self) -> bool {
+        !self.alphas.is_empty() || self.missing.iter().any(|counts| !counts.entries().is_empty())
+    }
+
     /// Each row's kind of term with the number of terms that it stands for, and any index.
     fn rows(&self) -> (Vec<(Term, f64)>, Option<TermIndex>) {
         let entries = || self.classes.iter().map(|class| class.1.entries());
-        if is_dense(self.terms.len(), entries().map(<[_]>::len).sum()) {
+        if self.differs_by_term() || is_dense(self.terms.len(), entries().map(<[_]>::len).sum()) {
             return (self.terms.iter().map(|&term| (term, 1.0)).collect(), None);
         }
         let mut seen: Vec<u32> = entries().flatten().map(|entry| entry.0).collect();
@@ -140,9 +153,16 @@ impl Words {
         for (class, (weight, counts)) in self.classes.iter().enumerate() {
             class_counts.fill(0.0);
             add_counts(&table, counts, &mut class_counts);
-            let count = |row: usize| match spec.text {
-                TextModel::Complement => (totals[row] - class_counts[row]).max(0.0),
-                TextModel::Multinomial | TextModel::Bernoulli => class_counts[row],
+            let mut missing = vec![0.0; if self.differs_by_term() { rows.len() } else { 0 }];
+            add_counts(&table, &self.missing[class], &mut missing);
+            // A term's own smoothing is added to its count, less that which all terms get.
+            let extra = |row: usize| self.alphas.get(row).map_or(0.0, |alpha| alpha - spec.alpha);
+            let count = |row: usize| {
+                extra(row)
+                    + match spec.text {
+                        TextModel::Complement => (totals[row] - class_counts[row]).max(0.0),
+                        TextModel::Multinomial | TextModel::Bernoulli => class_counts[row],
+                    }
             };
             for known in &fields {
                 let counts = known.iter().map(|&row| (count(row), rows[row].1));
@@ -153,6 +173,14 @@ impl Words {
                 match spec.text {
                     TextModel::Multinomial => fill(&multinomial(counts, spec.alpha)),
                     TextModel::Complement => fill(&complement(counts, spec)),
+                    TextModel::Bernoulli if !missing.is_empty() => {
+                        for &row in known {
+                            let documents = weight - missing[row] + 2.0 * extra(row);
+                            let [present, absent] = flag_logs(count(row), documents, spec.alpha);
+                            logs[row * classes + class] = present - absent;
+                            *empty += absent;
+                        }
+                    }
                     TextModel::Bernoulli => fill(&bernoulli(counts, *weight, spec.alpha, empty)),
                 }
             }
@@ -168,9 +196,21 @@ impl Words {
     ) -> impl Iterator<Item = (u32, usize, f64)> + 'a {
         let (table, binary) = (self.table(), self.spec.counts_once());
         let entries = points.sparse.iter().flat_map(move |sparse| sparse.entries(row));
-        entries.filter(|entry| entry.1 > 0.0).filter_map(move |(term, count)| {
+        let least = if binary { self.spec.threshold } else { 0.0 };
+        entries.filter(move |entry| entry.1 > least).filter_map(move |(term, count)| {
             Some((term, table.row(&self.terms, term)?, if binary { 1.0 } else { count }))
         })
+    }
+
+    /// The table's rows for a point's missing flags. Each is summed over present and absent.
+    fn unknown_flags<'a>(
+        &'a self,
+        points: &'a Points,
+        row: usize,
+    ) -> impl Iterator<Item = usize> + 'a {
+        let flags = points.sparse.iter().filter(|_| self.spec.text == TextModel::Bernoulli);
+        let missing = flags.flat_map(move |sparse| sparse.entries(row)).filter(|it| it.1.is_nan());
+        missing.filter_map(|(term, _)| self.table().row(&self.terms, term))
     }
 
     /// What one occurrence of a row's term adds for each class.
@@ -227,11 +267,18 @@ fn bernoulli(
     alpha: f64,
     empty: &mut f64,
 ) -> impl Fn(f64) -> f64 {
-    let alpha = alpha.max(1e-100);
-    let without = move |count: f64| (documents - count).max(0.0) + alpha;
-    let absent = memoised(|count| (without(count) / (documents + 2.0 * alpha)).ln());
+    let absent = memoised(|count| flag_logs(count, documents, alpha)[1]);
     *empty += counts.map(|(count, terms)| terms * absent(count)).sum::<f64>();
-    memoised(move |count| ((count + alpha) / without(count)).ln())
+    memoised(move |count| {
+        let [present, absent] = flag_logs(count, documents, alpha);
+        present - absent
+    })
+}
+
+/// The logarithms of the probabilities that a term is present and absent.
+fn flag_logs(count: f64, documents: f64, alpha: f64) -> [f64; 2] {
+    let counts = [count + alpha, documents - count + alpha].map(|count| count.max(1e-100));
+    counts.map(|count| (count / (counts[0] + counts[1])).ln())
 }
 
 impl Likelihood for Words {
@@ -241,6 +288,11 @@ impl Likelihood for Words {
             add_row(logs, &table.values.empty, 0, 1.0);
             self.occurrences(points, row)
                 .for_each(|(_, row, times)| add_row(logs, self.logs(row), 0, times));
+            for row in self.unknown_flags(points, row) {
+                logs.iter_mut()
+                    .zip(self.logs(row))
+                    .for_each(|(log, &odds)| *log += log_sum(&[0.0, odds]));
+            }
         }
         Ok(())
     }
@@ -291,7 +343,13 @@ impl Likelihood for Words {
             (Some(term as usize), times * (self.logs(row)[a] - self.logs(row)[b]))
         };
         let empty = &self.table().values.empty;
-        let found = self.occurrences(points, 0).map(odds).chain([(None, empty[a] - empty[b])]);
+        let unknown = |class: usize| {
+            self.unknown_flags(points, 0)
+                .map(|row| log_sum(&[0.0, self.logs(row)[class]]))
+                .sum::<f64>()
+        };
+        let rest = empty[a] + unknown(a) - empty[b] - unknown(b);
+        let found = self.occurrences(points, 0).map(odds).chain([(None, rest)]);
         found.filter(|evidence| evidence.1 != 0.0).collect()
     }
 }

@@ -12,7 +12,7 @@ const MAX_QUERIES: usize = 2000;
 const SECTIONS: usize = 11;
 /// A row's log density counts down to this far below the lower quartile, or this many interquartile
 /// ranges if that is more. Without a limit, one far row would set the bandwidth.
-const MAX_SURPRISE: (f64, f64) = (15.0, 6.0);
+const MAX_SURPRISE: (f64, f64) = (30.0, 6.0);
 
 impl Density {
     /// A row's copies are left out with it, or repeated rows would pull the bandwidth to zero.

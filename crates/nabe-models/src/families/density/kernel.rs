@@ -6,7 +6,7 @@ use statrs::function::gamma::ln_gamma;
 use strum::{Display, EnumString};
 
 /// A kernel, as a function of `u`, the distance in bandwidths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kernel {

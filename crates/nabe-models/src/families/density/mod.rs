@@ -5,6 +5,7 @@
 //! query lies.
 
 mod bandwidth;
+mod family;
 mod kernel;
 mod sum;
 
@@ -17,10 +18,11 @@ use nabe_search::distance::{Bounds, WeightedDistance};
 use nabe_search::{BoxBuilder, BoxTree};
 use rayon::prelude::*;
 
+pub use family::{DensityEstimate, DensitySpec};
 pub use kernel::Kernel;
 
 /// How each row is spread out, and how exact the sum must be. Start from [`Smoothing::new`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Smoothing {
     /// The shape.

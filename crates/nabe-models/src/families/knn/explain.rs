@@ -16,15 +16,19 @@ const DIFFERENCES: usize = 3;
 impl Knn {
     /// The rows that vote on a single point, each with its fraction of the vote.
     pub fn voters(&self, point: &Points) -> Result<Vec<(Hit, f64)>> {
-        let hits = self.neighbor_index.nearest(point, self.k)?;
+        Ok(self.votes(self.neighbor_index.nearest(point, self.k)?, self.k))
+    }
+
+    /// Each of these rows with its fraction of a vote of `k`.
+    pub fn votes(&self, hits: Vec<Hit>, k: usize) -> Vec<(Hit, f64)> {
         let voters: Vec<Voter> = hits.iter().map(|&hit| self.neighbor_index.voter(hit)).collect();
-        let mut votes = Cutoff::at(&voters, self.k).votes(&voters, self.weights);
+        let mut votes = Cutoff::at(&voters, k).votes(&voters, self.weights);
         votes
             .iter_mut()
             .zip(&voters)
             .for_each(|(vote, voter)| *vote *= self.counter.prior_ratio(voter.answer));
         normalise(&mut votes);
-        Ok(hits.into_iter().zip(votes).collect())
+        hits.into_iter().zip(votes).collect()
     }
 
     /// The columns in which a single point lies furthest from each of these training rows.

@@ -2,35 +2,46 @@
 
 use nabe_core::{Error, Result};
 
-use super::{VoteCounter, Voter};
-use crate::families::Params;
-use crate::families::knn::KnnSpec;
-use crate::spec::Spec;
+use super::{Cutoff, NeighborLists, VoteCounter, Voter, Weights};
 
-/// For each query, the probabilities or the regression value that `spec`, a `knn` with `k` stated,
-/// gives.
-///
-/// `totals` has each class's training rows, and is empty for regression. A query lists its voters
-/// nearest first, through all that tie with the k-th. Each voter is a distance, a regression value
-/// or a class index, and its multiplicity (how many of the k neighbours it counts as).
-///
-/// ```
-/// let voters = [[0.5, 0.0, 1.0], [0.5, 1.0, 3.0], [0.9, 0.0, 1.0]];
-/// assert_eq!(nabe::vote(&"knn:k=1".parse()?, &[2.0, 3.0], [&voters[..]])?, [0.25, 0.75]);
-/// # Ok::<(), nabe::Error>(())
-/// ```
-pub fn vote<'a>(
-    spec: &Spec,
-    totals: &[f64],
-    queries: impl IntoIterator<Item = &'a [[f64; 3]]>,
-) -> Result<Vec<f64>> {
-    vote_with_priors(spec, totals, None, queries)
+/// Gives the `count` nearest training rows of the queries at these positions.
+pub type Search<'a> = &'a mut dyn FnMut(&[usize], usize) -> Result<NeighborLists>;
+
+/// Each query's `k` nearest rows with all that tie with the last, among at most `most` that the
+/// search can list. `multiplicities` says how many of the k each training row counts as.
+pub fn with_ties(
+    (queries, k, most): (usize, usize, usize),
+    multiplicities: &[f64],
+    search: Search,
+) -> Result<Vec<Vec<(usize, f64)>>> {
+    let (mut lists, mut pending) = (vec![Vec::new(); queries], Vec::from_iter(0..queries));
+    let mut count = (k + 1).min(most).max(1);
+    while !pending.is_empty() {
+        let (rows, distances) = search(&pending, count)?;
+        let found = rows.chunks_exact(count).zip(distances.chunks_exact(count));
+        for (query, (rows, distances)) in std::mem::take(&mut pending).into_iter().zip(found) {
+            let voter = |(&row, distance): (&usize, &f64)| Voter {
+                // A caller's distance may be negative or undefined.
+                distance: (distance - distances[0].min(0.0)).min(f64::INFINITY),
+                answer: 0.0,
+                multiplicity: multiplicities.get(row).copied().unwrap_or(1.0),
+            };
+            let end = Cutoff::at(&Vec::from_iter(rows.iter().zip(distances).map(voter)), k).end;
+            lists[query] = rows.iter().copied().zip(distances.iter().copied()).take(end).collect();
+            pending.extend((end == count && count < most).then_some(query));
+        }
+        count = (4 * count).min(most);
+    }
+    Ok(lists)
 }
 
-/// As [`vote`], with each class's vote multiplied by its factor: its prior over its training
-/// frequency.
-pub fn vote_with_priors<'a>(
-    spec: &Spec,
+/// For each query, the probabilities or the regression value of a vote of `k`.
+///
+/// `totals` has each class's training rows, and is empty for regression. `factors` multiply each
+/// class's vote. A query lists its voters nearest first, through all that tie with the k-th. Each
+/// is a distance, a regression value or a class index, and its multiplicity.
+pub fn vote<'a>(
+    (k, weights): (usize, Weights),
     totals: &[f64],
     factors: Option<&[f64]>,
     queries: impl IntoIterator<Item = &'a [[f64; 3]]>,
@@ -38,9 +49,6 @@ pub fn vote_with_priors<'a>(
     if factors.is_some_and(|factors| factors.len() != totals.len()) {
         return Err(Error::Shape("priors need one factor for each class".into()));
     }
-    let Params::Knn(KnnSpec { k: Some(k), weights: Some(weights), .. }) = spec.params else {
-        return Err(Error::unsupported(spec, "count votes", "that needs k and weights stated"));
-    };
     let (counter, mut outputs) = (VoteCounter::new(totals.len(), totals, factors), Vec::new());
     let is_valid = |voter: &Voter| {
         let is_class = (0.0..totals.len() as f64).contains(&voter.answer);

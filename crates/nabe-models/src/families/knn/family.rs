@@ -1,8 +1,9 @@
 //! How `knn` is read, fitted, built and asked.
 
-use nabe_core::Result;
 use nabe_core::features::{Layout, Points};
 use nabe_core::monitor::Monitor;
+use nabe_core::table::Arrays;
+use nabe_core::{Result, memory};
 use nabe_search::Hit;
 use nabe_search::distance::Input;
 
@@ -25,12 +26,12 @@ impl Family for KnnSpec {
         Self::from_keys(keys)
     }
 
-    fn file_defaults(_: &str, spec: &str) -> &'static [&'static str] {
+    fn file_defaults(_: &str, spec: &str) -> Vec<&'static str> {
         const ALL: &str = "scale=standard,relevance=equal,recall=1,median=false";
         match value_in(spec, "distance") {
-            Some("minkowski") => &[Keys::TOKEN_DEFAULTS, ALL, "p=2"],
-            Some("cosine") => &[Keys::TOKEN_DEFAULTS, ALL, "centred=true"],
-            _ => &[Keys::TOKEN_DEFAULTS, ALL],
+            Some("minkowski") => vec![Keys::TOKEN_DEFAULTS, ALL, "p=2"],
+            Some("cosine") => vec![Keys::TOKEN_DEFAULTS, ALL, "centred=true"],
+            _ => vec![Keys::TOKEN_DEFAULTS, ALL],
         }
     }
 
@@ -69,6 +70,16 @@ impl Family for KnnSpec {
         progress: &dyn Monitor,
     ) -> Result<Box<dyn Estimator>> {
         Ok(Box::new(Knn::new(&self, relevance, training, progress)?))
+    }
+
+    fn arrays(
+        self,
+        _: &Vec<f64>,
+        _: &dyn Estimator,
+        training: TrainingInfo,
+        _: &str,
+    ) -> Result<Arrays> {
+        Ok(training.rows()?.targets_and_weights())
     }
 
     fn add(relevance: &mut Vec<f64>, other: &Vec<f64>, _: f64) -> Result<bool> {
@@ -126,6 +137,28 @@ impl Estimator for Knn {
 }
 
 impl Knn {
+    /// The vote of all training rows within `radius` of each point, or NaN where there is none.
+    pub fn predict_within(
+        &self,
+        points: &Points,
+        radius: f64,
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let (index, width) = (&self.neighbor_index, self.counter.outputs());
+        memory::require_per_row("predicting", points.rows(), size_of::<&[f64]>() + 8 * width)?;
+        index.preprocessor.require_memory(points, points.numbers.has_missing())?;
+        let mut outputs = vec![f64::NAN; points.rows() * width];
+        let vote = |voters: Vec<Voter>, output: &mut [f64]| {
+            if !voters.is_empty() {
+                self.counter.vote(&voters, usize::MAX, self.weights, output);
+            }
+        };
+        let (queries, slots) =
+            (index.preprocessor.apply(points), outputs.chunks_exact_mut(width).collect());
+        index.find_voters_within(&queries, radius, slots, &vote, progress)?;
+        Ok(outputs)
+    }
+
     /// Describes the training rows that voted, given each one's weight.
     pub fn neighbors(&self, query: &Query, voters: Vec<(Hit, f64)>) -> Vec<Neighbor> {
         let rows = voters.iter().map(|voter| voter.0.row as usize);

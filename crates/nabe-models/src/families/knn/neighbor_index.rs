@@ -362,3 +362,33 @@ fn compact(mut voters: Vec<Voter>, k: usize, is_mean: bool) -> Vec<Voter> {
     voters.shrink_to_fit();
     voters
 }
+
+/// Rows and their distances: equally many for each query, nearest first.
+pub type NeighborLists = (Vec<usize>, Vec<f64>);
+
+impl NeighborIndex {
+    /// Each query's `count` nearest rows, as positions among those that are kept.
+    pub fn lists(
+        &self,
+        queries: &Points,
+        count: usize,
+        progress: &dyn Monitor,
+    ) -> Result<NeighborLists> {
+        memory::require(queries.rows() as f64 * count as f64 * 16.0, || {
+            (
+                format!("listing {count} neighbours of {} rows", queries.rows()),
+                "ask for a smaller k".to_owned().into(),
+            )
+        })?;
+        let (mut rows, mut distances) =
+            (vec![0; queries.rows() * count], vec![0.0; queries.rows() * count]);
+        let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
+            for (at, hit) in found.rows(count).iter().enumerate() {
+                (rows[at], distances[at]) = (hit.row as usize, hit.distance);
+            }
+        };
+        let slots = rows.chunks_exact_mut(count).zip(distances.chunks_exact_mut(count)).collect();
+        self.index.search(queries, Selection::Nearest(count), None, slots, &write, progress)?;
+        Ok((rows, distances))
+    }
+}

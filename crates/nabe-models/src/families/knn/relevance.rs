@@ -18,6 +18,7 @@ use super::{Preprocessor, TrainingStats};
 use crate::data::Examples;
 use crate::families::knn::KnnSpec;
 use crate::family::FitContext;
+use crate::optimise::Adam;
 
 /// Added to the probability of the right class, so that one outlier cannot dominate the gradient.
 const SMOOTHING: f32 = 0.1;
@@ -46,7 +47,7 @@ pub fn learn_relevance(
     let nca = Nca::new(spec, examples.select(&sample), context.progress)?;
     let mut order: Vec<usize> = (0..nca.rows.rows()).collect();
     order.shuffle(&mut context.rng(0));
-    let mut adam = Adam::new(columns, order.len());
+    let mut adam = Adam::new(vec![(2.0 / (columns as f64).sqrt()).ln(); columns]);
     let mut anchors = order.iter().copied().cycle();
     for step in 0..STEPS {
         context.progress.check()?;
@@ -54,9 +55,10 @@ pub fn learn_relevance(
             break;
         }
         let batch: Vec<usize> = anchors.by_ref().take(ANCHORS.min(order.len())).collect();
-        adam.step(&nca.gradient(&batch, &adam.weights()), step);
+        let gradient = nca.gradient(&batch, &weights_of(&adam));
+        descend(&mut adam, &gradient, step, order.len());
     }
-    Ok(nca.multipliers(&adam.weights()))
+    Ok(nca.multipliers(&weights_of(&adam)))
 }
 
 struct Nca {
@@ -202,45 +204,21 @@ impl Nca {
     }
 }
 
-/// Adam, on the logarithms of the weights.
-struct Adam {
-    logs: Vec<f32>,
-    momentum: Vec<f32>,
-    second_moment: Vec<f32>,
-    /// How strongly the weights are drawn toward each other: the fewer the rows, the more.
-    shrinkage: f32,
+fn weights_of(logs: &Adam) -> Vec<f32> {
+    logs.values.iter().map(|log| log.exp() as f32).collect()
 }
 
-impl Adam {
-    fn new(columns: usize, rows: usize) -> Self {
-        let start = (2.0 / (columns as f32).sqrt()).ln();
-        Self {
-            logs: vec![start; columns],
-            momentum: vec![0.0; columns],
-            second_moment: vec![0.0; columns],
-            shrinkage: 1.0 / rows as f32,
-        }
-    }
-
-    fn weights(&self) -> Vec<f32> {
-        self.logs.iter().map(|log| log.exp()).collect()
-    }
-
-    fn step(&mut self, gradient: &[f32], step: usize) {
-        const RATE: f32 = 0.3;
-        // An L1 penalty, which drives the weight of a useless column toward 0.
-        const PENALTY: f32 = 0.0005;
-        let (taken, rate) = (step as i32 + 1, RATE * (1.0 - step as f32 / STEPS as f32));
-        let mean = self.logs.iter().sum::<f32>() / self.logs.len() as f32;
-        for (column, slope) in gradient.iter().enumerate() {
-            let slope = (slope + PENALTY) * self.logs[column].exp()
-                + self.shrinkage * (self.logs[column] - mean).tanh();
-            self.momentum[column] += 0.2 * (slope - self.momentum[column]);
-            self.second_moment[column] += 0.05 * (slope * slope - self.second_moment[column]);
-            let size = (self.second_moment[column] / (1.0 - 0.95f32.powi(taken))).sqrt() + 1e-8;
-            self.logs[column] -= rate * self.momentum[column] / (1.0 - 0.8f32.powi(taken)) / size;
-        }
-    }
+/// A step on the logarithms of the weights. The fewer the rows, the more they are drawn together.
+fn descend(logs: &mut Adam, gradient: &[f32], step: usize, rows: usize) {
+    const RATE: f64 = 0.3;
+    // An L1 penalty, which drives the weight of a useless column toward 0.
+    const PENALTY: f64 = 0.0005;
+    let mean = logs.values.iter().sum::<f64>() / gradient.len() as f64;
+    let slope = |(&slope, log): (&f32, &f64)| {
+        (f64::from(slope) + PENALTY) * log.exp() + (log - mean).tanh() / rows as f64
+    };
+    let slopes = Vec::from_iter(gradient.iter().zip(&logs.values).map(slope));
+    logs.step(&slopes, |_| RATE * (1.0 - step as f64 / STEPS as f64));
 }
 
 #[cfg(test)]

@@ -147,13 +147,36 @@ impl KnnSpec {
 
 impl fmt::Display for KnnSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.writer("knn", f).finish(f)
+    }
+}
+
+impl KnnSpec {
+    /// For a family that searches its rows but tunes nothing. Without a default `k` it has none.
+    pub(crate) fn of_search(
+        name: &str,
+        keys: &mut Keys,
+        k: Option<usize>,
+        weights: Weights,
+    ) -> Result<Self> {
+        let spec = Self::from_keys(keys)?;
+        if spec.relevance == Relevance::Learn || k.is_none() && spec.k.is_some() {
+            let key = if spec.relevance == Relevance::Learn { "relevance" } else { "k" };
+            return Err(Error::Spec(format!("{name} has no key {key:?}")));
+        }
+        Ok(Self { k: spec.k.or(k), weights: spec.weights.or(Some(weights)), ..spec })
+    }
+
+    /// A spec of this name with these settings, to which more can be added.
+    pub(crate) fn writer(&self, name: &str, f: &fmt::Formatter<'_>) -> SpecWriter {
         // A saved spec is this text, so a new field must not compile until it is written.
         let Self { k, weights, distance, scale, centred, relevance, recall, median, tokens } =
             *self;
         let tuned = k.is_some() && weights.is_none();
         let p = if let Some(Distance::Minkowski(p)) = distance { Some(p) } else { None };
         let is_cosine = distance == Some(Distance::Cosine);
-        SpecWriter::new("knn", f)
+        let mut writer = SpecWriter::new(name, f);
+        writer
             .stated("k", k)
             .stated("weights", weights)
             .stated("weights", tuned.then_some("auto"))
@@ -164,7 +187,7 @@ impl fmt::Display for KnnSpec {
             .changed("relevance", relevance, Relevance::default())
             .changed("recall", recall.0, 1.0)
             .changed("median", median, false)
-            .tokens(tokens)
-            .finish(f)
+            .tokens(tokens);
+        writer
     }
 }

@@ -128,7 +128,7 @@ impl LeaveOneOut {
             spec,
             examples,
             folds,
-            &|relevance, fold| voters(relevance, &fold.test),
+            |relevance: &[f64], fold: &Fold| voters(relevance, &fold.test),
             context,
         )
     }
@@ -147,14 +147,14 @@ impl LeaveOneOut {
             let index = index(spec, relevance, &examples.select(&fold.train), context)?;
             index.collect(&examples.points.select(&fold.test), k, context.progress)
         };
-        Self::of_folds(spec, examples, folds, &voters, context)
+        Self::of_folds(spec, examples, folds, voters, context)
     }
 
     fn of_folds(
         spec: &KnnSpec,
         examples: &Examples,
         folds: &[Fold],
-        voters: &(dyn Fn(&[f64], &Fold) -> Result<Vec<Vec<Voter>>> + Sync),
+        voters: impl Fn(&[f64], &Fold) -> Result<Vec<Vec<Voter>>> + Sync,
         context: FitContext,
     ) -> Result<(Self, Vec<f64>)> {
         let of_fold = |fold: &Fold| {

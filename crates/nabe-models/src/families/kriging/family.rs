@@ -22,8 +22,8 @@ impl Family for KrigingSpec {
         Self::from_keys(keys)
     }
 
-    fn file_defaults(_: &str, _: &str) -> &'static [&'static str] {
-        &["trend=additive"]
+    fn file_defaults(_: &str, _: &str) -> Vec<&'static str> {
+        vec!["trend=additive"]
     }
 
     fn properties(self) -> Properties {

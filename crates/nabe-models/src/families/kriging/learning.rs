@@ -16,6 +16,7 @@ use super::pool::Pool;
 use super::sites::Sites;
 use crate::data::Examples;
 use crate::family::FitContext;
+use crate::optimise::Adam;
 
 /// The sites that blocks are drawn from.
 const MAX_POOL: usize = 12_000;
@@ -164,32 +165,5 @@ fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
         mismatches: mismatches.filter(|it| it.1 > least).collect(),
         smoothness: learned.smoothness,
         nugget: learned.noise / learned.signal,
-    }
-}
-
-struct Adam {
-    values: Vec<f64>,
-    /// Running means of each gradient and of its square.
-    moments: Vec<[f64; 2]>,
-    steps: i32,
-}
-
-impl Adam {
-    const MEMORY: [f64; 2] = [0.8, 0.95];
-
-    fn new(values: Vec<f64>) -> Self {
-        Self { moments: vec![[0.0; 2]; values.len()], values, steps: 0 }
-    }
-
-    fn step(&mut self, gradient: &[f64], rate: impl Fn(usize) -> f64) {
-        if !gradient.iter().all(|it| it.is_finite()) {
-            return;
-        }
-        self.steps += 1;
-        let ([a, b], filled) = (Self::MEMORY, Self::MEMORY.map(|it| 1.0 - it.powi(self.steps)));
-        for (at, ([mean, square], g)) in self.moments.iter_mut().zip(gradient).enumerate() {
-            (*mean, *square) = (a * *mean + (1.0 - a) * g, b * *square + (1.0 - b) * g * g);
-            self.values[at] -= rate(at) * *mean / filled[0] / ((*square / filled[1]).sqrt() + 1e-7);
-        }
     }
 }

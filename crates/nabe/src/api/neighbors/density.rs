@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use nabe_core::table::Table;
-use nabe_models::families::density::Density;
-use nabe_search::distance::Input;
+use nabe_models::families::density::{Density, DensityEstimate};
 
-use super::{Kernel, Smoothing, searchable};
-use crate::{Distance, Error, KnnParams, Model, Progress, Result, Rows};
+use super::{Kernel, Smoothing, searching};
+use crate::{Distance, KnnParams, Model, Progress, Result, Rows};
 
 /// The mean of a kernel placed on each row. Its logarithm stays right far out in the tail.
 ///
@@ -27,24 +26,22 @@ use crate::{Distance, Error, KnnParams, Model, Progress, Result, Rows};
 /// ```
 pub struct KernelDensity {
     model: Arc<Model>,
-    density: Density,
+    density: Arc<Density>,
 }
 
 impl KernelDensity {
     /// Of rows as they are given, all of one weight.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
-        Self::of(searchable(rows, &KnnParams::new(1).distance(distance))?.into(), None, &())
+        Self::of(searching(rows, "knn", &KnnParams::new(1).distance(distance))?.into(), None, &())
     }
 
     /// Of the rows that a model keeps, under its distance, with a weight for each if they differ.
+    /// A `kernel-density` model has its own weights.
     pub fn of(model: Arc<Model>, weights: Option<&[f64]>, progress: &dyn Progress) -> Result<Self> {
-        let neighbors = &model.knn()?.neighbor_index;
-        let metric = &neighbors.preprocessor.metric;
-        if metric.distance.input() == Input::Distances {
-            return Err(Error::unsupported(model.spec(), "give a density", "it has no columns"));
-        }
-        let rows = neighbors.preprocessor.apply(&neighbors.rows.points);
-        let density = Density::new((&rows, metric), &neighbors.rows.layout, weights, &progress)?;
+        let density = match model.estimator(&progress)?.downcast::<DensityEstimate>() {
+            Some(estimate) => estimate.density.clone(),
+            None => Density::of(model.knn()?, weights, &progress)?.into(),
+        };
         Ok(Self { model, density })
     }
 
@@ -59,23 +56,18 @@ impl KernelDensity {
         rows: &(impl Rows + ?Sized),
         smoothing: Smoothing,
     ) -> Result<Vec<f64>> {
-        self.log_densities_with(&rows.to_table()?, smoothing, &())
+        self.score_rows(&rows.to_table()?, smoothing, &())
     }
 
-    /// The same, with progress that advances by rows.
-    pub fn log_densities_with(
+    /// As [`Model::score_rows`], under any smoothing.
+    pub fn score_rows(
         &self,
         table: &Table,
         smoothing: Smoothing,
         progress: &dyn Progress,
     ) -> Result<Vec<f64>> {
-        let (preprocessor, points) =
-            (&self.model.knn()?.neighbor_index.preprocessor, self.model.encode(table)?);
-        let queries = match preprocessor.keeps_columns_apart() && points.sparse.is_none() {
-            true => preprocessor.apply_with_missing(&points, false),
-            false => preprocessor.apply(&points),
-        };
-        self.model.intact(self.density.log_densities(&queries, smoothing, &progress))
+        let (knn, points) = (self.model.knn()?, self.model.encode(table)?);
+        self.model.intact(self.density.score(knn, &points, smoothing, &progress))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use nabe_core::table::Table;
 
-use super::searchable;
+use super::searching;
 use crate::{Distance, KnnParams, Model, Result, Rows};
 
 /// Fills each missing number or category by the vote of the nearest rows that have it.
@@ -24,11 +24,16 @@ impl Imputer {
     /// Takes k, the weights and the scaling from `params`. The distance is always
     /// [`Distance::NanEuclidean`].
     pub fn new(donors: &(impl Rows + ?Sized), params: KnnParams) -> Result<Self> {
-        searchable(donors, &params.distance(Distance::NanEuclidean)).map(Self)
+        searching(donors, "imputer", &params.distance(Distance::NanEuclidean)).map(Self)
     }
 
     /// See [`Model::impute`].
     pub fn fill(&self, rows: &(impl Rows + ?Sized)) -> Result<Table> {
         self.0.impute(&rows.to_table()?, &())
+    }
+
+    /// The model underneath.
+    pub fn model(&self) -> &Model {
+        &self.0
     }
 }

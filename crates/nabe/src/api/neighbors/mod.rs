@@ -1,4 +1,5 @@
-//! Other uses of neighbours than the vote of the k nearest.
+//! Typed models beyond classification and regression by the k nearest rows. Each has a `model`,
+//! which can be saved.
 //!
 //! | To | Use |
 //! |---|---|
@@ -21,48 +22,42 @@ pub use components::NeighborhoodComponents;
 pub use density::KernelDensity;
 pub use imputer::Imputer;
 pub use mixture::{GaussianMixture, MixtureSettings};
+pub use nabe_models::families::density::{Kernel, Smoothing};
+pub use nabe_models::families::mixture::{CovarianceType, MixtureParameters};
+#[doc(hidden)]
+pub use nabe_models::families::outlier_factor::{Reachability, threshold};
 pub use outlier_factor::LocalOutlierFactor;
 
-pub use nabe_models::families::bayes::{CovarianceType, MixtureParameters};
-pub use nabe_models::families::density::{Kernel, Smoothing};
-#[doc(hidden)]
-pub use nabe_models::families::knn::{NeighborLists, Reachability};
+use nabe_core::table::{Cells, Column, Labels, Table};
 
-use nabe_core::features::{Encoder, Field, Points};
-use nabe_core::table::Table;
+use crate::{Dataset, Error, KnnParams, Model, Result, Roles, Rows, Settings, Task};
 
-use crate::{Dataset, Error, KnnParams, Model, Result, Roles, Rows, Settings};
-
-/// A model that only holds these rows for search.
-fn searchable(rows: &(impl Rows + ?Sized), params: &KnnParams) -> Result<Model> {
-    let roles = Roles::without_target();
-    Model::fit(&Dataset::new(rows.to_table()?, &roles)?, &params.spec()?, &Settings::default(), &())
+fn fit(data: &Dataset, spec: &str, settings: &Settings) -> Result<Model> {
+    Model::fit(data, &spec.parse()?, settings, &())
 }
 
-/// A table's columns as they come, and the encoder for later rows.
-fn encoded(table: &Table) -> Result<(Encoder, Points)> {
-    table.columns().iter().try_for_each(nabe_core::features::refuse_infinite)?;
-    let fields = table.columns().iter().map(|column| Field::new(column, true)).collect();
-    let mut encoder = Encoder::new(fields, Vec::new(), true);
-    let points = encoder.learn(table)?;
-    Ok((encoder, points))
+/// A model of the family `name` that searches these rows as `params` say.
+fn searching(rows: &(impl Rows + ?Sized), name: &str, params: &KnnParams) -> Result<Model> {
+    let data = Dataset::new(rows.to_table()?, &Roles::without_target())?;
+    fit(&data, &params.spec()?.to_string().replacen("knn", name, 1), &Settings::default())
 }
 
-/// Rows that are all dense numbers or all sparse ones.
-fn numbers(table: &Table) -> Result<Points> {
-    let points = encoded(table)?.1;
-    if points.category_columns > 0 || (points.sparse.is_some() && points.numbers.width() > 0) {
-        return Err(Error::Shape(
-            "these rows must be all numbers; give categories as indicators".into(),
-        ));
-    }
-    Ok(points)
+/// `classes` numbers each row's class from 0.
+fn labelled(table: Table, classes: &[usize]) -> Result<Dataset> {
+    let count =
+        classes.iter().max().filter(|&&last| last < table.rows() && classes.len() == table.rows());
+    let refusal =
+        || Error::Shape(format!("{} rows need as many classes, numbered from 0", table.rows()));
+    let names = (0..=*count.ok_or_else(refusal)?).map(|class| class.to_string()).collect();
+    let labels = Labels::new(names, classes.iter().map(|&class| class as u32).collect())?;
+    let mut roles = Roles::with_target("(class)");
+    (roles.as_given, roles.task) = (true, Some(Task::Classification));
+    let mut columns = table.into_columns();
+    columns.push(Column::new("(class)", Cells::Categories(labels)));
+    Dataset::new(Table::new(columns)?, &roles)
 }
 
-/// The number of classes, given each row's position among them.
-fn class_count(classes: &[usize], rows: usize) -> Result<usize> {
-    match classes.iter().max() {
-        Some(&last) if classes.len() == rows && last < rows => Ok(last + 1),
-        _ => Err(Error::Shape(format!("{rows} rows need as many classes, numbered from 0"))),
-    }
+/// The values of one of a model's arrays.
+fn array(model: &Model, name: &str) -> Result<Vec<f64>> {
+    Ok(model.arrays("")?.get(name).map_or_else(Vec::new, |array| array.1.to_vec()))
 }

@@ -1,9 +1,7 @@
 //! Scoring rows by how much sparser it is around them than around their neighbours.
 
-use nabe_core::monitor::CancelOnly;
-
-use super::{Reachability, searchable};
-use crate::{KnnParams, Model, Progress, Result, Rows};
+use super::{array, searching};
+use crate::{KnnParams, Model, Result, Rows};
 
 /// Local outlier factors. About 1 is ordinary, and more is stranger. Repeated rows leave them
 /// finite, since a row with k copies measures its k-distance to the rows beyond those.
@@ -19,29 +17,14 @@ use crate::{KnnParams, Model, Progress, Result, Rows};
 #[derive(Debug)]
 pub struct LocalOutlierFactor {
     model: Model,
-    reachability: Reachability,
     factors: Vec<f64>,
 }
 
 impl LocalOutlierFactor {
-    /// Takes k, the distance and the scaling from `params`. There must be more rows than k.
+    /// Takes k, the distance and the scaling from `params`.
     pub fn new(rows: &(impl Rows + ?Sized), params: &KnnParams) -> Result<Self> {
-        let model = searchable(rows, params)?;
-        let (reachability, factors) = Self::measure(&model, model.knn()?.k, &())?;
-        Ok(Self { model, reachability, factors })
-    }
-
-    /// The densities and the factors of a model's training rows.
-    #[doc(hidden)]
-    pub fn measure(
-        model: &Model,
-        k: usize,
-        progress: &dyn Progress,
-    ) -> Result<(Reachability, Vec<f64>)> {
-        let (reachability, lists) =
-            model.knn()?.neighbor_index.reachability(k, &CancelOnly(&progress))?;
-        let factors = reachability.factors(&lists);
-        model.intact(Ok((reachability, factors)))
+        let model = searching(rows, "outlier-factor", params)?;
+        Ok(Self { factors: array(&model, "factors")?, model })
     }
 
     /// Each training row's factor among the others.
@@ -51,7 +34,11 @@ impl LocalOutlierFactor {
 
     /// The factors of new rows.
     pub fn score(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
-        let found = self.model.neighbors(&rows.to_table()?, self.reachability.k, &())?;
-        Ok(self.reachability.factors(&(found.rows, found.distances)))
+        self.model.score_rows(&rows.to_table()?, &())
+    }
+
+    /// The model underneath.
+    pub fn model(&self) -> &Model {
+        &self.model
     }
 }

@@ -11,9 +11,9 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 use strum::{Display, EnumString};
 
-use super::missing::has_missing;
-use super::mixture::{expected_moments, moments};
-use super::normals::{Block, Covariances, Normals};
+use crate::families::bayes::missing::has_missing;
+use crate::families::bayes::mixture::{expected_moments, moments};
+use crate::families::bayes::normals::{Block, Covariances, Normals};
 
 /// Rows whose responsibilities are held at once by a thread.
 const BLOCK: usize = 1024;
@@ -23,7 +23,7 @@ const MIN_WEIGHT: f64 = 10.0 * f64::EPSILON;
 const PSEUDO_COUNT: f64 = 0.01;
 
 /// The form of a mixture's covariances.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CovarianceType {
@@ -71,7 +71,7 @@ pub struct MixtureRows<'a> {
 }
 
 impl CovarianceType {
-    fn is_full(self) -> bool {
+    pub(super) fn is_full(self) -> bool {
         matches!(self, Self::Full | Self::Tied)
     }
 }
@@ -140,8 +140,7 @@ impl MixtureParameters {
         if width == 0 { Ok(()) } else { normals.add(Block { cells, width }, logs, progress) }
     }
 
-    #[doc(hidden)]
-    pub fn log_joint(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+    pub(super) fn log_terms(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let (normals, count) = (self.normals(points, progress)?, self.weights.len());
         memory::require(8.0 * points.rows() as f64 * count as f64, || {
             (

@@ -2,27 +2,19 @@
 //!
 //! A row with k or more copies has its k-th neighbour at distance 0, and so an infinite density
 //! that makes an outlier of everything near it. Here its k-distance is taken among the rows that
-//! are not its copies, where rows that differ only by rounding are copies too. Other rows are as Breunig et al. (2000) define them.
+//! are not its copies, where rows that differ only by rounding are copies too. Other rows are
+//! as Breunig et al. (2000) define them.
 
-use nabe_core::features::Points;
-use nabe_core::monitor::Monitor;
-use nabe_core::{Error, Result, memory};
-use nabe_search::{SearchResult, Selection};
+use nabe_core::table::Arrays;
+use nabe_core::{Error, Result};
 
-use super::NeighborIndex;
+use crate::families::knn::{NeighborLists, Search};
 
 /// The most neighbours that one search for rows beyond a set of copies lists.
 const MAX_LISTED: usize = 1 << 22;
 
-/// Rows and their distances: equally many for each query, nearest first.
-pub type NeighborLists = (Vec<usize>, Vec<f64>);
-
-/// Gives that many nearest training rows of some of the training rows, themselves included.
-pub type SelfSearch<'a> = &'a mut dyn FnMut(&[usize], usize) -> Result<NeighborLists>;
-
 /// The density around each training row.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Reachability {
     /// The neighbours that each row has.
     pub k: usize,
@@ -33,8 +25,8 @@ pub struct Reachability {
 }
 
 impl Reachability {
-    /// Also gives each row's neighbours, apart from itself.
-    pub fn new(rows: usize, k: usize, search: SelfSearch) -> Result<(Self, NeighborLists)> {
+    /// `search` lists training rows among themselves. Also gives each row's neighbours, apart from itself.
+    pub fn new(rows: usize, k: usize, search: Search) -> Result<(Self, NeighborLists)> {
         if k == 0 || k >= rows {
             return Err(Error::Setting(format!(
                 "an outlier factor needs k from 1, and more rows than k, but k is {k} with {rows} rows"
@@ -75,6 +67,15 @@ impl Reachability {
         Ok((reachability, lists))
     }
 
+    /// With the training rows' factors, and the one above which a row is an outlier.
+    pub fn arrays(&self, factors: &[f64], threshold: f64) -> Arrays {
+        Arrays::default()
+            .with("k_distances", &[factors.len()], self.k_distances.clone())
+            .with("mean_distances", &[factors.len()], self.mean_distances.clone())
+            .with("factors", &[factors.len()], factors.to_vec())
+            .with("threshold", &[], vec![threshold])
+    }
+
     fn mean_distances_of(&self, (rows, distances): &NeighborLists) -> impl Iterator<Item = f64> {
         let lists = rows.chunks_exact(self.k).zip(distances.chunks_exact(self.k));
         lists.map(|(rows, distances)| {
@@ -93,13 +94,6 @@ impl Reachability {
         };
         self.mean_distances_of(lists).zip(lists.0.chunks_exact(self.k)).map(factor).collect()
     }
-
-    /// As `new`, with each row's outlier factor in place of its neighbours.
-    pub fn with_factors(rows: usize, k: usize, search: SelfSearch) -> Result<(Self, Vec<f64>)> {
-        let (reachability, lists) = Self::new(rows, k, search)?;
-        let factors = reachability.factors(&lists);
-        Ok((reachability, factors))
-    }
 }
 
 /// Replaces each k-distance of up to `rounding` by one among the rows that are further.
@@ -107,7 +101,7 @@ fn skip_copies(
     k_distances: &mut [f64],
     first_copy: &dyn Fn(usize) -> usize,
     (k, rounding): (usize, f64),
-    search: SelfSearch,
+    search: Search,
 ) -> Result<()> {
     let repeated =
         Vec::from_iter((0..k_distances.len()).filter(|&row| k_distances[row] <= rounding));
@@ -120,7 +114,7 @@ fn skip_copies(
 }
 
 /// The distance up to which two rows differ only by rounding.
-fn rounding_error(k_distances: &[f64], search: SelfSearch) -> Result<f64> {
+fn rounding_error(k_distances: &[f64], search: Search) -> Result<f64> {
     /// Far above the error of a few sums of doubles, and far below any measurement's precision.
     const RELATIVE: f64 = 1e-12;
     let (rows, largest) = (k_distances.len(), k_distances.iter().copied().fold(0.0, f64::max));
@@ -139,7 +133,7 @@ fn k_distances_beyond_copies(
     mut pending: Vec<usize>,
     rows: usize,
     (k, rounding): (usize, f64),
-    search: SelfSearch,
+    search: Search,
 ) -> Result<Vec<f64>> {
     let (mut beyond, mut count) = (vec![0.0; rows], k + 1);
     while !pending.is_empty() {
@@ -158,44 +152,4 @@ fn k_distances_beyond_copies(
         }
     }
     Ok(beyond)
-}
-
-impl NeighborIndex {
-    /// Each query's `count` nearest rows, as positions among those that are kept.
-    pub fn lists(
-        &self,
-        queries: &Points,
-        count: usize,
-        progress: &dyn Monitor,
-    ) -> Result<NeighborLists> {
-        memory::require(queries.rows() as f64 * count as f64 * 16.0, || {
-            (
-                format!("listing {count} neighbours of {} rows", queries.rows()),
-                "ask for a smaller k".to_owned().into(),
-            )
-        })?;
-        let (mut rows, mut distances) =
-            (vec![0; queries.rows() * count], vec![0.0; queries.rows() * count]);
-        let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
-            for (at, hit) in found.rows(count).iter().enumerate() {
-                (rows[at], distances[at]) = (hit.row as usize, hit.distance);
-            }
-        };
-        let slots = rows.chunks_exact_mut(count).zip(distances.chunks_exact_mut(count)).collect();
-        self.index.search(queries, Selection::Nearest(count), None, slots, &write, progress)?;
-        Ok((rows, distances))
-    }
-
-    /// Of the training rows, with each one's neighbours.
-    pub fn reachability(
-        &self,
-        k: usize,
-        progress: &dyn Monitor,
-    ) -> Result<(Reachability, NeighborLists)> {
-        let all = &self.rows.points;
-        Reachability::new(all.rows(), k, &mut |rows, count| {
-            let queries = if rows.len() == all.rows() { all.clone() } else { all.select(rows) };
-            self.lists(&self.preprocessor.apply(&queries), count, progress)
-        })
-    }
 }

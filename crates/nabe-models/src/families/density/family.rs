@@ -1,0 +1,151 @@
+//! How `kernel-density` is read, fitted, built and asked.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nabe_core::features::{Layout, Points};
+use nabe_core::monitor::Monitor;
+use nabe_core::table::Arrays;
+use nabe_core::{Error, Result};
+use nabe_search::distance::Input;
+
+use super::{Density, Smoothing};
+use crate::data::Examples;
+use crate::families::knn::{Knn, KnnSpec, NeighborIndex, Weights};
+use crate::family::{Estimator, Family, FitContext, Keys, Properties, Targets, TrainingInfo};
+use crate::inspection::{Inspection, Names};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DensitySpec {
+    /// A bandwidth of 0 is tuned.
+    smoothing: Smoothing,
+    search: KnnSpec,
+}
+
+pub struct DensityEstimate {
+    knn: Knn,
+    pub density: Arc<Density>,
+    smoothing: Smoothing,
+}
+
+impl fmt::Display for DensitySpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Smoothing { kernel, bandwidth, absolute_tolerance, relative_tolerance } =
+            self.smoothing;
+        let mut spec = self.search.writer("kernel-density", f);
+        spec.stated("kernel", Some(kernel))
+            .stated("bandwidth", (bandwidth > 0.0).then_some(bandwidth));
+        spec.stated("atol", Some(absolute_tolerance))
+            .stated("rtol", Some(relative_tolerance))
+            .finish(f)
+    }
+}
+
+impl Family for DensitySpec {
+    const NAMES: &'static [&'static str] = &["kernel-density"];
+    type Learned = ();
+    type Stored = ();
+
+    fn read(name: &str, keys: &mut Keys) -> Result<Self> {
+        keys.is_auto("bandwidth");
+        let bandwidth =
+            keys.number("bandwidth", "auto or above 0", |it| it > 0.0 && it.is_finite())?;
+        let smoothing = Smoothing {
+            kernel: keys.word("kernel")?.unwrap_or_default(),
+            bandwidth: bandwidth.unwrap_or(0.0),
+            absolute_tolerance: keys.non_negative("atol")?.unwrap_or(0.0),
+            relative_tolerance: keys.non_negative("rtol")?.unwrap_or(0.0),
+        };
+        Ok(Self { smoothing, search: KnnSpec::of_search(name, keys, None, Weights::Uniform)? })
+    }
+
+    fn file_defaults(name: &str, spec: &str) -> Vec<&'static str> {
+        KnnSpec::file_defaults(name, spec)
+    }
+
+    fn properties(self) -> Properties {
+        Properties { targets: Targets::Unused, has_coverage: false, ..self.search.properties() }
+    }
+
+    fn check_rows(
+        self,
+        layout: &Layout,
+        points: &Points,
+        origin: &dyn Fn(usize) -> usize,
+    ) -> Result<()> {
+        self.search.check_rows(layout, points, origin)
+    }
+
+    fn fit(mut self, examples: &Examples, context: FitContext) -> Result<(Self, ())> {
+        if self.smoothing.bandwidth == 0.0 {
+            let (totals, progress) = (examples.totals(), context.progress);
+            let knn = Knn::new(&self.search, &[], TrainingInfo::of(examples, &totals), progress)?;
+            let density = Density::of(&knn, examples.weights.as_deref(), progress)?;
+            self.smoothing.bandwidth = density.best_bandwidth(self.smoothing.kernel, progress)?;
+        }
+        Ok((self, ()))
+    }
+
+    fn build(
+        self,
+        (): &Self::Learned,
+        training: TrainingInfo,
+        progress: &dyn Monitor,
+    ) -> Result<Box<dyn Estimator>> {
+        let knn = Knn::new(&self.search, &[], training, progress)?;
+        let density = Density::of(&knn, training.rows()?.weights.as_deref(), progress)?.into();
+        Ok(Box::new(DensityEstimate { knn, density, smoothing: self.smoothing }))
+    }
+
+    fn arrays(self, (): &(), _: &dyn Estimator, training: TrainingInfo, _: &str) -> Result<Arrays> {
+        let (rows, numbers) = (training.rows()?, &training.rows()?.points.numbers);
+        let cells = numbers.block(0..rows.rows(), &mut Vec::new()).to_vec();
+        Ok(rows.targets_and_weights().with("rows", &[rows.rows(), numbers.width()], cells))
+    }
+}
+
+impl Density {
+    /// Of the rows of a k-NN, under its distance.
+    pub fn of(knn: &Knn, weights: Option<&[f64]>, progress: &dyn Monitor) -> Result<Self> {
+        let NeighborIndex { preprocessor, rows, .. } = &knn.neighbor_index;
+        if preprocessor.metric.distance.input() == Input::Distances {
+            return Err(Error::unsupported("this model", "give a density", "it has no columns"));
+        }
+        Self::new(
+            (&preprocessor.apply(&rows.points), &preprocessor.metric),
+            &rows.layout,
+            weights,
+            progress,
+        )
+    }
+
+    /// The log density at each point, where `knn` is the one that this was made of.
+    pub fn score(
+        &self,
+        knn: &Knn,
+        points: &Points,
+        smoothing: Smoothing,
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let preprocessor = &knn.neighbor_index.preprocessor;
+        let queries = match preprocessor.keeps_columns_apart() && points.sparse.is_none() {
+            true => preprocessor.apply_with_missing(points, false),
+            false => preprocessor.apply(points),
+        };
+        self.log_densities(&queries, smoothing, progress)
+    }
+}
+
+impl Estimator for DensityEstimate {
+    fn score_rows(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
+        self.density.score(&self.knn, points, self.smoothing, progress)
+    }
+
+    fn describe(&self, names: &Names, into: &mut Inspection) {
+        self.knn.describe(names, into);
+    }
+
+    fn knn(&self) -> Option<&Knn> {
+        Some(&self.knn)
+    }
+}

@@ -1,0 +1,23 @@
+//! Judging new rows against those of an `outlier-factor` model.
+
+use nabe_core::table::Table;
+use nabe_models::families::outlier_factor::OutlierFactor;
+
+use super::Model;
+use crate::{Error, Outlier, Progress, Result};
+
+impl Model {
+    /// Every row of the table, the strangest first, by its outlier factor among the training rows.
+    pub fn outliers(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<Outlier>> {
+        let Some(model) = self.estimator(&progress)?.downcast::<OutlierFactor>() else {
+            return Err(Error::unsupported(
+                self.spec(),
+                "find outliers",
+                "that takes outlier-factor",
+            ));
+        };
+        let found = self.guarded(|| model.judge(&self.encode(table)?, None, &progress))?;
+        let rows = (0..).zip(found).collect();
+        Ok(Outlier::ranked(rows, (&self.state.encoder, &self.layout), &[]))
+    }
+}
