@@ -42,7 +42,7 @@ def test_intervals_and_sets_hold_the_truth_and_are_saved(family, sales, tmp_path
 def test_a_coverage_that_cannot_be_kept_is_refused(sales):
     x, y = sales
     model = nabe.AdditiveRegressor().fit(x[:30], y[:30])
-    with pytest.raises(ValueError, match="needs 99 held-out rows"):
+    with pytest.raises(ValueError, match="needs 99 independent held-out rows"):
         model.predict_interval(x, coverage=0.99)
     with pytest.raises(ValueError, match="between 0 and 1"):
         model.predict_interval(x, coverage=90)

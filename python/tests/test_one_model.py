@@ -74,11 +74,23 @@ def test_categories_and_missing_cells_survive_a_file(name, method, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["BernoulliNB", "ComplementNB", "MultinomialNB"])
+@pytest.mark.parametrize("name", ["ComplementNB", "MultinomialNB"])
 def test_an_alpha_for_each_feature_is_saved(name, tmp_path):
-    stated = {"alpha": np.array([0.1, 1, 30])} | ({"binarize": 2} if name == "BernoulliNB" else {})
-    ours, theirs = (getattr(it, name)(**stated).fit(ROWS, VALUES > 0) for it in (nabe, naive_bayes))
+    alpha = np.array([0.1, 1, 30])
+    ours, theirs = (
+        getattr(it, name)(alpha=alpha).fit(ROWS, VALUES > 0) for it in (nabe, naive_bayes)
+    )
     assert_allclose(reloaded(ours, tmp_path).predict_proba(QUERIES), theirs.predict_proba(QUERIES))
+
+
+def test_bernoullis_threshold_and_alphas_are_saved(tmp_path):
+    """scikit-learn's own class fails on an alpha for each feature, so this uses the formula."""
+    alpha, y = np.array([0.1, 1, 30]), VALUES > 0
+    model = reloaded(nabe.BernoulliNB(alpha=alpha, binarize=2).fit(ROWS, y), tmp_path)
+    yes = [((ROWS[it] > 2).sum(axis=0) + alpha) / (it.sum() + 2 * alpha) for it in (~y, y)]
+    joint = np.transpose([np.where(QUERIES > 2, it, 1 - it).prod(axis=1) for it in yes])
+    joint *= np.bincount(y)
+    assert_allclose(model.predict_proba(QUERIES), joint / joint.sum(axis=1, keepdims=True))
 
 
 @pytest.mark.parametrize(

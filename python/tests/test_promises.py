@@ -59,14 +59,17 @@ def test_groups_are_values_or_a_column():
 
 
 def test_an_order_is_values_or_a_column():
-    y = np.random.default_rng(0).normal(size=400).cumsum()
     X, later = pd.DataFrame({"step": np.arange(400.0)}), pd.DataFrame({"step": [410.0, 700.0]})
-    widths = [
-        np.diff(nabe.AdditiveRegressor().fit(X, y, order=order).predict_interval(later)).ravel()
-        for order in (None, "step", X["step"])
-    ]
-    assert widths[1][1] > widths[1][0] > 2 * widths[0][0]
-    np.testing.assert_array_equal(widths[1], widths[2])
+
+    def widths(order):
+        """Over several walks, since one may happen to stay flat."""
+        walks = np.random.default_rng(0).normal(size=(9, 400)).cumsum(axis=1)
+        fits = (nabe.AdditiveRegressor().fit(X, y, order=order) for y in walks)
+        return np.median([np.diff(it.predict_interval(later)).ravel() for it in fits], axis=0)
+
+    near, far = widths("step")
+    assert far > near > 2 * widths(None)[0]
+    assert widths(X["step"]).tolist() == [near, far]
 
 
 @pytest.mark.parametrize("form", [pd.Series, pd.Index, np.array, list])

@@ -128,7 +128,7 @@ fn rounding_error(k_distances: &[f64], search: Search) -> Result<f64> {
 
 /// By row, for those in `pending`. Where the copies outnumber all other rows, those are rare and
 /// must stand out, so the k-distance is that of a nearer one. With fewer than k, it shrinks by
-/// their fraction of k as well.
+/// their ratio to the copies as well.
 fn k_distances_beyond_copies(
     mut pending: Vec<usize>,
     rows: usize,
@@ -144,7 +144,8 @@ fn k_distances_beyond_copies(
                 let others = rows - copies;
                 let rank = (k * others).div_ceil(copies.max(others)).min(others);
                 match list.get(copies + rank.max(1) - 1) {
-                    Some(distance) => beyond[row] = distance * (others as f64 / k as f64).min(1.0),
+                    Some(distance) if others >= k => beyond[row] = *distance,
+                    Some(distance) => beyond[row] = distance * (others as f64 / copies as f64),
                     None if count < rows => pending.push(row),
                     None => {}
                 }
