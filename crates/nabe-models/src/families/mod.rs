@@ -14,15 +14,12 @@ pub mod nca;
 pub mod outlier_factor;
 pub mod radius;
 
-use nabe_core::features::{Layout, Points, Renumbering, TokenizerOptions};
-use nabe_core::monitor::Monitor;
+use nabe_core::features::TokenizerOptions;
 use nabe_core::store::{Opened, Sections, Stored};
-use nabe_core::table::Arrays;
-use nabe_core::{Error, Result};
 
-use crate::data::{DecisionRule, Examples, Metric, Objective};
-use crate::family::{Estimator, Family, FitContext, Targets, TrainingInfo, registry};
-use crate::inspection::{Inspection, Names};
+use crate::data::{DecisionRule, Metric, Objective};
+use crate::family::prelude::*;
+use crate::family::registry;
 
 // `compare` runs them in this order, so that between equal scores the simpler model leads.
 registry! {
@@ -64,13 +61,8 @@ impl Params {
 }
 
 impl Fitted {
-    /// Builds on the training rows and predicts others, as a fold does.
-    pub fn predict_from(
-        &self,
-        train: &Examples,
-        queries: &Points,
-        context: FitContext,
-    ) -> Result<Vec<f64>> {
+    /// Builds on the training rows of a fold.
+    pub fn built_on(&self, train: &Examples, context: FitContext) -> Built {
         let totals = train.totals();
         let prior_ratios = context.objective.prior_ratios(&totals);
         let training = TrainingInfo {
@@ -78,7 +70,16 @@ impl Fitted {
             seed: context.seed,
             ..TrainingInfo::of(train, &totals)
         };
-        self.build(training, context.progress)?.predict(queries, context.progress)
+        self.build(training, context.progress)
+    }
+
+    pub fn predict_from(
+        &self,
+        train: &Examples,
+        queries: &Points,
+        context: FitContext,
+    ) -> Result<Vec<f64>> {
+        self.built_on(train, context)?.predict(queries, context.progress)
     }
 
     /// This model, or the members of a blend.

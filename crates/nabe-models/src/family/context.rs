@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::Prebuilt;
-use crate::data::{Examples, Objective};
+use crate::data::{Examples, Objective, Settings};
 use crate::families::knn::TrainingStats;
 
 /// The objective, seed and limits of one fit.
@@ -24,6 +24,11 @@ pub struct FitContext<'a> {
 impl<'a> FitContext<'a> {
     pub fn new(objective: &'a Objective, seed: u64, progress: &'a dyn Monitor) -> Self {
         Self { objective, seed, deadline: None, progress }
+    }
+
+    /// With the seed and the time limit of these settings.
+    pub fn under(settings: &Settings, objective: &'a Objective, progress: &'a dyn Monitor) -> Self {
+        Self::new(objective, settings.seed, progress).within(settings.time_limit)
     }
 
     pub fn within(self, limit: Option<Duration>) -> Self {

@@ -123,6 +123,10 @@ impl SpecWriter {
         self
     }
 
+    pub fn always(&mut self, key: &str, value: impl Display) -> &mut Self {
+        self.stated(key, Some(value))
+    }
+
     pub fn changed<T: Display + PartialEq>(
         &mut self,
         key: &str,

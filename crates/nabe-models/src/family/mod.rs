@@ -7,17 +7,20 @@ mod context;
 mod estimator;
 mod keys;
 mod prebuilt;
+pub mod prelude;
 mod registry;
 pub mod stored;
 mod stored_spec;
 
+use std::any::Any;
 use std::fmt::{Debug, Display};
 
-use nabe_core::features::{Layout, Points, Renumbering, TokenizerOptions};
+use nabe_core::Result;
+use nabe_core::features::{Layout, Renumbering, TokenizerOptions};
 use nabe_core::monitor::Monitor;
 use nabe_core::store::Stored;
 use nabe_core::table::Arrays;
-use nabe_core::{Error, Result};
+use nabe_search::distance::Distance;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,6 +34,9 @@ pub use stored_spec::{StoredSpec, value_in};
 use crate::data::Examples;
 use crate::families::additive::Additive;
 use crate::inspection::{Inspection, Names};
+
+/// What [`Family::build`] gives.
+pub type Built = Result<Box<dyn Estimator>>;
 
 /// The targets that a model can learn from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +65,8 @@ pub struct Properties {
     pub has_coverage: bool,
     /// The kinds of term that text must be split into.
     pub tokens: TokenizerOptions,
+    /// The distance that must be able to measure its rows.
+    pub distance: Distance,
 }
 
 impl Properties {
@@ -72,7 +80,8 @@ impl Properties {
 pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// The names that a spec of this family may start with.
     const NAMES: &'static [&'static str];
-    type Learned: Clone + Debug + Send + Sync;
+    /// If these are [`Arrays`], they are shown, handed out and assigned with no further code.
+    type Learned: Any + Clone + Debug + Send + Sync;
     /// The frozen form of [`Self::Learned`] in a model file.
     type Stored: Stored<Self::Learned> + Serialize + DeserializeOwned;
 
@@ -92,11 +101,6 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Refuses rows that it cannot measure. `origin` gives a row's position in its table.
-    fn check_rows(self, _: &Layout, _: &Points, _origin: &dyn Fn(usize) -> usize) -> Result<()> {
-        Ok(())
-    }
-
     /// Returns the parameters with everything that was tuned stated, and what was learned.
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Self::Learned)>;
 
@@ -107,25 +111,29 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
         learned: &Self::Learned,
         training: TrainingInfo,
         progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>>;
+    ) -> Built;
 
-    /// Writes what [`Estimator::describe`] cannot, because only the learned data has it.
-    fn describe(_learned: &Self::Learned, _: &dyn Estimator, _: &Names, _into: &mut Inspection) {}
+    /// Writes what [`Estimator::describe`] does not: any k-NN's distance, and the learned data.
+    fn describe(
+        learned: &Self::Learned,
+        built: &dyn Estimator,
+        names: &Names,
+        into: &mut Inspection,
+    ) {
+        built.knn().inspect(|knn| knn.describe_distance(names, into));
+        (learned as &dyn Any).downcast_ref().inspect(|arrays| into.show(arrays));
+    }
 
     /// What it learned, for a program. Arrays that are dear to work out come in named groups.
     fn arrays(
         self,
-        _learned: &Self::Learned,
+        learned: &Self::Learned,
         _: &dyn Estimator,
-        _: TrainingInfo,
+        training: TrainingInfo,
         _group: &str,
     ) -> Result<Arrays> {
-        Ok(Arrays::default())
-    }
-
-    /// Replaces learned parameters by those of the same name in [`Self::arrays`].
-    fn assign(self, _learned: &mut Self::Learned, _: &Arrays, _: &Layout) -> Result<()> {
-        Err(Error::unsupported(self, "take assigned parameters", "it learns them from its rows"))
+        let of_rows = || training.rows.map(Examples::targets_and_weights);
+        Ok((learned as &dyn Any).downcast_ref().cloned().or_else(of_rows).unwrap_or_default())
     }
 
     /// What these rows alone add to a model, with every setting, cut point and weight kept.

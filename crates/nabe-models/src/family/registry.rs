@@ -85,17 +85,6 @@ macro_rules! registry {
                 }
             }
 
-            pub fn check_rows(
-                self,
-                layout: &Layout,
-                points: &Points,
-                origin: &dyn Fn(usize) -> usize,
-            ) -> Result<()> {
-                match self {
-                    $(Self::$variant(it) => it.check_rows(layout, points, origin),)*
-                }
-            }
-
             pub fn fit(self, examples: &Examples, context: FitContext) -> Result<Fitted> {
                 self.check_task(examples.layout.classes)?;
                 context.progress.check()?;
@@ -114,11 +103,7 @@ macro_rules! registry {
                 }
             }
 
-            pub fn build(
-                &self,
-                training: TrainingInfo,
-                progress: &dyn Monitor,
-            ) -> Result<Box<dyn Estimator>> {
+            pub fn build(&self, training: TrainingInfo, progress: &dyn Monitor) -> Built {
                 self.params().check_task(training.layout.classes)?;
                 match self {
                     $(Self::$variant(it, learned) => it.build(learned, training, progress),)*
@@ -140,10 +125,14 @@ macro_rules! registry {
                 }
             }
 
-            pub fn assign(&mut self, arrays: &Arrays, layout: &Layout) -> Result<()> {
-                match self {
-                    $(Self::$variant(it, learned) => it.assign(learned, arrays, layout),)*
-                }
+            /// Replaces learned arrays by those of the same name.
+            pub fn assign(&mut self, given: &Arrays) -> Result<()> {
+                let refusal =
+                    Error::unsupported(self.params(), "take assigned parameters", "it learns them from its rows");
+                let learned: &mut dyn std::any::Any = match self {
+                    $(Self::$variant(_, learned) => learned,)*
+                };
+                learned.downcast_mut::<Arrays>().map(|arrays| arrays.extend(given)).ok_or(refusal)
             }
 
             pub fn learn_more(&self, examples: &Examples, context: FitContext) -> Result<Self> {

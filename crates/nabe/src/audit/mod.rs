@@ -62,8 +62,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     let (prepared, twins) =
         data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?;
     let Prepared { examples, encoder, objective } = &prepared;
-    let context =
-        FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
+    let context = FitContext::under(settings, objective, &cancel_only);
     let (names, sample) = (
         Names::new(encoder, &examples.layout, data.classes()),
         examples.sample(MAX_ROWS, settings.seed),

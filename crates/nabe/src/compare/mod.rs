@@ -96,8 +96,7 @@ pub fn compare_external(
     let tokens = if specs.is_empty() { Params::AUTO.tokens() } else { all_tokens };
     let (prepared, twins) = data.prepare_for_folds(tokens, settings, &cancel_only)?;
     let Prepared { examples, objective, .. } = &prepared;
-    let context =
-        FitContext::new(objective, settings.seed, &cancel_only).within(settings.time_limit);
+    let context = FitContext::under(settings, objective, &cancel_only);
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
     let test_set = match test {
         Some(table) => {

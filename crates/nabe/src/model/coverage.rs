@@ -139,13 +139,8 @@ impl Model {
         rows.layout.require_outputs(3 * rows.rows())?;
         let of_fold = |fold: &Fold| {
             let train = rows.select(&fold.train);
-            let (learned, totals) = (self.refitted(&train, rows.rows(), context)?, train.totals());
-            let ratios = context.objective.prior_ratios(&totals);
-            let training = TrainingInfo {
-                prior_ratios: ratios.as_deref(),
-                ..TrainingInfo::of(&train, &totals)
-            };
-            let estimator = learned.build(training, context.progress)?;
+            let estimator =
+                self.refitted(&train, rows.rows(), context)?.built_on(&train, context)?;
             estimator.predict_graded(&rows.points.select(&fold.test), context.progress)
         };
         let outputs: Result<Vec<_>> = match rows.is_small() {

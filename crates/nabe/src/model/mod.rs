@@ -93,8 +93,7 @@ impl Model {
         points.numbers.check_loan(false)?;
         spec.params.check_rows(layout, points, &|row| origins[row])?;
         let cancel_only = CancelOnly(&progress);
-        let context =
-            FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+        let context = FitContext::under(settings, &objective, &cancel_only);
         if spec.params.properties().needs_twins {
             examples = examples.with_twins(&cancel_only)?;
         }
@@ -307,7 +306,7 @@ impl Model {
     /// The model with some of its [`arrays`](Self::arrays) replaced, where its family allows that.
     pub fn assigned(&self, arrays: &Arrays) -> Result<Self> {
         let mut state = self.state_to_change()?;
-        state.learned.assign(arrays, &self.layout)?;
+        state.learned.assign(arrays)?;
         Ok(Self::build(state, &())?.descended_from(self))
     }
 

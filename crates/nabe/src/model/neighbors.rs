@@ -105,16 +105,16 @@ impl Model {
         k: usize,
         progress: &dyn Progress,
     ) -> Result<Neighbors> {
-        self.guarded(|| self.nearest(table.into(), k, progress))
+        self.estimator(&progress)?;
+        self.guarded(|| self.nearest(table.into(), k, &progress))
     }
 
     fn nearest(
         &self,
         table: Option<&Table>,
         k: usize,
-        progress: &dyn Progress,
+        progress: &dyn Monitor,
     ) -> Result<Neighbors> {
-        self.estimator(&progress)?;
         let neighbor_index = &self.knn()?.neighbor_index;
         if k == 0 {
             return Err(Error::Setting("k is 1 or more, not 0".into()));
@@ -132,10 +132,8 @@ impl Model {
             .filter(|origins| origins.last() != Some(&(origins.len() - 1)));
         let write = |_, found: SearchResult, (rows, distances): (&mut [usize], &mut [f64])| {
             for ((hit, row), distance) in found.rows(k).iter().zip(rows).zip(distances) {
-                (*row, *distance) = (
-                    origins.map_or(hit.row as usize, |origins| origins[hit.row as usize]),
-                    hit.distance,
-                );
+                *row = origins.map_or(hit.row as usize, |origins| origins[hit.row as usize]);
+                *distance = hit.distance;
             }
         };
         let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
@@ -145,7 +143,7 @@ impl Model {
             None,
             slots,
             &write,
-            &progress,
+            progress,
         )?;
         let starts = (0..=queries.rows()).map(|query| query * k).collect();
         Ok(Neighbors { starts, rows, distances })
@@ -188,14 +186,8 @@ impl Model {
                 failure.get_or_init(|| error);
             }
         };
-        neighbor_index.index.search(
-            &queries,
-            Selection::Within(radius),
-            None,
-            lists.iter_mut().collect(),
-            &keep,
-            &progress,
-        )?;
+        let (within, slots) = (Selection::Within(radius), lists.iter_mut().collect());
+        neighbor_index.index.search(&queries, within, None, slots, &keep, &progress)?;
         if let Some(error) = failure.into_inner() {
             return Err(error);
         }
@@ -227,10 +219,8 @@ impl Model {
         let found: usize =
             self.count_points_within(&sample, radius, &CancelOnly(progress))?.iter().sum();
         // Each neighbour is held twice while the lists are joined.
-        require_memory(
-            2.0 * found as f64 * queries.rows() as f64 / SAMPLE as f64,
-            "a smaller radius",
-        )
+        let held = 2.0 * found as f64 * queries.rows() as f64 / SAMPLE as f64;
+        require_memory(held, "a smaller radius")
     }
 
     /// The training rows that it keeps, numbered as in [`Neighbors::rows`].
@@ -277,9 +267,7 @@ impl Model {
 
 fn require_memory(neighbors: f64, remedy: &str) -> Result<()> {
     memory::require(neighbors * size_of::<Hit>() as f64, || {
-        (
-            "listing these neighbours".into(),
-            format!("ask for {remedy}, or fewer rows at once").into(),
-        )
+        let fix = format!("ask for {remedy}, or fewer rows at once");
+        ("listing these neighbours".into(), fix.into())
     })
 }

@@ -115,8 +115,7 @@ impl Trainer {
         let objective = Objective::new(&self.settings, &state.target, &state.totals)?;
         objective.require_costs(&self.settings, &state.target)?;
         if let (Some(spec), Some(sample)) = (self.open_spec(), state.rows.take()) {
-            let context = FitContext::new(&objective, self.settings.seed, &cancel_only)
-                .within(self.settings.time_limit);
+            let context = FitContext::under(&self.settings, &objective, &cancel_only);
             if let Fitted::Bayes(stated, _) = &mut state.learned {
                 *stated = tune_bayes(spec, &sample, context)?;
             }

@@ -63,10 +63,9 @@ impl Model {
             || (stays_unread && state.is_prebuilt());
         let file = self.file.clone().filter(|_| stays_unread);
         let model = Self::unbuilt(state, file)?.descended_from(self);
-        Ok((
-            self.guarded(|| if can_wait { Ok(model) } else { model.built(&cancel_only) })?,
-            warnings,
-        ))
+        let model =
+            self.guarded(|| if can_wait { Ok(model) } else { model.built(&cancel_only) })?;
+        Ok((model, warnings))
     }
 
     fn is_mapped(&self) -> bool {
@@ -119,10 +118,8 @@ impl Model {
         state.prebuilt.clear();
         state.outdate_errors();
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
-        state.learned = state.learned.learn_more(
-            &examples,
-            FitContext::new(&self.objective, state.settings.seed, &cancel_only),
-        )?;
+        let context = FitContext::new(&self.objective, state.settings.seed, &cancel_only);
+        state.learned = state.learned.learn_more(&examples, context)?;
         (state.totals, state.rows_read) = (examples.totals(), labelled.rows_read);
         if state.rows.is_some() {
             state.rows = Some(examples);
@@ -186,11 +183,8 @@ impl ModelState {
         let Some(rows) = self.rows.as_mut().filter(|_| has_curves) else { return Ok(()) };
         rows.redundancy = Twins::find(rows, progress)?.apply(rows).redundancy;
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
-        self.learned.refit_curves(
-            &mut None,
-            rows,
-            FitContext::new(&objective, self.settings.seed, progress),
-        )
+        let context = FitContext::new(&objective, self.settings.seed, progress);
+        self.learned.refit_curves(&mut None, rows, context)
     }
 
     /// Encodes labelled rows, extending the model with any new classes, categories and words.

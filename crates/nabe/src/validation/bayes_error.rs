@@ -195,7 +195,7 @@ pub fn bayes_error(
         data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?.0;
     let (folds, context) = (
         required_folds(&examples, settings)?,
-        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
+        FitContext::under(settings, &objective, &cancel_only),
     );
     progress.begin("auto", folds.len());
     let best =

@@ -86,45 +86,28 @@ impl HeldOut {
         })
     }
 
-    fn each<'a>(
-        &'a self,
-        objective: &Objective,
-    ) -> impl Iterator<Item = (usize, &'a [f64])> + use<'a> {
-        self.outputs.chunks_exact(objective.classes.max(1)).enumerate()
+    /// Gives `add` each row's position, output, decision, target and weight.
+    fn each(&self, objective: &Objective, mut add: impl FnMut(usize, &[f64], usize, f64, f64)) {
+        for (row, output) in self.outputs.chunks_exact(objective.classes.max(1)).enumerate() {
+            add(row, output, self.decisions[row], self.targets[row], self.weights[row]);
+        }
     }
 
     /// The score under this objective, and that of each fold. Probabilities from different folds
     /// are not on one scale, so there AUC is a mean of folds.
     pub(crate) fn rescored(&self, objective: &Objective) -> (f64, Vec<f64>) {
-        let mut accumulators = vec![
-            MetricAccumulator::new(objective, false);
-            self.parts.iter().max().map_or(0, |last| last + 1)
-        ];
-        for (row, output) in self.each(objective) {
-            accumulators[self.parts[row]].add(
-                objective,
-                output,
-                self.decisions[row],
-                self.targets[row],
-                self.weights[row],
-            );
-        }
-        let score = |accumulator: &MetricAccumulator| {
-            accumulator.score(objective.metric, objective.positive)
-        };
-        let folds = Vec::from_iter(accumulators.iter().map(score));
+        let empty = MetricAccumulator::new(objective, false);
+        let mut parts = vec![empty.clone(); self.parts.iter().max().map_or(0, |last| last + 1)];
+        self.each(objective, |row, output, decision, target, weight| {
+            parts[self.parts[row]].add(objective, output, decision, target, weight);
+        });
+        let score = |sums: &MetricAccumulator| sums.score(objective.metric, objective.positive);
+        let folds = Vec::from_iter(parts.iter().map(score));
         let mean = mean_and_variance(&defined(&folds)).0;
         if objective.metric == Metric::Auc && !self.is_one_model && !mean.is_nan() {
             return (mean, folds);
         }
-        (
-            score(
-                &accumulators
-                    .iter()
-                    .fold(MetricAccumulator::new(objective, false), MetricAccumulator::merge),
-            ),
-            folds,
-        )
+        (score(&parts.iter().fold(empty, MetricAccumulator::merge)), folds)
     }
 
     pub(crate) fn scored(mut self, objective: &Objective) -> Self {
@@ -138,44 +121,26 @@ impl HeldOut {
     /// The error of the likeliest class. And the mean of the classes' own errors, where each
     /// probability is first divided by the prior that it was made with.
     pub(crate) fn errors(&self, objective: &Objective, priors: &[f64]) -> Errors {
-        let mut accumulators =
-            [(); 2].map(|()| MetricAccumulator::new(&objective.measuring(Metric::Accuracy), false));
         let inverses =
             Vec::from_iter(priors.iter().map(|&it| if it > 0.0 { 1.0 / it } else { 0.0 }));
-        for (row, output) in self.each(objective) {
-            for (accumulator, rule) in accumulators
-                .iter_mut()
-                .zip([DecisionRule::MostProbable, DecisionRule::Weighted(&inverses)])
-            {
-                accumulator.add(
-                    objective,
-                    output,
-                    rule.decide(output),
-                    self.targets[row],
-                    self.weights[row],
-                );
-            }
-        }
-        let error = |accumulator: &MetricAccumulator, metric| {
-            (1.0 - accumulator.score(metric, None)).max(0.0)
-        };
-        let [plain, adjusted] =
-            accumulators.each_ref().map(|accumulator| error(accumulator, Metric::BalancedAccuracy));
-        Errors { plain: error(&accumulators[0], Metric::Accuracy), balanced: plain.min(adjusted) }
+        let rules = [DecisionRule::MostProbable, DecisionRule::Weighted(&inverses)];
+        let [plain, adjusted] = rules.map(|rule| {
+            let mut sums = MetricAccumulator::new(&objective.measuring(Metric::Accuracy), false);
+            self.each(objective, |_, output, _, target, weight| {
+                sums.add(objective, output, rule.decide(output), target, weight);
+            });
+            [Metric::Accuracy, Metric::BalancedAccuracy]
+                .map(|metric| (1.0 - sums.score(metric, None)).max(0.0))
+        });
+        Errors { plain: plain[0], balanced: plain[1].min(adjusted[1]) }
     }
 
     pub(crate) fn evaluation(&self, objective: &Objective, classes: &[String]) -> Evaluation {
-        let mut accumulator = EvaluationAccumulator::new(objective);
-        self.each(objective).for_each(|(row, output)| {
-            accumulator.add(
-                objective,
-                output,
-                self.decisions[row],
-                self.targets[row],
-                self.weights[row],
-            )
+        let mut sums = EvaluationAccumulator::new(objective);
+        self.each(objective, |_, output, decision, target, weight| {
+            sums.add(objective, output, decision, target, weight);
         });
-        accumulator.finish(objective, classes)
+        sums.finish(objective, classes)
     }
 
     pub(crate) fn on_test(
@@ -184,14 +149,10 @@ impl HeldOut {
         test: &Examples,
         context: FitContext,
     ) -> Result<Self> {
+        let has_classes = context.objective.classes > 0;
         let found = Self {
             rows: test.origins.to_vec(),
-            parts: stratified(
-                &test.targets,
-                context.objective.classes > 0,
-                TEST_PARTS,
-                context.seed,
-            ),
+            parts: stratified(&test.targets, has_classes, TEST_PARTS, context.seed),
             is_one_model: true,
             ..Self::fit_and_test(family, train, test, context, context.seed)?
         };
@@ -209,15 +170,12 @@ pub(crate) fn required_folds(examples: &Examples, settings: &Settings) -> Result
     }
     let mut found = folds(examples, settings.folds, settings.seed);
     // The final model learns a wild row. A fold that tested it would score a model that had not.
-    let is_alone = |&row: &usize| {
-        examples
-            .groups
-            .as_ref()
-            .is_none_or(|all| all.iter().filter(|&&it| it == all[row]).count() == 1)
+    let is_alone = |&row: &usize| match &examples.groups {
+        Some(all) => all.iter().filter(|&&it| it == all[row]).count() == 1,
+        None => true,
     };
-    for row in
-        examples.wild_rows().into_iter().filter(is_alone).filter(|_| examples.order.is_none())
-    {
+    let wild = if examples.order.is_none() { examples.wild_rows() } else { Vec::new() };
+    for row in wild.into_iter().filter(is_alone) {
         for Fold { train, test } in found.iter_mut().filter(|fold| fold.test.len() > 1) {
             if let Ok(at) = test.binary_search(&row) {
                 train.insert(train.partition_point(|&other| other < row), test.remove(at));
@@ -260,10 +218,8 @@ fn of_fold(
 ) -> Result<HeldOut> {
     let fold = &folds[at];
     let (train, test) = (examples.select(&fold.train), examples.select(&fold.test));
-    let (context, seed) = (
-        context.with_time_fraction(0.8 / (folds.len() - at) as f64),
-        context.seed.wrapping_add(at as u64),
-    );
+    let context = context.with_time_fraction(0.8 / (folds.len() - at) as f64);
+    let seed = context.seed.wrapping_add(at as u64);
     Ok(HeldOut {
         rows: fold.test.clone(),
         parts: vec![at; test.rows()],
@@ -284,6 +240,20 @@ fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
     parts.into_iter().reduce(join).unwrap_or_default().scored(objective)
 }
 
+/// Prepares the rows and their folds, and hands them to `run`.
+fn with_folds(
+    (data, spec, settings): (&Dataset, &Spec, &Settings),
+    progress: &dyn Progress,
+    run: impl FnOnce(&Examples, &[Fold], FitContext) -> Result<HeldOut>,
+) -> Result<HeldOut> {
+    let cancel_only = CancelOnly(&progress);
+    let Prepared { examples, objective, .. } =
+        data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;
+    let folds = required_folds(&examples, settings)?;
+    progress.begin(spec.name(), folds.len());
+    run(&examples, &folds, FitContext::under(settings, &objective, &cancel_only))
+}
+
 /// Cross-validates one model, with all its tuning inside each fold.
 pub fn score(
     data: &Dataset,
@@ -291,18 +261,9 @@ pub fn score(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<HeldOut> {
-    let cancel_only = CancelOnly(&progress);
-    let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;
-    let folds = required_folds(&examples, settings)?;
-    progress.begin(spec.name(), folds.len());
-    out_of_fold(
-        spec.params,
-        &examples,
-        &folds,
-        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit),
-        &progress,
-    )
+    with_folds((data, spec, settings), progress, |examples, folds, context| {
+        out_of_fold(spec.params, examples, folds, context, &progress)
+    })
 }
 
 /// Like [`score`], on features that are themselves learned, such as a projection. Given a fold's
@@ -314,25 +275,14 @@ pub fn score_learned_features(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<HeldOut> {
-    let cancel_only = CancelOnly(&progress);
-    let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;
-    let folds = required_folds(&examples, settings)?;
-    let context =
-        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
-    progress.begin(spec.name(), folds.len());
-    let run = |at: usize| {
-        let seen = data.with_features(features(&folds[at].train)?)?;
-        let prepared = seen.prepare(spec.params.tokens(), &settings.for_columns(&seen))?;
-        let (groups, redundancy) = (examples.groups.clone(), examples.redundancy);
-        of_fold(
-            spec.params,
-            &Examples { groups, redundancy, ..prepared.examples },
-            &folds,
-            at,
-            context,
-        )
-        .inspect(|_| progress.advance(1))
-    };
-    Ok(joined((0..folds.len()).map(run).collect::<Result<_>>()?, &objective))
+    with_folds((data, spec, settings), progress, |examples, folds, context| {
+        let run = |at: usize| {
+            let seen = data.with_features(features(&folds[at].train)?)?;
+            let prepared = seen.prepare(spec.params.tokens(), &settings.for_columns(&seen))?;
+            let (groups, redundancy) = (examples.groups.clone(), examples.redundancy);
+            let examples = Examples { groups, redundancy, ..prepared.examples };
+            of_fold(spec.params, &examples, folds, at, context).inspect(|_| progress.advance(1))
+        };
+        Ok(joined((0..folds.len()).map(run).collect::<Result<_>>()?, context.objective))
+    })
 }

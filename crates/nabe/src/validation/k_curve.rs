@@ -39,43 +39,21 @@ pub fn k_curve(
         data.prepare_for_folds(knn.tokens, settings, &cancel_only)?.0;
     let mut knn = with_distance(knn, &examples.layout);
     knn.median |= objective.metric == Metric::Mae;
-    let context =
-        FitContext::new(&objective, settings.seed, &cancel_only).within(settings.time_limit);
+    let context = FitContext::under(settings, &objective, &cancel_only);
     let mut k = all_ks(&examples);
     k.extend((k[k.len() - 1]..=knn.k.unwrap_or(1)).step_by(examples.k_step()).skip(1));
     let largest = k[k.len() - 1];
-    let (left_out, relevance) = LeaveOneOut::by_folds(
-        &knn,
-        &examples,
-        &sampled_folds(&examples, 10_000, settings.folds, settings.seed),
-        largest,
-        context,
-    )?;
+    let folds = sampled_folds(&examples, 10_000, settings.folds, settings.seed);
+    let (left_out, relevance) = LeaveOneOut::by_folds(&knn, &examples, &folds, largest, context)?;
     let stats = TrainingStats::of(&knn, &examples);
-    let neighbor_index = NeighborIndex::new(
-        Preprocessor::new(&knn, &relevance, &examples, &stats, &cancel_only)?,
-        &examples,
-        &stats,
-        &cancel_only,
-    )?;
-    let voter_lists =
-        neighbor_index.collect(&examples.points.select(&left_out.rows), largest, &cancel_only)?;
+    let preprocessor = Preprocessor::new(&knn, &relevance, &examples, &stats, &cancel_only)?;
+    let index = NeighborIndex::new(preprocessor, &examples, &stats, &cancel_only)?;
+    let voters = index.collect(&examples.points.select(&left_out.rows), largest, &cancel_only)?;
+    let training = LeaveOneOut::from_voters(&knn, voters, left_out.rows.clone(), &examples);
     let weights = [knn.weights.unwrap_or(Weights::Uniform)];
     let scores = |found: &LeaveOneOut| {
-        found
-            .accumulators(&k, &weights, &objective)
-            .iter()
-            .map(|accumulator| accumulator.score(objective.metric, objective.positive))
-            .collect()
+        let each = found.accumulators(&k, &weights, &objective);
+        each.iter().map(|sums| sums.score(objective.metric, objective.positive)).collect()
     };
-    Ok(KCurve {
-        training: scores(&LeaveOneOut::from_voters(
-            &knn,
-            voter_lists,
-            left_out.rows.clone(),
-            &examples,
-        )),
-        validation: scores(&left_out),
-        k,
-    })
+    Ok(KCurve { training: scores(&training), validation: scores(&left_out), k })
 }

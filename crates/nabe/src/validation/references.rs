@@ -29,16 +29,12 @@ pub(crate) fn references(
     let sample = examples.sample(MAX_ROWS, context.seed);
     let (layout, folds) = (&sample.layout, folds(&sample, count, context.seed));
     let (has_classes, is_narrow) = (layout.classes > 0, layout.dense_columns() <= MAX_COLUMNS);
+    let bayes = |density| Params::Bayes(BayesSpec::new(density));
+    let has_curves = is_narrow && additive::is_worth_trying(&sample);
     let families = [
-        (
-            Params::Additive(AdditiveSpec::default()),
-            is_narrow && additive::is_worth_trying(&sample),
-        ),
-        (
-            Params::Bayes(BayesSpec::new(Density::Lda)),
-            has_classes && is_narrow && layout.numbers() > 1,
-        ),
-        (Params::Bayes(BayesSpec::new(Density::NaiveBayes)), has_classes && layout.has_sparse),
+        (Params::Additive(AdditiveSpec::default()), has_curves),
+        (bayes(Density::Lda), has_classes && is_narrow && layout.numbers() > 1),
+        (bayes(Density::NaiveBayes), has_classes && layout.has_sparse),
     ];
     let wanted = families.iter().filter(|it| it.1 && !scored.contains(&it.0) && !folds.is_empty());
     let found = wanted.map(|it| out_of_fold(it.0, &sample, &folds, context, &()));

@@ -1,16 +1,7 @@
 //! How `additive` is read, fitted, built and asked.
 
-use nabe_core::Result;
-use nabe_core::features::Points;
-use nabe_core::monitor::Monitor;
-
 use super::{Additive, AdditiveSpec};
-use crate::data::Examples;
-use crate::explanation::Explanation;
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo, WithPriors,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 impl Family for AdditiveSpec {
     const NAMES: &'static [&'static str] = &["additive"];
@@ -26,12 +17,7 @@ impl Family for AdditiveSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties {
-            keeps_rows: true,
-            needs_twins: true,
-            has_coverage: true,
-            ..Properties::default()
-        }
+        Properties { keeps_rows: true, needs_twins: true, has_coverage: true, ..Default::default() }
     }
 
     fn compared(examples: &Examples) -> Vec<Self> {
@@ -43,12 +29,7 @@ impl Family for AdditiveSpec {
         Ok((self, super::fit(self, examples, context)?))
     }
 
-    fn build(
-        self,
-        curves: &Self::Learned,
-        training: TrainingInfo,
-        _: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, curves: &Additive, training: TrainingInfo, _: &dyn Monitor) -> Built {
         curves.validate(training.layout)?;
         Ok(Box::new(WithPriors::new(curves.clone(), training)))
     }

@@ -2,15 +2,12 @@
 
 use std::fmt;
 
-use nabe_core::Result;
-use nabe_core::features::{Layout, Renumbering, TokenizerOptions};
-use nabe_core::monitor::Monitor;
+use nabe_core::features::TokenizerOptions;
 
 use super::ensemble::{Ensemble, EnsembleModel};
-use crate::data::Examples;
 use crate::families::additive::Additive;
-use crate::family::{Estimator, Family, FitContext, Keys, Properties, TrainingInfo};
-use crate::inspection::{self, Inspection, Names};
+use crate::family::prelude::*;
+use crate::inspection::{self};
 
 /// The family `auto`, which has no settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,12 +43,7 @@ impl Family for Auto {
         Ok((self, super::fit(examples, context)?))
     }
 
-    fn build(
-        self,
-        blend: &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, blend: &Ensemble, training: TrainingInfo, progress: &dyn Monitor) -> Built {
         Ok(Box::new(EnsembleModel::new(blend, training, progress)?))
     }
 

@@ -1,14 +1,10 @@
 //! Models that look at no column, to show what a real one must beat.
 
-use nabe_core::Result;
-use nabe_core::features::Points;
 use nabe_core::hash::hash_pair;
-use nabe_core::monitor::Monitor;
 use nabe_core::stats::{median, proportions};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::data::Examples;
-use crate::family::{Estimator, Family, FitContext, Keys, Properties, Targets, TrainingInfo};
+use crate::family::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -54,12 +50,9 @@ impl Family for Baseline {
 
     fn properties(self) -> Properties {
         let is_median = self == Self::Median;
+        let takes_numbers = is_median || self == Self::Mean;
         Properties {
-            targets: if is_median || self == Self::Mean {
-                Targets::Numbers
-            } else {
-                Targets::Classes
-            },
+            targets: if takes_numbers { Targets::Numbers } else { Targets::Classes },
             streams: !is_median,
             not_updatable: is_median.then_some("a median takes all the rows at once"),
             ..Properties::default()
@@ -81,12 +74,7 @@ impl Family for Baseline {
         })
     }
 
-    fn build(
-        self,
-        sum: &Self::Learned,
-        training: TrainingInfo,
-        _: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, sum: &f64, training: TrainingInfo, _: &dyn Monitor) -> Built {
         Ok(Box::new(BaselineModel::new(self, *sum, training)))
     }
 

@@ -1,20 +1,11 @@
 //! How a Bayes classifier is read, fitted, built and asked.
 
-use nabe_core::Result;
-use nabe_core::features::{Layout, Points, Renumbering};
-use nabe_core::monitor::Monitor;
-use nabe_core::table::Arrays;
 use strum::{VariantArray, VariantNames};
 
 use super::discriminant::Discriminant;
 use super::{Bayes, BayesSpec, BayesStats, Density, aode_is_worth_trying, tune_bayes};
-use crate::data::Examples;
-use crate::explanation::Explanation;
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Prebuilt, Properties, Query, Targets, TrainingInfo,
-    value_in,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
+use crate::family::value_in;
 
 impl Family for BayesSpec {
     const NAMES: &'static [&'static str] = <Density as VariantNames>::VARIANTS;
@@ -82,22 +73,12 @@ impl Family for BayesSpec {
         Ok((spec, BayesStats::new(&spec, examples, context)?))
     }
 
-    fn build(
-        self,
-        stats: &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, stats: &BayesStats, training: TrainingInfo, progress: &dyn Monitor) -> Built {
         Ok(Box::new(Bayes::new(&self, stats, training, progress)?))
     }
 
-    fn describe(
-        stats: &BayesStats,
-        estimator: &dyn Estimator,
-        names: &Names,
-        into: &mut Inspection,
-    ) {
-        estimator.downcast::<Bayes>().inspect(|bayes| bayes.describe_classes(stats, names, into));
+    fn describe(stats: &BayesStats, built: &dyn Estimator, names: &Names, into: &mut Inspection) {
+        built.downcast::<Bayes>().inspect(|bayes| bayes.describe_classes(stats, names, into));
     }
 
     fn arrays(

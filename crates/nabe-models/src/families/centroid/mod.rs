@@ -2,23 +2,14 @@
 
 use std::fmt;
 
-use nabe_core::Result;
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::Monitor;
 use nabe_core::parallel::for_blocks;
 use nabe_core::stats::proportions;
-use nabe_core::store::arrays::NamedArrays;
-use nabe_core::table::Arrays;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 use nabe_search::distance::power;
 use strum::{Display, EnumString, VariantNames};
 
-use crate::data::Examples;
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, SpecWriter, Targets, TrainingInfo,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 mod fit;
 
@@ -61,14 +52,9 @@ struct Centroids {
 impl fmt::Display for CentroidSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut spec = SpecWriter::new("centroid", f);
-        spec.changed("distance", self.distance, Norm::Euclidean).changed(
-            "shrink",
-            self.shrink,
-            0.0,
-        );
-        spec.changed("scale", self.scale, Scaling::Standard)
-            .changed("floor", self.floor, 0.001)
-            .finish(f)
+        spec.changed("distance", self.distance, Norm::Euclidean);
+        spec.changed("shrink", self.shrink, 0.0).changed("scale", self.scale, Scaling::Standard);
+        spec.changed("floor", self.floor, 0.001).finish(f)
     }
 }
 
@@ -105,12 +91,7 @@ impl Family for CentroidSpec {
         Ok((self, fit::centroids(self, examples)?.with("priors", &[totals.len()], priors)))
     }
 
-    fn build(
-        self,
-        learned: &Self::Learned,
-        training: TrainingInfo,
-        _: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, learned: &Arrays, training: TrainingInfo, _: &dyn Monitor) -> Built {
         let (layout, classes) = (training.layout.clone(), training.layout.classes);
         let read = |name, shape: &[usize]| learned.required(name, shape).map(<[f64]>::to_vec);
         Ok(Box::new(Centroids {
@@ -120,25 +101,6 @@ impl Family for CentroidSpec {
             priors: read("priors", &[classes])?,
             layout,
         }))
-    }
-
-    fn describe(learned: &Arrays, _: &dyn Estimator, _: &Names, into: &mut Inspection) {
-        into.show(learned);
-    }
-
-    fn assign(self, learned: &mut Arrays, given: &Arrays, _: &Layout) -> Result<()> {
-        learned.extend(given);
-        Ok(())
-    }
-
-    fn arrays(
-        self,
-        learned: &Arrays,
-        _: &dyn Estimator,
-        _: TrainingInfo,
-        _: &str,
-    ) -> Result<Arrays> {
-        Ok(learned.clone())
     }
 }
 

@@ -3,17 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::Monitor;
-use nabe_core::table::Arrays;
-use nabe_core::{Error, Result};
 use nabe_search::distance::Input;
 
 use super::{Density, Smoothing};
-use crate::data::Examples;
 use crate::families::knn::{Knn, KnnSpec, NeighborIndex, Weights};
-use crate::family::{Estimator, Family, FitContext, Keys, Properties, Targets, TrainingInfo};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DensitySpec {
@@ -33,11 +27,8 @@ impl fmt::Display for DensitySpec {
         let Smoothing { kernel, bandwidth, absolute_tolerance, relative_tolerance } =
             self.smoothing;
         let mut spec = self.search.writer("kernel-density", f);
-        spec.stated("kernel", Some(kernel))
-            .stated("bandwidth", (bandwidth > 0.0).then_some(bandwidth));
-        spec.stated("atol", Some(absolute_tolerance))
-            .stated("rtol", Some(relative_tolerance))
-            .finish(f)
+        spec.always("kernel", kernel).stated("bandwidth", (bandwidth > 0.0).then_some(bandwidth));
+        spec.always("atol", absolute_tolerance).always("rtol", relative_tolerance).finish(f)
     }
 }
 
@@ -67,15 +58,6 @@ impl Family for DensitySpec {
         Properties { targets: Targets::Unused, has_coverage: false, ..self.search.properties() }
     }
 
-    fn check_rows(
-        self,
-        layout: &Layout,
-        points: &Points,
-        origin: &dyn Fn(usize) -> usize,
-    ) -> Result<()> {
-        self.search.check_rows(layout, points, origin)
-    }
-
     fn fit(mut self, examples: &Examples, context: FitContext) -> Result<(Self, ())> {
         if self.smoothing.bandwidth == 0.0 {
             let (totals, progress) = (examples.totals(), context.progress);
@@ -86,12 +68,7 @@ impl Family for DensitySpec {
         Ok((self, ()))
     }
 
-    fn build(
-        self,
-        (): &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, (): &(), training: TrainingInfo, progress: &dyn Monitor) -> Built {
         let knn = Knn::new(&self.search, &[], training, progress)?;
         let density = Density::of(&knn, training.rows()?.weights.as_deref(), progress)?.into();
         Ok(Box::new(DensityEstimate { knn, density, smoothing: self.smoothing }))
@@ -139,10 +116,6 @@ impl Density {
 impl Estimator for DensityEstimate {
     fn score_rows(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.density.score(&self.knn, points, self.smoothing, progress)
-    }
-
-    fn describe(&self, names: &Names, into: &mut Inspection) {
-        self.knn.describe(names, into);
     }
 
     fn knn(&self) -> Option<&Knn> {

@@ -2,14 +2,10 @@
 
 use std::fmt;
 
-use nabe_core::monitor::Monitor;
-use nabe_core::{Error, Result};
 use nabe_search::distance::Distance;
 
-use crate::data::Examples;
 use crate::families::knn::{Knn, KnnSpec, Weights};
-use crate::family::{Estimator, Family, FitContext, Keys, Properties, Targets, TrainingInfo};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ImputerSpec {
@@ -51,21 +47,12 @@ impl Family for ImputerSpec {
         Ok((self, ()))
     }
 
-    fn build(
-        self,
-        (): &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, (): &(), training: TrainingInfo, progress: &dyn Monitor) -> Built {
         Ok(Box::new(Donors(Knn::new(&self.search, &[], training, progress)?)))
     }
 }
 
 impl Estimator for Donors {
-    fn describe(&self, names: &Names, into: &mut Inspection) {
-        self.0.describe(names, into);
-    }
-
     fn knn(&self) -> Option<&Knn> {
         Some(&self.0)
     }

@@ -1,20 +1,15 @@
 //! How `knn` is read, fitted, built and asked.
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::Monitor;
-use nabe_core::table::Arrays;
-use nabe_core::{Result, memory};
+use nabe_core::memory;
 use nabe_search::Hit;
 use nabe_search::distance::Input;
 
 use super::row_transform::check_latitudes;
 use super::{Knn, KnnSpec, Voter, Weights, tune_knn};
-use crate::data::Examples;
-use crate::explanation::{Explanation, Neighbor};
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo, value_in,
-};
-use crate::inspection::{Inspection, Names};
+use crate::explanation::Neighbor;
+use crate::families::Params;
+use crate::family::prelude::*;
+use crate::family::value_in;
 
 impl Family for KnnSpec {
     const NAMES: &'static [&'static str] = &["knn"];
@@ -42,6 +37,7 @@ impl Family for KnnSpec {
             not_updatable: (!has_columns).then_some("its distances came ready-made"),
             has_coverage: has_columns,
             tokens: self.tokens,
+            distance: self.distance.unwrap_or_default(),
             ..Properties::default()
         }
     }
@@ -50,40 +46,28 @@ impl Family for KnnSpec {
         vec![Self::default()]
     }
 
-    fn check_rows(
+    fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Vec<f64>)> {
+        tune_knn(self, examples, context)
+    }
+
+    fn build(self, relevance: &Vec<f64>, training: TrainingInfo, progress: &dyn Monitor) -> Built {
+        Ok(Box::new(Knn::new(&self, relevance, training, progress)?))
+    }
+
+    fn add(relevance: &mut Vec<f64>, other: &Vec<f64>, _: f64) -> Result<bool> {
+        Ok(relevance == other)
+    }
+}
+
+impl Params {
+    /// Refuses rows that its distance cannot measure. `origin` gives a row's position in its table.
+    pub fn check_rows(
         self,
         layout: &Layout,
         points: &Points,
         origin: &dyn Fn(usize) -> usize,
     ) -> Result<()> {
-        check_latitudes(self.distance.unwrap_or_default(), layout, points, origin)
-    }
-
-    fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Vec<f64>)> {
-        tune_knn(self, examples, context)
-    }
-
-    fn build(
-        self,
-        relevance: &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
-        Ok(Box::new(Knn::new(&self, relevance, training, progress)?))
-    }
-
-    fn arrays(
-        self,
-        _: &Vec<f64>,
-        _: &dyn Estimator,
-        training: TrainingInfo,
-        _: &str,
-    ) -> Result<Arrays> {
-        Ok(training.rows()?.targets_and_weights())
-    }
-
-    fn add(relevance: &mut Vec<f64>, other: &Vec<f64>, _: f64) -> Result<bool> {
-        Ok(relevance == other)
+        check_latitudes(self.properties().distance, layout, points, origin)
     }
 }
 
@@ -120,10 +104,6 @@ impl Estimator for Knn {
             }
         };
         self.count(points, wider, &vote, progress)
-    }
-
-    fn describe(&self, names: &Names, into: &mut Inspection) {
-        self.describe_distance(names, into);
     }
 
     fn explain(&self, query: &Query, into: &mut Explanation) -> Result<()> {

@@ -1,17 +1,9 @@
 //! How `kriging` is read, fitted, built and asked.
 
-use nabe_core::Result;
-use nabe_core::features::Points;
-use nabe_core::monitor::Monitor;
-
 use super::{Kriging, KrigingFit, KrigingSpec};
-use crate::data::Examples;
-use crate::explanation::{Explanation, Neighbor};
+use crate::explanation::Neighbor;
 use crate::families::additive::{self, Additive};
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo, WithPriors,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 impl Family for KrigingSpec {
     const NAMES: &'static [&'static str] = &["kriging"];
@@ -27,12 +19,7 @@ impl Family for KrigingSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties {
-            keeps_rows: true,
-            needs_twins: true,
-            has_coverage: true,
-            ..Properties::default()
-        }
+        self.additive().properties()
     }
 
     fn compared(examples: &Examples) -> Vec<Self> {
@@ -49,12 +36,7 @@ impl Family for KrigingSpec {
         Ok((Self { k: Some(k), ..spec }, learned))
     }
 
-    fn build(
-        self,
-        learned: &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, learned: &KrigingFit, training: TrainingInfo, progress: &dyn Monitor) -> Built {
         let kriging = Kriging::new(self, learned, training.rows()?, progress)?;
         Ok(Box::new(WithPriors::new(kriging, training)))
     }

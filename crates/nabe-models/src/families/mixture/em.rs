@@ -143,10 +143,7 @@ impl MixtureParameters {
     pub(super) fn log_terms(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let (normals, count) = (self.normals(points, progress)?, self.weights.len());
         memory::require(8.0 * points.rows() as f64 * count as f64, || {
-            (
-                format!("scoring {} rows", points.rows()),
-                "take fewer rows at a time".to_owned().into(),
-            )
+            (format!("scoring {} rows", points.rows()), "take fewer rows at a time".into())
         })?;
         let mut logs = vec![0.0; points.rows() * count];
         for_blocks(&mut logs, count, BLOCK, |first, logs| {
@@ -159,17 +156,11 @@ impl MixtureParameters {
 impl MixtureRows<'_> {
     /// From `count` responsibilities for each row, with missing numbers at their column's mean.
     pub fn start(&self, responsibilities: &[f64], count: usize) -> Result<MixtureParameters> {
-        if count == 0 || responsibilities.len() != self.points.rows() * count {
-            return Err(Error::Shape("each row needs a responsibility for each component".into()));
-        }
         let width = self.points.numbers.width();
         let cells =
             (width as f64).powi(1 + i32::from(self.covariance_type.is_full())) * count as f64;
         memory::require(8.0 * cells * (6 + 4 * rayon::current_num_threads()) as f64, || {
-            (
-                format!("{count} covariances of {width} columns"),
-                "use diagonal covariances".to_owned().into(),
-            )
+            (format!("{count} covariances of {width} columns"), "use diagonal covariances".into())
         })?;
         let means = ColumnStats::of(&self.points.numbers, None).mean;
         let block = |span: std::ops::Range<usize>| {

@@ -8,20 +8,12 @@ pub use em::{CovarianceType, MixtureParameters};
 
 use std::fmt;
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::Monitor;
 use nabe_core::stats::{argmax, log_sum};
-use nabe_core::store::arrays::NamedArrays;
-use nabe_core::table::Arrays;
-use nabe_core::{Error, Result};
 use rand::RngExt;
 
-use crate::data::Examples;
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, SpecWriter, Targets, TrainingInfo,
-};
-use crate::inspection::{Inspection, Names};
 use em::MixtureRows;
+
+use crate::family::prelude::*;
 
 /// Stated arrays replace parts of the start: `start.weights`, `start.means`, `start.covariances`
 /// and `start.probabilities`. `start.draws` replaces the random numbers, and `start.previous` is the
@@ -42,11 +34,10 @@ pub struct MixtureSpec {
 impl fmt::Display for MixtureSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut spec = SpecWriter::new("mixture", f);
-        spec.stated("components", Some(self.components))
-            .stated("covariance", Some(self.covariance));
-        spec.stated("floor", Some(self.floor)).stated("iterations", Some(self.iterations));
-        spec.stated("tolerance", Some(self.tolerance)).stated("start", Some(self.start));
-        spec.stated("starts", Some(self.starts)).finish(f)
+        spec.always("components", self.components).always("covariance", self.covariance);
+        spec.always("floor", self.floor).always("iterations", self.iterations);
+        spec.always("tolerance", self.tolerance).always("start", self.start);
+        spec.always("starts", self.starts).finish(f)
     }
 }
 
@@ -76,11 +67,8 @@ impl Family for MixtureSpec {
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Arrays)> {
         let (layout, count) = (&examples.layout, self.components);
         if layout.has_sparse || examples.weights.is_some() {
-            return Err(Error::unsupported(
-                "a mixture",
-                "take text, sparse columns or weights",
-                "leave them out",
-            ));
+            let action = "take text, sparse columns or weights";
+            return Err(Error::unsupported("a mixture", action, "leave them out"));
         }
         if count > examples.rows() {
             let rows = examples.rows();
@@ -115,22 +103,8 @@ impl Family for MixtureSpec {
         Ok((self, learned.with("converged", &[], vec![f64::from(best.2)])))
     }
 
-    fn build(
-        self,
-        learned: &Self::Learned,
-        training: TrainingInfo,
-        _: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, learned: &Arrays, training: TrainingInfo, _: &dyn Monitor) -> Built {
         Ok(Box::new(MixtureParameters::of(learned, self.covariance, training.layout)?))
-    }
-
-    fn describe(learned: &Arrays, _: &dyn Estimator, _: &Names, into: &mut Inspection) {
-        into.show(learned);
-    }
-
-    fn assign(self, learned: &mut Arrays, given: &Arrays, _: &Layout) -> Result<()> {
-        learned.extend(given);
-        Ok(())
     }
 
     fn arrays(
@@ -160,10 +134,7 @@ impl Estimator for MixtureParameters {
     }
 
     fn score_rows(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
-        Ok(self
-            .log_joint(points, progress)?
-            .chunks_exact(self.weights.len())
-            .map(log_sum)
-            .collect())
+        let logs = self.log_joint(points, progress)?;
+        Ok(logs.chunks_exact(self.weights.len()).map(log_sum).collect())
     }
 }

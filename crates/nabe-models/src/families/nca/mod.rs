@@ -3,22 +3,15 @@
 
 use std::fmt;
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::Monitor;
+use nabe_core::memory;
 use nabe_core::stats::{Eigen, Moments};
-use nabe_core::store::arrays::NamedArrays;
-use nabe_core::table::{Arrays, Matrix};
-use nabe_core::{Error, Result, memory};
+use nabe_core::table::Matrix;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::dot;
 use strum::{Display, EnumString, VariantNames};
 
-use crate::data::Examples;
 use crate::families::bayes::discriminant_axes;
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Properties, SpecWriter, Targets, TrainingInfo,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 use crate::optimise::lbfgs;
 
 mod objective;
@@ -55,10 +48,8 @@ struct Projection {
 impl fmt::Display for NcaSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut spec = SpecWriter::new("nca", f);
-        spec.stated("dimensions", self.dimensions).stated("start", Some(self.start));
-        spec.stated("iterations", Some(self.iterations))
-            .stated("tolerance", Some(self.tolerance))
-            .finish(f)
+        spec.stated("dimensions", self.dimensions).always("start", self.start);
+        spec.always("iterations", self.iterations).always("tolerance", self.tolerance).finish(f)
     }
 }
 
@@ -121,36 +112,12 @@ impl Family for NcaSpec {
         Ok((self, learned))
     }
 
-    fn build(
-        self,
-        learned: &Self::Learned,
-        training: TrainingInfo,
-        _: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, learned: &Arrays, training: TrainingInfo, _: &dyn Monitor) -> Built {
         let layout = training.layout.clone();
         let shape = [learned.rows("components"), layout.flat_width()];
         let components = learned.required("components", &shape)?.to_vec();
         let means = learned.required("means", &[layout.numbers()])?.to_vec();
         Ok(Box::new(Projection { layout, components, means }))
-    }
-
-    fn describe(learned: &Arrays, _: &dyn Estimator, _: &Names, into: &mut Inspection) {
-        into.show(learned);
-    }
-
-    fn assign(self, learned: &mut Arrays, given: &Arrays, _: &Layout) -> Result<()> {
-        learned.extend(given);
-        Ok(())
-    }
-
-    fn arrays(
-        self,
-        learned: &Arrays,
-        _: &dyn Estimator,
-        _: TrainingInfo,
-        _: &str,
-    ) -> Result<Arrays> {
-        Ok(learned.clone())
     }
 }
 

@@ -2,20 +2,14 @@
 
 use std::fmt;
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::monitor::CancelOnly;
 use nabe_core::stats::argmax;
-use nabe_core::table::{Arrays, MISSING};
-use nabe_core::{Error, Result};
+use nabe_core::table::MISSING;
 use nabe_search::distance::Distance;
 use rayon::prelude::*;
 
-use crate::data::Examples;
 use crate::families::knn::{Knn, KnnSpec, NeighborLists, Weights, cell, with_distance};
-use crate::family::{
-    Estimator, Family, FitContext, Keys, Prebuilt, Properties, Targets, TrainingInfo,
-};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 mod columns;
 mod reachability;
@@ -59,7 +53,7 @@ pub fn threshold(factors: &[f64], contamination: Option<f64>) -> f64 {
 impl fmt::Display for OutlierSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut spec = self.search.writer("outlier-factor", f);
-        spec.stated("contamination", self.contamination).stated("fill", Some(self.fills)).finish(f)
+        spec.stated("contamination", self.contamination).always("fill", self.fills).finish(f)
     }
 }
 
@@ -82,43 +76,20 @@ impl Family for OutlierSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties {
-            keeps_rows: true,
-            tokens: self.search.tokens,
-            ..Properties::whole(Targets::Unused)
-        }
-    }
-
-    fn check_rows(
-        self,
-        layout: &Layout,
-        points: &Points,
-        origin: &dyn Fn(usize) -> usize,
-    ) -> Result<()> {
-        self.search.check_rows(layout, points, origin)
+        let Properties { tokens, distance, .. } = self.search.properties();
+        Properties { keeps_rows: true, tokens, distance, ..Properties::whole(Targets::Unused) }
     }
 
     fn fit(self, examples: &Examples, _: FitContext) -> Result<(Self, ())> {
         Ok((Self { search: with_distance(self.search, &examples.layout), ..self }, ()))
     }
 
-    fn build(
-        self,
-        (): &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, (): &(), training: TrainingInfo, progress: &dyn Monitor) -> Built {
         Ok(Box::new(OutlierFactor::new(self, training, progress)?.0))
     }
 
-    fn arrays(
-        self,
-        (): &(),
-        estimator: &dyn Estimator,
-        _: TrainingInfo,
-        _: &str,
-    ) -> Result<Arrays> {
-        Ok(estimator.downcast().map(OutlierFactor::arrays).unwrap_or_default())
+    fn arrays(self, (): &(), built: &dyn Estimator, _: TrainingInfo, _: &str) -> Result<Arrays> {
+        Ok(built.downcast().map(OutlierFactor::arrays).unwrap_or_default())
     }
 }
 
@@ -224,8 +195,7 @@ impl Estimator for OutlierFactor {
         Ok(self.reachability.factors(&self.search(points, progress)?.1))
     }
 
-    fn describe(&self, names: &Names, into: &mut Inspection) {
-        self.knn.describe(names, into);
+    fn describe(&self, _: &Names, into: &mut Inspection) {
         into.show(&Arrays::default().with("threshold", &[], vec![self.threshold]));
     }
 

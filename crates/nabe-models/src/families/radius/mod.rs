@@ -2,19 +2,13 @@
 
 use std::fmt;
 
-use nabe_core::features::{Layout, Points};
-use nabe_core::monitor::{CancelOnly, Monitor};
+use nabe_core::monitor::CancelOnly;
 use nabe_core::stats::Ranks;
-use nabe_core::table::Arrays;
-use nabe_core::{Error, Result};
 use nabe_search::{Hit, SearchResult, Selection};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::data::Examples;
-use crate::explanation::Explanation;
 use crate::families::knn::{Knn, KnnSpec, Weights, with_distance};
-use crate::family::{Estimator, Family, FitContext, Keys, Properties, Query, TrainingInfo};
-use crate::inspection::{Inspection, Names};
+use crate::family::prelude::*;
 
 /// With `r=auto`, this fraction of the rows have that many others within the radius. A vote of
 /// five is scikit-learn's default for k, and the rest of the rows still get their nearest one.
@@ -46,7 +40,7 @@ struct RadiusVote {
 impl fmt::Display for RadiusSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut spec = self.search.writer("radius", f);
-        spec.stated("r", self.radius).stated("outside", Some(self.outside)).finish(f)
+        spec.stated("r", self.radius).always("outside", self.outside).finish(f)
     }
 }
 
@@ -73,15 +67,6 @@ impl Family for RadiusSpec {
         Properties { has_coverage: false, ..self.search.properties() }
     }
 
-    fn check_rows(
-        self,
-        layout: &Layout,
-        points: &Points,
-        origin: &dyn Fn(usize) -> usize,
-    ) -> Result<()> {
-        self.search.check_rows(layout, points, origin)
-    }
-
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, ())> {
         let search = with_distance(self.search, &examples.layout);
         let typical = || {
@@ -98,18 +83,9 @@ impl Family for RadiusSpec {
         Ok((Self { radius: Some(self.radius.map_or_else(typical, Ok)?), search, ..self }, ()))
     }
 
-    fn build(
-        self,
-        (): &Self::Learned,
-        training: TrainingInfo,
-        progress: &dyn Monitor,
-    ) -> Result<Box<dyn Estimator>> {
+    fn build(self, (): &(), training: TrainingInfo, progress: &dyn Monitor) -> Built {
         let knn = Knn::new(&self.search, &[], training, progress)?;
         Ok(Box::new(RadiusVote { knn, radius: self.radius.unwrap_or(0.0), outside: self.outside }))
-    }
-
-    fn arrays(self, (): &(), _: &dyn Estimator, training: TrainingInfo, _: &str) -> Result<Arrays> {
-        Ok(training.rows()?.targets_and_weights())
     }
 }
 
@@ -129,10 +105,6 @@ impl Estimator for RadiusVote {
             outputs[row * width..][..width].copy_from_slice(output);
         }
         Ok(outputs)
-    }
-
-    fn describe(&self, names: &Names, into: &mut Inspection) {
-        self.knn.describe(names, into);
     }
 
     fn explain(&self, query: &Query, into: &mut Explanation) -> Result<()> {
