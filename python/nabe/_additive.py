@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from ._base import Classifier, Predictor, Regressor, keys_of, seed, spec
+from ._base import Classifier, Predictor, Regressor
 from ._coverage import Intervals, Sets
 
 
@@ -40,12 +40,6 @@ class AdditiveClassifier(_Additive, Sets, Classifier):
         self.priors = priors
         self.n_jobs = n_jobs
 
-    def _spec(self) -> str:
-        return spec("additive", pairs=self.pairs)
-
-    def _settings(self) -> dict[str, Any]:
-        return {"priors": self._priors(self.priors)}
-
 
 class AdditiveRegressor(_Additive, Intervals, Regressor):
     """An amount as a sum of one curve or table for each column, all fitted together.
@@ -61,9 +55,6 @@ class AdditiveRegressor(_Additive, Intervals, Regressor):
         self.link = link
         self.n_jobs = n_jobs
 
-    def _spec(self) -> str:
-        return spec("additive", pairs=self.pairs, link=self.link)
-
 
 class _Kriging(Predictor):
     _families = ("kriging",)
@@ -71,13 +62,8 @@ class _Kriging(Predictor):
     _flags_are_numbers = False
     _keeps_rows = True
 
-    random_state: Any
-
-    def _settings(self) -> dict[str, Any]:
-        return {"seed": seed(self.random_state)}
-
     def _set_fitted_attributes(self) -> None:
-        self.k_ = int(keys_of(self._header["tuned"])["k"])
+        self.k_ = int(self._tuned()["k"])
 
 
 class KrigingClassifier(_Kriging, Sets, Classifier):
@@ -113,12 +99,6 @@ class KrigingClassifier(_Kriging, Sets, Classifier):
         self.priors = priors
         self.n_jobs = n_jobs
 
-    def _spec(self) -> str:
-        return spec("kriging", k=self.k, trend=self.trend)
-
-    def _settings(self) -> dict[str, Any]:
-        return {**super()._settings(), "priors": self._priors(self.priors)}
-
 
 class KrigingRegressor(_Kriging, Intervals, Regressor):
     """Kriging for amounts.
@@ -141,6 +121,3 @@ class KrigingRegressor(_Kriging, Intervals, Regressor):
         self.link = link
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def _spec(self) -> str:
-        return spec("kriging", k=self.k, trend=self.trend, link=self.link)

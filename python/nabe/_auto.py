@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _metrics, _target
-from ._base import Classifier, Predictor, Regressor, seed
+from ._base import Classifier, Predictor, Regressor
 from ._coverage import Intervals, Sets
 from ._table import Array
 
@@ -17,14 +17,10 @@ class _Auto(Predictor):
 
     metric: str | None
     time_limit: float | None
-    random_state: Any
-
-    def _spec(self) -> str:
-        return "auto"
 
     def _settings(self) -> dict[str, Any]:
         metric = None if self.metric is None else _metrics.own_name(self.metric)
-        return {"metric": metric, "time_limit": self.time_limit, "seed": seed(self.random_state)}
+        return {**super()._settings(), "metric": metric, "time_limit": self.time_limit}
 
     def _set_fitted_attributes(self) -> None:
         self.members_ = [(part["spec"], part["share"]) for part in self.inspect()["members"]]
@@ -74,7 +70,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
             _metrics.check_averaging(self.metric, len(self.classes_), positive)
         if positive is not None:
             positive = _target.name_among(positive, self.classes_)
-        return {**super()._settings(), "positive": positive, "priors": self._priors(self.priors)}
+        return {**super()._settings(), "positive": positive}
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
@@ -17,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core, _params, _strings, _table, _target
 from ._fitted import ReadOnlyFit
-from ._locking import lock_of, snapshot, transaction
+from ._locking import Locked, lock_of, snapshot, transaction
 from ._table import Array, Columns, Data, Labels
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -89,7 +90,19 @@ def class_model(
     return _core.Model.fit(table, spec, *given, {}, "{}", None)
 
 
-class Estimator(ReadOnlyFit, BaseEstimator):
+@dataclass(frozen=True)
+class Batch:
+    """Checked rows to learn from."""
+
+    data: Data
+    answers: Any
+    weights: Array | None
+    first: bool
+    """Whether they start a fit, and do not add to one."""
+    target_name: object = None
+
+
+class Estimator(ReadOnlyFit, Locked, BaseEstimator):
     """Subclasses give their spec, and read their fitted attributes from the model."""
 
     _allowed: ClassVar[_params.Rules] = {}
@@ -120,7 +133,16 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     """By name, how the columns of strings that turned out to be numbers or dates were read."""
 
     def _spec(self) -> str:
-        raise NotImplementedError
+        return self._keyword_spec()
+
+    def _keyword_spec(self, **others: object) -> str:
+        """The first of `_families` with this class's `_keywords`, and `others` over those."""
+        keys = {key: getattr(self, name, None) for key, name in self._keywords.items()}
+        return spec(self._families[0], **keys | others)
+
+    def _tuned(self) -> dict[str, str]:
+        """The keys of the fitted model's spec. A search in Python has none."""
+        return keys_of(self._header.get("tuned", ""))
 
     def _settings(self) -> dict[str, Any]:
         return {}
@@ -153,6 +175,10 @@ class Estimator(ReadOnlyFit, BaseEstimator):
         """What part of this estimator the compiled model does not hold, if any."""
         return None
 
+    def _require_compiled(self, refusal: str) -> None:
+        if python_only := self._python_only_part():
+            raise ValueError(f"{refusal} {python_only}")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -160,11 +186,6 @@ class Estimator(ReadOnlyFit, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_header")
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters by name, as in scikit-learn."""
-        with lock_of(self):
-            return super().set_params(**params)
 
     def _read(self, X: Any, *, first: bool) -> Data:
         X = _table.as_frame(X)
@@ -232,7 +253,7 @@ class Estimator(ReadOnlyFit, BaseEstimator):
             data = updated._read(X, first=first)
             answers = updated._encode_target(y, first, classes)
             weights = _target.weights(sample_weight, _table.shape(data)[0])
-            updated._fit_checked(data, answers, weights, first, getattr(y, "name", None))
+            updated._fit_checked(Batch(data, answers, weights, first, getattr(y, "name", None)))
             updated._finish_fit()
         return self
 
@@ -243,11 +264,9 @@ class Estimator(ReadOnlyFit, BaseEstimator):
                 X = copy.copy(X)  # a caller with batches may reuse one buffer
             return self._learn(X, y, sample_weight, first, classes)
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        table, roles = self._labelled(self._to_model_input(data), answers, weights, first, name)
-        if first:
+    def _fit_checked(self, batch: Batch) -> None:
+        table, roles = self._labelled(batch)
+        if batch.first:
             settings = to_json({**self._settings(), "note": self._note()})
             given = to_json(roles), settings, self._stated_arrays(), to_json(self._parsings)
             self._model = _core.Model.fit(table, self._spec(), *given, self.n_jobs)
@@ -255,15 +274,15 @@ class Estimator(ReadOnlyFit, BaseEstimator):
             self._model = self._model.updated(table, roles["weight"], self.n_jobs)
         self._header = json.loads(self._model.header())
 
-    def _labelled(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object = None
-    ) -> tuple[Columns, dict[str, Any]]:
+    def _labelled(self, batch: Batch) -> tuple[Columns, dict[str, Any]]:
         """One table with the target and the weights as columns, and the roles that say so."""
+        data, answers, weights = self._to_model_input(batch.data), batch.answers, batch.weights
         table = dict(data) if isinstance(data, dict) else {_table.ARRAY: data}
         roles: dict[str, Any] = {"as_given": True, "unlabelled": answers is None, "weight": None}
         if answers is not None:
             check_lengths(data, answers)
-            target = unused(name, table) if first else self._header["roles"]["target"]
+            name = batch.target_name
+            target = unused(name, table) if batch.first else self._header["roles"]["target"]
             table[target], roles["target"], roles["task"] = answers, target, self._task
         if weights is not None:
             roles["weight"] = unused("sample_weight", table)
@@ -273,10 +292,10 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:
         """A model of these rows alone, with this fit's settings, to be merged with others."""
         with (reader := snapshot(self))._fitting():
-            data = reader._to_model_input(reader._read(X, first=False))
+            data = reader._read(X, first=False)
             answers = reader._encode_target(y, False, None)
         weights = _target.weights(sample_weight, _table.shape(data)[0])
-        table, roles = self._labelled(data, answers, weights, first=False)
+        table, roles = self._labelled(Batch(data, answers, weights, first=False))
         return self._model.of_shard(table, roles["weight"], n_jobs)
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
@@ -322,8 +341,7 @@ class Estimator(ReadOnlyFit, BaseEstimator):
     def inspect(self) -> dict[str, Any]:
         """What the model learned, as `nabe inspect --json` gives it."""
         check_is_fitted(self)
-        if python_only := self._python_only_part():
-            raise ValueError(f"inspect cannot show {python_only}")
+        self._require_compiled("inspect cannot show")
         return json.loads(self._current().inspect())
 
 
@@ -333,8 +351,19 @@ def check_lengths(data: Data, answers: Any) -> None:
         raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
 
 
+class Unlabelled(Estimator):
+    """An estimator with no target."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows of X. y is ignored."""
+        return self._learn(X, None, None, first=True)
+
+
 class Predictor(Estimator):
     """An estimator with a target."""
+
+    def _settings(self) -> dict[str, Any]:
+        return {"seed": seed(self.random_state)} if hasattr(self, "random_state") else {}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows of X, each of which counts `sample_weight` times."""
@@ -343,8 +372,7 @@ class Predictor(Estimator):
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """Why one row of X gets its prediction, as `nabe explain --json` gives it."""
         data = self._queries(X)
-        if python_only := self._python_only_part():
-            raise ValueError(f"explain cannot follow {python_only}")
+        self._require_compiled("explain cannot follow")
         rows = _table.shape(data)[0]
         if not -rows <= row < rows:
             raise IndexError(f"there is no row {row} among {rows}")
@@ -375,6 +403,9 @@ class Classifier(ClassifierMixin, Predictor):
                 )
             codes = _target.encode_among(y, self.classes_)
         return Labels(_target.names(self.classes_), codes)
+
+    def _settings(self) -> dict[str, Any]:
+        return {**super()._settings(), "priors": self._priors(self.priors)}
 
     def _priors(self, priors: Any) -> list[tuple[str, float]]:
         """Priors in the order of the classes, or by class in a dict, as the settings take them."""

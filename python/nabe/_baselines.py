@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from . import _core, _target
 from ._base import Regressor, class_model, seed, to_json
-from ._locking import lock_of, transaction
+from ._locking import Locked, transaction
 
 SPECS = {
     "prior": "zero-r",
@@ -22,7 +22,7 @@ SPECS = {
 }
 
 
-class DummyClassifier(dummy.DummyClassifier):
+class DummyClassifier(Locked, dummy.DummyClassifier):
     """scikit-learn's baselines, draw for draw, with `partial_fit` and nabe's model file."""
 
     _families = ("zero-r", "random-prior", "random")
@@ -58,14 +58,12 @@ class DummyClassifier(dummy.DummyClassifier):
             updated._count(*map(np.concatenate, zip(*parts, strict=True)))
         return self
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters by name, as in scikit-learn."""
-        with lock_of(self):
-            return super().set_params(**params)
+    def _known_of_columns(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key.endswith("_in_")}
 
     def _count(self, labels: Any, weights: Any) -> Self:
         """Fit with no columns, keeping what is known of them."""
-        known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
+        known = self._known_of_columns()
         self.fit(np.empty((len(labels), 0)), labels, weights)
         del self.n_features_in_
         self.__dict__.update(known)
@@ -75,20 +73,15 @@ class DummyClassifier(dummy.DummyClassifier):
         check_is_fitted(self)
         if self.strategy not in SPECS or self.n_outputs_ > 1:
             raise ValueError("a model file cannot hold a constant or several targets; use pickle")
-        known = {key: value for key, value in vars(self).items() if key.endswith("_in_")}
+        known = self._known_of_columns()
         note = {"estimator": "DummyClassifier", "parameters": self.get_params(), "known": known}
         settings = {
             "seed": seed(self.random_state),
             "note": to_json({**note, "labels": self.classes_.dtype.str}),
         }
         column = next(iter(known.get("feature_names_in_", ())), None)
-        return class_model(
-            self.classes_,
-            self.class_prior_ * self._total,
-            SPECS[self.strategy],
-            column,
-            **settings,
-        )
+        totals = self.class_prior_ * self._total
+        return class_model(self.classes_, totals, SPECS[self.strategy], column, **settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `nabe.load` and the `nabe` command read."""
@@ -112,14 +105,8 @@ class MeanRegressor(Regressor):
         tags.regressor_tags.poor_score = True
         return tags
 
-    def _spec(self) -> str:
-        return "mean"
-
 
 class MedianRegressor(MeanRegressor):
     """Always predicts the median of the training targets: the command's `median` baseline."""
 
     _families = ("median",)
-
-    def _spec(self) -> str:
-        return "median"

@@ -1,15 +1,15 @@
 """What the Bayes classifiers share: everything follows from ln P(class) + ln p(row | class)."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from . import _table
-from ._base import Classifier, seed
+from ._base import Batch, Classifier, seed
 from ._fitted import fitted
 from ._table import Array, Data
 
@@ -27,18 +27,17 @@ class Bayes(Classifier):
         step = max(1, _BLOCK_CELLS // data.shape[1])
         return [slice(start, start + step) for start in range(0, data.shape[0], step)]
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
+    def _fit_checked(self, batch: Batch) -> None:
+        data, first = batch.data, batch.first
         blocks = self._blocks(data)
         if blocks is None or not self._streams():
-            whole = data if blocks is None else data.toarray()
-            return super()._fit_checked(whole, answers, weights, first, name)
+            return super()._fit_checked(replace(batch, data=data.toarray()) if blocks else batch)
         for rows in blocks:
-            block_weights = None if weights is None else weights[rows]
-            if block_weights is None or block_weights.any():
+            weights = None if batch.weights is None else batch.weights[rows]
+            if weights is None or weights.any():
+                block = data[rows].toarray()
                 super()._fit_checked(
-                    data[rows].toarray(), answers[rows], block_weights, first, name
+                    Batch(block, batch.answers[rows], weights, first, batch.target_name)
                 )
                 first = False
 
@@ -124,12 +123,10 @@ class Generative(Bayes):
         names = dict(zip(self.classes_.tolist(), self._header["classes"], strict=True))
         name = None if label is None else names.get(label, str(label))
         *features, (_, _, codes, _) = self._model.sample(n_samples, name, drawn)
-        columns = {column[0]: _table.unpack(*column[1:]) for column in features}
-        return self._restore(columns), self.classes_[codes]
+        return self._restore(_table.unpack(features)), self.classes_[codes]
 
     def _restore(self, columns: dict[str, Array]) -> Any:
         """Drawn columns, in the form of the training rows."""
         if not hasattr(self, "feature_names_in_"):
             return np.column_stack(list(columns.values()))
-        cells = {name: cells if cells.ndim == 1 else list(cells) for name, cells in columns.items()}
-        return nw.from_dict(cells, backend="pandas").to_native()
+        return _table.pandas_frame(columns)

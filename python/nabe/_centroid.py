@@ -9,9 +9,9 @@ from sklearn.utils.metaestimators import available_if
 
 from . import _target
 from ._assignable import Assignable
-from ._base import Classifier, spec
+from ._base import Batch, Classifier
 from ._params import ARRAY, NONE, Rules, choice, number
-from ._table import Array, Data
+from ._table import Array
 from ._warnings import warn
 
 
@@ -67,38 +67,24 @@ class NearestCentroid(Assignable, Classifier):
         self.metric, self.shrink_threshold, self.priors = metric, shrink_threshold, priors
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Find each class's centre.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : array of shape (n_samples,)
-
-        Returns
-        -------
-        self
-        """
+        """Find each class's centre."""
         return self._learn(X, y, None, first=True)
 
     def _spec(self) -> str:
-        return spec(
-            "centroid", distance=self.metric, shrink=self.shrink_threshold, scale="none", floor=0
-        )
+        return self._keyword_spec(scale="none", floor=0)
 
     def _settings(self) -> dict[str, Any]:
         return {"priors": self._priors(self._stated_priors)}
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
+    def _fit_checked(self, batch: Batch) -> None:
         if len(self.classes_) < 2:
             raise ValueError("y has 1 class, so there is nothing to tell apart")
-        self._stated_priors = self._class_prior(np.bincount(answers.codes))
-        super()._fit_checked(data, answers, weights, first, name)
+        self._stated_priors = self._class_prior(np.bincount(batch.answers.codes))
+        super()._fit_checked(batch)
         centroids, spreads = map(self._model.arrays().__getitem__, ["centroids", "spreads"])
         if np.allclose(centroids, centroids[0], rtol=1e-13, atol=0) and not spreads.any():
             raise ValueError("All features have zero variance, so no class differs from another")
-        if not spreads.all() and not sparse.issparse(data):
+        if not spreads.all() and not sparse.issparse(batch.data):
             warn("a column is constant within every class, so the probabilities leave it out")
 
     def _set_fitted_attributes(self) -> None:
@@ -121,16 +107,8 @@ class NearestCentroid(Assignable, Classifier):
     def predict(self, X: Any) -> Array:
         """The class of each row.
 
-        Under equal priors it is that of the nearest centroid. Under others, columns are measured
-        in their spread within the classes, as for `decision_function`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
+        Under equal priors it is that of the nearest centroid. Under others, columns are measured in
+        their spread within the classes, as for `decision_function`.
         """
         data = self._queries(X)
         return self.classes_[self._current().predict(data, self.n_jobs)]
@@ -139,42 +117,17 @@ class NearestCentroid(Assignable, Classifier):
     def decision_function(self, X: Any) -> Array:
         """Twice the log prior, less the squared standardised distance to each centroid.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_classes)
-            For two classes, the second's score less the first's, of shape (n_queries,).
+        For two classes, the second's score less the first's, of shape (n_queries,).
         """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_classes)
-        """
+        """The logarithm of `predict_proba`."""
         return log_softmax(self._scores(X), axis=1)
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        """The softmax of each class's score.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_classes)
-        """
+        """The softmax of each class's score, of shape (n_queries, n_classes)."""
         return np.exp(self.predict_log_proba(X))

@@ -3,20 +3,19 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 
 from . import _params, _table, _target
 from ._assignable import Assignable
-from ._base import spec
-from ._names import numbered_names
+from ._base import Batch, spec
 from ._params import CALLABLE, FLAG, JOBS, NONE, SEED, VERBOSITY, Rules, choice, number, whole
-from ._table import Array, Data, Labels
+from ._table import Array, Labels
 from ._warnings import warn
 
 
-class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
+class NeighborhoodComponentsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Assignable):
     """A linear projection under which the nearest rows share a class, as in scikit-learn.
 
     Memory grows in step with the rows, and time with their square. A missing number stands at its
@@ -96,18 +95,7 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the projection.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : array of shape (n_samples,)
-            The classes.
-
-        Returns
-        -------
-        self
-        """
+        """Learn the projection from the classes in y."""
         self._learn(X, y, None, first=True)
         found = self._model.arrays()
         for iteration, flat in enumerate(found["path"] if self.callback else [], 1):
@@ -128,21 +116,18 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
     def _spec(self) -> str:
         start = self.init if isinstance(self.init, str) and self.init != "random" else None
         count = None if self._is_warm() else self.n_components
-        return spec(
-            "nca", dimensions=count, start=start, iterations=self.max_iter, tolerance=self.tol
-        )
+        keys = {"iterations": self.max_iter, "tolerance": self.tol}
+        return spec("nca", dimensions=count, start=start, **keys)
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        rows, self._width = _table.shape(data)
+    def _fit_checked(self, batch: Batch) -> None:
+        rows, self._width = _table.shape(data := batch.data)
         if rows < 2:
             raise ValueError("X has 1 sample, which has no neighbours")
         if isinstance(data, dict):
             self._width = sum(
                 len(it.values) if isinstance(it, Labels) else 1 for it in data.values()
             )
-        super()._fit_checked(data, answers, weights, first, name)
+        super()._fit_checked(batch)
 
     def _stated_arrays(self) -> dict[str, Array]:
         arrays = {"start.trace": np.ones(1)} if self.callback else {}
@@ -151,9 +136,8 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
             arrays["start.components"] = check_array(given, dtype=float)
         elif self.init == "random":
             shape = self.n_components or self._width, self._width
-            arrays["start.components"] = check_random_state(self.random_state or 0).standard_normal(
-                shape
-            )
+            rng = check_random_state(self.random_state or 0)
+            arrays["start.components"] = rng.standard_normal(shape)
         return arrays
 
     def _set_fitted_attributes(self) -> None:
@@ -162,29 +146,10 @@ class NeighborhoodComponentsAnalysis(TransformerMixin, Assignable):
         self.random_state_ = check_random_state(self.random_state or 0)
 
     def transform(self, X: Any) -> Array:
-        """Project the rows.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_components)
-        """
+        """Project the rows, to the shape (n_queries, n_components)."""
         data = self._queries(X)
         return self._current().transform(data, self.n_jobs)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A name for each dimension of the projection.
-
-        Parameters
-        ----------
-        input_features : sequence of str, optional
-            Only checked against the names seen in `fit`.
-
-        Returns
-        -------
-        array of str
-        """
-        return numbered_names(self, input_features, lambda: len(self.components_))
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _table
-from ._base import Incremental, keys_of, spec
+from ._base import Batch, Incremental, spec
 from ._bayes import Bayes, Generative
 from ._fitted import fitted
 from ._params import ARRAY, FLAG, NONE, Rules, number, whole
@@ -65,8 +65,7 @@ class _Discrete(Bayes, Incremental):
 
     def _settings(self) -> dict[str, Any]:
         if not self.force_alpha and np.min(self.alpha) < _MIN_ALPHA:
-            message = f"alpha too small, so it is set to {_MIN_ALPHA}; force_alpha=True keeps it"
-            warn(message)
+            warn(f"alpha too small, so it is set to {_MIN_ALPHA}; force_alpha=True keeps it")
         equal = self.class_prior is None and not self.fit_prior
         return {"priors": self._priors(np.ones(len(self.classes_)) if equal else self.class_prior)}
 
@@ -133,8 +132,8 @@ class _CountsNB(_Discrete):
         others = {name: cells for name, cells in data.items() if name not in numbers}
         return {next(iter(numbers)): joined, **others} if others else joined
 
-    def _labelled(self, *given: Any, **named: Any) -> tuple[Columns, dict[str, Any]]:
-        table, roles = super()._labelled(*given, **named)
+    def _labelled(self, batch: Batch) -> tuple[Columns, dict[str, Any]]:
+        table, roles = super()._labelled(batch)
         return table, roles | {"counts": True}
 
     @fitted
@@ -195,7 +194,7 @@ class ComplementNB(_CountsNB):
 
     def _log_probabilities(self, alpha: Array) -> Array:
         logs = _log_proportions(self.feature_all_ - self.feature_count_ + alpha)
-        is_normed = "norm" in keys_of(self._header["tuned"])
+        is_normed = "norm" in self._tuned()
         return logs / logs.sum(axis=1, keepdims=True) if is_normed else -logs
 
 
@@ -237,12 +236,10 @@ class BernoulliNB(_CountsNB):
         return f"{super()._spec()},{key}"
 
     def _log_probabilities(self, alpha: Array) -> Array:
-        missing = [
-            sums["missing_terms"] if sums["missing_terms"].size else 0 for sums in self._sums
-        ]
-        present = self.class_count_[:, None] - np.array(
-            np.broadcast_arrays(*missing, self.feature_count_[0])[:-1]
-        )
+        missing = np.zeros(self.feature_count_.shape)
+        for row, sums in zip(missing, self._sums, strict=True):
+            row += sums["missing_terms"] if sums["missing_terms"].size else 0
+        present = self.class_count_[:, None] - missing
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log((self.feature_count_ + alpha) / (present + 2 * alpha))
 

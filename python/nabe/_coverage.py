@@ -9,8 +9,7 @@ from ._table import Array
 
 def _covering(estimator: Predictor, X: Any, coverage: float) -> Array:
     data = estimator._queries(X)
-    if python_only := estimator._python_only_part():
-        raise ValueError(f"intervals and sets cannot follow {python_only}")
+    estimator._require_compiled("intervals and sets cannot follow")
     return estimator._model.covering(data, coverage, estimator.n_jobs)
 
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._base import Incremental, keys_of, seed, spec
+from ._base import Incremental, spec
 from ._bayes import Generative
 from ._fitted import fitted
 from ._params import ARRAY, NONE, Rules, number
@@ -48,7 +48,7 @@ class GaussianNB(Generative, Incremental):
         super()._set_fitted_attributes()
         self.class_count_, self.class_prior_ = self._statistic("rows"), self._statistic("prior")
         self.theta_, within = self._statistic("means"), self._statistic("variances")
-        keys, overall = keys_of(self._header["tuned"]), self._overall()[1]
+        keys, overall = self._tuned(), self._overall()[1]
         floors = float(keys.get("floor", 1e-9)) * overall
         added = float(keys.get("smoothing", 0)) * overall.max(initial=0)
         self.epsilon_ = max(added, floors.max(initial=0))
@@ -59,11 +59,6 @@ class _Mixed(Generative):
     """Takes any mix of columns, with True and False as two categories."""
 
     _flags_are_numbers = False
-
-    priors: Any
-
-    def _settings(self) -> dict[str, Any]:
-        return {"priors": self._priors(self.priors)}
 
     @fitted
     def class_count_(self) -> Array:
@@ -92,12 +87,7 @@ class NaiveBayes(_Mixed, Incremental):
     """
 
     _families = ("naive-bayes",)
-    _keywords: ClassVar = {
-        "numeric": "numeric",
-        "text": "text",
-        "ngrams": "ngrams",
-        "alpha": "alpha",
-    }
+    _keywords: ClassVar = {key: key for key in ("text", "alpha", "numeric", "ngrams")}
 
     def __init__(
         self,
@@ -115,10 +105,6 @@ class NaiveBayes(_Mixed, Incremental):
         self.ngrams = ngrams
         self.priors = priors
         self.n_jobs = n_jobs
-
-    def _spec(self) -> str:
-        keys = {"alpha": self.alpha, "numeric": self.numeric, "ngrams": self.ngrams}
-        return spec("naive-bayes", text=self.text, **keys)
 
     def _streams(self) -> bool:
         return self.numeric == "gaussian"
@@ -140,9 +126,6 @@ class AODE(_Mixed, Incremental):
         self.alpha = alpha
         self.priors = priors
         self.n_jobs = n_jobs
-
-    def _spec(self) -> str:
-        return spec("aode", alpha=self.alpha)
 
 
 class KNNDensityClassifier(Approximate, _Mixed, Incremental):
@@ -171,11 +154,11 @@ class KNNDensityClassifier(Approximate, _Mixed, Incremental):
         self.n_jobs = n_jobs
 
     def _spec(self) -> str:
-        return spec("knn-density", k=self.k, recall=self._recall_key())
+        return self._keyword_spec(recall=self._recall_key())
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()
-        self.k_ = int(keys_of(self._header["tuned"])["k"])
+        self.k_ = int(self._tuned()["k"])
 
 
 class GaussianMixtureClassifier(_Mixed):
@@ -229,13 +212,6 @@ class GaussianMixtureClassifier(_Mixed):
         self.random_state = random_state
         self.priors = priors
         self.n_jobs = n_jobs
-
-    def _spec(self) -> str:
-        keys = {"covariance": self.covariance_type, "rounds": self.max_iter, "tolerance": self.tol}
-        return spec("gmm", components=self.n_components, **keys)
-
-    def _settings(self) -> dict[str, Any]:
-        return {**super()._settings(), "seed": seed(self.random_state)}
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()

@@ -3,12 +3,11 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ._base import Incremental, keys_of, spec
+from ._base import Incremental, spec
 from ._bayes import Generative
 from ._fitted import fitted
-from ._names import numbered_names
 from ._params import ARRAY, FLAG, NONE, Rules, choice, number, whole
 from ._table import Array
 from ._warnings import warn
@@ -51,16 +50,13 @@ class _Discriminant(Generative, Incremental):
     def _streams(self) -> bool:
         return "auto" not in (self.shrinkage, self.diagonal)
 
-    def _keys(self) -> dict[str, str]:
-        return keys_of(self._header["tuned"])
-
     def _width(self) -> int:
         numeric = ("number", "date", "vector")
         return sum(each["width"] for each in self._header["columns"] if each["kind"] in numeric)
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()
-        self.diagonal_ = float(self._keys()["diagonal"])
+        self.diagonal_ = float(self._tuned()["diagonal"])
 
     @fitted
     def priors_(self) -> Array:
@@ -73,18 +69,16 @@ class _Discriminant(Generative, Incremental):
     def decision_function(self, X: Any) -> Array:
         """Each class's log posterior up to a constant, or for two classes the log odds."""
         joint = self.predict_joint_log_proba(X)
-        return (
-            joint[:, 1] - joint[:, 0]
-            if len(self.classes_) == 2
-            else self._with_sklearn_offset(joint, X)
-        )
+        if len(self.classes_) == 2:
+            return joint[:, 1] - joint[:, 0]
+        return self._with_sklearn_offset(joint, X)
 
     def _with_sklearn_offset(self, joint: Array, X: Any) -> Array:
         """The joint, with the constant that scikit-learn's scores have."""
         return joint + self._width() / 2 * np.log(2 * np.pi)
 
 
-class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
+class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Discriminant):
     """A Gaussian for each class with one shared covariance, as in scikit-learn.
 
     It also takes missing cells and categories, and `shrinkage` under any solver. `diagonal`, a
@@ -148,54 +142,34 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
         return self._model.arrays("covariances")["covariances"][0]
 
     @fitted
-    def _solution(self) -> dict[str, Any]:
-        solver, components = self._stated
-        found = self._model.arrays("eigen-solution" if solver == "eigen" else "solution")
-        coef, intercept, explained = found["coefficients"], found["intercepts"], found["explained"]
-        if len(self.classes_) == 2:
-            coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-        return {
-            "coef": coef,
-            "intercept": intercept,
-            "origin": self.xbar_ if solver == "svd" else np.zeros_like(self.xbar_),
-            "scalings": found["axes"].T,
-            "explained": explained[:components] / (explained.sum() or 1),
-            "components": min(components, len(found["axes"])),
-        }
+    def _solution(self) -> dict[str, Array]:
+        return self._model.arrays("eigen-solution" if self._stated[0] == "eigen" else "solution")
+
+    def _linear(self, name: str) -> Array:
+        """For each class, or of two classes the second's less the first's."""
+        found = self._solution[name]
+        return np.diff(found, axis=0) if len(self.classes_) == 2 else found
 
     @fitted
     def coef_(self) -> Array:
-        return self._solution["coef"]
+        return self._linear("coefficients")
 
     @fitted
     def intercept_(self) -> Array:
-        return self._solution["intercept"]
+        return self._linear("intercepts")
 
     @fitted
     def scalings_(self) -> Array:
-        return self._solution["scalings"]
+        return self._solution["axes"].T
 
     @fitted
     def explained_variance_ratio_(self) -> Array:
-        return self._solution["explained"]
+        explained = self._solution["explained"]
+        return explained[: self._stated[1]] / (explained.sum() or 1)
 
-    @fitted
-    def _origin(self) -> Array:
-        return self._solution["origin"]
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A name for each column of `transform`.
-
-        Parameters
-        ----------
-        input_features : sequence of str, optional
-            Only checked against the names seen in `fit`.
-
-        Returns
-        -------
-        array of str
-        """
-        return numbered_names(self, input_features, lambda: self._solution["components"])
+    @property
+    def _n_features_out(self) -> int:
+        return min(self._stated[1], len(self._solution["axes"]))
 
     def _numbers(self, X: Any) -> Array:
         data = self._queries(X)
@@ -209,7 +183,9 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
 
     def transform(self, X: Any) -> Array:
         """Project onto the directions that best tell the classes apart."""
-        return (self._numbers(X) - self._origin) @ self.scalings_[:, : self._solution["components"]]
+        numbers = self._numbers(X)
+        origin = self.xbar_ if self._stated[0] == "svd" else 0
+        return (numbers - origin) @ self.scalings_[:, : self._n_features_out]
 
 
 class QuadraticDiscriminantAnalysis(_Discriminant):
@@ -267,7 +243,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
 
     def _set_fitted_attributes(self) -> None:
         super()._set_fitted_attributes()
-        self.pooling_ = float(self._keys()["shrinkage"])
+        self.pooling_ = float(self._tuned()["shrinkage"])
 
     @fitted
     def _spectra(self) -> dict[str, Array]:

@@ -36,12 +36,9 @@ def name_of(estimator: Any, taken: Collection[str]) -> str:
 
 def as_input(written: list[tuple[str, str, Any, list[str]]]) -> Any:
     """Columns that the library read, as a lone matrix or else as a pandas frame."""
-    columns = {column[0]: _table.unpack(*column[1:]) for column in written}
+    columns = _table.unpack(written)
     first, *others = columns.values()
-    if first.ndim == 2 and not others:
-        return first
-    cells = {name: cells if cells.ndim == 1 else list(cells) for name, cells in columns.items()}
-    return nw.from_dict(cells, backend="pandas").to_native()
+    return first if first.ndim == 2 and not others else _table.pandas_frame(columns)
 
 
 @dataclass(frozen=True)

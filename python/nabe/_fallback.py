@@ -24,15 +24,11 @@ def search(rows: Data, metric: Any, params: dict[str, Any], tree: bool, n_jobs: 
         if "func" not in params:
             raise ValueError('metric="pyfunc" needs metric_params={"func": ...}')
         metric = params.pop("func")
-    if callable(metric) and not (tree and not sparse.issparse(rows) and not _has_nan(rows)):
+    if callable(metric) and not (tree and not sparse.issparse(rows) and not _table.has_nan(rows)):
         return _CallableSearch(rows, metric, params)
     if metric == "mahalanobis" and params.get("VI") is not None:
         params.pop("V", None)  # only the trees take V
     return _SklearnSearch(rows, metric, params, n_jobs and min(n_jobs, os.cpu_count() or 1))
-
-
-def _has_nan(rows: Data) -> bool:
-    return bool(np.isnan(rows.data if sparse.issparse(rows) else rows).any())
 
 
 def _column_means(rows: Data) -> Array:
@@ -60,7 +56,7 @@ class _Search:
 
     def _imputed(self, rows: Data) -> Data:
         """With the training mean in each missing cell, as under nabe's own metrics."""
-        if not _has_nan(rows):
+        if not _table.has_nan(rows):
             return rows
         means = _column_means(self._rows)
         if not self._is_sparse:
@@ -111,7 +107,7 @@ class _CallableSearch(_Search):
     def _each_row(self, rows: Data) -> list[tuple[Any, Any]]:
         """Each row, and its imputed form, which is the same object if it is complete."""
         pairs = zip(rows, self._imputed(rows), strict=True)
-        return [(row, imputed if _has_nan(row) else row) for row, imputed in pairs]
+        return [(row, imputed if _table.has_nan(row) else row) for row, imputed in pairs]
 
     def _distance(self, a: Any, b: Any) -> float:
         distance = self._metric(a, b, **self._params)

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from . import _table
-from ._base import Predictor, check_lengths, unused
+from ._base import Batch, Predictor, check_lengths, unused
 from ._locking import transaction
-from ._table import Array, Columns, Data
+from ._table import Columns
 
 
 class Folded(Predictor):
@@ -32,10 +32,8 @@ class Folded(Predictor):
             del updated._fold_roles
         return self
 
-    def _labelled(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object = None
-    ) -> tuple[Columns, dict[str, Any]]:
-        table, roles = super()._labelled(data, answers, weights, first, name)
+    def _labelled(self, batch: Batch) -> tuple[Columns, dict[str, Any]]:
+        table, roles = super()._labelled(batch)
         for role, given in self._fold_roles.items():
             if isinstance(given, str):
                 roles[role] = given
@@ -43,7 +41,7 @@ class Folded(Predictor):
             cells = given if hasattr(given, "dtype") else np.asarray(given, object)
             if len(cells.shape) != 1:
                 raise ValueError(f"the {role} needs one value for each row, or a column's name")
-            check_lengths(data, cells)
+            check_lengths(batch.data, cells)
             roles[role] = unused(f"({role})", table)
             table[roles[role]] = _table.column(cells, is_category=role == "group")
             roles["ignore"] = [*roles.get("ignore", ()), roles[role]]

@@ -1,19 +1,17 @@
 """Neighbour graphs as sparse matrices, for t-SNE, UMAP, spectral clustering and the like."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import EfficiencyWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _params
-from ._base import spec
-from ._names import numbered_names
+from ._base import Unlabelled, spec
 from ._neighbors import SEARCH_RULES, NearestNeighbors, NeighborsBase, RadiusBase, SearchBase
 from ._params import FLAG, Rules, choice
-from ._table import Array
 from ._warnings import warn
 
 _RULES: Rules = {
@@ -23,36 +21,12 @@ _RULES: Rules = {
 }
 
 
-class _GraphTransformer(TransformerMixin, SearchBase):
+class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SearchBase, Unlabelled):
     _allowed: ClassVar[Rules] = _RULES
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of X.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : ignored
-
-        Returns
-        -------
-        self
-        """
-        return self._learn(X, None, None, first=True)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A name for each column of the graph, which stands for a training row.
-
-        Parameters
-        ----------
-        input_features : sequence of str, optional
-            Only checked against the names seen in `fit`.
-
-        Returns
-        -------
-        array of str
-        """
-        return numbered_names(self, input_features, lambda: self.n_samples_fit_)
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_samples_fit_
 
 
 class KNeighborsTransformer(_GraphTransformer, NeighborsBase):
@@ -93,16 +67,7 @@ class KNeighborsTransformer(_GraphTransformer, NeighborsBase):
         return spec("knn", k=(self.n_neighbors or 1) + 1, **self._search_keys())
 
     def transform(self, X: Any) -> Any:
-        """Each row's edges to its nearest training rows.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit_)
-        """
+        """Each row's edges to its nearest training rows, as `kneighbors_graph` gives them."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
@@ -139,16 +104,7 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusBase):
         self.scale, self.column_weights = scale, column_weights
 
     def transform(self, X: Any) -> Any:
-        """Each row's edges to the training rows within the radius, nearest first.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit_)
-        """
+        """Each row's edges to the training rows within the radius, as a CSR matrix."""
         return self.radius_neighbors_graph(X, mode=self.mode)
 
 
@@ -184,7 +140,7 @@ def kneighbors_graph(
     scale: str | None = None,
     recall: float = 1.0,
 ) -> Any:
-    """The graph of each row's nearest other rows, as in scikit-learn.
+    """The square CSR graph of each row's nearest other rows, as in scikit-learn.
 
     Parameters
     ----------
@@ -196,10 +152,6 @@ def kneighbors_graph(
         Whether a row is its own first neighbour. "auto" is true under mode="connectivity".
     metric, p, metric_params, n_jobs, scale, recall
         As for `NearestNeighbors`.
-
-    Returns
-    -------
-    CSR matrix of shape (n_samples, n_samples)
     """
     given = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     given |= {"n_neighbors": n_neighbors, "scale": scale, "recall": recall}
@@ -218,22 +170,9 @@ def radius_neighbors_graph(
     n_jobs: int | None = None,
     scale: str | None = None,
 ) -> Any:
-    """The graph of the other rows within a radius of each row, as in scikit-learn.
+    """The square CSR graph of the other rows within a radius of each row, as in scikit-learn.
 
-    Parameters
-    ----------
-    X : array, sparse matrix, frame or a fitted `NearestNeighbors`
-    radius : float
-    mode : {"connectivity", "distance"}
-        Whether an entry is 1 or the distance.
-    include_self : bool or "auto"
-        Whether a row is its own neighbour. "auto" is true under mode="connectivity".
-    metric, p, metric_params, n_jobs, scale
-        As for `NearestNeighbors`.
-
-    Returns
-    -------
-    CSR matrix of shape (n_samples, n_samples)
+    The other parameters are those of `kneighbors_graph`.
     """
     given = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     given |= {"radius": radius, "scale": scale}
@@ -243,7 +182,7 @@ def radius_neighbors_graph(
 def sort_graph_by_row_values(
     graph: Any, copy: bool = False, warn_when_not_sorted: bool = True
 ) -> Any:
-    """A sparse graph of distances with each row's entries stored nearest first.
+    """A graph of distances as a CSR matrix, with each row's entries stored nearest first.
 
     Parameters
     ----------
@@ -252,10 +191,6 @@ def sort_graph_by_row_values(
         Without it the graph is sorted in place, and must be CSR.
     warn_when_not_sorted : bool
         Whether to give an `EfficiencyWarning` if there was anything to sort.
-
-    Returns
-    -------
-    CSR matrix
     """
     if not sparse.issparse(graph) or graph.format not in ("csr", "csc", "coo", "lil"):
         raise TypeError("graph must be CSR, CSC, COO or LIL, which keep a distance of 0 as an edge")

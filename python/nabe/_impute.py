@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import MissingIndicator
 from sklearn.metrics import pairwise_distances
 from sklearn.utils import Tags
 
 from . import _core, _filling, _table
-from ._base import spec
-from ._names import input_names
+from ._base import Batch, Unlabelled, spec
 from ._neighbors import SEARCH_RULES, search_parameters
 from ._params import CALLABLE, FLAG, NONE, Rule, Rules, choice, instance, whole
 from ._recall import Approximate
@@ -26,7 +25,7 @@ _MAX_PAIRS = 2**22
 """The distances that are held at once under a callable."""
 
 
-class KNNImputer(TransformerMixin, Approximate):
+class KNNImputer(TransformerMixin, Approximate, Unlabelled):
     """Fills each missing cell from the nearest rows that have it, as in scikit-learn.
 
     A number gets their mean, and a category their vote. Rows that tie for the last place share
@@ -144,41 +143,20 @@ class KNNImputer(TransformerMixin, Approximate):
             return np.where(is_marker, data.dtype.type("nan"), data)
         return data
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Keep the rows of X as the ones to fill from.
-
-        Parameters
-        ----------
-        X : array or frame
-        y : ignored
-
-        Returns
-        -------
-        self
-        """
-        return self._learn(X, None, None, first=True)
-
     def _read(self, X: Any, *, first: bool) -> Data:
         data = super()._read(X := _table.as_frame(X), first=first)
         if first:
-            columns = enumerate(data.values() if isinstance(data, dict) else ())
-            given = (
-                (at, _table.factorise(_cells(X, at))[0])
-                for at, it in columns
-                if isinstance(it, Labels)
-            )
             self._originals = [
-                (at, {_table.spell(it): it for it in values}) for at, values in given
+                (at, {_table.spell(it): it for it in _table.factorise(_cells(X, at))[0]})
+                for at, _ in _table.label_columns(data)
             ]
         return data
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        rows = self._to_model_input(data)
+    def _fit_checked(self, batch: Batch) -> None:
+        rows = self._to_model_input(batch.data)
         self._missing = _gaps(rows).mean(axis=0).tolist()
         # The caller may go on to fill these very cells.
-        super()._fit_checked(rows.copy(), None, None, first, name)
+        super()._fit_checked(replace(batch, data=rows.copy()))
         self._rows = None
         if callable(self.metric) or callable(self.weights):
             if self.scale not in (None, "none") or self.column_weights:
@@ -197,17 +175,7 @@ class KNNImputer(TransformerMixin, Approximate):
         return np.flatnonzero(~self._is_empty | self.keep_empty_features)
 
     def transform(self, X: Any) -> Any:
-        """Fill the missing cells.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_features_out)
-            Or a frame, for a frame with strings or dates.
-        """
+        """Fill the missing cells. The result is an array, but for a frame with strings or dates."""
         X = _table.as_frame(X)
         data = self._queries(X)
         gaps = _gaps(data)
@@ -217,9 +185,7 @@ class KNNImputer(TransformerMixin, Approximate):
         else:
             columns = _core.impute(self._model, data, self.n_jobs)
             if any(kind in ("category", "date") for _, kind, _, _ in columns):
-                return self._like(
-                    X, [_table.unpack(*column[1:]) for column in columns], gaps, flags
-                )
+                return self._like(X, [*_table.unpack(columns).values()], gaps, flags)
             filled = np.column_stack([cells for _, _, cells, _ in columns])
         filled[:, self._is_empty] = 0
         if isinstance(X, np.ndarray) and X.dtype in (np.float32, np.float64):
@@ -271,14 +237,10 @@ class KNNImputer(TransformerMixin, Approximate):
                 to_donors = distances[lacking][:, donors]
                 nearest = to_donors.argsort(axis=1, kind="stable")[:, : self.n_neighbors]
                 votes = self._votes(np.take_along_axis(to_donors, nearest, axis=1))
-                sums, totals = (
-                    (votes * rows[donors, column][nearest]).sum(axis=1),
-                    votes.sum(axis=1),
-                )
-                fallback = np.full(len(sums), rows[donors, column].mean(dtype=float))
-                filled[block[lacking], column] = np.divide(
-                    sums, totals, fallback, where=totals != 0
-                )
+                sums = (votes * rows[donors, column][nearest]).sum(axis=1)
+                totals = votes.sum(axis=1)
+                means = np.full(len(sums), rows[donors, column].mean(dtype=float))
+                filled[block[lacking], column] = np.divide(sums, totals, means, where=totals != 0)
         return filled
 
     def _distances(self, queries: Array, rows: Array) -> Array:
@@ -299,16 +261,9 @@ class KNNImputer(TransformerMixin, Approximate):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns that are kept, and then of the indicators.
 
-        Parameters
-        ----------
-        input_features : sequence of str, optional
-            The input's names, which must be those seen in `fit` if it saw any.
-
-        Returns
-        -------
-        array of str
+        `input_features` must be the names seen in `fit`, if it saw any.
         """
-        names = input_names(self, input_features)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         marked = [] if self.indicator_ is None else names[self.indicator_.features_]
         added = [f"missingindicator_{name}" for name in marked]
         return np.array([*names[self._kept()], *added], object)

@@ -1,6 +1,7 @@
 """Kernel density estimates."""
 
 import copy
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _kernel_sums, _table
-from ._base import keys_of, spec
+from ._base import Batch, spec
 from ._neighbors import SEARCH_RULES, SearchBase
 from ._params import FLAG, Rules, choice, number
 from ._table import Array, Data
@@ -74,18 +75,7 @@ class KernelDensity(SearchBase):
         self.metric, self.metric_params, self.n_jobs = metric, metric_params, n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Place a kernel on each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : ignored
-        sample_weight : array of shape (n_samples,), optional
-
-        Returns
-        -------
-        self
-        """
+        """Place a kernel on each row, which counts `sample_weight` times."""
         if self.metric == "precomputed":
             raise ValueError("a density needs the rows' columns, and not metric='precomputed'")
         return self._learn(X, None, sample_weight, first=True)
@@ -97,22 +87,15 @@ class KernelDensity(SearchBase):
         return (rows if self.bandwidth == "scott" else rows * (width + 2) / 4) ** (-1 / (width + 4))
 
     def _spec(self) -> str:
-        keys = {
-            "bandwidth": self._bandwidth(),
-            "kernel": self.kernel,
-            "atol": self.atol,
-            "rtol": self.rtol,
-        }
-        return spec("kernel-density", **keys, **self._search_keys())
+        keys = {"kernel": self.kernel, "atol": self.atol, "rtol": self.rtol}
+        return spec("kernel-density", bandwidth=self._bandwidth(), **keys, **self._search_keys())
 
     def _compact(self, data: Data) -> Data:
         return _table.dense(data)
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        self._rows, self._weights = copy.deepcopy(_table.dense(data)), weights
-        super()._fit_checked(self._rows, None, weights, first, name)
+    def _fit_checked(self, batch: Batch) -> None:
+        self._rows, self._weights = copy.deepcopy(_table.dense(batch.data)), batch.weights
+        super()._fit_checked(replace(batch, data=self._rows))
 
     def _adopt(self, model: _core.Model, header: dict[str, Any]) -> None:
         found = model.arrays()
@@ -124,7 +107,7 @@ class KernelDensity(SearchBase):
     def _set_fitted_attributes(self) -> None:
         if self._fallback is not None and self.bandwidth == "auto":
             raise ValueError(f'bandwidth="auto" needs one of nabe\'s metrics, not {self.metric!r}')
-        keys = keys_of(self._header.get("tuned", ""))
+        keys = self._tuned()
         self.bandwidth_ = float(keys["bandwidth"]) if keys else self._bandwidth()
         self._density = _kernel_sums.compiled(self, None)
 
@@ -134,52 +117,23 @@ class KernelDensity(SearchBase):
         check_is_fitted(self)
         fits = self.metric in KDTree.valid_metrics and self.algorithm != "ball_tree"
         kind, rows = KDTree if fits else BallTree, self._rows
-        if isinstance(rows, dict) and not all(map(_table.is_numbers, rows.values())):
+        if not _table.is_numeric(rows):
             raise AttributeError("tree_ needs columns that are all numbers")
         extra = self.metric_params or {}
         return kind(_table.matrix(rows), self.leaf_size, self.metric, self._weights, **extra)
 
     def score_samples(self, X: Any) -> Array:
-        """The logarithm of the density at each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
-        """
+        """The logarithm of the density at each row."""
         data = _table.dense(self._queries(X))
         smoothing = self.kernel, self.bandwidth_, self.atol, self.rtol
         return _kernel_sums.log_densities(self, self._density, self._weights, data, smoothing)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood of all the rows together.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : ignored
-
-        Returns
-        -------
-        float
-        """
+        """The log-likelihood of all the rows together."""
         return float(self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
-        """Draw rows of numbers from the density, under the Gaussian or the tophat kernel.
-
-        Parameters
-        ----------
-        n_samples : int
-        random_state : int or RandomState, optional
-
-        Returns
-        -------
-        array of shape (n_samples, n_features_in_)
-        """
+        """Draw rows of numbers from the density, under the Gaussian or the tophat kernel."""
         check_is_fitted(self)
         if self.kernel not in ("gaussian", "tophat"):
             raise NotImplementedError('sample needs kernel="gaussian" or kernel="tophat"')

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import _core
-from ._base import Incremental, class_model, keys_of, spec
+from ._base import Batch, Incremental, class_model, spec
 from ._coverage import Intervals, Sets
 from ._locking import snapshot
 from ._neighbors import SEARCH_RULES, WEIGHTS, NeighborsBase
@@ -78,17 +78,15 @@ class _KNeighbors(NeighborsBase, Voting):
             "parameters that changed since fit" if is_changed else None
         )
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        super()._fit_checked(data, answers, weights, first, name)
+    def _fit_checked(self, batch: Batch) -> None:
+        super()._fit_checked(batch)
         compiled = self._own_voters is None
         tuned = "auto" in (self.n_neighbors, self.weights) or self.relevance != "equal"
         if tuned and not compiled:
             raise ValueError(
                 "tuning and learned relevance need one target and one of nabe's metrics"
             )
-        if first:
+        if batch.first:
             compiled = compiled and not callable(self.weights)
             self._compiled_params = (self.n_neighbors, self.weights) if compiled else None
             self._stated_priors = self._settings().get("priors", ())
@@ -99,7 +97,7 @@ class _KNeighbors(NeighborsBase, Voting):
         super()._adopt(model, header)
 
     def _set_fitted_attributes(self) -> None:
-        tuned = keys_of(self._header.get("tuned", ""))
+        tuned = self._tuned()
         names = {spec_name: name for name, spec_name in WEIGHTS.items()}
         self.n_neighbors_ = int(tuned["k"]) if self.n_neighbors == "auto" else self.n_neighbors
         self.weights_ = names[tuned["weights"]] if self.weights == "auto" else self.weights

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock, RLock
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
@@ -33,6 +33,15 @@ lock_of = _LOCKS.of
 if hasattr(os, "register_at_fork"):
     # A child has none of the threads that held locks in its parent.
     os.register_at_fork(after_in_child=_LOCKS.reset)
+
+
+class Locked:
+    """Makes `set_params` wait for any fit, which would otherwise undo it."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name, as in scikit-learn."""
+        with lock_of(self):
+            return super().set_params(**params)  # type: ignore[misc]
 
 
 def snapshot(estimator: T) -> T:

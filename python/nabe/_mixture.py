@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _core, _params, _table
 from ._assignable import Assignable
-from ._base import spec
+from ._base import Batch
 from ._locking import snapshot
 from ._params import ARRAY, FLAG, JOBS, NONE, SEED, VERBOSITY, Rules, choice, number, whole
-from ._table import Array, Data, Labels
+from ._table import Array, Data
 from ._warnings import warn
 
 _STARTS = {"kmeans": "kmeans", "k-means++": "seeds", "random": "random", "random_from_data": "rows"}
@@ -145,21 +145,10 @@ class GaussianMixture(DensityMixin, Assignable):
         return super()._read(X, first=first)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the mixture.
-
-        Parameters
-        ----------
-        X : array or frame
-        y : ignored
-
-        Returns
-        -------
-        self
-        """
+        """Fit the mixture."""
         self._learn(X, None, None, first=True)
-        for at, bound in enumerate(
-            self.lower_bounds_[:: self.verbose_interval] if self.verbose else []
-        ):
+        bounds = self.lower_bounds_[:: self.verbose_interval] if self.verbose else []
+        for at, bound in enumerate(bounds):
             print(f"iteration {at * self.verbose_interval + 1}: log-likelihood {bound:.5f}")
         if self.max_iter and not self.converged_:
             message = (
@@ -172,41 +161,29 @@ class GaussianMixture(DensityMixin, Assignable):
         return self.warm_start and hasattr(self, "means_")
 
     def _spec(self) -> str:
-        form = {
-            "components": self.n_components,
-            "covariance": self.covariance_type,
-            "floor": self.reg_covar,
-        }
-        start = {
-            "start": _STARTS[self.init_params],
-            "starts": 1 if self._is_warm() else self.n_init,
-        }
-        return spec("mixture", **form, **start, iterations=self.max_iter, tolerance=self.tol)
+        starts = 1 if self._is_warm() else self.n_init
+        keys = {"iterations": self.max_iter, "tolerance": self.tol}
+        return self._keyword_spec(start=_STARTS[self.init_params], starts=starts, **keys)
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        self._rows = _table.shape(data)[0]
+    def _fit_checked(self, batch: Batch) -> None:
+        self._rows = _table.shape(batch.data)[0]
         if self._rows < max(self.n_components, 2):
             raise ValueError(
                 f"a mixture needs n_samples >= n_components, and at least 2, but "
                 f"n_components = {self.n_components}, n_samples = {self._rows}"
             )
-        columns = data.values() if isinstance(data, dict) else ()
-        values = [(at, it.values) for at, it in enumerate(columns) if isinstance(it, Labels)]
+        values = [(at, it.values) for at, it in _table.label_columns(batch.data)]
         self._keeps_values = [*map(tuple, self._values)] == values
-        self._values, self._dtype = values, str(getattr(data, "dtype", "float64"))
-        super()._fit_checked(data, None, None, first, name)
+        self._values, self._dtype = values, str(getattr(batch.data, "dtype", "float64"))
+        super()._fit_checked(batch)
 
     def _stated_arrays(self) -> dict[str, Array]:
         if self._is_warm():
             previous = np.asarray(getattr(self, "lower_bound_", -np.inf))
             start = self._parameter_arrays() | {"previous": previous}
-            return {
-                f"start.{n}": it
-                for n, it in start.items()
-                if self._keeps_values or n != "probabilities"
-            }
+            if not self._keeps_values:
+                start.pop("probabilities", None)
+            return {f"start.{name}": it for name, it in start.items()}
         given = {name: getattr(self, f"{name}_init") for name in ("weights", "means", "precisions")}
         start = {
             n: check_array(it, dtype=float, ensure_2d=False, allow_nd=True)
@@ -227,12 +204,9 @@ class GaussianMixture(DensityMixin, Assignable):
         if self.init_params == "random_from_data":
             chosen = [rng.choice(self._rows, count, replace=False) for _ in range(self.n_init)]
             return (np.ravel(chosen) + 0.5) / self._rows
-        each = (
-            self._rows * count
-            if self.init_params == "random"
-            else 1 + (count - 1) * (2 + int(np.log(count)))
-        )
-        return rng.uniform(size=self.n_init * each)
+        if self.init_params == "random":
+            return rng.uniform(size=self.n_init * self._rows * count)
+        return rng.uniform(size=self.n_init * (1 + (count - 1) * (2 + int(np.log(count)))))
 
     def _is_full(self) -> bool:
         return self.covariance_type in ("full", "tied")
@@ -261,10 +235,8 @@ class GaussianMixture(DensityMixin, Assignable):
         precisions = upper @ factors if self._is_full() else np.square(factors)
         self.__dict__ |= {"precisions_": precisions, "precisions_cholesky_": upper}
         self.lower_bounds_, self.converged_ = arrays["history"].tolist(), bool(arrays["converged"])
-        self.lower_bound_, self.n_iter_ = (
-            [-np.inf, *self.lower_bounds_][-1],
-            len(self.lower_bounds_),
-        )
+        self.lower_bound_ = [-np.inf, *self.lower_bounds_][-1]
+        self.n_iter_ = len(self.lower_bounds_)
 
     def _log_joint(self, X: Any) -> Array:
         fitted = self
@@ -278,70 +250,23 @@ class GaussianMixture(DensityMixin, Assignable):
         return logs.astype(np.result_type(getattr(data, "dtype", float), fitted._dtype), copy=False)
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit the mixture, and give each row's likeliest component.
-
-        Parameters
-        ----------
-        X : array or frame
-        y : ignored
-
-        Returns
-        -------
-        array of shape (n_samples,)
-        """
+        """Fit the mixture, and give each row's likeliest component."""
         return self.fit(X).predict(X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
-        """
+        """Each row's likeliest component."""
         return self._log_joint(X).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability that each row came from each component.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        array of shape (n_queries, n_components)
-        """
+        """The probability that each row came from each component, with a column for each."""
         return softmax(self._log_joint(X), axis=1)
 
     def score_samples(self, X: Any) -> Array:
-        """The logarithm of the density at each row.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
-        """
+        """The logarithm of the density at each row."""
         return logsumexp(self._log_joint(X), axis=1)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-likelihood of the rows.
-
-        Parameters
-        ----------
-        X : array or frame
-        y : ignored
-
-        Returns
-        -------
-        float
-        """
+        """The mean log-likelihood of the rows."""
         return float(self.score_samples(X).mean())
 
     def _free_parameters(self) -> int:
@@ -352,45 +277,18 @@ class GaussianMixture(DensityMixin, Assignable):
         return count - 1 + count * width + spread + values
 
     def aic(self, X: Any) -> float:
-        """Akaike's information criterion on these rows. Lower is better.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        float
-        """
+        """Akaike's information criterion on these rows. Lower is better."""
         return float(-2 * self.score_samples(X).sum() + 2 * self._free_parameters())
 
     def bic(self, X: Any) -> float:
-        """The Bayesian information criterion on these rows. Lower is better.
-
-        Parameters
-        ----------
-        X : array or frame
-
-        Returns
-        -------
-        float
-        """
+        """The Bayesian information criterion on these rows. Lower is better."""
         logs = self.score_samples(X)
         return float(-2 * logs.sum() + np.log(len(logs)) * self._free_parameters())
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Draw rows from the mixture, component by component.
+        """Draw rows from the mixture, component by component, and give each one's component.
 
-        Parameters
-        ----------
-        n_samples : int
-
-        Returns
-        -------
-        X : array of shape (n_samples, n_features_in_)
-            Of objects, if there are categories.
-        y : array of shape (n_samples,)
-            Each row's component.
+        The rows are an array, of objects if there are categories.
         """
         check_is_fitted(self)
         _params.check("sample", {"n_samples": [whole(1)]}, {"n_samples": n_samples})

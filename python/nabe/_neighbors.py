@@ -1,5 +1,6 @@
 """Search for the nearest training rows."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from . import _core, _fallback, _table
-from ._base import Estimator, keys_of, spec
+from ._base import Batch, Estimator, Unlabelled, keys_of, spec
 from ._distances import COMPILED_METRICS, MINKOWSKI_NAMES, Compiled, compiled, named
 from ._locking import snapshot
 from ._params import CALLABLE, JOBS, NONE, Rule, Rules, choice, instance, number, whole
@@ -45,6 +46,7 @@ SEARCH_RULES: Rules = {
     "metric_params": [instance(dict, "a dict"), NONE],
     "n_jobs": JOBS,
 }
+SEARCH_KEYWORDS = {"distance": "metric", "p": "p", "scale": "scale"}
 
 
 def search_parameters(stated: dict[str, Any]) -> dict[str, Any]:
@@ -55,6 +57,11 @@ def search_parameters(stated: dict[str, Any]) -> dict[str, Any]:
     if "weights" in found:
         found["weights"] = next(name for name, it in WEIGHTS.items() if it == found["weights"])
     return found
+
+
+def by_query(flat: Array, starts: Array) -> Array:
+    """An array that holds an array for each query."""
+    return np.fromiter(np.split(flat, starts[1:-1]), object)
 
 
 class SearchBase(Estimator):
@@ -139,7 +146,7 @@ class SearchBase(Estimator):
         if first:
             self._names = None
         data = _table.matrix(data)
-        if np.isnan(data.data if sparse.issparse(data) else data).any():
+        if _table.has_nan(data):
             raise ValueError("X contains NaN, which cannot be a precomputed distance")
         check_non_negative(data, "precomputed distances")
         if first and data.shape[0] != data.shape[1]:
@@ -154,16 +161,15 @@ class SearchBase(Estimator):
             raise ValueError(f"the tree has scale={search.scale!r}; give the same scale here")
         return search.effective_metric_, search.effective_metric_params_
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
+    def _fit_checked(self, batch: Batch) -> None:
+        data, first = batch.data, batch.first
         self.n_samples_fit_: int = _table.shape(data)[0] + (0 if first else self.n_samples_fit_)
         if first:
             self._recall_key()
             self._set_effective_metric()
         if not self._needs_fallback(data) and (first or self._fallback is None):
             self._fallback = None
-            return super()._fit_checked(self._compact(data), answers, weights, first, name)
+            return super()._fit_checked(replace(batch, data=self._compact(data)))
         if self.scale not in (None, "none") or self.column_weights:
             raise ValueError(f"scale and column_weights do not go with metric={self.metric!r} here")
         data = _table.matrix(data)
@@ -287,17 +293,8 @@ class NeighborsBase(Approximate, SearchBase):
     ) -> Any:
         """Each row's nearest training rows, and between equals the earlier first.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, of which none is then its own neighbour.
-        n_neighbors : int, optional
-        return_distance : bool
-
-        Returns
-        -------
-        distances : array of shape (n_queries, n_neighbors), if `return_distance`
-        positions : array of shape (n_queries, n_neighbors)
+        Gives their distances, if `return_distance`, and their positions, each of shape (n_queries,
+        n_neighbors). X=None stands for the training rows, of which none is then its own neighbour.
         """
         data = self._optional_queries(X)
         k = self._count() if n_neighbors is None else n_neighbors
@@ -311,19 +308,9 @@ class NeighborsBase(Approximate, SearchBase):
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a sparse matrix.
+        """`kneighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, of which none is then its own neighbour.
-        n_neighbors : int, optional
-        mode : {"connectivity", "distance"}
-            Whether an entry is 1 or the distance.
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit_)
+        An entry is 1 under mode="connectivity", and the distance under mode="distance".
         """
         fitted = snapshot(self)
         distances, rows = fitted.kneighbors(X, n_neighbors)
@@ -367,22 +354,12 @@ class RadiusBase(SearchBase):
     ) -> Any:
         """The training rows within a radius of each row, nearest first.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, of which none is then its own neighbour.
-        radius : float or array of shape (n_queries,), optional
-        return_distance : bool
-        sort_results : bool
-            Changes nothing, since they are always sorted.
-
-        Returns
-        -------
-        distances : array of arrays, if `return_distance`
-        positions : array of arrays
+        Gives their distances, if `return_distance`, and their positions, each as an array of
+        arrays. `radius` is one number, or one for each query. X=None is as for `kneighbors`, and
+        `sort_results` changes nothing.
         """
         distances, rows, starts = self._within(self._optional_queries(X), radius)
-        lists = (np.fromiter(np.split(a, starts[1:-1]), object) for a in (distances, rows))
+        lists = (by_query(a, starts) for a in (distances, rows))
         return tuple(lists) if return_distance else tuple(lists)[1]
 
     def radius_neighbors_graph(
@@ -392,26 +369,14 @@ class RadiusBase(SearchBase):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a sparse matrix.
+        """`radius_neighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, of which none is then its own neighbour.
-        radius : float or array of shape (n_queries,), optional
-        mode : {"connectivity", "distance"}
-            Whether an entry is 1 or the distance.
-        sort_results : bool
-            Changes nothing, since they are always sorted.
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit_)
+        An entry is 1 under mode="connectivity", and the distance under mode="distance".
         """
         return self._graph(*self._within(self._optional_queries(X), radius), mode)
 
 
-class NearestNeighbors(NeighborsBase, RadiusBase):
+class NearestNeighbors(NeighborsBase, RadiusBase, Unlabelled):
     """Search for the nearest rows, as in scikit-learn.
 
     Frames may hold strings and missing cells. nabe picks the way to search from the data, so
@@ -459,10 +424,6 @@ class NearestNeighbors(NeighborsBase, RadiusBase):
         self.scale = scale
         self.column_weights = column_weights
         self.recall = recall
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of X."""
-        return self._learn(X, None, None, first=True)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows, which are numbered on from the earlier ones."""

@@ -1,6 +1,6 @@
 """The local outlier factor."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -8,11 +8,11 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from . import _core, _table
-from ._base import spec
+from ._base import Batch, Unlabelled, spec
 from ._locking import snapshot
-from ._neighbors import SEARCH_RULES, NeighborsBase
+from ._neighbors import SEARCH_KEYWORDS, SEARCH_RULES, NeighborsBase
 from ._params import FLAG, Rules, choice, number, whole
-from ._table import Array, Data
+from ._table import Array
 from ._warnings import warn
 
 
@@ -28,7 +28,7 @@ def _scores_its_own_rows(estimator: Any) -> bool:
     return True
 
 
-class LocalOutlierFactor(OutlierMixin, NeighborsBase):
+class LocalOutlierFactor(OutlierMixin, NeighborsBase, Unlabelled):
     """How much sparser it is around each row than around its neighbours, as in scikit-learn.
 
     Frames may hold strings and missing cells. A row with `n_neighbors` or more copies measures
@@ -54,13 +54,7 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
     """
 
     _families = ("outlier-factor",)
-    _keywords: ClassVar = {
-        "k": "n_neighbors",
-        "distance": "metric",
-        "p": "p",
-        "scale": "scale",
-        "contamination": "contamination",
-    }
+    _keywords: ClassVar = {"k": "n_neighbors", **SEARCH_KEYWORDS, "contamination": "contamination"}
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "contamination": [choice("auto"), number(0, 0.5, "(]")],
@@ -90,20 +84,6 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
         self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
         self.scale, self.column_weights = scale, column_weights
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure the density around each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : ignored
-
-        Returns
-        -------
-        self
-        """
-        return self._learn(X, None, None, first=True)
-
     @classmethod
     def _parameters_for(cls, spec: str) -> dict[str, Any]:
         return super()._parameters_for(spec) | {"novelty": True}
@@ -115,14 +95,12 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
         keys = {"k": self.n_neighbors, "contamination": self._contamination()}
         return spec("outlier-factor", **keys, **self._search_keys())
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        if (rows := _table.shape(data)[0]) < 2:
+    def _fit_checked(self, batch: Batch) -> None:
+        if (rows := _table.shape(batch.data)[0]) < 2:
             raise ValueError("X has 1 sample, and so nothing to compare it with")
         if self.n_neighbors > rows:
             warn(f"n_neighbors is {self.n_neighbors}, but X has {rows} rows, so all are used")
-        super()._fit_checked(data, answers, weights, first, name)
+        super()._fit_checked(batch)
 
     def _set_fitted_attributes(self) -> None:
         self.n_neighbors_ = k = int(min(self.n_neighbors, self.n_samples_fit_ - 1))
@@ -146,62 +124,25 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase):
 
     @available_if(_scores_its_own_rows)  # type: ignore[untyped-decorator]
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and say which rows are outliers. Only with novelty=False.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : ignored
-
-        Returns
-        -------
-        array of shape (n_samples,)
-            -1 for an outlier, and 1 for any other row.
-        """
+        """Fit, and give -1 for an outlier and 1 for any other row. Only with novelty=False."""
         return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def predict(self, X: Any = None) -> Array:
-        """Say which rows are outliers. Only with novelty=True.
+        """-1 for an outlier, and 1 for any other row. Only with novelty=True.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows.
-
-        Returns
-        -------
-        array of shape (n_queries,)
-            -1 for an outlier, and 1 for any other row.
+        X=None stands for the training rows.
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """`score_samples` less `offset_`, so negative for an outlier. Only with novelty=True.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
-        """
+        """`score_samples` less `offset_`, so negative for an outlier. Only with novelty=True."""
         return self.score_samples(X) - self.offset_
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def score_samples(self, X: Any) -> Array:
-        """Each row's outlier factor, negated. Only with novelty=True.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-
-        Returns
-        -------
-        array of shape (n_queries,)
-        """
+        """Each row's outlier factor, negated. Only with novelty=True."""
         fitted = snapshot(self)
         data = fitted._optional_queries(X)
         if fitted._fallback is None and data is not None and not fitted._is_graph(data):

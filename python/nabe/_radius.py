@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import _core
-from ._base import keys_of, spec
-from ._neighbors import SEARCH_RULES, RadiusBase
+from ._base import spec
+from ._neighbors import SEARCH_KEYWORDS, SEARCH_RULES, RadiusBase, by_query
 from ._outputs import SeveralClasses, SeveralValues
 from ._params import ARRAY, CALLABLE, NONE, Rules, choice, instance
 from ._table import Array
@@ -17,13 +17,7 @@ from ._warnings import warn
 
 class _RadiusVote(RadiusBase, Voting):
     _families = ("radius",)
-    _keywords: ClassVar = {
-        "r": "radius",
-        "distance": "metric",
-        "weights": "weights",
-        "p": "p",
-        "scale": "scale",
-    }
+    _keywords: ClassVar = {"r": "radius", "weights": "weights", **SEARCH_KEYWORDS}
     _allowed: ClassVar[Rules] = {
         **SEARCH_RULES,
         "weights": [choice("uniform", "distance", "inverse_square"), CALLABLE, NONE],
@@ -49,17 +43,7 @@ class _RadiusVote(RadiusBase, Voting):
         self.scale, self.column_weights = scale, column_weights
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Index the rows of X.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame
-        y : array of shape (n_samples,) or (n_samples, n_outputs)
-
-        Returns
-        -------
-        self
-        """
+        """Index the rows of X. y has one target, or a column for each of several."""
         return self._learn(X, y, None, first=True)
 
     def _spec(self) -> str:
@@ -69,9 +53,7 @@ class _RadiusVote(RadiusBase, Voting):
     def _vote(self, X: Any, classes: list[int]) -> list[Array]:
         """For each target, given its number of classes. A row with no neighbour gets NaN."""
         data, weights = self._optional_queries(X), weighting(self.weights)
-        is_compiled = (
-            not self._python_only_part() and keys_of(self._header["tuned"])["weights"] == weights
-        )
+        is_compiled = not self._python_only_part() and self._tuned()["weights"] == weights
         if is_compiled and data is not None and not self._is_graph(data):
             return [_core.outputs_within(self._model, data, self.radius, self.n_jobs)]
         lists = distances, _, starts = self._within(data, None)
@@ -81,7 +63,7 @@ class _RadiusVote(RadiusBase, Voting):
 
     def _callable_votes(self, distances: Array, starts: Array) -> Array:
         """At most 1 in size. Infinite ones share a row's whole vote."""
-        lists = np.fromiter(np.split(distances.copy(), starts[1:-1]), object)
+        lists = by_query(distances.copy(), starts)
         votes = []
         for near, given in zip(lists, self.weights(lists), strict=True):
             each = np.broadcast_to(np.asarray(given, float), near.shape)
@@ -173,17 +155,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         return [(c, s, alone, label) for c, s, label in zip(targets, shares, labels, strict=True)]
 
     def predict(self, X: Any) -> Array:
-        """The class of each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, each left out in turn.
-
-        Returns
-        -------
-        array of shape (n_queries,) or (n_queries, n_outputs)
-        """
+        """The class of each row. With X=None, of each training row when it is left out."""
         columns = []
         for classes, shares, alone, label in self._shares(X):
             winners = shares.argmax(axis=1)
@@ -194,13 +166,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote. A row with no neighbour gives all to `outlier_label`.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-
-        Returns
-        -------
-        array of shape (n_queries, n_classes), or a list of them for several targets
+        For several targets, a list of such arrays.
         """
         found = self._shares(X)
         for classes, shares, alone, label in found:
@@ -232,14 +198,7 @@ class RadiusNeighborsRegressor(_RadiusVote, SeveralValues):
     def predict(self, X: Any) -> Array:
         """Each row's predicted value, or NaN with a warning if it has no neighbour.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or None
-            None stands for the training rows, each left out in turn.
-
-        Returns
-        -------
-        array of shape (n_queries,) or (n_queries, n_outputs)
+        With X=None, each training row's when it is left out.
         """
         values = np.hstack(self._vote(X, [0] * int(np.prod(self._shape))))
         if alone := np.isnan(values[:, 0]).sum():

@@ -18,10 +18,8 @@ def _printable(text: str) -> str:
 class _Findings:
     """The fields of the command's JSON are attributes."""
 
-    _notes: Sequence[str] | None = None
-    """The warnings as lines to print, where many of one kind are one. Older pickles lack them."""
-
     def __init__(self, document: str, html: str, notes: Sequence[str] | None = None) -> None:
+        """`notes` has the warnings as lines to print, where many of one kind are one."""
         self._document, self._html, self._notes = document, html, notes
 
     def to_dict(self) -> dict[str, Any]:
@@ -42,7 +40,7 @@ class _Findings:
         if floor := self.to_dict().get("noise_floor"):
             span = f"{floor['lower']:.3g} to {floor['upper']:.3g}"
             lines += [f"The least possible RMSE is about {span}. {floor['message']}"]
-        lines += self._notes or [f"{w['code']}: {w['message']}" for w in self.warnings]
+        lines += self._notes or []
         return "\n".join(map(_printable, lines))
 
     def _repr_html_(self) -> str:

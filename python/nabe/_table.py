@@ -74,7 +74,7 @@ def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] =
             raise ValueError(f"X has the shape {frame.shape}, but needs a row and a column")
         columns = _frame(frame, flags_are_numbers, categories)
         named = any(isinstance(name, str) for name in frame.columns)
-        return columns if named or not all(map(is_numbers, columns.values())) else matrix(columns)
+        return columns if named or not is_numeric(columns) else matrix(columns)
     if isinstance(frame, nw.LazyFrame) or hasattr(X, "collect"):
         raise TypeError("X is a lazy frame; collect it first")
     if sparse.issparse(X):
@@ -125,7 +125,7 @@ def _by_column(array: Array, flags_are_numbers: bool, categories: Collection[str
         f"x{at}": _cells(cells, flags_are_numbers, at in categories)
         for at, cells in enumerate(array.T)
     }
-    return matrix(columns) if all(map(is_numbers, columns.values())) else columns
+    return matrix(columns) if is_numeric(columns) else columns
 
 
 def _frame(
@@ -269,6 +269,17 @@ def is_numbers(column: Any) -> bool:
     return isinstance(column, np.ndarray) and column.ndim == 1
 
 
+def is_numeric(data: Data) -> bool:
+    """Whether it is a matrix, or every column is plain numbers."""
+    return not isinstance(data, dict) or all(map(is_numbers, data.values()))
+
+
+def label_columns(data: Data) -> list[tuple[int, Labels]]:
+    """The columns of strings, with their positions."""
+    columns = data.values() if isinstance(data, dict) else ()
+    return [(at, cells) for at, cells in enumerate(columns) if isinstance(cells, Labels)]
+
+
 def matrix(data: Data) -> Data:
     """The data as a matrix, for which it must be all numbers."""
     if not isinstance(data, dict):
@@ -277,6 +288,10 @@ def matrix(data: Data) -> Data:
         if not isinstance(column, np.ndarray):
             raise ValueError(f"column {name!r} does not hold numbers, which are needed here")
     return np.ascontiguousarray(np.column_stack(list(data.values())))
+
+
+def has_nan(rows: Data) -> bool:
+    return bool(np.isnan(rows.data if sparse.issparse(rows) else rows).any())
 
 
 def dense(data: Data) -> Data:
@@ -302,8 +317,17 @@ def take(data: Data, rows: Array | slice) -> Data:
     return data[rows]
 
 
-def unpack(kind: str, cells: Any, values: list[str]) -> Any:
-    """A column that the compiled part wrote, as an array."""
+def pandas_frame(columns: dict[str, Array]) -> Any:
+    cells = {name: cells if cells.ndim == 1 else list(cells) for name, cells in columns.items()}
+    return nw.from_dict(cells, backend="pandas").to_native()
+
+
+def unpack(written: Iterable[tuple[str, str, Any, list[str]]]) -> dict[str, Any]:
+    """The columns that the compiled part wrote, as arrays."""
+    return {name: _unpacked(kind, cells, values) for name, kind, cells, values in written}
+
+
+def _unpacked(kind: str, cells: Any, values: list[str]) -> Any:
     if kind == "sparse":
         numbers, columns, lengths, width = cells
         starts = np.append(0, lengths.cumsum())

@@ -7,7 +7,7 @@ from sklearn.metrics import DistanceMetric
 
 from . import _core, _kernel_sums, _params, _table, _target
 from ._distances import named
-from ._neighbors import NearestNeighbors
+from ._neighbors import NearestNeighbors, by_query
 from ._params import number
 from ._table import Array, Data
 
@@ -19,8 +19,7 @@ def _as_data(X: Any) -> Any:
     if not hasattr(X, "columns"):
         return np.asarray(_table.dense(X))
     data = _table.read(X, flags_are_numbers=True)
-    is_numeric = not isinstance(data, dict) or all(map(_table.is_numbers, data.values()))
-    return _table.matrix(data) if is_numeric else X
+    return _table.matrix(data) if _table.is_numeric(data) else X
 
 
 class _Tree:
@@ -40,8 +39,7 @@ class _Tree:
     ) -> None:
         if isinstance(metric, DistanceMetric):
             metric, kwargs = named(metric)
-        is_valid = metric in self.valid_metrics if isinstance(metric, str) else self._takes_any()
-        if not is_valid:
+        if (metric if isinstance(metric, str) else "pyfunc") not in self.valid_metrics:
             raise ValueError(
                 f"metric {metric!r} is not valid for {type(self).__name__}; "
                 f"choose among {', '.join(self.valid_metrics)}, or use NearestNeighbors"
@@ -63,9 +61,6 @@ class _Tree:
         self.recall_ = self._search.recall_
         self._density: _core.Density | None = None
 
-    def _takes_any(self) -> bool:
-        return "pyfunc" in self.valid_metrics
-
     def _queries(self, X: Any) -> tuple[Data, tuple[int, ...]]:
         """The rows, and the shape in which they came."""
         if hasattr(X, "columns") or np.ndim(X) <= 2:
@@ -85,18 +80,8 @@ class _Tree:
     ) -> Any:
         """Each row's nearest rows in the tree, nearest first.
 
-        Parameters
-        ----------
-        X : array or frame
-        k : int
-        return_distance : bool
-        dualtree, breadth_first, sort_results
-            Change nothing.
-
-        Returns
-        -------
-        distances : array of shape (n_queries, k), if `return_distance`
-        positions : array of shape (n_queries, k)
+        Gives their distances, if `return_distance`, and their positions, each of shape (n_queries,
+        k). `dualtree`, `breadth_first` and `sort_results` change nothing.
         """
         _params.check("query", {"k": [_params.whole(1)]}, {"k": k})
         data, shape = self._queries(X)
@@ -113,21 +98,9 @@ class _Tree:
     ) -> Any:
         """The rows in the tree within a radius of each row, nearest first.
 
-        Parameters
-        ----------
-        X : array or frame
-        r : float or array of shape (n_queries,)
-        return_distance : bool
-        count_only : bool
-            Gives only how many there are, which needs no memory for them.
-        sort_results : bool
-            Changes nothing.
-
-        Returns
-        -------
-        counts : array of shape (n_queries,), if `count_only`
-        positions : array of arrays, otherwise
-        distances : array of arrays, if `return_distance`
+        Gives their positions, and then their distances if `return_distance`, each as an array of
+        arrays. `count_only` gives only how many there are, which needs no memory for them. `r` is
+        one number, or one for each query. `sort_results` changes nothing.
         """
         if count_only and return_distance:
             raise ValueError("count_only lists no rows, so it does not go with return_distance")
@@ -139,10 +112,8 @@ class _Tree:
         if count_only:
             return self._counts(data, radius).reshape(shape)
         distances, rows, starts = self._search._within(data, radius)
-        lists = [np.fromiter(np.split(a, starts[1:-1]), object) for a in (rows, distances)]
-        return (
-            tuple(a.reshape(shape) for a in lists) if return_distance else lists[0].reshape(shape)
-        )
+        lists = tuple(by_query(a, starts).reshape(shape) for a in (rows, distances))
+        return lists if return_distance else lists[0]
 
     def _counts(self, data: Data, radius: Array) -> Array:
         search = self._search
@@ -153,16 +124,7 @@ class _Tree:
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Array:
         """For each radius, the pairs of a row of X and a row in the tree that lie within it.
 
-        Parameters
-        ----------
-        X : array or frame
-        r : float or array of shape (n_radii,)
-        dualtree : bool
-            Changes nothing.
-
-        Returns
-        -------
-        array of shape (n_radii,)
+        `r` is one radius or a list of them. `dualtree` changes nothing.
         """
         if np.ndim(r) > 1:
             raise ValueError(f"r is one radius or a list of them, but has the shape {np.shape(r)}")
@@ -182,18 +144,8 @@ class _Tree:
     ) -> Array:
         """The weighted sum, at each row, of a kernel on each row in the tree.
 
-        Parameters
-        ----------
-        X : array or frame
-        h : float
-            The bandwidth.
-        kernel, atol, rtol, breadth_first
-            As for `KernelDensity`.
-        return_log : bool
-
-        Returns
-        -------
-        array of shape (n_queries,)
+        `h` is the bandwidth. `kernel`, `atol`, `rtol` and `breadth_first` are as for
+        `KernelDensity`.
         """
         rules = {**_kernel_sums.KERNEL_RULES, "h": [number(ends="()")]}
         _params.check(

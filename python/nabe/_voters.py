@@ -1,14 +1,15 @@
 """What the estimators that vote among neighbours share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
 
 from . import _core
-from ._base import Predictor, check_lengths
+from ._base import Batch, Predictor, check_lengths
 from ._neighbors import WEIGHTS, SearchBase
-from ._table import Array, Data
+from ._table import Array
 
 
 def weighting(weights: Any) -> str:
@@ -24,15 +25,14 @@ class Voting(MultiOutputMixin, SearchBase, Predictor):
     _own_voters: tuple[Array, Array] | None = None
     """The targets and the row weights, where no compiled model holds them."""
 
-    def _fit_checked(
-        self, data: Data, answers: Any, weights: Array | None, first: bool, name: object
-    ) -> None:
-        check_lengths(data, answers)
+    def _fit_checked(self, batch: Batch) -> None:
+        answers, weights = batch.answers, batch.weights
+        check_lengths(batch.data, answers)
         y = getattr(answers, "codes", answers)
         is_single = y.size == len(y)
         single = y[:, 0] if y.ndim == 2 else answers
-        super()._fit_checked(data, single if is_single else None, weights, first, name)
-        earlier = [] if first or self._own_voters is None else [self._own_voters]
+        super()._fit_checked(replace(batch, answers=single if is_single else None))
+        earlier = [] if batch.first or self._own_voters is None else [self._own_voters]
         self._own_voters = None
         if self._fallback is not None or not is_single:
             later = y.reshape(len(y), -1), np.ones(len(y)) if weights is None else weights

@@ -100,8 +100,7 @@ def _fit_sample(estimator: Predictor, sample: Part | None, classes: Array | None
         raise ValueError("there are no rows to learn from")
     template = clone(estimator).set_params(n_jobs=threads(estimator.n_jobs))
     template._learn(*sample, first=True, classes=classes).set_params(n_jobs=estimator.n_jobs)
-    if python_only := template._python_only_part():
-        raise ValueError(f"partitions cannot be merged with {python_only}")
+    template._require_compiled("partitions cannot be merged with")
     return template
 
 
