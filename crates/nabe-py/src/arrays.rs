@@ -2,10 +2,11 @@
 
 use nabe::table::Arrays;
 use numpy::prelude::*;
-use numpy::{AllowTypeChange, PyArray1, PyArray2, PyArrayLikeDyn, PyReadonlyArray2};
+use numpy::{AllowTypeChange, PyArray1, PyArrayLikeDyn, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::Rows;
 use crate::error::{Result, require_cells, value_error};
 use crate::model::rows;
 use crate::threads::run;
@@ -44,11 +45,8 @@ pub fn eigenvalues(matrix: PyReadonlyArray2<f64>) -> Result<Vec<f64>> {
 
 /// Of a symmetric, positive-definite matrix.
 #[pyfunction]
-pub fn inverse<'py>(matrix: PyReadonlyArray2<'py, f64>) -> Result<Bound<'py, PyArray2<f64>>> {
+pub fn inverse<'py>(matrix: PyReadonlyArray2<'py, f64>) -> Result<Rows<'py>> {
     let (cells, size) = square(&matrix)?;
-    rows(
-        matrix.py(),
-        run(matrix.py(), None, move |progress| Ok(nabe::inverse(&cells, size, &progress)?))?,
-        size,
-    )
+    let found = run(matrix.py(), None, move |progress| Ok(nabe::inverse(&cells, size, &progress)?));
+    rows(matrix.py(), found?, size)
 }

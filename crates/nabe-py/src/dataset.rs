@@ -8,8 +8,8 @@ use nabe::table::Table;
 use nabe::writer::{Audience, Draft};
 use nabe::{Code, External, Progress, Roles, Settings, Spec, Warning};
 use nabe_io::Options;
+use numpy::PyReadonlyArray2;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::advice::{Caller, warn};
@@ -17,9 +17,8 @@ use crate::error::{Result, value_error};
 use crate::model::{Model, indices};
 use crate::reading::{Reading, Source};
 use crate::threads::{run, save};
-use crate::{options, table};
+use crate::{Array, Jobs, options, table};
 
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// A model's name, its outputs and decisions for each row, and the seconds that it took.
 type Predicted<'py> = (String, PyReadonlyArray2<'py, f64>, Vec<usize>, f64);
 
@@ -53,9 +52,12 @@ impl Loaded {
     }
 
     /// The columns that nabe's own models learn from.
+    fn feature_names(&self) -> impl Iterator<Item = &str> {
+        self.data.columns().iter().filter(|column| column.used).map(|column| column.name.as_str())
+    }
+
     fn features(&self, table: &Table) -> Result<Table> {
-        let used = self.data.columns().iter().filter(|column| column.used);
-        let columns = used.map(|column| table.column(&column.name).cloned());
+        let columns = self.feature_names().map(|name| table.column(name).cloned());
         Ok(Table::new(columns.collect::<nabe::Result<_>>()?)?)
     }
 }
@@ -64,7 +66,7 @@ impl Loaded {
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Dataset {
     loaded: Arc<Loaded>,
-    n_jobs: Option<isize>,
+    n_jobs: Jobs,
 }
 
 /// Rows to score on, in place of folds.
@@ -114,12 +116,7 @@ impl Dataset {
     /// `choices` is one JSON object with the roles, the settings and the reader's options.
     /// `function` is the one that the user called.
     #[new]
-    fn new(
-        data: &Bound<PyAny>,
-        choices: &str,
-        function: &str,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Self> {
+    fn new(data: &Bound<PyAny>, choices: &str, function: &str, n_jobs: Jobs) -> PyResult<Self> {
         let (py, source) = (data.py(), Source::new(data)?);
         let name = ["compare", "audit", "plot", "bayes_error"].into_iter().find(|&f| f == function);
         let name = name.ok_or_else(|| value_error(format!("there is no function {function:?}")))?;
@@ -149,15 +146,11 @@ impl Dataset {
     /// Its target, classes and the names of its features.
     fn header(&self) -> (&str, &[String], Vec<&str>) {
         let data = &self.loaded.data;
-        let used = data.columns().iter().filter(|column| column.used);
-        (data.target(), data.classes(), used.map(|column| column.name.as_str()).collect())
+        (data.target(), data.classes(), self.loaded.feature_names().collect())
     }
 
     /// Each row's position in the source, its answer and any weight.
-    fn rows<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> (Array<'py, isize>, Array<'py, f64>, Option<Array<'py, f64>>) {
+    fn rows<'py>(&self, py: Python<'py>) -> (Array<'py, isize>, Array<'py>, Option<Array<'py>>) {
         let data = &self.loaded.data;
         let weights = data.weights().map(|weights| weights.to_pyarray(py));
         (indices(py, data.origins().to_vec()), data.targets().to_pyarray(py), weights)

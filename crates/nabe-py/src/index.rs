@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use half::f16;
 use nabe::{Element, Found, Progress};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -14,6 +14,7 @@ use pyo3::types::PyBytes;
 use crate::error::{Result, require_cells, value_error};
 use crate::model::to_python_bytes;
 use crate::threads::{between_forks, query_rows, run, save};
+use crate::{Array, Jobs};
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Index(Mutex<Arc<nabe::Index>>);
@@ -43,7 +44,6 @@ macro_rules! with_vectors {
 }
 
 type Ids<'py> = PyReadonlyArray1<'py, i64>;
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 impl From<nabe::Index> for Index {
     fn from(index: nabe::Index) -> Self {
@@ -90,7 +90,7 @@ impl Index {
         &self,
         values: &[T],
         width: usize,
-        (py, k, among, n_jobs): (Python, usize, Option<Vec<i64>>, Option<isize>),
+        (py, k, among, n_jobs): (Python, usize, Option<Vec<i64>>, Jobs),
     ) -> Result<Found> {
         require_cells(values.len() / width.max(1), (width * size_of::<T>()).div_ceil(8), "a copy")?;
         let (index, queries) = (self.snapshot(py)?, values.to_vec());
@@ -102,14 +102,14 @@ impl Index {
     }
 
     /// A snapshot with every vector indexed.
-    fn built(&self, py: Python, n_jobs: Option<isize>) -> Result<Arc<nabe::Index>> {
+    fn built(&self, py: Python, n_jobs: Jobs) -> Result<Arc<nabe::Index>> {
         let index = self.snapshot(py)?;
         run(py, n_jobs, move |progress| Ok(index.measured_recall(1, progress).map(|_| index)?))
     }
 
     /// A snapshot as its file will hold it. Unless the index has changed meanwhile it takes that
     /// form too, so that the next save need not index the same vectors again.
-    fn compacted(&self, py: Python, n_jobs: Option<isize>) -> Result<Arc<nabe::Index>> {
+    fn compacted(&self, py: Python, n_jobs: Jobs) -> Result<Arc<nabe::Index>> {
         let before = self.snapshot(py)?;
         let mut index = nabe::Index::clone(&before);
         let compact = Arc::new(run(py, n_jobs, move |progress| {
@@ -145,12 +145,12 @@ impl Index {
         Ok(py.detach(|| nabe::Index::from_bytes(&bytes))?.into())
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Result<Bound<'py, PyBytes>> {
+    fn to_bytes<'py>(&self, py: Python<'py>, n_jobs: Jobs) -> Result<Bound<'py, PyBytes>> {
         let index = self.compacted(py, n_jobs)?;
         Ok(to_python_bytes(py, &py.detach(|| index.to_bytes())?)?)
     }
 
-    fn save(&self, py: Python, path: PathBuf, n_jobs: Option<isize>) -> Result<()> {
+    fn save(&self, py: Python, path: PathBuf, n_jobs: Jobs) -> Result<()> {
         let index = self.compacted(py, n_jobs)?;
         save(py, path, move |path, progress| index.save_cancellable(path, progress))
     }
@@ -161,7 +161,7 @@ impl Index {
         Ok((index.metric().to_string(), index.recall(), index.width(), index.len()))
     }
 
-    fn measured_recall(&self, py: Python, k: usize, n_jobs: Option<isize>) -> Result<f64> {
+    fn measured_recall(&self, py: Python, k: usize, n_jobs: Jobs) -> Result<f64> {
         Ok(self.built(py, n_jobs)?.measured_recall(k, &())?)
     }
 
@@ -190,8 +190,8 @@ impl Index {
         queries: Vectors,
         k: usize,
         among: Option<Ids>,
-        n_jobs: Option<isize>,
-    ) -> Result<(Array<'py, f64>, Array<'py, i64>)> {
+        n_jobs: Jobs,
+    ) -> Result<(Array<'py>, Array<'py, i64>)> {
         let among = among.map(|ids| ids.as_array().to_vec());
         let found = with_vectors!(queries, self.search_rows(py, k, among, n_jobs))?;
         Ok((found.distances.into_pyarray(py), found.ids.into_pyarray(py)))

@@ -17,6 +17,12 @@ mod threads;
 
 use pyo3::prelude::*;
 
+type Object<'py> = Bound<'py, PyAny>;
+type Array<'py, T = f64> = Bound<'py, numpy::PyArray1<T>>;
+type Rows<'py> = Bound<'py, numpy::PyArray2<f64>>;
+/// `n_jobs`, as scikit-learn counts them.
+type Jobs = Option<isize>;
+
 #[pymodule]
 mod _core {
     use std::ffi::OsString;

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nabe::table::{Column, Kind, Table};
-use nabe::{Change, ClassStatistics, Code, Predictions};
+use nabe::{Change, ClassStatistics, Code, Predictions, Progress};
 use nabe_io::Options;
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -19,12 +18,7 @@ use crate::advice::{Caller, warn};
 use crate::error::{Failure, Result, require_cells, value_error};
 use crate::strings::Parsing;
 use crate::threads::{query, run, save};
-use crate::{arrays, options, table};
-
-type Object<'py> = Bound<'py, PyAny>;
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
-type Rows<'py> = Bound<'py, PyArray2<f64>>;
-type Jobs = Option<isize>;
+use crate::{Array, Jobs, Object, Rows, arrays, options, table};
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Model(pub Arc<nabe::Model>);
@@ -33,7 +27,7 @@ impl Model {
     pub fn from_task(
         py: Python,
         n_jobs: Jobs,
-        make: impl FnOnce(&dyn nabe::Progress) -> nabe::Result<nabe::Model> + Send + 'static,
+        make: impl FnOnce(&dyn Progress) -> nabe::Result<nabe::Model> + Send + 'static,
     ) -> Result<Self> {
         run(py, n_jobs, |progress| Ok(Self(make(progress)?.into())))
     }
@@ -78,18 +72,30 @@ impl Model {
         Ok(Table::new(rows.table.into_columns().into_iter().chain(kept).collect())?)
     }
 
+    /// A query whose answer takes a number for each row and class.
+    fn scoring<T: Send + 'static>(
+        &self,
+        py: Python,
+        table: Table,
+        n_jobs: Jobs,
+        work: impl FnOnce(&nabe::Model, &Table, &dyn Progress) -> nabe::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let model = self.0.clone();
+        query(py, n_jobs, table, move |table, progress| {
+            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
+            Ok(work(&model, table, progress)?)
+        })
+    }
+
     fn by_row<'py>(
         &self,
         data: &Object<'py>,
         n_jobs: Jobs,
-        method: fn(&nabe::Model, &Table, &dyn nabe::Progress) -> nabe::Result<Vec<f64>>,
+        method: fn(&nabe::Model, &Table, &dyn Progress) -> nabe::Result<Vec<f64>>,
     ) -> Result<Rows<'py>> {
-        let (py, model, table) = (data.py(), self.0.clone(), self.read(data)?);
+        let (py, table) = (data.py(), self.read(data)?);
         let count = table.rows();
-        let cells = query(py, n_jobs, table, move |table, progress| {
-            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
-            Ok(method(&model, table, progress)?)
-        })?;
+        let cells = self.scoring(py, table, n_jobs, method)?;
         let width = cells.len().checked_div(count).unwrap_or(self.0.classes().len());
         rows(py, cells, width)
     }
@@ -193,12 +199,8 @@ impl Model {
     }
 
     fn predict<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Object<'py>> {
-        let (py, model) = (data.py(), self.0.clone());
-        let found = query(py, n_jobs, self.read(data)?, move |table, progress| {
-            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
-            Ok(model.predict(table, progress)?)
-        })?;
-        Ok(answers(py, found))
+        let found = self.scoring(data.py(), self.read(data)?, n_jobs, nabe::Model::predict)?;
+        Ok(answers(data.py(), found))
     }
 
     fn outputs<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
@@ -212,19 +214,16 @@ impl Model {
         coverage: f64,
         n_jobs: Jobs,
     ) -> Result<Object<'py>> {
-        let (py, model) = (data.py(), self.0.clone());
-        let found = query(py, n_jobs, self.read(data)?, move |table, progress| {
-            require_cells(table.rows(), model.classes().len(), "the probabilities")?;
-            Ok(model.predict_covering(table, coverage, progress)?)
+        let py = data.py();
+        let found = self.scoring(py, self.read(data)?, n_jobs, move |model, table, progress| {
+            model.predict_covering(table, coverage, progress)
         })?;
         if found.sets.is_empty() {
             return Ok(rows(py, found.intervals.into_flattened(), 2)?.into_any());
         }
         let shape = (found.classes.len(), self.0.classes().len());
-        Ok(Array2::from_shape_vec(shape, found.sets)
-            .map_err(value_error)?
-            .into_pyarray(py)
-            .into_any())
+        let sets = Array2::from_shape_vec(shape, found.sets).map_err(value_error)?;
+        Ok(sets.into_pyarray(py).into_any())
     }
 
     fn log_joint<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
@@ -264,7 +263,7 @@ impl Model {
         k: Option<usize>,
         radius: f64,
         n_jobs: Jobs,
-    ) -> Result<(Array<'py, f64>, Array<'py, isize>, Array<'py, isize>)> {
+    ) -> Result<(Array<'py>, Array<'py, isize>, Array<'py, isize>)> {
         let (model, given) = (self.0.clone(), data.is_some());
         let table = data.map(|data| self.read(data)).transpose()?.unwrap_or_default();
         let found = query(py, n_jobs, table, move |table, progress| {

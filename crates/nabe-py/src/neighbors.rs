@@ -4,18 +4,14 @@ use std::sync::Arc;
 
 use nabe::neighbors::{Kernel, KernelDensity, Reachability, Smoothing, threshold};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::{Result, require_cells, value_error};
 use crate::model::{Model, indices, rows};
 use crate::threads::{query, run};
-use crate::{arrays, table};
-
-type Object<'py> = Bound<'py, PyAny>;
-type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
-type Jobs = Option<isize>;
+use crate::{Array, Jobs, Object, Rows, arrays, table};
 
 #[pyfunction]
 pub fn impute<'py>(
@@ -50,7 +46,7 @@ pub fn outputs_within<'py>(
     data: &Object<'py>,
     radius: f64,
     n_jobs: Jobs,
-) -> Result<Bound<'py, PyArray2<f64>>> {
+) -> Result<Rows<'py>> {
     let (classes, model) = (model.0.classes().len(), model.0.clone());
     let outputs = query(data.py(), n_jobs, table::read(data)?, move |table, progress| {
         Ok(model.outputs_within(table, radius, progress)?)
@@ -67,7 +63,7 @@ pub fn vote<'py>(
     prior_factors: Option<Vec<f64>>,
     starts: Vec<usize>,
     voters: PyReadonlyArray2<'py, f64>,
-) -> Result<Bound<'py, PyArray2<f64>>> {
+) -> Result<Rows<'py>> {
     let (py, classes) = (voters.py(), totals.len());
     let rule = (k.unwrap_or(usize::MAX), weights.parse().map_err(value_error)?);
     require_cells(starts.len(), classes, "the votes")?;

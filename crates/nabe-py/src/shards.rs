@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use nabe::shards;
-use numpy::PyArray2;
 use pyo3::prelude::*;
 
 use crate::error::Result;
 use crate::model::{Model, answers, rows};
-use crate::table;
 use crate::threads::run;
+use crate::{Jobs, Object, Rows, table};
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct ShardSummary(Arc<shards::ShardSummary>);
@@ -29,17 +28,17 @@ impl ShardSummary {
     }
 
     #[staticmethod]
-    fn of(py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Self> {
+    fn of(py: Python, shard: &Model, n_jobs: Jobs) -> Result<Self> {
         let shard = shard.0.clone();
         run(py, n_jobs, move |_| Ok(Self(shards::ShardSummary::of(&shard)?.into())))
     }
 
-    fn merged(&self, py: Python, other: &Self, n_jobs: Option<isize>) -> Result<Self> {
+    fn merged(&self, py: Python, other: &Self, n_jobs: Jobs) -> Result<Self> {
         let (summary, other) = (self.0.clone(), other.0.clone());
         run(py, n_jobs, move |_| Ok(Self(summary.merged(&other)?.into())))
     }
 
-    fn align(&self, py: Python, shard: &Model, n_jobs: Option<isize>) -> Result<Model> {
+    fn align(&self, py: Python, shard: &Model, n_jobs: Jobs) -> Result<Model> {
         let (summary, shard) = (self.0.clone(), shard.0.clone());
         Model::from_task(py, n_jobs, move |progress| summary.align(&shard, progress))
     }
@@ -49,7 +48,7 @@ impl ShardSummary {
         &self,
         py: Python<'py>,
         candidates: &Candidates,
-    ) -> Result<(Bound<'py, PyAny>, Bound<'py, PyArray2<f64>>)> {
+    ) -> Result<(Object<'py>, Rows<'py>)> {
         let found = py.detach(|| self.0.vote(&candidates.0))?;
         let outputs = rows(py, found.outputs.clone(), self.0.classes().len())?;
         Ok((answers(py, found), outputs))
@@ -68,14 +67,14 @@ impl Candidates {
     }
 
     #[staticmethod]
-    fn of(shard: &Model, data: &Bound<PyAny>, n_jobs: Option<isize>) -> Result<Self> {
+    fn of(shard: &Model, data: &Object, n_jobs: Jobs) -> Result<Self> {
         let (shard, table) = (shard.0.clone(), table::read(data)?);
         run(data.py(), n_jobs, move |progress| {
             Ok(Self(shards::Candidates::of(&shard, &table, progress)?))
         })
     }
 
-    fn merged(&self, py: Python, other: &Self, _n_jobs: Option<isize>) -> Result<Self> {
+    fn merged(&self, py: Python, other: &Self, _n_jobs: Jobs) -> Result<Self> {
         Ok(Self(py.detach(|| self.0.clone().merged(&other.0))?))
     }
 }

@@ -16,9 +16,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3_arrow::buffer::AnyBufferProtocol;
 
+use crate::Object;
 use crate::error::{Result, require_cells, value_error};
-
-type Object<'py> = Bound<'py, PyAny>;
 
 /// A matrix, or a dict of columns.
 pub fn read(data: &Object) -> Result<Table> {

@@ -17,6 +17,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::Jobs;
 use crate::error::{Result, value_error};
 
 /// How often a waiting caller looks for Ctrl-C.
@@ -85,7 +86,7 @@ pub fn between_forks<T: Send>(py: Python, change: impl FnOnce() -> Result<T> + S
 }
 
 /// Counts as scikit-learn does, where −1 is every core and −2 all but one.
-fn pool(py: Python, n_jobs: Option<isize>) -> Result<Arc<ThreadPool>> {
+fn pool(py: Python, n_jobs: Jobs) -> Result<Arc<ThreadPool>> {
     let threads = match n_jobs {
         None | Some(-1) => 0,
         Some(0) => return Err(value_error("n_jobs=0 leaves no thread to work on")),
@@ -111,7 +112,7 @@ fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// On Ctrl-C the caller returns at once, and the work stops at its next check.
 pub fn run<T: Send + 'static>(
     py: Python,
-    n_jobs: Option<isize>,
+    n_jobs: Jobs,
     work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let pool = pool(py, n_jobs)?;
@@ -178,7 +179,7 @@ fn interruptible<T: Send + 'static>(
 /// See [`query_rows`].
 pub fn query<T: Send + 'static>(
     py: Python,
-    n_jobs: Option<isize>,
+    n_jobs: Jobs,
     table: Table,
     work: impl FnOnce(&Table, &dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -190,7 +191,7 @@ pub fn query<T: Send + 'static>(
 /// which its parent may have started.
 pub fn query_rows<T: Send + 'static>(
     py: Python,
-    n_jobs: Option<isize>,
+    n_jobs: Jobs,
     rows: usize,
     work: impl FnOnce(&dyn Progress) -> Result<T> + Send + 'static,
 ) -> Result<T> {
