@@ -203,11 +203,10 @@ impl Warning {
                 let named = named.collect::<Vec<_>>().join(", ");
                 let likewise = format!(" (likewise {} more columns: {named}{rest})", others.len());
                 merged.push(Self {
-                    code: warning.code,
-                    severity: warning.severity,
                     column: None,
                     message: format!("{}{likewise}", warning.message),
                     advice: warning.advice.clone().text(likewise),
+                    ..*warning
                 });
             }
         }

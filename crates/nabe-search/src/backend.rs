@@ -5,17 +5,17 @@ use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_kernels::Isa;
 
-use crate::distance::{Bounds, DistanceComputer, WeightedDistance};
+use crate::distance::{Bounds, WeightedDistance};
 use crate::exact::bits::Bits;
 use crate::exact::dense::{Dense, Method};
 use crate::exact::incomplete::Incomplete;
 use crate::exact::inverted::{InvertedIndex, Postings};
 use crate::exact::scan::Scan;
-use crate::refine::{BoundUnit, Refiner};
 use crate::{Filter, Hit, Selection};
 
 /// A way to find each query's candidates. It passes them, with bounds on their distances, to a
-/// [`Refiner`], which computes the reference distances and applies the rule for ties.
+/// [`Refiner`](crate::refine::Refiner), which computes the reference distances and applies the rule
+/// for ties.
 pub(crate) trait Backend: Send + Sync {
     /// The name that `inspect` shows.
     fn name(&self) -> &'static str;
@@ -51,22 +51,18 @@ pub(crate) struct IndexedRows<'a> {
 pub(crate) fn choose(data: IndexedRows, progress: &dyn Monitor) -> Result<Box<dyn Backend>> {
     progress.check()?;
     let bounds = if data.rows.is_empty() { Bounds::None } else { data.metric.distance.bounds() };
-    if matches!(bounds, Bounds::UnequalColumns | Bounds::Sets) {
-        if let Some(bits) = Bits::new(data, bounds) {
-            return Ok(Box::new(bits));
-        }
-    } else if bounds == Bounds::SharedColumns {
-        if let Some(index) = Incomplete::new(data, progress)? {
-            return Ok(Box::new(index));
-        }
-    } else if data.points.sparse.is_some() {
-        if let Some(index) = InvertedIndex::new(data, bounds, None) {
-            return Ok(Box::new(index));
-        }
-    } else if let Some(dense) = Dense::new(data, bounds, progress)? {
-        return Ok(Box::new(dense));
-    }
-    Ok(Box::new(Scan))
+    let chosen = match bounds {
+        Bounds::None => None,
+        Bounds::UnequalColumns | Bounds::Sets => Bits::new(data, bounds).map(boxed),
+        Bounds::SharedColumns => Incomplete::new(data, progress)?.map(boxed),
+        _ if data.points.sparse.is_some() => InvertedIndex::new(data, None).map(boxed),
+        _ => Dense::new(data, bounds, progress)?.map(boxed),
+    };
+    Ok(chosen.unwrap_or_else(|| boxed(Scan)))
+}
+
+pub(crate) fn boxed(backend: impl Backend + 'static) -> Box<dyn Backend> {
+    Box::new(backend)
 }
 
 /// One batch of queries.
@@ -76,15 +72,6 @@ pub(crate) struct Request<'a> {
     pub selection: Selection,
     pub filter: Filter<'a>,
     pub progress: &'a dyn Monitor,
-}
-
-impl<'a> Request<'a> {
-    /// For one thread, whose bounds are in `unit`.
-    pub fn refiner(&self, unit: BoundUnit) -> Refiner<'a> {
-        let IndexedRows { points, metric, isa, .. } = self.data;
-        let computer = DistanceComputer::new(metric, isa, self.queries, points);
-        Refiner::new(computer, isa, self.selection, self.filter, unit)
-    }
 }
 
 /// How a request is split between threads.

@@ -12,6 +12,7 @@ mod backend;
 pub mod distance;
 mod duplicates;
 mod exact;
+mod floats;
 mod refine;
 mod result;
 mod schedule;

@@ -8,6 +8,7 @@
 use nabe_kernels::quantized::{Candidates, LARGEST};
 use nabe_kernels::{Isa, sort_short};
 
+use crate::backend::Request;
 use crate::distance::{DistanceComputer, chord};
 use crate::{Filter, Hit, Selection, TIE};
 
@@ -59,23 +60,12 @@ pub(crate) struct Refiner<'a> {
 }
 
 impl<'a> Refiner<'a> {
-    pub fn new(
-        computer: DistanceComputer<'a>,
-        isa: Isa,
-        selection: Selection,
-        filter: Filter<'a>,
-        unit: BoundUnit,
-    ) -> Self {
-        Self {
-            computer,
-            isa,
-            selection,
-            filter,
-            unit,
-            rows: Vec::new(),
-            distances: Vec::new(),
-            spare: Vec::new(),
-        }
+    /// For one thread, whose bounds are in `unit`.
+    pub fn new(request: &Request<'a>, unit: BoundUnit) -> Self {
+        let Request { data, queries, selection, filter, .. } = *request;
+        let computer = DistanceComputer::new(data.metric, data.isa, queries, data.points);
+        let (rows, distances, spare) = Default::default();
+        Self { computer, isa: data.isa, selection, filter, unit, rows, distances, spare }
     }
 
     /// Starts a query on a shortlist and an empty list.

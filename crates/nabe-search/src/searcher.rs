@@ -49,19 +49,9 @@ impl Searcher {
         let Some(backend) = backend else {
             return Ok(Self { stored, ..Self::new(points, metric, progress)? });
         };
-        let (rows, backend, duplicates) =
-            ((0..count).collect(), Box::new(backend), Duplicates::default());
-        Ok(Self {
-            points,
-            metric,
-            rare: None,
-            duplicates,
-            isa,
-            rows,
-            forced: None,
-            backend,
-            stored,
-        })
+        let (rows, backend) = ((0..count).collect(), backend::boxed(backend));
+        let (rare, duplicates, forced) = Default::default();
+        Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
     }
 
     /// As [`new`](Self::new), with the inverted index that was built for these sparse rows.
@@ -72,11 +62,8 @@ impl Searcher {
         progress: &dyn Monitor,
     ) -> Result<Self> {
         Self::with_backend(points, metric, Isa::current(), None, &|data| {
-            let bounds = data.metric.distance.bounds();
-            match InvertedIndex::new(data, bounds, Some(stored)) {
-                Some(index) => Ok(Box::new(index)),
-                None => backend::choose(data, progress),
-            }
+            let index = InvertedIndex::new(data, Some(stored));
+            index.map_or_else(|| backend::choose(data, progress), |index| Ok(backend::boxed(index)))
         })
     }
 
@@ -169,53 +156,15 @@ impl Searcher {
             visit(query, SearchResult { hits, same_rare_value, duplicates: &self.duplicates }, slot)
         };
         let pooled = self.rare.as_ref().map(|rare| rare.pool_queries(queries));
-        self.search_sets(
-            pooled.as_ref().unwrap_or(queries),
-            selection,
-            filter,
-            slots,
-            complete,
-            progress,
-        )
-    }
-
-    /// See [`SearchResult::same_rare_value`].
-    fn rare_value_hits(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
-        let Some(rare) = &self.rare else { return Vec::new() };
-        let mut rows = rare.rows_sharing(queries, query);
-        rows.sort_by_key(|&row| self.duplicates.set_of(row));
-        let mut distances = vec![0.0; rows.len()];
-        DistanceComputer::new(&self.metric, self.isa, queries, &self.points).distances(
-            query,
-            &rows,
-            &mut distances,
-        );
-        let hits = distances.into_iter().zip(rows).map(|(distance, row)| Hit { distance, row });
-        hits.filter(|hit| hit.distance <= limit).collect()
-    }
-
-    fn search_sets<S: Send>(
-        &self,
-        queries: &Points,
-        selection: Selection,
-        filter: Filter,
-        slots: Vec<S>,
-        visit: impl Fn(usize, &[Hit], S) + Sync,
-        progress: &dyn Monitor,
-    ) -> Result<()> {
         let points = self.rare.as_ref().map_or(&self.points, |rare| &rare.rows);
-        let data = IndexedRows {
-            points,
-            rows: &self.rows,
-            metric: &self.metric,
-            isa: self.isa,
-            forced: self.forced,
-        };
+        let Self { ref rows, ref metric, isa, forced, .. } = *self;
+        let data = IndexedRows { points, rows, metric, isa, forced };
         let selection = match selection {
             Selection::Nearest(k) => Selection::Nearest(k.min(self.rows.len()).max(1)),
             within => within,
         };
-        let request = Request { data, queries, selection, filter, progress };
+        let searched = pooled.as_ref().unwrap_or(queries);
+        let request = Request { data, queries: searched, selection, filter, progress };
         // Each query's place in the queue, its partition and its norm.
         let queued = size_of::<(QueuedQuery, Option<S>)>() + 16;
         nabe_core::memory::require_per_row("searching for", slots.len(), queued)?;
@@ -224,7 +173,7 @@ impl Searcher {
             progress.check()?;
             worker(&Vec::from_iter(block.iter().map(|entry| entry.0)), &mut |at, hits| {
                 let (queued, slot) = &mut block[at];
-                slot.take().into_iter().for_each(|slot| visit(queued.query, hits, slot));
+                slot.take().into_iter().for_each(|slot| complete(queued.query, hits, slot));
             })?;
             assert!(block.iter().all(|entry| entry.1.is_none()), "a query got no answer");
             progress.advance(block.len());
@@ -251,6 +200,18 @@ impl Searcher {
             let mut worker = (plan.worker)();
             std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
         })
+    }
+
+    /// See [`SearchResult::same_rare_value`].
+    fn rare_value_hits(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
+        let Some(rare) = &self.rare else { return Vec::new() };
+        let mut rows = rare.rows_sharing(queries, query);
+        rows.sort_by_key(|&row| self.duplicates.set_of(row));
+        let mut distances = vec![0.0; rows.len()];
+        let mut computer = DistanceComputer::new(&self.metric, self.isa, queries, &self.points);
+        computer.distances(query, &rows, &mut distances);
+        let hits = distances.into_iter().zip(rows).map(|(distance, row)| Hit { distance, row });
+        hits.filter(|hit| hit.distance <= limit).collect()
     }
 }
 

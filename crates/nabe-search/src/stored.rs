@@ -7,52 +7,93 @@ use nabe_core::error::ensure_valid;
 use nabe_core::parallel::BuiltOnce;
 use nabe_core::store::arrays::{Positions, Section};
 use nabe_core::store::{Content, Contents, Opened, Sections, Stored, check_intact};
-use nabe_core::{Error, Result, convert_enum, convert_struct};
+use nabe_core::{Error, Result, stored_enums, stored_structs};
 use serde::{Deserialize, Serialize};
 
 use crate::{approximate, vectors};
 
-#[derive(Serialize, Deserialize)]
-pub struct Postings {
-    rows: Section,
-    sizes: Section,
-    columns: Section,
-    starts: Positions,
-    positions: Section,
-    values: Section,
+stored_structs! {
+    pub struct Postings <=> crate::Postings {
+        rows: Section,
+        sizes: Section,
+        columns: Section,
+        starts: Positions,
+        positions: Section,
+        values: Section,
+    }
+
+    pub struct StoredIndex <=> approximate::StoredIndex {
+        parts: Vec<Ivf>,
+        exact_at: usize,
+    }
+
+    pub struct Ivf <=> approximate::Ivf {
+        rows: Range<usize>,
+        frame: Frame,
+        centroids: Section,
+        centroid_codes: Codes,
+        spans: Section,
+        spreads: Section,
+        extents: Section,
+        codes: Codes,
+        members: Section,
+        witnesses: Section,
+        calibration: Option<Calibration>,
+    }
+
+    pub struct Frame <=> approximate::Frame {
+        centre: Vec<f64>,
+        unit: f64,
+    }
+
+    pub struct Codes <=> approximate::Codes {
+        bytes: Section,
+        factors: Section,
+    }
+
+    pub struct Calibration <=> approximate::Calibration {
+        target: f64,
+        levels: Vec<[f64; 3]>,
+        margin: f32,
+        share_scanned: f32,
+        median_novelty: f32,
+        max_novelty: f32,
+        #[serde(default)]
+        skips_copies: bool,
+    }
+    unsaved { others }
+
+    pub struct VectorSet <=> vectors::VectorSet {
+        metric: Metric,
+        recall: f64,
+        width: usize,
+        next_id: Option<i64>,
+        segments: Vec<Segment>,
+    }
+
+    pub struct Segment <=> vectors::Segment {
+        elements: Elements,
+        ids: Section,
+        has_ascending_ids: bool,
+        removed: Removed,
+        ivf: LazyIvf,
+    }
+    unsaved { positions }
 }
 
-convert_struct! {
-    Postings <=> crate::Postings { rows, sizes, columns, starts, positions, values }
-}
+stored_enums! {
+    pub enum Metric <=> vectors::IndexMetric {
+        Euclidean,
+        Cosine,
+        Dot,
+    }
 
-#[derive(Serialize, Deserialize)]
-pub struct StoredIndex {
-    parts: Vec<Ivf>,
-    exact_at: usize,
-}
-
-convert_struct! { StoredIndex <=> approximate::StoredIndex { parts, exact_at } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Ivf {
-    rows: Range<usize>,
-    frame: Frame,
-    centroids: Section,
-    centroid_codes: Codes,
-    spans: Section,
-    spreads: Section,
-    extents: Section,
-    codes: Codes,
-    members: Section,
-    witnesses: Section,
-    calibration: Option<Calibration>,
-}
-
-convert_struct! {
-    Ivf <=> approximate::Ivf {
-        rows, frame, centroids, centroid_codes, spans, spreads, extents, codes, members, witnesses,
-        calibration
+    pub enum Elements <=> vectors::Elements {
+        I8(values: Section),
+        U8(values: Section),
+        F16(values: Section),
+        F32(values: Section),
+        F64(values: Section),
     }
 }
 
@@ -82,76 +123,6 @@ impl Stored<Arc<BuiltOnce<approximate::Ivf>>> for LazyIvf {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Frame {
-    centre: Vec<f64>,
-    unit: f64,
-}
-
-convert_struct! { Frame <=> approximate::Frame { centre, unit } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Codes {
-    bytes: Section,
-    factors: Section,
-}
-
-convert_struct! { Codes <=> approximate::Codes { bytes, factors } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Calibration {
-    target: f64,
-    levels: Vec<[f64; 3]>,
-    margin: f32,
-    share_scanned: f32,
-    median_novelty: f32,
-    max_novelty: f32,
-    #[serde(default)]
-    skips_copies: bool,
-}
-
-convert_struct! {
-    Calibration <=> approximate::Calibration {
-        target, levels, margin, share_scanned, median_novelty, max_novelty, skips_copies
-    }
-    unsaved { others }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct VectorSet {
-    metric: Metric,
-    recall: f64,
-    width: usize,
-    next_id: Option<i64>,
-    segments: Vec<Segment>,
-}
-
-convert_struct! { VectorSet <=> vectors::VectorSet { metric, recall, width, next_id, segments } }
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Metric {
-    Euclidean,
-    Cosine,
-    Dot,
-}
-
-convert_enum! { Metric <=> vectors::IndexMetric { Euclidean <=> Euclidean, Cosine <=> Cosine, Dot <=> Dot } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Segment {
-    elements: Elements,
-    ids: Section,
-    has_ascending_ids: bool,
-    removed: Removed,
-    ivf: LazyIvf,
-}
-
-convert_struct! {
-    Segment <=> vectors::Segment { elements, ids, has_ascending_ids, removed, ivf }
-    unsaved { positions }
-}
-
 /// A bit for each row, up to the last that is set.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
@@ -164,26 +135,6 @@ impl Stored<vectors::RowSet> for Removed {
 
     fn load(self, file: &Opened) -> Result<vectors::RowSet> {
         Ok(vectors::RowSet::from_words(&self.0.load(file)?))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Elements {
-    I8(Section),
-    U8(Section),
-    F16(Section),
-    F32(Section),
-    F64(Section),
-}
-
-convert_enum! {
-    Elements <=> vectors::Elements {
-        I8(values) <=> I8,
-        U8(values) <=> U8,
-        F16(values) <=> F16,
-        F32(values) <=> F32,
-        F64(values) <=> F64,
     }
 }
 

@@ -20,8 +20,8 @@ impl Layout {
         };
         let indicators = points.codes_of(row).iter().zip(&self.cardinalities).filter_map(indicator);
         let first = self.flat_width() - self.terms.len();
-        let terms = points.sparse.iter().flat_map(move |sparse| sparse.entries(row));
-        numbers.chain(indicators).chain(terms.map(move |(at, value)| (first + at as usize, value)))
+        let terms = points.entries(row).map(move |(at, value)| (first + at as usize, value));
+        numbers.chain(indicators).chain(terms)
     }
 
     /// All the flat cells, with `means` in place of missing numbers.

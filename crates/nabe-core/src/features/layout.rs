@@ -233,6 +233,16 @@ impl Layout {
             && points.sparse.as_ref().is_none_or(|sparse| sparse.validate().is_ok())
             && sparse == self.has_sparse.then_some((points.rows(), self.terms.len()))
     }
+
+    /// Fails if the outputs for this many rows would not fit in memory.
+    pub fn require_outputs(&self, rows: usize) -> Result<()> {
+        crate::memory::require(8.0 * rows as f64 * self.outputs() as f64, || {
+            let fix = Advice::new("use fewer rows at once, or check that ")
+                .name(OptionName::Target)
+                .text(" names the column of labels");
+            (format!("a probability for each row and each of {} classes", self.classes), fix)
+        })
+    }
 }
 
 impl Renumbering {
@@ -264,17 +274,5 @@ impl Renumbering {
         let kept = old.iter().zip(new_indices).filter(|(_, index)| **index != Self::DROPPED);
         kept.for_each(|(item, &index)| new[index] = item.clone());
         new
-    }
-}
-
-impl Layout {
-    /// Fails if the outputs for this many rows would not fit in memory.
-    pub fn require_outputs(&self, rows: usize) -> Result<()> {
-        crate::memory::require(8.0 * rows as f64 * self.outputs() as f64, || {
-            let fix = Advice::new("use fewer rows at once, or check that ")
-                .name(OptionName::Target)
-                .text(" names the column of labels");
-            (format!("a probability for each row and each of {} classes", self.classes), fix)
-        })
     }
 }

@@ -14,8 +14,7 @@ mod tokens;
 mod vocabulary;
 
 pub use dictionary::Dictionary;
-pub use field::Feature;
-pub use field::{Constant, Field, FieldType};
+pub use field::{Constant, Feature, Field, FieldType};
 pub use keys::{HashedKeys, Keys};
 pub use layout::{Layout, Renumbering, Term, Terms, WordTerms};
 pub use numbers::{as_labels, as_numbers, refuse_infinite};
@@ -47,7 +46,7 @@ impl Encoder {
     }
 
     pub fn with_tokens(self, tokens: TokenizerOptions) -> Self {
-        Self { vocabulary: Vocabulary::new(tokens), ..self }
+        Self { vocabulary: Vocabulary { tokens, keys: Keys::default() }, ..self }
     }
 
     /// Encodes training rows, adding their new values and words.

@@ -29,6 +29,22 @@ impl Points {
         &self.codes[row * self.category_columns..][..self.category_columns]
     }
 
+    /// Every row's code in one category.
+    pub fn codes_in(&self, category: usize) -> impl Iterator<Item = u32> + Clone {
+        self.codes.iter().skip(category).step_by(self.category_columns).copied()
+    }
+
+    /// One more than the largest code that a value has in this category.
+    pub fn cardinality(&self, category: usize) -> u32 {
+        self.codes_in(category).filter(|&code| code < UNSEEN).max().map_or(0, |last| last + 1)
+    }
+
+    /// A row's sparse columns and their values, if there are any.
+    #[inline]
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u32, f64)> {
+        self.sparse.iter().flat_map(move |sparse| sparse.entries(row))
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             numbers: self.numbers.select(rows),

@@ -21,10 +21,6 @@ pub struct Vocabulary {
 type Occurrences = Vec<u32>;
 
 impl Vocabulary {
-    pub fn new(tokens: TokenizerOptions) -> Self {
-        Self { tokens, keys: Keys::default() }
-    }
-
     pub fn len(&self) -> usize {
         self.keys.len()
     }

@@ -12,6 +12,7 @@ pub use column_stats::ColumnStats;
 pub use eigen::{Eigen, inverse};
 pub use moments::{Moments, Overlap};
 pub use ranks::Ranks;
+pub(crate) use rounding::significant;
 pub use rounding::{rounded, rounded_to};
 
 /// The position of the first largest value.

@@ -73,15 +73,9 @@ fn add_by_column(
 
 impl Moments {
     pub fn empty(width: usize, full: bool) -> Self {
-        let zeros = vec![0.0; width];
+        let [weight, mean, squares] = [0.0; 3].map(|zero| vec![zero; width]);
         let products = full.then(|| vec![0.0; pair_count(width)]);
-        Self {
-            weight: zeros.clone(),
-            mean: zeros.clone(),
-            squares: zeros,
-            products,
-            overlaps: None,
-        }
+        Self { weight, mean, squares, products, overlaps: None }
     }
 
     /// Of the given rows, where `weight` takes a row's number. `full` adds the products.
@@ -336,8 +330,7 @@ impl Moments {
     }
 
     /// The scatter within each of several groups, added up. Its mean is that of the first.
-    pub fn pooled<'a>(groups: impl Iterator<Item = &'a Self>) -> Self {
-        let mut groups = groups;
+    pub fn pooled<'a>(mut groups: impl Iterator<Item = &'a Self>) -> Self {
         let mut pooled = groups.next().cloned().unwrap_or_default();
         groups.for_each(|group| pooled.add_group(group));
         pooled

@@ -5,9 +5,13 @@ pub fn rounded(value: f64) -> String {
     rounded_to(value, 5)
 }
 
+pub(crate) fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
 pub fn rounded_to(value: f64, digits: usize) -> String {
-    let short = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if short == 0.0 || (1e-4..1e9).contains(&f64::abs(short)) {
+    let short = significant(value, digits);
+    if short == 0.0 || (1e-4..1e9).contains(&short.abs()) {
         short.to_string()
     } else {
         format!("{short:e}")

@@ -103,3 +103,32 @@ macro_rules! convert_enum {
         }
     };
 }
+
+/// Declares stored structs whose fields have the live type's names, and converts them as
+/// [`convert_struct`] does. A field that is renamed here keeps its old name by `#[serde(rename)]`.
+#[macro_export]
+macro_rules! stored_structs {
+    ($(
+        $(#[$attribute:meta])*
+        pub struct $stored:ident <=> $live:path { $($(#[$option:meta])* $field:ident: $type:ty,)* }
+        $(unsaved { $($unsaved:ident),* })?
+    )*) => {$(
+        #[derive(serde::Serialize, serde::Deserialize)]
+        $(#[$attribute])*
+        pub struct $stored { $($(#[$option])* $field: $type,)* }
+        $crate::convert_struct! { $stored <=> $live { $($field),* } $(unsaved { $($unsaved),* })? }
+    )*};
+}
+
+/// The same for enums, whose variants a file names in kebab case.
+#[macro_export]
+macro_rules! stored_enums {
+    ($(
+        pub enum $stored:ident <=> $live:path { $($variant:ident $(($value:ident: $type:ty))?,)* }
+    )*) => {$(
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $stored { $($variant $(($type))?,)* }
+        $crate::convert_enum! { $stored <=> $live { $($variant $(($value))? <=> $variant),* } }
+    )*};
+}

@@ -9,7 +9,7 @@ use crate::deferred::Deferred;
 use crate::error::ensure_valid;
 use crate::features::{self, Dictionary, HashedKeys};
 use crate::store::{Opened, Sections, Stored};
-use crate::{Error, Result, convert_struct, table};
+use crate::{Error, Result, stored_structs, table};
 
 /// Strings run together, and the length of each in bytes.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,13 +35,12 @@ impl Stored<Dictionary> for Strings {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct StringBuffer {
-    text: Array<u8>,
-    ends: Positions,
+stored_structs! {
+    pub struct StringBuffer <=> table::StringBuffer {
+        text: Array<u8>,
+        ends: Positions,
+    }
 }
-
-convert_struct! { StringBuffer <=> table::StringBuffer { text, ends } }
 
 /// A list in format 1.
 pub type Names = ListOrMap<String, StringBuffer>;

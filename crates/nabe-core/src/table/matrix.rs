@@ -62,7 +62,11 @@ impl Matrix {
             Storage::F32(values) => values.len(),
             Storage::F64(values) => values.len(),
         };
-        check_length(length, rows, width)?;
+        if rows.checked_mul(width) != Some(length) {
+            return Err(Error::Shape(format!(
+                "{length} numbers do not make {rows} rows of {width}"
+            )));
+        }
         Ok(Self::of_shape(storage, rows, width))
     }
 
@@ -247,13 +251,6 @@ pub fn pick_rows<T: bytemuck::Pod + Send + Sync>(
     rows.iter()
         .for_each(|row| picked.extend_from_slice(values.part(row * width..(row + 1) * width)));
     picked
-}
-
-fn check_length(length: usize, rows: usize, width: usize) -> Result<()> {
-    if rows.checked_mul(width) == Some(length) {
-        return Ok(());
-    }
-    Err(Error::Shape(format!("{length} numbers do not make {rows} rows of {width}")))
 }
 
 impl fmt::Debug for Matrix {

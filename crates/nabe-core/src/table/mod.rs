@@ -14,10 +14,8 @@ use std::collections::HashSet;
 pub use crate::kind::Kind;
 #[doc(hidden)]
 pub use arrays::Arrays;
-pub use labels::printable;
-pub use labels::{Labels, MISSING};
-pub use matrix::{Matrix, Values};
-pub use matrix::{Storage, pick_rows};
+pub use labels::{Labels, MISSING, printable};
+pub use matrix::{Matrix, Storage, Values, pick_rows};
 pub use notation::{ClockForm, Notation};
 pub use sparse::SparseMatrix;
 #[doc(hidden)]

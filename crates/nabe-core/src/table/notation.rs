@@ -84,7 +84,7 @@ impl Notation {
 
 /// To twelve significant digits, which hides the error of scaling by 100.
 fn rounded(value: f64) -> f64 {
-    format!("{value:.11e}").parse().unwrap_or(value)
+    crate::stats::significant(value, 12)
 }
 
 fn money(amount: f64) -> String {

@@ -15,8 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use access::Audience;
 pub use draft::Draft;
-pub use hidden::commit;
-pub use hidden::{has_committed, remove_drafts};
+pub use hidden::{commit, has_committed, remove_drafts};
 pub use lock::Lock;
 pub use sync::sync;
 

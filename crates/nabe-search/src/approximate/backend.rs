@@ -28,6 +28,12 @@ pub struct Approximation<'a> {
 }
 
 impl Approximation<'_> {
+    /// Whether an index of this many rows may be quicker than exact search.
+    fn may_pay(self, rows: usize) -> bool {
+        let exact_at = self.stored.map_or(0, |stored| stored.exact_at);
+        self.recall < 1.0 && rows >= MIN_ROWS.max(exact_at.saturating_mul(2))
+    }
+
     /// Whether [`Approximate::new`] would keep all that is stored, and have few of the source's
     /// `rows` left to index. It reads only a few of them.
     pub fn is_nearly_built(
@@ -37,8 +43,7 @@ impl Approximation<'_> {
         space: Option<Space>,
     ) -> bool {
         let stored = self.stored.cloned().unwrap_or_default();
-        let may_pay = self.recall < 1.0 && rows >= MIN_ROWS.max(stored.exact_at.saturating_mul(2));
-        let Some(space) = space.filter(|space| may_pay && space.width() >= MIN_WIDTH) else {
+        let Some(space) = space.filter(|it| self.may_pay(rows) && it.width() >= MIN_WIDTH) else {
             return true;
         };
         let corpus = Corpus { source, space: &space };
@@ -83,10 +88,8 @@ impl Approximate {
         progress: &dyn Monitor,
     ) -> Result<(Option<Self>, StoredIndex)> {
         let (rows, stored) = (data.points.rows(), wanted.stored.cloned().unwrap_or_default());
-        let may_pay =
-            wanted.recall < 1.0 && rows >= MIN_ROWS.max(stored.exact_at.saturating_mul(2));
-        let space = may_pay.then(|| Space::of(data.points, data.metric, data.isa)).flatten();
-        let Some(space) = space.filter(|space| space.width() >= MIN_WIDTH) else {
+        let space = wanted.may_pay(rows).then(|| Space::of(data.points, data.metric, data.isa));
+        let Some(space) = space.flatten().filter(|space| space.width() >= MIN_WIDTH) else {
             return Ok((None, StoredIndex { parts: Vec::new(), ..stored }));
         };
         let (corpus, mut parts) = (Corpus { source: data.points, space: &space }, Vec::new());

@@ -170,14 +170,8 @@ impl Calibration {
         // A whole search shows what rounding loses, which the thresholds do not.
         let (level, task) = (&mut levels[k - 1], Task { k, ..task });
         loop {
-            let mut block = Block::new(
-                ivf,
-                task,
-                &numbers,
-                Effort { threshold: Some(level[0] as f32), margin },
-            );
-            block.scan_nearest()?;
-            block.scan_rest()?;
+            let effort = Effort { threshold: Some(level[0] as f32), margin };
+            let block = Block::scanned(ivf, task, &numbers, effort)?;
             let share_scanned = block.share_scanned() as f32;
             let near = |(found, truth): (&Vec<Hit>, &Vec<Hit>)| {
                 let reach = truth.get(k - 1).map_or(f64::INFINITY, |last| last.distance);
@@ -247,9 +241,8 @@ impl Calibration {
             return Ok(if is_narrow { Effort::EXACT } else { effort(usual) });
         }
         let sample = draw(0..count, 0..MAX_SAMPLE);
-        let probe =
-            Block::new(ivf, task, &sample[..sample.len().min(MAX_SAMPLE / 2)], effort(usual));
         let size = sample.len().min(MAX_SAMPLE / 2);
+        let probe = Block::new(ivf, task, &sample[..size], effort(usual));
         let beyond = (0..size).filter(|&at| probe.novelty(at) > self.median_novelty).count();
         // Three standard errors of a share of a half, in this sample and in the held-out rows.
         let allowed = 0.5 + 1.5 * (1.0 / size as f64 + 1.0 / HELD_OUT as f64).sqrt();

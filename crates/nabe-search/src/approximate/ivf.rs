@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::calibration::{Calibration, HELD_OUT};
 use super::probe::product;
-use super::shortlist::ordered;
 use super::{Corpus, Frame};
+use crate::floats::ordered;
 
 /// Fewer rows than this make one list, which is searched exactly.
 const MIN_CLUSTERED_ROWS: usize = 4096;

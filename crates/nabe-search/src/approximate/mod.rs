@@ -112,12 +112,7 @@ impl Ivf {
     }
 
     fn search_with(&self, task: Task, numbers: &[u32], effort: Effort) -> Result<Vec<Vec<Hit>>> {
-        let answer = |numbers: &[u32]| {
-            let mut block = Block::new(self, task, numbers, effort);
-            block.scan_nearest()?;
-            block.scan_rest()?;
-            block.finish()
-        };
+        let answer = |numbers: &[u32]| Block::scanned(self, task, numbers, effort)?.finish();
         if numbers.len() <= 1 {
             return answer(numbers);
         }

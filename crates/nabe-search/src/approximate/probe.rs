@@ -133,6 +133,13 @@ impl<'a> Block<'a> {
         Self { ivf, task, effort, points, estimates, queries }
     }
 
+    /// As [`new`](Self::new), after both steps.
+    pub fn scanned(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32], effort: Effort) -> Result<Self> {
+        let mut block = Self::new(ivf, task, numbers, effort);
+        block.scan_nearest()?;
+        block.scan_rest().map(|()| block)
+    }
+
     fn estimates(&self, at: usize) -> &[f32] {
         &self.estimates[at * self.ivf.centroid_codes.rows()..][..self.ivf.lists()]
     }
@@ -235,7 +242,7 @@ impl<'a> Block<'a> {
     }
 
     /// The second step.
-    pub fn scan_rest(&mut self) -> Result<()> {
+    fn scan_rest(&mut self) -> Result<()> {
         let (spreads, mut visitors) = (&self.ivf.spreads[..], vec![Vec::new(); self.ivf.lists()]);
         for (at, query) in self.queries.iter().enumerate() {
             let limit = query.shortlist.limit;

@@ -6,6 +6,8 @@
 
 use std::collections::BinaryHeap;
 
+use crate::floats::ordered;
+
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub low: f32,
@@ -18,11 +20,6 @@ pub(super) struct Shortlist {
     highs: BinaryHeap<i32>,
     pub limit: f32,
     pub candidates: Vec<Candidate>,
-}
-
-/// Maps a float's bits to an integer that orders alike, and back.
-pub(super) fn ordered(bits: i32) -> i32 {
-    bits ^ (bits >> 31 & i32::MAX)
 }
 
 fn float(key: i32) -> f32 {

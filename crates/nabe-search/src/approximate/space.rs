@@ -1,12 +1,13 @@
 //! Rows as Euclidean coordinates, and the reference distances between them.
 
-use nabe_core::features::{Points, UNSEEN};
+use nabe_core::features::Points;
 use nabe_core::table::MISSING;
 use nabe_kernels::quantized::{LARGEST, MAX_WIDTH, stride};
 use nabe_kernels::{Floats, Isa};
 
 use crate::Hit;
 use crate::distance::{Bounds, DistanceComputer, WeightedDistance};
+use crate::floats::{finite_median, unit_for};
 
 /// A category with more values than this would make the codes wider than they are worth.
 const MAX_VALUES: usize = 64;
@@ -49,10 +50,7 @@ pub struct Frame {
 impl Space {
     /// Nothing unless the rows are dense, and their distance is Euclidean or cosine.
     pub fn of(points: &Points, metric: &WeightedDistance, isa: Isa) -> Option<Self> {
-        let values = |column| {
-            let codes = points.codes.iter().skip(column).step_by(points.category_columns);
-            codes.filter(|&&code| code < UNSEEN).max().map_or(0, |&last| last as usize + 1)
-        };
+        let values = |column| points.cardinality(column) as usize;
         let cardinalities = Vec::from_iter((0..points.category_columns).map(values));
         let space = Self { isa, metric: metric.clone(), is_inner_product: false, cardinalities };
         let fits = matches!(metric.distance.bounds(), Bounds::Norm(2.0) | Bounds::Cosine)
@@ -144,11 +142,6 @@ impl Space {
 
     /// A frame about the median of some rows, whose unit is their median spread.
     pub fn frame(&self, source: &dyn RowSource, rows: &[u32]) -> Frame {
-        let median = |mut values: Vec<f64>| {
-            values.retain(|value| value.is_finite());
-            values.sort_unstable_by(f64::total_cmp);
-            values.get(values.len() / 2).copied()
-        };
         let mut sample = Vec::new();
         source.with_rows(rows, &mut |points, rows| {
             for &row in rows {
@@ -156,7 +149,7 @@ impl Space {
                 sample.extend(self.write(points, row as usize, &mut point).then_some(point));
             }
         });
-        let middle = |at| median(sample.iter().map(|point| point[at]).collect()).unwrap_or(0.0);
+        let middle = |at| finite_median(sample.iter().map(|point| point[at])).unwrap_or(0.0);
         let centre = Vec::from_iter((0..self.stride()).map(middle));
         let spread = |point: &Vec<f64>| {
             point
@@ -165,8 +158,8 @@ impl Space {
                 .map(|(value, centre)| (value - centre).abs())
                 .fold(0.0, f64::max)
         };
-        let typical = median(sample.iter().map(spread).filter(|&spread| spread > 0.0).collect());
-        Frame { unit: typical.unwrap_or(1.0).recip().clamp(1e-290, 1e290), centre }
+        let typical = finite_median(sample.iter().map(spread).filter(|&spread| spread > 0.0));
+        Frame { unit: unit_for(typical), centre }
     }
 
     /// Appends the reference distances from a query to some rows.

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::backend::{Backend, IndexedRows, Plan, Request};
 use crate::distance::Bounds;
-use crate::refine::{BoundQuality, BoundUnit, Shortlist};
+use crate::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
 
 /// With more values in a column than this, numbering them costs more than it saves.
 const MAX_VALUES: usize = 256;
@@ -50,10 +50,9 @@ impl Packing {
         let (numbers, width) = (points.numbers.floats(), points.numbers.width());
         let numbers = (row * width..(row + 1) * width).map(|at| key(numbers.get(at)));
         let dense = numbers.chain(points.codes_of(row).iter().map(|&code| code.into())).enumerate();
-        let entries = points.sparse.iter().flat_map(|sparse| sparse.entries(row));
         dense
             .filter(|cell| self.counts[cell.0])
-            .chain(entries.map(|(at, value)| (self.counts.len() + at as usize, key(value))))
+            .chain(points.entries(row).map(|(at, it)| (self.counts.len() + at as usize, key(it))))
             .filter(|cell| cell.1 != 0)
             .for_each(|(column, value)| visit(column, value));
     }
@@ -147,7 +146,7 @@ impl Backend for Bits {
         let columns = packing.width - packing.counts.iter().filter(|counts| !**counts).count();
         let unit = BoundUnit::Scaled(if is_hamming { columns.max(1) as f64 } else { 1.0 });
         Ok(Plan::unordered(move || {
-            let (mut refiner, mut queries) = (request.refiner(unit), Vec::new());
+            let (mut refiner, mut queries) = (Refiner::new(request, unit), Vec::new());
             Box::new(move |block, deliver| {
                 queries.resize_with(block.len(), Query::default);
                 for (query, queued) in queries.iter_mut().zip(block) {

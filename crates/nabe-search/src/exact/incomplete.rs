@@ -13,6 +13,7 @@ use nabe_kernels::quantized::{Candidates, LARGEST, SMALLEST};
 use super::boxes::{BoxBuilder, BoxTree, Content};
 use crate::backend::{Backend, IndexedRows, Plan, QueuedQuery, Request};
 use crate::distance::WeightedDistance;
+use crate::floats::{finite_median, unit_for};
 use crate::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
 
 /// Queries that pass over a leaf while it is in the cache.
@@ -47,10 +48,7 @@ impl Coordinates {
     fn new(points: &Points, metric: &WeightedDistance) -> Self {
         let median = |cell: &dyn Fn(usize) -> f64| {
             let count = points.rows().min(SAMPLE);
-            let mut cells = Vec::from_iter((0..count).map(|at| cell(at * points.rows() / count)));
-            cells.retain(|cell| cell.is_finite());
-            cells.sort_unstable_by(f64::total_cmp);
-            cells.get(cells.len() / 2).copied()
+            finite_median((0..count).map(|at| cell(at * points.rows() / count)))
         };
         let (width, counts) = (points.numbers.width(), |at: usize| metric.column_weights[at] > 0.0);
         let number = |at| {
@@ -64,8 +62,7 @@ impl Coordinates {
             });
             sizes.chain(metric.category_weights.iter().copied()).fold(0.0, f64::max)
         };
-        let typical = median(&size).filter(|&size| size > 0.0);
-        let unit = typical.map_or(1.0, |size| size.recip().clamp(1e-290, 1e290));
+        let unit = unit_for(median(&size).filter(|&size| size > 0.0));
         let categories = metric.category_weights.iter().enumerate();
         let categories = categories.filter(|&(at, _)| counts(width + at));
         let categories =
@@ -140,7 +137,7 @@ impl Backend for Incomplete {
             self.tree.leaf_of(&point).start
         };
         let worker = move || -> crate::backend::Worker<'a> {
-            let refiner = request.refiner(BoundUnit::Scaled(self.coordinates.unit));
+            let refiner = Refiner::new(request, BoundUnit::Scaled(self.coordinates.unit));
             let mut block = Block { index: self, request, refiner, queries: Vec::new() };
             Box::new(move |queued, deliver| {
                 block.search(queued)?;

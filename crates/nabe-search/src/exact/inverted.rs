@@ -35,7 +35,7 @@ pub struct Postings {
 
 impl Postings {
     fn new(data: IndexedRows, sizes: Buffer<f64>) -> Self {
-        let entries_of = |&row: &u32| entries(data.points, row as usize);
+        let entries_of = |&row: &u32| data.points.entries(row as usize);
         // First each column's count, and then the place of its next entry.
         let mut next = HashMap::<u32, usize>::default();
         data.rows.iter().flat_map(entries_of).for_each(|it| *next.entry(it.0).or_default() += 1);
@@ -90,14 +90,11 @@ pub(crate) struct InvertedIndex {
 
 impl InvertedIndex {
     /// Nothing unless the distance is a sum over columns.
-    pub fn new(data: IndexedRows, bounds: Bounds, stored: Option<&Postings>) -> Option<Self> {
-        let (exponent, is_cosine) = match bounds {
-            Bounds::Norm(f64::INFINITY) | Bounds::MeanDifference | Bounds::None => return None,
-            Bounds::Arc | Bounds::SharedColumns | Bounds::UnequalColumns | Bounds::Sets => {
-                return None;
-            }
-            Bounds::Norm(p) => (p, false),
+    pub fn new(data: IndexedRows, stored: Option<&Postings>) -> Option<Self> {
+        let (exponent, is_cosine) = match data.metric.distance.bounds() {
+            Bounds::Norm(p) if p != f64::INFINITY => (p, false),
             Bounds::Cosine => (2.0, true),
+            _ => return None,
         };
         let mut index = Self { exponent, is_cosine, postings: Postings::default() };
         let size = |&row: &u32| index.size(data, data.points, row as usize);
@@ -112,7 +109,7 @@ impl InvertedIndex {
         if self.is_cosine {
             return DistanceComputer::length(data.metric, data.isa, points, row);
         }
-        entries(points, row).map(|(_, value)| power(value.abs(), self.exponent)).sum()
+        points.entries(row).map(|(_, value)| power(value.abs(), self.exponent)).sum()
     }
 
     /// For each row, what its dense columns and the sparse ones shared with the query contribute.
@@ -129,7 +126,7 @@ impl InvertedIndex {
             _ if self.is_cosine => refiner.computer.dense_products(query, rows, sums),
             _ => refiner.computer.dense_powers(p, query, rows, sums),
         }
-        for (column, q) in entries(queries, query) {
+        for (column, q) in queries.entries(query) {
             let (positions, values) = self.postings.of(column)?;
             let (alone, factor) = (power(q.abs(), p), if self.is_cosine { q } else { -2.0 * q });
             for (&at, &x) in positions.iter().zip(values) {
@@ -188,7 +185,7 @@ impl Backend for InvertedIndex {
     fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>> {
         let unit = if self.is_cosine { BoundUnit::Chord } else { BoundUnit::Scaled(1.0) };
         Ok(Plan::unordered(move || {
-            let (mut refiner, rows) = (request.refiner(unit), request.data.rows);
+            let (mut refiner, rows) = (Refiner::new(request, unit), request.data.rows);
             let (mut sums, (mut shortlist, mut list)) = (vec![0.0; rows.len()], Default::default());
             Box::new(move |block, deliver| {
                 for (at, queued) in block.iter().enumerate() {
@@ -203,8 +200,4 @@ impl Backend for InvertedIndex {
             })
         }))
     }
-}
-
-fn entries(points: &Points, row: usize) -> impl Iterator<Item = (u32, f64)> {
-    points.sparse.iter().flat_map(move |sparse| sparse.entries(row))
 }

@@ -30,14 +30,13 @@ struct Column {
 
 impl Column {
     fn new(points: &Points, position: usize) -> Option<Self> {
-        let cells = points.codes.iter().skip(position).step_by(points.category_columns);
-        let cells = (0..).zip(cells).filter(|&(_, &code)| code < UNSEEN);
-        let last = cells.clone().map(|(_, &code)| code).max()?;
-        if last < MAX_INDICATORS {
+        let values = points.cardinality(position);
+        if values <= MAX_INDICATORS {
             return None;
         }
-        let mut rows = vec![Vec::new(); last as usize + 1];
-        cells.for_each(|(row, &code)| rows[code as usize].push(row));
+        let mut rows = vec![Vec::new(); values as usize];
+        let cells = (0..).zip(points.codes_in(position)).filter(|&(_, code)| code < UNSEEN);
+        cells.for_each(|(row, code)| rows[code as usize].push(row));
         let mut common = RARE_IN_ROW;
         let recode = |rows: &mut Vec<u32>| {
             if rows.len() <= MAX_ROWS {

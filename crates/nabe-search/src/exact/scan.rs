@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nabe_core::Result;
 
 use crate::backend::{Backend, Plan, Request};
-use crate::refine::{BoundQuality, BoundUnit};
+use crate::refine::{BoundQuality, BoundUnit, Refiner};
 
 pub(crate) struct Scan;
 
@@ -27,7 +27,7 @@ pub(crate) fn plan<'a>(
     let candidates = Arc::new(candidates);
     Plan::unordered(move || {
         let (mut refiner, candidates) =
-            (request.refiner(BoundUnit::Scaled(1.0)), candidates.clone());
+            (Refiner::new(request, BoundUnit::Scaled(1.0)), candidates.clone());
         let (mut shortlist, mut list) = Default::default();
         Box::new(move |block, deliver| {
             for (at, queued) in block.iter().enumerate() {

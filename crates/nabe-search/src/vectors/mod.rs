@@ -14,8 +14,7 @@ use nabe_core::{Error, Result, memory};
 use nabe_kernels::quantized::MAX_WIDTH;
 use strum::{Display, EnumString};
 
-pub use elements::Element;
-pub use elements::Elements;
+pub use elements::{Element, Elements};
 pub use segment::{RowSet, Segment};
 
 use crate::approximate::{Corpus, Space, check_recall, should_merge};

@@ -30,8 +30,8 @@ impl PrincipalAxes {
     /// columns hold. Short of that, a tree gains less than the extra pass over the rows costs.
     pub fn find(embedded: &EmbeddedRows, rows: &[u32]) -> Option<Self> {
         let embedding = embedded.embedding;
-        let (isa, width, stride) = (embedding.isa(), embedding.width(), embedding.stride());
-        if embedding.norm() != Norm::Euclidean || width <= 2 * COUNT || rows.len() < MIN_ROWS {
+        let (isa, width, stride) = (embedding.isa, embedding.width(), embedding.stride());
+        if embedding.norm != Norm::Euclidean || width <= 2 * COUNT || rows.len() < MIN_ROWS {
             return None;
         }
         let sample = Sample::new(embedded, rows, 2 * SAMPLE);

@@ -5,7 +5,7 @@ use nabe_kernels::quantized::Candidates;
 
 use super::embedding::Embedding;
 use super::tree::Visitor;
-use crate::backend::{Deliver, QueuedQuery, Request, Worker};
+use crate::backend::{Deliver, Plan, QueuedQuery, Request, Worker};
 use crate::refine::{BoundQuality, Refiner, Shortlist};
 
 /// The most hits that a block may hold. A query with more than its part is searched again, alone.
@@ -19,26 +19,30 @@ pub(super) struct Collector<'a> {
     postponed: Vec<usize>,
 }
 
-/// The queries in a block: `most`, unless their hits would be too many.
-pub(super) fn block_size(request: &Request, most: usize) -> usize {
-    (BLOCK_HITS / 4 / request.selection.count().max(1)).clamp(1, most)
-}
-
-/// `answer` returns what [`Collector::finish`] does, and gets each of those queries again, alone.
-pub(super) fn worker<'a>(
-    mut answer: impl FnMut(&[QueuedQuery], Deliver) -> Result<Vec<usize>> + 'a,
-) -> Worker<'a> {
-    Box::new(move |block, deliver| {
-        for at in answer(block, deliver)? {
-            answer(&block[at..=at], &mut |_, hits| deliver(at, hits))?;
-        }
-        Ok(())
-    })
+/// Blocks have `most` queries, unless their hits would be too many. `worker` makes each thread's
+/// function, which returns what [`Collector::finish`] does, and gets those queries again, alone.
+pub(super) fn plan<'a, A: FnMut(&[QueuedQuery], Deliver) -> Result<Vec<usize>> + 'a>(
+    request: &Request,
+    partitions: Vec<u32>,
+    most: usize,
+    worker: impl Fn() -> A + Sync + 'a,
+) -> Plan<'a> {
+    let worker = move || -> Worker<'a> {
+        let mut answer = worker();
+        Box::new(move |block, deliver| {
+            for at in answer(block, deliver)? {
+                answer(&block[at..=at], &mut |_, hits| deliver(at, hits))?;
+            }
+            Ok(())
+        })
+    };
+    let block = (BLOCK_HITS / 4 / request.selection.count().max(1)).clamp(1, most);
+    Plan { partitions, block, worker: Box::new(worker) }
 }
 
 impl<'a> Collector<'a> {
     pub fn new(request: &Request<'a>, embedding: &Embedding) -> Self {
-        let refiner = request.refiner(embedding.bound_unit());
+        let refiner = Refiner::new(request, embedding.bound_unit());
         Self { refiner, shortlists: Vec::new(), queries: 0, postponed: Vec::new() }
     }
 

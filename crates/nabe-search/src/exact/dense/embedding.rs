@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::axes::{self, PrincipalAxes};
 use crate::backend::IndexedRows;
 use crate::distance::{Bounds, DistanceComputer, WeightedDistance};
+use crate::floats::{median, unit_for};
 use crate::refine::{BoundQuality, BoundUnit};
 
 /// A category with more values than this folds them onto this many indicators.
@@ -32,6 +33,10 @@ struct Indicators {
 }
 
 impl Indicators {
+    fn width(&self) -> usize {
+        self.values as usize + usize::from(self.has_missing)
+    }
+
     fn place(&self, code: u32) -> Option<usize> {
         match code {
             _ if code < self.values => Some(self.start + code as usize),
@@ -45,8 +50,8 @@ impl Indicators {
 
 pub(super) struct Embedding {
     bounds: Bounds,
-    norm: Norm,
-    isa: Isa,
+    pub norm: Norm,
+    pub isa: Isa,
     weights: Vec<f64>,
     categories: Vec<Indicators>,
     /// The category behind each coordinate after the numbers.
@@ -69,9 +74,7 @@ impl Embedding {
             Bounds::Norm(p) => Norm::Minkowski(p),
             // Only this kernel skips missing coordinates.
             Bounds::MeanDifference => Norm::Minkowski(1.0),
-            Bounds::SharedColumns | Bounds::UnequalColumns | Bounds::Sets | Bounds::None => {
-                return None;
-            }
+            _ => return None,
         };
         let is_mean = bounds == Bounds::MeanDifference;
         let (mut weights, mut category_weights) =
@@ -89,18 +92,14 @@ impl Embedding {
         let (mut categories, mut indicator_columns, mut has_upper_bounds) =
             (Vec::new(), Vec::new(), true);
         for (column, weight) in category_weights.into_iter().enumerate() {
-            let codes = points.codes.iter().skip(column).step_by(points.category_columns);
-            let values =
-                codes.clone().filter(|&&code| code < UNSEEN).max().map_or(0, |last| last + 1);
+            let values = points.cardinality(column);
             has_upper_bounds &= values <= MAX_INDICATORS;
-            let has_missing = !is_mean && codes.clone().any(|&code| code == MISSING);
+            let has_missing = !is_mean && points.codes_in(column).any(|code| code == MISSING);
             let (start, values) =
                 (weights.len() + indicator_columns.len(), values.min(MAX_INDICATORS));
-            indicator_columns.resize(
-                indicator_columns.len() + values as usize + usize::from(has_missing),
-                column,
-            );
-            categories.push(Indicators { start, values, has_missing, weight });
+            let indicators = Indicators { start, values, has_missing, weight };
+            indicator_columns.extend(std::iter::repeat_n(column, indicators.width()));
+            categories.push(indicators);
         }
         let total_weight = metric.column_weights.iter().sum();
         let mut embedding = Self {
@@ -115,7 +114,7 @@ impl Embedding {
             has_upper_bounds,
         };
         if bounds != Bounds::Cosine {
-            embedding.unit = embedding.typical_size(points).recip().clamp(1e-290, 1e290);
+            embedding.unit = unit_for(embedding.typical_size(points));
         }
         if !(1..=MAX_WIDTH).contains(&embedding.width()) {
             return None;
@@ -141,10 +140,6 @@ impl Embedding {
         }
     }
 
-    pub fn isa(&self) -> Isa {
-        self.isa
-    }
-
     /// The width, padded as the kernels want it.
     pub fn stride(&self) -> usize {
         stride(self.width())
@@ -152,10 +147,6 @@ impl Embedding {
 
     pub fn width(&self) -> usize {
         self.weights.len() + self.indicator_columns.len()
-    }
-
-    pub fn norm(&self) -> Norm {
-        self.norm
     }
 
     pub fn bound_unit(&self) -> BoundUnit {
@@ -181,21 +172,18 @@ impl Embedding {
     }
 
     pub fn embed<'a>(&'a self, points: &'a Points, metric: &WeightedDistance) -> EmbeddedRows<'a> {
-        self.embed_with(points, self.row_factors(points, metric).into())
+        let factors = self.row_factors(points, metric).into();
+        EmbeddedRows { factors, ..self.embed_with(points, &[]) }
     }
 
     /// For rows whose [factors](Self::row_factors) are known.
-    pub fn embed_with<'a>(
-        &'a self,
-        points: &'a Points,
-        factors: Cow<'a, [f64]>,
-    ) -> EmbeddedRows<'a> {
-        let numbers = points.numbers.floats();
+    pub fn embed_with<'a>(&'a self, points: &'a Points, factors: &'a [f64]) -> EmbeddedRows<'a> {
+        let (numbers, factors) = (points.numbers.floats(), factors.into());
         EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() }
     }
 
     /// The median, over some rows, of the largest coordinate.
-    fn typical_size(&self, points: &Points) -> f64 {
+    fn typical_size(&self, points: &Points) -> Option<f64> {
         let (numbers, count) = (points.numbers.floats(), points.rows().min(SAMPLE));
         let size = |row: usize| {
             let columns = self.weights.iter().enumerate();
@@ -204,10 +192,7 @@ impl Embedding {
             let sizes = sizes.chain(self.categories.iter().map(|category| category.weight));
             sizes.fold(0.0, |largest, size| size.abs().max(largest))
         };
-        let mut sizes: Vec<_> = (0..count).map(|i| size(i * points.rows() / count)).collect();
-        sizes.retain(|&size| size > 0.0);
-        sizes.sort_unstable_by(f64::total_cmp);
-        sizes.get(sizes.len() / 2).copied().unwrap_or(1.0)
+        median((0..count).map(|i| size(i * points.rows() / count)).filter(|&size| size > 0.0))
     }
 }
 
@@ -288,8 +273,7 @@ impl EmbeddedRows<'_> {
         let mut found = Vec::new();
         let categories = self.embedding.categories.iter().enumerate();
         for (column, category) in categories.filter(|_| !self.has_axes()) {
-            let width = category.values as usize + usize::from(category.has_missing);
-            let (mut counts, mut ends) = (vec![0; width], [f64::INFINITY, 0.0]);
+            let (mut counts, mut ends) = (vec![0; category.width()], [f64::INFINITY, 0.0]);
             let mut is_absent = false;
             for &row in rows {
                 let (place, set, unset) = self.indicators(row as usize, column);
@@ -341,8 +325,7 @@ impl EmbeddedRows<'_> {
         );
         for (column, category) in categories.iter().enumerate() {
             let (place, set, unset) = self.indicators(row, column);
-            let count = category.values as usize + usize::from(category.has_missing);
-            point[category.start..][..count].fill(unset);
+            point[category.start..][..category.width()].fill(unset);
             place.into_iter().for_each(|place| point[place] = set);
         }
     }
@@ -401,7 +384,7 @@ impl EmbeddedRows<'_> {
             point[..self.embedding.width()].iter().map(|value| value.abs().max(0.0)).sum();
         let mut codes = self.points.codes_of(query).iter().zip(&self.embedding.categories);
         let has_upper_bounds = self.embedding.has_upper_bounds
-            && !matches!(self.embedding.norm(), Norm::Minkowski(_))
+            && !matches!(self.embedding.norm, Norm::Minkowski(_))
             && self.factor(query) > 0.0
             && size < LARGEST / 2.0
             && codes.all(|(&code, category)| {

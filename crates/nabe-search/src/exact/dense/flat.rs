@@ -31,7 +31,7 @@ pub(super) fn plan<'a>(
     request: &'a Request<'a>,
 ) -> Result<Plan<'a>> {
     let all = request.data.rows;
-    if !has_tight_bounds(rows.embedding.norm()) {
+    if !has_tight_bounds(rows.embedding.norm) {
         return Ok(scan::plan(request, move |_, visit| visit(all)));
     }
     let flat = FlatScan::new(rows, queries, request);
@@ -97,24 +97,17 @@ impl<'a> FlatScan<'a> {
             }
             let next = part.get((number + 1) * size..).unwrap_or_default();
             let upcoming = self.rows.bytes_of_run(&next[..size.min(next.len())]);
-            let rows = match &self.source {
+            let (values, width, scale) = match &self.source {
                 &Source::InPlace(values, scale) => {
-                    let width = embedding.width();
-                    let values = &values[chunk[0] as usize * width..];
-                    SingleRows { numbers: chunk, values, upcoming, width, scale }
+                    (&values[chunk[0] as usize * embedding.width()..], embedding.width(), scale)
                 }
                 Source::Centred(centre) => {
                     self.rows.write_residuals(chunk, centre, &mut values);
-                    SingleRows {
-                        numbers: chunk,
-                        values: &values,
-                        upcoming,
-                        width: stride,
-                        scale: 1.0,
-                    }
+                    (&values[..], stride, 1.0)
                 }
             };
-            rows.scan(embedding.isa(), embedding.norm(), &self.points, &mut lists);
+            let rows = SingleRows { numbers: chunk, values, upcoming, width, scale };
+            rows.scan(embedding.isa, embedding.norm, &self.points, &mut lists);
             for (at, list) in lists.iter_mut().enumerate() {
                 if list.len() >= list.crowded {
                     collector.prune(at, list);

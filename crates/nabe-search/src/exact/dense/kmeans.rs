@@ -7,6 +7,7 @@ use nabe_kernels::{Isa, nearest_centroids};
 use rayon::prelude::*;
 
 use super::embedding::EmbeddedRows;
+use super::pca::Scratch;
 use super::sample::Sample;
 
 /// Below this width, a k-d tree skips most leaves by itself.
@@ -45,12 +46,6 @@ struct RoundedMeans {
     half_squared_norms: Vec<f64>,
 }
 
-/// Buffers for [`Centroids::nearest`].
-struct Scratch {
-    rounded: Int16Matrix,
-    products: Vec<f64>,
-}
-
 /// A row's nearest centroid.
 #[derive(Clone, Copy)]
 pub(super) struct Assignment {
@@ -69,11 +64,11 @@ impl Centroids {
         is_forced: bool,
     ) -> Option<Self> {
         let embedding = embedded.embedding;
-        let (isa, stride) = (embedding.isa(), embedding.stride());
+        let (isa, stride) = (embedding.isa, embedding.stride());
         let repaid = (queries / QUERIES_PER_CLUSTER).min(rows.len() / MIN_ROWS_PER_CLUSTER);
         let count = (rows.len() / ROWS_PER_CLUSTER).max(repaid);
         let may_pay = embedding.width() >= MIN_WIDTH && count >= MIN_CLUSTERS;
-        if embedding.norm() != Norm::Euclidean || !(may_pay || is_forced) {
+        if embedding.norm != Norm::Euclidean || !(may_pay || is_forced) {
             return None;
         }
         let count = count.clamp(3, MAX_CLUSTERS);
@@ -140,7 +135,7 @@ impl Centroids {
     }
 
     fn scratch(&self) -> Scratch {
-        Scratch { rounded: Int16Matrix::new(self.isa, self.centre.len()), products: Vec::new() }
+        Scratch::new(self.isa, self.centre.len())
     }
 
     fn nearest(&self, residuals: &[f32], scratch: &mut Scratch) -> Vec<Assignment> {

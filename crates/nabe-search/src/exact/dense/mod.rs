@@ -72,7 +72,7 @@ impl Dense {
     }
 
     fn rows<'a>(&'a self, data: IndexedRows<'a>) -> EmbeddedRows<'a> {
-        self.embedding.embed_with(data.points, self.row_factors[..].into())
+        self.embedding.embed_with(data.points, &self.row_factors)
     }
 
     /// `queries` is the size of the batch that waits for the index.
@@ -97,7 +97,7 @@ impl Dense {
 
 impl Backend for Dense {
     fn name(&self) -> &'static str {
-        match self.embedding.norm() {
+        match self.embedding.norm {
             Norm::Euclidean | Norm::Manhattan => "int8",
             Norm::Minkowski(_) => "tree",
         }
@@ -109,7 +109,7 @@ impl Backend for Dense {
         if index.is_none() && data.forced.is_none() {
             let cost = PASS_COST + queries.rows();
             let is_due = self.spent.fetch_add(cost, Ordering::Relaxed) + cost > BUILD_COST;
-            if (is_due || !flat::has_tight_bounds(self.embedding.norm())) && self.index_fits(data) {
+            if (is_due || !flat::has_tight_bounds(self.embedding.norm)) && self.index_fits(data) {
                 index =
                     Some(self.index.get_or_build(|| self.build(data, queries.rows(), progress))?);
             }

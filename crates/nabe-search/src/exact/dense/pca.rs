@@ -6,6 +6,18 @@ use nabe_kernels::quantized::Int16Matrix;
 
 const ITERATIONS: usize = 2;
 
+/// Buffers for the products of a batch of rows with some directions.
+pub(super) struct Scratch {
+    pub rounded: Int16Matrix,
+    pub products: Vec<f64>,
+}
+
+impl Scratch {
+    pub fn new(isa: Isa, stride: usize) -> Self {
+        Self { rounded: Int16Matrix::new(isa, stride), products: Vec::new() }
+    }
+}
+
 /// `count` orthonormal directions, or zeros where the sample has no more, strongest first.
 /// The sample is a multiple of 16 centred rows, each `stride` long, and at least `count`.
 pub(super) fn principal_directions(

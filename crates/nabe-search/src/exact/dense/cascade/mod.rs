@@ -11,7 +11,9 @@ use nabe_core::Result;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::table::Matrix;
-use nabe_kernels::quantized::{Candidates, Norm, QueryBatch, RerankCodes, RerankQuery, SMALLEST};
+use nabe_kernels::quantized::{
+    Candidates, Norm, QueryBatch, RecordWriter, RerankCodes, RerankQuery, SMALLEST,
+};
 use rayon::prelude::*;
 
 use super::Method;
@@ -51,29 +53,17 @@ impl Cascade {
         let (embedding, rows) = (embedded.embedding, data.rows);
         let may_pay = embedding.width() >= MIN_WIDTH && rows.len() >= MIN_ROWS;
         let is_wanted = data.forced.map_or(may_pay, |method| method == Method::Cascade);
-        let projection = (is_wanted && embedding.norm() == Norm::Euclidean)
+        let projection = (is_wanted && embedding.norm == Norm::Euclidean)
             .then(|| Projection::train(embedded, rows, data.forced.is_some()));
         let Some(projection) = projection.flatten() else { return Ok(None) };
         let mut codes = RerankCodes::new(data.isa, embedding.width(), rows.len());
-        let mut writers = codes.writers(TASK);
-        let images = project(
-            &projection,
-            embedded,
-            rows,
-            &mut writers,
-            progress,
-            |writer, rows, residuals| writer.write(rows, residuals),
-        )?;
+        let writers = codes.writers(TASK).into_iter().map(Some).collect();
+        let images = project(&projection, embedded, rows, writers, progress)?;
         let identity = Embedding::identity(projection.width(), data.isa);
         let (images, positions) =
-            (identity.embed_with(&images, Vec::new().into()), Vec::from_iter(0..rows.len() as u32));
-        let tree = Tree::new(
-            &images,
-            &positions,
-            None,
-            LEAF_ROWS.min(rows.len().div_ceil(4)).max(64),
-            progress,
-        )?;
+            (identity.embed_with(&images, &[]), Vec::from_iter(0..rows.len() as u32));
+        let leaf_rows = LEAF_ROWS.min(rows.len().div_ceil(4)).max(64);
+        let tree = Tree::new(&images, &positions, None, leaf_rows, progress)?;
         Ok(Some(Self { projection, identity, tree, codes }))
     }
 
@@ -83,20 +73,12 @@ impl Cascade {
         request: &'a Request<'a>,
     ) -> Result<Plan<'a>> {
         let numbers = Vec::from_iter(0..queries.rows() as u32);
-        let mut tasks = vec![(); numbers.len().div_ceil(TASK)];
-        let images = project(
-            &self.projection,
-            &queries,
-            &numbers,
-            &mut tasks,
-            request.progress,
-            |_, _, _| {},
-        )?;
-        let partitions = self
-            .tree
-            .leaves_of(&self.identity.embed_with(&images, Vec::new().into()), request.progress)?;
+        let writers = numbers.chunks(TASK).map(|_| None).collect();
+        let images = project(&self.projection, &queries, &numbers, writers, request.progress)?;
+        let embedded = self.identity.embed_with(&images, &[]);
+        let partitions = self.tree.leaves_of(&embedded, request.progress)?;
         let queries = Arc::new(queries);
-        let worker = move || {
+        Ok(collector::plan(request, partitions, BLOCK, move || {
             let mut worker = CascadeWorker {
                 queries: queries.clone(),
                 images: images.clone(),
@@ -111,34 +93,28 @@ impl Cascade {
                     positions: Default::default(),
                 },
             };
-            collector::worker(move |block, deliver| worker.answer(block, deliver))
-        };
-        Ok(Plan {
-            partitions,
-            block: collector::block_size(request, BLOCK),
-            worker: Box::new(worker),
-        })
+            move |block: &[QueuedQuery], deliver: Deliver| worker.answer(block, deliver)
+        }))
     }
 }
 
-/// The rows' images. Each run of [`TASK`] rows has one of `tasks`, with which `visit` gets their
-/// residuals while those are in the cache.
-fn project<T: Send>(
+/// The rows' images. Each run of [`TASK`] rows has one of `writers`, which codes their residuals
+/// while those are in the cache.
+fn project(
     projection: &Projection,
     embedded: &EmbeddedRows,
     rows: &[u32],
-    tasks: &mut [T],
+    writers: Vec<Option<RecordWriter>>,
     progress: &dyn Monitor,
-    visit: impl Fn(&mut T, &[u32], &[f32]) + Sync,
 ) -> Result<Points> {
     let width = projection.width();
     let mut images = vec![0.0; rows.len() * width];
-    let parts = rows.par_chunks(TASK).zip(images.par_chunks_mut(TASK * width)).zip(tasks);
-    parts.try_for_each(|((rows, images), task)| {
+    let parts = rows.par_chunks(TASK).zip(images.par_chunks_mut(TASK * width)).zip(writers);
+    parts.try_for_each(|((rows, images), mut writer)| {
         let (mut scratch, mut residuals) = (projection.scratch(), Vec::new());
         for (rows, images) in rows.chunks(BATCH).zip(images.chunks_mut(BATCH * width)) {
             embedded.write_residuals(rows, &projection.centre, &mut residuals);
-            visit(task, rows, &residuals);
+            writer.iter_mut().for_each(|writer| writer.write(rows, &residuals));
             projection.apply(&residuals, images, &mut scratch);
         }
         progress.check()
@@ -160,8 +136,7 @@ impl CascadeWorker<'_> {
     fn answer(&mut self, block: &[QueuedQuery], deliver: Deliver) -> Result<Vec<usize>> {
         let Self { queries, images, progress, batch, reranker } = self;
         let Cascade { projection, identity, tree, codes } = reranker.cascade;
-        let (embedded, stride) =
-            (identity.embed_with(images, Vec::new().into()), identity.stride());
+        let (embedded, stride) = (identity.embed_with(images, &[]), identity.stride());
         reranker.collector.begin(block.len(), &mut reranker.lists);
         reranker.queries.clear();
         batch.lists.resize_with(reranker.lists.len(), Candidates::closed);
@@ -225,7 +200,7 @@ impl Visitor for Reranker<'_> {
     fn prune(&mut self, _: usize, _: &mut Candidates) {}
 
     fn leaf_done(&mut self, queries: &[u32], waiting: &mut [Candidates]) {
-        let (isa, mut pending) = (self.cascade.identity.isa(), None);
+        let (isa, mut pending) = (self.cascade.identity.isa, None);
         for at in queries.iter().map(|&at| at as usize) {
             if waiting[at].is_empty() {
                 continue;

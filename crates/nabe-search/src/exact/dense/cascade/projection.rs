@@ -9,7 +9,7 @@ use nabe_kernels::quantized::Int16Matrix;
 use rayon::prelude::*;
 
 use crate::exact::dense::embedding::EmbeddedRows;
-use crate::exact::dense::pca::{principal_directions, rounded};
+use crate::exact::dense::pca::{Scratch, principal_directions, rounded};
 use crate::exact::dense::sample::Sample;
 
 /// The images' width is a multiple of this, up to a twelfth of the rows' width.
@@ -34,17 +34,11 @@ pub(super) struct Projection {
     shrink: f64,
 }
 
-/// Buffers for [`Projection::apply`].
-pub(super) struct Scratch {
-    rounded: Int16Matrix,
-    products: Vec<f64>,
-}
-
 impl Projection {
     /// Nothing unless the images of a sample rule out enough rows, or `is_forced`.
     pub fn train(embedded: &EmbeddedRows, rows: &[u32], is_forced: bool) -> Option<Self> {
         let embedding = embedded.embedding;
-        let (isa, stride) = (embedding.isa(), embedding.stride());
+        let (isa, stride) = (embedding.isa, embedding.stride());
         let widest = (embedding.width() / 12 / WIDTH_STEP * WIDTH_STEP).clamp(32, MAX_WIDTH);
         let training_rows = TRAINING_ROWS.min(rows.len().next_multiple_of(MAX_WIDTH));
         let Sample { centre, residuals } =
@@ -86,7 +80,7 @@ impl Projection {
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch { rounded: Int16Matrix::new(self.isa, self.centre.len()), products: Vec::new() }
+        Scratch::new(self.isa, self.centre.len())
     }
 
     /// Writes the images of rows, given their residuals from the centre.

@@ -12,28 +12,16 @@ use crate::exact::dense::embedding::EmbeddedRows;
 /// Rows that choose a split.
 const SAMPLE: usize = 31;
 
-/// Splits `rows`, which have `first` rows to their left.
-pub(super) fn build(
-    embedded: &EmbeddedRows,
-    (first, rows): (usize, &mut [u32]),
-    leaf_rows: usize,
-    intervals: &[(usize, Interval)],
-    progress: &dyn Monitor,
-) -> Result<Node> {
-    let mut spare = vec![0; rows.len()];
-    Builder { embedded, leaf_rows, progress }.build(rows, &mut spare, first, intervals)
-}
-
-struct Builder<'a> {
-    embedded: &'a EmbeddedRows<'a>,
-    leaf_rows: usize,
-    progress: &'a dyn Monitor,
+pub(super) struct Builder<'a> {
+    pub embedded: &'a EmbeddedRows<'a>,
+    pub leaf_rows: usize,
+    pub progress: &'a dyn Monitor,
 }
 
 impl Builder<'_> {
-    /// `spare` is as long as `rows`, and `above` holds the axis and interval of each split on the
-    /// way here.
-    fn build(
+    /// Splits `rows`, which have `first` rows to their left. `spare` is as long as `rows`, and
+    /// `above` holds the axis and interval of each split on the way here.
+    pub fn build(
         &self,
         rows: &mut [u32],
         spare: &mut [u32],
@@ -66,18 +54,13 @@ impl Builder<'_> {
     fn leaf(&self, rows: &[u32]) -> QuantizedBlock {
         let embedding = self.embedded.embedding;
         let ahead = 1 + 256 / embedding.width().max(16);
-        QuantizedBlock::new(
-            embedding.isa(),
-            embedding.norm(),
-            embedding.width(),
-            rows,
-            &|at, point| {
-                rows.get(at + ahead)
-                    .into_iter()
-                    .for_each(|&row| self.embedded.prefetch(row as usize));
-                self.embedded.write(rows[at] as usize, point);
-            },
-        )
+        let write = |at: usize, point: &mut [f64]| {
+            if let Some(&row) = rows.get(at + ahead) {
+                self.embedded.prefetch(row as usize);
+            }
+            self.embedded.write(rows[at] as usize, point);
+        };
+        QuantizedBlock::new(embedding.isa, embedding.norm, embedding.width(), rows, &write)
     }
 
     /// The axis along which a sample strays most from its mean, and a value near its median.

@@ -59,50 +59,29 @@ impl TreeIndex {
         request: &'a Request<'a>,
     ) -> Result<Plan<'a>> {
         self.axes.iter().for_each(|axes| queries.project_on(axes));
-        let partitions = self.tree.leaves_of(&queries, request.progress)?;
+        let progress = request.progress;
+        let partitions = self.tree.leaves_of(&queries, progress)?;
         let queries = Arc::new(queries);
-        let worker = move || {
-            let mut worker = TreeWorker {
-                tree: &self.tree,
-                queries: queries.clone(),
-                progress: request.progress,
-                collector: Collector::new(request, queries.embedding),
-                batch: QueryBatch::default(),
-            };
-            collector::worker(move |block, deliver| worker.answer(block, deliver))
-        };
-        Ok(Plan {
-            partitions,
-            block: collector::block_size(request, BLOCK),
-            worker: Box::new(worker),
-        })
-    }
-}
-
-/// One thread's buffers, which are kept from block to block.
-struct TreeWorker<'a> {
-    tree: &'a Tree,
-    queries: Arc<EmbeddedRows<'a>>,
-    progress: &'a dyn Monitor,
-    collector: Collector<'a>,
-    batch: QueryBatch,
-}
-
-impl TreeWorker<'_> {
-    fn answer(&mut self, block: &[QueuedQuery], deliver: Deliver) -> Result<Vec<usize>> {
-        let Self { tree, queries, progress, collector, batch } = self;
-        let stride = queries.embedding.stride();
-        collector.begin(block.len(), &mut batch.lists);
-        batch.points.resize(batch.lists.len() * stride, 0.0);
-        block.iter().for_each(|queued| queries.prefetch(queued.query));
-        for (at, &QueuedQuery { query, .. }) in block.iter().enumerate() {
-            let quality = queries.write_query(query, &mut batch.points[at * stride..][..stride]);
-            collector.start(at, query, quality, &mut batch.lists[at]);
-        }
-        let own_leaves: Vec<_> = block.iter().map(|queued| queued.partition).collect();
-        let projections = block.iter().filter_map(|queued| queries.projections.get(queued.query));
-        let projections: Vec<_> = projections.flatten().copied().collect();
-        tree.traverse(batch, &own_leaves, &projections, collector, *progress)?;
-        Ok(collector.finish(&mut batch.lists, deliver))
+        Ok(collector::plan(request, partitions, BLOCK, move || {
+            // One thread's buffers, which are kept from block to block.
+            let mut collector = Collector::new(request, queries.embedding);
+            let (mut batch, queries) = (QueryBatch::default(), queries.clone());
+            move |block: &[QueuedQuery], deliver: Deliver| {
+                let stride = queries.embedding.stride();
+                collector.begin(block.len(), &mut batch.lists);
+                batch.points.resize(batch.lists.len() * stride, 0.0);
+                block.iter().for_each(|queued| queries.prefetch(queued.query));
+                for (at, &QueuedQuery { query, .. }) in block.iter().enumerate() {
+                    let point = &mut batch.points[at * stride..][..stride];
+                    let quality = queries.write_query(query, point);
+                    collector.start(at, query, quality, &mut batch.lists[at]);
+                }
+                let own_leaves: Vec<_> = block.iter().map(|queued| queued.partition).collect();
+                let keys = block.iter().filter_map(|queued| queries.projections.get(queued.query));
+                let keys: Vec<_> = keys.flatten().copied().collect();
+                self.tree.traverse(&mut batch, &own_leaves, &keys, &mut collector, progress)?;
+                Ok(collector.finish(&mut batch.lists, deliver))
+            }
+        }))
     }
 }

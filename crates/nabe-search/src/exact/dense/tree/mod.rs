@@ -21,6 +21,8 @@ pub(super) use traversal::Visitor;
 use super::embedding::EmbeddedRows;
 use super::kmeans::Centroids;
 use super::sample;
+use crate::floats::ordered;
+use build::Builder;
 use nodes::{Interval, Node};
 
 /// Queries that find their leaves together.
@@ -55,7 +57,7 @@ impl Tree {
         leaf_rows: usize,
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        let (width, norm) = (embedded.embedding.width(), embedded.embedding.norm());
+        let (width, norm) = (embedded.embedding.width(), embedded.embedding.norm);
         let uniform = embedded.uniform_indicators(rows).into_iter();
         let intervals =
             Vec::from_iter(uniform.map(|(axis, [low, high])| (axis, Interval { low, high })));
@@ -70,8 +72,10 @@ impl Tree {
             .iter()
             .scan(0, |end, rows| Some(std::mem::replace(end, *end + rows.len() as u32)));
         let first_leaves = Vec::from_iter(starts);
+        let builder = Builder { embedded, leaf_rows, progress };
         let roots = groups.par_iter_mut().zip(&first_leaves).map(|(rows, &first)| {
-            build::build(embedded, (first as usize, rows), leaf_rows, &intervals, progress)
+            let mut spare = vec![0; rows.len()];
+            builder.build(rows, &mut spare, first as usize, &intervals)
         });
         let roots = roots.collect::<Result<_>>()?;
         Ok(Self { roots, first_leaves, clusters, intervals, width, norm })
@@ -125,10 +129,7 @@ impl Clusters {
         members.retain(|rows| !rows.is_empty());
         // Rows that face the other clusters share panels, so that the other panels can be skipped.
         let order = |mut rows: Vec<(f32, u32)>| {
-            rows.sort_unstable_by_key(|&(product, _)| {
-                let bits = product.to_bits() as i32;
-                bits ^ (bits >> 31 & i32::MAX)
-            });
+            rows.sort_unstable_by_key(|&(product, _)| ordered(product.to_bits().cast_signed()));
             let rows = Vec::from_iter(rows.into_iter().map(|(_, row)| row));
             let mean = sample::centre(embedded, &rows);
             (rows, mean)
