@@ -37,7 +37,12 @@ impl Spec {
         matches!(self.params, Params::Baseline(_))
     }
 
-    /// Whether a [`Trainer`](nabe::Trainer) can fit it in batches, with the same result as at
+    /// Whether it learns from a target, and does not only describe the rows.
+    pub fn has_target(&self) -> bool {
+        self.params.properties().targets != crate::family::Targets::Unused
+    }
+
+    /// Whether a `Trainer` can fit it in batches, with the same result as at
     /// once and in memory that does not grow with the rows.
     pub fn streams(&self) -> bool {
         self.params.properties().streams

@@ -123,6 +123,8 @@ fn are_dependent(a: &[u64], b: &[u64]) -> bool {
 /// match.
 pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec<Warning> {
     const STRONG: f64 = 0.9;
+    /// Below this a column may still add much, as latitude does to longitude along a coast.
+    const SAME: f64 = 0.99;
     /// Wider tables are sure to have such pairs, and the search for them is quadratic.
     const MAX_COLUMNS: usize = 200;
     let (columns, numbers) = (scalar_columns(encoder), examples.layout.numbers());
@@ -160,8 +162,10 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
             _ if later < numbers => "lda",
             _ => "aode",
         };
-        let advice =
-            advice.option(OptionName::Ignore, name).text(" or ").option(OptionName::Model, model);
+        let mut advice = advice.option(OptionName::Model, model);
+        if strength > SAME {
+            advice = advice.text(" or ").option(OptionName::Ignore, name);
+        }
         Some(Warning::advising(Some(name), Code::Dependent, advice))
     };
     columns.iter().enumerate().filter_map(warn).collect()

@@ -108,7 +108,8 @@ pub(crate) fn other_scores(
             Err(_) => continue,
             Ok(other) => other,
         };
-        if metric.gain(usual.score - other.score) > 2.0 * usual.stderr.hypot(other.stderr) {
+        // Uneven groups make the second score noisy, which is no reason to trust the first.
+        if metric.gain(usual.score - other.score) > 2.0 * usual.stderr + other.stderr {
             let [usual, other] = [usual.score, other.score].map(|score| match metric {
                 Metric::Accuracy | Metric::BalancedAccuracy => format!("{:.1}%", 100.0 * score),
                 _ => rounded_to(score, 3),

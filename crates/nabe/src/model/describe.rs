@@ -94,7 +94,7 @@ impl Model {
         if row >= table.rows() {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });
         }
-        self.check_predicts()?;
+        self.require_target("explain a prediction")?;
         let point = self.encode(&table.select(&[row]))?;
         let (learned, rows) = (&self.state.learned, self.state.rows.as_ref());
         self.guarded(|| {

@@ -26,6 +26,7 @@ impl<'a> Evaluator<'a> {
     /// The target and weight columns of `roles`, and the positive class and costs of `settings`,
     /// replace the model's own where they are given. They change the scores, not the decisions.
     pub fn new(model: &'a Model, roles: &Roles, settings: &Settings) -> Result<Self> {
+        model.require_target("be scored")?;
         let (target, trained, mut scoring) =
             (&model.state.target, &model.objective, model.settings().clone());
         scoring.positive = settings

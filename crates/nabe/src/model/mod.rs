@@ -312,13 +312,12 @@ impl Model {
 
     /// Fails if it could only predict the target that it was fitted without.
     pub fn check_predicts(&self) -> Result<()> {
-        let needs_target = self.state.learned.params().properties().targets != Targets::Unused;
-        match needs_target && self.state.roles.unlabelled {
-            true => {
-                Err(Error::unsupported(self.spec(), "predict", "it was fitted without a target"))
-            }
-            false => Ok(()),
-        }
+        if self.spec().has_target() { self.require_target("predict") } else { Ok(()) }
+    }
+
+    fn require_target(&self, action: &'static str) -> Result<()> {
+        let refusal = || Error::unsupported(self.spec(), action, "it was fitted without a target");
+        if self.state.roles.unlabelled { Err(refusal()) } else { Ok(()) }
     }
 
     /// The number columns as it reads them, in the order of [`ClassStatistics::means`].

@@ -249,7 +249,7 @@ impl Model {
 
     /// The class or regression value of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
-        let rows = self.checked_rows()?;
+        let rows = self.checked_rows().filter(|_| !self.state.roles.unlabelled)?;
         Some(Answer::new(rows.targets[rows.origins.binary_search(&row).ok()?], self.classes()))
     }
 

@@ -13,7 +13,7 @@ impl Model {
     pub fn sample(&self, count: usize, class: Option<&str>, seed: u64) -> Result<Table> {
         let Some(bayes) = self.estimator(&())?.downcast::<Bayes>() else {
             let reason =
-                "it has no one density for each class; naive-bayes, aode, lda, qda and gmm do";
+                "that takes a density for each class, as naive-bayes, aode, lda, qda and gmm have";
             return Err(Error::unsupported(self.spec(), "generate rows", reason));
         };
         let class = class.map(|name| self.state.target.find(name)).transpose()?;

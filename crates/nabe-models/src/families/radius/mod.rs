@@ -7,7 +7,7 @@ use nabe_core::stats::Ranks;
 use nabe_search::{Hit, SearchResult, Selection};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::families::knn::{Knn, KnnSpec, Weights, with_distance};
+use crate::families::knn::{Knn, KnnSpec, Voter, Weights, with_distance};
 use crate::family::prelude::*;
 
 /// With `r=auto`, this fraction of the rows have that many others within the radius. A vote of
@@ -64,7 +64,8 @@ impl Family for RadiusSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties { has_coverage: false, ..self.search.properties() }
+        let needs_twins = self.radius.is_none();
+        Properties { has_coverage: false, needs_twins, ..self.search.properties() }
     }
 
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, ())> {
@@ -74,10 +75,13 @@ impl Family for RadiusSpec {
             let knn =
                 Knn::new(&search, &[], TrainingInfo::of(examples, &totals), context.progress)?;
             let (index, sample) = (knn.neighbor_index, examples.sample(SAMPLE, context.seed));
-            let count = (AUTO.1 + 1).min(examples.rows());
-            let lists =
-                index.lists(&index.preprocessor.apply(&sample.points), count, context.progress)?;
-            let last = lists.1.chunks_exact(count).map(|list| (list[count - 1], 1.0));
+            // Each row finds itself too, and copies or a heavy row count as one.
+            let k = (AUTO.1 + 1) * examples.k_step();
+            let lists = index.collect(&sample.points, k, context.progress)?;
+            let furthest = |(row, voters): (usize, &Vec<Voter>)| {
+                Some((voters.last()?.distance, sample.weight(row)))
+            };
+            let last = lists.iter().enumerate().filter_map(furthest);
             Ok::<_, Error>(Ranks::quantiles(last, [AUTO.0])[0])
         };
         Ok((Self { radius: Some(self.radius.map_or_else(typical, Ok)?), search, ..self }, ()))
