@@ -32,6 +32,8 @@ class NearestCentroid(Assignable, Classifier):
     shrink_threshold : float, optional
         Moves each centroid toward the mean of all rows, by this many standard errors.
     priors : {"uniform", "empirical"} or array of shape (n_classes,)
+    scale : {None, "standard"}
+        "standard" measures each column in its spread within the classes, as the command does.
 
     Attributes
     ----------
@@ -43,7 +45,7 @@ class NearestCentroid(Assignable, Classifier):
     """
 
     _families = ("centroid",)
-    _keywords: ClassVar = {"distance": "metric", "shrink": "shrink_threshold"}
+    _keywords: ClassVar = {"distance": "metric", "shrink": "shrink_threshold", "scale": "scale"}
     _parameters: ClassVar = {
         "centroids_": "centroids",
         "within_class_std_dev_": "spreads",
@@ -53,6 +55,7 @@ class NearestCentroid(Assignable, Classifier):
         "metric": [choice("euclidean", "manhattan")],
         "shrink_threshold": [number(ends="()"), NONE],
         "priors": [ARRAY, choice("uniform", "empirical")],
+        "scale": [choice("none", "standard"), NONE],
     }
 
     n_jobs = None
@@ -63,7 +66,9 @@ class NearestCentroid(Assignable, Classifier):
         *,
         shrink_threshold: float | None = None,
         priors: Any = "uniform",
+        scale: str | None = None,
     ) -> None:
+        self.scale = scale
         self.metric, self.shrink_threshold, self.priors = metric, shrink_threshold, priors
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
@@ -71,7 +76,13 @@ class NearestCentroid(Assignable, Classifier):
         return self._learn(X, y, None, first=True)
 
     def _spec(self) -> str:
-        return self._keyword_spec(scale="none", floor=0)
+        plain = {} if self.scale == "standard" else {"scale": "none", "floor": 0}
+        return self._keyword_spec(**plain)
+
+    @classmethod
+    def _parameters_for(cls, spec: str) -> dict[str, Any]:
+        stated = {"scale": "standard"} | super()._parameters_for(spec)
+        return stated | ({"priors": "empirical"} if stated["scale"] == "standard" else {})
 
     def _settings(self) -> dict[str, Any]:
         return {"priors": self._priors(self._stated_priors)}

@@ -269,6 +269,7 @@ class CategoricalNB(Generative, _Discrete):
         "alpha": [number()],
         "min_categories": [whole(1), ARRAY, NONE],
     }
+    _has_fractions = False
 
     def __init__(
         self,
@@ -304,6 +305,15 @@ class CategoricalNB(Generative, _Discrete):
             elif not isinstance(cells, Labels):
                 raise ValueError(f"column {name!r} holds neither codes nor strings")
         return columns
+
+    def _fit_checked(self, batch: Batch) -> None:
+        codes = filter(_table.is_numbers, self._categories(batch.data).values())
+        had = self._has_fractions and not batch.first
+        self._has_fractions = had or any((cells % 1 > 0).any() for cells in codes)
+        super()._fit_checked(batch)
+
+    def _python_only_part(self) -> str | None:
+        return "codes that were cut to whole numbers" if self._has_fractions else None
 
     def _queries(self, X: Any) -> Data:
         check_is_fitted(self)

@@ -177,6 +177,8 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
     def transform(self, X: Any) -> Any:
         """Fill the missing cells. The result is an array, but for a frame with strings or dates."""
         X = _table.as_frame(X)
+        if self._matches_by_name and hasattr(X, "columns"):
+            X = self._own_columns(X)
         data = self._queries(X)
         gaps = _gaps(data)
         flags = gaps[:, [] if self.indicator_ is None else self.indicator_.features_]
@@ -196,6 +198,17 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         if len(self._kept()) < filled.shape[1]:
             filled = filled[:, self._kept()]
         return np.hstack([filled, flags]) if flags.size else filled
+
+    def _own_columns(self, X: Any) -> Any:
+        """Those that a model from the command has, in its order."""
+        frame = nw.from_native(X, eager_only=True)
+        for column in self._header["columns"]:
+            name, kind = column["name"], column["kind"]
+            if name not in frame.columns:
+                raise ValueError(f"column {name!r} is missing")
+            if kind != "category" and frame.schema[name] == nw.String:
+                raise ValueError(f"column {name!r} held {kind}s in training; convert its strings")
+        return frame.select(self._names).to_native()
 
     def _like(self, X: Any, columns: list[Array], gaps: Array, flags: Array) -> Any:
         """Columns that are not all numbers, in X's own kind of table and with its own values."""

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import discriminant_analysis, mixture, naive_bayes, neighbors
-from sklearn.base import is_regressor
+from sklearn.base import clone, is_regressor
 
 import nabe
 
@@ -155,3 +155,28 @@ def test_a_loaded_vote_takes_another_k_and_leaves_rows_out(tmp_path):
     )
     assert_allclose(loaded.predict_proba(QUERIES), refitted.predict_proba(QUERIES))
     assert_array_equal(loaded.predict(None), refitted.predict(None))
+
+
+def test_the_commands_imputer_finds_a_frames_columns_by_name(command, tmp_path):
+    (tmp_path / "old.csv").write_text("a,b,c,y\n1,10,x,u\n2,20,z,v\n6,60,x,u\n")
+    command("impute", tmp_path / "old.csv", "--target", "y", "-k", 1, "--save", tmp_path / "m.nabe")
+    new = pd.DataFrame({"more": 0, "c": ["x", None], "b": [58, 21], "a": [np.nan, 2]})
+    filled = nabe.load(tmp_path / "m.nabe").transform(new)
+    assert filled.to_dict("list") == {"a": [6, 2], "b": [58, 21], "c": ["x", "z"]}
+    with pytest.raises(ValueError, match="'b' is missing"):
+        nabe.load(tmp_path / "m.nabe").transform(new.drop(columns="b"))
+
+
+def test_the_commands_centroids_keep_their_scaling_when_refitted(command, tmp_path):
+    rows, y = ROWS * [1, 1000, 1], np.where(VALUES > 1, "high", "low")
+    rows.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    command("train", tmp_path / "rows.csv", "--model", "centroid", "-o", tmp_path / "m.nabe")
+    loaded = nabe.load(tmp_path / "m.nabe")
+    assert_array_equal(clone(loaded).fit(rows, y).predict(rows), loaded.predict(rows))
+    assert (nabe.NearestCentroid().fit(rows, y).predict(rows) != loaded.predict(rows)).any()
+
+
+def test_codes_that_were_cut_are_not_saved(tmp_path):
+    model = nabe.CategoricalNB().fit([[1.5], [2.5]], ["u", "v"])
+    with pytest.raises(ValueError, match="cut to whole numbers"):
+        model.save(tmp_path / "m.nabe")
