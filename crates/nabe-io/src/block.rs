@@ -75,9 +75,8 @@ impl Source {
             Ok(Box::new(move || {
                 let mut block = task()?;
                 let spans = vec![0..value.len(); block.places.rows()];
-                block
-                    .columns
-                    .extend(Grid { text: value, spans, ..Grid::default() }.into_columns(1));
+                let grid = Grid { text: value, spans, ..Grid::default() };
+                block.columns.extend(grid.into_columns(1));
                 Ok(block)
             }) as ParseTask)
         };
@@ -146,6 +145,16 @@ pub struct Block {
     pub notes: Vec<Warning>,
 }
 
+impl Block {
+    pub fn new(columns: Vec<Raw>, places: Places) -> Self {
+        Self { columns, places, ..Self::default() }
+    }
+}
+
+pub fn count_rows(blocks: &[Block]) -> usize {
+    blocks.iter().map(|block| block.places.rows()).sum()
+}
+
 /// One column of a block.
 pub enum Raw {
     Strings(Strings),
@@ -195,7 +204,7 @@ impl Raw {
     }
 
     /// The cells as they are, or would be, written.
-    pub fn strings(&self, column: &str) -> std::result::Result<Cow<'_, Strings>, Cause> {
+    pub fn strings(&self, column: &str) -> Result<Cow<'_, Strings>, Cause> {
         let unusable = |found: String| Cause::UnusableColumn { column: column.to_owned(), found };
         match self {
             Self::Strings(strings) => Ok(Cow::Borrowed(strings)),
@@ -241,16 +250,9 @@ impl Grid {
 
     pub fn into_columns(self, width: usize) -> Vec<Raw> {
         let (grid, decimals) = (Arc::new(self), Arc::new(OnceLock::new()));
-        (0..width)
-            .map(|column| {
-                Raw::Strings(Strings {
-                    grid: grid.clone(),
-                    decimals: decimals.clone(),
-                    column,
-                    width,
-                })
-            })
-            .collect()
+        let strings =
+            |column| Strings { grid: grid.clone(), decimals: decimals.clone(), column, width };
+        (0..width).map(strings).map(Raw::Strings).collect()
     }
 }
 

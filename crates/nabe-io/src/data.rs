@@ -77,20 +77,26 @@ impl Data {
     }
 
     /// Places the library's error about these rows: at its line, if it is about one row.
-    pub fn locate(&self, error: nabe::Error) -> Error {
-        use nabe::Error::{BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
-        let place = match error {
-            NotANumber { row, .. }
-            | Infinite { row, .. }
-            | BadWeight { row, .. }
-            | EmptyCell { row, .. }
-            | NotLearned { row: Some(row) }
-                if (1..=self.places.rows()).contains(&row) =>
-            {
-                self.places.get(row - 1)
-            }
-            _ => self.file.clone(),
-        };
+    pub fn locate(&self, mut error: nabe::Error) -> Error {
+        let place = self.place_of(&mut error, 0, 0);
         Cause::Table(error).at(&place)
+    }
+
+    /// The place of an error about the rows from `start` on. If it names a row, that is renumbered
+    /// to follow `earlier` rows.
+    pub fn place_of(&self, error: &mut nabe::Error, start: usize, earlier: usize) -> Place {
+        use nabe::Error::{BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
+        let (NotANumber { row, .. }
+        | Infinite { row, .. }
+        | BadWeight { row, .. }
+        | EmptyCell { row, .. }
+        | NotLearned { row: Some(row) }) = error
+        else {
+            return self.file.clone();
+        };
+        let number = start + *row;
+        *row += earlier;
+        let is_known = (1..=self.places.rows()).contains(&number);
+        if is_known { self.places.get(number - 1) } else { self.file.clone() }
     }
 }

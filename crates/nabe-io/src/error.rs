@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::io;
 
 use nabe::advice::{Advice, OptionName, Wording};
+use nabe::{Code, Warning};
 
 use crate::Place;
 use crate::limits::Limit;
 
 /// The result of reading or writing.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal. It displays as `file:line: cause`.
 #[derive(Debug, thiserror::Error)]
@@ -41,8 +42,6 @@ pub enum Cause {
     Io(#[from] io::Error),
     #[error(transparent)]
     Table(#[from] nabe::Error),
-    #[error("{error}")]
-    UnknownColumn { error: nabe::Error, known: Vec<String> },
     #[error("there are no rows of data")]
     Empty,
     #[error("this is not {0} text")]
@@ -55,26 +54,16 @@ pub enum Cause {
     OpenQuote,
     #[error("column {column:?} holds {value:?}, which is not {wanted}")]
     Stray { column: String, value: String, wanted: String },
-    #[error("column {column:?} holds {value:?}, whose mark may be for decimals or for thousands")]
-    AmbiguousNumber { column: String, value: String },
-    #[error("column {column:?} holds {value:?}, and no date in it tells the day from the month")]
-    AmbiguousDate { column: String, value: String, patterns: [String; 2] },
     #[error("column {column:?} holds {found}, which nabe cannot use")]
     UnusableColumn { column: String, found: String },
     #[error("no {what} fits; the file has {}", listed(known, 30))]
     UnknownPart { what: &'static str, known: Vec<String> },
-    #[error("there are {labels} labels for {rows} rows")]
-    LabelCount { labels: usize, rows: usize },
     #[error("this is not valid {format}: {detail}")]
     Malformed { format: &'static str, detail: String },
-    #[error("{found}, which nabe does not read")]
-    Unsupported { found: String, fix: &'static str },
     #[error("past the limit of {0}")]
     Limit(Limit),
     #[error("the table needs more than the {megabytes} MB of memory that it can have")]
     Memory { megabytes: u64 },
-    #[error("this is an input, and would be overwritten")]
-    OverwritesInput,
     #[error("{reason}")]
     Refused { reason: String, fix: Advice },
 }
@@ -99,14 +88,6 @@ impl Cause {
             }),
             Self::Table(error) => return error.fix(),
             Self::Refused { fix, .. } => fix.clone(),
-            Self::UnknownColumn { known, .. } => {
-                Advice::new(format!("choose among {}, or set ", listed(known, 30)))
-                    .name(Header)
-                    .text(", ")
-                    .name(Skip)
-                    .text(" or ")
-                    .name(Sheet)
-            }
             Self::Empty => say("check the file; if its only line is data, use ").name(NoHeader),
             Self::Undecodable(_) | Self::UnknownEncoding(_) => say("name its encoding, as in ")
                 .option(Encoding, "windows-1252")
@@ -123,29 +104,18 @@ impl Cause {
                 .pair(Type, column, "category")
                 .text(" or ")
                 .option(Ignore, column),
-            Self::AmbiguousNumber { .. } => say("name the decimal mark: ")
-                .option(Decimal, ".")
-                .text(" or ")
-                .option(Decimal, ","),
-            Self::AmbiguousDate { patterns: [one, other], .. } => {
-                say("use ").option(DateFormat, one).text(" or ").option(DateFormat, other)
-            }
             Self::UnusableColumn { column, .. } => say("leave it out with ").option(Ignore, column),
-            Self::UnknownPart { known, .. } => match known.first() {
-                Some(first) => say("choose one, as in ").option(Sheet, first),
-                None => return None,
-            },
-            Self::LabelCount { .. } => say("give a file of labels with one for each row"),
+            Self::UnknownPart { known, .. } => {
+                say("choose one, as in ").option(Sheet, known.first()?)
+            }
             Self::Malformed { format: "ARFF" | "LIBSVM" | "JSON Lines", .. } => {
                 say("mend the line, or if the file has another format, name it with ").name(Format)
             }
             Self::Malformed { .. } => say("copy or export the file again"),
-            Self::Unsupported { fix, .. } => say(fix),
             Self::Limit(limit) => say(limit.fix),
             Self::Memory { .. } => say(
                 "use a sample of the rows, or train naive-bayes, lda or qda, which read in batches",
             ),
-            Self::OverwritesInput => say("choose another name for the output"),
         })
     }
 
@@ -163,6 +133,17 @@ impl Cause {
 
     pub(crate) fn refused(reason: impl Display, fix: impl Into<Advice>) -> Self {
         Self::Refused { reason: reason.to_string(), fix: fix.into() }
+    }
+
+    pub(crate) fn unsupported(found: impl Display, fix: &str) -> Self {
+        Self::refused(format!("{found}, which nabe does not read"), fix)
+    }
+
+    pub(crate) fn unknown_column(name: &str, known: &[&str]) -> Self {
+        use OptionName::{Header, Sheet, Skip};
+        let fix = Advice::new(format!("choose among {}, or set ", listed(known, 30)));
+        let fix = fix.name(Header).text(", ").name(Skip).text(" or ").name(Sheet);
+        Self::refused(nabe::Error::unknown_column(name, known.iter().copied()), fix)
     }
 
     pub(crate) fn vector_target(column: &str) -> Self {
@@ -196,8 +177,8 @@ pub(crate) fn correct_or_blank(value: &str) -> Advice {
 }
 
 /// A guess, followed by the option that overrides it.
-pub(crate) fn overridden_by(guess: impl Display, option: OptionName) -> Advice {
-    Advice::new(format!("{guess}; ")).name(option).text(" overrides")
+pub(crate) fn guessed(code: Code, guess: impl Display, option: OptionName) -> Warning {
+    Warning::advising(None, code, Advice::new(format!("{guess}; ")).name(option).text(" overrides"))
 }
 
 /// Gives a failure its place.
@@ -205,7 +186,7 @@ pub(crate) trait At<T> {
     fn at(self, place: &Place) -> Result<T>;
 }
 
-impl<T, E: Into<Cause>> At<T> for std::result::Result<T, E> {
+impl<T, E: Into<Cause>> At<T> for Result<T, E> {
     fn at(self, place: &Place) -> Result<T> {
         self.map_err(|cause| cause.into().at(place))
     }

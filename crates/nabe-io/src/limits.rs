@@ -87,15 +87,9 @@ impl<R: Read> Read for Counted<R> {
 
 /// Holds a decompressor to [`EXPANSION`].
 pub(crate) struct Bounded<R> {
-    unpacker: R,
-    packed: Arc<AtomicU64>,
-    unpacked: u64,
-}
-
-impl<R> Bounded<R> {
-    pub fn new(unpacker: R, packed: Arc<AtomicU64>) -> Self {
-        Self { unpacker, packed, unpacked: 0 }
-    }
+    pub unpacker: R,
+    pub packed: Arc<AtomicU64>,
+    pub unpacked: u64,
 }
 
 impl<R: Read> Read for Bounded<R> {

@@ -12,11 +12,11 @@ use nabe::table::{Cells, Column, Labels, Table};
 use nabe::{Code, Progress, Warning};
 use rayon::prelude::*;
 
-use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
+use crate::block::{Block, ColumnHeader, Declared, Raw, Source, count_rows};
 use crate::builder::{ColumnBuilder, Spellings};
 use crate::cells::missing::{USUAL, note_values};
 use crate::cells::{Plan, Plans, Reading, TargetNumbers, supply_absent};
-use crate::error::{At, overridden_by, some_of};
+use crate::error::{At, guessed, some_of};
 use crate::formats::{self, Input, catch_panic};
 use crate::parts::Parts;
 use crate::{Cause, Data, Expected, Options, Original, Place, Places, Result, limits};
@@ -46,10 +46,9 @@ pub fn read_strings(
 ) -> Result<(Column, Vec<Warning>)> {
     let (file, rows) = (Place::file("the frame"), cells.codes().len());
     let strings = (0..rows).map(|row| cells.get(row).unwrap_or("")).collect();
-    let places = Places::run(file.row(1), rows);
-    let block = Block { columns: vec![Raw::Strings(strings)], places, ..Block::default() };
-    let source =
-        Source::new(vec![ColumnHeader::new(name, Declared::Strings)], [Ok(block)].into_iter(), Ok);
+    let block = Block::new(vec![Raw::Strings(strings)], Places::run(file.row(1), rows));
+    let heads = vec![ColumnHeader::new(name, Declared::Strings)];
+    let source = Source::new(heads, [Ok(block)].into_iter(), Ok);
     let column = options.expected.iter().flatten().find(|column| column.name == name);
     let options = Options {
         expected: column.map(|column| vec![column.clone()]),
@@ -74,6 +73,7 @@ pub fn from_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> 
 
 /// The rows of a file, a folder or standard input, in batches of a few megabytes that all have
 /// the same columns. A source without rows is an error.
+#[derive(Default)]
 pub struct Reader {
     options: Options,
     /// The file or folder that was asked for, and the file that is open now.
@@ -90,7 +90,6 @@ pub struct Reader {
     original: Original,
     markers_reported: HashSet<String>,
     notes_reported: HashSet<String>,
-
     rows: usize,
 }
 
@@ -121,21 +120,8 @@ impl Reader {
     }
 
     fn new(source: Source, file: Place, options: &Options) -> Self {
-        Self {
-            options: options.clone(),
-            whole: file.clone(),
-            file,
-            source: Some(source),
-            parts: Parts::default(),
-            plans: None,
-            first_plans: Plans::default(),
-            spellings: Vec::new(),
-            original: Original::default(),
-            markers_reported: HashSet::default(),
-            notes_reported: HashSet::default(),
-
-            rows: 0,
-        }
+        let (options, source) = (options.clone(), Some(source));
+        Self { options, whole: file.clone(), file, source, ..Self::default() }
     }
 
     /// The size of the input, where it is known, and a running count of the bytes read.
@@ -160,11 +146,15 @@ impl Reader {
             let typed = self.parse(&mut source)?;
             batch.notes.append(&mut source.notes);
             let must_read_whole = source.must_read_whole;
-            self.original.add(source.original.take().filter(|_| !typed.is_empty()));
             if typed.is_empty() {
                 source.at_end.take().map_or(Ok(()), |check| check())?;
+                if let Some((file, next)) = self.parts.open_next(&self.options)? {
+                    (self.file, self.plans, self.source) = (file, None, Some(next));
+                }
+            } else {
+                self.original.parts.extend(source.original.take());
+                self.source = Some(source);
             }
-            self.source = if typed.is_empty() { self.next_file()? } else { Some(source) };
             left = left.saturating_sub(typed.len());
             self.gather(&mut batch, typed)?;
             let cells: usize = batch.builders.iter().map(ColumnBuilder::bytes).sum();
@@ -182,12 +172,6 @@ impl Reader {
         }
     }
 
-    fn next_file(&mut self) -> Result<Option<Source>> {
-        let Some((file, source)) = self.parts.open_next(&self.options)? else { return Ok(None) };
-        (self.file, self.plans) = (file, None);
-        Ok(Some(source))
-    }
-
     /// The next blocks of a source, or none at its end.
     fn parse(&mut self, source: &mut Source) -> Result<Vec<ParsedBlock>> {
         let file = &self.file;
@@ -195,11 +179,9 @@ impl Reader {
             return in_parallel(source, file, |block| ParsedBlock::new(block, &plans.columns));
         }
         supply_absent(source, &self.options);
-        let blocks = first_blocks(source, file)?;
-        if blocks.is_empty() {
+        let Some((blocks, mut plans)) = first_blocks(source, file, &self.options)? else {
             return Ok(Vec::new());
-        }
-        let mut plans = Plans::new(source, &blocks, &self.options, file)?;
+        };
         if self.spellings.is_empty() {
             self.plan_empty_columns(&mut plans.columns);
         } else {
@@ -223,16 +205,10 @@ impl Reader {
         while plans.iter().any(|plan| plan.empty)
             && let Some(part) = later.next()
         {
-            let found = part.and_then(|(file, mut source)| {
-                let blocks = first_blocks(&mut source, &file)?;
-                if blocks.is_empty() {
-                    Ok(Plans::default())
-                } else {
-                    Plans::new(&mut source, &blocks, &options, &file)
-                }
-            });
+            let found =
+                part.and_then(|(file, mut source)| first_blocks(&mut source, &file, &options));
             // A fault in that file is reported when its turn comes.
-            let found = found.unwrap_or_default();
+            let Ok(Some((_, found))) = found else { continue };
             let features = &found.columns[..found.columns.len() - found.copies];
             let filled: HashMap<_, _> =
                 features.iter().filter(|plan| !plan.empty).map(|plan| (&plan.name, plan)).collect();
@@ -324,24 +300,23 @@ impl Reader {
             batch.builders.into_iter().zip(plans).map(column).collect::<nabe::Result<_>>()?;
         let copies = columns.split_off(columns.len() - copies);
         let Batch { places, mut weights, .. } = batch;
-        let weighted = !weights.is_empty();
-        weights.resize(if weighted { places.rows() } else { 0 }, 1.0);
-        let (table, weights) = (Table::new(columns)?, weighted.then_some(weights));
-        let (target, file) = (target.clone(), self.whole.clone());
-        let (default_target, mut original) =
-            (default_target.clone(), std::mem::take(&mut self.original));
+        let weights = (!weights.is_empty()).then(|| {
+            weights.resize(places.rows(), 1.0);
+            weights
+        });
+        let mut original = std::mem::take(&mut self.original);
         if self.options.keeps_original {
-            original.describe(&plans[..table.columns().len()], &places);
+            (original.plans, original.places) = (plans[..columns.len()].to_vec(), places.clone());
         }
         Ok(Data {
-            table,
-            target,
+            table: Table::new(columns)?,
+            target: target.clone(),
             weights,
             copies,
             warnings,
-            file,
+            file: self.whole.clone(),
             places,
-            default_target,
+            default_target: default_target.clone(),
             original,
         })
     }
@@ -356,11 +331,7 @@ impl Reader {
             if self.markers_reported.insert(marker.clone()) {
                 let names: Vec<_> = columns.iter().map(|&position| &plans[position].name).collect();
                 let guess = format!("took {marker:?} as missing in {}", some_of(&names));
-                notes.push(Warning::advising(
-                    None,
-                    Code::Missing,
-                    overridden_by(guess, OptionName::Missing),
-                ));
+                notes.push(guessed(Code::Missing, guess, OptionName::Missing));
             }
         }
         for (Plan { name, .. }, spellings) in plans.iter().zip(&self.spellings) {
@@ -394,22 +365,28 @@ impl ParsedBlock {
     fn new(mut block: Block, plans: &[Plan]) -> Result<Self> {
         let (mut cells, mut markers) = (Vec::with_capacity(plans.len()), Vec::new());
         for (position, plan) in plans.iter().enumerate() {
-            let parsed = plan.read(&block)?;
-            cells.push(parsed.cells);
-            markers.extend(parsed.markers.into_iter().map(|marker| (position, marker)));
+            let mut found = Vec::new();
+            cells.push(plan.read(&block, &mut found)?);
+            markers.extend(found.into_iter().map(|marker| (position, marker)));
         }
         block.columns = Vec::new();
         Ok(Self { block, cells, markers })
     }
 }
 
-/// The first batch of blocks that has any rows, or none.
-fn first_blocks(source: &mut Source, file: &Place) -> Result<Vec<Block>> {
+/// The first batch of blocks that has any rows, and the plans that follow from it.
+fn first_blocks(
+    source: &mut Source,
+    file: &Place,
+    options: &Options,
+) -> Result<Option<(Vec<Block>, Plans)>> {
     loop {
         let mut blocks = in_parallel(source, file, Ok)?;
         source.notes.extend(blocks.iter_mut().flat_map(|block| block.notes.drain(..)));
-        if blocks.is_empty() || blocks.iter().any(|block| block.places.rows() > 0) {
-            return Ok(blocks);
+        if blocks.is_empty() {
+            return Ok(None);
+        } else if count_rows(&blocks) > 0 {
+            return Plans::new(source, &blocks, options, file).map(|plans| Some((blocks, plans)));
         }
     }
 }

@@ -1,17 +1,16 @@
 //! Infers how a column writes its numbers.
 
-use foldhash::HashSet;
 use nabe::Code;
-use nabe::advice::OptionName;
+use nabe::advice::{Advice, OptionName};
 use nabe::table::{Kind, Notation};
 
-use super::MOST_CLASSES;
+use super::are_many;
 use super::clock::{self, Shape};
 use super::guess::{ColumnSample, nearly_all};
 use super::number::{self, NumberStats, Style, majority};
 use super::plan::TargetNumbers;
 use crate::block::Declared;
-use crate::{Cause, Decimal, Result};
+use crate::{Decimal, Result};
 
 /// The cells that are enough to find a column's unit.
 const PREVIEW: usize = 200;
@@ -52,8 +51,7 @@ impl ColumnSample<'_> {
             return Ok(TargetNumbers::Never);
         }
         let is_known = stated.is_some() || self.wanted.trained.is_some();
-        let mut seen = HashSet::default();
-        let many = self.cells().any(|cell| seen.insert(cell) && seen.len() > MOST_CLASSES);
+        let many = are_many(self.cells());
         // A few values with a unit, such as doses, are classes.
         if !is_known && (!self.is_numeric || self.stats.unit.is_some() && !many) {
             return Ok(TargetNumbers::Maybe(Style::default()));
@@ -72,18 +70,17 @@ impl ColumnSample<'_> {
 
     pub(super) fn style(&mut self, fallback: Option<Decimal>) -> Result<Style> {
         let NumberStats { point, comma, ambiguous, formatted, .. } = self.stats.clone();
-        let decimal =
-            match (self.options.decimal.or(majority(point, comma)).or(fallback), &ambiguous) {
-                (Some(decimal), _) => decimal,
-                (None, None) => Decimal::Point,
-                (None, Some(cell)) => {
-                    let cause = Cause::AmbiguousNumber {
-                        column: self.head.name.clone(),
-                        value: cell.clone(),
-                    };
-                    return Err(self.refusal(cell, cause));
-                }
-            };
+        let decimal = self.options.decimal.or(majority(point, comma)).or(fallback);
+        if let (None, Some(cell)) = (decimal, &ambiguous) {
+            let fault = format!("holds {cell:?}, whose mark may be for decimals or for thousands");
+            let fix = Advice::new("name the decimal mark: ").option(OptionName::Decimal, ".");
+            return Err(self.refuse(
+                cell,
+                fault,
+                fix.text(" or ").option(OptionName::Decimal, ","),
+            ));
+        }
+        let decimal = decimal.unwrap_or(Decimal::Point);
         // Typed formats write their numbers with a point, whatever the caller says of text.
         let typed = self.head.declared == Declared::Number;
         let style = Style { decimal: if typed { Decimal::Point } else { decimal }, ..self.units() };

@@ -8,8 +8,8 @@ use nabe::table::{Folding, Notation, value_key};
 use super::guess::{ColumnSample, nearly_all};
 use super::missing::{USUAL, is_missing_marker};
 use super::plan::{Reading, TargetNumbers};
-use crate::block::Declared;
-use crate::{Cause, Result};
+use crate::Result;
+use crate::block::{Declared, count_rows};
 
 /// Spellings of a gap that may also be an answer, "not applicable", or a code, such as Namibia's.
 const NA: [&str; 3] = ["NA", "N/A", "n/a"];
@@ -38,7 +38,7 @@ impl ColumnSample<'_> {
         /// In fewer rows a share says nothing.
         const FEWEST_ROWS: usize = 20;
         let mut found = self.all().filter_map(|cell| NA.into_iter().find(|&na| na == cell));
-        let (first, rows) = (found.next()?, self.blocks.iter().map(|it| it.places.rows()).sum());
+        let (first, rows) = (found.next()?, count_rows(self.blocks));
         // Gaps are seldom a fifth of a column, and an answer is seldom less.
         Some((first, rows >= FEWEST_ROWS && 5 * (1 + found.count()) >= rows))
     }
@@ -109,14 +109,13 @@ impl ColumnSample<'_> {
             (false, _) => Some(false),
         };
         let Some(is_value) = is_value.or(self.wanted.ignored.then_some(false)) else {
-            let name = &self.head.name;
-            let reason = format!("column {name:?} holds {na:?}, which may be a value or a gap");
+            let fault = format!("holds {na:?}, which may be a value or a gap");
             let fix = Advice::new("use ")
                 .option(OptionName::Missing, na)
                 .text(" if it is a gap, or ")
                 .option(OptionName::Missing, "")
                 .text(" if it is a value");
-            return Err(self.refusal(na, Cause::refused(reason, fix)));
+            return Err(self.refuse(na, fault, fix));
         };
         if is_value {
             let advice = self.finding(format!("took {na:?} as a value, and not as a gap; "));
@@ -166,12 +165,9 @@ impl ColumnSample<'_> {
             return Ok(Some(folding));
         }
         if self.wanted.target {
-            let name = &self.head.name;
-            let reason = format!("column {name:?} holds {pair}, which may be one class or two");
+            let fault = format!("holds {pair}, which may be one class or two");
             let fix = Advice::new("spell them alike, or keep them apart with ");
-            return Err(
-                self.refusal("", Cause::refused(reason, fix.name(OptionName::ExactSpelling)))
-            );
+            return Err(self.refuse("", fault, fix.name(OptionName::ExactSpelling)));
         }
         let advice =
             format!("kept {pair} apart, since both are common; spell them alike to merge them");

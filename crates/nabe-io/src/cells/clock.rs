@@ -2,6 +2,7 @@
 
 use nabe::table::ClockForm;
 
+use super::codes::is_digits;
 use super::date::SECONDS_A_DAY;
 
 /// How one time is written.
@@ -64,15 +65,14 @@ fn fields(cell: &str) -> Option<(f64, Shape)> {
         "pm" => Some(true),
         _ => return None,
     };
-    let is_digits = |text: &&str| text.bytes().all(|byte| byte.is_ascii_digit());
     let sixtieths = |text: &str| {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let fits = matches!(whole.as_bytes(), [b'0'..=b'5', b'0'..=b'9']) && is_digits(&fraction);
+        let fits = matches!(whole.as_bytes(), [b'0'..=b'5', b'0'..=b'9']) && is_digits(fraction);
         text.parse::<f64>().ok().filter(|_| fits)
     };
     let mut fields = digits.splitn(3, ':');
     let first: u32 =
-        fields.next().filter(|first| first.len() <= 6).filter(is_digits)?.parse().ok()?;
+        fields.next().filter(|first| first.len() <= 6 && is_digits(first))?.parse().ok()?;
     let (middle, last) = (fields.next().unwrap_or("00"), fields.next());
     if middle.contains('.') {
         let seconds = sixtieths(middle).filter(|_| last.is_none() && afternoon.is_none())?;

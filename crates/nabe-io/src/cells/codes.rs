@@ -1,7 +1,5 @@
 //! Numbers that are really codes, such as postcodes.
 
-use foldhash::HashSet;
-
 use super::number::is_number;
 
 /// The digits that a double always keeps.
@@ -30,14 +28,14 @@ pub fn evidence<'a>(name: &str, cells: impl Iterator<Item = &'a str> + Clone) ->
 
 /// Whether cells that their format stored as strings are codes: bare digits, either few or all of
 /// one length of at least a postcode's.
-pub fn are_digit_strings<'a>(mut cells: impl Iterator<Item = &'a str> + Clone) -> bool {
-    let (mut seen, length) = (HashSet::default(), cells.clone().next().map_or(0, str::len));
+pub fn are_digit_strings<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let length = cells.clone().next().map_or(0, str::len);
     cells.clone().all(is_digits)
         && (length >= 5 && cells.clone().all(|cell| cell.len() == length)
-            || !cells.any(|cell| seen.insert(cell) && seen.len() > super::MOST_CLASSES))
+            || !super::are_many(cells))
 }
 
-fn is_digits(cell: &str) -> bool {
+pub fn is_digits(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit())
 }
 

@@ -176,8 +176,11 @@ pub fn may_be_date(cell: &str) -> bool {
 /// As in ISO 8601, to the second, and without a time at midnight.
 pub fn written(days: f64) -> Option<String> {
     let seconds = Some((days * SECONDS_A_DAY).round()).filter(|seconds| seconds.is_finite())?;
-    let moment = chrono::DateTime::from_timestamp(seconds as i64, 0)?.naive_utc();
-    Some(moment.to_string().trim_end_matches(" 00:00:00").to_owned())
+    Some(iso(chrono::DateTime::from_timestamp(seconds as i64, 0)?.naive_utc()))
+}
+
+pub fn iso(moment: chrono::NaiveDateTime) -> String {
+    moment.to_string().trim_end_matches(" 00:00:00").to_owned()
 }
 
 /// A spreadsheet's count of days, which is right only from March 1900 on.

@@ -6,8 +6,8 @@ use nabe::advice::{Advice, OptionName};
 use super::MOST_STRAY_WORDS;
 use super::date::{self, Pattern};
 use super::guess::{ColumnSample, nearly_all};
+use crate::Result;
 use crate::block::Declared;
-use crate::{Cause, Result};
 
 /// The cells that are enough to rule a pattern out.
 const PREVIEW: usize = 100;
@@ -37,10 +37,9 @@ impl ColumnSample<'_> {
         } else if has_short_years(&pattern.text) {
             let years = self.cells().filter_map(|cell| pattern.moment(cell)?.short_year);
             pattern.first_year = Some(date::first_year(years).ok_or_else(|| {
-                let name = &self.head.name;
-                let reason = format!("column {name:?} has two-digit years of either century");
                 let fix = Advice::new("write the years in full, or use ");
-                self.refusal("", Cause::refused(reason, fix.option(OptionName::Ignore, name)))
+                let fix = fix.option(OptionName::Ignore, &self.head.name);
+                self.refuse("", "has two-digit years of either century", fix)
             })?);
         }
         Ok(Some(pattern))
@@ -79,9 +78,9 @@ impl ColumnSample<'_> {
             && most == next
             && let Some(cell) = self.cells().find(|cell| one.parse(cell) != other.parse(cell))
         {
-            let (column, value) = (self.head.name.clone(), cell.to_owned());
-            let patterns = [one.text.clone(), other.text.clone()];
-            return Err(self.refusal(cell, Cause::AmbiguousDate { column, value, patterns }));
+            let fault = format!("holds {cell:?}, and no date in it tells the day from the month");
+            let fix = Advice::new("use ").option(OptionName::DateFormat, &one.text).text(" or ");
+            return Err(self.refuse(cell, fault, fix.option(OptionName::DateFormat, &other.text)));
         }
         Ok(fits.into_iter().next().map(|(_, pattern)| pattern))
     }

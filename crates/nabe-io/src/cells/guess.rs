@@ -11,7 +11,7 @@ use nabe::{Code, Warning};
 use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
 use super::number::{self, NumberStats};
 use super::plan::{Plan, Reading, TargetNumbers};
-use super::{MOST_CLASSES, codes};
+use super::{are_many, codes};
 use crate::block::{Block, ColumnHeader, Declared, Raw, Strings};
 use crate::error::{At, excerpt};
 use crate::{Cause, Decimal, Error, Expected, Options, Result};
@@ -158,10 +158,6 @@ impl<'a> ColumnSample<'a> {
                 && self.tagged().all(|(_, is_literal)| !is_literal)
     }
 
-    pub fn is_ignored(&self) -> bool {
-        self.wanted.ignored
-    }
-
     /// The counts of its cells that need a decimal point, and a decimal comma.
     pub fn votes(&self) -> (usize, usize) {
         if self.is_numeric { (self.stats.point, self.stats.comma) } else { (0, 0) }
@@ -218,7 +214,12 @@ impl<'a> ColumnSample<'a> {
         Cells::from_strings(labels).kind()
     }
 
-    pub(super) fn refusal(&self, cell: &str, cause: Cause) -> Error {
+    /// A refusal of this column, at the first such cell.
+    pub(super) fn refuse(&self, cell: &str, fault: impl std::fmt::Display, fix: Advice) -> Error {
+        self.refusal(cell, Cause::refused(format!("column {:?} {fault}", self.head.name), fix))
+    }
+
+    fn refusal(&self, cell: &str, cause: Cause) -> Error {
         let found = self.strings.iter().zip(self.blocks).find_map(|(strings, block)| {
             Some(block.places.get(strings.iter().position(|other| other.starts_with(cell))?))
         });
@@ -257,10 +258,9 @@ impl<'a> ColumnSample<'a> {
         let (name, position, lenient) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
-        Ok((
-            Plan { name, position, reading, missing, lenient, folding, required, empty, notation },
-            self.notes,
-        ))
+        let plan =
+            Plan { name, position, reading, missing, lenient, folding, required, empty, notation };
+        Ok((plan, self.notes))
     }
 
     fn reading(&mut self, fallback: Option<Decimal>) -> Result<Reading> {
@@ -327,31 +327,19 @@ impl<'a> ColumnSample<'a> {
             if self.stats.clock {
                 self.note_guess(Code::Clock, "read as times, in seconds", Kind::Category);
             } else if strings {
-                self.note_guess(
-                    Code::Number,
-                    "read as numbers, though stored as strings",
-                    Kind::Category,
-                );
+                let guess = "read as numbers, though stored as strings";
+                self.note_guess(Code::Number, guess, Kind::Category);
             }
             return self.style(fallback).map(Reading::Number);
         }
-        let mut seen = HashSet::default();
         let pattern = match self.pattern() {
             // Little is lost where a few doubtful dates stay the strings that they were stored as.
-            Err(_)
-                if strings
-                    && !self.cells().any(|it| seen.insert(it) && seen.len() > MOST_CLASSES) =>
-            {
-                None
-            }
+            Err(_) if strings && !are_many(self.cells()) => None,
             pattern => pattern?,
         };
         if let Some(pattern) = pattern {
-            self.note_guess(
-                Code::Date,
-                format!("read as dates ({})", pattern.text),
-                Kind::Category,
-            );
+            let guess = format!("read as dates ({})", pattern.text);
+            self.note_guess(Code::Date, guess, Kind::Category);
             return Ok(Reading::Date(pattern));
         }
         if self.holds_lists() {

@@ -2,7 +2,7 @@
 
 use nabe::table::{Cells, Column};
 
-use crate::block::Block;
+use crate::block::{Block, count_rows};
 
 /// What R, pandas, Weka, databases and spreadsheets write.
 pub const USUAL: [&str; 21] = [
@@ -16,7 +16,7 @@ const AMONG_NUMBERS: [&str; 10] =
 
 /// Whether a column is missing in over nineteen of every twenty of these rows.
 pub fn is_mostly_missing(blocks: &[Block], position: usize) -> bool {
-    let rows: usize = blocks.iter().map(|block| block.places.rows()).sum();
+    let rows = count_rows(blocks);
     let filled = blocks.iter().map(|block| block.columns[position].filled(rows / 20 + 1));
     rows >= 20 && 20 * filled.sum::<usize>() < rows
 }

@@ -1,9 +1,9 @@
 //! Numbers as people write them: `1.234,5`, `12%`, `$1,200`, `(3.50)`, `7 kg`.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use nabe::table::ClockForm;
 
-use super::{MOST_CLASSES, MOST_STRAY_WORDS, clock};
+use super::{MOST_CLASSES, MOST_STRAY_WORDS, clock, commonest};
 use crate::Decimal;
 
 const CURRENCIES: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '¢'];
@@ -196,10 +196,7 @@ pub fn unit(cell: &str) -> Option<&str> {
 
 /// The unit that most of these cells have.
 pub fn usual_unit<'a>(cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let mut counts = HashMap::<&str, usize>::default();
-    let words = cells.filter(|cell| !is_number(cell));
-    words.filter_map(unit).for_each(|unit| *counts.entry(unit).or_default() += 1);
-    counts.into_iter().max_by_key(|&(unit, count)| (count, unit)).map(|(unit, _)| unit)
+    Some(commonest(cells.filter(|cell| !is_number(cell)).filter_map(unit))?.0)
 }
 
 /// Whether the cells are measurements, however many of them are bounds such as `<1`, are in another

@@ -6,13 +6,13 @@ use super::date::Pattern;
 use super::missing::is_missing_marker;
 use super::number::{Style, parse_list};
 use crate::block::{Block, Raw, Strings};
-use crate::error::{At, correct_or_blank, excerpt};
+use crate::error::{correct_or_blank, excerpt};
 #[cfg(feature = "arrow")]
 use crate::formats::arrow;
 use crate::{Cause, Decimal, Result, limits};
 
 /// How a column is read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub name: String,
     /// Its position in the source.
@@ -31,10 +31,11 @@ pub struct Plan {
     pub notation: Notation,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Reading {
     Number(Style),
     Date(Pattern),
+    #[default]
     Category,
     Text,
     /// A target: as typed, along with the number that each value stands for.
@@ -52,29 +53,21 @@ pub enum TargetNumbers {
     Always(Style),
 }
 
-/// A column of one block, with the spellings that were taken as missing in it.
-pub struct Parsed {
-    pub cells: Cells,
-    pub markers: Vec<String>,
-}
-
 /// A row of the block, and what is wrong with it.
 type RowError = (usize, Cause);
 
 impl Plan {
-    pub fn read(&self, block: &Block) -> Result<Parsed> {
-        let mut markers = Vec::new();
-        match self.cells(&block.columns[self.position], &mut markers) {
-            Ok(cells) => Ok(Parsed { cells, markers }),
+    /// Adds to `markers` the spellings that are taken as missing.
+    pub fn read(&self, block: &Block, markers: &mut Vec<String>) -> Result<Cells> {
+        match self.cells(&block.columns[self.position], markers) {
             Err(_) if self.lenient && matches!(self.reading, Reading::Category) => {
-                let blank = (0..block.places.rows()).map(|_| None::<&str>);
-                Ok(Parsed { cells: Cells::Categories(blank.collect()), markers })
+                Ok(Cells::Categories((0..block.places.rows()).map(|_| None::<&str>).collect()))
             }
-            Err((row, cause)) => Err(cause).at(&block.places.get(row)),
+            cells => cells.map_err(|(row, cause)| cause.at(&block.places.get(row))),
         }
     }
 
-    fn cells(&self, raw: &Raw, markers: &mut Vec<String>) -> std::result::Result<Cells, RowError> {
+    fn cells(&self, raw: &Raw, markers: &mut Vec<String>) -> Result<Cells, RowError> {
         let native = match (raw, &self.reading) {
             (Raw::Ready(cells), Reading::Vector(_) | Reading::Sparse) => Some(cells.clone()),
             #[cfg(feature = "arrow")]
@@ -141,26 +134,20 @@ impl Plan {
             _ => ("a", "none", "write local times with no offset, or give every time its offset"),
         };
         let name = &self.name;
-        Cause::refused(
-            format!("column {name:?} has {here} time zone here, but {usual} before"),
-            fix,
-        )
+        let reason = format!("column {name:?} has {here} time zone here, but {usual} before");
+        Cause::refused(reason, fix)
     }
 
     /// Blanks the numbers, such as -999, that were named as missing.
     fn without_codes(&self, mut values: Vec<f64>) -> Vec<f64> {
-        for code in self.codes() {
+        let codes = self.missing.iter().filter_map(|spelling| spelling.parse::<f64>().ok());
+        for code in codes.filter(|code| !code.is_nan()) {
             values.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
         }
         values
     }
 
-    fn codes(&self) -> impl Iterator<Item = f64> {
-        let numbers = self.missing.iter().filter_map(|spelling| spelling.parse::<f64>().ok());
-        numbers.filter(|number| !number.is_nan())
-    }
-
-    fn is_missing(&self, cell: &str) -> bool {
+    pub fn is_missing(&self, cell: &str) -> bool {
         cell.is_empty() || self.missing.iter().any(|spelling| spelling == cell)
     }
 
@@ -171,7 +158,7 @@ impl Plan {
         mut values: Vec<f64>,
         markers: &mut Vec<String>,
         mut parse: impl FnMut(&str, bool) -> Option<f64>,
-    ) -> std::result::Result<Vec<f64>, RowError> {
+    ) -> Result<Vec<f64>, RowError> {
         for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_nan()) {
             let (cell, is_literal) = strings.get(row);
             *value = match parse(cell, is_literal) {
@@ -204,18 +191,16 @@ impl Plan {
         strings: &Strings,
         markers: &mut Vec<String>,
         amounts: &TargetNumbers,
-    ) -> std::result::Result<Labels, RowError> {
+    ) -> Result<Labels, RowError> {
         let labels = self.labels(strings, markers);
-        let number = |value: &String| match amounts {
-            TargetNumbers::Never => f64::NAN,
-            TargetNumbers::Maybe(style) | TargetNumbers::Always(style) => {
-                style.read(value, false).unwrap_or(f64::NAN)
-            }
+        let style = match amounts {
+            TargetNumbers::Never => None,
+            TargetNumbers::Maybe(style) | TargetNumbers::Always(style) => Some(style),
         };
+        let number =
+            |value: &String| style.and_then(|it| it.read(value, false)).unwrap_or(f64::NAN);
         let mut numbers: Vec<f64> = labels.values().iter().map(number).collect();
-        if let TargetNumbers::Maybe(style) | TargetNumbers::Always(style) = amounts
-            && strings.has_literals()
-        {
+        if let Some(style) = style.filter(|_| strings.has_literals()) {
             for ((cell, is_literal), &code) in strings.tagged().zip(labels.codes()) {
                 if let Some(number) = numbers.get_mut(code as usize).filter(|_| is_literal) {
                     *number = style.read(cell, true).unwrap_or(*number);
@@ -231,7 +216,7 @@ impl Plan {
         labels.with_numbers(numbers).map_err(|error| (0, error.into()))
     }
 
-    fn vectors(&self, strings: &Strings, width: usize) -> std::result::Result<Matrix, RowError> {
+    fn vectors(&self, strings: &Strings, width: usize) -> Result<Matrix, RowError> {
         let rows = strings.iter().len();
         limits::check_memory(rows.saturating_mul(width).saturating_mul(8))
             .map_err(|cause| (0, cause))?;

@@ -1,14 +1,14 @@
 //! Which columns are read, under which names, and in which role.
 
 use foldhash::{HashMap, HashSet};
-use nabe::table::{Kind, Notation, loose_key};
+use nabe::table::{Kind, loose_key};
 use nabe::{Code, Warning};
 use rayon::prelude::*;
 
 use super::guess::{ColumnRequest, ColumnSample, FileEvidence};
 use super::missing::is_mostly_missing;
 use super::number::majority;
-use super::plan::{Plan, Reading};
+use super::plan::Plan;
 use crate::block::{Block, ColumnHeader, Declared, Source};
 use crate::error::At;
 use crate::{Cause, Options, Place, Result};
@@ -34,14 +34,10 @@ impl Plans {
     ) -> Result<Self> {
         adopt_names(&mut source.heads, options);
         let heads = &source.heads;
+        let names = Vec::from_iter(heads.iter().map(|head| head.name.as_str()));
         let position = |name: &String| {
-            let names = || heads.iter().map(|head| head.name.as_str());
-            let found = names().position(|known| known == name);
-            let unknown = || Cause::UnknownColumn {
-                error: nabe::Error::unknown_column(name, names()),
-                known: names().map(str::to_owned).collect(),
-            };
-            found.ok_or_else(unknown).at(file)
+            let found = names.iter().position(|known| known == name);
+            found.ok_or_else(|| Cause::unknown_column(name, &names)).at(file)
         };
         options.required().try_for_each(|name| position(name).map(drop))?;
         let default_target = source.target.and_then(|last| {
@@ -69,7 +65,7 @@ impl Plans {
         samples.retain(|sample| !sample.is_left_out(&mut source.notes));
         let (point, comma) = samples
             .iter()
-            .filter(|sample| source.decimal.is_none() || !sample.is_ignored())
+            .filter(|sample| source.decimal.is_none() || !sample.wanted.ignored)
             .map(ColumnSample::votes)
             .fold((0, 0), |sum, votes| (sum.0 + votes.0, sum.1 + votes.1));
         let evidence = FileEvidence {
@@ -79,19 +75,15 @@ impl Plans {
             na_is_gap: samples.iter().any(ColumnSample::may_hold_na)
                 && samples.par_iter().any(ColumnSample::shows_na_as_gap),
         };
-        let into_plan = |sample: ColumnSample| sample.into_plan(evidence);
-        let mut columns = Vec::new();
-        let mut notes = Vec::new();
-        for settled in samples.into_par_iter().map(into_plan).collect::<Vec<_>>() {
-            let (plan, found) = settled?;
-            columns.push(plan);
-            notes.extend(found);
-        }
+        let settled: Vec<_> = samples.into_par_iter().map(|it| it.into_plan(evidence)).collect();
+        let (mut columns, notes): (Vec<_>, Vec<_>) = settled.into_iter().collect::<Result<_>>()?;
         let copied: Vec<usize> = options.copied.iter().map(position).collect::<Result<_>>()?;
-        columns.extend(copied.iter().map(|&at| verbatim(&heads[at].name, at)));
+        let copy =
+            |&at: &usize| Plan { name: heads[at].name.clone(), position: at, ..Plan::default() };
+        columns.extend(copied.iter().map(copy));
         let [target, default_target] =
             [target, default_target].map(|position| Some(heads[position?].name.clone()));
-        source.notes.extend(notes);
+        source.notes.extend(notes.into_iter().flatten());
         Ok(Self { columns, copies: copied.len(), target, default_target })
     }
 }
@@ -111,20 +103,6 @@ pub fn supply_absent(source: &mut Source, options: &Options) {
         let message =
             format!("column {name:?}, nearly empty in training, is absent and taken as missing");
         source.notes.push(Warning::about(name, Code::Absent, message));
-    }
-}
-
-fn verbatim(name: &str, position: usize) -> Plan {
-    Plan {
-        name: name.to_owned(),
-        position,
-        reading: Reading::Category,
-        missing: Vec::new(),
-        lenient: false,
-        folding: None,
-        required: false,
-        empty: false,
-        notation: Notation::default(),
     }
 }
 

@@ -72,11 +72,10 @@ enum Tar {
 impl Collection for Tar {
     fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()> {
         let bytes: Box<dyn Read> = match self {
-            Self::Stored(path) => Box::new(
-                Input::open(path, &Arc::default())
-                    .and_then(Input::unpacked)
-                    .map_err(io::Error::other)?,
-            ),
+            Self::Stored(path) => {
+                let input = Input::open(path, &Arc::default()).and_then(Input::unpacked);
+                Box::new(input.map_err(io::Error::other)?)
+            }
             Self::Spooled(file) => Box::new(file.rewind().map(|()| file)?),
         };
         for entry in tar::Archive::new(io::BufReader::with_capacity(1 << 16, bytes)).entries()? {
@@ -101,8 +100,8 @@ pub fn tar(input: Input, options: &Options) -> Result<Source> {
 
 fn open(mut archive: impl Collection, file: &Place, options: &Options) -> Result<Source> {
     if options.in_archive {
-        let (found, fix) = ("this is an archive within an archive".into(), "unpack the outer one");
-        return Err(Cause::Unsupported { found, fix }).at(file);
+        let found = "this is an archive within an archive";
+        return Err(Cause::unsupported(found, "unpack the outer one")).at(file);
     }
     let paths = archive.paths().at(file)?;
     let tables = folder::tables(&paths, options);

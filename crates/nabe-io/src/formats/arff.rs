@@ -17,9 +17,8 @@ use crate::{Cause, Options, Place, Result, limits};
 /// A file of sparse rows with more attributes than this has its numbers read as one sparse column.
 const WIDEST_DENSE: usize = 2000;
 
-type Parse<T> = std::result::Result<T, Cause>;
 /// Takes each cell of a row, with the rest of the row before and after it.
-type Visit<'a> = &'a mut dyn FnMut(&Attribute, Option<Cow<str>>, [&str; 2]) -> Parse<()>;
+type Visit<'a> = &'a mut dyn FnMut(&Attribute, Option<Cow<str>>, [&str; 2]) -> Result<(), Cause>;
 
 struct Attribute {
     head: ColumnHeader,
@@ -42,7 +41,7 @@ pub struct Relation {
     zeros: Vec<String>,
 }
 
-fn invalid<T>(detail: impl std::fmt::Display) -> Parse<T> {
+fn invalid<T>(detail: impl std::fmt::Display) -> Result<T, Cause> {
     Err(Cause::malformed("ARFF", detail))
 }
 
@@ -73,18 +72,16 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
     let header = text.take_lines(|_, line| has_keyword(line, "@data"))?;
     let (mut attributes, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
     for (number, line) in content(&header) {
-        if has_keyword(line.as_bytes(), "@attribute") {
-            attributes.push(Attribute::parse(&line["@attribute".len()..]).at(&file.line(number))?);
-            limits::COLUMNS.check(attributes.len()).at(&file.line(number))?;
-        } else if has_keyword(line.as_bytes(), "@input") {
+        let (is, place) = (|keyword| has_keyword(line.as_bytes(), keyword), file.line(number));
+        if is("@attribute") {
+            attributes.push(Attribute::parse(&line["@attribute".len()..]).at(&place)?);
+            limits::COLUMNS.check(attributes.len()).at(&place)?;
+        } else if is("@input") {
             inputs.extend(listed_names(line));
-        } else if has_keyword(line.as_bytes(), "@output") {
+        } else if is("@output") {
             outputs.extend(listed_names(line));
-        } else if !has_keyword(line.as_bytes(), "@relation")
-            && !has_keyword(line.as_bytes(), "@data")
-        {
-            return invalid(format!("{:?} is no declaration", excerpt(line)))
-                .at(&file.line(number));
+        } else if !is("@relation") && !is("@data") {
+            return invalid(format!("{:?} is no declaration", excerpt(line))).at(&place);
         }
     }
     let Some(last) = attributes.len().checked_sub(1) else { return Err(Cause::Empty).at(&file) };
@@ -152,7 +149,7 @@ pub fn open(mut text: Text, options: &Options) -> Result<Source> {
 }
 
 impl Attribute {
-    fn parse(declaration: &str) -> Parse<Self> {
+    fn parse(declaration: &str) -> Result<Self, Cause> {
         let mut words = Words(declaration);
         let name = words.word(|c| c.is_whitespace() || c == '{')?.unwrap_or("?".into());
         let mut values = IndexSet::default();
@@ -181,10 +178,10 @@ impl Attribute {
                 }
                 "relational" => {
                     let found = format!("attribute {name:?} is relational");
-                    return Err(Cause::Unsupported {
+                    return Err(Cause::unsupported(
                         found,
-                        fix: "flatten it to one row for each instance",
-                    });
+                        "flatten it to one row for each instance",
+                    ));
                 }
                 _ => return invalid(format!("attribute {name:?} has the unknown type {kind:?}")),
             }
@@ -250,7 +247,7 @@ impl<'a> Words<'a> {
     }
 
     /// The values of a list, up to its closing brace.
-    fn values(&mut self, end: impl Fn(char) -> bool) -> Parse<Vec<String>> {
+    fn values(&mut self, end: impl Fn(char) -> bool) -> Result<Vec<String>, Cause> {
         let mut values = Vec::new();
         while !self.take('}') {
             let before = self.0.len();
@@ -278,7 +275,7 @@ impl<'a> Words<'a> {
     }
 
     /// A quoted string, or the text before an `end`. A bare `?`, or KEEL's `<null>`, is `None`.
-    fn word(&mut self, end: impl Fn(char) -> bool) -> Parse<Option<Cow<'a, str>>> {
+    fn word(&mut self, end: impl Fn(char) -> bool) -> Result<Option<Cow<'a, str>>, Cause> {
         let Some(quote) = ['\'', '"'].into_iter().find(|&quote| self.take(quote)) else {
             let (word, rest) =
                 self.0.split_at(self.0.find(|c| c == '%' || end(c)).unwrap_or(self.0.len()));
@@ -342,7 +339,7 @@ impl Relation {
     }
 
     /// Adds a row, and returns its weight if it states one.
-    fn row(&self, text: &str, rows: &mut Rows) -> Parse<Option<f64>> {
+    fn row(&self, text: &str, rows: &mut Rows) -> Result<Option<f64>, Cause> {
         let mut words = Words(text);
         rows.starts.push(rows.entries.0.len());
         rows.grid.spans.extend_from_slice(&rows.zeros);
@@ -362,7 +359,7 @@ impl Relation {
     }
 
     /// Where each plain column's cell lies in a row, unless the row is sparse and leaves it out.
-    pub fn written_row(&self, text: &str) -> Parse<Vec<Option<Range<usize>>>> {
+    pub fn written_row(&self, text: &str) -> Result<Vec<Option<Range<usize>>>, Cause> {
         let mut spans = vec![None; self.zeros.len()];
         self.cells(&mut Words(text), &mut |attribute, _, [before, after]| {
             if let Slot::Plain(column) = attribute.slot {
@@ -375,7 +372,7 @@ impl Relation {
         Ok(spans)
     }
 
-    fn cells(&self, words: &mut Words, visit: Visit) -> Parse<()> {
+    fn cells(&self, words: &mut Words, visit: Visit) -> Result<(), Cause> {
         if words.take('{') { self.sparse(words, visit) } else { self.dense(words, visit) }
     }
 
@@ -383,7 +380,7 @@ impl Relation {
         Cause::Ragged { expected: self.attributes.len(), found, text: excerpt(text) }
     }
 
-    fn dense(&self, words: &mut Words, visit: Visit) -> Parse<()> {
+    fn dense(&self, words: &mut Words, visit: Visit) -> Result<(), Cause> {
         // Weka parts values at spaces too. Where that gives a wrong count, a space between commas
         // is kept as part of a value.
         let text = words.0;
@@ -401,15 +398,13 @@ impl Relation {
         Ok(())
     }
 
-    fn sparse(&self, words: &mut Words, visit: Visit) -> Parse<()> {
-        let mut least = 0;
+    fn sparse(&self, words: &mut Words, visit: Visit) -> Result<(), Cause> {
+        let (mut least, width) = (0, self.attributes.len());
         while !words.take('}') {
             let index = words.word(char::is_whitespace)?.and_then(|index| index.parse().ok());
-            let Some(index) = index.filter(|index| (least..self.attributes.len()).contains(index))
-            else {
+            let Some(index) = index.filter(|index| (least..width).contains(index)) else {
                 return invalid(format!(
-                    "a sparse row's indices must ascend and stay below {}",
-                    self.attributes.len()
+                    "a sparse row's indices must ascend and stay below {width}"
                 ));
             };
             let before = words.0;
@@ -421,7 +416,12 @@ impl Relation {
         Ok(())
     }
 
-    fn set(&self, attribute: &Attribute, word: Option<Cow<str>>, rows: &mut Rows) -> Parse<()> {
+    fn set(
+        &self,
+        attribute: &Attribute,
+        word: Option<Cow<str>>,
+        rows: &mut Rows,
+    ) -> Result<(), Cause> {
         let stray = |value: &str, wanted: &str| Cause::Stray {
             column: attribute.head.name.clone(),
             value: excerpt(value),

@@ -13,8 +13,6 @@ use crate::{Cause, Options, Place, Places, Result, limits};
 
 pub const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 
-type Parse<T> = std::result::Result<T, Cause>;
-
 /// The type of an element, in NumPy's terms.
 #[derive(Clone, Copy)]
 struct Element {
@@ -31,7 +29,7 @@ pub struct Array {
     bytes: Box<dyn Read + Send>,
 }
 
-pub fn read(bytes: &mut dyn Read, length: usize) -> Parse<Vec<u8>> {
+pub fn read(bytes: &mut dyn Read, length: usize) -> Result<Vec<u8>, Cause> {
     let mut found = Vec::with_capacity(length.min(BLOCK_BYTES));
     if bytes.take(length as u64).read_to_end(&mut found)? < length {
         return Err(Cause::malformed("array data", "it ends before its header says"));
@@ -70,7 +68,7 @@ pub fn npy(input: Input, options: &Options) -> Result<Source> {
 }
 
 impl Array {
-    pub fn npy(mut bytes: Box<dyn Read + Send>) -> Parse<Self> {
+    pub fn npy(mut bytes: Box<dyn Read + Send>) -> Result<Self, Cause> {
         let invalid = || Cause::malformed("NumPy data", "its header cannot be read");
         let length_bytes = match read(&mut bytes, 8)?.strip_prefix(NPY_MAGIC) {
             Some([1, _]) => 2,
@@ -88,24 +86,20 @@ impl Array {
             Some(text.strip_prefix(open)?.split_once(close)?.0.to_owned())
         };
         let element = between(value("descr")?, '\'', '\'').and_then(|descr| Element::parse(&descr));
-        let element = element.ok_or(Cause::Unsupported {
-            found: "this array holds objects, records, dates or complex numbers".into(),
-            fix: "save plain numbers or strings, as with astype(float) or astype(str)",
-        })?;
+        let element = element.ok_or(Cause::unsupported(
+            "this array holds objects, records, dates or complex numbers",
+            "save plain numbers or strings, as with astype(float) or astype(str)",
+        ))?;
         let lengths = between(value("shape")?, '(', ')').ok_or_else(invalid)?;
         let shape =
             lengths.split_terminator(',').map(|length| length.trim_end_matches('L').parse());
-        let shape = shape.collect::<std::result::Result<_, _>>().map_err(|_| invalid())?;
-        Ok(Self {
-            element,
-            shape,
-            column_major: value("fortran_order")?.starts_with("True"),
-            bytes,
-        })
+        let shape = shape.collect::<Result<_, _>>().map_err(|_| invalid())?;
+        let column_major = value("fortran_order")?.starts_with("True");
+        Ok(Self { element, shape, column_major, bytes })
     }
 
     /// The number of rows, and of bytes in each. Their product does not overflow.
-    fn sizes(&self) -> Parse<(usize, usize)> {
+    fn sizes(&self) -> Result<(usize, usize), Cause> {
         let (&rows, others) = self.shape.split_first().ok_or(Cause::Empty)?;
         let row_bytes = others
             .iter()
@@ -136,10 +130,8 @@ impl Array {
         let (step, place) = ((BLOCK_BYTES / row_bytes).max(1), file.clone());
         let chunks = (0..rows).step_by(step).map(move |start| {
             let count = step.min(rows - start);
-            Ok((
-                Places::run(place.row(start + 1), count),
-                read(&mut self.bytes, count * row_bytes).at(&place)?,
-            ))
+            let bytes = read(&mut self.bytes, count * row_bytes).at(&place)?;
+            Ok((Places::run(place.row(start + 1), count), bytes))
         });
         let block = move |(places, bytes): (Places, Vec<u8>)| {
             let column = match labels {
@@ -148,7 +140,7 @@ impl Array {
                     Raw::Ready(Cells::Vectors(element.matrix(&bytes, width).at(&places.get(0))?))
                 }
             };
-            Ok(Block { columns: vec![column], places, ..Block::default() })
+            Ok(Block::new(vec![column], places))
         };
         let head =
             ColumnHeader::new(wanted, if labels { element.declared() } else { Declared::Vector });
@@ -156,14 +148,14 @@ impl Array {
     }
 
     /// What the elements are, and each of them as a label.
-    pub fn labels(mut self) -> Parse<(Declared, Vec<String>)> {
+    pub fn labels(mut self) -> Result<(Declared, Vec<String>), Cause> {
         let (rows, row_bytes) = self.sizes()?;
         let strings = self.element.strings(&read(&mut self.bytes, rows * row_bytes)?);
         Ok((self.element.declared(), strings.iter().map(str::to_owned).collect()))
     }
 
     /// The elements of a column-major array, with the last axis varying fastest.
-    fn transposed(&mut self, length: usize) -> Parse<Vec<u8>> {
+    fn transposed(&mut self, length: usize) -> Result<Vec<u8>, Cause> {
         let (stored, size) = (read(&mut self.bytes, length)?, self.element.size);
         let stored_position = |position: usize| {
             let step = |(rest, stored): (usize, usize), &length: &usize| {

@@ -24,17 +24,14 @@ use crate::error::At;
 use crate::original::Form;
 use crate::{Cause, Options, Place, Places, Result, limits};
 
-fn invalid(format: &'static str, file: &Place) -> impl Fn(&dyn std::error::Error) -> crate::Error {
+fn invalid<E: std::fmt::Display>(format: &'static str, file: &Place) -> impl Fn(E) -> crate::Error {
     move |error| Cause::malformed(format, error).at(file)
 }
 
 pub fn parquet(input: Input, _: &Options) -> Result<Source> {
-    let file = input.file.clone();
-    let invalid = invalid("Parquet", &file);
-    let bytes = input.into_file()?;
-    let metadata =
-        ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).and_then(widen_int96);
-    let metadata = metadata.map_err(|error| invalid(&error))?;
+    let (file, bytes) = (input.file.clone(), input.into_file()?);
+    let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new());
+    let metadata = metadata.and_then(widen_int96).map_err(invalid("Parquet", &file))?;
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
     let (schema, groups) = (builder.schema().clone(), builder.metadata().row_groups());
     let columns = groups.iter().flat_map(|group| group.columns());
@@ -43,11 +40,8 @@ pub fn parquet(input: Input, _: &Options) -> Result<Source> {
         .sum();
     let rows: f64 = groups.iter().map(|group| group.num_rows() as f64).sum();
     let block_rows = (BLOCK_BYTES as f64 * rows / bytes) as usize;
-    let batches = builder
-        .with_batch_size(block_rows.clamp(64, 1 << 16))
-        .build()
-        .map_err(|error| invalid(&error))?;
-    Ok(source(&schema, batches, &file))
+    let batches = builder.with_batch_size(block_rows.clamp(64, 1 << 16)).build();
+    Ok(source(&schema, batches.map_err(invalid("Parquet", &file))?, &file))
 }
 
 /// Reads INT96 timestamps as microseconds. As nanoseconds, those outside 1677 to 2262 would wrap.
@@ -74,21 +68,21 @@ fn widen_int96(metadata: ArrowReaderMetadata) -> parquet::errors::Result<ArrowRe
 
 pub fn ipc_file(input: Input, _: &Options) -> Result<Source> {
     let file = input.file.clone();
-    let batches = FileReader::try_new_buffered(input.into_file()?, None)
-        .map_err(|error| invalid("Arrow", &file)(&error))?;
+    let batches =
+        FileReader::try_new_buffered(input.into_file()?, None).map_err(invalid("Arrow", &file))?;
     Ok(source(&batches.schema(), batches, &file))
 }
 
 pub fn ipc_stream(input: Input, _: &Options) -> Result<Source> {
     let file = input.file.clone();
-    let batches = StreamReader::try_new(BufReader::new(input), None)
-        .map_err(|error| invalid("Arrow", &file)(&error))?;
+    let batches =
+        StreamReader::try_new(BufReader::new(input), None).map_err(invalid("Arrow", &file))?;
     Ok(source(&batches.schema(), batches, &file))
 }
 
 pub fn source(
     schema: &Schema,
-    batches: impl Iterator<Item = std::result::Result<RecordBatch, ArrowError>> + Send + 'static,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static,
     file: &Place,
 ) -> Source {
     let mut notes = Vec::new();
@@ -105,30 +99,21 @@ pub fn source(
     let target = heads.iter().rposition(is_column);
     let block_rows = (BLOCK_BYTES / 8 / names.len().max(1)).max(1024);
     let (file, mut rows) = (file.clone(), 0);
-    let slices = batches.flat_map(move |batch| {
-        let batch =
-            batch.map_err(|error| Cause::malformed("Arrow or Parquet", error)).and_then(|batch| {
-                limits::check_memory(batch.num_rows().saturating_mul(batch.num_columns()))?;
-                Ok(batch)
-            });
-        let batch = match batch.at(&file) {
-            Ok(batch) => batch,
-            Err(error) => return vec![Err(error)],
-        };
+    let mut slices = move |batch: Result<RecordBatch, ArrowError>| -> Result<Vec<_>> {
+        let batch = batch.map_err(invalid("Arrow or Parquet", &file))?;
+        let (count, first) = (batch.num_rows(), rows + 1);
+        limits::check_memory(count.saturating_mul(batch.num_columns())).at(&file)?;
+        rows += count;
         let slice = |start: usize| {
-            let slice = batch.slice(start, block_rows.min(batch.num_rows() - start));
-            Ok((Places::run(file.row(rows + start + 1), slice.num_rows()), slice))
+            let slice = batch.slice(start, block_rows.min(count - start));
+            let columns = slice.columns().iter().cloned().map(Raw::Arrow).collect();
+            Ok(Block::new(columns, Places::run(file.row(first + start), slice.num_rows())))
         };
-        let slices = (0..batch.num_rows()).step_by(block_rows).map(slice).collect();
-        rows += batch.num_rows();
-        slices
-    });
-    let block = |(places, batch): (Places, RecordBatch)| {
-        let columns = batch.columns().iter().cloned().map(Raw::Arrow).collect();
-        Ok(Block { columns, places, ..Block::default() })
+        Ok((0..count).step_by(block_rows).map(slice).collect())
     };
+    let blocks = batches.flat_map(move |batch| slices(batch).unwrap_or_else(|it| vec![Err(it)]));
     let form = Form::Arrow(schema.clone().into());
-    Source { target, notes, form, ..Source::new(heads, slices, block) }
+    Source { target, notes, form, ..Source::new(heads, blocks, Ok) }
 }
 
 /// The names of the columns that hold a pandas index, which is stored after the frame's own.
@@ -266,7 +251,7 @@ pub fn list_width(array: &ArrayRef) -> Option<usize> {
 
 /// The cells, if they are lists of numbers, or the row of a list that has not `width` of them. A
 /// null list is a row of missing numbers.
-pub fn vectors(array: &ArrayRef, width: usize) -> Option<std::result::Result<Cells, usize>> {
+pub fn vectors(array: &ArrayRef, width: usize) -> Option<Result<Cells, usize>> {
     fn flat<T: ArrowPrimitiveType>(
         lists: &LargeListArray,
         width: usize,
@@ -299,7 +284,7 @@ pub fn vectors(array: &ArrayRef, width: usize) -> Option<std::result::Result<Cel
 }
 
 /// The cells as they would be written. The error describes what they are instead.
-pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
+pub fn strings(array: &ArrayRef) -> Result<Strings, String> {
     let unusable = |_| format!("values of type {}", array.data_type());
     let array = match array.data_type() {
         DataType::Utf8 => {
@@ -315,7 +300,7 @@ pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
         kind if kind.is_nested() && !matches!(kind, DataType::Dictionary(..)) => {
             let cells = ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(unusable)?;
             let cells = (0..array.len()).map(|row| cells.value(row).try_to_string());
-            return cells.collect::<std::result::Result<_, _>>().map_err(unusable);
+            return cells.collect::<Result<_, _>>().map_err(unusable);
         }
         _ => array,
     };
@@ -323,10 +308,6 @@ pub fn strings(array: &ArrayRef) -> std::result::Result<Strings, String> {
     if written.logical_null_count() > array.logical_null_count() {
         return Err("bytes that are not text".into());
     }
-    let nan = |cell: &&str| array.data_type().is_floating() && *cell == "NaN";
-    Ok(written
-        .as_string::<i64>()
-        .iter()
-        .map(|cell| cell.filter(|cell| !nan(cell)).unwrap_or(""))
-        .collect())
+    let is_value = |cell: &&str| !(array.data_type().is_floating() && *cell == "NaN");
+    Ok(written.as_string::<i64>().iter().map(|cell| cell.filter(is_value).unwrap_or("")).collect())
 }

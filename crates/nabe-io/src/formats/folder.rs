@@ -81,21 +81,14 @@ struct Folder(PathBuf);
 
 impl Collection for Folder {
     fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()> {
-        for entry in WalkDir::new(&self.0)
-            .follow_links(true)
-            .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-        {
-            // A dangling link or a loop of links holds no file.
-            let entry = match entry {
-                Err(error)
-                    if error
-                        .io_error()
-                        .is_none_or(|error| error.kind() == io::ErrorKind::NotFound) =>
-                {
-                    continue;
-                }
-                entry => entry?,
-            };
+        // A dangling link or a loop of links holds no file.
+        let is_void = |error: &walkdir::Error| {
+            error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound)
+        };
+        let walk = WalkDir::new(&self.0).follow_links(true);
+        let walk = walk.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+        for entry in walk.into_iter().filter(|entry| !entry.as_ref().is_err_and(is_void)) {
+            let entry = entry?;
             let path = entry.path().strip_prefix(&self.0).unwrap_or(entry.path());
             if entry.file_type().is_file() && wanted(path) {
                 match File::open(entry.path()) {
@@ -111,11 +104,8 @@ impl Collection for Folder {
 /// The files that make up a table, in the order of their names. Documents, and anything but a
 /// folder, are one part.
 pub fn parts(path: &Path, options: &Options) -> Result<(Vec<PathBuf>, Vec<Warning>)> {
-    let paths = if path.is_dir() {
-        Folder(path.to_owned()).paths().at(&Place::of(path))?
-    } else {
-        Vec::new()
-    };
+    let paths = path.is_dir().then(|| Folder(path.to_owned()).paths());
+    let paths = paths.transpose().at(&Place::of(path))?.unwrap_or_default();
     let parts = tables(&paths, options);
     if parts.is_empty() {
         return Ok((vec![path.to_owned()], Vec::new()));
@@ -177,19 +167,12 @@ pub fn with_partition(mut source: Source, path: &Path, root: &Path) -> Source {
     let folders = path.strip_prefix(root).ok().and_then(Path::parent).unwrap_or(Path::new(""));
     for (name, value) in folders.iter().filter_map(|folder| folder.to_str()?.split_once('=')) {
         if source.heads.iter().all(|head| head.name != name) {
-            let value = if value == "__HIVE_DEFAULT_PARTITION__" {
-                String::new()
-            } else {
-                unescaped(value)
-            };
-            source.add_constant(ColumnHeader::new(name, Declared::Nothing), value);
+            let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
+            let value = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+            source.add_constant(ColumnHeader::new(name, Declared::Nothing), value.into_owned());
         }
     }
     source
-}
-
-fn unescaped(value: &str) -> String {
-    percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()
 }
 
 pub fn documents(path: &Path, options: &Options) -> Result<Source> {

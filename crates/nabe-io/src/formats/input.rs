@@ -57,21 +57,22 @@ impl Input {
                 Box::new(bzip2::read::MultiBzDecoder::new(counted(self)))
             }
             [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                let (found, fix) = ("this is xz data".into(), "unpack it first, with unxz");
-                return Err(Cause::Unsupported { found, fix }).at(&file);
+                return Err(Cause::unsupported("this is xz data", "unpack it first, with unxz"))
+                    .at(&file);
             }
             _ => return Ok(self),
         };
-        Ok(Self { path, compressed: true, ..Self::new(Bounded::new(unpacker, packed), &file) })
+        Ok(Self {
+            path,
+            compressed: true,
+            ..Self::new(Bounded { unpacker, packed, unpacked: 0 }, &file)
+        })
     }
 
     /// The bytes as a file that can seek: the original if it is that, or else a nameless copy.
     pub fn into_file(mut self) -> Result<File> {
-        let place = self.file.clone();
-        if let (Some(path), false) = (&self.path, self.compressed) {
-            return File::open(path).at(&place);
-        }
-        spool(&mut self).at(&place)
+        let stored = self.path.as_ref().filter(|_| !self.compressed).map(File::open);
+        stored.unwrap_or_else(|| spool(&mut self)).at(&self.file)
     }
 }
 

@@ -21,7 +21,6 @@ const DEPTH: usize = 4;
 
 type Keys = IndexSet<String, foldhash::fast::RandomState>;
 type Counts = IndexMap<String, usize, foldhash::fast::RandomState>;
-type Parse = std::result::Result<(), Cause>;
 
 /// The first line may be a comment or a code fence, and is then refused as that.
 pub fn is_json(head: &str) -> bool {
@@ -59,7 +58,7 @@ pub fn open(text: Text, options: &Options) -> Result<Source> {
     let file = text.file.clone();
     let lines = (1..).zip(text.head().lines()).filter(|(_, line)| !line.trim().is_empty());
     let sample = lines.map(|(line, object)| (file.line(line), object));
-    let schema = Schema::new(sample, text.is_all_head(), &file, options)?;
+    let schema = Schema::new(sample, text.ended, &file, options)?;
     let chunks = text.chunks(BLOCK_BYTES / (1 + schema.keys.len() / 64).min(64), after_last_line);
     Ok(schema.source(Form::JsonLines, chunks, move |chunk: Chunk, rows| {
         let mut places = Places::default();
@@ -117,7 +116,7 @@ fn lists_of_rows<'a>(
 pub fn document_rows(
     text: &str,
     options: &Options,
-) -> std::result::Result<(Vec<Range<usize>>, Option<String>), Cause> {
+) -> Result<(Vec<Range<usize>>, Option<String>), Cause> {
     let invalid = |error: serde_json::Error| Cause::malformed("JSON", error);
     let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let mut rows = values.collect::<serde_json::Result<Vec<_>>>().map_err(invalid)?;
@@ -162,9 +161,8 @@ fn open_document(text: Text, options: &Options) -> Result<Source> {
         }
         Ok(Places::run(file.row(first + 1), objects.len()))
     });
-    source
-        .notes
-        .extend(key.map(|key| Warning::new(Code::Sheet, format!("read the rows under {key:?}"))));
+    let note = |key| Warning::new(Code::Sheet, format!("read the rows under {key:?}"));
+    source.notes.extend(key.map(note));
     Ok(source)
 }
 
@@ -273,11 +271,7 @@ impl Schema {
             if !rows.grid.literals.contains(&true) {
                 rows.grid.literals.clear();
             }
-            Ok(Block {
-                places,
-                columns: rows.grid.into_columns(schema.keys.len()),
-                ..Block::default()
-            })
+            Ok(Block::new(rows.grid.into_columns(schema.keys.len()), places))
         });
         source.target = target.or(source.target);
         source.notes.extend(note);
@@ -311,7 +305,7 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn add(&mut self, object: &str) -> Parse {
+    fn add(&mut self, object: &str) -> Result<(), Cause> {
         let (Schema { keys, found, needed, usual, closed, .. }, grid) =
             (self.schema, &mut self.grid);
         let row = grid.spans.len();
@@ -334,10 +328,8 @@ impl Rows<'_> {
                 }
                 None if *closed && !cell.is_empty() => {
                     let found = format!("the key {:?} first appears this late", excerpt(key));
-                    return Err(Cause::Unsupported {
-                        found,
-                        fix: "add the key to the first row, with the value null",
-                    });
+                    let fix = "add the key to the first row, with the value null";
+                    return Err(Cause::unsupported(found, fix));
                 }
                 None => {}
             }
@@ -360,8 +352,8 @@ fn each_cell(
     object: &str,
     prefix: &str,
     depth: usize,
-    cell: &mut dyn FnMut(&str, &str, bool) -> Parse,
-) -> Parse {
+    cell: &mut dyn FnMut(&str, &str, bool) -> Result<(), Cause>,
+) -> Result<(), Cause> {
     let invalid = |error: serde_json::Error| {
         let text = error.to_string();
         Cause::malformed("JSON Lines", text.replace(" at line 1 column", " at column"))

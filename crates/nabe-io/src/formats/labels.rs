@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nabe::table::Cells;
 
-use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
+use crate::block::{Block, ColumnHeader, Declared, Raw, Source, count_rows};
 use crate::error::At;
 use crate::{Cause, Options, Place, Result};
 
@@ -29,24 +29,16 @@ pub fn attach(
         return Ok(source);
     }
     let Some(path) = &options.labels else { return Ok(source) };
-    let head = ColumnHeader::new(name, Declared::Nothing);
-    match shared {
-        Some(shared) => {
-            with_labels(source, head, file, |rows| fitted(shared.take(rows).collect(), rows))
-        }
-        None => {
-            let labels = read(path, options)?;
-            with_labels(source, head, file, |rows| fitted(labels, rows))
-        }
-    }
+    let own = if shared.is_some() { Vec::new() } else { read(path, options)? };
+    let labels = |rows| shared.map_or(own, |shared| shared.take(rows).collect());
+    with_labels(source, ColumnHeader::new(name, Declared::Nothing), file, labels)
 }
 
 /// The last column of a file. Its first row is kept, since only the row count shows it to be a
 /// header.
 pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
-    let encoding = options.encoding.clone();
     let plain = Options {
-        encoding,
+        encoding: options.encoding.clone(),
         header: Some(false),
         holds_labels: true,
         exact_spelling: true,
@@ -54,66 +46,45 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     };
     let data = crate::read(path, &plain)?;
     let column = data.target.and_then(|name| data.table.column(&name).ok());
-    match column.map(|column| &column.cells) {
-        Some(Cells::Categories(labels)) => Ok((0..labels.codes().len())
-            .map(|row| labels.get(row).unwrap_or("").to_owned())
-            .collect()),
-        _ => Err(Cause::Unsupported {
-            found: "these labels are several numbers a row".into(),
-            fix: "save one label for each row, as with argmax(axis=1)",
-        })
-        .at(&Place::of(path)),
-    }
+    let Some(Cells::Categories(labels)) = column.map(|column| &column.cells) else {
+        let fix = "save one label for each row, as with argmax(axis=1)";
+        let cause = Cause::unsupported("these labels are several numbers a row", fix);
+        return Err(cause).at(&Place::of(path));
+    };
+    Ok((0..labels.codes().len()).map(|row| labels.get(row).unwrap_or("").to_owned()).collect())
 }
 
 /// One label for each row. One too many is taken for a header if it is a word that never recurs.
-pub fn fitted(mut labels: Vec<String>, rows: usize) -> std::result::Result<Vec<String>, Cause> {
+pub fn fitted(mut labels: Vec<String>, rows: usize) -> Result<Vec<String>, Cause> {
     if labels.len() == rows + 1
         && labels[0].parse::<f64>().is_err()
         && !labels[1..].contains(&labels[0])
     {
         labels.remove(0);
     }
-    if labels.len() == rows {
-        Ok(labels)
-    } else {
-        Err(Cause::LabelCount { labels: labels.len(), rows })
+    if labels.len() != rows {
+        let reason = format!("there are {} labels for {rows} rows", labels.len());
+        return Err(Cause::refused(reason, "give a file of labels with one for each row"));
     }
+    Ok(labels)
 }
 
 /// Adds a target, whose cells `labels` gives for a count of rows. The rows are all read first, so
 /// that a wrong count is found before any row is used.
 pub fn with_labels(
-    source: Source,
+    mut source: Source,
     head: ColumnHeader,
     file: &Place,
-    labels: impl FnOnce(usize) -> std::result::Result<Vec<String>, Cause>,
+    labels: impl FnOnce(usize) -> Vec<String>,
 ) -> Result<Source> {
-    let Source {
-        mut heads,
-        tasks,
-        at_end,
-        decimal,
-        point_is_ambiguous,
-        must_read_whole,
-        notes,
-        original,
-        ..
-    } = source;
-    let mut blocks = tasks.map(|task| task?()).collect::<Result<Vec<Block>>>()?;
-    let rows = blocks.iter().map(|block| block.places.rows()).sum();
-    let mut rest = labels(rows).at(file)?.into_iter();
+    let mut blocks = source.tasks.map(|task| task?()).collect::<Result<Vec<Block>>>()?;
+    let rows = count_rows(&blocks);
+    let mut rest = fitted(labels(rows), rows).at(file)?.into_iter();
     for block in &mut blocks {
         block.columns.push(Raw::Strings(rest.by_ref().take(block.places.rows()).collect()));
     }
-    heads.push(head);
-    Ok(Source {
-        decimal,
-        point_is_ambiguous,
-        must_read_whole,
-        notes,
-        at_end,
-        original,
-        ..Source::new(heads, blocks.into_iter().map(Ok), Ok)
-    })
+    source.heads.push(head);
+    let Source { heads, target, tasks, form, .. } =
+        Source::new(source.heads, blocks.into_iter().map(Ok), Ok);
+    Ok(Source { heads, target, tasks, form, ..source })
 }

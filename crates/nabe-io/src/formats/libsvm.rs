@@ -59,10 +59,10 @@ fn block(chunk: Chunk, file: &Place, width: Option<usize>) -> Result<Block> {
         let label = words.next_if(|word| !word.contains(':')).unwrap_or("");
         if label.contains(',') {
             let found = format!("this row has several labels ({})", excerpt(label));
-            return Err(Cause::Unsupported {
+            return Err(Cause::unsupported(
                 found,
-                fix: "keep one label for each row, in a file of one label",
-            });
+                "keep one label for each row, in a file of one label",
+            ));
         }
         let mut least = 0;
         for word in words {
@@ -75,10 +75,8 @@ fn block(chunk: Chunk, file: &Place, width: Option<usize>) -> Result<Block> {
             if width.is_none_or(|width| index < width) {
                 entries.extend([(index as u32, value)]);
             } else if block.notes.is_empty() {
-                block.notes.push(Warning::new(
-                    Code::Unseen,
-                    "skipped indices above any in the training data",
-                ));
+                let message = "skipped indices above any in the training data";
+                block.notes.push(Warning::new(Code::Unseen, message));
             }
         }
         labels.push(label);
@@ -88,9 +86,8 @@ fn block(chunk: Chunk, file: &Place, width: Option<usize>) -> Result<Block> {
     })?;
     let (columns, values) = entries;
     let width = width.unwrap_or_else(|| columns.iter().max().map_or(0, |&last| last as usize + 1));
-    block.columns.push(Raw::Ready(Cells::Sparse(
-        SparseMatrix::new(width, starts, columns, values).at(file)?,
-    )));
+    let matrix = SparseMatrix::new(width, starts, columns, values).at(file)?;
+    block.columns.push(Raw::Ready(Cells::Sparse(matrix)));
     block.columns.extend(labels.into_columns(1));
     Ok(block)
 }

@@ -96,7 +96,7 @@ fn text(input: Input, options: &Options) -> Result<Source> {
         Format::Arff => arff::open(text, options),
         Format::Libsvm => Ok(libsvm::open(text, options)),
         Format::JsonLines => json_lines::open(text, options),
-        Format::Delimited => delimited::open(text, options),
+        Format::Delimited => delimited::open(text, options, false),
     }
 }
 

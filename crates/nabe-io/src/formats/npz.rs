@@ -3,18 +3,18 @@
 use std::fs::File;
 use std::io::Cursor;
 
+use nabe::Code;
 use nabe::advice::{Advice, OptionName};
-use nabe::{Code, Warning};
 use zip::ZipArchive;
 
 use super::array::{Array, read};
-use super::labels::{fitted, with_labels};
+use super::labels::with_labels;
 use crate::block::{ColumnHeader, Source};
-use crate::error::{At, overridden_by};
+use crate::error::{At, guessed};
 use crate::{Cause, Options, Place, Result, limits};
 
 /// An array's name, and the array unless it is of a type that is not read.
-type Entry = (String, std::result::Result<Array, Cause>);
+type Entry = (String, Result<Array, Cause>);
 
 /// The rows are the array that `sheet` names, or `x`, or the only one with several axes.
 pub fn open(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> Result<Source> {
@@ -50,25 +50,15 @@ pub fn open(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> R
     let (name, labels) = arrays.remove(found);
     if has_choice && (options.expected.is_some() || options.target.is_none()) {
         let guess = format!("took {name:?} as the labels of {rows_name:?}");
-        source.notes.push(Warning::advising(
-            None,
-            Code::Sheet,
-            overridden_by(guess, OptionName::Target),
-        ));
+        source.notes.push(guessed(Code::Sheet, guess, OptionName::Target));
     }
     let (declared, labels) = labels.and_then(Array::labels).at(file)?;
-    with_labels(source, ColumnHeader::new(options.target_or(&name), declared), file, |rows| {
-        fitted(labels, rows)
-    })
+    with_labels(source, ColumnHeader::new(options.target_or(&name), declared), file, |_| labels)
 }
 
 /// The array that `target` names, or `y`, or the only flat one: each only if it is of the same
 /// split as the rows. A model's target is `y_train` even when the rows are `x_test`.
-fn find_labels(
-    arrays: &[Entry],
-    rows: &str,
-    options: &Options,
-) -> std::result::Result<Option<usize>, Cause> {
+fn find_labels(arrays: &[Entry], rows: &str, options: &Options) -> Result<Option<usize>, Cause> {
     let of_rows =
         |entry: &Entry| split(&entry.0).unwrap_or("train") == split(rows).unwrap_or("train");
     let stated = named(arrays, &options.target_or("y"));

@@ -20,12 +20,13 @@ pub struct Text {
     /// Read, and not yet handed out. It starts at `line`.
     buffer: Vec<u8>,
     line: usize,
-    ended: bool,
+    /// Whether all is read. At first, that means that [`Self::head`] is the whole file.
+    pub ended: bool,
     head: String,
     /// The encoding, unless the bytes pass as they are.
     encoding: Option<&'static Encoding>,
-    /// Whether lines end in a bare carriage return.
-    returns: bool,
+    /// Whether lines end in a bare carriage return, which is read as a line feed.
+    pub returns: bool,
 }
 
 /// Whole rows, and the number of their first line.
@@ -99,16 +100,6 @@ impl Text {
         &self.head
     }
 
-    /// Whether [`Self::head`] is the whole file.
-    pub fn is_all_head(&self) -> bool {
-        self.ended
-    }
-
-    /// Whether lines end in a bare carriage return, which is read as a line feed.
-    pub fn has_bare_returns(&self) -> bool {
-        self.returns
-    }
-
     /// Whether NUL bytes abound, as in UTF-16 without its mark, or in something that is not text.
     pub fn is_binary(&self) -> bool {
         self.head.bytes().take(16).filter(|&byte| byte == 0).count() >= 4
@@ -132,20 +123,20 @@ impl Text {
             limits::LINE.check(length + 1).at(&self.file.line(self.line))?;
             length = (2 * length).min(limits::LINE.most());
         };
+        Ok((end > 0).then(|| self.cut(end)))
+    }
+
+    /// Hands out the buffer up to `end`.
+    fn cut(&mut self, end: usize) -> Chunk {
         let bytes = if 2 * end > self.buffer.len() {
             let rest = self.buffer.split_off(end);
             std::mem::replace(&mut self.buffer, rest)
         } else {
             self.buffer.drain(..end).collect()
         };
-        let chunk = Chunk {
-            line: self.line,
-            is_last: self.ended && self.buffer.is_empty(),
-            encoding: self.encoding,
-            bytes,
-        };
-        self.line += memchr_iter(b'\n', &chunk.bytes).count();
-        Ok((end > 0).then_some(chunk))
+        let (line, is_last) = (self.line, self.ended && self.buffer.is_empty());
+        self.line += memchr_iter(b'\n', &bytes).count();
+        Chunk { bytes, line, is_last, encoding: self.encoding }
     }
 
     /// Takes lines from the start, up to the first that `is_last` accepts, or all of them.
@@ -169,14 +160,7 @@ impl Text {
             }
             length = 2 * self.buffer.len();
         };
-        let chunk = Chunk {
-            bytes: self.buffer.drain(..found).collect(),
-            line: first,
-            is_last: false,
-            encoding: self.encoding,
-        };
-        self.line += memchr_iter(b'\n', &chunk.bytes).count();
-        chunk.into_string(&self.file)
+        self.cut(found).into_string(&self.file)
     }
 
     /// The rest, in chunks of about `length` bytes. `last_end` finds the end of the last whole row.
@@ -200,7 +184,7 @@ impl Text {
     }
 }
 
-pub fn stated_encoding(options: &Options) -> std::result::Result<Option<&'static Encoding>, Cause> {
+pub fn stated_encoding(options: &Options) -> Result<Option<&'static Encoding>, Cause> {
     let named = |label: &String| {
         Encoding::for_label(label.replace("latin-", "latin").as_bytes())
             .ok_or_else(|| Cause::UnknownEncoding(label.clone()))
@@ -249,7 +233,7 @@ impl Chunk {
     pub fn each_line(
         self,
         file: &Place,
-        mut row: impl FnMut(usize, &str) -> std::result::Result<(), Cause>,
+        mut row: impl FnMut(usize, &str) -> Result<(), Cause>,
     ) -> Result<()> {
         let first = self.line;
         let text = self.into_string(file)?;

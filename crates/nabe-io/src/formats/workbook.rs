@@ -12,8 +12,8 @@ use super::text::Text;
 use super::{Input, delimited};
 use crate::block::Source;
 use crate::cells::missing::is_missing_marker;
-use crate::cells::{clock, name_key};
-use crate::error::{At, overridden_by, some_of};
+use crate::cells::{clock, date, name_key};
+use crate::error::{At, guessed, some_of};
 use crate::original::Form;
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
@@ -66,8 +66,8 @@ fn open(
     let form = if let Sheets::Xlsx(_) = book { Form::Sheet { name, columns } } else { Form::Other };
     drop(sheet);
     let options = Options { delimiter: Some(DELIMITER as u8), encoding: None, ..options.clone() };
-    let mut source =
-        delimited::open_typed(Text::new(Input::new(Cursor::new(text), file), &options)?, &options)?;
+    let text = Text::new(Input::new(Cursor::new(text), file), &options)?;
+    let mut source = delimited::open(text, &options, true)?;
     (source.decimal, source.form) = (Some(Decimal::Point), form);
     source.notes.splice(..0, notes);
     Ok(source)
@@ -120,7 +120,7 @@ fn choose(
     book: &mut Sheets<BufReader<File>>,
     options: &Options,
     notes: &mut Vec<Warning>,
-) -> std::result::Result<(String, Range<Data>), Cause> {
+) -> Result<(String, Range<Data>), Cause> {
     let known = book.sheet_names();
     if let Some(wanted) = &options.sheet {
         let by_number = || known.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
@@ -156,17 +156,14 @@ fn choose(
     let (name, sheet) = chosen.ok_or(Cause::Empty)?;
     if known.len() > 1 {
         let guess = format!("read sheet {name:?} of {}", some_of(&known));
-        notes.push(Warning::advising(None, Code::Sheet, overridden_by(guess, OptionName::Sheet)));
+        notes.push(guessed(Code::Sheet, guess, OptionName::Sheet));
     }
     Ok((name, sheet))
 }
 
 /// One line for each row of the sheet, so that a line's number is the row's, and the sheet's column
 /// for each cell of a line.
-fn written(
-    sheet: &Range<Data>,
-    notes: &mut Vec<Warning>,
-) -> std::result::Result<(String, Vec<usize>), Cause> {
+fn written(sheet: &Range<Data>, notes: &mut Vec<Warning>) -> Result<(String, Vec<usize>), Cause> {
     let top = sheet.start().map_or(0, |(row, _)| row as usize);
     let height = table_end(sheet);
     if height < sheet.height() {
@@ -206,11 +203,8 @@ fn table_end(sheet: &Range<Data>) -> usize {
         is_value(cell) && matches!(note, Data::String(word) if !is_missing_marker(word))
     };
     let set_off = notes.last().is_some_and(|row| filled(row) == 0);
-    if set_off || notes.iter().any(|row| row.iter().zip(last).any(misplaced)) {
-        end
-    } else {
-        sheet.height()
-    }
+    let has_notes = set_off || notes.iter().any(|row| row.iter().zip(last).any(misplaced));
+    if has_notes { end } else { sheet.height() }
 }
 
 fn cell(data: &Data) -> String {
@@ -220,15 +214,14 @@ fn cell(data: &Data) -> String {
         }
         // A time of day or a duration.
         Data::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => {
-            time(moment.as_f64() * 86_400.0)
+            time(moment.as_f64() * date::SECONDS_A_DAY)
         }
         Data::DurationIso(text) => {
             clock::parse(text).map_or(text.clone(), |(seconds, _)| time(seconds))
         }
-        Data::DateTime(moment) => moment.as_datetime().map_or_else(
-            || moment.to_string(),
-            |moment| moment.to_string().trim_end_matches(" 00:00:00").to_owned(),
-        ),
+        Data::DateTime(moment) => {
+            moment.as_datetime().map_or_else(|| moment.to_string(), date::iso)
+        }
         other => other.to_string(),
     }
 }

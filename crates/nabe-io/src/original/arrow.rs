@@ -25,15 +25,14 @@ use crate::formats::arrow::{item, per_second};
 use crate::output::Output;
 use crate::{Cause, Result, limits};
 
-type Built<T> = std::result::Result<T, ArrowError>;
+type Built<T> = Result<T, ArrowError>;
 
 /// The schema that all the parts have.
 fn schema(parts: &[Part]) -> Option<&SchemaRef> {
-    let schema = |part: &'_ Part| {
-        if let Form::Arrow(schema) = &part.form { Some(schema.fields().clone()) } else { None }
-    };
     let Form::Arrow(first) = &parts.first()?.form else { return None };
-    parts.iter().all(|part| schema(part).as_ref() == Some(first.fields())).then_some(first)
+    let is_alike =
+        |part: &Part| matches!(&part.form, Form::Arrow(it) if it.fields() == first.fields());
+    parts.iter().all(is_alike).then_some(first)
 }
 
 /// Whether the parts can be written with their own types to a file with this ending.
@@ -42,7 +41,7 @@ pub fn fits(parts: &[Part], ending: &str) -> bool {
 }
 
 pub fn write(original: &Original, table: &Table, filled: &[Filled], output: Output) -> Result<()> {
-    let place = output.place().clone();
+    let place = output.place.clone();
     let schema = schema(&original.parts).ok_or(Cause::Empty).at(&place)?;
     let (mut pieces, mut bytes) = (vec![Vec::new(); schema.fields().len()], 0);
     for part in &original.parts {
@@ -69,15 +68,14 @@ pub fn write(original: &Original, table: &Table, filled: &[Filled], output: Outp
         for name in added.map(|plan| &plan.name) {
             let column = Carried::new(name, name, original, table, filled, true);
             for (name, field) in column.of_table(0..table.rows()) {
-                arrays.push(field.array());
-                fields.push(
-                    Field::new(name, arrays[arrays.len() - 1].data_type().clone(), true).into(),
-                );
+                let array = field.array();
+                fields.push(Field::new(name, array.data_type().clone(), true).into());
+                arrays.push(array);
             }
         }
         let whole = Schema::new_with_metadata(fields, schema.metadata().clone());
         let batch = RecordBatch::try_new(whole.into(), arrays)?;
-        if matches!(output.extension(), "arrow" | "feather") {
+        if matches!(&*output.extension, "arrow" | "feather") {
             let mut writer = FileWriter::try_new(Vec::new(), &batch.schema())?;
             writer.write(&batch)?;
             return writer.into_inner();

@@ -114,18 +114,14 @@ impl<'a> Carried<'a> {
 
     /// For arrays, and for a column that is not in the source's bytes.
     pub fn of_table(&self, rows: Range<usize>) -> Vec<(String, Field)> {
-        match self.filled.map(|it| it.column).or(self.read.map(|(_, column)| column)) {
-            Some(column) => match column.cells.select(&Vec::from_iter(rows)) {
-                Cells::Numbers(values) if self.kind == Type::Whole => {
-                    let counts = values.into_iter().map(|value| value as i64).collect();
-                    vec![(self.written_name.clone(), Field::Counts(counts))]
-                }
-                cells => Field::from_cells(&self.written_name, cells),
-            },
-            None => vec![(
-                self.written_name.clone(),
-                Field::Strings(rows.map(|_| None::<&str>).collect()),
-            )],
+        let named = |field| vec![(self.written_name.clone(), field)];
+        let column = self.filled.map(|it| it.column).or(self.read.map(|(_, column)| column));
+        match column.map(|column| column.cells.select(&Vec::from_iter(rows.clone()))) {
+            Some(Cells::Numbers(values)) if self.kind == Type::Whole => {
+                named(Field::Counts(values.into_iter().map(|value| value as i64).collect()))
+            }
+            Some(cells) => Field::from_cells(&self.written_name, cells),
+            None => named(Field::Strings(rows.map(|_| None::<&str>).collect())),
         }
     }
 
@@ -135,7 +131,7 @@ impl<'a> Carried<'a> {
         raw: Option<&Raw>,
         rows: Range<usize>,
         has_types: bool,
-    ) -> std::result::Result<Vec<(String, Field)>, (usize, Cause)> {
+    ) -> Result<Vec<(String, Field)>, (usize, Cause)> {
         let old = self.read.map(|(_, column)| &column.cells);
         let is_array = matches!(old, Some(Cells::Vectors(_) | Cells::Sparse(_)));
         let Some(raw) = raw.filter(|raw| !is_array || matches!(raw, Raw::Strings(_))) else {
@@ -179,14 +175,9 @@ impl<'a> Carried<'a> {
     }
 
     /// A word in an ignored column is no error when it is read, but must not be lost.
-    fn require_values(
-        &self,
-        cells: &Strings,
-        values: &[f64],
-    ) -> std::result::Result<(), (usize, Cause)> {
+    fn require_values(&self, cells: &Strings, values: &[f64]) -> Result<(), (usize, Cause)> {
         let Some((plan, _)) = self.read.filter(|(plan, _)| plan.lenient) else { return Ok(()) };
-        let is_gap =
-            |cell: &str| is_missing_marker(cell) || plan.missing.iter().any(|it| it == cell);
+        let is_gap = |cell: &str| is_missing_marker(cell) || plan.is_missing(cell);
         let mut cells = cells.iter().zip(values).enumerate();
         let Some((row, (cell, _))) =
             cells.find(|(_, (cell, value))| value.is_nan() && !is_gap(cell))

@@ -54,35 +54,35 @@ pub fn find<'a>(
 ) -> Result<Vec<Filled<'a>>> {
     let changed = original.plans.iter().zip(table.columns()).filter_map(|(plan, old)| {
         let new = filled.column(&plan.name).ok()?;
-        (new.cells.missing() < old.cells.missing()).then_some((plan, old, new))
+        (new.cells.missing() < old.cells.missing()).then_some((old, (plan, new)))
     });
-    let changed = Vec::from_iter(changed);
-    let examples = examples(original, &Vec::from_iter(changed.iter().map(|&(_, old, _)| old)))?;
-    let fill =
-        |((plan, old, column), examples): ((&'a Plan, &Column, &'a Column), Vec<Example>)| {
-            let mut fills = match (&plan.reading, &old.cells, &column.cells) {
-                (Reading::Number(style), Cells::Numbers(old), Cells::Numbers(new)) => {
-                    let spell = if style.clock {
-                        times::clock(&examples)
-                    } else {
-                        numerals::like(&examples, style)
-                    };
-                    let is_literal = examples.first().is_some_and(|cell| cell.is_literal);
-                    scalars(old, new, spell, |text| style.read(text, is_literal))
-                }
-                (Reading::Date(pattern), Cells::Dates(old), Cells::Dates(new)) => {
-                    scalars(old, new, times::date(&examples, pattern, old), |text| {
-                        pattern.parse(text)
-                    })
-                }
-                (_, Cells::Categories(old), Cells::Categories(new)) => categories(old, new),
-                (_, Cells::Vectors(old), Cells::Vectors(new)) => vectors(old, new),
-                _ => Vec::new(),
-            };
-            fills.retain(|fill| !is_spacer(original, table, fill.row));
-            Filled { plan, column, fills }
-        };
-    Ok(changed.into_iter().zip(examples).map(fill).collect())
+    let (olds, changed): (Vec<_>, Vec<_>) = changed.unzip();
+    let mut columns = Vec::new();
+    for ((old, (plan, column)), examples) in
+        olds.iter().zip(changed).zip(examples(original, &olds)?)
+    {
+        let mut fills = fills(&plan.reading, &old.cells, &column.cells, &examples);
+        fills.retain(|fill| !is_spacer(original, table, fill.row));
+        columns.push(Filled { plan, column, fills });
+    }
+    Ok(columns)
+}
+
+fn fills(reading: &Reading, old: &Cells, new: &Cells, examples: &[Example]) -> Vec<Fill> {
+    match (reading, old, new) {
+        (Reading::Number(style), Cells::Numbers(old), Cells::Numbers(new)) => {
+            let spell =
+                if style.clock { times::clock(examples) } else { numerals::like(examples, style) };
+            let is_literal = examples.first().is_some_and(|cell| cell.is_literal);
+            scalars(old, new, spell, |text| style.read(text, is_literal))
+        }
+        (Reading::Date(pattern), Cells::Dates(old), Cells::Dates(new)) => {
+            scalars(old, new, times::date(examples, pattern, old), |text| pattern.parse(text))
+        }
+        (_, Cells::Categories(old), Cells::Categories(new)) => categories(old, new),
+        (_, Cells::Vectors(old), Cells::Vectors(new)) => vectors(old, new),
+        _ => Vec::new(),
+    }
 }
 
 /// Whether a row of a sheet is wholly empty, and so parts two blocks of rows and lacks nothing.

@@ -9,15 +9,13 @@ use crate::Cause;
 use crate::cells::Reading;
 use crate::formats::json_lines::{members, span, standardized};
 
-type Parse<T> = Result<T, Cause>;
-
 /// `names` are the source's columns as it spells them.
 pub fn edits<'a>(
     names: &[String],
     text: &str,
     fills: &RowFills,
     row: &impl Fn(usize) -> &'a str,
-) -> Parse<Vec<Edit>> {
+) -> Result<Vec<Edit>, Cause> {
     let mut object = text.trim().to_owned();
     let space = if object.contains("\": ") { " " } else { "" };
     for (plan, fill) in fills {
@@ -34,7 +32,7 @@ pub fn edits<'a>(
 }
 
 /// Each key of an object, and where its value lies.
-fn places(object: &str) -> Parse<Vec<(String, Range<usize>)>> {
+fn places(object: &str) -> Result<Vec<(String, Range<usize>)>, Cause> {
     let valid = standardized(object);
     let members = members(&valid).map_err(|error| Cause::malformed("JSON", error))?;
     let place = |value: &str| match span(value, &valid) {
@@ -45,7 +43,7 @@ fn places(object: &str) -> Parse<Vec<(String, Range<usize>)>> {
 }
 
 /// The keys that lead to a column, such as `user.age`, and its value as it is written.
-fn find<'a>(object: &'a str, name: &str) -> Parse<Option<(Vec<String>, &'a str)>> {
+fn find<'a>(object: &'a str, name: &str) -> Result<Option<(Vec<String>, &'a str)>, Cause> {
     for (key, span) in places(object)? {
         let value = &object[span];
         if key == name {
@@ -63,7 +61,7 @@ fn find<'a>(object: &'a str, name: &str) -> Parse<Option<(Vec<String>, &'a str)>
 }
 
 /// `space` follows the comma and the colon of a new key.
-fn with_value(object: &str, path: &[String], value: &str, space: &str) -> Parse<String> {
+fn with_value(object: &str, path: &[String], value: &str, space: &str) -> Result<String, Cause> {
     let [key, inner @ ..] = path else { return Ok(value.to_owned()) };
     let object = if object.starts_with('{') { object } else { "{}" };
     let places = places(object)?;

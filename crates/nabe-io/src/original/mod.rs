@@ -116,10 +116,10 @@ impl Part {
 /// A source as it was before it was read. See [`Options::keeps_original`].
 #[derive(Clone, Default)]
 pub struct Original {
-    parts: Vec<Part>,
+    pub(crate) parts: Vec<Part>,
     /// Those of the table's columns.
-    plans: Vec<Plan>,
-    places: Places,
+    pub(crate) plans: Vec<Plan>,
+    pub(crate) places: Places,
 }
 
 impl fmt::Debug for Original {
@@ -155,14 +155,6 @@ pub struct Rewritten {
 }
 
 impl Original {
-    pub(crate) fn add(&mut self, part: Option<Part>) {
-        self.parts.extend(part);
-    }
-
-    pub(crate) fn describe(&mut self, plans: &[Plan], places: &Places) {
-        (self.plans, self.places) = (plans.to_vec(), places.clone());
-    }
-
     pub(crate) fn bytes(&self) -> usize {
         self.parts.iter().map(|part| part.bytes.0.len()).sum()
     }
@@ -172,10 +164,10 @@ impl Original {
     pub fn rewriter(self, output: Output, verbatim: bool) -> Result<Rewriter> {
         let route = match &self.parts[..] {
             #[cfg(feature = "arrow")]
-            parts if arrow::fits(parts, output.extension()) => Route::Arrow(output),
+            parts if arrow::fits(parts, &output.extension) => Route::Arrow(output),
             // A terminal must not get the source's control codes.
             [part]
-                if part.fits(output.extension())
+                if part.fits(&output.extension)
                     && !output.is_terminal()
                     && self.is_whole(part)? =>
             {

@@ -23,14 +23,13 @@ const MAC_EPOCH: f64 = 1462.0;
 /// The bytes of a parsed document for each byte of its XML.
 const TREE_BYTES: usize = 8;
 
-type Parse<T> = std::result::Result<T, Cause>;
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 fn invalid(error: impl std::fmt::Display) -> Cause {
     Cause::malformed("as a workbook", error)
 }
 
-fn entry(archive: &mut Archive, name: &str) -> Parse<String> {
+fn entry(archive: &mut Archive, name: &str) -> Result<String, Cause> {
     let entry = archive.by_name(name).map_err(invalid)?;
     limits::check_growth((entry.size() as usize).saturating_mul(TREE_BYTES))?;
     Ok(io::read_to_string(entry)?)
@@ -145,7 +144,7 @@ fn column_name(number: usize) -> String {
 }
 
 impl<'a, 'b> Sheet<'a, 'b> {
-    fn new(document: &'a Document<'b>, is_mac: bool) -> Parse<Self> {
+    fn new(document: &'a Document<'b>, is_mac: bool) -> Result<Self, Cause> {
         let data =
             named(document, "sheetData").next().ok_or_else(|| invalid("the sheet has no cells"))?;
         let (xml, rows) = (document.input_text(), numbered(data, |number| number.parse().ok()));
@@ -174,16 +173,12 @@ impl<'a, 'b> Sheet<'a, 'b> {
             );
             for (plan, fill) in fills {
                 let column = positions[plan.position] + 1;
-                if old
-                    .get(&column)
-                    .is_some_and(|cell| cell.children().any(|it| it.tag_name().name() == "f"))
-                {
+                let is_formula = |node: Node| node.tag_name().name() == "f";
+                if old.get(&column).is_some_and(|cell| cell.children().any(is_formula)) {
                     formulas += 1;
                 } else if let Some(&like) = cells(original.places.number(fill.like)).get(&column) {
-                    new.insert(
-                        column,
-                        self.cell(&format!("{}{number}", column_name(column)), plan, fill, like),
-                    );
+                    let reference = format!("{}{number}", column_name(column));
+                    new.insert(column, self.cell(&reference, plan, fill, like));
                 }
             }
             // The range of cells that a row may state is only a hint, and would now be wrong.

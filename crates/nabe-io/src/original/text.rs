@@ -35,7 +35,7 @@ pub fn write(
     let stated = stated_encoding(&part.options).at(&part.file)?;
     limits::check_growth(bytes.len()).at(&part.file)?;
     let (text, encoding, _) = stated.unwrap_or(UTF_8).decode(bytes);
-    let lines = match Text::new(part.input(), &part.options)?.has_bare_returns() {
+    let lines = match Text::new(part.input(), &part.options)?.returns {
         true => Cow::Owned(text.replace('\r', "\n")),
         false => Cow::Borrowed(&*text),
     };
@@ -57,10 +57,10 @@ pub fn write(
         edits.extend(marks.into_iter().map(|cell| (cell.start..cell.start, MARK.to_string())));
     }
     // Standard output is always plain UTF-8.
-    let is_file = !output.extension().is_empty();
+    let is_file = !output.extension.is_empty();
     let has_mark = is_file && Encoding::for_bom(bytes).is_some();
     let pieces = has_mark.then_some("\u{feff}").into_iter().chain(edited(&text, &mut edits));
-    let (place, mut output) = (output.place().clone(), BufWriter::new(output));
+    let (place, mut output) = (output.place.clone(), BufWriter::new(output));
     let encoding = if is_file { encoding } else { UTF_8 };
     pieces.into_iter().try_for_each(|piece| encode(piece, encoding, &mut output)).at(&place)?;
     output.into_inner().map_err(io::IntoInnerError::into_error).at(&place)?.commit()?;
@@ -169,7 +169,7 @@ fn arff<'a>(
     text: &str,
     fills: &RowFills,
     row: &impl Fn(usize) -> &'a str,
-) -> std::result::Result<Vec<Edit>, Cause> {
+) -> Result<Vec<Edit>, Cause> {
     let spans = relation.written_row(text)?;
     let edit = |&(plan, fill): &(&Plan, &Fill)| {
         let Some(Some(span)) = spans.get(plan.position) else {

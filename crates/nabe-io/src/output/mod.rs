@@ -22,8 +22,9 @@ use crate::{Cause, Place, Result};
 
 /// Where a result goes. Nothing at the path changes until [`Output::commit`].
 pub struct Output {
-    place: Place,
-    extension: String,
+    pub(crate) place: Place,
+    /// In lower case, and empty for standard output.
+    pub(crate) extension: String,
     sink: Sink,
 }
 
@@ -59,7 +60,8 @@ impl Output {
         }
         let real = resolved(path).at(&place)?;
         if real.exists() && inputs.iter().any(|input| is_read_from(&real, input)) {
-            return Err(Cause::OverwritesInput).at(&place);
+            let reason = "this is an input, and would be overwritten";
+            return Err(Cause::refused(reason, "choose another name for the output")).at(&place);
         }
         let sink = Sink::Draft(Draft::new(&real, audience(inputs)).at(&place)?);
         Ok(Self { place, extension, sink })

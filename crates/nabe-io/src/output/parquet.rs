@@ -23,13 +23,10 @@ pub fn write(writer: &mut Writer, fields: &[(String, Field)]) -> io::Result<Vec<
     let writer = match writer {
         Some(writer) => writer,
         None => {
-            let properties =
-                WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-            writer.insert(Box::new(ArrowWriter::try_new(
-                Vec::new(),
-                batch.schema(),
-                Some(properties),
-            )?))
+            let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+            let started =
+                ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()));
+            writer.insert(Box::new(started?))
         }
     };
     writer.write(&batch)?;

@@ -10,7 +10,7 @@ use super::printable;
 use crate::cells::date;
 use crate::cells::formula::{MARK, is_formula};
 use crate::error::{At, excerpt};
-use crate::{Cause, Place, Result};
+use crate::{Cause, Result};
 
 /// One column of results.
 #[non_exhaustive]
@@ -64,13 +64,9 @@ impl Field {
                 return spread(matrix.width(), matrix.rows(), &|row, at| matrix.get(row, at));
             }
             Cells::Sparse(matrix) => {
-                let pairs = |row| {
-                    matrix
-                        .entries(row)
-                        .map(|(at, value)| format!("{at}:{value}"))
-                        .collect::<Vec<_>>()
-                };
-                Self::Strings((0..matrix.rows()).map(|row| Some(pairs(row).join(" "))).collect())
+                let pair = |(at, value)| format!("{at}:{value}");
+                let pairs = |row| Some(Vec::from_iter(matrix.entries(row).map(pair)).join(" "));
+                Self::Strings((0..matrix.rows()).map(pairs).collect())
             }
             _ => return Vec::new(),
         };
@@ -104,17 +100,6 @@ pub struct TableWriter {
     form: Form,
     rows: Option<usize>,
     marked: Option<String>,
-}
-
-impl Output {
-    pub(crate) fn place(&self) -> &Place {
-        &self.place
-    }
-
-    /// In lower case, and empty for standard output.
-    pub(crate) fn extension(&self) -> &str {
-        &self.extension
-    }
 }
 
 enum Form {

@@ -23,16 +23,13 @@ pub fn write(
     rows: usize,
     before: Option<usize>,
 ) -> Result<(), Cause> {
-    check_sheet(1 + before.unwrap_or(0) + rows, fields.len())?;
-    Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
-}
-
-fn check_sheet(rows: usize, columns: usize) -> Result<(), Cause> {
     /// A cell's entry in the sheet's map, and its XML while the file is packed.
     const CELL_BYTES: f64 = 200.0;
-    limits::SHEET_ROWS.check(rows)?;
+    let lines = 1 + before.unwrap_or(0) + rows;
+    limits::SHEET_ROWS.check(lines)?;
     let job = || ("the workbook".to_owned(), Advice::new(limits::SHEET_ROWS.fix));
-    Ok(nabe::memory::require(CELL_BYTES * rows as f64 * columns as f64, job)?)
+    nabe::memory::require(CELL_BYTES * lines as f64 * fields.len() as f64, job)?;
+    Ok(sheet_rows(book, fields, rows, before).map_err(io::Error::other)?)
 }
 
 fn sheet_rows(

@@ -1,8 +1,7 @@
 //! Rows under a header that describe the columns: types, units, and Orange's roles.
 
-use super::layout::{Row, is_value};
+use super::layout::{Row, column, is_value};
 use crate::block::{ColumnHeader, Declared};
-use crate::cells::missing::is_missing_marker;
 
 const TYPES: [&str; 26] = [
     "c",
@@ -107,15 +106,10 @@ impl<'a> Annotations<'a> {
 /// Whether a row of words describes those below it, and is not one of them with a slip in it.
 fn describes(row: &Row, body: &[Row]) -> bool {
     let (mut units, mut types, mut others) = (0, 0, 0);
-    for (column, cell) in
-        row.cells.iter().enumerate().filter(|(_, cell)| !is_missing_marker(cell)).take(1000)
-    {
-        let mut below = body
-            .iter()
-            .filter_map(|row| row.cells.get(column))
-            .filter(|cell| !is_missing_marker(cell));
+    for (at, cell) in row.present() {
+        let mut below = column(body.iter(), at);
         let mut first = below.clone().take(30).peekable();
-        let numeric = first.peek().is_some() && first.all(|cell| is_value(cell));
+        let numeric = first.peek().is_some() && first.all(is_value);
         if below.any(|other| other == cell) {
             return false;
         }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
-use super::layout::{Row, is_value, sample};
+use super::layout::{Row, column, is_value, sample};
 use super::split::{Dialect, Splitter};
 use super::totals::is_total;
 use crate::cells::missing::is_missing_marker;
@@ -35,11 +35,10 @@ impl FirstColumn {
     /// `body` is the table's first rows, which in a short file include the footer.
     pub fn new(body: &[Row], width: usize) -> Self {
         let early = &body[..body.len().div_ceil(2)];
-        let mut cells =
-            early.iter().map(|row| &row.cells[0]).filter(|cell| !is_missing_marker(cell));
+        let mut cells = column(early.iter(), 0);
         Self {
-            numeric: cells.clone().next().is_some() && cells.clone().all(|cell| is_value(cell)),
-            values: cells.clone().cloned().collect(),
+            numeric: cells.clone().next().is_some() && cells.clone().all(is_value),
+            values: cells.clone().map(str::to_owned).collect(),
             phrases: cells.any(|cell| is_phrase(cell) && !is_value(cell)),
             width,
         }

@@ -1,11 +1,12 @@
 //! Works out the delimiter, where the table starts, and whether its first row holds names.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::split::{Dialect, SPACES, Splitter};
 use crate::cells::date::is_date;
 use crate::cells::missing::is_missing_marker;
 use crate::cells::number::is_number;
+use crate::cells::{commonest, is_positional};
 use crate::{Options, limits};
 
 /// The rows that the layout is judged by.
@@ -30,6 +31,11 @@ pub struct Row {
 impl Row {
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Its first cells that are not missing, which are enough to judge it by, with their positions.
+    pub fn present(&self) -> impl Iterator<Item = (usize, &String)> {
+        self.cells.iter().enumerate().filter(|(_, cell)| !is_missing_marker(cell)).take(1000)
     }
 }
 
@@ -78,8 +84,7 @@ impl Layout {
         if delimiter == b'\t' && head.contains('"') {
             let quoting = Dialect { bare_quotes: false, ..dialect };
             let quoted = sample(head, line, quoting);
-            let odd =
-                |rows: &[Row]| rows.len() - commonest(rows.iter().map(|row| row.cells.len())).1;
+            let odd = |rows: &[Row]| rows.len() - usual_width(rows).1;
             if odd(&quoted) < odd(&rows) && 2 * quoted.len() > odd(&rows).min(rows.len() / 20) {
                 (dialect, rows) = (quoting, quoted);
             }
@@ -89,30 +94,19 @@ impl Layout {
         Self { dialect, rows, titles }
     }
 
-    /// The commonest count of cells in a row.
-    pub fn width(&self) -> usize {
-        commonest(self.rows.iter().map(|row| row.cells.len())).0
-    }
-
     /// In thousandths, the share of rows that have the usual count of cells, if that is several.
     fn agreement(&self) -> usize {
-        let (width, rows) = commonest(self.rows.iter().map(|row| row.cells.len()));
+        let (width, rows) = usual_width(&self.rows);
         if width < 2 { 0 } else { 1000 * rows / (self.rows.len() + self.titles.len()) }
     }
 
     /// Spaces separate words too, so they are a delimiter only in a regular table with numbers in
     /// it.
     fn is_aligned(&self) -> bool {
-        let (width, body) = (self.width(), self.rows.get(1..).unwrap_or_default());
-        let numeric = |column| {
-            body.iter()
-                .filter(|row| {
-                    row.cells
-                        .get(column)
-                        .is_some_and(|cell: &String| is_number(cell) && !cell.ends_with(','))
-                })
-                .count()
-        };
+        let (width, body) = (usual_width(&self.rows).0, self.rows.get(1..).unwrap_or_default());
+        let is_numeric = |cell: &&String| is_number(cell) && !cell.ends_with(',');
+        let numeric =
+            |at: usize| body.iter().filter_map(|row| row.cells.get(at)).filter(is_numeric).count();
         let regular = body.iter().filter(|row| row.cells.len() == width).count();
         10 * regular >= 9 * body.len() && (0..width).any(|column| 2 * numeric(column) >= body.len())
     }
@@ -127,26 +121,11 @@ impl Layout {
             return true;
         }
         let mut votes = Votes::default();
-        for (column, name) in
-            first.cells.iter().enumerate().filter(|(_, name)| !is_missing_marker(name)).take(1000)
-        {
-            let cells = body
-                .iter()
-                .filter(|row| row.cells != first.cells)
-                .filter_map(|row| row.cells.get(column));
-            votes.add(
-                name,
-                &cells
-                    .map(String::as_str)
-                    .filter(|cell| !is_missing_marker(cell))
-                    .collect::<Vec<_>>(),
-            );
+        let others = body.iter().filter(|row| row.cells != first.cells);
+        for (at, name) in first.present() {
+            votes.add(name, &Vec::from_iter(column(others.clone(), at)));
         }
-        let wants_positions = options
-            .expected
-            .iter()
-            .flatten()
-            .any(|column| crate::cells::is_positional(&column.name));
+        let wants_positions = options.expected.iter().flatten().any(|it| is_positional(&it.name));
         let Votes { word_above_values, value_above_values, recurring, singular } = votes;
         if word_above_values > 0 {
             // One typo in a first row of data does not make it a header.
@@ -179,11 +158,8 @@ impl Votes {
     fn add(&mut self, name: &str, below: &[&str]) {
         let preview = &below[..below.len().min(30)];
         if 2 * preview.iter().filter(|cell| is_value(cell)).count() > preview.len() {
-            *(if is_value(name) {
-                &mut self.value_above_values
-            } else {
-                &mut self.word_above_values
-            }) += 1;
+            self.value_above_values += usize::from(is_value(name));
+            self.word_above_values += usize::from(!is_value(name));
         } else if below.contains(&name) {
             self.recurring += 1;
         } else if 10 * below.iter().collect::<HashSet<_>>().len() <= below.len()
@@ -209,12 +185,8 @@ pub fn sample(head: &str, line: usize, dialect: Dialect) -> Vec<Row> {
         let (first_line, mut spans) = (splitter.line, Vec::new());
         let Some(Ok(text)) = splitter.row(&mut spans, limits::COLUMNS.most() + 1) else { break };
         let cells = spans.iter().map(|span| splitter.cell(span).to_owned()).collect();
-        let row = Row {
-            cells,
-            first_line,
-            last_line: splitter.line - 1,
-            starts_quoted: text.starts_with('"'),
-        };
+        let (last_line, starts_quoted) = (splitter.line - 1, text.starts_with('"'));
+        let row = Row { cells, first_line, last_line, starts_quoted };
         if row.filled() > 0 {
             cells_seen += spans.len();
             rows.push(row);
@@ -225,8 +197,8 @@ pub fn sample(head: &str, line: usize, dialect: Dialect) -> Vec<Row> {
 
 /// The number of rows above the table: titles, comments and notes, which are far emptier than it.
 fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
-    let (width, _) = commonest(rows.iter().map(|row| row.cells.len()));
-    let (usual, _) = commonest(rows.iter().map(Row::filled));
+    let (width, _) = usual_width(rows);
+    let (usual, _) = commonest(rows.iter().map(Row::filled)).unwrap_or_default();
     let sparse = |row: &Row| {
         let comment = row.cells[0].starts_with(['#', '%']) && row.cells.len() != width;
         let index_header = row.cells.len() == 2 && width == 2 && row.cells[0].is_empty();
@@ -249,11 +221,9 @@ fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
             rows[at].cells[1..].iter().filter(|cell| !is_missing_marker(cell)).count()
         };
         let fullest = (start..start + wordy).rev().max_by_key(fullness).unwrap_or(start);
-        start = if rows[start].cells.len() == width && fullest + 1 == start + wordy {
-            fullest
-        } else {
-            start
-        };
+        if rows[start].cells.len() == width && fullest + 1 == start + wordy {
+            start = fullest;
+        }
     }
     let Some(first) = rows.get(start) else { return 0 };
     // A row of full width, with no header after it, is a header or data with many missing cells.
@@ -262,9 +232,16 @@ fn table_start(rows: &[Row], is_known: &impl Fn(&str) -> bool) -> usize {
     if is_header { start } else { rows[..start].iter().position(lost).unwrap_or(start) }
 }
 
-/// The commonest value, the larger of equals, and its count.
-fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
-    let mut counts = HashMap::default();
-    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(value, count)| (count, value)).unwrap_or((0, 0))
+/// The commonest count of cells in a row, and the rows that have it.
+fn usual_width(rows: &[Row]) -> (usize, usize) {
+    commonest(rows.iter().map(|row| row.cells.len())).unwrap_or_default()
+}
+
+/// The cells of one column that are not missing.
+pub fn column<'a>(
+    rows: impl Iterator<Item = &'a Row> + Clone,
+    at: usize,
+) -> impl Iterator<Item = &'a str> + Clone {
+    rows.filter_map(move |row| Some(row.cells.get(at)?.as_str()))
+        .filter(|it| !is_missing_marker(it))
 }

@@ -20,7 +20,7 @@ use super::text::{Chunk, Text};
 use crate::block::{BLOCK_BYTES, Block, ColumnHeader, Declared, Grid, Source};
 use crate::cells::is_positional;
 use crate::cells::number::is_number;
-use crate::error::{At, excerpt, overridden_by, some_of};
+use crate::error::{At, excerpt, guessed, some_of};
 use crate::original::Form;
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
@@ -45,17 +45,8 @@ struct Rows {
     typed: bool,
 }
 
-pub fn open(text: Text, options: &Options) -> Result<Source> {
-    open_with(text, options, false)
-}
-
-/// Text in which strings are quoted, and numbers are bare and have a decimal point.
-#[cfg(feature = "workbooks")]
-pub fn open_typed(text: Text, options: &Options) -> Result<Source> {
-    open_with(text, options, true)
-}
-
-fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
+/// In `typed` text, strings are quoted, and numbers are bare and have a decimal point.
+pub fn open(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let file = text.file.clone();
     let skip = options.skip.unwrap_or(0);
     let skipped: usize = text.head().split_inclusive('\n').take(skip).map(str::len).sum();
@@ -83,16 +74,14 @@ fn open_with(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let body = &layout.rows[layout.rows.partition_point(|row| row.first_line <= above)..];
     let leading = if header { leading_column(first, body) } else { None };
     let names = match header {
-        true => Vec::from_iter(
-            leading.map(|_| String::new()).into_iter().chain(first.cells.iter().cloned()),
-        ),
+        true => [Vec::from_iter(leading.map(|_| String::new())), first.cells.clone()].concat(),
         false => vec![String::new(); first.cells.len()],
     };
-    let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    let used = |row: &layout::Row| {
-        row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-    };
-    let width = layout.rows.iter().map(used).fold(named, usize::max).min(names.len());
+    let used =
+        |cells: &[String]| cells.iter().rposition(|it| !it.is_empty()).map_or(0, |at| at + 1);
+    let named = used(&names);
+    let width = layout.rows.iter().map(|row| used(&row.cells)).fold(named, usize::max);
+    let width = width.min(names.len());
     let mut heads =
         if header { heads(&names[..width], &mut notes) } else { positional(width, options) };
     let class = annotations.apply(&mut heads);
@@ -152,17 +141,17 @@ fn layout_notes(layout: &Layout, header: bool, options: &Options) -> Vec<Warning
         other => Some(format!("{:?}", char::from(other))),
     };
     if let (Some(delimiter), None) = (delimiter, options.delimiter) {
-        let advice = overridden_by(format!("split cells at {delimiter}"), OptionName::Delimiter);
-        notes.push(Warning::advising(None, Code::Delimiter, advice));
+        let guess = format!("split cells at {delimiter}");
+        notes.push(guessed(Code::Delimiter, guess, OptionName::Delimiter));
     }
     if let Some(title) = layout.titles.first() {
         let (title, line) = (excerpt(&title.cells.concat()), layout.rows[0].first_line);
         let guess = format!("skipped {title:?} and started the table at line {line}");
-        notes.push(Warning::advising(None, Code::Title, overridden_by(guess, OptionName::Skip)));
+        notes.push(guessed(Code::Title, guess, OptionName::Skip));
     }
     if !header && options.header.is_none() {
         let guess = "the first row looks like data, so the columns are c1, c2, …";
-        notes.push(Warning::advising(None, Code::Header, overridden_by(guess, OptionName::Header)));
+        notes.push(guessed(Code::Header, guess, OptionName::Header));
     }
     notes
 }
@@ -269,11 +258,9 @@ impl Rows {
         let mut written = 0;
         loop {
             let (line, start) = (splitter.line, spans.len());
-            let row = match splitter.row(&mut spans, limits::COLUMNS.most()) {
-                None => break,
-                Some(Ok(row)) => row,
-                Some(Err(_)) => return Err(Cause::OpenQuote.at(&self.file.line(splitter.line))),
-            };
+            let Some(row) = splitter.row(&mut spans, limits::COLUMNS.most()) else { break };
+            let row = row.map_err(|_| Cause::OpenQuote.at(&self.file.line(splitter.line)))?;
+            let at_line = |cause: Cause| cause.at(&self.file.line(line));
             let cells = &spans[start..];
             let found = cells.len();
             let blank = found <= 1 && row.trim().is_empty();
@@ -283,10 +270,7 @@ impl Rows {
                 spans.truncate(start);
                 continue;
             }
-            if self
-                .repeats_header(cells, &splitter)
-                .map_err(|cause| cause.at(&self.file.line(line)))?
-            {
+            if self.repeats_header(cells, &splitter).map_err(at_line)? {
                 has_header = true;
                 spans.truncate(start);
                 continue;
@@ -294,12 +278,8 @@ impl Rows {
             if found < self.fewest && !empty
                 || cells.iter().skip(self.width).any(|span| !span.is_empty())
             {
-                return Err(Cause::Ragged {
-                    expected: self.width,
-                    found,
-                    text: excerpt(row.trim()),
-                }
-                .at(&self.file.line(line)));
+                let text = excerpt(row.trim());
+                return Err(at_line(Cause::Ragged { expected: self.width, found, text }));
             }
             let mut first = cells.iter().take(totals::LABEL_CELLS);
             if first.any(|span| totals::is_total(splitter.cell(span))) {
@@ -325,18 +305,14 @@ impl Rows {
                 let fix = "remove it if it is a total, or rename it if it is data";
                 Cause::refused(reason, fix).at(&self.file.line(lines[row]))
             })?;
+        let kept = (0..lines.len()).filter(|row| totals.binary_search(row).is_err());
+        kept.clone().for_each(|row| block.places.push_line(&self.file, lines[row]));
         if let Some(&first) = totals.first() {
             let place = self.file.line(lines[first]);
             let message = format!("skipped rows that sum those above them, such as {place}");
             block.notes.push(Warning::new(Code::Total, message));
-            let rows = spans.chunks_exact(self.width).enumerate();
-            let kept = rows.filter(|(row, _)| totals.binary_search(row).is_err());
-            spans = kept.flat_map(|(_, cells)| cells.iter().cloned()).collect();
-        }
-        for (_, &line) in
-            lines.iter().enumerate().filter(|(row, _)| totals.binary_search(row).is_err())
-        {
-            block.places.push_line(&self.file, line);
+            spans =
+                kept.flat_map(|row| &spans[row * self.width..][..self.width]).cloned().collect();
         }
         if has_header {
             block.notes.push(Warning::new(Code::Header, "skipped rows that repeat the header"));
@@ -353,11 +329,7 @@ impl Rows {
     /// Whether a row is the header again, as where files were joined. If it has the names in
     /// another order, the rows after it cannot be trusted.
     #[inline]
-    fn repeats_header(
-        &self,
-        cells: &[Range<usize>],
-        splitter: &Splitter,
-    ) -> std::result::Result<bool, Cause> {
+    fn repeats_header(&self, cells: &[Range<usize>], splitter: &Splitter) -> Result<bool, Cause> {
         if cells.len() != self.header.len() || cells.is_empty() {
             return Ok(false);
         }
@@ -367,10 +339,8 @@ impl Rows {
         if !cells[1..].iter().all(is_name) {
             return Ok(false);
         }
-        let (mut found, mut known) = (
-            Vec::from_iter(cells.iter().map(name)),
-            Vec::from_iter(self.header.iter().map(String::as_str)),
-        );
+        let mut found = Vec::from_iter(cells.iter().map(name));
+        let mut known = Vec::from_iter(self.header.iter().map(String::as_str));
         if found == known {
             return Ok(true);
         }

@@ -33,15 +33,12 @@ impl Classes {
         let mut maildirs: HashSet<_> =
             paths.iter().filter(|path| is_delivered(path)).filter_map(above).collect();
         // Beside a folder such as `old`, `new` is a class.
-        let is_foreign = |path: &&PathBuf| {
-            !is_delivered(path)
-                && !path.parent().is_some_and(|folder| {
-                    folder.ends_with("tmp")
-                        || folder
-                            .file_name()
-                            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-                })
+        let is_own = |folder: &Path| {
+            let name = folder.file_name().unwrap_or_default();
+            name == "tmp" || name.as_encoded_bytes().starts_with(b".")
         };
+        let is_foreign =
+            |path: &&PathBuf| !is_delivered(path) && !path.parent().is_some_and(is_own);
         for folder in paths.iter().filter(is_foreign).filter_map(above) {
             maildirs.remove(&folder);
         }

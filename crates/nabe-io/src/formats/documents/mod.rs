@@ -71,9 +71,16 @@ struct Collector {
 }
 
 impl Collector {
-    fn add(&mut self, document: Document) -> io::Result<()> {
-        self.batch.bytes += document.bytes.len() + size_of::<Document>();
-        self.batch.documents.push(document);
+    fn add(
+        &mut self,
+        bytes: Vec<u8>,
+        class: &str,
+        file: &Place,
+        line: Option<usize>,
+    ) -> io::Result<()> {
+        let place = line.map_or_else(|| file.clone(), |line| file.line(line));
+        self.batch.bytes += bytes.len() + size_of::<Document>();
+        self.batch.documents.push(Document { bytes, class: class.to_owned(), place });
         if self.batch.bytes < BLOCK_BYTES {
             return Ok(());
         }
@@ -91,20 +98,19 @@ impl Collector {
         reading: Reading,
     ) -> io::Result<bool> {
         let mut sound = true;
-        let read =
-            mail::each_message(BufReader::new(decoded(bytes, reading.encoding)), |line, bytes| {
-                if bytes.iter().take(64).any(|&byte| byte == 0) {
-                    sound = false;
-                    return Ok(());
-                }
-                if !reading.by_line {
-                    return self.add(document(bytes, class, file, line));
-                }
-                let lines = (line.unwrap_or(1)..).zip(bytes.split(|&byte| byte == b'\n'));
-                lines.filter(|(_, text)| !text.trim_ascii().is_empty()).try_for_each(
-                    |(line, text)| self.add(document(text.to_vec(), class, file, Some(line))),
-                )
-            });
+        let bytes = BufReader::new(decoded(bytes, reading.encoding));
+        let read = mail::each_message(bytes, |line, bytes| {
+            if bytes.iter().take(64).any(|&byte| byte == 0) {
+                sound = false;
+                return Ok(());
+            }
+            if !reading.by_line {
+                return self.add(bytes, class, file, line);
+            }
+            let lines = (line.unwrap_or(1)..).zip(bytes.split(|&byte| byte == b'\n'));
+            let mut lines = lines.filter(|(_, text)| !text.trim_ascii().is_empty());
+            lines.try_for_each(|(line, text)| self.add(text.to_vec(), class, file, Some(line)))
+        });
         match read {
             Err(error) if error.get_ref().and_then(|error| error.downcast_ref()) == Some(&LINE) => {
                 Ok(false)
@@ -115,9 +121,8 @@ impl Collector {
 
     fn skipped(&mut self, files: &[String], why: &str) {
         if !files.is_empty() {
-            self.batch
-                .notes
-                .push(Warning::new(Code::Skipped, format!("skipped {}: {why}", some_of(files))));
+            let message = format!("skipped {}: {why}", some_of(files));
+            self.batch.notes.push(Warning::new(Code::Skipped, message));
         }
     }
 }
@@ -150,7 +155,10 @@ fn block(DocumentBatch { documents, notes, .. }: DocumentBatch, labelled: bool) 
     for Document { bytes, class, place } in documents {
         grid.push(&place.to_string());
         if is_mail(&bytes) {
-            grid.push(mail_words(&bytes).at(&place)?.trim());
+            #[cfg(feature = "mail")]
+            grid.push(mime::words(&bytes).trim());
+            #[cfg(not(feature = "mail"))]
+            return Err(crate::Cause::not_built("mail", "mail")).at(&place);
         } else {
             grid.push(String::from_utf8_lossy(&bytes).trim());
         }
@@ -163,24 +171,6 @@ fn block(DocumentBatch { documents, notes, .. }: DocumentBatch, labelled: bool) 
     Ok(Block { columns, places, notes, ..Block::default() })
 }
 
-#[cfg(feature = "mail")]
-fn mail_words(bytes: &[u8]) -> std::result::Result<String, crate::Cause> {
-    Ok(mime::words(bytes))
-}
-
-#[cfg(not(feature = "mail"))]
-fn mail_words(_: &[u8]) -> std::result::Result<String, crate::Cause> {
-    Err(crate::Cause::not_built("mail", "mail"))
-}
-
-fn document(bytes: Vec<u8>, class: &str, file: &Place, line: Option<usize>) -> Document {
-    Document {
-        bytes,
-        class: class.to_owned(),
-        place: line.map_or_else(|| file.clone(), |line| file.line(line)),
-    }
-}
-
 /// One document, or the messages of one mailbox.
 pub fn single(text: Text, options: &Options) -> Result<Source> {
     let file = text.file.clone();
@@ -190,7 +180,7 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
     let guessed = options.format.is_none() && !is_mail(text.head().as_bytes());
     let mut source = source(&file.clone(), false, options, move |collector| {
         mail::each_message(BufReader::new(text.into_reader()), |line, bytes| {
-            collector.add(document(bytes, "", &file, line))
+            collector.add(bytes, "", &file, line)
         })
     });
     if guessed {
@@ -216,7 +206,7 @@ pub fn lines(text: Text, options: &Options) -> Source {
                 places.push_line(&file, line);
             }
         }
-        Ok(Block { columns: grid.into_columns(1), places, ..Block::default() })
+        Ok(Block::new(grid.into_columns(1), places))
     };
     Source { target: None, ..Source::new(heads, text.lines(), block) }
 }
@@ -240,12 +230,8 @@ pub fn collected(
         files.each(&|path| !is_hidden(path), &mut |path, bytes| {
             match classes.role(path) {
                 Role::Document(class) => {
-                    if !collector.add_file(
-                        bytes,
-                        &class,
-                        &Place::file(name.join(path).display()),
-                        reading,
-                    )? {
+                    let file = Place::file(name.join(path).display());
+                    if !collector.add_file(bytes, &class, &file, reading)? {
                         unreadable.push(path.display().to_string());
                     }
                 }
