@@ -36,28 +36,7 @@ impl Failure {
         Self { status: BUG, ..Self::data(panic, fix) }
     }
 
-    /// The library's error about a file, or about one of its rows. `place` finds a row of a batch
-    /// that follows `earlier` rows.
-    pub fn in_rows(
-        mut error: Error,
-        file: &Place,
-        place: impl Fn(usize) -> Place,
-        earlier: usize,
-    ) -> Self {
-        let place = match &mut error {
-            Error::NotANumber { row, .. }
-            | Error::Infinite { row, .. }
-            | Error::BadWeight { row, .. }
-            | Error::EmptyCell { row, .. }
-            | Error::NotLearned { row: Some(row) } => {
-                *row += earlier;
-                place(*row - earlier - 1)
-            }
-            _ => file.clone(),
-        };
-        Self::in_file(error, &place)
-    }
-
+    /// The library's error about a file, or about one of its rows.
     pub fn in_file(error: Error, file: &Place) -> Self {
         let (prefix, status) = match is_usage(&error) {
             true => (String::new(), BAD_USAGE),

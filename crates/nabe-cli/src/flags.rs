@@ -98,11 +98,8 @@ impl Reading {
         options.types.clone_from(&self.types);
         options.labels.clone_from(&self.labels);
         options.label.clone_from(&self.label);
-        (options.format, options.delimiter, options.decimal) = (
-            layout.lines.then_some(Format::Lines).or(layout.format),
-            layout.delimiter,
-            layout.decimal,
-        );
+        options.format = layout.lines.then_some(Format::Lines).or(layout.format);
+        (options.delimiter, options.decimal) = (layout.delimiter, layout.decimal);
         options.header = (layout.header || layout.no_header).then_some(layout.header);
         options.skip = layout.skip.map(|lines| lines as usize);
         options.sheet.clone_from(&layout.sheet);
@@ -269,13 +266,10 @@ fn pair(text: &str) -> Parsed<(String, &str)> {
 }
 
 fn kind(text: &str) -> Parsed<(String, Kind)> {
-    match pair(text)? {
-        (name, "number") => Ok((name, Kind::Number)),
-        (name, "category") => Ok((name, Kind::Category)),
-        (name, "text") => Ok((name, Kind::Text)),
-        (name, "date") => Ok((name, Kind::Date)),
-        _ => Err("the kinds are number, category, text and date".into()),
-    }
+    let (name, word) = pair(text)?;
+    let mut kinds = [Kind::Number, Kind::Category, Kind::Text, Kind::Date].into_iter();
+    let kind = kinds.find(|kind| kind.to_string() == word);
+    Ok((name, kind.ok_or("the kinds are number, category, text and date")?))
 }
 
 pub fn amount(text: &str) -> Parsed<(String, f64)> {

@@ -26,7 +26,6 @@ use crate::failure::{Failure, Result};
 #[doc(hidden)]
 pub use crate::signals::out_of_memory;
 use crate::terminal::Terminal;
-use crate::wording::FlagWording;
 
 /// Fast, exact nearest-neighbour and Bayes classification
 #[derive(Parser)]
@@ -65,7 +64,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    let wording = FlagWording::new(definition(), matches.subcommand_name().unwrap_or_default());
+    let (nabe, running) = (definition(), matches.subcommand_name().unwrap_or_default().to_owned());
+    let wording = Box::new(move |suggestion: &_| wording::word(&nabe, &running, suggestion));
     let terminal = Terminal::new(cli.quiet, arguments, wording);
     let outcome = without_panics(|| {
         nabe::instruction_set().map_err(Failure::usage)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 use nabe::table::{Cells, Column};
-use nabe::{BayesError, Dataset};
+use nabe::{BayesError, Dataset, NoiseFloor};
 use nabe_io::output::printable;
 
 /// Control characters are escaped in everything that is added.
@@ -72,13 +72,24 @@ impl Page {
         }
     }
 
+    /// A table of the first `limit` rows, and a count of the other `things`.
+    pub fn first_rows<H: ToString>(
+        &mut self,
+        header: impl IntoIterator<Item = H>,
+        rows: impl ExactSizeIterator<Item = Vec<String>>,
+        limit: usize,
+        things: &str,
+    ) {
+        let all = rows.len();
+        self.table(header, rows.take(limit));
+        self.rest(all, limit, things);
+    }
+
     /// Says how many of `all` things were left off after `shown`.
     pub fn rest(&mut self, all: usize, shown: usize, things: &str) {
         if all > shown {
-            self.styled(
-                Style::new().dim(),
-                format!("  … and {} more {things}; --json has them all", all - shown),
-            );
+            let text = format!("  … and {} more {things}; --json has them all", all - shown);
+            self.styled(Style::new().dim(), text);
         }
     }
 
@@ -91,13 +102,8 @@ impl Page {
 pub fn counted(count: usize, thing: &str) -> String {
     let digits = count.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let ending = if count == 1 {
-        ""
-    } else if thing.ends_with('s') {
-        "es"
-    } else {
-        "s"
-    };
+    let plural = if thing.ends_with('s') { "es" } else { "s" };
+    let ending = if count == 1 { "" } else { plural };
     format!("{} {thing}{ending}", groups.join(","))
 }
 
@@ -159,16 +165,23 @@ pub fn amount(rows: f64) -> String {
     if rows.fract() == 0.0 { rows.to_string() } else { significant(rows, 4) }
 }
 
-pub fn noise_floor(range: &nabe::NoiseFloor) -> String {
+/// A row's number, with its name if it has one.
+pub fn row_name(index: usize, id: Option<&str>) -> String {
+    format!("{}{}", index + 1, id.map(|id| format!(" ({id})")).unwrap_or_default())
+}
+
+/// Says what limits any model.
+pub fn limits(page: &mut Page, bayes: Option<&BayesError>, noise: Option<&NoiseFloor>) {
+    if let Some(range) = bayes {
+        let span = range.range().in_words();
+        page.line(format!("The least possible error is {span}. {}", range.message));
+    }
+    let Some(range) = noise else { return };
     let [lower, upper] = [range.lower, range.upper].map(|end| significant(end, 3));
     let span = match range.lower {
         _ if lower == upper => format!("about {upper}"),
         0.0 => format!("at most {upper}"),
         _ => format!("about {lower} to {upper}"),
     };
-    format!("The least possible RMSE is {span}. {}", range.message)
-}
-
-pub fn bayes_error(range: &BayesError) -> String {
-    format!("The least possible error is {}. {}", range.range().in_words(), range.message)
+    page.line(format!("The least possible RMSE is {span}. {}", range.message));
 }

@@ -42,13 +42,10 @@ impl Rows {
 
     /// Moves the table into `work`, and gives any error its file and line.
     pub fn with_table<T>(&mut self, work: impl FnOnce(Table) -> nabe::Result<T>) -> Result<T> {
-        let Data { file, places, .. } = &*self.source;
-        let place = |row: usize| match places.get(self.start + row) {
-            unknown if unknown == Place::default() => file.clone(),
-            place => place,
-        };
-        work(take(&mut self.table))
-            .map_err(|error| Failure::in_rows(error, file, place, self.earlier))
+        work(take(&mut self.table)).map_err(|mut error| {
+            let place = self.source.place_of(&mut error, self.start, self.earlier);
+            Failure::in_file(error, &place)
+        })
     }
 
     /// The position of the one row that has this name in the first of the copied columns.

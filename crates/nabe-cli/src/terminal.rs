@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
-use nabe::advice::Advice;
 use nabe::{Code, Progress, Ranked, Severity, Warning};
 use nabe_io::output::{Output, printable};
 use serde::Serialize;
@@ -90,14 +89,10 @@ impl Terminal {
         }
     }
 
-    /// Advice, with its options as this command's flags.
-    pub fn worded(&self, advice: &Advice) -> String {
-        advice.worded(&|option| self.wording.word(option))
-    }
-
-    /// The same for the warnings of a result, before it is written as text, JSON or HTML.
+    /// Words the options in a result's warnings as this command's flags, before it is written as
+    /// text, JSON or HTML.
     pub fn reword(&self, warnings: &mut [Warning]) {
-        Warning::reword(warnings, &|option| self.wording.word(option));
+        Warning::reword(warnings, &*self.wording);
     }
 
     /// Shows each warning once, however many batches raise it, and many of a kind as one.
@@ -111,7 +106,7 @@ impl Terminal {
         for warning in Warning::merged(&new) {
             let count = seen.per_code.entry(warning.code).or_default();
             *count += 1;
-            let message = self.worded(warning.advice());
+            let message = warning.advice().worded(&*self.wording);
             match *count <= MAX_NOTES_PER_CODE {
                 true if warning.severity == Severity::Warning => {
                     self.say("warning:", Style::new().yellow().bold(), &message)
@@ -132,11 +127,11 @@ impl Terminal {
     }
 
     /// Prints a result: as JSON, or as the page that `render` fills.
-    pub fn report<T: Serialize>(
+    pub fn report(
         &self,
         json: bool,
-        result: &T,
-        render: impl FnOnce(&mut Page, &T),
+        result: &impl Serialize,
+        render: impl FnOnce(&mut Page),
     ) -> Result {
         let text = if json {
             let text = serde_json::to_string_pretty(result)
@@ -144,7 +139,7 @@ impl Terminal {
             escape_controls(&text) + "\n"
         } else {
             let mut page = Page::default();
-            render(&mut page, result);
+            render(&mut page);
             page.into_text()
         };
         self.stop_progress();
@@ -160,13 +155,9 @@ impl Terminal {
         else {
             return 0;
         };
-        self.say(
-            "error:",
-            Style::new().red().bold(),
-            &message(&|option| self.wording.word(option)),
-        );
+        self.say("error:", Style::new().red().bold(), &message(&*self.wording));
         if let Some(fix) = fix {
-            self.say("  fix:", Style::new().cyan(), &self.worded(&fix));
+            self.say("  fix:", Style::new().cyan(), &fix.worded(&*self.wording));
         }
         status
     }
@@ -197,12 +188,8 @@ impl Progress for Terminal {
     }
 
     fn scored(&self, result: &Ranked) {
-        let line = format!(
-            "{:<24} {:<8} {}",
-            result.name,
-            significant(result.score, 4),
-            seconds(result.seconds)
-        );
+        let (score, time) = (significant(result.score, 4), seconds(result.seconds));
+        let line = format!("{:<24} {score:<8} {time}", result.name);
         if !self.bar.is_hidden() {
             self.bar.set_prefix(format!("{}  {}\n", self.bar.prefix(), printable(&line)));
         } else if !self.quiet && self.started.elapsed() > LOG_DELAY {

@@ -10,40 +10,28 @@ use crate::flags::List;
 const FALLBACKS: [&str; 3] = ["train", "compare", "plot"];
 
 /// Words suggestions as the flags of one command.
-pub struct FlagWording {
-    nabe: Command,
-    running: String,
-}
+pub type FlagWording = Box<dyn Fn(&Suggestion) -> String + Send + Sync>;
 
-impl FlagWording {
-    pub fn new(nabe: Command, running: &str) -> Self {
-        Self { nabe, running: running.to_owned() }
-    }
-
-    /// An option that the running command lacks comes with the name of a command that has it.
-    pub fn word(&self, suggestion: &Suggestion) -> String {
-        let name = suggestion.option.to_string();
-        let argument = |command: &str| {
-            let mut arguments = self.nabe.find_subcommand(command)?.get_arguments();
-            arguments.find(|argument| argument.get_long() == Some(&name))
-        };
-        let mut commands = [&*self.running].into_iter().chain(FALLBACKS);
-        let Some((command, argument)) = commands.find_map(|name| Some((name, argument(name)?)))
-        else {
-            return suggestion.to_string();
-        };
-        let is_list = argument.get_value_parser().type_id() == std::any::TypeId::of::<List>();
-        let name = argument.get_short().map_or(format!("--{name}"), |short| format!("-{short}"));
-        let flags = match (&suggestion.key, &suggestion.values[..]) {
-            (_, []) => name,
-            (Some(key), [value, ..]) => flag(&name, &format!("{key}={value}")),
-            (None, values) if is_list => flag(&name, &List::join(values)),
-            (None, values) => {
-                Vec::from_iter(values.iter().map(|value| flag(&name, value))).join(" ")
-            }
-        };
-        if command == self.running { flags } else { format!("nabe {command} … {flags}") }
-    }
+/// An option that the `running` command lacks comes with the name of a command that has it.
+pub fn word(nabe: &Command, running: &str, suggestion: &Suggestion) -> String {
+    let name = suggestion.option.to_string();
+    let argument = |command: &str| {
+        let mut arguments = nabe.find_subcommand(command)?.get_arguments();
+        arguments.find(|argument| argument.get_long() == Some(&name))
+    };
+    let mut commands = [running].into_iter().chain(FALLBACKS);
+    let Some((command, argument)) = commands.find_map(|name| Some((name, argument(name)?))) else {
+        return suggestion.to_string();
+    };
+    let is_list = argument.get_value_parser().type_id() == std::any::TypeId::of::<List>();
+    let name = argument.get_short().map_or(format!("--{name}"), |short| format!("-{short}"));
+    let flags = match (&suggestion.key, &suggestion.values[..]) {
+        (_, []) => name,
+        (Some(key), [value, ..]) => flag(&name, &format!("{key}={value}")),
+        (None, values) if is_list => flag(&name, &List::join(values)),
+        (None, values) => Vec::from_iter(values.iter().map(|value| flag(&name, value))).join(" "),
+    };
+    if command == running { flags } else { format!("nabe {command} … {flags}") }
 }
 
 /// A flag with its value. One that starts with a dash would be taken for the next flag.
@@ -81,8 +69,7 @@ mod tests {
     use super::*;
 
     fn worded(command: &str, advice: &Advice) -> String {
-        let wording = FlagWording::new(crate::definition(), command);
-        advice.worded(&|suggestion| wording.word(suggestion))
+        advice.worded(&|suggestion| word(&crate::definition(), command, suggestion))
     }
 
     #[test]

@@ -2,7 +2,7 @@ use clap::Args;
 use nabe::{Audit, Dataset, Warning};
 
 use crate::failure::{About, Result};
-use crate::page::{Page, bayes_error, counted, noise_floor, percent, used_columns};
+use crate::page::{Page, counted, limits, percent, row_name, used_columns};
 use crate::terminal::Terminal;
 use crate::training::{Training, note_target_findings};
 
@@ -31,7 +31,7 @@ impl Flags {
             audit.warnings.splice(..0, notes);
         }
         terminal.reword(&mut audit.warnings);
-        terminal.report(self.json, &audit, |page, audit| render(page, audit, &data))
+        terminal.report(self.json, &audit, |page| render(page, &audit, &data))
     }
 }
 
@@ -39,8 +39,7 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
     let (rows, columns) = (counted(audit.rows, "row"), used_columns(data));
     page.heading(format!("Audit of {} against {columns}; {rows}", audit.target));
     page.blank_line();
-    audit.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
-    audit.noise_floor.iter().for_each(|range| page.line(noise_floor(range)));
+    limits(page, audit.bayes_error.as_ref(), audit.noise_floor.as_ref());
     if audit.warnings.is_empty() && audit.suspects.is_empty() && audit.outliers.is_empty() {
         page.line("Nothing in the data stands out.");
     }
@@ -54,32 +53,18 @@ fn render(page: &mut Page, audit: &Audit, data: &Dataset) {
     }
     if !audit.suspects.is_empty() {
         page.heading("doubtful labels");
-        page.table(
-            ["row", "label", "looks like", "P(label)"],
-            audit.suspects.iter().take(MAX_SUSPECTS).map(|suspect| {
-                vec![
-                    row_name(suspect.index, suspect.id.as_deref()),
-                    suspect.label.clone(),
-                    suspect.likely.clone(),
-                    percent(suspect.probability),
-                ]
-            }),
-        );
-        page.rest(audit.suspects.len(), MAX_SUSPECTS, "rows");
+        let rows = audit.suspects.iter().map(|it| {
+            let name = row_name(it.index, it.id.as_deref());
+            vec![name, it.label.clone(), it.likely.clone(), percent(it.probability)]
+        });
+        page.first_rows(["row", "label", "looks like", "P(label)"], rows, MAX_SUSPECTS, "rows");
     }
     if !audit.outliers.is_empty() {
         page.heading("strangest rows");
-        page.table(
-            ["row", "mostly in", "outlier factor"],
-            audit.outliers.iter().take(MAX_OUTLIERS).map(|row| {
-                let column = row.column.clone().unwrap_or_default();
-                vec![row_name(row.index, row.id.as_deref()), column, format!("{:.1}", row.score)]
-            }),
-        );
-        page.rest(audit.outliers.len(), MAX_OUTLIERS, "rows");
+        let rows = audit.outliers.iter().map(|row| {
+            let column = row.column.clone().unwrap_or_default();
+            vec![row_name(row.index, row.id.as_deref()), column, format!("{:.1}", row.score)]
+        });
+        page.first_rows(["row", "mostly in", "outlier factor"], rows, MAX_OUTLIERS, "rows");
     }
-}
-
-fn row_name(index: usize, id: Option<&str>) -> String {
-    format!("{}{}", index + 1, id.map(|id| format!(" ({id})")).unwrap_or_default())
 }

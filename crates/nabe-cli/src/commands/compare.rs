@@ -8,8 +8,7 @@ use nabe_io::output::Output;
 use crate::failure::{About, Failure, Result};
 use crate::files::save_model;
 use crate::page::{
-    Page, bayes_error, counted, decimal_places, noise_floor, percent, seconds, significant,
-    used_columns,
+    Page, counted, decimal_places, limits, percent, seconds, significant, used_columns,
 };
 use crate::rows::{Rows, read};
 use crate::terminal::Terminal;
@@ -82,13 +81,12 @@ impl Flags {
                 nabe_report::report(&data, &comparison, &name, &command, &settings, terminal);
             Output::create(path, &inputs)?.save(page.about(&file)?.as_bytes())?;
         }
-        terminal.report(self.json, &comparison, |page, comparison| {
-            self.introduce(page, comparison, &data);
-            rank(page, comparison);
+        terminal.report(self.json, &comparison, |page| {
+            self.introduce(page, &comparison, &data);
+            rank(page, &comparison);
             page.blank_line();
             page.line(&comparison.verdict);
-            comparison.bayes_error.iter().for_each(|range| page.line(bayes_error(range)));
-            comparison.noise_floor.iter().for_each(|range| page.line(noise_floor(range)));
+            limits(page, comparison.bayes_error.as_ref(), comparison.noise_floor.as_ref());
             page.blank_line();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
         })
@@ -169,15 +167,8 @@ fn rank(page: &mut Page, comparison: &Comparison) {
             _ => Style::new(),
         };
         let [score, error] = shown(model);
-        (
-            style,
-            vec![
-                model.name.clone(),
-                format!("{score} ± {error:>width$}"),
-                seconds(model.seconds),
-                chosen(model),
-            ],
-        )
+        let score = format!("{score} ± {error:>width$}");
+        (style, vec![model.name.clone(), score, seconds(model.seconds), chosen(model)])
     };
     page.styled_table(
         ["model", &metric.to_string(), "time", "settings chosen"],
@@ -193,12 +184,9 @@ fn chosen(model: &Ranked) -> String {
     if !model.members.is_empty() {
         let mut names: Vec<_> = model.members.iter().map(Spec::name).collect();
         names.sort_unstable();
-        let family = |same: &[&str]| {
-            if same.len() > 1 {
-                format!("{} ×{}", same[0], same.len())
-            } else {
-                same[0].to_owned()
-            }
+        let family = |same: &[&str]| match same.len() {
+            1 => same[0].to_owned(),
+            count => format!("{} ×{count}", same[0]),
         };
         return names.chunk_by(|a, b| a == b).map(family).collect::<Vec<_>>().join(" + ");
     }

@@ -40,16 +40,11 @@ impl Flags {
         let mut options = self.query.options(&model, model.features());
         let mut roles = Roles::default();
         roles.target.clone_from(&options.target);
-        roles.weight = self
-            .scoring
-            .weight
-            .clone()
-            .or(model.roles().weight.clone())
-            .or(Some(FILE_WEIGHTS.into()));
+        let stated = self.scoring.weight.clone();
+        roles.weight =
+            stated.clone().or(model.roles().weight.clone()).or(Some(FILE_WEIGHTS.into()));
         options.reserved.extend(roles.weight.clone());
-        options
-            .types
-            .extend(self.scoring.weight.clone().map(|name| (name, nabe::table::Kind::Number)));
+        options.types.extend(stated.map(|name| (name, nabe::table::Kind::Number)));
 
         let mut evaluator = Evaluator::new(&model, &roles, &self.scoring.settings()?)
             .about(&file)?
@@ -63,18 +58,12 @@ impl Flags {
         warnings.extend(later);
         terminal.notes(&warnings);
         terminal.reword(&mut warnings);
-        terminal.report(
-            self.json,
-            &Report { evaluation, warnings },
-            |page, Report { evaluation, .. }| {
-                page.heading(format!(
-                    "{} on {}",
-                    model.tuned_spec(),
-                    counted(evaluation.rows, "row")
-                ));
-                render(page, evaluation);
-            },
-        )
+        let report = Report { evaluation, warnings };
+        terminal.report(self.json, &report, |page| {
+            let rows = counted(report.evaluation.rows, "row");
+            page.heading(format!("{} on {rows}", model.tuned_spec()));
+            render(page, &report.evaluation);
+        })
     }
 }
 
@@ -123,12 +112,8 @@ fn render(page: &mut Page, evaluation: &Evaluation) {
     }
     let mut mistakes = Vec::from_iter(mistakes(confusion));
     mistakes.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let shown = mistakes.iter().take(MAX_CLASSES);
-    page.table(
-        ["true", "predicted", "rows"],
-        shown.map(|&(truth, guess, rows)| {
-            vec![classes[truth].clone(), classes[guess].clone(), amount(rows)]
-        }),
-    );
-    page.rest(mistakes.len(), MAX_CLASSES, "kinds of mistake");
+    let rows = mistakes.iter().map(|&(truth, guess, rows)| {
+        vec![classes[truth].clone(), classes[guess].clone(), amount(rows)]
+    });
+    page.first_rows(["true", "predicted", "rows"], rows, MAX_CLASSES, "kinds of mistake");
 }

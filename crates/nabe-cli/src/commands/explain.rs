@@ -7,7 +7,7 @@ use nabe::explanation::{Answer, Effect, Evidence, Explanation, Neighbor};
 
 use crate::failure::{Failure, Result};
 use crate::files::load_model;
-use crate::page::{Page, percent, significant};
+use crate::page::{Page, percent, row_name, significant};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
@@ -38,8 +38,8 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let model = load_model(&self.query.model)?;
-        let explanation = self.explain_row(&model, terminal)?;
-        terminal.report(self.json, &explanation, |page, explanation| {
+        let explanation = &self.explain_row(&model, terminal)?;
+        terminal.report(self.json, explanation, |page| {
             page.heading(format!("{} is {}", model.target(), outcome(explanation)));
             page.styled(Style::new().dim(), format!("by {}", explanation.spec));
             explanation.decision.iter().for_each(|decision| page.line(decision));
@@ -101,13 +101,9 @@ fn probabilities(page: &mut Page, explanation: &Explanation) {
     let mut classes = Vec::from_iter(&explanation.probabilities);
     if classes.len() > 2 {
         classes.sort_by(|a, b| b.1.total_cmp(a.1));
-        let likeliest = classes.iter().take(MAX_CLASSES);
+        let rows = classes.iter().map(|&(class, &p)| vec![class.clone(), format_probability(p)]);
         page.blank_line();
-        page.table(
-            ["class", "probability"],
-            likeliest.map(|&(class, &p)| vec![class.clone(), format_probability(p)]),
-        );
-        page.rest(classes.len(), MAX_CLASSES, "classes");
+        page.first_rows(["class", "probability"], rows, MAX_CLASSES, "classes");
     }
 }
 
@@ -129,24 +125,19 @@ fn reasons(page: &mut Page, explanation: &Explanation, limit: usize) {
         neighbor_table(page, neighbors, if has_terms { "weight" } else { "vote" }, limit);
     }
     for member in members {
-        let (share, member_reasons) = (percent(member.share), &member.reasons);
-        page.heading(format!(
-            "{share} of the blend: {} says {}",
-            member_reasons.spec,
-            outcome(member_reasons)
-        ));
-        reasons(page, member_reasons, if members.len() > 1 { MAX_MEMBER_REASONS } else { limit });
+        let (share, own) = (percent(member.share), &member.reasons);
+        page.heading(format!("{share} of the blend: {} says {}", own.spec, outcome(own)));
+        reasons(page, own, if members.len() > 1 { MAX_MEMBER_REASONS } else { limit });
     }
 }
 
 fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], weight: &str, limit: usize) {
     let row = |neighbor: &Neighbor| {
-        let name = neighbor.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let differences = neighbor.differences.iter().take(2).map(|difference| {
             format!("{} {} → {}", difference.column, difference.query, difference.neighbor)
         });
         vec![
-            format!("{}{name}", neighbor.index + 1),
+            row_name(neighbor.index, neighbor.id.as_deref()),
             answer(&neighbor.label),
             significant(neighbor.distance, 3),
             percent(neighbor.weight),
@@ -155,50 +146,48 @@ fn neighbor_table(page: &mut Page, neighbors: &[Neighbor], weight: &str, limit: 
     };
     let header =
         ["neighbour", "label", "distance", weight, "differs most in (this row → neighbour)"];
-    page.table(header, neighbors.iter().take(limit).map(row));
-    page.rest(neighbors.len(), limit, "neighbours");
+    page.first_rows(header, neighbors.iter().map(row), limit, "neighbours");
+}
+
+/// A feature, any value that it has, and what it adds.
+type Term<'a> = (&'a String, &'a Option<String>, f64);
+
+/// The lines for `terms`, and their total. Terms that are left off are summed in one line, so that
+/// the column still adds up.
+fn summed(terms: &[Term], limit: usize) -> (Vec<(String, f64)>, f64) {
+    let sum = |terms: &[Term]| terms.iter().map(|term| term.2).sum::<f64>();
+    let (shown, rest) = terms.split_at(if terms.len() > limit + 1 { limit } else { terms.len() });
+    let line = |&(feature, value, amount): &Term| match value {
+        Some(value) => (format!("{feature} = {value}"), amount),
+        None => (feature.clone(), amount),
+    };
+    let others = (!rest.is_empty()).then(|| (format!("{} others", rest.len()), sum(rest)));
+    (shown.iter().map(line).chain(others).collect(), sum(terms))
 }
 
 fn effect_table(page: &mut Page, effects: &[Effect], limit: usize) {
-    let sum = |effects: &[Effect]| significant(effects.iter().map(|it| it.amount).sum(), 5);
-    let (shown, rest) =
-        effects.split_at(if effects.len() > limit + 1 { limit } else { effects.len() });
-    let row = |effect: &Effect| {
-        let value = effect.value.as_ref().map(|value| format!(" = {value}")).unwrap_or_default();
-        vec![format!("{}{value}", effect.feature), significant(effect.amount, 4)]
-    };
-    let others = (!rest.is_empty()).then(|| vec![format!("{} others", rest.len()), sum(rest)]);
-    let total = vec!["total".into(), sum(effects)];
-    page.table(["", "adds"], shown.iter().map(row).chain(others).chain([total]));
+    let terms = Vec::from_iter(effects.iter().map(|it| (&it.feature, &it.value, it.amount)));
+    let (lines, total) = summed(&terms, limit);
+    // A sum has one digit more than a term.
+    let digits = |at| if at == limit && effects.len() > limit + 1 { 5 } else { 4 };
+    let row = |(at, (name, amount))| vec![name, significant(amount, digits(at))];
+    let total = vec!["total".into(), significant(total, 5)];
+    page.table(["", "adds"], lines.into_iter().enumerate().map(row).chain([total]));
 }
 
-/// Terms that are left off are summed in one line, so that the column still adds up.
 fn evidence(page: &mut Page, terms: &[Evidence], [winner, rival]: &[String; 2], limit: usize) {
-    let sum = |terms: &[Evidence]| terms.iter().map(|term| term.log_odds).sum::<f64>();
-    let (shown, rest) = terms.split_at(if terms.len() > limit + 1 { limit } else { terms.len() });
-    let name = |term: &Evidence| match &term.value {
-        Some(value) => format!("{} = {value}", term.feature),
-        None => term.feature.clone(),
-    };
-    let mut lines = Vec::from_iter(shown.iter().map(|term| (name(term), term.log_odds)));
-    lines.extend((!rest.is_empty()).then(|| (format!("{} others", rest.len()), sum(rest))));
+    let terms = Vec::from_iter(terms.iter().map(|it| (&it.feature, &it.value, it.log_odds)));
+    let (lines, total) = summed(&terms, limit);
     let longest =
         lines.iter().map(|line| line.1.abs()).filter(|odds| odds.is_finite()).fold(1.0, f64::max);
     let row = |(name, odds): (String, f64)| {
         let (style, side) =
             if odds < 0.0 { (Style::new().yellow(), rival) } else { (Style::new(), winner) };
         let bar = "█".repeat((BAR * odds.abs() / longest).min(BAR).round() as usize);
-        (
-            style,
-            vec![
-                name,
-                format!("{odds:.2}"),
-                if odds == 0.0 { String::new() } else { side.clone() },
-                bar,
-            ],
-        )
+        let side = if odds == 0.0 { String::new() } else { side.clone() };
+        (style, vec![name, format!("{odds:.2}"), side, bar])
     };
-    let total = (Style::new().bold(), vec!["total".into(), format!("{:.2}", sum(terms))]);
+    let total = (Style::new().bold(), vec!["total".into(), format!("{total:.2}")]);
     page.line(format!("Evidence for {winner} against {rival}"));
     page.styled_table(["", "log odds", "favours", ""], lines.into_iter().map(row).chain([total]));
 }

@@ -27,7 +27,8 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let model = load_model(&self.model)?;
         model.verify().about(&Place::of(&self.model))?;
-        terminal.report(self.json, &model.inspect(), render)
+        let overview = model.inspect();
+        terminal.report(self.json, &overview, |page| render(page, &overview))
     }
 }
 
@@ -35,20 +36,15 @@ impl Flags {
 fn list<T>(page: &mut Page, header: &[&str], items: &[T], row: impl Fn(&T) -> Vec<String>) {
     if !items.is_empty() {
         page.blank_line();
-        page.table(header, items.iter().take(MAX_ITEMS).map(row));
-        page.rest(items.len(), MAX_ITEMS, "rows");
+        page.first_rows(header, items.iter().map(row), MAX_ITEMS, "rows");
     }
 }
 
 fn render(page: &mut Page, model: &Overview) {
     let Overview { target, task, rows, columns, classes, learned, .. } = model;
     let job = task.zip(target.as_ref()).map(|(task, target)| format!(" {task} of {target},"));
-    page.heading(format!(
-        "{}:{} from {} rows",
-        learned.spec,
-        job.unwrap_or_default(),
-        amount(*rows)
-    ));
+    let job = job.unwrap_or_default();
+    page.heading(format!("{}:{job} from {} rows", learned.spec, amount(*rows)));
     list(page, &["column", "kind"], columns, |column| {
         let width = if column.width > 1 { format!(" of {}", column.width) } else { String::new() };
         vec![column.name.clone(), format!("{}{width}", column.kind)]
@@ -68,19 +64,14 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
     });
     let optional =
         |value: Option<f64>| value.map(|value| significant(value, 4)).unwrap_or_default();
-    list(
-        page,
-        &["column", "weight in distance", "mean", "deviation"],
-        &learned.weights,
-        |column| {
-            vec![
-                column.column.clone(),
-                significant(column.weight, 3),
-                optional(column.mean),
-                optional(column.deviation),
-            ]
-        },
-    );
+    list(page, &["column", "weight in distance", "mean", "deviation"], &learned.weights, |it| {
+        vec![
+            it.column.clone(),
+            significant(it.weight, 3),
+            optional(it.mean),
+            optional(it.deviation),
+        ]
+    });
     let header = ["curve", "size", "lowest at", "value", "highest at", "value"];
     list(page, &header, &learned.curves, |curve| extremes(curve, classes));
     learned.tables.iter().take(MAX_ITEMS).for_each(|table| probabilities(page, table, classes));
@@ -88,22 +79,19 @@ fn estimator(page: &mut Page, learned: &Inspection, classes: &[Class]) {
     learned.gaussians.iter().take(MAX_ITEMS).for_each(|component| gaussian(page, component));
     page.rest(learned.gaussians.len(), MAX_ITEMS, "Gaussians");
     for words in learned.words.chunk_by(|a, b| a.class == b.class).take(MAX_ITEMS) {
-        list(
-            page,
-            &[&format!("words for {}", words[0].class), "count", "log odds"],
-            words,
-            |word| vec![word.word.clone(), amount(word.count), format!("{:.2}", word.log_odds)],
-        );
+        let title = format!("words for {}", words[0].class);
+        list(page, &[&title, "count", "log odds"], words, |word| {
+            vec![word.word.clone(), amount(word.count), format!("{:.2}", word.log_odds)]
+        });
     }
     if learned.search.is_some() || learned.log_likelihood.is_some() {
         page.blank_line();
     }
     learned.search.iter().for_each(|search| page.line(format!("Search: {search}")));
     learned.recall.iter().for_each(|&recall| page.line(format!("Recall: {}", percent(recall))));
-    learned
-        .log_likelihood
-        .iter()
-        .for_each(|&sum| page.line(format!("Log-likelihood: {}", significant(sum, 6))));
+    if let Some(sum) = learned.log_likelihood {
+        page.line(format!("Log-likelihood: {}", significant(sum, 6)));
+    }
     if let Some(weights) = &learned.lean {
         let factors: Vec<_> = classes.iter().zip(weights).collect();
         list(page, &["class", "factor in the decision"], &factors, |(class, factor)| {
@@ -148,12 +136,8 @@ fn probabilities(page: &mut Page, table: &ProbabilityTable, classes: &[Class]) {
         .map(String::as_str)
         .collect();
     list(page, &header, &Vec::from_iter(table.values.iter().enumerate()), |&(position, value)| {
-        let cells = table
-            .probabilities
-            .iter()
-            .take(MAX_CLASSES)
-            .map(|class| format!("{:.3}", class[position]));
-        once(value.clone()).chain(cells).collect()
+        let shown = table.probabilities.iter().take(MAX_CLASSES);
+        once(value.clone()).chain(shown.map(|class| format!("{:.3}", class[position]))).collect()
     });
     page.rest(classes.len(), MAX_CLASSES, "classes");
 }
@@ -162,12 +146,8 @@ fn gaussian(page: &mut Page, gaussian: &Gaussian) {
     let Gaussian { class, share, columns, means, deviations, correlations, .. } = gaussian;
     let title =
         if *share < 1.0 { format!("{class} ({} of it)", percent(*share)) } else { class.clone() };
-    list(page, &[&title, "mean", "deviation"], &Vec::from_iter(0..columns.len()), |&column| {
-        vec![
-            columns[column].clone(),
-            significant(means[column], 4),
-            significant(deviations[column], 4),
-        ]
+    list(page, &[&title, "mean", "deviation"], &Vec::from_iter(0..columns.len()), |&at| {
+        vec![columns[at].clone(), significant(means[at], 4), significant(deviations[at], 4)]
     });
     for correlation in correlations {
         let [one, other] = &correlation.columns;

@@ -60,11 +60,8 @@ impl Flags {
             Ok(writer.write(&fields)?)
         };
         if let Some(name) = &self.only {
-            options.copied.push(Query::name_column(
-                &model,
-                self.query.reading.id.as_ref(),
-                "--id COL",
-            )?);
+            let stated = self.query.reading.id.as_ref();
+            options.copied.push(Query::name_column(&model, stated, "--id COL")?);
             let rows = self.query.read(&model, &options, terminal)?;
             answer(rows.part(rows.named(name)?, 1))?;
         } else {
@@ -94,10 +91,8 @@ impl Flags {
             fields.push(("similarity", Field::Numbers(similarities.collect())));
         }
         if self.names {
-            fields.push((
-                "name",
-                Field::Strings(found.rows.iter().map(|&row| model.row_name(row)).collect()),
-            ));
+            let names = found.rows.iter().map(|&row| model.row_name(row));
+            fields.push(("name", Field::Strings(names.collect())));
         }
         fields.into_iter().map(|(name, field)| (name.to_owned(), field)).collect()
     }

@@ -28,11 +28,8 @@ pub struct Flags {
     training: Training,
 }
 
-struct Trained {
-    model: Model,
-    labelled: usize,
-    warnings: Vec<Warning>,
-}
+/// A model, the count of labelled rows, and the notes about them.
+type Trained = (Model, usize, Vec<Warning>);
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
@@ -41,11 +38,8 @@ impl Flags {
         let roles = self.training.roles();
         // Groups and order affect tuning, which then needs all the rows in memory.
         let streams = self.model.streams() && roles.group.is_none() && roles.order.is_none();
-        let Trained { model, labelled, mut warnings } = if streams {
-            self.in_batches(&settings, terminal)?
-        } else {
-            self.at_once(&settings, terminal)?
-        };
+        let train = if streams { Self::in_batches } else { Self::at_once };
+        let (model, labelled, mut warnings) = train(&self, &settings, terminal)?;
         terminal.notes(&warnings);
         terminal.reword(&mut warnings);
 
@@ -56,7 +50,7 @@ impl Flags {
         });
         let (target, rows) = (model.target().to_owned(), counted(labelled, "row"));
         save_model(model, &self.output, &self.training.inputs(), terminal)?;
-        let reported = terminal.report(self.json, &summary, |page, _| {
+        let reported = terminal.report(self.json, &summary, |page| {
             page.line(format!("Trained {spec} to predict {target} from {rows}."));
             page.line(format!("Next: nabe predict {} DATA", quoted_path(&self.output)));
         });
@@ -70,7 +64,7 @@ impl Flags {
         terminal.working(&format!("fitting {}", self.model));
         let model =
             Model::fit(&data, &self.model, settings, terminal).about(&self.training.place())?;
-        Ok(Trained { model, labelled: data.rows(), warnings })
+        Ok((model, data.rows(), warnings))
     }
 
     fn in_batches(&self, settings: &Settings, terminal: &Terminal) -> Result<Trained> {
@@ -97,6 +91,6 @@ impl Flags {
             trainer.ok_or(nabe::Error::NoRows).and_then(|trainer| trainer.finish(terminal));
         let (model, later) = finished.about(&file)?;
         warnings.extend(later);
-        Ok(Trained { model, labelled, warnings })
+        Ok((model, labelled, warnings))
     }
 }

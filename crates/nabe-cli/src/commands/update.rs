@@ -88,7 +88,7 @@ impl Flags {
             "model": path.to_string_lossy(), key: count, "classes": updated.classes(),
             "uncorrected": uncorrected, "warnings": warnings,
         });
-        let reported = terminal.report(self.json, &summary, |page, _| {
+        let reported = terminal.report(self.json, &summary, |page| {
             page.line(format!("{verb} {}.", counted(count, "row")));
             if let (Some(_), Some(warning)) = (&uncorrected, warnings.last()) {
                 page.line(&warning.message);
