@@ -25,6 +25,11 @@ struct Layout {
 }
 
 impl Figure {
+    /// `reading` says how to read it, and starts the caption.
+    pub fn new(title: String, legend: Legend, panels: Vec<Panel>, reading: &str) -> Self {
+        Self { title, legend, panels, notes: vec![reading.to_owned()] }
+    }
+
     pub fn caption(&self) -> String {
         printable(&self.notes.join(" ")).into_owned()
     }

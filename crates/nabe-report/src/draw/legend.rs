@@ -28,6 +28,16 @@ pub enum Legend {
 impl Legend {
     pub const NONE: Self = Self::Keys(Vec::new());
 
+    /// Each name with the key for its position, and then any `guide`.
+    pub fn of(
+        names: impl IntoIterator<Item = impl ToString>,
+        key: impl Fn(usize) -> Key,
+        guide: Option<(Key, String)>,
+    ) -> Self {
+        let keys = names.into_iter().enumerate().map(|(at, name)| (key(at), name.to_string()));
+        Self::Keys(keys.chain(guide).collect())
+    }
+
     /// The markup, and its height.
     pub(super) fn draw(&self, max_width: f64) -> (Markup, f64) {
         match self {

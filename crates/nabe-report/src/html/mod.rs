@@ -24,6 +24,9 @@ pub fn comparison_html(comparison: &Comparison) -> String {
 /// An audit as a fragment with its own style, for a notebook.
 pub fn audit_html(audit: &Audit) -> String {
     let (rows, target) = (text::count(audit.rows), printable(&audit.target));
+    let name = |index: usize, id: Option<&str>| {
+        html! { td { (index + 1) " " span.aside { (printable(id.unwrap_or(""))) } } }
+    };
     styled(html! {
         p.verdict { "Audit of " (rows) " rows, for predicting " b { (target) } "." }
         @if let Some(range) = &audit.bayes_error { (bayes_error(range)) }
@@ -36,7 +39,7 @@ pub fn audit_html(audit: &Audit) -> String {
                 tr { th { "Row" } th { "Label" } th { "Looks like" } th.number { "Probability of its label" } }
                 @for suspect in audit.suspects.iter().take(MAX_SUSPECTS) {
                     tr {
-                        td { (suspect.index + 1) " " span.aside { (printable(suspect.id.as_deref().unwrap_or(""))) } }
+                        (name(suspect.index, suspect.id.as_deref()))
                         td { (printable(&suspect.label)) }
                         td { (printable(&suspect.likely)) }
                         td.number { (text::percent(suspect.probability)) }
@@ -51,7 +54,7 @@ pub fn audit_html(audit: &Audit) -> String {
                 tr { th { "Row" } th { "Mostly in" } th.number { "Outlier factor" } }
                 @for row in &audit.outliers {
                     tr {
-                        td { (row.index + 1) " " span.aside { (printable(row.id.as_deref().unwrap_or(""))) } }
+                        (name(row.index, row.id.as_deref()))
                         td { (printable(row.column.as_deref().unwrap_or(""))) }
                         td.number { (format!("{:.1}", row.score)) }
                     }

@@ -60,11 +60,8 @@ fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
     let of_family = |kind, suits: fn(&str) -> bool| {
         let best = learners.clone().find(|model| !model.external && suits(model.spec.name()));
         let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
-        match (Context { data: &sample, ..context }).figure(&Plot {
-            kind,
-            models,
-            ..Plot::default()
-        }) {
+        let plot = Plot { kind, models, ..Plot::default() };
+        match (Context { data: &sample, ..context }).figure(&plot) {
             Ok(mut figure) => {
                 figure.notes.extend(context.note_sample(&sample));
                 Ok(Some(figure))

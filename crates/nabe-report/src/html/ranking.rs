@@ -28,7 +28,7 @@ pub fn verdict(comparison: &Comparison) -> Markup {
 pub fn table(comparison: &Comparison) -> Markup {
     let ends = |model: &Ranked| [model.score - model.stderr, model.score + model.stderr];
     let scale = Axis::numbers("", Axis::span(comparison.models.iter().flat_map(ends), 0.05));
-    let offset = |score: f64| format!("{:.1}%", 100.0 * scale.position(score));
+    let offset = |score: f64| text::percent(scale.position(score));
     let better = if comparison.metric.higher_is_better() { "Higher" } else { "Lower" };
     html! {
         h2 { "Ranking" }

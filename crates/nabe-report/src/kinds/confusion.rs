@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nabe::{Dataset, HeldOut};
 
-use super::Scored;
+use super::{Scored, largest};
 use crate::draw::palette::Colour;
 use crate::draw::text::{self, LABEL, Style};
 use crate::draw::{Axis, Figure, Legend, Panel};
@@ -47,19 +47,14 @@ pub fn of_held_out(data: &Dataset, scored: &[Scored]) -> Figure {
 
 /// Each matrix comes with its model's name.
 pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Counts)]) -> Figure {
-    let mut notes = vec!["Counts are of held-out rows. Depth of colour is the share of the true class: blue where right, orange where wrong.".to_owned()];
-    if classes.len() > MAX_SHOWN {
-        notes.push(format!(
-            "Of {} classes, the {MAX_SHOWN} in most mistakes are shown.",
-            classes.len()
-        ));
+    let reading = "Counts are of held-out rows. Depth of colour is the share of the true class: blue where right, orange where wrong.";
+    let panels = matrices.iter().map(|(name, counts)| panel(name, classes, counts)).collect();
+    let title = format!("Confusion matrix for {target}");
+    let (mut figure, all) = (Figure::new(title, Legend::NONE, panels, reading), classes.len());
+    if all > MAX_SHOWN {
+        figure.notes.push(format!("Of {all} classes, the {MAX_SHOWN} in most mistakes are shown."));
     }
-    Figure {
-        title: format!("Confusion matrix for {target}"),
-        legend: Legend::NONE,
-        panels: matrices.iter().map(|(name, counts)| panel(name, classes, counts)).collect(),
-        notes,
-    }
+    figure
 }
 
 fn most_confused(counts: &Counts, classes: usize) -> Vec<usize> {
@@ -67,11 +62,7 @@ fn most_confused(counts: &Counts, classes: usize) -> Vec<usize> {
     for (pair, count) in counts.0.iter().filter(|([truth, guess], _)| truth != guess) {
         pair.iter().for_each(|&class| mistakes[class] += count);
     }
-    let mut shown = Vec::from_iter(0..classes);
-    shown.sort_by(|&a, &b| mistakes[b].total_cmp(&mistakes[a]));
-    shown.truncate(MAX_SHOWN);
-    shown.sort_unstable();
-    shown
+    largest(classes, MAX_SHOWN, |class| mistakes[class])
 }
 
 fn panel(name: &str, classes: &[String], counts: &Counts) -> Panel {

@@ -4,7 +4,7 @@ use nabe::inspection::{Curve, CurveAxis};
 use nabe::table::Kind as ColumnKind;
 use nabe::{Error, Model, Result, Spec};
 
-use super::Context;
+use super::{Context, largest};
 use crate::draw::palette::Marker;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 
@@ -43,22 +43,18 @@ pub fn curves(context: Context, column: Option<&str>, models: &[Spec]) -> Result
     };
     let values = shown.iter().flat_map(|curve| curve.values.iter().flatten().copied());
     let y = Axis::numbers(&measure, Axis::span(values.chain([0.0]), 0.06));
-    let key = |(at, class): (usize, &String)| (Key::Series(at), class.clone());
-    let classes = data.classes().iter().enumerate().filter(|_| data.classes().len() > 2);
-    let mut notes = vec!["A prediction adds up one value from each panel. All are fitted together, so each shows what its column adds to the others; that is no proof of a cause.".to_owned()];
-    notes.extend(
-        (wanted.len() > shown.len())
-            .then(|| format!("These are the {} largest of {}.", shown.len(), wanted.len())),
-    );
-    notes.extend(
-        (!pairs.is_empty()).then(|| "The joint tables of pairs of columns are not drawn.".into()),
-    );
-    Ok(Figure {
-        title: format!("What each column says about {}", data.target()),
-        legend: Legend::Keys(classes.map(key).collect()),
-        panels: shown.iter().map(|curve| panel(curve, y.clone())).collect(),
-        notes,
-    })
+    let classes = data.classes().iter().filter(|_| data.classes().len() > 2);
+    let reading = "A prediction adds up one value from each panel. All are fitted together, so each shows what its column adds to the others; that is no proof of a cause.";
+    let panels = shown.iter().map(|curve| panel(curve, y.clone())).collect();
+    let title = format!("What each column says about {}", data.target());
+    let mut figure = Figure::new(title, Legend::of(classes, Key::Series, None), panels, reading);
+    if wanted.len() > shown.len() {
+        figure.notes.push(format!("These are the {} largest of {}.", shown.len(), wanted.len()));
+    }
+    if !pairs.is_empty() {
+        figure.notes.push("The joint tables of pairs of columns are not drawn.".into());
+    }
+    Ok(figure)
 }
 
 fn panel(curve: &Curve, y: Axis) -> Panel {
@@ -88,10 +84,7 @@ fn panel(curve: &Curve, y: Axis) -> Panel {
 fn table(curve: &Curve, y: Axis) -> Panel {
     let CurveAxis { name, labels, .. } = &curve.axes[0];
     let size = |cell: usize| curve.values.iter().map(|it| it[cell].abs()).fold(0.0, f64::max);
-    let mut cells = Vec::from_iter(0..labels.len());
-    cells.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
-    cells.truncate(MAX_CATEGORIES);
-    cells.sort_unstable();
+    let cells = largest(labels.len(), MAX_CATEGORIES, size);
     let x = Axis::names("", &Vec::from_iter(cells.iter().map(|&cell| labels[cell].clone())));
     let part = (labels.len() > cells.len()).then(|| format!("the largest of {}", labels.len()));
     let mut panel = Panel::new(x, y, SIZE).titled(name, part.unwrap_or_default()).ruled();

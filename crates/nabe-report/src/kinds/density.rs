@@ -6,7 +6,7 @@ use nabe::inspection::Gaussian;
 use nabe::{Error, Model, Result, Spec};
 
 use super::plane::{Grid, Plane};
-use super::{Context, Plot, oblong, square};
+use super::{Context, Plot, highest};
 use crate::draw::palette::{Colour, INK};
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen, text};
 
@@ -19,9 +19,8 @@ pub fn density(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
     let grid = plane.grid(PIXELS)?;
     // On one column, naive Bayes and a full Gaussian are the same.
     let models = if plane.is_line() && plot.models.is_empty() { &models[..1] } else { models };
-    let size = if plane.is_line() { oblong(models.len()) } else { square(models.len()) };
     let draw = |spec| {
-        let (model, panel) = plane.fit(spec, size)?;
+        let (model, panel) = plane.fit(spec, plane.panel_size(models.len()))?;
         let logs = model.log_joint(&grid.table, context.progress).map_err(|error| match error {
             Error::Unsupported { .. } => Error::Setting(format!(
                 "the density picture needs a Bayes classifier, such as qda, not {spec}"
@@ -47,10 +46,8 @@ pub fn density(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
     let panels = models.iter().map(draw).collect::<Result<_>>()?;
     let mut figure = plane.figure("Class densities of", panels, reading);
     if plane.is_line() {
-        let key = |(at, class): (usize, &String)| (Key::Line(Pen::nth(at)), class.clone());
-        let classes = context.data.classes().iter().enumerate().map(key);
-        figure.legend =
-            Legend::Keys(classes.chain([(Key::Area(INK.tint(0.35)), "overlap".into())]).collect());
+        let overlap = Some((Key::Area(INK.tint(0.35)), "overlap".into()));
+        figure.legend = Legend::of(context.data.classes(), |at| Key::Line(Pen::nth(at)), overlap);
         figure.notes.retain(|note| !note.contains("drawn"));
     }
     Ok(figure)
@@ -102,8 +99,7 @@ fn density_map(
     let peaks = Vec::from_iter((0..classes.len()).map(peak));
     let pixel = |pixel: usize| {
         let row = &joint[grid.at(pixel % PIXELS, pixel / PIXELS) * classes.len()..];
-        let class =
-            (0..classes.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best });
+        let class = highest(classes.len(), |at| row[at]);
         let density = (row[class] / peaks[class]).max(0.0);
         Colour::nth(class).tint(0.45 * density.sqrt()).rgba(1.0)
     };

@@ -6,9 +6,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::series::{self, Measure};
-use super::{Context, is_percentage, oblong};
+use super::{Context, oblong, score_axis};
 use crate::draw::palette::{INK, Marker};
-use crate::draw::{Axis, Figure, Panel, Pen};
+use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 use crate::view;
 
 const ADDED: [usize; 8] = [0, 2, 5, 10, 20, 50, 100, 200];
@@ -37,10 +37,8 @@ pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
     }
 
     let x = Axis::names("columns of noise added", &ADDED.map(|added| added.to_string()));
-    let (metric, range) =
-        (context.metric(), Axis::span(scores.iter().flatten().flat_map(Measure::ends), 0.06));
-    let axis = if is_percentage(metric) { Axis::percentages } else { Axis::numbers };
-    let mut left = Panel::new(x.clone(), axis(&metric.to_string(), range), oblong(2)).ruled();
+    let range = Axis::span(scores.iter().flatten().flat_map(Measure::ends), 0.06);
+    let mut left = Panel::new(x.clone(), score_axis(context.metric(), range), oblong(2)).ruled();
     series::draw(&mut left, &scores);
     let y = Axis::percentages("1 − nearest distance ÷ mean distance", [0.0, 1.0]);
     let mut right = Panel::new(x, y, oblong(2)).ruled();
@@ -48,15 +46,12 @@ pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
     right.points(contrasts.into_iter().map(|point| (point, Marker { colour: INK, shape: 0 })), 4.2);
 
     let reading = "Bands are one standard error. As noise is added, contrast falls: a row's nearest neighbour comes to be almost as far away as any other row.";
-    Ok(Figure {
-        title: format!("Predicting {} as useless columns are added", context.data.target()),
-        legend: series::legend(models, None),
-        panels: vec![
-            left.titled("Cross-validated score", ""),
-            right.titled("Distance contrast", ""),
-        ],
-        notes: [reading.to_owned()].into_iter().chain(context.note_sample(&sample)).collect(),
-    })
+    let title = format!("Predicting {} as useless columns are added", context.data.target());
+    let panels =
+        vec![left.titled("Cross-validated score", ""), right.titled("Distance contrast", "")];
+    let mut figure = Figure::new(title, Legend::of(models, Key::Series, None), panels, reading);
+    figure.notes.extend(context.note_sample(&sample));
+    Ok(figure)
 }
 
 /// The noise is uniform with a variance of 1. A larger `added` repeats the columns of a smaller.
@@ -65,12 +60,8 @@ fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     let names =
         (1..).map(|at| format!("noise {at}")).filter(|name| data.table().column(name).is_err());
     let noise = names.take(added).map(|name| {
-        Column::new(
-            name,
-            Cells::Numbers(
-                (0..data.rows()).map(|_| rng.random_range(-1.0..1.0) * 3_f64.sqrt()).collect(),
-            ),
-        )
+        let values = (0..data.rows()).map(|_| rng.random_range(-1.0..1.0) * 3_f64.sqrt());
+        Column::new(name, Cells::Numbers(values.collect()))
     });
     data.with_features(view::features(data).cloned().chain(noise).collect())
 }

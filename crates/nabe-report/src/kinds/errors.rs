@@ -40,12 +40,8 @@ pub fn errors(data: &Dataset, (name, found): &Scored) -> Figure {
         histogram.block([left, left + 0.9 * width], [0.0, share], Colour::nth(0));
     }
     let [half, most] = [0.5, 0.9].map(|share| text::number(within(share), reach / 1000.0));
-    Figure {
-        title: format!("The errors of {name}"),
-        legend: Legend::NONE,
-        panels: vec![scatter, histogram],
-        notes: vec![format!(
-            "Half of the held-out errors are within {half}, and nine in ten within {most}. The outer bars hold all that lie beyond them."
-        )],
-    }
+    let reading = format!(
+        "Half of the held-out errors are within {half}, and nine in ten within {most}. The outer bars hold all that lie beyond them."
+    );
+    Figure::new(format!("The errors of {name}"), Legend::NONE, vec![scatter, histogram], &reading)
 }

@@ -2,7 +2,7 @@
 
 use nabe::{Result, Spec};
 
-use super::{Context, Kind, as_error, error_axis, oblong, require_knn, written};
+use super::{Context, Kind, as_error, error_axis, highest, oblong, require_knn, written};
 use crate::draw::palette::Marker;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 
@@ -25,8 +25,7 @@ pub fn against_k(context: Context, models: &[Spec]) -> Result<Figure> {
         };
         let gain =
             |at: usize| curve.validation[at] * if metric.higher_is_better() { 1.0 } else { -1.0 };
-        let best =
-            (0..curve.k.len()).fold(0, |best, at| if gain(at) > gain(best) { at } else { best });
+        let best = highest(curve.k.len(), gain);
         let ([k, best_error], name) = (points(&curve.validation)[best], &y.title);
         let subtitle =
             format!("best at k={k}, with {name} {}", written(metric, best_error, best_error));
@@ -42,11 +41,8 @@ pub fn against_k(context: Context, models: &[Spec]) -> Result<Figure> {
         panel.tag(&format!("k={k}"), [k, best_error], 22.0, pens[0].colour);
         panel
     };
-    let names = ["validation", "training"].map(String::from);
-    Ok(Figure {
-        title: format!("Choosing k for predicting {}", context.data.target()),
-        legend: Legend::Keys(pens.map(Key::Line).into_iter().zip(names).collect()),
-        panels: models.iter().zip(&curves).map(draw).collect(),
-        notes: vec!["A training row is its own nearest neighbour, so only validation, which leaves each row out of its own vote, shows how new rows fare.".into()],
-    })
+    let reading = "A training row is its own nearest neighbour, so only validation, which leaves each row out of its own vote, shows how new rows fare.";
+    let title = format!("Choosing k for predicting {}", context.data.target());
+    let legend = Legend::of(["validation", "training"], |at| Key::Line(pens[at]), None);
+    Ok(Figure::new(title, legend, models.iter().zip(&curves).map(draw).collect(), reading))
 }

@@ -5,7 +5,7 @@ use nabe::{Metric, Result, Spec};
 use super::series::{self, Measure};
 use super::{Context, as_error, error_axis, if_rows_suffice, oblong};
 use crate::draw::palette::INK;
-use crate::draw::{Axis, Figure, Key, Panel, text};
+use crate::draw::{Axis, Figure, Key, Legend, Panel, text};
 
 /// Each size is half of the next.
 const SIZES: usize = 8;
@@ -42,12 +42,9 @@ pub fn learning(context: Context, models: &[Spec]) -> Result<Figure> {
         let [lower, upper] = ends.map(text::percent);
         (Key::Area(INK.tint(0.14)), format!("Bayes error, {lower} to {upper}"))
     });
-    Ok(Figure {
-        title: format!("Learning curves for predicting {}", data.target()),
-        legend: series::legend(models, band),
-        panels: vec![panel],
-        notes: vec!["Each point is cross-validated on that many random rows, and bands are one standard error. A curve that still improves at the right would gain from more rows.".into()],
-    })
+    let reading = "Each point is cross-validated on that many random rows, and bands are one standard error. A curve that still improves at the right would gain from more rows.";
+    let title = format!("Learning curves for predicting {}", data.target());
+    Ok(Figure::new(title, Legend::of(models, Key::Series, band), vec![panel], reading))
 }
 
 fn measure(context: Context, spec: &Spec, size: usize) -> Result<Option<Measure>> {

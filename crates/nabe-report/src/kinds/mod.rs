@@ -228,6 +228,20 @@ fn oblong(count: usize) -> [f64; 2] {
     if count == 1 { [640.0, 380.0] } else { [440.0, 340.0] }
 }
 
+/// The first of `count` positions that has the highest value.
+fn highest(count: usize, value: impl Fn(usize) -> f64) -> usize {
+    (0..count).fold(0, |best, at| if value(at) > value(best) { at } else { best })
+}
+
+/// Of `count` positions, up to `most` that have the largest sizes, in their own order.
+fn largest(count: usize, most: usize, size: impl Fn(usize) -> f64) -> Vec<usize> {
+    let mut kept = Vec::from_iter(0..count);
+    kept.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+    kept.truncate(most);
+    kept.sort_unstable();
+    kept
+}
+
 fn is_percentage(metric: Metric) -> bool {
     matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy)
 }
@@ -237,14 +251,18 @@ fn as_error(metric: Metric, score: f64) -> f64 {
     if metric == Metric::Accuracy { 1.0 - score } else { score }
 }
 
+fn score_axis(metric: Metric, range: [f64; 2]) -> Axis {
+    let axis = if is_percentage(metric) { Axis::percentages } else { Axis::numbers };
+    axis(&metric.to_string(), range)
+}
+
 /// An axis for scores that went through [`as_error`].
 fn error_axis(metric: Metric, scores: impl IntoIterator<Item = f64>) -> Axis {
     let zero = (metric == Metric::Accuracy).then_some(0.0);
     let range = Axis::span(scores.into_iter().chain(zero), 0.05);
     match metric {
         Metric::Accuracy => Axis::percentages("error", [range[0].max(-0.02 * range[1]), range[1]]),
-        _ if is_percentage(metric) => Axis::percentages(&metric.to_string(), range),
-        _ => Axis::numbers(&metric.to_string(), range),
+        _ => score_axis(metric, range),
     }
 }
 

@@ -5,7 +5,7 @@ use nabe::{Dataset, Error, Model, Result, Spec};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Context, Plot, if_rows_suffice, written};
+use super::{Context, Plot, if_rows_suffice, oblong, square, written};
 use crate::draw::palette::{Colour, Marker, WHITE};
 use crate::draw::{Axis, Figure, Key, Legend, Panel, text};
 use crate::view::{self, Dimension, Scale, View};
@@ -82,6 +82,11 @@ impl<'a> Plane<'a> {
         self.view.dimensions.len() == 1
     }
 
+    /// The size of each of `count` panels.
+    pub fn panel_size(&self, count: usize) -> [f64; 2] {
+        if self.is_line() { oblong(count) } else { square(count) }
+    }
+
     pub fn grid(&self, pixels: usize) -> Result<Grid> {
         let sides = &self.view.dimensions;
         let across = sides[0].steps(&self.axes[0], pixels);
@@ -111,7 +116,8 @@ impl<'a> Plane<'a> {
                 [found.score, found.stderr].map(|x| written(metric, x, found.score));
             format!("cross-validated {metric} {score} ± {stderr}")
         });
-        if let Some(k) = model.k().filter(|k| spec.name() == "knn" && !states_k(spec, *k)) {
+        let is_unstated = |k: &usize| !spec.to_string().contains(&format!("k={k}"));
+        if let Some(k) = model.k().filter(|k| spec.name() == "knn" && is_unstated(k)) {
             subtitle = format!("k={k}, {subtitle}");
         }
         let [x, y] = self.axes.clone();
@@ -189,10 +195,9 @@ impl<'a> Plane<'a> {
 
     pub fn figure(&self, title: &str, panels: Vec<Panel>, reading: &str) -> Figure {
         let data = self.context.data;
-        let key = |(at, class): (usize, &String)| (Key::Marker(Marker::nth(at)), class.clone());
         let legend = match &self.colour_scale {
             Some(scale) => Legend::Scale(scale.clone()),
-            None => Legend::Keys(data.classes().iter().enumerate().map(key).collect()),
+            None => Legend::of(data.classes(), |at| Key::Marker(Marker::nth(at)), None),
         };
         let notes = [vec![reading.to_owned()], self.notes()].concat();
         Figure { title: format!("{title} {}", data.target()), legend, panels, notes }
@@ -222,10 +227,6 @@ impl<'a> Plane<'a> {
         ];
         notes.into_iter().filter(|note| note.0).map(|note| note.1).collect()
     }
-}
-
-fn states_k(spec: &Spec, k: usize) -> bool {
-    spec.to_string().contains(&format!("k={k}"))
 }
 
 /// Jitters the rows of a category within its band, so that they do not hide each other.

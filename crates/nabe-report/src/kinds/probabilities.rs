@@ -2,8 +2,8 @@
 
 use nabe::{Dataset, HeldOut};
 
-use super::Scored;
 use super::series::{self, Measure};
+use super::{Scored, highest};
 use crate::draw::palette::Marker;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen, text};
 use crate::view::{self, Dimension};
@@ -26,9 +26,7 @@ struct Forecast {
 fn forecasts(found: &HeldOut, class: Option<usize>) -> Vec<Forecast> {
     let outputs = found.outputs.chunks_exact(found.outputs.len() / found.targets.len());
     let forecast = |((output, &answer), &weight): ((&[f64], &f64), &f64)| {
-        let likeliest =
-            || (0..output.len()).fold(0, |a, b| if output[b] > output[a] { b } else { a });
-        let class = class.unwrap_or_else(likeliest);
+        let class = class.unwrap_or_else(|| highest(output.len(), |at| output[at]));
         Forecast { probability: output[class], came_true: answer == class as f64, weight }
     };
     let mut all = Vec::from_iter(outputs.zip(&found.targets).zip(&found.weights).map(forecast));
@@ -89,12 +87,9 @@ pub fn roc(data: &Dataset, scored: &[Scored]) -> Figure {
         keys = classes.to_vec();
         data.target().to_owned()
     };
-    Figure {
-        title: format!("ROC curves for {subject}"),
-        legend: Legend::Keys((0..).map(|at| Key::Line(Pen::nth(at))).zip(keys).collect()),
-        panels,
-        notes: vec!["A curve pools the held-out rows and tries every threshold on their probabilities. The dashed line is guessing, and the top left corner is perfect.".into()],
-    }
+    let reading = "A curve pools the held-out rows and tries every threshold on their probabilities. The dashed line is guessing, and the top left corner is perfect.";
+    let legend = Legend::of(keys, |at| Key::Line(Pen::nth(at)), None);
+    Figure::new(format!("ROC curves for {subject}"), legend, panels, reading)
 }
 
 fn reliability(found: &HeldOut) -> Vec<Measure> {
@@ -136,12 +131,9 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
     let mut panel =
         with_diagonal(Axis::percentages(&x, UNIT_RANGE), Axis::percentages(&y, UNIT_RANGE));
     series::draw(&mut panel, &Vec::from_iter(scored.iter().map(|model| reliability(model.1))));
-    Figure {
-        title: format!("Calibration for {}", data.target()),
-        legend: series::legend(scored.iter().map(|model| &model.0), None),
-        panels: vec![panel],
-        notes: vec!["Held-out rows are grouped by their probability. On the dashed line, probabilities mean what they say. Bands are one standard error.".into()],
-    }
+    let reading = "Held-out rows are grouped by their probability. On the dashed line, probabilities mean what they say. Bands are one standard error.";
+    let legend = Legend::of(scored.iter().map(|model| &model.0), Key::Series, None);
+    Figure::new(format!("Calibration for {}", data.target()), legend, vec![panel], reading)
 }
 
 fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
@@ -157,12 +149,8 @@ fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
         panel
     };
     let drawn = text::count(rows.len());
-    Figure {
-        title: format!("Predicted and true {}", data.target()),
-        legend: Legend::NONE,
-        panels: scored.iter().map(draw).collect(),
-        notes: vec![format!(
-            "The points are {drawn} held-out rows. On the dashed line, a prediction is exact."
-        )],
-    }
+    let reading =
+        format!("The points are {drawn} held-out rows. On the dashed line, a prediction is exact.");
+    let title = format!("Predicted and true {}", data.target());
+    Figure::new(title, Legend::NONE, scored.iter().map(draw).collect(), &reading)
 }

@@ -4,7 +4,7 @@ use nabe::{Model, Progress, Result, Spec};
 use rayon::prelude::*;
 
 use super::plane::{Grid, Plane};
-use super::{Context, Kind, Plot, oblong, require_knn, square};
+use super::{Context, Kind, Plot, require_knn, square};
 use crate::draw::palette::{Colour, INK};
 use crate::draw::{Figure, Panel, Pen};
 
@@ -21,9 +21,8 @@ pub fn regions(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure>
     let plane = Plane::new(context, plot, 2, MARGIN)?;
     let grid = plane.grid(PIXELS)?;
     let has_classes = !context.data.classes().is_empty();
-    let size = if plane.is_line() { oblong(models.len()) } else { square(models.len()) };
     let draw = |spec| {
-        let (model, mut panel) = plane.fit(spec, size)?;
+        let (model, mut panel) = plane.fit(spec, plane.panel_size(models.len()))?;
         if plane.is_line() && !has_classes {
             panel = panel.ruled();
             plane.draw_rows(&mut panel);

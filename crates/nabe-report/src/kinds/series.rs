@@ -1,7 +1,7 @@
 //! Measurements joined by a line, one line for each model.
 
 use crate::draw::palette::{Colour, Marker};
-use crate::draw::{Key, Legend, Panel, Pen};
+use crate::draw::{Panel, Pen};
 
 /// A value with its standard error.
 #[derive(Clone, Copy)]
@@ -27,12 +27,4 @@ pub fn draw(panel: &mut Panel, all: &[Vec<Measure>]) {
         panel.line(points.clone(), Pen::nth(at));
         panel.points(points.map(|point| (point, Marker::nth(at))), 4.2);
     }
-}
-
-pub fn legend(
-    names: impl IntoIterator<Item = impl ToString>,
-    guide: Option<(Key, String)>,
-) -> Legend {
-    let keys = names.into_iter().enumerate().map(|(at, name)| (Key::Series(at), name.to_string()));
-    Legend::Keys(keys.chain(guide).collect())
 }

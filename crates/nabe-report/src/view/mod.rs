@@ -89,17 +89,11 @@ impl View {
             let [across, up] = projection.apply(&Vec::from_iter(0..data.rows()));
             let second =
                 if data.classes().len() > 2 { "discriminant 2" } else { "widest other spread" };
-            let dimensions = [("discriminant 1", across), (second, up)];
-            return Self {
-                dimensions: dimensions
-                    .map(|(name, values)| Dimension::numbers(name, values))
-                    .into(),
-                is_learned: true,
-                origin: format!(
-                    "The axes are a discriminant projection of {} columns.",
-                    projection.width()
-                ),
-            };
+            let dimensions =
+                vec![Dimension::numbers("discriminant 1", across), Dimension::numbers(second, up)];
+            let width = projection.width();
+            let origin = format!("The axes are a discriminant projection of {width} columns.");
+            return Self { dimensions, is_learned: true, origin };
         }
         let [x, y] = pair.map(|source| source.name());
         let origin = match stated {
@@ -107,12 +101,8 @@ impl View {
             Some(_) => format!("Of {count} other columns, {y} tells most beside {x}."),
             None => format!("Of {count} columns, {x} and {y} together tell most."),
         };
-        let sources = &pair[..binned.len().min(2)];
-        Self {
-            dimensions: sources.iter().map(Source::dimension).collect(),
-            is_learned: true,
-            origin,
-        }
+        let dimensions = pair[..binned.len().min(2)].iter().map(Source::dimension).collect();
+        Self { dimensions, is_learned: true, origin }
     }
 
     pub fn columns(&self) -> Result<Vec<Column>> {

@@ -134,7 +134,7 @@ fn solve(lower: &[Vec<f64>], mut vector: Vec<f64>) -> Vec<f64> {
 }
 
 /// Over the length of the shorter.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 

@@ -6,6 +6,8 @@
 
 use nabe::Dataset;
 
+use super::projection::dot;
+
 /// The targets of some rows, as centred vectors: a regression value, or an indicator for each
 /// class.
 pub struct Relevance {
@@ -50,18 +52,14 @@ impl Relevance {
         for ((x, y), target) in across.iter().zip(up).zip(self.targets.chunks_exact(self.width)) {
             let cell = &mut cells[(x * side + y) * stride..][..stride];
             cell[0] += 1.0;
-            cell[1] += squared(target);
+            cell[1] += dot(target, target);
             cell[2..].iter_mut().zip(target).for_each(|(sum, part)| *sum += part);
         }
         // Row i is predicted as (sum − yᵢ) / n, and Σ |yᵢ|² − |yᵢ − prediction|² comes to this.
         let gain = |cell: &[f64]| {
-            let (n, squares, sum) = (cell[0], cell[1], squared(&cell[2..]));
+            let (n, squares, sum) = (cell[0], cell[1], dot(&cell[2..], &cell[2..]));
             2.0 * (sum - squares) / n - ((n - 2.0) * sum + squares) / (n * n)
         };
         cells.chunks_exact(stride).filter(|cell| cell[0] > 0.0).map(gain).sum()
     }
-}
-
-fn squared(vector: &[f64]) -> f64 {
-    vector.iter().map(|part| part * part).sum()
 }
