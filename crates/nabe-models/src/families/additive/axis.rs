@@ -5,6 +5,9 @@ use nabe_core::features::{Layout, Points};
 use crate::data::Examples;
 
 const DAYS_A_YEAR: f64 = 365.2425;
+/// Each with its period in days.
+const CYCLES: [(Reading, f64); 3] =
+    [(Reading::TimeOfDay, 1.0), (Reading::Weekday, 7.0), (Reading::Season, DAYS_A_YEAR)];
 
 /// What an axis takes from its column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +77,7 @@ impl Axis {
             if let (true, [first, .., last]) = (layout.dates.contains(&column), &axes[0].knots[..])
             {
                 let days = last - first;
-                let cycles = [
-                    (Reading::TimeOfDay, 1.0),
-                    (Reading::Weekday, 7.0),
-                    (Reading::Season, DAYS_A_YEAR),
-                ];
-                let repeated = cycles.into_iter().filter(|(_, period)| days > 1.25 * period);
+                let repeated = CYCLES.into_iter().filter(|(_, period)| days > 1.25 * period);
                 axes.extend(repeated.map(|(reading, _)| new(reading)));
             }
             axes.retain(|axis| axis.cells() > 1);
@@ -207,11 +205,4 @@ impl Axis {
             && self.knots.iter().all(|knot| knot.is_finite())
             && self.knots.is_sorted_by(|a, b| a < b)
     }
-}
-
-/// The mean and the standard deviation of values whose masses add up to 1.
-pub fn moments(values: &[f64], masses: &[f64]) -> (f64, f64) {
-    let mean: f64 = values.iter().zip(masses).map(|(value, mass)| value * mass).sum();
-    let squares = values.iter().zip(masses).map(|(value, mass)| (value - mean).powi(2) * mass);
-    (mean, squares.sum::<f64>().sqrt())
 }

@@ -7,14 +7,14 @@ use nabe_core::Result;
 use nabe_core::advice::Advice;
 use rayon::prelude::*;
 
-use super::axis::{Axis, Reading, moments};
+use super::axis::{Axis, Reading};
 use super::curve::Curve;
 use super::likelihood::Likelihood;
 use super::pairs::{Groups, evidence};
 use super::prior::Prior;
 use super::surface::{Grid, Surface};
 use super::words::WordFit;
-use super::{Additive, Term, Words};
+use super::{Additive, Term, Words, moments};
 use crate::data::{Examples, Metric};
 use crate::families::additive::{AdditiveSpec, Link};
 use crate::family::FitContext;
@@ -254,8 +254,8 @@ impl Backfit {
         }
         self.curves.sort_by(|a, b| (b.size() as f32).total_cmp(&(a.size() as f32)));
         let curves = self.curves.into_iter().map(|it| Term { size: it.size(), ..it.term });
-        let surfaces =
-            self.surfaces.into_iter().map(|it| Term { size: it.size(weights), ..it.term });
+        let sized = |it: Surface| Term { size: it.term.size_over(&it.masses(weights)), ..it.term };
+        let surfaces = self.surfaces.into_iter().map(sized);
         let mut model = Additive {
             classes: examples.layout.classes,
             link,
@@ -272,11 +272,10 @@ impl Backfit {
             model.ceiling = (2.0 * largest).min(f64::MAX / 2.0).ln();
         } else if model.classes == 0 {
             model.intercepts[0] = model.intercepts[0] * unit + centre;
-            let values = model
-                .terms
-                .iter_mut()
-                .flat_map(|it| it.values.iter_mut().chain(&mut it.slopes).chain([&mut it.size]));
-            values.chain(&mut model.words.weights).for_each(|value| *value *= unit);
+            for Term { values, slopes, size, .. } in &mut model.terms {
+                values.iter_mut().chain(slopes).chain([size]).for_each(|value| *value *= unit);
+            }
+            model.words.weights.iter_mut().for_each(|weight| *weight *= unit);
         }
         model
     }

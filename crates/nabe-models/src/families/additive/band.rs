@@ -1,5 +1,7 @@
 //! Symmetric positive definite band matrices.
 
+use super::dot;
+
 /// Row `i` holds the entries from the diagonal to `reach` places right of it.
 #[derive(Clone)]
 pub(super) struct Band {
@@ -75,10 +77,6 @@ impl Band {
         }
         inverse
     }
-}
-
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 #[cfg(test)]

@@ -3,11 +3,10 @@
 //! A curve is a straight line plus a random walk over the knots. Each increment of the walk has a
 //! heavy-tailed prior, so that a curve can be smooth in one place and jump in another.
 
-use super::Term;
-use super::axis::{Axis, Position, moments};
-use super::band::dot;
+use super::axis::{Axis, Position};
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
+use super::{Term, dot, moments};
 
 /// An increment's variance follows the distance between its knots for this share, and the rows
 /// between them for the rest.
@@ -78,9 +77,8 @@ impl Curve {
         line.iter_mut()
             .filter(|it| it.abs() > SOFT_LIMIT)
             .for_each(|it| *it = (SOFT_LIMIT * (2.0 - SOFT_LIMIT / it.abs())).copysign(*it));
-        let values = vec![0.0; scores * axis.cells()];
         Self {
-            term: Term { axes: vec![axis], values, slopes: vec![0.0; scores], size: 0.0 },
+            term: Term::zeros(vec![axis], scores),
             prior: Prior::new(),
             positions,
             masses,
@@ -100,8 +98,7 @@ impl Curve {
 
     /// See [`Term::size`].
     pub fn size(&self) -> f64 {
-        let curves = self.term.values.chunks_exact(self.masses.len());
-        curves.map(|curve| moments(curve, &self.masses).1).fold(0.0, f64::hypot)
+        self.term.size_over(&self.masses)
     }
 
     /// Gives equal shares to curves of columns that agree in every row, such as one reading in two
@@ -109,11 +106,9 @@ impl Curve {
     pub fn share_among_equals(curves: &mut [Self]) {
         let agree = |a: &Self, b: &Self| {
             let place = |at: &Position| f64::from(at.cell) + f64::from(at.fraction);
+            let mut pairs = a.positions.iter().zip(&b.positions);
             (a.masses.len(), a.line.len()) == (b.masses.len(), b.line.len())
-                && a.positions
-                    .iter()
-                    .zip(&b.positions)
-                    .all(|(a, b)| (place(a) - place(b)).abs() < 1e-4)
+                && pairs.all(|(a, b)| (place(a) - place(b)).abs() < 1e-4)
         };
         let mut is_shared = vec![false; curves.len()];
         for first in 0..curves.len() {

@@ -75,11 +75,8 @@ impl Additive {
         };
         let mut parts = Vec::from_iter(self.terms.iter().map(of_term));
         self.words.each(point, 0, scores, |at, value, weights| {
-            parts.push((
-                names.term(self.words.terms[at] as usize),
-                None,
-                value * contrast(weights),
-            ));
+            let word = names.term(self.words.terms[at] as usize);
+            parts.push((word, None, value * contrast(weights)));
         });
         parts.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
         let name = if versus.is_some() { "prior" } else { "base" };
@@ -145,14 +142,10 @@ impl Additive {
         words.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
         words.truncate(MAX_WORDS);
         let labels = words.iter().map(|word| names.term(*word.0 as usize)).collect();
+        let axis = CurveAxis { name: "word".into(), kind: Kind::Text, knots: Vec::new(), labels };
         Some(Curve {
             size: size(words.last()?.1),
-            axes: vec![CurveAxis {
-                name: "word".into(),
-                kind: Kind::Text,
-                knots: Vec::new(),
-                labels,
-            }],
+            axes: vec![axis],
             values: (0..scores).map(|at| words.iter().map(|word| word.1[at]).collect()).collect(),
         })
     }

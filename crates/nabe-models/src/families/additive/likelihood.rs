@@ -1,8 +1,8 @@
 //! The likelihood of the answers, and its quadratic approximation in one score at a time.
 
-use nabe_core::stats::median;
+use nabe_core::stats::{median, proportions};
 
-use super::score_count;
+use super::{magnitude, moments, score_count};
 use crate::data::Examples;
 use crate::families::additive::Link;
 
@@ -54,10 +54,9 @@ impl Likelihood {
                 // An update may bring a negative amount.
                 targets.iter_mut().for_each(|answer| *answer = answer.max(0.0));
             }
-            let largest = targets.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+            let largest = magnitude(&targets);
             targets.iter_mut().for_each(|answer| *answer /= largest);
-            let (mean, deviation) =
-                super::moments(&targets, &nabe_core::stats::proportions(&weights));
+            let (mean, deviation) = moments(&targets, &proportions(&weights));
             (centre, unit) = if link == Link::Log { (0.0, mean) } else { (mean, deviation) };
             unit = unit.max(1e-12);
             targets.iter_mut().for_each(|answer| *answer = (*answer - centre) / unit);

@@ -12,6 +12,7 @@ mod pairs;
 mod prior;
 mod spec;
 pub mod stored;
+mod sums;
 mod surface;
 mod words;
 
@@ -23,9 +24,10 @@ use nabe_core::parallel::for_blocks;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 
-pub use axis::{Axis, Reading, moments};
+pub use axis::{Axis, Reading};
 pub use backfit::{check_link, constant, fit, suitable_link};
 pub use spec::{AdditiveSpec, Link};
+pub use sums::{dot, magnitude, moments};
 pub use words::Words;
 
 /// A trend goes on past the outer knots for this fraction of their range, so that a wild cell
@@ -75,8 +77,19 @@ pub fn is_worth_trying(examples: &crate::data::Examples) -> bool {
 }
 
 impl Term {
+    fn zeros(axes: Vec<Axis>, scores: usize) -> Self {
+        let cells: usize = axes.iter().map(Axis::cells).product();
+        Self { axes, values: vec![0.0; scores * cells], slopes: vec![0.0; scores], size: 0.0 }
+    }
+
     pub fn cells(&self) -> usize {
         self.axes.iter().map(Axis::cells).product()
+    }
+
+    /// What [`size`](Self::size) should be, given each cell's share of the rows.
+    fn size_over(&self, masses: &[f64]) -> f64 {
+        let tables = self.values.chunks_exact(masses.len());
+        tables.map(|table| moments(table, masses).1).fold(0.0, f64::hypot)
     }
 
     fn add_to(&self, scores: &mut [f64], points: &Points, row: usize) {

@@ -29,10 +29,8 @@ impl AdditiveSpec {
         keys.is_auto("pairs");
         let is_count = |pairs: f64| pairs.fract() == 0.0 && (0.0..=1e6).contains(&pairs);
         let pairs = keys.number("pairs", "auto or a whole number from 0", is_count)?;
-        Ok(Self {
-            pairs: pairs.map(|it| it as usize),
-            link: keys.word("link")?.unwrap_or_default(),
-        })
+        let link = keys.word("link")?.unwrap_or_default();
+        Ok(Self { pairs: pairs.map(|it| it as usize), link })
     }
 }
 

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use super::Term;
 use super::axis::{Axis, Position};
-use super::band::{Band, dot};
+use super::band::Band;
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
+use super::{Term, dot};
 
 /// The correlation between the two ends of an axis is e to the minus this.
 const DECAY: f64 = 3.0;
@@ -65,9 +65,7 @@ impl Surface {
                 precision.add(i * width + k, j * width + l, a * b);
             }
         }
-        let axes = vec![first.axis.clone(), second.axis.clone()];
-        let term =
-            Term { axes, values: vec![0.0; scores * cells], slopes: vec![0.0; scores], size: 0.0 };
+        let term = Term::zeros(vec![first.axis.clone(), second.axis.clone()], scores);
         Self { term, prior: Prior::new(), grids, reach, precision }
     }
 
@@ -91,13 +89,6 @@ impl Surface {
             }
         }
         nabe_core::stats::proportions(&masses[..cells])
-    }
-
-    /// See [`Term::size`].
-    pub fn size(&self, weights: &[f64]) -> f64 {
-        let masses = self.masses(weights);
-        let tables = self.term.values.chunks_exact(masses.len());
-        tables.map(|table| super::moments(table, &masses).1).fold(0.0, f64::hypot)
     }
 
     /// The rows' information about the cells, and their gradient.

@@ -11,6 +11,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 
 use crate::data::Examples;
+use crate::families::additive::dot;
 
 const FLOORS: [f64; 6] = [1e-2, 1e-3, 1e-4, 1e-8, 1e-20, 1e-80];
 const TAILS: [f64; 2] = [0.1, 1.0];
@@ -99,7 +100,7 @@ impl Calibration {
                     + smoothing * terms.iter().sum::<f64>() / classes as f64
             };
             let truth = at_label(logs);
-            let mean: f64 = logs.iter().zip(calibrated).map(|(log, p)| log * p).sum();
+            let mean = dot(logs, calibrated);
             let variance: f64 =
                 logs.iter().zip(calibrated).map(|(log, p)| (log - mean).powi(2) * p).sum();
             let score = self.power * truth - self.tail * at_label(tails);

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::{curves, words};
 use crate::data::{Examples, Fold, Metric};
 use crate::families::Fitted;
-use crate::families::additive::{self, Additive, AdditiveSpec};
+use crate::families::additive::{self, AdditiveSpec};
 use crate::families::bayes::{
     BayesSpec, BayesStats, Categories, CrossValidation, Density, Numeric, aode_is_worth_trying,
 };
@@ -51,26 +51,20 @@ impl Candidate {
             Some(spec) => additive::fit(spec, examples, context)?,
             None => additive::constant(examples),
         };
-        candidates.into_iter().map(|it| it.learn(&additive, examples, context)).collect()
-    }
-
-    fn learn(
-        self,
-        additive: &Additive,
-        examples: &Examples,
-        context: FitContext,
-    ) -> Result<Fitted> {
-        Ok(match self.spec {
-            CandidateSpec::Bayes(spec) => {
-                Fitted::Bayes(spec, BayesStats::new(&spec, examples, context)?)
-            }
-            CandidateSpec::Knn(spec, relevance) => Fitted::Knn(spec, relevance),
-            CandidateSpec::Additive(spec) => Fitted::Additive(spec, additive.clone()),
-            CandidateSpec::Kriging(spec, learned) => {
-                let trend = kriging::trend(spec, additive, examples);
-                Fitted::Kriging(spec, KrigingFit { trend, ..learned })
-            }
-        })
+        let learn = |candidate: Self| {
+            Ok(match candidate.spec {
+                CandidateSpec::Bayes(spec) => {
+                    Fitted::Bayes(spec, BayesStats::new(&spec, examples, context)?)
+                }
+                CandidateSpec::Knn(spec, relevance) => Fitted::Knn(spec, relevance),
+                CandidateSpec::Additive(spec) => Fitted::Additive(spec, additive.clone()),
+                CandidateSpec::Kriging(spec, learned) => {
+                    let trend = kriging::trend(spec, &additive, examples);
+                    Fitted::Kriging(spec, KrigingFit { trend, ..learned })
+                }
+            })
+        };
+        candidates.into_iter().map(learn).collect()
     }
 
     fn knn(
@@ -115,11 +109,11 @@ fn has_many_equal_rows(examples: &Examples) -> bool {
 /// For rows on which nothing can be tuned.
 pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Fitted> {
     let nearest = KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() };
-    let spec = match examples.layout.classes > 0 && !super::has_unique_labels(examples) {
-        true => CandidateSpec::Bayes(BayesSpec::new(Density::NaiveBayes)),
-        false => CandidateSpec::Knn(with_distance(nearest, &examples.layout), Vec::new()),
-    };
-    Candidate { spec, outputs: Vec::new() }.learn(&additive::constant(examples), examples, context)
+    if examples.layout.classes == 0 || super::has_unique_labels(examples) {
+        return Ok(Fitted::Knn(with_distance(nearest, &examples.layout), Vec::new()));
+    }
+    let spec = BayesSpec::new(Density::NaiveBayes);
+    Ok(Fitted::Bayes(spec, BayesStats::new(&spec, examples, context)?))
 }
 
 /// Returns at least one candidate. Skips models that cannot take these columns, and all that remain
@@ -137,8 +131,9 @@ pub(super) fn all(
     };
     let text_alone =
         layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
+    let curves = |trends: &[Trend]| curves::candidates(examples, folds, tested, trends, context);
     if depends_on_dates(examples, context)? {
-        return curves::candidates(examples, folds, tested, &[Trend::Additive], context);
+        return curves(&[Trend::Additive]);
     }
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
@@ -149,13 +144,7 @@ pub(super) fn all(
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
             Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
             Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
-            Job::Curves => curves::candidates(
-                examples,
-                folds,
-                tested,
-                &[Trend::Additive, Trend::Constant],
-                context,
-            ),
+            Job::Curves => curves(&[Trend::Additive, Trend::Constant]),
         })
     };
     // Running candidates in parallel keeps every core busy, but each holds its own copies of rows.
@@ -211,24 +200,13 @@ fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
         alpha: words.alpha,
         ..BayesSpec::new(density)
     };
-    let (numbers, indicators) = (
-        layout.numbers(),
-        layout
-            .cardinalities
-            .iter()
-            .map(|&values| if values > 2 { values } else { 1 })
-            .sum::<usize>(),
-    );
-    let joint_up_to = |max_columns| {
-        if indicators > 0 && numbers + indicators <= max_columns {
-            Categories::Joint
-        } else {
-            Categories::Independent
-        }
-    };
+    let numbers = layout.numbers();
+    let indicators: usize =
+        layout.cardinalities.iter().map(|&values| if values > 2 { values } else { 1 }).sum();
     let discriminant = |density, max_joint, max_columns: usize| {
-        let categories = joint_up_to(max_joint);
-        ((1..=max_columns).contains(&numbers) || categories == Categories::Joint)
+        let is_joint = indicators > 0 && numbers + indicators <= max_joint;
+        let categories = if is_joint { Categories::Joint } else { Categories::Independent };
+        (is_joint || (1..=max_columns).contains(&numbers))
             .then(|| BayesSpec { categories, ..spec(density) })
     };
     let candidate = |&density: &Density| match density {
@@ -257,10 +235,8 @@ fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
     let manhattan = KnnSpec { distance: Some(Distance::Manhattan), ..plain };
     let learned = |spec| KnnSpec { relevance: Relevance::Learn, ..spec };
     // These two scalings copy the rows, and the other distance has no fast path over words.
-    let (rescales, learns) = (
-        layout.numbers() > 0 && examples.is_small(),
-        layout.dense_columns() > 1 && !layout.is_only_sparse(),
-    );
+    let rescales = layout.numbers() > 0 && examples.is_small();
+    let learns = layout.dense_columns() > 1 && !layout.is_only_sparse();
     let ranked =
         KnnSpec { scale: Scale::Quantile, ..if layout.has_sparse { plain } else { manhattan } };
     // Beside kriging's learned metric, fixed ones seldom earn a share, least of all with many rows.

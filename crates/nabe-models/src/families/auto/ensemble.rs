@@ -13,7 +13,7 @@ use crate::families::knn::Knn;
 use crate::families::{Fitted, Params};
 use crate::family::{Estimator, TrainingInfo};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Ensemble {
     /// In descending order of weight.
     pub members: Vec<Member>,
@@ -41,12 +41,9 @@ pub fn blend(outputs: &[&[f64]], weights: &[f64]) -> Vec<f64> {
 
 impl Ensemble {
     pub fn map(&self, change: impl Fn(&Fitted) -> Result<Fitted>) -> Result<Self> {
-        let members = self
-            .members
-            .iter()
-            .map(|member| Ok(Member { weight: member.weight, learned: change(&member.learned)? }));
+        let changed = |it: &Member| Ok(Member { weight: it.weight, learned: change(&it.learned)? });
         Ok(Self {
-            members: members.collect::<Result<_>>()?,
+            members: self.members.iter().map(changed).collect::<Result<_>>()?,
             calibration: self.calibration,
             decision_weights: self.decision_weights.clone(),
             conformal: self.conformal.clone(),
@@ -85,19 +82,12 @@ impl EnsembleModel {
     ) -> Result<Self> {
         let classes = training.layout.classes;
         let flat = ensemble.members.iter().all(|member| member.learned.params() != Params::AUTO);
-        ensure_valid(
-            flat && !ensemble.members.is_empty()
-                && ensemble
-                    .decision_weights
-                    .as_ref()
-                    .is_none_or(|decision_weights| decision_weights.len() == classes),
-            "members",
-        )?;
+        let has_shape = ensemble.decision_weights.iter().all(|weights| weights.len() == classes);
+        ensure_valid(flat && !ensemble.members.is_empty() && has_shape, "members")?;
         let members = ensemble.members.iter().enumerate().map(|(at, member)| {
             let prebuilt = training.prebuilt.get(at..=at).unwrap_or_default();
-            member
-                .learned
-                .build(TrainingInfo { prior_ratios: None, prebuilt, ..training }, progress)
+            let training = TrainingInfo { prior_ratios: None, prebuilt, ..training };
+            member.learned.build(training, progress)
         });
         Ok(Self {
             members: members.collect::<Result<_>>()?,
@@ -142,11 +132,8 @@ impl EnsembleModel {
 
 impl Estimator for EnsembleModel {
     fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
-        let outputs = self
-            .members
-            .iter()
-            .map(|member| member.predict(points, &CancelOnly(progress)))
-            .collect::<Result<Vec<_>>>()?;
+        let outputs = self.members.iter().map(|it| it.predict(points, &CancelOnly(progress)));
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let outputs: Vec<&[f64]> = outputs.iter().map(Vec::as_slice).collect();
         let mut blended = blend(&outputs, &self.weights);
         if let Some(calibration) = self.calibration {

@@ -30,12 +30,7 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     if folds.is_empty() || has_unique_labels(examples) {
         let members =
             vec![Member { weight: 1.0, learned: candidates::fallback(examples, context)? }];
-        return Ok(Ensemble {
-            members,
-            calibration: None,
-            decision_weights: None,
-            conformal: None,
-        });
+        return Ok(Ensemble { members, ..Ensemble::default() });
     }
     let tamed =
         Examples { targets: examples.tamed_targets().into_owned().into(), ..examples.clone() };
@@ -48,12 +43,8 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
         0 => Metric::Rmse,
         _ => Metric::Brier,
     });
-    let candidates = candidates::all(
-        examples,
-        &folds,
-        &tested,
-        FitContext { objective: &smooth, ..context.with_time_fraction(0.7) },
-    )?;
+    let tuning = FitContext { objective: &smooth, ..context.with_time_fraction(0.7) };
+    let candidates = candidates::all(examples, &folds, &tested, tuning)?;
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
     let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
     let weights = stack(&outputs, &tested);

@@ -3,6 +3,7 @@
 use nabe_core::stats::median;
 
 use crate::data::Examples;
+use crate::families::additive::dot;
 use crate::families::auto::ensemble::blend;
 
 /// A member stays only if the blend's squared error would rise by more than this fraction without
@@ -17,11 +18,8 @@ fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
     let width = tested.layout.outputs();
     let residual = |(at, output): (usize, &f64)| {
         let row = at / width;
-        let truth = if tested.layout.classes == 0 {
-            tested.targets[row]
-        } else {
-            f64::from(tested.class(row) == at % width)
-        };
+        let is_class = || f64::from(tested.class(row) == at % width);
+        let truth = if tested.layout.classes == 0 { tested.targets[row] } else { is_class() };
         tested.weight(row).sqrt() * (output - truth)
     };
     outputs.iter().enumerate().map(residual).collect()
@@ -34,9 +32,8 @@ pub(super) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
 /// Weights that add up to 1, with 0 for each candidate that the blend can do without.
 pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
-    let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let products: Vec<Vec<f64>> =
-        residuals.iter().map(|a| residuals.iter().map(|b| product(a, b)).collect()).collect();
+        residuals.iter().map(|a| residuals.iter().map(|b| dot(a, b)).collect()).collect();
     let min_error = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
     let problem = Problem { products, ridge: RIDGE_ROWS * min_error / tested.rows() as f64 };
 
@@ -48,11 +45,9 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
         best * (1.0 + MIN_GAIN) + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * total;
     while kept.len() > 1 {
         // Candidates come cheapest first, so between equals the last is dropped.
-        let fewer = kept
-            .iter()
-            .rev()
-            .map(|dropped| kept.iter().copied().filter(|at| at != dropped).collect::<Vec<_>>());
-        let solved = fewer.map(|members| (problem.solve(&members), members));
+        let without = |dropped| Vec::from_iter(kept.iter().copied().filter(|at| at != dropped));
+        let solved =
+            kept.iter().rev().map(without).map(|members| (problem.solve(&members), members));
         match solved.reduce(|a, b| if b.0.1 < a.0.1 * (1.0 - 1e-9) { b } else { a }) {
             Some(((found, error), members)) if error <= allowed => {
                 (weights, kept) = (found, members)
@@ -92,22 +87,14 @@ impl Problem {
         let Self { products, ridge } = self;
         let mut weights = vec![0.0; products.len()];
         members.iter().for_each(|&member| weights[member] = 1.0 / members.len() as f64);
-        let gradient = |weights: &[f64], on: usize| {
-            weights.iter().zip(&products[on]).map(|(weight, product)| weight * product).sum::<f64>()
-        };
-        let pairs = members
-            .iter()
-            .enumerate()
-            .flat_map(|(at, &a)| members[..at].iter().map(move |&b| (a, b)));
+        let gradient = |weights: &[f64], on: usize| dot(weights, &products[on]);
+        let pairs = (0..members.len()).flat_map(|i| (0..i).map(move |j| (members[i], members[j])));
         for (a, b) in std::iter::repeat_n(pairs, SWEEPS).flatten() {
             let slope =
                 gradient(&weights, a) - gradient(&weights, b) + ridge * (weights[a] - weights[b]);
             let curvature = products[a][a] + products[b][b] - 2.0 * products[a][b] + 2.0 * ridge;
-            let step = if curvature > 0.0 {
-                (-slope / curvature).max(-weights[a]).min(weights[b])
-            } else {
-                0.0
-            };
+            let newton = (-slope / curvature).max(-weights[a]).min(weights[b]);
+            let step = if curvature > 0.0 { newton } else { 0.0 };
             (weights[a], weights[b]) = (weights[a] + step, weights[b] - step);
         }
         let error =

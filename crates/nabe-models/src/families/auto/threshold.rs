@@ -9,10 +9,7 @@ use crate::scoring::{MetricAccumulator, TuningScore};
 pub(super) fn tune(outputs: &[f64], tested: &Examples, objective: &Objective) -> Option<Vec<f64>> {
     let frequencies = proportions(&tested.totals());
     let toward_rare = |power: f64| {
-        frequencies
-            .iter()
-            .map(|&frequency| if frequency > 0.0 { frequency.powf(-power) } else { 1.0 })
-            .collect()
+        frequencies.iter().map(|&it| if it > 0.0 { it.powf(-power) } else { 1.0 }).collect()
     };
     let toward = |positive: usize, odds: f64| {
         (0..frequencies.len()).map(|class| if class == positive { odds } else { 1.0 }).collect()
@@ -29,9 +26,8 @@ pub(super) fn tune(outputs: &[f64], tested: &Examples, objective: &Objective) ->
         _ => return None,
     };
     TuningScore::best(candidates.into_iter().map(|multipliers| {
-        let tuning_score =
-            MetricAccumulator::of(objective, DecisionRule::Weighted(&multipliers), outputs, tested)
-                .tuning_score(objective);
-        (multipliers, tuning_score)
+        let rule = DecisionRule::Weighted(&multipliers);
+        let score = MetricAccumulator::of(objective, rule, outputs, tested).tuning_score(objective);
+        (multipliers, score)
     }))
 }

@@ -34,55 +34,40 @@ pub(super) fn tune(
     for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
         let spec = BayesSpec { presence, ..plain };
         let validation = CrossValidation::new(&spec, examples, folds, context)?;
-        let error = |spec: &BayesSpec| {
+        let error = |spec: &BayesSpec| -> Result<f64> {
             Ok(squared_error(&validation.predict(spec, context)?.concat(), tested))
         };
-        let mut search = Search { best_error: error(&spec)?, best: spec, error: &error, context };
+        let (mut best, mut least) = (spec, error(&spec)?);
+        // The better of two specs, where the change must cut the error by over the fraction `gain`.
+        let mut better = |best: BayesSpec, changed: BayesSpec, gain: f64| -> Result<BayesSpec> {
+            if changed != best && !context.is_past_deadline() {
+                let error = error(&changed)?;
+                if error < least * (1.0 - gain) {
+                    least = error;
+                    return Ok(changed);
+                }
+            }
+            Ok(best)
+        };
         let has_text = !examples.layout.terms.words.is_empty();
-        search.try_with(0.0, |spec| BayesSpec {
-            tokens: TokenizerOptions { shapes: has_text, ..spec.tokens },
-            ..spec
-        })?;
+        let tokens = TokenizerOptions { shapes: has_text, ..best.tokens };
+        best = better(best, BayesSpec { tokens, ..best }, 0.0)?;
         for alpha in ALPHAS {
-            search.try_with(0.0, |spec| BayesSpec { alpha: alpha * unit, ..spec })?;
+            best = better(best, BayesSpec { alpha: alpha * unit, ..best }, 0.0)?;
         }
-        search.try_with(0.0, |spec| BayesSpec { text: other, ..spec })?;
+        best = better(best, BayesSpec { text: other, ..best }, 0.0)?;
         // Once the first model has pairs, they cost the second nothing more.
         let has_pairs = found.iter().any(|it: &(f64, BayesSpec)| it.1.tokens.pairs);
         let tries_pairs = has_text && (presence || has_pairs);
         // Pairs multiply the vocabulary, and so may call for less smoothing.
-        let less = ALPHAS.map(|alpha| alpha * unit).into_iter().find(|&it| it < search.best.alpha);
-        for alpha in [Some(search.best.alpha), less].into_iter().flatten().filter(|_| tries_pairs) {
-            let gain = if has_pairs || search.best.tokens.pairs { 0.0 } else { PAIRS_GAIN };
-            search.try_with(gain, |spec| BayesSpec {
-                tokens: TokenizerOptions { pairs: true, ..spec.tokens },
-                alpha,
-                ..spec
-            })?;
+        let less = ALPHAS.map(|alpha| alpha * unit).into_iter().find(|&it| it < best.alpha);
+        for alpha in [Some(best.alpha), less].into_iter().flatten().filter(|_| tries_pairs) {
+            let gain = if has_pairs || best.tokens.pairs { 0.0 } else { PAIRS_GAIN };
+            let tokens = TokenizerOptions { pairs: true, ..best.tokens };
+            best = better(best, BayesSpec { tokens, alpha, ..best }, gain)?;
         }
-        found.push((search.best_error, search.best));
+        found.push((least, best));
     }
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     Ok(found.into_iter().map(|found| found.1).collect())
-}
-
-struct Search<'a> {
-    best: BayesSpec,
-    best_error: f64,
-    error: &'a dyn Fn(&BayesSpec) -> Result<f64>,
-    context: FitContext<'a>,
-}
-
-impl Search<'_> {
-    /// Keeps a change that cuts the error by more than the fraction `gain`.
-    fn try_with(&mut self, gain: f64, change: impl Fn(BayesSpec) -> BayesSpec) -> Result<()> {
-        let changed = change(self.best);
-        if changed != self.best && !self.context.is_past_deadline() {
-            let error = (self.error)(&changed)?;
-            if error < self.best_error * (1.0 - gain) {
-                (self.best, self.best_error) = (changed, error);
-            }
-        }
-        Ok(())
-    }
 }

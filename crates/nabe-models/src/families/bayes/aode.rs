@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::categorical::Categorical;
-use super::{ClassStats, Likelihood, SampledRow, add_row, slot};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row, slot};
 use crate::data::Examples;
 use crate::families::bayes::BayesSpec;
 use crate::inspection::{Inspection, Names};
@@ -94,11 +94,9 @@ pub(super) fn renumber_pairs(
         return Vec::new();
     }
     let columns = old.iter().zip(slot_maps).zip(starts(sizes.iter().copied()));
-    let new_slots: Vec<usize> = columns
-        .flat_map(|((old, slot_maps), start)| {
-            slot_maps[..old.len()].iter().map(move |slot| start + slot)
-        })
-        .collect();
+    let new_slots = Vec::from_iter(columns.flat_map(|((old, slot_maps), start)| {
+        slot_maps[..old.len()].iter().map(move |slot| start + slot)
+    }));
     let mut moved = vec![0.0; cells(sizes)];
     for a in 0..new_slots.len() {
         (0..a).for_each(|b| moved[cell(new_slots[a], new_slots[b])] = pairs[cell(a, b)]);
@@ -117,35 +115,23 @@ impl Aode {
             let parent_column = starts.partition_point(|&start| start <= parent) - 1;
             let known = &naive.columns[parent_column].known;
             // A column with one value would only add the naive estimate to the mean.
-            known
-                .binary_search(&(parent - starts[parent_column]))
-                .ok()
-                .filter(|_| known.len() > 1)?;
+            let slot = parent - starts[parent_column];
+            known.binary_search(&slot).ok().filter(|_| known.len() > 1)?;
             let mut logs = vec![0.0; slots * count];
             logs[starts[parent_column] * count..starts[parent_column + 1] * count]
                 .copy_from_slice(&naive.columns[parent_column].logs);
-            for (child, column) in
-                naive.columns.iter().enumerate().filter(|(child, _)| *child != parent_column)
-            {
+            for (child, column) in naive.columns_except(parent_column) {
                 let children = column.known.iter().map(|slot| starts[child] + slot);
                 for (class, stats) in classes.iter().enumerate() {
-                    let pseudocount = |child: usize| {
-                        if spec.backoff > 0.0 {
-                            spec.backoff * marginals[child * count + class]
-                        } else {
-                            spec.alpha
-                        }
+                    let marginal = |child: usize| marginals[child * count + class];
+                    let pseudocount = |child| {
+                        if spec.backoff > 0.0 { spec.backoff * marginal(child) } else { spec.alpha }
                     };
-                    let smoothed =
-                        |child: usize| stats.pairs[cell(parent, child)] + pseudocount(child);
+                    let smoothed = |child| stats.pairs[cell(parent, child)] + pseudocount(child);
                     let total: f64 = children.clone().map(smoothed).sum();
                     for child in children.clone() {
-                        let probability = if total > 0.0 {
-                            smoothed(child) / total
-                        } else {
-                            marginals[child * count + class]
-                        };
-                        logs[child * count + class] = probability.ln();
+                        let p = if total > 0.0 { smoothed(child) / total } else { marginal(child) };
+                        logs[child * count + class] = p.ln();
                     }
                 }
             }
@@ -157,13 +143,7 @@ impl Aode {
 }
 
 impl Likelihood for Aode {
-    fn add(
-        &self,
-        points: &Points,
-        first: usize,
-        logs: &mut [f64],
-        progress: &dyn Monitor,
-    ) -> Result<()> {
+    fn add(&self, Batch { points, first, progress }: Batch, logs: &mut [f64]) -> Result<()> {
         let (mut slots, mut by_parent, mut of_class) = (Vec::new(), Vec::new(), Vec::new());
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes)) {
             progress.check()?;
@@ -187,20 +167,13 @@ impl Likelihood for Aode {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        class: usize,
-        rng: &mut ChaCha8Rng,
-        row: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
+    fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn {
         self.naive.draw(class, rng, row)?;
         let parent = rng.random_range(0..row.codes.len());
         let Some(table) = &self.tables[self.starts[parent] + slot(row.codes[parent])] else {
             return Ok(());
         };
-        for (child, column) in
-            self.naive.columns.iter().enumerate().filter(|(child, _)| *child != parent)
-        {
+        for (child, column) in self.naive.columns_except(parent) {
             row.codes[child] =
                 column.draw(&table[self.starts[child] * self.classes..], self.classes, class, rng);
         }
@@ -208,12 +181,7 @@ impl Likelihood for Aode {
     }
 
     /// The likelihood of a mean over parents does not follow from the counts.
-    fn describe(
-        &self,
-        classes: &[ClassStats],
-        names: &Names,
-        into: &mut Inspection,
-    ) -> Option<f64> {
-        self.naive.describe(classes, names, into).and(None)
+    fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
+        self.naive.describe(stats, names, into).and(None)
     }
 }

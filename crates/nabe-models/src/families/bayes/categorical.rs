@@ -1,11 +1,9 @@
 //! Independent categories: (count + α) / (class's count + α · number of values).
 
 use nabe_core::Result;
-use nabe_core::features::Points;
-use nabe_core::monitor::Monitor;
 use rand_chacha::ChaCha8Rng;
 
-use super::{ClassStats, Likelihood, SampledRow, add_row, pick, slot, weighted_logs};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row, pick, slot, weighted_logs};
 use crate::families::bayes::BayesSpec;
 use crate::inspection::{Inspection, Names, ProbabilityTable};
 
@@ -27,12 +25,9 @@ impl Categorical {
             let slots = classes[0].values[column].len();
             let is_seen =
                 |slot: usize| classes.iter().any(|class| class.values[column][slot] > 0.0);
-            let is_known = |&slot: &usize| {
-                if slot == 0 {
-                    spec.missing_is_value && is_seen(0)
-                } else {
-                    spec.declared || is_seen(slot)
-                }
+            let is_known = |&slot: &usize| match slot {
+                0 => spec.missing_is_value && is_seen(0),
+                _ => spec.declared || is_seen(slot),
             };
             let known: Vec<usize> = (0..slots).filter(is_known).collect();
             let mut logs = vec![0.0; slots * classes.len()];
@@ -51,6 +46,11 @@ impl Categorical {
         };
         Self { classes: classes.len(), columns: (0..classes[0].values.len()).map(column).collect() }
     }
+
+    /// The other columns, each with its position.
+    pub fn columns_except(&self, skipped: usize) -> impl Iterator<Item = (usize, &Column)> {
+        self.columns.iter().enumerate().filter(move |(at, _)| *at != skipped)
+    }
 }
 
 impl Column {
@@ -63,7 +63,7 @@ impl Column {
 }
 
 impl Likelihood for Categorical {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Monitor) -> Result<()> {
+    fn add(&self, Batch { points, first, .. }: Batch, logs: &mut [f64]) -> Result<()> {
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes)) {
             for (column, &code) in self.columns.iter().zip(points.codes_of(row)) {
                 add_row(logs, &column.logs, slot(code), 1.0);
@@ -72,50 +72,31 @@ impl Likelihood for Categorical {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        class: usize,
-        rng: &mut ChaCha8Rng,
-        row: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
-        row.codes = self
-            .columns
-            .iter()
-            .map(|column| column.draw(&column.logs, self.classes, class, rng))
-            .collect();
+    fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn {
+        let draw = |column: &Column| column.draw(&column.logs, self.classes, class, rng);
+        row.codes = self.columns.iter().map(draw).collect();
         Ok(())
     }
 
-    fn describe(
-        &self,
-        classes: &[ClassStats],
-        names: &Names,
-        into: &mut Inspection,
-    ) -> Option<f64> {
+    fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
         let mut log_likelihood = 0.0;
-        for (at, (Column { known, logs }, (name, values))) in
-            self.columns.iter().zip(&names.categories).enumerate()
-        {
+        let columns = self.columns.iter().zip(&names.categories);
+        for (at, (Column { known, logs }, (name, values))) in columns.enumerate() {
             let of_class =
                 |class: usize| known.iter().map(move |slot| logs[slot * self.classes + class]);
-            for (class, stats) in classes.iter().enumerate() {
-                log_likelihood += weighted_logs(
-                    known.iter().map(|&slot| stats.values[at][slot]),
-                    of_class(class),
-                );
+            for (class, stats) in stats.iter().enumerate() {
+                let counts = known.iter().map(|&slot| stats.values[at][slot]);
+                log_likelihood += weighted_logs(counts, of_class(class));
             }
             let value = |slot: &usize| {
                 slot.checked_sub(1).map_or(Names::MISSING, |code| &values[code]).to_owned()
             };
-            into.tables.extend(
-                (known.len() > 1).then(|| ProbabilityTable {
-                    column: name.clone(),
-                    values: known.iter().map(value).collect(),
-                    probabilities: (0..self.classes)
-                        .map(|class| of_class(class).map(f64::exp).collect())
-                        .collect(),
-                }),
-            );
+            let probabilities = |class| of_class(class).map(f64::exp).collect();
+            into.tables.extend((known.len() > 1).then(|| ProbabilityTable {
+                column: name.clone(),
+                values: known.iter().map(value).collect(),
+                probabilities: (0..self.classes).map(probabilities).collect(),
+            }));
         }
         Some(log_likelihood)
     }

@@ -61,7 +61,8 @@ impl BayesStats {
         let mut stats = Self { transform, nodes, classes: Vec::new(), pools_constants: true };
         stats.classes = stats.sums(spec, examples, context.progress)?;
         if spec.is_mixture() {
-            mixture::fit_classes(spec, &mut stats, examples, context)?;
+            let mixtures = mixture::fit_classes(spec, &stats, examples, context)?;
+            stats.classes.iter_mut().zip(mixtures).for_each(|(class, it)| class.mixture = it);
         }
         Ok(stats)
     }
@@ -92,11 +93,9 @@ impl BayesStats {
         self.require_memory(examples, &sizes)?;
         let points = self.transform.apply(&examples.points);
         if spec.density == Density::Aode && !aode::within_limit(&sizes, examples.layout.classes) {
-            return Err(Error::unsupported(
-                spec,
-                "hold these columns",
-                "their pairs of values are past its limit; leave out columns with many values",
-            ));
+            let reason =
+                "their pairs of values are past its limit; leave out columns with many values";
+            return Err(Error::unsupported(spec, "hold these columns", reason));
         }
         let (numbers, by_class) = (&points.numbers, examples.by_class());
         let has_products =
@@ -112,31 +111,25 @@ impl BayesStats {
             progress.check()?;
             let mut values: Vec<_> = sizes.iter().map(|size| vec![0.0; size + 1]).collect();
             for &row in if sizes.is_empty() { &[][..] } else { &rows } {
-                values
-                    .iter_mut()
-                    .zip(points.codes_of(row))
-                    .for_each(|(counts, &code)| counts[slot(code)] += weight(row));
+                for (counts, &code) in values.iter_mut().zip(points.codes_of(row)) {
+                    counts[slot(code)] += weight(row);
+                }
             }
-            let keeps_rows = spec.needs_covariance() && !has_products(&rows);
+            let full = has_products(&rows);
+            let keeps_rows = spec.needs_covariance() && !full;
+            let [terms, missing_terms] = count_terms(spec, &points, &rows, weight)?;
             let mut class = ClassStats {
                 weight: rows.iter().map(|&row| weight(row)).sum(),
-                moments: Moments::cancellable(
-                    numbers,
-                    &rows,
-                    &weight,
-                    has_products(&rows),
-                    progress,
-                )?,
+                moments: Moments::cancellable(numbers, &rows, &weight, full, progress)?,
                 rows: keeps_rows.then(|| ClassRows::of(numbers, &rows, weight)),
                 ledoit_wolf: 0.0,
                 values,
-                pairs: if spec.density == Density::Aode {
-                    aode::count_pairs(&points, &sizes, &rows, weight, progress)?
-                } else {
-                    Vec::new()
+                pairs: match spec.density {
+                    Density::Aode => aode::count_pairs(&points, &sizes, &rows, weight, progress)?,
+                    _ => Vec::new(),
                 },
-                terms: count_terms(spec, &points, &rows, weight)?,
-                missing_terms: count_missing(spec, &points, &rows, weight),
+                terms,
+                missing_terms,
                 masses: kernel::masses(&self.nodes, numbers, &rows, weight),
                 mixture: Mixture::default(),
             };
@@ -149,10 +142,8 @@ impl BayesStats {
         };
         let classes: Vec<ClassStats> =
             by_class.into_par_iter().enumerate().map(summarise).collect::<Result<_>>()?;
-        match overall(&classes)
-            .extreme_column()
-            .and_then(|column| examples.layout.number_names.get(column))
-        {
+        let extreme = overall(&classes).extreme_column();
+        match extreme.and_then(|column| examples.layout.number_names.get(column)) {
             Some(name) => Err(Error::Magnitude(name.clone())),
             None => Ok(classes),
         }
@@ -176,7 +167,7 @@ impl BayesStats {
 
     /// Whether cut points or indicators were fixed by the first batch of rows.
     pub fn has_transform(&self) -> bool {
-        !self.transform.is_identity()
+        self.transform != Transform::Identity
     }
 
     /// False if no row that it has learned has this value of a category column.
@@ -207,10 +198,9 @@ impl BayesStats {
     pub fn renumber(&mut self, layout: &Layout, renumbering: &Renumbering, classes: &[usize]) {
         let sizes = self.transform.values(layout);
         // Slot 0 and the columns of bins stay as they are.
-        let slot_map = |column: usize, old: usize| -> Vec<usize> {
-            let moved =
-                renumbering.values.get(column).map(|codes| codes.iter().map(|code| code + 1));
-            moved.map_or_else(|| (0..old).collect(), |moved| [0].into_iter().chain(moved).collect())
+        let slot_map = |(column, counts): (usize, &Vec<f64>)| match renumbering.values.get(column) {
+            Some(codes) => [0].into_iter().chain(codes.iter().map(|code| code + 1)).collect(),
+            None => Vec::from_iter(0..counts.len()),
         };
         for class in &mut self.classes {
             let ClassStats {
@@ -225,11 +215,7 @@ impl BayesStats {
                 masses: _,
                 mixture: _,
             } = class;
-            let slot_map: Vec<_> = values
-                .iter()
-                .enumerate()
-                .map(|(column, counts)| slot_map(column, counts.len()))
-                .collect();
+            let slot_map = Vec::from_iter(values.iter().enumerate().map(slot_map));
             *pairs = aode::renumber_pairs(pairs, values, &slot_map, &sizes);
             for ((counts, slot_map), size) in values.iter_mut().zip(&slot_map).zip(&sizes) {
                 *counts = Renumbering::scatter(counts, slot_map, size + 1, 0.0);
@@ -238,12 +224,8 @@ impl BayesStats {
             *missing_terms = missing_terms.renumbered(renumbering, layout.terms.len());
         }
         if layout.classes != self.classes.len() || !classes.is_sorted() {
-            self.classes = Renumbering::scatter(
-                &self.classes,
-                classes,
-                layout.classes,
-                self.classes[0].emptied(),
-            );
+            let empty = self.classes[0].emptied();
+            self.classes = Renumbering::scatter(&self.classes, classes, layout.classes, empty);
         }
     }
 
@@ -273,15 +255,15 @@ impl BayesStats {
                 class.ledoit_wolf = *ledoit_wolf;
             }
             add_counts(&mut class.moments.weight.clone(), &moments.weight, sign)?;
-            add_counts(std::slice::from_mut(&mut class.weight), &[*weight], sign)?;
+            class.weight = add_count(class.weight, sign * weight)?;
             add_counts(&mut class.pairs, pairs, sign)?;
-            class.terms.merge(terms, |count, more| add_count(count, sign * more))?;
-            class
-                .missing_terms
-                .merge(missing_terms, |count, more| add_count(count, sign * more))?;
-            let tables =
-                class.values.iter_mut().zip(values).chain(class.masses.iter_mut().zip(masses));
-            tables.into_iter().try_for_each(|(counts, more)| add_counts(counts, more, sign))?;
+            let add = |count, more: f64| add_count(count, sign * more);
+            class.terms.merge(terms, add)?;
+            class.missing_terms.merge(missing_terms, add)?;
+            let tables = class.values.iter_mut().zip(values);
+            for (counts, more) in tables.chain(class.masses.iter_mut().zip(masses)) {
+                add_counts(counts, more, sign)?;
+            }
             if sign < 0.0 && !class.moments.could_hold(moments) {
                 return Err(Error::NotLearned { row: None });
             }
@@ -313,9 +295,7 @@ impl BayesStats {
                 mixture,
             } = class;
             moments.has_shape(numbers, spec.needs_covariance() && rows.is_none())
-                && rows
-                    .as_ref()
-                    .is_none_or(|rows| spec.needs_covariance() && rows.has_shape(numbers))
+                && rows.iter().all(|rows| spec.needs_covariance() && rows.has_shape(numbers))
                 && (0.0..=1.0).contains(ledoit_wolf)
                 && values.iter().map(Vec::len).eq(sizes.iter().map(|size| size + 1))
                 && (pairs.len(), terms.width()) == (cells, layout.terms.len())
@@ -386,13 +366,14 @@ pub(super) fn overall(classes: &[ClassStats]) -> Moments {
     moments.reduce(|sum, class| sum.plus(&class, 1.0)).unwrap_or_default()
 }
 
+/// The terms' counts, and the weight of the rows in which each is missing.
 fn count_terms(
     spec: &BayesSpec,
     points: &Points,
     rows: &[usize],
     weight: impl Fn(usize) -> f64,
-) -> Result<TermCounts> {
-    let Some(sparse) = &points.sparse else { return Ok(TermCounts::default()) };
+) -> Result<[TermCounts; 2]> {
+    let Some(sparse) = &points.sparse else { return Ok(Default::default()) };
     let (binary, amounts) = (spec.counts_once(), || rows.iter().map(|&row| sparse.row(row).1));
     if !binary && amounts().any(|row| row.iter().fold(false, |found, &count| found | (count < 0.0)))
     {
@@ -406,23 +387,14 @@ fn count_terms(
         };
         sparse.entries(row).map(move |(term, count)| (term, weight * amount(count)))
     });
-    Ok(TermCounts::sum(sparse.width(), amounts().map(<[f64]>::len).sum(), counted))
-}
-
-/// Only Bernoulli's model needs them, since it counts the rows that lack a term.
-fn count_missing(
-    spec: &BayesSpec,
-    points: &Points,
-    rows: &[usize],
-    weight: impl Fn(usize) -> f64,
-) -> TermCounts {
-    let Some(sparse) = &points.sparse else { return TermCounts::default() };
+    let counts = TermCounts::sum(sparse.width(), amounts().map(<[f64]>::len).sum(), counted);
+    // Only Bernoulli's model needs the missing ones, since it counts the rows that lack a term.
     let rows = if spec.text == TextModel::Bernoulli { rows } else { &[] };
     let of_row =
         |&row: &usize| sparse.entries(row).filter(|it| it.1.is_nan()).map(move |it| (it.0, row));
     let missing =
         Vec::from_iter(rows.iter().flat_map(of_row).map(|(term, row)| (term, weight(row))));
-    TermCounts::sum(sparse.width(), missing.len(), missing.into_iter())
+    Ok([counts, TermCounts::sum(sparse.width(), missing.len(), missing.into_iter())])
 }
 
 fn add_counts(counts: &mut [f64], more: &[f64], sign: f64) -> Result<()> {

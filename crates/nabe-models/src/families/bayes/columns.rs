@@ -1,31 +1,31 @@
 //! The statistics of each number column over all classes. They set a variance floor that does not
 //! depend on units, and are the fallback where a class has too little data.
 
-use nabe_core::stats::Moments;
+use nabe_core::stats::{Moments, proportions};
 
-use super::ClassStats;
 use super::class_stats::overall;
-use crate::families::bayes::BayesSpec;
+use super::{BayesSpec, BayesStats, ClassStats};
 
 /// A class is constant in a column where its variance is no more than this fraction of the
 /// column's.
 const CONSTANT_FRACTION: f64 = 1e-12;
 
-pub(super) struct PooledVariances {
+pub(super) struct PooledVariances<'a> {
+    pub spec: &'a BayesSpec,
+    pub classes: &'a [ClassStats],
     /// The columns that a Gaussian covers.
     pub columns: Vec<usize>,
     pub overall: Moments,
     /// Within classes, without the sums of products.
     pub pooled: Moments,
-    floor: f64,
     /// Whether a class that is constant in a column takes the pooled variance there. The floor
     /// alone would make its density a spike that outweighs every other column.
-    pools_constants: bool,
+    pub pools_constants: bool,
 }
 
-impl PooledVariances {
-    pub fn new(spec: &BayesSpec, classes: &[ClassStats], pools_constants: bool) -> Self {
-        let overall = overall(classes);
+impl<'a> PooledVariances<'a> {
+    pub fn of(spec: &'a BayesSpec, stats: &'a BayesStats) -> Self {
+        let (classes, overall) = (&stats.classes, overall(&stats.classes));
         let by_class: Vec<_> =
             classes.iter().map(|class| class.moments.without_products()).collect();
         // scikit-learn's regularisers give a variance to every column, even a constant one.
@@ -34,17 +34,18 @@ impl PooledVariances {
             overall.variance(column) > 0.0 || is_regularised && overall.weight[column] > 0.0
         };
         Self {
+            spec,
+            classes,
             columns: (0..overall.mean.len()).filter(is_used).collect(),
             pooled: Moments::pooled(by_class.iter()),
             overall,
-            floor: spec.floor.max(1e-14),
-            pools_constants: pools_constants && !is_regularised,
+            pools_constants: stats.pools_constants && !is_regularised,
         }
     }
 
     pub fn floor(&self, column: usize) -> f64 {
         let variance = self.overall.variance(column);
-        self.floor * if variance > 0.0 { variance } else { 1.0 }
+        self.spec.floor.max(1e-14) * if variance > 0.0 { variance } else { 1.0 }
     }
 
     pub fn floors(&self) -> Vec<f64> {
@@ -53,10 +54,17 @@ impl PooledVariances {
 
     /// The mean of each column. Where all of a class's values are missing, it is the overall mean.
     pub fn mean(&self, moments: &Moments) -> Vec<f64> {
-        self.columns
-            .iter()
-            .map(|&c| if moments.weight[c] > 0.0 { moments.mean[c] } else { self.overall.mean[c] })
-            .collect()
+        let source = |c: usize| if moments.weight[c] > 0.0 { moments } else { &self.overall };
+        self.columns.iter().map(|&c| source(c).mean[c]).collect()
+    }
+
+    pub fn class_means(&self) -> Vec<Vec<f64>> {
+        self.classes.iter().map(|class| self.mean(&class.moments)).collect()
+    }
+
+    /// Each class's share of the weight.
+    pub fn frequencies(&self) -> Vec<f64> {
+        proportions(&Vec::from_iter(self.classes.iter().map(|class| class.weight)))
     }
 
     /// Whether the pooled variance replaces the variance in `moments`.
@@ -105,9 +113,9 @@ struct Constant {
 
 impl ConstantColumns {
     /// `strength` is the fraction of a class's covariance that is not pooled.
-    pub fn new(statistics: &PooledVariances, classes: &[ClassStats], strength: f64) -> Self {
+    pub fn new(statistics: &PooledVariances, strength: f64) -> Self {
         let mut found = Vec::new();
-        for (class, ClassStats { moments, .. }) in classes.iter().enumerate() {
+        for (class, ClassStats { moments, .. }) in statistics.classes.iter().enumerate() {
             let constant = statistics.columns.iter().filter(|&&c| statistics.is_pooled(moments, c));
             found.extend(constant.map(|&column| Constant {
                 class,

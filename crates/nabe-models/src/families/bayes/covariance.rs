@@ -4,7 +4,7 @@
 
 use nabe_core::advice::{Advice, OptionName};
 use nabe_core::monitor::Monitor;
-use nabe_core::stats::{Moments, proportions};
+use nabe_core::stats::Moments;
 use nabe_core::table::Matrix;
 use nabe_core::{Result, memory};
 use nabe_kernels::Isa;
@@ -19,11 +19,14 @@ use crate::families::bayes::{BayesSpec, Solver};
 
 /// Fails if `count` matrices of columns × columns would not fit in memory.
 pub(super) fn require_matrices(spec: &BayesSpec, count: f64, columns: usize) -> Result<()> {
-    memory::require(8.0 * count * (columns as f64).powi(2), || {
-        let context = format!("{}, with full covariances over {columns} columns,", spec.density);
-        let fix = Advice::new("use fewer columns, or ").option(OptionName::Model, "naive-bayes");
-        (context, fix)
+    require_cells(count * (columns as f64).powi(2), || {
+        format!("{}, with full covariances over {columns} columns,", spec.density)
     })
+}
+
+fn require_cells(cells: f64, job: impl FnOnce() -> String) -> Result<()> {
+    let fix = || Advice::new("use fewer columns, or ").option(OptionName::Model, "naive-bayes");
+    memory::require(8.0 * cells, || (job(), fix()))
 }
 
 /// The diagonal of a covariance.
@@ -49,7 +52,7 @@ impl Diagonal {
 
 struct CovarianceEstimator<'a> {
     spec: &'a BayesSpec,
-    statistics: &'a PooledVariances,
+    statistics: &'a PooledVariances<'a>,
     classes: &'a [ClassStats],
     /// The weight of each class's covariance in the pooled one. None adds up their scatter.
     class_weights: Option<Vec<f64>>,
@@ -60,17 +63,15 @@ struct CovarianceEstimator<'a> {
 
 /// One covariance for each class, or one for all. They have no floor yet.
 pub(super) fn estimate(
-    spec: &BayesSpec,
     statistics: &PooledVariances,
-    classes: &[ClassStats],
+    solver: Solver,
     priors: &[f64],
     progress: &dyn Monitor,
 ) -> Result<Covariances> {
-    let class_proportions =
-        || proportions(&classes.iter().map(|class| class.weight).collect::<Vec<_>>());
-    let class_weights = match spec.solver {
+    let PooledVariances { spec, classes, .. } = *statistics;
+    let class_weights = match solver {
         Solver::Lsqr => Some(priors.to_vec()),
-        Solver::Cholesky | Solver::Svd => spec.ledoit_wolf.then(class_proportions),
+        Solver::Cholesky | Solver::Svd => spec.ledoit_wolf.then(|| statistics.frequencies()),
     };
     let pooling = spec.shrinkage.unwrap_or(1.0);
     let estimator =
@@ -135,11 +136,10 @@ impl CovarianceEstimator<'_> {
             *added += shrinkage * (variance - *added);
         }
         let mean = mixed.variances.iter().sum::<f64>() / size as f64;
-        mixed.mixed(1.0 - spherical, &Diagonal::uniform(mean, size), spherical).mixed(
-            1.0 - identity,
-            &Diagonal::uniform(1.0, size),
-            identity,
-        )
+        let toward = |from: Diagonal, variance, share: f64| {
+            from.mixed(1.0 - share, &Diagonal::uniform(variance, size), share)
+        };
+        toward(toward(mixed, mean, spherical), 1.0, identity)
     }
 
     /// The pooled covariance, with only the entries off its diagonal filled in.
@@ -192,13 +192,8 @@ impl CovarianceEstimator<'_> {
         let (covariance_classes, columns) = (self.covariance_classes(), &self.statistics.columns);
         let all_rows: usize = rows.iter().map(|rows| rows.len()).sum();
         let copies = if self.pooling > 0.0 { covariance_classes.len() + 1 } else { 1 };
-        memory::require(8.0 * (copies * all_rows) as f64 * columns.len() as f64, || {
-            let context = format!("{} on {} columns", self.spec.density, columns.len());
-            (
-                context,
-                Advice::new("use fewer columns, or ").option(OptionName::Model, "naive-bayes"),
-            )
-        })?;
+        let job = || format!("{} on {} columns", self.spec.density, columns.len());
+        require_cells((copies * all_rows) as f64 * columns.len() as f64, job)?;
         let (diagonal, off_diagonal_scale) = (self.pooled_diagonal(), self.off_diagonal_scale());
         let covariance_of = |class_index: Option<usize>| {
             // Each source is a class's rows, their multiplier, and the weights that divide them.
@@ -219,11 +214,8 @@ impl CovarianceEstimator<'_> {
                 self.progress.check()?;
                 for &(class, multiplier, divisor) in &sources {
                     let weight = divisor.weight[column];
-                    let scale = if weight > 0.0 {
-                        (off_diagonal_scale * multiplier / weight).sqrt()
-                    } else {
-                        0.0
-                    };
+                    let root = (off_diagonal_scale * multiplier / weight).sqrt();
+                    let scale = if weight > 0.0 { root } else { 0.0 };
                     let deviations = rows[class].deviations(&self.classes[class].moments, column);
                     factor.extend(deviations.map(|deviation| scale * deviation));
                 }

@@ -1,9 +1,6 @@
 //! What `lda` and `qda` learned, as covariances, linear coefficients and discriminant axes.
 
-use std::sync::Arc;
-
 use nabe_core::Result;
-use nabe_core::features::Layout;
 use nabe_core::stats::{Eigen, proportions};
 use nabe_core::table::{Arrays, Matrix};
 use nabe_kernels::Isa;
@@ -14,7 +11,7 @@ use super::covariance::{estimate, require_matrices};
 use super::normals::Covariances;
 use super::pseudo_inverse::{Axis, axes, span};
 use super::singular_vectors::left_singular_vectors;
-use super::{BayesSpec, BayesStats, Density, Solver};
+use super::{BayesSpec, BayesStats, Density, Solver, with_numbers};
 use crate::data::Examples;
 use crate::family::FitContext;
 
@@ -29,13 +26,8 @@ struct Whitening {
 impl Whitening {
     fn contracted(&self, mut row: Vec<f64>) -> Vec<f64> {
         for (value, axis) in &self.axes {
-            let along = dot(Isa::current(), axis, &row);
-            add_scaled(
-                Isa::current(),
-                &mut row,
-                along * ((1.0 + value).sqrt().recip() - 1.0),
-                axis,
-            );
+            let change = dot(Isa::current(), axis, &row) * ((1.0 + value).sqrt().recip() - 1.0);
+            add_scaled(Isa::current(), &mut row, change, axis);
         }
         row
     }
@@ -79,25 +71,22 @@ fn less(a: &[f64], b: &[f64]) -> Vec<f64> {
 
 /// Arrays cover every number column, and are 0 in those that no Gaussian covers.
 pub(super) struct Discriminant<'a> {
-    spec: BayesSpec,
-    stats: &'a BayesStats,
     priors: &'a [f64],
-    statistics: PooledVariances,
+    statistics: PooledVariances<'a>,
     means: Vec<Vec<f64>>,
 }
 
-impl<'a> Discriminant<'a> {
+impl Discriminant<'_> {
     pub fn arrays(
         spec: BayesSpec,
-        stats: &'a BayesStats,
-        priors: &'a [f64],
+        stats: &BayesStats,
+        priors: &[f64],
         group: &str,
     ) -> Result<Arrays> {
+        let mut statistics = PooledVariances::of(&spec, stats);
         // A covariance is shown as it was measured, even in a column where its class is constant.
-        let pools_constants = stats.pools_constants && group != "covariances" && group != "spectra";
-        let statistics = PooledVariances::new(&spec, &stats.classes, pools_constants);
-        let means = stats.classes.iter().map(|class| statistics.mean(&class.moments)).collect();
-        let this = Self { spec, stats, priors, statistics, means };
+        statistics.pools_constants &= group != "covariances" && group != "spectra";
+        let this = Discriminant { priors, means: statistics.class_means(), statistics };
         let (width, found) = (this.width(), Arrays::default());
         match group {
             "solution" | "eigen-solution" => this.solution(group == "eigen-solution"),
@@ -129,40 +118,18 @@ impl<'a> Discriminant<'a> {
 
     /// Each covariance as rows over the covered columns. Given `weights`, they pool the classes.
     fn matrices(&self, weights: Option<&[f64]>) -> Result<Vec<Vec<Vec<f64>>>> {
-        let spec = BayesSpec {
-            solver: if weights.is_some() { Solver::Lsqr } else { self.spec.solver },
-            ..self.spec
-        };
-        let size = self.statistics.columns.len();
-        require_matrices(
-            &spec,
-            3.0 * if spec.density == Density::Qda { self.means.len() as f64 } else { 1.0 },
-            size,
-        )?;
-        let rows = |entry: &dyn Fn(usize, usize) -> f64| {
-            (0..size).map(|i| (0..size).map(|j| entry(i, j)).collect()).collect()
-        };
-        Ok(
-            match estimate(
-                &spec,
-                &self.statistics,
-                &self.stats.classes,
-                weights.unwrap_or(self.priors),
-                &(),
-            )? {
-                Covariances::LowRank(all) => {
-                    all.iter().map(|it| rows(&|i, j| it.covariance(i, j))).collect()
-                }
-                Covariances::Full(all) | Covariances::Diagonal(all) => {
-                    all.iter().map(|it| rows(&|i, j| it[i * size + j])).collect()
-                }
-            },
-        )
+        let (spec, size) = (self.statistics.spec, self.statistics.columns.len());
+        let solver = if weights.is_some() { Solver::Lsqr } else { spec.solver };
+        let count = if spec.density == Density::Qda { self.means.len() as f64 } else { 1.0 };
+        require_matrices(spec, 3.0 * count, size)?;
+        let all = estimate(&self.statistics, solver, weights.unwrap_or(self.priors), &())?;
+        let row = |at, i| (0..size).map(|j| all.entry(at, size, i, j)).collect();
+        Ok((0..all.count()).map(|at| (0..size).map(|i| row(at, i)).collect()).collect())
     }
 
     /// One for each class of `qda`, and for `lda` one that is pooled by the priors.
     fn covariances(&self) -> Result<Vec<Vec<f64>>> {
-        let (width, is_shared) = (self.width(), self.spec.density == Density::Lda);
+        let (width, is_shared) = (self.width(), self.statistics.spec.density == Density::Lda);
         let widened = |rows: &Vec<Vec<f64>>| {
             let mut wide = vec![0.0; width * width];
             for (at, row) in self.statistics.columns.iter().zip(rows) {
@@ -171,36 +138,32 @@ impl<'a> Discriminant<'a> {
             wide
         };
         let all = self.matrices(is_shared.then_some(self.priors))?;
-        Ok(all
-            .iter()
-            .cycle()
-            .take(if is_shared { 1 } else { self.means.len() })
-            .map(widened)
-            .collect())
+        let count = if is_shared { 1 } else { self.means.len() };
+        Ok(all.iter().cycle().take(count).map(widened).collect())
     }
 
     fn whitening(&self) -> Result<Whitening> {
-        let Self { spec, statistics, .. } = self;
-        let covariance = estimate(spec, statistics, &self.stats.classes, self.priors, &())?;
-        if let Some((scales, axes)) = span(spec, statistics, &covariance, &())? {
+        let (statistics, spec) = (&self.statistics, self.statistics.spec);
+        let covariance = estimate(statistics, spec.solver, self.priors, &())?;
+        if let Some((scales, axes)) = span(statistics, &covariance, &())? {
             return Ok(Whitening { scales, axes, adds_identity: false });
         }
         let covariance = covariance.plus_diagonal(&statistics.floors());
-        let (variances, adds_identity) = match &covariance {
-            Covariances::LowRank(all) => (all[0].diagonal.clone(), true),
-            _ => ((0..statistics.columns.len()).map(|at| covariance.variance(at)).collect(), false),
+        let size = statistics.columns.len();
+        let adds_identity = matches!(covariance, Covariances::LowRank(_));
+        let variance = |at: usize| match &covariance {
+            Covariances::LowRank(all) => all[0].diagonal[at],
+            _ => covariance.entry(0, size, at, at),
         };
-        let scales = Vec::from_iter(variances.iter().map(|variance| variance.sqrt().recip()));
+        let scales = Vec::from_iter((0..size).map(|at| variance(at).sqrt().recip()));
         let axes =
             axes(spec, &covariance, &scales, &(), &|value, largest| value > 1e-15 * largest)?;
         Ok(Whitening { scales, axes, adds_identity })
     }
 
     fn mean_by(&self, weights: &[f64]) -> Vec<f64> {
-        combine(
-            weights.iter().copied().zip(self.means.iter().map(Vec::as_slice)),
-            self.statistics.columns.len(),
-        )
+        let means = self.means.iter().map(Vec::as_slice);
+        combine(weights.iter().copied().zip(means), self.statistics.columns.len())
     }
 
     /// A class's score is `coefficients` · row + `intercepts`. The `axes` tell the classes apart,
@@ -208,15 +171,13 @@ impl<'a> Discriminant<'a> {
     fn solution(&self, is_by_eigenvalues: bool) -> Result<Arrays> {
         let (isa, whitening, centre) =
             (Isa::current(), self.whitening()?, self.mean_by(self.priors));
-        let origin =
-            if self.spec.solver == Solver::Lsqr { vec![0.0; centre.len()] } else { centre.clone() };
+        let is_lsqr = self.statistics.spec.solver == Solver::Lsqr;
+        let origin = if is_lsqr { vec![0.0; centre.len()] } else { centre.clone() };
         let linear = |(mean, prior): (&Vec<f64>, &f64)| {
             let whitened = whitening.forward(&less(mean, &origin));
             let slopes = whitening.backward(&whitened);
-            (
-                self.widened(&slopes),
-                prior.ln() - dot(isa, &whitened, &whitened) / 2.0 - dot(isa, &slopes, &origin),
-            )
+            let intercept = prior.ln() - dot(isa, &whitened, &whitened) / 2.0;
+            (self.widened(&slopes), intercept - dot(isa, &slopes, &origin))
         };
         let (coefficients, intercepts): (Vec<_>, Vec<_>) =
             self.means.iter().zip(self.priors).map(linear).unzip();
@@ -242,8 +203,8 @@ impl<'a> Discriminant<'a> {
         };
         let rows = Vec::from_iter(self.means.iter().zip(self.priors).map(apart));
         let pairs = left_singular_vectors(rows.clone());
-        let kept =
-            pairs.iter().filter(|pair| pair.0 > self.spec.rank_tolerance.max(1e-12) * pairs[0].0);
+        let tolerance = self.statistics.spec.rank_tolerance.max(1e-12);
+        let kept = pairs.iter().filter(|pair| pair.0 > tolerance * pairs[0].0);
         let axis = |(value, left): &Axis| {
             combine(left.iter().zip(&rows).map(|(it, row)| (it / value, &row[..])), rows[0].len())
         };
@@ -252,14 +213,13 @@ impl<'a> Discriminant<'a> {
 
     /// As scikit-learn's `eigen` solver has them: of the total covariance less that within classes.
     fn generalised_axes(&self, whitening: &Whitening) -> Result<(Vec<f64>, Vec<Vec<f64>>)> {
-        let frequencies =
-            proportions(&Vec::from_iter(self.stats.classes.iter().map(|class| class.weight)));
+        let frequencies = self.statistics.frequencies();
         let (centre, size) = (self.mean_by(&frequencies), self.width());
         let offsets = Vec::from_iter(self.means.iter().map(|mean| less(mean, &centre)));
         let between = |i: usize, j: usize| {
             offsets.iter().zip(&frequencies).map(|(it, by)| by * it[i] * it[j]).sum::<f64>()
         };
-        let BayesSpec { spherical, diagonal, .. } = self.spec;
+        let BayesSpec { spherical, diagonal, .. } = *self.statistics.spec;
         let level = spherical * (0..size).map(|at| between(at, at)).sum::<f64>() / size as f64;
         let (total, within) =
             (self.matrices(Some(&frequencies))?.remove(0), self.matrices(None)?.remove(0));
@@ -284,13 +244,7 @@ pub(crate) fn discriminant_axes(
     examples: &Examples,
     context: FitContext,
 ) -> Result<Vec<f64>> {
-    let layout = Layout {
-        classes: examples.layout.classes,
-        number_weights: vec![1.0; rows.width()],
-        ..Layout::default()
-    };
-    let examples =
-        Examples { points: rows.clone().into(), layout: Arc::new(layout), ..examples.clone() };
+    let examples = with_numbers(examples, rows);
     let spec = BayesSpec {
         diagonal: Some(0.0),
         solver: Solver::Svd,

@@ -11,7 +11,6 @@ use nabe_core::table::{Matrix, SparseMatrix};
 use super::Bayes;
 use crate::explanation::Evidence;
 use crate::families::bayes::{Categories, Density};
-use crate::family::Estimator;
 use crate::inspection::Names;
 
 /// Dependent columns past these are credited together, since each costs a factorisation.
@@ -28,35 +27,21 @@ impl Bayes {
         let columns = point.numbers.width() + point.category_columns;
         let singles: Vec<Vec<usize>> = (0..columns).map(|column| vec![column]).collect();
         let baseline = self.log_odds(point, &[Vec::new()], classes)?[0];
-        let mut found: Vec<(usize, f64)> = self
-            .log_odds(point, &singles, classes)?
-            .iter()
-            .map(|odds| odds - baseline)
-            .enumerate()
-            .collect();
+        let alone = self.log_odds(point, &singles, classes)?;
+        let mut found = Vec::from_iter(alone.iter().map(|odds| odds - baseline).enumerate());
         found.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         let mut evidence = Vec::new();
-        let is_independent = match self.spec.density {
-            Density::NaiveBayes => self.spec.categories == Categories::Independent,
-            Density::Aode | Density::Lda | Density::Qda | Density::Gmm | Density::KnnDensity => {
-                false
-            }
-        };
-        if !is_independent {
+        if self.spec.density != Density::NaiveBayes || self.spec.categories == Categories::Joint {
             let order: Vec<usize> = found.iter().map(|found| found.0).collect();
             found.truncate(MAX_SEPARATE_COLUMNS);
             let subsets: Vec<Vec<usize>> =
                 (0..=found.len()).chain([columns]).map(|count| order[..count].to_vec()).collect();
-            let steps: Vec<f64> = self
-                .log_odds(point, &subsets, classes)?
-                .windows(2)
-                .map(|pair| pair[1] - pair[0])
-                .collect();
+            let odds = self.log_odds(point, &subsets, classes)?;
+            let steps = Vec::from_iter(odds.windows(2).map(|pair| pair[1] - pair[0]));
             found.iter_mut().zip(&steps).for_each(|(found, step)| found.1 = *step);
-            evidence.extend(
-                (columns > found.len())
-                    .then(|| Evidence::new("other columns", None, steps[found.len()])),
-            );
+            if columns > found.len() {
+                evidence.push(Evidence::new("other columns", None, steps[found.len()]));
+            }
         }
         for (column, log_odds) in found {
             let (name, value) = (names.column(column), names.value(point, 0, column));
@@ -67,11 +52,8 @@ impl Bayes {
             self.parts.iter().flat_map(|part| part.term_evidence(point, classes))
         {
             start -= if term.is_none() { log_odds } else { 0.0 };
-            evidence.push(Evidence::new(
-                &term.map_or("absent words".into(), |term| names.term(term)),
-                None,
-                log_odds,
-            ));
+            let name = term.map_or("absent words".into(), |term| names.term(term));
+            evidence.push(Evidence::new(&name, None, log_odds));
         }
         // Once one class is impossible, further steps are ∞ − ∞.
         evidence.retain(|evidence| !evidence.log_odds.is_nan());
@@ -90,37 +72,24 @@ impl Bayes {
         let (width, category_columns) = (point.numbers.width(), point.category_columns);
         let mut odds = Vec::new();
         for subsets in subsets.chunks(MAX_SEPARATE_COLUMNS) {
-            let (mut numbers, mut codes) = (
-                vec![f64::NAN; subsets.len() * width],
-                vec![UNSEEN; subsets.len() * category_columns],
-            );
-            for (row, &column) in subsets
-                .iter()
-                .enumerate()
-                .flat_map(|(row, columns)| columns.iter().map(move |column| (row, column)))
-            {
-                match column.checked_sub(width) {
-                    None => numbers[row * width + column] = point.numbers.get(0, column),
-                    Some(category) => {
-                        codes[row * category_columns + category] = point.codes[category]
+            let mut numbers = vec![f64::NAN; subsets.len() * width];
+            let mut codes = vec![UNSEEN; subsets.len() * category_columns];
+            for (row, columns) in subsets.iter().enumerate() {
+                for &column in columns {
+                    match column.checked_sub(width) {
+                        None => numbers[row * width + column] = point.numbers.get(0, column),
+                        Some(at) => codes[row * category_columns + at] = point.codes[at],
                     }
                 }
             }
-            let sparse = point
-                .sparse
-                .as_ref()
-                .map(|sparse| SparseMatrix::from_rows(sparse.width(), subsets.iter().map(|_| [])));
-            let points = Points {
-                numbers: Matrix::owning(numbers, subsets.len(), width),
-                codes: codes.into(),
-                category_columns,
-                sparse,
+            let no_words = |like: &SparseMatrix| {
+                SparseMatrix::from_rows(like.width(), subsets.iter().map(|_| []))
             };
-            odds.extend(
-                self.log_joint(&points, &())?
-                    .chunks_exact(self.priors.len())
-                    .map(|logs| logs[a] - logs[b]),
-            );
+            let numbers = Matrix::owning(numbers, subsets.len(), width);
+            let sparse = point.sparse.as_ref().map(no_words);
+            let points = Points { numbers, codes: codes.into(), category_columns, sparse };
+            let logs = self.for_blocks(&points, &(), |_| {})?;
+            odds.extend(logs.chunks_exact(self.priors.len()).map(|logs| logs[a] - logs[b]));
         }
         Ok(odds)
     }

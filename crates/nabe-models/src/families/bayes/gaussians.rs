@@ -4,7 +4,6 @@
 use std::f64::consts::TAU;
 
 use nabe_core::Result;
-use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::stats::log_sum;
 use nabe_kernels::Isa;
@@ -14,8 +13,7 @@ use rand_chacha::ChaCha8Rng;
 use super::columns::{ConstantColumns, PooledVariances};
 use super::normals::{Block, Covariances, Normals};
 use super::pseudo_inverse::PseudoInverse;
-use super::{ClassStats, Likelihood, SampledRow, covariance, mixture, pick};
-use crate::families::bayes::BayesSpec;
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, covariance, mixture, pick};
 use crate::inspection::{Correlation, Gaussian, Inspection, Names};
 
 /// How many correlations `inspect` lists for each Gaussian.
@@ -35,30 +33,20 @@ pub(super) struct Gaussians {
 impl Gaussians {
     /// With one Gaussian for each class. `unpooled` is the fraction of its covariance that is not
     /// pooled.
-    fn new(
-        normals: Normals,
-        classes: &[ClassStats],
-        statistics: &PooledVariances,
-        unpooled: f64,
-    ) -> Self {
+    fn new(normals: Normals, statistics: &PooledVariances, unpooled: f64) -> Self {
         let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
         Self {
             normals,
             singular: None,
-            weights: vec![vec![1.0]; classes.len()],
-            constant_in_class: ConstantColumns::new(statistics, classes, unpooled),
+            weights: vec![vec![1.0]; statistics.classes.len()],
+            constant_in_class: ConstantColumns::new(statistics, unpooled),
             constants: columns.map(|(&mean, &n)| if n > 0.0 { mean } else { f64::NAN }).collect(),
         }
     }
 
     /// For naive Bayes.
-    pub fn independent(
-        spec: &BayesSpec,
-        classes: &[ClassStats],
-        statistics: &PooledVariances,
-        progress: &dyn Monitor,
-    ) -> Result<Self> {
-        let PooledVariances { columns, overall, .. } = statistics;
+    pub fn independent(statistics: &PooledVariances, progress: &dyn Monitor) -> Result<Self> {
+        let PooledVariances { spec, classes, columns, overall, .. } = statistics;
         let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
         let added = spec.smoothing.map_or(0.0, |fraction| fraction * largest);
         let variances = |class: &ClassStats| {
@@ -66,40 +54,33 @@ impl Gaussians {
             columns.iter().map(|c| variance(c).max(statistics.floor(*c))).collect()
         };
         let covariances = Covariances::Diagonal(classes.iter().map(variances).collect());
-        let means = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
-        let normals = Normals::new(columns.clone(), means, covariances, progress)?;
-        Ok(Self::new(normals, classes, statistics, 1.0))
+        let normals =
+            Normals::new(columns.clone(), statistics.class_means(), covariances, progress)?;
+        Ok(Self::new(normals, statistics, 1.0))
     }
 
     /// For `lda` and `qda`.
     pub fn full(
-        spec: &BayesSpec,
-        classes: &[ClassStats],
         statistics: &PooledVariances,
         priors: &[f64],
         progress: &dyn Monitor,
     ) -> Result<Self> {
-        let means: Vec<_> = classes.iter().map(|class| statistics.mean(&class.moments)).collect();
-        let covariances = covariance::estimate(spec, statistics, classes, priors, progress)?;
-        let singular = PseudoInverse::new(spec, statistics, &means, &covariances, progress)?;
+        let (spec, means) = (statistics.spec, statistics.class_means());
+        let covariances = covariance::estimate(statistics, spec.solver, priors, progress)?;
+        let singular = PseudoInverse::new(statistics, &means, &covariances, progress)?;
         let floored = covariances.plus_diagonal(&statistics.floors());
         let normals = Normals::new(statistics.columns.clone(), means, floored, progress)?;
         let unpooled = 1.0 - spec.shrinkage.unwrap_or(1.0);
-        Ok(Self { singular, ..Self::new(normals, classes, statistics, unpooled) })
+        Ok(Self { singular, ..Self::new(normals, statistics, unpooled) })
     }
 
     /// For `gmm`.
-    pub fn mixture(
-        spec: &BayesSpec,
-        classes: &[ClassStats],
-        statistics: &PooledVariances,
-        progress: &dyn Monitor,
-    ) -> Result<Self> {
-        let components: Vec<_> =
-            classes.iter().map(|class| class.mixture.components_or(&class.moments)).collect();
+    pub fn mixture(statistics: &PooledVariances, progress: &dyn Monitor) -> Result<Self> {
+        let of_class = |class: &ClassStats| class.mixture.components_or(&class.moments);
+        let components = Vec::from_iter(statistics.classes.iter().map(of_class));
         let weights = components.iter().map(|class| mixture::mixing_weights(class)).collect();
-        let normals = mixture::normals(spec, &components.concat(), statistics, progress)?;
-        Ok(Self { weights, ..Self::new(normals, classes, statistics, 1.0) })
+        let normals = mixture::normals(&components.concat(), statistics, progress)?;
+        Ok(Self { weights, ..Self::new(normals, statistics, 1.0) })
     }
 
     /// The log-likelihood of a class's rows, which are centred on its Gaussian's mean.
@@ -124,15 +105,8 @@ impl Gaussians {
                 let entry = |lane| scatter.row(i).get(first + lane).copied().unwrap_or(0.0);
                 Line(std::array::from_fn(entry))
             };
-            trace += factor
-                .solve(
-                    isa,
-                    &(0..size).map(lanes).collect::<Vec<_>>(),
-                    &vec![0.0; size],
-                    &mut solved,
-                )
-                .iter()
-                .sum::<f64>();
+            let tile = Vec::from_iter((0..size).map(lanes));
+            trace += factor.solve(isa, &tile, &vec![0.0; size], &mut solved).iter().sum::<f64>();
         }
         let rows = columns.first().map_or(0.0, |&column| moments.weight[column]);
         Some(-0.5 * rows * (size as f64 * TAU.ln() + factor.log_determinant() + trace))
@@ -156,31 +130,23 @@ impl Gaussians {
         }
         pairs.sort_by(stronger);
         let name = |at: usize| names.numbers[columns[at]].clone();
+        let named =
+            |&(value, pair): &(f64, [usize; 2])| Correlation { columns: pair.map(name), value };
+        let row = |i| (0..paired).map(|j| covariance(i, j)).collect();
         Gaussian {
             class: class.to_owned(),
             share,
             columns: (0..columns.len()).map(name).collect(),
             means: means[normal].clone(),
-            correlations: pairs
-                .iter()
-                .map(|&(value, pair)| Correlation { columns: pair.map(name), value })
-                .collect(),
-            covariance: (0..paired)
-                .map(|i| (0..paired).map(|j| covariance(i, j)).collect())
-                .collect(),
+            correlations: pairs.iter().map(named).collect(),
+            covariance: (0..paired).map(row).collect(),
             deviations,
         }
     }
 }
 
 impl Likelihood for Gaussians {
-    fn add(
-        &self,
-        points: &Points,
-        first: usize,
-        logs: &mut [f64],
-        progress: &dyn Monitor,
-    ) -> Result<()> {
+    fn add(&self, Batch { points, first, progress }: Batch, logs: &mut [f64]) -> Result<()> {
         let (classes, width) = (self.weights.len(), points.numbers.width());
         let (rows, mut scratch) = (logs.len() / classes, Vec::new());
         let block = Block { cells: points.numbers.block(first..first + rows, &mut scratch), width };
@@ -192,13 +158,8 @@ impl Likelihood for Gaussians {
         if self.normals.means.len() == classes {
             return self.normals.add(block, logs, progress);
         }
-        let mut components = self
-            .weights
-            .iter()
-            .flatten()
-            .map(|weight| weight.ln())
-            .collect::<Vec<_>>()
-            .repeat(rows);
+        let log_weights = self.weights.iter().flatten().map(|weight| weight.ln());
+        let mut components = Vec::from_iter(log_weights).repeat(rows);
         self.normals.add(block, &mut components, progress)?;
         let mut rest = &components[..];
         for (log, weights) in logs.iter_mut().zip(self.weights.iter().cycle()) {
@@ -207,12 +168,7 @@ impl Likelihood for Gaussians {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        class: usize,
-        rng: &mut ChaCha8Rng,
-        row: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
+    fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn {
         let normal = self.weights[..class].iter().map(Vec::len).sum::<usize>()
             + pick(&self.weights[class], rng);
         row.numbers.clone_from(&self.constants);
@@ -220,25 +176,18 @@ impl Likelihood for Gaussians {
         Ok(())
     }
 
-    fn describe(
-        &self,
-        classes: &[ClassStats],
-        names: &Names,
-        into: &mut Inspection,
-    ) -> Option<f64> {
-        let parts = self
-            .weights
-            .iter()
-            .zip(names.classes)
-            .flat_map(|(weights, class)| weights.iter().map(move |&share| (class, share)));
-        into.gaussians = parts
-            .enumerate()
-            .map(|(normal, (class, share))| self.summarise(normal, class, share, names))
-            .collect();
-        if classes.iter().any(|class| class.mixture.is_fitted()) {
-            into.rounds = classes.iter().map(|class| class.mixture.history.clone()).collect();
-            return Some(classes.iter().map(|class| class.mixture.log_likelihood).sum());
+    fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
+        let mut all = Vec::new();
+        for (weights, class) in self.weights.iter().zip(names.classes) {
+            for &share in weights {
+                all.push(self.summarise(all.len(), class, share, names));
+            }
         }
-        classes.iter().enumerate().map(|(normal, class)| self.log_likelihood(normal, class)).sum()
+        into.gaussians = all;
+        if stats.iter().any(|class| !class.mixture.components.is_empty()) {
+            into.rounds = stats.iter().map(|class| class.mixture.history.clone()).collect();
+            return Some(stats.iter().map(|class| class.mixture.log_likelihood).sum());
+        }
+        stats.iter().enumerate().map(|(normal, class)| self.log_likelihood(normal, class)).sum()
     }
 }

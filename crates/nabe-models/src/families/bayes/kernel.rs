@@ -5,8 +5,6 @@
 use std::f64::consts::TAU;
 
 use nabe_core::Result;
-use nabe_core::features::Points;
-use nabe_core::monitor::Monitor;
 use nabe_core::stats::{Ranks, proportions};
 use nabe_core::table::Matrix;
 use nabe_kernels::Isa;
@@ -17,7 +15,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::columns::PooledVariances;
-use super::{ClassStats, Likelihood, SampledRow, add_row, pick, weighted_logs};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row, pick, weighted_logs};
 use crate::data::Examples;
 use crate::inspection::{Gaussian, Inspection, Names};
 
@@ -81,33 +79,19 @@ pub(super) fn masses(
 }
 
 impl Kernels {
-    pub fn new(nodes: &[Vec<f64>], classes: &[ClassStats], statistics: &PooledVariances) -> Self {
-        let overall = &statistics.overall;
-        let varied = nodes
-            .par_iter()
-            .enumerate()
-            .filter(|(column, nodes)| nodes.len() > 1 && overall.variance(*column) > 0.0);
-        let curves =
-            varied.map(|(column, nodes)| Curve::new(column, nodes, classes, statistics)).collect();
-        Self {
-            classes: classes.len(),
-            curves,
-            constants: nodes
-                .iter()
-                .map(|nodes| nodes.first().copied().unwrap_or(f64::NAN))
-                .collect(),
-        }
+    pub fn new(nodes: &[Vec<f64>], statistics: &PooledVariances) -> Self {
+        let varies =
+            |&column: &usize| nodes[column].len() > 1 && statistics.overall.variance(column) > 0.0;
+        let varied = (0..nodes.len()).into_par_iter().filter(varies);
+        let curves = varied.map(|column| Curve::new(column, &nodes[column], statistics)).collect();
+        let constants = nodes.iter().map(|nodes| nodes.first().copied().unwrap_or(f64::NAN));
+        Self { classes: statistics.classes.len(), curves, constants: constants.collect() }
     }
 }
 
 impl Curve {
-    fn new(
-        column: usize,
-        nodes: &[f64],
-        classes: &[ClassStats],
-        statistics: &PooledVariances,
-    ) -> Self {
-        let overall = &statistics.overall;
+    fn new(column: usize, nodes: &[f64], statistics: &PooledVariances) -> Self {
+        let PooledVariances { classes, overall, .. } = statistics;
         let all_classes: Vec<f64> = (0..nodes.len())
             .map(|node| classes.iter().map(|class| class.masses[column][node]).sum())
             .collect();
@@ -132,26 +116,17 @@ impl Curve {
                 moments.variance(column).sqrt().max(0.1 * overall.variance(column).sqrt());
             let bandwidth = 0.9 * deviation * moments.weight[column].max(1.0).powf(-0.2);
             let probabilities = proportions(masses);
-            let sources: Vec<(f64, f64)> = nodes
-                .iter()
-                .zip(&probabilities)
-                .filter(|pair| *pair.1 > 1e-12)
-                .map(|(&node, probability)| (node, probability.ln()))
-                .collect();
+            let used = nodes.iter().zip(&probabilities).filter(|pair| *pair.1 > 1e-12);
+            let sources = Vec::from_iter(used.map(|(&node, probability)| (node, probability.ln())));
             let log_kernel = |node: f64| {
                 move |&(source, log): &(f64, f64)| log - 0.5 * ((node - source) / bandwidth).powi(2)
             };
             let mut log_kernels: Vec<f64> =
                 nodes.iter().flat_map(|&node| sources.iter().map(log_kernel(node))).collect();
-            softmax_rows(
-                Isa::current(),
-                &mut log_kernels,
-                sources.len().max(1),
-                |node, top, sum| {
-                    curve.logs[node * classes.len() + at] =
-                        top + (sum / (bandwidth * TAU.sqrt())).ln();
-                },
-            );
+            let width = sources.len().max(1);
+            softmax_rows(Isa::current(), &mut log_kernels, width, |node, top, sum| {
+                curve.logs[node * classes.len() + at] = top + (sum / (bandwidth * TAU.sqrt())).ln();
+            });
             curve.probabilities.push(probabilities);
             curve.bandwidths.push(bandwidth);
         }
@@ -173,7 +148,7 @@ impl Curve {
 }
 
 impl Likelihood for Kernels {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Monitor) -> Result<()> {
+    fn add(&self, Batch { points, first, .. }: Batch, logs: &mut [f64]) -> Result<()> {
         for curve in &self.curves {
             let cells = (first..).map(|row| points.numbers.get(row, curve.column));
             logs.chunks_exact_mut(self.classes)
@@ -184,12 +159,7 @@ impl Likelihood for Kernels {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        class: usize,
-        rng: &mut ChaCha8Rng,
-        row: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
+    fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn {
         row.numbers.clone_from(&self.constants);
         for Curve { column, nodes, probabilities, bandwidths, .. } in &self.curves {
             row.numbers[*column] = nodes[pick(&probabilities[class], rng)]
@@ -198,15 +168,10 @@ impl Likelihood for Kernels {
         Ok(())
     }
 
-    fn describe(
-        &self,
-        classes: &[ClassStats],
-        names: &Names,
-        into: &mut Inspection,
-    ) -> Option<f64> {
+    fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
         let columns = || self.curves.iter().map(|curve| curve.column);
-        into.gaussians.extend(classes.iter().zip(names.classes).map(
-            |(ClassStats { moments, .. }, class)| Gaussian {
+        for (ClassStats { moments, .. }, class) in stats.iter().zip(names.classes) {
+            into.gaussians.push(Gaussian {
                 class: class.clone(),
                 share: 1.0,
                 columns: columns().map(|column| names.numbers[column].clone()).collect(),
@@ -214,11 +179,11 @@ impl Likelihood for Kernels {
                 deviations: columns().map(|column| moments.variance(column).sqrt()).collect(),
                 correlations: Vec::new(),
                 covariance: Vec::new(),
-            },
-        ));
+            });
+        }
         let of_curve = |curve: &Curve| {
             let masses = (0..curve.nodes.len())
-                .flat_map(|node| classes.iter().map(move |class| class.masses[curve.column][node]));
+                .flat_map(|node| stats.iter().map(move |class| class.masses[curve.column][node]));
             weighted_logs(masses, curve.logs.iter().copied())
         };
         Some(self.curves.iter().map(of_curve).sum())

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, TAU};
 
 use nabe_core::Result;
-use nabe_core::features::{Layout, Points};
+use nabe_core::features::Points;
 use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_kernels::Isa;
 use nabe_kernels::dense::dot;
@@ -12,7 +12,7 @@ use nabe_search::approximate::StoredIndex;
 use rand_chacha::ChaCha8Rng;
 
 use super::missing::{has_missing, patterns};
-use super::{ClassStats, Likelihood, SampledRow};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, with_numbers};
 use crate::data::Examples;
 use crate::families::bayes::BayesSpec;
 use crate::families::knn::{
@@ -43,16 +43,7 @@ impl KnnDensity {
         };
         let scales: Vec<f64> =
             training.layout.number_weights.iter().zip(&column_stats.deviation).map(scale).collect();
-        let layout = Layout {
-            classes: training.layout.classes,
-            number_weights: vec![1.0; width],
-            ..Layout::default()
-        };
-        let numbers = Examples {
-            points: all.points.numbers.clone().into(),
-            layout: layout.into(),
-            ..all.clone()
-        };
+        let numbers = with_numbers(all, &all.points.numbers);
         let search = KnnSpec { k: spec.k, recall: spec.recall, ..KnnSpec::default() };
         let mut stored = training.prebuilt.iter().flat_map(|it| it.class_indexes.clone());
         let class = |rows: Vec<usize>| {
@@ -62,12 +53,8 @@ impl KnnDensity {
                 .transpose()
         };
         let classes = all.by_class().into_iter().map(class).collect::<Result<_>>()?;
-        Ok(Self {
-            k: spec.k.unwrap_or(1),
-            columns: (0..width).filter(|&column| scales[column] > 0.0).collect(),
-            scales,
-            classes,
-        })
+        let columns = (0..width).filter(|&column| scales[column] > 0.0).collect();
+        Ok(Self { k: spec.k.unwrap_or(1), columns, scales, classes })
     }
 
     /// Adds to `logs` for rows that have just these columns. `imputed` has each class's rows
@@ -91,16 +78,13 @@ impl KnnDensity {
                 balls.iter_mut().for_each(|balls| balls.push((1.0, 0.0)));
                 continue;
             };
-            let k = self.k.min(complete.total_multiplicity().round() as usize).max(1);
+            let k = self.k.min(complete.total_multiplicity.round() as usize).max(1);
             let measure = |voters: Vec<Voter>, balls: &mut Vec<(f64, f64)>| {
                 let inside = &voters[..Cutoff::at(&voters, k).end];
                 let radius = inside.last().map_or(f64::INFINITY, |last| last.distance);
-                let count = if radius > 0.0 {
-                    k as f64
-                } else {
-                    inside.iter().map(|voter| voter.multiplicity).sum()
-                };
-                balls.push((radius, count / complete.total_multiplicity()));
+                let equal_rows = || inside.iter().map(|voter| voter.multiplicity).sum();
+                let count = if radius > 0.0 { k as f64 } else { equal_rows() };
+                balls.push((radius, count / complete.total_multiplicity));
             };
             let is_partial = columns.len() < self.columns.len();
             if let Some(rows) = imputed.as_ref().filter(|_| is_partial) {
@@ -110,24 +94,12 @@ impl KnnDensity {
                 }
                 continue;
             }
-            let partial = is_partial
-                .then(|| {
-                    neighbor_index(
-                        KnnSpec::default(),
-                        StoredIndex::default(),
-                        &complete.rows,
-                        &scales,
-                        &CancelOnly(progress),
-                    )
-                })
-                .transpose()?;
-            partial.as_ref().unwrap_or(complete).find_voters(
-                queries,
-                k,
-                balls.iter_mut().collect(),
-                &measure,
-                &CancelOnly(progress),
-            )?;
+            let (spec, progress) = (KnnSpec::default(), &CancelOnly(progress));
+            let build =
+                || neighbor_index(spec, StoredIndex::default(), &complete.rows, &scales, progress);
+            let partial = is_partial.then(build).transpose()?;
+            let index = partial.as_ref().unwrap_or(complete);
+            index.find_voters(queries, k, balls.iter_mut().collect(), &measure, progress)?;
         }
         for (balls, logs) in balls.iter().zip(logs) {
             // Balls of radius 0 are infinitely dense, and compare by their rows alone.
@@ -183,32 +155,20 @@ fn neighbor_index(
 ) -> Result<NeighborIndex> {
     let spec = KnnSpec { scale: Scale::None, ..spec };
     let stats = TrainingStats::of(&spec, rows);
-    NeighborIndex::reusing(
-        &Prebuilt { index, ..Prebuilt::default() },
-        Preprocessor::new(&spec, scales, rows, &stats, progress)?,
-        rows,
-        &stats,
-        progress,
-    )
+    let preprocessor = Preprocessor::new(&spec, scales, rows, &stats, progress)?;
+    let prebuilt = Prebuilt { index, ..Prebuilt::default() };
+    NeighborIndex::reusing(&prebuilt, preprocessor, rows, &stats, progress)
 }
 
 impl Likelihood for KnnDensity {
-    fn add(
-        &self,
-        points: &Points,
-        first: usize,
-        logs: &mut [f64],
-        progress: &dyn Monitor,
-    ) -> Result<()> {
+    fn add(&self, Batch { points, first, progress }: Batch, logs: &mut [f64]) -> Result<()> {
         let mut logs: Vec<&mut [f64]> = logs.chunks_exact_mut(self.classes.len()).collect();
         let mut scratch = Vec::new();
         let cells = points.numbers.block(first..first + logs.len(), &mut scratch);
         let scans = self.columns.len() > MAX_INDEXED_COLUMNS && has_missing(cells);
         let impute = |class: &Option<NeighborIndex>| {
-            class
-                .as_ref()
-                .filter(|_| scans)
-                .map(|class| class.preprocessor.apply(&class.rows.points))
+            let class = class.as_ref().filter(|_| scans)?;
+            Some(class.preprocessor.apply(&class.rows.points))
         };
         let imputed: Vec<_> = self.classes.iter().map(impute).collect();
         for pattern in patterns(cells, self.scales.len(), &self.columns) {
@@ -226,12 +186,7 @@ impl Likelihood for KnnDensity {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        _: usize,
-        _: &mut ChaCha8Rng,
-        _: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
+    fn draw(&self, _: usize, _: &mut ChaCha8Rng, _: &mut SampledRow) -> Drawn {
         Err("its estimate does not integrate to 1; qda, gmm and naive-bayes can generate")
     }
 

@@ -9,6 +9,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, add_gram, add_scaled, padded_width};
 
 use super::normals::DiagonalTerm;
+use crate::families::additive::dot;
 
 #[derive(Clone)]
 pub(crate) struct LowRank {
@@ -25,7 +26,7 @@ impl LowRank {
     }
 
     pub fn covariance(&self, i: usize, j: usize) -> f64 {
-        let product: f64 = self.column(i).iter().zip(self.column(j)).map(|(a, b)| a * b).sum();
+        let product = dot(self.column(i), self.column(j));
         if i == j { product + self.diagonal[i] } else { product }
     }
 

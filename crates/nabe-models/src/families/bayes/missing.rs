@@ -58,7 +58,7 @@ impl Factor {
         Self { cholesky, size, inverse: vec![OnceLock::new(); size.div_ceil(LANES)] }
     }
 
-    pub fn inverse_column(&self, column: usize) -> &[f64] {
+    fn inverse_column(&self, column: usize) -> &[f64] {
         let (group, lane) = (column / LANES, column % LANES);
         let columns = self.inverse[group]
             .get_or_init(|| self.cholesky.inverse_columns(Isa::current(), group * LANES));
@@ -69,7 +69,7 @@ impl Factor {
 /// The QR factorisation of the columns of L⁻¹ that belong to missing cells.
 #[derive(Clone, Default)]
 pub(super) struct Projection {
-    missing: Vec<usize>,
+    pub missing: Vec<usize>,
     /// The columns of Q, one after another.
     basis: Vec<f64>,
     /// By column and row.

@@ -6,7 +6,7 @@
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::sum_halves;
-use nabe_core::stats::Moments;
+use nabe_core::stats::{Moments, proportions};
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, load_tile, softmax_rows};
 use rand::RngExt;
@@ -18,6 +18,7 @@ use super::missing::{Pattern, has_missing, patterns};
 use super::normals::{Block, Covariances, Normals};
 use super::{BayesStats, ClassStats};
 use crate::data::Examples;
+use crate::families::additive::dot;
 use crate::families::bayes::{BayesSpec, Covariance};
 use crate::family::FitContext;
 use crate::optimise::KMeans;
@@ -43,24 +44,15 @@ pub struct Component {
 }
 
 impl Mixture {
-    pub fn is_fitted(&self) -> bool {
-        !self.components.is_empty()
-    }
-
     /// The components with non-negligible weight, or else one component with the moments `class`.
     pub fn components_or(&self, class: &Moments) -> Vec<Component> {
         let total: f64 = self.components.iter().map(|component| component.weight).sum();
-        let nonempty: Vec<Component> = self
-            .components
-            .iter()
-            .filter(|component| component.weight > 1e-9 * total)
-            .cloned()
-            .collect();
-        if nonempty.is_empty() {
-            vec![Component { weight: 1.0, moments: class.clone() }]
-        } else {
-            nonempty
+        let nonempty = self.components.iter().filter(|component| component.weight > 1e-9 * total);
+        let mut kept = Vec::from_iter(nonempty.cloned());
+        if kept.is_empty() {
+            kept.push(Component { weight: 1.0, moments: class.clone() });
         }
+        kept
     }
 
     /// Components correspond only between rounds that continued from the same mixture.
@@ -89,20 +81,17 @@ fn is_full(spec: &BayesSpec) -> bool {
 }
 
 pub(super) fn mixing_weights(components: &[Component]) -> Vec<f64> {
-    nabe_core::stats::proportions(
-        &components.iter().map(|component| component.weight).collect::<Vec<_>>(),
-    )
+    proportions(&Vec::from_iter(components.iter().map(|component| component.weight)))
 }
 
 /// A component with under four rows for each dimension is shrunk toward the pooled variances, the
 /// more the fewer it has. That keeps a collapsing component or a tiny class finite.
 pub(super) fn normals(
-    spec: &BayesSpec,
     components: &[Component],
     statistics: &PooledVariances,
     progress: &dyn Monitor,
 ) -> Result<Normals> {
-    let columns = &statistics.columns;
+    let PooledVariances { spec, columns, .. } = statistics;
     let dimensions = if is_full(spec) { columns.len() + 1 } else { 2 };
     let covariance = |Component { weight, moments }: &Component| {
         progress.check()?;
@@ -131,13 +120,14 @@ pub(super) fn normals(
     Normals::new(columns.clone(), means, covariances.plus_diagonal(&statistics.floors()), progress)
 }
 
+/// The mixture of each class.
 pub(super) fn fit_classes(
     spec: &BayesSpec,
-    stats: &mut BayesStats,
+    stats: &BayesStats,
     examples: &Examples,
     context: FitContext,
-) -> Result<()> {
-    let statistics = PooledVariances::new(spec, &stats.classes, stats.pools_constants);
+) -> Result<Vec<Mixture>> {
+    let statistics = PooledVariances::of(spec, stats);
     if is_full(spec) {
         // Every class keeps its moments, and each class being fitted holds those of several rounds.
         let (classes, count) = (stats.classes.len(), spec.components.unwrap_or(1));
@@ -146,14 +136,13 @@ pub(super) fn fit_classes(
         let matrices = count as f64 * (2.5 * classes as f64 + 4.0 * concurrent as f64);
         require_matrices(spec, matrices, examples.layout.numbers())?;
     }
-    let all = stats.classes.par_iter_mut().zip(examples.by_class()).enumerate();
-    all.filter(|(_, (_, rows))| !rows.is_empty() && !statistics.columns.is_empty()).try_for_each(
-        |(at, (class, rows))| {
-            let fitter = Fitter { spec, statistics: &statistics, class: at, context };
-            class.mixture = fitter.fit(&examples.select(&rows))?;
-            Ok(())
-        },
-    )
+    let fit = |(class, rows): (usize, Vec<usize>)| {
+        if rows.is_empty() || statistics.columns.is_empty() {
+            return Ok(Mixture::default());
+        }
+        Fitter { spec, statistics: &statistics, class, context }.fit(&examples.select(&rows))
+    };
+    examples.by_class().into_par_iter().enumerate().map(fit).collect()
 }
 
 /// One round for each class, on other rows than those that the mixtures came from.
@@ -163,21 +152,19 @@ pub(super) fn next_round(
     examples: &Examples,
     progress: &dyn Monitor,
 ) -> Result<Vec<Mixture>> {
-    let statistics = PooledVariances::new(spec, &stats.classes, stats.pools_constants);
+    let statistics = PooledVariances::of(spec, stats);
     let next = |(class, rows): (&ClassStats, Vec<usize>)| {
         let history = [&class.mixture.history[..], &[class.mixture.log_likelihood]].concat();
         let components = class.mixture.components_or(&class.moments);
-        Ok(Mixture {
-            history,
-            ..round(spec, &components, &statistics, &examples.select(&rows), progress)?
-        })
+        let next = round(&components, &statistics, &examples.select(&rows), progress)?;
+        Ok(Mixture { history, ..next })
     };
     stats.classes.iter().zip(examples.by_class()).map(next).collect()
 }
 
 struct Fitter<'a> {
     spec: &'a BayesSpec,
-    statistics: &'a PooledVariances,
+    statistics: &'a PooledVariances<'a>,
     class: usize,
     context: FitContext<'a>,
 }
@@ -208,11 +195,10 @@ impl Fitter<'_> {
             let mixture = self.converge(self.initialise(rows, components)?, rows)?;
             let bic = mixture.components.len() as f64 * parameters * count.ln()
                 - 2.0 * per_weight * mixture.log_likelihood;
-            (best, best_bic, misses) = if components == 1 || bic < best_bic {
-                (mixture, bic, 0)
-            } else {
-                (best, best_bic, misses + 1)
-            };
+            misses += 1;
+            if components == 1 || bic < best_bic {
+                (best, best_bic, misses) = (mixture, bic, 0);
+            }
         }
         Ok(best)
     }
@@ -234,10 +220,8 @@ impl Fitter<'_> {
         // EM does the rest, so four tries for each seed and ten iterations are enough.
         let seeds = kmeans.seeds(first, (components, 4), &mut || rng.random(), progress)?;
         let clusters = kmeans.clusters(&seeds, (10, 0.0), progress)?;
-        Ok(Mixture {
-            components: clusters.iter().map(component).collect::<Result<_>>()?,
-            ..Mixture::default()
-        })
+        let components = clusters.iter().map(component).collect::<Result<_>>()?;
+        Ok(Mixture { components, ..Mixture::default() })
     }
 
     /// Shrinkage voids EM's guarantee, so a round that would lower the likelihood is undone and
@@ -249,16 +233,15 @@ impl Fitter<'_> {
         let mut history: Vec<f64> = Vec::new();
         for _ in 0..self.spec.rounds {
             self.context.progress.check()?;
-            let next = round(self.spec, &components, self.statistics, rows, self.context.progress)?;
+            let next = round(&components, self.statistics, rows, self.context.progress)?;
             let gain =
                 history.last().map_or(f64::INFINITY, |last| (next.log_likelihood - last) / weight);
             if gain < -1e-12 {
                 components = before;
                 break;
             }
-            history.push(
-                history.last().map_or(next.log_likelihood, |last| last.max(next.log_likelihood)),
-            );
+            let found = next.log_likelihood;
+            history.push(history.last().map_or(found, |last| last.max(found)));
             before =
                 std::mem::replace(&mut components, next.components_or(&self.statistics.overall));
             if gain.abs() < self.spec.tolerance || self.context.is_past_deadline() {
@@ -271,13 +254,13 @@ impl Fitter<'_> {
 
 /// One expectation step, and the moments that the next maximisation step needs.
 fn round(
-    spec: &BayesSpec,
     components: &[Component],
     statistics: &PooledVariances,
     rows: &Examples,
     progress: &dyn Monitor,
 ) -> Result<Mixture> {
-    let (normals, count) = (normals(spec, components, statistics, progress)?, components.len());
+    let full = is_full(statistics.spec);
+    let (normals, count) = (normals(components, statistics, progress)?, components.len());
     let log_weights: Vec<f64> =
         mixing_weights(components).iter().map(|weight| weight.ln()).collect();
     let leaf = |span: std::ops::Range<usize>| {
@@ -289,7 +272,7 @@ fn round(
         softmax_rows(Isa::current(), &mut responsibilities, count, |row, top, sum| {
             log_likelihood += rows.weight(span.start + row) * (top + sum.ln())
         });
-        let imputes = is_full(spec) && has_missing(cells);
+        let imputes = full && has_missing(cells);
         let component = |normal: usize| {
             progress.check()?;
             let of_component =
@@ -299,7 +282,7 @@ fn round(
                 .collect();
             let moments = match imputes {
                 true => expected_moments(&normals, normal, block, &weights, progress)?,
-                false => moments(block, &weights, is_full(spec)),
+                false => moments(block, &weights, full),
             };
             Ok(Component { weight: weights.iter().sum(), moments })
         };
@@ -329,31 +312,31 @@ pub(crate) fn expected_moments(
     progress: &dyn Monitor,
 ) -> Result<Moments> {
     let (isa, Normals { columns, means, .. }) = (Isa::current(), normals);
-    let (size, mut imputed) =
-        (columns.len(), Imputed { cells: block.cells.to_vec(), scatter: Vec::new() });
+    let (size, mut cells, mut scatter) = (columns.len(), block.cells.to_vec(), Vec::new());
+    // `covariance` takes two positions among the pattern's missing columns.
+    let mut add_scatter = |pattern: &Pattern, covariance: &dyn Fn(usize, usize) -> f64| {
+        let weight: f64 = pattern.rows.iter().map(|&row| weights[row]).sum();
+        let column = |at: usize| columns[pattern.missing[at]];
+        for i in 0..pattern.missing.len() {
+            scatter.extend((0..=i).map(|j| (column(i), column(j), weight * covariance(i, j))));
+        }
+    };
     let mut patterns = patterns(block.cells, block.width, columns);
     patterns.iter_mut().for_each(|pattern| pattern.rows.retain(|&row| weights[row] > 0.0));
     patterns.retain(|pattern| !pattern.missing.is_empty() && !pattern.rows.is_empty());
     let (projected, factored): (Vec<_>, Vec<_>) =
         patterns.into_iter().partition(|pattern| pattern.suits_projection(size));
     let mut of_pattern = projected.iter().peekable();
-    normals.project(
-        normal,
-        block,
-        &projected,
-        progress,
-        |row, missing, projection, whitened| {
-            for (&at, excess) in missing.iter().zip(projection.excess(isa, whitened)) {
-                imputed.cells[row * block.width + columns[at]] = means[normal][at] - excess;
-            }
-            if let Some(pattern) = of_pattern.next_if(|pattern| pattern.rows[0] == row) {
-                let covariance = projection.covariance(isa);
-                imputed.add_scatter(pattern, columns, weights, |i, j| {
-                    covariance[i * missing.len() + j]
-                });
-            }
-        },
-    )?;
+    normals.project(normal, block, &projected, progress, |row, projection, whitened| {
+        let missing = &projection.missing;
+        for (&at, excess) in missing.iter().zip(projection.excess(isa, whitened)) {
+            cells[row * block.width + columns[at]] = means[normal][at] - excess;
+        }
+        if let Some(pattern) = of_pattern.next_if(|pattern| pattern.rows[0] == row) {
+            let covariance = projection.covariance(isa);
+            add_scatter(pattern, &|i, j| covariance[i * missing.len() + j]);
+        }
+    })?;
     for pattern in &factored {
         // With the present columns first, the factor's last rows give the conditional mean and
         // covariance.
@@ -369,41 +352,14 @@ pub(crate) fn expected_moments(
             for (i, (lane, row)) in
                 (known..size).flat_map(|i| rows.iter().enumerate().map(move |row| (i, row)))
             {
-                imputed.cells[row * block.width + ordered[i]] = mean[i]
+                cells[row * block.width + ordered[i]] = mean[i]
                     + factor.row(i).iter().zip(&solved).map(|(l, z)| l * z[lane]).sum::<f64>();
             }
         }
         let tail = |i: usize| &factor.row(known + i)[known..];
-        imputed.add_scatter(pattern, columns, weights, |i, j| {
-            tail(i).iter().zip(tail(j)).map(|(a, b)| a * b).sum()
-        });
+        add_scatter(pattern, &|i, j| dot(tail(i), tail(j)));
     }
-    let mut moments = moments(Block { cells: &imputed.cells, ..block }, weights, true);
-    imputed.scatter.into_iter().for_each(|(i, j, amount)| moments.add_scatter(i, j, amount));
+    let mut moments = moments(Block { cells: &cells, ..block }, weights, true);
+    scatter.into_iter().for_each(|(i, j, amount)| moments.add_scatter(i, j, amount));
     Ok(moments)
-}
-
-struct Imputed {
-    cells: Vec<f64>,
-    /// Two columns, and what to add to their sum of products.
-    scatter: Vec<(usize, usize, f64)>,
-}
-
-impl Imputed {
-    /// `covariance` takes two positions among the pattern's missing columns.
-    fn add_scatter(
-        &mut self,
-        Pattern { missing, rows }: &Pattern,
-        columns: &[usize],
-        weights: &[f64],
-        covariance: impl Fn(usize, usize) -> f64,
-    ) {
-        let weight: f64 = rows.iter().map(|&row| weights[row]).sum();
-        let pairs = (0..missing.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
-        self.scatter.extend(
-            pairs.map(|(i, j)| {
-                (columns[missing[i]], columns[missing[j]], weight * covariance(i, j))
-            }),
-        );
-    }
 }

@@ -28,10 +28,10 @@ mod transform;
 mod tuning;
 mod words;
 
-use nabe_core::features::Points;
+use nabe_core::features::{Layout, Points};
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::for_blocks;
-use nabe_core::stats::{log_sum, proportions};
+use nabe_core::stats::{log_sum, normalise, proportions};
 use nabe_core::table::{MISSING, Matrix};
 use nabe_core::{Error, Result};
 use nabe_kernels::Isa;
@@ -44,12 +44,13 @@ pub use aode::is_worth_trying as aode_is_worth_trying;
 pub use class_rows::ClassRows;
 pub use class_stats::{BayesStats, ClassStats};
 pub(crate) use discriminant::discriminant_axes;
-pub use mixture::{Component, Mixture};
+use mixture::{Component, Mixture};
 pub use spec::{BayesSpec, Categories, Covariance, Density, Numeric, Solver, TextModel};
 pub use transform::Transform;
 pub use tuning::{CrossValidation, tune_bayes};
 pub use words::WordLogs;
 
+use crate::data::Examples;
 use crate::family::TrainingInfo;
 use crate::inspection::{Inspection, Names};
 use columns::PooledVariances;
@@ -58,28 +59,27 @@ use gaussians::Gaussians;
 /// Rows per block, so that their values and log-likelihoods stay in the second-level cache.
 const BLOCK: usize = 512;
 
+/// The rows of `points` from `first` on.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    points: &'a Points,
+    first: usize,
+    progress: &'a dyn Monitor,
+}
+
+/// The error says why rows cannot be generated.
+type Drawn = std::result::Result<(), &'static str>;
+
 /// The factor of p(x | class) that one kind of column contributes.
 trait Likelihood: Send + Sync {
-    /// Adds to `logs`, which has one entry for each class of each row from `first` on.
-    fn add(
-        &self,
-        points: &Points,
-        first: usize,
-        logs: &mut [f64],
-        progress: &dyn Monitor,
-    ) -> Result<()>;
+    /// Adds to `logs`, which has one entry for each class of each row.
+    fn add(&self, batch: Batch, logs: &mut [f64]) -> Result<()>;
 
     /// Draws its columns of one row, or says why it cannot.
-    fn draw(
-        &self,
-        class: usize,
-        rng: &mut ChaCha8Rng,
-        row: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str>;
+    fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn;
 
     /// Writes what it learned, and returns the log-likelihood of the training rows if it can.
-    fn describe(&self, classes: &[ClassStats], names: &Names, into: &mut Inspection)
-    -> Option<f64>;
+    fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64>;
 
     /// Each term's log odds of one class against another, for the first row.
     fn term_evidence(&self, _points: &Points, _classes: [usize; 2]) -> Vec<(Option<usize>, f64)> {
@@ -126,24 +126,22 @@ impl Bayes {
         let mut priors = proportions(training.totals);
         let ratios = training.prior_ratios.into_iter().flatten();
         priors.iter_mut().zip(ratios).for_each(|(prior, ratio)| *prior *= ratio);
-        let priors = proportions(&priors);
+        normalise(&mut priors);
         let mut parts: Vec<Box<dyn Likelihood>> = Vec::new();
         if transform.numbers(training.layout) > 0 {
-            let statistics = PooledVariances::new(spec, classes, stats.pools_constants);
+            let statistics = PooledVariances::of(spec, stats);
             parts.push(match (spec.density, spec.numeric) {
                 (Density::NaiveBayes, Numeric::Kernel) => {
-                    Box::new(kernel::Kernels::new(&stats.nodes, classes, &statistics))
+                    Box::new(kernel::Kernels::new(&stats.nodes, &statistics))
                 }
                 // Bins leave no numbers, so `aode` and `numeric=bins` never reach this arm.
                 (Density::NaiveBayes, Numeric::Gaussian | Numeric::Bins) | (Density::Aode, _) => {
-                    Box::new(Gaussians::independent(spec, classes, &statistics, progress)?)
+                    Box::new(Gaussians::independent(&statistics, progress)?)
                 }
                 (Density::Lda | Density::Qda, _) => {
-                    Box::new(Gaussians::full(spec, classes, &statistics, &priors, progress)?)
+                    Box::new(Gaussians::full(&statistics, &priors, progress)?)
                 }
-                (Density::Gmm, _) => {
-                    Box::new(Gaussians::mixture(spec, classes, &statistics, progress)?)
-                }
+                (Density::Gmm, _) => Box::new(Gaussians::mixture(&statistics, progress)?),
                 (Density::KnnDensity, _) => {
                     Box::new(knn_density::KnnDensity::new(spec, training, progress)?)
                 }
@@ -152,11 +150,7 @@ impl Bayes {
         if !transform.values(training.layout).is_empty() {
             parts.push(match spec.density {
                 Density::Aode => Box::new(aode::Aode::new(spec, classes)),
-                Density::NaiveBayes
-                | Density::Lda
-                | Density::Qda
-                | Density::Gmm
-                | Density::KnnDensity => Box::new(categorical::Categorical::new(spec, classes)),
+                _ => Box::new(categorical::Categorical::new(spec, classes)),
             });
         }
         if training.layout.has_sparse {
@@ -205,7 +199,8 @@ impl Bayes {
         for_blocks(&mut logs, classes, BLOCK, |first, logs| {
             progress.check()?;
             logs.copy_from_slice(&log_priors[..logs.len()]);
-            self.parts.iter().try_for_each(|part| part.add(&points, first, logs, progress))?;
+            let batch = Batch { points: &points, first, progress };
+            self.parts.iter().try_for_each(|part| part.add(batch, logs))?;
             // An overflow far from all the data can leave ∞ − ∞.
             logs.iter_mut()
                 .for_each(|log| *log = if *log < f64::INFINITY { *log } else { f64::NEG_INFINITY });
@@ -233,25 +228,17 @@ impl Bayes {
                 numbers: vec![f64::NAN; self.transform.numbers(layout)],
                 codes: vec![MISSING; self.transform.values(layout).len()],
             };
-            self.parts
-                .iter()
-                .try_for_each(|part| part.draw(class, rng, &mut row))
-                .map_err(refuse)?;
+            for part in &self.parts {
+                part.draw(class, rng, &mut row).map_err(refuse)?;
+            }
             self.transform.invert(&mut row, rng).map_err(refuse)?;
             numbers.extend(row.numbers);
             codes.extend(row.codes);
             classes.push(class);
         }
         let numbers = Matrix::owning(numbers, count, layout.numbers());
-        Ok((
-            Points {
-                numbers,
-                codes: codes.into(),
-                category_columns: layout.cardinalities.len(),
-                sparse: None,
-            },
-            classes,
-        ))
+        let category_columns = layout.cardinalities.len();
+        Ok((Points { numbers, codes: codes.into(), category_columns, sparse: None }, classes))
     }
 
     fn describe_classes(&self, stats: &BayesStats, names: &Names, into: &mut Inspection) {
@@ -264,6 +251,13 @@ impl Bayes {
         );
         into.log_likelihood = parts.into_iter().sum::<Option<f64>>().map(|sum| sum + labels);
     }
+}
+
+/// The same rows and classes, with only these columns.
+fn with_numbers(examples: &Examples, numbers: &Matrix) -> Examples {
+    let (classes, number_weights) = (examples.layout.classes, vec![1.0; numbers.width()]);
+    let layout = Layout { classes, number_weights, ..Layout::default() }.into();
+    Examples { points: numbers.clone().into(), layout, ..examples.clone() }
 }
 
 /// An index drawn with probability proportional to its weight.

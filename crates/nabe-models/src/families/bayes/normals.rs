@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use super::low_rank::{LowRank, Woodbury};
 use super::missing::{Factor, Pattern, Projection, has_missing, patterns};
+use crate::families::additive::dot;
 
 pub(crate) struct Normals {
     /// The columns that are modelled. All else here is indexed by position in this list.
@@ -83,19 +84,20 @@ impl Normals {
     }
 
     pub fn covariance(&self, normal: usize, i: usize, j: usize) -> f64 {
-        match &self.covariances {
-            Covariances::Diagonal(variances) => f64::from(i == j) * variances[normal][i],
-            Covariances::Full(all) => all[normal % all.len()][i * self.columns.len() + j],
-            Covariances::LowRank(all) => all[normal % all.len()].covariance(i, j),
+        self.covariances.entry(normal, self.columns.len(), i, j)
+    }
+
+    /// One for each Gaussian or a single one for all, if the covariances are full.
+    fn factors(&self) -> &[Factored] {
+        match &self.complete {
+            Scorer::Diagonal(_) | Scorer::LowRank(_) => &[],
+            Scorer::Shared(factored, _) => std::slice::from_ref(factored),
+            Scorer::PerGaussian(normals) => normals,
         }
     }
 
     fn factored(&self, normal: usize) -> Option<&Factored> {
-        match &self.complete {
-            Scorer::Diagonal(_) | Scorer::LowRank(_) => None,
-            Scorer::Shared(factored, _) => Some(factored),
-            Scorer::PerGaussian(normals) => Some(&normals[normal]),
-        }
+        self.factors().get(normal).or(self.factors().first())
     }
 
     /// The factor of a full covariance.
@@ -122,56 +124,36 @@ impl Normals {
                 self.add_rows(&marginal, block, &columns, &pattern.rows, logs, progress)?;
             }
         }
-        self.add_projected(block, &projected, logs, progress)
-    }
 
-    fn add_projected(
-        &self,
-        block: Block,
-        patterns: &[Pattern],
-        logs: &mut [f64],
-        progress: &dyn Monitor,
-    ) -> Result<()> {
         let (isa, count, mut offset) = (Isa::current(), self.means.len(), Vec::new());
-        let factors = match &self.complete {
-            Scorer::Shared(factored, _) => std::slice::from_ref(factored),
-            Scorer::PerGaussian(normals) => normals,
-            Scorer::Diagonal(_) | Scorer::LowRank(_) => return Ok(()),
-        };
-        for (normal, Factored { constant, .. }) in factors.iter().enumerate() {
-            self.project(
-                normal,
-                block,
-                patterns,
-                progress,
-                |row, missing, projection, whitened| {
-                    let constant =
-                        constant + projection.log_determinant - missing.len() as f64 * TAU.ln();
-                    let logs = &mut logs[row * count..][..count];
-                    let Scorer::Shared(_, means) = &self.complete else {
-                        logs[normal] -= 0.5 * (projection.squared_length(isa, whitened) + constant);
-                        return;
-                    };
-                    for (log, mean) in logs.iter_mut().zip(means) {
-                        offset.clear();
-                        offset.extend(whitened.iter().zip(mean).map(|(z, mean)| z - mean[0]));
-                        *log -= 0.5 * (projection.squared_length(isa, &mut offset) + constant);
-                    }
-                },
-            )?;
+        for (normal, Factored { constant, .. }) in self.factors().iter().enumerate() {
+            self.project(normal, block, &projected, progress, |row, projection, whitened| {
+                let missing = projection.missing.len() as f64;
+                let constant = constant + projection.log_determinant - missing * TAU.ln();
+                let logs = &mut logs[row * count..][..count];
+                let Scorer::Shared(_, means) = &self.complete else {
+                    logs[normal] -= 0.5 * (projection.squared_length(isa, whitened) + constant);
+                    return;
+                };
+                for (log, mean) in logs.iter_mut().zip(means) {
+                    offset.clear();
+                    offset.extend(whitened.iter().zip(mean).map(|(z, mean)| z - mean[0]));
+                    *log -= 0.5 * (projection.squared_length(isa, &mut offset) + constant);
+                }
+            })?;
         }
         Ok(())
     }
 
     /// Whitens the patterns' rows under one full covariance, with missing cells at the mean.
-    /// `visit` gets each row's number, its missing positions, their projection and the result.
+    /// `visit` gets each row's number, the projection for its missing cells and the result.
     pub(super) fn project(
         &self,
         normal: usize,
         block: Block,
         patterns: &[Pattern],
         progress: &dyn Monitor,
-        mut visit: impl FnMut(usize, &[usize], &Projection, &mut [f64]),
+        mut visit: impl FnMut(usize, &Projection, &mut [f64]),
     ) -> Result<()> {
         let Some(Factored { factor, mean, .. }) = self.factored(normal) else { return Ok(()) };
         let rows: Vec<(usize, &[usize])> = patterns
@@ -191,7 +173,7 @@ impl Normals {
                 projection.set(isa, factor, missing);
                 whitened.clear();
                 whitened.extend(solved.iter().map(|lanes: &Lanes| lanes[lane]));
-                visit(row, missing, &projection, &mut whitened);
+                visit(row, &projection, &mut whitened);
             }
         }
         Ok(())
@@ -264,14 +246,11 @@ impl Normals {
             |count: usize| -> Vec<f64> { (0..count).map(|_| rng.sample(StandardNormal)).collect() };
         let (independent, latent) =
             (noise(self.columns.len()), noise(low_rank.map_or(0, |low| low.rank)));
-        let mix = |weights: &[f64], noise: &[f64]| -> f64 {
-            weights.iter().zip(noise).map(|(a, b)| a * b).sum()
-        };
         for (i, &column) in self.columns.iter().enumerate() {
             let offset = match (self.factor(normal), low_rank) {
-                (Some(factor), _) => mix(factor.cholesky.row(i), &independent),
+                (Some(factor), _) => dot(factor.cholesky.row(i), &independent),
                 (None, Some(low)) => {
-                    low.diagonal[i].sqrt() * independent[i] + mix(low.column(i), &latent)
+                    low.diagonal[i].sqrt() * independent[i] + dot(low.column(i), &latent)
                 }
                 (None, None) => self.covariance(normal, i, i).sqrt() * independent[i],
             };
@@ -281,6 +260,23 @@ impl Normals {
 }
 
 impl Covariances {
+    pub(super) fn count(&self) -> usize {
+        match self {
+            Self::Diagonal(all) | Self::Full(all) => all.len(),
+            Self::LowRank(all) => all.len(),
+        }
+    }
+
+    /// Of one Gaussian's covariance, which has `size` columns.
+    #[inline]
+    pub(super) fn entry(&self, normal: usize, size: usize, i: usize, j: usize) -> f64 {
+        match self {
+            Self::Diagonal(variances) => f64::from(i == j) * variances[normal][i],
+            Self::Full(all) => all[normal % all.len()][i * size + j],
+            Self::LowRank(all) => all[normal % all.len()].covariance(i, j),
+        }
+    }
+
     fn low_rank(&self) -> &[LowRank] {
         if let Self::LowRank(all) = self { all } else { &[] }
     }

@@ -35,7 +35,6 @@ pub(super) type Axis = (f64, Vec<f64>);
 impl PseudoInverse {
     /// None where the shared covariance, which has no floor yet, can simply be inverted.
     pub fn new(
-        spec: &BayesSpec,
         statistics: &PooledVariances,
         means: &[Vec<f64>],
         covariance: &Covariances,
@@ -43,7 +42,7 @@ impl PseudoInverse {
     ) -> Result<Option<Self>> {
         let (isa, columns, overall) = (Isa::current(), &statistics.columns, &statistics.overall);
         let size = columns.len();
-        let Some((scales, axes)) = span(spec, statistics, covariance, progress)? else {
+        let Some((scales, axes)) = span(statistics, covariance, progress)? else {
             return Ok(None);
         };
         let centre: Vec<f64> = columns.iter().map(|&c| overall.mean[c]).collect();
@@ -62,7 +61,7 @@ impl PseudoInverse {
             whitened_means.push(whitened);
         }
         let floor = |i: usize| match scales[i] > 0.0 {
-            true => 1e-7 * covariance.variance(i),
+            true => 1e-7 * covariance.entry(0, size, i, i),
             false => overall.variance(columns[i]) + statistics.floor(columns[i]),
         };
         let floored = covariance.clone().plus_diagonal(&(0..size).map(floor).collect::<Vec<_>>());
@@ -108,13 +107,12 @@ impl PseudoInverse {
 
 /// The column scales and the axes that the spec's solver keeps of a singular covariance.
 pub(super) fn span(
-    spec: &BayesSpec,
-    PooledVariances { columns, overall, .. }: &PooledVariances,
+    PooledVariances { spec, columns, overall, .. }: &PooledVariances,
     covariance: &Covariances,
     progress: &dyn Monitor,
 ) -> Result<Option<(Vec<f64>, Vec<Axis>)>> {
     let standardise = |(at, &c): (usize, &usize)| {
-        let deviation = covariance.variance(at).sqrt();
+        let deviation = covariance.entry(0, columns.len(), at, at).sqrt();
         let rounding = 1e-13 * (overall.mean[c].abs() + overall.variance(c).sqrt());
         if deviation > rounding { deviation.recip() } else { 0.0 }
     };
@@ -134,17 +132,6 @@ pub(super) fn span(
         Solver::Svd | Solver::Cholesky => value > min_eigenvalue,
     })?;
     Ok((!axes.is_empty()).then_some((scales, axes)))
-}
-
-impl Covariances {
-    /// A diagonal entry of the first covariance.
-    pub(super) fn variance(&self, at: usize) -> f64 {
-        match self {
-            Self::Full(all) => all[0][at * (all[0].len().isqrt() + 1)],
-            Self::LowRank(all) => all[0].covariance(at, at),
-            Self::Diagonal(all) => all[0][at],
-        }
-    }
 }
 
 /// Whether every eigenvalue of the scaled covariance is surely above `min_eigenvalue`. The trace of

@@ -3,6 +3,8 @@
 //! A singular vector has no sign of its own. This takes LAPACK's choice at each reflection, rotation
 //! and shift, so that the axes of `lda` point as scikit-learn's do.
 
+use crate::families::additive::dot;
+
 type Rows = Vec<Vec<f64>>;
 
 /// `left` times `matrix` stays the original, up to an orthogonal factor on the right.
@@ -45,7 +47,6 @@ impl Factors {
         if normal.iter().skip(1).all(|&entry| entry == 0.0) {
             return;
         }
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         normal[0] += dot(&normal, &normal).sqrt().copysign(normal[0]);
         let factor = 2.0 / dot(&normal, &normal);
         self.apply(is_row, &|vector| {
@@ -72,6 +73,12 @@ impl Factors {
         }
     }
 
+    /// Rotates the entry at (j, i) of the matrix, or of its transpose, into that at (i, i).
+    fn clear(&mut self, is_transposed: bool, [i, j]: [usize; 2]) {
+        let [x, y] = [i, j].map(|row| self.at(is_transposed, row, i));
+        self.rotate(is_transposed, [i, j], rotation(x, y));
+    }
+
     fn make_bidiagonal(&mut self, size: usize) {
         let (rows, columns) = (self.matrix.len(), self.matrix[0].len());
         let is_long = rows.max(columns) >= size * 11 / 6;
@@ -82,11 +89,7 @@ impl Factors {
             self.reflect(!is_lower, at, at + 1);
         }
         for at in (1..size).filter(|_| is_lower) {
-            self.rotate(
-                false,
-                [at - 1, at],
-                rotation(self.matrix[at - 1][at - 1], self.matrix[at][at - 1]),
-            );
+            self.clear(false, [at - 1, at]);
         }
     }
 
@@ -106,11 +109,7 @@ impl Factors {
                 pair = [i, j].map(|column| self.at(is_upward, order[step - 1], column));
             }
             self.rotate(!is_upward, [i, j], rotation(pair[0], pair[1]));
-            self.rotate(
-                is_upward,
-                [i, j],
-                rotation(self.at(is_upward, i, i), self.at(is_upward, j, i)),
-            );
+            self.clear(is_upward, [i, j]);
         }
     }
 
@@ -118,11 +117,8 @@ impl Factors {
     fn split(&mut self, [i, j]: [usize; 2]) {
         let (f, g, h) = (self.matrix[i][i], self.matrix[i][j], self.matrix[j][j]);
         let (sin, cos) = ((2.0 * g * h).atan2(f * f + g * g - h * h) / 2.0).sin_cos();
-        self.rotate(
-            false,
-            [i, j],
-            if h.abs() > f.abs() && sin < 0.0 { [-cos, -sin] } else { [cos, sin] },
-        );
+        let turn = if h.abs() > f.abs() && sin < 0.0 { [-cos, -sin] } else { [cos, sin] };
+        self.rotate(false, [i, j], turn);
         for at in [i, j] {
             self.matrix[at][at] = self.matrix[at][i].hypot(self.matrix[at][j]);
         }

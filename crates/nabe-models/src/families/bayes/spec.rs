@@ -153,11 +153,8 @@ impl BayesSpec {
     }
 
     pub fn mixture(components: Option<usize>) -> Self {
-        Self {
-            components,
-            floor: default_floor(Density::Gmm, components),
-            ..Self::new(Density::Gmm)
-        }
+        let floor = default_floor(Density::Gmm, components);
+        Self { components, floor, ..Self::new(Density::Gmm) }
     }
 
     /// Whether all that it learns is sums over rows.
@@ -170,24 +167,12 @@ impl BayesSpec {
     }
 
     pub fn keeps_rows(&self) -> bool {
-        match self.density {
-            Density::KnnDensity => true,
-            Density::NaiveBayes | Density::Aode | Density::Lda | Density::Qda | Density::Gmm => {
-                false
-            }
-        }
+        self.density == Density::KnnDensity
     }
 
     /// Whether it is fitted by EM, after the sums are taken.
     pub fn is_mixture(&self) -> bool {
-        match self.density {
-            Density::Gmm => true,
-            Density::NaiveBayes
-            | Density::Aode
-            | Density::Lda
-            | Density::Qda
-            | Density::KnnDensity => false,
-        }
+        self.density == Density::Gmm
     }
 
     pub fn why_not_updatable(&self) -> Option<&'static str> {
@@ -204,10 +189,7 @@ impl BayesSpec {
 
     /// Whether it needs each class's sums of products of columns.
     pub fn needs_covariance(&self) -> bool {
-        match self.density {
-            Density::Lda | Density::Qda => true,
-            Density::NaiveBayes | Density::Aode | Density::Gmm | Density::KnnDensity => false,
-        }
+        matches!(self.density, Density::Lda | Density::Qda)
     }
 
     /// Whether one of scikit-learn's regularisers adds to every variance, whatever the unit.

@@ -1,6 +1,7 @@
 //! A fixed change of columns in front of a density: numbers into bins, or categories into
 //! indicator numbers.
 
+use nabe_core::Result;
 use nabe_core::features::{Layout, Points};
 use nabe_core::monitor::Monitor;
 use nabe_core::stats::rounded;
@@ -9,7 +10,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::{SampledRow, bins, slot};
+use super::{Drawn, SampledRow, bins, slot};
 use crate::data::Examples;
 use crate::families::bayes::{BayesSpec, Categories, Numeric};
 use crate::inspection::Names;
@@ -29,25 +30,17 @@ pub enum Transform {
 }
 
 impl Transform {
-    pub fn new(
-        spec: &BayesSpec,
-        examples: &Examples,
-        progress: &dyn Monitor,
-    ) -> nabe_core::Result<Self> {
+    pub fn new(spec: &BayesSpec, examples: &Examples, progress: &dyn Monitor) -> Result<Self> {
         Ok(if spec.numeric == Numeric::Bins && examples.layout.numbers() > 0 {
             let columns = (0..examples.layout.numbers()).into_par_iter();
             let edges = columns.map(|c| progress.check().map(|()| bins::edges(examples, c)));
-            Self::Bins(edges.collect::<nabe_core::Result<_>>()?)
+            Self::Bins(edges.collect::<Result<_>>()?)
         } else if spec.categories == Categories::Joint && !examples.layout.cardinalities.is_empty()
         {
             Self::Indicators(indicators(examples))
         } else {
             Self::Identity
         })
-    }
-
-    pub fn is_identity(&self) -> bool {
-        *self == Self::Identity
     }
 
     /// The number columns that a density sees.
@@ -63,12 +56,10 @@ impl Transform {
     pub fn values(&self, layout: &Layout) -> Vec<usize> {
         match self {
             Self::Identity => layout.cardinalities.clone(),
-            Self::Bins(edges) => layout
-                .cardinalities
-                .iter()
-                .copied()
-                .chain(edges.iter().map(|edges| edges.len() - 1))
-                .collect(),
+            Self::Bins(edges) => {
+                let bins = edges.iter().map(|edges| edges.len() - 1);
+                layout.cardinalities.iter().copied().chain(bins).collect()
+            }
             Self::Indicators(_) => Vec::new(),
         }
     }
@@ -95,21 +86,11 @@ impl Transform {
                     (Vec::with_capacity(rows * category_columns), Vec::new());
                 for row in 0..rows {
                     codes.extend(points.codes_of(row));
-                    codes.extend(
-                        points
-                            .numbers
-                            .block(row..row + 1, &mut scratch)
-                            .iter()
-                            .zip(edges)
-                            .map(|(&x, edges)| bin(edges, x)),
-                    );
+                    let cells = points.numbers.block(row..row + 1, &mut scratch);
+                    codes.extend(cells.iter().zip(edges).map(|(&x, edges)| bin(edges, x)));
                 }
-                Points {
-                    numbers: Matrix::owning(Vec::new(), rows, 0),
-                    codes: codes.into(),
-                    category_columns,
-                    sparse,
-                }
+                let numbers = Matrix::owning(Vec::new(), rows, 0);
+                Points { numbers, codes: codes.into(), category_columns, sparse }
             }
             Self::Indicators(indicators) => {
                 let (original, width) =
@@ -131,11 +112,7 @@ impl Transform {
     }
 
     /// Turns a drawn row back into the table's own columns: a bin into a number within it.
-    pub(super) fn invert(
-        &self,
-        row: &mut SampledRow,
-        rng: &mut ChaCha8Rng,
-    ) -> Result<(), &'static str> {
+    pub(super) fn invert(&self, row: &mut SampledRow, rng: &mut ChaCha8Rng) -> Drawn {
         match self {
             Self::Identity => {}
             Self::Indicators(_) => {
@@ -167,10 +144,8 @@ impl Transform {
                 let categories = std::mem::take(&mut seen.categories);
                 seen.numbers.extend(indicators.iter().map(|&(column, code)| {
                     let (name, values) = &categories[column];
-                    format!(
-                        "{name}={}",
-                        values.get(code as usize).map_or(Names::MISSING, String::as_str)
-                    )
+                    let value = values.get(code as usize).map_or(Names::MISSING, String::as_str);
+                    format!("{name}={value}")
                 }));
             }
         }
@@ -205,18 +180,14 @@ fn indicators(examples: &Examples) -> Vec<(usize, u32)> {
             .for_each(|row| counts[slot(examples.points.codes_of(row)[column])] += 1);
         let used: Vec<usize> = (0..=size).filter(|&slot| counts[slot] > 0).collect();
         let needed = &used[usize::from(used.len() <= 2)..];
-        found.extend(needed.iter().map(|&slot| {
-            (
-                counts[slot].min(examples.rows() - counts[slot]),
-                column,
-                (slot as u32).wrapping_sub(1),
-            )
-        }));
+        for &slot in needed {
+            let rarer = counts[slot].min(examples.rows() - counts[slot]);
+            found.push((rarer, (column, (slot as u32).wrapping_sub(1))));
+        }
     }
     found.sort_by_key(|found| std::cmp::Reverse(found.0));
     found.truncate(MAX_INDICATORS);
-    let mut indicators: Vec<_> =
-        found.into_iter().map(|(_, column, code)| (column, code)).collect();
+    let mut indicators = Vec::from_iter(found.into_iter().map(|found| found.1));
     indicators.sort_unstable();
     indicators
 }

@@ -58,15 +58,12 @@ impl CrossValidation {
     }
 
     fn tuning_score(&self, spec: &BayesSpec, context: FitContext) -> Result<TuningScore> {
-        let accumulators = self.predict(spec, context)?.into_iter().zip(&self.folds);
-        let accumulators = accumulators.map(|(outputs, fold)| {
-            MetricAccumulator::of(context.objective, context.objective.rule(), &outputs, &fold.2)
-        });
-        Ok(accumulators
-            .fold(MetricAccumulator::new(context.objective, false), |all, accumulator| {
-                all.merge(&accumulator)
-            })
-            .tuning_score(context.objective))
+        let objective = context.objective;
+        let mut all = MetricAccumulator::new(objective, false);
+        for (outputs, (_, _, test)) in self.predict(spec, context)?.iter().zip(&self.folds) {
+            all = all.merge(&MetricAccumulator::of(objective, objective.rule(), outputs, test));
+        }
+        Ok(all.tuning_score(objective))
     }
 
     /// Coordinate search: moves one parameter at a time to its best value.
@@ -78,41 +75,34 @@ impl CrossValidation {
             k: open.k.or(Some(5 * step)),
             ..open
         };
-        if best == open
-            || self.folds.is_empty()
-            || self.folds[0].0.classes[0].moments.mean.is_empty()
-        {
+        let has_numbers = |fold: &(BayesStats, _, _)| !fold.0.classes[0].moments.mean.is_empty();
+        if best == open || !self.folds.first().is_some_and(has_numbers) {
             return Ok(best);
         }
         let (mut tuning_score, mut tried) = (self.tuning_score(&best, context)?, vec![best]);
-        let mut try_all = |best: &mut BayesSpec, candidates: &[BayesSpec]| {
-            for candidate in candidates.iter().take_while(|_| !context.is_past_deadline()) {
-                if !tried.contains(candidate) {
-                    tried.push(*candidate);
-                    let found = self.tuning_score(candidate, context)?;
-                    (*best, tuning_score) = if found.beats(tuning_score) {
-                        (*candidate, found)
-                    } else {
-                        (*best, tuning_score)
-                    };
+        let ks = |from| KS.map(|k| BayesSpec { k: open.k.or(Some(k * step)), ..from }).to_vec();
+        let diagonals = |from| {
+            DIAGONALS.map(|it| BayesSpec { diagonal: open.diagonal.or(Some(it)), ..from }).to_vec()
+        };
+        let shrinkages = |from| {
+            SHRINKAGES
+                .map(|it| BayesSpec { shrinkage: open.shrinkage.or(Some(it)), ..from })
+                .to_vec()
+        };
+        let moves: [&dyn Fn(BayesSpec) -> Vec<BayesSpec>; 4] =
+            [&ks, &diagonals, &shrinkages, &diagonals];
+        for candidates in moves {
+            for candidate in candidates(best) {
+                if context.is_past_deadline() || tried.contains(&candidate) {
+                    continue;
+                }
+                tried.push(candidate);
+                let found = self.tuning_score(&candidate, context)?;
+                if found.beats(tuning_score) {
+                    (best, tuning_score) = (candidate, found);
                 }
             }
-            Ok::<_, nabe_core::Error>(*best)
-        };
-        let diagonals = |spec: BayesSpec| {
-            DIAGONALS
-                .map(|diagonal| BayesSpec { diagonal: open.diagonal.or(Some(diagonal)), ..spec })
-        };
-        let shrinkages = |spec: BayesSpec| {
-            SHRINKAGES.map(|shrinkage| BayesSpec {
-                shrinkage: open.shrinkage.or(Some(shrinkage)),
-                ..spec
-            })
-        };
-        let ks = KS.map(|k| BayesSpec { k: open.k.or(Some(k * step)), ..best });
-        let so_far = try_all(&mut best, &ks)?;
-        let so_far = try_all(&mut best, &diagonals(so_far))?;
-        let so_far = try_all(&mut best, &shrinkages(so_far))?;
-        try_all(&mut best, &diagonals(so_far))
+        }
+        Ok(best)
     }
 }

@@ -6,13 +6,12 @@ use std::collections::BTreeSet;
 use nabe_core::advice::{Advice, OptionName};
 use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Points, Term, TermCounts, TermKind, Terms, is_dense};
-use nabe_core::monitor::Monitor;
 use nabe_core::stats::log_sum;
 use nabe_core::{Result, memory};
 use nabe_kernels::{Buffer, ForkSafeOnce};
 use rand_chacha::ChaCha8Rng;
 
-use super::{ClassStats, Likelihood, SampledRow, add_row};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row};
 use crate::families::bayes::{BayesSpec, TextModel};
 use crate::inspection::{Inspection, Names, TellingWord};
 
@@ -134,10 +133,8 @@ impl Words {
         };
         let mut totals = vec![0.0; rows.len()];
         self.classes.iter().for_each(|class| add_counts(&table, &class.1, &mut totals));
-        let fields: BTreeSet<u32> = rows
-            .chunk_by(|a, b| a.0.field_index == b.0.field_index)
-            .map(|run| run[0].0.field_index)
-            .collect();
+        let runs = rows.chunk_by(|a, b| a.0.field_index == b.0.field_index);
+        let fields = BTreeSet::from_iter(runs.map(|run| run[0].0.field_index));
         let known_rows = |field_index: u32| -> Vec<usize> {
             let is_known = |&row: &usize| {
                 let (term, size) = rows[row];
@@ -189,11 +186,7 @@ impl Words {
     }
 
     /// The terms of a row of the points, each with its row in the table and how often it counts.
-    fn occurrences<'a>(
-        &'a self,
-        points: &'a Points,
-        row: usize,
-    ) -> impl Iterator<Item = (u32, usize, f64)> + 'a {
+    fn occurrences(&self, points: &Points, row: usize) -> impl Iterator<Item = (u32, usize, f64)> {
         let (table, binary) = (self.table(), self.spec.counts_once());
         let entries = points.sparse.iter().flat_map(move |sparse| sparse.entries(row));
         let least = if binary { self.spec.threshold } else { 0.0 };
@@ -203,11 +196,7 @@ impl Words {
     }
 
     /// The table's rows for a point's missing flags. Each is summed over present and absent.
-    fn unknown_flags<'a>(
-        &'a self,
-        points: &'a Points,
-        row: usize,
-    ) -> impl Iterator<Item = usize> + 'a {
+    fn unknown_flags(&self, points: &Points, row: usize) -> impl Iterator<Item = usize> {
         let flags = points.sparse.iter().filter(|_| self.spec.text == TextModel::Bernoulli);
         let missing = flags.flat_map(move |sparse| sparse.entries(row)).filter(|it| it.1.is_nan());
         missing.filter_map(|(term, _)| self.table().row(&self.terms, term))
@@ -251,12 +240,8 @@ fn complement(
     spec: &BayesSpec,
 ) -> impl Fn(f64) -> f64 {
     let log = multinomial(others.clone(), spec.alpha.max(1e-100));
-    let divisor = match spec.norm {
-        true => {
-            others.map(|(count, terms)| terms * log(count)).sum::<f64>().min(-f64::MIN_POSITIVE)
-        }
-        false => -1.0,
-    };
+    let sum = || others.map(|(count, terms)| terms * log(count)).sum::<f64>();
+    let divisor = if spec.norm { sum().min(-f64::MIN_POSITIVE) } else { -1.0 };
     move |count| log(count) / divisor
 }
 
@@ -282,7 +267,7 @@ fn flag_logs(count: f64, documents: f64, alpha: f64) -> [f64; 2] {
 }
 
 impl Likelihood for Words {
-    fn add(&self, points: &Points, first: usize, logs: &mut [f64], _: &dyn Monitor) -> Result<()> {
+    fn add(&self, Batch { points, first, .. }: Batch, logs: &mut [f64]) -> Result<()> {
         let table = self.table();
         for (row, logs) in (first..).zip(logs.chunks_exact_mut(self.classes.len())) {
             add_row(logs, &table.values.empty, 0, 1.0);
@@ -297,12 +282,7 @@ impl Likelihood for Words {
         Ok(())
     }
 
-    fn draw(
-        &self,
-        _: usize,
-        _: &mut ChaCha8Rng,
-        _: &mut SampledRow,
-    ) -> std::result::Result<(), &'static str> {
+    fn draw(&self, _: usize, _: &mut ChaCha8Rng, _: &mut SampledRow) -> Drawn {
         Err("it knows how often words occur, but not how to write text")
     }
 
@@ -323,12 +303,10 @@ impl Likelihood for Words {
                 }
             }
             found.sort_by(|a, b| b.0.total_cmp(&a.0));
-            into.words.extend(found.into_iter().take(TOP_WORDS).map(
-                |(_, term, count, log_odds)| {
-                    let (class, word) = (names.classes[class].clone(), names.term(term as usize));
-                    TellingWord { class, word, count, log_odds }
-                },
-            ));
+            for (_, term, count, log_odds) in found.into_iter().take(TOP_WORDS) {
+                let (class, word) = (names.classes[class].clone(), names.term(term as usize));
+                into.words.push(TellingWord { class, word, count, log_odds });
+            }
         }
         (self.spec.text != TextModel::Complement).then_some(log_likelihood)
     }

@@ -4,7 +4,6 @@
 //! cumulative in time order, and each group has its own sums to subtract.
 
 use std::cmp::Ordering;
-use std::ops::{Add, Sub};
 
 use foldhash::HashMap;
 use nabe_search::Duplicates;
@@ -18,22 +17,12 @@ struct Sum {
     answer_sum: f64,
 }
 
-impl Add for Sum {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
+impl Sum {
+    /// With the other's rows, or without them if `sign` is −1.
+    fn plus(self, other: Self, sign: f64) -> Self {
         Self {
-            multiplicity: self.multiplicity + other.multiplicity,
-            answer_sum: self.answer_sum + other.answer_sum,
-        }
-    }
-}
-
-impl Sub for Sum {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self {
-            multiplicity: self.multiplicity - other.multiplicity,
-            answer_sum: self.answer_sum - other.answer_sum,
+            multiplicity: self.multiplicity + sign * other.multiplicity,
+            answer_sum: self.answer_sum + sign * other.answer_sum,
         }
     }
 }
@@ -82,9 +71,8 @@ impl DuplicateVotes {
             let Some(groups) = &rows.groups else { continue };
             members.sort_by_key(|&row| groups[row]);
             for same_group in members.chunk_by_mut(|&a, &b| groups[a] == groups[b]) {
-                votes
-                    .by_set_and_group
-                    .insert((set, groups[same_group[0]]), votes.prefix_sums(same_group, rows));
+                let sums = votes.prefix_sums(same_group, rows);
+                votes.by_set_and_group.insert((set, groups[same_group[0]]), sums);
             }
         }
         votes
@@ -107,16 +95,14 @@ impl DuplicateVotes {
         let of_class = |members: &[usize]| {
             let mut sum = Sum::default();
             let step = |same_time: &[usize]| {
-                sum = same_time.iter().fold(sum, |sum, &row| sum + self.sum_of(row, rows));
+                sum = same_time.iter().fold(sum, |sum, &row| sum.plus(self.sum_of(row, rows), 1.0));
                 (time(same_time[0]), sum)
             };
             let steps = members.chunk_by(|&a, &b| time(a) == time(b)).map(step).collect();
             PrefixSums { class: self.stratum(members[0], rows), steps }
         };
-        members
-            .chunk_by(|&a, &b| self.stratum(a, rows) == self.stratum(b, rows))
-            .map(of_class)
-            .collect()
+        let classes = members.chunk_by(|&a, &b| self.stratum(a, rows) == self.stratum(b, rows));
+        classes.map(of_class).collect()
     }
 
     /// An answer and its multiplicity for each class in a set, or `None` if the set is a single
@@ -139,15 +125,13 @@ impl DuplicateVotes {
         Some(classes.iter().filter_map(move |prefix_sums| {
             let all = prefix_sums.before(now);
             let in_group = own_group.and_then(|sums| {
-                Some(
-                    sums[sums.binary_search_by_key(&prefix_sums.class, |it| it.class).ok()?]
-                        .before(now),
-                )
+                let at = sums.binary_search_by_key(&prefix_sums.class, |it| it.class).ok()?;
+                Some(sums[at].before(now))
             });
             let named =
                 excluded.iter().filter(|&&row| self.stratum(row, rows) == prefix_sums.class);
-            let remaining = named
-                .fold(all - in_group.unwrap_or_default(), |sum, &row| sum - self.sum_of(row, rows));
+            let others = all.plus(in_group.unwrap_or_default(), -1.0);
+            let remaining = named.fold(others, |sum, &row| sum.plus(self.sum_of(row, rows), -1.0));
             let answer = match rows.layout.classes {
                 0 => remaining.answer_sum / remaining.multiplicity,
                 _ => prefix_sums.class as f64,

@@ -10,8 +10,24 @@ use super::{Cutoff, Knn, Voter};
 use crate::explanation::Difference;
 use crate::inspection::{ColumnWeight, Inspection, Names};
 
-/// How many differing columns are named for each neighbour.
-const DIFFERENCES: usize = 3;
+/// The few columns with the largest `sizes`, and the cells that a single point and a row have there.
+pub(crate) fn largest_differences(
+    sizes: impl IntoIterator<Item = f64>,
+    point: &Points,
+    (rows, row): (&Points, usize),
+    names: &Names,
+) -> Vec<Difference> {
+    /// How many differing columns are named for each neighbour.
+    const DIFFERENCES: usize = 3;
+    let mut sizes = Vec::from_iter(sizes.into_iter().enumerate().filter(|entry| entry.1 > 0.0));
+    sizes.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let difference = |&(column, _): &(usize, f64)| Difference {
+        column: names.column(column).to_owned(),
+        query: names.value(point, 0, column),
+        neighbor: names.value(rows, row, column),
+    };
+    sizes.iter().take(DIFFERENCES).map(difference).collect()
+}
 
 impl Knn {
     /// The rows that vote on a single point, each with its fraction of the vote.
@@ -23,10 +39,9 @@ impl Knn {
     pub fn votes(&self, hits: Vec<Hit>, k: usize) -> Vec<(Hit, f64)> {
         let voters: Vec<Voter> = hits.iter().map(|&hit| self.neighbor_index.voter(hit)).collect();
         let mut votes = Cutoff::at(&voters, k).votes(&voters, self.weights);
-        votes
-            .iter_mut()
-            .zip(&voters)
-            .for_each(|(vote, voter)| *vote *= self.counter.prior_ratio(voter.answer));
+        for (vote, voter) in votes.iter_mut().zip(&voters) {
+            *vote *= self.counter.prior_ratio(voter.answer);
+        }
         normalise(&mut votes);
         hits.into_iter().zip(votes).collect()
     }
@@ -39,33 +54,20 @@ impl Knn {
         names: &Names,
     ) -> Vec<Vec<Difference>> {
         let neighbors = &self.neighbor_index;
-        let (query, transformed, metric) = (
-            neighbors.preprocessor.apply(point),
-            neighbors.index.points(),
-            &neighbors.preprocessor.metric,
-        );
+        let metric = &neighbors.preprocessor.metric;
+        let (query, transformed) = (neighbors.preprocessor.apply(point), neighbors.index.points());
+        let measured = match metric.distance.input() {
+            Input::Distances | Input::Angles => &[][..],
+            _ => &metric.number_weights,
+        };
         let of_row = |row: usize| {
-            let measured = if matches!(metric.distance.input(), Input::Distances | Input::Angles) {
-                &[][..]
-            } else {
-                &metric.number_weights
-            };
             let numbers = measured.iter().enumerate().map(|(c, weight)| {
                 (query.numbers.get(0, c) - transformed.numbers.get(row, c)).abs() * weight
             });
             let codes =
                 query.codes.iter().zip(transformed.codes_of(row)).zip(&metric.category_weights);
-            let distances = numbers
-                .chain(codes.map(|((a, b), weight)| f64::from(a != b) * weight * 2f64.sqrt()));
-            let mut distances: Vec<(usize, f64)> =
-                distances.enumerate().filter(|entry| entry.1 > 0.0).collect();
-            distances.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let difference = |&(column, _): &(usize, f64)| Difference {
-                column: names.column(column).to_owned(),
-                query: names.value(point, 0, column),
-                neighbor: names.value(&neighbors.rows.points, row, column),
-            };
-            distances.iter().take(DIFFERENCES).map(difference).collect()
+            let codes = codes.map(|((a, b), weight)| f64::from(a != b) * weight * 2f64.sqrt());
+            largest_differences(numbers.chain(codes), point, (&neighbors.rows.points, row), names)
         };
         rows.map(of_row).collect()
     }
@@ -81,14 +83,7 @@ impl Knn {
         };
         into.search = Some(neighbors.index.backend_name());
         into.recall = (neighbors.preprocessor.recall.0 < 1.0).then(|| neighbors.recall());
-        into.weights = neighbors
-            .preprocessor
-            .metric
-            .column_weights
-            .iter()
-            .enumerate()
-            .map(weight)
-            .filter(|column| column.weight > 0.0)
-            .collect();
+        let weights = neighbors.preprocessor.metric.column_weights.iter().enumerate();
+        into.weights = weights.map(weight).filter(|column| column.weight > 0.0).collect();
     }
 }

@@ -55,12 +55,10 @@ pub fn vote<'a>(
         voter.distance >= 0.0 && voter.multiplicity.is_finite() && (is_class || totals.is_empty())
     };
     for voters in queries {
-        let all = voters.iter().map(|&[distance, answer, multiplicity]| Voter {
-            distance,
-            answer,
-            multiplicity,
-        });
-        let voters = Vec::from_iter(all.filter(|voter| voter.multiplicity != 0.0));
+        let voter =
+            |&[distance, answer, multiplicity]: &[f64; 3]| Voter { distance, answer, multiplicity };
+        let voters =
+            Vec::from_iter(voters.iter().map(voter).filter(|voter| voter.multiplicity != 0.0));
         if !(voters.iter().all(is_valid) && voters.is_sorted_by_key(|voter| voter.distance)) {
             let needs = "voters need ascending distances from 0, finite weights and known classes";
             return Err(Error::Shape(needs.into()));

@@ -8,7 +8,7 @@ use nabe_core::features::Points;
 use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::stats::argmax;
 use nabe_core::table::{MISSING, Matrix};
-use nabe_search::{Hit, SearchResult, Selection, TIE};
+use nabe_search::{Filter, Hit, SearchResult, Selection, TIE};
 
 use super::{NeighborIndex, VoteCounter, Voter};
 use crate::families::knn::Weights;
@@ -60,11 +60,8 @@ impl NeighborIndex {
                 let lacking = Vec::from_iter((0..donors.columns.len()).filter(missing));
                 let is_blank = lacking.len() == donors.columns.len();
                 for column in lacking.into_iter().filter(|&at| !donors.columns[at].1.is_nan()) {
-                    gaps.push(Gap {
-                        row,
-                        column,
-                        value: is_blank.then_some(donors.columns[column].1),
-                    });
+                    let value = is_blank.then_some(donors.columns[column].1);
+                    gaps.push(Gap { row, column, value });
                 }
             }
             donors.fill(points, &mut gaps, &CancelOnly(progress))?;
@@ -77,11 +74,8 @@ impl NeighborIndex {
             }
             progress.advance(BATCH.min(rows - first));
         }
-        Ok(Points {
-            numbers: Matrix::owning(numbers, rows, width),
-            codes: codes.into(),
-            ..points.clone()
-        })
+        let numbers = Matrix::owning(numbers, rows, width);
+        Ok(Points { numbers, codes: codes.into(), ..points.clone() })
     }
 }
 
@@ -103,45 +97,28 @@ impl<'a> Donors<'a> {
 
     fn fill(&self, points: &Points, gaps: &mut [Gap], progress: &dyn Monitor) -> Result<()> {
         let NeighborIndex { index, preprocessor, rows, .. } = self.neighbors;
-        let queries = |slots: &[&mut [Gap]]| {
-            preprocessor
-                .apply(&points.select(&Vec::from_iter(slots.iter().map(|gaps| gaps[0].row))))
+        let search = |slots: Vec<&mut [Gap]>, count: usize, filter: Filter| {
+            if slots.is_empty() {
+                return Ok(());
+            }
+            let vote = |_, found: SearchResult, gaps: &mut [Gap]| {
+                // Among just its donors, a gap has all that it can get.
+                let last = if filter.is_none() { found.hits.get(count - 1) } else { None };
+                let complete = last.map_or(f64::INFINITY, |hit| hit.distance);
+                gaps.iter_mut().for_each(|gap| gap.value = self.vote(found, gap.column, complete));
+            };
+            let queries = points.select(&Vec::from_iter(slots.iter().map(|gaps| gaps[0].row)));
+            let queries = preprocessor.apply(&queries);
+            index.search(&queries, Selection::Nearest(count), filter, slots, &vote, progress)
         };
         let by_row = gaps.chunk_by_mut(|a, b| a.row == b.row);
         let slots = Vec::from_iter(by_row.filter(|gaps| gaps[0].value.is_none()));
-        let count = self.k.saturating_mul(2).saturating_add(1);
-        let vote = |_, found: SearchResult, gaps: &mut [Gap]| {
-            let complete = found.hits.get(count - 1).map_or(f64::INFINITY, |hit| hit.distance);
-            gaps.iter_mut().for_each(|gap| gap.value = self.vote(found, gap.column, complete));
-        };
-        if !slots.is_empty() {
-            index.search(
-                &queries(&slots),
-                Selection::Nearest(count),
-                None,
-                slots,
-                &vote,
-                progress,
-            )?;
-        }
+        search(slots, self.k.saturating_mul(2).saturating_add(1), None)?;
         let slots = Vec::from_iter(gaps.chunks_mut(1).filter(|gaps| gaps[0].value.is_none()));
         let columns = Vec::from_iter(slots.iter().map(|gaps| gaps[0].column));
         let gives =
             |query: usize, row: u32| !cell(&rows.points, row as usize, columns[query]).is_nan();
-        let vote = |_, found: SearchResult, gaps: &mut [Gap]| {
-            gaps[0].value = self.vote(found, gaps[0].column, f64::INFINITY);
-        };
-        if !slots.is_empty() {
-            index.search(
-                &queries(&slots),
-                Selection::Nearest(self.k),
-                Some(&gives),
-                slots,
-                &vote,
-                progress,
-            )?;
-        }
-        Ok(())
+        search(slots, self.k, Some(&gives))
     }
 
     /// Nothing if the k-th donor lies beyond `complete`, up to which every row was found.
@@ -175,11 +152,8 @@ impl<'a> Donors<'a> {
         let NeighborIndex { rows, index, .. } = self.neighbors;
         let voter = |Hit { distance, row }, count: usize| {
             let answer = cell(&rows.points, row as usize, column);
-            (!answer.is_nan() && distance.is_finite() && count > 0).then_some(Voter {
-                distance,
-                answer,
-                multiplicity: count as f64,
-            })
+            let voter = Voter { distance, answer, multiplicity: count as f64 };
+            (!answer.is_nan() && distance.is_finite() && count > 0).then_some(voter)
         };
         let mut voters =
             Vec::from_iter(found.same_rare_value.iter().filter_map(|&hit| voter(hit, 1)));

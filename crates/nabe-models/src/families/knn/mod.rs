@@ -18,8 +18,10 @@ mod tuning;
 mod vote;
 mod whiten;
 
+pub(crate) use explain::largest_differences;
 pub use external_vote::{Search, vote, with_ties};
 pub use impute::cell;
+pub(crate) use neighbor_index::may_vote;
 pub use neighbor_index::{NeighborIndex, NeighborLists};
 pub use preprocessor::{Preprocessor, Quantiles};
 pub use relevance::learn_relevance;
@@ -47,10 +49,8 @@ pub struct Knn {
 /// Defaults to cosine distance when all columns are text or sparse, since documents differ in
 /// length.
 pub fn with_distance(spec: KnnSpec, layout: &Layout) -> KnnSpec {
-    KnnSpec {
-        distance: spec.distance.or(layout.is_only_sparse().then_some(Distance::Cosine)),
-        ..spec
-    }
+    let distance = spec.distance.or(layout.is_only_sparse().then_some(Distance::Cosine));
+    KnnSpec { distance, ..spec }
 }
 
 fn is_relevance(relevance: &[f64], layout: &Layout) -> bool {
@@ -77,14 +77,8 @@ impl Knn {
         let counter =
             VoteCounter::new(training.layout.classes, training.totals, training.prior_ratios)
                 .with_median(spec.median);
-        let preprocessor = Preprocessor::reusing(
-            prebuilt.quantiles.clone(),
-            spec,
-            relevance,
-            rows,
-            &stats,
-            progress,
-        )?;
+        let known = prebuilt.quantiles.clone();
+        let preprocessor = Preprocessor::reusing(known, spec, relevance, rows, &stats, progress)?;
         let neighbor_index =
             NeighborIndex::reusing(prebuilt, preprocessor, rows, &stats, progress)?;
         Ok(Self { neighbor_index, counter, k, weights, stats })
@@ -92,7 +86,7 @@ impl Knn {
 
     /// Fails if k exceeds the total multiplicity of the training rows.
     pub fn check_k(&self) -> Result<()> {
-        let rows = self.neighbor_index.total_multiplicity().round() as usize;
+        let rows = self.neighbor_index.total_multiplicity.round() as usize;
         if self.k > rows { Err(Error::TooFewRows { k: self.k, rows }) } else { Ok(()) }
     }
 

@@ -22,7 +22,8 @@ pub struct NeighborIndex {
     pub index: Searcher,
     pub rows: Examples,
     weight_scale: f64,
-    total_multiplicity: f64,
+    /// The sum of all rows' multiplicities, which is the largest possible k.
+    pub total_multiplicity: f64,
     pooled: DuplicateVotes,
     /// The cumulative sum of the rows' multiplicities in ascending order; empty if all are 1.
     cumulative: Vec<f64>,
@@ -52,10 +53,7 @@ impl NeighborIndex {
         let points = match preprocessor.metric.distance.input() {
             Input::Distances => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
             _ => {
-                let has_missing = stats
-                    .column_stats
-                    .as_ref()
-                    .is_some_and(|column_stats| column_stats.has_missing);
+                let has_missing = stats.column_stats.as_ref().is_some_and(|it| it.has_missing);
                 preprocessor.require_memory(&rows.points, has_missing)?;
                 let dense = Points { sparse: None, ..rows.points.clone() };
                 let weigh = |counts| weighted_terms(counts, prebuilt, &preprocessor);
@@ -70,11 +68,8 @@ impl NeighborIndex {
             None => Searcher::with_recall(points, metric, wanted, progress)?,
         };
         let weight_scale = stats.weight_scale();
-        let mut cumulative: Vec<f64> = rows
-            .weights
-            .iter()
-            .flat_map(|weights| weights.iter().map(|weight| weight * weight_scale))
-            .collect();
+        let weights = rows.weights.as_deref().unwrap_or_default();
+        let mut cumulative = Vec::from_iter(weights.iter().map(|weight| weight * weight_scale));
         if cumulative.iter().all(|&multiplicity| multiplicity == 1.0) {
             cumulative.clear();
         }
@@ -89,11 +84,6 @@ impl NeighborIndex {
     /// The share of the true neighbours that held-out rows found.
     pub fn recall(&self) -> f64 {
         self.index.stored().recall(self.preprocessor.recall.1)
-    }
-
-    /// The sum of all rows' multiplicities, which is the largest possible k.
-    pub fn total_multiplicity(&self) -> f64 {
-        self.total_multiplicity
     }
 
     /// One training row as a voter.
@@ -201,14 +191,8 @@ impl NeighborIndex {
         let is_mean = self.rows.layout.classes == 0 && !self.preprocessor.median;
         let keep =
             |_: SearchResult, voters, slot: &mut Vec<Voter>| *slot = compact(voters, k, is_mean);
-        self.search_until_k(
-            queries,
-            left_out,
-            k,
-            voter_lists.iter_mut().collect(),
-            &keep,
-            progress,
-        )?;
+        let slots = voter_lists.iter_mut().collect();
+        self.search_until_k(queries, left_out, k, slots, &keep, progress)?;
         Ok(voter_lists)
     }
 
@@ -231,7 +215,7 @@ impl NeighborIndex {
             let query_row = |query: usize| left_out.as_ref().map(|rows| rows[query]);
             let allow = |query, set| match self.pooled.of(set, &self.rows, query_row(query), &[]) {
                 Some(mut votes) => votes.next().is_some(),
-                None => self.may_vote(set as usize, query_row(query)),
+                None => may_vote(&self.rows, set as usize, query_row(query)),
             };
             let allow = (is_restricted && left_out.is_some()).then_some(&allow as _);
             let short = Mutex::new(Vec::new());
@@ -247,14 +231,8 @@ impl NeighborIndex {
                     short.push((query, slot));
                 }
             };
-            self.index.search(
-                &queries,
-                Selection::Nearest(count),
-                allow,
-                slots,
-                &check,
-                progress,
-            )?;
+            let nearest = Selection::Nearest(count);
+            self.index.search(&queries, nearest, allow, slots, &check, progress)?;
             let again: Vec<usize>;
             (again, slots) = short.into_inner().unwrap_or_default().into_iter().unzip();
             if again.is_empty() {
@@ -266,19 +244,11 @@ impl NeighborIndex {
         }
     }
 
-    /// Whether a row is outside the left-out row's group, and earlier than it.
-    fn may_vote(&self, row: usize, left_out: Option<usize>) -> bool {
-        let Examples { groups, order, .. } = &self.rows;
-        left_out.is_none_or(|query_row| {
-            groups.as_ref().is_none_or(|groups| groups[query_row] != groups[row])
-                && order.as_ref().is_none_or(|order| order[row] < order[query_row])
-        })
-    }
-
     /// Nearest first, and at least through those that tie with the k-th neighbour.
     fn voters(&self, found: SearchResult, k: usize, left_out: Option<usize>) -> Vec<Voter> {
-        let votes =
-            |row: u32| left_out != Some(row as usize) && self.may_vote(row as usize, left_out);
+        let votes = |row: u32| {
+            left_out != Some(row as usize) && may_vote(&self.rows, row as usize, left_out)
+        };
         let mut voters = Vec::with_capacity(found.hits.len() + found.same_rare_value.len());
         if self.index.duplicates().is_empty() && found.same_rare_value.is_empty() {
             let others = found.hits.iter().filter(|hit| left_out != Some(hit.row as usize));
@@ -297,14 +267,11 @@ impl NeighborIndex {
                 .filter(|&query_row| self.index.duplicates().set_of(query_row as u32) == hit.row);
             excluded.clear();
             excluded.extend(nearer.filter(|&row| votes(row)).map(|row| row as usize));
-            excluded.extend(query_row.filter(|&query_row| self.may_vote(query_row, left_out)));
+            excluded.extend(query_row.filter(|&row| may_vote(&self.rows, row, left_out)));
             let (start, distance) = (voters.len(), hit.distance);
+            let voter = |(answer, multiplicity)| Voter { distance, answer, multiplicity };
             match self.pooled.of(hit.row, &self.rows, left_out, &excluded) {
-                Some(set) => voters.extend(set.map(|(answer, multiplicity)| Voter {
-                    distance,
-                    answer,
-                    multiplicity,
-                })),
+                Some(set) => voters.extend(set.map(voter)),
                 None => voters.extend(excluded.is_empty().then(|| self.voter(hit))),
             }
             filled += voters[start..].iter().map(|voter| voter.multiplicity).sum::<f64>();
@@ -318,6 +285,15 @@ impl NeighborIndex {
         }
         voters
     }
+}
+
+/// Whether a row is outside the left-out row's group, and earlier than it.
+#[inline]
+pub(crate) fn may_vote(rows: &Examples, row: usize, left_out: Option<usize>) -> bool {
+    left_out.is_none_or(|query_row| {
+        rows.groups.as_ref().is_none_or(|groups| groups[query_row] != groups[row])
+            && rows.order.as_ref().is_none_or(|order| order[row] < order[query_row])
+    })
 }
 
 /// The training rows' terms as they are searched.
@@ -375,10 +351,8 @@ impl NeighborIndex {
         progress: &dyn Monitor,
     ) -> Result<NeighborLists> {
         memory::require(queries.rows() as f64 * count as f64 * 16.0, || {
-            (
-                format!("listing {count} neighbours of {} rows", queries.rows()),
-                "ask for a smaller k".to_owned().into(),
-            )
+            let job = format!("listing {count} neighbours of {} rows", queries.rows());
+            (job, "ask for a smaller k".into())
         })?;
         let (mut rows, mut distances) =
             (vec![0; queries.rows() * count], vec![0.0; queries.rows() * count]);

@@ -120,6 +120,7 @@ impl Preprocessor {
             let known = documents > 0.0 && spec.tokens.includes(term.kind);
             if known { ((1.0 + stats.weight) / (1.0 + documents)).ln() + 1.0 } else { 0.0 }
         };
+        let means = stats.column_stats.as_ref().map(|it| it.mean.clone());
         let mut metric =
             WeightedDistance { distance, number_weights, category_weights, column_weights };
         Ok(Self {
@@ -128,10 +129,7 @@ impl Preprocessor {
             quantiles,
             recall: (spec.recall.0, spec.k.unwrap_or(10)),
             median: spec.median,
-            means: stats
-                .column_stats
-                .as_ref()
-                .map_or_else(OnceLock::new, |column_stats| column_stats.mean.clone().into()),
+            means: means.map_or_else(OnceLock::new, OnceLock::from),
             rows: rows.clone(),
             transform,
             seen: stats.seen.iter().flatten().any(|seen| !seen).then(|| stats.seen.clone()),
@@ -201,20 +199,18 @@ impl Preprocessor {
             (NumberTransform::None, None) => return numbers.clone(),
             (NumberTransform::Columns(kept), _) => {
                 return Matrix::filled(numbers.rows(), kept.len(), |first, block| {
-                    for (row, cells) in block.chunks_exact_mut(kept.len()).enumerate() {
-                        cells
-                            .iter_mut()
-                            .zip(&**kept)
-                            .for_each(|(cell, &column)| *cell = numbers.get(first + row, column));
+                    for (row, cells) in (first..).zip(block.chunks_exact_mut(kept.len())) {
+                        for (cell, &column) in cells.iter_mut().zip(&**kept) {
+                            *cell = numbers.get(row, column);
+                        }
                     }
                 });
             }
             _ => {}
         }
         Matrix::filled(numbers.rows(), width, |first, block| {
-            block.copy_from_slice(
-                numbers.block(first..first + block.len() / width, &mut Vec::new()),
-            );
+            let rows = first..first + block.len() / width;
+            block.copy_from_slice(numbers.block(rows, &mut Vec::new()));
             let cells = block.iter_mut().zip(fill.into_iter().flatten().cycle());
             cells.filter(|(cell, _)| cell.is_nan()).for_each(|(cell, mean)| *cell = *mean);
             match &self.transform {
@@ -244,12 +240,8 @@ impl Preprocessor {
                 let word = (term as usize).checked_sub(layout.terms.first_word())?;
                 Some((1.0 + count.ln()) * self.idf[word])
             };
-            let length = sparse
-                .entries(row)
-                .filter_map(|(term, count)| word(term, count))
-                .map(|x| x * x)
-                .sum::<f64>()
-                .sqrt();
+            let words = sparse.entries(row).filter_map(|(term, count)| word(term, count));
+            let length = words.map(|x| x * x).sum::<f64>().sqrt();
             let weigh = move |(term, value): (u32, f64)| {
                 let value = match word(term, value) {
                     None => value,
@@ -287,12 +279,7 @@ fn scaling(
         (0..rows.rows())
             .map(move |row| (numbers.get(row, column), rows.weight(row) * stats.weight_scale()))
     };
-    let ranges = || {
-        columns
-            .clone()
-            .map(|column| [column_stats.low[column], column_stats.high[column]])
-            .collect()
-    };
+    let ranges = || columns.clone().map(|c| [column_stats.low[c], column_stats.high[c]]).collect();
     // Only an angle depends on where the origin is.
     let keeps_origin = input == Input::Centred && !spec.centred;
     let centred = |centre: &[f64]| {

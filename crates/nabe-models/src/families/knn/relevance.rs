@@ -8,13 +8,13 @@
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::sum_halves;
-use nabe_core::stats::ColumnStats;
+use nabe_core::stats::{ColumnStats, mean_and_variance};
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Difference, References};
 use nabe_search::distance::Bounds;
 use rand::seq::SliceRandom;
 
-use super::{Preprocessor, TrainingStats};
+use super::{Preprocessor, TrainingStats, may_vote};
 use crate::data::Examples;
 use crate::families::knn::KnnSpec;
 use crate::family::FitContext;
@@ -39,11 +39,8 @@ pub fn learn_relevance(
     if columns < 2 || rows.len() < 3 {
         return Ok(Vec::new());
     }
-    let sample = examples.sample_among(
-        rows.to_vec(),
-        (MAX_CELLS / columns).clamp(1024, MAX_REFERENCES),
-        context.seed,
-    );
+    let references = (MAX_CELLS / columns).clamp(1024, MAX_REFERENCES);
+    let sample = examples.sample_among(rows.to_vec(), references, context.seed);
     let nca = Nca::new(spec, examples.select(&sample), context.progress)?;
     let mut order: Vec<usize> = (0..nca.rows.rows()).collect();
     order.shuffle(&mut context.rng(0));
@@ -85,11 +82,7 @@ impl Nca {
             Bounds::Norm(1.0) | Bounds::MeanDifference => (Difference::Absolute, 1.0),
             _ => (Difference::Squared, 2.0),
         };
-        let spreads = metric
-            .number_weights
-            .iter()
-            .zip(&column_stats.deviation)
-            .map(|(weight, deviation)| weight * deviation);
+        let spreads = metric.number_weights.iter().zip(&column_stats.deviation).map(|(a, b)| a * b);
         // Two different values differ in two indicators, except under Gower.
         let indicators =
             if bounds == Bounds::MeanDifference { 1.0 } else { 2f64.powf(1.0 / power) };
@@ -97,11 +90,9 @@ impl Nca {
             .chain(metric.category_weights.iter().map(|weight| weight * indicators))
             .collect();
         let stated = rows.layout.number_weights.iter().chain(&rows.layout.category_weights);
-        let units = spreads
-            .iter()
-            .zip(stated)
-            .map(|(&spread, stated)| if spread > 0.0 { stated / spread } else { 0.0 })
-            .collect();
+        let unit =
+            |(&spread, stated): (&f64, &f64)| if spread > 0.0 { stated / spread } else { 0.0 };
+        let units = spreads.iter().zip(stated).map(unit).collect();
         let cell = |row: usize, column: usize| match column.checked_sub(numbers) {
             _ if spreads[column] == 0.0 => 0.0,
             Some(category) => transformed.codes_of(row)[category] as f32,
@@ -120,16 +111,10 @@ impl Nca {
             .collect();
         let references =
             References::new(differences, rows.rows(), |row, column| cells[row * columns + column]);
-        let (mean, variance) = if rows.layout.classes == 0 {
-            nabe_core::stats::mean_and_variance(&rows.targets)
-        } else {
-            (0.0, 1.0)
-        };
-        let targets = rows
-            .targets
-            .iter()
-            .map(|answer| ((answer - mean) / variance.sqrt().max(f64::MIN_POSITIVE)) as f32)
-            .collect();
+        let (mean, variance) =
+            if rows.layout.classes == 0 { mean_and_variance(&rows.targets) } else { (0.0, 1.0) };
+        let deviation = variance.sqrt().max(f64::MIN_POSITIVE);
+        let targets = rows.targets.iter().map(|it| ((it - mean) / deviation) as f32).collect();
         Ok(Self { rows, cells, references, targets, units, power })
     }
 
@@ -157,10 +142,8 @@ impl Nca {
             first.iter().zip(second).map(|(a, b)| a + b).collect()
         };
         let chunk_size = ((1 << 19) / self.cells.len()).max(4);
-        sum_halves(0..anchors.len(), chunk_size, &leaf, &add)
-            .iter()
-            .map(|slope| slope / anchors.len() as f32)
-            .collect()
+        let sums = sum_halves(0..anchors.len(), chunk_size, &leaf, &add);
+        sums.iter().map(|slope| slope / anchors.len() as f32).collect()
     }
 
     /// Masks the anchor itself, its group and later rows, and weights the others by sample weight.
@@ -171,8 +154,7 @@ impl Nca {
             return;
         }
         for (row, distance) in distances.iter_mut().enumerate() {
-            let hidden = groups.as_ref().is_some_and(|groups| groups[row] == groups[anchor])
-                || order.as_ref().is_some_and(|order| order[row] >= order[anchor]);
+            let hidden = !may_vote(&self.rows, row, Some(anchor));
             *distance += if hidden { f32::INFINITY } else { -(self.rows.weight(row) as f32).ln() };
         }
     }

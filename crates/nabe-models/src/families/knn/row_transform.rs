@@ -37,10 +37,10 @@ impl RowTransform {
                 Ok(Self::Sphere { columns, radians })
             }
             Input::Profiles if has_others => Err(refuse("it takes only numbers; use cosine")),
-            Input::Profiles => Ok(Self::Centre(std::mem::replace(
-                &mut metric.number_weights,
-                vec![1.0; layout.numbers()],
-            ))),
+            Input::Profiles => {
+                let ones = vec![1.0; layout.numbers()];
+                Ok(Self::Centre(std::mem::replace(&mut metric.number_weights, ones)))
+            }
             _ => Ok(Self::None),
         }
     }

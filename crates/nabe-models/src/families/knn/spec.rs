@@ -96,6 +96,7 @@ impl KnnSpec {
     }
 
     pub(crate) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let refuse = |reason: &str| Err(Error::Spec(format!("knn: {reason}")));
         let k = keys.count_or_auto("k")?;
         let tuned = keys.is_auto("weights") || k.is_none();
         let weights = keys.word("weights")?.or((!tuned).then_some(Weights::Uniform));
@@ -105,43 +106,28 @@ impl KnnSpec {
             (Some(Distance::Minkowski(_)), p) | (None, p @ Some(_)) => {
                 Some(Distance::Minkowski(p.unwrap_or(2.0)))
             }
-            (_, Some(_)) => {
-                return Err(Error::Spec("knn: p goes only with distance=minkowski".into()));
-            }
+            (_, Some(_)) => return refuse("p goes only with distance=minkowski"),
             (distance, None) => distance,
         };
         let scale = keys.word("scale")?.unwrap_or_default();
         let relevance = keys.word("relevance")?.unwrap_or_default();
-        if relevance == Relevance::Learn && distance.is_some_and(|it| it.input() == Input::Unscaled)
-        {
-            return Err(Error::Spec(
-                "knn: relevance=learn needs a distance that measures amounts".into(),
-            ));
-        }
-        let (input, name) = (distance.unwrap_or_default().input(), distance.unwrap_or_default());
-        if relevance == Relevance::Learn
-            && matches!(input, Input::Incomplete | Input::Profiles | Input::Angles)
-        {
-            return Err(Error::Spec(format!(
-                "knn: relevance=learn does not go with distance={name}"
-            )));
-        }
-        if scale == Scale::Whiten && input == Input::Incomplete {
-            return Err(Error::Spec(format!("knn: scale=whiten does not go with distance={name}")));
+        let name = distance.unwrap_or_default();
+        match (relevance, scale, name.input()) {
+            (Relevance::Learn, _, Input::Unscaled) => {
+                return refuse("relevance=learn needs a distance that measures amounts");
+            }
+            (Relevance::Learn, _, Input::Incomplete | Input::Profiles | Input::Angles) => {
+                return refuse(&format!("relevance=learn does not go with distance={name}"));
+            }
+            (_, Scale::Whiten, Input::Incomplete) => {
+                return refuse(&format!("scale=whiten does not go with distance={name}"));
+            }
+            _ => {}
         }
         let centred = distance == Some(Distance::Cosine) && keys.flag("centred")?;
         let (recall, median) = (Recall::read(keys)?, keys.flag("median")?);
-        Ok(Self {
-            k,
-            weights,
-            distance,
-            scale,
-            centred,
-            relevance,
-            recall,
-            median,
-            tokens: keys.tokens()?,
-        })
+        let tokens = keys.tokens()?;
+        Ok(Self { k, weights, distance, scale, centred, relevance, recall, median, tokens })
     }
 }
 

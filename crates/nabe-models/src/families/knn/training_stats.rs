@@ -66,21 +66,15 @@ impl TrainingStats {
         let mut documents = vec![0.0; layout.terms.words.len()];
         for sparse in points.sparse.iter().filter(|_| !layout.terms.words.is_empty()) {
             for row in 0..sparse.rows() {
-                let words = sparse
-                    .row(row)
-                    .0
-                    .iter()
-                    .filter_map(|&it| (it as usize).checked_sub(first_word));
+                let terms = sparse.row(row).0.iter();
+                let words = terms.filter_map(|&it| (it as usize).checked_sub(first_word));
                 words.for_each(|word| documents[word] += examples.weight(row));
             }
         }
+        let classes = if spec.whitens() { examples.by_class() } else { Vec::new() };
         Self {
             column_stats: needs_column_stats.then(|| examples.column_stats()),
-            moments: if spec.whitens() {
-                examples.by_class().iter().map(moments).collect()
-            } else {
-                Vec::new()
-            },
+            moments: classes.iter().map(moments).collect(),
             seen,
             documents,
             rows: examples.rows(),

@@ -1,5 +1,7 @@
 //! Choosing k and the weighting: one search at the largest k scores every smaller one.
 
+use std::convert::Infallible;
+
 use nabe_core::parallel::{for_blocks, sum_halves};
 use nabe_core::{Error, Result};
 use nabe_search::distance::Distance;
@@ -46,7 +48,11 @@ pub fn tune_knn(
         // A median takes a sort for each k.
         let open = || if spec.median { sparse_ks(examples) } else { all_ks(examples) };
         let ks = spec.k.map_or_else(open, |k| vec![k]);
-        let left_out = LeaveOneOut::new(&spec, &relevance, examples, ks[ks.len() - 1], context)?;
+        // Each of a sample of the rows is left out in turn, with its twins and all later rows.
+        let rows = examples.sample_rows(examples.affordable_queries(MAX_QUERIES), context.seed);
+        let index = index(&spec, &relevance, examples, context)?;
+        let voters = index.collect_left_out(&rows, ks[ks.len() - 1], context.progress)?;
+        let left_out = LeaveOneOut::from_voters(&spec, voters, rows, examples);
         let weightings = spec.weights.map_or(WEIGHTINGS.to_vec(), |weights| vec![weights]);
         (spec.k, spec.weights) = Some(left_out.best(&ks, &weightings, context.objective)).unzip();
     }
@@ -90,24 +96,6 @@ pub struct LeaveOneOut {
 }
 
 impl LeaveOneOut {
-    /// Leaves out each of a sample of the rows in turn, with its twins and all later rows.
-    pub fn new(
-        spec: &KnnSpec,
-        relevance: &[f64],
-        examples: &Examples,
-        k: usize,
-        context: FitContext,
-    ) -> Result<Self> {
-        let rows = examples.sample_rows(examples.affordable_queries(MAX_QUERIES), context.seed);
-        let index = index(spec, relevance, examples, context)?;
-        Ok(Self::from_voters(
-            spec,
-            index.collect_left_out(&rows, k, context.progress)?,
-            rows,
-            examples,
-        ))
-    }
-
     /// Leaves out each test row of the folds in turn. Any column weights are learned without the
     /// row's fold, and their mean over the folds is returned too.
     pub fn by_folds(
@@ -124,13 +112,8 @@ impl LeaveOneOut {
             let rows = Fold::tested(folds);
             return Ok((Self::from_voters(spec, voters(&[], &rows)?, rows, examples), Vec::new()));
         }
-        Self::of_folds(
-            spec,
-            examples,
-            folds,
-            |relevance: &[f64], fold: &Fold| voters(relevance, &fold.test),
-            context,
-        )
+        let of_fold = |relevance: &[f64], fold: &Fold| voters(relevance, &fold.test);
+        Self::of_folds(spec, examples, folds, of_fold, context)
     }
 
     /// As [`by_folds`](Self::by_folds), but only a fold's training rows vote, as for any other
@@ -182,12 +165,8 @@ impl LeaveOneOut {
         examples: &Examples,
     ) -> Self {
         let counter = VoteCounter::new(examples.layout.classes, &examples.totals(), None);
-        Self {
-            rows,
-            voter_lists,
-            examples: examples.clone(),
-            counter: counter.with_median(spec.median),
-        }
+        let counter = counter.with_median(spec.median);
+        Self { rows, voter_lists, examples: examples.clone(), counter }
     }
 
     /// One accumulator for each k and, within it, each weighting.
@@ -219,15 +198,9 @@ impl LeaveOneOut {
                 let (classes, counter, voters) = self.counter.among_voters(voters);
                 let true_index = classes.binary_search(&(answer as usize)).ok();
                 counter.sweep(&voters, ks, weightings, |at, output, winner| {
-                    let true_probability = true_index.map_or(0.0, |true_index| output[true_index]);
+                    let truth = true_index.map_or(0.0, |true_index| output[true_index]);
                     let outcome = [answer as usize, classes[winner]];
-                    accumulators[at].add_decision(
-                        objective,
-                        output,
-                        true_probability,
-                        outcome,
-                        weight,
-                    );
+                    accumulators[at].add_decision(objective, output, truth, outcome, weight);
                 });
             }
             accumulators
@@ -245,10 +218,8 @@ impl LeaveOneOut {
         objective: &Objective,
     ) -> (usize, Weights) {
         let accumulators = self.accumulators(ks, weightings, objective);
-        let best = TuningScore::best(
-            accumulators.iter().map(|accumulator| accumulator.tuning_score(objective)).enumerate(),
-        )
-        .unwrap_or(0);
+        let scores = accumulators.iter().map(|accumulator| accumulator.tuning_score(objective));
+        let best = TuningScore::best(scores.enumerate()).unwrap_or(0);
         (ks[best / weightings.len()], weightings[best % weightings.len()])
     }
 
@@ -256,15 +227,12 @@ impl LeaveOneOut {
     pub fn outputs(&self, k: usize, weights: Weights) -> Vec<f64> {
         let width = self.counter.outputs();
         let mut outputs = vec![0.0; self.rows.len() * width];
-        let Ok(()) =
-            for_blocks::<std::convert::Infallible>(&mut outputs, width, 1024, |first, block| {
-                for (voters, output) in
-                    self.voter_lists[first..].iter().zip(block.chunks_exact_mut(width))
-                {
-                    self.counter.vote(voters, k, weights, output);
-                }
-                Ok(())
-            });
+        let Ok(()) = for_blocks::<Infallible>(&mut outputs, width, 1024, |first, block| {
+            for (row, output) in (first..).zip(block.chunks_exact_mut(width)) {
+                self.counter.vote(&self.voter_lists[row], k, weights, output);
+            }
+            Ok(())
+        });
         outputs
     }
 }

@@ -48,22 +48,18 @@ impl Cutoff {
                 filled += voter.multiplicity;
                 filled >= wanted
             };
-            let boundary = voters[self.inside..]
-                .iter()
-                .find(reaches)
-                .unwrap_or(&voters[voters.len() - 1])
-                .distance;
+            let kth = voters[self.inside..].iter().find(reaches);
+            let boundary = kth.unwrap_or(&voters[voters.len() - 1]).distance;
             while voters[self.inside].distance < boundary * (1.0 - TIE) {
                 self.inside_count += voters[self.inside].multiplicity;
                 self.inside += 1;
             }
-            let tied = voters[self.inside..]
-                .iter()
-                .take_while(|voter| voter.distance <= boundary * (1.0 + TIE));
-            (self.end, self.tied_count) = tied
-                .fold((self.inside, 0.0), |(end, multiplicity), voter| {
-                    (end + 1, multiplicity + voter.multiplicity)
-                });
+            let is_tied = |voter: &&Voter| voter.distance <= boundary * (1.0 + TIE);
+            (self.end, self.tied_count) = (self.inside, 0.0);
+            for voter in voters[self.inside..].iter().take_while(is_tied) {
+                self.end += 1;
+                self.tied_count += voter.multiplicity;
+            }
         }
         self.fraction = ((k as f64 - self.inside_count) / self.tied_count).min(1.0);
     }
@@ -193,16 +189,12 @@ impl VoteCounter {
             }
             vote
         };
-        partial.total += voters[partial.counted..cutoff.inside]
-            .iter()
-            .map(|voter| add(&mut partial.sums, voter, 1.0))
-            .sum::<f64>();
+        let inside = voters[partial.counted..cutoff.inside].iter();
+        partial.total += inside.map(|voter| add(&mut partial.sums, voter, 1.0)).sum::<f64>();
         partial.counted = cutoff.inside;
         output.copy_from_slice(&partial.sums);
-        let tied: f64 = voters[cutoff.inside..cutoff.end]
-            .iter()
-            .map(|voter| add(output, voter, cutoff.fraction))
-            .sum();
+        let tied = voters[cutoff.inside..cutoff.end].iter();
+        let tied: f64 = tied.map(|voter| add(output, voter, cutoff.fraction)).sum();
         let total = (partial.total + tied).max(f64::MIN_POSITIVE);
         output.iter_mut().for_each(|sum| *sum /= total);
         if self.classes == 0 { 0 } else { self.pick_winner(&voters[..cutoff.end], output) }
@@ -227,13 +219,8 @@ impl VoteCounter {
             .map(|voter| voter.answer as usize);
         let more_frequent = |a: usize, b: usize| {
             let differ = (self.totals[a] - self.totals[b]).abs() > TIE * self.totals[a];
-            if !differ {
-                a.min(b)
-            } else if self.totals[a] > self.totals[b] {
-                a
-            } else {
-                b
-            }
+            let larger = if self.totals[a] > self.totals[b] { a } else { b };
+            if differ { larger } else { a.min(b) }
         };
         let winner = nearest.reduce(more_frequent).unwrap_or(first);
         output[winner] = output[first] * (1.0 + 1e-14);
@@ -243,10 +230,8 @@ impl VoteCounter {
     /// Multiplies by the prior ratios. If no vote has any weight, the output is the priors.
     fn apply_priors(&self, output: &mut [f64]) {
         let reweight = |output: &mut [f64]| {
-            output
-                .iter_mut()
-                .zip(self.prior_ratios.iter().flatten())
-                .for_each(|(vote, ratio)| *vote *= ratio)
+            let ratios = self.prior_ratios.iter().flatten();
+            output.iter_mut().zip(ratios).for_each(|(vote, ratio)| *vote *= ratio)
         };
         reweight(output);
         if output.iter().all(|&vote| vote == 0.0) {

@@ -73,13 +73,8 @@ impl Block {
         let embedded = kernel.embed(&self.coordinates, size);
         let [mut correlations, mut by_square, mut by_smoothness] =
             [(); 3].map(|()| vec![0.0; size * size]);
-        squared_distances(
-            &embedded,
-            &self.codes,
-            &kernel.mismatches,
-            size,
-            (&mut correlations, size),
-        );
+        let out = (&mut correlations[..], size);
+        squared_distances(&embedded, &self.codes, &kernel.mismatches, size, out);
         for i in 0..size {
             let span = i * size + i - i % 8..(i + 1) * size;
             let (squares, slopes) = (&mut correlations[span.clone()], &mut by_square[span.clone()]);
@@ -90,7 +85,6 @@ impl Block {
         let (sensitivities, error) = self.sensitivities(&correlations, kernel.signal, &noises, mix);
 
         let [mut signal, mut noise, mut smoothness] = [0.0; 3];
-        let mut mismatches = vec![0.0; kernel.mismatches.len()];
         for (i, own_noise) in noises.iter().enumerate() {
             let (diagonal, span) = (i * size + i, i * size + i + 1..(i + 1) * size);
             let row = &sensitivities[span.clone()];
@@ -101,27 +95,13 @@ impl Block {
             by_square[diagonal] = 0.0;
         }
         mirror(&mut by_square, size);
-        for (sum, (codes, mismatch)) in
-            mismatches.iter_mut().zip(self.codes.chunks_exact(size).zip(&kernel.mismatches))
-        {
-            *sum = mismatch * sum_where_unequal(&by_square, codes);
-        }
+        let columns = self.codes.chunks_exact(size).zip(&kernel.mismatches);
+        let mismatches =
+            columns.map(|(codes, it)| it * sum_where_unequal(&by_square, codes)).collect();
         let (scales, directions) = self.by_map(kernel, &embedded, by_square);
-        (
-            Parameters {
-                scales,
-                directions,
-                rank: kernel.rank,
-                mismatches,
-                smoothness: smoothness
-                    * kernel.signal
-                    * kernel.smoothness
-                    * (1.0 - kernel.smoothness),
-                signal: signal * kernel.signal,
-                noise,
-            },
-            error,
-        )
+        let smoothness = smoothness * kernel.signal * kernel.smoothness * (1.0 - kernel.smoothness);
+        let (signal, rank) = (signal * kernel.signal, kernel.rank);
+        (Parameters { scales, directions, rank, mismatches, smoothness, signal, noise }, error)
     }
 
     /// The upper triangle of the derivative by the covariance, and the mean squared error. With the
@@ -142,10 +122,8 @@ impl Block {
             (row[i], row[size + i]) = (signal + noises[i], 1.0);
         }
         eliminate(isa, &mut system, 2 * size, 1e-9 * signal);
-        let (factor, mut inverse) = (
-            Panel { values: &system[size..], stride: 2 * size, width: size },
-            vec![0.0; size * size],
-        );
+        let factor = Panel { values: &system[size..], stride: 2 * size, width: size };
+        let mut inverse = vec![0.0; size * size];
         product(isa, factor, factor, true, &mut inverse, size);
         mirror(&mut inverse, size);
         let solve = |residuals: &[f64]| {
@@ -193,14 +171,8 @@ impl Block {
         }
         let (rows, width) = transposed(embedded, size);
         let mut pulls = vec![0.0; width * size];
-        product(
-            isa,
-            Panel::new(&rows, width),
-            Panel::new(&by_square, size),
-            false,
-            &mut pulls,
-            size,
-        );
+        let (left, right) = (Panel::new(&rows, width), Panel::new(&by_square, size));
+        product(isa, left, right, false, &mut pulls, size);
         let columns = pulls.chunks_exact(size).zip(embedded.chunks_exact(size)).take(count);
         let scales = columns.map(|(pulls, values)| -4.0 * dot(isa, pulls, values)).collect();
         let along = &pulls[count * size..][..kernel.rank * size];

@@ -4,7 +4,7 @@ use nabe_core::features::Points;
 use nabe_core::stats::proportions;
 
 use crate::data::Examples;
-use crate::families::additive::{Additive, Axis, Reading, Term, moments};
+use crate::families::additive::{Additive, Axis, Reading, Term, dot, magnitude, moments};
 
 /// Only the columns with the largest curves are measured, since a step of learning costs their
 /// number. A class says less than an amount does, and supports half as many.
@@ -52,10 +52,7 @@ impl Candidates {
             let mut kept: Vec<Vec<f64>> = Vec::new();
             for values in shapes(axis, &masses).into_iter().chain([curve.clone()]) {
                 let Some(values) = standardised(&values, &masses) else { continue };
-                if kept
-                    .iter()
-                    .all(|known| covariance(known, &values, &masses).abs() < MAX_CORRELATION)
-                {
+                if kept.iter().all(|it| covariance(it, &values, &masses).abs() < MAX_CORRELATION) {
                     kept.push(values);
                 }
             }
@@ -102,7 +99,7 @@ fn shapes(axis: &Axis, masses: &[f64]) -> Vec<Vec<f64>> {
 
 /// The one curve that keeps most of the variance of a term's curves for several classes.
 fn principal_curve(term: &Term, masses: &[f64]) -> Vec<f64> {
-    let largest = term.values.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+    let largest = magnitude(&term.values);
     let centred = |curve: &[f64]| {
         let curve = Vec::from_iter(curve.iter().map(|value| value / largest));
         let mean = moments(&curve, masses).0;
@@ -114,7 +111,7 @@ fn principal_curve(term: &Term, masses: &[f64]) -> Vec<f64> {
     for _ in 0..if curves.len() > 1 { 10 } else { 0 } {
         let Some(unit) = standardised(&found, masses) else { break };
         let loadings = Vec::from_iter(curves.iter().map(|it| covariance(it, &unit, masses)));
-        let length = loadings.iter().map(|it| it * it).sum::<f64>().sqrt();
+        let length = dot(&loadings, &loadings).sqrt();
         for (cell, value) in found.iter_mut().enumerate() {
             *value = curves.iter().zip(&loadings).map(|(it, by)| it[cell] * by / length).sum();
         }
@@ -123,7 +120,7 @@ fn principal_curve(term: &Term, masses: &[f64]) -> Vec<f64> {
 }
 
 fn standardised(values: &[f64], masses: &[f64]) -> Option<Vec<f64>> {
-    let largest = values.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+    let largest = magnitude(values);
     let values = Vec::from_iter(values.iter().map(|value| value / largest));
     let (mean, deviation) = moments(&values, masses);
     (deviation > 1e-9).then(|| values.iter().map(|value| (value - mean) / deviation).collect())

@@ -8,10 +8,8 @@ use super::solver::Solution;
 use super::{Coordinate, Kriging};
 use crate::data::Examples;
 use crate::explanation::Difference;
+use crate::families::knn::largest_differences;
 use crate::inspection::{ColumnWeight, Inspection, Names};
-
-/// How many differing columns are named for each neighbour.
-const DIFFERENCES: usize = 3;
 
 impl Kriging {
     /// The rows whose residuals correct a single point, the nearest first, with their weights.
@@ -43,14 +41,7 @@ impl Kriging {
             &|coordinate| coordinate.at(point, 0) - coordinate.at(&rows.points, row),
             &|column| f64::from(point.codes_of(0)[column] != rows.points.codes_of(row)[column]),
         );
-        let mut columns = Vec::from_iter((0..squares.len()).filter(|&at| squares[at] > 0.0));
-        columns.sort_by(|&a, &b| squares[b].total_cmp(&squares[a]));
-        let difference = |&column: &usize| Difference {
-            column: names.column(column).to_owned(),
-            query: names.value(point, 0, column),
-            neighbor: names.value(&rows.points, row, column),
-        };
-        columns.iter().take(DIFFERENCES).map(difference).collect()
+        largest_differences(squares, point, (&rows.points, row), names)
     }
 
     /// A column's weight is the distance that a typical difference in it makes, with a largest of 1.

@@ -3,7 +3,7 @@
 use nabe_core::features::{Layout, Points};
 use nabe_core::table::Matrix;
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Panel, product};
+use nabe_kernels::dense::{Panel, dot, product};
 use nabe_search::distance::{Distance, WeightedDistance};
 
 use super::coordinates::Coordinate;
@@ -48,9 +48,7 @@ impl Kernel {
                     );
                 }
                 let own = scaled.iter().map(|&at| values[at] * self.scales[at]);
-                let along = self
-                    .each_direction()
-                    .map(|it| nabe_kernels::dense::dot(Isa::current(), it, &values));
+                let along = self.each_direction().map(|it| dot(Isa::current(), it, &values));
                 cells.iter_mut().zip(own.chain(along)).for_each(|(cell, value)| *cell = value);
             }
         });
@@ -65,12 +63,8 @@ impl Kernel {
         // Two different values have two different indicators.
         let category_weights = Vec::from_iter(self.mismatches.iter().map(|it| (it.1 / 2.0).sqrt()));
         let column_weights = [&number_weights[..], &category_weights].concat();
-        WeightedDistance {
-            distance: Distance::Euclidean,
-            number_weights,
-            category_weights,
-            column_weights,
-        }
+        let distance = Distance::Euclidean;
+        WeightedDistance { distance, number_weights, category_weights, column_weights }
     }
 
     /// What each dense column alone would add to the squared distance, where `difference` gives that
@@ -135,12 +129,17 @@ pub(super) fn squared_distances(
                     *cell = lengths[i] + length - 2.0 * *cell;
                 }
                 for (column, &mismatch) in codes.chunks_exact(size).zip(mismatches) {
-                    let own = column[i];
-                    for (cell, &code) in row.iter_mut().zip(&column[first..]) {
-                        *cell += if code == own { 0.0 } else { mismatch };
-                    }
+                    add_mismatches(row, &column[first..], column[i], mismatch);
                 }
             }
         },
     );
+}
+
+/// Adds `mismatch` to each squared distance whose code differs from `own`.
+#[inline(always)]
+pub(super) fn add_mismatches(squares: &mut [f64], codes: &[f64], own: f64, mismatch: f64) {
+    for (square, &code) in squares.iter_mut().zip(codes) {
+        *square += if code == own { 0.0 } else { mismatch };
+    }
 }

@@ -15,6 +15,7 @@ use super::kernel::Kernel;
 use super::pool::Pool;
 use super::sites::Sites;
 use crate::data::Examples;
+use crate::families::additive::{dot, magnitude};
 use crate::family::FitContext;
 use crate::optimise::Adam;
 
@@ -75,12 +76,8 @@ pub(super) fn learn(
         let mut sum = vec![0.0; start.len()];
         for (gradient, error) in draws.into_par_iter().map(gradient).collect::<Vec<_>>() {
             typical_error += 0.05 * (error.max(1e-6) - typical_error);
-            add_scaled(
-                Isa::current(),
-                &mut sum,
-                1.0 / blocks as f64,
-                &flatten(&gradient, |it| it, |it| it),
-            );
+            let gradient = flatten(&gradient, |it| it, |it| it);
+            add_scaled(Isa::current(), &mut sum, 1.0 / blocks as f64, &gradient);
         }
         let pace = |at: usize| if at < linear { LINEAR } else { LOGARITHMIC };
         for (at, sum) in sum[..measured].iter_mut().enumerate() {
@@ -100,7 +97,7 @@ pub(super) fn learn(
 fn initial(candidates: &Candidates, rng: &mut ChaCha8Rng) -> Parameters {
     let Candidates { coordinates, effects, categories } = candidates;
     let rank = if coordinates.len() > 8 { 16 } else { 8 };
-    let largest = effects.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+    let largest = magnitude(effects);
     let size_of = |column: usize| {
         let own = coordinates.iter().zip(effects).filter(|it| it.0.axis.column == column);
         own.map(|it| it.1.abs() / largest).fold(0.0, f64::max)
@@ -146,7 +143,7 @@ fn unflatten(values: &[f64], like: &Parameters, min_nugget: f64) -> Parameters {
 
 /// Without the parts that add almost nothing to a distance, since each costs time in a prediction.
 fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
-    let square = |values: &[f64]| values.iter().map(|it| it * it).sum::<f64>();
+    let square = |values: &[f64]| dot(values, values);
     let total = square(&learned.scales)
         + square(&learned.directions)
         + learned.mismatches.iter().sum::<f64>();
@@ -154,14 +151,11 @@ fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
     let direction =
         |at| Vec::from_iter(learned.directions.iter().skip(at).step_by(learned.rank).copied());
     let mismatches = candidates.categories.iter().map(|it| it.0).zip(learned.mismatches.clone());
+    let directions = (0..learned.rank).map(direction).filter(|it| square(it) > least);
     Kernel {
         coordinates: candidates.coordinates,
         scales: learned.scales.iter().map(|&it| if it * it > least { it } else { 0.0 }).collect(),
-        directions: (0..learned.rank)
-            .map(direction)
-            .filter(|it| square(it) > least)
-            .flatten()
-            .collect(),
+        directions: directions.flatten().collect(),
         mismatches: mismatches.filter(|it| it.1 > least).collect(),
         smoothness: learned.smoothness,
         nugget: learned.noise / learned.signal,

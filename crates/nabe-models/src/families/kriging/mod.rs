@@ -61,11 +61,8 @@ impl Kriging {
         let progress = &CancelOnly(progress);
         let sites =
             Sites::new(rows, &rows.counts(), trend, &trend.predict(&rows.points, progress)?);
-        Ok(Self {
-            params: params.clone(),
-            k,
-            solver: Solver::new(kernel, sites, &rows.points, progress)?,
-        })
+        let solver = Solver::new(kernel, sites, &rows.points, progress)?;
+        Ok(Self { params: params.clone(), k, solver })
     }
 
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {

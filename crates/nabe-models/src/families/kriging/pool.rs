@@ -7,7 +7,9 @@ use rayon::prelude::*;
 
 use super::block::Block;
 use super::coordinates::Candidates;
+use super::kernel::add_mismatches;
 use super::sites::Sites;
+use crate::families::additive::magnitude;
 
 /// A sample of the sites in random order, with residuals of mean square 1.
 pub(super) struct Pool {
@@ -30,7 +32,7 @@ impl Pool {
         let Candidates { coordinates, categories, .. } = candidates;
         let precisions = columns(1, &|_, site| sites.precisions[site]);
         let mut residuals = columns(sites.width, &|at, site| sites.residuals_of(site)[at]);
-        let largest = residuals.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top));
+        let largest = magnitude(&residuals);
         let squares = residuals.iter().zip(precisions.iter().cycle());
         let squares: f64 = squares.map(|(it, by)| (it / largest).powi(2) * by.min(1.0)).sum();
         let unit = (squares / (count * sites.width) as f64).sqrt().max(1e-12);
@@ -61,23 +63,18 @@ impl Pool {
         centre: usize,
         count: usize,
     ) -> Vec<usize> {
-        let mut squares = vec![0.0; among.len()];
+        let (mut squares, size) = (vec![0.0; among.len()], self.all.size);
         Isa::current().vectorise(
             #[inline(always)]
             || {
-                for column in embedded.chunks_exact(self.all.size) {
+                for column in embedded.chunks_exact(size) {
                     let own = column[centre];
                     for (sum, value) in squares.iter_mut().zip(&column[among.clone()]) {
                         *sum += (value - own) * (value - own);
                     }
                 }
-                for (column, &mismatch) in
-                    self.all.codes.chunks_exact(self.all.size).zip(mismatches)
-                {
-                    let own = column[centre];
-                    for (sum, &code) in squares.iter_mut().zip(&column[among.clone()]) {
-                        *sum += if code == own { 0.0 } else { mismatch };
-                    }
+                for (column, &mismatch) in self.all.codes.chunks_exact(size).zip(mismatches) {
+                    add_mismatches(&mut squares, &column[among.clone()], column[centre], mismatch);
                 }
             },
         );

@@ -7,7 +7,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::{eliminate, matern, padded_width};
 use nabe_search::{Filter, Hit, SearchResult, Searcher, Selection};
 
-use super::kernel::{Kernel, squared_distances};
+use super::kernel::{Kernel, add_mismatches, squared_distances};
 use super::sites::Sites;
 
 pub(super) struct Solver {
@@ -110,11 +110,9 @@ impl Solver {
         for column in numbers.chunks_exact(size) {
             toward.iter_mut().zip(column).for_each(|(sum, it)| *sum += it * it);
         }
-        for ((column, &own), mismatch) in
-            codes.chunks_exact(size).zip(queries.codes_of(query)).zip(&self.mismatches)
-        {
-            let unequal = column.iter().map(|&code| f64::from(code != f64::from(own)));
-            toward.iter_mut().zip(unequal).for_each(|(sum, it)| *sum += it * mismatch);
+        let columns = codes.chunks_exact(size).zip(queries.codes_of(query));
+        for ((column, &own), &mismatch) in columns.zip(&self.mismatches) {
+            add_mismatches(&mut toward, column, own.into(), mismatch);
         }
         matern(isa, self.smoothness, &mut toward);
         let mut rows = vec![0.0; size * stride];

@@ -13,6 +13,7 @@ use super::solver::{Solution, Solver};
 use super::{KrigingFit, learning};
 use crate::data::Examples;
 use crate::families::additive::{self, Additive, score_count};
+use crate::families::knn::may_vote;
 use crate::families::kriging::{KrigingSpec, Trend};
 use crate::family::FitContext;
 
@@ -96,9 +97,7 @@ pub fn fit(
     let queries = &shuffled[sites.len().saturating_sub(count)..];
     let allows = |query: usize, site: u32| {
         let (own, other) = (sites.first_row(queries[query]), sites.first_row(site as usize));
-        own != other
-            && examples.groups.as_ref().is_none_or(|groups| groups[own] != groups[other])
-            && examples.order.as_ref().is_none_or(|order| order[other] < order[own])
+        own != other && may_vote(examples, other, Some(own))
     };
     let embedded = solver.index.points().select(queries);
     let found = estimates(&solver, &embedded, &ks, Some(&allows), context)?;
