@@ -152,9 +152,9 @@ impl Error {
                 say("state ").option(Task, "classification").text(" or ").option(Task, "regression")
             }
             Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
-            Self::TooFewForCoverage { .. } => {
-                say("ask for a lower coverage, or train on more rows")
-            }
+            Self::TooFewForCoverage { .. } => say(
+                "ask for a lower coverage, or train on more rows; under groups or copies, on more of those that differ",
+            ),
             Self::NoHeldOutErrors => say("train the model again"),
             Self::TooFewToFold(_) => {
                 say("add rows or groups, or score on a second file with ").name(Test)

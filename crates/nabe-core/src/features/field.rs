@@ -188,7 +188,10 @@ impl Field {
             return Ok(vec![code.map_or(MISSING, |code| code as u32); rows]);
         };
         let labels = as_labels(column)?;
-        let found = values.find_all(labels.values(), strict);
+        let mut found = values.find_all(labels.values(), strict);
+        for (code, value) in found.iter_mut().zip(labels.values()).filter(|_| !strict) {
+            *code = code.or_else(|| with_lost_zeros(values, value));
+        }
         let recode = |&code: &u32| match found.get(code as usize) {
             None => MISSING,
             Some(known) => known.map_or(UNSEEN, |code| code as u32),
@@ -211,4 +214,14 @@ impl Field {
         );
         Some(Warning::about(&self.name, Code::Unseen, message))
     }
+}
+
+/// The code of the one known value that these digits are the end of, after zeros. A spreadsheet
+/// saves the postcode `02134` as `2134`.
+fn with_lost_zeros(values: &Dictionary, digits: &str) -> Option<usize> {
+    const MAX_ZEROS: usize = 12;
+    let is_number = digits.parse::<u64>().is_ok() && !digits.starts_with('0');
+    let padded = (1..=MAX_ZEROS).filter(|_| is_number).map(|count| "0".repeat(count) + digits);
+    let mut known = padded.filter_map(|value| values.code(&value));
+    known.next().filter(|_| known.next().is_none())
 }

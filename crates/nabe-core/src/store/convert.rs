@@ -55,16 +55,12 @@ unchanged!(u32, (usize, f64), f32, i64, [f64; 3], std::ops::Range<usize>);
 macro_rules! convert_struct {
     (
         $stored:ident <=> $live:path { $($same:ident),* }
-        $(renamed { $($old:ident <=> $new:ident),* })?
         $(unsaved { $($unsaved:ident),* })?
     ) => {
         impl $crate::store::Stored<$live> for $stored {
             #[allow(unused_variables)]
             fn store(live: &$live, sections: &mut $crate::store::Sections) -> Self {
-                Self {
-                    $($same: $crate::store::Stored::store(&live.$same, sections),)*
-                    $($($old: $crate::store::Stored::store(&live.$new, sections),)*)?
-                }
+                Self { $($same: $crate::store::Stored::store(&live.$same, sections),)* }
             }
 
             #[allow(unused_variables)]
@@ -72,7 +68,6 @@ macro_rules! convert_struct {
                 type Live = $live;
                 Ok(Live {
                     $($same: $crate::store::Stored::load(self.$same, file)?,)*
-                    $($($new: $crate::store::Stored::load(self.$old, file)?,)*)?
                     $($($unsaved: Default::default(),)*)?
                 })
             }

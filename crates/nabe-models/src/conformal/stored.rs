@@ -1,7 +1,7 @@
 //! The stored form of the held-out errors behind intervals and sets.
 
 use nabe_core::store::{Opened, Sections, Stored};
-use nabe_core::{Result, convert_enum, convert_struct};
+use nabe_core::{Result, convert_enum, stored_structs};
 use serde::{Deserialize, Serialize};
 
 use crate::conformal;
@@ -25,16 +25,23 @@ convert_enum! {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Conformal {
-    scores: Vec<f64>,
-    weights: Vec<f64>,
-    #[serde(default)]
-    classes: Vec<u32>,
-    spread: Option<Spread>,
-}
+stored_structs! {
+    pub struct Conformal <=> conformal::Conformal {
+        scores: Vec<f64>,
+        weights: Vec<f64>,
+        #[serde(default)]
+        classes: Vec<u32>,
+        spread: Option<Spread>,
+    }
 
-convert_struct! { Conformal <=> conformal::Conformal { scores, weights, classes, spread } }
+    pub struct Horizon <=> conformal::Horizon {
+        column: usize,
+        period: [f64; 2],
+        reach: f64,
+        growth: f64,
+        drift: f64,
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Spread {
@@ -75,14 +82,3 @@ impl Stored<conformal::Spread> for Spread {
         })
     }
 }
-
-#[derive(Serialize, Deserialize)]
-pub struct Horizon {
-    column: usize,
-    period: [f64; 2],
-    reach: f64,
-    growth: f64,
-    drift: f64,
-}
-
-convert_struct! { Horizon <=> conformal::Horizon { column, period, reach, growth, drift } }

@@ -1,60 +1,43 @@
 //! The stored form of what building an estimator works out.
 
-use nabe_core::convert_struct;
 use nabe_core::store::arrays::{NamedArrays, Section, SparseMatrix};
 use nabe_core::store::moments::{ColumnStats, Moments};
+use nabe_core::stored_structs;
 use nabe_search::stored::{Postings, StoredIndex};
-use serde::{Deserialize, Serialize};
 
 use crate::families::{bayes, knn};
 
-#[derive(Serialize, Deserialize)]
-pub struct Prebuilt {
-    stats: Option<ShardStats>,
-    index: StoredIndex,
-    class_indexes: Vec<StoredIndex>,
-    quantiles: Quantiles,
-    weighted_terms: Option<SparseMatrix>,
-    postings: Option<Postings>,
-    word_logs: Option<WordLogs>,
-    #[serde(default)]
-    arrays: NamedArrays,
-}
-
-convert_struct! {
-    Prebuilt <=> super::Prebuilt {
-        stats, index, class_indexes, quantiles, weighted_terms, postings, word_logs, arrays
+stored_structs! {
+    pub struct Prebuilt <=> super::Prebuilt {
+        stats: Option<ShardStats>,
+        index: StoredIndex,
+        class_indexes: Vec<StoredIndex>,
+        quantiles: Quantiles,
+        weighted_terms: Option<SparseMatrix>,
+        postings: Option<Postings>,
+        word_logs: Option<WordLogs>,
+        #[serde(default)]
+        arrays: NamedArrays,
     }
-}
 
-#[derive(Serialize, Deserialize)]
-pub struct Quantiles {
-    quartiles: Vec<[f64; 3]>,
-    knots: Vec<Section>,
-}
+    pub struct Quantiles <=> knn::Quantiles {
+        quartiles: Vec<[f64; 3]>,
+        knots: Vec<Section>,
+    }
 
-convert_struct! { Quantiles <=> knn::Quantiles { quartiles, knots } }
+    pub struct WordLogs <=> bayes::WordLogs {
+        logs: Section,
+        empty: Vec<f64>,
+    }
 
-#[derive(Serialize, Deserialize)]
-pub struct WordLogs {
-    logs: Section,
-    empty: Vec<f64>,
-}
-
-convert_struct! { WordLogs <=> bayes::WordLogs { logs, empty } }
-
-#[derive(Serialize, Deserialize)]
-pub struct ShardStats {
-    survey: Option<ColumnStats>,
-    moments: Vec<Moments>,
-    seen: Vec<Vec<bool>>,
-    documents: Vec<f64>,
-    rows: usize,
-    weight: f64,
-    whole_weights: bool,
-}
-
-convert_struct! {
-    ShardStats <=> knn::TrainingStats { moments, seen, documents, rows, weight, whole_weights }
-    renamed { survey <=> column_stats }
+    pub struct ShardStats <=> knn::TrainingStats {
+        #[serde(rename = "survey")]
+        column_stats: Option<ColumnStats>,
+        moments: Vec<Moments>,
+        seen: Vec<Vec<bool>>,
+        documents: Vec<f64>,
+        rows: usize,
+        weight: f64,
+        whole_weights: bool,
+    }
 }

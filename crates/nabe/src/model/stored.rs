@@ -1,11 +1,11 @@
 //! The body of a model file.
 
-use nabe_core::convert_struct;
 use nabe_core::error::ensure_valid;
 use nabe_core::store::arrays::Growing;
 use nabe_core::store::encoder::Encoder;
 use nabe_core::store::words::Names;
 use nabe_core::store::{Content, Contents, Opened};
+use nabe_core::stored_structs;
 use nabe_models::conformal::stored::HeldOutErrors;
 use nabe_models::data::stored::{Examples, Roles, Settings, Target};
 use nabe_models::families::knn::KnnSpec;
@@ -13,39 +13,32 @@ use nabe_models::families::outlier_factor::OutlierSpec;
 use nabe_models::families::{Fitted, StoredFit};
 use nabe_models::family::StoredSpec;
 use nabe_models::family::stored::{Prebuilt, ShardStats};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ModelState;
 use crate::{Error, Result};
 
-#[derive(Serialize, Deserialize)]
-struct Body {
-    spec: StoredSpec,
-    roles: Roles,
-    settings: Settings,
-    target: Target,
-    encoder: Encoder,
-    totals: Vec<f64>,
-    rows_read: usize,
-    #[serde(default)]
-    rows_tuned: Option<usize>,
-    learned: StoredFit,
-    rows: Option<Growing<Examples>>,
-    names: Growing<Names>,
-    census: Option<ShardStats>,
-    #[serde(default)]
-    prebuilt: Vec<Prebuilt>,
-    #[serde(default)]
-    errors: HeldOutErrors,
-}
-
-convert_struct! {
-    Body <=> ModelState {
-        spec, roles, settings, target, encoder, totals, rows_read, learned, rows, names, prebuilt,
-        errors, rows_tuned
+stored_structs! {
+    pub struct Body <=> ModelState {
+        spec: StoredSpec,
+        roles: Roles,
+        settings: Settings,
+        target: Target,
+        encoder: Encoder,
+        totals: Vec<f64>,
+        rows_read: usize,
+        #[serde(default)]
+        rows_tuned: Option<usize>,
+        learned: StoredFit,
+        rows: Option<Growing<Examples>>,
+        names: Growing<Names>,
+        #[serde(rename = "census")]
+        stats: Option<ShardStats>,
+        #[serde(default)]
+        prebuilt: Vec<Prebuilt>,
+        #[serde(default)]
+        errors: HeldOutErrors,
     }
-    renamed { census <=> stats }
 }
 
 impl ModelState {

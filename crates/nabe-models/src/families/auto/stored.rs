@@ -1,38 +1,29 @@
 //! The stored form of a blend.
 
-use nabe_core::convert_struct;
-use serde::{Deserialize, Serialize};
+use nabe_core::stored_structs;
 
 use super::ensemble;
 use crate::families::StoredFit;
 
-#[derive(Serialize, Deserialize)]
-pub struct Ensemble {
-    members: Vec<Member>,
-    calibration: Option<Calibration>,
-    lean: Option<Vec<f64>>,
-}
-
-convert_struct! {
-    Ensemble <=> ensemble::Ensemble { members, calibration }
-    renamed { lean <=> decision_weights }
+stored_structs! {
+    pub struct Ensemble <=> ensemble::Ensemble {
+        members: Vec<Member>,
+        calibration: Option<Calibration>,
+        #[serde(rename = "lean")]
+        decision_weights: Option<Vec<f64>>,
+    }
     unsaved { conformal }
+
+    pub struct Member <=> ensemble::Member {
+        #[serde(rename = "share")]
+        weight: f64,
+        learned: StoredFit,
+    }
+
+    pub struct Calibration <=> super::Calibration {
+        floor: f64,
+        power: f64,
+        #[serde(default)]
+        tail: f64,
+    }
 }
-
-#[derive(Serialize, Deserialize)]
-pub struct Member {
-    share: f64,
-    learned: StoredFit,
-}
-
-convert_struct! { Member <=> ensemble::Member { learned } renamed { share <=> weight } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Calibration {
-    floor: f64,
-    power: f64,
-    #[serde(default)]
-    tail: f64,
-}
-
-convert_struct! { Calibration <=> super::Calibration { floor, power, tail } }

@@ -2,23 +2,53 @@
 
 use nabe_core::store::moments::Moments;
 use nabe_core::store::words::{Count, TermCounts};
-use nabe_core::{convert_enum, convert_struct};
+use nabe_core::{convert_enum, stored_structs};
 use serde::{Deserialize, Serialize};
 
 use crate::families::bayes;
 
-#[derive(Serialize, Deserialize)]
-pub struct BayesStats {
-    lens: Transform,
-    nodes: Vec<Vec<f64>>,
-    classes: Vec<ClassStats>,
-    #[serde(default)]
-    pools_constants: bool,
-}
+stored_structs! {
+    pub struct BayesStats <=> bayes::BayesStats {
+        #[serde(rename = "lens")]
+        transform: Transform,
+        nodes: Vec<Vec<f64>>,
+        classes: Vec<ClassStats>,
+        #[serde(default)]
+        pools_constants: bool,
+    }
 
-convert_struct! {
-    BayesStats <=> bayes::BayesStats { nodes, classes, pools_constants }
-    renamed { lens <=> transform }
+    pub struct ClassStats <=> bayes::ClassStats {
+        weight: f64,
+        moments: Moments,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rows: Option<ClassRows>,
+        #[serde(default)]
+        ledoit_wolf: f64,
+        values: Vec<Vec<f64>>,
+        pairs: Vec<Count>,
+        terms: TermCounts,
+        #[serde(default = "no_counts")]
+        missing_terms: TermCounts,
+        masses: Vec<Vec<f64>>,
+        mixture: Mixture,
+    }
+
+    pub struct ClassRows <=> bayes::ClassRows {
+        weights: Vec<f64>,
+        cells: Vec<f64>,
+    }
+
+    pub struct Mixture <=> bayes::Mixture {
+        #[serde(rename = "parts")]
+        components: Vec<Component>,
+        log_likelihood: f64,
+        history: Vec<f64>,
+    }
+
+    pub struct Component <=> bayes::Component {
+        weight: f64,
+        moments: Moments,
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,57 +66,6 @@ convert_enum! {
         Indicators(values) <=> Indicators,
     }
 }
-
-#[derive(Serialize, Deserialize)]
-pub struct ClassStats {
-    weight: f64,
-    moments: Moments,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    rows: Option<ClassRows>,
-    #[serde(default)]
-    ledoit_wolf: f64,
-    values: Vec<Vec<f64>>,
-    pairs: Vec<Count>,
-    terms: TermCounts,
-    #[serde(default = "no_counts")]
-    missing_terms: TermCounts,
-    masses: Vec<Vec<f64>>,
-    mixture: Mixture,
-}
-
-convert_struct! {
-    ClassStats <=> bayes::ClassStats {
-        weight, moments, rows, ledoit_wolf, values, pairs, terms, missing_terms, masses, mixture
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct ClassRows {
-    weights: Vec<f64>,
-    cells: Vec<f64>,
-}
-
-convert_struct! { ClassRows <=> bayes::ClassRows { weights, cells } }
-
-#[derive(Serialize, Deserialize)]
-pub struct Mixture {
-    parts: Vec<Component>,
-    log_likelihood: f64,
-    history: Vec<f64>,
-}
-
-convert_struct! {
-    Mixture <=> bayes::Mixture { log_likelihood, history }
-    renamed { parts <=> components }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Component {
-    weight: f64,
-    moments: Moments,
-}
-
-convert_struct! { Component <=> bayes::Component { weight, moments } }
 
 fn no_counts() -> TermCounts {
     TermCounts::List(Vec::new())
