@@ -46,7 +46,7 @@ pub fn after_saving(reported: Result, terminal: &Terminal) -> Result {
 pub struct Destination {
     /// Write to this .csv, .tsv, .parquet or .xlsx file [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Put no ' before a CSV cell that a spreadsheet would run as a formula
     #[arg(long)]
     pub verbatim: bool,

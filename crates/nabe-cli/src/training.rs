@@ -20,6 +20,9 @@ pub struct Training {
     pub learning: Learning,
     #[command(flatten)]
     pub reading: Reading,
+    /// Whether the model takes no target. One that is named is then left out.
+    #[arg(skip)]
+    pub is_unlabelled: bool,
 }
 
 impl Training {
@@ -35,11 +38,16 @@ impl Training {
 
     /// The roles that the flags state.
     pub fn roles(&self) -> Roles {
-        self.learning.roles(&self.reading)
+        let mut roles = self.learning.roles(&self.reading);
+        roles.unlabelled = self.is_unlabelled;
+        roles.ignore.extend(roles.target.take_if(|_| self.is_unlabelled));
+        roles
     }
 
     pub fn options(&self) -> Options {
-        self.reading.options().with_roles(&self.roles())
+        let mut options = self.reading.options();
+        options.target.take_if(|_| self.is_unlabelled);
+        options.with_roles(&self.roles())
     }
 
     /// Says which column was taken as the target, where there was a choice among `columns`.

@@ -78,9 +78,14 @@ impl Unlabelled {
         Ok(Some(model))
     }
 
-    /// Refuses, before any work, a `--save` that would replace an input.
+    /// Refuses, before any work, a `--save` that would replace an input or the output.
     pub fn check_save(&self) -> Result {
-        self.save.iter().try_for_each(|path| Ok(Output::create(path, &self.inputs()).map(drop)?))
+        let Some(path) = &self.save else { return Ok(()) };
+        let absolute = |path: &PathBuf| std::path::absolute(path).ok();
+        if self.output.output.as_ref().is_some_and(|table| absolute(table) == absolute(path)) {
+            return Err(Failure::usage("--save and --output name one file; give each its own"));
+        }
+        Ok(Output::check(path, &self.inputs())?)
     }
 
     pub fn settings(&self) -> Settings {

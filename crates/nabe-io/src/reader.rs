@@ -331,7 +331,10 @@ impl Reader {
             if self.markers_reported.insert(marker.clone()) {
                 let names: Vec<_> = columns.iter().map(|&position| &plans[position].name).collect();
                 let guess = format!("took {marker:?} as missing in {}", some_of(&names));
-                notes.push(guessed(Code::Missing, guess, OptionName::Missing));
+                // Among numbers and dates the usual spellings stay missing, whatever is stated.
+                let is_stated = self.options.missing.is_some();
+                let option = if is_stated { OptionName::Type } else { OptionName::Missing };
+                notes.push(guessed(Code::Missing, guess, option));
             }
         }
         for (Plan { name, .. }, spellings) in plans.iter().zip(&self.spellings) {

@@ -32,7 +32,8 @@ pub struct Flags {
 type Trained = (Model, usize, Vec<Warning>);
 
 impl Flags {
-    pub fn run(self, terminal: &Terminal) -> Result {
+    pub fn run(mut self, terminal: &Terminal) -> Result {
+        self.training.is_unlabelled = !self.model.has_target();
         Output::check(&self.output, &self.training.inputs())?;
         let settings = self.training.learning.settings()?;
         let roles = self.training.roles();
@@ -51,8 +52,14 @@ impl Flags {
         let (target, rows) = (model.target().to_owned(), counted(labelled, "row"));
         save_model(model, &self.output, &self.training.inputs(), terminal)?;
         let reported = terminal.report(self.json, &summary, |page| {
-            page.line(format!("Trained {spec} to predict {target} from {rows}."));
-            page.line(format!("Next: nabe predict {} DATA", quoted_path(&self.output)));
+            let path = quoted_path(&self.output);
+            if self.model.has_target() {
+                page.line(format!("Trained {spec} to predict {target} from {rows}."));
+                page.line(format!("Next: nabe predict {path} DATA"));
+            } else {
+                page.line(format!("Fitted {spec} to {rows}."));
+                page.line(format!("Next: nabe inspect {path}"));
+            }
         });
         after_saving(reported, terminal)
     }

@@ -104,6 +104,9 @@ impl Flags {
         options.reserved.extend(model.roles().order.clone());
         options.as_typed.extend(model.roles().id.iter().chain(&model.roles().group).cloned());
         let mut rows = self.query.read(model, &options, terminal)?;
+        if model.roles().unlabelled {
+            return Ok(rows);
+        }
         let Some(target) = rows.target.take() else {
             let (place, name) = (self.query.place(), options.target.unwrap_or_default());
             return Err(Failure::data(

@@ -137,3 +137,30 @@ fn names_and_values_match_across_case_underscores_and_width() {
     let plain = sandbox.probabilities("m", "skin_colour\ngreen\n");
     assert_close(&sandbox.probabilities("m", "Skin Colour\nＧｒｅｅｎ\n"), &plain);
 }
+
+#[test]
+fn a_missing_code_is_matched_by_value_in_the_target() {
+    let sandbox = Sandbox::with(&[("rows.csv", "x,y\n1,1.5\n2,-999.0\n3,2.5\n4,-999\n")]);
+    sandbox.ok("train rows.csv --missing=-999 --task regression --model mean -o m.nabe");
+    assert_eq!(sandbox.piped("predict m.nabe -", "x\n2\n"), "prediction\n2\n");
+}
+
+#[test]
+fn a_code_that_lost_its_zeros_is_matched_unless_that_is_ambiguous() {
+    let rows = "zip,y\n".to_owned() + &"02134,a\n90210,b\n90210,b\n007,c\n07,c\n90210,b\n".repeat(4);
+    let sandbox = Sandbox::with(&[("rows.csv", &rows)]);
+    sandbox.ok("train rows.csv --model naive-bayes -o m.nabe");
+    assert_eq!(sandbox.piped("predict m.nabe -", "zip\n2134\n7\n"), "prediction\na\nb\n");
+}
+
+#[test]
+fn copies_do_not_shrink_a_radius() {
+    let (header, rows) = crate::PENGUINS.split_once('\n').unwrap();
+    let radius = |copies: usize| {
+        let sandbox = Sandbox::with(&[("rows.csv", &format!("{header}\n{}", rows.repeat(copies)))]);
+        let found = sandbox.json("train rows.csv --target species --model radius -o m.nabe");
+        let after = found["spec"].as_str().unwrap().split_once(",r=").unwrap().1.to_owned();
+        after.split(',').next().unwrap().parse::<f64>().unwrap()
+    };
+    assert!((radius(8) / radius(1) - 1.0).abs() < 0.1);
+}

@@ -185,3 +185,39 @@ fn a_saved_outlier_model_judges_new_rows_by_the_old_ones_alone() {
     assert!(score(29) > 10.0 && rows[0][2] == "body_mass_g", "{found}");
     assert!(rows[30][0] == "1" && score(30) < 1.5, "{found}");
 }
+
+#[test]
+fn a_saved_imputer_gives_values_that_the_new_file_lacks() {
+    let old = "x,colour,day\n1,red,2024-01-01\n2,red,2024-01-03\n8,blue,2024-06-01\n9,blue,2024-06-03\n";
+    let lines = "{\"x\":1.5,\"colour\":null,\"day\":null}\n";
+    let sandbox = Sandbox::with(&[
+        ("old.csv", old),
+        ("new.csv", "x,colour,day\n1.5,,\n9,blue,2024-06-03\n"),
+        ("new.jsonl", lines),
+    ]);
+    sandbox.ok("impute old.csv -k 2 --save fill.nabe");
+    for kind in ["parquet", "xlsx"] {
+        sandbox.ok(&format!("impute new.csv --ignore colour,day -o new.{kind}"));
+    }
+    for kind in ["csv", "jsonl", "parquet", "xlsx"] {
+        sandbox.ok(&format!("impute new.{kind} --using fill.nabe -o filled.{kind}"));
+        let filled = sandbox.ok(&format!("impute filled.{kind} --ignore colour,day"));
+        assert!(filled.contains("\n1.5,red,2024-01-02"), "{kind}: {filled}");
+    }
+    assert_eq!(sandbox.fed("impute old.csv --save same.csv -o same.csv", "").status, Some(2));
+}
+
+#[test]
+fn a_model_without_a_target_is_trained_and_updated_but_not_scored() {
+    let sandbox = Sandbox::with(&[("rows.csv", "x,y\n1,10\n2,20\n8,80\n9,90\n")]);
+    sandbox.ok("train rows.csv --model mixture:components=2 -o mixture.nabe");
+    let found = Vec::from_iter(sandbox.ok("predict mixture.nabe rows.csv").lines().map(String::from));
+    assert!(found[1] == found[2] && found[2] != found[3] && found[3] == found[4], "{found:?}");
+    sandbox.ok("train rows.csv --model imputer:k=1 -o fill.nabe");
+    sandbox.piped("update fill.nabe -", "x,y\n5,77\n");
+    assert_eq!(sandbox.piped("impute - --using fill.nabe", "x,y\n5,\n"), "x,y\n5,77\n");
+    for command in ["evaluate", "explain"] {
+        let refused = sandbox.fed(&format!("{command} mixture.nabe rows.csv"), "");
+        assert!(refused.err.contains("without a target"), "{command}: {}", refused.err);
+    }
+}

@@ -138,10 +138,13 @@ impl Plan {
         Cause::refused(reason, fix)
     }
 
-    /// Blanks the numbers, such as -999, that were named as missing.
+    /// The numbers, such as -999, that were named as missing.
+    fn codes(&self) -> impl Iterator<Item = f64> {
+        self.missing.iter().filter_map(|it| it.parse().ok()).filter(|code: &f64| !code.is_nan())
+    }
+
     fn without_codes(&self, mut values: Vec<f64>) -> Vec<f64> {
-        let codes = self.missing.iter().filter_map(|spelling| spelling.parse::<f64>().ok());
-        for code in codes.filter(|code| !code.is_nan()) {
+        for code in self.codes() {
             values.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
         }
         values
@@ -174,9 +177,13 @@ impl Plan {
         Ok(self.without_codes(values))
     }
 
-    fn labels(&self, strings: &Strings, markers: &mut Vec<String>) -> Labels {
+    fn labels<'a>(&self, strings: &'a Strings, markers: &mut Vec<String>) -> Labels {
         let amounts = matches!(self.reading, Reading::Target(TargetNumbers::Always(_)));
-        let present = |cell| {
+        let codes = Vec::from_iter(self.codes().filter(|_| matches!(self.reading, Reading::Target(_))));
+        let present = |cell: &'a str| {
+            if codes.iter().any(|&code| cell.parse() == Ok(code)) {
+                return None;
+            }
             if self.is_missing(cell) || amounts && is_missing_marker(cell) {
                 remember(markers, cell);
                 return None;

@@ -94,7 +94,7 @@ pub fn write(original: &Original, table: &Table, filled: &[Filled], output: Outp
 
 fn patched(array: &ArrayRef, Filled { column, fills, .. }: &Filled) -> Built<ArrayRef> {
     let kind = array.data_type();
-    if let Cells::Categories(_) = column.cells {
+    if fills.iter().all(|fill| fill.is_copy) {
         let mut rows = Vec::from_iter(0..array.len() as u64);
         fills.iter().for_each(|fill| rows[fill.row] = fill.like as u64);
         return take(array, &UInt64Array::from(rows), None);

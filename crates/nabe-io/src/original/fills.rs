@@ -22,9 +22,10 @@ pub struct Fill {
     pub text: String,
     /// The number or the days that the text stands for.
     pub value: f64,
-    /// A row whose cell has the type and the quoting that this one should. For a category, it has
-    /// the same value too.
+    /// A row whose cell has the type and the quoting that this one should. 
     pub like: usize,
+    /// Whether that cell has the same value too, and so can be copied.
+    pub is_copy: bool,
 }
 
 /// A cell that was not a gap.
@@ -147,7 +148,7 @@ fn scalars(
     let like = old.iter().position(|value| !value.is_nan()).unwrap_or(0);
     let fill = |row: usize| {
         let text = spell(new[row]);
-        Fill { row, value: read(&text).unwrap_or(new[row]), text, like }
+        Fill { row, value: read(&text).unwrap_or(new[row]), text, like, is_copy: false }
     };
     (0..old.len()).filter(|&row| old[row].is_nan() && new[row].is_finite()).map(fill).collect()
 }
@@ -158,9 +159,12 @@ fn categories(old: &Labels, new: &Labels) -> Vec<Fill> {
     for (row, value) in rows.clone().filter_map(|row| Some((row, old.get(row)?))) {
         first_rows.entry(value).or_insert(row);
     }
+    // A saved imputer may give a value that no row here has.
+    let any = first_rows.values().min().unwrap_or(&0);
     let fill = |row| {
-        let text = new.get(row)?;
-        Some(Fill { row, text: text.to_owned(), value: f64::NAN, like: *first_rows.get(text)? })
+        let (text, same) = (new.get(row)?.to_owned(), first_rows.get(new.get(row)?));
+        let (like, is_copy) = (*same.unwrap_or(any), same.is_some());
+        Some(Fill { row, text, value: f64::NAN, like, is_copy })
     };
     rows.filter(|&row| old.get(row).is_none()).filter_map(fill).collect()
 }
@@ -174,7 +178,7 @@ fn vectors(old: &Matrix, new: &Matrix) -> Vec<Fill> {
     let fill = |row| {
         let number = |at| serde_json::Value::from(new.get(row, at)).to_string();
         let text = format!("[{}]", Vec::from_iter((0..new.width()).map(number)).join(", "));
-        Fill { row, text, value: f64::NAN, like }
+        Fill { row, text, value: f64::NAN, like, is_copy: false }
     };
     (0..old.rows()).filter(|&row| gaps(new, row) < gaps(old, row)).map(fill).collect()
 }

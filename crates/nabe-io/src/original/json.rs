@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::text::{Edit, RowFills};
 use crate::Cause;
-use crate::cells::Reading;
 use crate::formats::json_lines::{members, span, standardized};
 
 /// `names` are the source's columns as it spells them.
@@ -21,10 +20,10 @@ pub fn edits<'a>(
     for (plan, fill) in fills {
         let unknown = || Cause::malformed("JSON", format!("no row has the key {:?}", plan.name));
         let (path, example) = find(row(fill.like), &names[plan.position])?.ok_or_else(unknown)?;
-        let value = match plan.reading {
-            Reading::Category => example.to_owned(),
-            _ if example.starts_with('"') => Value::from(&*fill.text).to_string(),
-            _ => fill.text.clone(),
+        let value = match serde_json::from_str::<Value>(&fill.text) {
+            _ if fill.is_copy => example.to_owned(),
+            Ok(_) if !example.starts_with('"') => fill.text.clone(),
+            _ => Value::from(&*fill.text).to_string(),
         };
         object = with_value(&object, &path, &value, space)?;
     }

@@ -176,7 +176,8 @@ impl<'a, 'b> Sheet<'a, 'b> {
                 let is_formula = |node: Node| node.tag_name().name() == "f";
                 if old.get(&column).is_some_and(|cell| cell.children().any(is_formula)) {
                     formulas += 1;
-                } else if let Some(&like) = cells(original.places.number(fill.like)).get(&column) {
+                } else {
+                    let like = cells(original.places.number(fill.like)).get(&column).copied();
                     let reference = format!("{}{number}", column_name(column));
                     new.insert(column, self.cell(&reference, plan, fill, like));
                 }
@@ -198,17 +199,18 @@ impl<'a, 'b> Sheet<'a, 'b> {
     }
 
     /// A cell with the type and the style of `like`.
-    fn cell(&self, reference: &str, plan: &Plan, fill: &Fill, like: Node) -> String {
-        let (prefix, kind) = (self.prefix, like.attribute("t").unwrap_or("n"));
+    fn cell(&self, reference: &str, plan: &Plan, fill: &Fill, like: Option<Node>) -> String {
+        let (prefix, kind) = (self.prefix, like.and_then(|it| it.attribute("t")).unwrap_or("n"));
+        let style = like.and_then(|it| it.attribute_node("s")).map_or("", |it| &self.xml[it.range()]);
         let value = |value: &dyn std::fmt::Display| format!("<{prefix}v>{value}</{prefix}v>");
         let epoch = if self.is_mac { MAC_EPOCH } else { 0.0 };
         let (kind, content) = match (&plan.reading, kind) {
-            (Reading::Category, _) => {
+            _ if let (true, Some(like)) = (fill.is_copy, like) => {
                 let values = like.children().filter(|node| node.tag_name().name() != "f");
                 (kind, values.map(|node| &self.xml[node.range()]).collect())
             }
             (Reading::Date(_), "d") => (kind, value(&fill.text.replace(' ', "T"))),
-            (Reading::Date(_), "n") if let Some(serial) = date::serial(fill.value) => {
+            (Reading::Date(_), "n") if let Some(serial) = like.and(date::serial(fill.value)) => {
                 (kind, value(&(serial - epoch)))
             }
             (Reading::Number(style), "n") => {
@@ -219,7 +221,6 @@ impl<'a, 'b> Sheet<'a, 'b> {
                 ("inlineStr", format!("<{prefix}is><{prefix}t>{text}</{prefix}t></{prefix}is>"))
             }
         };
-        let style = like.attribute_node("s").map_or("", |style| &self.xml[style.range()]);
         format!("<{prefix}c r=\"{reference}\" t=\"{kind}\" {style}>{content}</{prefix}c>")
     }
 }

@@ -10,7 +10,7 @@ use memchr::memchr_iter;
 use super::fills::{self, Fill, Filled};
 use super::{Form, Original, json};
 use crate::cells::formula::{MARK, is_active};
-use crate::cells::{Plan, Reading};
+use crate::cells::Plan;
 use crate::error::{At, excerpt};
 use crate::formats::arff::Relation;
 use crate::formats::delimited::split::{Dialect, SPACES, Splitter};
@@ -179,8 +179,8 @@ fn arff<'a>(
         let like = row(fill.like);
         let example = relation.written_row(like)?[plan.position].clone().map_or("", |it| &like[it]);
         let is_bare = |c: char| c.is_alphanumeric() || "+-._:/".contains(c);
-        let cell = match plan.reading {
-            Reading::Category if !example.is_empty() => example.to_owned(),
+        let cell = match fill.is_copy {
+            true if !example.is_empty() => example.to_owned(),
             _ if fill.text.chars().all(is_bare) && !example.starts_with(['"', '\'']) => {
                 fill.text.clone()
             }

@@ -31,7 +31,7 @@ use nabe_kernels::Mapping;
 use nabe_models::conformal::HeldOutErrors;
 use nabe_models::data::{Examples, Objective, Prepared};
 use nabe_models::families::knn::{Knn, TrainingStats};
-use nabe_models::family::{Estimator, FitContext, Targets};
+use nabe_models::family::{Estimator, FitContext};
 
 pub use describe::ClassStatistics;
 pub use evaluator::Evaluator;
