@@ -117,7 +117,9 @@ class SearchBase(Estimator):
         return keys | {"recall": self._recall_key()}
 
     def _spec(self) -> str:
-        return spec("knn", k=1, **self._search_keys())
+        # A recall is measured for the spec's k.
+        k = getattr(self, "n_neighbors", None) if self._recall_key() else None
+        return spec("knn", k=k or 1, **self._search_keys())
 
     def _settings(self) -> dict[str, Any]:
         distance, weights = self._compiled() or Compiled(""), dict(self.column_weights or {})

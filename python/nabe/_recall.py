@@ -8,7 +8,7 @@ from ._base import Estimator
 class Approximate(Estimator):
     """An estimator that takes `recall`."""
 
-    recall: float
+    recall: float = 1.0
 
     def _recall_key(self) -> float | None:
         """The recall as a spec states it."""

@@ -147,7 +147,8 @@ fn a_missing_code_is_matched_by_value_in_the_target() {
 
 #[test]
 fn a_code_that_lost_its_zeros_is_matched_unless_that_is_ambiguous() {
-    let rows = "zip,y\n".to_owned() + &"02134,a\n90210,b\n90210,b\n007,c\n07,c\n90210,b\n".repeat(4);
+    let rows =
+        "zip,y\n".to_owned() + &"02134,a\n90210,b\n90210,b\n007,c\n07,c\n90210,b\n".repeat(4);
     let sandbox = Sandbox::with(&[("rows.csv", &rows)]);
     sandbox.ok("train rows.csv --model naive-bayes -o m.nabe");
     assert_eq!(sandbox.piped("predict m.nabe -", "zip\n2134\n7\n"), "prediction\na\nb\n");

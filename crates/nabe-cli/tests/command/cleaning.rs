@@ -188,7 +188,8 @@ fn a_saved_outlier_model_judges_new_rows_by_the_old_ones_alone() {
 
 #[test]
 fn a_saved_imputer_gives_values_that_the_new_file_lacks() {
-    let old = "x,colour,day\n1,red,2024-01-01\n2,red,2024-01-03\n8,blue,2024-06-01\n9,blue,2024-06-03\n";
+    let old =
+        "x,colour,day\n1,red,2024-01-01\n2,red,2024-01-03\n8,blue,2024-06-01\n9,blue,2024-06-03\n";
     let lines = "{\"x\":1.5,\"colour\":null,\"day\":null}\n";
     let sandbox = Sandbox::with(&[
         ("old.csv", old),
@@ -211,7 +212,8 @@ fn a_saved_imputer_gives_values_that_the_new_file_lacks() {
 fn a_model_without_a_target_is_trained_and_updated_but_not_scored() {
     let sandbox = Sandbox::with(&[("rows.csv", "x,y\n1,10\n2,20\n8,80\n9,90\n")]);
     sandbox.ok("train rows.csv --model mixture:components=2 -o mixture.nabe");
-    let found = Vec::from_iter(sandbox.ok("predict mixture.nabe rows.csv").lines().map(String::from));
+    let found =
+        Vec::from_iter(sandbox.ok("predict mixture.nabe rows.csv").lines().map(String::from));
     assert!(found[1] == found[2] && found[2] != found[3] && found[3] == found[4], "{found:?}");
     sandbox.ok("train rows.csv --model imputer:k=1 -o fill.nabe");
     sandbox.piped("update fill.nabe -", "x,y\n5,77\n");

@@ -179,7 +179,8 @@ impl Plan {
 
     fn labels<'a>(&self, strings: &'a Strings, markers: &mut Vec<String>) -> Labels {
         let amounts = matches!(self.reading, Reading::Target(TargetNumbers::Always(_)));
-        let codes = Vec::from_iter(self.codes().filter(|_| matches!(self.reading, Reading::Target(_))));
+        let codes =
+            Vec::from_iter(self.codes().filter(|_| matches!(self.reading, Reading::Target(_))));
         let present = |cell: &'a str| {
             if codes.iter().any(|&code| cell.parse() == Ok(code)) {
                 return None;

@@ -22,7 +22,7 @@ pub struct Fill {
     pub text: String,
     /// The number or the days that the text stands for.
     pub value: f64,
-    /// A row whose cell has the type and the quoting that this one should. 
+    /// A row whose cell has the type and the quoting that this one should.
     pub like: usize,
     /// Whether that cell has the same value too, and so can be copied.
     pub is_copy: bool,

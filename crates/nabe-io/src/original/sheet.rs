@@ -201,7 +201,8 @@ impl<'a, 'b> Sheet<'a, 'b> {
     /// A cell with the type and the style of `like`.
     fn cell(&self, reference: &str, plan: &Plan, fill: &Fill, like: Option<Node>) -> String {
         let (prefix, kind) = (self.prefix, like.and_then(|it| it.attribute("t")).unwrap_or("n"));
-        let style = like.and_then(|it| it.attribute_node("s")).map_or("", |it| &self.xml[it.range()]);
+        let style =
+            like.and_then(|it| it.attribute_node("s")).map_or("", |it| &self.xml[it.range()]);
         let value = |value: &dyn std::fmt::Display| format!("<{prefix}v>{value}</{prefix}v>");
         let epoch = if self.is_mac { MAC_EPOCH } else { 0.0 };
         let (kind, content) = match (&plan.reading, kind) {

@@ -9,8 +9,8 @@ use memchr::memchr_iter;
 
 use super::fills::{self, Fill, Filled};
 use super::{Form, Original, json};
-use crate::cells::formula::{MARK, is_active};
 use crate::cells::Plan;
+use crate::cells::formula::{MARK, is_active};
 use crate::error::{At, excerpt};
 use crate::formats::arff::Relation;
 use crate::formats::delimited::split::{Dialect, SPACES, Splitter};
