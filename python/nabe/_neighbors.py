@@ -118,7 +118,7 @@ class SearchBase(Estimator):
 
     def _spec(self) -> str:
         # A recall is measured for the spec's k.
-        k = getattr(self, "n_neighbors", None) if self._recall_key() else None
+        k = getattr(self, "n_neighbors", None) if getattr(self, "recall", 1) != 1 else None
         return spec("knn", k=k or 1, **self._search_keys())
 
     def _settings(self) -> dict[str, Any]:

@@ -10,9 +10,9 @@ use crate::families::bayes::{BayesSpec, CrossValidation, Density, TextModel};
 use crate::family::FitContext;
 
 const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
-/// Pairs make a model several times as large and as slow to load, so they must cut the squared
-/// error by this fraction.
-const PAIRS_GAIN: f64 = 0.15;
+/// Pairs make a model several times as large, so they must cut the squared error by this fraction.
+/// On raw mail they cut the mistakes by a quarter, which one inner sample may show as much less.
+const PAIRS_GAIN: f64 = 0.05;
 
 /// The best spec over counts and the best over presence, the better first. With no words there is
 /// only the default, and with no classes there is none.
@@ -31,7 +31,7 @@ pub(super) fn tune(
         return Ok(Vec::from_iter((examples.layout.classes > 0).then_some(plain)));
     }
     let mut found = Vec::new();
-    for (presence, other) in [(true, TextModel::Bernoulli), (false, TextModel::Complement)] {
+    for (presence, other) in [(false, TextModel::Complement), (true, TextModel::Bernoulli)] {
         let spec = BayesSpec { presence, ..plain };
         let validation = CrossValidation::new(&spec, examples, folds, context)?;
         let error = |spec: &BayesSpec| -> Result<f64> {
@@ -58,7 +58,7 @@ pub(super) fn tune(
         best = better(best, BayesSpec { text: other, ..best }, 0.0)?;
         // Once the first model has pairs, they cost the second nothing more.
         let has_pairs = found.iter().any(|it: &(f64, BayesSpec)| it.1.tokens.pairs);
-        let tries_pairs = has_text && (presence || has_pairs);
+        let tries_pairs = has_text && (found.is_empty() || has_pairs);
         // Pairs multiply the vocabulary, and so may call for less smoothing.
         let less = ALPHAS.map(|alpha| alpha * unit).into_iter().find(|&it| it < best.alpha);
         for alpha in [Some(best.alpha), less].into_iter().flatten().filter(|_| tries_pairs) {
