@@ -40,7 +40,7 @@ pub use model::{
 };
 pub use nabe_core::features::Feature;
 #[doc(hidden)]
-pub use nabe_core::stats::{Eigen, inverse};
+pub use nabe_core::stats::{Eigen, dot, inverse};
 pub use nabe_core::warning::{Code, Severity, Warning};
 pub use nabe_core::{Error, Result, table};
 #[doc(hidden)]

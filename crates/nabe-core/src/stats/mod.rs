@@ -6,6 +6,7 @@ mod eigen;
 mod moments;
 mod ranks;
 mod rounding;
+mod sums;
 
 pub use clusters::{agreement_within, correlation_within, effective_size, sum_of_squared_totals};
 pub use column_stats::ColumnStats;
@@ -14,6 +15,7 @@ pub use moments::{Moments, Overlap};
 pub use ranks::Ranks;
 pub(crate) use rounding::significant;
 pub use rounding::{rounded, rounded_to};
+pub use sums::{dot, magnitude, moments};
 
 /// The position of the first largest value.
 #[inline]

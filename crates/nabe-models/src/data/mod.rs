@@ -26,12 +26,10 @@ pub use codes::has_code_name;
 pub use examples::Examples;
 pub use fold::Fold;
 pub use labelled::Labelled;
-pub use objective::Metric;
-pub use objective::{DecisionRule, Objective};
+pub use objective::{DecisionRule, Metric, Objective};
 pub use selection::ColumnUse;
 pub use settings::Settings;
-pub use target::Target;
-pub use target::Task;
+pub use target::{Target, Task};
 pub use twins::{Partition, Redundancy, Twins};
 
 /// The role of each column. Start from `Roles::default()`.
@@ -234,26 +232,16 @@ impl Dataset {
     pub fn with_features(&self, features: Vec<Column>) -> Result<Self> {
         features.iter().try_for_each(refuse_infinite)?;
         let table = Table::new(features)?;
-        if table.rows() != self.rows() {
-            return Err(Error::Shape(format!(
-                "{} rows of features for {} labels",
-                table.rows(),
-                self.rows()
-            )));
+        let (found, labels) = (table.rows(), self.rows());
+        if found != labels {
+            return Err(Error::Shape(format!("{found} rows of features for {labels} labels")));
         }
         let fields: Vec<_> =
             table.columns().iter().map(|column| Field::new(column, true)).collect();
         let columns = selection::uses(&table, &fields, &self.roles);
         let encoder = Encoder::new(fields, self.roles.reserved(), self.roles.as_given);
-        let (roles, target) = (self.roles.clone(), self.target.clone());
-        Ok(Self {
-            roles,
-            target,
-            labelled: self.labelled.with_table(table),
-            encoder,
-            columns,
-            warnings: Vec::new(),
-        })
+        let labelled = self.labelled.with_table(table);
+        Ok(Self { labelled, encoder, columns, warnings: Vec::new(), ..self.clone() })
     }
 
     /// The rows at these positions, with the same columns and classes.

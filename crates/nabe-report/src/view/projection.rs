@@ -2,6 +2,7 @@
 //! apart.
 
 use nabe::Dataset;
+pub use nabe::dot;
 
 use super::Source;
 
@@ -134,9 +135,6 @@ fn solve(lower: &[Vec<f64>], mut vector: Vec<f64>) -> Vec<f64> {
 }
 
 /// Over the length of the shorter.
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
 
 fn times(matrix: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
     matrix.iter().map(|row| dot(row, vector)).collect()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{KnnParams, Rows, fitted};
-use crate::{Dataset, Distance, Model, Neighbors, Result, Roles, Settings};
+use crate::{Distance, Model, Neighbors, Result};
 
 /// Exact nearest-neighbour search over rows as they are given. Only the Gower and Mahalanobis
 /// distances scale them.
@@ -27,10 +27,7 @@ pub struct NearestNeighbors(Model);
 impl NearestNeighbors {
     /// Indexes at least one row.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
-        let roles = Roles::without_target();
-        let data = Dataset::new(rows.to_table()?, &roles)?;
-        let spec = KnnParams::new(1).distance(distance).spec()?;
-        Model::fit(&data, &spec, &Settings::default(), &()).map(Self)
+        super::neighbors::searching(rows, "knn", &KnnParams::new(1).distance(distance)).map(Self)
     }
 
     /// The number of rows that it holds.

@@ -8,9 +8,7 @@ use nabe_core::stats::{Moments, Ranks, entropy};
 use nabe_core::table::{MISSING, Matrix};
 use nabe_models::data::Examples;
 use nabe_models::families::additive::{self, AdditiveSpec};
-use nabe_models::families::knn::{
-    KnnSpec, NeighborIndex, Preprocessor, TrainingStats, learn_relevance,
-};
+use nabe_models::families::knn::{KnnSpec, index, learn_relevance};
 use nabe_models::family::FitContext;
 use nabe_models::inspection::Names;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
@@ -174,14 +172,9 @@ pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -
 /// The mutual information of two category columns given the class, over the larger of their
 /// conditional entropies.
 fn conditional_mutual_information(examples: &Examples, a: usize, b: usize) -> f64 {
-    let class = |row| if examples.layout.classes > 0 { examples.class(row) } else { 0 };
     let given_class = |columns: [Option<usize>; 2]| {
-        let key = |row| {
-            (
-                class(row),
-                columns.map(|column| column.map(|column| cell(examples, row, column) as u32)),
-            )
-        };
+        let code = |row, column: Option<usize>| Some(cell(examples, row, column?) as u32);
+        let key = |row| (examples.stratum(row), columns.map(|column| code(row, column)));
         entropy(&counts((0..examples.rows()).map(key)))
     };
     let [none, first, second, both] =
@@ -198,25 +191,15 @@ pub(super) fn low_contrast(examples: &Examples, context: FitContext) -> Result<O
         return Ok(None);
     }
     let (spec, rows) = (KnnSpec::default(), examples.sample_rows(QUERIES, context.seed));
-    let stats = TrainingStats::of(&spec, examples);
-    let neighbors = NeighborIndex::new(
-        Preprocessor::new(&spec, &[], examples, &stats, context.progress)?,
-        examples,
-        &stats,
-        context.progress,
-    )?;
+    let neighbors = index(&spec, &[], examples, context)?;
     let (voter_lists, points) =
         (neighbors.collect_left_out(&rows, 1, context.progress)?, neighbors.index.points());
     let nearest: Vec<f64> =
         voter_lists.iter().filter_map(|voters| Some(voters.first()?.distance)).collect();
     let distance_between =
         |(&a, &b): (&usize, &usize)| neighbors.index.metric().between(points, a, points, b);
-    let typical: f64 = rows
-        .iter()
-        .zip(rows.iter().cycle().skip(rows.len() / 2))
-        .map(distance_between)
-        .sum::<f64>()
-        / rows.len() as f64;
+    let pairs = rows.iter().zip(rows.iter().cycle().skip(rows.len() / 2));
+    let typical = pairs.map(distance_between).sum::<f64>() / rows.len() as f64;
     let ratio = nearest.iter().sum::<f64>() / nearest.len() as f64 / typical;
     let advice = Advice::new(format!(
         "a row's nearest neighbour is {:.0}% as far as a random row, so plain distances say little; use fewer columns or ",

@@ -63,20 +63,14 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?;
     let Prepared { examples, encoder, objective } = &prepared;
     let context = FitContext::under(settings, objective, &cancel_only);
-    let (names, sample) = (
-        Names::new(encoder, &examples.layout, data.classes()),
-        examples.sample(MAX_ROWS, settings.seed),
-    );
+    let names = Names::new(encoder, &examples.layout, data.classes());
+    let sample = examples.sample(MAX_ROWS, settings.seed);
     let mut warnings = data.warnings().to_vec();
     warnings.extend(leak::find(&sample, &names, encoder));
     warnings.extend(rows::duplicates(examples, &twins, 0.0));
     warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
-    warnings.extend(columns::irrelevant(
-        &sample,
-        &names,
-        encoder,
-        context.with_time_fraction(0.1),
-    )?);
+    let briefly = context.with_time_fraction(0.1);
+    warnings.extend(columns::irrelevant(&sample, &names, encoder, briefly)?);
     warnings.extend(columns::dependent(&sample, &names, encoder));
     warnings.extend(columns::low_contrast(&sample, context)?);
     let outliers = outliers::strangest(data, &prepared, settings.seed, &cancel_only)?;
@@ -105,11 +99,12 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
         suspects =
             suspects::find(data, &held_out, &objective.priors(&examples.totals()), &mut warnings);
     }
+    let (rows, task) = (data.rows(), data.task());
     let (target, columns) = (data.target().to_owned(), data.columns().to_vec());
     Ok(Audit {
-        rows: data.rows(),
+        rows,
         target,
-        task: data.task(),
+        task,
         columns,
         bayes_error,
         noise_floor,
@@ -130,12 +125,8 @@ pub(crate) fn score_warnings(
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MAX_ROWS, settings.seed), &names, encoder);
     warnings.extend(rows::duplicates(examples, twins, 0.01));
-    warnings.extend(rows::class_sizes(
-        data,
-        examples,
-        settings.folds,
-        objective.metric == Metric::Accuracy && objective.costs.is_none(),
-    ));
+    let hides_rare = objective.metric == Metric::Accuracy && objective.costs.is_none();
+    warnings.extend(rows::class_sizes(data, examples, settings.folds, hides_rare));
     if objective.costs.is_some() && objective.metric == Metric::Accuracy {
         let advice = Advice::new("decisions follow the costs, but models are ranked by accuracy; ")
             .option(OptionName::Metric, Metric::Cost)

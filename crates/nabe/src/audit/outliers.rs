@@ -94,23 +94,14 @@ fn ranked(
     spec: KnnSpec,
     progress: &dyn Monitor,
 ) -> Result<Vec<Outlier>> {
-    let known = if reference.len() == examples.rows() {
-        examples.clone()
-    } else {
-        examples.select(reference)
-    };
-    let spec = OutlierSpec {
-        search: with_distance(spec, &examples.layout),
-        contamination: None,
-        fills: true,
-    };
+    let is_all = reference.len() == examples.rows();
+    let known = if is_all { examples.clone() } else { examples.select(reference) };
+    let search = with_distance(spec, &examples.layout);
+    let spec = OutlierSpec { search, contamination: None, fills: true };
     let (model, lists) =
         OutlierFactor::new(spec, TrainingInfo::of(&known, &known.totals()), progress)?;
-    let mut all = Vec::from_iter(known.origins.iter().copied().zip(model.judge(
-        &known.points,
-        Some(lists),
-        progress,
-    )?));
+    let judged = model.judge(&known.points, Some(lists), progress)?;
+    let mut all = Vec::from_iter(known.origins.iter().copied().zip(judged));
     let others =
         Vec::from_iter((0..examples.rows()).filter(|row| reference.binary_search(row).is_err()));
     for rows in others.chunks(reference.len()) {

@@ -52,12 +52,8 @@ pub(super) fn class_sizes(
     const MIN_ROWS: usize = 50;
     let mut warnings = Vec::new();
     let sizes: Vec<usize> = examples.by_class().iter().map(Vec::len).collect();
-    let tiny = data
-        .classes()
-        .iter()
-        .zip(&sizes)
-        .filter(|(_, size)| (1..folds).contains(*size))
-        .min_by_key(|class| class.1);
+    let classes = data.classes().iter().zip(&sizes);
+    let tiny = classes.filter(|(_, size)| (1..folds).contains(*size)).min_by_key(|class| class.1);
     if data.rows() < MIN_ROWS {
         warnings.push(Warning::new(
             Code::SmallSample,

@@ -56,20 +56,13 @@ pub(super) fn find(
             probability,
         })
     };
-    let tested = held_out
-        .rows
-        .iter()
-        .zip(&held_out.targets)
-        .zip(held_out.outputs.chunks_exact(classes.len()));
+    let outputs = held_out.outputs.chunks_exact(classes.len());
+    let tested = held_out.rows.iter().zip(&held_out.targets).zip(outputs);
     let mut found: Vec<Suspect> = tested.filter_map(suspect).collect();
     found.sort_by(|a, b| a.probability.total_cmp(&b.probability).then(a.index.cmp(&b.index)));
     let very_doubtful = found.iter().filter(|suspect| suspect.probability < VERY_DOUBTFUL).count();
-    let mistakes = held_out
-        .decisions
-        .iter()
-        .zip(&held_out.targets)
-        .filter(|(decided, answer)| **decided as f64 != **answer)
-        .count();
+    let decided = held_out.decisions.iter().zip(&held_out.targets);
+    let mistakes = decided.filter(|(class, target)| **class as f64 != **target).count();
     if very_doubtful > 0 && 4 * very_doubtful > mistakes {
         let message = format!(
             "{very_doubtful} of the labels contradict the rows around them, first in row {}; check the suspects against their source",

@@ -1,7 +1,7 @@
 //! Models from outside this crate, ranked in a comparison by the predictions that they made.
 
 use nabe_core::features::TokenizerOptions;
-use nabe_core::stats::normalise;
+use nabe_core::stats::reweigh;
 use nabe_models::data::Objective;
 
 use crate::validation::{HeldOut, Ranked, required_folds};
@@ -54,28 +54,13 @@ impl External {
             if !output.iter().all(|value| value.is_finite()) {
                 return Err(Error::Shape(format!("{} predicts NaN or infinity", self.name)));
             }
-            if let Some(factors) = &prior_factors {
-                output
-                    .iter_mut()
-                    .zip(factors)
-                    .for_each(|(probability, factor)| *probability *= factor);
-                normalise(output);
-            }
+            prior_factors.iter().for_each(|factors| reweigh(output, factors));
             let decides_itself = prior_factors.is_none() && objective.costs.is_none();
             *decision =
                 if decides_itself { self.decisions[row] } else { objective.rule().decide(output) };
         }
-        let held_out = held_out.scored(objective);
-        Ok(Ranked {
-            name: self.name.clone(),
-            spec: Spec::external(&self.name),
-            score: held_out.score,
-            stderr: held_out.stderr,
-            seconds: self.seconds,
-            baseline: false,
-            external: true,
-            members: Vec::new(),
-            held_out,
-        })
+        let ranked =
+            Ranked::new(Spec::external(&self.name), held_out.scored(objective), self.seconds);
+        Ok(Ranked { baseline: false, external: true, ..ranked })
     }
 }

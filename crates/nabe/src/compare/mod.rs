@@ -67,6 +67,12 @@ enum TestRows {
     Test(Examples),
 }
 
+impl TestRows {
+    fn folds(&self) -> Option<&[Fold]> {
+        if let Self::Folds(folds) = self { Some(folds) } else { None }
+    }
+}
+
 /// Scores the baselines and `specs`, or with none given every family that suits the data, by
 /// cross-validation or on `test`. Each result goes to [`Progress::scored`] as it comes.
 pub fn compare(
@@ -145,15 +151,12 @@ pub fn compare_external(
     };
     models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
 
-    let folds = if let TestRows::Folds(folds) = &test_set { Some(folds.len()) } else { None };
-    let test_train_ratio =
-        if let TestRows::Folds(folds) = &test_set { test_train_ratio(folds) } else { 0.0 };
+    let folds = test_set.folds().map(<[_]>::len);
+    let test_train_ratio = test_set.folds().map_or(0.0, test_train_ratio);
     let best = &models[0];
     let lead = |baseline: bool| {
-        let other = models[1..]
-            .iter()
-            .find(|other| other.baseline == baseline)
-            .filter(|_| !best.baseline)?;
+        let mut others = models[1..].iter().filter(|_| !best.baseline);
+        let other = others.find(|other| other.baseline == baseline)?;
         Some(Lead::new(best, other, objective.metric, test_train_ratio))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
@@ -164,13 +167,8 @@ pub fn compare_external(
         && !context.is_past_deadline()
     {
         let (spec, candidates) = (model.name.parse()?, audit::split_candidates(data, examples));
-        warnings.extend(audit::other_scores(
-            data,
-            &candidates,
-            (&spec, &model.held_out),
-            settings,
-            progress,
-        )?);
+        let usual = (&spec, &model.held_out);
+        warnings.extend(audit::other_scores(data, &candidates, usual, settings, progress)?);
     }
     let is_regression = data.task() == Task::Regression;
     progress.begin(if is_regression { "noise floor" } else { "Bayes error" }, 1);
@@ -179,9 +177,8 @@ pub fn compare_external(
     let seen = || models.iter().map(|model| &model.held_out).chain(&references);
     let noise_floor =
         is_regression.then(|| NoiseFloor::measure(examples, seen(), context)).transpose()?;
-    let nearest = (data.task() == Task::Classification)
-        .then(|| NearestError::measure(examples, context))
-        .transpose()?;
+    let nearest = (!is_regression).then(|| NearestError::measure(examples, context)).transpose()?;
+    let leads = [over_baseline.as_ref(), over_runner_up.as_ref()];
     Ok(Comparison {
         rows: data.rows(),
         target: data.target().to_owned(),
@@ -190,12 +187,7 @@ pub fn compare_external(
         folds,
         columns: data.columns().to_vec(),
         best: best.name.clone(),
-        verdict: verdict::sentence(
-            &models,
-            [over_baseline.as_ref(), over_runner_up.as_ref()],
-            objective,
-            test_train_ratio,
-        ),
+        verdict: verdict::sentence(&models, leads, objective, test_train_ratio),
         over_baseline,
         over_runner_up,
         evaluation: best.held_out.evaluation(objective, &target.classes),
@@ -214,18 +206,14 @@ fn test_rows(
     warnings: &mut Vec<Warning>,
 ) -> Result<Examples> {
     let mut roles = data.roles.clone();
-    roles.id = None;
-    roles.group = None;
-    roles.order = None;
+    (roles.id, roles.group, roles.order) = (None, None, None);
     let rows = Labelled::read(table, &roles, target, warnings)?;
     if rows.targets.is_empty() {
         return Err(Error::NoRows);
     }
     warnings.extend(target.note_new_classes(data.classes().len()));
-    Ok(rows.examples(
-        prepared.encoder.encode(&rows.table, warnings)?,
-        prepared.examples.layout.clone(),
-    ))
+    let points = prepared.encoder.encode(&rows.table, warnings)?;
+    Ok(rows.examples(points, prepared.examples.layout.clone()))
 }
 
 fn run(
@@ -236,10 +224,7 @@ fn run(
     steps: &dyn Progress,
 ) -> Result<Ranked> {
     let start = Instant::now();
-    steps.begin(
-        &spec.to_string(),
-        if let TestRows::Folds(folds) = test_set { folds.len() } else { 1 },
-    );
+    steps.begin(&spec.to_string(), test_set.folds().map_or(1, <[_]>::len));
     let held_out = match test_set {
         TestRows::Folds(folds) => out_of_fold(spec.params, examples, folds, context, &steps)?,
         TestRows::Test(test) => HeldOut::on_test(spec.params, examples, test, context)?,
@@ -255,19 +240,8 @@ fn run(
         }
         _ => (held_out.members[0], Vec::new()),
     };
-    let HeldOut { score, stderr, .. } = held_out;
-    let seconds = start.elapsed().as_secs_f64();
-    Ok(Ranked {
-        name: spec.to_string(),
-        spec: tuned.into(),
-        score,
-        stderr,
-        seconds,
-        baseline: spec.is_baseline(),
-        external: false,
-        members,
-        held_out,
-    })
+    let ranked = Ranked::new(spec.clone(), held_out, start.elapsed().as_secs_f64());
+    Ok(Ranked { spec: tuned.into(), members, ..ranked })
 }
 
 /// Baselines first and `auto` last, so that between equal scores the simpler model leads.

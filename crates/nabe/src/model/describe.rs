@@ -39,11 +39,7 @@ impl Model {
     /// What it learned, for a person. That part is empty unless [`verify`](Self::verify) succeeds.
     pub fn inspect(&self) -> Overview {
         let totals = &self.state.totals;
-        let class = |((name, &rows), prior): ((&String, &f64), f64)| Class {
-            name: name.clone(),
-            rows,
-            prior,
-        };
+        let classes = self.classes().iter().cloned().zip(totals).zip(self.objective.priors(totals));
         let has_target = !self.state.roles.unlabelled;
         Overview {
             name: self.spec().to_string(),
@@ -51,13 +47,7 @@ impl Model {
             task: has_target.then(|| self.task()),
             rows: totals.iter().sum(),
             columns: self.features(),
-            classes: self
-                .classes()
-                .iter()
-                .zip(totals)
-                .zip(self.objective.priors(totals))
-                .map(class)
-                .collect(),
+            classes: classes.map(|((name, &rows), prior)| Class { name, rows, prior }).collect(),
             learned: match self.verify().and_then(|()| self.estimator(&())) {
                 Ok(estimator) => self.state.learned.inspect(estimator, &self.names()),
                 Err(_) => Inspection::default(),

@@ -74,32 +74,19 @@ impl<'a> Evaluator<'a> {
             Some(coverage) => self.model.predict_covering(&rows.table, coverage, progress)?,
             None => self.model.predict(&rows.table, progress)?,
         };
-        for (row, output) in
-            predicted.outputs.chunks_exact(self.objective.classes.max(1)).enumerate()
-        {
+        let outputs = predicted.outputs.chunks_exact(self.objective.classes.max(1));
+        for (row, output) in outputs.enumerate() {
             let weight = rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
             let (is_held, width) = covers(&predicted, row, output.len(), rows.targets[row]);
             for (sum, value) in self.covered.iter_mut().zip([1.0, f64::from(is_held), width]) {
                 *sum += weight * value;
             }
-            self.accumulator.add(
-                &self.objective,
-                output,
-                predicted.classes.get(row).copied().unwrap_or(0),
-                rows.targets[row],
-                weight,
-            );
+            let decision = predicted.classes.get(row).copied().unwrap_or(0);
+            self.accumulator.add(&self.objective, output, decision, rows.targets[row], weight);
         }
-        for warning in warnings
-            .into_iter()
-            .chain(predicted.warnings)
-            .filter(|warning| warning.code != Code::Unlabelled)
-        {
-            if !self
-                .warnings
-                .iter()
-                .any(|known| (known.code, &known.column) == (warning.code, &warning.column))
-            {
+        for warning in warnings.into_iter().chain(predicted.warnings) {
+            let is_alike = |it: &Warning| (it.code, &it.column) == (warning.code, &warning.column);
+            if warning.code != Code::Unlabelled && !self.warnings.iter().any(is_alike) {
                 self.warnings.push(warning);
             }
         }

@@ -1,6 +1,6 @@
 //! Filling a table's missing cells from the training rows.
 
-use nabe_core::features::{FieldType, as_labels};
+use nabe_core::features::{FieldType, Points, as_labels};
 use nabe_core::table::{Cells, Column, Matrix, Table};
 
 use super::Model;
@@ -20,6 +20,12 @@ impl Model {
         }
         let points =
             knn.neighbor_index.impute(&self.encode(table)?, knn.k, knn.weights, &progress)?;
+        self.intact(Table::new(self.columns_of(&points, table)?))
+    }
+
+    /// The number and category columns of these points. A value that training never saw has no
+    /// code, so a cell that `given` has stays as it came.
+    pub(super) fn columns_of(&self, points: &Points, given: &Table) -> Result<Vec<Column>> {
         let (rows, mut number, mut category) = (0..points.rows(), 0, 0);
         let mut columns = Vec::new();
         for field in &self.state.encoder.fields {
@@ -33,8 +39,7 @@ impl Model {
                     Cells::Vectors(Matrix::owning(cells.collect(), rows.end, *width))
                 }
                 FieldType::Category(values) => {
-                    // A value that training never saw has no code, and stays as it came.
-                    let given = table.column(&field.name).ok().map(as_labels).transpose()?;
+                    let given = given.column(&field.name).ok().map(as_labels).transpose()?;
                     let value = |row| {
                         let known = || values.get(points.codes_of(row)[category] as usize);
                         given.as_ref().and_then(|labels| labels.get(row)).or_else(known)
@@ -50,6 +55,6 @@ impl Model {
             column.notation = field.notation.clone();
             columns.push(column);
         }
-        self.intact(Table::new(columns))
+        Ok(columns)
     }
 }

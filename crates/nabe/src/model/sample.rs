@@ -1,7 +1,6 @@
 //! New rows from a generative model, in the data's own units and labels.
 
-use nabe_core::features::FieldType;
-use nabe_core::table::{Cells, Column, Labels, Matrix, Table};
+use nabe_core::table::{Cells, Column, Labels, Table};
 use nabe_models::families::bayes::Bayes;
 use nabe_models::family::FitContext;
 
@@ -18,47 +17,14 @@ impl Model {
         };
         let class = class.map(|name| self.state.target.find(name)).transpose()?;
         // Each row is drawn by itself, gathered, and then split into columns.
-        nabe_core::memory::require_per_row(
-            "drawing",
-            count,
-            24 * self.layout.dense_columns() + 96,
-        )?;
+        let row_bytes = 24 * self.layout.dense_columns() + 96;
+        nabe_core::memory::require_per_row("drawing", count, row_bytes)?;
         let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
-        let (points, classes) = bayes.sample(
-            count,
-            class,
-            training,
-            &mut FitContext::new(&self.objective, seed, &()).rng(0),
-        )?;
-        let (mut number, mut category, mut columns) = (0, 0, Vec::new());
-        for field in &self.state.encoder.fields {
-            let width = field.numbers();
-            let numbers = (0..count * width)
-                .map(|at| points.numbers.get(at / width, number + at % width))
-                .collect();
-            number += width;
-            let cells = match &field.shape {
-                FieldType::Number => Cells::Numbers(numbers),
-                FieldType::Date => Cells::Dates(numbers),
-                FieldType::Vector(_) => Cells::Vectors(Matrix::owning(numbers, count, width)),
-                FieldType::Category(values) => {
-                    category += 1;
-                    Cells::Categories(
-                        (0..count)
-                            .map(|row| values.get(points.codes_of(row)[category - 1] as usize))
-                            .collect(),
-                    )
-                }
-                FieldType::Text | FieldType::Sparse(_) | FieldType::Count => continue,
-            };
-            let mut column = Column::new(&field.name, cells);
-            column.notation = field.feature().notation;
-            columns.push(column);
-        }
-        let labels = Labels::new(
-            self.classes().to_vec(),
-            classes.into_iter().map(|class| class as u32).collect(),
-        )?;
+        let mut rng = FitContext::new(&self.objective, seed, &()).rng(0);
+        let (points, classes) = bayes.sample(count, class, training, &mut rng)?;
+        let mut columns = self.columns_of(&points, &Table::default())?;
+        let codes = classes.into_iter().map(|class| class as u32).collect();
+        let labels = Labels::new(self.classes().to_vec(), codes)?;
         columns.push(Column::new(self.target(), Cells::Categories(labels)));
         self.intact(Table::new(columns))
     }

@@ -28,22 +28,12 @@ impl Trainer {
     /// Refuses a spec that needs all the rows at once.
     pub fn new(spec: &Spec, roles: &Roles, settings: &Settings) -> Result<Self> {
         if !spec.streams() {
-            return Err(Error::unsupported(
-                spec,
-                "learn in batches",
-                "it needs all the rows at once",
-            ));
+            let reason = "it needs all the rows at once";
+            return Err(Error::unsupported(spec, "learn in batches", reason));
         }
         let (spec, roles, settings) = (spec.clone(), roles.clone(), settings.clone());
-        Ok(Self {
-            spec,
-            roles,
-            settings,
-            state: None,
-            warnings: Vec::new(),
-            rows_read: 0,
-            unlabelled: 0,
-        })
+        let (state, warnings) = (None, Vec::new());
+        Ok(Self { spec, roles, settings, state, warnings, rows_read: 0, unlabelled: 0 })
     }
 
     /// Learns one more batch. Row numbers in an error count within this batch.

@@ -1,14 +1,14 @@
 //! The lowest error that any classifier can reach on these columns, as a range.
 
-use nabe_core::monitor::CancelOnly;
 use nabe_core::stats::{is_imbalanced, proportions};
-use nabe_models::data::{Examples, Objective, Prepared, Redundancy};
+use nabe_models::data::{Examples, Objective, Redundancy};
 use nabe_models::families::Params;
 use nabe_models::family::FitContext;
 use serde::Serialize;
 
+use super::held_out::with_folds;
 use super::nearest_loss::NearestLoss;
-use super::{HeldOut, out_of_fold, required_folds};
+use super::{HeldOut, out_of_fold};
 use crate::{Dataset, Error, Metric, Progress, Result, Settings, Task};
 
 /// Where the Bayes error lies.
@@ -190,15 +190,9 @@ pub fn bayes_error(
         ));
     }
     data.require_two_classes()?;
-    let cancel_only = CancelOnly(&progress);
-    let Prepared { examples, objective, .. } =
-        data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?.0;
-    let (folds, context) = (
-        required_folds(&examples, settings)?,
-        FitContext::under(settings, &objective, &cancel_only),
-    );
-    progress.begin("auto", folds.len());
-    let best =
-        out_of_fold(Params::AUTO, &examples, &folds, context.with_time_fraction(0.9), &progress)?;
-    Ok(NearestError::measure(&examples, context)?.with_best([&best], &objective))
+    with_folds((data, &Params::AUTO.into(), settings), progress, |examples, folds, context| {
+        let best =
+            out_of_fold(Params::AUTO, examples, folds, context.with_time_fraction(0.9), &progress)?;
+        Ok(NearestError::measure(examples, context)?.with_best([&best], context.objective))
+    })
 }

@@ -241,11 +241,11 @@ fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
 }
 
 /// Prepares the rows and their folds, and hands them to `run`.
-fn with_folds(
+pub(super) fn with_folds<T>(
     (data, spec, settings): (&Dataset, &Spec, &Settings),
     progress: &dyn Progress,
-    run: impl FnOnce(&Examples, &[Fold], FitContext) -> Result<HeldOut>,
-) -> Result<HeldOut> {
+    run: impl FnOnce(&Examples, &[Fold], FitContext) -> Result<T>,
+) -> Result<T> {
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =
         data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;

@@ -3,9 +3,7 @@
 use nabe_core::monitor::CancelOnly;
 use nabe_models::data::Prepared;
 use nabe_models::families::Params;
-use nabe_models::families::knn::{
-    LeaveOneOut, NeighborIndex, Preprocessor, TrainingStats, Weights, all_ks, with_distance,
-};
+use nabe_models::families::knn::{LeaveOneOut, Weights, all_ks, index, with_distance};
 use nabe_models::family::FitContext;
 use nabe_models::scoring::sampled_folds;
 
@@ -45,9 +43,7 @@ pub fn k_curve(
     let largest = k[k.len() - 1];
     let folds = sampled_folds(&examples, 10_000, settings.folds, settings.seed);
     let (left_out, relevance) = LeaveOneOut::by_folds(&knn, &examples, &folds, largest, context)?;
-    let stats = TrainingStats::of(&knn, &examples);
-    let preprocessor = Preprocessor::new(&knn, &relevance, &examples, &stats, &cancel_only)?;
-    let index = NeighborIndex::new(preprocessor, &examples, &stats, &cancel_only)?;
+    let index = index(&knn, &relevance, &examples, context)?;
     let voters = index.collect(&examples.points.select(&left_out.rows), largest, &cancel_only)?;
     let training = LeaveOneOut::from_voters(&knn, voters, left_out.rows.clone(), &examples);
     let weights = [knn.weights.unwrap_or(Weights::Uniform)];

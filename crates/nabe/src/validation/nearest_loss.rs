@@ -5,7 +5,7 @@
 //! neighbours, and extrapolated to distance 0. With few rows for their dimension all neighbours
 //! are about equally far, and that extrapolation says nothing.
 
-use nabe_core::stats::effective_size;
+use nabe_core::stats::{dot, effective_size, magnitude};
 use nabe_models::data::Examples;
 use nabe_models::families::knn::{
     Cutoff, KnnSpec, LeaveOneOut, Relevance, Scale, Voter, Weights, with_distance,
@@ -79,10 +79,7 @@ impl NearestLoss {
             (sampled_folds(examples, queries(examples), 2, context.seed), examples.k_step());
         let (left_out, _) = LeaveOneOut::by_folds(spec, examples, &folds, FURTHER * step, context)?;
         // In this unit no square overflows.
-        let unit = match examples.layout.classes {
-            0 => examples.targets.iter().fold(f64::MIN_POSITIVE, |top, it| it.abs().max(top)),
-            _ => 1.0,
-        };
+        let unit = if examples.layout.classes == 0 { magnitude(&examples.targets) } else { 1.0 };
         // The mean loss and distance of the first k neighbours.
         let among = |row: usize, voters: &[Voter], k: usize| {
             let loss = |voter: &Voter| match examples.layout.classes {
@@ -134,6 +131,5 @@ impl NearestLoss {
 }
 
 fn mean(values: &[f64], weights: &[f64]) -> f64 {
-    values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>()
-        / weights.iter().sum::<f64>()
+    dot(values, weights) / weights.iter().sum::<f64>()
 }

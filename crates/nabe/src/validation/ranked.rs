@@ -32,3 +32,12 @@ pub struct Ranked {
     #[serde(skip)]
     pub held_out: HeldOut,
 }
+
+impl Ranked {
+    /// For a model of this crate that blends no others, and whose spec was not tuned.
+    pub(crate) fn new(spec: Spec, held_out: HeldOut, seconds: f64) -> Self {
+        let (name, baseline, members) = (spec.to_string(), spec.is_baseline(), Vec::new());
+        let HeldOut { score, stderr, .. } = held_out;
+        Self { name, spec, score, stderr, seconds, baseline, external: false, members, held_out }
+    }
+}

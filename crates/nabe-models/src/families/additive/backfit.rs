@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nabe_core::Result;
 use nabe_core::advice::Advice;
+use nabe_core::stats::moments;
 use rayon::prelude::*;
 
 use super::axis::{Axis, Reading};
@@ -14,7 +15,7 @@ use super::pairs::{Groups, evidence};
 use super::prior::Prior;
 use super::surface::{Grid, Surface};
 use super::words::WordFit;
-use super::{Additive, Term, Words, moments};
+use super::{Additive, Term, Words};
 use crate::data::{Examples, Metric};
 use crate::families::additive::{AdditiveSpec, Link};
 use crate::family::FitContext;

@@ -1,6 +1,6 @@
 //! Symmetric positive definite band matrices.
 
-use super::dot;
+use nabe_core::stats::dot;
 
 /// Row `i` holds the entries from the diagonal to `reach` places right of it.
 #[derive(Clone)]

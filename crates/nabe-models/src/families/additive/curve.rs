@@ -3,10 +3,12 @@
 //! A curve is a straight line plus a random walk over the knots. Each increment of the walk has a
 //! heavy-tailed prior, so that a curve can be smooth in one place and jump in another.
 
+use nabe_core::stats::{dot, moments};
+
+use super::Term;
 use super::axis::{Axis, Position};
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
-use super::{Term, dot, moments};
 
 /// An increment's variance follows the distance between its knots for this share, and the rows
 /// between them for the rest.

@@ -1,8 +1,8 @@
 //! The likelihood of the answers, and its quadratic approximation in one score at a time.
 
-use nabe_core::stats::{median, proportions};
+use nabe_core::stats::{magnitude, median, moments, proportions};
 
-use super::{magnitude, moments, score_count};
+use super::score_count;
 use crate::data::Examples;
 use crate::families::additive::Link;
 

@@ -12,7 +12,6 @@ mod pairs;
 mod prior;
 mod spec;
 pub mod stored;
-mod sums;
 mod surface;
 mod words;
 
@@ -21,13 +20,13 @@ use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Points};
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::for_blocks;
+use nabe_core::stats::moments;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 
 pub use axis::{Axis, Reading};
 pub use backfit::{check_link, constant, fit, suitable_link};
 pub use spec::{AdditiveSpec, Link};
-pub use sums::{dot, magnitude, moments};
 pub use words::Words;
 
 /// A trend goes on past the outer knots for this fraction of their range, so that a wild cell

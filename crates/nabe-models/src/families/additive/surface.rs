@@ -5,11 +5,13 @@
 
 use std::sync::Arc;
 
+use nabe_core::stats::dot;
+
+use super::Term;
 use super::axis::{Axis, Position};
 use super::band::Band;
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
-use super::{Term, dot};
 
 /// The correlation between the two ends of an axis is e to the minus this.
 const DECAY: f64 = 3.0;

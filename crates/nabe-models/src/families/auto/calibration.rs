@@ -7,11 +7,11 @@
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::dot;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 
 use crate::data::Examples;
-use crate::families::additive::dot;
 
 const FLOORS: [f64; 6] = [1e-2, 1e-3, 1e-4, 1e-8, 1e-20, 1e-80];
 const TAILS: [f64; 2] = [0.1, 1.0];

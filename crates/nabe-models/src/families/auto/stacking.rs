@@ -1,9 +1,8 @@
 //! Stacking: a blend of predictions, with non-negative weights that minimise the squared error.
 
-use nabe_core::stats::median;
+use nabe_core::stats::{dot, median};
 
 use crate::data::Examples;
-use crate::families::additive::dot;
 use crate::families::auto::ensemble::blend;
 
 /// A member stays only if the blend's squared error would rise by more than this fraction without

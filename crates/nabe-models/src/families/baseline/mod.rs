@@ -1,7 +1,7 @@
 //! Models that look at no column, to show what a real one must beat.
 
 use nabe_core::hash::hash_pair;
-use nabe_core::stats::{median, proportions};
+use nabe_core::stats::{median, pick, proportions};
 use strum::{Display, EnumString, VariantNames};
 
 use crate::family::prelude::*;
@@ -94,12 +94,8 @@ impl Estimator for BaselineModel {
         let Some(seed) = self.seed else { return Ok(self.output.repeat(points.rows())) };
         let mut outputs = vec![0.0; points.rows() * self.output.len()];
         for (row, output) in outputs.chunks_exact_mut(self.output.len()).enumerate() {
-            let mut remaining = hash_pair(seed, fingerprint(points, row)) as f64 / u64::MAX as f64;
-            let drawn = self.output.iter().position(|probability| {
-                remaining -= probability;
-                remaining < 0.0
-            });
-            output[drawn.unwrap_or(self.output.len() - 1)] = 1.0;
+            let uniform = hash_pair(seed, fingerprint(points, row)) as f64 / u64::MAX as f64;
+            output[pick(&self.output, uniform)] = 1.0;
         }
         Ok(outputs)
     }

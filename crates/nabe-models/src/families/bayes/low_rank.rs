@@ -5,11 +5,11 @@ use std::f64::consts::TAU;
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::dot;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, add_gram, add_scaled, padded_width};
 
 use super::normals::DiagonalTerm;
-use crate::families::additive::dot;
 
 #[derive(Clone)]
 pub(crate) struct LowRank {

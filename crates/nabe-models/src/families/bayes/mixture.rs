@@ -6,7 +6,7 @@
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::sum_halves;
-use nabe_core::stats::{Moments, proportions};
+use nabe_core::stats::{Moments, dot, proportions};
 use nabe_kernels::Isa;
 use nabe_kernels::dense::{Cholesky, LANES, load_tile, softmax_rows};
 use rand::RngExt;
@@ -18,7 +18,6 @@ use super::missing::{Pattern, has_missing, patterns};
 use super::normals::{Block, Covariances, Normals};
 use super::{BayesStats, ClassStats};
 use crate::data::Examples;
-use crate::families::additive::dot;
 use crate::families::bayes::{BayesSpec, Covariance};
 use crate::family::FitContext;
 use crate::optimise::KMeans;

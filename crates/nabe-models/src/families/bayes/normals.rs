@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::dot;
 use nabe_kernels::dense::{Cholesky, LANES, Lanes, Line, diagonal_squares, load_tile};
 use nabe_kernels::{Floats, Isa};
 use rand::RngExt;
@@ -14,7 +15,6 @@ use rayon::prelude::*;
 
 use super::low_rank::{LowRank, Woodbury};
 use super::missing::{Factor, Pattern, Projection, has_missing, patterns};
-use crate::families::additive::dot;
 
 pub(crate) struct Normals {
     /// The columns that are modelled. All else here is indexed by position in this list.

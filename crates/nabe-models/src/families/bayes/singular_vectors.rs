@@ -3,7 +3,7 @@
 //! A singular vector has no sign of its own. This takes LAPACK's choice at each reflection, rotation
 //! and shift, so that the axes of `lda` point as scikit-learn's do.
 
-use crate::families::additive::dot;
+use nabe_core::stats::dot;
 
 type Rows = Vec<Vec<f64>>;
 

@@ -27,7 +27,7 @@ pub use preprocessor::{Preprocessor, Quantiles};
 pub use relevance::learn_relevance;
 pub use spec::{KnnSpec, Recall, Relevance, Scale, Weights};
 pub use training_stats::TrainingStats;
-pub use tuning::{LeaveOneOut, WEIGHTINGS, all_ks, sparse_ks, tune_knn};
+pub use tuning::{LeaveOneOut, WEIGHTINGS, all_ks, index, sparse_ks, tune_knn};
 pub use vote::{Cutoff, VoteCounter, Voter};
 
 use nabe_core::error::ensure_valid;

@@ -75,7 +75,8 @@ pub fn sparse_ks(examples: &Examples) -> Vec<usize> {
     PLACES.iter().filter_map(|place| all.get(place - 1)).copied().collect()
 }
 
-fn index(
+/// The rows, made ready for search under this spec.
+pub fn index(
     spec: &KnnSpec,
     relevance: &[f64],
     examples: &Examples,

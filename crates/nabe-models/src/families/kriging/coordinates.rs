@@ -1,10 +1,10 @@
 //! The coordinates that the learned metric maps: each column's value, its rank and its curve.
 
 use nabe_core::features::Points;
-use nabe_core::stats::proportions;
+use nabe_core::stats::{dot, magnitude, moments, proportions};
 
 use crate::data::Examples;
-use crate::families::additive::{Additive, Axis, Reading, Term, dot, magnitude, moments};
+use crate::families::additive::{Additive, Axis, Reading, Term};
 
 /// Only the columns with the largest curves are measured, since a step of learning costs their
 /// number. A class says less than an amount does, and supports half as many.

@@ -3,6 +3,7 @@
 //! number of rows.
 
 use nabe_core::Result;
+use nabe_core::stats::{dot, magnitude};
 use nabe_kernels::Isa;
 use nabe_kernels::dense::add_scaled;
 use rand::RngExt;
@@ -15,7 +16,6 @@ use super::kernel::Kernel;
 use super::pool::Pool;
 use super::sites::Sites;
 use crate::data::Examples;
-use crate::families::additive::{dot, magnitude};
 use crate::family::FitContext;
 use crate::optimise::Adam;
 

@@ -1,6 +1,7 @@
 //! The sites that the metric is learned from, and the blocks that are drawn from them.
 
 use nabe_core::features::Points;
+use nabe_core::stats::magnitude;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::padded_width;
 use rayon::prelude::*;
@@ -9,7 +10,6 @@ use super::block::Block;
 use super::coordinates::Candidates;
 use super::kernel::add_mismatches;
 use super::sites::Sites;
-use crate::families::additive::magnitude;
 
 /// A sample of the sites in random order, with residuals of mean square 1.
 pub(super) struct Pool {

@@ -37,7 +37,11 @@ fn fit(data: &Dataset, spec: &str, settings: &Settings) -> Result<Model> {
 }
 
 /// A model of the family `name` that searches these rows as `params` say.
-fn searching(rows: &(impl Rows + ?Sized), name: &str, params: &KnnParams) -> Result<Model> {
+pub(super) fn searching(
+    rows: &(impl Rows + ?Sized),
+    name: &str,
+    params: &KnnParams,
+) -> Result<Model> {
     let data = Dataset::new(rows.to_table()?, &Roles::without_target())?;
     fit(&data, &params.spec()?.to_string().replacen("knn", name, 1), &Settings::default())
 }
