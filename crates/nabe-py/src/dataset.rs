@@ -199,14 +199,9 @@ impl Dataset {
             let Loaded { data, settings, .. } = loaded;
             let test = test.as_ref().map(Py::get);
             let table = test.map(|test| test.table.clone());
-            let mut found = nabe::compare_external(
-                data,
-                &specs(&models)?,
-                &external,
-                table,
-                settings,
-                progress,
-            )?;
+            let specs = specs(&models)?;
+            let mut found =
+                nabe::compare_external(data, &specs, &external, table, settings, progress)?;
             found.warnings.extend(test.iter().flat_map(|test| test.notes.clone()));
             Ok(Comparison { notes: loaded.complete(&mut found.warnings), found: found.into() })
         })

@@ -218,7 +218,7 @@ fn a_model_without_a_target_is_trained_and_updated_but_not_scored() {
     sandbox.ok("train rows.csv --model imputer:k=1 -o fill.nabe");
     sandbox.piped("update fill.nabe -", "x,y\n5,77\n");
     assert_eq!(sandbox.piped("impute - --using fill.nabe", "x,y\n5,\n"), "x,y\n5,77\n");
-    for command in ["evaluate", "explain"] {
+    for command in ["evaluate", "explain --row 1"] {
         let refused = sandbox.fed(&format!("{command} mixture.nabe rows.csv"), "");
         assert!(refused.err.contains("without a target"), "{command}: {}", refused.err);
     }

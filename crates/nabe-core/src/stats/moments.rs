@@ -159,12 +159,8 @@ impl Moments {
                 let (root, cells) = (weight.sqrt(), centred[at % RUN * stride..].iter_mut());
                 cells.zip(row).zip(&mean).for_each(|((cell, x), mean)| *cell = root * (x - mean));
                 if at % RUN == RUN - 1 || at + 1 == rows.len() {
-                    add_gram(
-                        Isa::current(),
-                        &centred[..(at % RUN + 1) * stride],
-                        stride,
-                        &mut gram,
-                    );
+                    let run = &centred[..(at % RUN + 1) * stride];
+                    add_gram(Isa::current(), run, stride, &mut gram);
                 }
             }
             self.squares = (0..width).map(|i| gram[i * stride + i]).collect();

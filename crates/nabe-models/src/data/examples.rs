@@ -264,16 +264,11 @@ impl Examples {
     pub fn cells(&self, row: usize) -> Vec<u64> {
         let bits = |x: f64| if x.is_nan() { u64::MAX } else { (x + 0.0).to_bits() };
         let Points { numbers, sparse, .. } = &self.points;
-        let terms = sparse
-            .iter()
-            .flat_map(|sparse| sparse.entries(row))
-            .flat_map(|(term, value)| [term.into(), bits(value)]);
+        let entries = sparse.iter().flat_map(|sparse| sparse.entries(row));
+        let terms = entries.flat_map(|(term, value)| [term.into(), bits(value)]);
         let codes = self.points.codes_of(row).iter().map(|&code| code.into());
-        (0..numbers.width())
-            .map(|column| bits(numbers.get(row, column)))
-            .chain(codes)
-            .chain(terms)
-            .collect()
+        let numbers = (0..numbers.width()).map(|column| bits(numbers.get(row, column)));
+        numbers.chain(codes).chain(terms).collect()
     }
 
     /// A hash of a row's [`cells`](Self::cells).

@@ -133,15 +133,11 @@ impl Objective {
         let mut outcomes = (0..stated.len())
             .filter(|&at| !stated[at])
             .map(|at| (at / self.classes, at % self.classes));
-        outcomes.find(|(truth, predicted)| truth != predicted).map_or(
-            Ok(()),
-            |(truth, predicted)| {
-                let (truth, predicted) = (&target.classes[truth], &target.classes[predicted]);
-                Err(Error::Setting(format!(
-                    "no cost is given for predicting {predicted:?} when the truth is {truth:?}"
-                )))
-            },
-        )
+        let Some((truth, predicted)) = outcomes.find(|it| it.0 != it.1) else { return Ok(()) };
+        let (truth, predicted) = (&target.classes[truth], &target.classes[predicted]);
+        let fault =
+            format!("no cost is given for predicting {predicted:?} when the truth is {truth:?}");
+        Err(Error::Setting(fault))
     }
 
     /// The same, with another metric and no costs.
@@ -155,12 +151,8 @@ impl Objective {
             let new_cell = |at: usize| {
                 new_index[at / self.classes] * self.classes + new_index[at % self.classes]
             };
-            Renumbering::scatter(
-                costs,
-                &Vec::from_iter((0..costs.len()).map(new_cell)),
-                costs.len(),
-                0.0,
-            )
+            let cells = Vec::from_iter((0..costs.len()).map(new_cell));
+            Renumbering::scatter(costs, &cells, costs.len(), 0.0)
         };
         Self {
             positive: self.positive.map(|class| new_index[class]),

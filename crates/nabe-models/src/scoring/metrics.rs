@@ -82,13 +82,8 @@ impl MetricAccumulator {
     ) -> Self {
         let mut accumulator = Self::new(objective, false);
         for (row, output) in outputs.chunks_exact(truth.layout.outputs()).enumerate() {
-            accumulator.add(
-                objective,
-                output,
-                rule.decide(output),
-                truth.targets[row],
-                truth.weight(row),
-            );
+            let (target, weight) = (truth.targets[row], truth.weight(row));
+            accumulator.add(objective, output, rule.decide(output), target, weight);
         }
         accumulator
     }

@@ -80,11 +80,34 @@ pub(super) fn queries(model: &Model, rows: &(impl Rows + ?Sized)) -> Result<Tabl
     Ok(table)
 }
 
-fn explain(model: &Model, rows: Table, index: usize) -> Result<Explanation> {
-    if index >= rows.rows() {
-        return Err(Error::Shape(format!("there is no index {index} among {} rows", rows.rows())));
-    }
-    model.explain(&rows, index)
+/// The methods that a classifier and a regressor both have.
+macro_rules! shared_methods {
+    () => {
+        /// Why the row at `index` gets its prediction.
+        pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
+            let rows = queries(&self.model, rows)?;
+            if index >= rows.rows() {
+                let fault = format!("there is no index {index} among {} rows", rows.rows());
+                return Err(Error::Shape(fault));
+            }
+            self.model.explain(&rows, index)
+        }
+
+        /// The model underneath, to inspect or update.
+        pub fn model(&self) -> &Model {
+            &self.model
+        }
+
+        /// The model underneath, by value.
+        pub fn into_model(self) -> Model {
+            self.model
+        }
+
+        /// Writes a model file, which the command and Python read too.
+        pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+            self.model.save(path)
+        }
+    };
 }
 
 /// An empty slice of rows has no width to check.
@@ -158,25 +181,7 @@ impl<L> Classifier<L> {
         Ok(outputs.chunks_exact(self.classes.len()).map(Vec::from).collect())
     }
 
-    /// Why the row at `index` gets its prediction.
-    pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
-        explain(&self.model, queries(&self.model, rows)?, index)
-    }
-
-    /// The model underneath, to inspect or update.
-    pub fn model(&self) -> &Model {
-        &self.model
-    }
-
-    /// The model underneath, by value.
-    pub fn into_model(self) -> Model {
-        self.model
-    }
-
-    /// Writes a model file, which the command and Python read too.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.model.save(path)
-    }
+    shared_methods!();
 }
 
 impl Regressor {
@@ -218,23 +223,5 @@ impl Regressor {
         Ok(self.model.predict_covering(&queries(&self.model, rows)?, coverage, &())?.intervals)
     }
 
-    /// Why the row at `index` gets its prediction.
-    pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
-        explain(&self.model, queries(&self.model, rows)?, index)
-    }
-
-    /// The model underneath, to inspect or update.
-    pub fn model(&self) -> &Model {
-        &self.model
-    }
-
-    /// The model underneath, by value.
-    pub fn into_model(self) -> Model {
-        self.model
-    }
-
-    /// Writes a model file, which the command and Python read too.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.model.save(path)
-    }
+    shared_methods!();
 }

@@ -32,12 +32,8 @@ impl Lead {
     ) -> Self {
         let pairs = best.held_out.fold_scores.iter().zip(&other.held_out.fold_scores);
         let p_value = p_value(pairs.map(|(a, b)| metric.gain(a - b)), test_train_ratio);
-        Self {
-            over: other.name.clone(),
-            margin: metric.gain(best.score - other.score),
-            p_value,
-            real: p_value < SIGNIFICANCE,
-        }
+        let (over, margin) = (other.name.clone(), metric.gain(best.score - other.score));
+        Self { over, margin, p_value, real: p_value < SIGNIFICANCE }
     }
 }
 

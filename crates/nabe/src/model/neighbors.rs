@@ -137,14 +137,8 @@ impl Model {
             }
         };
         let slots = rows.chunks_exact_mut(k).zip(distances.chunks_exact_mut(k)).collect();
-        neighbor_index.index.search(
-            &queries,
-            Selection::Nearest(k),
-            None,
-            slots,
-            &write,
-            progress,
-        )?;
+        let index = &neighbor_index.index;
+        index.search(&queries, Selection::Nearest(k), None, slots, &write, progress)?;
         let starts = (0..=queries.rows()).map(|query| query * k).collect();
         Ok(Neighbors { starts, rows, distances })
     }

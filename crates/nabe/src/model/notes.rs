@@ -39,12 +39,10 @@ impl Model {
             let members = self.state.learned.members();
             let curves = members.iter().filter_map(|member| member.curves());
             let mut axes = curves.flat_map(|it| &it.terms).map(|term| &term.axes[0]);
-            axes.find(|axis| (axis.column, axis.reading) == (column, Reading::Number)).is_some_and(
-                |axis| {
-                    let distance = |row| (axis.relative(axis.read(points, row)) - 0.5).abs() - 0.5;
-                    (0..points.rows()).any(|row| distance(row) > MAX_EXTRAPOLATION)
-                },
-            )
+            let trend = axes.find(|axis| (axis.column, axis.reading) == (column, Reading::Number));
+            let Some(axis) = trend else { return false };
+            let distance = |row| (axis.relative(axis.read(points, row)) - 0.5).abs() - 0.5;
+            (0..points.rows()).any(|row| distance(row) > MAX_EXTRAPOLATION)
         };
         let note = |column: usize| {
             let name = &self.layout.number_names[column];

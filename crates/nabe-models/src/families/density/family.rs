@@ -88,12 +88,8 @@ impl Density {
         if preprocessor.metric.distance.input() == Input::Distances {
             return Err(Error::unsupported("this model", "give a density", "it has no columns"));
         }
-        Self::new(
-            (&preprocessor.apply(&rows.points), &preprocessor.metric),
-            &rows.layout,
-            weights,
-            progress,
-        )
+        let points = preprocessor.apply(&rows.points);
+        Self::new((&points, &preprocessor.metric), &rows.layout, weights, progress)
     }
 
     /// The log density at each point, where `knn` is the one that this was made of.

@@ -188,12 +188,8 @@ impl MixtureRows<'_> {
             let block = |span: std::ops::Range<usize>| {
                 let (mut shares, mut likelihood, mut scratch) =
                     (vec![0.0; span.len() * count], 0.0, Vec::new());
-                mixture.write_log_joint(
-                    &normals,
-                    (self.points, span.start),
-                    &mut shares,
-                    self.progress,
-                )?;
+                let rows = (self.points, span.start);
+                mixture.write_log_joint(&normals, rows, &mut shares, self.progress)?;
                 softmax_rows(Isa::current(), &mut shares, count, |_, top, sum| {
                     likelihood += top + sum.ln()
                 });

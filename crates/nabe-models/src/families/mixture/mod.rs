@@ -48,12 +48,12 @@ impl Family for MixtureSpec {
 
     fn read(_: &str, keys: &mut Keys) -> Result<Self> {
         let is_count = |it: f64| it >= 0.0 && it.fract() == 0.0;
+        let iterations = keys.number("iterations", "a whole number", is_count)?;
         Ok(Self {
             components: keys.count("components")?.unwrap_or(1),
             covariance: keys.word("covariance")?.unwrap_or_default(),
             floor: keys.non_negative("floor")?.unwrap_or(1e-6),
-            iterations: keys.number("iterations", "a whole number", is_count)?.unwrap_or(100.0)
-                as usize,
+            iterations: iterations.map_or(100, |count| count as usize),
             tolerance: keys.non_negative("tolerance")?.unwrap_or(1e-3),
             start: keys.word("start")?.unwrap_or_default(),
             starts: keys.count("starts")?.unwrap_or(1),

@@ -124,11 +124,8 @@ impl OutlierFactor {
         } else {
             let index = &knn.neighbor_index;
             let (reachability, lists) = Reachability::new(count, k, &mut |some, wanted| {
-                let queries = if some.len() == count {
-                    rows.points.clone()
-                } else {
-                    rows.points.select(some)
-                };
+                let all = &rows.points;
+                let queries = if some.len() == count { all.clone() } else { all.select(some) };
                 index.lists(&index.preprocessor.apply(&queries), wanted, progress)
             })?;
             let factors = reachability.factors(&lists);
