@@ -10,9 +10,9 @@ use crate::families::bayes::{BayesSpec, CrossValidation, Density, TextModel};
 use crate::family::FitContext;
 
 const ALPHAS: [f64; 4] = [0.3, 0.1, 0.03, 0.01];
-/// Pairs make a model several times as large, so they must cut the squared error by this fraction.
-/// On raw mail they cut the mistakes by a quarter, which one inner sample may show as much less.
-const PAIRS_GAIN: f64 = 0.05;
+/// Pairs make a model several times as large, so they must cut the squared error by this fraction,
+/// less the noise of the count of mistakes. They usually help, which a few mistakes cannot show.
+const PAIRS_GAIN: f64 = 0.1;
 
 /// The best spec over counts and the best over presence, the better first. With no words there is
 /// only the default, and with no classes there is none.
@@ -38,6 +38,8 @@ pub(super) fn tune(
             Ok(squared_error(&validation.predict(spec, context)?.concat(), tested))
         };
         let (mut best, mut least) = (spec, error(&spec)?);
+        // A confident mistake adds 2 to the squared error.
+        let noise = (2.0 * unit / least).sqrt();
         // The better of two specs, where the change must cut the error by over the fraction `gain`.
         let mut better = |best: BayesSpec, changed: BayesSpec, gain: f64| -> Result<BayesSpec> {
             if changed != best && !context.is_past_deadline() {
@@ -62,7 +64,7 @@ pub(super) fn tune(
         // Pairs multiply the vocabulary, and so may call for less smoothing.
         let less = ALPHAS.map(|alpha| alpha * unit).into_iter().find(|&it| it < best.alpha);
         for alpha in [Some(best.alpha), less].into_iter().flatten().filter(|_| tries_pairs) {
-            let gain = if has_pairs || best.tokens.pairs { 0.0 } else { PAIRS_GAIN };
+            let gain = if has_pairs || best.tokens.pairs { 0.0 } else { PAIRS_GAIN - noise };
             let tokens = TokenizerOptions { pairs: true, ..best.tokens };
             best = better(best, BayesSpec { tokens, alpha, ..best }, gain)?;
         }
