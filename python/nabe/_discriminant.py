@@ -31,7 +31,7 @@ class _Discriminant(Generative, Incremental):
     shrinkage: float | str | None
     priors: Any
     covariance_estimator: Any
-    diagonal: float | str | None
+    diagonal: float | str | None = None
 
     def _settings(self) -> dict[str, Any]:
         if self.covariance_estimator is not None:
@@ -198,6 +198,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     `pooling_` and `diagonal_`.
     """
 
+    pooling: float | str | None = None
     _families = ("qda",)
     _keywords: ClassVar = {"shrinkage": "pooling", "diagonal": "diagonal"}
     _allowed: ClassVar[Rules] = {
