@@ -72,6 +72,16 @@ def test_an_order_is_values_or_a_column():
     assert widths(X["step"]).tolist() == [near, far]
 
 
+def test_a_forecast_allows_for_a_season_that_only_the_earlier_rows_show():
+    day = np.arange(480.0).repeat(4)
+    y = 60 + 130 * np.cos(np.pi * (day - 30) / 365) ** 8
+    y += np.random.default_rng(0).normal(0, 15, len(y))
+    X, is_past = pd.DataFrame({"day": day}), day < 315
+    model = nabe.AdditiveRegressor().fit(X[is_past], y[is_past], order="day")
+    is_next = ~is_past & (day < 420)
+    assert held(model, X[is_next], y[is_next]) > 0.85
+
+
 @pytest.mark.parametrize("form", [pd.Series, pd.Index, np.array, list])
 def test_an_order_may_be_dates(form):
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})

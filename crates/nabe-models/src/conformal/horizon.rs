@@ -1,7 +1,7 @@
 //! How the errors of a forecast grow with its distance from the training period.
 
 use nabe_core::features::Points;
-use nabe_core::stats::mean_and_variance;
+use nabe_core::stats::{mean_and_variance, median};
 
 use crate::data::{Examples, Fold};
 use crate::families::additive::MAX_EXTRAPOLATION;
@@ -27,6 +27,8 @@ pub struct Horizon {
     pub growth: f64,
     /// The slope of the target over time.
     pub drift: f64,
+    /// See [`untested_swing`].
+    pub swing: f64,
 }
 
 impl Horizon {
@@ -49,7 +51,8 @@ impl Horizon {
         let growth = if rise > 0.0 { (rise / nearest.max(0.0)).min(MAX_GROWTH) } else { 0.0 };
         let growth = growth.max(GROWTH_PER_PERSISTENCE * persistence);
         let period = [f64::min, f64::max].map(|end| order.iter().copied().fold(order[0], end));
-        Some((Self { column, period, reach, growth, drift: slope(order, &rows.targets) }, ahead))
+        let (drift, swing) = (slope(order, &rows.targets), untested_swing(order, rows));
+        Some((Self { column, period, reach, growth, drift, swing }, ahead))
     }
 
     /// How far a row lies past the training period. It is 0 where its time is missing.
@@ -68,6 +71,22 @@ impl Horizon {
     pub(super) fn cut_trend(&self, ahead: f64) -> f64 {
         self.drift * (ahead - MAX_EXTRAPOLATION * (self.period[1] - self.period[0])).max(0.0)
     }
+}
+
+/// The deviation of the moves in the target's level over a quarter of the rows, beyond those in the
+/// later half. Only that half is forecast, and it may be the calm part of a year.
+fn untested_swing(order: &[f64], rows: &Examples) -> f64 {
+    const PERIODS: usize = 16;
+    let (periods, targets) = (Fold::periods(order, PERIODS), rows.tamed_targets());
+    let mut cells = vec![Vec::new(); PERIODS];
+    (0..).zip(periods).for_each(|(row, at)| cells[at].push((targets[row], rows.weight(row))));
+    cells.retain(|own| !own.is_empty());
+    let levels = Vec::from_iter(cells.into_iter().map(|own| median(own.into_iter())));
+    let moves = levels.iter().zip(&levels[levels.len() / 4..]).map(|(a, b)| (b - a).powi(2));
+    let moves = Vec::from_iter(moves);
+    let [all, later] = [0, levels.len() / 2].map(|from| mean_and_variance(&moves[from..]).0);
+    // The moves are so few that half the variance is ordinary chance.
+    Some((all - 2.0 * later).sqrt()).filter(|it| it.is_finite()).unwrap_or(0.0)
 }
 
 /// The share of the squared error that each fold's rows have in common, beyond chance. It is 0 for

@@ -9,6 +9,7 @@ use nabe_core::hash::hash_pair;
 use nabe_core::monitor::Monitor;
 use nabe_core::stats::Ranks;
 use nabe_core::table::Matrix;
+use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::horizon::persistence;
 use super::{Conformal, Horizon, Sample};
@@ -199,13 +200,14 @@ impl Conformal {
         let bounded = |value: f64| value.max(bounds[0]).min(bounds[1]);
         let centres = Vec::from_iter(outputs.iter().copied().map(bounded));
         let inputs = with_predictions(points, &centres, horizon.as_ref().map(|it| it.column));
+        let z = Normal::standard().inverse_cdf(coverage.midpoint(1.0));
         let interval = |(row, spread): (usize, f64)| {
-            let (factor, cut) = horizon.as_ref().map_or((1.0, 0.0), |horizon| {
-                let ahead = horizon.ahead(points, row);
-                (horizon.factor(ahead), horizon.cut_trend(ahead))
+            let (factor, cut, swing) = horizon.as_ref().map_or((1.0, 0.0, 0.0), |it| {
+                let ahead = it.ahead(points, row);
+                (it.factor(ahead), it.cut_trend(ahead), z * it.swing * (ahead / it.reach).sqrt())
             });
             let [lower, upper] = ends.map(|end| centres[row] + end * factor * spread.max(*floor));
-            [lower + cut.min(0.0), upper + cut.max(0.0)].map(bounded)
+            [lower + cut.min(0.0) - swing, upper + cut.max(0.0) + swing].map(bounded)
         };
         Ok(model.predict(&inputs, progress)?.into_iter().enumerate().map(interval).collect())
     }

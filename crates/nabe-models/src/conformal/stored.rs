@@ -40,6 +40,8 @@ stored_structs! {
         reach: f64,
         growth: f64,
         drift: f64,
+        #[serde(default)]
+        swing: f64,
     }
 }
 
