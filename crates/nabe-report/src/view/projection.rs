@@ -134,8 +134,6 @@ fn solve(lower: &[Vec<f64>], mut vector: Vec<f64>) -> Vec<f64> {
     vector
 }
 
-/// Over the length of the shorter.
-
 fn times(matrix: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
     matrix.iter().map(|row| dot(row, vector)).collect()
 }

@@ -355,10 +355,9 @@ macro_rules! impl_classifier_methods {
     ($($params:ident $(by $prepare:ident)?),*) => {$(
         impl $params {
             /// Class priors, costs, the metric to tune for, the seed and a time limit.
-            pub fn settings(self, settings: Settings) -> Self {
-                let mut params = self;
-                params.settings = settings;
-                params
+            pub fn settings(mut self, settings: Settings) -> Self {
+                self.settings = settings;
+                self
             }
 
             /// The same model as a spec, for [`compare`](crate::compare) or

@@ -55,10 +55,10 @@ pub(super) fn class_sizes(
     let classes = data.classes().iter().zip(&sizes);
     let tiny = classes.filter(|(_, size)| (1..folds).contains(*size)).min_by_key(|class| class.1);
     if data.rows() < MIN_ROWS {
-        warnings.push(Warning::new(
-            Code::SmallSample,
-            format!("with {} rows every score is rough; more rows would firm them up", data.rows()),
-        ));
+        let rows = data.rows();
+        let message =
+            format!("with {rows} rows every score is rough; more rows would firm them up");
+        warnings.push(Warning::new(Code::SmallSample, message));
     } else if let Some((name, size)) = tiny {
         let message = format!(
             "class {name:?} is in only {size} of the rows, too few for {folds} folds; merge rare classes or collect more"

@@ -81,10 +81,8 @@ impl Model {
     fn measurable_rows(&self) -> Option<&Examples> {
         let state = &self.state;
         let can_refit = state.learned.params().properties().has_coverage;
-        state
-            .rows
-            .as_ref()
-            .filter(|_| can_refit && !state.roles.unlabelled && state.stats.is_none())
+        let is_whole = !state.roles.unlabelled && state.stats.is_none();
+        state.rows.as_ref().filter(|_| can_refit && is_whole)
     }
 
     fn check_coverable(&self) -> Result<()> {

@@ -62,10 +62,8 @@ impl<'a> Evaluator<'a> {
     /// Row numbers in an error count within this batch. Progress advances by rows.
     pub fn add(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
         let features = self.model.features();
-        features
-            .iter()
-            .filter_map(|feature| table.column(&feature.name).ok())
-            .try_for_each(refuse_infinite)?;
+        let mut columns = features.iter().filter_map(|feature| table.column(&feature.name).ok());
+        columns.try_for_each(refuse_infinite)?;
         self.unlabelled +=
             table.column(self.roles.target.as_deref().unwrap_or_default())?.cells.missing();
         let mut warnings = Vec::new();

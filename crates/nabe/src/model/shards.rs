@@ -73,17 +73,13 @@ impl ShardSummary {
     pub fn vote(&self, candidates: &Candidates) -> Result<Predictions> {
         let (knn, classes) = (self.0.knn()?, self.classes().len());
         knn.check_k()?;
-        if classes > 0
-            && candidates.voter_lists.iter().flatten().any(|voter| voter.answer as usize >= classes)
-        {
-            return Err(Error::Shape(
-                "these candidates come from shards of another summary".into(),
-            ));
+        let (lists, width) = (&candidates.voter_lists, knn.counter.outputs());
+        if classes > 0 && lists.iter().flatten().any(|voter| voter.answer as usize >= classes) {
+            let fault = "these candidates come from shards of another summary";
+            return Err(Error::Shape(fault.into()));
         }
-        let mut outputs = vec![0.0; candidates.voter_lists.len() * knn.counter.outputs()];
-        for (voters, output) in
-            candidates.voter_lists.iter().zip(outputs.chunks_exact_mut(knn.counter.outputs()))
-        {
+        let mut outputs = vec![0.0; lists.len() * width];
+        for (voters, output) in lists.iter().zip(outputs.chunks_exact_mut(width)) {
             knn.counter.vote(voters, knn.k, knn.weights, output);
         }
         Ok(self.0.decide(outputs, Vec::new()))

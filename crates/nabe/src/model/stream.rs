@@ -51,10 +51,8 @@ impl Trainer {
         }
         self.rows_read += rows;
         let Some(state) = &mut self.state else { return Ok(()) };
-        state.rows = state
-            .rows
-            .take()
-            .map(|rows| rows.sample(CrossValidation::MAX_ROWS, self.settings.seed));
+        let seed = self.settings.seed;
+        state.rows = state.rows.take().map(|rows| rows.sample(CrossValidation::MAX_ROWS, seed));
         if self.roles.task.is_none()
             && state.target.task == Task::Classification
             && state.target.looks_continuous()
