@@ -40,6 +40,7 @@ nav:
       - auto.md
       - additive.md
       - intervals.md
+      - vector-index.md
       - approximate.md
       - promises.md
       - neighbors.md

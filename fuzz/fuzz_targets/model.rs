@@ -2,14 +2,12 @@
 #![no_main]
 
 use nabe::table::{Cells, Column, Kind, Table};
-use nabe::{Index, Model};
+use nabe::{Ids, Index, Model, Query, Records};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(sealed) = nabe_fuzz::resealed(bytes) else { return };
-    if let Ok(mut index) = Index::from_bytes(&sealed) {
-        let query = vec![1.0_f32; index.width().unwrap_or(1)];
-        let _ = (index.search(&query, 2), index.search_among(&query, 1, &[0]), index.remove(&[1]));
-        let _ = (index.add(&query, query.len()), index.search(&query, 1));
+    if let Ok(index) = Index::from_bytes(&sealed) {
+        use_index(&index);
     }
     let Ok(model) = Model::from_bytes(&sealed) else { return };
     model.inspect();
@@ -26,3 +24,26 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let _ = model.predict(&table, &());
     }
 });
+
+fn use_index(index: &Index) {
+    let vector = vec![1_u8; index.width().unwrap_or(1)];
+    let filters = index
+        .fields()
+        .into_iter()
+        .filter_map(|field| format!("{{{:?}: {{\"$ne\": null}}}}", field.name).parse().ok());
+    let _ = (index.find(&vector, &Query::nearest(2)), index.find(&vector, &Query::within(2.0)));
+    filters.for_each(|filter| _ = index.find(&vector, &Query::nearest(2).filter(&filter)));
+    let record = Records::new(&vector, vector.len());
+    let _ = match index.ids() {
+        Ok(Ids::Integers(ids)) if !ids.is_empty() => {
+            let _ = (index.get(&ids), index.find(&vector, &Query::nearest(1).among(&ids)));
+            index.upsert(record.ids(&ids[..1]))
+        }
+        Ok(Ids::Strings(ids)) if !ids.is_empty() => {
+            let _ = (index.get(&ids), index.find(&vector, &Query::nearest(1).among(&ids)));
+            index.upsert(record.ids(&ids[..1]))
+        }
+        _ => index.insert(record),
+    };
+    let _ = index.find(&vector, &Query::nearest(1));
+}

@@ -21,11 +21,7 @@ _MODULES = [
 ]
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_core.before_fork,
-        after_in_parent=_core.after_fork_in_parent,
-        after_in_child=_core.after_fork_in_child,
-    )
+    os.register_at_fork(after_in_child=_core.after_fork_in_child)
 
 
 def __getattr__(name: str) -> object:

@@ -401,8 +401,13 @@ class Classifier(ClassifierMixin, Predictor):
                     f"`classes={classes!r}` is not the same as on last call to partial_fit, "
                     f"was: {self.classes_!r}"
                 )
+            elif declared is None:
+                self._admit_classes(y)
             codes = _target.encode_among(y, self.classes_)
         return Labels(_target.names(self.classes_), codes)
+
+    def _admit_classes(self, y: Array) -> None:
+        """Add to `classes_` any new class of a later batch, if the estimator can learn one."""
 
     def _settings(self) -> dict[str, Any]:
         return {**super()._settings(), "priors": self._priors(self.priors)}

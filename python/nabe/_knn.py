@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from . import _core
-from ._base import Batch, Incremental, class_model, spec
+from . import _core, _target
+from ._base import Batch, class_model, spec
 from ._coverage import Intervals, Sets
 from ._locking import snapshot
 from ._neighbors import SEARCH_RULES, WEIGHTS, NeighborsBase
@@ -182,7 +182,7 @@ def _non_negative(
     return distances - nearest, rows, starts
 
 
-class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
+class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses):
     """The vote of the nearest training rows, as in scikit-learn.
 
     Rows that tie for the k-th place share it, and a tied vote goes to the class with the nearest
@@ -253,6 +253,16 @@ class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses, Incremental):
         if self._is_compiled(data):
             return self._model.outputs(data, self.n_jobs)
         return self._probabilities(data) if self.outputs_2d_ else self._probabilities(data)[0]
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, which may bring new classes. Whatever is tuned is fixed by the first batch."""
+        return self._learn_more(X, y, sample_weight, classes)
+
+    def _admit_classes(self, y: Array) -> None:
+        earlier, self.classes_ = self.classes_, _target.with_new(self.classes_, y)
+        if self._own_voters is not None:
+            codes, weights = self._own_voters
+            self._own_voters = _target.encode_among(earlier, self.classes_)[codes], weights
 
 
 class KNeighborsRegressor(_KNeighbors, Intervals, SeveralValues):

@@ -60,8 +60,8 @@ def unordered_shuffles(blocks: list[Any]) -> set[str]:
     return {name for name in names if name.startswith(prefixes)}
 
 
-def labelled(X: Any, y: Any, sample_weight: Any) -> tuple[list[Any], list[Any]]:
-    """The delayed `Part`s, and the targets alone.
+def labelled(X: Any, y: Any, sample_weight: Any) -> tuple[list[Any], list[Any], list[Any]]:
+    """The delayed `Part`s, the targets alone, and the number of rows in each partition.
 
     A row and its label must come from one run of the tasks that they share. Dask optimises each
     collection into tasks of its own, so only a lone frame is optimised.
@@ -82,13 +82,15 @@ def labelled(X: Any, y: Any, sample_weight: Any) -> tuple[list[Any], list[Any]]:
         return own
 
     each = zip(blocks, by_block("y", y), by_block("sample_weight", sample_weight), strict=True)
-    return [delayed(_part)(*it) for it in each], rows(X[y] if isinstance(y, str) else y)[0]
+    targets = [] if y is None else rows(X[y] if isinstance(y, str) else y)[0]
+    return [delayed(_part)(*it) for it in each], targets, [it.shape[0] for it in blocks]
 
 
 def _part(X: Any, y: Any, weights: Any) -> Part | None:
     if names := [name for name in (y, weights) if isinstance(name, str)]:
         y, weights = (X[it] if isinstance(it, str) else it for it in (y, weights))
         X = X.drop(columns=names)
+    y = np.zeros(X.shape[0]) if y is None else y
     if X.shape[0] != len(y):
         raise ValueError(f"a partition of X has {X.shape[0]} rows, and that of y has {len(y)}")
     for name, column in ("y", y), ("sample_weight", weights):

@@ -48,6 +48,19 @@ def encode(y: Array) -> tuple[Array, Array]:
     return classes, codes.astype(np.uint32)
 
 
+def with_new(classes: Array, y: Array) -> Array:
+    """Known classes and any others of y, in order."""
+    known = classes.tolist()
+    if not (new := [value for value in encode(y)[0].tolist() if value not in known]):
+        return classes
+    if classes.dtype == bool or isinstance(known[0], str | bytes) != isinstance(new[0], str | bytes):
+        raise ValueError(f"The target label(s) {new} in y are of another type than {classes}")
+    wide = {"i": np.int64, "u": np.int64, "f": float, "O": object}.get(classes.dtype.kind)
+    # A model from the command may have its classes in another order, which then stays.
+    every = sorted(known + new) if known == sorted(known) else known + new
+    return np.array(every, wide)
+
+
 def encode_among(y: Array, classes: Array) -> Array:
     """Each row's position among classes that are already known."""
     found, codes = encode(y)

@@ -157,3 +157,17 @@ def test_a_column_is_judged_by_the_few_cells_that_any_partition_has(client, keye
     frame = dd.from_pandas(keyed[["y"]].assign(price=prices), npartitions=4)
     model = nabe.dask.fit(nabe.NaiveBayes(), frame, "y")
     assert model.predict(pd.DataFrame({"price": ["$30.005", "$70.005"]})).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("has_target", [False, True])
+def test_neighbours_over_shards_equal_one_machine(client, counts, has_target):
+    """With many ties, an empty partition, and one whose rows have no weight."""
+    x, y, queries = counts
+    given = (x, y, np.arange(300) >= 100) if has_target else (x,)
+    model = (nabe.KNeighborsClassifier if has_target else nabe.NearestNeighbors)(scale="range")
+    whole, sharded = clone(model).fit(*given), nabe.dask.fit(model, *chunked(*given))
+    expected = whole.kneighbors(queries, 80)
+    for fitted in sharded, whole:
+        found = nabe.dask.kneighbors(fitted, da.from_array(queries, ((40, 0, 20), 4)), 80)
+        assert_allclose(found[0], expected[0])
+        assert_array_equal(found[1], expected[1])

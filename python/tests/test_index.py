@@ -1,13 +1,18 @@
 """The index of vectors, a stated recall, and models that grow."""
 
 import copy
+import datetime
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import nabe
@@ -53,6 +58,15 @@ def test_ids_may_be_used_again_and_survive_a_pickle():
         (lambda index: index.search([[1, 2, 3]], 1), "these have 3"),
         (lambda index: index.search([[1, np.inf]], 1), "infinity"),
         (lambda index: index.search([[1, 2]], 0), "1 or more"),
+        (lambda index: index.add([[1, 2]] * 2, ids=[1, "a"]), "all integers or all strings"),
+        (lambda index: index.upsert([[1, 2]], ["0"]), "ids of this index are integers"),
+        (lambda index: index.add([[1, 2]] * 2, fields={"a": [1, "x"]}), "'a' holds values of"),
+        (lambda index: index.add([[1, 2]] * 2, fields={"a": "en"}), "needs a list"),
+        (lambda index: index.add([[1, 2]], fields={"a": [2**63]}), "64 bits"),
+        (lambda index: index.search([[1, 2]], 1, where={"a": object()}), "filter holds"),
+        (lambda index: index.search([[1, 2]], 1, recall=95), "recall"),
+        (lambda index: index.search_radius([[1, 2]], -1), "radius"),
+        (lambda _: nabe.Index(compact=True), "recall below 1"),
         (lambda _: nabe.Index("manhattan"), "dot"),
     ],
 )
@@ -116,3 +130,88 @@ def test_copies_that_grow_apart_keep_their_own_rows():
     for rows, grown in [(r, copy.copy(model).partial_fit(x[r], y[r])) for r in ([30], [40])]:
         assert_array_equal(grown.predict(x[rows]), y[rows])
         assert_array_equal(grown.set_params(weights="distance").predict(x[rows]), y[rows])
+
+
+@pytest.mark.parametrize("frame", [dict, pl.DataFrame, pa.table, lambda it: pa.table(it).to_pandas(types_mapper=pd.ArrowDtype)])
+def test_fields_of_any_frame_come_back_and_can_be_filtered(frame):
+    noon = datetime.datetime(2024, 5, 1, 12, tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
+    given = {"n": [2**62 + 1, None], "x": [None, 0.5], "s": ["é", None], "f": [None, True], "t": [noon, None]}
+    index = nabe.Index()
+    index.add(np.eye(2, dtype="f2"), np.array(["a", "b"]), frame(given))
+    vectors, fields = index.get(["a", "b"])
+    assert vectors.dtype == "f2" and index.fields["n"] == "integer"
+    assert all(fields[name].tolist() == given[name] for name in "nsf")
+    assert_array_equal(fields["t"], np.array(["2024-05-01T10:00", "NaT"], "M8[us]"))
+    for where in {"t": noon}, {"n": {"$in": np.array([2**62 + 1])}}, {"x": np.nan}, {"f": {"$ne": np.True_}}:
+        assert index.search([[0, 1]], 2, where=where)[1].tolist() == [["a", None]]
+
+
+def test_an_integer_field_takes_floats_without_losing_either():
+    index = nabe.Index()
+    index.add([[0]], fields={"year": [2020]})
+    index.add([[1], [2]], fields=pd.DataFrame({"year": [2021, np.nan]}))
+    assert index.fields == {"year": "integer"}
+    index.add([[3]], fields={"year": [2020.5]})
+    assert_array_equal(index.get(index.ids)[1]["year"], [2020, 2021, np.nan, 2020.5])
+    assert index.search([[0]], 3, where={"year": {"$lt": 2020.6}})[1].tolist() == [[0, 3, -1]]
+
+
+def test_a_list_of_ids_is_checked_again_after_a_removal():
+    index, among = nabe.Index(), np.arange(0, 5000, 2)
+    index.add(surface(5000))
+    index.upsert(surface(1, 3), [4])
+    assert index.search(surface(1, 3), 1, among)[1] == 4
+    index.remove([4])
+    with pytest.raises(ValueError, match="no id 4"):
+        index.search(surface(1, 3), 1, among)
+
+
+def test_packed_bits_give_their_hamming_distances():
+    bits = np.random.default_rng(0).random((3000, 88)) < 0.5
+    index, truth = nabe.Index("hamming"), cdist(bits[:9], bits, "cityblock")
+    index.add(np.packbits(bits[:2900], axis=1))
+    index.add(bits[2900:])
+    distances, found = index.search(bits[:9], 20)
+    assert_array_equal(found, np.argsort(truth, kind="stable")[:, :20])
+    assert_array_equal(distances, np.sort(truth)[:, :20])
+    assert [*map(len, index.search_radius(bits[:9], 35)[1])] == (truth <= 35).sum(1).tolist()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+def test_zero_and_equal_vectors_come_oldest_first(metric):
+    x, index = surface(6000), nabe.Index(metric, recall=0.9)
+    x[::3], x[1::6] = 0, 5 * x[1]
+    index.add(x, fields={"row": np.arange(6000)})
+    index.remove([7])
+    found = index.search([x[0], x[1]], 3, where={"row": {"$gt": 4}})[1]
+    assert found.tolist() == [[5, 6, 8], [13, 19, 25]]
+
+
+def test_a_vector_of_another_type_keeps_its_value_and_widens_no_other():
+    x, index = surface(9000).astype("f2"), nabe.Index()
+    for part in x[:5000], [[0.1] * 32], x[5000:]:
+        index.add(part)
+    assert index.get([5000])[0].tolist() == [[0.1] * 32]
+    assert len(pickle.dumps(index)) < 5 * x.size
+
+
+@pytest.mark.parametrize("arguments", [{}, {"scale": "standard"}, {"metric": "canberra"}])
+def test_rows_learned_one_at_a_time_may_bring_new_classes(arguments):
+    x, y = surface(3000), np.r_[np.arange(2990) % 3 * 10 + 5, np.arange(10) * 3]
+    model = nabe.KNeighborsClassifier(2, **arguments).fit(x[:2990], y[:2990])
+    for row in range(2990, 3000):
+        model.predict(x[:1])
+        model.partial_fit(x[row : row + 1], y[row : row + 1])
+    whole = nabe.KNeighborsClassifier(2, **arguments).fit(x, y)
+    assert_array_equal(model.classes_, whole.classes_)
+    assert_allclose(model.predict_proba(x[-30:]), whole.predict_proba(x[-30:]))
+    with pytest.raises(ValueError, match="another type"):
+        model.partial_fit(x[:1], ["five"])
+
+
+def test_jaccard_on_wide_sparse_rows_is_that_of_their_sets():
+    x = sparse.random(300, 20_000, density=0.003, random_state=0, format="csr")
+    x.data[::7] = 0
+    found = nabe.NearestNeighbors(metric="jaccard").fit(x).kneighbors(x[:20])[0]
+    sets = x.toarray() > 0
+    assert_allclose(found, np.sort(cdist(sets[:20], sets, "jaccard"))[:, :5])

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
-use nabe::Error;
 use nabe::advice::{Advice, Wording};
+use nabe::{Error, IndexError};
 use nabe_io::{Cause, Place};
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
@@ -47,6 +47,10 @@ impl Failure {
             Error::NotAModel => {
                 Some("name the model first and the data second; nabe train makes a model".into())
             }
+            Error::HoldsIndex => {
+                let fix = "give it to neighbors, update or inspect; nabe train makes a model";
+                return Self::data(format!("{file}: this file holds an index, not a model"), fix);
+            }
             _ => error.fix(),
         };
         Self { message: Box::new(move |wording| prefix + &error.worded(wording)), fix, status }
@@ -54,7 +58,17 @@ impl Failure {
 }
 
 fn is_usage(error: &Error) -> bool {
-    matches!(error, Error::Spec(_) | Error::Setting(_) | Error::Options(_))
+    matches!(
+        error,
+        Error::Spec(_)
+            | Error::Setting(_)
+            | Error::Options(_)
+            | Error::Index(
+                IndexError::Filter(_)
+                    | IndexError::UnknownOperator { .. }
+                    | IndexError::CompactIsInexact
+            )
+    )
 }
 
 impl From<nabe_io::Error> for Failure {

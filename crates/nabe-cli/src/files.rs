@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use nabe::Model;
 use nabe::writer::Audience;
+use nabe::{Index, Model};
 use nabe_io::Place;
 use nabe_io::output::{Output, TableWriter};
 
@@ -13,6 +13,20 @@ use crate::terminal::Terminal;
 
 pub fn load_model(path: &Path) -> Result<Model> {
     Model::load(path).about(&Place::file(path.display()))
+}
+
+/// What a file holds, for a command that takes either.
+pub enum Saved {
+    Model(Box<Model>),
+    Index(Index),
+}
+
+pub fn load(path: &Path) -> Result<Saved> {
+    match Model::load(path) {
+        Err(nabe::Error::HoldsIndex) => Index::open(path).map(Saved::Index),
+        model => model.map(|model| Saved::Model(model.into())),
+    }
+    .about(&Place::file(path.display()))
 }
 
 /// Who may read the `inputs`, and so the model at `path` that is made from them. It says so if

@@ -5,6 +5,7 @@ mod correction;
 mod failure;
 mod files;
 mod flags;
+mod indexes;
 mod page;
 mod query;
 mod rows;

@@ -32,6 +32,13 @@ impl Query {
         self.data.as_deref().map_or(Place::file("--text"), Place::of)
     }
 
+    /// The file of rows for an index, which has no use for `--text`.
+    pub fn file(&self) -> Result<&Path> {
+        self.data.as_deref().ok_or_else(|| {
+            Failure::usage("an index takes vectors; give a file of them in place of --text")
+        })
+    }
+
     /// The files that no output may replace.
     pub fn inputs(&self) -> Vec<&Path> {
         let files = self.data.iter().chain(&self.reading.labels).chain([&self.model]);

@@ -42,10 +42,13 @@ impl Rows {
 
     /// Moves the table into `work`, and gives any error its file and line.
     pub fn with_table<T>(&mut self, work: impl FnOnce(Table) -> nabe::Result<T>) -> Result<T> {
-        work(take(&mut self.table)).map_err(|mut error| {
-            let place = self.source.place_of(&mut error, self.start, self.earlier);
-            Failure::in_file(error, &place)
-        })
+        work(take(&mut self.table)).map_err(|error| self.locate(error))
+    }
+
+    /// Gives the library's error about these rows its file and line.
+    pub fn locate(&self, mut error: nabe::Error) -> Failure {
+        let place = self.source.place_of(&mut error, self.start, self.earlier);
+        Failure::in_file(error, &place)
     }
 
     /// The position of the one row that has this name in the first of the copied columns.

@@ -79,6 +79,10 @@ pub enum Error {
     NotLearned { row: Option<usize> },
     #[error("this is not a nabe model file")]
     NotAModel,
+    #[error("this file holds an index, not a model; open it as an Index")]
+    HoldsIndex,
+    #[error("this file holds a model, not an index; open it with load")]
+    HoldsModel,
     #[error("the model file is damaged: {0}")]
     Damaged(String),
     #[error("the file was overwritten while it was open, so it gives no more answers")]
@@ -90,9 +94,45 @@ pub enum Error {
     #[error("the model file has format {found}, and this nabe reads up to format {supported}")]
     NewerFormat { found: u32, supported: u32 },
     #[error(transparent)]
+    Index(IndexError),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error("interrupted")]
     Cancelled,
+}
+
+/// Why an index refused a call, which then changed nothing. Positions count from 0.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)] // each message says what its variant and fields mean
+pub enum IndexError {
+    #[error("the index holds vectors of {expected} numbers, but these have {found}")]
+    Width { expected: usize, found: usize },
+    #[error("the vector at position {position} holds NaN or infinity; fill it in or leave it out")]
+    NotFinite { position: usize },
+    #[error("the Hamming distance takes bits that are packed eight to a byte; give them as uint8")]
+    NotBits,
+    #[error(
+        "the ids of this index are {kind}, and one index has one kind; give ids that are {kind}",
+        kind = if *has_strings { "strings" } else { "integers" }
+    )]
+    MixedIds { has_strings: bool },
+    #[error("the index has no id {0}; give only ids that were added and not removed")]
+    UnknownId(String),
+    #[error("the id {0} is in the index already; use upsert to replace its vector")]
+    ExistingId(String),
+    #[error("the id {0} is given twice; name each one once")]
+    RepeatedId(String),
+    #[error("the index has no field {name:?}, only {known:?}{}", suggestion(closest))]
+    UnknownField { name: String, closest: Option<String>, known: Vec<String> },
+    #[error("the filter has {name:?} where it needs one of {}", known.join(", "))]
+    UnknownOperator { name: String, known: Vec<String> },
+    #[error("the field {name:?} {fault}")]
+    Field { name: String, fault: String },
+    #[error("the filter {0}")]
+    Filter(String),
+    #[error("a compact index rounds its vectors, so it cannot be exact; state a recall below 1")]
+    CompactIsInexact,
 }
 
 impl Error {

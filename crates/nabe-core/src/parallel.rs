@@ -56,6 +56,20 @@ pub fn sum_halves<T: Send>(
     add(first, second)
 }
 
+/// Runs `work` in a pool of its own, for a caller that holds a lock. A thread of the caller's pool
+/// could steal another job while it helped, and then wait for ever on that lock.
+pub fn on_new_threads<T: Send, E: Send + From<std::io::Error>>(
+    threads: usize,
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> Result<T, E> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let pool = pool.build().map_err(std::io::Error::other)?;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, || pool.install(work))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 /// A value that is built in parallel at its first use, and once however many threads ask.
 pub struct BuiltOnce<T>(ForkSafeOnce<T>);
 
@@ -64,21 +78,12 @@ impl<T: Send> BuiltOnce<T> {
         self.0.get()
     }
 
-    /// `build` runs on new threads. A thread of the caller's pool could steal another job while it
-    /// helped, and then wait for ever on the lock that is held here.
+    /// `build` runs [`on_new_threads`].
     pub fn get_or_build<E: Send + From<std::io::Error>>(
         &self,
         build: impl FnOnce() -> Result<T, E> + Send,
     ) -> Result<&T, E> {
-        self.0.get_or_try_init(|| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-            let pool = pool.build().map_err(std::io::Error::other)?;
-            std::thread::scope(|scope| {
-                let install = || pool.install(build);
-                let thread = std::thread::Builder::new().spawn_scoped(scope, install)?;
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        })
+        self.0.get_or_try_init(|| on_new_threads(rayon::current_num_threads(), build))
     }
 }
 

@@ -86,6 +86,11 @@ impl Data {
     /// to follow `earlier` rows.
     pub fn place_of(&self, error: &mut nabe::Error, start: usize, earlier: usize) -> Place {
         use nabe::Error::{BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
+        if let nabe::Error::Index(nabe::IndexError::NotFinite { position }) = error {
+            let place = self.places.get(start + *position);
+            *position += earlier;
+            return place;
+        }
         let (NotANumber { row, .. }
         | Infinite { row, .. }
         | BadWeight { row, .. }

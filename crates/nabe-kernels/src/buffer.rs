@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytemuck::Pod;
 
-use crate::{Extent, ForkSafeOnce, Mapping};
+use crate::{ForkSafeOnce, Mapping};
 
 /// Numbers that never change. Clones share them, and appending to one leaves the others as they
 /// were, yet usually copies nothing.
@@ -42,6 +42,7 @@ impl<T: Pod + Send + Sync> Extended<T> {
         self.joined.get_or_init(|| [&*self.head, &*self.tail].concat().into())
     }
 
+    #[inline(never)]
     fn part(&self, Range { start, end }: Range<usize>) -> &[T] {
         match self.head.len() {
             split if end <= split => self.head.part(start..end),
@@ -68,6 +69,18 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn sharing(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
         let owner = Arc::new(owner);
         Self { values: (*owner).as_ref().into(), owner: Owner::Other { _alive: owner } }
+    }
+
+    /// This many zeros that begin on a cache line, after `fill` has written them.
+    pub fn aligned(count: usize, fill: impl FnOnce(&mut [T])) -> Self {
+        let bytes = count * size_of::<T>();
+        let mut words = vec![0_u64; bytes.div_ceil(8) + 8];
+        crate::mapping::prefer_huge_pages(words.as_ptr().cast(), bytes);
+        let start = words.as_ptr().addr().wrapping_neg() % 64;
+        let room = &mut bytemuck::cast_slice_mut::<u64, u8>(&mut words)[start..][..bytes];
+        fill(bytemuck::cast_slice_mut(room));
+        let all: Buffer<u8> = Buffer::from(words).cast().unwrap_or_default();
+        all.slice(start..start + bytes).cast().unwrap_or_default()
     }
 
     /// # Safety
@@ -101,6 +114,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         }
     }
 
+    /// Whether it lies in a file.
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.owner, Owner::File { .. } | Owner::Extended(_))
+    }
+
     /// Its values as two runs in memory, without reading them. The second is empty unless values
     /// were appended to those of a file.
     pub fn pieces(&self) -> [Self; 2] {
@@ -115,13 +133,6 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         self.values.addr().get()
     }
 
-    /// Where it lies, if it is a whole array of this file.
-    pub fn extent_in(&self, file: &Arc<Mapping>) -> Option<Extent> {
-        let Owner::File { mapping, array, .. } = &self.owner else { return None };
-        let extent = Arc::ptr_eq(mapping, file).then(|| mapping.extent(*array));
-        extent.filter(|extent| extent.length == size_of_val(self.unchecked()))
-    }
-
     #[inline]
     fn unchecked(&self) -> &[T] {
         // SAFETY: the owner keeps these values alive and unchanged.
@@ -129,7 +140,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     }
 
     /// Some of the values. In a file, only their own blocks are checked.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, range: Range<usize>) -> &[T] {
         if let Owner::Extended(extended) = &self.owner {
             return extended.part(range);
@@ -139,6 +150,19 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             mapping.check(*array, bytemuck::cast_slice(values));
         }
         values
+    }
+
+    /// The same values, for a reader of only these rows. In a file their blocks are checked now,
+    /// and no others ever are. Nothing if the values are not in one piece.
+    pub fn for_rows(&self, rows: &[u32], width: usize) -> Option<Self> {
+        let Owner::File { mapping, .. } = &self.owner else {
+            return (!self.is_unchecked()).then(|| self.clone());
+        };
+        for start in rows.iter().map(|&row| row as usize * width) {
+            // The first line of each starts the walks of the page tables together.
+            crate::prefetch(self.part(start..start + width).get(..1).unwrap_or_default());
+        }
+        Some(Self { values: self.values, owner: Owner::Other { _alive: mapping.clone() } })
     }
 
     /// Some of the values, as a buffer that shares them.
@@ -295,7 +319,7 @@ impl<T> fmt::Debug for Buffer<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::FileBytes;
+    use crate::{Extent, FileBytes};
 
     #[test]
     fn appending_to_one_clone_changes_no_other() {

@@ -25,6 +25,22 @@ enum Source {
     },
 }
 
+/// Asks for large pages. A search reads rows from all over, and with small ones each costs a walk
+/// of the page tables.
+pub(crate) fn prefer_huge_pages(start: *const u8, bytes: usize) {
+    const HUGE: usize = 2 << 20;
+    let before = start.addr().wrapping_neg() % HUGE;
+    let whole = bytes.saturating_sub(before) / HUGE * HUGE;
+    #[cfg(target_os = "linux")]
+    if whole > 0 {
+        // SAFETY: this advice changes no byte, and a refusal only leaves the pages small.
+        unsafe {
+            libc::madvise(start.wrapping_add(before).cast_mut().cast(), whole, libc::MADV_HUGEPAGE)
+        };
+    }
+    let _ = whole;
+}
+
 impl FileBytes {
     /// Maps the first `len` bytes of the file. If it is later cut shorter, they read as zeros.
     pub fn map(file: &File, len: usize) -> io::Result<Self> {
@@ -32,6 +48,7 @@ impl FileBytes {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let map = memmap2::MmapOptions::new().len(len).map_raw_read_only(file)?;
+        prefer_huge_pages(map.as_ptr(), len);
         Ok(Self(Source::Mapped {
             // SAFETY: the listing is dropped before the map, by the order of the fields.
             #[cfg(unix)]
@@ -108,6 +125,8 @@ pub struct Mapping {
     file: FileBytes,
     /// Each with whether its blocks have been checked.
     arrays: Vec<(Extent, Vec<AtomicBool>)>,
+    /// The address of the file's first byte.
+    address: usize,
     damaged: AtomicBool,
 }
 
@@ -120,7 +139,8 @@ impl Mapping {
             Some((*extent, blocks.map(|_| AtomicBool::new(false)).collect()))
         };
         let arrays = extents.iter().map(array).collect::<Option<_>>()?;
-        Some(Self { file, arrays, damaged: AtomicBool::new(false) })
+        let address = file.get(0..0)?.as_ptr().addr();
+        Some(Self { file, arrays, address, damaged: AtomicBool::new(false) })
     }
 
     /// One array's values. Nothing unless it exists, and has their size and alignment.
@@ -134,8 +154,9 @@ impl Mapping {
         Some(unsafe { Buffer::mapped(values, self.clone(), array) })
     }
 
-    pub(crate) fn extent(&self, array: usize) -> Extent {
-        self.arrays[array].0
+    /// Each array's bytes, unread, and where they lie.
+    pub fn arrays(self: &Arc<Self>) -> impl Iterator<Item = (Buffer<u8>, Extent)> {
+        (0..self.arrays.len()).filter_map(|array| Some((self.buffer(array)?, self.arrays[array].0)))
     }
 
     /// Some of the file as it is now, unchecked. Empty unless the range is inside it.
@@ -185,16 +206,23 @@ impl Mapping {
     }
 
     /// Checks the blocks that hold these bytes of an array.
+    #[inline]
     pub(crate) fn check(&self, array: usize, bytes: &[u8]) {
         let (extent, checked) = &self.arrays[array];
-        let start = bytes.as_ptr().addr() - self.bytes(extent.values()).as_ptr().addr();
-        let blocks = start / Extent::BLOCK..(start + bytes.len()).div_ceil(Extent::BLOCK);
-        for block in blocks.filter(|&block| !checked[block].load(Ordering::Acquire)) {
-            if !self.matches(extent, block) {
-                self.mark_damaged();
+        let start = bytes.as_ptr().addr() - self.address - extent.offset;
+        for block in start / Extent::BLOCK..(start + bytes.len()).div_ceil(Extent::BLOCK) {
+            if !checked[block].load(Ordering::Acquire) {
+                self.check_block(extent, block, &checked[block]);
             }
-            checked[block].store(true, Ordering::Release);
         }
+    }
+
+    #[cold]
+    fn check_block(&self, extent: &Extent, block: usize, is_checked: &AtomicBool) {
+        if !self.matches(extent, block) {
+            self.mark_damaged();
+        }
+        is_checked.store(true, Ordering::Release);
     }
 
     /// Whether a block has its checksum. That of the last is the whole array's.

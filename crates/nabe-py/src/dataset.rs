@@ -88,7 +88,7 @@ pub struct Comparison {
 pub struct Picture(Arc<nabe_report::Picture>, Audience);
 
 fn write_file(py: Python, path: PathBuf, audience: Audience, bytes: Vec<u8>) -> Result<()> {
-    save(py, path, move |path, _| {
+    save(py, path, None, move |path, _| {
         let mut draft = Draft::new(path, audience)?;
         draft.file().write_all(&bytes)?;
         Ok(draft.commit()?)

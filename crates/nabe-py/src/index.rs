@@ -1,199 +1,283 @@
-//! The index of vectors. A search works on a snapshot, so it holds no lock while it runs.
+//! The index of vectors. `nabe/_index.py` puts the arguments into the forms that are taken here.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use half::f16;
-use nabe::{Element, Found, Progress};
+use nabe::{Element, Filter, Ids, Matches, Progress, Query, Records, padded};
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyBytes;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyBytes, PyList};
 
-use crate::error::{Result, require_cells, value_error};
+use crate::error::{Result, value_error};
+use crate::fields::{self, Column};
 use crate::model::to_python_bytes;
-use crate::threads::{between_forks, query_rows, run, save};
-use crate::{Array, Jobs};
+use crate::threads::{at_once, run_borrowing, save};
+use crate::{Array, Jobs, Object};
 
 #[pyclass(frozen, module = "nabe._core")]
-pub struct Index(Mutex<Arc<nabe::Index>>);
+pub struct Index(nabe::Index);
 
-/// Aligned and contiguous, as `nabe/_index.py` makes them.
+/// A write of fewer vectors has no parallel step, and stays on the caller's thread.
+const FEW_VECTORS: usize = 64;
+
+/// Evaluates `$body` on the numbers of an aligned, contiguous array. Any other gives `$otherwise`.
+macro_rules! with_numbers {
+    ($array:expr, |$values:ident, $width:ident| $body:expr, $otherwise:expr) => {
+        with_numbers!($array, $values, $width, $body, $otherwise, f32 f64 f16 i8 u8)
+    };
+    ($array:expr, $values:ident, $width:ident, $body:expr, $otherwise:expr, $($type:ty)*) => {
+        match $array.cast::<PyUntypedArray>().is_ok_and(|it| it.is_c_contiguous() && it.is_aligned()) {
+            $(true if let Ok(array) = $array.cast::<PyArray2<$type>>() => {
+                let array = array.try_readonly().map_err(value_error)?;
+                let ($values, $width) = (array.as_slice().map_err(value_error)?, array.shape()[1]);
+                $body
+            })*
+            _ => $otherwise,
+        }
+    };
+}
+
 #[derive(FromPyObject)]
-enum Vectors<'py> {
-    F32(PyReadonlyArray2<'py, f32>),
-    F64(PyReadonlyArray2<'py, f64>),
-    F16(PyReadonlyArray2<'py, f16>),
-    I8(PyReadonlyArray2<'py, i8>),
-    U8(PyReadonlyArray2<'py, u8>),
+enum GivenIds<'py> {
+    Integers(PyReadonlyArray1<'py, i64>),
+    Strings(Vec<PyBackedStr>),
 }
 
-/// Calls a generic method with the array's numbers and width.
-macro_rules! with_vectors {
-    ($vectors:expr, $self:ident.$method:ident $arguments:tt) => {
-        with_vectors!($vectors, $self, $method, $arguments, F32 F64 F16 I8 U8)
-    };
-    ($vectors:expr, $self:ident, $method:ident, $arguments:tt, $($variant:ident)*) => {
-        match $vectors {$(
-            Vectors::$variant(array) => {
-                $self.$method(array.as_slice().map_err(value_error)?, array.shape()[1], $arguments)
+/// Evaluates `$body` on a slice of either kind of id.
+macro_rules! with_ids {
+    ($given:expr, |$ids:ident| $body:expr) => {
+        match $given {
+            GivenIds::Integers(array) => {
+                let $ids = array.as_slice().map_err(value_error)?;
+                $body
             }
-        )*}
+            GivenIds::Strings(strings) => {
+                let $ids = &Vec::from_iter(strings.iter().map(|id| &**id))[..];
+                $body
+            }
+        }
     };
 }
 
-type Ids<'py> = PyReadonlyArray1<'py, i64>;
+impl GivenIds<'_> {
+    fn list(&self) -> Result<nabe::IdList<'_>> {
+        Ok(match self {
+            Self::Integers(array) => nabe::IdList::Integers(array.as_slice().map_err(value_error)?),
+            Self::Strings(strings) => {
+                nabe::IdList::Strings(strings.iter().map(|id| &**id).collect())
+            }
+        })
+    }
+}
 
-impl From<nabe::Index> for Index {
-    fn from(index: nabe::Index) -> Self {
-        Self(Mutex::new(index.into()))
+/// An array of objects, where `None` stands for no id.
+fn strings<'py>(
+    py: Python<'py>,
+    ids: impl Iterator<Item = Option<String>>,
+) -> Array<'py, Py<PyAny>> {
+    let object = |id: Option<String>| {
+        id.map_or_else(|| py.None(), |id| pyo3::types::PyString::new(py, &id).into())
+    };
+    PyArray1::from_iter(py, ids.map(object))
+}
+
+fn id_array<'py>(py: Python<'py>, ids: Ids) -> Object<'py> {
+    match ids {
+        Ids::Integers(ids) => ids.into_pyarray(py).into_any(),
+        Ids::Strings(ids) => strings(py, ids.into_iter().map(Some)).into_any(),
     }
 }
 
 impl Index {
-    /// The lock is held only under the GIL or between forks, so a child never finds it held.
-    fn locked<T: Send>(
+    fn write<T: Element>(
         &self,
         py: Python,
-        work: impl FnOnce(&mut Arc<nabe::Index>) -> nabe::Result<T> + Send,
-    ) -> Result<T> {
-        between_forks(py, || Ok(work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))?))
-    }
-
-    fn snapshot(&self, py: Python) -> Result<Arc<nabe::Index>> {
-        let at_once = self.0.try_lock().ok().map(|index| index.clone());
-        at_once.map_or_else(|| self.locked(py, |index| Ok(index.clone())), Ok)
-    }
-
-    fn change<T: Send>(
-        &self,
-        py: Python,
-        change: impl FnOnce(&mut nabe::Index) -> nabe::Result<T> + Send,
-    ) -> Result<T> {
-        self.locked(py, |index| change(Arc::make_mut(index)))
-    }
-
-    fn add_rows<T: Element>(
-        &self,
-        values: &[T],
-        width: usize,
-        (py, ids): (Python, Option<&[i64]>),
+        records: Records<T>,
+        (rows, replaces, n_jobs): (usize, bool, Jobs),
     ) -> Result<Vec<i64>> {
-        self.change(py, |index| match ids {
-            Some(ids) => index.add_with_ids(values, width, ids).map(|()| ids.to_vec()),
-            None => index.add(values, width),
-        })
+        let write = |progress: &dyn Progress| Ok(self.0.write(records, replaces, progress)?);
+        if rows < FEW_VECTORS { at_once(py, write) } else { run_borrowing(py, n_jobs, write) }
     }
 
-    fn search_rows<T: Element>(
+    /// Nothing unless the queries are in a form that is taken.
+    fn find(
         &self,
-        values: &[T],
-        width: usize,
-        (py, k, among, n_jobs): (Python, usize, Option<Vec<i64>>, Jobs),
-    ) -> Result<Found> {
-        require_cells(values.len() / width.max(1), (width * size_of::<T>()).div_ceil(8), "a copy")?;
-        let (index, queries) = (self.snapshot(py)?, values.to_vec());
-        // Building takes long, so it is left to threads that Ctrl-C can stop.
-        let rows = if index.is_built() { queries.len() / width.max(1) } else { 0 };
-        query_rows(py, n_jobs, rows, move |progress: &dyn Progress| {
-            Ok(index.search_cancellable(&queries, width, k, among.as_deref(), progress)?)
-        })
-    }
-
-    /// A snapshot with every vector indexed.
-    fn built(&self, py: Python, n_jobs: Jobs) -> Result<Arc<nabe::Index>> {
-        let index = self.snapshot(py)?;
-        run(py, n_jobs, move |progress| Ok(index.measured_recall(1, progress).map(|_| index)?))
-    }
-
-    /// A snapshot as its file will hold it. Unless the index has changed meanwhile it takes that
-    /// form too, so that the next save need not index the same vectors again.
-    fn compacted(&self, py: Python, n_jobs: Jobs) -> Result<Arc<nabe::Index>> {
-        let before = self.snapshot(py)?;
-        let mut index = nabe::Index::clone(&before);
-        let compact = Arc::new(run(py, n_jobs, move |progress| {
-            index.compact()?;
-            Ok(index.measured_recall(1, progress).map(|_| index)?)
-        })?);
-        self.locked(py, |index| {
-            if Arc::ptr_eq(index, &before) {
-                *index = compact.clone();
-            }
-            Ok(compact)
-        })
+        (queries, query): (&Object, Query),
+        (among, filter): (Option<GivenIds>, Option<&Object>),
+        n_jobs: Jobs,
+    ) -> Result<Option<Matches>> {
+        let filter: Option<Filter> = filter.map(fields::filter).transpose()?;
+        let mut query: Query<'_> = query;
+        (query.among, query.filter) =
+            (among.as_ref().map(GivenIds::list).transpose()?, filter.as_ref());
+        let py = queries.py();
+        let found = with_numbers!(
+            queries,
+            |values, width| {
+                let find = |progress: &dyn Progress| {
+                    Ok(self.0.find_cancellable(values, width, &query, progress)?)
+                };
+                // A single query has no parallel step, and takes less time than switching threads.
+                if values.len() == width {
+                    at_once(py, find)
+                } else {
+                    run_borrowing(py, n_jobs, find)
+                }
+            },
+            return Ok(None)
+        );
+        found.map(Some)
     }
 }
 
 #[pymethods]
 impl Index {
     #[new]
-    fn new(metric: &str, recall: f64) -> Result<Self> {
-        let unknown = |_| {
-            value_error(format!("metric is \"euclidean\", \"cosine\" or \"dot\", not {metric:?}"))
-        };
-        Ok(nabe::Index::with_recall(metric.parse().map_err(unknown)?, recall)?.into())
+    fn new(metric: &str, recall: f64, compact: bool) -> Result<Self> {
+        let known = "\"euclidean\", \"cosine\", \"dot\" or \"hamming\"";
+        let metric = metric
+            .parse()
+            .map_err(|_| value_error(format!("metric is {known}, not {metric:?}")))?;
+        nabe::instruction_set().map_err(value_error)?;
+        Ok(Self(if compact { nabe::Index::compact } else { nabe::Index::with_recall }(
+            metric, recall,
+        )?))
     }
 
     #[staticmethod]
-    fn open(py: Python, path: PathBuf) -> Result<Self> {
-        Ok(py.detach(|| nabe::Index::open(path))?.into())
+    fn open(py: Python, path: PathBuf, n_jobs: Jobs) -> Result<Self> {
+        run_borrowing(py, n_jobs, |_| Ok(Self(nabe::Index::open(path)?)))
     }
 
     #[staticmethod]
     fn from_bytes(py: Python, bytes: PyBackedBytes) -> Result<Self> {
-        Ok(py.detach(|| nabe::Index::from_bytes(&bytes))?.into())
+        at_once(py, |_| Ok(Self(nabe::Index::from_bytes(&bytes)?)))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>, n_jobs: Jobs) -> Result<Bound<'py, PyBytes>> {
-        let index = self.compacted(py, n_jobs)?;
-        Ok(to_python_bytes(py, &py.detach(|| index.to_bytes())?)?)
+        let bytes = run_borrowing(py, n_jobs, |progress| {
+            Ok(self.0.build(progress).and_then(|()| self.0.to_bytes())?)
+        })?;
+        Ok(to_python_bytes(py, &bytes)?)
     }
 
-    fn save(&self, py: Python, path: PathBuf, n_jobs: Jobs) -> Result<()> {
-        let index = self.compacted(py, n_jobs)?;
-        save(py, path, move |path, progress| index.save_cancellable(path, progress))
+    fn save(&self, py: Python, path: PathBuf, erase: bool, n_jobs: Jobs) -> Result<()> {
+        save(py, path, n_jobs, |path, progress| self.0.save_cancellable(path, erase, progress))
     }
 
-    /// Its metric, stated recall, width and length.
-    fn describe(&self, py: Python) -> Result<(String, f64, Option<usize>, usize)> {
-        let index = self.snapshot(py)?;
-        Ok((index.metric().to_string(), index.recall(), index.width(), index.len()))
+    /// Its metric, stated recall, width and length, and whether it is compact.
+    fn describe(&self) -> (String, f64, Option<usize>, usize, bool) {
+        let index = &self.0;
+        (index.metric().to_string(), index.recall(), index.width(), index.len(), index.is_compact())
+    }
+
+    fn fields(&self) -> Vec<(String, String)> {
+        self.0.fields().into_iter().map(|field| (field.name, field.kind.to_string())).collect()
     }
 
     fn measured_recall(&self, py: Python, k: usize, n_jobs: Jobs) -> Result<f64> {
-        Ok(self.built(py, n_jobs)?.measured_recall(k, &())?)
+        run_borrowing(py, n_jobs, |progress| Ok(self.0.measured_recall(k, progress)?))
     }
 
-    fn contains(&self, py: Python, id: i64) -> Result<bool> {
-        Ok(self.snapshot(py)?.contains(id)?)
+    fn ids<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        Ok(id_array(py, at_once(py, |_| Ok(self.0.ids()?))?))
     }
 
+    fn contains(&self, id: &Object) -> Result<bool> {
+        Ok(match id.extract::<i64>() {
+            Ok(id) => self.0.contains(id)?,
+            Err(_) => id.extract::<String>().map_or(Ok(false), |id| self.0.contains(id))?,
+        })
+    }
+
+    /// The vectors in doubles, the types in which the index holds any, and the fields.
+    fn get<'py>(
+        &self,
+        py: Python<'py>,
+        ids: GivenIds,
+    ) -> Result<(Array<'py>, Vec<&'static str>, Bound<'py, PyList>)> {
+        let found = with_ids!(&ids, |ids| at_once(py, |_| Ok(self.0.get(ids)?)))?;
+        Ok((
+            found.vectors.into_pyarray(py),
+            self.0.state().element_types(),
+            fields::to_python(py, found.fields)?,
+        ))
+    }
+
+    /// Gives the ids, if it chose them.
     fn add<'py>(
         &self,
-        py: Python<'py>,
-        vectors: Vectors,
-        ids: Option<Ids>,
+        vectors: &Object<'py>,
+        ids: Option<GivenIds>,
+        columns: Vec<Column>,
+        replaces: bool,
+        n_jobs: Jobs,
     ) -> Result<Array<'py, i64>> {
-        let ids = ids.as_ref().map(|ids| ids.as_slice()).transpose().map_err(value_error)?;
-        Ok(with_vectors!(vectors, self.add_rows(py, ids))?.into_pyarray(py))
+        let (py, fields) =
+            (vectors.py(), columns.iter().map(Column::values).collect::<Result<_>>()?);
+        let chosen = with_numbers!(
+            vectors,
+            |values, width| {
+                let mut records = Records::new(values, width);
+                (records.ids, records.fields) =
+                    (ids.as_ref().map(GivenIds::list).transpose()?, fields);
+                self.write(py, records, (values.len() / width.max(1), replaces, n_jobs))
+            },
+            Err(value_error("the vectors are not a contiguous array"))
+        );
+        Ok(chosen?.into_pyarray(py))
     }
 
-    fn remove(&self, py: Python, ids: Ids) -> Result<()> {
-        let ids = ids.as_slice().map_err(value_error)?;
-        self.change(py, |index| index.remove(ids))
+    fn remove(&self, py: Python, ids: GivenIds) -> Result<()> {
+        with_ids!(&ids, |ids| at_once(py, |_| Ok(self.0.remove(ids)?)))
     }
 
+    /// None unless the queries are an aligned, contiguous array of a type that is stored.
     fn search<'py>(
         &self,
-        py: Python<'py>,
-        queries: Vectors,
+        queries: &Object<'py>,
         k: usize,
-        among: Option<Ids>,
+        among: Option<GivenIds>,
+        filter: Option<&Object>,
+        recall: Option<f64>,
         n_jobs: Jobs,
-    ) -> Result<(Array<'py>, Array<'py, i64>)> {
-        let among = among.map(|ids| ids.as_array().to_vec());
-        let found = with_vectors!(queries, self.search_rows(py, k, among, n_jobs))?;
-        Ok((found.distances.into_pyarray(py), found.ids.into_pyarray(py)))
+    ) -> Result<Option<(Object<'py>, Object<'py>)>> {
+        let (py, mut query) = (queries.py(), Query::nearest(k));
+        query.recall = recall;
+        let Some(found) = self.find((queries, query), (among, filter), n_jobs)? else {
+            return Ok(None);
+        };
+        let (starts, shape) = (&found.starts, [found.starts.len() - 1, k]);
+        let distances =
+            padded(found.distances, starts, k, f64::INFINITY)?.into_pyarray(py).reshape(shape)?;
+        let ids = match found.ids {
+            Ids::Integers(ids) => {
+                padded(ids, starts, k, -1)?.into_pyarray(py).reshape(shape)?.into_any()
+            }
+            Ids::Strings(ids) => {
+                let ids = padded(ids.into_iter().map(Some).collect(), starts, k, None)?;
+                strings(py, ids.into_iter()).reshape(shape)?.into_any()
+            }
+        };
+        Ok(Some((distances.into_any(), ids)))
+    }
+
+    /// The distances and ids of all the queries in turn, and where each query's begin.
+    fn search_radius<'py>(
+        &self,
+        queries: &Object<'py>,
+        radius: f64,
+        among: Option<GivenIds>,
+        filter: Option<&Object>,
+        n_jobs: Jobs,
+    ) -> Result<(Array<'py>, Object<'py>, Vec<usize>)> {
+        let found = self.find((queries, Query::within(radius)), (among, filter), n_jobs)?;
+        let (py, found) = (
+            queries.py(),
+            found.ok_or_else(|| value_error("the queries are not a contiguous array"))?,
+        );
+        Ok((found.distances.into_pyarray(py), id_array(py, found.ids), found.starts))
     }
 }

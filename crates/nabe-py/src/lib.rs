@@ -5,6 +5,7 @@ mod advice;
 mod arrays;
 mod dataset;
 mod error;
+mod fields;
 mod index;
 mod model;
 mod neighbors;
@@ -47,7 +48,7 @@ mod _core {
     #[pymodule_export]
     use crate::strings::{factorise_strings, parse_strings, value_keys};
     #[pymodule_export]
-    use crate::threads::{after_fork_in_child, after_fork_in_parent, before_fork};
+    use crate::threads::after_fork_in_child;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -176,7 +176,7 @@ impl Model {
         let model = self.0.clone();
         // Any index is built first, on threads that a fork does not lose.
         self.recall(py, None)?;
-        save(py, path, move |path, progress| model.save_cancellable(path, progress))
+        save(py, path, None, move |path, progress| model.save_cancellable(path, progress))
     }
 
     fn updated(&self, data: &Object, weight: Option<String>, n_jobs: Jobs) -> Result<Self> {

@@ -16,13 +16,17 @@ pub struct Duplicates {
 }
 
 /// A row, compared bit for bit.
-struct Content<'a> {
+pub(crate) struct Content<'a> {
     points: &'a Points,
     numbers: Floats<'a>,
     row: usize,
 }
 
-impl Content<'_> {
+impl<'a> Content<'a> {
+    pub fn new(points: &'a Points, row: usize) -> Self {
+        Self { points, numbers: points.numbers.floats(), row }
+    }
+
     fn parts(&self) -> (&[u8], &[u32], &[u32], &[u8]) {
         let (points, width) = (self.points, self.points.numbers.width());
         let (columns, values) =

@@ -13,6 +13,7 @@ pub mod distance;
 mod duplicates;
 mod exact;
 mod floats;
+mod pca;
 mod refine;
 mod result;
 mod schedule;

@@ -1,21 +1,20 @@
 //! Rows made ready for search. It handles what all back ends share: duplicates, rare category
 //! values, and the division of queries between threads.
 
-use std::sync::Mutex;
+use std::sync::Arc;
 
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
 use nabe_kernels::Isa;
-use rayon::prelude::*;
 
 use crate::approximate::{Approximate, Approximation, StoredIndex};
-use crate::backend::{self, Backend, IndexedRows, QueuedQuery, Request, Worker};
+use crate::backend::{self, Backend, IndexedRows, Request};
 use crate::distance::{DistanceComputer, Input, WeightedDistance};
+use crate::exact::appended::{Appended, KeptIndex};
 use crate::exact::dense::Method;
 use crate::exact::inverted::{InvertedIndex, Postings};
 use crate::exact::rare::RareValues;
-use crate::schedule::block_sizes;
 use crate::{Duplicates, Filter, Hit, SearchResult, Selection, TIE};
 
 pub struct Searcher {
@@ -25,9 +24,9 @@ pub struct Searcher {
     duplicates: Duplicates,
     isa: Isa,
     /// The rows that are searched: the first of each set of duplicates.
-    pub(crate) rows: Vec<u32>,
+    pub(crate) rows: Arc<[u32]>,
     forced: Option<Method>,
-    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
     stored: StoredIndex,
 }
 
@@ -47,11 +46,33 @@ impl Searcher {
         let data = IndexedRows { points: &points, rows: &[], metric: &metric, isa, forced: None };
         let (backend, stored) = Approximate::new(data, wanted, progress)?;
         let Some(backend) = backend else {
-            return Ok(Self { stored, ..Self::new(points, metric, progress)? });
+            return Self::exact(points, metric, stored, progress);
         };
-        let (rows, backend) = ((0..count).collect(), backend::boxed(backend));
+        let (rows, backend) = ((0..count).collect(), Arc::new(backend));
         let (rare, duplicates, forced) = Default::default();
         Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
+    }
+
+    /// Keeps the exact index of the earlier rows, where `stored` has one that still holds.
+    fn exact(
+        points: Points,
+        metric: WeightedDistance,
+        stored: StoredIndex,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let is_kept = std::cell::Cell::new(false);
+        let mut searcher = Self::with_backend(points, metric, Isa::current(), None, &|data| {
+            let appended = stored.exact.as_ref().and_then(|kept| Appended::new(data, kept));
+            is_kept.set(appended.is_some());
+            appended.map_or_else(|| backend::choose(data, progress), |it| Ok(backend::boxed(it)))
+        })?;
+        let Self { points, rare, rows, metric, isa, backend, .. } = &searcher;
+        let data = IndexedRows { points, rows, metric, isa: *isa, forced: None };
+        // Which category values are rare changes with the rows.
+        let new = || KeptIndex::new(data, rows, backend).filter(|_| rare.is_none());
+        let exact = if is_kept.get() { stored.exact } else { new() };
+        searcher.stored = StoredIndex { exact, ..stored };
+        Ok(searcher)
     }
 
     /// As [`new`](Self::new), with the inverted index that was built for these sparse rows.
@@ -91,9 +112,9 @@ impl Searcher {
             Input::Distances => Duplicates::default(),
             _ => Duplicates::find(searched),
         };
-        let rows = Vec::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
+        let rows = Arc::from_iter((0..count).filter(|&row| duplicates.set_of(row) == row));
         let data = IndexedRows { points: searched, rows: &rows, metric: &metric, isa, forced };
-        let backend = choose(data)?;
+        let backend = choose(data)?.into();
         let stored = StoredIndex::default();
         Ok(Self { points, metric, rare, duplicates, isa, rows, forced, backend, stored })
     }
@@ -165,41 +186,7 @@ impl Searcher {
         };
         let searched = pooled.as_ref().unwrap_or(queries);
         let request = Request { data, queries: searched, selection, filter, progress };
-        // Each query's place in the queue, its partition and its norm.
-        let queued = size_of::<(QueuedQuery, Option<S>)>() + 16;
-        nabe_core::memory::require_per_row("searching for", slots.len(), queued)?;
-        let plan = self.backend.plan(&request)?;
-        let answer = |worker: &mut Worker, block: &mut [(QueuedQuery, Option<S>)]| {
-            progress.check()?;
-            worker(&Vec::from_iter(block.iter().map(|entry| entry.0)), &mut |at, hits| {
-                let (queued, slot) = &mut block[at];
-                slot.take().into_iter().for_each(|slot| complete(queued.query, hits, slot));
-            })?;
-            assert!(block.iter().all(|entry| entry.1.is_none()), "a query got no answer");
-            progress.advance(block.len());
-            Ok(())
-        };
-        let enqueue = |(query, slot): (usize, S)| {
-            let partition = plan.partitions.get(query).copied().unwrap_or(0);
-            (QueuedQuery { query, partition }, Some(slot))
-        };
-        if slots.len() <= 1 {
-            let mut block: Vec<_> = slots.into_iter().enumerate().map(enqueue).collect();
-            return answer(&mut (plan.worker)(), &mut block);
-        }
-        let mut queue: Vec<_> =
-            slots.into_par_iter().with_min_len(1024).enumerate().map(enqueue).collect();
-        queue.par_sort_unstable_by_key(|entry| entry.0.partition);
-        let threads = rayon::current_num_threads();
-        let mut rest = &mut queue[..];
-        let sizes = block_sizes(rest.len(), plan.block, threads);
-        let blocks = Mutex::new(sizes.map_while(|size| rest.split_off_mut(..size)));
-        let next = || blocks.lock().ok()?.next();
-        // Each thread keeps one worker with its buffers.
-        (0..threads).into_par_iter().try_for_each(|_| {
-            let mut worker = (plan.worker)();
-            std::iter::from_fn(next).try_for_each(|block| answer(&mut worker, block))
-        })
+        backend::run(&*self.backend, &request, slots, &complete)
     }
 
     /// See [`SearchResult::same_rare_value`].

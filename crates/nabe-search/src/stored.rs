@@ -1,16 +1,13 @@
-//! The stored forms of inverted files, postings and the vectors of an index.
+//! The stored forms of inverted files and postings.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use nabe_core::error::ensure_valid;
-use nabe_core::parallel::BuiltOnce;
-use nabe_core::store::arrays::{Positions, Section};
-use nabe_core::store::{Content, Contents, Opened, Sections, Stored, check_intact};
-use nabe_core::{Error, Result, stored_enums, stored_structs};
-use serde::{Deserialize, Serialize};
+use nabe_core::store::arrays::{ByteMatrix, Positions, Section};
+use nabe_core::store::{Opened, Sections, Stored};
+use nabe_core::{Result, stored_structs};
 
-use crate::{approximate, vectors};
+use crate::approximate;
 
 stored_structs! {
     pub struct Postings <=> crate::Postings {
@@ -23,9 +20,12 @@ stored_structs! {
     }
 
     pub struct StoredIndex <=> approximate::StoredIndex {
+        // Format 2 has `parts` of another layout, which are built again.
+        #[serde(default, rename = "inverted_files")]
         parts: Vec<Ivf>,
         exact_at: usize,
     }
+    unsaved { exact }
 
     pub struct Ivf <=> approximate::Ivf {
         rows: Range<usize>,
@@ -36,9 +36,22 @@ stored_structs! {
         spreads: Section,
         extents: Section,
         codes: Codes,
+        short: Option<ShortCodes>,
         members: Section,
+        copies: Section,
         witnesses: Section,
         calibration: Option<Calibration>,
+    }
+    unsaved { positions }
+
+    pub struct ShortCodes <=> approximate::ShortCodes {
+        projection: ByteMatrix,
+        centroids: Section,
+        ranking: ByteMatrix,
+        squared_norms: Section,
+        deviations: Section,
+        lines: Section,
+        homes: Section,
     }
 
     pub struct Frame <=> approximate::Frame {
@@ -52,48 +65,28 @@ stored_structs! {
     }
 
     pub struct Calibration <=> approximate::Calibration {
-        target: f64,
-        levels: Vec<[f64; 3]>,
-        margin: f32,
+        tiers: Vec<Tier>,
+        max_novelties: Vec<[f32; 2]>,
         share_scanned: f32,
-        median_novelty: f32,
-        max_novelty: f32,
-        #[serde(default)]
-        skips_copies: bool,
+        tightest: Option<Tightest>,
     }
-    unsaved { others }
 
-    pub struct VectorSet <=> vectors::VectorSet {
-        metric: Metric,
+    pub struct Tightest <=> approximate::Tightest {
+        target: f64,
+        k: usize,
+        level: Level,
+    }
+
+    pub struct Tier <=> approximate::Tier {
+        target: f64,
+        levels: Vec<Level>,
+    }
+
+    pub struct Level <=> approximate::Level {
+        threshold: f32,
+        margin: f32,
+        cautious_margin: f32,
         recall: f64,
-        width: usize,
-        next_id: Option<i64>,
-        segments: Vec<Segment>,
-    }
-
-    pub struct Segment <=> vectors::Segment {
-        elements: Elements,
-        ids: Section,
-        has_ascending_ids: bool,
-        removed: Removed,
-        ivf: LazyIvf,
-    }
-    unsaved { positions }
-}
-
-stored_enums! {
-    pub enum Metric <=> vectors::IndexMetric {
-        Euclidean,
-        Cosine,
-        Dot,
-    }
-
-    pub enum Elements <=> vectors::Elements {
-        I8(values: Section),
-        U8(values: Section),
-        F16(values: Section),
-        F32(values: Section),
-        F64(values: Section),
     }
 }
 
@@ -104,53 +97,5 @@ impl Stored<Arc<approximate::Ivf>> for Ivf {
 
     fn load(self, file: &Opened) -> Result<Arc<approximate::Ivf>> {
         Stored::<approximate::Ivf>::load(self, file).map(Arc::new)
-    }
-}
-
-/// Absent until a search has built it.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-struct LazyIvf(Option<Ivf>);
-
-impl Stored<Arc<BuiltOnce<approximate::Ivf>>> for LazyIvf {
-    fn store(live: &Arc<BuiltOnce<approximate::Ivf>>, sections: &mut Sections) -> Self {
-        Self(live.get().map(|ivf| Ivf::store(ivf, sections)))
-    }
-
-    fn load(self, file: &Opened) -> Result<Arc<BuiltOnce<approximate::Ivf>>> {
-        let ivf: Option<approximate::Ivf> = self.0.load(file)?;
-        Ok(Arc::new(ivf.map(BuiltOnce::from).unwrap_or_default()))
-    }
-}
-
-/// A bit for each row, up to the last that is set.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Removed(Section);
-
-impl Stored<vectors::RowSet> for Removed {
-    fn store(live: &vectors::RowSet, sections: &mut Sections) -> Self {
-        Self(Section::store(&live.words().to_vec().into(), sections))
-    }
-
-    fn load(self, file: &Opened) -> Result<vectors::RowSet> {
-        Ok(vectors::RowSet::from_words(&self.0.load(file)?))
-    }
-}
-
-impl vectors::VectorSet {
-    pub fn contents(&self, header: String) -> Result<Contents> {
-        Contents::new::<VectorSet, _>(Content::Index, header, self)
-    }
-
-    pub fn read_from(file: &Opened) -> Result<Self> {
-        if file.content != Content::Index {
-            return Err(Error::Shape(
-                "this file holds a model, not an index; open it with load".into(),
-            ));
-        }
-        let set: Self = file.body::<VectorSet, _>()?;
-        ensure_valid(set.is_valid(file.size()), "segments")?;
-        check_intact(file.mapping().as_deref()).map(|()| set)
     }
 }

@@ -10,6 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::TestRng;
 use rayon::prelude::*;
 
+use crate::approximate::Approximation;
 use crate::distance::{Distance, WeightedDistance};
 use crate::exact::dense::Method;
 use crate::*;
@@ -241,6 +242,26 @@ proptest! {
         let metric = case.metric(&mut rng);
         check(&rows, &case.points(queries, true, &mut rng), &metric, k);
         check(&rows, &rows.select(&[0, case.rows / 2]), &metric, k);
+    }
+
+    #[test]
+    fn an_index_that_is_kept_as_rows_are_added_gives_the_reference_answer(
+        case in cases(),
+        (later, k, drift) in (0..40_usize, 1..20_usize, select(&[0.0, 0.001, 0.01, 0.3][..])),
+        mut rng in Just(()).prop_perturb(|(), rng| rng),
+    ) {
+        let (rows, mut metric) = (case.points(1100 + later, false, &mut rng), case.metric(&mut rng));
+        let build = |rows: Points, metric: &WeightedDistance, stored| {
+            Searcher::with_recall(rows, metric.clone(), Approximation { recall: 1.0, k, stored }, &()).unwrap()
+        };
+        let earlier = build(rows.select(&Vec::from_iter(0..1100)), &metric, None);
+        metric.number_weights.iter_mut().for_each(|it| *it *= 1.0 + drift * (rng.random::<f64>() - 0.5));
+        let queries = case.points(3, true, &mut rng);
+        let radius = ranked(&metric, &queries, 0, &rows)[k].distance;
+        let [kept, anew] = [Some(earlier.stored()), None].map(|stored| build(rows.clone(), &metric, stored));
+        for selection in [Selection::Nearest(k), Selection::Within(radius)] {
+            assert_eq!(found(&kept, &queries, selection, None), found(&anew, &queries, selection, None));
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Classify or predict numbers | [`KnnParams`], [`NaiveBayesParams`], [`LdaParams`], [`QdaParams`], [`GmmParams`], [`AdditiveParams`], [`KrigingParams`] or [`AutoParams`], which fit into a [`Classifier`] or a [`Regressor`] |
-//! | Search vectors that come and go, exactly or at a stated recall | [`Index`] |
+//! | Search vectors that come and go, under filters on their fields, exactly or at a stated recall | [`Index`] |
 //! | Search under any distance | [`NearestNeighbors`] |
 //! | Fill gaps, find outliers, estimate densities | [`neighbors`] |
 //! | Pass rows | Slices, `ndarray` views, or anything else that is [`Rows`] |
@@ -34,10 +34,16 @@ pub use api::{
 };
 pub use audit::{Audit, Outlier, Suspect, audit, outliers};
 pub use compare::{Comparison, External, Lead, compare, compare_external, splits};
-pub use index::{Element, Found, Index, IndexMetric};
+#[doc(hidden)]
+pub use index::padded;
+pub use index::{
+    Element, Field, FieldKind, FieldValues, Filter, Found, Id, Ids, Index, IndexMetric, Matches,
+    Query, Records, Retrieved,
+};
 pub use model::{
     Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,
 };
+pub use nabe_core::error::IndexError;
 pub use nabe_core::features::Feature;
 #[doc(hidden)]
 pub use nabe_core::stats::{Eigen, dot, inverse};
@@ -54,6 +60,8 @@ pub use nabe_models::families::knn::{Search, vote, with_ties};
 pub use nabe_models::scoring::{ClassScores, Coverage, Evaluation};
 pub use nabe_models::spec::Spec;
 pub use nabe_search::distance::Distance;
+#[doc(hidden)]
+pub use nabe_search::vectors::IdList;
 #[doc(hidden)]
 pub use validation::score_learned_features;
 pub use validation::{

@@ -6,7 +6,8 @@ use nabe::inspection::{Class, Curve, Gaussian, Inspection, Overview, Probability
 use nabe_io::Place;
 
 use crate::failure::{About, Result};
-use crate::files::load_model;
+use crate::files::{Saved, load};
+use crate::indexes;
 use crate::page::{Page, amount, percent, significant};
 use crate::terminal::Terminal;
 
@@ -16,7 +17,7 @@ const MAX_CLASSES: usize = 10;
 
 #[derive(Args)]
 pub struct Flags {
-    /// A model file
+    /// A model or index file
     model: PathBuf,
     /// Print one JSON document
     #[arg(long)]
@@ -25,8 +26,18 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let model = load_model(&self.model)?;
-        model.verify().about(&Place::of(&self.model))?;
+        let place = Place::of(&self.model);
+        let model = match load(&self.model)? {
+            Saved::Model(model) => model,
+            Saved::Index(index) => {
+                let overview = index
+                    .verify()
+                    .and_then(|()| indexes::Overview::of(&index, terminal))
+                    .about(&place)?;
+                return terminal.report(self.json, &overview, |page| overview.render(page));
+            }
+        };
+        model.verify().about(&place)?;
         let overview = model.inspect();
         terminal.report(self.json, &overview, |page| render(page, &overview))
     }

@@ -5,6 +5,7 @@ mod compare;
 mod evaluate;
 mod explain;
 mod impute;
+mod index;
 mod inspect;
 mod manual;
 mod neighbors;
@@ -30,11 +31,11 @@ pub enum Command {
     Predict(predict::Flags),
     /// Score a model on labelled rows
     Evaluate(evaluate::Flags),
-    /// List each row's nearest training rows
+    /// List each row's nearest training rows, or nearest vectors in an index
     Neighbors(neighbors::Flags),
     /// Show why a row gets its prediction
     Explain(explain::Flags),
-    /// Show what a model learned
+    /// Show what a model learned, or what an index holds
     Inspect(inspect::Flags),
     /// Find what in the data limits any model
     Audit(audit::Flags),
@@ -42,12 +43,14 @@ pub enum Command {
     Plot(plot::Flags),
     /// Draw new rows from a generative model
     Sample(sample::Flags),
-    /// Add rows to a model, or take them out
+    /// Add rows to a model or an index, or take them out
     Update(update::Flags),
     /// Fill missing numbers and categories from the nearest rows
     Impute(impute::Flags),
     /// List the rows, the strangest first, with the column that makes each so
     Outliers(outliers::Flags),
+    /// Index a column of vectors for search, with the other columns as fields
+    Index(index::Flags),
     /// Print the script that completes nabe's commands in a shell
     Completions {
         /// The shell
@@ -76,6 +79,7 @@ impl Command {
             Self::Update(flags) => flags.run(terminal),
             Self::Impute(flags) => flags.run(terminal),
             Self::Outliers(flags) => flags.run(terminal),
+            Self::Index(flags) => flags.run(terminal),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { command } => manual::page(command.as_deref()),
         }

@@ -1,21 +1,28 @@
 use std::num::NonZero;
 
 use clap::Args;
-use nabe::{Model, Neighbors};
+use nabe::{Index, Model, Neighbors};
 use nabe_io::Place;
-use nabe_io::output::Field;
+use nabe_io::output::{Field, TableWriter};
 
 use crate::failure::{About, Failure, Result};
-use crate::files::{Destination, finish_table, load_model};
+use crate::files::{Destination, Saved, finish_table, load};
+use crate::indexes;
 use crate::query::Query;
-use crate::rows::Rows;
+use crate::rows::{Rows, each_batch, read};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct Flags {
-    /// The number of neighbours [default: the model's]
+    /// The number of neighbours [default: the model's, or 10 in an index]
     #[arg(short, value_name = "N")]
     k: Option<NonZero<usize>>,
+    /// In an index, find only vectors whose fields pass this, such as '{"year": {"$gte": 2020}}'
+    #[arg(long = "where", value_name = "JSON")]
+    filter: Option<String>,
+    /// In an index, find this share of the true neighbours [default: as it was built]
+    #[arg(long, value_name = "P")]
+    recall: Option<f64>,
     /// Add 1 / (1 + distance)
     #[arg(long)]
     similarity: bool,
@@ -39,7 +46,18 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let mut writer = self.output.writer(&self.query.inputs(), terminal)?;
-        let model = load_model(&self.query.model)?;
+        let model = match load(&self.query.model)? {
+            Saved::Model(_) if self.filter.is_some() || self.recall.is_some() => {
+                return Err(Failure::usage(
+                    "--where and --recall take an index; nabe index makes one",
+                ));
+            }
+            Saved::Model(model) => model,
+            Saved::Index(index) => {
+                self.in_index(&index, &mut writer, terminal)?;
+                return finish_table(writer, terminal);
+            }
+        };
         if let Some(column) = model.roles().id.as_ref().filter(|_| self.names)
             && model.k().is_some()
             && !model.has_row_names()
@@ -70,18 +88,50 @@ impl Flags {
         finish_table(writer, terminal)
     }
 
+    fn in_index(&self, index: &Index, writer: &mut TableWriter, terminal: &Terminal) -> Result {
+        if self.names || self.similarity {
+            return Err(Failure::usage(
+                "--names and --similarity take a model; an index gives ids and distances",
+            ));
+        }
+        let (k, file) = (self.k.map_or(10, NonZero::get), self.query.file()?);
+        let filter =
+            self.filter.as_deref().map(str::parse).transpose().about(&self.query.place())?;
+        let mut query = nabe::Query::nearest(k);
+        (query.filter, query.recall) = (filter.as_ref(), self.recall);
+        // A fault in these is the index's to report, and comes before any row is read.
+        index.find::<u8>(&[], &query).about(&Place::of(&self.query.model))?;
+        let id = self.query.reading.id.clone().or(index
+            .state()
+            .id_column
+            .clone()
+            .filter(|_| self.only.is_some()));
+        let options = indexes::options(&self.query.reading, index, id.as_ref());
+        let mut answer = |rows| {
+            Ok(writer.write(&indexes::neighbors(index, rows, (&query, &options), terminal)?)?)
+        };
+        match &self.only {
+            Some(_) if id.is_none() => {
+                Err(Failure::usage("--query needs the column of names; give --id COL"))
+            }
+            Some(name) => {
+                let rows = Rows::new(read(file, &options, terminal)?, 0)?;
+                answer(rows.part(rows.named(name)?, 1))
+            }
+            None => {
+                each_batch(file, &options, k.min(index.len()).saturating_mul(8), terminal, answer)
+            }
+        }
+    }
+
     fn fields(&self, model: &Model, found: Neighbors, earlier: usize) -> Vec<(String, Field)> {
         let from_one = |position: usize| position as i64 + 1;
-        let lists = found.starts.windows(2).map(|span| 0..span[1] - span[0]);
-        let entries = (earlier..)
-            .zip(lists)
-            .flat_map(|(query, ranks)| ranks.map(move |rank| (from_one(query), from_one(rank))));
-        let (queries, ranks) = entries.unzip();
+        let (queries, ranks) = indexes::numbered(&found.starts, earlier);
         let labels =
             found.rows.iter().map(|&row| model.row_label(row).map(|label| label.to_string()));
         let mut fields = vec![
-            ("query", Field::Counts(queries)),
-            ("rank", Field::Counts(ranks)),
+            ("query", queries),
+            ("rank", ranks),
             ("row", Field::Counts(found.rows.iter().copied().map(from_one).collect())),
             ("distance", Field::Numbers(found.distances.clone())),
             ("label", Field::Strings(labels.collect())),

@@ -2,17 +2,18 @@ use std::collections::HashSet;
 
 use clap::Args;
 use nabe::table::Table;
-use nabe::{Change, Code, Model, Warning};
+use nabe::{Change, Code, Index, Model, Warning};
 use nabe_io::output::{Lock, Output};
 use nabe_io::{FILE_WEIGHTS, Place};
 use serde_json::json;
 
 use crate::correction::{STATED_WEIGHT, Uncorrected, with_weight};
 use crate::failure::{About, Failure, Result};
-use crate::files::{after_saving, audience, load_model};
+use crate::files::{Saved, after_saving, audience, load};
+use crate::indexes;
 use crate::page::counted;
 use crate::query::Query;
-use crate::rows::Rows;
+use crate::rows::{Rows, read};
 use crate::signals::succeed_once_saved;
 use crate::terminal::Terminal;
 
@@ -26,7 +27,7 @@ const MAX_READ_TO_CHECK: usize = 50_000;
 
 #[derive(Args)]
 pub struct Flags {
-    /// Take the rows out of the model
+    /// Take the rows out of the model, or their ids out of the index
     #[arg(long)]
     remove: bool,
     /// Count each row N times, or as many times as a column says [default: as in training]
@@ -44,7 +45,10 @@ impl Flags {
         let path = &self.query.model;
         terminal.working("waiting for another writer of the model");
         let lock = Lock::acquire(path)?;
-        let model = load_model(path)?;
+        let model = match load(path)? {
+            Saved::Model(model) => model,
+            Saved::Index(index) => return self.update_index(&index, lock, terminal),
+        };
         model.check_updatable().about(&Place::of(path))?;
         Output::check(path, &[])?;
 
@@ -92,6 +96,40 @@ impl Flags {
             page.line(format!("{verb} {}.", counted(count, "row")));
             if let (Some(_), Some(warning)) = (&uncorrected, warnings.last()) {
                 page.line(&warning.message);
+            }
+        });
+        after_saving(reported, terminal)
+    }
+
+    fn update_index(&self, index: &Index, lock: Lock, terminal: &Terminal) -> Result {
+        if self.weight.is_some() {
+            return Err(Failure::usage("an index has no weights; leave --weight out"));
+        }
+        let (path, id) =
+            (&self.query.model, self.query.reading.id.clone().or(index.state().id_column.clone()));
+        Output::check(path, &[])?;
+        let options = indexes::options(&self.query.reading, index, id.as_ref());
+        let mut rows = Rows::new(read(self.query.file()?, &options, terminal)?, 0)?;
+        let (count, mut warnings) = (rows.table.rows(), std::mem::take(&mut rows.warnings));
+        terminal.working("updating");
+        let (removed, replaced) = match self.remove {
+            true => indexes::remove(index, rows, &options).map(|()| (count, 0))?,
+            false => (0, indexes::write(index, rows, &options, terminal)?),
+        };
+        succeed_once_saved();
+        let inputs = if self.remove { Vec::new() } else { self.query.inputs() };
+        lock.save_index(index, audience(&inputs, path, terminal))?;
+        drop(lock);
+        terminal.reword(&mut warnings);
+        let added = count - removed - replaced;
+        let summary = json!({
+            "index": path.to_string_lossy(), "added": added, "replaced": replaced, "removed": removed,
+            "rows": index.len(), "warnings": warnings,
+        });
+        let reported = terminal.report(self.json, &summary, |page| match self.remove {
+            true => page.line(format!("Removed {}.", counted(removed, "vector"))),
+            false => {
+                page.line(format!("Added {}, and replaced {replaced}.", counted(added, "vector")))
             }
         });
         after_saving(reported, terminal)

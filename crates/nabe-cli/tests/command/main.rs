@@ -8,6 +8,7 @@ mod appending;
 mod cleaning;
 mod coverage;
 mod damage;
+mod indexes;
 mod refusals;
 mod safety;
 mod text;

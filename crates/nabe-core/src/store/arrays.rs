@@ -64,6 +64,13 @@ impl<T: Pod + Send + Sync> Stored<Buffer<T>> for Section {
     }
 }
 
+crate::stored_structs! {
+    pub struct ByteMatrix <=> nabe_kernels::quantized::ByteMatrix {
+        codes: Section,
+        steps: Section,
+    }
+}
+
 /// A value whose arrays get longer when rows are added, and so have room after them.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]

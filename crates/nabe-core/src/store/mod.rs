@@ -14,6 +14,7 @@ mod watch;
 pub mod words;
 mod writing;
 
+pub use appending::Saved;
 pub use convert::Stored;
 pub use layout::Content;
 pub use reading::{Opened, check_intact};

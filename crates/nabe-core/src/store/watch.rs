@@ -69,6 +69,11 @@ impl Source {
         if is_lost { Err(Error::Overwritten) } else { Ok(()) }
     }
 
+    /// Checks every block.
+    pub fn read_all(&self) {
+        self.mapping.check_all();
+    }
+
     /// Fails if any block that has been read is damaged.
     pub fn check_blocks(&self) -> Result<()> {
         check_intact(Some(&self.mapping))

@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, Read, Write};
 use nabe_kernels::{Buffer, Extent};
 use serde::Serialize;
 
-use super::Stored;
 use super::layout::{self, ALIGNMENT, Content, ENTRY_BYTES, Root};
+use super::{Saved, Stored};
 use crate::{Result, memory};
 
 /// An array that can grow gets room for one more byte to this many.
@@ -147,10 +147,11 @@ impl Contents {
             ("a copy of its file".into(), "save it to a path, which makes no copy".into())
         })?;
         let mut bytes = Vec::with_capacity(length);
-        self.write(&mut bytes).map(|()| bytes)
+        self.write(&mut bytes).map(|_| bytes)
     }
 
-    pub fn write(&self, file: &mut dyn Write) -> Result<()> {
+    /// Gives what [`append`](Self::append) would need to add to the file.
+    pub fn write(&self, file: &mut dyn Write) -> Result<Option<Saved>> {
         let mut end = layout::head_length(self.header.len());
         let additions = Vec::from_iter(self.arrays.iter().map(|array| array.place(&mut end)));
         let summed = Vec::from_iter(additions.iter().map(Addition::summed));
@@ -160,6 +161,7 @@ impl Contents {
             addition.write(summed, &mut file)?;
         }
         file.write_all(&catalog)?;
-        Ok(file.flush()?)
+        file.flush()?;
+        Ok(self.saved(head, end + catalog.len(), &summed))
     }
 }

@@ -83,6 +83,16 @@ impl Matrix {
         }
     }
 
+    /// See [`Buffer::for_rows`].
+    #[doc(hidden)]
+    pub fn for_rows(&self, rows: &[u32]) -> Option<Self> {
+        let storage = match &self.storage {
+            Storage::F32(values) => Storage::F32(values.for_rows(rows, self.width)?),
+            Storage::F64(values) => Storage::F64(values.for_rows(rows, self.width)?),
+        };
+        Some(Self::of_shape(storage, self.rows, self.width))
+    }
+
     /// For callers in this crate, which have just filled `values` to this shape.
     #[doc(hidden)]
     pub fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {

@@ -40,7 +40,9 @@ impl Lock {
         Self::wait(path, &())
     }
 
-    fn wait(path: &Path, progress: &dyn Monitor) -> Result<Self> {
+    /// As [`acquire`](Self::acquire), until `progress` cancels.
+    #[doc(hidden)]
+    pub fn wait(path: &Path, progress: &dyn Monitor) -> Result<Self> {
         let path = resolved(path)?;
         replaceable(&path)?;
         // Shortened to stay a valid name. Files that then share a lock only take turns.
@@ -60,11 +62,19 @@ impl Lock {
         progress: &dyn Monitor,
         write: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<()> {
-        let lock = Self::wait(path, progress)?;
-        let mut draft = Draft::new(&lock.path, audience)?;
+        Self::wait(path, progress)?.replace((audience, progress), write, || Ok(()))
+    }
+
+    fn replace(
+        &self,
+        (audience, progress): (Audience, &dyn Monitor),
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let mut draft = Draft::new(&self.path, audience)?;
         let written = write(&mut Cancellable { file: draft.file(), progress });
         progress.check().and(written)?;
-        draft.commit_if(|| progress.check())
+        draft.commit_if(|| progress.check().and_then(|()| check()))
     }
 
     /// Changes the file, which the holder has read. `append` may do that in place and give true.
@@ -73,6 +83,7 @@ impl Lock {
     pub fn update(
         &self,
         audience: Audience,
+        progress: &dyn Monitor,
         append: impl FnOnce(&File) -> Result<bool>,
         write: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<()> {
@@ -81,9 +92,7 @@ impl Lock {
         let is_unchanged = || (version(&self.path) == *known).then_some(()).ok_or(Error::Replaced);
         is_unchanged()?;
         if !self.in_place(audience).map_or(Ok(false), |file| append(&file))? {
-            let mut draft = Draft::new(&self.path, audience)?;
-            write(draft.file())?;
-            draft.commit_if(is_unchanged)?;
+            self.replace((audience, progress), write, is_unchanged)?;
         }
         *known = version(&self.path);
         Ok(())

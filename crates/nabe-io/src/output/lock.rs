@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nabe::{Model, writer};
+use nabe::{Index, Model, writer};
 
 use crate::error::At;
 use crate::{Place, Result};
@@ -30,6 +30,11 @@ impl Lock {
     /// changed the file meanwhile.
     pub fn save(&self, model: &Model) -> Result<()> {
         located(model.save_locked(&self.held, false), &self.place)
+    }
+
+    /// Saves an index to the locked file, for no wider an audience than this.
+    pub fn save_index(&self, index: &Index, audience: writer::Audience) -> Result<()> {
+        located(index.save_locked(&self.held, audience), &self.place)
     }
 
     /// As [`save`](Self::save), for a model that was opened from the locked file and has gained

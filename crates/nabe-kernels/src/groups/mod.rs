@@ -169,6 +169,7 @@ pub fn jaccard_distances(
 }
 
 /// The positions of the set bits, ascending.
+#[inline(always)]
 pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (bits != 0).then_some(bits.trailing_zeros() as usize);

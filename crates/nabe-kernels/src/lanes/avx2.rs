@@ -49,9 +49,17 @@ impl<const VNNI: bool> Lanes for Avx2<VNNI> {
         unsafe { if VNNI { with_vnni(body) } else { crate::isa::with_avx2(body) } }
     }
 
+    #[inline(always)]
+    fn total(vectors: [Self; 4]) -> f32 {
+        (vectors[0] + vectors[1]).sum()
+    }
+
     instructions! {
         fn splat(value: f32) -> Self { Self(_mm256_set1_ps(value)) }
         fn load(from: &[f32]) -> Self { Self(_mm256_loadu_ps(from[..8].as_ptr())) }
+        fn load_unsigned(from: &[u8]) -> Self {
+            Self(_mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(from[..8].as_ptr().cast()))))
+        }
         fn difference(a: &[f64], b: &[f64]) -> Self {
             let (a, b) = (a[..8].as_ptr(), b[..8].as_ptr());
             let low = _mm256_sub_pd(_mm256_loadu_pd(a), _mm256_loadu_pd(b));

@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 use std::ops::{Add, Mul, Sub};
 
 use super::Lanes;
+use super::avx2::Avx2;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(pub __m512);
@@ -36,6 +37,13 @@ impl Lanes for Avx512 {
     instructions! {
         fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
         fn load(from: &[f32]) -> Self { Self(_mm512_loadu_ps(from[..16].as_ptr())) }
+        fn load_unsigned(from: &[u8]) -> Self {
+            Self(_mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(from[..16].as_ptr().cast()))))
+        }
+        fn total(vectors: [Self; 4]) -> f32 {
+            let high = _mm512_extractf32x8_ps::<1>(vectors[0].0);
+            Avx2::<false>(_mm256_add_ps(_mm512_castps512_ps256(vectors[0].0), high)).sum()
+        }
         fn difference(a: &[f64], b: &[f64]) -> Self {
             let (a, b) = (a[..16].as_ptr(), b[..16].as_ptr());
             let low = _mm512_cvtpd_ps(_mm512_sub_pd(_mm512_loadu_pd(a), _mm512_loadu_pd(b)));

@@ -81,6 +81,24 @@ pub(crate) trait Lanes:
 
     fn splat(value: f32) -> Self;
     fn load(from: &[f32]) -> Self;
+    /// Bytes as numbers.
+    #[inline(always)]
+    fn load_unsigned(from: &[u8]) -> Self {
+        let mut lanes = [0.0; WIDEST];
+        for at in 0..Self::COUNT {
+            lanes[at] = from[..Self::COUNT][at].into();
+        }
+        Self::load(&lanes)
+    }
+    /// The [`total`] of sixteen lanes, which fill the first of `vectors`.
+    #[inline(always)]
+    fn total(vectors: [Self; WIDEST / 4]) -> f32 {
+        let mut lanes = [0.0; WIDEST];
+        for vector in 0..WIDEST / Self::COUNT {
+            vectors[vector].store(&mut lanes[vector * Self::COUNT..]);
+        }
+        total(lanes)
+    }
     /// Subtracts in `f64`, and then narrows.
     fn difference(a: &[f64], b: &[f64]) -> Self;
     fn store(self, to: &mut [f32]);
@@ -102,9 +120,21 @@ pub(crate) trait Lanes:
     fn store_low_bytes(self, to: &mut [u8]);
 }
 
+/// The sum of some lanes, in an order that every level shares.
+#[inline(always)]
+pub(crate) fn total(lanes: [f32; WIDEST]) -> f32 {
+    // Left in sight, the sums below make the compiler split the loop that filled the lanes.
+    let lanes = std::hint::black_box(lanes);
+    let mut four = [0.0; 4];
+    for at in 0..4 {
+        four[at] = (lanes[at] + lanes[at + 8]) + (lanes[at + 4] + lanes[at + 12]);
+    }
+    (four[0] + four[2]) + (four[1] + four[3])
+}
+
 /// Asks for `values` to be brought into the cache.
 #[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T]) {
+pub fn prefetch<T>(values: &[T]) {
     // Values that start within a line may reach into one more.
     let before = values.as_ptr().addr() % 64;
     for offset in (0..before + size_of_val(values)).step_by(64) {

@@ -38,6 +38,11 @@ impl Candidates {
         self.len == 0
     }
 
+    /// Removes all the rows.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
     /// Adds one row.
     pub fn push(&mut self, row: u32, low: f32, high: f32) {
         self.reserve(1);
@@ -62,11 +67,13 @@ impl Candidates {
             return taken.extend(self.rows[..len].iter().map(|row| row.to_bits()));
         }
         taken.resize(self.len + WIDEST, 0);
-        let mut count = 0;
-        for (row, &bound) in self.rows.iter().zip(&self.highs[..self.len]) {
-            taken[count] = row.to_bits();
-            count += usize::from(bound <= high);
-        }
+        let (room, mut count): (&mut [f32], _) = (bytemuck::cast_slice_mut(taken), 0);
+        dispatch!(isa, V => for at in (0..self.len).step_by(V::COUNT) {
+            let present = (1 << (self.len - at).min(V::COUNT)) - 1;
+            let wanted = V::load(&self.highs[at..]).at_most(V::splat(high)) & present;
+            V::load(&self.rows[at..]).compress(wanted, &mut room[count..]);
+            count += wanted.count_ones() as usize;
+        });
         taken.truncate(count);
         dispatch!(isa, V => self.compact::<V, true>(high));
     }
@@ -85,8 +92,8 @@ impl Candidates {
         dispatch!(isa, V => bisect::<V>(&self.highs[..self.len.next_multiple_of(V::COUNT)], k))
     }
 
-    #[cfg(test)]
-    pub(super) fn entries(&self) -> impl Iterator<Item = (u32, f32, f32)> {
+    /// Each row with its two bounds.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, f32, f32)> {
         (0..self.len).map(|at| (self.rows[at].to_bits(), self.lows[at], self.highs[at]))
     }
 

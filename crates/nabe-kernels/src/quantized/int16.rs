@@ -124,15 +124,15 @@ pub(super) fn relative_error(width: usize) -> f64 {
 /// Gives the step.
 #[inline(always)]
 pub(super) fn encode<V: Lanes>(row: &[f32], codes: &mut [i16]) -> f32 {
+    // Sixteen lanes in a fixed order give every level the same step.
     let mut squares = [V::splat(0.0); WIDEST / 4];
     for values in row.as_chunks::<WIDEST>().0 {
         for vector in 0..WIDEST / V::COUNT {
             let values = V::load(&values[vector * V::COUNT..]);
-            squares[vector] = values.mul_add(values, squares[vector]);
+            squares[vector] = squares[vector] + values * values;
         }
     }
-    let squares = (squares[0] + squares[1]) + (squares[2] + squares[3]);
-    let step = (squares.sum().sqrt() + MIN_NORM) / NORM;
+    let step = (V::total(squares).sqrt() + MIN_NORM) / NORM;
     let inverse = 1.0 / step;
     for (code, value) in codes.iter_mut().zip(row) {
         *code = (value * inverse + ROUNDER).to_bits() as i16;

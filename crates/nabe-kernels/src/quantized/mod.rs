@@ -9,10 +9,12 @@
 //!
 //! Each [`QuantizedBlock`] rounds about an origin of its own, so the errors shrink with the block.
 
+mod byte_matrix;
 mod candidates;
 mod euclidean;
 mod hyperplane;
 mod int16;
+pub mod lists;
 mod manhattan;
 mod minkowski;
 mod narrow;
@@ -25,7 +27,9 @@ pub mod stored;
 #[cfg(test)]
 mod tests;
 mod tile;
+pub mod two_bit;
 
+pub use byte_matrix::{ByteMatrix, RoundedVector};
 pub use candidates::Candidates;
 pub use int16::Int16Matrix;
 pub use peak::peak;
@@ -35,6 +39,7 @@ pub use single::SingleRows;
 use std::ops::{Deref, DerefMut};
 
 use crate::Isa;
+use crate::groups::set_bits;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 use euclidean::Euclidean;
 use manhattan::Manhattan;
@@ -276,15 +281,6 @@ impl QuantizedBlock {
             V::difference(point, origin).store(residual);
         }
     }
-}
-
-#[inline(always)]
-fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = std::num::NonZero::new(word)?.trailing_zeros();
-        word &= word - 1;
-        Some(bit as usize)
-    })
 }
 
 /// The mean of points, with NaN as zero.

@@ -2,16 +2,17 @@
 //! every processor.
 //!
 //! Codes keep to the limits of [`segments`], so every level multiplies them exactly. Sums of floats
-//! run over sixteen lanes in a fixed order, and nothing is fused. Rows are packed as AVX2 wants
-//! them, and other levels repack a chunk at a time.
+//! run over sixteen lanes in a fixed order, and nothing is fused. A row's codes lie together, so that
+//! one can be read alone, and a scan repacks a chunk at a time for its tile.
 
 use super::segments::{self, MAX_CODE, MAX_NORM, SEGMENT};
 use super::tile::{Panel, Tile};
-use super::{Aligned, MAX_WIDTH, MIN_STEP, ROUNDER, set_bits};
+use super::{Aligned, MAX_WIDTH, MIN_STEP, ROUNDER};
 use crate::Isa;
+use crate::groups::set_bits;
 use crate::lanes::{Lanes, WIDEST, dispatch, prefetch};
 
-/// Rows in a panel, which holds four bytes of each in turn.
+/// Rows in a panel, whose factors lie side by side.
 pub const PANEL: usize = 16;
 /// A panel's factors are its rows' steps, then their squared norms, then their errors.
 pub const FACTORS: usize = 3;
@@ -57,19 +58,56 @@ impl Panels<'_> {
 /// Packs `points` less `origin`, which is as long as each of them, into whole panels.
 pub fn pack(isa: Isa, points: &[f32], origin: &[f32], codes: &mut [u8], factors: &mut [f32]) {
     let stride = origin.len();
-    let (mut residual, mut row_codes) = (vec![0.0; stride], vec![0; stride]);
+    let mut residual = vec![0.0; stride];
     factors.fill(f32::NAN);
     dispatch!(isa, V => for (row, point) in points.chunks_exact(stride).enumerate() {
         let mut rounding = Rounding::new::<V>(point, origin, &mut residual, MAX_CODE);
-        rounding.write::<V>(&residual, MAX_CODE, &mut row_codes);
+        rounding.write::<V>(&residual, MAX_CODE, &mut codes[row * stride..][..stride]);
         let Rounded { step, squared_norm, error } = rounding.finish();
         let home = &mut factors[row / PANEL * FACTORS * PANEL + row % PANEL..];
         (home[0], home[PANEL], home[2 * PANEL]) = (step, squared_norm, error);
-        let lines = codes[row / PANEL * PANEL * stride..].as_chunks_mut::<{ 4 * PANEL }>().0;
-        for (line, word) in lines.iter_mut().zip(row_codes.as_chunks::<4>().0) {
-            line[row % PANEL * 4..][..4].copy_from_slice(word);
-        }
     });
+}
+
+/// The squared distance from a point to a row, or else their product negated. The row is `origin`
+/// plus `step` times its codes, of which it may have none.
+pub fn score(
+    isa: Isa,
+    (point, is_inner_product): (&[f32], bool),
+    origin: &[f32],
+    (codes, step): (&[u8], f32),
+) -> f32 {
+    dispatch!(isa, V => match (is_inner_product, codes.is_empty()) {
+        (true, true) => -sum_terms::<V, true, false>(point, origin, codes, step),
+        (true, false) => -sum_terms::<V, true, true>(point, origin, codes, step),
+        (false, true) => sum_terms::<V, false, false>(point, origin, codes, step),
+        (false, false) => sum_terms::<V, false, true>(point, origin, codes, step),
+    })
+}
+
+#[inline(always)]
+fn sum_terms<V: Lanes, const PRODUCTS: bool, const CODED: bool>(
+    point: &[f32],
+    origin: &[f32],
+    codes: &[u8],
+    step: f32,
+) -> f32 {
+    let (origin, codes) = (origin.as_chunks::<WIDEST>().0, codes.as_chunks::<WIDEST>().0);
+    let point = &point.as_chunks::<WIDEST>().0[..origin.len()];
+    let codes = &codes[..if CODED { origin.len() } else { 0 }];
+    let mut sums = [V::splat(0.0); WIDEST / 4];
+    for at in 0..origin.len() {
+        for vector in 0..WIDEST / V::COUNT {
+            let lane = vector * V::COUNT;
+            let (q, mut x) = (V::load(&point[at][lane..]), V::load(&origin[at][lane..]));
+            if CODED {
+                x = x
+                    + (V::load_unsigned(&codes[at][lane..]) - V::splat(MAX_CODE)) * V::splat(step);
+            }
+            sums[vector] = sums[vector] + if PRODUCTS { q * x } else { (q - x) * (q - x) };
+        }
+    }
+    V::total(sums)
 }
 
 struct Rounding {
@@ -105,6 +143,8 @@ impl Rounding {
             }
         }
         let step = (largest.largest() / max_code).max(most.sqrt() / MAX_NORM).max(MIN_STEP);
+        // Its upper 16 bits then say it all, and can be kept beside a 2-bit code.
+        let step = f32::from_bits((step.to_bits() + 0xffff) & !0xffff);
         Self { step, squared_norm, squared_errors: [0.0; WIDEST] }
     }
 
@@ -229,18 +269,15 @@ impl CodedQueries {
         assert!(rows.rows().is_multiple_of(PANEL) && rows.codes.len() == rows.rows() * stride);
         dispatch!(self.isa, V => {
             let unit = V::DOTS.rows.max(PANEL);
-            let chunk = unit * (CHUNK_BYTES / stride / unit).max(1);
+            let chunk = unit * (CHUNK_BYTES / stride / unit).min(rows.rows().div_ceil(unit)).max(1);
             let mut repacked = std::mem::take(&mut self.repacked);
-            if !V::USES_SEGMENTS && repacked.len() < chunk * stride {
+            if repacked.len() < chunk * stride {
                 repacked = Aligned::new(0, chunk * stride);
             }
             for first in (0..rows.rows()).step_by(chunk) {
                 let end = rows.rows().min(first + chunk);
-                let mut codes = &rows.codes[first * stride..end * stride];
-                if !V::USES_SEGMENTS {
-                    repack::<V>(codes, stride, &mut repacked);
-                    codes = &repacked[..(end - first).next_multiple_of(unit) * stride];
-                }
+                repack::<V>(&rows.codes[first * stride..end * stride], stride, &mut repacked);
+                let codes = &repacked[..(end - first).next_multiple_of(unit) * stride];
                 self.scan_chunk::<V>(rows, first..end, codes, &mut output);
             }
             self.repacked = repacked;
@@ -340,41 +377,56 @@ fn report(
     }
 }
 
-/// Into the level's own panels, with a zero point of 128.
+/// Into the level's own panels, with its own zero point.
 #[inline(always)]
 fn repack<V: Tile>(stored: &[u8], stride: usize, repacked: &mut [u8]) {
     let Panel { rows, group } = V::DOTS;
-    let (run, piece) = (if group == 4 { rows.min(PANEL) } else { 1 }, group.min(4));
-    for row in (0..stored.len() / stride).step_by(run) {
-        let from = &stored[row / PANEL * PANEL * stride + row % PANEL * 4..];
+    let shift = if V::USES_SEGMENTS { 0 } else { 128 - MAX_CODE as u8 };
+    for (row, four) in (0..).step_by(4).zip(stored.chunks_exact(4 * stride)) {
         let to = &mut repacked[row / rows * rows * stride + row % rows * group..];
-        for column in (0..stride / piece).map(|at| at * piece) {
-            let from = &from[column / 4 * 4 * PANEL + column % 4..][..run * piece];
-            let to = &mut to[column / group * rows * group + column % group..][..run * piece];
-            for at in 0..run * piece {
-                to[at] = from[at].wrapping_add(128 - MAX_CODE as u8);
+        for column in (0..stride / 16).map(|block| 16 * block) {
+            let mut block = [[0; 16]; 4];
+            for n in 0..4 {
+                block[n].copy_from_slice(&four[n * stride + column..][..16]);
+                block[n].iter_mut().for_each(|code| *code = code.wrapping_add(shift));
+            }
+            let mut lines = [[0; 16]; 4];
+            if group == 4 {
+                lines = transpose_words(block);
+            } else {
+                for (n, at) in (0..4).flat_map(|n| (0..16 / group).map(move |at| (n, at * group))) {
+                    lines.as_flattened_mut()[4 * at + n * group..][..group]
+                        .copy_from_slice(&block[n][at..][..group]);
+                }
+            }
+            for (at, line) in lines.as_flattened().chunks_exact(4 * group).enumerate() {
+                to[column * rows + at * rows * group..][..4 * group].copy_from_slice(line);
             }
         }
     }
 }
 
-/// The position of the first least of some scores, which fill whole panels. NaN is skipped.
-pub fn least(isa: Isa, scores: &[f32]) -> Option<usize> {
-    dispatch!(isa, V => {
-        let mut lanes = [V::splat(f32::INFINITY); 2];
-        for values in scores.as_chunks::<PANEL>().0 {
-            for vector in 0..PANEL / V::COUNT {
-                lanes[vector % 2] = V::load(&values[vector * V::COUNT..]).min(lanes[vector % 2]);
-            }
-        }
-        let least = V::splat(-(V::splat(0.0) - lanes[0].min(lanes[1])).largest());
-        for (at, values) in scores.chunks_exact(V::COUNT).enumerate() {
-            if let mask @ 1.. = V::load(values).at_most(least) {
-                return Some(at * V::COUNT + mask.trailing_zeros() as usize);
-            }
-        }
-        None
-    })
+#[inline(always)]
+fn transpose_words(block: [[u8; 16]; 4]) -> [[u8; 16]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE2, and any sixteen bytes are a vector.
+    unsafe {
+        use std::arch::x86_64::*;
+        let [a, b, c, d]: [__m128i; 4] = std::mem::transmute(block);
+        let lows = [_mm_unpacklo_epi32(a, b), _mm_unpacklo_epi32(c, d)];
+        let highs = [_mm_unpackhi_epi32(a, b), _mm_unpackhi_epi32(c, d)];
+        std::mem::transmute([
+            _mm_unpacklo_epi64(lows[0], lows[1]),
+            _mm_unpackhi_epi64(lows[0], lows[1]),
+            _mm_unpacklo_epi64(highs[0], highs[1]),
+            _mm_unpackhi_epi64(highs[0], highs[1]),
+        ])
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let words: [[u32; 4]; 4] = bytemuck::cast(block);
+        bytemuck::cast([0, 1, 2, 3].map(|column| words.map(|row| row[column])))
+    }
 }
 
 #[cfg(test)]
@@ -410,11 +462,14 @@ mod tests {
                     let most = norms[0] * x.error + q.error * norms[1] + 1e-5 * norms[0] * norms[1];
                     assert!((pairs.map(|(q, x)| q * x).sum::<f32>() + score).abs() <= most);
                     assert_eq!(score, scores[query * padded + row]);
+                    let (point, own) = (&points.1[query * stride..], &codes[row * stride..]);
+                    let alone = super::score(isa, (point, true), &origin, (own, x.step));
+                    assert!((alone - score).abs() <= most);
                     count += 1;
                     f32::INFINITY
                 });
                 assert_eq!(count, rows * queries);
-                let best = scores[least(isa, &scores).unwrap()];
+                let best = scores[crate::quantized::lists::least(isa, &scores).unwrap()];
                 scores.retain(|score| !score.is_nan());
                 assert!(scores.iter().all(|&score| score >= best));
                 (codes, rounded, scores)

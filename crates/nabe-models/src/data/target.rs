@@ -156,8 +156,12 @@ impl Target {
 
     pub fn add<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Result<()> {
         let names: Vec<&str> = names.collect();
-        let new = names.iter().zip(self.find_all(&names)).filter(|(_, found)| found.is_none());
-        self.classes.extend(new.map(|(name, _)| name.to_string()));
+        let found = self.find_all(&names);
+        // Python lists every class, so a new one takes the place that it has there.
+        let lists_all = self.as_given && found.iter().flatten().copied().eq(0..self.classes.len());
+        for (at, (name, _)) in names.iter().zip(found).enumerate().filter(|it| it.1.1.is_none()) {
+            self.classes.insert(if lists_all { at } else { self.classes.len() }, name.to_string());
+        }
         if self.classes.len() > MAX_CLASSES {
             let (column, classes) = (self.name.clone(), self.classes.len());
             return Err(Error::TooManyClasses { column, classes, limit: MAX_CLASSES });

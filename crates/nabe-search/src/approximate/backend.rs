@@ -6,14 +6,15 @@ use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::BuiltOnce;
 
-use super::{Corpus, Ivf, RowSource, Space, Task, keep_nearest, should_merge};
+use super::{Corpus, Ivf, RowSource, Shape, Space, Task, keep_nearest, should_merge};
 use crate::Selection;
 use crate::backend::{self, Backend, IndexedRows, Plan, Request};
+use crate::exact::appended::KeptIndex;
 
 /// With fewer rows or columns than these, exact search is as quick.
 const MIN_ROWS: usize = 8192;
 const MIN_WIDTH: usize = 9;
-/// So it is where the recall takes a scan of this share of the rows.
+/// So it is where the recall takes a scan of this share of the rows' coordinates.
 const MAX_SHARE_SCANNED: f32 = 0.5;
 /// So many rows may be saved unindexed, since opening indexes them in about a millisecond.
 const MAX_UNINDEXED: usize = 1024;
@@ -63,18 +64,21 @@ pub struct StoredIndex {
     pub parts: Vec<Arc<Ivf>>,
     /// The number of rows at which exact search was found to be as quick, or 0.
     pub exact_at: usize,
+    pub exact: Option<KeptIndex>,
 }
 
 impl StoredIndex {
     /// The share of the `k` true neighbours that held-out rows found.
-    pub fn recall(&self, k: usize) -> f64 {
-        let missed = self.parts.iter().map(|part| (1.0 - part.recall(k)) * part.rows.len() as f64);
+    pub fn recall(&self, (stated, k): (f64, usize)) -> f64 {
+        let missed =
+            self.parts.iter().map(|part| (1.0 - part.recall(stated, k)) * part.rows.len() as f64);
         1.0 - missed.sum::<f64>() / self.parts.last().map_or(1, |last| last.rows.end) as f64
     }
 }
 
 pub(crate) struct Approximate {
     space: Space,
+    recall: f64,
     parts: Vec<Arc<Ivf>>,
     /// For radius queries.
     exact: BuiltOnce<Box<dyn Backend>>,
@@ -101,16 +105,21 @@ impl Approximate {
         }
         while parts.pop_if(|last| should_merge(last.rows.len(), rows - last.rows.end)).is_some() {}
         if end(&parts) < rows {
-            let part = Ivf::new(corpus, end(&parts)..rows, progress)?;
-            let part = part.calibrated(corpus, (wanted.recall, wanted.k), progress)?;
+            let part = Ivf::new(corpus, end(&parts)..rows, Shape::Fast, progress)?;
+            let part = part.calibrated((corpus, None), (wanted.recall, wanted.k), progress)?;
             let share = part.calibration.as_ref().map_or(1.0, |found| found.share_scanned);
-            if parts.is_empty() && share > MAX_SHARE_SCANNED {
-                return Ok((None, StoredIndex { parts, exact_at: rows }));
+            let directions = part.short.as_ref().map_or(part.stride(), |short| short.width());
+            let share = share * directions as f32 / part.stride() as f32;
+            if parts.is_empty() && (share > MAX_SHARE_SCANNED || part.calibration.is_none()) {
+                return Ok((None, StoredIndex { parts, exact_at: rows, exact: None }));
             }
             parts.push(part.into());
         }
-        let stored = StoredIndex { parts: parts.clone(), exact_at: 0 };
-        Ok((Some(Self { space, parts, exact: BuiltOnce::default() }), stored))
+        let stored = StoredIndex { parts: parts.clone(), exact_at: 0, exact: None };
+        Ok((
+            Some(Self { space, recall: wanted.recall, parts, exact: BuiltOnce::default() }),
+            stored,
+        ))
     }
 }
 
@@ -125,7 +134,7 @@ impl Backend for Approximate {
             return self.exact.get_or_build(|| backend::choose(data, progress))?.plan(request);
         };
         let corpus = Corpus { source: data.points, space: &self.space };
-        let task = Task { corpus, queries, k, filter, kept: f64::from(filter.is_none()), progress };
+        let task = Task { filter, recall: self.recall, ..Task::new(corpus, queries, k, progress) };
         let mut found = self.parts[0].search(task)?;
         for part in &self.parts[1..] {
             for (hits, more) in found.iter_mut().zip(part.search(task)?) {
@@ -133,14 +142,6 @@ impl Backend for Approximate {
                 keep_nearest(hits, k);
             }
         }
-        let found = Arc::new(found);
-        let worker = move || -> backend::Worker {
-            let found = found.clone();
-            Box::new(move |block, deliver| {
-                (0..).zip(block).for_each(|(at, queued)| deliver(at, &found[queued.query]));
-                Ok(())
-            })
-        };
-        Ok(Plan { block: 256, ..Plan::unordered(worker) })
+        Ok(Plan::answered(found))
     }
 }

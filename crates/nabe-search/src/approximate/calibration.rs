@@ -1,265 +1,330 @@
-//! Setting a search's effort from a sample of queries whose true neighbours are known.
+//! Setting a search's effort from rows that act as queries, whose true neighbours are known.
+//!
+//! A search finds a neighbour if it scans that row's list, and if the row's short code makes it a
+//! candidate. So each true neighbour has a threshold and a margin that it needs, and the effort for
+//! any recall and k is read from those. For the stated recall, whole searches then show how much
+//! less will do.
 
-use std::fmt;
-use std::sync::Arc;
-
-use foldhash::HashMap;
 use nabe_core::Result;
 use nabe_core::features::Points;
-use nabe_core::monitor::{CancelOnly, Monitor};
-use nabe_core::parallel::BuiltOnce;
+use nabe_core::monitor::Monitor;
+use nabe_core::table::Matrix;
 use rayon::prelude::*;
 
 use super::copies::near_copies;
 use super::ivf::draw;
-use super::probe::{Block, Effort, size_class};
-use super::{Corpus, Ivf, Task};
-use crate::Hit;
+use super::trial::{Need, Trial};
+use super::{Corpus, Ivf, RowSource, ShortCodes, Task};
 
 /// Rows that act as queries. They take no part in k-means, and neither they nor their copies are
 /// their neighbours.
 pub(super) const HELD_OUT: usize = 512;
+/// The k that are measured. One between two of them gets the greater effort of each.
+const KS: [usize; 5] = [MIN_K, 16, 32, 64, MAX_K];
+pub(super) const MAX_K: usize = 128;
+pub(super) const MIN_K: usize = 10;
+/// The recalls that are measured beside the stated one, for a search that asks for its own.
+const TARGETS: [f64; 7] = [0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 /// A sample's recall must pass the stated one by this many standard errors.
 const STANDARD_ERRORS: f64 = 2.0;
-/// Rounding errors rarely line up with a query, and then shrink with the root of the width. This
-/// many over that root, on both rows of a comparison, is about 2.5 standard deviations.
-const ERROR_DEVIATIONS: f32 = 1.25;
-/// Past this k, a search is exact.
-const MAX_K: usize = 4096;
-/// A query is novel past the median novelty by this many times the way from there to the ninth
-/// decile. Rows that far out are too few to count in a mean recall, but may be all that is asked.
-const MAX_NOVELTY: f32 = 3.0;
-/// A batch of this many queries checks itself, with a sample of at most so many.
-const MIN_CHECKED_BATCH: usize = 64;
-const MAX_SAMPLE: usize = 400;
-/// The share of a batch's time for its check, unless it looks unlike the rows.
-const CHECK_BUDGET: f64 = 0.06;
-const MIN_SAMPLE: usize = 12;
-/// The usual effort serves a filter that keeps this fraction of the rows, as removals do.
-const MIN_KEPT: f64 = 0.75;
+/// The fraction of the misses that is kept for the margin. The lists that are skipped get the rest.
+const MARGIN_MISSES: f64 = 0.25;
+/// Where held-out rows' neighbours lie far inside the limit, those of other queries may not. So a
+/// margin always covers this fraction of the errors.
+const MIN_MARGIN_QUANTILE: f64 = 0.75;
+/// A query is novel if it lies farther out than this fraction of the held-out rows.
+const USUAL_NOVELTY: f64 = 0.93;
+/// Below this, a query whose neighbours are half in one list and half far off stops too soon.
+const MIN_CAUTION: f32 = 2.3;
+/// Whole searches that lower the effort. They show about 0.6 of the misses that the needs allow.
+const TIGHTENINGS: usize = 3;
+const FIRST_ALLOWANCE: f64 = 1.5;
+const MAX_ALLOWANCE: f64 = 3.0;
+/// A query's other work takes about as long as scanning this many rows, and a visit to a list as
+/// long as this many.
+const FIXED_ROWS: usize = 6000;
+const VISIT_ROWS: usize = 64;
+/// The work that may be added to raise the threshold, as a fraction of that other work.
+const SPARE_WORK: f64 = 0.1;
 
 #[derive(Clone, Debug)]
 pub struct Calibration {
-    /// The recall that was asked for.
-    pub target: f64,
-    /// For each k from 1 on: the threshold, the recall that it gave, and its standard deviation
-    /// over the queries.
-    pub levels: Vec<[f64; 3]>,
-    /// See [`Effort::margin`].
-    pub margin: f32,
-    /// The mean share of the rows that a query scans.
+    /// By ascending target.
+    pub tiers: Vec<Tier>,
+    /// For each of [`KS`], the greatest [novelty](super::probe::Probe::novelty) that is usual.
+    pub max_novelties: Vec<[f32; 2]>,
+    /// The fraction of the rows that a query scans at the stated recall.
     pub share_scanned: f32,
-    /// See [`Block::novelty`].
-    pub median_novelty: f32,
-    pub max_novelty: f32,
-    /// Files of format 2 were calibrated with the help of copies, so their levels are not used.
-    pub skips_copies: bool,
-    pub others: OtherSizes,
+    /// The least effort with which whole searches reached the stated recall.
+    pub tightest: Option<Tightest>,
 }
 
-/// The calibration for each power of two of k, made when a search first needs it.
-#[derive(Clone, Default)]
-pub struct OtherSizes(Arc<[BuiltOnce<Option<Calibration>>; MAX_K.ilog2() as usize + 1]>);
-
-impl fmt::Debug for OtherSizes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OtherSizes")
-    }
+#[derive(Clone, Debug)]
+pub struct Tightest {
+    pub target: f64,
+    /// It serves this k, and up to [`MIN_K`] also any smaller one.
+    pub k: usize,
+    pub level: Level,
 }
 
-/// For each query of a sample, the true neighbours' lists, and the search after its first step.
-struct Trial<'a> {
-    block: Block<'a>,
-    truth: Vec<Vec<Hit>>,
-    lists: Vec<Vec<usize>>,
-    limits: Vec<Vec<f32>>,
+/// The effort for one recall.
+#[derive(Clone, Debug)]
+pub struct Tier {
+    pub target: f64,
+    /// One for each of [`KS`].
+    pub levels: Vec<Level>,
 }
 
-impl<'a> Trial<'a> {
-    fn new(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32], margin: f32) -> Result<Self> {
-        let truth = ivf.search_with(task, numbers, Effort::EXACT)?;
-        let wanted = HashMap::from_iter(truth.iter().flatten().map(|hit| (hit.row, ())));
-        let of_list = |list: usize| {
-            let start = ivf.positions(list).start;
-            let rows = ivf.members.part(start..start + ivf.spans[list][1] as usize).iter();
-            rows.filter(|row| wanted.contains_key(row)).map(move |&row| (row, list))
-        };
-        let homes: HashMap<u32, usize> =
-            (0..ivf.lists()).into_par_iter().flat_map_iter(of_list).collect();
-        let home = |hit: &Hit| homes.get(&hit.row).copied().unwrap_or(0);
-        let lists = truth.iter().map(|hits| hits.iter().map(home).collect()).collect();
-        let mut block = Block::new(ivf, task, numbers, Effort { threshold: None, margin });
-        block.scan_nearest()?;
-        let limits = (0..numbers.len()).map(|at| block.shortlist(at).limits()).collect();
-        Ok(Self { block, truth, lists, limits })
-    }
+#[derive(Clone, Copy, Debug)]
+pub struct Level {
+    /// See [`Effort`]. It is infinite where only exact search will do.
+    pub threshold: f32,
+    pub margin: f32,
+    pub cautious_margin: f32,
+    /// What held-out rows find with that effort.
+    pub recall: f64,
+}
 
-    /// The threshold at which each true neighbour is found, with its query, in ascending order.
-    fn thresholds(&self, k: usize) -> Vec<(f32, usize)> {
-        let mut found = Vec::new();
-        for (at, (lists, limits)) in self.lists.iter().zip(&self.limits).enumerate() {
-            let needed = |rank: usize| match lists.get(rank).filter(|_| !self.block.is_novel(at)) {
-                Some(&list) => self.block.remoteness(at, list, limits[k - 1]),
-                None => f32::NEG_INFINITY,
-            };
-            found.extend((0..k).map(|rank| (needed(rank), at)));
+/// How hard a search tries.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Effort {
+    /// A list is scanned if its [`remoteness`](super::probe::Probe::remoteness) is at most this, by a
+    /// query that is not cautious and by one that is.
+    pub thresholds: [f32; 2],
+    /// The fraction of a short code's worst error that each of those allows for.
+    pub margins: [f32; 2],
+    /// A cautious query also scans to this many times the typical remoteness of its neighbours.
+    pub caution: f32,
+    pub max_novelty: [f32; 2],
+    /// Whether the filter only hides held-out rows and their copies.
+    pub is_trial: bool,
+}
+
+/// The least value at which new queries are likely to find `target` of their `k` neighbours, and
+/// the fraction that these then find. `values` has each one's query, and ascends.
+fn least_value(values: impl Iterator<Item = (f32, usize)>, k: usize, target: f64) -> (f32, f64) {
+    let (mut counts, mut squares, mut level) = ([0.0; HELD_OUT], 0.0, (f32::INFINITY, 0.0));
+    let (queries, k) = (HELD_OUT as f64, k as f64);
+    for (found, (value, query)) in (1..).zip(values.take_while(|it| it.0 < f32::INFINITY)) {
+        squares += 2.0 * counts[query] + 1.0;
+        counts[query] += 1.0;
+        level.1 = f64::from(found) / (queries * k);
+        let variance = || (squares / (queries * k * k) - level.1 * level.1).max(0.0);
+        if level.1 >= target && level.1 - STANDARD_ERRORS * (variance() / queries).sqrt() >= target
+        {
+            // The search tests the same inequality in another form, which may round differently.
+            return (value + 1e-4 * value.abs(), level.1);
         }
-        found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        found
+    }
+    level
+}
+
+/// The work of a typical query, in rows, as the threshold rises.
+struct WorkCurve(Vec<(f32, f64)>);
+
+impl WorkCurve {
+    fn new(ivf: &Ivf, trial: &Trial) -> Self {
+        const QUERIES: usize = HELD_OUT / 8;
+        let mut steps = Vec::new();
+        for at in 0..QUERIES {
+            let rows = |list: usize| (ivf.spans[list][1] as usize + VISIT_ROWS) as f64;
+            let remoteness = |list| trial.probe.remoteness(at, list, trial.limit(at, MIN_K));
+            let step = |list| (remoteness(list), rows(list) / QUERIES as f64);
+            steps.extend((0..ivf.lists()).map(step).filter(|step| !step.0.is_nan()));
+        }
+        steps.sort_unstable_by_key(|step| (step.0.to_bits(), step.1.to_bits()));
+        (1..steps.len()).for_each(|at| steps[at].1 += steps[at - 1].1);
+        Self(steps)
     }
 
-    /// The least threshold that is likely to give new queries this recall. See
-    /// [`Calibration::levels`].
-    fn level(&self, k: usize, target: f64) -> [f64; 3] {
-        let (queries, thresholds) = (self.truth.len() as f64, self.thresholds(k));
-        let (mut counts, mut squares, mut level) =
-            (vec![0.0; self.truth.len()], 0.0, [0.0, 1.0, 0.0]);
-        for (found, &(threshold, at)) in (1..).zip(&thresholds) {
-            squares += 2.0 * counts[at] + 1.0;
-            counts[at] += 1.0;
-            let mean = f64::from(found) / (queries * k as f64);
-            let deviation = (squares / (queries * (k * k) as f64) - mean * mean).max(0.0).sqrt();
-            level = [threshold.clamp(-1e6, 1e6).into(), mean, deviation];
-            let is_last_alike =
-                thresholds.get(found as usize).is_none_or(|next| next.0 > threshold);
-            if is_last_alike && mean - STANDARD_ERRORS * deviation / queries.sqrt() >= target {
-                break;
-            }
+    fn at(&self, threshold: f32) -> f64 {
+        self.0[..self.0.partition_point(|step| step.0 <= threshold)].last().map_or(0.0, |it| it.1)
+    }
+
+    /// The largest threshold that takes hardly more work. Where the rows lie in clusters, a few
+    /// lists serve any query that is like them. One that lies between clusters needs a far higher
+    /// threshold, which then costs the others nothing.
+    fn raised(&self, threshold: f32) -> f32 {
+        let work = self.at(threshold);
+        let most = work + SPARE_WORK * FIXED_ROWS as f64;
+        let affordable = &self.0[..self.0.partition_point(|step| step.1 <= most)];
+        affordable.last().map_or(threshold, |last| last.0.max(threshold))
+    }
+}
+
+/// The needs of every query's `k` neighbours, in order.
+struct Needs {
+    k: usize,
+    by_margin: Vec<Need>,
+    thresholds: Vec<(f32, usize)>,
+    worst_margins: Vec<f32>,
+}
+
+impl Needs {
+    fn new(trial: &Trial, k: usize) -> Self {
+        let mut by_margin = trial.needs(k);
+        let mut worst_margins = Vec::from_iter(by_margin.iter().map(|need| need.worst_margin));
+        worst_margins.sort_unstable_by(f32::total_cmp);
+        let mut thresholds =
+            Vec::from_iter(by_margin.iter().map(|need| (need.threshold, need.query)));
+        thresholds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        by_margin.sort_by(|a, b| a.margin.total_cmp(&b.margin));
+        Self { k, by_margin, thresholds, worst_margins }
+    }
+
+    fn level(&self, target: f64, work: &WorkCurve) -> Level {
+        let goal = target + MARGIN_MISSES * (1.0 - target);
+        let (threshold, findable) = least_value(self.thresholds.iter().copied(), self.k, goal);
+        let threshold = work.raised(threshold.max(1e-6));
+        let scanned = self.by_margin.iter().filter(|need| need.threshold <= threshold);
+        let (margin, recall) = least_value(scanned.map(|it| (it.margin, it.query)), self.k, target);
+        let last = (self.worst_margins.len() - 1) as f64;
+        let quantile = |level: f64| self.worst_margins[(level * last) as usize].max(margin);
+        match threshold.is_finite() && margin.is_finite() {
+            true => Level {
+                threshold,
+                margin: quantile(MIN_MARGIN_QUANTILE.min(target)),
+                cautious_margin: quantile(target),
+                recall,
+            },
+            false => Level {
+                threshold: f32::INFINITY,
+                margin: 1.0,
+                cautious_margin: 1.0,
+                recall: findable,
+            },
         }
-        // The search tests the same inequality in another form, which may round differently.
-        level[0] += 1e-4 * level[0].abs();
-        level
     }
 }
 
 impl Calibration {
-    /// Measures every k up to the [`size_class`] of `k`. Nothing for a single list, or where only exact
-    /// search reaches the recall.
-    pub fn new(
-        ivf: &Ivf,
-        corpus: Corpus,
-        (target, k): (f64, usize),
+    /// Nothing where only exact search is known to do. The stated recall is measured at `k`. For
+    /// `unrounded`, see [`Trial::new`].
+    pub(super) fn new(
+        (ivf, short): (&Ivf, &ShortCodes),
+        (corpus, unrounded): (Corpus, Option<&dyn RowSource>),
+        (stated, k): (f64, usize),
         progress: &dyn Monitor,
     ) -> Result<Option<Self>> {
-        if ivf.lists() == 1 {
-            return Ok(None);
-        }
-        let (rows, k) =
-            (draw(ivf.rows.clone(), 0..HELD_OUT), k.clamp(1, MAX_K.min(ivf.rows.len() / 2)));
-        let mut queries = Points::from(nabe_core::table::Matrix::owning(Vec::new(), 0, 0));
+        let distinct = ivf.distinct_rows();
+        let rows = draw(0..distinct.len(), 0..HELD_OUT).into_iter().map(|at| distinct[at as usize]);
+        let (rows, mut queries) =
+            (Vec::from_iter(rows), Points::from(Matrix::owning(Vec::new(), 0, 0)));
         corpus.source.with_rows(&rows, &mut |points, positions| {
             queries = points.select(&Vec::from_iter(positions.iter().map(|&at| at as usize)));
         });
-        let (copies, most) = (near_copies(ivf, corpus, &rows), size_class(k));
-        let others = |query: usize, row| copies[query].binary_search(&row).is_err();
-        let task =
-            Task { corpus, queries: &queries, k: most, filter: Some(&others), kept: 1.0, progress };
-        let numbers = Vec::from_iter(0..rows.len() as u32);
-        let mut margin = (ERROR_DEVIATIONS / (corpus.space.width() as f32).sqrt()).min(1.0);
-        let trial = Trial::new(ivf, task, &numbers, margin)?;
-        let mut levels: Vec<_> =
-            (1..=most).into_par_iter().map(|k| trial.level(k, target)).collect();
-        let spare = trial.block.spare_threshold(&trial.limits, levels[0][0] as f32);
-        levels.iter_mut().for_each(|level| level[0] = level[0].max(spare.into()));
-        let mut novelties = Vec::from_iter((0..rows.len()).map(|at| trial.block.novelty(at)));
-        novelties.sort_unstable_by(f32::total_cmp);
-        let (median_novelty, largest) = (novelties[rows.len() / 2], novelties[rows.len() - 1]);
-        let decile = novelties[9 * rows.len() / 10] - median_novelty;
-        let max_novelty =
-            median_novelty + (1.5 * (largest - median_novelty)).min(MAX_NOVELTY * decile);
-        // A whole search shows what rounding loses, which the thresholds do not.
-        let (level, task) = (&mut levels[k - 1], Task { k, ..task });
-        loop {
-            let effort = Effort { threshold: Some(level[0] as f32), margin };
-            let block = Block::scanned(ivf, task, &numbers, effort)?;
-            let share_scanned = block.share_scanned() as f32;
-            let near = |(found, truth): (&Vec<Hit>, &Vec<Hit>)| {
-                let reach = truth.get(k - 1).map_or(f64::INFINITY, |last| last.distance);
-                found.iter().take(k).filter(|hit| hit.distance <= reach).count()
-            };
-            let found: usize = block.finish()?.iter().zip(&trial.truth).map(near).sum();
-            let recall = found as f64 / (rows.len() * k) as f64;
-            if recall >= level[1].midpoint(target).max(target) {
-                level[1] = recall;
-                return Ok(Some(Self {
-                    target,
-                    levels,
-                    margin,
-                    share_scanned,
-                    median_novelty,
-                    max_novelty,
-                    skips_copies: true,
-                    others: OtherSizes::default(),
-                }));
+        let near = near_copies(ivf, corpus, &rows);
+        let is_member = |row| ivf.copies.is_empty() || distinct.binary_search(&row).is_ok();
+        let others = |query: usize, row| near[query].binary_search(&row).is_err() && is_member(row);
+        let task = Task { filter: Some(&others), ..Task::new(corpus, &queries, MAX_K, progress) };
+        let Some(trial) = Trial::new((ivf, short), task, unrounded)? else { return Ok(None) };
+        let (work, mut targets) = (WorkCurve::new(ivf, &trial), TARGETS.to_vec());
+        targets.extend(Some(stated).filter(|it| *it < 1.0 && !TARGETS.contains(it)));
+        targets.sort_by(f64::total_cmp);
+        let needs: Vec<_> = KS.par_iter().map(|&k| Needs::new(&trial, k)).collect();
+        let tier = |&target: &f64| Tier {
+            target,
+            levels: needs.iter().map(|it| it.level(target, &work)).collect(),
+        };
+        let mut calibration = Self {
+            tiers: targets.par_iter().map(tier).collect(),
+            max_novelties: KS.iter().map(|&k| usual_novelty(&trial, k)).collect(),
+            share_scanned: 1.0,
+            tightest: None,
+        };
+        if let Some(effort) = calibration.effort(stated, k) {
+            calibration.share_scanned =
+                (work.at(effort.thresholds[0]) / work.at(f32::INFINITY)) as f32;
+            if k <= MAX_K {
+                calibration.tightest = tightest((&trial, &work), effort, (stated, k))?;
             }
-            if margin == 1.0 {
-                return Ok(None);
-            }
-            margin = (4.0 * margin).min(1.0);
         }
+        Ok(Some(calibration))
     }
 
     pub fn is_valid(&self) -> bool {
-        !self.levels.is_empty()
+        self.max_novelties.len() == KS.len()
+            && self
+                .tiers
+                .iter()
+                .all(|tier| tier.levels.len() == KS.len() && (0.0..1.0).contains(&tier.target))
     }
 
-    fn level(&self, k: usize) -> [f64; 3] {
-        self.levels[k.clamp(1, self.levels.len()) - 1]
+    /// The levels on either side of `k`, at the least target that is at least this recall.
+    fn levels(&self, recall: f64, k: usize) -> Option<[Level; 2]> {
+        let tier = self.tiers.iter().find(|tier| tier.target >= recall)?;
+        Some(bracket(k).map(|at| tier.levels[at]))
     }
 
-    /// The recall that was measured for this k, or for the largest one that was tried.
-    pub fn recall(&self, k: usize) -> f64 {
-        self.level(k)[1]
+    fn tightest(&self, recall: f64, k: usize) -> Option<Level> {
+        let serves =
+            |it: &&Tightest| it.target == recall && (it.k == k || k < it.k && it.k <= MIN_K);
+        self.tightest.as_ref().filter(serves).map(|it| it.level)
     }
 
-    /// The calibration that holds for this k. None where the search must be exact.
-    pub(super) fn for_k(
-        &self,
-        ivf: &Ivf,
-        corpus: Corpus,
-        k: usize,
-        progress: &dyn Monitor,
-    ) -> Result<Option<&Self>> {
-        let size = size_class(k);
-        if self.skips_copies && size == self.levels.len() {
-            return Ok(Some(self));
-        }
-        let slot = self.others.0.get(size.ilog2() as usize).filter(|_| 2 * size <= ivf.rows.len());
-        let Some(slot) = slot else { return Ok(None) };
-        let build = || Self::new(ivf, corpus, (self.target, size), &CancelOnly(progress));
-        Ok(slot.get_or_build(build)?.as_ref())
+    /// Nothing where the search must be exact.
+    pub(super) fn effort(&self, recall: f64, k: usize) -> Option<Effort> {
+        let [a, b] = self.levels(recall, k)?;
+        let (threshold, margin) = (a.threshold.max(b.threshold), a.margin.max(b.margin));
+        let usual =
+            self.tightest(recall, k).map_or((threshold, margin), |it| (it.threshold, it.margin));
+        let effort = Effort {
+            thresholds: [usual.0, threshold],
+            margins: [usual.1, a.cautious_margin.max(b.cautious_margin)],
+            // Where neighbours thin out exponentially, this leaves under half of the misses.
+            caution: MIN_CAUTION.max((1.0 - recall).ln().abs() as f32),
+            max_novelty: self.max_novelties[bracket(k)[1]],
+            is_trial: false,
+        };
+        effort.thresholds.iter().all(|it| (0.0..f32::INFINITY).contains(it)).then_some(effort)
     }
 
-    /// The effort for a batch: the usual one, unless a sample of it needs more.
-    pub(super) fn effort(&self, ivf: &Ivf, task: Task) -> Result<Effort> {
-        let ([usual, _, deviation], count) = (self.level(task.k), task.queries.rows());
-        let usual = usual as f32;
-        let effort = |threshold| Effort { threshold: Some(threshold), margin: self.margin };
-        // A filter may keep only rows that are far from the query, which no held-out row has tried.
-        let is_narrow = task.kept < MIN_KEPT;
-        if count < MIN_CHECKED_BATCH || (is_narrow && count <= MAX_SAMPLE) {
-            return Ok(if is_narrow { Effort::EXACT } else { effort(usual) });
-        }
-        let sample = draw(0..count, 0..MAX_SAMPLE);
-        let size = sample.len().min(MAX_SAMPLE / 2);
-        let probe = Block::new(ivf, task, &sample[..size], effort(usual));
-        let beyond = (0..size).filter(|&at| probe.novelty(at) > self.median_novelty).count();
-        // Three standard errors of a share of a half, in this sample and in the held-out rows.
-        let allowed = 0.5 + 1.5 * (1.0 / size as f64 + 1.0 / HELD_OUT as f64).sqrt();
-        if !is_narrow && beyond as f64 <= allowed * size as f64 {
-            let size = (CHECK_BUDGET * count as f64 * f64::from(self.share_scanned)) as usize;
-            if size < MIN_SAMPLE && count < 10 * MAX_SAMPLE {
-                return Ok(effort(usual));
+    /// The fraction of their `k` true neighbours that held-out rows find at the stated recall.
+    pub fn recall(&self, stated: f64, k: usize) -> f64 {
+        let least = self.levels(stated, k).map_or(1.0, |[a, b]| a.recall.min(b.recall));
+        self.tightest(stated, k).map_or(least, |level| level.recall)
+    }
+}
+
+fn usual_novelty(trial: &Trial, k: usize) -> [f32; 2] {
+    [0, 1].map(|kind| {
+        let novelty = |at| trial.probe.novelty(at, trial.limit(at, k))[kind];
+        let mut all = Vec::from_iter((0..HELD_OUT).map(novelty));
+        all.sort_unstable_by(f32::total_cmp);
+        all[(USUAL_NOVELTY * HELD_OUT as f64) as usize]
+    })
+}
+
+/// The positions in [`KS`] on either side of `k`.
+fn bracket(k: usize) -> [usize; 2] {
+    let below = KS.iter().rposition(|&it| it <= k).unwrap_or(0);
+    [below, KS.iter().position(|&it| it >= k).unwrap_or(below)]
+}
+
+/// Tries levels that allow more misses than are stated, and keeps the last with which a whole search
+/// still passes.
+fn tightest(
+    (trial, work): (&Trial, &WorkCurve),
+    effort: Effort,
+    (target, k): (f64, usize),
+) -> Result<Option<Tightest>> {
+    let (needs, mut allowance, mut best) = (Needs::new(trial, k.max(MIN_K)), FIRST_ALLOWANCE, None);
+    for _ in 0..TIGHTENINGS {
+        let level = needs.level((1.0 - allowance * (1.0 - target)).max(target / 2.0), work);
+        let (thresholds, margins) =
+            ([level.threshold, effort.thresholds[1]], [level.margin, effort.margins[1]]);
+        let recalls = trial.recalls(k, Effort { thresholds, margins, ..effort })?;
+        let recall = recalls.iter().sum::<f64>() / recalls.len() as f64;
+        let squares: f64 = recalls.iter().map(|it| (it - recall).powi(2)).sum();
+        let misses = 1.0 - recall + STANDARD_ERRORS * squares.sqrt() / recalls.len() as f64;
+        let room = (1.0 - target) / misses;
+        if room >= 1.0 {
+            best = Some(Tightest { target, k, level: Level { recall, ..level } });
+            if room < 1.1 || allowance == MAX_ALLOWANCE {
+                break;
             }
-            let few = &sample[..size.max(MIN_SAMPLE).min(sample.len())];
-            let thresholds = Trial::new(ivf, task, few, self.margin)?.thresholds(task.k);
-            let recall =
-                thresholds.partition_point(|it| it.0 <= usual) as f64 / thresholds.len() as f64;
-            if recall + STANDARD_ERRORS * deviation / (few.len() as f64).sqrt() >= self.target {
-                return Ok(effort(usual));
-            }
         }
-        let [needed, ..] = Trial::new(ivf, task, &sample, self.margin)?.level(task.k, self.target);
-        Ok(effort(usual.max(needed as f32)))
+        allowance = (0.96 * allowance * room).clamp(1.0, MAX_ALLOWANCE);
     }
+    Ok(best)
 }

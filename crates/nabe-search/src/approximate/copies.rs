@@ -1,9 +1,19 @@
-//! The copies of held-out rows. A new query has none, so they must not help in calibration.
+//! Copies of rows. Equal rows are indexed as one, and a held-out row's near copies must not help it
+//! in calibration, since a new query has none.
 
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use nabe_core::Result;
+use nabe_core::monitor::Monitor;
+use nabe_kernels::quantized::lists::least;
 use nabe_kernels::quantized::stored::{self, CodedQueries};
 use rayon::prelude::*;
 
-use super::{Corpus, Ivf};
+use super::{Corpus, Ivf, RowSource};
+use crate::duplicates::Content;
 
 /// The lists that are searched for a row's copies, since k-means may have cut through them.
 const LISTS: usize = 3;
@@ -12,6 +22,39 @@ const MAX_FRACTION: f32 = 0.05;
 /// So are up to this many rows whose squared distances are under this fraction of the next row's,
 /// such as the chunks of one document. More rows than that are a topic, which queries share.
 const MAX_GROUP: (usize, f32) = (64, 0.5);
+
+/// The rows that equal no earlier one, and for the others [`Ivf::copies`].
+pub(super) fn distinct_rows(
+    source: &dyn RowSource,
+    rows: Range<usize>,
+    progress: &dyn Monitor,
+) -> Result<(Vec<u32>, Vec<[u32; 2]>)> {
+    let all = Vec::from_iter(rows.start as u32..rows.end as u32);
+    let mut hashes = vec![0; all.len()];
+    let runs = all.par_chunks(32).zip(hashes.par_chunks_mut(32)).with_min_len(128);
+    runs.try_for_each(|(rows, hashes)| {
+        source.with_rows(rows, &mut |points, positions| {
+            for (hash, &at) in hashes.iter_mut().zip(positions) {
+                *hash = FixedState::default().hash_one(Content::new(points, at as usize));
+            }
+        });
+        progress.check()
+    })?;
+    let mut firsts = HashMap::with_capacity_and_hasher(all.len(), Default::default());
+    let (mut distinct, mut copies) = (Vec::new(), Vec::new());
+    for (row, hash) in all.into_iter().zip(hashes) {
+        let (first, mut is_copy) = (*firsts.entry(hash).or_insert(row), false);
+        if first != row {
+            source.with_rows(&[first, row], &mut |points, at| {
+                is_copy =
+                    Content::new(points, at[0] as usize) == Content::new(points, at[1] as usize);
+            });
+        }
+        if is_copy { copies.push([first, row]) } else { distinct.push(row) }
+    }
+    copies.sort_unstable();
+    Ok((distinct, copies))
+}
 
 /// For each of `rows`, itself and its near copies, ascending.
 pub(super) fn near_copies(ivf: &Ivf, corpus: Corpus, rows: &[u32]) -> Vec<Vec<u32>> {
@@ -29,15 +72,11 @@ pub(super) fn near_copies(ivf: &Ivf, corpus: Corpus, rows: &[u32]) -> Vec<Vec<u3
         let (mut centroids, mut found) =
             (squares(&vec![0.0; stride], ivf.centroid_codes.all()), Vec::new());
         for _ in 0..LISTS {
-            let Some(list) = stored::least(isa, &centroids).filter(|&it| it < ivf.lists()) else {
+            let Some(list) = least(isa, &centroids).filter(|&it| it < ivf.lists()) else {
                 break;
             };
-            let (positions, count) = (ivf.positions(list), ivf.spans[list][1] as usize);
-            let centroid = ivf.centroids.part(list * stride..(list + 1) * stride);
-            let scores = squares(centroid, ivf.codes.panels(positions.clone(), stride));
-            found.extend(
-                scores.into_iter().zip(ivf.members.part(positions).iter().copied()).take(count),
-            );
+            let scores = squares(ivf.centroid(list), ivf.codes.panels(ivf.span(list), stride));
+            found.extend(scores.into_iter().zip(ivf.members_of(list).iter().copied()));
             centroids[list] = f32::NAN;
         }
         let mut copies = vec![row];

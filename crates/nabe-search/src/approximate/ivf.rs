@@ -1,30 +1,16 @@
-//! An inverted file: rows in k-means lists, as 8-bit codes of their residuals from the centroid.
+//! An inverted file: rows in k-means lists, as codes of their residuals from the centroid.
 
 use std::ops::Range;
 
-use nabe_core::monitor::Monitor;
-use nabe_core::{Result, memory};
-use nabe_kernels::Buffer;
-use nabe_kernels::quantized::stored::{self, CodedQueries, FACTORS, PANEL, Panels};
-use rayon::prelude::*;
+use nabe_kernels::quantized::stored::{self, FACTORS, PANEL, Panels};
+use nabe_kernels::quantized::{ByteMatrix, two_bit};
+use nabe_kernels::{Buffer, ForkSafeOnce, Isa};
 
-use super::calibration::{Calibration, HELD_OUT};
-use super::probe::product;
-use super::{Corpus, Frame};
-use crate::floats::ordered;
+use super::{Calibration, Corpus, Frame, Space};
 
-/// Fewer rows than this make one list, which is searched exactly.
-const MIN_CLUSTERED_ROWS: usize = 4096;
-/// Lists for each root of the rows.
-const LIST_RATIO: f64 = 1.25;
-const TRAINING_ROWS_PER_LIST: usize = 40;
-const ITERATIONS: usize = 5;
-const FRAME_ROWS: usize = 63;
-const WITNESSES: usize = 8;
+pub(super) const WITNESSES: usize = 8;
 /// Codes are kept while a change of scaling moves the witnesses by less than this share.
 const MAX_DRIFT: f32 = 0.02;
-/// Rows that are scored against the centroids together.
-pub(super) const BATCH: usize = 48;
 
 /// It never changes, and is the same on every processor.
 #[derive(Clone, Debug)]
@@ -37,21 +23,86 @@ pub struct Ivf {
     pub centroid_codes: Codes,
     /// Each list's first panel, and its number of rows.
     pub spans: Buffer<[u32; 2]>,
-    /// The root mean square of each list's residuals.
+    /// The root mean square of each list's residuals, and zeros to fill a panel.
     pub spreads: Buffer<f32>,
     /// Each list's largest residual, its largest rounding error, and its centroid's norm.
     pub extents: Buffer<[f32; 3]>,
+    /// The long codes, of 8 bits for each coordinate. A compact index has none.
     pub codes: Codes,
+    /// None for a single list.
+    pub short: Option<ShortCodes>,
     /// The row at each position of the codes.
     pub members: Buffer<u32>,
+    /// Each row that equals an earlier one, after that one, in order. Only the earliest is listed
+    /// among the members.
+    pub copies: Buffer<[u32; 2]>,
     /// The coordinates of a few rows, which show whether the scaling has changed since.
     pub witnesses: Buffer<f32>,
     /// Without one, every search is exact.
     pub calibration: Option<Calibration>,
+    /// Each row's position, made at first use.
+    pub positions: ForkSafeOnce<Vec<u32>>,
 }
 
-/// Whole panels.
+/// 2-bit codes of the residuals along a few principal directions.
 #[derive(Clone, Debug)]
+pub struct ShortCodes {
+    /// A row for each direction.
+    pub projection: ByteMatrix,
+    /// The projected centroids, the same in bytes, and their squared norms.
+    pub centroids: Buffer<f32>,
+    pub ranking: ByteMatrix,
+    pub squared_norms: Buffer<f32>,
+    /// The typical size of a residual along each direction.
+    pub deviations: Buffer<f32>,
+    pub lines: Buffer<two_bit::Line>,
+    /// Each panel's list.
+    pub homes: Buffer<u32>,
+}
+
+impl ShortCodes {
+    /// The number of directions.
+    pub fn width(&self) -> usize {
+        self.deviations.len()
+    }
+
+    pub(super) fn centroid(&self, list: usize) -> &[f32] {
+        &self.centroids[list * self.width()..][..self.width()]
+    }
+
+    pub(super) fn lines(&self, panels: Range<usize>) -> &[two_bit::Line] {
+        let count = two_bit::panel_lines(self.width());
+        self.lines.part(panels.start * count..panels.end * count)
+    }
+
+    #[inline(always)]
+    pub(super) fn factors(&self, position: usize) -> two_bit::Factors {
+        let end = (position / PANEL + 1) * two_bit::panel_lines(self.width());
+        two_bit::factors(self.lines.part(end - 2..end), position % PANEL)
+    }
+
+    /// The list of a position. A damaged file may name any, so it is kept among those that exist.
+    #[inline(always)]
+    pub(super) fn home(&self, position: usize) -> usize {
+        (self.homes[position / PANEL] as usize).min(self.squared_norms.len() - 1)
+    }
+
+    fn is_valid(&self, ivf: &Ivf) -> bool {
+        let (width, panels) = (self.width(), ivf.members.len() / PANEL);
+        (1..=two_bit::MAX_WIDTH).contains(&width)
+            && self.projection.rows() == width
+            && self.projection.has_width(ivf.stride())
+            && self.ranking.rows() == ivf.spreads.len()
+            && self.ranking.has_width(width)
+            && self.centroids.len() == ivf.lists() * width
+            && self.squared_norms.len() == ivf.lists()
+            && self.lines.len() == panels * two_bit::panel_lines(width)
+            && self.homes.len() == panels
+    }
+}
+
+/// Whole panels of 8-bit codes.
+#[derive(Clone, Debug, Default)]
 pub struct Codes {
     pub bytes: Buffer<u8>,
     pub factors: Buffer<f32>,
@@ -73,25 +124,15 @@ impl Codes {
         Panels { codes: &self.bytes, factors: &self.factors }
     }
 
-    /// Room for `rows`, which `fill` packs. The bytes begin on a cache line.
-    fn new(
-        rows: usize,
-        stride: usize,
-        fill: impl FnOnce(&mut [u8], &mut [f32]) -> Result<()>,
-    ) -> Result<Self> {
-        let (mut bytes, mut factors) = (vec![0; rows * stride + 64], vec![0.0; rows * FACTORS]);
-        let start = bytes.as_ptr().addr().wrapping_neg() % 64;
-        fill(&mut bytes[start..][..rows * stride], &mut factors)?;
-        let bytes = Buffer::from(bytes).slice(start..start + rows * stride);
-        Ok(Self { bytes, factors: factors.into() })
+    pub(super) fn of_points(isa: Isa, points: &[f32], stride: usize) -> Self {
+        Self::about(isa, points, &vec![0.0; stride])
     }
 
-    fn of_centroids(corpus: Corpus, centroids: &[f32]) -> Result<Self> {
-        let stride = corpus.space.stride();
-        Self::new((centroids.len() / stride).next_multiple_of(PANEL), stride, |bytes, factors| {
-            stored::pack(corpus.space.isa, centroids, &vec![0.0; stride], bytes, factors);
-            Ok(())
-        })
+    pub(super) fn about(isa: Isa, points: &[f32], origin: &[f32]) -> Self {
+        let rows = (points.len() / origin.len()).next_multiple_of(PANEL);
+        let mut factors = vec![0.0; rows * FACTORS];
+        let pack = |bytes: &mut [u8]| stored::pack(isa, points, origin, bytes, &mut factors);
+        Self { bytes: Buffer::aligned(rows * origin.len(), pack), factors: factors.into() }
     }
 
     fn has_stride(&self, stride: usize) -> bool {
@@ -117,87 +158,6 @@ pub(super) fn draw(rows: Range<usize>, turns: Range<usize>) -> Vec<u32> {
 }
 
 impl Ivf {
-    /// Indexes at least one row, and is not yet calibrated.
-    pub fn new(corpus: Corpus, rows: Range<usize>, progress: &dyn Monitor) -> Result<Self> {
-        let (Corpus { source, space }, stride) = (corpus, corpus.space.stride());
-        memory::require(rows.len() as f64 * (stride + 24) as f64, || {
-            (format!("an index of {} rows", rows.len()), "split the rows into shards".into())
-        })?;
-        let frame = space.frame(source, &draw(rows.clone(), 0..FRAME_ROWS));
-        let mut lists = vec![Vec::from_iter(rows.start as u32..rows.end as u32)];
-        let mut centroids = vec![0.0; stride];
-        if rows.len() >= MIN_CLUSTERED_ROWS {
-            centroids = train(corpus, rows.clone(), &frame, progress)?;
-            let (all, codes) = (lists.remove(0), Codes::of_centroids(corpus, &centroids)?);
-            let parts = all.par_chunks(64 * BATCH).map(|rows| {
-                let (mut points, mut nearest) = (Vec::new(), Nearest::new(corpus, &codes));
-                for rows in rows.chunks(BATCH) {
-                    space.coordinates(source, rows, &frame, &mut points);
-                    nearest.add(&points);
-                }
-                progress.check().map(|()| nearest.lists)
-            });
-            lists.resize(centroids.len() / stride, Vec::new());
-            for (list, row) in parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().zip(all) {
-                lists[list as usize].push(row);
-            }
-        }
-        let (mut spans, mut members) = (Vec::new(), Vec::new());
-        for list in &lists {
-            spans.push([(members.len() / PANEL) as u32, list.len() as u32]);
-            members.extend(list);
-            members.resize(members.len().next_multiple_of(PANEL), 0);
-        }
-        let codes = Codes::new(members.len(), stride, |mut bytes, mut factors| {
-            let mut tasks = Vec::new();
-            for (list, centroid) in lists.iter().zip(centroids.chunks_exact(stride)) {
-                for rows in list.chunks(4 * PANEL) {
-                    let padded = rows.len().next_multiple_of(PANEL);
-                    let bytes = bytes.split_off_mut(..padded * stride);
-                    tasks.push((
-                        rows,
-                        centroid,
-                        bytes.zip(factors.split_off_mut(..padded * FACTORS)),
-                    ));
-                }
-            }
-            tasks.into_par_iter().try_for_each_init(Vec::new, |points, (rows, centroid, room)| {
-                space.coordinates(source, rows, &frame, points);
-                if let Some((bytes, factors)) = room {
-                    stored::pack(space.isa, points, centroid, bytes, factors);
-                }
-                progress.check()
-            })
-        })?;
-        let describe = |(&[first, count], centroid): (&[u32; 2], &[f32])| {
-            let (panels, mut sum, mut most) = (codes.all(), 0.0, [0.0_f32; 2]);
-            for at in 0..count as usize {
-                let row = panels.rounded(first as usize * PANEL + at);
-                sum += f64::from(row.squared_norm);
-                most = [most[0].max(row.squared_norm), most[1].max(row.error)];
-            }
-            let norm = centroid.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
-            ((sum / f64::from(count.max(1))).sqrt() as f32, [most[0].sqrt(), most[1], norm as f32])
-        };
-        let (spreads, extents): (Vec<_>, Vec<_>) =
-            spans.iter().zip(centroids.chunks_exact(stride)).map(describe).unzip();
-        let mut witnesses = Vec::new();
-        space.coordinates(source, &draw(rows.clone(), 0..WITNESSES), &frame, &mut witnesses);
-        Ok(Self {
-            rows,
-            frame,
-            centroid_codes: Codes::of_centroids(corpus, &centroids)?,
-            centroids: centroids.into(),
-            spans: spans.into(),
-            spreads: spreads.into(),
-            extents: extents.into(),
-            codes,
-            members: members.into(),
-            witnesses: witnesses.into(),
-            calibration: None,
-        })
-    }
-
     pub fn lists(&self) -> usize {
         self.spans.len()
     }
@@ -206,10 +166,69 @@ impl Ivf {
         self.frame.centre.len()
     }
 
-    /// A list's positions among the codes, with the padding.
-    pub fn positions(&self, list: usize) -> Range<usize> {
+    pub(super) fn panels(&self, list: usize) -> Range<usize> {
         let [first, count] = self.spans[list].map(|it| it as usize);
-        first * PANEL..first * PANEL + count.next_multiple_of(PANEL)
+        first..first + count.div_ceil(PANEL)
+    }
+
+    /// A list's positions among the codes, with the padding.
+    pub(super) fn span(&self, list: usize) -> Range<usize> {
+        self.panels(list).start * PANEL..self.panels(list).end * PANEL
+    }
+
+    pub(super) fn members_of(&self, list: usize) -> &[u32] {
+        &self.members.part(self.span(list))[..self.spans[list][1] as usize]
+    }
+
+    pub(super) fn centroid(&self, list: usize) -> &[f32] {
+        self.centroids.part(list * self.stride()..(list + 1) * self.stride())
+    }
+
+    /// See [`stored::score`].
+    #[inline(always)]
+    pub(super) fn score(
+        &self,
+        space: &Space,
+        point: &[f32],
+        list: usize,
+        row: (&[u8], f32),
+    ) -> f32 {
+        stored::score(space.isa, (point, space.is_inner_product), self.centroid(list), row)
+    }
+
+    /// A damaged file may name any row, so it is kept among those that exist.
+    pub(super) fn existing(&self, row: u32) -> u32 {
+        row.clamp(self.rows.start as u32, self.rows.end as u32 - 1)
+    }
+
+    pub(super) fn member(&self, position: u32) -> u32 {
+        self.existing(self.members.part(position as usize..position as usize + 1)[0])
+    }
+
+    /// The later rows that equal a member, ascending.
+    pub(super) fn copies_of(&self, row: u32) -> impl Iterator<Item = u32> {
+        let later = &self.copies[self.copies.partition_point(|pair| pair[0] < row)..];
+        later.iter().take_while(move |pair| pair[0] == row).map(|pair| self.existing(pair[1]))
+    }
+
+    /// The members, ascending.
+    pub(super) fn distinct_rows(&self) -> Vec<u32> {
+        let is_member = |&(row, &position): &(u32, &u32)| self.member(position) == row;
+        (self.rows.start as u32..).zip(self.positions()).filter(is_member).map(|it| it.0).collect()
+    }
+
+    /// The position of each row from the first on, which its copies share.
+    pub(super) fn positions(&self) -> &[u32] {
+        self.positions.get_or_init(|| {
+            let mut positions = vec![0; self.rows.len()];
+            let at = |row: u32| self.existing(row) as usize - self.rows.start;
+            for list in 0..self.lists() {
+                let rows = self.members_of(list).iter().zip(self.span(list).start as u32..);
+                rows.for_each(|(&row, position)| positions[at(row)] = position);
+            }
+            self.copies.iter().for_each(|pair| positions[at(pair[1])] = positions[at(pair[0])]);
+            positions
+        })
     }
 
     /// Whether the parts of one from a file fit together, and fit rows of this `stride`.
@@ -217,14 +236,18 @@ impl Ivf {
         let lists = self.lists();
         lists > 0
             && !self.rows.is_empty()
+            && !self.members.is_empty()
+            && self.members.len().is_multiple_of(PANEL)
             && self.stride() == stride
-            && [self.spreads.len(), self.extents.len()] == [lists; 2]
+            && self.extents.len() == lists
             && self.centroids.len() == lists * stride
             && self.codes.has_stride(stride)
             && self.centroid_codes.has_stride(stride)
-            && self.centroid_codes.rows() == lists.next_multiple_of(PANEL)
-            && self.members.len() == self.codes.rows()
-            && (0..lists).all(|list| self.positions(list).end <= self.codes.rows())
+            && [self.centroid_codes.rows(), self.spreads.len()]
+                == [lists.next_multiple_of(PANEL); 2]
+            && [0, self.members.len()].contains(&self.codes.rows())
+            && (0..lists).all(|list| self.span(list).end <= self.members.len())
+            && self.short.as_ref().is_none_or(|short| short.is_valid(self))
             && self.calibration.as_ref().is_none_or(Calibration::is_valid)
     }
 
@@ -233,103 +256,9 @@ impl Ivf {
         if !self.is_valid(corpus.space.stride()) {
             return false;
         }
-        let (rows, mut now) = (draw(self.rows.clone(), 0..WITNESSES), Vec::new());
-        corpus.space.coordinates(corpus.source, &rows, &self.frame, &mut now);
+        let now = corpus.coordinates(&draw(self.rows.clone(), 0..WITNESSES), &self.frame);
         let pairs = now.iter().zip(self.witnesses.iter());
         let moved: f32 = pairs.map(|(now, then)| (now - then).powi(2)).sum();
         moved <= MAX_DRIFT.powi(2) * now.iter().map(|value| value * value).sum::<f32>()
-    }
-}
-
-/// Finds points' nearest centroids.
-struct Nearest<'a> {
-    corpus: Corpus<'a>,
-    centroids: Panels<'a>,
-    coded: CodedQueries,
-    origin: Vec<f32>,
-    scores: Vec<f32>,
-    lists: Vec<u32>,
-}
-
-impl<'a> Nearest<'a> {
-    fn new(corpus: Corpus<'a>, centroids: &'a Codes) -> Self {
-        let (stride, scores) = (corpus.space.stride(), vec![0.0; BATCH * centroids.rows()]);
-        let (coded, origin) =
-            (CodedQueries::new(corpus.space.isa, stride, false), vec![0.0; stride]);
-        Self { corpus, centroids: centroids.all(), coded, origin, scores, lists: Vec::new() }
-    }
-
-    /// At most a [`BATCH`].
-    fn add(&mut self, points: &[f32]) {
-        let points = points.chunks_exact(self.origin.len());
-        let count = points.len();
-        self.coded.clear();
-        points.for_each(|point| _ = self.coded.push(point, &self.origin, &[]));
-        self.coded.scores(self.centroids, &mut self.scores);
-        let least = |scores| stored::least(self.corpus.space.isa, scores).unwrap_or(0) as u32;
-        self.lists.extend(self.scores.chunks_exact(self.centroids.rows()).take(count).map(least));
-    }
-}
-
-/// Lloyd's k-means on a sample, without the rows that calibration will hold out.
-fn train(
-    corpus: Corpus,
-    rows: Range<usize>,
-    frame: &Frame,
-    progress: &dyn Monitor,
-) -> Result<Vec<f32>> {
-    let (stride, lists) =
-        (corpus.space.stride(), (LIST_RATIO * (rows.len() as f64).sqrt()) as usize);
-    let sample = draw(rows, HELD_OUT..HELD_OUT + lists * TRAINING_ROWS_PER_LIST);
-    let coordinates = |rows: &[u32]| {
-        let mut points = Vec::new();
-        corpus.space.coordinates(corpus.source, rows, frame, &mut points);
-        points
-    };
-    let parts: Vec<Vec<f32>> = sample.par_chunks(8 * BATCH).map(coordinates).collect();
-    let mut centroids = coordinates(&sample[..lists]);
-    for iteration in 1..=ITERATIONS {
-        progress.check()?;
-        let codes = Codes::of_centroids(corpus, &centroids)?;
-        let assign = |points: &Vec<f32>| {
-            let mut nearest = Nearest::new(corpus, &codes);
-            points.chunks(BATCH * stride).for_each(|points| nearest.add(points));
-            nearest.lists
-        };
-        let assigned: Vec<Vec<u32>> = parts.par_iter().map(assign).collect();
-        let mut members = vec![Vec::new(); lists];
-        let points = parts.iter().flat_map(|points| points.chunks_exact(stride));
-        points.zip(assigned.concat()).for_each(|(point, list)| members[list as usize].push(point));
-        if iteration < ITERATIONS {
-            balance(&mut members);
-        }
-        // An empty list keeps its centroid.
-        centroids.par_chunks_exact_mut(stride).zip(members).for_each(|(centroid, points)| {
-            for (count, point) in (1..).zip(points) {
-                let share = 1.0 / count as f32;
-                centroid.iter_mut().zip(point).for_each(|(mean, x)| *mean += (x - *mean) * share);
-            }
-        });
-    }
-    Ok(centroids)
-}
-
-/// Gives each of the smallest lists half of one of the largest, which most queries would scan.
-fn balance(members: &mut [Vec<&[f32]>]) {
-    let mut order = Vec::from_iter(0..members.len());
-    order.sort_by_key(|&list| members[list].len());
-    for (&small, &large) in order.iter().zip(order.iter().rev()) {
-        let sizes = [small, large].map(|list| members[list].len());
-        if 2 * sizes[1] < 3 * TRAINING_ROWS_PER_LIST || 6 * sizes[0] > sizes[1] {
-            break;
-        }
-        // The cut is across the line between two of its rows.
-        let mut points = std::mem::take(&mut members[large]);
-        let direction = Vec::from_iter(points[0].iter().zip(points[1]).map(|(a, b)| a - b));
-        points.sort_by_cached_key(|point| {
-            ordered(product(point, &direction).to_bits().cast_signed())
-        });
-        members[small] = points.split_off(points.len() / 2);
-        members[large] = points;
     }
 }

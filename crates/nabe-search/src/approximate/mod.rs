@@ -1,33 +1,38 @@
 //! Search at a stated recall, in inverted files that measure themselves against exact search.
 //!
-//! The same codes give exact answers when every error is fully allowed for. Reported distances are
+//! The long codes give exact answers when every error is fully allowed for. Reported distances are
 //! always the reference ones, and no answer depends on the threads or the instruction set.
 
 mod backend;
+mod build;
 mod calibration;
 mod copies;
+mod exact;
 mod ivf;
+mod kmeans;
 mod probe;
+mod projection;
+mod search;
 mod shortlist;
 mod space;
+mod subset;
+mod trial;
 
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
-use rayon::prelude::*;
+use nabe_kernels::quantized::{ByteMatrix, RoundedVector};
 
 pub(super) use backend::Approximate;
 pub use backend::{Approximation, StoredIndex};
-pub use calibration::Calibration;
-pub use ivf::{Codes, Ivf};
+pub use build::{MIN_CLUSTERED_ROWS, Shape};
+pub use calibration::{Calibration, Level, Tier, Tightest};
+pub use ivf::{Codes, Ivf, ShortCodes};
 pub use space::{Frame, RowSource, Space};
+pub use subset::{RowSet, Subset};
 
 use crate::{Filter, Hit};
-use probe::{Block, Effort};
 
-/// The floats that a block of queries may hold. The more queries it has, the fewer times the codes
-/// come from memory.
-const BLOCK_FLOATS: usize = 6 << 20;
 /// Newer rows are merged with older ones once there are at least this share as many.
 const MERGE_RATIO: usize = 4;
 
@@ -38,16 +43,73 @@ pub struct Corpus<'a> {
     pub space: &'a Space,
 }
 
+impl Corpus<'_> {
+    /// See [`Space::coordinates`].
+    fn coordinates(self, rows: &[u32], frame: &Frame) -> Vec<f32> {
+        let mut points = Vec::new();
+        self.space.coordinates(self.source, rows, frame, &mut points);
+        points
+    }
+
+    /// Each point's products with the rows of `projection`.
+    fn project(self, points: &[f32], projection: &ByteMatrix) -> Vec<f32> {
+        let (points, room) =
+            (points.chunks_exact(self.space.stride()), &mut RoundedVector::default());
+        let mut projected = vec![0.0; points.len() * projection.rows()];
+        for (point, out) in points.zip(projected.chunks_exact_mut(projection.rows())) {
+            projection.multiply(self.space.isa, point, room, out);
+        }
+        projected
+    }
+}
+
 /// A batch of queries.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub corpus: Corpus<'a>,
     pub queries: &'a Points,
     pub k: usize,
+    pub recall: f64,
+    /// For each query, the greatest distance that is of use. Empty where any is.
+    pub reach: &'a [f64],
     pub filter: Filter<'a>,
-    /// The fraction of the rows that pass the filter, or 0 if that is not known.
-    pub kept: f64,
+    /// Rows beyond which the filter passes none, for any query.
+    pub subset: Option<&'a Subset>,
     pub progress: &'a dyn Monitor,
+}
+
+impl<'a> Task<'a> {
+    /// An exact search among all the rows.
+    pub fn new(
+        corpus: Corpus<'a>,
+        queries: &'a Points,
+        k: usize,
+        progress: &'a dyn Monitor,
+    ) -> Self {
+        Self { corpus, queries, k, recall: 1.0, reach: &[], filter: None, subset: None, progress }
+    }
+
+    fn coordinates(self, numbers: &[u32], frame: &Frame) -> Vec<f32> {
+        let queries = Corpus { source: self.queries, ..self.corpus };
+        if !queries.space.is_inner_product {
+            return queries.coordinates(numbers, frame);
+        }
+        // Moving the rows adds the same to all of a query's products. Moving the query would not.
+        queries.coordinates(numbers, &Frame { centre: vec![0.0; frame.centre.len()], ..*frame })
+    }
+
+    /// A query's reach, as codes in this frame estimate it.
+    fn limit(self, query: usize, frame: &Frame) -> f32 {
+        let reach = self.reach.get(query).filter(|reach| reach.is_finite());
+        reach.map_or(f32::INFINITY, |&it| self.corpus.space.scale((self.queries, query), frame)(it))
+    }
+
+    /// Whether the filter passes a member or any of its copies.
+    fn allows(self, ivf: &Ivf, query: usize, row: u32) -> bool {
+        self.filter.is_none_or(|allows| {
+            allows(query, row) || ivf.copies_of(row).any(|it| allows(query, it))
+        })
+    }
 }
 
 pub fn check_recall(recall: f64) -> Result<()> {
@@ -65,60 +127,16 @@ pub fn should_merge(older: usize, newer: usize) -> bool {
     MERGE_RATIO * newer > older
 }
 
-/// Sorts by distance and then by row, and keeps the first `k` and as many again that tie with them.
+/// The rows past the k-th that are kept where they tie with it.
+fn most_ties(k: usize) -> usize {
+    k.saturating_mul(4).saturating_add(32)
+}
+
+/// Sorts by distance and then by row, and keeps the first `k` and some that tie with them.
 pub fn keep_nearest(hits: &mut Vec<Hit>, k: usize) {
     hits.sort_unstable_by_key(Hit::rank);
     if let Some(last) = hits.get(k - 1).map(Hit::last_tie) {
-        let ties = hits[k..].iter().take(4 * k + 32).take_while(|hit| hit.distance <= last);
+        let ties = hits[k..].iter().take(most_ties(k)).take_while(|hit| hit.distance <= last);
         hits.truncate(k + ties.count());
-    }
-}
-
-impl Ivf {
-    /// With its effort set for a recall, which is measured at `k`. A recall of 1 needs none.
-    pub fn calibrated(
-        mut self,
-        corpus: Corpus,
-        (recall, k): (f64, usize),
-        progress: &dyn Monitor,
-    ) -> Result<Self> {
-        if recall < 1.0 {
-            self.calibration = Calibration::new(&self, corpus, (recall, k), progress)?;
-        }
-        Ok(self)
-    }
-
-    /// The share of the `k` true neighbours that held-out rows found.
-    pub fn recall(&self, k: usize) -> f64 {
-        self.calibration.as_ref().map_or(1.0, |calibration| calibration.recall(k))
-    }
-
-    /// The calibration that holds for this k, which may have to be made first.
-    pub fn calibration_for(
-        &self,
-        corpus: Corpus,
-        k: usize,
-        progress: &dyn Monitor,
-    ) -> Result<Option<&Calibration>> {
-        self.calibration.as_ref().map_or(Ok(None), |first| first.for_k(self, corpus, k, progress))
-    }
-
-    /// Each query's nearest rows, in order.
-    pub fn search(&self, task: Task) -> Result<Vec<Vec<Hit>>> {
-        let calibration = self.calibration_for(task.corpus, task.k, task.progress)?;
-        let effort = calibration.map(|calibration| calibration.effort(self, task));
-        let numbers = Vec::from_iter(0..task.queries.rows() as u32);
-        self.search_with(task, &numbers, effort.unwrap_or(Ok(Effort::EXACT))?)
-    }
-
-    fn search_with(&self, task: Task, numbers: &[u32], effort: Effort) -> Result<Vec<Vec<Hit>>> {
-        let answer = |numbers: &[u32]| Block::scanned(self, task, numbers, effort)?.finish();
-        if numbers.len() <= 1 {
-            return answer(numbers);
-        }
-        let most = (BLOCK_FLOATS / (self.stride() + self.lists() + 16 * task.k)).max(1);
-        let blocks = numbers.len().div_ceil(most).next_multiple_of(rayon::current_num_threads());
-        let found = numbers.par_chunks(numbers.len().div_ceil(blocks)).map(answer);
-        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 }

@@ -1,398 +1,439 @@
-//! A block of queries on its way through an inverted file.
+//! A block of queries on its way through an inverted file, at a stated recall.
 //!
-//! Each query first scans its nearest lists, which gives it a limit. It then scans the other lists
-//! that its [`Effort`] calls for. In both steps a list is scanned once, for all its queries.
+//! The search goes in rounds, each of which scans some lists' short codes for candidates. The most
+//! promising are refined by their long codes, which lowers the query's limit. In a round a list is
+//! scanned once for all its queries, and no query's course depends on the others.
+
+use std::cell::Cell;
 
 use nabe_core::Result;
-use nabe_kernels::quantized::stored::{self, CodedQueries, PANEL, Rounded};
-use nabe_kernels::quantized::{LARGEST, SMALLEST};
+use nabe_kernels::prefetch;
+use nabe_kernels::quantized::lists::{Reach, least};
+use nabe_kernels::quantized::stored::{self, PANEL};
+use nabe_kernels::quantized::two_bit::{self, Terms};
+use nabe_kernels::quantized::{Candidates, LARGEST, RoundedVector};
 
-use super::ivf::BATCH;
+use super::calibration::{Effort, MAX_K, MIN_K};
 use super::shortlist::{Candidate, Shortlist};
-use super::{Frame, Ivf, Task, keep_nearest};
+use super::{Ivf, ShortCodes, Task};
 use crate::Hit;
 
-/// The first step scans this many rows for each neighbour of its [`size_class`].
-const FIRST_ROWS_PER_NEIGHBOR: usize = 4;
-/// The codes of this many bytes of queries stay in the L2 cache while a list passes.
-const GROUP_BYTES: usize = 128 << 10;
-
-/// The largest k that shares a first step, and so a calibration, with this one.
-pub(super) fn size_class(k: usize) -> usize {
-    k.max(32).next_power_of_two()
-}
-
-/// How hard a search tries.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Effort {
-    /// A list is scanned if its [`Block::remoteness`] is at most this. With none, it is scanned
-    /// unless it is proved to be out of reach.
-    pub threshold: Option<f32>,
-    /// The share of the worst rounding error that is allowed for. At 1 no row of a scanned list
-    /// is lost.
-    pub margin: f32,
-}
-
-impl Effort {
-    pub const EXACT: Self = Self { threshold: None, margin: 1.0 };
-}
+/// The first round scans this many rows for each neighbour.
+const FIRST_ROWS_PER_NEIGHBOR: usize = 8;
+/// The second round scans to this fraction of the threshold. Going all the way scans a tenth more.
+const NEARER_LISTS: f32 = 0.6;
+/// A novel query scans this much farther. One between two topics needs it.
+const NOVEL_THRESHOLD: f32 = 1.25;
+/// A long code's estimate is trusted to this many standard deviations of its rounding error.
+const ERROR_DEVIATIONS: f32 = 3.0;
+/// The bytes of candidates' long codes that are asked for in advance.
+const AHEAD_BYTES: usize = 3072;
 
 struct Query {
     /// Its position in the task.
     number: usize,
-    rounded: Rounded,
-    /// Its least estimate for a centroid.
+    norm: f32,
+    /// Its least estimate for a centroid whose list has rows to find.
     nearest: f32,
+    /// See [`Terms::shift`].
+    shift: f32,
+    /// Whether it may be unlike the queries of the calibration, and so judges its own effort.
+    is_cautious: bool,
+    /// Whether it is so far from the rows, or from its neighbours, that few of those queries were.
+    is_novel: bool,
+    /// The remoteness up to which it has scanned.
+    threshold: f32,
+    /// Candidates that the filter has passed, and has refused.
+    met: [usize; 2],
     shortlist: Shortlist,
-    /// Candidates that had to be measured early, to bound the memory.
-    hits: Vec<Hit>,
-    /// The rows that it has scanned.
-    scanned: usize,
 }
 
-pub(super) struct Block<'a> {
+/// Lists that a thread keeps for its next search. Growing them again took a tenth of a query.
+#[derive(Default)]
+struct Spare {
+    waiting: Vec<Candidates>,
+    visits: Vec<(u32, u32)>,
+    taken: Vec<u32>,
+}
+
+thread_local!(static SPARE: Cell<Spare> = Cell::default());
+
+pub(super) struct Probe<'a> {
     ivf: &'a Ivf,
+    short: &'a ShortCodes,
     task: Task<'a>,
     effort: Effort,
+    /// The neighbours that each query looks for, which are never so few as to make its limit noisy.
+    depth: usize,
     points: Vec<f32>,
+    projected: Vec<f32>,
     /// For each query and centroid, the estimate of the squared distance or the negated product.
-    /// NaN marks a list that the first step scanned.
     estimates: Vec<f32>,
+    /// The same, with NaN for a list that was scanned or has nothing to find.
+    unvisited: Vec<f32>,
     queries: Vec<Query>,
+    waiting: Vec<Candidates>,
+    /// The lists of the coming round, each with a query.
+    visits: Vec<(u32, u32)>,
+    taken: Vec<u32>,
 }
 
-/// How far an estimate from codes can be from the truth, as a function of the row's factors.
-#[derive(Clone, Copy)]
-struct ErrorBound {
-    query_norm: f32,
-    query_error: f32,
-    /// The norm of the origin about which both were rounded.
-    origin: f32,
-    margin: f32,
-    /// The relative error of a sum in `f32`.
-    arithmetic: f32,
-    is_inner_product: bool,
-}
-
-impl ErrorBound {
-    /// By Cauchy–Schwarz, |q·x − q̂·x̂| ≤ |q| e_x + e_q |x̂|. The rest is for the arithmetic, and
-    /// for narrowing the coordinates. It never falls as either argument grows.
-    #[inline]
-    fn of(self, norm: f32, error: f32) -> f32 {
-        let size = self.query_norm + norm;
-        if size + self.origin >= LARGEST as f32 / 2.0 {
-            return f32::INFINITY;
+impl<'a> Probe<'a> {
+    /// Ranks the lists for the task's queries with these `numbers`. `projected` has their
+    /// projections, if those are known.
+    pub fn new(
+        (ivf, short): (&'a Ivf, &'a ShortCodes),
+        task: Task<'a>,
+        (numbers, mut projected): (&[u32], Vec<f32>),
+        effort: Effort,
+    ) -> Self {
+        let (space, padded) = (task.corpus.space, short.ranking.rows());
+        let points = task.coordinates(numbers, &ivf.frame);
+        if projected.is_empty() {
+            projected = task.corpus.project(&points, &short.projection);
         }
-        let rounding = self.margin * (self.query_norm * error + self.query_error * (norm + error));
-        if self.is_inner_product {
-            let product = self.query_norm * (norm + self.origin);
-            return rounding
-                + self.arithmetic * product
-                + SMALLEST as f32 * (size + self.origin + 1.0);
-        }
-        let shift = 4.0 * f32::EPSILON * self.origin + SMALLEST as f32;
-        2.0 * rounding + self.arithmetic * size * size + shift * (2.0 * size + shift)
-    }
-}
-
-impl<'a> Block<'a> {
-    /// Scores the task's queries with these `numbers` against the centroids.
-    pub fn new(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32], effort: Effort) -> Self {
-        let (space, stride, centroids) =
-            (task.corpus.space, ivf.stride(), ivf.centroid_codes.all());
-        // Moving the rows adds the same to all of a query's products. Moving the query would not.
-        let centre =
-            if space.is_inner_product { vec![0.0; stride] } else { ivf.frame.centre.clone() };
-        let (frame, mut points) = (Frame { centre, unit: ivf.frame.unit }, Vec::new());
-        space.coordinates(task.queries, numbers, &frame, &mut points);
-        let mut coded = CodedQueries::new(space.isa, stride, space.is_inner_product);
-        let (mut estimates, origin) =
-            (vec![0.0; numbers.len() * centroids.rows()], vec![0.0; stride]);
-        let mut queries = Vec::with_capacity(numbers.len());
-        let batches =
-            points.chunks(BATCH * stride).zip(estimates.chunks_mut(BATCH * centroids.rows()));
-        for (points, estimates) in batches {
-            coded.clear();
-            let all = Vec::from_iter(points.chunks(stride).map(|it| coded.push(it, &origin, &[])));
-            coded.scores(centroids, estimates);
-            for (rounded, estimates) in all.into_iter().zip(estimates.chunks_mut(centroids.rows()))
-            {
-                if !space.is_inner_product {
-                    estimates.iter_mut().for_each(|estimate| *estimate += rounded.squared_norm);
-                }
-                queries.push(Query {
-                    number: numbers[queries.len()] as usize,
-                    rounded,
-                    nearest: stored::least(space.isa, estimates).map_or(0.0, |at| estimates[at]),
-                    shortlist: Shortlist::new(task.k),
-                    hits: Vec::new(),
-                    scanned: 0,
-                });
+        let (mut estimates, room) =
+            (vec![0.0; numbers.len() * padded], &mut RoundedVector::default());
+        let (depth, mut queries) = (task.k.max(MIN_K), Vec::with_capacity(numbers.len()));
+        let rows = points.chunks(ivf.stride()).zip(projected.chunks(short.width()));
+        for ((point, projected), estimates) in rows.zip(estimates.chunks_mut(padded)) {
+            short.ranking.multiply(space.isa, projected, room, estimates);
+            let (weight, gain) = if space.is_inner_product { (0.0, 1.0) } else { (1.0, 2.0) };
+            for (estimate, norm) in estimates.iter_mut().zip(&short.squared_norms[..]) {
+                *estimate = weight * norm - gain * *estimate;
             }
+            estimates[ivf.lists()..].fill(f32::NAN);
+            for (estimate, &count) in
+                estimates.iter_mut().zip(task.subset.map_or(&[][..], |it| &it.counts))
+            {
+                *estimate = if count == 0 { f32::NAN } else { *estimate };
+            }
+            // What the projection leaves out is taken to be the same for every list.
+            let first = least(space.isa, estimates).unwrap_or(0);
+            let nearest = ivf.score(space, point, first, (&[], 0.0));
+            let rest = nearest - estimates[first];
+            estimates.iter_mut().for_each(|estimate| *estimate += rest);
+            let norm = (-stored::score(space.isa, (point, true), point, (&[], 0.0))).sqrt();
+            queries.push(Query {
+                number: numbers[queries.len()] as usize,
+                norm,
+                nearest,
+                shift: (1.0 - weight) * (2.0 * norm * ivf.spreads[first] - nearest),
+                is_cautious: task.subset.is_some() || task.k > MAX_K,
+                is_novel: false,
+                threshold: f32::NEG_INFINITY,
+                met: [0; 2],
+                shortlist: Shortlist::new(depth, f32::INFINITY),
+            });
         }
-        Self { ivf, task, effort, points, estimates, queries }
-    }
-
-    /// As [`new`](Self::new), after both steps.
-    pub fn scanned(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32], effort: Effort) -> Result<Self> {
-        let mut block = Self::new(ivf, task, numbers, effort);
-        block.scan_nearest()?;
-        block.scan_rest().map(|()| block)
-    }
-
-    fn estimates(&self, at: usize) -> &[f32] {
-        &self.estimates[at * self.ivf.centroid_codes.rows()..][..self.ivf.lists()]
+        let (Spare { mut waiting, mut visits, taken }, unvisited) =
+            (SPARE.take(), estimates.clone());
+        waiting.resize_with(numbers.len(), Candidates::default);
+        for list in &mut waiting {
+            (list.limit, list.crowded) = (f32::INFINITY, 2 * FIRST_ROWS_PER_NEIGHBOR * depth);
+            list.clear();
+        }
+        visits.clear();
+        Self {
+            ivf,
+            short,
+            task,
+            effort,
+            depth,
+            points,
+            projected,
+            estimates,
+            unvisited,
+            queries,
+            waiting,
+            visits,
+            taken,
+        }
     }
 
     fn is_inner_product(&self) -> bool {
         self.task.corpus.space.is_inner_product
     }
 
-    /// How far a query lies from the rows, in a unit that only compares queries.
-    pub fn novelty(&self, at: usize) -> f32 {
-        let Query { nearest, rounded, .. } = self.queries[at];
-        match self.is_inner_product() {
-            true => nearest / rounded.squared_norm.sqrt().max(f32::MIN_POSITIVE),
-            false => nearest.max(0.0).sqrt(),
-        }
+    /// How far a query with this limit lies from the nearest centroid and from its neighbours, in
+    /// units that only compare queries.
+    pub fn novelty(&self, at: usize, limit: f32) -> [f32; 2] {
+        let query = &self.queries[at];
+        let unit = if self.is_inner_product() { query.norm.max(f32::MIN_POSITIVE) } else { 1.0 };
+        [query.nearest / unit, limit / unit]
     }
 
-    /// Whether calibration has seen nothing like this query, which then scans every list in reach.
-    pub fn is_novel(&self, at: usize) -> bool {
-        self.ivf.calibration.as_ref().is_some_and(|known| self.novelty(at) > known.max_novelty)
-    }
-
-    /// The estimate of a list whose remoteness is 0, and what a unit of it adds for a spread of 1.
-    fn scale(&self, at: usize, limit: f32) -> (f32, f32) {
+    /// The lists whose [`remoteness`](Self::remoteness) is at most `threshold`.
+    fn reach(&self, at: usize, limit: f32, threshold: f32) -> Reach {
         let query = &self.queries[at];
         match self.is_inner_product() {
-            true => (limit, query.rounded.squared_norm.sqrt()),
-            false => (query.nearest, limit.max(0.0).sqrt()),
+            true => Reach { base: limit, slope: threshold * query.norm, limit, weight: 0.0 },
+            false => {
+                let slope = threshold * limit.max(0.0).sqrt();
+                Reach { base: query.nearest, slope, limit, weight: 1.0 }
+            }
         }
     }
 
     /// The least threshold at which a query with this limit scans a list: how much farther its
-    /// centroid is than the nearest, over the query's radius times the list's spread.
+    /// centroid is than the nearest, over the query's radius times the list's spread. It is 0 where
+    /// the list's typical row is within the limit.
     pub fn remoteness(&self, at: usize, list: usize, limit: f32) -> f32 {
-        let (estimate, spread) = (self.estimates(at)[list], self.ivf.spreads[list]);
-        let (base, slope) = self.scale(at, limit);
-        match estimate.is_nan() || self.is_typically_within(estimate, spread, limit) {
-            true => f32::NEG_INFINITY,
-            false => (estimate - base) / (slope * spread).max(f32::MIN_POSITIVE),
+        let Reach { base, slope, weight, .. } = self.reach(at, limit, 1.0);
+        let estimate = self.estimates[at * self.short.ranking.rows() + list];
+        let spread = self.ivf.spreads[list];
+        match estimate <= limit - weight * spread * spread {
+            true => 0.0,
+            false => ((estimate - base) / (slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, 1e6),
         }
     }
 
-    /// The largest threshold at which these queries scan hardly more rows than at `usual`. Where
-    /// the rows lie in clusters, a few lists serve any query that is like them. One that lies
-    /// between clusters needs a far higher threshold, which then costs the others nothing.
-    pub fn spare_threshold(&self, limits: &[Vec<f32>], usual: f32) -> f32 {
-        /// The work that may be added, as a fraction of that on centroids and rows.
-        const SPARE: f64 = 0.1;
-        let mut work =
-            self.queries.iter().map(|it| it.scanned + self.ivf.lists()).sum::<usize>() as f64;
-        let mut beyond = Vec::new();
-        for (at, limits) in limits.iter().enumerate() {
-            for (list, span) in self.ivf.spans.iter().enumerate() {
-                match self.remoteness(at, list, limits[0]) {
-                    _ if self.estimates(at)[list].is_nan() => {}
-                    remoteness if remoteness <= usual => work += f64::from(span[1]),
-                    remoteness => beyond.push((remoteness, span[1])),
-                }
-            }
+    fn terms(&self, at: usize, list: usize, margin: f32) -> Terms {
+        let (query, stride) = (&self.queries[at], self.ivf.stride());
+        let point = &self.points[at * stride..][..stride];
+        let base = self.ivf.score(self.task.corpus.space, point, list, (&[], 0.0));
+        let (gain, size) =
+            if self.is_inner_product() { (1.0, query.norm) } else { (2.0, base.sqrt()) };
+        Terms { query: at, base, gain, slack: margin * size, shift: query.shift }
+    }
+
+    fn push(&self, coded: &mut two_bit::Queries, at: usize, list: usize, terms: Terms) {
+        static ORIGIN: [f32; two_bit::MAX_WIDTH] = [0.0; _];
+        let origin = if self.is_inner_product() { &ORIGIN } else { self.short.centroid(list) };
+        coded.push(&self.projected[at * self.short.width()..], origin, terms);
+    }
+
+    /// The estimate of a row from its short code, and what each unit of margin takes from that.
+    pub fn appraise(&self, at: usize, position: usize, found: &mut Candidates) -> (f32, f32) {
+        let (panel, lane) = (position / PANEL, position % PANEL);
+        let mut coded = two_bit::Queries::new(self.task.corpus.space.isa, &self.short.deviations);
+        let (lines, masks) = (self.short.lines(panel..panel + 1), &[1 << lane]);
+        let (list, found) = (self.short.home(position), std::slice::from_mut(found));
+        let terms = Terms { query: 0, ..self.terms(at, list, 1.0) };
+        self.push(&mut coded, at, list, terms);
+        found[0].clear();
+        found[0].limit = f32::INFINITY;
+        coded.scan(two_bit::Panels { lines, masks, first: 0 }, Default::default(), found);
+        let (low, unit) =
+            (found[0].entries().next(), terms.slack * self.short.factors(position).error);
+        (low.map_or(f32::INFINITY, |it| it.1 + unit), unit)
+    }
+
+    /// Each query's nearest rows, in order. Nothing for one that lies beyond the range of `f32`.
+    pub fn run(mut self) -> Result<Vec<Option<Vec<Hit>>>> {
+        let mut open = Vec::from_iter(0..self.queries.len());
+        let is_tame = |query: &Query| query.norm < LARGEST as f32 / 2.0;
+        open.retain(|&at| is_tame(&self.queries[at]));
+        let mut wanted = FIRST_ROWS_PER_NEIGHBOR * self.depth;
+        while !open.is_empty() {
+            open.retain(|&at| self.plan(at, wanted));
+            self.scan()?;
+            open.iter().for_each(|&at| self.settle(at, false));
+            wanted = wanted.saturating_mul(2);
         }
-        beyond.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let mut left = SPARE * work;
-        let affordable = beyond.iter().take_while(|list| {
-            left -= f64::from(list.1);
-            left >= 0.0
-        });
-        affordable.last().map_or(usual, |last| last.0.min(1e6))
-    }
-
-    #[inline(always)]
-    fn is_typically_within(&self, estimate: f32, spread: f32, limit: f32) -> bool {
-        estimate + f32::from(!self.is_inner_product()) * spread * spread <= limit
-    }
-
-    pub fn shortlist(&self, at: usize) -> &Shortlist {
-        &self.queries[at].shortlist
-    }
-
-    /// The mean share of the rows that a query has scanned.
-    pub fn share_scanned(&self) -> f64 {
-        let scanned: usize = self.queries.iter().map(|query| query.scanned).sum();
-        scanned as f64 / (self.queries.len() * self.ivf.rows.len()) as f64
-    }
-
-    /// The first step.
-    pub fn scan_nearest(&mut self) -> Result<()> {
-        let (ivf, wanted) = (self.ivf, FIRST_ROWS_PER_NEIGHBOR * size_class(self.task.k));
-        let mut visitors = vec![Vec::new(); ivf.lists()];
-        for (at, estimates) in (0..).zip(self.estimates.chunks_mut(ivf.centroid_codes.rows())) {
-            let mut rows = 0;
-            while rows < wanted
-                && let Some(list) = stored::least(self.task.corpus.space.isa, estimates)
-            {
-                estimates[list] = f32::NAN;
-                visitors.get_mut(list).into_iter().for_each(|visitors| visitors.push(at));
-                rows += ivf.spans.get(list).map_or(0, |span| span[1] as usize);
-            }
-        }
-        self.scan(&visitors)
-    }
-
-    /// The second step.
-    fn scan_rest(&mut self) -> Result<()> {
-        let (spreads, mut visitors) = (&self.ivf.spreads[..], vec![Vec::new(); self.ivf.lists()]);
-        for (at, query) in self.queries.iter().enumerate() {
-            let limit = query.shortlist.limit;
-            let mut visit = |list: usize| visitors[list].push(at as u32);
-            let Some(threshold) = self.effort.threshold.filter(|_| !self.is_novel(at)) else {
-                (0..spreads.len()).filter(|&list| self.may_reach(at, list)).for_each(visit);
-                continue;
-            };
-            let (base, slope) = self.scale(at, limit);
-            let is_wanted = |(&estimate, &spread): (&f32, &f32)| {
-                (estimate - base <= threshold * slope * spread)
-                    | self.is_typically_within(estimate, spread, limit)
-            };
-            let pieces = self.estimates(at).chunks(2 * PANEL).zip(spreads.chunks(2 * PANEL));
-            for (first, (estimates, spreads)) in (0..).step_by(2 * PANEL).zip(pieces) {
-                let pairs = || estimates.iter().zip(spreads);
-                // Folding does not stop early, and so it vectorises.
-                if pairs().fold(false, |any, pair| any | is_wanted(pair)) {
-                    (first..).zip(pairs()).filter(|it| is_wanted(it.1)).for_each(|it| visit(it.0));
-                }
-            }
-        }
-        self.scan(&visitors)
-    }
-
-    fn error_bound(&self, query: Rounded, origin: f32, margin: f32) -> ErrorBound {
-        ErrorBound {
-            query_norm: query.squared_norm.sqrt(),
-            query_error: query.error,
-            origin,
-            margin,
-            arithmetic: (self.ivf.stride() / 16 + 32) as f32 * f32::EPSILON,
-            is_inner_product: self.is_inner_product(),
-        }
-    }
-
-    /// Whether a list that the query has not scanned may hold a row within its limit.
-    fn may_reach(&self, at: usize, list: usize) -> bool {
-        let (query, estimate) = (&self.queries[at], self.estimates(at)[list]);
-        let ([radius, _, norm], limit) = (self.ivf.extents[list], query.shortlist.limit);
-        let bound = self.error_bound(query.rounded, 0.0, 1.0);
-        // Taking the centroid as long as the farthest row covers that row's own arithmetic.
-        let low =
-            estimate - bound.of(norm + radius, self.ivf.centroid_codes.all().rounded(list).error);
-        let is_beyond = match self.is_inner_product() {
-            true => low - 1.001 * bound.query_norm * radius > limit,
-            false => low.max(0.0).sqrt() > 1.001 * (radius + limit.max(0.0).sqrt()),
+        let Self { ivf, task, waiting, visits, taken, .. } = self;
+        SPARE.set(Spare { waiting, visits, taken });
+        let finish = |query: &mut Query| {
+            let mut hits = Vec::with_capacity(task.k + 4);
+            let reach = task.limit(query.number, &ivf.frame);
+            query.shortlist.narrow(task.k, reach + 1e-3 * reach.abs());
+            query.shortlist.measure(ivf, (task, query.number), &mut hits);
+            is_tame(query).then_some(hits)
         };
-        !estimate.is_nan() && !is_beyond
+        Ok(self.queries.iter_mut().map(finish).collect())
     }
 
-    fn scan(&mut self, visitors: &[Vec<u32>]) -> Result<()> {
-        let (ivf, space, stride) = (self.ivf, self.task.corpus.space, self.ivf.stride());
-        let mut coded = CodedQueries::new(space.isa, stride, space.is_inner_product);
-        for (list, visitors) in visitors.iter().enumerate().filter(|it| ivf.spans[it.0][1] > 0) {
-            for group in visitors.chunks((GROUP_BYTES / stride / 12).max(1) * 12) {
-                self.task.progress.check()?;
-                self.scan_list(list, group, &mut coded);
+    /// Chooses a query's lists for the coming round. False once it is done.
+    fn plan(&mut self, at: usize, mut wanted: usize) -> bool {
+        let (isa, padded) = (self.task.corpus.space.isa, self.short.ranking.rows());
+        let (before, range) = (self.visits.len(), at * padded..(at + 1) * padded);
+        if self.queries[at].shortlist.limit == f32::INFINITY {
+            let unvisited = &mut self.unvisited[range];
+            while let Some(list) = least(isa, unvisited).filter(|_| wanted > 0) {
+                unvisited[list] = f32::NAN;
+                self.visits.push((list as u32, at as u32));
+                let rows = self.task.subset.map_or(self.ivf.spans[list][1], |it| it.counts[list]);
+                wanted = wanted.saturating_sub(rows as usize);
+            }
+            let query = &mut self.queries[at];
+            query.is_cautious |= query.met != [0; 2] && !self.effort.is_trial;
+            return self.visits.len() > before;
+        }
+        while self.visits.len() == before {
+            let Some(threshold) = self.next_threshold(at) else { return false };
+            self.queries[at].threshold = threshold;
+            let reach = self.reach(at, self.queries[at].shortlist.limit, threshold);
+            let visit = |list| self.visits.push((list as u32, at as u32));
+            reach.take(isa, &mut self.unvisited[range.clone()], &self.ivf.spreads, visit);
+        }
+        true
+    }
+
+    /// The nearer lists go first, since they lower the limit that the others are chosen by.
+    fn next_threshold(&mut self, at: usize) -> Option<f32> {
+        let query = &mut self.queries[at];
+        // Rows that the filter refuses may lie nearer than the neighbours, as in no calibration.
+        query.is_cautious |= !self.effort.is_trial && 4 * query.met[1] > query.met[0];
+        let [far, lonely] = self.novelty(at, self.queries[at].shortlist.limit);
+        let (query, [max_far, max_lonely]) = (&mut self.queries[at], self.effort.max_novelty);
+        // The limit says little until the usual lists are scanned, or under a filter.
+        let is_lonely = lonely > max_lonely && query.threshold >= self.effort.thresholds[0];
+        query.is_novel |= self.task.subset.is_none() && (far > max_far || is_lonely);
+        query.is_cautious |= query.is_novel;
+        let usual = self.effort.thresholds[usize::from(query.is_cautious)]
+            * if query.is_novel { NOVEL_THRESHOLD } else { 1.0 };
+        if query.threshold < usual {
+            return Some(if query.threshold < 0.0 { NEARER_LISTS * usual } else { usual });
+        }
+        self.settle(at, true);
+        let Query { is_cautious, threshold, ref shortlist, .. } = self.queries[at];
+        if !is_cautious {
+            return None;
+        }
+        // Neighbours thin out about exponentially with their lists' remoteness, at a rate that
+        // those found so far reveal.
+        let (mut sum, mut count) = (0.0, 0.0);
+        for hit in shortlist.candidates.iter().filter(|it| it.low <= shortlist.limit) {
+            let list = self.short.home(hit.position as usize);
+            (sum, count) = (sum + self.remoteness(at, list, shortlist.limit).powi(2), count + 1.0);
+        }
+        let needed = self.effort.caution * (sum / count).sqrt();
+        (needed > 1.02 * threshold).then_some(needed)
+    }
+
+    /// Scans the lists of a round, in order.
+    fn scan(&mut self) -> Result<()> {
+        let (ivf, short, subset) = (self.ivf, self.short, self.task.subset);
+        let mut visits = std::mem::take(&mut self.visits);
+        if self.queries.len() > 1 {
+            visits = by_list(&visits, ivf.lists());
+        } else {
+            visits.sort_unstable();
+        }
+        let panels = |visitors: &[(u32, u32)]| {
+            let range = ivf.panels(visitors[0].0 as usize);
+            let masks = subset.map_or(&[][..], |subset| &subset.masks[range.clone()]);
+            two_bit::Panels {
+                first: (range.start * PANEL) as u32,
+                lines: short.lines(range),
+                masks,
+            }
+        };
+        let mut coded = two_bit::Queries::new(self.task.corpus.space.isa, &short.deviations);
+        let mut groups = visits.chunk_by(|a, b| a.0 == b.0).map(|it| (it, panels(it))).peekable();
+        while let Some((visitors, rows)) = groups.next() {
+            coded.clear();
+            for &(list, at) in visitors {
+                let is_cautious = usize::from(self.queries[at as usize].is_cautious);
+                let terms =
+                    self.terms(at as usize, list as usize, self.effort.margins[is_cautious]);
+                self.push(&mut coded, at as usize, list as usize, terms);
+            }
+            if let Some((next, _)) = groups.peek() {
+                prefetch(ivf.centroid(next[0].0 as usize));
+                prefetch(short.centroid(next[0].0 as usize));
+            }
+            coded.scan(
+                rows,
+                groups.peek().map(|next| next.1).unwrap_or_default(),
+                &mut self.waiting,
+            );
+            for at in visitors.iter().map(|visit| visit.1 as usize) {
+                if self.waiting[at].len() >= self.waiting[at].crowded {
+                    self.settle(at, false);
+                }
             }
         }
-        Ok(())
+        drop(groups);
+        visits.clear();
+        self.visits = visits;
+        self.task.progress.check()
     }
 
-    fn scan_list(&mut self, list: usize, group: &[u32], coded: &mut CodedQueries) {
-        let (ivf, task, stride) = (self.ivf, self.task, self.ivf.stride());
-        let (centroid, positions) =
-            (ivf.centroids.part(list * stride..(list + 1) * stride), ivf.positions(list));
-        let [radius, max_error, norm] = ivf.extents[list];
-        let zeros = vec![0.0; if self.is_inner_product() { stride } else { 0 }];
-        let point = |at: &u32| &self.points[*at as usize * stride..][..stride];
-        let mut terms = Vec::with_capacity(group.len());
-        coded.clear();
-        for (turn, at) in group.iter().enumerate() {
-            let upcoming = group.get(turn + 1).map_or(&[][..], point);
-            let rounded =
-                coded.push(point(at), if zeros.is_empty() { centroid } else { &zeros }, upcoming);
-            let offset = match self.is_inner_product() {
-                true => -product(point(at), centroid),
-                false => rounded.squared_norm,
+    /// Refines the most promising candidates, or `all` that stay within the limit.
+    fn settle(&mut self, at: usize, all: bool) {
+        let isa = self.task.corpus.space.isa;
+        for attempt in 0_u32.. {
+            let (list, query) = (&mut self.waiting[at], &self.queries[at]);
+            if list.is_empty() {
+                break;
+            }
+            // A refused row is only made up for at first, so that a trial goes as any search does.
+            let missing = self.depth.saturating_sub(query.met[0]);
+            let wanted = if missing > 0 { missing } else { self.depth } << (attempt / 2).min(16);
+            let cut = match all {
+                true => list.kth_high(isa, 4 * wanted),
+                false => list.kth_high(isa, wanted).min(list.limit + query.shift),
             };
-            let bound = self.error_bound(rounded, norm, self.effort.margin);
-            // A row can pass only if its score is within this of the limit, whatever its factors.
-            terms.push((offset, bound, 1.01 * bound.of(radius, max_error) - offset));
+            list.take_up_to(isa, cut, &mut self.taken);
+            self.refine(at);
+            let list = &mut self.waiting[at];
+            list.limit = self.queries[at].shortlist.limit;
+            list.trim(isa);
+            if !all && list.limit < f32::INFINITY {
+                break;
+            }
         }
-        let mut limits = Vec::with_capacity(group.len());
-        for (&at, term) in group.iter().zip(&terms) {
-            self.queries[at as usize].scanned += positions.len();
-            limits.push(self.queries[at as usize].shortlist.limit + term.2);
+        self.waiting[at].crowded = 2 * self.waiting[at].len() + 8 * self.depth;
+    }
+
+    /// Moves the candidates that were taken to the shortlist, with far better estimates.
+    fn refine(&mut self, at: usize) {
+        let Self { ivf, short, task, .. } = *self;
+        let (query, stride, space) = (&mut self.queries[at], ivf.stride(), task.corpus.space);
+        if task.filter.is_some() {
+            let before = self.taken.len();
+            self.taken.retain(|&position| task.allows(ivf, query.number, ivf.member(position)));
+            query.met[1] += before - self.taken.len();
         }
-        let (panels, most) = (ivf.codes.panels(positions.clone(), stride), self.max_candidates());
-        coded.scan(panels, &mut limits, &mut |turn, row, score| {
-            let (query, (offset, bound, slack)) =
-                (&mut self.queries[group[turn] as usize], terms[turn]);
-            let (rounded, position) = (panels.rounded(row), (positions.start + row) as u32);
-            let (estimate, error) =
-                (offset + score, bound.of(rounded.squared_norm.sqrt(), rounded.error));
-            if estimate - error <= query.shortlist.limit
-                && task.filter.is_none_or(|allows| allows(query.number, member(ivf, position)))
-            {
+        query.met[0] += self.taken.len();
+        if ivf.codes.rows() == 0 {
+            let (rows, mut hits) = (self.taken.iter().map(|&it| ivf.member(it)), Vec::new());
+            let queries = (task.queries, query.number);
+            space.measure(queries, task.corpus.source, &Vec::from_iter(rows), &mut hits);
+            let scale = space.scale(queries, &ivf.frame);
+            for (hit, &position) in hits.iter().zip(&self.taken) {
+                let low = scale(hit.distance);
+                query.shortlist.push(Candidate { low, position }, low);
+            }
+            return;
+        }
+        let point = &self.points[at * stride..][..stride];
+        let codes = |&position: &u32| {
+            ivf.codes.bytes.part(position as usize * stride..(position as usize + 1) * stride)
+        };
+        let mut upcoming = self.taken.iter().map(codes);
+        upcoming.by_ref().take(1 + AHEAD_BYTES / stride).for_each(prefetch);
+        for &position in &self.taken {
+            upcoming.next().into_iter().for_each(prefetch);
+            let (codes, step) = (codes(&position), short.factors(position as usize).step);
+            let estimate = ivf.score(space, point, short.home(position as usize), (codes, step));
+            // Rounding errors are about uniform, and rarely line up with the query.
+            let variance = step * step / 12.0;
+            let error = match space.is_inner_product {
+                true => ERROR_DEVIATIONS * query.norm * variance.sqrt(),
+                false => {
+                    2.0 * ERROR_DEVIATIONS * (estimate * variance).sqrt() + stride as f32 * variance
+                }
+            } + 1e-5 * estimate.abs();
+            if estimate - error <= query.shortlist.limit {
+                prefetch(ivf.members.part(position as usize..position as usize + 1));
                 query
                     .shortlist
                     .push(Candidate { low: estimate - error, position }, estimate + error);
-                if query.shortlist.candidates.len() >= 8 * task.k + 64 {
-                    query.shortlist.trim(most);
-                    if query.shortlist.candidates.len() > 4 * task.k + 32 {
-                        query.measure(ivf, task);
-                    }
-                }
             }
-            query.shortlist.limit + slack
-        });
-    }
-
-    /// Where errors are not fully allowed for, rows that the codes cannot tell apart are not all
-    /// measured either.
-    fn max_candidates(&self) -> usize {
-        if self.effort.margin < 1.0 { 4 * self.task.k + 32 } else { usize::MAX }
-    }
-
-    /// Each query's nearest rows, in order.
-    pub fn finish(mut self) -> Result<Vec<Vec<Hit>>> {
-        let (most, ivf, task) = (self.max_candidates(), self.ivf, self.task);
-        let finish = |query: &mut Query| {
-            query.shortlist.trim(most);
-            query.measure(ivf, task);
-            task.progress.check().map(|()| std::mem::take(&mut query.hits))
-        };
-        self.queries.iter_mut().map(finish).collect()
+        }
     }
 }
 
-impl Query {
-    fn measure(&mut self, ivf: &Ivf, task: Task) {
-        let rows = self.shortlist.candidates.drain(..).map(|it| member(ivf, it.position));
-        let (rows, corpus) = (Vec::from_iter(rows), task.corpus);
-        corpus.space.measure((task.queries, self.number), corpus.source, &rows, &mut self.hits);
-        keep_nearest(&mut self.hits, task.k);
+/// A counting sort.
+fn by_list(visits: &[(u32, u32)], lists: usize) -> Vec<(u32, u32)> {
+    let (mut starts, mut sorted) = (vec![0; lists + 1], vec![(0, 0); visits.len()]);
+    visits.iter().for_each(|visit| starts[visit.0 as usize + 1] += 1);
+    (1..lists).for_each(|list| starts[list] += starts[list - 1]);
+    for &visit in visits {
+        sorted[starts[visit.0 as usize]] = visit;
+        starts[visit.0 as usize] += 1;
     }
-}
-
-/// A damaged file may name any row, so it is kept among those that exist.
-fn member(ivf: &Ivf, position: u32) -> u32 {
-    let row = ivf.members.part(position as usize..position as usize + 1)[0];
-    row.clamp(ivf.rows.start as u32, ivf.rows.end as u32 - 1)
-}
-
-pub(super) fn product(a: &[f32], b: &[f32]) -> f32 {
-    let mut lanes = [0.0; 16];
-    for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
-        (0..16).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
-    }
-    lanes.iter().sum()
+    sorted
 }

@@ -6,6 +6,8 @@
 
 use std::collections::BinaryHeap;
 
+use super::{Ivf, Task, keep_nearest};
+use crate::Hit;
 use crate::floats::ordered;
 
 #[derive(Clone, Copy)]
@@ -16,7 +18,7 @@ pub(super) struct Candidate {
 
 pub(super) struct Shortlist {
     k: usize,
-    /// The least upper ends, as integers that order alike.
+    /// The k least upper ends, as integers that order alike.
     highs: BinaryHeap<i32>,
     pub limit: f32,
     pub candidates: Vec<Candidate>,
@@ -27,9 +29,11 @@ fn float(key: i32) -> f32 {
 }
 
 impl Shortlist {
-    pub fn new(k: usize) -> Self {
-        let (highs, candidates) = (BinaryHeap::with_capacity(k), Vec::with_capacity(4 * k + 16));
-        Self { k, highs, limit: f32::INFINITY, candidates }
+    pub fn new(k: usize, limit: f32) -> Self {
+        let room = k.min(256);
+        let (highs, candidates) =
+            (BinaryHeap::with_capacity(room), Vec::with_capacity(4 * room + 16));
+        Self { k, highs, limit, candidates }
     }
 
     #[inline]
@@ -42,7 +46,7 @@ impl Shortlist {
             *largest = key;
         }
         if self.highs.len() == self.k {
-            self.limit = self.highs.peek().map_or(self.limit, |&key| float(key));
+            self.limit = self.highs.peek().map_or(self.limit, |&key| float(key).min(self.limit));
         }
     }
 
@@ -56,11 +60,22 @@ impl Shortlist {
         }
     }
 
-    /// The limit that each k from 1 on would have.
-    pub fn limits(&self) -> Vec<f32> {
-        let mut limits =
-            Vec::from_iter(self.highs.clone().into_sorted_vec().into_iter().map(float));
-        limits.resize(self.k, f32::INFINITY);
-        limits
+    /// Keeps what may be among the first `k` and within `limit`. Rows that the codes cannot tell
+    /// apart are not all kept.
+    pub fn narrow(&mut self, k: usize, limit: f32) {
+        while self.highs.len() > k {
+            self.highs.pop();
+        }
+        let kth = self.highs.peek().filter(|_| self.highs.len() == k);
+        self.limit = kth.map_or(self.limit, |&key| float(key)).min(limit);
+        self.trim(k.saturating_mul(4).saturating_add(32));
+    }
+
+    /// Gives the candidates their reference distances, and leaves the nearest in `hits`.
+    pub fn measure(&mut self, ivf: &Ivf, (task, query): (Task, usize), hits: &mut Vec<Hit>) {
+        let rows = Vec::from_iter(self.candidates.drain(..).map(|it| ivf.member(it.position)));
+        task.corpus.space.measure((task.queries, query), task.corpus.source, &rows, hits);
+        hits.retain(|hit| task.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+        keep_nearest(hits, task.k);
     }
 }

@@ -23,7 +23,10 @@ impl RowSource for Points {
         if !self.numbers.is_unchecked() {
             return work(self, rows);
         }
-        // Copying checks only these rows' blocks of the file.
+        if let Some(numbers) = self.numbers.for_rows(rows) {
+            return work(&Self { numbers, codes: self.codes.clone(), sparse: None, ..*self }, rows);
+        }
+        // Some rows are in a file and the later ones in memory.
         let picked = self.select(&Vec::from_iter(rows.iter().map(|&row| row as usize)));
         work(&picked, &Vec::from_iter(0..rows.len() as u32));
     }
@@ -160,6 +163,34 @@ impl Space {
         };
         let typical = finite_median(sample.iter().map(spread).filter(|&spread| spread > 0.0));
         Frame { unit: unit_for(typical), centre }
+    }
+
+    /// Whether every row is equally far from this query, as from zero under cosine or a product.
+    pub(super) fn ties_all(&self, queries: &Points, query: usize) -> bool {
+        let is_zero = |column| queries.numbers.get(query, column) == 0.0;
+        (self.is_inner_product || self.metric.distance.bounds() == Bounds::Cosine)
+            && queries.category_columns == 0
+            && (0..queries.numbers.width()).all(is_zero)
+    }
+
+    /// Turns a query's reference distances into what codes in this frame estimate.
+    pub(super) fn scale(
+        &self,
+        (queries, query): (&Points, usize),
+        frame: &Frame,
+    ) -> impl Fn(f64) -> f32 + use<> {
+        let (unit, is_inner_product) = (frame.unit, self.is_inner_product);
+        let is_cosine = self.metric.distance.bounds() == Bounds::Cosine;
+        let term = |column: usize| {
+            queries.numbers.get(query, column) * unit * (frame.centre[column] * unit)
+        };
+        // Moving the rows to the centre adds this to every negated product.
+        let offset: f64 = (0..if is_inner_product { self.width() } else { 0 }).map(term).sum();
+        move |distance| match (is_inner_product, is_cosine) {
+            (true, _) => distance * unit * unit + offset,
+            (_, true) => 2.0 * distance * unit * unit,
+            _ => (distance * unit).powi(2),
+        } as f32
     }
 
     /// Appends the reference distances from a query to some rows.

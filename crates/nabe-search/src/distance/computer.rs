@@ -10,6 +10,7 @@ use nabe_core::features::{Points, UNSEEN};
 use nabe_kernels::{Floats, Isa, Pairs, Reduction};
 
 use super::{Distance, WeightedDistance};
+use crate::duplicates::Content;
 
 /// A sum in this range has lost no significant term to underflow or overflow, and neither has the
 /// product of two such sums.
@@ -60,6 +61,12 @@ impl<'a> DistanceComputer<'a> {
         for (distance, &row) in distances.iter_mut().zip(rows) {
             *distance = one_row(self, query, row);
         }
+    }
+
+    pub(super) fn are_equal(&self, query: usize, row: u32) -> bool {
+        let is_single = |points: &Points| matches!(points.numbers.floats(), Floats::F32(_));
+        is_single(self.queries) == is_single(self.rows)
+            && Content::new(self.queries, query) == Content::new(self.rows, row as usize)
     }
 
     fn precomputed(&self, query: usize, row: u32) -> f64 {

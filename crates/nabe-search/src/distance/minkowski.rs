@@ -16,6 +16,8 @@ impl DistanceComputer<'_> {
             }
             *distance = match SAFE.contains(&sum) {
                 true => root(sum, p),
+                // Every row finds itself where the rows are the queries.
+                false if sum == 0.0 && self.are_equal(query, row) => 0.0,
                 false => scaled_norm(self.coordinates(query, row).map(difference), p),
             };
         }

@@ -1,7 +1,8 @@
 //! The back end for sparse rows: an inverted index gives the columns that a query shares with each.
 //!
 //! Σ |q − x|ᵖ is Σ |q|ᵖ + Σ |x|ᵖ, corrected in those columns. That form cancels, so it gives only
-//! bounds, which allow for its rounding. The reference distance still decides.
+//! bounds, which allow for its rounding. The reference distance still decides. The Jaccard distance
+//! follows from the number of those columns.
 
 use foldhash::HashMap;
 use nabe_core::features::Points;
@@ -22,7 +23,7 @@ const QUALITY: BoundQuality = BoundQuality { tolerance: SMALLEST, has_upper_boun
 pub struct Postings {
     /// The rows that it indexes.
     pub rows: Buffer<u32>,
-    /// Each one's Σ |x|ᵖ over its entries; under cosine, its whole length.
+    /// Each one's Σ |x|ᵖ over its entries; under cosine, its whole length; for sets, their number.
     pub sizes: Buffer<f64>,
     /// Those that have any entry, ascending.
     pub columns: Buffer<u32>,
@@ -85,18 +86,24 @@ fn misfit() -> Error {
 pub(crate) struct InvertedIndex {
     exponent: f64,
     is_cosine: bool,
+    is_jaccard: bool,
     postings: Postings,
 }
 
 impl InvertedIndex {
     /// Nothing unless the distance is a sum over columns.
     pub fn new(data: IndexedRows, stored: Option<&Postings>) -> Option<Self> {
+        let Points { numbers, category_columns, sparse, .. } = data.points;
+        let is_jaccard = data.metric.distance.bounds() == Bounds::Sets;
         let (exponent, is_cosine) = match data.metric.distance.bounds() {
             Bounds::Norm(p) if p != f64::INFINITY => (p, false),
             Bounds::Cosine => (2.0, true),
+            Bounds::Sets if sparse.is_some() && numbers.width() + category_columns == 0 => {
+                (1.0, false)
+            }
             _ => return None,
         };
-        let mut index = Self { exponent, is_cosine, postings: Postings::default() };
+        let mut index = Self { exponent, is_cosine, is_jaccard, postings: Postings::default() };
         let size = |&row: &u32| index.size(data, data.points, row as usize);
         index.postings = match stored.filter(|stored| stored.fits(data.rows)) {
             Some(stored) => stored.clone(),
@@ -108,6 +115,9 @@ impl InvertedIndex {
     fn size(&self, data: IndexedRows, points: &Points, row: usize) -> f64 {
         if self.is_cosine {
             return DistanceComputer::length(data.metric, data.isa, points, row);
+        }
+        if self.is_jaccard {
+            return points.entries(row).filter(|entry| entry.1.abs() > 0.0).count() as f64;
         }
         points.entries(row).map(|(_, value)| power(value.abs(), self.exponent)).sum()
     }
@@ -131,6 +141,7 @@ impl InvertedIndex {
             let (alone, factor) = (power(q.abs(), p), if self.is_cosine { q } else { -2.0 * q });
             for (&at, &x) in positions.iter().zip(values) {
                 *sums.get_mut(at as usize).ok_or_else(misfit)? += match p {
+                    _ if self.is_jaccard => f64::from(q.abs() > 0.0 && x.abs() > 0.0),
                     2.0 => factor * x,
                     _ => power((q - x).abs(), p) - alone - power(x.abs(), p),
                 };
@@ -156,6 +167,9 @@ impl InvertedIndex {
                     (2.0 - 2.0 * sum / (size * theirs), 1.0)
                 }
                 true => (f64::NAN, 1.0),
+                false if self.is_jaccard => {
+                    ((size + theirs - 2.0 * sum) / (size + theirs - sum).max(1.0), 1.0)
+                }
                 false => (size + theirs + sum, size + theirs + sum.abs()),
             };
             let error = ROUNDING * scale + 1e-290;

@@ -18,7 +18,7 @@ impl Model {
 
     /// Writes its model file, without making a copy of its rows.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
-        self.guarded(|| self.contents()?.write(file))
+        self.guarded(|| self.contents()?.write(file).map(drop))
     }
 
     /// Brings up to date the large file that it was opened and then [`updated`](Self::updated)
@@ -31,7 +31,10 @@ impl Model {
         // Without dense rows, little of the file would stay.
         let has_dense_rows = self.state.rows.is_some() && !self.layout.has_sparse;
         match self.source.as_ref().filter(|_| has_dense_rows) {
-            Some(source) => self.contents()?.append(source, file),
+            Some(source) => {
+                let check = || source.check().and_then(|()| source.check_blocks());
+                Ok(self.contents()?.append(&source.saved(), check, file)?.is_some())
+            }
             None => Ok(false),
         }
     }
@@ -81,7 +84,7 @@ impl Model {
     #[doc(hidden)]
     pub fn save_locked(&self, lock: &Lock, in_place: bool) -> Result<()> {
         let append = |file: &File| if in_place { self.append_to(file) } else { Ok(false) };
-        lock.update(self.audience, append, |file| self.write_to(file))
+        lock.update(self.audience, &(), append, |file| self.write_to(file))
     }
 
     /// Opens a model file. A large one is mapped, and each block is checked when it is first used.

@@ -48,9 +48,7 @@ impl ModelState {
 
     pub(super) fn read_from(file: &Opened) -> Result<Self> {
         if file.content != Content::Model {
-            return Err(Error::Shape(
-                "this file holds an index, not a model; open it as an Index".into(),
-            ));
+            return Err(Error::HoldsIndex);
         }
         let mut state: Self = file.body::<Body, _>()?;
         // Some files count documents for the sparse columns too, which come before the words.

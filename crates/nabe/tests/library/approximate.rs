@@ -9,11 +9,12 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::support::try_fit;
 
-const WIDTH: usize = 24;
-const METRICS: [IndexMetric; 3] = [IndexMetric::Euclidean, IndexMetric::Cosine, IndexMetric::Dot];
+pub const WIDTH: usize = 24;
+pub const METRICS: [IndexMetric; 3] =
+    [IndexMetric::Euclidean, IndexMetric::Cosine, IndexMetric::Dot];
 
 /// Rows near a bent surface of four dimensions.
-fn vectors(rows: usize, seed: u64) -> Vec<f32> {
+pub fn vectors(rows: usize, seed: u64) -> Vec<f32> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let row = |_| {
         let hidden: [f32; 4] = std::array::from_fn(|_| rng.random());
@@ -28,7 +29,7 @@ fn matrix(values: &[f32]) -> Matrix {
 }
 
 /// Each query's `k` least distances to the rows that `keep` accepts.
-fn brute_force(
+pub fn brute_force(
     metric: IndexMetric,
     rows: &[f32],
     queries: &[f32],
@@ -57,7 +58,7 @@ fn brute_force(
     queries.chunks(WIDTH).flat_map(nearest).collect()
 }
 
-fn recall(found: &[f64], truth: &[f64], k: usize) -> f64 {
+pub fn recall(found: &[f64], truth: &[f64], k: usize) -> f64 {
     let near = |(found, truth): (&[f64], &[f64])| {
         found
             .iter()
@@ -79,7 +80,7 @@ fn an_exact_index_is_exact_on_awkward_rows() {
         query.fill(value);
     }
     for metric in METRICS {
-        let mut index = Index::new(metric);
+        let index = Index::new(metric);
         index.add(&rows, WIDTH).unwrap();
         let (found, truth) =
             (index.search(&queries, 7).unwrap(), brute_force(metric, &rows, &queries, 7, |_| true));
@@ -94,7 +95,7 @@ fn an_exact_index_is_exact_on_awkward_rows() {
 fn the_recall_holds_as_rows_come_and_go() {
     let (rows, queries) = (vectors(24_000, 0), vectors(300, 1));
     for metric in METRICS {
-        let mut index = Index::with_recall(metric, 0.9).unwrap();
+        let index = Index::with_recall(metric, 0.9).unwrap();
         for batch in [0..18_000, 18_000..22_200, 22_200..22_900, 22_900..23_000] {
             index.add(&rows[batch.start * WIDTH..batch.end * WIDTH], WIDTH).unwrap();
             index.search(&queries[..WIDTH], 1).unwrap();
@@ -132,8 +133,7 @@ fn queries_unlike_the_rows_keep_the_recall_on_any_number_of_threads() {
 #[test]
 fn narrow_vectors_keep_their_width_and_their_values() {
     let bytes = Vec::from_iter(vectors(5000, 0).into_iter().map(|x| (100.0 * x) as i8));
-    let (mut narrow, mut wide) =
-        (Index::new(IndexMetric::Euclidean), Index::new(IndexMetric::Euclidean));
+    let (narrow, wide) = (Index::new(IndexMetric::Euclidean), Index::new(IndexMetric::Euclidean));
     narrow.add(&bytes, WIDTH).unwrap();
     wide.add(&Vec::from_iter(bytes.iter().map(|&x| f32::from(x))), WIDTH).unwrap();
     let size = |index: &Index| {
@@ -141,7 +141,7 @@ fn narrow_vectors_keep_their_width_and_their_values() {
         index.write_to(&mut file).map(|()| file.len()).unwrap()
     };
     assert!(size(&wide) - size(&narrow) >= 3 * bytes.len() - 200);
-    for index in [&mut narrow, &mut wide] {
+    for index in [&narrow, &wide] {
         index.add(&vectors(2000, 2), WIDTH).unwrap();
     }
     let queries = [&bytes[..WIDTH], &[0; WIDTH]].concat();
@@ -150,7 +150,7 @@ fn narrow_vectors_keep_their_width_and_their_values() {
 
 #[test]
 fn a_refused_change_changes_nothing() {
-    let mut index = Index::new(IndexMetric::Dot);
+    let index = Index::new(IndexMetric::Dot);
     index.add_with_ids(&[1.0, 2.0, 3.0, 4.0], 2, &[9, 4]).unwrap();
     let refusals = [
         (index.add(&[1.0; 3], 3).err(), "2 numbers, but these have 3"),
@@ -159,14 +159,14 @@ fn a_refused_change_changes_nothing() {
         (index.add_with_ids(&[1.0; 4], 2, &[5, 5]).err(), "id 5 is given twice"),
         (index.add_with_ids(&[1.0; 4], 2, &[5]).err(), "2 vectors, but 1 ids"),
         (index.remove(&[9, 3]).err(), "no id 3"),
-        (index.search(&[1.0; 2], 3).err(), "to the 2 vectors"),
-        (index.search_among(&[1.0; 2], 2, &[9, 9]).err(), "to the 1 vectors"),
+        (index.search_among(&[1.0; 2], 2, &[9, 3]).err(), "no id 3"),
         (Index::with_recall(IndexMetric::Dot, f64::NAN).err(), "recall"),
     ];
     for (error, expected) in refusals {
         assert!(error.unwrap().to_string().contains(expected), "{expected}");
     }
-    assert_eq!(index.search(&[1.0; 2], 2).unwrap().ids, [4, 9]);
+    assert_eq!(index.search(&[1.0; 2], 3).unwrap().ids, [4, 9, -1]);
+    assert_eq!(index.search_among(&[1.0; 2], 2, &[9, 9]).unwrap().distances, [-3.0, f64::INFINITY]);
     assert_eq!(index.add(&[0.0; 2], 2).unwrap(), [10]);
 }
 
@@ -192,8 +192,7 @@ pub fn assert_damage_is_never_an_answer<T: PartialEq + std::fmt::Debug>(
 #[test]
 fn a_mapped_index_or_model_reads_only_what_it_needs() {
     let (rows, query) = (vectors(20_000, 0), vectors(1, 1));
-    let (mut index, mut bytes) =
-        (Index::with_recall(IndexMetric::Cosine, 0.9).unwrap(), Vec::new());
+    let (index, mut bytes) = (Index::with_recall(IndexMetric::Cosine, 0.9).unwrap(), Vec::new());
     index.add(&rows, WIDTH).and_then(|_| index.write_to(&mut bytes)).unwrap();
     assert_damage_is_never_an_answer(&bytes, |path| Index::open(path)?.search(&query, 3));
     let model = KnnParams::new(3)

@@ -5,8 +5,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use nabe::table::{Cells, Column, Table};
-use nabe::{Change, Error, Index, IndexMetric, Metric, Model, Roles, Settings};
+use nabe::{
+    Change, Error, FieldValues, Ids, Index, IndexMetric, Metric, Model, Query, Records, Roles,
+    Settings,
+};
 
+use crate::approximate::{WIDTH, vectors};
 use crate::support::*;
 
 const KINDS: [(&str, &str); 37] = [
@@ -138,9 +142,23 @@ fn write_fixtures() {
     fs::write(folder.join("predictions.json"), serde_json::to_string(&stored).unwrap() + "\n")
         .unwrap();
     if !folder.join("vectors.index").exists() {
-        let mut index = Index::with_recall(IndexMetric::Euclidean, 0.9).unwrap();
+        let index = Index::with_recall(IndexMetric::Euclidean, 0.9).unwrap();
         index.add(&grid(), 2).and_then(|_| index.remove(&[71])).unwrap();
         index.save(folder.join("vectors.index")).unwrap();
+    }
+    if !folder.join("documents.index").exists() {
+        let (index, rows) = (Index::compact(IndexMetric::Cosine, 0.9).unwrap(), 0..2100);
+        let (ids, vectors) =
+            (Vec::from_iter(rows.clone().map(|row| format!("d{row}"))), vectors(2101, 0));
+        let records = Records::new(&vectors[WIDTH..], WIDTH)
+            .ids(&ids)
+            .field("year", Vec::from_iter(rows.clone().map(|row| 2000 + row % 25)))
+            .field("lang", Vec::from_iter(rows.map(|row| ["en", "de", "ja"][row as usize % 3])));
+        index.insert(records).unwrap();
+        index
+            .insert(Records::new(&vectors[..WIDTH], WIDTH).ids(&["late"]).field("open", [true]))
+            .unwrap();
+        index.save(folder.join("documents.index")).unwrap();
     }
     let path = folder.join("appended.nabe");
     if !path.exists() {
@@ -215,6 +233,17 @@ fn the_fixtures_of_an_index_open_and_answer_as_they_did() {
         assert!(index.is_built() && index.len() == grid().len() / 2 - 1);
         assert_eq!(index.search(&[1.1, 1.3, 30.2, 40.1], 2).unwrap().ids, [72, 141, 2140, 2210]);
     }
+}
+
+#[test]
+fn the_fixture_of_a_compact_index_has_its_ids_and_fields() {
+    let index = Index::open(fixtures().join("format-3/documents.index")).unwrap();
+    let got = index.get(&["d7", "late"]).unwrap();
+    assert_eq!(got.fields[0].1, FieldValues::Integers(vec![Some(2007), None]));
+    assert_eq!(got.fields[2].1, FieldValues::Flags(vec![None, Some(true)]));
+    let german = r#"{"lang": "de"}"#.parse().unwrap();
+    let found = index.find(&got.vectors[..WIDTH], &Query::nearest(1).filter(&german)).unwrap();
+    assert!(index.is_compact() && found.ids == Ids::Strings(vec!["d7".into()]));
 }
 
 #[test]

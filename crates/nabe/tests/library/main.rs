@@ -16,6 +16,7 @@ mod neighbors;
 mod privacy;
 mod replacing;
 mod scoring;
+mod service;
 mod support;
 mod twins;
 mod typed;

@@ -92,7 +92,7 @@ fn a_weighted_row_is_not_half_removed_in_silence() {
 #[test]
 fn an_index_file_is_that_of_an_index_that_never_had_the_removed_vectors() {
     let (vectors, ids) = (noise(600, 8, 2).concat(), Vec::from_iter(0..600));
-    let [mut index, mut never] = [IndexMetric::Euclidean; 2].map(Index::new);
+    let [index, never] = [IndexMetric::Euclidean; 2].map(Index::new);
     index.add_with_ids(&vectors, 8, &ids).unwrap();
     assert!(holds(&index.to_bytes().unwrap(), vectors[0].to_le_bytes()));
     index.remove(&[0, 1]).unwrap();

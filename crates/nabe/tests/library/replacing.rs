@@ -48,10 +48,14 @@ fn a_file_that_is_cut_in_the_middle_of_a_search_kills_nothing() {
     }
     let folder = tempfile::tempdir().unwrap();
     let (path, vectors) = (folder.path().join("index"), noise(ROWS, 16, 1).concat());
-    let mut index = Index::new(IndexMetric::Euclidean);
+    let index = Index::new(IndexMetric::Euclidean);
     index.add(&vectors, 16).and_then(|_| index.save(&path)).unwrap();
-    let found =
-        Index::open(&path).unwrap().search_cancellable(&vectors[..800], 16, 3, None, &Cutter(path));
+    let found = Index::open(&path).unwrap().find_cancellable(
+        &vectors[..800],
+        16,
+        &nabe::Query::nearest(3),
+        &Cutter(path),
+    );
     assert!(matches!(found, Err(Error::Overwritten)));
 }
 

@@ -10,9 +10,12 @@ mod sse2;
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_two_bit;
 
+use super::two_bit::Line;
 use super::{CodeFactors, Quantizer};
-use crate::lanes::{Lanes, prefetch};
+use crate::lanes::{Lanes, prefetch, prefetch_line};
 
 /// The most vectors of rows in a panel.
 const VECTORS: usize = 4;
@@ -66,16 +69,31 @@ pub(super) trait Tile: Lanes {
     fn pack_query(_line: &mut [i16; 64]) {}
 
     /// The dot product of each row's unsigned bytes and a packed query, of a norm under 2¹⁵.
-    /// As many lines of the `next` rows are prefetched.
+    /// With `PREFETCH`, as many lines of the `next` rows are brought into the cache.
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
-        next.into_iter().for_each(prefetch);
+    fn row_dots<const PREFETCH: bool>(
+        rows: [&[[u8; 64]]; 4],
+        next: [&[[u8; 64]]; 4],
+        query: &[[i16; 64]],
+    ) -> [i32; 4] {
+        next.into_iter().filter(|_| PREFETCH).for_each(prefetch);
         let mut sums = [0; 4];
         for (sum, row) in sums.iter_mut().zip(rows) {
             let pairs = row.as_flattened().iter().zip(query.as_flattened());
             *sum = pairs.map(|(&row, &query)| i32::from(row) * i32::from(query)).sum();
         }
         sums
+    }
+
+    /// The products of a panel's 2-bit codes with each query's signed bytes, which are as many lines.
+    /// So many lines are prefetched from `next` on.
+    #[inline(always)]
+    fn two_bit_dots<const Q: usize>(
+        lines: &[Line],
+        queries: [&[[u8; 16]]; Q],
+        next: *const Line,
+    ) -> Totals<Self, Q> {
+        plain_two_bit_dots(lines, queries, next)
     }
 
     /// The dot product of each of `left` with each of `right`. All have one length, and norms
@@ -97,6 +115,35 @@ pub(super) trait Tile: Lanes {
 
     /// Multiplies as fast as the level can, and gives the number of products.
     fn spin(rounds: usize) -> usize;
+}
+
+/// See [`Tile::two_bit_dots`]. It is all in 16 bits, which the compiler vectorises.
+#[inline(always)]
+fn plain_two_bit_dots<V: Lanes, const Q: usize>(
+    lines: &[Line],
+    queries: [&[[u8; 16]]; Q],
+    next: *const Line,
+) -> Totals<V, Q> {
+    (0..lines.len()).for_each(|at| prefetch_line(next.wrapping_add(at).cast()));
+    let mut totals = [[V::splat(0.0); VECTORS]; Q];
+    for q in 0..Q {
+        let mut sums = [0.0; 16];
+        for (lines, weights) in lines.iter().zip(queries[q]) {
+            let halves = [0, 16].map(|shift| lines.map(|word| (word >> shift) as u16));
+            let mut line_sums = [0_i16; 16];
+            for (at, &weight) in weights.iter().enumerate() {
+                let (half, shift) = (&halves[at % 4 / 2], at % 2 * 8 + at / 4 * 2);
+                for row in 0..16 {
+                    line_sums[row] += (half[row] >> shift & 3) as i16 * i16::from(weight as i8);
+                }
+            }
+            (0..16).for_each(|row| sums[row] += f32::from(line_sums[row]));
+        }
+        for vector in 0..16 / V::COUNT {
+            totals[q][vector] = V::load(&sums[vector * V::COUNT..]);
+        }
+    }
+    totals
 }
 
 /// A query as one block sees it.

@@ -8,9 +8,10 @@ use std::arch::aarch64::*;
 use std::arch::asm;
 use std::hint::black_box;
 
-use super::{Panel, Tile, Totals, VECTORS};
-use crate::lanes::Lanes;
+use super::{Panel, Tile, Totals, VECTORS, plain_two_bit_dots};
 use crate::lanes::neon::Vector;
+use crate::lanes::{Lanes, prefetch_line};
+use crate::quantized::two_bit::Line;
 
 const ROWS: usize = 4 * VECTORS;
 /// With more rows, `sdot`'s sums and operands would outgrow the registers.
@@ -46,6 +47,43 @@ impl<const DOTPROD: bool, const I8MM: bool> Tile for Vector<DOTPROD, I8MM> {
             } else {
                 widening_products(panel, queries)
             }
+        })
+    }
+
+    #[inline(always)]
+    fn two_bit_dots<const Q: usize>(
+        lines: &[Line],
+        queries: [&[[u8; 16]]; Q],
+        next: *const Line,
+    ) -> Totals<Self, Q> {
+        if !DOTPROD {
+            return plain_two_bit_dots(lines, queries, next);
+        }
+        // SAFETY: `dispatch!` picks this type only when the processor has its instructions, and
+        // each load is from sixteen bytes.
+        Self::floats(unsafe {
+            let (mut sums, mask) = ([[vdupq_n_s32(0); VECTORS]; Q], vdupq_n_s8(3));
+            for (at, line) in lines.iter().enumerate() {
+                prefetch_line(next.wrapping_add(at).cast());
+                for vector in 0..VECTORS {
+                    let bytes = vld1q_s8(line[4 * vector..][..4].as_ptr().cast());
+                    let fields = [
+                        bytes,
+                        vshrq_n_s8::<2>(bytes),
+                        vshrq_n_s8::<4>(bytes),
+                        vshrq_n_s8::<6>(bytes),
+                    ];
+                    for q in 0..Q {
+                        let (weights, sum) =
+                            (vld1q_s8(queries[q][at].as_ptr().cast()), &mut sums[q][vector]);
+                        *sum = sdot::<0>(*sum, vandq_s8(fields[0], mask), weights);
+                        *sum = sdot::<1>(*sum, vandq_s8(fields[1], mask), weights);
+                        *sum = sdot::<2>(*sum, vandq_s8(fields[2], mask), weights);
+                        *sum = sdot::<3>(*sum, vandq_s8(fields[3], mask), weights);
+                    }
+                }
+            }
+            sums
         })
     }
 

@@ -8,6 +8,7 @@ use crate::lanes::avx2::Avx2;
 use crate::lanes::avx512::Avx512;
 use crate::lanes::{Lanes, instructions, prefetch_line};
 use crate::quantized::segments::SEGMENT;
+use crate::quantized::two_bit::Line;
 
 /// A vector's integer instructions.
 pub(in crate::quantized) trait Integers: Lanes {
@@ -34,6 +35,8 @@ pub(in crate::quantized) trait Integers: Lanes {
     fn add_pairs_16(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
     /// Adds to each 32 bits 256 times those of `highs`, and wraps around.
     fn add_shifted_32(sums: Self::Bits, highs: Self::Bits) -> Self::Bits;
+    /// The `field`-th two bits of each byte.
+    fn two_bits(bytes: Self::Bits, field: usize) -> Self::Bits;
     /// The sum of the 32-bit lanes of each vector.
     fn sums_32(vectors: [Self::Bits; 4]) -> [i32; 4];
     fn from_32(integers: Self::Bits) -> Self;
@@ -95,14 +98,18 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+    fn row_dots<const PREFETCH: bool>(
+        rows: [&[[u8; 64]]; 4],
+        next: [&[[u8; 64]]; 4],
+        query: &[[i16; 64]],
+    ) -> [i32; 4] {
         let [mut highs, mut sums] = [[V::splat_32(0); 4]; 2];
         let ([a, b, c, d], next) = (rows, next.map(<[_]>::as_ptr));
         for (line, ((((query, a), b), c), d)) in
             query.iter().zip(a).zip(b).zip(c).zip(d).enumerate()
         {
             // All at once, the prefetches would fill the miss queue and hold up the products.
-            for row in next {
+            for row in next.into_iter().filter(|_| PREFETCH) {
                 prefetch_line(row.wrapping_add(line).cast());
             }
             let rows = [a, b, c, d];
@@ -125,6 +132,15 @@ impl<V: Integers> Tile for V {
             sums[n] = V::add_shifted_32(sums[n], highs[n]);
         }
         V::sums_32(sums)
+    }
+
+    #[inline(always)]
+    fn two_bit_dots<const Q: usize>(
+        lines: &[Line],
+        queries: [&[[u8; 16]]; Q],
+        next: *const Line,
+    ) -> Totals<V, Q> {
+        super::x86_two_bit::dots(lines, queries, next)
     }
 
     #[inline(always)]
@@ -305,6 +321,10 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         fn add_shifted_32(sums: __m256i, highs: __m256i) -> __m256i {
             _mm256_add_epi32(sums, _mm256_slli_epi32::<8>(highs))
         }
+        fn two_bits(bytes: __m256i, field: usize) -> __m256i {
+            let shifted = _mm256_srl_epi32(bytes, _mm_cvtsi32_si128(2 * field as i32));
+            _mm256_and_si256(shifted, _mm256_set1_epi8(3))
+        }
         fn sums_32(vectors: [__m256i; 4]) -> [i32; 4] {
             let [a, b, c, d] = vectors;
             let halves = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
@@ -350,6 +370,10 @@ impl Integers for Avx512 {
         }
         fn add_shifted_32(sums: __m512i, highs: __m512i) -> __m512i {
             _mm512_add_epi32(sums, _mm512_slli_epi32::<8>(highs))
+        }
+        fn two_bits(bytes: __m512i, field: usize) -> __m512i {
+            let shifted = _mm512_srl_epi32(bytes, _mm_cvtsi32_si128(2 * field as i32));
+            _mm512_and_si512(shifted, _mm512_set1_epi8(3))
         }
         fn sums_32(vectors: [__m512i; 4]) -> [i32; 4] {
             let mut halves = [_mm256_setzero_si256(); 4];

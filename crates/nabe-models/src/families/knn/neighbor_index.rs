@@ -50,11 +50,14 @@ impl NeighborIndex {
         stats: &TrainingStats,
         progress: &dyn Monitor,
     ) -> Result<Self> {
+        let mut stored = prebuilt.index.clone();
         let points = match preprocessor.metric.distance.input() {
             Input::Distances => Matrix::owning(Vec::new(), rows.rows(), 0).into(),
             _ => {
                 let has_missing = stats.column_stats.as_ref().is_some_and(|it| it.has_missing);
                 preprocessor.require_memory(&rows.points, has_missing)?;
+                // New rows move the means and ranks that earlier ones were transformed by.
+                stored.exact.take_if(|_| has_missing || preprocessor.transforms_numbers());
                 let dense = Points { sparse: None, ..rows.points.clone() };
                 let weigh = |counts| weighted_terms(counts, prebuilt, &preprocessor);
                 let sparse = rows.points.sparse.as_ref().map(weigh).transpose()?;
@@ -62,7 +65,7 @@ impl NeighborIndex {
             }
         };
         let ((recall, k), metric) = (preprocessor.recall, preprocessor.metric.clone());
-        let wanted = Approximation { recall, k, stored: Some(&prebuilt.index) };
+        let wanted = Approximation { recall, k, stored: Some(&stored) };
         let index = match prebuilt.postings.as_ref().filter(|_| points.sparse.is_some()) {
             Some(postings) => Searcher::with_postings(points, metric, postings, progress)?,
             None => Searcher::with_recall(points, metric, wanted, progress)?,
@@ -83,7 +86,7 @@ impl NeighborIndex {
 
     /// The share of the true neighbours that held-out rows found.
     pub fn recall(&self) -> f64 {
-        self.index.stored().recall(self.preprocessor.recall.1)
+        self.index.stored().recall(self.preprocessor.recall)
     }
 
     /// One training row as a voter.

@@ -163,6 +163,11 @@ impl Preprocessor {
             && !matches!(self.transform, NumberTransform::Whiten { .. })
     }
 
+    /// Whether a number is changed by more than its column's weight.
+    pub fn transforms_numbers(&self) -> bool {
+        !matches!(self.transform, NumberTransform::None)
+    }
+
     fn means(&self) -> &[f64] {
         // Computed outside the lock: a thread that waits for the statistics may steal another
         // query.

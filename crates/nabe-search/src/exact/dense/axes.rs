@@ -9,8 +9,8 @@ use nabe_kernels::quantized::Norm;
 use nabe_kernels::{Floats, Isa, Pairs, Reduction};
 
 use super::embedding::EmbeddedRows;
-use super::pca::principal_directions;
 use super::sample::Sample;
+use crate::pca::Subspace;
 
 /// The number of directions.
 pub(super) const COUNT: usize = 8;
@@ -36,7 +36,7 @@ impl PrincipalAxes {
         }
         let sample = Sample::new(embedded, rows, 2 * SAMPLE);
         let (fitting, validation) = sample.residuals.split_at(SAMPLE * stride);
-        let directions = principal_directions(isa, fitting, stride, COUNT);
+        let directions = Subspace::new(isa, fitting, stride).grow(COUNT).to_vec();
         let directions = directions.chunks_exact(stride).flat_map(|it| &it[..width]).copied();
         let axes = Self { isa, ones: vec![1.0; width], directions: directions.collect() };
         let (mut explained, mut columns) = (0.0, vec![0.0; width]);

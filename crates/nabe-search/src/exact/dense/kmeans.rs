@@ -7,8 +7,8 @@ use nabe_kernels::{Isa, nearest_centroids};
 use rayon::prelude::*;
 
 use super::embedding::EmbeddedRows;
-use super::pca::Scratch;
 use super::sample::Sample;
+use crate::pca::Scratch;
 
 /// Below this width, a k-d tree skips most leaves by itself.
 const MIN_WIDTH: usize = 12;

@@ -9,7 +9,6 @@ mod collector;
 mod embedding;
 mod flat;
 mod kmeans;
-mod pca;
 mod sample;
 mod tree;
 

@@ -9,8 +9,8 @@ use nabe_kernels::quantized::Int16Matrix;
 use rayon::prelude::*;
 
 use crate::exact::dense::embedding::EmbeddedRows;
-use crate::exact::dense::pca::{Scratch, principal_directions, rounded};
 use crate::exact::dense::sample::Sample;
+use crate::pca::{Scratch, Subspace, rounded};
 
 /// The images' width is a multiple of this, up to a twelfth of the rows' width.
 const WIDTH_STEP: usize = 16;
@@ -45,7 +45,7 @@ impl Projection {
             Sample::new(embedded, rows, training_rows + VALIDATION_ROWS);
         let (training, validation) = residuals.split_at(training_rows * stride);
         let (directions, radii) = rayon::join(
-            || principal_directions(isa, training, stride, widest - 1),
+            || Subspace::new(isa, training, stride).grow(widest - 1).to_vec(),
             || radii(isa, validation, stride),
         );
         let of_width =

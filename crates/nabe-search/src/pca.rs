@@ -7,7 +7,7 @@ use nabe_kernels::quantized::Int16Matrix;
 const ITERATIONS: usize = 2;
 
 /// Buffers for the products of a batch of rows with some directions.
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     pub rounded: Int16Matrix,
     pub products: Vec<f64>,
 }
@@ -18,31 +18,45 @@ impl Scratch {
     }
 }
 
-/// `count` orthonormal directions, or zeros where the sample has no more, strongest first.
-/// The sample is a multiple of 16 centred rows, each `stride` long, and at least `count`.
-pub(super) fn principal_directions(
+/// Orthonormal directions, or zeros where the sample has no more, strongest first.
+pub(crate) struct Subspace {
     isa: Isa,
-    sample: &[f32],
     stride: usize,
-    count: usize,
-) -> Vec<f64> {
-    // At unit length, no outlier takes a direction for itself.
-    let mut rows = sample.to_vec();
-    rows.chunks_exact_mut(stride).for_each(|row| normalize(isa, row));
-    let height = rows.len() / stride;
-    let columns = Int16Matrix::from_rows(isa, height, &transpose(&rows, height, stride));
-    let mut directions = Vec::from_iter(rows[..count * stride].iter().map(|&it| f64::from(it)));
-    let rows = Int16Matrix::from_rows(isa, stride, &rows);
-    let mut scores = Vec::new();
-    for _ in 0..ITERATIONS {
-        rounded(isa, stride, &directions).products(&rows, &mut scores);
-        rounded(isa, height, &scores).products(&columns, &mut directions);
-        orthonormalize(isa, &mut directions, stride);
-    }
-    directions
+    /// The sample at unit length, so that no outlier takes a direction for itself.
+    sample: Vec<f32>,
+    rows: Int16Matrix,
+    columns: Int16Matrix,
+    directions: Vec<f64>,
 }
 
-pub(super) fn rounded(isa: Isa, stride: usize, values: &[f64]) -> Int16Matrix {
+impl Subspace {
+    /// None yet. The sample is a multiple of 16 centred rows, each `stride` long.
+    pub fn new(isa: Isa, sample: &[f32], stride: usize) -> Self {
+        let mut sample = sample.to_vec();
+        sample.chunks_exact_mut(stride).for_each(|row| normalize(isa, row));
+        let height = sample.len() / stride;
+        let columns = Int16Matrix::from_rows(isa, height, &transpose(&sample, height, stride));
+        let rows = Int16Matrix::from_rows(isa, stride, &sample);
+        Self { isa, stride, sample, rows, columns, directions: Vec::new() }
+    }
+
+    /// Finds `count` more, up to as many in all as the sample has rows.
+    pub fn grow(&mut self, count: usize) -> &[f64] {
+        let (isa, stride, start) = (self.isa, self.stride, self.directions.len());
+        let first = self.sample[start..][..count * stride].iter();
+        self.directions.extend(first.map(|&value| f64::from(value)));
+        let (mut scores, mut images) = (Vec::new(), Vec::new());
+        for _ in 0..ITERATIONS {
+            rounded(isa, stride, &self.directions[start..]).products(&self.rows, &mut scores);
+            rounded(isa, self.rows.rows(), &scores).products(&self.columns, &mut images);
+            self.directions[start..].copy_from_slice(&images);
+            orthonormalize(isa, &mut self.directions, start, stride);
+        }
+        &self.directions[start..]
+    }
+}
+
+pub(crate) fn rounded(isa: Isa, stride: usize, values: &[f64]) -> Int16Matrix {
     Int16Matrix::from_rows(isa, stride, &Vec::from_iter(values.iter().map(|&value| value as f32)))
 }
 
@@ -64,9 +78,9 @@ fn transpose(rows: &[f32], height: usize, stride: usize) -> Vec<f32> {
     columns
 }
 
-/// Gram–Schmidt.
-fn orthonormalize(isa: Isa, directions: &mut [f64], stride: usize) {
-    for start in (0..directions.len()).step_by(stride) {
+/// Gram–Schmidt, on the directions from the number `first` on.
+fn orthonormalize(isa: Isa, directions: &mut [f64], first: usize, stride: usize) {
+    for start in (first..directions.len()).step_by(stride) {
         let (earlier, rest) = directions.split_at_mut(start);
         let direction = &mut rest[..stride];
         let before = dot(isa, direction, direction).sqrt();

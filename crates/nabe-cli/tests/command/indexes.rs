@@ -1,0 +1,66 @@
+//! `nabe index`, and the other commands on its file.
+
+use crate::Sandbox;
+
+const DOCUMENTS: &str = "\
+doc,lang,year,open,day,x0,x1
+a,en,2019,true,2019-05-01,0.5,0
+=b,de,2021,false,2021-01-31,3.5,4
+007,NO,,true,2024-02-29,6.5,8
+";
+
+fn indexed() -> Sandbox {
+    let sandbox = Sandbox::with(&[("docs.csv", DOCUMENTS), ("q.csv", "x0,x1\n0.5,0\n")]);
+    sandbox.piped("index docs.csv --id doc -o i.nabe", "");
+    sandbox
+}
+
+#[test]
+fn the_other_columns_are_fields_to_filter_on() {
+    let sandbox = indexed();
+    let found =
+        |filter: &str| sandbox.piped(&format!("neighbors i.nabe q.csv --where {filter}"), "");
+    assert_eq!(found("{}"), "query,rank,id,distance\n1,1,a,0\n1,2,'=b,5\n1,3,007,10\n");
+    for filter in
+        [r#"{"lang":"NO"}"#, r#"{"year":null}"#, r#"{"open":true,"day":{"$gt":"2020-01-01"}}"#]
+    {
+        assert_eq!(found(filter), "query,rank,id,distance\n1,1,007,10\n", "{filter}");
+    }
+    let overview: serde_json::Value =
+        serde_json::from_str(&sandbox.piped("inspect i.nabe --json", "")).unwrap();
+    let kinds =
+        overview["fields"].as_array().unwrap().iter().map(|field| field["kind"].as_str().unwrap());
+    assert!(kinds.eq(["string", "integer", "flag", "date"]) && overview["rows"] == 3);
+}
+
+#[test]
+fn an_update_replaces_adds_and_removes_by_id() {
+    let sandbox = indexed();
+    let said = sandbox.piped("update i.nabe -", "doc,lang,x0,x1\n007,12,0.5,1\n8,13,0.5,2\n");
+    assert_eq!(said, "Added 1 vector, and replaced 1.\n");
+    sandbox.piped("update i.nabe - --remove", "doc\na\n");
+    let found = sandbox.piped(r#"neighbors i.nabe q.csv --where {"lang":{"$ne":"13"}}"#, "");
+    assert_eq!(found, "query,rank,id,distance\n1,1,007,1\n1,2,'=b,5\n");
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_leaves_the_file() {
+    let sandbox = indexed();
+    let before = sandbox.bytes("i.nabe");
+    let cases = [
+        ("update i.nabe -", "doc,x0,x1\nc,1,2\nd,,2\n", 1, "line 3"),
+        ("update i.nabe -", "doc,x0,x1,x2\nc,1,2,3\n", 1, "these have 3"),
+        ("update i.nabe -", "doc,x0,x1\nc,1,2\nc,1,3\n", 1, "given twice"),
+        ("update i.nabe -", "doc,year,x0,x1\nc,soon,1,2\n", 1, "\"year\" holds integers"),
+        ("update i.nabe - --remove", "doc\nz\n", 1, "no id \"z\""),
+        ("neighbors i.nabe q.csv --where {\"language\":1}", "", 1, "did you mean \"lang\""),
+        ("neighbors i.nabe q.csv --where lang=en", "", 2, "not JSON"),
+        ("predict i.nabe q.csv", "", 1, "holds an index"),
+        ("index - -o j.nabe", "height,mass\n1,2\n", 1, "no column of vectors"),
+    ];
+    for (line, input, status, cause) in cases {
+        let run = sandbox.fed(line, input);
+        assert!(run.status == Some(status) && run.err.contains(cause), "{line}: {}", run.err);
+    }
+    assert!(sandbox.bytes("i.nabe") == before);
+}

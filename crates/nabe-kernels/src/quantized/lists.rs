@@ -1,0 +1,54 @@
+//! Choosing among the lists of an inverted file, by a score for each. Scores fill whole panels,
+//! and NaN stands for a list that is not to be chosen.
+
+use super::stored::PANEL;
+use crate::Isa;
+use crate::groups::set_bits;
+use crate::lanes::{Lanes, dispatch};
+
+/// Scores that are at most `base + slope × spread`, or at most `limit − weight × spread²`.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)] // the formula above says what each is
+pub struct Reach {
+    pub base: f32,
+    pub slope: f32,
+    pub limit: f32,
+    pub weight: f32,
+}
+
+impl Reach {
+    /// Gives `visit` each list that is within reach, in order, and sets its score to NaN.
+    pub fn take(self, isa: Isa, scores: &mut [f32], spreads: &[f32], mut visit: impl FnMut(usize)) {
+        dispatch!(isa, V => {
+            let pairs = scores.chunks_exact_mut(V::COUNT).zip(spreads.chunks_exact(V::COUNT));
+            for (at, (scores, spreads)) in pairs.enumerate() {
+                let spreads = V::load(spreads);
+                let near = V::splat(self.base) + V::splat(self.slope) * spreads;
+                let inside = V::splat(self.limit) - V::splat(self.weight) * spreads * spreads;
+                for lane in set_bits(V::load(scores).at_most(near.max(inside)).into()) {
+                    scores[lane] = f32::NAN;
+                    visit(at * V::COUNT + lane);
+                }
+            }
+        });
+    }
+}
+
+/// The position of the first least score.
+pub fn least(isa: Isa, scores: &[f32]) -> Option<usize> {
+    dispatch!(isa, V => {
+        let mut lanes = [V::splat(f32::INFINITY); 2];
+        for values in scores.as_chunks::<PANEL>().0 {
+            for vector in 0..PANEL / V::COUNT {
+                lanes[vector % 2] = V::load(&values[vector * V::COUNT..]).min(lanes[vector % 2]);
+            }
+        }
+        let least = V::splat(-(V::splat(0.0) - lanes[0].min(lanes[1])).largest());
+        for (at, values) in scores.chunks_exact(V::COUNT).enumerate() {
+            if let mask @ 1.. = V::load(values).at_most(least) {
+                return Some(at * V::COUNT + mask.trailing_zeros() as usize);
+            }
+        }
+        None
+    })
+}

@@ -1,0 +1,132 @@
+//! Rows that act as queries, with their true neighbours and what a search needs to find each.
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_kernels::quantized::Candidates;
+use rayon::prelude::*;
+
+use super::calibration::Effort;
+use super::probe::Probe;
+use super::{Ivf, RowSource, ShortCodes, Task};
+use crate::Hit;
+
+/// What a search needs to find one true neighbour.
+#[derive(Clone, Copy)]
+pub(super) struct Need {
+    pub query: usize,
+    /// Infinite for one that rounding has put out of reach.
+    pub threshold: f32,
+    pub margin: f32,
+    /// The margin that it would need if it lay right at the limit.
+    pub worst_margin: f32,
+}
+
+struct Neighbor {
+    /// Its place among the query's hits.
+    rank: usize,
+    list: usize,
+    /// See [`Probe::appraise`].
+    estimate: f32,
+    unit: f32,
+}
+
+struct Truth {
+    hits: Vec<Hit>,
+    /// The hits' distances, as codes estimate them.
+    limits: Vec<f32>,
+    /// Nearest first, as they were before any rounding.
+    neighbors: Vec<Neighbor>,
+}
+
+pub(super) struct Trial<'a> {
+    ivf: &'a Ivf,
+    short: &'a ShortCodes,
+    task: Task<'a>,
+    pub probe: Probe<'a>,
+    truths: Vec<Truth>,
+}
+
+impl<'a> Trial<'a> {
+    /// Nothing unless each query has as many neighbours as the task asks for. `unrounded` stands in
+    /// for the vectors that the rows were rounded from, whose neighbours are the true ones.
+    pub fn new(
+        (ivf, short): (&'a Ivf, &'a ShortCodes),
+        task: Task<'a>,
+        unrounded: Option<&dyn RowSource>,
+    ) -> Result<Option<Self>> {
+        let (queries, space): (&Points, _) = (task.queries, task.corpus.space);
+        let numbers = Vec::from_iter(0..queries.rows() as u32);
+        let all = ivf.search_exactly(task, &numbers)?;
+        if all.iter().any(|hits| hits.len() < task.k) {
+            return Ok(None);
+        }
+        let probe = Probe::new((ivf, short), task, (&numbers, Vec::new()), Effort::default());
+        let positions = ivf.positions();
+        let truth = |(query, hits): (usize, Vec<Hit>)| {
+            let mut ranks = Vec::from_iter(0..hits.len());
+            if let Some(source) = unrounded {
+                let (rows, mut again) =
+                    (Vec::from_iter(hits.iter().map(|hit| hit.row)), Vec::new());
+                space.measure((queries, query), source, &rows, &mut again);
+                ranks.sort_by(|&a, &b| again[a].distance.total_cmp(&again[b].distance));
+            }
+            let mut found = Candidates::default();
+            let neighbor = |&rank: &usize| {
+                let position = positions[hits[rank].row as usize - ivf.rows.start] as usize;
+                let (estimate, unit) = probe.appraise(query, position, &mut found);
+                Neighbor { rank, list: short.home(position), estimate, unit }
+            };
+            let (neighbors, scale) = (
+                ranks[..task.k].iter().map(neighbor).collect(),
+                space.scale((queries, query), &ivf.frame),
+            );
+            Truth { limits: hits.iter().map(|hit| scale(hit.distance)).collect(), hits, neighbors }
+        };
+        let truths = all.into_par_iter().enumerate().map(truth).collect();
+        Ok(Some(Self { ivf, short, task, probe, truths }))
+    }
+
+    /// The limit of a query that has found its `k` nearest.
+    pub fn limit(&self, query: usize, k: usize) -> f32 {
+        self.truths[query].limits[k - 1]
+    }
+
+    /// Those of every query's `k` neighbours. They are on the safe side, since a search's limit is
+    /// never below the true one.
+    pub fn needs(&self, k: usize) -> Vec<Need> {
+        let mut needs = Vec::with_capacity(self.truths.len() * k);
+        for (query, Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {
+            let limit = limits[k - 1];
+            needs.extend(neighbors[..k].iter().map(|&Neighbor { rank, list, estimate, unit }| {
+                // NaN comes of a query beyond the range of `f32`, which is searched exactly.
+                let number = |value: f32| if value.is_nan() { 0.0 } else { value };
+                let margin = |to: f32| number((estimate - to) / unit).clamp(-1.0, 1e6);
+                let threshold = match limits[rank] > limit {
+                    true => f32::INFINITY,
+                    false => number(self.probe.remoteness(query, list, limit)),
+                };
+                Need { query, threshold, margin: margin(limit), worst_margin: margin(limits[rank]) }
+            }));
+        }
+        needs
+    }
+
+    /// The fraction of its `k` true neighbours that each query finds in a whole search.
+    pub fn recalls(&self, k: usize, effort: Effort) -> Result<Vec<f64>> {
+        let (numbers, task) =
+            (Vec::from_iter(0..self.truths.len() as u32), Task { k, ..self.task });
+        let found = self.ivf.search_roughly(
+            self.short,
+            task,
+            &numbers,
+            Effort { is_trial: true, ..effort },
+        )?;
+        let recall = |(found, Truth { hits, neighbors, .. }): (&Vec<Hit>, &Truth)| {
+            let reach = hits[k - 1].distance;
+            let lost = neighbors[..k].iter().filter(|it| hits[it.rank].distance > reach).count();
+            let near = found.iter().take(k).filter(|hit| hit.distance <= reach).count();
+            near.saturating_sub(lost) as f64 / k as f64
+        };
+        Ok(found.iter().zip(&self.truths).map(recall).collect())
+    }
+}
