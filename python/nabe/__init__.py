@@ -26,7 +26,10 @@ if hasattr(os, "register_at_fork"):
 
 def __getattr__(name: str) -> object:
     """Import the classes on first use, so that the command starts without NumPy."""
-    if name == "__all__" or not name.startswith("_"):
+    if name == "Index":
+        # A service that only searches starts without scikit-learn.
+        globals()[name] = import_module("._index", __name__).Index
+    elif name == "__all__" or not name.startswith("_"):
         public = import_module("._public", __name__)
         globals().update({key: getattr(public, key) for key in ["__all__", *public.__all__]})
         if name in _MODULES:

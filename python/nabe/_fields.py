@@ -6,17 +6,20 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _times
-from ._table import as_frame
 
 Column: TypeAlias = tuple[str, str, Any, NDArray[np.bool_]]
 """A field's name, its kind, its values, and which of those are missing."""
 
-_DTYPES = {"integer": np.int64, "number": np.float64, "flag": bool, "date": "datetime64[us]"}
+_DTYPES: dict[str, Any] = {
+    "integer": np.int64,
+    "number": np.float64,
+    "flag": bool,
+    "date": "datetime64[us]",
+}
 _KINDS: list[tuple[Any, str]] = [
     (str, "string"),
     (bool | np.bool_, "flag"),
@@ -40,7 +43,11 @@ def ids(given: Any) -> NDArray[np.int64] | list[str]:
         if kinds == {"string"}:
             return items
         if not kinds <= {"integer"}:
-            odd = next(it for it in items if _kind(type(it)) != _kind(type(items[0]))) if len(kinds) > 1 else items[0]
+            odd = (
+                next(it for it in items if _kind(type(it)) != _kind(type(items[0])))
+                if len(kinds) > 1
+                else items[0]
+            )
             raise ValueError(f"ids are all integers or all strings, but these have {odd!r}")
         array = np.array(items, object)
     if array.ndim != 1 or (array.size and not -(2**63) <= array.min() <= array.max() < 2**63):
@@ -57,6 +64,10 @@ def columns(fields: Any) -> list[Column]:
     if fields is None:
         return []
     if not isinstance(fields, Mapping):
+        import narwhals.stable.v2 as nw
+
+        from ._table import as_frame
+
         frame = nw.from_native(as_frame(fields), eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             raise TypeError(
@@ -68,7 +79,9 @@ def columns(fields: Any) -> list[Column]:
 
 
 def _column(name: str, values: Any) -> Column:
-    if isinstance(values, str | bytes) or not isinstance(values, Collection | np.ndarray) and not hasattr(values, "__array__"):
+    if isinstance(values, str | bytes) or (
+        not isinstance(values, Collection | np.ndarray) and not hasattr(values, "__array__")
+    ):
         raise ValueError(f"the field {name!r} needs a list, with a value for each vector")
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "bifM" and not np.ma.isMaskedArray(values):

@@ -155,7 +155,7 @@ class Index:
         """The vectors with these ids, and a dict with an array for each field."""
         wanted = _fields.ids(ids)
         numbers, types, fields = self._index.get(wanted)
-        dtype = np.result_type(*[it.replace("rounded", "float32") for it in types] or [float])
+        dtype = np.result_type(*[it.replace("rounded", "float32") for it in types] or ["float64"])
         vectors = numbers.reshape(len(wanted), self.width or 0).astype(dtype, copy=False)
         return vectors, {name: _fields.array(kind, values) for name, kind, values in fields}
 
@@ -191,7 +191,9 @@ class Index:
         The distances and the ids each come as an array that holds an array for each query.
         """
         allowed = None if among is None else _fields.ids(among)
-        *flat, starts = self._index.search_radius(self._rows(Q), radius, allowed, where, self.n_jobs)
+        *flat, starts = self._index.search_radius(
+            self._rows(Q), radius, allowed, where, self.n_jobs
+        )
         distances, ids = (
             np.fromiter((it[start:end] for start, end in pairwise(starts)), object) for it in flat
         )

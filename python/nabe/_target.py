@@ -53,7 +53,9 @@ def with_new(classes: Array, y: Array) -> Array:
     known = classes.tolist()
     if not (new := [value for value in encode(y)[0].tolist() if value not in known]):
         return classes
-    if classes.dtype == bool or isinstance(known[0], str | bytes) != isinstance(new[0], str | bytes):
+    if classes.dtype == bool or isinstance(known[0], str | bytes) != isinstance(
+        new[0], str | bytes
+    ):
         raise ValueError(f"The target label(s) {new} in y are of another type than {classes}")
     wide = {"i": np.int64, "u": np.int64, "f": float, "O": object}.get(classes.dtype.kind)
     # A model from the command may have its classes in another order, which then stays.

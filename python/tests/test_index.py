@@ -132,17 +132,32 @@ def test_copies_that_grow_apart_keep_their_own_rows():
         assert_array_equal(grown.set_params(weights="distance").predict(x[rows]), y[rows])
 
 
-@pytest.mark.parametrize("frame", [dict, pl.DataFrame, pa.table, lambda it: pa.table(it).to_pandas(types_mapper=pd.ArrowDtype)])
+@pytest.mark.parametrize(
+    "frame",
+    [dict, pl.DataFrame, pa.table, lambda it: pa.table(it).to_pandas(types_mapper=pd.ArrowDtype)],
+)
 def test_fields_of_any_frame_come_back_and_can_be_filtered(frame):
     noon = datetime.datetime(2024, 5, 1, 12, tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
-    given = {"n": [2**62 + 1, None], "x": [None, 0.5], "s": ["é", None], "f": [None, True], "t": [noon, None]}
+    given = {
+        "n": [2**62 + 1, None],
+        "x": [None, 0.5],
+        "s": ["é", None],
+        "f": [None, True],
+        "t": [noon, None],
+    }
     index = nabe.Index()
     index.add(np.eye(2, dtype="f2"), np.array(["a", "b"]), frame(given))
     vectors, fields = index.get(["a", "b"])
-    assert vectors.dtype == "f2" and index.fields["n"] == "integer"
+    assert vectors.dtype == "f2"
+    assert index.fields["n"] == "integer"
     assert all(fields[name].tolist() == given[name] for name in "nsf")
     assert_array_equal(fields["t"], np.array(["2024-05-01T10:00", "NaT"], "M8[us]"))
-    for where in {"t": noon}, {"n": {"$in": np.array([2**62 + 1])}}, {"x": np.nan}, {"f": {"$ne": np.True_}}:
+    for where in (
+        {"t": noon},
+        {"n": {"$in": np.array([2**62 + 1])}},
+        {"x": np.nan},
+        {"f": {"$ne": np.True_}},
+    ):
         assert index.search([[0, 1]], 2, where=where)[1].tolist() == [["a", None]]
 
 

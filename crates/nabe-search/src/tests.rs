@@ -476,7 +476,7 @@ fn rows_that_differ_only_in_rare_values_are_searched_as_one() {
     let codes = (0..2000).map(|row| row % 500).collect();
     let rows = Points { codes, category_columns: 1, ..dense(&[0.0; 2000], 1) };
     let metric = plain(Distance::Euclidean, 1, 1);
-    assert_eq!(Searcher::new(rows.clone(), metric.clone(), &()).unwrap().rows, [0]);
+    assert_eq!(Searcher::new(rows.clone(), metric.clone(), &()).unwrap().rows[..], [0]);
     check(&rows, &rows.select(&[0, 777]), &metric, 6);
 }
 

@@ -83,7 +83,7 @@ fn index_checksums(metric: IndexMetric) -> nabe::Result<[u32; 2]> {
     let vectors = Vec::from_iter(
         (0..4400 * NUMBERS).map(|at| random.random::<f32>() / (1 + at % NUMBERS) as f32),
     );
-    let (mut index, (queries, rows)) =
+    let (index, (queries, rows)) =
         (Index::with_recall(metric, 0.8)?, vectors.split_at(ROWS * NUMBERS));
     index.add(rows, NUMBERS)?;
     index.write_to(&mut file)?;

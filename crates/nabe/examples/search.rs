@@ -5,7 +5,7 @@ use nabe::{Index, IndexMetric};
 fn main() -> nabe::Result<()> {
     let (width, k) = (64, 3);
     let vectors = Vec::from_iter((0..10_000 * width).map(|at| (at as f64).powi(2).sin() as f32));
-    let mut index = Index::with_recall(IndexMetric::Cosine, 0.95)?;
+    let index = Index::with_recall(IndexMetric::Cosine, 0.95)?;
     index.add(&vectors, width)?;
 
     let found = index.search(&vectors[..2 * width], k)?;

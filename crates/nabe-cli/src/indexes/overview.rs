@@ -70,7 +70,7 @@ impl Overview {
         if !self.fields.is_empty() {
             page.blank_line();
             page.table(
-                &["field", "kind"],
+                ["field", "kind"],
                 self.fields.iter().map(|it| vec![it.name.clone(), it.kind.clone()]),
             );
         }

@@ -20,6 +20,8 @@ pub const FACTORS: usize = 3;
 const MAX_QUERY_CODE: f32 = 63.0;
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
 const CHUNK_BYTES: usize = 16 << 10;
+/// So few queries read the rows as they lie. Repacking costs as much as three such passes.
+const MAX_UNPACKED_QUERIES: usize = 2;
 
 /// What rounding a point leaves beside its codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -267,6 +269,9 @@ impl CodedQueries {
     fn run(&mut self, rows: Panels, mut output: Output) {
         let stride = self.residual.len();
         assert!(rows.rows().is_multiple_of(PANEL) && rows.codes.len() == rows.rows() * stride);
+        if self.factors.len() <= MAX_UNPACKED_QUERIES {
+            return (0..self.factors.len()).for_each(|at| self.run_alone(at, rows, &mut output));
+        }
         dispatch!(self.isa, V => {
             let unit = V::DOTS.rows.max(PANEL);
             let chunk = unit * (CHUNK_BYTES / stride / unit).min(rows.rows().div_ceil(unit)).max(1);
@@ -281,6 +286,42 @@ impl CodedQueries {
                 self.scan_chunk::<V>(rows, first..end, codes, &mut output);
             }
             self.repacked = repacked;
+        });
+    }
+
+    /// Scores one query against the rows where they lie.
+    fn run_alone(&self, at: usize, rows: Panels, output: &mut Output) {
+        let stride = self.residual.len();
+        let (codes, mut query) = (&self.codes[at * self.query_bytes()..][..stride], Vec::new());
+        query.resize(stride.div_ceil(64), [0; 64]);
+        query.as_flattened_mut()[..stride].copy_from_slice(codes);
+        let bias =
+            -(MAX_CODE as i32) * codes.iter().map(|&code| i32::from(code as i8)).sum::<i32>();
+        dispatch!(self.isa, V => {
+            let (factor, weight) = (self.factors[at].0, f32::from(!self.is_inner_product));
+            for (panel, own) in rows.factors.chunks_exact(FACTORS * PANEL).enumerate() {
+                let (mut dots, mut scores, first) = ([[0; 4]; PANEL / 4], [0.0; PANEL], panel * PANEL);
+                for (n, dots) in dots.iter_mut().enumerate() {
+                    *dots = V::consecutive_dots(&rows.codes[(first + 4 * n) * stride..], stride, &query);
+                }
+                for (lane, dot) in dots.as_flattened().iter().enumerate() {
+                    scores[lane] = own[PANEL + lane] * weight - (dot + bias) as f32 * own[lane] * factor;
+                }
+                match output {
+                    Output::All(all) => {
+                        all[at * rows.rows() + first..][..PANEL].copy_from_slice(&scores);
+                    }
+                    Output::Within(limits, found) => {
+                        let mut mask = 0;
+                        for lane in (0..PANEL / V::COUNT).map(|vector| vector * V::COUNT) {
+                            mask |= V::load(&scores[lane..]).at_most(V::splat(limits[at])) << lane;
+                        }
+                        if mask != 0 {
+                            report([at, first], &[mask], &[scores], &mut limits[at..], *found);
+                        }
+                    }
+                }
+            }
         });
     }
 
@@ -435,7 +476,8 @@ mod tests {
 
     #[test]
     fn every_level_gives_the_same_codes_and_scores_within_their_errors() {
-        for (stride, rows, queries) in [(16, 5_usize, 1), (80, 100, 13), (400, 70, 7)] {
+        for (stride, rows, queries) in [(16, 5_usize, 1), (80, 100, 13), (400, 70, 7), (144, 32, 2)]
+        {
             // Some points are flat, which tests the limit on a segment's norm.
             let value = |at: usize| match at / stride % 3 {
                 0 => 1.0,
@@ -469,6 +511,11 @@ mod tests {
                     f32::INFINITY
                 });
                 assert_eq!(count, rows * queries);
+                let (mut alone, last) = (vec![0.0; padded], (queries - 1) * stride);
+                coded.clear();
+                coded.push(&points.1[last..], &origin, &[]);
+                coded.scores(panels, &mut alone);
+                assert_eq!(alone[..rows], scores[(queries - 1) * padded..][..rows]);
                 let best = scores[crate::quantized::lists::least(isa, &scores).unwrap()];
                 scores.retain(|score| !score.is_nan());
                 assert!(scores.iter().all(|&score| score >= best));

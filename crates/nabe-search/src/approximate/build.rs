@@ -224,12 +224,28 @@ impl Ivf {
         let sample = draw(0..distinct.len(), 0..FRAME_ROWS).into_iter();
         let frame =
             space.frame(corpus.source, &Vec::from_iter(sample.map(|at| distinct[at as usize])));
+        Self::of_members((corpus, frame), (rows, &distinct, copies), shape, progress)
+    }
+
+    /// One list of only these rows, which an exact search scans in one sweep.
+    pub fn narrowed(&self, corpus: Corpus, rows: &[u32]) -> Result<Self> {
+        let framed = (corpus, self.frame.clone());
+        Self::of_members(framed, (self.rows.clone(), rows, Vec::new()), Shape::Flat, &())
+    }
+
+    fn of_members(
+        (corpus, frame): (Corpus, Frame),
+        (rows, distinct, copies): (Range<usize>, &[u32], Vec<[u32; 2]>),
+        shape: Shape,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let (space, stride) = (corpus.space, corpus.space.stride());
         let (framed, mut lists) =
             ((corpus, &frame), vec![Vec::from_iter(0..distinct.len() as u32)]);
         let (mut centroids, mut clustering) = (vec![0.0; stride], None);
         if shape != Shape::Flat && distinct.len() >= MIN_CLUSTERED_ROWS {
-            let quantizer = Quantizer::train(framed, &distinct, shape, progress)?;
-            let runs = quantizer.assign(framed, &distinct, progress)?;
+            let quantizer = Quantizer::train(framed, distinct, shape, progress)?;
+            let runs = quantizer.assign(framed, distinct, progress)?;
             lists = vec![Vec::new(); quantizer.centroids.len() / stride];
             let assigned = runs.iter().flat_map(|run| &run.lists);
             (0..).zip(assigned).for_each(|(at, &list)| lists[list as usize].push(at));

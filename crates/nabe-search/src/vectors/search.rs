@@ -1,5 +1,7 @@
 //! A search over all the parts of a snapshot.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use nabe_core::error::IndexError;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
@@ -13,8 +15,15 @@ use crate::approximate::{Corpus, Subset, Task, check_recall, keep_nearest};
 
 /// Measuring a row costs about as much as scanning the long codes of this many.
 const MEASURE_COST: usize = 16;
-/// So few rows are measured sooner than a query is projected and its lists are ranked.
-const FEW_ROWS: usize = 48;
+/// So few rows are measured sooner than a query is coded.
+const FEW_ROWS: usize = 32;
+/// A filter's rows are searched exactly if their codes take no more than this. They then come from
+/// the L2 cache, in less time than it takes to find them among the lists.
+const NARROW_BYTES: usize = 1 << 20;
+/// What a scan spends on a row besides its codes, as so many bytes of them.
+const ROW_BYTES: usize = 96;
+/// Coding a row costs about as much as measuring it for this many queries.
+const NARROW_COST: usize = 3;
 /// Indexing a row costs about as much as scanning it for this many queries.
 const BUILD_COST: usize = 1024;
 /// Queries within a radius go this many at a time, between checks that their answers fit in memory.
@@ -211,8 +220,18 @@ impl Part {
         };
         if let Some(ivf) = self.segment.ivf.as_ref().filter(|_| bits.is_none()) {
             let is_approximate = ivf.is_approximate(task.recall, task.k);
-            let few = if is_approximate { FEW_ROWS } else { self.rows() / MEASURE_COST };
-            if count > few || view.is_none() {
+            let is_narrow = count * (ivf.stride() + ROW_BYTES) <= NARROW_BYTES;
+            if let Some(view) = view.filter(|_| is_narrow && count < self.rows()) {
+                let batch = task.queries.rows();
+                if count > FEW_ROWS && view.queries.fetch_add(batch, Relaxed) + batch > NARROW_COST
+                {
+                    let narrow =
+                        || ivf.narrowed(task.corpus, &Vec::from_iter(view.rows.iter())).ok();
+                    if let Some(narrowed) = view.narrowed.get_or_init(narrow) {
+                        return narrowed.search(Task { filter: Some(&allows), ..task });
+                    }
+                }
+            } else if is_approximate || view.is_none() || count > self.rows() / MEASURE_COST {
                 let view = view.filter(|_| count < self.rows());
                 let subset = view
                     .filter(|_| is_approximate)

@@ -16,6 +16,8 @@ use super::{
 use crate::approximate::{MIN_CLUSTERED_ROWS, Space, check_recall, should_merge};
 use crate::distance::{Distance, WeightedDistance};
 
+type NamedFields = Vec<(String, FieldValues)>;
+
 /// Clones share the segments.
 #[derive(Clone)]
 pub struct State {
@@ -140,7 +142,7 @@ impl State {
     }
 
     /// The vectors with these ids, one after another, and their fields.
-    pub fn get(&self, ids: &IdList) -> Result<(Vec<f64>, Vec<(String, FieldValues)>)> {
+    pub fn get(&self, ids: &IdList) -> Result<(Vec<f64>, NamedFields)> {
         nabe_core::memory::require_per_row("a copy of", ids.len(), 8 * self.width)?;
         let (places, mut vectors) =
             (self.find_all(ids)?, Vec::with_capacity(ids.len() * self.width));

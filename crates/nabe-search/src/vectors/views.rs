@@ -1,7 +1,7 @@
 //! The rows that pass a search's filter and its list of ids, kept for the next such search.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
@@ -9,9 +9,10 @@ use nabe_core::Result;
 use nabe_kernels::ForkSafeOnce;
 
 use super::{Filter, IdColumn, IdList, Ids, Segment, State};
-use crate::approximate::{RowSet, Subset};
+use crate::approximate::{Ivf, RowSet, Subset};
 
-/// The restrictions that are kept. Each takes two bits for a row, and is compared in turn.
+/// The restrictions that are kept. Each takes two bits for a row, and perhaps a megabyte of codes,
+/// and is compared in turn.
 const MAX_KEPT: usize = 64;
 /// Their lists of ids may together be this many times as long as the index.
 const MAX_LISTED_RATIO: usize = 4;
@@ -21,6 +22,10 @@ pub(super) struct View {
     pub rows: RowSet,
     /// Made when a search at a stated recall first needs it.
     pub subset: ForkSafeOnce<Subset>,
+    /// Codes of only these rows, if they are few and often searched.
+    pub narrowed: ForkSafeOnce<Option<Ivf>>,
+    /// The queries that have measured each of the rows.
+    pub queries: AtomicUsize,
 }
 
 pub(super) struct Restriction {
@@ -126,6 +131,8 @@ impl Restriction {
         Ok(View {
             rows: RowSet::from_words(words.unwrap_or_default()),
             subset: ForkSafeOnce::default(),
+            narrowed: ForkSafeOnce::default(),
+            queries: 0.into(),
         })
     }
 }

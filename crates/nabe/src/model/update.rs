@@ -47,7 +47,6 @@ impl Model {
     ) -> Result<(Self, Vec<Warning>)> {
         self.check_updatable()?;
         self.check_unchanged()?;
-        self.state.check_lent_rows(true)?;
         let (mut state, mut warnings, cancel_only) =
             (self.current_state(), Vec::new(), CancelOnly(&progress));
         // Rows that stay unread keep their checksums, so the new model goes on checking them.

@@ -85,7 +85,7 @@ fn a_cancelled_save_leaves_the_earlier_file_and_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
     let (path, progress) = (folder.path().join("file"), OnceWriting(folder.path()));
     fs::write(&path, "earlier").unwrap();
-    let of_index = Index::new(IndexMetric::Dot).save_cancellable(&path, &progress);
+    let of_index = Index::new(IndexMetric::Dot).save_cancellable(&path, true, &progress);
     let of_model = fit(&penguins(), "lda").save_cancellable(&path, &progress);
     assert!(matches!((of_index, of_model), (Err(Error::Cancelled), Err(Error::Cancelled))));
     assert_eq!(fs::read(&path).unwrap(), b"earlier");

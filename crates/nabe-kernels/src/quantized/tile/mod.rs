@@ -85,6 +85,13 @@ pub(super) trait Tile: Lanes {
         sums
     }
 
+    /// The products of the first four `rows`, which lie `stride` unsigned bytes apart, with a query of
+    /// signed ones. Those are at most 64 in size, and zeros fill its last line.
+    #[inline(always)]
+    fn consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i32; 4] {
+        plain_consecutive_dots(rows, stride, query)
+    }
+
     /// The products of a panel's 2-bit codes with each query's signed bytes, which are as many lines.
     /// So many lines are prefetched from `next` on.
     #[inline(always)]
@@ -115,6 +122,17 @@ pub(super) trait Tile: Lanes {
 
     /// Multiplies as fast as the level can, and gives the number of products.
     fn spin(rounds: usize) -> usize;
+}
+
+/// See [`Tile::consecutive_dots`].
+#[inline(always)]
+fn plain_consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i32; 4] {
+    let mut sums = [0; 4];
+    for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(stride)) {
+        let pairs = row.iter().zip(query.as_flattened());
+        *sum = pairs.map(|(&row, &query)| i32::from(i16::from(row) * i16::from(query as i8))).sum();
+    }
+    sums
 }
 
 /// See [`Tile::two_bit_dots`]. It is all in 16 bits, which the compiler vectorises.

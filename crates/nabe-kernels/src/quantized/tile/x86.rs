@@ -135,6 +135,25 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
+    fn consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i32; 4] {
+        // A row's last vector reaches into the next row, where the query is zero.
+        let bytes = stride.next_multiple_of(4 * V::COUNT);
+        let Some(rows) = rows.get(..3 * stride + bytes) else {
+            return super::plain_consecutive_dots(rows, stride, query);
+        };
+        let (query, mut sums) = (&query.as_flattened()[..bytes], [V::splat_32(0); 4]);
+        for (at, query) in query.chunks_exact(4 * V::COUNT).enumerate() {
+            for n in 0..4 {
+                let start = n * stride + at * 4 * V::COUNT;
+                // SAFETY: the vector ends within `bytes` of the start of one of the four rows.
+                let row = unsafe { rows.get_unchecked(start..start + 4 * V::COUNT) };
+                sums[n] = V::add_dots(sums[n], V::load_bytes(row), V::load_bytes(query));
+            }
+        }
+        V::sums_32(sums)
+    }
+
+    #[inline(always)]
     fn two_bit_dots<const Q: usize>(
         lines: &[Line],
         queries: [&[[u8; 16]]; Q],
