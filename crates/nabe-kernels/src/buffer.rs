@@ -252,8 +252,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
                 return *self = vec.into();
             }
         }
-        let mut vec = Vec::<T>::with_capacity(total + len / 2);
-        crate::mapping::prefer_huge_pages(vec.as_ptr().cast(), len * size_of::<T>());
+        let mut vec = Vec::with_capacity(total + len / 2);
         vec.extend_from_slice(self);
         vec.extend_from_slice(more);
         *self = vec.into();
