@@ -86,7 +86,7 @@ def _build_command(maturin_arguments: list[str]) -> str:
 
     # Naming nabe-py too gives every dependency the features that it was just built with.
     line = ["cargo", "build", "--package=nabe-cli", "--package=nabe-py", "--bin=nabe"]
-    line += ["--message-format=json-render-diagnostics"]
+    line += ["--features=nabe-py/encoder", "--message-format=json-render-diagnostics"]
     line += [f"--{option}={value}" for option in options for value in given[option]]
     line += [f"--{flag}" for flag in flags if f"--{flag}" in maturin_arguments]
     messages = subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.splitlines()

@@ -1,5 +1,6 @@
 """Estimators that tune the families, blend them and calibrate the result."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class _Auto(Predictor):
 
 
 class AutoClassifier(_Auto, Sets, Classifier):
-    """The best blend of Bayes, additive and neighbour classifiers that the data supports.
+    """The best blend of Bayes, additive, neighbour and kernel classifiers that the data supports.
 
     Parameters
     ----------
@@ -41,6 +42,8 @@ class AutoClassifier(_Auto, Sets, Classifier):
     positive : label, optional
         The class that F1 and AUC are about. Of two classes, the default is the rarer.
     priors : sequence or dict, optional
+    encoder : str or path, optional
+        A pretrained model for the text or the pictures: a Hugging Face name, or a folder.
 
     Attributes
     ----------
@@ -55,6 +58,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
         random_state: Any = None,
         positive: Any = None,
         priors: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
@@ -62,6 +66,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
         self.random_state = random_state
         self.positive = positive
         self.priors = priors
+        self.encoder = encoder
         self.n_jobs = n_jobs
 
     def _settings(self) -> dict[str, Any]:
@@ -90,9 +95,11 @@ class AutoRegressor(_Auto, Intervals, Regressor):
         metric: str = "rmse",
         time_limit: float | None = None,
         random_state: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
         self.time_limit = time_limit
         self.random_state = random_state
+        self.encoder = encoder
         self.n_jobs = n_jobs

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _core, _params, _strings, _table, _target
+from . import _core, _media, _params, _strings, _table, _target
 from ._fitted import ReadOnlyFit
 from ._locking import Locked, lock_of, snapshot, transaction
 from ._table import Array, Columns, Data, Labels
@@ -209,12 +209,15 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         else:
             shaped = X if named else np.broadcast_to(0, _table.shape(data))
             validate_data(self, shaped, reset=first, skip_check_array=True)
+        if self._names is None and getattr(self, "encoder", None):
+            raise ValueError("the encoder needs a column of text, or of pictures as pathlib.Path")
         if self._names is None:
             return _table.matrix(data)
         columns = _table.split(data, self._names)
         if not first:
             return self._as_in_training(columns)
         if self._takes_plain_columns():
+            columns = _media.draw(columns, getattr(self, "encoder", None), self.n_jobs)
             columns, self._parsings = _strings.parse(columns)
         elif not self.__sklearn_tags__().input_tags.categorical:
             _strings.warn_of_numbers(columns)
@@ -232,7 +235,9 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         return found | {at for at, name in by_position if name in found}
 
     def _as_in_training(self, columns: Columns) -> Columns:
-        return _strings.parse_again(columns, self._header.get("columns", ()), self._parsings)
+        trained = self._header.get("columns", ())
+        columns = _media.draw_again(columns, trained, self.n_jobs)
+        return _strings.parse_again(columns, trained, self._parsings)
 
     def _queries(self, X: Any) -> Data:
         if (
@@ -253,6 +258,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
             data = updated._read(X, first=first)
             answers = updated._encode_target(y, first, classes)
             weights = _target.weights(sample_weight, _table.shape(data)[0])
+            weights = _media.without_undecodable(data, weights)
             updated._fit_checked(Batch(data, answers, weights, first, getattr(y, "name", None)))
             updated._finish_fit()
         return self
@@ -287,6 +293,8 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         if weights is not None:
             roles["weight"] = unused("sample_weight", table)
             table[roles["weight"]] = weights
+        if (names := _media.file_names(data)) is not None:
+            table[_core.FILE_NAMES], roles["id"] = names, _core.FILE_NAMES
         return table, roles
 
     def _of_shard(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> _core.Model:

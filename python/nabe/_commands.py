@@ -24,6 +24,7 @@ class Choices(TypedDict, total=False):
     group: str
     order: str
     types: Mapping[str, str]
+    encoder: str | os.PathLike[str]
     metric: Any
     positive: Any
     priors: Mapping[Any, float]
@@ -99,7 +100,9 @@ def _dataset(function: str, data: Any, target: Any, choices: Choices) -> _core.D
     source, given["target"] = _source(data, target, _categories(choices))
     columns = source.items() if isinstance(source, dict) else ()
     nominal = (name for name, cells in columns if isinstance(cells, Labels) and cells.nominal)
-    given["types"] = {**dict.fromkeys(nominal, "category"), **given.get("types", {})}
+    jobs = [given.get("id"), given.get("group"), given["target"], *_listed(given.get("ignore", ()))]
+    media = {name: cells.medium for name, cells in columns if getattr(cells, "medium", None) and name not in jobs}
+    given["types"] = {**dict.fromkeys(nominal, "category"), **media, **given.get("types", {})}
     forms: dict[str, Any] = {
         "ignore": _listed,
         "missing": _listed,
@@ -107,6 +110,7 @@ def _dataset(function: str, data: Any, target: Any, choices: Choices) -> _core.D
         "sheet": str,
         "metric": _metrics.own_name,
         "labels": os.fspath,
+        "encoder": os.fspath,
         "label": _table.spell,
         "priors": lambda priors: [(_table.spell(key), prior) for key, prior in priors.items()],
         "costs": lambda costs: [(*map(_table.spell, key), cost) for key, cost in costs.items()],
@@ -162,7 +166,7 @@ def _training(
 ) -> tuple[_external.Training, bool]:
     """The rows for estimator objects, and whether they are in the caller's own form."""
     (_, classes, names), (origins, answers, weights) = dataset.header(), dataset.rows()
-    native = _native_features(data, target, names)
+    native = None if dataset.has_media() else _native_features(data, target, names)
     X = (
         _external.as_input(dataset.features(None))
         if native is None

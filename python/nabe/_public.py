@@ -31,6 +31,7 @@ from ._neighbors import NearestNeighbors
 from ._outliers import LocalOutlierFactor
 from ._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._results import Audit, Comparison, Picture
+from ._svm import SupportVectorClassifier, SupportVectorRegressor
 from ._trees import BallTree, KDTree
 
 __all__ = [
@@ -73,6 +74,8 @@ __all__ = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "SupportVectorClassifier",
+    "SupportVectorRegressor",
     "audit",
     "bayes_error",
     "compare",

@@ -1,10 +1,11 @@
 """Arrays and frames, as the few forms that the compiled part reads.
 
 Data is a matrix (C-contiguous floats, or canonical CSR) or a dict of columns. A column is a
-matrix, an array of doubles with NaN for a missing cell, `Dates` or `Labels`.
+matrix, an array of doubles with NaN for a missing cell, `Dates`, `Labels` or `Drawn`.
 """
 
 import datetime
+import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -49,9 +50,27 @@ class Labels:
     values: list[str]
     codes: Array
     nominal: bool = True
+    medium: str | None = None
+    """Either "audio" or "image", if they were the paths of such files."""
 
     def __getitem__(self, rows: Any) -> "Labels":
-        return Labels(self.values, self.codes[rows], self.nominal)
+        return Labels(self.values, self.codes[rows], self.nominal, self.medium)
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The numbers of a column of sound, pictures or encoded text, and how they were drawn, as JSON."""
+
+    numbers: Array
+    recipe: str
+    source: Labels
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.numbers.shape
+
+    def __getitem__(self, rows: Any) -> "Drawn":
+        return Drawn(self.numbers[rows], self.recipe, self.source[rows])
 
 
 def as_frame(X: Any) -> Any:
@@ -118,7 +137,7 @@ def _numbers(X: Any, flags_are_numbers: bool) -> Data:
 
 
 def _by_column(array: Array, flags_are_numbers: bool, categories: Collection[str | int]) -> Data:
-    if array.ndim == 1 and any(isinstance(cell, str) for cell in array):
+    if array.ndim == 1 and any(isinstance(cell, str | os.PathLike) for cell in array):
         array = array[:, None]
     check_array(np.broadcast_to(0, array.shape) if array.ndim > 1 else array, dtype=None)
     columns = {
@@ -200,6 +219,9 @@ def _cells(cells: Sequence[Any] | Array, flags_are_numbers: bool, is_category: b
         return np.array(cells, dtype=float)
     if any(isinstance(value, complex) for value in values):
         raise ValueError("Complex data not supported")
+    if values and _are(values, os.PathLike):
+        paths = _labels([*map(os.fspath, values)], codes, nominal=False)
+        return Labels(paths.values, paths.codes, False, _core.medium_of_paths(paths.values))
     if not flags_are_numbers and values and _are(values, bool | np.bool_):
         return _labels(values, codes, nominal=True)
     if is_category and any(map(_needs_its_spelling, values)):

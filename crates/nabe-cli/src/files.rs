@@ -67,6 +67,10 @@ pub struct Destination {
 }
 
 impl Destination {
+    pub fn path(&self) -> Option<&Path> {
+        self.output.as_deref()
+    }
+
     pub fn open(&self, inputs: &[&Path], terminal: &Terminal) -> Result<Output> {
         let output = Output::create(self.output.as_deref().unwrap_or(Path::new("-")), inputs)?;
         if output.is_terminal() {

@@ -25,9 +25,12 @@ pub struct Reading {
     /// The column of row names
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub id: Option<String>,
-    /// Read a column as number, category, text or date
+    /// Read a column as number, category, text or date, or as paths of audio or image files
     #[arg(long = "type", value_name = "COL=KIND", value_parser = kind, help_heading = "Columns")]
     types: Vec<(String, Kind)>,
+    /// A pretrained model for the text or the pictures: a Hugging Face name, or a folder
+    #[arg(long, value_name = "NAME", help_heading = "Columns")]
+    encoder: Option<String>,
     /// Take the target from this file, one label for each row
     #[arg(long, value_name = "FILE", help_heading = "Columns")]
     pub labels: Option<PathBuf>,
@@ -96,6 +99,7 @@ impl Reading {
         options.ignored = List::flatten(&self.ignore);
         options.as_typed.extend(self.id.clone());
         options.types.clone_from(&self.types);
+        options.encoder.clone_from(&self.encoder);
         options.labels.clone_from(&self.labels);
         options.label.clone_from(&self.label);
         options.format = layout.lines.then_some(Format::Lines).or(layout.format);
@@ -267,9 +271,11 @@ fn pair(text: &str) -> Parsed<(String, &str)> {
 
 fn kind(text: &str) -> Parsed<(String, Kind)> {
     let (name, word) = pair(text)?;
-    let mut kinds = [Kind::Number, Kind::Category, Kind::Text, Kind::Date].into_iter();
+    let mut kinds =
+        [Kind::Number, Kind::Category, Kind::Text, Kind::Date, Kind::Audio, Kind::Image]
+            .into_iter();
     let kind = kinds.find(|kind| kind.to_string() == word);
-    Ok((name, kind.ok_or("the kinds are number, category, text and date")?))
+    Ok((name, kind.ok_or("the kinds are number, category, text, date, audio and image")?))
 }
 
 pub fn amount(text: &str) -> Parsed<(String, f64)> {

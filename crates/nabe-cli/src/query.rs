@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use nabe::table::{Cells, Column, Kind, Table};
+use nabe::table::{Cells, Column, Kind, Matrix, Table};
 use nabe::{Feature, Model};
-use nabe_io::{Data, Options, Place};
+use nabe_io::{Data, FILE_NAMES, Options, Place};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::Reading;
@@ -65,7 +65,13 @@ impl Query {
 
     /// The column in which a row's name is looked up. `option` states one.
     pub fn name_column(model: &Model, stated: Option<&String>, option: &str) -> Result<String> {
-        let column = stated.or(model.roles().id.as_ref()).cloned();
+        let is_files = |it: &Feature| matches!(it.kind, Kind::Audio | Kind::Image);
+        let column = match stated.or(model.roles().id.as_ref()) {
+            Some(name) if name == FILE_NAMES => {
+                model.features().into_iter().find(is_files).map(|it| it.name)
+            }
+            name => name.cloned(),
+        };
         column
             .ok_or_else(|| Failure::usage(format!("the training rows had no names; give {option}")))
     }
@@ -74,7 +80,7 @@ impl Query {
     pub fn read(&self, model: &Model, options: &Options, terminal: &Terminal) -> Result<Rows> {
         let data = match &self.data {
             Some(path) => read(path, options, terminal)?,
-            None => self.messages(model, options)?,
+            None => self.messages(model, options, terminal)?,
         };
         blank_ignored(Rows::new(data, 0)?, model, options)
     }
@@ -95,7 +101,7 @@ impl Query {
     }
 
     /// A row for each `--text`, whose other cells are missing.
-    fn messages(&self, model: &Model, options: &Options) -> Result<Data> {
+    fn messages(&self, model: &Model, options: &Options, terminal: &Terminal) -> Result<Data> {
         let (texts, others): (Vec<_>, Vec<_>) =
             model.features().into_iter().partition(|feature| feature.kind == Kind::Text);
         let [text] = &texts[..] else {
@@ -106,7 +112,8 @@ impl Query {
         };
         let (count, place) = (self.text.len(), self.place());
         let cells = Cells::Text(self.text.iter().map(Some).collect());
-        let mut columns = vec![Column::new(&text.name, cells.clone())];
+        let mut columns =
+            vec![nabe_io::read_texts(text.clone().into(), &self.text, options, terminal)?];
         columns.extend(others.iter().filter_map(|feature| blank(feature, count)));
         let target = options.target.clone().filter(|_| !options.no_target);
         if let Some(target) = &target {
@@ -131,6 +138,9 @@ impl Query {
 fn blank(feature: &Feature, rows: usize) -> Option<Column> {
     let labels = || std::iter::repeat_n(None::<&str>, rows).collect();
     let cells = match feature.kind {
+        _ if feature.notation.recipe.is_some() => Cells::Vectors(
+            Matrix::from_f32(vec![f32::NAN; rows * feature.width], rows, feature.width).ok()?,
+        ),
         Kind::Number => Cells::Numbers(vec![f64::NAN; rows]),
         Kind::Date => Cells::Dates(vec![f64::NAN; rows]),
         Kind::Category => Cells::Categories(labels()),

@@ -85,7 +85,7 @@ impl Rows {
 /// Reads a whole file, and shows the reader's notes.
 pub fn read(path: &Path, options: &Options, terminal: &Terminal) -> Result<Data> {
     terminal.working(&format!("reading {}", Place::of(path)));
-    let data = nabe_io::read(path, options);
+    let data = Reader::open(path, options).and_then(|reader| reader.whole(terminal));
     signals::wait_if_stopping();
     Ok(data.inspect(|data| terminal.notes(&data.warnings))?)
 }

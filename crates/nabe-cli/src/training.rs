@@ -59,10 +59,15 @@ impl Training {
 
     /// All the rows, and the reader's notes, which have been shown.
     pub fn dataset(&self, terminal: &Terminal) -> Result<(Dataset, Vec<Warning>)> {
+        self.dataset_and_source(terminal).map(|(dataset, source)| (dataset, source.warnings))
+    }
+
+    /// All the rows, and the rest of what the reader returned.
+    pub fn dataset_and_source(&self, terminal: &Terminal) -> Result<(Dataset, Data)> {
         let options = self.options();
         let mut data = read(&self.data, &options, terminal)?;
         self.note_target(&data, data.table.columns().len(), terminal);
-        Ok((data.dataset(&self.roles(), &options)?, data.warnings))
+        Ok((data.dataset(&self.roles(), &options)?, data))
     }
 }
 

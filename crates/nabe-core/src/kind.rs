@@ -20,4 +20,8 @@ pub enum Kind {
     Vector,
     /// Many numbers a row, nearly all of them zero.
     Sparse,
+    /// A file of sound a row, which models see as numbers.
+    Audio,
+    /// A picture a row, which models see as numbers.
+    Image,
 }

@@ -26,6 +26,12 @@ pub enum Severity {
 pub enum Code {
     /// A column that the model reads is not in the table.
     Absent,
+    /// A column was read as files, or their sound was cut to the band that all of them have.
+    Media,
+    /// A file of sound lacks some of the band that the model hears.
+    Narrowband,
+    /// A file of sound or a picture cannot be decoded, and is left out.
+    Undecodable,
     /// Times were read as seconds.
     Clock,
     /// Whole numbers look like codes.
@@ -125,7 +131,7 @@ impl Code {
         use self::Code::*;
         match self {
             Duplicates | Empty | Far | Group | Imbalance | Leak | ManyClasses | Mixed | Order
-            | SmallSample | Wild => Severity::Warning,
+            | Narrowband | SmallSample | Undecodable | Wild => Severity::Warning,
             _ => Severity::Note,
         }
     }

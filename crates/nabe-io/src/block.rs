@@ -36,6 +36,8 @@ pub struct Source {
     pub form: Form,
     /// Its bytes, if the options ask for them.
     pub original: Option<Part>,
+    /// The files that its cells name, if it is a list of them.
+    pub files: foldhash::HashMap<String, nabe_media::MediaFile>,
 }
 
 /// The parsing of one block, which any thread may do.
@@ -64,6 +66,7 @@ impl Source {
             at_end: None,
             form: Form::Other,
             original: None,
+            files: Default::default(),
         }
     }
 
@@ -122,6 +125,8 @@ pub enum Declared {
     /// Categories, each distinct however it is spelled.
     Nominal,
     Text,
+    /// The names of [`Source::files`].
+    Files(nabe::table::Medium),
     Vector,
     Sparse,
     #[cfg_attr(not(feature = "arrow"), allow(dead_code))]

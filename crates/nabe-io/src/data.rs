@@ -5,10 +5,12 @@ use nabe::table::{Cells, Column, Table};
 use nabe::{Dataset, Roles, Warning};
 
 use crate::error::At;
-use crate::{Cause, Error, Options, Original, Place, Places, Result};
+use crate::{Cause, Error, Files, Options, Original, Place, Places, Result};
 
 /// A name under which [`Data::weights`] can join the table as a column.
 pub const FILE_WEIGHTS: &str = "(weight)";
+/// The name under which the names of [`Data::files`] join it.
+pub const FILE_NAMES: &str = "(file)";
 
 /// Rows that were read, with what the reader has to say about them.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,10 @@ pub struct Data {
     pub target: Option<String>,
     /// The weight of each row, where the format gives any.
     pub weights: Option<Vec<f64>>,
+    /// Each row's file, where a column holds sound or pictures.
+    pub files: Option<Files>,
+    /// The paths or the text of each column that became numbers.
+    pub written: Vec<Column>,
     /// The columns named in [`Options::copied`], as categories.
     pub copies: Vec<Column>,
     /// Each guess, and the option that overrides it. A stream gives each one once.
@@ -55,25 +61,46 @@ impl Data {
         if self.target.is_none() && !roles.unlabelled {
             let fix = Advice::new("give a file of them with ")
                 .name(OptionName::Labels)
-                .text(", or put documents in one folder for each class");
+                .text(", or put the files in one folder for each class");
             return Err(Cause::refused("there are no labels", fix)).at(&self.file);
         }
         let mut roles = roles.clone();
         roles.target.clone_from(&self.target);
         roles.target_is_guess = options.target.is_none() && options.labels.is_none();
         roles.weight = roles.weight.or(self.weights.as_ref().map(|_| FILE_WEIGHTS.to_owned()));
+        if self.files.as_ref().is_some_and(|it| roles.id.as_ref().is_none_or(|id| *id == it.column))
+        {
+            roles.id = Some(FILE_NAMES.to_owned());
+        }
         for (name, _) in &options.types {
             roles.stated.extend((!roles.stated.contains(name)).then(|| name.clone()));
         }
         Ok(roles)
     }
 
-    /// Takes the table, with any weights as the column [`FILE_WEIGHTS`].
+    /// Takes the table, with any weights as the column [`FILE_WEIGHTS`], and any files' names as
+    /// [`FILE_NAMES`].
     pub fn take_table(&mut self) -> Result<Table> {
         let mut columns = std::mem::take(&mut self.table).into_columns();
         let weights = self.weights.clone().map(Cells::Numbers);
         columns.extend(weights.map(|weights| Column::new(FILE_WEIGHTS, weights)));
+        let names = self.files.as_ref().map(|files| Cells::Categories(files.names.clone()));
+        columns.extend(names.map(|names| Column::new(FILE_NAMES, names)));
         Table::new(columns).at(&self.file)
+    }
+
+    /// Takes out the rows at these positions, which ascend. It is for a list of files.
+    pub(crate) fn leave_out(&mut self, rows: &[usize]) {
+        let kept =
+            Vec::from_iter((0..self.table.rows()).filter(|row| rows.binary_search(row).is_err()));
+        let mut places = Places::default();
+        kept.iter().for_each(|&row| places.append(Places::run(self.places.get(row), 1)));
+        (self.table, self.places) = (self.table.select(&kept), places);
+        self.copies
+            .iter_mut()
+            .chain(&mut self.written)
+            .for_each(|column| column.cells = column.cells.select(&kept));
+        self.files.iter_mut().for_each(|files| files.select(&kept));
     }
 
     /// Places the library's error about these rows: at its line, if it is about one row.

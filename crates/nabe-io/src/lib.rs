@@ -4,8 +4,8 @@
 //! each column's type, and all later blocks must conform, so a file read in batches and a
 //! file read whole give the same cells.
 //!
-//! The features `arrow` (with Parquet), `workbooks` and `mail` are on by default. Without one, a
-//! file of its formats is refused.
+//! The features `arrow` (with Parquet), `workbooks`, `mail`, `audio` and `image` are on by default.
+//! Without one, a file of its formats is refused. `encoder` adds pretrained models.
 //!
 //! ```no_run
 //! let data = nabe_io::read("penguins.csv", &nabe_io::Options::default())?;
@@ -20,6 +20,7 @@ mod data;
 mod error;
 mod formats;
 pub mod limits;
+mod media;
 mod options;
 mod original;
 pub mod output;
@@ -27,11 +28,14 @@ mod parts;
 mod place;
 mod reader;
 
-pub use data::{Data, FILE_WEIGHTS};
+pub use data::{Data, FILE_NAMES, FILE_WEIGHTS};
 pub use error::{Cause, Error, Result};
+pub use media::Files;
+#[doc(hidden)]
+pub use nabe_media::medium_of_name;
 pub use options::{Decimal, Expected, Format, Options};
 pub use original::{Original, Rewriter, Rewritten};
 pub use place::{Place, Places};
 #[cfg(feature = "arrow")]
 pub use reader::from_arrow;
-pub use reader::{Reader, read, read_bytes, read_strings};
+pub use reader::{Reader, read, read_bytes, read_strings, read_texts};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use nabe::table::{Cells, Kind, Notation, loose_key};
+use nabe::table::{Cells, Kind, Notation, Recipe, loose_key};
 use nabe::{Dataset, Feature, Roles};
 
 /// The mark between a number's whole part and its fraction.
@@ -107,6 +107,11 @@ pub struct Options {
     /// Keeps apart categories that differ only in case, spacing or a final full stop, or that spell
     /// one number or truth value differently.
     pub exact_spelling: bool,
+    /// A pretrained model for the text or the pictures: a name on the Hugging Face hub, or a folder.
+    /// With [`Self::expected`], it says where the model's own encoder is now.
+    pub encoder: Option<String>,
+    /// Takes no column for paths of sound or pictures unless its kind is stated.
+    pub keeps_paths: bool,
     /// Columns whose kind is stated.
     pub types: Vec<(String, Kind)>,
     /// The target, which is read as typed. By default it is the last column.
@@ -132,6 +137,9 @@ pub struct Options {
     /// A model's columns. Only these, and those named in the other options, are then read.
     /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,
+    /// A column whose numbers are to be drawn by this recipe, as for an index. Unlike
+    /// [`Self::expected`], it leaves the other columns to be read as usual.
+    pub drawn: Option<(String, Recipe)>,
     /// A model's classes. A label that is one of them is never respelled or taken as missing.
     pub classes: Vec<String>,
     /// How a model's target was written. Without [`Self::classes`], it holds amounts on that scale.
@@ -178,6 +186,14 @@ impl Options {
             target_notation: amounts.map(|column| column.notation.clone()),
             ..self.clone()
         }
+    }
+
+    /// The columns that must follow a recipe.
+    pub(crate) fn recipes(&self) -> impl Iterator<Item = (&str, &Recipe)> {
+        let expected = self.expected.iter().flatten();
+        let expected =
+            expected.filter_map(|column| Some((&*column.name, column.notation.recipe.as_ref()?)));
+        expected.chain(self.drawn.iter().map(|(name, recipe)| (&**name, recipe)))
     }
 
     /// Every column name that the caller mentions.

@@ -1,7 +1,7 @@
 //! Where in its source a row came from.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A file, and perhaps a line of it or, in a format without lines, a row.
@@ -27,6 +27,11 @@ impl Place {
     /// A path, or standard input for `-`.
     pub fn of(path: &Path) -> Self {
         if path == Path::new("-") { Self::file("stdin") } else { Self::file(path.display()) }
+    }
+
+    /// A path that is written in this file, and so starts from its folder.
+    pub(crate) fn beside(&self, path: &str) -> PathBuf {
+        Path::new(&*self.file).parent().unwrap_or(Path::new("")).join(path)
     }
 
     pub(crate) fn line(&self, line: usize) -> Self {

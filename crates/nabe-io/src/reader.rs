@@ -18,6 +18,7 @@ use crate::cells::missing::{USUAL, note_values};
 use crate::cells::{Plan, Plans, Reading, TargetNumbers, supply_absent};
 use crate::error::{At, guessed, some_of};
 use crate::formats::{self, Input, catch_panic};
+use crate::media::Conversion;
 use crate::parts::Parts;
 use crate::{Cause, Data, Expected, Options, Original, Place, Places, Result, limits};
 
@@ -54,6 +55,7 @@ pub fn read_strings(
         expected: column.map(|column| vec![column.clone()]),
         types: options.types.iter().filter(|(typed, _)| typed == name).cloned().collect(),
         no_target: true,
+        keeps_paths: true,
         ignored: Vec::new(),
         copied: Vec::new(),
         ..options.clone()
@@ -62,13 +64,37 @@ pub fn read_strings(
     Ok((data.table.into_columns().remove(0), data.warnings))
 }
 
+/// Texts as the cells of a model's column, encoded if that column was.
+pub fn read_texts(
+    column: Expected,
+    texts: &[String],
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<Column> {
+    let (file, mut data) = (Place::file("the text"), Data::default());
+    let medium = column.notation.recipe.as_ref().map(|recipe| recipe.medium);
+    let plan = Plan { notation: column.notation, is_expected: true, medium, ..Plan::default() };
+    let cells = Column::new(column.name, Cells::Text(texts.iter().map(Some).collect()));
+    (data.table, data.file) = (Table::new(vec![cells]).at(&file)?, file);
+    Conversion::default().apply(&mut data, &[plan], options, progress)?;
+    Ok(data.table.into_columns().remove(0))
+}
+
 /// Converts Arrow batches, which share one schema.
 #[cfg(feature = "arrow")]
 pub fn from_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> Result<Data> {
-    let file = Place::file("the frame");
-    let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
-    let source = formats::arrow::source(&schema, batches.into_iter().map(Ok), &file);
-    Reader::new(source, file, options).whole(&())
+    Reader::of_arrow(batches, options)?.whole(&())
+}
+
+#[cfg(feature = "arrow")]
+impl Reader {
+    /// As [`from_arrow`], for a caller that follows the progress.
+    pub fn of_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> Result<Self> {
+        let file = Place::file("the frame");
+        let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
+        let source = formats::arrow::source(&schema, batches.into_iter().map(Ok), &file);
+        Ok(Self::new(source, file, options))
+    }
 }
 
 /// The rows of a file, a folder or standard input, in batches of a few megabytes that all have
@@ -88,6 +114,7 @@ pub struct Reader {
     /// One for each of those columns.
     spellings: Vec<Option<Spellings>>,
     original: Original,
+    conversion: Conversion,
     markers_reported: HashSet<String>,
     notes_reported: HashSet<String>,
     rows: usize,
@@ -143,6 +170,7 @@ impl Reader {
             if progress.is_cancelled() {
                 return Err(nabe::Error::Cancelled).at(&self.whole);
             }
+            self.conversion.listed.extend(source.files.drain());
             let typed = self.parse(&mut source)?;
             batch.notes.append(&mut source.notes);
             let must_read_whole = source.must_read_whole;
@@ -168,7 +196,16 @@ impl Reader {
         match (batch.places.rows(), self.rows) {
             (_, 0) => Err(Cause::Empty.at(&self.whole)),
             (0, _) => Ok(None),
-            _ => self.finish(batch).at(&self.whole).map(Some),
+            _ => {
+                let mut data = self.finish(batch).at(&self.whole)?;
+                self.conversion.apply(
+                    &mut data,
+                    &self.first_plans.columns,
+                    &self.options,
+                    progress,
+                )?;
+                Ok(Some(data))
+            }
         }
     }
 
@@ -312,6 +349,8 @@ impl Reader {
             table: Table::new(columns)?,
             target: target.clone(),
             weights,
+            files: None,
+            written: Vec::new(),
             copies,
             warnings,
             file: self.whole.clone(),

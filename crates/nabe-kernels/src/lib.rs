@@ -18,6 +18,7 @@ mod lanes;
 mod mapping;
 pub mod quantized;
 mod reduce;
+pub mod singles;
 mod sort;
 
 pub use allocator::{ExitingAllocator, can_allocate};

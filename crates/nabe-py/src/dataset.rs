@@ -39,6 +39,7 @@ struct Loaded {
     caller: Caller,
     /// Who may read the files that the rows came from.
     audience: Audience,
+    files: Option<nabe_io::Files>,
 }
 
 impl Loaded {
@@ -73,12 +74,15 @@ pub struct Dataset {
 #[pyclass(frozen, module = "nabe._core")]
 pub struct TestSet {
     table: Table,
+    files: Option<nabe_io::Files>,
     notes: Vec<Warning>,
 }
 
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Comparison {
     found: Arc<nabe::Comparison>,
+    /// Of the rows that were scored.
+    files: Option<nabe_io::Files>,
     /// The warnings, as lines to print.
     #[pyo3(get)]
     notes: Vec<String>,
@@ -132,7 +136,15 @@ impl Dataset {
             let files =
                 Vec::from_iter(path.as_deref().into_iter().chain(options.labels.as_deref()));
             let audience = nabe_io::output::audience(&files);
-            Ok(Loaded { data, options, notes: rows.warnings, settings, caller, audience })
+            Ok(Loaded {
+                data,
+                options,
+                notes: rows.warnings,
+                settings,
+                caller,
+                audience,
+                files: rows.files,
+            })
         };
         let loaded = run(py, n_jobs, load).map_err(|failure| failure.into_exception(caller))?;
         let notes = loaded.notes.iter().chain(loaded.data.warnings());
@@ -147,6 +159,11 @@ impl Dataset {
     fn header(&self) -> (&str, &[String], Vec<&str>) {
         let data = &self.loaded.data;
         (data.target(), data.classes(), self.loaded.feature_names().collect())
+    }
+
+    /// Whether some of its features were drawn from sound, pictures or text.
+    fn has_media(&self) -> bool {
+        self.loaded.data.features().iter().any(|feature| feature.notation.recipe.is_some())
     }
 
     /// Each row's position in the source, its answer and any weight.
@@ -180,7 +197,7 @@ impl Dataset {
             let mut rows = source.read(&options, progress)?;
             let table = rows.take_table()?;
             rows.warnings.retain(|note| !loaded.notes.contains(note));
-            Ok(TestSet { table, notes: rows.warnings })
+            Ok(TestSet { table, files: rows.files, notes: rows.warnings })
         })
     }
 
@@ -203,7 +220,12 @@ impl Dataset {
             let mut found =
                 nabe::compare_external(data, &specs, &external, table, settings, progress)?;
             found.warnings.extend(test.iter().flat_map(|test| test.notes.clone()));
-            Ok(Comparison { notes: loaded.complete(&mut found.warnings), found: found.into() })
+            let files = test.map_or(&loaded.files, |test| &test.files).clone();
+            Ok(Comparison {
+                notes: loaded.complete(&mut found.warnings),
+                files,
+                found: found.into(),
+            })
         })
     }
 
@@ -254,9 +276,17 @@ impl Dataset {
         call: String,
         path: PathBuf,
     ) -> PyResult<()> {
-        let comparison = of.found.clone();
+        let (comparison, files) = (of.found.clone(), of.files.clone());
         let page = self.run(py, move |Loaded { data, settings, .. }, progress| {
-            Ok(nabe_report::report(data, &comparison, &name, &call, settings, progress)?)
+            let previews = |row| files.as_ref()?.preview(row);
+            Ok(nabe_report::report_with_previews(
+                (data, &previews),
+                &comparison,
+                &name,
+                &call,
+                settings,
+                progress,
+            )?)
         })?;
         Ok(write_file(py, path, self.loaded.audience, page.into())?)
     }

@@ -7,6 +7,7 @@ mod dataset;
 mod error;
 mod fields;
 mod index;
+mod media;
 mod model;
 mod neighbors;
 mod options;
@@ -37,6 +38,8 @@ mod _core {
     #[pymodule_export]
     use crate::index::Index;
     #[pymodule_export]
+    use crate::media::{draw_features, medium_of_paths};
+    #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
     use crate::neighbors::{
@@ -50,6 +53,8 @@ mod _core {
     #[pymodule_export]
     use crate::threads::after_fork_in_child;
 
+    #[pymodule_export]
+    const FILE_NAMES: &str = nabe_io::FILE_NAMES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 

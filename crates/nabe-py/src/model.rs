@@ -64,7 +64,9 @@ impl Model {
         options.expected = Some(features(&self.0).into_iter().map(Into::into).collect());
         let (kept, unread): (Vec<_>, Vec<_>) =
             table.into_columns().into_iter().partition(|column| as_given.contains(&&*column.name));
-        let rows = run(data.py(), None, move |_| table::reread(Table::new(unread)?, &options))?;
+        let rows = run(data.py(), None, move |progress| {
+            table::reread(Table::new(unread)?, &options, progress)
+        })?;
         // The other notes only repeat how training read such cells.
         for note in rows.warnings.iter().filter(|note| note.code == Code::Absent) {
             warn(data.py(), &note.advice().worded(&|option| Caller::Estimator.word(option)))?;

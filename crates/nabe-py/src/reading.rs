@@ -24,6 +24,7 @@ pub struct Reading {
     missing: Option<Vec<String>>,
     encoding: Option<String>,
     date_format: Option<String>,
+    encoder: Option<String>,
     exact_spelling: Option<bool>,
     labels: Option<PathBuf>,
     label: Option<String>,
@@ -54,7 +55,7 @@ impl Reading {
         (options.header, options.skip, options.sheet) = (self.header, self.skip, self.sheet);
         (options.missing, options.encoding) = (self.missing, self.encoding);
         (options.labels, options.label) = (self.labels, self.label);
-        options.date_format = self.date_format;
+        (options.date_format, options.encoder) = (self.date_format, self.encoder);
         options.exact_spelling = self.exact_spelling.unwrap_or_default();
         options.types = self.types.into_iter().collect();
         Ok(options)
@@ -92,7 +93,7 @@ impl Source {
                 data.file = nabe_io::Place::file("the array");
                 Ok(data)
             }
-            Self::Columns(table) => table::reread(table, options),
+            Self::Columns(table) => table::reread(table, options, progress),
         }
     }
 }

@@ -25,6 +25,11 @@ pub fn read(data: &Object) -> Result<Table> {
         return Ok(Table::new(vec![Column::new(Table::ARRAY, cells(data)?)])?);
     };
     let column = |(name, data): (Object, Object)| {
+        if let Some(recipe) = data.getattr_opt("recipe")? {
+            let mut column = Column::new(name.to_string(), cells(&data.getattr("numbers")?)?);
+            column.notation.recipe = Some(serde_json::from_str(&recipe.extract::<String>()?)?);
+            return Ok(column);
+        }
         let mut column = Column::new(name.to_string(), cells(&data)?);
         match column.cells {
             Cells::Dates(_) => column.notation.zoned = data.getattr("zoned")?.extract()?,
@@ -47,9 +52,11 @@ pub fn read_kept(data: &Object) -> Result<Table> {
 }
 
 fn read_matrices_as(data: &Object, change: fn(Matrix) -> Matrix) -> Result<Table> {
-    let changed = |column: Column| match column.cells {
-        Cells::Vectors(matrix) => Column::new(column.name, Cells::Vectors(change(matrix))),
-        _ => column,
+    let changed = |mut column: Column| {
+        if let Cells::Vectors(matrix) = column.cells {
+            column.cells = Cells::Vectors(change(matrix));
+        }
+        column
     };
     Ok(Table::new(read(data)?.into_columns().into_iter().map(changed).collect())?)
 }
@@ -159,7 +166,11 @@ fn sparse_out<'py>(py: Python<'py>, matrix: &SparseMatrix) -> Result<Object<'py>
 
 /// The table as the command would read it from a file, so that strings may turn out to be dates,
 /// numbers or missing cells.
-pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data> {
+pub fn reread(
+    table: Table,
+    options: &nabe_io::Options,
+    progress: &dyn nabe::Progress,
+) -> Result<nabe_io::Data> {
     let bytes: f64 = table.columns().iter().map(|column| arrow_bytes(&column.cells)).sum();
     let describe = || ("reading the frame".into(), "take fewer rows at a time".into());
     // Arrow's copy, and then the reader's.
@@ -167,7 +178,7 @@ pub fn reread(table: Table, options: &nabe_io::Options) -> Result<nabe_io::Data>
     let named = |column: Column| Ok((column.name, arrow(column.cells, &column.notation)?));
     let columns = table.into_columns().into_iter().map(named).collect::<Result<Vec<_>>>()?;
     let batch = RecordBatch::try_from_iter(columns).map_err(value_error)?;
-    Ok(nabe_io::from_arrow(vec![batch], options)?)
+    Ok(nabe_io::Reader::of_arrow(vec![batch], options)?.whole(progress)?)
 }
 
 fn arrow_bytes(cells: &Cells) -> f64 {

@@ -22,6 +22,6 @@ mod kinds;
 mod picture;
 mod view;
 
-pub use html::{audit_html, comparison_html, report};
+pub use html::{Previews, audit_html, comparison_html, report, report_with_previews};
 pub use kinds::{Kind, Plot, plot};
 pub use picture::Picture;

@@ -323,6 +323,15 @@ impl Index {
             Ok(())
         })
     }
+
+    /// Notes how its vectors were drawn from a table's column, as JSON.
+    #[doc(hidden)]
+    pub fn set_source(&self, source: String) -> Result<()> {
+        self.0.change(&(), |state| {
+            state.source = Some(source);
+            Ok(())
+        })
+    }
 }
 
 impl Found {

@@ -52,13 +52,15 @@ impl Flags {
             return Err(Failure::usage("--save and --report need different files"));
         }
         let settings = self.training.learning.settings()?;
-        let (data, mut notes) = self.training.dataset(terminal)?;
+        let (data, source) = self.training.dataset_and_source(terminal)?;
+        let (mut notes, mut files) = (source.warnings, source.files);
         terminal.notes(data.warnings());
 
         let compare = |test| nabe::compare(&data, &self.model, test, &settings, terminal);
         let mut comparison = match self.test_rows(&data, terminal)? {
             Some(mut test) => {
                 notes.append(&mut test.warnings);
+                files.clone_from(&test.source.files);
                 test.with_table(|table| compare(Some(table)))?
             }
             None => compare(None).about(&file)?,
@@ -77,8 +79,15 @@ impl Flags {
             let command = format!("nabe {}", Vec::from_iter(words).join(" "));
             let name = self.training.data.file_name().filter(|name| *name != "-");
             let name = name.map_or(file.to_string(), |name| name.display().to_string());
-            let page =
-                nabe_report::report(&data, &comparison, &name, &command, &settings, terminal);
+            let previews = |row| files.as_ref()?.preview(row);
+            let page = nabe_report::report_with_previews(
+                (&data, &previews),
+                &comparison,
+                &name,
+                &command,
+                &settings,
+                terminal,
+            );
             Output::create(path, &inputs)?.save(page.about(&file)?.as_bytes())?;
         }
         terminal.report(self.json, &comparison, |page| {

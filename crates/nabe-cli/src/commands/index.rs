@@ -25,7 +25,7 @@ const DISTANCES: [(&str, IndexMetric); 4] = [
 #[command(mut_arg("id", |flag| flag.help("The column of ids [default: the rows' positions, from 0]")))]
 #[command(mut_arg("target", |flag| flag.hide(true)))]
 pub struct Flags {
-    /// A file or a folder with a column of vectors; the other columns become fields
+    /// Sound or pictures, or a table with a column of them, of vectors or of text; the other columns become fields
     data: PathBuf,
     /// The index file to write
     #[arg(short, long, value_name = "INDEX")]

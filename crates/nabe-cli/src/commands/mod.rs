@@ -4,6 +4,7 @@ mod audit;
 mod compare;
 mod evaluate;
 mod explain;
+mod features;
 mod impute;
 mod index;
 mod inspect;
@@ -49,7 +50,9 @@ pub enum Command {
     Impute(impute::Flags),
     /// List the rows, the strangest first, with the column that makes each so
     Outliers(outliers::Flags),
-    /// Index a column of vectors for search, with the other columns as fields
+    /// Write the numbers that are drawn from sound, pictures and encoded text
+    Features(features::Flags),
+    /// Index vectors, sound, pictures or encoded text for search, with the other columns as fields
     Index(index::Flags),
     /// Print the script that completes nabe's commands in a shell
     Completions {
@@ -79,6 +82,7 @@ impl Command {
             Self::Update(flags) => flags.run(terminal),
             Self::Impute(flags) => flags.run(terminal),
             Self::Outliers(flags) => flags.run(terminal),
+            Self::Features(flags) => flags.run(terminal),
             Self::Index(flags) => flags.run(terminal),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { command } => manual::page(command.as_deref()),

@@ -140,7 +140,7 @@ impl Flags {
             let similarities = found.distances.iter().map(|distance| 1.0 / (1.0 + distance));
             fields.push(("similarity", Field::Numbers(similarities.collect())));
         }
-        if self.names {
+        if self.names || model.roles().id.as_deref() == Some(nabe_io::FILE_NAMES) {
             let names = found.rows.iter().map(|&row| model.row_name(row));
             fields.push(("name", Field::Strings(names.collect())));
         }

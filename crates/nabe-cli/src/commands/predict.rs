@@ -1,8 +1,8 @@
 use clap::Args;
 use nabe::table::Labels;
 use nabe::{Model, Predictions};
-use nabe_io::Place;
 use nabe_io::output::Field;
+use nabe_io::{FILE_NAMES, Place};
 
 use crate::failure::{About, Failure, Result};
 use crate::files::{Destination, finish_table, load_model};
@@ -20,7 +20,7 @@ pub struct Flags {
     /// Add `lower` and `upper`, or a `set` of classes, that hold the truth for this share of rows
     #[arg(long, value_name = "P", value_parser = coverage)]
     coverage: Option<f64>,
-    /// Copy these columns of the data; for documents, `file` is their name, and for --text, `text`
+    /// Copy these columns of the data; for documents, sound and pictures, `file` is their name, and for --text, `text`
     /// is the message
     #[arg(long, value_name = "COLS")]
     keep: Vec<List>,
@@ -41,13 +41,18 @@ impl Flags {
             options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
         }
         self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
+            let names = rows.table.column(FILE_NAMES).ok().map(|column| column.cells.clone());
             let predictions = rows.with_table(|table| match self.coverage {
                 Some(coverage) => model.predict_covering(&table, coverage, terminal),
                 None => model.predict(&table, terminal),
             })?;
             terminal.notes(&predictions.warnings);
             let answers = self.answers(&model, predictions)?;
-            let mut fields = Vec::new();
+            // Nothing else would tell which answer is for which of a folder's files.
+            let is_listed = rows.source.files.as_ref().is_some_and(|files| files.are_listed);
+            let names = names.filter(|_| is_listed && options.copied.is_empty());
+            let mut fields =
+                names.map(|names| Field::from_cells("file", names)).unwrap_or_default();
             for column in rows.copies.into_columns() {
                 let clashes = answers.iter().any(|(name, _)| *name == column.name);
                 let name = if clashes { format!("input_{}", column.name) } else { column.name };

@@ -36,6 +36,10 @@ pub fn options(reading: &Reading, index: &Index, id: Option<&String>) -> Options
     // In a few rows, a field of strings may well look like numbers.
     let strings = index.fields().into_iter().filter(|field| field.kind == FieldKind::String);
     options.as_typed.extend(strings.map(|field| field.name));
+    options.drawn =
+        index.state().source.as_deref().and_then(|source| serde_json::from_str(source).ok());
+    // Beside a column of vectors, the paths of the files that they came from are a field.
+    options.keeps_paths = options.drawn.is_none() && index.width().is_some();
     options
 }
 
@@ -60,6 +64,11 @@ pub fn write(
         (records.ids, records.fields) = (ids.as_ref().map(Ids::list), fields);
         rows.with_table(|_| index.write(records, true, terminal))
     })?;
+    if let Some(source) = &vectors.source {
+        let source =
+            serde_json::to_string(source).map_err(|error| Failure::bug(&error.to_string()))?;
+        rows.with_table(|_| index.set_source(source))?;
+    }
     if let Some(name) = options.copied.first() {
         rows.with_table(|_| index.set_id_column(name))?;
     }

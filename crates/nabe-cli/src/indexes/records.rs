@@ -1,8 +1,8 @@
 //! A table's columns as vectors, ids and fields.
 
-use nabe::table::{Cells, Column, Labels, Matrix, Values};
+use nabe::table::{Cells, Column, Labels, Matrix, Recipe, Values};
 use nabe::{FieldKind, FieldValues, Ids, Index, IndexMetric};
-use nabe_io::Options;
+use nabe_io::{FILE_NAMES, Options};
 
 use crate::failure::{About, Failure, Result};
 use crate::rows::Rows;
@@ -17,11 +17,16 @@ pub struct Vectors {
     pub bytes: Option<Vec<u8>>,
     /// The columns that they come from.
     names: Vec<String>,
+    /// The column's name and recipe, if they were drawn from sound, pictures or text.
+    pub source: Option<(String, Recipe)>,
 }
 
 fn used<'a>(rows: &'a Rows, options: &'a Options) -> impl Iterator<Item = &'a Column> {
-    let is_named = |name| options.ignored.contains(name) || options.copied.contains(name);
-    rows.table.columns().iter().filter(move |column| !is_named(&column.name))
+    let is_named = |name: &String| options.ignored.contains(name) || options.copied.contains(name);
+    let is_used = move |column: &&Column| {
+        column.notation.recipe.is_some() || !is_named(&column.name) && column.name != FILE_NAMES
+    };
+    rows.table.columns().iter().filter(is_used)
 }
 
 impl Vectors {
@@ -69,7 +74,12 @@ impl Vectors {
                 fix,
             ));
         }
-        Ok(Self { matrix, bytes, names })
+        let recipe = rows.table.column(&names[0]).ok().and_then(|it| it.notation.recipe.clone());
+        if recipe.is_some() && options.drawn.is_none() && index.width().is_some() {
+            let fault = "the index was made from vectors, and not from sound, pictures or text";
+            return Err(refuse(fault.into(), "give vectors that were made as its own were"));
+        }
+        Ok(Self { matrix, bytes, source: recipe.map(|recipe| (names[0].clone(), recipe)), names })
     }
 }
 
@@ -106,14 +116,15 @@ fn is_stated(name: &str, options: &Options) -> bool {
     options.types.iter().any(|(typed, _)| typed == name)
 }
 
-/// The ids are integers if all are written as such, unless the index or `--type` says otherwise.
+/// A file's id is its name, unless a column is named. The ids are integers if all are written as such, unless the index or `--type` says otherwise.
 pub fn ids(rows: &Rows, index: &Index, options: &Options) -> Result<Option<Ids>> {
     let Some(Column { name, cells: Cells::Categories(labels) | Cells::Text(labels), .. }) =
-        rows.copies.columns().first()
+        rows.copies.columns().first().or(rows.table.column(FILE_NAMES).ok())
     else {
         return Ok(None);
     };
-    let cells = (0..rows.copies.rows()).map(|row| labels.get(row).filter(|cell| !cell.is_empty()));
+    let cells =
+        (0..labels.codes().len()).map(|row| labels.get(row).filter(|cell| !cell.is_empty()));
     if let Some(row) = cells.clone().position(|cell| cell.is_none()) {
         return Err(rows.locate(nabe::Error::EmptyCell { column: name.clone(), row: row + 1 }));
     }

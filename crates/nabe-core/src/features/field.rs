@@ -119,6 +119,7 @@ impl Field {
             FieldType::Vector(width) => (Kind::Vector, width),
             FieldType::Sparse(width) => (Kind::Sparse, width),
         };
+        let kind = self.notation.recipe.as_ref().map_or(kind, |recipe| recipe.medium.kind());
         Feature { name: self.name.clone(), kind, width, notation: self.notation.clone() }
     }
 

@@ -17,6 +17,10 @@ pub struct Layout {
     pub number_weights: Vec<f64>,
     /// The positions of the numbers that are dates, in days.
     pub dates: Vec<usize>,
+    /// The positions of the numbers of each column of vectors.
+    pub vectors: Vec<Range<usize>>,
+    /// Whether some numbers were drawn from sound, pictures or encoded text.
+    pub has_media: bool,
     pub category_weights: Vec<f64>,
     /// How many values each category column has.
     pub cardinalities: Vec<usize>,
@@ -142,6 +146,8 @@ impl Layout {
             }
         }
         let first_count = encoder.fields.iter().position(|field| field.shape == FieldType::Count);
+        let has_several =
+            encoder.fields.iter().filter(|it| it.notation.recipe.is_some()).count() > 1;
         let mut layout = Self { classes, ..Self::default() };
         for (field_index, field) in encoder.fields.iter().enumerate() {
             let stated = column_weights.iter().rfind(|(name, _)| *name == field.name);
@@ -165,9 +171,19 @@ impl Layout {
                     layout.number_names.push(field.name.clone());
                 }
                 FieldType::Vector(width) => {
-                    layout
-                        .number_names
-                        .extend((1..=*width).map(|at| format!("{}[{at}]", field.name)));
+                    let (start, recipe) =
+                        (layout.number_names.len(), field.notation.recipe.as_ref());
+                    layout.vectors.push(start..start + width);
+                    layout.has_media |= recipe.is_some() && weight > 0.0;
+                    let own = recipe.into_iter().flat_map(|recipe| recipe.number_names());
+                    let own =
+                        own.map(
+                            |name| {
+                                if has_several { format!("{}.{name}", field.name) } else { name }
+                            },
+                        );
+                    let numbered = (1..).map(|at| format!("{}[{at}]", field.name));
+                    layout.number_names.extend(own.chain(numbered).take(*width));
                 }
                 FieldType::Category(values) => {
                     layout.category_weights.push(weight);

@@ -81,6 +81,14 @@ enum Source<'a> {
 impl<'a> Source<'a> {
     fn new(field: &Field, column: Option<&'a Column>) -> Result<Self> {
         let Some(column) = column else { return Ok(Self::Constant(field.constant_number())) };
+        if let (Some(own), Some(given)) = (&field.notation.recipe, &column.notation.recipe)
+            && own != given
+        {
+            let name = &field.name;
+            return Err(Error::Shape(format!(
+                "the numbers of column {name:?} were not drawn as they were in training"
+            )));
+        }
         match (&field.shape, &column.cells) {
             (&FieldType::Vector(width), Cells::Vectors(matrix)) if matrix.width() != width => {
                 Err(Error::WidthMismatch { expected: width, found: matrix.width() })

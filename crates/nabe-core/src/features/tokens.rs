@@ -1,12 +1,25 @@
-//! Splitting text into terms: lower-cased Unicode words, and optionally pairs and shapes.
+//! Splitting text into terms: lower-cased Unicode words, and optionally pairs, shapes and fragments.
 
 use unicode_segmentation::UnicodeSegmentation;
+
+/// Only so many words of a text give fragments. They help short texts, and would multiply the cost of
+/// long ones by ten.
+const FRAGMENT_WORDS: usize = 48;
+/// The letters in a run, with the word's ends as letters. Runs of 2 to 5 score the same at twice the cost.
+const RUNS: [usize; 2] = [3, 4];
+/// Words up to this far apart are nearby, and are known by this many first letters.
+const REACH: usize = 4;
+const STEM: usize = 5;
+/// A longer word is an address or a code, whose parts say nothing.
+const MAX_WORD_BYTES: usize = 48;
 
 /// Which terms a text gives besides its words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TokenizerOptions {
     pub pairs: bool,
     pub shapes: bool,
+    /// Runs of letters, and nearby words.
+    pub fragments: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,12 +31,18 @@ pub enum TermKind {
     Pair,
     /// Such as `<5 digits>`, `<money>` or `<link>`.
     Shape,
+    /// A character n-gram of a word, after `<#`.
+    Letters,
+    /// The starts of two nearby words in either order, after `<+`.
+    Nearby,
 }
 
 impl TermKind {
     /// No word holds a space or starts with `<`, so a term's spelling tells its kind.
     pub(super) fn of(term: &str) -> Self {
         match term.as_bytes() {
+            [b'<', b'#', ..] => Self::Letters,
+            [b'<', b'+', ..] => Self::Nearby,
             [b'<', ..] => Self::Shape,
             bytes if bytes.contains(&b' ') => Self::Pair,
             _ => Self::Word,
@@ -37,16 +56,21 @@ impl TokenizerOptions {
             TermKind::SparseInput | TermKind::Word => true,
             TermKind::Pair => self.pairs,
             TermKind::Shape => self.shapes,
+            TermKind::Letters | TermKind::Nearby => self.fragments,
         }
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self { pairs: self.pairs || other.pairs, shapes: self.shapes || other.shapes }
+        Self {
+            pairs: self.pairs || other.pairs,
+            shapes: self.shapes || other.shapes,
+            fragments: self.fragments || other.fragments,
+        }
     }
 
     pub(super) fn split(self, text: &str, mut emit: impl FnMut(&str)) {
         let lower = text.to_lowercase();
-        let (mut previous, mut pair) = (None, String::new());
+        let (mut previous, mut pair, mut stems) = (None, String::new(), Vec::new());
         for run in lower.split_ascii_whitespace() {
             words(run, |word| {
                 emit(word);
@@ -57,12 +81,37 @@ impl TokenizerOptions {
                     pair.extend([previous, " ", word]);
                     emit(&pair);
                 }
+                if self.fragments && stems.len() < FRAGMENT_WORDS && word.len() <= MAX_WORD_BYTES {
+                    fragments(word, &mut stems, &mut pair, &mut emit);
+                }
             });
             if self.shapes {
                 shapes(run, &mut emit);
             }
         }
     }
+}
+
+/// `stems` has the starts of the words so far, and `term` is room to spell in.
+fn fragments<'a>(
+    word: &'a str,
+    stems: &mut Vec<&'a str>,
+    term: &mut String,
+    emit: &mut impl FnMut(&str),
+) {
+    let letters = Vec::from_iter([' '].into_iter().chain(word.chars()).chain([' ']));
+    for run in RUNS.into_iter().flat_map(|length| letters.windows(length)) {
+        term.replace_range(.., "<#");
+        term.extend(run);
+        emit(term);
+    }
+    let stem = &word[..word.char_indices().nth(STEM).map_or(word.len(), |it| it.0)];
+    for &other in stems.iter().rev().take(REACH) {
+        term.clear();
+        term.extend(["<+", stem.min(other), " ", stem.max(other)]);
+        emit(term);
+    }
+    stems.push(stem);
 }
 
 fn words<'a>(run: &'a str, mut emit: impl FnMut(&'a str)) {
@@ -109,7 +158,8 @@ mod tests {
 
     fn terms(text: &str, pairs: bool, shapes: bool) -> String {
         let mut found = Vec::new();
-        TokenizerOptions { pairs, shapes }.split(text, |term| found.push(term.to_owned()));
+        TokenizerOptions { pairs, shapes, fragments: false }
+            .split(text, |term| found.push(term.to_owned()));
         found.join("|")
     }
 
@@ -126,6 +176,16 @@ mod tests {
         fn the_short_cut_finds_the_words_that_unicode_does(text in "[a1é_.,:' (\"-]{0,12}") {
             assert_eq!(terms(&text, false, false), Vec::from_iter(text.unicode_words()).join("|"));
         }
+    }
+
+    #[test]
+    fn fragments_are_runs_of_letters_and_nearby_words() {
+        let (mut found, options) =
+            (Vec::new(), TokenizerOptions { fragments: true, ..Default::default() });
+        options.split("Zoë transferred", |term| found.push((TermKind::of(term), term.to_owned())));
+        let of = |kind| Vec::from_iter(found.iter().filter(|it| it.0 == kind).map(|it| &it.1[2..]));
+        assert_eq!(of(TermKind::Letters)[..5], [" zo", "zoë", "oë ", " zoë", "zoë "]);
+        assert_eq!(of(TermKind::Nearby), ["trans zoë"]);
     }
 
     #[test]

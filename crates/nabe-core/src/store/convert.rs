@@ -46,7 +46,7 @@ macro_rules! unchanged {
 }
 
 unchanged!((), bool, char, f64, u64, usize, String, [f64; 2]);
-unchanged!((usize, u32), (String, f64), (String, String, f64));
+unchanged!((usize, u32), (String, f64), (String, usize), (String, String, f64));
 unchanged!(u32, (usize, f64), f32, i64, [f32; 2], [f64; 3], std::ops::Range<usize>);
 
 /// Converts a struct field by field. Every field of both types must be listed, so a model's new

@@ -44,6 +44,22 @@ stored_structs! {
         zoned: Option<bool>,
         #[serde(skip_serializing_if = "Not::not")]
         mostly_missing: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        recipe: Option<Recipe>,
+    }
+
+    pub struct Recipe <=> table::Recipe {
+        medium: Medium,
+        version: u32,
+        rate: Option<u32>,
+        encoder: Option<Pretrained>,
+        names: Vec<(String, usize)>,
+    }
+
+    pub struct Pretrained <=> table::Pretrained {
+        name: String,
+        revision: Option<String>,
+        checksum: String,
     }
 
     pub struct Vocabulary <=> features::Vocabulary {
@@ -54,6 +70,8 @@ stored_structs! {
     pub struct Tokens <=> features::TokenizerOptions {
         pairs: bool,
         shapes: bool,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        fragments: bool,
     }
 
     pub struct Points <=> features::Points {
@@ -79,6 +97,12 @@ stored_enums! {
         Empty,
         Number(value: f64),
         Category(value: String),
+    }
+
+    pub enum Medium <=> table::Medium {
+        Audio,
+        Image,
+        Text,
     }
 
     pub enum ClockForm <=> table::ClockForm {

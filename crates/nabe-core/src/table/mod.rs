@@ -5,6 +5,7 @@ mod labels;
 mod loan;
 mod matrix;
 mod notation;
+mod recipe;
 mod sparse;
 mod spelling;
 mod strings;
@@ -17,6 +18,7 @@ pub use arrays::Arrays;
 pub use labels::{Labels, MISSING, printable};
 pub use matrix::{Matrix, Storage, Values, pick_rows};
 pub use notation::{ClockForm, Notation};
+pub use recipe::{Medium, Pretrained, Recipe};
 pub use sparse::SparseMatrix;
 #[doc(hidden)]
 pub use spelling::{Folding, loose_key, value_key};
@@ -115,6 +117,11 @@ impl Column {
     /// A column with the default notation.
     pub fn new(name: impl Into<String>, cells: Cells) -> Self {
         Self { name: name.into(), cells, notation: Notation::default() }
+    }
+
+    /// What it holds, or what its numbers were drawn from.
+    pub fn kind(&self) -> Kind {
+        self.notation.recipe.as_ref().map_or(self.cells.kind(), |recipe| recipe.medium.kind())
     }
 }
 

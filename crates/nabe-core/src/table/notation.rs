@@ -5,7 +5,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, Recipe};
 
 /// How a column's cells were written. A model keeps it, so that later files are read alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub struct Notation {
     /// Whether nearly all of its cells were missing, so that a later file may leave it out.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub mostly_missing: bool,
+    /// How its sound, pictures or text became numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
 }
 
 /// How a column wrote its times. `59:30` may count hours or minutes, and only its column can tell.

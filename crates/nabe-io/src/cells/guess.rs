@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 use nabe::advice::{Advice, OptionName};
-use nabe::table::{Cells, Kind, Notation};
+use nabe::table::{Cells, Kind, Medium, Notation};
 use nabe::{Code, Warning};
 
 use super::missing::{USUAL, is_missing_marker, is_mostly_missing};
@@ -119,7 +119,10 @@ impl<'a> ColumnSample<'a> {
             is_numeric,
             notes,
         };
-        if !matches!(sample.wanted.kind(), Some(Kind::Text | Kind::Category)) {
+        if !matches!(
+            sample.wanted.kind(),
+            Some(Kind::Text | Kind::Category | Kind::Audio | Kind::Image)
+        ) {
             sample.stats = sample.count_numbers(notation);
         }
         let NumberStats { numbers, cells, .. } = sample.stats;
@@ -199,7 +202,7 @@ impl<'a> ColumnSample<'a> {
     }
 
     /// Notes a guess, and the kind to state in its place. A model's column keeps its kind.
-    fn note_guess(&mut self, code: Code, guess: impl std::fmt::Display, other: Kind) {
+    pub(super) fn note_guess(&mut self, code: Code, guess: impl std::fmt::Display, other: Kind) {
         let mut advice = self.finding(guess);
         if self.wanted.kind().is_none() {
             advice =
@@ -227,6 +230,18 @@ impl<'a> ColumnSample<'a> {
     }
 
     pub fn into_plan(mut self, file: FileEvidence) -> Result<(Plan, Vec<Warning>)> {
+        let recipe = self.recipe().cloned();
+        let is_expected = self.wanted.expected.is_some() || recipe.is_some();
+        if let medium @ Some(_) = self.files() {
+            let (name, position, mut notation) =
+                (self.head.name.clone(), self.position, Notation::default());
+            notation.recipe = recipe;
+            let usual = USUAL.into_iter().map(str::to_owned).collect();
+            let missing = self.missing.cloned().unwrap_or(usual);
+            let plan =
+                Plan { name, position, missing, notation, is_expected, medium, ..Plan::default() };
+            return Ok((plan, self.notes));
+        }
         let plain = !file.point_is_ambiguous
             && self.stats.ambiguous.as_ref().is_some_and(|cell| cell.contains('.'));
         let fallback = file.voted.or(plain.then_some(Decimal::Point)).or(file.layout);
@@ -258,8 +273,22 @@ impl<'a> ColumnSample<'a> {
         let (name, position, lenient) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
-        let plan =
-            Plan { name, position, reading, missing, lenient, folding, required, empty, notation };
+        let medium =
+            (matches!(reading, Reading::Text) && self.is_encoded()).then_some(Medium::Text);
+        notation.recipe = recipe;
+        let plan = Plan {
+            name,
+            position,
+            reading,
+            missing,
+            lenient,
+            folding,
+            required,
+            empty,
+            notation,
+            is_expected,
+            medium,
+        };
         Ok((plan, self.notes))
     }
 
@@ -276,11 +305,18 @@ impl<'a> ColumnSample<'a> {
                 return Err(self.refusal("", Cause::UnusableColumn { column, found }));
             }
             Declared::Text if self.wanted.group => Some(Kind::Text),
+            // The numbers have been drawn already.
+            Declared::Vector if self.recipe().is_some() => {
+                return Ok(Reading::Vector(self.width()));
+            }
+            _ if self.recipe().is_some() && !self.wanted.ignored => return Ok(Reading::Text),
             _ if self.wanted.group => Some(self.words()),
             _ if self.wanted.as_typed => Some(Kind::Category),
             Declared::Number | Declared::Clock => Some(Kind::Number),
             Declared::Date(_) => Some(Kind::Date),
-            Declared::Nominal | Declared::Category | Declared::Hidden => Some(Kind::Category),
+            Declared::Nominal | Declared::Category | Declared::Hidden | Declared::Files(_) => {
+                Some(Kind::Category)
+            }
             Declared::Text => Some(Kind::Text),
             Declared::Vector => Some(Kind::Vector),
             Declared::Sparse => Some(Kind::Sparse),

@@ -12,6 +12,7 @@ pub mod formula;
 mod guess;
 pub mod missing;
 pub mod number;
+mod paths;
 mod plan;
 mod roles;
 

@@ -1,6 +1,6 @@
 //! Reading one column of one block, by its plan.
 
-use nabe::table::{Cells, Folding, Labels, MISSING, Matrix, Notation};
+use nabe::table::{Cells, Folding, Labels, MISSING, Matrix, Medium, Notation};
 
 use super::date::Pattern;
 use super::missing::is_missing_marker;
@@ -29,6 +29,10 @@ pub struct Plan {
     /// Whether its first cells were all missing, so that its kind is only a default.
     pub empty: bool,
     pub notation: Notation,
+    /// Whether it is a model's column.
+    pub is_expected: bool,
+    /// What its cells are, if they may become numbers.
+    pub medium: Option<Medium>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -80,6 +80,10 @@ fn is_readme(path: &Path) -> bool {
 struct Folder(PathBuf);
 
 impl Collection for Folder {
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.0)
+    }
+
     fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()> {
         // A dangling link or a loop of links holds no file.
         let is_void = |error: &walkdir::Error| {

@@ -12,6 +12,7 @@ mod input;
 pub mod json_lines;
 pub mod labels;
 mod libsvm;
+mod media;
 #[cfg(not(all(feature = "arrow", feature = "workbooks")))]
 mod not_built;
 mod npz;
@@ -72,6 +73,11 @@ pub fn recognise(input: Input, options: &Options) -> Result<Source> {
 
 pub fn by_content(mut input: Input, options: &Options) -> Result<Source> {
     let file = input.file.clone();
+    let named = nabe_media::medium_of_name(Path::new(&*file.file));
+    let medium = nabe_media::medium_of_bytes(input.peek()?).or(named);
+    if let Some(medium) = medium.filter(|_| options.format.is_none()) {
+        return media::single(input, medium, options);
+    }
     let open = match input.peek()? {
         [b'P', b'A', b'R', b'1', 0x15, ..] => arrow::parquet,
         head if head.starts_with(b"ARROW1\0\0") => arrow::ipc_file,

@@ -1,6 +1,7 @@
 //! Output files, which are written atomically.
 
 mod lock;
+mod npy;
 #[cfg(feature = "arrow")]
 mod parquet;
 mod table;

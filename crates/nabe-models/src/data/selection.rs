@@ -145,11 +145,12 @@ pub(super) fn note_constants(fields: &mut [Field], warnings: &mut Vec<Warning>) 
 pub(super) fn uses(table: &Table, fields: &[Field], roles: &Roles) -> Vec<ColumnUse> {
     let used: HashSet<&String> =
         fields.iter().filter(|field| !field.is_constant()).map(|field| &field.name).collect();
-    let describe = |Column { name, cells, .. }: &Column| {
+    let describe = |column @ Column { name, cells, .. }: &Column| {
         // An array that is taken as given may be huge, and its missing values are never reported.
         let missing =
             if roles.as_given && cells.kind() == Kind::Vector { 0 } else { cells.missing() };
-        ColumnUse { name: name.clone(), kind: cells.kind(), used: used.contains(name), missing }
+        let missing = missing / column.notation.recipe.as_ref().map_or(1, |it| it.width().max(1));
+        ColumnUse { name: name.clone(), kind: column.kind(), used: used.contains(name), missing }
     };
     table
         .columns()

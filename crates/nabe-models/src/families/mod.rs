@@ -13,6 +13,7 @@ pub mod mixture;
 pub mod nca;
 pub mod outlier_factor;
 pub mod radius;
+pub mod svm;
 
 use nabe_core::features::TokenizerOptions;
 use nabe_core::store::{Opened, Sections, Stored};
@@ -28,6 +29,7 @@ registry! {
     Bayes(bayes::BayesSpec) = "summary",
     Additive(additive::AdditiveSpec) = "additive",
     Kriging(kriging::KrigingSpec) = "kriging",
+    Svm(svm::SvmSpec) = "svm",
     Auto(auto::Auto) = "recipe",
     Centroid(centroid::CentroidSpec) = "centroid",
     Radius(radius::RadiusSpec) = "radius",
@@ -50,7 +52,7 @@ impl Params {
         let (action, reason) = match (self.properties().targets, classes) {
             (Targets::Classes, 0) => (
                 "predict amounts",
-                "knn, radius, additive, kriging, auto, mean and median do regression",
+                "knn, radius, additive, kriging, svm, auto, mean and median do regression",
             ),
             (Targets::Numbers, 1..) => ("predict classes", "zero-r is their baseline"),
             (Targets::Unused, 1..) => ("predict classes", "it learns from rows without a target"),
@@ -94,8 +96,8 @@ impl Fitted {
         self.members().iter().any(|member| member.params().properties().keeps_rows)
     }
 
-    pub fn has_curves(&self) -> bool {
-        self.members().iter().any(|member| member.curves().is_some())
+    pub fn refits(&self) -> bool {
+        self.members().iter().any(|member| member.params().properties().refits)
     }
 
     pub fn tokens(&self) -> TokenizerOptions {

@@ -92,7 +92,11 @@ impl<'a> Keys<'a> {
 
     pub fn tokens(&mut self) -> Result<TokenizerOptions> {
         let ngrams = self.number("ngrams", "1 or 2", |n| n == 1.0 || n == 2.0)?;
-        Ok(TokenizerOptions { pairs: ngrams == Some(2.0), shapes: self.flag("shapes")? })
+        Ok(TokenizerOptions {
+            pairs: ngrams == Some(2.0),
+            shapes: self.flag("shapes")?,
+            fragments: false,
+        })
     }
 
     pub fn finish(self) -> Result<()> {

@@ -59,6 +59,8 @@ pub struct Properties {
     pub streams: bool,
     /// Why rows cannot be added to it or taken out, if they cannot.
     pub not_updatable: Option<&'static str>,
+    /// Whether a change of its rows takes a [`Family::refit`] on all of them.
+    pub refits: bool,
     /// Whether fitting always counts twins as one row. Tuning finds them for itself.
     pub needs_twins: bool,
     /// Whether it can be refitted on its stored rows to measure intervals and sets.
@@ -70,6 +72,17 @@ pub struct Properties {
 }
 
 impl Properties {
+    /// For a model that keeps its rows, and is fitted again when they change.
+    pub fn refitted() -> Self {
+        Self {
+            keeps_rows: true,
+            refits: true,
+            needs_twins: true,
+            has_coverage: true,
+            ..Self::default()
+        }
+    }
+
     /// For a model that is fitted to all its rows at once.
     pub fn whole(targets: Targets) -> Self {
         Self { targets, not_updatable: Some("it takes all the rows at once"), ..Self::default() }
@@ -160,9 +173,9 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
         None
     }
 
-    /// Fits [`Self::curves`] again on all the rows, since curves do not merge as sums do. The
-    /// members of a blend pass one fit on through `shared`.
-    fn refit_curves(
+    /// Fits again on all the rows what does not merge as sums do, with every setting kept. The
+    /// members of a blend pass one fit of their [`Self::curves`] on through `shared`.
+    fn refit(
         self,
         _learned: &mut Self::Learned,
         _shared: &mut Option<Additive>,

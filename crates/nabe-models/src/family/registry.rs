@@ -167,14 +167,14 @@ macro_rules! registry {
                 }
             }
 
-            pub fn refit_curves(
+            pub fn refit(
                 &mut self,
                 shared: &mut Option<additive::Additive>,
                 rows: &Examples,
                 context: FitContext,
             ) -> Result<()> {
                 match self {
-                    $(Self::$variant(it, learned) => it.refit_curves(learned, shared, rows, context),)*
+                    $(Self::$variant(it, learned) => it.refit(learned, shared, rows, context),)*
                 }
             }
         }

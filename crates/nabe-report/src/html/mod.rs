@@ -1,5 +1,6 @@
 //! Results as HTML. Templates escape whatever they are given, and no page has a script.
 
+mod gallery;
 mod page;
 mod ranking;
 
@@ -7,7 +8,8 @@ use maud::{Markup, PreEscaped, html};
 use nabe::table::printable;
 use nabe::{Audit, BayesError, ColumnUse, Comparison, NoiseFloor, Warning};
 
-pub use page::report;
+pub use gallery::Previews;
+pub use page::{report, report_with_previews};
 
 use crate::draw::{Figure, text};
 use crate::kinds::{Counts, confusion};

@@ -4,6 +4,7 @@ use maud::{DOCTYPE, html};
 use nabe::table::printable;
 use nabe::{Comparison, Dataset, Error, Progress, Result, Settings};
 
+use super::gallery::{Previews, worst_mistakes};
 use super::{columns, mistakes, section, styled, summary};
 use crate::draw::Figure;
 use crate::kinds::{self, Context};
@@ -25,12 +26,25 @@ pub fn report(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<String> {
+    report_with_previews((data, &|_| None), comparison, name, command, settings, progress)
+}
+
+/// As [`report`], with pictures of the files on which the best model was most wrong.
+pub fn report_with_previews(
+    (data, previews): (&Dataset, Previews),
+    comparison: &Comparison,
+    name: &str,
+    command: &str,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<String> {
     let figures = figures(Context { data, settings, progress }, comparison)?;
     let title = format!("Predicting {} in {}", printable(&comparison.target), printable(name));
     let content = html! {
         h1 { (title) }
         (summary(comparison))
         (mistakes(comparison))
+        (worst_mistakes(data, comparison, previews))
         @for figure in &figures { (section(figure)) }
         h2 { "Reproduce this" }
         pre { (printable(command)) }

@@ -30,6 +30,8 @@ pub struct State {
     pub has_string_ids: bool,
     /// The column of a table that the command took the ids from.
     pub id_column: Option<String>,
+    /// The command's note on the sound, pictures or text that the vectors were drawn from.
+    pub source: Option<String>,
     /// One more than the largest id so far, or 0. None once that was the largest possible.
     pub next_id: Option<i64>,
     pub fields: Vec<Field>,
@@ -70,6 +72,7 @@ impl State {
             space,
             has_string_ids,
             id_column: None,
+            source: None,
             next_id,
             fields,
             parts,

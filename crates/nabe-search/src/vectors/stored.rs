@@ -24,6 +24,8 @@ pub struct VectorSet {
     has_string_ids: bool,
     #[serde(default)]
     id_column: Option<String>,
+    #[serde(default)]
+    source: Option<String>,
     /// Whether the file may still hold a vector that was removed.
     #[serde(default)]
     holds_removed: bool,
@@ -158,6 +160,7 @@ impl Stored<vectors::State> for VectorSet {
             is_compact,
             has_string_ids,
             id_column: live.id_column.clone(),
+            source: live.source.clone(),
             holds_removed: live.removals > 0,
             fields: Stored::store(&live.fields, sections),
             parts: live.parts.iter().map(|part| Part::store(part, sections)).collect(),
@@ -178,6 +181,7 @@ impl Stored<vectors::State> for VectorSet {
             space: super::state::space(metric, width.min(MAX_WIDTH)),
             has_string_ids,
             id_column: self.id_column,
+            source: self.source,
             next_id,
             fields: self.fields.load(file)?,
             parts: parts.collect::<Result<_>>()?,

@@ -67,7 +67,7 @@ pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Re
     let sample = examples.sample(MAX_ROWS, settings.seed);
     let mut warnings = data.warnings().to_vec();
     warnings.extend(leak::find(&sample, &names, encoder));
-    warnings.extend(rows::duplicates(examples, &twins, 0.0));
+    warnings.extend(rows::duplicates((data, examples), &twins, 0.0));
     warnings.extend(rows::class_sizes(data, examples, settings.folds, true));
     let briefly = context.with_time_fraction(0.1);
     warnings.extend(columns::irrelevant(&sample, &names, encoder, briefly)?);
@@ -124,7 +124,7 @@ pub(crate) fn score_warnings(
     let Prepared { examples, encoder, objective } = prepared;
     let names = Names::new(encoder, &examples.layout, data.classes());
     let mut warnings = leak::find(&examples.sample(MAX_ROWS, settings.seed), &names, encoder);
-    warnings.extend(rows::duplicates(examples, twins, 0.01));
+    warnings.extend(rows::duplicates((data, examples), twins, 0.01));
     let hides_rare = objective.metric == Metric::Accuracy && objective.costs.is_none();
     warnings.extend(rows::class_sizes(data, examples, settings.folds, hides_rare));
     if objective.costs.is_some() && objective.metric == Metric::Accuracy {

@@ -7,15 +7,29 @@ use nabe_models::data::{Examples, Partition, Twins};
 use crate::{Code, Dataset, Metric, Warning};
 
 /// The copies and the near copies, where they are at least `min_fraction` of the rows.
-pub(super) fn duplicates(examples: &Examples, twins: &Twins, min_fraction: f64) -> Vec<Warning> {
+pub(super) fn duplicates(
+    (data, examples): (&Dataset, &Examples),
+    twins: &Twins,
+    min_fraction: f64,
+) -> Vec<Warning> {
+    const MAX_NAMED: usize = 10;
     let rows = examples.rows();
     let kinds = [(Some(&twins.copies), "repeat"), (twins.near.as_ref(), "nearly repeat")];
     let warn = |(sets, verb): (Option<&Partition>, &str)| {
         let (firsts, repeats) = (sets?.clone().labels(), rows - sets?.sets());
         let later = (0..rows).find(|&row| firsts[row] as usize != row)?;
         let [earlier, later] = [firsts[later] as usize, later].map(|row| examples.origins[row] + 1);
+        let name = |row: usize| {
+            data.labelled.names.get(examples.origins[row]).filter(|_| examples.layout.has_media)
+        };
+        let pair =
+            |row: usize| Some(format!("{:?} (like {:?})", name(row)?, name(firsts[row] as usize)?));
+        let pairs = (0..rows).filter(|&row| firsts[row] as usize != row).filter_map(pair);
+        let first =
+            Vec::from_iter(pairs.take(if min_fraction > 0.0 { 1 } else { MAX_NAMED })).join(", ");
+        let first = if first.is_empty() { format!("row {later} (row {earlier})") } else { first };
         let message = format!(
-            "{repeats} of {rows} rows {verb} an earlier row, first row {later} (row {earlier}); \
+            "{repeats} of {rows} rows {verb} an earlier row, first {first}; \
              each stays in one fold with the rows like it, so the scores are for rows that are new"
         );
         (repeats as f64 >= min_fraction * rows as f64)

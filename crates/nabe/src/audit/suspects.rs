@@ -12,8 +12,8 @@ pub struct Suspect {
     /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
     #[serde(rename = "row", serialize_with = "crate::explanation::from_one")]
     pub index: usize,
-    /// Its name, where rows have names.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Its name, where rows have names. JSON has it as `name`.
+    #[serde(rename = "name", skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The label that it has.
     pub label: String,

@@ -155,7 +155,7 @@ impl Model {
         let learned = &self.state.learned;
         if self.state.rows_tuned.is_some_and(|tuned| rows >= 2 * tuned) {
             let mut kept = learned.learn_more(train, context)?;
-            return kept.refit_curves(&mut None, train, context).map(|()| kept);
+            return kept.refit(&mut None, train, context).map(|()| kept);
         }
         let fit = |member: &Fitted| member.params().fit(train, context);
         match learned {

@@ -104,7 +104,7 @@ impl Model {
             Prepared { encoder, examples, .. } = data.prepare(learned.tokens(), settings)?;
             examples.redundancy = redundancy;
             learned = learned.learn_more(&examples, context)?;
-            learned.refit_curves(&mut None, &examples, FitContext { deadline: None, ..context })?;
+            learned.refit(&mut None, &examples, FitContext { deadline: None, ..context })?;
         }
         examples.groups = data.labelled.stored_groups(&data.roles, 0);
         let errors = coverage::errors_at_training(&mut learned);

@@ -100,7 +100,7 @@ impl Model {
             _ => state.append(other_state.rows.as_ref(), &other_state.names)?,
         }
         state.rows_read += other_state.rows_read;
-        state.refit_curves(&())?;
+        state.refit(&())?;
         other.intact(Ok(Self::build(state, &())?.descended_from(self).readable_by(other.audience)))
     }
 
@@ -123,7 +123,7 @@ impl Model {
         if state.rows.is_some() {
             state.rows = Some(examples);
             state.names = state.names_to_keep(&labelled);
-            state.refit_curves(&cancel_only)?;
+            state.refit(&cancel_only)?;
             return Ok(Self::unbuilt(state, None)?.descended_from(self));
         }
         Ok(Self::build(state, &cancel_only)?.descended_from(self))
@@ -174,16 +174,16 @@ impl ModelState {
         if change == Change::Remove {
             self.forget(&examples)?;
         }
-        self.refit_curves(progress)
+        self.refit(progress)
     }
 
-    fn refit_curves(&mut self, progress: &dyn Monitor) -> Result<()> {
-        let has_curves = self.learned.has_curves();
-        let Some(rows) = self.rows.as_mut().filter(|_| has_curves) else { return Ok(()) };
+    fn refit(&mut self, progress: &dyn Monitor) -> Result<()> {
+        let refits = self.learned.refits();
+        let Some(rows) = self.rows.as_mut().filter(|_| refits) else { return Ok(()) };
         rows.redundancy = Twins::find(rows, progress)?.apply(rows).redundancy;
         let objective = Objective::new(&self.settings, &self.target, &self.totals)?;
         let context = FitContext::new(&objective, self.settings.seed, progress);
-        self.learned.refit_curves(&mut None, rows, context)
+        self.learned.refit(&mut None, rows, context)
     }
 
     /// Encodes labelled rows, extending the model with any new classes, categories and words.

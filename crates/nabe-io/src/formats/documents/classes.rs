@@ -42,6 +42,15 @@ impl Classes {
         for folder in paths.iter().filter(is_foreign).filter_map(above) {
             maildirs.remove(&folder);
         }
+        Self::with_maildirs(paths, maildirs)
+    }
+
+    /// For files that are not mail, to which `new` and `cur` are names like any other.
+    pub fn of_files(paths: &[PathBuf]) -> Self {
+        Self::with_maildirs(paths, HashSet::default())
+    }
+
+    fn with_maildirs(paths: &[PathBuf], maildirs: HashSet<PathBuf>) -> Self {
         let mut classes = Self { depth: 0, maildirs, labelled: false };
         let folders: HashSet<Vec<&OsStr>> =
             paths.iter().filter_map(|path| classes.folders(path)).collect();

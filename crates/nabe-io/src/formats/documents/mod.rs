@@ -15,7 +15,7 @@ use nabe::advice::{Advice, OptionName};
 use nabe::table::Kind;
 use nabe::{Code, Warning};
 
-use self::classes::{Classes, Role};
+pub use self::classes::{Classes, Role};
 pub use self::mail::is_mail;
 use super::folder::is_hidden;
 use super::text::{Chunk, Text, decoded, stated_encoding};
@@ -30,6 +30,11 @@ pub type Visit<'a> = &'a mut dyn FnMut(&Path, &mut dyn Read) -> io::Result<()>;
 pub trait Collection: Send + 'static {
     /// Visits each file that is `wanted`, always in the same order.
     fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()>;
+
+    /// The folder, if it is no archive.
+    fn folder(&self) -> Option<&Path> {
+        None
+    }
 
     /// The files that are not hidden.
     fn paths(&mut self) -> io::Result<Vec<PathBuf>> {
@@ -215,13 +220,16 @@ fn text_name(options: &Options) -> &str {
     options.sole(Kind::Text).map_or("text", |column| &column.name)
 }
 
-/// The documents among `paths`, which are the collection's own.
+/// The documents, or else the sound or the pictures, among `paths`, which are the collection's own.
 pub fn collected(
     mut files: impl Collection,
     paths: &[PathBuf],
     root: &Place,
     options: &Options,
 ) -> Result<Source> {
+    if let Some(medium) = super::media::medium(paths, options) {
+        return super::media::collected(files, (paths, medium), root, options);
+    }
     let by_line = options.format == Some(Format::Lines);
     let reading = Reading { encoding: stated_encoding(options).at(root)?, by_line };
     let (classes, name) = (Classes::new(paths), PathBuf::from(root.to_string()));

@@ -26,9 +26,19 @@ const PROBES: usize = 48;
 /// The rows from which each column's spread is taken.
 const SCALED_ROWS: usize = 200;
 
+/// The features of a file are so many that chance leaves no gap, and one pair is enough. A file that
+/// was saved again in a lossy format or at another size is within this fraction.
+const MAX_FILE_RATIO: f64 = 0.4;
+const MAX_FILE_COPIES: usize = 8;
+/// Up to here, searching for every file's copies takes seconds.
+const MAX_FILES: usize = 50_000;
+
 pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option<Partition>> {
     let (rows, min_sets) =
         (examples.rows(), MIN_SETS.max(MIN_SETS_PER_CLASS * examples.layout.classes));
+    let are_files = examples.layout.has_media && rows <= MAX_FILES;
+    let (max_ratio, min_fraction) =
+        if are_files { (MAX_FILE_RATIO, 0.0) } else { (MAX_RATIO, MIN_FRACTION) };
     if rows <= min_sets || examples.layout.has_sparse {
         return Ok(None);
     }
@@ -40,7 +50,7 @@ pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option
         let keep = |query: usize, result: SearchResult, slot: &mut Vec<u32>| {
             let hits = result.rows(count);
             let is_gap = |&at: &usize| {
-                hits[at - 1].distance > 0.0 && hits[at - 1].distance < MAX_RATIO * hits[at].distance
+                hits[at - 1].distance > 0.0 && hits[at - 1].distance < max_ratio * hits[at].distance
             };
             let near = hits[..(1..hits.len()).rfind(is_gap).unwrap_or(0)].iter().map(|hit| hit.row);
             let codes = |row: usize| examples.points.codes_of(row);
@@ -51,13 +61,18 @@ pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option
         index.search(&points, Selection::Nearest(count), None, slots, &keep, progress)?;
         let with_some = found.iter().filter(|near| !near.is_empty()).count();
         Ok::<_, nabe_core::Error>(
-            (with_some as f64 > MIN_FRACTION * found.len() as f64).then_some(found),
+            (with_some as f64 > min_fraction * found.len() as f64).then_some(found),
         )
     };
-    let Some(probed) = near_copies(&examples.sample_rows(PROBES, 0), MAX_SIZE)? else {
-        return Ok(None);
+    let most = if are_files {
+        // A set as large as a third of a class may be a kind of file, and no copies.
+        MAX_FILE_COPIES.min(rows / examples.layout.outputs() / 3)
+    } else {
+        let Some(probed) = near_copies(&examples.sample_rows(PROBES, 0), MAX_SIZE)? else {
+            return Ok(None);
+        };
+        (2 * probed.iter().map(Vec::len).max().unwrap_or(0) + 2).min(MAX_SIZE)
     };
-    let most = (2 * probed.iter().map(Vec::len).max().unwrap_or(0) + 2).min(MAX_SIZE);
     let Some(all) = near_copies(&Vec::from_iter(0..rows), most)? else { return Ok(None) };
     let mut found = Partition::singletons(rows);
     for (row, near) in all.iter().enumerate() {

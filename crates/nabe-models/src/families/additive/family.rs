@@ -17,7 +17,7 @@ impl Family for AdditiveSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties { keeps_rows: true, needs_twins: true, has_coverage: true, ..Default::default() }
+        Properties::refitted()
     }
 
     fn compared(examples: &Examples) -> Vec<Self> {
@@ -38,7 +38,7 @@ impl Family for AdditiveSpec {
         Some(curves)
     }
 
-    fn refit_curves(
+    fn refit(
         self,
         curves: &mut Additive,
         shared: &mut Option<Additive>,

@@ -72,6 +72,7 @@ pub fn is_worth_trying(examples: &crate::data::Examples) -> bool {
     let layout = &examples.layout;
     let work = layout.dense_columns() * score_count(layout.classes);
     !layout.is_only_sparse()
+        && !layout.has_media
         && (work <= 1000 || (layout.classes <= 50 && work * examples.rows() <= 20_000_000))
 }
 

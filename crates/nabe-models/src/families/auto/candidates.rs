@@ -6,7 +6,7 @@ use nabe_search::distance::Distance;
 use rayon::prelude::*;
 use strum::VariantArray;
 
-use super::{curves, words};
+use super::{blend, curves, stacking, words};
 use crate::data::{Examples, Fold, Metric};
 use crate::families::Fitted;
 use crate::families::additive::{self, AdditiveSpec};
@@ -17,6 +17,7 @@ use crate::families::knn::{
     KnnSpec, LeaveOneOut, Relevance, Scale, WEIGHTINGS, Weights, sparse_ks, with_distance,
 };
 use crate::families::kriging::{self, KrigingFit, KrigingSpec, Trend};
+use crate::families::svm::{self, SvmSpec};
 use crate::family::FitContext;
 
 /// A tuned model that is still to learn from all the rows.
@@ -27,6 +28,8 @@ pub(super) enum CandidateSpec {
     Additive(AdditiveSpec),
     /// With the first fold's metric, and the correction that suits all folds.
     Kriging(KrigingSpec, KrigingFit),
+    /// With the gain of its scores.
+    Svm(SvmSpec, f64),
 }
 
 pub(super) struct Candidate {
@@ -45,7 +48,7 @@ impl Candidate {
         let spec = candidates.iter().find_map(|candidate| match candidate.spec {
             CandidateSpec::Additive(spec) => Some(spec),
             CandidateSpec::Kriging(spec, _) => Some(spec.additive()),
-            CandidateSpec::Bayes(_) | CandidateSpec::Knn(..) => None,
+            CandidateSpec::Bayes(_) | CandidateSpec::Knn(..) | CandidateSpec::Svm(..) => None,
         });
         let additive = match spec {
             Some(spec) => additive::fit(spec, examples, context)?,
@@ -57,6 +60,9 @@ impl Candidate {
                     Fitted::Bayes(spec, BayesStats::new(&spec, examples, context)?)
                 }
                 CandidateSpec::Knn(spec, relevance) => Fitted::Knn(spec, relevance),
+                CandidateSpec::Svm(spec, gain) => {
+                    Fitted::Svm(spec, svm::fit(spec, gain, examples, context)?)
+                }
                 CandidateSpec::Additive(spec) => Fitted::Additive(spec, additive.clone()),
                 CandidateSpec::Kriging(spec, learned) => {
                     let trend = kriging::trend(spec, &additive, examples);
@@ -138,12 +144,22 @@ pub(super) fn all(
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
+    if svm::is_worth_trying(examples) {
+        jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm);
+    }
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));
     jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Job::Knn));
     let run = |(at, job): (usize, &Job)| {
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
             Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
             Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
+            Job::Svm => {
+                let tuned = svm::tune(SvmSpec::default(), examples, (folds, tested), context)?;
+                Ok(vec![Candidate {
+                    spec: CandidateSpec::Svm(tuned.spec, tuned.gain),
+                    outputs: tuned.outputs,
+                }])
+            }
             Job::Curves => curves(&[Trend::Additive, Trend::Constant]),
         })
     };
@@ -162,6 +178,31 @@ pub(super) fn all(
         true => Ok(results.into_iter().flatten().flatten().collect()),
         false => results.into_iter().next().unwrap_or(Err(Error::NoRows)),
     }
+}
+
+/// Whether the last candidate is all that would make a model of text keep its rows, and gains too
+/// little for that. Without rows a filter is small and private, and is corrected at once.
+pub(super) fn keeps_rows_for_little(
+    candidates: &[Candidate],
+    weights: &[f64],
+    tested: &Examples,
+) -> bool {
+    /// The fraction by which it must cut the squared error.
+    const MIN_GAIN: f64 = 0.1;
+    let Some((Candidate { spec: CandidateSpec::Svm(..), .. }, others @ [_, ..])) =
+        candidates.split_last()
+    else {
+        return false;
+    };
+    let error = |candidates: &[Candidate], weights: Option<&[f64]>| {
+        let outputs = Vec::from_iter(candidates.iter().map(|it| &it.outputs[..]));
+        let weights = weights.map_or_else(|| stacking::weights(&outputs, tested), <[f64]>::to_vec);
+        stacking::squared_error(&blend(&outputs, &weights), tested)
+    };
+    // One confident mistake adds 2, and is no reason.
+    let unit = tested.totals().iter().sum::<f64>() / tested.rows() as f64;
+    others.iter().all(|it| matches!(it.spec, CandidateSpec::Bayes(_)))
+        && error(candidates, Some(weights)) + 2.0 * unit > (1.0 - MIN_GAIN) * error(others, None)
 }
 
 /// Whether dates matter while the folds are shuffled. Such folds cannot tell which models carry a
@@ -185,11 +226,16 @@ enum Job {
     Bayes(BayesSpec),
     Knn(KnnSpec),
     Curves,
+    Svm,
 }
 
 /// `naive` holds the tuned naive Bayes specs for any text, the best first.
 fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
     let layout = &examples.layout;
+    // The features of a file repeat each other, and naive Bayes would count each as new evidence.
+    if layout.has_media && !layout.has_sparse {
+        return Vec::new();
+    }
     let Some(&words) = naive.first().filter(|_| !layout.is_only_sparse()) else {
         return naive.to_vec();
     };
@@ -232,6 +278,9 @@ fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
 fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
     let layout = &examples.layout;
     let plain = with_distance(KnnSpec::default(), layout);
+    if layout.has_media {
+        return vec![plain];
+    }
     let manhattan = KnnSpec { distance: Some(Distance::Manhattan), ..plain };
     let learned = |spec| KnnSpec { relevance: Relevance::Learn, ..spec };
     // These two scalings copy the rows, and the other distance has no fast path over words.

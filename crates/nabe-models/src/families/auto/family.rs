@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use nabe_core::features::TokenizerOptions;
-
 use super::ensemble::{Ensemble, EnsembleModel};
 use crate::families::additive::Additive;
 use crate::family::prelude::*;
@@ -30,7 +28,7 @@ impl Family for Auto {
 
     /// Its members say whether it keeps rows and can be updated.
     fn properties(self) -> Properties {
-        let tokens = TokenizerOptions { pairs: true, shapes: true };
+        let tokens = crate::families::svm::TOKENS;
         Properties { needs_twins: true, has_coverage: true, tokens, ..Properties::default() }
     }
 
@@ -74,13 +72,13 @@ impl Family for Auto {
         blend.renumber(layout, change, classes);
     }
 
-    fn refit_curves(
+    fn refit(
         self,
         blend: &mut Ensemble,
         shared: &mut Option<Additive>,
         rows: &Examples,
         context: FitContext,
     ) -> Result<()> {
-        blend.members.iter_mut().try_for_each(|it| it.learned.refit_curves(shared, rows, context))
+        blend.members.iter_mut().try_for_each(|it| it.learned.refit(shared, rows, context))
     }
 }

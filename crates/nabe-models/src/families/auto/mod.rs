@@ -1,4 +1,4 @@
-//! `auto`: tune a few Bayes, additive and neighbour models on inner folds, blend their out-of-fold
+//! `auto`: tune a few Bayes, additive, neighbour and kernel models on inner folds, blend their out-of-fold
 //! predictions, and calibrate the result.
 
 mod calibration;
@@ -14,6 +14,7 @@ mod words;
 pub use calibration::Calibration;
 pub use ensemble::Ensemble;
 pub use family::Auto;
+pub(crate) use stacking::squared_error;
 
 use ensemble::{Member, blend};
 use nabe_core::Result;
@@ -47,7 +48,10 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let candidates = candidates::all(examples, &folds, &tested, tuning)?;
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
     let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
-    let weights = stack(&outputs, &tested);
+    let mut weights = stack(&outputs, &tested);
+    if candidates::keeps_rows_for_little(&candidates, &weights, &tested) {
+        weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();
+    }
     let mut blended = blend(&outputs, &weights);
     let calibration = (context.objective.classes > 0)
         .then(|| Calibration::fit(&blended, &tested, context.progress))

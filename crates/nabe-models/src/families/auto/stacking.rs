@@ -24,7 +24,7 @@ fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
     outputs.iter().enumerate().map(residual).collect()
 }
 
-pub(super) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
+pub(crate) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
     residuals(outputs, tested).iter().map(|residual| residual * residual).sum()
 }
 

@@ -57,6 +57,7 @@ impl Family for BayesSpec {
         // rows in many dimensions.
         let applies = |density: &Density| match density {
             Density::NaiveBayes => true,
+            _ if layout.has_media => false,
             Density::Aode => {
                 categories >= 2 && layout.dense_columns() <= 200 && aode_is_worth_trying(examples)
             }

@@ -46,14 +46,14 @@ impl Family for KrigingSpec {
     }
 
     /// The metric is kept.
-    fn refit_curves(
+    fn refit(
         self,
         learned: &mut KrigingFit,
         shared: &mut Option<Additive>,
         rows: &Examples,
         context: FitContext,
     ) -> Result<()> {
-        self.additive().refit_curves(&mut learned.trend, shared, rows, context)?;
+        self.additive().refit(&mut learned.trend, shared, rows, context)?;
         learned.trend = super::trend(self, &learned.trend, rows);
         Ok(())
     }

@@ -1,0 +1,179 @@
+//! The Gaussian kernel, over the dense columns.
+
+use std::ops::Range;
+
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use nabe_core::{Result, memory};
+use nabe_kernels::Isa;
+use nabe_kernels::singles::{self, Packed, sum_of};
+use rayon::prelude::*;
+
+use super::solver::Machine;
+use super::{Scaling, SvmFit};
+use crate::data::Examples;
+
+/// The rows that share one pass over the anchors.
+pub const BLOCK: usize = 96;
+
+/// Rows to measure others against.
+pub struct Anchors {
+    numbers: Packed,
+    squared_norms: Vec<f32>,
+    /// For each category column, each row's code.
+    codes: Vec<Vec<u32>>,
+}
+
+impl Anchors {
+    pub fn new(scaling: &Scaling, points: &Points) -> Self {
+        let (numbers, width) = (scaling.numbers(points, 0..points.rows()), points.numbers.width());
+        let row = |row: usize| &numbers[row * width..][..width];
+        let column = |at: usize| (0..points.rows()).map(|row| points.codes_of(row)[at]).collect();
+        Self {
+            numbers: Packed::new(Isa::current(), points.rows(), width, |row, at| {
+                numbers[row * width + at]
+            }),
+            squared_norms: (0..points.rows()).map(|at| sum_of(row(at), |it| it * it)).collect(),
+            codes: (0..points.category_columns).map(column).collect(),
+        }
+    }
+
+    /// Writes to zeros the squared distance from each of `rows` to each anchor.
+    pub fn measure(
+        &self,
+        scaling: &Scaling,
+        points: &Points,
+        rows: Range<usize>,
+        squares: &mut [f32],
+    ) {
+        let (numbers, width) = (scaling.numbers(points, rows.clone()), points.numbers.width());
+        let count = self.squared_norms.len();
+        self.numbers.add_products::<false>(rows.len(), (&numbers, width), (squares, count));
+        for (at, squares) in squares.chunks_exact_mut(count.max(1)).enumerate() {
+            let own = sum_of(&numbers[at * width..][..width], |it| it * it);
+            for (square, other) in squares.iter_mut().zip(&self.squared_norms) {
+                *square = (own + other - 2.0 * *square).max(0.0);
+            }
+            let categories = self.codes.iter().zip(points.codes_of(rows.start + at));
+            for ((codes, own), weight) in categories.zip(scaling.category_weights()) {
+                let mismatch = (2.0 * weight * weight) as f32;
+                let pairs = squares.iter_mut().zip(codes);
+                pairs
+                    .for_each(|(square, code)| *square += if code == own { 0.0 } else { mismatch });
+            }
+        }
+    }
+
+    /// The kernel between every one of `points` and every anchor.
+    pub fn kernel(
+        &self,
+        scaling: &Scaling,
+        points: &Points,
+        gamma: f64,
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f32>> {
+        let count = self.squared_norms.len();
+        memory::require(4.0 * count as f64 * points.rows() as f64, || {
+            (
+                format!("the kernel between {count} rows"),
+                "use svm:kernel=linear, or fewer rows".into(),
+            )
+        })?;
+        let mut kernel = vec![0.0; points.rows() * count];
+        kernel.par_chunks_mut(BLOCK * count).enumerate().try_for_each(|(at, block)| {
+            self.measure(scaling, points, at * BLOCK..at * BLOCK + block.len() / count, block);
+            to_kernel(block, gamma);
+            progress.check()
+        })?;
+        Ok(kernel)
+    }
+}
+
+pub fn to_kernel(squares: &mut [f32], gamma: f64) {
+    singles::map(
+        Isa::current(),
+        squares,
+        // Smaller values would make subnormal products, which are slow.
+        #[inline(always)]
+        |square| singles::exp((-gamma as f32 * square).max(-20.0)),
+    );
+}
+
+/// The training rows' scores, which every change of a coefficient keeps up to date.
+pub struct Gram<'a> {
+    kernel: &'a [f32],
+    rows: usize,
+    /// By output and then by row.
+    scores: Vec<f32>,
+}
+
+impl<'a> Gram<'a> {
+    pub fn new(kernel: &'a [f32], examples: &Examples) -> Self {
+        let rows = examples.rows();
+        Self { kernel, rows, scores: vec![0.0; rows * examples.layout.outputs()] }
+    }
+}
+
+impl Machine for Gram<'_> {
+    fn diagonal(&self, _: usize) -> f32 {
+        1.0
+    }
+
+    fn scores(&self, row: usize, scores: &mut [f32]) {
+        scores
+            .iter_mut()
+            .zip(self.scores[row..].iter().step_by(self.rows))
+            .for_each(|(to, from)| *to = *from);
+    }
+
+    fn add(&mut self, row: usize, output: usize, change: f32) {
+        let (scores, kernel) =
+            (&mut self.scores[output * self.rows..], &self.kernel[row * self.rows..]);
+        singles::add_scaled(Isa::current(), scores, change, &kernel[..self.rows]);
+    }
+}
+
+pub struct Radial {
+    pub gamma: f64,
+    /// The rows that have a coefficient.
+    pub support: Vec<usize>,
+    pub anchors: Anchors,
+    coefficients: Packed,
+}
+
+impl Radial {
+    pub fn new(fit: &SvmFit, gamma: f64, rows: &Examples) -> Self {
+        let outputs = rows.layout.outputs();
+        let (mut support, mut dense) = (Vec::new(), Vec::new());
+        for (place, &coefficient) in fit.places.iter().zip(&*fit.coefficients) {
+            if support.last() != Some(&(place / outputs)) {
+                support.push(place / outputs);
+                dense.resize(support.len() * outputs, 0.0);
+            }
+            dense[(support.len() - 1) * outputs + place % outputs] = coefficient;
+        }
+        let coefficients = Packed::new(Isa::current(), outputs, support.len(), |output, at| {
+            dense[at * outputs + output]
+        });
+        Self {
+            gamma,
+            anchors: Anchors::new(&fit.scaling, &rows.points.select(&support)),
+            support,
+            coefficients,
+        }
+    }
+
+    pub fn scores(&self, scaling: &Scaling, points: &Points, rows: Range<usize>) -> Vec<f32> {
+        let (count, outputs) = (rows.len(), self.coefficients.outputs());
+        let (mut kernel, mut scores) =
+            (vec![0.0; count * self.support.len()], vec![0.0; count * outputs]);
+        self.anchors.measure(scaling, points, rows, &mut kernel);
+        to_kernel(&mut kernel, self.gamma);
+        self.coefficients.add_products::<false>(
+            count,
+            (&kernel, self.support.len()),
+            (&mut scores, outputs),
+        );
+        scores
+    }
+}
