@@ -32,6 +32,7 @@ nav:
       - examples/intervals.md
       - examples/embeddings.md
       - examples/mail.md
+      - examples/music.md
       - examples/cleaning.md
   - Guide:
       - commands.md
@@ -45,6 +46,7 @@ nav:
       - promises.md
       - neighbors.md
       - text.md
+      - media.md
       - pictures.md
       - scale.md
   - Libraries:

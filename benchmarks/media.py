@@ -34,7 +34,17 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def race(name: str, data: Path, peer: str, work: Callable[[], object], *flags: str) -> None:
-    line = [sys.executable, "-m", "nabe", "features", data, "-o", f"{data}.npy", "--threads=1", *flags]
+    line = [
+        sys.executable,
+        "-m",
+        "nabe",
+        "features",
+        data,
+        "-o",
+        f"{data}.npy",
+        "--threads=1",
+        *flags,
+    ]
     contenders = [lambda: subprocess.run(line, check=True, capture_output=True), work]
     own, other = np.min([[timed(it) for it in contenders] for _ in range(2)], axis=0)
     print_row(name, f"{own:.2f} s", peer, f"{other:.2f} s", f"{other / own:.1f}")
@@ -58,30 +68,50 @@ def sound(folder: Path, ending: str, rate: int, seconds: int, count: int) -> Non
     (folder := folder / f"{ending}{seconds}").mkdir()
     random, times = np.random.default_rng(0), np.arange(rate * seconds) / rate
     for n in range(count):
-        notes = np.sin(2 * np.pi * random.uniform(100, 900, seconds * 4)[(4 * times).astype(int)] * times)
-        soundfile.write(folder / f"{n}.{ending}", notes / 3 + random.normal(0, 0.03, len(times)), rate)
+        notes = np.sin(
+            2 * np.pi * random.uniform(100, 900, seconds * 4)[(4 * times).astype(int)] * times
+        )
+        soundfile.write(
+            folder / f"{n}.{ending}", notes / 3 + random.normal(0, 0.03, len(times)), rate
+        )
     name = f"{count} {ending.upper()} clips of {seconds} s at {rate / 1000:g} kHz"
     race(name, folder, "librosa", lambda: [*map(with_librosa, folder.iterdir())])
 
 
 def sentences(folder: Path, count: int = 2000) -> None:
-    tokenizer, random = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json")), np.random.default_rng(0)
+    tokenizer, random = (
+        Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json")),
+        np.random.default_rng(0),
+    )
     words = [tokenizer.id_to_token(at) for at in range(2000, 6000)]
     texts = [" ".join(random.choice(words, random.integers(5, 25))) for _ in range(count)]
     pd.DataFrame({"text": texts}).to_csv(folder / "texts.csv", index=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    network = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options)
+    network = onnxruntime.InferenceSession(
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options
+    )
     tokenizer.enable_padding()
 
     def run() -> None:
         # By length, as sentence-transformers does, so that little is padded.
         ordered = sorted(texts, key=lambda text: text.count(" "))
         for start in range(0, count, BATCH):
-            ids = np.array([it.ids for it in tokenizer.encode_batch(ordered[start : start + BATCH])])
-            network.run(None, {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids})
+            ids = np.array(
+                [it.ids for it in tokenizer.encode_batch(ordered[start : start + BATCH])]
+            )
+            network.run(
+                None, {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
+            )
 
-    race(f"{count:,} sentences through MiniLM", folder / "texts.csv", "onnxruntime", run, "--encoder", MINILM)
+    race(
+        f"{count:,} sentences through MiniLM",
+        folder / "texts.csv",
+        "onnxruntime",
+        run,
+        "--encoder",
+        MINILM,
+    )
 
 
 def main() -> None:

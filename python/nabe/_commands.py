@@ -101,7 +101,11 @@ def _dataset(function: str, data: Any, target: Any, choices: Choices) -> _core.D
     columns = source.items() if isinstance(source, dict) else ()
     nominal = (name for name, cells in columns if isinstance(cells, Labels) and cells.nominal)
     jobs = [given.get("id"), given.get("group"), given["target"], *_listed(given.get("ignore", ()))]
-    media = {name: cells.medium for name, cells in columns if getattr(cells, "medium", None) and name not in jobs}
+    media = {
+        name: cells.medium
+        for name, cells in columns
+        if getattr(cells, "medium", None) and name not in jobs
+    }
     given["types"] = {**dict.fromkeys(nominal, "category"), **media, **given.get("types", {})}
     forms: dict[str, Any] = {
         "ignore": _listed,

@@ -32,14 +32,22 @@ def draw_again(columns: Columns, trained: list[Mapping[str, Any]], n_jobs: int |
     if not known:
         return columns
     recipes = json.dumps({it["name"]: it["recipe"] for it in known})
-    return columns | _drawn({it["name"]: columns[it["name"]] for it in known}, {}, recipes, None, n_jobs)
+    return columns | _drawn(
+        {it["name"]: columns[it["name"]] for it in known}, {}, recipes, None, n_jobs
+    )
 
 
 def _drawn(
-    columns: Columns, kinds: Mapping[str, str | None], recipes: str | None, encoder: Any, n_jobs: int | None
+    columns: Columns,
+    kinds: Mapping[str, str | None],
+    recipes: str | None,
+    encoder: Any,
+    n_jobs: int | None,
 ) -> Columns:
     stated = json.dumps({name: kind for name, kind in kinds.items() if kind})
-    found, notes = _core.draw_features(columns, stated, recipes, encoder and os.fspath(encoder), n_jobs)
+    found, notes = _core.draw_features(
+        columns, stated, recipes, encoder and os.fspath(encoder), n_jobs
+    )
     for note in notes:
         warn(note)
     return {name: Drawn(numbers, recipe, columns[name]) for name, numbers, recipe in found}

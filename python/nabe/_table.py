@@ -59,7 +59,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Drawn:
-    """The numbers of a column of sound, pictures or encoded text, and how they were drawn, as JSON."""
+    """The numbers of a column of sound, pictures or encoded text, and their recipe as JSON."""
 
     numbers: Array
     recipe: str

@@ -31,7 +31,11 @@ def clip(kind, seed, seconds=0.5):
 def stripes(kind, seed):
     random = np.random.default_rng(seed)
     wave = np.sin(np.arange(40) / random.uniform(1, 2) + random.uniform(0, 6))
-    pixels = 128 + 80 * wave[:, None, None] * random.uniform(0.5, 1, 3) + random.normal(0, 9, (40, 40, 3))
+    pixels = (
+        128
+        + 80 * wave[:, None, None] * random.uniform(0.5, 1, 3)
+        + random.normal(0, 9, (40, 40, 3))
+    )
     return Image.fromarray((pixels if kind == "across" else pixels.swapaxes(0, 1)).astype("u1"))
 
 
@@ -41,7 +45,9 @@ def sweeps(tmp_path):
     for kind in "rising", "falling":
         (tmp_path / "sweeps" / kind).mkdir(parents=True)
         for n in range(12):
-            soundfile.write(tmp_path / "sweeps" / kind / f"{n}.wav", clip(kind, [n, len(kind)]), RATE)
+            soundfile.write(
+                tmp_path / "sweeps" / kind / f"{n}.wav", clip(kind, [n, len(kind)]), RATE
+            )
     return tmp_path / "sweeps"
 
 
@@ -89,7 +95,17 @@ def test_level_changes_only_the_loudness_and_the_rate_changes_little(command, tm
     wave = clip("rising", 0)
     soundfile.write(tmp_path / "a.wav", wave, RATE, "FLOAT")
     soundfile.write(tmp_path / "b.wav", wave / 100, RATE, "FLOAT")
-    soundfile.write(tmp_path / "c.wav", resample_poly(wave, 441, 160, window=np.sinc(np.arange(-44100, 44101) / 441) * np.kaiser(88201, 9) / 441), 44_100, "FLOAT")
+    soundfile.write(
+        tmp_path / "c.wav",
+        resample_poly(
+            wave,
+            441,
+            160,
+            window=np.sinc(np.arange(-44100, 44101) / 441) * np.kaiser(88201, 9) / 441,
+        ),
+        44_100,
+        "FLOAT",
+    )
     rows = table_of(command, "features", tmp_path).drop(columns="file")
     assert_allclose(rows["loudness"][0] - rows["loudness"][1], 4, atol=1e-3)
     numbers = rows.drop(columns="loudness").to_numpy()
@@ -101,7 +117,9 @@ def test_the_features_of_a_tone_are_its_frequency(command, tmp_path):
     """It is longer than one piece, and so is streamed."""
     soundfile.write(tmp_path / "tone.wav", 0.5 * np.sin(np.arange(8000 * 50) * 2 * np.pi / 8), 8000)
     row = table_of(command, "features", tmp_path / "tone.wav").iloc[0]
-    assert_allclose(np.exp(row[["centroid_mean", "zero_crossings_mean"]].astype(float)), [1000, 2000], 0.03)
+    assert_allclose(
+        np.exp(row[["centroid_mean", "zero_crossings_mean"]].astype(float)), [1000, 2000], 0.03
+    )
     assert_allclose(row["loudness"], np.log10(0.125), atol=1e-3)
     assert row["chroma_rank_1"] > 0.5
 
@@ -109,12 +127,19 @@ def test_the_features_of_a_tone_are_its_frequency(command, tmp_path):
 def test_the_numbers_of_a_recipe_stay_as_saved_models_know_them(command, tmp_path):
     times = np.arange(RATE) / RATE
     soundfile.write(tmp_path / "a.wav", 0.5 * np.sin(3000 * times**2) * np.cos(20 * times), RATE)
-    Image.fromarray((np.arange(40 * 40 * 3) ** 2 // 700 % 256).astype("u1").reshape(40, 40, 3)).save(tmp_path / "a.png")
-    for name, width, total in ("a.wav", AUDIO_WIDTH, AUDIO_TOTAL), ("a.png", 1776, IMAGE_TOTAL):
+    Image.fromarray(
+        (np.arange(40 * 40 * 3) ** 2 // 700 % 256).astype("u1").reshape(40, 40, 3)
+    ).save(tmp_path / "a.png")
+    for name, width, total in ("a.wav", 1256, 1318.73), ("a.png", 1776, 363.539):
         command("features", tmp_path / name, "-o", tmp_path / "a.npy")
         (row,) = np.load(tmp_path / "a.npy")
         assert len(row) == width
         assert_allclose(np.abs(row) @ np.linspace(0, 1, width), total, 1e-3)
+
+
+def test_a_saved_model_of_sound_predicts_as_it_did(sweeps):
+    model, (X, y) = nabe.load(Path(__file__).parent / "fixtures" / "sweeps.nabe"), listing(sweeps)
+    assert model.predict(X.rename(columns={"clip": "file"})).tolist() == y
 
 
 def test_a_class_is_not_told_by_its_sampling_rate(tmp_path):
@@ -123,8 +148,8 @@ def test_a_class_is_not_told_by_its_sampling_rate(tmp_path):
         for n in range(30):
             noise = np.random.default_rng([rate, n]).normal(0, 0.1, 12_000)
             band = np.fft.irfft(np.fft.rfft(noise)[: rate // 8 + 1]) * rate / 48_000
-            soundfile.write(tmp_path / name / f"{n}.wav", band / band.std() / 10, rate)
-    found = nabe.compare(tmp_path, models=["svm"], ignore=[]).to_dict()
+            soundfile.write(tmp_path / name / f"{n}.wav", band, rate)
+    found = nabe.compare(tmp_path, models=["svm"]).to_dict()
     assert next(it for it in found["models"] if it["name"] == "svm")["score"] < 0.75
     assert any("cut to 4 kHz" in it["message"] for it in found["warnings"])
 
@@ -138,9 +163,13 @@ def test_a_narrow_clip_is_named_when_it_is_predicted(sweeps, tmp_path):
 
 def test_a_broken_file_is_skipped_in_training_and_never_predicted(command, sweeps, tmp_path):
     (sweeps / "falling" / "0.wav").write_bytes(b"RIFF\0\0\0\0WAVEfmt ")
-    found = json.loads(command("train", sweeps, "-o", tmp_path / "m", "--model", "knn:k=1", "--json"))
+    found = json.loads(
+        command("train", sweeps, "-o", tmp_path / "m", "--model", "knn:k=1", "--json")
+    )
     assert found["rows"] == 23
-    assert ["0.wav" in it["message"] for it in found["warnings"] if it["code"] == "undecodable"] == [True]
+    assert [
+        "0.wav" in it["message"] for it in found["warnings"] if it["code"] == "undecodable"
+    ] == [True]
     assert "0.wav" in refusal(command, "predict", tmp_path / "m", sweeps)
     first = table_of(command, "neighbors", tmp_path / "m", sweeps / "falling" / "1.wav").iloc[0]
     assert (first["row"], Path(first["name"]).name, first["distance"]) == (2, "1.wav", 0)
@@ -156,9 +185,14 @@ def test_paths_start_from_their_table_and_stand_beside_other_columns(command, sw
     sides = np.arange(24) % 2
     frame = pd.DataFrame({"clip": names, "side": np.where(sides, "left", "right"), "label": labels})
     frame.assign(amount=10.5 * sides).to_csv(tmp_path / "t.csv", index=False)
-    for target, ignored, is_good in ("label", "amount", lambda it: it == 1), ("amount", "label", lambda it: it < 2):
+    for target, ignored, is_good in (
+        ("label", "amount", lambda it: it == 1),
+        ("amount", "label", lambda it: it < 2),
+    ):
         flags = "--target", target, "--ignore", ignored, "--model", "svm", "--json"
-        assert is_good(json.loads(command("compare", tmp_path / "t.csv", *flags))["models"][0]["score"])
+        assert is_good(
+            json.loads(command("compare", tmp_path / "t.csv", *flags))["models"][0]["score"]
+        )
     frame.loc[3, "clip"] = "lost.wav"
     frame.to_csv(tmp_path / "t.csv", index=False)
     assert "t.csv:5: there is no file" in refusal(command, "compare", tmp_path / "t.csv")
@@ -172,7 +206,9 @@ def test_an_archive_gives_what_its_folder_does(command, pictures, tmp_path):
     own = table_of(command, "features", pictures).drop(columns="file")
     for form in "zip", "gztar":
         packed = shutil.make_archive(tmp_path / "packed", form, tmp_path, "pictures")
-        pd.testing.assert_frame_equal(table_of(command, "features", packed).drop(columns="file"), own)
+        pd.testing.assert_frame_equal(
+            table_of(command, "features", packed).drop(columns="file"), own
+        )
 
 
 def test_a_picture_is_turned_and_flattened_onto_white(command, tmp_path):
@@ -195,16 +231,22 @@ def test_a_picture_that_is_cut_short_or_huge_is_refused(command, tmp_path):
     stripes("down", 0).save(tmp_path / "a.png")
     whole = (tmp_path / "a.png").read_bytes()
     header = b"IHDR" + struct.pack(">II", 20_000, 20_000) + whole[24:29]
-    (tmp_path / "a.png").write_bytes(whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
+    (tmp_path / "a.png").write_bytes(
+        whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
+    )
     assert "268 megapixels" in refusal(command, "features", tmp_path / "a.png")
 
 
 def test_audit_and_the_report_name_misfiled_and_repeated_files(command, pictures, tmp_path):
     stripes("across", 77).save(pictures / "down" / "misfiled.png")
-    Image.open(pictures / "down" / "3.png").resize((80, 80)).save(pictures / "down" / "again.jpg", quality=95)
+    Image.open(pictures / "down" / "3.png").resize((80, 80)).save(
+        pictures / "down" / "again.jpg", quality=95
+    )
     found = nabe.audit(pictures).to_dict()
     assert found["suspects"][0]["name"].endswith("misfiled.png")
-    assert any("again.jpg" in it["message"] and "3.png" in it["message"] for it in found["warnings"])
+    assert any(
+        "again.jpg" in it["message"] and "3.png" in it["message"] for it in found["warnings"]
+    )
     command("compare", pictures, "--model", "svm", "--report", tmp_path / "r.html")
     gallery = (tmp_path / "r.html").read_text().partition("Worst mistakes")[2].partition("</ul>")[0]
     assert "misfiled.png" in gallery
@@ -224,9 +266,12 @@ def test_an_index_of_pictures_is_searched_and_updated_with_pictures(command, pic
 
 def test_python_and_the_command_share_a_model_of_files(command, sweeps, tmp_path):
     X, y = listing(sweeps)
-    model = nabe.AutoClassifier().fit(X[1:], y[1:]).partial_fit(X[:1], y[:1])
+    model = nabe.AutoClassifier().fit(X, y)
     model.save(tmp_path / "python.nabe")
     found = table_of(command, "predict", tmp_path / "python.nabe", sweeps, "--proba")
     assert_allclose(found["p_rising"], model.predict_proba(X)[:, 1], 1e-9)
     command("train", sweeps, "-o", tmp_path / "command.nabe")
-    assert nabe.load(tmp_path / "command.nabe").predict(X.rename(columns={"clip": "file"})).tolist() == y
+    assert (
+        nabe.load(tmp_path / "command.nabe").predict(X.rename(columns={"clip": "file"})).tolist()
+        == y
+    )

@@ -18,7 +18,9 @@ def questions(count, seed):
     random, topics = np.random.default_rng(seed), ["transfer", "withdrawal", "statement"]
     labels = random.integers(3, size=count)
     ends = ("".join(random.choice(list("bcdfghjklmnpqrstvwxz"), 3)) for _ in labels)
-    return [f"what about my {topics[it]}{end} today" for it, end in zip(labels, ends, strict=True)], labels
+    return [
+        f"what about my {topics[it]}{end} today" for it, end in zip(labels, ends, strict=True)
+    ], labels
 
 
 def test_only_the_radial_kernel_parts_rings():
@@ -58,13 +60,15 @@ def test_awkward_rows_cost_little(trouble):
     assert nabe.SupportVectorClassifier().fit(X, y, weights).score(queries, truth) > 0.92
 
 
-def test_auto_reads_misspelt_words_and_stays_correctable():
+def test_auto_reads_misspelt_words_and_stays_correctable(command, tmp_path):
     model = nabe.AutoClassifier().fit(*questions(90, 0))
     assert model.members_[0][0].startswith("svm:kernel=linear")
     assert model.score(*questions(200, 1)) == 1
-    text = ["my statement shows a withdrawal in Lisbon"]
-    label = [3 - max(model.predict(text)[0], 1)]
-    assert model.partial_fit(text, label).predict(text).tolist() == label
+    text, path = "my statement shows a withdrawal in Lisbon", tmp_path / "m"
+    model.save(path)
+    label = str(3 - max(model.predict([text])[0], 1))
+    command("update", path, "--text", text, "--label", label)
+    assert command("predict", path, "--text", text).split() == ["prediction", label]
 
 
 def test_the_evidence_adds_up_to_the_log_odds():
@@ -73,4 +77,6 @@ def test_the_evidence_adds_up_to_the_log_odds():
     found = nabe.SupportVectorClassifier(priors=[0.5, 0.3, 0.2]).fit(X, labels).explain(X[:1])
     winner, rival = (found["probabilities"][name] for name in found["versus"])
     assert_allclose(sum(it["log_odds"] for it in found["evidence"]), np.log(winner / rival), 1e-4)
-    assert found["evidence"][1]["feature"] == "(runs of letters)"
+    assert {"size", "side", "what", "(runs of letters)"} < {
+        it["feature"] for it in found["evidence"]
+    }

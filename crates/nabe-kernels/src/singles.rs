@@ -159,6 +159,44 @@ pub fn add_scaled(isa: Isa, sums: &mut [f32], factor: f32, more: &[f32]) {
     );
 }
 
+/// Sets each of `sums` to the weighted sum of the value at its position and of those that follow,
+/// `stride` apart. It is a convolution, or a weighted sum of rows.
+pub fn weighted_sums(
+    isa: Isa,
+    sums: &mut [f32],
+    (values, stride): (&[f32], usize),
+    weights: &[f32],
+) {
+    #[inline(always)]
+    fn run<V: Lanes, const N: usize>(
+        sums: &mut [f32],
+        (values, stride): (&[f32], usize),
+        weights: &[f32],
+    ) {
+        let width = N * V::COUNT;
+        for start in (0..sums.len()).step_by(width) {
+            // The last stretch overlaps the one before it.
+            let (start, mut totals) = (start.min(sums.len() - width), [V::splat(0.0); N]);
+            for (at, &weight) in weights.iter().enumerate() {
+                let line = &values[start + at * stride..][..width];
+                for n in 0..N {
+                    totals[n] = totals[n] + V::load(&line[n * V::COUNT..]) * V::splat(weight);
+                }
+            }
+            for n in 0..N {
+                totals[n].store(&mut sums[start + n * V::COUNT..]);
+            }
+        }
+    }
+    dispatch!(isa, V => match sums.len() / V::COUNT {
+        4.. => run::<V, 4>(sums, (values, stride), weights),
+        1.. => run::<V, 1>(sums, (values, stride), weights),
+        0 => for (start, sum) in sums.iter_mut().enumerate() {
+            *sum = weights.iter().enumerate().fold(0.0, |sum, (at, weight)| sum + values[start + at * stride] * weight);
+        },
+    });
+}
+
 /// The sum of what `term` makes of each value, in an order that vectorises.
 #[inline(always)]
 pub fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
@@ -242,6 +280,17 @@ mod tests {
             let all = Vec::from_iter(Isa::available().map(run));
             assert!(all.iter().all(|one| *one == all[0]));
             assert!((0..count * outputs).all(|at| (all[0][at] - product(at)).abs() < 1e-3));
+        }
+    }
+
+    #[test]
+    fn weighted_sums_are_exact_for_whole_numbers_at_any_width() {
+        let values = Vec::from_iter((0..300).map(|at| at as f32));
+        for (isa, width) in Isa::available().flat_map(|isa| [1, 7, 20, 64, 99].map(|it| (isa, it)))
+        {
+            let mut sums = vec![0.0; width];
+            weighted_sums(isa, &mut sums, (&values, 100), &[1.0, -2.0, 3.0]);
+            assert!(sums.iter().zip(&values).all(|(sum, first)| *sum == 2.0 * first + 400.0));
         }
     }
 

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 
 use nabe_kernels::Isa;
-use nabe_kernels::singles::{self, Packed};
+use nabe_kernels::singles::{self, Packed, weighted_sums};
 
 /// A row of features as it is written. Their names are kept only where they are asked for.
 #[derive(Default)]
@@ -79,34 +79,41 @@ impl Series {
 
     /// The means of each frame's runs of `size` numbers.
     pub fn merged(&self, size: usize) -> Self {
-        let mean = |run: &[f32]| singles::sum_of(run, |value| value) / size as f32;
+        let mean = |run: &[f32]| if size < 16 { run.iter().sum() } else { singles::sum_of(run, |it| it) } / size as f32;
         Self::new(self.values.chunks_exact(size).map(mean).collect(), self.width / size)
     }
 
     /// Each frame less `factor` times `other`, which is one frame or as many as these.
     pub fn less(mut self, factor: f32, other: &[f32]) -> Self {
         for values in self.values.chunks_exact_mut(other.len()) {
-            singles::add_scaled(Isa::current(), values, -factor, other);
+            values.iter_mut().zip(other).for_each(|(value, other)| *value -= factor * other);
         }
         self
     }
 
     /// Every `step`-th frame of a convolution with an odd number of taps. The ends are held.
     pub fn filtered(&self, taps: &[f32], step: usize) -> Self {
-        let (last, reach) = (self.len() - 1, taps.len() / 2);
+        let [first, last] = [0, self.len() - 1].map(|at| self.frame(at).repeat(taps.len() / 2));
+        let padded = [&first[..], &self.values, &last].concat();
         let mut values = vec![0.0; self.len().div_ceil(step) * self.width];
-        Isa::current().vectorise(
-            #[inline(always)]
-            || {
-                for (at, sums) in values.chunks_exact_mut(self.width).enumerate() {
-                    for (offset, tap) in taps.iter().enumerate() {
-                        let frame =
-                            self.frame((at * step + offset).saturating_sub(reach).min(last));
-                        sums.iter_mut().zip(frame).for_each(|(sum, value)| *sum += tap * value);
-                    }
-                }
-            },
-        );
+        // With no frame skipped, all are one run, which is as quick however narrow they are.
+        let run = if step == 1 { values.len() } else { self.width };
+        for (sums, start) in values.chunks_exact_mut(run).zip((0..).step_by(step * self.width)) {
+            weighted_sums(Isa::current(), sums, (&padded[start..], self.width), taps);
+        }
+        Self::new(values, self.width)
+    }
+
+    /// The same convolution within each frame.
+    pub fn filtered_across(&self, taps: &[f32]) -> Self {
+        let (mut values, mut padded) = (vec![0.0; self.values.len()], Vec::new());
+        for (sums, frame) in values.chunks_exact_mut(self.width).zip(self.frames()) {
+            padded.clear();
+            padded.resize(taps.len() / 2, frame[0]);
+            padded.extend_from_slice(frame);
+            padded.resize(self.width + taps.len(), frame[self.width - 1]);
+            weighted_sums(Isa::current(), sums, (&padded, 1), taps);
+        }
         Self::new(values, self.width)
     }
 
@@ -123,10 +130,8 @@ impl Series {
     /// Each column's mean, with a weight for each frame. Their sum is above 0.
     pub fn means(&self, weights: &[f32]) -> Vec<f32> {
         let (total, mut means) = (weights.iter().sum::<f32>(), vec![0.0; self.width]);
-        for (frame, weight) in self.frames().zip(weights).filter(|it| *it.1 > 0.0) {
-            singles::add_scaled(Isa::current(), &mut means, weight / total, frame);
-        }
-        means
+        weighted_sums(Isa::current(), &mut means, (&self.values, self.width), weights);
+        means.into_iter().map(|sum| sum / total).collect()
     }
 
     /// Each column's mean and standard deviation.

@@ -250,7 +250,13 @@ impl<'a> ColumnSample<'a> {
             reading => reading?,
         };
         let mut notation = Notation::default();
-        let missing = self.missing_spellings(&reading, file.na_is_gap, &mut notation)?;
+        let medium =
+            (matches!(reading, Reading::Text) && self.is_encoded()).then_some(Medium::Text);
+        let missing = match medium {
+            // To an encoder, "?" and "none" are text like any other.
+            Some(_) => self.options.missing.clone().unwrap_or_default(),
+            None => self.missing_spellings(&reading, file.na_is_gap, &mut notation)?,
+        };
         match &reading {
             Reading::Date(pattern) => {
                 notation.date_format = Some(pattern.text.clone());
@@ -273,8 +279,6 @@ impl<'a> ColumnSample<'a> {
         let (name, position, lenient) =
             (self.head.name.clone(), self.position, self.wanted.ignored);
         let required = self.wanted.target || self.wanted.expected.is_some();
-        let medium =
-            (matches!(reading, Reading::Text) && self.is_encoded()).then_some(Medium::Text);
         notation.recipe = recipe;
         let plan = Plan {
             name,

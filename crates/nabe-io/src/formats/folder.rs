@@ -73,7 +73,7 @@ pub fn tables(paths: &[PathBuf], options: &Options) -> Vec<PathBuf> {
     files.into_iter().filter(|path| stated && !is_readme(path)).cloned().collect()
 }
 
-fn is_readme(path: &Path) -> bool {
+pub fn is_readme(path: &Path) -> bool {
     path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"))
 }
 

@@ -11,9 +11,10 @@ use nabe_media::{MediaFile, medium_of_name};
 
 use super::Input;
 use super::documents::{Classes, Collection, Role};
-use super::folder::is_hidden;
+use super::folder::{is_hidden, is_readme};
 use crate::block::{Block, ColumnHeader, Declared, Raw, Source};
-use crate::error::{At, some_of};
+use crate::error::At;
+use crate::media::named;
 use crate::{Cause, Options, Place, Places, Result};
 
 /// The model's column of sound or pictures, if it has just one such.
@@ -90,7 +91,7 @@ pub fn collected(
 ) -> Result<Source> {
     let is_wanted = |path: &Path| !is_hidden(path) && medium_of_name(path) == Some(medium);
     let (wanted, others): (Vec<_>, Vec<_>) =
-        paths.iter().cloned().partition(|path| is_wanted(path));
+        paths.iter().filter(|path| !is_readme(path)).cloned().partition(|path| is_wanted(path));
     let mut found = Vec::new();
     if let Some(folder) = files.folder() {
         found.extend(wanted.iter().map(|path| (path.clone(), MediaFile::Path(folder.join(path)))));
@@ -125,7 +126,7 @@ pub fn collected(
         if medium == Medium::Audio { "not named as sound is" } else { "not named as pictures are" };
     for (paths, why) in [(strays, "not in any class's folder"), (others, why)] {
         let names = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
-        let note = || Warning::new(Code::Skipped, format!("skipped {}: {why}", some_of(&names)));
+        let note = || Warning::new(Code::Skipped, format!("skipped {}: {why}", named(&names)));
         source.notes.extend((!names.is_empty()).then(note));
     }
     Ok(source)

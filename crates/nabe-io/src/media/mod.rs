@@ -2,6 +2,8 @@
 
 mod files;
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 use nabe::advice::{Advice, OptionName};
 use nabe::table::{Cells, Column, Labels, MISSING, Matrix, Medium, Table};
@@ -11,7 +13,7 @@ use nabe_media::{Extractor, Input, Listener, MediaFile, Row};
 pub use files::Files;
 
 use crate::cells::Plan;
-use crate::error::{At, some_of};
+use crate::error::At;
 use crate::{Cause, Data, Error, Options, Place, Result};
 
 struct Reporter<'a>(&'a dyn Progress);
@@ -76,12 +78,12 @@ impl Conversion {
                 continue;
             };
             let cells = self.distinct(labels, medium, data)?;
-            if !self.extractors.contains_key(&at) {
-                let extractor =
-                    choose(plan, medium, &cells.files, options, progress).at(&data.file)?;
-                self.extractors.insert(at, extractor);
-            }
-            let Some(extractor) = &self.extractors[&at] else { continue };
+            let extractor = match self.extractors.entry(at) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new
+                    .insert(choose(plan, medium, &cells.files, options, progress).at(&data.file)?),
+            };
+            let Some(extractor) = extractor else { continue };
             let (matrix, broken) = convert(extractor, &cells, (plan, data), progress)?;
             skipped.extend(
                 (0..matrix.rows()).filter(|&row| broken.contains(&cells.labels.codes()[row])),
@@ -262,15 +264,23 @@ fn note_rates(
     if let narrow @ [_, ..] = &under(common)[..] {
         let message = format!(
             "the model hears up to {top} kHz, which {} cannot hold, so the answers are doubtful; train it with such files too",
-            some_of(narrow)
+            named(narrow)
         );
         return Some(Warning::new(Code::Narrowband, message));
     }
     let narrow = under(2 * common);
     let message = format!(
         "all sound is cut to {top} kHz, the band of {}, so that no class is told by its sampling rate",
-        some_of(&narrow)
+        named(&narrow)
     );
     let is_lowered = common < nabe_media::MAX_RATE && narrow.len() < rates().count() && !is_query;
     is_lowered.then(|| Warning::new(Code::Media, message))
+}
+
+/// A few paths in full, since it is their ends that tell them apart.
+pub fn named(paths: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 3;
+    let first =
+        Vec::from_iter(paths.iter().take(SHOWN).map(|it| format!("{:?}", it.as_ref()))).join(", ");
+    if paths.len() > SHOWN { format!("{first} and {} more", paths.len() - SHOWN) } else { first }
 }

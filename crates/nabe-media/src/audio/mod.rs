@@ -69,7 +69,7 @@ impl Analyser {
         self.order.describe(&self.mel, &spectra, features);
         self.pitch.describe(&samples, &spectra, features);
         rhythm::describe(&spectra, features);
-        features.push("loudness", [power.max(1e-10).log10()]);
+        features.push("loudness", [(power * spectra.power).max(1e-10).log10()]);
         spectra.activity.iter().sum()
     }
 

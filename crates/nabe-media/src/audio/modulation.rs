@@ -11,8 +11,9 @@ use crate::series::{Features, Series, gaussian, logs, unit_sum};
 
 /// In hertz. The first is the slow part of the spectrum itself.
 const RATES: [usize; 7] = [0, 1, 2, 4, 8, 16, 32];
-/// The bands in one ripple, which rises or falls with the sign. The first is no ripple.
-const PERIODS: [i32; 9] = [0, 24, -24, 12, -12, 6, -6, 3, -3];
+/// The bands in one ripple. The first is no ripple, and each other may rise or fall.
+const PERIODS: [usize; 5] = [0, 24, 12, 6, 3];
+const SCALES: usize = 2 * PERIODS.len() - 1;
 /// Each scale is measured at this many places along frequency, which are pooled into regions.
 const PLACES: usize = 16;
 const REGIONS: usize = 4;
@@ -24,8 +25,8 @@ const WEAK: f32 = 0.003;
 pub struct Filters {
     /// For each of [`RATES`], the real and the imaginary taps.
     temporal: Vec<[Vec<f32>; 2]>,
-    /// From a frame's real and imaginary parts, to those of each scale at each place.
-    spectral: [Packed; 2],
+    /// From a frame to the real part of each ripple at each place, and then the imaginary parts.
+    spectral: Packed,
 }
 
 /// A Morlet wavelet: a wave under `envelope`, less as much of the envelope as makes its sum 0.
@@ -48,24 +49,16 @@ impl Filters {
         let ripple = |at: usize| {
             let period = PERIODS[at / PLACES] as f32;
             let centre = ((at % PLACES) as f32 + 0.5) * (BANDS / PLACES) as f32 - 0.5;
-            let (cycles, deviation) = if period == 0.0 {
-                (0.0, 3.0)
-            } else {
-                (period.recip(), (0.4 * period.abs()).max(1.7))
-            };
+            let (cycles, deviation) =
+                if period == 0.0 { (0.0, 3.0) } else { (period.recip(), (0.4 * period).max(1.7)) };
             let bell = |band: usize| (-0.5 * ((band as f32 - centre) / deviation).powi(2)).exp();
             // Far tails would be subnormal, and slow to multiply.
             morlet(&unit_sum((0..BANDS).map(|band| bell(band).max(1e-9)).collect()), centre, cycles)
         };
         let ripples = Vec::from_iter((0..PERIODS.len() * PLACES).map(ripple));
-        let spectral = [0, 1].map(|part| {
-            Packed::new(Isa::current(), 2 * ripples.len(), BANDS, |output, band| {
-                let (ripple, is_imaginary) =
-                    (&ripples[output % ripples.len()], output / ripples.len());
-                let sign = if (part, is_imaginary) == (1, 0) { -1.0 } else { 1.0 };
-                sign * ripple[part ^ is_imaginary][band]
-            })
-        });
+        let parts =
+            [0, 1].map(|part| Vec::from_iter(ripples.iter().flat_map(|it| &it[part]).copied()));
+        let spectral = Packed::of_rows(Isa::current(), &parts.concat(), BANDS);
         Self { temporal: temporal.into(), spectral }
     }
 
@@ -95,19 +88,41 @@ impl Filters {
 
     /// At every `step`-th frame, the strength of each scale in each region.
     fn strengths(&self, bands: &Series, taps: &[Vec<f32>; 2], step: usize) -> Series {
-        let (frames, width) = (bands.len().div_ceil(step), self.spectral[0].outputs());
-        let (mut parts, mut sizes) =
-            (vec![0.0; frames * width], Vec::with_capacity(frames * width / 2));
-        for (taps, ripples) in taps.iter().zip(&self.spectral) {
-            let filtered = bands.filtered(taps, step);
-            ripples.add_products::<false>(frames, (&filtered.values, BANDS), (&mut parts, width));
-        }
-        for (real, imaginary) in parts.chunks_exact(width).map(|frame| frame.split_at(width / 2)) {
-            sizes.extend(real.iter().zip(imaginary).map(|(x, y)| (x * x + y * y).sqrt()));
-        }
-        let pooled = sizes.as_chunks::<{ PLACES / REGIONS }>().0.iter();
-        let mean =
-            |places: &[f32; PLACES / REGIONS]| places.iter().sum::<f32>() / places.len() as f32;
-        Series::new(pooled.map(mean).collect(), PERIODS.len() * REGIONS)
+        let [real, imaginary] =
+            taps.each_ref().map(|taps| bands.filtered(taps, step).times(&self.spectral));
+        let mut strengths = Vec::with_capacity(real.len() * SCALES * REGIONS);
+        Isa::current().vectorise(
+            #[inline(always)]
+            || {
+                for (real, imaginary) in real.frames().zip(imaginary.frames()) {
+                    let (real, imaginary) =
+                        (real.as_chunks::<PLACES>().0, imaginary.as_chunks::<PLACES>().0);
+                    // A falling ripple is the conjugate of the rising one, and shares its four products.
+                    for scale in 0..SCALES {
+                        let (at, sign) =
+                            (scale.div_ceil(2), if scale % 2 == 0 { -1.0 } else { 1.0 });
+                        let (a, b, c, d) = (
+                            real[at],
+                            real[PERIODS.len() + at],
+                            imaginary[at],
+                            imaginary[PERIODS.len() + at],
+                        );
+                        let mut sizes = [0.0; PLACES];
+                        for (place, size) in sizes.iter_mut().enumerate() {
+                            let (x, y) = (a[place] - sign * d[place], c[place] + sign * b[place]);
+                            *size = (x * x + y * y).sqrt() * (REGIONS as f32 / PLACES as f32);
+                        }
+                        strengths.extend(
+                            sizes
+                                .as_chunks::<{ PLACES / REGIONS }>()
+                                .0
+                                .iter()
+                                .map(|it| it.iter().sum::<f32>()),
+                        );
+                    }
+                }
+            },
+        );
+        Series::new(strengths, SCALES * REGIONS)
     }
 }

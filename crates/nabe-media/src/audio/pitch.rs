@@ -23,8 +23,6 @@ pub struct Filters {
     /// The bins that the rate has.
     bins: usize,
     chroma: Packed,
-    /// The log spectrum less its smooth envelope.
-    partials: Packed,
     cepstrum: Packed,
 }
 
@@ -39,9 +37,6 @@ impl Filters {
             let nearness = 1.0 - ((semitones + 6.0).rem_euclid(12.0) - 6.0).abs();
             if (100.0..2000.0).contains(&hertz) { nearness.max(0.0) } else { 0.0 }
         };
-        let identity = (0..bins * bins).map(|at| f32::from(at / bins == at % bins));
-        let identity = Series::new(identity.collect(), bins);
-        let envelope = identity.filtered(&gaussian(4.0), 1);
         let wave = |at: usize, bin: usize| {
             (TAU * ((PERIODS.start + at) * bin % 1024) as f32 / 1024.0).cos() / 512.0
         };
@@ -49,7 +44,6 @@ impl Filters {
             stft: Stft::new(window, hop, window, bins),
             bins,
             chroma: Packed::new(isa, 12, bins, chroma),
-            partials: Packed::of_rows(isa, &identity.less(1.0, &envelope.values).values, bins),
             cepstrum: Packed::new(isa, PERIODS.len(), bins, wave),
         }
     }
@@ -77,7 +71,8 @@ impl Filters {
         features.push("contrast_#_mean", means);
         features.push("contrast_#_std", deviations);
 
-        let mut partials = levels.times(&self.partials);
+        let envelopes = levels.filtered_across(&gaussian(4.0));
+        let mut partials = levels.less(1.0, &envelopes.values);
         for frame in partials.values.chunks_exact_mut(self.bins) {
             let inverse = (sum_of(frame, |level| level * level).sqrt() + 0.1).recip();
             frame.iter_mut().for_each(|level| *level *= inverse);

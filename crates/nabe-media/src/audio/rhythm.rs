@@ -1,7 +1,7 @@
 //! Rhythm: how regularly onsets recur, in a few bands and over each octave of periods.
 
 use nabe_kernels::Isa;
-use nabe_kernels::singles::{add_scaled, sum_of};
+use nabe_kernels::singles::{sum_of, weighted_sums};
 
 use super::spectrum::{BANDS, FRAMES_A_SECOND, Spectra};
 use crate::series::{Features, Series};
@@ -35,8 +35,6 @@ pub fn describe(spectra: &Spectra, features: &mut Features) {
 
 fn autocorrelation(values: &[f32]) -> Vec<f32> {
     let mut sums = vec![0.0; MAX_LAG];
-    for (at, &value) in values.iter().enumerate() {
-        add_scaled(Isa::current(), &mut sums, value, &values[at..]);
-    }
+    weighted_sums(Isa::current(), &mut sums, (&[values, &[0.0; MAX_LAG]].concat(), 1), values);
     sums.iter().map(|sum| sum / (sums[0] + 1e-6)).collect()
 }

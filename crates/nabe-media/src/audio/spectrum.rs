@@ -4,7 +4,7 @@ use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
 
 use nabe_kernels::Isa;
-use nabe_kernels::singles::Packed;
+use nabe_kernels::singles::{Packed, sum_of};
 use realfft::{RealFftPlanner, RealToComplex};
 
 use crate::series::{Series, unit_sum};
@@ -65,6 +65,8 @@ pub struct MelAnalyser {
 pub struct Spectra {
     /// In equal steps of frequency.
     pub powers: Series,
+    /// The mean square of the samples, as far as it lies under the top band.
+    pub power: f32,
     /// In mel bands, over the mean band of the loudest frame.
     pub bands: Series,
     /// The logarithms of `bands`.
@@ -110,6 +112,9 @@ impl MelAnalyser {
 
     pub fn spectra(&self, samples: &[f32]) -> Spectra {
         let powers = self.stft.powers(samples);
+        let window = sum_of(&self.stft.window, |weight| weight * weight);
+        let power =
+            2.0 * sum_of(&powers.values, |it| it) / (window * (FFT_SIZE * powers.len()) as f32);
         let bands = powers.times(&self.bank);
         let energy = bands.merged(BANDS);
         let scale = energy.values.iter().copied().fold(1e-20, f32::max).recip();
@@ -117,6 +122,7 @@ impl MelAnalyser {
             [powers, bands, energy].map(|it| it.map(|value| value * scale));
         Spectra {
             powers,
+            power,
             logs: bands.clone().log(FLOOR),
             bands,
             activity: activity(&energy, 40.0),

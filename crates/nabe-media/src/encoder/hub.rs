@@ -1,39 +1,22 @@
-//! An encoder's files, from a folder or from the Hugging Face hub and its cache.
+//! The Hugging Face hub, and the cache that its Python client uses too.
+//!
+//! The `hf-hub` crate asks for a file's commit in a way that mirrors do not answer. This asks as the
+//! Python client does.
 
+use std::env;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-
-use hf_hub::api::sync::{ApiBuilder, ApiError};
-use hf_hub::{Cache, Repo, RepoType};
-use nabe_core::table::Pretrained;
-use serde_json::Value;
-use sha2::{Digest, Sha256};
+use std::time::Duration;
 
 use crate::{Error, Listener, Result};
 
-/// Hands out files, and hashes all that it has handed out.
-pub struct Files<'a> {
+/// One commit of one model.
+pub struct Snapshot {
     name: String,
-    /// The folder, or the snapshot in the cache.
-    folder: PathBuf,
-    revision: Option<String>,
-    hash: Sha256,
-    listener: &'a dyn Listener,
-}
-
-struct Download<'a>(&'a dyn Listener);
-
-impl hf_hub::api::Progress for Download<'_> {
-    fn init(&mut self, size: usize, name: &str) {
-        self.0.begin(&format!("downloading {name}"), size);
-    }
-
-    fn update(&mut self, size: usize) {
-        self.0.advance(size);
-    }
-
-    fn finish(&mut self) {}
+    /// The model's folder in the cache.
+    root: PathBuf,
+    pub revision: String,
 }
 
 /// A name and a revision come from a model file too, and become parts of a path and of an address.
@@ -42,19 +25,36 @@ fn is_plain(part: &str) -> bool {
         && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
-impl<'a> Files<'a> {
-    pub fn find(name: &str, revision: Option<&str>, listener: &'a dyn Listener) -> Result<Self> {
-        let mut files = Self {
-            name: name.into(),
-            folder: name.into(),
-            revision: None,
-            hash: Sha256::new(),
-            listener,
-        };
-        if files.folder.is_dir() {
-            files.name = std::path::absolute(name)?.to_string_lossy().into();
-            return Ok(files);
-        }
+fn cache() -> PathBuf {
+    let stated = |name| env::var_os(name).map(PathBuf::from);
+    let caches =
+        stated("XDG_CACHE_HOME").unwrap_or(env::home_dir().unwrap_or_default().join(".cache"));
+    stated("HF_HUB_CACHE")
+        .unwrap_or(stated("HF_HOME").unwrap_or(caches.join("huggingface")).join("hub"))
+}
+
+/// Writes a file whole or not at all, since another process may be reading it.
+fn write(path: &Path, fill: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+    let attempt = || {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        fill(draft.as_file_mut())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(path).map(drop).map_err(|failure| failure.error)?)
+    };
+    attempt().map_err(|error| match error {
+        Error::Io(error) => Error::refused(
+            format!("the encoder cannot be kept in {}: {error}", path.display()),
+            "set HF_HOME to a folder that has room and can be written",
+        ),
+        error => error,
+    })
+}
+
+impl Snapshot {
+    /// Without a revision, it is the one in the cache, or else the hub's latest.
+    pub fn find(name: &str, revision: Option<&str>) -> Result<Self> {
         if !name.splitn(2, '/').chain(revision).all(is_plain) {
             return Err(Error::refused(
                 format!(
@@ -63,90 +63,77 @@ impl<'a> Files<'a> {
                 "give the encoder's folder, or a name such as sentence-transformers/all-MiniLM-L6-v2",
             ));
         }
-        let cache = Cache::from_env();
-        let snapshots = cache.path().join(Repo::model(name.into()).folder_name()).join("snapshots");
-        let config = match revision {
-            Some(revision) => snapshots.join(revision).join("config.json"),
-            None => match cache.model(name.into()).get("config.json") {
-                Some(path) => path,
-                None => files.download("config.json")?.ok_or_else(|| files.lacks("config.json"))?,
-            },
-        };
-        files.folder = config.parent().unwrap_or(Path::new("")).into();
-        files.revision = files.folder.file_name().map(|commit| commit.to_string_lossy().into());
-        Ok(files)
-    }
-
-    /// Nothing if the hub has no such file.
-    fn download(&self, file: &str) -> Result<Option<PathBuf>> {
-        let fetch = || {
-            let revision = self.revision.clone().unwrap_or("main".into());
-            let repo = Repo::with_revision(self.name.clone(), RepoType::Model, revision);
-            ApiBuilder::from_env()
-                .build()?
-                .repo(repo)
-                .download_with_progress(file, Download(self.listener))
-        };
-        self.listener.check()?;
-        match fetch() {
-            Ok(path) => Ok(Some(path)),
-            Err(ApiError::RequestError(error)) if matches!(*error, ureq::Error::Status(404, _)) => {
-                Ok(None)
-            }
-            Err(error) => Err(Error::refused(
-                format!("the encoder {:?} could not be downloaded: {error}", self.name),
-                "check its name and the network, or give the folder that holds it",
-            )),
+        let root = cache().join(format!("models--{}", name.replace('/', "--")));
+        let (main, latest) =
+            (root.join("refs/main"), Self { name: name.into(), root, revision: "main".into() });
+        let cached = || fs::read_to_string(&main).ok().filter(|it| is_plain(it));
+        if let Some(revision) = revision.map(String::from).or_else(cached) {
+            return Ok(Self { revision, ..latest });
         }
+        let answer = latest.request("HEAD", "config.json")?;
+        let revision =
+            answer.as_ref().and_then(|it| it.header("x-repo-commit")).filter(|it| is_plain(it));
+        let revision = revision.ok_or_else(|| latest.unreachable("the hub has no such model"))?;
+        write(&main, |file| Ok(file.write_all(revision.as_bytes())?))?;
+        Ok(Self { revision: revision.into(), ..latest })
     }
 
-    fn lacks(&self, file: &str) -> Error {
-        self.unfit(format!("has no {file}"))
-    }
-
-    pub fn unfit(&self, fault: impl std::fmt::Display) -> Error {
+    fn unreachable(&self, reason: impl std::fmt::Display) -> Error {
         Error::refused(
-            format!("the encoder {:?} {fault}", self.name),
-            "use a BERT or DINOv2 model with safetensors weights, such as \
-             sentence-transformers/all-MiniLM-L6-v2 or facebook/dinov2-small",
+            format!("the encoder {:?} could not be downloaded: {reason}", self.name),
+            "check its name and the network, or give the folder that holds it",
         )
     }
 
-    fn optional(&mut self, file: &str) -> Result<Option<Vec<u8>>> {
-        let path = self.folder.join(file);
-        if let Some(revision) = self.revision.as_ref().filter(|_| !path.exists()) {
-            // The hub's own clients mark an absent file so, and then need no network to know it.
-            let root = self.folder.ancestors().nth(2).unwrap_or(&self.folder);
-            let mark = root.join(".no_exist").join(revision).join(file);
-            if !mark.exists() && self.download(file)?.is_none() {
-                mark.parent().map_or(Ok(()), fs::create_dir_all)?;
-                fs::write(mark, [])?;
-            }
+    /// Nothing if the hub has no such file.
+    fn request(&self, method: &str, file: &str) -> Result<Option<ureq::Response>> {
+        if env::var("HF_HUB_OFFLINE")
+            .is_ok_and(|it| ["1", "on", "true", "yes"].contains(&&*it.to_lowercase()))
+        {
+            return Err(self.unreachable("HF_HUB_OFFLINE is set"));
         }
-        match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(self.unfit(format!("has a {file} that cannot be read: {error}"))),
-            Ok(bytes) => {
-                self.hash.update((bytes.len() as u64).to_le_bytes());
-                self.hash.update(&bytes);
-                Ok(Some(bytes))
+        let hub = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+        let address =
+            format!("{}/{}/resolve/{}/{file}", hub.trim_end_matches('/'), self.name, self.revision);
+        let agent = ureq::builder().timeout_read(Duration::from_secs(300));
+        let agent = agent.redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost).build();
+        let mut request = agent.request(method, &address);
+        if let Ok(token) = env::var("HF_TOKEN") {
+            request = request.set("Authorization", &format!("Bearer {}", token.trim()));
+        }
+        match request.call() {
+            Err(ureq::Error::Status(404, _)) => Ok(None),
+            Err(ureq::Error::Status(401 | 403, _)) => {
+                Err(self
+                    .unreachable("the hub has no such model, or it is private and needs HF_TOKEN"))
             }
+            answer => answer.map(Some).map_err(|error| self.unreachable(error)),
         }
     }
 
-    pub fn bytes(&mut self, file: &str) -> Result<Vec<u8>> {
-        self.optional(file)?.ok_or_else(|| self.lacks(file))
-    }
-
-    /// Null if there is no such file.
-    pub fn settings(&mut self, file: &str) -> Result<Value> {
-        let Some(bytes) = self.optional(file)? else { return Ok(Value::Null) };
-        serde_json::from_slice(&bytes)
-            .map_err(|error| self.unfit(format!("has a damaged {file}: {error}")))
-    }
-
-    pub fn identity(self) -> Pretrained {
-        let checksum = self.hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        Pretrained { name: self.name, revision: self.revision, checksum }
+    /// Where a file lies in the cache, once any download is done. It is absent if the hub lacks it.
+    pub fn fetch(&self, file: &str, listener: &dyn Listener) -> Result<PathBuf> {
+        // The second is a mark by which an absent file is known without the network.
+        let [path, mark] =
+            ["snapshots", ".no_exist"].map(|it| self.root.join(it).join(&self.revision).join(file));
+        if path.exists() || mark.exists() {
+            return Ok(path);
+        }
+        let Some(answer) = self.request("GET", file)? else {
+            return write(&mark, |_| Ok(())).map(|()| path);
+        };
+        let size = answer.header("content-length").and_then(|it| it.parse().ok());
+        listener.begin(&format!("downloading {file}"), size.unwrap_or(0));
+        let (mut body, mut block) = (answer.into_reader(), vec![0; 1 << 16]);
+        write(&path, |draft| {
+            loop {
+                listener.check()?;
+                match body.read(&mut block).map_err(|error| self.unreachable(error))? {
+                    0 => return Ok(()),
+                    count => draft.write_all(&block[..count]).map(|()| listener.advance(count))?,
+                }
+            }
+        })?;
+        Ok(path)
     }
 }

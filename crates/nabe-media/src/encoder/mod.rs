@@ -1,5 +1,6 @@
 //! Pretrained transformers: BERT for sentences, and DINOv2 for pictures.
 
+mod files;
 mod hub;
 mod text;
 mod transformer;
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use nabe_core::table::{Medium, Pretrained};
 
 use crate::{Error, Listener, Result};
-use hub::Files;
+use files::Files;
 
 pub enum Model {
     Text(Box<text::Bert>),

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
 
-use super::hub::Files;
+use super::files::Files;
 use super::transformer::{Architecture, Norm, Transformer};
 use super::weights::Weights;
 use crate::series::Series;

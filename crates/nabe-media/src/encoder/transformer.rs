@@ -166,12 +166,7 @@ impl Transformer {
                 block.outputs[0].add(&attended, states);
             } else {
                 block.expansion.write(inputs, &mut wide);
-                singles::map(
-                    Isa::current(),
-                    &mut wide,
-                    #[inline(always)]
-                    |value| gelu(value),
-                );
+                singles::map(Isa::current(), &mut wide, gelu);
                 block.outputs[1].add(&wide, states);
             }
             if !self.norms_first {

@@ -3,7 +3,7 @@
 use image::imageops::{FilterType, crop_imm, resize};
 use serde_json::Value;
 
-use super::hub::Files;
+use super::files::Files;
 use super::transformer::{Architecture, Linear, Norm, Transformer};
 use super::weights::Weights;
 use crate::{MediaFile, Result, Row};

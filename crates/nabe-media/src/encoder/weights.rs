@@ -3,7 +3,7 @@
 use safetensors::{Dtype, SafeTensors};
 use serde_json::Value;
 
-use super::hub::Files;
+use super::files::Files;
 use crate::Result;
 
 pub struct Weights<'a> {

@@ -66,8 +66,7 @@ fn regions(side: usize, grid: usize) -> Vec<Vec<f32>> {
     let stretches = stretch_weights(&vec![1.0; side], grid);
     let region = |at: usize| {
         let (down, across) = (&stretches[at / grid], &stretches[at % grid]);
-        let weights = down.iter().flat_map(|y| across.iter().map(move |x| x * y));
-        weights.map(|weight| if weight > 1e-8 { weight } else { 0.0 }).collect()
+        down.iter().flat_map(|y| across.iter().map(move |x| x * y)).collect()
     };
     (0..grid * grid).map(region).collect()
 }

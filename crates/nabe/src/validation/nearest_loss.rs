@@ -48,7 +48,8 @@ impl NearestLoss {
         let learned = KnnSpec { relevance: Relevance::Learn, ..plain };
         let ranked =
             KnnSpec { scale: Scale::Quantile, distance: Some(Distance::Manhattan), ..learned };
-        let learns = layout.dense_columns() > 1;
+        // Learning a weight for each feature of a file takes longer than all the models, and gains little.
+        let learns = layout.dense_columns() > 1 && !layout.has_media;
         let ranks = learns && layout.numbers() > 0 && !layout.has_sparse && examples.is_small();
         // On a large table the distance is chosen on a quarter of the rows, and only the best is
         // run on all.

@@ -13,7 +13,7 @@ use nabe::{
 use crate::approximate::{WIDTH, vectors};
 use crate::support::*;
 
-const KINDS: [(&str, &str); 37] = [
+const KINDS: [(&str, &str); 40] = [
     ("random", "random"),
     ("zero-r", "zero-r"),
     ("random-prior", "random-prior"),
@@ -43,6 +43,9 @@ const KINDS: [(&str, &str); 37] = [
     ("regression-auto-mae", "auto"),
     ("regression-auto-grouped", "auto"),
     ("regression-auto-ordered", "auto"),
+    ("svm", "svm"),
+    ("text-svm", "svm"),
+    ("regression-svm", "svm"),
     ("centroid", "centroid:shrink=0.5"),
     ("radius", "radius"),
     ("regression-radius", "radius:r=2"),

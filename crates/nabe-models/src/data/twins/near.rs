@@ -26,9 +26,9 @@ const PROBES: usize = 48;
 /// The rows from which each column's spread is taken.
 const SCALED_ROWS: usize = 200;
 
-/// The features of a file are so many that chance leaves no gap, and one pair is enough. A file that
-/// was saved again in a lossy format or at another size is within this fraction.
-const MAX_FILE_RATIO: f64 = 0.4;
+/// The features of a file are so many that chance seldom leaves a gap, and one pair is enough. A clip
+/// or a picture that was saved again is mostly within this fraction, and 99% of distinct ones are not.
+const MAX_FILE_RATIO: f64 = 0.55;
 const MAX_FILE_COPIES: usize = 8;
 /// Up to here, searching for every file's copies takes seconds.
 const MAX_FILES: usize = 50_000;
@@ -75,10 +75,18 @@ pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option
     };
     let Some(all) = near_copies(&Vec::from_iter(0..rows), most)? else { return Ok(None) };
     let mut found = Partition::singletons(rows);
-    for (row, near) in all.iter().enumerate() {
+    // At so loose a ratio sets could chain, so each file of a set must name all the others.
+    let is_closed = |row: usize| {
+        let agrees = |other: &Vec<u32>| {
+            other.len() == all[row].len()
+                && other.iter().all(|it| *it as usize == row || all[row].contains(it))
+        };
+        all[row].iter().all(|&other| agrees(&all[other as usize]))
+    };
+    for (row, near) in all.iter().enumerate().filter(|it| !are_files || is_closed(it.0)) {
         near.iter().for_each(|&other| found.join(row, other as usize));
     }
-    Ok((found.sets() >= min_sets).then_some(found))
+    Ok((min_sets..rows).contains(&found.sets()).then_some(found))
 }
 
 /// An index of the numbers, each over its spread. None where too few of them are measurements.

@@ -1,7 +1,7 @@
 //! Dual coordinate descent, after Hsieh et al. (2008), for all the outputs in one pass over the rows.
 
 use nabe_core::Result;
-use nabe_core::stats::moments;
+use nabe_core::stats::{moments, proportions};
 use rand::seq::SliceRandom;
 
 use crate::data::Examples;
@@ -9,6 +9,8 @@ use crate::family::FitContext;
 
 /// It stops once no margin is off by more than this. LIBLINEAR's default is ten times as much.
 const TOLERANCE: f32 = 0.01;
+/// For amounts, in standard deviations of the target.
+const AMOUNT_TOLERANCE: f32 = 0.002;
 /// Rows that contradict each other under a large `c` converge slowly, and gain nothing by it.
 const MAX_EPOCHS: usize = 40;
 
@@ -27,7 +29,7 @@ pub fn amounts(examples: &Examples) -> (Vec<f64>, [f64; 2]) {
         return (Vec::new(), [0.0, 1.0]);
     }
     let (targets, counts) = (examples.tamed_targets(), examples.counts());
-    let (mean, deviation) = moments(&targets, &counts);
+    let (mean, deviation) = moments(&targets, &proportions(&counts));
     let unit = if deviation > 0.0 { deviation } else { 1.0 };
     (targets.iter().map(|target| (target - mean) / unit).collect(), [mean, unit])
 }
@@ -43,6 +45,7 @@ pub fn solve(
     let (targets, counts) = (amounts(examples).0, examples.counts());
     // Among many classes, scores start from "not this one", so that most rows need no coefficient.
     let start = if classes > 2 { -1.0 } else { 0.0 };
+    let tolerance = if classes > 0 { TOLERANCE } else { AMOUNT_TOLERANCE };
     let (mut coefficients, mut scores) = (vec![0.0; examples.rows() * outputs], vec![0.0; outputs]);
     let (mut order, mut rng) = (Vec::from_iter(0..examples.rows()), context.rng(2));
     for _ in 0..MAX_EPOCHS {
@@ -65,13 +68,13 @@ pub fn solve(
                     *coefficient + (target - start - score - ridge * *coefficient) / curvature;
                 let best = if classes > 0 && best * target < 0.0 { 0.0 } else { best };
                 let violation = (best - *coefficient).abs() * curvature;
-                if violation > TOLERANCE / 2.0 {
+                if violation > tolerance / 2.0 {
                     machine.add(row, output, best - *coefficient);
                     (*coefficient, worst) = (best, worst.max(violation));
                 }
             }
         }
-        if worst < TOLERANCE {
+        if worst < tolerance {
             break;
         }
     }
