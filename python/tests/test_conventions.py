@@ -26,6 +26,8 @@ SINGULAR = "with more columns than rows, a singular covariance magnifies roundin
 EXPECTED_FAILURES = {
     "AutoClassifier": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
     "AutoRegressor": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
+    "SupportVectorClassifier": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
+    "SupportVectorRegressor": dict.fromkeys(WEIGHT_CHECKS, IN_FOLDS),
     "QuadraticDiscriminantAnalysis": dict.fromkeys(WEIGHT_CHECKS, SINGULAR),
 }
 # The first needs SciPy's array API mode, and the second a method that no neighbour vote has.

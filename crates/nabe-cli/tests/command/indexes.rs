@@ -48,7 +48,7 @@ fn a_refusal_names_its_cause_and_leaves_the_file() {
     let sandbox = indexed();
     let before = sandbox.bytes("i.nabe");
     let cases = [
-        ("update i.nabe -", "doc,x0,x1\nc,1,2\nd,,2\n", 1, "line 3"),
+        ("update i.nabe -", "doc,x0,x1\nc,1,2\nd,,2\n", 1, "stdin:3: the vector"),
         ("update i.nabe -", "doc,x0,x1,x2\nc,1,2,3\n", 1, "these have 3"),
         ("update i.nabe -", "doc,x0,x1\nc,1,2\nc,1,3\n", 1, "given twice"),
         ("update i.nabe -", "doc,year,x0,x1\nc,soon,1,2\n", 1, "\"year\" holds integers"),

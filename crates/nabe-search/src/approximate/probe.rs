@@ -24,6 +24,8 @@ const FIRST_ROWS_PER_NEIGHBOR: usize = 8;
 const NEARER_LISTS: f32 = 0.6;
 /// A novel query scans this much farther. One between two topics needs it.
 const NOVEL_THRESHOLD: f32 = 1.25;
+/// One that lies several times as far out as is usual scans up to this much farther.
+const MAX_NOVEL_THRESHOLD: f32 = 3.0;
 /// A long code's estimate is trusted to this many standard deviations of its rounding error.
 const ERROR_DEVIATIONS: f32 = 3.0;
 /// The bytes of candidates' long codes that are asked for in advance.
@@ -188,6 +190,22 @@ impl<'a> Probe<'a> {
         }
     }
 
+    /// A query of a rare topic lies far from every centroid, on the same side as its neighbours. The
+    /// errors of their short codes then line up with it, and more so the farther it is.
+    fn margin(&self, at: usize) -> f32 {
+        let (margins, excess) = (self.effort.margins, self.excess(at));
+        match excess > 1.0 {
+            true => (margins[1].max(0.0) * excess).min(1.0),
+            false => margins[usize::from(self.queries[at].is_cautious)],
+        }
+    }
+
+    /// A query's squared distance from the nearest centroid, over the largest that is usual.
+    fn excess(&self, at: usize) -> f32 {
+        let is_known = !self.is_inner_product() && self.task.subset.is_none();
+        if is_known { self.queries[at].nearest / self.effort.max_novelty[0] } else { 1.0 }
+    }
+
     fn terms(&self, at: usize, list: usize, margin: f32) -> Terms {
         let (query, stride) = (&self.queries[at], self.ivf.stride());
         let point = &self.points[at * stride..][..stride];
@@ -274,6 +292,7 @@ impl<'a> Probe<'a> {
         let query = &mut self.queries[at];
         // Rows that the filter refuses may lie nearer than the neighbours, as in no calibration.
         query.is_cautious |= !self.effort.is_trial && 4 * query.met[1] > query.met[0];
+        let farther = self.excess(at).sqrt().min(MAX_NOVEL_THRESHOLD).max(NOVEL_THRESHOLD);
         let [far, lonely] = self.novelty(at, self.queries[at].shortlist.limit);
         let (query, [max_far, max_lonely]) = (&mut self.queries[at], self.effort.max_novelty);
         // The limit says little until the usual lists are scanned, or under a filter.
@@ -281,7 +300,7 @@ impl<'a> Probe<'a> {
         query.is_novel |= self.task.subset.is_none() && (far > max_far || is_lonely);
         query.is_cautious |= query.is_novel;
         let usual = self.effort.thresholds[usize::from(query.is_cautious)]
-            * if query.is_novel { NOVEL_THRESHOLD } else { 1.0 };
+            * if query.is_novel { farther } else { 1.0 };
         if query.threshold < usual {
             return Some(if query.threshold < 0.0 { NEARER_LISTS * usual } else { usual });
         }
@@ -324,9 +343,7 @@ impl<'a> Probe<'a> {
         while let Some((visitors, rows)) = groups.next() {
             coded.clear();
             for &(list, at) in visitors {
-                let is_cautious = usize::from(self.queries[at as usize].is_cautious);
-                let terms =
-                    self.terms(at as usize, list as usize, self.effort.margins[is_cautious]);
+                let terms = self.terms(at as usize, list as usize, self.margin(at as usize));
                 self.push(&mut coded, at as usize, list as usize, terms);
             }
             if let Some((next, _)) = groups.peek() {

@@ -190,15 +190,18 @@ impl State {
         if ids.len() != rows {
             return Err(Error::Shape(format!("there are {rows} vectors, but {} ids", ids.len())));
         }
-        if u32::try_from(self.parts.iter().map(Part::rows).sum::<usize>() + rows).is_err() {
+        let held: usize = self.parts.iter().map(Part::rows).sum();
+        if u32::try_from(held + rows).is_err() {
             return Err(Error::Shape(format!("an index holds at most {} vectors", u32::MAX)));
         }
+        require_growth(held, rows, batch.width)?;
         self.check_kind(&ids)?;
         let (column, fields) = (distinct(&ids)?, self.admit(batch.fields, rows)?);
         if rows == 0 {
             return Ok(chosen);
         }
-        for id in ids.iter() {
+        // Ids that it chose are larger than any that it holds.
+        for id in ids.iter().filter(|_| chosen.is_empty()) {
             match self.find(id) {
                 Some((part, row)) if batch.replaces => self.parts[part].removed.insert(row),
                 Some(_) => return Err(Error::Index(IndexError::ExistingId(id.to_string()))),
@@ -269,6 +272,17 @@ impl State {
         self.removals += u64::from(ids.len() > 0);
         Ok(())
     }
+}
+
+/// Small writes are each below notice, so memory is checked whenever they have added up to a megabyte.
+fn require_growth(held: usize, rows: usize, width: usize) -> Result<()> {
+    // A vector, its codes, its id and its places in the lists.
+    let megabytes = |rows: usize| (rows * (5 * width + 100)) >> 20;
+    let step = if megabytes(held + rows) > megabytes(held) { 2 << 20 } else { 0 };
+    nabe_core::memory::require(f64::from(step), || {
+        let fix = "save the index and open it again, which maps its vectors";
+        (format!("adding {rows} vectors"), fix.into())
+    })
 }
 
 fn distinct(ids: &IdList) -> Result<IdColumn> {

@@ -1,12 +1,13 @@
 //! The models that may join a blend, each tuned and with its out-of-fold predictions.
 
 use foldhash::HashSet;
+use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
 use nabe_search::distance::Distance;
 use rayon::prelude::*;
 use strum::VariantArray;
 
-use super::{blend, curves, stacking, words};
+use super::{Calibration, blend, curves, stacking, words};
 use crate::data::{Examples, Fold, Metric};
 use crate::families::Fitted;
 use crate::families::additive::{self, AdditiveSpec};
@@ -186,23 +187,29 @@ pub(super) fn keeps_rows_for_little(
     candidates: &[Candidate],
     weights: &[f64],
     tested: &Examples,
-) -> bool {
+    progress: &dyn Monitor,
+) -> Result<bool> {
     /// The fraction by which it must cut the squared error.
     const MIN_GAIN: f64 = 0.1;
     let Some((Candidate { spec: CandidateSpec::Svm(..), .. }, others @ [_, ..])) =
         candidates.split_last()
     else {
-        return false;
+        return Ok(false);
     };
+    if !others.iter().all(|it| matches!(it.spec, CandidateSpec::Bayes(_))) {
+        return Ok(false);
+    }
+    // After calibration, which removes naive Bayes's overconfidence without any rows.
     let error = |candidates: &[Candidate], weights: Option<&[f64]>| {
         let outputs = Vec::from_iter(candidates.iter().map(|it| &it.outputs[..]));
         let weights = weights.map_or_else(|| stacking::weights(&outputs, tested), <[f64]>::to_vec);
-        stacking::squared_error(&blend(&outputs, &weights), tested)
+        let mut blended = blend(&outputs, &weights);
+        Calibration::fit(&blended, tested, progress)?.apply(&mut blended, tested.layout.classes);
+        Ok::<_, Error>(stacking::squared_error(&blended, tested))
     };
     // One confident mistake adds 2, and is no reason.
     let unit = tested.totals().iter().sum::<f64>() / tested.rows() as f64;
-    others.iter().all(|it| matches!(it.spec, CandidateSpec::Bayes(_)))
-        && error(candidates, Some(weights)) + 2.0 * unit > (1.0 - MIN_GAIN) * error(others, None)
+    Ok(error(candidates, Some(weights))? + 2.0 * unit > (1.0 - MIN_GAIN) * error(others, None)?)
 }
 
 /// Whether dates matter while the folds are shuffled. Such folds cannot tell which models carry a

@@ -49,7 +49,7 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
     let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
     let mut weights = stack(&outputs, &tested);
-    if candidates::keeps_rows_for_little(&candidates, &weights, &tested) {
+    if candidates::keeps_rows_for_little(&candidates, &weights, &tested, context.progress)? {
         weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();
     }
     let mut blended = blend(&outputs, &weights);

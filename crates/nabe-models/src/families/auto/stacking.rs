@@ -31,15 +31,21 @@ pub(crate) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
 /// Weights that add up to 1, with 0 for each candidate that the blend can do without.
 pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
-    let products: Vec<Vec<f64>> =
+    let mut products: Vec<Vec<f64>> =
         residuals.iter().map(|a| residuals.iter().map(|b| dot(a, b)).collect()).collect();
+    let total = tested.totals().iter().sum::<f64>();
+    // A candidate that is never in doubt may only have been lucky. So, as in Laplace's rule of
+    // succession, it is charged one more mistake.
+    for (at, outputs) in outputs.iter().enumerate().filter(|_| tested.layout.classes > 0) {
+        let is_certain = outputs.iter().all(|&p| p == 0.0 || p == 1.0);
+        products[at][at] += f64::from(is_certain) * 2.0 * total / tested.rows() as f64;
+    }
     let min_error = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
     let problem = Problem { products, ridge: RIDGE_ROWS * min_error / tested.rows() as f64 };
 
     let mut kept: Vec<usize> = (0..outputs.len()).collect();
     let (mut weights, best) = problem.solve(&kept);
     // Where every candidate is nearly perfect, a tiny error must not keep them all.
-    let total = tested.totals().iter().sum::<f64>();
     let allowed =
         best * (1.0 + MIN_GAIN) + 1e-4 * MIN_GAIN * tested.layout.classes.min(1) as f64 * total;
     while kept.len() > 1 {
