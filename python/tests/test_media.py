@@ -240,7 +240,7 @@ def test_a_picture_that_is_cut_short_or_huge_is_refused(command, tmp_path):
 def test_audit_and_the_report_name_misfiled_and_repeated_files(command, pictures, tmp_path):
     stripes("across", 77).save(pictures / "down" / "misfiled.png")
     Image.open(pictures / "down" / "3.png").resize((80, 80)).save(
-        pictures / "down" / "again.jpg", quality=95
+        pictures / "down" / "again.jpg", quality=95, subsampling=0
     )
     found = nabe.audit(pictures).to_dict()
     assert found["suspects"][0]["name"].endswith("misfiled.png")

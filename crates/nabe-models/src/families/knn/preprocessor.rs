@@ -108,7 +108,10 @@ impl Preprocessor {
         if input == Input::Ranges {
             number_weights.fill(1.0);
         }
-        let (transform, spreads) = scaling(spec, rows, stats, &mut quantiles, progress)?;
+        let (transform, mut spreads) = scaling(spec, rows, stats, &mut quantiles, progress)?;
+        for span in layout.vectors.iter().filter(|_| layout.has_media) {
+            spreads.get_mut(span.clone()).into_iter().for_each(widen_narrow_features);
+        }
         for (weight, [low, high]) in number_weights.iter_mut().zip(spreads) {
             *weight = match high - low {
                 f64::INFINITY => *weight / 2.0 / (high / 2.0 - low / 2.0),
@@ -364,4 +367,16 @@ fn precomputed(rows: &Examples) -> Result<NumberTransform> {
     } else {
         NumberTransform::Columns(rows.origins.clone())
     })
+}
+
+/// A feature of files may be all but 0 in training, as for a pattern that no picture has. Over its own
+/// spread it would outweigh all the others in a file that has it.
+fn widen_narrow_features(spreads: &mut [[f64; 2]]) {
+    /// Of the median spread.
+    const MIN_FRACTION: f64 = 0.1;
+    let widths = spreads.iter().map(|[low, high]| (high - low, 1.0));
+    let least = MIN_FRACTION * nabe_core::stats::median(widths.filter(|it| it.0 > 0.0));
+    for [low, high] in spreads.iter_mut().filter(|[low, high]| high > low && high - low < least) {
+        *high = *low + least;
+    }
 }
