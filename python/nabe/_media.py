@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,13 @@ def draw_again(columns: Columns, trained: list[Mapping[str, Any]], n_jobs: int |
     return columns | _drawn(
         {it["name"]: columns[it["name"]] for it in known}, {}, recipes, None, n_jobs
     )
+
+
+def draw_for_index(cells: Sequence[Any], source: str, n_jobs: int | None) -> Array:
+    """The vectors of files or texts, drawn as the command drew those of an index."""
+    name, recipe = json.loads(source)
+    labels = Labels([os.fspath(cell) for cell in cells], np.arange(len(cells), dtype=np.uint32))
+    return _drawn({name: labels}, {}, json.dumps({name: recipe}), None, n_jobs)[name].numbers
 
 
 def _drawn(

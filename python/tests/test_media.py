@@ -2,9 +2,11 @@
 
 import io
 import json
+import os
 import shutil
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -275,3 +277,37 @@ def test_python_and_the_command_share_a_model_of_files(command, sweeps, tmp_path
         nabe.load(tmp_path / "command.nabe").predict(X.rename(columns={"clip": "file"})).tolist()
         == y
     )
+
+
+def test_an_index_of_pictures_keeps_its_labels_and_ids(command, pictures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command("index", "pictures", "-o", "i")
+    assert 'lack their field "label"' in refusal(command, "update", "i", "pictures/down")
+    command("update", "i", "./pictures/down", "--label", "upright")
+    index = nabe.Index.open("i")
+    assert len(index) == 24
+    found = index.search([Path("pictures/down/3.png")], 1, where={"label": "upright"})
+    assert (found[0][0, 0], found[1][0, 0]) == (0, "pictures/down/3.png")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_files_whose_names_are_not_utf8_stay_apart(command, tmp_path):
+    (folder := tmp_path / "some").mkdir()
+    for kind, name in ("across", b"caf\xe9.png"), ("down", b"caf\xe8.png"):
+        stripes(kind, 0).save(folder / os.fsdecode(name))
+    found = table_of(command, "features", folder)
+    assert [name[-11:] for name in found["file"]] == [r"caf\xe8.png", r"caf\xe9.png"]
+    assert not np.allclose(*found.select_dtypes("number").to_numpy())
+
+
+def test_a_folder_of_one_file_is_named_and_so_are_equal_files(command, pictures, tmp_path):
+    (tmp_path / "one").mkdir()
+    for folder in tmp_path / "one", pictures / "down":
+        shutil.copy(pictures / "across" / "2.png", folder / "same.png")
+    command("train", pictures, "-o", tmp_path / "m")
+    assert list(table_of(command, "predict", tmp_path / "m", tmp_path / "one")) == [
+        "file",
+        "prediction",
+    ]
+    messages = [it["message"] for it in nabe.audit(pictures).to_dict()["warnings"]]
+    assert any("different labels" in it and "same.png" in it and "2.png" in it for it in messages)

@@ -173,6 +173,11 @@ impl Index {
         (index.metric().to_string(), index.recall(), index.width(), index.len(), index.is_compact())
     }
 
+    /// The name and recipe of the files or text that the command drew its vectors from, as JSON.
+    fn source(&self) -> Option<String> {
+        self.0.state().source.clone()
+    }
+
     fn fields(&self) -> Vec<(String, String)> {
         self.0.fields().into_iter().map(|field| (field.name, field.kind.to_string())).collect()
     }

@@ -32,6 +32,9 @@ pub fn options(reading: &Reading, index: &Index, id: Option<&String>) -> Options
     // A filter compares a field with what the user types, so values stay as they were written.
     (options.no_target, options.exact_spelling) =
         (options.labels.is_none() && options.label.is_none(), true);
+    if !options.no_target {
+        options.target.get_or_insert_with(|| "label".into());
+    }
     (options.as_typed, options.copied) = (Vec::from_iter(id.cloned()), Vec::from_iter(id.cloned()));
     // In a few rows, a field of strings may well look like numbers.
     let strings = index.fields().into_iter().filter(|field| field.kind == FieldKind::String);
@@ -59,6 +62,7 @@ pub fn write(
     }
     let (before, count) = (index.len(), rows.table.rows());
     let fields = records::fields(&rows, &vectors, index, options)?;
+    records::require_fields(index, (ids.as_ref(), &fields), options, &rows.source.file)?;
     with_numbers!(vectors, |values| {
         let mut records = Records::new(values, vectors.matrix.width());
         (records.ids, records.fields) = (ids.as_ref().map(Ids::list), fields);

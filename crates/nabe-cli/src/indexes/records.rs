@@ -2,7 +2,7 @@
 
 use nabe::table::{Cells, Column, Labels, Matrix, Recipe, Values};
 use nabe::{FieldKind, FieldValues, Ids, Index, IndexMetric};
-use nabe_io::{FILE_NAMES, Options};
+use nabe_io::{FILE_NAMES, Options, Place};
 
 use crate::failure::{About, Failure, Result};
 use crate::rows::Rows;
@@ -83,16 +83,17 @@ impl Vectors {
     }
 }
 
-/// The most columns of numbers in a row whose names differ only in a number that counts up.
+/// The most columns of numbers whose names differ only in a number that counts up, in that order.
 fn numbered_run<'a>(columns: impl Iterator<Item = &'a Column>) -> Vec<(&'a String, &'a [f64])> {
     let parts = |name: &'a String| {
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         Some((stem, name[stem.len()..].parse::<u64>().ok()?))
     };
-    let numbered = Vec::from_iter(columns.filter_map(|column| match &column.cells {
+    let mut numbered = Vec::from_iter(columns.filter_map(|column| match &column.cells {
         Cells::Numbers(values) => Some((parts(&column.name)?, (&column.name, &values[..]))),
         _ => None,
     }));
+    numbered.sort_by_key(|column| column.0);
     let runs = numbered.chunk_by(|(a, _), (b, _)| a.0 == b.0 && a.1.checked_add(1) == Some(b.1));
     runs.max_by_key(|run| run.len()).unwrap_or_default().iter().map(|it| it.1).collect()
 }
@@ -116,7 +117,8 @@ fn is_stated(name: &str, options: &Options) -> bool {
     options.types.iter().any(|(typed, _)| typed == name)
 }
 
-/// A file's id is its name, unless a column is named. The ids are integers if all are written as such, unless the index or `--type` says otherwise.
+/// A file's id is its name, unless a column is named. The ids are integers if all are written as
+/// such, unless the index or `--type` says otherwise.
 pub fn ids(rows: &Rows, index: &Index, options: &Options) -> Result<Option<Ids>> {
     let Some(Column { name, cells: Cells::Categories(labels) | Cells::Text(labels), .. }) =
         rows.copies.columns().first().or(rows.table.column(FILE_NAMES).ok())
@@ -141,6 +143,27 @@ pub fn ids(rows: &Rows, index: &Index, options: &Options) -> Result<Option<Ids>>
             None => Ids::Strings(cells.flatten().map(String::from).collect()),
         },
     ))
+}
+
+/// Fails if these rows would replace vectors and empty a field of theirs unasked.
+pub fn require_fields(
+    index: &Index,
+    (ids, given): (Option<&Ids>, &[(String, FieldValues)]),
+    options: &Options,
+    file: &Place,
+) -> Result {
+    let is_stated =
+        |name: &String| options.ignored.contains(name) || given.iter().any(|it| it.0 == *name);
+    let mut names = index.fields().into_iter().map(|field| field.name);
+    let Some(name) = names.find(|name| !is_stated(name)) else { return Ok(()) };
+    let replaces = match ids {
+        Some(Ids::Integers(ids)) => ids.iter().any(|&id| index.contains(id).unwrap_or(false)),
+        Some(Ids::Strings(ids)) => ids.iter().any(|id| index.contains(&**id).unwrap_or(false)),
+        None => false,
+    };
+    let fault = format!("{file}: these rows replace vectors, and lack their field {name:?}");
+    let fix = "add that column or give --label, or first take the vectors out with --remove";
+    if replaces { Err(Failure::data(fault, fix)) } else { Ok(()) }
 }
 
 /// Every column that is not the vectors, the ids or ignored.

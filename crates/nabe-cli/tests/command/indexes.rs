@@ -64,3 +64,13 @@ fn a_refusal_names_its_cause_and_leaves_the_file() {
     }
     assert!(sandbox.bytes("i.nabe") == before);
 }
+
+#[test]
+fn numbered_columns_are_a_vector_in_any_order() {
+    let sandbox = indexed();
+    let run = sandbox.fed("index - -o j.nabe --id doc", "doc,x0,x2,t,x1\na,1,3,2024-01-05,2\n");
+    assert_eq!(run.status, Some(0), "{}", run.err);
+    let line = r#"neighbors j.nabe - --where {"t":"2024-01-05T01:00+01:00"}"#;
+    let run = sandbox.fed(line, "x0,x1,x2\n1,2,3\n");
+    assert!(run.out.ends_with("1,1,a,0\n"), "{}{}", run.out, run.err);
+}

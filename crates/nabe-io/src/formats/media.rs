@@ -78,7 +78,14 @@ pub fn single(input: Input, medium: Medium, options: &Options) -> Result<Source>
     let (place, bytes) = (input.file.clone(), input.into_file()?);
     let size = bytes.metadata().at(&place)?.len();
     let file = MediaFile::Part(Arc::new(bytes.into()), 0..size);
-    source((medium, false), vec![(place.to_string(), String::new(), file)], &place, options)
+    let name = name_of(Path::new(&place.to_string()));
+    source((medium, false), vec![(name, String::new(), file)], &place, options)
+}
+
+/// One name for each file, with no leading `./`. A byte that is not UTF-8 is written as `\xe9`.
+pub fn name_of(path: &Path) -> String {
+    let bytes = path.strip_prefix(".").unwrap_or(path).as_os_str().as_encoded_bytes();
+    bytes.utf8_chunks().map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii())).collect()
 }
 
 /// The files of this medium among `paths`, which are the collection's own. An archive's are unpacked
@@ -112,11 +119,9 @@ pub fn collected(
     let (mut rows, mut strays) = (Vec::new(), Vec::new());
     for (path, file) in found {
         match classes.role(&path) {
-            Role::Document(class) => {
-                rows.push((name.join(path).display().to_string(), class, file))
-            }
+            Role::Document(class) => rows.push((name_of(&name.join(path)), class, file)),
             _ if options.no_target || options.label.is_some() => {
-                rows.push((name.join(path).display().to_string(), String::new(), file));
+                rows.push((name_of(&name.join(path)), String::new(), file));
             }
             _ => strays.push(path),
         }

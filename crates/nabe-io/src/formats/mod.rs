@@ -12,7 +12,7 @@ mod input;
 pub mod json_lines;
 pub mod labels;
 mod libsvm;
-mod media;
+pub(crate) mod media;
 #[cfg(not(all(feature = "arrow", feature = "workbooks")))]
 mod not_built;
 mod npz;

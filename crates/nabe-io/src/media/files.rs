@@ -10,7 +10,7 @@ pub struct Files {
     pub column: String,
     /// Each row's file, as it was written or as its folder or archive names it.
     pub names: Labels,
-    /// Whether they came as a folder or an archive of several, so that nothing else names the rows.
+    /// Whether they came as a folder or an archive, so that nothing else names the rows.
     pub are_listed: bool,
     medium: Medium,
     files: Vec<MediaFile>,
@@ -22,9 +22,9 @@ impl Files {
         medium: Medium,
         names: Labels,
         files: Vec<MediaFile>,
-        listed: usize,
+        are_listed: bool,
     ) -> Self {
-        Self { column: column.into(), names, are_listed: listed > 1, medium, files }
+        Self { column: column.into(), names, are_listed, medium, files }
     }
 
     /// A row's file name, and a thumbnail or a spectrogram as its width and its RGB pixels.

@@ -14,6 +14,7 @@ pub use files::Files;
 
 use crate::cells::Plan;
 use crate::error::At;
+use crate::formats::media::name_of;
 use crate::{Cause, Data, Error, Options, Place, Result};
 
 struct Reporter<'a>(&'a dyn Progress);
@@ -89,13 +90,10 @@ impl Conversion {
                 (0..matrix.rows()).filter(|&row| broken.contains(&cells.labels.codes()[row])),
             );
             if medium != Medium::Text && data.files.is_none() {
-                data.files = Some(Files::new(
-                    &column.name,
-                    medium,
-                    cells.labels,
-                    cells.files,
-                    self.listed.len(),
-                ));
+                let source = name_of(data.file.to_string().as_ref());
+                let are_listed = self.listed.keys().any(|name| *name != source);
+                let (names, files) = (cells.labels, cells.files);
+                data.files = Some(Files::new(&column.name, medium, names, files, are_listed));
             }
             let written = std::mem::replace(&mut column.cells, Cells::Vectors(matrix));
             data.written.push(Column::new(&column.name, written));

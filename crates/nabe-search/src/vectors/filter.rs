@@ -209,7 +209,11 @@ fn equal_keys(value: &Value, field: &Field, column: Option<&FieldColumn>) -> Res
 
 /// An ISO 8601 date or time, which is in UTC unless it says otherwise.
 fn microseconds(text: &str) -> Option<i64> {
-    let text = text.replacen(' ', "T", 1);
+    let mut text = text.replacen(' ', "T", 1);
+    // ISO 8601 lets a time end at its minutes.
+    if text.get(13..14) == Some(":") && text.get(16..).is_some_and(|rest| !rest.starts_with(':')) {
+        text.insert_str(16, ":00");
+    }
     let zoned = text.parse::<DateTime<FixedOffset>>().map(|time| time.naive_utc());
     let time = zoned.or_else(|_| text.parse::<NaiveDateTime>()).ok();
     let time = time.or_else(|| text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0))?;

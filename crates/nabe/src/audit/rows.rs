@@ -1,10 +1,14 @@
 //! Findings about rows: duplicates and class sizes.
 
+use std::collections::HashMap;
+
 use nabe_core::advice::{Advice, OptionName};
 use nabe_core::stats::{is_imbalanced, proportions};
 use nabe_models::data::{Examples, Partition, Twins};
 
 use crate::{Code, Dataset, Metric, Warning};
+
+const MAX_NAMED: usize = 10;
 
 /// The copies and the near copies, where they are at least `min_fraction` of the rows.
 pub(super) fn duplicates(
@@ -12,7 +16,6 @@ pub(super) fn duplicates(
     twins: &Twins,
     min_fraction: f64,
 ) -> Vec<Warning> {
-    const MAX_NAMED: usize = 10;
     let rows = examples.rows();
     let kinds = [(Some(&twins.copies), "repeat"), (twins.near.as_ref(), "nearly repeat")];
     let warn = |(sets, verb): (Option<&Partition>, &str)| {
@@ -35,7 +38,22 @@ pub(super) fn duplicates(
         (repeats as f64 >= min_fraction * rows as f64)
             .then(|| Warning::new(Code::Duplicates, message))
     };
-    kinds.into_iter().filter_map(warn).collect()
+    kinds.into_iter().filter_map(warn).chain(conflicting_files(data, examples)).collect()
+}
+
+/// Equal files that have different labels.
+fn conflicting_files(data: &Dataset, examples: &Examples) -> Option<Warning> {
+    let (mut firsts, layout) = (HashMap::new(), &examples.layout);
+    let name = |row: usize| data.labelled.names.get(examples.origins[row]);
+    let conflict = |row: usize| {
+        let first = *firsts.entry(examples.fingerprint(row)).or_insert(row);
+        let differ = examples.targets[first] != examples.targets[row];
+        Some(format!("{:?} and {:?}", name(first).filter(|_| differ)?, name(row)?))
+    };
+    let rows = if layout.has_media && layout.classes > 0 { examples.rows() } else { 0 };
+    let pairs = Vec::from_iter((0..rows).filter_map(conflict).take(MAX_NAMED));
+    let message = format!("equal files have different labels: {}", pairs.join("; "));
+    (!pairs.is_empty()).then(|| Warning::new(Code::Duplicates, message))
 }
 
 /// Test rows that are copies of training rows.
