@@ -2,11 +2,12 @@
 
 from typing import Any, ClassVar
 
-from ._base import Classifier, Predictor, Regressor
+from ._base import Classifier, Regressor
 from ._coverage import Intervals, Sets
+from ._monotone import Monotone
 
 
-class _Additive(Predictor):
+class _Additive(Monotone):
     _families = ("additive",)
     _keywords: ClassVar = {"pairs": "pairs", "link": "link"}
     _flags_are_numbers = False
@@ -25,6 +26,9 @@ class AdditiveClassifier(_Additive, Sets, Classifier):
     pairs : int or "auto"
         The most pairs of columns that get a joint table. "auto" lets it grow with the rows.
     priors : sequence or dict, optional
+    monotonic_cst : sequence or dict, optional
+        For each column, or by name: 1 if the probability of the second class may only rise with it,
+        and -1 if it may only fall.
 
     Attributes
     ----------
@@ -34,10 +38,16 @@ class AdditiveClassifier(_Additive, Sets, Classifier):
     """
 
     def __init__(
-        self, *, pairs: int | str = "auto", priors: Any = None, n_jobs: int | None = None
+        self,
+        *,
+        pairs: int | str = "auto",
+        priors: Any = None,
+        monotonic_cst: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.pairs = pairs
         self.priors = priors
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
 
 
@@ -49,14 +59,20 @@ class AdditiveRegressor(_Additive, Intervals, Regressor):
     """
 
     def __init__(
-        self, *, pairs: int | str = "auto", link: str = "identity", n_jobs: int | None = None
+        self,
+        *,
+        pairs: int | str = "auto",
+        link: str = "identity",
+        monotonic_cst: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.pairs = pairs
         self.link = link
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
 
 
-class _Kriging(Predictor):
+class _Kriging(Monotone):
     _families = ("kriging",)
     _keywords: ClassVar = {"k": "k", "trend": "trend", "link": "link"}
     _flags_are_numbers = False
@@ -78,6 +94,9 @@ class KrigingClassifier(_Kriging, Sets, Classifier):
     random_state : int or RandomState, optional
         Fixes the rows that the metric is learned from. None is the same as 0.
     priors : sequence or dict, optional
+    monotonic_cst : sequence or dict, optional
+        For each column, or by name: 1 if the probability of the second class may only rise with it,
+        and -1 if it may only fall.
 
     Attributes
     ----------
@@ -91,12 +110,14 @@ class KrigingClassifier(_Kriging, Sets, Classifier):
         trend: str = "additive",
         random_state: Any = None,
         priors: Any = None,
+        monotonic_cst: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.k = k
         self.trend = trend
         self.random_state = random_state
         self.priors = priors
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
 
 
@@ -114,10 +135,12 @@ class KrigingRegressor(_Kriging, Intervals, Regressor):
         trend: str = "additive",
         link: str = "auto",
         random_state: Any = None,
+        monotonic_cst: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.k = k
         self.trend = trend
         self.link = link
         self.random_state = random_state
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs

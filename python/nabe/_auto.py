@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from . import _metrics, _target
-from ._base import Classifier, Predictor, Regressor
+from ._base import Classifier, Regressor
 from ._coverage import Intervals, Sets
+from ._monotone import Monotone
 from ._table import Array
 
 
-class _Auto(Predictor):
+class _Auto(Monotone):
     _families = ("auto",)
     _keeps_rows = True
     _flags_are_numbers = False
@@ -44,6 +45,9 @@ class AutoClassifier(_Auto, Sets, Classifier):
     priors : sequence or dict, optional
     encoder : str or path, optional
         A pretrained model for the text or the pictures: a Hugging Face name, or a folder.
+    monotonic_cst : sequence or dict, optional
+        For each column, or by name: 1 if the probability of `positive`, or else of the second
+        class, may only rise with it, and -1 if it may only fall.
 
     Attributes
     ----------
@@ -59,6 +63,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
         positive: Any = None,
         priors: Any = None,
         encoder: str | os.PathLike[str] | None = None,
+        monotonic_cst: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
@@ -67,15 +72,16 @@ class AutoClassifier(_Auto, Sets, Classifier):
         self.positive = positive
         self.priors = priors
         self.encoder = encoder
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs
 
     def _settings(self) -> dict[str, Any]:
         positive = self.positive
         if self.metric is not None:
             _metrics.check_averaging(self.metric, len(self.classes_), positive)
-        if positive is not None:
-            positive = _target.name_among(positive, self.classes_)
-        return {**super()._settings(), "positive": positive}
+        if positive is None:
+            return super()._settings()
+        return {**super()._settings(), "positive": _target.name_among(positive, self.classes_)}
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
@@ -96,10 +102,12 @@ class AutoRegressor(_Auto, Intervals, Regressor):
         time_limit: float | None = None,
         random_state: Any = None,
         encoder: str | os.PathLike[str] | None = None,
+        monotonic_cst: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
         self.time_limit = time_limit
         self.random_state = random_state
         self.encoder = encoder
+        self.monotonic_cst = monotonic_cst
         self.n_jobs = n_jobs

@@ -17,6 +17,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core, _media, _params, _strings, _table, _target
+from ._decisions import Decisions, Threshold, stated_threshold
 from ._fitted import ReadOnlyFit
 from ._locking import Locked, lock_of, snapshot, transaction
 from ._table import Array, Columns, Data, Labels
@@ -367,7 +368,7 @@ class Unlabelled(Estimator):
         return self._learn(X, None, None, first=True)
 
 
-class Predictor(Estimator):
+class Predictor(Decisions, Estimator):
     """An estimator with a target."""
 
     def _settings(self) -> dict[str, Any]:
@@ -433,6 +434,15 @@ class Classifier(ClassifierMixin, Predictor):
         """The class of each row."""
         data = self._queries(X)
         return self.classes_[self._model.predict(data, self.n_jobs)]
+
+    def decide(self, X: Any, threshold: Threshold) -> Array:
+        """The class of each row, under a threshold such as `{"bad": 0.15}`.
+
+        That class is predicted exactly where its probability is at least the threshold.
+        """
+        data, stated = self._queries(X), stated_threshold(self, threshold or {})
+        self._require_compiled("a threshold cannot follow")
+        return self.classes_[_core.decide(self._current(), data, stated, self.n_jobs)]
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability for each of `classes_`."""

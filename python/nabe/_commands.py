@@ -10,7 +10,8 @@ import numpy as np
 from . import _core, _external, _metrics, _table, _target
 from ._base import to_json, unused
 from ._load import adopt
-from ._results import Audit, Comparison, Picture
+from ._picture import Picture
+from ._results import Audit, Comparison
 from ._table import Data, Labels
 
 
@@ -31,6 +32,8 @@ class Choices(TypedDict, total=False):
     costs: Mapping[tuple[Any, Any], float]
     """By true class and predicted class."""
     column_weights: Mapping[str, float]
+    monotone: Mapping[str, str]
+    """Gives "up" or "down" for each column with which the prediction may only rise or only fall."""
     folds: int
     seed: int
     time_limit: float
@@ -118,6 +121,7 @@ def _dataset(function: str, data: Any, target: Any, choices: Choices) -> _core.D
         "label": _table.spell,
         "priors": lambda priors: [(_table.spell(key), prior) for key, prior in priors.items()],
         "costs": lambda costs: [(*map(_table.spell, key), cost) for key, cost in costs.items()],
+        "monotone": lambda directions: list(directions.items()),
         "column_weights": lambda weights: list(weights.items()),
     }
     given |= {key: form(given[key]) for key, form in forms.items() if key in given}
@@ -273,9 +277,9 @@ def plot(
     """Draw decision regions, with one panel for each of `models`, or another `kind` of picture.
 
     The kinds are "regions", "voronoi", "density", "k", "learning", "dimensions", "confusion",
-    "roc", "calibration" and "curves". `x` and `y` name the columns to draw; with none, nabe picks
-    them.
-    `data` and `target` are as for `compare`.
+    "roc", "calibration", "curves", "importance", "precision-recall", "cost" and "forecast". `x` and
+    `y` name the columns to draw; with none, nabe picks them. `data` and `target` are as for
+    `compare`.
     """
     specs, estimators = _models(models)
     if estimators:

@@ -1,7 +1,10 @@
-"""Conformal intervals and sets, for the estimators that know their held-out errors."""
+"""Conformal intervals, quantiles and sets, for the estimators that know their held-out errors."""
 
 from typing import Any
 
+import numpy as np
+
+from . import _core
 from ._base import Predictor
 from ._folds import Folded
 from ._table import Array
@@ -21,6 +24,15 @@ class Intervals(Folded):
         are wider where errors are larger.
         """
         return _covering(self, X, coverage)
+
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.1, 0.5, 0.9)) -> Array:
+        """For each row and quantile, the amount that the truth lies under for that share of rows.
+
+        They follow the skew of the errors, and never cross.
+        """
+        data, levels = self._queries(X), np.ravel(quantiles).tolist()
+        self._require_compiled("quantiles cannot follow")
+        return _core.quantiles(self._model, data, levels, self.n_jobs)
 
 
 class Sets(Folded):

@@ -140,7 +140,7 @@ class Index:
     def _rows(self, X: Any) -> NDArray[Any]:
         is_raw = isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike)
         if is_raw and (source := self._index.source()):
-            from ._media import draw_for_index  # noqa: PLC0415 (most services never need it)
+            from ._media import draw_for_index
 
             X = draw_for_index(X, source, self.n_jobs)
         rows = _vectors(X)

@@ -11,6 +11,7 @@ import nabe
 from . import _core, _params, _target
 from ._base import Estimator, keys_of
 from ._baselines import DummyClassifier
+from ._monotone import constraints_of
 from ._table import ARRAY
 
 
@@ -72,9 +73,12 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
     matrix = names == [ARRAY] and header["columns"][0]["kind"] in ("vector", "sparse")
     task, settings = "classification" if header["classes"] else "regression", header["settings"]
     kind, parameters = _class_for(header["tuned"], task)
-    given = {name: dict(settings[name]) for name in ("priors", "column_weights") if settings[name]}
+    given: dict[str, Any] = {
+        name: dict(settings[name]) for name in ("priors", "column_weights") if settings[name]
+    }
     if header["tuned"] == "auto":
         given |= {name: settings[name] for name in ("metric", "positive") if settings[name]}
+    given["monotonic_cst"] = constraints_of(header, has_positive="positive" in given)
     return {
         "estimator": kind.__name__,
         "parameters": parameters | _accepted(kind, given | {"random_state": settings["seed"]}),

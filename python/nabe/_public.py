@@ -7,6 +7,7 @@ from ._centroid import NearestCentroid
 from ._commands import audit, bayes_error, compare, plot
 from ._components import NeighborhoodComponentsAnalysis
 from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from ._decisions import Drift
 from ._densities import (
     AODE,
     GaussianMixtureClassifier,
@@ -29,8 +30,9 @@ from ._load import load
 from ._mixture import GaussianMixture
 from ._neighbors import NearestNeighbors
 from ._outliers import LocalOutlierFactor
+from ._picture import Picture
 from ._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
-from ._results import Audit, Comparison, Picture
+from ._results import Audit, Comparison
 from ._svm import SupportVectorClassifier, SupportVectorRegressor
 from ._trees import BallTree, KDTree
 
@@ -46,6 +48,7 @@ __all__ = [
     "CategoricalNB",
     "Comparison",
     "ComplementNB",
+    "Drift",
     "DummyClassifier",
     "GaussianMixture",
     "GaussianMixtureClassifier",

@@ -3,16 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from . import _core
 from ._load import adopt
-
-
-def _printable(text: str) -> str:
-    """Names from the data must not reach a terminal as control codes."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from ._picture import printable
 
 
 class _Findings:
@@ -41,7 +36,7 @@ class _Findings:
             span = f"{floor['lower']:.3g} to {floor['upper']:.3g}"
             lines += [f"The least possible RMSE is about {span}. {floor['message']}"]
         lines += self._notes or []
-        return "\n".join(map(_printable, lines))
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
         return self._html
@@ -70,12 +65,13 @@ class Comparison(_Findings):
     ) -> None:
         """`fit` makes an estimator from one of `models`."""
         super().__init__(found.json(), found.html(), found.notes)
+        self._cost_of_export = found.cost_of_export()
         self._source = data, found, name, call
         self._fit = fit or (lambda model: adopt(data.fit(model["spec"])))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as its findings, without the rows."""
-        state = {"_document": self._document, "_html": self._html, "_notes": self._notes}
+        state = {name: it for name, it in vars(self).items() if name not in ("_source", "_fit")}
         return object.__new__, (Comparison,), state
 
     def _rows(self) -> tuple[_core.Dataset, _core.Comparison, str, str]:
@@ -86,7 +82,8 @@ class Comparison(_Findings):
     def _summary(self) -> list[str]:
         width = max(len(model["name"]) for model in self.models)
         scores = (f"{model['name']:{width}}  {_score(model)}" for model in self.models)
-        return [f"{'model':{width}}  {self.metric}", *scores, self.verdict]
+        verdicts = filter(None, [self.verdict, self._cost_of_export])
+        return [f"{'model':{width}}  {self.metric}", *scores, *verdicts]
 
     def fit_best(self) -> Any:
         """The best model as an estimator, fitted on all the rows."""
@@ -97,24 +94,3 @@ class Comparison(_Findings):
         """Write one HTML page with the verdict, the ranking and the pictures."""
         data, found, name, call = self._rows()
         data.report(found, name, call, path)
-
-
-class Picture:
-    """A drawing from `plot`. Its `caption` says what was chosen or left out."""
-
-    def __init__(self, picture: _core.Picture) -> None:
-        self._picture = picture
-        self.svg, self.caption = picture.svg(), picture.caption()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as SVG or PNG, by the ending of the name."""
-        ending = Path(path).suffix.lower()
-        if ending not in (".svg", ".png"):
-            raise ValueError(f"a picture's name ends in .svg or .png, and {path} does not")
-        self._picture.save(path, ending == ".png")
-
-    def __repr__(self) -> str:
-        return f"<Picture: {_printable(self.caption)}>"
-
-    def _repr_svg_(self) -> str:
-        return self.svg

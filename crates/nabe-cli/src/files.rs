@@ -7,8 +7,9 @@ use nabe::writer::Audience;
 use nabe::{Index, Model};
 use nabe_io::Place;
 use nabe_io::output::{Output, TableWriter};
+use nabe_report::Picture;
 
-use crate::failure::{About, Result};
+use crate::failure::{About, Failure, Result};
 use crate::terminal::Terminal;
 
 pub fn load_model(path: &Path) -> Result<Model> {
@@ -81,6 +82,47 @@ impl Destination {
 
     pub fn writer(&self, inputs: &[&Path], terminal: &Terminal) -> Result<TableWriter> {
         Ok(TableWriter::new(self.open(inputs, terminal)?)?.verbatim(self.verbatim))
+    }
+}
+
+/// Where a command writes a picture.
+pub struct PictureFile<'a> {
+    path: &'a Path,
+    inputs: Vec<&'a Path>,
+    is_png: bool,
+}
+
+impl<'a> PictureFile<'a> {
+    /// Fails before any work if the picture could not be written there.
+    pub fn new(path: &'a Path, inputs: Vec<&'a Path>) -> Result<Self> {
+        let is_png = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("png") if cfg!(feature = "png") => true,
+            Some("png") => {
+                return Err(Failure::usage("this build lacks the feature png; write .svg"));
+            }
+            Some("svg" | "") => false,
+            _ => {
+                let fault = format!("{}: a picture is written as .svg or .png", path.display());
+                return Err(Failure::usage(fault));
+            }
+        };
+        Output::check(path, &inputs)?;
+        Ok(Self { path, inputs, is_png })
+    }
+
+    pub fn save(&self, picture: &Picture, terminal: &Terminal) -> Result {
+        terminal.working("drawing");
+        let bytes = match self.is_png {
+            #[cfg(feature = "png")]
+            true => picture.png(),
+            _ => Vec::from(picture.svg()),
+        };
+        if self.is_png && !picture.is_in_own_font() {
+            terminal
+                .tell("some letters need this system's fonts; if they show as boxes, write .svg");
+        }
+        terminal.stop_progress();
+        Ok(Output::create(self.path, &self.inputs)?.save(&bytes)?)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nabe::table::{Cells, Kind};
-use nabe::{Metric, Roles, Settings, Task};
+use nabe::{Direction, Metric, Roles, Settings, Task};
 use nabe_io::{Decimal, Format, Options};
 
 use crate::failure::{Failure, Result};
@@ -133,6 +133,9 @@ pub struct Learning {
     /// Multiply a column's differences in every distance, after scaling
     #[arg(long, value_name = "COL=W", value_parser = amount)]
     column_weight: Vec<(String, f64)>,
+    /// The amount, or the probability of --positive, may only rise or only fall with this column
+    #[arg(long, value_name = "COL=up|down", value_parser = direction)]
+    monotone: Vec<(String, Direction)>,
     /// The number of cross-validation folds
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(2..))]
     folds: u32,
@@ -156,7 +159,7 @@ pub struct Scoring {
     /// Count each row as many times as this column says
     #[arg(long, value_name = "COL")]
     pub weight: Option<String>,
-    /// The class that f1 and auc are about [default: the rarer of two]
+    /// The class that f1, auc and --monotone are about [default: the rarer of two]
     #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
     positive: Option<String>,
     /// A CSV matrix of costs: a row for each true class, a column for each predicted one
@@ -180,6 +183,7 @@ impl Learning {
         (settings.folds, settings.seed) = (self.folds as usize, self.seed);
         settings.priors.clone_from(&self.prior);
         settings.column_weights.clone_from(&self.column_weight);
+        settings.monotone.clone_from(&self.monotone);
         Ok(settings)
     }
 
@@ -278,6 +282,18 @@ fn kind(text: &str) -> Parsed<(String, Kind)> {
     Ok((name, kind.ok_or("the kinds are number, category, text, date, audio and image")?))
 }
 
+fn direction(text: &str) -> Parsed<(String, Direction)> {
+    let (name, word) = pair(text)?;
+    Ok((name, word.parse().map_err(|_| "the directions are up and down")?))
+}
+
+/// Reads the value of `--threshold`.
+pub fn threshold(text: &str) -> Parsed<(String, f64)> {
+    let (class, value) = pair(text)?;
+    let probability = value.parse().ok().filter(|it| (0.0..=1.0).contains(it));
+    Ok((class, probability.ok_or("write a probability from 0 to 1, such as 0.15")?))
+}
+
 pub fn amount(text: &str) -> Parsed<(String, f64)> {
     let (name, value) = pair(text)?;
     let value = value.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
@@ -298,8 +314,8 @@ fn duration(text: &str) -> Parsed<Duration> {
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds".into())
 }
 
-/// Reads the value of `--coverage`.
-pub fn coverage(text: &str) -> std::result::Result<f64, &'static str> {
+/// Reads a coverage or a quantile.
+pub fn share(text: &str) -> std::result::Result<f64, &'static str> {
     let share = text.parse().ok().filter(|&share| share > 0.0 && share < 1.0);
     share.ok_or("write a share between 0 and 1, such as 0.9")
 }

@@ -66,11 +66,17 @@ pub enum Error {
     #[error("k is {k}, but there are only {rows} training rows")]
     TooFewRows { k: usize, rows: usize },
     #[error(
-        "a coverage of {coverage} needs {needed} independent held-out rows, and the model has {rows}"
+        "holding {coverage} of the rows needs {needed} independent held-out rows, and the model has {rows}"
     )]
     TooFewForCoverage { coverage: f64, needed: usize, rows: usize },
     #[error("the model was saved without its held-out errors, which intervals and sets need")]
     NoHeldOutErrors,
+    #[error(
+        "the model has no summary of its training rows: an earlier nabe saved it, or it has over 4,096 numbers"
+    )]
+    NoProfile,
+    #[error("{model} cannot be exported as SQL")]
+    NotExportable { model: String, reason: Advice },
     #[error("{0} cannot be split into folds")]
     TooFewToFold(String),
     #[error("{model} cannot {action}: {reason}")]
@@ -193,9 +199,10 @@ impl Error {
             }
             Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
             Self::TooFewForCoverage { .. } => say(
-                "ask for a lower coverage, or train on more rows; under groups or copies, on more of those that differ",
+                "ask for a lower coverage or a milder quantile, or train on more rows; under groups or copies, on more of those that differ",
             ),
-            Self::NoHeldOutErrors => say("train the model again"),
+            Self::NoHeldOutErrors | Self::NoProfile => say("train the model again"),
+            Self::NotExportable { reason, .. } => reason.clone(),
             Self::TooFewToFold(_) => {
                 say("add rows or groups, or score on a second file with ").name(Test)
             }

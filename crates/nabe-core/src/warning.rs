@@ -50,6 +50,8 @@ pub enum Code {
     Dependent,
     /// Many labels disagree with the other rows.
     Doubtful,
+    /// Many of a column's numbers lie far outside its training range.
+    Drift,
     /// Rows are copies or near copies.
     Duplicates,
     /// A column that training had filled is empty.
@@ -130,8 +132,8 @@ impl Code {
     pub fn severity(self) -> Severity {
         use self::Code::*;
         match self {
-            Duplicates | Empty | Far | Group | Imbalance | Leak | ManyClasses | Mixed | Order
-            | Narrowband | SmallSample | Undecodable | Wild => Severity::Warning,
+            Drift | Duplicates | Empty | Far | Group | Imbalance | Leak | ManyClasses | Mixed
+            | Order | Narrowband | SmallSample | Undecodable | Wild => Severity::Warning,
             _ => Severity::Note,
         }
     }

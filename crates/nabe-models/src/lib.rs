@@ -5,6 +5,7 @@
 
 pub mod conformal;
 pub mod data;
+pub mod drift;
 pub mod explanation;
 pub mod families;
 pub mod family;
@@ -12,3 +13,4 @@ pub mod inspection;
 pub mod optimise;
 pub mod scoring;
 pub mod spec;
+pub mod sql;

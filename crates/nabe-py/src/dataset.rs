@@ -91,6 +91,12 @@ pub struct Comparison {
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Picture(Arc<nabe_report::Picture>, Audience);
 
+impl Picture {
+    pub fn new(picture: nabe_report::Picture, audience: Audience) -> Self {
+        Self(picture.into(), audience)
+    }
+}
+
 fn write_file(py: Python, path: PathBuf, audience: Audience, bytes: Vec<u8>) -> Result<()> {
     save(py, path, None, move |path, _| {
         let mut draft = Draft::new(path, audience)?;
@@ -264,7 +270,7 @@ impl Dataset {
             let mut request = nabe_report::Plot::default();
             (request.kind, request.models, request.x, request.y) =
                 (kind.parse()?, specs(&models)?, x, y);
-            Ok(Picture(nabe_report::plot(data, &request, settings, progress)?.into(), *audience))
+            Ok(Picture::new(nabe_report::plot(data, &request, settings, progress)?, *audience))
         })
     }
 
@@ -294,6 +300,10 @@ impl Dataset {
 
 #[pymethods]
 impl Comparison {
+    fn cost_of_export(&self) -> Option<String> {
+        self.found.cost_of_export()
+    }
+
     fn json(&self) -> Result<String> {
         Ok(serde_json::to_string(&*self.found)?)
     }

@@ -4,6 +4,7 @@
 mod advice;
 mod arrays;
 mod dataset;
+mod decisions;
 mod error;
 mod fields;
 mod index;
@@ -35,6 +36,8 @@ mod _core {
     use crate::arrays::{eigenvalues, inverse};
     #[pymodule_export]
     use crate::dataset::{Comparison, Dataset, Picture, TestSet};
+    #[pymodule_export]
+    use crate::decisions::{decide, drift, evaluate, quantiles, reasons, to_sql};
     #[pymodule_export]
     use crate::index::Index;
     #[pymodule_export]

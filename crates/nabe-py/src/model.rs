@@ -32,12 +32,12 @@ impl Model {
         run(py, n_jobs, |progress| Ok(Self(make(progress)?.into())))
     }
 
-    fn read(&self, data: &Object) -> Result<Table> {
+    pub fn read(&self, data: &Object) -> Result<Table> {
         self.read_as(data, nabe::Model::features, &[])
     }
 
     /// Rows to learn from.
-    fn read_labelled(&self, data: &Object, weight: Option<&str>) -> Result<Table> {
+    pub fn read_labelled(&self, data: &Object, weight: Option<&str>) -> Result<Table> {
         let others = Vec::from_iter([self.0.target()].into_iter().chain(weight));
         self.read_as(data, nabe::Model::training_features, &others)
     }
@@ -75,7 +75,7 @@ impl Model {
     }
 
     /// A query whose answer takes a number for each row and class.
-    fn scoring<T: Send + 'static>(
+    pub fn scoring<T: Send + 'static>(
         &self,
         py: Python,
         table: Table,
@@ -87,6 +87,12 @@ impl Model {
             require_cells(table.rows(), model.classes().len(), "the probabilities")?;
             Ok(work(&model, table, progress)?)
         })
+    }
+
+    fn predicted(&self, data: &Object, n_jobs: Jobs) -> Result<Predictions> {
+        let found = self.scoring(data.py(), self.read(data)?, n_jobs, nabe::Model::predict)?;
+        warn_of_drift(data.py(), &found)?;
+        Ok(found)
     }
 
     fn by_row<'py>(
@@ -101,6 +107,11 @@ impl Model {
         let width = cells.len().checked_div(count).unwrap_or(self.0.classes().len());
         rows(py, cells, width)
     }
+}
+
+pub fn warn_of_drift(py: Python, predictions: &Predictions) -> PyResult<()> {
+    let mut findings = predictions.warnings.iter().filter(|it| it.code == Code::Drift);
+    findings.try_for_each(|warning| warn(py, &warning.message))
 }
 
 pub fn rows(py: Python<'_>, cells: Vec<f64>, classes: usize) -> Result<Rows<'_>> {
@@ -201,11 +212,13 @@ impl Model {
     }
 
     fn predict<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Object<'py>> {
-        let found = self.scoring(data.py(), self.read(data)?, n_jobs, nabe::Model::predict)?;
-        Ok(answers(data.py(), found))
+        Ok(answers(data.py(), self.predicted(data, n_jobs)?))
     }
 
     fn outputs<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
+        if self.0.checks_ranges() {
+            return rows(data.py(), self.predicted(data, n_jobs)?.outputs, self.0.classes().len());
+        }
         self.by_row(data, n_jobs, nabe::Model::outputs)
     }
 
@@ -220,6 +233,7 @@ impl Model {
         let found = self.scoring(py, self.read(data)?, n_jobs, move |model, table, progress| {
             model.predict_covering(table, coverage, progress)
         })?;
+        warn_of_drift(py, &found)?;
         if found.sets.is_empty() {
             return Ok(rows(py, found.intervals.into_flattened(), 2)?.into_any());
         }

@@ -23,5 +23,5 @@ mod picture;
 mod view;
 
 pub use html::{Previews, audit_html, comparison_html, report, report_with_previews};
-pub use kinds::{Kind, Plot, plot};
+pub use kinds::{Kind, Plot, drift_picture, plot};
 pub use picture::Picture;

@@ -41,7 +41,8 @@ pub use index::{
     Query, Records, Retrieved,
 };
 pub use model::{
-    Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Trainer, shards,
+    Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Reason, Threshold, Trainer,
+    shards,
 };
 pub use nabe_core::error::IndexError;
 pub use nabe_core::features::Feature;
@@ -51,13 +52,13 @@ pub use nabe_core::warning::{Code, Severity, Warning};
 pub use nabe_core::{Error, Result, table};
 #[doc(hidden)]
 pub use nabe_core::{advice, memory, writer};
-pub use nabe_models::data::{ColumnUse, Dataset, Metric, Roles, Settings, Task};
+pub use nabe_models::data::{ColumnUse, Dataset, Direction, Metric, Roles, Settings, Task};
 pub use nabe_models::explanation;
 pub use nabe_models::families::bayes::Covariance;
 pub use nabe_models::families::knn::{Scale, Weights};
 #[doc(hidden)]
 pub use nabe_models::families::knn::{Search, vote, with_ties};
-pub use nabe_models::scoring::{ClassScores, Coverage, Evaluation};
+pub use nabe_models::scoring::{Calibration, ClassScores, Coverage, Evaluation};
 pub use nabe_models::spec::Spec;
 pub use nabe_search::distance::Distance;
 #[doc(hidden)]
@@ -65,9 +66,15 @@ pub use nabe_search::vectors::IdList;
 #[doc(hidden)]
 pub use validation::score_learned_features;
 pub use validation::{
-    BayesError, ErrorRange, HeldOut, KCurve, NoiseFloor, Progress, Ranked, bayes_error, k_curve,
-    score,
+    BayesError, ErrorRange, HeldOut, Importance, KCurve, NoiseFloor, Progress, Ranked, bayes_error,
+    importance, k_curve, score,
 };
+
+pub mod drift {
+    //! How new rows differ from a model's training rows. See [`Model::drift`](crate::Model::drift).
+
+    pub use nabe_models::drift::{Change, ColumnDrift, Distribution, Drift, NeighborTest};
+}
 
 /// The instruction set in use, or what is wrong with `NABE_SIMD`.
 pub fn instruction_set() -> std::result::Result<&'static str, String> {

@@ -95,6 +95,7 @@ impl Flags {
             rank(page, &comparison);
             page.blank_line();
             page.line(&comparison.verdict);
+            comparison.cost_of_export().iter().for_each(|cost| page.line(cost));
             limits(page, comparison.bayes_error.as_ref(), comparison.noise_floor.as_ref());
             page.blank_line();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));

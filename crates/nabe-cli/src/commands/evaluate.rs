@@ -1,17 +1,18 @@
 use clap::Args;
-use nabe::{Coverage, Evaluation, Evaluator, Roles, Warning};
-use nabe_io::FILE_WEIGHTS;
+use nabe::{Coverage, Evaluation, Evaluator, Metric, Roles, Warning};
+use nabe_io::{FILE_WEIGHTS, Place};
 use serde::Serialize;
 
 use crate::failure::{About, Result};
 use crate::files::load_model;
-use crate::flags::{Scoring, coverage};
+use crate::flags::{Scoring, share, threshold};
 use crate::page::{Page, amount, counted, mistakes, percent, significant};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
 /// A larger confusion matrix is listed by its commonest mistakes.
 const MAX_CLASSES: usize = 15;
+const MAX_GROUPS: usize = 40;
 
 #[derive(Args)]
 pub struct Flags {
@@ -19,8 +20,14 @@ pub struct Flags {
     #[arg(long)]
     json: bool,
     /// Also score the intervals or sets that should hold the truth for this share of rows
-    #[arg(long, value_name = "P", value_parser = coverage)]
+    #[arg(long, value_name = "P", value_parser = share)]
     coverage: Option<f64>,
+    /// Predict this class from this probability up
+    #[arg(long, value_name = "CLASS=P", value_parser = threshold, allow_hyphen_values = true)]
+    threshold: Option<(String, f64)>,
+    /// Also score each value of this column on its own
+    #[arg(long, value_name = "COL")]
+    by: Option<String>,
     #[command(flatten)]
     scoring: Scoring,
     #[command(flatten)]
@@ -45,14 +52,19 @@ impl Flags {
             stated.clone().or(model.roles().weight.clone()).or(Some(FILE_WEIGHTS.into()));
         options.reserved.extend(roles.weight.clone());
         options.types.extend(stated.map(|name| (name, nabe::table::Kind::Number)));
+        options.copied.extend(self.by.clone());
 
+        let threshold =
+            self.threshold.as_ref().map(|(class, level)| model.threshold(class, *level));
         let mut evaluator = Evaluator::new(&model, &roles, &self.scoring.settings()?)
             .about(&file)?
-            .with_coverage(self.coverage);
+            .with_coverage(self.coverage)
+            .with_threshold(threshold.transpose().about(&Place::of(&self.query.model))?);
         let mut warnings = Vec::new();
         self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
             warnings.append(&mut rows.warnings);
-            rows.with_table(|table| evaluator.add(table, terminal))
+            let by = rows.copies.columns().first().cloned();
+            rows.with_table(|table| evaluator.add_by(table, by.as_ref(), terminal))
         })?;
         let (evaluation, later) = evaluator.finish().about(&file)?;
         warnings.extend(later);
@@ -63,8 +75,40 @@ impl Flags {
             let rows = counted(report.evaluation.rows, "row");
             page.heading(format!("{} on {rows}", model.tuned_spec()));
             render(page, &report.evaluation);
+            self.by.iter().for_each(|by| subgroups(page, by, &report.evaluation));
         })
     }
+}
+
+/// One line for each subgroup, with the chief metrics, its calibration and any coverage.
+fn subgroups(page: &mut Page, by: &str, all: &Evaluation) {
+    use Metric::*;
+    let is_chief = |it: &Metric| matches!(it, Accuracy | Auc | LogLoss | Cost | Rmse | Mae);
+    let metrics = Vec::from_iter(all.metrics.keys().copied().filter(is_chief));
+    let mean =
+        |value: f64| if all.classes.is_empty() { significant(value, 4) } else { percent(value) };
+    let line = |(name, own): (&String, &Evaluation)| {
+        let score = |metric| significant(own.metrics.get(metric).copied().unwrap_or(f64::NAN), 3);
+        let mut cells = vec![name.clone(), own.rows.to_string()];
+        cells.extend(metrics.iter().map(score));
+        cells.extend([own.calibration.predicted, own.calibration.observed].map(mean));
+        cells.extend(
+            own.coverage.iter().flat_map(|it| [percent(it.held), significant(it.mean_width, 3)]),
+        );
+        cells
+    };
+    let mut header = vec![by.to_owned(), "rows".into()];
+    header.extend(
+        metrics.iter().map(Metric::to_string).chain(["predicted".into(), "observed".into()]),
+    );
+    header.extend(all.coverage.iter().flat_map(|_| ["held".into(), "width".into()]));
+    page.heading(format!("By {by}"));
+    page.first_rows(header, all.groups.iter().map(line), MAX_GROUPS, "values");
+    page.line(match (&all.positive, all.classes.is_empty()) {
+        (_, true) => "  (predicted and observed are mean amounts)".into(),
+        (Some(class), _) => format!("  (predicted and observed are shares of the class {class})"),
+        (None, _) => "  (predicted and observed are shares of right answers)".into(),
+    });
 }
 
 fn render(page: &mut Page, evaluation: &Evaluation) {

@@ -2,8 +2,10 @@
 
 mod audit;
 mod compare;
+mod drift;
 mod evaluate;
 mod explain;
+mod export;
 mod features;
 mod impute;
 mod index;
@@ -46,6 +48,10 @@ pub enum Command {
     Sample(sample::Flags),
     /// Add rows to a model or an index, or take them out
     Update(update::Flags),
+    /// Say whether new rows differ from the training rows, and in which columns
+    Drift(drift::Flags),
+    /// Write a model as one SQL query
+    Export(export::Flags),
     /// Fill missing numbers and categories from the nearest rows
     Impute(impute::Flags),
     /// List the rows, the strangest first, with the column that makes each so
@@ -80,6 +86,8 @@ impl Command {
             Self::Audit(flags) => flags.run(terminal),
             Self::Sample(flags) => flags.run(terminal),
             Self::Update(flags) => flags.run(terminal),
+            Self::Drift(flags) => flags.run(terminal),
+            Self::Export(flags) => flags.run(),
             Self::Impute(flags) => flags.run(terminal),
             Self::Outliers(flags) => flags.run(terminal),
             Self::Features(flags) => flags.run(terminal),

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nabe::Spec;
-use nabe_io::output::Output;
 use nabe_report::{Kind, Plot};
 
-use crate::failure::{About, Failure, Result};
+use crate::failure::{About, Result};
+use crate::files::PictureFile;
 use crate::terminal::Terminal;
 use crate::training::Training;
 
@@ -33,8 +33,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let is_png = self.wants_png()?;
-        Output::check(&self.output, &self.training.inputs())?;
+        let file = PictureFile::new(&self.output, self.training.inputs())?;
         let settings = self.training.learning.settings()?;
         let (data, _) = self.training.dataset(terminal)?;
         terminal.notes(data.warnings());
@@ -44,29 +43,6 @@ impl Flags {
         terminal.working("drawing");
         let picture =
             nabe_report::plot(&data, &plot, &settings, terminal).about(&self.training.place())?;
-        terminal.working("drawing");
-        let bytes = match is_png {
-            #[cfg(feature = "png")]
-            true => picture.png(),
-            _ => Vec::from(picture.svg()),
-        };
-        if is_png && !picture.is_in_own_font() {
-            terminal
-                .tell("some letters need this system's fonts; if they show as boxes, write .svg");
-        }
-        terminal.stop_progress();
-        Ok(Output::create(&self.output, &self.training.inputs())?.save(&bytes)?)
-    }
-
-    fn wants_png(&self) -> Result<bool> {
-        match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("png") if cfg!(feature = "png") => Ok(true),
-            Some("png") => Err(Failure::usage("this build lacks the feature png; write .svg")),
-            Some("svg" | "") => Ok(false),
-            _ => Err(Failure::usage(format!(
-                "{}: a picture is written as .svg or .png",
-                self.output.display()
-            ))),
-        }
+        file.save(&picture, terminal)
     }
 }

@@ -1,12 +1,12 @@
 use clap::Args;
-use nabe::table::Labels;
+use nabe::table::{Labels, Table};
 use nabe::{Model, Predictions};
 use nabe_io::output::Field;
 use nabe_io::{FILE_NAMES, Place};
 
 use crate::failure::{About, Failure, Result};
 use crate::files::{Destination, finish_table, load_model};
-use crate::flags::{List, coverage};
+use crate::flags::{List, share, threshold};
 use crate::query::Query;
 use crate::terminal::Terminal;
 
@@ -18,10 +18,19 @@ pub struct Flags {
     #[arg(long)]
     proba: bool,
     /// Add `lower` and `upper`, or a `set` of classes, that hold the truth for this share of rows
-    #[arg(long, value_name = "P", value_parser = coverage)]
+    #[arg(long, value_name = "P", value_parser = share)]
     coverage: Option<f64>,
-    /// Copy these columns of the data; for documents, sound and pictures, `file` is their name, and for --text, `text`
-    /// is the message
+    /// Add q_P for each P: the amount that the truth lies under for that share of rows
+    #[arg(long, value_name = "P,P", value_parser = share, value_delimiter = ',')]
+    quantiles: Vec<f64>,
+    /// Predict this class from this probability up
+    #[arg(long, value_name = "CLASS=P", value_parser = threshold, allow_hyphen_values = true)]
+    threshold: Option<(String, f64)>,
+    /// Add reason_1, effect_1, …: the N columns that move each row furthest from the typical one
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    reasons: Option<u16>,
+    /// Copy these columns of the data; for documents, sound and pictures, `file` is their name, and
+    /// for --text, `text` is the message
     #[arg(long, value_name = "COLS")]
     keep: Vec<List>,
     #[command(flatten)]
@@ -36,18 +45,34 @@ impl Flags {
         if self.proba && model.classes().is_empty() {
             return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));
         }
+        let place = Place::of(&self.query.model);
+        let threshold =
+            self.threshold.as_ref().map(|(class, level)| model.threshold(class, *level));
+        let threshold = threshold.transpose().about(&place)?;
+        if (1..self.quantiles.len()).any(|at| self.quantiles[..at].contains(&self.quantiles[at])) {
+            return Err(Failure::usage("--quantiles names a share twice"));
+        } else if !self.quantiles.is_empty() {
+            model.check_quantiles(&self.quantiles).about(&place)?;
+        }
         let mut options = self.query.unlabelled(&model);
         for name in self.query.reading.id.iter().chain(&List::flatten(&self.keep)) {
             options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
         }
-        self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
+        let reasons = usize::from(self.reasons.unwrap_or(0));
+        let width = model.classes().len() + self.quantiles.len() + 8 * reasons;
+        self.query.each_batch(&model, &options, width, terminal, |mut rows| {
             let names = rows.table.column(FILE_NAMES).ok().map(|column| column.cells.clone());
-            let predictions = rows.with_table(|table| match self.coverage {
-                Some(coverage) => model.predict_covering(&table, coverage, terminal),
-                None => model.predict(&table, terminal),
+            let (predictions, details) = rows.with_table(|table| {
+                let mut found = match self.coverage {
+                    Some(coverage) => model.predict_covering(&table, coverage, terminal),
+                    None => model.predict(&table, terminal),
+                }?;
+                threshold.inspect(|threshold| threshold.apply(&mut found));
+                self.details(&model, (&table, &found), terminal).map(|details| (found, details))
             })?;
             terminal.notes(&predictions.warnings);
-            let answers = self.answers(&model, predictions)?;
+            let mut answers = self.answers(&model, predictions)?;
+            answers.extend(details);
             // Nothing else would tell which answer is for which of a folder's files.
             let is_listed = rows.source.files.as_ref().is_some_and(|files| files.are_listed);
             let names = names.filter(|_| is_listed && options.copied.is_empty());
@@ -62,6 +87,33 @@ impl Flags {
             Ok(writer.write(&fields)?)
         })?;
         finish_table(writer, terminal)
+    }
+
+    /// The columns of `--quantiles` and `--reasons`.
+    fn details(
+        &self,
+        model: &Model,
+        (table, predicted): (&Table, &Predictions),
+        terminal: &Terminal,
+    ) -> nabe::Result<Vec<(String, Field)>> {
+        let (levels, mut fields) = (&self.quantiles, Vec::new());
+        if !levels.is_empty() {
+            let all = model.quantiles(table, predicted, levels, terminal)?;
+            fields.extend(levels.iter().enumerate().map(|(at, level)| {
+                let column = all.iter().skip(at).step_by(levels.len());
+                (format!("q_{level}"), Field::Numbers(column.copied().collect()))
+            }));
+        }
+        let Some(count) = self.reasons.map(usize::from) else { return Ok(fields) };
+        let all = model.reasons(table, predicted, count, terminal)?;
+        for rank in 1..=count {
+            let reasons = || all.iter().map(|row| row.get(rank - 1));
+            let columns = reasons().map(|reason| reason.map(|it| &it.column));
+            let effects = reasons().map(|reason| reason.map_or(f64::NAN, |it| it.effect));
+            fields.push((format!("reason_{rank}"), Field::Strings(columns.collect())));
+            fields.push((format!("effect_{rank}"), Field::Numbers(effects.collect())));
+        }
+        Ok(fields)
     }
 
     fn answers(&self, model: &Model, predictions: Predictions) -> Result<Vec<(String, Field)>> {

@@ -66,8 +66,9 @@ impl Flags {
 
     fn at_once(&self, settings: &Settings, terminal: &Terminal) -> Result<Trained> {
         let (data, mut warnings) = self.training.dataset(terminal)?;
-        terminal.notes(data.warnings());
         warnings.extend_from_slice(data.warnings());
+        warnings.extend(data.note_constrained_class(settings));
+        terminal.notes(&warnings);
         terminal.working(&format!("fitting {}", self.model));
         let model =
             Model::fit(&data, &self.model, settings, terminal).about(&self.training.place())?;

@@ -33,6 +33,8 @@ pub struct Layout {
     pub precision: Vec<f64>,
     /// The arrays that the settings state for a family.
     pub stated: Arrays,
+    /// The positions of the numbers with which a prediction may only rise (1) or only fall (−1).
+    pub monotone: Vec<(usize, f64)>,
 }
 
 /// Where a sparse column comes from.
@@ -210,6 +212,11 @@ impl Layout {
     #[inline]
     pub fn numbers(&self) -> usize {
         self.number_weights.len()
+    }
+
+    /// 1 if a prediction may only rise with this dense column, and −1 if it may only fall.
+    pub fn direction(&self, column: usize) -> Option<f64> {
+        self.monotone.iter().find(|it| it.0 == column).map(|it| it.1)
     }
 
     /// Numbers and categories together.

@@ -30,6 +30,16 @@ impl<T, S: Stored<T>> Stored<Option<T>> for Option<S> {
     }
 }
 
+impl<A, B, S: Stored<A>, T: Stored<B>> Stored<(A, B)> for (S, T) {
+    fn store(live: &(A, B), sections: &mut Sections) -> Self {
+        (S::store(&live.0, sections), T::store(&live.1, sections))
+    }
+
+    fn load(self, file: &Opened) -> Result<(A, B)> {
+        Ok((self.0.load(file)?, self.1.load(file)?))
+    }
+}
+
 /// Only standard types are listed, so no model's type can get into a file unconverted.
 macro_rules! unchanged {
     ($($plain:ty),*) => {$(
@@ -46,8 +56,7 @@ macro_rules! unchanged {
 }
 
 unchanged!((), bool, char, f64, u64, usize, String, [f64; 2]);
-unchanged!((usize, u32), (String, f64), (String, usize), (String, String, f64));
-unchanged!(u32, (usize, f64), f32, i64, [f32; 2], [f64; 3], std::ops::Range<usize>);
+unchanged!(u32, f32, i64, [f32; 2], [f64; 3], std::ops::Range<usize>, (String, String, f64));
 
 /// Converts a struct field by field. Every field of both types must be listed, so a model's new
 /// field does not compile until it is either stored or listed as `unsaved`, to load as its default.

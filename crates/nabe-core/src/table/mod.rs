@@ -17,7 +17,7 @@ pub use crate::kind::Kind;
 pub use arrays::Arrays;
 pub use labels::{Labels, MISSING, printable};
 pub use matrix::{Matrix, Storage, Values, pick_rows};
-pub use notation::{ClockForm, Notation};
+pub use notation::{ClockForm, Notation, USUAL_MISSING};
 pub use recipe::{Medium, Pretrained, Recipe};
 pub use sparse::SparseMatrix;
 #[doc(hidden)]

@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, Recipe};
 
+/// What R, pandas, Weka, databases and spreadsheets write for a missing cell.
+pub const USUAL_MISSING: [&str; 21] = [
+    "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "?", "\\N", "#N/A",
+    "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "-nan",
+];
+
 /// How a column's cells were written. A model keeps it, so that later files are read alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

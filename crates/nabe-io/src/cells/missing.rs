@@ -1,14 +1,9 @@
 //! The spellings of a missing cell.
 
+pub use nabe::table::USUAL_MISSING as USUAL;
 use nabe::table::{Cells, Column};
 
 use crate::block::{Block, count_rows};
-
-/// What R, pandas, Weka, databases and spreadsheets write.
-pub const USUAL: [&str; 21] = [
-    "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "?", "\\N", "#N/A",
-    "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "-nan",
-];
 
 /// Words that may be a category, but among numbers or dates can only mean a missing cell.
 const AMONG_NUMBERS: [&str; 10] =

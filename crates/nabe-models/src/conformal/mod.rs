@@ -5,12 +5,15 @@
 //! quantiles hold its truth for the stated share of rows.
 
 mod horizon;
-mod intervals;
+mod quantiles;
 mod sets;
+mod shape;
+mod spread;
 pub mod stored;
 
 pub use horizon::Horizon;
-pub use intervals::Spread;
+pub use shape::Shape;
+pub use spread::Spread;
 
 use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Renumbering};
@@ -39,7 +42,7 @@ pub enum HeldOutErrors {
 
 #[derive(Clone, Debug, Default)]
 pub struct Conformal {
-    /// For a regression, the error over its spread. For a class, 0 if it was the likeliest, and
+    /// For a regression, the error over its spread and under its shape. For a class, 0 if it was the likeliest, and
     /// else the negated logarithm of its probability.
     pub scores: Vec<f64>,
     /// How many independent rows each score counts for.

@@ -34,6 +34,12 @@ stored_structs! {
         spread: Option<Spread>,
     }
 
+    pub struct Shape <=> conformal::Shape {
+        median: Additive,
+        below: Additive,
+        above: Additive,
+    }
+
     pub struct Horizon <=> conformal::Horizon {
         column: usize,
         period: [f64; 2],
@@ -58,11 +64,13 @@ pub struct Spread {
     is_signed: bool,
     #[serde(default)]
     horizon: Option<Horizon>,
+    #[serde(default)]
+    shape: Option<Shape>,
 }
 
 impl Stored<conformal::Spread> for Spread {
     fn store(live: &conformal::Spread, sections: &mut Sections) -> Self {
-        let conformal::Spread { model, floor, bounds, is_signed, horizon } = live;
+        let conformal::Spread { model, floor, bounds, is_signed, horizon, shape } = live;
         Self {
             model: Stored::store(model, sections),
             floor: *floor,
@@ -70,6 +78,7 @@ impl Stored<conformal::Spread> for Spread {
             bounds: Some(*bounds),
             is_signed: *is_signed,
             horizon: Stored::store(horizon, sections),
+            shape: Stored::store(shape, sections),
         }
     }
 
@@ -81,6 +90,7 @@ impl Stored<conformal::Spread> for Spread {
             bounds: self.bounds.unwrap_or([least, f64::MAX]),
             is_signed: self.is_signed,
             horizon: self.horizon.load(file)?,
+            shape: self.shape.load(file)?,
         })
     }
 }

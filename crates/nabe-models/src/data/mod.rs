@@ -4,6 +4,7 @@ mod codes;
 mod examples;
 mod fold;
 mod labelled;
+mod monotone;
 mod objective;
 mod selection;
 mod settings;
@@ -14,18 +15,20 @@ mod wild;
 
 use std::collections::HashSet;
 
+use nabe_core::advice::{Advice, OptionName};
 use nabe_core::features::{
     Encoder, Feature, Field, FieldType, TokenizerOptions, as_labels, refuse_infinite,
 };
 use nabe_core::monitor::Monitor;
 use nabe_core::table::{Cells, Column, Table};
-use nabe_core::{Error, Result, Warning};
+use nabe_core::{Code, Error, Result, Warning};
 use serde::{Deserialize, Serialize};
 
 pub use codes::has_code_name;
 pub use examples::Examples;
 pub use fold::Fold;
 pub use labelled::Labelled;
+pub use monotone::Direction;
 pub use objective::{DecisionRule, Metric, Objective};
 pub use selection::ColumnUse;
 pub use settings::Settings;
@@ -223,6 +226,12 @@ impl Dataset {
         self.encoder.features()
     }
 
+    /// The features, and the constant columns among them.
+    #[doc(hidden)]
+    pub fn fields(&self) -> &[Field] {
+        &self.encoder.fields
+    }
+
     /// What was guessed or left out.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
@@ -271,6 +280,30 @@ impl Dataset {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The position of the class that scores and constraints are about: as stated, or the rarer of two.
+    pub fn positive(&self, settings: &Settings) -> Option<usize> {
+        let mut totals = vec![0.0; self.classes().len()];
+        for (row, &class) in
+            self.targets().iter().enumerate().filter(|_| !self.classes().is_empty())
+        {
+            totals[class as usize] += self.weights().map_or(1.0, |weights| weights[row]);
+        }
+        Objective::new(settings, &self.target, &totals).ok()?.positive
+    }
+
+    /// Says which class monotone constraints are about, where that is a guess.
+    #[doc(hidden)]
+    pub fn note_constrained_class(&self, settings: &Settings) -> Option<Warning> {
+        if settings.monotone.is_empty() || settings.positive.is_some() || self.classes().len() != 2
+        {
+            return None;
+        }
+        let class = &self.classes()[self.positive(settings)?];
+        let message = format!("the monotone constraints are about the probability of {class:?}; ");
+        let advice = Advice::new(message).name(OptionName::Positive).text(" overrides that");
+        Some(Warning::advising(None, Code::Target, advice))
     }
 
     #[doc(hidden)]

@@ -1,5 +1,6 @@
 //! What counts as a good prediction, and how probabilities become a decision.
 
+use nabe_core::advice::{Advice, OptionName};
 use nabe_core::features::Renumbering;
 use nabe_core::stats::{argmax, proportions};
 use nabe_core::{Error, Result};
@@ -107,6 +108,11 @@ impl Objective {
         let rarer = (classes == 2).then(|| usize::from(totals[1] <= totals[0]));
         let positive =
             settings.positive.as_deref().map(|name| target.find(name)).transpose()?.or(rarer);
+        if positive.is_none() && classes > 2 && !settings.monotone.is_empty() {
+            let fault =
+                "a monotone constraint is about the probability of one class; name it with ";
+            return Err(Error::Options(Advice::new(fault).name(OptionName::Positive)));
+        }
         Ok(Self {
             metric,
             classes,
@@ -237,23 +243,30 @@ pub enum DecisionRule<'a> {
 impl DecisionRule<'_> {
     #[inline]
     pub fn decide(self, probabilities: &[f64]) -> usize {
-        let classes = probabilities.len();
-        let scores: Vec<f64> = match self {
-            Self::MostProbable => return argmax(probabilities),
-            Self::Weighted(weights) => {
-                probabilities.iter().zip(weights).map(|(p, weights)| p * weights).collect()
-            }
+        match self {
+            Self::MostProbable => argmax(probabilities),
+            _ => argmax(&self.merits(probabilities)),
+        }
+    }
+
+    /// The best class other than `excluded`.
+    pub fn decide_without(self, probabilities: &[f64], excluded: usize) -> usize {
+        let mut merits = self.merits(probabilities);
+        merits[excluded] = f64::NEG_INFINITY;
+        argmax(&merits)
+    }
+
+    fn merits(self, probabilities: &[f64]) -> Vec<f64> {
+        let (classes, each) = (probabilities.len(), probabilities.iter());
+        match self {
+            Self::MostProbable => probabilities.to_vec(),
+            Self::Weighted(weights) => each.zip(weights).map(|(p, weight)| p * weight).collect(),
             Self::LeastCost(costs) => {
-                let cost = |class| {
-                    probabilities
-                        .iter()
-                        .zip(costs.chunks(classes))
-                        .map(|(p, row)| p * row[class])
-                        .sum::<f64>()
-                };
-                (0..classes).map(|class: usize| -cost(class)).collect()
+                let by_truth = each.zip(costs.chunks(classes));
+                let cost =
+                    |class: usize| by_truth.clone().map(|(p, row)| p * row[class]).sum::<f64>();
+                (0..classes).map(|class| -cost(class)).collect()
             }
-        };
-        argmax(&scores)
+        }
     }
 }

@@ -8,7 +8,7 @@ use nabe_core::features::{Encoder, Layout};
 use nabe_core::table::Arrays;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Metric, Task};
+use crate::data::{Dataset, Direction, Metric, Task};
 
 /// What to aim for and how to measure it. Start from `Settings::default()`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +25,10 @@ pub struct Settings {
     /// Multipliers of a column's differences in every distance, after scaling. One position of a
     /// vector column is named as in `x[1]`.
     pub column_weights: Vec<(String, f64)>,
+    /// Columns with which the amount, or the probability of the positive class, may only rise or
+    /// only fall. `additive`, `kriging` and `auto` honour them, and other models are refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub monotone: Vec<(String, Direction)>,
     /// For the Mahalanobis distance, the inverse covariance of the number columns, row by row. If
     /// it is empty, that of the training rows is used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,6 +68,13 @@ impl Settings {
         self
     }
 
+    /// With predictions that may move only in this direction as the column rises.
+    #[must_use]
+    pub fn with_monotone(mut self, column: impl ToString, direction: Direction) -> Self {
+        self.monotone.push((column.to_string(), direction));
+        self
+    }
+
     /// The metric that is stated, or else the task's default.
     pub fn metric_for(&self, task: Task) -> Metric {
         self.metric.unwrap_or(if task == Task::Regression {
@@ -73,10 +84,11 @@ impl Settings {
         })
     }
 
-    /// Without the weights of columns that [`Dataset::with_features`] has left behind.
+    /// Without the weights and constraints of columns that [`Dataset::with_features`] left behind.
     pub fn for_columns(&self, data: &Dataset) -> Self {
         let mut settings = self.clone();
         settings.column_weights.retain(|(name, _)| data.table().column(name).is_ok());
+        settings.monotone.retain(|(name, _)| data.table().column(name).is_ok());
         settings
     }
 
@@ -84,14 +96,16 @@ impl Settings {
     #[doc(hidden)]
     pub fn layout(&self, encoder: &Encoder, classes: usize) -> Result<Arc<Layout>> {
         let layout = Layout::new(encoder, classes, &self.column_weights, &self.precision)?;
-        Ok(Layout { stated: self.arrays.clone(), ..layout }.into())
+        let monotone = super::monotone::resolve(&self.monotone, encoder, &layout)?;
+        Ok(Layout { stated: self.arrays.clone(), monotone, ..layout }.into())
     }
 
-    /// Without the weights of columns that have got another role.
+    /// Without the weights and constraints of columns that have got another role.
     #[doc(hidden)]
     pub fn for_features(&self, data: &Dataset) -> Self {
         let mut settings = self.clone();
         settings.column_weights.retain(|(name, _)| data.roles().group.as_ref() != Some(name));
+        settings.monotone.retain(|(name, _)| data.roles().group.as_ref() != Some(name));
         settings
     }
 }
@@ -104,6 +118,7 @@ impl Default for Settings {
             priors: Vec::new(),
             costs: Vec::new(),
             column_weights: Vec::new(),
+            monotone: Vec::new(),
             precision: Vec::new(),
             folds: 5,
             seed: 0,

@@ -28,6 +28,8 @@ stored_structs! {
         costs: Vec<(String, String, f64)>,
         column_weights: Vec<(String, f64)>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        monotone: Vec<(String, Direction)>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         precision: Vec<f64>,
         folds: usize,
         seed: u64,
@@ -70,6 +72,11 @@ stored_structs! {
 }
 
 stored_enums! {
+    pub enum Direction <=> data::Direction {
+        Up,
+        Down,
+    }
+
     pub enum Task <=> data::Task {
         Classification,
         Regression,

@@ -15,10 +15,11 @@ pub mod outlier_factor;
 pub mod radius;
 pub mod svm;
 
+use nabe_core::advice::{Advice, OptionName};
 use nabe_core::features::TokenizerOptions;
 use nabe_core::store::{Opened, Sections, Stored};
 
-use crate::data::{DecisionRule, Metric, Objective};
+use crate::data::{DecisionRule, Metric, Objective, Settings};
 use crate::family::prelude::*;
 use crate::family::registry;
 
@@ -45,6 +46,17 @@ impl Params {
 
     pub fn tokens(self) -> TokenizerOptions {
         self.properties().tokens
+    }
+
+    /// Fails unless it honours any monotone constraints of these settings.
+    pub fn check_constraints(self, settings: &Settings) -> Result<()> {
+        if settings.monotone.is_empty() || self.properties().is_monotone {
+            return Ok(());
+        }
+        let fault = format!(
+            "{self} cannot honour a monotone constraint; kriging and auto can, and so can "
+        );
+        Err(Error::Options(Advice::new(fault).option(OptionName::Model, "additive")))
     }
 
     /// Fails unless it can learn this many classes, where none means a regression.

@@ -19,11 +19,13 @@ pub struct FitContext<'a> {
     pub seed: u64,
     pub deadline: Option<Instant>,
     pub progress: &'a dyn Monitor,
+    /// Whether the model is only to be scored, and so needs no intervals or sets.
+    pub is_trial: bool,
 }
 
 impl<'a> FitContext<'a> {
     pub fn new(objective: &'a Objective, seed: u64, progress: &'a dyn Monitor) -> Self {
-        Self { objective, seed, deadline: None, progress }
+        Self { objective, seed, deadline: None, progress, is_trial: false }
     }
 
     /// With the seed and the time limit of these settings.

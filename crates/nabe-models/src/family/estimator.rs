@@ -13,6 +13,7 @@ use crate::data::Examples;
 use crate::explanation::Explanation;
 use crate::families::knn::Knn;
 use crate::inspection::{Inspection, Names};
+use crate::sql;
 
 /// One row whose prediction is to be explained.
 pub struct Query<'a> {
@@ -55,6 +56,12 @@ pub trait Estimator: Any + Send + Sync {
     /// New columns of numbers for each row.
     fn transform(&self, _points: &Points, _progress: &dyn Monitor) -> Result<Matrix> {
         cannot("transform rows", "it learns no projection")
+    }
+
+    /// The amount as an expression, or one for each class that is the logarithm of its probability
+    /// but for a constant.
+    fn sql(&self, _query: &mut sql::Query) -> Result<Vec<String>> {
+        cannot("be exported", "it is not a sum over columns")
     }
 
     /// Writes what it learned, for a person.

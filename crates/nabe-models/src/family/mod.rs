@@ -65,6 +65,10 @@ pub struct Properties {
     pub needs_twins: bool,
     /// Whether it can be refitted on its stored rows to measure intervals and sets.
     pub has_coverage: bool,
+    /// Whether its predictions keep to [`Layout::monotone`].
+    pub is_monotone: bool,
+    /// Whether it has an [`Estimator::sql`], given columns of numbers, dates and categories.
+    pub has_sql: bool,
     /// The kinds of term that text must be split into.
     pub tokens: TokenizerOptions,
     /// The distance that must be able to measure its rows.

@@ -1,6 +1,7 @@
 //! Every metric and the confusion matrix of one set of predictions.
 
 use indexmap::IndexMap;
+use nabe_core::stats::argmax;
 use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
@@ -26,9 +27,25 @@ pub struct Evaluation {
     pub confusion: Vec<Vec<f64>>,
     /// One for each class.
     pub per_class: Vec<ClassScores>,
+    /// Whether the predictions are right on average.
+    pub calibration: Calibration,
+    /// The same scores for each value of a column, if those were asked for.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub groups: IndexMap<String, Self>,
     /// How the intervals or sets did, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+}
+
+/// The mean prediction beside the mean truth. For classes, both are about the positive class, or else
+/// about the likeliest class of each row.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// The mean predicted probability or amount.
+    pub predicted: f64,
+    /// The share of rows that have the class, or the mean true amount.
+    pub observed: f64,
 }
 
 /// How intervals or sets compare with the truth.
@@ -80,12 +97,15 @@ fn counts<S: Serializer>(
 pub struct EvaluationAccumulator {
     sums: MetricAccumulator,
     confusion: Vec<Vec<f64>>,
+    /// The weighted sums of rows, of predictions and of truths.
+    means: [f64; 3],
     pub rows: usize,
 }
 
 impl EvaluationAccumulator {
     pub fn new(objective: &Objective) -> Self {
-        Self { sums: MetricAccumulator::new(objective, true), confusion: Vec::new(), rows: 0 }
+        let sums = MetricAccumulator::new(objective, true);
+        Self { sums, confusion: Vec::new(), means: [0.0; 3], rows: 0 }
     }
 
     pub fn add(
@@ -98,6 +118,13 @@ impl EvaluationAccumulator {
     ) {
         self.sums.add(objective, output, decided, answer, weight);
         self.rows += 1;
+        let class = objective.positive.unwrap_or_else(|| argmax(output));
+        let truth =
+            if objective.classes > 0 { f64::from(answer as usize == class) } else { answer };
+        self.means
+            .iter_mut()
+            .zip([1.0, output[class], truth])
+            .for_each(|(sum, it)| *sum += weight * it);
         if objective.classes > 0 {
             self.confusion.resize_with(self.sums.actual.len(), || vec![0.0; objective.classes]);
             self.confusion[answer as usize][decided] += weight;
@@ -130,6 +157,11 @@ impl EvaluationAccumulator {
             confusion: self.confusion,
             per_class: classes.iter().enumerate().map(scores).collect(),
             classes,
+            calibration: Calibration {
+                predicted: self.means[1] / self.means[0],
+                observed: self.means[2] / self.means[0],
+            },
+            groups: IndexMap::new(),
             coverage: None,
         }
     }

@@ -6,7 +6,7 @@ mod ranking;
 
 use maud::{Markup, PreEscaped, html};
 use nabe::table::printable;
-use nabe::{Audit, BayesError, ColumnUse, Comparison, NoiseFloor, Warning};
+use nabe::{Audit, BayesError, ColumnUse, Comparison, NoiseFloor, Severity, Warning};
 
 pub use gallery::Previews;
 pub use page::{report, report_with_previews};
@@ -16,11 +16,11 @@ use crate::kinds::{Counts, confusion};
 
 /// Longer lists are cut, with a count of the rest.
 const MAX_LISTED: usize = 200;
-const MAX_SUSPECTS: usize = 20;
+const MAX_ROWS: usize = 20;
 
 /// A comparison as a fragment with its own style, for a notebook.
 pub fn comparison_html(comparison: &Comparison) -> String {
-    styled(html! { (summary(comparison)) (mistakes(comparison)) (columns(&comparison.columns)) }).0
+    styled(html! { (summary(comparison)) (mistakes(comparison)) (notes(&comparison.warnings)) (columns(&comparison.columns)) }).0
 }
 
 /// An audit as a fragment with its own style, for a notebook.
@@ -34,12 +34,13 @@ pub fn audit_html(audit: &Audit) -> String {
         @if let Some(range) = &audit.bayes_error { (bayes_error(range)) }
         @if let Some(range) = &audit.noise_floor { (noise_floor(range)) }
         (warnings(&audit.warnings))
+        (notes(&audit.warnings))
         @if audit.warnings.is_empty() { p { "Nothing else in the data calls for a warning." } }
         @if !audit.suspects.is_empty() {
             h2 { "Doubtful labels" }
             table {
                 tr { th { "Row" } th { "Label" } th { "Looks like" } th.number { "Probability of its label" } }
-                @for suspect in audit.suspects.iter().take(MAX_SUSPECTS) {
+                @for suspect in audit.suspects.iter().take(MAX_ROWS) {
                     tr {
                         (name(suspect.index, suspect.id.as_deref()))
                         td { (printable(&suspect.label)) }
@@ -48,7 +49,7 @@ pub fn audit_html(audit: &Audit) -> String {
                     }
                 }
             }
-            (rest(audit.suspects.len(), MAX_SUSPECTS))
+            (rest(audit.suspects.len(), MAX_ROWS))
         }
         @if !audit.outliers.is_empty() {
             h2 { "Strangest rows" }
@@ -113,17 +114,27 @@ fn noise_floor(range: &NoiseFloor) -> Markup {
     }
 }
 
-fn warnings(warnings: &[Warning]) -> Markup {
-    let warnings = Warning::merged(warnings);
+fn warnings(all: &[Warning]) -> Markup {
+    findings(all, Severity::Warning, "Warnings")
+}
+
+/// Guesses and suggestions, which call for no alarm.
+fn notes(all: &[Warning]) -> Markup {
+    findings(all, Severity::Note, "Notes")
+}
+
+fn findings(all: &[Warning], severity: Severity, title: &str) -> Markup {
+    let mut found = Warning::merged(all);
+    found.retain(|warning| warning.severity == severity);
     html! {
-        @if !warnings.is_empty() {
-            h2 { "Warnings" }
-            ul.warnings {
-                @for warning in warnings.iter().take(MAX_LISTED) {
+        @if !found.is_empty() {
+            h2 { (title) }
+            ul class=(title.to_lowercase()) {
+                @for warning in found.iter().take(MAX_LISTED) {
                     li { b { (warning.code) } " " (printable(&warning.message)) }
                 }
             }
-            (rest(warnings.len(), MAX_LISTED))
+            (rest(found.len(), MAX_LISTED))
         }
     }
 }
@@ -131,7 +142,22 @@ fn warnings(warnings: &[Warning]) -> Markup {
 fn mistakes(Comparison { target, best, evaluation, .. }: &Comparison) -> Markup {
     let matrix = [(best.clone(), Counts::of_matrix(&evaluation.confusion))];
     html! {
-        @if !evaluation.classes.is_empty() { (section(&confusion(target, &evaluation.classes, &matrix))) }
+        @if !evaluation.classes.is_empty() {
+            (section(&confusion(target, &evaluation.classes, &matrix)))
+            table {
+                tr { th { "Class" } @for name in ["Rows", "Precision", "Recall"] { th.number { (name) } } }
+                @for class in evaluation.per_class.iter().take(MAX_ROWS) {
+                    tr {
+                        td { (printable(&class.class)) }
+                        td.number { (text::count(class.rows.round() as usize)) }
+                        @for share in [class.precision, class.recall] {
+                            td.number { @if share.is_nan() { "–" } @else { (text::percent(share)) } }
+                        }
+                    }
+                }
+            }
+            (rest(evaluation.per_class.len(), MAX_ROWS))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use nabe::table::printable;
 use nabe::{Comparison, Dataset, Error, Progress, Result, Settings};
 
 use super::gallery::{Previews, worst_mistakes};
-use super::{columns, mistakes, section, styled, summary};
+use super::{columns, mistakes, notes, section, styled, summary};
 use crate::draw::Figure;
 use crate::kinds::{self, Context};
 use crate::{Kind, Plot};
@@ -38,14 +38,16 @@ pub fn report_with_previews(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<String> {
-    let figures = figures(Context { data, settings, progress }, comparison)?;
+    let [leading, later] = figures(Context { data, settings, progress }, comparison)?;
     let title = format!("Predicting {} in {}", printable(&comparison.target), printable(name));
     let content = html! {
         h1 { (title) }
         (summary(comparison))
+        @for figure in &leading { (section(figure)) }
         (mistakes(comparison))
         (worst_mistakes(data, comparison, previews))
-        @for figure in &figures { (section(figure)) }
+        @for figure in &later { (section(figure)) }
+        (notes(&comparison.warnings))
         h2 { "Reproduce this" }
         pre { (printable(command)) }
         (columns(&comparison.columns))
@@ -67,48 +69,58 @@ pub fn report_with_previews(
     Ok(page.into_string())
 }
 
-/// The pictures that suit this data.
-fn figures(context: Context, comparison: &Comparison) -> Result<Vec<Figure>> {
+/// A picture that cannot be drawn is left out, so that the report is still written.
+fn if_drawn(figure: Result<Figure>) -> Result<Option<Figure>> {
+    match figure {
+        Err(
+            Error::Setting(_)
+            | Error::Options(_)
+            | Error::OutOfMemory { .. }
+            | Error::TooFewRows { .. }
+            | Error::TooFewToFold(_)
+            | Error::Unsupported { .. },
+        ) => Ok(None),
+        figure => figure.map(Some),
+    }
+}
+
+/// The pictures that suit this data: those that a decision needs, and then the rest.
+fn figures(context: Context, comparison: &Comparison) -> Result<[Vec<Figure>; 2]> {
     let learners = comparison.models.iter().filter(|model| !model.baseline);
-    let sample = context.sample(MAX_ROWS, 0)?;
+    let (data, sample) = (context.data, context.sample(MAX_ROWS, 0)?);
     let of_family = |kind, suits: fn(&str) -> bool| {
         let best = learners.clone().find(|model| !model.external && suits(model.spec.name()));
         let models = best.map(|model| model.name.parse()).into_iter().collect::<Result<_>>()?;
         let plot = Plot { kind, models, ..Plot::default() };
-        match (Context { data: &sample, ..context }).figure(&plot) {
-            Ok(mut figure) => {
-                figure.notes.extend(context.note_sample(&sample));
-                Ok(Some(figure))
-            }
-            // A picture that cannot be drawn is left out, so that the report is still written.
-            Err(
-                Error::Setting(_)
-                | Error::Options(_)
-                | Error::OutOfMemory { .. }
-                | Error::TooFewRows { .. }
-                | Error::Unsupported { .. },
-            ) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let mut figure = if_drawn(Context { data: &sample, ..context }.figure(&plot))?;
+        figure.iter_mut().for_each(|it| it.notes.extend(context.note_sample(&sample)));
+        Ok::<_, Error>(figure)
     };
-    let mut figures = Vec::from_iter(of_family(Kind::Regions, |name| name != "auto")?);
-
-    let curves = if context.data.classes().is_empty() { 1 } else { MAX_CURVES };
+    let has = |names: &[&str]| learners.clone().any(|model| names.contains(&model.spec.name()));
+    let (mut leading, mut later) = (Vec::new(), Vec::new());
+    if data.features().len() > 1 && learners.clone().any(|model| !model.external) {
+        leading.extend(of_family(Kind::Importance, |_| true)?);
+    }
+    if has(&["additive", "kriging"]) {
+        // Without pairs, each curve holds all that its column says.
+        leading.extend(of_family(Kind::Curves, |_| false)?);
+    }
+    let curves = if data.classes().is_empty() { 1 } else { MAX_CURVES };
     let leaders = learners.clone().take(curves).map(|model| (model.name.clone(), &model.held_out));
     let leaders = Vec::from_iter(leaders);
-    if let Some((_, best)) = leaders.first() {
-        figures.extend(best.positive.map(|_| kinds::roc(context.data, &leaders)));
-        figures.push(kinds::calibration(context.data, &leaders));
-        figures.extend(
-            context.data.classes().is_empty().then(|| kinds::errors(context.data, &leaders[0])),
-        );
+    if let Some(best) = leaders.first() {
+        if comparison.folds.is_some() {
+            leading.extend(if_drawn(kinds::forecast(data, best))?);
+        }
+        leading.extend(if_drawn(kinds::precision_and_recall(data, best))?);
+        leading.extend(if_drawn(kinds::cost(data, best, context.settings))?);
+        later.extend(best.1.positive.map(|_| kinds::roc(data, &leaders)));
+        later.push(kinds::calibration(data, &leaders));
+        later.extend(data.classes().is_empty().then(|| kinds::errors(data, best)));
     }
-    if learners.clone().any(|model| ["additive", "kriging"].contains(&model.spec.name())) {
-        // Without pairs, each curve holds all that its column says.
-        figures.extend(of_family(Kind::Curves, |_| false)?);
+    later.extend(of_family(Kind::Regions, |name| name != "auto")?);
+    if has(&["knn"]) {
+        later.extend(of_family(Kind::K, |name| name == "knn")?);
     }
-    if learners.clone().any(|model| model.spec.name() == "knn") {
-        figures.extend(of_family(Kind::K, |name| name == "knn")?);
-    }
-    Ok(figures)
+    Ok([leading, later])
 }

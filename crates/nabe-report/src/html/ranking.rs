@@ -21,6 +21,7 @@ pub fn verdict(comparison: &Comparison) -> Markup {
                 b { (score(comparison, &comparison.models[0])) }
             }
             p { (printable(&comparison.verdict)) }
+            @if let Some(cost) = comparison.cost_of_export() { p { (printable(&cost)) } }
         }
     }
 }

@@ -4,13 +4,17 @@ mod confusion;
 mod curves;
 mod density;
 mod dimensions;
+mod drift;
 mod errors;
+mod forecast;
+mod importance;
 mod k;
 mod learning;
 mod plane;
 mod probabilities;
 mod regions;
 mod series;
+mod thresholds;
 
 use std::str::FromStr;
 
@@ -19,8 +23,11 @@ use nabe::{Dataset, Error, HeldOut, Metric, Progress, Result, Settings, Spec};
 use strum::{Display, VariantArray, VariantNames};
 
 pub(crate) use confusion::{Counts, confusion};
+pub use drift::drift_picture;
 pub(crate) use errors::errors;
+pub(crate) use forecast::forecast;
 pub(crate) use probabilities::{calibration, roc};
+pub(crate) use thresholds::{cost, precision_and_recall};
 
 use crate::Picture;
 use crate::draw::{Axis, Figure, text};
@@ -55,6 +62,14 @@ pub enum Kind {
     Calibration,
     /// What each column adds to a prediction of the additive model.
     Curves,
+    /// What a model loses when each column is shuffled.
+    Importance,
+    /// Precision and recall against the threshold.
+    PrecisionRecall,
+    /// The mean cost against the threshold.
+    Cost,
+    /// Forecasts and the truth against the order.
+    Forecast,
 }
 
 impl Kind {
@@ -65,6 +80,7 @@ impl Kind {
         match self {
             Self::Voronoi => &["knn:k=1"],
             Self::Curves => &["additive:pairs=0"],
+            Self::Importance | Self::PrecisionRecall | Self::Cost | Self::Forecast => &["auto"],
             Self::Density => &["naive-bayes", "qda"],
             Self::Dimensions if has_classes => &["knn", "knn:relevance=learn", "naive-bayes"],
             Self::Dimensions => &["knn", "knn:relevance=learn"],
@@ -133,7 +149,15 @@ impl Context<'_> {
             let scores = models.iter().map(|spec| self.score(spec)).collect::<Result<Vec<_>>>()?;
             Ok(draw(self.data, &Vec::from_iter(models.iter().map(Spec::to_string).zip(&scores))))
         };
+        let of_one = |draw: &dyn Fn(&Scored) -> Result<Figure>| match &models[..] {
+            [spec] => draw(&(spec.to_string(), &self.score(spec)?)),
+            _ => Err(Error::Setting(format!("the {} picture has room for one model", plot.kind))),
+        };
         match plot.kind {
+            Kind::Importance => importance::importance(self, &models),
+            Kind::PrecisionRecall => of_one(&|scored| precision_and_recall(self.data, scored)),
+            Kind::Cost => of_one(&|scored| cost(self.data, scored, self.settings)),
+            Kind::Forecast => of_one(&|scored| forecast(self.data, scored)),
             Kind::Regions => regions::regions(self, plot, &models),
             Kind::Voronoi => regions::voronoi(self, plot, &models),
             Kind::Density => density::density(self, plot, &models),
@@ -163,7 +187,9 @@ impl Context<'_> {
                 return Err(about_axes("needs two different columns for "));
             }
             _ if models.len() > MAX_MODELS => format!("has room for {MAX_MODELS} models"),
-            Kind::Density | Kind::Confusion | Kind::Roc if classes == 0 => {
+            Kind::Density | Kind::Confusion | Kind::Roc | Kind::PrecisionRecall | Kind::Cost
+                if classes == 0 =>
+            {
                 format!(
                     "needs classes, and {target:?} holds amounts; try the kind regions or calibration"
                 )

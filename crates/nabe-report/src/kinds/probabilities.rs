@@ -16,14 +16,14 @@ const MIN_BIN_ROWS: usize = 15;
 const MAX_DRAWN: usize = 2500;
 
 /// A probability that was given to a class, and whether the row had that class.
-struct Forecast {
-    probability: f64,
-    came_true: bool,
-    weight: f64,
+pub(super) struct Forecast {
+    pub probability: f64,
+    pub came_true: bool,
+    pub weight: f64,
 }
 
 /// In rising order: about one class, or else about whichever is likeliest in each row.
-fn forecasts(found: &HeldOut, class: Option<usize>) -> Vec<Forecast> {
+pub(super) fn forecasts(found: &HeldOut, class: Option<usize>) -> Vec<Forecast> {
     let outputs = found.outputs.chunks_exact(found.outputs.len() / found.targets.len());
     let forecast = |((output, &answer), &weight): ((&[f64], &f64), &f64)| {
         let class = class.unwrap_or_else(|| highest(output.len(), |at| output[at]));
@@ -133,7 +133,9 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
     series::draw(&mut panel, &Vec::from_iter(scored.iter().map(|model| reliability(model.1))));
     let reading = "Held-out rows are grouped by their probability. On the dashed line, probabilities mean what they say. Bands are one standard error.";
     let legend = Legend::of(scored.iter().map(|model| &model.0), Key::Series, None);
-    Figure::new(format!("Calibration for {}", data.target()), legend, vec![panel], reading)
+    let class = scored[0].1.positive.map(|class| format!(" = {}", data.classes()[class]));
+    let title = format!("Calibration for {}{}", data.target(), class.unwrap_or_default());
+    Figure::new(title, legend, vec![panel], reading)
 }
 
 fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {

@@ -9,7 +9,8 @@ use nabe_core::table::{Cells, Column, Labels, Table};
 use nabe_models::explanation::Explanation;
 
 use super::Rows;
-use crate::{Dataset, Error, Model, Result, Roles, Settings, Spec, Task};
+use crate::drift::Drift;
+use crate::{Dataset, Error, Model, Reason, Result, Roles, Settings, Spec, Task};
 
 /// A fitted model that predicts labels of type `L`. It never changes, so threads can share it.
 ///
@@ -93,6 +94,22 @@ macro_rules! shared_methods {
             self.model.explain(&rows, index)
         }
 
+        /// For each row, up to `count` columns that move its prediction furthest from the typical
+        /// row's.
+        pub fn reasons(
+            &self,
+            rows: &(impl Rows + ?Sized),
+            count: usize,
+        ) -> Result<Vec<Vec<Reason>>> {
+            let rows = queries(&self.model, rows)?;
+            self.model.reasons(&rows, &self.model.predict(&rows, &())?, count, &())
+        }
+
+        /// How these rows differ from the training rows.
+        pub fn drift(&self, rows: &(impl Rows + ?Sized)) -> Result<Drift> {
+            self.model.drift(&queries(&self.model, rows)?, &())
+        }
+
         /// The model underneath, to inspect or update.
         pub fn model(&self) -> &Model {
             &self.model
@@ -159,6 +176,22 @@ impl<L: Clone> Classifier<L> {
         Ok(decided.classes.iter().map(|&class| self.classes[class].clone()).collect())
     }
 
+    /// Each row's label, which is `class` exactly where its probability is `threshold` or more.
+    pub fn predict_with_threshold(
+        &self,
+        rows: &(impl Rows + ?Sized),
+        class: &L,
+        threshold: f64,
+    ) -> Result<Vec<L>>
+    where
+        L: Display,
+    {
+        let threshold = self.model.threshold(&class.to_string(), threshold)?;
+        let mut found = self.model.predict(&queries(&self.model, rows)?, &())?;
+        threshold.apply(&mut found);
+        Ok(found.classes.iter().map(|&class| self.classes[class].clone()).collect())
+    }
+
     /// For each row, labels that hold the true one for the share `coverage` of rows.
     pub fn predict_set(&self, rows: &(impl Rows + ?Sized), coverage: f64) -> Result<Vec<Vec<L>>> {
         let found = self.model.predict_covering(&queries(&self.model, rows)?, coverage, &())?;
@@ -212,6 +245,18 @@ impl Regressor {
     /// A number for each row.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         outputs(&self.model, queries(&self.model, rows)?)
+    }
+
+    /// For each row, the amount that the truth lies under for each of these shares of rows.
+    pub fn predict_quantiles(
+        &self,
+        rows: &(impl Rows + ?Sized),
+        levels: &[f64],
+    ) -> Result<Vec<Vec<f64>>> {
+        self.model.check_quantiles(levels)?;
+        let rows = queries(&self.model, rows)?;
+        let found = self.model.quantiles(&rows, &self.model.predict(&rows, &())?, levels, &())?;
+        Ok(found.chunks_exact(levels.len()).map(Vec::from).collect())
     }
 
     /// For each row, the ends of an interval that holds the truth for the share `coverage` of rows.

@@ -58,7 +58,9 @@ pub struct Audit {
 /// columns.
 pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
     data.require_two_classes()?;
-    let cancel_only = CancelOnly(&progress);
+    // The findings are about the data, whatever a model may be held to.
+    let (cancel_only, settings) = (CancelOnly(&progress), &mut settings.clone());
+    settings.monotone.clear();
     let (prepared, twins) =
         data.prepare_for_folds(Params::AUTO.tokens(), settings, &cancel_only)?;
     let Prepared { examples, encoder, objective } = &prepared;

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use nabe_core::features::TokenizerOptions;
 use nabe_core::monitor::CancelOnly;
+use nabe_core::stats::rounded_to;
 use nabe_core::table::Table;
 use nabe_models::data::{Examples, Fold, Labelled, Prepared, Target};
 use nabe_models::families::Params;
@@ -48,7 +49,11 @@ pub struct Comparison {
     pub over_baseline: Option<Lead>,
     /// The best model against the next that is not a baseline.
     pub over_runner_up: Option<Lead>,
-    /// What those two leads mean.
+    /// The best model against the best that can be [exported as SQL](crate::Model::to_sql), unless it
+    /// is that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub over_exportable: Option<Lead>,
+    /// What the leads mean.
     pub verdict: String,
     /// The best model's held-out predictions under every metric.
     pub evaluation: Evaluation,
@@ -59,6 +64,24 @@ pub struct Comparison {
     pub noise_floor: Option<NoiseFloor>,
     /// What was guessed or left out, and what may make the scores mislead.
     pub warnings: Vec<Warning>,
+}
+
+impl Comparison {
+    /// What it would cost to choose the best model that can be exported, where that is another.
+    pub fn cost_of_export(&self) -> Option<String> {
+        let Lead { over, margin, real, .. } = self.over_exportable.as_ref()?;
+        let margin = match self.metric {
+            Metric::Accuracy | Metric::BalancedAccuracy => {
+                format!("{:.1} points of", 100.0 * margin)
+            }
+            _ => format!("{} in", rounded_to(*margin, 2)),
+        };
+        let noise = if *real { "more than" } else { "within" };
+        Some(format!(
+            "To export SQL, choose {over}: it costs {margin} {}, which is {noise} the noise.",
+            self.metric
+        ))
+    }
 }
 
 #[expect(clippy::large_enum_variant, reason = "a comparison has only one")]
@@ -95,6 +118,7 @@ pub fn compare_external(
     progress: &dyn Progress,
 ) -> Result<Comparison> {
     data.require_two_classes()?;
+    specs.iter().try_for_each(|spec| spec.params.check_constraints(settings))?;
     let all_tokens = specs
         .iter()
         .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.params.tokens()));
@@ -110,6 +134,7 @@ pub fn compare_external(
         }
         None => TestRows::Folds(required_folds(examples, settings)?),
     };
+    warnings.extend(data.note_constrained_class(settings));
     warnings.extend(audit::score_warnings(data, &prepared, &twins, settings));
     if let TestRows::Test(test) = &test_set {
         warnings.extend(audit::shared_rows(examples, test));
@@ -117,6 +142,7 @@ pub fn compare_external(
 
     let mut models: Vec<Ranked> = Vec::new();
     let mut specs_to_run = specs_to_run(specs, examples);
+    specs_to_run.retain(|spec| spec.params.check_constraints(settings).is_ok());
     // Any external model counts as a named one, so the default families are not run.
     specs_to_run.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
@@ -160,6 +186,13 @@ pub fn compare_external(
         Some(Lead::new(best, other, objective.metric, test_train_ratio))
     };
     let (over_baseline, over_runner_up) = (lead(true), lead(false));
+    let has_sql = |it: &&Ranked| !it.external && it.spec.params.properties().has_sql;
+    let over_exportable = models
+        .iter()
+        .find(has_sql)
+        .filter(|it| it.name != best.name && !best.baseline)
+        .filter(|_| !examples.layout.has_sparse && !examples.layout.has_media)
+        .map(|other| Lead::new(best, other, objective.metric, test_train_ratio));
     // `auto` would take as long again, and its members show the same.
     let tried = || models.iter().filter(|model| !model.baseline && !model.external);
     if let Some(model) = tried().find(|it| it.spec.params != Params::AUTO).or(tried().next())
@@ -190,6 +223,7 @@ pub fn compare_external(
         verdict: verdict::sentence(&models, leads, objective, test_train_ratio),
         over_baseline,
         over_runner_up,
+        over_exportable,
         evaluation: best.held_out.evaluation(objective, &target.classes),
         bayes_error: nearest.map(|nearest| nearest.with_best(seen(), objective)),
         noise_floor,

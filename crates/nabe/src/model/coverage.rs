@@ -1,7 +1,8 @@
-//! Predictions with an interval or a set that holds the truth for a stated share of rows.
+//! Intervals, quantiles and sets, which hold the truth for a stated share of rows.
 
 use std::sync::OnceLock;
 
+use nabe_core::features::Points;
 use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::table::Table;
 use nabe_models::conformal::{Conformal, HeldOutErrors};
@@ -33,48 +34,93 @@ impl Model {
         coverage: f64,
         progress: &dyn Progress,
     ) -> Result<Predictions> {
-        if !(coverage > 0.0 && coverage < 1.0) {
-            let fault = format!("coverage is a share between 0 and 1, such as 0.9, not {coverage}");
-            return Err(Error::Setting(fault));
-        }
+        check_share("coverage", coverage)?;
         let cancel_only = &CancelOnly(&progress);
         self.check_coverable()?;
         let mut found = self.predict(table, progress)?;
         let (points, classes) = (self.encode(table)?, self.layout.classes);
+        if classes == 0 {
+            let ends =
+                self.by_errors((&points, &found.outputs), 2, cancel_only, |errors, rows| {
+                    errors.intervals(coverage, rows, cancel_only)
+                })?;
+            found.intervals = ends.as_chunks().0.to_vec();
+            return self.intact(Ok(found));
+        }
         let outputs = match self.estimator(cancel_only)?.downcast::<Knn>() {
-            Some(knn) if classes > 0 => knn.predict_graded(&points, cancel_only)?,
-            _ => found.outputs.clone(),
+            Some(knn) => knn.predict_graded(&points, cancel_only)?,
+            None => found.outputs.clone(),
         };
-        // A row that is later than the training rows is a forecast, with or without an order.
+        found.sets =
+            self.by_errors((&points, &outputs), classes, cancel_only, |errors, rows| {
+                errors.sets(coverage, rows.1, classes)
+            })?;
+        found.include_decisions();
+        self.intact(Ok(found))
+    }
+
+    /// For each row, the amounts that the truth lies under for each of these shares of rows like it.
+    /// They never cross. `predicted` holds this model's predictions for the table.
+    pub fn quantiles(
+        &self,
+        table: &Table,
+        predicted: &Predictions,
+        levels: &[f64],
+        progress: &dyn Progress,
+    ) -> Result<Vec<f64>> {
+        self.check_quantiles(levels)?;
+        let (points, progress) = (self.encode_again(table, predicted)?, &CancelOnly(&progress));
+        nabe_core::memory::require_per_row("the quantiles of", table.rows(), 16 * levels.len())?;
+        self.intact(self.by_errors(
+            (&points, &predicted.outputs),
+            levels.len(),
+            progress,
+            |errors, rows| errors.quantiles(levels, rows, progress),
+        ))
+    }
+
+    /// Fails unless it can give [`quantiles`](Self::quantiles) at these levels.
+    pub fn check_quantiles(&self, levels: &[f64]) -> Result<()> {
+        if self.layout.classes > 0 {
+            return Err(Error::Setting(
+                "quantiles need amounts, and this model has classes".into(),
+            ));
+        } else if levels.is_empty() {
+            return Err(Error::Setting("no quantile is named; give shares such as 0.9".into()));
+        }
+        levels.iter().try_for_each(|&level| check_share("a quantile", level))?;
+        self.check_coverable()
+    }
+
+    /// The `width` results that `answer` gives for each row from the errors that apply to it. A row
+    /// that is later than the training rows is a forecast, with or without an order.
+    fn by_errors<T: Copy + Default>(
+        &self,
+        (points, outputs): (&Points, &[f64]),
+        width: usize,
+        progress: &dyn Monitor,
+        answer: impl Fn(&Conformal, (&Points, &[f64])) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         let dates = self.last_dates();
         let later_in =
             |row: usize| dates.iter().position(|it| points.numbers.get(row, it.0) > it.1);
         let kinds = Vec::from_iter((0..points.rows()).map(later_in));
-        found.intervals = vec![[0.0; 2]; if classes == 0 { points.rows() } else { 0 }];
-        found.sets = vec![false; points.rows() * classes];
+        let mut found = vec![T::default(); points.rows() * width];
         for kind in [None].into_iter().chain((0..dates.len()).map(Some)) {
             let rows = Vec::from_iter((0..kinds.len()).filter(|&row| kinds[row] == kind));
             if rows.is_empty() {
                 continue;
             }
-            let errors = self.errors(kind.map(|at| &dates[at]), cancel_only)?;
-            let width = self.layout.outputs();
-            let own = Vec::from_iter(
-                rows.iter().flat_map(|row| &outputs[row * width..][..width]).copied(),
-            );
-            if classes == 0 {
-                let ends = errors.intervals(coverage, &points.select(&rows), &own, cancel_only)?;
-                rows.iter().zip(ends).for_each(|(&row, ends)| found.intervals[row] = ends);
-                continue;
-            }
-            for (&row, set) in
-                rows.iter().zip(errors.sets(coverage, &own, classes)?.chunks(classes))
-            {
-                found.sets[row * classes..][..classes].copy_from_slice(set);
-                found.sets[row * classes + found.classes[row]] = true;
+            let errors = self.errors(kind.map(|at| &dates[at]), progress)?;
+            let stride = self.layout.outputs();
+            let own =
+                Vec::from_iter(rows.iter().map(|row| &outputs[row * stride..][..stride])).concat();
+            let answers = answer(errors, (&points.select(&rows), &own))?;
+            for (row, answers) in rows.iter().zip(answers.chunks_exact(width)) {
+                found[row * width..][..width].copy_from_slice(answers);
             }
         }
-        self.intact(Ok(found))
+        Ok(found)
     }
 
     /// The rows that its errors can be measured on.
@@ -92,7 +138,7 @@ impl Model {
             _ if self.state.learned.params() == Params::AUTO => Err(too_few_to_fold()),
             _ => {
                 let reason = "that takes auto, additive, kriging, or knn on labelled columns";
-                Err(Error::unsupported(self.spec(), "give intervals or sets", reason))
+                Err(Error::unsupported(self.spec(), "give intervals, quantiles or sets", reason))
             }
         }
     }
@@ -163,6 +209,11 @@ impl Model {
             _ => fit(learned),
         }
     }
+}
+
+fn check_share(name: &str, share: f64) -> Result<()> {
+    let fault = || format!("{name} is a share between 0 and 1, such as 0.9, not {share}");
+    if share > 0.0 && share < 1.0 { Ok(()) } else { Err(Error::Setting(fault())) }
 }
 
 fn too_few_to_fold() -> Error {

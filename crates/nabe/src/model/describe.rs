@@ -32,7 +32,7 @@ pub struct ClassStatistics {
 }
 
 impl Model {
-    fn names(&self) -> Names<'_> {
+    pub(super) fn names(&self) -> Names<'_> {
         Names::new(&self.state.encoder, &self.layout, self.classes())
     }
 

@@ -1,11 +1,13 @@
 //! Scoring a fitted model on labelled rows.
 
-use nabe_core::features::refuse_infinite;
-use nabe_core::table::Table;
+use indexmap::IndexMap;
+use nabe_core::features::{as_labels, refuse_infinite};
+use nabe_core::table::{Column, Table};
 use nabe_models::data::{Labelled, Objective, Target};
+use nabe_models::inspection::Names;
 use nabe_models::scoring::EvaluationAccumulator;
 
-use super::{Model, Predictions};
+use super::{Model, Predictions, Threshold};
 use crate::{Code, Coverage, Error, Evaluation, Progress, Result, Roles, Settings, Warning};
 
 /// Scores a model on labelled rows, one batch at a time.
@@ -14,12 +16,27 @@ pub struct Evaluator<'a> {
     roles: Roles,
     target: Target,
     objective: Objective,
-    accumulator: EvaluationAccumulator,
+    all: Sums,
+    groups: IndexMap<String, Sums>,
     warnings: Vec<Warning>,
     unlabelled: usize,
     coverage: Option<f64>,
+    threshold: Option<Threshold<'a>>,
+}
+
+/// More subgroups than this are rows' names or measurements.
+const MAX_GROUPS: usize = 1000;
+
+struct Sums {
+    scores: EvaluationAccumulator,
     /// The weighted sums of rows, of those that were held, and of widths.
     covered: [f64; 3],
+}
+
+impl Sums {
+    fn new(objective: &Objective) -> Self {
+        Self { scores: EvaluationAccumulator::new(objective), covered: [0.0; 3] }
+    }
 }
 
 impl<'a> Evaluator<'a> {
@@ -44,12 +61,13 @@ impl<'a> Evaluator<'a> {
             model,
             roles,
             target: target.for_testing(),
-            accumulator: EvaluationAccumulator::new(&objective),
+            all: Sums::new(&objective),
+            groups: IndexMap::new(),
             objective,
             warnings: Vec::new(),
             unlabelled: 0,
             coverage: None,
-            covered: [0.0; 3],
+            threshold: None,
         })
     }
 
@@ -59,8 +77,31 @@ impl<'a> Evaluator<'a> {
         Self { coverage: coverage.into(), ..self }
     }
 
+    /// Scores the decisions of this threshold in place of the model's own.
+    #[must_use]
+    pub fn with_threshold(self, threshold: impl Into<Option<Threshold<'a>>>) -> Self {
+        Self { threshold: threshold.into(), ..self }
+    }
+
     /// Row numbers in an error count within this batch. Progress advances by rows.
     pub fn add(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
+        self.add_by(table, None, progress)
+    }
+
+    /// As [`add`](Self::add). Each value of the column `by`, which has a cell for each row, gets its
+    /// own scores in [`Evaluation::groups`].
+    pub fn add_by(
+        &mut self,
+        table: Table,
+        by: Option<&Column>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        if let Some(by) = by.filter(|by| by.cells.rows() != table.rows()) {
+            let fault =
+                format!("there are {} rows, but {} subgroups", table.rows(), by.cells.rows());
+            return Err(Error::Shape(fault));
+        }
+        let labels = by.map(as_labels).transpose()?;
         let features = self.model.features();
         let mut columns = features.iter().filter_map(|feature| table.column(&feature.name).ok());
         columns.try_for_each(refuse_infinite)?;
@@ -68,19 +109,32 @@ impl<'a> Evaluator<'a> {
             table.column(self.roles.target.as_deref().unwrap_or_default())?.cells.missing();
         let mut warnings = Vec::new();
         let rows = Labelled::read(table, &self.roles, &mut self.target, &mut warnings)?;
-        let predicted = match self.coverage {
+        let mut predicted = match self.coverage {
             Some(coverage) => self.model.predict_covering(&rows.table, coverage, progress)?,
             None => self.model.predict(&rows.table, progress)?,
         };
+        self.threshold.inspect(|threshold| threshold.apply(&mut predicted));
         let outputs = predicted.outputs.chunks_exact(self.objective.classes.max(1));
         for (row, output) in outputs.enumerate() {
             let weight = rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
             let (is_held, width) = covers(&predicted, row, output.len(), rows.targets[row]);
-            for (sum, value) in self.covered.iter_mut().zip([1.0, f64::from(is_held), width]) {
-                *sum += weight * value;
-            }
             let decision = predicted.classes.get(row).copied().unwrap_or(0);
-            self.accumulator.add(&self.objective, output, decision, rows.targets[row], weight);
+            let name =
+                labels.as_ref().map(|it| it.get(rows.origins[row]).filter(|it| !it.is_empty()));
+            let name = name.map(|name| name.unwrap_or(Names::MISSING).to_owned());
+            let group =
+                name.map(|it| self.groups.entry(it).or_insert_with(|| Sums::new(&self.objective)));
+            for sums in group.into_iter().chain([&mut self.all]) {
+                let terms = [1.0, f64::from(is_held), width];
+                sums.covered.iter_mut().zip(terms).for_each(|(sum, it)| *sum += weight * it);
+                sums.scores.add(&self.objective, output, decision, rows.targets[row], weight);
+            }
+            if let Some(by) = by.filter(|_| self.groups.len() > MAX_GROUPS) {
+                return Err(Error::Setting(format!(
+                    "column {:?} has over {MAX_GROUPS} values, too many for subgroups; cut it into bands",
+                    by.name
+                )));
+            }
         }
         for warning in warnings.into_iter().chain(predicted.warnings) {
             let is_alike = |it: &Warning| (it.code, &it.column) == (warning.code, &warning.column);
@@ -93,13 +147,20 @@ impl<'a> Evaluator<'a> {
 
     /// The scores, and notes on the rows.
     pub fn finish(mut self) -> Result<(Evaluation, Vec<Warning>)> {
-        if self.accumulator.rows == 0 {
+        if self.all.scores.rows == 0 {
             return Err(Error::NoRows);
         }
         self.warnings.extend(Warning::unlabelled(&self.target.name, self.unlabelled));
         self.warnings.extend(self.target.note_new_classes(self.objective.classes));
-        let mut scores = self.accumulator.finish(&self.objective, &self.target.classes);
-        scores.coverage = self.coverage.map(|stated| Coverage::new(stated, self.covered));
+        let finish = |sums: Sums| {
+            let mut scores = sums.scores.finish(&self.objective, &self.target.classes);
+            scores.coverage = self.coverage.map(|stated| Coverage::new(stated, sums.covered));
+            scores
+        };
+        let number = |name: &str| name.parse::<f64>().unwrap_or(f64::INFINITY);
+        self.groups.sort_by(|a, _, b, _| number(a).total_cmp(&number(b)).then(a.cmp(b)));
+        let mut scores = finish(self.all);
+        scores.groups = self.groups.into_iter().map(|(name, sums)| (name, finish(sums))).collect();
         Ok((scores, self.warnings))
     }
 }

@@ -2,7 +2,9 @@
 
 mod coverage;
 mod describe;
+mod drift;
 mod evaluator;
+mod export;
 mod file;
 mod forget;
 mod impute;
@@ -10,12 +12,14 @@ mod neighbors;
 mod notes;
 mod outliers;
 mod radius;
+mod reasons;
 mod safety;
 mod sample;
 pub mod shards;
 mod state;
 mod stored;
 mod stream;
+mod threshold;
 mod update;
 
 use std::sync::{Arc, OnceLock};
@@ -30,13 +34,16 @@ use nabe_core::writer::Audience;
 use nabe_kernels::Mapping;
 use nabe_models::conformal::HeldOutErrors;
 use nabe_models::data::{Examples, Objective, Prepared};
+use nabe_models::drift::Profile;
 use nabe_models::families::knn::{Knn, TrainingStats};
 use nabe_models::family::{Estimator, FitContext};
 
 pub use describe::ClassStatistics;
 pub use evaluator::Evaluator;
 pub use neighbors::Neighbors;
+pub use reasons::Reason;
 pub use stream::Trainer;
+pub use threshold::Threshold;
 pub use update::Change;
 
 use crate::{Dataset, Error, Feature, Progress, Result, Roles, Settings, Spec, Task, Warning};
@@ -61,6 +68,8 @@ pub struct Model {
     deferred_errors: coverage::DeferredErrors,
     /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
     plain_knn: OnceLock<Knn>,
+    /// Of a model that keeps its rows. The others store theirs.
+    profile_of_rows: BuiltOnce<Profile>,
 }
 
 /// A model's predictions for the rows of a table, in order.
@@ -79,6 +88,16 @@ pub struct Predictions {
     pub warnings: Vec<Warning>,
 }
 
+impl Predictions {
+    /// Puts each row's decision in its set, if there are sets.
+    fn include_decisions(&mut self) {
+        let classes = self.sets.len().checked_div(self.classes.len()).unwrap_or(0);
+        for (set, &class) in self.sets.chunks_exact_mut(classes.max(1)).zip(&self.classes) {
+            set[class] = true;
+        }
+    }
+}
+
 impl Model {
     /// Tunes what the spec leaves open, and learns from every row.
     pub fn fit(
@@ -87,6 +106,7 @@ impl Model {
         settings: &Settings,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        spec.params.check_constraints(settings)?;
         let Prepared { mut encoder, mut examples, objective } =
             data.prepare(spec.params.tokens(), settings)?;
         let Examples { layout, points, origins, .. } = &examples;
@@ -112,6 +132,12 @@ impl Model {
         let keeps_names = keeps_rows && !data.roles.id_is_guess;
         let mut settings = settings.clone();
         settings.arrays.drop_start();
+        if !settings.monotone.is_empty() {
+            // Later rows may make the other class the rarer.
+            settings.positive = objective.positive.map(|class| data.classes()[class].clone());
+        }
+        let profile =
+            if keeps_rows { None } else { drift::profile_to_keep(&examples, None, &cancel_only)? };
         let state = ModelState {
             spec: spec.clone(),
             roles: data.roles.clone(),
@@ -125,6 +151,7 @@ impl Model {
             errors,
             names: if keeps_names { data.labelled.kept_names() } else { Default::default() },
             rows: keeps_rows.then_some(examples),
+            profile,
             stats: None,
             prebuilt: Vec::new(),
         };
@@ -157,6 +184,7 @@ impl Model {
         if let HeldOutErrors::Measured(errors) = &state.errors {
             errors.validate(&layout)?;
         }
+        state.profile.iter().try_for_each(|profile| profile.validate(&layout))?;
         let objective = Objective::new(&state.settings, &state.target, totals)?;
         let prior_ratios = objective.prior_ratios(totals);
         Ok(Self {
@@ -170,6 +198,7 @@ impl Model {
             audience: Audience::Everyone,
             deferred_errors: coverage::DeferredErrors::default(),
             plain_knn: OnceLock::new(),
+            profile_of_rows: BuiltOnce::default(),
         })
     }
 
@@ -274,6 +303,7 @@ impl Model {
             let points = self.encode_noting(table, warnings)?;
             warnings.extend(self.note_empty_columns(table));
             warnings.extend(self.note_far_dates(&points));
+            warnings.extend(self.note_far_numbers(&points, &CancelOnly(progress))?);
             estimator.predict(&points, progress)
         })
     }
@@ -328,6 +358,17 @@ impl Model {
 
     pub(crate) fn encode(&self, table: &Table) -> Result<Points> {
         self.intact(self.encode_noting(table, &mut Vec::new()))
+    }
+
+    /// The rows that these predictions were made for.
+    fn encode_again(&self, table: &Table, predicted: &Predictions) -> Result<Points> {
+        let decisions = if self.layout.classes > 0 { table.rows() } else { 0 };
+        let fits = predicted.outputs.len() == table.rows() * self.layout.outputs()
+            && predicted.classes.len() == decisions
+            && predicted.classes.iter().all(|&class| class < self.layout.classes);
+        let refusal =
+            || Error::Shape("these predictions are for other rows or another model".into());
+        if fits { self.encode(table) } else { Err(refusal()) }
     }
 
     pub(crate) fn decide(&self, outputs: Vec<f64>, warnings: Vec<Warning>) -> Predictions {

@@ -48,6 +48,12 @@ impl Model {
         Self { audience: self.audience.and(audience), ..self }
     }
 
+    /// Who may read the files that it came from.
+    #[doc(hidden)]
+    pub fn audience(&self) -> Audience {
+        self.audience
+    }
+
     /// For a model that was made from `parent`, and may share arrays with its file.
     pub(super) fn descended_from(self, parent: &Self) -> Self {
         Self { source: parent.source.clone(), ..self.readable_by(parent.audience) }

@@ -6,6 +6,7 @@ use nabe_core::features::{Encoder, Layout};
 use nabe_core::table::StringBuffer;
 use nabe_models::conformal::HeldOutErrors;
 use nabe_models::data::{Examples, Target};
+use nabe_models::drift::Profile;
 use nabe_models::families::Fitted;
 use nabe_models::families::knn::{Knn, TrainingStats};
 use nabe_models::family::{Prebuilt, TrainingInfo};
@@ -32,6 +33,8 @@ pub(crate) struct ModelState {
     pub rows: Option<Examples>,
     /// By origin; empty unless rows are kept and have names.
     pub names: StringBuffer,
+    /// For a model that keeps no rows.
+    pub profile: Option<Profile>,
     /// For a model that is one shard of many.
     pub stats: Option<TrainingStats>,
     /// One for each member, or none.

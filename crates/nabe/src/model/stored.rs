@@ -8,6 +8,7 @@ use nabe_core::store::{Content, Contents, Opened};
 use nabe_core::stored_structs;
 use nabe_models::conformal::stored::HeldOutErrors;
 use nabe_models::data::stored::{Examples, Roles, Settings, Target};
+use nabe_models::drift::stored::Profile;
 use nabe_models::families::knn::KnnSpec;
 use nabe_models::families::outlier_factor::OutlierSpec;
 use nabe_models::families::{Fitted, StoredFit};
@@ -32,6 +33,8 @@ stored_structs! {
         learned: StoredFit,
         rows: Option<Growing<Examples>>,
         names: Growing<Names>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        profile: Option<Profile>,
         #[serde(rename = "census")]
         stats: Option<ShardStats>,
         #[serde(default)]

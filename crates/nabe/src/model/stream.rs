@@ -31,6 +31,7 @@ impl Trainer {
             let reason = "it needs all the rows at once";
             return Err(Error::unsupported(spec, "learn in batches", reason));
         }
+        spec.params.check_constraints(settings)?;
         let (spec, roles, settings) = (spec.clone(), roles.clone(), settings.clone());
         let (state, warnings) = (None, Vec::new());
         Ok(Self { spec, roles, settings, state, warnings, rows_read: 0, unlabelled: 0 })

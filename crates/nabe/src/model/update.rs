@@ -15,6 +15,7 @@ use nabe_models::families::{Fitted, Params};
 use nabe_models::family::{FitContext, Prebuilt};
 
 use super::Model;
+use super::drift::profile_to_keep;
 use crate::model::ModelState;
 use crate::{Code, Error, Progress, Result, Warning};
 
@@ -94,6 +95,11 @@ impl Model {
         state.align(&mut other_state)?;
         state.outdate_errors();
         state.learned.add(&other_state.learned, 1.0)?;
+        let layout = state.layout()?;
+        state.profile = state.profile.zip(other_state.profile.as_ref()).map(|(mut own, more)| {
+            own.add(more, 1.0, &layout);
+            own
+        });
         state.totals.iter_mut().zip(&other_state.totals).for_each(|(total, more)| *total += more);
         match (state.stats.take(), &other_state.stats) {
             (Some(stats), Some(more)) => state.stats = Some(stats.merge(more)),
@@ -119,6 +125,9 @@ impl Model {
         let (labelled, examples) = state.read(table, weight, &mut Vec::new())?;
         let context = FitContext::new(&self.objective, state.settings.seed, &cancel_only);
         state.learned = state.learned.learn_more(&examples, context)?;
+        if let Some(like) = state.profile.take() {
+            state.profile = profile_to_keep(&examples, Some(&like), &cancel_only)?;
+        }
         (state.totals, state.rows_read) = (examples.totals(), labelled.rows_read);
         if state.rows.is_some() {
             state.rows = Some(examples);
@@ -160,6 +169,11 @@ impl ModelState {
             .learned
             .learn_more(&examples, FitContext::new(&objective, self.settings.seed, progress))?;
         self.learned.add(&learned, sign)?;
+        if let Some(profile) = &mut self.profile
+            && let Some(more) = profile_to_keep(&examples, Some(profile), progress)?
+        {
+            profile.add(&more, sign, &examples.layout);
+        }
         for (total, more) in self.totals.iter_mut().zip(examples.totals()) {
             if sign < 0.0 && more > *total * (1.0 + 1e-12) {
                 return Err(Error::NotLearned { row: None });
@@ -243,6 +257,7 @@ impl ModelState {
         self.prebuilt.iter_mut().for_each(Prebuilt::keep_indexes);
         self.learned.renumber(layout, renumbering, classes);
         self.rows = self.rows.as_ref().map(|rows| rows.renumbered(layout, renumbering, classes));
+        self.profile.iter_mut().for_each(|profile| profile.renumber(layout, renumbering));
         self.stats =
             self.stats.as_ref().map(|stats| stats.renumbered(layout, renumbering, classes));
         if let HeldOutErrors::Measured(errors) = &mut self.errors {

@@ -66,7 +66,7 @@ impl HeldOut {
         let targets = train.targets.iter().map(renumber).collect();
         let (train, objective) =
             (Examples { targets, ..train.clone() }, context.objective.renumbered(&new_index));
-        let context = FitContext { objective: &objective, ..context };
+        let context = FitContext { objective: &objective, is_trial: true, ..context };
         let learned = family.fit(&train, context)?;
         let mut outputs =
             learned.predict_from(&train, &test.points, FitContext { seed, ..context })?;
@@ -246,6 +246,7 @@ pub(super) fn with_folds<T>(
     progress: &dyn Progress,
     run: impl FnOnce(&Examples, &[Fold], FitContext) -> Result<T>,
 ) -> Result<T> {
+    spec.params.check_constraints(settings)?;
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =
         data.prepare_for_folds(spec.params.tokens(), settings, &cancel_only)?.0;

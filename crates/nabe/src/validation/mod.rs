@@ -2,6 +2,7 @@
 
 mod bayes_error;
 mod held_out;
+mod importance;
 mod k_curve;
 mod nearest_loss;
 mod noise_floor;
@@ -13,6 +14,7 @@ pub use bayes_error::{BayesError, ErrorRange, bayes_error};
 pub(crate) use bayes_error::{Errors, NearestError};
 pub use held_out::{HeldOut, score, score_learned_features};
 pub(crate) use held_out::{out_of_fold, required_folds};
+pub use importance::{Importance, importance};
 pub use k_curve::{KCurve, k_curve};
 pub use noise_floor::NoiseFloor;
 pub use progress::Progress;

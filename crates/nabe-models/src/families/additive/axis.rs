@@ -4,7 +4,7 @@ use nabe_core::features::{Layout, Points};
 
 use crate::data::Examples;
 
-const DAYS_A_YEAR: f64 = 365.2425;
+pub(super) const DAYS_A_YEAR: f64 = 365.2425;
 /// Each with its period in days.
 const CYCLES: [(Reading, f64); 3] =
     [(Reading::TimeOfDay, 1.0), (Reading::Weekday, 7.0), (Reading::Season, DAYS_A_YEAR)];
@@ -74,8 +74,9 @@ impl Axis {
             let new = |reading| Self::new(column, reading, &examples.points, weights, max_knots);
             let is_number = column < layout.numbers();
             let mut axes = vec![new(if is_number { Reading::Number } else { Reading::Category })];
-            if let (true, [first, .., last]) = (layout.dates.contains(&column), &axes[0].knots[..])
-            {
+            // A cycle both rises and falls.
+            let has_cycles = layout.dates.contains(&column) && layout.direction(column).is_none();
+            if let (true, [first, .., last]) = (has_cycles, &axes[0].knots[..]) {
                 let days = last - first;
                 let repeated = CYCLES.into_iter().filter(|(_, period)| days > 1.25 * period);
                 axes.extend(repeated.map(|(reading, _)| new(reading)));

@@ -115,7 +115,9 @@ impl Backfit {
         let knots = ((weights.iter().sum::<f64>() + 1e-6).sqrt() as usize).clamp(8, MAX_KNOTS);
         let curve = |axis: Axis| {
             let positions = axis.positions(&examples.points);
-            Curve::new(axis, positions, weights, scores)
+            let mut curve = Curve::new(axis, positions, weights, scores);
+            curve.direction = layout.direction(curve.axis().column);
+            curve
         };
         Ok(Self {
             curves: Axis::all(examples, weights, knots).into_par_iter().map(curve).collect(),
@@ -166,6 +168,10 @@ impl Backfit {
             return Ok(());
         }
         for score in self.likelihood.score_order() {
+            // The one score of two classes is the second's.
+            let class = if self.intercepts.len() == 1 { 1 } else { score };
+            let sign =
+                if context.objective.positive.is_none_or(|it| it == class) { 1.0 } else { -1.0 };
             let mut rows = self.likelihood.expand(score);
             let before = rows.gradients.clone();
             let shift = rows.gradients.iter().sum::<f64>() / rows.curvatures.iter().sum::<f64>();
@@ -173,11 +179,11 @@ impl Backfit {
             self.intercepts[score] += shift;
             for curve in &mut self.curves {
                 context.progress.check()?;
-                self.intercepts[score] += curve.update(score, &mut rows, step);
+                self.intercepts[score] += curve.update((score, sign), &mut rows, step);
             }
             for surface in &mut self.surfaces {
                 context.progress.check()?;
-                surface.update(score, &mut rows, step);
+                surface.update((score, sign), &mut rows, step);
             }
             self.words.update(score, self.intercepts.len(), &mut rows, step);
             self.likelihood.advance(score, &before, &rows);
@@ -211,7 +217,8 @@ impl Backfit {
         let grid = |curve: &Curve| {
             let most = if curve.axis().is_ordered() { knots } else { MAX_PAIRED_CATEGORIES };
             let axis = curve.coarse_axis(most);
-            Arc::new(Grid { positions: axis.positions(&examples.points), axis })
+            let positions = axis.positions(&examples.points);
+            Arc::new(Grid { positions, axis, direction: curve.direction })
         };
         let grids: Vec<_> = curves.into_par_iter().map(grid).collect();
         let groups = Vec::from_iter(grids.iter().map(|it| Groups::new(it, (knots / 2).max(3))));

@@ -5,10 +5,10 @@
 
 use nabe_core::stats::{dot, moments};
 
-use super::Term;
 use super::axis::{Axis, Position};
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
+use super::{Term, isotonic};
 
 /// An increment's variance follows the distance between its knots for this share, and the rows
 /// between them for the rest.
@@ -27,6 +27,8 @@ pub(super) struct Curve {
     pub masses: Vec<f64>,
     /// While this is set, the curve is too stiff to follow so many cycles over its range.
     pub stiff_to: Option<f64>,
+    /// See [`Layout::direction`](nabe_core::features::Layout::direction).
+    pub direction: Option<f64>,
     /// The knots, standardised and with outliers drawn in.
     line: Vec<f64>,
     /// How far the line would rise over the range of the knots, at its slope in the longer tail.
@@ -85,6 +87,7 @@ impl Curve {
             positions,
             masses,
             stiff_to: None,
+            direction: None,
             line,
             end_slope,
             stretches: vec![1.0; shares.len()],
@@ -109,7 +112,8 @@ impl Curve {
         let agree = |a: &Self, b: &Self| {
             let place = |at: &Position| f64::from(at.cell) + f64::from(at.fraction);
             let mut pairs = a.positions.iter().zip(&b.positions);
-            (a.masses.len(), a.line.len()) == (b.masses.len(), b.line.len())
+            (a.masses.len(), a.line.len(), a.direction)
+                == (b.masses.len(), b.line.len(), b.direction)
                 && pairs.all(|(a, b)| (place(a) - place(b)).abs() < 1e-4)
         };
         let mut is_shared = vec![false; curves.len()];
@@ -167,14 +171,19 @@ impl Curve {
     }
 
     /// Moves one score's curve the fraction `step` of the way to its best fit, and returns what the
-    /// intercept gains.
-    pub fn update(&mut self, score: usize, rows: &mut Quadratic, step: f64) -> f64 {
+    /// intercept gains. `sign` is −1 for a score that works against the positive class.
+    pub fn update(&mut self, (score, sign): (usize, f64), rows: &mut Quadratic, step: f64) -> f64 {
         let cells = self.masses.len();
         let equations = self.equations(&self.term.values[score * cells..][..cells], rows);
-        let (best, level) = match self.line.len() {
+        let (mut best, level) = match self.line.len() {
             0 => self.solve_table(&equations),
             _ => self.solve_curve(score, &equations),
         };
+        if let Some(direction) = self.direction.map(|it| sign * it) {
+            let knots = self.line.len();
+            isotonic::project(&mut best[..knots], &equations.times(&vec![1.0; knots]), direction);
+            self.term.slopes[score] = direction * (direction * self.term.slopes[score]).max(0.0);
+        }
         let old = &mut self.term.values[score * cells..][..cells];
         let mut changes = Vec::with_capacity(cells + 1);
         for (old, best) in old.iter_mut().zip(best) {

@@ -17,7 +17,7 @@ impl Family for AdditiveSpec {
     }
 
     fn properties(self) -> Properties {
-        Properties::refitted()
+        Properties { is_monotone: true, has_sql: true, ..Properties::refitted() }
     }
 
     fn compared(examples: &Examples) -> Vec<Self> {
@@ -56,6 +56,10 @@ impl Family for AdditiveSpec {
 impl Estimator for WithPriors<Additive> {
     fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         Ok(self.reweigh(self.model.predict(points, progress)?))
+    }
+
+    fn sql(&self, query: &mut crate::sql::Query) -> Result<Vec<String>> {
+        Ok(self.model.sql(query, self.ratios.as_deref()))
     }
 
     fn describe(&self, names: &Names, into: &mut Inspection) {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use nabe_core::stats::dot;
 
-use super::Term;
 use super::axis::{Axis, Position};
 use super::band::Band;
 use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
+use super::{Term, isotonic};
 
 /// The correlation between the two ends of an axis is e to the minus this.
 const DECAY: f64 = 3.0;
@@ -23,6 +23,8 @@ const JOINT_SHARE: f64 = 0.6;
 pub(super) struct Grid {
     pub axis: Axis,
     pub positions: Vec<Position>,
+    /// See [`Layout::direction`](nabe_core::features::Layout::direction).
+    pub direction: Option<f64>,
 }
 
 impl Grid {
@@ -123,11 +125,32 @@ impl Surface {
         (information, right)
     }
 
-    /// Moves one score's table the fraction `step` of the way to its best fit.
-    pub fn update(&mut self, score: usize, rows: &mut Quadratic, step: f64) {
+    /// Makes a table monotone along each axis that has a direction. Every line has the same weights,
+    /// so that the second axis does not undo the first.
+    fn constrain(&self, table: &mut [f64], information: &Band, sign: f64) {
+        let width = self.grids[1].axis.cells();
+        for (at, (grid, [along, across])) in
+            self.grids.iter().zip([[width, 1], [1, width]]).enumerate()
+        {
+            let Some(direction) = grid.direction else { continue };
+            let (knots, lines) = (0..grid.axis.knots.len(), 0..self.grids[1 - at].axis.cells());
+            let masses = information.times(&vec![1.0; table.len()]);
+            let mass = |knot| lines.clone().map(|line| masses[knot * along + line * across]).sum();
+            let weights = Vec::from_iter(knots.clone().map(mass));
+            for line in lines.clone() {
+                let cells = knots.clone().map(|knot| knot * along + line * across);
+                let mut values = Vec::from_iter(cells.clone().map(|cell| table[cell]));
+                isotonic::project(&mut values, &weights, sign * direction);
+                cells.zip(values).for_each(|(cell, value)| table[cell] = value);
+            }
+        }
+    }
+
+    /// As [`Curve::update`](super::curve::Curve::update), for a table.
+    pub fn update(&mut self, (score, sign): (usize, f64), rows: &mut Quadratic, step: f64) {
         let (width, cells) = (self.grids[1].axis.cells(), self.term.cells());
         let (information, mut best) = self.equations(rows);
-        let old = &mut self.term.values[score * cells..][..cells];
+        let old = &self.term.values[score * cells..][..cells];
         best.iter_mut().zip(information.times(old)).for_each(|(right, more)| *right += more);
         let variance = self.prior.variance(Part::Surface);
         let covariance = information.clone().plus(1.0 / variance, &self.precision).solve(&mut best);
@@ -135,6 +158,8 @@ impl Surface {
         self.prior
             .spread(Part::Surface)
             .add(size, JOINT_SHARE * covariance.trace_with(&information).max(0.0));
+        self.constrain(&mut best, &information, sign);
+        let old = &mut self.term.values[score * cells..][..cells];
         let mut changes = vec![0.0; cells + width + 1];
         for ((change, old), best) in changes.iter_mut().zip(old).zip(best) {
             *change = step * (best - *old);

@@ -9,7 +9,6 @@ use strum::VariantArray;
 
 use super::{Calibration, blend, curves, stacking, words};
 use crate::data::{Examples, Fold, Metric};
-use crate::families::Fitted;
 use crate::families::additive::{self, AdditiveSpec};
 use crate::families::bayes::{
     BayesSpec, BayesStats, Categories, CrossValidation, Density, Numeric, aode_is_worth_trying,
@@ -19,6 +18,7 @@ use crate::families::knn::{
 };
 use crate::families::kriging::{self, KrigingFit, KrigingSpec, Trend};
 use crate::families::svm::{self, SvmSpec};
+use crate::families::{Fitted, Params};
 use crate::family::FitContext;
 
 /// A tuned model that is still to learn from all the rows.
@@ -115,6 +115,9 @@ fn has_many_equal_rows(examples: &Examples) -> bool {
 
 /// For rows on which nothing can be tuned.
 pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Fitted> {
+    if !examples.layout.monotone.is_empty() {
+        return Params::Additive(AdditiveSpec::default()).fit(examples, context);
+    }
     let nearest = KnnSpec { k: Some(1), weights: Some(Weights::Uniform), ..KnnSpec::default() };
     if examples.layout.classes == 0 || super::has_unique_labels(examples) {
         return Ok(Fitted::Knn(with_distance(nearest, &examples.layout), Vec::new()));
@@ -132,13 +135,16 @@ pub(super) fn all(
     context: FitContext,
 ) -> Result<Vec<Candidate>> {
     let layout = &examples.layout;
+    let curves = |trends: &[Trend]| curves::candidates(examples, folds, tested, trends, context);
+    if !layout.monotone.is_empty() {
+        return curves(&[Trend::Additive]);
+    }
     let naive = match words::tune(examples, folds, tested, context.with_time_fraction(0.7)) {
         Err(Error::NegativeCount) => Vec::new(),
         found => found?,
     };
     let text_alone =
         layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
-    let curves = |trends: &[Trend]| curves::candidates(examples, folds, tested, trends, context);
     if depends_on_dates(examples, context)? {
         return curves(&[Trend::Additive]);
     }

@@ -29,7 +29,13 @@ impl Family for Auto {
     /// Its members say whether it keeps rows and can be updated.
     fn properties(self) -> Properties {
         let tokens = crate::families::svm::TOKENS;
-        Properties { needs_twins: true, has_coverage: true, tokens, ..Properties::default() }
+        Properties {
+            keeps_rows: false,
+            refits: false,
+            is_monotone: true,
+            tokens,
+            ..Properties::refitted()
+        }
     }
 
     fn compared(_: &Examples) -> Vec<Self> {

@@ -53,7 +53,10 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
         weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();
     }
     let mut blended = blend(&outputs, &weights);
-    let calibration = (context.objective.classes > 0)
+    // Among more than two classes, calibrating the others could turn the positive one's trend.
+    let most_classes = if examples.layout.monotone.is_empty() { usize::MAX } else { 2 };
+    let calibration = (1..=most_classes)
+        .contains(&context.objective.classes)
         .then(|| Calibration::fit(&blended, &tested, context.progress))
         .transpose()?;
     calibration.inspect(|calibration| calibration.apply(&mut blended, context.objective.classes));
@@ -66,7 +69,8 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     if let Some(ratios) = context.objective.prior_ratios(&examples.totals()) {
         reweigh(&mut blended, &ratios);
     }
-    let conformal = Some(Conformal::fit(&blended, (examples, &folds), context)?);
+    let measure = || Conformal::fit(&blended, (examples, &folds), context);
+    let conformal = (!context.is_trial).then(measure).transpose()?;
     Ok(Ensemble { members, calibration, decision_weights, conformal })
 }
 

@@ -54,6 +54,7 @@ impl Family for Baseline {
         Properties {
             targets: if takes_numbers { Targets::Numbers } else { Targets::Classes },
             streams: !is_median,
+            is_monotone: true,
             not_updatable: is_median.then_some("a median takes all the rows at once"),
             ..Properties::default()
         }

@@ -3,9 +3,12 @@
 use nabe_core::Result;
 use rand_chacha::ChaCha8Rng;
 
-use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row, pick, slot, weighted_logs};
+use super::{
+    Batch, ClassStats, Drawn, Likelihood, SampledRow, add_row, pick, slot, sql, weighted_logs,
+};
 use crate::families::bayes::BayesSpec;
 use crate::inspection::{Inspection, Names, ProbabilityTable};
+use crate::sql::Query;
 
 pub(super) struct Categorical {
     classes: usize,
@@ -69,6 +72,11 @@ impl Likelihood for Categorical {
                 add_row(logs, &column.logs, slot(code), 1.0);
             }
         }
+        Ok(())
+    }
+
+    fn sql(&self, _: &mut Query, inputs: &sql::Inputs, terms: &mut sql::Terms) -> Result<()> {
+        self.add_sql(inputs, terms);
         Ok(())
     }
 

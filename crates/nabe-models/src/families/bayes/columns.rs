@@ -5,6 +5,7 @@ use nabe_core::stats::{Moments, proportions};
 
 use super::class_stats::overall;
 use super::{BayesSpec, BayesStats, ClassStats};
+use crate::sql;
 
 /// A class is constant in a column where its variance is no more than this fraction of the
 /// column's.
@@ -127,6 +128,14 @@ impl ConstantColumns {
         }
         found.retain(|constant| constant.penalty > 0.0);
         Self(found)
+    }
+
+    pub fn add_sql(&self, numbers: &[String], terms: &mut [Vec<String>]) {
+        for &Constant { class, column, value, tolerance, penalty } in &self.0 {
+            let [value, tolerance, loss] = [value, tolerance, -penalty].map(sql::number);
+            let differs = format!("ABS({} - {value}) > {tolerance}", numbers[column]);
+            terms[class].push(sql::case("", [(differs, loss)], &sql::number(0.0)));
+        }
     }
 
     pub fn add<'a>(&self, rows: impl Iterator<Item = (&'a [f64], &'a mut [f64])>) {

@@ -43,6 +43,8 @@ impl Family for BayesSpec {
             streams: self.is_counts_and_moments(),
             not_updatable: self.why_not_updatable(),
             has_coverage: self.keeps_rows(),
+            has_sql: matches!(self.density, Density::NaiveBayes | Density::Lda)
+                && self.numeric != super::Numeric::Kernel,
             tokens: self.tokens,
             ..Properties::default()
         }
@@ -120,6 +122,10 @@ impl Estimator for Bayes {
 
     fn log_joint(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.for_blocks(points, progress, |_| {})
+    }
+
+    fn sql(&self, query: &mut crate::sql::Query) -> Result<Vec<String>> {
+        self.scores_sql(query)
     }
 
     fn explain(&self, query: &Query, into: &mut Explanation) -> Result<()> {

@@ -13,8 +13,9 @@ use rand_chacha::ChaCha8Rng;
 use super::columns::{ConstantColumns, PooledVariances};
 use super::normals::{Block, Covariances, Normals};
 use super::pseudo_inverse::PseudoInverse;
-use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, covariance, mixture, pick};
+use super::{Batch, ClassStats, Drawn, Likelihood, SampledRow, covariance, mixture, pick, sql};
 use crate::inspection::{Correlation, Gaussian, Inspection, Names};
+use crate::sql::Query;
 
 /// How many correlations `inspect` lists for each Gaussian.
 const TOP_CORRELATIONS: usize = 5;
@@ -166,6 +167,14 @@ impl Likelihood for Gaussians {
             *log += rest.split_off(..weights.len()).map_or(0.0, log_sum);
         }
         Ok(())
+    }
+
+    fn sql(&self, query: &mut Query, inputs: &sql::Inputs, terms: &mut sql::Terms) -> Result<()> {
+        if self.singular.is_some() {
+            return Err(sql::refusal("its columns are collinear, so leave one of them out"));
+        }
+        self.constant_in_class.add_sql(&inputs.numbers, terms);
+        self.normals.add_sql(query, inputs, terms)
     }
 
     fn draw(&self, class: usize, rng: &mut ChaCha8Rng, row: &mut SampledRow) -> Drawn {

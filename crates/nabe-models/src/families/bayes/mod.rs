@@ -23,6 +23,7 @@ pub(crate) mod normals;
 mod pseudo_inverse;
 mod singular_vectors;
 mod spec;
+mod sql;
 mod stored;
 mod transform;
 mod tuning;
@@ -80,6 +81,11 @@ trait Likelihood: Send + Sync {
 
     /// Writes what it learned, and returns the log-likelihood of the training rows if it can.
     fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64>;
+
+    /// As [`add`](Self::add), in SQL.
+    fn sql(&self, _: &mut crate::sql::Query, _: &sql::Inputs, _: &mut sql::Terms) -> Result<()> {
+        Err(sql::refusal("its density has no short formula"))
+    }
 
     /// Each term's log odds of one class against another, for the first row.
     fn term_evidence(&self, _points: &Points, _classes: [usize; 2]) -> Vec<(Option<usize>, f64)> {

@@ -44,7 +44,9 @@ impl Candidates {
         let (layout, mut found) = (&examples.layout, Self::default());
         let stated = [&layout.number_weights[..], &layout.category_weights].concat();
         let most = if layout.classes > 0 { MAX_AXES / 2 } else { MAX_AXES };
-        let is_used = |term: &&Term| term.axes.len() == 1 && stated[term.axes[0].column] > 0.0;
+        // A correction that changed with a monotone column could undo its trend.
+        let is_free = |column: usize| stated[column] > 0.0 && layout.direction(column).is_none();
+        let is_used = |term: &&Term| term.axes.len() == 1 && is_free(term.axes[0].column);
         for term in additive.terms.iter().filter(is_used).take(most) {
             let axis = &term.axes[0];
             let masses = axis.masses(&axis.positions(&examples.points), weights);

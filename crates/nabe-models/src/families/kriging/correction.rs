@@ -60,11 +60,12 @@ impl Correction {
         normalise(output);
     }
 
-    /// The best correction, and its loss: the log loss, or the root of the squared error.
-    pub(super) fn fit(trend: &Additive, rows: &[LeftOut]) -> (Self, f64) {
+    /// The best correction, and its loss: the log loss, or the root of the squared error. One that
+    /// `is_monotone` only shifts the log odds, and so keeps the order of the trend's probabilities.
+    pub(super) fn fit(trend: &Additive, rows: &[LeftOut], is_monotone: bool) -> (Self, f64) {
         /// The precision of a prior about the start.
         const RIDGE: f64 = 2.0;
-        const START: [f64; 2] = [0.5, 0.5];
+        let start = [0.5, if is_monotone { 0.0 } else { 0.5 }];
         if trend.classes == 0 {
             let error = |row: &LeftOut| {
                 let mut output = [row.output[0]];
@@ -73,11 +74,13 @@ impl Correction {
             };
             return (Self::default(), rows.iter().map(error).fold(0.0, f64::hypot));
         }
-        let all = Vec::from_iter(rows.iter().map(|row| terms(trend, row.output, row.residuals)));
-        let (mut trial, mut best) = (START, (Self { multipliers: START }, f64::INFINITY));
+        let mut all =
+            Vec::from_iter(rows.iter().map(|row| terms(trend, row.output, row.residuals)));
+        all.iter_mut().flatten().filter(|_| is_monotone).for_each(|terms| terms[2] = 0.0);
+        let (mut trial, mut best) = (start, (Self { multipliers: start }, f64::INFINITY));
         let mut p = vec![0.0; trend.classes];
         for _ in 0..6 {
-            let mut slope = [0, 1].map(|at| RIDGE * (trial[at] - START[at]));
+            let mut slope = [0, 1].map(|at| RIDGE * (trial[at] - start[at]));
             let mut loss = (slope[0].powi(2) + slope[1].powi(2)) / (2.0 * RIDGE);
             let [mut aa, mut ab, mut bb] = [RIDGE, 0.0, RIDGE];
             for (row, terms) in rows.iter().zip(&all) {

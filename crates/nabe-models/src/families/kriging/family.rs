@@ -19,7 +19,7 @@ impl Family for KrigingSpec {
     }
 
     fn properties(self) -> Properties {
-        self.additive().properties()
+        Properties { is_monotone: true, ..Properties::refitted() }
     }
 
     fn compared(examples: &Examples) -> Vec<Self> {

@@ -152,7 +152,7 @@ impl Trial {
                 weight: weights[row],
             }))
         };
-        let try_k = |at| Correction::fit(trend, &rows(at));
+        let try_k = |at| Correction::fit(trend, &rows(at), !tested.layout.monotone.is_empty());
         let tried: Vec<_> = (0..self.ks.len()).into_par_iter().map(try_k).collect();
         // A prediction costs the cube of k, so the smallest that is nearly as good wins.
         let allowed = tried.iter().map(|it| it.1).fold(f64::MAX, f64::min) * 1.001;

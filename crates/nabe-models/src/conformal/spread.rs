@@ -1,4 +1,4 @@
-//! Intervals that are wider where errors are larger, and that follow their skew.
+//! The size of error to expect of each row.
 
 use std::sync::Arc;
 
@@ -6,13 +6,11 @@ use nabe_core::Result;
 use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Points, Terms};
 use nabe_core::hash::hash_pair;
-use nabe_core::monitor::Monitor;
 use nabe_core::stats::Ranks;
 use nabe_core::table::Matrix;
-use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::horizon::persistence;
-use super::{Conformal, Horizon, Sample};
+use super::{Horizon, Shape};
 use crate::data::{Examples, Fold, Metric};
 use crate::families::additive::{self, Additive, AdditiveSpec, Link};
 use crate::family::FitContext;
@@ -26,9 +24,8 @@ const MIN_SPREAD: f64 = 0.02;
 /// this times their persistence. Student's t with four degrees of freedom asks for 0.3 at 90%, and
 /// 0.6 also covers the choice of the model on the same folds (`benchmarks/promises.py`).
 const MARGIN_PER_PERSISTENCE: f64 = 0.6;
-/// Each end gets a quantile of its own where this many rows lie beyond it. With fewer, two noisy
-/// quantiles make a wider interval than one.
-const MIN_TAIL_ROWS: f64 = 10.0;
+/// With fewer independent rows than this, a [`Shape`] adds more noise than it removes.
+const MIN_SHAPED_ROWS: f64 = 1000.0;
 /// An extreme value is a bound where this fraction of the rows has it, and at least so many.
 const MIN_PILE: (f64, usize) = (0.05, 10);
 
@@ -43,10 +40,15 @@ pub struct Spread {
     /// Whether the scores keep their signs. A forecast's do not, since its bias need not last.
     pub is_signed: bool,
     pub horizon: Option<Horizon>,
+    pub shape: Option<Shape>,
 }
 
 /// The dense columns, with the prediction as one more number and zeros in the `hidden` column.
-fn with_predictions(points: &Points, predictions: &[f64], hidden: Option<usize>) -> Points {
+pub(super) fn with_predictions(
+    points: &Points,
+    predictions: &[f64],
+    hidden: Option<usize>,
+) -> Points {
     let width = points.numbers.width();
     let numbers = Matrix::filled(points.rows(), width + 1, |first, block| {
         for (row, cells) in (first..).zip(block.chunks_exact_mut(width + 1)) {
@@ -60,6 +62,7 @@ fn with_predictions(points: &Points, predictions: &[f64], hidden: Option<usize>)
 
 fn widened(layout: &Layout) -> Layout {
     let mut layout = Layout { terms: Terms::default(), has_sparse: false, ..layout.clone() };
+    layout.monotone.clear();
     layout.number_weights.push(1.0);
     layout
 }
@@ -152,63 +155,26 @@ impl Spread {
                 errors[row] = (margin * errors[row] / spread.max(floor)).clamp(f64::MIN, f64::MAX);
             }
         }
-        Ok((Self { model, floor, bounds, is_signed, horizon }, errors))
+        let (scaled, mut shape) = (Examples { targets: errors.clone().into(), ..sizes }, None);
+        let has_halves = !first.is_empty() && !second.is_empty();
+        if is_signed && has_halves && scaled.counts().iter().sum::<f64>() >= MIN_SHAPED_ROWS {
+            shape = Shape::fit(&scaled, context)?;
+        }
+        for (train, test) in
+            [(&first, &second), (&second, &first)].iter().filter(|_| shape.is_some())
+        {
+            let other = Shape::fit(&scaled.select(train), context)?;
+            let inputs = scaled.points.select(test);
+            let skews = Shape::predict(other.as_ref().or(shape.as_ref()), &inputs, &())?;
+            test.iter().zip(skews).for_each(|(&row, skew)| errors[row] = skew.score(errors[row]));
+        }
+        Ok((Self { model, floor, bounds, is_signed, horizon, shape }, errors))
     }
 
     pub(super) fn validate(&self, layout: &Layout) -> Result<()> {
         let has_time = self.horizon.as_ref().is_none_or(|it| it.column < layout.numbers());
         ensure_valid(has_time, "held-out errors")?;
+        self.shape.iter().try_for_each(|shape| shape.validate(&widened(layout)))?;
         self.model.validate(&widened(layout))
-    }
-}
-
-impl Conformal {
-    /// The scores between which a new row's lies for the share `coverage` of rows.
-    fn ends(&self, coverage: f64, is_signed: bool) -> Result<[f64; 2]> {
-        let sample =
-            |form: fn(f64) -> f64| Sample::new(self.weighted().map(|it| (form(it.0), it.1)));
-        let (sizes, tail) = (sample(f64::abs), (1.0 - coverage) / 2.0);
-        if !is_signed || tail * sizes.rows() < MIN_TAIL_ROWS {
-            return sizes.quantile(coverage).map(|size| [-size, size]);
-        }
-        let below = sample(|score| -score).quantile(1.0 - tail)?;
-        let above = sample(|score| score).quantile(1.0 - tail)?;
-        // An interval holds its prediction. What that adds at one end comes off the other.
-        let passed = |side: f64| {
-            self.weighted().filter(|it| side * it.0 < 0.0).map(|it| it.1).sum::<f64>()
-                / sizes.rows()
-        };
-        Ok(match (below < 0.0, above < 0.0) {
-            (true, _) => [0.0, sample(|score| score).quantile(coverage + passed(1.0))?],
-            (_, true) => [-sample(|score| -score).quantile(coverage + passed(-1.0))?, 0.0],
-            _ => [-below, above],
-        })
-    }
-
-    /// The lower and the upper end for each prediction.
-    pub fn intervals(
-        &self,
-        coverage: f64,
-        points: &Points,
-        outputs: &[f64],
-        progress: &dyn Monitor,
-    ) -> Result<Vec<[f64; 2]>> {
-        let ends = self.ends(coverage, self.spread.as_ref().is_some_and(|it| it.is_signed))?;
-        let Some(Spread { model, floor, bounds, horizon, .. }) = &self.spread else {
-            return Ok(Vec::new());
-        };
-        let bounded = |value: f64| value.max(bounds[0]).min(bounds[1]);
-        let centres = Vec::from_iter(outputs.iter().copied().map(bounded));
-        let inputs = with_predictions(points, &centres, horizon.as_ref().map(|it| it.column));
-        let z = Normal::standard().inverse_cdf(coverage.midpoint(1.0));
-        let interval = |(row, spread): (usize, f64)| {
-            let (factor, cut, swing) = horizon.as_ref().map_or((1.0, 0.0, 0.0), |it| {
-                let ahead = it.ahead(points, row);
-                (it.factor(ahead), it.cut_trend(ahead), z * it.swing * (ahead / it.reach).sqrt())
-            });
-            let [lower, upper] = ends.map(|end| centres[row] + end * factor * spread.max(*floor));
-            [lower + cut.min(0.0) - swing, upper + cut.max(0.0) + swing].map(bounded)
-        };
-        Ok(model.predict(&inputs, progress)?.into_iter().enumerate().map(interval).collect())
     }
 }

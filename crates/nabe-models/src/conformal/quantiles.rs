@@ -1,0 +1,115 @@
+//! Quantiles of an amount, and the intervals that lie between two of them.
+
+use nabe_core::Result;
+use nabe_core::features::Points;
+use nabe_core::monitor::Monitor;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::spread::with_predictions;
+use super::{Conformal, Sample, Shape, Spread};
+
+/// Each end gets a quantile of its own where this many rows lie beyond it. With fewer, two noisy
+/// quantiles make a wider interval than one.
+const MIN_TAIL_ROWS: f64 = 10.0;
+
+impl Conformal {
+    fn sample(&self, form: fn(f64) -> f64) -> Sample {
+        Sample::new(self.weighted().map(|it| (form(it.0), it.1)))
+    }
+
+    fn is_signed(&self) -> bool {
+        self.spread.as_ref().is_some_and(|it| it.is_signed)
+    }
+
+    /// The score that a new row's lies under for the share `level` of rows. It errs outward.
+    fn score_at(&self, level: f64) -> Result<f64> {
+        match level {
+            0.5 if !self.is_signed() => Ok(0.0),
+            _ if !self.is_signed() => {
+                let size = self.sample(f64::abs).quantile((2.0 * level - 1.0).abs())?;
+                Ok(size.copysign(level - 0.5))
+            }
+            ..0.5 => Ok(-self.sample(|score| -score).quantile(1.0 - level)?),
+            _ => self.sample(|score| score).quantile(level),
+        }
+    }
+
+    /// The scores between which a new row's lies for the share `coverage` of rows.
+    fn ends(&self, coverage: f64) -> Result<[f64; 2]> {
+        let (sizes, tail) = (self.sample(f64::abs), (1.0 - coverage) / 2.0);
+        if !self.is_signed() || tail * sizes.rows() < MIN_TAIL_ROWS {
+            return sizes.quantile(coverage).map(|size| [-size, size]);
+        }
+        let [lower, upper] = [self.score_at(tail)?, self.score_at(1.0 - tail)?];
+        // An interval holds its prediction. What that adds at one end comes off the other.
+        let passed = |side: f64| {
+            self.weighted().filter(|it| side * it.0 < 0.0).map(|it| it.1).sum::<f64>()
+                / sizes.rows()
+        };
+        Ok(match (lower > 0.0, upper < 0.0) {
+            (true, _) => [0.0, self.sample(|score| score).quantile(coverage + passed(1.0))?],
+            (_, true) => [-self.sample(|score| -score).quantile(coverage + passed(-1.0))?, 0.0],
+            _ => [lower, upper],
+        })
+    }
+
+    /// For each prediction, its quantile at each of `levels`.
+    pub fn quantiles(
+        &self,
+        levels: &[f64],
+        predicted: (&Points, &[f64]),
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let scores = levels.iter().map(|&level| Ok((level, self.score_at(level)?)));
+        self.amounts(&scores.collect::<Result<Vec<_>>>()?, predicted, progress)
+    }
+
+    /// For each prediction, the lower and then the upper end of its interval.
+    pub fn intervals(
+        &self,
+        coverage: f64,
+        predicted: (&Points, &[f64]),
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let ([lower, upper], tail) = (self.ends(coverage)?, (1.0 - coverage) / 2.0);
+        let mut ends = self.amounts(&[(tail, lower), (1.0 - tail, upper)], predicted, progress)?;
+        let [least, most] = self.spread.as_ref().map_or([f64::MIN, f64::MAX], |it| it.bounds);
+        for (ends, output) in ends.as_chunks_mut().0.iter_mut().zip(predicted.1) {
+            let centre = output.max(least).min(most);
+            *ends = [centre.min(ends[0]), centre.max(ends[1])];
+        }
+        Ok(ends)
+    }
+
+    /// For each prediction, the amount that has each of these levels and scores.
+    fn amounts(
+        &self,
+        scores: &[(f64, f64)],
+        (points, outputs): (&Points, &[f64]),
+        progress: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
+        let Some(Spread { model, floor, bounds, horizon, shape, .. }) = &self.spread else {
+            return Ok(Vec::new());
+        };
+        let bounded = |value: f64| value.max(bounds[0]).min(bounds[1]);
+        let centres = Vec::from_iter(outputs.iter().copied().map(bounded));
+        let inputs = with_predictions(points, &centres, horizon.as_ref().map(|it| it.column));
+        let normal = Vec::from_iter(scores.iter().map(|it| Normal::standard().inverse_cdf(it.0)));
+        let skews = Shape::predict(shape.as_ref(), &inputs, progress)?;
+        let mut found = Vec::with_capacity(outputs.len() * scores.len());
+        for (row, (spread, skew)) in model.predict(&inputs, progress)?.iter().zip(skews).enumerate()
+        {
+            let (factor, cut, swing) = horizon.as_ref().map_or((1.0, 0.0, 0.0), |it| {
+                let ahead = it.ahead(points, row);
+                (it.factor(ahead), it.cut_trend(ahead), it.swing * (ahead / it.reach).sqrt())
+            });
+            found.extend(scores.iter().zip(&normal).map(|(&(level, score), z)| {
+                // The trend may have gone on, so the quantiles on its side allow for that.
+                let cut = if cut * (level - 0.5) > 0.0 { cut } else { 0.0 };
+                let error = skew.error(score) * factor * spread.max(*floor);
+                bounded(centres[row] + error + cut + z * swing)
+            }));
+        }
+        Ok(found)
+    }
+}
