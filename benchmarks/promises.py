@@ -21,10 +21,12 @@ from scipy.spatial.distance import cdist
 
 import nabe
 
-COVERAGE, RECALL = 0.9, 0.95
+COVERAGE, RECALL, FALSE_ALARMS = 0.9, 0.95, 0.01
+QUANTILES = (0.1, 0.9)
 BOTH = ["knn", "additive", "kriging", "auto"]
 CLASSIFIERS = ["naive-bayes", "lda", "qda", "gmm", "aode", "knn-density"]
 WITH_SETS = [*BOTH, "knn-density"]
+WITH_DRIFT = ["knn", "naive-bayes"]
 LEVEL = 0.001
 """A true promise fails this share of its cells, which is under one in the whole matrix."""
 
@@ -66,12 +68,25 @@ def held(predicted, world, condition, has_classes):
         ]
     else:
         inside = (predicted["lower"] <= truth) & (truth <= predicted["upper"])
+    return np.average(inside, weights=counted(world, condition, has_classes))
+
+
+def counted(world, condition, has_classes):
+    """Each fresh row's weight, which is 0 unless the condition is about it."""
+    truth = world.fresh["y"].to_numpy()
     weights = np.array(world.fresh.get("w", np.ones(len(truth))), float)
     if condition == "filter":
         weights *= (world.fresh["kind"] == "c").to_numpy()
     if condition == "rare class" and has_classes:
         weights *= truth == "yes"
-    return np.average(inside, weights=weights)
+    return weights
+
+
+def quantile_gap(predicted, world, condition, side):
+    """The share stated to lie beyond the lower (0) or the upper (1) quantile, less the true one."""
+    truth, weights = world.fresh["y"], counted(world, condition, False)
+    beyond = [truth < predicted[f"q_{QUANTILES[0]}"], truth > predicted[f"q_{QUANTILES[1]}"]]
+    return QUANTILES[0] - np.average(beyond[side], weights=weights)
 
 
 def table_gaps(condition, seed, has_classes, models):
@@ -89,11 +104,15 @@ def table_gaps(condition, seed, has_classes, models):
         elif condition == "filter" and has_classes:
             return gaps  # sets are promised for each class, and not for each subgroup
         for model in models:
-            if model not in WITH_SETS and not stated:
+            if model not in [*WITH_SETS, *WITH_DRIFT] and not stated:
                 continue
             run(folder, "train", "train.csv", *world.flags, "--model", model, "-o", "m.nabe")
             if world.added is not None:
                 run(folder, "update", "m.nabe", "added.csv")
+            # Later rows do differ.
+            if model in WITH_DRIFT and has_classes and condition != "time":
+                drift = json.loads(run(folder, "drift", "m.nabe", "fresh.csv", "--json"))
+                gaps["no false drift", model] = FALSE_ALARMS - drift["drifted"]
             if stated:
                 report = json.loads(run(folder, "evaluate", "m.nabe", "fresh.csv", "--json"))
                 metric = "accuracy" if has_classes else "rmse"
@@ -104,12 +123,18 @@ def table_gaps(condition, seed, has_classes, models):
             if model in WITH_SETS:
                 key = "set" if has_classes else "interval", model
                 try:
-                    text = run(folder, "predict", "m.nabe", "fresh.csv", f"--coverage={COVERAGE}")
+                    asked = [f"--coverage={COVERAGE}"]
+                    asked += [] if has_classes else [f"--quantiles={it}" for it in QUANTILES]
+                    text = run(folder, "predict", "m.nabe", "fresh.csv", *asked)
                 except RefusedError:
                     gaps[key] = None
                     continue
                 predicted = pd.read_csv(io.StringIO(text))
                 gaps[key] = held(predicted, world, condition, has_classes) - COVERAGE
+                for side, level in enumerate(() if has_classes else QUANTILES):
+                    gaps[f"quantile {level}", model] = quantile_gap(
+                        predicted, world, condition, side
+                    )
     return gaps
 
 

@@ -15,6 +15,7 @@ import promises
 
 # Three repeats leave a sampling error of about a third of each of these.
 ALLOWED = {"accuracy": 0.07, "rmse": 0.15, "interval": 0.05, "set": 0.07, "least error": 0.01}
+ALLOWED |= {"quantile 0.1": 0.05, "quantile 0.9": 0.05, "no false drift": 0}
 
 
 @pytest.mark.parametrize("condition", promises.CONDITIONS)

@@ -15,6 +15,10 @@ use crate::family::FitContext;
 const MAX_DISTANCE: f64 = 8.0;
 /// The least unit of a side, in spreads, since many errors may lie right at their median.
 const MIN_UNIT: f64 = 0.1;
+/// The side with the smaller unit also has the lighter tail. So a distance is raised to a power,
+/// whose logarithm is at most these for the short and the long side. They bring the two sides of
+/// exponential and log-normal errors closest to those of a normal one.
+const TAIL_POWERS: [f64; 2] = [0.4, 0.18];
 
 /// Its models take the inputs of a [`Spread`](super::Spread), and work in units of that spread.
 #[derive(Clone, Debug)]
@@ -31,15 +35,24 @@ pub(super) struct Skew([f64; 3]);
 impl Skew {
     pub const NONE: Self = Self([0.0, 1.0, 1.0]);
 
+    /// The unit and the power of the side that has this sign.
+    fn side(self, sign: f64) -> (f64, f64) {
+        let [_, below, above] = self.0;
+        let (own, other) = if sign < 0.0 { (below, above) } else { (above, below) };
+        let longer = (own / other).ln().tanh();
+        (own, (-longer * TAIL_POWERS[usize::from(longer > 0.0)]).exp())
+    }
+
     pub fn score(self, error: f64) -> f64 {
-        let [median, below, above] = self.0;
-        (error - median) / if error < median { below } else { above }
+        let gap = error - self.0[0];
+        let (unit, power) = self.side(gap);
+        (gap.abs() / unit).powf(power).min(f64::MAX).copysign(gap)
     }
 
     /// The inverse of [`score`](Self::score).
     pub fn error(self, score: f64) -> f64 {
-        let [median, below, above] = self.0;
-        median + score * if score < 0.0 { below } else { above }
+        let (unit, power) = self.side(score);
+        self.0[0] + (unit * score.abs().powf(1.0 / power)).copysign(score)
     }
 }
 

@@ -26,10 +26,12 @@ impl Pairs {
         let layout = &*rows.layout;
         let levels = |(column, histogram): (usize, &Histogram)| {
             if column < layout.numbers() {
-                return (
-                    column,
-                    [1.0, 2.0].map(|third| histogram.quantile(third / 3.0)[1]).to_vec(),
-                );
+                // The next value that occurs is a rounder cut than the end of a bin.
+                let cut = |third: f64| {
+                    let end = histogram.quantile(third / 3.0)[1];
+                    histogram.bins.iter().map(|bin| bin[0]).find(|&it| it >= end).unwrap_or(end)
+                };
+                return (column, vec![cut(1.0), cut(2.0)]);
             }
             let mut bins = histogram.bins.clone();
             bins.sort_by(|a, b| b[1].total_cmp(&a[1]));

@@ -12,6 +12,7 @@ macro_rules! registry {
 
         /// Parameters with everything that was tuned stated, and what was learned under them.
         #[derive(Clone, Debug)]
+        #[expect(clippy::large_enum_variant, reason = "a model has only a few")]
         pub enum Fitted {
             $($variant($family, <$family as Family>::Learned),)*
         }

@@ -26,10 +26,11 @@ pub fn forecast(data: &Dataset, (name, found): &Scored) -> Result<Figure> {
     let periods = MAX_PERIODS[usize::from(width > 1)];
     // The weighted mean time and value of each period that has rows.
     let series = |rows: &mut dyn Iterator<Item = (usize, f64)>| {
-        let mut sums = vec![[0.0; 3]; periods + 1];
+        let mut sums = vec![[0.0; 3]; periods];
         for (row, value) in rows {
             let (time, weight) = (times[row], data.weights().map_or(1.0, |all| all[row]));
-            let period = (((time - first) / (last - first) * periods as f64) as usize).min(periods);
+            let period =
+                (((time - first) / (last - first) * periods as f64) as usize).min(periods - 1);
             sums[period]
                 .iter_mut()
                 .zip([1.0, time, value])

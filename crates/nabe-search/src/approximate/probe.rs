@@ -292,7 +292,7 @@ impl<'a> Probe<'a> {
         let query = &mut self.queries[at];
         // Rows that the filter refuses may lie nearer than the neighbours, as in no calibration.
         query.is_cautious |= !self.effort.is_trial && 4 * query.met[1] > query.met[0];
-        let farther = self.excess(at).sqrt().min(MAX_NOVEL_THRESHOLD).max(NOVEL_THRESHOLD);
+        let farther = f32::max(self.excess(at).sqrt().min(MAX_NOVEL_THRESHOLD), NOVEL_THRESHOLD);
         let [far, lonely] = self.novelty(at, self.queries[at].shortlist.limit);
         let (query, [max_far, max_lonely]) = (&mut self.queries[at], self.effort.max_novelty);
         // The limit says little until the usual lists are scanned, or under a filter.
