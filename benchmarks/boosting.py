@@ -10,6 +10,7 @@ and its target holds amounts if it has over 20 different numbers. It prints Mark
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,40 +92,57 @@ def read(name: str) -> tuple[pd.DataFrame, pd.Series]:
     return frame, np.log(y) if takes_log else y
 
 
-def contest(x: pd.DataFrame, y: pd.Series, has_classes: bool) -> list[tuple[float, float]]:
-    """The loss and the seconds of nabe, and then of CatBoost."""
-    words = list(x.select_dtypes(exclude=["number", "bool"]))
-    boosting = (CatBoostClassifier if has_classes else CatBoostRegressor)(
-        cat_features=words, verbose=0, allow_writing_files=False
-    )
+class Split(NamedTuple):
+    x: pd.DataFrame
+    test: pd.DataFrame
+    y: pd.Series
+    truth: pd.Series
+    has_classes: bool
 
-    def run(model: Any, rows: pd.DataFrame) -> tuple[float, float]:
-        train, test, answers, truth = train_test_split(
-            rows, y, test_size=1 / 3, random_state=0, stratify=y if has_classes else None
-        )
-        start = time.perf_counter()
-        model.fit(train, answers)
-        found = model.predict_proba(test) if has_classes else model.predict(test)
-        seconds = time.perf_counter() - start
-        if has_classes:
-            return log_loss(truth, found, labels=np.unique(answers)), seconds
-        return root_mean_squared_error(truth, found), seconds
 
-    auto = nabe.AutoClassifier() if has_classes else nabe.AutoRegressor()
-    return [run(auto, x), run(boosting, x.fillna(dict.fromkeys(words, "?")))]
+def split(name: str) -> Split:
+    x, y = read(name)
+    has_classes = not pd.api.types.is_numeric_dtype(y) or y.nunique() <= 20
+    strata = y if has_classes else None
+    parts = train_test_split(x, y, test_size=1 / 3, random_state=0, stratify=strata)
+    return Split(*parts, has_classes)
+
+
+def auto(table: Split) -> tuple[Any, pd.DataFrame]:
+    model = nabe.AutoClassifier() if table.has_classes else nabe.AutoRegressor()
+    return model.fit(table.x, table.y), table.test
+
+
+def catboost(table: Split) -> tuple[Any, pd.DataFrame]:
+    words = list(table.x.select_dtypes(exclude=["number", "bool"]))
+    kind = CatBoostClassifier if table.has_classes else CatBoostRegressor
+    model = kind(cat_features=words, verbose=0, allow_writing_files=False)
+    x, test = (rows.fillna(dict.fromkeys(words, "?")) for rows in (table.x, table.test))
+    return model.fit(x, table.y), test
+
+
+def loss(fit: Callable[[Split], tuple[Any, pd.DataFrame]], table: Split) -> float:
+    model, test = fit(table)
+    if table.has_classes:
+        return log_loss(table.truth, model.predict_proba(test), labels=np.unique(table.y))
+    return root_mean_squared_error(table.truth, model.predict(test))
+
+
+def timed(fit: Callable[[Split], tuple[Any, pd.DataFrame]], table: Split) -> tuple[float, float]:
+    start = time.perf_counter()
+    return loss(fit, table), time.perf_counter() - start
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    print_header("Table", ["Rows", "nabe", "CatBoost", "Ratio", "nabe's time", "CatBoost's time"])
+    print_header("Table", ["Training rows", "nabe", "CatBoost", "Ratio", "nabe's time", "CatBoost's time"])
     ratios: dict[str, list[float]] = {}
     for name in UNSEEN if sys.argv[1:] == ["unseen"] else sys.argv[1:] or TABLES:
-        x, y = read(name)
-        has_classes = not pd.api.types.is_numeric_dtype(y) or y.nunique() <= 20
-        (own, own_time), (peer, peer_time) = contest(x, y, has_classes)
-        ratios.setdefault("classes" if has_classes else "amounts", []).append(own / peer)
+        table = split(name)
+        (own, own_time), (peer, peer_time) = timed(auto, table), timed(catboost, table)
+        ratios.setdefault("classes" if table.has_classes else "amounts", []).append(own / peer)
         figures = f"{own:.5g}", f"{peer:.5g}", f"{own / peer:.3f}"
-        print_row(name, f"{len(x):,}", *figures, f"{own_time:.1f} s", f"{peer_time:.1f} s")
+        print_row(name, f"{len(table.x):,}", *figures, f"{own_time:.1f} s", f"{peer_time:.1f} s")
     for kind, found in ratios.items():
         mean = np.exp(np.log(found).mean())
         print_row(f"Geometric mean, {kind}", "", "", "", f"{mean:.3f}", "", "")

@@ -84,7 +84,7 @@ def counted(world, condition, has_classes):
 
 def quantile_gap(predicted, world, condition, side):
     """The share stated to lie beyond the lower (0) or the upper (1) quantile, less the true one."""
-    truth, weights = world.fresh["y"], counted(world, condition, False)
+    truth, weights = world.fresh["y"].to_numpy(), counted(world, condition, False)
     beyond = [truth < predicted[f"q_{QUANTILES[0]}"], truth > predicted[f"q_{QUANTILES[1]}"]]
     return QUANTILES[0] - np.average(beyond[side], weights=weights)
 

@@ -9,6 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(index) = Index::from_bytes(&sealed) {
         use_index(&index);
     }
+    let _ = nabe::MultiLabel::from_bytes(&sealed);
     let Ok(model) = Model::from_bytes(&sealed) else { return };
     model.inspect();
     let column = |feature: nabe::Feature| {

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from . import _metrics, _target
-from ._base import Classifier, Regressor
+from ._base import Regressor
 from ._coverage import Intervals, Sets
 from ._monotone import Monotone
+from ._multi_label import MultiLabel
 from ._table import Array
 
 
@@ -28,7 +29,7 @@ class _Auto(Monotone):
         self.members_ = [(part["spec"], part["share"]) for part in self.inspect()["members"]]
 
 
-class AutoClassifier(_Auto, Sets, Classifier):
+class AutoClassifier(_Auto, Sets, MultiLabel):
     """The best blend of Bayes, additive, neighbour and kernel classifiers that the data supports.
 
     Parameters
@@ -52,6 +53,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
     Attributes
     ----------
     members_ : each member's spec and its weight in the blend, the largest first.
+    estimators_ : if y was a matrix of 0 and 1 with a column for each label, a classifier for each.
     """
 
     def __init__(
@@ -92,7 +94,7 @@ class AutoClassifier(_Auto, Sets, Classifier):
 class AutoRegressor(_Auto, Intervals, Regressor):
     """The best blend of additive and neighbour regressors that the data supports.
 
-    `metric` is "rmse", "mae" or "r2". The rest is as for `AutoClassifier`.
+    `metric` is "rmse", "mae", "r2" or "poisson-deviance". The rest is as for `AutoClassifier`.
     """
 
     def __init__(

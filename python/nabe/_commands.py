@@ -22,6 +22,8 @@ class Choices(TypedDict, total=False):
     ignore: str | Sequence[str]
     id: str
     weight: str
+    exposure: str
+    separator: str
     group: str
     order: str
     types: Mapping[str, str]

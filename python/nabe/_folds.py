@@ -17,15 +17,27 @@ class Folded(Predictor):
     """While `fit` runs, the group and the order, each as a column's name or as its cells."""
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, order: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        order: Any = None,
+        exposure: str | None = None,
     ) -> Self:
         """Learn from the rows of X, each of which counts `sample_weight` times.
 
         Tuning, intervals and sets judge a row only by rows of other `groups`, and by rows that are
         earlier in `order`. Each is a value for each row, or the name of a column of X. A column
         that gives the order is learned from too, and one that gives the groups is not.
+
+        For a regressor, `exposure` names a column of X such as the years insured. Then y is a
+        count, and each prediction is proportional to that column.
         """
-        stated = {"group": groups, "order": order}
+        if not isinstance(exposure, str | None):
+            raise TypeError("exposure is the name of a column of X, which predict needs too")
+        stated = {"group": groups, "order": order, "exposure": exposure}
         with transaction(self) as updated:
             updated._fold_roles = {role: it for role, it in stated.items() if it is not None}
             updated._learn(X, y, sample_weight, first=True)

@@ -22,13 +22,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     frame by name, and its classes are integers if all of them were written as integers.
     """
     try:
-        return adopt(_core.Model.load(path))
+        return adopt(_core.load(path))
     except (MemoryError, OSError, ValueError) as error:
         raise type(error)(f"{os.fspath(path)}: {error}") from None
 
 
-def adopt(model: _core.Model, labels: str | None = None) -> Any:
-    """`labels` is the type of the classes, for a model that has no note of it."""
+def adopt(parts: tuple[str, list[str], list[_core.Model]], label_type: str | None = None) -> Any:
+    """The estimator for one model, or for a separator, several labels and a model for each.
+
+    `label_type` is the type of the classes, for a model that has no note of it.
+    """
+    separator, labels, models = parts
+    if not labels:
+        return _adopt_one(models[0], label_type)
+    estimators = [_adopt_one(model, None) for model in models]
+    is_auto = isinstance(estimators[0], nabe.AutoClassifier)
+    joined = nabe.AutoClassifier(**estimators[0].get_params() if is_auto else {})
+    return joined._join(_target.parse(labels, None), estimators, separator)
+
+
+def _adopt_one(model: _core.Model, labels: str | None) -> Any:
     header = json.loads(model.header())
     try:
         note = json.loads(header["settings"].get("note", "null")) or _note_for(header)

@@ -8,6 +8,7 @@ _SKLEARN_NAMES = {
     "f1-macro": "f1",
     "f1-micro": "accuracy",
     "mean-absolute-error": "mae",
+    "mean-poisson-deviance": "poisson-deviance",
     "mean-squared-error": "rmse",  # its root ranks models in the same order
     "precision-micro": "accuracy",
     "recall-macro": "balanced-accuracy",

@@ -82,7 +82,9 @@ class Comparison(_Findings):
     def _summary(self) -> list[str]:
         width = max(len(model["name"]) for model in self.models)
         scores = (f"{model['name']:{width}}  {_score(model)}" for model in self.models)
-        verdicts = filter(None, [self.verdict, self._cost_of_export])
+        labels = self.evaluation.get("multi_label", {})
+        pooled = (f"{name} {it:.4f}" for name, it in labels.items() if isinstance(it, float))
+        verdicts = filter(None, [self.verdict, self._cost_of_export, ", ".join(pooled)])
         return [f"{'model':{width}}  {self.metric}", *scores, *verdicts]
 
     def fit_best(self) -> Any:

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use nabe::writer::Audience;
-use nabe::{Index, Model};
+use nabe::{Index, Model, MultiLabel};
 use nabe_io::Place;
 use nabe_io::output::{Output, TableWriter};
 use nabe_report::Picture;
@@ -19,15 +19,28 @@ pub fn load_model(path: &Path) -> Result<Model> {
 /// What a file holds, for a command that takes either.
 pub enum Saved {
     Model(Box<Model>),
+    Labels(MultiLabel),
     Index(Index),
 }
 
 pub fn load(path: &Path) -> Result<Saved> {
     match Model::load(path) {
         Err(nabe::Error::HoldsIndex) => Index::open(path).map(Saved::Index),
+        Err(nabe::Error::HoldsLabels) => MultiLabel::load(path).map(Saved::Labels),
         model => model.map(|model| Saved::Model(model.into())),
     }
     .about(&Place::file(path.display()))
+}
+
+impl Saved {
+    /// The model, or that of the first label, which reads rows as the others do.
+    pub fn model(&self, path: &Path) -> Result<&Model> {
+        match self {
+            Self::Model(model) => Ok(model),
+            Self::Labels(all) => Ok(&all.models()[0]),
+            Self::Index(_) => Err(nabe::Error::HoldsIndex).about(&Place::file(path.display())),
+        }
+    }
 }
 
 /// Who may read the `inputs`, and so the model at `path` that is made from them. It says so if

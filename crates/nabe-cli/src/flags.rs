@@ -122,7 +122,13 @@ pub struct Learning {
     /// [default: regression if the target is numeric, with fractions or over 20 values]
     #[arg(long, value_parser = choice(&TASKS))]
     task: Option<Task>,
-    /// What is tuned and ranked [default: accuracy, or rmse]
+    /// The target is a count, proportional to this column
+    #[arg(long, value_name = "COL")]
+    exposure: Option<String>,
+    /// The character between a row's several labels [default: | or ; where the cells show it]
+    #[arg(long, value_name = "CHAR")]
+    separator: Option<char>,
+    /// What is tuned and ranked [default: accuracy, rmse, or with an exposure poisson-deviance]
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Metric::NAMES).try_map(|name| name.parse::<Metric>()))]
     metric: Option<Metric>,
     #[command(flatten)]
@@ -189,7 +195,8 @@ impl Learning {
 
     pub fn roles(&self, reading: &Reading) -> Roles {
         let mut roles = Roles::default();
-        roles.task = self.task;
+        (roles.task, roles.separator) = (self.task, self.separator);
+        roles.exposure.clone_from(&self.exposure);
         roles.ignore = List::flatten(&reading.ignore);
         roles.id.clone_from(&reading.id);
         roles.weight.clone_from(&self.scoring.weight);

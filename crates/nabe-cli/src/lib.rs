@@ -6,6 +6,7 @@ mod failure;
 mod files;
 mod flags;
 mod indexes;
+mod multi_label;
 mod page;
 mod query;
 mod rows;

@@ -47,6 +47,7 @@ pub enum OptionName {
     Output,
     Positive,
     Prior,
+    Separator,
     Sheet,
     Skip,
     Target,

@@ -39,6 +39,8 @@ pub enum Error {
     Infinite { column: String, row: usize },
     #[error("column {column:?} gives row {row} the weight {weight}; weights are 0 or more")]
     BadWeight { column: String, row: usize, weight: f64 },
+    #[error("column {column:?} holds {value} in row {row}, but {rule}")]
+    BadCount { column: String, row: usize, value: f64, rule: &'static str },
     #[error("column {column:?} is empty in row {row}, and every row needs a value there")]
     EmptyCell { column: String, row: usize },
     #[error("the values of column {0:?} are too large or too small to square; change its unit")]
@@ -87,6 +89,10 @@ pub enum Error {
     NotAModel,
     #[error("this file holds an index, not a model; open it as an Index")]
     HoldsIndex,
+    #[error("this file holds a multi-label model, which only predict, evaluate and inspect take")]
+    HoldsLabels,
+    #[error("column {0:?} has several labels in a row, which only compare and train can learn")]
+    SeveralLabels(String),
     #[error("this file holds a model, not an index; open it with load")]
     HoldsModel,
     #[error("the model file is damaged: {0}")]
@@ -172,7 +178,7 @@ impl Error {
                 .option(Missing, "inf")
                 .text(", or use ")
                 .option(Ignore, column),
-            Self::BadWeight { .. } | Self::EmptyCell { .. } => {
+            Self::BadWeight { .. } | Self::BadCount { .. } | Self::EmptyCell { .. } => {
                 say("correct the cell, or remove the row")
             }
             Self::NegativeCount => {
@@ -197,6 +203,10 @@ impl Error {
             Self::TaskChanged(_) => {
                 say("state ").option(Task, "classification").text(" or ").option(Task, "regression")
             }
+            Self::SeveralLabels(_) => {
+                say("take each combination as one class with ").option(Task, "classification")
+            }
+            Self::HoldsLabels => say("for the rest, train a model on a column for one label"),
             Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
             Self::TooFewForCoverage { .. } => say(
                 "ask for a lower coverage or a milder quantile, or train on more rows; under groups or copies, on more of those that differ",

@@ -112,7 +112,7 @@ impl Data {
     /// The place of an error about the rows from `start` on. If it names a row, that is renumbered
     /// to follow `earlier` rows.
     pub fn place_of(&self, error: &mut nabe::Error, start: usize, earlier: usize) -> Place {
-        use nabe::Error::{BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
+        use nabe::Error::{BadCount, BadWeight, EmptyCell, Infinite, NotANumber, NotLearned};
         if let nabe::Error::Index(nabe::IndexError::NotFinite { position }) = error {
             let place = self.places.get(start + *position);
             *position += earlier;
@@ -121,6 +121,7 @@ impl Data {
         let (NotANumber { row, .. }
         | Infinite { row, .. }
         | BadWeight { row, .. }
+        | BadCount { row, .. }
         | EmptyCell { row, .. }
         | NotLearned { row: Some(row) }) = error
         else {

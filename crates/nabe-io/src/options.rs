@@ -164,7 +164,7 @@ impl Options {
         self.group.clone_from(&roles.group);
         include(&mut self.ignored, roles.ignore.iter());
         include(&mut self.as_typed, roles.id.iter().chain(&roles.group));
-        include(&mut self.reserved, roles.weight.iter().chain(&roles.order));
+        include(&mut self.reserved, roles.weight.iter().chain(&roles.order).chain(&roles.exposure));
         self
     }
 

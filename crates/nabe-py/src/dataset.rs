@@ -15,6 +15,7 @@ use pyo3::prelude::*;
 use crate::advice::{Caller, warn};
 use crate::error::{Result, value_error};
 use crate::model::{Model, indices};
+use crate::multi_label::{Parts, parts};
 use crate::reading::{Reading, Source};
 use crate::threads::{run, save};
 use crate::{Array, Jobs, options, table};
@@ -251,10 +252,14 @@ impl Dataset {
         })
     }
 
-    fn fit(&self, py: Python, spec: String) -> PyResult<Model> {
+    fn fit(&self, py: Python, spec: String) -> PyResult<Parts> {
         self.run(py, move |Loaded { data, settings, audience, .. }, progress| {
+            if data.roles().separator.is_some() {
+                let all = nabe::MultiLabel::fit(data, &spec.parse()?, settings, progress)?;
+                return Ok(parts(&all.readable_by(*audience)));
+            }
             let model = nabe::Model::fit(data, &spec.parse()?, settings, progress)?;
-            Ok(Model(model.readable_by(*audience).into()))
+            Ok(('|', Vec::new(), vec![Model(model.readable_by(*audience).into())]))
         })
     }
 

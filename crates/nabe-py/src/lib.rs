@@ -10,6 +10,7 @@ mod fields;
 mod index;
 mod media;
 mod model;
+mod multi_label;
 mod neighbors;
 mod options;
 mod reading;
@@ -44,6 +45,8 @@ mod _core {
     use crate::media::{draw_features, medium_of_paths};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::multi_label::{load, save_multi_label};
     #[pymodule_export]
     use crate::neighbors::{
         Density, count_within, impute, log_kernel, outlier_factors, outlier_scores, outputs_within,

@@ -180,11 +180,6 @@ impl Model {
         })
     }
 
-    #[staticmethod]
-    fn load(py: Python, path: PathBuf) -> Result<Self> {
-        Self::from_task(py, None, |_| nabe::Model::load(path))
-    }
-
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
         let model = self.0.clone();
         // Any index is built first, on threads that a fork does not lose.

@@ -26,6 +26,7 @@ mod compare;
 mod index;
 pub mod inspection;
 mod model;
+mod multi_label;
 mod validation;
 
 pub use api::{
@@ -44,6 +45,7 @@ pub use model::{
     Change, ClassStatistics, Evaluator, Model, Neighbors, Predictions, Reason, Threshold, Trainer,
     shards,
 };
+pub use multi_label::MultiLabel;
 pub use nabe_core::error::IndexError;
 pub use nabe_core::features::Feature;
 #[doc(hidden)]
@@ -58,7 +60,7 @@ pub use nabe_models::families::bayes::Covariance;
 pub use nabe_models::families::knn::{Scale, Weights};
 #[doc(hidden)]
 pub use nabe_models::families::knn::{Search, vote, with_ties};
-pub use nabe_models::scoring::{Calibration, ClassScores, Coverage, Evaluation};
+pub use nabe_models::scoring::{Calibration, ClassScores, Coverage, Evaluation, LabelScores};
 pub use nabe_models::spec::Spec;
 pub use nabe_search::distance::Distance;
 #[doc(hidden)]

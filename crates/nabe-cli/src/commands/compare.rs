@@ -7,6 +7,7 @@ use nabe_io::output::Output;
 
 use crate::failure::{About, Failure, Result};
 use crate::files::save_model;
+use crate::multi_label;
 use crate::page::{
     Page, counted, decimal_places, limits, percent, seconds, significant, used_columns,
 };
@@ -55,6 +56,8 @@ impl Flags {
         let (data, source) = self.training.dataset_and_source(terminal)?;
         let (mut notes, mut files) = (source.warnings, source.files);
         terminal.notes(data.warnings());
+        let has_labels = data.roles().separator.is_some();
+        multi_label::refuse(&[("--report", has_labels && self.report.is_some())])?;
 
         let compare = |test| nabe::compare(&data, &self.model, test, &settings, terminal);
         let mut comparison = match self.test_rows(&data, terminal)? {
@@ -69,7 +72,10 @@ impl Flags {
         terminal.notes(&comparison.warnings);
         terminal.reword(&mut comparison.warnings);
 
-        if let Some(path) = &self.save {
+        if let (Some(path), true) = (&self.save, has_labels) {
+            let best = (&comparison.models[0].spec, &settings);
+            multi_label::train((&self.training, &data), best, path, terminal)?;
+        } else if let Some(path) = &self.save {
             terminal.working(&format!("fitting {}", comparison.best));
             let best = Model::fit(&data, &comparison.models[0].spec, &settings, terminal);
             save_model(best.about(&file)?, path, &inputs, terminal)?;
@@ -96,6 +102,13 @@ impl Flags {
             page.blank_line();
             page.line(&comparison.verdict);
             comparison.cost_of_export().iter().for_each(|cost| page.line(cost));
+            if let Some(scores) = &comparison.evaluation.multi_label {
+                page.line(format!(
+                    "Each score pools the decisions for all labels. For {}:",
+                    comparison.best
+                ));
+                multi_label::render(page, scores);
+            }
             limits(page, comparison.bayes_error.as_ref(), comparison.noise_floor.as_ref());
             page.blank_line();
             page.styled(Style::new().cyan(), self.next_step(&comparison.models[0], terminal));
@@ -111,9 +124,10 @@ impl Flags {
 
     fn introduce(&self, page: &mut Page, comparison: &Comparison, data: &Dataset) {
         let (rows, columns) = (counted(comparison.rows, "row"), used_columns(data));
-        let task = match data.classes().len() {
-            0 => "regression".to_owned(),
-            classes => counted(classes, "class"),
+        let task = match (&comparison.evaluation.multi_label, data.classes().len()) {
+            (Some(scores), _) => counted(scores.per_label.len(), "label"),
+            (_, 0) => "regression".to_owned(),
+            (_, classes) => counted(classes, "class"),
         };
         let scored_on = match &self.test {
             Some(test) => format!("scored on {}", test.display()),
@@ -121,7 +135,7 @@ impl Flags {
         };
         page.heading(format!(
             "Predicting {} ({task}) from {columns}; {rows}, {scored_on}",
-            comparison.target
+            data.quantity()
         ));
         page.blank_line();
     }

@@ -4,8 +4,9 @@ use nabe_io::{FILE_WEIGHTS, Place};
 use serde::Serialize;
 
 use crate::failure::{About, Result};
-use crate::files::load_model;
+use crate::files::{Saved, load};
 use crate::flags::{Scoring, share, threshold};
+use crate::multi_label;
 use crate::page::{Page, amount, counted, mistakes, percent, significant};
 use crate::query::Query;
 use crate::terminal::Terminal;
@@ -43,8 +44,9 @@ struct Report {
 
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
-        let (model, file) = (load_model(&self.query.model)?, self.query.place());
-        let mut options = self.query.options(&model, model.features());
+        let (saved, file) = (load(&self.query.model)?, self.query.place());
+        let model = saved.model(&self.query.model)?;
+        let mut options = self.query.options(model, model.features());
         let mut roles = Roles::default();
         roles.target.clone_from(&options.target);
         let stated = self.scoring.weight.clone();
@@ -54,25 +56,50 @@ impl Flags {
         options.types.extend(stated.map(|name| (name, nabe::table::Kind::Number)));
         options.copied.extend(self.by.clone());
 
-        let threshold =
-            self.threshold.as_ref().map(|(class, level)| model.threshold(class, *level));
-        let mut evaluator = Evaluator::new(&model, &roles, &self.scoring.settings()?)
-            .about(&file)?
-            .with_coverage(self.coverage)
-            .with_threshold(threshold.transpose().about(&Place::of(&self.query.model))?);
-        let mut warnings = Vec::new();
-        self.query.each_batch(&model, &options, model.classes().len(), terminal, |mut rows| {
+        let (settings, mut warnings) = (self.scoring.settings()?, Vec::new());
+        let (evaluation, later) = if let Saved::Labels(all) = &saved {
+            multi_label::refuse(&[
+                ("--coverage", self.coverage.is_some()),
+                ("--threshold", self.threshold.is_some()),
+                ("--by", self.by.is_some()),
+                ("--positive", settings.positive.is_some()),
+                ("--cost", !settings.costs.is_empty()),
+            ])?;
+            options.classes.clear();
+            options.as_typed.extend(options.target.clone());
+            let mut rows = self.query.read(model, &options, terminal)?;
             warnings.append(&mut rows.warnings);
-            let by = rows.copies.columns().first().cloned();
-            rows.with_table(|table| evaluator.add_by(table, by.as_ref(), terminal))
-        })?;
-        let (evaluation, later) = evaluator.finish().about(&file)?;
+            rows.with_table(|table| all.evaluate(table, &roles, terminal))?
+        } else {
+            let threshold =
+                self.threshold.as_ref().map(|(class, level)| model.threshold(class, *level));
+            let mut evaluator = Evaluator::new(model, &roles, &settings)
+                .about(&file)?
+                .with_coverage(self.coverage)
+                .with_threshold(threshold.transpose().about(&Place::of(&self.query.model))?);
+            self.query.each_batch(
+                model,
+                &options,
+                model.classes().len(),
+                terminal,
+                |mut rows| {
+                    warnings.append(&mut rows.warnings);
+                    let by = rows.copies.columns().first().cloned();
+                    rows.with_table(|table| evaluator.add_by(table, by.as_ref(), terminal))
+                },
+            )?;
+            evaluator.finish().about(&file)?
+        };
         warnings.extend(later);
         terminal.notes(&warnings);
         terminal.reword(&mut warnings);
         let report = Report { evaluation, warnings };
         terminal.report(self.json, &report, |page| {
             let rows = counted(report.evaluation.rows, "row");
+            if let Some(scores) = &report.evaluation.multi_label {
+                page.heading(format!("{} on {rows}", model.spec()));
+                return multi_label::render(page, scores);
+            }
             page.heading(format!("{} on {rows}", model.tuned_spec()));
             render(page, &report.evaluation);
             self.by.iter().for_each(|by| subgroups(page, by, &report.evaluation));

@@ -40,7 +40,7 @@ impl Flags {
         let model = load_model(&self.query.model)?;
         let explanation = &self.explain_row(&model, terminal)?;
         terminal.report(self.json, explanation, |page| {
-            page.heading(format!("{} is {}", model.target(), outcome(explanation)));
+            page.heading(format!("{} is {}", model.quantity(), outcome(explanation)));
             page.styled(Style::new().dim(), format!("by {}", explanation.spec));
             explanation.decision.iter().for_each(|decision| page.line(decision));
             probabilities(page, explanation);

@@ -28,6 +28,17 @@ impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let place = Place::of(&self.model);
         let model = match load(&self.model)? {
+            Saved::Labels(all) => {
+                let overviews = Vec::from_iter(all.models().iter().map(|model| model.inspect()));
+                let document = serde_json::json!({ "labels": all.labels(), "models": overviews });
+                return terminal.report(self.json, &document, |page| {
+                    for (label, overview) in all.labels().iter().zip(&overviews) {
+                        page.heading(format!("The label {label}"));
+                        render(page, overview);
+                        page.blank_line();
+                    }
+                });
+            }
             Saved::Model(model) => model,
             Saved::Index(index) => {
                 let overview = index

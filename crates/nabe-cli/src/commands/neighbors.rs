@@ -53,6 +53,9 @@ impl Flags {
                 ));
             }
             Saved::Model(model) => model,
+            Saved::Labels(_) => {
+                return Err(nabe::Error::HoldsLabels).about(&Place::of(&self.query.model));
+            }
             Saved::Index(index) => {
                 self.in_index(&index, &mut writer, terminal)?;
                 return finish_table(writer, terminal);

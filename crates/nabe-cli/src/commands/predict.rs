@@ -1,3 +1,5 @@
+use std::mem::take;
+
 use clap::Args;
 use nabe::table::{Labels, Table};
 use nabe::{Model, Predictions};
@@ -5,8 +7,9 @@ use nabe_io::output::Field;
 use nabe_io::{FILE_NAMES, Place};
 
 use crate::failure::{About, Failure, Result};
-use crate::files::{Destination, finish_table, load_model};
+use crate::files::{Destination, Saved, finish_table, load};
 use crate::flags::{List, share, threshold};
+use crate::multi_label;
 use crate::query::Query;
 use crate::terminal::Terminal;
 
@@ -40,7 +43,15 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, terminal: &Terminal) -> Result {
         let mut writer = self.output.writer(&self.query.inputs(), terminal)?;
-        let model = load_model(&self.query.model)?;
+        let saved = load(&self.query.model)?;
+        let model = saved.model(&self.query.model)?;
+        if let Saved::Labels(_) = saved {
+            multi_label::refuse(&[
+                ("--coverage", self.coverage.is_some()),
+                ("--threshold", self.threshold.is_some()),
+                ("--reasons", self.reasons.is_some()),
+            ])?;
+        }
         model.check_predicts().about(&Place::of(&self.query.model))?;
         if self.proba && model.classes().is_empty() {
             return Err(Failure::usage("--proba needs classes, and this model predicts amounts"));
@@ -54,25 +65,31 @@ impl Flags {
         } else if !self.quantiles.is_empty() {
             model.check_quantiles(&self.quantiles).about(&place)?;
         }
-        let mut options = self.query.unlabelled(&model);
+        let mut options = self.query.unlabelled(model);
         for name in self.query.reading.id.iter().chain(&List::flatten(&self.keep)) {
             options.copied.extend((!options.copied.contains(name)).then(|| name.clone()));
         }
         let reasons = usize::from(self.reasons.unwrap_or(0));
-        let width = model.classes().len() + self.quantiles.len() + 8 * reasons;
-        self.query.each_batch(&model, &options, width, terminal, |mut rows| {
+        let models = if let Saved::Labels(all) = &saved { all.models().len() } else { 1 };
+        let width = models * model.classes().len() + self.quantiles.len() + 8 * reasons;
+        self.query.each_batch(model, &options, width, terminal, |mut rows| {
             let names = rows.table.column(FILE_NAMES).ok().map(|column| column.cells.clone());
-            let (predictions, details) = rows.with_table(|table| {
+            let (answers, warnings) = rows.with_table(|table| {
+                if let Saved::Labels(all) = &saved {
+                    let mut found = all.predict(&table, terminal)?;
+                    let warnings = take(&mut found[0].warnings);
+                    return Ok((multi_label::answers(all, &found, self.proba), warnings));
+                }
                 let mut found = match self.coverage {
                     Some(coverage) => model.predict_covering(&table, coverage, terminal),
                     None => model.predict(&table, terminal),
                 }?;
                 threshold.inspect(|threshold| threshold.apply(&mut found));
-                self.details(&model, (&table, &found), terminal).map(|details| (found, details))
+                let details = self.details(model, (&table, &found), terminal)?;
+                let warnings = take(&mut found.warnings);
+                Ok((self.answers(model, found)?.into_iter().chain(details).collect(), warnings))
             })?;
-            terminal.notes(&predictions.warnings);
-            let mut answers = self.answers(&model, predictions)?;
-            answers.extend(details);
+            terminal.notes(&warnings);
             // Nothing else would tell which answer is for which of a folder's files.
             let is_listed = rows.source.files.as_ref().is_some_and(|files| files.are_listed);
             let names = names.filter(|_| is_listed && options.copied.is_empty());
@@ -116,7 +133,11 @@ impl Flags {
         Ok(fields)
     }
 
-    fn answers(&self, model: &Model, predictions: Predictions) -> Result<Vec<(String, Field)>> {
+    fn answers(
+        &self,
+        model: &Model,
+        predictions: Predictions,
+    ) -> nabe::Result<Vec<(String, Field)>> {
         let (classes, name) = (model.classes(), "prediction".to_owned());
         if classes.is_empty() {
             let end = |(at, name): (usize, &str)| {
@@ -129,8 +150,7 @@ impl Flags {
             return Ok([amounts].into_iter().chain(ends.map(end)).collect());
         }
         let codes = predictions.classes.iter().map(|&class| class as u32).collect();
-        let labels = Labels::new(classes.to_vec(), codes)
-            .map_err(|error| Failure::bug(&error.to_string()))?;
+        let labels = Labels::new(classes.to_vec(), codes)?;
         let probabilities =
             classes.iter().enumerate().filter(|_| self.proba).map(|(position, class)| {
                 let column =

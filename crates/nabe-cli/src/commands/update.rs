@@ -47,6 +47,7 @@ impl Flags {
         let lock = Lock::acquire(path)?;
         let model = match load(path)? {
             Saved::Model(model) => model,
+            Saved::Labels(_) => return Err(nabe::Error::HoldsLabels).about(&Place::of(path)),
             Saved::Index(index) => return self.update_index(&index, lock, terminal),
         };
         model.check_updatable().about(&Place::of(path))?;

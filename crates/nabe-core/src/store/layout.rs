@@ -24,6 +24,7 @@ pub(super) const MIN_MAPPED_BYTES: usize = 1 << 20;
 pub enum Content {
     Model = 0,
     Index = 1,
+    MultiLabel = 2,
 }
 
 /// Points to the catalog, which is an entry for each array and then the body.
@@ -91,7 +92,11 @@ impl Root {
     fn parse(bytes: &[u8]) -> Self {
         let [content, arrays, start, length, checksum] =
             [0..4, 4..8, 8..16, 16..24, 24..28].map(|field| integer(&bytes[field]));
-        let content = if content == 0 { Content::Model } else { Content::Index };
+        let content = match content {
+            0 => Content::Model,
+            2 => Content::MultiLabel,
+            _ => Content::Index,
+        };
         let catalog = start..start.saturating_add(length);
         Self { content, arrays, catalog, checksum: checksum as u32 }
     }

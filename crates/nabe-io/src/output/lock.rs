@@ -12,6 +12,11 @@ pub fn save_model(model: &Model, path: &Path) -> Result<()> {
     located(model.save(path), &Place::file(path.display()))
 }
 
+/// As [`save_model`], for a multi-label model.
+pub fn save_multi_label(model: &nabe::MultiLabel, path: &Path) -> Result<()> {
+    located(model.save(path), &Place::file(path.display()))
+}
+
 /// Keeps others who ask for the same lock from reading, changing and replacing a file, until it
 /// is dropped.
 pub struct Lock {

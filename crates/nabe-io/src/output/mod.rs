@@ -16,7 +16,7 @@ pub use nabe::table::printable;
 pub use nabe::writer::remove_drafts;
 use nabe::writer::{Audience, Draft, resolved};
 
-pub use self::lock::{Lock, save_model};
+pub use self::lock::{Lock, save_model, save_multi_label};
 pub use self::table::{Field, TableWriter};
 use crate::error::At;
 use crate::{Cause, Place, Result};

@@ -89,6 +89,15 @@ impl Conformal {
         (rows, folds): (&Examples, &[Fold]),
         context: FitContext,
     ) -> Result<Self> {
+        if context.objective.has_exposure {
+            // An interval is for a count, whose spread depends on its exposure.
+            let exposures = Fold::tested(folds).into_iter().map(|row| rows.weight(row));
+            let counts = Vec::from_iter(outputs.iter().zip(exposures).map(|(a, b)| a * b));
+            let mut objective = context.objective.clone();
+            objective.has_exposure = false;
+            let context = FitContext { objective: &objective, ..context };
+            return Self::fit(&counts, (&rows.as_counts(), folds), context);
+        }
         let tested = rows.select(&Fold::tested(folds));
         let mut found = match rows.layout.classes {
             0 => {

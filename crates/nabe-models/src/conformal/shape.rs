@@ -18,7 +18,9 @@ const MIN_UNIT: f64 = 0.1;
 /// The side with the smaller unit also has the lighter tail. So a distance is raised to a power,
 /// whose logarithm is at most these for the short and the long side. They bring the two sides of
 /// exponential and log-normal errors closest to those of a normal one.
-const TAIL_POWERS: [f64; 2] = [0.4, 0.18];
+const TAIL_POWERS: [f64; 2] = [0.65, 0.35];
+/// The unit is multiplied by the power to this exponent, which aligns their quartiles too.
+const UNIT_EXPONENT: f64 = 0.3;
 
 /// Its models take the inputs of a [`Spread`](super::Spread), and work in units of that spread.
 #[derive(Clone, Debug)]
@@ -40,7 +42,8 @@ impl Skew {
         let [_, below, above] = self.0;
         let (own, other) = if sign < 0.0 { (below, above) } else { (above, below) };
         let longer = (own / other).ln().tanh();
-        (own, (-longer * TAIL_POWERS[usize::from(longer > 0.0)]).exp())
+        let power = (-longer * TAIL_POWERS[usize::from(longer > 0.0)]).exp();
+        (own * power.powf(UNIT_EXPONENT), power)
     }
 
     pub fn score(self, error: f64) -> f64 {

@@ -36,14 +36,16 @@ impl Labelled {
     ) -> Result<Self> {
         let rows_read = table.rows();
         let column = |name: &Option<String>| table.column(name.as_deref()?).ok();
-        let targets = match &roles.target {
+        let mut targets = match &roles.target {
             Some(name) => target.read(table.column(name)?, warnings)?,
             None => vec![0.0; rows_read],
         };
         let unlabelled = targets.iter().filter(|answer| answer.is_nan()).count();
         warnings.extend(Warning::unlabelled(&target.name, unlabelled));
+        let mut weights = column(&roles.weight).map(|it| weights(it, &targets)).transpose()?;
+        target.to_rates(&table, &mut targets, &mut weights)?;
         let all = Self {
-            weights: column(&roles.weight).map(|column| weights(column, &targets)).transpose()?,
+            weights,
             groups: column(&roles.group).map(groups).transpose()?,
             order: column(&roles.order).map(order).transpose()?,
             names: Arc::new(column(&roles.id).map(names).transpose()?.unwrap_or_default()),

@@ -2,7 +2,9 @@
 
 mod codes;
 mod examples;
+mod exposure;
 mod fold;
+mod label_sets;
 mod labelled;
 mod monotone;
 mod objective;
@@ -27,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use codes::has_code_name;
 pub use examples::Examples;
 pub use fold::Fold;
+pub use label_sets::LabelSets;
 pub use labelled::Labelled;
 pub use monotone::Direction;
 pub use objective::{DecisionRule, Metric, Objective};
@@ -57,6 +60,12 @@ pub struct Roles {
     pub id_is_guess: bool,
     /// The column of sample weights.
     pub weight: Option<String>,
+    /// The column of exposures, such as years insured. The target is then a count, whose
+    /// prediction is proportional to the exposure.
+    pub exposure: Option<String>,
+    /// The character between the labels of a multi-label target. Unless the task is stated, `|` and
+    /// `;` are recognised.
+    pub separator: Option<char>,
     /// Rows that agree in this column stay in one fold.
     pub group: Option<String>,
     /// Folds train on earlier values of this column and test on later ones. It stays a feature
@@ -84,7 +93,8 @@ impl Roles {
 
     /// The columns that are not features.
     fn reserved(&self) -> Vec<String> {
-        let named = [&self.target, &self.id, &self.weight, &self.group, &self.order];
+        let named =
+            [&self.target, &self.id, &self.weight, &self.exposure, &self.group, &self.order];
         named.into_iter().flatten().chain(&self.ignore).cloned().collect()
     }
 }
@@ -130,6 +140,8 @@ impl Dataset {
             )));
         }
         let mut warnings = Vec::new();
+        roles.check_exposure()?;
+        label_sets::settle_separator(&table, &mut roles, &mut warnings)?;
         let mut target = Target::guess(&table, &roles, &mut warnings)?;
         let identifiers = selection::identifiers(&table, &roles, &mut warnings);
         roles.id_is_guess |= roles.id.is_none();
@@ -150,11 +162,13 @@ impl Dataset {
         if labelled.targets.is_empty() {
             return Err(Error::NoRows);
         }
-        if roles.target_is_guess {
-            target.require_repeats(labelled.targets.len())?;
+        if roles.separator.is_none() {
+            if roles.target_is_guess {
+                target.require_repeats(labelled.targets.len())?;
+            }
+            warnings.extend(target.note_names(labelled.targets.len()));
         }
-        warnings.extend(target.note_names(labelled.targets.len()));
-        if target.task == Task::Regression && !roles.as_given {
+        if target.task == Task::Regression && !roles.as_given && roles.exposure.is_none() {
             warnings.extend(wild::note(&target.name, &labelled.targets, &labelled.origins));
         }
         let features = labelled.table.columns().iter().filter(is_feature);
@@ -191,6 +205,11 @@ impl Dataset {
         &self.target.name
     }
 
+    /// What [`targets`](Self::targets) measure: the target, or its rate per unit of exposure.
+    pub fn quantity(&self) -> String {
+        self.target.quantity()
+    }
+
     /// What is predicted.
     pub fn task(&self) -> Task {
         self.target.task
@@ -223,7 +242,7 @@ impl Dataset {
 
     /// The columns that a table of test rows needs.
     pub fn features(&self) -> Vec<Feature> {
-        self.encoder.features()
+        self.encoder.features().into_iter().chain(self.target.exposure_feature()).collect()
     }
 
     /// The features, and the constant columns among them.
@@ -319,6 +338,9 @@ impl Dataset {
         let examples = self.labelled.examples(points, layout);
         let objective = Objective::new(settings, &self.target, &examples.totals())?;
         objective.require_costs(settings, &self.target)?;
+        if objective.metric == Metric::PoissonDeviance {
+            exposure::require_counts(self.target(), self.targets(), self.origins())?;
+        }
         Ok(Prepared { encoder, examples, objective })
     }
 

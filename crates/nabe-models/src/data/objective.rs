@@ -48,6 +48,9 @@ pub enum Metric {
     Mae,
     /// The fraction of the variance that is explained.
     R2,
+    /// The mean of 2 (y ln(y / μ) − y + μ) for counts y and predictions μ. With an exposure, it is
+    /// the sum over the total exposure.
+    PoissonDeviance,
 }
 
 impl Metric {
@@ -56,7 +59,7 @@ impl Metric {
 
     /// The task that it measures.
     pub fn task(self) -> Task {
-        if matches!(self, Self::Rmse | Self::Mae | Self::R2) {
+        if matches!(self, Self::Rmse | Self::Mae | Self::R2 | Self::PoissonDeviance) {
             Task::Regression
         } else {
             Task::Classification
@@ -82,6 +85,8 @@ pub struct Objective {
     /// 0 for regression.
     pub classes: usize,
     pub positive: Option<usize>,
+    /// Whether the targets are rates, and the weights their exposures.
+    pub has_exposure: bool,
     /// Rows are true classes.
     pub costs: Option<Vec<f64>>,
     priors: Vec<(usize, f64)>,
@@ -90,12 +95,17 @@ pub struct Objective {
 impl Objective {
     pub fn new(settings: &Settings, target: &Target, totals: &[f64]) -> Result<Self> {
         let (task, classes) = (target.task, target.classes.len());
-        let metric = settings.metric_for(task);
+        let metric = settings.metric_for(target);
         if metric.task() != task {
             return Err(Error::Setting(format!(
                 "{metric} measures {}, and this is {task}",
                 metric.task()
             )));
+        }
+        if metric == Metric::Mae && target.exposure.is_some() {
+            let fault = "mae asks for medians, which are not proportional to an exposure; use ";
+            let advice = Advice::new(fault).option(OptionName::Metric, Metric::PoissonDeviance);
+            return Err(Error::Options(advice));
         }
         let about_classes = settings.positive.is_some()
             || !settings.priors.is_empty()
@@ -117,6 +127,7 @@ impl Objective {
             metric,
             classes,
             positive,
+            has_exposure: target.exposure.is_some(),
             costs: costs(settings, target)?,
             priors: priors(settings, target)?,
         })
@@ -144,6 +155,11 @@ impl Objective {
         let fault =
             format!("no cost is given for predicting {predicted:?} when the truth is {truth:?}");
         Err(Error::Setting(fault))
+    }
+
+    /// Whether the target is a count, whose effects multiply.
+    pub fn is_poisson(&self) -> bool {
+        self.has_exposure || self.metric == Metric::PoissonDeviance
     }
 
     /// The same, with another metric and no costs.

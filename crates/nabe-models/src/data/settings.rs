@@ -8,13 +8,14 @@ use nabe_core::features::{Encoder, Layout};
 use nabe_core::table::Arrays;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Direction, Metric, Task};
+use crate::data::{Dataset, Direction, Metric, Target, Task};
 
 /// What to aim for and how to measure it. Start from `Settings::default()`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
-    /// What is tuned and ranked. The default is accuracy, or RMSE for regression.
+    /// What is tuned and ranked. The default is accuracy for classes, RMSE for amounts, and the
+    /// Poisson deviance for counts with an exposure.
     pub metric: Option<Metric>,
     /// The class that `f1` and `auc` are about. Of two classes, the default is the rarer.
     pub positive: Option<String>,
@@ -75,12 +76,13 @@ impl Settings {
         self
     }
 
-    /// The metric that is stated, or else the task's default.
-    pub fn metric_for(&self, task: Task) -> Metric {
-        self.metric.unwrap_or(if task == Task::Regression {
-            Metric::Rmse
-        } else {
-            Metric::Accuracy
+    /// The metric that is stated, or else the target's default.
+    #[doc(hidden)]
+    pub fn metric_for(&self, target: &Target) -> Metric {
+        self.metric.unwrap_or(match target.task {
+            Task::Classification => Metric::Accuracy,
+            Task::Regression if target.exposure.is_some() => Metric::PoissonDeviance,
+            Task::Regression => Metric::Rmse,
         })
     }
 

@@ -14,12 +14,14 @@ stored_structs! {
         ignore: Vec<String>,
         id: Option<String>,
         weight: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exposure: Option<String>,
         group: Option<String>,
         order: Option<String>,
         stated: Vec<String>,
         as_given: bool,
     }
-    unsaved { counts, target_is_guess, id_is_guess }
+    unsaved { counts, separator, target_is_guess, id_is_guess }
 
     pub struct Settings <=> data::Settings {
         metric: Option<Metric>,
@@ -47,6 +49,8 @@ stored_structs! {
         as_given: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         notation: Option<Notation>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exposure: Option<String>,
     }
     unsaved { appends }
 
@@ -93,5 +97,6 @@ stored_enums! {
         Rmse,
         Mae,
         R2,
+        PoissonDeviance,
     }
 }

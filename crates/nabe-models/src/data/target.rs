@@ -39,6 +39,8 @@ pub struct Target {
     pub as_given: bool,
     /// How it was written, if it holds amounts or has missing spellings of its own.
     pub notation: Option<Notation>,
+    /// The column of exposures, if it holds counts that are learned as rates.
+    pub exposure: Option<String>,
     /// Whether new classes go last, so that a fitted model's positions stay as they are.
     pub appends: bool,
 }
@@ -54,10 +56,11 @@ impl Target {
                 notation: table.column(name).ok().map(|column| column.notation.clone()).filter(
                     |it| !roles.as_given && (task == Task::Regression || it.missing.is_some()),
                 ),
+                exposure: roles.exposure.clone(),
                 appends: false,
             };
         let Some(name) = roles.target.as_deref() else { return Ok(target("", Task::Regression)) };
-        if let Some(task) = roles.task {
+        if let Some(task) = roles.task.or(roles.exposure.as_ref().map(|_| Task::Regression)) {
             return Ok(target(name, task));
         }
         let is_continuous = match &table.column(name)?.cells {
@@ -198,7 +201,9 @@ impl Target {
 
     pub fn is_valid(&self) -> bool {
         let distinct = self.classes.iter().collect::<HashSet<_>>().len() == self.classes.len();
-        distinct && self.classes.is_empty() == (self.task == Task::Regression)
+        distinct
+            && self.classes.is_empty() == (self.task == Task::Regression)
+            && (self.exposure.is_none() || self.classes.is_empty())
     }
 }
 

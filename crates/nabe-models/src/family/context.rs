@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::Prebuilt;
 use crate::data::{Examples, Objective, Settings};
+use crate::families::additive::Cache;
 use crate::families::knn::TrainingStats;
 
 /// The objective, seed and limits of one fit.
@@ -21,11 +22,13 @@ pub struct FitContext<'a> {
     pub progress: &'a dyn Monitor,
     /// Whether the model is only to be scored, and so needs no intervals or sets.
     pub is_trial: bool,
+    /// What other families have fitted to the same rows.
+    pub cache: Option<&'a Cache>,
 }
 
 impl<'a> FitContext<'a> {
     pub fn new(objective: &'a Objective, seed: u64, progress: &'a dyn Monitor) -> Self {
-        Self { objective, seed, deadline: None, progress, is_trial: false }
+        Self { objective, seed, deadline: None, progress, is_trial: false, cache: None }
     }
 
     /// With the seed and the time limit of these settings.

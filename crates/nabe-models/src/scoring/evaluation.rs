@@ -5,7 +5,7 @@ use nabe_core::stats::argmax;
 use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
-use super::MetricAccumulator;
+use super::{LabelScores, MetricAccumulator};
 use crate::data::{Metric, Objective, Task};
 use crate::inspection::{Count, count};
 
@@ -35,6 +35,10 @@ pub struct Evaluation {
     /// How the intervals or sets did, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// The scores of a multi-label target. The other fields then count each pair of a row and a
+    /// label as one case, with the classes 0 and 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multi_label: Option<LabelScores>,
 }
 
 /// The mean prediction beside the mean truth. For classes, both are about the positive class, or else
@@ -163,6 +167,7 @@ impl EvaluationAccumulator {
             },
             groups: IndexMap::new(),
             coverage: None,
+            multi_label: None,
         }
     }
 }

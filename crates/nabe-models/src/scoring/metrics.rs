@@ -17,6 +17,7 @@ pub struct MetricAccumulator {
     squares: f64,
     absolutes: f64,
     cost: f64,
+    /// For counts, it is half the Poisson deviance.
     log_loss: Option<f64>,
     /// The mean of the true regression values, and their sum of squares about it.
     target_moments: (f64, f64),
@@ -64,7 +65,11 @@ impl MetricAccumulator {
             actual: zeros.clone(),
             predicted: zeros.clone(),
             right: zeros,
-            log_loss: (all_metrics || objective.metric == Metric::LogLoss).then_some(0.0),
+            log_loss: match objective.classes {
+                0 => objective.is_poisson(),
+                _ => all_metrics || objective.metric == Metric::LogLoss,
+            }
+            .then_some(0.0),
             rankings: (0..objective.classes)
                 .filter(ranked)
                 .map(|class| Ranking { class, rows: Vec::new() })
@@ -102,6 +107,11 @@ impl MetricAccumulator {
             self.weight += weight;
             self.squares += weight * error * error;
             self.absolutes += weight * error.abs();
+            if let Some(loss) = &mut self.log_loss {
+                let mean = output[0].max(MIN_PROBABILITY * answer);
+                let surprise = if answer == 0.0 { 0.0 } else { answer * (answer / mean).ln() };
+                *loss += weight * (surprise - answer + mean);
+            }
             self.target_moments.0 += step * weight / self.weight;
             self.target_moments.1 += weight * step * (answer - self.target_moments.0);
             return;
@@ -195,6 +205,7 @@ impl MetricAccumulator {
                 .map_or_else(|| mean(classes.map(|class| self.f1(class))), |class| self.f1(class)),
             Metric::Auc => mean(self.rankings.iter().map(Ranking::area)),
             Metric::LogLoss => self.log_loss.unwrap_or(f64::NAN) / self.weight,
+            Metric::PoissonDeviance => 2.0 * self.score(Metric::LogLoss, positive),
             Metric::Brier => {
                 self.squares / self.weight / if self.actual.len() == 2 { 2.0 } else { 1.0 }
             }

@@ -129,3 +129,11 @@ fn code(cell: &str, values: &Dictionary, strict: bool) -> String {
     let loosely = case(&format!("LOWER({cell})"), branches(&lower), "-1");
     format!("CASE WHEN {cell} IS NOT NULL THEN {} END", case(cell, branches(&spellings), &loosely))
 }
+
+/// The kept column at this position as a number, or NULL if it is none.
+pub fn kept_number(position: usize) -> String {
+    let cell = format!("NULLIF(TRIM(CAST(k{position} AS VARCHAR)), '')");
+    format!(
+        "CASE WHEN LTRIM({cell}, '0123456789.eE+-') = '' THEN CAST({cell} AS DOUBLE PRECISION) END"
+    )
+}

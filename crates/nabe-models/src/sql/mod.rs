@@ -7,7 +7,7 @@ mod inputs;
 
 use std::fmt::Write;
 
-pub use inputs::read_columns;
+pub use inputs::{kept_number, read_columns};
 
 /// The name of a dense column in every step: a number, a date's days, or a category's code, which is
 /// −1 if it is unseen. It is NULL where the cell is missing.

@@ -38,6 +38,7 @@ pub fn report_with_previews(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<String> {
+    data.require_one_label()?;
     let [leading, later] = figures(Context { data, settings, progress }, comparison)?;
     let title = format!("Predicting {} in {}", printable(&comparison.target), printable(name));
     let content = html! {

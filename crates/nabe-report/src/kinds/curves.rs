@@ -45,8 +45,8 @@ pub fn curves(context: Context, column: Option<&str>, models: &[Spec]) -> Result
         });
     }
     let measure = match data.classes() {
-        [] if learned.spec.contains("link=log") => format!("effect on ln {}", data.target()),
-        [] => format!("effect on {}", data.target()),
+        [] if learned.spec.contains("link=log") => format!("effect on ln {}", data.quantity()),
+        [] => format!("effect on {}", data.quantity()),
         classes @ [_, _] => format!("log odds of {}", classes[positive.unwrap_or(1)]),
         _ => "evidence".into(),
     };
@@ -57,7 +57,7 @@ pub fn curves(context: Context, column: Option<&str>, models: &[Spec]) -> Result
     let draw =
         |curve: &&Curve| panel((curve, &errors(curve, &refits)), &rug(data, curve), y.clone());
     let panels = shown.iter().map(draw).collect();
-    let title = format!("What each column says about {}", data.target());
+    let title = format!("What each column says about {}", data.quantity());
     let mut figure = Figure::new(title, Legend::of(classes, Key::Series, None), panels, reading);
     if wanted.len() > shown.len() {
         figure.notes.push(format!("These are the {} largest of {}.", shown.len(), wanted.len()));

@@ -20,7 +20,7 @@ pub fn errors(data: &Dataset, (name, found): &Scored) -> Figure {
     let scale = Axis::numbers("true − predicted", [-reach, reach]);
 
     let predicted = Dimension::numbers("", found.outputs.clone()).axis(0.04);
-    let predicted = predicted.titled(format!("predicted {}", data.target()));
+    let predicted = predicted.titled(format!("predicted {}", data.quantity()));
     let mut scatter =
         Panel::new(predicted, scale.clone(), SIZE).titled("By prediction", "").ruled();
     let rows = view::sample(errors.len(), MAX_DRAWN, 0);

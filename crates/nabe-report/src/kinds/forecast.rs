@@ -54,7 +54,7 @@ pub fn forecast(data: &Dataset, (name, found): &Scored) -> Result<Figure> {
     let range = Axis::span(lines.iter().flatten().map(|it| it[1]), 0.06);
     let y = match data.classes().get(class) {
         Some(class) => Axis::percentages(&format!("share that are {class}"), range),
-        None => Axis::numbers(data.target(), range),
+        None => Axis::numbers(&data.quantity(), range),
     };
     let mut panel = Panel::new(x(order, [first, last]), y, oblong(1)).ruled();
     for (at, line) in lines.into_iter().enumerate() {
@@ -62,5 +62,5 @@ pub fn forecast(data: &Dataset, (name, found): &Scored) -> Result<Figure> {
     }
     let legend = Legend::of(["true", name], |at| Key::Line(Pen::nth(at)), None);
     let reading = "Each line joins the means of short periods. A row is forecast from earlier folds alone, so the first rows have no forecast.";
-    Ok(Figure::new(format!("The forecast of {}", data.target()), legend, vec![panel], reading))
+    Ok(Figure::new(format!("The forecast of {}", data.quantity()), legend, vec![panel], reading))
 }

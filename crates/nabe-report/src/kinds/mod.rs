@@ -123,6 +123,7 @@ pub fn plot(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Picture> {
+    data.require_one_label()?;
     Ok(Picture::new(&Context { data, settings, progress }.figure(plot)?))
 }
 
@@ -211,7 +212,7 @@ impl Context<'_> {
     }
 
     fn metric(self) -> Metric {
-        self.settings.metric_for(self.data.task())
+        self.settings.metric_for(&self.data.target)
     }
 
     /// Up to `max_rows` of the rows, drawn at random and kept in their order.

@@ -141,7 +141,7 @@ pub fn calibration(data: &Dataset, scored: &[Scored]) -> Figure {
 fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
     let values = scored.iter().flat_map(|(_, found)| found.targets.iter().chain(&found.outputs));
     let scale = Dimension::numbers("", values.copied().collect()).axis(0.04);
-    let axis = |word: &str| scale.clone().titled(format!("{word} {}", data.target()));
+    let axis = |word: &str| scale.clone().titled(format!("{word} {}", data.quantity()));
     let rows = view::sample(scored[0].1.targets.len(), MAX_DRAWN, 0);
     let draw = |(name, found): &Scored| {
         let mut panel = with_diagonal(axis("predicted"), axis("true")).titled(name, "");
@@ -153,6 +153,6 @@ fn against_truth(data: &Dataset, scored: &[Scored]) -> Figure {
     let drawn = text::count(rows.len());
     let reading =
         format!("The points are {drawn} held-out rows. On the dashed line, a prediction is exact.");
-    let title = format!("Predicted and true {}", data.target());
+    let title = format!("Predicted and true {}", data.quantity());
     Figure::new(title, Legend::NONE, scored.iter().map(draw).collect(), &reading)
 }

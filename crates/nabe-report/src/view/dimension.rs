@@ -32,7 +32,7 @@ impl Dimension {
             [] => Scale::Numbers,
             classes => Scale::Categories(classes.to_vec()),
         };
-        Self { scale, ..Self::numbers(data.target(), data.targets().to_vec()) }
+        Self { scale, ..Self::numbers(&data.quantity(), data.targets().to_vec()) }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {

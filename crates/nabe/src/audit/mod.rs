@@ -57,6 +57,7 @@ pub struct Audit {
 /// Looks for leaks, duplicates, doubtful labels, outliers, imbalance, and useless or dependent
 /// columns.
 pub fn audit(data: &Dataset, settings: &Settings, progress: &dyn Progress) -> Result<Audit> {
+    data.require_one_label()?;
     data.require_two_classes()?;
     // The findings are about the data, whatever a model may be held to.
     let (cancel_only, settings) = (CancelOnly(&progress), &mut settings.clone());

@@ -90,7 +90,7 @@ pub(crate) fn other_scores(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Vec<Warning>> {
-    let (metric, mut warnings) = (settings.metric_for(data.task()), Vec::new());
+    let (metric, mut warnings) = (settings.metric_for(&data.target), Vec::new());
     for (option, name) in candidates {
         let mut roles = data.roles().clone();
         roles.task = Some(data.task());

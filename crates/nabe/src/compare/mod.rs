@@ -1,6 +1,7 @@
 //! Scores baselines and models on the same rows, and ranks them.
 
 mod external;
+mod labels;
 mod verdict;
 
 use std::time::Instant;
@@ -9,8 +10,9 @@ use nabe_core::features::TokenizerOptions;
 use nabe_core::monitor::CancelOnly;
 use nabe_core::stats::rounded_to;
 use nabe_core::table::Table;
-use nabe_models::data::{Examples, Fold, Labelled, Prepared, Target};
+use nabe_models::data::{Examples, Fold, Labelled, Objective, Prepared, Target};
 use nabe_models::families::Params;
+use nabe_models::families::additive::Cache;
 use nabe_models::family::FitContext;
 use nabe_models::scoring::test_train_ratio;
 use serde::Serialize;
@@ -18,7 +20,7 @@ use serde::Serialize;
 pub use external::{External, splits};
 pub use verdict::Lead;
 
-use crate::validation::{NearestError, NoiseFloor, out_of_fold, references, required_folds};
+use crate::validation::{NearestError, NoiseFloor, out_of_fold_cached, references, required_folds};
 use crate::{
     BayesError, Code, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked,
     Result, Settings, Spec, Task, Warning, audit,
@@ -119,12 +121,12 @@ pub fn compare_external(
 ) -> Result<Comparison> {
     data.require_two_classes()?;
     specs.iter().try_for_each(|spec| spec.params.check_constraints(settings))?;
-    let all_tokens = specs
-        .iter()
-        .fold(TokenizerOptions::default(), |tokens, spec| tokens.union(spec.params.tokens()));
+    if let Some(sets) = data.label_sets()?.filter(|_| external.is_empty()) {
+        return labels::compare((data, sets), specs, test, settings, progress);
+    }
+    data.require_one_label()?;
     let cancel_only = CancelOnly(&progress);
-    let tokens = if specs.is_empty() { Params::AUTO.tokens() } else { all_tokens };
-    let (prepared, twins) = data.prepare_for_folds(tokens, settings, &cancel_only)?;
+    let (prepared, twins) = data.prepare_for_folds(tokens(specs), settings, &cancel_only)?;
     let Prepared { examples, objective, .. } = &prepared;
     let context = FitContext::under(settings, objective, &cancel_only);
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
@@ -147,6 +149,8 @@ pub fn compare_external(
     specs_to_run.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
     examples.layout.require_outputs((specs_to_run.len() + 3) * examples.rows())?;
+    let caches =
+        Vec::from_iter((0..test_set.folds().map_or(1, <[_]>::len)).map(|_| Cache::default()));
     for (at, spec) in specs_to_run.iter().enumerate() {
         let optional =
             specs.is_empty() && !matches!(spec.params, Params::AUTO | Params::Baseline(_));
@@ -159,7 +163,13 @@ pub fn compare_external(
         }
         let time_fraction =
             if spec.params == Params::AUTO { 0.9 } else { 1.0 / (specs_to_run.len() - at) as f64 };
-        match run(spec, examples, &test_set, context.with_time_fraction(time_fraction), progress) {
+        match run(
+            spec,
+            examples,
+            (&test_set, &caches),
+            context.with_time_fraction(time_fraction),
+            progress,
+        ) {
             Err(error) if optional && !matches!(error, Error::Cancelled) => {
                 warnings.push(Warning::new(Code::Skipped, format!("{spec} was skipped: {error}")));
             }
@@ -172,20 +182,10 @@ pub fn compare_external(
     for model in external {
         models.push(model.ranked(&models[0].held_out, objective, &examples.totals())?);
     }
-    let gain = |model: &Ranked| {
-        if model.score.is_nan() { f64::MIN } else { objective.metric.gain(model.score) }
-    };
-    models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
-
     let folds = test_set.folds().map(<[_]>::len);
     let test_train_ratio = test_set.folds().map_or(0.0, test_train_ratio);
+    let [over_baseline, over_runner_up] = rank(&mut models, objective, test_train_ratio);
     let best = &models[0];
-    let lead = |baseline: bool| {
-        let mut others = models[1..].iter().filter(|_| !best.baseline);
-        let other = others.find(|other| other.baseline == baseline)?;
-        Some(Lead::new(best, other, objective.metric, test_train_ratio))
-    };
-    let (over_baseline, over_runner_up) = (lead(true), lead(false));
     let has_sql = |it: &&Ranked| !it.external && it.spec.params.properties().has_sql;
     let over_exportable = models
         .iter()
@@ -232,6 +232,25 @@ pub fn compare_external(
     })
 }
 
+/// The kinds of term that these models read, or that the default ones do.
+fn tokens(specs: &[Spec]) -> TokenizerOptions {
+    let each = specs.iter().map(|spec| spec.params.tokens());
+    each.reduce(TokenizerOptions::union).unwrap_or(Params::AUTO.tokens())
+}
+
+/// Puts the best model first. Returns its leads over the best baseline and over the runner-up.
+fn rank(models: &mut [Ranked], objective: &Objective, test_train_ratio: f64) -> [Option<Lead>; 2] {
+    let gain = |model: &Ranked| {
+        if model.score.is_nan() { f64::MIN } else { objective.metric.gain(model.score) }
+    };
+    models.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    [true, false].map(|baseline| {
+        let mut others = models[1..].iter().filter(|_| !models[0].baseline);
+        let other = others.find(|other| other.baseline == baseline)?;
+        Some(Lead::new(&models[0], other, objective.metric, test_train_ratio))
+    })
+}
+
 fn test_rows(
     table: Table,
     data: &Dataset,
@@ -253,15 +272,22 @@ fn test_rows(
 fn run(
     spec: &Spec,
     examples: &Examples,
-    test_set: &TestRows,
+    (test_set, caches): (&TestRows, &[Cache]),
     context: FitContext,
     steps: &dyn Progress,
 ) -> Result<Ranked> {
     let start = Instant::now();
     steps.begin(&spec.to_string(), test_set.folds().map_or(1, <[_]>::len));
     let held_out = match test_set {
-        TestRows::Folds(folds) => out_of_fold(spec.params, examples, folds, context, &steps)?,
-        TestRows::Test(test) => HeldOut::on_test(spec.params, examples, test, context)?,
+        TestRows::Folds(folds) => {
+            out_of_fold_cached(spec.params, examples, (folds, caches), context, &steps)?
+        }
+        TestRows::Test(test) => HeldOut::on_test(
+            spec.params,
+            examples,
+            test,
+            FitContext { cache: caches.first(), ..context },
+        )?,
     };
     let (tuned, members) = match (spec.params, test_set) {
         (Params::AUTO, _) => {

@@ -114,10 +114,16 @@ impl<'a> Evaluator<'a> {
             None => self.model.predict(&rows.table, progress)?,
         };
         self.threshold.inspect(|threshold| threshold.apply(&mut predicted));
+        // Scores are of rates, and intervals are of counts.
+        let exposures = self.target.exposures(&rows.table)?;
+        let rates = predicted.outputs.iter_mut().zip(exposures.iter().flatten());
+        rates.for_each(|(output, exposure)| *output /= exposure);
         let outputs = predicted.outputs.chunks_exact(self.objective.classes.max(1));
         for (row, output) in outputs.enumerate() {
             let weight = rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
-            let (is_held, width) = covers(&predicted, row, output.len(), rows.targets[row]);
+            let exposure = exposures.as_ref().map_or(1.0, |exposures| exposures[row]);
+            let answer = rows.targets[row] * exposure;
+            let (is_held, width) = covers(&predicted, row, output.len(), answer);
             let decision = predicted.classes.get(row).copied().unwrap_or(0);
             let name =
                 labels.as_ref().map(|it| it.get(rows.origins[row]).filter(|it| !it.is_empty()));
@@ -125,7 +131,7 @@ impl<'a> Evaluator<'a> {
             let group =
                 name.map(|it| self.groups.entry(it).or_insert_with(|| Sums::new(&self.objective)));
             for sums in group.into_iter().chain([&mut self.all]) {
-                let terms = [1.0, f64::from(is_held), width];
+                let terms = [1.0, f64::from(is_held), width].map(|it| it / exposure);
                 sums.covered.iter_mut().zip(terms).for_each(|(sum, it)| *sum += weight * it);
                 sums.scores.add(&self.objective, output, decision, rows.targets[row], weight);
             }

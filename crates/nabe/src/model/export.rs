@@ -25,9 +25,17 @@ impl Model {
     pub fn to_sql(&self, table: &str, keep: &[String]) -> Result<String> {
         self.check_exportable()?;
         let estimator = self.estimator(&())?;
-        let mut query = sql::read_columns(table, keep, (&self.state.encoder, &self.layout));
+        let exposure = &self.state.target.exposure;
+        let copied = Vec::from_iter(keep.iter().chain(exposure).cloned());
+        let mut query = sql::read_columns(table, &copied, (&self.state.encoder, &self.layout));
         let scores = self.intact(estimator.sql(&mut query))?;
         let answers = match self.classes() {
+            [] if exposure.is_some() => {
+                vec![(
+                    "prediction".into(),
+                    format!("({}) * {}", scores[0], sql::kept_number(keep.len())),
+                )]
+            }
             [] => Vec::from_iter(scores.into_iter().map(|amount| ("prediction".into(), amount))),
             _ => self.decide_in_sql(scores, &mut query),
         };

@@ -106,6 +106,7 @@ impl Model {
         settings: &Settings,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        data.require_one_label()?;
         spec.params.check_constraints(settings)?;
         let Prepared { mut encoder, mut examples, objective } =
             data.prepare(spec.params.tokens(), settings)?;
@@ -251,6 +252,12 @@ impl Model {
         &self.state.target.name
     }
 
+    /// What [`explain`](Self::explain) and the curves measure: the target, or its rate per unit of
+    /// exposure.
+    pub fn quantity(&self) -> String {
+        self.state.target.quantity()
+    }
+
     /// How the target was written in training, where that is known.
     pub fn target_notation(&self) -> Option<&nabe_core::table::Notation> {
         self.state.target.notation.as_ref()
@@ -268,14 +275,16 @@ impl Model {
 
     /// The columns that a prediction needs.
     pub fn features(&self) -> Vec<Feature> {
-        self.state.encoder.features()
+        let exposure = self.state.target.exposure_feature();
+        self.state.encoder.features().into_iter().chain(exposure).collect()
     }
 
     /// The columns that an update reads: also those that have been constant so far, which it
     /// can do without.
     #[doc(hidden)]
     pub fn training_features(&self) -> Vec<Feature> {
-        self.state.encoder.fields.iter().map(Field::feature).collect()
+        let exposure = self.state.target.exposure_feature();
+        self.state.encoder.fields.iter().map(Field::feature).chain(exposure).collect()
     }
 
     /// Columns are matched by name, and others are ignored. Progress advances by rows.
@@ -304,7 +313,12 @@ impl Model {
             warnings.extend(self.note_empty_columns(table));
             warnings.extend(self.note_far_dates(&points));
             warnings.extend(self.note_far_numbers(&points, &CancelOnly(progress))?);
-            estimator.predict(&points, progress)
+            let exposures = self.state.target.exposures(table)?;
+            let mut outputs = estimator.predict(&points, progress)?;
+            for (output, exposure) in outputs.iter_mut().zip(exposures.iter().flatten()) {
+                *output = output.max(0.0) * exposure;
+            }
+            Ok(outputs)
         })
     }
 

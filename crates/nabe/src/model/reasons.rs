@@ -66,7 +66,7 @@ impl Model {
         let (points, progress) = (self.encode_again(table, predicted)?, &CancelOnly(&progress));
         let (names, mut found) = (self.names(), Vec::new());
         let typical = Profile::typical_row(self.profile(progress)?, &self.layout);
-        let columns = self.dense_parts(&names);
+        let (columns, exposures) = (self.dense_parts(&names), self.state.target.exposures(table)?);
         while found.len() < points.rows() {
             let (mut variants, mut cells) = (Vec::new(), 0);
             for row in found.len()..points.rows() {
@@ -109,6 +109,9 @@ impl Model {
                     .map(|it| self.contrast(it, predicted, own[0].row));
                 found.push(self.largest(own, &Vec::from_iter(scores), count, &names));
             }
+        }
+        for (reasons, exposure) in found.iter_mut().zip(exposures.iter().flatten()) {
+            reasons.iter_mut().for_each(|reason| reason.effect *= exposure);
         }
         Ok(found)
     }

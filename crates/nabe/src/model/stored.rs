@@ -50,8 +50,10 @@ impl ModelState {
     }
 
     pub(super) fn read_from(file: &Opened) -> Result<Self> {
-        if file.content != Content::Model {
-            return Err(Error::HoldsIndex);
+        match file.content {
+            Content::Model => {}
+            Content::Index => return Err(Error::HoldsIndex),
+            Content::MultiLabel => return Err(Error::HoldsLabels),
         }
         let mut state: Self = file.body::<Body, _>()?;
         // Some files count documents for the sparse columns too, which come before the words.

@@ -184,6 +184,7 @@ pub fn bayes_error(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<BayesError> {
+    data.require_one_label()?;
     if data.task() == Task::Regression {
         return Err(Error::Setting(
             "the Bayes error is about classes, and this is regression".into(),

@@ -6,6 +6,7 @@ use nabe_core::stats::mean_and_variance;
 use nabe_core::table::Column;
 use nabe_models::data::{DecisionRule, Examples, Fold, Objective, Prepared};
 use nabe_models::families::Params;
+use nabe_models::families::additive::Cache;
 use nabe_models::family::FitContext;
 use nabe_models::scoring::{
     Evaluation, EvaluationAccumulator, MetricAccumulator, folds, stratified,
@@ -198,10 +199,24 @@ pub(crate) fn out_of_fold(
     context: FitContext,
     steps: &dyn Monitor,
 ) -> Result<HeldOut> {
+    out_of_fold_cached(family, examples, (folds, &[]), context, steps)
+}
+
+/// As [`out_of_fold`], with a cache for each fold that several families share.
+pub(crate) fn out_of_fold_cached(
+    family: Params,
+    examples: &Examples,
+    (folds, caches): (&[Fold], &[Cache]),
+    context: FitContext,
+    steps: &dyn Monitor,
+) -> Result<HeldOut> {
     examples.layout.require_outputs(3 * examples.rows())?;
     examples.require_copies(1)?;
     let one_by_one = context.deadline.is_some() || !examples.is_small();
-    let run = |at| of_fold(family, examples, folds, at, context).inspect(|_| steps.advance(1));
+    let run = |at: usize| {
+        let context = FitContext { cache: caches.get(at), ..context };
+        of_fold(family, examples, folds, at, context).inspect(|_| steps.advance(1))
+    };
     let parts: Vec<HeldOut> = match one_by_one {
         true => (0..folds.len()).map(run).collect::<Result<_>>()?,
         false => (0..folds.len()).into_par_iter().map(run).collect::<Result<_>>()?,
@@ -227,7 +242,7 @@ fn of_fold(
     })
 }
 
-fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
+pub(crate) fn joined(parts: Vec<HeldOut>, objective: &Objective) -> HeldOut {
     let join = |mut all: HeldOut, part: HeldOut| {
         all.rows.extend(part.rows);
         all.targets.extend(part.targets);
@@ -246,6 +261,7 @@ pub(super) fn with_folds<T>(
     progress: &dyn Progress,
     run: impl FnOnce(&Examples, &[Fold], FitContext) -> Result<T>,
 ) -> Result<T> {
+    data.require_one_label()?;
     spec.params.check_constraints(settings)?;
     let cancel_only = CancelOnly(&progress);
     let Prepared { examples, objective, .. } =

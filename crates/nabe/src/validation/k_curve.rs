@@ -29,6 +29,7 @@ pub fn k_curve(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<KCurve> {
+    data.require_one_label()?;
     let Params::Knn(knn) = spec.params else {
         return Err(Error::unsupported(spec, "be scored against k", "only knn can"));
     };

@@ -13,7 +13,7 @@ mod references;
 pub use bayes_error::{BayesError, ErrorRange, bayes_error};
 pub(crate) use bayes_error::{Errors, NearestError};
 pub use held_out::{HeldOut, score, score_learned_features};
-pub(crate) use held_out::{out_of_fold, required_folds};
+pub(crate) use held_out::{joined, out_of_fold, out_of_fold_cached, required_folds};
 pub use importance::{Importance, importance};
 pub use k_curve::{KCurve, k_curve};
 pub use noise_floor::NoiseFloor;

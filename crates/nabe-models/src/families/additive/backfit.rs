@@ -27,10 +27,15 @@ const STIFF_SWEEPS: usize = 2;
 const SWEEPS_BEFORE_PAIRS: usize = 5;
 const SWEEPS_AFTER_PAIRS: usize = 7;
 const MAX_KNOTS: usize = 256;
-const MAX_PAIRS: usize = 48;
+/// The number of pairs is this times the root of the rows for each score.
+const CLASS_PAIRS: f64 = 0.5;
+const AMOUNT_PAIRS: f64 = 0.75;
+const MAX_PAIRS: usize = 96;
 const PAIR_ROUNDS: usize = 3;
 /// The log Bayes factor that a pair needs. It can be low, since a useless table shrinks away.
 const MIN_EVIDENCE: f64 = -0.5;
+/// An axis of a pair has this times the cube root of the rows as knots.
+const PAIRED_KNOTS: f64 = 0.8;
 const MAX_PAIRED_KNOTS: usize = 24;
 /// Only the columns with the largest curves are tried in pairs.
 const MAX_PAIRED_AXES: usize = 32;
@@ -80,6 +85,8 @@ pub fn suitable_link(examples: &Examples, context: FitContext) -> Result<Link> {
     const MAX_ROWS: usize = 10_000;
     if !allows_log(examples) {
         return Ok(Link::Identity);
+    } else if context.objective.is_poisson() {
+        return Ok(Link::Log);
     }
     let sample = examples.sample(MAX_ROWS, context.seed);
     let error = |link| -> Result<f64> {
@@ -132,7 +139,7 @@ impl Backfit {
     fn fit_curves(&mut self, sweeps: usize, context: FitContext) -> Result<()> {
         self.sort_curves();
         self.stiffen_trends();
-        for step in FIRST_STEPS.into_iter().chain([1.0; STIFF_SWEEPS]) {
+        for step in FIRST_STEPS.into_iter().chain(std::iter::repeat_n(1.0, STIFF_SWEEPS)) {
             self.sweep(step, context)?;
         }
         self.curves.iter_mut().for_each(|curve| curve.stiff_to = None);
@@ -205,7 +212,8 @@ impl Backfit {
     ) -> Result<()> {
         let rows: f64 = self.likelihood.weights.iter().sum();
         let order = self.likelihood.score_order();
-        let supported = ((rows / order.len() as f64).sqrt() / 2.0) as usize;
+        let density = if examples.layout.classes > 0 { CLASS_PAIRS } else { AMOUNT_PAIRS };
+        let supported = ((rows / order.len() as f64).sqrt() * density) as usize;
         let most = most.unwrap_or(supported.min(MAX_PAIRS));
         if most == 0 {
             return Ok(());
@@ -213,7 +221,7 @@ impl Backfit {
         let mut curves = Vec::from_iter(&self.curves);
         curves.sort_by(|a, b| (b.size() as f32).total_cmp(&(a.size() as f32)));
         curves.truncate(MAX_PAIRED_AXES);
-        let knots = ((0.8 * rows.cbrt()) as usize).clamp(4, MAX_PAIRED_KNOTS);
+        let knots = ((PAIRED_KNOTS * rows.cbrt()) as usize).clamp(4, MAX_PAIRED_KNOTS);
         let grid = |curve: &Curve| {
             let most = if curve.axis().is_ordered() { knots } else { MAX_PAIRED_CATEGORIES };
             let axis = curve.coarse_axis(most);

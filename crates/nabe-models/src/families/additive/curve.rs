@@ -3,7 +3,7 @@
 //! A curve is a straight line plus a random walk over the knots. Each increment of the walk has a
 //! heavy-tailed prior, so that a curve can be smooth in one place and jump in another.
 
-use nabe_core::stats::{dot, moments};
+use nabe_core::stats::{dot, median, moments};
 
 use super::axis::{Axis, Position};
 use super::likelihood::Quadratic;
@@ -17,6 +17,8 @@ const SHARE_BY_VALUE: f64 = 0.3;
 const SOFT_LIMIT: f64 = 4.0;
 /// Of the Student's t on each increment.
 const TAIL_FREEDOM: f64 = 2.0;
+/// An effect of up to this many median effects always counts in full toward its table's variance.
+const MAX_EFFECT: f64 = 4.0;
 /// A curve that is held stiff takes at most about this share of the cycle that it must leave.
 const CYCLE_LEAK: f64 = 0.2;
 
@@ -204,13 +206,25 @@ impl Curve {
         let cells = || equations.diagonal.iter().zip(&equations.right).take(self.masses.len());
         let total: f64 = cells().map(|(h, _)| h / (1.0 + variance * h)).sum();
         let level = cells().map(|(h, b)| b / (1.0 + variance * h)).sum::<f64>() / total;
-        let value = |(h, b): (&f64, &f64)| {
-            let (effect, own) = (variance * (b - h * level), h / (1.0 + variance * h));
-            let effect = effect / (1.0 + variance * h);
-            self.prior.spread(Part::Cells).add(effect, variance * own * (1.0 - own / total));
-            level + effect
+        let effect = |(h, b): (&f64, &f64)| variance * (b - h * level) / (1.0 + variance * h);
+        let effects = Vec::from_iter(cells().map(effect));
+        // One wild row in a rare category must not free the whole table from shrinkage. So in the
+        // variance, a cell's squared effect counts for at most its rows times the noise's variance.
+        let middle = median(effects.iter().map(|&effect| (effect, 1.0)));
+        let usual = MAX_EFFECT * median(effects.iter().map(|it| ((it - middle).abs(), 1.0)));
+        let excess = |((effect, (h, _)), mass): ((&f64, (&f64, &f64)), &f64)| {
+            let limit = usual.max(mass * self.positions.len() as f64 / h.sqrt());
+            ((effect - middle).abs() - limit).max(0.0).copysign(effect - middle)
         };
-        (cells().map(value).collect(), level)
+        let excesses = Vec::from_iter(effects.iter().zip(cells()).zip(&self.masses).map(excess));
+        let shift = excesses.iter().sum::<f64>() / excesses.len() as f64;
+        for ((effect, excess), (h, _)) in effects.iter().zip(excesses).zip(cells()) {
+            let own = h / (1.0 + variance * h);
+            self.prior
+                .spread(Part::Cells)
+                .add(effect - excess + shift, variance * own * (1.0 - own / total));
+        }
+        (effects.iter().map(|effect| level + effect).collect(), level)
     }
 
     /// The values, and their mean.

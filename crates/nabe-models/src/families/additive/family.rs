@@ -25,8 +25,10 @@ impl Family for AdditiveSpec {
     }
 
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Additive)> {
-        super::check_link(self.link, examples)?;
-        Ok((self, super::fit(self, examples, context)?))
+        let link = if context.objective.is_poisson() { super::Link::Log } else { self.link };
+        super::check_link(link, examples)?;
+        let spec = Self { link, ..self };
+        Ok((spec, super::fit_cached(spec, examples, context)?))
     }
 
     fn build(self, curves: &Additive, training: TrainingInfo, _: &dyn Monitor) -> Built {

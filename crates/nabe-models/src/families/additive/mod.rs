@@ -4,6 +4,7 @@
 mod axis;
 mod backfit;
 mod band;
+mod cache;
 mod curve;
 mod describe;
 mod family;
@@ -28,6 +29,7 @@ use nabe_kernels::dense::softmax_rows;
 
 pub use axis::{Axis, Reading};
 pub use backfit::{check_link, constant, fit, suitable_link};
+pub use cache::{Cache, fit_cached};
 pub use spec::{AdditiveSpec, Link};
 pub use words::Words;
 

@@ -21,6 +21,10 @@ use crate::families::svm::{self, SvmSpec};
 use crate::families::{Fitted, Params};
 use crate::family::FitContext;
 
+/// On any table of up to this many rows, one smooth kernel over all columns is worth its time.
+const MAX_SVM_AMOUNTS: usize = 2000;
+const MAX_SVM_CLASSES: usize = 1000;
+
 /// A tuned model that is still to learn from all the rows.
 pub(super) enum CandidateSpec {
     Bayes(BayesSpec),
@@ -52,7 +56,7 @@ impl Candidate {
             CandidateSpec::Bayes(_) | CandidateSpec::Knn(..) | CandidateSpec::Svm(..) => None,
         });
         let additive = match spec {
-            Some(spec) => additive::fit(spec, examples, context)?,
+            Some(spec) => additive::fit_cached(spec, examples, context)?,
             None => additive::constant(examples),
         };
         let learn = |candidate: Self| {
@@ -65,13 +69,13 @@ impl Candidate {
                     Fitted::Svm(spec, svm::fit(spec, gain, examples, context)?)
                 }
                 CandidateSpec::Additive(spec) => Fitted::Additive(spec, additive.clone()),
-                CandidateSpec::Kriging(spec, learned) => {
-                    let trend = kriging::trend(spec, &additive, examples);
-                    Fitted::Kriging(spec, KrigingFit { trend, ..learned })
-                }
+                CandidateSpec::Kriging(spec, learned) => Fitted::Kriging(
+                    spec,
+                    kriging::refine(spec, learned, &additive, examples, context)?,
+                ),
             })
         };
-        candidates.into_iter().map(learn).collect()
+        candidates.into_par_iter().map(learn).collect()
     }
 
     fn knn(
@@ -145,13 +149,17 @@ pub(super) fn all(
     };
     let text_alone =
         layout.is_only_sparse() && !naive.is_empty() && layout.terms.sparse_inputs.is_empty();
-    if depends_on_dates(examples, context)? {
+    // The other candidates can predict a count of 0, whose deviance has no bound.
+    let is_count = context.objective.is_poisson() && additive::is_worth_trying(examples);
+    if is_count || depends_on_dates(examples, context)? {
         return curves(&[Trend::Additive]);
     }
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
-    if svm::is_worth_trying(examples) {
+    let most = if layout.classes == 0 { MAX_SVM_AMOUNTS } else { MAX_SVM_CLASSES };
+    let is_small = examples.rows() <= most && layout.numbers() > 1 && !layout.has_sparse;
+    if svm::is_worth_trying(examples) || is_small {
         jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm);
     }
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));

@@ -41,13 +41,18 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let is_median = context.objective.metric == Metric::Mae;
     let smooth = context.objective.measuring(match context.objective.classes {
         0 if is_median => Metric::Mae,
+        0 if context.objective.is_poisson() => Metric::PoissonDeviance,
         0 => Metric::Rmse,
         _ => Metric::Brier,
     });
     let tuning = FitContext { objective: &smooth, ..context.with_time_fraction(0.7) };
     let candidates = candidates::all(examples, &folds, &tested, tuning)?;
     let outputs: Vec<&[f64]> = candidates.iter().map(|candidate| &candidate.outputs[..]).collect();
-    let stack = if is_median { stacking::weights_for_median } else { stacking::weights };
+    let stack = match smooth.metric {
+        Metric::Mae => stacking::weights_for_median,
+        Metric::PoissonDeviance => stacking::weights_for_counts,
+        _ => stacking::weights,
+    };
     let mut weights = stack(&outputs, &tested);
     if candidates::keeps_rows_for_little(&candidates, &weights, &tested, context.progress)? {
         weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();

@@ -79,6 +79,17 @@ pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f
     found
 }
 
+/// As [`weights`] for counts, whose variance is proportional to their mean.
+pub(super) fn weights_for_counts(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    /// No row's variance counts as less than this fraction of the mean.
+    const MIN_VARIANCE: f64 = 0.1;
+    let means = blend(outputs, &vec![1.0 / outputs.len() as f64; outputs.len()]);
+    let floor = MIN_VARIANCE * means.iter().sum::<f64>() / means.len() as f64 + f64::MIN_POSITIVE;
+    let pull = |(row, mean): (usize, &f64)| tested.weight(row) * floor / mean.max(floor);
+    let pulls = means.iter().enumerate().map(pull).collect();
+    weights(outputs, &Examples { weights: Some(pulls), ..tested.clone() })
+}
+
 struct Problem {
     /// Of each pair of candidates' residuals.
     products: Vec<Vec<f64>>,

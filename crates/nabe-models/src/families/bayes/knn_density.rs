@@ -90,7 +90,7 @@ impl KnnDensity {
             if let Some(rows) = imputed.as_ref().filter(|_| is_partial) {
                 for (query, balls) in balls.iter_mut().enumerate() {
                     progress.check()?;
-                    measure(scan(complete, rows, queries, query, &scales), balls);
+                    measure(scan(complete, rows, (queries, query), &scales, k), balls);
                 }
                 continue;
             }
@@ -116,25 +116,43 @@ impl KnnDensity {
     }
 }
 
-/// All of a class's rows as voters for one query, nearest first, over the scaled columns.
+/// At least a query's k nearest voters in a class and their ties, nearest first, over the scaled
+/// columns.
 fn scan(
     class: &NeighborIndex,
     rows: &Points,
-    queries: &Points,
-    query: usize,
+    (queries, query): (&Points, usize),
     scales: &[f64],
+    k: usize,
 ) -> Vec<Voter> {
     let cell = |c: usize| if scales[c] > 0.0 { queries.numbers.get(query, c) } else { 0.0 };
     let query: Vec<f64> = (0..scales.len()).map(cell).collect();
     let (isa, mut scratch, mut offset) = (Isa::current(), Vec::new(), vec![0.0; scales.len()]);
-    let mut voters = Vec::with_capacity(rows.rows());
-    for row in 0..rows.rows() {
-        let cells = rows.numbers.block(row..row + 1, &mut scratch).iter().zip(&query).zip(scales);
-        for (offset, ((x, q), &scale)) in offset.iter_mut().zip(cells) {
-            *offset = if scale > 0.0 { (x - q) * scale } else { 0.0 };
-        }
-        let distance = dot(isa, &offset, &offset).sqrt();
-        voters.push(class.voter(Hit { distance, row: row as u32 }));
+    let all = rows.numbers.block(0..rows.rows(), &mut scratch).chunks_exact(scales.len());
+    let gaps = |cells: &'_ [f64]| {
+        let gap =
+            |at: usize| if scales[at] > 0.0 { (cells[at] - query[at]) * scales[at] } else { 0.0 };
+        (0..scales.len()).map(gap).map(|gap| gap * gap).sum::<f64>()
+    };
+    let squares = Vec::from_iter(all.clone().map(gaps));
+    let mut within = |limit: f64| {
+        let near = all.clone().zip(&squares).enumerate().filter(|it| *it.1.1 <= limit);
+        let voter = |(row, (cells, _)): (usize, (&[f64], &f64))| {
+            for (offset, ((x, q), &scale)) in
+                offset.iter_mut().zip(cells.iter().zip(&query).zip(scales))
+            {
+                *offset = if scale > 0.0 { (x - q) * scale } else { 0.0 };
+            }
+            class.voter(Hit { distance: dot(isa, &offset, &offset).sqrt(), row: row as u32 })
+        };
+        Vec::from_iter(near.map(voter))
+    };
+    let next = *squares.clone().select_nth_unstable_by(k.min(squares.len() - 1), f64::total_cmp).1;
+    let mut voters = within(next * (1.0 + 1e-6));
+    // Light rows may not fill the k places.
+    let filling = voters.iter().filter(|it| it.distance.powi(2) <= next * (1.0 + 1e-12));
+    if filling.map(|voter| voter.multiplicity).sum::<f64>() < k as f64 {
+        voters = within(f64::INFINITY);
     }
     voters.sort_by(|a, b| a.distance.total_cmp(&b.distance));
     voters

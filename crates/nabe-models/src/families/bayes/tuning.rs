@@ -11,6 +11,8 @@ use crate::scoring::{MetricAccumulator, TuningScore, folds};
 const SHRINKAGES: [f64; 7] = [1.0, 0.9, 0.7, 0.5, 0.3, 0.1, 0.0];
 const DIAGONALS: [f64; 7] = [0.0, 0.005, 0.02, 0.1, 0.3, 0.6, 1.0];
 const KS: [usize; 8] = [1, 2, 3, 5, 8, 13, 21, 34];
+/// Each k takes a search for each tested row, so folds are run only until this many are tested.
+const MIN_SEARCHED: usize = 900;
 
 /// Each fold's training statistics, training rows and test rows.
 pub struct CrossValidation {
@@ -26,8 +28,11 @@ pub fn tune_bayes(spec: BayesSpec, examples: &Examples, context: FitContext) -> 
         examples.sample(CrossValidation::MAX_ROWS, context.seed).with_twins(context.progress)?;
     // Each setting factors a matrix for each fold, which is the whole cost on wide tables.
     let count = if examples.layout.numbers() > 200 { 2 } else { 5 };
-    CrossValidation::new(&spec, &sample, &folds(&sample, count, context.seed), context)?
-        .choose(spec, context)
+    let mut folds = folds(&sample, count, context.seed);
+    if spec.k.is_none() && sample.order.is_none() {
+        folds.truncate((MIN_SEARCHED * count).div_ceil(sample.rows()));
+    }
+    CrossValidation::new(&spec, &sample, &folds, context)?.choose(spec, context)
 }
 
 impl CrossValidation {

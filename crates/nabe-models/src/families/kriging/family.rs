@@ -31,7 +31,7 @@ impl Family for KrigingSpec {
         additive::check_link(link, examples)?;
         let spec =
             Self { link: (examples.layout.classes == 0).then_some(link).or(self.link), ..self };
-        let curves = additive::fit(spec.additive(), examples, context)?;
+        let curves = additive::fit_cached(spec.additive(), examples, context)?;
         let (k, learned) = super::fit(spec, &curves, examples, context)?;
         Ok((Self { k: Some(k), ..spec }, learned))
     }

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::block::Parameters;
-use super::coordinates::Candidates;
+use super::coordinates::{Candidates, Coordinate};
 use super::kernel::Kernel;
 use super::pool::Pool;
 use super::sites::Sites;
@@ -20,27 +20,34 @@ use crate::family::FitContext;
 use crate::optimise::Adam;
 
 /// The sites that blocks are drawn from.
-const MAX_POOL: usize = 12_000;
+const MAX_POOL: usize = 48_000;
 const BLOCK_SITES: usize = 64;
 /// How often the pool is embedded afresh, to find blocks in.
 const SEARCHES: usize = 10;
-/// Adam's rates, and the precisions of Gaussian priors that keep few rows from bending the metric
-/// far: for the entries of the directions, and for the logarithms of the scales.
-const LINEAR: Pace = Pace { rate: 0.015, prior: 100.0 };
-const LOGARITHMIC: Pace = Pace { rate: 0.15, prior: 0.5 };
+/// The steps are this times the root of the number of sites.
+const STEPS: f64 = 1.2;
+/// The blocks of one step.
+const CLASS_BLOCKS: usize = 3;
+const AMOUNT_BLOCKS: usize = 8;
+/// Adam's rates, for the entries of the directions and for the logarithms of the scales.
+const DIRECTION_RATE: f64 = 0.015;
+const SCALE_RATE: f64 = 0.15;
+/// The precisions of Gaussian priors on the same, which keep few rows from bending the metric far.
+const DIRECTION_PRIOR: f64 = 100.0;
+const SCALE_PRIOR: f64 = 0.5;
 /// A class is a noisy reading of its probability, however well the neighbours agree.
 const MIN_CLASS_NUGGET: f64 = 0.4;
-/// Of the sum of squares of the whole metric.
+/// Components below this fraction of the metric's squared norm are pruned.
 const MIN_SHARE: f64 = 3e-4;
+/// That norm counts as at most this. A column that must match exactly, such as a year, gets a huge
+/// scale, and the other columns still matter among the rows that match.
+const MAX_NORM: f64 = 4.0;
 
-struct Pace {
-    rate: f64,
-    prior: f64,
-}
-
-/// From the sites of `shuffled`, of which there is at least one.
+/// Learns from the sites of `shuffled`, of which there is at least one, and goes on from any
+/// `earlier` kernel.
 pub(super) fn learn(
     candidates: Candidates,
+    earlier: Option<&Kernel>,
     examples: &Examples,
     (sites, shuffled): (&Sites, &[usize]),
     context: FitContext,
@@ -49,11 +56,14 @@ pub(super) fn learn(
     let pool =
         Pool::new(&candidates, &examples.points, sites, &shuffled[..shuffled.len().min(MAX_POOL)]);
     let mut current = initial(&candidates, &mut rng);
-    let mut adam = Adam::new(flatten(&current, f64::ln, |s| (s / (1.0 - s)).ln()));
-    let (start, size) = (adam.values.clone(), pool.count.min(BLOCK_SITES));
-    let steps =
-        if candidates.coordinates.is_empty() { 0 } else { (pool.count.isqrt() * 3 / 2).max(30) };
-    let blocks = pool.count.div_ceil(size).min(if has_classes { 3 } else { 8 });
+    let flat = |parameters: &Parameters| flatten(parameters, f64::ln, |s| (s / (1.0 - s)).ln());
+    let (start, size) = (flat(&current), pool.count.min(BLOCK_SITES));
+    earlier.inspect(|kernel| carry_over(kernel, &candidates, &mut current));
+    let mut adam = Adam::new(flat(&current));
+    let steps = ((pool.count as f64).sqrt() * STEPS).max(30.0) as usize;
+    let steps = if candidates.coordinates.is_empty() { 0 } else { steps };
+    let blocks =
+        pool.count.div_ceil(size).min(if has_classes { CLASS_BLOCKS } else { AMOUNT_BLOCKS });
     let linear = current.directions.len();
     let measured = linear + current.scales.len() + current.mismatches.len();
     let (mut embedded, mut typical_error) = (Vec::new(), 0.5);
@@ -79,13 +89,13 @@ pub(super) fn learn(
             let gradient = flatten(&gradient, |it| it, |it| it);
             add_scaled(Isa::current(), &mut sum, 1.0 / blocks as f64, &gradient);
         }
-        let pace = |at: usize| if at < linear { LINEAR } else { LOGARITHMIC };
         for (at, sum) in sum[..measured].iter_mut().enumerate() {
-            let centre = if at < linear { 0.0 } else { start[at] };
-            *sum += pace(at).prior * (adam.values[at] - centre) / pool.count as f64;
+            let (prior, centre) =
+                if at < linear { (DIRECTION_PRIOR, 0.0) } else { (SCALE_PRIOR, start[at]) };
+            *sum += prior * (adam.values[at] - centre) / pool.count as f64;
         }
         let decay = (2.0 * (1.0 - step as f64 / steps as f64)).min(1.0);
-        adam.step(&sum, |at| decay * pace(at).rate);
+        adam.step(&sum, |at| decay * if at < linear { DIRECTION_RATE } else { SCALE_RATE });
         current =
             unflatten(&adam.values, &current, if has_classes { MIN_CLASS_NUGGET } else { 1e-5 });
     }
@@ -118,6 +128,33 @@ fn initial(candidates: &Candidates, rng: &mut ChaCha8Rng) -> Parameters {
     Parameters { scales, directions, rank, mismatches, smoothness: 0.5, signal: 0.5, noise: 0.5 }
 }
 
+/// Gives each coordinate the values that its counterpart has in a kernel that was learned on other
+/// rows. What that kernel lacks keeps its initial value.
+fn carry_over(kernel: &Kernel, candidates: &Candidates, into: &mut Parameters) {
+    /// A pruned scale starts again from this fraction of its initial value.
+    const PRUNED: f64 = 0.2;
+    let key = |all: &[Coordinate], at: usize| {
+        let axis = |it: &Coordinate| (it.axis.column, it.axis.reading);
+        (axis(&all[at]), all[..at].iter().filter(|it| axis(it) == axis(&all[at])).count())
+    };
+    let known = Vec::from_iter((0..kernel.scales.len()).map(|at| key(&kernel.coordinates, at)));
+    for (at, directions) in into.directions.chunks_exact_mut(into.rank).enumerate() {
+        let own = key(&candidates.coordinates, at);
+        let Some(from) = known.iter().position(|it| *it == own) else { continue };
+        into.scales[at] = kernel.scales[from].max(PRUNED * into.scales[at]);
+        let learned = kernel.directions.iter().skip(from).step_by(known.len());
+        directions.iter_mut().zip(learned).for_each(|(entry, learned)| *entry = *learned);
+    }
+    for (mismatch, category) in into.mismatches.iter_mut().zip(&candidates.categories) {
+        let learned = kernel.mismatches.iter().find(|it| it.0 == category.0);
+        *mismatch = learned.map_or(PRUNED * PRUNED * *mismatch, |it| it.1);
+    }
+    into.smoothness = kernel.smoothness;
+    // The residuals have a mean square of 1.
+    into.signal = 1.0 / (1.0 + kernel.nugget);
+    into.noise = kernel.nugget * into.signal;
+}
+
 /// The directions, and then the others with `positive` or `share` applied.
 fn flatten(parameters: &Parameters, positive: fn(f64) -> f64, share: fn(f64) -> f64) -> Vec<f64> {
     let Parameters { scales, directions, mismatches, smoothness, signal, noise, .. } = parameters;
@@ -147,7 +184,7 @@ fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
     let total = square(&learned.scales)
         + square(&learned.directions)
         + learned.mismatches.iter().sum::<f64>();
-    let least = MIN_SHARE * total;
+    let least = MIN_SHARE * total.min(MAX_NORM);
     let direction =
         |at| Vec::from_iter(learned.directions.iter().skip(at).step_by(learned.rank).copied());
     let mismatches = candidates.categories.iter().map(|it| it.0).zip(learned.mismatches.clone());

@@ -19,7 +19,7 @@ pub use coordinates::Coordinate;
 pub use correction::Correction;
 pub use kernel::Kernel;
 pub use spec::{KrigingSpec, Trend};
-pub use tuning::{Trial, fit, trend, try_on};
+pub use tuning::{Trial, fit, refine, trend, try_on};
 
 use nabe_core::Result;
 use nabe_core::error::ensure_valid;

@@ -21,6 +21,8 @@ use crate::family::FitContext;
 const KS: [usize; 6] = [16, 32, 48, 64, 96, 128];
 /// The sites that are left out in turn.
 const MAX_QUERIES: usize = 1000;
+/// With more rows, a fold has already shown its metric as many as it can use.
+const MAX_REFINED_ROWS: usize = 64_000;
 
 pub fn trend(spec: KrigingSpec, additive: &Additive, examples: &Examples) -> Additive {
     match spec.trend {
@@ -54,13 +56,37 @@ fn learn(
     shuffled.shuffle(&mut context.rng(1));
     let seen = &shuffled[..sites.len() - unseen(sites.len())];
     let candidates = Candidates::of(additive, examples, &weights);
-    let kernel = learning::learn(candidates, examples, (&sites, seen), context)?;
+    let kernel = learning::learn(candidates, None, examples, (&sites, seen), context)?;
     let solver = Solver::new(&kernel, sites, points, context.progress)?;
     Ok((KrigingFit { trend, kernel, correction: Correction::default() }, solver, shuffled))
 }
 
+/// Brings a fold's fit to all the rows: it gets their trend, and its metric goes on learning from
+/// them. Starting from the fold's metric keeps the k and the correction that were chosen for it valid.
+pub fn refine(
+    spec: KrigingSpec,
+    fold: KrigingFit,
+    additive: &Additive,
+    examples: &Examples,
+    context: FitContext,
+) -> Result<KrigingFit> {
+    let (weights, trend) = (examples.counts(), trend(spec, additive, examples));
+    if examples.rows() > MAX_REFINED_ROWS || context.is_past_deadline() {
+        return Ok(KrigingFit { trend, ..fold });
+    }
+    let outputs = trend.predict(&examples.points, context.progress)?;
+    let sites = Sites::new(examples, &weights, &trend, &outputs);
+    let mut shuffled = Vec::from_iter(0..sites.len());
+    shuffled.shuffle(&mut context.rng(1));
+    let (candidates, start) = (Candidates::of(additive, examples, &weights), Some(&fold.kernel));
+    let kernel = learning::learn(candidates, start, examples, (&sites, &shuffled), context)?;
+    Ok(KrigingFit { trend, kernel, ..fold })
+}
+
 fn ks(spec: KrigingSpec, examples: &Examples) -> Vec<usize> {
-    let tried = if examples.layout.classes > 0 { &KS[..3] } else { &KS };
+    let count = if examples.layout.classes > 0 { KS.len() / 2 } else { KS.len() };
+    // Among so many rows the further neighbours add little, and a prediction costs the cube of k.
+    let tried = &KS[..if examples.rows() > MAX_REFINED_ROWS { count * 2 / 3 } else { count }];
     spec.k.map_or_else(|| tried.to_vec(), |k| vec![k])
 }
 
