@@ -27,35 +27,34 @@ plugins:
 nav:
   - index.md
   - install.md
-  - tour.md
-  - Worked examples:
-      - examples/intervals.md
-      - examples/embeddings.md
-      - examples/mail.md
-      - examples/music.md
-      - examples/cleaning.md
   - Guide:
-      - commands.md
-      - files.md
-      - models.md
-      - auto.md
-      - additive.md
-      - intervals.md
-      - vector-index.md
-      - approximate.md
-      - promises.md
-      - neighbors.md
-      - text.md
-      - media.md
-      - pictures.md
-      - scale.md
-  - Libraries:
-      - python.md
-      - reference.md
-      - rust.md
-  - Inside:
-      - performance.md
-      - search-bounds.md
-      - algorithms.md
-      - model-file.md
-      - architecture.md
+      - guide/table.md
+      - guide/models.md
+      - guide/text.md
+      - guide/media.md
+      - guide/search.md
+      - guide/shipping.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/api.md
+      - reference/rust.md
+      - reference/files.md
+      - reference/media.md
+      - reference/warnings.md
+      - reference/scale.md
+      - reference/models.md
+      - reference/neighbors.md
+      - reference/vectors.md
+      - reference/model-file.md
+      - reference/scores.md
+      - reference/decisions.md
+      - reference/pictures.md
+      - reference/bibliography.md
+  - Internals:
+      - internals/architecture.md
+      - internals/search.md
+      - internals/search-bounds.md
+      - internals/algorithms.md
+      - internals/file-format.md
+  - figures.md

@@ -85,5 +85,5 @@ pub fn instruction_set() -> std::result::Result<&'static str, String> {
 
 /// Runs the examples in the guide as tests.
 #[cfg(all(doctest, feature = "ndarray"))]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/reference/rust.md")]
 struct Guide;

@@ -12,7 +12,6 @@ mod indexes;
 mod refusals;
 mod safety;
 mod text;
-mod tour;
 
 use std::fs;
 use std::io::Write;

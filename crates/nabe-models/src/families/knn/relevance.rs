@@ -3,7 +3,7 @@
 //! An anchor row picks each reference row as its neighbour with probability ∝ e^(−distance), and
 //! the weights descend the loss of predicting it from that neighbour. All columns act at once, so
 //! those that matter only together are found. Steps, anchors and references are capped, so the
-//! cost levels off. `docs/algorithms.md` derives the gradient.
+//! cost levels off. `docs/internals/algorithms.md` derives the gradient.
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
