@@ -1,6 +1,6 @@
 """The gap between what nabe states and what fresh rows show, for each promise and condition.
 
-    benchmarks/run promises [REPEATS] [CONDITION ...]
+    benchmarks/run promises [REPEATS | summary] [CONDITION ...]
 
 A gap is in points, and is negative where nabe stated too much. A cell fails if its mean over the
 repeats is negative by more than its sampling error.
@@ -188,19 +188,33 @@ def verdict(gaps):
     return f"**{text}**" if fails else text, fails
 
 
+def print_matrix(columns):
+    print("| Promise | Of |", " | ".join(columns), "|\n|---|---|" + "---:|" * len(columns))
+    for key in sorted({key for cells in columns.values() for key in cells}):
+        cells = [verdict(it[key])[0] if key in it else "" for it in columns.values()]
+        print("|", " | ".join([*key, *cells]), "|")
+
+
+def print_summary(columns):
+    by_promise = defaultdict(list)
+    for condition, cells in columns.items():
+        for (promise, model), gaps in cells.items():
+            if (text := verdict(gaps)[0]) != "refused":
+                by_promise[promise].append((float(text.strip("*")), text, f"{model}, {condition}"))
+    print("| Promise | Cells | Lowest | Where |\n|---|---:|---:|---|")
+    for promise, cells in sorted(by_promise.items()):
+        print(f"| {promise} | {len(cells)} | {' | '.join(min(cells)[1:])} |")
+
+
 def main(repeats="12", *conditions):
+    show, repeats = (print_summary, "12") if repeats == "summary" else (print_matrix, repeats)
     columns = {}
     for name in conditions or CONDITIONS:
         columns[name] = column(name, int(repeats))
         print(f"{name}: done", file=sys.stderr, flush=True)
-    keys = sorted({key for cells in columns.values() for key in cells})
-    print("| Promise | Of |", " | ".join(columns), "|\n|---|---|" + "---:|" * len(columns))
-    failed = 0
-    for key in keys:
-        cells = [verdict(it[key]) if key in it else ("", False) for it in columns.values()]
-        failed += sum(fails for _, fails in cells)
-        print("|", " | ".join([*key, *(text for text, _ in cells)]), "|")
-    print(f"{failed} cells fail")
+    show(columns)
+    failed = sum(verdict(gaps)[1] for cells in columns.values() for gaps in cells.values())
+    print(f"\n{failed} cells fail.")
     sys.exit(bool(failed))
 
 

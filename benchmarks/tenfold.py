@@ -3,8 +3,7 @@
 python benchmarks/tenfold.py [AXIS ...] [--scale FACTOR] [--timeout SECONDS]
 
 It runs the `nabe` on the path in 4 GB of address space. Time is processor time, and the cost of
-starting up is taken off both figures. It fails if a run fails, or if a ratio is above 15 and the
-table in docs/scale.md gives no reason.
+starting up is taken off both figures. It fails if a run fails, or if a ratio is above 15.
 """
 
 import argparse
@@ -27,7 +26,6 @@ QUERIES = 50_000
 LEAST_SECONDS, LEAST_MEGABYTES = 0.02, 2.0
 # `auto` may choose other members for the larger table, so `predict` is timed on stated models.
 PREDICTORS = ["knn:k=5", "naive-bayes", "lda"]
-REASONS = Path(__file__).resolve().parent.parent / "docs" / "scale.md"
 
 
 @dataclass(frozen=True)
@@ -152,12 +150,6 @@ def costs(shape: Shape, scale: float, timeout: float) -> dict[str, Cost | RunErr
     return found
 
 
-def explained() -> set[tuple[str, str]]:
-    """The axis and job of each table row of the form | `axis` | `job`, `job` | reason |."""
-    rows = re.findall(r"^\| `([\w-]+)` \| (`.*?`) \| \S.*\|$", REASONS.read_text(), re.MULTILINE)
-    return {(axis, job) for axis, jobs in rows for job in re.findall(r"`(.*?)`", jobs)}
-
-
 def print_growth(axis: str, job: str, small: Cost | RunError, large: Cost | RunError) -> bool:
     """Returns whether the growth is acceptable."""
     if isinstance(small, RunError) or isinstance(large, RunError):
@@ -165,11 +157,10 @@ def print_growth(axis: str, job: str, small: Cost | RunError, large: Cost | RunE
         print_row(f"`{axis}`", f"`{job}`", "", "", "", "", f"FAILED, {error}")
         return False
     time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
-    steep, has_reason = max(time, memory) > MOST_GROWTH, (axis, job) in explained()
-    verdict = "" if not steep else "explained" if has_reason else "TOO STEEP"
+    steep = max(time, memory) > MOST_GROWTH
     figures = f"{large.seconds:.2f} s", f"{time:.1f}", f"{large.megabytes:.0f} MB", f"{memory:.1f}"
-    print_row(f"`{axis}`", f"`{job}`", *figures, verdict)
-    return has_reason or not steep
+    print_row(f"`{axis}`", f"`{job}`", *figures, "TOO STEEP" if steep else "")
+    return not steep
 
 
 def main() -> None:

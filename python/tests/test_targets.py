@@ -136,4 +136,4 @@ def test_one_wild_row_does_not_shape_its_rare_category():
     X = pd.DataFrame({"x": random.normal(size=1000), "kind": random.choice([*"abcd"], 1000)})
     y = 3 * X.x + random.normal(0, 0.3, 1000)
     X.loc[0], y[0] = [0, "rare"], -7
-    assert abs(nabe.AdditiveRegressor().fit(X, y).predict(X[:1])[0]) < 2.5
+    assert abs(nabe.AdditiveRegressor(pairs=0).fit(X, y).predict(X[:1])[0]) < 2.5

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use nabe::table::{Cells, Column, Table};
 use nabe::{
-    Change, Error, FieldValues, Ids, Index, IndexMetric, Metric, Model, Query, Records, Roles,
+    Change, Dataset, Direction, Error, FieldValues, Ids, Index, IndexMetric, Metric, Model, MultiLabel, Query, Records, Roles,
     Settings,
 };
 
 use crate::approximate::{WIDTH, vectors};
 use crate::support::*;
 
-const KINDS: [(&str, &str); 40] = [
+const KINDS: [(&str, &str); 43] = [
     ("random", "random"),
     ("zero-r", "zero-r"),
     ("random-prior", "random-prior"),
@@ -43,6 +43,9 @@ const KINDS: [(&str, &str); 40] = [
     ("regression-auto-mae", "auto"),
     ("regression-auto-grouped", "auto"),
     ("regression-auto-ordered", "auto"),
+    ("regression-auto-monotone", "auto"),
+    ("regression-auto-exposure", "auto"),
+    ("naive-bayes-profile", "naive-bayes"),
     ("svm", "svm"),
     ("text-svm", "svm"),
     ("regression-svm", "svm"),
@@ -82,10 +85,13 @@ fn fitted(name: &str, spec: &str) -> Model {
     roles.group = name.ends_with("grouped").then(|| "flipper_length_mm".into());
     roles.order = name.ends_with("ordered").then(|| "body_mass_g".into());
     roles.unlabelled = ["outlier-factor", "imputer", "kernel-density", "mixture"].contains(&name);
-    let metric = name.ends_with("mae").then_some(Metric::Mae);
+    roles.exposure = name.ends_with("exposure").then(|| "year".into());
+    let mut settings = Settings::default();
+    settings.metric = name.ends_with("mae").then_some(Metric::Mae);
+    settings.monotone.extend(name.ends_with("monotone").then(|| ("body_mass_g".into(), Direction::Up)));
     let table =
         rows(&with_notes(), (1..344).step_by(7).chain((!name.ends_with("ed")).then_some(271)));
-    try_fit(&table, spec, &roles, &changed(|it: &mut Settings| it.metric = metric)).unwrap()
+    try_fit(&table, spec, &roles, &settings).unwrap()
 }
 
 /// What a model of this kind is for, as numbers.
@@ -163,6 +169,17 @@ fn write_fixtures() {
             .unwrap();
         index.save(folder.join("documents.index")).unwrap();
     }
+    let path = folder.join("labels.nabe");
+    if !path.exists() {
+        let rows = table(&format!("x,z,y{}", ";0,1,b;1,0,a;1.1,1.1,a|b;0.1,0.1,|".repeat(5)));
+        let (data, spec) = (Dataset::new(rows, &Roles::default()), "naive-bayes".parse().unwrap());
+        let model = MultiLabel::fit(&data.unwrap(), &spec, &Settings::default(), &());
+        model.unwrap().save(path).unwrap();
+    }
+    let path = folder.join("shape.nabe");
+    if !path.exists() {
+        fit(&skewed(), "auto").save(path).unwrap();
+    }
     let path = folder.join("appended.nabe");
     if !path.exists() {
         fit(&plane(0..9800), "knn:k=1,recall=0.9,scale=none").save(&path).unwrap();
@@ -173,6 +190,33 @@ fn write_fixtures() {
             assert!(model.unwrap().0.append_to(&file).unwrap());
         }
     }
+}
+
+/// The target is 0, 1 or 2 plus exponential noise.
+fn skewed() -> Table {
+    let x = Vec::from_iter((0..1200).map(|row| f64::from(row % 3)));
+    let pairs = x.iter().zip(noise(1200, 2, 0));
+    let y = pairs.map(|(x, it)| x + (it[0] * it[0] + it[1] * it[1]) / 2.0).collect();
+    let columns = [("x", x), ("y", y)].map(|it| Column::new(it.0, Cells::Numbers(it.1)));
+    Table::new(columns.into()).unwrap()
+}
+
+#[test]
+fn the_fixtures_of_format_3_keep_labels_profiles_and_quantiles() {
+    let path = |name: &str| fixtures().join(format!("format-3/{name}.nabe"));
+    assert!(matches!(Model::load(path("labels")), Err(Error::HoldsLabels)));
+    let model = MultiLabel::load(path("labels")).unwrap();
+    let found = model.predict(&table("x,z;1,0;1,1;0,0"), &()).unwrap();
+    assert_eq!(model.labels(), ["a", "b"]);
+    assert_eq!([&found[0].classes, &found[1].classes], [&[1, 1, 0], &[0, 1, 0]]);
+
+    let model = Model::load(path("naive-bayes-profile")).unwrap();
+    assert!(!model.drift(&penguins(), &()).unwrap().drifted);
+    assert!(model.drift(&rows(&penguins(), 152..276), &()).unwrap().drifted);
+
+    let (model, row) = (Model::load(path("shape")).unwrap(), table("x;0"));
+    let found = model.quantiles(&row, &model.predict(&row, &()).unwrap(), &[0.1, 0.5, 0.9], &());
+    assert_close(&found.unwrap(), &[0.105, 0.693, 2.303], 0.15, "exponential quantiles");
 }
 
 /// A grid in ten columns, whose whole numbers compress well. A row's answer is its number and a half.
