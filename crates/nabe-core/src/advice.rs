@@ -14,7 +14,7 @@ use std::fmt;
 
 use strum::{Display, VariantArray};
 
-/// How a front end writes a suggested option.
+/// A front end's function for formatting a suggested option.
 pub type Wording<'a> = &'a dyn Fn(&Suggestion) -> String;
 
 /// An option that advice can name. It displays in kebab case.
@@ -64,11 +64,11 @@ pub enum OptionName {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Suggestion {
-    /// Which option.
+    /// The suggested option.
     pub option: OptionName,
     /// The column or class that the value is for, where the option takes pairs.
     pub key: Option<String>,
-    /// Unquoted. Empty for a switch, and where the option is only named.
+    /// The values, unquoted. The list is empty for a switch, and where the option is only named.
     pub values: Vec<String>,
 }
 
@@ -131,7 +131,7 @@ impl Advice {
         self
     }
 
-    /// The options that it suggests, in order.
+    /// The options that the advice suggests, in order.
     pub fn suggestions(&self) -> impl Iterator<Item = &Suggestion> {
         self.0.iter().filter_map(|part| match part {
             Part::Option(suggestion) => Some(suggestion),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nabe_kernels::ForkSafeOnce;
 
-/// Clones share the value.
+/// A value that is decoded at its first use. Clones share the value.
 pub struct Deferred<T>(Arc<Inner<T>>);
 
 struct Inner<T> {
@@ -15,7 +15,8 @@ struct Inner<T> {
 }
 
 impl<T> Deferred<T> {
-    /// `decode` must not use the thread pool, whose other jobs may wait for this value.
+    /// Creates a value that `decode` computes at its first use. `decode` must not use the thread
+    /// pool, whose other jobs may wait for this value.
     pub fn new(decode: impl Fn() -> T + Send + Sync + 'static) -> Self {
         Self(Arc::new(Inner { value: ForkSafeOnce::default(), decode: Box::new(decode) }))
     }

@@ -113,7 +113,7 @@ pub enum Error {
     Cancelled,
 }
 
-/// Why an index refused a call, which then changed nothing. Positions count from 0.
+/// The reason that an index refused a call, which then changed nothing. Positions count from 0.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)] // each message says what its variant and fields mean
@@ -265,7 +265,7 @@ fn which(row: &Option<usize>) -> String {
     row.map_or("some of these rows".into(), |row| format!("row {row}"))
 }
 
-/// Fails with [`Error::Damaged`] unless `holds`. For checks that a model file's parts are
+/// Fails with [`Error::Damaged`] unless `holds`. Use it to check that a model file's parts are
 /// consistent.
 pub fn ensure_valid(holds: bool, part: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Damaged(format!("its {part} do not fit together"))) }

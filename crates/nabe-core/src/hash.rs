@@ -1,6 +1,6 @@
 //! A hash that is the same on every platform and in every release.
 
-/// For pseudo-random draws that must not depend on batches or threads.
+/// Hashes two numbers, for pseudo-random draws that must not depend on batches or threads.
 #[inline]
 pub fn hash_pair(a: u64, b: u64) -> u64 {
     let fold = |x: u64, odd: u64| {

@@ -2,26 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What a column holds.
+/// The kind of data that a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kind {
-    /// One number a row.
+    /// One number for each row.
     Number,
     /// A date and time, as days since 1970.
     Date,
     /// One of a set of values.
     Category,
-    /// Words.
+    /// Free text.
     Text,
-    /// The same count of numbers in every row, such as an embedding.
+    /// A vector of fixed length for each row, such as an embedding.
     Vector,
-    /// Many numbers a row, nearly all of them zero.
+    /// A sparse vector for each row, in which nearly all numbers are zero.
     Sparse,
-    /// A file of sound a row, which models see as numbers.
+    /// A sound file for each row, which models see as numbers.
     Audio,
-    /// A picture a row, which models see as numbers.
+    /// A picture for each row, which models see as numbers.
     Image,
 }

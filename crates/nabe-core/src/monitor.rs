@@ -3,9 +3,9 @@
 
 use crate::Result;
 
-/// `&()` reports to nobody and never cancels.
+/// A receiver of progress that can also cancel the work. `&()` reports to nobody and never cancels.
 pub trait Monitor: Sync {
-    /// That many more steps are done.
+    /// Reports that this many more steps are done.
     fn advance(&self, _steps: usize) {}
 
     /// Fails with [`Cancelled`](crate::Error::Cancelled) once the caller wants to stop.
@@ -16,7 +16,8 @@ pub trait Monitor: Sync {
 
 impl Monitor for () {}
 
-/// Passes on cancellation but not steps, for work inside a step that is already being counted.
+/// A monitor that passes on cancellation but not steps, for work inside a step that is already
+/// being counted.
 pub struct CancelOnly<'a>(pub &'a dyn Monitor);
 
 impl Monitor for CancelOnly<'_> {

@@ -78,7 +78,7 @@ impl<T: Send> BuiltOnce<T> {
         self.0.get()
     }
 
-    /// `build` runs [`on_new_threads`].
+    /// Returns the value, and builds it at the first call. `build` runs [`on_new_threads`].
     pub fn get_or_build<E: Send + From<std::io::Error>>(
         &self,
         build: impl FnOnce() -> Result<T, E> + Send,

@@ -5,12 +5,12 @@ use strum::{Display, IntoStaticStr};
 
 use crate::advice::{Advice, Wording};
 
-/// How much a finding matters.
+/// The importance of a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Severity {
-    /// It reports a guess, or suggests an improvement.
+    /// The finding reports a guess, or suggests an improvement.
     Note,
     /// A score or a prediction may mislead.
     Warning,
@@ -123,12 +123,12 @@ pub enum Code {
 }
 
 impl Code {
-    /// Its stable name, such as `small-sample`.
+    /// The code's stable name, such as `small-sample`.
     pub fn name(self) -> &'static str {
         self.into()
     }
 
-    /// How much findings of this kind matter.
+    /// The severity of findings of this kind.
     pub fn severity(self) -> Severity {
         use self::Code::*;
         match self {
@@ -145,9 +145,9 @@ impl Code {
 pub struct Warning {
     /// The kind of finding.
     pub code: Code,
-    /// That of its code.
+    /// The severity of the finding's code.
     pub severity: Severity,
-    /// The column that it concerns, if just one.
+    /// The column that the finding concerns, if there is just one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
     /// The finding and the next step, for a person.
@@ -191,8 +191,8 @@ impl Warning {
         }
     }
 
-    /// For showing to a person: more than a few findings of one kind about columns become one,
-    /// which stands where the first did.
+    /// Merges findings for display: more than a few of one kind about columns become one, which
+    /// stands where the first did.
     pub fn merged(warnings: &[Self]) -> Vec<Self> {
         const MAX_SEPARATE: usize = 3;
         const MAX_NAMED: usize = 8;

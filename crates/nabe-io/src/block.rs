@@ -22,21 +22,22 @@ pub struct Source {
     pub heads: Vec<ColumnHeader>,
     /// The column that is the target unless the caller names another.
     pub target: Option<usize>,
-    /// What the layout suggests for numbers such as `1,234`, which could be read either way.
+    /// The decimal mark that the layout suggests for numbers such as `1,234`, which could be read
+    /// either way.
     pub decimal: Option<Decimal>,
     /// Whether `1.234` is ambiguous too, as it is between semicolons.
     pub point_is_ambiguous: bool,
-    /// Whether batches would disagree on their shape, so that it must be read whole.
+    /// Whether batches would disagree on their shape, so that the file must be read whole.
     pub must_read_whole: bool,
     pub notes: Vec<Warning>,
     pub tasks: Box<dyn Iterator<Item = Result<ParseTask>> + Send>,
     /// A check that can be made only once every task has run.
     pub at_end: Option<Box<dyn FnOnce() -> Result<()> + Send>>,
-    /// How its cells lie in its bytes.
+    /// The layout of the cells in the file's bytes.
     pub form: Form,
-    /// Its bytes, if the options ask for them.
+    /// The file's bytes, if the options ask for them.
     pub original: Option<Part>,
-    /// The files that its cells name, if it is a list of them.
+    /// The files that the cells name, if the source is a list of files.
     pub files: foldhash::HashMap<String, nabe_media::MediaFile>,
 }
 
@@ -101,11 +102,11 @@ impl ColumnHeader {
     }
 }
 
-/// What a format says about a column.
+/// The type or role that a format declares for a column.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Declared {
     Nothing,
-    /// Placed or named like the row index that pandas and R write.
+    /// A column that is placed or named like the row index that pandas and R write.
     Index,
     /// Any other column that its header leaves without a name.
     Unnamed,
@@ -115,10 +116,10 @@ pub enum Declared {
     Json,
     /// Times of day or durations.
     Clock,
-    /// Read only when it is asked for by name.
+    /// A column that is read only when it is asked for by name.
     Hidden,
     Number,
-    /// With its pattern, if it is written out.
+    /// Dates, with their pattern if it is written out.
     Date(Option<String>),
     /// Strings, which are not numbers even where they look like them.
     Strings,
@@ -145,7 +146,7 @@ impl Declared {
 pub struct Block {
     pub columns: Vec<Raw>,
     pub places: Places,
-    /// Empty, or one for each row.
+    /// A weight for each row, or an empty list.
     pub weights: Vec<f64>,
     pub notes: Vec<Warning>,
 }
@@ -181,7 +182,7 @@ impl Raw {
         }
     }
 
-    /// The length of its lists, where the format has typed lists.
+    /// The length of the column's lists, where the format has typed lists.
     pub fn list_width(&self) -> Option<usize> {
         match self {
             #[cfg(feature = "arrow")]
@@ -190,7 +191,7 @@ impl Raw {
         }
     }
 
-    /// Whether it has typed integers that a double may not keep.
+    /// Whether the column has typed integers that a double may not keep.
     pub fn has_long_integers(&self) -> bool {
         match self {
             #[cfg(feature = "arrow")]
@@ -199,7 +200,7 @@ impl Raw {
         }
     }
 
-    /// Whether it has a time zone, if it has typed timestamps.
+    /// Whether the column has a time zone, if it has typed timestamps.
     pub fn is_zoned(&self) -> Option<bool> {
         match self {
             #[cfg(feature = "arrow")]
@@ -225,7 +226,8 @@ impl Raw {
 pub struct Grid {
     pub text: String,
     pub spans: Vec<Range<usize>>,
-    /// For each cell, whether its format stored it as a number or a list. Empty if none is.
+    /// A flag for each cell: whether its format stored it as a number or a list. It is empty if no
+    /// cell was.
     pub literals: Vec<bool>,
 }
 
@@ -241,8 +243,8 @@ impl Grid {
         self.spans.push(span);
     }
 
-    /// Column after column, each cell that is a plain numeral, and NaN for the rest. One pass in
-    /// the order of the text takes far fewer cache misses than a pass for each column.
+    /// Parses the cells column after column: a value for each plain numeral, and NaN for the rest.
+    /// One pass in the order of the text takes far fewer cache misses than a pass for each column.
     fn decimals(&self, width: usize) -> Vec<f64> {
         let (rows, mut values) = (self.spans.len() / width, vec![0.0; self.spans.len()]);
         for (row, spans) in self.spans.chunks_exact(width).enumerate() {
@@ -265,7 +267,7 @@ impl Grid {
 #[derive(Clone)]
 pub struct Strings {
     grid: Arc<Grid>,
-    /// [`Grid::decimals`], once any column has asked for them.
+    /// The result of [`Grid::decimals`], once any column has asked for them.
     decimals: Arc<OnceLock<Vec<f64>>>,
     column: usize,
     width: usize,

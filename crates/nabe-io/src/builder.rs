@@ -86,7 +86,7 @@ impl ColumnBuilder {
         }
     }
 
-    /// The memory that it holds.
+    /// The bytes of memory that the column holds.
     pub fn bytes(&self) -> usize {
         8 * (self.doubles.len() + self.ends.len())
             + 4 * (self.singles.len() + self.codes.len())

@@ -9,10 +9,10 @@ use crate::{Cause, Error, Files, Options, Original, Place, Places, Result};
 
 /// A name under which [`Data::weights`] can join the table as a column.
 pub const FILE_WEIGHTS: &str = "(weight)";
-/// The name under which the names of [`Data::files`] join it.
+/// The name under which the names of [`Data::files`] join the table.
 pub const FILE_NAMES: &str = "(file)";
 
-/// Rows that were read, with what the reader has to say about them.
+/// Rows that were read, with the reader's notes about them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Data {
@@ -32,11 +32,11 @@ pub struct Data {
     pub warnings: Vec<Warning>,
     /// The file or folder as a whole.
     pub file: Place,
-    /// Where each row came from.
+    /// The place that each row came from.
     pub places: Places,
     /// The column that would be the target if one were wanted and none named.
     pub default_target: Option<String>,
-    /// The source as it was, if [`Options::keeps_original`].
+    /// The source as it was before reading, if [`Options::keeps_original`] is set.
     pub original: Original,
 }
 
@@ -56,7 +56,7 @@ impl Data {
         Dataset::new(self.take_table()?, &roles).map_err(|error| self.locate(error))
     }
 
-    /// `roles`, completed with the target and the weights that the reader found.
+    /// Returns `roles`, completed with the target and the weights that the reader found.
     pub fn roles(&self, roles: &Roles, options: &Options) -> Result<Roles> {
         if self.target.is_none() && !roles.unlabelled {
             let fix = Advice::new("give a file of them with ")
@@ -103,7 +103,7 @@ impl Data {
         self.files.iter_mut().for_each(|files| files.select(&kept));
     }
 
-    /// Places the library's error about these rows: at its line, if it is about one row.
+    /// Attaches a place to the library's error about these rows: its line, if it is about one row.
     pub fn locate(&self, mut error: nabe::Error) -> Error {
         let place = self.place_of(&mut error, 0, 0);
         Cause::Table(error).at(&place)

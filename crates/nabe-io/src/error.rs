@@ -12,14 +12,14 @@ use crate::limits::Limit;
 /// The result of reading or writing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A refusal. It displays as `file:line: cause`.
+/// An error in reading or writing. It displays as `file:line: cause`.
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {cause}")]
 #[non_exhaustive]
 pub struct Error {
-    /// Where it happened.
+    /// The place where the error happened.
     pub place: Place,
-    /// What happened.
+    /// The cause of the error.
     pub cause: Box<Cause>,
 }
 
@@ -33,7 +33,7 @@ impl Error {
     }
 }
 
-/// Why a source was refused or an output failed.
+/// The reason that a source was refused or an output failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)] // each message says what its variant and fields mean
@@ -69,7 +69,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The next step, with its options as facts for a front end to word.
+    /// The next step, with its options as structured data for a front end to format.
     pub fn advice(&self) -> Option<Advice> {
         use OptionName::*;
         let say = |text: &str| Advice::new(text);
@@ -124,7 +124,7 @@ impl Cause {
         matches!(self, Self::Memory { .. } | Self::Table(nabe::Error::OutOfMemory { .. }))
     }
 
-    /// For a format whose cargo feature is off.
+    /// The refusal of a format whose cargo feature is off.
     #[cfg(not(all(feature = "arrow", feature = "mail", feature = "workbooks")))]
     pub(crate) fn not_built(format: &str, feature: &str) -> Self {
         let fix = format!("use a build with the {feature:?} feature, or another format");
@@ -168,7 +168,7 @@ impl Cause {
     }
 }
 
-/// What to do about a cell that does not fit. An [`excerpt`] cannot be named as missing.
+/// The advice for a cell that does not fit. An [`excerpt`] cannot be named as missing.
 pub(crate) fn correct_or_blank(value: &str) -> Advice {
     if value.ends_with('…') {
         return Advice::new("correct it or empty the cell");

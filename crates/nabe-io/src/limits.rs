@@ -15,52 +15,54 @@ pub struct Limit {
     pub(crate) fix: &'static str,
 }
 
-/// The length of a line, a quoted row or a document.
+/// The limit on the length of a line, a quoted row or a document.
 pub const LINE: Limit = Limit {
     most: 64 << 20,
     what: "bytes in a line or document",
     fix: "check that the file is a table, and that its quotation marks close",
 };
-/// The columns of a table. An array or a list of numbers counts as one.
+/// The limit on the columns of a table. An array or a list of numbers counts as one.
 pub const COLUMNS: Limit = Limit {
     most: 1_000_000,
     what: "columns",
     fix: "check the delimiter, or store wide data as an array or as LIBSVM",
 };
-/// The largest index of a sparse row, and the width of an array.
+/// The limit on the largest index of a sparse row, and the width of an array.
 pub const INDEX: Limit = Limit {
     most: 1 << 26,
     what: "for an index within a row",
     fix: "number the features from 1 without large gaps",
 };
-/// The cells that half a megabyte of text may stand for, when it leaves most of them out.
+/// The limit on the cells that half a megabyte of text may stand for, when it leaves most of them
+/// out.
 pub const CELLS: Limit = Limit {
     most: 1 << 22,
     what: "cells in one block of a file",
     fix: "store data that is nearly all empty as LIBSVM",
 };
-/// The cells that a byte of sparse ARFF may stand for, once they number 2²³ in all.
+/// The limit on the cells that a byte of sparse ARFF may stand for, once they number 2²³ in all.
 pub const SPARSE_CELLS: Limit = Limit {
     most: 100,
     what: "cells for each byte of sparse rows",
     fix: "declare the attributes as numeric, or store the data as LIBSVM",
 };
-/// How far compressed data may expand, once it is past 256 MiB.
+/// The limit on how far compressed data may expand, once it is past 256 MiB.
 pub const EXPANSION: Limit = Limit {
     most: 1000,
     what: "bytes unpacked for each byte read",
     fix: "if the file is sound, unpack it first",
 };
-/// The unpacked size of a workbook, which is held in memory.
+/// The limit on the unpacked size of a workbook, which is held in memory.
 pub const WORKBOOK: Limit =
     Limit { most: 1 << 30, what: "bytes in an unpacked workbook", fix: "save the sheet as CSV" };
-/// The size of a JSON array, which is held in memory. It may be one line.
+/// The limit on the size of a JSON array, which is held in memory. It may be one line.
 pub const JSON_ARRAY: Limit = Limit {
     most: LINE.most,
     what: "bytes in a JSON array",
     fix: "write one object a line: jq -c '.[]' FILE",
 };
-/// The rows of a workbook that is written, header included: the most that a sheet can hold.
+/// The limit on the rows of a workbook that is written, header included: the most that a sheet can
+/// hold.
 pub const SHEET_ROWS: Limit =
     Limit { most: 1 << 20, what: "rows in a sheet", fix: "write a .csv or .parquet file" };
 
@@ -74,7 +76,7 @@ impl Limit {
     }
 }
 
-/// Counts the bytes that pass through a reader.
+/// A reader that counts the bytes that pass through it.
 pub(crate) struct Counted<R>(pub R, pub Arc<AtomicU64>);
 
 impl<R: Read> Read for Counted<R> {
@@ -85,7 +87,7 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// Holds a decompressor to [`EXPANSION`].
+/// A reader that holds a decompressor to [`EXPANSION`].
 pub(crate) struct Bounded<R> {
     pub unpacker: R,
     pub packed: Arc<AtomicU64>,
@@ -120,8 +122,8 @@ pub(crate) fn check_memory(bytes: usize) -> Result<(), Cause> {
     }
 }
 
-/// For a table that holds this much and is still growing. Its columns may double at any time, and
-/// a failed allocation would abort the process.
+/// Fails unless there is memory for a table that holds this much and is still growing. Its columns
+/// may double at any time, and a failed allocation would abort the process.
 pub(crate) fn check_growth(bytes: usize) -> Result<(), Cause> {
     /// The text, spans and cells of the blocks that are parsed at once.
     const BATCH_BYTES: usize = 96 << 20;

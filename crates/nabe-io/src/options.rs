@@ -8,10 +8,10 @@ use nabe::{Dataset, Feature, Roles};
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decimal {
-    /// `1,234.5`
+    /// A decimal point, as in `1,234.5`.
     #[default]
     Point,
-    /// `1.234,5`
+    /// A decimal comma, as in `1.234,5`.
     Comma,
 }
 
@@ -21,9 +21,9 @@ pub enum Decimal {
 pub enum Format {
     /// Cells between commas, tabs or the like.
     Delimited,
-    /// Weka's format.
+    /// Weka's ARFF format.
     Arff,
-    /// `label index:value …`
+    /// LIBSVM's sparse format: `label index:value …`.
     Libsvm,
     /// One JSON object a line, or one array of them.
     JsonLines,
@@ -49,13 +49,13 @@ impl Format {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Expected {
-    /// Its name. A file's column may differ from it in case and spacing.
+    /// The column's name. A file's column may differ from it in case and spacing.
     pub name: String,
-    /// What to read it as.
+    /// The kind to read the column as.
     pub kind: Kind,
     /// The count of numbers in a row of vectors or sparse numbers.
     pub width: usize,
-    /// How it was written in the training data.
+    /// The column's notation in the training data.
     pub notation: Notation,
 }
 
@@ -66,12 +66,12 @@ impl From<Feature> for Expected {
 }
 
 impl Expected {
-    /// See the fields.
+    /// Describes a column by its name, kind, width and notation.
     pub fn new(name: impl Into<String>, kind: Kind, width: usize, notation: Notation) -> Self {
         Self { name: name.into(), kind, width, notation }
     }
 
-    /// A column like this one.
+    /// Describes a column with the kind and width of `cells`.
     pub fn like(name: &str, cells: &Cells, notation: &Notation) -> Self {
         let width = match cells {
             Cells::Vectors(matrix) => matrix.width(),
@@ -82,7 +82,7 @@ impl Expected {
     }
 }
 
-/// How to read a source, and which of its columns play a special part.
+/// The options for reading a source, and the columns that play a special part.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -116,7 +116,7 @@ pub struct Options {
     pub types: Vec<(String, Kind)>,
     /// The target, which is read as typed. By default it is the last column.
     pub target: Option<String>,
-    /// States that no column is the target.
+    /// Whether to read no column as the target.
     pub no_target: bool,
     /// A file that holds the target, one value for each row.
     pub labels: Option<PathBuf>,
@@ -137,14 +137,14 @@ pub struct Options {
     /// A model's columns. Only these, and those named in the other options, are then read.
     /// Whatever is absent is left for the model to ask for.
     pub expected: Option<Vec<Expected>>,
-    /// A column whose numbers are to be drawn by this recipe, as for an index. Unlike
+    /// A column whose features are to be extracted by this recipe, as for an index. Unlike
     /// [`Self::expected`], it leaves the other columns to be read as usual.
     pub drawn: Option<(String, Recipe)>,
     /// A model's classes. A label that is one of them is never respelled or taken as missing.
     pub classes: Vec<String>,
-    /// How a model's target was written. Without [`Self::classes`], it holds amounts on that scale.
+    /// The notation of a model's target. Without [`Self::classes`], it holds amounts on that scale.
     pub target_notation: Option<Notation>,
-    /// The one of [`Self::as_typed`] that groups the rows. It stays text if it is text.
+    /// The column of [`Self::as_typed`] that groups the rows. It stays text if it is text.
     pub(crate) group: Option<String>,
     /// Whether this is the file of [`Self::labels`], where an array holds values and not vectors.
     pub(crate) holds_labels: bool,
@@ -153,7 +153,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// These options, with each column read as its role needs.
+    /// Returns these options, with each column read as its role needs.
     pub fn with_roles(mut self, roles: &Roles) -> Self {
         fn include<'a>(names: &mut Vec<String>, more: impl Iterator<Item = &'a String>) {
             let new: Vec<_> = more.filter(|name| !names.contains(name)).cloned().collect();

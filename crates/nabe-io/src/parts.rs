@@ -15,9 +15,9 @@ use crate::{Cause, Options, Place, Result};
 #[derive(Default)]
 pub struct Parts {
     root: PathBuf,
-    /// Those not yet opened.
+    /// The files that are not yet opened.
     files: VecDeque<PathBuf>,
-    /// The labels of their rows, where one file has those of several parts.
+    /// The labels of the remaining files' rows, where one file has those of several parts.
     labels: Option<std::vec::IntoIter<String>>,
     notes: Vec<Warning>,
     /// The bytes of all the files, if that is known, and those read so far.

@@ -11,7 +11,7 @@ pub struct Place {
     pub(crate) position: Option<Position>,
 }
 
-/// Counts from 1.
+/// A line or row number, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Position {
     Line(usize),
@@ -24,7 +24,7 @@ impl Place {
         Self { file: name.to_string().into(), position: None }
     }
 
-    /// A path, or standard input for `-`.
+    /// The place of a path, or of standard input for `-`.
     pub fn of(path: &Path) -> Self {
         if path == Path::new("-") { Self::file("stdin") } else { Self::file(path.display()) }
     }

@@ -22,8 +22,8 @@ use crate::media::Conversion;
 use crate::parts::Parts;
 use crate::{Cause, Data, Expected, Options, Original, Place, Places, Result, limits};
 
-/// The blocks in a batch. Kinds are guessed from the first batch, so this must not depend on
-/// the number of threads.
+/// The number of blocks in a batch. Kinds are guessed from the first batch, so this must not depend
+/// on the number of threads.
 const BATCH_BLOCKS: usize = 16;
 
 /// Reads the whole of a file, a folder, or `-` for standard input.
@@ -64,7 +64,7 @@ pub fn read_strings(
     Ok((data.table.into_columns().remove(0), data.warnings))
 }
 
-/// Texts as the cells of a model's column, encoded if that column was.
+/// Converts texts to the cells of a model's column, encoded if that column was.
 pub fn read_texts(
     column: Expected,
     texts: &[String],
@@ -88,7 +88,8 @@ pub fn from_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> 
 
 #[cfg(feature = "arrow")]
 impl Reader {
-    /// As [`from_arrow`], for a caller that follows the progress.
+    /// Creates a reader of Arrow batches. It reads like [`from_arrow`], for a caller that follows
+    /// the progress.
     pub fn of_arrow(batches: Vec<arrow_array::RecordBatch>, options: &Options) -> Result<Self> {
         let file = Place::file("the frame");
         let schema = batches.first().ok_or(Cause::Empty).at(&file)?.schema();
@@ -107,11 +108,11 @@ pub struct Reader {
     file: Place,
     source: Option<Source>,
     parts: Parts,
-    /// Made from the open file's first batch.
+    /// The plans that were made from the open file's first batch.
     plans: Option<Plans>,
-    /// The first file's, which name the columns of every batch.
+    /// The first file's plans, which name the columns of every batch.
     first_plans: Plans,
-    /// One for each of those columns.
+    /// The spellings of each column of `first_plans`.
     spellings: Vec<Option<Spellings>>,
     original: Original,
     conversion: Conversion,
@@ -156,7 +157,7 @@ impl Reader {
         (self.parts.size, self.parts.consumed.clone())
     }
 
-    /// All the rows that are left, as one table. It stops with [`nabe::Error::Cancelled`] when
+    /// Reads all the remaining rows as one table. It stops with [`nabe::Error::Cancelled`] when
     /// `progress` asks.
     pub fn whole(mut self, progress: &dyn Progress) -> Result<Data> {
         self.batch(usize::MAX, progress)?.ok_or(Cause::Empty).at(&self.whole)

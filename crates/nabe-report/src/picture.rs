@@ -2,7 +2,7 @@
 
 use crate::draw::{Figure, text};
 
-/// What [`plot`](crate::plot) draws.
+/// A picture that [`plot`](crate::plot) has drawn.
 #[derive(Clone, Debug)]
 pub struct Picture {
     svg: String,
@@ -14,7 +14,8 @@ impl Picture {
         Self { svg: figure.titled().into_string(), caption: figure.caption() }
     }
 
-    /// A whole document that can also stand inside a page: it has no ids and loads nothing.
+    /// The picture as a whole SVG document. It can also stand inside a page, since it has no ids
+    /// and loads nothing.
     pub fn svg(&self) -> &str {
         &self.svg
     }
@@ -29,14 +30,14 @@ impl Picture {
         text::is_covered(&self.svg)
     }
 
-    /// The picture at twice the size of the SVG. The system's fonts are opened only for
+    /// The picture as a PNG, at twice the size of the SVG. The system's fonts are opened only for
     /// characters that the built-in one lacks.
     #[cfg(feature = "png")]
     pub fn png(&self) -> Vec<u8> {
         use resvg::tiny_skia::{Pixmap, Transform};
         use resvg::usvg::{Options, Tree, fontdb};
 
-        /// Pixels to each unit of the SVG: sharp on a slide or a dense screen.
+        /// The pixels for each unit of the SVG, enough to be sharp on a slide or a dense screen.
         const PNG_SCALE: f32 = 2.0;
 
         let mut fonts = fontdb::Database::new();

@@ -14,8 +14,8 @@ use crate::table::{Folding, loose_key, number_key};
 
 /// A fingerprint holds all of a string of up to this many bytes.
 const SHORT: usize = 11;
-/// Stands where a string was erased, so that the others keep their codes. No lookup finds it.
-/// It is a noncharacter and a NUL, which no text has. Files hold it, so it never changes.
+/// The placeholder for an erased string, which lets the others keep their codes. No lookup finds
+/// it. It is a noncharacter and a NUL, which no text has. Files hold it, so it never changes.
 const ERASED: &str = "\u{ffff}\0";
 
 #[derive(Clone, Debug, Default)]
@@ -69,8 +69,8 @@ fn hash(hasher: &RandomState, value: &str, [a, b, c]: Fingerprint) -> u64 {
 }
 
 impl Dictionary {
-    /// From strings that are run together, and where each ends. Nothing unless the ends ascend
-    /// and fall between characters.
+    /// Builds a dictionary from concatenated strings and their end offsets. Returns `None` unless
+    /// the offsets ascend and fall between characters.
     pub fn from_joined(mut text: String, ends: Vec<usize>) -> Option<Self> {
         if !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end)) {
             return None;
@@ -93,19 +93,19 @@ impl Dictionary {
         Self::from_joined(text, ends).unwrap_or_default()
     }
 
-    /// Without the strings that have these codes.
+    /// Returns a copy in which the strings with these codes are erased.
     pub fn erasing(&self, is_erased: impl Fn(u32) -> bool) -> Self {
         Self::listing(
             (0..).zip(self.iter()).map(|(code, it)| if is_erased(code) { ERASED } else { it }),
         )
     }
 
-    /// Each string, for a person.
+    /// The strings for display, with `(removed)` for an erased one.
     pub fn shown(&self) -> impl Iterator<Item = &str> {
         self.iter().map(|value| if value == ERASED { "(removed)" } else { value })
     }
 
-    /// All the strings, run together.
+    /// All the strings, concatenated.
     pub fn joined(&self) -> &str {
         &self.strings.text
     }
@@ -167,9 +167,9 @@ impl Dictionary {
         }
     }
 
-    /// Each value's code. A value that is not here as spelt takes the code of one that differs
-    /// only in case, spacing or a final full stop, unless `strict`, or else that of the same
-    /// number or truth value. Unusual case counts, so `mW` is never taken for `MW`.
+    /// Returns each value's code. A value that is not here as spelt takes the code of one that
+    /// differs only in case, spacing or a final full stop, unless `strict`, or else that of the
+    /// same number or truth value. Unusual case counts, so `mW` is never taken for `MW`.
     pub fn find_all(&self, values: &[impl AsRef<str>], strict: bool) -> Vec<Option<usize>> {
         let mut codes: Vec<_> = values.iter().map(|value| self.code(value.as_ref())).collect();
         let keys: [fn(&str) -> Option<String>; 2] = [|value| Some(loose_key(value)), number_key];
@@ -191,7 +191,7 @@ impl Dictionary {
         codes
     }
 
-    /// Each value's code, with those that [`find_all`](Self::find_all) misses added.
+    /// Returns each value's code, and adds the values that [`find_all`](Self::find_all) misses.
     pub fn add_all(&mut self, values: &[impl AsRef<str>], strict: bool) -> Vec<usize> {
         let found = self.find_all(values, strict).into_iter().zip(values);
         found.map(|(code, value)| code.unwrap_or_else(|| self.add(value.as_ref()))).collect()

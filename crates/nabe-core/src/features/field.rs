@@ -11,13 +11,13 @@ use crate::{Code, Result, Warning};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Feature {
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// What it holds.
+    /// The kind of data in the column.
     pub kind: Kind,
-    /// The numbers in each row of a vector or sparse column, or else 1.
+    /// The width of a vector or sparse column, or else 1.
     pub width: usize,
-    /// How its cells were written in training.
+    /// The notation of the column's cells in training.
     #[serde(flatten)]
     pub notation: Notation,
 }
@@ -27,8 +27,8 @@ pub struct Field {
     pub name: String,
     pub shape: FieldType,
     pub notation: Notation,
-    /// Set while every training row has had the same value. Such a column has zero weight and
-    /// queries may omit it, but it is kept because later rows may make it vary.
+    /// The column's value, if every training row has had the same one. Such a column has zero
+    /// weight and queries may omit it, but it is kept because later rows may make it vary.
     pub constant: Option<Constant>,
 }
 
@@ -78,7 +78,8 @@ impl Constant {
 }
 
 impl Field {
-    /// With `as_given`, even a constant or a narrow sparse column is taken as it comes.
+    /// Describes a column. With `as_given`, even a constant or a narrow sparse column is taken as
+    /// it comes.
     pub fn new(column: &Column, as_given: bool) -> Self {
         // Up to here a sparse file is an ordinary table with its zeros left out, not word counts.
         const MAX_DENSE_WIDTH: usize = 256;
@@ -123,7 +124,7 @@ impl Field {
         Feature { name: self.name.clone(), kind, width, notation: self.notation.clone() }
     }
 
-    /// How many dense numbers it adds to a point.
+    /// The number of dense coordinates that the field adds to a point.
     pub fn numbers(&self) -> usize {
         match self.shape {
             FieldType::Number | FieldType::Date => 1,
@@ -132,7 +133,7 @@ impl Field {
         }
     }
 
-    /// How many sparse columns it has from the start.
+    /// The number of sparse columns that the field has from the start.
     pub fn terms(&self) -> usize {
         match self.shape {
             FieldType::Sparse(width) => width,

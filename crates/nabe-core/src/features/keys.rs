@@ -8,7 +8,7 @@ use super::Dictionary;
 use crate::deferred::Deferred;
 use crate::table::StringBuffer;
 
-/// Clones share the strings.
+/// A vocabulary's strings, in memory or in a mapped file. Clones share the strings.
 #[derive(Clone, Debug)]
 pub enum Keys {
     Owned(Arc<Dictionary>),
@@ -66,7 +66,7 @@ impl Keys {
         }
     }
 
-    /// For a file, this reads all the strings once.
+    /// Returns the strings as a dictionary. For a file, this reads all the strings once.
     pub fn dictionary(&self) -> &Dictionary {
         match self {
             Self::Owned(dictionary) => dictionary,
@@ -84,7 +84,7 @@ impl Keys {
         }
     }
 
-    /// In the form that a file holds.
+    /// Returns the keys in the form that a file holds.
     pub fn hashed(&self) -> HashedKeys {
         if let Self::Mapped(keys) = self {
             return keys.clone();

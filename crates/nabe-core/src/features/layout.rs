@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    /// 0 for regression.
+    /// The number of classes, or 0 for regression.
     pub classes: usize,
     pub number_names: Vec<String>,
     pub number_weights: Vec<f64>,
@@ -19,17 +19,17 @@ pub struct Layout {
     pub dates: Vec<usize>,
     /// The positions of the numbers of each column of vectors.
     pub vectors: Vec<Range<usize>>,
-    /// Whether some numbers were drawn from sound, pictures or encoded text.
+    /// Whether some numbers were extracted from sound, pictures or encoded text.
     pub has_media: bool,
     pub category_weights: Vec<f64>,
-    /// How many values each category column has.
+    /// The number of values in each category column.
     pub cardinalities: Vec<usize>,
     pub terms: Terms,
     /// The column weight of each field, by its position.
     pub field_weights: Vec<f64>,
     /// Whether there is a sparse part, even one that has no columns yet.
     pub has_sparse: bool,
-    /// A stated inverse covariance of the numbers, or nothing.
+    /// The stated inverse covariance of the numbers. It is empty if none was stated.
     pub precision: Vec<f64>,
     /// The arrays that the settings state for a family.
     pub stated: Arrays,
@@ -37,10 +37,10 @@ pub struct Layout {
     pub monotone: Vec<(usize, f64)>,
 }
 
-/// Where a sparse column comes from.
+/// The origin of a sparse column.
 #[derive(Clone, Copy, Debug)]
 pub struct Term {
-    /// The position of its field. Each such field is a separate bag of words.
+    /// The position of the term's field. Each such field is a separate bag of words.
     pub field_index: u32,
     pub kind: TermKind,
 }
@@ -53,7 +53,7 @@ pub struct Terms {
     pub words: WordTerms,
 }
 
-/// A term for each word. Their number is known without listing them.
+/// A term for each word. The number of terms is known without listing them.
 #[derive(Clone, Debug, Default)]
 pub struct WordTerms {
     count: usize,
@@ -117,7 +117,7 @@ pub struct Renumbering {
     pub words: Vec<usize>,
 }
 
-/// Where a name such as `x[1]` lies among the numbers.
+/// The position among the numbers of a name such as `x[1]`.
 fn vector_position(encoder: &Encoder, name: &str) -> Option<usize> {
     let (name, position) = name.strip_suffix(']')?.rsplit_once('[')?;
     let position = position.parse::<usize>().ok()?.checked_sub(1)?;
@@ -214,18 +214,19 @@ impl Layout {
         self.number_weights.len()
     }
 
-    /// 1 if a prediction may only rise with this dense column, and −1 if it may only fall.
+    /// Returns 1 if a prediction may only rise with this dense column, and −1 if it may only fall.
     pub fn direction(&self, column: usize) -> Option<f64> {
         self.monotone.iter().find(|it| it.0 == column).map(|it| it.1)
     }
 
-    /// Numbers and categories together.
+    /// The number of dense columns, numeric and categorical.
     #[inline]
     pub fn dense_columns(&self) -> usize {
         self.numbers() + self.cardinalities.len()
     }
 
-    /// The numbers in a prediction: a probability for each class, or one regression value.
+    /// The number of outputs in a prediction: a probability for each class, or one regression
+    /// value.
     #[inline]
     pub fn outputs(&self) -> usize {
         self.classes.max(1)
@@ -272,7 +273,7 @@ impl Renumbering {
     /// The new index of an item that has none.
     pub const DROPPED: usize = usize::MAX;
 
-    /// Leaves every value and term where it is.
+    /// The identity renumbering, which leaves every value and term where it is.
     pub fn none(layout: &Layout) -> Self {
         let values = layout.cardinalities.iter().map(|&count| (0..count).collect()).collect();
         let first_word = layout.terms.first_word();

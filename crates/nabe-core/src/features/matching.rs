@@ -11,7 +11,8 @@ use crate::{Error, Result};
 /// A field's column, unless the field is constant and needs none.
 pub(super) type MatchedColumn<'a> = Option<Cow<'a, Column>>;
 
-/// Constant fields are looked for only when `learning`.
+/// Matches each field to a column of the table. Constant fields are looked for only when
+/// `learning`.
 pub(super) fn find<'a>(
     fields: &[Field],
     table: &'a Table,

@@ -115,7 +115,8 @@ impl Encoder {
         })
     }
 
-    /// Sparse columns side by side, then the words, so that new words only ever add columns.
+    /// Joins the sparse columns side by side and then the words, so that new words only ever add
+    /// columns.
     fn join(
         &self,
         given: &[SparseMatrix],
@@ -158,7 +159,7 @@ impl Encoder {
         self.fields.iter().filter_map(|field| Some((field, field.values()?)))
     }
 
-    /// A sparse column's name for a person: a word, or a position.
+    /// A sparse column's display name: a word, or a position.
     pub fn term_name(&self, mut term: usize) -> String {
         for field in &self.fields {
             if term == 0 && field.shape == FieldType::Count {
@@ -179,7 +180,7 @@ impl Encoder {
         (0..self.fields.len()).filter(|&at| self.fields[at].shape == FieldType::Text).collect()
     }
 
-    /// Where each word comes from.
+    /// Lists the origin of each word.
     fn list_words(&self) -> Result<WordTerms> {
         let (fields, vocabulary) = (self.text_fields(), self.vocabulary.clone());
         let count = vocabulary.len();
@@ -245,7 +246,8 @@ fn require_cells(rows: usize, columns: usize) -> Result<()> {
     })
 }
 
-/// A file of sparse rows is only as wide as its last used column, so its width may differ.
+/// Converts a column to a sparse matrix of this width. A file of sparse rows is only as wide as its
+/// last used column, so its width may differ.
 fn as_sparse(column: &Column, width: usize) -> Result<SparseMatrix> {
     match &column.cells {
         Cells::Sparse(matrix) if matrix.width() == width => Ok(matrix.clone()),

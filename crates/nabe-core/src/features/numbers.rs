@@ -11,7 +11,7 @@ pub(super) fn wrong_kind(column: &Column, expected: Kind) -> Error {
     Error::WrongKind { column: column.name.clone(), expected, found: column.cells.kind() }
 }
 
-/// One number a row, or NaN. Strings must spell numbers or truth values.
+/// Returns one number for each row, or NaN. Strings must spell numbers or truth values.
 pub fn as_numbers(column: &Column) -> Result<Cow<'_, [f64]>> {
     let labels = match &column.cells {
         Cells::Numbers(values) | Cells::Dates(values) => return Ok(values.into()),
@@ -37,7 +37,7 @@ pub fn as_numbers(column: &Column) -> Result<Cow<'_, [f64]>> {
     labels.codes().iter().enumerate().map(read).collect()
 }
 
-/// One string a row. Numbers are spelt the shortest way.
+/// Returns one string for each row. Numbers are spelt the shortest way.
 pub fn as_labels(column: &Column) -> Result<Cow<'_, Labels>> {
     match &column.cells {
         Cells::Categories(labels) | Cells::Text(labels) => Ok(Cow::Borrowed(labels)),
@@ -127,7 +127,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// The fields' numbers as rows. A lone array is shared and not copied.
+/// Gathers the fields' numbers into rows. A lone array is shared and not copied.
 pub(super) fn gather<'a>(
     fields: impl Iterator<Item = (&'a Field, Option<&'a Column>)>,
     rows: usize,
@@ -141,7 +141,7 @@ pub(super) fn gather<'a>(
     }
 }
 
-/// Columns of numbers as rows.
+/// Packs columns of numbers into rows.
 pub(super) fn pack(columns: &[&Column], rows: usize) -> Result<Matrix> {
     let sources = columns.iter().map(|column| as_numbers(column).map(Source::Column));
     interleave(&sources.collect::<Result<Vec<_>>>()?, rows)

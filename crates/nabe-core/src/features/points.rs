@@ -10,9 +10,10 @@ pub const UNSEEN: u32 = MISSING - 1;
 /// Encoded rows. Clones share the cells.
 #[derive(Clone, Debug)]
 pub struct Points {
-    /// Holds the row count even when its width is 0.
+    /// The dense numbers. The matrix holds the row count even when its width is 0.
     pub numbers: Matrix,
-    /// Row-major, `category_columns` a row: a value's code, [`MISSING`] or [`UNSEEN`].
+    /// The category codes, row-major with `category_columns` a row. Each is a value's code,
+    /// [`MISSING`] or [`UNSEEN`].
     pub codes: Buffer<u32>,
     pub category_columns: usize,
     pub sparse: Option<SparseMatrix>,

@@ -4,11 +4,11 @@
 use super::Renumbering;
 use crate::deferred::Deferred;
 
-/// Clones share the counts.
+/// A count for each term, stored sparsely. Clones share the counts.
 #[derive(Clone, Debug, Default)]
 pub struct TermCounts {
     width: usize,
-    /// By ascending term, without zeros.
+    /// The (term, count) pairs, by ascending term, without zeros.
     entries: Deferred<Vec<(u32, f64)>>,
 }
 

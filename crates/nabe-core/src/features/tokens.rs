@@ -2,10 +2,11 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-/// Only so many words of a text give fragments. They help short texts, and would multiply the cost of
-/// long ones by ten.
+/// Only this many words of a text give fragments. They help short texts, and would multiply the
+/// cost of long ones by ten.
 const FRAGMENT_WORDS: usize = 48;
-/// The letters in a run, with the word's ends as letters. Runs of 2 to 5 score the same at twice the cost.
+/// The lengths of the character n-grams, where a word's ends count as letters. Lengths of 2 to 5
+/// score the same at twice the cost.
 const RUNS: [usize; 2] = [3, 4];
 /// Words up to this far apart are nearby, and are known by this many first letters.
 const REACH: usize = 4;
@@ -13,7 +14,7 @@ const STEM: usize = 5;
 /// A longer word is an address or a code, whose parts say nothing.
 const MAX_WORD_BYTES: usize = 48;
 
-/// Which terms a text gives besides its words.
+/// The terms that a text gives besides its words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TokenizerOptions {
     pub pairs: bool,
@@ -29,7 +30,7 @@ pub enum TermKind {
     Word,
     /// Two words with a space between.
     Pair,
-    /// Such as `<5 digits>`, `<money>` or `<link>`.
+    /// A token's shape, such as `<5 digits>`, `<money>` or `<link>`.
     Shape,
     /// A character n-gram of a word, after `<#`.
     Letters,
@@ -38,7 +39,8 @@ pub enum TermKind {
 }
 
 impl TermKind {
-    /// No word holds a space or starts with `<`, so a term's spelling tells its kind.
+    /// Returns the kind of a term. No word holds a space or starts with `<`, so a term's spelling
+    /// tells its kind.
     pub(super) fn of(term: &str) -> Self {
         match term.as_bytes() {
             [b'<', b'#', ..] => Self::Letters,
@@ -92,7 +94,8 @@ impl TokenizerOptions {
     }
 }
 
-/// `stems` has the starts of the words so far, and `term` is room to spell in.
+/// Emits a word's character n-grams and its pairs with nearby words. `stems` has the starts of the
+/// words so far, and `term` is a scratch buffer.
 fn fragments<'a>(
     word: &'a str,
     stems: &mut Vec<&'a str>,

@@ -9,11 +9,12 @@ use crate::table::{Labels, SparseMatrix};
 /// vocabulary is only read, so the shorter the round, the fewer words are new to it.
 const ROUND_BYTES: usize = 1 << 20;
 
-/// Text columns are numbered from 0, and each has terms of its own.
+/// The terms of the text columns. The columns are numbered from 0, and each has terms of its own.
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
     pub tokens: TokenizerOptions,
-    /// The first column's terms as they are, and others' after their column's number and a tab.
+    /// The terms' keys. The first column's terms are stored as they are, and others' after their
+    /// column's number and a tab.
     pub keys: Keys,
 }
 
@@ -114,7 +115,8 @@ impl Vocabulary {
         (new, numbered)
     }
 
-    /// `sorted` has an entry for each distinct document.
+    /// Builds the documents' matrix of term counts. `sorted` has an entry for each distinct
+    /// document.
     fn rows(&self, documents: &Labels, sorted: &[Occurrences]) -> SparseMatrix {
         let terms = |&code: &u32| sorted.get(code as usize).map_or(&[][..], Vec::as_slice);
         SparseMatrix::counting(self.len(), documents.codes().iter().map(terms))

@@ -40,7 +40,8 @@ pub(super) fn limits(root: &Path) -> Vec<Limit> {
 
 /// A mounted hierarchy that may control memory.
 struct Mount<'a> {
-    /// The group that is at its top. In a container, that is often the container's own.
+    /// The control group at the top of the hierarchy. In a container, that is often the container's
+    /// own.
     group: &'a str,
     point: &'a str,
     is_version_2: bool,
@@ -51,7 +52,7 @@ fn has_memory(controllers: &str) -> bool {
 }
 
 impl<'a> Mount<'a> {
-    /// From a line of `/proc/self/mountinfo`.
+    /// Parses a line of `/proc/self/mountinfo`.
     fn parse(line: &'a str) -> Option<Self> {
         let (place, file_system) = line.split_once(" - ")?;
         let (mut place, mut file_system) = (place.split(' ').skip(3), file_system.split(' '));

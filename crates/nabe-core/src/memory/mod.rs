@@ -60,7 +60,7 @@ pub fn require(bytes: f64, describe: impl FnOnce() -> (String, Advice)) -> Resul
     Err(Error::OutOfMemory { job, bytes, fix })
 }
 
-/// As [`require`], for a `job` that takes this many bytes for each row.
+/// Calls [`require`] for a `job` that takes this many bytes for each row.
 pub fn require_per_row(job: &str, rows: usize, bytes: usize) -> Result<()> {
     require(rows as f64 * bytes as f64, || (format!("{job} {rows} rows"), "use fewer rows".into()))
 }

@@ -16,7 +16,7 @@ fn sum_over_pairs<T: Hash + Eq>(values: &[f64], labels: &[T]) -> f64 {
     sum_of_squared_totals(values, labels) - values.iter().map(|value| value * value).sum::<f64>()
 }
 
-/// From 0 to 1, where 1 also stands for values that never vary.
+/// Clamps a correlation to the range from 0 to 1. Values that never vary give 1.
 fn bounded(correlation: f64) -> f64 {
     if correlation.is_finite() { correlation.clamp(0.0, 1.0) } else { 1.0 }
 }

@@ -5,7 +5,8 @@ use nabe_kernels::Isa;
 use crate::parallel::sum_halves;
 use crate::table::Matrix;
 
-/// Over the cells that are present. A column with none has mean 0 and `low` above `high`.
+/// Each column's statistics, over the cells that are present. A column with none has mean 0 and
+/// `low` above `high`.
 #[derive(Clone, Debug)]
 pub struct ColumnStats {
     pub weight: Vec<f64>,

@@ -7,14 +7,14 @@ use crate::monitor::Monitor;
 use crate::{Error, Result};
 
 pub struct Eigen {
-    /// In descending order.
+    /// The eigenvalues, in descending order.
     pub values: Vec<f64>,
-    /// One row of unit length for each value.
+    /// The eigenvectors, as one row of unit length for each eigenvalue.
     pub vectors: Vec<f64>,
 }
 
 impl Eigen {
-    /// `matrix` is row-major, with `size` rows.
+    /// Decomposes a symmetric matrix. `matrix` is row-major, with `size` rows.
     pub fn of(matrix: Vec<f64>, size: usize, progress: &dyn Monitor) -> Result<Self> {
         let (values, vectors) = symmetric_eigen(Isa::current(), matrix, size, || progress.check())?;
         let mut order = Vec::from_iter(0..size);
@@ -25,7 +25,7 @@ impl Eigen {
         })
     }
 
-    /// Each value with its vector.
+    /// Each eigenvalue with its eigenvector.
     pub fn pairs(&self) -> impl Iterator<Item = (f64, &[f64])> {
         self.values.iter().copied().zip(self.vectors.chunks_exact(self.values.len().max(1)))
     }

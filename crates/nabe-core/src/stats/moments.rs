@@ -25,7 +25,7 @@ pub struct Moments {
     pub squares: Vec<f64>,
     /// The sums of products below the diagonal, row by row; none where only variances are kept.
     pub products: Option<Vec<f64>>,
-    /// For each product, once any cell has been missing.
+    /// An [`Overlap`] for each product, once any cell has been missing.
     pub overlaps: Option<Vec<Overlap>>,
 }
 
@@ -78,7 +78,8 @@ impl Moments {
         Self { weight, mean, squares, products, overlaps: None }
     }
 
-    /// Of the given rows, where `weight` takes a row's number. `full` adds the products.
+    /// Computes the moments of the given rows, where `weight` takes a row's number. `full` adds the
+    /// products.
     pub fn of(
         numbers: &Matrix,
         rows: &[usize],
@@ -89,7 +90,7 @@ impl Moments {
         Self::cancellable(numbers, rows, weight, full, &()).unwrap_or_default()
     }
 
-    /// As [`of`](Self::of), but it can be cancelled.
+    /// Computes the same moments as [`of`](Self::of), but can be cancelled.
     pub fn cancellable(
         numbers: &Matrix,
         rows: &[usize],
@@ -116,7 +117,7 @@ impl Moments {
         })
     }
 
-    /// Of rows that fit in a cache.
+    /// Computes the moments of rows that fit in a cache.
     pub fn of_block(rows: &[WeightedRow], width: usize, full: bool) -> Self {
         let mut moments = Self::empty(width, false);
         Isa::current().vectorise(
@@ -137,8 +138,8 @@ impl Moments {
         moments
     }
 
-    /// The usual case, with no test for each cell. Changes nothing and returns false if some cell
-    /// is missing, which shows in its column's sum.
+    /// Accumulates complete rows, which is the usual case, with no test for each cell. It changes
+    /// nothing and returns false if some cell is missing, which shows in its column's sum.
     #[inline(always)]
     fn accumulate_complete(&mut self, rows: &[WeightedRow], full: bool) -> bool {
         let (width, total) = (self.mean.len(), rows.iter().map(|row| row.1).sum::<f64>());
@@ -197,8 +198,8 @@ impl Moments {
         total
     }
 
-    /// With missing cells, each row is followed by its presence indicators, so one product gives
-    /// every sum.
+    /// Accumulates the products of pairs of columns. With missing cells, each row is followed by
+    /// its presence indicators, so one product gives every sum.
     #[inline(always)]
     fn accumulate_pairs(&mut self, rows: &[WeightedRow], has_missing: bool) {
         let width = self.mean.len();
@@ -229,7 +230,7 @@ impl Moments {
         self.overlaps = has_missing.then(|| pairs(width).map(overlap).collect());
     }
 
-    /// These rows together with the other's, or without them if `sign` is −1.
+    /// Adds the other's rows to these, or removes them if `sign` is −1.
     pub fn plus(mut self, other: &Self, sign: f64) -> Self {
         // Zeroes the rounding residue of a sum that should have cancelled.
         let cleaned =
@@ -318,7 +319,7 @@ impl Moments {
         Self::empty(self.mean.len(), self.products.is_some())
     }
 
-    /// Without the products.
+    /// Returns a copy without the products.
     pub fn without_products(&self) -> Self {
         let (weight, mean, squares) =
             (self.weight.clone(), self.mean.clone(), self.squares.clone());
@@ -358,8 +359,8 @@ impl Moments {
         if variance.sqrt() > 1e-13 * self.mean[column].abs() { variance } else { 0.0 }
     }
 
-    /// Scaled by each column's own count, which keeps the matrix positive semi-definite with
-    /// missing cells.
+    /// The covariance of two columns. It is scaled by each column's own count, which keeps the
+    /// matrix positive semi-definite with missing cells.
     #[inline]
     pub fn covariance(&self, i: usize, j: usize) -> f64 {
         let weight = (self.weight[i] * self.weight[j]).sqrt();

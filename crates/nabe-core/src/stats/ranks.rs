@@ -8,7 +8,7 @@ pub struct Ranks {
 }
 
 impl Ranks {
-    /// From (value, weight) pairs. Missing values are skipped.
+    /// Computes the ranks of (value, weight) pairs. Missing values are skipped.
     pub fn of(cells: impl Iterator<Item = (f64, f64)>) -> Self {
         let cells = sorted(cells);
         let total: f64 = cells.iter().map(|cell| cell.1).sum();
@@ -67,7 +67,8 @@ impl Ranks {
         Self { values, ranks }
     }
 
-    /// From 0 to 1, interpolated linearly between known values and constant beyond them.
+    /// A value's rank from 0 to 1, interpolated linearly between known values and constant beyond
+    /// them.
     #[inline]
     pub fn rank(&self, value: f64) -> f64 {
         let above = self.values.partition_point(|&known| known < value);

@@ -1,6 +1,6 @@
 //! Numbers as short text for a person.
 
-/// To five significant digits.
+/// Formats a value to five significant digits.
 pub fn rounded(value: f64) -> String {
     rounded_to(value, 5)
 }

@@ -24,9 +24,10 @@ fn write_at(mut file: &File, offset: usize, bytes: &[u8]) -> io::Result<()> {
 /// A large file as it was when it was opened or written, with the memory that each array has.
 pub struct Saved {
     head: Vec<u8>,
-    /// Of the catalog.
+    /// Byte offset of the catalog's end.
     end: usize,
-    /// By address and length. Holding a buffer keeps another from getting its address.
+    /// The arrays, keyed by address and length. Holding a buffer keeps another from getting its
+    /// address.
     arrays: HashMap<(usize, usize), (Buffer<u8>, Extent)>,
 }
 
@@ -37,7 +38,7 @@ impl Saved {
         Self { head, end, arrays: whole.map(|it| ((it.0.address(), it.0.len()), it)).collect() }
     }
 
-    /// Whether `file` is still that file.
+    /// Whether `file` is still the file that this describes.
     pub fn is_current(&self, mut file: &File) -> io::Result<bool> {
         let mut head = Vec::new();
         file.rewind()?;

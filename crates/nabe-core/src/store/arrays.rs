@@ -47,7 +47,8 @@ impl<'de, T: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for EitherForm<
     }
 }
 
-/// Little-endian values, by the number of their entry in the file's catalog.
+/// A reference to an array of little-endian values, by the number of its entry in the file's
+/// catalog.
 #[derive(Serialize, Deserialize)]
 pub struct Section {
     array: usize,
@@ -89,7 +90,7 @@ impl<T, S: Stored<T>> Stored<T> for Growing<S> {
     }
 }
 
-/// The values themselves in format 1.
+/// An array in a file: a [`Section`], or in format 1 the values themselves.
 pub type Array<T> = ListOrMap<T, Section>;
 
 impl<T: Pod + Send + Sync> Stored<Buffer<T>> for Array<T> {
@@ -105,7 +106,7 @@ impl<T: Pod + Send + Sync> Stored<Buffer<T>> for Array<T> {
     }
 }
 
-/// They take 64 bits in a file, whatever they take in memory.
+/// An array of positions, which take 64 bits in a file, whatever they take in memory.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Positions(Array<u64>);

@@ -5,7 +5,7 @@ use crate::Result;
 
 /// The form that a `T` has in a file.
 pub trait Stored<T>: Sized {
-    /// Large arrays go to `sections`.
+    /// Converts a live value to its stored form. Large arrays go to `sections`.
     fn store(live: &T, sections: &mut Sections) -> Self;
     fn load(self, file: &Opened) -> Result<T>;
 }
@@ -40,7 +40,8 @@ impl<A, B, S: Stored<A>, T: Stored<B>> Stored<(A, B)> for (S, T) {
     }
 }
 
-/// Only standard types are listed, so no model's type can get into a file unconverted.
+/// Declares types that are stored as they are. Only standard types are listed, so no model's type
+/// can get into a file unconverted.
 macro_rules! unchanged {
     ($($plain:ty),*) => {$(
         impl Stored<$plain> for $plain {
@@ -124,7 +125,7 @@ macro_rules! stored_structs {
     )*};
 }
 
-/// The same for enums, whose variants a file names in kebab case.
+/// Declares the stored forms of enums, whose variants a file names in kebab case.
 #[macro_export]
 macro_rules! stored_enums {
     ($(

@@ -27,7 +27,7 @@ pub enum Content {
     MultiLabel = 2,
 }
 
-/// Points to the catalog, which is an entry for each array and then the body.
+/// A pointer to the catalog, which is an entry for each array and then the body.
 pub(super) struct Root {
     pub content: Content,
     pub arrays: usize,
@@ -37,7 +37,7 @@ pub(super) struct Root {
 
 pub(super) struct Head {
     pub bytes: Vec<u8>,
-    /// None in format 1, whose head ends with the header.
+    /// The root. It is `None` in format 1, whose head ends with the header.
     pub root: Option<Root>,
 }
 
@@ -61,7 +61,7 @@ pub(super) fn checked(bytes: &[u8]) -> Result<&[u8]> {
     (crc32fast::hash(content).to_le_bytes() == *checksum).then_some(content).ok_or_else(altered)
 }
 
-/// One that is out of range saturates, and so lies outside any file.
+/// Reads a little-endian integer. One that is out of range saturates, and so lies outside any file.
 fn integer(bytes: &[u8]) -> usize {
     let wide = bytes.iter().rev().fold(0, |sum: u64, &byte| sum << 8 | u64::from(byte));
     usize::try_from(wide).unwrap_or(usize::MAX)
@@ -71,7 +71,7 @@ fn wide(integer: usize) -> [u8; 8] {
     (integer as u64).to_le_bytes()
 }
 
-/// From format 2 on, with a header of this many bytes.
+/// The length of a head whose header has this many bytes, from format 2 on.
 pub(super) fn head_length(header: usize) -> usize {
     (MAGIC.len() + 8 + header + ROOT_BYTES).next_multiple_of(ALIGNMENT)
 }

@@ -23,9 +23,9 @@ pub struct Opened {
     pub content: Content,
     body: Vec<u8>,
     size: usize,
-    /// None in format 1, whose arrays are all in the body.
+    /// The file's arrays. It is `None` in format 1, whose arrays are all in the body.
     mapping: Option<Arc<Mapping>>,
-    /// None unless the file is mapped.
+    /// The file as it was opened, if it is mapped.
     pub source: Option<Arc<Source>>,
     pub audience: Audience,
 }
@@ -35,7 +35,8 @@ pub fn check_intact(file: Option<&Mapping>) -> Result<()> {
     if file.is_some_and(Mapping::is_damaged) { Err(altered()) } else { Ok(()) }
 }
 
-/// A read that meets an update's write of the root can see a part of each, so it is tried again.
+/// Reads the head. A read that meets an update's write of the root can see a part of each, so it is
+/// tried again.
 pub(super) fn settled(read: impl Fn() -> Result<Head>) -> Result<Head> {
     for wait in [0, 1, 20] {
         match read() {

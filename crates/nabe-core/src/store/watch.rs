@@ -20,9 +20,9 @@ use crate::{Error, Result};
 
 /// A mapped file, as it was when it was opened.
 pub struct Source {
-    /// Its checksums cover the catalog and, through that, every array.
+    /// The file's head. Its checksums cover the catalog and, through that, every array.
     pub(super) head: Vec<u8>,
-    /// Nothing after the catalog is in use.
+    /// The catalog's byte range. Later bytes are unused.
     pub(super) catalog: Range<usize>,
     catalog_checksum: u32,
     pub(super) mapping: Arc<Mapping>,
@@ -43,7 +43,8 @@ pub(super) fn stamp(file: &File, root: &[u8]) -> Result<(u64, u64)> {
 }
 
 impl Source {
-    /// `stamp` was taken before anything was read through the mapping.
+    /// Records a file that was just opened. `stamp` must have been taken before anything was read
+    /// through the mapping.
     pub(super) fn new(
         (head, root): (Vec<u8>, Root),
         mapping: Arc<Mapping>,

@@ -11,7 +11,7 @@ use crate::features::{self, Dictionary, HashedKeys};
 use crate::store::{Opened, Sections, Stored};
 use crate::{Error, Result, stored_structs, table};
 
-/// Strings run together, and the length of each in bytes.
+/// Concatenated strings, and the length of each in bytes.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Strings {
     text: String,
@@ -42,7 +42,7 @@ stored_structs! {
     }
 }
 
-/// A list in format 1.
+/// Names in a file: a [`StringBuffer`], or in format 1 a list.
 pub type Names = ListOrMap<String, StringBuffer>;
 
 impl Stored<table::StringBuffer> for Names {
@@ -87,7 +87,8 @@ impl Stored<features::Keys> for Keys {
     }
 }
 
-/// Most counts are small and whole, and are then written in one byte in place of nine.
+/// A stored count. Most counts are small and whole, and are then written in one byte in place of
+/// nine.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(transparent)]
 pub struct Count(f64);
@@ -111,10 +112,11 @@ impl Stored<f64> for Count {
     }
 }
 
-/// In format 1 a list with a count for every term, unless nearly all of them are zero.
+/// Stored term counts. Format 1 has a list with a count for every term, unless nearly all of them
+/// are zero.
 pub type TermCounts = ListOrMap<Count, SparseCounts>;
 
-/// Format 1 has `entries`, and format 2 has `arrays`.
+/// The term counts that are not zero. Format 1 has `entries`, and format 2 has `arrays`.
 #[derive(Serialize, Deserialize)]
 pub struct SparseCounts {
     width: usize,

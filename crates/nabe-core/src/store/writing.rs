@@ -10,11 +10,11 @@ use super::layout::{self, ALIGNMENT, Content, ENTRY_BYTES, Root};
 use super::{Saved, Stored};
 use crate::{Result, memory};
 
-/// An array that can grow gets room for one more byte to this many.
+/// An array that can grow gets one spare byte for every this many.
 const ROOM_RATIO: usize = 16;
 
 pub(super) struct Array {
-    /// See [`Buffer::pieces`].
+    /// The array's bytes, as the two runs of [`Buffer::pieces`].
     pub pieces: [Buffer<u8>; 2],
     grows: bool,
 }
@@ -23,7 +23,7 @@ pub(super) struct Array {
 #[derive(Default)]
 pub struct Sections {
     arrays: Vec<Array>,
-    /// By their memory, so that one that is shared is written once.
+    /// The arrays' numbers, keyed by their memory so that a shared array is written once.
     numbers: HashMap<[(usize, usize); 2], usize>,
     /// Whether the arrays that are being added get longer when rows are.
     pub grows: bool,
@@ -46,7 +46,7 @@ impl Sections {
 
 /// Bytes that are to be written at the end of an array.
 pub(super) struct Addition<'a> {
-    /// The array without them, which is empty if it is new.
+    /// The array's extent before the addition, which is empty if the array is new.
     pub before: Extent,
     pub pieces: &'a [Buffer<u8>],
 }
@@ -56,7 +56,7 @@ impl Array {
         self.pieces.iter().map(Buffer::len).sum()
     }
 
-    /// Reserves its place at `end`, and moves that past it.
+    /// Reserves the array's place at `end`, and moves `end` past it.
     pub fn place(&self, end: &mut usize) -> Addition<'_> {
         let length = self.len();
         // A short array is cheap to write again.
@@ -68,7 +68,7 @@ impl Array {
 }
 
 impl Addition<'_> {
-    /// The array with them, and the entries that its table of checksums gains.
+    /// The array's extent after the addition, and the entries that its table of checksums gains.
     pub fn summed(&self) -> (Extent, Vec<u8>) {
         let (mut length, mut table) = (self.before.length, Vec::new());
         let mut sum = crc32fast::Hasher::new_with_initial(self.before.checksum);
@@ -101,7 +101,7 @@ impl Addition<'_> {
     }
 }
 
-/// All that a file is to hold. It shares the arrays, and has not read them.
+/// Everything that a file is to hold. It shares the arrays, and has not read them.
 pub struct Contents {
     content: Content,
     pub(super) header: String,
@@ -126,7 +126,7 @@ impl Contents {
         ENTRY_BYTES * self.arrays.len() + self.body.len()
     }
 
-    /// The head and the catalog, where that begins at `start`.
+    /// The bytes of the head and of the catalog, for a catalog that begins at `start`.
     pub(super) fn frame(&self, summed: &[(Extent, Vec<u8>)], start: usize) -> [Vec<u8>; 2] {
         let mut catalog = Vec::from_iter(summed.iter().flat_map(|array| layout::entry(&array.0)));
         catalog.extend(&self.body);

@@ -18,7 +18,8 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Each code is a position in `values`, or [`MISSING`].
+    /// Creates labels from distinct values and codes. Each code is a position in `values`, or
+    /// [`MISSING`].
     pub fn new(values: Vec<String>, codes: Vec<u32>) -> Result<Self> {
         match codes.iter().find(|&&code| code != MISSING && code as usize >= values.len()) {
             Some(code) => Err(Error::Shape(format!("code {code} among {} values", values.len()))),
@@ -81,7 +82,8 @@ impl Labels {
         }
     }
 
-    /// Text has several words a cell and seldom repeats; categories do neither.
+    /// Whether the strings look like text. Text has several words a cell and seldom repeats;
+    /// categories do neither.
     pub(super) fn looks_like_text(&self) -> bool {
         const SAMPLE: usize = 1000;
         const MIN_WORDS: usize = 3;

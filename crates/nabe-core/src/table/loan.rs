@@ -13,11 +13,12 @@ use super::{Matrix, Storage, Values};
 use crate::hash::hash_pair;
 use crate::{Error, Result};
 
-/// Copying this many bytes takes a few milliseconds.
+/// The most lent bytes that are copied. Copying them takes a few milliseconds.
 const MAX_COPIED_BYTES: usize = 16 << 20;
-/// The cells that a glance compares, beside one whole row. They cost a microsecond or so.
+/// The number of cells that a quick check compares, beside one whole row. They cost a microsecond
+/// or so.
 const SAMPLED_CELLS: usize = 64;
-/// Words of 32 bits in the widest vector.
+/// The number of 32-bit words in the widest vector.
 const LANES: usize = 16;
 
 #[derive(Clone)]
@@ -30,7 +31,8 @@ pub(super) enum Loan {
 
 pub(super) struct Fingerprint {
     sample: Vec<u32>,
-    /// Taken by the pass that looks for infinite cells, which all training rows go through.
+    /// The cells' checksum. It is taken by the pass that looks for infinite cells, which all
+    /// training rows go through.
     checksum: OnceLock<u64>,
 }
 
@@ -48,7 +50,7 @@ impl Matrix {
         self
     }
 
-    /// With numbers of its own, if they were lent and are small.
+    /// Copies the numbers if they were lent and are small, so that the matrix owns them.
     #[doc(hidden)]
     pub fn kept(mut self) -> Self {
         if let Loan::Small = self.loan {
@@ -116,7 +118,7 @@ impl Matrix {
     }
 }
 
-/// For each lane, a rolling sum and the largest word without its sign bit.
+/// Returns, for each lane, a rolling sum and the largest word without its sign bit.
 #[inline(always)]
 fn sums_and_largest(words: &[u32]) -> ([u32; LANES], [u32; LANES]) {
     let (mut sums, mut largest, mut last) = ([0_u32; LANES], [0; LANES], [0; LANES]);

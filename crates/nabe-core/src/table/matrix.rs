@@ -19,9 +19,9 @@ pub enum Storage {
 /// A matrix's numbers, row after row, at the precision in which they came.
 #[derive(Clone, Copy, Debug)]
 pub enum Values<'a> {
-    /// Single precision.
+    /// Numbers in single precision.
     F32(&'a [f32]),
-    /// Double precision.
+    /// Numbers in double precision.
     F64(&'a [f64]),
 }
 
@@ -32,7 +32,8 @@ pub struct Matrix {
     pub storage: Storage,
     rows: usize,
     width: usize,
-    /// Known after one pass, which serves the checks for missing and for infinite cells.
+    /// Whether every cell is finite. One pass finds out, and serves the checks for missing and for
+    /// infinite cells.
     is_finite: Arc<OnceLock<bool>>,
     pub(super) loan: Loan,
 }
@@ -83,7 +84,7 @@ impl Matrix {
         }
     }
 
-    /// See [`Buffer::for_rows`].
+    /// Returns the matrix for a reader of only these rows. See [`Buffer::for_rows`].
     #[doc(hidden)]
     pub fn for_rows(&self, rows: &[u32]) -> Option<Self> {
         let storage = match &self.storage {
@@ -93,7 +94,8 @@ impl Matrix {
         Some(Self::of_shape(storage, self.rows, self.width))
     }
 
-    /// For callers in this crate, which have just filled `values` to this shape.
+    /// Wraps `values`, which the caller has just filled to this shape. Only debug builds check the
+    /// shape.
     #[doc(hidden)]
     pub fn owning(values: Vec<f64>, rows: usize, width: usize) -> Self {
         debug_assert_eq!(values.len(), rows * width);
@@ -119,7 +121,7 @@ impl Matrix {
         self.rows
     }
 
-    /// The count of numbers in each row.
+    /// The number of columns.
     #[inline]
     pub fn width(&self) -> usize {
         self.width
@@ -143,7 +145,7 @@ impl Matrix {
         }
     }
 
-    /// One number.
+    /// The number at this row and column.
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         let at = row * self.width + column;
@@ -153,7 +155,8 @@ impl Matrix {
         }
     }
 
-    /// Consecutive rows in double precision: in place if they are, or else through `scratch`.
+    /// Returns consecutive rows in double precision: in place if they are stored so, or else
+    /// through `scratch`.
     #[inline]
     pub fn block<'a>(
         &'a self,
@@ -171,7 +174,7 @@ impl Matrix {
         }
     }
 
-    /// The given rows, in the given order.
+    /// Returns the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let storage = match &self.storage {
             Storage::F32(values) => Storage::F32(pick_rows(values, rows, self.width).into()),

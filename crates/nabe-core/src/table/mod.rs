@@ -31,27 +31,27 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Cells {
-    /// See [`Kind::Number`].
+    /// Cells of [`Kind::Number`]: one number for each row.
     Numbers(Vec<f64>),
-    /// See [`Kind::Date`].
+    /// Cells of [`Kind::Date`]: days since 1970.
     Dates(Vec<f64>),
-    /// See [`Kind::Category`].
+    /// Cells of [`Kind::Category`]: one of a set of values for each row.
     Categories(Labels),
-    /// See [`Kind::Text`].
+    /// Cells of [`Kind::Text`]: a document for each row.
     Text(Labels),
-    /// See [`Kind::Vector`].
+    /// Cells of [`Kind::Vector`]: the rows of a dense matrix.
     Vectors(Matrix),
-    /// See [`Kind::Sparse`].
+    /// Cells of [`Kind::Sparse`]: the rows of a sparse matrix.
     Sparse(SparseMatrix),
 }
 
 impl Cells {
-    /// Strings as text or as categories, whichever they look like.
+    /// Wraps strings as text or as categories, whichever they look like.
     pub fn from_strings(labels: Labels) -> Self {
         if labels.looks_like_text() { Self::Text(labels) } else { Self::Categories(labels) }
     }
 
-    /// What these cells hold.
+    /// The kind of data in the column.
     pub fn kind(&self) -> Kind {
         match self {
             Self::Numbers(_) => Kind::Number,
@@ -87,7 +87,7 @@ impl Cells {
         }
     }
 
-    /// The given rows, in the given order.
+    /// Returns the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
         match self {
@@ -105,11 +105,11 @@ impl Cells {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Column {
-    /// Unique within its table.
+    /// The column's name, which is unique within its table.
     pub name: String,
-    /// One cell for each row.
+    /// The cells, one for each row.
     pub cells: Cells,
-    /// How the cells were written.
+    /// The notation in which the cells were written.
     pub notation: Notation,
 }
 
@@ -119,7 +119,7 @@ impl Column {
         Self { name: name.into(), cells, notation: Notation::default() }
     }
 
-    /// What it holds, or what its numbers were drawn from.
+    /// The kind of the cells, or of the medium that their numbers were extracted from.
     pub fn kind(&self) -> Kind {
         self.notation.recipe.as_ref().map_or(self.cells.kind(), |recipe| recipe.medium.kind())
     }
@@ -170,14 +170,14 @@ impl Table {
         self.columns
     }
 
-    /// The column of that name.
+    /// The column with this name.
     pub fn column(&self, name: &str) -> Result<&Column> {
         let names = self.columns.iter().map(|column| column.name.as_str());
         let found = self.columns.iter().find(|column| column.name == name);
         found.ok_or_else(|| Error::unknown_column(name, names))
     }
 
-    /// The given rows, in the given order.
+    /// Returns the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |column: &Column| Column {
             name: column.name.clone(),

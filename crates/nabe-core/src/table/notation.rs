@@ -7,52 +7,55 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, Recipe};
 
-/// What R, pandas, Weka, databases and spreadsheets write for a missing cell.
+/// The spellings that R, pandas, Weka, databases and spreadsheets use for a missing cell.
 pub const USUAL_MISSING: [&str; 21] = [
     "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "?", "\\N", "#N/A",
     "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "-nan",
 ];
 
-/// How a column's cells were written. A model keeps it, so that later files are read alike.
+/// The way that a column's cells were written. A model keeps it, so that later files are read
+/// alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Notation {
-    /// The `strftime` pattern of its dates.
+    /// The `strftime` pattern of the column's dates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date_format: Option<String>,
     /// The spellings of a missing cell, where they are not the reader's defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<Vec<String>>,
-    /// A word, such as `kg`, that followed its numbers.
+    /// A word, such as `kg`, that followed the numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
-    /// Whether its numbers had a percent sign. `12%` is held as 0.12.
+    /// Whether the numbers had a percent sign. `12%` is held as 0.12.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub percent: bool,
-    /// The currency sign beside its numbers.
+    /// The currency sign beside the numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub currency: Option<char>,
-    /// Whether its numbers were clock times or durations, which are held as seconds.
+    /// Whether the numbers were clock times or durations, which are held as seconds.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub clock: bool,
-    /// What those times said about a time of two fields. Without it, `06:30` counts hours.
+    /// The form of the column's times, which decides what a time of two fields means. Without it,
+    /// `06:30` counts hours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock_form: Option<ClockForm>,
     /// The earliest year that two digits stood for. Without it, that is 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_year: Option<i64>,
-    /// Whether its timestamps had a time zone, if any had a time of day.
+    /// Whether the timestamps had a time zone, if any had a time of day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zoned: Option<bool>,
-    /// Whether nearly all of its cells were missing, so that a later file may leave it out.
+    /// Whether nearly all of the cells were missing, so that a later file may leave the column out.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub mostly_missing: bool,
-    /// How its sound, pictures or text became numbers.
+    /// The recipe by which the column's sound, pictures or text became numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Recipe>,
 }
 
-/// How a column wrote its times. `59:30` may count hours or minutes, and only its column can tell.
+/// The form in which a column wrote its times. `59:30` may count hours or minutes, and only its
+/// column can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -68,8 +71,8 @@ pub enum ClockForm {
 }
 
 impl Notation {
-    /// A value as its column was typed, such as `17.7%`, `$1,200.50`, `06:30` or `31/01/2024`.
-    /// A plain number and a missing one give `None`.
+    /// Formats a value as its column was typed, such as `17.7%`, `$1,200.50`, `06:30` or
+    /// `31/01/2024`. A plain number and a missing one give `None`.
     pub fn spell(&self, kind: Kind, value: f64) -> Option<String> {
         let sign = if value < 0.0 { "-" } else { "" };
         match kind {
@@ -91,7 +94,7 @@ impl Notation {
     }
 }
 
-/// To twelve significant digits, which hides the error of scaling by 100.
+/// Rounds to twelve significant digits, which hides the error of scaling by 100.
 fn rounded(value: f64) -> f64 {
     crate::stats::significant(value, 12)
 }
@@ -123,7 +126,8 @@ fn clock(seconds: f64, form: Option<ClockForm>) -> String {
     }
 }
 
-/// The time of day is added where there is one and the pattern leaves it out.
+/// Formats days since 1970 as a date. The time of day is added where there is one and the pattern
+/// leaves it out.
 fn date(days: f64, pattern: Option<&str>, zoned: bool) -> Option<String> {
     let seconds = (days * 86_400.0).round() as i64;
     let datetime = chrono::DateTime::from_timestamp(seconds, 0)?;

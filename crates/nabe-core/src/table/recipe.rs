@@ -4,20 +4,20 @@ use serde::{Deserialize, Serialize};
 
 use super::Kind;
 
-/// What a column held before it became numbers.
+/// The kind of data that a column held before it became numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Medium {
-    /// Files of sound.
+    /// Sound files.
     Audio,
-    /// Files of pictures.
+    /// Picture files.
     Image,
     /// Text, for a pretrained encoder.
     Text,
 }
 
 impl Medium {
-    /// The kind of such a column.
+    /// The kind of a column of this medium.
     pub fn kind(self) -> Kind {
         match self {
             Self::Audio => Kind::Audio,
@@ -27,14 +27,15 @@ impl Medium {
     }
 }
 
-/// How a column's numbers were drawn. A model keeps it, so that later rows get the same ones.
+/// The settings by which a column's features were extracted. A model keeps it, so that later rows
+/// get the same ones.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recipe {
-    /// What they were drawn from.
+    /// The medium that the features were extracted from.
     pub medium: Medium,
-    /// It rises whenever the same input would give other numbers.
+    /// The version of the extraction. It rises whenever the same input would give other numbers.
     pub version: u32,
-    /// The sampling rate, in hertz, that sound is brought to.
+    /// The rate, in hertz, that sound is resampled to.
     pub rate: Option<u32>,
     /// The pretrained model that gave the numbers, if one did.
     pub encoder: Option<Pretrained>,
@@ -42,14 +43,14 @@ pub struct Recipe {
     pub names: Vec<(String, usize)>,
 }
 
-/// Which pretrained model an encoder is.
+/// The identity of an encoder's pretrained model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pretrained {
-    /// Its name on the Hugging Face hub, or the path of its folder.
+    /// The model's name on the Hugging Face hub, or the path of its folder.
     pub name: String,
-    /// Its commit on the hub. A folder has none.
+    /// The model's commit on the hub. A folder has none.
     pub revision: Option<String>,
-    /// The SHA-256 of its weights and settings, in hexadecimal.
+    /// The SHA-256 of the model's weights and settings, in hexadecimal.
     pub checksum: String,
 }
 

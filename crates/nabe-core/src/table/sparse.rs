@@ -19,7 +19,7 @@ struct Parts {
 #[serde(try_from = "Parts", into = "Parts")]
 pub struct SparseMatrix {
     width: usize,
-    /// Never empty.
+    /// The offset of each row's first entry, and then the end of the last row. It is never empty.
     #[doc(hidden)]
     pub starts: Buffer<usize>,
     #[doc(hidden)]
@@ -29,7 +29,8 @@ pub struct SparseMatrix {
 }
 
 impl SparseMatrix {
-    /// Row `r` holds the entries from `starts[r]` up to `starts[r + 1]`.
+    /// Creates a matrix from compressed sparse rows. Row `r` holds the entries from `starts[r]` up
+    /// to `starts[r + 1]`.
     pub fn new(
         width: usize,
         starts: Vec<usize>,
@@ -40,7 +41,8 @@ impl SparseMatrix {
         matrix.validate().map(|()| matrix)
     }
 
-    /// For parts that are known to fit, or that will be [validated](Self::validate) before use.
+    /// Assembles a matrix from parts that are known to fit, or that will be
+    /// [validated](Self::validate) before use.
     pub(crate) fn unchecked(
         width: usize,
         starts: Buffer<usize>,
@@ -50,7 +52,8 @@ impl SparseMatrix {
         Self { width, starts, columns, values }
     }
 
-    /// These rows and then the later ones, at their width, which is no less.
+    /// Returns these rows followed by the later ones, at the later rows' width, which must be no
+    /// less.
     #[doc(hidden)]
     pub fn followed_by(&self, later: &Self) -> Self {
         let starts = Vec::from_iter(later.starts[1..].iter().map(|at| at + self.columns.len()));
@@ -62,13 +65,13 @@ impl SparseMatrix {
         }
     }
 
-    /// The same entries among more columns.
+    /// Returns the same entries in a matrix with more columns.
     #[doc(hidden)]
     pub fn widened(&self, width: usize) -> Self {
         Self { width, ..self.clone() }
     }
 
-    /// For callers in this crate, whose rows have ascending columns below `width`.
+    /// Builds a matrix from rows, which must have ascending columns below `width`.
     #[doc(hidden)]
     pub fn from_rows<R: IntoIterator<Item = (u32, f64)>>(
         width: usize,
@@ -82,7 +85,7 @@ impl SparseMatrix {
         Self::unchecked(width, starts.into(), entries.0.into(), entries.1.into())
     }
 
-    /// Leaves out zeros and missing cells.
+    /// Converts a dense matrix, and leaves out zeros and missing cells.
     #[doc(hidden)]
     pub fn from_dense(matrix: &Matrix) -> Self {
         let cells = |row| (0..matrix.width()).map(move |at| (at as u32, matrix.get(row, at)));
@@ -90,7 +93,7 @@ impl SparseMatrix {
         Self::from_rows(matrix.width(), (0..matrix.rows()).map(entries))
     }
 
-    /// How often each column occurs in each row's ascending list of columns.
+    /// Counts how often each column occurs in each row's ascending list of columns.
     pub(crate) fn counting<'a>(
         width: usize,
         rows: impl Iterator<Item = &'a [u32]> + Clone,
@@ -139,7 +142,7 @@ impl SparseMatrix {
         columns.iter().copied().zip(values.iter().copied())
     }
 
-    /// The given rows, in the given order.
+    /// Returns the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self::from_rows(self.width(), rows.iter().map(|&row| self.entries(row)))
     }

@@ -2,8 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-/// How much a column's spellings may differ and still be one value. Spacing, a final full stop and
-/// the way that a whole number is written never count.
+/// The degree to which a column's spellings may differ and still be one value. Spacing, a final
+/// full stop and the way that a whole number is written never count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Folding {
     /// Case always counts.
@@ -15,7 +15,7 @@ pub enum Folding {
 }
 
 impl Folding {
-    /// Equal for the spellings of one value.
+    /// Returns a key that is equal for all spellings of one value.
     pub fn key(self, value: &str) -> String {
         if let Some(key) = number_key(value) {
             let is_whole = !key.contains("e-");
@@ -33,7 +33,7 @@ impl Folding {
     }
 }
 
-/// Lower case, upper case or title case, or a name such as `PayPal`.
+/// Whether a word is in lower case, upper case or title case, or is a name such as `PayPal`.
 fn has_usual_case(word: &str) -> bool {
     let inner_capitals = word.chars().skip(1).filter(|c| c.is_uppercase()).count();
     inner_capitals == 0

@@ -2,11 +2,11 @@
 
 use nabe_kernels::Buffer;
 
-/// Clones share the strings.
+/// Strings that are concatenated in one buffer. Clones share the strings.
 #[derive(Clone, Debug, Default)]
 pub struct StringBuffer {
     pub text: Buffer<u8>,
-    /// Where each ends in the text.
+    /// The offset in the text at which each string ends.
     pub ends: Buffer<usize>,
 }
 
@@ -15,7 +15,8 @@ impl StringBuffer {
         self.ends.len()
     }
 
-    /// Nothing past the last, or where a file's text and ends do not fit together.
+    /// Returns the string at this position, or `None` past the last one or where a file's text and
+    /// ends do not fit together.
     pub fn get(&self, at: usize) -> Option<&str> {
         let ends = (at < self.len()).then(|| self.ends.part(at.saturating_sub(1)..at + 1))?;
         let span = if at == 0 { 0..ends[0] } else { ends[0]..ends[1] };
@@ -33,7 +34,7 @@ impl StringBuffer {
         self.ends.extend_from_slice(&ends);
     }
 
-    /// With every string blank but those at these positions, which ascend.
+    /// Returns a copy with every string blank but those at these positions, which ascend.
     pub fn only(&self, kept: &[usize]) -> Self {
         let mut kept = kept.iter().copied().peekable();
         let string = |(at, string)| kept.next_if_eq(&at).map_or("", |_| string);

@@ -7,11 +7,11 @@ use std::path::Path;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-/// Who may read some data, by the permissions of the files that it came from. Windows has no such
-/// bits, and there a new file inherits its folder's access list.
+/// The users who may read some data, by the permissions of the files that it came from. Windows has
+/// no such bits, and there a new file inherits its folder's access list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Audience {
-    /// It came from no file, or from files that all may read.
+    /// All users. The data came from no file, or from files that all may read.
     #[default]
     Everyone,
     /// The owner, and the group with this id.
@@ -21,7 +21,8 @@ pub enum Audience {
 }
 
 impl Audience {
-    /// Of a file or a folder. The permissions of a pipe or a device say nothing about its data.
+    /// The audience of a file or a folder. The permissions of a pipe or a device say nothing about
+    /// its data.
     pub fn of(source: &Metadata) -> Self {
         #[cfg(unix)]
         if (source.is_file() || source.is_dir()) && source.mode() & 0o004 == 0 {
@@ -35,7 +36,7 @@ impl Audience {
         Self::Everyone
     }
 
-    /// Those who are in both.
+    /// The intersection of two audiences.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Everyone, only) | (only, Self::Everyone) => only,
@@ -91,8 +92,9 @@ pub(super) fn grant(draft: &File, audience: Audience, old: Option<(&Path, &Metad
 #[cfg(not(unix))]
 pub(super) fn grant(_: &File, _: Audience, _: Option<(&Path, &Metadata)>) {}
 
-/// Where a file has an access list, its group bits are that list's mask. Without the list they
-/// would open the file to its whole group, and close it to the users that the list names.
+/// Copies the old file's access list to the draft. Where a file has an access list, its group bits
+/// are that list's mask. Without the list they would open the file to its whole group, and close it
+/// to the users that the list names.
 #[cfg(target_os = "linux")]
 fn copy_access_list(draft: &File, old: Option<&Path>) {
     use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, getxattr};

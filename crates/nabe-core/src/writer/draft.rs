@@ -19,7 +19,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// For data that only `audience` may read. It fails now if the path cannot be replaced.
+    /// Creates a draft for data that only `audience` may read. It fails now if the path cannot be
+    /// replaced.
     pub fn new(path: &Path, audience: Audience) -> io::Result<Self> {
         let path = resolved(path)?;
         let old = replaceable(&path)?;
@@ -52,7 +53,7 @@ impl Draft {
         self.commit_if(|| Ok(()))
     }
 
-    /// As [`commit`](Self::commit), with a last chance to refuse after the wait for the disk.
+    /// Commits like [`commit`](Self::commit), but lets `check` refuse after the wait for the disk.
     pub(super) fn commit_if<E: From<io::Error>>(
         mut self,
         check: impl FnOnce() -> Result<(), E>,
@@ -74,8 +75,8 @@ fn hidden_name(path: &Path, ending: &str) -> PathBuf {
     path.with_file_name(format!(".nabe-{name:08x}.{ending}"))
 }
 
-/// A draft is locked for as long as its writer lives. On Windows that would keep readers out just
-/// after the rename, and there an open handle shows the same.
+/// Creates a draft's file. A draft is locked for as long as its writer lives. On Windows that would
+/// keep readers out just after the rename, and there an open handle shows the same.
 fn create(name: &Path, audience: Audience) -> io::Result<(File, Claim)> {
     let file = access::create(name, audience)?;
     let claim = if cfg!(windows) { Claim::Unlocked } else { hidden::claim(&file, name)? };

@@ -13,10 +13,10 @@ use std::time::Duration;
 use nabe_kernels::{ForkSafeGuard, ForkSafeLock};
 use same_file::Handle;
 
-/// Each with the thread that made it.
+/// The hidden files that this process owns, each with the thread that made it.
 static OWNED: Mutex<Vec<(PathBuf, ThreadId)>> = Mutex::new(Vec::new());
-/// Held while a hidden file is made or removed and while a write is committed, so that
-/// [`remove_drafts`] comes wholly before or after each.
+/// A lock that is held while a hidden file is made or removed and while a write is committed, so
+/// that [`remove_drafts`] comes wholly before or after each.
 static STEP: ForkSafeLock = ForkSafeLock::new();
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 static HAS_COMMITTED: AtomicBool = AtomicBool::new(false);
@@ -55,7 +55,7 @@ pub fn commit(switch: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     switch().map(|()| HAS_COMMITTED.store(true, SeqCst))
 }
 
-/// What came of asking for a hidden file's lock.
+/// The outcome of asking for a hidden file's lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Claim {
     Exclusive,
@@ -84,7 +84,7 @@ pub(super) struct Hidden {
     pub file: File,
     pub path: PathBuf,
     pub is_exclusive: bool,
-    /// Once it is renamed, its hidden name may be another writer's.
+    /// Whether the file has been renamed, after which its hidden name may be another writer's.
     pub is_renamed: bool,
 }
 

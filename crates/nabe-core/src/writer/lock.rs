@@ -14,16 +14,17 @@ use super::{Audience, Draft, replaceable, resolved};
 use crate::monitor::Monitor;
 use crate::{Error, Result};
 
-/// Short beside a save, so that little time is lost between two writers.
+/// The longest pause between tries for the lock. It is short beside a save, so that little time is
+/// lost between two writers.
 const MAX_PAUSE: Duration = Duration::from_millis(16);
 
-/// A file's length and time of change, or nothing where there is no file.
+/// A file's length and time of change, or `None` where there is no file.
 type Version = Option<(u64, Option<SystemTime>)>;
 
 /// Keeps others who ask for the same lock from reading, changing and replacing a file, until it is
 /// dropped.
 pub struct Lock {
-    /// None if this thread held the lock already.
+    /// The lock file, or `None` if this thread held the lock already.
     held: Option<Hidden>,
     path: PathBuf,
     /// The file as this writer last knew it.
@@ -40,7 +41,7 @@ impl Lock {
         Self::wait(path, &())
     }
 
-    /// As [`acquire`](Self::acquire), until `progress` cancels.
+    /// Waits for the lock like [`acquire`](Self::acquire), unless `progress` cancels first.
     #[doc(hidden)]
     pub fn wait(path: &Path, progress: &dyn Monitor) -> Result<Self> {
         let path = resolved(path)?;

@@ -15,8 +15,9 @@ pub fn sync(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-/// On macOS `sync_all` is `F_FULLFSYNC`, which SMB and WebDAV shares refuse though they take
-/// `fsync`. A file system that refuses both has nothing to wait for.
+/// Falls back to `plain` if the full sync was refused. On macOS `sync_all` is `F_FULLFSYNC`, which
+/// SMB and WebDAV shares refuse though they take `fsync`. A file system that refuses both has
+/// nothing to wait for.
 #[cfg(unix)]
 fn with_fallback(full: io::Result<()>, plain: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     use rustix::io::Errno;
@@ -28,8 +29,9 @@ fn with_fallback(full: io::Result<()>, plain: impl FnOnce() -> io::Result<()>) -
         .or_else(|error| if is_refusal(&error) { Ok(()) } else { Err(error) })
 }
 
-/// Without this, a power cut can undo a rename. It cannot fail the write, which is committed by
-/// now: a caller who tried again would apply an update twice. Windows has no such call.
+/// Syncs a folder. Without this, a power cut can undo a rename. It cannot fail the write, which is
+/// committed by now: a caller who tried again would apply an update twice. Windows has no such
+/// call.
 pub(super) fn sync_folder(folder: &Path) {
     if cfg!(unix) {
         let _ = File::open(folder).and_then(|folder| sync(&folder));

@@ -12,7 +12,7 @@ use super::plan::TargetNumbers;
 use crate::block::Declared;
 use crate::{Decimal, Result};
 
-/// The cells that are enough to find a column's unit.
+/// The number of cells that is enough to find a column's unit.
 const PREVIEW: usize = 200;
 
 impl ColumnSample<'_> {
@@ -105,7 +105,7 @@ impl ColumnSample<'_> {
         Ok(style)
     }
 
-    /// What the numbers measure: as in training, or else as most of these cells have it.
+    /// The unit of the numbers: as in training, or else as most of these cells have it.
     fn units(&self) -> Style {
         let (stats, trained) = (&self.stats, self.wanted.trained);
         let percent = 2 * stats.percents + stats.unsigned > stats.numbers && stats.percents > 0;

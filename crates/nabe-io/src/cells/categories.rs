@@ -33,7 +33,8 @@ impl ColumnSample<'_> {
         })
     }
 
-    /// The first of [`NA`] that it has, and whether they are too common to be gaps as a rule.
+    /// The first of [`NA`] that the column has, and whether those cells are too common to be gaps
+    /// as a rule.
     fn na_share(&self) -> Option<(&'static str, bool)> {
         /// In fewer rows a share says nothing.
         const FEWEST_ROWS: usize = 20;
@@ -43,7 +44,8 @@ impl ColumnSample<'_> {
         Some((first, rows >= FEWEST_ROWS && 5 * (1 + found.count()) >= rows))
     }
 
-    /// Whether its values are abbreviations, among which `NA` may be North America or Namibia.
+    /// Whether the column's values are abbreviations, among which `NA` may be North America or
+    /// Namibia.
     fn holds_abbreviations(&self) -> bool {
         let is_abbreviation = |cell: &str| {
             (2..=5).contains(&cell.len())
@@ -124,8 +126,8 @@ impl ColumnSample<'_> {
         Ok(is_value.then_some(na))
     }
 
-    /// Which spellings to merge. A rare variant of a symbol is a slip, and a common one shows that
-    /// case has a meaning in this column.
+    /// Chooses which spellings to merge. A rare variant of a symbol is a slip, and a common one
+    /// shows that case has a meaning in this column.
     pub(super) fn folding(
         &mut self,
         reading: &Reading,
@@ -176,8 +178,8 @@ impl ColumnSample<'_> {
     }
 }
 
-/// Where spellings of one value differ in more than the case of words: the most folding that their
-/// counts allow, and two of them.
+/// Finds spellings of one value that differ in more than the case of words. Returns the most
+/// folding that their counts allow, and two of them.
 fn doubt<'a>(spellings: &[(&'a str, usize)]) -> Option<(Folding, [&'a str; 2])> {
     /// A variant that comes once among this many cells is a slip.
     const LONE_AMONG: usize = 5;

@@ -5,17 +5,17 @@ use nabe::table::ClockForm;
 use super::codes::is_digits;
 use super::date::SECONDS_A_DAY;
 
-/// How one time is written.
+/// The form in which one time is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
-    /// With AM or PM.
+    /// A time with AM or PM.
     Meridiem,
     /// `59:30`, which is counted here as hours and minutes.
     TwoFields,
     /// `3:45.20`, whose fraction shows it to be minutes and seconds.
     Lap,
     ThreeFields,
-    /// `2h 50m`, `1 day, 02:00:00` or `PT2H50M`.
+    /// A duration with units, such as `2h 50m`, `1 day, 02:00:00` or `PT2H50M`.
     Units,
 }
 

@@ -5,7 +5,8 @@ use super::number::is_number;
 /// The digits that a double always keeps.
 pub const EXACT_DIGITS: u32 = 15;
 
-/// Why a column of numbers holds codes, if it does. One fraction or sign makes them amounts.
+/// The evidence that a column of numbers holds codes, if there is any. One fraction or sign makes
+/// them amounts.
 pub fn evidence<'a>(name: &str, cells: impl Iterator<Item = &'a str> + Clone) -> Option<String> {
     // pandas writes whole numbers with a point in a column that has gaps.
     let is_whole = |cell: &str| is_digits(cell.strip_suffix(".0").unwrap_or(cell));

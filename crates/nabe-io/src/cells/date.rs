@@ -56,19 +56,19 @@ pub struct Pattern {
     items: Vec<Item<'static>>,
 }
 
-/// What a cell says.
+/// The date and time in a cell.
 pub struct Moment {
     pub days: f64,
-    /// Whether its time of day has a zone, if it has a time.
+    /// Whether the time of day has a zone, if the cell has a time.
     pub zoned: Option<bool>,
-    /// Seconds east of UTC.
+    /// The zone's offset, in seconds east of UTC.
     pub offset: i32,
-    /// Its year, if that has only two digits.
+    /// The year, if it has only two digits.
     pub short_year: Option<i64>,
 }
 
 impl Pattern {
-    /// A pattern that is not valid matches nothing.
+    /// Compiles a pattern. An invalid one matches nothing.
     pub fn new(text: &str) -> Self {
         // Under `%Z` the library would skip the zone, and so misread the time.
         let items = StrftimeItems::new(&text.replace("%Z", "%#z")).parse_to_owned();
@@ -147,7 +147,8 @@ fn days(mut parsed: Parsed) -> Option<f64> {
 /// Years run from 1940 to 2039. A column that runs across that cut is moved back if it reaches the
 /// 1970s, as dates of birth do, and may otherwise lie in either century.
 pub fn first_year(short_years: impl Iterator<Item = i64>) -> Option<i64> {
-    /// Years with no date, which show that the dates on either side are a century apart.
+    /// A run of this many years with no date shows that the dates on either side are a century
+    /// apart.
     const GAP: i64 = 10;
     const CUT: i64 = 40;
     let years = std::collections::BTreeSet::from_iter(short_years);
@@ -173,7 +174,7 @@ pub fn may_be_date(cell: &str) -> bool {
     (6..48).contains(&cell.len()) && cell.bytes().filter(u8::is_ascii_digit).count() >= 3
 }
 
-/// As in ISO 8601, to the second, and without a time at midnight.
+/// Formats days since 1970 as in ISO 8601, to the second, and without a time at midnight.
 pub fn written(days: f64) -> Option<String> {
     let seconds = Some((days * SECONDS_A_DAY).round()).filter(|seconds| seconds.is_finite())?;
     Some(iso(chrono::DateTime::from_timestamp(seconds as i64, 0)?.naive_utc()))
@@ -183,7 +184,8 @@ pub fn iso(moment: chrono::NaiveDateTime) -> String {
     moment.to_string().trim_end_matches(" 00:00:00").to_owned()
 }
 
-/// A spreadsheet's count of days, which is right only from March 1900 on.
+/// Converts days since 1970 to a spreadsheet's count of days, which is right only from March 1900
+/// on.
 #[cfg(feature = "workbooks")]
 pub fn serial(days: f64) -> Option<f64> {
     Some(days + 25_569.0).filter(|&serial| serial >= 61.0)

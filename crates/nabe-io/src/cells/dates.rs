@@ -9,7 +9,7 @@ use super::guess::{ColumnSample, nearly_all};
 use crate::Result;
 use crate::block::Declared;
 
-/// The cells that are enough to rule a pattern out.
+/// The number of cells that is enough to rule a pattern out.
 const PREVIEW: usize = 100;
 
 impl ColumnSample<'_> {

@@ -20,8 +20,9 @@ pub fn is_formula(cell: &str) -> bool {
     }
 }
 
-/// The test for a cell that is copied from delimited text, and should change only for good reason.
-/// `@name` and `+44 20 7946 0000` call no function and name no other sheet or program.
+/// Whether a cell that is copied from delimited text is a formula that could act. Such a cell
+/// should change only for good reason. `@name` and `+44 20 7946 0000` call no function and name no
+/// other sheet or program.
 pub fn is_active(cell: &str) -> bool {
     let calls = |pair: &[u8]| pair[0].is_ascii_alphabetic() && b"(|!".contains(&pair[1]);
     is_formula(cell)

@@ -16,10 +16,10 @@ use crate::block::{Block, ColumnHeader, Declared, Raw, Strings};
 use crate::error::{At, excerpt};
 use crate::{Cause, Decimal, Error, Expected, Options, Result};
 
-/// What the caller asks of a column.
+/// The caller's requirements for a column.
 pub struct ColumnRequest<'a> {
     pub expected: Option<&'a Expected>,
-    /// How it was written in training.
+    /// The column's notation in training.
     pub trained: Option<&'a Notation>,
     pub stated: Option<Kind>,
     pub target: bool,
@@ -43,12 +43,12 @@ impl ColumnRequest<'_> {
     }
 }
 
-/// What the other columns and the layout say about a column's cells.
+/// The evidence about a column's cells from the other columns and the layout.
 #[derive(Clone, Copy)]
 pub struct FileEvidence {
     /// The decimal mark that most of the file's numbers need.
     pub voted: Option<Decimal>,
-    /// As in the [`Source`](crate::block::Source).
+    /// The decimal mark that the layout suggests, as in the [`Source`](crate::block::Source).
     pub layout: Option<Decimal>,
     pub point_is_ambiguous: bool,
     /// Whether some column shows that `NA` marks a gap.
@@ -62,12 +62,13 @@ pub struct ColumnSample<'a> {
     pub(super) wanted: ColumnRequest<'a>,
     pub(super) blocks: &'a [Block],
     pub(super) options: &'a Options,
-    /// One for each block, or none where the format's own type settles the matter.
+    /// The cells of each block as strings. The list is empty where the format's own type settles
+    /// the matter.
     strings: Vec<Cow<'a, Strings>>,
     /// The spellings of a missing cell, if they are not the usual ones.
     pub(super) missing: Option<&'a Vec<String>>,
     pub(super) stats: NumberStats,
-    /// Whether it holds numbers, so that any other cell is a mistake.
+    /// Whether the column holds numbers, so that any other cell is a mistake.
     pub(super) is_numeric: bool,
     notes: Vec<Warning>,
 }
@@ -161,7 +162,7 @@ impl<'a> ColumnSample<'a> {
                 && self.tagged().all(|(_, is_literal)| !is_literal)
     }
 
-    /// The counts of its cells that need a decimal point, and a decimal comma.
+    /// The counts of the cells that need a decimal point, and a decimal comma.
     pub fn votes(&self) -> (usize, usize) {
         if self.is_numeric { (self.stats.point, self.stats.comma) } else { (0, 0) }
     }

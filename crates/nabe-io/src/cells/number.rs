@@ -17,7 +17,7 @@ const PREFIXES: [&str; 20] = [
     "PLN", "US$", "R$", "Rs.", "Rs", "Rp", "kr",
 ];
 
-/// How a column writes its numbers.
+/// The way that a column writes its numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Style {
     pub decimal: Decimal,
@@ -55,7 +55,7 @@ impl Style {
         (is_bare || self.fits(cell, value, is_literal)).then_some(value)
     }
 
-    /// Whether its numbers are bare, with no unit of any kind.
+    /// Whether the numbers are bare, with no unit of any kind.
     pub fn is_plain(&self) -> bool {
         !self.percent && !self.clock && self.currency.is_none() && self.unit.is_none()
     }
@@ -81,7 +81,7 @@ impl Style {
                 && !self.unit.as_ref().is_some_and(is_lost)
     }
 
-    /// What the column's cells are, for a message about `cell`, which is not one.
+    /// Describes the column's cells, for a message about `cell`, which does not fit.
     pub fn wanted(&self, cell: &str) -> String {
         let like_others = |what: &str| format!("{what}, as this column's values are");
         match (&self.unit, self.currency) {
@@ -99,7 +99,7 @@ impl Style {
     }
 }
 
-/// A word may be singular in one cell and plural in another.
+/// Strips the unit from a cell. A word may be singular in one cell and plural in another.
 fn without_unit<'a>(cell: &'a str, unit: &str) -> Option<&'a str> {
     let stem = unit.strip_suffix('s').unwrap_or(unit);
     let other = || cell.strip_suffix('s').unwrap_or(cell).strip_suffix(stem);
@@ -202,7 +202,7 @@ pub fn usual_unit<'a>(cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
 /// Whether the cells are measurements, however many of them are bounds such as `<1`, are in another
 /// unit, or are one of a few words. As categories, their order and their size would be lost.
 pub fn are_measurements<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    /// Distinct cells that are enough to judge by.
+    /// The number of distinct cells that is enough to judge by.
     const SAMPLE: usize = 1000;
     /// With fewer distinct fractions than this, the cells may be versions or the names of ranges.
     const FEWEST_FRACTIONS: usize = 6;
@@ -257,7 +257,7 @@ pub struct NumberStats {
 }
 
 impl NumberStats {
-    /// Each cell comes with whether it is a [`literal`].
+    /// Counts the cells. Each comes with whether it is a [`literal`].
     pub fn new<'a>(cells: impl Iterator<Item = (&'a str, bool)>, unit: Option<&str>) -> Self {
         let mut stats = Self { unit: unit.map(str::to_owned), ..Self::default() };
         for (cell, is_literal) in cells {

@@ -7,16 +7,17 @@ use nabe_media::medium_of_name;
 use super::guess::{ColumnSample, nearly_all};
 use crate::block::Declared;
 
-/// So many files are looked for. A table of features often names files that it has no need of.
+/// Only this many files are looked for. A table of features often names files that it has no need
+/// of.
 const PROBES: usize = 20;
 
 impl ColumnSample<'_> {
-    /// The recipe that it must follow.
+    /// The recipe that the column must follow.
     pub(super) fn recipe(&self) -> Option<&Recipe> {
         self.options.recipes().find(|it| it.0 == self.head.name).map(|it| it.1)
     }
 
-    /// Sound or pictures, if its cells are their paths.
+    /// The column's medium, if its cells are paths of sound or pictures.
     pub(super) fn files(&mut self) -> Option<Medium> {
         let trained = self.recipe();
         match (&self.head.declared, self.wanted.kind()) {
@@ -49,7 +50,7 @@ impl ColumnSample<'_> {
         Some(medium)
     }
 
-    /// Whether an encoder may take it, if it is read as text.
+    /// Whether an encoder may take the column, if it is read as text.
     pub(super) fn is_encoded(&self) -> bool {
         let is_new = self.options.expected.is_none() && self.options.drawn.is_none();
         self.recipe().is_some()

@@ -11,27 +11,28 @@ use crate::error::{correct_or_blank, excerpt};
 use crate::formats::arrow;
 use crate::{Cause, Decimal, Result, limits};
 
-/// How a column is read.
+/// The plan for reading one column.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub name: String,
-    /// Its position in the source.
+    /// The column's position in the source.
     pub position: usize,
     pub reading: Reading,
     /// The spellings of a missing cell, besides an empty one.
     pub missing: Vec<String>,
     /// Whether a cell that does not fit is missing, and not an error.
     pub lenient: bool,
-    /// Which spellings become one, if any do.
+    /// The rule for merging spellings, if any are merged.
     pub folding: Option<Folding>,
-    /// Whether it is the target or a model's column, which cannot be ignored or given another kind.
+    /// Whether this is the target or a model's column, which cannot be ignored or given another
+    /// kind.
     pub required: bool,
-    /// Whether its first cells were all missing, so that its kind is only a default.
+    /// Whether the first cells were all missing, so that the column's kind is only a default.
     pub empty: bool,
     pub notation: Notation,
-    /// Whether it is a model's column.
+    /// Whether this is a model's column.
     pub is_expected: bool,
-    /// What its cells are, if they may become numbers.
+    /// The medium of the cells, if they may become numbers.
     pub medium: Option<Medium>,
 }
 
@@ -44,7 +45,7 @@ pub enum Reading {
     Text,
     /// A target: as typed, along with the number that each value stands for.
     Target(TargetNumbers),
-    /// Of this width.
+    /// Vectors of this width.
     Vector(usize),
     Sparse,
 }
@@ -127,7 +128,8 @@ impl Plan {
         })
     }
 
-    /// A time with no zone cannot be placed among times that have one.
+    /// Whether a time agrees with the column on having a zone. A time with no zone cannot be placed
+    /// among times that have one.
     fn fits_zone(&self, zoned: Option<bool>) -> bool {
         self.notation.zoned.zip(zoned).is_none_or(|(usual, zoned)| usual == zoned)
     }

@@ -16,7 +16,7 @@ use crate::{Cause, Options, Place, Result};
 /// The plans for one source.
 #[derive(Clone, Default)]
 pub struct Plans {
-    /// Those of the table's columns, followed by those of the copies.
+    /// The plans of the table's columns, followed by those of the copies.
     pub columns: Vec<Plan>,
     pub copies: usize,
     pub target: Option<String>,
@@ -171,7 +171,8 @@ pub fn is_positional(name: &str) -> bool {
     name.strip_prefix('c').is_some_and(|number| number.parse::<usize>().is_ok())
 }
 
-/// Equal for names that differ only in case or spacing, where an underscore is a space.
+/// Returns a key that is equal for names that differ only in case or spacing, where an underscore
+/// is a space.
 pub fn name_key(name: &str) -> String {
     loose_key(&name.replace('_', " "))
 }

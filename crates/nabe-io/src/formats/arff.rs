@@ -22,9 +22,9 @@ type Visit<'a> = &'a mut dyn FnMut(&Attribute, Option<Cow<str>>, [&str; 2]) -> R
 
 struct Attribute {
     head: ColumnHeader,
-    /// Those of a nominal attribute.
+    /// The values of a nominal attribute.
     values: IndexSet<String, foldhash::fast::RandomState>,
-    /// Its column among the plain ones, or within the sparse one.
+    /// The attribute's column among the plain ones, or within the sparse one.
     slot: Slot,
 }
 
@@ -37,7 +37,7 @@ enum Slot {
 pub struct Relation {
     file: Place,
     attributes: Vec<Attribute>,
-    /// For each plain column, the value of a cell that a sparse row leaves out.
+    /// The value, for each plain column, of a cell that a sparse row leaves out.
     zeros: Vec<String>,
 }
 
@@ -189,8 +189,9 @@ impl Attribute {
         Ok(Self { head: ColumnHeader::new(name, declared), values, slot: Slot::Plain(0) })
     }
 
-    /// Weka stores a nominal value as its position, so the first is zero. Strings and dates have
-    /// no zero that a file's author could have meant, and are missing.
+    /// The value of a cell that a sparse row leaves out. Weka stores a nominal value as its
+    /// position, so the first is zero. Strings and dates have no zero that a file's author could
+    /// have meant, and are missing.
     fn zero(&self) -> String {
         let number = (self.head.declared == Declared::Number).then(|| "0".to_owned());
         self.values.first().cloned().or(number).unwrap_or_default()
@@ -358,7 +359,7 @@ impl Relation {
         }
     }
 
-    /// Where each plain column's cell lies in a row, unless the row is sparse and leaves it out.
+    /// The span of each plain column's cell in a row, unless the row is sparse and leaves it out.
     pub fn written_row(&self, text: &str) -> Result<Vec<Option<Range<usize>>>, Cause> {
         let mut spans = vec![None; self.zeros.len()];
         self.cells(&mut Words(text), &mut |attribute, _, [before, after]| {

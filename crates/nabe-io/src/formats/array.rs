@@ -147,7 +147,7 @@ impl Array {
         Ok(Source { target: labels.then_some(0), ..Source::new(vec![head], chunks, block) })
     }
 
-    /// What the elements are, and each of them as a label.
+    /// The type of the elements, and each of them as a label.
     pub fn labels(mut self) -> Result<(Declared, Vec<String>), Cause> {
         let (rows, row_bytes) = self.sizes()?;
         let strings = self.element.strings(&read(&mut self.bytes, rows * row_bytes)?);
@@ -171,7 +171,7 @@ impl Array {
 }
 
 impl Element {
-    /// From a description such as `<f8`.
+    /// Parses a description such as `<f8`.
     fn parse(descr: &str) -> Option<Self> {
         let (&order, &kind, count) =
             (descr.as_bytes().first()?, descr.as_bytes().get(1)?, descr.get(2..)?);
@@ -202,7 +202,7 @@ impl Element {
         }
     }
 
-    /// In single precision where that loses nothing.
+    /// Converts the bytes to a matrix, in single precision where that loses nothing.
     fn matrix(self, bytes: &[u8], width: usize) -> nabe::Result<Matrix> {
         fn singles<const SIZE: usize>(element: Element, bytes: &[u8]) -> Vec<f32> {
             bytes.as_chunks::<SIZE>().0.iter().map(|bytes| element.number(bytes) as f32).collect()

@@ -146,7 +146,7 @@ fn declared(kind: &DataType) -> Declared {
     }
 }
 
-/// Each value through `convert`, with NaN for null.
+/// Maps each value through `convert`, with NaN for null.
 fn converted<T: ArrowPrimitiveType>(
     array: &dyn Array,
     convert: impl Fn(T::Native) -> f64,
@@ -158,7 +158,8 @@ fn converted<T: ArrowPrimitiveType>(
     }
 }
 
-/// The common types skip `cast`, which copies, and is built without optimisation.
+/// Converts an array to doubles. The common types skip `cast`, which copies, and is built without
+/// optimisation.
 fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
     Some(match array.data_type() {
         DataType::Float32 => converted::<Float32Type>(array, f64::from),
@@ -190,7 +191,7 @@ pub fn is_zoned(array: &ArrayRef) -> Option<bool> {
     if let DataType::Timestamp(_, zone) = array.data_type() { Some(zone.is_some()) } else { None }
 }
 
-/// Whether it holds times of day or durations.
+/// Whether the array holds times of day or durations.
 pub fn is_time(array: &ArrayRef) -> bool {
     declared(array.data_type()) == Declared::Clock
 }
@@ -236,7 +237,7 @@ pub fn dates(array: &ArrayRef) -> Option<Vec<f64>> {
     Some(seconds.into_iter().map(|seconds| seconds / SECONDS_A_DAY).collect())
 }
 
-/// Any kind of list as one kind, with numbers of single precision where they have no more.
+/// Casts any kind of list to one kind, with numbers of single precision where they have no more.
 fn lists(array: &ArrayRef) -> Option<LargeListArray> {
     let single = matches!(item(array.data_type())?, DataType::Float16 | DataType::Float32);
     let item =

@@ -10,12 +10,12 @@ use crate::error::At;
 use crate::limits::{Bounded, Counted};
 use crate::{Cause, Place, Result};
 
-/// Enough to reach the mark of a tar archive.
+/// The number of bytes to peek at, which is enough to reach the mark of a tar archive.
 const PEEK: u64 = 512;
 
 pub struct Input {
     pub file: Place,
-    /// The regular file that it came from, which can be read again.
+    /// The regular file that the input came from, which can be read again.
     pub path: Option<PathBuf>,
     compressed: bool,
     head: Cursor<Vec<u8>>,

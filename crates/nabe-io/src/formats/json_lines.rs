@@ -22,7 +22,8 @@ const DEPTH: usize = 4;
 type Keys = IndexSet<String, foldhash::fast::RandomState>;
 type Counts = IndexMap<String, usize, foldhash::fast::RandomState>;
 
-/// The first line may be a comment or a code fence, and is then refused as that.
+/// Whether the text starts like JSON objects. The first line may be a comment or a code fence, and
+/// is then refused as that.
 pub fn is_json(head: &str) -> bool {
     let opens_object = |text: &str| {
         let rest = text.trim_start().trim_start_matches('[').trim_start();
@@ -32,8 +33,8 @@ pub fn is_json(head: &str) -> bool {
     opens_object(second.map_or(head, |(_, rest)| rest))
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON does not have. They become an empty string and
-/// an overflow, of the same lengths, so that every value keeps its place.
+/// Replaces `NaN` and `Infinity`, which Python writes and JSON does not have. They become an empty
+/// string and an overflow, of the same lengths, so that every value keeps its place.
 pub fn standardized(object: &str) -> Cow<'_, str> {
     if !object.contains("NaN") && !object.contains("Infinity") {
         return object.into();
@@ -85,7 +86,7 @@ pub fn members(object: &str) -> serde_json::Result<IndexMap<Cow<'_, str>, &RawVa
     serde_json::from_str(object)
 }
 
-/// Where `part`, which is a slice of `whole`, lies in it.
+/// The span of `part` within `whole`, of which it is a slice.
 pub fn span(part: &str, whole: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
@@ -112,7 +113,7 @@ fn lists_of_rows<'a>(
     lists
 }
 
-/// Where the rows of a [`standardized`] document lie, and the key that they are under, if any.
+/// The spans of the rows of a [`standardized`] document, and the key that they are under, if any.
 pub fn document_rows(
     text: &str,
     options: &Options,
@@ -141,7 +142,7 @@ pub fn document_rows(
     Ok((rows.iter().map(|row| span(row.get(), text)).collect(), key))
 }
 
-/// A document is parsed whole. It may be all one line, so its places are rows.
+/// Opens a JSON document, which is parsed whole. It may be all one line, so its places are rows.
 fn open_document(text: Text, options: &Options) -> Result<Source> {
     let (file, mut whole) = (text.file.clone(), String::new());
     for chunk in text.lines() {
@@ -170,11 +171,11 @@ fn open_document(text: Text, options: &Options) -> Result<Source> {
 struct Schema {
     file: Place,
     keys: Keys,
-    /// For each key, whether a row has had it, or a model can do without it.
+    /// A flag for each key: whether a row has had it, or a model can do without it.
     found: Vec<AtomicBool>,
     /// The keys that a model needs.
     needed: Vec<usize>,
-    /// For each key, whether it is a model's or the fullest row's, and so no misspelling.
+    /// A flag for each key: whether it is a model's or the fullest row's, and so no misspelling.
     usual: Vec<bool>,
     /// Whether a new key is an error.
     closed: bool,
@@ -254,7 +255,8 @@ impl Schema {
         Err(nabe::Error::unknown_column(name, others)).at(&self.file)
     }
 
-    /// `fill` adds the objects of one of the `parts`, and gives their places.
+    /// Makes a source with this schema. `fill` adds the objects of one of the `parts`, and gives
+    /// their places.
     fn source<P: Send + 'static>(
         mut self,
         form: Form,

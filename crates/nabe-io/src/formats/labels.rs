@@ -54,7 +54,8 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<String>> {
     Ok((0..labels.codes().len()).map(|row| labels.get(row).unwrap_or("").to_owned()).collect())
 }
 
-/// One label for each row. One too many is taken for a header if it is a word that never recurs.
+/// Returns one label for each row. One too many is taken for a header if it is a word that never
+/// recurs.
 pub fn fitted(mut labels: Vec<String>, rows: usize) -> Result<Vec<String>, Cause> {
     if labels.len() == rows + 1
         && labels[0].parse::<f64>().is_err()

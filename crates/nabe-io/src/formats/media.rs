@@ -23,8 +23,8 @@ fn expected(options: &Options) -> Option<(&str, Medium)> {
     media.next().filter(|first| first.1 != Medium::Text && media.next().is_none())
 }
 
-/// What a collection holds, if at least half of its files are sound or pictures. The other half may
-/// be each one's notes, and sound counts before pictures, which may be its covers.
+/// The medium of a collection, if at least half of its files are sound or pictures. The other half
+/// may be each one's notes, and sound counts before pictures, which may be its covers.
 pub fn medium(paths: &[PathBuf], options: &Options) -> Option<Medium> {
     let count = |medium| paths.iter().filter(|path| medium_of_name(path) == Some(medium)).count();
     let (sounds, pictures) = (count(Medium::Audio), count(Medium::Image));
@@ -34,7 +34,7 @@ pub fn medium(paths: &[PathBuf], options: &Options) -> Option<Medium> {
     wanted.or(are_most.then_some(commonest))
 }
 
-/// `rows` has each file's name, its class and its bytes.
+/// Makes a source of media files. `rows` has each file's name, its class and its bytes.
 fn source(
     (medium, is_labelled): (Medium, bool),
     rows: Vec<(String, String, MediaFile)>,
@@ -82,7 +82,7 @@ pub fn single(input: Input, medium: Medium, options: &Options) -> Result<Source>
     source((medium, false), vec![(name, String::new(), file)], &place, options)
 }
 
-/// One name for each file, with no leading `./`. A byte that is not UTF-8 is written as `\xe9`.
+/// A file's canonical name, with no leading `./`. A byte that is not UTF-8 is written as `\xe9`.
 pub fn name_of(path: &Path) -> String {
     let bytes = path.strip_prefix(".").unwrap_or(path).as_os_str().as_encoded_bytes();
     bytes.utf8_chunks().map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii())).collect()

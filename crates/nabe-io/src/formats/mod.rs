@@ -128,7 +128,8 @@ fn guess_format(text: &Text, options: &Options) -> Format {
     }
 }
 
-/// For a model that reads nothing but text, whatever is not plainly a table is one document.
+/// Whether the text is one document. For a model that reads nothing but text, whatever is not
+/// plainly a table is one.
 fn is_document(text: &Text, column: &str, options: &Options) -> bool {
     let mut lines = text.head().lines().filter(|line| !line.trim().is_empty()).take(20);
     let is_column = |cell: &str| cell.trim_matches([' ', '"']).eq_ignore_ascii_case(column);

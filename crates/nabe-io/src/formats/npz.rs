@@ -16,7 +16,8 @@ use crate::{Cause, Options, Place, Result, limits};
 /// An array's name, and the array unless it is of a type that is not read.
 type Entry = (String, Result<Array, Cause>);
 
-/// The rows are the array that `sheet` names, or `x`, or the only one with several axes.
+/// Opens an `.npz` file. The rows are the array that `sheet` names, or `x`, or the only one with
+/// several axes.
 pub fn open(mut archive: ZipArchive<File>, file: &Place, options: &Options) -> Result<Source> {
     let mut arrays: Vec<Entry> = Vec::new();
     for index in 0..archive.len() {

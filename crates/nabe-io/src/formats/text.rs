@@ -17,10 +17,11 @@ const TAIL: usize = 1 << 12;
 pub struct Text {
     pub file: Place,
     bytes: Box<dyn Read + Send>,
-    /// Read, and not yet handed out. It starts at `line`.
+    /// Bytes that are read and not yet handed out. They start at `line`.
     buffer: Vec<u8>,
     line: usize,
-    /// Whether all is read. At first, that means that [`Self::head`] is the whole file.
+    /// Whether the whole file has been read. At first, that means that [`Self::head`] is the whole
+    /// file.
     pub ended: bool,
     head: String,
     /// The encoding, unless the bytes pass as they are.
@@ -33,7 +34,7 @@ pub struct Text {
 pub struct Chunk {
     bytes: Vec<u8>,
     pub line: usize,
-    /// Whether it ends the file. It then holds at least the last [`TAIL`] bytes.
+    /// Whether the chunk ends the file. It then holds at least the last [`TAIL`] bytes.
     pub is_last: bool,
     encoding: Option<&'static Encoding>,
 }
@@ -163,7 +164,8 @@ impl Text {
         self.cut(found).into_string(&self.file)
     }
 
-    /// The rest, in chunks of about `length` bytes. `last_end` finds the end of the last whole row.
+    /// The rest of the text, in chunks of about `length` bytes. `last_end` finds the end of the
+    /// last whole row.
     pub fn chunks(
         mut self,
         length: usize,
@@ -173,12 +175,12 @@ impl Text {
         std::iter::from_fn(move || self.chunk(length, &last_end).transpose())
     }
 
-    /// The rest, for a format with a row on each line.
+    /// The rest of the text, for a format with a row on each line.
     pub fn lines(self) -> impl Iterator<Item = Result<Chunk>> + Send {
         self.chunks(BLOCK_BYTES, after_last_line)
     }
 
-    /// The rest, as bytes that need not be valid.
+    /// The rest of the text, as bytes that need not be valid.
     pub fn into_reader(self) -> impl Read + Send {
         Cursor::new(self.buffer).chain(self.bytes)
     }
@@ -204,7 +206,7 @@ pub fn after_last_line(bytes: &[u8]) -> Option<usize> {
 }
 
 impl Chunk {
-    /// Its counts of lines and of bytes.
+    /// The chunk's counts of lines and of bytes.
     pub fn size(&self) -> (usize, usize) {
         (memchr_iter(b'\n', &self.bytes).count(), self.bytes.len())
     }

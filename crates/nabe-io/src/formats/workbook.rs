@@ -18,7 +18,7 @@ use crate::original::Form;
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
 const DELIMITER: char = '\x1f';
-/// The rows among which a header is looked for.
+/// The number of rows among which a header is looked for.
 const HEADER_ROWS: usize = 30;
 
 fn invalid(error: impl Into<calamine::Error>) -> Cause {
@@ -31,8 +31,8 @@ pub fn xls(input: Input, options: &Options) -> Result<Source> {
     open(Sheets::Xls(book), false, &file, options)
 }
 
-/// `mark` is the entry by which the zip file was known to be a workbook. If it `is_stale`, its formulas
-/// may hold placeholders.
+/// Opens a zipped workbook. `mark` is the entry by which the zip file was known to be a workbook.
+/// If it `is_stale`, its formulas may hold placeholders.
 pub fn zipped(
     bytes: File,
     mark: &str,

@@ -6,11 +6,11 @@ use nabe_media::MediaFile;
 /// The files of a table's first column of sound or pictures.
 #[derive(Clone, Debug)]
 pub struct Files {
-    /// The column.
+    /// The column's name.
     pub column: String,
     /// Each row's file, as it was written or as its folder or archive names it.
     pub names: Labels,
-    /// Whether they came as a folder or an archive, so that nothing else names the rows.
+    /// Whether the files came as a folder or an archive, so that nothing else names the rows.
     pub are_listed: bool,
     medium: Medium,
     files: Vec<MediaFile>,

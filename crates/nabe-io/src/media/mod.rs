@@ -44,12 +44,12 @@ impl From<nabe_media::Error> for Cause {
     }
 }
 
-/// What a reader keeps from batch to batch, so that all get the same numbers.
+/// The state that a reader keeps from batch to batch, so that all batches get the same numbers.
 #[derive(Default)]
 pub struct Conversion {
     /// The files of a folder or an archive, by the names that stand in the cells.
     pub listed: HashMap<String, MediaFile>,
-    /// By the position of the column. Text that no encoder takes has none.
+    /// The extractors, by the position of the column. Text that no encoder takes has none.
     extractors: HashMap<usize, Option<Extractor>>,
 }
 
@@ -170,7 +170,7 @@ impl Conversion {
     }
 }
 
-/// Nothing for text that the encoder does not take.
+/// Chooses a column's extractor. Returns `None` for text that the encoder does not take.
 fn choose(
     plan: &Plan,
     medium: Medium,

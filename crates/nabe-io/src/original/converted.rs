@@ -23,7 +23,7 @@ const BATCH: usize = 1 << 14;
 pub struct Carried<'a> {
     written_name: String,
     name: String,
-    /// How it was read and what it held, unless it was left out of the table.
+    /// The column's plan and its cells as read, unless it was left out of the table.
     read: Option<(&'a Plan, &'a Column)>,
     filled: Option<&'a Filled<'a>>,
     kind: Type,
@@ -112,7 +112,8 @@ impl<'a> Carried<'a> {
         Self { written_name: written_name.to_owned(), name: name.to_owned(), read, filled, kind }
     }
 
-    /// For arrays, and for a column that is not in the source's bytes.
+    /// Takes the fields from the table, for arrays, and for a column that is not in the source's
+    /// bytes.
     pub fn of_table(&self, rows: Range<usize>) -> Vec<(String, Field)> {
         let named = |field| vec![(self.written_name.clone(), field)];
         let column = self.filled.map(|it| it.column).or(self.read.map(|(_, column)| column));
@@ -125,7 +126,7 @@ impl<'a> Carried<'a> {
         }
     }
 
-    /// The error has a row of the block.
+    /// Converts a block's rows to output fields. An error comes with its row in the block.
     fn fields(
         &self,
         raw: Option<&Raw>,
@@ -174,7 +175,8 @@ impl<'a> Carried<'a> {
         Ok(vec![(self.written_name.clone(), field)])
     }
 
-    /// A word in an ignored column is no error when it is read, but must not be lost.
+    /// Fails if converting the cells would lose one. A word in an ignored column is no error when
+    /// it is read, but must not be lost.
     fn require_values(&self, cells: &Strings, values: &[f64]) -> Result<(), (usize, Cause)> {
         let Some((plan, _)) = self.read.filter(|(plan, _)| plan.lenient) else { return Ok(()) };
         let is_gap = |cell: &str| is_missing_marker(cell) || plan.is_missing(cell);

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::block::{Block, Raw};
 use crate::cells::{Plan, Reading, adopt_names};
 
-/// The cells of a column that its spelling is judged by.
+/// The number of a column's cells that its spelling is judged by.
 const EXAMPLES: usize = 500;
 
 /// One column's new cells, in the order of their rows.
@@ -36,7 +36,8 @@ pub struct Example {
 }
 
 impl Part {
-    /// Its columns' names, first as they are written and then as the table has them, and its rows.
+    /// The part's column names, first as they are written and then as the table has them, and its
+    /// rows.
     pub(super) fn blocks(
         &self,
     ) -> Result<([Vec<String>; 2], impl Iterator<Item = Result<Block>> + use<>)> {
@@ -169,7 +170,7 @@ fn categories(old: &Labels, new: &Labels) -> Vec<Fill> {
     rows.filter(|&row| old.get(row).is_none()).filter_map(fill).collect()
 }
 
-/// A vector with any gap is written again as a whole.
+/// The fills for a column of vectors. A vector with any gap is written again as a whole.
 fn vectors(old: &Matrix, new: &Matrix) -> Vec<Fill> {
     let gaps = |matrix: &Matrix, row| {
         (0..matrix.width()).filter(|&at| matrix.get(row, at).is_nan()).count()

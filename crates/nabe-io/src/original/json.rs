@@ -8,7 +8,7 @@ use super::text::{Edit, RowFills};
 use crate::Cause;
 use crate::formats::json_lines::{members, span, standardized};
 
-/// `names` are the source's columns as it spells them.
+/// The edits that fill the gaps in JSON text. `names` are the source's columns as it spells them.
 pub fn edits<'a>(
     names: &[String],
     text: &str,
@@ -59,7 +59,8 @@ fn find<'a>(object: &'a str, name: &str) -> Result<Option<(Vec<String>, &'a str)
     Ok(None)
 }
 
-/// `space` follows the comma and the colon of a new key.
+/// Returns the object with `value` set at `path`. `space` follows the comma and the colon of a new
+/// key.
 fn with_value(object: &str, path: &[String], value: &str, space: &str) -> Result<String, Cause> {
     let [key, inner @ ..] = path else { return Ok(value.to_owned()) };
     let object = if object.starts_with('{') { object } else { "{}" };

@@ -32,7 +32,7 @@ use crate::formats::{self, Input, arff};
 use crate::output::{Output, TableWriter};
 use crate::{Options, Place, Places, Result, limits};
 
-/// How a source's cells lie in its bytes.
+/// The layout of a source's cells in its bytes.
 #[derive(Clone)]
 pub enum Form {
     Delimited(Dialect),
@@ -56,7 +56,7 @@ pub enum Form {
 pub struct Part {
     file: Place,
     bytes: Shared,
-    /// Those that it was opened with, so that it opens the same way again.
+    /// The options that the file was opened with, so that it opens the same way again.
     options: Options,
     pub form: Form,
 }
@@ -117,7 +117,7 @@ impl Part {
 #[derive(Clone, Default)]
 pub struct Original {
     pub(crate) parts: Vec<Part>,
-    /// Those of the table's columns.
+    /// The plans of the table's columns.
     pub(crate) plans: Vec<Plan>,
     pub(crate) places: Places,
 }
@@ -142,15 +142,15 @@ enum Route {
     Converted(Box<TableWriter>),
 }
 
-/// What there is to tell about a source that was written again.
+/// A report on a source that was written again.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Rewritten {
     /// The count of cells that were filled.
     pub filled: usize,
-    /// As [`TableWriter::marked`].
+    /// The first cell that was given a leading `'`, as in [`TableWriter::marked`].
     pub marked: Option<String>,
-    /// Gaps that the format did not let be filled.
+    /// Warnings about gaps that the format did not let be filled.
     pub warnings: Vec<Warning>,
 }
 

@@ -4,7 +4,7 @@ use super::fills::Example;
 use crate::Decimal;
 use crate::cells::number::Style;
 
-/// What stands before a cell's digits, the digits with their marks, and what follows them.
+/// Splits a cell into its prefix, its digits with their marks, and its suffix.
 fn parts(cell: &str) -> Option<[&str; 3]> {
     let first = cell.find(|c: char| c.is_ascii_digit())?;
     let end = cell.rfind(|c: char| c.is_ascii_digit())? + 1;
@@ -12,7 +12,8 @@ fn parts(cell: &str) -> Option<[&str; 3]> {
     Some([before, &cell[before.len()..end], cell[end..].trim_start_matches(['.', ','])])
 }
 
-/// Fifteen digits hide the rounding of a mean, and thirteen that of a percentage too.
+/// Formats a value with at most this many significant digits. Fifteen digits hide the rounding of a
+/// mean, and thirteen that of a percentage too.
 fn shortest(value: f64, digits: usize) -> String {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value).to_string()
 }

@@ -40,7 +40,8 @@ fn grouped(batch: &RecordBatch, sizes: impl Iterator<Item = usize>) -> Result<Ve
     writer.into_inner()
 }
 
-/// `batch` has all the file's columns, of which those at `changed` are new.
+/// Returns a Parquet file with some columns replaced. `batch` has all the file's columns, of which
+/// those at `changed` are new.
 pub fn patched(old: Bytes, batch: &RecordBatch, changed: &[usize]) -> Result<Vec<u8>> {
     if changed.is_empty() {
         return Ok(old.into());

@@ -42,7 +42,8 @@ fn named<'a, 'b>(
     document.descendants().filter(move |node| node.tag_name().name() == name)
 }
 
-/// `positions` has the sheet's column for each of the source's.
+/// Writes a copy of the workbook with the gaps in one sheet filled. `positions` has the sheet's
+/// column for each of the source's.
 pub fn write(
     original: &Original,
     name: &str,
@@ -106,11 +107,11 @@ fn repacked(mut archive: Archive, entries: &[(String, String)]) -> zip::result::
 
 struct Sheet<'a, 'b> {
     xml: &'b str,
-    /// By number, from 1.
+    /// The row elements, by number, from 1.
     rows: BTreeMap<usize, Node<'a, 'b>>,
-    /// Where a row after all others goes.
+    /// The offset at which a new last row goes.
     end: usize,
-    /// The namespace prefix of its elements, with the colon.
+    /// The namespace prefix of the sheet's elements, with the colon.
     prefix: &'b str,
     is_mac: bool,
 }

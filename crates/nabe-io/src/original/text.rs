@@ -94,7 +94,8 @@ fn encode(text: &str, encoding: &'static Encoding, output: &mut impl Write) -> i
     output.write_all(&encoding.encode(text).0)
 }
 
-/// Where each row lies. A row of delimited text may span lines, so it is given the rest of the text.
+/// The span of each row. A row of delimited text may span lines, so it is given the rest of the
+/// text.
 fn rows(original: &Original, text: &str) -> Result<Vec<Range<usize>>> {
     let (part, places) = (&original.parts[0], &original.places);
     if let Form::JsonDocument = part.form {

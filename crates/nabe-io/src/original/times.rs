@@ -24,7 +24,7 @@ const VARIANTS: [(&str, &[&str]); 7] = [
 /// The ways to write a time of day after a date, and its zone after that.
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 const HOURS: [(&str, &[&str]); 3] = [("%H", &["%-H"]), ("%I", &["%-I"]), ("%p", &["%P"])];
-/// The cells that each pattern is tried on.
+/// The number of cells that each pattern is tried on.
 const TRIALS: usize = 12;
 
 fn variants(pattern: String, choices: &[(&str, &[&str])]) -> Vec<String> {
@@ -37,7 +37,7 @@ fn variants(pattern: String, choices: &[(&str, &[&str])]) -> Vec<String> {
     all
 }
 
-/// `None` for a pattern that can be parsed but not formatted.
+/// Formats a date. Returns `None` for a pattern that can be parsed but not formatted.
 fn format(days: f64, offset: i32, pattern: &str) -> Option<String> {
     let micros = (days * SECONDS_A_DAY * 1e6).round() as i64;
     let moment = DateTime::from_timestamp_micros(micros)?;
@@ -47,7 +47,8 @@ fn format(days: f64, offset: i32, pattern: &str) -> Option<String> {
     Some(text)
 }
 
-/// Of the patterns that could have written the examples, the one that comes closest is used.
+/// Returns a formatter of dates. Of the patterns that could have written the examples, the one that
+/// comes closest is used.
 pub fn date<'a>(examples: &'a [Example], pattern: &'a Pattern, column: &[f64]) -> Spell<'a> {
     let cells = examples.iter().filter_map(|cell| Some((&*cell.text, pattern.moment(&cell.text)?)));
     let mut cells = Vec::from_iter(cells);
@@ -132,7 +133,8 @@ pub fn clock(examples: &[Example]) -> Spell<'_> {
     })
 }
 
-/// As in `2h 50m` or `2h50`, with the names and the spacing of the examples.
+/// Returns a formatter of durations such as `2h 50m` or `2h50`, with the names and the spacing of
+/// the examples.
 fn in_units<'a>(examples: impl Iterator<Item = &'a str> + Clone) -> Spell<'a> {
     if examples.clone().any(|cell| cell.ends_with(|c: char| c.is_ascii_digit()) && cell != "0") {
         return Box::new(|seconds| {

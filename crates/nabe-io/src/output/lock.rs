@@ -12,7 +12,7 @@ pub fn save_model(model: &Model, path: &Path) -> Result<()> {
     located(model.save(path), &Place::file(path.display()))
 }
 
-/// As [`save_model`], for a multi-label model.
+/// Saves a multi-label model, as [`save_model`] saves any other.
 pub fn save_multi_label(model: &nabe::MultiLabel, path: &Path) -> Result<()> {
     located(model.save(path), &Place::file(path.display()))
 }
@@ -42,8 +42,8 @@ impl Lock {
         located(index.save_locked(&self.held, audience), &self.place)
     }
 
-    /// As [`save`](Self::save), for a model that was opened from the locked file and has gained
-    /// rows. Where that is safe, only what is new is written.
+    /// Saves a model that was opened from the locked file and has gained rows. It acts like
+    /// [`save`](Self::save), but writes only what is new where that is safe.
     pub fn append(&self, model: &Model) -> Result<()> {
         located(model.save_locked(&self.held, true), &self.place)
     }

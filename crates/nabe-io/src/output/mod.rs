@@ -21,10 +21,10 @@ pub use self::table::{Field, TableWriter};
 use crate::error::At;
 use crate::{Cause, Place, Result};
 
-/// Where a result goes. Nothing at the path changes until [`Output::commit`].
+/// The destination of a result. Nothing at the path changes until [`Output::commit`].
 pub struct Output {
     pub(crate) place: Place,
-    /// In lower case, and empty for standard output.
+    /// The file's extension, in lower case. It is empty for standard output.
     pub(crate) extension: String,
     sink: Sink,
 }
@@ -77,7 +77,7 @@ impl Output {
         Self::create(path, inputs).map(drop)
     }
 
-    /// Whether it is a terminal.
+    /// Whether the output is a terminal.
     pub fn is_terminal(&self) -> bool {
         matches!(self.sink, Sink::Stream { terminal: true, .. })
     }
@@ -115,7 +115,7 @@ impl Write for Output {
     }
 }
 
-/// Whether it is a device or a named pipe, which is written to and never replaced.
+/// Whether the path is a device or a named pipe, which is written to and never replaced.
 fn is_device(path: &Path) -> bool {
     // On Windows these have no metadata, and `NUL` is short for `\\.\NUL`.
     let is_named_so = |full: PathBuf| full.to_string_lossy().starts_with(r"\\.\");
@@ -134,7 +134,8 @@ fn is_read_from(file: &Path, input: &Path) -> bool {
     within || input.is_file() && same_file::is_same_file(file, input).unwrap_or(false)
 }
 
-/// Who may read all of these files, and all that is in these folders. `-` is standard input.
+/// The users who may read all of these files, and all that is in these folders. `-` is standard
+/// input.
 #[doc(hidden)]
 pub fn audience(inputs: &[&Path]) -> Audience {
     let mut audience = Audience::Everyone;

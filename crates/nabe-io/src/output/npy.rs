@@ -9,7 +9,7 @@ use crate::Result;
 use crate::error::At;
 
 impl Output {
-    /// Whether its name ends in `.npy`.
+    /// Whether the output's name ends in `.npy`.
     pub fn is_array(&self) -> bool {
         self.extension == "npy"
     }

@@ -13,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 
 use super::Field;
 
-/// It starts with the first batch, whose fields give the schema.
+/// A Parquet writer. It starts with the first batch, whose fields give the schema.
 pub type Writer = Option<Box<ArrowWriter<Vec<u8>>>>;
 
 /// Adds a batch, and returns the bytes that are ready.

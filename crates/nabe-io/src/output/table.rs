@@ -15,7 +15,7 @@ use crate::{Cause, Result};
 /// One column of results.
 #[non_exhaustive]
 pub enum Field {
-    /// NaN is written as a missing cell.
+    /// Numbers. NaN is written as a missing cell.
     Numbers(Vec<f64>),
     /// Whole numbers, such as row numbers.
     Counts(Vec<i64>),
@@ -36,8 +36,8 @@ pub(super) enum Cell<'a> {
 }
 
 impl Field {
-    /// As [`Self::from_cells`], but with the percent sign, time form, unit or zone without which a
-    /// model would not read the column back.
+    /// Converts a column like [`Self::from_cells`], but keeps the percent sign, time form, unit or
+    /// zone without which a model would not read the column back.
     pub fn from_column(Column { name, cells, notation, .. }: Column) -> Vec<(String, Self)> {
         let has_unit = notation.percent || notation.clock || notation.unit.is_some();
         let (kind, values) = match &cells {
@@ -49,8 +49,8 @@ impl Field {
         vec![(name, Self::Strings(cells.collect()))]
     }
 
-    /// A table's column, as one field or, for vectors, one for each position. Dates are written
-    /// as in ISO 8601.
+    /// Converts a table's column to one field or, for vectors, one for each position. Dates are
+    /// written as in ISO 8601.
     pub fn from_cells(name: &str, cells: Cells) -> Vec<(String, Self)> {
         let spread = |width: usize, rows: usize, get: &dyn Fn(usize, usize) -> f64| {
             let numbers = |at| Self::Numbers((0..rows).map(|row| get(row, at)).collect());
@@ -138,8 +138,8 @@ impl TableWriter {
         Ok(Self { output, form, rows: None, marked: None })
     }
 
-    /// With `true`, a cell of delimited text is written as it is, even if a spreadsheet would run it
-    /// as a formula. By default it gets a leading `'`.
+    /// Sets whether a cell of delimited text is written as it is, even if a spreadsheet would run
+    /// it as a formula. By default it gets a leading `'`.
     pub fn verbatim(mut self, verbatim: bool) -> Self {
         #[allow(irrefutable_let_patterns)] // it is the only form in a build without features
         if let Form::Delimited(form) = &mut self.form {

@@ -48,7 +48,7 @@ impl Axis {
         }
     }
 
-    /// Values are days since 1970.
+    /// An axis for dates, whose values are days since 1970.
     pub fn dates(title: &str, range: [f64; 2]) -> Self {
         let datetime =
             |days: f64| DateTime::from_timestamp((days * SECONDS_A_DAY).round() as i64, 0);
@@ -72,7 +72,7 @@ impl Axis {
         Self::new(title, range, ticks)
     }
 
-    /// Each name has the unit interval around its position.
+    /// An axis for categories. Each name has the unit interval around its position.
     pub fn names(title: &str, names: &[String]) -> Self {
         let tick =
             |(at, name): (usize, &String)| (at as f64, SMALL.shortened(name, MAX_NAME_WIDTH));

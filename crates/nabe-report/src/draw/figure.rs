@@ -17,7 +17,8 @@ pub struct Figure {
     pub notes: Vec<String>,
 }
 
-/// Every panel has a cell of one size, with its axes at the same corner, so that they line up.
+/// The grid of a figure's panels. Every panel has a cell of one size, with its axes at the same
+/// corner, so that they line up.
 struct Layout {
     corner: [f64; 2],
     cell: [f64; 2],
@@ -25,7 +26,7 @@ struct Layout {
 }
 
 impl Figure {
-    /// `reading` says how to read it, and starts the caption.
+    /// Creates a figure. `reading` says how to read it, and starts the caption.
     pub fn new(title: String, legend: Legend, panels: Vec<Panel>, reading: &str) -> Self {
         Self { title, legend, panels, notes: vec![reading.to_owned()] }
     }
@@ -38,12 +39,12 @@ impl Figure {
         self.draw(&self.title, &self.caption(), GAP)
     }
 
-    /// For a page, which sets the title and the caption itself.
+    /// Draws the figure alone, for a page, which sets the title and the caption itself.
     pub fn bare(&self) -> Markup {
         self.draw("", "", 2.0)
     }
 
-    /// Without the border.
+    /// The figure's width, without the border.
     pub fn width(&self) -> f64 {
         let Layout { cell, columns, .. } = self.layout();
         cell[0] * columns as f64 - GAP

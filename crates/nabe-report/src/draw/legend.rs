@@ -28,7 +28,7 @@ pub enum Legend {
 impl Legend {
     pub const NONE: Self = Self::Keys(Vec::new());
 
-    /// Each name with the key for its position, and then any `guide`.
+    /// A legend of the names, each with the key for its position, and then any `guide`.
     pub fn of(
         names: impl IntoIterator<Item = impl ToString>,
         key: impl Fn(usize) -> Key,
@@ -38,7 +38,7 @@ impl Legend {
         Self::Keys(keys.chain(guide).collect())
     }
 
-    /// The markup, and its height.
+    /// Draws the legend, and returns the markup and its height.
     pub(super) fn draw(&self, max_width: f64) -> (Markup, f64) {
         match self {
             Self::Keys(keys) if keys.is_empty() => (html! {}, 0.0),
@@ -48,7 +48,7 @@ impl Legend {
     }
 }
 
-/// In one line if they fit, or else in columns.
+/// Lays the keys out in one line if they fit, or else in columns.
 fn flowed(keys: &[(Key, String)], max_width: f64) -> (Markup, f64) {
     let name_limit = MAX_NAME_WIDTH.min(max_width - SAMPLE - 6.0);
     let names = Vec::from_iter(keys.iter().map(|key| LABEL.shortened(&key.1, name_limit)));

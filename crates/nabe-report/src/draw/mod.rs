@@ -12,7 +12,7 @@ pub use figure::Figure;
 pub use legend::{Key, Legend};
 pub use panel::{Panel, Pen};
 
-/// A length, to the tenth of a pixel that keeps files small.
+/// Rounds a length to a tenth of a pixel, which keeps files small.
 fn px(length: f64) -> f64 {
     (length * 10.0).round() / 10.0
 }

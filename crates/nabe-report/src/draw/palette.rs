@@ -21,7 +21,8 @@ const COLOURS: [u32; 11] = [
     0x4d4d4d, 0x8c6239,
 ];
 
-/// Corners, turn in half circles, radius, and the radius between corners for a star.
+/// Each marker shape's corners, turn in half circles, radius, and the radius between corners for a
+/// star.
 const SHAPES: [(usize, f64, f64, Option<f64>); 10] = [
     (0, 0.0, 1.0, None),
     (3, 0.0, 1.4, None),

@@ -17,7 +17,7 @@ pub struct Pen {
 }
 
 impl Pen {
-    /// For a line that others are measured against.
+    /// The pen for a reference line, which others are measured against.
     pub const GUIDE: Self = Self { colour: GREY, width: 1.2, dashes: Some("5 4") };
 
     /// The pen of a class or a series. From the seventh on, dashes help the colours.
@@ -34,7 +34,8 @@ impl Pen {
     }
 }
 
-/// Leaves out points that are undefined, or that would add nothing to be seen.
+/// Formats points for SVG. It leaves out points that are undefined, or that would add nothing to be
+/// seen.
 fn listed(points: impl IntoIterator<Item = [f64; 2]>) -> Markup {
     let mut points = Vec::from_iter(points.into_iter().filter(|[x, y]| (x + y).is_finite()));
     points.dedup_by(|a, b| (a[0] - b[0]).hypot(a[1] - b[1]) < 0.5);
@@ -46,7 +47,7 @@ pub struct Panel {
     pub subtitle: String,
     pub x: Axis,
     pub y: Axis,
-    /// Of the area inside the axes.
+    /// The width and height of the area inside the axes.
     pub size: [f64; 2],
     marks: Vec<Markup>,
     /// The middle and the width of each tag.
@@ -63,7 +64,7 @@ impl Panel {
         Self { title: title.to_string(), subtitle: subtitle.to_string(), ..self }
     }
 
-    /// With a faint line at each tick.
+    /// Adds a faint grid line at each tick.
     pub fn ruled(mut self) -> Self {
         let pen = Pen { colour: RULE, width: 1.0, dashes: None };
         for (x, _) in self.x.ticks.clone() {
@@ -116,7 +117,7 @@ impl Panel {
         self.marks.push(style.write(text, self.to_pixels(point), "middle"));
     }
 
-    /// A name in a box, `rise` pixels above a point, unless it would cover another.
+    /// Draws a name in a box, `rise` pixels above a point, unless it would cover another.
     pub fn tag(&mut self, text: &str, point: [f64; 2], rise: f64, colour: Colour) {
         let style = Style { size: 13.0, ..LABEL };
         let text = style.shortened(text, self.size[0] / 2.5);
@@ -176,7 +177,7 @@ impl Panel {
         [left, LINE * self.headings().len() as f64 + 8.0, right, ticks + 34.0].map(f64::ceil)
     }
 
-    /// With the top left corner of the area at the origin.
+    /// Draws the panel with the top left corner of the area at the origin.
     pub(super) fn draw(&self) -> Markup {
         let ([width, height], [_, top, _, bottom]) = (self.size, self.margins());
         let tick = Pen { dashes: None, width: 1.0, ..Pen::GUIDE };

@@ -8,7 +8,8 @@ use ttf_parser::Face;
 
 use super::px;
 
-/// Regular and bold. They have Arial's widths, so an SVG keeps its layout where they are absent.
+/// The regular and bold fonts. They have Arial's widths, so an SVG keeps its layout where they are
+/// absent.
 pub static FONTS: [&[u8]; 2] = [
     include_bytes!("../../fonts/LiberationSans-Regular.ttf"),
     include_bytes!("../../fonts/LiberationSans-Bold.ttf"),
@@ -36,7 +37,7 @@ pub const LABEL: Style = Style { size: 14.0, bold: false, ..TITLE };
 pub const SMALL: Style = Style { size: 13.0, bold: false, fill: "#515b67" };
 
 impl Style {
-    /// A character from another font is taken to be as wide as it is high.
+    /// The width of the text. A character from another font is taken to be as wide as it is high.
     pub fn width(self, text: &str) -> f64 {
         let face = &FACES[usize::from(self.bold)];
         let advance = |c| face.glyph_hor_advance(face.glyph_index(c)?);
@@ -49,7 +50,8 @@ impl Style {
         texts.into_iter().map(|text| self.width(text)).fold(0.0, f64::max)
     }
 
-    /// Cuts out the middle, since long names often differ only at their ends.
+    /// Shortens text to `max_width`. It cuts out the middle, since long names often differ only at
+    /// their ends.
     pub fn shortened(self, text: &str, max_width: f64) -> String {
         if self.width(text) <= max_width {
             return text.to_owned();
@@ -63,7 +65,7 @@ impl Style {
         cut(counts.partition_point(|&kept| self.width(&cut(kept)) <= max_width))
     }
 
-    /// Breaks after spaces and commas.
+    /// Wraps text to `max_width`, with breaks after spaces and commas.
     pub fn wrapped(self, text: &str, max_width: f64) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         let words = text.split_inclusive(' ').flat_map(|word| {
@@ -81,7 +83,7 @@ impl Style {
         lines
     }
 
-    /// Text whose vertical middle is at `y`, with its `start`, `middle` or `end` at `x`.
+    /// Writes text whose vertical middle is at `y`, with its `start`, `middle` or `end` at `x`.
     pub fn write(self, text: &str, [x, y]: [f64; 2], anchor: &str) -> Markup {
         html! {
             text x=(px(x)) y=(px(y + 0.35 * self.size)) font-size=(px(self.size)) fill=(self.fill)
@@ -89,7 +91,7 @@ impl Style {
         }
     }
 
-    /// The same, turned anticlockwise about its anchor.
+    /// Writes text like [`Self::write`], turned anticlockwise about its anchor.
     pub fn write_turned(self, text: &str, [x, y]: [f64; 2], anchor: &str, degrees: u8) -> Markup {
         html! {
             g transform={ "translate(" (px(x)) " " (px(y)) ") rotate(-" (degrees) ")" } {
@@ -99,7 +101,7 @@ impl Style {
     }
 }
 
-/// With the digits that tell it from a number one `step` away.
+/// Formats a value with the digits that tell it from a number one `step` away.
 pub fn number(value: f64, step: f64) -> String {
     let last = (step.log10() + 1e-9).floor();
     let text = match value.abs() {

@@ -18,12 +18,12 @@ use crate::kinds::{Counts, confusion};
 const MAX_LISTED: usize = 200;
 const MAX_ROWS: usize = 20;
 
-/// A comparison as a fragment with its own style, for a notebook.
+/// Renders a comparison as a fragment with its own style, for a notebook.
 pub fn comparison_html(comparison: &Comparison) -> String {
     styled(html! { (summary(comparison)) (mistakes(comparison)) (notes(&comparison.warnings)) (columns(&comparison.columns)) }).0
 }
 
-/// An audit as a fragment with its own style, for a notebook.
+/// Renders an audit as a fragment with its own style, for a notebook.
 pub fn audit_html(audit: &Audit) -> String {
     let (rows, target) = (text::count(audit.rows), printable(&audit.target));
     let name = |index: usize, id: Option<&str>| {
@@ -161,7 +161,8 @@ fn mistakes(Comparison { target, best, evaluation, .. }: &Comparison) -> Markup 
     }
 }
 
-/// A narrow screen shrinks a picture only while its words stay legible, and then scrolls it.
+/// Renders a figure for the page. A narrow screen shrinks a picture only while its words stay
+/// legible, and then scrolls it.
 fn section(figure: &Figure) -> Markup {
     const MIN_SCALE: f64 = 0.65;
     html! {

@@ -16,8 +16,8 @@ const MAX_CURVES: usize = 3;
 /// A content security policy, so that the browser loads and runs nothing that might be injected.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-/// A whole page about a comparison of the data called `name`, ending with the `command` that
-/// reproduces it.
+/// Renders a whole page about a comparison of the data called `name`, ending with the `command`
+/// that reproduces it.
 pub fn report(
     data: &Dataset,
     comparison: &Comparison,
@@ -29,7 +29,8 @@ pub fn report(
     report_with_previews((data, &|_| None), comparison, name, command, settings, progress)
 }
 
-/// As [`report`], with pictures of the files on which the best model was most wrong.
+/// Renders a page like [`report`], with pictures of the files on which the best model was most
+/// wrong.
 pub fn report_with_previews(
     (data, previews): (&Dataset, Previews),
     comparison: &Comparison,
@@ -70,7 +71,7 @@ pub fn report_with_previews(
     Ok(page.into_string())
 }
 
-/// A picture that cannot be drawn is left out, so that the report is still written.
+/// Returns `None` for a picture that cannot be drawn, so that the report is still written.
 fn if_drawn(figure: Result<Figure>) -> Result<Option<Figure>> {
     match figure {
         Err(

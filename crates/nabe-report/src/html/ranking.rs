@@ -64,7 +64,7 @@ pub fn table(comparison: &Comparison) -> Markup {
     }
 }
 
-/// What tuning chose.
+/// The settings that tuning chose.
 fn detail(model: &Ranked) -> Markup {
     let spec = model.spec.to_string();
     let members = Vec::from_iter(model.members.iter().map(nabe::Spec::name));

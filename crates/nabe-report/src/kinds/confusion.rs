@@ -26,7 +26,7 @@ impl Counts {
         Self(cells)
     }
 
-    /// Its rows are the true classes.
+    /// Takes the counts from a dense matrix whose rows are the true classes.
     pub fn of_matrix(matrix: &[Vec<f64>]) -> Self {
         let cells = matrix.iter().enumerate().flat_map(|(truth, row)| {
             row.iter().enumerate().map(move |(guess, &count)| ([truth, guess], count))
@@ -45,7 +45,7 @@ pub fn of_held_out(data: &Dataset, scored: &[Scored]) -> Figure {
     confusion(data.target(), data.classes(), &Vec::from_iter(scored.iter().map(count)))
 }
 
-/// Each matrix comes with its model's name.
+/// Draws confusion matrices. Each matrix comes with its model's name.
 pub fn confusion(target: &str, classes: &[String], matrices: &[(String, Counts)]) -> Figure {
     let reading = "Counts are of held-out rows. Depth of colour is the share of the true class: blue where right, orange where wrong.";
     let panels = matrices.iter().map(|(name, counts)| panel(name, classes, counts)).collect();

@@ -11,12 +11,12 @@ use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen};
 const MAX_PANELS: usize = 12;
 /// More names than this do not fit along an axis.
 const MAX_CATEGORIES: usize = 12;
-/// The jackknife has one degree of freedom less than this, and each takes a fit.
+/// The number of jackknife refits, which is one more than its degrees of freedom.
 const REFITS: usize = 8;
 const MAX_TICKS: usize = 150;
 const SIZE: [f64; 2] = [250.0, 170.0];
 
-/// `column` asks for that column alone.
+/// Draws what each column adds to a prediction. `column` asks for that column alone.
 pub fn curves(context: Context, column: Option<&str>, models: &[Spec]) -> Result<Figure> {
     let Context { data, settings, progress } = context;
     let refuse = |fault: String| Err(Error::Setting(format!("the curves picture {fault}")));

@@ -12,7 +12,7 @@ use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen, text};
 
 const PIXELS: usize = 400;
 
-/// `x` alone asks for the curves of that column.
+/// Draws each class's density. `x` alone asks for the curves of that column.
 pub fn density(context: Context, plot: &Plot, models: &[Spec]) -> Result<Figure> {
     let (wanted, margin) = if plot.x.is_some() && plot.y.is_none() { (1, 0.2) } else { (2, 0.1) };
     let plane = Plane::new(context, plot, wanted, margin)?;

@@ -54,7 +54,8 @@ pub fn dimensions(context: Context, models: &[Spec]) -> Result<Figure> {
     Ok(figure)
 }
 
-/// The noise is uniform with a variance of 1. A larger `added` repeats the columns of a smaller.
+/// Adds columns of uniform noise with a variance of 1. A larger `added` repeats the columns of a
+/// smaller.
 fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let names =

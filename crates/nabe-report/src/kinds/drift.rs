@@ -11,7 +11,7 @@ const MAX_PANELS: usize = 6;
 const MAX_VALUES: usize = 10;
 const SIZE: [f64; 2] = [250.0, 170.0];
 
-/// The columns that changed most, with the distribution of each in training and now.
+/// Draws the columns that changed most, with the distribution of each in training and now.
 pub fn drift_picture(drift: &Drift) -> Picture {
     let mut panels = Vec::from_iter(drift.columns.iter().take(MAX_PANELS).map(panel));
     if panels.is_empty() {

@@ -7,7 +7,7 @@ use super::{Context, as_error, error_axis, if_rows_suffice, oblong};
 use crate::draw::palette::INK;
 use crate::draw::{Axis, Figure, Key, Legend, Panel, text};
 
-/// Each size is half of the next.
+/// The number of training sizes. Each is half of the next.
 const SIZES: usize = 8;
 /// Small samples are drawn several times, since one alone is too noisy.
 const MAX_DRAWS: usize = 12;

@@ -36,7 +36,7 @@ use crate::draw::{Axis, Figure, text};
 const MAX_CLASSES: usize = 60;
 const MAX_MODELS: usize = 12;
 
-/// What a picture shows.
+/// The kind of a picture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -60,9 +60,9 @@ pub enum Kind {
     Roc,
     /// Predicted probabilities or values against observed ones.
     Calibration,
-    /// What each column adds to a prediction of the additive model.
+    /// Each column's contribution to a prediction of the additive model.
     Curves,
-    /// What a model loses when each column is shuffled.
+    /// Permutation importance: what a model loses when each column is shuffled.
     Importance,
     /// Precision and recall against the threshold.
     PrecisionRecall,
@@ -106,17 +106,19 @@ impl FromStr for Kind {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Plot {
-    /// What it shows.
+    /// The kind of picture to draw.
     pub kind: Kind,
-    /// One panel or curve for each. With none, those that suit the kind.
+    /// The models to show, with one panel or curve for each. If it is empty, models that suit the
+    /// kind are used.
     pub models: Vec<Spec>,
-    /// The column along the bottom. With none, the most relevant.
+    /// The column on the horizontal axis. The default is the most relevant one.
     pub x: Option<String>,
-    /// The column up the side.
+    /// The column on the vertical axis.
     pub y: Option<String>,
 }
 
-/// Fits, scores and draws. A kind that does not suit the data is an [`Error::Setting`].
+/// Fits and scores the models, and draws the picture. A kind that does not suit the data is an
+/// [`Error::Setting`].
 pub fn plot(
     data: &Dataset,
     plot: &Plot,
@@ -127,7 +129,7 @@ pub fn plot(
     Ok(Picture::new(&Context { data, settings, progress }.figure(plot)?))
 }
 
-/// What every picture is made from.
+/// The inputs that every picture is made from.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub data: &'a Dataset,
@@ -237,7 +239,7 @@ fn require_knn(kind: Kind, models: &[Spec]) -> Result<()> {
     })
 }
 
-/// A fit that too few rows make impossible is left out of a picture, and does not stop it.
+/// Returns `None` for a fit that has too few rows, so that the picture is drawn without it.
 fn if_rows_suffice<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::TooFewRows { .. } | Error::TooFewToFold(_)) => Ok(None),
@@ -260,7 +262,7 @@ fn highest(count: usize, value: impl Fn(usize) -> f64) -> usize {
     (0..count).fold(0, |best, at| if value(at) > value(best) { at } else { best })
 }
 
-/// Of `count` positions, up to `most` that have the largest sizes, in their own order.
+/// Returns up to `most` of the `count` positions: those with the largest sizes, in their own order.
 fn largest(count: usize, most: usize, size: impl Fn(usize) -> f64) -> Vec<usize> {
     let mut kept = Vec::from_iter(0..count);
     kept.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
@@ -273,7 +275,8 @@ fn is_percentage(metric: Metric) -> bool {
     matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy)
 }
 
-/// Curves show accuracy as error, which is what the Bayes error bounds.
+/// Converts accuracy to error rate, which is what the Bayes error bounds. Other scores are
+/// unchanged.
 fn as_error(metric: Metric, score: f64) -> f64 {
     if metric == Metric::Accuracy { 1.0 - score } else { score }
 }

@@ -31,7 +31,7 @@ pub struct Plane<'a> {
     seen: Dataset,
     /// Each row of `seen` that lies within the axes, in a random order.
     placed: Vec<(usize, [f64; 2])>,
-    /// For regression.
+    /// The colour scale of a regression target.
     colour_scale: Option<Axis>,
 }
 
@@ -52,7 +52,8 @@ impl Grid {
 }
 
 impl<'a> Plane<'a> {
-    /// With one dimension, the target runs up the side.
+    /// Chooses the axes and places the rows. With one dimension, the target is on the vertical
+    /// axis.
     pub fn new(context: Context<'a>, plot: &'a Plot, wanted: usize, margin: f64) -> Result<Self> {
         let data = context.data;
         let named = Vec::from_iter([&plot.x, &plot.y].into_iter().flatten().map(String::as_str));
@@ -100,7 +101,7 @@ impl<'a> Plane<'a> {
         Ok(Grid { table, across, height: up.len(), pixels })
     }
 
-    /// A model, and an empty panel with its spec and its score.
+    /// Fits a model, and returns it with an empty panel that shows its spec and its score.
     pub fn fit(&self, spec: &Spec, size: [f64; 2]) -> Result<(Model, Panel)> {
         let Context { data, settings, progress } = self.context;
         let view_settings = settings.for_columns(&self.seen);
@@ -157,7 +158,7 @@ impl<'a> Plane<'a> {
         }
     }
 
-    /// The rows beyond those that get a marker.
+    /// Draws the rows beyond those that get a marker.
     fn draw_dots(&self, panel: &mut Panel) {
         if self.placed.len() <= MAX_DRAWN {
             return;

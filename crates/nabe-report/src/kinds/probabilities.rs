@@ -9,7 +9,7 @@ use crate::draw::{Axis, Figure, Key, Legend, Panel, Pen, text};
 use crate::view::{self, Dimension};
 
 const SIZE: [f64; 2] = [420.0; 2];
-/// Not quite 0 to 1, so that a line along an edge is not cut in half.
+/// A range slightly wider than 0 to 1, so that a line along an edge is not cut in half.
 const UNIT_RANGE: [f64; 2] = [-0.02, 1.02];
 /// A bin (a tenth of the scale) with fewer rows than this is merged with the next.
 const MIN_BIN_ROWS: usize = 15;
@@ -22,7 +22,8 @@ pub(super) struct Forecast {
     pub weight: f64,
 }
 
-/// In rising order: about one class, or else about whichever is likeliest in each row.
+/// The forecasts by ascending probability: of one class, or else of whichever is likeliest in each
+/// row.
 pub(super) fn forecasts(found: &HeldOut, class: Option<usize>) -> Vec<Forecast> {
     let outputs = found.outputs.chunks_exact(found.outputs.len() / found.targets.len());
     let forecast = |((output, &answer), &weight): ((&[f64], &f64), &f64)| {
@@ -54,7 +55,8 @@ fn roc_curve(found: &HeldOut, class: usize) -> (Vec<[f64; 2]>, f64) {
     (corners, area)
 }
 
-/// With a positive class, models share a panel. Without, each has a curve for every class.
+/// Draws ROC curves. With a positive class, models share a panel. Without, each has a curve for
+/// every class.
 pub fn roc(data: &Dataset, scored: &[Scored]) -> Figure {
     let blank = || {
         with_diagonal(

@@ -13,7 +13,7 @@ const PIXELS: usize = 600;
 const CELL_PIXELS: usize = 1000;
 /// More cells than this are too small to see.
 const MAX_CELLS: usize = 1000;
-/// The probabilities that are held at once.
+/// The number of probabilities that are held at once.
 const BATCH: usize = 1 << 22;
 const MARGIN: f64 = 0.06;
 
@@ -80,7 +80,8 @@ fn predict(model: &Model, grid: &Grid, progress: &dyn Progress) -> Result<(Vec<u
     Ok((decisions, outputs))
 }
 
-/// Borders run between predicted classes, and between `cells` if there are any.
+/// Shades a panel by the model's predictions. Borders run between predicted classes, and between
+/// `cells` if there are any.
 fn shade(
     plane: &Plane,
     model: &Model,

@@ -18,7 +18,7 @@ pub struct Dimension {
     pub name: String,
     pub unit: Option<String>,
     pub scale: Scale,
-    /// One for each row; NaN where the cell is missing.
+    /// A value for each row, or NaN where the cell is missing.
     pub values: Vec<f64>,
 }
 
@@ -40,7 +40,7 @@ impl Dimension {
         Self { name, unit, scale, values: rows.iter().map(|&row| self.values[row]).collect() }
     }
 
-    /// Such values as a column that models can read.
+    /// Wraps values of this dimension as a column that models can read.
     pub fn column(&self, values: Vec<f64>) -> Result<Column> {
         let cells = match &self.scale {
             Scale::Numbers => Cells::Numbers(values),

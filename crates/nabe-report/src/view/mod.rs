@@ -30,9 +30,9 @@ const CONCENTRATED_PENALTY: f64 = 0.7;
 
 pub struct View {
     pub dimensions: Vec<Dimension>,
-    /// Whether the labels had a part in choosing them.
+    /// Whether the labels had a part in choosing the axes.
     pub is_learned: bool,
-    /// How they came about.
+    /// A description of how the axes were chosen.
     pub origin: String,
 }
 
@@ -119,7 +119,8 @@ fn candidates<'a>(sources: &[Source<'a>], has_stated: bool, rows: &[usize]) -> V
     }
 }
 
-/// False if most values are missing, or if nine in ten would lie on one line.
+/// Whether the values can be an axis. They cannot if most are missing, or if nine in ten would lie
+/// on one line.
 fn can_be_axis(values: &[f64]) -> bool {
     let present = sorted(values);
     2 * present.len() >= values.len() && !is_packed(&present, 0.9, 0.02)
@@ -139,7 +140,7 @@ fn is_packed(sorted: &[f64], fraction: f64, part: f64) -> bool {
         .any(|run| span(run) <= part * span(bulk))
 }
 
-/// The most relevant first.
+/// Sorts the sources with the most relevant first.
 fn ranked<'a>(sources: Vec<Source<'a>>, relevance: &Relevance, rows: &[usize]) -> Vec<Source<'a>> {
     let alone = |source: Source<'a>| {
         let bins = relevance.bin(&source.at(rows));
@@ -150,7 +151,8 @@ fn ranked<'a>(sources: Vec<Source<'a>>, relevance: &Relevance, rows: &[usize]) -
     gains.into_iter().map(|gain| gain.1).collect()
 }
 
-/// A projection overfits the rows that it is learned from, so it is scored on others.
+/// Whether a projection beats the pair of columns. A projection overfits the rows that it is
+/// learned from, so it is scored on others.
 fn projection_is_better(
     data: &Dataset,
     sources: &[Source],
@@ -178,7 +180,7 @@ pub fn sample(rows: usize, count_limit: usize, seed: u64) -> Vec<usize> {
     index::sample(&mut ChaCha8Rng::seed_from_u64(seed), rows, count_limit.min(rows)).into_vec()
 }
 
-/// Without the missing ones.
+/// Returns the values that are not missing, in ascending order.
 pub fn sorted(values: &[f64]) -> Vec<f64> {
     let mut present = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
     present.sort_unstable_by(f64::total_cmp);

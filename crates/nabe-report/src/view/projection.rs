@@ -33,7 +33,7 @@ impl<'a> Standardized<'a> {
         deviation.is_normal().then_some(Self { source, mean, deviation })
     }
 
-    /// A missing value is imputed with the mean.
+    /// A row's standardized value. A missing value is imputed with the mean.
     fn get(&self, row: usize) -> f64 {
         let value = (self.source.get(row) - self.mean) / self.deviation;
         if value.is_nan() { 0.0 } else { value }
@@ -41,7 +41,8 @@ impl<'a> Standardized<'a> {
 }
 
 impl<'a> Projection<'a> {
-    /// None unless there are classes and over two columns of numbers that vary.
+    /// Learns a projection. Returns `None` unless there are classes and over two columns of numbers
+    /// that vary.
     pub fn learn(data: &Dataset, sources: &[Source<'a>], rows: &[usize]) -> Option<Self> {
         let numbers = sources.iter().filter(|source| !source.is_category());
         let columns = Vec::from_iter(numbers.filter_map(|&source| Standardized::new(source, rows)));

@@ -30,12 +30,13 @@ impl<'a> Source<'a> {
         (0..parts).map(move |part| Self { column, part })
     }
 
-    /// Those among the features.
+    /// All the sources among the features.
     pub fn all(data: &'a Dataset) -> Vec<Self> {
         super::features(data).flat_map(Self::parts).collect()
     }
 
-    /// Any column but the target may be named, also one that models leave out.
+    /// Finds a source by name. Any column but the target may be named, also one that models leave
+    /// out.
     pub fn named(data: &'a Dataset, name: &str) -> Result<Self> {
         let refuse = |reason: &str| Err(Error::Setting(format!("column {name:?} {reason}")));
         if name == data.target() {
@@ -93,7 +94,8 @@ impl<'a> Source<'a> {
         rows.iter().map(|&row| self.get(row)).collect()
     }
 
-    /// Categories are put in order: of value where they are numbers, and then of name.
+    /// Converts the source to a dimension. Categories are put in order: of value where they are
+    /// numbers, and then of name.
     pub fn dimension(&self) -> Dimension {
         let mut values = Vec::from_iter((0..self.column.cells.rows()).map(|row| self.get(row)));
         let scale = match &self.column.cells {

@@ -53,7 +53,7 @@ fn is_roles(row: &Row) -> bool {
 }
 
 impl<'a> Annotations<'a> {
-    /// `rows` follow the header.
+    /// Finds the annotations among `rows`, which follow the header.
     pub fn find(rows: &'a [Row]) -> Self {
         let [first, second, body @ ..] = rows else { return Self::default() };
         // Orange also takes a list of the column's values as its type.

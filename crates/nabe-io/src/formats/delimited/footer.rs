@@ -12,7 +12,7 @@ use crate::cells::missing::is_missing_marker;
 /// A footer has no more lines than this.
 const MOST_LINES: usize = 30;
 
-/// What the first cells of a table's rows are like, for a footer to differ from.
+/// A profile of the first cells of a table's rows, from which a footer differs.
 pub struct FirstColumn {
     numeric: bool,
     phrases: bool,
@@ -32,7 +32,8 @@ fn is_statistic(cell: &str) -> bool {
 }
 
 impl FirstColumn {
-    /// `body` is the table's first rows, which in a short file include the footer.
+    /// Profiles the first column. `body` is the table's first rows, which in a short file include
+    /// the footer.
     pub fn new(body: &[Row], width: usize) -> Self {
         let early = &body[..body.len().div_ceil(2)];
         let mut cells = column(early.iter(), 0);
@@ -44,8 +45,8 @@ impl FirstColumn {
         }
     }
 
-    /// Where the footer starts in the file's last chunk, and its first row. `text` starts at
-    /// `line`.
+    /// The offset at which the footer starts in the file's last chunk, and its first row. `text`
+    /// starts at `line`.
     pub fn footer(&self, text: &str, line: usize, dialect: Dialect) -> Option<(usize, Row)> {
         let (mut splitter, mut spans) = (Splitter::new(text, dialect, line), Vec::new());
         let (mut starts, mut offset) = (VecDeque::new(), 0);
@@ -76,7 +77,7 @@ impl FirstColumn {
         Some((*offset, first))
     }
 
-    /// A row that was cut short is not a note, and stays an error.
+    /// Whether a row is a note. A row that was cut short is not a note, and stays an error.
     fn is_note(&self, row: &Row, set_off: bool) -> bool {
         let first = row.cells[0].as_str();
         if is_missing_marker(first) || is_value(first) || self.values.contains(first) {

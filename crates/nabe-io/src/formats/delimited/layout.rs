@@ -9,13 +9,13 @@ use crate::cells::number::is_number;
 use crate::cells::{commonest, is_positional};
 use crate::{Options, limits};
 
-/// The rows that the layout is judged by.
+/// The number of rows that the layout is judged by.
 const SAMPLE: usize = 400;
 
 /// The first rows of a text under one dialect.
 pub struct Layout {
     pub dialect: Dialect,
-    /// Those that are not blank, from the table's first row on.
+    /// The rows that are not blank, from the table's first row on.
     pub rows: Vec<Row>,
     /// The rows above the table.
     pub titles: Vec<Row>,
@@ -33,7 +33,8 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    /// Its first cells that are not missing, which are enough to judge it by, with their positions.
+    /// The row's first cells that are not missing, with their positions. They are enough to judge
+    /// it by.
     pub fn present(&self) -> impl Iterator<Item = (usize, &String)> {
         self.cells.iter().enumerate().filter(|(_, cell)| !is_missing_marker(cell)).take(1000)
     }
@@ -44,7 +45,7 @@ pub fn is_value(cell: &str) -> bool {
 }
 
 impl Layout {
-    /// `head` starts at `line`.
+    /// Guesses the layout of `head`, which starts at `line`.
     pub fn guess(head: &str, line: usize, options: &Options) -> Self {
         let is_known = options.name_test();
         let under = |delimiter| Self::under(delimiter, head, line, options, &is_known);
@@ -94,14 +95,14 @@ impl Layout {
         Self { dialect, rows, titles }
     }
 
-    /// In thousandths, the share of rows that have the usual count of cells, if that is several.
+    /// The share of rows, in thousandths, that have the usual count of cells, if that is several.
     fn agreement(&self) -> usize {
         let (width, rows) = usual_width(&self.rows);
         if width < 2 { 0 } else { 1000 * rows / (self.rows.len() + self.titles.len()) }
     }
 
-    /// Spaces separate words too, so they are a delimiter only in a regular table with numbers in
-    /// it.
+    /// Whether spaces serve as the delimiter. They separate words too, so they do only in a regular
+    /// table with numbers in it.
     fn is_aligned(&self) -> bool {
         let (width, body) = (usual_width(&self.rows).0, self.rows.get(1..).unwrap_or_default());
         let is_numeric = |cell: &&String| is_number(cell) && !cell.ends_with(',');
@@ -143,14 +144,14 @@ impl Layout {
     }
 }
 
-/// How the cells of the first row compare with those below them.
+/// A comparison of the first row's cells with those below them.
 #[derive(Default)]
 struct Votes {
     word_above_values: usize,
     value_above_values: usize,
     /// Words that come again in their column.
     recurring: usize,
-    /// Words that do not, though all the others do.
+    /// Words that do not recur in their column, though all the others do.
     singular: usize,
 }
 

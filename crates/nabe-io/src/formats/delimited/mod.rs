@@ -24,16 +24,17 @@ use crate::error::{At, excerpt, guessed, some_of};
 use crate::original::Form;
 use crate::{Cause, Decimal, Options, Place, Result, limits};
 
-/// How to cut one file's rows into cells.
+/// The rules for splitting one file's rows into cells.
 struct Rows {
     file: Place,
     dialect: Dialect,
     width: usize,
-    /// The cells that a row must have. Columns past the last name may be left off.
+    /// The number of cells that a row must have. Columns past the last name may be left off.
     fewest: usize,
     /// Whether a row of bare delimiters is a row of missing cells, and not a blank one.
     keeps_empty: bool,
-    /// The same at the end of the file, where spreadsheets leave such rows behind.
+    /// Whether rows of bare delimiters are also kept at the end of the file, where spreadsheets
+    /// leave them behind.
     keeps_last_empty: bool,
     /// The line at which the first block starts.
     first_line: usize,
@@ -45,7 +46,8 @@ struct Rows {
     typed: bool,
 }
 
-/// In `typed` text, strings are quoted, and numbers are bare and have a decimal point.
+/// Opens delimited text. In `typed` text, strings are quoted, and numbers are bare and have a
+/// decimal point.
 pub fn open(mut text: Text, options: &Options, typed: bool) -> Result<Source> {
     let file = text.file.clone();
     let skip = options.skip.unwrap_or(0);
@@ -172,7 +174,7 @@ fn annotation_note(header: &layout::Row, last: &layout::Row, heads: &[ColumnHead
 /// A first column that the header has no cell for.
 #[derive(Clone, Copy, PartialEq)]
 enum Leading {
-    /// Distinct in each row, as R writes them.
+    /// Row names that are distinct in each row, as R writes them.
     RowNames,
     /// Words that repeat.
     Labels,
@@ -225,7 +227,7 @@ pub fn heads(names: &[String], notes: &mut Vec<Warning>) -> Vec<ColumnHeader> {
     heads
 }
 
-/// `c1`, `c2`, …, or else a model's own such names, if the file has just its columns.
+/// The names `c1`, `c2`, …, or else a model's own such names, if the file has just its columns.
 fn positional(width: usize, options: &Options) -> Vec<ColumnHeader> {
     let mut names: Vec<String> = (1..=width).map(|position| format!("c{position}")).collect();
     if let Some(expected) = &options.expected

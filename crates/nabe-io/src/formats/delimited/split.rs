@@ -11,7 +11,7 @@ pub const SPACES: u8 = b' ';
 
 #[derive(Clone, Copy, Debug)]
 pub struct Dialect {
-    /// An ASCII character.
+    /// The delimiter, which is an ASCII character.
     pub delimiter: u8,
     /// Whether a quotation mark is just a character, unless a pair encloses a whole cell on one
     /// line. Otherwise quoting is as in RFC 4180.
@@ -108,7 +108,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// Where the next cell starts, and the span of its value.
+    /// The start of the next cell, and the span of its value.
     #[inline]
     fn next_cell(&mut self) -> Result<(usize, Range<usize>), OpenQuote> {
         let (bytes, spaces) = (self.text.as_bytes(), self.dialect.delimiter == SPACES);
@@ -119,7 +119,7 @@ impl<'a> Splitter<'a> {
         Ok((start, if bytes.get(start) == Some(&b'"') { self.quoted()? } else { self.plain() }))
     }
 
-    /// Where the cells of the next row lie in the text, with their quotation marks.
+    /// The spans of the next row's cells in the text, with their quotation marks.
     pub fn written_row(&mut self) -> Vec<Range<usize>> {
         let mut cells = Vec::new();
         while let Ok((start, _)) = self.next_cell() {
@@ -211,7 +211,7 @@ impl<'a> Splitter<'a> {
         )
     }
 
-    /// Without spaces, carriage returns or the NUL bytes that pad fixed-width exports.
+    /// Trims a span of spaces, carriage returns and the NUL bytes that pad fixed-width exports.
     #[inline]
     fn trimmed(&self, mut span: Range<usize>) -> Range<usize> {
         let blank = |at: usize| {
@@ -228,7 +228,7 @@ impl<'a> Splitter<'a> {
     }
 }
 
-/// One bit for each byte that is `delimiter` or a line feed.
+/// A mask with one bit for each byte that is `delimiter` or a line feed.
 #[inline]
 fn cell_ends(bytes: &[u8; 64], delimiter: u8) -> u64 {
     // The compiler vectorises the comparisons, and a multiplication gathers eight results.

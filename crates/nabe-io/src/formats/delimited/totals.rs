@@ -7,7 +7,7 @@ use crate::cells::number::Style;
 pub const LABEL_CELLS: usize = 3;
 /// A sum of this many rows is not matched or exceeded by chance.
 const MANY: usize = 8;
-/// A total is often taken before its parts are rounded.
+/// The relative tolerance of a sum, since a total is often taken before its parts are rounded.
 const TOLERANCE: f64 = 1e-3;
 
 /// Whether a cell is such as `Total`, `Subtotal:`, `Grand total` or `Total North`.
@@ -44,8 +44,9 @@ impl Sums {
     }
 }
 
-/// Those of a block's `labelled` rows that are totals, or else the row of one that is as large as a
-/// total but matches none. In a block that does not start the file, a total may cover unseen rows.
+/// Returns those of a block's `labelled` rows that are totals, or else the row of one that is as
+/// large as a total but matches none. In a block that does not start the file, a total may cover
+/// unseen rows.
 pub fn find<'a>(
     rows: impl Iterator<Item = impl Iterator<Item = &'a str>>,
     width: usize,

@@ -13,13 +13,13 @@ pub struct Classes {
     pub labelled: bool,
 }
 
-/// What a file is.
+/// The role of a file in a collection.
 pub enum Role {
-    /// With its class, which is empty if the collection has none.
+    /// A document with its class, which is empty if the collection has none.
     Document(String),
     /// A file beside the classes' folders.
     Stray,
-    /// A mail program's own.
+    /// A mail program's own file.
     Bookkeeping,
 }
 
@@ -45,7 +45,7 @@ impl Classes {
         Self::with_maildirs(paths, maildirs)
     }
 
-    /// For files that are not mail, to which `new` and `cur` are names like any other.
+    /// The rule for files that are not mail, to which `new` and `cur` are names like any other.
     pub fn of_files(paths: &[PathBuf]) -> Self {
         Self::with_maildirs(paths, HashSet::default())
     }

@@ -32,7 +32,8 @@ fn is_separator(line: &[u8]) -> bool {
     line.starts_with(b"From ") && line.split(|&byte| byte == b' ').skip(4).any(is_time)
 }
 
-/// Whether it opens with a block of headers. `Subject: …` followed at once by prose is plain text.
+/// Whether the bytes open with a block of headers. `Subject: …` followed at once by prose is plain
+/// text.
 pub fn is_mail(bytes: &[u8]) -> bool {
     let mut familiar = 0;
     for (number, line) in bytes.split(|&byte| byte == b'\n').enumerate() {

@@ -8,7 +8,7 @@ use mail_parser::{HeaderName, Message, MessageParser, MessagePart, MimeHeaders, 
 
 use super::mail::header_name;
 
-/// How deep to look in forwarded mail for a body.
+/// The greatest depth at which a body is looked for in forwarded mail.
 const MOST_NESTED: usize = 8;
 
 static PARSER: LazyLock<MessageParser> = LazyLock::new(|| {

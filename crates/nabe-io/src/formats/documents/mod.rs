@@ -31,7 +31,7 @@ pub trait Collection: Send + 'static {
     /// Visits each file that is `wanted`, always in the same order.
     fn each(&mut self, wanted: &dyn Fn(&Path) -> bool, visit: Visit) -> io::Result<()>;
 
-    /// The folder, if it is no archive.
+    /// The folder, unless the collection is an archive.
     fn folder(&self) -> Option<&Path> {
         None
     }
@@ -176,7 +176,7 @@ fn block(DocumentBatch { documents, notes, .. }: DocumentBatch, labelled: bool) 
     Ok(Block { columns, places, notes, ..Block::default() })
 }
 
-/// One document, or the messages of one mailbox.
+/// Opens one document, or the messages of one mailbox.
 pub fn single(text: Text, options: &Options) -> Result<Source> {
     let file = text.file.clone();
     if text.head().trim().is_empty() {
@@ -199,7 +199,8 @@ pub fn single(text: Text, options: &Options) -> Result<Source> {
     Ok(source)
 }
 
-/// One document on each line. A blank line is a row too, so that results line up with the file.
+/// Opens text with one document on each line. A blank line is a row too, so that results line up
+/// with the file.
 pub fn lines(text: Text, options: &Options) -> Source {
     let (file, keeps_blank) = (text.file.clone(), options.label.is_none());
     let heads = vec![ColumnHeader::new(text_name(options), Declared::Text)];
