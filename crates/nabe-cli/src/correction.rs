@@ -17,7 +17,7 @@ const WEIGHTS: [u32; 11] = [2, 3, 5, 10, 20, 50, 100, 300, 1000, 10_000, 1_000_0
 #[derive(Serialize)]
 pub struct Uncorrected {
     rows: usize,
-    /// The commonest mistake among them.
+    /// The commonest mistake among the uncorrected rows.
     label: String,
     prediction: String,
     /// A weight that corrects all the rows, whether this update is repeated or replaced.
@@ -25,7 +25,8 @@ pub struct Uncorrected {
 }
 
 impl Uncorrected {
-    /// None if `after` predicts every label of `table`, which was added to `before`.
+    /// Finds the rows of `table`, which was added to `before`, whose labels `after` fails to
+    /// predict. Returns `None` if there are none.
     pub fn find(before: &Model, after: &Model, table: &Table) -> Result<Option<Self>> {
         let Some(mut found) = Self::mistakes(after, table)? else { return Ok(None) };
         for weight in WEIGHTS {
@@ -58,7 +59,7 @@ impl Uncorrected {
         }))
     }
 
-    /// `added` is the number of rows in the update.
+    /// The warning about these rows. `added` is the number of rows in the update.
     pub fn warning(&self, added: usize) -> Warning {
         let Self { rows, label, prediction, weight } = self;
         let advice = Advice::new(match added {

@@ -14,10 +14,10 @@ const BAD_USAGE: u8 = 2;
 const BUG: u8 = 70;
 
 pub struct Failure {
-    /// Any options in it are worded when it is shown.
+    /// The message. Any options in it are formatted when it is shown.
     pub message: Box<dyn FnOnce(Wording) -> String>,
     pub fix: Option<Advice>,
-    /// 0 if the only problem is a closed pipe.
+    /// The exit status, which is 0 if the only problem is a closed pipe.
     pub status: u8,
 }
 

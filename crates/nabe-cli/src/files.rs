@@ -16,7 +16,7 @@ pub fn load_model(path: &Path) -> Result<Model> {
     Model::load(path).about(&Place::file(path.display()))
 }
 
-/// What a file holds, for a command that takes either.
+/// The contents of a saved file, for a command that takes either kind.
 pub enum Saved {
     Model(Box<Model>),
     Labels(MultiLabel),
@@ -43,8 +43,8 @@ impl Saved {
     }
 }
 
-/// Who may read the `inputs`, and so the model at `path` that is made from them. It says so if
-/// that closes a file that all could read.
+/// The users who may read the `inputs`, and so the model at `path` that is made from them. It says
+/// so if that closes a file that all could read.
 pub fn audience(inputs: &[&Path], path: &Path, terminal: &Terminal) -> Audience {
     let audience = nabe_io::output::audience(inputs);
     if path.metadata().is_ok_and(|old| audience.narrows(&old)) {
@@ -98,7 +98,7 @@ impl Destination {
     }
 }
 
-/// Where a command writes a picture.
+/// The file to which a command writes a picture.
 pub struct PictureFile<'a> {
     path: &'a Path,
     inputs: Vec<&'a Path>,

@@ -2,7 +2,8 @@
 
 use nabe_kernels::ExitingAllocator;
 
-/// Large jobs are refused before they start. This catches whatever those checks miss.
+/// An allocator that exits cleanly when memory runs out. Large jobs are refused before they start,
+/// and this catches whatever those checks miss.
 #[global_allocator]
 static ALLOCATOR: ExitingAllocator = ExitingAllocator(nabe_cli::out_of_memory);
 

@@ -7,7 +7,7 @@ use nabe::table::{Cells, Column};
 use nabe::{BayesError, Dataset, NoiseFloor};
 use nabe_io::output::printable;
 
-/// Control characters are escaped in everything that is added.
+/// Text that is built for the terminal. Control characters are escaped in everything that is added.
 #[derive(Default)]
 pub struct Page(String);
 
@@ -98,7 +98,7 @@ impl Page {
     }
 }
 
-/// Such as `1 row` and `32,561 rows`.
+/// A count with its noun, such as `1 row` and `32,561 rows`.
 pub fn counted(count: usize, thing: &str) -> String {
     let digits = count.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();

@@ -56,7 +56,7 @@ impl Query {
         options
     }
 
-    /// The same for rows whose labels do not matter.
+    /// The options for reading rows whose labels do not matter.
     pub fn unlabelled(&self, model: &Model) -> Options {
         let mut options = self.options(model, model.features());
         options.no_target = true;
@@ -76,7 +76,7 @@ impl Query {
             .ok_or_else(|| Failure::usage(format!("the training rows had no names; give {option}")))
     }
 
-    /// All the rows at once.
+    /// Reads all the rows at once.
     pub fn read(&self, model: &Model, options: &Options, terminal: &Terminal) -> Result<Rows> {
         let data = match &self.data {
             Some(path) => read(path, options, terminal)?,
@@ -85,7 +85,7 @@ impl Query {
         blank_ignored(Rows::new(data, 0)?, model, options)
     }
 
-    /// See [`each_batch`].
+    /// Calls `work` on each batch of the query's rows. See [`each_batch`].
     pub fn each_batch(
         &self,
         model: &Model,

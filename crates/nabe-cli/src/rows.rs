@@ -27,12 +27,12 @@ pub struct Rows {
     pub earlier: usize,
     /// The rest of what the reader returned, such as the file and line of each row.
     pub source: Arc<Data>,
-    /// Where these rows start among those of `source`.
+    /// The position at which these rows start among those of `source`.
     start: usize,
 }
 
 impl Rows {
-    /// `earlier` rows came before those of `data`.
+    /// Wraps the rows of `data`, which follow `earlier` others.
     pub fn new(mut data: Data, earlier: usize) -> Result<Self> {
         let (table, target) = (data.take_table()?, data.target.clone());
         let copies = Table::new(take(&mut data.copies)).about(&data.file)?;

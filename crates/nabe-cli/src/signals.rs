@@ -4,7 +4,8 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-/// On Unix the signal handler itself sets this, before the thread that acts on the signal has woken.
+/// Whether a signal to stop has come. On Unix the signal handler itself sets this, before the
+/// thread that acts on the signal has woken.
 static STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 static IS_DONE_ONCE_SAVED: AtomicBool = AtomicBool::new(false);

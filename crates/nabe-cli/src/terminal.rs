@@ -163,8 +163,8 @@ impl Terminal {
     }
 }
 
-/// JSON must escape only the first 32 control characters, but later ones can control a terminal
-/// too.
+/// Escapes the control characters that are left in JSON. JSON must escape only the first 32 control
+/// characters, but later ones can control a terminal too.
 fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for letter in json.chars() {

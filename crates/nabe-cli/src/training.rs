@@ -57,12 +57,12 @@ impl Training {
         }
     }
 
-    /// All the rows, and the reader's notes, which have been shown.
+    /// Reads all the rows, and the reader's notes, which have been shown.
     pub fn dataset(&self, terminal: &Terminal) -> Result<(Dataset, Vec<Warning>)> {
         self.dataset_and_source(terminal).map(|(dataset, source)| (dataset, source.warnings))
     }
 
-    /// All the rows, and the rest of what the reader returned.
+    /// Reads all the rows, and the rest of what the reader returned.
     pub fn dataset_and_source(&self, terminal: &Terminal) -> Result<(Dataset, Data)> {
         let options = self.options();
         let mut data = read(&self.data, &options, terminal)?;

@@ -6,10 +6,10 @@ use nabe_io::output::printable;
 
 use crate::flags::List;
 
-/// Where to send the user for an option that the running command lacks, in order of preference.
+/// The commands to suggest for an option that the running command lacks, in order of preference.
 const FALLBACKS: [&str; 3] = ["train", "compare", "plot"];
 
-/// Words suggestions as the flags of one command.
+/// A function that formats suggestions as the flags of one command.
 pub type FlagWording = Box<dyn Fn(&Suggestion) -> String + Send + Sync>;
 
 /// An option that the `running` command lacks comes with the name of a command that has it.
@@ -40,7 +40,7 @@ fn flag(name: &str, value: &str) -> String {
     format!("{name}{separator}{}", quoted(value))
 }
 
-/// A word as a shell needs it.
+/// Quotes a word as a shell needs it.
 pub fn quoted(word: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./:,=".contains(c);
     if printable(word) != word {

@@ -10,13 +10,13 @@ use bytemuck::Pod;
 
 use crate::{ForkSafeOnce, Mapping};
 
-/// Numbers that never change. Clones share them, and appending to one leaves the others as they
+/// An immutable array of numbers. Clones share them, and appending to one leaves the others as they
 /// were, yet usually copies nothing.
 ///
 /// Dereferencing a mapped buffer checks all of it, once. [`part`](Self::part) checks less.
 #[derive(Clone)]
 pub struct Buffer<T> {
-    /// Only the head, if it is extended.
+    /// The values, or only the head if the buffer is extended.
     values: NonNull<[T]>,
     owner: Owner<T>,
 }
@@ -52,8 +52,8 @@ impl<T: Pod + Send + Sync> Extended<T> {
     }
 }
 
-/// Invariant: the first `used` values are never written again. The rest of the capacity belongs to
-/// whoever raises `used`.
+/// An allocation that buffers share and append to. Invariant: the first `used` values are never
+/// written again. The rest of the capacity belongs to whoever raises `used`.
 struct Heap<T> {
     vec: Vec<T>,
     used: AtomicUsize,
@@ -71,7 +71,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Self { values: (*owner).as_ref().into(), owner: Owner::Other { _alive: owner } }
     }
 
-    /// This many zeros that begin on a cache line, after `fill` has written them.
+    /// Allocates this many zeros that begin on a cache line, and lets `fill` write them.
     pub fn aligned(count: usize, fill: impl FnOnce(&mut [T])) -> Self {
         let bytes = count * size_of::<T>();
         let mut words = vec![0_u64; bytes.div_ceil(8) + 8];
@@ -100,7 +100,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         self.values.len() + if let Owner::Extended(it) = &self.owner { it.tail.len() } else { 0 }
     }
 
-    /// Whether there are none.
+    /// Whether the buffer has no values.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -114,13 +114,13 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         }
     }
 
-    /// Whether it lies in a file.
+    /// Whether the buffer lies in a file.
     pub fn is_mapped(&self) -> bool {
         matches!(self.owner, Owner::File { .. } | Owner::Extended(_))
     }
 
-    /// Its values as two runs in memory, without reading them. The second is empty unless values
-    /// were appended to those of a file.
+    /// Returns the values as two runs in memory, without reading them. The second is empty unless
+    /// values were appended to those of a file.
     pub fn pieces(&self) -> [Self; 2] {
         match &self.owner {
             Owner::Extended(extended) => [extended.head.clone(), extended.tail.clone()],
@@ -128,7 +128,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         }
     }
 
-    /// Of its first value, which shows whether two buffers share their values.
+    /// The address of the first value, which shows whether two buffers share their values.
     pub fn address(&self) -> usize {
         self.values.addr().get()
     }
@@ -139,7 +139,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         unsafe { self.values.as_ref() }
     }
 
-    /// Some of the values. In a file, only their own blocks are checked.
+    /// Returns a range of the values. In a file, only their own blocks are checked.
     #[inline(always)]
     pub fn part(&self, range: Range<usize>) -> &[T] {
         if let Owner::Extended(extended) = &self.owner {
@@ -152,8 +152,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         values
     }
 
-    /// The same values, for a reader of only these rows. In a file their blocks are checked now,
-    /// and no others ever are. Nothing if the values are not in one piece.
+    /// Returns the buffer for a reader of only these rows. In a file their blocks are checked now,
+    /// and no others ever are. Returns `None` if the values are not in one piece.
     pub fn for_rows(&self, rows: &[u32], width: usize) -> Option<Self> {
         let Owner::File { mapping, .. } = &self.owner else {
             return (!self.is_unchecked()).then(|| self.clone());
@@ -165,7 +165,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Some(Self { values: self.values, owner: Owner::Other { _alive: mapping.clone() } })
     }
 
-    /// Some of the values, as a buffer that shares them.
+    /// Returns a range of the values, as a buffer that shares them.
     pub fn slice(&self, range: Range<usize>) -> Self {
         if let Owner::Extended(extended) = &self.owner {
             return extended.joined().slice(range);
@@ -177,7 +177,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         slice
     }
 
-    /// The same memory as another type. Nothing unless the sizes and the alignment allow it.
+    /// Reinterprets the memory as another type. Returns `None` unless the sizes and the alignment
+    /// allow it.
     pub fn cast<U: Pod + Send + Sync>(&self) -> Option<Buffer<U>> {
         let values = bytemuck::try_cast_slice::<T, U>(self.unchecked()).ok()?.into();
         let owner = match self.owner.clone() {
@@ -258,7 +259,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         *self = vec.into();
     }
 
-    /// These values and then `more`.
+    /// Returns these values followed by `more`.
     pub fn followed_by(&self, more: &[T]) -> Self {
         let mut all = self.clone();
         all.extend_from_slice(more);

@@ -15,7 +15,7 @@ use std::{mem, ptr};
 #[derive(Default)]
 struct Entry {
     is_taken: AtomicBool,
-    /// 0 while it describes no mapping.
+    /// The mapping's start address, or 0 while the entry describes no mapping.
     start: AtomicUsize,
     length: AtomicUsize,
     has_faulted: AtomicBool,
@@ -84,7 +84,8 @@ fn install() {
     });
 }
 
-/// False unless the address lies in a listed mapping, and that now holds zeros.
+/// Replaces the listed mapping at this address with zeros. Returns false if there is none, or if
+/// that fails.
 fn blank_mapping_at(address: usize) -> bool {
     entries().any(|entry| {
         let (start, length) = (entry.start.load(SeqCst), entry.length.load(SeqCst));

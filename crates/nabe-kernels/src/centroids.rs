@@ -6,12 +6,12 @@ use std::hint::select_unpredictable;
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 
-/// Rows and centroids that are multiplied at once.
+/// The numbers of rows and centroids that are multiplied at once.
 const ROWS: usize = 2 * WIDEST;
 const CENTROIDS: usize = 4;
 
-/// For each row, the number of its nearest centroid and their dot product. Rows and centroids have
-/// `width` numbers each. Rounding differs between levels, and so may a near tie.
+/// Returns, for each row, the number of its nearest centroid and their dot product. Rows and
+/// centroids have `width` numbers each. Rounding differs between levels, and so may a near tie.
 pub fn nearest_centroids(
     isa: Isa,
     width: usize,
@@ -49,7 +49,8 @@ fn assign<V: Lanes>(width: usize, rows: &[f32], centroids: &[f32]) -> Vec<(u32, 
     nearest
 }
 
-/// With too few centroids, the last is repeated.
+/// The dot products of a tile of rows with some centroids. With too few centroids, the last is
+/// repeated.
 #[inline(always)]
 fn dots<V: Lanes>(columns: &[[f32; ROWS]], centroids: &[&[f32]]) -> [[f32; ROWS]; CENTROIDS] {
     let centroid = |n: usize| &centroids[n.min(centroids.len() - 1)][..columns.len()];

@@ -15,16 +15,16 @@ pub struct ForkSafeLock {
     holder: AtomicU32,
 }
 
-/// Releases its [`ForkSafeLock`] when it is dropped.
+/// A guard that releases its [`ForkSafeLock`] when it is dropped.
 pub struct ForkSafeGuard<'a>(&'a ForkSafeLock);
 
 impl ForkSafeLock {
-    /// One that nobody holds.
+    /// Creates a lock that nobody holds.
     pub const fn new() -> Self {
         Self { holder: AtomicU32::new(0) }
     }
 
-    /// Nothing while another thread of this process holds it.
+    /// Takes the lock, or returns `None` while another thread of this process holds it.
     pub fn try_lock(&self) -> Option<ForkSafeGuard<'_>> {
         let process = std::process::id();
         (self.holder.swap(process, Ordering::AcqRel) != process).then(|| ForkSafeGuard(self))
@@ -66,19 +66,21 @@ impl<T> ForkSafeOnce<T> {
         self.value.get()
     }
 
-    /// The same, to change it.
+    /// Returns a mutable reference to the value, if it is set.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.value.get_mut()
     }
 
-    /// `make` must not use a thread pool whose other jobs may wait for this value.
+    /// Returns the value, which `make` computes at the first call. `make` must not use a thread
+    /// pool whose other jobs may wait for this value.
     #[inline]
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
         let Ok(value) = self.get_or_try_init(|| Ok::<_, std::convert::Infallible>(make()));
         value
     }
 
-    /// As [`get_or_init`](Self::get_or_init). After an error, the next caller tries again.
+    /// Acts like [`get_or_init`](Self::get_or_init), but `make` may fail. After an error, the next
+    /// caller tries again.
     #[inline]
     pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         self.get().map_or_else(|| self.make(make), Ok)

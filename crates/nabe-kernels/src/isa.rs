@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-/// Within an architecture, later levels are faster.
+/// An instruction set level. Within an architecture, later levels are faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     Scalar,

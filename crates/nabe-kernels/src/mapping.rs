@@ -12,7 +12,8 @@ use crate::Buffer;
 pub struct FileBytes(Source);
 
 enum Source {
-    /// Raw, because parts that are not in use may change while it is mapped.
+    /// A mapped file. The map is raw, because parts that are not in use may change while it is
+    /// mapped.
     Mapped {
         // Fields drop in order, and this one must go first.
         #[cfg(unix)]
@@ -64,7 +65,7 @@ impl FileBytes {
         Self(Source::Copied { words, len: bytes.len() })
     }
 
-    /// Nothing unless the range is inside the file.
+    /// Returns these bytes, or `None` unless the range is inside the file.
     pub fn get(&self, range: Range<usize>) -> Option<&[u8]> {
         match &self.0 {
             Source::Mapped { map, .. } => {
@@ -82,17 +83,17 @@ impl FileBytes {
     }
 }
 
-/// Where an array lies in a file. Its capacity is followed by a table that has, for each whole
+/// The place of an array in a file. Its capacity is followed by a table that has, for each whole
 /// block, the CRC-32 of the array up to that block's end. So growing it changes no earlier byte.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
-    /// Of its first byte.
+    /// The offset of the array's first byte.
     pub offset: usize,
-    /// In bytes.
+    /// The array's length in bytes.
     pub length: usize,
     /// The length that it can grow to.
     pub capacity: usize,
-    /// The CRC-32 of all of it.
+    /// The CRC-32 of the whole array.
     pub checksum: u32,
 }
 
@@ -100,18 +101,18 @@ impl Extent {
     /// The bytes that share a checksum.
     pub const BLOCK: usize = 1 << 16;
 
-    /// Where its values are.
+    /// The byte range of the array's values.
     pub fn values(&self) -> Range<usize> {
         self.offset..self.offset + self.length
     }
 
-    /// Where the checksums of its whole blocks are.
+    /// The byte range of the checksums of the array's whole blocks.
     pub fn table(&self) -> Range<usize> {
         let start = self.offset + self.capacity;
         start..start + 4 * (self.length / Self::BLOCK)
     }
 
-    /// Past all that is reserved for it, or `usize::MAX` if that is out of range.
+    /// The offset past all that is reserved for the array, or `usize::MAX` if that is out of range.
     pub fn end(&self) -> usize {
         self.offset.saturating_add(self.capacity).saturating_add(4 * (self.capacity / Self::BLOCK))
     }
@@ -123,7 +124,7 @@ impl Extent {
 /// whoever read from it must ask [`is_damaged`](Self::is_damaged) before giving an answer.
 pub struct Mapping {
     file: FileBytes,
-    /// Each with whether its blocks have been checked.
+    /// Each array's extent, and whether each of its blocks has been checked.
     arrays: Vec<(Extent, Vec<AtomicBool>)>,
     /// The address of the file's first byte.
     address: usize,
@@ -131,7 +132,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// Nothing unless every extent is inside the file.
+    /// Wraps a file's arrays, or returns `None` unless every extent is inside the file.
     pub fn new(file: FileBytes, extents: &[Extent]) -> Option<Self> {
         let array = |extent: &Extent| {
             file.get(extent.end()..extent.end()).filter(|_| extent.length <= extent.capacity)?;
@@ -143,7 +144,7 @@ impl Mapping {
         Some(Self { file, arrays, address, damaged: AtomicBool::new(false) })
     }
 
-    /// One array's values. Nothing unless it exists, and has their size and alignment.
+    /// Returns one array's values, or `None` unless it exists and has their size and alignment.
     pub fn buffer<T: bytemuck::Pod + Send + Sync>(
         self: &Arc<Self>,
         array: usize,
@@ -159,7 +160,8 @@ impl Mapping {
         (0..self.arrays.len()).filter_map(|array| Some((self.buffer(array)?, self.arrays[array].0)))
     }
 
-    /// Some of the file as it is now, unchecked. Empty unless the range is inside it.
+    /// Returns a range of the file as it is now, unchecked. The slice is empty unless the range is
+    /// inside the file.
     pub fn bytes(&self, range: Range<usize>) -> &[u8] {
         self.file.get(range).unwrap_or_default()
     }
@@ -183,7 +185,8 @@ impl Mapping {
         }
     }
 
-    /// For a reader that finds that values with a good checksum do not fit together.
+    /// Marks the file as damaged, for a reader that finds that values with a good checksum do not
+    /// fit together.
     pub fn mark_damaged(&self) {
         self.damaged.store(true, Ordering::Release);
     }

@@ -9,14 +9,14 @@ use crate::lanes::prefetch;
 /// Row-major numbers at either precision.
 #[derive(Clone, Copy, Debug)]
 pub enum Floats<'a> {
-    /// Single precision.
+    /// Numbers in single precision.
     F32(&'a [f32]),
-    /// Double precision.
+    /// Numbers in double precision.
     F64(&'a [f64]),
 }
 
 impl<'a> Floats<'a> {
-    /// One number.
+    /// The number at this index.
     #[inline]
     pub fn get(self, index: usize) -> f64 {
         match self {
@@ -41,31 +41,31 @@ impl<'a> Floats<'a> {
     }
 }
 
-/// What to gather over the columns, from a query's `q`, a row's `x` and a weight `w`.
+/// A reduction over the columns, of a query's `q`, a row's `x` and a weight `w`.
 #[derive(Clone, Copy, Debug)]
 pub enum Reduction {
-    /// Σ ((q − x) w)²
+    /// The sum of squared differences, Σ ((q − x) w)².
     SquaredDifferences,
-    /// Σ |(q − x) w|
+    /// The sum of absolute differences, Σ |(q − x) w|.
     Differences,
-    /// max |(q − x) w|
+    /// The largest absolute difference, max |(q − x) w|.
     LargestDifference,
-    /// Σ (q w) (x w)
+    /// The sum of products, Σ (q w) (x w).
     Products,
-    /// Σ (x w)²
+    /// The sum of squares, Σ (x w)².
     Squares,
 }
 
 /// One query, to be compared with chosen rows of a matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Pairs<'a> {
-    /// As long as a row.
+    /// The query, which is as long as a row.
     pub query: &'a [f64],
-    /// As long as a row.
+    /// The column weights, which are as long as a row.
     pub weights: &'a [f64],
     /// All the rows.
     pub matrix: Floats<'a>,
-    /// The chosen ones.
+    /// The numbers of the chosen rows.
     pub rows: &'a [u32],
 }
 

@@ -7,7 +7,8 @@ use std::f32::consts::{LN_2, LOG2_E};
 use crate::lanes::{Lanes, WIDEST, dispatch};
 use crate::{Buffer, Isa};
 
-/// Rows of the left factor in a tile. With four vectors each, they fill three quarters of the registers.
+/// The number of rows of the left factor in a tile. With four vectors each, they fill three
+/// quarters of the registers.
 const ROWS: usize = 6;
 const MAX_VECTORS: usize = 4;
 /// Sums are written back after this many terms, so that a panel stays in the L2 cache.
@@ -32,7 +33,8 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// `entry(output, at)` is what the `at`-th of `depth` inputs is multiplied by for that output.
+    /// Packs a matrix. `entry(output, at)` is what the `at`-th of `depth` inputs is multiplied by
+    /// for that output.
     pub fn new(
         isa: Isa,
         outputs: usize,
@@ -52,7 +54,7 @@ impl Packed {
         Self { isa, outputs, depth, panels }
     }
 
-    /// Of a row of `depth` numbers for each output.
+    /// Packs a matrix that has a row of `depth` numbers for each output.
     pub fn of_rows(isa: Isa, rows: &[f32], depth: usize) -> Self {
         Self::new(isa, rows.len() / depth.max(1), depth, |output, at| rows[output * depth + at])
     }

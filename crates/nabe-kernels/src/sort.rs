@@ -3,7 +3,7 @@
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch};
 
-/// Beyond this, counting's square outgrows a comparison sort.
+/// Beyond this length, the quadratic cost of counting outgrows a comparison sort.
 const MOST: usize = 128;
 
 /// Sorts `items` by `key`. `rough` must be a number that never falls where the key rises.

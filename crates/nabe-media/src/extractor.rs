@@ -8,23 +8,23 @@ use rayon::prelude::*;
 
 use crate::{Error, Listener, MediaFile, Preview, Result};
 
-/// Of every recipe so far. A change to any feature must raise it, and keep the code of the earlier
-/// ones, since saved models need their numbers.
+/// The version of every recipe so far. A change to any feature must raise it, and keep the code of
+/// the earlier ones, since saved models need their numbers.
 const VERSION: u32 = 1;
 
-/// What one row is drawn from.
+/// The input that one row's features are extracted from.
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
     /// Sound or a picture.
     File(&'a MediaFile),
-    /// Text.
+    /// A text.
     Text(&'a str),
 }
 
-/// The numbers of one input.
+/// The features of one input.
 #[derive(Clone, Debug)]
 pub struct Row {
-    /// As many as the recipe has names.
+    /// The feature values, as many as the recipe has names.
     pub numbers: Vec<f32>,
     /// The file's own sampling rate, if it is sound.
     pub rate: Option<u32>,
@@ -39,7 +39,7 @@ enum Method {
     Encoder(std::sync::Arc<crate::encoder::Encoder>),
 }
 
-/// Draws the numbers of one recipe.
+/// An extractor of the features of one recipe.
 pub struct Extractor {
     recipe: Recipe,
     method: Method,
@@ -55,7 +55,8 @@ fn not_built(what: &str, feature: &str) -> Error {
     )
 }
 
-/// Decoders have the odd panic on a damaged file, which must not end the reading of the others.
+/// Runs a decoder, and turns a panic into an error. Decoders have the odd panic on a damaged file,
+/// which must not end the reading of the others.
 #[cfg_attr(not(any(feature = "audio", feature = "image")), expect(dead_code))]
 pub(crate) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode))
@@ -63,7 +64,8 @@ pub(crate) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 impl Extractor {
-    /// With features that need no download. Sound is brought to a rate that all of `files` reach.
+    /// Creates an extractor of features that need no download. Sound is resampled to a rate that
+    /// all of `files` reach.
     #[cfg_attr(not(feature = "audio"), expect(unused_variables))]
     pub fn new(medium: Medium, files: &[&MediaFile]) -> Result<Self> {
         #[cfg(feature = "audio")]
@@ -100,8 +102,9 @@ impl Extractor {
         Ok(Self { recipe: Recipe { medium, version: VERSION, rate, encoder: None, names }, method })
     }
 
-    /// With the model in this folder, or else of this name on the Hugging Face hub, which is
-    /// downloaded unless it is in the cache. The model says whether it takes text or pictures.
+    /// Creates an extractor with the model in this folder, or else of this name on the Hugging Face
+    /// hub, which is downloaded unless it is in the cache. The model says whether it takes text or
+    /// pictures.
     pub fn pretrained(name: &str, listener: &dyn Listener) -> Result<Self> {
         Self::encoding(name, None, listener)
     }
@@ -125,7 +128,8 @@ impl Extractor {
         Err(not_built("pretrained encoders", "encoder"))
     }
 
-    /// For the numbers that a model was trained on. `moved` says where its encoder is now.
+    /// Creates an extractor of the features that a model was trained on. `moved` says where its
+    /// encoder is now.
     pub fn for_recipe(
         recipe: &Recipe,
         moved: Option<&str>,
@@ -140,12 +144,12 @@ impl Extractor {
         if extractor.recipe == *recipe { Ok(extractor) } else { Err(unknown_recipe()) }
     }
 
-    /// What a model must keep to draw the same numbers again.
+    /// The recipe that a model must keep to extract the same features again.
     pub fn recipe(&self) -> &Recipe {
         &self.recipe
     }
 
-    /// Each input's numbers, or why it has none. Progress advances by inputs.
+    /// Returns each input's features, or the reason that it has none. Progress advances by inputs.
     #[cfg_attr(not(any(feature = "audio", feature = "image")), expect(unused_variables))]
     pub fn extract(&self, inputs: &[Input], listener: &dyn Listener) -> Result<Vec<Result<Row>>> {
         #[cfg(any(feature = "audio", feature = "image"))]

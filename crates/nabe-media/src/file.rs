@@ -16,14 +16,15 @@ const AUDIO: [&str; 16] = [
 const IMAGE: [&str; 12] =
     ["png", "jpg", "jpeg", "jfif", "webp", "gif", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 
-/// Sound or pictures, if the name ends as theirs do.
+/// The medium, sound or pictures, that a file name's extension shows.
 pub fn medium_of_name(name: &Path) -> Option<Medium> {
     let ending = name.extension()?;
     let is_among = |all: &[&str]| all.iter().any(|known| ending.eq_ignore_ascii_case(known));
     is_among(&AUDIO).then_some(Medium::Audio).or(is_among(&IMAGE).then_some(Medium::Image))
 }
 
-/// Sound or pictures, if a file starts as theirs do and as no text does.
+/// The medium, sound or pictures, that a file's first bytes show. Bytes that could start a text
+/// show none.
 pub fn medium_of_bytes(head: &[u8]) -> Option<Medium> {
     match (head, head.get(8..12).unwrap_or_default()) {
         ([b'R', b'I', b'F', b'F', ..], b"WEBP")
@@ -48,7 +49,7 @@ pub fn medium_of_bytes(head: &[u8]) -> Option<Medium> {
 pub enum MediaFile {
     /// A file of its own.
     Path(PathBuf),
-    /// Some bytes of a larger one, into which an archive was unpacked.
+    /// A byte range of a larger file, into which an archive was unpacked.
     Part(Arc<Mutex<File>>, Range<u64>),
 }
 

@@ -27,7 +27,7 @@ pub const MAX_HOURS: u64 = 24;
 /// The most pixels in a picture: 16,384 a side.
 pub const MAX_PIXELS: u64 = 1 << 28;
 
-/// Why no numbers could be drawn.
+/// The reason that no features could be extracted.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -65,18 +65,18 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A small picture of a file: a thumbnail, or a spectrogram.
 pub struct Preview {
-    /// In pixels.
+    /// The width in pixels.
     pub width: usize,
-    /// Red, green and blue for each pixel, from the top row down.
+    /// The red, green and blue of each pixel, from the top row down.
     pub rgb: Vec<u8>,
 }
 
-/// Told how the work goes. `&()` ignores everything.
+/// A receiver of progress reports. `&()` ignores everything.
 pub trait Listener: Sync {
     /// A piece of work of `steps` steps starts.
     fn begin(&self, _work: &str, _steps: usize) {}
 
-    /// That many more steps are done.
+    /// Reports that this many more steps are done.
     fn advance(&self, _steps: usize) {}
 
     /// Fails once the caller wants to stop.

@@ -31,7 +31,7 @@ impl Features {
     }
 }
 
-/// At least one frame, each of `width` numbers.
+/// A sequence of at least one frame, each of `width` numbers.
 #[derive(Clone)]
 pub struct Series {
     pub values: Vec<f32>,
@@ -83,7 +83,7 @@ impl Series {
         Self::new(self.values.chunks_exact(size).map(mean).collect(), self.width / size)
     }
 
-    /// Each frame less `factor` times `other`, which is one frame or as many as these.
+    /// Subtracts `factor` times `other` from each frame. `other` is one frame, or as many as these.
     pub fn less(mut self, factor: f32, other: &[f32]) -> Self {
         for values in self.values.chunks_exact_mut(other.len()) {
             values.iter_mut().zip(other).for_each(|(value, other)| *value -= factor * other);
@@ -104,7 +104,7 @@ impl Series {
         Self::new(values, self.width)
     }
 
-    /// The same convolution within each frame.
+    /// Applies the convolution of [`Self::filtered`] within each frame.
     pub fn filtered_across(&self, taps: &[f32]) -> Self {
         let (mut values, mut padded) = (vec![0.0; self.values.len()], Vec::new());
         for (sums, frame) in values.chunks_exact_mut(self.width).zip(self.frames()) {
@@ -117,7 +117,7 @@ impl Series {
         Self::new(values, self.width)
     }
 
-    /// Under a Gaussian of this many frames' deviation.
+    /// Smooths over time with a Gaussian whose standard deviation is this many frames.
     pub fn smoothed(&self, deviation: f32) -> Self {
         self.filtered(&gaussian(deviation), 1)
     }
@@ -148,7 +148,8 @@ impl Series {
     }
 }
 
-/// For each of `count` stretches, a triangle over the positions, whose weights add up to 1.
+/// Returns, for each of `count` stretches, a triangle over the positions, whose weights add up to
+/// 1.
 pub fn stretch_weights(weights: &[f32], count: usize) -> Vec<Vec<f32>> {
     let (total, mut before) = (weights.iter().sum::<f32>(), 0.0);
     let place = |weight: &f32| {
@@ -170,7 +171,7 @@ pub fn unit_sum(weights: Vec<f32>) -> Vec<f32> {
     weights.into_iter().map(|weight| weight / total).collect()
 }
 
-/// Taps out to three deviations, which add up to 1.
+/// Gaussian taps out to three standard deviations, which add up to 1.
 pub fn gaussian(deviation: f32) -> Vec<f32> {
     let reach = (3.0 * deviation).ceil() as i32;
     unit_sum((-reach..=reach).map(|at| (-0.5 * (at as f32 / deviation).powi(2)).exp()).collect())

@@ -27,12 +27,12 @@ pub(crate) trait Backend: Send + Sync {
     /// Does whatever all the threads of one search share.
     fn plan<'a>(&'a self, request: &'a Request<'a>) -> Result<Plan<'a>>;
 
-    /// Its inverted index, which is worth saving.
+    /// The back end's inverted index, which is worth saving.
     fn postings(&self) -> Option<&Postings> {
         None
     }
 
-    /// How dense rows are searched at present.
+    /// The method by which dense rows are searched at present.
     #[cfg(test)]
     fn method(&self) -> Option<Method> {
         None
@@ -80,14 +80,14 @@ pub(crate) struct Request<'a> {
     pub progress: &'a dyn Monitor,
 }
 
-/// How a request is split between threads.
+/// The division of a request between threads.
 pub(crate) struct Plan<'a> {
     /// Each query's partition, such as its leaf, or nothing. Queries are answered in that order, so
     /// that a block of them reads the same rows.
     pub partitions: Vec<u32>,
     /// The most queries in a block.
     pub block: usize,
-    /// Called once on each thread.
+    /// Makes a worker. It is called once on each thread.
     pub worker: Box<dyn Fn() -> Worker<'a> + Sync + 'a>,
 }
 
@@ -102,12 +102,12 @@ pub(crate) struct QueuedQuery {
 }
 
 impl<'a> Plan<'a> {
-    /// For a back end whose queries share no work.
+    /// A plan for a back end whose queries share no work.
     pub fn unordered(worker: impl Fn() -> Worker<'a> + Sync + 'a) -> Self {
         Self { partitions: Vec::new(), block: 16, worker: Box::new(worker) }
     }
 
-    /// For one that has found each query's hits already.
+    /// A plan for a back end that has found each query's hits already.
     pub fn answered(found: Vec<Vec<Hit>>) -> Self {
         let found = Arc::new(found);
         let worker = move || -> Worker {

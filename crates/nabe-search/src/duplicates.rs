@@ -11,7 +11,7 @@ use nabe_kernels::Floats;
 pub struct Duplicates {
     /// The later rows of each set that has any.
     others: HashMap<u32, Vec<u32>>,
-    /// Each row's set. Empty if there are no duplicates.
+    /// Each row's set. The list is empty if there are no duplicates.
     sets: Vec<u32>,
 }
 
@@ -56,7 +56,7 @@ impl PartialEq for Content<'_> {
 impl Eq for Content<'_> {}
 
 impl Duplicates {
-    /// Looks for them only where a sample shows that it is worth a pass.
+    /// Finds duplicates, but only where a sample shows that it is worth a pass.
     #[expect(clippy::mutable_key_type, reason = "a buffer's values never change")]
     pub(crate) fn find(points: &Points) -> Self {
         let numbers = points.numbers.floats();
@@ -101,7 +101,7 @@ impl Duplicates {
         1 + self.others.get(&set).map_or(0, Vec::len)
     }
 
-    /// Ascending.
+    /// The rows of a set, in ascending order.
     #[inline]
     pub fn rows_of(&self, set: u32) -> impl Iterator<Item = u32> {
         std::iter::once(set).chain(self.others.get(&set).into_iter().flatten().copied())

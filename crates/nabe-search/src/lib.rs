@@ -39,7 +39,7 @@ pub struct Hit {
     pub row: u32,
 }
 
-/// Which rows a search returns.
+/// The rule for which rows a search returns.
 #[derive(Clone, Copy, Debug)]
 pub enum Selection {
     /// This many rows, and all that are tied with the last of them.
@@ -55,5 +55,6 @@ impl Selection {
     }
 }
 
-/// Which rows may answer: takes a query's number and the first row of a set of duplicates.
+/// A test of which rows may answer. It takes a query's number and the first row of a set of
+/// duplicates.
 pub type Filter<'a> = Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>;

@@ -30,7 +30,8 @@ pub(crate) struct Subspace {
 }
 
 impl Subspace {
-    /// None yet. The sample is a multiple of 16 centred rows, each `stride` long.
+    /// Creates a subspace with no directions yet. The sample is a multiple of 16 centred rows, each
+    /// `stride` long.
     pub fn new(isa: Isa, sample: &[f32], stride: usize) -> Self {
         let mut sample = sample.to_vec();
         sample.chunks_exact_mut(stride).for_each(|row| normalize(isa, row));
@@ -78,7 +79,7 @@ fn transpose(rows: &[f32], height: usize, stride: usize) -> Vec<f32> {
     columns
 }
 
-/// Gram–Schmidt, on the directions from the number `first` on.
+/// Applies Gram–Schmidt to the directions from number `first` on.
 fn orthonormalize(isa: Isa, directions: &mut [f64], first: usize, stride: usize) {
     for start in (first..directions.len()).step_by(stride) {
         let (earlier, rest) = directions.split_at_mut(start);

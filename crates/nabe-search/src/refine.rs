@@ -12,37 +12,38 @@ use crate::backend::Request;
 use crate::distance::{DistanceComputer, chord};
 use crate::{Filter, Hit, Selection, TIE};
 
-/// Covers [`TIE`], and `f32` arithmetic on the limit itself.
+/// A factor that covers [`TIE`], and `f32` arithmetic on the limit itself.
 const LIMIT_MARGIN: f64 = 1.0 + 1e-5;
-/// Candidates beyond four times k that may wait, before the bounds count as too loose to help.
+/// The number of candidates beyond four times k that may wait, before the bounds count as too loose
+/// to help.
 const MAX_WAITING: usize = 512;
 
-/// How to convert a distance to the unit that a back end's bounds are in.
+/// The conversion of a distance to the unit that a back end's bounds are in.
 #[derive(Clone, Copy)]
 pub(crate) enum BoundUnit {
     /// The distance times this factor.
     Scaled(f64),
-    /// From 1 − cos to the distance between unit vectors.
+    /// The conversion from 1 − cos to the distance between unit vectors.
     Chord,
-    /// From an angle to its chord of the unit sphere, times this factor.
+    /// The conversion from an angle to its chord of the unit sphere, times this factor.
     Arc(f64),
 }
 
-/// How far one query's bounds can be trusted.
+/// The accuracy of one query's bounds.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BoundQuality {
-    /// Their absolute error, at most.
+    /// The greatest absolute error of the bounds.
     pub tolerance: f64,
     /// Whether upper bounds hold. Lower bounds always do.
     pub has_upper_bounds: bool,
 }
 
-/// What is known about one query, beside its [`Candidates`].
+/// The state of one query, beside its [`Candidates`].
 #[derive(Default)]
 pub(crate) struct Shortlist {
     query: usize,
     quality: BoundQuality,
-    /// How many of the candidates have passed the filter.
+    /// The number of candidates that have passed the filter.
     filtered: usize,
     pub hits: Vec<Hit>,
 }
@@ -60,7 +61,7 @@ pub(crate) struct Refiner<'a> {
 }
 
 impl<'a> Refiner<'a> {
-    /// For one thread, whose bounds are in `unit`.
+    /// Creates a refiner for one thread, whose bounds are in `unit`.
     pub fn new(request: &Request<'a>, unit: BoundUnit) -> Self {
         let Request { data, queries, selection, filter, .. } = *request;
         let computer = DistanceComputer::new(data.metric, data.isa, queries, data.points);

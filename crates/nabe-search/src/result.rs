@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use crate::Hit;
 use crate::duplicates::Duplicates;
 
-/// Every row within reach is either in `same_rare_value`, or else in a set that `hits` names.
+/// The answer to one query. Every row within reach is either in `same_rare_value`, or else in a set
+/// that `hits` names.
 #[derive(Clone, Copy)]
 pub struct SearchResult<'a> {
     /// Sets of duplicates, each under its first row, by distance and then by row. A row with no
@@ -18,7 +19,7 @@ pub struct SearchResult<'a> {
 }
 
 impl<'a> SearchResult<'a> {
-    /// Those of `same_rare_value` that belong to the set with this first row.
+    /// The hits of `same_rare_value` that belong to the set with this first row.
     pub fn same_rare_value_in(&self, set: u32) -> &'a [Hit] {
         let set_of = |hit: &Hit| self.duplicates.set_of(hit.row);
         let start = self.same_rare_value.partition_point(|hit| set_of(hit) < set);

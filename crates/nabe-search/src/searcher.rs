@@ -35,7 +35,8 @@ impl Searcher {
         Self::build(points, metric, Isa::current(), None, progress)
     }
 
-    /// As [`new`](Self::new), unless missing a few neighbours makes the search quicker.
+    /// Creates a searcher like [`new`](Self::new), which may miss a few neighbours where that makes
+    /// the search quicker.
     pub fn with_recall(
         points: Points,
         metric: WeightedDistance,
@@ -75,7 +76,8 @@ impl Searcher {
         Ok(searcher)
     }
 
-    /// As [`new`](Self::new), with the inverted index that was built for these sparse rows.
+    /// Creates a searcher like [`new`](Self::new), with the inverted index that was built for these
+    /// sparse rows.
     pub fn with_postings(
         points: Points,
         metric: WeightedDistance,
@@ -189,7 +191,7 @@ impl Searcher {
         backend::run(&*self.backend, &request, slots, &complete)
     }
 
-    /// See [`SearchResult::same_rare_value`].
+    /// Finds a query's [`SearchResult::same_rare_value`].
     fn rare_value_hits(&self, queries: &Points, query: usize, limit: f64) -> Vec<Hit> {
         let Some(rare) = &self.rare else { return Vec::new() };
         let mut rows = rare.rows_sharing(queries, query);

@@ -55,7 +55,7 @@ struct Case {
     shape: usize,
     rows: usize,
     width: usize,
-    /// How many values each category has.
+    /// The number of values in each category.
     categories: Vec<u32>,
     sparse: bool,
     single: bool,
@@ -163,7 +163,7 @@ fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
     check_method(rows, queries, metric, k, None);
 }
 
-/// As [`check`], and gives the method that answered last.
+/// Runs [`check`], and returns the method that answered last.
 fn check_method(
     rows: &Points,
     queries: &Points,

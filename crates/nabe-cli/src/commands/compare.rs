@@ -200,7 +200,7 @@ fn rank(page: &mut Page, comparison: &Comparison) {
     );
 }
 
-/// What tuning added to the spec that was asked for.
+/// The settings that tuning added to the requested spec.
 fn chosen(model: &Ranked) -> String {
     if model.baseline {
         return "(baseline)".to_owned();

@@ -13,7 +13,7 @@ use crate::terminal::Terminal;
 
 const MAX_CLASSES: usize = 5;
 const MAX_REASONS: usize = 15;
-/// For each member of a blend.
+/// The most reasons that are shown for each member of a blend.
 const MAX_MEMBER_REASONS: usize = 5;
 /// The longest bar, in characters.
 const BAR: f64 = 20.0;
@@ -88,7 +88,7 @@ fn outcome(explanation: &Explanation) -> String {
     }
 }
 
-/// Rounding never makes a class look certain or impossible.
+/// Formats a probability. Rounding never makes a class look certain or impossible.
 fn format_probability(probability: f64) -> String {
     match probability {
         0.0 | 1.0 | 0.001..=0.999 => percent(probability),

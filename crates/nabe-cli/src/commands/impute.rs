@@ -124,7 +124,7 @@ impl Flags {
         Model::fit(&data, &spec, &settings, terminal).map(Some)
     }
 
-    /// Those of the `used` columns that another command may take as its target.
+    /// The columns among `used` that another command may take as its target.
     fn labels(&self, source: &Data, used: &[(&String, Kind)]) -> Vec<String> {
         let is_label = |&&(name, kind): &&(&String, Kind)| {
             // Two columns of amounts have nothing to be filled from but each other.
@@ -143,7 +143,7 @@ fn can_fill(column: &Column) -> bool {
     !matches!(column.cells.kind(), Kind::Text | Kind::Sparse)
 }
 
-/// `None` if the roles leave no column to compare.
+/// Builds a dataset, or returns `None` if the roles leave no column to compare.
 fn dataset(table: &Table, roles: &Roles) -> nabe::Result<Option<Dataset>> {
     match Dataset::new(table.clone(), roles) {
         Err(Error::NoFeatures) => Ok(None),

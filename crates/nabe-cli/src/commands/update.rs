@@ -20,7 +20,8 @@ use crate::terminal::Terminal;
 /// An update of up to this many rows is taken for a correction, and its effect is checked. Among
 /// more, some mistakes are to be expected.
 const MAX_CORRECTED: usize = 20;
-/// The same, where `--label` gives all the rows one class.
+/// An update of up to this many rows is taken for a correction if `--label` gives them all one
+/// class.
 const MAX_RELABELLED: usize = 1000;
 /// Up to this many rows, a neighbour model is checked even if that alone makes it read them.
 const MAX_READ_TO_CHECK: usize = 50_000;

@@ -13,7 +13,7 @@ const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
 pub struct Vectors {
     pub matrix: Matrix,
-    /// The same as bytes, where every number is one.
+    /// The vectors as bytes, where every number is a byte.
     pub bytes: Option<Vec<u8>>,
     /// The columns that they come from.
     names: Vec<String>,
@@ -98,13 +98,13 @@ fn numbered_run<'a>(columns: impl Iterator<Item = &'a Column>) -> Vec<(&'a Strin
     runs.max_by_key(|run| run.len()).unwrap_or_default().iter().map(|it| it.1).collect()
 }
 
-/// Each cell as `parse` reads it. Nothing unless it reads them all.
+/// Parses each cell with `parse`. Returns `None` unless all of them parse.
 fn parsed<T: Clone>(labels: &Labels, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
     let values: Vec<T> = labels.values().iter().map(|value| parse(value)).collect::<Option<_>>()?;
     Some(labels.codes().iter().map(|&code| values.get(code as usize).cloned()).collect())
 }
 
-/// Only what is written back in the same way, so `007` stays a string.
+/// Parses an integer only if it is written back in the same way, so `007` stays a string.
 fn integer(cell: &str) -> Option<i64> {
     cell.parse().ok().filter(|whole: &i64| whole.to_string() == cell)
 }

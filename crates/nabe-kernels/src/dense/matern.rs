@@ -23,7 +23,7 @@ pub fn matern(isa: Isa, smoothness: f64, squares: &mut [f64]) {
     );
 }
 
-/// As [`matern`], and writes the derivatives by the squared distance and by the smoothness.
+/// Evaluates [`matern`], and writes the derivatives by the squared distance and by the smoothness.
 pub fn matern_slopes(
     isa: Isa,
     smoothness: f64,

@@ -7,14 +7,14 @@ use crate::Isa;
 const GROUP: usize = 64;
 type Group = [f32; GROUP];
 
-/// How two cells of a column differ.
+/// A measure of the difference between two cells of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {
-    /// `(a − b)²`
+    /// The squared difference, `(a − b)²`.
     Squared,
-    /// `|a − b|`
+    /// The absolute difference, `|a − b|`.
     Absolute,
-    /// 1 unless they are equal.
+    /// The mismatch: 0 if the cells are equal, or else 1.
     Unequal,
 }
 
@@ -48,7 +48,8 @@ pub struct References {
 }
 
 impl References {
-    /// `cell(row, column)` gives each value; `differences` has one entry for each column.
+    /// Stores the reference rows. `cell(row, column)` gives each value; `differences` has one entry
+    /// for each column.
     pub fn new(
         differences: Vec<Difference>,
         rows: usize,

@@ -10,11 +10,11 @@ const BLOCK_ROWS: usize = 4;
 /// The first `width` columns of a row-major matrix whose rows begin `stride` apart.
 #[derive(Clone, Copy)]
 pub struct Panel<'a> {
-    /// From the first entry on.
+    /// The values, from the first entry on.
     pub values: &'a [f64],
-    /// From one row's start to the next.
+    /// The offset from one row's start to the next.
     pub stride: usize,
-    /// From [`padded_width`](super::padded_width).
+    /// The width, as [`padded_width`](super::padded_width) gives it.
     pub width: usize,
 }
 

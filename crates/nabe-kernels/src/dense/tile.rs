@@ -4,7 +4,7 @@ use super::Line;
 use crate::Isa;
 use crate::lanes::{Doubles, dispatch};
 
-/// The rows in a tile.
+/// The number of rows in a tile.
 pub const LANES: usize = 16;
 
 /// One number for each row of a tile.
@@ -49,8 +49,8 @@ fn load<D: Doubles>(rows: &[&[f64]], columns: &[usize], tile: &mut [Lanes]) {
     }
 }
 
-/// For each row, the sum of `((x − centre) · scale)² + offset` over its cells that are not NaN.
-/// `terms` holds `[centre, scale, offset]` for each column.
+/// Returns, for each row, the sum of `((x − centre) · scale)² + offset` over its cells that are not
+/// NaN. `terms` holds `[centre, scale, offset]` for each column.
 pub fn diagonal_squares(isa: Isa, tile: &[Lanes], terms: &[[f64; 3]]) -> [f64; LANES] {
     isa.vectorise(
         #[inline(always)]

@@ -8,16 +8,16 @@ use super::{LANES, Lanes, Line};
 use crate::Isa;
 use crate::lanes::{Doubles, dispatch};
 
-/// Outputs solved at once: with two vectors of rows each, they fill eight registers.
+/// The number of outputs solved at once: with two vectors of rows each, they fill eight registers.
 const BLOCK: usize = 4;
 
 /// The lower triangle `L` with `L Lᵀ` equal to a covariance.
 #[derive(Clone, Debug)]
 pub struct Cholesky {
     size: usize,
-    /// Each row, up to and with the diagonal.
+    /// The factor's rows, each up to and including the diagonal.
     lower: Vec<f64>,
-    /// The same in the order that a solve reads it: each `BLOCK` rows column by column, with
+    /// The factor in the order that a solve reads it: each `BLOCK` rows column by column, with
     /// reciprocals on the diagonal.
     panels: Vec<[f64; BLOCK]>,
 }
@@ -30,7 +30,7 @@ impl Cholesky {
         factor
     }
 
-    /// As [`new`](Self::new), but calls `check` every few rows, and stops at its error.
+    /// Factors like [`new`](Self::new), but calls `check` every few rows, and stops at its error.
     pub fn checked<E>(
         isa: Isa,
         size: usize,
@@ -71,7 +71,7 @@ impl Cholesky {
         lanes.flat_map(|lane| solved.iter().map(move |lanes| lanes[lane])).collect()
     }
 
-    /// Row `i` of `L`, up to and with the diagonal.
+    /// Row `i` of `L`, up to and including the diagonal.
     pub fn row(&self, i: usize) -> &[f64] {
         &self.lower[row_start(i)..][..=i]
     }
@@ -98,7 +98,7 @@ impl Cholesky {
     }
 }
 
-/// Where row `i` of a packed triangle starts.
+/// The offset of row `i` in a packed triangle.
 fn row_start(i: usize) -> usize {
     i * (i + 1) / 2
 }

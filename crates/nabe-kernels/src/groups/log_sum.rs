@@ -6,7 +6,7 @@ use super::GROUP;
 use crate::Isa;
 use crate::dense::TAYLOR;
 
-/// Partial sums that are kept side by side.
+/// The number of partial sums that are kept side by side.
 const LANES: usize = 16;
 
 /// `eˣ` for `x ≤ 0`, to within 10⁻¹⁵ of the largest term, which is 1.

@@ -9,7 +9,7 @@ pub use log_sum::LogSum;
 use crate::Isa;
 use crate::dense::Line;
 
-/// The rows in a group.
+/// The number of rows in a group.
 pub const GROUP: usize = 64;
 
 /// One cell for each row of a group.
@@ -18,9 +18,9 @@ pub type Group<T> = Line<[T; GROUP]>;
 /// A cell that a query has.
 #[derive(Clone, Copy, Debug)]
 pub struct Cell<T> {
-    /// Its position in the row.
+    /// The cell's position in the row.
     pub column: usize,
-    /// Its number, or its category's code.
+    /// The cell's number, or its category's code.
     pub value: T,
 }
 

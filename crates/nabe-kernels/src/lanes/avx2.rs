@@ -8,7 +8,7 @@ use super::Lanes;
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2<const VNNI: bool>(pub __m256);
 
-/// For each mask, the numbers of its set bits, a byte each.
+/// The positions of each mask's set bits, a byte each.
 static SET_BITS: [i64; 256] = {
     let mut table = [0; 256];
     let mut mask = 1_usize;

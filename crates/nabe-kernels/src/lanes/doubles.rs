@@ -3,7 +3,8 @@
 
 use std::array::from_fn;
 
-/// Nothing here fuses a multiply with an add, so every vector gives the same bits.
+/// A vector of `f64`. Nothing here fuses a multiply with an add, so every vector gives the same
+/// bits.
 pub(crate) trait Doubles: Copy {
     const COUNT: usize;
 

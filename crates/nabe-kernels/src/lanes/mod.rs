@@ -81,7 +81,7 @@ pub(crate) trait Lanes:
 
     fn splat(value: f32) -> Self;
     fn load(from: &[f32]) -> Self;
-    /// Bytes as numbers.
+    /// Loads unsigned bytes as numbers.
     #[inline(always)]
     fn load_unsigned(from: &[u8]) -> Self {
         let mut lanes = [0.0; WIDEST];
@@ -112,7 +112,7 @@ pub(crate) trait Lanes:
     fn sqrt(self) -> Self;
     fn sum(self) -> f32;
     fn largest(self) -> f32;
-    /// One bit for each lane, clear where either is NaN.
+    /// Compares with `≤`, and returns one bit for each lane, clear where either is NaN.
     fn at_most(self, other: Self) -> u32;
     /// Stores the lanes in `mask` side by side, and anything in the rest of `COUNT` places.
     fn compress(self, mask: u32, to: &mut [f32]);

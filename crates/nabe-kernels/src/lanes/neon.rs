@@ -12,7 +12,7 @@ pub(crate) type Neon = Vector<false, false>;
 pub(crate) type NeonDotProd = Vector<true, false>;
 pub(crate) type NeonI8mm = Vector<true, true>;
 
-/// For each mask, the bytes of its lanes.
+/// The byte positions of each mask's lanes.
 static SET_LANES: [u128; 16] = {
     let mut table = [0; 16];
     let mut mask = 1_usize;

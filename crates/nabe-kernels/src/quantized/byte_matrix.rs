@@ -12,9 +12,9 @@ const MAX_CODE: f32 = 127.0;
 /// Rows of 8-bit codes, each with its own step.
 #[derive(Clone, Debug)]
 pub struct ByteMatrix {
-    /// Each row is padded to whole cache lines.
+    /// The codes. Each row is padded to whole cache lines.
     pub codes: Buffer<u8>,
-    /// One for each row. Rows of zeros pad them to a multiple of 16.
+    /// The step of each row. Rows of zeros pad them to a multiple of 16.
     pub steps: Buffer<f32>,
 }
 

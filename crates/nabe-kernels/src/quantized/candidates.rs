@@ -33,7 +33,7 @@ impl Candidates {
         self.len
     }
 
-    /// Whether there are none.
+    /// Whether there are no candidates.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -50,7 +50,7 @@ impl Candidates {
         self.len += 1;
     }
 
-    /// Of the rows from position `start` on, keeps those that `keep` accepts.
+    /// Keeps, of the rows from position `start` on, those that `keep` accepts.
     pub fn retain_from(&mut self, start: usize, keep: impl Fn(u32) -> bool) {
         for at in start..std::mem::replace(&mut self.len, start) {
             let row = self.rows[at].to_bits();

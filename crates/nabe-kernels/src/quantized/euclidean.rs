@@ -100,7 +100,7 @@ pub(super) fn encode_full_row<V: Lanes>(residual: &[f32], codes: &mut [u8]) -> C
 }
 
 impl Euclidean {
-    /// What cancels [`ZERO_POINT`] in the products of query codes with this sum.
+    /// The bias that cancels [`ZERO_POINT`] in the products of query codes with this sum.
     #[inline(always)]
     pub fn bias(sum: i32) -> i32 {
         -(ZERO_POINT as i32) * sum

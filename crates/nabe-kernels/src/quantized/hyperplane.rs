@@ -13,9 +13,9 @@ use crate::lanes::Lanes;
 #[derive(Debug, Default)]
 pub(super) struct Projections {
     direction: Vec<f32>,
-    /// For each panel, the most that u·x can be.
+    /// An upper bound on w·x in each panel.
     panels: Vec<f32>,
-    /// For each query, the least that u·x can be for a row within its limit. They ascend.
+    /// The least that w·x can be for a row within each query's limit. The thresholds ascend.
     thresholds: Vec<f32>,
     /// The queries that reach some panel.
     pub queries: Vec<u32>,

@@ -10,7 +10,7 @@ use crate::lanes::{Lanes, WIDEST, dispatch};
 /// Each row is scaled to this norm. Rounding adds at most 91, so any dot product fits 32 bits.
 /// It also keeps each code within the limit of [`Tile::pack_query`].
 const NORM: f32 = 32_600.0;
-/// Added to each norm, for what underflow took from it.
+/// An amount that is added to each norm, for what underflow took from it.
 const MIN_NORM: f32 = 1e-16;
 /// Rows are padded to a multiple of this many numbers.
 const LINE: usize = 32;
@@ -27,7 +27,8 @@ pub struct Int16Matrix {
 }
 
 impl Int16Matrix {
-    /// No rows yet. `width` is a multiple of 16, as [`stride`](super::stride) gives.
+    /// Creates a matrix with no rows. `width` is a multiple of 16, as [`stride`](super::stride)
+    /// gives.
     pub fn new(isa: Isa, width: usize) -> Self {
         assert!((1..=super::MAX_WIDTH).contains(&width) && width.is_multiple_of(WIDEST));
         Self { isa, stride: width, codes: Aligned::default(), steps: Vec::new() }
@@ -52,7 +53,7 @@ impl Int16Matrix {
         });
     }
 
-    /// How far rounding moves a row, at most, as a share of its norm.
+    /// The greatest distance that rounding moves a row, as a share of its norm.
     pub fn relative_error(&self) -> f64 {
         relative_error(self.stride)
     }

@@ -67,7 +67,7 @@ pub(super) fn scan(
     }
 }
 
-/// What the gaps of a panel's rows come to, and which rows that leaves within the limit.
+/// The total of the gaps for each of a panel's rows, and which rows that leaves within the limit.
 #[inline(always)]
 fn totals(
     block: &QuantizedBlock,

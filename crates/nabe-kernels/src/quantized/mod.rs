@@ -55,7 +55,7 @@ pub const MAX_WIDTH: usize = 1 << 15;
 
 /// Rows are padded to a multiple of this, which every panel divides.
 const PADDED_ROWS: usize = 64;
-/// Rows that place a block's origin.
+/// The number of rows that place a block's origin.
 const SAMPLE: usize = 32;
 /// The least step between codes, whose square is still a normal `f32`.
 const MIN_STEP: f32 = 1e-17;
@@ -67,25 +67,26 @@ pub fn stride(width: usize) -> usize {
     width.next_multiple_of(WIDEST)
 }
 
-/// How a block bounds distances.
+/// The norm in which a block bounds distances.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Norm {
-    /// From both sides, by dot products of bytes.
+    /// The 2-norm, bounded from both sides, by dot products of bytes.
     Euclidean,
-    /// From both sides, by differences of bytes on one grid.
+    /// The 1-norm, bounded from both sides, by differences of bytes on one grid.
     Manhattan,
-    /// From below only, for any positive exponent or infinity. NaN coordinates are skipped.
+    /// A p-norm, bounded from below only, for any positive exponent or infinity. NaN coordinates
+    /// are skipped.
     Minkowski(f64),
 }
 
-/// What rounding a point leaves beside its bytes.
+/// The factors that a rounded point has beside its bytes.
 #[derive(Clone, Copy, Debug)]
 struct CodeFactors<T> {
     /// The distance between neighbouring codes.
     step: T,
     /// The point's own term in the distance, which each quantizer defines.
     term: T,
-    /// How far rounding moved the point, at most.
+    /// The greatest distance that rounding moved the point.
     error: T,
 }
 
@@ -121,7 +122,7 @@ impl<T> DerefMut for Aligned<T> {
 trait Quantizer {
     fn layout<V: Tile>() -> Panel;
 
-    /// Rows in a panel.
+    /// The number of rows in a panel.
     #[inline(always)]
     fn panel<V: Tile>() -> usize {
         Self::layout::<V>().rows
@@ -139,7 +140,7 @@ pub struct QuantizedBlock {
     origin: Vec<f64>,
     /// The step of the grid, where rows share one.
     step: f32,
-    /// As in [`Candidates`].
+    /// The row numbers as the bits of floats, as in [`Candidates`].
     rows: Vec<f32>,
     /// Each panel's steps, then its terms, then its errors. The padding's NaN fails every test.
     /// A [`narrow`] block has its coordinates here, and no codes.
@@ -161,7 +162,8 @@ pub struct QueryBatch {
     projections: hyperplane::Projections,
 }
 
-/// Called with a query's number and its list when that is crowded. It may lower the limit.
+/// A function that is called with a query's number and its list when that is crowded. It may lower
+/// the limit.
 pub type Prune<'a> = &'a mut dyn FnMut(usize, &mut Candidates);
 
 impl QuantizedBlock {
@@ -223,8 +225,8 @@ impl QuantizedBlock {
         }
     }
 
-    /// As [`Self::scan`], and faster for many queries that lie about `pivot`, away from the block.
-    /// `pivot` is as long as a [`stride`].
+    /// Scans like [`Self::scan`], but faster for many queries that lie about `pivot`, away from the
+    /// block. `pivot` is as long as a [`stride`].
     pub fn scan_from(&self, pivot: &[f64], batch: &mut QueryBatch, queries: &[u32], prune: Prune) {
         if self.norm != Norm::Euclidean || self.is_narrow() {
             return self.scan(batch, queries, prune);

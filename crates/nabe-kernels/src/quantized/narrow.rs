@@ -6,9 +6,10 @@ use super::{Aligned, Candidates, PADDED_ROWS, Prune, QuantizedBlock, QueryBatch,
 use crate::lanes::{Lanes, WIDEST, dispatch};
 
 pub(super) const MAX_WIDTH: usize = 4;
-/// Rows that are scanned between changes of a limit. Each vector of them has a bit in one word.
+/// The number of rows that are scanned between changes of a limit. Each vector of them has a bit in
+/// one word.
 const CHUNK: usize = 4 * PADDED_ROWS;
-/// Over twice the relative error of the sum, its root and the narrowing.
+/// A margin of over twice the relative error of the sum, its root and the narrowing.
 const MARGIN: f32 = 16.0 * f32::EPSILON;
 
 /// Stores the residuals by column, [`WIDEST`] rows at a time. The padding's NaN fails every test.

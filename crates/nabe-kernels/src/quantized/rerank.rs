@@ -10,7 +10,7 @@ use crate::lanes::{WIDEST, dispatch, prefetch};
 const CACHE_LINE: usize = 64;
 /// A record ends with the row's step, term, error and number, so that they need no other fetch.
 const TRAILER: usize = 16;
-/// Rows that share the loads of a query. The next as many are prefetched meanwhile.
+/// The number of rows that share the loads of a query. The next as many are prefetched meanwhile.
 const GROUP: usize = 4;
 
 /// One record for each row: its codes, and its trailer.
@@ -34,7 +34,7 @@ pub struct RecordWriter<'a> {
 /// cost little.
 #[derive(Debug)]
 pub struct RerankQuery {
-    /// Zero where a record has its trailer.
+    /// The query's codes, which are zero where a record has its trailer.
     codes: Aligned<i16>,
     encoded: EncodedQuery,
 }
@@ -44,7 +44,7 @@ fn record_bytes(stride: usize) -> usize {
 }
 
 impl RerankCodes {
-    /// Room for `rows` records, which [`Self::writers`] fill.
+    /// Allocates room for `rows` records, which [`Self::writers`] fill.
     pub fn new(isa: Isa, width: usize, rows: usize) -> Self {
         assert!((1..=MAX_WIDTH).contains(&width));
         let stride = stride(width);

@@ -10,7 +10,7 @@ use crate::lanes::{Lanes, prefetch};
 
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
 const CHUNK_BYTES: usize = 16 << 10;
-/// Nor is a chunk more panels than this.
+/// The most panels in a chunk.
 pub(super) const CHUNK_PANELS: usize = 32;
 /// Limits fall only between chunks, so chunks are this short where some query has no limit yet.
 const FIRST_CHUNK_PANELS: usize = 8;
@@ -30,7 +30,8 @@ macro_rules! for_each_query {
     )+};
 }
 
-/// With `projections`, which are of these `queries`, panels that they rule out are skipped.
+/// Scans a block for these `queries`. With their `projections`, it skips the panels that those rule
+/// out.
 #[inline(always)]
 pub(super) fn scan<V: Tile, T: TileKernel>(
     block: &QuantizedBlock,

@@ -7,7 +7,7 @@
 
 use crate::lanes::{Lanes, WIDEST};
 
-/// Columns between widenings to 32 bits.
+/// The number of columns between widenings to 32 bits.
 pub(super) const SEGMENT: usize = 64;
 /// The largest code, and a row's zero point. Two products, 2 × 180 × 90, do not saturate.
 pub(super) const MAX_CODE: f32 = 90.0;

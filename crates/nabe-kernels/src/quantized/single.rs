@@ -10,15 +10,15 @@ const RAMP: [[f32; WIDEST]; 2] = [[0.0; WIDEST], [1.0; WIDEST]];
 /// Some rows that fit in the first-level cache.
 #[derive(Clone, Copy, Debug)]
 pub struct SingleRows<'a> {
-    /// What the lists will call them.
+    /// The row numbers that the candidate lists will use.
     pub numbers: &'a [u32],
-    /// Their coordinates, one row after another.
+    /// The rows' coordinates, one row after another.
     pub values: &'a [f32],
-    /// What to bring into the cache meanwhile.
+    /// The bytes to prefetch during the scan.
     pub upcoming: &'a [u8],
     /// The coordinates of a row or a query: at least [`Self::MIN_WIDTH`].
     pub width: usize,
-    /// What turns a distance between these coordinates into the unit of the lists.
+    /// The factor that turns a distance between these coordinates into the unit of the lists.
     pub scale: f32,
 }
 
@@ -37,7 +37,8 @@ impl SingleRows<'_> {
         });
     }
 
-    /// `P` is the exponent, or 0 for infinity. Eight sums at once hide an addition's latency.
+    /// Scans the rows for every query. `P` is the exponent, or 0 for infinity. Eight sums at once
+    /// hide an addition's latency.
     #[inline(always)]
     fn scan_all<V: Lanes, const P: u8>(&self, mut queries: &[f32], mut lists: &mut [Candidates]) {
         let tiles = (lists.len() * self.numbers.len() / 8).max(1);

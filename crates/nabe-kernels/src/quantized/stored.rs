@@ -12,7 +12,7 @@ use crate::Isa;
 use crate::groups::set_bits;
 use crate::lanes::{Lanes, WIDEST, dispatch, prefetch};
 
-/// Rows in a panel, whose factors lie side by side.
+/// The number of rows in a panel, whose factors lie side by side.
 pub const PANEL: usize = 16;
 /// A panel's factors are its rows' steps, then their squared norms, then their errors.
 pub const FACTORS: usize = 3;
@@ -20,17 +20,17 @@ pub const FACTORS: usize = 3;
 const MAX_QUERY_CODE: f32 = 63.0;
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.
 const CHUNK_BYTES: usize = 16 << 10;
-/// So few queries read the rows as they lie. Repacking costs as much as three such passes.
+/// Up to this many queries read the rows as they lie. Repacking costs as much as three such passes.
 const MAX_UNPACKED_QUERIES: usize = 2;
 
-/// What rounding a point leaves beside its codes.
+/// The factors that a rounded point has beside its codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rounded {
     /// The distance between neighbouring codes.
     pub step: f32,
-    /// Of the point before rounding.
+    /// The squared norm of the point before rounding.
     pub squared_norm: f32,
-    /// How far rounding moved the point.
+    /// The distance that rounding moved the point.
     pub error: f32,
 }
 
@@ -39,7 +39,7 @@ pub struct Rounded {
 pub struct Panels<'a> {
     /// A [`stride`](super::stride) for each row.
     pub codes: &'a [u8],
-    /// [`FACTORS`] for each row.
+    /// The rows' factors, [`FACTORS`] for each.
     pub factors: &'a [f32],
 }
 
@@ -200,7 +200,7 @@ pub struct CodedQueries {
     is_inner_product: bool,
     residual: Vec<f32>,
     codes: Vec<u8>,
-    /// What each query's products are multiplied by, and what its sums start from.
+    /// The factor for each query's products, and the initial value of its sums.
     factors: Vec<(f32, i32)>,
     repacked: Aligned<u8>,
 }
@@ -214,7 +214,7 @@ enum Output<'a> {
 }
 
 impl CodedQueries {
-    /// None yet. Each will be `stride` long.
+    /// Creates an empty set of queries. Each will be `stride` long.
     pub fn new(isa: Isa, stride: usize, is_inner_product: bool) -> Self {
         assert!((1..=MAX_WIDTH).contains(&stride) && stride.is_multiple_of(WIDEST));
         let (codes, factors, repacked) = Default::default();
@@ -418,7 +418,7 @@ fn report(
     }
 }
 
-/// Into the level's own panels, with its own zero point.
+/// Repacks stored rows into the level's own panels, with its own zero point.
 #[inline(always)]
 fn repack<V: Tile>(stored: &[u8], stride: usize, repacked: &mut [u8]) {
     let Panel { rows, group } = V::DOTS;

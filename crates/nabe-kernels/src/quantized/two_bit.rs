@@ -18,7 +18,7 @@ pub const MAX_WIDTH: usize = 4096;
 /// The middle of the four levels.
 const CENTRE: f32 = 1.5;
 const MAX_WEIGHT: f32 = 127.0;
-/// Queries that share the unpacking of a line. With more, AVX2 runs out of registers.
+/// The number of queries that share the unpacking of a line. With more, AVX2 runs out of registers.
 const GROUP: usize = 4;
 
 /// The lines that are asked for in advance, which cover a trip to memory.
@@ -29,14 +29,14 @@ pub fn panel_lines(width: usize) -> usize {
     width / WIDEST + 2
 }
 
-/// What rounding a point leaves beside its codes.
+/// The factors that a rounded point has beside its codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rounded {
     /// The factor on the levels that makes their product with the point unbiased.
     pub scale: f32,
-    /// Of the point before rounding.
+    /// The squared norm of the point before rounding.
     pub squared_norm: f32,
-    /// Of the point less the scaled levels.
+    /// The squared norm of the point less the scaled levels.
     pub squared_error: f32,
 }
 
@@ -91,14 +91,14 @@ pub fn clear(panel: &mut [Line]) {
     panel[panel.len() - 2] = [f32::NAN.to_bits(); PANEL];
 }
 
-/// What a row has beside its codes. Only the upper 16 bits of each are kept.
+/// The factors that a row has beside its codes. Only the upper 16 bits of each are kept.
 #[derive(Clone, Copy, Debug)]
 pub struct Factors {
-    /// See [`Terms`].
+    /// The row's `term` in the formula of [`Terms`].
     pub term: f32,
-    /// See [`Terms`].
+    /// The row's `scale` in the formula of [`Terms`].
     pub scale: f32,
-    /// See [`Terms`].
+    /// The row's `error` in the formula of [`Terms`].
     pub error: f32,
     /// The step of its 8-bit codes, which here takes no trip to memory.
     pub step: f32,
@@ -121,7 +121,7 @@ pub fn factors(lines: &[Line], lane: usize) -> Factors {
     Factors { term: high(first), step: low(first), error: high(second), scale: low(second) }
 }
 
-/// How one query's products become estimates.
+/// The coefficients that turn one query's products into estimates.
 ///
 /// A row's estimate is `base + term − gain × scale × (query · levels)`, and its lower end is
 /// `slack × error` below that.
@@ -129,11 +129,11 @@ pub fn factors(lines: &[Line], lane: usize) -> Factors {
 pub struct Terms {
     /// The position of the query's [`Candidates`].
     pub query: usize,
-    /// See above.
+    /// The constant term of the query's estimates.
     pub base: f32,
-    /// See above.
+    /// The query's factor on its products.
     pub gain: f32,
-    /// See above.
+    /// The multiple of a row's error by which the lower end lies below the estimate.
     pub slack: f32,
     /// A candidate's second number is its estimate plus this, and at least 0.
     pub shift: f32,
@@ -142,9 +142,9 @@ pub struct Terms {
 /// Consecutive panels, with a bit for each row that may be found. No masks allow every row.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panels<'a> {
-    /// See [`panel_lines`].
+    /// The panels' lines. See [`panel_lines`].
     pub lines: &'a [Line],
-    /// One for each panel, or none.
+    /// A mask for each panel, or an empty slice.
     pub masks: &'a [u16],
     /// The number under which the first row is a candidate.
     pub first: u32,
@@ -156,12 +156,12 @@ pub struct Queries<'a> {
     isa: Isa,
     deviations: &'a [f32],
     weights: Vec<[u8; WIDEST]>,
-    /// Each with what its products are at the middle level.
+    /// Each query's terms, and the sum of its products with a row at the middle level.
     terms: Vec<(Terms, f32)>,
 }
 
 impl<'a> Queries<'a> {
-    /// None yet. `deviations` are those that the rows were encoded with.
+    /// Creates an empty set of queries. `deviations` are those that the rows were encoded with.
     pub fn new(isa: Isa, deviations: &'a [f32]) -> Self {
         assert!(deviations.len() <= MAX_WIDTH && deviations.len().is_multiple_of(WIDEST));
         Self { isa, deviations, weights: Vec::new(), terms: Vec::new() }

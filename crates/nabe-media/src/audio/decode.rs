@@ -132,7 +132,7 @@ impl Recording {
     }
 }
 
-/// Changes the rate of a stream, and keeps its start and its length.
+/// A resampler, which changes the rate of a stream, and keeps its start and its length.
 struct Converter {
     resampler: Option<Fft<f32>>,
     ratio: f64,

@@ -9,7 +9,7 @@ use nabe_kernels::singles::{self, Packed};
 use super::spectrum::{BANDS, FRAMES_A_SECOND, Spectra};
 use crate::series::{Features, Series, gaussian, logs, unit_sum};
 
-/// In hertz. The first is the slow part of the spectrum itself.
+/// The modulation rates, in hertz. The first is the slow part of the spectrum itself.
 const RATES: [usize; 7] = [0, 1, 2, 4, 8, 16, 32];
 /// The bands in one ripple. The first is no ripple, and each other may rise or fall.
 const PERIODS: [usize; 5] = [0, 24, 12, 6, 3];
@@ -23,9 +23,10 @@ const RELATIVE_WIDTH: f32 = 0.35;
 const WEAK: f32 = 0.003;
 
 pub struct Filters {
-    /// For each of [`RATES`], the real and the imaginary taps.
+    /// The real and the imaginary taps for each of [`RATES`].
     temporal: Vec<[Vec<f32>; 2]>,
-    /// From a frame to the real part of each ripple at each place, and then the imaginary parts.
+    /// The map from a frame to the real part of each ripple at each place, and then the imaginary
+    /// parts.
     spectral: Packed,
 }
 
@@ -86,7 +87,7 @@ impl Filters {
         }
     }
 
-    /// At every `step`-th frame, the strength of each scale in each region.
+    /// The strength of each scale in each region, at every `step`-th frame.
     fn strengths(&self, bands: &Series, taps: &[Vec<f32>; 2], step: usize) -> Series {
         let [real, imaginary] =
             taps.each_ref().map(|taps| bands.filtered(taps, step).times(&self.spectral));

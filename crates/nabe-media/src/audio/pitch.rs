@@ -8,10 +8,10 @@ use nabe_kernels::singles::{Packed, sum_of};
 use super::spectrum::{FLOOR, FRAMES_A_SECOND, Spectra, Stft, TOP};
 use crate::series::{Features, Series, gaussian, logs};
 
-/// Long enough to part semitones from 130 Hz up.
+/// The window's length, which is enough to resolve semitones from 130 Hz up.
 const WINDOW_MILLISECONDS: usize = 128;
 const HOP_MILLISECONDS: usize = 32;
-/// Up to 3.5 kHz, in steps of 7.8 Hz.
+/// The number of frequency bins, which reach 3.5 kHz in steps of 7.8 Hz.
 const BINS: usize = 448;
 /// The bins at which the octaves begin.
 const OCTAVES: [usize; 7] = [4, 16, 32, 64, 128, 256, BINS];
@@ -96,7 +96,7 @@ impl Filters {
         features.push("harmonicity_#", logs(&peaks.means(&weights), 1e-4));
     }
 
-    /// None of these depends on the key.
+    /// Adds the chroma features. None of them depends on the key.
     fn describe_chroma(&self, powers: &Series, weights: &[f32], features: &mut Features) {
         let mut chroma = powers.clone().map(|power| (power + FLOOR).sqrt()).times(&self.chroma);
         for frame in chroma.values.chunks_exact_mut(12) {

@@ -14,7 +14,8 @@ pub const FRAMES_A_SECOND: usize = 100;
 pub const MFCCS: usize = 20;
 /// Nothing above this fraction of the rate counts, since every resampler treats it differently.
 pub const TOP: f32 = 0.46;
-/// 60 dB under the loudest frame, which hides the noise of rounding and of lossy formats.
+/// The power floor, 60 dB under the loudest frame, which hides the noise of rounding and of lossy
+/// formats.
 pub const FLOOR: f32 = 1e-6;
 const FFT_SIZE: usize = 512;
 
@@ -27,7 +28,8 @@ pub struct Stft {
 }
 
 impl Stft {
-    /// Windows are padded to `size`, and the first `bins` of each spectrum are kept.
+    /// Creates a transform. Windows are padded to `size`, and the first `bins` of each spectrum are
+    /// kept.
     pub fn new(window: usize, hop: usize, size: usize, bins: usize) -> Self {
         let hann = |at: usize| 0.5 - 0.5 * (TAU * (at as f32 + 0.5) / window as f32).cos();
         let fft = RealFftPlanner::new().plan_fft_forward(size);
@@ -61,19 +63,19 @@ pub struct MelAnalyser {
     pub cosines: Packed,
 }
 
-/// What most features start from.
+/// The spectra that most features start from.
 pub struct Spectra {
-    /// In equal steps of frequency.
+    /// The power spectra, in equal steps of frequency.
     pub powers: Series,
     /// The mean square of the samples, as far as it lies under the top band.
     pub power: f32,
-    /// In mel bands, over the mean band of the loudest frame.
+    /// The power in mel bands, divided by the mean band of the loudest frame.
     pub bands: Series,
     /// The logarithms of `bands`.
     pub logs: Series,
     /// Each frame's mean band.
     pub energy: Series,
-    /// 1 for the loudest frame, and nearly 0 from 40 dB under it.
+    /// A weight for each frame: 1 for the loudest frame, and nearly 0 from 40 dB under it.
     pub activity: Vec<f32>,
 }
 

@@ -12,7 +12,7 @@ use crate::{Error, Listener, Result};
 
 /// Hands out files, and hashes all that it has handed out.
 pub struct Files<'a> {
-    /// On the hub, or else the folder.
+    /// The model's name on the hub, or else its folder.
     name: String,
     snapshot: Option<Snapshot>,
     hash: Sha256,
@@ -56,7 +56,7 @@ impl<'a> Files<'a> {
         self.optional(file)?.ok_or_else(|| self.unfit(format!("has no {file}")))
     }
 
-    /// Null if there is no such file.
+    /// Reads a JSON file of settings. Returns null if there is no such file.
     pub fn settings(&mut self, file: &str) -> Result<Value> {
         let Some(bytes) = self.optional(file)? else { return Ok(Value::Null) };
         serde_json::from_slice(&bytes)

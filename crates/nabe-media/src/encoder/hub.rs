@@ -53,7 +53,8 @@ fn write(path: &Path, fill: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<
 }
 
 impl Snapshot {
-    /// Without a revision, it is the one in the cache, or else the hub's latest.
+    /// Finds a model's snapshot. Without a revision, it is the one in the cache, or else the hub's
+    /// latest.
     pub fn find(name: &str, revision: Option<&str>) -> Result<Self> {
         if !name.splitn(2, '/').chain(revision).all(is_plain) {
             return Err(Error::refused(
@@ -85,7 +86,7 @@ impl Snapshot {
         )
     }
 
-    /// Nothing if the hub has no such file.
+    /// Requests a file from the hub. Returns `None` if the hub has no such file.
     fn request(&self, method: &str, file: &str) -> Result<Option<ureq::Response>> {
         if env::var("HF_HUB_OFFLINE")
             .is_ok_and(|it| ["1", "on", "true", "yes"].contains(&&*it.to_lowercase()))
@@ -111,7 +112,8 @@ impl Snapshot {
         }
     }
 
-    /// Where a file lies in the cache, once any download is done. It is absent if the hub lacks it.
+    /// A file's path in the cache, once any download is done. The file is absent if the hub lacks
+    /// it.
     pub fn fetch(&self, file: &str, listener: &dyn Listener) -> Result<PathBuf> {
         // The second is a mark by which an absent file is known without the network.
         let [path, mark] =

@@ -29,7 +29,7 @@ pub struct Encoder {
 static LAST: Mutex<Option<Arc<Encoder>>> = Mutex::new(None);
 
 impl Encoder {
-    /// It fails unless the files are those that are `known`.
+    /// Loads an encoder. It fails if `known` is given and the files differ from it.
     pub fn load(
         name: &str,
         known: Option<&Pretrained>,

@@ -30,7 +30,7 @@ pub struct Bert {
     max_tokens: usize,
     is_lower_case: bool,
     words: Series,
-    /// With the embedding of the first sentence's type added.
+    /// The position embeddings, with the embedding of the first sentence's type added.
     positions: Series,
     norm: Norm,
     /// Whether the first token stands for the text, or else the mean of all.

@@ -85,8 +85,8 @@ impl Norm {
     }
 }
 
-/// What one architecture calls the parts of a block. Those that come in pairs are for its attention
-/// and then for its perceptron.
+/// One architecture's names for the parts of a block. Those that come in pairs are for its
+/// attention and then for its perceptron.
 pub struct Architecture {
     pub attention: &'static str,
     pub expansion: &'static str,
@@ -203,7 +203,8 @@ impl Transformer {
     }
 }
 
-/// With the error function of Abramowitz and Stegun's formula 7.1.26, which is within 2 × 10⁻⁷.
+/// The GELU activation, with the error function of Abramowitz and Stegun's formula 7.1.26, which is
+/// within 2 × 10⁻⁷.
 #[inline(always)]
 fn gelu(x: f32) -> f32 {
     let t = (1.0 + 0.231_641_9 * x.abs()).recip();

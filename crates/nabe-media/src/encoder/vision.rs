@@ -25,7 +25,7 @@ pub struct Dino {
     shortest: u32,
     side: usize,
     patch: usize,
-    /// Of each colour.
+    /// The mean and the standard deviation of each colour channel.
     means: [f32; 3],
     deviations: [f32; 3],
     projection: Linear,

@@ -20,7 +20,7 @@ pub fn uniforms(stream: usize) -> impl FnMut() -> f32 {
     }
 }
 
-/// Red, green and blue for each pixel.
+/// The red, green and blue of each pixel.
 pub fn picture(number: usize) -> Vec<f32> {
     let (mut draw, side) = (uniforms(number), FINE * SIDE);
     let mut fine = vec![[draw(); 3]; side * side];

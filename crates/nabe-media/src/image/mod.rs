@@ -24,9 +24,10 @@ const SIDE: usize = 32;
 const PATCH: usize = 5;
 const DEPTH: usize = 3 * PATCH * PATCH;
 const PLACES: usize = SIDE - PATCH + 1;
-/// On 2,000 CIFAR-10 pictures 64 atoms score 61%, 96 score 63% and 128 score 64%.
+/// The number of dictionary atoms. On 2,000 CIFAR-10 pictures 64 atoms score 61%, 96 score 63% and
+/// 128 score 64%.
 const ATOMS: usize = 96;
-/// Regions a side, for the atoms and for the colours.
+/// The number of regions along a side, for the atoms and for the colours.
 const GRID: usize = 3;
 const COLOUR_GRID: usize = 4;
 /// The variance under which a patch is flat, and its contrast is not stretched.
@@ -38,7 +39,7 @@ const THRESHOLD: f32 = 0.8;
 const TRAINING_PICTURES: usize = 24;
 
 pub struct Dictionary {
-    /// Whitening, and then each atom.
+    /// The atoms, each multiplied by the whitening matrix.
     atoms: Packed,
     regions: Vec<Vec<f32>>,
     colour_regions: Vec<Vec<f32>>,

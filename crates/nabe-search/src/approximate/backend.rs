@@ -14,12 +14,12 @@ use crate::exact::appended::KeptIndex;
 /// With fewer rows or columns than these, exact search is as quick.
 const MIN_ROWS: usize = 8192;
 const MIN_WIDTH: usize = 9;
-/// So it is where the recall takes a scan of this share of the rows' coordinates.
+/// Exact search is as quick where the recall takes a scan of this share of the rows' coordinates.
 const MAX_SHARE_SCANNED: f32 = 0.5;
-/// So many rows may be saved unindexed, since opening indexes them in about a millisecond.
+/// Up to this many rows may be saved unindexed, since opening indexes them in about a millisecond.
 const MAX_UNINDEXED: usize = 1024;
 
-/// What a search with a recall below 1 is built from.
+/// The inputs from which a search with a recall below 1 is built.
 #[derive(Clone, Copy)]
 pub struct Approximation<'a> {
     pub recall: f64,
@@ -60,7 +60,7 @@ impl Approximation<'_> {
 /// The part of an index that is saved, and that outlasts the adding of rows.
 #[derive(Clone, Debug, Default)]
 pub struct StoredIndex {
-    /// For consecutive runs of rows, from the first on.
+    /// The inverted files for consecutive runs of rows, from the first on.
     pub parts: Vec<Arc<Ivf>>,
     /// The number of rows at which exact search was found to be as quick, or 0.
     pub exact_at: usize,
@@ -80,12 +80,13 @@ pub(crate) struct Approximate {
     space: Space,
     recall: f64,
     parts: Vec<Arc<Ivf>>,
-    /// For radius queries.
+    /// The exact back end, for radius queries.
     exact: BuiltOnce<Box<dyn Backend>>,
 }
 
 impl Approximate {
-    /// No back end where exact search is as quick, or the distance has no codes.
+    /// Builds the back end, and the index to store. There is no back end where exact search is as
+    /// quick, or the distance has no codes.
     pub fn new(
         data: IndexedRows,
         wanted: Approximation,

@@ -18,15 +18,15 @@ use super::{Codes, Corpus, Frame, Ivf, ShortCodes};
 
 /// Fewer distinct rows than this make one list, which is searched exactly.
 pub const MIN_CLUSTERED_ROWS: usize = 2048;
-/// Lists for each root of the rows.
+/// An index of n rows has this many times √n lists.
 const LIST_RATIO: f64 = 1.25;
-/// What the projection may miss of nearby rows' differences. At 0.35 a search of images or words
-/// refines three times as many candidates, and below 0.2 it gains nothing.
+/// The share of nearby rows' differences that the projection may miss. At 0.35 a search of images
+/// or words refines three times as many candidates, and below 0.2 it gains nothing.
 const MAX_MISSED: f64 = 0.2;
 const SMALL_MAX_MISSED: f64 = 0.3;
 const FRAME_ROWS: usize = 63;
 
-/// What an inverted file is built for.
+/// The layout of an inverted file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     /// One list, which takes a single pass over the rows.
@@ -52,7 +52,7 @@ struct Assigned {
     rounded: Vec<two_bit::Rounded>,
 }
 
-/// Rows that one thread assigns at a time.
+/// The number of rows that one thread assigns at a time.
 const RUN: usize = 16 * BATCH;
 
 impl Quantizer {
@@ -135,7 +135,7 @@ impl Quantizer {
         rows.par_chunks(RUN).map(assign).collect()
     }
 
-    /// `lists` has positions among the rows that were assigned.
+    /// Builds the short codes. `lists` has positions among the rows that were assigned.
     fn short_codes(
         self,
         (lists, runs): (&[Vec<u32>], &[Assigned]),

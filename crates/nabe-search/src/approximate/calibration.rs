@@ -16,10 +16,10 @@ use super::ivf::draw;
 use super::trial::{Need, Trial};
 use super::{Corpus, Ivf, RowSource, ShortCodes, Task};
 
-/// Rows that act as queries. They take no part in k-means, and neither they nor their copies are
-/// their neighbours.
+/// The number of rows that act as queries. They take no part in k-means, and neither they nor their
+/// copies are their neighbours.
 pub(super) const HELD_OUT: usize = 512;
-/// The k that are measured. One between two of them gets the greater effort of each.
+/// The values of k that are measured. One between two of them gets the greater effort of each.
 const KS: [usize; 5] = [MIN_K, 16, 32, 64, MAX_K];
 pub(super) const MAX_K: usize = 128;
 pub(super) const MIN_K: usize = 10;
@@ -36,7 +36,8 @@ const MIN_MARGIN_QUANTILE: f64 = 0.75;
 const USUAL_NOVELTY: f64 = 0.93;
 /// Below this, a query whose neighbours are half in one list and half far off stops too soon.
 const MIN_CAUTION: f32 = 2.3;
-/// Whole searches that lower the effort. They show about 0.6 of the misses that the needs allow.
+/// The number of whole searches that lower the effort. They show about 0.6 of the misses that the
+/// needs allow.
 const TIGHTENINGS: usize = 3;
 const FIRST_ALLOWANCE: f64 = 1.5;
 const MAX_ALLOWANCE: f64 = 3.0;
@@ -49,9 +50,9 @@ const SPARE_WORK: f64 = 0.1;
 
 #[derive(Clone, Debug)]
 pub struct Calibration {
-    /// By ascending target.
+    /// The tiers, by ascending target.
     pub tiers: Vec<Tier>,
-    /// For each of [`KS`], the greatest [novelty](super::probe::Probe::novelty) that is usual.
+    /// The greatest usual [novelty](super::probe::Probe::novelty) for each of [`KS`].
     pub max_novelties: Vec<[f32; 2]>,
     /// The fraction of the rows that a query scans at the stated recall.
     pub share_scanned: f32,
@@ -62,7 +63,7 @@ pub struct Calibration {
 #[derive(Clone, Debug)]
 pub struct Tightest {
     pub target: f64,
-    /// It serves this k, and up to [`MIN_K`] also any smaller one.
+    /// The k that the level serves. Up to [`MIN_K`], it also serves any smaller k.
     pub k: usize,
     pub level: Level,
 }
@@ -71,21 +72,21 @@ pub struct Tightest {
 #[derive(Clone, Debug)]
 pub struct Tier {
     pub target: f64,
-    /// One for each of [`KS`].
+    /// A level for each of [`KS`].
     pub levels: Vec<Level>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Level {
-    /// See [`Effort`]. It is infinite where only exact search will do.
+    /// The threshold of an [`Effort`]. It is infinite where only exact search will do.
     pub threshold: f32,
     pub margin: f32,
     pub cautious_margin: f32,
-    /// What held-out rows find with that effort.
+    /// The recall that held-out rows reach with this effort.
     pub recall: f64,
 }
 
-/// How hard a search tries.
+/// The settings that decide how much a search scans.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Effort {
     /// A list is scanned if its [`remoteness`](super::probe::Probe::remoteness) is at most this, by a
@@ -198,8 +199,8 @@ impl Needs {
 }
 
 impl Calibration {
-    /// Nothing where only exact search is known to do. The stated recall is measured at `k`. For
-    /// `unrounded`, see [`Trial::new`].
+    /// Calibrates an index, or returns `None` where only exact search is known to suffice. The
+    /// stated recall is measured at `k`. For `unrounded`, see [`Trial::new`].
     pub(super) fn new(
         (ivf, short): (&Ivf, &ShortCodes),
         (corpus, unrounded): (Corpus, Option<&dyn RowSource>),
@@ -262,7 +263,7 @@ impl Calibration {
         self.tightest.as_ref().filter(serves).map(|it| it.level)
     }
 
-    /// Nothing where the search must be exact.
+    /// The effort for this recall and `k`, or `None` where the search must be exact.
     pub(super) fn effort(&self, recall: f64, k: usize) -> Option<Effort> {
         let [a, b] = self.levels(recall, k)?;
         let (threshold, margin) = (a.threshold.max(b.threshold), a.margin.max(b.margin));

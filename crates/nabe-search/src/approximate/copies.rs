@@ -19,8 +19,9 @@ use crate::duplicates::Content;
 const LISTS: usize = 3;
 /// A near copy's squared distance is under this fraction of the typical one in those lists.
 const MAX_FRACTION: f32 = 0.05;
-/// So are up to this many rows whose squared distances are under this fraction of the next row's,
-/// such as the chunks of one document. More rows than that are a topic, which queries share.
+/// Near copies also include up to this many rows whose squared distances are under this fraction of
+/// the next row's, such as the chunks of one document. More rows than that are a topic, which
+/// queries share.
 const MAX_GROUP: (usize, f32) = (64, 0.5);
 
 /// The rows that equal no earlier one, and for the others [`Ivf::copies`].
@@ -56,7 +57,7 @@ pub(super) fn distinct_rows(
     Ok((distinct, copies))
 }
 
-/// For each of `rows`, itself and its near copies, ascending.
+/// Lists each of `rows` with its near copies, in ascending order.
 pub(super) fn near_copies(ivf: &Ivf, corpus: Corpus, rows: &[u32]) -> Vec<Vec<u32>> {
     let (isa, stride) = (corpus.space.isa, ivf.stride());
     let of_row = |(coded, point): &mut (CodedQueries, Vec<f32>), &row: &u32| {

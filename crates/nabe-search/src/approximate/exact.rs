@@ -19,7 +19,7 @@ const FIRST_ROWS_PER_NEIGHBOR: usize = 4;
 const GROUP_BYTES: usize = 128 << 10;
 
 struct Query {
-    /// Its position in the task.
+    /// The query's position in the task.
     number: usize,
     rounded: Rounded,
     shortlist: Shortlist,
@@ -31,13 +31,13 @@ pub(super) struct Block<'a> {
     ivf: &'a Ivf,
     task: Task<'a>,
     points: Vec<f32>,
-    /// For each query and centroid, the estimate of the squared distance or the negated product.
-    /// NaN marks a list that the first step scanned.
+    /// The estimated squared distance or negated product for each query and centroid. NaN marks a
+    /// list that the first step scanned.
     estimates: Vec<f32>,
     queries: Vec<Query>,
 }
 
-/// How far an estimate from codes can be from the truth, as a function of the row's factors.
+/// A bound on the error of an estimate from codes, as a function of the row's factors.
 #[derive(Clone, Copy)]
 struct ErrorBound {
     query_norm: f32,
@@ -50,8 +50,8 @@ struct ErrorBound {
 }
 
 impl ErrorBound {
-    /// By Cauchy–Schwarz, |q·x − q̂·x̂| ≤ |q| e_x + e_q |x̂|. The rest is for the arithmetic, and
-    /// for narrowing the coordinates. It never falls as either argument grows.
+    /// Evaluates the bound. By Cauchy–Schwarz, |q·x − q̂·x̂| ≤ |q| e_x + e_q |x̂|. The rest is for
+    /// the arithmetic, and for narrowing the coordinates. It never falls as either argument grows.
     #[inline]
     fn of(self, norm: f32, error: f32) -> f32 {
         let size = self.query_norm + norm;

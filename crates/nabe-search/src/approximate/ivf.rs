@@ -12,13 +12,13 @@ pub(super) const WITNESSES: usize = 8;
 /// Codes are kept while a change of scaling moves the witnesses by less than this share.
 const MAX_DRIFT: f32 = 0.02;
 
-/// It never changes, and is the same on every processor.
+/// An inverted file over a run of rows. It never changes, and is the same on every processor.
 #[derive(Clone, Debug)]
 pub struct Ivf {
-    /// The rows that it holds.
+    /// The rows that the index holds.
     pub rows: Range<usize>,
     pub frame: Frame,
-    /// A stride for each list.
+    /// The centroids, one stride for each list.
     pub centroids: Buffer<f32>,
     pub centroid_codes: Codes,
     /// Each list's first panel, and its number of rows.
@@ -29,7 +29,7 @@ pub struct Ivf {
     pub extents: Buffer<[f32; 3]>,
     /// The long codes, of 8 bits for each coordinate. A compact index has none.
     pub codes: Codes,
-    /// None for a single list.
+    /// The 2-bit codes, or `None` for a single list.
     pub short: Option<ShortCodes>,
     /// The row at each position of the codes.
     pub members: Buffer<u32>,
@@ -38,7 +38,7 @@ pub struct Ivf {
     pub copies: Buffer<[u32; 2]>,
     /// The coordinates of a few rows, which show whether the scaling has changed since.
     pub witnesses: Buffer<f32>,
-    /// Without one, every search is exact.
+    /// The calibration. Without one, every search is exact.
     pub calibration: Option<Calibration>,
     /// Each row's position, made at first use.
     pub positions: ForkSafeOnce<Vec<u32>>,
@@ -47,7 +47,7 @@ pub struct Ivf {
 /// 2-bit codes of the residuals along a few principal directions.
 #[derive(Clone, Debug)]
 pub struct ShortCodes {
-    /// A row for each direction.
+    /// The projection matrix, with a row for each direction.
     pub projection: ByteMatrix,
     /// The projected centroids, the same in bytes, and their squared norms.
     pub centroids: Buffer<f32>,
@@ -184,7 +184,7 @@ impl Ivf {
         self.centroids.part(list * self.stride()..(list + 1) * self.stride())
     }
 
-    /// See [`stored::score`].
+    /// Scores a row of this list against a point, with [`stored::score`].
     #[inline(always)]
     pub(super) fn score(
         &self,
@@ -211,7 +211,7 @@ impl Ivf {
         later.iter().take_while(move |pair| pair[0] == row).map(|pair| self.existing(pair[1]))
     }
 
-    /// The members, ascending.
+    /// The member rows, in ascending order.
     pub(super) fn distinct_rows(&self) -> Vec<u32> {
         let is_member = |&(row, &position): &(u32, &u32)| self.member(position) == row;
         (self.rows.start as u32..).zip(self.positions()).filter(is_member).map(|it| it.0).collect()
@@ -251,7 +251,7 @@ impl Ivf {
             && self.calibration.as_ref().is_none_or(Calibration::is_valid)
     }
 
-    /// Whether its codes still describe these rows, whose scaling may have changed.
+    /// Whether the codes still describe these rows, whose scaling may have changed.
     pub fn describes(&self, corpus: Corpus) -> bool {
         if !self.is_valid(corpus.space.stride()) {
             return false;

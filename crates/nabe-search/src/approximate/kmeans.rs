@@ -12,7 +12,8 @@ use crate::floats::ordered;
 
 pub(super) const TRAINING_ROWS_PER_LIST: usize = 40;
 const ITERATIONS: usize = 6;
-/// Rows that are scored against the centroids together, which share one repacking of those.
+/// The number of rows that are scored against the centroids together, which share one repacking of
+/// those.
 pub(super) const BATCH: usize = 96;
 
 /// Finds points' nearest centroids.

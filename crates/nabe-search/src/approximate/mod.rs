@@ -44,7 +44,7 @@ pub struct Corpus<'a> {
 }
 
 impl Corpus<'_> {
-    /// See [`Space::coordinates`].
+    /// The rows' coordinates, from [`Space::coordinates`].
     fn coordinates(self, rows: &[u32], frame: &Frame) -> Vec<f32> {
         let mut points = Vec::new();
         self.space.coordinates(self.source, rows, frame, &mut points);
@@ -70,10 +70,10 @@ pub struct Task<'a> {
     pub queries: &'a Points,
     pub k: usize,
     pub recall: f64,
-    /// For each query, the greatest distance that is of use. Empty where any is.
+    /// The greatest distance that is of use to each query. It is empty where any distance is.
     pub reach: &'a [f64],
     pub filter: Filter<'a>,
-    /// Rows beyond which the filter passes none, for any query.
+    /// A superset of the rows that the filter passes for any query.
     pub subset: Option<&'a Subset>,
     pub progress: &'a dyn Monitor,
 }

@@ -24,7 +24,7 @@ const FIRST_ROWS_PER_NEIGHBOR: usize = 8;
 const NEARER_LISTS: f32 = 0.6;
 /// A novel query scans this much farther. One between two topics needs it.
 const NOVEL_THRESHOLD: f32 = 1.25;
-/// One that lies several times as far out as is usual scans up to this much farther.
+/// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
 /// A long code's estimate is trusted to this many standard deviations of its rounding error.
 const ERROR_DEVIATIONS: f32 = 3.0;
@@ -32,12 +32,12 @@ const ERROR_DEVIATIONS: f32 = 3.0;
 const AHEAD_BYTES: usize = 3072;
 
 struct Query {
-    /// Its position in the task.
+    /// The query's position in the task.
     number: usize,
     norm: f32,
-    /// Its least estimate for a centroid whose list has rows to find.
+    /// The query's least estimate for a centroid whose list has rows to find.
     nearest: f32,
-    /// See [`Terms::shift`].
+    /// The query's [`Terms::shift`].
     shift: f32,
     /// Whether it may be unlike the queries of the calibration, and so judges its own effort.
     is_cautious: bool,
@@ -69,9 +69,9 @@ pub(super) struct Probe<'a> {
     depth: usize,
     points: Vec<f32>,
     projected: Vec<f32>,
-    /// For each query and centroid, the estimate of the squared distance or the negated product.
+    /// The estimated squared distance or negated product for each query and centroid.
     estimates: Vec<f32>,
-    /// The same, with NaN for a list that was scanned or has nothing to find.
+    /// A copy of `estimates`, with NaN for a list that was scanned or has nothing to find.
     unvisited: Vec<f32>,
     queries: Vec<Query>,
     waiting: Vec<Candidates>,
@@ -157,8 +157,8 @@ impl<'a> Probe<'a> {
         self.task.corpus.space.is_inner_product
     }
 
-    /// How far a query with this limit lies from the nearest centroid and from its neighbours, in
-    /// units that only compare queries.
+    /// The distances of a query with this limit from the nearest centroid and from its neighbours,
+    /// in units that only compare queries.
     pub fn novelty(&self, at: usize, limit: f32) -> [f32; 2] {
         let query = &self.queries[at];
         let unit = if self.is_inner_product() { query.norm.max(f32::MIN_POSITIVE) } else { 1.0 };
@@ -237,7 +237,7 @@ impl<'a> Probe<'a> {
         (low.map_or(f32::INFINITY, |it| it.1 + unit), unit)
     }
 
-    /// Each query's nearest rows, in order. Nothing for one that lies beyond the range of `f32`.
+    /// Returns each query's nearest rows in order, or `None` for a query beyond the range of `f32`.
     pub fn run(mut self) -> Result<Vec<Option<Vec<Hit>>>> {
         let mut open = Vec::from_iter(0..self.queries.len());
         let is_tame = |query: &Query| query.norm < LARGEST as f32 / 2.0;
@@ -443,7 +443,7 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// A counting sort.
+/// Orders visits by list, with a counting sort.
 fn by_list(visits: &[(u32, u32)], lists: usize) -> Vec<(u32, u32)> {
     let (mut starts, mut sorted) = (vec![0; lists + 1], vec![(0, 0); visits.len()]);
     visits.iter().for_each(|visit| starts[visit.0 as usize + 1] += 1);

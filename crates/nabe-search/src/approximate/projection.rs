@@ -10,10 +10,10 @@ use crate::pca::Subspace;
 
 /// Past this many directions, projecting a query would cost more than it saves.
 pub(super) const MAX_DIRECTIONS: usize = 512;
-/// Rows that the directions are fitted on, and rows that judge them.
+/// The numbers of rows that the directions are fitted on, and of rows that validate them.
 const FITTING_ROWS: usize = 2048;
 const JUDGING_ROWS: usize = 128;
-/// Directions that are found together.
+/// The number of directions that are found together.
 const BLOCK: usize = 64;
 
 /// Adds sixteen at a time, until they miss less than the fraction `max_missed` of the squared

@@ -18,11 +18,12 @@ use crate::Hit;
 const BLOCK_FLOATS: usize = 6 << 20;
 /// The queries in a block at a stated recall, whose state then stays in the L2 cache.
 const PROBE_QUERIES: usize = 128;
-/// Queries that are sorted together by their nearest list, so that a block reads the same rows.
+/// The number of queries that are sorted together by their nearest list, so that a block reads the
+/// same rows.
 const SORTED_QUERIES: usize = 1 << 17;
 
 impl Ivf {
-    /// With its effort set for each recall, and the stated one measured at `k`. For `unrounded`,
+    /// Calibrates the effort for each recall, and measures the stated one at `k`. For `unrounded`,
     /// see [`Calibration::new`].
     pub fn calibrated(
         mut self,
@@ -47,7 +48,8 @@ impl Ivf {
         self.effort(recall, k).is_some()
     }
 
-    /// Nothing for an exact search, which is as quick where k is large.
+    /// The short codes and the effort to search with. Returns `None` for an exact search, which is
+    /// as quick where k is large.
     fn effort(&self, recall: f64, k: usize) -> Option<(&ShortCodes, Effort)> {
         let effort = self.calibration.as_ref()?.effort(recall, k);
         self.short.as_ref().zip(effort).filter(|_| k < self.rows.len() / 16)
@@ -99,7 +101,7 @@ impl Ivf {
         Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// As [`search_exactly`](Self::search_exactly), with only this effort.
+    /// Searches like [`search_exactly`](Self::search_exactly), but with only this effort.
     pub(super) fn search_roughly(
         &self,
         short: &ShortCodes,

@@ -38,20 +38,21 @@ pub struct Space {
     metric: WeightedDistance,
     /// Whether the distance is the negated inner product, in place of `metric`'s own.
     pub is_inner_product: bool,
-    /// How many values each category has. One more coordinate stands for a missing one.
+    /// The number of values in each category. One more coordinate stands for a missing one.
     cardinalities: Vec<usize>,
 }
 
 /// Moves and scales coordinates to where `f32` holds them well.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    /// A stride long.
+    /// The centre, which is a stride long.
     pub centre: Vec<f64>,
     pub unit: f64,
 }
 
 impl Space {
-    /// Nothing unless the rows are dense, and their distance is Euclidean or cosine.
+    /// Creates the space, or returns `None` unless the rows are dense and their distance is
+    /// Euclidean or cosine.
     pub fn of(points: &Points, metric: &WeightedDistance, isa: Isa) -> Option<Self> {
         let values = |column| points.cardinality(column) as usize;
         let cardinalities = Vec::from_iter((0..points.category_columns).map(values));
@@ -63,7 +64,7 @@ impl Space {
         fits.then_some(space)
     }
 
-    /// For rows of numbers alone.
+    /// Creates a space for rows of numbers alone.
     pub fn plain(metric: WeightedDistance, is_inner_product: bool) -> Self {
         Self { isa: Isa::current(), metric, is_inner_product, cardinalities: Vec::new() }
     }

@@ -40,7 +40,7 @@ impl RowSet {
         self.count
     }
 
-    /// Ascending.
+    /// The rows in the set, in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         let words = (0..).zip(self.words.iter());
         words.flat_map(|(at, &word)| set_bits(word).map(move |bit| 64 * at + bit as u32))
@@ -56,7 +56,7 @@ pub struct Subset {
 }
 
 impl Subset {
-    /// `rows` counts from the first row of the file.
+    /// Converts a set of rows to masks. `rows` counts from the first row of the inverted file.
     pub fn new(ivf: &Ivf, rows: &RowSet) -> Self {
         let (positions, mut masks) = (ivf.positions(), vec![0_u16; ivf.members.len() / PANEL]);
         for &position in rows.iter().filter_map(|row| positions.get(row as usize)) {

@@ -10,11 +10,12 @@ use super::probe::Probe;
 use super::{Ivf, RowSource, ShortCodes, Task};
 use crate::Hit;
 
-/// What a search needs to find one true neighbour.
+/// The effort that a search needs to find one true neighbour.
 #[derive(Clone, Copy)]
 pub(super) struct Need {
     pub query: usize,
-    /// Infinite for one that rounding has put out of reach.
+    /// The threshold that it takes. It is infinite for a neighbour that rounding has put out of
+    /// reach.
     pub threshold: f32,
     pub margin: f32,
     /// The margin that it would need if it lay right at the limit.
@@ -22,10 +23,10 @@ pub(super) struct Need {
 }
 
 struct Neighbor {
-    /// Its place among the query's hits.
+    /// The neighbour's rank among the query's hits.
     rank: usize,
     list: usize,
-    /// See [`Probe::appraise`].
+    /// The neighbour's estimate, from [`Probe::appraise`].
     estimate: f32,
     unit: f32,
 }
@@ -34,7 +35,7 @@ struct Truth {
     hits: Vec<Hit>,
     /// The hits' distances, as codes estimate them.
     limits: Vec<f32>,
-    /// Nearest first, as they were before any rounding.
+    /// The neighbours, nearest first as they were before any rounding.
     neighbors: Vec<Neighbor>,
 }
 
@@ -47,8 +48,9 @@ pub(super) struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    /// Nothing unless each query has as many neighbours as the task asks for. `unrounded` stands in
-    /// for the vectors that the rows were rounded from, whose neighbours are the true ones.
+    /// Sets up a trial, or returns `None` unless each query has as many neighbours as the task asks
+    /// for. `unrounded` stands in for the vectors that the rows were rounded from, whose neighbours
+    /// are the true ones.
     pub fn new(
         (ivf, short): (&'a Ivf, &'a ShortCodes),
         task: Task<'a>,
@@ -91,8 +93,8 @@ impl<'a> Trial<'a> {
         self.truths[query].limits[k - 1]
     }
 
-    /// Those of every query's `k` neighbours. They are on the safe side, since a search's limit is
-    /// never below the true one.
+    /// The needs of every query's `k` neighbours. They are on the safe side, since a search's limit
+    /// is never below the true one.
     pub fn needs(&self, k: usize) -> Vec<Need> {
         let mut needs = Vec::with_capacity(self.truths.len() * k);
         for (query, Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {

@@ -47,7 +47,7 @@ impl DistanceComputer<'_> {
     }
 }
 
-/// `size`ᵖ. At an infinite exponent, sizes stay as they are and [`join`] takes the largest.
+/// Returns `size`ᵖ. At an infinite exponent, sizes stay as they are and [`join`] takes the largest.
 #[inline]
 pub fn power(size: f64, p: f64) -> f64 {
     match p {

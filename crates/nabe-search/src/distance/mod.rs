@@ -19,7 +19,7 @@ pub use computer::DistanceComputer;
 pub use haversine::{arc, chord};
 pub use minkowski::{power, root};
 
-/// How far apart two rows are. It displays as its name in a spec.
+/// A measure of how far apart two rows are. It displays as its name in a spec.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -37,23 +37,25 @@ pub enum Distance {
     /// Euclidean distance after whitening by the training covariance, or by
     /// [a stated one](nabe_models::data::Settings::precision).
     Mahalanobis,
-    /// 1 − cos. A zero vector is at distance 1 from everything.
+    /// Cosine distance, 1 − cos. A zero vector is at distance 1 from everything.
     Cosine,
     /// The mean difference, as a fraction of each column's range, over the columns that both rows
     /// have. With none in common it is 1.
     Gower,
     /// The fraction of the columns that differ.
     Hamming,
-    /// Of the columns that are non-zero in either row, the fraction that are zero in the other.
+    /// The fraction of the columns that are non-zero in only one row, among those that are non-zero
+    /// in either.
     Jaccard,
     /// A query's numbers are its distances to the training rows.
     Precomputed,
     /// The angle between two places on a sphere, each a latitude and a longitude. All are in
     /// radians.
     Haversine,
-    /// The same angle in radians, between places that are given in degrees.
+    /// The great-circle angle in radians, between places that are given in degrees.
     HaversineDegrees,
-    /// 1 − the correlation of two rows' numbers. A constant row is at distance 1 from everything.
+    /// Correlation distance: 1 − the correlation of two rows' numbers. A constant row is at
+    /// distance 1 from everything.
     Correlation,
     /// Euclidean distance over the columns that both rows have, with its square scaled up to all
     /// the columns. With none in common it is infinite.
@@ -64,44 +66,50 @@ fn default_exponent() -> f64 {
     2.0
 }
 
-/// What a search may assume about a distance in order to skip rows.
+/// The property of a distance that a search may assume in order to skip rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bounds {
-    /// It is (Σ |weighted difference|ᵖ)^(1/p). Any p above 0 will do, since no search relies on
-    /// the triangle inequality of the distance itself.
+    /// The distance is (Σ |weighted difference|ᵖ)^(1/p). Any p above 0 will do, since no search
+    /// relies on the triangle inequality of the distance itself.
     Norm(f64),
-    /// It is half the squared Euclidean distance between the rows at unit length.
+    /// The distance is half the squared Euclidean distance between the rows at unit length.
     Cosine,
-    /// It is at least the weighted mean of the absolute differences, with missing ones as 0.
+    /// The distance is at least the weighted mean of the absolute differences, with missing ones as
+    /// 0.
     MeanDifference,
-    /// It is the angle that the Euclidean distance spans as a chord of the unit sphere.
+    /// The distance is the angle that the Euclidean distance spans as a chord of the unit sphere.
     Arc,
-    /// It is the Euclidean distance over the columns present in both, scaled up to all columns.
+    /// The distance is Euclidean over the columns present in both rows, scaled up to all columns.
     SharedColumns,
-    /// It is the weighted fraction of the columns that differ.
+    /// The distance is the weighted fraction of the columns that differ.
     UnequalColumns,
-    /// It depends only on which columns are not zero.
+    /// The distance depends only on which columns are not zero.
     Sets,
-    /// Nothing, so every row is measured. This is always correct.
+    /// Nothing is assumed, so every row is measured. This is always correct.
     None,
 }
 
 /// The form in which a distance takes its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
-    /// Scaled as the spec says, with missing values imputed with the mean and words as TF-IDF.
+    /// Rows are scaled as the spec says, with missing values imputed with the mean and words as
+    /// TF-IDF.
     Scaled,
-    /// The same, and centred if the spec says so, since the distance depends on the origin.
+    /// Rows are as for [`Self::Scaled`], and centred if the spec says so, since the distance
+    /// depends on the origin.
     Centred,
-    /// Whitened by the covariance of all the rows.
+    /// Rows are whitened by the covariance of all the rows.
     Whitened,
-    /// Divided by each column's range, with missing numbers left missing. No sparse columns.
+    /// Rows are divided by each column's range, with missing numbers left missing. There are no
+    /// sparse columns.
     Ranges,
-    /// Unscaled, with missing numbers left missing and each word as 0 or 1.
+    /// Rows are unscaled, with missing numbers left missing and each word as 0 or 1.
     Unscaled,
-    /// Scaled as the spec says, with missing numbers left missing. No sparse columns.
+    /// Rows are scaled as the spec says, with missing numbers left missing. There are no sparse
+    /// columns.
     Incomplete,
-    /// Scaled and centred, and then less each row's own mean. Only numbers.
+    /// Rows are scaled and centred, and then each row's own mean is subtracted. They hold only
+    /// numbers.
     Profiles,
     /// A latitude and a longitude, which become a point on the unit sphere.
     Angles,
@@ -149,9 +157,9 @@ impl Distance {
 #[derive(Clone, Debug)]
 pub struct WeightedDistance {
     pub distance: Distance,
-    /// What each number's difference is multiplied by, scaling included.
+    /// The factor for each number's difference, scaling included.
     pub number_weights: Vec<f64>,
-    /// What each category's indicators are multiplied by.
+    /// The factor for each category's indicators.
     pub category_weights: Vec<f64>,
     /// The weights without any scaling, for distances that are means: numbers, then categories.
     pub column_weights: Vec<f64>,

@@ -37,7 +37,7 @@ pub struct KeptIndex {
     backend: Arc<dyn Backend>,
     rows: Arc<[u32]>,
     metric: WeightedDistance,
-    /// See [`fingerprint`].
+    /// The [`fingerprint`] of the indexed rows.
     fingerprint: u64,
 }
 
@@ -58,7 +58,8 @@ fn fingerprint(points: &Points, rows: &[u32]) -> u64 {
 }
 
 impl KeptIndex {
-    /// Nothing where building again is as quick, or sparse rows may be weighted anew.
+    /// Keeps a back end's index. Returns `None` where building again is as quick, or sparse rows
+    /// may be weighted anew.
     pub(crate) fn new(
         data: IndexedRows,
         rows: &Arc<[u32]>,
@@ -99,16 +100,17 @@ impl KeptIndex {
 
 pub(crate) struct Appended {
     kept: KeptIndex,
-    /// See [`KeptIndex::shrinkage`].
+    /// The [`KeptIndex::shrinkage`] under the present weights.
     shrinkage: f64,
     /// The later rows that have been measured so far.
     spent: AtomicUsize,
-    /// Built once that has cost as much.
+    /// An index of all the rows, built once measuring the later ones has cost as much.
     whole: BuiltOnce<Box<dyn Backend>>,
 }
 
 impl Appended {
-    /// Nothing unless `kept` is of the first of these rows, and few follow.
+    /// Reuses a kept index. Returns `None` unless `kept` covers the first of these rows, and few
+    /// follow.
     pub fn new(data: IndexedRows, kept: &KeptIndex) -> Option<Self> {
         let later = data.rows.strip_prefix(&kept.rows[..])?;
         let shrinkage = kept.shrinkage(data.metric)?;
@@ -119,7 +121,7 @@ impl Appended {
         holds.then(|| Self { kept: kept.clone(), shrinkage, spent, whole })
     }
 
-    /// What the old index finds for each query, under the old weights.
+    /// The hits that the old index finds for each query, under the old weights.
     fn earlier(&self, request: &Request, selection: Selection) -> Result<Vec<Vec<Hit>>> {
         let data = IndexedRows { rows: &self.kept.rows, metric: &self.kept.metric, ..request.data };
         let request =

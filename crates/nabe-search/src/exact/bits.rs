@@ -29,7 +29,7 @@ pub(crate) struct Bits {
 struct Packing {
     /// Whether each dense column counts.
     counts: Vec<bool>,
-    /// All the columns, dense and sparse.
+    /// The number of columns, dense and sparse.
     width: usize,
     /// For Hamming, each column's values other than zero, ascending. They are numbered from 1.
     values: Option<Vec<Vec<u64>>>,
@@ -57,7 +57,7 @@ impl Packing {
             .for_each(|(column, value)| visit(column, value));
     }
 
-    /// Also marks in `unequal` the columns whose value no indexed row has.
+    /// Packs a row into `words`, and marks in `unequal` the columns whose value no indexed row has.
     fn pack(&self, points: &Points, row: usize, words: &mut [u64], unequal: &mut [u64]) {
         words.fill(0);
         unequal.fill(0);
@@ -74,7 +74,7 @@ impl Packing {
 }
 
 impl Bits {
-    /// Nothing where the columns count unequally, or do not pack.
+    /// Packs the rows, or returns `None` where the columns count unequally or do not pack.
     pub fn new(data: IndexedRows, bounds: Bounds) -> Option<Self> {
         let IndexedRows { points, rows, metric, .. } = data;
         let is_hamming = bounds == Bounds::UnequalColumns;

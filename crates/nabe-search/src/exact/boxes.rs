@@ -7,15 +7,16 @@ use nabe_core::monitor::Monitor;
 use nabe_kernels::groups::GROUP;
 use rayon::prelude::*;
 
-/// Rows that lack most columns could otherwise be split once for each column.
+/// The greatest depth of a tree. Rows that lack most columns could otherwise be split once for each
+/// column.
 const MAX_DEPTH: usize = 48;
 
 pub struct BoxTree<T> {
-    /// One for each column that all of the node's rows have.
+    /// A side for each column that all of the node's rows have.
     pub sides: Vec<Side>,
     /// The total weight of its rows.
     pub weight: f64,
-    /// Where its rows start, in the order of the leaves.
+    /// The position of the node's first row, in the order of the leaves.
     pub start: u32,
     pub content: Content<T>,
 }
@@ -50,7 +51,7 @@ impl Side {
 }
 
 pub struct BoxBuilder<'a, T> {
-    /// Row-major, with NaN for a missing cell.
+    /// The cells, row-major, with NaN for a missing cell.
     pub cells: &'a [f64],
     pub width: usize,
     pub leaf_rows: usize,

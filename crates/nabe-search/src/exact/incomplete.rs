@@ -16,9 +16,9 @@ use crate::distance::WeightedDistance;
 use crate::floats::{finite_median, unit_for};
 use crate::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
 
-/// Queries that pass over a leaf while it is in the cache.
+/// The number of queries that pass over a leaf while it is in the cache.
 const BLOCK: usize = 32;
-/// Rows that set the centre and the unit.
+/// The number of rows that set the centre and the unit.
 const SAMPLE: usize = 101;
 /// Single precision tells this many category codes apart.
 const MAX_CODE: u32 = 1 << 24;
@@ -31,7 +31,7 @@ pub(crate) struct Incomplete {
 struct Leaf {
     rows: Vec<u32>,
     groups: Vec<Group<f32>>,
-    /// For each row, a bit for each column that it has.
+    /// A mask for each row, with a bit for each column that it has.
     present: Vec<u64>,
 }
 
@@ -74,7 +74,7 @@ impl Coordinates {
         self.numbers.len() + self.categories.len()
     }
 
-    /// Clamping only shortens distances. NaN stays.
+    /// A row's numbers as clamped coordinates. Clamping only shortens distances. NaN stays.
     fn numbers_of(&self, points: &Points, row: usize) -> impl Iterator<Item = f64> {
         self.numbers.iter().map(move |&(at, centre, weight)| {
             let half = points.numbers.get(row, at) / 2.0 - centre / 2.0;
@@ -99,7 +99,8 @@ fn present_bits(width: usize, cell: impl Fn(usize) -> f32) -> impl Iterator<Item
 }
 
 impl Incomplete {
-    /// Nothing where no column counts, or single precision cannot hold the categories.
+    /// Creates the back end, or returns `None` where no column counts or single precision cannot
+    /// hold the categories.
     pub fn new(data: IndexedRows, progress: &dyn Monitor) -> Result<Option<Self>> {
         let (points, coordinates) = (data.points, Coordinates::new(data.points, data.metric));
         let (width, numbers) = (coordinates.width(), coordinates.numbers.len());
@@ -181,7 +182,7 @@ struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// Covers the relative error of a sum in single precision.
+    /// A factor that covers the relative error of a sum in single precision.
     fn margin(&self) -> f32 {
         1.0 + (self.index.coordinates.width() + 8) as f32 * f32::EPSILON
     }

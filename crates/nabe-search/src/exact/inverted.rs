@@ -18,16 +18,17 @@ use crate::refine::{BoundQuality, BoundUnit, Refiner, Shortlist};
 const ROUNDING: f64 = 1e-9;
 const QUALITY: BoundQuality = BoundQuality { tolerance: SMALLEST, has_upper_bounds: true };
 
-/// For each column, the rows that have an entry in it. It is saved with a model.
+/// The rows that have an entry in each column. These postings are saved with a model.
 #[derive(Clone, Debug, Default)]
 pub struct Postings {
-    /// The rows that it indexes.
+    /// The indexed rows.
     pub rows: Buffer<u32>,
-    /// Each one's Σ |x|ᵖ over its entries; under cosine, its whole length; for sets, their number.
+    /// Each row's size: Σ |x|ᵖ over its entries; under cosine, its whole length; for sets, their
+    /// number.
     pub sizes: Buffer<f64>,
-    /// Those that have any entry, ascending.
+    /// The columns that have any entry, in ascending order.
     pub columns: Buffer<u32>,
-    /// Where each column's entries begin, and where the last one's end.
+    /// The offset of each column's first entry, and then the end of the last column.
     pub starts: Buffer<usize>,
     /// Each entry's position among `rows`.
     pub positions: Buffer<u32>,
@@ -59,7 +60,8 @@ impl Postings {
         Self { rows, sizes, columns, starts, positions: positions.into(), values: values.into() }
     }
 
-    /// Whether one from a file has the shape for these rows. Entries are checked as they are read.
+    /// Whether postings from a file have the shape for these rows. Entries are checked as they are
+    /// read.
     fn fits(&self, rows: &[u32]) -> bool {
         *self.rows == *rows
             && self.sizes.len() == rows.len()
@@ -91,7 +93,7 @@ pub(crate) struct InvertedIndex {
 }
 
 impl InvertedIndex {
-    /// Nothing unless the distance is a sum over columns.
+    /// Creates the index, or returns `None` unless the distance is a sum over columns.
     pub fn new(data: IndexedRows, stored: Option<&Postings>) -> Option<Self> {
         let Points { numbers, category_columns, sparse, .. } = data.points;
         let is_jaccard = data.metric.distance.bounds() == Bounds::Sets;
@@ -122,7 +124,8 @@ impl InvertedIndex {
         points.entries(row).map(|(_, value)| power(value.abs(), self.exponent)).sum()
     }
 
-    /// For each row, what its dense columns and the sparse ones shared with the query contribute.
+    /// Writes, for each row, what its dense columns and the sparse ones shared with the query
+    /// contribute.
     fn sums(
         &self,
         request: &Request,

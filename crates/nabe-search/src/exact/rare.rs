@@ -55,7 +55,8 @@ impl RareValues {
         self.columns.iter().any(|column| column.position == category)
     }
 
-    /// Nothing unless some category has too many values for one coordinate each.
+    /// Finds the rare values. Returns `None` unless some category has too many values for one
+    /// coordinate each.
     pub fn find(points: &Points) -> Option<Self> {
         let columns =
             Vec::from_iter((0..points.category_columns).filter_map(|at| Column::new(points, at)));

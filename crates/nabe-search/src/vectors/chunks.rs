@@ -20,12 +20,12 @@ pub struct Chunks {
     width: usize,
     /// The first row of each run, and then the number of rows.
     starts: Vec<usize>,
-    /// See [`Rounded::read`].
+    /// Whether rounded rows are dithered as they are read. See [`Rounded::read`].
     dither: bool,
 }
 
 impl Chunks {
-    /// `width` is above 0.
+    /// Chains runs of rows. `width` must be above 0.
     pub fn new(runs: Vec<Elements>, width: usize) -> Self {
         let mut starts = vec![0];
         runs.iter().for_each(|run| starts.push(starts[starts.len() - 1] + run.len() / width));
@@ -74,8 +74,8 @@ impl Chunks {
         Self::new(runs, width)
     }
 
-    /// With every run that takes more than a byte for a number rounded. Runs that follow each other
-    /// are rounded together, and share a centre.
+    /// Returns a copy in which every run that takes more than a byte for a number is rounded. Runs
+    /// that follow each other are rounded together, and share a centre.
     pub fn rounded(&self) -> Self {
         let mut runs = Vec::new();
         for group in self.runs.chunk_by(|a, b| a.is_wide() == b.is_wide()) {

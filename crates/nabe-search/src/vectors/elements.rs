@@ -15,7 +15,7 @@ use super::Rounded;
 /// The products of numbers up to this size add up to a finite double, at any width.
 const MAX_FACTOR: f64 = 1e150;
 
-/// Row after row. Clones share them.
+/// The numbers of some vectors, row after row. Clones share them.
 #[derive(Clone, Debug)]
 pub enum Elements {
     I8(Buffer<i8>),
@@ -129,7 +129,7 @@ impl Elements {
         }
     }
 
-    /// As NumPy names it.
+    /// The element type's name in NumPy.
     pub(super) fn type_name(&self) -> &'static str {
         match self {
             Self::I8(_) => "int8",

@@ -47,7 +47,7 @@ macro_rules! field_values {
 
 field_values!(i64: Integers, f64: Numbers, bool: Flags, &str: Strings, String: Strings);
 
-/// What a field holds.
+/// The kind of value that a field holds.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -55,15 +55,15 @@ pub enum FieldKind {
     /// Every value so far is missing.
     #[default]
     Empty,
-    /// See [`FieldValues::Integers`].
+    /// Whole numbers, as in [`FieldValues::Integers`].
     Integer,
-    /// See [`FieldValues::Numbers`].
+    /// Any numbers, as in [`FieldValues::Numbers`].
     Number,
-    /// See [`FieldValues::Strings`].
+    /// Text, as in [`FieldValues::Strings`].
     String,
-    /// See [`FieldValues::Flags`].
+    /// Truth values, as in [`FieldValues::Flags`].
     Flag,
-    /// See [`FieldValues::Dates`].
+    /// Dates, as in [`FieldValues::Dates`].
     Date,
 }
 
@@ -73,7 +73,7 @@ pub enum FieldKind {
 pub struct Field {
     /// The name that filters use.
     pub name: String,
-    /// The kind of its values.
+    /// The kind of the field's values.
     pub kind: FieldKind,
 }
 

@@ -226,7 +226,7 @@ fn within(keys: Option<&[i64]>, rows: usize, range: Range<i128>) -> Vec<u64> {
     passing(keys, rows, |key| (first <= key) & (key <= last))
 }
 
-/// Without keys, every value is missing.
+/// Returns a bit for each row, set if its key passes `test`. Without keys, every value is missing.
 fn passing(keys: Option<&[i64]>, rows: usize, test: impl Fn(i64) -> bool) -> Vec<u64> {
     let mut words = vec![if test(MISSING) { !0 } else { 0 }; rows.div_ceil(64)];
     Isa::current().vectorise(

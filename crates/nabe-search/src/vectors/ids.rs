@@ -32,9 +32,9 @@ impl Id for String {
 /// Ids that an index gives back.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ids {
-    /// Those of an index with integer ids, or with none yet.
+    /// The ids of an index with integer ids, or with none yet.
     Integers(Vec<i64>),
-    /// Those of an index with string ids.
+    /// The ids of an index with string ids.
     Strings(Vec<String>),
 }
 
@@ -81,7 +81,7 @@ impl<'a> IdList<'a> {
 }
 
 impl Ids {
-    /// Any id of the other kind is left out.
+    /// Collects string ids or integer ids. Any id of the other kind is left out.
     pub(super) fn of<'a>(are_strings: bool, ids: impl Iterator<Item = IdRef<'a>>) -> Self {
         let mut all = if are_strings {
             Self::Strings(Vec::new())

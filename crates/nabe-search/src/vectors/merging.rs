@@ -43,7 +43,7 @@ impl State {
         (removed > self.len() || self.parts.len() > MAX_PARTS) && !self.is_built()
     }
 
-    /// Nothing if every row of the run is removed.
+    /// Rebuilds a run of parts as one. Returns `None` if every row of the run is removed.
     fn rebuilt(&self, run: Range<usize>, progress: &dyn Monitor) -> Result<Option<Part>> {
         let segment = Segment::joined(&self.parts[run], self)?;
         (segment.ids.len() > 0)
@@ -52,7 +52,8 @@ impl State {
     }
 }
 
-/// Stops a job in the background once its index is dropped, or a caller wants the work done.
+/// A monitor that stops a job in the background once its index is dropped, or a caller wants the
+/// work done.
 struct Background<'a>(&'a Shared);
 
 impl Monitor for Background<'_> {

@@ -44,7 +44,7 @@ use segment::{Part, Segment};
 pub use state::{Batch, State};
 use views::Restrictions;
 
-/// How an [`Index`](nabe::Index) compares vectors.
+/// The distance by which an [`Index`](nabe::Index) compares vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -52,7 +52,7 @@ pub enum IndexMetric {
     /// The root of the summed squared differences.
     #[default]
     Euclidean,
-    /// 1 − cos. A zero vector is at distance 1 from everything.
+    /// Cosine distance, 1 − cos. A zero vector is at distance 1 from everything.
     Cosine,
     /// The inner product, negated.
     Dot,
@@ -60,15 +60,16 @@ pub enum IndexMetric {
     Hamming,
 }
 
-/// Any thread may call any method. Clones share the vectors, and do not see each other's changes.
+/// The vectors of an index. Any thread may call any method. Clones share the vectors, and do not
+/// see each other's changes.
 pub struct VectorSet(Arc<Shared>);
 
-/// What a job in the background shares with the index.
+/// The state that a background job shares with the index.
 struct Shared {
     state: ArcSwap<State>,
-    /// Held while the next state is made.
+    /// A lock that is held while the next state is made.
     writing: ForkSafeLock,
-    /// Held while large segments are built.
+    /// A lock that is held while large segments are built.
     building: ForkSafeLock,
     /// The id of the process that has started a job, and of one that waits to do the work itself, or
     /// 0. A forked child has neither thread, and so must not take these for its own.
@@ -153,7 +154,7 @@ impl VectorSet {
         Ok(answer)
     }
 
-    /// Does now what would be done behind the searches.
+    /// Does now the building that would otherwise run in the background.
     pub fn build(&self, progress: &dyn Monitor) -> Result<()> {
         self.0.build(false, progress)
     }

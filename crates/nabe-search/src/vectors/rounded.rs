@@ -5,7 +5,7 @@ use nabe_kernels::Buffer;
 
 use crate::floats::median;
 
-/// Rows whose median is the centre.
+/// The number of rows whose median is the centre.
 const CENTRE_ROWS: usize = 63;
 
 /// A number is its column's centre, plus its row's least value, plus its code times its row's step.
@@ -18,7 +18,8 @@ pub struct Rounded {
 }
 
 impl Rounded {
-    /// `read` appends a row. Nothing where a number is beyond the range of `f32`.
+    /// Rounds the rows, each of which `read` appends. Returns `None` where a number is beyond the
+    /// range of `f32`.
     pub fn new(rows: usize, width: usize, read: impl Fn(usize, &mut Vec<f32>)) -> Option<Self> {
         let (mut values, mut scales) = (Vec::new(), Vec::with_capacity(rows));
         (0..rows).step_by(rows.div_ceil(CENTRE_ROWS)).for_each(|row| read(row, &mut values));

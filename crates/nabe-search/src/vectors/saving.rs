@@ -14,7 +14,7 @@ use super::{State, VectorSet, stored};
 /// The file that an index was last opened from or saved to.
 pub(super) struct LastFile {
     saved: Saved,
-    /// It holds nothing of the vectors that this many [`State::removals`] took out.
+    /// The file holds nothing of the vectors that this many [`State::removals`] took out.
     erased: u64,
 }
 
@@ -48,7 +48,7 @@ impl VectorSet {
         Ok(set)
     }
 
-    /// What a file would now hold, if it has nothing of the first `erased` removals.
+    /// The contents that a file would now have, with nothing of the first `erased` removals.
     fn contents(&self, erased: u64) -> Result<Contents> {
         let mut state = State::clone(&self.0.state.load());
         state.removals -= erased;

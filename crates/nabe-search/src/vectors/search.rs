@@ -15,12 +15,12 @@ use crate::approximate::{Corpus, Subset, Task, check_recall, keep_nearest};
 
 /// Measuring a row costs about as much as scanning the long codes of this many.
 const MEASURE_COST: usize = 16;
-/// So few rows are measured sooner than a query is coded.
+/// Measuring this few rows is quicker than coding a query.
 const FEW_ROWS: usize = 32;
 /// A filter's rows are searched exactly if their codes take no more than this. They then come from
 /// the L2 cache, in less time than it takes to find them among the lists.
 const NARROW_BYTES: usize = 1 << 20;
-/// What a scan spends on a row besides its codes, as so many bytes of them.
+/// A scan's cost for a row besides its codes, as an equivalent number of bytes of codes.
 const ROW_BYTES: usize = 96;
 /// Coding a row costs about as much as measuring it for this many queries.
 const NARROW_COST: usize = 3;
@@ -29,7 +29,7 @@ const BUILD_COST: usize = 1024;
 /// Queries within a radius go this many at a time, between checks that their answers fit in memory.
 const RADIUS_QUERIES: usize = 64;
 
-/// What a search of an [`Index`](nabe::Index) asks for.
+/// The parameters of a search of an [`Index`](nabe::Index).
 #[derive(Clone, Debug)]
 pub struct Query<'a> {
     k: usize,
@@ -48,22 +48,22 @@ impl<'a> Query<'a> {
         Self { k, radius: None, among: None, filter: None, recall: None }
     }
 
-    /// Every vector at this distance or less. Such a search is always exact.
+    /// Asks for every vector at this distance or less. Such a search is always exact.
     pub fn within(radius: f64) -> Self {
         Self { radius: Some(radius), ..Self::nearest(usize::MAX) }
     }
 
-    /// Only vectors with these ids, which must all be in the index.
+    /// Restricts the search to vectors with these ids, which must all be in the index.
     pub fn among<K: Id>(self, ids: &'a [K]) -> Self {
         Self { among: Some(K::list(ids)), ..self }
     }
 
-    /// Only vectors whose fields pass.
+    /// Restricts the search to vectors whose fields pass the filter.
     pub fn filter(self, filter: &'a Filter) -> Self {
         Self { filter: Some(filter), ..self }
     }
 
-    /// This recall in place of the one that the index was made with.
+    /// Sets the recall, in place of the one that the index was made with.
     pub fn recall(self, recall: f64) -> Self {
         Self { recall: Some(recall), ..self }
     }
@@ -86,15 +86,15 @@ impl<'a> Query<'a> {
     }
 }
 
-/// What each query found, in turn: nearest first, and between equals the oldest first.
+/// The matches of each query in turn: nearest first, and between equals the oldest first.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Matches {
     /// The reference distances, whatever the recall.
     pub distances: Vec<f64>,
-    /// One for each of `distances`.
+    /// The id for each of `distances`.
     pub ids: Ids,
-    /// Where each query's matches begin, and then where the last one's end.
+    /// The offset of each query's first match, and then the end of the last query's matches.
     pub starts: Vec<usize>,
 }
 
@@ -102,7 +102,7 @@ pub struct Matches {
 type Placed = (Hit, usize);
 
 impl VectorSet {
-    /// `queries` has rows of `width` numbers.
+    /// Searches for each row of `queries`, which has `width` numbers a row.
     pub fn search(
         &self,
         (queries, width): (&Elements, usize),
@@ -207,7 +207,7 @@ impl State {
 }
 
 impl Part {
-    /// `bits` has the queries of a Hamming index.
+    /// Searches this part. `bits` has the queries of a Hamming index.
     fn search(
         &self,
         task: Task,

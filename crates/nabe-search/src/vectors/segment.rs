@@ -13,14 +13,15 @@ pub(super) const MIN_CODED_ROWS: usize = 32;
 /// The k at which a recall is confirmed by a whole search.
 const USUAL_K: usize = 10;
 
-/// It never changes.
+/// An immutable run of vectors, with their ids and fields.
 pub struct Segment {
     pub vectors: Chunks,
     pub ids: IdColumn,
-    /// For some of the first fields of the index. The others are missing in every row.
+    /// The columns of the index's first few fields. The others are missing in every row.
     pub fields: Vec<FieldColumn>,
     pub ivf: Option<Ivf>,
-    /// False while it has only a flat list, and is large enough to be clustered.
+    /// Whether the segment is fully indexed. It is false while it has only a flat list, and is
+    /// large enough to be clustered.
     pub is_built: bool,
 }
 
@@ -38,7 +39,7 @@ impl From<Segment> for Part {
 }
 
 impl Part {
-    /// With those that are removed.
+    /// The number of rows, including those that are removed.
     pub fn rows(&self) -> usize {
         self.segment.ids.len()
     }
@@ -112,7 +113,7 @@ impl Segment {
         })
     }
 
-    /// With a flat list, or if `in_full` with all that makes a search quick.
+    /// Indexes the segment with a flat list or, if `in_full`, with all that makes a search quick.
     pub fn indexed(mut self, state: &State, in_full: bool, progress: &dyn Monitor) -> Result<Self> {
         let (rows, space, progress) = (self.ids.len(), &*state.space, &CancelOnly(progress));
         let is_flat = !in_full || rows < MIN_CLUSTERED_ROWS;

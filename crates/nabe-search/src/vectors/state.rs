@@ -18,13 +18,13 @@ use crate::distance::{Distance, WeightedDistance};
 
 type NamedFields = Vec<(String, FieldValues)>;
 
-/// Clones share the segments.
+/// A snapshot of an index. Clones share the segments.
 #[derive(Clone)]
 pub struct State {
     pub metric: IndexMetric,
     pub recall: f64,
     pub is_compact: bool,
-    /// 0 until the first vector comes.
+    /// The length of a vector, or 0 until the first vector comes.
     pub width: usize,
     pub space: Arc<Space>,
     pub has_string_ids: bool,
@@ -32,10 +32,11 @@ pub struct State {
     pub id_column: Option<String>,
     /// The command's note on the sound, pictures or text that the vectors were drawn from.
     pub source: Option<String>,
-    /// One more than the largest id so far, or 0. None once that was the largest possible.
+    /// One more than the largest id so far, or 0. It is `None` once that id was the largest
+    /// possible.
     pub next_id: Option<i64>,
     pub fields: Vec<Field>,
-    /// Oldest first.
+    /// The parts, oldest first.
     pub parts: Vec<Part>,
     /// The calls that have removed vectors.
     pub removals: u64,
@@ -121,7 +122,7 @@ impl State {
         self.parts.iter().enumerate().find_map(|(at, part)| Some((at, part.find(id)?)))
     }
 
-    /// The same for each of some ids, which must all be there.
+    /// The part and row of each of these ids, which must all be in the index.
     pub(super) fn find_all(&self, ids: &IdList) -> Result<Vec<(usize, u32)>> {
         self.check_kind(ids)?;
         let unknown = |id: IdRef| Error::Index(IndexError::UnknownId(id.to_string()));
@@ -135,7 +136,7 @@ impl State {
         }
     }
 
-    /// Oldest first.
+    /// All the ids, oldest first.
     pub fn ids(&self) -> Ids {
         let ids = self
             .parts
@@ -265,7 +266,7 @@ impl State {
         Ok(())
     }
 
-    /// After an error this snapshot must be dropped.
+    /// Marks these ids as removed. After an error this snapshot must be dropped.
     pub fn remove(&mut self, ids: &IdList) -> Result<()> {
         let places = distinct(ids).and_then(|_| self.find_all(ids))?;
         places.into_iter().for_each(|(part, row)| self.parts[part].removed.insert(row));
@@ -274,7 +275,8 @@ impl State {
     }
 }
 
-/// Small writes are each below notice, so memory is checked whenever they have added up to a megabyte.
+/// Fails if there is no memory for the new rows. Small writes are each below notice, so memory is
+/// checked whenever they have added up to a megabyte.
 fn require_growth(held: usize, rows: usize, width: usize) -> Result<()> {
     // A vector, its codes, its id and its places in the lists.
     let megabytes = |rows: usize| (rows * (5 * width + 100)) >> 20;

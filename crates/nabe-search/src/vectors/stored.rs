@@ -48,7 +48,7 @@ struct Part {
     removed: Section,
 }
 
-/// Its inverted file is not read.
+/// A segment in format 2. Its inverted file is not read.
 #[derive(Deserialize)]
 struct Format2Segment {
     elements: Elements,

@@ -14,13 +14,13 @@ use crate::approximate::{Ivf, RowSet, Subset};
 /// The restrictions that are kept. Each takes two bits for a row, and perhaps a megabyte of codes,
 /// and is compared in turn.
 const MAX_KEPT: usize = 64;
-/// Their lists of ids may together be this many times as long as the index.
+/// The cached restrictions' lists of ids may together be this many times as long as the index.
 const MAX_LISTED_RATIO: usize = 4;
 
 /// The rows of one segment that pass, whether or not they are removed.
 pub(super) struct View {
     pub rows: RowSet,
-    /// Made when a search at a stated recall first needs it.
+    /// The rows as a scan needs them, made when a search at a stated recall first needs it.
     pub subset: ForkSafeOnce<Subset>,
     /// Codes of only these rows, if they are few and often searched.
     pub narrowed: ForkSafeOnce<Option<Ivf>>,
@@ -30,15 +30,16 @@ pub(super) struct View {
 
 pub(super) struct Restriction {
     among: Option<Ids>,
-    /// The same without repeats, for looking up the few ids of a small segment.
+    /// The ids without repeats, for looking up the few ids of a small segment.
     sorted: ForkSafeOnce<IdColumn>,
     filter: Option<Filter>,
-    /// One more than the [`State::removals`] at which its ids were last all there.
+    /// One more than the [`State::removals`] at which the ids were last all in the index.
     checked: AtomicU64,
     views: ArcSwap<Vec<(Weak<Segment>, Arc<View>)>>,
 }
 
-/// Newest first. Threads may overwrite each other's entries, which only costs their making again.
+/// A cache of restrictions, newest first. Threads may overwrite each other's entries, which only
+/// costs their making again.
 #[derive(Default)]
 pub(super) struct Restrictions(ArcSwap<Vec<Arc<Restriction>>>);
 

@@ -20,22 +20,22 @@ use crate::lanes::{Lanes, prefetch, prefetch_line};
 /// The most vectors of rows in a panel.
 const VECTORS: usize = 4;
 
-/// How rows are packed. A panel holds the first group of bytes of each of its rows, then the
+/// The packing of rows. A panel holds the first group of bytes of each of its rows, then the
 /// second, and so on.
 #[derive(Clone, Copy)]
 pub(super) struct Panel {
     /// A multiple of the lanes, of at most [`VECTORS`] vectors.
     pub rows: usize,
-    /// A divisor of 16.
+    /// The bytes in a group, a divisor of 16.
     pub group: usize,
 }
 
-/// For each query, its sums with the rows of a panel.
+/// Each query's sums with the rows of a panel.
 pub(super) type Totals<V, const Q: usize> = [[V; VECTORS]; Q];
 
 /// The integer loops of one instruction level. Queries lie `stride` bytes apart.
 pub(super) trait Tile: Lanes {
-    /// Queries in a tile: four or six.
+    /// The number of queries in a tile: four or six.
     const QUERIES: usize;
     /// The largest size of a query's byte that [`Self::dots`] multiplies exactly.
     const SIGNED_PEAK: f32 = 127.0;
@@ -53,7 +53,7 @@ pub(super) trait Tile: Lanes {
     /// Whether Euclidean codes follow [`segments`](super::segments).
     const USES_SEGMENTS: bool = false;
 
-    /// As [`Self::dots`], for codes that follow [`Self::USES_SEGMENTS`].
+    /// Computes [`Self::dots`] for codes that follow [`Self::USES_SEGMENTS`].
     #[inline(always)]
     fn segment_dots<const Q: usize>(
         panel: &[u8],
@@ -124,7 +124,7 @@ pub(super) trait Tile: Lanes {
     fn spin(rounds: usize) -> usize;
 }
 
-/// See [`Tile::consecutive_dots`].
+/// A portable version of [`Tile::consecutive_dots`].
 #[inline(always)]
 fn plain_consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i32; 4] {
     let mut sums = [0; 4];
@@ -135,7 +135,8 @@ fn plain_consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i3
     sums
 }
 
-/// See [`Tile::two_bit_dots`]. It is all in 16 bits, which the compiler vectorises.
+/// A portable version of [`Tile::two_bit_dots`]. It is all in 16 bits, which the compiler
+/// vectorises.
 #[inline(always)]
 fn plain_two_bit_dots<V: Lanes, const Q: usize>(
     lines: &[Line],
@@ -168,7 +169,7 @@ fn plain_two_bit_dots<V: Lanes, const Q: usize>(
 #[derive(Clone, Copy, Debug)]
 pub(super) struct EncodedQuery {
     pub factors: CodeFactors<f32>,
-    /// What its sums start from.
+    /// The initial value of the query's sums.
     pub bias: i32,
 }
 

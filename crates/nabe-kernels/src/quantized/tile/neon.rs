@@ -14,10 +14,11 @@ use crate::lanes::{Lanes, prefetch_line};
 use crate::quantized::two_bit::Line;
 
 const ROWS: usize = 4 * VECTORS;
-/// With more rows, `sdot`'s sums and operands would outgrow the registers.
+/// The number of rows in an `sdot` panel. With more rows, `sdot`'s sums and operands would outgrow
+/// the registers.
 const SDOT_ROWS: usize = 8;
 
-/// For each query, its sums with the rows of a panel.
+/// Each query's sums with the rows of a panel.
 type Sums<const Q: usize> = [[int32x4_t; VECTORS]; Q];
 
 impl<const DOTPROD: bool, const I8MM: bool> Tile for Vector<DOTPROD, I8MM> {
@@ -328,7 +329,7 @@ unsafe fn widening_products<const Q: usize>(panel: &[u8], queries: Queries<Q>) -
     }
 }
 
-/// Laid out as in [`widening_products`].
+/// Sums absolute differences, laid out as in [`widening_products`].
 ///
 /// # Safety
 /// The processor must have NEON, and the queries must be as long as the rows.

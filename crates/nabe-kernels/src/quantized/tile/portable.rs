@@ -9,9 +9,9 @@ use super::{Panel, Tile, Totals, VECTORS};
 use crate::lanes::portable::Portable;
 
 const ROWS: usize = 4 * VECTORS;
-/// Columns whose terms add up within 16 bits.
+/// The number of columns whose terms add up within 16 bits.
 const STEP: usize = 4;
-/// Columns for which a [`SplitSum`] lasts.
+/// The number of columns for which a [`SplitSum`] lasts.
 const RUN: usize = 128 * STEP;
 
 impl Tile for Portable {
@@ -47,7 +47,7 @@ impl Tile for Portable {
     }
 }
 
-/// For each row, a sum of up to 256 terms of 16 bits.
+/// A sum for each row, of up to 256 terms of 16 bits.
 #[derive(Clone, Copy, Default)]
 struct SplitSum {
     /// The sum's low 16 bits.

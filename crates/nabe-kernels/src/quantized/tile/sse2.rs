@@ -12,7 +12,8 @@ use crate::lanes::instructions;
 use crate::lanes::portable::Portable;
 
 const ROWS: usize = 4 * VECTORS;
-/// Lines for which the queries are prepared at once. That work serves all the rows of a panel.
+/// The number of lines for which the queries are prepared at once. That work serves all the rows of
+/// a panel.
 const RUN: usize = 64;
 
 /// Eight bytes of each row, four rows to an entry.

@@ -12,7 +12,7 @@ use crate::quantized::two_bit::Line;
 
 /// A vector's integer instructions.
 pub(in crate::quantized) trait Integers: Lanes {
-    /// Vectors of rows in a tile: with six queries, as many as the registers hold.
+    /// The number of vectors of rows in a tile: with six queries, as many as the registers hold.
     const TILE: usize;
     /// Whether [`Self::add_dots`] is one instruction, and exact for any bytes.
     const VNNI: bool;

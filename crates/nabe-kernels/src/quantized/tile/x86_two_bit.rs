@@ -8,7 +8,7 @@ use crate::quantized::two_bit::Line;
 /// Without VNNI, the products of this many lines add up in 16 bits: 10 × 8 × 3 × 127 does.
 const RUN: usize = 10;
 
-/// See [`Tile::two_bit_dots`](super::Tile::two_bit_dots).
+/// The x86 version of [`Tile::two_bit_dots`](super::Tile::two_bit_dots).
 #[inline(always)]
 pub(super) fn dots<V: Integers, const Q: usize>(
     lines: &[Line],

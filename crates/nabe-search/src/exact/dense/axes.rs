@@ -26,8 +26,9 @@ pub(super) struct PrincipalAxes {
 }
 
 impl PrincipalAxes {
-    /// Nothing unless the directions hold a quarter of the variance, and twice what as many
-    /// columns hold. Short of that, a tree gains less than the extra pass over the rows costs.
+    /// Finds the axes. Returns `None` unless the directions hold a quarter of the variance, and
+    /// twice what as many columns hold. Short of that, a tree gains less than the extra pass over
+    /// the rows costs.
     pub fn find(embedded: &EmbeddedRows, rows: &[u32]) -> Option<Self> {
         let embedding = embedded.embedding;
         let (isa, width, stride) = (embedding.isa, embedding.width(), embedding.stride());

@@ -19,8 +19,9 @@ pub(super) struct Collector<'a> {
     postponed: Vec<usize>,
 }
 
-/// Blocks have `most` queries, unless their hits would be too many. `worker` makes each thread's
-/// function, which returns what [`Collector::finish`] does, and gets those queries again, alone.
+/// Plans a search in blocks of `most` queries, or fewer if their hits would be too many. `worker`
+/// makes each thread's function, which returns what [`Collector::finish`] does, and gets those
+/// queries again, alone.
 pub(super) fn plan<'a, A: FnMut(&[QueuedQuery], Deliver) -> Result<Vec<usize>> + 'a>(
     request: &Request,
     partitions: Vec<u32>,

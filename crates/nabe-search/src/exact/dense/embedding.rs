@@ -20,13 +20,14 @@ use crate::refine::{BoundQuality, BoundUnit};
 
 /// A category with more values than this folds them onto this many indicators.
 pub const MAX_INDICATORS: u32 = 48;
-/// Rows that set the unit.
+/// The number of rows that set the unit.
 const SAMPLE: usize = 31;
 
 /// The coordinates of one category.
 struct Indicators {
     start: usize,
-    /// How many stand for values. The next one stands for [`MISSING`], if the rows have that.
+    /// The number of indicators that stand for values. The next one stands for [`MISSING`], if the
+    /// rows have that.
     values: u32,
     has_missing: bool,
     weight: f64,
@@ -125,7 +126,7 @@ impl Embedding {
         factors.iter().all(|factor| factor.is_finite()).then_some((embedding, factors))
     }
 
-    /// For rows that are Euclidean coordinates already.
+    /// An embedding for rows that are Euclidean coordinates already.
     pub fn identity(width: usize, isa: Isa) -> Self {
         Self {
             bounds: Bounds::Norm(2.0),
@@ -158,7 +159,8 @@ impl Embedding {
         }
     }
 
-    /// Under cosine, what brings each row to length 1. Otherwise nothing.
+    /// The factor that brings each row to length 1 under cosine. The list is empty for other
+    /// distances.
     fn row_factors(&self, points: &Points, metric: &WeightedDistance) -> Vec<f64> {
         let factor = |row| match DistanceComputer::length(metric, self.isa, points, row) {
             0.0 => 0.0,
@@ -176,7 +178,7 @@ impl Embedding {
         EmbeddedRows { factors, ..self.embed_with(points, &[]) }
     }
 
-    /// For rows whose [factors](Self::row_factors) are known.
+    /// Embeds rows whose [factors](Self::row_factors) are known.
     pub fn embed_with<'a>(&'a self, points: &'a Points, factors: &'a [f64]) -> EmbeddedRows<'a> {
         let (numbers, factors) = (points.numbers.floats(), factors.into());
         EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() }
@@ -201,13 +203,13 @@ pub(super) struct EmbeddedRows<'a> {
     pub embedding: &'a Embedding,
     points: &'a Points,
     numbers: Floats<'a>,
-    /// See [`Embedding::row_factors`].
+    /// The rows' factors, from [`Embedding::row_factors`].
     factors: Cow<'a, [f64]>,
-    /// Where the tree splits along principal axes, each row along them.
+    /// Each row's position along the principal axes, where the tree splits along those.
     pub projections: Vec<[f64; axes::COUNT]>,
 }
 
-/// Clamping only shortens distances. NaN stays.
+/// Scales a value to a coordinate, and clamps it. Clamping only shortens distances. NaN stays.
 #[inline(always)]
 fn scaled(value: f64, weight: f64, factor: f64) -> f64 {
     (value * weight * factor).clamp(-LARGEST, LARGEST)
@@ -235,7 +237,7 @@ impl EmbeddedRows<'_> {
         !self.projections.is_empty()
     }
 
-    /// Where a row lies along one of the tree's axes.
+    /// A row's position along one of the tree's axes.
     #[inline(always)]
     pub fn key(&self, row: usize, axis: usize) -> f64 {
         if let Some(projection) = self.projections.get(row) {
@@ -254,7 +256,7 @@ impl EmbeddedRows<'_> {
         }
     }
 
-    /// [`Self::key`] for many rows, with the usual case out of the loop.
+    /// Writes [`Self::key`] for many rows, with the usual case out of the loop.
     pub fn keys(&self, rows: &[u32], axis: usize, keys: &mut [f64]) {
         let Embedding { weights, unit, .. } = self.embedding;
         let plain = self.projections.is_empty() && self.factors.is_empty();

@@ -20,7 +20,7 @@ const CHUNK_NUMBERS: usize = 3 << 10;
 /// The least that is worth a task of its own.
 const MIN_PART_ROWS: usize = 512;
 
-/// Other norms get valid bounds that rule out little.
+/// Whether a flat scan bounds this norm tightly. Other norms get valid bounds that rule out little.
 pub(super) fn has_tight_bounds(norm: Norm) -> bool {
     matches!(norm, Norm::Euclidean | Norm::Manhattan | Norm::Minkowski(f64::INFINITY))
 }
@@ -52,7 +52,7 @@ struct FlatScan<'a> {
     qualities: Vec<BoundQuality>,
 }
 
-/// Where the rows' coordinates come from.
+/// The source of the rows' coordinates.
 enum Source<'a> {
     /// The table's own numbers, and the factor that makes them coordinates.
     InPlace(&'a [f32], f32),

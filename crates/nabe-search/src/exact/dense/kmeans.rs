@@ -19,17 +19,17 @@ const MIN_ROWS_PER_CLUSTER: usize = 700;
 const MIN_CLUSTERS: usize = 16;
 /// Every row is compared with every centroid. Larger clusters are split by k-d trees.
 const MAX_CLUSTERS: usize = 128;
-/// Rows for each cluster that train the centroids, and then that validate them.
+/// The numbers of rows for each cluster that train the centroids, and then that validate them.
 const TRAINING_ROWS: usize = 32;
 const VALIDATION_ROWS: usize = 16;
 const ITERATIONS: usize = 5;
 /// Clusters are used if they leave at most this share of the variance that a k-d tree leaves.
 const MAX_VARIANCE_RATIO: f64 = 0.8;
-/// Rows that are assigned in one matrix product.
+/// The number of rows that are assigned in one matrix product.
 const BATCH: usize = 48;
 /// Up to this stride, products in `f32` with the rows side by side beat those in 16 bits.
 const MAX_NARROW: usize = 128;
-/// Each call of that kernel first measures the centroids.
+/// The batch size for narrow rows. Each call of their kernel first measures the centroids.
 const NARROW_BATCH: usize = 512;
 
 pub(super) struct Centroids {
@@ -37,7 +37,7 @@ pub(super) struct Centroids {
     centre: Vec<f64>,
     /// The centroids less the centre.
     means: Vec<f32>,
-    /// Only for rows wider than [`MAX_NARROW`].
+    /// The rounded centroids, only for rows wider than [`MAX_NARROW`].
     rounded: Option<RoundedMeans>,
 }
 
@@ -56,7 +56,8 @@ pub(super) struct Assignment {
 }
 
 impl Centroids {
-    /// Nothing unless the rows lie in clusters, or `is_forced`. `queries` are about to be answered.
+    /// Trains centroids. Returns `None` unless the rows lie in clusters, or `is_forced`. `queries`
+    /// are about to be answered.
     pub fn train(
         embedded: &EmbeddedRows,
         rows: &[u32],

@@ -29,7 +29,7 @@ use tree::TreeIndex;
 
 /// With fewer numbers than this, the index is built at once: it takes about a millisecond.
 const MIN_LAZY_NUMBERS: usize = 1 << 20;
-/// What a flat scan's pass over the rows costs, and what building does, in queries of that scan.
+/// The costs of a flat scan's pass over the rows and of building, in queries of that scan.
 const PASS_COST: usize = 12;
 const BUILD_COST: usize = 100;
 
@@ -45,10 +45,10 @@ pub(crate) enum Method {
 
 pub(crate) struct Dense {
     embedding: Embedding,
-    /// See [`Embedding::row_factors`].
+    /// The rows' factors, from [`Embedding::row_factors`].
     row_factors: Vec<f64>,
     index: BuiltOnce<DenseIndex>,
-    /// What flat scans have cost so far.
+    /// The cost of the flat scans so far.
     spent: AtomicUsize,
 }
 
@@ -58,7 +58,7 @@ enum DenseIndex {
 }
 
 impl Dense {
-    /// Nothing where the rows cannot be embedded.
+    /// Creates the back end, or returns `None` where the rows cannot be embedded.
     pub fn new(data: IndexedRows, bounds: Bounds, progress: &dyn Monitor) -> Result<Option<Self>> {
         let Some((embedding, row_factors)) = Embedding::new(data, bounds) else { return Ok(None) };
         let is_small = data.rows.len() * embedding.width() < MIN_LAZY_NUMBERS;
@@ -74,7 +74,7 @@ impl Dense {
         self.embedding.embed_with(data.points, &self.row_factors)
     }
 
-    /// `queries` is the size of the batch that waits for the index.
+    /// Builds the index. `queries` is the size of the batch that waits for the index.
     fn build(
         &self,
         data: IndexedRows,
@@ -88,7 +88,8 @@ impl Dense {
         })
     }
 
-    /// Rows in a mapped file may be more than memory holds, and so may their codes.
+    /// Whether the index fits in memory. Rows in a mapped file may be more than memory holds, and
+    /// so may their codes.
     fn index_fits(&self, data: IndexedRows) -> bool {
         memory::fits(2.0 * data.rows.len() as f64 * (self.embedding.stride() + 16) as f64)
     }

@@ -2,11 +2,11 @@
 
 use super::embedding::EmbeddedRows;
 
-/// Rows that place the centre.
+/// The number of rows that place the centre.
 const CENTRE_ROWS: usize = 128;
 
 pub(super) struct Sample {
-    /// See [`centre`].
+    /// The rows' [`centre`].
     pub centre: Vec<f64>,
     /// The rows less the centre, a stride apart. Any run of them is spread over the whole table.
     pub residuals: Vec<f32>,

@@ -26,25 +26,27 @@ use projection::Projection;
 /// With narrower or fewer rows than these, a cascade saves less than it costs.
 const MIN_WIDTH: usize = 128;
 const MIN_ROWS: usize = 8192;
-/// Rows that are projected together, and rows in one thread's task.
+/// The numbers of rows that are projected together, and of rows in one thread's task.
 const BATCH: usize = 12;
 const TASK: usize = 64 * BATCH;
-/// Queries in a block. The more there are, the fewer times a row's codes come from memory.
+/// The number of queries in a block. The more there are, the fewer times a row's codes come from
+/// memory.
 const BLOCK: usize = 768;
 /// A leaf's whole codes should fit the L2 cache.
 const LEAF_ROWS: usize = 512;
 
 pub(super) struct Cascade {
     projection: Projection,
-    /// For the projected rows.
+    /// The identity embedding, for the projected rows.
     identity: Embedding,
-    /// It numbers the rows by their positions among those indexed, and so do the codes.
+    /// The tree over the images. It numbers the rows by their positions among those indexed, and so
+    /// do the codes.
     tree: Tree,
     codes: RerankCodes,
 }
 
 impl Cascade {
-    /// Nothing where it would not pay.
+    /// Builds a cascade, or returns `None` where it would not pay.
     pub fn new(
         embedded: &EmbeddedRows,
         data: IndexedRows,

@@ -15,13 +15,15 @@ use crate::pca::{Scratch, Subspace, rounded};
 /// The images' width is a multiple of this, up to a twelfth of the rows' width.
 const WIDTH_STEP: usize = 16;
 const MAX_WIDTH: usize = 128;
-/// Rows that find the directions, rows that validate them, and how many of those act as queries.
+/// The numbers of rows that find the directions, that validate them, and that act as queries among
+/// the latter.
 const TRAINING_ROWS: usize = 1024;
 const VALIDATION_ROWS: usize = 512;
 const VALIDATION_QUERIES: usize = 48;
 /// A product in reranking costs as much as this many in a tile.
 const RERANK_COST: f64 = 4.5;
-/// About what 8-bit codes add to a query's limit, as a share of its distance from the centre.
+/// The approximate amount that 8-bit codes add to a query's limit, as a share of its distance from
+/// the centre.
 const CODE_ERROR: f64 = 0.02;
 /// A cascade is used if it is likely to cost at most this share of scanning whole rows.
 const MAX_COST: f64 = 0.5;
@@ -35,7 +37,8 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    /// Nothing unless the images of a sample rule out enough rows, or `is_forced`.
+    /// Trains a projection. Returns `None` unless the images of a sample rule out enough rows, or
+    /// `is_forced`.
     pub fn train(embedded: &EmbeddedRows, rows: &[u32], is_forced: bool) -> Option<Self> {
         let embedding = embedded.embedding;
         let (isa, stride) = (embedding.isa, embedding.stride());
@@ -74,7 +77,7 @@ impl Projection {
         self.directions.rows() + 1
     }
 
-    /// How far an image is from the exact one, at most, as a share of the residual's norm.
+    /// The greatest distance of an image from the exact one, as a share of the residual's norm.
     pub fn relative_error(&self) -> f64 {
         self.directions.relative_error() + 1e-6
     }
@@ -111,7 +114,8 @@ impl Projection {
     }
 }
 
-/// For the first rows of a sample, the distance to the nearest other, with the codes' error.
+/// The distance from each of the first rows of a sample to the nearest other, with the codes'
+/// error.
 fn radii(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     let distances = distances(isa, sample, stride);
     let radius = |(distances, query): (&[f64], &[f32])| {
@@ -121,7 +125,7 @@ fn radii(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     distances.chunks_exact(VALIDATION_ROWS).zip(sample.chunks_exact(stride)).map(radius).collect()
 }
 
-/// From each of the first rows of a sample to all of them, with infinity for itself.
+/// The distances from each of the first rows of a sample to all of them, with infinity for itself.
 fn distances(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     let (rows, mut products) = (Int16Matrix::from_rows(isa, stride, sample), Vec::new());
     Int16Matrix::from_rows(isa, stride, &sample[..VALIDATION_QUERIES * stride])

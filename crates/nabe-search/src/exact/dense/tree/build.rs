@@ -9,7 +9,7 @@ use nabe_kernels::quantized::QuantizedBlock;
 use super::nodes::{Interval, Node, Split};
 use crate::exact::dense::embedding::EmbeddedRows;
 
-/// Rows that choose a split.
+/// The number of rows that choose a split.
 const SAMPLE: usize = 31;
 
 pub(super) struct Builder<'a> {

@@ -14,12 +14,13 @@ use crate::exact::dense::collector::{self, Collector};
 use crate::exact::dense::embedding::EmbeddedRows;
 use crate::exact::dense::kmeans::Centroids;
 
-/// Enough queries to hide the fetch of a leaf from memory; more would crowd the L2 cache.
+/// The number of queries in a block. It is enough to hide the fetch of a leaf from memory; more
+/// would crowd the L2 cache.
 const BLOCK: usize = 384;
 
 pub(in crate::exact::dense) struct TreeIndex {
     tree: Tree,
-    /// What the tree splits along, where that is not the coordinates.
+    /// The axes that the tree splits along, where they are not the coordinates.
     axes: Option<PrincipalAxes>,
 }
 

@@ -25,16 +25,16 @@ use crate::floats::ordered;
 use build::Builder;
 use nodes::{Interval, Node};
 
-/// Queries that find their leaves together.
+/// The number of queries that find their leaves together.
 const GROUP: usize = 64;
 
 pub(super) struct Tree {
-    /// One for each cluster that has rows.
+    /// A root for each cluster that has rows.
     roots: Vec<Node>,
     /// The number of each root's first leaf.
     first_leaves: Vec<u32>,
     clusters: Option<Clusters>,
-    /// What is known of all the rows before any split, by axis.
+    /// The intervals that hold all the rows before any split, by axis.
     intervals: Vec<(usize, Interval)>,
     width: usize,
     norm: Norm,
@@ -49,7 +49,7 @@ struct Clusters {
 }
 
 impl Tree {
-    /// No leaf has more than `leaf_rows` rows.
+    /// Builds a tree in which no leaf has more than `leaf_rows` rows.
     pub fn new(
         embedded: &EmbeddedRows,
         rows: &[u32],
@@ -110,7 +110,7 @@ impl Tree {
 }
 
 impl Clusters {
-    /// Also gives the rows of each root.
+    /// Assigns the rows to clusters, and also returns the rows of each root.
     fn new(
         centroids: Centroids,
         embedded: &EmbeddedRows,

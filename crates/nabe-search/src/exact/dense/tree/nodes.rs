@@ -20,7 +20,7 @@ impl Interval {
         self.high = if value > self.high { value } else { self.high };
     }
 
-    /// Zero for NaN.
+    /// The distance from the interval to a value, or zero for NaN.
     pub fn distance_to(self, value: f64) -> f64 {
         let (below, above) = (self.low - value, value - self.high);
         let outside = if below > above { below } else { above };
@@ -29,7 +29,7 @@ impl Interval {
 }
 
 pub(super) enum Node {
-    /// Leaves are numbered by how many rows lie to their left.
+    /// A leaf. Leaves are numbered by how many rows lie to their left.
     Leaf(u32, Box<QuantizedBlock>),
     Split(Box<Split>),
 }

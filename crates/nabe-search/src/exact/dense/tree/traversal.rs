@@ -10,17 +10,17 @@ use super::Tree;
 use super::nodes::Node;
 use crate::exact::dense::axes;
 
-/// Bytes of rows scanned between looks at whether to stop.
+/// The number of bytes of rows scanned between looks at whether to stop.
 const WORK_BETWEEN_CHECKS: usize = 1 << 22;
 /// Fewer queries of one cluster than this do not repay projecting a leaf's rows.
 const MIN_HYPERPLANE_QUERIES: usize = 8;
 
 /// Takes the candidates that a traversal finds.
 pub(in crate::exact::dense) trait Visitor {
-    /// Called when a query's list is crowded. It may lower the limit.
+    /// Prunes a query's list when it is crowded. It may lower the limit.
     fn prune(&mut self, query: usize, list: &mut Candidates);
 
-    /// Called when these queries have scanned a leaf.
+    /// Reports that these queries have scanned a leaf.
     fn leaf_done(&mut self, _queries: &[u32], _lists: &mut [Candidates]) {}
 }
 
@@ -60,7 +60,7 @@ impl Tree {
     }
 }
 
-/// Stands for an infinite exponent.
+/// The value of `P` that stands for an infinite exponent.
 const MAX_NORM: u8 = 0;
 
 struct Traversal<'a> {
@@ -73,7 +73,7 @@ struct Traversal<'a> {
     progress: &'a dyn Monitor,
     /// A stack of runs: the queries that each open node may matter to.
     queries: Vec<u32>,
-    /// For each of those, the least that its distance to the node can be, to the power `P`.
+    /// A lower bound on the distance from each of `queries` to its node, to the power `P`.
     bounds: Vec<f64>,
     /// Whether the queries on the stack belong to other clusters than the one being visited.
     is_foreign: bool,
