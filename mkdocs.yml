@@ -54,7 +54,6 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/search.md
-      - internals/search-bounds.md
       - internals/algorithms.md
       - internals/file-format.md
   - figures.md

@@ -166,7 +166,7 @@ impl Mapping {
         self.file.get(range).unwrap_or_default()
     }
 
-    /// Whether it is a view of the file, and not a copy.
+    /// Whether the mapping is a view of the file, and not a copy.
     pub fn is_mapped(&self) -> bool {
         matches!(self.file.0, Source::Mapped { .. })
     }

@@ -148,8 +148,7 @@ impl Series {
     }
 }
 
-/// Returns, for each of `count` stretches, a triangle over the positions, whose weights add up to
-/// 1.
+/// Returns a triangle over the positions for each of `count` stretches. Its weights add up to 1.
 pub fn stretch_weights(weights: &[f32], count: usize) -> Vec<Vec<f32>> {
     let (total, mut before) = (weights.iter().sum::<f32>(), 0.0);
     let place = |weight: &f32| {

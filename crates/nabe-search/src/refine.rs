@@ -1,9 +1,21 @@
 //! Refinement: from candidates with bounds to the exact answer.
 //!
-//! Invariant: a query's limit is never below the distance of a row that belongs in its answer.
-//! The limit falls to the k-th smallest upper bound, or the k-th reference distance, each widened
-//! by more than [`TIE`]. Reference distances cost a trip to memory, so they wait until the end
-//! wherever upper bounds can stand in for them.
+//! A plain `f64` sum, the reference distance, decides every answer. Everything else in exact search
+//! only rules rows out, and a row is dropped only when its lower bound is above its query's limit.
+//! The symbols are those of [`nabe_kernels::quantized`].
+//!
+//! Invariant: a query's limit is never below the distance of a row that belongs in its answer. The
+//! limit starts at infinity, or at the radius. It falls to the k-th smallest upper bound, or to the
+//! k-th reference distance, with two margins.
+//!
+//! - It is multiplied by 1 + 10⁻⁵. Distances within [`TIE`] = 10⁻⁹ of the k-th are ties and belong
+//!   in the answer. The reference sum is off by under 10⁻¹¹. The limit is stored and squared in
+//!   `f32`, at a few u.
+//! - It gains the query's [`BoundQuality::tolerance`], for the absolute errors that each back end
+//!   derives.
+//!
+//! Reference distances cost a trip to memory, so they wait until the end wherever upper bounds can
+//! stand in for them.
 
 use nabe_kernels::quantized::{Candidates, LARGEST};
 use nabe_kernels::{Isa, sort_short};

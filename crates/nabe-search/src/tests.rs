@@ -1,4 +1,7 @@
-//! Every path, at every instruction level, against measuring and sorting all rows.
+//! Every method, at every instruction level, against measuring and sorting all rows.
+//!
+//! Each method is forced in turn: for k neighbours, a radius and a filter, with ties, and with
+//! magnitudes from 10⁻¹⁷⁰ to 10³⁰⁰.
 
 use nabe_core::Error;
 use nabe_core::features::{Points, UNSEEN};

@@ -117,7 +117,8 @@ impl Flags {
         after_saving(reported, terminal)
     }
 
-    /// Gives nothing if the first batch shows several labels in a row, which need the whole table.
+    /// Trains batch by batch. Returns `None` if the first batch shows several labels in a row,
+    /// which need the whole table.
     fn in_batches(&self, settings: &Settings, terminal: &Terminal) -> Result<Option<Trained>> {
         let (file, options) = (self.training.place(), self.training.options());
         let (mut trainer, mut labelled, mut warnings) = (None, 0, Vec::new());

@@ -1,5 +1,5 @@
-//! The fixed parts of a file: its head, and the entries of its catalog. `docs/model-file.md` has
-//! the layout of each version.
+//! The fixed parts of a file: its head, and the entries of its catalog.
+//! `docs/internals/file-format.md` has the layout of each version.
 
 use std::io::Read;
 use std::ops::Range;

@@ -1,8 +1,44 @@
-//! Euclidean distance from dot products. Each point has its own step.
+//! Euclidean distance from dot products of 8-bit codes. The symbols are those of [`super`].
 //!
-//! A row of error e passes if d ≤ r + e, where r is the limit plus the query's error. By Young's
-//! inequality (r + e)² ≤ (1 + 1/c) r² + (1 + c) e², which parts the row's share from the query's.
-//! So a row's term is (1 + c) e² − |x|², a query's is |q|², and the score is two multiplications.
+//! Invariant: the true distance lies between these bounds, by the triangle inequality.
+//!
+//! ```text
+//! ‖q̂ − x̂‖ − e_q − e_x  ≤  d  ≤  ‖q̂ − x̂‖ + e_q + e_x
+//! ‖q̂ − x̂‖²  =  ‖q̂‖² + ‖x̂‖² − 2 q̂·x̂
+//! ```
+//!
+//! A block subtracts its own origin in `f64`, and then narrows to `f32`. Each point gets its own
+//! step s, and codes round(x / s), so q̂·x̂ is an exact integer times the two steps. Row codes are
+//! stored unsigned, and a bias from the query cancels their zero point. The sum fits 32 bits, since
+//! 255 × 127 × n < 2³¹.
+//!
+//! # Margins
+//!
+//! The stored error is 1.005 × (the measured error) + 10⁻³ ‖x̂‖.
+//!
+//! - The factor 1.005 covers the measurement, which is an `f32` sum of at most n / 4 squares in a
+//!   lane. That is off by at most 8,192 u ≈ 5 × 10⁻⁴, and its root by half as much.
+//! - The term √(10⁻⁶) ‖x̂‖ covers cancellation among the three terms of the squared distance.
+//!   Together they take under 16 roundings, each at most u (‖q̂‖ + ‖x̂‖)², and 16 u < 10⁻⁶. Since
+//!   `|√a − √b| ≤ √|a − b|`, the distance is off by at most 10⁻³ (‖q̂‖ + ‖x̂‖), and each point
+//!   carries its own part. The few u ‖x‖ from narrowing and scaling fit in what is left.
+//! - A lane's sum of squared codes is exact for 1,024 additions, since 1,024 × 127² < 2²⁴. Each
+//!   later addition adds 2u to the 10⁻⁶.
+//! - No step is below `MIN_STEP` = 10⁻¹⁷, whose square is still a normal `f32`.
+//!
+//! # The test inside the tile
+//!
+//! A row passes if `‖q̂ − x̂‖ ≤ R + e_x`, where `R = r + e_q`. For any c > 0, Young's inequality
+//! gives the first line below, so every row that passes satisfies the second.
+//!
+//! ```text
+//! (R + e_x)²  ≤  (1 + 1/c) R² + (1 + c) e_x²
+//! 2 q̂·x̂ + [(1 + c) e_x² − ‖x̂‖²]  ≥  ‖q̂‖² − (1 + 1/c) R²
+//! ```
+//!
+//! The bracket is stored as the row's term, and ‖q̂‖² is the query's. The right side is fixed for
+//! the query, so the test takes two multiplications and no root. It is tight where `R / e_x = c`,
+//! and c is 64.
 
 use super::segments::{self, SEGMENT};
 use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
@@ -14,7 +50,7 @@ pub(super) struct Euclidean;
 /// The instructions want one side unsigned, so a row's codes are stored this much higher.
 pub(super) const ZERO_POINT: f32 = 128.0;
 
-/// The c above. The test is tightest where r / e is near it.
+/// The c of Young's inequality. The test is tightest where `R / e_x` is near it.
 const YOUNG_WEIGHT: f32 = 64.0;
 
 /// The step that gives `residual` codes of at most `max_code` in size.

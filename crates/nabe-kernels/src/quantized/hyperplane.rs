@@ -1,7 +1,17 @@
-//! Hyperplane bounds, which skip panels for queries that all lie to one side of a block.
+//! Hyperplane bounds, which skip panels for queries that all lie to one side of a block. The
+//! symbols are those of [`super`].
 //!
-//! For any unit vector u, |q − x| ≥ u·q − u·x. With u pointing from the block toward the queries,
-//! a query needs only the panels that have a row with u·x ≥ u·q − limit.
+//! Invariant: a query skips a panel only if all of its rows are beyond the query's limit.
+//!
+//! Proof: for any unit vector w, d ≥ w·q − w·x. Here w points from the block toward the mean of the
+//! queries' cluster. A query skips the panels whose largest `w·x̂ + e_x` is below w·q − r. The
+//! direction is rounded to codes first and then normalised, so its rounding is no error.
+//!
+//! - The product w·x̂ needs no margin. It is an exact integer times two factors, which the
+//!   10⁻³ ‖x̂‖ in `e_x` covers.
+//! - The product w·q is lowered by `(n / lanes + 16) × 2u × Σ |w_i q_i|`, which is twice the error
+//!   of a lane's sum and the operations around it.
+//! - The limit r is multiplied by 1 + 10⁻⁶, which covers its subtraction.
 
 use super::euclidean::Euclidean;
 use super::scan::{CHUNK_PANELS, load};
@@ -38,7 +48,7 @@ impl Projections {
         codes.resize(codes.len().max(query_bytes), 0);
         block.residual::<V>(&pivot[..stride], residual);
         let bias = Euclidean::encode_query::<V>(residual, 0.0, &mut codes[..query_bytes]).bias;
-        // The rounded direction serves as u, so that its rounding is no error.
+        // The rounded direction serves as w, so that its rounding is no error.
         let signed = codes[..stride].iter().map(|&code| i32::from(code as i8));
         let squares: i32 = signed.clone().map(|code| code * code).sum();
         let inverse = (squares.max(1) as f32).sqrt().recip();

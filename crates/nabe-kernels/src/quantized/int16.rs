@@ -1,4 +1,11 @@
 //! Matrix products of rows rounded to 16 bits: twice the speed of `f32`, and exact once rounded.
+//! The symbols are those of [`super`].
+//!
+//! Invariant: any dot product fits 32 bits. A row is scaled to a norm of 32,600 steps. The `f32`
+//! norm is off by under 9 steps, and rounding adds at most √n / 2 < 91.
+//!
+//! Rounding moves each coordinate by half a step, and by 3u of up to 32,600 steps. So a row moves
+//! by at most 0.51 √n / 32,600 + 10⁻⁶ of its norm.
 
 use std::array::from_fn;
 

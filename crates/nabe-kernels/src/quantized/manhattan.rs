@@ -1,8 +1,23 @@
-//! Manhattan distance on a grid of 256 places a column, which a block's rows share.
+//! Manhattan distance on a grid of 256 places a column, which a block's rows share. The symbols are
+//! those of [`super`].
 //!
-//! A point outside the grid is clipped to it, and its size is how far that moved it. In each
-//! column a difference is that of the clipped parts plus that of the parts cut off, so the parts
-//! cut off add at least the difference of the two sizes, and at most their sum.
+//! A point outside the grid is clipped to it, and its size c is the 1-norm of what was cut off.
+//!
+//! Invariant: with D the distance between the grid points,
+//!
+//! ```text
+//! D + |c_q − c_x| − e_q − e_x  ≤  d  ≤  D + c_q + c_x + e_q + e_x
+//! ```
+//!
+//! Proof: in each column a difference is that of the clipped parts plus that of the parts cut off,
+//! so the parts cut off add at least the difference of the two sizes, and at most their sum.
+//!
+//! Each error has two margins.
+//!
+//! - It gains 10⁻⁴ steps a column. A value of up to 255 steps takes three roundings, and
+//!   3 × 255 u < 10⁻⁴.
+//! - It gains 10⁻³ of c and of the measured error. They are `f32` sums, which are off by at most
+//!   5 × 10⁻⁴, as in [`super::euclidean`].
 
 use super::tile::{EncodedQuery, Panel, Tile, TileKernel, Totals};
 use super::{CodeFactors, MIN_STEP, Quantizer, ROUNDER};

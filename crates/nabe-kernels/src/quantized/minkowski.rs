@@ -1,5 +1,20 @@
-//! Any exponent, in `f32`. Rounding moves a row by half its step in a column, so the gap from the
-//! query, less that half, is no more than the true difference.
+//! Lower bounds for any exponent p, in `f32`. The symbols are those of [`super`].
+//!
+//! Invariant: any p-norm of a row's gaps is at most its distance.
+//!
+//! Proof: rounding moves a coordinate by at most half a step. So its gap, which is `|q_i − x̂_i|`
+//! less that half, is at most `|q_i − x_i|`. A missing coordinate has no gap.
+//!
+//! The margins are these.
+//!
+//! - The half step is taken as 0.501 steps, which covers a few u of up to 127 steps.
+//! - A gap also loses 10⁻⁶ of the query's residual and 10⁻¹⁵ of its coordinate, for narrowing to
+//!   `f32` and for the last bits of the `f64` values.
+//! - For p = 1 the sum is multiplied by 0.998, since one `f32` sum of n terms is off by at most n
+//!   u < 0.002.
+//! - Powers come from cubics for log₂ and 2ˣ. The logarithm is lowered by 0.002, which exceeds its
+//!   error. The exponent is lowered by 0.004, a factor of 0.9972, for the exponential and the sum.
+//!   A test holds the result below 0.998 of the true power.
 
 use super::euclidean::{ZERO_POINT, encode_full_row};
 use super::tile::{Panel, Tile};

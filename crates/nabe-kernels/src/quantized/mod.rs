@@ -3,11 +3,27 @@
 //! Invariant: a scan drops a row only if its distance from the query exceeds the query's limit.
 //!
 //! Proof: rounding moves the query by at most `e_q` and row x by at most `e_x`, and both are
-//! measured. By the triangle inequality the true distance is within `e_q + e_x` of that between
-//! the rounded points, which integers give exactly. A row is dropped when the lower end of that
-//! range is beyond the limit. The errors are widened to cover the `f32` arithmetic around them.
+//! measured. By the triangle inequality the true distance is within `e_q + e_x` of that between the
+//! rounded points, which integers give exactly. A row is dropped when the lower end of that range
+//! is beyond the limit. The errors are widened to cover the `f32` arithmetic around them, by
+//! margins that each norm's module derives.
 //!
 //! Each [`QuantizedBlock`] rounds about an origin of its own, so the errors shrink with the block.
+//! `tests.rs` holds the bounds to `f64` distances.
+//!
+//! # Symbols
+//!
+//! The derivations here and in the exact back ends of `nabe-search` share these symbols.
+//!
+//! | Symbol | Meaning |
+//! |---|---|
+//! | q, x | A query and a row, as coordinates |
+//! | q̂, x̂ | The query and the row after quantization |
+//! | `e_q`, `e_x` | Quantization errors: at least ‖q − q̂‖ and ‖x − x̂‖ |
+//! | d | The true distance |
+//! | r | The query's limit: no row of its answer is farther |
+//! | n | The number of coordinates, padded to 16, and at most 32,768 |
+//! | u | The unit roundoff of `f32`, 2⁻²⁴ ≈ 6 × 10⁻⁸. Rust's `f32::EPSILON` is 2u. |
 
 mod byte_matrix;
 mod candidates;
@@ -98,7 +114,7 @@ struct Aligned<T> {
 }
 
 impl<T: Clone> Aligned<T> {
-    /// At least `count` copies of `value`.
+    /// Allocates at least `count` copies of `value`.
     fn new(value: T, count: usize) -> Self {
         let values = vec![value; count + 64 / size_of::<T>()];
         Self { start: values.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>(), values }

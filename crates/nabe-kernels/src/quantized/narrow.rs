@@ -1,5 +1,16 @@
-//! Euclidean distance in so few columns that `f32` coordinates take no more room than codes with
-//! their factors. A query then needs no encoding, and the bounds are far tighter.
+//! Euclidean distance in up to four columns. The symbols are those of [`super`].
+//!
+//! With so few columns, `f32` coordinates take no more room than codes with their factors. So a
+//! block keeps the residuals from its origin, a query needs no encoding, and the bounds are far
+//! tighter.
+//!
+//! Invariant: the true distance lies between the bounds. Squared differences are summed directly
+//! and nothing cancels, so two margins suffice.
+//!
+//! - The factor 1 ± 32u is over twice the relative error of the sum, its root, and the share u d of
+//!   narrowing.
+//! - The term 4u ‖q‖₁, where q is the residual, covers the rest of narrowing, which moves the two
+//!   points by u (2 ‖q‖ + d).
 
 use super::candidates::{MINIMA, bisect, lane_minima};
 use super::{Aligned, Candidates, PADDED_ROWS, Prune, QuantizedBlock, QueryBatch, set_bits};

@@ -1,4 +1,8 @@
 //! Row-major 8-bit codes, which bound the Euclidean distance to rows picked one by one.
+//!
+//! The bounds are those of [`super::euclidean`], and the symbols those of [`super`]. The query has
+//! 16-bit codes, whose error is taken as (1.01 γ + 10⁻³) ‖q̂‖, where γ is the relative error of
+//! [`super::int16`]. A sum of products fits 32 bits, since 255 × √n × 32,700 < 2³¹.
 
 use super::euclidean::{Euclidean, encode_full_row};
 use super::scan::splat;

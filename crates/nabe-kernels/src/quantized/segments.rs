@@ -1,9 +1,20 @@
 //! Codes whose products add up in 16 bits, which halves the multiplications on AVX2.
 //!
-//! A segment is [`SEGMENT`] consecutive columns. Of every four, the first two feed one 16-bit
-//! accumulator and the last two another. Points are scaled so that the codes behind one accumulator
-//! have a norm of at most 181. By Cauchy–Schwarz their dot product then fits 16 bits, and so
-//! additions that wrap around on the way still end on the exact value.
+//! Invariant: the final value of every 16-bit accumulator fits, and so is exact, even if additions
+//! wrap around on the way.
+//!
+//! AVX2 multiplies pairs of bytes into 16 bits (`vpmaddubsw`), and needs a second multiplication to
+//! widen them. Here they are widened only once in a segment of [`SEGMENT`] = 64 consecutive
+//! columns. Of every four columns, the first two feed one accumulator and the last two another, so
+//! each takes 32 products. It starts from the query's bias modulo 2¹⁶.
+//!
+//! - Codes lie within ±90, and the zero point is 90. The instruction saturates a pair of products,
+//!   and 2 × 180 × 90 = 32,400 fits.
+//! - The step is large enough that the 32 numbers behind one accumulator have a norm of at most 178
+//!   steps. Rounding adds at most √32 / 2 < 2.83. By Cauchy–Schwarz the dot product is at most
+//!   180.83² < 32,767.
+//!
+//! The errors are measured as in [`super::euclidean`].
 
 use crate::lanes::{Lanes, WIDEST};
 

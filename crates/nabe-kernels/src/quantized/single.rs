@@ -1,4 +1,9 @@
-//! Bounds from rows in single precision, for too few queries to repay 8-bit codes.
+//! Bounds from rows in single precision, for too few queries to repay 8-bit codes. The symbols are
+//! those of [`super`].
+//!
+//! Invariant: the distance between the `f32` points is within a factor 1 ± m of the computed one.
+//! Differences are summed directly, so nothing cancels, and m = (n / lanes + 16) × 2u is twice the
+//! error of a lane's sum and the operations around it.
 
 use super::{Candidates, Norm};
 use crate::Isa;

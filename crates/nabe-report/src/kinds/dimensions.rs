@@ -67,7 +67,7 @@ fn with_noise(data: &Dataset, added: usize, seed: u64) -> Result<Dataset> {
     data.with_features(view::features(data).cloned().chain(noise).collect())
 }
 
-/// How much nearer a row's nearest neighbour is than the average row, as a fraction.
+/// The fraction by which a row's nearest neighbour is nearer than the average row.
 fn contrast(Context { data, settings, progress }: Context) -> Result<f64> {
     let model = Model::fit(data, &"knn:k=1".parse()?, settings, progress)?;
     let queries = data.table().select(&view::sample(data.rows(), 100, settings.seed));

@@ -44,8 +44,8 @@ impl Relevance {
         values.iter().map(|value| cuts.partition_point(|cut| cut <= value)).collect()
     }
 
-    /// How far the squared error falls when each row is predicted by the others in its cell.
-    /// They are joined by one more with the mean target, so that a lone row gains nothing.
+    /// The fall in squared error when each row is predicted by the others in its cell. They are
+    /// joined by one more with the mean target, so that a lone row gains nothing.
     pub fn gain(&self, across: &[usize], up: &[usize]) -> f64 {
         let (side, stride) = (self.bins + 1, self.width + 2);
         let mut cells = vec![0.0; side * side * stride];

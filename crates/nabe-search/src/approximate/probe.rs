@@ -39,9 +39,10 @@ struct Query {
     nearest: f32,
     /// The query's [`Terms::shift`].
     shift: f32,
-    /// Whether it may be unlike the queries of the calibration, and so judges its own effort.
+    /// Whether the query may be unlike those of the calibration, and so judges its own effort.
     is_cautious: bool,
-    /// Whether it is so far from the rows, or from its neighbours, that few of those queries were.
+    /// Whether the query is so far from the rows, or from its neighbours, that few calibration
+    /// queries were.
     is_novel: bool,
     /// The remoteness up to which it has scanned.
     threshold: f32,

@@ -74,8 +74,8 @@ pub enum Bounds {
     Norm(f64),
     /// The distance is half the squared Euclidean distance between the rows at unit length.
     Cosine,
-    /// The distance is at least the weighted mean of the absolute differences, with missing ones as
-    /// 0.
+    /// The distance is at least the weighted mean of the absolute differences, with missing ones
+    /// as 0.
     MeanDifference,
     /// The distance is the angle that the Euclidean distance spans as a chord of the unit sphere.
     Arc,

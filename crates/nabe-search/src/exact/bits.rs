@@ -31,7 +31,8 @@ struct Packing {
     counts: Vec<bool>,
     /// The number of columns, dense and sparse.
     width: usize,
-    /// For Hamming, each column's values other than zero, ascending. They are numbered from 1.
+    /// Each column's values other than zero, ascending, for Hamming distance. They are numbered
+    /// from 1.
     values: Option<Vec<Vec<u64>>>,
     planes: usize,
 }

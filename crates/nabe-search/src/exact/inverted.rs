@@ -1,8 +1,12 @@
 //! The back end for sparse rows: an inverted index gives the columns that a query shares with each.
 //!
 //! Σ |q − x|ᵖ is Σ |q|ᵖ + Σ |x|ᵖ, corrected in those columns. That form cancels, so it gives only
-//! bounds, which allow for its rounding. The reference distance still decides. The Jaccard distance
-//! follows from the number of those columns.
+//! bounds, and the reference distance still decides. The Jaccard distance follows from the number
+//! of those columns.
+//!
+//! Invariant: the true sum lies between the bounds. They allow 10⁻⁹ of the terms' total size, where
+//! an `f64` sum of a million terms is off by about 10⁻¹⁰, and add 10⁻²⁹⁰ for underflow. A sum that
+//! overflows gets the widest bounds.
 
 use foldhash::HashMap;
 use nabe_core::features::Points;

@@ -150,7 +150,7 @@ impl FieldColumn {
         }
     }
 
-    /// The same values as integers, if they are whole. A gap makes pandas give integers as floats.
+    /// The values as integers, if they are whole. A gap makes pandas give integers as floats.
     fn as_integers(&self) -> Option<Self> {
         let whole = |&key: &i64| match number(key) {
             _ if key == MISSING => Some(MISSING),

@@ -3,6 +3,26 @@
 //! Invariant: the norm between two rows' coordinates is at most their distance in
 //! [`Embedding::bound_unit`], give or take [`BoundQuality::tolerance`]. Where a query has upper
 //! bounds too, the two are equal.
+//!
+//! Column weights become factors, and a category becomes indicators. Under cosine, rows get length
+//! 1, and 1 − cos is half the squared distance between them. One common factor brings a typical
+//! coordinate near 1. Folded categories, rows of zeros under cosine and Minkowski norms have lower
+//! bounds only, so their limit comes from reference distances alone.
+//!
+//! # Margins
+//!
+//! The symbols are those of [`nabe_kernels::quantized`].
+//!
+//! - Coordinates are clamped to [`LARGEST`] = 10¹², so that n squares of a difference stay finite
+//!   in `f32`. Clamping only shortens distances, so lower bounds hold. Upper bounds are used only
+//!   below `LARGEST / 4`, for a query whose ‖q‖₁ is below `LARGEST / 2`. No clamped row is that
+//!   near.
+//! - Squares below 10⁻³⁸ underflow, which loses at most √(n × 10⁻³⁸) ≈ 2 × 10⁻¹⁷ of a norm. The
+//!   tolerance has [`SMALLEST`] = 10⁻¹² twice: once for the upper bound that set the limit, and
+//!   once for the lower bound.
+//! - The tolerance also has 16 × 2⁻⁵² ‖q‖₁, since a coordinate takes a few `f64` multiplications. A
+//!   row within reach has ‖x‖ ≤ ‖q‖ + d, so its error is as large as the query's, plus a share of d
+//!   that the limit's 10⁻⁵ covers. With principal axes, 16 becomes 16 + n, for their dot products.
 
 use std::borrow::Cow;
 
@@ -432,7 +452,7 @@ impl EmbeddedRows<'_> {
         self.factors.get(row).copied().unwrap_or(self.embedding.unit)
     }
 
-    /// Which of a category's coordinates is set, its value, and that of the others.
+    /// The position of a category's set coordinate, its value, and that of the others.
     fn indicators(&self, row: usize, column: usize) -> (Option<usize>, f64, f64) {
         let (category, code) =
             (&self.embedding.categories[column], self.points.codes_of(row)[column]);

@@ -1,5 +1,16 @@
-//! A flat scan in single precision, with no index. Threads share out the rows, not the queries,
-//! so that the rows are read once.
+//! A flat scan in single precision, before an index exists. Threads share out the rows, not the
+//! queries, so that the rows are read once. The symbols are those of [`nabe_kernels::quantized`].
+//!
+//! Invariant: the bounds hold within the query's tolerance. [`SingleRows`] allows for the rounding
+//! of its sums, which leaves the error of the `f32` coordinates.
+//!
+//! - Rows are centred in `f64` and narrowed to `f32`, which moves the two points by u (2 ‖q‖ + d).
+//!   That counts for the upper and the lower bound, and is then doubled, so the tolerance gains
+//!   8u ‖q‖₁.
+//! - Rows and queries that are already in `f32`, with one weight for all columns, are read where
+//!   they lie, and need no tolerance for narrowing. Their common factor is applied to the sum, and
+//!   must be between 10⁻⁶ and 10⁶. Then a sum that overflows is beyond `LARGEST`, and one that
+//!   underflows is under `SMALLEST`.
 
 use std::borrow::Cow;
 

@@ -1,7 +1,19 @@
 //! A cascade for wide rows with correlated columns, under Euclidean distance.
 //!
-//! A tree over the rows' [`projection`]s gives lower bounds from a small share of the products.
-//! The rows that those leave are reranked by their whole 8-bit codes, and then refined as usual.
+//! A tree of 8-bit codes over the rows' [`projection`]s gives lower bounds from a small share of
+//! the products. The rows that those leave are reranked by their whole 8-bit codes and the query's
+//! 16-bit ones, and then refined as usual.
+//!
+//! Invariant: if a row is within a query's limit r, their images are within
+//!
+//! ```text
+//! r (1 + γ + 10⁻⁵) + 2.01 γ ‖φ(q)‖
+//! ```
+//!
+//! Here φ and γ are as in [`projection`], and the other symbols as in [`nabe_kernels::quantized`].
+//!
+//! Proof: the images are off by γ ‖q‖ and γ ‖x‖, and ‖x‖ ≤ ‖q‖ + d. The norm of φ(q) is that of q̂,
+//! which is within γ < 0.003 of ‖q‖.
 
 mod projection;
 

@@ -1,8 +1,28 @@
-//! A map to few coordinates that never lengthens a distance.
+//! A map to few coordinates that never lengthens a distance. The symbols are those of
+//! [`nabe_kernels::quantized`].
 //!
-//! For a matrix P of spectral norm at most 1, a point x becomes Px and √(|x|² − |Px|²): its leading
-//! principal components, and the norm of the rest. The second part is a seminorm, so the triangle
-//! inequality holds for it, and the distance between two images is at most that between the points.
+//! A point x becomes φ(x) = (Px, ρ(x)): its leading principal components, and the norm of the rest,
+//! ρ(x) = √(‖x‖² − ‖Px‖²).
+//!
+//! Invariant: the distance between two images is at most that between the points.
+//!
+//! Proof: take any matrix P whose spectral norm is at most 1. Then I − PᵀP is positive
+//! semidefinite, so ρ is a seminorm, and `|ρ(q) − ρ(x)| ≤ ρ(q − x)`. Hence
+//!
+//! ```text
+//! ‖φ(q) − φ(x)‖²  ≤  ‖P(q − x)‖² + ρ(q − x)²  =  d²
+//! ```
+//!
+//! P holds rough principal directions, which need be neither accurate nor orthogonal for this. P
+//! and the centred points are rounded to 16 bits, so that Px̂ and ‖x̂‖² come from exact integers. P
+//! is then divided by the root of Gershgorin's bound on PPᵀ.
+//!
+//! # Margins
+//!
+//! - An image is off by at most γ ‖x‖, where γ = 0.51 √n / 32,600 + 2 × 10⁻⁶. Most of that is the
+//!   rounding to 16 bits, which φ does not enlarge. The rest covers narrowing the point and its
+//!   image, and the 10⁻⁷ ‖x‖ that ρ loses to cancellation in `f64`.
+//! - Gershgorin's bound is multiplied by 1 + 10⁻⁹, for its own `f64` sum.
 
 use nabe_kernels::Isa;
 use nabe_kernels::quantized::Int16Matrix;

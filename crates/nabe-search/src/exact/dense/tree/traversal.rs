@@ -1,4 +1,12 @@
 //! A batch of queries on its way through a tree.
+//!
+//! Invariant: a query skips a node only if all the rows below it are beyond the query's limit.
+//!
+//! Proof: the tree knows an interval on each axis that it has split. The gaps between the query and
+//! those intervals, in `f64`, give a lower bound for all the rows below. An exponent up to 1 uses
+//! the 1-norm of the gaps, one up to 2 the 2-norm, and any other the largest gap. Each is at most
+//! the true norm. Principal axes are checked to be orthonormal within 10⁻⁹, which the limit's
+//! margin of 10⁻⁵ covers.
 
 use std::ops::Range;
 
