@@ -1,9 +1,21 @@
 //! Refinement: from candidates with bounds to the exact answer.
 //!
-//! Invariant: a query's limit is never below the distance of a row that belongs in its answer.
-//! The limit falls to the k-th smallest upper bound, or the k-th reference distance, each widened
-//! by more than [`TIE`]. Reference distances cost a trip to memory, so they wait until the end
-//! wherever upper bounds can stand in for them.
+//! A plain `f64` sum, the reference distance, decides every answer. Everything else in exact search
+//! only rules rows out, and a row is dropped only when its lower bound is above its query's limit.
+//! The symbols are those of [`nabe_kernels::quantized`].
+//!
+//! Invariant: a query's limit is never below the distance of a row that belongs in its answer. The
+//! limit starts at infinity, or at the radius. It falls to the k-th smallest upper bound, or to the
+//! k-th reference distance, with two margins.
+//!
+//! - It is multiplied by 1 + 10⁻⁵. Distances within [`TIE`] = 10⁻⁹ of the k-th are ties and belong
+//!   in the answer. The reference sum is off by under 10⁻¹¹. The limit is stored and squared in
+//!   `f32`, at a few u.
+//! - It gains the query's [`BoundQuality::tolerance`], for the absolute errors that each back end
+//!   derives.
+//!
+//! Reference distances cost a trip to memory, so they wait until the end wherever upper bounds can
+//! stand in for them.
 
 use nabe_kernels::quantized::{Candidates, LARGEST};
 use nabe_kernels::{Isa, sort_short};
@@ -12,37 +24,38 @@ use crate::backend::Request;
 use crate::distance::{DistanceComputer, chord};
 use crate::{Filter, Hit, Selection, TIE};
 
-/// Covers [`TIE`], and `f32` arithmetic on the limit itself.
+/// A factor that covers [`TIE`], and `f32` arithmetic on the limit itself.
 const LIMIT_MARGIN: f64 = 1.0 + 1e-5;
-/// Candidates beyond four times k that may wait, before the bounds count as too loose to help.
+/// The number of candidates beyond four times k that may wait, before the bounds count as too loose
+/// to help.
 const MAX_WAITING: usize = 512;
 
-/// How to convert a distance to the unit that a back end's bounds are in.
+/// The conversion of a distance to the unit that a back end's bounds are in.
 #[derive(Clone, Copy)]
 pub(crate) enum BoundUnit {
     /// The distance times this factor.
     Scaled(f64),
-    /// From 1 − cos to the distance between unit vectors.
+    /// The conversion from 1 − cos to the distance between unit vectors.
     Chord,
-    /// From an angle to its chord of the unit sphere, times this factor.
+    /// The conversion from an angle to its chord of the unit sphere, times this factor.
     Arc(f64),
 }
 
-/// How far one query's bounds can be trusted.
+/// The accuracy of one query's bounds.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BoundQuality {
-    /// Their absolute error, at most.
+    /// The greatest absolute error of the bounds.
     pub tolerance: f64,
     /// Whether upper bounds hold. Lower bounds always do.
     pub has_upper_bounds: bool,
 }
 
-/// What is known about one query, beside its [`Candidates`].
+/// The state of one query, beside its [`Candidates`].
 #[derive(Default)]
 pub(crate) struct Shortlist {
     query: usize,
     quality: BoundQuality,
-    /// How many of the candidates have passed the filter.
+    /// The number of candidates that have passed the filter.
     filtered: usize,
     pub hits: Vec<Hit>,
 }
@@ -60,7 +73,7 @@ pub(crate) struct Refiner<'a> {
 }
 
 impl<'a> Refiner<'a> {
-    /// For one thread, whose bounds are in `unit`.
+    /// Creates a refiner for one thread, whose bounds are in `unit`.
     pub fn new(request: &Request<'a>, unit: BoundUnit) -> Self {
         let Request { data, queries, selection, filter, .. } = *request;
         let computer = DistanceComputer::new(data.metric, data.isa, queries, data.points);

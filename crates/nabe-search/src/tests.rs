@@ -1,4 +1,7 @@
-//! Every path, at every instruction level, against measuring and sorting all rows.
+//! Every method, at every instruction level, against measuring and sorting all rows.
+//!
+//! Each method is forced in turn: for k neighbours, a radius and a filter, with ties, and with
+//! magnitudes from 10⁻¹⁷⁰ to 10³⁰⁰.
 
 use nabe_core::Error;
 use nabe_core::features::{Points, UNSEEN};
@@ -55,7 +58,7 @@ struct Case {
     shape: usize,
     rows: usize,
     width: usize,
-    /// How many values each category has.
+    /// The number of values in each category.
     categories: Vec<u32>,
     sparse: bool,
     single: bool,
@@ -163,7 +166,7 @@ fn check(rows: &Points, queries: &Points, metric: &WeightedDistance, k: usize) {
     check_method(rows, queries, metric, k, None);
 }
 
-/// As [`check`], and gives the method that answered last.
+/// Runs [`check`], and returns the method that answered last.
 fn check_method(
     rows: &Points,
     queries: &Points,

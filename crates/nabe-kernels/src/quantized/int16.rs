@@ -1,4 +1,11 @@
 //! Matrix products of rows rounded to 16 bits: twice the speed of `f32`, and exact once rounded.
+//! The symbols are those of [`super`].
+//!
+//! Invariant: any dot product fits 32 bits. A row is scaled to a norm of 32,600 steps. The `f32`
+//! norm is off by under 9 steps, and rounding adds at most √n / 2 < 91.
+//!
+//! Rounding moves each coordinate by half a step, and by 3u of up to 32,600 steps. So a row moves
+//! by at most 0.51 √n / 32,600 + 10⁻⁶ of its norm.
 
 use std::array::from_fn;
 
@@ -10,7 +17,7 @@ use crate::lanes::{Lanes, WIDEST, dispatch};
 /// Each row is scaled to this norm. Rounding adds at most 91, so any dot product fits 32 bits.
 /// It also keeps each code within the limit of [`Tile::pack_query`].
 const NORM: f32 = 32_600.0;
-/// Added to each norm, for what underflow took from it.
+/// An amount that is added to each norm, for what underflow took from it.
 const MIN_NORM: f32 = 1e-16;
 /// Rows are padded to a multiple of this many numbers.
 const LINE: usize = 32;
@@ -27,7 +34,8 @@ pub struct Int16Matrix {
 }
 
 impl Int16Matrix {
-    /// No rows yet. `width` is a multiple of 16, as [`stride`](super::stride) gives.
+    /// Creates a matrix with no rows. `width` is a multiple of 16, as [`stride`](super::stride)
+    /// gives.
     pub fn new(isa: Isa, width: usize) -> Self {
         assert!((1..=super::MAX_WIDTH).contains(&width) && width.is_multiple_of(WIDEST));
         Self { isa, stride: width, codes: Aligned::default(), steps: Vec::new() }
@@ -52,7 +60,7 @@ impl Int16Matrix {
         });
     }
 
-    /// How far rounding moves a row, at most, as a share of its norm.
+    /// The greatest distance that rounding moves a row, as a share of its norm.
     pub fn relative_error(&self) -> f64 {
         relative_error(self.stride)
     }

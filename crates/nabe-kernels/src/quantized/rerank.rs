@@ -1,4 +1,8 @@
 //! Row-major 8-bit codes, which bound the Euclidean distance to rows picked one by one.
+//!
+//! The bounds are those of [`super::euclidean`], and the symbols those of [`super`]. The query has
+//! 16-bit codes, whose error is taken as (1.01 γ + 10⁻³) ‖q̂‖, where γ is the relative error of
+//! [`super::int16`]. A sum of products fits 32 bits, since 255 × √n × 32,700 < 2³¹.
 
 use super::euclidean::{Euclidean, encode_full_row};
 use super::scan::splat;
@@ -10,7 +14,7 @@ use crate::lanes::{WIDEST, dispatch, prefetch};
 const CACHE_LINE: usize = 64;
 /// A record ends with the row's step, term, error and number, so that they need no other fetch.
 const TRAILER: usize = 16;
-/// Rows that share the loads of a query. The next as many are prefetched meanwhile.
+/// The number of rows that share the loads of a query. The next as many are prefetched meanwhile.
 const GROUP: usize = 4;
 
 /// One record for each row: its codes, and its trailer.
@@ -34,7 +38,7 @@ pub struct RecordWriter<'a> {
 /// cost little.
 #[derive(Debug)]
 pub struct RerankQuery {
-    /// Zero where a record has its trailer.
+    /// The query's codes, which are zero where a record has its trailer.
     codes: Aligned<i16>,
     encoded: EncodedQuery,
 }
@@ -44,7 +48,7 @@ fn record_bytes(stride: usize) -> usize {
 }
 
 impl RerankCodes {
-    /// Room for `rows` records, which [`Self::writers`] fill.
+    /// Allocates room for `rows` records, which [`Self::writers`] fill.
     pub fn new(isa: Isa, width: usize, rows: usize) -> Self {
         assert!((1..=MAX_WIDTH).contains(&width));
         let stride = stride(width);

@@ -3,6 +3,26 @@
 //! Invariant: the norm between two rows' coordinates is at most their distance in
 //! [`Embedding::bound_unit`], give or take [`BoundQuality::tolerance`]. Where a query has upper
 //! bounds too, the two are equal.
+//!
+//! Column weights become factors, and a category becomes indicators. Under cosine, rows get length
+//! 1, and 1 − cos is half the squared distance between them. One common factor brings a typical
+//! coordinate near 1. Folded categories, rows of zeros under cosine and Minkowski norms have lower
+//! bounds only, so their limit comes from reference distances alone.
+//!
+//! # Margins
+//!
+//! The symbols are those of [`nabe_kernels::quantized`].
+//!
+//! - Coordinates are clamped to [`LARGEST`] = 10¹², so that n squares of a difference stay finite
+//!   in `f32`. Clamping only shortens distances, so lower bounds hold. Upper bounds are used only
+//!   below `LARGEST / 4`, for a query whose ‖q‖₁ is below `LARGEST / 2`. No clamped row is that
+//!   near.
+//! - Squares below 10⁻³⁸ underflow, which loses at most √(n × 10⁻³⁸) ≈ 2 × 10⁻¹⁷ of a norm. The
+//!   tolerance has [`SMALLEST`] = 10⁻¹² twice: once for the upper bound that set the limit, and
+//!   once for the lower bound.
+//! - The tolerance also has 16 × 2⁻⁵² ‖q‖₁, since a coordinate takes a few `f64` multiplications. A
+//!   row within reach has ‖x‖ ≤ ‖q‖ + d, so its error is as large as the query's, plus a share of d
+//!   that the limit's 10⁻⁵ covers. With principal axes, 16 becomes 16 + n, for their dot products.
 
 use std::borrow::Cow;
 
@@ -20,13 +40,14 @@ use crate::refine::{BoundQuality, BoundUnit};
 
 /// A category with more values than this folds them onto this many indicators.
 pub const MAX_INDICATORS: u32 = 48;
-/// Rows that set the unit.
+/// The number of rows that set the unit.
 const SAMPLE: usize = 31;
 
 /// The coordinates of one category.
 struct Indicators {
     start: usize,
-    /// How many stand for values. The next one stands for [`MISSING`], if the rows have that.
+    /// The number of indicators that stand for values. The next one stands for [`MISSING`], if the
+    /// rows have that.
     values: u32,
     has_missing: bool,
     weight: f64,
@@ -125,7 +146,7 @@ impl Embedding {
         factors.iter().all(|factor| factor.is_finite()).then_some((embedding, factors))
     }
 
-    /// For rows that are Euclidean coordinates already.
+    /// An embedding for rows that are Euclidean coordinates already.
     pub fn identity(width: usize, isa: Isa) -> Self {
         Self {
             bounds: Bounds::Norm(2.0),
@@ -158,7 +179,8 @@ impl Embedding {
         }
     }
 
-    /// Under cosine, what brings each row to length 1. Otherwise nothing.
+    /// The factor that brings each row to length 1 under cosine. The list is empty for other
+    /// distances.
     fn row_factors(&self, points: &Points, metric: &WeightedDistance) -> Vec<f64> {
         let factor = |row| match DistanceComputer::length(metric, self.isa, points, row) {
             0.0 => 0.0,
@@ -176,7 +198,7 @@ impl Embedding {
         EmbeddedRows { factors, ..self.embed_with(points, &[]) }
     }
 
-    /// For rows whose [factors](Self::row_factors) are known.
+    /// Embeds rows whose [factors](Self::row_factors) are known.
     pub fn embed_with<'a>(&'a self, points: &'a Points, factors: &'a [f64]) -> EmbeddedRows<'a> {
         let (numbers, factors) = (points.numbers.floats(), factors.into());
         EmbeddedRows { embedding: self, points, numbers, factors, projections: Vec::new() }
@@ -201,13 +223,13 @@ pub(super) struct EmbeddedRows<'a> {
     pub embedding: &'a Embedding,
     points: &'a Points,
     numbers: Floats<'a>,
-    /// See [`Embedding::row_factors`].
+    /// The rows' factors, from [`Embedding::row_factors`].
     factors: Cow<'a, [f64]>,
-    /// Where the tree splits along principal axes, each row along them.
+    /// Each row's position along the principal axes, where the tree splits along those.
     pub projections: Vec<[f64; axes::COUNT]>,
 }
 
-/// Clamping only shortens distances. NaN stays.
+/// Scales a value to a coordinate, and clamps it. Clamping only shortens distances. NaN stays.
 #[inline(always)]
 fn scaled(value: f64, weight: f64, factor: f64) -> f64 {
     (value * weight * factor).clamp(-LARGEST, LARGEST)
@@ -235,7 +257,7 @@ impl EmbeddedRows<'_> {
         !self.projections.is_empty()
     }
 
-    /// Where a row lies along one of the tree's axes.
+    /// A row's position along one of the tree's axes.
     #[inline(always)]
     pub fn key(&self, row: usize, axis: usize) -> f64 {
         if let Some(projection) = self.projections.get(row) {
@@ -254,7 +276,7 @@ impl EmbeddedRows<'_> {
         }
     }
 
-    /// [`Self::key`] for many rows, with the usual case out of the loop.
+    /// Writes [`Self::key`] for many rows, with the usual case out of the loop.
     pub fn keys(&self, rows: &[u32], axis: usize, keys: &mut [f64]) {
         let Embedding { weights, unit, .. } = self.embedding;
         let plain = self.projections.is_empty() && self.factors.is_empty();
@@ -430,7 +452,7 @@ impl EmbeddedRows<'_> {
         self.factors.get(row).copied().unwrap_or(self.embedding.unit)
     }
 
-    /// Which of a category's coordinates is set, its value, and that of the others.
+    /// The position of a category's set coordinate, its value, and that of the others.
     fn indicators(&self, row: usize, column: usize) -> (Option<usize>, f64, f64) {
         let (category, code) =
             (&self.embedding.categories[column], self.points.codes_of(row)[column]);

@@ -1,7 +1,19 @@
 //! A cascade for wide rows with correlated columns, under Euclidean distance.
 //!
-//! A tree over the rows' [`projection`]s gives lower bounds from a small share of the products.
-//! The rows that those leave are reranked by their whole 8-bit codes, and then refined as usual.
+//! A tree of 8-bit codes over the rows' [`projection`]s gives lower bounds from a small share of
+//! the products. The rows that those leave are reranked by their whole 8-bit codes and the query's
+//! 16-bit ones, and then refined as usual.
+//!
+//! Invariant: if a row is within a query's limit r, their images are within
+//!
+//! ```text
+//! r (1 + γ + 10⁻⁵) + 2.01 γ ‖φ(q)‖
+//! ```
+//!
+//! Here φ and γ are as in [`projection`], and the other symbols as in [`nabe_kernels::quantized`].
+//!
+//! Proof: the images are off by γ ‖q‖ and γ ‖x‖, and ‖x‖ ≤ ‖q‖ + d. The norm of φ(q) is that of q̂,
+//! which is within γ < 0.003 of ‖q‖.
 
 mod projection;
 
@@ -26,25 +38,27 @@ use projection::Projection;
 /// With narrower or fewer rows than these, a cascade saves less than it costs.
 const MIN_WIDTH: usize = 128;
 const MIN_ROWS: usize = 8192;
-/// Rows that are projected together, and rows in one thread's task.
+/// The numbers of rows that are projected together, and of rows in one thread's task.
 const BATCH: usize = 12;
 const TASK: usize = 64 * BATCH;
-/// Queries in a block. The more there are, the fewer times a row's codes come from memory.
+/// The number of queries in a block. The more there are, the fewer times a row's codes come from
+/// memory.
 const BLOCK: usize = 768;
 /// A leaf's whole codes should fit the L2 cache.
 const LEAF_ROWS: usize = 512;
 
 pub(super) struct Cascade {
     projection: Projection,
-    /// For the projected rows.
+    /// The identity embedding, for the projected rows.
     identity: Embedding,
-    /// It numbers the rows by their positions among those indexed, and so do the codes.
+    /// The tree over the images. It numbers the rows by their positions among those indexed, and so
+    /// do the codes.
     tree: Tree,
     codes: RerankCodes,
 }
 
 impl Cascade {
-    /// Nothing where it would not pay.
+    /// Builds a cascade, or returns `None` where it would not pay.
     pub fn new(
         embedded: &EmbeddedRows,
         data: IndexedRows,

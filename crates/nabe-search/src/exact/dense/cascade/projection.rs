@@ -1,8 +1,28 @@
-//! A map to few coordinates that never lengthens a distance.
+//! A map to few coordinates that never lengthens a distance. The symbols are those of
+//! [`nabe_kernels::quantized`].
 //!
-//! For a matrix P of spectral norm at most 1, a point x becomes Px and √(|x|² − |Px|²): its leading
-//! principal components, and the norm of the rest. The second part is a seminorm, so the triangle
-//! inequality holds for it, and the distance between two images is at most that between the points.
+//! A point x becomes φ(x) = (Px, ρ(x)): its leading principal components, and the norm of the rest,
+//! ρ(x) = √(‖x‖² − ‖Px‖²).
+//!
+//! Invariant: the distance between two images is at most that between the points.
+//!
+//! Proof: take any matrix P whose spectral norm is at most 1. Then I − PᵀP is positive
+//! semidefinite, so ρ is a seminorm, and `|ρ(q) − ρ(x)| ≤ ρ(q − x)`. Hence
+//!
+//! ```text
+//! ‖φ(q) − φ(x)‖²  ≤  ‖P(q − x)‖² + ρ(q − x)²  =  d²
+//! ```
+//!
+//! P holds rough principal directions, which need be neither accurate nor orthogonal for this. P
+//! and the centred points are rounded to 16 bits, so that Px̂ and ‖x̂‖² come from exact integers. P
+//! is then divided by the root of Gershgorin's bound on PPᵀ.
+//!
+//! # Margins
+//!
+//! - An image is off by at most γ ‖x‖, where γ = 0.51 √n / 32,600 + 2 × 10⁻⁶. Most of that is the
+//!   rounding to 16 bits, which φ does not enlarge. The rest covers narrowing the point and its
+//!   image, and the 10⁻⁷ ‖x‖ that ρ loses to cancellation in `f64`.
+//! - Gershgorin's bound is multiplied by 1 + 10⁻⁹, for its own `f64` sum.
 
 use nabe_kernels::Isa;
 use nabe_kernels::quantized::Int16Matrix;
@@ -15,13 +35,15 @@ use crate::pca::{Scratch, Subspace, rounded};
 /// The images' width is a multiple of this, up to a twelfth of the rows' width.
 const WIDTH_STEP: usize = 16;
 const MAX_WIDTH: usize = 128;
-/// Rows that find the directions, rows that validate them, and how many of those act as queries.
+/// The numbers of rows that find the directions, that validate them, and that act as queries among
+/// the latter.
 const TRAINING_ROWS: usize = 1024;
 const VALIDATION_ROWS: usize = 512;
 const VALIDATION_QUERIES: usize = 48;
 /// A product in reranking costs as much as this many in a tile.
 const RERANK_COST: f64 = 4.5;
-/// About what 8-bit codes add to a query's limit, as a share of its distance from the centre.
+/// The approximate amount that 8-bit codes add to a query's limit, as a share of its distance from
+/// the centre.
 const CODE_ERROR: f64 = 0.02;
 /// A cascade is used if it is likely to cost at most this share of scanning whole rows.
 const MAX_COST: f64 = 0.5;
@@ -35,7 +57,8 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    /// Nothing unless the images of a sample rule out enough rows, or `is_forced`.
+    /// Trains a projection. Returns `None` unless the images of a sample rule out enough rows, or
+    /// `is_forced`.
     pub fn train(embedded: &EmbeddedRows, rows: &[u32], is_forced: bool) -> Option<Self> {
         let embedding = embedded.embedding;
         let (isa, stride) = (embedding.isa, embedding.stride());
@@ -74,7 +97,7 @@ impl Projection {
         self.directions.rows() + 1
     }
 
-    /// How far an image is from the exact one, at most, as a share of the residual's norm.
+    /// The greatest distance of an image from the exact one, as a share of the residual's norm.
     pub fn relative_error(&self) -> f64 {
         self.directions.relative_error() + 1e-6
     }
@@ -111,7 +134,8 @@ impl Projection {
     }
 }
 
-/// For the first rows of a sample, the distance to the nearest other, with the codes' error.
+/// The distance from each of the first rows of a sample to the nearest other, with the codes'
+/// error.
 fn radii(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     let distances = distances(isa, sample, stride);
     let radius = |(distances, query): (&[f64], &[f32])| {
@@ -121,7 +145,7 @@ fn radii(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     distances.chunks_exact(VALIDATION_ROWS).zip(sample.chunks_exact(stride)).map(radius).collect()
 }
 
-/// From each of the first rows of a sample to all of them, with infinity for itself.
+/// The distances from each of the first rows of a sample to all of them, with infinity for itself.
 fn distances(isa: Isa, sample: &[f32], stride: usize) -> Vec<f64> {
     let (rows, mut products) = (Int16Matrix::from_rows(isa, stride, sample), Vec::new());
     Int16Matrix::from_rows(isa, stride, &sample[..VALIDATION_QUERIES * stride])
