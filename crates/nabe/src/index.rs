@@ -46,57 +46,59 @@ pub struct Records<'a, T> {
 }
 
 impl<'a, T: Element> Records<'a, T> {
-    /// Vectors of `width` numbers, one after another. Without ids, theirs count on from the largest.
+    /// Creates records from vectors of `width` numbers, stored one after another. Unless ids are
+    /// set, they count on from the index's largest id.
     pub fn new(vectors: &'a [T], width: usize) -> Self {
         Self { vectors, width, ids: None, fields: Vec::new() }
     }
 
-    /// With an id for each vector.
+    /// Sets the id of each vector.
     pub fn ids<K: Id>(self, ids: &'a [K]) -> Self {
         Self { ids: Some(K::list(ids)), ..self }
     }
 
-    /// With a value of this field for each vector. A field that is not given is missing.
+    /// Sets the value of this field for each vector. A field that is not given is missing.
     pub fn field(mut self, name: impl Into<String>, values: impl Into<FieldValues>) -> Self {
         self.fields.push((name.into(), values.into()));
         self
     }
 }
 
-/// Each query's k nearest vectors in turn: nearest first, and between equals the oldest first.
+/// The k nearest vectors of each query in turn, nearest first. Ties go to the oldest vector.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Found {
-    /// The reference distances, whatever the recall. Where there are too few vectors, the rest are
-    /// infinite.
+    /// The distances, computed by the reference formula whatever the recall. If there are fewer
+    /// than k vectors, the rest are infinite.
     pub distances: Vec<f64>,
-    /// One for each of `distances`, and −1 for an infinite one.
+    /// The id for each of `distances`, or −1 where the distance is infinite.
     pub ids: Vec<i64>,
 }
 
-/// What an [`Index`] holds under some ids.
+/// The vectors and fields that an [`Index`] holds for some ids.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Retrieved {
-    /// One after another. A double holds each number exactly.
+    /// The vectors, stored one after another. An `f64` holds each number exactly.
     pub vectors: Vec<f64>,
-    /// Every field of the index, by name.
+    /// The name and values of every field of the index.
     pub fields: Vec<(String, FieldValues)>,
 }
 
 impl Index {
-    /// An empty index whose searches are exact.
+    /// Creates an empty index whose searches are exact.
     pub fn new(metric: IndexMetric) -> Self {
         Self(VectorSet::new(State::new(metric)))
     }
 
-    /// An empty index whose searches find this share of the true neighbours, above 0 and at most 1.
+    /// Creates an empty index whose searches find this fraction of the true neighbours, above 0 and
+    /// at most 1.
     pub fn with_recall(metric: IndexMetric, recall: f64) -> Result<Self> {
         check_recall(recall).map(|()| Self(VectorSet::new(State { recall, ..State::new(metric) })))
     }
 
-    /// The same, for one that rounds its vectors to about a byte for each number. Its recall must be
-    /// below 1, and its distances are to the rounded vectors.
+    /// Creates an empty index that quantises its vectors to about one byte per number. Its recall
+    /// must be below 1, and its distances are to the quantised vectors.
     pub fn compact(metric: IndexMetric, recall: f64) -> Result<Self> {
         check_recall(recall)?;
         if metric == IndexMetric::Hamming {
@@ -110,80 +112,81 @@ impl Index {
             .ok_or(Error::Index(IndexError::CompactIsInexact))
     }
 
-    /// How vectors are compared.
+    /// Returns the metric by which vectors are compared.
     pub fn metric(&self) -> IndexMetric {
         self.0.state().metric
     }
 
-    /// The recall that was stated.
+    /// Returns the recall that the index was created with.
     pub fn recall(&self) -> f64 {
         self.0.state().recall
     }
 
-    /// Whether it was made by [`compact`](Self::compact).
+    /// Returns whether the index was created by [`compact`](Self::compact).
     pub fn is_compact(&self) -> bool {
         self.0.state().is_compact
     }
 
-    /// The share of the `k` true neighbours that held-out vectors found. It first calls
+    /// Measures the fraction of the `k` true neighbours that held-out vectors find. It first calls
     /// [`build`](Self::build).
     pub fn measured_recall(&self, k: usize, progress: &dyn Progress) -> Result<f64> {
         self.build(progress).map(|()| self.0.state().measured_recall(k))
     }
 
-    /// Does now the clustering and merging that would go on behind later searches.
+    /// Runs now the clustering and merging that would otherwise run in the background of later
+    /// searches.
     pub fn build(&self, progress: &dyn Progress) -> Result<()> {
         self.0.build(&progress)
     }
 
-    /// Whether [`build`](Self::build) has nothing to do.
+    /// Returns whether [`build`](Self::build) has nothing to do.
     pub fn is_built(&self) -> bool {
         self.0.state().is_built()
     }
 
-    /// The numbers in a vector, once the first has been added.
+    /// Returns the vectors' dimension, or `None` before the first is added.
     pub fn width(&self) -> Option<usize> {
         Some(self.0.state().width).filter(|&width| width > 0)
     }
 
-    /// The number of vectors.
+    /// Returns the number of vectors.
     pub fn len(&self) -> usize {
         self.0.state().len()
     }
 
-    /// Whether there are none.
+    /// Returns whether the index holds no vectors.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The fields that any vector has been given.
+    /// Returns the fields that any vector has been given.
     pub fn fields(&self) -> Vec<Field> {
         self.0.state().fields.clone()
     }
 
-    /// All the ids, oldest first.
+    /// Returns all the ids, oldest first.
     pub fn ids(&self) -> Result<Ids> {
         self.0.read(|state| Ok(state.ids()))
     }
 
-    /// Whether a vector has this id.
+    /// Returns whether a vector has this id.
     pub fn contains(&self, id: impl Id) -> Result<bool> {
         self.0.read(|state| Ok(state.contains(&Id::list(&[id]))))
     }
 
-    /// The vectors with these ids, and their fields.
+    /// Returns the vectors with these ids, and their fields.
     pub fn get<K: Id>(&self, ids: &[K]) -> Result<Retrieved> {
         let (vectors, fields) = self.0.read(|state| state.get(&K::list(ids)))?;
         Ok(Retrieved { vectors, fields })
     }
 
-    /// Adds vectors of `width` numbers, one after another. Gives their ids, which count on from the
-    /// largest so far.
+    /// Adds vectors of `width` numbers, one after another. Returns their ids, which count on from
+    /// the largest so far.
     pub fn add<T: Element>(&self, vectors: &[T], width: usize) -> Result<Vec<i64>> {
         self.write(Records::new(vectors, width), false, &())
     }
 
-    /// As [`add`](Self::add), with a new id for each vector.
+    /// Adds vectors like [`add`](Self::add), under the given ids, which must be new.
     pub fn add_with_ids<T: Element, K: Id>(
         &self,
         vectors: &[T],
@@ -198,12 +201,14 @@ impl Index {
         self.write(records, false, &()).map(drop)
     }
 
-    /// Adds vectors, each of which replaces any that has its id, with all that one's fields.
+    /// Adds vectors. Each replaces any stored vector with the same id, along with all of its
+    /// fields.
     pub fn upsert<T: Element>(&self, records: Records<T>) -> Result<()> {
         self.write(records, true, &()).map(drop)
     }
 
-    /// Either write, with a way to cancel. Gives the ids, if it chose them.
+    /// Upserts if `replaces` is true and otherwise inserts, with cancellation through `progress`.
+    /// Returns the ids if the index chose them.
     #[doc(hidden)]
     pub fn write<T: Element>(
         &self,
@@ -216,17 +221,18 @@ impl Index {
         self.0.change(&progress, |state| state.insert(batch, &progress))
     }
 
-    /// Fails if an id is unknown or repeated.
+    /// Removes the vectors with these ids. Fails if an id is unknown or repeated.
     pub fn remove<K: Id>(&self, ids: &[K]) -> Result<()> {
         self.0.change(&(), |state| state.remove(&K::list(ids)))
     }
 
-    /// What `query` asks for, for each of `vectors`, which lie one after another.
+    /// Runs `query` for each of `vectors`, which are stored one after another.
     pub fn find<T: Element>(&self, vectors: &[T], query: &Query) -> Result<Matches> {
         self.find_cancellable(vectors, self.width().unwrap_or(vectors.len().max(1)), query, &())
     }
 
-    /// The same, with the vectors' width checked, and a way to cancel.
+    /// Runs [`find`](Self::find) with a check of the vectors' width and cancellation through
+    /// `progress`.
     #[doc(hidden)]
     pub fn find_cancellable<T: Element>(
         &self,
@@ -240,18 +246,18 @@ impl Index {
         self.0.search((&Elements::new(vectors)?, width), query, &progress)
     }
 
-    /// The `k` nearest vectors to each of `queries`, in an index with integer ids.
+    /// Finds the `k` nearest vectors to each of `queries`, in an index with integer ids.
     pub fn search<T: Element>(&self, queries: &[T], k: usize) -> Result<Found> {
         Found::new(self.find(queries, &Query::nearest(k))?, k)
     }
 
-    /// As [`search`](Self::search), among the vectors with these ids.
+    /// Runs [`search`](Self::search) among the vectors with these ids.
     pub fn search_among<T: Element>(&self, queries: &[T], k: usize, ids: &[i64]) -> Result<Found> {
         Found::new(self.find(queries, &Query::nearest(k).among(ids))?, k)
     }
 
-    /// Saves it, after waiting for any other writer of that file. A save that fails or is killed
-    /// leaves the earlier file.
+    /// Saves the index, after waiting for any other writer of that file. A save that fails or is
+    /// killed leaves the earlier file.
     ///
     /// To the large file that it was last opened from or saved to, it adds only what has changed.
     /// After a [`remove`](Self::remove) it writes the file anew, so that the vector is gone from it.
@@ -259,13 +265,14 @@ impl Index {
         self.save_cancellable(path.as_ref(), true, &())
     }
 
-    /// As [`save`](Self::save), but a removed vector is only marked. It stays in the file until that
-    /// is next written anew.
+    /// Saves like [`save`](Self::save), but only marks removed vectors. They stay in the file until
+    /// it is next rewritten.
     pub fn save_without_erasing(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_cancellable(path.as_ref(), false, &())
     }
 
-    /// Either save. Once `progress` cancels, the file stays as it is.
+    /// Saves the index, erasing removed vectors if `erase` is true. If `progress` cancels, the file
+    /// is unchanged.
     #[doc(hidden)]
     pub fn save_cancellable(
         &self,
@@ -276,25 +283,26 @@ impl Index {
         self.0.save(&Lock::wait(path, &progress)?, (erase, Audience::Everyone), &progress)
     }
 
-    /// Saves it to a file whose lock the caller holds, for no wider an audience than this.
+    /// Saves the index to a file whose lock the caller holds. The file is readable by `audience` at
+    /// most.
     #[doc(hidden)]
     pub fn save_locked(&self, lock: &Lock, audience: Audience) -> Result<()> {
         self.0.save(lock, (true, audience), &())
     }
 
-    /// Writes its file, with no trace of the vectors that were removed or replaced.
+    /// Writes the index file, with no trace of the vectors that were removed or replaced.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
         self.0.write_to(file)
     }
 
-    /// The bytes of that file.
+    /// Returns the bytes that [`write_to`](Self::write_to) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.0.to_bytes(&())
     }
 
     /// Opens a saved index. A large file is mapped, and each block is checked when it is first
-    /// used. Such a file may be saved to, replaced or removed meanwhile. If it is overwritten, as by
-    /// `cp`, every later call fails with [`Overwritten`](nabe_core::Error::Overwritten).
+    /// used. Such a file may be saved to, replaced or removed meanwhile. If it is overwritten, as
+    /// by `cp`, every later call fails with [`Overwritten`](nabe_core::Error::Overwritten).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         VectorSet::read_from(Opened::from_path(path.as_ref())?).map(Self)
     }
@@ -304,18 +312,18 @@ impl Index {
         VectorSet::read_from(Opened::from_bytes(bytes)?).map(Self)
     }
 
-    /// Reads all of the file that it was opened from, and fails if any part is damaged.
+    /// Reads all of the file that the index was opened from, and fails if any part is damaged.
     pub fn verify(&self) -> Result<()> {
         self.0.verify()
     }
 
-    /// The latest snapshot, for what the command and Python show of it.
+    /// Returns the latest snapshot, from which the command and Python describe the index.
     #[doc(hidden)]
     pub fn state(&self) -> std::sync::Arc<State> {
         self.0.state()
     }
 
-    /// Notes the column of a table that its ids come from.
+    /// Records the name of the table column that the ids come from.
     #[doc(hidden)]
     pub fn set_id_column(&self, name: &str) -> Result<()> {
         self.0.change(&(), |state| {
@@ -324,7 +332,7 @@ impl Index {
         })
     }
 
-    /// Notes how its vectors were drawn from a table's column, as JSON.
+    /// Records, as JSON, how the vectors were derived from a table's column.
     #[doc(hidden)]
     pub fn set_source(&self, source: String) -> Result<()> {
         self.0.change(&(), |state| {
@@ -346,7 +354,7 @@ impl Found {
     }
 }
 
-/// With each query's values filled up to `k`.
+/// Pads each query's values to length `k` with `filler`.
 #[doc(hidden)]
 pub fn padded<T: Clone>(values: Vec<T>, starts: &[usize], k: usize, filler: T) -> Result<Vec<T>> {
     let queries = starts.len() - 1;

@@ -7,24 +7,24 @@ use serde::Serialize;
 
 use crate::{Feature, Task};
 
-/// A model as a whole.
+/// A summary of a fitted model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Overview {
-    /// The spec as it was asked for.
+    /// The spec as it was requested, before tuning.
     pub name: String,
-    /// The column that is predicted, if it was fitted with one.
+    /// The name of the target column, if the model was fitted with one.
     pub target: Option<String>,
-    /// What is predicted.
+    /// The task, if the model was fitted with a target.
     pub task: Option<Task>,
-    /// The training rows, counted by their weights.
+    /// The total weight of the training rows.
     #[serde(serialize_with = "count")]
     pub rows: f64,
-    /// The columns that it reads.
+    /// The columns that the model reads.
     pub columns: Vec<Feature>,
-    /// None for regression.
+    /// The classes, which are empty for regression.
     pub classes: Vec<Class>,
-    /// What it learned.
+    /// What the model learned.
     #[serde(flatten)]
     pub learned: Inspection,
 }
@@ -33,11 +33,11 @@ pub struct Overview {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Class {
-    /// Its label.
+    /// The class label.
     pub name: String,
-    /// Its rows, counted by their weights.
+    /// The total weight of the class's rows.
     #[serde(serialize_with = "count")]
     pub rows: f64,
-    /// Its prior probability.
+    /// The class's prior probability.
     pub prior: f64,
 }

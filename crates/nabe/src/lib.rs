@@ -78,7 +78,7 @@ pub mod drift {
     pub use nabe_models::drift::{Change, ColumnDrift, Distribution, Drift, NeighborTest};
 }
 
-/// The instruction set in use, or what is wrong with `NABE_SIMD`.
+/// Returns the name of the instruction set in use, or an error message if `NABE_SIMD` is invalid.
 pub fn instruction_set() -> std::result::Result<&'static str, String> {
     nabe_kernels::Isa::check_environment().map(|()| nabe_kernels::Isa::current().name())
 }

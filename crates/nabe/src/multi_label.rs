@@ -28,7 +28,7 @@ pub struct MultiLabel {
     audience: Audience,
 }
 
-/// Each model is kept as the bytes of a model file.
+/// The stored parts of a multi-label model. Each model is kept as the bytes of a model file.
 pub struct Parts {
     separator: char,
     labels: Vec<String>,
@@ -77,28 +77,28 @@ impl MultiLabel {
         Ok(Self { sets: LabelSets { separator, labels }, models, audience })
     }
 
-    /// The labels, in the order of the models.
+    /// Returns the labels, in the order of the models.
     pub fn labels(&self) -> &[String] {
         &self.sets.labels
     }
 
-    /// The character between the labels of a cell.
+    /// Returns the character between the labels of a cell.
     pub fn separator(&self) -> char {
         self.sets.separator
     }
 
-    /// The model of each label. There is at least one.
+    /// Returns the model of each label. There is at least one.
     pub fn models(&self) -> &[Arc<Model>] {
         &self.models
     }
 
-    /// The predictions of each label's model.
+    /// Returns the predictions of each label's model.
     pub fn predict(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<Predictions>> {
         self.models.iter().map(|model| model.predict(table, progress)).collect()
     }
 
-    /// Scores it on labelled rows. `roles` may name another target or weight column than training
-    /// had. A label that training never saw counts as missed.
+    /// Scores the model on labelled rows. `roles` may name another target or weight column than
+    /// training had. A label that training never saw counts as missed.
     pub fn evaluate(
         &self,
         table: Table,
@@ -139,7 +139,7 @@ impl MultiLabel {
         Ok((evaluate_labels(&sets.labels, &pairs, &weights, &objective), warnings))
     }
 
-    /// Limits who may read the files that it is saved to.
+    /// Limits who may read the files that the model is saved to.
     #[doc(hidden)]
     #[must_use]
     pub fn readable_by(self, audience: Audience) -> Self {
@@ -151,7 +151,7 @@ impl MultiLabel {
         Self { audience: self.audience.and(audience), models, ..self }
     }
 
-    /// Writes all its models to one file, in the way of [`Model::save`].
+    /// Writes all the labels' models to one file, in the same way as [`Model::save`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_cancellable(path.as_ref(), &())
     }
@@ -177,7 +177,7 @@ impl MultiLabel {
         Self::open(&Opened::from_path(path.as_ref())?)
     }
 
-    /// As [`load`](Self::load), from the bytes of such a file.
+    /// Reads the bytes of a file that [`save`](Self::save) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::open(&Opened::from_bytes(bytes)?)
     }

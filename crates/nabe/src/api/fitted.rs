@@ -69,7 +69,8 @@ fn fit(
     Ok(model)
 }
 
-/// Query rows. A model takes sparse rows of any width, as files need, but a caller's must match.
+/// Converts query rows to a table. A model accepts sparse rows of any width, as files require, but
+/// a caller's rows must have the training width.
 pub(super) fn queries(model: &Model, rows: &(impl Rows + ?Sized)) -> Result<Table> {
     let table = rows.to_table()?;
     if let ([feature], [Column { cells: Cells::Sparse(matrix), .. }]) =
@@ -84,7 +85,7 @@ pub(super) fn queries(model: &Model, rows: &(impl Rows + ?Sized)) -> Result<Tabl
 /// The methods that a classifier and a regressor both have.
 macro_rules! shared_methods {
     () => {
-        /// Why the row at `index` gets its prediction.
+        /// Explains the prediction for the row at `index`.
         pub fn explain(&self, rows: &(impl Rows + ?Sized), index: usize) -> Result<Explanation> {
             let rows = queries(&self.model, rows)?;
             if index >= rows.rows() {
@@ -94,8 +95,8 @@ macro_rules! shared_methods {
             self.model.explain(&rows, index)
         }
 
-        /// For each row, up to `count` columns that move its prediction furthest from the typical
-        /// row's.
+        /// Returns, for each row, up to `count` columns that move its prediction furthest from that
+        /// of the typical row.
         pub fn reasons(
             &self,
             rows: &(impl Rows + ?Sized),
@@ -105,17 +106,17 @@ macro_rules! shared_methods {
             self.model.reasons(&rows, &self.model.predict(&rows, &())?, count, &())
         }
 
-        /// How these rows differ from the training rows.
+        /// Measures how these rows differ from the training rows.
         pub fn drift(&self, rows: &(impl Rows + ?Sized)) -> Result<Drift> {
             self.model.drift(&queries(&self.model, rows)?, &())
         }
 
-        /// The model underneath, to inspect or update.
+        /// Returns the underlying model, which can be inspected or updated.
         pub fn model(&self) -> &Model {
             &self.model
         }
 
-        /// The model underneath, by value.
+        /// Returns the underlying model by value.
         pub fn into_model(self) -> Model {
             self.model
         }
@@ -127,7 +128,7 @@ macro_rules! shared_methods {
     };
 }
 
-/// An empty slice of rows has no width to check.
+/// Returns the model's outputs. An empty slice of rows has no width to check, and gives no outputs.
 fn outputs(model: &Model, rows: Table) -> Result<Vec<f64>> {
     if rows.rows() == 0 { Ok(Vec::new()) } else { model.outputs(&rows, &()) }
 }
@@ -169,14 +170,15 @@ impl<L: FromStr> Classifier<L> {
 }
 
 impl<L: Clone> Classifier<L> {
-    /// Each row's label: the most probable, or under a matrix of costs the cheapest.
+    /// Predicts each row's label: the most probable one, or the cheapest under a cost matrix.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<L>> {
         let decided =
             self.model.decide(outputs(&self.model, queries(&self.model, rows)?)?, Vec::new());
         Ok(decided.classes.iter().map(|&class| self.classes[class].clone()).collect())
     }
 
-    /// Each row's label, which is `class` exactly where its probability is `threshold` or more.
+    /// Predicts each row's label, choosing `class` exactly where its probability is at least
+    /// `threshold`.
     pub fn predict_with_threshold(
         &self,
         rows: &(impl Rows + ?Sized),
@@ -192,7 +194,8 @@ impl<L: Clone> Classifier<L> {
         Ok(found.classes.iter().map(|&class| self.classes[class].clone()).collect())
     }
 
-    /// For each row, labels that hold the true one for the share `coverage` of rows.
+    /// Returns a prediction set for each row. The sets contain the true label for the fraction
+    /// `coverage` of rows.
     pub fn predict_set(&self, rows: &(impl Rows + ?Sized), coverage: f64) -> Result<Vec<Vec<L>>> {
         let found = self.model.predict_covering(&queries(&self.model, rows)?, coverage, &())?;
         let labels = |set: &[bool]| {
@@ -203,12 +206,13 @@ impl<L: Clone> Classifier<L> {
 }
 
 impl<L> Classifier<L> {
-    /// The labels in the order of the probabilities, which after fitting is ascending.
+    /// Returns the labels in the order of the probabilities. After fitting, that order is
+    /// ascending.
     pub fn classes(&self) -> &[L] {
         &self.classes
     }
 
-    /// For each row, the probability of each of [`classes`](Self::classes).
+    /// Returns each row's probability of each of [`classes`](Self::classes).
     pub fn predict_proba(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<Vec<f64>>> {
         let outputs = outputs(&self.model, queries(&self.model, rows)?)?;
         Ok(outputs.chunks_exact(self.classes.len()).map(Vec::from).collect())
@@ -231,7 +235,7 @@ impl Regressor {
         Ok(Self { model: fit(spec, settings, rows, Cells::Numbers(targets.into()), weights)? })
     }
 
-    /// Takes a regression model, which may come from the command or from Python.
+    /// Wraps a regression model, which may come from the command or from Python.
     pub fn from_model(model: Model) -> Result<Self> {
         match model.task() {
             _ if model.roles().unlabelled => {
@@ -242,12 +246,12 @@ impl Regressor {
         }
     }
 
-    /// A number for each row.
+    /// Predicts a number for each row.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         outputs(&self.model, queries(&self.model, rows)?)
     }
 
-    /// For each row, the amount that the truth lies under for each of these shares of rows.
+    /// Predicts each row's quantiles of the target at these levels.
     pub fn predict_quantiles(
         &self,
         rows: &(impl Rows + ?Sized),
@@ -259,7 +263,8 @@ impl Regressor {
         Ok(found.chunks_exact(levels.len()).map(Vec::from).collect())
     }
 
-    /// For each row, the ends of an interval that holds the truth for the share `coverage` of rows.
+    /// Returns the ends of a prediction interval for each row. The intervals contain the true value
+    /// for the fraction `coverage` of rows.
     pub fn predict_interval(
         &self,
         rows: &(impl Rows + ?Sized),

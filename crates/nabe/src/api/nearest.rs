@@ -25,17 +25,17 @@ use crate::{Distance, Model, Neighbors, Result};
 pub struct NearestNeighbors(Model);
 
 impl NearestNeighbors {
-    /// Indexes at least one row.
+    /// Builds an index of `rows`, which must not be empty.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
         super::neighbors::searching(rows, "knn", &KnnParams::new(1).distance(distance)).map(Self)
     }
 
-    /// The number of rows that it holds.
+    /// Returns the number of indexed rows.
     pub fn rows(&self) -> usize {
         self.0.kept_count()
     }
 
-    /// Each query's `k` nearest rows. Fails unless `k` is from 1 to [`rows`](Self::rows).
+    /// Finds each query's `k` nearest rows. Fails unless `k` is from 1 to [`rows`](Self::rows).
     pub fn search(&self, queries: &(impl Rows + ?Sized), k: usize) -> Result<Neighbors> {
         let queries = fitted::queries(&self.0, queries)?;
         if queries.rows() == 0 && (1..=self.rows()).contains(&k) {
@@ -44,7 +44,7 @@ impl NearestNeighbors {
         self.0.neighbors(&queries, k, &())
     }
 
-    /// Each query's rows at a distance of `radius` or less.
+    /// Finds the rows at a distance of `radius` or less from each query.
     pub fn search_radius(&self, queries: &(impl Rows + ?Sized), radius: f64) -> Result<Neighbors> {
         match fitted::queries(&self.0, queries)? {
             table if table.rows() == 0 => Ok(Neighbors::none()),
@@ -65,7 +65,7 @@ impl NearestNeighbors {
         Ok(Self(model))
     }
 
-    /// The model underneath, whose search takes a [`Progress`](crate::Progress).
+    /// Returns the underlying model, whose search takes a [`Progress`](crate::Progress).
     pub fn model(&self) -> &Model {
         &self.0
     }

@@ -12,7 +12,7 @@ use nabe_models::families::kriging::KrigingSpec;
 use super::{Classifier, Regressor, Rows};
 use crate::{Covariance, Distance, Error, Result, Scale, Settings, Spec, Weights};
 
-/// k nearest neighbours, for classes or numbers. Columns are not scaled unless
+/// Parameters of k-nearest-neighbour classification or regression. Columns are not scaled unless
 /// [`scale`](Self::scale) says so.
 ///
 /// ```
@@ -31,46 +31,47 @@ pub struct KnnParams {
 }
 
 impl KnnParams {
-    /// `k` neighbours with uniform votes, under Euclidean distance. Rows that are only text or
-    /// sparse columns are compared by cosine.
+    /// Creates parameters for `k` neighbours with uniform votes, under Euclidean distance. Rows
+    /// that are only text or sparse columns are compared by cosine.
     pub fn new(k: usize) -> Self {
         let mut params = Self::tuned();
         (params.spec.k, params.spec.weights) = (Some(k), Some(Weights::Uniform));
         params
     }
 
-    /// As [`new`](Self::new), with k and the weights chosen by leave-one-out validation.
+    /// Creates parameters like [`new`](Self::new), but k and the weights are chosen by
+    /// leave-one-out validation.
     pub fn tuned() -> Self {
         let spec = KnnSpec { scale: Scale::None, ..KnnSpec::default() };
         Self { spec, settings: Settings::default() }
     }
 
-    /// How much each neighbour's vote counts.
+    /// Sets how much each neighbour's vote counts.
     pub fn weights(mut self, weights: Weights) -> Self {
         self.spec.weights = Some(weights);
         self
     }
 
-    /// How rows are compared.
+    /// Sets the distance between rows.
     pub fn distance(mut self, distance: Distance) -> Self {
         self.spec.distance = Some(distance);
         self
     }
 
-    /// Scales each number column, by statistics of the training rows.
+    /// Sets how each numeric column is scaled, by statistics of the training rows.
     pub fn scale(mut self, scale: Scale) -> Self {
         self.spec.scale = scale;
         self
     }
 
-    /// The share of the true neighbours to find, above 0 and at most 1. The default is 1, which
-    /// is exact. [`Model::recall`](crate::Model::recall) gives the share that was measured.
+    /// Sets the fraction of the true neighbours to find, above 0 and at most 1. The default is 1,
+    /// which is exact. [`Model::recall`](crate::Model::recall) returns the measured recall.
     pub fn recall(mut self, recall: f64) -> Self {
         self.spec.recall = Recall(recall);
         self
     }
 
-    /// Learns a weight for each column, by neighbourhood components analysis.
+    /// Sets whether a weight is learned for each column, by neighbourhood components analysis.
     pub fn learn_relevance(mut self, learn: bool) -> Self {
         self.spec.relevance = if learn { Relevance::Learn } else { Relevance::Equal };
         self
@@ -81,7 +82,8 @@ impl KnnParams {
     }
 }
 
-/// Naive Bayes. The constructor says how numbers are modelled; categories are always counted.
+/// Parameters of naive Bayes. The constructor says how numbers are modelled; categories are always
+/// counted.
 ///
 /// ```
 /// let counts = [[3.0, 0.0], [2.0, 1.0], [0.0, 4.0]];
@@ -109,37 +111,37 @@ impl NaiveBayesParams {
         Self { spec, takes_counts: true, settings: Settings::default() }
     }
 
-    /// A normal density for each column.
+    /// Models each column with a normal density.
     pub fn gaussian() -> Self {
         Self::of_numbers(Numeric::Gaussian)
     }
 
-    /// A kernel density for each column.
+    /// Models each column with a kernel density estimate.
     pub fn kernel() -> Self {
         Self::of_numbers(Numeric::Kernel)
     }
 
-    /// Each column cut into bins, which are then counted.
+    /// Cuts each column into bins and counts the rows in each.
     pub fn binned() -> Self {
         Self::of_numbers(Numeric::Bins)
     }
 
-    /// For counts, such as those of words.
+    /// Models counts, such as word counts, with a multinomial distribution.
     pub fn multinomial() -> Self {
         Self::of_counts(TextModel::Multinomial)
     }
 
-    /// For whether each count is above 0.
+    /// Models whether each count is above 0.
     pub fn bernoulli() -> Self {
         Self::of_counts(TextModel::Bernoulli)
     }
 
-    /// For counts, where the classes differ much in size.
+    /// Models counts by complement naive Bayes, which suits imbalanced classes.
     pub fn complement() -> Self {
         Self::of_counts(TextModel::Complement)
     }
 
-    /// What is added to every count. The default is 1.
+    /// Sets the pseudocount that is added to every count. The default is 1.
     pub fn alpha(mut self, alpha: f64) -> Self {
         self.spec.alpha = alpha;
         self
@@ -149,7 +151,8 @@ impl NaiveBayesParams {
         Params::Bayes(self.spec)
     }
 
-    /// A model takes sparse columns as counts, and dense ones as measurements.
+    /// Stores dense counts as sparse columns. A model takes sparse columns as counts, and dense
+    /// ones as measurements.
     fn training_table(&self, rows: Table) -> Result<Table> {
         let convert = |mut column: Column| {
             let needs = match (&column.cells, self.takes_counts) {
@@ -178,12 +181,12 @@ pub struct LdaParams {
 }
 
 impl LdaParams {
-    /// With the shrinkage chosen by cross-validation.
+    /// Creates parameters whose shrinkage is chosen by cross-validation.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How far the covariance is shrunk toward its own diagonal, from 0 to 1.
+    /// Sets how far the covariance is shrunk toward its own diagonal, from 0 to 1.
     pub fn diagonal(self, diagonal: f64) -> Self {
         Self { diagonal: Some(diagonal), ..self }
     }
@@ -203,18 +206,18 @@ pub struct QdaParams {
 }
 
 impl QdaParams {
-    /// With each shrinkage chosen by cross-validation unless it is stated.
+    /// Creates parameters in which each shrinkage is chosen by cross-validation unless it is set.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How far each covariance is shrunk toward the shared one, from 0 to 1. In a spec, and so
+    /// Sets how far each covariance is shrunk toward the shared one, from 0 to 1. In a spec, and so
     /// in messages, this is `shrinkage`.
     pub fn pooling(self, pooling: f64) -> Self {
         Self { pooling: Some(pooling), ..self }
     }
 
-    /// How far each covariance is shrunk toward its own diagonal, from 0 to 1.
+    /// Sets how far each covariance is shrunk toward its own diagonal, from 0 to 1.
     pub fn diagonal(self, diagonal: f64) -> Self {
         Self { diagonal: Some(diagonal), ..self }
     }
@@ -234,29 +237,30 @@ pub struct GmmParams {
 }
 
 impl GmmParams {
-    /// This many components in each class, with full covariances.
+    /// Creates parameters for `components` components per class, with full covariances.
     pub fn new(components: usize) -> Self {
         Self { spec: BayesSpec::mixture(Some(components)), settings: Settings::default() }
     }
 
-    /// With each class's number of components chosen by the Bayesian information criterion.
+    /// Creates parameters in which each class's number of components is chosen by the Bayesian
+    /// information criterion.
     pub fn tuned() -> Self {
         Self { spec: BayesSpec::mixture(None), settings: Settings::default() }
     }
 
-    /// The form of each component's covariance.
+    /// Sets the form of each component's covariance.
     pub fn covariance(mut self, covariance: Covariance) -> Self {
         self.spec.covariance = covariance;
         self
     }
 
-    /// The maximum number of EM iterations. The default is 100.
+    /// Sets the maximum number of EM iterations. The default is 100.
     pub fn rounds(mut self, rounds: usize) -> Self {
         self.spec.rounds = rounds;
         self
     }
 
-    /// EM stops once a round gains less log-likelihood than this for each row.
+    /// Sets the gain in log-likelihood per row below which EM stops.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.spec.tolerance = tolerance;
         self
@@ -267,7 +271,8 @@ impl GmmParams {
     }
 }
 
-/// One curve or table for each column, all fitted together, for classes or numbers.
+/// Parameters of an additive model for classification or regression. It has one curve or table per
+/// column, and all are fitted together.
 ///
 /// ```
 /// let rows = Vec::from_iter((0..100).map(|x| [f64::from(x)]));
@@ -284,18 +289,18 @@ pub struct AdditiveParams {
 }
 
 impl AdditiveParams {
-    /// With joint tables for as many pairs of columns as the rows support.
+    /// Creates parameters that allow as many pairwise interactions as the rows support.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The most pairs of columns that get a joint table.
+    /// Sets the maximum number of pairwise interactions.
     pub fn pairs(mut self, pairs: usize) -> Self {
         self.spec.pairs = Some(pairs);
         self
     }
 
-    /// For numbers of 0 or more: the curves add up to the logarithm of the mean.
+    /// Uses a log link, for non-negative targets: the curves add up to the logarithm of the mean.
     pub fn log_link(mut self) -> Self {
         self.spec.link = Link::Log;
         self
@@ -306,7 +311,8 @@ impl AdditiveParams {
     }
 }
 
-/// Kriging under a learned metric, on what an additive model leaves, for classes or numbers.
+/// Parameters of kriging for classification or regression. It fits the residuals of an additive
+/// model under a learned metric.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct KrigingParams {
@@ -315,12 +321,12 @@ pub struct KrigingParams {
 }
 
 impl KrigingParams {
-    /// With the number of neighbours chosen by leave-one-out validation.
+    /// Creates parameters whose number of neighbours is chosen by leave-one-out validation.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The number of neighbours in each row's kernel system.
+    /// Sets the number of neighbours in each row's kernel system.
     pub fn k(mut self, k: usize) -> Self {
         self.spec.k = Some(k);
         self
@@ -331,7 +337,7 @@ impl KrigingParams {
     }
 }
 
-/// A calibrated blend of the other models, for classes or numbers. Each member is tuned
+/// A calibrated blend of the other models, for classification or regression. Each member is tuned
 /// on the training rows, and scales the columns as it needs.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -340,7 +346,7 @@ pub struct AutoParams {
 }
 
 impl AutoParams {
-    /// Tunes for accuracy, or for RMSE, with no time limit.
+    /// Creates parameters that tune for accuracy, or for RMSE in regression, with no time limit.
     pub fn new() -> Self {
         Self::default()
     }
@@ -354,20 +360,21 @@ impl AutoParams {
 macro_rules! impl_classifier_methods {
     ($($params:ident $(by $prepare:ident)?),*) => {$(
         impl $params {
-            /// Class priors, costs, the metric to tune for, the seed and a time limit.
+            /// Sets the class priors, the costs, the metric to tune for, the seed and the time
+            /// limit.
             pub fn settings(mut self, settings: Settings) -> Self {
                 self.settings = settings;
                 self
             }
 
-            /// The same model as a spec, for [`compare`](crate::compare) or
+            /// Returns the same model as a spec, for [`compare`](crate::compare) or
             /// [`Model::fit`](crate::Model::fit), which take only text and sparse columns as
             /// counts. Fails if a parameter is out of range.
             pub fn spec(&self) -> Result<Spec> {
                 self.family().to_string().parse()
             }
 
-            /// Learns from rows and a label for each.
+            /// Fits a classifier to rows and their labels.
             pub fn fit<L: Clone + Ord + Display>(
                 &self,
                 rows: &(impl Rows + ?Sized),
@@ -377,8 +384,8 @@ macro_rules! impl_classifier_methods {
                 Classifier::fit(&self.spec()?, &self.settings, rows?, labels, None)
             }
 
-            /// As [`fit`](Self::fit), where a row of weight 2 counts as two rows. For
-            /// neighbours, weights that are not all whole are first rescaled to a mean of 1.
+            /// Fits a classifier with row weights: a row of weight 2 counts as two rows. For k-NN,
+            /// weights that are not all whole are first rescaled to a mean of 1.
             pub fn fit_weighted<L: Clone + Ord + Display>(
                 &self,
                 rows: &(impl Rows + ?Sized),
@@ -395,7 +402,7 @@ macro_rules! impl_classifier_methods {
 macro_rules! impl_regressor_methods {
     ($($params:ident),*) => {$(
         impl $params {
-            /// Learns from rows and a number for each.
+            /// Fits a regressor to rows and their numeric targets.
             pub fn fit_regression(
                 &self,
                 rows: &(impl Rows + ?Sized),
@@ -404,7 +411,7 @@ macro_rules! impl_regressor_methods {
                 Regressor::fit(&self.spec()?, &self.settings, rows.to_table()?, targets, None)
             }
 
-            /// As [`fit_regression`](Self::fit_regression), where a row of weight 2 counts as two.
+            /// Fits a regressor with row weights: a row of weight 2 counts as two rows.
             pub fn fit_regression_weighted(
                 &self,
                 rows: &(impl Rows + ?Sized),

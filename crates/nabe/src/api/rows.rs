@@ -14,11 +14,12 @@ use crate::{Error, Result};
 /// | [`Matrix`] and [`SparseMatrix`] | No, shared |
 /// | [`Table`], for named columns, categories and text | All but its matrices |
 pub trait Rows {
-    /// The rows as a table. Fails if they differ in length.
+    /// Converts the rows to a table. Fails if they differ in length.
     fn to_table(&self) -> Result<Table>;
 }
 
-/// `f32` or `f64`. Rows keep their precision, and distances are computed in `f64`.
+/// The element type of rows: `f32` or `f64`. Rows keep their precision, and distances are computed
+/// in `f64`.
 pub trait Float: Copy + sealed::Sealed {}
 
 mod sealed {
@@ -46,10 +47,10 @@ impl Float for f64 {}
 
 /// One row of numbers: an array, a slice or a `Vec`.
 pub trait Row {
-    /// Its precision.
+    /// The row's element type.
     type Number: Float;
 
-    /// Its numbers.
+    /// Returns the row's values.
     fn numbers(&self) -> &[Self::Number];
 }
 
@@ -116,7 +117,8 @@ pub struct MatrixView<'a, T> {
 }
 
 impl<'a, T: Float> MatrixView<'a, T> {
-    /// `values` holds one row after another. Its length is checked when the rows are read.
+    /// Creates a view of `values`, which holds one row after another. Its length is checked when
+    /// the rows are read.
     pub fn new(values: &'a [T], width: usize) -> Self {
         Self { values, width }
     }

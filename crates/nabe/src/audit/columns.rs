@@ -18,9 +18,9 @@ use crate::{Code, Result, Warning};
 
 const LEARNED_RELEVANCE: &str = "knn:relevance=learn";
 
-/// Columns that get a low learned relevance, and are independent both of the target and of what
-/// the other columns leave of it. Columns that matter only jointly would get a high relevance, and
-/// a small effect beside large ones shows in what those leave.
+/// Finds columns that get a low learned relevance, and are independent both of the target and of
+/// the other columns' residuals. Columns that matter only jointly would get a high relevance, and a
+/// small effect beside large ones shows in the residuals.
 pub(super) fn irrelevant(
     examples: &Examples,
     names: &Names,
@@ -64,8 +64,9 @@ pub(super) fn irrelevant(
     Ok(useless.into_iter().map(warn).collect())
 }
 
-/// What an additive model without these columns leaves of each row's target. For classes it is
-/// the probability that the row's own class lacks, with a sign that alternates between classes.
+/// Returns each row's residual under an additive model that omits these columns. For classification
+/// it is 1 minus the probability of the row's own class, with a sign that alternates between
+/// classes.
 fn residuals(examples: &Examples, without: &[usize], context: FitContext) -> Result<Vec<f64>> {
     let (points, numbers) = (&examples.points, examples.layout.numbers());
     let kept = Matrix::filled(points.rows(), numbers, |first, block| {
@@ -90,7 +91,8 @@ fn residuals(examples: &Examples, without: &[usize], context: FitContext) -> Res
     Ok(outputs.chunks_exact(rows.layout.outputs()).enumerate().map(residual).collect())
 }
 
-/// Category codes unchanged, or numbers as quintiles. Missing values get a level of their own.
+/// Keeps category codes unchanged, and maps numbers to quintiles. Missing values get a level of
+/// their own.
 fn discretise(values: Vec<f64>, are_numbers: bool) -> Vec<u64> {
     let ranks = are_numbers.then(|| Ranks::of(values.iter().map(|&value| (value, 1.0))));
     let level = |value: f64| match &ranks {
@@ -117,11 +119,12 @@ fn are_dependent(a: &[u64], b: &[u64]) -> bool {
     })
 }
 
-/// Each column that is nearly redundant with an earlier one given the class, with its closest
-/// match.
+/// Warns of each column that is nearly redundant with an earlier one given the class, and names its
+/// closest match.
 pub(super) fn dependent(examples: &Examples, names: &Names, encoder: &Encoder) -> Vec<Warning> {
     const STRONG: f64 = 0.9;
-    /// Below this a column may still add much, as latitude does to longitude along a coast.
+    /// Below this association a column may still add much, as latitude does to longitude along a
+    /// coast.
     const SAME: f64 = 0.99;
     /// Wider tables are sure to have such pairs, and the search for them is quadratic.
     const MAX_COLUMNS: usize = 200;
@@ -183,7 +186,7 @@ fn conditional_mutual_information(examples: &Examples, a: usize, b: usize) -> f6
     if max_entropy > 0.01 { (first + second - both - none) / max_entropy } else { 0.0 }
 }
 
-/// The curse of dimensionality: the nearest row is hardly nearer than any other.
+/// Warns of the curse of dimensionality, where the nearest row is hardly nearer than any other.
 pub(super) fn low_contrast(examples: &Examples, context: FitContext) -> Result<Option<Warning>> {
     const QUERIES: usize = 200;
     const MAX_DISTANCE_RATIO: f64 = 0.75;

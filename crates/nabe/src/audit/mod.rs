@@ -29,28 +29,28 @@ pub use suspects::Suspect;
 /// The checks of single columns and of pairs see a sample of this size.
 const MAX_ROWS: usize = 10_000;
 
-/// The findings about a dataset.
+/// The findings of an audit of a dataset.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Audit {
-    /// The rows that were examined.
+    /// The number of rows that were examined.
     pub rows: usize,
-    /// The column that is predicted.
+    /// The name of the target column.
     pub target: String,
-    /// What is predicted.
+    /// The task: classification or regression.
     pub task: Task,
-    /// Every column but the target.
+    /// How each column other than the target is used.
     pub columns: Vec<ColumnUse>,
-    /// None for regression.
+    /// The estimated Bayes error, or `None` for regression.
     pub bayes_error: Option<BayesError>,
-    /// None for classes.
+    /// The estimated noise floor, or `None` for classification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noise_floor: Option<NoiseFloor>,
-    /// Each finding, with what to do about it.
+    /// The findings, each with advice.
     pub warnings: Vec<Warning>,
     /// Rows whose labels may be wrong, the most doubtful first.
     pub suspects: Vec<Suspect>,
-    /// Rows whose features are far from their neighbours', the strangest first.
+    /// Rows whose features are far from their neighbours', the most anomalous first.
     pub outliers: Vec<Outlier>,
 }
 

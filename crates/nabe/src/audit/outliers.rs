@@ -1,4 +1,4 @@
-//! The strangest rows, and the column that makes each of them strange.
+//! The most anomalous rows, and the column that contributes most to each one's score.
 
 use nabe_core::features::{Encoder, Layout, TokenizerOptions};
 use nabe_core::monitor::{CancelOnly, Monitor};
@@ -14,28 +14,29 @@ use crate::{Dataset, Progress, Result, Scale, Settings};
 /// An audit compares every row with a sample of this size, by this many neighbours.
 const AUDIT_ROWS: usize = 20_000;
 const AUDIT_K: usize = 20;
-/// It lists this many rows at most, and none with a lower score than this.
+/// An audit lists at most `AUDIT_LISTED` rows, and none that scores below `AUDIT_SCORE`.
 const AUDIT_LISTED: usize = 20;
 const AUDIT_SCORE: f64 = 2.0;
 
-/// How strange a row is.
+/// A row and its outlier score.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Outlier {
-    /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
+    /// The row's position among the rows that were read, from 0. JSON has it as `row`, from 1.
     #[serde(rename = "row", serialize_with = "crate::explanation::from_one")]
     pub index: usize,
-    /// Its name, where rows have names.
+    /// The row's name, if rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Its local outlier factor. About 1 is ordinary, and more is stranger.
+    /// The row's local outlier factor. About 1 is ordinary, and larger values are more anomalous.
     pub score: f64,
-    /// The column that adds most to its distances from its neighbours, unless they are all 0.
+    /// The column that adds most to the row's distances from its neighbours, unless they are all 0.
     pub column: Option<String>,
 }
 
 impl Outlier {
-    /// The strangest first, from each row's position and what `OutlierFactor::judge` gave.
+    /// Builds outliers from each row's position and the result of `OutlierFactor::judge`, and sorts
+    /// them by descending score.
     pub(crate) fn ranked(
         rows: Vec<(usize, (f64, Option<usize>))>,
         (encoder, layout): (&Encoder, &Layout),
@@ -54,8 +55,8 @@ impl Outlier {
     }
 }
 
-/// Every row, the strangest first, by the local outlier factor of its features among `k`
-/// neighbours. Missing cells are first filled from the nearest rows, so a gap is not strange.
+/// Ranks every row by the local outlier factor of its features among `k` neighbours, highest first.
+/// Missing cells are first filled from the nearest rows, so they do not make a row an outlier.
 pub fn outliers(
     data: &Dataset,
     k: usize,
@@ -69,7 +70,7 @@ pub fn outliers(
     ranked(data, (&examples, &encoder), &all, spec, &CancelOnly(&progress))
 }
 
-/// The few rows that an audit lists.
+/// Returns the few outliers that an audit lists.
 pub(super) fn strangest(
     data: &Dataset,
     prepared: &Prepared,
@@ -86,7 +87,7 @@ pub(super) fn strangest(
     Ok(all.into_iter().take(AUDIT_LISTED).filter(|row| row.score >= AUDIT_SCORE).collect())
 }
 
-/// Neighbours come from the rows at `reference`, which ascend.
+/// Ranks all rows by outlier factor. Neighbours come from the rows at `reference`, which is sorted.
 fn ranked(
     data: &Dataset,
     (examples, encoder): (&Examples, &Encoder),

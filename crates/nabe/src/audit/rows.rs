@@ -10,7 +10,7 @@ use crate::{Code, Dataset, Metric, Warning};
 
 const MAX_NAMED: usize = 10;
 
-/// The copies and the near copies, where they are at least `min_fraction` of the rows.
+/// Warns of duplicates and near-duplicates, where they are at least `min_fraction` of the rows.
 pub(super) fn duplicates(
     (data, examples): (&Dataset, &Examples),
     twins: &Twins,
@@ -41,7 +41,7 @@ pub(super) fn duplicates(
     kinds.into_iter().filter_map(warn).chain(conflicting_files(data, examples)).collect()
 }
 
-/// Equal files that have different labels.
+/// Warns of identical files that have different labels.
 fn conflicting_files(data: &Dataset, examples: &Examples) -> Option<Warning> {
     let (mut firsts, layout) = (HashMap::new(), &examples.layout);
     let name = |row: usize| data.labelled.names.get(examples.origins[row]);
@@ -56,7 +56,7 @@ fn conflicting_files(data: &Dataset, examples: &Examples) -> Option<Warning> {
     (!pairs.is_empty()).then(|| Warning::new(Code::Duplicates, message))
 }
 
-/// Test rows that are copies of training rows.
+/// Warns of test rows that duplicate training rows.
 pub(crate) fn shared_rows(train: &Examples, test: &Examples) -> Option<Warning> {
     const MIN_FRACTION: f64 = 0.01;
     let plain =

@@ -53,7 +53,8 @@ fn is_time(Column { name, cells, .. }: &Column) -> bool {
     }
 }
 
-/// How alike the targets are within a column's values, if it could name groups and they are alike.
+/// Returns the intraclass correlation of the target within a column's values, if the column could
+/// name groups and the correlation is high enough.
 fn target_correlation(column: &Column, roles: &Roles, examples: &Examples) -> Option<f64> {
     let could_name = match &column.cells {
         Cells::Categories(_) => true,
@@ -82,7 +83,7 @@ fn target_correlation(column: &Column, roles: &Roles, examples: &Examples) -> Op
     (correlation >= MIN_CORRELATION).then_some(correlation)
 }
 
-/// A warning for each candidate under which the model of `usual` scores worse by more than the noise.
+/// Warns of each candidate under which the model of `usual` scores worse by more than the noise.
 pub(crate) fn other_scores(
     data: &Dataset,
     candidates: &[(OptionName, String)],

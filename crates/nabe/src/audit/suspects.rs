@@ -9,22 +9,23 @@ use crate::{Code, Dataset, HeldOut, Warning};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Suspect {
-    /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
+    /// The row's position among the rows that were read, from 0. JSON has it as `row`, from 1.
     #[serde(rename = "row", serialize_with = "crate::explanation::from_one")]
     pub index: usize,
-    /// Its name, where rows have names. JSON has it as `name`.
+    /// The row's name, if rows have names. JSON has it as `name`.
     #[serde(rename = "name", skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// The label that it has.
+    /// The row's given label.
     pub label: String,
-    /// The label that it looks like.
+    /// The most probable label for the row.
     pub likely: String,
-    /// The probability of the label that it has, from a model that never saw it.
+    /// The probability of the given label, from a model that never saw the row.
     pub probability: f64,
 }
 
-/// Overlapping classes give a few surprising labels by chance, and calibrated probabilities say how
-/// many. Only a clear excess, or classes that barely overlap, earns a warning.
+/// Finds rows whose labels may be wrong. Overlapping classes give a few surprising labels by
+/// chance, and calibrated probabilities say how many. Only a clear excess, or classes that barely
+/// overlap, earns a warning.
 pub(super) fn find(
     data: &Dataset,
     held_out: &HeldOut,
@@ -74,7 +75,7 @@ pub(super) fn find(
     found
 }
 
-/// For each class, the median probability that its own rows get for it.
+/// Returns each class's median predicted probability among its own rows.
 fn median_probabilities(held_out: &HeldOut, classes: usize) -> Vec<f64> {
     let mut by_class = vec![Vec::new(); classes];
     for (&answer, output) in held_out.targets.iter().zip(held_out.outputs.chunks_exact(classes)) {

@@ -7,8 +7,8 @@ use nabe_models::data::Objective;
 use crate::validation::{HeldOut, Ranked, required_folds};
 use crate::{Dataset, Error, Result, Settings, Spec};
 
-/// The training rows and the test rows of each fold that [`compare`](super::compare) uses, as
-/// positions in the dataset. No row is tested twice.
+/// Returns the training rows and the test rows of each fold that [`compare`](super::compare) uses,
+/// as positions in the dataset. No row is tested twice.
 pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Vec<usize>)>> {
     data.require_two_classes()?;
     let (prepared, _) = data.prepare_for_folds(TokenizerOptions::default(), settings, &())?;
@@ -16,7 +16,8 @@ pub fn splits(data: &Dataset, settings: &Settings) -> Result<Vec<(Vec<usize>, Ve
     Ok(folds.into_iter().map(|fold| (fold.train, fold.test)).collect())
 }
 
-/// What a model that the caller fitted predicts, for [`compare_external`](super::compare_external).
+/// The predictions of a model that the caller fitted, for
+/// [`compare_external`](super::compare_external).
 #[derive(Clone, Debug)]
 pub struct External {
     name: String,
@@ -26,14 +27,15 @@ pub struct External {
 }
 
 impl External {
-    /// For every row of the test table, or else of the dataset, `outputs` has a probability for
-    /// each class or one regression value, and `decisions` has a class or 0. A row of the dataset
-    /// is predicted from the training rows of the one of [`splits`] that tests it, if any does.
+    /// Wraps a model's predictions. For every row of the test table, or else of the dataset,
+    /// `outputs` has a probability for each class or one regression value, and `decisions` has a
+    /// class or 0. A row of the dataset is predicted from the training rows of the one of
+    /// [`splits`] that tests it, if any does.
     pub fn new(name: String, outputs: Vec<f64>, decisions: Vec<usize>, seconds: f64) -> Self {
         Self { name, outputs, decisions, seconds }
     }
 
-    /// Scored on the rows that `like` was, with any priors and costs applied.
+    /// Scores the predictions on the same rows as `like`, with any priors and costs applied.
     pub(super) fn ranked(
         &self,
         like: &HeldOut,

@@ -26,50 +26,50 @@ use crate::{
     Result, Settings, Spec, Task, Warning, audit,
 };
 
-/// A ranking of models, with what limits them all.
+/// A ranking of models, with an estimate of the lowest achievable error.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The rows that were learned from.
+    /// The number of training rows.
     pub rows: usize,
-    /// The column that is predicted.
+    /// The name of the target column.
     pub target: String,
-    /// What is predicted.
+    /// The task: classification or regression.
     pub task: Task,
-    /// What the scores measure.
+    /// The metric of the scores.
     pub metric: Metric,
-    /// The number of folds; none if a test table was scored.
+    /// The number of folds, or `None` if a test table was scored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folds: Option<usize>,
-    /// Every column but the target.
+    /// How each column other than the target is used.
     pub columns: Vec<ColumnUse>,
-    /// The best first. Between equals, the one that was run first.
+    /// The models, best first. Ties keep the order in which the models were run.
     pub models: Vec<Ranked>,
-    /// The name of the first.
+    /// The name of the best model.
     pub best: String,
-    /// The best model against the best baseline.
+    /// The best model's lead over the best baseline.
     pub over_baseline: Option<Lead>,
-    /// The best model against the next that is not a baseline.
+    /// The best model's lead over the next model that is not a baseline.
     pub over_runner_up: Option<Lead>,
-    /// The best model against the best that can be [exported as SQL](crate::Model::to_sql), unless it
-    /// is that one.
+    /// The best model's lead over the best one that can be [exported as SQL](crate::Model::to_sql),
+    /// unless they are the same model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub over_exportable: Option<Lead>,
-    /// What the leads mean.
+    /// A summary of the leads in words.
     pub verdict: String,
-    /// The best model's held-out predictions under every metric.
+    /// The best model's held-out scores under every metric.
     pub evaluation: Evaluation,
-    /// None for regression.
+    /// The estimated Bayes error, or `None` for regression.
     pub bayes_error: Option<BayesError>,
-    /// None for classes.
+    /// The estimated noise floor, or `None` for classification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noise_floor: Option<NoiseFloor>,
-    /// What was guessed or left out, and what may make the scores mislead.
+    /// Warnings about what was guessed or left out, and what may make the scores misleading.
     pub warnings: Vec<Warning>,
 }
 
 impl Comparison {
-    /// What it would cost to choose the best model that can be exported, where that is another.
+    /// Describes the cost of choosing the best exportable model, if that is not the best model.
     pub fn cost_of_export(&self) -> Option<String> {
         let Lead { over, margin, real, .. } = self.over_exportable.as_ref()?;
         let margin = match self.metric {
@@ -110,7 +110,7 @@ pub fn compare(
     compare_external(data, specs, &[], test, settings, progress)
 }
 
-/// As [`compare`], with models that the caller has fitted ranked beside those of `specs`.
+/// Runs [`compare`], and ranks models that the caller has fitted beside those of `specs`.
 pub fn compare_external(
     data: &Dataset,
     specs: &[Spec],
@@ -304,7 +304,8 @@ fn run(
     Ok(Ranked { spec: tuned.into(), members, ..ranked })
 }
 
-/// Baselines first and `auto` last, so that between equal scores the simpler model leads.
+/// Lists the specs to run, with baselines first and `auto` last, so that the simpler model wins a
+/// tie.
 fn specs_to_run(named: &[Spec], examples: &Examples) -> Vec<Spec> {
     let (mut specs, defaults): (Vec<_>, Vec<_>) =
         Params::compared(examples).into_iter().map(Spec::from).partition(Spec::is_baseline);

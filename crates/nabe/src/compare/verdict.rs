@@ -9,13 +9,13 @@ use crate::{Metric, Ranked};
 
 const SIGNIFICANCE: f64 = 0.05;
 
-/// The best model against another.
+/// The best model's lead over another model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Lead {
     /// The other model's name.
     pub over: String,
-    /// How much better the score is.
+    /// The margin by which the best model's score is better.
     pub margin: f64,
     /// The two-sided p-value of the margin.
     pub p_value: f64,
@@ -70,7 +70,7 @@ fn best_ranking<'a>(
     Some((name, auc, chance < SIGNIFICANCE))
 }
 
-/// `models` has the best first, and the leads are its own.
+/// Writes the verdict. `models` has the best model first, and the leads are that model's.
 pub(super) fn sentence(
     models: &[Ranked],
     [baseline, runner_up]: [Option<&Lead>; 2],

@@ -1,4 +1,4 @@
-//! Intervals, quantiles and sets, which hold the truth for a stated share of rows.
+//! Prediction intervals, quantiles and prediction sets with a stated coverage.
 
 use std::sync::OnceLock;
 
@@ -21,13 +21,14 @@ use crate::{Error, Progress, Result};
 #[derive(Default)]
 pub(super) struct DeferredErrors {
     usual: OnceLock<Conformal>,
-    /// For each date column, its last training date and the errors on later rows.
+    /// Each date column with its last training date and the errors on later rows.
     later: OnceLock<Vec<(usize, f64, OnceLock<Conformal>)>>,
 }
 
 impl Model {
-    /// As [`predict`](Self::predict), with [`Predictions::intervals`] or [`Predictions::sets`] that
-    /// hold the truth for the share `coverage` of rows like the training rows.
+    /// Runs [`predict`](Self::predict) and adds [`Predictions::intervals`] or
+    /// [`Predictions::sets`]. They contain the true value for the fraction `coverage` of rows like
+    /// the training rows.
     pub fn predict_covering(
         &self,
         table: &Table,
@@ -59,8 +60,8 @@ impl Model {
         self.intact(Ok(found))
     }
 
-    /// For each row, the amounts that the truth lies under for each of these shares of rows like it.
-    /// They never cross. `predicted` holds this model's predictions for the table.
+    /// Predicts each row's quantiles of the target at these levels. They never cross. `predicted`
+    /// holds this model's predictions for the table.
     pub fn quantiles(
         &self,
         table: &Table,
@@ -79,7 +80,7 @@ impl Model {
         ))
     }
 
-    /// Fails unless it can give [`quantiles`](Self::quantiles) at these levels.
+    /// Fails unless the model can give [`quantiles`](Self::quantiles) at these levels.
     pub fn check_quantiles(&self, levels: &[f64]) -> Result<()> {
         if self.layout.classes > 0 {
             return Err(Error::Setting(
@@ -92,8 +93,8 @@ impl Model {
         self.check_coverable()
     }
 
-    /// The `width` results that `answer` gives for each row from the errors that apply to it. A row
-    /// that is later than the training rows is a forecast, with or without an order.
+    /// Returns the `width` results that `answer` gives for each row from the errors that apply to
+    /// it. A row that is later than the training rows is a forecast, with or without an order.
     fn by_errors<T: Copy + Default>(
         &self,
         (points, outputs): (&Points, &[f64]),
@@ -123,7 +124,7 @@ impl Model {
         Ok(found)
     }
 
-    /// The rows that its errors can be measured on.
+    /// Returns the rows on which the model's errors can be measured.
     fn measurable_rows(&self) -> Option<&Examples> {
         let state = &self.state;
         let can_refit = state.learned.params().properties().has_coverage;
@@ -143,7 +144,8 @@ impl Model {
         }
     }
 
-    /// Empty under a stated order, where all errors are those on later rows.
+    /// Returns each date column's last training date and errors. The list is empty under a stated
+    /// order, where all errors are measured on later rows.
     fn last_dates(&self) -> &[(usize, f64, OnceLock<Conformal>)] {
         self.deferred_errors.later.get_or_init(|| {
             let rows = self.measurable_rows().filter(|_| self.state.roles.order.is_none());
@@ -194,7 +196,7 @@ impl Model {
         Conformal::fit(&outputs?.concat(), (rows, &folds), context)
     }
 
-    /// This model, fitted to a part of its rows. Metrics and bins that have seen most of the rows
+    /// Refits this model to a subset of its rows. Metrics and bins that have seen most of the rows
     /// would flatter it, so they are learned again. Those that updates have outgrown are kept,
     /// since new ones would flatter it too.
     fn refitted(&self, train: &Examples, rows: usize, context: FitContext) -> Result<Fitted> {
@@ -220,7 +222,8 @@ fn too_few_to_fold() -> Error {
     Error::TooFewToFold("its training rows".into())
 }
 
-/// `auto` has measured its errors already. Others wait until they are needed.
+/// Returns the held-out errors of a new model. `auto` has measured them already, and other models
+/// defer that until they are needed.
 pub(super) fn errors_at_training(learned: &mut Fitted) -> HeldOutErrors {
     let measured = match learned {
         Fitted::Auto(_, ensemble) => ensemble.conformal.take(),
@@ -230,7 +233,7 @@ pub(super) fn errors_at_training(learned: &mut Fitted) -> HeldOutErrors {
 }
 
 impl ModelState {
-    /// Has the errors measured again, because the stored rows are about to change.
+    /// Marks the errors for measuring again, because the stored rows are about to change.
     pub(super) fn outdate_errors(&mut self) {
         let Some(rows) = &self.rows else { return };
         self.rows_tuned.get_or_insert(rows.rows());
@@ -249,7 +252,7 @@ impl ModelState {
         new: &Examples,
         progress: &dyn Monitor,
     ) -> Result<()> {
-        /// As many as training tests.
+        /// The same limit on tested rows as in training.
         const MAX_ROWS: usize = 5000;
         if self.rows.is_some()
             || !matches!(self.errors, HeldOutErrors::Measured(_))

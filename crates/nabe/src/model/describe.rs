@@ -13,21 +13,21 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClassStatistics {
-    /// Its rows, counted by their weights.
+    /// The total weight of the class's rows.
     pub rows: f64,
-    /// Its prior probability.
+    /// The class's prior probability.
     pub prior: f64,
-    /// For each number column.
+    /// The mean of each numeric column.
     pub means: Vec<f64>,
-    /// For each number column, by maximum likelihood.
+    /// The maximum-likelihood variance of each numeric column.
     pub variances: Vec<f64>,
-    /// For each number column, the weight of the rows that have it.
+    /// The total weight of the rows in which each numeric column is present.
     pub present: Vec<f64>,
-    /// For each category column, the count of each value in the order in which they came.
+    /// The count of each value of each categorical column, in order of first appearance.
     pub value_counts: Vec<Vec<f64>>,
-    /// For each sparse column and word.
+    /// The count of each term, which is a sparse column or a word.
     pub term_counts: Vec<f64>,
-    /// For each of those, the rows in which it is missing; empty if none is.
+    /// The weight of the rows in which each term is missing. It is empty if no term is missing.
     pub missing_terms: Vec<f64>,
 }
 
@@ -36,7 +36,8 @@ impl Model {
         Names::new(&self.state.encoder, &self.layout, self.classes())
     }
 
-    /// What it learned, for a person. That part is empty unless [`verify`](Self::verify) succeeds.
+    /// Summarises the model for a person to read. [`Overview::learned`] is empty unless
+    /// [`verify`](Self::verify) succeeds.
     pub fn inspect(&self) -> Overview {
         let totals = &self.state.totals;
         let classes = self.classes().iter().cloned().zip(totals).zip(self.objective.priors(totals));
@@ -55,7 +56,8 @@ impl Model {
         }
     }
 
-    /// One for each class of a Bayes classifier; none for other models, or from a damaged file.
+    /// Returns the statistics of each class of a Bayes classifier. The list is empty for other
+    /// models, or if the file is damaged.
     pub fn statistics(&self) -> Vec<ClassStatistics> {
         let (Fitted::Bayes(_, stats), Ok(())) = (&self.state.learned, self.verify()) else {
             return Vec::new();
@@ -79,7 +81,7 @@ impl Model {
         stats.classes.iter().zip(self.objective.priors(&self.state.totals)).map(of_class).collect()
     }
 
-    /// Why the row at this position gets its prediction.
+    /// Explains the prediction for the row at this position.
     pub fn explain(&self, table: &Table, row: usize) -> Result<Explanation> {
         if row >= table.rows() {
             return Err(Error::NoSuchRow { row: row + 1, rows: table.rows() });

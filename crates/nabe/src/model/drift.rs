@@ -9,16 +9,19 @@ use nabe_models::drift::{self, Drift, Profile};
 use super::{Model, ModelState};
 use crate::{Code, Error, Progress, Result, Roles, Warning};
 
-/// A prediction warns once this share of a column's numbers, and so many, lie far out of range.
+/// The fraction and the count of a column's numbers that must lie far out of range for a prediction
+/// to warn.
 const MIN_FAR: (f64, usize) = (0.1, 5);
 /// With fewer rows than this, in training or now, a range says little.
 const MIN_ROWS: usize = 20;
-/// So that the check costs little beside any prediction, it reads this many rows of this many numbers.
+/// The most rows and numeric columns that the range check reads, so that it costs little beside any
+/// prediction.
 const MAX_CHECKED: [usize; 2] = [1000, 256];
 
 impl Model {
-    /// How these rows differ from the training rows, and in which columns. They need no labels. If
-    /// they have the columns that gave weights, groups or an order in training, those count.
+    /// Measures how these rows differ from the training rows, and in which columns. They need no
+    /// labels. If they have the columns that gave weights, groups or an order in training, those
+    /// count.
     pub fn drift(&self, table: &Table, progress: &dyn Progress) -> Result<Drift> {
         let (progress, roles, mut warnings) = (&CancelOnly(&progress), self.roles(), Vec::new());
         let old = self.profile(progress)?.ok_or(Error::NoProfile)?;
@@ -71,7 +74,7 @@ impl Model {
         self.layout.dates.contains(&column) || name.is_some() && name == self.roles().order.as_ref()
     }
 
-    /// What its training rows are like. Older files of models that keep no rows do not say.
+    /// Returns the profile of the training rows. Older files of models that keep no rows have none.
     pub(super) fn profile(&self, progress: &dyn Monitor) -> Result<Option<&Profile>> {
         let Some(rows) = self.state.whole_rows() else { return Ok(self.state.profile.as_ref()) };
         let build = || {
@@ -82,15 +85,16 @@ impl Model {
         self.profile_of_rows.get_or_build(build).map(Some)
     }
 
-    /// Whether a prediction warns of numbers that lie far out of range. The classes that stand in for
-    /// scikit-learn's stay as quiet and as quick as those.
+    /// Returns whether a prediction warns of numbers that lie far out of range. The classes that
+    /// stand in for scikit-learn's stay as quiet and as quick as those.
     #[doc(hidden)]
     pub fn checks_ranges(&self) -> bool {
         let is_own = !self.roles().as_given || self.state.learned.params().properties().needs_twins;
         is_own && self.layout.numbers() <= MAX_CHECKED[1]
     }
 
-    /// Columns with many numbers far outside their training range, as after a change of units.
+    /// Warns of columns with many numbers far outside their training range, as after a change of
+    /// units.
     pub(super) fn note_far_numbers(
         &self,
         points: &Points,
@@ -128,13 +132,13 @@ impl Model {
 }
 
 impl ModelState {
-    /// Its training rows, unless it keeps none or is one shard of many.
+    /// Returns the training rows, unless the model keeps none or is one shard of many.
     fn whole_rows(&self) -> Option<&Examples> {
         self.rows.as_ref().filter(|_| self.stats.is_none() && self.learned.keeps_rows())
     }
 }
 
-/// What a model that keeps no rows remembers of these.
+/// Returns the profile of these rows that a model stores when it keeps no rows.
 pub(super) fn profile_to_keep(
     rows: &Examples,
     like: Option<&Profile>,

@@ -24,12 +24,12 @@ pub struct Evaluator<'a> {
     threshold: Option<Threshold<'a>>,
 }
 
-/// More subgroups than this are rows' names or measurements.
+/// A column with more values than this holds row names or measurements, not subgroups.
 const MAX_GROUPS: usize = 1000;
 
 struct Sums {
     scores: EvaluationAccumulator,
-    /// The weighted sums of rows, of those that were held, and of widths.
+    /// The weighted sums of rows, of covered rows, and of widths.
     covered: [f64; 3],
 }
 
@@ -40,8 +40,9 @@ impl Sums {
 }
 
 impl<'a> Evaluator<'a> {
-    /// The target and weight columns of `roles`, and the positive class and costs of `settings`,
-    /// replace the model's own where they are given. They change the scores, not the decisions.
+    /// Creates an evaluator. The target and weight columns of `roles`, and the positive class and
+    /// costs of `settings`, replace the model's own where they are given. They change the scores,
+    /// not the decisions.
     pub fn new(model: &'a Model, roles: &Roles, settings: &Settings) -> Result<Self> {
         model.require_target("be scored")?;
         let (target, trained, mut scoring) =
@@ -71,7 +72,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Also scores the intervals or sets of [`Model::predict_covering`].
+    /// Makes the evaluator also score the intervals or sets of [`Model::predict_covering`].
     #[must_use]
     pub fn with_coverage(self, coverage: impl Into<Option<f64>>) -> Self {
         Self { coverage: coverage.into(), ..self }
@@ -83,13 +84,14 @@ impl<'a> Evaluator<'a> {
         Self { threshold: threshold.into(), ..self }
     }
 
-    /// Row numbers in an error count within this batch. Progress advances by rows.
+    /// Scores one batch. Row numbers in an error count within this batch. Progress advances by
+    /// rows.
     pub fn add(&mut self, table: Table, progress: &dyn Progress) -> Result<()> {
         self.add_by(table, None, progress)
     }
 
-    /// As [`add`](Self::add). Each value of the column `by`, which has a cell for each row, gets its
-    /// own scores in [`Evaluation::groups`].
+    /// Scores one batch like [`add`](Self::add). Each value of the column `by`, which has a cell
+    /// for each row, gets its own scores in [`Evaluation::groups`].
     pub fn add_by(
         &mut self,
         table: Table,
@@ -151,7 +153,7 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// The scores, and notes on the rows.
+    /// Returns the scores, and warnings about the rows.
     pub fn finish(mut self) -> Result<(Evaluation, Vec<Warning>)> {
         if self.all.scores.rows == 0 {
             return Err(Error::NoRows);

@@ -17,8 +17,8 @@ const MAX_WIDTH: usize = 1600;
 const MAX_CLASSES: usize = 200;
 
 impl Model {
-    /// One `SELECT` over `table` that gives `prediction`, and `p_CLASS` for each class, as this model
-    /// does. The columns in `keep` come before them.
+    /// Returns one `SELECT` over `table` that gives `prediction`, and `p_CLASS` for each class, as
+    /// this model does. The columns in `keep` come before them.
     ///
     /// It takes `additive`, `naive-bayes` or `lda`, on numbers, dates and categories. A row gets NULL
     /// if a number is not written plainly, or a date not as `YYYY-MM-DD`.
@@ -90,7 +90,7 @@ impl Model {
         Err(self.not_exported(advice.text(", and compare says what it costs")))
     }
 
-    /// The prediction and the probabilities, from their logarithms but for a constant.
+    /// Returns SQL for the prediction and the probabilities, given unnormalised log probabilities.
     fn decide_in_sql(&self, scores: Vec<String>, query: &mut Query) -> Vec<(String, String)> {
         let scores = query.name(scores);
         let top = query.name([sql::at_largest(&scores, &scores)]).remove(0);

@@ -11,18 +11,18 @@ use super::{Model, ModelState};
 use crate::{Progress, Result};
 
 impl Model {
-    /// The bytes of its model file.
+    /// Returns the bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.guarded(|| self.contents()?.to_bytes())
     }
 
-    /// Writes its model file, without making a copy of its rows.
+    /// Writes the model file without copying the stored rows.
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
         self.guarded(|| self.contents()?.write(file).map(drop))
     }
 
-    /// Brings up to date the large file that it was opened and then [`updated`](Self::updated)
-    /// from, by adding only what is new. If that is interrupted, the file holds the earlier model.
+    /// Appends only what is new to the large file that this model was opened and then
+    /// [`updated`](Self::updated) from. If that is interrupted, the file holds the earlier model.
     ///
     /// False, with nothing written, if `file` no longer holds that model or should be saved anew.
     /// It must be open to read and to write, and the caller must keep other writers out. Unlike
@@ -56,31 +56,32 @@ impl Model {
         self.intact(state.contents(header.to_string()))
     }
 
-    /// False while the next query would first have to read its rows.
+    /// Returns false while the next query would first have to read the stored rows.
     #[doc(hidden)]
     pub fn is_built(&self) -> bool {
         self.estimator.get().is_some()
     }
 
-    /// Runs no code from the bytes, and checks that all their parts fit together.
+    /// Reads a model from the bytes of a model file. It runs no code from them, and checks that all
+    /// their parts are consistent.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::open(Opened::from_bytes(bytes)?)
     }
 
-    /// Writes a temporary file beside `path` and renames it, so that an existing file is replaced
-    /// atomically. It first waits for any other writer of that file.
+    /// Saves the model. It writes a temporary file beside `path` and renames it, so that an
+    /// existing file is replaced atomically. It first waits for any other writer of that file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_cancellable(path.as_ref(), &())
     }
 
-    /// As [`save`](Self::save). Once `progress` cancels, the file stays as it is.
+    /// Saves the model like [`save`](Self::save). If `progress` cancels, the file is unchanged.
     #[doc(hidden)]
     pub fn save_cancellable(&self, path: &Path, progress: &dyn Progress) -> Result<()> {
         Lock::save(path, self.audience, &progress, |file| self.write_to(file))
     }
 
-    /// Saves it to a file whose lock the caller holds, and with `in_place` by
-    /// [appending](Self::append_to) where that is safe.
+    /// Saves the model to a file whose lock the caller holds. With `in_place`, it
+    /// [appends](Self::append_to) where that is safe.
     #[doc(hidden)]
     pub fn save_locked(&self, lock: &Lock, in_place: bool) -> Result<()> {
         let append = |file: &File| if in_place { self.append_to(file) } else { Ok(false) };
@@ -105,7 +106,7 @@ impl Model {
         })
     }
 
-    /// Reads all of the file that it was opened from, and fails if any part is damaged.
+    /// Reads all of the file that the model was opened from, and fails if any part is damaged.
     pub fn verify(&self) -> Result<()> {
         self.check_unchanged()?;
         self.file.iter().for_each(|file| file.check_all());

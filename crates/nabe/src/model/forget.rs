@@ -10,7 +10,7 @@ use nabe_models::families::bayes::BayesStats;
 use crate::Result;
 use crate::model::ModelState;
 
-/// Category values as (column, code), and terms.
+/// A set of terms and of category values, the latter as (column, code).
 #[derive(Default)]
 struct Strings {
     values: BTreeSet<(usize, u32)>,
@@ -43,7 +43,7 @@ fn terms_in(rows: &Examples) -> impl Iterator<Item = u32> {
 }
 
 impl ModelState {
-    /// For a model whose rows and sums have just lost `removed`.
+    /// Erases what only `removed` had, once those rows have left the model's rows and sums.
     pub(super) fn forget(&mut self, removed: &Examples) -> Result<()> {
         let mut unused = Strings::of(removed);
         if let Some(rows) = &self.rows {
@@ -63,7 +63,7 @@ impl ModelState {
         self.drop_empty_classes()
     }
 
-    /// Classes that were declared, or that a setting names, stay.
+    /// Drops classes with no rows, except those that were declared or that a setting names.
     fn drop_empty_classes(&mut self) -> Result<()> {
         let settings = &self.settings;
         let priors = settings.priors.iter().map(|prior| &prior.0);

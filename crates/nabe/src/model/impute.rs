@@ -7,8 +7,9 @@ use super::Model;
 use crate::{Distance, Error, Progress, Result};
 
 impl Model {
-    /// The model's columns, with each missing number or category filled by the vote of the k
-    /// nearest training rows that have it. It takes a `knn` with [`Distance::NanEuclidean`].
+    /// Returns the model's columns, with each missing number or category filled by the vote of the
+    /// k nearest training rows that have it. The model must be a `knn` with
+    /// [`Distance::NanEuclidean`].
     ///
     /// A row that shares no column with those gets the mean or the commonest value, and a column
     /// that no training row has stays missing. Progress advances by rows.
@@ -23,8 +24,8 @@ impl Model {
         self.intact(Table::new(self.columns_of(&points, table)?))
     }
 
-    /// The number and category columns of these points. A value that training never saw has no
-    /// code, so a cell that `given` has stays as it came.
+    /// Returns the number and category columns of these points. A value that training never saw has
+    /// no code, so a cell that `given` has stays as it came.
     pub(super) fn columns_of(&self, points: &Points, given: &Table) -> Result<Vec<Column>> {
         let (rows, mut number, mut category) = (0..points.rows(), 0, 0);
         let mut columns = Vec::new();

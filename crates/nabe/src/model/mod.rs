@@ -55,20 +55,20 @@ pub struct Model {
     layout: Arc<Layout>,
     objective: Objective,
     prior_ratios: Option<Vec<f64>>,
-    /// Where rows are kept, building this takes time with their number. So after opening a large
-    /// file or adding rows, it waits for the first query.
+    /// The estimator. Building it takes longer the more rows are kept, so after opening a large
+    /// file or adding rows it is deferred to the first query.
     estimator: BuiltOnce<Box<dyn Estimator>>,
     /// The file that the state's arrays lie in. See [`Self::intact`].
     file: Option<Arc<Mapping>>,
-    /// The mapped file that it, or a model that it was updated from, was opened from.
+    /// The mapped file from which this model, or one that it was updated from, was opened.
     source: Option<Arc<Source>>,
-    /// Who may read the files that it came from.
+    /// The users who may read the files that the model came from.
     audience: Audience,
-    /// See [`HeldOutErrors::Deferred`].
+    /// The held-out errors that are measured on first use. See [`HeldOutErrors::Deferred`].
     deferred_errors: coverage::DeferredErrors,
     /// Lists neighbours for a model that keeps its rows but has no k-NN in it.
     plain_knn: OnceLock<Knn>,
-    /// Of a model that keeps its rows. The others store theirs.
+    /// The drift profile of a model that keeps its rows. Other models store their profile.
     profile_of_rows: BuiltOnce<Profile>,
 }
 
@@ -76,15 +76,18 @@ pub struct Model {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Predictions {
-    /// Row by row: a probability for each of [`Model::classes`], or one regression value.
+    /// The outputs in row-major order: a probability for each of [`Model::classes`], or one
+    /// regression value.
     pub outputs: Vec<f64>,
-    /// Each row's decision, as a position in [`Model::classes`]; empty for regression.
+    /// Each row's predicted class, as a position in [`Model::classes`]. It is empty for regression.
     pub classes: Vec<usize>,
-    /// From [`Model::predict_covering`] for regression: each row's lower and upper end.
+    /// The lower and upper end of each row's interval. [`Model::predict_covering`] fills it for
+    /// regression.
     pub intervals: Vec<[f64; 2]>,
-    /// From [`Model::predict_covering`] for classes: row by row, whether each is in the set.
+    /// Whether each class is in each row's set, in row-major order. [`Model::predict_covering`]
+    /// fills it for classification.
     pub sets: Vec<bool>,
-    /// Notes on values that training never saw or spelt otherwise.
+    /// Warnings about the rows, such as values that training never saw or spelt differently.
     pub warnings: Vec<Warning>,
 }
 
@@ -222,79 +225,81 @@ impl Model {
         Ok(&**self.estimator.get_or_build(build)?)
     }
 
-    /// The share of the true neighbours that held-out rows found. It is 1 where search is exact.
+    /// Returns the fraction of the true neighbours that held-out rows found. It is 1 for exact
+    /// search.
     pub fn recall(&self) -> Result<f64> {
         Ok(self.estimator(&())?.recall())
     }
 
-    /// The spec as it was asked for.
+    /// Returns the spec as it was requested, before tuning.
     pub fn spec(&self) -> &Spec {
         &self.state.spec
     }
 
-    /// The spec with everything that was tuned stated.
+    /// Returns the spec with every tuned value filled in.
     pub fn tuned_spec(&self) -> Spec {
         self.state.learned.params().into()
     }
 
-    /// The roles that columns had in training, with the target and any row names filled in.
+    /// Returns the roles that columns had in training, with the target and any row names filled in.
     pub fn roles(&self) -> &Roles {
         &self.state.roles
     }
 
-    /// The settings that it was fitted with.
+    /// Returns the settings that the model was fitted with.
     pub fn settings(&self) -> &Settings {
         &self.state.settings
     }
 
-    /// The target column's name.
+    /// Returns the target column's name.
     pub fn target(&self) -> &str {
         &self.state.target.name
     }
 
-    /// What [`explain`](Self::explain) and the curves measure: the target, or its rate per unit of
-    /// exposure.
+    /// Names the quantity that [`explain`](Self::explain) and the curves measure: the target, or
+    /// its rate per unit of exposure.
     pub fn quantity(&self) -> String {
         self.state.target.quantity()
     }
 
-    /// How the target was written in training, where that is known.
+    /// Returns how the target was written in training, where that is known.
     pub fn target_notation(&self) -> Option<&nabe_core::table::Notation> {
         self.state.target.notation.as_ref()
     }
 
-    /// What is predicted.
+    /// Returns the task: classification or regression.
     pub fn task(&self) -> Task {
         self.state.target.task
     }
 
-    /// The classes, in the order of the probabilities; none for regression.
+    /// Returns the classes in the order of the probabilities. The list is empty for regression.
     pub fn classes(&self) -> &[String] {
         &self.state.target.classes
     }
 
-    /// The columns that a prediction needs.
+    /// Returns the columns that a prediction needs.
     pub fn features(&self) -> Vec<Feature> {
         let exposure = self.state.target.exposure_feature();
         self.state.encoder.features().into_iter().chain(exposure).collect()
     }
 
-    /// The columns that an update reads: also those that have been constant so far, which it
-    /// can do without.
+    /// Returns the columns that an update reads. These include columns that have been constant so
+    /// far, which are optional.
     #[doc(hidden)]
     pub fn training_features(&self) -> Vec<Feature> {
         let exposure = self.state.target.exposure_feature();
         self.state.encoder.fields.iter().map(Field::feature).chain(exposure).collect()
     }
 
-    /// Columns are matched by name, and others are ignored. Progress advances by rows.
+    /// Predicts each row of the table. Columns are matched by name, and others are ignored.
+    /// Progress advances by rows.
     pub fn predict(&self, table: &Table, progress: &dyn Progress) -> Result<Predictions> {
         let mut warnings = Vec::new();
         let outputs = self.outputs_noting(table, &mut warnings, &progress)?;
         Ok(self.decide(outputs, warnings))
     }
 
-    /// Just [`Predictions::outputs`].
+    /// Predicts each row, and returns only [`Predictions::outputs`].
     pub fn outputs(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
         self.outputs_noting(table, &mut Vec::new(), &progress)
     }
@@ -322,39 +327,41 @@ impl Model {
         })
     }
 
-    /// ln P(c) + ln p(row | c) for each row, and each class or mixture component c.
+    /// Returns ln P(c) + ln p(row | c) for each row, and each class or mixture component c.
     pub fn log_joint(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
         let estimator = self.estimator(&progress)?;
         self.layout.require_outputs(table.rows())?;
         self.guarded(|| estimator.log_joint(&self.encode(table)?, &progress))
     }
 
-    /// One number for each row: the logarithm of a density, or an outlier factor.
+    /// Returns a score for each row: a log density or an outlier factor.
     pub fn score_rows(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<f64>> {
         let estimator = self.estimator(&progress)?;
         self.guarded(|| estimator.score_rows(&self.encode(table)?, &progress))
     }
 
-    /// The rows under the projection that it learned.
+    /// Applies the learned projection to the rows.
     pub fn transform(&self, table: &Table, progress: &dyn Progress) -> Result<Matrix> {
         let estimator = self.estimator(&progress)?;
         self.guarded(|| estimator.transform(&self.encode(table)?, &progress))
     }
 
-    /// Its fitted parameters by name. Those that are dear to work out are in a named `group`.
+    /// Returns the fitted parameters by name. Those that are costly to compute are in a named
+    /// `group`.
     pub fn arrays(&self, group: &str) -> Result<Arrays> {
         let training = self.state.training_info(&self.layout, self.prior_ratios.as_deref());
         self.guarded(|| self.state.learned.arrays(self.estimator(&())?, training, group))
     }
 
-    /// The model with some of its [`arrays`](Self::arrays) replaced, where its family allows that.
+    /// Returns a copy of the model with some of its [`arrays`](Self::arrays) replaced, if its
+    /// family allows that.
     pub fn assigned(&self, arrays: &Arrays) -> Result<Self> {
         let mut state = self.state_to_change()?;
         state.learned.assign(arrays)?;
         Ok(Self::build(state, &())?.descended_from(self))
     }
 
-    /// Fails if it could only predict the target that it was fitted without.
+    /// Fails if the model needs a target to predict and was fitted without one.
     pub fn check_predicts(&self) -> Result<()> {
         if self.spec().has_target() { self.require_target("predict") } else { Ok(()) }
     }
@@ -364,7 +371,8 @@ impl Model {
         if self.state.roles.unlabelled { Err(refusal()) } else { Ok(()) }
     }
 
-    /// The number columns as it reads them, in the order of [`ClassStatistics::means`].
+    /// Returns the numeric columns as the model reads them, in the order of
+    /// [`ClassStatistics::means`].
     #[doc(hidden)]
     pub fn numbers(&self, table: &Table) -> Result<Matrix> {
         Ok(self.state.encoder.encode(table, &mut Vec::new())?.numbers)
@@ -374,7 +382,7 @@ impl Model {
         self.intact(self.encode_noting(table, &mut Vec::new()))
     }
 
-    /// The rows that these predictions were made for.
+    /// Encodes the rows that these predictions were made for, after checking that the shapes match.
     fn encode_again(&self, table: &Table, predicted: &Predictions) -> Result<Points> {
         let decisions = if self.layout.classes > 0 { table.rows() } else { 0 };
         let fits = predicted.outputs.len() == table.rows() * self.layout.outputs()

@@ -18,15 +18,15 @@ use super::Model;
 use super::radius::check_radius;
 use crate::{Error, Progress, Result};
 
-/// Each query's neighbours, nearest first, and between equals in the order of training.
+/// Each query's neighbours, nearest first. Ties are in training order.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Neighbors {
     /// Query `q` has the entries from `starts[q]` up to `starts[q + 1]`.
     pub starts: Vec<usize>,
-    /// Positions among all the rows that training read, from 0.
+    /// The neighbours' positions among all the rows that training read, from 0.
     pub rows: Vec<usize>,
-    /// One for each of `rows`.
+    /// The distance to each of `rows`.
     pub distances: Vec<f64>,
 }
 
@@ -36,12 +36,12 @@ impl Neighbors {
         Self { starts: vec![0], ..Self::default() }
     }
 
-    /// The number of queries.
+    /// Returns the number of queries.
     pub fn queries(&self) -> usize {
         self.starts.len().saturating_sub(1)
     }
 
-    /// Each query's rows and their distances.
+    /// Iterates over each query's rows and their distances.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[usize], &[f64])> {
         let of_query =
             |ends: &[usize]| (&self.rows[ends[0]..ends[1]], &self.distances[ends[0]..ends[1]]);
@@ -50,7 +50,8 @@ impl Neighbors {
 }
 
 impl Model {
-    /// For an ensemble, its k-NN member with the largest weight.
+    /// Returns the k-NN that lists neighbours. For an ensemble it is the k-NN member with the
+    /// largest weight.
     pub(crate) fn knn(&self) -> Result<&Knn> {
         if let Some(knn) = self.estimator(&())?.knn().or(self.plain_knn.get()) {
             return Ok(knn);
@@ -65,8 +66,8 @@ impl Model {
         Ok(self.plain_knn.get_or_init(|| knn))
     }
 
-    /// The k that its neighbours vote with, or how many to list where no k-NN votes. None unless it
-    /// has neighbours to list.
+    /// Returns the number of neighbours that vote, or how many to list if no k-NN votes. Returns
+    /// `None` if the model cannot list neighbours.
     pub fn k(&self) -> Option<usize> {
         const LISTED: usize = 5;
         let stated = |member: &Fitted| match member {
@@ -97,8 +98,8 @@ impl Model {
         Ok(neighbor_index.preprocessor.apply(&points))
     }
 
-    /// The `k` nearest training rows of each row, or with no table, of each training row, itself
-    /// included. Progress advances by rows.
+    /// Finds the `k` nearest training rows of each row. With no table, the queries are the training
+    /// rows, and each is among its own neighbours. Progress advances by rows.
     pub fn neighbors<'a>(
         &self,
         table: impl Into<Option<&'a Table>>,
@@ -143,7 +144,8 @@ impl Model {
         Ok(Neighbors { starts, rows, distances })
     }
 
-    /// As [`neighbors`](Self::neighbors), for all training rows within `radius`.
+    /// Finds all training rows within `radius` of each query, taking queries as
+    /// [`neighbors`](Self::neighbors) does.
     pub fn neighbors_within<'a>(
         &self,
         table: impl Into<Option<&'a Table>>,
@@ -217,17 +219,18 @@ impl Model {
         require_memory(held, "a smaller radius")
     }
 
-    /// The training rows that it keeps, numbered as in [`Neighbors::rows`].
+    /// Returns the stored training rows, numbered as in [`Neighbors::rows`].
     pub fn kept_rows(&self) -> &[usize] {
         self.checked_rows().map_or(&[], |rows| &rows.origins)
     }
 
-    /// The number of training rows that it keeps.
+    /// Returns the number of stored training rows.
     pub fn kept_count(&self) -> usize {
         self.state.rows.as_ref().map_or(0, |rows| rows.origins.len())
     }
 
-    /// One more than the last of [`kept_rows`](Self::kept_rows), without reading the others.
+    /// Returns one more than the last of [`kept_rows`](Self::kept_rows), without reading the
+    /// others.
     #[doc(hidden)]
     pub fn kept_end(&self) -> Result<usize> {
         let last = self.kept_count().saturating_sub(1)..self.kept_count();
@@ -235,25 +238,26 @@ impl Model {
         self.intact(Ok(last.map_or(0, |last| last.saturating_add(1))))
     }
 
-    /// None from a damaged file.
+    /// Returns the stored rows, or `None` if the file is damaged.
     fn checked_rows(&self) -> Option<&Examples> {
         let is_checked = || self.file.is_none() || self.is_built() || self.estimator(&()).is_ok();
         self.state.rows.as_ref().filter(|_| is_checked())
     }
 
-    /// The class or regression value of one of [`Neighbors::rows`].
+    /// Returns the class or regression value of one of [`Neighbors::rows`].
     pub fn row_label(&self, row: usize) -> Option<Answer> {
         let rows = self.checked_rows().filter(|_| !self.state.roles.unlabelled)?;
         Some(Answer::new(rows.targets[rows.origins.binary_search(&row).ok()?], self.classes()))
     }
 
-    /// Whether it keeps its rows' names, which it does only if [`Roles::id`](nabe_models::data::Roles::id) was
-    /// stated in training.
+    /// Returns whether the model stores its rows' names, which it does only if
+    /// [`Roles::id`](nabe_models::data::Roles::id) was set in training.
     pub fn has_row_names(&self) -> bool {
         self.state.names.len() > 0
     }
 
-    /// The name of one of [`Neighbors::rows`], where it [has names](Self::has_row_names).
+    /// Returns the name of one of [`Neighbors::rows`], if the model [has
+    /// names](Self::has_row_names).
     pub fn row_name(&self, row: usize) -> Option<&str> {
         self.checked_rows().and(self.state.names.get(row)).filter(|name| !name.is_empty())
     }

@@ -11,7 +11,8 @@ use crate::{Code, Warning};
 const MIN_ROWS: usize = 20;
 
 impl Model {
-    /// Columns that were mostly filled in training, and are empty in every one of these rows.
+    /// Warns of columns that were mostly filled in training, and are empty in every one of these
+    /// rows.
     pub(super) fn note_empty_columns(&self, table: &Table) -> Vec<Warning> {
         if table.rows() < MIN_ROWS {
             return Vec::new();
@@ -33,7 +34,7 @@ impl Model {
         needed.map(|field| &field.name).filter(|name| is_empty(name)).map(note).collect()
     }
 
-    /// Dates that lie past the end of a trend.
+    /// Warns of dates that lie past the end of a trend.
     pub(super) fn note_far_dates(&self, points: &Points) -> Vec<Warning> {
         let is_far = |&column: &usize| {
             let members = self.state.learned.members();

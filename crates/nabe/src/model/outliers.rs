@@ -1,4 +1,4 @@
-//! Judging new rows against those of an `outlier-factor` model.
+//! Scoring new rows against the training rows of an `outlier-factor` model.
 
 use nabe_core::table::Table;
 use nabe_models::families::outlier_factor::OutlierFactor;
@@ -7,7 +7,7 @@ use super::Model;
 use crate::{Error, Outlier, Progress, Result};
 
 impl Model {
-    /// Every row of the table, the strangest first, by its outlier factor among the training rows.
+    /// Ranks every row of the table by its outlier factor among the training rows, highest first.
     pub fn outliers(&self, table: &Table, progress: &dyn Progress) -> Result<Vec<Outlier>> {
         let Some(model) = self.estimator(&progress)?.downcast::<OutlierFactor>() else {
             return Err(Error::unsupported(

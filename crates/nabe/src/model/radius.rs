@@ -1,4 +1,4 @@
-//! Questions about the training rows within a radius that need no list of them.
+//! Radius queries that count or vote without listing the training rows.
 
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
@@ -17,7 +17,7 @@ pub(super) fn check_radius(radius: f64) -> Result<()> {
 }
 
 impl Model {
-    /// How many training rows lie at `radius` or less from each row.
+    /// Counts the training rows at a distance of `radius` or less from each row.
     pub fn count_within(
         &self,
         table: &Table,
@@ -42,8 +42,8 @@ impl Model {
         Ok(counts)
     }
 
-    /// As [`outputs`](Self::outputs), by the vote of all training rows within `radius` in place of
-    /// the k nearest. A row that has none gets NaN.
+    /// Predicts like [`outputs`](Self::outputs), but all training rows within `radius` vote in
+    /// place of the k nearest. A row that has none gets NaN.
     pub fn outputs_within(
         &self,
         table: &Table,

@@ -21,21 +21,22 @@ use crate::{Error, Progress, Result};
 
 /// The changed rows that are predicted together hold about this many cells.
 const BATCH_CELLS: usize = 1 << 21;
-/// Added to each share of a vote, so that a unanimous one has finite log odds.
+/// The constant added to each class's fraction of a vote, so that a unanimous vote has finite log
+/// odds.
 const VOTE_FLOOR: f64 = 0.01;
 
 /// A column or a word that moved a prediction.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reason {
-    /// Its name.
+    /// The column's name, or the word.
     pub column: String,
-    /// What it adds to the amount, or to the log odds of the predicted class against the likeliest
-    /// other.
+    /// The contribution to the predicted value, or to the log odds of the predicted class against
+    /// the likeliest other class.
     pub effect: f64,
 }
 
-/// What can be changed in a row.
+/// A part of a row that can be changed.
 #[derive(Clone)]
 enum Part<'a> {
     /// One dense column, or the features of a file, with the name of their field.
@@ -51,8 +52,9 @@ struct Variant<'a> {
 }
 
 impl Model {
-    /// For each row, up to `count` reasons for its prediction, the largest first. `predicted` holds
-    /// this model's predictions for the table. It takes two more for each column or word of each row.
+    /// Returns up to `count` reasons for each row's prediction, the largest first. `predicted`
+    /// holds this model's predictions for the table. The cost is two more predictions per column or
+    /// word of each row.
     pub fn reasons(
         &self,
         table: &Table,
@@ -136,7 +138,8 @@ impl Model {
         matches!(&self.state.learned, Fitted::Additive(_, curves) if curves.link == Link::Log)
     }
 
-    /// The outputs on the scale on which the model adds: logarithms, except for most amounts.
+    /// Returns the outputs on the scale on which the model is additive: logarithms, except for
+    /// regression without a log link.
     fn scores(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let estimator = self.estimator(progress)?;
         if let Some(bayes) = estimator.downcast::<Bayes>() {
@@ -152,7 +155,8 @@ impl Model {
         Ok(outputs)
     }
 
-    /// The score of an amount, or the log odds of a row's prediction against its runner-up.
+    /// Returns the regression score, or the log odds of a row's predicted class against its
+    /// runner-up.
     fn contrast(&self, scores: &[f64], predicted: &Predictions, row: usize) -> f64 {
         let Some(&decided) = predicted.classes.get(row) else { return scores[0] };
         let mut others = predicted.outputs[row * scores.len()..][..scores.len()].to_vec();

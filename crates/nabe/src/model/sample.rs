@@ -8,7 +8,8 @@ use super::Model;
 use crate::{Error, Result};
 
 impl Model {
-    /// Rows of one class, or of classes drawn by their priors, with the target last.
+    /// Generates rows of one class, or of classes drawn by their priors. The target is the last
+    /// column.
     pub fn sample(&self, count: usize, class: Option<&str>, seed: u64) -> Result<Table> {
         let Some(bayes) = self.estimator(&())?.downcast::<Bayes>() else {
             let reason =

@@ -20,7 +20,7 @@ use crate::{Error, Progress, Result};
 #[derive(Debug)]
 pub struct ShardSummary(Model);
 
-/// For each query, the votes that may count.
+/// The candidate neighbours of each query, whose votes may count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidates {
     k: usize,
@@ -28,7 +28,7 @@ pub struct Candidates {
 }
 
 impl ShardSummary {
-    /// Of one shard.
+    /// Summarises one shard.
     pub fn of(shard: &Model) -> Result<Self> {
         let refuse = |reason| Err(Error::unsupported(shard.spec(), "be split into shards", reason));
         let (Params::Knn(spec), Some(rows)) = (shard.state.learned.params(), &shard.state.rows)
@@ -51,12 +51,12 @@ impl ShardSummary {
         Ok(Self(Model::build(state, &())?))
     }
 
-    /// Of both sets of shards.
+    /// Returns the summary of both sets of shards.
     pub fn merged(&self, other: &Self) -> Result<Self> {
         self.0.merged(&other.0).map(Self)
     }
 
-    /// The shard, with the scaling and classes of all the shards together.
+    /// Returns the shard, with the scaling and classes of all the shards together.
     pub fn align(&self, shard: &Model, progress: &dyn Progress) -> Result<Model> {
         let (mut all, mut state) = (self.0.state_to_change()?, shard.state_to_change()?);
         all.align(&mut state)?;
@@ -64,12 +64,12 @@ impl ShardSummary {
         Ok(Model::build(state, &progress)?.descended_from(shard))
     }
 
-    /// The classes of all the shards.
+    /// Returns the classes of all the shards.
     pub fn classes(&self) -> &[String] {
         self.0.classes()
     }
 
-    /// The predictions from the merged candidates of every shard.
+    /// Returns the predictions from the merged candidates of every shard.
     pub fn vote(&self, candidates: &Candidates) -> Result<Predictions> {
         let (knn, classes) = (self.0.knn()?, self.classes().len());
         knn.check_k()?;
@@ -85,7 +85,7 @@ impl ShardSummary {
         Ok(self.0.decide(outputs, Vec::new()))
     }
 
-    /// For sending to another machine.
+    /// Serialises the summary for sending to another machine.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.0.to_bytes()
     }
@@ -97,7 +97,7 @@ impl ShardSummary {
 }
 
 impl Candidates {
-    /// From one aligned shard.
+    /// Collects the candidates of one aligned shard.
     pub fn of(shard: &Model, queries: &Table, progress: &dyn Progress) -> Result<Self> {
         let (knn, points) = (shard.knn()?, shard.encode(queries)?);
         let voter_lists =
@@ -105,7 +105,7 @@ impl Candidates {
         Ok(Self { k: knn.k, voter_lists })
     }
 
-    /// From both sets of shards, for the same queries.
+    /// Merges the candidates of two sets of shards for the same queries.
     pub fn merged(mut self, other: &Self) -> Result<Self> {
         if (self.k, self.voter_lists.len()) != (other.k, other.voter_lists.len()) {
             return Err(Error::Shape("these candidates answer different queries".into()));
@@ -118,7 +118,7 @@ impl Candidates {
         Ok(self)
     }
 
-    /// For sending to another machine.
+    /// Serialises the candidates for sending to another machine.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(rmp_serde::to_vec(self).map_err(std::io::Error::other)?)
     }

@@ -23,21 +23,21 @@ pub(crate) struct ModelState {
     pub encoder: Encoder,
     /// The weight of each class, or of all rows.
     pub totals: Vec<f64>,
-    /// The rows of every table that it has read, so that later ones are numbered on from there.
+    /// The number of rows read from all tables so far. Later rows are numbered on from there.
     pub rows_read: usize,
-    /// The number of rows that it was tuned on, once updates have changed its stored rows.
+    /// The number of rows that the model was tuned on, once updates have changed its stored rows.
     pub rows_tuned: Option<usize>,
     pub learned: Fitted,
     pub errors: HeldOutErrors,
-    /// For neighbour models.
+    /// The stored training rows, which only neighbour models keep.
     pub rows: Option<Examples>,
-    /// By origin; empty unless rows are kept and have names.
+    /// Row names, indexed by original position. It is empty unless rows are kept and have names.
     pub names: StringBuffer,
-    /// For a model that keeps no rows.
+    /// The drift profile, stored only by a model that keeps no rows.
     pub profile: Option<Profile>,
-    /// For a model that is one shard of many.
+    /// The statistics of all shards, if the model is one shard of many.
     pub stats: Option<TrainingStats>,
-    /// One for each member, or none.
+    /// The prebuilt parts of each member. The list may be empty.
     pub prebuilt: Vec<Prebuilt>,
 }
 
@@ -46,7 +46,7 @@ impl ModelState {
         self.settings.layout(&self.encoder, self.target.classes.len())
     }
 
-    /// Whether it can be saved, or take more rows, without being built first.
+    /// Whether the model can be saved, or take more rows, without being built first.
     pub fn is_prebuilt(&self) -> bool {
         match (&self.learned, &self.rows, &self.prebuilt[..]) {
             (Fitted::Knn(spec, relevance), Some(rows), [prebuilt]) => {

@@ -17,7 +17,8 @@ pub struct Trainer {
     spec: Spec,
     roles: Roles,
     settings: Settings,
-    /// Where settings are still to be tuned, its rows are the sample that tuning would draw.
+    /// The model so far. If settings are still to be tuned, its rows are the sample that tuning
+    /// would draw.
     state: Option<ModelState>,
     warnings: Vec<Warning>,
     rows_read: usize,
@@ -25,7 +26,7 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    /// Refuses a spec that needs all the rows at once.
+    /// Creates a trainer. Fails if the spec needs all the rows at once.
     pub fn new(spec: &Spec, roles: &Roles, settings: &Settings) -> Result<Self> {
         if !spec.streams() {
             let reason = "it needs all the rows at once";
@@ -63,7 +64,8 @@ impl Trainer {
         Ok(())
     }
 
-    /// What has been guessed or left out so far. [`finish`](Self::finish) gives the final list.
+    /// Returns warnings about what has been guessed or left out so far. [`finish`](Self::finish)
+    /// gives the final list.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
@@ -96,7 +98,7 @@ impl Trainer {
         Ok(())
     }
 
-    /// The model, and what was guessed or left out.
+    /// Returns the model, and warnings about what was guessed or left out.
     pub fn finish(mut self, progress: &dyn Progress) -> Result<(Model, Vec<Warning>)> {
         let (mut state, cancel_only) =
             (self.state.take().ok_or(Error::NoRows)?, CancelOnly(&progress));

@@ -1,11 +1,11 @@
-//! Deciding for one class from a stated probability up.
+//! Decision thresholds on the probability of one class.
 
 use nabe_models::data::DecisionRule;
 
 use super::{Model, Predictions};
 use crate::{Error, Result};
 
-/// A class that is predicted exactly where its probability reaches a level. See
+/// A decision rule that predicts a class exactly where its probability reaches a threshold. See
 /// [`Model::threshold`].
 #[derive(Clone, Copy, Debug)]
 pub struct Threshold<'a> {
@@ -16,8 +16,8 @@ pub struct Threshold<'a> {
 }
 
 impl Model {
-    /// The rule that predicts `class` from this probability up. Under it, the model decides among the
-    /// other classes as it usually does.
+    /// Returns the rule that predicts `class` where its probability is at least `probability`.
+    /// Below that, the model decides among the other classes as usual.
     pub fn threshold(&self, class: &str, probability: f64) -> Result<Threshold<'_>> {
         let classes = self.layout.classes;
         if classes < 2 {
@@ -35,7 +35,7 @@ impl Model {
 }
 
 impl Threshold<'_> {
-    /// Decides again for each row. Any sets come to hold the new decisions too.
+    /// Recomputes each row's decision, and adds it to the row's prediction set if there is one.
     pub fn apply(&self, predictions: &mut Predictions) {
         let rows = predictions.outputs.chunks_exact(self.classes);
         for (decision, output) in predictions.classes.iter_mut().zip(rows) {

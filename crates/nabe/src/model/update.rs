@@ -19,26 +19,26 @@ use super::drift::profile_to_keep;
 use crate::model::ModelState;
 use crate::{Code, Error, Progress, Result, Warning};
 
-/// What an update does with its rows.
+/// The kind of change that an update makes with its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Change {
-    /// Learns them, with any new classes, categories and words.
+    /// Learns the rows, with any new classes, categories and words.
     Add,
-    /// Unlearns them.
+    /// Unlearns the rows.
     Remove,
 }
 
 impl Model {
-    /// Says why this model cannot be updated, if it cannot.
+    /// Fails with the reason if this model cannot be updated.
     pub fn check_updatable(&self) -> Result<()> {
         let members = self.state.learned.members();
         let reason = members.iter().find_map(|member| member.params().properties().not_updatable);
         reason.map_or(Ok(()), |reason| Err(Error::unsupported(self.spec(), "be updated", reason)))
     }
 
-    /// The model with these labelled rows added or removed. Whatever was tuned stays as it is.
-    /// `weight` names a column of row weights, in place of the one that training had.
+    /// Returns the model with these labelled rows added or removed. Whatever was tuned stays as it
+    /// is. `weight` names a column of row weights, in place of the one that training had.
     pub fn updated(
         &self,
         table: Table,
@@ -72,7 +72,7 @@ impl Model {
         self.file.as_ref().is_some_and(|file| file.is_mapped())
     }
 
-    /// A copy that shares its arrays, all of which are known to be sound.
+    /// Returns a copy of the state that shares its arrays, after checking all of them.
     pub(super) fn state_to_change(&self) -> Result<ModelState> {
         if self.file.is_some() {
             self.verify()?;
@@ -89,7 +89,8 @@ impl Model {
         state
     }
 
-    /// The model of both models' rows, which must have the same columns and stated settings.
+    /// Merges two models into the model of all their rows. They must have the same columns and
+    /// stated settings.
     pub fn merged(&self, other: &Self) -> Result<Self> {
         let (mut state, mut other_state) = (self.state_to_change()?, other.state_to_change()?);
         state.align(&mut other_state)?;
@@ -110,9 +111,9 @@ impl Model {
         other.intact(Ok(Self::build(state, &())?.descended_from(self).readable_by(other.audience)))
     }
 
-    /// A model of these rows alone, with this model's settings and cut points, so that the results
-    /// for several shards can be [`merged`](Self::merged). For `gmm` it is one round of EM from
-    /// this model's components.
+    /// Fits a model to these rows alone, with this model's settings and cut points, so that the
+    /// results for several shards can be [`merged`](Self::merged). For `gmm` it is one round of EM
+    /// from this model's components.
     pub fn of_shard(
         &self,
         table: Table,
@@ -268,7 +269,8 @@ impl ModelState {
         }
     }
 
-    /// None unless it has names already: a column that was only guessed to hold them is not saved.
+    /// Returns the rows' names only if the model already has names. A column that was only guessed
+    /// to hold them is not saved.
     fn names_to_keep(&self, rows: &Labelled) -> StringBuffer {
         if self.names.len() > 0 { rows.kept_names() } else { StringBuffer::default() }
     }
@@ -288,7 +290,7 @@ impl ModelState {
     }
 }
 
-/// About the bytes that appending `later` to `rows` allocates.
+/// Estimates the bytes that appending `later` to `rows` allocates.
 fn growth(rows: &Examples, later: &Examples) -> usize {
     let (a, b) = (&rows.points, &later.points);
     let terms = a.sparse.iter().zip(&b.sparse).map(|(a, b)| {
@@ -305,13 +307,14 @@ fn none_left(model: impl ToString) -> Error {
     Error::unsupported(model, "lose these rows", "it would have none left")
 }
 
-/// Without a weight, removing could mean the whole row or one of the copies that it stands for.
+/// Builds the error that asks for a weight. Without a weight, removing could mean the whole row or
+/// one of the copies that it stands for.
 fn weight_needed(origin: usize, weight: f64) -> Error {
     let fault = format!("row {} was learned with the weight {weight}; remove it with ", origin + 1);
     Error::Options(Advice::new(fault).option(OptionName::Weight, weight))
 }
 
-/// Subtracts each unwanted row's weight from the latest rows with the same values and answer, and
+/// Subtracts each unwanted row's weight from the latest rows with the same values and target, and
 /// first from those that have its name too.
 fn without(
     (rows, names): (&Examples, &StringBuffer),

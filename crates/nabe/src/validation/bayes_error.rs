@@ -11,7 +11,7 @@ use super::nearest_loss::NearestLoss;
 use super::{HeldOut, out_of_fold};
 use crate::{Dataset, Error, Metric, Progress, Result, Settings, Task};
 
-/// Where the Bayes error lies.
+/// An estimated range for the Bayes error.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BayesError {
@@ -22,13 +22,13 @@ pub struct BayesError {
     pub upper: f64,
     /// The error of the nearest neighbour under the best distance found.
     pub nearest_neighbor_error: f64,
-    /// Whether that error is still falling with more rows.
+    /// Whether the nearest neighbour's error is still falling with more rows.
     pub still_falling: bool,
     /// The range with every class counting equally, where their sizes are far apart or the metric
     /// is balanced accuracy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub balanced: Option<ErrorRange>,
-    /// What the range means.
+    /// An interpretation of the range in words.
     pub message: String,
 }
 
@@ -36,9 +36,9 @@ pub struct BayesError {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ErrorRange {
-    /// See [`BayesError::lower`].
+    /// The lower end. See [`BayesError::lower`].
     pub lower: f64,
-    /// See [`BayesError::upper`].
+    /// The upper end. See [`BayesError::upper`].
     pub upper: f64,
 }
 
@@ -46,12 +46,12 @@ pub struct ErrorRange {
 pub(crate) struct Errors {
     /// The fraction of the rows that are misclassified.
     pub plain: f64,
-    /// The mean of that fraction over the classes.
+    /// The mean of the classes' error rates.
     pub balanced: f64,
 }
 
 impl ErrorRange {
-    /// The range in words, such as "about 17.0% to 29.0%" or "at most 2.5%".
+    /// Formats the range in words, such as "about 17.0% to 29.0%" or "at most 2.5%".
     pub fn in_words(self) -> String {
         match [self.lower, self.upper].map(|end| format!("{:.1}%", 100.0 * end)) {
             [_, upper] if self.lower == 0.0 && self.upper > 0.0 => format!("at most {upper}"),
@@ -62,7 +62,7 @@ impl ErrorRange {
 }
 
 impl BayesError {
-    /// The two ends.
+    /// Returns the lower and upper ends.
     pub fn range(&self) -> ErrorRange {
         ErrorRange { lower: self.lower, upper: self.upper }
     }
@@ -70,7 +70,7 @@ impl BayesError {
 
 pub(crate) struct NearestError {
     plain: NearestLoss,
-    /// On an equal number of rows from each class, where that is called for.
+    /// The loss on an equal number of rows from each class, if a balanced range is wanted.
     balanced: Option<NearestLoss>,
     totals: Vec<f64>,
 }
@@ -88,8 +88,8 @@ impl NearestError {
         Ok(Self { plain, balanced: is_wanted.then(balanced).transpose()?, totals })
     }
 
-    /// Cover and Hart's bound, and the least error seen. A model that beats the bound shows that
-    /// the neighbours miss something, and so that it does not hold.
+    /// Returns the range from Cover and Hart's bound to the least error seen. A model that beats
+    /// the bound shows that the neighbours miss something, and so that it does not hold.
     fn range(&self, nearest: NearestLoss, upper: f64) -> ErrorRange {
         let classes = self.totals.iter().filter(|&&total| total > 0.0).count() as f64;
         let max_error = (classes - 1.0) / classes;
@@ -156,8 +156,8 @@ impl NearestError {
     }
 }
 
-/// As many rows of each class as the smallest has, each counting once. A tiny class would leave
-/// too few of the others, so it stays smaller.
+/// Samples as many rows of each class as the smallest class has, each with weight 1. A tiny class
+/// would leave too few of the others, so it stays smaller.
 fn balanced_sample(examples: &Examples, seed: u64) -> Examples {
     const MIN_ROWS: usize = 20;
     let mut classes = examples.by_class();
@@ -178,7 +178,7 @@ fn balanced_sample(examples: &Examples, seed: u64) -> Examples {
     Examples { weights: None, redundancy, ..examples.select(&rows) }
 }
 
-/// The range, with `auto` cross-validated for its upper end.
+/// Estimates a range for the Bayes error. The upper end is the cross-validated error of `auto`.
 pub fn bayes_error(
     data: &Dataset,
     settings: &Settings,

@@ -23,28 +23,29 @@ const TEST_PARTS: usize = 10;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HeldOut {
-    /// Under the settings' metric.
+    /// The score under the settings' metric.
     pub score: f64,
     /// The standard error of the score, from its spread over the folds.
     pub stderr: f64,
     /// The rows that were tested, as positions in the dataset or the test table.
     pub rows: Vec<usize>,
-    /// For each of them, the true regression value or class index.
+    /// Each tested row's true regression value or class index.
     pub targets: Vec<f64>,
-    /// For each of them, how many times it counts.
+    /// Each tested row's weight.
     pub weights: Vec<f64>,
-    /// For each of them, a probability for each class, or one regression value.
+    /// Each tested row's class probabilities, or its predicted regression value.
     pub outputs: Vec<f64>,
-    /// For each of them, the class that was decided; 0 for regression.
+    /// Each tested row's predicted class, or 0 for regression.
     pub decisions: Vec<usize>,
     /// The score of each fold.
     pub fold_scores: Vec<f64>,
-    /// The position of the class that `f1` and `auc` are about, unless they are means over all.
+    /// The position of the positive class of `f1` and `auc`, unless they are averaged over all
+    /// classes.
     pub positive: Option<usize>,
-    /// For each row, its fold or its part of the test table.
+    /// Each row's fold, or its part of the test table.
     parts: Vec<usize>,
     is_one_model: bool,
-    /// What the first fold tuned.
+    /// The members' parameters as tuned in the first fold.
     pub(crate) members: Vec<Params>,
 }
 
@@ -94,8 +95,8 @@ impl HeldOut {
         }
     }
 
-    /// The score under this objective, and that of each fold. Probabilities from different folds
-    /// are not on one scale, so there AUC is a mean of folds.
+    /// Returns the score under this objective, and that of each fold. Probabilities from different
+    /// folds are not on one scale, so there AUC is a mean of folds.
     pub(crate) fn rescored(&self, objective: &Objective) -> (f64, Vec<f64>) {
         let empty = MetricAccumulator::new(objective, false);
         let mut parts = vec![empty.clone(); self.parts.iter().max().map_or(0, |last| last + 1)];
@@ -119,8 +120,8 @@ impl HeldOut {
         self
     }
 
-    /// The error of the likeliest class. And the mean of the classes' own errors, where each
-    /// probability is first divided by the prior that it was made with.
+    /// Returns the error rate of predicting the likeliest class, and the balanced error rate. The
+    /// latter is the lower of those with and without dividing each probability by its prior.
     pub(crate) fn errors(&self, objective: &Objective, priors: &[f64]) -> Errors {
         let inverses =
             Vec::from_iter(priors.iter().map(|&it| if it > 0.0 { 1.0 / it } else { 0.0 }));
@@ -202,7 +203,7 @@ pub(crate) fn out_of_fold(
     out_of_fold_cached(family, examples, (folds, &[]), context, steps)
 }
 
-/// As [`out_of_fold`], with a cache for each fold that several families share.
+/// Runs [`out_of_fold`] with a cache for each fold that several families share.
 pub(crate) fn out_of_fold_cached(
     family: Params,
     examples: &Examples,
@@ -283,8 +284,8 @@ pub fn score(
     })
 }
 
-/// Like [`score`], on features that are themselves learned, such as a projection. Given a fold's
-/// training rows, `features` makes its columns for all the rows.
+/// Cross-validates like [`score`], on features that are themselves learned, such as a projection.
+/// Given a fold's training rows, `features` makes its columns for all the rows.
 pub fn score_learned_features(
     data: &Dataset,
     features: &dyn Fn(&[usize]) -> Result<Vec<Column>>,

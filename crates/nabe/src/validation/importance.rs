@@ -11,24 +11,26 @@ use super::Progress;
 use super::held_out::with_folds;
 use crate::{Dataset, Result, Settings, Spec};
 
-/// The rows that are predicted over all columns, and the bounds on those for each.
+/// The budget of predicted rows over all columns. `ROWS` bounds the rows for each column.
 const MAX_PREDICTED: usize = 60_000;
 const ROWS: [usize; 2] = [100, 2000];
 
-/// What one column is worth to a model.
+/// The permutation importance of one column.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Importance {
     /// The column's name.
     pub column: String,
-    /// The rise in the held-out log loss, or RMSE, when its cells are shuffled among the rows.
+    /// The rise in the held-out log loss, or RMSE, when the column's cells are shuffled among the
+    /// rows.
     pub loss: f64,
-    /// The standard error of that rise.
+    /// The standard error of `loss`.
     pub stderr: f64,
 }
 
-/// The permutation importance of each column, the largest first. The model learns from one fold's
-/// training rows, and is tested on the others. Columns that repeat each other each look smaller.
+/// Computes the permutation importance of each column, the largest first. The model learns from one
+/// fold's training rows, and is tested on the others. Columns that repeat each other each look
+/// smaller.
 pub fn importance(
     data: &Dataset,
     spec: &Spec,
@@ -75,7 +77,7 @@ pub fn importance(
 
 /// Each test row's weighted loss, as a mean over the times that `outputs` go through them.
 fn losses(outputs: &[f64], test: &Examples) -> Vec<f64> {
-    /// Keeps a vote of 0 from deciding the mean.
+    /// This floor keeps a probability of 0 from dominating the mean.
     const MIN_PROBABILITY: f64 = 1e-3;
     let (width, mut losses) = (test.layout.outputs(), vec![0.0; test.rows()]);
     let unit = test.totals().iter().sum::<f64>() / test.rows() as f64

@@ -14,11 +14,11 @@ use crate::{Dataset, Error, Metric, Result, Settings, Spec};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct KCurve {
-    /// From 1 up, or in steps of a typical row's weight and copies.
+    /// The values of k, counting from 1 or in steps of a typical row's weight and duplicates.
     pub k: Vec<usize>,
-    /// On the training rows, each of which is its own nearest neighbour.
+    /// The scores on the training rows, each of which is its own nearest neighbour.
     pub training: Vec<f64>,
-    /// On rows that are left out in turn.
+    /// The leave-one-out scores.
     pub validation: Vec<f64>,
 }
 

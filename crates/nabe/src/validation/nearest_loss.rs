@@ -20,28 +20,29 @@ use crate::Result;
 /// one, and in two dimensions the further ones lie nearly three times as far.
 const NEAR: usize = 4;
 const FURTHER: usize = 32;
-/// The loss has settled if, at distance 0 and less two standard errors, this fraction of it is left.
+/// The loss has settled if, at distance 0 and less two standard errors, this fraction of it is
+/// left.
 const MIN_LEFT: f64 = 0.5;
 
-/// Enough leave-one-out queries to estimate an error within about half a point, or within one where
-/// the table is large and each costs more.
+/// Returns enough leave-one-out queries to estimate an error within about half a point, or within
+/// one point if the table is large and each query costs more.
 fn queries(examples: &Examples) -> usize {
     if examples.is_small() { 8000 } else { 2500 }
 }
 
-/// For classes the loss is the error rate, and for a regression the RMSE over the root of 2. Tied
-/// neighbours count as if one were drawn. All is NaN if no row can be left out.
+/// The nearest neighbour's loss: the error rate for classification, or RMSE / √2 for regression.
+/// Tied neighbours count as if one were drawn. The loss is NaN if no row can be left out.
 #[derive(Clone, Copy)]
 pub(super) struct NearestLoss {
     pub loss: f64,
-    /// What the loss is at least, however many rows there are. None if it has not settled.
+    /// A lower bound on the loss for any number of rows, or `None` if the loss has not settled.
     pub limit: Option<f64>,
     /// Whether nearer neighbours are clearly better than further ones.
     pub is_falling: bool,
 }
 
 impl NearestLoss {
-    /// Under the best of a few distances, which is returned too.
+    /// Measures the loss under a few distances, and returns the lowest with its spec.
     pub fn best(examples: &Examples, context: FitContext) -> Result<(Self, KnnSpec)> {
         let layout = &examples.layout;
         let plain = with_distance(KnnSpec::default(), layout);
@@ -69,7 +70,7 @@ impl NearestLoss {
         Ok(best)
     }
 
-    /// `weight` says how much each left-out row counts.
+    /// Measures the loss under `spec`. `weight` says how much each left-out row counts.
     pub fn of(
         spec: &KnnSpec,
         examples: &Examples,

@@ -9,18 +9,18 @@ use super::HeldOut;
 use super::nearest_loss::NearestLoss;
 use crate::Result;
 
-/// Where the noise floor lies, in the target's units.
+/// An estimated range for the noise floor, in the target's units.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct NoiseFloor {
-    /// From the error of the nearest neighbour, or 0 where the rows are too few to show that this
-    /// error has settled.
+    /// A bound from the error of the nearest neighbour, or 0 where the rows are too few to show
+    /// that this error has settled.
     pub lower: f64,
     /// The lowest held-out RMSE that was seen.
     pub upper: f64,
     /// The RMSE of the nearest neighbour under the best distance found.
     pub nearest_neighbor_error: f64,
-    /// What the range means.
+    /// An interpretation of the range in words.
     pub message: String,
 }
 
@@ -34,7 +34,7 @@ fn root_mean_square(errors: impl Iterator<Item = (f64, f64)>) -> f64 {
 }
 
 impl NoiseFloor {
-    /// With the best of these models at its upper end.
+    /// Estimates the range, with the best of these models at its upper end.
     pub(crate) fn measure<'a>(
         examples: &Examples,
         models: impl IntoIterator<Item = &'a HeldOut>,

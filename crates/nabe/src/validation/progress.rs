@@ -7,16 +7,17 @@ use crate::{Error, Result};
 
 /// A listener for long-running work. `&()` ignores everything.
 pub trait Progress: Sync {
-    /// A piece of work of `steps` steps starts.
+    /// Called when a piece of work of `steps` steps starts.
     fn begin(&self, _work: &str, _steps: usize) {}
 
-    /// That many more steps are done.
+    /// Called when `steps` more steps are done.
     fn advance(&self, _steps: usize) {}
 
-    /// A comparison has scored one more model.
+    /// Called when a comparison has scored one more model.
     fn scored(&self, _result: &Ranked) {}
 
-    /// Whether to stop with [`Error::Cancelled`]. Asked from any thread, many times a second.
+    /// Returns whether to stop with [`Error::Cancelled`]. It is called from any thread, many times
+    /// a second.
     fn is_cancelled(&self) -> bool {
         false
     }

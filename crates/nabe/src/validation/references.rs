@@ -15,8 +15,8 @@ use crate::{Error, Result};
 const MAX_ROWS: usize = 5000;
 const MAX_COLUMNS: usize = 200;
 
-/// The held-out predictions of those that are not among the families that have been `scored`. They
-/// find what neighbours miss: a rule over many columns, and a cycle in a date.
+/// Returns the held-out predictions of the reference models that are not among the `scored`
+/// families. They find what neighbours miss: a rule over many columns, and a cycle in a date.
 pub(crate) fn references(
     examples: &Examples,
     scored: &[Params],

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{array, fit, labelled};
 use crate::{Distance, Model, Result, Rows, Settings};
 
-/// One centre for each class, from numbers and categories. Missing cells are left out.
+/// A nearest centroid classifier, with one centroid of numbers and categories per class. Missing
+/// cells are left out.
 ///
 /// ```
 /// use nabe::Distance;
@@ -24,19 +25,20 @@ pub struct NearestCentroid {
     pub centroids: Vec<Vec<f64>>,
     /// Each column's standard deviation about the centroids.
     pub spreads: Vec<f64>,
-    /// Each centroid less the mean of all rows, in standard errors.
+    /// Each centroid minus the mean of all rows, in standard errors.
     pub deviations: Vec<Vec<f64>>,
     model: Arc<Model>,
 }
 
 impl NearestCentroid {
-    /// `classes` numbers each row's class from 0. The distance is Euclidean or Manhattan.
+    /// Fits the centroids without shrinkage. `classes` numbers each row's class from 0. The
+    /// distance is Euclidean or Manhattan.
     pub fn new(rows: &(impl Rows + ?Sized), classes: &[usize], distance: Distance) -> Result<Self> {
         Self::shrunk(rows, classes, distance, 0.0)
     }
 
-    /// Moves each centroid toward the mean of all rows by `threshold` standard errors, so that a
-    /// column in which the classes barely differ drops out.
+    /// Fits the centroids and moves each toward the mean of all rows by `threshold` standard
+    /// errors, so that a column in which the classes barely differ drops out.
     pub fn shrunk(
         rows: &(impl Rows + ?Sized),
         classes: &[usize],
@@ -53,12 +55,12 @@ impl NearestCentroid {
         Ok(Self { centroids, spreads, deviations, model: model.into() })
     }
 
-    /// The class of each row's nearest centroid.
+    /// Returns the class of each row's nearest centroid.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<usize>> {
         Ok(self.model.predict(&rows.to_table()?, &())?.classes)
     }
 
-    /// The model underneath.
+    /// Returns the underlying model.
     pub fn model(&self) -> &Model {
         &self.model
     }

@@ -7,8 +7,8 @@ use nabe_core::table::Matrix;
 use super::{array, fit, labelled};
 use crate::{Model, Result, Rows, Settings};
 
-/// A linear projection under which the nearest rows share a class. A missing number stands at its
-/// column's mean.
+/// A linear projection under which the nearest rows share a class. A missing number is replaced by
+/// its column's mean.
 ///
 /// ```
 /// use nabe::neighbors::NeighborhoodComponents;
@@ -21,25 +21,27 @@ use crate::{Model, Result, Rows, Settings};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct NeighborhoodComponents {
-    /// A row of the data's width for each dimension of the projection.
+    /// The projection matrix in row-major order, with one row of the data's width per output
+    /// dimension.
     pub components: Vec<f64>,
     model: Arc<Model>,
 }
 
 impl NeighborhoodComponents {
-    /// Starts from the leading principal axes. `classes` numbers each row's class from 0.
+    /// Learns the projection, starting from the leading principal axes. `classes` numbers each
+    /// row's class from 0.
     pub fn new(rows: &(impl Rows + ?Sized), classes: &[usize], dimensions: usize) -> Result<Self> {
         let spec = format!("nca:dimensions={dimensions}");
         let model = fit(&labelled(rows.to_table()?, classes)?, &spec, &Settings::default())?;
         Ok(Self { components: array(&model, "components")?, model: model.into() })
     }
 
-    /// The rows after the projection.
+    /// Projects the rows.
     pub fn transform(&self, rows: &(impl Rows + ?Sized)) -> Result<Matrix> {
         self.model.transform(&rows.to_table()?, &())
     }
 
-    /// The model underneath.
+    /// Returns the underlying model.
     pub fn model(&self) -> &Model {
         &self.model
     }

@@ -8,7 +8,8 @@ use nabe_models::families::density::{Density, DensityEstimate};
 use super::{Kernel, Smoothing, searching};
 use crate::{Distance, KnnParams, Model, Progress, Result, Rows};
 
-/// The mean of a kernel placed on each row. Its logarithm stays right far out in the tail.
+/// A kernel density estimate: the mean of a kernel placed on each row. Its logarithm stays accurate
+/// far out in the tail.
 ///
 /// A missing training number stands at its column's mean. Under a Minkowski distance, a query's
 /// missing cell is left out of its density, and another value of a category has e^(−1/h²) times
@@ -30,13 +31,13 @@ pub struct KernelDensity {
 }
 
 impl KernelDensity {
-    /// Of rows as they are given, all of one weight.
+    /// Estimates the density of unscaled rows of equal weight.
     pub fn new(rows: &(impl Rows + ?Sized), distance: Distance) -> Result<Self> {
         Self::of(searching(rows, "knn", &KnnParams::new(1).distance(distance))?.into(), None, &())
     }
 
-    /// Of the rows that a model keeps, under its distance, with a weight for each if they differ.
-    /// A `kernel-density` model has its own weights.
+    /// Estimates the density of a model's stored rows under its distance, with optional row
+    /// weights. A `kernel-density` model has its own weights.
     pub fn of(model: Arc<Model>, weights: Option<&[f64]>, progress: &dyn Progress) -> Result<Self> {
         let density = match model.estimator(&progress)?.downcast::<DensityEstimate>() {
             Some(estimate) => estimate.density.clone(),
@@ -45,12 +46,13 @@ impl KernelDensity {
         Ok(Self { model, density })
     }
 
-    /// The bandwidth under which each row is likeliest when it and its copies are left out.
+    /// Returns the bandwidth that maximises the likelihood of each row when it and its duplicates
+    /// are left out.
     pub fn best_bandwidth(&self, kernel: Kernel, progress: &dyn Progress) -> Result<f64> {
         self.density.best_bandwidth(kernel, &progress)
     }
 
-    /// The logarithm of the density at each row.
+    /// Returns the logarithm of the density at each row.
     pub fn log_densities(
         &self,
         rows: &(impl Rows + ?Sized),
@@ -59,7 +61,7 @@ impl KernelDensity {
         self.score_rows(&rows.to_table()?, smoothing, &())
     }
 
-    /// As [`Model::score_rows`], under any smoothing.
+    /// Scores rows like [`Model::score_rows`], but under the given smoothing.
     pub fn score_rows(
         &self,
         table: &Table,

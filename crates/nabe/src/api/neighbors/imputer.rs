@@ -21,18 +21,18 @@ use crate::{Distance, KnnParams, Model, Result, Rows};
 pub struct Imputer(Model);
 
 impl Imputer {
-    /// Takes k, the weights and the scaling from `params`. The distance is always
+    /// Creates an imputer with the k, weights and scaling of `params`. The distance is always
     /// [`Distance::NanEuclidean`].
     pub fn new(donors: &(impl Rows + ?Sized), params: KnnParams) -> Result<Self> {
         searching(donors, "imputer", &params.distance(Distance::NanEuclidean)).map(Self)
     }
 
-    /// See [`Model::impute`].
+    /// Fills the missing cells of these rows. See [`Model::impute`].
     pub fn fill(&self, rows: &(impl Rows + ?Sized)) -> Result<Table> {
         self.0.impute(&rows.to_table()?, &())
     }
 
-    /// The model underneath.
+    /// Returns the underlying model.
     pub fn model(&self) -> &Model {
         &self.0
     }

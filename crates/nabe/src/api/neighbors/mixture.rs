@@ -5,26 +5,27 @@ use std::sync::Arc;
 use super::{CovarianceType, MixtureParameters, array, fit};
 use crate::{Dataset, Model, Result, Roles, Rows, Settings};
 
-/// How a mixture is fitted. Start from [`MixtureSettings::new`].
+/// The settings for fitting a mixture. Start from [`MixtureSettings::new`].
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct MixtureSettings {
     /// The number of Gaussians.
     pub components: usize,
-    /// The form of their covariances.
+    /// The form of the components' covariances.
     pub covariance_type: CovarianceType,
-    /// What is added to every variance.
+    /// The constant that is added to every variance.
     pub floor: f64,
-    /// The most rounds of expectation-maximisation.
+    /// The maximum number of expectation-maximisation iterations.
     pub rounds: usize,
-    /// It stops when a round changes the mean log-likelihood by less than this.
+    /// Fitting stops when an iteration changes the mean log-likelihood by less than this.
     pub tolerance: f64,
-    /// Fixes the start.
+    /// The seed of the random initialisation.
     pub seed: u64,
 }
 
 impl MixtureSettings {
-    /// Full covariances with a floor of 10⁻⁶, for up to 100 rounds with a tolerance of 10⁻³.
+    /// Returns the defaults: full covariances, a floor of 10⁻⁶, up to 100 iterations and a
+    /// tolerance of 10⁻³.
     pub fn new(components: usize) -> Self {
         let covariance_type = CovarianceType::Full;
         Self { components, covariance_type, floor: 1e-6, rounds: 100, tolerance: 1e-3, seed: 0 }
@@ -45,17 +46,17 @@ impl MixtureSettings {
 /// ```
 #[derive(Clone, Debug)]
 pub struct GaussianMixture {
-    /// What was learned.
+    /// The fitted parameters.
     pub parameters: MixtureParameters,
-    /// The mean log-likelihood before each round.
+    /// The mean log-likelihood before each iteration.
     pub history: Vec<f64>,
-    /// Whether it met the tolerance.
+    /// Whether the fit met the tolerance.
     pub converged: bool,
     model: Arc<Model>,
 }
 
 impl GaussianMixture {
-    /// Fits rows of numbers and categories.
+    /// Fits a mixture to rows of numbers and categories.
     pub fn new(rows: &(impl Rows + ?Sized), settings: MixtureSettings) -> Result<Self> {
         let MixtureSettings { components, covariance_type, floor, rounds, tolerance, seed } =
             settings;
@@ -73,22 +74,22 @@ impl GaussianMixture {
         })
     }
 
-    /// ln P(component) + ln p(row | component), for each component of each row.
+    /// Returns ln P(component) + ln p(row | component) for each component of each row.
     pub fn log_joint(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         self.model.log_joint(&rows.to_table()?, &())
     }
 
-    /// The logarithm of the density at each row.
+    /// Returns the logarithm of the density at each row.
     pub fn log_densities(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         self.model.score_rows(&rows.to_table()?, &())
     }
 
-    /// Each row's likeliest component.
+    /// Returns each row's likeliest component.
     pub fn predict(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<usize>> {
         Ok(self.model.outputs(&rows.to_table()?, &())?.iter().map(|&it| it as usize).collect())
     }
 
-    /// The model underneath.
+    /// Returns the underlying model.
     pub fn model(&self) -> &Model {
         &self.model
     }

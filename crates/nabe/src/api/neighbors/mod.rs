@@ -4,7 +4,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Fill missing cells | [`Imputer`] |
-//! | Find strange rows | [`LocalOutlierFactor`], or [`outliers`](crate::outliers) for a dataset |
+//! | Find outliers | [`LocalOutlierFactor`], or [`outliers`](crate::outliers) for a dataset |
 //! | Estimate a density | [`KernelDensity`], [`GaussianMixture`] |
 //! | Classify by class means | [`NearestCentroid`] |
 //! | Learn a projection that helps k-NN | [`NeighborhoodComponents`] |
@@ -46,7 +46,7 @@ pub(super) fn searching(
     fit(&data, &params.spec()?.to_string().replacen("knn", name, 1), &Settings::default())
 }
 
-/// `classes` numbers each row's class from 0.
+/// Builds a classification dataset. `classes` numbers each row's class from 0.
 fn labelled(table: Table, classes: &[usize]) -> Result<Dataset> {
     let count =
         classes.iter().max().filter(|&&last| last < table.rows() && classes.len() == table.rows());

@@ -1,10 +1,12 @@
-//! Scoring rows by how much sparser it is around them than around their neighbours.
+//! The local outlier factor, which compares the density around a row with that around its
+//! neighbours.
 
 use super::{array, searching};
 use crate::{KnnParams, Model, Result, Rows};
 
-/// Local outlier factors. About 1 is ordinary, and more is stranger. Repeated rows leave them
-/// finite, since a row with k copies measures its k-distance to the rows beyond those.
+/// Local outlier factors. About 1 is ordinary, and larger values are more anomalous. Duplicates
+/// leave the factors finite, since a row with k duplicates measures its k-distance to the rows
+/// beyond those.
 ///
 /// ```
 /// use nabe::KnnParams;
@@ -21,23 +23,23 @@ pub struct LocalOutlierFactor {
 }
 
 impl LocalOutlierFactor {
-    /// Takes k, the distance and the scaling from `params`.
+    /// Fits the model with the k, distance and scaling of `params`.
     pub fn new(rows: &(impl Rows + ?Sized), params: &KnnParams) -> Result<Self> {
         let model = searching(rows, "outlier-factor", params)?;
         Ok(Self { factors: array(&model, "factors")?, model })
     }
 
-    /// Each training row's factor among the others.
+    /// Returns each training row's outlier factor among the other training rows.
     pub fn factors(&self) -> &[f64] {
         &self.factors
     }
 
-    /// The factors of new rows.
+    /// Returns the outlier factors of new rows.
     pub fn score(&self, rows: &(impl Rows + ?Sized)) -> Result<Vec<f64>> {
         self.model.score_rows(&rows.to_table()?, &())
     }
 
-    /// The model underneath.
+    /// Returns the underlying model.
     pub fn model(&self) -> &Model {
         &self.model
     }

@@ -6,13 +6,14 @@ use rayon::prelude::*;
 use super::{MAX_LOSS_FRACTION, loss_by, loss_within};
 use crate::audit::cell;
 
-/// An identity leaves only rounding. A real relation leaves more than this fraction of the variance.
+/// An identity leaves only rounding. A real relation leaves more than this fraction of the
+/// variance.
 const MAX_UNEXPLAINED: f64 = 1e-4;
 const MAX_TERMS: usize = 8;
 /// Pairs are tried among this many columns at most, since the search is quadratic.
 const MAX_PAIRED: usize = 40;
 
-/// The columns of a sum or a product that is the target, or a pair that settles the class.
+/// Finds columns whose sum or product is the target, or a pair that determines the class.
 pub(super) fn find(examples: &Examples, columns: &[usize]) -> Option<Vec<usize>> {
     if examples.layout.classes > 0 {
         return deciding_pair(examples, &columns[..columns.len().min(MAX_PAIRED)]);
@@ -71,7 +72,8 @@ fn identity(
     (chosen.len() > 1).then_some(chosen)
 }
 
-/// Forward selection by least squares, if it explains all of a target of length 1.
+/// Runs forward selection by least squares. Returns the chosen columns if they explain all of the
+/// target, which has unit length.
 fn select(target: &[f64], mut open: Vec<(usize, Vec<f64>)>) -> Option<Vec<usize>> {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let (mut left, mut chosen) = (target.to_vec(), Vec::new());

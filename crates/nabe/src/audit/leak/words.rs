@@ -6,7 +6,7 @@ use nabe_models::data::Examples;
 
 use super::{MAX_LOSS_FRACTION, MIN_ROWS};
 
-/// The first such term of each field, with its class.
+/// Returns the first word of each field that marks a class, with that class.
 pub(super) fn markers(examples: &Examples) -> Vec<(u32, usize)> {
     let Some(sparse) = examples.points.sparse.as_ref().filter(|_| examples.layout.classes > 0)
     else {
