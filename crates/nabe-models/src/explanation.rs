@@ -1,4 +1,4 @@
-//! Why one row got its prediction.
+//! Explanations of single predictions.
 
 use std::fmt;
 
@@ -25,7 +25,7 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// From a regression's value, or a position among `classes`.
+    /// Creates an answer from a regression value, or from a position among `classes`.
     #[doc(hidden)]
     pub fn new(value: f64, classes: &[String]) -> Self {
         match classes {
@@ -36,8 +36,8 @@ impl Answer {
 }
 
 impl Fitted {
-    /// Why a single point gets its prediction. The members of a blend weigh their evidence between
-    /// the blend's two classes, which are passed as `versus`.
+    /// Explains the prediction for a single point. The members of a blend weigh their evidence
+    /// between the blend's two classes, which are passed as `versus`.
     pub fn explain(
         &self,
         estimator: &dyn Estimator,
@@ -117,27 +117,29 @@ impl fmt::Display for Answer {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// The model, with everything that was tuned stated.
+    /// The model's spec, with every tuned value filled in.
     pub spec: String,
-    /// What it answers.
+    /// The predicted class or value.
     pub prediction: Answer,
-    /// By class.
+    /// The probability of each class.
     pub probabilities: IndexMap<String, f64>,
     /// The class that the evidence is for, and the one that it is against: the whole model's
     /// prediction and its runner-up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub versus: Option<[String; 2]>,
-    /// Why the prediction is not the likeliest class, where costs or a tuned threshold decide.
+    /// The reason why the prediction is not the likeliest class, where costs or a tuned threshold
+    /// decide.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<String>,
     /// The rows that voted, nearest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub neighbors: Vec<Neighbor>,
-    /// The prior, and then the columns and words by size. They add up to the log odds.
+    /// The evidence of the prior, and then of the columns and words by size. They add up to the log
+    /// odds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
-    /// For an amount: the base, and then the columns and words by size. They add up to the
-    /// prediction.
+    /// The terms of a regression: the base, and then the columns and words by size. They add up to
+    /// the prediction.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<Effect>,
     /// The members of a blend, the heaviest first.
@@ -149,17 +151,18 @@ pub struct Explanation {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Neighbor {
-    /// Its position among the rows that were read, from 0. JSON has it as `row`, from 1.
+    /// The row's position among the rows that were read, from 0. JSON has it as `row`, from 1.
     #[serde(rename = "row", serialize_with = "from_one")]
     pub index: usize,
-    /// Its name, where rows have names.
+    /// The row's name, if rows have names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// From the row that is explained.
+    /// The distance from the row that is explained.
     pub distance: f64,
-    /// Its class or regression value.
+    /// The row's class or regression value.
     pub label: Answer,
-    /// Its share of the vote. In kriging it multiplies the row's residual, and may be negative.
+    /// The row's share of the vote. In kriging it multiplies the row's residual, and may be
+    /// negative.
     pub weight: f64,
     /// The few columns that add most to the distance.
     pub differences: Vec<Difference>,
@@ -195,7 +198,7 @@ pub fn from_one<S: Serializer>(index: &usize, serializer: S) -> Result<S::Ok, S:
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
-    /// Its name.
+    /// The column's name.
     pub column: String,
     /// The cell of the row that is explained.
     pub query: String,
@@ -207,12 +210,12 @@ pub struct Difference {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// `prior`, a column or a word.
+    /// The source of the evidence: `prior`, a column or a word.
     pub feature: String,
     /// The column's cell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Above 0 where it favours the prediction.
+    /// The contribution to the log odds, which is above 0 where it favours the prediction.
     pub log_odds: f64,
 }
 
@@ -222,16 +225,16 @@ impl Evidence {
     }
 }
 
-/// One term of a predicted amount.
+/// One term of a regression's prediction.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Effect {
-    /// `base`, a column, a pair of columns, a word or `neighbours`.
+    /// The source of the term: `base`, a column, a pair of columns, a word or `neighbours`.
     pub feature: String,
     /// The column's cell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// What it adds, in the target's units.
+    /// The contribution to the prediction, in the target's units.
     pub amount: f64,
 }
 
@@ -239,9 +242,9 @@ pub struct Effect {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Member {
-    /// Its share of the blend.
+    /// The member's share of the blend.
     pub share: f64,
-    /// Its own prediction and reasons.
+    /// The member's own prediction and reasons.
     #[serde(flatten)]
     pub reasons: Explanation,
 }

@@ -10,11 +10,11 @@ use serde::Serialize;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// What it is, such as `centroids`.
+    /// The array's name, such as `centroids`.
     pub name: String,
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// In row-major order.
+    /// The values in row-major order.
     pub values: Vec<f64>,
 }
 
@@ -33,15 +33,15 @@ impl Inspection {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// The spec with everything that was tuned stated.
+    /// The spec with every tuned value filled in.
     pub spec: String,
-    /// How neighbours are found, such as `int8` or `tree`.
+    /// The search back end, such as `int8` or `tree`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<&'static str>,
-    /// Where a recall below 1 is stated, the share of the true neighbours that held-out rows found.
+    /// The fraction of the true neighbours that held-out rows found, if a recall below 1 is stated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recall: Option<f64>,
-    /// What each column counts for in a distance.
+    /// Each column's weight in the distance.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<ColumnWeight>,
     /// The probability of each category or bin in each class.
@@ -50,10 +50,10 @@ pub struct Inspection {
     /// The terms of an additive model: single columns by size, and then pairs and words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub curves: Vec<Curve>,
-    /// What the curves are added to, in the order of [`Curve::values`].
+    /// The intercepts that the curves are added to, in the order of [`Curve::values`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub intercepts: Vec<f64>,
-    /// One for each class, or for each component of its mixture.
+    /// The Gaussian of each class, or of each component of its mixture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaussians: Vec<Gaussian>,
     /// Other parameters, such as centroids or a projection.
@@ -62,16 +62,18 @@ pub struct Inspection {
     /// Each class's most indicative words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<TellingWord>,
-    /// Of the training rows and their labels, where the model's sums determine it.
+    /// The log-likelihood of the training rows and their labels, where the model's sums determine
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_likelihood: Option<f64>,
-    /// For each class of a mixture, its rows' log-likelihood at each round of EM.
+    /// The log-likelihood of each class's rows at each round of EM, for a mixture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<Vec<f64>>,
     /// The members of a blend, the heaviest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,
-    /// What a tuned threshold multiplies each class's probability by before the largest is taken.
+    /// The factors by which a tuned threshold multiplies each class's probability before the
+    /// largest is taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lean: Option<Vec<f64>>,
 }
@@ -80,14 +82,14 @@ pub struct Inspection {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ColumnWeight {
-    /// Its name.
+    /// The column's name.
     pub column: String,
-    /// Its stated weight times its learned relevance.
+    /// The column's stated weight times its learned relevance.
     pub weight: f64,
-    /// For numbers, the training mean.
+    /// The training mean, if the column is numeric.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mean: Option<f64>,
-    /// For numbers, the training standard deviation.
+    /// The training standard deviation, if the column is numeric.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deviation: Option<f64>,
 }
@@ -98,23 +100,24 @@ pub struct ColumnWeight {
 pub struct ProbabilityTable {
     /// The column's name.
     pub column: String,
-    /// Its categories or bins.
+    /// The column's categories or bins.
     pub values: Vec<String>,
-    /// By class, and then by value.
+    /// The probabilities, indexed by class and then by value.
     pub probabilities: Vec<Vec<f64>>,
 }
 
-/// What a column, or a pair of them, adds to the log odds or to the amount.
+/// The contribution of a column, or of a pair of columns, to the log odds or to the regression
+/// value.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Curve {
-    /// One, or two for a pair.
+    /// The axis of a single column, or the two axes of a pair.
     pub axes: Vec<CurveAxis>,
-    /// The standard deviation of its values over the training rows. For words, the least that is
-    /// listed.
+    /// The standard deviation of the curve's values over the training rows. For words, it is the
+    /// smallest effect that is listed.
     pub size: f64,
-    /// By class, and then by cell with the last axis running fastest. An amount has one list, and
-    /// of two classes only the second has one.
+    /// The values, indexed by class and then by cell, with the last axis running fastest. A
+    /// regression has one list, and of two classes only the second has one.
     pub values: Vec<Vec<f64>>,
 }
 
@@ -124,16 +127,16 @@ pub struct Curve {
 pub struct CurveAxis {
     /// The column's name, with any cycle of a date in brackets.
     pub name: String,
-    /// What lies along it.
+    /// The kind of values along the axis.
     pub kind: Kind,
-    /// For numbers and dates, the points that the curve joins with straight lines.
+    /// The points that the curve joins with straight lines, for numbers and dates.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub knots: Vec<f64>,
-    /// One for each cell: the knots or categories, and then any for missing or other values.
+    /// The label of each cell: the knots or categories, and then any for missing or other values.
     pub labels: Vec<String>,
 }
 
-/// The numbers of a class, or of one component of its mixture.
+/// The distribution of the numeric columns in a class, or in one component of its mixture.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Gaussian {
@@ -143,25 +146,25 @@ pub struct Gaussian {
     pub share: f64,
     /// The columns that vary.
     pub columns: Vec<String>,
-    /// One for each column.
+    /// The mean of each column.
     pub means: Vec<f64>,
-    /// One for each column.
+    /// The standard deviation of each column.
     pub deviations: Vec<f64>,
-    /// The strongest few.
+    /// The strongest few correlations.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub correlations: Vec<Correlation>,
-    /// The whole matrix as the model uses it; empty where columns are independent.
+    /// The full covariance matrix as the model uses it. It is empty where columns are independent.
     #[serde(skip)]
     pub covariance: Vec<Vec<f64>>,
 }
 
-/// How two columns move together within a class.
+/// The correlation of two columns within a class.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Correlation {
-    /// Their names.
+    /// The two columns' names.
     pub columns: [String; 2],
-    /// From −1 to 1.
+    /// The correlation coefficient, from −1 to 1.
     pub value: f64,
 }
 
@@ -173,10 +176,10 @@ pub struct TellingWord {
     pub class: String,
     /// The word, pair or shape.
     pub word: String,
-    /// How often the class has it.
+    /// The word's count in the class.
     #[serde(serialize_with = "count")]
     pub count: f64,
-    /// Against the other class that is likeliest to have it.
+    /// The word's log odds against the other class that is likeliest to have it.
     pub log_odds: f64,
 }
 
@@ -184,9 +187,9 @@ pub struct TellingWord {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Member {
-    /// Its share of the blend.
+    /// The member's share of the blend.
     pub share: f64,
-    /// What it learned.
+    /// What the member learned.
     #[serde(flatten)]
     pub learned: Inspection,
 }
@@ -241,7 +244,8 @@ impl<'a> Names<'a> {
         self.encoder.term_name(term)
     }
 
-    /// Dense columns count through the numbers and then the categories.
+    /// Returns a dense column's name. Positions count the numeric columns and then the categorical
+    /// ones.
     pub fn column(&self, column: usize) -> &str {
         self.numbers.get(column).unwrap_or_else(|| &self.categories[column - self.numbers.len()].0)
     }

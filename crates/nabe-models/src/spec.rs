@@ -27,23 +27,23 @@ impl Spec {
         Self { text: name.to_owned(), params: Params::Baseline(Baseline::ZeroR) }
     }
 
-    /// The part before any settings.
+    /// Returns the model's name, which is the part before any settings.
     pub fn name(&self) -> &str {
         self.text.split(':').next().unwrap_or_default().trim()
     }
 
-    /// Whether the model looks at no column.
+    /// Returns whether the model is a baseline, which reads no column.
     pub fn is_baseline(&self) -> bool {
         matches!(self.params, Params::Baseline(_))
     }
 
-    /// Whether it learns from a target, and does not only describe the rows.
+    /// Returns whether the model learns from a target, and does not only describe the rows.
     pub fn has_target(&self) -> bool {
         self.params.properties().targets != crate::family::Targets::Unused
     }
 
-    /// Whether a `Trainer` can fit it in batches, with the same result as at
-    /// once and in memory that does not grow with the rows.
+    /// Returns whether a `Trainer` can fit the model in batches, with the same result as at once
+    /// and in memory that does not grow with the rows.
     pub fn streams(&self) -> bool {
         self.params.properties().streams
     }

@@ -65,7 +65,7 @@ fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// As a keyword argument of `compare` or `plot`.
+/// Formats a suggestion as a keyword argument of `compare` or `plot`.
 fn argument(Suggestion { option, key, values, .. }: &Suggestion) -> String {
     use OptionName::*;
     let keyword = match option {

@@ -36,14 +36,14 @@ fn square(matrix: &PyReadonlyArray2<f64>) -> Result<(Vec<f64>, usize)> {
         .ok_or_else(|| value_error("the matrix must be square and finite"))
 }
 
-/// Of a symmetric matrix, in descending order.
+/// Returns the eigenvalues of a symmetric matrix, in descending order.
 #[pyfunction]
 pub fn eigenvalues(matrix: PyReadonlyArray2<f64>) -> Result<Vec<f64>> {
     let (cells, size) = square(&matrix)?;
     run(matrix.py(), None, move |progress| Ok(nabe::Eigen::of(cells, size, &progress)?.values))
 }
 
-/// Of a symmetric, positive-definite matrix.
+/// Inverts a symmetric, positive-definite matrix.
 #[pyfunction]
 pub fn inverse<'py>(matrix: PyReadonlyArray2<'py, f64>) -> Result<Rows<'py>> {
     let (cells, size) = square(&matrix)?;

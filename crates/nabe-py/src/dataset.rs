@@ -82,7 +82,7 @@ pub struct TestSet {
 #[pyclass(frozen, module = "nabe._core")]
 pub struct Comparison {
     found: Arc<nabe::Comparison>,
-    /// Of the rows that were scored.
+    /// The source files of the rows that were scored.
     files: Option<nabe_io::Files>,
     /// The warnings, as lines to print.
     #[pyo3(get)]
@@ -124,8 +124,8 @@ fn specs(texts: &[String]) -> nabe::Result<Vec<Spec>> {
 
 #[pymethods]
 impl Dataset {
-    /// `choices` is one JSON object with the roles, the settings and the reader's options.
-    /// `function` is the one that the user called.
+    /// Reads a dataset. `choices` is one JSON object with the roles, the settings and the reader's
+    /// options. `function` is the one that the user called.
     #[new]
     fn new(data: &Bound<PyAny>, choices: &str, function: &str, n_jobs: Jobs) -> PyResult<Self> {
         let (py, source) = (data.py(), Source::new(data)?);
@@ -162,18 +162,18 @@ impl Dataset {
         Ok(Self { loaded: loaded.into(), n_jobs })
     }
 
-    /// Its target, classes and the names of its features.
+    /// Returns the target, the classes and the names of the features.
     fn header(&self) -> (&str, &[String], Vec<&str>) {
         let data = &self.loaded.data;
         (data.target(), data.classes(), self.loaded.feature_names().collect())
     }
 
-    /// Whether some of its features were drawn from sound, pictures or text.
+    /// Returns whether some features were extracted from sound, pictures or text.
     fn has_media(&self) -> bool {
         self.loaded.data.features().iter().any(|feature| feature.notation.recipe.is_some())
     }
 
-    /// Each row's position in the source, its answer and any weight.
+    /// Each row's position in the source, its target and any weight.
     fn rows<'py>(&self, py: Python<'py>) -> (Array<'py, isize>, Array<'py>, Option<Array<'py>>) {
         let data = &self.loaded.data;
         let weights = data.weights().map(|weights| weights.to_pyarray(py));
@@ -236,7 +236,7 @@ impl Dataset {
         })
     }
 
-    /// As JSON and as HTML, and its warnings as lines to print.
+    /// Returns the audit as JSON and as HTML, and its warnings as lines to print.
     fn audit(&self, py: Python) -> PyResult<(String, String, Vec<String>)> {
         self.run(py, |loaded, progress| {
             let mut audit = nabe::audit(&loaded.data, &loaded.settings, progress)?;

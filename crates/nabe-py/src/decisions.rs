@@ -47,7 +47,7 @@ pub fn quantiles<'py>(
     rows(data.py(), all, width)
 }
 
-/// `count` columns and effects for each row, with None and NaN where it has fewer.
+/// Returns `count` columns and effects for each row, with None and NaN where it has fewer.
 #[pyfunction]
 pub fn reasons<'py>(
     model: &Model,

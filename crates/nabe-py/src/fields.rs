@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::Object;
 use crate::error::{Result, value_error};
 
-/// Deeper than any filter that is taken, and so it only stops a dict that contains itself.
+/// This depth exceeds that of any accepted filter, so it only stops a dict that contains itself.
 const MAX_DEPTH: usize = 100;
 
 /// A field's name, its kind, its values, and which of those are missing.

@@ -101,7 +101,7 @@ impl Index {
         if rows < FEW_VECTORS { at_once(py, write) } else { run_borrowing(py, n_jobs, write) }
     }
 
-    /// Nothing unless the queries are in a form that is taken.
+    /// Runs the query, or returns `None` if the queries are not in an accepted form.
     fn find(
         &self,
         (queries, query): (&Object, Query),
@@ -167,7 +167,7 @@ impl Index {
         save(py, path, n_jobs, |path, progress| self.0.save_cancellable(path, erase, progress))
     }
 
-    /// Its metric, stated recall, width and length, and whether it is compact.
+    /// Returns the index's metric, stated recall, width and length, and whether it is compact.
     fn describe(&self) -> (String, f64, Option<usize>, usize, bool) {
         let index = &self.0;
         (index.metric().to_string(), index.recall(), index.width(), index.len(), index.is_compact())
@@ -211,7 +211,7 @@ impl Index {
         ))
     }
 
-    /// Gives the ids, if it chose them.
+    /// Adds vectors, and returns their ids if the index chose them.
     fn add<'py>(
         &self,
         vectors: &Object<'py>,
@@ -239,7 +239,8 @@ impl Index {
         with_ids!(&ids, |ids| at_once(py, |_| Ok(self.0.remove(ids)?)))
     }
 
-    /// None unless the queries are an aligned, contiguous array of a type that is stored.
+    /// Finds the `k` nearest vectors. Returns `None` unless the queries are an aligned, contiguous
+    /// array of a type that is stored.
     fn search<'py>(
         &self,
         queries: &Object<'py>,

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::threads::run;
 use crate::{Jobs, Object, table};
 
-/// "audio" or "image", if most of these paths end as such files do.
+/// Returns "audio" or "image", if most of these paths end as such files do.
 #[pyfunction]
 pub fn medium_of_paths(paths: Vec<String>) -> Option<String> {
     let kinds =

@@ -36,7 +36,7 @@ impl Model {
         self.read_as(data, nabe::Model::features, &[])
     }
 
-    /// Rows to learn from.
+    /// Reads labelled rows to learn from.
     pub fn read_labelled(&self, data: &Object, weight: Option<&str>) -> Result<Table> {
         let others = Vec::from_iter([self.0.target()].into_iter().chain(weight));
         self.read_as(data, nabe::Model::training_features, &others)
@@ -119,7 +119,7 @@ pub fn rows(py: Python<'_>, cells: Vec<f64>, classes: usize) -> Result<Rows<'_>>
     Ok(Array2::from_shape_vec(shape, cells).map_err(value_error)?.into_pyarray(py))
 }
 
-/// Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
+/// Copies bytes to Python. Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
 pub fn to_python_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
     PyBytes::new_with(py, bytes.len(), |copy| {
         copy.copy_from_slice(bytes);
@@ -142,7 +142,7 @@ pub fn indices(py: Python<'_>, positions: Vec<usize>) -> Array<'_, isize> {
 
 #[pymethods]
 impl Model {
-    /// From the bytes of a model file, as pickle calls it.
+    /// Reads a model from the bytes of a model file. Pickle calls this.
     #[new]
     fn new(py: Python, bytes: PyBackedBytes) -> Result<Self> {
         Self::from_task(py, None, move |_| nabe::Model::from_bytes(&bytes))
@@ -153,8 +153,8 @@ impl Model {
         Ok((to_python_bytes(py, &run(py, None, move |_| Ok(model.to_bytes()?))?)?,))
     }
 
-    /// `parsings` says how any columns were parsed from strings, so that the command parses them
-    /// the same way.
+    /// Fits a model. `parsings` says how any columns were parsed from strings, so that the command
+    /// parses them the same way.
     #[staticmethod]
     fn fit(
         data: &Object,
@@ -241,7 +241,7 @@ impl Model {
         self.by_row(data, n_jobs, nabe::Model::log_joint)
     }
 
-    /// As a matrix of one column.
+    /// Returns the rows' scores as a matrix of one column.
     fn score_rows<'py>(&self, data: &Object<'py>, n_jobs: Jobs) -> Result<Rows<'py>> {
         self.by_row(data, n_jobs, nabe::Model::score_rows)
     }
@@ -305,7 +305,8 @@ impl Model {
         Ok(self.0.kept_end()?)
     }
 
-    /// This builds the estimator, if that was waiting for the first query.
+    /// Returns the measured recall. This builds the estimator, if that was waiting for the first
+    /// query.
     fn recall(&self, py: Python, n_jobs: Jobs) -> Result<f64> {
         let model = self.0.clone();
         run(py, n_jobs, move |_| Ok(model.recall()?))
@@ -322,7 +323,7 @@ impl Model {
         table::write(py, run(py, None, move |_| Ok(model.sample(count, class.as_deref(), seed)?))?)
     }
 
-    /// Its spec, columns and classes, as JSON.
+    /// Returns the model's spec, columns and classes, as JSON.
     fn header(&self) -> String {
         let model = &self.0;
         let header = json!({
@@ -347,7 +348,7 @@ impl Model {
         run(data.py(), None, move |_| Ok(serde_json::to_string(&model.explain(&table, row)?)?))
     }
 
-    /// One dict of statistics for each class of a Bayes classifier.
+    /// Returns one dict of statistics for each class of a Bayes classifier.
     fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         py.detach(|| self.0.verify()).map_err(Failure::from)?;
         let widths = self.0.features().into_iter().map(|feature| feature.width);
@@ -367,7 +368,7 @@ impl Model {
         self.0.statistics().into_iter().map(class).collect()
     }
 
-    /// For each Gaussian, the full covariance matrix, which `inspect` leaves out.
+    /// Returns each Gaussian's full covariance matrix, which `inspect` leaves out.
     fn covariances(&self, py: Python) -> Result<Vec<Vec<Vec<f64>>>> {
         let model = self.0.clone();
         let gaussians = run(py, None, move |_| Ok(model.inspect().learned.gaussians))?;

@@ -54,7 +54,7 @@ pub fn outputs_within<'py>(
     rows(data.py(), outputs, classes)
 }
 
-/// Query `q` has the voters from `starts[q]` to `starts[q + 1]`. See `nabe::vote`.
+/// Counts votes. Query `q` has the voters from `starts[q]` to `starts[q + 1]`. See `nabe::vote`.
 #[pyfunction]
 pub fn vote<'py>(
     k: Option<usize>,

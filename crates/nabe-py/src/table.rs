@@ -41,12 +41,12 @@ pub fn read(data: &Object) -> Result<Table> {
     Ok(Table::new(columns.iter().map(column).collect::<Result<_>>()?)?)
 }
 
-/// As [`read`], for rows that a model may keep. Their owner can still write to them.
+/// Reads like [`read`], for rows that a model may keep. Their owner can still write to them.
 pub fn read_lent(data: &Object) -> Result<Table> {
     read_matrices_as(data, Matrix::lent)
 }
 
-/// As [`read_lent`], for rows that are held until a later call fits a model on them.
+/// Reads like [`read_lent`], for rows that are held until a later call fits a model on them.
 pub fn read_kept(data: &Object) -> Result<Table> {
     read_matrices_as(data, |matrix| matrix.lent().kept())
 }
@@ -138,7 +138,7 @@ pub fn write(py: Python<'_>, table: Table) -> Result<Vec<Written<'_>>> {
     table.into_columns().into_iter().map(|column| write_column(py, column)).collect()
 }
 
-/// A sparse column's array is a tuple of what SciPy makes it from.
+/// Converts a column for Python. A sparse column's array is a tuple of what SciPy makes it from.
 pub fn write_column(py: Python<'_>, Column { name, cells, .. }: Column) -> Result<Written<'_>> {
     let kind = cells.kind().to_string();
     let (array, values) = match cells {

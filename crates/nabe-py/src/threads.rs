@@ -23,11 +23,11 @@ use crate::error::{Result, value_error};
 /// How often a waiting caller looks for Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// By the thread count that was asked for, where 0 is every core.
+/// The thread pools, keyed by the thread count that was asked for, where 0 is every core.
 type Pools = Vec<(usize, Arc<ThreadPool>)>;
 
 static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
-/// Counted once, since counting reads several files.
+/// The number of cores. It is counted once, since counting reads several files.
 static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -44,14 +44,14 @@ fn pools(_holds_the_gil: Python) -> MutexGuard<'static, Pools> {
     POOLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A child has its parent's pools but none of their threads.
+/// Forgets the pools after a fork, since a child has its parent's pools but none of their threads.
 #[pyfunction]
 pub fn after_fork_in_child(py: Python) {
     FORKED.store(true, Relaxed);
     pools(py).drain(..).for_each(std::mem::forget);
 }
 
-/// Counts as scikit-learn does, where −1 is every core and −2 all but one.
+/// Returns the pool for `n_jobs`. As in scikit-learn, −1 is every core and −2 all but one.
 fn pool(py: Python, n_jobs: Jobs) -> Result<Arc<ThreadPool>> {
     let threads = match n_jobs {
         None | Some(-1) => 0,
@@ -75,7 +75,8 @@ fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|_| PyRuntimeError::new_err(fault))?
 }
 
-/// On Ctrl-C the caller returns at once, and the work stops at its next check.
+/// Runs work in a pool, without the GIL. On Ctrl-C the caller returns at once, and the work stops
+/// at its next check.
 pub fn run<T: Send + 'static>(
     py: Python,
     n_jobs: Jobs,
@@ -87,8 +88,8 @@ pub fn run<T: Send + 'static>(
     py.detach(|| wait_detached(receiver, &stop))
 }
 
-/// As [`run`], for work that borrows or that changes something. On Ctrl-C the caller waits for it to
-/// stop, so that nothing lands afterwards.
+/// Runs work like [`run`], where it borrows or changes something. On Ctrl-C the caller waits for it
+/// to stop, so that nothing lands afterwards.
 pub fn run_borrowing<T: Send>(
     py: Python,
     n_jobs: Jobs,
@@ -155,9 +156,9 @@ fn wait_detached<T>(receiver: Receiver<Result<T>>, stop: &Stop) -> Result<T> {
     }
 }
 
-/// A single row is predicted on the caller's thread, since switching threads costs more than the
-/// prediction. A forked child still switches: any parallel step would use rayon's global pool,
-/// which its parent may have started.
+/// Runs a query. A single row is predicted on the caller's thread, since switching threads costs
+/// more than the prediction. A forked child still switches: any parallel step would use rayon's
+/// global pool, which its parent may have started.
 pub fn query<T: Send + 'static>(
     py: Python,
     n_jobs: Jobs,

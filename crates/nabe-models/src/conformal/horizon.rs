@@ -12,12 +12,12 @@ const MIN_GROWTH_BEYOND: f64 = 0.5;
 /// The spread at the furthest tested horizon is at most one more than this times that at the
 /// nearest, since a few folds cannot show more.
 const MAX_GROWTH: f64 = 4.0;
-/// Errors that last accumulate. A random walk's grow by about this times their persistence.
+/// Persistent errors accumulate. A random walk's errors grow by about this times their persistence.
 const GROWTH_PER_PERSISTENCE: f64 = 2.0;
 
 #[derive(Clone, Debug)]
 pub struct Horizon {
-    /// The position of the time among the numbers.
+    /// The position of the time column among the numeric columns.
     pub column: usize,
     /// The first and the last time of the training rows.
     pub period: [f64; 2],
@@ -27,13 +27,13 @@ pub struct Horizon {
     pub growth: f64,
     /// The slope of the target over time.
     pub drift: f64,
-    /// See [`untested_swing`].
+    /// The standard deviation of level changes that the folds did not test. See [`untested_swing`].
     pub swing: f64,
 }
 
 impl Horizon {
-    /// From the absolute errors of the folds' test rows. Also returns each one's horizon. None
-    /// unless the rows have an order, which is one of their columns.
+    /// Fits the growth to the absolute errors of the folds' test rows, and also returns each row's
+    /// horizon. Returns `None` unless the rows are ordered by one of their columns.
     pub(super) fn fit(
         errors: &[f64],
         persistence: f64,
@@ -55,19 +55,20 @@ impl Horizon {
         Some((Self { column, period, reach, growth, drift, swing }, ahead))
     }
 
-    /// How far a row lies past the training period. It is 0 where its time is missing.
+    /// Returns how far a row lies past the training period. It is 0 where its time is missing.
     pub(super) fn ahead(&self, points: &Points, row: usize) -> f64 {
         (points.numbers.get(row, self.column) - self.period[1]).max(0.0)
     }
 
-    /// What the spread is multiplied by.
+    /// Returns the factor on the spread at this horizon.
     pub(super) fn factor(&self, ahead: f64) -> f64 {
         let steps = ahead / self.reach;
         let grown = 1.0 + self.growth * steps;
         grown + (MIN_GROWTH_BEYOND - self.growth).max(0.0) * (steps - 1.0).max(0.0)
     }
 
-    /// What the trend would have added past the time at which predictions stop following it.
+    /// Returns what the trend would have added past the time at which predictions stop following
+    /// it.
     pub(super) fn cut_trend(&self, ahead: f64) -> f64 {
         self.drift * (ahead - MAX_EXTRAPOLATION * (self.period[1] - self.period[0])).max(0.0)
     }

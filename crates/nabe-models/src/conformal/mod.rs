@@ -28,28 +28,29 @@ const RUNS: usize = 16;
 /// A forecast's errors count as at least this many rows, which supports a coverage of 0.95.
 const MIN_FORECAST_ROWS: f64 = 19.0;
 
-/// What a model knows of its errors on rows that it had not seen.
+/// A model's record of its errors on held-out rows.
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::large_enum_variant, reason = "a model has only one")]
 pub enum HeldOutErrors {
-    /// Its file lacks them, and lacks what it would take to measure them.
+    /// The file has neither the errors nor what it would take to measure them.
     #[default]
     Absent,
-    /// They are measured on its stored rows when they are first needed.
+    /// The errors are measured on the stored rows when they are first needed.
     Deferred,
     Measured(Conformal),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Conformal {
-    /// For a regression, the error over its spread and under its shape. For a class, 0 if it was the likeliest, and
-    /// else the negated logarithm of its probability.
+    /// The nonconformity scores. For regression, each is the error divided by its spread and
+    /// adjusted for skew. For classification, it is 0 if the true class was the likeliest, and
+    /// otherwise −ln of its probability.
     pub scores: Vec<f64>,
     /// How many independent rows each score counts for.
     pub weights: Vec<f64>,
-    /// The true class behind each score. Without them, all classes are pooled.
+    /// The true class behind each score. If this is empty, all classes are pooled.
     pub classes: Vec<u32>,
-    /// None for classes.
+    /// The model of the errors' size, or `None` for classification.
     pub spread: Option<Spread>,
 }
 
@@ -83,7 +84,7 @@ impl Sample {
 }
 
 impl Conformal {
-    /// From the `outputs` for the test rows of the folds, one fold after another.
+    /// Scores the `outputs` for the folds' test rows, which come one fold after another.
     pub fn fit(
         outputs: &[f64],
         (rows, folds): (&Examples, &[Fold]),
@@ -119,7 +120,7 @@ impl Conformal {
         self.spread.iter().try_for_each(|spread| spread.validate(layout))
     }
 
-    /// The scores of a class that is dropped go with it.
+    /// Renumbers the classes, and discards the scores of any class that is dropped.
     pub fn renumber(&mut self, classes: &[usize]) {
         let stays = |at: &usize| classes[self.classes[*at] as usize] != Renumbering::DROPPED;
         if !self.classes.is_empty() {
@@ -137,7 +138,7 @@ impl Conformal {
 }
 
 /// Scales the weights of each class to add up to its effective number of rows. So neither heavy
-/// weights nor twins stand in for rows that were never held out.
+/// weights nor related rows stand in for rows that were never held out.
 fn independent_rows(scores: &[f64], tested: &Examples) -> Vec<f64> {
     let runs = tested.order.as_ref().map(|order| Fold::periods(order, RUNS));
     let mut found = vec![0.0; scores.len()];

@@ -1,4 +1,4 @@
-//! Quantiles of an amount, and the intervals that lie between two of them.
+//! Quantiles of a numeric target, and the intervals that lie between two of them.
 
 use nabe_core::Result;
 use nabe_core::features::Points;
@@ -21,7 +21,7 @@ impl Conformal {
         self.spread.as_ref().is_some_and(|it| it.is_signed)
     }
 
-    /// The score that a new row's lies under for the share `level` of rows. It errs outward.
+    /// Returns the `level` quantile of a new row's score, rounded away from the median.
     fn score_at(&self, level: f64) -> Result<f64> {
         match level {
             0.5 if !self.is_signed() => Ok(0.0),
@@ -34,7 +34,7 @@ impl Conformal {
         }
     }
 
-    /// The scores between which a new row's lies for the share `coverage` of rows.
+    /// Returns the bounds that contain a new row's score for the fraction `coverage` of rows.
     fn ends(&self, coverage: f64) -> Result<[f64; 2]> {
         let (sizes, tail) = (self.sample(f64::abs), (1.0 - coverage) / 2.0);
         if !self.is_signed() || tail * sizes.rows() < MIN_TAIL_ROWS {
@@ -53,7 +53,7 @@ impl Conformal {
         })
     }
 
-    /// For each prediction, its quantile at each of `levels`.
+    /// Returns each prediction's quantile at each of `levels`.
     pub fn quantiles(
         &self,
         levels: &[f64],
@@ -64,7 +64,7 @@ impl Conformal {
         self.amounts(&scores.collect::<Result<Vec<_>>>()?, predicted, progress)
     }
 
-    /// For each prediction, the lower and then the upper end of its interval.
+    /// Returns the lower and then the upper end of each prediction's interval.
     pub fn intervals(
         &self,
         coverage: f64,
@@ -81,7 +81,7 @@ impl Conformal {
         Ok(ends)
     }
 
-    /// For each prediction, the amount that has each of these levels and scores.
+    /// Converts each (level, score) pair to a target value, for each prediction.
     fn amounts(
         &self,
         scores: &[(f64, f64)],

@@ -1,4 +1,5 @@
-//! Sets of classes, with a threshold for each class so that a rare one is held as often as any.
+//! Prediction sets, with a threshold for each class so that a rare class is covered as often as
+//! any.
 
 use nabe_core::Result;
 use nabe_core::stats::argmax;
@@ -11,7 +12,7 @@ fn score(output: &[f64], class: usize, likeliest: usize) -> f64 {
 }
 
 impl Conformal {
-    /// The scores, which have no weights yet.
+    /// Computes the scores of class predictions, without their weights.
     pub(super) fn of_classes(outputs: &[f64], tested: &Examples) -> Self {
         let rows = outputs.chunks_exact(tested.layout.classes).enumerate();
         Self {
@@ -36,8 +37,9 @@ impl Conformal {
         self.scores.extend(more.scores);
     }
 
-    /// Classes with too few rows share a threshold. If they are too few even together, it is the
-    /// larger of their worst score and the threshold of all the rows.
+    /// Returns each class's score threshold. Classes with too few rows share a threshold. If they
+    /// are too few even together, it is the larger of their worst score and the threshold of all
+    /// the rows.
     fn thresholds(&self, coverage: f64, classes: usize) -> Result<Vec<f64>> {
         let overall = Sample::new(self.weighted()).quantile(coverage)?;
         let mut by_class = vec![Vec::new(); classes];
@@ -54,7 +56,7 @@ impl Conformal {
         Ok(own.iter().map(|own| own.unwrap_or(pooled)).collect())
     }
 
-    /// For each row and class, whether it is in the set.
+    /// Returns whether each class is in each row's set, in row-major order.
     pub fn sets(&self, coverage: f64, outputs: &[f64], classes: usize) -> Result<Vec<bool>> {
         let thresholds = self.thresholds(coverage, classes)?;
         let sets = outputs.chunks_exact(classes).flat_map(|output| {

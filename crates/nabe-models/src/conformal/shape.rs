@@ -22,7 +22,8 @@ const TAIL_POWERS: [f64; 2] = [0.65, 0.35];
 /// The unit is multiplied by the power to this exponent, which aligns their quartiles too.
 const UNIT_EXPONENT: f64 = 0.3;
 
-/// Its models take the inputs of a [`Spread`](super::Spread), and work in units of that spread.
+/// Models of the errors' median and of their size on each side of it. They take the inputs of a
+/// [`Spread`](super::Spread), and work in units of that spread.
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub median: Additive,
@@ -60,7 +61,8 @@ impl Skew {
 }
 
 impl Shape {
-    /// From rows whose targets are errors. Nothing unless some lie on each side of their median.
+    /// Fits the shape to rows whose targets are errors. Returns `None` unless some lie on each side
+    /// of their median.
     pub(super) fn fit(errors: &Examples, context: FitContext) -> Result<Option<Self>> {
         let fit = |link, metric, rows: &Examples| {
             let objective = &context.objective.measuring(metric);

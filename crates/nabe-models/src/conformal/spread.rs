@@ -16,7 +16,7 @@ use crate::families::additive::{self, Additive, AdditiveSpec, Link};
 use crate::family::FitContext;
 
 /// The spread is fitted to errors that are cut at this multiple of their 98th percentile, so that
-/// a wild value cannot shape it.
+/// an extreme outlier cannot shape it.
 const MAX_ERROR: f64 = 2.0;
 /// The least spread, as a fraction of the mean error.
 const MIN_SPREAD: f64 = 0.02;
@@ -33,7 +33,7 @@ const MIN_PILE: (f64, usize) = (0.05, 10);
 #[derive(Clone, Debug)]
 pub struct Spread {
     pub model: Additive,
-    /// The least that it gives.
+    /// The minimum predicted spread.
     pub floor: f64,
     /// The least and the largest value that the target can take.
     pub bounds: [f64; 2],
@@ -92,7 +92,7 @@ fn bounds(rows: &Examples) -> [f64; 2] {
     ]
 }
 
-/// Two halves of the rows that share no twins, and no period.
+/// Splits the rows into two halves that share no related rows and no period.
 fn halves(tested: &Examples) -> (Vec<usize>, Vec<usize>) {
     let periods = tested.order.as_ref().map(|order| Fold::periods(order, 2));
     (0..tested.rows()).partition(|&row| match (&periods, &tested.groups) {
@@ -103,7 +103,8 @@ fn halves(tested: &Examples) -> (Vec<usize>, Vec<usize>) {
 }
 
 impl Spread {
-    /// Also returns each row's score, under a spread that was fitted to the other half of the rows.
+    /// Fits the spread. Also returns each row's score, under a spread that was fitted to the other
+    /// half of the rows.
     pub(super) fn fit(
         outputs: &[f64],
         (rows, folds): (&Examples, &[Fold]),

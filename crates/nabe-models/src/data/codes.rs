@@ -54,7 +54,8 @@ fn are_serials(values: &[f64]) -> bool {
         && values.iter().all(|&value| digits(value) == digits(values[0]))
 }
 
-/// Only warns. The column stays a number, since its name and digits are not proof.
+/// Warns of a numeric column that looks like codes. The column stays a number, since its name and
+/// digits are not proof.
 pub(super) fn note(Column { name, cells, notation, .. }: &Column) -> Option<Warning> {
     let Cells::Numbers(values) = cells else { return None };
     let present = values.iter().copied().filter(|value| !value.is_nan());

@@ -1,4 +1,4 @@
-//! Encoded rows with their answers: what every estimator learns from.
+//! Encoded rows with their targets, from which every estimator learns.
 
 use std::sync::Arc;
 
@@ -12,22 +12,22 @@ use nabe_kernels::Buffer;
 
 use super::Redundancy;
 
-/// Clones share the rows.
+/// Encoded training rows with their targets. Clones share the rows.
 #[derive(Clone, Debug)]
 pub struct Examples {
     pub points: Points,
     pub layout: Arc<Layout>,
     /// Each row's regression value or class index.
     pub targets: Buffer<f64>,
-    /// All above 0.
+    /// The row weights, which are all above 0.
     pub weights: Option<Buffer<f64>>,
     /// Each row's position among all the rows that were read, ascending.
     pub origins: Buffer<usize>,
-    /// Rows with the same value never judge each other.
+    /// Each row's group. Rows of one group are never used to validate each other.
     pub groups: Option<Buffer<u32>>,
-    /// A row is judged only by rows with a lower value.
+    /// Each row's place in the order. A row is validated only by rows with a lower value.
     pub order: Option<Buffer<f64>>,
-    /// None until twins have been looked for.
+    /// The rows' redundancy, or `None` until related rows have been searched for.
     pub redundancy: Option<Redundancy>,
 }
 
@@ -136,7 +136,7 @@ impl Examples {
     /// How many leave-one-out queries tuning should run: `max_rows`, or fewer where a few rows hold
     /// nearly all the sample weight, since each query then needs many low-weight neighbours.
     pub fn affordable_queries(&self, max_rows: usize) -> usize {
-        /// A large k.
+        /// A value of k that is large in practice.
         const LARGE_K: f64 = 100.0;
         const MIN_QUERIES: usize = 300;
         let fractional = |weights: &&Buffer<f64>| weights.iter().any(|it| it.fract() != 0.0);
@@ -147,8 +147,8 @@ impl Examples {
         ((2.0 * useful * max_rows as f64) as usize).max(MIN_QUERIES).min(max_rows)
     }
 
-    /// Up to `max_rows` rows, ascending. Whether a row is picked depends only on a hash of its
-    /// origin, so sampling a sample together with later rows equals sampling them all.
+    /// Samples up to `max_rows` rows, in ascending order. Whether a row is picked depends only on a
+    /// hash of its origin, so sampling a sample together with later rows equals sampling them all.
     pub fn sample_rows(&self, max_rows: usize, seed: u64) -> Vec<usize> {
         self.sample_among((0..self.rows()).collect(), max_rows, seed)
     }
@@ -184,7 +184,7 @@ impl Examples {
         Self { points, targets: vec![0.0].into(), ..self.select(&[0]) }
     }
 
-    /// These rows, renumbered for an extended encoder and target.
+    /// Returns these rows, renumbered for an extended encoder and target.
     pub fn renumbered(
         &self,
         layout: &Arc<Layout>,
@@ -223,8 +223,8 @@ impl Examples {
         Self { points, layout: layout.clone(), targets, ..self.clone() }
     }
 
-    /// These rows and then those of `later`, whose origins move up by `offset`. It takes time for
-    /// the later rows alone, amortised.
+    /// Returns these rows followed by those of `later`, whose origins move up by `offset`. It takes
+    /// time for the later rows alone, amortised.
     pub fn followed_by(&self, later: &Self, offset: usize) -> Self {
         let (a, b) = (&self.points, &later.points);
         let weights =

@@ -26,7 +26,7 @@ impl Roles {
 }
 
 impl Target {
-    /// The name of what is learned: the target, or its rate.
+    /// Names the quantity that is learned: the target, or its rate.
     pub fn quantity(&self) -> String {
         match &self.exposure {
             Some(exposure) => format!("{} per unit of {exposure}", self.name),
@@ -84,7 +84,7 @@ pub(super) fn require_counts(column: &str, values: &[f64], origins: &[usize]) ->
 }
 
 impl Examples {
-    /// These rows of rates, as unweighted rows of counts.
+    /// Converts these rows of rates to unweighted rows of counts.
     pub fn as_counts(&self) -> Self {
         let counts = self.targets.iter().enumerate().map(|(row, rate)| rate * self.weight(row));
         Self { targets: counts.collect(), weights: None, ..self.clone() }

@@ -1,6 +1,6 @@
 //! One split of the rows into those that train a model and those that test it.
 
-/// Both lists ascend, and neither is empty.
+/// The training rows and test rows of one fold. Both lists are sorted, and neither is empty.
 pub struct Fold {
     pub train: Vec<usize>,
     pub test: Vec<usize>,

@@ -14,7 +14,7 @@ use super::{Dataset, Roles, Settings, Target, Task};
 
 /// Commas are left out, because they occur in the names of single classes.
 const GUESSED_SEPARATORS: [char; 2] = ['|', ';'];
-/// Each label takes a model of its own.
+/// The limit on labels, each of which needs a model of its own.
 const MAX_LABELS: usize = 1000;
 
 fn split(cell: &str, separator: char) -> impl Iterator<Item = &str> {
@@ -98,7 +98,8 @@ impl LabelSets {
         self.labels.extend(new.into_iter().map(String::from));
     }
 
-    /// For each of `targets`, a position in `combinations`, 1 if it has the label and else 0.
+    /// Returns 1 for each of `targets` that has the label, and 0 otherwise. Each target is a
+    /// position in `combinations`.
     pub fn indicator(&self, label: &str, combinations: &[String], targets: &[f64]) -> Vec<f64> {
         let has = |cell: &String| f64::from(split(cell, self.separator).any(|it| it == label));
         let by_class = Vec::from_iter(combinations.iter().map(has));
@@ -123,7 +124,7 @@ impl Dataset {
         }
     }
 
-    /// The same rows, with the presence of one label as the target.
+    /// Returns the same rows, with the presence of one label as the target.
     #[doc(hidden)]
     pub fn for_label(&self, sets: &LabelSets, label: &str) -> Self {
         let mut data = self.clone();

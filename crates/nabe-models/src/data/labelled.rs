@@ -1,4 +1,4 @@
-//! The rows of a table that can be learned from, with their answers, weights and names.
+//! The rows of a table that can be learned from, with their targets, weights and names.
 
 use std::sync::Arc;
 
@@ -20,9 +20,9 @@ pub struct Labelled {
     pub origins: Buffer<usize>,
     groups: Option<Vec<u32>>,
     order: Option<Vec<f64>>,
-    /// The rows of the table that was given, those left out included.
+    /// The number of rows in the given table, including those left out.
     pub rows_read: usize,
-    /// By origin. Empty when rows have no names.
+    /// Row names, indexed by position in the given table. It is empty if rows have no names.
     pub names: Arc<Vec<String>>,
 }
 
@@ -78,7 +78,7 @@ impl Labelled {
         }
     }
 
-    /// By origin, and blank for the rows that were left out.
+    /// Returns the row names by original position, with blanks for the rows that were left out.
     pub fn kept_names(&self) -> StringBuffer {
         StringBuffer::from_iter(self.names.iter().map(String::as_str)).only(&self.origins)
     }
@@ -132,7 +132,7 @@ fn weights(column: &Column, targets: &[f64]) -> Result<Vec<f64>> {
     })
 }
 
-/// A row with no group is a group of its own.
+/// Reads each row's group. A row with no group is a group of its own.
 fn groups(column: &Column) -> Result<Vec<u32>> {
     let labels = as_labels(column)?;
     let group = |(row, &code): (usize, &u32)| {

@@ -44,18 +44,19 @@ pub use twins::{Partition, Redundancy, Twins};
 pub struct Roles {
     /// The column to predict. The default is the last one that has no other role.
     pub target: Option<String>,
-    /// `target` was not chosen by the user, so it is rejected if it looks like names or free text.
+    /// Whether `target` was guessed. A guessed target is rejected if it looks like names or free
+    /// text.
     #[serde(skip)]
     pub target_is_guess: bool,
-    /// The default is regression for numbers with fractions or over 20 values.
+    /// The task. The default is regression for numbers with fractions or over 20 values.
     pub task: Option<Task>,
-    /// There is no target: the rows are only to be searched.
+    /// Whether there is no target, so that the rows are only to be searched.
     pub unlabelled: bool,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// The column of row names. The default is the first identifier that is left out.
     pub id: Option<String>,
-    /// `id` was not chosen by the user, so a model does not keep the names in it.
+    /// Whether `id` was guessed. A model does not keep the names in a guessed column.
     #[serde(skip)]
     pub id_is_guess: bool,
     /// The column of sample weights.
@@ -66,27 +67,27 @@ pub struct Roles {
     /// The character between the labels of a multi-label target. Unless the task is stated, `|` and
     /// `;` are recognised.
     pub separator: Option<char>,
-    /// Rows that agree in this column stay in one fold.
+    /// The column of groups. Rows that agree in it stay in one fold.
     pub group: Option<String>,
-    /// Folds train on earlier values of this column and test on later ones. It stays a feature
-    /// unless it has another role too.
+    /// The column that orders the rows. Folds train on its earlier values and test on later ones.
+    /// It stays a feature unless it has another role too.
     pub order: Option<String>,
     /// Columns whose kind the user stated, which are never taken for identifiers.
     pub stated: Vec<String>,
-    /// Guess nothing: use every column, match values only as spelt, and take the target's
-    /// values as the classes, in their order, whether or not rows have them.
+    /// Whether to guess nothing: use every column, match values only as spelt, and take the
+    /// target's values as the classes, in their order, whether or not rows have them.
     pub as_given: bool,
-    /// The number columns count the terms of one bag of words.
+    /// Whether the numeric columns count the terms of one bag of words.
     pub counts: bool,
 }
 
 impl Roles {
-    /// With this column as the target, and the rest as features.
+    /// Creates roles with this column as the target and the rest as features.
     pub fn with_target(target: impl Into<String>) -> Self {
         Self { target: Some(target.into()), ..Self::default() }
     }
 
-    /// With every column as a feature, just as it is given.
+    /// Creates roles with no target, in which every column is a feature just as it is given.
     pub fn without_target() -> Self {
         Self { unlabelled: true, as_given: true, ..Self::default() }
     }
@@ -102,7 +103,7 @@ impl Roles {
 /// Labelled rows, from which models are fitted and compared.
 #[derive(Clone, Debug)]
 pub struct Dataset {
-    /// With every default filled in.
+    /// The roles, with every default filled in.
     #[doc(hidden)]
     pub roles: Roles,
     #[doc(hidden)]
@@ -122,7 +123,8 @@ pub struct Prepared {
 }
 
 impl Dataset {
-    /// Leaves out unlabelled rows, identifiers and constant columns, each with a warning.
+    /// Creates a dataset. It leaves out unlabelled rows, identifiers and constant columns, each
+    /// with a warning.
     pub fn new(table: Table, roles: &Roles) -> Result<Self> {
         let mut roles = roles.clone();
         roles.reserved().iter().try_for_each(|name| table.column(name).map(drop))?;
@@ -185,78 +187,79 @@ impl Dataset {
         Ok(Self { roles, target, labelled, encoder, columns, warnings })
     }
 
-    /// The number of rows that are learned from.
+    /// Returns the number of training rows.
     pub fn rows(&self) -> usize {
         self.labelled.targets.len()
     }
 
-    /// Those rows, with all their columns.
+    /// Returns the training rows, with all their columns.
     pub fn table(&self) -> &Table {
         &self.labelled.table
     }
 
-    /// The roles, with the target and any row names filled in.
+    /// Returns the roles, with the target and any row names filled in.
     pub fn roles(&self) -> &Roles {
         &self.roles
     }
 
-    /// The target column's name.
+    /// Returns the target column's name.
     pub fn target(&self) -> &str {
         &self.target.name
     }
 
-    /// What [`targets`](Self::targets) measure: the target, or its rate per unit of exposure.
+    /// Names the quantity that [`targets`](Self::targets) measure: the target, or its rate per unit
+    /// of exposure.
     pub fn quantity(&self) -> String {
         self.target.quantity()
     }
 
-    /// What is predicted.
+    /// Returns the task: classification or regression.
     pub fn task(&self) -> Task {
         self.target.task
     }
 
-    /// The classes in order; none for regression.
+    /// Returns the classes in order. The list is empty for regression.
     pub fn classes(&self) -> &[String] {
         &self.target.classes
     }
 
-    /// Each row's regression value or class index.
+    /// Returns each row's regression value or class index.
     pub fn targets(&self) -> &[f64] {
         &self.labelled.targets
     }
 
-    /// Each row's weight, if rows have any.
+    /// Returns each row's weight, if rows have any.
     pub fn weights(&self) -> Option<&[f64]> {
         self.labelled.weights.as_deref()
     }
 
-    /// Each row's position in the table that was given.
+    /// Returns each row's position in the table that was given.
     pub fn origins(&self) -> &[usize] {
         &self.labelled.origins
     }
 
-    /// Every column but the target, and whether it is used.
+    /// Returns how each column other than the target is used.
     pub fn columns(&self) -> &[ColumnUse] {
         &self.columns
     }
 
-    /// The columns that a table of test rows needs.
+    /// Returns the columns that a table of test rows needs.
     pub fn features(&self) -> Vec<Feature> {
         self.encoder.features().into_iter().chain(self.target.exposure_feature()).collect()
     }
 
-    /// The features, and the constant columns among them.
+    /// Returns the features, including the constant columns.
     #[doc(hidden)]
     pub fn fields(&self) -> &[Field] {
         &self.encoder.fields
     }
 
-    /// What was guessed or left out.
+    /// Returns warnings about what was guessed or left out.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
-    /// The same rows, target, weights and folds, with other columns as the features.
+    /// Returns the same rows, target, weights and folds, with other columns as the features.
     pub fn with_features(&self, features: Vec<Column>) -> Result<Self> {
         features.iter().try_for_each(refuse_infinite)?;
         let table = Table::new(features)?;
@@ -272,7 +275,7 @@ impl Dataset {
         Ok(Self { labelled, encoder, columns, warnings: Vec::new(), ..self.clone() })
     }
 
-    /// The rows at these positions, with the same columns and classes.
+    /// Returns the rows at these positions, with the same columns and classes.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         if let Some(row) = rows.iter().find(|&&row| row >= self.rows()) {
             return Err(Error::NoSuchRow { row: row + 1, rows: self.rows() });
@@ -301,7 +304,8 @@ impl Dataset {
         }
     }
 
-    /// The position of the class that scores and constraints are about: as stated, or the rarer of two.
+    /// Returns the position of the positive class for scores and constraints: the stated one, or
+    /// the rarer of two.
     pub fn positive(&self, settings: &Settings) -> Option<usize> {
         let mut totals = vec![0.0; self.classes().len()];
         for (row, &class) in
@@ -344,7 +348,8 @@ impl Dataset {
         Ok(Prepared { encoder, examples, objective })
     }
 
-    /// As [`prepare`](Self::prepare), with each set of twins as a group, and those twins.
+    /// Runs [`prepare`](Self::prepare), and makes each set of related rows a group. Also returns
+    /// those sets.
     #[doc(hidden)]
     pub fn prepare_for_folds(
         &self,

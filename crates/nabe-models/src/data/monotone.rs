@@ -6,14 +6,15 @@ use nabe_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-/// How an amount, or the positive class's probability, may change as a column rises.
+/// The direction in which a predicted value, or the positive class's probability, may change as a
+/// column rises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Direction {
-    /// It never falls.
+    /// The prediction never falls.
     Up,
-    /// It never rises.
+    /// The prediction never rises.
     Down,
 }
 

@@ -32,9 +32,10 @@ pub enum Metric {
     Accuracy,
     /// The mean recall of the classes.
     BalancedAccuracy,
-    /// The harmonic mean of precision and recall: of the positive class, or else the mean of all.
+    /// The harmonic mean of precision and recall, for the positive class or else averaged over all
+    /// classes.
     F1,
-    /// The area under the ROC curve: of the positive class, or else the mean of all.
+    /// The area under the ROC curve, for the positive class or else averaged over all classes.
     Auc,
     /// The mean of −ln of the true class's probability.
     LogLoss,
@@ -57,7 +58,7 @@ impl Metric {
     /// Every metric's name.
     pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
-    /// The task that it measures.
+    /// Returns the task that the metric measures.
     pub fn task(self) -> Task {
         if matches!(self, Self::Rmse | Self::Mae | Self::R2 | Self::PoissonDeviance) {
             Task::Regression
@@ -66,12 +67,12 @@ impl Metric {
         }
     }
 
-    /// Whether a larger score is a better one.
+    /// Returns whether a larger score is a better one.
     pub fn higher_is_better(self) -> bool {
         matches!(self, Self::Accuracy | Self::BalancedAccuracy | Self::F1 | Self::Auc | Self::R2)
     }
 
-    /// The score, negated if necessary so that larger is better.
+    /// Returns the score, negated if necessary so that larger is better.
     #[doc(hidden)]
     pub fn gain(self, score: f64) -> f64 {
         if self.higher_is_better() { score } else { -score }
@@ -82,12 +83,12 @@ impl Metric {
 #[derive(Clone, Debug)]
 pub struct Objective {
     pub metric: Metric,
-    /// 0 for regression.
+    /// The number of classes, or 0 for regression.
     pub classes: usize,
     pub positive: Option<usize>,
     /// Whether the targets are rates, and the weights their exposures.
     pub has_exposure: bool,
-    /// Rows are true classes.
+    /// The cost matrix in row-major order. Rows are true classes, and columns are predictions.
     pub costs: Option<Vec<f64>>,
     priors: Vec<(usize, f64)>,
 }
@@ -133,7 +134,8 @@ impl Objective {
         })
     }
 
-    /// At training, the costs must cover every mistake. A class that comes later costs 1.
+    /// Fails unless the costs cover every mistake, as training requires. A class that comes later
+    /// costs 1.
     pub fn require_costs(&self, settings: &Settings, target: &Target) -> Result<()> {
         if self.costs.is_none() {
             let needs_costs = self.metric == Metric::Cost;
@@ -162,12 +164,12 @@ impl Objective {
         self.has_exposure || self.metric == Metric::PoissonDeviance
     }
 
-    /// The same, with another metric and no costs.
+    /// Returns a copy with another metric and no costs.
     pub fn measuring(&self, metric: Metric) -> Self {
         Self { metric, costs: None, ..self.clone() }
     }
 
-    /// The same, where class `c` is now numbered `new_index[c]`.
+    /// Returns a copy in which class `c` is numbered `new_index[c]`.
     pub fn renumbered(&self, new_index: &[usize]) -> Self {
         let moved = |costs: &Vec<f64>| {
             let new_cell = |at: usize| {
@@ -246,13 +248,14 @@ fn priors(settings: &Settings, target: &Target) -> Result<Vec<(usize, f64)>> {
     Ok(priors)
 }
 
-/// From probabilities to a class.
+/// A rule that turns probabilities into a class.
 #[derive(Clone, Copy, Debug)]
 pub enum DecisionRule<'a> {
     MostProbable,
-    /// The least expected cost.
+    /// Chooses the class with the least expected cost.
     LeastCost(&'a [f64]),
-    /// The largest probability after each is multiplied, which moves the threshold.
+    /// Chooses the largest probability after each is multiplied by its weight, which moves the
+    /// threshold.
     Weighted(&'a [f64]),
 }
 

@@ -17,11 +17,11 @@ const MIN_ROWS: usize = 20;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ColumnUse {
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// What it holds.
+    /// The kind of values that the column holds.
     pub kind: Kind,
-    /// Whether it is a feature.
+    /// Whether the column is a feature.
     pub used: bool,
     /// The number of missing cells.
     pub missing: usize,
@@ -112,7 +112,8 @@ fn is_row_number(name: &str, values: &[f64]) -> bool {
     has_id_name || counts && high - low + 1.0 == values.len() as f64
 }
 
-/// A few repeats are allowed, since real tables hold some rows twice.
+/// Returns whether nearly every row has its own label. A few repeats are allowed, since real tables
+/// hold some rows twice.
 fn is_row_name(labels: &Labels) -> bool {
     let rows = labels.codes().len();
     let is_varied = |distinct: usize| 20 * distinct >= 19 * rows;
@@ -120,7 +121,7 @@ fn is_row_name(labels: &Labels) -> bool {
         && is_varied(labels.codes().iter().collect::<HashSet<_>>().len())
 }
 
-/// Where nothing varies, the constant columns are all there is, and they stay.
+/// Warns of constant columns. If no column varies, they are all kept.
 pub(super) fn note_constants(fields: &mut [Field], warnings: &mut Vec<Warning>) -> Result<()> {
     if fields.is_empty() {
         return Err(Error::NoFeatures);

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Dataset, Direction, Metric, Target, Task};
 
-/// What to aim for and how to measure it. Start from `Settings::default()`.
+/// Settings that say what to aim for and how to measure it. Start from `Settings::default()`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
-    /// What is tuned and ranked. The default is accuracy for classes, RMSE for amounts, and the
-    /// Poisson deviance for counts with an exposure.
+    /// The metric by which models are tuned and ranked. The default is accuracy for classification,
+    /// RMSE for regression, and the Poisson deviance for counts with an exposure.
     pub metric: Option<Metric>,
-    /// The class that `f1` and `auc` are about. Of two classes, the default is the rarer.
+    /// The positive class for `f1` and `auc`. With two classes, the default is the rarer.
     pub positive: Option<String>,
     /// Class priors. Classes that are not named share the rest by their rows.
     pub priors: Vec<(String, f64)>,
@@ -26,22 +26,24 @@ pub struct Settings {
     /// Multipliers of a column's differences in every distance, after scaling. One position of a
     /// vector column is named as in `x[1]`.
     pub column_weights: Vec<(String, f64)>,
-    /// Columns with which the amount, or the probability of the positive class, may only rise or
-    /// only fall. `additive`, `kriging` and `auto` honour them, and other models are refused.
+    /// Columns with which the predicted value, or the probability of the positive class, may only
+    /// rise or only fall. `additive`, `kriging` and `auto` honour them, and other models are
+    /// refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub monotone: Vec<(String, Direction)>,
-    /// For the Mahalanobis distance, the inverse covariance of the number columns, row by row. If
-    /// it is empty, that of the training rows is used.
+    /// The inverse covariance of the numeric columns for the Mahalanobis distance, in row-major
+    /// order. If it is empty, that of the training rows is used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub precision: Vec<f64>,
     /// The number of cross-validation folds.
     pub folds: usize,
-    /// Fixes everything that is drawn at random.
+    /// The seed of every random draw.
     pub seed: u64,
-    /// After this long, tuning stops with the best settings so far.
+    /// The time after which tuning stops with the best settings so far.
     #[serde(skip)]
     pub time_limit: Option<Duration>,
-    /// Kept with a model and never read. Python notes here which estimator to give back.
+    /// A note that is saved with the model and has no effect on it. Python records here which
+    /// estimator class to load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// Settings that are arrays, such as a mixture's start. Each family names those that it reads.
@@ -50,33 +52,33 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// With this metric to tune for and rank by.
+    /// Sets the metric to tune for and rank by.
     #[must_use]
     pub fn with_metric(self, metric: Metric) -> Self {
         Self { metric: Some(metric), ..self }
     }
 
-    /// With this seed.
+    /// Sets the random seed.
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
 
-    /// With this prior probability for a class.
+    /// Sets the prior probability of a class.
     #[must_use]
     pub fn with_prior(mut self, class: impl ToString, prior: f64) -> Self {
         self.priors.push((class.to_string(), prior));
         self
     }
 
-    /// With predictions that may move only in this direction as the column rises.
+    /// Constrains predictions to move only in this direction as the column rises.
     #[must_use]
     pub fn with_monotone(mut self, column: impl ToString, direction: Direction) -> Self {
         self.monotone.push((column.to_string(), direction));
         self
     }
 
-    /// The metric that is stated, or else the target's default.
+    /// Returns the metric that is stated, or else the target's default.
     #[doc(hidden)]
     pub fn metric_for(&self, target: &Target) -> Metric {
         self.metric.unwrap_or(match target.task {
@@ -86,7 +88,8 @@ impl Settings {
         })
     }
 
-    /// Without the weights and constraints of columns that [`Dataset::with_features`] left behind.
+    /// Returns a copy without the weights and constraints of columns that
+    /// [`Dataset::with_features`] dropped.
     pub fn for_columns(&self, data: &Dataset) -> Self {
         let mut settings = self.clone();
         settings.column_weights.retain(|(name, _)| data.table().column(name).is_ok());
@@ -94,7 +97,7 @@ impl Settings {
         settings
     }
 
-    /// What an estimator needs to know about this encoder's columns.
+    /// Returns what an estimator needs to know about this encoder's columns.
     #[doc(hidden)]
     pub fn layout(&self, encoder: &Encoder, classes: usize) -> Result<Arc<Layout>> {
         let layout = Layout::new(encoder, classes, &self.column_weights, &self.precision)?;
@@ -102,7 +105,7 @@ impl Settings {
         Ok(Layout { stated: self.arrays.clone(), monotone, ..layout }.into())
     }
 
-    /// Without the weights and constraints of columns that have got another role.
+    /// Returns a copy without the weights and constraints of the group column.
     #[doc(hidden)]
     pub fn for_features(&self, data: &Dataset) -> Self {
         let mut settings = self.clone();

@@ -17,29 +17,30 @@ const MAX_INTEGER_CLASSES: usize = 20;
 /// Every prediction holds a probability for each class.
 const MAX_CLASSES: usize = 10_000;
 
-/// What a model predicts.
+/// The kind of target that a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Task {
-    /// One of a set of classes.
+    /// The target is one of a set of classes.
     Classification,
-    /// A number.
+    /// The target is a number.
     Regression,
 }
 
 #[derive(Clone, Debug)]
 pub struct Target {
-    /// Empty when the rows have no labels.
+    /// The column's name, which is empty when the rows have no labels.
     pub name: String,
     pub task: Task,
-    /// In order of name, or of value if all are numbers, unless they were given in an order.
+    /// The classes, sorted by name, or by value if all are numbers, unless they were given in an
+    /// order.
     pub classes: Vec<String>,
     pub as_given: bool,
-    /// How it was written, if it holds amounts or has missing spellings of its own.
+    /// The target's notation, if it is numeric or has its own spellings of missing values.
     pub notation: Option<Notation>,
-    /// The column of exposures, if it holds counts that are learned as rates.
+    /// The column of exposures, if the target holds counts that are learned as rates.
     pub exposure: Option<String>,
     /// Whether new classes go last, so that a fitted model's positions stay as they are.
     pub appends: bool,
@@ -77,7 +78,7 @@ impl Target {
         Ok(target(name, if is_continuous { Task::Regression } else { Task::Classification }))
     }
 
-    /// For reading test rows, whose classes may be ones that training never saw.
+    /// Returns a copy for reading test rows, whose classes may be ones that training never saw.
     pub fn for_testing(&self) -> Self {
         Self { appends: true, ..self.clone() }
     }
@@ -88,12 +89,13 @@ impl Target {
         are_continuous_labels(&self.classes.iter().map(Some).collect())
     }
 
-    /// Names and free text have about as many values as rows, and labels do not.
+    /// Returns whether the classes look like names or free text, which have about as many values as
+    /// rows.
     pub fn looks_like_names(&self, rows: usize) -> bool {
         self.classes.len() > MAX_INTEGER_CLASSES.max(rows / 2)
     }
 
-    /// For a target that the user chose.
+    /// Warns if a target that the user chose looks like names.
     pub(super) fn note_names(&self, rows: usize) -> Option<Warning> {
         self.looks_like_names(rows).then(|| {
             let advice = Advice::new(format!(
@@ -106,7 +108,7 @@ impl Target {
         })
     }
 
-    /// For test rows, where training knew only the first `known` classes.
+    /// Warns of a class in the test rows beyond the first `known`, which training had.
     pub fn note_new_classes(&self, known: usize) -> Option<Warning> {
         let message = format!(
             "training never saw the class {:?}, so its rows count as mistakes",
@@ -115,7 +117,7 @@ impl Target {
         Some(Warning::about(&self.name, Code::Unseen, message))
     }
 
-    /// For a target that was guessed.
+    /// Fails if a guessed target looks like names.
     pub(super) fn require_repeats(&self, rows: usize) -> Result<()> {
         let values = self.classes.len();
         if self.looks_like_names(rows) {

@@ -1,4 +1,4 @@
-//! A lone value that lies far beyond all the others, such as a mistyped one.
+//! Extreme outliers: lone values that lie far beyond all the others, such as mistyped ones.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,15 +8,17 @@ use nabe_core::{Code, Warning};
 
 use super::Examples;
 
-/// A value is wild if it is this many times as far from the median as any ordinary one. The
-/// largest of 1,000 log-normal values with a deviation of 1.5 is that far in under 1% of samples.
+/// A value is an extreme outlier if it is this many times as far from the median as any ordinary
+/// one. The largest of 1,000 log-normal values with a deviation of 1.5 is that far in under 1% of
+/// samples.
 const MIN_RATIO: f64 = 8.0;
-/// More rows than this are a kind of their own, and not mistakes.
+/// More extreme rows than this are a population of their own, not mistakes.
 const MAX_WILD: usize = 3;
 /// With fewer rows, the others do not show what is ordinary.
 const MIN_ROWS: usize = 30;
 
-/// The range of the ordinary values, if some are wild. Each row may come `copies` times.
+/// Returns the range of the ordinary values, if there are extreme outliers. Each row may come
+/// `copies` times.
 fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
     if values.len() < MIN_ROWS.saturating_mul(copies) {
         return None;
@@ -31,7 +33,7 @@ fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
     Some([median - gap[1], median + gap[1]])
 }
 
-/// A note on the first wild target, given each row's position in the table.
+/// Warns of the first extreme outlier in the target, given each row's position in the table.
 pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
     let [low, high] = ordinary_range(values, 1)?;
     let reach = MIN_RATIO / 2.0 * (high - low);
@@ -47,7 +49,8 @@ pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Wa
 }
 
 impl Examples {
-    /// The rows that have a wild number, unless there are too many to be mistakes.
+    /// Returns the rows with an extreme outlier in a numeric column, unless there are too many to
+    /// be mistakes.
     pub fn wild_rows(&self) -> Vec<usize> {
         /// Wide rows are pixels or embeddings, where one cell hardly moves a model.
         const MAX_COLUMNS: usize = 200;
@@ -65,8 +68,9 @@ impl Examples {
         if rows.len() <= MAX_WILD { Vec::from_iter(rows) } else { Vec::new() }
     }
 
-    /// The answers, with a regression's wild ones drawn in to the ordinary range. Least squares
-    /// would bend every curve toward them. Models from files of format 2 took them as they were.
+    /// Returns the targets, with a regression's extreme outliers clipped to the ordinary range.
+    /// Least squares would bend every curve toward them. Models from files of format 2 took them as
+    /// they were.
     pub fn tamed_targets(&self) -> Cow<'_, [f64]> {
         let copies =
             self.redundancy.filter(|_| self.layout.classes == 0).map(|it| it.copies.round());

@@ -12,7 +12,8 @@ const MIN_SHIFT: u32 = 40;
 pub struct Histogram {
     /// The trailing bits that a bin drops; 0 for categories.
     pub shift: u32,
-    /// Each bin's lower edge, or a category's code, and its weight. They ascend.
+    /// Each bin's lower edge, or a category's code, and its weight. The bins are in ascending
+    /// order.
     pub bins: Vec<[f64; 2]>,
     pub missing: f64,
     /// The number of independent rows that would give shares as precise as these.
@@ -33,7 +34,8 @@ fn edge(value: f64, shift: u32, step: i64) -> f64 {
 }
 
 impl Histogram {
-    /// From values with their weights. `max_bins` is None for the codes of a category.
+    /// Builds a histogram from (value, weight) pairs. `max_bins` is None for the codes of a
+    /// category.
     pub fn new(cells: impl Iterator<Item = [f64; 2]>, max_bins: Option<usize>) -> Self {
         let (absent, bins): (Vec<_>, Vec<_>) = cells.partition(|cell| cell[0].is_nan());
         let (shift, missing) =
@@ -90,7 +92,7 @@ impl Histogram {
         if weight < self.missing { f64::NAN } else { value }
     }
 
-    /// For each edge that both have, the shares of their numbers that lie under it.
+    /// Returns both histograms' cumulative fractions at each edge of their common bins.
     pub fn cumulative(&self, other: &Self) -> Vec<(f64, [f64; 2])> {
         let (shift, both) = (self.shift.max(other.shift), [self, other]);
         let totals = both.map(|it| it.present().max(f64::MIN_POSITIVE));
@@ -107,7 +109,7 @@ impl Histogram {
         found
     }
 
-    /// Adds another's rows, or takes them out if `sign` is −1.
+    /// Adds another histogram's rows, or takes them out if `sign` is −1.
     pub fn add(&mut self, other: &Self, sign: f64, max_bins: usize) {
         let (before, more) = (self.total(), other.total());
         self.shift = self.shift.max(other.shift);

@@ -20,7 +20,7 @@ use serde::Serialize;
 use crate::data::Examples;
 use crate::inspection::Names;
 
-/// How some rows differ from a model's training rows.
+/// A report of how new rows differ from a model's training rows.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Drift {
@@ -28,63 +28,65 @@ pub struct Drift {
     pub rows: usize,
     /// Whether any column, any pair of columns or the neighbours show a change.
     pub drifted: bool,
-    /// Every column that the model reads. Those that drifted come first, and then larger changes.
+    /// The findings for every column that the model reads. Those that drifted come first, and then
+    /// larger changes.
     pub columns: Vec<ColumnDrift>,
     /// The pairs of columns that each look as they did, but now go together in another way.
     pub pairs: Vec<ColumnDrift>,
     /// The test of whole rows. It needs a model that keeps its rows, and 50 independent new ones.
     pub neighbors: Option<NeighborTest>,
-    /// Notes on the new rows.
+    /// Warnings about the new rows.
     pub warnings: Vec<Warning>,
 }
 
-/// How a column, or a pair of columns, has changed.
+/// The change in a column, or in a pair of columns.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ColumnDrift {
-    /// Its name.
+    /// The name of the column or pair.
     pub name: String,
     /// Whether the change is both beyond chance and large enough to matter.
     pub drifted: bool,
     /// Cohen's h of the change: 0.2 is small, 0.8 is large, and π is from no row to all.
     pub size: f64,
-    /// The share of rows that shows the change best.
+    /// The fraction of rows that shows the change best.
     pub change: Option<Change>,
-    /// Both samples' shares, for a picture.
+    /// Both samples' distributions, for plotting.
     #[serde(skip)]
     pub distribution: Distribution,
 }
 
-/// A share of the rows, before and now.
+/// The fraction of rows that meet a condition, in training and in the new rows.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// Which rows are counted, such as `under 120` or `missing`.
+    /// The condition, such as `under 120` or `missing`.
     pub rows: String,
-    /// Their share in training.
+    /// The fraction of the training rows that meet the condition.
     pub training: f64,
-    /// Their share of the new rows.
+    /// The fraction of the new rows that meet the condition.
     pub new: f64,
 }
 
-/// Shares of the training rows and of the new rows.
+/// A column's distribution in the training rows and in the new rows.
 #[derive(Clone, Debug)]
 pub enum Distribution {
-    /// The shares that lie under each number.
+    /// The fractions of rows that lie under each number.
     Cumulative(Vec<(f64, [f64; 2])>),
-    /// The shares that have each value or word.
+    /// The fractions of rows that have each value or word.
     Values(Vec<(String, [f64; 2])>),
 }
 
-/// Whether rows lie nearer to those of their own sample than chance would have it.
+/// A two-sample test of whether rows lie nearer to those of their own sample than chance would
+/// explain.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct NeighborTest {
-    /// Whether they do, by enough to matter.
+    /// Whether the samples lie apart by enough to matter.
     pub drifted: bool,
-    /// From 0 where the samples mix freely to 1 where they lie apart.
+    /// The effect size, from 0 where the samples mix freely to 1 where they lie apart.
     pub size: f64,
-    /// The standard deviations by which that is above chance.
+    /// The number of standard deviations by which the statistic exceeds chance.
     pub z: f64,
 }
 
@@ -99,7 +101,7 @@ pub fn cell(points: &Points, row: usize, column: usize) -> f64 {
 }
 
 impl Drift {
-    /// What was found, as a sentence.
+    /// Summarises the findings in a sentence.
     pub fn verdict(&self) -> String {
         const MAX_NAMED: usize = 8;
         let moved = self.columns.iter().chain(self.pairs.first()).filter(|it| it.drifted);
@@ -167,7 +169,7 @@ impl Drift {
     }
 }
 
-/// A column of sound, pictures or encoded text goes by the feature that has moved most.
+/// Reports a column of sound, pictures or encoded text by the feature that has moved most.
 fn of_media(name: &str, features: Vec<ColumnDrift>) -> Option<ColumnDrift> {
     let most = features
         .into_iter()

@@ -1,5 +1,5 @@
-//! The two-sample test of Schilling and Henze: where two samples are alike, a row's nearest rows come
-//! from either in proportion to their sizes.
+//! The two-sample test of Schilling and Henze: where two samples are alike, a row's nearest rows
+//! come from either in proportion to their sizes.
 
 use foldhash::HashSet;
 use nabe_core::Result;
@@ -27,7 +27,7 @@ const MIN_SIZE: f64 = 0.02;
 /// Two categories that differ are as far apart as two ranks that differ by a half.
 const CATEGORY_WEIGHT: f64 = 0.35;
 
-/// The first row of each group, since twins are each other's neighbours in any sample.
+/// Keeps the first row of each group, since related rows are each other's neighbours in any sample.
 fn independent(rows: &Examples) -> Examples {
     let mut seen = HashSet::default();
     let is_first = |&row: &usize| rows.groups.as_ref().is_none_or(|it| seen.insert(it[row]));
@@ -35,7 +35,8 @@ fn independent(rows: &Examples) -> Examples {
     Examples { groups: None, order: None, ..rows.select(&first) }
 }
 
-/// Over the dense columns that are not times. Nothing where those, or the rows, are too few.
+/// Runs the test on the dense columns that are not times. Returns `None` if those columns or the
+/// rows are too few.
 pub(super) fn test(
     samples: [&Examples; 2],
     is_time: &dyn Fn(usize) -> bool,

@@ -16,7 +16,8 @@ const MIN_ROWS: usize = 100;
 pub struct Pairs {
     /// Each dense column, with the two cuts of its numbers or the codes of its categories.
     pub columns: Vec<(usize, Vec<f64>)>,
-    /// For each pair in the order of [`each`](Self::each), the weight of each two levels.
+    /// The weight of each combination of two levels, for each pair in the order of
+    /// [`each`](Self::each).
     pub weights: Vec<f64>,
 }
 
@@ -43,7 +44,7 @@ impl Pairs {
         Self { columns: wanted.take(most).map(levels).collect(), weights: Vec::new() }
     }
 
-    /// Every two positions in `columns`.
+    /// Iterates over all pairs of positions in `columns`.
     pub fn each(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
         (0..self.columns.len()).flat_map(|second| (0..second).map(move |first| [first, second]))
     }
@@ -70,7 +71,8 @@ impl Pairs {
         Self { columns: self.columns.clone(), weights: tables.into_flattened() }
     }
 
-    /// Tables at other levels cannot be added, and then there are none.
+    /// Adds another's counts, or subtracts them if `sign` is −1. If the levels differ, all tables
+    /// are dropped.
     pub fn add(&mut self, other: &Self, sign: f64) {
         if self.columns != other.columns {
             *self = Self::default();

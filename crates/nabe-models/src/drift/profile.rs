@@ -1,4 +1,4 @@
-//! What a table's rows are like, in a summary that holds none of them.
+//! A summary of a table's distribution that holds none of its rows.
 
 use foldhash::HashMap;
 use nabe_core::Result;
@@ -26,7 +26,7 @@ const RUNS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    /// The numbers and then the categories.
+    /// The histograms of the numeric columns and then of the categorical ones.
     pub columns: Vec<Histogram>,
     pub pairs: Pairs,
     /// The commonest words and sparse columns. Each bin is a term, with the weight of the rows that
@@ -40,7 +40,7 @@ fn max_bins(layout: &Layout) -> usize {
     (MAX_BINS / layout.numbers().max(1)).clamp(BINS[0], BINS[1])
 }
 
-/// Rows from all over a table, with their twins as groups. It reads no others.
+/// Samples rows from all over a table, with related rows as groups. It reads no other rows.
 pub fn sample(rows: &Examples, progress: &dyn Monitor) -> Result<Examples> {
     let (count, sparse) = (rows.rows(), rows.points.sparse.as_ref());
     let terms = sparse.map_or(0, |it| it.columns.len() / count.max(1));
@@ -59,7 +59,8 @@ impl Profile {
     /// Beyond this many numbers, a profile would outweigh a model that keeps no rows.
     pub const MAX_NUMBERS: usize = 4096;
 
-    /// From a [`sample`] of rows that weigh `total`. Its pairs and words are those of `like`, if any.
+    /// Builds a profile from a [`sample`] of rows that weigh `total`. Its pairs and words are those
+    /// of `like`, if any.
     pub fn new(sample: &Examples, total: f64, like: Option<&Self>) -> Self {
         let (layout, points) = (&*sample.layout, &sample.points);
         let weights = Vec::from_iter((0..sample.rows()).map(|row| sample.weight(row)));
@@ -96,7 +97,7 @@ impl Profile {
         Self { columns, pairs: pairs.count(points, &weights), words, total }
     }
 
-    /// Adds another's rows, or takes them out if `sign` is −1.
+    /// Adds another profile's rows, or takes them out if `sign` is −1.
     pub fn add(&mut self, other: &Self, sign: f64, layout: &Layout) {
         for (own, more) in self.columns.iter_mut().zip(&other.columns) {
             own.add(more, sign, max_bins(layout));

@@ -13,16 +13,17 @@ use crate::inspection::Names;
 const FALSE_ALARMS: f64 = 0.004;
 /// Cohen's h for a small effect: from 50% to 60%, or from 1% to 4%.
 const MIN_SIZE: f64 = 0.2;
-/// Within a level of another column, where two changes too small to count might add up.
+/// The least effect size within a level of another column, where two changes too small to count
+/// might add up.
 const MIN_PAIRED_SIZE: f64 = 0.3;
-/// A category's commonest values, which are compared one by one.
+/// The number of a column's commonest categories that are compared one by one.
 const MAX_VALUES: usize = 30;
 
 /// Some rows' share of the training rows and of the new ones.
 struct Share<T> {
     of: T,
     shares: [f64; 2],
-    /// The independent rows behind each.
+    /// The number of independent rows behind each share.
     rows: [f64; 2],
 }
 
@@ -43,7 +44,7 @@ impl<T> Share<T> {
     }
 }
 
-/// When a share has moved.
+/// The effect size and z-score beyond which a share has moved.
 #[derive(Clone, Copy)]
 struct Limits {
     size: f64,
@@ -51,7 +52,7 @@ struct Limits {
 }
 
 impl Limits {
-    /// With Bonferroni's correction for this many shares.
+    /// Creates limits with Bonferroni's correction for this many shares.
     fn new(size: f64, shares: usize) -> Self {
         Self { size, z: -Normal::standard().inverse_cdf(FALSE_ALARMS / 2.0 / shares.max(1) as f64) }
     }
@@ -87,7 +88,7 @@ enum Rows {
     Missing,
     Under(f64),
     Value(f64),
-    /// With a value that no sampled training row has.
+    /// Rows with a value that no sampled training row has.
     Novel,
 }
 
@@ -129,7 +130,8 @@ fn value_name(names: &Names, column: usize, code: f64) -> String {
     values.get(code as usize).cloned().unwrap_or_default()
 }
 
-/// One for each dense column, and then one for each of `bags`, which names the column of each word.
+/// Returns the drift of each dense column, and then of each column in `bags`, which names the
+/// column of each word.
 pub(super) fn columns(
     [old, new]: [&Profile; 2],
     is_time: &dyn Fn(usize) -> bool,

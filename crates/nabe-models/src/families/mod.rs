@@ -48,7 +48,7 @@ impl Params {
         self.properties().tokens
     }
 
-    /// Fails unless it honours any monotone constraints of these settings.
+    /// Fails unless the model honours any monotone constraints of these settings.
     pub fn check_constraints(self, settings: &Settings) -> Result<()> {
         if settings.monotone.is_empty() || self.properties().is_monotone {
             return Ok(());
@@ -59,7 +59,7 @@ impl Params {
         Err(Error::Options(Advice::new(fault).option(OptionName::Model, "additive")))
     }
 
-    /// Fails unless it can learn this many classes, where none means a regression.
+    /// Fails unless the model can learn this many classes, where 0 means regression.
     pub fn check_task(self, classes: usize) -> Result<()> {
         let (action, reason) = match (self.properties().targets, classes) {
             (Targets::Classes, 0) => (
@@ -117,8 +117,8 @@ impl Fitted {
         each.fold(TokenizerOptions::default(), TokenizerOptions::union)
     }
 
-    /// A baseline shows what chance or the commonest class gives, so it uses costs only where cost
-    /// is the metric.
+    /// Returns the decision rule. A baseline shows what chance or the commonest class gives, so it
+    /// uses costs only where cost is the metric.
     pub fn rule<'a>(&'a self, objective: &'a Objective) -> DecisionRule<'a> {
         match self {
             Self::Baseline(baseline::Baseline::ZeroR, _) if objective.metric == Metric::Cost => {

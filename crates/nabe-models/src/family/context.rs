@@ -22,7 +22,7 @@ pub struct FitContext<'a> {
     pub progress: &'a dyn Monitor,
     /// Whether the model is only to be scored, and so needs no intervals or sets.
     pub is_trial: bool,
-    /// What other families have fitted to the same rows.
+    /// The models that other families have fitted to the same rows.
     pub cache: Option<&'a Cache>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> FitContext<'a> {
         Self { objective, seed, deadline: None, progress, is_trial: false, cache: None }
     }
 
-    /// With the seed and the time limit of these settings.
+    /// Creates a context with the seed and the time limit of these settings.
     pub fn under(settings: &Settings, objective: &'a Objective, progress: &'a dyn Monitor) -> Self {
         Self::new(objective, settings.seed, progress).within(settings.time_limit)
     }
@@ -40,7 +40,7 @@ impl<'a> FitContext<'a> {
         Self { deadline: limit.and_then(|limit| Instant::now().checked_add(limit)), ..self }
     }
 
-    /// This context with a fraction of the time that is left.
+    /// Returns this context with a fraction of the time that is left.
     pub fn with_time_fraction(self, fraction: f64) -> Self {
         let remaining =
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -65,9 +65,9 @@ pub struct TrainingInfo<'a> {
     pub layout: &'a Layout,
     /// The training rows, for models that keep them.
     pub rows: Option<&'a Examples>,
-    /// Of all the shards, where `rows` is only one.
+    /// The statistics of all the shards, where `rows` is only one of them.
     pub stats: Option<&'a TrainingStats>,
-    /// One for each member, or none.
+    /// The prebuilt parts of each member. The list may be empty.
     pub prebuilt: &'a [Prebuilt],
     pub totals: &'a [f64],
     /// Each class's prior over its frequency in `totals`.

@@ -18,9 +18,9 @@ use crate::sql;
 /// One row whose prediction is to be explained.
 pub struct Query<'a> {
     pub point: &'a Points,
-    /// What the estimator predicted for it.
+    /// The estimator's prediction for the row.
     pub output: &'a [f64],
-    /// The classes that evidence is for and against. None for regression.
+    /// The classes that evidence is for and against, or `None` for regression.
     pub versus: Option<[usize; 2]>,
     pub names: &'a Names<'a>,
     /// The training rows, if the model keeps them.
@@ -33,38 +33,37 @@ fn cannot<T>(action: &'static str, reason: &str) -> Result<T> {
 
 /// A model that is ready for queries. A family implements the methods that apply to it.
 pub trait Estimator: Any + Send + Sync {
-    /// For each row, a probability for each class, or else one value.
+    /// Returns each row's class probabilities, or else one value.
     fn predict(&self, _points: &Points, _progress: &dyn Monitor) -> Result<Vec<f64>> {
         cannot("predict", "it only transforms or scores rows")
     }
 
-    /// The outputs that sets of classes are ranked by.
+    /// Returns the outputs that sets of classes are ranked by.
     fn predict_graded(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.predict(points, progress)
     }
 
-    /// ln P(c) + ln p(row | c) for each class or component c of each row.
+    /// Returns ln P(c) + ln p(row | c) for each class or component c of each row.
     fn log_joint(&self, _points: &Points, _progress: &dyn Monitor) -> Result<Vec<f64>> {
         cannot("give densities", "only the Bayes classifiers and mixtures have them")
     }
 
-    /// One number for each row, such as its log density or its outlier factor.
+    /// Returns one number for each row, such as its log density or its outlier factor.
     fn score_rows(&self, _points: &Points, _progress: &dyn Monitor) -> Result<Vec<f64>> {
         cannot("score rows", "that takes a density or an outlier factor")
     }
 
-    /// New columns of numbers for each row.
+    /// Returns new columns of numbers for each row.
     fn transform(&self, _points: &Points, _progress: &dyn Monitor) -> Result<Matrix> {
         cannot("transform rows", "it learns no projection")
     }
 
-    /// The amount as an expression, or one for each class that is the logarithm of its probability
-    /// but for a constant.
+    /// Returns SQL for the regression value, or for each class's unnormalised log probability.
     fn sql(&self, _query: &mut sql::Query) -> Result<Vec<String>> {
         cannot("be exported", "it is not a sum over columns")
     }
 
-    /// Writes what it learned, for a person.
+    /// Writes what the model learned, for a person to read.
     fn describe(&self, _names: &Names, _into: &mut Inspection) {}
 
     /// Writes the reasons for a prediction.
@@ -72,24 +71,25 @@ pub trait Estimator: Any + Send + Sync {
         Ok(())
     }
 
-    /// The k-NN in it, which lists its nearest training rows.
+    /// Returns the model's k-NN, which lists its nearest training rows.
     fn knn(&self) -> Option<&Knn> {
         None
     }
 
-    /// What is saved of its building. A table of words is made for this only if `with_words`.
+    /// Returns the precomputed parts that are saved. A table of words is made for this only if
+    /// `with_words`.
     fn prebuilt(&self, _with_words: bool) -> Prebuilt {
         self.knn().map(Knn::prebuilt).unwrap_or_default()
     }
 
-    /// The fraction of the true neighbours that its search was measured to find.
+    /// Returns the fraction of the true neighbours that its search was measured to find.
     fn recall(&self) -> f64 {
         self.knn().map_or(1.0, |knn| knn.neighbor_index.recall())
     }
 }
 
 impl dyn Estimator {
-    /// The estimator as its own type, if that is `T`.
+    /// Returns the estimator as its own type, if that is `T`.
     pub fn downcast<T: Estimator>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
     }

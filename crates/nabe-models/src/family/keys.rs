@@ -16,7 +16,7 @@ pub struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    /// What the keys of [`Self::tokens`] mean where a file leaves them out.
+    /// The defaults for the keys of [`Self::tokens`] where a file leaves them out.
     pub const TOKEN_DEFAULTS: &'static str = "ngrams=1,shapes=false";
 
     pub fn parse(model: &'a str, settings: &'a str) -> Result<Self> {

@@ -35,7 +35,7 @@ use crate::data::Examples;
 use crate::families::additive::Additive;
 use crate::inspection::{Inspection, Names};
 
-/// What [`Family::build`] gives.
+/// The result of [`Family::build`].
 pub type Built = Result<Box<dyn Estimator>>;
 
 /// The targets that a model can learn from.
@@ -45,29 +45,29 @@ pub enum Targets {
     Numbers,
     #[default]
     Either,
-    /// It describes the rows, and ignores any target.
+    /// The model describes the rows, and ignores any target.
     Unused,
 }
 
-/// What the code around a model must know before it is fitted.
+/// The properties of a model that other code must know before it is fitted.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Properties {
     pub targets: Targets,
-    /// Whether it needs the training rows, to predict or to be updated.
+    /// Whether the model needs the training rows, to predict or to be updated.
     pub keeps_rows: bool,
     /// Whether fitting in batches gives the same model, in memory that does not grow with the rows.
     pub streams: bool,
-    /// Why rows cannot be added to it or taken out, if they cannot.
+    /// The reason why rows cannot be added or removed, if they cannot.
     pub not_updatable: Option<&'static str>,
     /// Whether a change of its rows takes a [`Family::refit`] on all of them.
     pub refits: bool,
-    /// Whether fitting always counts twins as one row. Tuning finds them for itself.
+    /// Whether fitting always counts related rows as one row. Tuning finds them for itself.
     pub needs_twins: bool,
-    /// Whether it can be refitted on its stored rows to measure intervals and sets.
+    /// Whether the model can be refitted on its stored rows to measure intervals and sets.
     pub has_coverage: bool,
-    /// Whether its predictions keep to [`Layout::monotone`].
+    /// Whether the predictions keep to [`Layout::monotone`].
     pub is_monotone: bool,
-    /// Whether it has an [`Estimator::sql`], given columns of numbers, dates and categories.
+    /// Whether the model has an [`Estimator::sql`], given columns of numbers, dates and categories.
     pub has_sql: bool,
     /// The kinds of term that text must be split into.
     pub tokens: TokenizerOptions,
@@ -76,7 +76,7 @@ pub struct Properties {
 }
 
 impl Properties {
-    /// For a model that keeps its rows, and is fitted again when they change.
+    /// Returns the properties of a model that keeps its rows, and is fitted again when they change.
     pub fn refitted() -> Self {
         Self {
             keeps_rows: true,
@@ -87,7 +87,7 @@ impl Properties {
         }
     }
 
-    /// For a model that is fitted to all its rows at once.
+    /// Returns the properties of a model that is fitted to all its rows at once.
     pub fn whole(targets: Targets) -> Self {
         Self { targets, not_updatable: Some("it takes all the rows at once"), ..Self::default() }
     }
@@ -97,7 +97,8 @@ impl Properties {
 pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// The names that a spec of this family may start with.
     const NAMES: &'static [&'static str];
-    /// If these are [`Arrays`], they are shown, handed out and assigned with no further code.
+    /// The learned data. If it is [`Arrays`], it is shown, handed out and assigned with no further
+    /// code.
     type Learned: Any + Clone + Debug + Send + Sync;
     /// The frozen form of [`Self::Learned`] in a model file.
     type Stored: Stored<Self::Learned> + Serialize + DeserializeOwned;
@@ -121,8 +122,8 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// Returns the parameters with everything that was tuned stated, and what was learned.
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, Self::Learned)>;
 
-    /// `learned` may come from a damaged file, so this checks that it fits the layout. A classifier
-    /// applies [`TrainingInfo::prior_ratios`] itself.
+    /// Builds the estimator. `learned` may come from a damaged file, so this checks that it fits
+    /// the layout. A classifier applies [`TrainingInfo::prior_ratios`] itself.
     fn build(
         self,
         learned: &Self::Learned,
@@ -141,7 +142,8 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
         (learned as &dyn Any).downcast_ref().inspect(|arrays| into.show(arrays));
     }
 
-    /// What it learned, for a program. Arrays that are dear to work out come in named groups.
+    /// Returns what the model learned, as arrays. Those that are costly to compute come in named
+    /// groups.
     fn arrays(
         self,
         learned: &Self::Learned,
@@ -153,7 +155,7 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
         Ok((learned as &dyn Any).downcast_ref().cloned().or_else(of_rows).unwrap_or_default())
     }
 
-    /// What these rows alone add to a model, with every setting, cut point and weight kept.
+    /// Returns what these rows alone add to a model, with every setting, cut point and weight kept.
     fn learn_more(
         self,
         learned: &Self::Learned,
@@ -172,7 +174,7 @@ pub trait Family: Copy + Debug + Display + PartialEq + Send + Sync + 'static {
     /// Renumbers for an extended encoder and target. `classes` has each old class's new index.
     fn renumber(_learned: &mut Self::Learned, _: &Layout, _: &Renumbering, _classes: &[usize]) {}
 
-    /// The additive model that it contains, if any.
+    /// Returns the additive model that the learned data contains, if any.
     fn curves(_learned: &Self::Learned) -> Option<&Additive> {
         None
     }

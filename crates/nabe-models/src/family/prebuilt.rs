@@ -1,5 +1,5 @@
-//! What building an estimator works out from all its rows or words. It is saved too, so that a
-//! large model opens at once.
+//! The data that building an estimator computes from all its rows or words. It is saved too, so
+//! that a large model opens at once.
 
 use nabe_core::table::{Arrays, SparseMatrix};
 use nabe_search::Postings;
@@ -8,19 +8,19 @@ use nabe_search::approximate::StoredIndex;
 use crate::families::bayes::WordLogs;
 use crate::families::knn::{Quantiles, TrainingStats};
 
-/// For one member. Whatever is absent is worked out again.
+/// The precomputed data of one member. Whatever is absent is computed again.
 #[derive(Clone, Debug, Default)]
 pub struct Prebuilt {
     pub stats: Option<TrainingStats>,
     pub index: StoredIndex,
-    /// For `knn-density`, which searches each class apart.
+    /// The index of each class for `knn-density`, which searches each class separately.
     pub class_indexes: Vec<StoredIndex>,
     pub quantiles: Quantiles,
     /// The sparse part of the rows, as it is searched.
     pub weighted_terms: Option<SparseMatrix>,
     pub postings: Option<Postings>,
     pub word_logs: Option<WordLogs>,
-    /// Whatever else a family works out.
+    /// Any other arrays that a family precomputes.
     pub arrays: Arrays,
 }
 

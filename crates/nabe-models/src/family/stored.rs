@@ -1,4 +1,4 @@
-//! The stored form of what building an estimator works out.
+//! The stored form of an estimator's precomputed data.
 
 use nabe_core::store::arrays::{NamedArrays, Section, SparseMatrix};
 use nabe_core::store::moments::{ColumnStats, Moments};

@@ -29,7 +29,7 @@ impl<'a> KMeans<'a> {
         Self { cells, width, columns, tiles: cells.chunks(LANES * width).map(tile).collect() }
     }
 
-    /// For each column, the mean of these rows and the scale, as the kernel takes them.
+    /// Returns each column's mean over these rows and its scale, as the kernel takes them.
     fn centre(&self, members: &[usize]) -> Vec<[f64; 3]> {
         let rows = members.iter().map(|row| (&self.cells[row * self.width..][..self.width], 1.0));
         let own = Moments::of_block(&Vec::from_iter(rows), self.width, false);
@@ -44,8 +44,8 @@ impl<'a> KMeans<'a> {
         all.take(self.cells.len() / self.width).collect()
     }
 
-    /// Up to `count` rows, from `first` on. Each is the best of `tries`, which `draw` picks with
-    /// uniform numbers from 0 to 1.
+    /// Picks up to `count` rows, from `first` on. Each is the best of `tries`, which `draw` picks
+    /// with uniform numbers from 0 to 1.
     pub fn seeds(
         &self,
         first: usize,

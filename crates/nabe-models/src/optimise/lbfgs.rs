@@ -8,7 +8,7 @@ use nabe_kernels::dense::{add_scaled, dot};
 
 use super::line_search::{Trial, search};
 
-/// The earlier steps that shape the next.
+/// The number of earlier steps that shape the next.
 const MEMORY: usize = 10;
 
 /// A value, and its gradient.

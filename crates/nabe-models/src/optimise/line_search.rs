@@ -16,7 +16,7 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    /// With a line through the origin subtracted.
+    /// Returns the trial with a line through the origin subtracted.
     fn tilted(self, slope: f64) -> Self {
         Self { value: self.value - self.step * slope, slope: self.slope - slope, ..self }
     }
@@ -72,7 +72,7 @@ pub(super) fn search(
     Ok(false)
 }
 
-/// `far` is the other end of the interval, once that holds a minimum.
+/// Returns the next step to try. `far` is the other end of the interval, once that holds a minimum.
 fn next_step(best: Trial, far: Option<Trial>, new: Trial, limits: [f64; 2]) -> f64 {
     let span = new.step - best.step;
     let limit = limits[usize::from(span > 0.0)];

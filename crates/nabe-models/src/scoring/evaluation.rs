@@ -9,30 +9,30 @@ use super::{LabelScores, MetricAccumulator};
 use crate::data::{Metric, Objective, Task};
 use crate::inspection::{Count, count};
 
-/// How predictions compare with the truth.
+/// The scores of predictions against the true values.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// The labelled rows.
+    /// The number of labelled rows.
     pub rows: usize,
-    /// Those of the task that these rows define.
+    /// The task's metrics, except those that are undefined on these rows.
     pub metrics: IndexMap<Metric, f64>,
     /// The model's classes, and then any that only these rows have.
     pub classes: Vec<String>,
-    /// The class that `f1` and `auc` are about, unless they are means over all.
+    /// The positive class of `f1` and `auc`, unless they are averaged over all classes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub positive: Option<String>,
-    /// Rows are true classes and columns predicted ones.
+    /// The confusion matrix. Rows are true classes, and columns are predicted ones.
     #[serde(serialize_with = "counts")]
     pub confusion: Vec<Vec<f64>>,
-    /// One for each class.
+    /// The scores of each class.
     pub per_class: Vec<ClassScores>,
-    /// Whether the predictions are right on average.
+    /// The mean prediction beside the mean true value.
     pub calibration: Calibration,
     /// The same scores for each value of a column, if those were asked for.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub groups: IndexMap<String, Self>,
-    /// How the intervals or sets did, if they were asked for.
+    /// The coverage of the intervals or sets, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
     /// The scores of a multi-label target. The other fields then count each pair of a row and a
@@ -41,51 +41,51 @@ pub struct Evaluation {
     pub multi_label: Option<LabelScores>,
 }
 
-/// The mean prediction beside the mean truth. For classes, both are about the positive class, or else
-/// about the likeliest class of each row.
+/// The mean prediction beside the mean truth. For classes, both are about the positive class, or
+/// else about the likeliest class of each row.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Calibration {
-    /// The mean predicted probability or amount.
+    /// The mean predicted probability or regression value.
     pub predicted: f64,
-    /// The share of rows that have the class, or the mean true amount.
+    /// The fraction of rows that have the class, or the mean true value.
     pub observed: f64,
 }
 
-/// How intervals or sets compare with the truth.
+/// The coverage and width of prediction intervals or sets.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Coverage {
-    /// The share of rows that they were to hold.
+    /// The fraction of rows that the intervals or sets were meant to cover.
     pub stated: f64,
-    /// The share that they held.
+    /// The fraction of rows that they covered.
     pub held: f64,
     /// The mean width of an interval, or the mean number of classes in a set.
     pub mean_width: f64,
 }
 
 impl Coverage {
-    /// From the summed weights of all rows, of those that were held, and of their widths.
+    /// Computes the coverage from the weighted sums of all rows, of covered rows, and of widths.
     #[doc(hidden)]
     pub fn new(stated: f64, [rows, held, widths]: [f64; 3]) -> Self {
         Self { stated, held: held / rows, mean_width: widths / rows }
     }
 }
 
-/// One class's scores. One that no row defines is NaN, and `null` in JSON.
+/// One class's scores. A score that no row defines is NaN, and `null` in JSON.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ClassScores {
-    /// Its label.
+    /// The class label.
     pub class: String,
-    /// The rows that have it, counted by their weights.
+    /// The total weight of the class's rows.
     #[serde(serialize_with = "count")]
     pub rows: f64,
-    /// The fraction of its predictions that are correct.
+    /// The fraction of the class's predictions that are correct.
     pub precision: f64,
-    /// The fraction of its rows that are predicted correctly.
+    /// The fraction of the class's rows that are predicted correctly.
     pub recall: f64,
-    /// The harmonic mean of the two.
+    /// The harmonic mean of precision and recall.
     pub f1: f64,
 }
 

@@ -1,4 +1,4 @@
-//! Splitting rows so that none is tested by a model that has seen it, its twins or later rows.
+//! Splitting rows so that none is tested by a model that has seen it, related rows or later rows.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::data::{Examples, Fold};
 
-/// Up to `count` folds; fewer, or none, where the rows allow no more.
+/// Returns up to `count` folds. There are fewer, or none, where the rows allow no more.
 pub fn folds(examples: &Examples, count: usize, seed: u64) -> Vec<Fold> {
     let count = count.min(examples.rows());
     let parts = match (&examples.order, &examples.groups) {

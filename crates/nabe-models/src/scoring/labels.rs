@@ -29,7 +29,7 @@ pub struct LabelPredictions<'a> {
     pub targets: &'a [f64],
 }
 
-/// `objective` is that of one label's two classes.
+/// Scores the predictions of all labels. `objective` is that of one label's two classes.
 pub fn evaluate_labels(
     labels: &[String],
     predicted: &[LabelPredictions],

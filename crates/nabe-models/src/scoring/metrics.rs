@@ -10,14 +10,14 @@ const MIN_PROBABILITY: f64 = 1e-15;
 #[derive(Clone, Debug, Default)]
 pub struct MetricAccumulator {
     weight: f64,
-    /// By true class, which may be one that the model does not have.
+    /// The weight of each true class, which may be one that the model does not have.
     pub actual: Vec<f64>,
     pub predicted: Vec<f64>,
     pub right: Vec<f64>,
     squares: f64,
     absolutes: f64,
     cost: f64,
-    /// For counts, it is half the Poisson deviance.
+    /// The summed log loss. For counts, it is half the Poisson deviance.
     log_loss: Option<f64>,
     /// The mean of the true regression values, and their sum of squares about it.
     target_moments: (f64, f64),
@@ -31,7 +31,7 @@ struct Ranking {
     rows: Vec<(f64, [f64; 2])>,
 }
 
-/// What tuning compares: the metric, and between equals the squared error.
+/// The score that tuning compares: the metric, with ties broken by the squared error.
 #[derive(Clone, Copy, Debug)]
 pub struct TuningScore(f64, f64);
 
@@ -45,7 +45,7 @@ impl TuningScore {
         }
     }
 
-    /// The first of the best.
+    /// Returns the first of the best candidates.
     pub fn best<T>(candidates: impl IntoIterator<Item = (T, Self)>) -> Option<T> {
         let better =
             |best: (T, Self), next: (T, Self)| if next.1.beats(best.1) { next } else { best };
@@ -129,8 +129,8 @@ impl MetricAccumulator {
         }
     }
 
-    /// As `add` for a class, but with no ranking for AUC, so `output` may leave out its zeros.
-    /// `true_probability` is the true class's probability.
+    /// Adds a class prediction like `add`, but with no ranking for AUC, so `output` may leave out
+    /// its zeros. `true_probability` is the true class's probability.
     #[inline]
     pub fn add_decision(
         &mut self,
@@ -193,7 +193,8 @@ impl MetricAccumulator {
         TuningScore(if score.is_nan() { 0.0 } else { objective.metric.gain(score) }, self.squares)
     }
 
-    /// NaN where the rows do not define it, such as AUC on rows of one class.
+    /// Returns the metric, or NaN where the rows do not define it, such as AUC on rows of one
+    /// class.
     pub fn score(&self, metric: Metric, positive: Option<usize>) -> f64 {
         let classes = 0..self.actual.len();
         match metric {
@@ -222,7 +223,7 @@ impl MetricAccumulator {
     }
 }
 
-/// Of the values that are defined.
+/// Returns the mean of the values that are not NaN.
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values
         .filter(|value| !value.is_nan())
@@ -231,7 +232,7 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 impl Ranking {
-    /// Sorted, with equal probabilities as one entry.
+    /// Sorts the entries, and merges those with equal probabilities.
     fn merged(mut rows: Vec<(f64, [f64; 2])>) -> Vec<(f64, [f64; 2])> {
         rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         rows.dedup_by(|next, kept| {
@@ -244,7 +245,8 @@ impl Ranking {
         rows
     }
 
-    /// To steps of 1/256 in the log odds, which leaves some 20,000 entries at most.
+    /// Rounds the probabilities to steps of 1/256 in the log odds, which leaves some 20,000 entries
+    /// at most.
     fn round(&mut self) {
         for (p, _) in &mut self.rows {
             let odds = ((*p / (1.0 - *p).max(0.0)).ln().clamp(-40.0, 36.0) * 256.0).round() / 256.0;

@@ -71,7 +71,7 @@ fn amount(cell: &str, field: &Field) -> String {
         .fold(value, |value, code| format!("NULLIF({value}, {})", number(code)))
 }
 
-/// Anything but `YYYY-MM-DD`, with or without a time of day.
+/// Returns a SQL test for anything but `YYYY-MM-DD`, with or without a time of day.
 fn is_no_date(cell: &str) -> String {
     format!("{cell} NOT LIKE '____-__-__' AND {cell} NOT LIKE '____-__-_____:__%'")
 }

@@ -9,13 +9,14 @@ use std::fmt::Write;
 
 pub use inputs::{kept_number, read_columns};
 
-/// The name of a dense column in every step: a number, a date's days, or a category's code, which is
-/// −1 if it is unseen. It is NULL where the cell is missing.
+/// The name of a dense column in every step: a number, a date's days, or a category's code, which
+/// is −1 if it is unseen. It is NULL where the cell is missing.
 pub fn column(position: usize) -> String {
     format!("x{position}")
 }
 
-/// The exponent makes it a double, and not a decimal. No database takes a smaller one.
+/// Writes a numeric literal. The exponent makes it a double, and not a decimal. Magnitudes below
+/// 1e-300 become 0, since no database takes them.
 pub fn number(value: f64) -> String {
     let value = if value.abs() < 1e-300 { 0.0 } else { value.clamp(-1e300, 1e300) };
     if value < 0.0 { format!("({value:e})") } else { format!("{value:e}") }
@@ -29,7 +30,7 @@ pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// In nested groups, since databases limit the depth of an expression.
+/// Sums the terms in nested groups, since databases limit the depth of an expression.
 pub fn sum(terms: &[String]) -> String {
     const GROUP: usize = 50;
     match terms.len() {
@@ -73,7 +74,7 @@ pub fn at_largest(scores: &[String], results: &[String]) -> String {
     case("", (0..scores.len() - 1).map(is_largest), &results[scores.len() - 1])
 }
 
-/// PostgreSQL's EXP fails where it would underflow.
+/// Returns SQL for e^score, with a guard because PostgreSQL's EXP fails where it would underflow.
 pub fn exp(score: &str) -> String {
     format!("CASE WHEN {score} < -7e2 THEN 0e0 ELSE EXP({score}) END")
 }
@@ -141,8 +142,8 @@ impl Query {
         self.live.retain(|name| !names.contains(name));
     }
 
-    /// The whole text. Each of `answers` is a column's name and its value, which is NULL in a row that
-    /// is refused. The `kept` columns come before them.
+    /// The whole text. Each of `answers` is a column's name and its value, which is NULL in a row
+    /// that is refused. The `kept` columns come before them.
     pub fn finish(self, kept: &[String], answers: Vec<(String, String)>) -> String {
         let refused = self.refusals.join(" OR ");
         let guarded = |value: String| match self.refusals.is_empty() {

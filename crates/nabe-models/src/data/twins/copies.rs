@@ -21,10 +21,10 @@ const MIN_REPEATS_OF_FEW: usize = 5;
 /// With fewer distinct rows for each class, the classes are those rows, and new rows repeat them.
 const MIN_DISTINCT_PER_CLASS: usize = 3;
 
-/// Rows with equal features and equal answers.
+/// Rows with equal features and equal targets.
 struct Equal<'a> {
     rows: &'a [usize],
-    /// The number of rows with the same features and another answer.
+    /// The number of rows with the same features and another target.
     conflicts: usize,
 }
 
@@ -74,7 +74,7 @@ fn greatest_common_divisor(a: usize, b: usize) -> usize {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
-/// For each of the `wanted` sets, how many rows would equal its own by chance. Also returns whether
+/// Returns how many rows would equal each of the `wanted` sets by chance. Also returns whether
 /// every feature has levels, as a category does.
 fn expected_repeats(examples: &Examples, sets: &[Equal], wanted: &[&Equal]) -> (Vec<f64>, bool) {
     let (layout, points, rows) = (&examples.layout, &examples.points, examples.rows() as f64);
@@ -114,7 +114,8 @@ fn expected_repeats(examples: &Examples, sets: &[Equal], wanted: &[&Equal]) -> (
 struct Frequencies<'a> {
     cell: &'a dyn Fn(usize) -> f64,
     counts: HashMap<u64, usize>,
-    /// Whether its values repeat by nature: categories, a few numbers, or a run of integers.
+    /// Whether the column's values repeat by nature: categories, a few numbers, or a run of
+    /// integers.
     has_levels: bool,
     /// The probability of a value that no other row has.
     least: f64,

@@ -1,7 +1,8 @@
 //! Finds the rows that are not independent of each other.
 //!
-//! *Twins* are rows of one stated group, copies of a row beyond what chance explains, and near
-//! copies. No row is judged by a model that has seen its twin, and twins are one piece of evidence.
+//! Related rows, called *twins* in the code, are rows of one stated group, duplicates beyond what
+//! chance explains, and near-duplicates. No row is validated by a model that has seen a related
+//! row, and a set of related rows counts as one piece of evidence.
 
 mod copies;
 mod near;
@@ -13,7 +14,7 @@ use nabe_kernels::Buffer;
 
 use super::Examples;
 
-/// How much less the rows say than their number and their weights suggest.
+/// A measure of how much less the rows say than their number and their weights suggest.
 #[derive(Clone, Copy, Debug)]
 pub struct Redundancy {
     /// The number of independent rows that a weight of 1 is worth.
@@ -70,7 +71,7 @@ impl Partition {
     }
 }
 
-/// The copies and near copies among some rows.
+/// The duplicates and near-duplicates among some rows.
 pub struct Twins {
     pub copies: Partition,
     pub near: Option<Partition>,
@@ -84,12 +85,12 @@ impl Twins {
         Ok(Self { copies, near: near::find(examples, progress)?, are_counts })
     }
 
-    /// The copies alone.
+    /// Finds only the exact duplicates.
     pub fn copies(examples: &Examples) -> Partition {
         copies::find(examples).0
     }
 
-    /// The same rows, with each set of twins as a group.
+    /// Returns the same rows, with each set of related rows as a group.
     pub fn apply(&self, examples: &Examples) -> Examples {
         let (rows, mut all) = (examples.rows(), self.copies.clone());
         if let Some(near) = &self.near {
@@ -147,7 +148,7 @@ fn similarity(examples: &Examples, weights: &[f64], groups: &[u32]) -> f64 {
 }
 
 impl Examples {
-    /// These rows with their twins as groups, unless that has been done.
+    /// Returns these rows with each set of related rows as a group, unless that has been done.
     pub fn with_twins(&self, progress: &dyn Monitor) -> Result<Self> {
         match self.redundancy {
             Some(_) => Ok(self.clone()),

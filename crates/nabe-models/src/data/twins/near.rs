@@ -15,22 +15,24 @@ use crate::data::Examples;
 const MAX_RATIO: f64 = 0.2;
 /// The fraction of the rows that must have near copies. Chance gives up to a quarter, on a line.
 const MIN_FRACTION: f64 = 1.0 / 3.0;
-/// The measurements that it takes to tell near copies from close values.
+/// The number of continuous columns needed to tell near copies from close values.
 const MIN_MEASUREMENTS: usize = 3;
-/// Larger sets than this, or fewer than these in all and for each class, are clusters.
+/// Sets are clusters, not copies, if they are larger than `MAX_SIZE`, or fewer than `MIN_SETS` in
+/// all or `MIN_SETS_PER_CLASS` for each class.
 const MAX_SIZE: usize = 64;
 const MIN_SETS: usize = 20;
 const MIN_SETS_PER_CLASS: usize = 5;
-/// These rows decide whether all are searched, and so they are all that most tables pay for.
+/// The number of rows probed to decide whether all are searched. Most tables pay only for these.
 const PROBES: usize = 48;
-/// The rows from which each column's spread is taken.
+/// The number of rows from which each column's spread is estimated.
 const SCALED_ROWS: usize = 200;
 
-/// The features of a file are so many that chance seldom leaves a gap, and one pair is enough. A clip
-/// or a picture that was saved again is mostly within this fraction, and 99% of distinct ones are not.
+/// The features of a file are so many that chance seldom leaves a gap, and one pair is enough. A
+/// clip or a picture that was saved again is mostly within this fraction, and 99% of distinct ones
+/// are not.
 const MAX_FILE_RATIO: f64 = 0.55;
 const MAX_FILE_COPIES: usize = 8;
-/// Up to here, searching for every file's copies takes seconds.
+/// The most files for which a search for every file's copies takes only seconds.
 const MAX_FILES: usize = 50_000;
 
 pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option<Partition>> {
@@ -89,7 +91,8 @@ pub(super) fn find(examples: &Examples, progress: &dyn Monitor) -> Result<Option
     Ok((min_sets..rows).contains(&found.sets()).then_some(found))
 }
 
-/// An index of the numbers, each over its spread. None where too few of them are measurements.
+/// Builds an index of the numeric columns, each divided by its spread. Returns `None` if too few of
+/// them are continuous.
 fn scaled_index(examples: &Examples, progress: &dyn Monitor) -> Result<Option<Searcher>> {
     let (numbers, sample) = (&examples.points.numbers, examples.sample_rows(SCALED_ROWS, 0));
     let (mut medians, mut number_weights, mut measurements) = (Vec::new(), Vec::new(), 0);

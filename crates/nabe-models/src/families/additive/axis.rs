@@ -14,7 +14,7 @@ const CYCLES: [(Reading, f64); 3] =
 pub enum Reading {
     Number,
     Category,
-    /// From 0 for Monday.
+    /// The day of the week, from 0 for Monday.
     Weekday,
     /// Days since the new year.
     Season,
@@ -24,10 +24,10 @@ pub enum Reading {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
-    /// Counts through the numbers and then the categories.
+    /// The column's position, counting the numeric columns and then the categorical ones.
     pub column: usize,
     pub reading: Reading,
-    /// Ascending: numbers to interpolate between, or category codes.
+    /// The knots in ascending order: numbers to interpolate between, or category codes.
     pub knots: Vec<f64>,
     /// Whether one more cell holds the missing numbers, or the categories that have no knot.
     pub has_rest: bool,
@@ -48,7 +48,8 @@ impl Position {
         low + f64::from(self.fraction) * (high - low)
     }
 
-    /// In a table whose rows have `width` cells, with this position along the first axis.
+    /// Interpolates in a table whose rows have `width` cells, with this position along the first
+    /// axis.
     #[inline]
     pub fn interpolate_with(self, second: Self, values: &[f64], width: usize) -> f64 {
         let row = |cell: usize| second.interpolate(&values[cell * width..]);
@@ -58,7 +59,8 @@ impl Position {
     }
 }
 
-/// How far `value` is on the way from `low` to `high`. In halves, so that nothing overflows.
+/// Returns the fraction of the way from `low` to `high` at which `value` lies. The operands are
+/// halved so that nothing overflows.
 pub fn fraction_between(value: f64, low: f64, high: f64) -> f64 {
     let fraction = (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
     if fraction.is_nan() { 0.0 } else { fraction }
@@ -131,7 +133,7 @@ impl Axis {
         self.knots = kept.into_iter().map(|at| self.knots[at]).collect();
     }
 
-    /// From a date's first knot to its last.
+    /// Returns the years from a date's first knot to its last.
     pub fn years(&self) -> f64 {
         self.knots.last().zip(self.knots.first()).map_or(0.0, |(b, a)| (b - a) / DAYS_A_YEAR)
     }
@@ -144,7 +146,8 @@ impl Axis {
         self.knots.len() + usize::from(self.has_rest)
     }
 
-    /// NaN for a missing number. A missing category has a code like any other.
+    /// Returns a row's value on this axis, or NaN for a missing number. A missing category has a
+    /// code like any other.
     pub fn read(&self, points: &Points, row: usize) -> f64 {
         let number = || points.numbers.get(row, self.column) + 0.0;
         match self.reading {
@@ -157,7 +160,8 @@ impl Axis {
         }
     }
 
-    /// None for a value of a kind that training never saw. Numbers stop at the outer knots.
+    /// Returns a value's position, or `None` for a value of a kind that training never saw. Numbers
+    /// stop at the outer knots.
     pub fn locate(&self, value: f64) -> Option<Position> {
         let at = |cell: usize, fraction| Some(Position { cell: cell as u32, fraction });
         let count = self.knots.len();
@@ -175,7 +179,7 @@ impl Axis {
         }
     }
 
-    /// Of the training rows, which all have one.
+    /// Returns the positions of the training rows, which all have one.
     pub fn positions(&self, points: &Points) -> Vec<Position> {
         let locate = |row| self.locate(self.read(points, row)).unwrap_or_default();
         (0..points.rows()).map(locate).collect()

@@ -79,8 +79,8 @@ pub fn constant(examples: &Examples) -> Additive {
     }
 }
 
-/// The log link where no amount is negative and curves that multiply fit better than curves that
-/// add.
+/// Chooses the log link if no target is negative and multiplicative curves fit better than additive
+/// ones.
 pub fn suitable_link(examples: &Examples, context: FitContext) -> Result<Link> {
     const MAX_ROWS: usize = 10_000;
     if !allows_log(examples) {
@@ -146,7 +146,8 @@ impl Backfit {
         (STIFF_SWEEPS..sweeps).try_for_each(|_| self.sweep(1.0, context))
     }
 
-    /// A trend can fit a season as well as the season's own curve, but does not repeat it.
+    /// Stiffens the trends of dates that have a season. A trend could fit the season as well as the
+    /// season's own curve, but would not repeat it.
     fn stiffen_trends(&mut self) {
         let seasons =
             self.curves.iter().map(Curve::axis).filter(|it| it.reading == Reading::Season);

@@ -2,7 +2,8 @@
 
 use nabe_core::stats::dot;
 
-/// Row `i` holds the entries from the diagonal to `reach` places right of it.
+/// A symmetric band matrix. Row `i` holds the entries from the diagonal to `reach` places right of
+/// it.
 #[derive(Clone)]
 pub(super) struct Band {
     size: usize,

@@ -12,7 +12,7 @@ use crate::family::FitContext;
 #[derive(Default)]
 pub struct Cache(Mutex<Vec<(AdditiveSpec, Additive)>>);
 
-/// As [`fit`](super::fit), for all the rows that a family was given.
+/// Runs [`fit`](super::fit) through the cache, for all the rows that a family was given.
 pub fn fit_cached(spec: AdditiveSpec, rows: &Examples, context: FitContext) -> Result<Additive> {
     // A fit that a deadline cut short is no use to a family that has more time.
     let cache = context.cache.filter(|_| context.deadline.is_none());

@@ -29,7 +29,8 @@ pub(super) struct Curve {
     pub masses: Vec<f64>,
     /// While this is set, the curve is too stiff to follow so many cycles over its range.
     pub stiff_to: Option<f64>,
-    /// See [`Layout::direction`](nabe_core::features::Layout::direction).
+    /// The column's monotone constraint. See
+    /// [`Layout::direction`](nabe_core::features::Layout::direction).
     pub direction: Option<f64>,
     /// The knots, standardised and with outliers drawn in.
     line: Vec<f64>,
@@ -37,9 +38,9 @@ pub(super) struct Curve {
     end_slope: f64,
     /// Each increment's share of the walk's variance, before any adapts.
     shares: Vec<f64>,
-    /// What each share is multiplied by.
+    /// The multiplier of each share.
     stretches: Vec<f64>,
-    /// For each increment, its expected square over its prior variance, summed over the scores.
+    /// Each increment's expected square over its prior variance, summed over the scores.
     surprises: Vec<f64>,
     updates: f64,
 }
@@ -47,7 +48,7 @@ pub(super) struct Curve {
 /// The normal equations of one term: a tridiagonal matrix and a right-hand side.
 struct Equations {
     diagonal: Vec<f64>,
-    /// Between each cell and the next.
+    /// The off-diagonal entries, between each cell and the next.
     beside: Vec<f64>,
     right: Vec<f64>,
 }
@@ -103,7 +104,7 @@ impl Curve {
         &self.term.axes[0]
     }
 
-    /// See [`Term::size`].
+    /// Returns the curve's [`Term::size`].
     pub fn size(&self) -> f64 {
         self.term.size_over(&self.masses)
     }
@@ -143,7 +144,7 @@ impl Curve {
         }
     }
 
-    /// How far its cells' gradients are from 0, beyond what chance gives.
+    /// Measures how far the cells' gradients are from 0, beyond what chance gives.
     pub fn size_alone(&self, rows: &Quadratic) -> f64 {
         let found = self.equations(&vec![0.0; self.masses.len()], rows);
         let weights = found.times(&vec![1.0; self.masses.len()]);
@@ -200,7 +201,7 @@ impl Curve {
         step * level
     }
 
-    /// The values, and the level that they are shrunk toward.
+    /// Solves for the table's values. Also returns the level that they are shrunk toward.
     fn solve_table(&mut self, equations: &Equations) -> (Vec<f64>, f64) {
         let variance = self.prior.variance(Part::Cells);
         let cells = || equations.diagonal.iter().zip(&equations.right).take(self.masses.len());
@@ -227,7 +228,7 @@ impl Curve {
         (effects.iter().map(|effect| level + effect).collect(), level)
     }
 
-    /// The values, and their mean.
+    /// Solves for the curve's values. Also returns their mean.
     fn solve_curve(&mut self, score: usize, equations: &Equations) -> (Vec<f64>, f64) {
         let (knots, Equations { diagonal, beside, right }) = (self.line.len(), equations);
         let weights = equations.times(&vec![1.0; knots]);

@@ -53,7 +53,7 @@ impl Axis {
     }
 }
 
-/// A feature, its cell, and what it adds to the log odds or to the score of an amount.
+/// A feature, its cell, and what it adds to the log odds or to a regression's score.
 type Part = (String, Option<String>, f64);
 
 impl Additive {
@@ -84,8 +84,8 @@ impl Additive {
         parts
     }
 
-    /// Fills in the evidence or the effects of a single point. `output` is the whole prediction, and
-    /// what the curves leave of it goes to a last part, if `rest` names one.
+    /// Fills in the evidence or the effects of a single point. `output` is the whole prediction,
+    /// and what the curves leave of it goes to a last part, if `rest` names one.
     pub fn explain(
         &self,
         point: &Points,

@@ -1,4 +1,4 @@
-//! How `additive` is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of `additive`.
 
 use super::{Additive, AdditiveSpec};
 use crate::family::prelude::*;

@@ -1,4 +1,4 @@
-//! The likelihood of the answers, and its quadratic approximation in one score at a time.
+//! The likelihood of the targets, and its quadratic approximation in one score at a time.
 
 use nabe_core::stats::{magnitude, median, moments, proportions};
 
@@ -14,7 +14,7 @@ const MAX_STEP: f64 = 4.0;
 /// absolute residual.
 const HUBER_WIDTH: f64 = 0.3;
 
-/// For each row, the log-likelihood's derivative by one score, and its negated second derivative.
+/// Each row's derivative of the log-likelihood by one score, and its negated second derivative.
 #[derive(Clone, Default)]
 pub(super) struct Quadratic {
     pub gradients: Vec<f64>,
@@ -24,18 +24,19 @@ pub(super) struct Quadratic {
 pub(super) struct Likelihood {
     classes: usize,
     link: Link,
-    /// Amounts are less `centre`, and over `unit`.
+    /// The targets. Numeric ones have `centre` subtracted and are divided by `unit`.
     targets: Vec<f64>,
     pub centre: f64,
     pub unit: f64,
     pub weights: Vec<f64>,
-    /// By score and then by row.
+    /// The current scores, indexed by score and then by row.
     pub scores: Vec<Vec<f64>>,
-    /// For each row, the sum of its classes' exponentiated scores.
+    /// Each row's sum of its classes' exponentiated scores.
     sums: Vec<f64>,
-    /// The variance of an amount about its mean; under the log link, over that mean.
+    /// The variance of a numeric target about its mean. Under the log link it is divided by that
+    /// mean.
     dispersion: f64,
-    /// For a median, the Pearson residual past which a row pulls no harder.
+    /// The Pearson residual past which a row pulls no harder, if a median is fitted.
     limit: Option<f64>,
 }
 
@@ -44,7 +45,7 @@ fn bounded_exp(score: f64) -> f64 {
 }
 
 impl Likelihood {
-    /// With the scores of a model that has no terms.
+    /// Creates the likelihood at the scores of a model that has no terms.
     pub fn new(examples: &Examples, link: Link, is_median: bool) -> Self {
         let (classes, weights) = (examples.layout.classes, examples.counts());
         let (mut targets, mut centre, mut unit) = (examples.tamed_targets().into_owned(), 0.0, 1.0);
@@ -89,7 +90,7 @@ impl Likelihood {
         order
     }
 
-    /// A row's answer less its mean, and the variance that goes with that mean.
+    /// Returns a row's target minus its mean, and the variance that goes with that mean.
     #[inline]
     fn residual(&self, score: usize, row: usize) -> (f64, f64) {
         let (answer, value) = (self.targets[row], self.scores[score][row]);

@@ -37,16 +37,16 @@ pub use words::Words;
 /// cannot make a wild prediction.
 pub const MAX_EXTRAPOLATION: f64 = 0.5;
 
-/// Its *scores* are the sums of its terms: one for each of three or more classes, the log odds of
-/// the second of two classes, or an amount or its logarithm.
+/// A fitted additive model. Its *scores* are the sums of its terms: one for each of three or more
+/// classes, the log odds of the second of two classes, or a regression value or its logarithm.
 #[derive(Clone, Debug)]
 pub struct Additive {
-    /// 0 for regression.
+    /// The number of classes, or 0 for regression.
     pub classes: usize,
     pub link: Link,
-    /// One for each score.
+    /// The intercept of each score.
     pub intercepts: Vec<f64>,
-    /// The single columns, and then the pairs.
+    /// The terms of single columns, and then those of pairs.
     pub terms: Vec<Term>,
     pub words: Words,
     /// The largest score under the log link.
@@ -59,11 +59,11 @@ pub struct Additive {
 #[derive(Clone, Debug)]
 pub struct Term {
     pub axes: Vec<Axis>,
-    /// By score and then by cell.
+    /// The values, indexed by score and then by cell.
     pub values: Vec<f64>,
-    /// For each score, the rise of a curve's straight part over the range of its knots.
+    /// The rise of a curve's straight part over the range of its knots, for each score.
     pub slopes: Vec<f64>,
-    /// The standard deviation of its values over the training rows, and over all scores.
+    /// The standard deviation of the term's values over the training rows, and over all scores.
     pub size: f64,
 }
 
@@ -71,7 +71,8 @@ pub fn score_count(classes: usize) -> usize {
     if classes > 2 { classes } else { 1 }
 }
 
-/// Whether `auto` and `compare` fit it unasked. Its time grows with the cells times the classes.
+/// Returns whether `auto` and `compare` fit an additive model by default. Its time grows with the
+/// cells times the classes.
 pub fn is_worth_trying(examples: &crate::data::Examples) -> bool {
     let layout = &examples.layout;
     let work = layout.dense_columns() * score_count(layout.classes);
@@ -90,7 +91,7 @@ impl Term {
         self.axes.iter().map(Axis::cells).product()
     }
 
-    /// What [`size`](Self::size) should be, given each cell's share of the rows.
+    /// Computes [`size`](Self::size), given each cell's share of the rows.
     fn size_over(&self, masses: &[f64]) -> f64 {
         let tables = self.values.chunks_exact(masses.len());
         tables.map(|table| moments(table, masses).1).fold(0.0, f64::hypot)
@@ -126,7 +127,7 @@ impl Additive {
         (own / length(&|_| true).max(f64::MIN_POSITIVE)).powi(2)
     }
 
-    /// For each row, a probability for each class, or one regression value.
+    /// Returns each row's class probabilities or regression value.
     pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let width = self.classes.max(1);
         let mut outputs = vec![0.0; points.rows() * width];

@@ -24,7 +24,7 @@ impl Groups {
     }
 }
 
-/// For each pair, the log Bayes factor of an independent effect in each cell against none.
+/// Returns each pair's log Bayes factor of an independent effect in each cell against none.
 pub(super) fn evidence(groups: &[Groups], pairs: &[[usize; 2]], scores: &[Quadratic]) -> Vec<f64> {
     let of_pair = |&[a, b]: &[usize; 2]| {
         let (a, b) = (&groups[a], &groups[b]);

@@ -3,9 +3,9 @@
 /// What the fitted coefficients of one kind say about their variance.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Spread {
-    /// Of the coefficients.
+    /// The sum of the coefficients' squares.
     pub squares: f64,
-    /// How many of them the rows determine: their effective degrees of freedom.
+    /// The coefficients' effective degrees of freedom: how many of them the rows determine.
     pub freedom: f64,
 }
 
@@ -49,7 +49,7 @@ pub(super) const INITIAL_VARIANCE: f64 = 0.1;
 #[derive(Clone)]
 pub(super) struct Prior {
     pub variances: [f64; Part::COUNT],
-    /// Summed over the scores of one sweep.
+    /// Each part's spread, summed over the scores of one sweep.
     pub spreads: [Spread; Part::COUNT],
 }
 

@@ -7,7 +7,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::family::{Keys, SpecWriter};
 
-/// How the sum of the curves becomes an amount.
+/// The link function between the sum of the curves and a regression's prediction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Link {

@@ -14,7 +14,7 @@ struct Place<'a> {
 }
 
 impl Axis {
-    /// As [`read`](Self::read) gives it.
+    /// Returns SQL for the value that [`read`](Self::read) gives.
     fn value_sql(&self) -> String {
         let cell = column(self.column);
         let remainder = |value: &str, period: f64| {
@@ -29,7 +29,7 @@ impl Axis {
         }
     }
 
-    /// The cell and the fraction that [`locate`](Self::locate) gives.
+    /// Returns SQL for the cell and the fraction that [`locate`](Self::locate) gives.
     fn position_sql(&self, value: &str) -> [String; 2] {
         let knots = &self.knots;
         let rest = if self.has_rest { knots.len().to_string() } else { "-1".into() };
@@ -73,7 +73,7 @@ impl Place<'_> {
 }
 
 impl Term {
-    /// As [`add_to`](Self::add_to), for one score.
+    /// Returns SQL for what [`add_to`](Self::add_to) adds to one score.
     fn sql(&self, score: usize, places: &[Place]) -> Vec<String> {
         let values = &self.values[score * self.cells()..][..self.cells()];
         let own = Vec::from_iter(
@@ -119,7 +119,8 @@ impl Term {
 }
 
 impl Additive {
-    /// See [`Estimator::sql`](crate::family::Estimator::sql). `ratios` are those of the priors.
+    /// Implements [`Estimator::sql`](crate::family::Estimator::sql). `ratios` are those of the
+    /// priors.
     pub(super) fn sql(&self, query: &mut Query, ratios: Option<&[f64]>) -> Vec<String> {
         let mut axes: Vec<&Axis> = Vec::new();
         for axis in self.terms.iter().flat_map(|term| &term.axes) {

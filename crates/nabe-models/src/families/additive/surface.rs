@@ -23,7 +23,8 @@ const JOINT_SHARE: f64 = 0.6;
 pub(super) struct Grid {
     pub axis: Axis,
     pub positions: Vec<Position>,
-    /// See [`Layout::direction`](nabe_core::features::Layout::direction).
+    /// The column's monotone constraint. See
+    /// [`Layout::direction`](nabe_core::features::Layout::direction).
     pub direction: Option<f64>,
 }
 
@@ -125,8 +126,8 @@ impl Surface {
         (information, right)
     }
 
-    /// Makes a table monotone along each axis that has a direction. Every line has the same weights,
-    /// so that the second axis does not undo the first.
+    /// Makes a table monotone along each axis that has a direction. Every line has the same
+    /// weights, so that the second axis does not undo the first.
     fn constrain(&self, table: &mut [f64], information: &Band, sign: f64) {
         let width = self.grids[1].axis.cells();
         for (at, (grid, [along, across])) in
@@ -146,7 +147,7 @@ impl Surface {
         }
     }
 
-    /// As [`Curve::update`](super::curve::Curve::update), for a table.
+    /// Updates the table as [`Curve::update`](super::curve::Curve::update) does a curve.
     pub fn update(&mut self, (score, sign): (usize, f64), rows: &mut Quadratic, step: f64) {
         let (width, cells) = (self.grids[1].axis.cells(), self.term.cells());
         let (information, mut best) = self.equations(rows);

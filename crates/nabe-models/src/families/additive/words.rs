@@ -6,20 +6,21 @@ use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
 use crate::data::Examples;
 
-/// A word counts by its presence, over the root of the number of known words in its row. A sparse
-/// column counts by its value.
+/// The coefficients of words and sparse columns. A word counts by its presence, over the root of
+/// the number of known words in its row. A sparse column counts by its value.
 #[derive(Clone, Debug, Default)]
 pub struct Words {
-    /// Ascending.
+    /// The terms that have weights, in ascending order.
     pub terms: Vec<u32>,
-    /// The terms before this one came sparse.
+    /// The first term that is a word. Earlier terms are sparse input columns.
     pub first_word: usize,
-    /// By term and then by score.
+    /// The weights, indexed by term and then by score.
     pub weights: Vec<f64>,
 }
 
 impl Words {
-    /// Calls `visit` with the position in `terms`, the value and the weights of each entry of a row.
+    /// Calls `visit` with the position in `terms`, the value and the weights of each entry of a
+    /// row.
     pub fn each(
         &self,
         points: &Points,
@@ -50,9 +51,9 @@ impl Words {
 pub(super) struct WordFit {
     pub words: Words,
     pub prior: Prior,
-    /// For each term, its rows and their values.
+    /// Each term's rows and their values.
     columns: Vec<Vec<(u32, f64)>>,
-    /// For each term, what divides the prior variance, so that units do not matter.
+    /// Each term's divisor of the prior variance, so that units do not matter.
     scales: Vec<f64>,
 }
 

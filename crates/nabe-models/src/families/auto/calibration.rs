@@ -28,7 +28,7 @@ pub struct Calibration {
     pub tail: f64,
 }
 
-/// ln(1 − ln p).
+/// Returns ln(1 − ln p), given ln p.
 fn tail_term(log: f64) -> f64 {
     (1.0 - if log.is_finite() { log.min(0.0) } else { LOG_ZERO }).ln()
 }
@@ -62,7 +62,7 @@ impl Calibration {
         Ok(better(best, fit(best.1.floor, TAILS[1])?).1)
     }
 
-    /// Whether it tells apart probabilities that are too small for a double.
+    /// Returns whether the calibration tells apart probabilities that are too small for a double.
     pub fn has_tail(self) -> bool {
         self.tail > 0.0
     }

@@ -28,23 +28,23 @@ const MAX_SVM_CLASSES: usize = 1000;
 /// A tuned model that is still to learn from all the rows.
 pub(super) enum CandidateSpec {
     Bayes(BayesSpec),
-    /// With any learned column weights.
+    /// A k-NN spec with any learned column weights.
     Knn(KnnSpec, Vec<f64>),
     Additive(AdditiveSpec),
-    /// With the first fold's metric, and the correction that suits all folds.
+    /// A kriging spec with the first fold's metric, and the correction that suits all folds.
     Kriging(KrigingSpec, KrigingFit),
-    /// With the gain of its scores.
+    /// An SVM spec with the gain of its scores.
     Svm(SvmSpec, f64),
 }
 
 pub(super) struct Candidate {
     pub spec: CandidateSpec,
-    /// For the test rows of the folds, in their order.
+    /// The predictions for the folds' test rows, in fold order.
     pub outputs: Vec<f64>,
 }
 
 impl Candidate {
-    /// Learns each from all the rows.
+    /// Fits each candidate to all the rows.
     pub fn learn_all(
         candidates: Vec<Self>,
         examples: &Examples,
@@ -110,14 +110,15 @@ impl Candidate {
     }
 }
 
-/// Among rows with equal features, the mean without one row gives that row's answer away to the
-/// stack. A fold's mean does not, but costs accuracy elsewhere, since its rows are fewer.
+/// Returns whether many rows have equal features. Among rows with equal features, the mean without
+/// one row gives that row's target away to the stack. A fold's mean does not, but costs accuracy
+/// elsewhere, since its rows are fewer.
 fn has_many_equal_rows(examples: &Examples) -> bool {
     let distinct = HashSet::<_>::from_iter((0..examples.rows()).map(|it| examples.fingerprint(it)));
     10 * distinct.len() < 9 * examples.distinct_rows()
 }
 
-/// For rows on which nothing can be tuned.
+/// Fits a default model to rows on which nothing can be tuned.
 pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Fitted> {
     if !examples.layout.monotone.is_empty() {
         return Params::Additive(AdditiveSpec::default()).fit(examples, context);
@@ -250,7 +251,8 @@ enum Job {
     Svm,
 }
 
-/// `naive` holds the tuned naive Bayes specs for any text, the best first.
+/// Returns the Bayes specs to try. `naive` holds the tuned naive Bayes specs for any text, the best
+/// first.
 fn bayes_specs(examples: &Examples, naive: &[BayesSpec]) -> Vec<BayesSpec> {
     let layout = &examples.layout;
     // The features of a file repeat each other, and naive Bayes would count each as new evidence.

@@ -9,7 +9,8 @@ use crate::families::additive::{self, AdditiveSpec};
 use crate::families::kriging::{self, KrigingFit, KrigingSpec, Trend, Trial};
 use crate::family::FitContext;
 
-/// The additive model first. Each fold's is fitted once, and serves them all.
+/// Returns the candidates, with the additive model first. Each fold's is fitted once, and serves
+/// them all.
 pub(super) fn candidates(
     examples: &Examples,
     folds: &[Fold],

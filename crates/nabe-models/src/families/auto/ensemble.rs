@@ -15,13 +15,13 @@ use crate::family::{Estimator, TrainingInfo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ensemble {
-    /// In descending order of weight.
+    /// The members, in descending order of weight.
     pub members: Vec<Member>,
-    /// None for regression.
+    /// The probability calibration, or `None` for regression.
     pub calibration: Option<Calibration>,
     /// Multipliers of the probabilities that move the threshold.
     pub decision_weights: Option<Vec<f64>>,
-    /// From the inner folds, until a model takes it over.
+    /// The held-out errors from the inner folds, until a model takes them over.
     pub conformal: Option<Conformal>,
 }
 
@@ -73,8 +73,8 @@ pub struct EnsembleModel {
 }
 
 impl EnsembleModel {
-    /// Members were blended and calibrated at the training class frequencies, so priors are applied
-    /// last.
+    /// Builds the members. Members were blended and calibrated at the training class frequencies,
+    /// so priors are applied last.
     pub fn new(
         ensemble: &Ensemble,
         training: TrainingInfo,

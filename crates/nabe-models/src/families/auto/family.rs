@@ -1,4 +1,4 @@
-//! How `auto` is read, fitted, built and asked.
+//! The `Family` implementation of `auto`.
 
 use std::fmt;
 
@@ -26,7 +26,8 @@ impl Family for Auto {
         Ok(Self)
     }
 
-    /// Its members say whether it keeps rows and can be updated.
+    /// Returns the properties of `auto` itself. Its members say whether it keeps rows and can be
+    /// updated.
     fn properties(self) -> Properties {
         let tokens = crate::families::svm::TOKENS;
         Properties {

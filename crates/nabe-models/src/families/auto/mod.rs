@@ -1,5 +1,5 @@
-//! `auto`: tune a few Bayes, additive, neighbour and kernel models on inner folds, blend their out-of-fold
-//! predictions, and calibrate the result.
+//! `auto`: tune a few Bayes, additive, neighbour and kernel models on inner folds, blend their
+//! out-of-fold predictions, and calibrate the result.
 
 mod calibration;
 mod candidates;

@@ -63,7 +63,7 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     weights
 }
 
-/// As [`weights`] for the absolute error, by iteratively reweighted least squares.
+/// Finds [`weights`] for the absolute error, by iteratively reweighted least squares.
 pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     /// The weights then move by less than the noise of their estimate.
     const ROUNDS: usize = 6;
@@ -79,7 +79,7 @@ pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f
     found
 }
 
-/// As [`weights`] for counts, whose variance is proportional to their mean.
+/// Finds [`weights`] for counts, whose variance is proportional to their mean.
 pub(super) fn weights_for_counts(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     /// No row's variance counts as less than this fraction of the mean.
     const MIN_VARIANCE: f64 = 0.1;
@@ -91,7 +91,7 @@ pub(super) fn weights_for_counts(outputs: &[&[f64]], tested: &Examples) -> Vec<f
 }
 
 struct Problem {
-    /// Of each pair of candidates' residuals.
+    /// The inner products of each pair of candidates' residuals.
     products: Vec<Vec<f64>>,
     ridge: f64,
 }

@@ -19,7 +19,7 @@ pub enum Baseline {
 struct BaselineModel {
     /// The probabilities, or the mean or median.
     output: Vec<f64>,
-    /// For the two baselines that predict at random.
+    /// The seed, which only the two random baselines have.
     seed: Option<u64>,
 }
 

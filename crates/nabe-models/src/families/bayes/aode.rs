@@ -22,8 +22,8 @@ pub(super) struct Aode {
     naive: Categorical,
     classes: usize,
     starts: Vec<usize>,
-    /// For each slot that can be a parent, the logarithms by child slot and class. The parent's
-    /// own column holds P(parent | class).
+    /// The log probabilities for each slot that can be a parent, indexed by child slot and class.
+    /// The parent's own column holds P(parent | class).
     tables: Vec<Option<Vec<f64>>>,
 }
 
@@ -180,7 +180,8 @@ impl Likelihood for Aode {
         Ok(())
     }
 
-    /// The likelihood of a mean over parents does not follow from the counts.
+    /// Describes the naive estimates. Returns no log-likelihood, since that of a mean over parents
+    /// does not follow from the counts.
     fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64> {
         self.naive.describe(stats, names, into).and(None)
     }

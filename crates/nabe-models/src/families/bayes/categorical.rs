@@ -18,7 +18,7 @@ pub(super) struct Categorical {
 pub(super) struct Column {
     /// The slots that the model uses. The others contribute no evidence.
     pub known: Vec<usize>,
-    /// By slot and class; 0 for slots that are not known.
+    /// The log probabilities, indexed by slot and class. They are 0 for slots that are not known.
     pub logs: Vec<f64>,
 }
 
@@ -50,7 +50,7 @@ impl Categorical {
         Self { classes: classes.len(), columns: (0..classes[0].values.len()).map(column).collect() }
     }
 
-    /// The other columns, each with its position.
+    /// Iterates over the columns other than `skipped`, each with its position.
     pub fn columns_except(&self, skipped: usize) -> impl Iterator<Item = (usize, &Column)> {
         self.columns.iter().enumerate().filter(move |(at, _)| *at != skipped)
     }

@@ -12,7 +12,7 @@ const MAX_NARROW_COLUMNS: usize = 256;
 #[derive(Clone, Debug, Default)]
 pub struct ClassRows {
     pub weights: Vec<f64>,
-    /// Row by row, with NaN for missing cells.
+    /// The cells in row-major order, with NaN for missing ones.
     pub cells: Vec<f64>,
 }
 

@@ -21,7 +21,7 @@ use crate::family::FitContext;
 #[derive(Clone, Debug)]
 pub struct BayesStats {
     pub transform: Transform,
-    /// For kernel densities, the grid of each number column.
+    /// The grid of each numeric column, used by kernel densities.
     pub nodes: Vec<Vec<f64>>,
     pub classes: Vec<ClassStats>,
     /// Whether a class that is constant in a column takes the pooled variance there. False only in
@@ -29,23 +29,25 @@ pub struct BayesStats {
     pub pools_constants: bool,
 }
 
-/// Parts that a density has no use for are empty.
+/// The sufficient statistics of one class. Parts that a density has no use for are empty.
 #[derive(Clone, Debug)]
 pub struct ClassStats {
     pub weight: f64,
     pub moments: Moments,
-    /// Replaces the sums of products in `moments` when there are far fewer rows than columns.
+    /// The class's rows, which replace the sums of products in `moments` when there are far fewer
+    /// rows than columns.
     pub rows: Option<ClassRows>,
     /// The Ledoit-Wolf shrinkage intensity, fixed by the class's first batch of rows.
     pub ledoit_wolf: f64,
     /// The count of each category value, by column and [`slot`].
     pub values: Vec<Vec<f64>>,
-    /// For `aode`, the count of each pair of values: a lower triangle over all the columns' slots.
+    /// The count of each pair of values for `aode`, as a lower triangle over all the columns'
+    /// slots.
     pub pairs: Vec<f64>,
     pub terms: TermCounts,
     /// The weight of the rows in which each term is missing.
     pub missing_terms: TermCounts,
-    /// For kernel densities, the sample weight by number column and grid node.
+    /// The sample weight at each grid node of each numeric column, used by kernel densities.
     pub masses: Vec<Vec<f64>>,
     pub mixture: Mixture,
 }
@@ -170,7 +172,7 @@ impl BayesStats {
         self.transform != Transform::Identity
     }
 
-    /// False if no row that it has learned has this value of a category column.
+    /// Returns false if no learned row has this value of a categorical column.
     pub fn may_have_value(&self, column: usize, code: u32) -> bool {
         let Transform::Indicators(indicators) = &self.transform else {
             let has_count = |class: &ClassStats| class.values[column].get(slot(code)) > Some(&0.0);

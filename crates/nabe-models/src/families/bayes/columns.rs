@@ -17,7 +17,7 @@ pub(super) struct PooledVariances<'a> {
     /// The columns that a Gaussian covers.
     pub columns: Vec<usize>,
     pub overall: Moments,
-    /// Within classes, without the sums of products.
+    /// The pooled within-class moments, without the sums of products.
     pub pooled: Moments,
     /// Whether a class that is constant in a column takes the pooled variance there. The floor
     /// alone would make its density a spike that outweighs every other column.
@@ -113,7 +113,8 @@ struct Constant {
 }
 
 impl ConstantColumns {
-    /// `strength` is the fraction of a class's covariance that is not pooled.
+    /// Finds the columns in which a class is constant. `strength` is the fraction of a class's
+    /// covariance that is not pooled.
     pub fn new(statistics: &PooledVariances, strength: f64) -> Self {
         let mut found = Vec::new();
         for (class, ClassStats { moments, .. }) in statistics.classes.iter().enumerate() {

@@ -54,14 +54,15 @@ struct CovarianceEstimator<'a> {
     spec: &'a BayesSpec,
     statistics: &'a PooledVariances<'a>,
     classes: &'a [ClassStats],
-    /// The weight of each class's covariance in the pooled one. None adds up their scatter.
+    /// The weight of each class's covariance in the pooled one. With `None`, their scatter matrices
+    /// are added up.
     class_weights: Option<Vec<f64>>,
     /// The weight of the pooled covariance in each class's covariance.
     pooling: f64,
     progress: &'a dyn Monitor,
 }
 
-/// One covariance for each class, or one for all. They have no floor yet.
+/// Estimates one covariance for each class, or one for all. The variance floor is not yet applied.
 pub(super) fn estimate(
     statistics: &PooledVariances,
     solver: Solver,
@@ -89,7 +90,7 @@ pub(super) fn estimate(
 }
 
 impl CovarianceEstimator<'_> {
-    /// The class of each covariance; none for one that all share.
+    /// Returns the class of each covariance, or `None` for one that all share.
     fn covariance_classes(&self) -> Vec<Option<usize>> {
         if self.pooling == 1.0 { vec![None] } else { (0..self.classes.len()).map(Some).collect() }
     }

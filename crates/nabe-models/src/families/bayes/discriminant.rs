@@ -36,7 +36,7 @@ impl Whitening {
         row.iter().zip(&self.scales).map(|(entry, scale)| entry * scale).collect()
     }
 
-    /// Wᵀ times a row.
+    /// Multiplies a row by Wᵀ.
     fn forward(&self, row: &[f64]) -> Vec<f64> {
         let row = self.scaled(row);
         let along = |(value, axis): &Axis| dot(Isa::current(), axis, &row) / value.sqrt();
@@ -47,7 +47,7 @@ impl Whitening {
         }
     }
 
-    /// W times a whitened row.
+    /// Multiplies a whitened row by W.
     fn backward(&self, row: &[f64]) -> Vec<f64> {
         let factors =
             self.axes.iter().zip(row).map(|(axis, entry)| (entry / axis.0.sqrt(), &axis.1[..]));
@@ -69,7 +69,8 @@ fn less(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 
-/// Arrays cover every number column, and are 0 in those that no Gaussian covers.
+/// A source of the arrays of `lda` and `qda`. They cover every numeric column, and are 0 in those
+/// that no Gaussian covers.
 pub(super) struct Discriminant<'a> {
     priors: &'a [f64],
     statistics: PooledVariances<'a>,
@@ -127,7 +128,8 @@ impl Discriminant<'_> {
         Ok((0..all.count()).map(|at| (0..size).map(|i| row(at, i)).collect()).collect())
     }
 
-    /// One for each class of `qda`, and for `lda` one that is pooled by the priors.
+    /// Returns a covariance for each class of `qda`, or for `lda` a single one that is pooled by
+    /// the priors.
     fn covariances(&self) -> Result<Vec<Vec<f64>>> {
         let (width, is_shared) = (self.width(), self.statistics.spec.density == Density::Lda);
         let widened = |rows: &Vec<Vec<f64>>| {
@@ -166,8 +168,9 @@ impl Discriminant<'_> {
         combine(weights.iter().copied().zip(means), self.statistics.columns.len())
     }
 
-    /// A class's score is `coefficients` · row + `intercepts`. The `axes` tell the classes apart,
-    /// and `explained` has the variance between the classes along each.
+    /// Returns the linear solution. A class's score is `coefficients` · row + `intercepts`. The
+    /// `axes` tell the classes apart, and `explained` has the variance between the classes along
+    /// each.
     fn solution(&self, is_by_eigenvalues: bool) -> Result<Arrays> {
         let (isa, whitening, centre) =
             (Isa::current(), self.whitening()?, self.mean_by(self.priors));
@@ -211,7 +214,8 @@ impl Discriminant<'_> {
         (pairs.iter().map(|pair| pair.0 * pair.0).collect(), kept.map(axis).collect())
     }
 
-    /// As scikit-learn's `eigen` solver has them: of the total covariance less that within classes.
+    /// Returns the axes as scikit-learn's `eigen` solver finds them, from the total covariance
+    /// minus the within-class one.
     fn generalised_axes(&self, whitening: &Whitening) -> Result<(Vec<f64>, Vec<Vec<f64>>)> {
         let frequencies = self.statistics.frequencies();
         let (centre, size) = (self.mean_by(&frequencies), self.width());

@@ -17,7 +17,7 @@ use crate::inspection::Names;
 const MAX_SEPARATE_COLUMNS: usize = 64;
 
 impl Bayes {
-    /// For a single row, with the prior first and the rest by size.
+    /// Returns the evidence for a single row, with the prior first and the rest by size.
     pub fn evidence(
         &self,
         point: &Points,

@@ -1,4 +1,4 @@
-//! How a Bayes classifier is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of the Bayes classifiers.
 
 use strum::{VariantArray, VariantNames};
 

@@ -24,7 +24,7 @@ pub(super) struct Gaussians {
     normals: Normals,
     /// Scores rows in place of `normals`, where `lda`'s solver meets a singular covariance.
     singular: Option<PseudoInverse>,
-    /// For each class, the mixing weights of its Gaussians, which follow those of the class before.
+    /// The mixing weights of each class's Gaussians, which follow those of the class before.
     weights: Vec<Vec<f64>>,
     constant_in_class: ConstantColumns,
     /// The values sampled for constant columns.
@@ -32,8 +32,8 @@ pub(super) struct Gaussians {
 }
 
 impl Gaussians {
-    /// With one Gaussian for each class. `unpooled` is the fraction of its covariance that is not
-    /// pooled.
+    /// Creates a density with one Gaussian for each class. `unpooled` is the fraction of its
+    /// covariance that is not pooled.
     fn new(normals: Normals, statistics: &PooledVariances, unpooled: f64) -> Self {
         let columns = statistics.overall.mean.iter().zip(&statistics.overall.weight);
         Self {
@@ -45,7 +45,7 @@ impl Gaussians {
         }
     }
 
-    /// For naive Bayes.
+    /// Creates the diagonal Gaussians of naive Bayes.
     pub fn independent(statistics: &PooledVariances, progress: &dyn Monitor) -> Result<Self> {
         let PooledVariances { spec, classes, columns, overall, .. } = statistics;
         let largest = columns.iter().map(|&column| overall.variance(column)).fold(0.0, f64::max);
@@ -60,7 +60,7 @@ impl Gaussians {
         Ok(Self::new(normals, statistics, 1.0))
     }
 
-    /// For `lda` and `qda`.
+    /// Creates the full-covariance Gaussians of `lda` and `qda`.
     pub fn full(
         statistics: &PooledVariances,
         priors: &[f64],
@@ -75,7 +75,7 @@ impl Gaussians {
         Ok(Self { singular, ..Self::new(normals, statistics, unpooled) })
     }
 
-    /// For `gmm`.
+    /// Creates the Gaussian mixtures of `gmm`.
     pub fn mixture(statistics: &PooledVariances, progress: &dyn Monitor) -> Result<Self> {
         let of_class = |class: &ClassStats| class.mixture.components_or(&class.moments);
         let components = Vec::from_iter(statistics.classes.iter().map(of_class));

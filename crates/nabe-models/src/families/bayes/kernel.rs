@@ -31,10 +31,10 @@ pub(super) struct Kernels {
 struct Curve {
     column: usize,
     nodes: Vec<f64>,
-    /// By class and node.
+    /// The nodes' probabilities, indexed by class and node.
     probabilities: Vec<Vec<f64>>,
     bandwidths: Vec<f64>,
-    /// By node and class.
+    /// The log densities, indexed by node and class.
     logs: Vec<f64>,
 }
 
@@ -133,7 +133,8 @@ impl Curve {
         curve
     }
 
-    /// Past the last node, the density falls away as one more kernel would.
+    /// Adds each class's log density at `x`. Past the last node, the density falls away as one more
+    /// kernel would.
     fn add(&self, x: f64, logs: &mut [f64]) {
         let (below, fraction) = locate(&self.nodes, x);
         add_row(logs, &self.logs, below, 1.0 - fraction);

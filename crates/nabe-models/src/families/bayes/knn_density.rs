@@ -30,7 +30,7 @@ pub(super) struct KnnDensity {
     /// The columns that vary. `scales` has the factor that standardises each column.
     columns: Vec<usize>,
     scales: Vec<f64>,
-    /// None for a class with no rows.
+    /// Each class's neighbour index, or `None` for a class with no rows.
     classes: Vec<Option<NeighborIndex>>,
 }
 
@@ -116,8 +116,8 @@ impl KnnDensity {
     }
 }
 
-/// At least a query's k nearest voters in a class and their ties, nearest first, over the scaled
-/// columns.
+/// Scans a class over the scaled columns. Returns at least a query's k nearest voters and their
+/// ties, nearest first.
 fn scan(
     class: &NeighborIndex,
     rows: &Points,

@@ -13,7 +13,7 @@ use super::normals::DiagonalTerm;
 
 #[derive(Clone)]
 pub(crate) struct LowRank {
-    /// D.
+    /// The diagonal of D.
     pub diagonal: Vec<f64>,
     /// The columns of F, one after another.
     pub factor: Vec<f64>,
@@ -53,10 +53,10 @@ impl LowRank {
 pub(super) struct Woodbury {
     /// Each column's position, and 1/√D.
     scales: Vec<(usize, f64)>,
-    /// Of I + F D⁻¹ Fᵀ.
+    /// The Cholesky factor of I + F D⁻¹ Fᵀ.
     capacitance: Cholesky,
     constant: f64,
-    /// For each Gaussian its mean, and F D⁻¹ times its offset from the first mean.
+    /// Each Gaussian's mean, and F D⁻¹ times its offset from the first mean.
     means: Vec<(Vec<DiagonalTerm>, Vec<f64>)>,
 }
 
@@ -83,7 +83,7 @@ impl Woodbury {
         Ok(Self { means: means.iter().map(of_mean).collect(), scales, capacitance, constant })
     }
 
-    /// For each Gaussian, −2 ln p of the first `rows` rows of a tile.
+    /// Returns each Gaussian's −2 ln p for the first `rows` rows of a tile.
     pub fn deviances(
         &self,
         covariance: &LowRank,
@@ -106,7 +106,7 @@ impl Woodbury {
     }
 }
 
-/// F D⁻¹ times a vector.
+/// Multiplies a vector by F D⁻¹.
 fn project(
     covariance: &LowRank,
     scales: &[(usize, f64)],

@@ -18,7 +18,7 @@ pub(crate) fn has_missing(cells: &[f64]) -> bool {
 
 /// Rows that lack the same columns.
 pub(super) struct Pattern {
-    /// Ascending positions in the list of columns.
+    /// The missing columns' positions in the list of columns, in ascending order.
     pub missing: Vec<usize>,
     pub rows: Vec<usize>,
 }
@@ -33,7 +33,7 @@ pub(super) fn patterns(cells: &[f64], width: usize, columns: &[usize]) -> Vec<Pa
 }
 
 impl Pattern {
-    /// The other positions among `size` columns.
+    /// Returns the positions of the present columns among `size` columns.
     pub fn present(&self, size: usize) -> Vec<usize> {
         let mut missing = self.missing.iter().peekable();
         (0..size).filter(|at| missing.next_if_eq(&at).is_none()).collect()
@@ -72,7 +72,7 @@ pub(super) struct Projection {
     pub missing: Vec<usize>,
     /// The columns of Q, one after another.
     basis: Vec<f64>,
-    /// By column and row.
+    /// The entries of R, indexed by column and row.
     triangle: Vec<f64>,
     /// The log determinant of the present columns' covariance, less that of Σ.
     pub log_determinant: f64,

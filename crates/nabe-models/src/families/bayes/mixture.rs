@@ -30,7 +30,7 @@ const SAMPLE_ROWS: usize = 4096;
 #[derive(Clone, Debug, Default)]
 pub struct Mixture {
     pub components: Vec<Component>,
-    /// Of the rows, under the mixture that this one was estimated from.
+    /// The log-likelihood of the rows, under the mixture that this one was estimated from.
     pub log_likelihood: f64,
     /// The log-likelihood at each round.
     pub history: Vec<f64>,
@@ -54,7 +54,8 @@ impl Mixture {
         kept
     }
 
-    /// Components correspond only between rounds that continued from the same mixture.
+    /// Returns whether the components correspond, which they do only between rounds that continued
+    /// from the same mixture.
     pub fn can_add(&self, other: &Self) -> bool {
         self.history == other.history && self.components.len() == other.components.len()
     }
@@ -83,8 +84,9 @@ pub(super) fn mixing_weights(components: &[Component]) -> Vec<f64> {
     proportions(&Vec::from_iter(components.iter().map(|component| component.weight)))
 }
 
-/// A component with under four rows for each dimension is shrunk toward the pooled variances, the
-/// more the fewer it has. That keeps a collapsing component or a tiny class finite.
+/// Turns components into Gaussians. A component with under four rows for each dimension is shrunk
+/// toward the pooled variances, the more the fewer it has. That keeps a collapsing component or a
+/// tiny class finite.
 pub(super) fn normals(
     components: &[Component],
     statistics: &PooledVariances,
@@ -144,7 +146,7 @@ pub(super) fn fit_classes(
     examples.by_class().into_par_iter().enumerate().map(fit).collect()
 }
 
-/// One round for each class, on other rows than those that the mixtures came from.
+/// Runs one round of EM for each class, on other rows than those that the mixtures came from.
 pub(super) fn next_round(
     spec: &BayesSpec,
     stats: &BayesStats,
@@ -223,8 +225,8 @@ impl Fitter<'_> {
         Ok(Mixture { components, ..Mixture::default() })
     }
 
-    /// Shrinkage voids EM's guarantee, so a round that would lower the likelihood is undone and
-    /// ends the fit.
+    /// Runs EM until it converges. Shrinkage voids EM's guarantee, so a round that would lower the
+    /// likelihood is undone and ends the fit.
     fn converge(&self, start: Mixture, rows: &Examples) -> Result<Mixture> {
         let weight: f64 = rows.totals().iter().sum();
         let (mut components, mut before) =
@@ -251,7 +253,7 @@ impl Fitter<'_> {
     }
 }
 
-/// One expectation step, and the moments that the next maximisation step needs.
+/// Runs one expectation step, and returns the moments that the next maximisation step needs.
 fn round(
     components: &[Component],
     statistics: &PooledVariances,

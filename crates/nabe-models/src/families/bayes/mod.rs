@@ -68,7 +68,7 @@ struct Batch<'a> {
     progress: &'a dyn Monitor,
 }
 
-/// The error says why rows cannot be generated.
+/// The result of drawing a row. The error says why rows cannot be generated.
 type Drawn = std::result::Result<(), &'static str>;
 
 /// The factor of p(x | class) that one kind of column contributes.
@@ -82,7 +82,7 @@ trait Likelihood: Send + Sync {
     /// Writes what it learned, and returns the log-likelihood of the training rows if it can.
     fn describe(&self, stats: &[ClassStats], names: &Names, into: &mut Inspection) -> Option<f64>;
 
-    /// As [`add`](Self::add), in SQL.
+    /// Adds the SQL for what [`add`](Self::add) computes.
     fn sql(&self, _: &mut crate::sql::Query, _: &sql::Inputs, _: &mut sql::Terms) -> Result<()> {
         Err(sql::refusal("its density has no short formula"))
     }
@@ -92,12 +92,12 @@ trait Likelihood: Send + Sync {
         Vec::new()
     }
 
-    /// Its table of words, if that is worth saving.
+    /// Returns the table of words, if that is worth saving.
     fn word_logs(&self) -> Option<WordLogs> {
         None
     }
 
-    /// What is saved of each class's index, if it searches them.
+    /// Returns the stored form of each class's index, if the density searches any.
     fn class_indexes(&self) -> Vec<StoredIndex> {
         Vec::new()
     }
@@ -259,7 +259,7 @@ impl Bayes {
     }
 }
 
-/// The same rows and classes, with only these columns.
+/// Returns the same rows and classes, with only these columns.
 fn with_numbers(examples: &Examples, numbers: &Matrix) -> Examples {
     let (classes, number_weights) = (examples.layout.classes, vec![1.0; numbers.width()]);
     let layout = Layout { classes, number_weights, ..Layout::default() }.into();

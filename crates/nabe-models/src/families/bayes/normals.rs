@@ -21,7 +21,7 @@ pub(crate) struct Normals {
     pub columns: Vec<usize>,
     pub means: Vec<Vec<f64>>,
     pub covariances: Covariances,
-    /// For rows with no missing cell, or for all rows if the covariances are diagonal.
+    /// The scorer for rows with no missing cell, or for all rows if the covariances are diagonal.
     complete: Scorer,
 }
 
@@ -31,7 +31,8 @@ pub(crate) enum Covariances {
     Diagonal(Vec<Vec<f64>>),
     /// Each Gaussian's matrix, or a single one for all.
     Full(Vec<Vec<f64>>),
-    /// Likewise, where there are far fewer rows than columns.
+    /// Each Gaussian's low-rank matrix, or a single one for all, where there are far fewer rows
+    /// than columns.
     LowRank(Vec<LowRank>),
 }
 
@@ -87,7 +88,7 @@ impl Normals {
         self.covariances.entry(normal, self.columns.len(), i, j)
     }
 
-    /// One for each Gaussian or a single one for all, if the covariances are full.
+    /// Returns a factor for each Gaussian, or a single one for all, if the covariances are full.
     fn factors(&self) -> &[Factored] {
         match &self.complete {
             Scorer::Diagonal(_) | Scorer::LowRank(_) => &[],
@@ -267,7 +268,7 @@ impl Covariances {
         }
     }
 
-    /// Of one Gaussian's covariance, which has `size` columns.
+    /// Returns entry (i, j) of one Gaussian's covariance, which has `size` columns.
     #[inline]
     pub(super) fn entry(&self, normal: usize, size: usize, i: usize, j: usize) -> f64 {
         match self {
@@ -296,7 +297,7 @@ impl Covariances {
 }
 
 impl Scorer {
-    /// For the columns at the positions `kept`.
+    /// Creates a scorer for the columns at the positions `kept`.
     fn new(
         means: &[Vec<f64>],
         covariances: &Covariances,

@@ -24,8 +24,8 @@ pub(super) struct PseudoInverse {
     whitening: Vec<Vec<f64>>,
     whitened_means: Vec<Vec<f64>>,
     constant: f64,
-    /// For rows with missing values. The means are projected onto the span, so that every class is
-    /// equally far from a row in the other directions, which get a small variance.
+    /// The Gaussians for rows with missing values. The means are projected onto the span, so that
+    /// every class is equally far from a row in the other directions, which get a small variance.
     marginals: Normals,
 }
 
@@ -33,7 +33,8 @@ pub(super) struct PseudoInverse {
 pub(super) type Axis = (f64, Vec<f64>);
 
 impl PseudoInverse {
-    /// None where the shared covariance, which has no floor yet, can simply be inverted.
+    /// Builds the pseudo-inverse, or returns `None` if the shared covariance, which has no floor
+    /// yet, can simply be inverted.
     pub fn new(
         statistics: &PooledVariances,
         means: &[Vec<f64>],

@@ -7,10 +7,11 @@ use nabe_core::stats::dot;
 
 type Rows = Vec<Vec<f64>>;
 
-/// `left` times `matrix` stays the original, up to an orthogonal factor on the right.
+/// A decomposition in progress. `left` times `matrix` stays the original, up to an orthogonal
+/// factor on the right.
 struct Factors {
     matrix: Rows,
-    /// By column.
+    /// The left factor, stored by column.
     left: Rows,
 }
 
@@ -21,7 +22,7 @@ fn rotation(x: f64, y: f64) -> [f64; 2] {
 }
 
 impl Factors {
-    /// Of the matrix, or of its transpose.
+    /// Returns entry (i, j) of the matrix, or of its transpose.
     fn at(&self, is_transposed: bool, i: usize, j: usize) -> f64 {
         if is_transposed { self.matrix[j][i] } else { self.matrix[i][j] }
     }

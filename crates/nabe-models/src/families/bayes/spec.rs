@@ -9,7 +9,8 @@ use strum::{Display, EnumString, VariantNames};
 use crate::families::knn::Recall;
 use crate::family::{Keys, SpecWriter};
 
-/// `None` means that a setting is tuned. Settings of other densities stay at their defaults.
+/// The settings of a Bayes classifier. `None` means that a setting is tuned. Settings of other
+/// densities stay at their defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BayesSpec {
     pub density: Density,
@@ -25,14 +26,15 @@ pub struct BayesSpec {
     /// Whether each class's correlations are shrunk by Ledoit and Wolf's rule.
     pub ledoit_wolf: bool,
     pub solver: Solver,
-    /// For [`Solver::Svd`], the smallest singular value that is kept.
+    /// The smallest singular value that [`Solver::Svd`] keeps.
     pub rank_tolerance: f64,
     /// The fraction of the largest column's variance that naive Bayes adds to every variance.
     pub smoothing: Option<f64>,
     pub categories: Categories,
     pub components: Option<usize>,
     pub covariance: Covariance,
-    /// The most iterations of EM, and the gain in log-likelihood a row under which it stops.
+    /// The maximum number of EM iterations, and the gain in log-likelihood per row under which EM
+    /// stops.
     pub rounds: usize,
     pub tolerance: f64,
     pub k: Option<usize>,
@@ -52,7 +54,7 @@ pub struct BayesSpec {
     pub presence: bool,
     /// Whether Bernoulli treats a value as a fractional occurrence, and not as 1.
     pub fractions: bool,
-    /// Where a term counts once, its value must be above this.
+    /// The value that a term must exceed to count, where terms count once.
     pub threshold: f64,
     /// Whether complement weights are divided by their sum.
     pub norm: bool,
@@ -83,7 +85,7 @@ pub enum Numeric {
 #[strum(serialize_all = "kebab-case")]
 pub enum Categories {
     Independent,
-    /// As indicator columns inside the covariance.
+    /// Categories become indicator columns inside the covariance.
     Joint,
 }
 
@@ -92,9 +94,9 @@ pub enum Categories {
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Covariance {
-    /// A whole matrix.
+    /// A full covariance matrix.
     Full,
-    /// Variances only.
+    /// A diagonal matrix, which holds only variances.
     Diag,
 }
 
@@ -157,7 +159,7 @@ impl BayesSpec {
         Self { components, floor, ..Self::new(Density::Gmm) }
     }
 
-    /// Whether all that it learns is sums over rows.
+    /// Whether all that the model learns is sums over rows.
     pub fn is_counts_and_moments(&self) -> bool {
         let only_sums = match self.density {
             Density::NaiveBayes | Density::Lda | Density::Qda => !self.ledoit_wolf,
@@ -170,7 +172,7 @@ impl BayesSpec {
         self.density == Density::KnnDensity
     }
 
-    /// Whether it is fitted by EM, after the sums are taken.
+    /// Whether the model is fitted by EM, after the sums are taken.
     pub fn is_mixture(&self) -> bool {
         self.density == Density::Gmm
     }
@@ -187,7 +189,7 @@ impl BayesSpec {
         }
     }
 
-    /// Whether it needs each class's sums of products of columns.
+    /// Whether the model needs each class's sums of products of columns.
     pub fn needs_covariance(&self) -> bool {
         matches!(self.density, Density::Lda | Density::Qda)
     }
@@ -258,8 +260,8 @@ impl BayesSpec {
     }
 }
 
-/// The floor is higher when the number of components is tuned, since a component that collapses
-/// onto repeated values would otherwise always win.
+/// Returns the default variance floor. The floor is higher when the number of components is tuned,
+/// since a component that collapses onto repeated values would otherwise always win.
 fn default_floor(density: Density, components: Option<usize>) -> f64 {
     match (density, components) {
         (Density::Gmm, None) => 1e-3,

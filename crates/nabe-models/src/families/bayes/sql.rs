@@ -22,7 +22,7 @@ pub(super) struct Inputs {
     pub codes: Vec<String>,
 }
 
-/// For each class, the terms of its logarithm.
+/// The SQL terms of each class's log score.
 pub(super) type Terms = [Vec<String>];
 
 pub(super) fn refusal(reason: &str) -> Error {
@@ -48,7 +48,7 @@ impl Bayes {
 }
 
 impl Transform {
-    /// As [`apply`](Self::apply).
+    /// Returns SQL for the columns that [`apply`](Self::apply) gives.
     fn sql(&self, optional: usize, categories: usize) -> Inputs {
         let mut numbers = Vec::from_iter((0..optional).map(column));
         let mut codes = Vec::from_iter((optional..optional + categories).map(column));

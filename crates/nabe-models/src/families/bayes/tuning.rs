@@ -39,7 +39,8 @@ impl CrossValidation {
     /// Tuning sees a sample of this size.
     pub const MAX_ROWS: usize = 10_000;
 
-    /// The folds can score any spec that needs the same statistics as this one.
+    /// Computes the folds' statistics. They can score any spec that needs the same statistics as
+    /// this one.
     pub fn new(
         spec: &BayesSpec,
         examples: &Examples,

@@ -23,26 +23,28 @@ pub(super) struct Words {
     terms: Terms,
     /// Each class's weight and counts.
     classes: Vec<(f64, TermCounts)>,
-    /// For each class, the weight of the rows in which a term is missing.
+    /// Each class's weight of the rows in which a term is missing.
     missing: Vec<TermCounts>,
     /// The stated array `alpha`, which has the smoothing of each of the first terms.
     alphas: Vec<f64>,
-    /// Made at first use, so that a run of updates pays only for the counts.
+    /// The table of logarithms. It is built at first use, so that a run of updates pays only for
+    /// the counts.
     table: ForkSafeOnce<LogTable>,
 }
 
 struct LogTable {
-    /// None where every term has a row. Otherwise the terms that were seen have one each, and
-    /// after them each sparse column has one for all its other terms.
+    /// An index of the seen terms, or `None` if every term has a row. With an index, the terms that
+    /// were seen have one each, and after them each sparse column has one for all its other terms.
     seen: Option<TermIndex>,
     values: WordLogs,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct WordLogs {
-    /// By row and class: what one occurrence adds. 0 for terms that are not known.
+    /// The score that one occurrence adds, indexed by row and class. It is 0 for terms that are not
+    /// known.
     pub logs: Buffer<f64>,
-    /// By class: the logarithm for a document with no known term.
+    /// Each class's log-likelihood of a document with no known term.
     pub empty: Vec<f64>,
 }
 
@@ -69,7 +71,7 @@ impl TermIndex {
 }
 
 impl Words {
-    /// `saved` is the table, with a row for every term.
+    /// Creates the model. `saved` is a stored table of logarithms, with a row for every term.
     pub fn new(
         spec: &BayesSpec,
         classes: &[ClassStats],
@@ -202,7 +204,7 @@ impl Words {
         missing.filter_map(|(term, _)| self.table().row(&self.terms, term))
     }
 
-    /// What one occurrence of a row's term adds for each class.
+    /// Returns the score that one occurrence of a row's term adds for each class.
     fn logs(&self, row: usize) -> &[f64] {
         self.table().values.logs.part(row * self.classes.len()..(row + 1) * self.classes.len())
     }
@@ -216,7 +218,7 @@ impl LogTable {
     }
 }
 
-/// Most terms are rare, and so share a few logarithms.
+/// Caches `log` for small counts, since most terms are rare and so share a few logarithms.
 fn memoised(log: impl Fn(f64) -> f64) -> impl Fn(f64) -> f64 {
     let rare: [f64; 64] = std::array::from_fn(|count| log(count as f64));
     move |count| match rare.get(count as usize) {
@@ -225,8 +227,8 @@ fn memoised(log: impl Fn(f64) -> f64) -> impl Fn(f64) -> f64 {
     }
 }
 
-/// Like the two below, this takes one column's counts, each with the number of terms that have it,
-/// and gives the function from a term's count to what an occurrence adds.
+/// Returns the function from a term's count to what an occurrence adds. Like `complement` and
+/// `bernoulli`, it takes one column's counts, each with the number of terms that have it.
 fn multinomial(counts: impl Iterator<Item = (f64, f64)>, alpha: f64) -> impl Fn(f64) -> f64 {
     let total: f64 = counts.map(|(count, terms)| terms * (count + alpha)).sum();
     memoised(
@@ -234,7 +236,8 @@ fn multinomial(counts: impl Iterator<Item = (f64, f64)>, alpha: f64) -> impl Fn(
     )
 }
 
-/// A term is evidence for a class to the extent that it is rare in all the other classes.
+/// Returns the complement model's weights. A term is evidence for a class to the extent that it is
+/// rare in all the other classes.
 fn complement(
     others: impl Iterator<Item = (f64, f64)> + Clone,
     spec: &BayesSpec,
@@ -245,7 +248,8 @@ fn complement(
     move |count| log(count) / divisor
 }
 
-/// Every term starts absent, in `empty`, and an occurrence swaps that for present.
+/// Returns the Bernoulli model's weights. Every term starts absent, in `empty`, and an occurrence
+/// swaps that for present.
 fn bernoulli(
     counts: impl Iterator<Item = (f64, f64)>,
     documents: f64,

@@ -15,9 +15,9 @@ mod fit;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CentroidSpec {
-    /// Manhattan distance takes medians in place of means.
+    /// The distance. Under Manhattan distance, centroids are medians in place of means.
     distance: Norm,
-    /// Each centroid moves toward the mean of all rows by this many standard errors.
+    /// The number of standard errors by which each centroid moves toward the mean of all rows.
     shrink: f64,
     scale: Scaling,
     /// This fraction of the variance between the classes is added to that within them, so that a
@@ -35,9 +35,9 @@ enum Norm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 enum Scaling {
-    /// By each column's deviation within the classes.
+    /// Scales each column by its within-class standard deviation.
     Standard,
-    /// Not at all, unless the priors are unequal, since those need a unit to be weighed in.
+    /// Scales no column, unless the priors are unequal, since those need a unit to be weighed in.
     None,
 }
 
@@ -105,7 +105,7 @@ impl Family for CentroidSpec {
 }
 
 impl Centroids {
-    /// What each column's differences are multiplied by.
+    /// Returns the multiplier of each column's differences.
     fn weights(&self, is_scaled: bool) -> Vec<f64> {
         let layout = &self.layout;
         let categories = layout.category_weights.iter().zip(&layout.cardinalities);
@@ -121,7 +121,7 @@ impl Centroids {
         stated.zip(&self.spreads).map(scaled).collect()
     }
 
-    /// ln prior − distance² / 2 for each class of each row. Missing cells are left out.
+    /// Returns ln prior − distance² / 2 for each class of each row. Missing cells are left out.
     fn scores(&self, points: &Points, weights: &[f64], progress: &dyn Monitor) -> Result<Vec<f64>> {
         let (classes, width) = (self.priors.len(), weights.len().max(1));
         let p = if self.spec.distance == Norm::Manhattan { 1.0 } else { 2.0 };
@@ -170,7 +170,7 @@ impl Estimator for Centroids {
         Ok(scores)
     }
 
-    /// Up to a constant, on standardised columns.
+    /// Returns the log joint density up to a constant, on standardised columns.
     fn log_joint(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.scores(points, &self.weights(true), progress)
     }

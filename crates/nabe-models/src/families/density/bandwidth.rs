@@ -6,16 +6,18 @@ use nabe_core::monitor::{CancelOnly, Monitor};
 
 use super::{Density, Kernel, Smoothing};
 
-/// The rows that are left out in turn. More would barely move the flat top of the likelihood.
+/// The most rows that are left out in turn. More would barely move the flat top of the likelihood.
 const MAX_QUERIES: usize = 2000;
-/// Each narrows the bracket by the golden ratio, from a factor of 4 to under 1%.
+/// The number of golden-section steps. Together they narrow the bracket from a factor of 4 to under
+/// 1%.
 const SECTIONS: usize = 11;
 /// A row's log density counts down to this far below the lower quartile, or this many interquartile
 /// ranges if that is more. Without a limit, one far row would set the bandwidth.
 const MAX_SURPRISE: (f64, f64) = (30.0, 6.0);
 
 impl Density {
-    /// A row's copies are left out with it, or repeated rows would pull the bandwidth to zero.
+    /// Returns the bandwidth with the best leave-one-out likelihood. A row's copies are left out
+    /// with it, or repeated rows would pull the bandwidth to zero.
     pub fn best_bandwidth(&self, kernel: Kernel, progress: &dyn Monitor) -> Result<f64> {
         let mut rows = Vec::from_iter((0..self.rows.rows()).filter(|&row| self.weights[row] > 0.0));
         rows.sort_by_cached_key(|&row| hash_pair(0, row as u64));

@@ -1,4 +1,4 @@
-//! How `kernel-density` is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of `kernel-density`.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::family::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DensitySpec {
-    /// A bandwidth of 0 is tuned.
+    /// The kernel, bandwidth and tolerances. A bandwidth of 0 is tuned.
     smoothing: Smoothing,
     search: KnnSpec,
 }
@@ -82,7 +82,7 @@ impl Family for DensitySpec {
 }
 
 impl Density {
-    /// Of the rows of a k-NN, under its distance.
+    /// Estimates the density of a k-NN's rows, under its distance.
     pub fn of(knn: &Knn, weights: Option<&[f64]>, progress: &dyn Monitor) -> Result<Self> {
         let NeighborIndex { preprocessor, rows, .. } = &knn.neighbor_index;
         if preprocessor.metric.distance.input() == Input::Distances {
@@ -92,7 +92,7 @@ impl Density {
         Self::new((&points, &preprocessor.metric), &rows.layout, weights, progress)
     }
 
-    /// The log density at each point, where `knn` is the one that this was made of.
+    /// Returns the log density at each point. `knn` is the model that this density was made from.
     pub fn score(
         &self,
         knn: &Knn,

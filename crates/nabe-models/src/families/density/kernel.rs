@@ -10,23 +10,23 @@ use strum::{Display, EnumString};
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kernel {
-    /// e^(−u²/2)
+    /// The kernel e^(−u²/2).
     #[default]
     Gaussian,
-    /// e^(−u)
+    /// The kernel e^(−u).
     Exponential,
-    /// 1, where u < 1.
+    /// The kernel that is 1 for u < 1.
     Tophat,
-    /// 1 − u², where u < 1.
+    /// The kernel 1 − u² for u < 1.
     Epanechnikov,
-    /// 1 − u, where u < 1.
+    /// The kernel 1 − u for u < 1.
     Linear,
-    /// cos(πu/2), where u < 1.
+    /// The kernel cos(πu/2) for u < 1.
     Cosine,
 }
 
 impl Kernel {
-    /// The logarithm of its value.
+    /// Returns the logarithm of the kernel's value at `u`.
     pub fn log_at(self, u: f64) -> f64 {
         match self {
             Self::Gaussian => -0.5 * u * u,
@@ -39,7 +39,7 @@ impl Kernel {
         }
     }
 
-    /// The logarithm of its integral over Euclidean space.
+    /// Returns the logarithm of the kernel's integral over Euclidean space.
     pub fn log_integral(self, dimensions: usize, bandwidth: f64) -> f64 {
         if dimensions == 0 {
             return 0.0;

@@ -21,22 +21,22 @@ use rayon::prelude::*;
 pub use family::{DensityEstimate, DensitySpec};
 pub use kernel::Kernel;
 
-/// How each row is spread out, and how exact the sum must be. Start from [`Smoothing::new`].
+/// The kernel, bandwidth and tolerances of a density estimate. Start from [`Smoothing::new`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Smoothing {
-    /// The shape.
+    /// The kernel's shape.
     pub kernel: Kernel,
-    /// The width, in the rows' own unit.
+    /// The kernel's width, in the rows' own unit.
     pub bandwidth: f64,
-    /// The error that a density may have, beside the relative one.
+    /// The absolute error that a density may have, beside the relative one.
     pub absolute_tolerance: f64,
     /// The error that a density may have, as a fraction of itself.
     pub relative_tolerance: f64,
 }
 
 impl Smoothing {
-    /// With no error but that of rounding.
+    /// Creates a smoothing with both tolerances at 0, so that the only error is rounding.
     pub fn new(kernel: Kernel, bandwidth: f64) -> Self {
         Self { kernel, bandwidth, absolute_tolerance: 0.0, relative_tolerance: 0.0 }
     }
@@ -45,25 +45,26 @@ impl Smoothing {
 pub struct Density {
     rows: Points,
     metric: WeightedDistance,
-    /// The numbers that a row had before any transform, and its sparse columns.
+    /// The number of numeric columns before any transform, plus the sparse columns.
     dimensions: usize,
     /// How many values each category has, a missing one included.
     cardinalities: Vec<usize>,
-    /// They add up to 1.
+    /// The row weights, which add up to 1.
     weights: Vec<f64>,
-    /// Nothing where the distance is not a norm of dense rows.
+    /// The search tree, or `None` if the distance is not a norm of dense rows.
     tree: Option<BoxTree<Leaf>>,
 }
 
 struct Leaf {
     numbers: Vec<Group<f64>>,
     codes: Vec<Group<u32>>,
-    /// One for each group, with −∞ in spare lanes.
+    /// The log weights of each group's rows, with −∞ in spare lanes.
     log_weights: Vec<Group<f64>>,
 }
 
 impl Density {
-    /// `rows` have been through their preprocessor, and so lack no number that `metric` needs.
+    /// Builds the density. `rows` have been through their preprocessor, and so lack no number that
+    /// `metric` needs.
     pub fn new(
         (rows, metric): (&Points, &WeightedDistance),
         layout: &Layout,
@@ -126,7 +127,8 @@ impl Density {
         builder.build(&mut Vec::from_iter(0..count as u32))
     }
 
-    /// Under a norm, a query's missing cells and unseen values are left out of its density.
+    /// Returns each query's log density. Under a norm, a query's missing cells and unseen values
+    /// are left out of its density.
     pub fn log_densities(
         &self,
         queries: &Points,
@@ -145,7 +147,8 @@ impl Density {
         self.sums(queries, smoothing, false, progress)
     }
 
-    /// With `skips_copies`, rows at distance 0 from a query add nothing to it.
+    /// Sums the kernels for each query. With `skips_copies`, rows at distance 0 from a query add
+    /// nothing to it.
     fn sums(
         &self,
         queries: &Points,

@@ -68,12 +68,12 @@ struct Walk<'a> {
     smoothing: Smoothing,
     skips_copies: bool,
     is_arc: bool,
-    /// What differences are multiplied by, before the norm of exponent `p`.
+    /// The multiplier of differences, before the norm of exponent `p`.
     factor: f64,
     p: f64,
     point: Vec<f64>,
     numbers: Vec<Cell<f64>>,
-    /// Each with the logarithm of what a row keeps if it differs there.
+    /// The query's categories, each with the log of the factor on a row that differs there.
     categories: Vec<(Cell<u32>, f64)>,
     log_absolute: f64,
     log_relative: f64,
@@ -89,7 +89,7 @@ impl Walk<'_> {
         kernel.log_at(if self.is_arc { arc(norm) / bandwidth } else { norm })
     }
 
-    /// At the nearest or the farthest corner of a box.
+    /// Returns the log kernel at the nearest or the farthest point of a box.
     fn log_kernel(&self, node: &BoxTree<Leaf>, gap: impl Fn(Side, f64) -> f64) -> f64 {
         let gaps = node.sides.iter().map(|&side| gap(side, self.point[side.column]) * self.factor);
         self.log_at(match self.p {

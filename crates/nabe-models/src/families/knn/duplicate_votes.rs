@@ -10,7 +10,7 @@ use nabe_search::Duplicates;
 
 use crate::data::Examples;
 
-/// The total multiplicity of some rows, and the sum of their answers weighted by multiplicity.
+/// The total multiplicity of some rows, and the sum of their targets weighted by multiplicity.
 #[derive(Clone, Copy, Default)]
 struct Sum {
     multiplicity: f64,
@@ -18,7 +18,7 @@ struct Sum {
 }
 
 impl Sum {
-    /// With the other's rows, or without them if `sign` is −1.
+    /// Adds the other sum's rows, or subtracts them if `sign` is −1.
     fn plus(self, other: Self, sign: f64) -> Self {
         Self {
             multiplicity: self.multiplicity + sign * other.multiplicity,
@@ -27,7 +27,7 @@ impl Sum {
     }
 }
 
-/// For one class, each time with the sum of the rows up to and including it.
+/// One class's cumulative sums: each time, with the sum of the rows up to and including it.
 struct PrefixSums {
     class: usize,
     steps: Vec<(f64, Sum)>,
@@ -40,12 +40,14 @@ impl PrefixSums {
     }
 }
 
-/// Sets are named by their first rows. Those of one row are not listed.
+/// The summed votes of each set of duplicates. A set is named by its first row, and sets of one row
+/// are not listed.
 #[derive(Default)]
 pub(super) struct DuplicateVotes {
     /// The multiplicity of a sample weight of 1.
     weight_scale: f64,
-    /// For a median, each row's band of answers within its set. Bands are summed as classes are.
+    /// Each row's band of targets within its set, used for a median. Bands are summed as classes
+    /// are.
     bands: Vec<u16>,
     by_set: HashMap<u32, Vec<PrefixSums>>,
     by_set_and_group: HashMap<(u32, u32), Vec<PrefixSums>>,
@@ -105,9 +107,9 @@ impl DuplicateVotes {
         classes.map(of_class).collect()
     }
 
-    /// An answer and its multiplicity for each class in a set, or `None` if the set is a single
-    /// row. Excludes the group of `left_out`, rows that are not earlier than it, and the rows in
-    /// `excluded`.
+    /// Returns a target and its multiplicity for each class in a set, or `None` if the set is a
+    /// single row. Excludes the group of `left_out`, rows that are not earlier than it, and the
+    /// rows in `excluded`.
     pub fn of<'a>(
         &'a self,
         set: u32,

@@ -10,7 +10,8 @@ use super::{Cutoff, Knn, Voter};
 use crate::explanation::Difference;
 use crate::inspection::{ColumnWeight, Inspection, Names};
 
-/// The few columns with the largest `sizes`, and the cells that a single point and a row have there.
+/// The few columns with the largest `sizes`, and the cells that a single point and a row have
+/// there.
 pub(crate) fn largest_differences(
     sizes: impl IntoIterator<Item = f64>,
     point: &Points,
@@ -35,7 +36,7 @@ impl Knn {
         Ok(self.votes(self.neighbor_index.nearest(point, self.k)?, self.k))
     }
 
-    /// Each of these rows with its fraction of a vote of `k`.
+    /// Returns each of these rows with its fraction of a vote of `k`.
     pub fn votes(&self, hits: Vec<Hit>, k: usize) -> Vec<(Hit, f64)> {
         let voters: Vec<Voter> = hits.iter().map(|&hit| self.neighbor_index.voter(hit)).collect();
         let mut votes = Cutoff::at(&voters, k).votes(&voters, self.weights);

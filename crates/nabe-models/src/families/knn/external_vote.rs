@@ -4,11 +4,11 @@ use nabe_core::{Error, Result};
 
 use super::{Cutoff, NeighborLists, VoteCounter, Voter, Weights};
 
-/// Gives the `count` nearest training rows of the queries at these positions.
+/// A search that gives the `count` nearest training rows of the queries at these positions.
 pub type Search<'a> = &'a mut dyn FnMut(&[usize], usize) -> Result<NeighborLists>;
 
-/// Each query's `k` nearest rows with all that tie with the last, among at most `most` that the
-/// search can list. `multiplicities` says how many of the k each training row counts as.
+/// Finds each query's `k` nearest rows with all that tie with the last, among at most `most` that
+/// the search can list. `multiplicities` says how many of the k each training row counts as.
 pub fn with_ties(
     (queries, k, most): (usize, usize, usize),
     multiplicities: &[f64],
@@ -35,7 +35,7 @@ pub fn with_ties(
     Ok(lists)
 }
 
-/// For each query, the probabilities or the regression value of a vote of `k`.
+/// Returns each query's probabilities or regression value from a vote of `k`.
 ///
 /// `totals` has each class's training rows, and is empty for regression. `factors` multiply each
 /// class's vote. A query lists its voters nearest first, through all that tie with the k-th. Each

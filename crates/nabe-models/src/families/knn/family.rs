@@ -1,4 +1,4 @@
-//! How `knn` is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of `knn`.
 
 use nabe_core::memory;
 use nabe_search::Hit;
@@ -13,7 +13,8 @@ use crate::family::value_in;
 
 impl Family for KnnSpec {
     const NAMES: &'static [&'static str] = &["knn"];
-    /// The relevance of each number and category column, or none.
+    /// The relevance of each numeric and categorical column. It is empty unless relevance is
+    /// learned.
     type Learned = Vec<f64>;
     type Stored = Vec<f64>;
 
@@ -80,8 +81,8 @@ impl Estimator for Knn {
         self.count(points, self.k, &vote, progress)
     }
 
-    /// As [`predict`](Self::predict), with a little of a wider vote mixed in. That ranks the
-    /// classes that none of the k neighbours has, so that a set need not take them all.
+    /// Predicts like [`predict`](Self::predict), with a little of a wider vote mixed in. That ranks
+    /// the classes that none of the k neighbours has, so that a set need not take them all.
     fn predict_graded(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         const WIDER: usize = 16;
         const WIDER_SHARE: f64 = 0.01;

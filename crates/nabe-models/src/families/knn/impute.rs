@@ -13,7 +13,7 @@ use nabe_search::{Filter, Hit, SearchResult, Selection, TIE};
 use super::{NeighborIndex, VoteCounter, Voter};
 use crate::families::knn::Weights;
 
-/// Rows that are searched at once, which bounds the memory for their gaps.
+/// The number of rows that are searched at once, which bounds the memory for their gaps.
 const BATCH: usize = 1 << 16;
 
 /// A dense column's cell: a number, a category's code, or NaN.
@@ -35,13 +35,13 @@ struct Donors<'a> {
     neighbors: &'a NeighborIndex,
     k: usize,
     weights: Weights,
-    /// For each column, how its votes count, and its mean or commonest value if it has any.
+    /// Each column's vote counter, and its mean or commonest value if it has any.
     columns: Vec<(VoteCounter, f64)>,
 }
 
 impl NeighborIndex {
-    /// A row with nothing in common with any donor gets the column's mean or commonest value. A
-    /// column that no training row has stays missing.
+    /// Fills the missing cells. A row with nothing in common with any donor gets the column's mean
+    /// or commonest value. A column that no training row has stays missing.
     pub fn impute(
         &self,
         points: &Points,
@@ -121,7 +121,8 @@ impl<'a> Donors<'a> {
         search(slots, self.k, Some(&gives))
     }
 
-    /// Nothing if the k-th donor lies beyond `complete`, up to which every row was found.
+    /// Returns the donors' vote, or `None` if the k-th donor lies beyond `complete`, up to which
+    /// every row was found.
     fn vote(&self, found: SearchResult, column: usize, complete: f64) -> Option<f64> {
         let voters = self.voters(found, column);
         let near = voters.iter().filter(|voter| voter.distance <= complete);
@@ -147,7 +148,7 @@ impl<'a> Donors<'a> {
         Some(codes[argmax(&shares)] as f64)
     }
 
-    /// Nearest first, and at least through those that tie with the k-th.
+    /// Returns the donors, nearest first, including at least all that tie with the k-th.
     fn voters(&self, found: SearchResult, column: usize) -> Vec<Voter> {
         let NeighborIndex { rows, index, .. } = self.neighbors;
         let voter = |Hit { distance, row }, count: usize| {

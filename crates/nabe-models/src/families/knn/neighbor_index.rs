@@ -247,7 +247,7 @@ impl NeighborIndex {
         }
     }
 
-    /// Nearest first, and at least through those that tie with the k-th neighbour.
+    /// Returns the voters, nearest first, including at least all that tie with the k-th neighbour.
     fn voters(&self, found: SearchResult, k: usize, left_out: Option<usize>) -> Vec<Voter> {
         let votes = |row: u32| {
             left_out != Some(row as usize) && may_vote(&self.rows, row as usize, left_out)

@@ -1,4 +1,4 @@
-//! What a k-NN saves of its building, and whether that still serves once rows have been added.
+//! The precomputed parts that a k-NN saves, and whether they still serve once rows have been added.
 
 use nabe_core::features::Points;
 use nabe_core::table::{MISSING, Matrix};

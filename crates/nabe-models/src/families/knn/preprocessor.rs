@@ -23,11 +23,12 @@ use crate::families::knn::{KnnSpec, Scale};
 /// The values kept of each column for `scale=quantile`.
 const QUANTILE_KNOTS: usize = 1000;
 
-/// What a scaling finds by sorting each column. A list is empty where it is not known.
+/// The order statistics that a scaling finds by sorting each column. A list is empty where it is
+/// not known.
 #[derive(Clone, Debug, Default)]
 pub struct Quantiles {
     pub quartiles: Vec<[f64; 3]>,
-    /// See [`Ranks::knots`].
+    /// The knots of each column's ranks. See [`Ranks::knots`].
     pub knots: Vec<Buffer<[f64; 2]>>,
 }
 
@@ -63,7 +64,8 @@ enum NumberTransform {
 }
 
 impl Preprocessor {
-    /// `relevance` multiplies the numbers' and then the categories' weights, unless it is empty.
+    /// Creates a preprocessor. `relevance` multiplies the numbers' and then the categories'
+    /// weights, unless it is empty.
     pub fn new(
         spec: &KnnSpec,
         relevance: &[f64],
@@ -74,7 +76,7 @@ impl Preprocessor {
         Self::reusing(Quantiles::default(), spec, relevance, rows, stats, progress)
     }
 
-    /// With the quantiles that were found for these rows.
+    /// Creates a preprocessor that reuses the quantiles found for these rows.
     pub fn reusing(
         mut quantiles: Quantiles,
         spec: &KnnSpec,
@@ -180,7 +182,7 @@ impl Preprocessor {
         })
     }
 
-    /// As `apply`, where the caller already knows whether any number is missing.
+    /// Runs `apply` where the caller already knows whether any number is missing.
     pub fn apply_with_missing(&self, points: &Points, has_missing: bool) -> Points {
         let mask_unseen = |seen: &Vec<Vec<bool>>| {
             let codes = points.codes.iter().zip(seen.iter().cycle());
@@ -240,7 +242,8 @@ impl Preprocessor {
         })
     }
 
-    /// Words become TF-IDF, with a logarithmic count and unit length, unless only presence counts.
+    /// Converts words to TF-IDF, with a logarithmic count and unit length, unless only presence
+    /// counts.
     pub fn weigh_terms(&self, sparse: &SparseMatrix) -> SparseMatrix {
         let layout = &*self.rows.layout;
         let row = |row| {
@@ -369,10 +372,11 @@ fn precomputed(rows: &Examples) -> Result<NumberTransform> {
     })
 }
 
-/// A feature of files may be all but 0 in training, as for a pattern that no picture has. Over its own
-/// spread it would outweigh all the others in a file that has it.
+/// Raises each narrow spread to a minimum. A feature of files may be all but 0 in training, as for
+/// a pattern that no picture has. Over its own spread it would outweigh all the others in a file
+/// that has it.
 fn widen_narrow_features(spreads: &mut [[f64; 2]]) {
-    /// Of the median spread.
+    /// The minimum spread, as a fraction of the median spread.
     const MIN_FRACTION: f64 = 0.1;
     let widths = spreads.iter().map(|[low, high]| (high - low, 1.0));
     let least = MIN_FRACTION * nabe_core::stats::median(widths.filter(|it| it.0 > 0.0));

@@ -25,10 +25,12 @@ const SMOOTHING: f32 = 0.1;
 const STEPS: usize = 60;
 const ANCHORS: usize = 64;
 const MAX_REFERENCES: usize = 4096;
-/// References times columns, which keeps wide tables within a second-level cache or so.
+/// The limit on references times columns, which keeps wide tables within about a second-level
+/// cache.
 const MAX_CELLS: usize = 1 << 18;
 
-/// Multipliers for the numbers and then the categories, with a largest of 1, from these rows.
+/// Learns multipliers for the numeric and then the categorical columns from these rows. The largest
+/// is 1.
 pub fn learn_relevance(
     spec: &KnnSpec,
     examples: &Examples,
@@ -60,12 +62,12 @@ pub fn learn_relevance(
 
 struct Nca {
     rows: Examples,
-    /// Row-major, with numbers at unit deviation and categories as codes.
+    /// The cells in row-major order, with numbers at unit deviation and categories as codes.
     cells: Vec<f32>,
     references: References,
     /// Class indices, or standardised regression targets.
     targets: Vec<f32>,
-    /// What turns a weight here into a multiplier of the scaled column.
+    /// The factors that turn a weight here into a multiplier of the scaled column.
     units: Vec<f64>,
     power: f64,
 }

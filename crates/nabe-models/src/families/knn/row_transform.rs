@@ -9,7 +9,7 @@ use nabe_search::distance::{Distance, Input, WeightedDistance};
 
 pub(super) enum RowTransform {
     None,
-    /// From a latitude and a longitude, in these columns and this unit, to a point on the sphere.
+    /// Maps a latitude and a longitude, in these columns and this unit, to a point on the sphere.
     Sphere {
         columns: [usize; 2],
         radians: f64,

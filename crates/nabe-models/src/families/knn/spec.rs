@@ -9,7 +9,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::family::{Keys, SpecWriter};
 
-/// `None` means that a setting is tuned or chosen from the data.
+/// The settings of `knn`. `None` means that a setting is tuned or chosen from the data.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KnnSpec {
     pub k: Option<usize>,
@@ -43,36 +43,36 @@ impl Recall {
     }
 }
 
-/// How much a neighbour's vote counts.
+/// The weighting of neighbours' votes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Weights {
-    /// All alike.
+    /// All votes count equally.
     Uniform,
-    /// By 1 / distance.
+    /// Votes are weighted by 1 / distance.
     Inverse,
-    /// By 1 / distance².
+    /// Votes are weighted by 1 / distance².
     InverseSquare,
 }
 
-/// How number columns are scaled before distances are taken.
+/// The scaling of numeric columns before distances are taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Scale {
-    /// To unit standard deviation.
+    /// Scales each column to unit standard deviation.
     #[default]
     Standard,
-    /// Not at all.
+    /// Leaves the columns unscaled.
     None,
-    /// To a range of 1.
+    /// Scales each column to a range of 1.
     Range,
-    /// To an interquartile range of 1.
+    /// Scales each column to an interquartile range of 1.
     Robust,
-    /// To their ranks, from 0 to 1.
+    /// Replaces each value by its rank, from 0 to 1.
     Quantile,
-    /// So that the covariance within the classes is the identity.
+    /// Transforms the columns so that the within-class covariance is the identity.
     Whiten,
 }
 
@@ -138,7 +138,8 @@ impl fmt::Display for KnnSpec {
 }
 
 impl KnnSpec {
-    /// For a family that searches its rows but tunes nothing. Without a default `k` it has none.
+    /// Reads the settings of a family that searches its rows but tunes nothing. Without a default
+    /// `k`, the family has no such key.
     pub(crate) fn of_search(
         name: &str,
         keys: &mut Keys,

@@ -8,7 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use super::*;
 use crate::data::{Dataset, Examples, Roles, Settings, Task};
 
-/// Few distinct numbers, a category of many values, and weights that are mostly small.
+/// Builds rows with few distinct numbers, a category of many values, and weights that are mostly
+/// small.
 fn examples(task: Task, [grouped, ordered, weighted, many_values]: [bool; 4]) -> Examples {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut draw = |values: u32| Vec::from_iter((0..400).map(|_| rng.random_range(0..values)));

@@ -12,11 +12,11 @@ use crate::families::knn::{KnnSpec, Scale};
 
 #[derive(Clone, Debug)]
 pub struct TrainingStats {
-    /// None where nothing is scaled and no training cell is missing.
+    /// The column statistics, or `None` if nothing is scaled and no training cell is missing.
     pub column_stats: Option<ColumnStats>,
-    /// By class, where the distance needs a covariance.
+    /// Each class's moments, if the distance needs a covariance.
     pub moments: Vec<Moments>,
-    /// For each category column, whether any row has each value.
+    /// Whether any row has each value of each categorical column.
     pub seen: Vec<Vec<bool>>,
     /// The weight of the rows that have each word.
     pub documents: Vec<f64>,
@@ -44,7 +44,8 @@ impl TrainingStats {
         })
     }
 
-    /// Always includes the column statistics, which merging with other shards may need.
+    /// Computes one shard's statistics. They always include the column statistics, which merging
+    /// with other shards may need.
     pub fn of_shard(spec: &KnnSpec, examples: &Examples) -> Self {
         Self::compute(spec, examples, true)
     }
@@ -90,7 +91,7 @@ impl TrainingStats {
         if self.whole_weights { 1.0 } else { self.rows as f64 / self.weight }
     }
 
-    /// The same statistics, renumbered for an extended encoder and target.
+    /// Returns the same statistics, renumbered for an extended encoder and target.
     pub fn renumbered(
         &self,
         layout: &Layout,
@@ -129,7 +130,8 @@ impl TrainingStats {
         self
     }
 
-    /// With those of more rows. Nothing if only the later ones need column statistics.
+    /// Adds the statistics of more rows. Returns `None` if only the later rows need column
+    /// statistics.
     pub fn with_rows(self, spec: &KnnSpec, more: &Examples) -> Option<Self> {
         let has_column_stats = self.column_stats.is_some();
         (has_column_stats || !more.points.numbers.has_missing())

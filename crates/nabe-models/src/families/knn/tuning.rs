@@ -75,7 +75,7 @@ pub fn sparse_ks(examples: &Examples) -> Vec<usize> {
     PLACES.iter().filter_map(|place| all.get(place - 1)).copied().collect()
 }
 
-/// The rows, made ready for search under this spec.
+/// Indexes the rows for search under this spec.
 pub fn index(
     spec: &KnnSpec,
     relevance: &[f64],
@@ -89,7 +89,7 @@ pub fn index(
 
 /// Each query row's voters, found with that row left out.
 pub struct LeaveOneOut {
-    /// Positions in `examples`.
+    /// The query rows, as positions in `examples`.
     pub rows: Vec<usize>,
     pub voter_lists: Vec<Vec<Voter>>,
     examples: Examples,
@@ -117,9 +117,9 @@ impl LeaveOneOut {
         Self::of_folds(spec, examples, folds, of_fold, context)
     }
 
-    /// As [`by_folds`](Self::by_folds), but only a fold's training rows vote, as for any other
-    /// model. Leaving out one row would forecast one step ahead, and would tie each prediction to
-    /// its own answer wherever rows are equal.
+    /// Works like [`by_folds`](Self::by_folds), but only a fold's training rows vote, as for any
+    /// other model. Leaving out one row would forecast one step ahead, and would tie each
+    /// prediction to its own target wherever rows are equal.
     pub fn from_training_rows(
         spec: &KnnSpec,
         examples: &Examples,
@@ -170,7 +170,7 @@ impl LeaveOneOut {
         Self { rows, voter_lists, examples: examples.clone(), counter }
     }
 
-    /// One accumulator for each k and, within it, each weighting.
+    /// Returns one accumulator for each k and, within it, each weighting.
     pub fn accumulators(
         &self,
         ks: &[usize],

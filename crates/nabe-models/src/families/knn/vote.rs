@@ -25,7 +25,8 @@ pub struct Cutoff {
     /// Voters before this one count in full.
     inside: usize,
     inside_count: f64,
-    /// Those from `inside` up to here are tied with the k-th, and split the rest of k.
+    /// The end of the voters, from `inside` on, that are tied with the k-th and split the rest of
+    /// k.
     pub end: usize,
     tied_count: f64,
     fraction: f64,
@@ -73,7 +74,8 @@ impl Cutoff {
     }
 }
 
-/// Taken relative to the nearest distance, so that no magnitude overflows.
+/// Returns a voter's weight. It is relative to the nearest distance, so that no magnitude
+/// overflows.
 #[inline]
 fn vote_weight(voter: &Voter, nearest: f64, weights: Weights) -> f64 {
     let closeness = || if voter.distance == nearest { 1.0 } else { nearest / voter.distance };
@@ -87,7 +89,7 @@ fn vote_weight(voter: &Voter, nearest: f64, weights: Weights) -> f64 {
 
 #[derive(Clone, Debug)]
 pub struct VoteCounter {
-    /// 0 for regression.
+    /// The number of classes, or 0 for regression.
     classes: usize,
     totals: Vec<f64>,
     prior_ratios: Option<Vec<f64>>,
@@ -117,7 +119,7 @@ impl VoteCounter {
         self.classes.max(1)
     }
 
-    /// What the priors multiply a vote for this answer by.
+    /// Returns the factor by which the priors multiply a vote for this answer.
     pub fn prior_ratio(&self, answer: f64) -> f64 {
         self.prior_ratios.as_ref().map_or(1.0, |prior_ratios| prior_ratios[answer as usize])
     }
@@ -167,7 +169,7 @@ impl VoteCounter {
         (classes, counter, voters)
     }
 
-    /// As `vote`, going on from a smaller k. Returns the winning class.
+    /// Votes like `vote`, continuing from the sums of a smaller k. Returns the winning class.
     #[inline]
     fn count(
         &self,

@@ -10,14 +10,14 @@ use super::kernel::squared_distances;
 
 const LEFT_OUT_SHARE: f64 = 0.6;
 
-/// The parameters of a kernel, or a gradient by them. There, the entries for the positive ones are
-/// by their logarithms, and that for the smoothness is by its log odds.
+/// The parameters of a kernel, or a gradient by them. In a gradient, the entries for the positive
+/// ones are by their logarithms, and that for the smoothness is by its log odds.
 #[derive(Clone)]
 pub(super) struct Parameters {
     pub scales: Vec<f64>,
-    /// By coordinate, `rank` each.
+    /// The directions' entries, with `rank` for each coordinate.
     pub directions: Vec<f64>,
-    /// A multiple of eight.
+    /// The number of directions, which is a multiple of eight.
     pub rank: usize,
     pub mismatches: Vec<f64>,
     pub smoothness: f64,
@@ -25,8 +25,8 @@ pub(super) struct Parameters {
     pub noise: f64,
 }
 
-/// Sites with one column after another, each of `size` entries: a multiple of eight. Those that
-/// only fill it have precision 0.
+/// A block of sites, stored column by column. Each column has `size` entries, a multiple of eight.
+/// Padding entries have precision 0.
 pub(super) struct Block {
     pub size: usize,
     pub coordinates: Vec<f64>,
@@ -56,7 +56,7 @@ fn mirror(matrix: &mut [f64], size: usize) {
     }
 }
 
-/// Columns of `size` entries as rows of a padded width, which is returned too.
+/// Transposes columns of `size` entries into rows of a padded width, which is returned too.
 fn transposed(columns: &[f64], size: usize) -> (Vec<f64>, usize) {
     let width = padded_width(columns.len() / size);
     let mut rows = vec![0.0; size * width];
@@ -67,7 +67,8 @@ fn transposed(columns: &[f64], size: usize) -> (Vec<f64>, usize) {
 }
 
 impl Block {
-    /// Also returns the mean squared leave-one-out error, which the loss takes over `typical_error`.
+    /// Returns the gradient of the loss, and the mean squared leave-one-out error, which the loss
+    /// divides by `typical_error`.
     pub fn gradient(&self, kernel: &Parameters, typical_error: f64) -> (Parameters, f64) {
         let (isa, size) = (Isa::current(), self.size);
         let embedded = kernel.embed(&self.coordinates, size);
@@ -105,8 +106,8 @@ impl Block {
     }
 
     /// The upper triangle of the derivative by the covariance, and the mean squared error. With the
-    /// inverse covariance P and α = P r, the errors are eᵢ = αᵢ / Pᵢᵢ. The likelihood gives P − α αᵀ.
-    /// The errors give 2 P diag(e² / Pᵢᵢ) P − α uᵀ − u αᵀ, where u = P (e / Pᵢᵢ).
+    /// inverse covariance P and α = P r, the errors are eᵢ = αᵢ / Pᵢᵢ. The likelihood gives P − α
+    /// αᵀ. The errors give 2 P diag(e² / Pᵢᵢ) P − α uᵀ − u αᵀ, where u = P (e / Pᵢᵢ).
     fn sensitivities(
         &self,
         correlations: &[f64],

@@ -18,7 +18,7 @@ const SOFT_LIMIT: f64 = 4.0;
 #[derive(Clone, Debug)]
 pub struct Coordinate {
     pub axis: Axis,
-    /// One for each cell.
+    /// The function's value in each cell.
     pub values: Vec<f64>,
 }
 
@@ -29,11 +29,11 @@ impl Coordinate {
     }
 }
 
-/// What a metric may be made of.
+/// The candidate parts of a metric.
 #[derive(Default)]
 pub(super) struct Candidates {
     pub coordinates: Vec<Coordinate>,
-    /// For each coordinate, its covariance with its column's curve.
+    /// Each coordinate's covariance with its column's curve.
     pub effects: Vec<f64>,
     /// The category columns that have over two values, each with the size of its curve.
     pub categories: Vec<(usize, f64)>,
@@ -73,7 +73,8 @@ impl Candidates {
     }
 }
 
-/// What a column offers whatever the target: its value, its rank, and whether it is missing.
+/// Returns the functions of a column that do not depend on the target: its value, its rank, and
+/// whether it is missing.
 fn shapes(axis: &Axis, masses: &[f64]) -> Vec<Vec<f64>> {
     if !axis.is_ordered() {
         return if axis.cells() == 2 { vec![vec![0.0, 1.0]] } else { Vec::new() };
@@ -128,7 +129,7 @@ fn standardised(values: &[f64], masses: &[f64]) -> Option<Vec<f64>> {
     (deviation > 1e-9).then(|| values.iter().map(|value| (value - mean) / deviation).collect())
 }
 
-/// Where the first has mean 0.
+/// Returns the weighted covariance of `a` and `b`, where `a` has mean 0.
 fn covariance(a: &[f64], b: &[f64], masses: &[f64]) -> f64 {
     a.iter().zip(b).zip(masses).map(|((a, b), mass)| a * b * mass).sum()
 }

@@ -8,14 +8,14 @@ use crate::families::additive::{Additive, Link};
 /// A corrected probability is kept above 0 by a bend of this width.
 const SOFTNESS: f64 = 0.02;
 
-/// For classes, a residual may correct the log odds or the probability, and the best mix of the two
-/// depends on how far the trend is off. These are the multipliers of each.
+/// The multipliers of two corrections for classification. A residual may correct the log odds or
+/// the probability, and the best mix of the two depends on how far the trend is off.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Correction {
     pub multipliers: [f64; 2],
 }
 
-/// For one class, the logarithm of the trend's probability, and the two changes to it.
+/// The logarithm of the trend's probability of one class, and the two changes to it.
 type Terms = [f64; 3];
 
 fn terms(trend: &Additive, output: &[f64], residuals: &[f64]) -> Vec<Terms> {

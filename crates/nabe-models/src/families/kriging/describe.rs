@@ -44,7 +44,8 @@ impl Kriging {
         largest_differences(squares, point, (&rows.points, row), names)
     }
 
-    /// A column's weight is the distance that a typical difference in it makes, with a largest of 1.
+    /// A column's weight is the distance that a typical difference in it makes, with a largest
+    /// of 1.
     pub fn describe(&self, names: &Names, layout: &Layout, into: &mut Inspection) {
         let typical = |_: &Coordinate| std::f64::consts::SQRT_2;
         let squares = self.params.kernel.by_column(layout, &typical, &|_| 1.0);

@@ -1,4 +1,4 @@
-//! How `kriging` is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of `kriging`.
 
 use super::{Kriging, KrigingFit, KrigingSpec};
 use crate::explanation::Neighbor;

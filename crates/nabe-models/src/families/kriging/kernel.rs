@@ -13,13 +13,13 @@ use super::coordinates::Coordinate;
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
     pub coordinates: Vec<Coordinate>,
-    /// One for each coordinate, and 0 for one that only the directions use.
+    /// Each coordinate's scale, which is 0 for one that only the directions use.
     pub scales: Vec<f64>,
     /// Linear combinations of the coordinates, one after another.
     pub directions: Vec<f64>,
     /// The position of a category column, and what a mismatch in it adds.
     pub mismatches: Vec<(usize, f64)>,
-    /// From 0 to 1; see [`nabe_kernels::dense::matern`].
+    /// The Matérn smoothness, from 0 to 1. See [`nabe_kernels::dense::matern`].
     pub smoothness: f64,
     /// The variance of one row's noise, over that of the signal.
     pub nugget: f64,
@@ -30,7 +30,7 @@ impl Kernel {
         self.directions.chunks_exact(self.coordinates.len().max(1))
     }
 
-    /// Rows whose distance under [`Self::distance`] is the learned one.
+    /// Maps points to rows whose distance under [`Self::distance`] is the learned one.
     pub fn embed(&self, points: &Points) -> Points {
         let scaled = Vec::from_iter((0..self.scales.len()).filter(|&at| self.scales[at] > 0.0));
         // A search needs at least one column.
@@ -67,8 +67,8 @@ impl Kernel {
         WeightedDistance { distance, number_weights, category_weights, column_weights }
     }
 
-    /// What each dense column alone would add to the squared distance, where `difference` gives that
-    /// of a coordinate and `differs` how far a category column does.
+    /// Returns what each dense column alone would add to the squared distance, where `difference`
+    /// gives that of a coordinate and `differs` how far a category column does.
     pub fn by_column(
         &self,
         layout: &Layout,

@@ -102,8 +102,8 @@ pub(super) fn learn(
     Ok(pruned(candidates, &current))
 }
 
-/// Columns with larger curves start with more weight, and the first direction is the sum of the
-/// curves.
+/// Returns the initial parameters. Columns with larger curves start with more weight, and the first
+/// direction is the sum of the curves.
 fn initial(candidates: &Candidates, rng: &mut ChaCha8Rng) -> Parameters {
     let Candidates { coordinates, effects, categories } = candidates;
     let rank = if coordinates.len() > 8 { 16 } else { 8 };
@@ -178,7 +178,7 @@ fn unflatten(values: &[f64], like: &Parameters, min_nugget: f64) -> Parameters {
     }
 }
 
-/// Without the parts that add almost nothing to a distance, since each costs time in a prediction.
+/// Drops the parts that add almost nothing to a distance, since each costs time in a prediction.
 fn pruned(candidates: Candidates, learned: &Parameters) -> Kernel {
     let square = |values: &[f64]| dot(values, values);
     let total = square(&learned.scales)

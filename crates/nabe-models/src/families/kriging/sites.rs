@@ -13,21 +13,22 @@ const MIN_SENSITIVITY: f64 = 0.05;
 /// their mean would pull the prediction back toward the mean.
 const MAX_PULL: f64 = 3.0;
 
-/// The sites are sorted by their cells, so the order of the rows does not matter.
+/// The training rows, with identical ones merged into sites. The sites are sorted by their cells,
+/// so the order of the rows does not matter.
 pub(super) struct Sites {
-    /// Every row, site by site.
+    /// All the rows, ordered by site.
     rows: Vec<u32>,
-    /// Where each site begins in `rows`, and where the last ends.
+    /// The start of each site in `rows`, and then the end of the last.
     starts: Vec<u32>,
-    /// For each site, the inverse of its residuals' variance, relative to one typical row's.
+    /// The inverse of each site's residual variance, relative to one typical row's.
     pub precisions: Vec<f64>,
-    /// By site, `width` each: the mean of answer less trend, over the trend's sensitivity.
+    /// Each site's `width` residuals: the mean of target minus trend, over the trend's sensitivity.
     pub residuals: Vec<f64>,
     pub width: usize,
 }
 
-/// How far the trend's output moves with its score. Dividing by this gives the working residual of
-/// a Newton step, whose variance falls as it grows.
+/// Returns how far the trend's output moves with its score. Dividing by this gives the working
+/// residual of a Newton step, whose variance falls as it grows.
 pub(super) fn sensitivity(trend: &Additive, output: &[f64]) -> f64 {
     match (trend.classes, trend.link) {
         (0, Link::Identity) => 1.0,
@@ -37,7 +38,7 @@ pub(super) fn sensitivity(trend: &Additive, output: &[f64]) -> f64 {
 }
 
 impl Sites {
-    /// `outputs` are the trend's for these rows.
+    /// Merges the rows into sites. `outputs` are the trend's predictions for these rows.
     pub fn new(examples: &Examples, weights: &[f64], trend: &Additive, outputs: &[f64]) -> Self {
         let (classes, points, targets) =
             (trend.classes, &examples.points, examples.tamed_targets());
@@ -77,7 +78,7 @@ impl Sites {
         self.precisions.len()
     }
 
-    /// Ascending.
+    /// Iterates over a site's rows in ascending order.
     pub fn rows_of(&self, site: usize) -> impl Iterator<Item = usize> {
         let span = self.starts[site] as usize..self.starts[site + 1] as usize;
         self.rows[span].iter().map(|&row| row as usize)

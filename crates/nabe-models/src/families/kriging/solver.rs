@@ -21,7 +21,7 @@ pub(super) struct Solver {
 /// The rows `[Lᵀ | L⁻¹k | L⁻¹r]`, for the neighbours' covariance `L Lᵀ`, their covariances `k` with
 /// the query and their residuals `r`. The first rows alone solve the system of the first neighbours.
 pub(super) struct Solution<'a> {
-    /// Sites, the nearest first.
+    /// The neighbouring sites, nearest first.
     pub hits: &'a [Hit],
     rows: Vec<f64>,
     size: usize,
@@ -38,7 +38,7 @@ impl Solution<'_> {
         }
     }
 
-    /// What each neighbour's residual is multiplied by.
+    /// Returns the multiplier of each neighbour's residual.
     pub fn weights(&self) -> Vec<f64> {
         let mut weights = vec![0.0; self.hits.len()];
         for i in (0..weights.len()).rev() {

@@ -8,7 +8,7 @@ use strum::{Display, EnumString, VariantNames};
 use crate::families::additive::{AdditiveSpec, Link};
 use crate::family::{Keys, SpecWriter};
 
-/// What kriging starts from.
+/// The trend whose residuals kriging fits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Trend {
@@ -18,7 +18,7 @@ pub enum Trend {
     Constant,
 }
 
-/// What is `None` is tuned.
+/// The settings of `kriging`. Those that are `None` are tuned.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KrigingSpec {
     pub k: Option<usize>,
@@ -39,7 +39,7 @@ impl KrigingSpec {
         Ok(Self { k, trend: keys.word("trend")?.unwrap_or_default(), link: keys.word("link")? })
     }
 
-    /// That of its trend and its coordinates.
+    /// Returns the spec of the additive model behind the trend and the coordinates.
     pub fn additive(self) -> AdditiveSpec {
         AdditiveSpec { pairs: None, link: self.link.unwrap_or_default() }
     }

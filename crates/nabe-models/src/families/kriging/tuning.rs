@@ -31,11 +31,11 @@ pub fn trend(spec: KrigingSpec, additive: &Additive, examples: &Examples) -> Add
     }
 }
 
-/// For some rows, the trend's outputs and the residuals that each k estimates.
+/// The trend's outputs for some rows, and the residuals that each k estimates for them.
 pub struct Trial {
     ks: Vec<usize>,
     outputs: Vec<f64>,
-    /// By row and then by k.
+    /// The estimated residuals, indexed by row and then by k.
     residuals: Vec<f64>,
 }
 
@@ -62,7 +62,8 @@ fn learn(
 }
 
 /// Brings a fold's fit to all the rows: it gets their trend, and its metric goes on learning from
-/// them. Starting from the fold's metric keeps the k and the correction that were chosen for it valid.
+/// them. Starting from the fold's metric keeps the k and the correction that were chosen for it
+/// valid.
 pub fn refine(
     spec: KrigingSpec,
     fold: KrigingFit,
@@ -105,8 +106,9 @@ pub fn try_on(
     Ok((params, Trial { ks, outputs, residuals }))
 }
 
-/// Chooses k and the correction by leaving out some sites in turn, each with its group and all later
-/// rows. For classes the metric does not see those sites, or the correction would be overconfident.
+/// Chooses k and the correction by leaving out some sites in turn, each with its group and all
+/// later rows. For classes the metric does not see those sites, or the correction would be
+/// overconfident.
 pub fn fit(
     spec: KrigingSpec,
     additive: &Additive,
@@ -140,7 +142,8 @@ pub fn fit(
     Ok((k, KrigingFit { correction, ..params }))
 }
 
-/// One solve at the largest k gives the estimate of every smaller one.
+/// Estimates the residuals at each k. One solve at the largest k gives the estimate of every
+/// smaller one.
 fn estimates(
     solver: &Solver,
     embedded: &Points,

@@ -10,7 +10,8 @@ use super::{CovarianceType, MixtureParameters};
 
 pub(super) const NAMES: [&str; 4] = ["weights", "means", "covariances", "probabilities"];
 
-/// One for each of [`NAMES`]. A component's probabilities are those of all categories, in a row.
+/// Returns the shape of each of [`NAMES`]. A component's probabilities are those of all categories,
+/// in a row.
 pub(super) fn shapes(count: usize, form: CovarianceType, layout: &Layout) -> [Vec<usize>; 4] {
     let width = layout.numbers();
     let covariances = match form {
@@ -66,7 +67,8 @@ impl MixtureParameters {
             .fold(Arrays::default(), |all, (at, it)| all.with(NAMES[at], &shapes[at], it))
     }
 
-    /// `factors`: lower triangles F with FᵀF the inverse of each covariance, or inverse deviations.
+    /// Returns the array `factors`: lower triangles F with FᵀF the inverse of each covariance, or
+    /// inverse deviations.
     pub(super) fn factors(&self, layout: &Layout) -> Result<Arrays> {
         let (isa, width, mut factors) = (Isa::current(), layout.numbers(), Vec::new());
         let refusal = || {

@@ -15,11 +15,11 @@ use crate::families::bayes::missing::has_missing;
 use crate::families::bayes::mixture::{expected_moments, moments};
 use crate::families::bayes::normals::{Block, Covariances, Normals};
 
-/// Rows whose responsibilities are held at once by a thread.
+/// The number of rows whose responsibilities a thread holds at once.
 const BLOCK: usize = 1024;
-/// Keeps the logarithm of an empty component's weight finite.
+/// This floor keeps the logarithm of an empty component's weight finite.
 const MIN_WEIGHT: f64 = 10.0 * f64::EPSILON;
-/// Added to each value's count in a component, so that no row is impossible.
+/// The pseudocount added to each value's count in a component, so that no row is impossible.
 const PSEUDO_COUNT: f64 = 0.01;
 
 /// The form of a mixture's covariances.
@@ -27,29 +27,30 @@ const PSEUDO_COUNT: f64 = 0.01;
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CovarianceType {
-    /// A matrix for each component.
+    /// Each component has its own covariance matrix.
     #[default]
     Full,
-    /// One matrix for all.
+    /// All components share one covariance matrix.
     Tied,
-    /// A variance for each column of each component.
+    /// Each component has a variance for each column.
     Diag,
-    /// One variance for each component.
+    /// Each component has a single variance.
     Spherical,
 }
 
 /// A mixture's parameters, with an entry for each component in each list.
 #[derive(Clone, Debug, Default)]
 pub struct MixtureParameters {
-    /// How `covariances` is laid out.
+    /// The layout of `covariances`.
     pub covariance_type: CovarianceType,
-    /// They add up to 1.
+    /// The mixing weights, which add up to 1.
     pub weights: Vec<f64>,
-    /// Of the number columns.
+    /// Each component's means of the numeric columns.
     pub means: Vec<Vec<f64>>,
-    /// A row-major matrix, its diagonal, or one variance. A tied mixture has just one entry.
+    /// Each component's covariance: a row-major matrix, its diagonal, or one variance. A tied
+    /// mixture has just one entry.
     pub covariances: Vec<Vec<f64>>,
-    /// For each category column, the probability of each of its values.
+    /// Each component's probability of each value of each categorical column.
     pub probabilities: Vec<Vec<Vec<f64>>>,
 }
 
@@ -65,7 +66,7 @@ pub struct MixtureRows<'a> {
     pub points: &'a Points,
     pub cardinalities: &'a [usize],
     pub covariance_type: CovarianceType,
-    /// Added to every variance.
+    /// The constant that is added to every variance.
     pub floor: f64,
     pub progress: &'a dyn Monitor,
 }
@@ -154,7 +155,8 @@ impl MixtureParameters {
 }
 
 impl MixtureRows<'_> {
-    /// From `count` responsibilities for each row, with missing numbers at their column's mean.
+    /// Computes starting parameters from `count` responsibilities for each row, with missing
+    /// numbers at their column's mean.
     pub fn start(&self, responsibilities: &[f64], count: usize) -> Result<MixtureParameters> {
         let width = self.points.numbers.width();
         let cells =

@@ -15,14 +15,15 @@ use em::MixtureRows;
 
 use crate::family::prelude::*;
 
-/// Stated arrays replace parts of the start: `start.weights`, `start.means`, `start.covariances`
-/// and `start.probabilities`. `start.draws` replaces the random numbers, and `start.previous` is the
-/// log-likelihood of an earlier fit that this one goes on from.
+/// The settings of `mixture`. Stated arrays replace parts of the start: `start.weights`,
+/// `start.means`, `start.covariances` and `start.probabilities`. `start.draws` replaces the random
+/// numbers, and `start.previous` is the log-likelihood of an earlier fit that this one goes on
+/// from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MixtureSpec {
     components: usize,
     covariance: CovarianceType,
-    /// Added to every variance.
+    /// The constant that is added to every variance.
     floor: f64,
     iterations: usize,
     tolerance: f64,

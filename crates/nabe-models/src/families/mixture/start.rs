@@ -1,4 +1,4 @@
-//! Where a mixture starts. Given the same random numbers, it is where scikit-learn starts.
+//! The initialisation of a mixture. Given the same random numbers, it matches scikit-learn's.
 
 use nabe_core::Result;
 use nabe_core::stats::{ColumnStats, normalise};
@@ -16,7 +16,7 @@ pub(super) enum Start {
     /// The clusters of k-means.
     #[default]
     Kmeans,
-    /// Only its seeds.
+    /// The k-means++ seeds, without running k-means.
     Seeds,
     /// Random responsibilities.
     Random,

@@ -16,11 +16,11 @@ use crate::optimise::lbfgs;
 
 mod objective;
 
-/// The stated array `start.components` replaces `start`. If `start.trace` is stated, each
-/// iteration's projection is kept in `path`.
+/// The settings of `nca`. The stated array `start.components` replaces `start`. If `start.trace` is
+/// stated, each iteration's projection is kept in `path`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NcaSpec {
-    /// None keeps as many as there are columns.
+    /// The number of output dimensions. `None` keeps as many as there are columns.
     dimensions: Option<usize>,
     start: Start,
     iterations: usize,
@@ -35,7 +35,8 @@ enum Start {
     Pca,
     Lda,
     Identity,
-    /// The first of those three that lowers the dimension, as in scikit-learn.
+    /// LDA if there are fewer dimensions than classes, PCA if there are fewer than both columns and
+    /// rows, and otherwise the identity, as in scikit-learn.
     Auto,
 }
 

@@ -1,4 +1,4 @@
-//! The column that makes a row strange.
+//! The column that contributes most to a row's outlier score.
 
 use nabe_core::features::Points;
 

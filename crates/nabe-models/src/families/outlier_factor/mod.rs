@@ -16,7 +16,7 @@ mod reachability;
 
 pub use reachability::Reachability;
 
-/// The donors of a missing cell.
+/// The number of donors of a missing cell.
 const DONORS: usize = 5;
 /// The factor above which a row is an outlier by default, as in Breunig et al. (2000).
 const THRESHOLD: f64 = 1.5;
@@ -26,12 +26,13 @@ pub struct OutlierSpec {
     pub search: KnnSpec,
     /// The fraction of the training rows that are outliers. It sets the threshold.
     pub contamination: Option<f64>,
-    /// Whether missing cells are first filled from the nearest rows, so that none is strange.
+    /// Whether missing cells are first filled from the nearest rows, so that they do not make a row
+    /// an outlier.
     pub fills: bool,
 }
 
 pub struct OutlierFactor {
-    /// Over the filled rows.
+    /// The k-NN over the filled rows.
     knn: Knn,
     donors: Option<Knn>,
     reachability: Reachability,
@@ -94,7 +95,8 @@ impl Family for OutlierSpec {
 }
 
 impl OutlierFactor {
-    /// Also returns the training rows' neighbours, unless their densities were saved.
+    /// Builds the model. Also returns the training rows' neighbours, unless their densities were
+    /// saved.
     pub fn new(
         spec: OutlierSpec,
         training: TrainingInfo,
@@ -147,8 +149,8 @@ impl OutlierFactor {
     }
 
     /// Each point's factor, and the column that adds most to its distances unless all are 0. The
-    /// columns are the dense ones and then the fields. `own` has the lists from [`Self::new`] if the
-    /// points are the training rows.
+    /// columns are the dense ones and then the fields. `own` has the lists from [`Self::new`] if
+    /// the points are the training rows.
     pub fn judge(
         &self,
         points: &Points,
@@ -182,7 +184,7 @@ fn filled(donors: Option<&Knn>, points: &Points, progress: &dyn Monitor) -> Resu
 }
 
 impl Estimator for OutlierFactor {
-    /// −1 for an outlier, and 1 for any other row.
+    /// Returns −1 for an outlier, and 1 for any other row.
     fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         let factors = self.score_rows(points, progress)?.into_iter();
         Ok(factors.map(|factor| if factor > self.threshold { -1.0 } else { 1.0 }).collect())

@@ -16,7 +16,7 @@ const MAX_LISTED: usize = 1 << 22;
 /// The density around each training row.
 #[derive(Clone, Debug)]
 pub struct Reachability {
-    /// The neighbours that each row has.
+    /// The number of neighbours of each row.
     pub k: usize,
     /// Each row's distance to its k-th neighbour.
     pub k_distances: Vec<f64>,
@@ -25,7 +25,8 @@ pub struct Reachability {
 }
 
 impl Reachability {
-    /// `search` lists training rows among themselves. Also gives each row's neighbours, apart from itself.
+    /// Computes the densities with `search`, which lists training rows among themselves. Also
+    /// returns each row's neighbours, apart from itself.
     pub fn new(rows: usize, k: usize, search: Search) -> Result<(Self, NeighborLists)> {
         if k == 0 || k >= rows {
             return Err(Error::Setting(format!(
@@ -67,7 +68,8 @@ impl Reachability {
         Ok((reachability, lists))
     }
 
-    /// With the training rows' factors, and the one above which a row is an outlier.
+    /// Returns the densities as named arrays, with the training rows' factors and the threshold
+    /// above which a row is an outlier.
     pub fn arrays(&self, factors: &[f64], threshold: f64) -> Arrays {
         Arrays::default()
             .with("k_distances", &[factors.len()], self.k_distances.clone())
@@ -86,7 +88,8 @@ impl Reachability {
         })
     }
 
-    /// For queries with these `k` neighbours each. About 1 is ordinary, and more is stranger.
+    /// Returns the outlier factors of queries with these `k` neighbours each. About 1 is ordinary,
+    /// and larger values are more anomalous.
     #[doc(hidden)]
     pub fn factors(&self, lists: &NeighborLists) -> Vec<f64> {
         let factor = |(own, rows): (f64, &[usize])| {
@@ -115,7 +118,8 @@ fn skip_copies(
 
 /// The distance up to which two rows differ only by rounding.
 fn rounding_error(k_distances: &[f64], search: Search) -> Result<f64> {
-    /// Far above the error of a few sums of doubles, and far below any measurement's precision.
+    /// This relative error is far above that of a few sums of doubles, and far below any
+    /// measurement's precision.
     const RELATIVE: f64 = 1e-12;
     let (rows, largest) = (k_distances.len(), k_distances.iter().copied().fold(0.0, f64::max));
     if !k_distances.iter().any(|&it| it > 0.0 && it < RELATIVE * largest) {
@@ -126,9 +130,9 @@ fn rounding_error(k_distances: &[f64], search: Search) -> Result<f64> {
     Ok(RELATIVE * search(&[densest], rows - rows / 10)?.1.last().copied().unwrap_or(0.0))
 }
 
-/// By row, for those in `pending`. Where the copies outnumber all other rows, those are rare and
-/// must stand out, so the k-distance is that of a nearer one. With fewer than k, it shrinks by
-/// their ratio to the copies as well.
+/// Returns the k-distances beyond copies for the rows in `pending`, indexed by row. Where the
+/// copies outnumber all other rows, those are rare and must stand out, so the k-distance is that of
+/// a nearer one. With fewer than k, it shrinks by their ratio to the copies as well.
 fn k_distances_beyond_copies(
     mut pending: Vec<usize>,
     rows: usize,

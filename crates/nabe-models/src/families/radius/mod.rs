@@ -17,13 +17,13 @@ const SAMPLE: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RadiusSpec {
-    /// None takes it from the rows.
+    /// The radius. With `None`, it is chosen from the rows.
     radius: Option<f64>,
     outside: Outside,
     search: KnnSpec,
 }
 
-/// What a row with no training row within the radius gets.
+/// The treatment of a row with no training row within the radius.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 enum Outside {

@@ -22,7 +22,8 @@ impl Svm {
         }
     }
 
-    /// Each feature's part in the log odds or the amount. A text's fragments are too many to list.
+    /// Each feature's part in the log odds or the predicted value. A text's fragments are too many
+    /// to list.
     fn weigh_features(
         &self,
         linear: &Linear,
@@ -69,7 +70,8 @@ impl Svm {
         }
     }
 
-    /// The nearest support vectors that pull toward the answer, each with its share of all such pull.
+    /// The nearest support vectors that pull toward the answer, each with its share of all such
+    /// pull.
     fn name_rows(&self, radial: &Radial, query: &Query, into: &mut Explanation) {
         let (&Query { point, versus, names, rows: Some(rows), output }, fit) = (query, &self.fit)
         else {

@@ -1,4 +1,4 @@
-//! How `svm` is read, fitted, built and asked.
+//! The `Family` and `Estimator` implementations of `svm`.
 
 use super::{Svm, SvmFit, SvmSpec};
 use crate::data::Fold;

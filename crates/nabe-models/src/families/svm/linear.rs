@@ -16,15 +16,15 @@ pub type Entries = Vec<(u32, f32)>;
 
 #[derive(Clone)]
 pub struct Linear {
-    /// For each term, its feature and its inverse document frequency, which is 0 if no row has it.
+    /// Each term's feature and inverse document frequency, which is 0 if no row has the term.
     pub terms: Vec<(u32, f32)>,
     pub outputs: usize,
-    /// By feature and then by output.
+    /// The weights, indexed by feature and then by output.
     pub weights: Vec<f32>,
 }
 
 impl Linear {
-    /// With every weight 0.
+    /// Creates a model whose weights are all 0.
     pub fn blank(examples: &Examples) -> Result<Self> {
         let (layout, counts) = (&examples.layout, examples.counts());
         memory::require(16.0 * layout.terms.len() as f64, || {
@@ -63,8 +63,8 @@ impl Linear {
         Ok(linear)
     }
 
-    /// A text's words, its runs of letters and its nearby words each have unit length, so that the
-    /// many do not drown the few.
+    /// Returns a row's features. A text's words, its runs of letters and its nearby words each have
+    /// unit length, so that the many do not drown the few.
     pub fn entries(
         &self,
         (scaling, layout): (&Scaling, &Layout),

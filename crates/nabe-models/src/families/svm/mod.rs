@@ -1,5 +1,5 @@
 //! A support vector machine: for each class a weighted vote of the training rows, under the squared
-//! hinge loss. For amounts the loss is the squared error, which makes it ridge regression.
+//! hinge loss. For regression the loss is the squared error, which makes it ridge regression.
 
 mod explain;
 mod family;
@@ -30,20 +30,22 @@ use scaling::Scaling;
 /// Past this many rows the kernel between all pairs takes over half a gigabyte.
 const MAX_RADIAL_ROWS: usize = 12_000;
 
-/// Whether `auto` and `compare` fit it unasked: where words or many numbers each say a little.
+/// Returns whether `auto` and `compare` fit an SVM by default, as they do where words or many
+/// numbers each say a little.
 pub fn is_worth_trying(examples: &Examples) -> bool {
-    /// From here on, a curve for each column costs more and says less.
+    /// With this many numeric columns or more, a curve for each costs more and says less.
     const MIN_NUMBERS: usize = 128;
     let layout = &examples.layout;
     let is_wide = layout.numbers() >= MIN_NUMBERS && examples.rows() <= MAX_RADIAL_ROWS;
     layout.has_media || !layout.terms.words.is_empty() || is_wide && !layout.has_sparse
 }
 
-/// What is saved. Its rows are the model's own.
+/// The saved part of an SVM. Its support vectors are the model's own rows.
 #[derive(Clone, Debug, Default)]
 pub struct SvmFit {
     scaling: Scaling,
-    /// For each coefficient that is not 0, its row times the number of outputs, plus its output.
+    /// The place of each non-zero coefficient: its row times the number of outputs, plus its
+    /// output.
     places: nabe_kernels::Buffer<usize>,
     coefficients: nabe_kernels::Buffer<f32>,
     /// An output is `offset + gain × score`. For classes, that is a logarithm of a probability.
@@ -60,7 +62,7 @@ pub struct Svm {
     fit: SvmFit,
     scorer: Scorer,
     layout: Layout,
-    /// For each class, whether any row has it.
+    /// Whether any row has each class.
     is_present: Vec<bool>,
 }
 

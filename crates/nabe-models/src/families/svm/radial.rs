@@ -13,14 +13,14 @@ use super::solver::Machine;
 use super::{Scaling, SvmFit};
 use crate::data::Examples;
 
-/// The rows that share one pass over the anchors.
+/// The number of rows that share one pass over the anchors.
 pub const BLOCK: usize = 96;
 
 /// Rows to measure others against.
 pub struct Anchors {
     numbers: Packed,
     squared_norms: Vec<f32>,
-    /// For each category column, each row's code.
+    /// Each row's code in each categorical column.
     codes: Vec<Vec<u32>>,
 }
 
@@ -38,7 +38,8 @@ impl Anchors {
         }
     }
 
-    /// Writes to zeros the squared distance from each of `rows` to each anchor.
+    /// Writes the squared distance from each of `rows` to each anchor into `squares`, which must
+    /// hold zeros.
     pub fn measure(
         &self,
         scaling: &Scaling,
@@ -103,7 +104,7 @@ pub fn to_kernel(squares: &mut [f32], gamma: f64) {
 pub struct Gram<'a> {
     kernel: &'a [f32],
     rows: usize,
-    /// By output and then by row.
+    /// The scores, indexed by output and then by row.
     scores: Vec<f32>,
 }
 

@@ -17,7 +17,7 @@ const VECTOR_SHARE: f64 = 8.0;
 pub struct Scaling {
     pub(super) centres: Vec<f64>,
     pub(super) deviations: Vec<f64>,
-    /// Of the numbers and then the categories. Their squares add up to 1.
+    /// The weights of the numeric and then the categorical columns. Their squares add up to 1.
     pub(super) weights: Vec<f64>,
 }
 
@@ -74,7 +74,7 @@ impl Scaling {
         scaling
     }
 
-    /// For each dense column, the share of variance that it and the target have in common, less
+    /// Returns the share of variance that each dense column has in common with the target, less
     /// what chance gives.
     fn explained(&self, examples: &Examples, counts: &[f64]) -> Vec<f64> {
         let (layout, total) = (&examples.layout, counts.iter().sum::<f64>());

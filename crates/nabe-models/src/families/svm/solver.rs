@@ -1,4 +1,5 @@
-//! Dual coordinate descent, after Hsieh et al. (2008), for all the outputs in one pass over the rows.
+//! Dual coordinate descent, after Hsieh et al. (2008), for all the outputs in one pass over the
+//! rows.
 
 use nabe_core::Result;
 use nabe_core::stats::{moments, proportions};
@@ -7,9 +8,10 @@ use rand::seq::SliceRandom;
 use crate::data::Examples;
 use crate::family::FitContext;
 
-/// It stops once no margin is off by more than this. LIBLINEAR's default is ten times as much.
+/// The solver stops once no margin is off by more than this. LIBLINEAR's default is ten times as
+/// much.
 const TOLERANCE: f32 = 0.01;
-/// For amounts, in standard deviations of the target.
+/// The tolerance for regression, in standard deviations of the target.
 const AMOUNT_TOLERANCE: f32 = 0.002;
 /// Rows that contradict each other under a large `c` converge slowly, and gain nothing by it.
 const MAX_EPOCHS: usize = 40;

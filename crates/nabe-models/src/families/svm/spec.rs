@@ -7,21 +7,21 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::family::{Keys, SpecWriter};
 
-/// How alike two rows are.
+/// The similarity between two rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kernel {
-    /// Their inner product.
+    /// The rows' inner product.
     Linear,
-    /// e^(−gamma × their squared distance).
+    /// The Gaussian kernel e^(−gamma × squared distance).
     Rbf,
 }
 
-/// What is `None` is tuned.
+/// The settings of `svm`. Those that are `None` are tuned.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct SvmSpec {
     pub kernel: Option<Kernel>,
-    /// What a row on the wrong side costs.
+    /// The penalty on a row that is on the wrong side of the margin.
     pub c: Option<f64>,
     pub gamma: Option<f64>,
 }

@@ -15,12 +15,12 @@ use crate::data::{Examples, Fold};
 use crate::families::auto::squared_error;
 use crate::family::FitContext;
 
-/// Two rows lie about 2 apart in squared distance. Each is the square of the one before as a
-/// kernel, and so costs no second pass over the columns.
+/// The values of gamma to try. Two rows lie about 2 apart in squared distance. Each kernel is the
+/// square of the one before, and so costs no second pass over the columns.
 const GAMMAS: [f64; 2] = [0.5, 1.0];
 const RADIAL_CS: [f64; 2] = [1.0, 10.0];
 const LINEAR_CS: [f64; 2] = [0.1, 0.5];
-/// For a fit without folds: scores at the margins then give odds of 400 to 1.
+/// The gain of a fit without folds. Scores at the margins then give odds of 400 to 1.
 const DEFAULT_GAIN: f64 = 3.0;
 
 /// A spec with everything stated, its gain for classes, and its outputs for the folds' test rows.
@@ -54,7 +54,8 @@ fn grid(spec: SvmSpec, examples: &Examples) -> Result<Vec<SvmSpec>> {
     Ok(gammas.into_iter().flat_map(with).collect())
 }
 
-/// For each of `specs`, the coefficients of the training rows and the scores of `test`.
+/// Solves each of `specs`, and returns the coefficients of the training rows and the scores of
+/// `test`.
 fn solve_all(
     specs: &[SvmSpec],
     (train, scaling): (&Examples, &Scaling),
@@ -90,7 +91,8 @@ fn solve_all(
     Ok(found)
 }
 
-/// `tested` has the test rows of the folds, in their order.
+/// Tunes the settings that `spec` leaves open. `tested` has the test rows of the folds, in their
+/// order.
 pub fn tune(
     spec: SvmSpec,
     examples: &Examples,
