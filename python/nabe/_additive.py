@@ -19,22 +19,24 @@ class _Additive(Monotone):
 
 
 class AdditiveClassifier(_Additive, Sets, Classifier):
-    """Log odds as a sum of one curve or table for each column, all fitted together.
+    """An additive classifier: the log odds are a sum of one curve or table for each column.
+
+    All the terms are fitted together.
 
     Parameters
     ----------
     pairs : int or "auto"
-        The most pairs of columns that get a joint table. "auto" lets it grow with the rows.
+        The maximum number of pairwise interactions. "auto" lets it grow with the rows.
     priors : sequence or dict, optional
     monotonic_cst : sequence or dict, optional
-        For each column, or by name: 1 if the probability of the second class may only rise with it,
-        and -1 if it may only fall.
+        One constraint per column, or a dict by name: 1 if the probability of the second class may
+        only rise with the column, and -1 if it may only fall.
 
     Attributes
     ----------
-    curves_ : for each column and pair, its `axes`, its `size`, and its `values` by class and then
+    curves_ : the `axes`, `size` and `values` of each column and pair. Values are by class and then
         by cell. Of two classes, only the second has values.
-    intercept_ : what the curves are added to.
+    intercept_ : the intercepts that the curves are added to.
     """
 
     def __init__(
@@ -52,10 +54,10 @@ class AdditiveClassifier(_Additive, Sets, Classifier):
 
 
 class AdditiveRegressor(_Additive, Intervals, Regressor):
-    """An amount as a sum of one curve or table for each column, all fitted together.
+    """An additive regressor: the prediction is a sum of one curve or table for each column.
 
-    With `link="log"` the sum is the logarithm of the amount's mean, so effects multiply. The rest
-    is as for `AdditiveClassifier`.
+    All the terms are fitted together. With `link="log"` the sum is the logarithm of the target's
+    mean, so effects multiply. The other parameters are those of `AdditiveClassifier`.
     """
 
     def __init__(
@@ -83,20 +85,22 @@ class _Kriging(Monotone):
 
 
 class KrigingClassifier(_Kriging, Sets, Classifier):
-    """Neighbours under a learned metric, weighted by their distances to each other as well.
+    """A kriging classifier: a Gaussian process over each row's neighbours, under a learned metric.
+
+    Neighbours are weighted by their distances to each other as well as to the query.
 
     Parameters
     ----------
     k : int or "auto"
-        The neighbours in each row's kernel system.
+        The number of neighbours in each row's kernel system.
     trend : {"additive", "constant"}
-        What the neighbours correct.
+        The model whose predictions the neighbours correct.
     random_state : int or RandomState, optional
         Fixes the rows that the metric is learned from. None is the same as 0.
     priors : sequence or dict, optional
     monotonic_cst : sequence or dict, optional
-        For each column, or by name: 1 if the probability of the second class may only rise with it,
-        and -1 if it may only fall.
+        One constraint per column, or a dict by name: 1 if the probability of the second class may
+        only rise with the column, and -1 if it may only fall.
 
     Attributes
     ----------
@@ -122,10 +126,10 @@ class KrigingClassifier(_Kriging, Sets, Classifier):
 
 
 class KrigingRegressor(_Kriging, Intervals, Regressor):
-    """Kriging for amounts.
+    """A kriging regressor: a Gaussian process over each row's neighbours, under a learned metric.
 
-    `link` is "auto", "identity" or "log", as for `AdditiveRegressor`. The rest is as for
-    `KrigingClassifier`.
+    `link` is "auto", "identity" or "log", as for `AdditiveRegressor`. The other parameters are
+    those of `KrigingClassifier`.
     """
 
     def __init__(

@@ -14,10 +14,10 @@ from ._table import Array, Data, Labels
 class Assignable(Estimator):
     _is_writable = True
     _parameters: ClassVar[Mapping[str, str]]
-    """For each attribute that predictions follow, the name of the model's array."""
+    """The name of the model's array for each attribute that predictions follow."""
 
     def _read(self, X: Any, *, first: bool) -> Data:
-        """With all strings as categories, since the fitted attributes have no place for words."""
+        """Read all strings as categories, since the fitted attributes have no place for words."""
         data = super()._read(X, first=first)
         if not isinstance(data, dict):
             return data

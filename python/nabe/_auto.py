@@ -35,25 +35,25 @@ class AutoClassifier(_Auto, Sets, MultiLabel):
     Parameters
     ----------
     metric : {"accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "brier"}
-        What is tuned; scikit-learn's names, such as "roc_auc", work too. For the balanced accuracy
-        and F1 a threshold is tuned as well, so `predict` may differ from the likeliest class.
+        The metric to tune for. scikit-learn's names, such as "roc_auc", work too. For the balanced
+        accuracy and F1 a threshold is tuned too, so `predict` may differ from the likeliest class.
     time_limit : float, optional
         The seconds after which tuning stops with the best settings so far.
     random_state : int or RandomState, optional
         With no time limit this fixes the result. None is the same as 0.
     positive : label, optional
-        The class that F1 and AUC are about. Of two classes, the default is the rarer.
+        The positive class for F1 and AUC. With two classes, the default is the rarer.
     priors : sequence or dict, optional
     encoder : str or path, optional
         A pretrained model for the text or the pictures: a Hugging Face name, or a folder.
     monotonic_cst : sequence or dict, optional
-        For each column, or by name: 1 if the probability of `positive`, or else of the second
-        class, may only rise with it, and -1 if it may only fall.
+        One constraint per column, or a dict by name: 1 if the probability of `positive`, or else of
+        the second class, may only rise with the column, and -1 if it may only fall.
 
     Attributes
     ----------
     members_ : each member's spec and its weight in the blend, the largest first.
-    estimators_ : if y was a matrix of 0 and 1 with a column for each label, a classifier for each.
+    estimators_ : a classifier for each label, if y was a 0/1 matrix with a column per label.
     """
 
     def __init__(
@@ -86,15 +86,16 @@ class AutoClassifier(_Auto, Sets, MultiLabel):
         return {**super()._settings(), "positive": _target.name_among(positive, self.classes_)}
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
 
 class AutoRegressor(_Auto, Intervals, Regressor):
-    """The best blend of additive and neighbour regressors that the data supports.
+    """The best blend of additive, neighbour and kernel regressors that the data supports.
 
-    `metric` is "rmse", "mae", "r2" or "poisson-deviance". The rest is as for `AutoClassifier`.
+    `metric` is "rmse", "mae", "r2" or "poisson-deviance". The other parameters are those of
+    `AutoClassifier`.
     """
 
     def __init__(

@@ -53,14 +53,14 @@ def _parsed(value: str) -> int | float | str:
 
 
 def seed(random_state: Any) -> int:
-    """None is 0, as for the command's --seed, so that results are reproducible by default."""
+    """Return the seed. None is 0, as for the command's --seed, so results are reproducible."""
     if random_state is None or isinstance(random_state, Integral):
         return int(random_state or 0) % 2**64
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def to_json(value: object) -> str:
-    """NumPy's numbers and arrays as Python's, and anything else that JSON lacks as null."""
+    """Write JSON, with NumPy's values as Python's and anything else that JSON lacks as null."""
     plain = _with_string_keys(value)
     return json.dumps(plain, default=lambda item: getattr(item, "tolist", lambda: None)())
 
@@ -99,12 +99,12 @@ class Batch:
     answers: Any
     weights: Array | None
     first: bool
-    """Whether they start a fit, and do not add to one."""
+    """Whether the rows start a fit, and do not add to one."""
     target_name: object = None
 
 
 class Estimator(ReadOnlyFit, Locked, BaseEstimator):
-    """Subclasses give their spec, and read their fitted attributes from the model."""
+    """The base estimator. Subclasses give their spec, and read fitted attributes from the model."""
 
     _allowed: ClassVar[_params.Rules] = {}
     _task: ClassVar[str | None] = None
@@ -116,7 +116,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
     _families: ClassVar[tuple[str, ...]] = ()
     """The names of the specs that load as this class."""
     _keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})
-    """For the keys of those specs, the parameter that each stands for."""
+    """The parameter that each key of those specs stands for."""
 
     n_jobs: int | None
     n_features_in_: int
@@ -131,7 +131,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
     _counts_times = False
     """Some files of format 1 took an array of times as counts of its unit."""
     _parsings: Mapping[str, Any] = MappingProxyType({})
-    """By name, how the columns of strings that turned out to be numbers or dates were read."""
+    """The parsing of each string column that turned out to be numbers or dates, by name."""
 
     def _spec(self) -> str:
         return self._keyword_spec()
@@ -173,7 +173,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         return self._model
 
     def _python_only_part(self) -> str | None:
-        """What part of this estimator the compiled model does not hold, if any."""
+        """Describe the part of this estimator that the compiled model does not hold, if any."""
         return None
 
     def _require_compiled(self, refusal: str) -> None:
@@ -228,7 +228,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         return type(self)._to_model_input is Estimator._to_model_input
 
     def _columns_of_kind(self, kind: str) -> set[str | int]:
-        """Their names, and their positions where those count."""
+        """Return the names of the columns of this kind, and their positions where those count."""
         if self._names is None:
             return set()
         found = {c["name"] for c in self._header.get("columns", ()) if c["kind"] == kind}
@@ -282,7 +282,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         self._header = json.loads(self._model.header())
 
     def _labelled(self, batch: Batch) -> tuple[Columns, dict[str, Any]]:
-        """One table with the target and the weights as columns, and the roles that say so."""
+        """Build one table with the target and weights as columns, and the roles that say so."""
         data, answers, weights = self._to_model_input(batch.data), batch.answers, batch.weights
         table = dict(data) if isinstance(data, dict) else {_table.ARRAY: data}
         roles: dict[str, Any] = {"as_given": True, "unlabelled": answers is None, "weight": None}
@@ -319,7 +319,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         self._set_fitted_attributes()
 
     def _note(self) -> str:
-        """What `load` needs to give this estimator back."""
+        """Return the note that `load` needs to restore this estimator."""
         nabe_class: Any = next(
             kind for kind in type(self).__mro__ if kind.__module__.startswith("nabe.")
         )
@@ -348,7 +348,7 @@ class Estimator(ReadOnlyFit, Locked, BaseEstimator):
         self._current().save(path)
 
     def inspect(self) -> dict[str, Any]:
-        """What the model learned, as `nabe inspect --json` gives it."""
+        """Return what the model learned, as `nabe inspect --json` gives it."""
         check_is_fitted(self)
         self._require_compiled("inspect cannot show")
         return json.loads(self._current().inspect())
@@ -379,7 +379,7 @@ class Predictor(Decisions, Estimator):
         return self._learn(X, y, sample_weight, first=True)
 
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
-        """Why one row of X gets its prediction, as `nabe explain --json` gives it."""
+        """Explain the prediction for one row of X, as `nabe explain --json` does."""
         data = self._queries(X)
         self._require_compiled("explain cannot follow")
         rows = _table.shape(data)[0]
@@ -431,12 +431,12 @@ class Classifier(ClassifierMixin, Predictor):
         return list(zip(_target.names(self.classes_), shares, strict=True))
 
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Predict the class of each row."""
         data = self._queries(X)
         return self.classes_[self._model.predict(data, self.n_jobs)]
 
     def decide(self, X: Any, threshold: Threshold) -> Array:
-        """The class of each row, under a threshold such as `{"bad": 0.15}`.
+        """Predict the class of each row under a threshold such as `{"bad": 0.15}`.
 
         That class is predicted exactly where its probability is at least the threshold.
         """
@@ -445,12 +445,12 @@ class Classifier(ClassifierMixin, Predictor):
         return self.classes_[_core.decide(self._current(), data, stated, self.n_jobs)]
 
     def predict_proba(self, X: Any) -> Any:
-        """Each row's probability for each of `classes_`."""
+        """Return each row's probability for each of `classes_`."""
         data = self._queries(X)
         return self._model.outputs(data, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy: the fraction of rows that are predicted correctly."""
+        """Return the accuracy: the fraction of rows that are predicted correctly."""
         if self._matches_by_name:  # the command keeps labels as they were typed
             y = _target.respelt(y, self.classes_)
         return super().score(X, y, sample_weight)
@@ -463,7 +463,7 @@ class Regressor(RegressorMixin, Predictor):
         return _target.regression_values(_target.as_array(y, self))
 
     def predict(self, X: Any) -> Array:
-        """The predicted value for each row."""
+        """Predict the value of each row."""
         data = self._queries(X)
         return self._model.predict(data, self.n_jobs)
 

@@ -88,7 +88,7 @@ class DummyClassifier(Locked, dummy.DummyClassifier):
         self._compiled().save(path)
 
     def inspect(self) -> dict[str, Any]:
-        """What the model learned, as `nabe inspect --json` gives it."""
+        """Return what the model learned, as `nabe inspect --json` gives it."""
         return json.loads(self._compiled().inspect())
 
 

@@ -19,7 +19,7 @@ _BLOCK_CELLS = 1 << 23
 
 class Bayes(Classifier):
     _sparse_is_counts: ClassVar[bool] = True
-    """Otherwise a sparse matrix is ordinary numbers with their zeros left out."""
+    """Whether a sparse matrix holds counts, and not ordinary numbers with their zeros left out."""
 
     def _blocks(self, data: Data) -> list[slice] | None:
         if self._sparse_is_counts or not sparse.issparse(data):
@@ -82,20 +82,20 @@ class Bayes(Classifier):
         return mean, np.where(np.sqrt(variance) > 1e-13 * np.abs(mean), variance, 0)
 
     def predict(self, X: Any) -> Array:
-        """The likeliest class of each row."""
+        """Predict the likeliest class of each row."""
         found = self._call_model(X, "predict")
         return self.classes_[found]
 
     def predict_proba(self, X: Any) -> Array:
-        """P(class | row) for each of `classes_`."""
+        """Return P(class | row) for each of `classes_`."""
         return self._call_model(X, "outputs")
 
     def predict_log_proba(self, X: Any) -> Array:
-        """ln P(class | row), which stays finite where the probability rounds to 0."""
+        """Return ln P(class | row), which stays finite where the probability rounds to 0."""
         return self._log_posterior(self.predict_joint_log_proba(X))
 
     def predict_joint_log_proba(self, X: Any) -> Array:
-        """ln P(class) + ln p(row | class), with missing cells integrated out."""
+        """Return ln P(class) + ln p(row | class), with missing cells integrated out."""
         return self._call_model(X, "log_joint")
 
 
@@ -103,13 +103,13 @@ class Generative(Bayes):
     """A Bayes classifier with a density over whole rows."""
 
     def score_samples(self, X: Any) -> Array:
-        """ln p(row), over all the classes."""
+        """Return the log density ln p(row), with the class summed out."""
         return logsumexp(self.predict_joint_log_proba(X), axis=1)
 
     def sample(
         self, n_samples: int = 1, label: Any = None, random_state: Any = None
     ) -> tuple[Any, Array]:
-        """Draw rows and their classes: of one `label`, or else by the priors.
+        """Draw rows and their classes, either of one `label` or by the priors.
 
         The rows are an array, or a pandas frame if the model has named columns. With no
         `random_state` here or on the estimator, each call draws afresh.

@@ -20,7 +20,7 @@ def _is_euclidean(estimator: Any) -> bool:
 
 
 class NearestCentroid(Assignable, Classifier):
-    """Gives each row the class whose centre is nearest, as in scikit-learn.
+    """A classifier that gives each row the class of the nearest centroid, as in scikit-learn.
 
     Missing cells are left out. A category counts as an indicator for each of its values, and
     these follow the numbers in the fitted attributes.
@@ -40,7 +40,7 @@ class NearestCentroid(Assignable, Classifier):
     classes_, class_prior_ : arrays of shape (n_classes,)
     centroids_ : array of shape (n_classes, n_features)
     deviations_ : array of shape (n_classes, n_features)
-        Each centroid less the mean of all rows, in standard errors.
+        Each centroid minus the mean of all rows, in standard errors.
     within_class_std_dev_ : array of shape (n_features,)
     """
 
@@ -116,7 +116,7 @@ class NearestCentroid(Assignable, Classifier):
         return 2 * self._current().log_joint(data, self.n_jobs)
 
     def predict(self, X: Any) -> Array:
-        """The class of each row.
+        """Predict the class of each row.
 
         Under equal priors it is that of the nearest centroid. Under others, columns are measured in
         their spread within the classes, as for `decision_function`.
@@ -126,19 +126,19 @@ class NearestCentroid(Assignable, Classifier):
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """Twice the log prior, less the squared standardised distance to each centroid.
+        """Return twice the log prior, minus the squared standardised distance to each centroid.
 
-        For two classes, the second's score less the first's, of shape (n_queries,).
+        For two classes it is the second's score minus the first's, of shape (n_queries,).
         """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         return log_softmax(self._scores(X), axis=1)
 
     @available_if(_is_euclidean)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        """The softmax of each class's score, of shape (n_queries, n_classes)."""
+        """Return the softmax of each class's score, of shape (n_queries, n_classes)."""
         return np.exp(self.predict_log_proba(X))

@@ -32,10 +32,10 @@ class Choices(TypedDict, total=False):
     positive: Any
     priors: Mapping[Any, float]
     costs: Mapping[tuple[Any, Any], float]
-    """By true class and predicted class."""
+    """The cost of each pair of a true class and a predicted class."""
     column_weights: Mapping[str, float]
     monotone: Mapping[str, str]
-    """Gives "up" or "down" for each column with which the prediction may only rise or only fall."""
+    """The direction, "up" or "down", in which the prediction may move as each column rises."""
     folds: int
     seed: int
     time_limit: float
@@ -216,7 +216,7 @@ def compare(
         The default is every family that suits the data. An estimator, nabe's or any other with
         scikit-learn's interface, is cloned and fitted on the same folds and columns as the rest.
     test : path or frame, or a pair (X, y), optional
-        Rows to score on, in place of folds.
+        The rows to score on, in place of folds.
     test_labels : path, optional
         The file of their labels, if they have none.
     """
@@ -262,7 +262,7 @@ def audit(data: Any, target: Any = None, **choices: Unpack[Choices]) -> Audit:
 
 
 def bayes_error(X: Any, y: Any, **choices: Unpack[Choices]) -> tuple[float, float]:
-    """The range, (lower, upper), of the lowest error that a classifier can reach on X."""
+    """Estimate the range (lower, upper) of the lowest error that a classifier can reach on X."""
     return _dataset("bayes_error", X, y, {"task": "classification", **choices}).bayes_error()
 
 

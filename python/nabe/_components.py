@@ -18,22 +18,22 @@ from ._warnings import warn
 class NeighborhoodComponentsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Assignable):
     """A linear projection under which the nearest rows share a class, as in scikit-learn.
 
-    Memory grows in step with the rows, and time with their square. A missing number stands at its
-    column's mean. A category counts as an indicator for each value, after the numbers.
+    Memory grows in step with the rows, and time with their square. A missing number is replaced by
+    its column's mean. A category counts as an indicator for each value, after the numbers.
 
     Parameters
     ----------
     n_components : int, optional
         The dimensions of the projection. By default, as many as there are columns.
     init : {"auto", "pca", "lda", "identity", "random"} or array
-        The start. "auto" takes "lda" if it has that many axes, or else "pca" if that lowers the
-        dimension, or else "identity".
+        The initialisation. "auto" takes "lda" if it has that many axes, or else "pca" if that
+        lowers the dimension, or else "identity".
     warm_start : bool
         Whether a later `fit` starts from `components_`.
     max_iter : int
     tol : float
     callback : callable, optional
-        Gets the flat projection and the count of iterations for each of them, once all are done.
+        A function called after the fit with each iteration's flat projection and number.
     verbose : int
     random_state : int or RandomState, optional
         None is the same as 0.

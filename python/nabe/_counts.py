@@ -90,7 +90,7 @@ class _Discrete(Bayes, Incremental):
 
 
 class _CountsNB(_Discrete):
-    """The numbers are counts. Strings beside them are categories or text."""
+    """A base for models whose numbers are counts. Strings beside them are categories or text."""
 
     _text: ClassVar[str]
     _joins_numbers = False
@@ -185,7 +185,7 @@ class ComplementNB(_CountsNB):
         return {**super()._settings(), "priors": self._priors(np.ones(len(self.classes_)))}
 
     def predict_joint_log_proba(self, X: Any) -> Array:
-        """Each class's score, which has no prior in it."""
+        """Return each class's score, which includes no prior."""
         return super().predict_joint_log_proba(X) + np.log(np.count_nonzero(self.class_count_))
 
     @fitted
@@ -245,7 +245,10 @@ class BernoulliNB(_CountsNB):
 
 
 def _as_labels(cells: Labels | Array, min_count: int, *, only_present: bool = False) -> Labels:
-    """Every code up to the largest is a category. `only_present` lists fewer, for queries."""
+    """Convert codes to labels, where every code up to the largest is a category.
+
+    `only_present` lists fewer, for queries.
+    """
     if isinstance(cells, Labels):
         return Labels(cells.values, cells.codes)
     count = int(np.fmax.reduce(cells, initial=min_count - 1)) + 1

@@ -18,15 +18,15 @@ def _covering(estimator: Predictor, X: Any, coverage: float) -> Array:
 
 class Intervals(Folded):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """For each row, the lower and upper end of an interval around its prediction.
+        """Return the lower and upper end of a prediction interval for each row.
 
-        The intervals hold the truth for the share `coverage` of rows like the training rows, and
-        are wider where errors are larger.
+        The intervals contain the true value for the fraction `coverage` of rows like the training
+        rows, and are wider where errors are larger.
         """
         return _covering(self, X, coverage)
 
     def predict_quantiles(self, X: Any, quantiles: Any = (0.1, 0.5, 0.9)) -> Array:
-        """For each row and quantile, the amount that the truth lies under for that share of rows.
+        """Predict each row's quantiles of the target.
 
         They follow the skew of the errors, and never cross.
         """
@@ -37,9 +37,9 @@ class Intervals(Folded):
 
 class Sets(Folded):
     def predict_set(self, X: Any, coverage: float = 0.9) -> Array:
-        """For each row and each of `classes_`, whether that class is in the row's set.
+        """Return whether each of `classes_` is in each row's prediction set.
 
-        The sets hold the truth for the share `coverage` of each class's rows. Each holds its row's
-        prediction.
+        The sets contain the true class for the fraction `coverage` of each class's rows. Each set
+        contains its row's prediction.
         """
         return _covering(self, X, coverage)

@@ -17,7 +17,7 @@ Threshold = Mapping[Any, float]
 
 
 class Drift:
-    """How some rows differ from a model's training rows.
+    """A report of how new rows differ from a model's training rows.
 
     Attributes
     ----------
@@ -33,7 +33,7 @@ class Drift:
         self.drifted, self.columns, self.pairs = found["drifted"], found["columns"], found["pairs"]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `nabe drift --json` prints."""
+        """Return the report that `nabe drift --json` prints."""
         return json.loads(self._document)
 
     def __repr__(self) -> str:
@@ -70,9 +70,9 @@ class Decisions:
     def reasons(
         self: Any, X: Any, n: int = 3, *, threshold: Threshold | None = None
     ) -> tuple[Array, Array]:
-        """The `n` columns that move each row furthest from the typical row, and their effects.
+        """Return the `n` columns that move each row furthest from the typical row, with effects.
 
-        An effect adds to the amount, or to the log odds of the predicted class against the
+        An effect adds to the predicted value, or to the log odds of the predicted class against the
         likeliest other. A row with fewer reasons has None and NaN in their place.
         """
         if not 1 <= operator.index(n) <= 1000:
@@ -92,7 +92,7 @@ class Decisions:
         coverage: float | None = None,
         threshold: Threshold | None = None,
     ) -> dict[str, Any]:
-        """Every metric on these rows, as `nabe evaluate --json` gives them.
+        """Return every metric on these rows, as `nabe evaluate --json` gives them.
 
         `by` is a value for each row, or the name of a column of X. Each value then has its own
         scores under "groups".
@@ -111,13 +111,13 @@ class Decisions:
         return json.loads(_core.evaluate(self._current(), *given, self.n_jobs))
 
     def drift(self: Any, X: Any) -> Drift:
-        """Whether the rows of X differ from the training rows, and in which columns."""
+        """Report whether the rows of X differ from the training rows, and in which columns."""
         data = self._queries(X)
         self._require_compiled("drift cannot follow")
         return Drift(*_core.drift(self._current(), data, self.n_jobs))
 
     def to_sql(self: Any, table: str = "data", keep: str | Sequence[str] = ()) -> str:
-        """One SELECT over `table` that gives the prediction and each class's probability.
+        """Return one SELECT over `table` that gives the prediction and each class's probability.
 
         It is for additive models, naive Bayes and LDA. The columns in `keep` are copied too.
         """

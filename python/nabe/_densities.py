@@ -75,7 +75,7 @@ class NaiveBayes(_Mixed, Incremental):
     Parameters
     ----------
     alpha : float
-        Added to the count of every category and word.
+        The pseudocount that is added to every category and word.
     numeric : {"gaussian", "kernel", "bins"}
         The density of each number. `partial_fit` cannot add to kernels.
     text : {"multinomial", "bernoulli", "complement"}
@@ -83,7 +83,7 @@ class NaiveBayes(_Mixed, Incremental):
     ngrams : {1, 2}
         2 adds pairs of words.
     priors : sequence or dict, optional
-        In place of the class frequencies in the training rows.
+        The class priors, which replace the class frequencies in the training rows.
     """
 
     _families = ("naive-bayes",)
@@ -167,22 +167,22 @@ class GaussianMixtureClassifier(_Mixed):
     Parameters
     ----------
     n_components : int or "auto"
-        For each class; "auto" chooses class by class.
+        The number of components in each class. "auto" chooses class by class.
     covariance_type : {"full", "diag"}
     max_iter : int
         The maximum number of EM iterations.
     tol : float
         EM stops when a round gains less than this in mean log-likelihood.
     random_state : int or RandomState, optional
-        Fixes the start. None is the same as 0.
+        The seed of the initialisation. None is the same as 0.
     priors : sequence or dict, optional
 
     Attributes
     ----------
-    n_components_ : the count for each class.
-    weights_, means_, covariances_ : for each class, an array over its components. Columns that
+    n_components_ : the number of components in each class.
+    weights_, means_, covariances_ : an array over the components of each class. Columns that
         never vary are left out.
-    n_iter_ : the rounds that the slowest class took.
+    n_iter_ : the number of iterations that the slowest class took.
     """
 
     _families = ("gmm",)

@@ -67,7 +67,7 @@ class _Discriminant(Generative, Incremental):
         return self._statistic("means")
 
     def decision_function(self, X: Any) -> Array:
-        """Each class's log posterior up to a constant, or for two classes the log odds."""
+        """Return each class's log posterior up to a constant, or for two classes the log odds."""
         joint = self.predict_joint_log_proba(X)
         if len(self.classes_) == 2:
             return joint[:, 1] - joint[:, 0]
@@ -146,7 +146,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         return self._model.arrays("eigen-solution" if self._stated[0] == "eigen" else "solution")
 
     def _linear(self, name: str) -> Array:
-        """For each class, or of two classes the second's less the first's."""
+        """Return an array's rows by class, or for two classes the second's minus the first's."""
         found = self._solution[name]
         return np.diff(found, axis=0) if len(self.classes_) == 2 else found
 

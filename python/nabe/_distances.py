@@ -1,4 +1,4 @@
-"""From scikit-learn's metrics and their parameters to the compiled distances."""
+"""Translation of scikit-learn's metrics and their parameters to the compiled distances."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ class Compiled:
     name: str
     p: float | None = None
     factors: Array | None = None
-    """What each column's differences are multiplied by."""
+    """The multiplier of each column's differences."""
     precision: Array | None = None
 
     def takes_sparse_rows(self) -> bool:
@@ -37,7 +37,7 @@ class Compiled:
 
 
 def compiled(metric: Any, params: dict[str, Any], width: int) -> Compiled | None:
-    """None for a metric, or parameters of one, that only Python can measure."""
+    """Return the compiled distance, or None if only Python can measure it."""
     stated = {key: value for key, value in params.items() if value is not None}
     if not isinstance(metric, str) or metric not in COMPILED_METRICS:
         return None

@@ -29,7 +29,10 @@ def rows_of(X: Any, rows: Array) -> Any:
 
 
 def name_of(estimator: Any, taken: Collection[str]) -> str:
-    """Its `repr`, which may be cut short, and so is numbered if another estimator has the same."""
+    """Return the estimator's `repr`.
+
+    It may be cut short, so it is numbered if another estimator has the same.
+    """
     name = " ".join(repr(estimator).split())
     return f"{name} #{len(taken) + 1}" if name in taken else name
 
@@ -49,7 +52,7 @@ class Training:
     answers: Array
     """Regression values, or indices into `classes`."""
     classes: Array
-    """Empty for regression."""
+    """The classes, which are empty for regression."""
     weights: Array | None
 
     def fit(self, estimator: Any, rows: Array | None = None) -> Any:
@@ -74,7 +77,7 @@ class Training:
     def cross_predict(
         self, name: str, estimator: Any, folds: Sequence[tuple[Array, Array]]
     ) -> Predictions:
-        """For every row that some fold tests."""
+        """Predict every row that some fold tests."""
         start, rows = time.perf_counter(), len(self.answers)
         outputs, decisions = np.zeros((rows, max(len(self.classes), 1))), np.zeros(rows, int)
         for train, test in folds:

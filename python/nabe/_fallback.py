@@ -18,7 +18,10 @@ _BREAK_THE_TRIANGLE_INEQUALITY = ("braycurtis", "dice")
 
 
 def search(rows: Data, metric: Any, params: dict[str, Any], tree: bool, n_jobs: int | None) -> Any:
-    """`tree` means that the caller guarantees that a callable obeys the triangle inequality."""
+    """Build a search.
+
+    `tree` means that the caller guarantees that a callable obeys the triangle inequality.
+    """
     params = dict(params)
     if metric == "pyfunc":
         if "func" not in params:
@@ -55,7 +58,7 @@ class _Search:
         return rows.astype(float, copy=False)
 
     def _imputed(self, rows: Data) -> Data:
-        """With the training mean in each missing cell, as under nabe's own metrics."""
+        """Fill each missing cell with the training mean, as nabe's own metrics do."""
         if not _table.has_nan(rows):
             return rows
         means = _column_means(self._rows)

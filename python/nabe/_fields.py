@@ -31,7 +31,7 @@ _KINDS: list[tuple[Any, str]] = [
 
 
 def ids(given: Any) -> NDArray[np.int64] | list[str]:
-    """One id or many, as 64-bit integers or as strings."""
+    """Convert one id or many to 64-bit integers or to strings."""
     if isinstance(given, np.ndarray) and given.dtype == np.int64 and given.ndim == 1:
         return np.ascontiguousarray(given)
     array = np.atleast_1d(given) if hasattr(given, "__array__") else None
@@ -60,7 +60,7 @@ def _kind(of: type) -> str:
 
 
 def columns(fields: Any) -> list[Column]:
-    """Of a frame, or of a dict of columns."""
+    """Convert a frame, or a dict of columns, to fields."""
     if fields is None:
         return []
     if not isinstance(fields, Mapping):

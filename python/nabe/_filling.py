@@ -12,7 +12,10 @@ from ._table import LARGEST_EXACT, Array, is_missing
 
 
 def series(old: nw.Series[Any], gaps: Array, filled: Array) -> nw.Series[Any]:
-    """`filled` has a cell for every row. Integers become floats, unless that would round one."""
+    """Fill a series' gaps.
+
+    `filled` has a cell for every row. Integers become floats, unless that would round one.
+    """
     dtype, backend = old.dtype, old.implementation
     if gaps.all() and dtype.is_numeric() and filled.dtype.kind != "f":
         # A column with no value has whatever type its library chose.
@@ -61,7 +64,7 @@ def _like(like: Any, value: Any) -> Any:
 
 
 def _times_like(old: nw.Series[Any], filled: Array) -> nw.Series[Any]:
-    """In the column's zone, and no finer than its unit."""
+    """Convert filled times to the column's zone, and no finer than its unit."""
     dtype: Any = old.dtype
     if dtype == nw.Duration:
         filled = _times.dates(filled / 86_400) - _times.dates(np.zeros(1))
@@ -83,7 +86,10 @@ def _as_type_of(old: nw.Series[Any], new: nw.Series[Any]) -> nw.Series[Any]:
 
 
 def _rebuilt(old: nw.Series[Any], cells: list[Any]) -> nw.Series[Any]:
-    """A category that only the training rows had is added after the column's own."""
+    """Rebuild a series from its cells.
+
+    A category that only the training rows had is added after the column's own.
+    """
     native, library = old.to_native(), old.implementation.to_native_namespace()
     if old.dtype.is_integer():
         cells = [cell if is_missing(cell) else round(cell) for cell in cells]

@@ -22,7 +22,7 @@ def _refuse(estimator: object, name: str) -> NoReturn:
 
 
 def _frozen(value: T) -> T:
-    """With its arrays read-only, since writing into one would change no prediction either."""
+    """Make a value's arrays read-only, since writing into one would change no prediction either."""
     if isinstance(value, np.ndarray):
         view = value.view()  # the array itself may be a parameter that the user passed
         view.flags.writeable = False

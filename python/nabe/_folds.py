@@ -14,7 +14,7 @@ from ._table import Columns
 
 class Folded(Predictor):
     _fold_roles: Mapping[str, Any] = MappingProxyType({})
-    """While `fit` runs, the group and the order, each as a column's name or as its cells."""
+    """The group and the order while `fit` runs, each as a column's name or as its cells."""
 
     def fit(
         self,

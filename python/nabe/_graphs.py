@@ -67,7 +67,7 @@ class KNeighborsTransformer(_GraphTransformer, NeighborsBase):
         return spec("knn", k=(self.n_neighbors or 1) + 1, **self._search_keys())
 
     def transform(self, X: Any) -> Any:
-        """Each row's edges to its nearest training rows, as `kneighbors_graph` gives them."""
+        """Return each row's edges to its nearest training rows, as `kneighbors_graph` does."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
@@ -104,12 +104,15 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusBase):
         self.scale, self.column_weights = scale, column_weights
 
     def transform(self, X: Any) -> Any:
-        """Each row's edges to the training rows within the radius, as a CSR matrix."""
+        """Return each row's edges to the training rows within the radius, as a CSR matrix."""
         return self.radius_neighbors_graph(X, mode=self.mode)
 
 
 def _graph_of(function: str, X: Any, mode: str, include_self: Any, **given: Any) -> Any:
-    """`function` is also the method's name, and `given` has its `n_neighbors` or its `radius`."""
+    """Build a neighbour graph.
+
+    `function` is also the method's name, and `given` has its `n_neighbors` or its `radius`.
+    """
     _params.check(function, _RULES, {"mode": mode, "include_self": include_self, **given})
     with_self = mode == "connectivity" if include_self == "auto" else include_self
     k, radius = given.get("n_neighbors"), given.get("radius", 0)
@@ -140,7 +143,7 @@ def kneighbors_graph(
     scale: str | None = None,
     recall: float = 1.0,
 ) -> Any:
-    """The square CSR graph of each row's nearest other rows, as in scikit-learn.
+    """Return the square CSR graph of each row's nearest other rows, as in scikit-learn.
 
     Parameters
     ----------
@@ -151,7 +154,7 @@ def kneighbors_graph(
     include_self : bool or "auto"
         Whether a row is its own first neighbour. "auto" is true under mode="connectivity".
     metric, p, metric_params, n_jobs, scale, recall
-        As for `NearestNeighbors`.
+        See `NearestNeighbors`.
     """
     given = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     given |= {"n_neighbors": n_neighbors, "scale": scale, "recall": recall}
@@ -170,7 +173,7 @@ def radius_neighbors_graph(
     n_jobs: int | None = None,
     scale: str | None = None,
 ) -> Any:
-    """The square CSR graph of the other rows within a radius of each row, as in scikit-learn.
+    """Return the square CSR graph of the other rows within each row's radius, as in scikit-learn.
 
     The other parameters are those of `kneighbors_graph`.
     """
@@ -182,13 +185,13 @@ def radius_neighbors_graph(
 def sort_graph_by_row_values(
     graph: Any, copy: bool = False, warn_when_not_sorted: bool = True
 ) -> Any:
-    """A graph of distances as a CSR matrix, with each row's entries stored nearest first.
+    """Return a graph of distances as a CSR matrix, with each row's entries stored nearest first.
 
     Parameters
     ----------
     graph : sparse matrix in CSR, CSC, COO or LIL form
     copy : bool
-        Without it the graph is sorted in place, and must be CSR.
+        Whether to sort a copy. If False, the graph is sorted in place, and must be CSR.
     warn_when_not_sorted : bool
         Whether to give an `EfficiencyWarning` if there was anything to sort.
     """

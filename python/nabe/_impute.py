@@ -26,7 +26,7 @@ _MAX_PAIRS = 2**22
 
 
 class KNNImputer(TransformerMixin, Approximate, Unlabelled):
-    """Fills each missing cell from the nearest rows that have it, as in scikit-learn.
+    """An imputer that fills missing cells from the nearest rows that have them, as in scikit-learn.
 
     A number gets their mean, and a category their vote. Rows that tie for the last place share
     it. A frame with strings or dates comes back as a frame of the same kind.
@@ -34,7 +34,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
     Parameters
     ----------
     missing_values : number, str or None
-        What marks a missing cell, beside NaN and None.
+        The marker of a missing cell, beside NaN and None.
     n_neighbors : int
     weights : {"uniform", "distance", "inverse_square"} or callable
     metric : "nan_euclidean" or callable
@@ -42,7 +42,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
     copy : bool
         False fills an array of floats in place.
     add_indicator : bool
-        Adds a column of 0 and 1 for each column that had gaps in training.
+        Whether to add a 0/1 column for each column that had missing cells in training.
     keep_empty_features : bool
         Whether a column with no value in training is kept, with zeros, or dropped.
     scale : {None, "standard", "range", "robust", "quantile"}
@@ -51,7 +51,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
     column_weights : dict, optional
         Multipliers of the differences in a frame's columns, by name, after scaling.
     recall : float
-        As for `NearestNeighbors`. This distance has only an exact search, so `recall_` is 1.
+        See `NearestNeighbors`. This distance has only an exact search, so `recall_` is 1.
     n_jobs : int, optional
         The threads to use. None is every core.
 
@@ -122,7 +122,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         return None if self._rows is None else "a callable"
 
     def _to_model_input(self, data: Data) -> Data:
-        """With NaN for `missing_values`, and all strings as categories."""
+        """Replace `missing_values` with NaN, and take all strings as categories."""
         if sparse.issparse(data):
             raise TypeError("X is sparse, but filling needs dense data; pass X.toarray()")
         if isinstance(data, dict):
@@ -175,7 +175,10 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         return np.flatnonzero(~self._is_empty | self.keep_empty_features)
 
     def transform(self, X: Any) -> Any:
-        """Fill the missing cells. The result is an array, but for a frame with strings or dates."""
+        """Fill the missing cells.
+
+        The result is an array, unless X is a frame with strings or dates.
+        """
         X = _table.as_frame(X)
         if self._matches_by_name and hasattr(X, "columns"):
             X = self._own_columns(X)
@@ -200,7 +203,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         return np.hstack([filled, flags]) if flags.size else filled
 
     def _own_columns(self, X: Any) -> Any:
-        """Those that a model from the command has, in its order."""
+        """Select the columns that a model from the command has, in its order."""
         frame = nw.from_native(X, eager_only=True)
         for column in self._header["columns"]:
             name, kind = column["name"], column["kind"]
@@ -263,7 +266,10 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         return pairwise_distances(a, b, self.metric, **options)
 
     def _votes(self, distances: Array) -> Array:
-        """Infinite ones share a row's whole vote, and an undefined distance has none."""
+        """Weigh donors.
+
+        Infinite weights share a row's whole vote, and an undefined distance has none.
+        """
         power = {"distance": 1.0, "inverse_square": 2.0}.get(self.weights, 0.0)
         with np.errstate(divide="ignore"):
             given = self.weights(distances) if callable(self.weights) else distances**-power
@@ -272,7 +278,7 @@ class KNNImputer(TransformerMixin, Approximate, Unlabelled):
         return np.nan_to_num(votes)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the columns that are kept, and then of the indicators.
+        """Return the names of the columns that are kept, and then of the indicators.
 
         `input_features` must be the names seen in `fit`, if it saw any.
         """

@@ -39,7 +39,7 @@ class Index:
         "dot" ranks by inner product, and its distance is the product negated. "hamming" counts the
         unequal bits of uint8 rows, as `numpy.packbits` makes them.
     recall : float
-        The share of the true neighbours to find, above 0 and at most 1. 1 is exact.
+        The fraction of the true neighbours to find, above 0 and at most 1. 1 is exact.
     compact : bool
         Whether to round the vectors to about a byte for each number. It needs a recall below 1,
         and distances are then to the rounded vectors.
@@ -70,30 +70,30 @@ class Index:
 
     @property
     def metric(self) -> str:
-        """How vectors are compared."""
+        """The metric by which vectors are compared."""
         return self._index.describe()[0]
 
     @property
     def recall(self) -> float:
-        """The recall that was stated."""
+        """The recall that the index was created with."""
         return self._index.describe()[1]
 
     @property
     def recall_(self) -> float:
-        """The share of their ten true neighbours that held-out vectors found.
+        """The fraction of their ten true neighbours that held-out vectors found.
 
-        It first does the indexing that would go on behind later searches.
+        Reading it first runs the indexing that later searches would do in the background.
         """
         return self._index.measured_recall(10, self.n_jobs)
 
     @property
     def width(self) -> int | None:
-        """The numbers in a vector, once the first has been added."""
+        """The vectors' dimension, or None before the first is added."""
         return self._index.describe()[2]
 
     @property
     def compact(self) -> bool:
-        """Whether it rounds its vectors."""
+        """Whether the index rounds its vectors to about a byte for each number."""
         return self._index.describe()[4]
 
     @property
@@ -130,7 +130,10 @@ class Index:
         return self._write(X, None if ids is None else _fields.ids(ids), fields, replaces=False)
 
     def upsert(self, X: Any, ids: Any, fields: Any = None) -> NDArray[Any]:
-        """As `add`, but a vector replaces any that has its id, with all of that one's fields."""
+        """Add vectors like `add`.
+
+        Each replaces any stored vector with its id, and all its fields.
+        """
         return self._write(X, _fields.ids(ids), fields, replaces=True)
 
     def _write(self, X: Any, ids: Any, fields: Any, *, replaces: bool) -> NDArray[Any]:
@@ -153,11 +156,11 @@ class Index:
         return rows.astype(np.uint8) if is_bytes else rows
 
     def remove(self, ids: Any) -> None:
-        """Take out the vectors with these ids, which may then be used again."""
+        """Remove the vectors with these ids, which may then be used again."""
         self._index.remove(_fields.ids(ids))
 
     def get(self, ids: Any) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
-        """The vectors with these ids, and a dict with an array for each field."""
+        """Return the vectors with these ids, and a dict with an array for each field."""
         wanted = _fields.ids(ids)
         numbers, types, fields = self._index.get(wanted)
         dtype = np.result_type(*[it.replace("rounded", "float32") for it in types] or ["float64"])
@@ -167,10 +170,10 @@ class Index:
     def search(
         self, Q: Any, k: int, among: Any = None, where: Any = None, recall: float | None = None
     ) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """The distances and ids of the `k` nearest vectors to each row of Q.
+        """Return the distances and ids of the `k` nearest vectors to each row of Q.
 
-        They come nearest first, and between equals the oldest first. Where too few vectors pass,
-        the rest of the answer is infinity, with the id -1 or None.
+        They come nearest first, and ties go to the oldest. If too few vectors pass the filters, the
+        remaining distances are infinite, with the id -1 or None.
 
         Parameters
         ----------
@@ -191,7 +194,7 @@ class Index:
     def search_radius(
         self, Q: Any, radius: float, where: Any = None, among: Any = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """As `search`, for all the vectors at this distance or less. It is always exact.
+        """Search like `search` for all the vectors at this distance or less. It is always exact.
 
         The distances and the ids each come as an array that holds an array for each query.
         """
@@ -215,7 +218,7 @@ class Index:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, n_jobs: int | None = None) -> Self:
-        """A saved index. A large file is mapped, so it opens at once and may exceed memory."""
+        """Open a saved index. A large file is mapped, so it opens at once and may exceed memory."""
         index = cls(n_jobs=n_jobs)
         try:
             index._index = _core.Index.open(path, n_jobs)

@@ -31,12 +31,12 @@ class KernelDensity(SearchBase):
         out. Unlike the two rules, it follows the rows' unit.
     kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
     metric : str or callable
-        As for `NearestNeighbors`. The density integrates to 1 under the Euclidean one.
+        The metric, as for `NearestNeighbors`. The density integrates to 1 under the Euclidean one.
     metric_params : dict, optional
     atol, rtol : float
         The absolute and relative error that a density may have, in return for speed.
     algorithm, breadth_first, leaf_size
-        Change no result, and nabe picks the way to sum.
+        These change no result, since nabe picks the way to sum.
     n_jobs : int, optional
         The threads to use. None is every core.
 
@@ -123,13 +123,13 @@ class KernelDensity(SearchBase):
         return kind(_table.matrix(rows), self.leaf_size, self.metric, self._weights, **extra)
 
     def score_samples(self, X: Any) -> Array:
-        """The logarithm of the density at each row."""
+        """Return the logarithm of the density at each row."""
         data = _table.dense(self._queries(X))
         smoothing = self.kernel, self.bandwidth_, self.atol, self.rtol
         return _kernel_sums.log_densities(self, self._density, self._weights, data, smoothing)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood of all the rows together."""
+        """Return the log-likelihood of all the rows together."""
         return float(self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:

@@ -20,7 +20,7 @@ _MAX_PAIRS = 2**20
 
 
 def compiled(search: SearchBase, weights: Array | None) -> _core.Density | None:
-    """None under a metric that is measured in Python."""
+    """Return the compiled density, or None under a metric that is measured in Python."""
     if search._fallback is not None:
         return None
     return _core.Density(
@@ -35,7 +35,10 @@ def log_densities(
     data: Data,
     smoothing: tuple[str, float, Any, Any],
 ) -> Array:
-    """`smoothing` has the kernel, the bandwidth, and the absolute and relative tolerances."""
+    """Return the log density at each row.
+
+    `smoothing` has the kernel, the bandwidth, and the absolute and relative tolerances.
+    """
     kernel, bandwidth, atol, rtol = smoothing
     if density is not None:
         return density.log_densities(data, kernel, bandwidth, (atol, rtol), search.n_jobs)

@@ -113,7 +113,7 @@ class _KNeighbors(NeighborsBase, Voting):
         return self._plain_width > 0 or not self._is_graph(data)
 
     def _vote(self, data: Data, classes: list[int]) -> list[Array]:
-        """For each target, given its number of classes, the probabilities or the values."""
+        """Return each target's probabilities or values, given its number of classes."""
         k, (targets, counts) = self._count(), self._voters()
         if callable(self.weights):
             distances, rows = self._nearest(data, k)
@@ -131,7 +131,7 @@ class _KNeighbors(NeighborsBase, Voting):
         return self._tally((k, weights), lists, 1, classes)
 
     def _signed_vote(self, y: Array, rows: Array, votes: Array, classes: int) -> Array:
-        """scikit-learn's arithmetic, since the rules for ties assume that no vote is negative."""
+        """Vote as scikit-learn does, since the rules for ties assume that no vote is negative."""
         if not classes:
             return ((votes * y[rows]).sum(axis=1) / votes.sum(axis=1))[:, None]
         sums = np.zeros((len(rows), classes))
@@ -171,7 +171,7 @@ def _callable_votes(weigh: Any, distances: Array, counts: Array) -> Array:
 def _non_negative(
     distances: Array, rows: Array, starts: Array, weights: str
 ) -> tuple[Array, Array, Array]:
-    """With distances as the compiled vote takes them. One that is undefined is the last."""
+    """Shift the distances to be non-negative for the compiled vote. Undefined ones come last."""
     distances = np.where(np.isnan(distances), np.inf, distances)
     nearest = np.repeat(np.minimum(distances[starts[:-1]], 0), np.diff(starts))
     if nearest.any() and weights != "uniform":
@@ -238,7 +238,10 @@ class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses):
         return snapshot(self)._vote(data, [len(classes) for classes in targets])
 
     def predict(self, X: Any) -> Array:
-        """The class of each row. With X=None, of each training row when it is left out."""
+        """Predict the class of each row.
+
+        With X=None, predict each training row with itself left out.
+        """
         data = self._optional_queries(X)
         if self._is_compiled(data):
             return self.classes_[self._model.predict(data, self.n_jobs)]
@@ -248,7 +251,7 @@ class KNeighborsClassifier(_KNeighbors, Sets, SeveralClasses):
         return np.column_stack([c[at] for c, at in zip(self.classes_, winners, strict=True)])
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote; for several targets, a list of such arrays."""
+        """Return each class's share of the vote, or a list of such arrays for several targets."""
         data = self._optional_queries(X)
         if self._is_compiled(data):
             return self._model.outputs(data, self.n_jobs)
@@ -276,7 +279,10 @@ class KNeighborsRegressor(_KNeighbors, Intervals, SeveralValues):
         return self._learn_more(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        """Each row's predicted value. With X=None, each training row's when it is left out."""
+        """Predict the value of each row.
+
+        With X=None, predict each training row with itself left out.
+        """
         data = self._optional_queries(X)
         if self._is_compiled(data):
             predictions = self._model.predict(data, self.n_jobs)

@@ -1,4 +1,4 @@
-"""From a model file to the estimator that would have fitted it."""
+"""Loading a model file as the estimator that would have fitted it."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from ._table import ARRAY
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """A fitted estimator from a file that `save` or the `nabe` command wrote.
+    """Load a fitted estimator from a file that `save` or the `nabe` command wrote.
 
     Loading runs no code from the file. A model that the command trained finds its columns in a
     frame by name, and its classes are integers if all of them were written as integers.
@@ -117,7 +117,7 @@ def _accepted(kind: type, parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def call_for(spec: str) -> str:
-    """How a user would make the classifier for a spec that advice suggests."""
+    """Return the call that makes the classifier for a spec that advice suggests."""
     kind, parameters = _class_for(spec, "classification")
     stated = {getattr(kind, "_keywords", {}).get(key) for key in keys_of(spec)}
     arguments = (f"{name}={json.dumps(it)}" for name, it in parameters.items() if name in stated)

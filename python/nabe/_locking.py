@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class _Locks:
-    """By the estimator's id. A lock lives only while some thread holds it or waits for it."""
+    """Locks by estimator id. A lock lives only while some thread holds it or waits for it."""
 
     def __init__(self) -> None:
         self.reset()

@@ -30,7 +30,7 @@ def _key(metric: Any) -> str:
 
 
 def own_name(metric: Any) -> str:
-    """Of a name, or of a function in `sklearn.metrics`."""
+    """Return nabe's name for a metric's name or for a function in `sklearn.metrics`."""
     name = _SKLEARN_NAMES.get(_key(metric), _key(metric))
     if name not in _core.metric_names():
         raise ValueError(

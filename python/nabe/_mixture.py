@@ -33,21 +33,21 @@ class GaussianMixture(DensityMixin, Assignable):
     n_components : int
     covariance_type : {"full", "tied", "diag", "spherical"}
     tol : float
-        It stops when a round changes the mean log-likelihood by less than this.
+        EM stops when an iteration changes the mean log-likelihood by less than this.
     reg_covar : float
-        Added to every variance.
+        The constant that is added to every variance.
     max_iter : int
     n_init : int
-        The starts to try. The likeliest result is kept.
+        The number of initialisations to try. The likeliest result is kept.
     init_params : {"kmeans", "k-means++", "random", "random_from_data"}
     weights_init, means_init, precisions_init : array, optional
-        Each takes the place of that part of the start.
+        Initial values, each of which replaces that part of the initialisation.
     random_state : int or RandomState, optional
         In fitting, None is the same as 0.
     warm_start : bool
         Whether a later `fit` goes on from the last.
     verbose, verbose_interval : int
-        Print the log-likelihood of every so many rounds.
+        Whether to print the log-likelihood, and at what interval of iterations.
     n_jobs : int, optional
         The threads to use. None is every core.
 
@@ -55,11 +55,11 @@ class GaussianMixture(DensityMixin, Assignable):
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_ : arrays
     category_probabilities_ : list of arrays of shape (n_components, n_values)
-        One for each category column.
+        The probabilities of each categorical column's values.
     converged_ : bool
     n_iter_ : int
     lower_bound_, lower_bounds_ : float, and list of float
-        The mean log-likelihood before the last round, and before each.
+        The mean log-likelihood before the last iteration, and before each.
     """
 
     _families = ("mixture",)
@@ -254,19 +254,19 @@ class GaussianMixture(DensityMixin, Assignable):
         return self.fit(X).predict(X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component."""
+        """Return each row's likeliest component."""
         return self._log_joint(X).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability that each row came from each component, with a column for each."""
+        """Return the probability that each row came from each component, with a column for each."""
         return softmax(self._log_joint(X), axis=1)
 
     def score_samples(self, X: Any) -> Array:
-        """The logarithm of the density at each row."""
+        """Return the logarithm of the density at each row."""
         return logsumexp(self._log_joint(X), axis=1)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-likelihood of the rows."""
+        """Return the mean log-likelihood of the rows."""
         return float(self.score_samples(X).mean())
 
     def _free_parameters(self) -> int:
@@ -277,11 +277,11 @@ class GaussianMixture(DensityMixin, Assignable):
         return count - 1 + count * width + spread + values
 
     def aic(self, X: Any) -> float:
-        """Akaike's information criterion on these rows. Lower is better."""
+        """Return Akaike's information criterion on these rows. Lower is better."""
         return float(-2 * self.score_samples(X).sum() + 2 * self._free_parameters())
 
     def bic(self, X: Any) -> float:
-        """The Bayesian information criterion on these rows. Lower is better."""
+        """Return the Bayesian information criterion on these rows. Lower is better."""
         logs = self.score_samples(X)
         return float(-2 * logs.sum() + np.log(len(logs)) * self._free_parameters())
 

@@ -15,7 +15,10 @@ from ._table import Array, Data
 
 
 class MultiLabel(Folded, Classifier):
-    """If y is a matrix of 0 and 1, `classes_` names its columns and `estimators_` learn them."""
+    """A multi-label classifier.
+
+    If y is a matrix of 0 and 1, `classes_` names its columns and `estimators_` learn them.
+    """
 
     estimators_: list[Any]
     _separator = "|"
@@ -82,13 +85,13 @@ class MultiLabel(Folded, Classifier):
         super()._require_compiled(refusal)
 
     def predict(self, X: Any) -> Array:
-        """The class of each row. With several labels, a 0 or 1 for each row and label."""
+        """Predict the class of each row, or with several labels a 0 or 1 for each row and label."""
         if not self._has_labels():
             return super().predict(X)
         return np.column_stack([one.predict(X) for one in self.estimators_])
 
     def predict_proba(self, X: Any) -> Any:
-        """Each row's probability for each of `classes_`."""
+        """Return each row's probability for each of `classes_`."""
         if not self._has_labels():
             return super().predict_proba(X)
         return np.column_stack([one.predict_proba(X)[:, 1] for one in self.estimators_])

@@ -50,7 +50,7 @@ SEARCH_KEYWORDS = {"distance": "metric", "p": "p", "scale": "scale"}
 
 
 def search_parameters(stated: dict[str, Any]) -> dict[str, Any]:
-    """With a spec's distance and weights as Python spells them, and its default scale."""
+    """Respell a spec's distance and weights as Python does, and add its default scale."""
     found = {"scale": "standard"} | stated
     if "metric" in found:
         found["metric"] = found["metric"].replace("-", "_")
@@ -80,7 +80,7 @@ class SearchBase(Estimator):
     _fallback: Any = None
     """The search under a metric that the compiled model does not have."""
     _tree_metric: tuple[Any, dict[str, Any]] | None = None
-    """If it was fitted on a tree, that tree's metric and parameters, which replace its own."""
+    """The metric and parameters of any tree that it was fitted on, which replace its own."""
 
     @classmethod
     def _parameters_for(cls, spec: str) -> dict[str, Any]:
@@ -156,7 +156,7 @@ class SearchBase(Estimator):
         return data
 
     def _metric_of(self, tree: Any) -> tuple[Any, dict[str, Any]]:
-        """Of a tree of nabe's or of scikit-learn's."""
+        """Return the metric and parameters of a tree of nabe's or of scikit-learn's."""
         if (search := getattr(tree, "_search", None)) is None:
             return named(next(it for it in tree.__getstate__() if isinstance(it, DistanceMetric)))
         if search.scale not in (None, "none", self.scale):
@@ -187,7 +187,7 @@ class SearchBase(Estimator):
         self._header = {}
 
     def _compact(self, data: Data) -> Data:
-        """A sparse matrix stays sparse, unless the distance depends on each column's spread."""
+        """Keep a sparse matrix sparse, unless the distance depends on each column's spread."""
         keys = {"relevance": "equal", **keys_of(self._spec())}
         plain = (keys["scale"], keys["relevance"]) == ("none", "equal")
         distance: Any = self._compiled()
@@ -208,7 +208,7 @@ class SearchBase(Estimator):
         return np.arange(self.n_samples_fit_) if self._fallback else self._model.kept_rows()
 
     def _search(self, data: Data, count: int) -> tuple[Array, Array]:
-        """With no data, each training row's neighbours apart from itself."""
+        """Find the nearest rows. With no data, find each training row's neighbours but itself."""
         wanted = count + (data is None)
         if self._fallback is None and not self._is_graph(data):
             distances, rows, _ = self._model.neighbors(data, wanted, 0, self.n_jobs)
@@ -293,10 +293,11 @@ class NeighborsBase(Approximate, SearchBase):
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """Each row's nearest training rows, and between equals the earlier first.
+        """Find each row's nearest training rows. Ties go to the earlier row.
 
-        Gives their distances, if `return_distance`, and their positions, each of shape (n_queries,
-        n_neighbors). X=None stands for the training rows, of which none is then its own neighbour.
+        Returns their distances, if `return_distance`, and their positions, each of shape
+        (n_queries, n_neighbors). X=None stands for the training rows, of which none is then its own
+        neighbour.
         """
         data = self._optional_queries(X)
         k = self._count() if n_neighbors is None else n_neighbors
@@ -310,7 +311,7 @@ class NeighborsBase(Approximate, SearchBase):
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
+        """Return `kneighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
 
         An entry is 1 under mode="connectivity", and the distance under mode="distance".
         """
@@ -354,9 +355,9 @@ class RadiusBase(SearchBase):
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
-        """The training rows within a radius of each row, nearest first.
+        """Find the training rows within a radius of each row, nearest first.
 
-        Gives their distances, if `return_distance`, and their positions, each as an array of
+        Returns their distances, if `return_distance`, and their positions, each as an array of
         arrays. `radius` is one number, or one for each query. X=None is as for `kneighbors`, and
         `sort_results` changes nothing.
         """
@@ -371,7 +372,7 @@ class RadiusBase(SearchBase):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
+        """Return `radius_neighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
 
         An entry is 1 under mode="connectivity", and the distance under mode="distance".
         """
@@ -387,14 +388,14 @@ class NearestNeighbors(NeighborsBase, RadiusBase, Unlabelled):
     Parameters
     ----------
     metric : str or callable
-        Also "gower", "haversine_degrees", and "mahalanobis" with no `metric_params`.
+        It may also be "gower", "haversine_degrees", or "mahalanobis" with no `metric_params`.
     scale : {None, "standard", "range", "robust", "quantile", "whiten"}
         How numbers are scaled before distances are taken.
     column_weights : dict, optional
         Multipliers of the differences in a frame's columns, by name, after scaling.
     recall : float
-        The share of the true neighbours to find, above 0 and at most 1. The default is exact, as
-        are radius queries and distances other than Euclidean and cosine. The share that held-out
+        The fraction of the true neighbours to find, above 0 and at most 1. The default is exact, as
+        are radius queries and distances other than Euclidean and cosine. The fraction that held-out
         rows found is `recall_`.
     """
 

@@ -29,7 +29,7 @@ def _scores_its_own_rows(estimator: Any) -> bool:
 
 
 class LocalOutlierFactor(OutlierMixin, NeighborsBase, Unlabelled):
-    """How much sparser it is around each row than around its neighbours, as in scikit-learn.
+    """Outlier detection by each row's density relative to its neighbours', as in scikit-learn.
 
     Frames may hold strings and missing cells. A row with `n_neighbors` or more copies measures
     its density by the rows beyond them, so that its neighbours do not all become outliers. The
@@ -47,7 +47,7 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase, Unlabelled):
     Attributes
     ----------
     negative_outlier_factor_ : array of shape (n_samples,)
-        About -1 for an ordinary training row, and lower for a stranger one.
+        Each training row's negated factor: about -1 for an ordinary row, and lower for an outlier.
     n_neighbors_ : int
     offset_ : float
         The score below which a row is an outlier.
@@ -124,12 +124,12 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase, Unlabelled):
 
     @available_if(_scores_its_own_rows)  # type: ignore[untyped-decorator]
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and give -1 for an outlier and 1 for any other row. Only with novelty=False."""
+        """Fit, and return -1 for an outlier and 1 for any other row. It needs novelty=False."""
         return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def predict(self, X: Any = None) -> Array:
-        """-1 for an outlier, and 1 for any other row. Only with novelty=True.
+        """Return -1 for an outlier, and 1 for any other row. It needs novelty=True.
 
         X=None stands for the training rows.
         """
@@ -137,12 +137,15 @@ class LocalOutlierFactor(OutlierMixin, NeighborsBase, Unlabelled):
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """`score_samples` less `offset_`, so negative for an outlier. Only with novelty=True."""
+        """Return `score_samples` minus `offset_`, which is negative for an outlier.
+
+        It needs novelty=True.
+        """
         return self.score_samples(X) - self.offset_
 
     @available_if(_scores_new_rows)  # type: ignore[untyped-decorator]
     def score_samples(self, X: Any) -> Array:
-        """Each row's outlier factor, negated. Only with novelty=True."""
+        """Return each row's outlier factor, negated. It needs novelty=True."""
         fitted = snapshot(self)
         data = fitted._optional_queries(X)
         if fitted._fallback is None and data is not None and not fitted._is_graph(data):

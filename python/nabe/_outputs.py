@@ -13,7 +13,7 @@ from ._warnings import warn
 
 
 class SeveralClasses(Classifier):
-    """With several targets, `classes_` is a list that has an array for each."""
+    """A classifier whose `classes_` is a list of arrays when it has several targets."""
 
     outputs_2d_ = False
 
@@ -45,7 +45,7 @@ class SeveralClasses(Classifier):
 
 
 class SeveralValues(Regressor):
-    """Predictions take the shape that a row of y had."""
+    """A regressor whose predictions take the shape that a row of y had."""
 
     _noted = ("_shape",)
     _shape: tuple[int, ...] = ()

@@ -33,7 +33,10 @@ def whole(low: int) -> Rule:
 
 
 def number(low: float = 0, high: float = math.inf, ends: str = "[)") -> Rule:
-    """`ends` has a square bracket for each end that belongs to the range."""
+    """Build the rule for a range.
+
+    `ends` has a square bracket for each end that belongs to the range.
+    """
 
     def accepts(value: Any) -> bool:
         closed = [end for end, bracket in zip((low, high), ends, strict=True) if bracket in "[]"]

@@ -18,9 +18,9 @@ Part: TypeAlias = tuple[Any, Array, Array | None]
 
 _TUNING_ROWS = 100_000
 _PREVIEW_ROWS = 1000
-"""Enough to tell what the columns hold."""
+"""This many rows are enough to tell what the columns hold."""
 _MIN_CELLS = 20
-"""Of each column in each partition. Enough to tell amounts from codes."""
+"""The least cells sampled per column and partition, enough to tell quantities from codes."""
 _OUT_OF_STEP = (
     "do not have their rows in the same order, as after a shuffle or a merge; keep them in one "
     "frame and pass the column's name, or persist that frame before it is split"
@@ -28,7 +28,10 @@ _OUT_OF_STEP = (
 
 
 def threads(otherwise: int | None = None) -> int | None:
-    """A worker's tasks share one pool, which has as many threads as the worker does."""
+    """Return the thread count.
+
+    A worker's tasks share one pool, which has as many threads as the worker does.
+    """
     try:
         return get_worker().state.nthreads
     except ValueError:

@@ -7,7 +7,7 @@ from . import _core
 
 
 def printable(text: str) -> str:
-    """Names from the data must not reach a terminal as control codes."""
+    """Escape control codes, so that names from the data cannot send them to a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -19,7 +19,7 @@ class Picture:
         self.svg, self.caption = picture.svg(), picture.caption()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as SVG or PNG, by the ending of the name."""
+        """Write the picture as SVG or PNG, by the file's extension."""
         ending = Path(path).suffix.lower()
         if ending not in (".svg", ".png"):
             raise ValueError(f"a picture's name ends in .svg or .png, and {path} does not")

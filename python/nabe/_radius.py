@@ -51,7 +51,7 @@ class _RadiusVote(RadiusBase, Voting):
         return spec("radius", **keys, **self._search_keys())
 
     def _vote(self, X: Any, classes: list[int]) -> list[Array]:
-        """For each target, given its number of classes. A row with no neighbour gets NaN."""
+        """Vote for each target, given its number of classes. A row with no neighbour gets NaN."""
         data, weights = self._optional_queries(X), weighting(self.weights)
         is_compiled = not self._python_only_part() and self._tuned()["weights"] == weights
         if is_compiled and data is not None and not self._is_graph(data):
@@ -62,7 +62,7 @@ class _RadiusVote(RadiusBase, Voting):
         return [np.where(np.diff(starts)[:, None] > 0, output, np.nan) for output in outputs]
 
     def _callable_votes(self, distances: Array, starts: Array) -> Array:
-        """At most 1 in size. Infinite ones share a row's whole vote."""
+        """Return votes of at most 1 in size. Infinite ones share a row's whole vote."""
         lists = by_query(distances.copy(), starts)
         votes = []
         for near, given in zip(lists, self.weights(lists), strict=True):
@@ -89,7 +89,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
     weights : {"uniform", "distance", "inverse_square"} or callable
         A callable takes an array that holds each query's distances.
     outlier_label : label, list of labels or "most_frequent", optional
-        What a row with no neighbour gets. By default such a row is an error.
+        The label of a row with no neighbour. By default such a row is an error.
 
     Attributes
     ----------
@@ -139,7 +139,7 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
             self.outlier_label_ = labels
 
     def _shares(self, X: Any) -> list[tuple[Array, Array, Array, Any]]:
-        """For each target: its classes, their shares, the rows with no neighbour, their label."""
+        """Return each target's classes, shares, rows with no neighbour and outlier label."""
         targets = self._classes_by_target()
         shares = self._vote(X, [len(classes) for classes in targets])
         alone = np.flatnonzero(np.isnan(shares[0][:, 0]))
@@ -155,7 +155,10 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         return [(c, s, alone, label) for c, s, label in zip(targets, shares, labels, strict=True)]
 
     def predict(self, X: Any) -> Array:
-        """The class of each row. With X=None, of each training row when it is left out."""
+        """Predict the class of each row.
+
+        With X=None, predict each training row with itself left out.
+        """
         columns = []
         for classes, shares, alone, label in self._shares(X):
             winners = shares.argmax(axis=1)
@@ -164,9 +167,11 @@ class RadiusNeighborsClassifier(_RadiusVote, SeveralClasses):
         return np.column_stack(columns) if self.outputs_2d_ else columns[0]
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote. A row with no neighbour gives all to `outlier_label`.
+        """Return each class's share of the vote.
 
-        For several targets, a list of such arrays.
+        A row with no neighbour gives all to `outlier_label`.
+
+        For several targets, the result is a list of such arrays.
         """
         found = self._shares(X)
         for classes, shares, alone, label in found:
@@ -196,9 +201,9 @@ class RadiusNeighborsRegressor(_RadiusVote, SeveralValues):
     """
 
     def predict(self, X: Any) -> Array:
-        """Each row's predicted value, or NaN with a warning if it has no neighbour.
+        """Predict the value of each row, or NaN with a warning if it has no neighbour.
 
-        With X=None, each training row's when it is left out.
+        With X=None, each training row is predicted with itself left out.
         """
         values = np.hstack(self._vote(X, [0] * int(np.prod(self._shape))))
         if alone := np.isnan(values[:, 0]).sum():

@@ -20,7 +20,7 @@ class Approximate(Estimator):
 
     @property
     def recall_(self) -> float:
-        """The share of their true neighbours that held-out rows found. 1 where search is exact."""
+        """The fraction of their true neighbours that held-out rows found, or 1 for exact search."""
         if not self.__sklearn_is_fitted__():
             raise AttributeError("recall_ is measured by fit")
         is_stated = "recall=" in self._header.get("tuned", "")

@@ -11,14 +11,14 @@ from ._picture import printable
 
 
 class _Findings:
-    """The fields of the command's JSON are attributes."""
+    """A result whose attributes are the fields of the command's JSON."""
 
     def __init__(self, document: str, html: str, notes: Sequence[str] | None = None) -> None:
         """`notes` has the warnings as lines to print, where many of one kind are one."""
         self._document, self._html, self._notes = document, html, notes
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with --json."""
+        """Return the result that the command prints with --json."""
         return json.loads(self._document)
 
     def __getattr__(self, name: str) -> Any:
@@ -43,11 +43,14 @@ class _Findings:
 
 
 class Audit(_Findings):
-    """What in the data limits any model. Rows in `suspects` count from 1."""
+    """The problems in the data that limit any model. Rows in `suspects` count from 1."""
 
 
 def _score(model: dict[str, Any]) -> str:
-    """JSON has null for a score that the test rows do not define, such as AUC on one class."""
+    """Format a score.
+
+    JSON has null for a score that the test rows do not define, such as AUC on one class.
+    """
     score, stderr = (float("nan") if model[k] is None else model[k] for k in ("score", "stderr"))
     return f"{score:.4f} ± {stderr:.4f}"
 
@@ -70,7 +73,7 @@ class Comparison(_Findings):
         self._fit = fit or (lambda model: adopt(data.fit(model["spec"])))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles as its findings, without the rows."""
+        """Pickle the findings, without the rows."""
         state = {name: it for name, it in vars(self).items() if name not in ("_source", "_fit")}
         return object.__new__, (Comparison,), state
 
@@ -88,7 +91,7 @@ class Comparison(_Findings):
         return [f"{'model':{width}}  {self.metric}", *scores, *verdicts]
 
     def fit_best(self) -> Any:
-        """The best model as an estimator, fitted on all the rows."""
+        """Fit the best model on all the rows, and return it as an estimator."""
         self._rows()
         return self._fit(self.models[0])
 

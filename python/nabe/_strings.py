@@ -12,7 +12,7 @@ from ._warnings import warn
 
 _MAX_NAMED = 8
 _MAX_DAYS = 1e7
-"""Over 27,000 years."""
+"""The largest plausible count of days, which is over 27,000 years."""
 
 
 def parse(columns: Columns) -> tuple[Columns, dict[str, Any]]:
@@ -33,7 +33,7 @@ def parse(columns: Columns) -> tuple[Columns, dict[str, Any]]:
 
 
 def warn_of_numbers(columns: Columns) -> None:
-    """For an estimator to which strings are always categories or text."""
+    """Warn of numbers in strings, for an estimator that takes strings as categories or text."""
     parsed, _, errors = _try_all(columns)
     if names := [*parsed, *errors]:
         warn(

@@ -18,14 +18,16 @@ class _SupportVectors(Predictor):
 
 
 class SupportVectorClassifier(_SupportVectors, Sets, Classifier):
-    """A weighted vote of the training rows, for text, embeddings, sound and pictures.
+    """A support vector classifier, for text, embeddings, sound and pictures.
+
+    Its prediction is a weighted vote of the training rows.
 
     Parameters
     ----------
     kernel : {"auto", "linear", "rbf"}
         "auto" is linear for text, sparse columns or over 12,000 rows.
     C : float or "auto"
-        What a row on the wrong side of the margin costs.
+        The penalty on a row that is on the wrong side of the margin.
     gamma : float or "auto"
         How fast the "rbf" kernel falls. The columns are scaled to a total variance of 1.
     priors : sequence or dict, optional
@@ -52,7 +54,7 @@ class SupportVectorClassifier(_SupportVectors, Sets, Classifier):
 
 
 class SupportVectorRegressor(_SupportVectors, Intervals, Regressor):
-    """As `SupportVectorClassifier` under the squared error, which is kernel ridge regression."""
+    """Kernel ridge regression: the model of `SupportVectorClassifier` under the squared error."""
 
     def __init__(
         self,

@@ -80,7 +80,7 @@ def as_frame(X: Any) -> Any:
 
 
 def read(X: Any, *, flags_are_numbers: bool, categories: Collection[str | int] = ()) -> Data:
-    """Any table. A frame of numbers whose columns have no names is a matrix.
+    """Read any table. A frame of numbers whose columns have no names is a matrix.
 
     `categories` has the names or positions of columns that will be taken as categories. There,
     cells that a double would not tell apart or spell alike become `Labels`.
@@ -187,7 +187,7 @@ def _series(series: nw.Series[Any], flags_are_numbers: bool, is_category: bool) 
 
 
 def _streamed(series: nw.Series[Any]) -> tuple[list[str], Array] | None:
-    """As `factorise`, for strings that lie in Arrow's memory. No cell becomes a Python object."""
+    """Factorise strings that lie in Arrow's memory. No cell becomes a Python object."""
     native = series.to_native()
     # pandas would need pyarrow to convert its other columns, and refuses those of mixed types.
     if series.implementation.is_pandas_like() and getattr(native.dtype, "storage", "") != "pyarrow":
@@ -252,7 +252,7 @@ def _decode(numbers: Any, codes: Array) -> Array:
 
 
 def _labels(values: list[Any], codes: Array, *, nominal: bool) -> Labels:
-    """Sorted, so that the order of the values does not depend on that of the rows."""
+    """Build labels with sorted values, so that their order does not depend on that of the rows."""
     spelt = [spell(value) for value in values]
     numeric = _are(values, int | float | np.number) and not any(
         isinstance(value, bool | np.timedelta64) for value in values
@@ -273,7 +273,7 @@ def factorise(cells: Iterable[Any]) -> tuple[list[Any], Array]:
 
 
 def is_missing(cell: Any) -> bool:
-    """None, NaN, or one of pandas' own missing values."""
+    """Whether the cell is None, NaN, or one of pandas' own missing values."""
     if isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(cell != cell)
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")

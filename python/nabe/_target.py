@@ -12,7 +12,7 @@ from ._warnings import warn
 
 
 def as_array(y: Any, owner: object, *, several: bool = False) -> Array:
-    """One value a row, or with `several`, perhaps one for each of many outputs."""
+    """Check y, which has one value a row, or with `several` perhaps one for each output."""
     if y is None:
         name = type(owner).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
@@ -128,7 +128,7 @@ def weights(sample_weight: Any, rows: int) -> Array | None:
 
 
 def prior_shares(priors: Any, classes: Array, noun: str = "Priors") -> Array:
-    """Divided by their sum. `noun` is as the same class's error in scikit-learn spells it."""
+    """Normalise the priors. `noun` is as the same class's error in scikit-learn spells it."""
     given = np.asarray(priors, float)
     if given.shape != classes.shape:
         raise ValueError("Number of priors must match number of classes.")

@@ -17,7 +17,7 @@ class Seconds(np.ndarray[Any, Any]):
 
 
 def days(dates: NDArray[Any]) -> NDArray[Any]:
-    """Since 1970."""
+    """Convert dates to days since 1970."""
     return (dates.astype("datetime64[us]") - _EPOCH) / np.timedelta64(1, "us") / _MICROSECONDS_A_DAY
 
 
@@ -32,7 +32,7 @@ def seconds(durations: NDArray[Any]) -> NDArray[Any]:
 
 
 def to_date(value: Any) -> np.datetime64:
-    """In UTC, if it has a time zone."""
+    """Convert a value to a NumPy date, in UTC if it has a time zone."""
     if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
         return np.datetime64(value.replace(tzinfo=None), "us") - np.timedelta64(offset)
     return np.datetime64(value, "us")
@@ -47,7 +47,7 @@ def zoned(values: list[Any]) -> bool | None:
 
 
 def to_seconds(value: Any) -> float:
-    """Of a duration, or from midnight to a clock time."""
+    """Return the seconds of a duration, or from midnight to a clock time."""
     if isinstance(value, datetime.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if hasattr(value, "to_timedelta64"):  # pandas' total_seconds drops the nanoseconds

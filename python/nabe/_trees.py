@@ -78,10 +78,10 @@ class _Tree:
         breadth_first: bool = False,
         sort_results: bool = True,
     ) -> Any:
-        """Each row's nearest rows in the tree, nearest first.
+        """Find each row's nearest rows in the tree, nearest first.
 
-        Gives their distances, if `return_distance`, and their positions, each of shape (n_queries,
-        k). `dualtree`, `breadth_first` and `sort_results` change nothing.
+        Returns their distances, if `return_distance`, and their positions, each of shape
+        (n_queries, k). `dualtree`, `breadth_first` and `sort_results` change nothing.
         """
         _params.check("query", {"k": [_params.whole(1)]}, {"k": k})
         data, shape = self._queries(X)
@@ -96,9 +96,9 @@ class _Tree:
         count_only: bool = False,
         sort_results: bool = False,
     ) -> Any:
-        """The rows in the tree within a radius of each row, nearest first.
+        """Find the rows in the tree within a radius of each row, nearest first.
 
-        Gives their positions, and then their distances if `return_distance`, each as an array of
+        Returns their positions, and then their distances if `return_distance`, each as an array of
         arrays. `count_only` gives only how many there are, which needs no memory for them. `r` is
         one number, or one for each query. `sort_results` changes nothing.
         """
@@ -122,7 +122,7 @@ class _Tree:
         return np.diff(search._within(data, radius)[2])
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Array:
-        """For each radius, the pairs of a row of X and a row in the tree that lie within it.
+        """Count the pairs of a row of X and a row in the tree that lie within each radius.
 
         `r` is one radius or a list of them. `dualtree` changes nothing.
         """
@@ -142,7 +142,7 @@ class _Tree:
         breadth_first: bool = True,
         return_log: bool = False,
     ) -> Array:
-        """The weighted sum, at each row, of a kernel on each row in the tree.
+        """Return the weighted sum, at each row, of a kernel on each row in the tree.
 
         `h` is the bandwidth. `kernel`, `atol`, `rtol` and `breadth_first` are as for
         `KernelDensity`.
@@ -171,13 +171,13 @@ class KDTree(_Tree):
     X : array or frame
         A frame may hold strings and missing cells.
     leaf_size : int
-        Changes nothing.
+        This has no effect.
     metric : str or DistanceMetric
         One of `valid_metrics`.
     sample_weight : array of shape (n_samples,), optional
-        Counts only in `kernel_density`.
+        The row weights, which only `kernel_density` uses.
     scale, recall, n_jobs
-        As for `NearestNeighbors`.
+        See `NearestNeighbors`.
     **kwargs
         The metric's parameters, such as `p`.
 

@@ -45,8 +45,7 @@ class Voting(MultiOutputMixin, SearchBase, Predictor):
         return super()._python_only_part()
 
     def _voters(self) -> tuple[Array, Array]:
-        """For each target the training rows' values or class indices, and how many neighbours each
-        row counts as."""
+        """Return each target's training values or class indices, and each row's multiplicity."""
         if self._own_voters is None:
             found = self._model.arrays()
             y, weights = np.zeros((self.n_samples_fit_, 1)), np.zeros(self.n_samples_fit_)

@@ -72,19 +72,19 @@ class ShardedNeighbors:
 
     @property
     def recall_(self) -> float:
-        """The least share of their true neighbours that any shard's held-out rows found."""
+        """The lowest recall that any shard's held-out rows measured."""
         return min(dask.compute(*map(delayed(_recall), self._shards)))
 
     def predict(self, X: Any) -> Any:
-        """A lazy array of each row's class or value."""
+        """Return a lazy array of each row's class or value."""
         return predict(self, X)
 
     def predict_proba(self, X: Any) -> Any:
-        """A lazy array of each row's probabilities."""
+        """Return a lazy array of each row's probabilities."""
         return predict_proba(self, X)
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[Any, Any]:
-        """Two lazy arrays: the distances and positions of each row's nearest training rows."""
+        """Return lazy arrays of the distances and positions of each row's nearest training rows."""
         return kneighbors(self, X, n_neighbors)
 
     def _nearest(self, rows: Any, k: int) -> Any:
@@ -139,7 +139,7 @@ def _fit_part(template: Predictor, part: Part | None) -> _core.Model | None:
 
 
 def _fit_sums(estimator: Any, parts: list[Any]) -> Any:
-    """For a mixture, each pass over the partitions is a round of EM."""
+    """Fit each partition and merge the sums. For a mixture, each pass is a round of EM."""
     is_mixture, before = isinstance(estimator, GaussianMixtureClassifier), -np.inf
     for _ in range(estimator.max_iter if is_mixture else 1):
         template = delayed(copy.copy(estimator))
@@ -281,22 +281,22 @@ def _lazily(model: Any, X: Any, method: str) -> Any:
 
 
 def predict(model: Any, X: Any) -> Any:
-    """A lazy array of each row's class or value, from `fit`'s result or any fitted estimator."""
+    """Return a lazy array of predictions, from `fit`'s result or any fitted estimator."""
     return _lazily(model, X, "predict")
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """A lazy array of each row's probability for each of `model.classes_`."""
+    """Return a lazy array of each row's probability for each of `model.classes_`."""
     if not hasattr(model, "classes_"):
         raise ValueError("only a fitted classifier has probabilities")
     return _lazily(model, X, "predict_proba")
 
 
 def kneighbors(model: Any, X: Any, n_neighbors: int | None = None) -> tuple[Any, Any]:
-    """Two lazy arrays: the distances and positions of each row's nearest training rows.
+    """Return two lazy arrays: the distances and positions of each row's nearest training rows.
 
     `model` is `fit`'s result or any fitted neighbour estimator. Positions count through all the
-    partitions of the training rows, and between equals the earlier comes first.
+    partitions of the training rows, and ties go to the earlier row.
     """
     (blocks, lengths), is_sharded = _blocks(X), isinstance(model, ShardedNeighbors)
     fitted = model._reader if is_sharded else model

@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.discriminant_analysis`, under the same names."""
+"""nabe's counterparts of `sklearn.discriminant_analysis`, under the same names."""
 
 from ._discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 

@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.dummy`, under the same names."""
+"""nabe's counterparts of `sklearn.dummy`, under the same names."""
 
 from ._baselines import DummyClassifier
 

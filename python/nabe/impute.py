@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.impute`, under the same names."""
+"""nabe's counterparts of `sklearn.impute`, under the same names."""
 
 from ._impute import KNNImputer
 

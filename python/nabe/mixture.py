@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.mixture`, under the same names."""
+"""nabe's counterparts of `sklearn.mixture`, under the same names."""
 
 from ._mixture import GaussianMixture
 

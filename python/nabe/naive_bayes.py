@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.naive_bayes`, under the same names."""
+"""nabe's counterparts of `sklearn.naive_bayes`, under the same names."""
 
 from ._counts import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from ._densities import GaussianNB

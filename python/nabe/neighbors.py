@@ -1,4 +1,4 @@
-"""What nabe has of `sklearn.neighbors`, under the same names."""
+"""nabe's counterparts of `sklearn.neighbors`, under the same names."""
 
 from sklearn.neighbors import VALID_METRICS, VALID_METRICS_SPARSE
 
