@@ -1,10 +1,27 @@
-//! Missing cells under a full covariance Σ = L Lᵀ.
+//! Missing cells under a Gaussian with a full covariance.
 //!
-//! The Gaussian of a row's present columns needs a factorisation of its own, which costs the cube
-//! of the columns. Where few cells are missing it is cheaper to keep L. Whiten the row with any
-//! values in those cells, and project away the directions L⁻¹eⱼ in which they can move it. What
-//! remains has the marginal's Mahalanobis length. This is the Schur complement of the precision
-//! matrix, computed without subtracting large squares.
+//! Split a row into its present cells o and its missing cells m. The density of the present cells
+//! is exactly `N(x_o; μ_o, Σ_oo)`. Factoring `Σ_oo` for each pattern of missing cells costs the
+//! cube of the columns. So with 16 columns or more, of which at most a quarter are missing, this
+//! module keeps the one factor Σ = L Lᵀ. Put any values in the missing cells, and let
+//!
+//! ```text
+//! z = L⁻¹ (x − μ)           Q R = the columns m of L⁻¹
+//! ```
+//!
+//! Changing a missing cell moves the whitened row z only within the span of Q, and the marginal's
+//! Mahalanobis length is the least over those cells. It is what remains when that span is projected
+//! away. With `RᵀR = (Σ⁻¹)_mm`:
+//!
+//! ```text
+//! (x_o − μ_o)ᵀ Σ_oo⁻¹ (x_o − μ_o) = ‖z − Q Qᵀ z‖²
+//! ln det Σ_oo                     = ln det Σ + 2 Σ_a ln R_aa
+//! conditional mean of x_m         = the values put in − R⁻¹ Qᵀ z
+//! conditional covariance of x_m   = R⁻¹ R⁻ᵀ
+//! ```
+//!
+//! This is the Schur complement of the precision matrix. No large squares are subtracted, so none of
+//! these suffers cancellation.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;

@@ -1,7 +1,48 @@
-//! A Gaussian mixture for each class, by expectation-maximisation.
+//! A Gaussian mixture for each class, fitted by expectation-maximisation (EM) from seeded k-means.
 //!
-//! A mixture is kept as each component's responsibility-weighted moments. These add up over
-//! shards, and turning them into Gaussians is the maximisation step.
+//! A mixture is kept as each component's responsibility-weighted moments, and turning them into
+//! Gaussians is the maximisation step. The moments add up over shards, which is how Dask runs a
+//! round.
+//!
+//! # One round, with missing cells
+//!
+//! Row i has present cells o and missing cells m. The **responsibilities** come from the present
+//! cells alone:
+//!
+//! ```text
+//! γ_ik ∝ π_k N(x_io; μ_ko, Σ_k,oo)
+//! ```
+//!
+//! The **expected cells** follow. Under component k, the missing cells have the mean and covariance
+//!
+//! ```text
+//! x̂_ik,m = μ_km + Σ_k,mo Σ_k,oo⁻¹ (x_io − μ_ko)
+//! C_ik    = Σ_k,mm − Σ_k,mo Σ_k,oo⁻¹ Σ_k,om        zero outside the block mm
+//! ```
+//!
+//! **Maximisation**, with row weights r, gives
+//!
+//! ```text
+//! n_k = Σ_i r_i γ_ik
+//! π_k ∝ n_k
+//! μ_k = Σ_i r_i γ_ik x̂_ik / n_k
+//! Σ_k = Σ_i r_i γ_ik [(x̂_ik − μ_k)(x̂_ik − μ_k)ᵀ + C_ik] / n_k
+//! ```
+//!
+//! Without C, imputed cells would look certain and the variances would shrink each round. Diagonal
+//! covariances need no expected cells: each column's moments are taken over the rows that have it.
+//!
+//! # Shrinkage
+//!
+//! Each `Σ_k` is then mixed with the variances pooled over the classes, and keeps the fraction
+//!
+//! ```text
+//! n_k / (n_k + max(0, D − n_k/4) / 4)
+//! ```
+//!
+//! where D is the number of columns plus 1, or 2 for a diagonal covariance. That keeps a collapsing
+//! component finite. It also voids EM's guarantee, so a round that would lower the likelihood is
+//! undone and ends the fit.
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;

@@ -1,9 +1,56 @@
-//! One weight for each column, by diagonal neighbourhood components analysis.
+//! Learns a weight for each column (`relevance=learn`), by neighbourhood components analysis (NCA)
+//! with a diagonal metric.
 //!
-//! An anchor row picks each reference row as its neighbour with probability ∝ e^(−distance), and
-//! the weights descend the loss of predicting it from that neighbour. All columns act at once, so
-//! those that matter only together are found. Steps, anchors and references are capped, so the
-//! cost levels off. `docs/internals/algorithms.md` derives the gradient.
+//! An anchor row picks a reference row as its neighbour at random, and gradient descent on the
+//! weights lowers the loss of predicting it from that neighbour. All columns act at once, so those
+//! that matter only together are found. Steps, anchors and references are capped, so the cost
+//! levels off.
+//!
+//! # Loss
+//!
+//! Numbers are first brought to unit deviation. With a weight `w_c` for each column, the
+//! dissimilarity of rows i and j is
+//!
+//! ```text
+//! d_ij = Σ_c w_c g_ijc      g = (x_ic − x_jc)², or |x_ic − x_jc| under Manhattan and Gower;
+//!                           for a category, 1 if the values differ and else 0
+//! ```
+//!
+//! With row weights r, anchor i picks row j with probability `p_ij`. It never picks itself, its
+//! group or a later row. Let `v_j` be 1 if j has the anchor's class and else 0, or for regression
+//! j's standardised target. Then
+//!
+//! ```text
+//! p_ij = r_j e^(−d_ij) / Σ_l r_l e^(−d_il)
+//! E_i  = Σ_j p_ij v_j
+//!
+//!                  Loss L_i          ∂L_i/∂E_i
+//! Classification   −ln(E_i + 0.1)    −1 / (E_i + 0.1)
+//! Regression       (E_i − v_i)²      2 (E_i − v_i)
+//! ```
+//!
+//! The 0.1 keeps one mislabelled anchor from dominating.
+//!
+//! # Gradient
+//!
+//! Since p is a softmax of −d,
+//!
+//! ```text
+//! ∂E_i/∂d_ij = p_ij (E_i − v_j)
+//! ∂L_i/∂w_c  = ∂L_i/∂E_i · Σ_j p_ij (E_i − v_j) g_ijc
+//! ```
+//!
+//! A test compares this with finite differences of the loss. Adam takes 60 steps of 64 anchors on
+//! u = ln w, which keeps the weights positive, at a rate that falls from 0.3 to 0. Its gradient for
+//! n rows is
+//!
+//! ```text
+//! (∂L/∂w_c + 0.0005) w_c + tanh(u_c − mean u) / n
+//! ```
+//!
+//! The 0.0005 is an L1 penalty that lets useless columns sink. The last term draws the weights
+//! together where rows are few. A column's differences are finally multiplied by `√w_c`, or by
+//! `w_c` where g is not squared.
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
