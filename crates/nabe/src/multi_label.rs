@@ -177,7 +177,7 @@ impl MultiLabel {
         Self::open(&Opened::from_path(path.as_ref())?)
     }
 
-    /// Reads the bytes of a file that [`save`](Self::save) wrote.
+    /// Reads a model like [`load`](Self::load), from the bytes of its file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::open(&Opened::from_bytes(bytes)?)
     }

@@ -384,7 +384,7 @@ macro_rules! impl_classifier_methods {
                 Classifier::fit(&self.spec()?, &self.settings, rows?, labels, None)
             }
 
-            /// Fits a classifier with row weights: a row of weight 2 counts as two rows. For k-NN,
+            /// Fits like [`fit`](Self::fit), where a row of weight 2 counts as two rows. For k-NN,
             /// weights that are not all whole are first rescaled to a mean of 1.
             pub fn fit_weighted<L: Clone + Ord + Display>(
                 &self,
@@ -411,7 +411,8 @@ macro_rules! impl_regressor_methods {
                 Regressor::fit(&self.spec()?, &self.settings, rows.to_table()?, targets, None)
             }
 
-            /// Fits a regressor with row weights: a row of weight 2 counts as two rows.
+            /// Fits like [`fit_regression`](Self::fit_regression), where a row of weight 2 counts
+            /// as two rows.
             pub fn fit_regression_weighted(
                 &self,
                 rows: &(impl Rows + ?Sized),

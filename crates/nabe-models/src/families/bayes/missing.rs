@@ -20,8 +20,8 @@
 //! conditional covariance of x_m   = R⁻¹ R⁻ᵀ
 //! ```
 //!
-//! This is the Schur complement of the precision matrix. No large squares are subtracted, so none of
-//! these suffers cancellation.
+//! This is the Schur complement of the precision matrix. No large squares are subtracted, so none
+//! of these suffers cancellation.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
