@@ -1,7 +1,48 @@
-//! A Gaussian mixture for each class, by expectation-maximisation.
+//! A Gaussian mixture for each class, fitted by expectation-maximisation (EM) from seeded k-means.
 //!
-//! A mixture is kept as each component's responsibility-weighted moments. These add up over
-//! shards, and turning them into Gaussians is the maximisation step.
+//! A mixture is kept as each component's responsibility-weighted moments, and turning them into
+//! Gaussians is the maximisation step. The moments add up over shards, which is how Dask runs a
+//! round.
+//!
+//! # One round, with missing cells
+//!
+//! Row i has present cells o and missing cells m. The **responsibilities** come from the present
+//! cells alone:
+//!
+//! ```text
+//! γ_ik ∝ π_k N(x_io; μ_ko, Σ_k,oo)
+//! ```
+//!
+//! The **expected cells** follow. Under component k, the missing cells have the mean and covariance
+//!
+//! ```text
+//! x̂_ik,m = μ_km + Σ_k,mo Σ_k,oo⁻¹ (x_io − μ_ko)
+//! C_ik    = Σ_k,mm − Σ_k,mo Σ_k,oo⁻¹ Σ_k,om        zero outside the block mm
+//! ```
+//!
+//! **Maximisation**, with row weights r, gives
+//!
+//! ```text
+//! n_k = Σ_i r_i γ_ik
+//! π_k ∝ n_k
+//! μ_k = Σ_i r_i γ_ik x̂_ik / n_k
+//! Σ_k = Σ_i r_i γ_ik [(x̂_ik − μ_k)(x̂_ik − μ_k)ᵀ + C_ik] / n_k
+//! ```
+//!
+//! Without C, imputed cells would look certain and the variances would shrink each round. Diagonal
+//! covariances need no expected cells: each column's moments are taken over the rows that have it.
+//!
+//! # Shrinkage
+//!
+//! Each `Σ_k` is then mixed with the variances pooled over the classes, and keeps the fraction
+//!
+//! ```text
+//! n_k / (n_k + max(0, D − n_k/4) / 4)
+//! ```
+//!
+//! where D is the number of columns plus 1, or 2 for a diagonal covariance. That keeps a collapsing
+//! component finite. It also voids EM's guarantee, so a round that would lower the likelihood is
+//! undone and ends the fit.
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
@@ -30,7 +71,7 @@ const SAMPLE_ROWS: usize = 4096;
 #[derive(Clone, Debug, Default)]
 pub struct Mixture {
     pub components: Vec<Component>,
-    /// Of the rows, under the mixture that this one was estimated from.
+    /// The log-likelihood of the rows, under the mixture that this one was estimated from.
     pub log_likelihood: f64,
     /// The log-likelihood at each round.
     pub history: Vec<f64>,
@@ -54,7 +95,8 @@ impl Mixture {
         kept
     }
 
-    /// Components correspond only between rounds that continued from the same mixture.
+    /// Returns whether the components correspond, which they do only between rounds that continued
+    /// from the same mixture.
     pub fn can_add(&self, other: &Self) -> bool {
         self.history == other.history && self.components.len() == other.components.len()
     }
@@ -83,8 +125,9 @@ pub(super) fn mixing_weights(components: &[Component]) -> Vec<f64> {
     proportions(&Vec::from_iter(components.iter().map(|component| component.weight)))
 }
 
-/// A component with under four rows for each dimension is shrunk toward the pooled variances, the
-/// more the fewer it has. That keeps a collapsing component or a tiny class finite.
+/// Turns components into Gaussians. A component with under four rows for each dimension is shrunk
+/// toward the pooled variances, the more the fewer it has. That keeps a collapsing component or a
+/// tiny class finite.
 pub(super) fn normals(
     components: &[Component],
     statistics: &PooledVariances,
@@ -144,7 +187,7 @@ pub(super) fn fit_classes(
     examples.by_class().into_par_iter().enumerate().map(fit).collect()
 }
 
-/// One round for each class, on other rows than those that the mixtures came from.
+/// Runs one round of EM for each class, on other rows than those that the mixtures came from.
 pub(super) fn next_round(
     spec: &BayesSpec,
     stats: &BayesStats,
@@ -223,8 +266,8 @@ impl Fitter<'_> {
         Ok(Mixture { components, ..Mixture::default() })
     }
 
-    /// Shrinkage voids EM's guarantee, so a round that would lower the likelihood is undone and
-    /// ends the fit.
+    /// Runs EM until it converges. Shrinkage voids EM's guarantee, so a round that would lower the
+    /// likelihood is undone and ends the fit.
     fn converge(&self, start: Mixture, rows: &Examples) -> Result<Mixture> {
         let weight: f64 = rows.totals().iter().sum();
         let (mut components, mut before) =
@@ -251,7 +294,7 @@ impl Fitter<'_> {
     }
 }
 
-/// One expectation step, and the moments that the next maximisation step needs.
+/// Runs one expectation step, and returns the moments that the next maximisation step needs.
 fn round(
     components: &[Component],
     statistics: &PooledVariances,
