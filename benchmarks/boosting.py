@@ -151,7 +151,9 @@ def main(*names: str) -> None:
         print_row(f"**Geometric mean, {len(rows)} of {kind}**", f"{mean:.3f}", f"{share:.2f}")
     if is_summary:
         worst = results.loc[results.ratio.idxmax()]
-        print_row(f"The worst: {worst['name']}", f"{worst.ratio:.3f}", f"{worst.own / worst.peer:.2f}")
+        print_row(
+            f"The worst: {worst['name']}", f"{worst.ratio:.3f}", f"{worst.own / worst.peer:.2f}"
+        )
 
 
 if __name__ == "__main__":

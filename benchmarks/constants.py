@@ -45,7 +45,9 @@ def constants():
             moved = [value * by for by in (0.5, 2)]
             if name in SHARES:
                 moved = [it / (it + 1 - value) for it in moved]
-            found[f"{path.stem}.{name}"] = [max(1, int(it)) for it in moved] if kind == "usize" else moved
+            found[f"{path.stem}.{name}"] = (
+                [max(1, int(it)) for it in moved] if kind == "usize" else moved
+            )
     return {name: values for name, values in found.items() if not OTHERS.match(name)}
 
 
@@ -78,7 +80,7 @@ def adjustable_package():
 
 def losses(tables, setting):
     """The logarithm of the loss on each table. A constant is read once, so this forks."""
-    import boosting  # noqa: PLC0415  It must find the adjustable package.
+    import boosting
 
     read, write = os.pipe()
     if os.fork() == 0:
@@ -99,7 +101,7 @@ def main():
     chosen = {name: it for name, it in constants().items() if name in sys.argv or not sys.argv[1:]}
     with adjustable_package() as folder:
         sys.path.insert(0, folder)
-        import boosting  # noqa: PLC0415
+        import boosting
 
         tables = [boosting.split(name) for name in boosting.TABLES]
         tables = [table for table in tables if len(table.x) <= MAX_ROWS]

@@ -8,7 +8,6 @@ starting up is taken off both figures. It fails if a run fails, or if a ratio is
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile

@@ -58,6 +58,9 @@ class AdditiveRegressor(_Additive, Intervals, Regressor):
 
     All the terms are fitted together. With `link="log"` the sum is the logarithm of the target's
     mean, so effects multiply. The other parameters are those of `AdditiveClassifier`.
+
+    `exposure` names a column of X, such as the years insured. Then y is a count, and each
+    prediction is proportional to that column.
     """
 
     def __init__(
@@ -66,11 +69,13 @@ class AdditiveRegressor(_Additive, Intervals, Regressor):
         pairs: int | str = "auto",
         link: str = "identity",
         monotonic_cst: Any = None,
+        exposure: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.pairs = pairs
         self.link = link
         self.monotonic_cst = monotonic_cst
+        self.exposure = exposure
         self.n_jobs = n_jobs
 
 
@@ -130,6 +135,9 @@ class KrigingRegressor(_Kriging, Intervals, Regressor):
 
     `link` is "auto", "identity" or "log", as for `AdditiveRegressor`. The other parameters are
     those of `KrigingClassifier`.
+
+    `exposure` names a column of X, such as the years insured. Then y is a count, and each
+    prediction is proportional to that column.
     """
 
     def __init__(
@@ -140,6 +148,7 @@ class KrigingRegressor(_Kriging, Intervals, Regressor):
         link: str = "auto",
         random_state: Any = None,
         monotonic_cst: Any = None,
+        exposure: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.k = k
@@ -147,4 +156,5 @@ class KrigingRegressor(_Kriging, Intervals, Regressor):
         self.link = link
         self.random_state = random_state
         self.monotonic_cst = monotonic_cst
+        self.exposure = exposure
         self.n_jobs = n_jobs

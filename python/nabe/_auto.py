@@ -96,6 +96,9 @@ class AutoRegressor(_Auto, Intervals, Regressor):
 
     `metric` is "rmse", "mae", "r2" or "poisson-deviance". The other parameters are those of
     `AutoClassifier`.
+
+    `exposure` names a column of X, such as the years insured. Then y is a count, and each
+    prediction is proportional to that column.
     """
 
     def __init__(
@@ -106,6 +109,7 @@ class AutoRegressor(_Auto, Intervals, Regressor):
         random_state: Any = None,
         encoder: str | os.PathLike[str] | None = None,
         monotonic_cst: Any = None,
+        exposure: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
@@ -113,4 +117,5 @@ class AutoRegressor(_Auto, Intervals, Regressor):
         self.random_state = random_state
         self.encoder = encoder
         self.monotonic_cst = monotonic_cst
+        self.exposure = exposure
         self.n_jobs = n_jobs

@@ -17,27 +17,15 @@ class Folded(Predictor):
     """The group and the order while `fit` runs, each as a column's name or as its cells."""
 
     def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        order: Any = None,
-        exposure: str | None = None,
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, order: Any = None
     ) -> Self:
         """Learn from the rows of X, each of which counts `sample_weight` times.
 
         Tuning, intervals and sets judge a row only by rows of other `groups`, and by rows that are
         earlier in `order`. Each is a value for each row, or the name of a column of X. A column
         that gives the order is learned from too, and one that gives the groups is not.
-
-        For a regressor, `exposure` names a column of X such as the years insured. Then y is a
-        count, and each prediction is proportional to that column.
         """
-        if not isinstance(exposure, str | None):
-            raise TypeError("exposure is the name of a column of X, which predict needs too")
-        stated = {"group": groups, "order": order, "exposure": exposure}
+        stated = {"group": groups, "order": order}
         with transaction(self) as updated:
             updated._fold_roles = {role: it for role, it in stated.items() if it is not None}
             updated._learn(X, y, sample_weight, first=True)
@@ -46,6 +34,9 @@ class Folded(Predictor):
 
     def _labelled(self, batch: Batch) -> tuple[Columns, dict[str, Any]]:
         table, roles = super()._labelled(batch)
+        roles["exposure"] = getattr(self, "exposure", None)
+        if not isinstance(roles["exposure"], str | None):
+            raise TypeError("exposure is the name of a column of X, which predict needs too")
         for role, given in self._fold_roles.items():
             if isinstance(given, str):
                 roles[role] = given

@@ -91,6 +91,7 @@ def _note_for(header: dict[str, Any]) -> dict[str, Any]:
     }
     if header["tuned"] == "auto":
         given |= {name: settings[name] for name in ("metric", "positive") if settings[name]}
+    given["exposure"] = header["roles"].get("exposure")
     given["monotonic_cst"] = constraints_of(header, has_positive="positive" in given)
     return {
         "estimator": kind.__name__,

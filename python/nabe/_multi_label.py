@@ -35,12 +35,16 @@ class MultiLabel(Folded, Classifier):
         return hasattr(self, "estimators_")
 
     def _forget_fit(self) -> None:
-        state = vars(self)
+        state = self.__dict__
         for name in {*self._learned, "_model", "_header", "_plain_width", "feature_names_in_"}:
             state.pop(name, None)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Self:
         matrix = _target.as_array(y.toarray() if hasattr(y, "toarray") else y, self, several=True)
+        if matrix.dtype == object and matrix.size and isinstance(matrix.flat[0], list | set):
+            raise ValueError(
+                "y holds lists; give a matrix of 0 and 1, as MultiLabelBinarizer makes"
+            )
         if matrix.ndim == 1 or matrix.shape[1] == 1:
             if self._has_labels():
                 self._forget_fit()
@@ -50,7 +54,7 @@ class MultiLabel(Folded, Classifier):
         if self.priors is not None or getattr(self, "positive", None) is not None:
             raise ValueError("priors and positive need one class in each row")
 
-        def fit(column: Array) -> Self:
+        def fit(column: Array) -> Any:
             one = clone(self)
             if limit := one.get_params().get("time_limit"):
                 one.set_params(time_limit=limit / matrix.shape[1])
@@ -74,7 +78,9 @@ class MultiLabel(Folded, Classifier):
 
     def _require_one_target(self) -> None:
         if self._has_labels():
-            raise ValueError("with several labels, ask the one of estimators_ for each label")
+            raise ValueError(
+                "with several labels, call this on one of the classifiers in estimators_"
+            )
 
     def _queries(self, X: Any) -> Data:
         self._require_one_target()
@@ -95,6 +101,12 @@ class MultiLabel(Folded, Classifier):
         if not self._has_labels():
             return super().predict_proba(X)
         return np.column_stack([one.predict_proba(X)[:, 1] for one in self.estimators_])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the fraction of rows that are predicted correctly, in all their labels."""
+        if self._has_labels() and {*getattr(y, "columns", ())} == {*self.classes_}:
+            y = y[self.classes_.tolist()]
+        return super().score(X, y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `nabe.load` and the `nabe` command read."""

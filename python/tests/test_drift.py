@@ -77,8 +77,8 @@ def test_it_names_what_moved(kind, tmp_path):
         found = model.drift(new.assign(**change))
         assert (found.drifted, moved(found), found.columns[0]["name"]) == (True, {*change}, *change)
     found = model.drift(new.assign(loan=new.loan.to_numpy()[::-1]))
-    assert (moved(found), found.pairs[0]["name"]) == (set(), "price × loan")
-    assert "price × loan" in found.picture.svg
+    assert (moved(found), found.pairs[0]["name"]) == (set(), "price \N{MULTIPLICATION SIGN} loan")
+    assert "price \N{MULTIPLICATION SIGN} loan" in found.picture.svg
 
 
 def test_neighbours_see_what_no_pair_of_columns_shows():

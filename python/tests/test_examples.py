@@ -57,7 +57,9 @@ def test_a_page_shows_real_output(page, tmp_path, monkeypatch):
 
 def test_every_warning_code_is_explained():
     source = (ROOT / "crates/nabe-core/src/warning.rs").read_text("utf-8")
-    variants = re.findall(r"^    (\w+),$", source.split("pub enum Code")[1].split("}")[0], re.MULTILINE)
+    variants = re.findall(
+        r"^    (\w+),$", source.split("pub enum Code")[1].split("}")[0], re.MULTILINE
+    )
     codes = [re.sub(r"(?<=.)([A-Z])", r"-\1", name).lower() for name in variants]
     page = (ROOT / "docs/reference/warnings.md").read_text("utf-8")
     assert "leak" in codes

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
+from sklearn.base import clone
 
 import nabe
 
@@ -42,7 +43,7 @@ def refusal(command, *arguments):
 @pytest.mark.parametrize("kind", [nabe.AutoRegressor, nabe.AdditiveRegressor])
 def test_counts_follow_the_rate_and_the_exposure(kind):
     (X, y, _), (new, truth, rate) = policies(4000), policies(4000, 1)
-    model = kind().fit(X, y, exposure="years")
+    model = kind(exposure="years").fit(X, y)
     assert np.mean(np.abs(np.log(model.predict(new.assign(years=1)) / rate))) < 0.06
     assert_allclose(model.predict(new.assign(years=2 * new.years)), 2 * model.predict(new))
     scores = model.evaluate(new, truth)["metrics"]
@@ -85,6 +86,46 @@ def test_the_command_carries_an_exposure_through(command, tmp_path):
         assert cause in message
 
 
+def test_an_interval_follows_exposures_of_any_size():
+    def draw(rows, seed):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame({"x": random.normal(size=rows), "e": 10 ** random.uniform(0, 3, rows)})
+        return X, pd.Series(random.poisson(X.e * np.exp(X.x / 3) / 2))
+
+    new, truth = draw(5000, 1)
+    model = nabe.AdditiveRegressor(exposure="e").fit(*draw(400, 0))
+    held = truth.between(*model.predict_interval(new).T).groupby(np.log10(new.e) // 1).mean()
+    assert held.between(0.84, 0.98).all(), held
+    assert not model.predict_interval(new[:1].assign(e=0)).any()
+
+
+def test_a_wrong_exposure_is_named_and_harms_only_its_own_kind():
+    X, y, _ = policies(3000)
+    X.loc[X.town.eq("c").idxmax(), "years"] = 365
+    found = nabe.compare(X, y, exposure="years", models="additive")
+    assert [it["column"] for it in found.warnings if it["code"] == "wild"] == ["years"]
+    model = clone(found.fit_best()).fit(X, y)
+    a, b = (model.predict(X.assign(town=town)).sum() for town in "ab")
+    assert a / b == pytest.approx(2, rel=0.15)
+    assert model.drift(X.assign(years=X.years * 12)).columns[0]["name"] == "years"
+
+
+@pytest.mark.parametrize("kind", ["regions", "curves", "calibration", "importance", "k"])
+def test_counts_are_plotted(kind):
+    assert "claims" in nabe.plot(*policies(300)[:2], exposure="years", kind=kind).svg
+
+
+def test_lists_and_spellings_of_labels(tmp_path):
+    X, Y, cells = films(200)
+    lists = [
+        [it.lower() if row % 9 == 0 else it for it in cell.split("|") if it]
+        for row, cell in cells.items()
+    ]
+    X.assign(genres=lists).to_parquet(path := tmp_path / "t.parquet")
+    found = nabe.compare(path, models="lda").evaluation["multi_label"]["per_label"]
+    assert {it["class"]: it["rows"] for it in found} == Y.sum().to_dict()
+
+
 def test_labels_are_learned_one_by_one_and_scored_as_usual(command, tmp_path):
     (X, _, cells), (new, truth, later) = films(), films(500, 1)
     X.assign(genres=cells).to_csv(train := tmp_path / "train.csv", index=False)
@@ -122,6 +163,8 @@ def test_auto_takes_a_matrix_of_labels(tmp_path):
     model = nabe.AutoClassifier().fit(X, Y.assign(Never=0), groups=np.arange(300) // 2)
     assert list(model.classes_) == [*Y, "Never"]
     assert metrics.hamming_loss(truth.assign(Never=0), model.predict(new)) < 0.09
+    named = truth.assign(Never=0)
+    assert model.score(new, named.iloc[:, ::-1]) == model.score(new, named.to_numpy())
     model.save(tmp_path / "m")
     for copy in nabe.load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
         assert_allclose(copy.predict_proba(new), model.predict_proba(new))

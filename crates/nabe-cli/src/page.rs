@@ -125,7 +125,11 @@ pub fn significant(value: f64, digits: i32) -> String {
 }
 
 pub fn percent(fraction: f64) -> String {
-    if fraction.is_nan() { "–".to_owned() } else { format!("{:.1}%", 100.0 * fraction) }
+    if fraction.is_nan() {
+        "–".to_owned()
+    } else {
+        format!("{:.1}%", 100.0 * fraction).replace("-0.0%", "0.0%")
+    }
 }
 
 pub fn seconds(seconds: f64) -> String {

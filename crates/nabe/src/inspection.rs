@@ -5,7 +5,7 @@ pub use nabe_models::inspection::*;
 
 use serde::Serialize;
 
-use crate::{Feature, Task};
+use crate::{Direction, Feature, Task};
 
 /// A summary of a fitted model.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +20,15 @@ pub struct Overview {
     /// The total weight of the training rows.
     #[serde(serialize_with = "count")]
     pub rows: f64,
+    /// The column of exposures, if the target is a count. `rows` is then the total exposure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<String>,
+    /// The monotone constraints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub monotone: Vec<(String, Direction)>,
+    /// The class that the constraints are about, if the target has classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub constrained_class: Option<String>,
     /// The columns that the model reads.
     pub columns: Vec<Feature>,
     /// The classes, which are empty for regression.

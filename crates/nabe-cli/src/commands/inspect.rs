@@ -66,7 +66,16 @@ fn render(page: &mut Page, model: &Overview) {
     let Overview { target, task, rows, columns, classes, learned, .. } = model;
     let job = task.zip(target.as_ref()).map(|(task, target)| format!(" {task} of {target},"));
     let job = job.unwrap_or_default();
-    page.heading(format!("{}:{job} from {} rows", learned.spec, amount(*rows)));
+    let unit =
+        model.exposure.as_ref().map_or("rows".into(), |it| format!("units of the exposure {it}"));
+    page.heading(format!("{}:{job} from {} {unit}", learned.spec, amount(*rows)));
+    let subject = model
+        .constrained_class
+        .as_ref()
+        .map_or("The prediction".into(), |it| format!("The probability of {it}"));
+    for (column, direction) in &model.monotone {
+        page.line(format!("{subject} only goes {direction} as {column} rises."));
+    }
     list(page, &["column", "kind"], columns, |column| {
         let width = if column.width > 1 { format!(" of {}", column.width) } else { String::new() };
         vec![column.name.clone(), format!("{}{width}", column.kind)]

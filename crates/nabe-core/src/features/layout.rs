@@ -21,6 +21,8 @@ pub struct Layout {
     pub vectors: Vec<Range<usize>>,
     /// Whether some numbers were extracted from sound, pictures or encoded text.
     pub has_media: bool,
+    /// Whether the rows' weights are exposures, which say how precise each rate is.
+    pub has_exposure: bool,
     pub category_weights: Vec<f64>,
     /// The number of values in each category column.
     pub cardinalities: Vec<usize>,

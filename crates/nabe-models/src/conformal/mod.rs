@@ -20,7 +20,7 @@ use nabe_core::features::{Layout, Renumbering};
 use nabe_core::stats::{Ranks, effective_size};
 use nabe_core::{Error, Result};
 
-use crate::data::{Examples, Fold};
+use crate::data::{Examples, Fold, Metric};
 use crate::family::FitContext;
 
 /// Errors that are close in time are alike, so a forecast's are counted in this many runs.
@@ -94,7 +94,7 @@ impl Conformal {
             // An interval is for a count, whose spread depends on its exposure.
             let exposures = Fold::tested(folds).into_iter().map(|row| rows.weight(row));
             let counts = Vec::from_iter(outputs.iter().zip(exposures).map(|(a, b)| a * b));
-            let mut objective = context.objective.clone();
+            let mut objective = context.objective.measuring(Metric::PoissonDeviance);
             objective.has_exposure = false;
             let context = FitContext { objective: &objective, ..context };
             return Self::fit(&counts, (&rows.as_counts(), folds), context);

@@ -5,7 +5,7 @@ use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::spread::with_predictions;
+use super::spread::{unit, with_predictions};
 use super::{Conformal, Sample, Shape, Spread};
 
 /// Each end gets a quantile of its own where this many rows lie beyond it. With fewer, two noisy
@@ -88,7 +88,9 @@ impl Conformal {
         (points, outputs): (&Points, &[f64]),
         progress: &dyn Monitor,
     ) -> Result<Vec<f64>> {
-        let Some(Spread { model, floor, bounds, horizon, shape, .. }) = &self.spread else {
+        let Some(Spread { model, floor, bounds, horizon, shape, overdispersion, .. }) =
+            &self.spread
+        else {
             return Ok(Vec::new());
         };
         let bounded = |value: f64| value.max(bounds[0]).min(bounds[1]);
@@ -106,7 +108,10 @@ impl Conformal {
             found.extend(scores.iter().zip(&normal).map(|(&(level, score), z)| {
                 // The trend may have gone on, so the quantiles on its side allow for that.
                 let cut = if cut * (level - 0.5) > 0.0 { cut } else { 0.0 };
-                let error = skew.error(score) * factor * spread.max(*floor);
+                let error = skew.error(score)
+                    * factor
+                    * spread.max(*floor)
+                    * unit(*overdispersion, centres[row]);
                 bounded(centres[row] + error + cut + z * swing)
             }));
         }

@@ -6,7 +6,7 @@ use nabe_core::Result;
 use nabe_core::error::ensure_valid;
 use nabe_core::features::{Layout, Points, Terms};
 use nabe_core::hash::hash_pair;
-use nabe_core::stats::Ranks;
+use nabe_core::stats::{Ranks, dot};
 use nabe_core::table::Matrix;
 
 use super::horizon::persistence;
@@ -41,6 +41,13 @@ pub struct Spread {
     pub is_signed: bool,
     pub horizon: Option<Horizon>,
     pub shape: Option<Shape>,
+    /// The φ of counts, whose variance is μ + φμ². The model then predicts a multiple of its root.
+    pub overdispersion: Option<f64>,
+}
+
+/// Returns the unit in which the error of this prediction is measured.
+pub(super) fn unit(overdispersion: Option<f64>, mean: f64) -> f64 {
+    overdispersion.map_or(1.0, |phi| (mean.max(0.0) * (1.0 + phi * mean)).sqrt())
 }
 
 /// The dense columns, with the prediction as one more number and zeros in the `hidden` column.
@@ -112,11 +119,19 @@ impl Spread {
         context: FitContext,
     ) -> Result<(Self, Vec<f64>)> {
         const SPEC: AdditiveSpec = AdditiveSpec { pairs: Some(2), link: Link::Log };
+        let is_poisson = context.objective.is_poisson();
         let for_means = context.objective.measuring(Metric::Rmse);
         let (context, bounds) = (FitContext { objective: &for_means, ..context }, bounds(rows));
         let centres = Vec::from_iter(outputs.iter().map(|it| it.max(bounds[0]).min(bounds[1])));
         let errors = tested.targets.iter().zip(&centres);
         let mut errors = Vec::from_iter(errors.map(|(a, b)| (a - b).clamp(f64::MIN, f64::MAX)));
+        let overdispersion = is_poisson.then(|| {
+            let excess: f64 = errors.iter().zip(&centres).map(|(it, mean)| it * it - mean).sum();
+            (excess / dot(&centres, &centres)).max(0.0)
+        });
+        for (error, &centre) in errors.iter_mut().zip(&centres).filter(|_| is_poisson) {
+            *error /= unit(overdispersion, centre).max(1e-9);
+        }
         let sizes_of = |errors: &[f64]| {
             let sizes = errors.iter().map(|error| error.abs());
             let [large] = Ranks::quantiles(sizes.clone().map(|size| (size, 1.0)), [0.98]);
@@ -169,7 +184,7 @@ impl Spread {
             let skews = Shape::predict(other.as_ref().or(shape.as_ref()), &inputs, &())?;
             test.iter().zip(skews).for_each(|(&row, skew)| errors[row] = skew.score(errors[row]));
         }
-        Ok((Self { model, floor, bounds, is_signed, horizon, shape }, errors))
+        Ok((Self { model, floor, bounds, is_signed, horizon, shape, overdispersion }, errors))
     }
 
     pub(super) fn validate(&self, layout: &Layout) -> Result<()> {

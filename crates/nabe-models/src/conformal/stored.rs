@@ -66,11 +66,14 @@ pub struct Spread {
     horizon: Option<Horizon>,
     #[serde(default)]
     shape: Option<Shape>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    overdispersion: Option<f64>,
 }
 
 impl Stored<conformal::Spread> for Spread {
     fn store(live: &conformal::Spread, sections: &mut Sections) -> Self {
-        let conformal::Spread { model, floor, bounds, is_signed, horizon, shape } = live;
+        let conformal::Spread { model, floor, bounds, is_signed, horizon, shape, overdispersion } =
+            live;
         Self {
             model: Stored::store(model, sections),
             floor: *floor,
@@ -79,6 +82,7 @@ impl Stored<conformal::Spread> for Spread {
             is_signed: *is_signed,
             horizon: Stored::store(horizon, sections),
             shape: Stored::store(shape, sections),
+            overdispersion: *overdispersion,
         }
     }
 
@@ -91,6 +95,7 @@ impl Stored<conformal::Spread> for Spread {
             is_signed: self.is_signed,
             horizon: self.horizon.load(file)?,
             shape: self.shape.load(file)?,
+            overdispersion: self.overdispersion,
         })
     }
 }

@@ -7,9 +7,16 @@ use nabe_core::features::{Feature, Field, as_numbers};
 use nabe_core::table::{Cells, Column, Table};
 use nabe_core::{Error, Result};
 
-use super::{Examples, Roles, Target, Task};
+use super::{Examples, Redundancy, Roles, Target, Task};
 
 impl Roles {
+    /// The column of exposures, which a prediction needs beside the features.
+    #[doc(hidden)]
+    pub fn exposure_feature(&self) -> Option<Feature> {
+        let column = Column::new(self.exposure.as_ref()?, Cells::Numbers(Vec::new()));
+        Some(Field::new(&column, true).feature())
+    }
+
     pub(super) fn check_exposure(&self) -> Result<()> {
         let fault = match self {
             Self { exposure: None, .. } => return Ok(()),
@@ -32,12 +39,6 @@ impl Target {
             Some(exposure) => format!("{} per unit of {exposure}", self.name),
             None => self.name.clone(),
         }
-    }
-
-    /// The column of exposures, which a prediction needs beside the features.
-    pub fn exposure_feature(&self) -> Option<Feature> {
-        let column = Column::new(self.exposure.as_ref()?, Cells::Numbers(Vec::new()));
-        Some(Field::new(&column, true).feature())
     }
 
     /// Each row's exposure, if the target has one.
@@ -87,6 +88,9 @@ impl Examples {
     /// Converts these rows of rates to unweighted rows of counts.
     pub fn as_counts(&self) -> Self {
         let counts = self.targets.iter().enumerate().map(|(row, rate)| rate * self.weight(row));
-        Self { targets: counts.collect(), weights: None, ..self.clone() }
+        let mean = self.totals()[0] / self.rows() as f64;
+        let redundancy =
+            self.redundancy.map(|it| Redundancy { evidence: it.evidence * mean, ..it });
+        Self { targets: counts.collect(), weights: None, redundancy, ..self.clone() }
     }
 }

@@ -17,16 +17,31 @@ const GUESSED_SEPARATORS: [char; 2] = ['|', ';'];
 /// The limit on labels, each of which needs a model of its own.
 const MAX_LABELS: usize = 1000;
 
+/// Returns the inside of a list such as `[a, b]`, which is how a reader spells a column of lists.
+fn list_items(cell: &str) -> Option<&str> {
+    cell.strip_prefix('[')?.strip_suffix(']')
+}
+
 fn split(cell: &str, separator: char) -> impl Iterator<Item = &str> {
-    cell.split(separator).map(str::trim).filter(|label| !label.is_empty())
+    let items = list_items(cell).filter(|_| separator == ',');
+    let is_padding = move |it: char| it.is_whitespace() || items.is_some() && "\"'".contains(it);
+    let parts = items.unwrap_or(cell).split(separator);
+    parts.map(move |part| part.trim_matches(is_padding)).filter(|label| !label.is_empty())
+}
+
+/// Labels that differ only in case are one, unless they are as short as `mW` and `MW`.
+fn key(label: &str) -> String {
+    if label.chars().count() > 2 { label.to_lowercase() } else { label.to_owned() }
 }
 
 /// Whether the cells are sets. Paths such as `food|fruit` are not, since each of their parts keeps
 /// to one position.
 fn are_sets(labels: &Labels, separator: char) -> bool {
     let mut positions = HashMap::default();
-    let mut parts = labels.values().iter().flat_map(|cell| split(cell, separator).enumerate());
-    parts.any(|(at, part)| *positions.entry(part).or_insert(at) != at)
+    let parts = labels.values().iter().flat_map(|cell| split(cell, separator).enumerate());
+    let moved = parts.filter(|&(at, part)| *positions.entry(part).or_insert(at) != at).count();
+    // Free text has separators too, but its parts do not repeat.
+    moved > 0 && 2 * positions.len() <= labels.codes().len()
 }
 
 impl Roles {
@@ -35,14 +50,21 @@ impl Roles {
         if self.separator.is_some() || self.task.is_some() || self.as_given {
             return self.separator;
         }
+        let labels = self.target_labels(table)?;
+        // Intervals such as [5, 10] are classes.
+        let is_list = |cell: &String| {
+            list_items(cell).is_some() && split(cell, ',').all(|it| it.parse::<f64>().is_err())
+        };
+        if !labels.values().is_empty() && labels.values().iter().all(is_list) {
+            return Some(',');
+        }
+        GUESSED_SEPARATORS.into_iter().find(|&it| are_sets(labels, it))
+    }
+
+    fn target_labels<'a>(&self, table: &'a Table) -> Option<&'a Labels> {
         let cells = &table.column(self.target.as_deref()?).ok()?.cells;
         let (Cells::Categories(labels) | Cells::Text(labels)) = cells else { return None };
-        // Free text has separators too, but its parts do not repeat.
-        let repeats = |separator| {
-            let parts = labels.values().iter().flat_map(|cell| split(cell, separator));
-            2 * BTreeSet::from_iter(parts).len() <= table.rows()
-        };
-        GUESSED_SEPARATORS.into_iter().find(|&it| are_sets(labels, it) && repeats(it))
+        Some(labels)
     }
 }
 
@@ -52,7 +74,18 @@ pub(super) fn settle_separator(
     warnings: &mut Vec<Warning>,
 ) -> Result<()> {
     let found = roles.separator_in(table).filter(|_| roles.exposure.is_none());
-    let (Some(separator), Some(name)) = (found, &roles.target) else { return Ok(()) };
+    let Some(name) = &roles.target else { return Ok(()) };
+    let Some(separator) = found else {
+        let is_open = roles.task.is_none() && !roles.as_given;
+        if is_open && roles.target_labels(table).is_some_and(|labels| are_sets(labels, ',')) {
+            let finding = format!(
+                "each combination in {name:?} is one class; if it holds several labels, use "
+            );
+            let advice = Advice::new(finding).option(OptionName::Separator, ',');
+            warnings.push(Warning::advising(Some(name), Code::Task, advice));
+        }
+        return Ok(());
+    };
     if roles.task == Some(Task::Regression) {
         return Err(Error::Setting("a separator is for labels, and this is regression".into()));
     } else if roles.separator.is_none() {
@@ -93,15 +126,16 @@ impl LabelSets {
     /// Appends the labels in these combinations that are new, in order of name.
     pub fn extend(&mut self, combinations: &[String]) {
         let all = combinations.iter().flat_map(|cell| split(cell, self.separator));
-        let mut new = BTreeSet::from_iter(all);
-        self.labels.iter().for_each(|known| _ = new.remove(known.as_str()));
-        self.labels.extend(new.into_iter().map(String::from));
+        let mut known = BTreeSet::from_iter(self.labels.iter().map(|label| key(label)));
+        let new = BTreeSet::from_iter(all).into_iter().filter(|label| known.insert(key(label)));
+        self.labels.extend(new.map(String::from));
     }
 
     /// Returns 1 for each of `targets` that has the label, and 0 otherwise. Each target is a
     /// position in `combinations`.
     pub fn indicator(&self, label: &str, combinations: &[String], targets: &[f64]) -> Vec<f64> {
-        let has = |cell: &String| f64::from(split(cell, self.separator).any(|it| it == label));
+        let has =
+            |cell: &String| f64::from(split(cell, self.separator).any(|it| key(it) == key(label)));
         let by_class = Vec::from_iter(combinations.iter().map(has));
         targets.iter().map(|&class| by_class[class as usize]).collect()
     }

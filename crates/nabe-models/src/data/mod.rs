@@ -19,7 +19,7 @@ use std::collections::HashSet;
 
 use nabe_core::advice::{Advice, OptionName};
 use nabe_core::features::{
-    Encoder, Feature, Field, FieldType, TokenizerOptions, as_labels, refuse_infinite,
+    Encoder, Feature, Field, FieldType, TokenizerOptions, as_labels, as_numbers, refuse_infinite,
 };
 use nabe_core::monitor::Monitor;
 use nabe_core::table::{Cells, Column, Table};
@@ -170,7 +170,12 @@ impl Dataset {
             }
             warnings.extend(target.note_names(labelled.targets.len()));
         }
-        if target.task == Task::Regression && !roles.as_given && roles.exposure.is_none() {
+        if let Some(exposure) = &roles.exposure {
+            for name in [&target.name, exposure] {
+                let values = as_numbers(labelled.table.column(name)?)?;
+                warnings.extend(wild::note_unclipped(name, &values, &labelled.origins));
+            }
+        } else if target.task == Task::Regression && !roles.as_given {
             warnings.extend(wild::note(&target.name, &labelled.targets, &labelled.origins));
         }
         let features = labelled.table.columns().iter().filter(is_feature);
@@ -245,7 +250,7 @@ impl Dataset {
 
     /// Returns the columns that a table of test rows needs.
     pub fn features(&self) -> Vec<Feature> {
-        self.encoder.features().into_iter().chain(self.target.exposure_feature()).collect()
+        self.encoder.features().into_iter().chain(self.roles.exposure_feature()).collect()
     }
 
     /// Returns the features, including the constant columns.
@@ -272,7 +277,9 @@ impl Dataset {
         let columns = selection::uses(&table, &fields, &self.roles);
         let encoder = Encoder::new(fields, self.roles.reserved(), self.roles.as_given);
         let labelled = self.labelled.with_table(table);
-        Ok(Self { labelled, encoder, columns, warnings: Vec::new(), ..self.clone() })
+        // The new table lacks any exposure, so a model of it predicts rates.
+        let roles = Roles { exposure: None, ..self.roles.clone() };
+        Ok(Self { roles, labelled, encoder, columns, warnings: Vec::new(), ..self.clone() })
     }
 
     /// Returns the rows at these positions, with the same columns and classes.
@@ -338,7 +345,7 @@ impl Dataset {
     pub fn prepare(&self, tokens: TokenizerOptions, settings: &Settings) -> Result<Prepared> {
         let mut encoder = self.encoder.clone().with_tokens(tokens);
         let points = encoder.learn(self.table())?;
-        let layout = settings.layout(&encoder, self.classes().len())?;
+        let layout = settings.layout(&encoder, &self.target)?;
         let examples = self.labelled.examples(points, layout);
         let objective = Objective::new(settings, &self.target, &examples.totals())?;
         objective.require_costs(settings, &self.target)?;

@@ -99,10 +99,12 @@ impl Settings {
 
     /// Returns what an estimator needs to know about this encoder's columns.
     #[doc(hidden)]
-    pub fn layout(&self, encoder: &Encoder, classes: usize) -> Result<Arc<Layout>> {
-        let layout = Layout::new(encoder, classes, &self.column_weights, &self.precision)?;
+    pub fn layout(&self, encoder: &Encoder, target: &Target) -> Result<Arc<Layout>> {
+        let layout =
+            Layout::new(encoder, target.classes.len(), &self.column_weights, &self.precision)?;
         let monotone = super::monotone::resolve(&self.monotone, encoder, &layout)?;
-        Ok(Layout { stated: self.arrays.clone(), monotone, ..layout }.into())
+        let has_exposure = target.exposure.is_some();
+        Ok(Layout { stated: self.arrays.clone(), monotone, has_exposure, ..layout }.into())
     }
 
     /// Returns a copy without the weights and constraints of the group column.

@@ -35,9 +35,7 @@ fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
 
 /// Warns of the first extreme outlier in the target, given each row's position in the table.
 pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
-    let [low, high] = ordinary_range(values, 1)?;
-    let reach = MIN_RATIO / 2.0 * (high - low);
-    let row = values.iter().position(|value| (value - low.midpoint(high)).abs() > reach)?;
+    let (row, [low, high]) = first(values)?;
     let message = format!(
         "{target:?} is {} in row {}, far beyond the other rows; it counts in every score, but \
          curves and kriging take it as {}; check it against its source",
@@ -46,6 +44,24 @@ pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Wa
         rounded(values[row].clamp(low, high))
     );
     Some(Warning::about(target, Code::Wild, message))
+}
+
+/// Warns of the first wild count or exposure, which every model takes as it is.
+pub(super) fn note_unclipped(column: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
+    let row = first(values)?.0;
+    let (value, row) = (rounded(values[row]), origins[row] + 1);
+    let message = format!(
+        "{column:?} is {value} in row {row}, far beyond the other rows; check it against its source"
+    );
+    Some(Warning::about(column, Code::Wild, message))
+}
+
+/// Returns the position of the first wild value, and the range of the ordinary ones.
+fn first(values: &[f64]) -> Option<(usize, [f64; 2])> {
+    let [low, high] = ordinary_range(values, 1)?;
+    let reach = MIN_RATIO / 2.0 * (high - low);
+    let row = values.iter().position(|value| (value - low.midpoint(high)).abs() > reach)?;
+    Some((row, [low, high]))
 }
 
 impl Examples {

@@ -127,6 +127,16 @@ impl Drift {
         self.drifted = self.shows_change();
     }
 
+    /// Lists a column that is no feature, and that has changed its scale altogether.
+    #[doc(hidden)]
+    pub fn add_rescaled(&mut self, name: &str) {
+        let (name, size, distribution) =
+            (name.into(), std::f64::consts::PI, Distribution::Values(Vec::new()));
+        self.columns
+            .insert(0, ColumnDrift { name, drifted: true, size, change: None, distribution });
+        self.drifted = true;
+    }
+
     fn shows_change(&self) -> bool {
         let mut findings = self.columns.iter().chain(&self.pairs);
         findings.any(|it| it.drifted) || self.neighbors.is_some_and(|it| it.drifted)

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use nabe_core::advice::{Advice, OptionName};
 use nabe_core::monitor::CancelOnly;
 use nabe_core::table::Table;
 use nabe_models::data::{Examples, LabelSets, Objective, Prepared};
@@ -12,10 +13,14 @@ use nabe_models::scoring::{LabelPredictions, evaluate_labels, test_train_ratio};
 
 use super::{Comparison, TestRows, rank, specs_to_run, test_rows, verdict};
 use crate::validation::{joined, out_of_fold, required_folds};
-use crate::{Code, Dataset, HeldOut, Progress, Ranked, Result, Settings, Spec, audit};
+use crate::{
+    Code, Dataset, HeldOut, Metric, Progress, Ranked, Result, Settings, Spec, Warning, audit,
+};
 
 /// The defaults are few, since each is fitted for every label.
 const DEFAULTS: [&str; 5] = ["zero-r", "naive-bayes", "knn", "additive", "auto"];
+/// The labels are imbalanced if a smaller fraction of them is present.
+const MIN_PRESENT: f64 = 0.25;
 
 pub(super) fn compare(
     (data, mut sets): (&Dataset, LabelSets),
@@ -43,7 +48,7 @@ pub(super) fn compare(
     let findings = audit::score_warnings(data, &prepared, &twins, settings).into_iter();
     warnings.extend(findings.filter(|it| it.code == Code::Duplicates));
     sets.extend(&target.classes);
-    let layout = binary.layout(encoder, 2)?;
+    let layout = binary.layout(encoder, &LabelSets::binary_target(data.target()))?;
     let for_label = |rows: &Examples, label: &str| Examples {
         targets: sets.indicator(label, &target.classes, &rows.targets).into(),
         layout: layout.clone(),
@@ -89,6 +94,12 @@ pub(super) fn compare(
     let [over_baseline, over_runner_up] = rank(&mut models, objective, ratio);
     let best = models[0].name.clone();
     evaluations.sort_by_key(|it| it.0 != best);
+    let evaluation = evaluations.swap_remove(0).1;
+    if objective.metric == Metric::Accuracy && evaluation.calibration.observed < MIN_PRESENT {
+        let finding = "most rows lack most labels, so predicting none has a high accuracy; use ";
+        let advice = Advice::new(finding).option(OptionName::Metric, Metric::F1);
+        warnings.push(Warning::advising(Some(data.target()), Code::Imbalance, advice));
+    }
     let leads = [over_baseline.as_ref(), over_runner_up.as_ref()];
     Ok(Comparison {
         rows: data.rows(),
@@ -102,7 +113,7 @@ pub(super) fn compare(
         over_baseline,
         over_runner_up,
         over_exportable: None,
-        evaluation: evaluations.swap_remove(0).1,
+        evaluation,
         bayes_error: None,
         noise_floor: None,
         warnings,

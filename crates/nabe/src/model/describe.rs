@@ -47,6 +47,13 @@ impl Model {
             target: has_target.then(|| self.target().to_owned()),
             task: has_target.then(|| self.task()),
             rows: totals.iter().sum(),
+            exposure: self.roles().exposure.clone(),
+            monotone: self.settings().monotone.clone(),
+            constrained_class: self
+                .settings()
+                .positive
+                .clone()
+                .filter(|_| !self.settings().monotone.is_empty()),
             columns: self.features(),
             classes: classes.map(|((name, &rows), prior)| Class { name, rows, prior }).collect(),
             learned: match self.verify().and_then(|()| self.estimator(&())) {

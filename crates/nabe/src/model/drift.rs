@@ -65,6 +65,10 @@ impl Model {
             progress,
         );
         let mut found = self.intact(found)?;
+        if let Some(warning) = self.exposures(table)?.and_then(|all| self.note_exposures(&all)) {
+            found.add_rescaled(warning.column.as_deref().unwrap_or_default());
+            warnings.push(warning);
+        }
         found.warnings = warnings;
         Ok(found)
     }

@@ -5,6 +5,7 @@ mod describe;
 mod drift;
 mod evaluator;
 mod export;
+mod exposure;
 mod file;
 mod forget;
 mod impute;
@@ -279,7 +280,7 @@ impl Model {
 
     /// Returns the columns that a prediction needs.
     pub fn features(&self) -> Vec<Feature> {
-        let exposure = self.state.target.exposure_feature();
+        let exposure = self.state.roles.exposure_feature();
         self.state.encoder.features().into_iter().chain(exposure).collect()
     }
 
@@ -287,7 +288,7 @@ impl Model {
     /// far, which are optional.
     #[doc(hidden)]
     pub fn training_features(&self) -> Vec<Feature> {
-        let exposure = self.state.target.exposure_feature();
+        let exposure = self.state.roles.exposure_feature();
         self.state.encoder.fields.iter().map(Field::feature).chain(exposure).collect()
     }
 
@@ -318,7 +319,8 @@ impl Model {
             warnings.extend(self.note_empty_columns(table));
             warnings.extend(self.note_far_dates(&points));
             warnings.extend(self.note_far_numbers(&points, &CancelOnly(progress))?);
-            let exposures = self.state.target.exposures(table)?;
+            let exposures = self.exposures(table)?;
+            warnings.extend(exposures.as_deref().and_then(|all| self.note_exposures(all)));
             let mut outputs = estimator.predict(&points, progress)?;
             for (output, exposure) in outputs.iter_mut().zip(exposures.iter().flatten()) {
                 *output = output.max(0.0) * exposure;

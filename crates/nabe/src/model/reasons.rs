@@ -68,7 +68,7 @@ impl Model {
         let (points, progress) = (self.encode_again(table, predicted)?, &CancelOnly(&progress));
         let (names, mut found) = (self.names(), Vec::new());
         let typical = Profile::typical_row(self.profile(progress)?, &self.layout);
-        let (columns, exposures) = (self.dense_parts(&names), self.state.target.exposures(table)?);
+        let (columns, exposures) = (self.dense_parts(&names), self.exposures(table)?);
         while found.len() < points.rows() {
             let (mut variants, mut cells) = (Vec::new(), 0);
             for row in found.len()..points.rows() {

@@ -43,7 +43,7 @@ pub(crate) struct ModelState {
 
 impl ModelState {
     pub fn layout(&self) -> Result<Arc<Layout>> {
-        self.settings.layout(&self.encoder, self.target.classes.len())
+        self.settings.layout(&self.encoder, &self.target)
     }
 
     /// Whether the model can be saved, or take more rows, without being built first.

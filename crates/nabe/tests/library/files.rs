@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use nabe::table::{Cells, Column, Table};
 use nabe::{
-    Change, Dataset, Direction, Error, FieldValues, Ids, Index, IndexMetric, Metric, Model, MultiLabel, Query, Records, Roles,
-    Settings,
+    Change, Dataset, Direction, Error, FieldValues, Ids, Index, IndexMetric, Metric, Model,
+    MultiLabel, Query, Records, Roles, Settings,
 };
 
 use crate::approximate::{WIDTH, vectors};
@@ -88,7 +88,9 @@ fn fitted(name: &str, spec: &str) -> Model {
     roles.exposure = name.ends_with("exposure").then(|| "year".into());
     let mut settings = Settings::default();
     settings.metric = name.ends_with("mae").then_some(Metric::Mae);
-    settings.monotone.extend(name.ends_with("monotone").then(|| ("body_mass_g".into(), Direction::Up)));
+    settings
+        .monotone
+        .extend(name.ends_with("monotone").then(|| ("body_mass_g".into(), Direction::Up)));
     let table =
         rows(&with_notes(), (1..344).step_by(7).chain((!name.ends_with("ed")).then_some(271)));
     try_fit(&table, spec, &roles, &settings).unwrap()

@@ -103,6 +103,10 @@ impl Twins {
         let squares = sum_of_squared_totals(&weights, &all.labels());
         // With this factor the weights add up to Kish's effective sample size.
         let mut evidence = match self.are_counts {
+            // A long exposure is more evidence, so it takes none from the other rows.
+            _ if examples.layout.has_exposure => {
+                rows as f64 / copies / weights.iter().sum::<f64>() / largest
+            }
             true => 1.0,
             false => weights.iter().sum::<f64>() / squares / largest,
         };
@@ -165,7 +169,9 @@ impl Examples {
     /// How many of k neighbours a weight of 1 fills. Weights that are not all whole are rescaled
     /// to a mean of 1.
     fn weight_scale(&self) -> f64 {
-        match self.weights.as_deref().filter(|all| all.iter().any(|it| it.fract() != 0.0)) {
+        let is_rescaled =
+            |all: &&[f64]| self.layout.has_exposure || all.iter().any(|it| it.fract() != 0.0);
+        match self.weights.as_deref().filter(is_rescaled) {
             Some(all) => all.iter().map(|weight| weight / all.len() as f64).sum::<f64>().recip(),
             None => 1.0,
         }

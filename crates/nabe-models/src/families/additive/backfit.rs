@@ -24,20 +24,29 @@ use crate::family::FitContext;
 const FIRST_STEPS: [f64; 3] = [0.25, 0.5, 0.75];
 /// The whole steps for which a date's trend stays stiff, so that its season is fitted first.
 const STIFF_SWEEPS: usize = 2;
-const SWEEPS_BEFORE_PAIRS: usize = 5;
-const SWEEPS_AFTER_PAIRS: usize = 7;
+/// At 5, the mean loss is about 0.41% higher.
+const SWEEPS_BEFORE_PAIRS: usize = 3;
+/// At 7, the mean loss is about 0.21% higher.
+const SWEEPS_AFTER_PAIRS: usize = 3;
 const MAX_KNOTS: usize = 256;
 /// The number of pairs is this times the root of the rows for each score.
+/// Halved or doubled, it changes the mean loss by +0.16% or +0.01%.
 const CLASS_PAIRS: f64 = 0.5;
-const AMOUNT_PAIRS: f64 = 0.75;
+/// At 0.75, the mean loss is about 0.39% higher.
+const AMOUNT_PAIRS: f64 = 1.5;
+/// It binds only on large tables, where half of it costs up to 0.5%.
 const MAX_PAIRS: usize = 96;
-const PAIR_ROUNDS: usize = 3;
+/// At 3, the mean loss is about 0.42% higher.
+const PAIR_ROUNDS: usize = 6;
 /// The log Bayes factor that a pair needs. It can be low, since a useless table shrinks away.
-const MIN_EVIDENCE: f64 = -0.5;
+/// At -0.5, the mean loss is about 0.17% higher.
+const MIN_EVIDENCE: f64 = -0.25;
 /// An axis of a pair has this times the cube root of the rows as knots.
+/// Halved or doubled, it changes the mean loss by -0.13% or -0.26%.
 const PAIRED_KNOTS: f64 = 0.8;
 const MAX_PAIRED_KNOTS: usize = 24;
 /// Only the columns with the largest curves are tried in pairs.
+/// Halved or doubled, it changes the mean loss by -0.06% or +0.00%.
 const MAX_PAIRED_AXES: usize = 32;
 /// In a pair, the rarer values of a category share one cell.
 const MAX_PAIRED_CATEGORIES: usize = 64;

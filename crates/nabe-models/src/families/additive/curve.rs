@@ -12,11 +12,14 @@ use super::{Term, isotonic};
 
 /// An increment's variance follows the distance between its knots for this share, and the rows
 /// between them for the rest.
+/// Halved or doubled, it changes the mean loss by -0.13% or -0.01%.
 const SHARE_BY_VALUE: f64 = 0.3;
 /// Standard deviations past which the line flattens, so that outliers have little leverage.
+/// Halved or doubled, it changes the mean loss by +0.15% or -0.01%.
 const SOFT_LIMIT: f64 = 4.0;
-/// Of the Student's t on each increment.
-const TAIL_FREEDOM: f64 = 2.0;
+/// The degrees of freedom of the Student's t on each increment.
+/// At 2.0, the mean loss is about 0.45% higher.
+const TAIL_FREEDOM: f64 = 1.0;
 /// An effect of up to this many median effects always counts in full toward its table's variance.
 const MAX_EFFECT: f64 = 4.0;
 /// A curve that is held stiff takes at most about this share of the cycle that it must leave.

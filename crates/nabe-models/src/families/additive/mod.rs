@@ -1,5 +1,7 @@
 //! A generalised additive model: a curve or table for each column and for a few pairs, all fitted
 //! together by penalised likelihood.
+//!
+//! The losses beside the constants are from `benchmarks/constants.py`, where 0.3% is noise.
 
 mod axis;
 mod backfit;

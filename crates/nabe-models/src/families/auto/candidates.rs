@@ -21,9 +21,9 @@ use crate::families::svm::{self, SvmSpec};
 use crate::families::{Fitted, Params};
 use crate::family::FitContext;
 
-/// On any table of up to this many rows, one smooth kernel over all columns is worth its time.
-const MAX_SVM_AMOUNTS: usize = 2000;
-const MAX_SVM_CLASSES: usize = 1000;
+/// A regression on up to this many rows also tries one smooth kernel over all its columns.
+/// Halved or doubled, it changes the mean loss by +0.18% or -0.01%.
+const MAX_SVM_ROWS: usize = 2000;
 
 /// A tuned model that is still to learn from all the rows.
 pub(super) enum CandidateSpec {
@@ -158,9 +158,8 @@ pub(super) fn all(
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
-    let most = if layout.classes == 0 { MAX_SVM_AMOUNTS } else { MAX_SVM_CLASSES };
-    let is_small = examples.rows() <= most && layout.numbers() > 1 && !layout.has_sparse;
-    if svm::is_worth_trying(examples) || is_small {
+    let is_small = examples.rows() <= MAX_SVM_ROWS && layout.numbers() > 1 && !layout.has_sparse;
+    if svm::is_worth_trying(examples) || is_small && layout.classes == 0 {
         jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm);
     }
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));

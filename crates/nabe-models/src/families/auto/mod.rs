@@ -1,5 +1,7 @@
 //! `auto`: tune a few Bayes, additive, neighbour and kernel models on inner folds, blend their
 //! out-of-fold predictions, and calibrate the result.
+//!
+//! The losses beside the constants are from `benchmarks/constants.py`, where 0.3% is noise.
 
 mod calibration;
 mod candidates;

@@ -80,8 +80,8 @@ impl TrainingStats {
             documents,
             rows: examples.rows(),
             weight: weights.map_or(examples.rows() as f64, |weights| weights.iter().sum()),
-            whole_weights: weights
-                .is_none_or(|weights| weights.iter().all(|weight| weight.fract() == 0.0)),
+            whole_weights: !examples.layout.has_exposure
+                && weights.is_none_or(|weights| weights.iter().all(|weight| weight.fract() == 0.0)),
         }
     }
 

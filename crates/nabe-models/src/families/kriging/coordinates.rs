@@ -8,10 +8,13 @@ use crate::families::additive::{Additive, Axis, Reading, Term};
 
 /// Only the columns with the largest curves are measured, since a step of learning costs their
 /// number. A class says less than an amount does, and supports half as many.
+/// Halved or doubled, it changes the mean loss by +0.07% or -0.04%.
 const MAX_AXES: usize = 64;
 /// A function of a column is left out if an earlier one is this close to it.
+/// Halved or doubled, it changes the mean loss by +0.21% or -0.08%.
 const MAX_CORRELATION: f64 = 0.97;
 /// Standard deviations past which a value is compressed, so that outliers do not stand alone.
+/// Halved or doubled, it changes the mean loss by -0.19% or +0.05%.
 const SOFT_LIMIT: f64 = 4.0;
 
 /// A function of one column, with mean 0 and variance 1 before any stated column weight.

@@ -20,27 +20,37 @@ use crate::family::FitContext;
 use crate::optimise::Adam;
 
 /// The sites that blocks are drawn from.
+/// On 218,000 flights, a quarter of it raises the loss by 3%.
 const MAX_POOL: usize = 48_000;
+/// Halved or doubled, it changes the mean loss by +0.27% or +0.27%.
 const BLOCK_SITES: usize = 64;
-/// How often the pool is embedded afresh, to find blocks in.
-const SEARCHES: usize = 10;
 /// The steps are this times the root of the number of sites.
+/// Halved or doubled, it changes the mean loss by +0.08% or -0.23%.
 const STEPS: f64 = 1.2;
 /// The blocks of one step.
+/// Halved or doubled, it changes the mean loss by +0.23% or -0.01%.
 const CLASS_BLOCKS: usize = 3;
+/// Halved or doubled, it changes the mean loss by +0.45% or +0.20%.
 const AMOUNT_BLOCKS: usize = 8;
 /// Adam's rates, for the entries of the directions and for the logarithms of the scales.
+/// Halved or doubled, it changes the mean loss by +0.19% or -0.02%.
 const DIRECTION_RATE: f64 = 0.015;
-const SCALE_RATE: f64 = 0.15;
+/// At 0.15, the mean loss is about 0.18% higher.
+const SCALE_RATE: f64 = 0.25;
 /// The precisions of Gaussian priors on the same, which keep few rows from bending the metric far.
+/// Halved or doubled, it changes the mean loss by +0.01% or +0.30%.
 const DIRECTION_PRIOR: f64 = 100.0;
+/// Halved or doubled, it changes the mean loss by -0.01% or +0.05%.
 const SCALE_PRIOR: f64 = 0.5;
 /// A class is a noisy reading of its probability, however well the neighbours agree.
+/// Halved or doubled, it changes the mean loss by +0.14% or +0.15%.
 const MIN_CLASS_NUGGET: f64 = 0.4;
 /// Components below this fraction of the metric's squared norm are pruned.
+/// Halved or doubled, it changes the mean loss by +0.03% or -0.01%.
 const MIN_SHARE: f64 = 3e-4;
 /// That norm counts as at most this. A column that must match exactly, such as a year, gets a huge
 /// scale, and the other columns still matter among the rows that match.
+/// Halved or doubled, it changes the mean loss by +0.02% or +0.01%.
 const MAX_NORM: f64 = 4.0;
 
 /// Learns from the sites of `shuffled`, of which there is at least one, and goes on from any
@@ -69,7 +79,8 @@ pub(super) fn learn(
     let (mut embedded, mut typical_error) = (Vec::new(), 0.5);
     for step in (0..steps).take_while(|_| !context.is_past_deadline()) {
         context.progress.check()?;
-        if step % (steps / SEARCHES).max(8) == 0 {
+        if step % 8.max(steps / 10) == 0 {
+            // The metric moves slowly, so the pool is embedded afresh only now and then.
             embedded = current.embed(&pool.all.coordinates, pool.all.size);
         }
         // Every other block comes from a quarter of the pool. It is wider, and shows how the
@@ -132,7 +143,8 @@ fn initial(candidates: &Candidates, rng: &mut ChaCha8Rng) -> Parameters {
 /// rows. What that kernel lacks keeps its initial value.
 fn carry_over(kernel: &Kernel, candidates: &Candidates, into: &mut Parameters) {
     /// A pruned scale starts again from this fraction of its initial value.
-    const PRUNED: f64 = 0.2;
+    /// At 0.2, the mean loss is about 0.15% higher.
+    const PRUNED: f64 = 0.4;
     let key = |all: &[Coordinate], at: usize| {
         let axis = |it: &Coordinate| (it.axis.column, it.axis.reading);
         (axis(&all[at]), all[..at].iter().filter(|it| axis(it) == axis(&all[at])).count())

@@ -1,5 +1,7 @@
 //! Kriging: a Gaussian process over each query's nearest rows, under a learned metric, for what a
 //! trend leaves unexplained.
+//!
+//! The losses beside the constants are from `benchmarks/constants.py`, where 0.3% is noise.
 
 mod block;
 mod coordinates;

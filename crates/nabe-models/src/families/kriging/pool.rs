@@ -20,6 +20,7 @@ pub(super) struct Pool {
 impl Pool {
     pub fn new(candidates: &Candidates, points: &Points, sites: &Sites, chosen: &[usize]) -> Self {
         /// Standard deviations at which a residual is cut, so that one cannot steer the metric.
+        /// Halved or doubled, it changes the mean loss by -0.13% or -0.00%.
         const LIMIT: f64 = 6.0;
         let (count, size) = (chosen.len(), padded_width(chosen.len()));
         let columns = |columns: usize, cell: &(dyn Fn(usize, usize) -> f64 + Sync)| {
