@@ -36,7 +36,8 @@ fn the_other_columns_are_fields_to_filter_on() {
 #[test]
 fn an_update_replaces_adds_and_removes_by_id() {
     let sandbox = indexed();
-    let said = sandbox.piped("update i.nabe -", "doc,lang,x0,x1\n007,12,0.5,1\n8,13,0.5,2\n");
+    let said = sandbox
+        .piped("update i.nabe -", "doc,lang,year,open,day,x0,x1\n007,12,,,,0.5,1\n8,13,,,,0.5,2\n");
     assert_eq!(said, "Added 1 vector, and replaced 1.\n");
     sandbox.piped("update i.nabe - --remove", "doc\na\n");
     let found = sandbox.piped(r#"neighbors i.nabe q.csv --where {"lang":{"$ne":"13"}}"#, "");
@@ -52,6 +53,7 @@ fn a_refusal_names_its_cause_and_leaves_the_file() {
         ("update i.nabe -", "doc,x0,x1,x2\nc,1,2,3\n", 1, "these have 3"),
         ("update i.nabe -", "doc,x0,x1\nc,1,2\nc,1,3\n", 1, "given twice"),
         ("update i.nabe -", "doc,year,x0,x1\nc,soon,1,2\n", 1, "\"year\" holds integers"),
+        ("update i.nabe -", "doc,x0,x1\na,1,2\n", 1, "lack their field"),
         ("update i.nabe - --remove", "doc\nz\n", 1, "no id \"z\""),
         ("neighbors i.nabe q.csv --where {\"language\":1}", "", 1, "did you mean \"lang\""),
         ("neighbors i.nabe q.csv --where lang=en", "", 2, "not JSON"),

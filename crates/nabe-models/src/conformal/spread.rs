@@ -8,6 +8,7 @@ use nabe_core::features::{Layout, Points, Terms};
 use nabe_core::hash::hash_pair;
 use nabe_core::stats::{Ranks, dot};
 use nabe_core::table::Matrix;
+use rayon::prelude::*;
 
 use super::horizon::persistence;
 use super::{Horizon, Shape};
@@ -99,19 +100,25 @@ fn bounds(rows: &Examples) -> [f64; 2] {
     ]
 }
 
-/// Splits the rows into two halves that share no related rows and no period.
-fn halves(tested: &Examples) -> (Vec<usize>, Vec<usize>) {
+/// Splits the rows into parts that share no related rows and no period. Returns, for each part that
+/// has rows, the other rows and its own.
+fn cross_fitting(tested: &Examples) -> Vec<(Vec<usize>, Vec<usize>)> {
+    /// With two parts, the scores come from much worse models than the final one, and an interval
+    /// holds about two points too many. A forecast keeps two, so that each is a long period.
+    const PARTS: usize = 5;
     let periods = tested.order.as_ref().map(|order| Fold::periods(order, 2));
-    (0..tested.rows()).partition(|&row| match (&periods, &tested.groups) {
-        (Some(periods), _) => periods[row] == 0,
-        (None, Some(groups)) => hash_pair(0, groups[row].into()).is_multiple_of(2),
-        (None, None) => row.is_multiple_of(2),
-    })
+    let part_of = |row: usize| match (&periods, &tested.groups) {
+        (Some(periods), _) => periods[row],
+        (None, Some(groups)) => (hash_pair(0, groups[row].into()) % PARTS as u64) as usize,
+        (None, None) => row % PARTS,
+    };
+    let split = |part| (0..tested.rows()).partition::<Vec<_>, _>(|&row| part_of(row) != part);
+    (0..PARTS).map(split).filter(|split| !split.1.is_empty()).collect()
 }
 
 impl Spread {
     /// Fits the spread. Also returns each row's score, under a spread that was fitted to the other
-    /// half of the rows.
+    /// parts of the rows.
     pub(super) fn fit(
         outputs: &[f64],
         (rows, folds): (&Examples, &[Fold]),
@@ -158,31 +165,30 @@ impl Spread {
         let mean: f64 = sizes.targets.iter().map(|size| size / sizes.rows() as f64).sum();
         // A calm fold among a few says little about the rows that resemble it.
         let floor = (MIN_SPREAD.max(persistence) * mean).max(f64::MIN_POSITIVE);
-        let (model, (first, second)) = (additive::fit(SPEC, &sizes, context)?, halves(tested));
+        let (model, parts) = (additive::fit(SPEC, &sizes, context)?, cross_fitting(tested));
         let (is_signed, margin) =
             (rows.order.is_none(), 1.0 + MARGIN_PER_PERSISTENCE * persistence);
-        for (train, test) in [(&first, &second), (&second, &first)] {
+        let tested_rows = || parts.iter().flat_map(|part| part.1.iter().copied());
+        let spreads = |(train, test): &(Vec<usize>, Vec<usize>)| {
             let other =
                 (!train.is_empty()).then(|| additive::fit(SPEC, &sizes.select(train), context));
-            let other = other.transpose()?;
-            let spreads =
-                other.as_ref().unwrap_or(&model).predict(&sizes.points.select(test), &())?;
-            for (&row, spread) in test.iter().zip(spreads) {
-                errors[row] = (margin * errors[row] / spread.max(floor)).clamp(f64::MIN, f64::MAX);
-            }
+            other.transpose()?.as_ref().unwrap_or(&model).predict(&sizes.points.select(test), &())
+        };
+        let spreads = parts.par_iter().map(spreads).collect::<Result<Vec<_>>>()?;
+        for (row, spread) in tested_rows().zip(spreads.concat()) {
+            errors[row] = (margin * errors[row] / spread.max(floor)).clamp(f64::MIN, f64::MAX);
         }
         let (scaled, mut shape) = (Examples { targets: errors.clone().into(), ..sizes }, None);
-        let has_halves = !first.is_empty() && !second.is_empty();
-        if is_signed && has_halves && scaled.counts().iter().sum::<f64>() >= MIN_SHAPED_ROWS {
+        if is_signed && parts.len() > 1 && scaled.counts().iter().sum::<f64>() >= MIN_SHAPED_ROWS {
             shape = Shape::fit(&scaled, context)?;
         }
-        for (train, test) in
-            [(&first, &second), (&second, &first)].iter().filter(|_| shape.is_some())
-        {
+        let skews = |(train, test): &(Vec<usize>, Vec<usize>)| {
             let other = Shape::fit(&scaled.select(train), context)?;
-            let inputs = scaled.points.select(test);
-            let skews = Shape::predict(other.as_ref().or(shape.as_ref()), &inputs, &())?;
-            test.iter().zip(skews).for_each(|(&row, skew)| errors[row] = skew.score(errors[row]));
+            Shape::predict(other.as_ref().or(shape.as_ref()), &scaled.points.select(test), &())
+        };
+        let skews = parts.par_iter().filter(|_| shape.is_some()).map(skews);
+        for (row, skew) in tested_rows().zip(skews.collect::<Result<Vec<_>>>()?.concat()) {
+            errors[row] = skew.score(errors[row]);
         }
         Ok((Self { model, floor, bounds, is_signed, horizon, shape, overdispersion }, errors))
     }

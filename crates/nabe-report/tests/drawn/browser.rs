@@ -79,7 +79,7 @@ fn the_report_opens_with_no_error_and_no_request() {
         assert_eq!((console, requests), (vec![], vec![]));
         assert_eq!(
             document.matches("<figure>").count(),
-            if data.classes().len() == 2 { 5 } else { 4 }
+            if data.classes().len() == 2 { 8 } else { 5 }
         );
         assert!(!document.contains("<img") && !document.contains("<script"));
     }

@@ -9,12 +9,14 @@ fn the_report_runs_from_the_verdict_to_the_command() {
         "is first",
         "Ranking",
         "Bayes error",
-        "11 rows have no label",
+        "What each column is worth",
+        "Precision and recall",
         "Confusion matrix",
-        "Decision regions",
         "ROC curves",
         "Calibration",
+        "Decision regions",
         "Choosing k for predicting sex",
+        "11 rows have no label",
         "nabe compare",
     ];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());

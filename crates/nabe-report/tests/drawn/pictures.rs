@@ -60,6 +60,11 @@ fn every_kind_draws_or_says_why_it_cannot() {
         for &kind in Kind::NAMES {
             match plot(data, kind, &[], &[]) {
                 Err(Error::Setting(_)) if unsuited.split(' ').any(|name| name == kind) => {}
+                // No table has an order, and only two classes have a positive one by default.
+                Err(Error::Options(_)) if kind == "forecast" => {}
+                Err(Error::Options(_) | Error::Setting(_))
+                    if ["precision-recall", "cost"].contains(&kind)
+                        && data.classes().len() != 2 => {}
                 Err(error) => panic!("case {case}, {kind}: {error}"),
                 Ok(picture) => {
                     assert!(!unsuited.split(' ').any(|name| name == kind), "case {case}, {kind}");
