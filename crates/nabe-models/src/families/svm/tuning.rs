@@ -19,7 +19,8 @@ use crate::family::FitContext;
 /// square of the one before, and so costs no second pass over the columns.
 const GAMMAS: [f64; 2] = [0.5, 1.0];
 const RADIAL_CS: [f64; 2] = [1.0, 10.0];
-const LINEAR_CS: [f64; 2] = [0.1, 0.5];
+/// On mail, text messages and intents, 2 is at least as accurate as 0.5, and 8 gains no more.
+const LINEAR_CS: [f64; 2] = [0.2, 2.0];
 /// The gain of a fit without folds. Scores at the margins then give odds of 400 to 1.
 const DEFAULT_GAIN: f64 = 3.0;
 
