@@ -26,7 +26,12 @@ use crate::conformal::Conformal;
 use crate::data::{Examples, Fold, Metric};
 use crate::family::FitContext;
 use crate::scoring::{MAX_TESTED, inner_folds};
-use candidates::Candidate;
+use candidates::{Candidate, CandidateSpec};
+
+/// From this many rows, kriging takes nearly all the time of a prediction. So a second one, which
+/// doubles that time, must cut the squared error by this fraction.
+const LARGE_ROWS: usize = 64_000;
+const SECOND_KRIGING_GAIN: f64 = 0.02;
 
 fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let folds = inner_folds(examples, context.seed);
@@ -58,6 +63,16 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     let mut weights = stack(&outputs, &tested);
     if candidates::keeps_rows_for_little(&candidates, &weights, &tested, context.progress)? {
         weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();
+    }
+    if let Some(lighter) = second_kriging(&candidates, &weights, examples) {
+        let mut others = outputs.clone();
+        others.remove(lighter);
+        let mut fewer = stack(&others, &tested);
+        fewer.insert(lighter, 0.0);
+        let error = |weights| squared_error(&blend(&outputs, weights), &tested);
+        if error(&fewer) <= (1.0 + SECOND_KRIGING_GAIN) * error(&weights) {
+            weights = fewer;
+        }
     }
     let mut blended = blend(&outputs, &weights);
     // Among more than two classes, calibrating the others could turn the positive one's trend.
@@ -94,4 +109,17 @@ fn require_memory(examples: &Examples) -> Result<()> {
 fn has_unique_labels(examples: &Examples) -> bool {
     let alone = || examples.by_class().iter().filter(|rows| rows.len() == 1).count();
     examples.layout.classes > 20 && 2 * alone() > examples.rows()
+}
+
+/// Returns the position of the lighter kriging, if a blend on a large table has two.
+fn second_kriging(candidates: &[Candidate], weights: &[f64], examples: &Examples) -> Option<usize> {
+    let is_kept = |&at: &usize| {
+        weights[at] > 0.0 && matches!(candidates[at].spec, CandidateSpec::Kriging(..))
+    };
+    match Vec::from_iter((0..weights.len()).filter(is_kept))[..] {
+        [a, b] if examples.rows() >= LARGE_ROWS => {
+            Some(if weights[a] < weights[b] { a } else { b })
+        }
+        _ => None,
+    }
 }
