@@ -29,7 +29,10 @@ def output(command: str) -> str:
     name, *arguments = command.split()
     print(command, file=sys.stderr, flush=True)
     script = [sys.executable, HERE / f"{name}.py", *arguments]
-    return subprocess.check_output(script, text=True)
+    done = subprocess.run(script, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{done.stdout}{command} failed")
+    return done.stdout
 
 
 def main() -> None:
