@@ -253,7 +253,9 @@ impl<T: Pod + Send + Sync> Buffer<T> {
                 return *self = vec.into();
             }
         }
-        let mut vec = Vec::with_capacity(total + len / 2);
+        let mut vec = Vec::<T>::with_capacity(total + len / 2);
+        // With small pages, their faults take longer than the copy.
+        crate::mapping::prefer_huge_pages(vec.as_ptr().cast(), total * size_of::<T>());
         vec.extend_from_slice(self);
         vec.extend_from_slice(more);
         *self = vec.into();

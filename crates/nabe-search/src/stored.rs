@@ -52,6 +52,7 @@ stored_structs! {
         deviations: Section,
         lines: Section,
         homes: Section,
+        offsets: Section,
     }
 
     pub struct Frame <=> approximate::Frame {

@@ -1,11 +1,15 @@
-//! A matrix of bytes that multiplies one vector at a time, to the same bits on every processor.
+//! A matrix of bytes that multiplies vectors, to the same bits on every processor and in any batch.
 
+use super::rounded_vectors::LINE;
 use super::tile::Tile;
-use super::{Aligned, MAX_WIDTH, int16};
+use super::{Aligned, Int16Matrix, RoundedVectors};
 use crate::lanes::{WIDEST, dispatch};
 use crate::{Buffer, Isa};
 
-const LINE: usize = 64;
+/// From this many vectors, widening the rows once costs less than it does for each of them.
+const MIN_BATCH: usize = 12;
+/// This many bytes of rounded vectors stay in the L2 cache while the rows pass.
+const BATCH_BYTES: usize = 80 << 10;
 const ZERO_POINT: u8 = 128;
 const MAX_CODE: f32 = 127.0;
 
@@ -17,10 +21,6 @@ pub struct ByteMatrix {
     /// The step of each row. Rows of zeros pad them to a multiple of 16.
     pub steps: Buffer<f32>,
 }
-
-/// The memory that [`ByteMatrix::multiply`] reuses.
-#[derive(Debug, Default)]
-pub struct RoundedVector(Aligned<i16>);
 
 impl ByteMatrix {
     /// Rounds `values`, which are rows of `width` numbers.
@@ -51,32 +51,59 @@ impl ByteMatrix {
             && self.rows().checked_mul(width.next_multiple_of(LINE)) == Some(self.codes.len())
     }
 
-    /// Writes each row's product with `vector`, whose length is a [`stride`](super::stride).
-    pub fn multiply(&self, isa: Isa, vector: &[f32], room: &mut RoundedVector, out: &mut [f32]) {
-        let (padded, steps) = (vector.len().next_multiple_of(LINE), &self.steps[..]);
-        assert!(padded <= MAX_WIDTH && self.has_width(padded) && out.len() == steps.len());
-        if room.0.len() < padded {
-            room.0 = Aligned::new(0, padded);
-        }
-        let (codes, lines) = (&mut room.0[..padded], self.codes.as_chunks::<LINE>().0);
-        codes[vector.len()..].fill(0);
-        dispatch!(isa, V => {
-            let step = int16::encode::<V>(vector, codes);
-            let bias = codes.iter().map(|&code| i32::from(code)).sum::<i32>() * i32::from(ZERO_POINT);
-            let codes = codes.as_chunks_mut::<LINE>().0;
-            for line in &mut *codes {
-                V::pack_query(line);
+    /// Writes each vector's products with all the rows. `width` is a [`stride`](super::stride), and
+    /// `room` is memory to reuse.
+    pub fn multiply(
+        &self,
+        isa: Isa,
+        (vectors, width): (&[f32], usize),
+        room: &mut RoundedVectors,
+        out: &mut [f32],
+    ) {
+        let (count, codes, steps) = (vectors.len() / width, &self.codes[..], &self.steps[..]);
+        assert!(self.has_width(width) && out.len() == count * steps.len());
+        if count >= MIN_BATCH {
+            let batch = (BATCH_BYTES / 2 / width / MIN_BATCH).max(1) * MIN_BATCH;
+            let mut rounded = Int16Matrix::new(isa, width);
+            for (some, out) in
+                vectors.chunks(batch * width).zip(out.chunks_mut(batch * steps.len()))
+            {
+                rounded.set_rows(some);
+                dispatch!(isa, V => self.multiply_tiles::<V>(&rounded, out));
             }
-            let count = codes.len();
-            let groups = lines.chunks_exact(4 * count).zip(steps.as_chunks::<4>().0);
-            for ((lines, steps), out) in groups.zip(out.as_chunks_mut::<4>().0) {
-                let ((a, b), (c, d)) = (lines[..2 * count].split_at(count), lines[2 * count..].split_at(count));
-                let sums = V::row_dots::<false>([a, b, c, d], [a; 4], codes);
-                for n in 0..4 {
-                    out[n] = sums[n].wrapping_sub(bias) as f32 * steps[n] * step;
+            return;
+        }
+        room.set(isa, vectors, width);
+        for (at, out) in out.chunks_exact_mut(steps.len()).enumerate() {
+            room.products((isa, at), (|row| &codes[row * room.padded()..], ZERO_POINT), out);
+            out.iter_mut().zip(steps).for_each(|(product, step)| *product *= step);
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_tiles<V: Tile>(&self, vectors: &Int16Matrix, out: &mut [f32]) {
+        let (padded, last) = (self.codes.len() / self.rows(), vectors.rows() - 1);
+        let mut widened = Aligned::new(0, 4 * padded);
+        let groups = self.codes.chunks_exact(4 * padded).zip(self.steps.as_chunks::<4>().0);
+        for (group, (codes, steps)) in groups.enumerate() {
+            for (wide, &code) in widened.iter_mut().zip(codes) {
+                *wide = i16::from(code) - i16::from(ZERO_POINT);
+            }
+            let row = |n: usize| &widened[n * padded..].as_chunks().0[..vectors.row(0).len()];
+            let rows = [row(0), row(1), row(2), row(3)];
+            for first in (0..=last).step_by(3) {
+                // At the end the last vector is repeated.
+                let ats = [first, last.min(first + 1), last.min(first + 2)];
+                let three = [vectors.row(ats[0]), vectors.row(ats[1]), vectors.row(ats[2])];
+                for (sums, at) in V::int16_dots(three, rows).into_iter().zip(ats) {
+                    let (out, step) =
+                        (&mut out[at * self.rows() + 4 * group..][..4], vectors.steps[at]);
+                    for n in 0..4 {
+                        out[n] = sums[n] as f32 * step * steps[n];
+                    }
                 }
             }
-        });
+        }
     }
 }
 
@@ -91,8 +118,12 @@ mod tests {
             let (vector, rows) = values.split_at(width);
             let run = |isa| {
                 let mut products = [1.0; 16];
-                let room = &mut RoundedVector::default();
-                ByteMatrix::new(rows, width).multiply(isa, vector, room, &mut products);
+                let (matrix, room) = (ByteMatrix::new(rows, width), &mut RoundedVectors::default());
+                matrix.multiply(isa, (vector, width), room, &mut products);
+                let batch = [rows, vector].concat().repeat(MIN_BATCH);
+                let mut together = vec![1.0; 16 * batch.len() / width];
+                matrix.multiply(isa, (&batch, width), room, &mut together);
+                assert!(together.chunks(16).skip(5).step_by(6).all(|it| it == products));
                 products
             };
             let all = Vec::from_iter(Isa::available().map(run));

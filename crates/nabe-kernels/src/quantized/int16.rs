@@ -16,7 +16,7 @@ use crate::lanes::{Lanes, WIDEST, dispatch};
 
 /// Each row is scaled to this norm. Rounding adds at most 91, so any dot product fits 32 bits.
 /// It also keeps each code within the limit of [`Tile::pack_query`].
-const NORM: f32 = 32_600.0;
+pub(super) const NORM: f32 = 32_600.0;
 /// An amount that is added to each norm, for what underflow took from it.
 const MIN_NORM: f32 = 1e-16;
 /// Rows are padded to a multiple of this many numbers.
@@ -30,7 +30,7 @@ pub struct Int16Matrix {
     isa: Isa,
     stride: usize,
     codes: Aligned<i16>,
-    steps: Vec<f32>,
+    pub(super) steps: Vec<f32>,
 }
 
 impl Int16Matrix {
@@ -120,7 +120,7 @@ impl Int16Matrix {
     }
 
     #[inline(always)]
-    fn row(&self, row: usize) -> &[[i16; LINE]] {
+    pub(super) fn row(&self, row: usize) -> &[[i16; LINE]] {
         self.codes[row * self.padded()..][..self.padded()].as_chunks().0
     }
 }

@@ -36,6 +36,7 @@ mod minkowski;
 mod narrow;
 mod peak;
 mod rerank;
+mod rounded_vectors;
 mod scan;
 mod segments;
 mod single;
@@ -45,11 +46,12 @@ mod tests;
 mod tile;
 pub mod two_bit;
 
-pub use byte_matrix::{ByteMatrix, RoundedVector};
+pub use byte_matrix::ByteMatrix;
 pub use candidates::Candidates;
 pub use int16::Int16Matrix;
 pub use peak::peak;
 pub use rerank::{RecordWriter, RerankCodes, RerankQuery};
+pub use rounded_vectors::RoundedVectors;
 pub use single::SingleRows;
 
 use std::ops::{Deref, DerefMut};

@@ -112,7 +112,7 @@ impl RerankCodes {
                     prefetch(&record[record.len() - CACHE_LINE..]);
                     next[n] = &record.as_chunks().0[..lines];
                 }
-                let sums = V::row_dots::<true>(rows, next, codes);
+                let sums = V::row_dots(rows, next, codes);
                 for n in 0..GROUP {
                     dots[first + n] = (sums[n] + query.encoded.bias) as f32;
                 }

@@ -16,6 +16,8 @@ use crate::lanes::{Lanes, WIDEST, dispatch, prefetch};
 pub const PANEL: usize = 16;
 /// A panel's factors are its rows' steps, then their squared norms, then their errors.
 pub const FACTORS: usize = 3;
+/// The code of a residual of 0.
+pub const ZERO_POINT: u8 = MAX_CODE as u8;
 /// The largest code of a query that every level can multiply.
 const MAX_QUERY_CODE: f32 = 63.0;
 /// All queries pass over this many bytes of rows before the next, which then stay in the L1 cache.

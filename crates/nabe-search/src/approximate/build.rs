@@ -14,7 +14,7 @@ use super::copies::distinct_rows;
 use super::ivf::{WITNESSES, draw};
 use super::kmeans::{BATCH, Nearest, TRAINING_ROWS_PER_LIST, cluster, set_mean};
 use super::projection::{MAX_DIRECTIONS, principal_directions};
-use super::{Codes, Corpus, Frame, Ivf, ShortCodes};
+use super::{Codes, Corpus, Frame, Ivf, ShortCodes, Space};
 
 /// Fewer distinct rows than this make one list, which is searched exactly.
 pub const MIN_CLUSTERED_ROWS: usize = 2048;
@@ -140,7 +140,7 @@ impl Quantizer {
         self,
         (lists, runs): (&[Vec<u32>], &[Assigned]),
         codes: &Codes,
-        is_inner_product: bool,
+        space: &Space,
     ) -> ShortCodes {
         let (width, long) = (self.deviations.len(), codes.all());
         let (count, mut homes) = (two_bit::panel_lines(width), Vec::new());
@@ -155,7 +155,7 @@ impl Quantizer {
                 let (short, stored::Rounded { squared_norm: whole, step, .. }) =
                     (run.rounded[at], long.rounded(number * PANEL + lane));
                 let error = (short.squared_error + (whole - short.squared_norm).max(0.0)).sqrt();
-                let term = if is_inner_product { 0.0 } else { whole };
+                let term = if space.is_inner_product { 0.0 } else { whole };
                 let factors = two_bit::Factors { term, scale: short.scale, error, step };
                 two_bit::place(panel, lane, &run.words[at * width / 16..][..width / 16], factors);
             }
@@ -163,6 +163,14 @@ impl Quantizer {
         let lines = Buffer::aligned(panels.len() * count, |lines| {
             lines.par_chunks_exact_mut(count).zip(panels.clone()).enumerate().for_each(fill);
         });
+        let (stride, zeros) = (space.stride(), vec![0.0; space.stride()]);
+        let offset = |position: usize| {
+            let row = (&long.codes[position * stride..][..stride], long.rounded(position).step);
+            let centroid = &self.centroids[homes[position / PANEL] as usize * stride..];
+            let score = |point| stored::score(space.isa, point, &zeros, row);
+            score((&zeros, false)) - 2.0 * score((centroid, true))
+        };
+        let offsets: Vec<f32> = (0..codes.rows()).into_par_iter().map(offset).collect();
         let square = |centroid: &[f32]| centroid.iter().map(|value| value * value).sum::<f32>();
         ShortCodes {
             projection: self.projection,
@@ -172,6 +180,7 @@ impl Quantizer {
             deviations: self.deviations.into(),
             lines,
             homes: homes.into(),
+            offsets: offsets.into(),
         }
     }
 }
@@ -271,8 +280,7 @@ impl Ivf {
         let (mut spreads, extents): (Vec<_>, Vec<_>) =
             spans.iter().zip(centroids.chunks_exact(stride)).map(describe).unzip();
         spreads.resize(spans.len().next_multiple_of(PANEL), 0.0);
-        let short = clustering
-            .map(|(it, runs)| it.short_codes((&lists, &runs), &codes, space.is_inner_product));
+        let short = clustering.map(|(it, runs)| it.short_codes((&lists, &runs), &codes, space));
         Ok(Self {
             witnesses: corpus.coordinates(&draw(rows.clone(), 0..WITNESSES), &frame).into(),
             rows,

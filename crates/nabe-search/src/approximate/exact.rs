@@ -75,7 +75,8 @@ impl<'a> Block<'a> {
     pub fn new(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32]) -> Self {
         let (space, stride, centroids) =
             (task.corpus.space, ivf.stride(), ivf.centroid_codes.all());
-        let points = task.coordinates(numbers, &ivf.frame);
+        let mut points = Vec::new();
+        task.coordinates(numbers, &ivf.frame, &mut points);
         let mut coded = CodedQueries::new(space.isa, stride, space.is_inner_product);
         let (mut estimates, origin) =
             (vec![0.0; numbers.len() * centroids.rows()], vec![0.0; stride]);
@@ -195,7 +196,7 @@ impl<'a> Block<'a> {
             let rounded =
                 coded.push(point(at), if zeros.is_empty() { centroid } else { &zeros }, upcoming);
             let offset = match self.is_inner_product() {
-                true => ivf.score(task.corpus.space, point(at), list, (&[], 0.0)),
+                true => ivf.score(task.corpus.space, point(at), list),
                 false => rounded.squared_norm,
             };
             let bound = self.error_bound(rounded, norm);

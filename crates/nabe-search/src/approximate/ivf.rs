@@ -58,6 +58,9 @@ pub struct ShortCodes {
     pub lines: Buffer<two_bit::Line>,
     /// Each panel's list.
     pub homes: Buffer<u32>,
+    /// What each position's long code r adds to a squared distance whatever the query: r·(r + 2c),
+    /// about its centroid c. It is empty where the long codes are.
+    pub offsets: Buffer<f32>,
 }
 
 impl ShortCodes {
@@ -98,6 +101,7 @@ impl ShortCodes {
             && self.squared_norms.len() == ivf.lists()
             && self.lines.len() == panels * two_bit::panel_lines(width)
             && self.homes.len() == panels
+            && self.offsets.len() == ivf.codes.rows()
     }
 }
 
@@ -184,16 +188,16 @@ impl Ivf {
         self.centroids.part(list * self.stride()..(list + 1) * self.stride())
     }
 
-    /// Scores a row of this list against a point, with [`stored::score`].
+    /// Scores a list's centroid against a point, with [`stored::score`].
     #[inline(always)]
-    pub(super) fn score(
-        &self,
-        space: &Space,
-        point: &[f32],
-        list: usize,
-        row: (&[u8], f32),
-    ) -> f32 {
-        stored::score(space.isa, (point, space.is_inner_product), self.centroid(list), row)
+    pub(super) fn score(&self, space: &Space, point: &[f32], list: usize) -> f32 {
+        stored::score(space.isa, (point, space.is_inner_product), self.centroid(list), (&[], 0.0))
+    }
+
+    /// The same index without its long codes, whose candidates are then measured at once.
+    pub fn compact(self) -> Self {
+        let short = self.short.map(|short| ShortCodes { offsets: Buffer::default(), ..short });
+        Self { codes: Codes::default(), short, ..self }
     }
 
     /// A damaged file may name any row, so it is kept among those that exist.

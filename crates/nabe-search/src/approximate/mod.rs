@@ -21,7 +21,7 @@ mod trial;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
-use nabe_kernels::quantized::{ByteMatrix, RoundedVector};
+use nabe_kernels::quantized::{ByteMatrix, RoundedVectors};
 
 pub(super) use backend::Approximate;
 pub use backend::{Approximation, StoredIndex};
@@ -53,12 +53,9 @@ impl Corpus<'_> {
 
     /// Each point's products with the rows of `projection`.
     fn project(self, points: &[f32], projection: &ByteMatrix) -> Vec<f32> {
-        let (points, room) =
-            (points.chunks_exact(self.space.stride()), &mut RoundedVector::default());
-        let mut projected = vec![0.0; points.len() * projection.rows()];
-        for (point, out) in points.zip(projected.chunks_exact_mut(projection.rows())) {
-            projection.multiply(self.space.isa, point, room, out);
-        }
+        let (stride, room) = (self.space.stride(), &mut RoundedVectors::default());
+        let mut projected = vec![0.0; points.len() / stride * projection.rows()];
+        projection.multiply(self.space.isa, (points, stride), room, &mut projected);
         projected
     }
 }
@@ -89,13 +86,13 @@ impl<'a> Task<'a> {
         Self { corpus, queries, k, recall: 1.0, reach: &[], filter: None, subset: None, progress }
     }
 
-    fn coordinates(self, numbers: &[u32], frame: &Frame) -> Vec<f32> {
-        let queries = Corpus { source: self.queries, ..self.corpus };
-        if !queries.space.is_inner_product {
-            return queries.coordinates(numbers, frame);
-        }
+    /// Sets `points` to the coordinates of the queries with these `numbers`.
+    fn coordinates(self, numbers: &[u32], frame: &Frame, points: &mut Vec<f32>) {
+        let space = self.corpus.space;
         // Moving the rows adds the same to all of a query's products. Moving the query would not.
-        queries.coordinates(numbers, &Frame { centre: vec![0.0; frame.centre.len()], ..*frame })
+        let unmoved = (space.is_inner_product)
+            .then(|| Frame { centre: vec![0.0; frame.centre.len()], ..*frame });
+        space.coordinates(self.queries, numbers, unmoved.as_ref().unwrap_or(frame), points);
     }
 
     /// A query's reach, as codes in this frame estimate it.

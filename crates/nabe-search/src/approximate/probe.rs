@@ -11,7 +11,7 @@ use nabe_kernels::prefetch;
 use nabe_kernels::quantized::lists::{Reach, least};
 use nabe_kernels::quantized::stored::{self, PANEL};
 use nabe_kernels::quantized::two_bit::{self, Terms};
-use nabe_kernels::quantized::{Candidates, LARGEST, RoundedVector};
+use nabe_kernels::quantized::{Candidates, LARGEST, RoundedVectors};
 
 use super::calibration::{Effort, MAX_K, MIN_K};
 use super::shortlist::{Candidate, Shortlist};
@@ -28,8 +28,6 @@ const NOVEL_THRESHOLD: f32 = 1.25;
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
 /// A long code's estimate is trusted to this many standard deviations of its rounding error.
 const ERROR_DEVIATIONS: f32 = 3.0;
-/// The bytes of candidates' long codes that are asked for in advance.
-const AHEAD_BYTES: usize = 3072;
 
 struct Query {
     /// The query's position in the task.
@@ -51,15 +49,25 @@ struct Query {
     shortlist: Shortlist,
 }
 
-/// Lists that a thread keeps for its next search. Growing them again took a tenth of a query.
+/// Memory that a thread keeps for its next search. Allocating it again took a tenth of a query.
 #[derive(Default)]
-struct Spare {
+struct Room {
+    points: Vec<f32>,
+    rounded: RoundedVectors,
+    /// The estimated squared distance or negated product for each query and centroid.
+    estimates: Vec<f32>,
+    /// A copy of `estimates`, with NaN for a list that was scanned or has nothing to find.
+    unvisited: Vec<f32>,
+    /// The true value of each estimate whose list was scanned.
+    bases: Vec<f32>,
     waiting: Vec<Candidates>,
+    /// The lists of the coming round, each with a query.
     visits: Vec<(u32, u32)>,
     taken: Vec<u32>,
+    products: Vec<f32>,
 }
 
-thread_local!(static SPARE: Cell<Spare> = Cell::default());
+thread_local!(static SPARE: Cell<Room> = Cell::default());
 
 pub(super) struct Probe<'a> {
     ivf: &'a Ivf,
@@ -68,17 +76,9 @@ pub(super) struct Probe<'a> {
     effort: Effort,
     /// The neighbours that each query looks for, which are never so few as to make its limit noisy.
     depth: usize,
-    points: Vec<f32>,
     projected: Vec<f32>,
-    /// The estimated squared distance or negated product for each query and centroid.
-    estimates: Vec<f32>,
-    /// A copy of `estimates`, with NaN for a list that was scanned or has nothing to find.
-    unvisited: Vec<f32>,
     queries: Vec<Query>,
-    waiting: Vec<Candidates>,
-    /// The lists of the coming round, each with a query.
-    visits: Vec<(u32, u32)>,
-    taken: Vec<u32>,
+    room: Room,
 }
 
 impl<'a> Probe<'a> {
@@ -91,16 +91,18 @@ impl<'a> Probe<'a> {
         effort: Effort,
     ) -> Self {
         let (space, padded) = (task.corpus.space, short.ranking.rows());
-        let points = task.coordinates(numbers, &ivf.frame);
+        let (mut room, stride, width) = (SPARE.take(), ivf.stride(), short.width());
+        let Room { points, rounded, estimates, .. } = &mut room;
+        task.coordinates(numbers, &ivf.frame, points);
         if projected.is_empty() {
-            projected = task.corpus.project(&points, &short.projection);
+            projected.resize(numbers.len() * width, 0.0);
+            short.projection.multiply(space.isa, (points, stride), rounded, &mut projected);
         }
-        let (mut estimates, room) =
-            (vec![0.0; numbers.len() * padded], &mut RoundedVector::default());
+        estimates.resize(numbers.len() * padded, 0.0);
+        short.ranking.multiply(space.isa, (&projected, width), rounded, estimates);
+        rounded.set(space.isa, points, stride);
         let (depth, mut queries) = (task.k.max(MIN_K), Vec::with_capacity(numbers.len()));
-        let rows = points.chunks(ivf.stride()).zip(projected.chunks(short.width()));
-        for ((point, projected), estimates) in rows.zip(estimates.chunks_mut(padded)) {
-            short.ranking.multiply(space.isa, projected, room, estimates);
+        for (point, estimates) in points.chunks(stride).zip(estimates.chunks_mut(padded)) {
             let (weight, gain) = if space.is_inner_product { (0.0, 1.0) } else { (1.0, 2.0) };
             for (estimate, norm) in estimates.iter_mut().zip(&short.squared_norms[..]) {
                 *estimate = weight * norm - gain * *estimate;
@@ -113,7 +115,7 @@ impl<'a> Probe<'a> {
             }
             // What the projection leaves out is taken to be the same for every list.
             let first = least(space.isa, estimates).unwrap_or(0);
-            let nearest = ivf.score(space, point, first, (&[], 0.0));
+            let nearest = ivf.score(space, point, first);
             let rest = nearest - estimates[first];
             estimates.iter_mut().for_each(|estimate| *estimate += rest);
             let norm = (-stored::score(space.isa, (point, true), point, (&[], 0.0))).sqrt();
@@ -129,29 +131,15 @@ impl<'a> Probe<'a> {
                 shortlist: Shortlist::new(depth, f32::INFINITY),
             });
         }
-        let (Spare { mut waiting, mut visits, taken }, unvisited) =
-            (SPARE.take(), estimates.clone());
-        waiting.resize_with(numbers.len(), Candidates::default);
-        for list in &mut waiting {
+        room.unvisited.clone_from(&room.estimates);
+        room.bases.resize(room.estimates.len(), 0.0);
+        room.waiting.resize_with(numbers.len(), Candidates::default);
+        for list in &mut room.waiting {
             (list.limit, list.crowded) = (f32::INFINITY, 2 * FIRST_ROWS_PER_NEIGHBOR * depth);
             list.clear();
         }
-        visits.clear();
-        Self {
-            ivf,
-            short,
-            task,
-            effort,
-            depth,
-            points,
-            projected,
-            estimates,
-            unvisited,
-            queries,
-            waiting,
-            visits,
-            taken,
-        }
+        room.visits.clear();
+        Self { ivf, short, task, effort, depth, projected, queries, room }
     }
 
     fn is_inner_product(&self) -> bool {
@@ -183,7 +171,7 @@ impl<'a> Probe<'a> {
     /// the list's typical row is within the limit.
     pub fn remoteness(&self, at: usize, list: usize, limit: f32) -> f32 {
         let Reach { base, slope, weight, .. } = self.reach(at, limit, 1.0);
-        let estimate = self.estimates[at * self.short.ranking.rows() + list];
+        let estimate = self.room.estimates[at * self.short.ranking.rows() + list];
         let spread = self.ivf.spreads[list];
         match estimate <= limit - weight * spread * spread {
             true => 0.0,
@@ -209,8 +197,8 @@ impl<'a> Probe<'a> {
 
     fn terms(&self, at: usize, list: usize, margin: f32) -> Terms {
         let (query, stride) = (&self.queries[at], self.ivf.stride());
-        let point = &self.points[at * stride..][..stride];
-        let base = self.ivf.score(self.task.corpus.space, point, list, (&[], 0.0));
+        let point = &self.room.points[at * stride..][..stride];
+        let base = self.ivf.score(self.task.corpus.space, point, list);
         let (gain, size) =
             if self.is_inner_product() { (1.0, query.norm) } else { (2.0, base.sqrt()) };
         Terms { query: at, base, gain, slack: margin * size, shift: query.shift }
@@ -250,8 +238,8 @@ impl<'a> Probe<'a> {
             open.iter().for_each(|&at| self.settle(at, false));
             wanted = wanted.saturating_mul(2);
         }
-        let Self { ivf, task, waiting, visits, taken, .. } = self;
-        SPARE.set(Spare { waiting, visits, taken });
+        let Self { ivf, task, room, .. } = self;
+        SPARE.set(room);
         let finish = |query: &mut Query| {
             let mut hits = Vec::with_capacity(task.k + 4);
             let reach = task.limit(query.number, &ivf.frame);
@@ -265,25 +253,25 @@ impl<'a> Probe<'a> {
     /// Chooses a query's lists for the coming round. False once it is done.
     fn plan(&mut self, at: usize, mut wanted: usize) -> bool {
         let (isa, padded) = (self.task.corpus.space.isa, self.short.ranking.rows());
-        let (before, range) = (self.visits.len(), at * padded..(at + 1) * padded);
+        let (before, range) = (self.room.visits.len(), at * padded..(at + 1) * padded);
         if self.queries[at].shortlist.limit == f32::INFINITY {
-            let unvisited = &mut self.unvisited[range];
+            let unvisited = &mut self.room.unvisited[range];
             while let Some(list) = least(isa, unvisited).filter(|_| wanted > 0) {
                 unvisited[list] = f32::NAN;
-                self.visits.push((list as u32, at as u32));
+                self.room.visits.push((list as u32, at as u32));
                 let rows = self.task.subset.map_or(self.ivf.spans[list][1], |it| it.counts[list]);
                 wanted = wanted.saturating_sub(rows as usize);
             }
             let query = &mut self.queries[at];
             query.is_cautious |= query.met != [0; 2] && !self.effort.is_trial;
-            return self.visits.len() > before;
+            return self.room.visits.len() > before;
         }
-        while self.visits.len() == before {
+        while self.room.visits.len() == before {
             let Some(threshold) = self.next_threshold(at) else { return false };
             self.queries[at].threshold = threshold;
             let reach = self.reach(at, self.queries[at].shortlist.limit, threshold);
-            let visit = |list| self.visits.push((list as u32, at as u32));
-            reach.take(isa, &mut self.unvisited[range.clone()], &self.ivf.spreads, visit);
+            let visit = |list| self.room.visits.push((list as u32, at as u32));
+            reach.take(isa, &mut self.room.unvisited[range.clone()], &self.ivf.spreads, visit);
         }
         true
     }
@@ -324,7 +312,7 @@ impl<'a> Probe<'a> {
     /// Scans the lists of a round, in order.
     fn scan(&mut self) -> Result<()> {
         let (ivf, short, subset) = (self.ivf, self.short, self.task.subset);
-        let mut visits = std::mem::take(&mut self.visits);
+        let mut visits = std::mem::take(&mut self.room.visits);
         if self.queries.len() > 1 {
             visits = by_list(&visits, ivf.lists());
         } else {
@@ -345,6 +333,7 @@ impl<'a> Probe<'a> {
             coded.clear();
             for &(list, at) in visitors {
                 let terms = self.terms(at as usize, list as usize, self.margin(at as usize));
+                self.room.bases[at as usize * short.ranking.rows() + list as usize] = terms.base;
                 self.push(&mut coded, at as usize, list as usize, terms);
             }
             if let Some((next, _)) = groups.peek() {
@@ -354,17 +343,17 @@ impl<'a> Probe<'a> {
             coded.scan(
                 rows,
                 groups.peek().map(|next| next.1).unwrap_or_default(),
-                &mut self.waiting,
+                &mut self.room.waiting,
             );
             for at in visitors.iter().map(|visit| visit.1 as usize) {
-                if self.waiting[at].len() >= self.waiting[at].crowded {
+                if self.room.waiting[at].len() >= self.room.waiting[at].crowded {
                     self.settle(at, false);
                 }
             }
         }
         drop(groups);
         visits.clear();
-        self.visits = visits;
+        self.room.visits = visits;
         self.task.progress.check()
     }
 
@@ -372,7 +361,7 @@ impl<'a> Probe<'a> {
     fn settle(&mut self, at: usize, all: bool) {
         let isa = self.task.corpus.space.isa;
         for attempt in 0_u32.. {
-            let (list, query) = (&mut self.waiting[at], &self.queries[at]);
+            let (list, query) = (&mut self.room.waiting[at], &self.queries[at]);
             if list.is_empty() {
                 break;
             }
@@ -383,16 +372,16 @@ impl<'a> Probe<'a> {
                 true => list.kth_high(isa, 4 * wanted),
                 false => list.kth_high(isa, wanted).min(list.limit + query.shift),
             };
-            list.take_up_to(isa, cut, &mut self.taken);
+            list.take_up_to(isa, cut, &mut self.room.taken);
             self.refine(at);
-            let list = &mut self.waiting[at];
+            let list = &mut self.room.waiting[at];
             list.limit = self.queries[at].shortlist.limit;
             list.trim(isa);
             if !all && list.limit < f32::INFINITY {
                 break;
             }
         }
-        self.waiting[at].crowded = 2 * self.waiting[at].len() + 8 * self.depth;
+        self.room.waiting[at].crowded = 2 * self.room.waiting[at].len() + 8 * self.depth;
     }
 
     /// Moves the candidates that were taken to the shortlist, with far better estimates.
@@ -400,40 +389,56 @@ impl<'a> Probe<'a> {
         let Self { ivf, short, task, .. } = *self;
         let (query, stride, space) = (&mut self.queries[at], ivf.stride(), task.corpus.space);
         if task.filter.is_some() {
-            let before = self.taken.len();
-            self.taken.retain(|&position| task.allows(ivf, query.number, ivf.member(position)));
-            query.met[1] += before - self.taken.len();
+            let before = self.room.taken.len();
+            self.room
+                .taken
+                .retain(|&position| task.allows(ivf, query.number, ivf.member(position)));
+            query.met[1] += before - self.room.taken.len();
         }
-        query.met[0] += self.taken.len();
+        query.met[0] += self.room.taken.len();
         if ivf.codes.rows() == 0 {
-            let (rows, mut hits) = (self.taken.iter().map(|&it| ivf.member(it)), Vec::new());
+            let (rows, mut hits) = (self.room.taken.iter().map(|&it| ivf.member(it)), Vec::new());
             let queries = (task.queries, query.number);
             space.measure(queries, task.corpus.source, &Vec::from_iter(rows), &mut hits);
             let scale = space.scale(queries, &ivf.frame);
-            for (hit, &position) in hits.iter().zip(&self.taken) {
+            for (hit, &position) in hits.iter().zip(&self.room.taken) {
                 let low = scale(hit.distance);
                 query.shortlist.push(Candidate { low, position }, low);
             }
             return;
         }
-        let point = &self.points[at * stride..][..stride];
-        let codes = |&position: &u32| {
-            ivf.codes.bytes.part(position as usize * stride..(position as usize + 1) * stride)
+        let Room { rounded, taken, products, bases, .. } = &mut self.room;
+        let (bytes, padded) = (&ivf.codes.bytes, rounded.padded());
+        // Whole lines are read, which for the last rows would reach past the end.
+        let (end, mut last) = (bytes.len().saturating_sub(padded) / stride * stride, Vec::new());
+        for &position in &*taken {
+            prefetch(short.offsets.part(position as usize..position as usize + 1));
+            if position as usize * stride >= end && last.is_empty() {
+                last = [bytes.part(end..bytes.len()), &vec![0; padded]].concat();
+            }
+        }
+        let codes = |turn: usize| match taken[turn] as usize * stride {
+            start if start < end => bytes.part(start..start + padded),
+            start => &last[start - end..],
         };
-        let mut upcoming = self.taken.iter().map(codes);
-        upcoming.by_ref().take(1 + AHEAD_BYTES / stride).for_each(prefetch);
-        for &position in &self.taken {
-            upcoming.next().into_iter().for_each(prefetch);
-            let (codes, step) = (codes(&position), short.factors(position as usize).step);
-            let estimate = ivf.score(space, point, short.home(position as usize), (codes, step));
+        products.resize(taken.len(), 0.0);
+        rounded.products((space.isa, at), (codes, stored::ZERO_POINT), products);
+        for (&position, product) in taken.iter().zip(&*products) {
+            let place = position as usize;
+            let two_bit::Factors { step, term, .. } = short.factors(place);
+            let base = bases[at * short.ranking.rows() + short.home(place)];
             // Rounding errors are about uniform, and rarely line up with the query.
             let variance = step * step / 12.0;
-            let error = match space.is_inner_product {
-                true => ERROR_DEVIATIONS * query.norm * variance.sqrt(),
-                false => {
-                    2.0 * ERROR_DEVIATIONS * (estimate * variance).sqrt() + stride as f32 * variance
-                }
-            } + 1e-5 * estimate.abs();
+            let (estimate, error) = if space.is_inner_product {
+                (base - step * product, ERROR_DEVIATIONS * query.norm * variance.sqrt())
+            } else {
+                let offset = short.offsets.part(place..place + 1)[0];
+                let estimate = (base + (offset - 2.0 * step * product)).max(0.0);
+                let of_query = (RoundedVectors::ERROR * query.norm).powi(2) * term;
+                let deviation = 2.0 * (estimate * variance + of_query).sqrt();
+                (estimate, ERROR_DEVIATIONS * deviation + stride as f32 * variance)
+            };
+            let error = error + 1e-5 * estimate.abs() + 1e-6 * base.abs();
             if estimate - error <= query.shortlist.limit {
                 prefetch(ivf.members.part(position as usize..position as usize + 1));
                 query

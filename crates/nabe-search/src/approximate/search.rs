@@ -122,14 +122,14 @@ impl Ivf {
         let (isa, width) = (task.corpus.space.isa, short.width());
         let (centroids, mut all) = (Codes::of_points(isa, &short.centroids, width), Vec::new());
         for numbers in numbers.chunks(SORTED_QUERIES) {
-            let locate = |nearest: &mut Nearest, numbers: &[u32]| {
-                let points =
-                    task.corpus.project(&task.coordinates(numbers, &self.frame), &short.projection);
-                (nearest.lists(&points), points)
+            let locate = |(nearest, points): &mut (Nearest, Vec<f32>), numbers: &[u32]| {
+                task.coordinates(numbers, &self.frame, points);
+                let projected = task.corpus.project(points, &short.projection);
+                (nearest.lists(&projected), projected)
             };
             let (lists, projected): (Vec<_>, Vec<_>) = numbers
                 .par_chunks(BATCH)
-                .map_init(|| Nearest::new(isa, &centroids, width), locate)
+                .map_init(|| (Nearest::new(isa, &centroids, width), Vec::new()), locate)
                 .unzip();
             let mut order = Vec::from_iter(0..numbers.len());
             order.sort_by_key(|at| lists[at / BATCH][at % BATCH]);

@@ -50,6 +50,20 @@ pub struct Frame {
     pub unit: f64,
 }
 
+impl Frame {
+    #[inline(always)]
+    fn place(&self, point: impl Iterator<Item = f64>, to: &mut [f32]) {
+        for (to, (value, centre)) in to.iter_mut().zip(point.zip(&self.centre)) {
+            *to = ((value - centre) * self.unit).clamp(-LARGEST, LARGEST) as f32;
+        }
+    }
+}
+
+#[inline(always)]
+fn weighted<T: Copy + Into<f64>>(values: &[T], weights: &[f64]) -> impl Iterator<Item = f64> {
+    values.iter().zip(weights).map(|(&value, weight)| value.into() * weight)
+}
+
 impl Space {
     /// Creates the space, or returns `None` unless the rows are dense and their distance is
     /// Euclidean or cosine.
@@ -82,14 +96,13 @@ impl Space {
     #[inline(always)]
     fn write(&self, points: &Points, row: usize, point: &mut [f64]) -> bool {
         #[inline(always)]
-        fn weigh<T: Copy + Into<f64>>(values: &[T], weights: &[f64], point: &mut [f64]) {
-            let terms = point.iter_mut().zip(values).zip(weights);
-            terms.for_each(|((to, &value), weight)| *to = value.into() * weight);
+        fn fill(point: &mut [f64], values: impl Iterator<Item = f64>) {
+            point.iter_mut().zip(values).for_each(|(to, value)| *to = value);
         }
         let WeightedDistance { number_weights: weights, category_weights, .. } = &self.metric;
         match points.numbers.floats() {
-            Floats::F32(values) => weigh(&values[row * weights.len()..], weights, point),
-            Floats::F64(values) => weigh(&values[row * weights.len()..], weights, point),
+            Floats::F32(values) => fill(point, weighted(&values[row * weights.len()..], weights)),
+            Floats::F64(values) => fill(point, weighted(&values[row * weights.len()..], weights)),
         }
         let mut start = weights.len();
         let columns = points.codes_of(row).iter().zip(&self.cardinalities).zip(category_weights);
@@ -118,7 +131,10 @@ impl Space {
         coordinates: &mut Vec<f32>,
     ) {
         let (stride, width) = (self.stride(), self.metric.number_weights.len());
-        let mut point = vec![0.0; self.width()];
+        // Numbers under the Euclidean distance go straight to their place.
+        let is_plain =
+            self.cardinalities.is_empty() && self.metric.distance.bounds() != Bounds::Cosine;
+        let mut point = vec![0.0; if is_plain { 0 } else { self.width() }];
         coordinates.resize(rows.len() * stride, 0.0);
         source.with_rows(rows, &mut |points, rows| {
             self.isa.vectorise(
@@ -129,14 +145,19 @@ impl Space {
                         if let Some(&next) = upcoming.next() {
                             points.numbers.floats().prefetch(next as usize * width, width);
                         }
-                        if !self.write(points, row as usize, &mut point) {
-                            to[..point.len()].fill(LARGEST as f32);
-                            continue;
-                        }
-                        for (to, (value, centre)) in
-                            to.iter_mut().zip(point.iter().zip(&frame.centre))
-                        {
-                            *to = ((value - centre) * frame.unit).clamp(-LARGEST, LARGEST) as f32;
+                        let (start, weights) = (row as usize * width, &self.metric.number_weights);
+                        to[self.width()..].fill(0.0);
+                        match points.numbers.floats() {
+                            Floats::F32(values) if is_plain => {
+                                frame.place(weighted(&values[start..], weights), to);
+                            }
+                            Floats::F64(values) if is_plain => {
+                                frame.place(weighted(&values[start..], weights), to);
+                            }
+                            _ if self.write(points, row as usize, &mut point) => {
+                                frame.place(point.iter().copied(), to);
+                            }
+                            _ => to[..point.len()].fill(LARGEST as f32),
                         }
                     }
                 },

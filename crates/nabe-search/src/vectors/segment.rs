@@ -6,7 +6,7 @@ use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::{Result, memory};
 
 use super::{Chunks, Elements, FieldColumn, IdColumn, IdRef, IndexMetric, State};
-use crate::approximate::{Codes, Corpus, Ivf, MIN_CLUSTERED_ROWS, RowSet, Shape};
+use crate::approximate::{Corpus, Ivf, MIN_CLUSTERED_ROWS, RowSet, Shape};
 
 /// Fewer rows than this are each measured, with no codes.
 pub(super) const MIN_CODED_ROWS: usize = 32;
@@ -133,7 +133,7 @@ impl Segment {
             let ivf = index(&vectors, Shape::Small)?;
             // Where rounding alone would lose too many neighbours, the vectors stay as they are.
             if ivf.is_approximate(state.recall, USUAL_K) {
-                let ivf = Ivf { codes: Codes::default(), witnesses: Default::default(), ..ivf };
+                let ivf = Ivf { witnesses: Default::default(), ..ivf.compact() };
                 return Ok(Self { vectors, ivf: Some(ivf), ..self });
             }
         }

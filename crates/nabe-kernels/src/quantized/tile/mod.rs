@@ -69,14 +69,10 @@ pub(super) trait Tile: Lanes {
     fn pack_query(_line: &mut [i16; 64]) {}
 
     /// The dot product of each row's unsigned bytes and a packed query, of a norm under 2¹⁵.
-    /// With `PREFETCH`, as many lines of the `next` rows are brought into the cache.
+    /// Meanwhile as many lines of the `next` rows are brought into the cache.
     #[inline(always)]
-    fn row_dots<const PREFETCH: bool>(
-        rows: [&[[u8; 64]]; 4],
-        next: [&[[u8; 64]]; 4],
-        query: &[[i16; 64]],
-    ) -> [i32; 4] {
-        next.into_iter().filter(|_| PREFETCH).for_each(prefetch);
+    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+        next.into_iter().for_each(prefetch);
         let mut sums = [0; 4];
         for (sum, row) in sums.iter_mut().zip(rows) {
             let pairs = row.as_flattened().iter().zip(query.as_flattened());

@@ -79,7 +79,7 @@ fn each_of_four_rows_gets_its_own_product_with_a_query() {
             let (chunks, query) =
                 (rows.each_ref().map(|row| row.as_chunks().0), query.as_chunks_mut().0);
             dispatch!(isa, V => query.iter_mut().for_each(V::pack_query));
-            let found = dispatch!(isa, V => V::row_dots::<true>(chunks, chunks, query));
+            let found = dispatch!(isa, V => V::row_dots(chunks, chunks, query));
             assert_eq!(found, expected, "{}", isa.name());
         }
     }

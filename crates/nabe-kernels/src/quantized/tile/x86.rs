@@ -98,18 +98,14 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
-    fn row_dots<const PREFETCH: bool>(
-        rows: [&[[u8; 64]]; 4],
-        next: [&[[u8; 64]]; 4],
-        query: &[[i16; 64]],
-    ) -> [i32; 4] {
+    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
         let [mut highs, mut sums] = [[V::splat_32(0); 4]; 2];
         let ([a, b, c, d], next) = (rows, next.map(<[_]>::as_ptr));
         for (line, ((((query, a), b), c), d)) in
             query.iter().zip(a).zip(b).zip(c).zip(d).enumerate()
         {
             // All at once, the prefetches would fill the miss queue and hold up the products.
-            for row in next.into_iter().filter(|_| PREFETCH) {
+            for row in next {
                 prefetch_line(row.wrapping_add(line).cast());
             }
             let rows = [a, b, c, d];
