@@ -149,6 +149,22 @@ def test_labels_are_learned_one_by_one_and_scored_as_usual(command, tmp_path):
     assert "--coverage" in refusal(command, "predict", tmp_path / "m", test, "--coverage", 0.9)
 
 
+def test_a_test_table_that_repeats_labelled_training_rows_is_named():
+    (X, _, cells), (new, _, later) = films(200), films(100, 1)
+    train, fresh = X.assign(genres=cells), new.assign(genres=later)
+    for test, copies in (pd.concat([fresh, train[:30]]), 1), (fresh, 0):
+        found = nabe.compare(train, target="genres", test=test, models="lda")
+        assert sum("30 of 130 test rows" in it["message"] for it in found.warnings) == copies
+
+
+def test_subgroups_of_counts_show_their_deviance(command, tmp_path):
+    X, y, _ = policies(400)
+    X.assign(claims=y).to_csv(path := tmp_path / "t.csv", index=False)
+    command("train", path, "--exposure", "years", "--model", "additive", "-o", tmp_path / "m")
+    lines = command("evaluate", tmp_path / "m", path, "--by", "town").splitlines()
+    assert any("town" in line and "poisson-deviance" in line for line in lines)
+
+
 def test_paths_and_a_stated_task_stay_classes():
     X, _, cells = films(200)
     paths = np.where(X.a > 0, "food|fruit", np.where(X.b > 0, "food|bread", "tools|saws"))

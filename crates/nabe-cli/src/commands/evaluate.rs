@@ -110,7 +110,8 @@ impl Flags {
 /// One line for each subgroup, with the chief metrics, its calibration and any coverage.
 fn subgroups(page: &mut Page, by: &str, all: &Evaluation) {
     use Metric::*;
-    let is_chief = |it: &Metric| matches!(it, Accuracy | Auc | LogLoss | Cost | Rmse | Mae);
+    let is_chief =
+        |it: &Metric| matches!(it, Accuracy | Auc | LogLoss | Cost | Rmse | Mae | PoissonDeviance);
     let metrics = Vec::from_iter(all.metrics.keys().copied().filter(is_chief));
     let mean =
         |value: f64| if all.classes.is_empty() { significant(value, 4) } else { percent(value) };

@@ -9,12 +9,14 @@ use nabe_core::table::Table;
 use nabe_models::data::{Examples, LabelSets, Objective, Prepared};
 use nabe_models::families::Params;
 use nabe_models::family::FitContext;
-use nabe_models::scoring::{LabelPredictions, evaluate_labels, test_train_ratio};
+use nabe_models::scoring::{LabelPredictions, evaluate_labels};
 
-use super::{Comparison, TestRows, rank, specs_to_run, test_rows, verdict};
-use crate::validation::{joined, out_of_fold, required_folds};
+use super::{
+    Comparison, TestRows, is_optional, rank, skipped_for, skipped_for_time, specs_to_run, verdict,
+};
+use crate::validation::{joined, out_of_fold};
 use crate::{
-    Code, Dataset, HeldOut, Metric, Progress, Ranked, Result, Settings, Spec, Warning, audit,
+    Code, Dataset, Error, HeldOut, Metric, Progress, Ranked, Result, Settings, Spec, Warning, audit,
 };
 
 /// The defaults are few, since each is fitted for every label.
@@ -37,12 +39,7 @@ pub(super) fn compare(
     let (prepared, twins) = data.prepare_for_folds(tokens, &unconstrained, &cancel_only)?;
     let Prepared { examples, encoder, .. } = &prepared;
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
-    let test_set = match test {
-        Some(table) => {
-            TestRows::Test(test_rows(table, data, &prepared, &mut target, &mut warnings)?)
-        }
-        None => TestRows::Folds(required_folds(examples, settings)?),
-    };
+    let test_set = TestRows::new(test, (data, &prepared), settings, &mut target, &mut warnings)?;
     // A new combination of known labels is no mistake.
     warnings.retain(|it| (it.code, it.column.as_deref()) != (Code::Unseen, Some(data.target())));
     let findings = audit::score_warnings(data, &prepared, &twins, settings).into_iter();
@@ -61,8 +58,15 @@ pub(super) fn compare(
         is_wanted && spec.params.check_constraints(settings).is_ok()
     });
     let context = FitContext::under(settings, objective, &cancel_only);
+    // Each model's held-out probabilities are kept, for every label.
+    layout.require_outputs((specs_to_run.len() + 3) * sets.labels.len() * examples.rows())?;
     let (mut models, mut evaluations) = (Vec::new(), Vec::new());
     for spec in &specs_to_run {
+        let optional = is_optional(spec, specs);
+        if optional && let Some(skipped) = skipped_for_time(spec, &models, context) {
+            warnings.push(skipped);
+            continue;
+        }
         let start = Instant::now();
         progress.begin(&spec.to_string(), sets.labels.len());
         let share = if spec.params == Params::AUTO { 1.0 } else { 1.0 / specs_to_run.len() as f64 };
@@ -78,7 +82,13 @@ pub(super) fn compare(
             };
             found.inspect(|_| progress.advance(1))
         };
-        let parts = sets.labels.iter().enumerate().map(of_label).collect::<Result<Vec<_>>>()?;
+        let parts = match sets.labels.iter().enumerate().map(of_label).collect::<Result<Vec<_>>>() {
+            Err(error) if optional && !matches!(error, Error::Cancelled) => {
+                warnings.push(skipped_for(spec, &error));
+                continue;
+            }
+            parts => parts?,
+        };
         let predicted = parts.iter().map(|HeldOut { outputs, decisions, targets, .. }| {
             LabelPredictions { outputs, decisions, targets }
         });
@@ -90,7 +100,7 @@ pub(super) fn compare(
         progress.scored(&ranked);
         models.push(ranked);
     }
-    let ratio = test_set.folds().map_or(0.0, test_train_ratio);
+    let ratio = test_set.ratio();
     let [over_baseline, over_runner_up] = rank(&mut models, objective, ratio);
     let best = models[0].name.clone();
     evaluations.sort_by_key(|it| it.0 != best);
@@ -106,7 +116,7 @@ pub(super) fn compare(
         target: data.target().to_owned(),
         task: data.task(),
         metric: objective.metric,
-        folds: test_set.folds().map(<[_]>::len),
+        folds: test_set.folds(),
         columns: data.columns().to_vec(),
         best,
         verdict: verdict::sentence(&models, leads, objective, ratio),

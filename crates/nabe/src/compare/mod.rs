@@ -2,6 +2,7 @@
 
 mod external;
 mod labels;
+mod test_rows;
 mod verdict;
 
 use std::time::Instant;
@@ -10,17 +11,18 @@ use nabe_core::features::TokenizerOptions;
 use nabe_core::monitor::CancelOnly;
 use nabe_core::stats::rounded_to;
 use nabe_core::table::Table;
-use nabe_models::data::{Examples, Fold, Labelled, Objective, Prepared, Target};
+use nabe_models::data::{Examples, Objective, Prepared};
 use nabe_models::families::Params;
 use nabe_models::families::additive::Cache;
 use nabe_models::family::FitContext;
-use nabe_models::scoring::test_train_ratio;
 use serde::Serialize;
 
 pub use external::{External, splits};
 pub use verdict::Lead;
 
-use crate::validation::{NearestError, NoiseFloor, out_of_fold_cached, references, required_folds};
+use test_rows::TestRows;
+
+use crate::validation::{NearestError, NoiseFloor, out_of_fold_cached, references};
 use crate::{
     BayesError, Code, ColumnUse, Dataset, Error, Evaluation, HeldOut, Metric, Progress, Ranked,
     Result, Settings, Spec, Task, Warning, audit,
@@ -86,18 +88,6 @@ impl Comparison {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "a comparison has only one")]
-enum TestRows {
-    Folds(Vec<Fold>),
-    Test(Examples),
-}
-
-impl TestRows {
-    fn folds(&self) -> Option<&[Fold]> {
-        if let Self::Folds(folds) = self { Some(folds) } else { None }
-    }
-}
-
 /// Scores the baselines and `specs`, or with none given every family that suits the data, by
 /// cross-validation or on `test`. Each result goes to [`Progress::scored`] as it comes.
 pub fn compare(
@@ -130,17 +120,9 @@ pub fn compare_external(
     let Prepared { examples, objective, .. } = &prepared;
     let context = FitContext::under(settings, objective, &cancel_only);
     let (mut warnings, mut target) = (data.warnings().to_vec(), data.target.for_testing());
-    let test_set = match test {
-        Some(table) => {
-            TestRows::Test(test_rows(table, data, &prepared, &mut target, &mut warnings)?)
-        }
-        None => TestRows::Folds(required_folds(examples, settings)?),
-    };
+    let test_set = TestRows::new(test, (data, &prepared), settings, &mut target, &mut warnings)?;
     warnings.extend(data.note_constrained_class(settings));
     warnings.extend(audit::score_warnings(data, &prepared, &twins, settings));
-    if let TestRows::Test(test) = &test_set {
-        warnings.extend(audit::shared_rows(examples, test));
-    }
 
     let mut models: Vec<Ranked> = Vec::new();
     let mut specs_to_run = specs_to_run(specs, examples);
@@ -149,16 +131,11 @@ pub fn compare_external(
     specs_to_run.retain(|spec| external.is_empty() || !specs.is_empty() || spec.is_baseline());
     // Each model's held-out probabilities are kept.
     examples.layout.require_outputs((specs_to_run.len() + 3) * examples.rows())?;
-    let caches =
-        Vec::from_iter((0..test_set.folds().map_or(1, <[_]>::len)).map(|_| Cache::default()));
+    let caches = Vec::from_iter((0..test_set.folds().unwrap_or(1)).map(|_| Cache::default()));
     for (at, spec) in specs_to_run.iter().enumerate() {
-        let optional =
-            specs.is_empty() && !matches!(spec.params, Params::AUTO | Params::Baseline(_));
-        if optional && models.iter().any(|model| !model.baseline) && context.is_past_deadline() {
-            warnings.push(Warning::new(
-                Code::Skipped,
-                format!("{spec} was skipped, since the time limit had passed"),
-            ));
+        let optional = is_optional(spec, specs);
+        if optional && let Some(skipped) = skipped_for_time(spec, &models, context) {
+            warnings.push(skipped);
             continue;
         }
         let time_fraction =
@@ -171,7 +148,7 @@ pub fn compare_external(
             progress,
         ) {
             Err(error) if optional && !matches!(error, Error::Cancelled) => {
-                warnings.push(Warning::new(Code::Skipped, format!("{spec} was skipped: {error}")));
+                warnings.push(skipped_for(spec, &error));
             }
             ranked => {
                 models.push(ranked?);
@@ -182,8 +159,7 @@ pub fn compare_external(
     for model in external {
         models.push(model.ranked(&models[0].held_out, objective, &examples.totals())?);
     }
-    let folds = test_set.folds().map(<[_]>::len);
-    let test_train_ratio = test_set.folds().map_or(0.0, test_train_ratio);
+    let (folds, test_train_ratio) = (test_set.folds(), test_set.ratio());
     let [over_baseline, over_runner_up] = rank(&mut models, objective, test_train_ratio);
     let best = &models[0];
     let has_sql = |it: &&Ranked| !it.external && it.spec.params.properties().has_sql;
@@ -232,6 +208,22 @@ pub fn compare_external(
     })
 }
 
+/// Whether a comparison may go on without this model, which nobody `named` and no verdict needs.
+fn is_optional(spec: &Spec, named: &[Spec]) -> bool {
+    named.is_empty() && !matches!(spec.params, Params::AUTO | Params::Baseline(_))
+}
+
+/// The warning for an optional model whose time has passed, once another has been `scored`.
+fn skipped_for_time(spec: &Spec, scored: &[Ranked], context: FitContext) -> Option<Warning> {
+    let message = || format!("{spec} was skipped, since the time limit had passed");
+    (scored.iter().any(|model| !model.baseline) && context.is_past_deadline())
+        .then(|| Warning::new(Code::Skipped, message()))
+}
+
+fn skipped_for(spec: &Spec, error: &Error) -> Warning {
+    Warning::new(Code::Skipped, format!("{spec} was skipped: {error}"))
+}
+
 /// The kinds of term that these models read, or that the default ones do.
 fn tokens(specs: &[Spec]) -> TokenizerOptions {
     let each = specs.iter().map(|spec| spec.params.tokens());
@@ -251,24 +243,6 @@ fn rank(models: &mut [Ranked], objective: &Objective, test_train_ratio: f64) -> 
     })
 }
 
-fn test_rows(
-    table: Table,
-    data: &Dataset,
-    prepared: &Prepared,
-    target: &mut Target,
-    warnings: &mut Vec<Warning>,
-) -> Result<Examples> {
-    let mut roles = data.roles.clone();
-    (roles.id, roles.group, roles.order) = (None, None, None);
-    let rows = Labelled::read(table, &roles, target, warnings)?;
-    if rows.targets.is_empty() {
-        return Err(Error::NoRows);
-    }
-    warnings.extend(target.note_new_classes(data.classes().len()));
-    let points = prepared.encoder.encode(&rows.table, warnings)?;
-    Ok(rows.examples(points, prepared.examples.layout.clone()))
-}
-
 fn run(
     spec: &Spec,
     examples: &Examples,
@@ -277,7 +251,7 @@ fn run(
     steps: &dyn Progress,
 ) -> Result<Ranked> {
     let start = Instant::now();
-    steps.begin(&spec.to_string(), test_set.folds().map_or(1, <[_]>::len));
+    steps.begin(&spec.to_string(), test_set.folds().unwrap_or(1));
     let held_out = match test_set {
         TestRows::Folds(folds) => {
             out_of_fold_cached(spec.params, examples, (folds, caches), context, &steps)?
