@@ -52,3 +52,40 @@ def test_the_curves_are_drawn(sales, tmp_path):
     x, y = sales
     nabe.plot(x.assign(sold=y), target="sold", kind="curves").save(tmp_path / "curves.svg")
     assert "effect on sold" in (tmp_path / "curves.svg").read_text("utf-8")
+
+
+def waves(rows):
+    """A function that no curve or pair can follow, so that the neighbours must."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (rows, 4))
+    return rng, x, np.sin(2 * x[:, :3].sum(axis=1))
+
+
+def test_outliers_do_not_drag_the_krigings_around_them():
+    rng, x, truth = waves(3000)
+    y = truth + 0.1 * rng.normal(size=3000)
+    y[::100] += 15
+    errors = nabe.KrigingRegressor().fit(x[:1500], y[:1500]).predict(x[1500:]) - truth[1500:]
+    assert np.sqrt(np.mean(errors**2)) < 0.35
+
+
+def test_kriging_keeps_the_mean_of_a_skewed_target():
+    rng, x, truth = waves(3000)
+    noise = rng.lognormal(size=1500)
+    model = nabe.KrigingRegressor().fit(x[:1500], truth[:1500] + noise)
+    assert np.mean(model.predict(x[1500:]) - truth[1500:]) == pytest.approx(noise.mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("model", [nabe.KrigingRegressor(), nabe.AutoRegressor()])
+def test_intervals_widen_where_the_neighbours_err_though_no_column_shows_it(model, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (4000, 3))
+    is_loud = x.prod(axis=1) > 0
+    y = np.sin(3 * x.sum(axis=1)) + rng.normal(size=4000) * np.where(is_loud, 0.5, 0.05)
+    ends = model.fit(x[:2000], y[:2000]).predict_interval(x[2000:], 0.9)
+    widths, is_loud = ends[:, 1] - ends[:, 0], is_loud[2000:]
+    assert widths[is_loud].mean() > 1.6 * widths[~is_loud].mean()
+    assert pd.Series(y[2000:]).between(*ends.T).mean() == pytest.approx(0.9, abs=0.03)
+    assert model.predict_interval(x[2000:2001], 0.9) == pytest.approx(ends[:1])
+    model.save(tmp_path / "model")
+    assert_array_equal(nabe.load(tmp_path / "model").predict_interval(x[2000:], 0.9), ends)

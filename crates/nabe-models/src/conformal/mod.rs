@@ -4,6 +4,7 @@
 //! likely to take any rank among those scores, so the answers that would score within their
 //! quantiles hold its truth for the stated share of rows.
 
+mod doubt;
 mod horizon;
 mod quantiles;
 mod sets;
@@ -11,7 +12,9 @@ mod shape;
 mod spread;
 pub mod stored;
 
+pub use doubt::Doubt;
 pub use horizon::Horizon;
+pub use quantiles::Predicted;
 pub use shape::Shape;
 pub use spread::Spread;
 
@@ -85,8 +88,9 @@ impl Sample {
 
 impl Conformal {
     /// Scores the `outputs` for the folds' test rows, which come one fold after another.
+    /// `doubts` is empty where the model has none.
     pub fn fit(
-        outputs: &[f64],
+        (outputs, doubts): (&[f64], &[Doubt]),
         (rows, folds): (&Examples, &[Fold]),
         context: FitContext,
     ) -> Result<Self> {
@@ -97,18 +101,24 @@ impl Conformal {
             let mut objective = context.objective.measuring(Metric::PoissonDeviance);
             objective.has_exposure = false;
             let context = FitContext { objective: &objective, ..context };
-            return Self::fit(&counts, (&rows.as_counts(), folds), context);
+            return Self::fit((&counts, doubts), (&rows.as_counts(), folds), context);
         }
         let tested = rows.select(&Fold::tested(folds));
         let mut found = match rows.layout.classes {
             0 => {
-                let (spread, scores) = Spread::fit(outputs, (rows, folds), &tested, context)?;
+                let (spread, scores) =
+                    Spread::fit((outputs, doubts), (rows, folds), &tested, context)?;
                 Self { scores, spread: Some(spread), ..Self::default() }
             }
             _ => Self::of_classes(outputs, &tested),
         };
         found.weights = independent_rows(&found.scores, &tested);
         Ok(found)
+    }
+
+    /// Whether intervals and quantiles need the model's [`Doubt`] of each row.
+    pub fn takes_doubts(&self) -> bool {
+        self.spread.as_ref().is_some_and(|it| it.takes_doubts)
     }
 
     pub fn validate(&self, layout: &Layout) -> Result<()> {

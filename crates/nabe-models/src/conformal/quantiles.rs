@@ -1,16 +1,26 @@
 //! Quantiles of a numeric target, and the intervals that lie between two of them.
 
 use nabe_core::Result;
+use nabe_core::error::ensure_valid;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::spread::{unit, with_predictions};
-use super::{Conformal, Sample, Shape, Spread};
+use super::{Conformal, Doubt, Sample, Shape, Spread};
 
 /// Each end gets a quantile of its own where this many rows lie beyond it. With fewer, two noisy
 /// quantiles make a wider interval than one.
 const MIN_TAIL_ROWS: f64 = 10.0;
+
+/// Rows with a model's predictions for them.
+#[derive(Clone, Copy)]
+pub struct Predicted<'a> {
+    pub points: &'a Points,
+    pub outputs: &'a [f64],
+    /// One for each row if the errors [take them](Conformal::takes_doubts), and otherwise none.
+    pub doubts: &'a [Doubt],
+}
 
 impl Conformal {
     fn sample(&self, form: fn(f64) -> f64) -> Sample {
@@ -57,7 +67,7 @@ impl Conformal {
     pub fn quantiles(
         &self,
         levels: &[f64],
-        predicted: (&Points, &[f64]),
+        predicted: Predicted,
         progress: &dyn Monitor,
     ) -> Result<Vec<f64>> {
         let scores = levels.iter().map(|&level| Ok((level, self.score_at(level)?)));
@@ -68,13 +78,13 @@ impl Conformal {
     pub fn intervals(
         &self,
         coverage: f64,
-        predicted: (&Points, &[f64]),
+        predicted: Predicted,
         progress: &dyn Monitor,
     ) -> Result<Vec<f64>> {
         let ([lower, upper], tail) = (self.ends(coverage)?, (1.0 - coverage) / 2.0);
         let mut ends = self.amounts(&[(tail, lower), (1.0 - tail, upper)], predicted, progress)?;
         let [least, most] = self.spread.as_ref().map_or([f64::MIN, f64::MAX], |it| it.bounds);
-        for (ends, output) in ends.as_chunks_mut().0.iter_mut().zip(predicted.1) {
+        for (ends, output) in ends.as_chunks_mut().0.iter_mut().zip(predicted.outputs) {
             let centre = output.max(least).min(most);
             *ends = [centre.min(ends[0]), centre.max(ends[1])];
         }
@@ -85,7 +95,7 @@ impl Conformal {
     fn amounts(
         &self,
         scores: &[(f64, f64)],
-        (points, outputs): (&Points, &[f64]),
+        Predicted { points, outputs, doubts }: Predicted,
         progress: &dyn Monitor,
     ) -> Result<Vec<f64>> {
         let Some(Spread { model, floor, bounds, horizon, shape, overdispersion, .. }) =
@@ -95,7 +105,13 @@ impl Conformal {
         };
         let bounded = |value: f64| value.max(bounds[0]).min(bounds[1]);
         let centres = Vec::from_iter(outputs.iter().copied().map(bounded));
-        let inputs = with_predictions(points, &centres, horizon.as_ref().map(|it| it.column));
+        ensure_valid(
+            doubts.len() == outputs.len() * usize::from(self.takes_doubts()),
+            "held-out errors",
+        )?;
+        let hidden = horizon.as_ref().map(|it| it.column);
+        let inputs =
+            with_predictions(Predicted { points, outputs: &centres, doubts }, *floor, hidden);
         let normal = Vec::from_iter(scores.iter().map(|it| Normal::standard().inverse_cdf(it.0)));
         let skews = Shape::predict(shape.as_ref(), &inputs, progress)?;
         let mut found = Vec::with_capacity(outputs.len() * scores.len());

@@ -6,6 +6,8 @@
 use nabe_core::Result;
 use nabe_core::features::{Layout, Points};
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::Ranks;
+use rayon::prelude::*;
 
 use crate::data::{Examples, Metric};
 use crate::families::additive::{self, Additive, AdditiveSpec, Link};
@@ -60,10 +62,51 @@ impl Skew {
     }
 }
 
+/// The pinball loss of the quantiles that these skews give to the `errors`, in their own `units`.
+fn pinball_loss(errors: &Examples, units: &[f64], skews: &[Skew]) -> f64 {
+    const LEVELS: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
+    let rows = || errors.targets.iter().zip(skews).enumerate();
+    let scores = rows().map(|(row, (&error, skew))| (skew.score(error), errors.weight(row)));
+    let quantiles = Ranks::quantiles(scores, LEVELS);
+    let of_row = |(row, (error, skew)): (usize, (&f64, &Skew))| {
+        let at = |(level, score): (f64, f64)| {
+            let gap = error.clamp(-MAX_DISTANCE, MAX_DISTANCE) - skew.error(score);
+            // The divisor makes the outer levels count as much as the median.
+            f64::max(level * gap, (level - 1.0) * gap) / (level * (1.0 - level))
+        };
+        errors.weight(row) * units[row] * LEVELS.into_iter().zip(quantiles).map(at).sum::<f64>()
+    };
+    rows().map(of_row).sum()
+}
+
 impl Shape {
+    /// Returns the shape, if it gives better quantiles on rows that it has not seen, and each row's
+    /// score. The `errors` are in `units`, and `parts` has the training and test rows of each part.
+    pub(super) fn cross_fit(
+        errors: &Examples,
+        units: &[f64],
+        parts: &[(Vec<usize>, Vec<usize>)],
+        context: FitContext,
+    ) -> Result<(Option<Self>, Vec<f64>)> {
+        let of_part = |(train, test): &(Vec<usize>, Vec<usize>)| {
+            let shape = Self::fit(&errors.select(train), context)?;
+            Self::predict(shape.as_ref(), &errors.points.select(test), &())
+        };
+        let found = parts.par_iter().map(of_part).collect::<Result<Vec<_>>>()?.concat();
+        let mut skews = vec![Skew::NONE; errors.rows()];
+        let plain = pinball_loss(errors, units, &skews);
+        parts.iter().flat_map(|part| &part.1).zip(found).for_each(|(&row, it)| skews[row] = it);
+        let gains = pinball_loss(errors, units, &skews) < plain;
+        let shape = if gains { Self::fit(errors, context)? } else { None };
+        let score =
+            |(&error, skew): (&f64, Skew)| shape.as_ref().map_or(error, |_| skew.score(error));
+        let scores = errors.targets.iter().zip(skews).map(score).collect();
+        Ok((shape, scores))
+    }
+
     /// Fits the shape to rows whose targets are errors. Returns `None` unless some lie on each side
     /// of their median.
-    pub(super) fn fit(errors: &Examples, context: FitContext) -> Result<Option<Self>> {
+    fn fit(errors: &Examples, context: FitContext) -> Result<Option<Self>> {
         let fit = |link, metric, rows: &Examples| {
             let objective = &context.objective.measuring(metric);
             let spec = AdditiveSpec { pairs: Some(0), link };

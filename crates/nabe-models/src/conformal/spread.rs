@@ -11,9 +11,9 @@ use nabe_core::table::Matrix;
 use rayon::prelude::*;
 
 use super::horizon::persistence;
-use super::{Horizon, Shape};
+use super::{Doubt, Horizon, Predicted, Shape};
 use crate::data::{Examples, Fold, Metric};
-use crate::families::additive::{self, Additive, AdditiveSpec, Link};
+use crate::families::additive::{self, Additive};
 use crate::family::FitContext;
 
 /// The spread is fitted to errors that are cut at this multiple of their 98th percentile, so that
@@ -30,7 +30,7 @@ const MIN_SHAPED_ROWS: f64 = 1000.0;
 /// An extreme value is a bound where this fraction of the rows has it, and at least so many.
 const MIN_PILE: (f64, usize) = (0.05, 10);
 
-/// The size of error to expect, from a row's columns and its prediction.
+/// The size of error to expect, from a row's columns, its prediction and any doubts about that.
 #[derive(Clone, Debug)]
 pub struct Spread {
     pub model: Additive,
@@ -44,6 +44,7 @@ pub struct Spread {
     pub shape: Option<Shape>,
     /// The φ of counts, whose variance is μ + φμ². The model then predicts a multiple of its root.
     pub overdispersion: Option<f64>,
+    pub takes_doubts: bool,
 }
 
 /// Returns the unit in which the error of this prediction is measured.
@@ -51,27 +52,34 @@ pub(super) fn unit(overdispersion: Option<f64>, mean: f64) -> f64 {
     overdispersion.map_or(1.0, |phi| (mean.max(0.0) * (1.0 + phi * mean)).sqrt())
 }
 
-/// The dense columns, with the prediction as one more number and zeros in the `hidden` column.
+/// The dense columns, with the prediction and any doubts as more numbers, and zeros in the `hidden`
+/// column.
 pub(super) fn with_predictions(
-    points: &Points,
-    predictions: &[f64],
+    Predicted { points, outputs, doubts }: Predicted,
+    floor: f64,
     hidden: Option<usize>,
 ) -> Points {
-    let width = points.numbers.width();
-    let numbers = Matrix::filled(points.rows(), width + 1, |first, block| {
-        for (row, cells) in (first..).zip(block.chunks_exact_mut(width + 1)) {
-            (0..width).for_each(|column| cells[column] = points.numbers.get(row, column));
+    let own = points.numbers.width();
+    let width = own + added_columns(!doubts.is_empty());
+    let numbers = Matrix::filled(points.rows(), width, |first, block| {
+        for (row, cells) in (first..).zip(block.chunks_exact_mut(width)) {
+            (0..own).for_each(|column| cells[column] = points.numbers.get(row, column));
             hidden.inspect(|&column| cells[column] = 0.0);
-            cells[width] = predictions[row];
+            cells[own] = outputs[row];
+            doubts.get(row).inspect(|it| cells[own + 1..].copy_from_slice(&it.inputs(floor)));
         }
     });
     Points { numbers, sparse: None, ..points.clone() }
 }
 
-fn widened(layout: &Layout) -> Layout {
+fn added_columns(takes_doubts: bool) -> usize {
+    if takes_doubts { 1 + Doubt::COUNT } else { 1 }
+}
+
+fn widened(layout: &Layout, takes_doubts: bool) -> Layout {
     let mut layout = Layout { terms: Terms::default(), has_sparse: false, ..layout.clone() };
     layout.monotone.clear();
-    layout.number_weights.push(1.0);
+    layout.number_weights.extend(vec![1.0; added_columns(takes_doubts)]);
     layout
 }
 
@@ -120,12 +128,14 @@ impl Spread {
     /// Fits the spread. Also returns each row's score, under a spread that was fitted to the other
     /// parts of the rows.
     pub(super) fn fit(
-        outputs: &[f64],
+        (outputs, doubts): (&[f64], &[Doubt]),
         (rows, folds): (&Examples, &[Fold]),
         tested: &Examples,
         context: FitContext,
     ) -> Result<(Self, Vec<f64>)> {
-        const SPEC: AdditiveSpec = AdditiveSpec { pairs: Some(2), link: Link::Log };
+        // A forecast's doubts grow with its distance in time, which the horizon already follows.
+        let takes_doubts = rows.order.is_none() && doubts.iter().any(|it| *it != Doubt::default());
+        let doubts = if takes_doubts { doubts } else { &[] };
         let is_poisson = context.objective.is_poisson();
         let for_means = context.objective.measuring(Metric::Rmse);
         let (context, bounds) = (FitContext { objective: &for_means, ..context }, bounds(rows));
@@ -152,51 +162,46 @@ impl Spread {
             errors.iter_mut().zip(ahead).for_each(|(error, it)| *error /= horizon.factor(it));
             horizon
         });
-        let sizes = Examples {
-            points: with_predictions(
-                &tested.points,
-                &centres,
-                horizon.as_ref().map(|it| it.column),
-            ),
-            layout: Arc::new(widened(&tested.layout)),
-            targets: sizes_of(&errors).into(),
-            ..tested.clone()
-        };
-        let mean: f64 = sizes.targets.iter().map(|size| size / sizes.rows() as f64).sum();
+        let sizes = sizes_of(&errors);
+        let mean: f64 = sizes.iter().map(|size| size / sizes.len() as f64).sum();
         // A calm fold among a few says little about the rows that resemble it.
         let floor = (MIN_SPREAD.max(persistence) * mean).max(f64::MIN_POSITIVE);
-        let (model, parts) = (additive::fit(SPEC, &sizes, context)?, cross_fitting(tested));
+        let predicted = Predicted { points: &tested.points, outputs: &centres, doubts };
+        let sizes = Examples {
+            points: with_predictions(predicted, floor, horizon.as_ref().map(|it| it.column)),
+            layout: Arc::new(widened(&tested.layout, takes_doubts)),
+            targets: sizes.iter().map(|size| size.max(MIN_SPREAD * mean)).collect(),
+            ..tested.clone()
+        };
+        let (model, parts) = (additive::fit_sizes(&sizes, context)?, cross_fitting(tested));
         let (is_signed, margin) =
             (rows.order.is_none(), 1.0 + MARGIN_PER_PERSISTENCE * persistence);
         let tested_rows = || parts.iter().flat_map(|part| part.1.iter().copied());
         let spreads = |(train, test): &(Vec<usize>, Vec<usize>)| {
             let other =
-                (!train.is_empty()).then(|| additive::fit(SPEC, &sizes.select(train), context));
+                (!train.is_empty()).then(|| additive::fit_sizes(&sizes.select(train), context));
             other.transpose()?.as_ref().unwrap_or(&model).predict(&sizes.points.select(test), &())
         };
         let spreads = parts.par_iter().map(spreads).collect::<Result<Vec<_>>>()?;
+        let mut units = vec![floor; errors.len()];
         for (row, spread) in tested_rows().zip(spreads.concat()) {
-            errors[row] = (margin * errors[row] / spread.max(floor)).clamp(f64::MIN, f64::MAX);
+            units[row] = spread.max(floor);
+            errors[row] = (margin * errors[row] / units[row]).clamp(f64::MIN, f64::MAX);
         }
         let (scaled, mut shape) = (Examples { targets: errors.clone().into(), ..sizes }, None);
         if is_signed && parts.len() > 1 && scaled.counts().iter().sum::<f64>() >= MIN_SHAPED_ROWS {
-            shape = Shape::fit(&scaled, context)?;
+            (shape, errors) = Shape::cross_fit(&scaled, &units, &parts, context)?;
         }
-        let skews = |(train, test): &(Vec<usize>, Vec<usize>)| {
-            let other = Shape::fit(&scaled.select(train), context)?;
-            Shape::predict(other.as_ref().or(shape.as_ref()), &scaled.points.select(test), &())
-        };
-        let skews = parts.par_iter().filter(|_| shape.is_some()).map(skews);
-        for (row, skew) in tested_rows().zip(skews.collect::<Result<Vec<_>>>()?.concat()) {
-            errors[row] = skew.score(errors[row]);
-        }
-        Ok((Self { model, floor, bounds, is_signed, horizon, shape, overdispersion }, errors))
+        let spread =
+            Self { model, floor, bounds, is_signed, horizon, shape, overdispersion, takes_doubts };
+        Ok((spread, errors))
     }
 
     pub(super) fn validate(&self, layout: &Layout) -> Result<()> {
         let has_time = self.horizon.as_ref().is_none_or(|it| it.column < layout.numbers());
         ensure_valid(has_time, "held-out errors")?;
-        self.shape.iter().try_for_each(|shape| shape.validate(&widened(layout)))?;
-        self.model.validate(&widened(layout))
+        let inputs = widened(layout, self.takes_doubts);
+        self.shape.iter().try_for_each(|shape| shape.validate(&inputs))?;
+        self.model.validate(&inputs)
     }
 }

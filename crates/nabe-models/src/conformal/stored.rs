@@ -68,12 +68,22 @@ pub struct Spread {
     shape: Option<Shape>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     overdispersion: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    takes_doubts: bool,
 }
 
 impl Stored<conformal::Spread> for Spread {
     fn store(live: &conformal::Spread, sections: &mut Sections) -> Self {
-        let conformal::Spread { model, floor, bounds, is_signed, horizon, shape, overdispersion } =
-            live;
+        let conformal::Spread {
+            model,
+            floor,
+            bounds,
+            is_signed,
+            horizon,
+            shape,
+            overdispersion,
+            takes_doubts,
+        } = live;
         Self {
             model: Stored::store(model, sections),
             floor: *floor,
@@ -83,6 +93,7 @@ impl Stored<conformal::Spread> for Spread {
             horizon: Stored::store(horizon, sections),
             shape: Stored::store(shape, sections),
             overdispersion: *overdispersion,
+            takes_doubts: *takes_doubts,
         }
     }
 
@@ -96,6 +107,7 @@ impl Stored<conformal::Spread> for Spread {
             horizon: self.horizon.load(file)?,
             shape: self.shape.load(file)?,
             overdispersion: self.overdispersion,
+            takes_doubts: self.takes_doubts,
         })
     }
 }

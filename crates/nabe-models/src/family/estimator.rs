@@ -9,6 +9,7 @@ use nabe_core::table::Matrix;
 use nabe_core::{Error, Result};
 
 use super::{Prebuilt, TrainingInfo};
+use crate::conformal::Doubt;
 use crate::data::Examples;
 use crate::explanation::Explanation;
 use crate::families::knn::Knn;
@@ -41,6 +42,15 @@ pub trait Estimator: Any + Send + Sync {
     /// Returns the outputs that sets of classes are ranked by.
     fn predict_graded(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
         self.predict(points, progress)
+    }
+
+    /// Returns each row's regression value, and its doubts if the model has any.
+    fn predict_with_doubts(
+        &self,
+        points: &Points,
+        progress: &dyn Monitor,
+    ) -> Result<(Vec<f64>, Vec<Doubt>)> {
+        Ok((self.predict(points, progress)?, Vec::new()))
     }
 
     /// Returns ln P(c) + ln p(row | c) for each class or component c of each row.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use nabe_core::features::Points;
 use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::table::Table;
-use nabe_models::conformal::{Conformal, HeldOutErrors};
+use nabe_models::conformal::{Conformal, HeldOutErrors, Predicted};
 use nabe_models::data::{Examples, Fold, Objective};
 use nabe_models::families::knn::Knn;
 use nabe_models::families::{Fitted, Params};
@@ -54,7 +54,7 @@ impl Model {
         };
         found.sets =
             self.by_errors((&points, &outputs), classes, cancel_only, |errors, rows| {
-                errors.sets(coverage, rows.1, classes)
+                errors.sets(coverage, rows.outputs, classes)
             })?;
         found.include_decisions();
         self.intact(Ok(found))
@@ -100,7 +100,7 @@ impl Model {
         (points, outputs): (&Points, &[f64]),
         width: usize,
         progress: &dyn Monitor,
-        answer: impl Fn(&Conformal, (&Points, &[f64])) -> Result<Vec<T>>,
+        answer: impl Fn(&Conformal, Predicted) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
         let dates = self.last_dates();
         let later_in =
@@ -116,7 +116,17 @@ impl Model {
             let stride = self.layout.outputs();
             let own =
                 Vec::from_iter(rows.iter().map(|row| &outputs[row * stride..][..stride])).concat();
-            let answers = answer(errors, (&points.select(&rows), &own))?;
+            let points = &points.select(&rows);
+            let doubts = &match errors.takes_doubts() {
+                true => {
+                    self.guarded(|| {
+                        self.estimator(progress)?.predict_with_doubts(points, progress)
+                    })?
+                    .1
+                }
+                false => Vec::new(),
+            };
+            let answers = answer(errors, Predicted { points, outputs: &own, doubts })?;
             for (row, answers) in rows.iter().zip(answers.chunks_exact(width)) {
                 found[row * width..][..width].copy_from_slice(answers);
             }
@@ -187,13 +197,18 @@ impl Model {
             let train = rows.select(&fold.train);
             let estimator =
                 self.refitted(&train, rows.rows(), context)?.built_on(&train, context)?;
-            estimator.predict_graded(&rows.points.select(&fold.test), context.progress)
+            let test = rows.points.select(&fold.test);
+            match rows.layout.classes {
+                0 => estimator.predict_with_doubts(&test, context.progress),
+                _ => Ok((estimator.predict_graded(&test, context.progress)?, Vec::new())),
+            }
         };
-        let outputs: Result<Vec<_>> = match rows.is_small() {
+        let found: Result<Vec<_>> = match rows.is_small() {
             true => folds.par_iter().map(of_fold).collect(),
             false => folds.iter().map(of_fold).collect(),
         };
-        Conformal::fit(&outputs?.concat(), (rows, &folds), context)
+        let (outputs, doubts): (Vec<_>, Vec<_>) = found?.into_iter().unzip();
+        Conformal::fit((&outputs.concat(), &doubts.concat()), (rows, &folds), context)
     }
 
     /// Refits this model to a subset of its rows. Metrics and bins that have seen most of the rows

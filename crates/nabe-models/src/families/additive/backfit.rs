@@ -61,6 +61,15 @@ pub fn fit(spec: AdditiveSpec, examples: &Examples, context: FitContext) -> Resu
     Ok(fit.finish(examples, spec.link))
 }
 
+/// Fits curves that multiply to the sizes of errors. A size's deviation is proportional to its mean,
+/// so the likelihood is a gamma's.
+pub fn fit_sizes(sizes: &Examples, context: FitContext) -> Result<Additive> {
+    let mut fit = Backfit::new(sizes, Link::Log, context)?;
+    fit.likelihood.is_gamma = true;
+    fit.fit_curves(SWEEPS_BEFORE_PAIRS + SWEEPS_AFTER_PAIRS, context)?;
+    Ok(fit.finish(sizes, Link::Log))
+}
+
 /// Fails unless a link that was asked for suits the target.
 pub fn check_link(link: Link, examples: &Examples) -> Result<()> {
     if link == Link::Log && !allows_log(examples) {

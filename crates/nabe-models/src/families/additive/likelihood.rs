@@ -39,6 +39,8 @@ pub(super) struct Likelihood {
     dispersion: f64,
     /// The Pearson residual past which a row pulls no harder, if a median is fitted.
     limit: Option<f64>,
+    /// Whether the variance goes with the square of the mean, under the log link.
+    pub is_gamma: bool,
 }
 
 fn bounded_exp(score: f64) -> f64 {
@@ -73,8 +75,19 @@ impl Likelihood {
         }
         let scores = intercepts.iter().map(|&score| vec![score; targets.len()]).collect();
         let (sums, dispersion, limit) = (Vec::new(), 1.0, is_median.then_some(1.0));
-        let mut found =
-            Self { classes, link, targets, centre, unit, weights, scores, sums, dispersion, limit };
+        let mut found = Self {
+            classes,
+            link,
+            targets,
+            centre,
+            unit,
+            weights,
+            scores,
+            sums,
+            dispersion,
+            limit,
+            is_gamma: false,
+        };
         found.refresh(0.0);
         found
     }
@@ -99,7 +112,7 @@ impl Likelihood {
             (0, Link::Identity) => (answer - value, 1.0),
             (0, Link::Log) => {
                 let mean = bounded_exp(value);
-                (answer - mean, mean)
+                if self.is_gamma { (answer / mean - 1.0, 1.0) } else { (answer - mean, mean) }
             }
             (classes, _) => {
                 let own = bounded_exp(value);

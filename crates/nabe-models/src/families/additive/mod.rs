@@ -30,7 +30,7 @@ use nabe_kernels::Isa;
 use nabe_kernels::dense::softmax_rows;
 
 pub use axis::{Axis, Reading};
-pub use backfit::{check_link, constant, fit, suitable_link};
+pub use backfit::{check_link, constant, fit, fit_sizes, suitable_link};
 pub use cache::{Cache, fit_cached};
 pub use spec::{AdditiveSpec, Link};
 pub use words::Words;

@@ -1,5 +1,8 @@
-//! Probability calibration. Each p becomes (p + floor)^power / (1 − ln p)^tail, over their sum.
-//! That rises strictly with p, so the likeliest class stays the likeliest.
+//! Probability calibration. Each p becomes (p + floor)^power · e^(slope p) / (1 − ln p)^tail, over
+//! their sum. That rises strictly with p, so the likeliest class stays the likeliest.
+//!
+//! The slope sharpens the middle of the range apart from its ends, where a mean of models errs
+//! differently.
 //!
 //! The floor limits the loss of a confident mistake, but it would give every p far below it the
 //! same value. The tail keeps those apart, and so preserves the ranking of rows however confident
@@ -18,6 +21,10 @@ const TAILS: [f64; 2] = [0.1, 1.0];
 /// The largest log odds that the power may give. Past about 37 a probability rounds to 1, and the
 /// tail needs room below that.
 const MAX_LOG_ODDS: f64 = 18.0;
+/// The precision of a Gaussian prior on the slope, which keeps it near 0 on few rows.
+const SLOPE_PRIOR: f64 = 1.0;
+/// The most that the slope may add to the log odds.
+const MAX_SLOPE: f64 = 6.0;
 /// Used for ln 0: just below the logarithm of the smallest positive double.
 const LOG_ZERO: f64 = -745.0;
 
@@ -25,6 +32,7 @@ const LOG_ZERO: f64 = -745.0;
 pub struct Calibration {
     pub floor: f64,
     pub power: f64,
+    pub slope: f64,
     pub tail: f64,
 }
 
@@ -40,15 +48,22 @@ impl Calibration {
         let fit = |floor: f64, tail: f64| {
             let logs: Vec<f64> = outputs.iter().map(|p| (p + floor).ln()).collect();
             let max_power = -MAX_LOG_ODDS / floor.ln();
-            let mut trial = Self { floor, power: 1f64.min(-8.0 / floor.ln()), tail };
+            let mut trial = Self { floor, power: 1f64.min(-8.0 / floor.ln()), slope: 0.0, tail };
             let mut best = (f64::INFINITY, trial);
             for _ in 0..8 {
                 progress.check()?;
-                let [loss, slope, curvature] = trial.loss(&logs, &tails, tested);
+                let Loss { loss, gradient: [a, b], hessian: [aa, ab, bb] } =
+                    trial.loss([&logs, outputs, &tails], tested);
                 best = if loss < best.0 { (loss, trial) } else { best };
-                let (power, step) = (trial.power, slope / curvature.max(1e-12));
+                let Self { power, slope, .. } = trial;
+                let step = (bb * a - ab * b) / (aa * bb - ab * ab).max(1e-12);
                 trial.power = (power - step).max(power / 3.0).min(power * 2.0).min(max_power);
-                if (power - trial.power).abs() < 0.01 * trial.power {
+                // The slope is the best for that power. A lower one would turn the order of rows.
+                let step = ((b + ab * (trial.power - power)) / bb).clamp(-1.0, 1.0);
+                trial.slope = (slope - step).max(-0.9 * trial.power).min(MAX_SLOPE);
+                if (power - trial.power).abs() + (slope - trial.slope).abs() / 4.0
+                    < 0.01 * trial.power
+                {
                     break;
                 }
             }
@@ -79,35 +94,52 @@ impl Calibration {
     }
 
     fn score(self, p: f64, log: f64) -> f64 {
-        self.power * (p + self.floor).ln() - self.tail * tail_term(log)
+        self.power * (p + self.floor).ln() + self.slope * p - self.tail * tail_term(log)
     }
 
-    /// The log loss, and its first two derivatives by the power. As in Platt scaling, the labels
-    /// are smoothed by one row's worth, so that perfect predictions do not push the probabilities
-    /// to 0 and 1.
-    fn loss(self, logs: &[f64], tails: &[f64], tested: &Examples) -> [f64; 3] {
-        let (classes, mut sums) = (tested.layout.classes, [0.0; 3]);
-        let smoothing = 1.0 / (tested.rows() as f64 + 2.0);
-        let mut calibrated: Vec<f64> =
-            logs.iter().zip(tails).map(|(log, tail)| self.power * log - self.tail * tail).collect();
+    /// As in Platt scaling, the labels are smoothed by one row's worth, so that perfect predictions
+    /// do not push the probabilities to 0 and 1. `terms` has what the power, the slope and the tail
+    /// multiply.
+    fn loss(self, terms: [&[f64]; 3], tested: &Examples) -> Loss {
+        let (classes, smoothing) = (tested.layout.classes, 1.0 / (tested.rows() as f64 + 2.0));
+        let unit = tested.totals().iter().sum::<f64>() / tested.counts().iter().sum::<f64>();
+        let prior = SLOPE_PRIOR * unit;
+        let mut found = Loss {
+            loss: prior * self.slope * self.slope / 2.0,
+            gradient: [0.0, prior * self.slope],
+            hessian: [0.0, 0.0, prior],
+        };
+        let score = |[log, p, tail]: [f64; 3]| self.power * log + self.slope * p - self.tail * tail;
+        let mut calibrated =
+            Vec::from_iter((0..terms[0].len()).map(|at| score(terms.map(|it| it[at]))));
         softmax_rows(Isa::current(), &mut calibrated, classes, |row, top, sum| {
-            sums[0] += tested.weight(row) * (top + sum.ln())
+            found.loss += tested.weight(row) * (top + sum.ln())
         });
         for (row, calibrated) in calibrated.chunks_exact(classes).enumerate() {
-            let [logs, tails] = [logs, tails].map(|all| &all[row * classes..][..classes]);
-            let at_label = |terms: &[f64]| {
+            let (weight, own) =
+                (tested.weight(row), terms.map(|all| &all[row * classes..][..classes]));
+            let truths = own.map(|terms| {
                 (1.0 - smoothing) * terms[tested.class(row)]
                     + smoothing * terms.iter().sum::<f64>() / classes as f64
-            };
-            let truth = at_label(logs);
-            let mean = dot(logs, calibrated);
-            let variance: f64 =
-                logs.iter().zip(calibrated).map(|(log, p)| (log - mean).powi(2) * p).sum();
-            let score = self.power * truth - self.tail * at_label(tails);
-            for (sum, term) in sums.iter_mut().zip([-score, mean - truth, variance]) {
-                *sum += tested.weight(row) * term;
+            });
+            let means = [0, 1].map(|at| dot(own[at], calibrated));
+            found.loss -= weight * score(truths);
+            (0..2).for_each(|at| found.gradient[at] += weight * (means[at] - truths[at]));
+            for (class, p) in calibrated.iter().enumerate() {
+                let [a, b] = [0, 1].map(|at| own[at][class] - means[at]);
+                for (sum, term) in found.hessian.iter_mut().zip([a * a, a * b, b * b]) {
+                    *sum += weight * p * term;
+                }
             }
         }
-        sums
+        found
     }
+}
+
+/// The log loss, with its derivatives by the power and the slope.
+struct Loss {
+    loss: f64,
+    gradient: [f64; 2],
+    /// The upper triangle.
+    hessian: [f64; 3],
 }

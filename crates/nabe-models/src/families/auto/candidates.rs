@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use strum::VariantArray;
 
 use super::{Calibration, blend, curves, stacking, words};
+use crate::conformal::Doubt;
 use crate::data::{Examples, Fold, Metric};
 use crate::families::additive::{self, AdditiveSpec};
 use crate::families::bayes::{
@@ -41,6 +42,8 @@ pub(super) struct Candidate {
     pub spec: CandidateSpec,
     /// The predictions for the folds' test rows, in fold order.
     pub outputs: Vec<f64>,
+    /// Their doubts, if the model has any.
+    pub doubts: Vec<Doubt>,
 }
 
 impl Candidate {
@@ -94,7 +97,7 @@ impl Candidate {
         let (k, weights) = left_out.best(&ks, &WEIGHTINGS, context.objective);
         let spec =
             CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec }, relevance);
-        Ok(Self { spec, outputs: left_out.outputs(k, weights) })
+        Ok(Self { spec, outputs: left_out.outputs(k, weights), doubts: Vec::new() })
     }
 
     fn bayes(
@@ -106,7 +109,7 @@ impl Candidate {
         let validation = CrossValidation::new(&spec, examples, folds, context)?;
         let spec = validation.choose(spec, context)?;
         let outputs = validation.predict(&spec, context)?.concat();
-        Ok(Self { spec: CandidateSpec::Bayes(spec), outputs })
+        Ok(Self { spec: CandidateSpec::Bayes(spec), outputs, doubts: Vec::new() })
     }
 }
 
@@ -173,6 +176,7 @@ pub(super) fn all(
                 Ok(vec![Candidate {
                     spec: CandidateSpec::Svm(tuned.spec, tuned.gain),
                     outputs: tuned.outputs,
+                    doubts: Vec::new(),
                 }])
             }
             Job::Curves => curves(&[Trend::Additive, Trend::Constant]),

@@ -40,8 +40,8 @@ pub(super) fn candidates(
         let (k, correction, outputs) = trial.best(&params.trend, tested);
         let params = KrigingFit { correction, ..params };
         let spec = CandidateSpec::Kriging(KrigingSpec { k: Some(k), ..spec }, params);
-        Candidate { spec, outputs }
+        Candidate { spec, outputs, doubts: trial.doubts }
     };
-    let additive = Candidate { spec: CandidateSpec::Additive(spec), outputs };
+    let additive = Candidate { spec: CandidateSpec::Additive(spec), outputs, doubts: Vec::new() };
     Ok([additive].into_iter().chain(trials.into_iter().zip(&krigings).map(kriging)).collect())
 }

@@ -7,7 +7,7 @@ use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::stats::{log_sum, reweigh};
 
 use super::Calibration;
-use crate::conformal::Conformal;
+use crate::conformal::{Conformal, Doubt};
 use crate::families::bayes::Bayes;
 use crate::families::knn::Knn;
 use crate::families::{Fitted, Params};
@@ -153,6 +153,21 @@ impl Estimator for EnsembleModel {
         }
         progress.advance(points.rows());
         Ok(blended)
+    }
+
+    fn predict_with_doubts(
+        &self,
+        points: &Points,
+        progress: &dyn Monitor,
+    ) -> Result<(Vec<f64>, Vec<Doubt>)> {
+        let all =
+            self.members.iter().map(|it| it.predict_with_doubts(points, &CancelOnly(progress)));
+        let all = all.collect::<Result<Vec<_>>>()?;
+        let blended = blend(&Vec::from_iter(all.iter().map(|it| &it.0[..])), &self.weights);
+        let members = all.iter().zip(&self.weights).map(|(it, &by)| (by, &it.0[..], &it.1[..]));
+        let doubts = Doubt::of_blend(&Vec::from_iter(members), &blended);
+        progress.advance(points.rows());
+        Ok((blended, doubts))
     }
 
     /// The k-NN member with the largest weight.

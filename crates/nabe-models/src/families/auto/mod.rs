@@ -22,7 +22,7 @@ use ensemble::{Member, blend};
 use nabe_core::Result;
 use nabe_core::stats::reweigh;
 
-use crate::conformal::Conformal;
+use crate::conformal::{Conformal, Doubt};
 use crate::data::{Examples, Fold, Metric};
 use crate::family::FitContext;
 use crate::scoring::{MAX_TESTED, inner_folds};
@@ -75,6 +75,12 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
         }
     }
     let mut blended = blend(&outputs, &weights);
+    let parts =
+        candidates.iter().zip(&weights).map(|(it, &by)| (by, &it.outputs[..], &it.doubts[..]));
+    let doubts = match context.objective.classes {
+        0 => Doubt::of_blend(&Vec::from_iter(parts), &blended),
+        _ => Vec::new(),
+    };
     // Among more than two classes, calibrating the others could turn the positive one's trend.
     let most_classes = if examples.layout.monotone.is_empty() { usize::MAX } else { 2 };
     let calibration = (1..=most_classes)
@@ -91,7 +97,7 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     if let Some(ratios) = context.objective.prior_ratios(&examples.totals()) {
         reweigh(&mut blended, &ratios);
     }
-    let measure = || Conformal::fit(&blended, (examples, &folds), context);
+    let measure = || Conformal::fit((&blended, &doubts), (examples, &folds), context);
     let conformal = (!context.is_trial).then(measure).transpose()?;
     Ok(Ensemble { members, calibration, decision_weights, conformal })
 }

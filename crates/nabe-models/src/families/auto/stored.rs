@@ -25,5 +25,7 @@ stored_structs! {
         power: f64,
         #[serde(default)]
         tail: f64,
+        #[serde(default)]
+        slope: f64,
     }
 }

@@ -1,6 +1,7 @@
 //! The `Family` and `Estimator` implementations of `kriging`.
 
 use super::{Kriging, KrigingFit, KrigingSpec};
+use crate::conformal::Doubt;
 use crate::explanation::Neighbor;
 use crate::families::additive::{self, Additive};
 use crate::family::prelude::*;
@@ -61,7 +62,15 @@ impl Family for KrigingSpec {
 
 impl Estimator for WithPriors<Kriging> {
     fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
-        Ok(self.reweigh(self.model.predict(points, progress)?))
+        Ok(self.reweigh(self.model.predict(points, progress)?.0))
+    }
+
+    fn predict_with_doubts(
+        &self,
+        points: &Points,
+        progress: &dyn Monitor,
+    ) -> Result<(Vec<f64>, Vec<Doubt>)> {
+        self.model.predict(points, progress)
     }
 
     fn describe(&self, names: &Names, into: &mut Inspection) {

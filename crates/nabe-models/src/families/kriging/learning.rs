@@ -27,6 +27,10 @@ const BLOCK_SITES: usize = 64;
 /// The steps are this times the root of the number of sites.
 /// Halved or doubled, it changes the mean loss by +0.08% or -0.23%.
 const STEPS: f64 = 1.2;
+/// The pool is embedded this many times, but at least so many steps apart. The metric moves slowly,
+/// and embedding a large pool costs more than a step.
+const EMBEDDINGS: usize = 10;
+const MIN_STEPS_APART: usize = 8;
 /// The blocks of one step.
 /// Halved or doubled, it changes the mean loss by +0.23% or -0.01%.
 const CLASS_BLOCKS: usize = 3;
@@ -79,8 +83,7 @@ pub(super) fn learn(
     let (mut embedded, mut typical_error) = (Vec::new(), 0.5);
     for step in (0..steps).take_while(|_| !context.is_past_deadline()) {
         context.progress.check()?;
-        if step % 8.max(steps / 10) == 0 {
-            // The metric moves slowly, so the pool is embedded afresh only now and then.
+        if step % MIN_STEPS_APART.max(steps / EMBEDDINGS) == 0 {
             embedded = current.embed(&pool.all.coordinates, pool.all.size);
         }
         // Every other block comes from a quarter of the pool. It is wider, and shows how the
@@ -88,7 +91,11 @@ pub(super) fn learn(
         let draws = Vec::from_iter((0..blocks).map(|at| {
             let length = if (step + at) % 2 == 0 { pool.count } else { (pool.count / 4).max(size) };
             let first = rng.random_range(0..=pool.count - length);
-            (first..first + length, first + rng.random_range(0..length))
+            let centre = match has_classes {
+                true => pool.draw_by_error(first..first + length, &mut rng),
+                false => first + rng.random_range(0..length),
+            };
+            (first..first + length, centre)
         }));
         let gradient = |(among, centre): (std::ops::Range<usize>, usize)| {
             let nearest = pool.nearest(&embedded, &current.mismatches, among, centre, size);

@@ -29,6 +29,7 @@ use nabe_core::features::Points;
 use nabe_core::monitor::{CancelOnly, Monitor};
 
 use super::additive::Additive;
+use crate::conformal::Doubt;
 use crate::data::Examples;
 use sites::Sites;
 use solver::{Solution, Solver};
@@ -38,6 +39,8 @@ pub struct KrigingFit {
     pub trend: Additive,
     pub kernel: Kernel,
     pub correction: Correction,
+    /// Whether sites with large residuals [count for less](Sites::discount_outliers).
+    pub is_robust: bool,
 }
 
 pub struct Kriging {
@@ -61,22 +64,33 @@ impl Kriging {
             "metric",
         )?;
         let progress = &CancelOnly(progress);
-        let sites =
-            Sites::new(rows, &rows.counts(), trend, &trend.predict(&rows.points, progress)?);
+        let sites = Sites::new(rows, trend, params.is_robust, progress)?;
         let solver = Solver::new(kernel, sites, &rows.points, progress)?;
         Ok(Self { params: params.clone(), k, solver })
     }
 
-    pub fn predict(&self, points: &Points, progress: &dyn Monitor) -> Result<Vec<f64>> {
-        let KrigingFit { trend, kernel, correction } = &self.params;
+    /// Returns the outputs and their doubts, which mean something only for a regression.
+    pub fn predict(
+        &self,
+        points: &Points,
+        progress: &dyn Monitor,
+    ) -> Result<(Vec<f64>, Vec<Doubt>)> {
+        let KrigingFit { trend, kernel, correction, .. } = &self.params;
         let mut outputs = trend.predict(points, &CancelOnly(progress))?;
-        let slots = outputs.chunks_exact_mut(trend.classes.max(1)).collect();
-        let correct = |_, solution: Solution, output: &mut [f64]| {
+        let mut doubts = vec![Doubt::default(); points.rows()];
+        let slots = outputs.chunks_exact_mut(trend.classes.max(1)).zip(&mut doubts).collect();
+        let correct = |_, solution: Solution, (output, doubt): (&mut [f64], &mut Doubt)| {
             let mut residuals = vec![0.0; self.solver.sites.width];
             solution.estimate(self.k, &mut residuals);
+            *doubt = in_target_units(solution.doubt(), trend, output);
             correction.apply(trend, output, &residuals);
         };
         self.solver.solve_each(&kernel.embed(points), self.k, None, slots, &correct, progress)?;
-        Ok(outputs)
+        Ok((outputs, doubts))
     }
+}
+
+/// Converts the doubt of a residual to that of the prediction whose trend is `output`.
+fn in_target_units(doubt: Doubt, trend: &Additive, output: &[f64]) -> Doubt {
+    Doubt { deviation: doubt.deviation * sites::sensitivity(trend, output), ..doubt }
 }

@@ -4,6 +4,8 @@ use nabe_core::features::Points;
 use nabe_core::stats::magnitude;
 use nabe_kernels::Isa;
 use nabe_kernels::dense::padded_width;
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::block::Block;
@@ -15,6 +17,8 @@ use super::sites::Sites;
 pub(super) struct Pool {
     pub count: usize,
     pub all: Block,
+    /// For each site and one more, the sum of the trend's absolute errors at the sites before it.
+    errors_before: Vec<f64>,
 }
 
 impl Pool {
@@ -53,7 +57,21 @@ impl Pool {
             residuals,
             precisions,
         };
-        Self { count, all }
+        let mut errors_before = vec![0.0];
+        for at in 0..count {
+            let error: f64 = all.residuals[at..].iter().step_by(size).map(|it| it.abs()).sum();
+            errors_before.push(errors_before[at] + 1e-9 + error * all.precisions[at]);
+        }
+        Self { count, all, errors_before }
+    }
+
+    /// Draws a site in proportion to the trend's error there. Where classes seldom mix, most blocks
+    /// about random sites hold one class, and say nothing of the boundary.
+    pub fn draw_by_error(&self, among: std::ops::Range<usize>, rng: &mut ChaCha8Rng) -> usize {
+        let [first, last] = [among.start, among.end].map(|at| self.errors_before[at]);
+        let drawn = first + rng.random::<f64>() * (last - first);
+        let after = self.errors_before.partition_point(|&sum| sum <= drawn);
+        after.clamp(among.start + 1, among.end) - 1
     }
 
     pub fn nearest(
@@ -107,5 +125,22 @@ impl Pool {
             residuals: pick(residuals),
             precisions: pick(precisions),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn sites_are_drawn_by_their_errors_within_the_range() {
+        let [coordinates, codes, residuals, precisions] = Default::default();
+        let all = Block { size: 8, coordinates, codes, residuals, precisions };
+        let pool = Pool { count: 5, all, errors_before: vec![0.0, 9.0, 10.0, 10.0, 13.0, 20.0] };
+        let (mut rng, mut counts) = (ChaCha8Rng::seed_from_u64(0), [0; 5]);
+        (0..4000).for_each(|_| counts[pool.draw_by_error(1..4, &mut rng)] += 1);
+        assert!(counts[1] + counts[3] == 4000 && (900..1100).contains(&counts[1]), "{counts:?}");
     }
 }

@@ -1,7 +1,9 @@
 //! What kriging interpolates: the residuals of the trend, with identical rows merged into one site.
 
+use nabe_core::Result;
 use nabe_core::features::Points;
-use nabe_core::stats::median;
+use nabe_core::monitor::Monitor;
+use nabe_core::stats::{dot, median, proportions};
 use rayon::prelude::*;
 
 use crate::data::Examples;
@@ -13,6 +15,9 @@ const MIN_SENSITIVITY: f64 = 0.05;
 /// About a trend of medians, residuals are cut at this multiple of the median absolute one, or
 /// their mean would pull the prediction back toward the mean.
 const MAX_PULL: f64 = 3.0;
+/// A residual is an outlier beyond this many standard deviations. On 13 tables, it lowers the mean
+/// loss by 0.1%, and 1.5 raises it as much.
+const OUTLIER_DEVIATIONS: f64 = 2.5;
 
 /// The training rows, with identical ones merged into sites. The sites are sorted by their cells,
 /// so the order of the rows does not matter.
@@ -39,8 +44,14 @@ pub(super) fn sensitivity(trend: &Additive, output: &[f64]) -> f64 {
 }
 
 impl Sites {
-    /// Merges the rows into sites. `outputs` are the trend's predictions for these rows.
-    pub fn new(examples: &Examples, weights: &[f64], trend: &Additive, outputs: &[f64]) -> Self {
+    /// Merges the rows into sites, with the residuals of `trend`.
+    pub fn new(
+        examples: &Examples,
+        trend: &Additive,
+        is_robust: bool,
+        progress: &dyn Monitor,
+    ) -> Result<Self> {
+        let (weights, outputs) = (examples.counts(), trend.predict(&examples.points, progress)?);
         let (classes, points, targets) =
             (trend.classes, &examples.points, examples.tamed_targets());
         let mut rows = Vec::from_iter(0..examples.rows() as u32);
@@ -69,10 +80,34 @@ impl Sites {
             precisions.push(precision);
             starts.push(starts[starts.len() - 1] + site.len() as u32);
         }
+        let mut sites = Self { rows, starts, precisions, residuals, width };
+        if is_robust {
+            sites.discount_outliers(&weights);
+        }
         let total: f64 = weights.iter().sum();
-        let typical: f64 = precisions.iter().map(|precision| precision / total).sum();
-        precisions.iter_mut().for_each(|precision| *precision /= typical);
-        Self { rows, starts, precisions, residuals, width }
+        let typical: f64 = sites.precisions.iter().map(|precision| precision / total).sum();
+        sites.precisions.iter_mut().for_each(|precision| *precision /= typical);
+        Ok(sites)
+    }
+
+    /// Takes a regression's site with a large residual to be as much noisier, as under Student's t.
+    /// It then no longer drags the predictions around it.
+    fn discount_outliers(&mut self, weights: &[f64]) {
+        let masses = (0..self.len()).map(|site| self.rows_of(site).map(|row| weights[row]).sum());
+        let masses: Vec<f64> = masses.collect();
+        let size = |at: usize| self.residuals[at].abs() * (self.precisions[at] / masses[at]).sqrt();
+        let sizes = Vec::from_iter((0..self.len()).map(size));
+        let parts = sizes.iter().zip(proportions(&masses)).map(|(size, it)| size * it.sqrt());
+        let limit = OUTLIER_DEVIATIONS * parts.fold(0.0, f64::hypot);
+        let mean = |sites: &Self| dot(&sites.residuals, &proportions(&sites.precisions));
+        let before = mean(self);
+        for (precision, &size) in self.precisions.iter_mut().zip(&sizes).filter(|it| *it.1 > limit)
+        {
+            *precision *= (limit / size).powi(2);
+        }
+        // The outliers of a skewed target lie on one side, and its mean must not move without them.
+        let shift = before - mean(self);
+        self.residuals.iter_mut().for_each(|residual| *residual += shift);
     }
 
     pub fn len(&self) -> usize {

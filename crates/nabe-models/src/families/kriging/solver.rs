@@ -9,6 +9,7 @@ use nabe_search::{Filter, Hit, SearchResult, Searcher, Selection};
 
 use super::kernel::{Kernel, add_mismatches, squared_distances};
 use super::sites::Sites;
+use crate::conformal::Doubt;
 
 pub(super) struct Solver {
     pub sites: Sites,
@@ -26,6 +27,7 @@ pub(super) struct Solution<'a> {
     rows: Vec<f64>,
     size: usize,
     stride: usize,
+    nugget: f64,
 }
 
 impl Solution<'_> {
@@ -36,6 +38,25 @@ impl Solution<'_> {
             let (share, solved) = (row[self.size], &row[self.size + 1..]);
             residuals.iter_mut().zip(solved).for_each(|(sum, it)| *sum += share * it);
         }
+    }
+
+    /// The doubt of a regression's estimate, in the unit of the residuals. Each neighbour's row holds
+    /// its error from the nearer ones, over the kernel's deviation there.
+    pub fn doubt(&self) -> Doubt {
+        /// The neighbours that are read, which every tuned k has.
+        const NEIGHBORS: usize = 16;
+        /// A neighbour's weight is 1 over its rank plus this, so that the nearest count most.
+        const FIRST_RANK: u32 = 6;
+        let (mut variance, mut sum, mut total) = (1.0, 0.0, f64::MIN_POSITIVE);
+        let rows = self.rows.chunks_exact(self.stride).take(NEIGHBORS.min(self.hits.len()));
+        for (rank, row) in (FIRST_RANK..).zip(rows) {
+            variance -= row[self.size].powi(2);
+            sum += row[self.size + 1].abs() / f64::from(rank);
+            total += 1.0 / f64::from(rank);
+        }
+        // Alone, the kernel's deviation would mislead, since each fold's kernel has its own scale.
+        let deviation = (f64::max(variance, 0.0) + self.nugget).sqrt() * sum / total;
+        Doubt { deviation, disagreement: 0.0 }
     }
 
     /// Returns the multiplier of each neighbour's residual.
@@ -126,6 +147,6 @@ impl Solver {
             row[size + 1..][..self.sites.width].copy_from_slice(self.sites.residuals_of(site));
         }
         eliminate(isa, &mut rows, stride, 1e-9);
-        Solution { hits, rows, size, stride }
+        Solution { hits, rows, size, stride, nugget: self.nugget }
     }
 }

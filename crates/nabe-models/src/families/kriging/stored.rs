@@ -10,6 +10,8 @@ stored_structs! {
         trend: Additive,
         kernel: Kernel,
         correction: Correction,
+        #[serde(default)]
+        is_robust: bool,
     }
 
     pub struct Kernel <=> kriging::Kernel {

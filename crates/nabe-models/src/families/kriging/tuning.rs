@@ -10,7 +10,8 @@ use super::coordinates::Candidates;
 use super::correction::{Correction, LeftOut};
 use super::sites::Sites;
 use super::solver::{Solution, Solver};
-use super::{KrigingFit, learning};
+use super::{Kernel, KrigingFit, in_target_units, learning};
+use crate::conformal::Doubt;
 use crate::data::Examples;
 use crate::families::additive::{self, Additive, score_count};
 use crate::families::knn::may_vote;
@@ -37,28 +38,33 @@ pub struct Trial {
     outputs: Vec<f64>,
     /// The estimated residuals, indexed by row and then by k.
     residuals: Vec<f64>,
+    pub doubts: Vec<Doubt>,
 }
 
-/// The trend and the metric, and the solver that they give. `additive` has been fitted to these
-/// rows, and its curves become coordinates whatever the trend. Also returns the sites in random
-/// order; the metric has not seen the last of them, as many as `unseen` says.
+/// Learns the trend and the metric, and goes on from any `earlier` kernel. `additive` has been
+/// fitted to these rows, and its curves become coordinates whatever the trend. Also returns the
+/// sites, and their random order; the metric has not seen the last of them, as many as `unseen` says.
 fn learn(
-    spec: KrigingSpec,
-    additive: &Additive,
+    (spec, additive): (KrigingSpec, &Additive),
+    earlier: Option<&Kernel>,
     examples: &Examples,
     unseen: fn(usize) -> usize,
     context: FitContext,
-) -> Result<(KrigingFit, Solver, Vec<usize>)> {
-    let (weights, points) = (examples.counts(), &examples.points);
+) -> Result<(KrigingFit, Sites, Vec<usize>)> {
     let trend = trend(spec, additive, examples);
-    let sites = Sites::new(examples, &weights, &trend, &trend.predict(points, context.progress)?);
+    // About a constant, a large residual is signal. About medians, it is cut already.
+    let is_robust = trend.classes == 0 && spec.trend == Trend::Additive && !trend.is_median;
+    let sites = Sites::new(examples, &trend, is_robust, context.progress)?;
     let mut shuffled = Vec::from_iter(0..sites.len());
     shuffled.shuffle(&mut context.rng(1));
     let seen = &shuffled[..sites.len() - unseen(sites.len())];
-    let candidates = Candidates::of(additive, examples, &weights);
-    let kernel = learning::learn(candidates, None, examples, (&sites, seen), context)?;
-    let solver = Solver::new(&kernel, sites, points, context.progress)?;
-    Ok((KrigingFit { trend, kernel, correction: Correction::default() }, solver, shuffled))
+    let candidates = Candidates::of(additive, examples, &examples.counts());
+    let kernel = learning::learn(candidates, earlier, examples, (&sites, seen), context)?;
+    Ok((
+        KrigingFit { trend, kernel, correction: Correction::default(), is_robust },
+        sites,
+        shuffled,
+    ))
 }
 
 /// Brings a fold's fit to all the rows: it gets their trend, and its metric goes on learning from
@@ -71,17 +77,11 @@ pub fn refine(
     examples: &Examples,
     context: FitContext,
 ) -> Result<KrigingFit> {
-    let (weights, trend) = (examples.counts(), trend(spec, additive, examples));
     if examples.rows() > MAX_REFINED_ROWS || context.is_past_deadline() {
-        return Ok(KrigingFit { trend, ..fold });
+        return Ok(KrigingFit { trend: trend(spec, additive, examples), ..fold });
     }
-    let outputs = trend.predict(&examples.points, context.progress)?;
-    let sites = Sites::new(examples, &weights, &trend, &outputs);
-    let mut shuffled = Vec::from_iter(0..sites.len());
-    shuffled.shuffle(&mut context.rng(1));
-    let (candidates, start) = (Candidates::of(additive, examples, &weights), Some(&fold.kernel));
-    let kernel = learning::learn(candidates, start, examples, (&sites, &shuffled), context)?;
-    Ok(KrigingFit { trend, kernel, ..fold })
+    let (params, ..) = learn((spec, additive), Some(&fold.kernel), examples, |_| 0, context)?;
+    Ok(KrigingFit { correction: fold.correction, ..params })
 }
 
 fn ks(spec: KrigingSpec, examples: &Examples) -> Vec<usize> {
@@ -99,11 +99,15 @@ pub fn try_on(
     points: &Points,
     context: FitContext,
 ) -> Result<(KrigingFit, Trial)> {
-    let ((params, solver, _), ks) =
-        (learn(spec, additive, examples, |_| 0, context)?, ks(spec, examples));
-    let residuals = estimates(&solver, &params.kernel.embed(points), &ks, None, context)?;
+    let (params, sites, _) = learn((spec, additive), None, examples, |_| 0, context)?;
+    let solver = Solver::new(&params.kernel, sites, &examples.points, context.progress)?;
+    let ks = ks(spec, examples);
+    let (residuals, doubts) = estimates(&solver, &params.kernel.embed(points), &ks, None, context)?;
     let outputs = params.trend.predict(points, context.progress)?;
-    Ok((params, Trial { ks, outputs, residuals }))
+    let rows = doubts.into_iter().zip(outputs.chunks_exact(examples.layout.outputs()));
+    let doubts =
+        rows.map(|(doubt, output)| in_target_units(doubt, &params.trend, output)).collect();
+    Ok((params, Trial { ks, outputs, residuals, doubts }))
 }
 
 /// Chooses k and the correction by leaving out some sites in turn, each with its group and all
@@ -118,9 +122,9 @@ pub fn fit(
     let has_classes = examples.layout.classes > 0;
     let unseen: fn(usize) -> usize =
         if has_classes { |sites| (sites / 5).min(MAX_QUERIES) } else { |_| 0 };
-    let ((params, solver, shuffled), ks) =
-        (learn(spec, additive, examples, unseen, context)?, ks(spec, examples));
-    let sites = &solver.sites;
+    let (params, sites, shuffled) = learn((spec, additive), None, examples, unseen, context)?;
+    let solver = Solver::new(&params.kernel, sites, &examples.points, context.progress)?;
+    let (sites, ks) = (&solver.sites, ks(spec, examples));
     let count = if has_classes { unseen(sites.len()).max(1) } else { MAX_QUERIES };
     let queries = &shuffled[sites.len().saturating_sub(count)..];
     let allows = |query: usize, site: u32| {
@@ -128,7 +132,7 @@ pub fn fit(
         own != other && may_vote(examples, other, Some(own))
     };
     let embedded = solver.index.points().select(queries);
-    let found = estimates(&solver, &embedded, &ks, Some(&allows), context)?;
+    let found = estimates(&solver, &embedded, &ks, Some(&allows), context)?.0;
     let (mut rows, mut residuals) = (Vec::new(), Vec::new());
     for (&site, found) in queries.iter().zip(found.chunks_exact(ks.len() * sites.width)) {
         for row in sites.rows_of(site) {
@@ -138,34 +142,38 @@ pub fn fit(
     }
     let tested = examples.select(&rows);
     let outputs = params.trend.predict(&tested.points, context.progress)?;
-    let (k, correction, _) = Trial { ks, outputs, residuals }.best(&params.trend, &tested);
+    let (k, correction, _) =
+        Trial { ks, outputs, residuals, doubts: Vec::new() }.best(&params.trend, &tested);
     Ok((k, KrigingFit { correction, ..params }))
 }
 
-/// Estimates the residuals at each k. One solve at the largest k gives the estimate of every
-/// smaller one.
+/// Estimates the residuals at each k, and their doubts. One solve at the largest k gives the
+/// estimate of every smaller one.
 fn estimates(
     solver: &Solver,
     embedded: &Points,
     ks: &[usize],
     filter: Filter,
     context: FitContext,
-) -> Result<Vec<f64>> {
+) -> Result<(Vec<f64>, Vec<Doubt>)> {
     let width = solver.sites.width;
     let mut found = vec![0.0; embedded.rows() * ks.len() * width];
-    let estimate = |_, solution: Solution, slot: &mut [f64]| {
+    let mut doubts = vec![Doubt::default(); embedded.rows()];
+    let estimate = |_, solution: Solution, (slot, doubt): (&mut [f64], &mut Doubt)| {
+        *doubt = solution.doubt();
         let parts = slot.chunks_exact_mut(width);
         ks.iter().zip(parts).for_each(|(&k, residuals)| solution.estimate(k, residuals));
     };
-    let slots = found.chunks_exact_mut(ks.len() * width).collect();
+    let slots = found.chunks_exact_mut(ks.len() * width).zip(&mut doubts).collect();
     solver.solve_each(embedded, ks[ks.len() - 1], filter, slots, &estimate, context.progress)?;
-    Ok(found)
+    Ok((found, doubts))
 }
 
 impl Trial {
     pub fn followed_by(mut self, more: Self) -> Self {
         self.outputs.extend(more.outputs);
         self.residuals.extend(more.residuals);
+        self.doubts.extend(more.doubts);
         self
     }
 
