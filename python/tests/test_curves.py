@@ -89,3 +89,23 @@ def test_intervals_widen_where_the_neighbours_err_though_no_column_shows_it(mode
     assert model.predict_interval(x[2000:2001], 0.9) == pytest.approx(ends[:1])
     model.save(tmp_path / "model")
     assert_array_equal(nabe.load(tmp_path / "model").predict_interval(x[2000:], 0.9), ends)
+
+
+def test_auto_predicts_no_negative_amount_until_it_has_seen_one(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 5))
+    y = np.maximum(x[:, :3].sum(axis=1) + 0.3 * rng.normal(size=3000), 0)
+    model = nabe.AutoRegressor().fit(x[:1000], y[:1000])
+    predicted, ends = model.predict(x[1000:]), model.predict_interval(x[1000:], 0.9)
+    assert ((ends[:, 0] >= 0) & (ends[:, 0] <= predicted) & (predicted <= ends[:, 1])).all()
+    model.save(tmp_path / "model")
+    assert_array_equal(nabe.load(tmp_path / "model").predict(x[1000:]), predicted)
+    model.partial_fit(x[1000:2000], x[1000:2000, :3].sum(axis=1))
+    assert model.predict(x[2000:]).min() < -1
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_a_kernel_machine_takes_amounts_of_any_size(unit):
+    _, x, y = waves(200)
+    plain, scaled = (nabe.SupportVectorRegressor().fit(x, it).predict(x) for it in (y, y * unit))
+    assert np.corrcoef(plain, scaled / unit)[0, 1] > 0.9

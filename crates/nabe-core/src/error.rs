@@ -209,7 +209,7 @@ impl Error {
             Self::HoldsLabels => say("for the rest, train a model on a column for one label"),
             Self::TooFewRows { .. } => say("choose a smaller k, or add rows"),
             Self::TooFewForCoverage { .. } => say(
-                "ask for a lower coverage or a milder quantile, or train on more rows; under groups or copies, on more of those that differ",
+                "ask for a lower coverage or a milder quantile, or train on more rows; groups, copies and very uneven weights count as fewer rows",
             ),
             Self::NoHeldOutErrors | Self::NoProfile => say("train the model again"),
             Self::NotExportable { reason, .. } => reason.clone(),

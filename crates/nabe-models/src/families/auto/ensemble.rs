@@ -21,6 +21,8 @@ pub struct Ensemble {
     pub calibration: Option<Calibration>,
     /// Multipliers of the probabilities that move the threshold.
     pub decision_weights: Option<Vec<f64>>,
+    /// Whether a regression predicts nothing below 0, for as long as no target is.
+    pub stops_at_zero: bool,
     /// The held-out errors from the inner folds, until a model takes them over.
     pub conformal: Option<Conformal>,
 }
@@ -46,6 +48,7 @@ impl Ensemble {
             members: self.members.iter().map(changed).collect::<Result<_>>()?,
             calibration: self.calibration,
             decision_weights: self.decision_weights.clone(),
+            stops_at_zero: self.stops_at_zero,
             conformal: self.conformal.clone(),
         })
     }
@@ -69,6 +72,7 @@ pub struct EnsembleModel {
     has_logs: bool,
     /// Each class's prior over its training frequency.
     prior_ratios: Option<Vec<f64>>,
+    stops_at_zero: bool,
     classes: usize,
 }
 
@@ -96,8 +100,16 @@ impl EnsembleModel {
             has_logs: ensemble.calibration.is_some_and(Calibration::has_tail)
                 && ensemble.members.iter().any(|m| matches!(m.learned.params(), Params::Bayes(_))),
             prior_ratios: training.prior_ratios.map(<[f64]>::to_vec),
+            stops_at_zero: ensemble.stops_at_zero
+                && training.rows.is_some_and(|rows| rows.targets.iter().all(|&it| it >= 0.0)),
             classes,
         })
+    }
+
+    fn blend(&self, outputs: &[&[f64]]) -> Vec<f64> {
+        let mut blended = blend(outputs, &self.weights);
+        blended.iter_mut().filter(|it| self.stops_at_zero && **it < 0.0).for_each(|it| *it = 0.0);
+        blended
     }
 
     /// The logarithms of the blend for some rows, exact where its probabilities underflow.
@@ -135,7 +147,7 @@ impl Estimator for EnsembleModel {
         let outputs = self.members.iter().map(|it| it.predict(points, &CancelOnly(progress)));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let outputs: Vec<&[f64]> = outputs.iter().map(Vec::as_slice).collect();
-        let mut blended = blend(&outputs, &self.weights);
+        let mut blended = self.blend(&outputs);
         if let Some(calibration) = self.calibration {
             let rows = blended.chunks_exact(self.classes).enumerate();
             let underflows = |row: &[f64]| self.has_logs && row.iter().any(|&p| p < 1e-280);
@@ -163,7 +175,7 @@ impl Estimator for EnsembleModel {
         let all =
             self.members.iter().map(|it| it.predict_with_doubts(points, &CancelOnly(progress)));
         let all = all.collect::<Result<Vec<_>>>()?;
-        let blended = blend(&Vec::from_iter(all.iter().map(|it| &it.0[..])), &self.weights);
+        let blended = self.blend(&Vec::from_iter(all.iter().map(|it| &it.0[..])));
         let members = all.iter().zip(&self.weights).map(|(it, &by)| (by, &it.0[..], &it.1[..]));
         let doubts = Doubt::of_blend(&Vec::from_iter(members), &blended);
         progress.advance(points.rows());

@@ -20,7 +20,7 @@ pub(crate) use stacking::squared_error;
 
 use ensemble::{Member, blend};
 use nabe_core::Result;
-use nabe_core::stats::reweigh;
+use nabe_core::stats::{proportions, reweigh};
 
 use crate::conformal::{Conformal, Doubt};
 use crate::data::{Examples, Fold, Metric};
@@ -75,6 +75,8 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
         }
     }
     let mut blended = blend(&outputs, &weights);
+    let stops_at_zero = piles_at_zero(examples);
+    blended.iter_mut().filter(|_| stops_at_zero).for_each(|it| *it = it.max(0.0));
     let parts =
         candidates.iter().zip(&weights).map(|(it, &by)| (by, &it.outputs[..], &it.doubts[..]));
     let doubts = match context.objective.classes {
@@ -99,7 +101,18 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
     }
     let measure = || Conformal::fit((&blended, &doubts), (examples, &folds), context);
     let conformal = (!context.is_trial).then(measure).transpose()?;
-    Ok(Ensemble { members, calibration, decision_weights, conformal })
+    Ok(Ensemble { members, calibration, decision_weights, stops_at_zero, conformal })
+}
+
+/// Whether the targets are amounts that cannot be negative, such as counts or claims.
+fn piles_at_zero(examples: &Examples) -> bool {
+    /// With fewer zeros than this fraction, 0 may only be where the rows happen to end.
+    const MIN_ZEROS: f64 = 0.05;
+    let weights = proportions(&examples.counts());
+    let zeros = weights.iter().zip(examples.targets.iter()).filter(|it| *it.1 == 0.0);
+    examples.layout.classes == 0
+        && examples.targets.iter().all(|&target| target >= 0.0)
+        && zeros.map(|it| it.0).sum::<f64>() > MIN_ZEROS.max(1.5 / examples.rows() as f64)
 }
 
 /// Fails if the folds, or the candidates' predictions for them, would not fit in memory.

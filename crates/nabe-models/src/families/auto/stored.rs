@@ -11,6 +11,8 @@ stored_structs! {
         calibration: Option<Calibration>,
         #[serde(rename = "lean")]
         decision_weights: Option<Vec<f64>>,
+        #[serde(default)]
+        stops_at_zero: bool,
     }
     unsaved { conformal }
 

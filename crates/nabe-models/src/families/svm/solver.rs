@@ -2,7 +2,7 @@
 //! rows.
 
 use nabe_core::Result;
-use nabe_core::stats::{moments, proportions};
+use nabe_core::stats::{magnitude, moments, proportions};
 use rand::seq::SliceRandom;
 
 use crate::data::Examples;
@@ -31,7 +31,11 @@ pub fn amounts(examples: &Examples) -> (Vec<f64>, [f64; 2]) {
         return (Vec::new(), [0.0, 1.0]);
     }
     let (targets, counts) = (examples.tamed_targets(), examples.counts());
-    let (mean, deviation) = moments(&targets, &proportions(&counts));
+    // In units of the largest, no square overflows.
+    let largest = magnitude(&targets);
+    let scaled = Vec::from_iter(targets.iter().map(|target| target / largest));
+    let (mean, deviation) = moments(&scaled, &proportions(&counts));
+    let (mean, deviation) = (mean * largest, deviation * largest);
     let unit = if deviation > 0.0 { deviation } else { 1.0 };
     (targets.iter().map(|target| (target - mean) / unit).collect(), [mean, unit])
 }
