@@ -91,17 +91,19 @@ def test_intervals_widen_where_the_neighbours_err_though_no_column_shows_it(mode
     assert_array_equal(nabe.load(tmp_path / "model").predict_interval(x[2000:], 0.9), ends)
 
 
-def test_auto_predicts_no_negative_amount_until_it_has_seen_one(tmp_path):
+def test_auto_predicts_no_negative_amount_until_it_has_seen_one(command, tmp_path):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(3000, 5))
-    y = np.maximum(x[:, :3].sum(axis=1) + 0.3 * rng.normal(size=3000), 0)
+    x = pd.DataFrame(rng.normal(size=(3000, 5)), columns=list("abcde"))
+    signed = (x.a + x.b + x.c + 0.3 * rng.normal(size=3000)).rename("y")
+    y = signed.clip(lower=0)
     model = nabe.AutoRegressor().fit(x[:1000], y[:1000])
     predicted, ends = model.predict(x[1000:]), model.predict_interval(x[1000:], 0.9)
     assert ((ends[:, 0] >= 0) & (ends[:, 0] <= predicted) & (predicted <= ends[:, 1])).all()
     model.save(tmp_path / "model")
     assert_array_equal(nabe.load(tmp_path / "model").predict(x[1000:]), predicted)
-    model.partial_fit(x[1000:2000], x[1000:2000, :3].sum(axis=1))
-    assert model.predict(x[2000:]).min() < -1
+    x.assign(y=signed)[1000:2000].to_csv(tmp_path / "more.csv", index=False)
+    command("update", tmp_path / "model", tmp_path / "more.csv")
+    assert nabe.load(tmp_path / "model").predict(x[2000:]).min() < -1
 
 
 @pytest.mark.parametrize("unit", [1e-170, 1e170])
