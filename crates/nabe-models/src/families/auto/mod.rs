@@ -106,7 +106,8 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
 
 /// Whether the targets are amounts that cannot be negative, such as counts or claims.
 fn piles_at_zero(examples: &Examples) -> bool {
-    /// With fewer zeros than this fraction, 0 may only be where the rows happen to end.
+    /// With fewer zeros than this fraction, 0 may only be where the rows happen to end. So may a
+    /// single zero in a small table.
     const MIN_ZEROS: f64 = 0.05;
     let weights = proportions(&examples.counts());
     let zeros = weights.iter().zip(examples.targets.iter()).filter(|it| *it.1 == 0.0);
