@@ -157,9 +157,14 @@ def recall_gaps(condition, seed):
         k = distances.shape[1]
         return np.mean(distances <= truth[:, k - 1 : k] * (1 + 1e-6)) - RECALL
 
-    for k in 1, 10, 100:
-        singly = [index.search(query[None], k, among=world.among)[0] for query in queries]
-        gaps["recall", f"Index, k={k}, singly"] = gap(np.vstack(singly))
+    def singly(k):
+        return np.vstack([index.search(query[None], k, among=world.among)[0] for query in queries])
+
+    gaps |= {("recall", f"Index, k={k}, singly"): gap(singly(k)) for k in (1, 10, 100)}
+    # Saving builds the graph, which single queries then walk.
+    with tempfile.TemporaryDirectory() as folder:
+        index.save(f"{folder}/index.nabe")
+    gaps |= {("recall", f"Index, k={k}, saved, singly"): gap(singly(k)) for k in (1, 10, 100)}
     gaps["recall", "Index, k=10, batch"] = gap(index.search(queries, 10, among=world.among)[0])
     if world.among is None and not world.added:
         model = nabe.NearestNeighbors(n_neighbors=10, recall=RECALL).fit(rows)

@@ -8,6 +8,7 @@ the contenders take turns.
 """
 
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -63,7 +64,10 @@ def timed(work: Callable[[], object]) -> tuple[object, float]:
 def ours(x: Rows, buckets: np.ndarray) -> nabe.Index:
     index = nabe.Index(recall=TARGET, n_jobs=1)
     index.add(x, fields={"bucket": buckets})
-    return index
+    # Saving builds the graph, and a service starts from a saved index.
+    with tempfile.TemporaryDirectory() as folder:
+        index.save(f"{folder}/index.nabe")
+        return nabe.Index.open(f"{folder}/index.nabe", n_jobs=1)
 
 
 def symphony(x: Rows) -> object:
@@ -131,7 +135,7 @@ def filters(name: str, x: Rows, q: Rows, buckets: np.ndarray) -> None:
                 seconds[who] = min(seconds[who], took)
         own, best = seconds.pop("nabe"), min(seconds, key=seconds.get)
         found = recall(singly(searches["nabe"], q), truth)
-        build = f"{built['SymphonyQG'][1] / building:.0f}" if kept == 100 else ""
+        build = f"{built['SymphonyQG'][1] / building:.1f}" if kept == 100 else ""
         ratio, each = f"{seconds[best] / own:.1f}", f"{own / len(q) * 1e6:.0f} µs"
         print_row(name, f"{kept}%", each, f"{found:.3f}", best, ratio, build)
 

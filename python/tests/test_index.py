@@ -3,6 +3,7 @@
 import copy
 import datetime
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
@@ -113,6 +114,53 @@ def test_the_recall_holds_through_saving_and_more_rows(tmp_path, scale):
     assert share_found(loaded.kneighbors(q)[1], exact.kneighbors(q)[1]) > 0.89
     radii = (each.radius_neighbors_graph(q, 0.8).nnz for each in (loaded, exact))
     assert (exact.recall_, len(set(radii))) == (1, 1)
+
+
+def embeddings(rows, seed=0):
+    """Rows of so many dimensions that a graph pays."""
+    return np.random.default_rng(seed).normal(size=(rows, 32)).astype("f4")
+
+
+def singly(search, queries):
+    return np.vstack([search(query[None])[1] for query in queries])
+
+
+def test_a_saved_index_has_a_graph_for_single_queries_and_batches_build_none(tmp_path):
+    x, q = embeddings(20_000), embeddings(500, seed=1)
+    index = nabe.Index(recall=0.9)
+    index.add(x)
+    batch, truth = index.search(q, 10)[1], index.search(q, 10, recall=1)[1]
+    assert index.recall_ >= 0.9
+    assert len(pickle.dumps(index)) < 2 * x.nbytes
+    index.save(tmp_path / "index")
+    opened = nabe.Index.open(tmp_path / "index")
+    walked = singly(lambda query: opened.search(query, 10), q)
+    assert_array_equal(walked, singly(lambda query: index.search(query, 10), q))
+    assert_array_equal(batch, opened.search(q, 10)[1])
+    assert (walked != batch).any()
+    assert share_found(walked, truth) >= 0.9
+    opened.remove(np.unique(truth[:, 0]))
+    opened.upsert(q[:1], [-1])
+    left = singly(lambda query: opened.search(query, 10), q)
+    assert left[0, 0] == -1
+    assert not np.isin(left, truth[:, 0]).any()
+    assert share_found(left, opened.search(q, 10, recall=1)[1]) >= 0.9
+
+
+@pytest.mark.parametrize("is_model", [False, True])
+def test_many_single_queries_bring_a_graph(is_model):
+    x, q = embeddings(20_000), embeddings(500, seed=1)
+    if is_model:
+        holder = nabe.NearestNeighbors(n_neighbors=10, recall=0.9).fit(x)
+    else:
+        (holder := nabe.Index(recall=0.9)).add(x)
+    search = holder.kneighbors if is_model else lambda query: holder.search(query, 10)
+    batch, deadline = search(q)[1], time.monotonic() + 300
+    while ((found := singly(search, q)) == batch).all():
+        assert time.monotonic() < deadline
+    truth = np.argsort(cdist(q, x))[:, :10]
+    assert min(share_found(it, truth) for it in (found, singly(search, q))) >= 0.9
+    assert_array_equal(search(q)[1], batch)
 
 
 def test_shards_search_at_the_stated_recall():

@@ -24,7 +24,7 @@ pub struct Buffer<T> {
 #[derive(Clone)]
 enum Owner<T> {
     Heap(Arc<Heap<T>>),
-    Other { _alive: Arc<dyn Send + Sync> },
+    Other { _alive: Option<Arc<dyn Send + Sync>> },
     File { mapping: Arc<Mapping>, array: usize, is_checked: Arc<AtomicBool> },
     Extended(Arc<Extended<T>>),
 }
@@ -68,7 +68,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// Shares the values of any owner, without copying them.
     pub fn sharing(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
         let owner = Arc::new(owner);
-        Self { values: (*owner).as_ref().into(), owner: Owner::Other { _alive: owner } }
+        Self { values: (*owner).as_ref().into(), owner: Owner::Other { _alive: Some(owner) } }
     }
 
     /// Allocates this many zeros that begin on a cache line, and lets `fill` write them.
@@ -162,7 +162,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             // The first line of each starts the walks of the page tables together.
             crate::prefetch(self.part(start..start + width).get(..1).unwrap_or_default());
         }
-        Some(Self { values: self.values, owner: Owner::Other { _alive: mapping.clone() } })
+        Some(Self { values: self.values, owner: Owner::Other { _alive: Some(mapping.clone()) } })
     }
 
     /// Returns a range of the values, as a buffer that shares them.
@@ -182,7 +182,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn cast<U: Pod + Send + Sync>(&self) -> Option<Buffer<U>> {
         let values = bytemuck::try_cast_slice::<T, U>(self.unchecked()).ok()?.into();
         let owner = match self.owner.clone() {
-            Owner::Heap(heap) => Owner::Other { _alive: heap },
+            Owner::Heap(heap) => Owner::Other { _alive: Some(heap) },
             Owner::Other { _alive } => Owner::Other { _alive },
             Owner::File { mapping, array, is_checked } => {
                 Owner::File { mapping, array, is_checked }
@@ -306,7 +306,9 @@ impl<T> FromIterator<T> for Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Vec::new().into()
+        // It needs no owner, which spares a single query several allocations.
+        let values = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
+        Self { values, owner: Owner::Other { _alive: None } }
     }
 }
 

@@ -83,6 +83,12 @@ fn strings<'py>(
     PyArray1::from_iter(py, ids.map(object))
 }
 
+/// Hands values to NumPy in their final shape, since reshaping would make a second array.
+fn matrix<T: numpy::Element>(py: Python, values: Vec<T>, shape: [usize; 2]) -> Result<Object> {
+    let values = numpy::ndarray::Array2::from_shape_vec(shape, values).map_err(value_error)?;
+    Ok(values.into_pyarray(py).into_any())
+}
+
 fn id_array<'py>(py: Python<'py>, ids: Ids) -> Object<'py> {
     match ids {
         Ids::Integers(ids) => ids.into_pyarray(py).into_any(),
@@ -157,9 +163,8 @@ impl Index {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>, n_jobs: Jobs) -> Result<Bound<'py, PyBytes>> {
-        let bytes = run_borrowing(py, n_jobs, |progress| {
-            Ok(self.0.build(progress).and_then(|()| self.0.to_bytes())?)
-        })?;
+        let bytes =
+            run_borrowing(py, n_jobs, |progress| Ok(self.0.to_bytes_cancellable(progress)?))?;
         Ok(to_python_bytes(py, &bytes)?)
     }
 
@@ -256,18 +261,15 @@ impl Index {
             return Ok(None);
         };
         let (starts, shape) = (&found.starts, [found.starts.len() - 1, k]);
-        let distances =
-            padded(found.distances, starts, k, f64::INFINITY)?.into_pyarray(py).reshape(shape)?;
+        let distances = matrix(py, padded(found.distances, starts, k, f64::INFINITY)?, shape)?;
         let ids = match found.ids {
-            Ids::Integers(ids) => {
-                padded(ids, starts, k, -1)?.into_pyarray(py).reshape(shape)?.into_any()
-            }
+            Ids::Integers(ids) => matrix(py, padded(ids, starts, k, -1)?, shape)?,
             Ids::Strings(ids) => {
                 let ids = padded(ids.into_iter().map(Some).collect(), starts, k, None)?;
                 strings(py, ids.into_iter()).reshape(shape)?.into_any()
             }
         };
-        Ok(Some((distances.into_any(), ids)))
+        Ok(Some((distances, ids)))
     }
 
     /// The distances and ids of all the queries in turn, and where each query's begin.

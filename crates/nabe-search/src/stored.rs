@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use nabe_core::store::arrays::{ByteMatrix, Positions, Section};
+use nabe_core::store::arrays::{ByteMatrix, NibbleMatrix, Positions, Section};
 use nabe_core::store::{Opened, Sections, Stored};
 use nabe_core::{Result, stored_structs};
 
@@ -41,6 +41,8 @@ stored_structs! {
         copies: Section,
         witnesses: Section,
         calibration: Option<Calibration>,
+        #[serde(default)]
+        graph: Option<Graph>,
     }
     unsaved { positions }
 
@@ -53,6 +55,29 @@ stored_structs! {
         lines: Section,
         homes: Section,
         offsets: Section,
+    }
+
+    pub struct Graph <=> approximate::Graph {
+        projection: NibbleMatrix,
+        deviations: Section,
+        nodes: Section,
+        ranking: NibbleMatrix,
+        squared_norms: Section,
+        lists: Section,
+        largest_norm: f32,
+        target: f64,
+        levels: Vec<WalkLevel>,
+    }
+
+    pub struct WalkLevel <=> approximate::WalkLevel {
+        k: usize,
+        slack: f32,
+        caution: f32,
+        threshold: f32,
+        usual_novelty: f32,
+        max_novelty: f32,
+        max_lines: usize,
+        recall: f64,
     }
 
     pub struct Frame <=> approximate::Frame {
@@ -98,5 +123,16 @@ impl Stored<Arc<approximate::Ivf>> for Ivf {
 
     fn load(self, file: &Opened) -> Result<Arc<approximate::Ivf>> {
         Stored::<approximate::Ivf>::load(self, file).map(Arc::new)
+    }
+}
+
+impl Stored<approximate::LazyGraph> for Option<Graph> {
+    fn store(live: &approximate::LazyGraph, sections: &mut Sections) -> Self {
+        live.get().map(|graph| Graph::store(graph, sections))
+    }
+
+    fn load(self, file: &Opened) -> Result<approximate::LazyGraph> {
+        let lazy = approximate::LazyGraph::default();
+        self.map_or(Ok(()), |graph| graph.load(file).map(|graph| lazy.set(graph))).map(|()| lazy)
     }
 }

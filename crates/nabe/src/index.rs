@@ -127,14 +127,14 @@ impl Index {
         self.0.state().is_compact
     }
 
-    /// Measures the fraction of the `k` true neighbours that held-out vectors find. It first calls
-    /// [`build`](Self::build).
+    /// Measures the fraction of the `k` true neighbours that held-out vectors find. It first
+    /// finishes any clustering and merging.
     pub fn measured_recall(&self, k: usize, progress: &dyn Progress) -> Result<f64> {
-        self.build(progress).map(|()| self.0.state().measured_recall(k))
+        self.0.build_lists(&progress).map(|()| self.0.state().measured_recall(k))
     }
 
-    /// Runs now the clustering and merging that would otherwise run in the background of later
-    /// searches.
+    /// Runs now the clustering, merging and building of graphs that would otherwise run in the
+    /// background of later searches.
     pub fn build(&self, progress: &dyn Progress) -> Result<()> {
         self.0.build(&progress)
     }
@@ -297,7 +297,13 @@ impl Index {
 
     /// Returns the bytes that [`write_to`](Self::write_to) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.0.to_bytes(&())
+        self.to_bytes_cancellable(&())
+    }
+
+    /// Runs [`to_bytes`](Self::to_bytes) with cancellation through `progress`.
+    #[doc(hidden)]
+    pub fn to_bytes_cancellable(&self, progress: &dyn Progress) -> Result<Vec<u8>> {
+        self.0.to_bytes(&progress)
     }
 
     /// Opens a saved index. A large file is mapped, and each block is checked when it is first

@@ -66,6 +66,11 @@ impl<T: Pod + Send + Sync> Stored<Buffer<T>> for Section {
 }
 
 crate::stored_structs! {
+    pub struct NibbleMatrix <=> nabe_kernels::quantized::NibbleMatrix {
+        lines: Section,
+        steps: Section,
+    }
+
     pub struct ByteMatrix <=> nabe_kernels::quantized::ByteMatrix {
         codes: Section,
         steps: Section,

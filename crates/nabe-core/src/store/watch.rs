@@ -9,14 +9,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
 
 use nabe_kernels::Mapping;
 
 use super::layout::{Head, ROOT_BYTES, Root};
 use super::reading::{check_intact, settled};
 use crate::{Error, Result};
+
+/// The look after one answer also serves before the next, if that starts within this time. It is
+/// less than an answer takes, during which the file goes unwatched anyway.
+const JUST_NOW: Duration = Duration::from_micros(10);
 
 /// A mapped file, as it was when it was opened.
 pub struct Source {
@@ -30,6 +35,9 @@ pub struct Source {
     /// The [`stamp`] at which the file was last found to hold what was opened.
     known: AtomicU64,
     is_overwritten: AtomicBool,
+    opened: Instant,
+    /// The microseconds from `opened` to the last check that passed.
+    checked: AtomicU64,
 }
 
 /// A hash of the file's length, time and root, and the length itself. The root shows a change that
@@ -53,7 +61,18 @@ impl Source {
     ) -> Self {
         let Root { catalog, checksum: catalog_checksum, .. } = root;
         let (known, is_overwritten) = (stamp.into(), false.into());
-        Self { head, catalog, catalog_checksum, mapping, file, known, is_overwritten }
+        let (opened, checked) = (Instant::now(), 0.into());
+        Self {
+            head,
+            catalog,
+            catalog_checksum,
+            mapping,
+            file,
+            known,
+            is_overwritten,
+            opened,
+            checked,
+        }
     }
 
     /// Fails, from then on, once the file no longer holds what was opened.
@@ -67,7 +86,15 @@ impl Source {
             }
         }
         let is_lost = self.is_overwritten.load(SeqCst) || self.mapping.has_faulted();
-        if is_lost { Err(Error::Overwritten) } else { Ok(()) }
+        if is_lost {
+            return Err(Error::Overwritten);
+        }
+        self.checked.store(self.opened.elapsed().as_micros() as u64, Relaxed);
+        Ok(())
+    }
+
+    fn was_just_checked(&self) -> bool {
+        self.opened.elapsed() < Duration::from_micros(self.checked.load(Relaxed)) + JUST_NOW
     }
 
     /// Checks every block.
@@ -104,7 +131,9 @@ impl Source {
 /// of the bytes that it then reads gives way to that error, even a panic.
 pub fn watching<T>(source: Option<&Source>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let Some(source) = source else { return work() };
-    source.check()?;
+    if !source.was_just_checked() {
+        source.check()?;
+    }
     let outcome = catch_unwind(AssertUnwindSafe(work));
     source.check()?;
     outcome.unwrap_or_else(|panic| resume_unwind(panic))

@@ -27,6 +27,7 @@
 
 mod byte_matrix;
 mod candidates;
+pub mod edges;
 mod euclidean;
 mod hyperplane;
 mod int16;
@@ -34,6 +35,7 @@ pub mod lists;
 mod manhattan;
 mod minkowski;
 mod narrow;
+mod nibble_matrix;
 mod peak;
 mod rerank;
 mod rounded_vectors;
@@ -49,6 +51,7 @@ pub mod two_bit;
 pub use byte_matrix::ByteMatrix;
 pub use candidates::Candidates;
 pub use int16::Int16Matrix;
+pub use nibble_matrix::NibbleMatrix;
 pub use peak::peak;
 pub use rerank::{RecordWriter, RerankCodes, RerankQuery};
 pub use rounded_vectors::RoundedVectors;
@@ -313,4 +316,20 @@ fn mean(points: &[f64], stride: usize) -> Vec<f64> {
         }
     }
     mean
+}
+
+/// Rounds `values` to signed bytes of at most `peak` in size. Gives the step and the bytes' sum.
+#[inline(always)]
+fn round<V: Lanes>(values: &[f32], peak: f32, bytes: &mut [u8]) -> (f32, f32) {
+    let (mut largest, mut sums) = (V::splat(1e-30), V::splat(0.0));
+    for values in values.chunks_exact(V::COUNT) {
+        largest = V::load(values).abs().max(largest);
+    }
+    let (step, rounder) = (largest.largest() / peak, V::splat(ROUNDER));
+    for (values, bytes) in values.chunks_exact(V::COUNT).zip(bytes.chunks_exact_mut(V::COUNT)) {
+        let rounded = V::load(values) * V::splat(step.recip()) + rounder;
+        rounded.store_low_bytes(bytes);
+        sums = sums + (rounded - rounder);
+    }
+    (step, sums.sum())
 }

@@ -47,6 +47,15 @@ impl RoundedVectors {
         self.lines * LINE
     }
 
+    /// The product of the first vector with a row of bytes less `zero_point`. Meanwhile as much of
+    /// `upcoming` is brought into the cache.
+    pub fn product(&self, isa: Isa, (row, zero_point): (&[u8], u8), upcoming: &[u8]) -> f32 {
+        let (codes, (step, sum)) = (&self.codes.as_chunks().0[..self.lines], self.factors[0]);
+        let [row, upcoming] = [row, upcoming].map(|bytes| &bytes.as_chunks().0[..self.lines]);
+        let [dot] = dispatch!(isa, V => V::row_dots([row], [upcoming], codes));
+        dot.wrapping_sub(sum.wrapping_mul(zero_point.into())) as f32 * step
+    }
+
     /// Writes the products of the vector `at` with rows of bytes less `zero_point`. `row` gives the
     /// [`padded`](Self::padded) bytes for each place in `products`.
     #[inline(always)]

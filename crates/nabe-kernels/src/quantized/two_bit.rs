@@ -16,8 +16,8 @@ pub type Line = [u32; PANEL];
 /// The most coordinates. Sums of products then stay exact in `f32`.
 pub const MAX_WIDTH: usize = 4096;
 /// The middle of the four levels.
-const CENTRE: f32 = 1.5;
-const MAX_WEIGHT: f32 = 127.0;
+pub(super) const CENTRE: f32 = 1.5;
+pub(super) const MAX_WEIGHT: f32 = 127.0;
 /// The number of queries that share the unpacking of a line. With more, AVX2 runs out of registers.
 const GROUP: usize = 4;
 

@@ -6,7 +6,7 @@ use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_core::parallel::BuiltOnce;
 
-use super::{Corpus, Ivf, RowSource, Shape, Space, Task, keep_nearest, should_merge};
+use super::{Corpus, Ivf, RowSource, Shape, Space, Task, build_behind, keep_nearest, should_merge};
 use crate::Selection;
 use crate::backend::{self, Backend, IndexedRows, Plan, Request};
 use crate::exact::appended::KeptIndex;
@@ -136,6 +136,12 @@ impl Backend for Approximate {
         };
         let corpus = Corpus { source: data.points, space: &self.space };
         let task = Task { filter, recall: self.recall, ..Task::new(corpus, queries, k, progress) };
+        for part in self.parts.iter().filter(|part| part.claim_graph()) {
+            let (points, space, recall) = (data.points.clone(), self.space.clone(), self.recall);
+            build_behind(part, move |part, progress| {
+                part.build_graph(Corpus { source: &points, space: &space }, recall, progress)
+            });
+        }
         let mut found = self.parts[0].search(task)?;
         for part in &self.parts[1..] {
             for (hits, more) in found.iter_mut().zip(part.search(task)?) {

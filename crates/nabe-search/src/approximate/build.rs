@@ -9,8 +9,8 @@ use nabe_kernels::quantized::stored::{self, FACTORS, PANEL};
 use nabe_kernels::quantized::{ByteMatrix, two_bit};
 use rayon::prelude::*;
 
-use super::calibration::HELD_OUT;
 use super::copies::distinct_rows;
+use super::held_out::HELD_OUT;
 use super::ivf::{WITNESSES, draw};
 use super::kmeans::{BATCH, Nearest, TRAINING_ROWS_PER_LIST, cluster, set_mean};
 use super::projection::{MAX_DIRECTIONS, principal_directions};
@@ -71,8 +71,9 @@ impl Quantizer {
         let lists = (ratio * (rows.len() as f64).sqrt()) as usize;
         let turns = draw(0..rows.len(), HELD_OUT..HELD_OUT + lists * TRAINING_ROWS_PER_LIST);
         let sample = Vec::from_iter(turns.into_iter().map(|at| rows[at as usize]));
-        let projection =
+        let directions =
             principal_directions((corpus, frame), (&sample, lists), max_missed, progress)?;
+        let projection = ByteMatrix::new(&directions, stride);
         let width = projection.rows();
         let project = |rows: &[u32]| corpus.project(&corpus.coordinates(rows, frame), &projection);
         let points = sample.par_chunks(BATCH).map(project).collect::<Vec<_>>().concat();
@@ -295,6 +296,7 @@ impl Ivf {
             members: members.into(),
             copies: copies.into(),
             calibration: None,
+            graph: Default::default(),
             positions: Default::default(),
         })
     }

@@ -6,19 +6,13 @@
 //! less will do.
 
 use nabe_core::Result;
-use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
-use nabe_core::table::Matrix;
 use rayon::prelude::*;
 
-use super::copies::near_copies;
-use super::ivf::draw;
+use super::held_out::{HELD_OUT, HeldOut};
 use super::trial::{Need, Trial};
 use super::{Corpus, Ivf, RowSource, ShortCodes, Task};
 
-/// The number of rows that act as queries. They take no part in k-means, and neither they nor their
-/// copies are their neighbours.
-pub(super) const HELD_OUT: usize = 512;
 /// The values of k that are measured. One between two of them gets the greater effort of each.
 const KS: [usize; 5] = [MIN_K, 16, 32, 64, MAX_K];
 pub(super) const MAX_K: usize = 128;
@@ -120,6 +114,13 @@ fn least_value(values: impl Iterator<Item = (f32, usize)>, k: usize, target: f64
     level
 }
 
+/// The mean of some queries' recalls, and the least that new queries are likely to reach.
+pub(super) fn assured(recalls: &[f64]) -> (f64, f64) {
+    let mean = recalls.iter().sum::<f64>() / recalls.len() as f64;
+    let squares: f64 = recalls.iter().map(|it| (it - mean).powi(2)).sum();
+    (mean, mean - STANDARD_ERRORS * squares.sqrt() / recalls.len() as f64)
+}
+
 /// The work of a typical query, in rows, as the threshold rises.
 struct WorkCurve(Vec<(f32, f64)>);
 
@@ -207,17 +208,10 @@ impl Calibration {
         (stated, k): (f64, usize),
         progress: &dyn Monitor,
     ) -> Result<Option<Self>> {
-        let distinct = ivf.distinct_rows();
-        let rows = draw(0..distinct.len(), 0..HELD_OUT).into_iter().map(|at| distinct[at as usize]);
-        let (rows, mut queries) =
-            (Vec::from_iter(rows), Points::from(Matrix::owning(Vec::new(), 0, 0)));
-        corpus.source.with_rows(&rows, &mut |points, positions| {
-            queries = points.select(&Vec::from_iter(positions.iter().map(|&at| at as usize)));
-        });
-        let near = near_copies(ivf, corpus, &rows);
-        let is_member = |row| ivf.copies.is_empty() || distinct.binary_search(&row).is_ok();
-        let others = |query: usize, row| near[query].binary_search(&row).is_err() && is_member(row);
-        let task = Task { filter: Some(&others), ..Task::new(corpus, &queries, MAX_K, progress) };
+        let held_out = HeldOut::for_lists(ivf, corpus);
+        let others = |query: usize, row| held_out.is_other(query, row);
+        let task = Task::new(corpus, &held_out.queries, MAX_K, progress);
+        let task = Task { filter: Some(&others), ..task };
         let Some(trial) = Trial::new((ivf, short), task, unrounded)? else { return Ok(None) };
         let (work, mut targets) = (WorkCurve::new(ivf, &trial), TARGETS.to_vec());
         targets.extend(Some(stated).filter(|it| *it < 1.0 && !TARGETS.contains(it)));
@@ -315,10 +309,8 @@ fn tightest(
         let (thresholds, margins) =
             ([level.threshold, effort.thresholds[1]], [level.margin, effort.margins[1]]);
         let recalls = trial.recalls(k, Effort { thresholds, margins, ..effort })?;
-        let recall = recalls.iter().sum::<f64>() / recalls.len() as f64;
-        let squares: f64 = recalls.iter().map(|it| (it - recall).powi(2)).sum();
-        let misses = 1.0 - recall + STANDARD_ERRORS * squares.sqrt() / recalls.len() as f64;
-        let room = (1.0 - target) / misses;
+        let (recall, assured) = assured(&recalls);
+        let room = (1.0 - target) / (1.0 - assured);
         if room >= 1.0 {
             best = Some(Tightest { target, k, level: Level { recall, ..level } });
             if room < 1.1 || allowance == MAX_ALLOWANCE {

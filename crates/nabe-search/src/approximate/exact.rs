@@ -73,33 +73,51 @@ impl ErrorBound {
 impl<'a> Block<'a> {
     /// Scores the task's queries with these `numbers` against the centroids.
     pub fn new(ivf: &'a Ivf, task: Task<'a>, numbers: &[u32]) -> Self {
-        let (space, stride, centroids) =
-            (task.corpus.space, ivf.stride(), ivf.centroid_codes.all());
-        let mut points = Vec::new();
+        let (rows, mut points) = (ivf.centroid_codes.rows(), Vec::new());
         task.coordinates(numbers, &ivf.frame, &mut points);
-        let mut coded = CodedQueries::new(space.isa, stride, space.is_inner_product);
-        let (mut estimates, origin) =
-            (vec![0.0; numbers.len() * centroids.rows()], vec![0.0; stride]);
-        let mut queries = Vec::with_capacity(numbers.len());
-        let batches =
-            points.chunks(BATCH * stride).zip(estimates.chunks_mut(BATCH * centroids.rows()));
-        for (points, estimates) in batches {
+        let start = |&number: &u32| {
+            // The bounds cover the rounding of the codes, and this that of the limit itself.
+            let limit = task.limit(number as usize, &ivf.frame);
+            let shortlist = Shortlist::new(task.k, limit + 1e-5 * limit.abs());
+            Query {
+                number: number as usize,
+                rounded: Rounded::default(),
+                shortlist,
+                hits: Vec::new(),
+            }
+        };
+        let (queries, estimates) =
+            (numbers.iter().map(start).collect(), vec![f32::NAN; numbers.len() * rows]);
+        let mut block = Self { ivf, task, points, estimates, queries };
+        match ivf.lists() {
+            // A lone list is always scanned, whatever its estimate.
+            1 => block.estimates.iter_mut().step_by(rows).for_each(|estimate| *estimate = 0.0),
+            _ => block.score_centroids(),
+        }
+        block
+    }
+
+    fn score_centroids(&mut self) {
+        let (space, stride, centroids) =
+            (self.task.corpus.space, self.ivf.stride(), self.ivf.centroid_codes.all());
+        let (mut coded, origin) =
+            (CodedQueries::new(space.isa, stride, space.is_inner_product), vec![0.0; stride]);
+        let outputs =
+            self.queries.chunks_mut(BATCH).zip(self.estimates.chunks_mut(BATCH * centroids.rows()));
+        for (points, (queries, estimates)) in self.points.chunks(BATCH * stride).zip(outputs) {
             coded.clear();
-            let all = Vec::from_iter(points.chunks(stride).map(|it| coded.push(it, &origin, &[])));
+            for (query, point) in queries.iter_mut().zip(points.chunks(stride)) {
+                query.rounded = coded.push(point, &origin, &[]);
+            }
             coded.scores(centroids, estimates);
-            for (rounded, estimates) in all.into_iter().zip(estimates.chunks_mut(centroids.rows()))
-            {
+            for (query, estimates) in queries.iter().zip(estimates.chunks_mut(centroids.rows())) {
                 if !space.is_inner_product {
-                    estimates.iter_mut().for_each(|estimate| *estimate += rounded.squared_norm);
+                    estimates
+                        .iter_mut()
+                        .for_each(|estimate| *estimate += query.rounded.squared_norm);
                 }
-                let number = numbers[queries.len()] as usize;
-                // The bounds cover the rounding of the codes, and this that of the limit itself.
-                let limit = task.limit(number, &ivf.frame);
-                let shortlist = Shortlist::new(task.k, limit + 1e-5 * limit.abs());
-                queries.push(Query { number, rounded, shortlist, hits: Vec::new() });
             }
         }
-        Self { ivf, task, points, estimates, queries }
     }
 
     /// Each query's nearest rows, in order.
@@ -168,11 +186,14 @@ impl<'a> Block<'a> {
             true => low - 1.001 * bound.query_norm * radius > limit,
             false => low.max(0.0).sqrt() > 1.001 * (radius + limit.max(0.0).sqrt()),
         };
-        !estimate.is_nan() && !is_beyond
+        !estimate.is_nan() && (!is_beyond || self.ivf.lists() == 1)
     }
 
     fn scan(&mut self, visitors: &[Vec<u32>]) -> Result<()> {
         let (ivf, space, stride) = (self.ivf, self.task.corpus.space, self.ivf.stride());
+        if visitors.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
         let mut coded = CodedQueries::new(space.isa, stride, space.is_inner_product);
         for (list, visitors) in visitors.iter().enumerate().filter(|it| ivf.spans[it.0][1] > 0) {
             for group in visitors.chunks((GROUP_BYTES / stride / 12).max(1) * 12) {

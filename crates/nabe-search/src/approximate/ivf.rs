@@ -6,13 +6,14 @@ use nabe_kernels::quantized::stored::{self, FACTORS, PANEL, Panels};
 use nabe_kernels::quantized::{ByteMatrix, two_bit};
 use nabe_kernels::{Buffer, ForkSafeOnce, Isa};
 
-use super::{Calibration, Corpus, Frame, Space};
+use super::{Calibration, Corpus, Frame, LazyGraph, Space};
 
 pub(super) const WITNESSES: usize = 8;
 /// Codes are kept while a change of scaling moves the witnesses by less than this share.
 const MAX_DRIFT: f32 = 0.02;
 
-/// An inverted file over a run of rows. It never changes, and is the same on every processor.
+/// An inverted file over a run of rows. It is the same on every processor, and never changes except
+/// to gain its graph.
 #[derive(Clone, Debug)]
 pub struct Ivf {
     /// The rows that the index holds.
@@ -40,6 +41,7 @@ pub struct Ivf {
     pub witnesses: Buffer<f32>,
     /// The calibration. Without one, every search is exact.
     pub calibration: Option<Calibration>,
+    pub graph: LazyGraph,
     /// Each row's position, made at first use.
     pub positions: ForkSafeOnce<Vec<u32>>,
 }
@@ -180,8 +182,13 @@ impl Ivf {
         self.panels(list).start * PANEL..self.panels(list).end * PANEL
     }
 
+    /// A list's positions, without the padding.
+    pub(super) fn occupied(&self, list: usize) -> Range<usize> {
+        self.span(list).start..self.span(list).start + self.spans[list][1] as usize
+    }
+
     pub(super) fn members_of(&self, list: usize) -> &[u32] {
-        &self.members.part(self.span(list))[..self.spans[list][1] as usize]
+        self.members.part(self.occupied(list))
     }
 
     pub(super) fn centroid(&self, list: usize) -> &[f32] {
@@ -252,6 +259,7 @@ impl Ivf {
             && [0, self.members.len()].contains(&self.codes.rows())
             && (0..lists).all(|list| self.span(list).end <= self.members.len())
             && self.short.as_ref().is_none_or(|short| short.is_valid(self))
+            && self.graph.get().is_none_or(|graph| graph.is_valid(self))
             && self.calibration.as_ref().is_none_or(Calibration::is_valid)
     }
 

@@ -8,6 +8,8 @@ mod build;
 mod calibration;
 mod copies;
 mod exact;
+mod graph;
+mod held_out;
 mod ivf;
 mod kmeans;
 mod probe;
@@ -21,12 +23,13 @@ mod trial;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
-use nabe_kernels::quantized::{ByteMatrix, RoundedVectors};
+use nabe_kernels::quantized::{ByteMatrix, LARGEST, RoundedVectors};
 
 pub(super) use backend::Approximate;
 pub use backend::{Approximation, StoredIndex};
 pub use build::{MIN_CLUSTERED_ROWS, Shape};
 pub use calibration::{Calibration, Level, Tier, Tightest};
+pub use graph::{Graph, LazyGraph, WalkLevel, build_behind};
 pub use ivf::{Codes, Ivf, ShortCodes};
 pub use space::{Frame, RowSource, Space};
 pub use subset::{RowSet, Subset};
@@ -107,6 +110,21 @@ impl<'a> Task<'a> {
             allows(query, row) || ivf.copies_of(row).any(|it| allows(query, it))
         })
     }
+}
+
+/// Whether the estimates for a query of this norm stay within the range of `f32`.
+fn is_tame(norm: f32) -> bool {
+    norm < LARGEST as f32 / 2.0
+}
+
+/// Turns a point's products with the centroids into its squared distances from them, less a
+/// constant, or else negates them. The padding becomes NaN.
+fn to_estimates(products: &mut [f32], squared_norms: &[f32], is_inner_product: bool) {
+    let (weight, gain) = if is_inner_product { (0.0, 1.0) } else { (1.0, 2.0) };
+    for (product, norm) in products.iter_mut().zip(squared_norms) {
+        *product = weight * norm - gain * *product;
+    }
+    products[squared_norms.len()..].fill(f32::NAN);
 }
 
 pub fn check_recall(recall: f64) -> Result<()> {

@@ -11,11 +11,11 @@ use nabe_kernels::prefetch;
 use nabe_kernels::quantized::lists::{Reach, least};
 use nabe_kernels::quantized::stored::{self, PANEL};
 use nabe_kernels::quantized::two_bit::{self, Terms};
-use nabe_kernels::quantized::{Candidates, LARGEST, RoundedVectors};
+use nabe_kernels::quantized::{Candidates, RoundedVectors};
 
 use super::calibration::{Effort, MAX_K, MIN_K};
-use super::shortlist::{Candidate, Shortlist};
-use super::{Ivf, ShortCodes, Task};
+use super::shortlist::{Candidate, LongEstimate, Shortlist};
+use super::{Ivf, ShortCodes, Task, is_tame, to_estimates};
 use crate::Hit;
 
 /// The first round scans this many rows for each neighbour.
@@ -26,8 +26,6 @@ const NEARER_LISTS: f32 = 0.6;
 const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
-/// A long code's estimate is trusted to this many standard deviations of its rounding error.
-const ERROR_DEVIATIONS: f32 = 3.0;
 
 struct Query {
     /// The query's position in the task.
@@ -103,11 +101,7 @@ impl<'a> Probe<'a> {
         rounded.set(space.isa, points, stride);
         let (depth, mut queries) = (task.k.max(MIN_K), Vec::with_capacity(numbers.len()));
         for (point, estimates) in points.chunks(stride).zip(estimates.chunks_mut(padded)) {
-            let (weight, gain) = if space.is_inner_product { (0.0, 1.0) } else { (1.0, 2.0) };
-            for (estimate, norm) in estimates.iter_mut().zip(&short.squared_norms[..]) {
-                *estimate = weight * norm - gain * *estimate;
-            }
-            estimates[ivf.lists()..].fill(f32::NAN);
+            to_estimates(estimates, &short.squared_norms, space.is_inner_product);
             for (estimate, &count) in
                 estimates.iter_mut().zip(task.subset.map_or(&[][..], |it| &it.counts))
             {
@@ -123,7 +117,8 @@ impl<'a> Probe<'a> {
                 number: numbers[queries.len()] as usize,
                 norm,
                 nearest,
-                shift: (1.0 - weight) * (2.0 * norm * ivf.spreads[first] - nearest),
+                shift: f32::from(space.is_inner_product)
+                    * (2.0 * norm * ivf.spreads[first] - nearest),
                 is_cautious: task.subset.is_some() || task.k > MAX_K,
                 is_novel: false,
                 threshold: f32::NEG_INFINITY,
@@ -229,8 +224,7 @@ impl<'a> Probe<'a> {
     /// Returns each query's nearest rows in order, or `None` for a query beyond the range of `f32`.
     pub fn run(mut self) -> Result<Vec<Option<Vec<Hit>>>> {
         let mut open = Vec::from_iter(0..self.queries.len());
-        let is_tame = |query: &Query| query.norm < LARGEST as f32 / 2.0;
-        open.retain(|&at| is_tame(&self.queries[at]));
+        open.retain(|&at| is_tame(self.queries[at].norm));
         let mut wanted = FIRST_ROWS_PER_NEIGHBOR * self.depth;
         while !open.is_empty() {
             open.retain(|&at| self.plan(at, wanted));
@@ -241,11 +235,13 @@ impl<'a> Probe<'a> {
         let Self { ivf, task, room, .. } = self;
         SPARE.set(room);
         let finish = |query: &mut Query| {
-            let mut hits = Vec::with_capacity(task.k + 4);
-            let reach = task.limit(query.number, &ivf.frame);
-            query.shortlist.narrow(task.k, reach + 1e-3 * reach.abs());
-            query.shortlist.measure(ivf, (task, query.number), &mut hits);
-            is_tame(query).then_some(hits)
+            is_tame(query.norm).then(|| {
+                query.shortlist.finish(
+                    ivf,
+                    (task, query.number),
+                    task.limit(query.number, &ivf.frame),
+                )
+            })
         };
         Ok(self.queries.iter_mut().map(finish).collect())
     }
@@ -427,24 +423,17 @@ impl<'a> Probe<'a> {
             let place = position as usize;
             let two_bit::Factors { step, term, .. } = short.factors(place);
             let base = bases[at * short.ranking.rows() + short.home(place)];
-            // Rounding errors are about uniform, and rarely line up with the query.
-            let variance = step * step / 12.0;
-            let (estimate, error) = if space.is_inner_product {
-                (base - step * product, ERROR_DEVIATIONS * query.norm * variance.sqrt())
+            let estimate = if space.is_inner_product {
+                LongEstimate::of_product(base, (step, *product), query.norm)
             } else {
                 let offset = short.offsets.part(place..place + 1)[0];
-                let estimate = (base + (offset - 2.0 * step * product)).max(0.0);
-                let of_query = (RoundedVectors::ERROR * query.norm).powi(2) * term;
-                let deviation = 2.0 * (estimate * variance + of_query).sqrt();
-                (estimate, ERROR_DEVIATIONS * deviation + stride as f32 * variance)
+                LongEstimate::of_distance(
+                    (base, offset),
+                    (step, *product),
+                    (query.norm, term, stride),
+                )
             };
-            let error = error + 1e-5 * estimate.abs() + 1e-6 * base.abs();
-            if estimate - error <= query.shortlist.limit {
-                prefetch(ivf.members.part(position as usize..position as usize + 1));
-                query
-                    .shortlist
-                    .push(Candidate { low: estimate - error, position }, estimate + error);
-            }
+            query.shortlist.offer(ivf, position, estimate);
         }
     }
 }

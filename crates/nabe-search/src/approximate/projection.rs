@@ -2,7 +2,7 @@
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
-use nabe_kernels::quantized::{ByteMatrix, Int16Matrix};
+use nabe_kernels::quantized::Int16Matrix;
 
 use super::{Corpus, Frame};
 use crate::floats::median;
@@ -11,8 +11,8 @@ use crate::pca::Subspace;
 /// Past this many directions, projecting a query would cost more than it saves.
 pub(super) const MAX_DIRECTIONS: usize = 512;
 /// The numbers of rows that the directions are fitted on, and of rows that validate them.
-const FITTING_ROWS: usize = 2048;
-const JUDGING_ROWS: usize = 128;
+pub(super) const FITTING_ROWS: usize = 2048;
+pub(super) const JUDGING_ROWS: usize = 128;
 /// The number of directions that are found together.
 const BLOCK: usize = 64;
 
@@ -24,7 +24,7 @@ pub(super) fn principal_directions(
     (sample, lists): (&[u32], usize),
     max_missed: f64,
     progress: &dyn Monitor,
-) -> Result<ByteMatrix> {
+) -> Result<Vec<f32>> {
     let (isa, width) = (corpus.space.isa, corpus.space.stride());
     let (fitting, judging) = sample.split_at(sample.len() - JUDGING_ROWS);
     let fitting = &fitting[..fitting.len().min(FITTING_ROWS) / 16 * 16];
@@ -54,9 +54,9 @@ pub(super) fn principal_directions(
             }
             let fractions = missed.iter().zip(&whole).filter(|it| *it.1 > 0.0).map(|(a, b)| a / b);
             if median(fractions).is_none_or(|fraction| fraction < max_missed) {
-                return Ok(ByteMatrix::new(&directions, width));
+                return Ok(directions);
             }
         }
     }
-    Ok(ByteMatrix::new(&directions, width))
+    Ok(directions)
 }

@@ -41,7 +41,8 @@ impl Ivf {
 
     /// The share of the `k` true neighbours that held-out rows found at the `stated` recall.
     pub fn recall(&self, stated: f64, k: usize) -> f64 {
-        self.calibration.as_ref().map_or(1.0, |calibration| calibration.recall(stated, k))
+        let of_lists = self.calibration.as_ref().map_or(1.0, |it| it.recall(stated, k));
+        of_lists.min(self.graph.get().and_then(|graph| graph.recall(stated, k)).unwrap_or(1.0))
     }
 
     pub fn is_approximate(&self, recall: f64, k: usize) -> bool {
@@ -61,6 +62,12 @@ impl Ivf {
         let numbers =
             Vec::from_iter((0..task.queries.rows() as u32).filter(|&it| !is_tied(it as usize)));
         let found = match self.effort(task.recall, task.k) {
+            Some(_)
+                if let ([0], 1) = (&numbers[..], task.queries.rows())
+                    && let Some(hits) = self.graph.search(self, task) =>
+            {
+                vec![hits]
+            }
             Some((short, effort)) => self.search_roughly(short, task, &numbers, effort)?,
             None => self.search_exactly(task, &numbers)?,
         };

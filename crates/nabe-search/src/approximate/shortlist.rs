@@ -6,6 +6,9 @@
 
 use std::collections::BinaryHeap;
 
+use nabe_kernels::prefetch;
+use nabe_kernels::quantized::RoundedVectors;
+
 use super::{Ivf, Task, keep_nearest};
 use crate::Hit;
 use crate::floats::ordered;
@@ -14,6 +17,51 @@ use crate::floats::ordered;
 pub(super) struct Candidate {
     pub low: f32,
     pub position: u32,
+}
+
+/// A long code's estimate is trusted to this many standard deviations of its rounding error.
+const ERROR_DEVIATIONS: f32 = 3.0;
+
+/// An estimate from a row's 8-bit code, which has a `step`, and a `product` with the query.
+/// Rounding errors are about uniform, and rarely line up with the query.
+#[derive(Clone, Copy)]
+pub(super) struct LongEstimate {
+    pub value: f32,
+    error: f32,
+}
+
+impl LongEstimate {
+    /// Estimates a negated product. `base` is that of the code's origin, and `norm` the query's.
+    #[inline]
+    pub fn of_product(base: f32, (step, product): (f32, f32), norm: f32) -> Self {
+        let error = ERROR_DEVIATIONS * norm * (step * step / 12.0).sqrt();
+        Self::new(base - step * product, error, base)
+    }
+
+    /// Estimates a squared distance. `base` is that of the code's origin, and `offset` what the code
+    /// adds for any query. `norm` is the query's, and `square` the squared norm of the code.
+    #[inline]
+    pub fn of_distance(
+        (base, offset): (f32, f32),
+        (step, product): (f32, f32),
+        (norm, square, stride): (f32, f32, usize),
+    ) -> Self {
+        let (value, variance) =
+            ((base + (offset - 2.0 * step * product)).max(0.0), step * step / 12.0);
+        let of_query = (RoundedVectors::ERROR * norm).powi(2) * square;
+        let deviation = 2.0 * (value * variance + of_query).sqrt();
+        Self::new(value, ERROR_DEVIATIONS * deviation + stride as f32 * variance, base)
+    }
+
+    /// Adds the error of the arithmetic.
+    fn new(value: f32, error: f32, base: f32) -> Self {
+        Self { value, error: error + 1e-5 * value.abs() + 1e-6 * base.abs() }
+    }
+}
+
+/// The most rows that are measured for `k` neighbours at a stated recall.
+fn most_measured(k: usize) -> usize {
+    k.saturating_mul(4).saturating_add(32)
 }
 
 pub(super) struct Shortlist {
@@ -50,6 +98,29 @@ impl Shortlist {
         }
     }
 
+    /// Adds the row at a position, if it may be within the limit.
+    #[inline]
+    pub fn offer(&mut self, ivf: &Ivf, position: u32, LongEstimate { value, error }: LongEstimate) {
+        if value - error <= self.limit {
+            prefetch(ivf.members.part(position as usize..position as usize + 1));
+            self.push(Candidate { low: value - error, position }, value + error);
+        }
+    }
+
+    /// The rows that may be within the limit.
+    pub fn rows(&self, ivf: &Ivf) -> impl Iterator<Item = u32> {
+        self.within().map(|it| ivf.member(it.position))
+    }
+
+    fn within(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|it| it.low <= self.limit)
+    }
+
+    /// Whether the codes leave so few rows in doubt that all of them will be measured.
+    pub fn is_decisive(&self) -> bool {
+        self.within().count() <= most_measured(self.k)
+    }
+
     /// Drops the rows beyond the limit, and all but the first `most`.
     pub fn trim(&mut self, most: usize) {
         self.candidates.retain(|candidate| candidate.low <= self.limit);
@@ -60,15 +131,18 @@ impl Shortlist {
         }
     }
 
-    /// Keeps what may be among the first `k` and within `limit`. Rows that the codes cannot tell
-    /// apart are not all kept.
-    pub fn narrow(&mut self, k: usize, limit: f32) {
-        while self.highs.len() > k {
+    /// Measures what may be among the task's `k` nearest and within `reach`. Rows that the codes
+    /// cannot tell apart are not all measured.
+    pub fn finish(&mut self, ivf: &Ivf, (task, query): (Task, usize), reach: f32) -> Vec<Hit> {
+        while self.highs.len() > task.k {
             self.highs.pop();
         }
-        let kth = self.highs.peek().filter(|_| self.highs.len() == k);
-        self.limit = kth.map_or(self.limit, |&key| float(key)).min(limit);
-        self.trim(k.saturating_mul(4).saturating_add(32));
+        let kth = self.highs.peek().filter(|_| self.highs.len() == task.k);
+        self.limit = kth.map_or(self.limit, |&key| float(key)).min(reach + 1e-3 * reach.abs());
+        self.trim(most_measured(task.k));
+        let mut hits = Vec::with_capacity(self.candidates.len());
+        self.measure(ivf, (task, query), &mut hits);
+        hits
     }
 
     /// Gives the candidates their reference distances, and leaves the nearest in `hits`.

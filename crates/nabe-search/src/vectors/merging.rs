@@ -40,7 +40,7 @@ impl State {
     /// Whether writes have left so much to do that it should not wait for a search.
     pub(super) fn is_overdue(&self) -> bool {
         let removed: usize = self.parts.iter().map(|part| part.removed.len()).sum();
-        (removed > self.len() || self.parts.len() > MAX_PARTS) && !self.is_built()
+        (removed > self.len() || self.parts.len() > MAX_PARTS) && self.due(false).is_some()
     }
 
     /// Rebuilds a run of parts as one. Returns `None` if every row of the run is removed.

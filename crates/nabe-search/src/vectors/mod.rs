@@ -9,6 +9,7 @@ mod chunks;
 mod elements;
 mod fields;
 mod filter;
+mod graphs;
 mod ids;
 mod merging;
 mod rounded;
@@ -156,6 +157,11 @@ impl VectorSet {
 
     /// Does now the building that would otherwise run in the background.
     pub fn build(&self, progress: &dyn Monitor) -> Result<()> {
+        self.build_lists(progress).and_then(|()| self.0.build_graphs(progress))
+    }
+
+    /// Does now the part of that building which batches gain from.
+    pub fn build_lists(&self, progress: &dyn Monitor) -> Result<()> {
         self.0.build(false, progress)
     }
 

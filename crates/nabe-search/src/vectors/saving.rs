@@ -62,19 +62,23 @@ impl VectorSet {
     }
 
     /// A whole file, with every vector indexed and no trace of those that were removed or replaced.
-    fn purged(&self, progress: &dyn Monitor) -> Result<(Contents, u64)> {
+    /// With `graphs` it is ready for a service.
+    fn purged(&self, graphs: bool, progress: &dyn Monitor) -> Result<(Contents, u64)> {
         let erased = self.0.state.load().removals;
         self.0.build(true, progress)?;
+        if graphs {
+            self.0.build_graphs(progress)?;
+        }
         Ok((self.contents(erased)?, erased))
     }
 
     pub fn write_to(&self, file: &mut dyn Write) -> Result<()> {
-        let (contents, _) = self.purged(&())?;
+        let (contents, _) = self.purged(false, &())?;
         self.0.guarded(|| contents.write(file).map(drop))
     }
 
     pub fn to_bytes(&self, progress: &dyn Monitor) -> Result<Vec<u8>> {
-        let (contents, _) = self.purged(progress)?;
+        let (contents, _) = self.purged(false, progress)?;
         self.0.guarded(|| contents.to_bytes())
     }
 
@@ -95,7 +99,7 @@ impl VectorSet {
             else {
                 return Ok(false);
             };
-            shared.build(false, progress)?;
+            self.build(progress)?;
             let check = || shared.guarded(|| progress.check());
             let saved = self.contents(last.erased)?.append(&last.saved, check, file)?;
             let is_done = saved.is_some();
@@ -103,7 +107,7 @@ impl VectorSet {
             Ok(is_done)
         };
         let write = |file: &mut dyn Write| {
-            let (contents, erased) = self.purged(progress)?;
+            let (contents, erased) = self.purged(true, progress)?;
             written.set(
                 shared.guarded(|| contents.write(file))?.map(|saved| LastFile { saved, erased }),
             );

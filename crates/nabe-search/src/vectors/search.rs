@@ -123,6 +123,7 @@ impl VectorSet {
                 self.0.build_behind();
             }
         }
+        state.build_graphs_behind();
         self.0.guarded(|| {
             let (among, filter) = (query.among.as_ref(), query.filter);
             let is_restricted = among.is_some() || filter.is_some();
@@ -146,12 +147,10 @@ impl VectorSet {
             starts.push(0);
             found.iter().for_each(|hits| starts.push(starts[starts.len() - 1] + hits.len()));
             require_hits(starts[count])?;
-            let ids = found
-                .iter()
-                .flatten()
-                .map(|(hit, part)| state.parts[*part].segment.ids.get(hit.row));
-            let mut distances = Vec::with_capacity(starts[count]);
-            distances.extend(found.iter().flatten().map(|hit| hit.0.distance));
+            let mut all = Vec::with_capacity(starts[count]);
+            found.into_iter().for_each(|hits| all.extend(hits));
+            let ids = all.iter().map(|(hit, part)| state.parts[*part].segment.ids.get(hit.row));
+            let distances = all.iter().map(|hit| hit.0.distance).collect();
             Ok(Matches { distances, ids: Ids::of(state.has_string_ids, ids), starts })
         })
     }
@@ -228,7 +227,8 @@ impl Part {
                     let narrow =
                         || ivf.narrowed(task.corpus, &Vec::from_iter(view.rows.iter())).ok();
                     if let Some(narrowed) = view.narrowed.get_or_init(narrow) {
-                        return narrowed.search(Task { filter: Some(&allows), ..task });
+                        let filter = (self.removed.len() > 0).then_some(&allows as _);
+                        return narrowed.search(Task { filter, ..task });
                     }
                 }
             } else if is_approximate || view.is_none() || count > self.rows() / MEASURE_COST {

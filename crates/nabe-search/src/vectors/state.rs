@@ -95,7 +95,7 @@ impl State {
 
     /// Whether nothing is left to be done behind the searches.
     pub fn is_built(&self) -> bool {
-        self.due(false).is_none()
+        self.due(false).is_none() && self.without_graphs().next().is_none()
     }
 
     /// The share of the `k` true neighbours that held-out vectors found.

@@ -11,8 +11,9 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 #[cfg(target_arch = "x86_64")]
-mod x86_two_bit;
+mod x86_packed;
 
+use super::nibble_matrix::COLUMNS;
 use super::two_bit::Line;
 use super::{CodeFactors, Quantizer};
 use crate::lanes::{Lanes, prefetch, prefetch_line};
@@ -68,12 +69,16 @@ pub(super) trait Tile: Lanes {
     #[inline(always)]
     fn pack_query(_line: &mut [i16; 64]) {}
 
-    /// The dot product of each row's unsigned bytes and a packed query, of a norm under 2¹⁵.
-    /// Meanwhile as many lines of the `next` rows are brought into the cache.
+    /// The dot product of each row's unsigned bytes and a packed query, of a norm under 2¹⁵. `N` is
+    /// at most 4. Meanwhile as many lines of the `next` rows are brought into the cache.
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+    fn row_dots<const N: usize>(
+        rows: [&[[u8; 64]]; N],
+        next: [&[[u8; 64]]; N],
+        query: &[[i16; 64]],
+    ) -> [i32; N] {
         next.into_iter().for_each(prefetch);
-        let mut sums = [0; 4];
+        let mut sums = [0; N];
         for (sum, row) in sums.iter_mut().zip(rows) {
             let pairs = row.as_flattened().iter().zip(query.as_flattened());
             *sum = pairs.map(|(&row, &query)| i32::from(row) * i32::from(query)).sum();
@@ -97,6 +102,28 @@ pub(super) trait Tile: Lanes {
         next: *const Line,
     ) -> Totals<Self, Q> {
         plain_two_bit_dots(lines, queries, next)
+    }
+
+    /// The products of a panel's 4-bit codes with a vector's signed bytes, which are as many lines.
+    #[inline(always)]
+    fn nibble_dots(lines: &[Line], vector: &[[u8; COLUMNS]]) -> Totals<Self, 1> {
+        let mut sums = [0; 16];
+        for (line, weights) in lines.iter().zip(vector) {
+            let halves = [0, 16].map(|shift| line.map(|word| (word >> shift) as u16));
+            let mut line_sums = [0_i16; 16];
+            for (at, &weight) in weights.iter().enumerate() {
+                let (half, shift) = (&halves[at % 4 / 2], at % 2 * 8 + at / 4 * 4);
+                for row in 0..16 {
+                    line_sums[row] += (half[row] >> shift & 15) as i16 * i16::from(weight as i8);
+                }
+            }
+            (0..16).for_each(|row| sums[row] += i32::from(line_sums[row]));
+        }
+        let (sums, mut totals) = (sums.map(|sum| sum as f32), [Self::splat(0.0); VECTORS]);
+        for vector in 0..16 / Self::COUNT {
+            totals[vector] = Self::load(&sums[vector * Self::COUNT..]);
+        }
+        [totals]
     }
 
     /// The dot product of each of `left` with each of `right`. All have one length, and norms

@@ -7,6 +7,7 @@ use super::{Panel, Tile, Totals, VECTORS};
 use crate::lanes::avx2::Avx2;
 use crate::lanes::avx512::Avx512;
 use crate::lanes::{Lanes, instructions, prefetch_line};
+use crate::quantized::nibble_matrix::COLUMNS;
 use crate::quantized::segments::SEGMENT;
 use crate::quantized::two_bit::Line;
 
@@ -35,8 +36,8 @@ pub(in crate::quantized) trait Integers: Lanes {
     fn add_pairs_16(sums: Self::Bits, a: Self::Bits, b: Self::Bits) -> Self::Bits;
     /// Adds to each 32 bits 256 times those of `highs`, and wraps around.
     fn add_shifted_32(sums: Self::Bits, highs: Self::Bits) -> Self::Bits;
-    /// The `field`-th two bits of each byte.
-    fn two_bits(bytes: Self::Bits, field: usize) -> Self::Bits;
+    /// The `field`-th group of `bits` in each byte.
+    fn bit_field(bytes: Self::Bits, bits: usize, field: usize) -> Self::Bits;
     /// The sum of the 32-bit lanes of each vector.
     fn sums_32(vectors: [Self::Bits; 4]) -> [i32; 4];
     fn from_32(integers: Self::Bits) -> Self;
@@ -98,36 +99,38 @@ impl<V: Integers> Tile for V {
     }
 
     #[inline(always)]
-    fn row_dots(rows: [&[[u8; 64]]; 4], next: [&[[u8; 64]]; 4], query: &[[i16; 64]]) -> [i32; 4] {
+    fn row_dots<const N: usize>(
+        rows: [&[[u8; 64]]; N],
+        next: [&[[u8; 64]]; N],
+        query: &[[i16; 64]],
+    ) -> [i32; N] {
         let [mut highs, mut sums] = [[V::splat_32(0); 4]; 2];
-        let ([a, b, c, d], next) = (rows, next.map(<[_]>::as_ptr));
-        for (line, ((((query, a), b), c), d)) in
-            query.iter().zip(a).zip(b).zip(c).zip(d).enumerate()
-        {
+        let (all, next) = (rows.map(|row| &row[..query.len()]), next.map(<[_]>::as_ptr));
+        for (line, query) in query.iter().enumerate() {
             // All at once, the prefetches would fill the miss queue and hold up the products.
             for row in next {
                 prefetch_line(row.wrapping_add(line).cast());
             }
-            let rows = [a, b, c, d];
             for at in (0..16 / V::COUNT).map(|vector| vector * V::COUNT * 4) {
-                for n in 0..4 {
+                for n in 0..N {
                     if V::VNNI {
-                        let row = V::load_bytes(&rows[n][at..]);
+                        let row = V::load_bytes(&all[n][line][at..]);
                         highs[n] = V::add_dots(highs[n], row, V::load_16(&query[at / 2..]));
                         sums[n] = V::add_dots(sums[n], row, V::load_16(&query[32 + at / 2..]));
                     } else {
                         for at in [at, at + V::COUNT * 2] {
-                            let row = V::load_widened(&rows[n][at..]);
+                            let row = V::load_widened(&all[n][line][at..]);
                             sums[n] = V::add_pairs_16(sums[n], row, V::load_16(&query[at..]));
                         }
                     }
                 }
             }
         }
-        for n in 0..4 {
+        for n in 0..N {
             sums[n] = V::add_shifted_32(sums[n], highs[n]);
         }
-        V::sums_32(sums)
+        let sums = V::sums_32(sums);
+        std::array::from_fn(|n| sums[n])
     }
 
     #[inline(always)]
@@ -139,6 +142,12 @@ impl<V: Integers> Tile for V {
         };
         let (query, mut sums) = (&query.as_flattened()[..bytes], [V::splat_32(0); 4]);
         for (at, query) in query.chunks_exact(4 * V::COUNT).enumerate() {
+            // The processor's own prefetching loses track of four interleaved rows.
+            for line in 0..V::COUNT / 4 {
+                prefetch_line(
+                    rows.as_ptr().wrapping_add(8 * stride + 16 * V::COUNT * at + 64 * line).cast(),
+                );
+            }
             for n in 0..4 {
                 let start = n * stride + at * 4 * V::COUNT;
                 // SAFETY: the vector ends within `bytes` of the start of one of the four rows.
@@ -155,7 +164,12 @@ impl<V: Integers> Tile for V {
         queries: [&[[u8; 16]]; Q],
         next: *const Line,
     ) -> Totals<V, Q> {
-        super::x86_two_bit::dots(lines, queries, next)
+        super::x86_packed::dots(lines, queries, next)
+    }
+
+    #[inline(always)]
+    fn nibble_dots(lines: &[Line], vector: &[[u8; COLUMNS]]) -> Totals<V, 1> {
+        super::x86_packed::nibble_dots(lines, vector)
     }
 
     #[inline(always)]
@@ -336,9 +350,9 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         fn add_shifted_32(sums: __m256i, highs: __m256i) -> __m256i {
             _mm256_add_epi32(sums, _mm256_slli_epi32::<8>(highs))
         }
-        fn two_bits(bytes: __m256i, field: usize) -> __m256i {
-            let shifted = _mm256_srl_epi32(bytes, _mm_cvtsi32_si128(2 * field as i32));
-            _mm256_and_si256(shifted, _mm256_set1_epi8(3))
+        fn bit_field(bytes: __m256i, bits: usize, field: usize) -> __m256i {
+            let shifted = _mm256_srl_epi32(bytes, _mm_cvtsi32_si128((bits * field) as i32));
+            _mm256_and_si256(shifted, _mm256_set1_epi8((1 << bits) - 1))
         }
         fn sums_32(vectors: [__m256i; 4]) -> [i32; 4] {
             let [a, b, c, d] = vectors;
@@ -386,9 +400,9 @@ impl Integers for Avx512 {
         fn add_shifted_32(sums: __m512i, highs: __m512i) -> __m512i {
             _mm512_add_epi32(sums, _mm512_slli_epi32::<8>(highs))
         }
-        fn two_bits(bytes: __m512i, field: usize) -> __m512i {
-            let shifted = _mm512_srl_epi32(bytes, _mm_cvtsi32_si128(2 * field as i32));
-            _mm512_and_si512(shifted, _mm512_set1_epi8(3))
+        fn bit_field(bytes: __m512i, bits: usize, field: usize) -> __m512i {
+            let shifted = _mm512_srl_epi32(bytes, _mm_cvtsi32_si128((bits * field) as i32));
+            _mm512_and_si512(shifted, _mm512_set1_epi8((1 << bits) - 1))
         }
         fn sums_32(vectors: [__m512i; 4]) -> [i32; 4] {
             let mut halves = [_mm256_setzero_si256(); 4];

@@ -1,12 +1,15 @@
-//! The loop over 2-bit codes on AVX2, AVX-VNNI and AVX-512.
+//! The loops over 2-bit and 4-bit codes on AVX2, AVX-VNNI and AVX-512.
 
 use super::x86::Integers;
 use super::{Totals, VECTORS};
 use crate::lanes::prefetch_line;
+use crate::quantized::nibble_matrix::COLUMNS;
 use crate::quantized::two_bit::Line;
 
 /// Without VNNI, the products of this many lines add up in 16 bits: 10 × 8 × 3 × 127 does.
 const RUN: usize = 10;
+/// The same for each half of 4-bit codes, as 16 × 2 × 15 × 63 does.
+const NIBBLE_RUN: usize = 16;
 
 /// The x86 version of [`Tile::two_bit_dots`](super::Tile::two_bit_dots).
 #[inline(always)]
@@ -29,7 +32,7 @@ pub(super) fn dots<V: Integers, const Q: usize>(
             for field in 0..4 {
                 let mut codes = [V::splat_32(0); 2];
                 for vector in 0..vectors {
-                    codes[vector] = V::two_bits(V::load_bytes(&line[vector * 32..]), field);
+                    codes[vector] = V::bit_field(V::load_bytes(&line[vector * 32..]), 2, field);
                 }
                 for q in 0..Q {
                     // SAFETY: by the assertion, each query has as many lines as the panel.
@@ -59,4 +62,33 @@ pub(super) fn dots<V: Integers, const Q: usize>(
         start = end;
     }
     totals
+}
+
+/// The x86 version of [`Tile::nibble_dots`](super::Tile::nibble_dots).
+#[inline(always)]
+pub(super) fn nibble_dots<V: Integers>(lines: &[Line], vector: &[[u8; COLUMNS]]) -> Totals<V, 1> {
+    let (vectors, mut sums) = (16 / V::COUNT, [V::splat_32(0); 2]);
+    for (lines, weights) in lines.chunks(NIBBLE_RUN).zip(vector.chunks(NIBBLE_RUN)) {
+        let mut halves = [[V::splat_32(0); 2]; 2];
+        for (line, weights) in lines.iter().zip(weights) {
+            let line: &[u8] = bytemuck::cast_slice(line);
+            for field in 0..2 {
+                let weights = V::splat_32(i32::from_le_bytes(weights.as_chunks().0[field]));
+                for at in 0..vectors {
+                    let codes = V::bit_field(V::load_bytes(&line[at * 32..]), 4, field);
+                    halves[field][at] = V::add_byte_pairs(halves[field][at], codes, weights);
+                }
+            }
+        }
+        for half in halves {
+            for at in 0..vectors {
+                sums[at] = V::add_pairs_16(sums[at], half[at], V::splat_32(0x1_0001));
+            }
+        }
+    }
+    let mut totals = [V::splat(0.0); VECTORS];
+    for at in 0..vectors {
+        totals[at] = V::from_32(sums[at]);
+    }
+    [totals]
 }
