@@ -116,9 +116,9 @@ impl Shortlist {
         self.candidates.iter().filter(|it| it.low <= self.limit)
     }
 
-    /// Whether the codes leave so few rows in doubt that all of them will be measured.
+    /// Whether it has k rows, and so few more in doubt that all of them will be measured.
     pub fn is_decisive(&self) -> bool {
-        self.within().count() <= most_measured(self.k)
+        (self.k..=most_measured(self.k)).contains(&self.within().count())
     }
 
     /// Drops the rows beyond the limit, and all but the first `most`.

@@ -23,7 +23,7 @@ const NOVELTY_QUANTILES: [f64; 2] = [0.8, 0.995];
 /// The share of the held-out rows that scan a further list. Blends of two rows then find 0.93 to
 /// 0.98 of their neighbours at a stated 0.95, and with none 0.85 to 0.96.
 const REMOTENESS_QUANTILE: f64 = 0.3;
-/// The most novel query's walk is about this many times as long as a usual one, for so much slack.
+/// The most novel query gets as much more slack as makes a usual walk this many times as long.
 const CAUTIOUS_GROWTH: f32 = 2.0;
 const MAX_CAUTION: f32 = 0.3;
 /// The slack that is tried first. Real vectors need 0.95 to 1.1 for a recall of 0.95.

@@ -7,7 +7,9 @@ mod build;
 mod calibration;
 mod frontier;
 mod lazy;
+mod linker;
 mod neighbors;
+mod projected;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -30,7 +32,7 @@ const DEGREE: usize = 32;
 const MAX_RANKED: usize = 64;
 /// With fewer rows than this, the lists are about as quick.
 const MIN_GRAPH_ROWS: usize = 8192;
-/// With fewer columns than this, a graph would take over five times the memory of the vectors.
+/// The least stride. In four columns a graph gained a quarter, and made the file nine times as large.
 const MIN_GRAPH_WIDTH: usize = 32;
 
 /// A graph, which is the same on every processor. The default one has no nodes and answers nothing.

@@ -7,13 +7,13 @@ use nabe_kernels::quantized::lists::least;
 use nabe_kernels::quantized::stored::CodedQueries;
 use rayon::prelude::*;
 
-use super::build::Projected;
+use super::projected::Projected;
 use crate::approximate::kmeans::BATCH;
 use crate::approximate::{Codes, Ivf};
 
 /// The rows that are searched together. They are neighbours, and so share their lists.
 const BLOCK: usize = 1024;
-/// The neighbours that are found for each row. With 48, walks are only 3% shorter.
+/// The neighbours that are found for each row. With 24, walks are up to a sixth longer.
 const FORWARD: usize = 32;
 /// The most candidates for a row's edges. With 128, walks are only 4% shorter.
 const CANDIDATES: usize = 64;

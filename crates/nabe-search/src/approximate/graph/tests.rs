@@ -133,6 +133,12 @@ fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
     assert!(!graph.levels.is_empty() && graph.is_valid(&index.ivf));
     assert!(graph.nodes[..] == twin.nodes[..] && graph.lists[..] == twin.lists[..]);
     assert_eq!(format!("{:?}", graph.levels), format!("{:?}", twin.levels));
+    // However soon a walk stops, its answer is whole.
+    let hasty =
+        Graph { levels: vec![WalkLevel { slack: 0.1, ..graph.levels[0] }], ..graph.clone() };
+    let search = |query: Points| hasty.search(&index.ivf, index.task(&query, 10));
+    let answers = Vec::from_iter(queries.chunks(WIDTH).map(points).filter_map(search));
+    assert!(!answers.is_empty() && answers.iter().all(|hits| hits.len() >= 10));
     for ratio in [1, 5, 50] {
         let damaged = |lines: &[Line]| {
             let word = |(at, &word): (usize, &u32)| match random(ratio, at) {

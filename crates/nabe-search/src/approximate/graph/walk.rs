@@ -216,7 +216,8 @@ impl<'a> Walk<'a> {
 
     fn update_reach(&mut self) {
         let slack = self.level.slack + self.level.caution * self.excess();
-        self.reach = slack * self.shortlist.limit.min(self.forecast);
+        // All the estimates behind the forecast stay within reach, so that enough rows are visited.
+        self.reach = (slack * self.shortlist.limit).min(slack.max(1.0) * self.forecast);
     }
 
     #[inline(always)]
