@@ -147,6 +147,32 @@ def test_a_saved_index_has_a_graph_for_single_queries_and_batches_build_none(tmp
     assert share_found(left, opened.search(q, 10, recall=1)[1]) >= 0.9
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "dot"])
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(12_000, 96)) * 0.975 ** np.arange(96)).astype("f4")
+    x[:2000] = x[2000 + rng.integers(100, size=2000)] + rng.normal(size=(2000, 96)) / 200
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    index, q = nabe.Index(metric, recall=0.95), x[:300]
+    index.add(x)
+    if is_saved:
+        index.save(tmp_path / "index")
+    found = singly(lambda query: index.search(query, 10), q)
+    assert np.mean(found[:, 0] == np.arange(300)) > 0.99
+    assert share_found(found, index.search(q, 10, recall=1)[1]) >= 0.95
+
+
+def test_zero_vectors_are_not_all_missed_together():
+    x, q = np.split(np.random.default_rng(0).normal(size=(10_500, 64)).astype("f4"), [10_000])
+    x[:30] = 0
+    index = nabe.Index(recall=0.9)
+    index.add(x)
+    is_zero = index.search(q, 10, recall=1)[1] < 30
+    assert is_zero.any(axis=1).mean() > 0.5
+    assert ((index.search(q, 10)[1] < 30).sum(axis=1) >= is_zero.sum(axis=1)).all()
+
+
 @pytest.mark.parametrize("is_model", [False, True])
 def test_many_single_queries_bring_a_graph(is_model):
     x, q = embeddings(20_000), embeddings(500, seed=1)

@@ -44,7 +44,7 @@ stored_structs! {
         #[serde(default)]
         graph: Option<Graph>,
     }
-    unsaved { positions }
+    unsaved { positions, copied }
 
     pub struct ShortCodes <=> approximate::ShortCodes {
         projection: ByteMatrix,

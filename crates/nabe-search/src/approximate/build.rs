@@ -298,6 +298,7 @@ impl Ivf {
             calibration: None,
             graph: Default::default(),
             positions: Default::default(),
+            copied: Default::default(),
         })
     }
 }

@@ -11,6 +11,10 @@ use super::{Calibration, Corpus, Frame, LazyGraph, Space};
 pub(super) const WITNESSES: usize = 8;
 /// Codes are kept while a change of scaling moves the witnesses by less than this share.
 const MAX_DRIFT: f32 = 0.02;
+/// A member counts as much copied with this many times the usual number of copies.
+const MANY_COPIES: usize = 3;
+/// Every query measures up to this many of those, which is about half of what it measures anyway.
+const MAX_COPIED: usize = 4;
 
 /// An inverted file over a run of rows. It is the same on every processor, and never changes except
 /// to gain its graph.
@@ -44,6 +48,8 @@ pub struct Ivf {
     pub graph: LazyGraph,
     /// Each row's position, made at first use.
     pub positions: ForkSafeOnce<Vec<u32>>,
+    /// See [`most_copied`](Self::most_copied).
+    pub copied: ForkSafeOnce<Vec<u32>>,
 }
 
 /// 2-bit codes of the residuals along a few principal directions.
@@ -220,6 +226,18 @@ impl Ivf {
     pub(super) fn copies_of(&self, row: u32) -> impl Iterator<Item = u32> {
         let later = &self.copies[self.copies.partition_point(|pair| pair[0] < row)..];
         later.iter().take_while(move |pair| pair[0] == row).map(|pair| self.existing(pair[1]))
+    }
+
+    /// The few members that have far more copies than is usual, as a zero vector often does. To miss
+    /// one loses many neighbours at once, which calibration does not count.
+    pub(super) fn most_copied(&self) -> &[u32] {
+        self.copied.get_or_init(|| {
+            let usual = self.rows.len() / self.rows.len().saturating_sub(self.copies.len()).max(1);
+            let groups = self.copies.chunk_by(|a, b| a[0] == b[0]);
+            let mut large = Vec::from_iter(groups.filter(|it| it.len() >= MANY_COPIES * usual));
+            large.sort_by_key(|group| std::cmp::Reverse(group.len()));
+            large.iter().take(MAX_COPIED).map(|group| self.existing(group[0][0])).collect()
+        })
     }
 
     /// The member rows, in ascending order.

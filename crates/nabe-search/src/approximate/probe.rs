@@ -26,6 +26,13 @@ const NEARER_LISTS: f32 = 0.6;
 const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
+/// Neighbours start to count as near copies below this share of the squared distance to the centroid.
+/// Those of images and words lie at about 1.
+const COPY_SHARE: f32 = 0.5;
+/// The share of that distance by which rounding the query and the factors may move an estimate.
+const COPY_ERROR: f32 = 0.03;
+/// The share of a residual that the projection is taken to miss under an inner product.
+const MISSED_SHARE: f32 = 0.3;
 
 struct Query {
     /// The query's position in the task.
@@ -33,6 +40,8 @@ struct Query {
     norm: f32,
     /// The query's least estimate for a centroid whose list has rows to find.
     nearest: f32,
+    /// The squared norm of the part of its residual from that centroid which the projection misses.
+    missed: f32,
     /// The query's [`Terms::shift`].
     shift: f32,
     /// Whether the query may be unlike those of the calibration, and so judges its own effort.
@@ -113,7 +122,13 @@ impl<'a> Probe<'a> {
             let rest = nearest - estimates[first];
             estimates.iter_mut().for_each(|estimate| *estimate += rest);
             let norm = (-stored::score(space.isa, (point, true), point, (&[], 0.0))).sqrt();
+            let own = (&projected[queries.len() * width..][..width], false);
+            let seen = stored::score(space.isa, own, short.centroid(first), (&[], 0.0));
             queries.push(Query {
+                missed: match space.is_inner_product {
+                    true => MISSED_SHARE * ivf.spreads[first].powi(2),
+                    false => (nearest - seen).max(0.0),
+                },
                 number: numbers[queries.len()] as usize,
                 norm,
                 nearest,
@@ -188,6 +203,22 @@ impl<'a> Probe<'a> {
     fn excess(&self, at: usize) -> f32 {
         let is_known = !self.is_inner_product() && self.task.subset.is_none();
         if is_known { self.queries[at].nearest / self.effort.max_novelty[0] } else { 1.0 }
+    }
+
+    /// The greatest lower end that is worth refining. A near copy of the query shares the part that
+    /// the projection misses, so its estimate is too high by twice that. No held-out row has near
+    /// copies, so the margin need not cover it.
+    fn candidate_limit(&self, at: usize) -> f32 {
+        let Query { nearest, missed, norm, ref shortlist, .. } = self.queries[at];
+        let allowance = if self.is_inner_product() {
+            // The query may have any scale, so what its neighbours gain on the centroid stands in.
+            MISSED_SHARE * (nearest - shortlist.limit) - self.margin(at) * norm * missed.sqrt()
+        } else {
+            let closeness = (2.0 - 2.0 * shortlist.limit / (COPY_SHARE * nearest)).clamp(0.0, 1.0);
+            let covered = self.margin(at) * (nearest * missed).sqrt();
+            closeness * (2.0 * missed + COPY_ERROR * nearest - covered)
+        };
+        shortlist.limit + allowance.max(0.0)
     }
 
     fn terms(&self, at: usize, list: usize, margin: f32) -> Terms {
@@ -370,8 +401,8 @@ impl<'a> Probe<'a> {
             };
             list.take_up_to(isa, cut, &mut self.room.taken);
             self.refine(at);
-            let list = &mut self.room.waiting[at];
-            list.limit = self.queries[at].shortlist.limit;
+            let (limit, list) = (self.candidate_limit(at), &mut self.room.waiting[at]);
+            list.limit = limit;
             list.trim(isa);
             if !all && list.limit < f32::INFINITY {
                 break;

@@ -75,17 +75,30 @@ impl Ivf {
             return Ok(found);
         }
         let (mut found, most) = (found.into_iter(), task.k.saturating_add(most_ties(task.k)));
+        let copied =
+            if self.is_approximate(task.recall, task.k) { self.most_copied() } else { &[] };
         let complete = |query: usize| {
             let (allows, mut hits) =
                 (|&row: &u32| task.filter.is_none_or(|it| it(query, row)), Vec::new());
+            let measure = |rows: &[u32], hits: &mut Vec<Hit>| {
+                let Corpus { source, space } = task.corpus;
+                space.measure((task.queries, query), source, rows, hits);
+                hits.retain(|hit| task.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+            };
             if is_tied(query) {
                 let rows = (self.rows.start as u32..self.rows.end as u32).filter(allows).take(most);
-                let Corpus { source, space } = task.corpus;
-                space.measure((task.queries, query), source, &Vec::from_iter(rows), &mut hits);
-                hits.retain(|hit| task.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+                measure(&Vec::from_iter(rows), &mut hits);
                 return hits;
             }
-            for hit in found.next().unwrap_or_default() {
+            let mut members = found.next().unwrap_or_default();
+            let is_missed = |row: &u32| members.iter().all(|hit| hit.row != *row);
+            if let missed @ [_, ..] = &Vec::from_iter(copied.iter().copied().filter(is_missed))[..]
+            {
+                let last = members.get(task.k - 1).map_or(f64::INFINITY, Hit::last_tie);
+                measure(missed, &mut members);
+                members.retain(|hit| hit.distance <= last);
+            }
+            for hit in members {
                 let rows = std::iter::once(hit.row).chain(self.copies_of(hit.row)).filter(allows);
                 hits.extend(rows.take(most).map(|row| Hit { row, ..hit }));
             }
