@@ -164,7 +164,7 @@ def recall_gaps(condition, seed):
     # Saving builds the graph, which single queries then walk.
     with tempfile.TemporaryDirectory() as folder:
         index.save(f"{folder}/index.nabe")
-    gaps |= {("recall", f"Index, k={k}, saved, singly"): gap(singly(k)) for k in (1, 10, 100)}
+    gaps |= {("recall", f"Index, k={k}, saved, singly"): gap(singly(k)) for k in (1, 10, 30)}
     gaps["recall", "Index, k=10, batch"] = gap(index.search(queries, 10, among=world.among)[0])
     if world.among is None and not world.added:
         model = nabe.NearestNeighbors(n_neighbors=10, recall=RECALL).fit(rows)

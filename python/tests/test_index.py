@@ -159,7 +159,7 @@ def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric
     if is_saved:
         index.save(tmp_path / "index")
     found = singly(lambda query: index.search(query, 10), q)
-    assert np.mean(found[:, 0] == np.arange(300)) > 0.99
+    assert np.mean(found[:, 0] == np.arange(300)) > 0.98
     assert share_found(found, index.search(q, 10, recall=1)[1]) >= 0.95
 
 

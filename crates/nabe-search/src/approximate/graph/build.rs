@@ -26,7 +26,7 @@ const MIN_SQUARE: f32 = 0.8;
 /// A row looks for its neighbours among this fraction of the rows that a query scans.
 const SCANNED_SHARE: f64 = 0.33;
 /// The least and the most rows that it scans for them, as multiples of the mean list.
-const SCANNED_LISTS: [usize; 2] = [6, 32];
+const SCANNED_LISTS: [usize; 2] = [6, 22];
 
 impl Graph {
     /// Whether a graph might make this inverted file's single queries quicker.

@@ -13,10 +13,6 @@ use super::Graph;
 use crate::Hit;
 use crate::approximate::{Corpus, Ivf, Task};
 
-/// A graph is wanted after one single query for this many rows. It takes as long to build as one
-/// to three queries for each row, so a look at a few rows should build none.
-const ROWS_PER_QUERY: usize = 8;
-
 /// An inverted file's graph, once it is built.
 #[derive(Clone, Debug, Default)]
 pub struct LazyGraph {
@@ -58,11 +54,12 @@ impl Ivf {
         Graph::new(self, corpus, recall, progress).map(|graph| self.graph.set(graph))
     }
 
-    /// Returns true to one caller, once enough single queries have gone without a graph.
+    /// Returns true to one caller, once as many single queries as there are rows have gone without a
+    /// graph. They have then taken about as long as building will, and rows that keep changing get none.
     pub fn claim_graph(&self) -> bool {
         let Demand { queries, builder } = &*self.graph.demand;
         self.graph.get().is_none()
-            && queries.load(Relaxed) > self.rows.len() / ROWS_PER_QUERY
+            && queries.load(Relaxed) > self.rows.len()
             && builder.swap(std::process::id(), Relaxed) != std::process::id()
     }
 }

@@ -15,8 +15,9 @@ use crate::approximate::{Codes, Ivf};
 const BLOCK: usize = 1024;
 /// The neighbours that are found for each row. With 24, walks are up to a sixth longer.
 const FORWARD: usize = 32;
-/// The most candidates for a row's edges. With 128, walks are only 4% shorter.
-const CANDIDATES: usize = 64;
+/// The most candidates for a row's edges. Choosing takes their square, and twice as many shorten a
+/// walk by about 4%.
+const CANDIDATES: usize = 56;
 
 /// A squared distance above a position, which orders by both.
 type Key = u64;
