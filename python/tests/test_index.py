@@ -163,6 +163,13 @@ def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric
     assert share_found(found, index.search(q, 10, recall=1)[1]) >= 0.95
 
 
+def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():
+    index = nabe.Index("cosine")
+    index.add(embeddings(3000))
+    found = singly(lambda query: index.search(query, 3, among=range(100, 200)), np.zeros((9, 32)))
+    assert found.tolist() == [[100, 101, 102]] * 9
+
+
 def test_zero_vectors_are_not_all_missed_together():
     x, q = np.split(np.random.default_rng(0).normal(size=(10_500, 64)).astype("f4"), [10_000])
     x[:30] = 0

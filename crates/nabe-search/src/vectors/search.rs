@@ -227,8 +227,7 @@ impl Part {
                     let narrow =
                         || ivf.narrowed(task.corpus, &Vec::from_iter(view.rows.iter())).ok();
                     if let Some(narrowed) = view.narrowed.get_or_init(narrow) {
-                        let filter = (self.removed.len() > 0).then_some(&allows as _);
-                        return narrowed.search(Task { filter, ..task });
+                        return narrowed.search(Task { filter: Some(&allows), ..task });
                     }
                 }
             } else if is_approximate || view.is_none() || count > self.rows() / MEASURE_COST {
