@@ -87,7 +87,7 @@ impl Indexed {
 
 #[test]
 fn walks_reach_the_recall_beside_copies_a_wild_row_and_removed_rows() {
-    let (mut values, usual) = (topics(12_000, 0), topics(400, 1));
+    let (mut values, usual) = (topics(30_000, 0), topics(400, 1));
     values.copy_within(..1500 * WIDTH, 1500 * WIDTH);
     values[5000 * WIDTH..5100 * WIDTH].fill(0.0);
     let blends = Vec::from_iter(usual.iter().zip(topics(400, 2)).map(|(a, b)| (a + b) * 0.7));
