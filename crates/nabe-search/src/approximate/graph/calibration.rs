@@ -14,11 +14,11 @@ use crate::approximate::calibration::{MIN_K, assured};
 use crate::approximate::held_out::HeldOut;
 use crate::approximate::{Corpus, Ivf, Task};
 
-/// The values of k that are measured, each with its number of queries. A small k needs more of
-/// them, since each one's recall varies more.
-const KS: [(usize, usize); 2] = [(MIN_K, 2048), (MAX_K, 512)];
-/// At 128, walks in 60,000 images or words cost over 0.7 of what the lists do.
-const MAX_K: usize = 32;
+/// The greatest k that walks serve. At 30, those from a rare topic of 20 rows found only 0.9 of their
+/// neighbours, where the lists found enough.
+const MAX_K: usize = MIN_K;
+/// The values of k that are measured, each with its number of queries.
+const KS: [(usize, usize); 1] = [(MAX_K, 2048)];
 /// The shares of the held-out rows that are less novel than a query that starts to walk farther, and
 /// than one that the lists answer.
 const NOVELTY_QUANTILES: [f64; 2] = [0.8, 0.995];
@@ -119,9 +119,7 @@ impl Graph {
                 })
             };
             let trials = Trials { walk: &walk, count, k, budget: lines_like_lists(ivf, k) };
-            // A greater k needs about this much less slack.
-            let guess = levels.last().map_or(FIRST_SLACK, |it| it.slack - 0.02);
-            match trials.level(self.target, guess.max(MIN_SLACK))? {
+            match trials.level(self.target, FIRST_SLACK)? {
                 Some(level) => levels.push(level),
                 None => break,
             }
