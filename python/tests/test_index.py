@@ -117,8 +117,9 @@ def test_the_recall_holds_through_saving_and_more_rows(tmp_path, scale):
 
 
 def embeddings(rows, seed=0):
-    """Rows of so many dimensions that a graph pays."""
-    return np.random.default_rng(seed).normal(size=(rows, 32)).astype("f4")
+    """Rows on a bent sheet of 12 dimensions, for which a graph pays."""
+    mixing = np.random.default_rng(99).normal(size=(12, 64)) / 3.5
+    return np.tanh(np.random.default_rng(seed).normal(size=(rows, 12)) @ mixing).astype("f4")
 
 
 def singly(search, queries):
@@ -166,7 +167,7 @@ def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric
 def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():
     index = nabe.Index("cosine")
     index.add(embeddings(3000))
-    found = singly(lambda query: index.search(query, 3, among=range(100, 200)), np.zeros((9, 32)))
+    found = singly(lambda query: index.search(query, 3, among=range(100, 200)), np.zeros((9, 64)))
     assert found.tolist() == [[100, 101, 102]] * 9
 
 

@@ -96,6 +96,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     }
 
     /// The number of values, without checking any.
+    #[inline]
     pub fn len(&self) -> usize {
         self.values.len() + if let Owner::Extended(it) = &self.owner { it.tail.len() } else { 0 }
     }

@@ -209,23 +209,30 @@ impl Mapping {
     }
 
     /// Checks the blocks that hold these bytes of an array.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, array: usize, bytes: &[u8]) {
         let (extent, checked) = &self.arrays[array];
         let start = bytes.as_ptr().addr() - self.address - extent.offset;
-        for block in start / Extent::BLOCK..(start + bytes.len()).div_ceil(Extent::BLOCK) {
-            if !checked[block].load(Ordering::Acquire) {
-                self.check_block(extent, block, &checked[block]);
-            }
+        let is_checked = |at: usize| {
+            checked.get(at / Extent::BLOCK).is_some_and(|it| it.load(Ordering::Acquire))
+        };
+        // Most reads are short, and so lie in the blocks of their ends.
+        if !(bytes.len() <= Extent::BLOCK && is_checked(start) && is_checked(start + bytes.len())) {
+            self.check_blocks(array, start..start + bytes.len());
         }
     }
 
-    #[cold]
-    fn check_block(&self, extent: &Extent, block: usize, is_checked: &AtomicBool) {
-        if !self.matches(extent, block) {
-            self.mark_damaged();
+    #[inline(never)]
+    fn check_blocks(&self, array: usize, bytes: Range<usize>) {
+        let (extent, checked) = &self.arrays[array];
+        for block in bytes.start / Extent::BLOCK..bytes.end.div_ceil(Extent::BLOCK) {
+            if !checked[block].load(Ordering::Acquire) {
+                if !self.matches(extent, block) {
+                    self.mark_damaged();
+                }
+                checked[block].store(true, Ordering::Release);
+            }
         }
-        is_checked.store(true, Ordering::Release);
     }
 
     /// Whether a block has its checksum. That of the last is the whole array's.

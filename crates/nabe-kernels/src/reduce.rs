@@ -126,15 +126,15 @@ impl Pairs<'_> {
         for (&row, result) in self.rows.iter().zip(results) {
             let next = row_at(upcoming.next().copied().unwrap_or(row));
             let (next, next_tail) = next.as_chunks::<LANES>();
-            prefetch_line(next.as_ptr().cast());
-            prefetch_line(next_tail.as_ptr_range().end.wrapping_sub(1).cast());
+            prefetch_line(next.as_ptr());
+            prefetch_line(next_tail.as_ptr_range().end.wrapping_sub(1));
             let (row, row_tail) = row_at(row).as_chunks::<LANES>();
             let mut total = 0.0;
             if width >= LANES {
                 let mut lanes = [0.0; LANES];
                 for (((q, x), w), next) in query.iter().zip(row).zip(weights).zip(next) {
                     // All at once, the prefetches would fill the miss queue and hold up the sums.
-                    prefetch_line(next[LANES - 1..].as_ptr().cast());
+                    prefetch_line(next[LANES - 1..].as_ptr());
                     for lane in 0..LANES {
                         lanes[lane] = join(lanes[lane], term(q[lane], x[lane].into(), w[lane]));
                     }

@@ -60,22 +60,28 @@ stored_structs! {
     pub struct Graph <=> approximate::Graph {
         projection: NibbleMatrix,
         deviations: Section,
+        coding: Coding,
         nodes: Section,
         ranking: NibbleMatrix,
         squared_norms: Section,
         lists: Section,
         largest_norm: f32,
-        target: f64,
-        levels: Vec<WalkLevel>,
+        level: Option<WalkLevel>,
+    }
+
+    pub struct Coding <=> approximate::Coding {
+        lowest: Option<f32>,
+        origin: Section,
     }
 
     pub struct WalkLevel <=> approximate::WalkLevel {
-        k: usize,
+        target: f64,
         slack: f32,
         caution: f32,
         threshold: f32,
         usual_novelty: f32,
         max_novelty: f32,
+        patience: usize,
         max_lines: usize,
         recall: f64,
     }

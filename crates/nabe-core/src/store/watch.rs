@@ -5,7 +5,7 @@
 //! every answer, which costs one `fstat` for as long as nothing has touched it.
 
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use foldhash::quality::FixedState;
 use nabe_kernels::Mapping;
 
 use super::layout::{Head, ROOT_BYTES, Root};
@@ -20,8 +21,8 @@ use super::reading::{check_intact, settled};
 use crate::{Error, Result};
 
 /// The look after one answer also serves before the next, if that starts within this time. It is
-/// less than an answer takes, during which the file goes unwatched anyway.
-const JUST_NOW: Duration = Duration::from_micros(10);
+/// about what an answer takes, during which the file goes unwatched anyway.
+const JUST_NOW: Duration = Duration::from_micros(25);
 
 /// A mapped file, as it was when it was opened.
 pub struct Source {
@@ -43,11 +44,10 @@ pub struct Source {
 /// A hash of the file's length, time and root, and the length itself. The root shows a change that
 /// comes within one tick of the file system's clock.
 pub(super) fn stamp(file: &File, root: &[u8]) -> Result<(u64, u64)> {
-    let (now, mut hasher) = (file.metadata()?, DefaultHasher::new());
+    let now = file.metadata()?;
     // Another program has cut the file, and its root must not be read.
     let root = if now.len() == 0 { &[] } else { root };
-    (now.len(), now.modified().ok(), root).hash(&mut hasher);
-    Ok((hasher.finish(), now.len()))
+    Ok((FixedState::default().hash_one((now.len(), now.modified().ok(), root)), now.len()))
 }
 
 impl Source {

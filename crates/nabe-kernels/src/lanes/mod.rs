@@ -138,13 +138,14 @@ pub fn prefetch<T>(values: &[T]) {
     // Values that start within a line may reach into one more.
     let before = values.as_ptr().addr() % 64;
     for offset in (0..before + size_of_val(values)).step_by(64) {
-        prefetch_line(values.as_ptr().wrapping_byte_sub(before).wrapping_byte_add(offset).cast());
+        prefetch_line(values.as_ptr().wrapping_byte_sub(before).wrapping_byte_add(offset));
     }
 }
 
 /// Asks for the cache line at any address.
 #[inline(always)]
-pub(crate) fn prefetch_line(address: *const i8) {
+pub fn prefetch_line<T>(address: *const T) {
+    let address = address.cast::<i8>();
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has the instruction, which changes nothing and cannot fault.
     unsafe {

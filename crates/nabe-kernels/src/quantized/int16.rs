@@ -84,11 +84,17 @@ impl Int16Matrix {
     pub fn products(&self, other: &Self, products: &mut Vec<f64>) {
         assert_eq!(self.stride, other.stride);
         products.resize(self.rows() * other.rows(), 0.0);
-        dispatch!(self.isa, V => self.multiply::<V>(other, products));
+        dispatch!(self.isa, V => self.multiply::<V>(other, false, products));
+    }
+
+    /// Sets `products` to the rows' Gram matrix, of which only the diagonal and what is below it hold.
+    pub fn lower_gram(&self, products: &mut Vec<f64>) {
+        products.resize(self.rows() * self.rows(), 0.0);
+        dispatch!(self.isa, V => self.multiply::<V>(self, true, products));
     }
 
     #[inline(always)]
-    fn multiply<V: Tile>(&self, other: &Self, products: &mut [f64]) {
+    fn multiply<V: Tile>(&self, other: &Self, is_lower: bool, products: &mut [f64]) {
         let (height, width) = (self.rows(), other.rows());
         let block = (BLOCK_BYTES / 2 / self.padded() / 3).max(1) * 3;
         for first in (0..height).step_by(block) {
@@ -97,7 +103,8 @@ impl Int16Matrix {
                 let columns: [usize; 4] = from_fn(|n| (j + n).min(width - 1));
                 let right = columns.map(|column| other.row(column));
                 let steps = columns.map(|column| f64::from(other.steps[column]));
-                for i in (first..height.min(first + block)).step_by(3) {
+                let start = if is_lower { first.max(j) } else { first };
+                for i in (start..height.min(first + block)).step_by(3) {
                     let rows: [usize; 3] = from_fn(|n| (i + n).min(height - 1));
                     let left = [self.row(rows[0]), self.row(rows[1]), self.row(rows[2])];
                     for (sums, row) in V::int16_dots(left, right).into_iter().zip(rows) {

@@ -318,18 +318,21 @@ fn mean(points: &[f64], stride: usize) -> Vec<f64> {
     mean
 }
 
-/// Rounds `values` to signed bytes of at most `peak` in size. Gives the step and the bytes' sum.
+/// Fills `bytes` with signed ones of at most `peak` in size, rounded from the vector of `values` at
+/// each offset. Gives the step and the bytes' sum.
 #[inline(always)]
-fn round<V: Lanes>(values: &[f32], peak: f32, bytes: &mut [u8]) -> (f32, f32) {
+fn round<V: Lanes>(values: impl Fn(usize) -> V, peak: f32, bytes: &mut [u8]) -> (f32, f32) {
     let (mut largest, mut sums) = (V::splat(1e-30), V::splat(0.0));
-    for values in values.chunks_exact(V::COUNT) {
-        largest = V::load(values).abs().max(largest);
+    let offsets = (0..bytes.len() / V::COUNT).map(|vector| vector * V::COUNT);
+    for at in offsets.clone() {
+        largest = values(at).abs().max(largest);
     }
-    let (step, rounder) = (largest.largest() / peak, V::splat(ROUNDER));
-    for (values, bytes) in values.chunks_exact(V::COUNT).zip(bytes.chunks_exact_mut(V::COUNT)) {
-        let rounded = V::load(values) * V::splat(step.recip()) + rounder;
-        rounded.store_low_bytes(bytes);
+    let (largest, rounder) = (largest.largest(), V::splat(ROUNDER));
+    let inverse = V::splat(peak / largest);
+    for at in offsets {
+        let rounded = values(at) * inverse + rounder;
+        rounded.store_low_bytes(&mut bytes[at..]);
         sums = sums + (rounded - rounder);
     }
-    (step, sums.sum())
+    (largest * (1.0 / peak), sums.sum())
 }

@@ -74,7 +74,7 @@ impl NibbleMatrix {
         let outputs =
             self.steps.as_chunks::<PANEL>().0.iter().zip(products.as_chunks_mut::<PANEL>().0);
         dispatch!(isa, V => {
-            let (step, sum) = round::<V>(vector, MAX_VECTOR_CODE, room);
+            let (step, sum) = round(#[inline(always)] |at| V::load(&vector[at..]), MAX_VECTOR_CODE, room);
             for (panel, (steps, products)) in panels.zip(outputs) {
                 let [dots] = V::nibble_dots(panel, room.as_chunks().0);
                 for vector in 0..PANEL / V::COUNT {

@@ -49,6 +49,7 @@ impl RoundedVectors {
 
     /// The product of the first vector with a row of bytes less `zero_point`. Meanwhile as much of
     /// `upcoming` is brought into the cache.
+    #[inline]
     pub fn product(&self, isa: Isa, (row, zero_point): (&[u8], u8), upcoming: &[u8]) -> f32 {
         let (codes, (step, sum)) = (&self.codes.as_chunks().0[..self.lines], self.factors[0]);
         let [row, upcoming] = [row, upcoming].map(|bytes| &bytes.as_chunks().0[..self.lines]);

@@ -6,7 +6,7 @@
 
 use super::stored::PANEL;
 use super::tile::Tile;
-use super::{Candidates, ROUNDER};
+use super::{Candidates, round};
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch, prefetch_line, total};
 
@@ -179,20 +179,12 @@ impl<'a> Queries<'a> {
         let start = self.terms.len() * width / WIDEST;
         self.weights.resize(self.weights.len().max(start + width / WIDEST), [0; WIDEST]);
         let weights = &mut self.weights[start..].as_flattened_mut()[..width];
-        let (unit, sum) = dispatch!(self.isa, V => {
-            let (mut largest, mut sums) = (V::splat(1e-30), V::splat(0.0));
-            for at in (0..width / V::COUNT).map(|vector| vector * V::COUNT) {
-                largest = weighted::<V>(point, origin, deviations, at).abs().max(largest);
-            }
-            let (largest, rounder) = (largest.largest(), V::splat(ROUNDER));
-            let inverse = V::splat(MAX_WEIGHT / largest);
-            for at in (0..width / V::COUNT).map(|vector| vector * V::COUNT) {
-                let rounded = weighted::<V>(point, origin, deviations, at) * inverse + rounder;
-                rounded.store_low_bytes(&mut weights[at..]);
-                sums = sums + (rounded - rounder);
-            }
-            (largest * (1.0 / MAX_WEIGHT), sums.sum())
-        });
+        let (unit, sum) = dispatch!(self.isa, V => round(
+            #[inline(always)]
+            |at| (V::load(&point[at..]) - V::load(&origin[at..])) * V::load(&deviations[at..]),
+            MAX_WEIGHT,
+            weights,
+        ));
         self.terms.push((Terms { gain: terms.gain * unit, ..terms }, CENTRE * sum));
     }
 
@@ -251,8 +243,8 @@ impl<'a> Queries<'a> {
             }
             let next = next.unwrap_or(panel.as_ptr());
             let dots = V::two_bit_dots::<Q>(&panel[..count], weights, next);
-            prefetch_line(next.wrapping_add(count).cast());
-            prefetch_line(next.wrapping_add(count + 1).cast());
+            prefetch_line(next.wrapping_add(count));
+            prefetch_line(next.wrapping_add(count + 1));
             let [mut own, mut scales, mut errors, mut numbers] = [[0.0; PANEL]; 4];
             for lane in 0..PANEL {
                 Factors { term: own[lane], scale: scales[lane], error: errors[lane], .. } =
@@ -281,7 +273,7 @@ impl<'a> Queries<'a> {
         for _ in done..lead(size) {
             let Some(next) = ahead.next_allowed(&mut later, size) else { break };
             for line in 0..size {
-                prefetch_line(next.wrapping_add(line).cast());
+                prefetch_line(next.wrapping_add(line));
             }
         }
         Q
@@ -304,11 +296,6 @@ impl Panels<'_> {
         *at += 1;
         self.lines.get((*at - 1) * size).map(std::ptr::from_ref)
     }
-}
-
-#[inline(always)]
-fn weighted<V: Lanes>(point: &[f32], origin: &[f32], deviations: &[f32], at: usize) -> V {
-    (V::load(&point[at..]) - V::load(&origin[at..])) * V::load(&deviations[at..])
 }
 
 #[cfg(test)]

@@ -136,7 +136,7 @@ impl Backend for Approximate {
         };
         let corpus = Corpus { source: data.points, space: &self.space };
         let task = Task { filter, recall: self.recall, ..Task::new(corpus, queries, k, progress) };
-        for part in self.parts.iter().filter(|part| part.claim_graph()) {
+        for part in self.parts.iter().filter(|part| part.claim_graph(self.recall)) {
             let (points, space, recall) = (data.points.clone(), self.space.clone(), self.recall);
             build_behind(part, move |part, progress| {
                 part.build_graph(Corpus { source: &points, space: &space }, recall, progress)

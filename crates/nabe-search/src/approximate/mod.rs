@@ -29,7 +29,7 @@ pub(super) use backend::Approximate;
 pub use backend::{Approximation, StoredIndex};
 pub use build::{MIN_CLUSTERED_ROWS, Shape};
 pub use calibration::{Calibration, Level, Tier, Tightest};
-pub use graph::{Graph, LazyGraph, WalkLevel, build_behind};
+pub use graph::{Coding, Graph, LazyGraph, WalkLevel, build_behind};
 pub use ivf::{Codes, Ivf, ShortCodes};
 pub use space::{Frame, RowSource, Space};
 pub use subset::{RowSet, Subset};
@@ -102,6 +102,12 @@ impl<'a> Task<'a> {
     fn limit(self, query: usize, frame: &Frame) -> f32 {
         let reach = self.reach.get(query).filter(|reach| reach.is_finite());
         reach.map_or(f32::INFINITY, |&it| self.corpus.space.scale((self.queries, query), frame)(it))
+    }
+
+    /// Sorts a query's hits, and keeps the nearest of those within its reach.
+    fn keep_nearest(self, query: usize, hits: &mut Vec<Hit>) {
+        hits.retain(|hit| self.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+        keep_nearest(hits, self.k);
     }
 
     /// Whether the filter passes a member or any of its copies.

@@ -267,11 +267,10 @@ impl<'a> Probe<'a> {
         SPARE.set(room);
         let finish = |query: &mut Query| {
             is_tame(query.norm).then(|| {
-                query.shortlist.finish(
-                    ivf,
-                    (task, query.number),
-                    task.limit(query.number, &ivf.frame),
-                )
+                let mut hits = Vec::new();
+                query.shortlist.narrow(task.k, task.limit(query.number, &ivf.frame));
+                query.shortlist.measure(ivf, (task, query.number), &mut hits);
+                hits
             })
         };
         Ok(self.queries.iter_mut().map(finish).collect())

@@ -61,15 +61,13 @@ impl Ivf {
         let is_tied = |query: usize| task.corpus.space.ties_all(task.queries, query);
         let numbers =
             Vec::from_iter((0..task.queries.rows() as u32).filter(|&it| !is_tied(it as usize)));
-        let found = match self.effort(task.recall, task.k) {
-            Some(_)
-                if let ([0], 1) = (&numbers[..], task.queries.rows())
-                    && let Some(hits) = self.graph.search(self, task) =>
-            {
-                vec![hits]
-            }
-            Some((short, effort)) => self.search_roughly(short, task, &numbers, effort)?,
-            None => self.search_exactly(task, &numbers)?,
+        let is_single = numbers.len() == 1 && task.queries.rows() == 1;
+        let found = if is_single && let Some(hits) = self.graph.search(self, task) {
+            vec![hits]
+        } else if let Some((short, effort)) = self.effort(task.recall, task.k) {
+            self.search_roughly(short, task, &numbers, effort)?
+        } else {
+            self.search_exactly(task, &numbers)?
         };
         if self.copies.is_empty() && found.len() == task.queries.rows() {
             return Ok(found);

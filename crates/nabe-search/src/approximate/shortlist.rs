@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use nabe_kernels::prefetch;
 use nabe_kernels::quantized::RoundedVectors;
 
-use super::{Ivf, Task, keep_nearest};
+use super::{Ivf, Task};
 use crate::Hit;
 use crate::floats::ordered;
 
@@ -107,9 +107,9 @@ impl Shortlist {
         }
     }
 
-    /// The rows that may be within the limit.
-    pub fn rows(&self, ivf: &Ivf) -> impl Iterator<Item = u32> {
-        self.within().map(|it| ivf.member(it.position))
+    /// The positions that may be within the limit.
+    pub fn positions(&self) -> impl Iterator<Item = u32> {
+        self.within().map(|it| it.position)
     }
 
     fn within(&self) -> impl Iterator<Item = &Candidate> {
@@ -131,25 +131,21 @@ impl Shortlist {
         }
     }
 
-    /// Measures what may be among the task's `k` nearest and within `reach`. Rows that the codes
-    /// cannot tell apart are not all measured.
-    pub fn finish(&mut self, ivf: &Ivf, (task, query): (Task, usize), reach: f32) -> Vec<Hit> {
-        while self.highs.len() > task.k {
+    /// Keeps what may be among the `k` nearest and within `reach`. Rows that the codes cannot tell
+    /// apart are not all kept.
+    pub fn narrow(&mut self, k: usize, reach: f32) {
+        while self.highs.len() > k {
             self.highs.pop();
         }
-        let kth = self.highs.peek().filter(|_| self.highs.len() == task.k);
+        let kth = self.highs.peek().filter(|_| self.highs.len() == k);
         self.limit = kth.map_or(self.limit, |&key| float(key)).min(reach + 1e-3 * reach.abs());
-        self.trim(most_measured(task.k));
-        let mut hits = Vec::with_capacity(self.candidates.len());
-        self.measure(ivf, (task, query), &mut hits);
-        hits
+        self.trim(most_measured(k));
     }
 
     /// Gives the candidates their reference distances, and leaves the nearest in `hits`.
     pub fn measure(&mut self, ivf: &Ivf, (task, query): (Task, usize), hits: &mut Vec<Hit>) {
         let rows = Vec::from_iter(self.candidates.drain(..).map(|it| ivf.member(it.position)));
         task.corpus.space.measure((task.queries, query), task.corpus.source, &rows, hits);
-        hits.retain(|hit| task.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
-        keep_nearest(hits, task.k);
+        task.keep_nearest(query, hits);
     }
 }

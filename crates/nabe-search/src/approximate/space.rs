@@ -88,6 +88,17 @@ impl Space {
         self.metric.number_weights.len() + indicators
     }
 
+    /// Whether the distance is the Euclidean one between the numbers as they are.
+    pub(super) fn is_unweighted(&self) -> bool {
+        let is_euclidean = self.is_plain() && !self.is_inner_product;
+        is_euclidean && self.metric.number_weights.iter().all(|&weight| weight == 1.0)
+    }
+
+    /// Whether rows are numbers under the Euclidean distance, which go straight to their place.
+    fn is_plain(&self) -> bool {
+        self.cardinalities.is_empty() && self.metric.distance.bounds() != Bounds::Cosine
+    }
+
     pub fn stride(&self) -> usize {
         stride(self.width())
     }
@@ -131,9 +142,7 @@ impl Space {
         coordinates: &mut Vec<f32>,
     ) {
         let (stride, width) = (self.stride(), self.metric.number_weights.len());
-        // Numbers under the Euclidean distance go straight to their place.
-        let is_plain =
-            self.cardinalities.is_empty() && self.metric.distance.bounds() != Bounds::Cosine;
+        let is_plain = self.is_plain();
         let mut point = vec![0.0; if is_plain { 0 } else { self.width() }];
         coordinates.resize(rows.len() * stride, 0.0);
         source.with_rows(rows, &mut |points, rows| {

@@ -18,15 +18,16 @@ impl Segment {
 
 impl State {
     /// The segments whose single queries might gain from a graph, which none has been built for.
-    pub(super) fn without_graphs(&self) -> impl Iterator<Item = (&Arc<Segment>, &Ivf)> {
-        let indexed =
-            self.parts.iter().filter_map(|it| Some((&it.segment, it.segment.ivf.as_ref()?)));
-        indexed.filter(|(_, ivf)| ivf.graph.get().is_none() && Graph::may_pay(ivf, self.recall))
+    pub(super) fn without_graphs(&self) -> impl Iterator<Item = &Arc<Segment>> {
+        let lacks = |ivf: &Ivf| ivf.graph.get().is_none() && Graph::may_pay(ivf, self.recall);
+        self.parts.iter().map(|it| &it.segment).filter(move |it| it.ivf.as_ref().is_some_and(lacks))
     }
 
     /// Starts on each graph that single queries have come to want.
     pub(super) fn build_graphs_behind(&self) {
-        for (segment, _) in self.without_graphs().filter(|(_, ivf)| ivf.claim_graph()) {
+        let is_wanted = |ivf: &Ivf| ivf.claim_graph(self.recall);
+        let segments = self.parts.iter().map(|part| &part.segment);
+        for segment in segments.filter(|it| it.ivf.as_ref().is_some_and(is_wanted)) {
             let (space, recall) = (self.space.clone(), self.recall);
             build_behind(segment, move |segment, progress| {
                 segment.build_graph(&space, recall, progress)
@@ -39,7 +40,7 @@ impl Shared {
     /// Builds every graph that is missing, on as many threads as the current pool has.
     pub(super) fn build_graphs(&self, progress: &dyn Monitor) -> Result<()> {
         let (state, progress) = (self.state.load_full(), &CancelOnly(progress));
-        state.without_graphs().try_for_each(|(segment, _)| {
+        state.without_graphs().try_for_each(|segment| {
             let build =
                 || self.guarded(|| segment.build_graph(&state.space, state.recall, progress));
             on_new_threads(rayon::current_num_threads(), build)

@@ -218,7 +218,7 @@ impl Part {
             !self.removed.contains(row) && view.is_none_or(|it| it.rows.contains(row))
         };
         if let Some(ivf) = self.segment.ivf.as_ref().filter(|_| bits.is_none()) {
-            let is_approximate = ivf.is_approximate(task.recall, task.k);
+            let is_approximate = view.is_some() && ivf.is_approximate(task.recall, task.k);
             let is_narrow = count * (ivf.stride() + ROW_BYTES) <= NARROW_BYTES;
             if let Some(view) = view.filter(|_| is_narrow && count < self.rows()) {
                 let batch = task.queries.rows();

@@ -19,7 +19,7 @@ use super::{CodeFactors, Quantizer};
 use crate::lanes::{Lanes, prefetch, prefetch_line};
 
 /// The most vectors of rows in a panel.
-const VECTORS: usize = 4;
+pub(super) const VECTORS: usize = 4;
 
 /// The packing of rows. A panel holds the first group of bytes of each of its rows, then the
 /// second, and so on.
@@ -107,23 +107,7 @@ pub(super) trait Tile: Lanes {
     /// The products of a panel's 4-bit codes with a vector's signed bytes, which are as many lines.
     #[inline(always)]
     fn nibble_dots(lines: &[Line], vector: &[[u8; COLUMNS]]) -> Totals<Self, 1> {
-        let mut sums = [0; 16];
-        for (line, weights) in lines.iter().zip(vector) {
-            let halves = [0, 16].map(|shift| line.map(|word| (word >> shift) as u16));
-            let mut line_sums = [0_i16; 16];
-            for (at, &weight) in weights.iter().enumerate() {
-                let (half, shift) = (&halves[at % 4 / 2], at % 2 * 8 + at / 4 * 4);
-                for row in 0..16 {
-                    line_sums[row] += (half[row] >> shift & 15) as i16 * i16::from(weight as i8);
-                }
-            }
-            (0..16).for_each(|row| sums[row] += i32::from(line_sums[row]));
-        }
-        let (sums, mut totals) = (sums.map(|sum| sum as f32), [Self::splat(0.0); VECTORS]);
-        for vector in 0..16 / Self::COUNT {
-            totals[vector] = Self::load(&sums[vector * Self::COUNT..]);
-        }
-        [totals]
+        [plain_packed_dots(lines, vector)]
     }
 
     /// The dot product of each of `left` with each of `right`. All have one length, and norms
@@ -158,32 +142,41 @@ fn plain_consecutive_dots(rows: &[u8], stride: usize, query: &[[u8; 64]]) -> [i3
     sums
 }
 
-/// A portable version of [`Tile::two_bit_dots`]. It is all in 16 bits, which the compiler
-/// vectorises.
+/// A portable version of [`Tile::two_bit_dots`].
 #[inline(always)]
 fn plain_two_bit_dots<V: Lanes, const Q: usize>(
     lines: &[Line],
     queries: [&[[u8; 16]]; Q],
     next: *const Line,
 ) -> Totals<V, Q> {
-    (0..lines.len()).for_each(|at| prefetch_line(next.wrapping_add(at).cast()));
+    (0..lines.len()).for_each(|at| prefetch_line(next.wrapping_add(at)));
     let mut totals = [[V::splat(0.0); VECTORS]; Q];
     for q in 0..Q {
-        let mut sums = [0.0; 16];
-        for (lines, weights) in lines.iter().zip(queries[q]) {
-            let halves = [0, 16].map(|shift| lines.map(|word| (word >> shift) as u16));
-            let mut line_sums = [0_i16; 16];
-            for (at, &weight) in weights.iter().enumerate() {
-                let (half, shift) = (&halves[at % 4 / 2], at % 2 * 8 + at / 4 * 2);
-                for row in 0..16 {
-                    line_sums[row] += (half[row] >> shift & 3) as i16 * i16::from(weight as i8);
-                }
+        totals[q] = plain_packed_dots(lines, queries[q]);
+    }
+    totals
+}
+
+/// The products of a panel with signed bytes, where each word holds `N` codes. A line is all in
+/// 16 bits, which the compiler vectorises.
+#[inline(always)]
+fn plain_packed_dots<V: Lanes, const N: usize>(lines: &[Line], bytes: &[[u8; N]]) -> [V; VECTORS] {
+    let (bits, mut sums) = (32 / N, [0; 16]);
+    for (line, weights) in lines.iter().zip(bytes) {
+        let halves = [0, 16].map(|shift| line.map(|word| (word >> shift) as u16));
+        let mut line_sums = [0_i16; 16];
+        for (at, &weight) in weights.iter().enumerate() {
+            let (half, shift) = (&halves[at % 4 / 2], at % 2 * 8 + at / 4 * bits);
+            for row in 0..16 {
+                let code = half[row] >> shift & ((1 << bits) - 1);
+                line_sums[row] += code as i16 * i16::from(weight as i8);
             }
-            (0..16).for_each(|row| sums[row] += f32::from(line_sums[row]));
         }
-        for vector in 0..16 / V::COUNT {
-            totals[q][vector] = V::load(&sums[vector * V::COUNT..]);
-        }
+        (0..16).for_each(|row| sums[row] += i32::from(line_sums[row]));
+    }
+    let (sums, mut totals) = (sums.map(|sum| sum as f32), [V::splat(0.0); VECTORS]);
+    for vector in 0..16 / V::COUNT {
+        totals[vector] = V::load(&sums[vector * V::COUNT..]);
     }
     totals
 }

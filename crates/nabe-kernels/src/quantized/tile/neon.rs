@@ -65,7 +65,7 @@ impl<const DOTPROD: bool, const I8MM: bool> Tile for Vector<DOTPROD, I8MM> {
         Self::floats(unsafe {
             let (mut sums, mask) = ([[vdupq_n_s32(0); VECTORS]; Q], vdupq_n_s8(3));
             for (at, line) in lines.iter().enumerate() {
-                prefetch_line(next.wrapping_add(at).cast());
+                prefetch_line(next.wrapping_add(at));
                 for vector in 0..VECTORS {
                     let bytes = vld1q_s8(line[4 * vector..][..4].as_ptr().cast());
                     let fields = [

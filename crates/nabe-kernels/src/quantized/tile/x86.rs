@@ -109,7 +109,7 @@ impl<V: Integers> Tile for V {
         for (line, query) in query.iter().enumerate() {
             // All at once, the prefetches would fill the miss queue and hold up the products.
             for row in next {
-                prefetch_line(row.wrapping_add(line).cast());
+                prefetch_line(row.wrapping_add(line));
             }
             for at in (0..16 / V::COUNT).map(|vector| vector * V::COUNT * 4) {
                 for n in 0..N {
@@ -145,7 +145,7 @@ impl<V: Integers> Tile for V {
             // The processor's own prefetching loses track of four interleaved rows.
             for line in 0..V::COUNT / 4 {
                 prefetch_line(
-                    rows.as_ptr().wrapping_add(8 * stride + 16 * V::COUNT * at + 64 * line).cast(),
+                    rows.as_ptr().wrapping_add(8 * stride + 16 * V::COUNT * at + 64 * line),
                 );
             }
             for n in 0..4 {

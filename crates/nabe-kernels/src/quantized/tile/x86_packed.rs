@@ -27,7 +27,7 @@ pub(super) fn dots<V: Integers, const Q: usize>(
         let end = if V::VNNI { lines.len() } else { lines.len().min(start + RUN) };
         let mut sums = [[[V::splat_32(0); 2]; Q]; 4];
         for at in start..end {
-            prefetch_line(next.wrapping_add(at).cast());
+            prefetch_line(next.wrapping_add(at));
             let line: &[u8] = bytemuck::cast_slice(&lines[at]);
             for field in 0..4 {
                 let mut codes = [V::splat_32(0); 2];
@@ -68,15 +68,19 @@ pub(super) fn dots<V: Integers, const Q: usize>(
 #[inline(always)]
 pub(super) fn nibble_dots<V: Integers>(lines: &[Line], vector: &[[u8; COLUMNS]]) -> Totals<V, 1> {
     let (vectors, mut sums) = (16 / V::COUNT, [V::splat_32(0); 2]);
-    for (lines, weights) in lines.chunks(NIBBLE_RUN).zip(vector.chunks(NIBBLE_RUN)) {
+    // A width is a multiple of 16, so the lines come in pairs.
+    let (mut lines, mut vector) = (lines.as_chunks::<2>().0, vector.as_chunks::<2>().0);
+    while let count @ 1.. = lines.len().min(NIBBLE_RUN / 2) {
         let mut halves = [[V::splat_32(0); 2]; 2];
-        for (line, weights) in lines.iter().zip(weights) {
-            let line: &[u8] = bytemuck::cast_slice(line);
-            for field in 0..2 {
-                let weights = V::splat_32(i32::from_le_bytes(weights.as_chunks().0[field]));
-                for at in 0..vectors {
-                    let codes = V::bit_field(V::load_bytes(&line[at * 32..]), 4, field);
-                    halves[field][at] = V::add_byte_pairs(halves[field][at], codes, weights);
+        for (pair, weights) in lines[..count].iter().zip(&vector[..count]) {
+            for (line, weights) in pair.iter().zip(weights) {
+                let line: &[u8] = bytemuck::cast_slice(line);
+                for field in 0..2 {
+                    let weights = V::splat_32(i32::from_le_bytes(weights.as_chunks().0[field]));
+                    for at in 0..vectors {
+                        let codes = V::bit_field(V::load_bytes(&line[at * 32..]), 4, field);
+                        halves[field][at] = V::add_byte_pairs(halves[field][at], codes, weights);
+                    }
                 }
             }
         }
@@ -85,6 +89,7 @@ pub(super) fn nibble_dots<V: Integers>(lines: &[Line], vector: &[[u8; COLUMNS]])
                 sums[at] = V::add_pairs_16(sums[at], half[at], V::splat_32(0x1_0001));
             }
         }
+        (lines, vector) = (&lines[count..], &vector[count..]);
     }
     let mut totals = [V::splat(0.0); VECTORS];
     for at in 0..vectors {

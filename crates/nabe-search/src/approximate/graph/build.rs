@@ -2,7 +2,6 @@
 
 use nabe_core::monitor::Monitor;
 use nabe_core::{Result, memory};
-use nabe_kernels::quantized::stored::PANEL;
 use nabe_kernels::quantized::two_bit::Line;
 use nabe_kernels::quantized::{ByteMatrix, NibbleMatrix};
 use nabe_kernels::{Buffer, Isa};
@@ -10,16 +9,18 @@ use rayon::prelude::*;
 
 use super::linker::Linker;
 use super::projected::{Projected, write_codes};
-use super::{DEGREE, Graph, Layout, MAX_RANKED, MIN_GRAPH_ROWS, MIN_GRAPH_WIDTH, neighbors};
+use super::{
+    Coding, DEGREE, Factors, Graph, Layout, MAX_RANKED, MIN_GRAPH_ROWS, MIN_GRAPH_WIDTH, neighbors,
+};
 use crate::approximate::ivf::draw;
 use crate::approximate::kmeans::BATCH;
 use crate::approximate::projection::{FITTING_ROWS, JUDGING_ROWS, principal_directions};
 use crate::approximate::{Corpus, Ivf};
 
 /// The share of nearby rows' differences that the projection may miss, at least and at most.
-const MAX_MISSED: [f64; 2] = [0.05, 0.2];
+const MAX_MISSED: [f64; 2] = [0.05, 0.25];
 /// Between those it is the stride over this, since a direction costs a query more in wide rows.
-const MISSED_STRIDE: f64 = 4000.0;
+const MISSED_STRIDE: f64 = 3200.0;
 /// Under an inner product, most rows' squared norms must be this share of the largest. With norms as
 /// unequal as those of images, a query's best rows are not each other's neighbours.
 const MIN_SQUARE: f32 = 0.8;
@@ -37,12 +38,12 @@ impl Graph {
             && ivf.is_approximate(recall, 1)
     }
 
-    /// Builds and calibrates a graph. It is empty where the lists reach this recall as quickly, or
-    /// where it would not fit in memory.
+    /// Builds and calibrates a graph. It is empty where walks would take `max_cost` of the lists'
+    /// time to reach this recall, or where it would not fit in memory.
     pub(super) fn new(
         ivf: &Ivf,
         corpus: Corpus,
-        recall: f64,
+        (recall, max_cost): (f64, f32),
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let (stride, count, distinct) = (ivf.stride(), ivf.members.len(), ivf.distinct_rows());
@@ -63,32 +64,34 @@ impl Graph {
         }
         // Rows are projected as queries are, so that the rounding of the directions moves both alike.
         let (mut graph, directions) = (Ok(Self::default()), ByteMatrix::new(&directions, stride));
+        let coding = Coding::new(ivf, corpus);
         let nodes = Buffer::aligned(count * layout.lines(), |nodes| {
-            graph = write_codes((ivf, corpus), &directions, nodes, progress)
-                .and_then(|points| Self::link(ivf, (corpus.space.isa, &points), nodes, progress));
+            graph = write_codes((ivf, corpus), (&directions, &coding), nodes, progress).and_then(
+                |points| Self::link(ivf, (corpus.space.isa, &points, &coding), nodes, progress),
+            );
         });
-        let graph = Self { projection, nodes, target: recall, ..graph? };
+        let graph = Self { projection, coding, nodes, ..graph? };
         if graph.lists.is_empty() {
             return Ok(Self::default());
         }
-        let levels = graph.calibrate(ivf, corpus, progress)?;
-        Ok(if levels.is_empty() { Self::default() } else { Self { levels, ..graph } })
+        let level = graph.calibrate((ivf, corpus), (recall, max_cost), progress)?;
+        Ok(if level.is_some() { Self { level, ..graph } } else { Self::default() })
     }
 
     /// Gives the nodes their edges, and returns the parts of a graph that go with those. There are
     /// none if the rows' norms rule a graph out.
     fn link(
         ivf: &Ivf,
-        (isa, points): (Isa, &Projected),
+        (isa, points, coding): (Isa, &Projected, &Coding),
         nodes: &mut [Line],
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let (layout, count) = (Layout::new(ivf, points.width), ivf.members.len());
         let largest = points.squares.iter().copied().fold(0.0, f32::max);
-        let short = points.squares.iter().filter(|&&square| square < MIN_SQUARE * largest);
-        if 2 * short.count() > count {
+        let small = points.squares.iter().filter(|&&square| square < MIN_SQUARE * largest);
+        let Some(short) = ivf.short.as_ref().filter(|_| 2 * small.count() <= count) else {
             return Ok(Self::default());
-        }
+        };
         let share = ivf.calibration.as_ref().map_or(1.0, |it| it.share_scanned.into());
         let [least, most] = SCANNED_LISTS.map(|lists| lists * count / ivf.lists());
         let scanned = ((SCANNED_SHARE * share * count as f64) as usize).clamp(least, most);
@@ -98,15 +101,20 @@ impl Graph {
         let linker = || Linker::new(isa, &deviations, points);
         nodes.with_min_len(BATCH).try_for_each_init(linker, |linker, (at, (node, near))| {
             let longest = linker.link(at, &near, &mut node[layout.own..]);
-            let [step, square, _] = layout.factors(node);
-            layout.set_factors(node, [step, square + (largest - points.squares[at]), longest]);
+            let (own, list) = (layout.factors(node), short.home(at) as u32);
+            let square = own.square + (largest - points.squares[at]);
+            layout.set_factors(node, Factors { square, longest, list, ..own });
             progress.check()
         })?;
-        let lists = Buffer::aligned(count / PANEL * layout.panel, |lines| {
-            let panels = lines.par_chunks_exact_mut(layout.panel).enumerate();
-            panels.for_each_init(linker, |linker, (at, panel)| {
-                linker.link_centroid(ivf, (at, largest), panel)
-            });
+        let lists = Buffer::aligned(layout.list_lines(ivf), |lines| {
+            let all = (0..ivf.lists()).into_par_iter();
+            let all = all.map_init(linker, |linker, list| linker.link_list(ivf, list, largest));
+            for (list, [to_means, to_rows]) in all.collect::<Vec<_>>().into_iter().enumerate() {
+                let [header, panels] = layout.list(ivf, list);
+                lines[panels].copy_from_slice(&to_rows);
+                coding.write((isa, ivf), layout, ivf.centroid(list), &mut lines[header.clone()]);
+                lines[header][layout.own..].copy_from_slice(&to_means);
+            }
         });
         // In these units, 4 bits serve the weak directions as well as the strong.
         let units = &deviations[..points.width.min(MAX_RANKED)];

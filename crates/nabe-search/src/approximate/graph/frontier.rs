@@ -1,16 +1,29 @@
 //! The nodes that a walk has seen an edge to, and those that it has visited.
 
 use nabe_kernels::Isa;
-use nabe_kernels::groups::set_bits;
-use nabe_kernels::quantized::stored::PANEL;
+use nabe_kernels::quantized::edges::Estimates;
 
 /// A key's lowest bits hold an entry's place while the least is sought. The rest still tell apart
 /// estimates that differ by a thousandth.
 const PLACES: usize = 1 << 13;
 const GONE: u32 = !(PLACES as u32 - 1);
+/// The keys are padded to whole rounds of the vectorised loop, which then has no tail.
+const ROUND: usize = 32;
 
 fn key(estimate: f32) -> u32 {
     estimate.to_bits().cast_signed().max(0).cast_unsigned() & GONE
+}
+
+/// Strikes out the keys of one node, and gives the least of the rest with its place.
+#[inline(always)]
+fn least_other(keys: &mut [u32], nodes: &[u32], struck: u32) -> u32 {
+    // Given a constant, the compiler uses masked stores, which on AMD took an eighth of a walk.
+    let (gone, mut least) = (std::hint::black_box(GONE), u32::MAX);
+    for ((key, &node), place) in keys.iter_mut().zip(nodes).zip(0..nodes.len() as u32) {
+        *key |= if node == struck { gone } else { 0 };
+        least = least.min(*key | place);
+    }
+    least
 }
 
 /// A node waits once for each edge to it, and is taken at the least of those estimates.
@@ -45,57 +58,55 @@ impl Frontier {
         self.is_full
     }
 
-    /// Marks a node as visited, and returns it unless it was already.
-    pub fn visit(&mut self, node: u32) -> Option<u32> {
+    /// Marks a node as visited.
+    #[inline(always)]
+    pub fn visit(&mut self, node: u32) {
         // A damaged file may name any node.
         let node = node.min(self.last);
-        let (word, bit) = (&mut self.bits[node as usize / 64], 1 << (node % 64));
-        let is_new = *word & bit == 0;
-        *word |= bit;
-        is_new.then(|| self.visited.push(node)).map(|()| node)
+        self.bits[node as usize / 64] |= 1 << (node % 64);
+        self.visited.push(node);
     }
 
-    /// Adds those lanes of `mask` whose nodes are not visited.
+    /// Adds those of some nodes that are within `limit`, and not visited.
     #[inline]
-    pub fn extend(&mut self, mask: u32, estimates: &[f32; PANEL], nodes: &[u32; PANEL]) {
-        let Some((keys, ends)) = self.keys[self.len..]
-            .first_chunk_mut::<PANEL>()
-            .zip(self.nodes[self.len..].first_chunk_mut::<PANEL>())
-        else {
+    pub fn extend(&mut self, estimates: &Estimates, limit: f32) {
+        let room = self.len..self.len + estimates.iter().len();
+        if room.end > PLACES - ROUND {
             return self.is_full = true;
-        };
-        let (bits, last, mut count) = (&self.bits[..], self.last, 0);
-        for lane in set_bits(mask.into()).map(|lane| lane % PANEL) {
-            let node = nodes[lane].min(last);
-            (keys[count % PANEL], ends[count % PANEL]) = (key(estimates[lane]), node);
-            count += (!bits[node as usize / 64] >> (node % 64) & 1) as usize;
         }
-        self.len += count;
+        let (keys, nodes) = (&mut self.keys[..PLACES], &mut self.nodes[..PLACES]);
+        let (bits, last, mut len) = (&self.bits[..=self.last as usize / 64], self.last, self.len);
+        for (estimate, node) in estimates.iter() {
+            let node = node.min(last);
+            (keys[len % PLACES], nodes[len % PLACES]) = (key(estimate), node);
+            let is_new = bits[node as usize / 64] >> (node % 64) & 1 == 0;
+            len += usize::from(is_new & (estimate <= limit));
+        }
+        self.len = len;
     }
 
-    /// Visits the node with the least estimate, if that is within `limit`.
-    pub fn take(&mut self, isa: Isa, limit: f32) -> Option<u32> {
+    /// Visits up to `count` nodes with the least estimates, as far as those are within `limit`.
+    pub fn take(&mut self, isa: Isa, limit: f32, count: usize) -> &[u32] {
         if self.len > self.crowded {
             self.trim(key(limit));
         }
-        // Whole rounds of the vectorised loop leave it no tail.
-        let padded = self.len.next_multiple_of(2 * PANEL);
-        self.keys[self.len..padded].fill(GONE);
-        let (keys, nodes) = (&mut self.keys[..padded], &self.nodes[..padded]);
-        // The node that was taken last may still have other entries.
-        let taken = self.visited.last().copied().unwrap_or(u32::MAX);
-        let least = isa.vectorise(
+        self.keys[self.len..][..ROUND].fill(GONE);
+        let (padded, start) = (self.len.next_multiple_of(ROUND), self.visited.len());
+        isa.vectorise(
             #[inline(always)]
-            move || {
-                let mut least = u32::MAX;
-                for ((key, &node), place) in keys.iter_mut().zip(nodes).zip(0..padded as u32) {
-                    *key = std::hint::select_unpredictable(node == taken, GONE, *key);
-                    least = least.min(*key | place);
+            || {
+                for _ in 0..count {
+                    // The node that was taken last may still have other entries.
+                    let taken = self.visited.last().copied().unwrap_or(u32::MAX);
+                    let least = least_other(&mut self.keys[..padded], &self.nodes[..padded], taken);
+                    if least & GONE > key(limit) {
+                        break;
+                    }
+                    self.visit(self.nodes[least as usize % PLACES]);
                 }
-                least
             },
         );
-        (least & GONE <= key(limit)).then(|| self.visit(self.nodes[least as usize % PLACES]))?
+        &self.visited[start..]
     }
 
     fn trim(&mut self, limit: u32) {
@@ -106,6 +117,6 @@ impl Frontier {
             (keys[len], nodes[len]) = (key, nodes[at]);
             len += usize::from(key <= limit);
         }
-        (self.len, self.crowded) = (len, 2 * len + 2 * PANEL);
+        (self.len, self.crowded) = (len, 2 * len + ROUND);
     }
 }

@@ -9,9 +9,12 @@ use nabe_core::parallel::on_new_threads;
 use nabe_core::{Error, Result};
 use nabe_kernels::ForkSafeOnce;
 
-use super::Graph;
+use super::{Graph, MAX_K};
 use crate::Hit;
 use crate::approximate::{Corpus, Ivf, Task};
+
+/// A graph is worth its memory only if a walk takes less than this share of the lists' time.
+const MAX_COST: f32 = 0.85;
 
 /// An inverted file's graph, once it is built.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +42,7 @@ impl LazyGraph {
 
     /// Searches as [`Graph::search`] does. While there is no graph, the query counts towards one.
     pub(in crate::approximate) fn search(&self, ivf: &Ivf, task: Task) -> Option<Vec<Hit>> {
-        if !Graph::may_serve(task) {
+        if task.k > MAX_K || task.recall == 1.0 || task.subset.is_some() {
             return None;
         }
         if self.get().is_none() {
@@ -51,15 +54,16 @@ impl LazyGraph {
 
 impl Ivf {
     pub fn build_graph(&self, corpus: Corpus, recall: f64, progress: &dyn Monitor) -> Result<()> {
-        Graph::new(self, corpus, recall, progress).map(|graph| self.graph.set(graph))
+        Graph::new(self, corpus, (recall, MAX_COST), progress).map(|graph| self.graph.set(graph))
     }
 
     /// Returns true to one caller, once as many single queries as there are rows have gone without a
     /// graph. They have then taken about as long as building will, and rows that keep changing get none.
-    pub fn claim_graph(&self) -> bool {
+    pub fn claim_graph(&self, recall: f64) -> bool {
         let Demand { queries, builder } = &*self.graph.demand;
         self.graph.get().is_none()
             && queries.load(Relaxed) > self.rows.len()
+            && Graph::may_pay(self, recall)
             && builder.swap(std::process::id(), Relaxed) != std::process::id()
     }
 }

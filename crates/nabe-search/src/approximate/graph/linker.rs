@@ -1,12 +1,12 @@
 //! Choosing a node's edges among its neighbours, and coding them.
 
-use nabe_kernels::Isa;
 use nabe_kernels::quantized::stored::{self, PANEL};
 use nabe_kernels::quantized::two_bit::Line;
 use nabe_kernels::quantized::{Int16Matrix, edges};
+use nabe_kernels::{Isa, prefetch};
 
-use super::DEGREE;
 use super::projected::Projected;
+use super::{DEGREE, entries};
 use crate::approximate::Ivf;
 
 /// Each thread has its own.
@@ -45,17 +45,24 @@ impl<'a> Linker<'a> {
         stored::score(isa, (origin, false), last, (&[], 0.0))
     }
 
-    /// Codes the edges to the rows of panel `at` from their centroid, which has no lift.
-    pub fn link_centroid(&mut self, ivf: &Ivf, (at, largest): (usize, f32), panel: &mut [Line]) {
+    /// Gives the edges from a list's centroid, which has no lift, to its panels' means and to its rows.
+    pub fn link_list(&mut self, ivf: &Ivf, list: usize, largest: f32) -> [Vec<Line>; 2] {
         let Self { isa, deviations, points, .. } = *self;
-        let list = ivf.short.as_ref().map_or(0, |short| short.home(at * PANEL));
-        let origin = points.centroid(list);
-        let end = |position: usize| {
-            (position as u32, points.get(position), points.unseen(position) + largest)
-        };
+        let mut positions = Vec::from_iter(ivf.occupied(list).map(|at| at as u32));
+        entries::sort_into_panels(isa, points, &mut positions);
+        let means = Vec::from_iter(positions.chunks(PANEL).map(|it| entries::mean(points, it)));
+        let to_means = Vec::from_iter((0..).zip(&means).map(|(at, mean)| (at, &mean[..], 0.0)));
+        let to_row =
+            |&at: &u32| (at, points.get(at as usize), points.unseen(at as usize) + largest);
+        let (origin, size) = (points.centroid(list), edges::panel_lines(points.width));
         self.origin.set(isa, origin, deviations);
-        let ends = (at * PANEL..ivf.occupied(list).end).take(PANEL).map(end);
-        self.origin.encode(isa, (origin, deviations), ends, panel);
+        [to_means, positions.iter().map(to_row).collect()].map(|ends| {
+            let mut lines = vec![[0; PANEL]; ends.len().div_ceil(PANEL) * size];
+            for (ends, panel) in ends.chunks(PANEL).zip(lines.chunks_mut(size)) {
+                self.origin.encode(isa, (origin, deviations), ends.iter().copied(), panel);
+            }
+            lines
+        })
     }
 
     /// The candidates to which the fewest nearer ones offer a detour, with a shorter second step.
@@ -65,13 +72,20 @@ impl<'a> Linker<'a> {
         if near.len() <= DEGREE {
             return near.to_vec();
         }
-        differences.clear();
-        for &other in near {
-            let pairs = points.get(other as usize).iter().zip(points.get(position));
-            differences.extend(pairs.map(|(far, own)| far - own));
-        }
+        differences.resize(near.len() * points.width, 0.0);
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                let (own, mut upcoming) = (points.get(position), near.iter().skip(2));
+                for (&other, to) in near.iter().zip(differences.chunks_exact_mut(points.width)) {
+                    prefetch(upcoming.next().map_or(own, |&next| points.get(next as usize)));
+                    let pairs = points.get(other as usize).iter().zip(own);
+                    to.iter_mut().zip(pairs).for_each(|(to, (far, own))| *to = far - own);
+                }
+            },
+        );
         rounded.set_rows(differences);
-        rounded.products(rounded, products);
+        rounded.lower_gram(products);
         let halves = Vec::from_iter(products.iter().step_by(near.len() + 1).map(|it| it / 2.0));
         let mut ranked = Vec::with_capacity(near.len());
         isa.vectorise(

@@ -3,11 +3,11 @@
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
 use nabe_kernels::quantized::ByteMatrix;
-use nabe_kernels::quantized::stored::{self, FACTORS, PANEL};
+use nabe_kernels::quantized::stored;
 use nabe_kernels::quantized::two_bit::Line;
 use rayon::prelude::*;
 
-use super::Layout;
+use super::{Coding, Layout};
 use crate::approximate::ivf::draw;
 use crate::approximate::kmeans::BATCH;
 use crate::approximate::{Corpus, Ivf};
@@ -69,13 +69,12 @@ impl Projected {
 /// Gives each node its row's own code, and returns the projections.
 pub(super) fn write_codes(
     (ivf, corpus): (&Ivf, Corpus),
-    directions: &ByteMatrix,
+    (directions, coding): (&ByteMatrix, &Coding),
     nodes: &mut [Line],
     progress: &dyn Monitor,
 ) -> Result<Projected> {
     let (isa, width, stride) = (corpus.space.isa, directions.rows(), ivf.stride());
-    let (layout, zeros, mut rows) =
-        (Layout::new(ivf, width), vec![0.0; stride], vec![0.0; ivf.members.len() * width]);
+    let (layout, mut rows) = (Layout::new(ivf, width), vec![0.0; ivf.members.len() * width]);
     let outputs =
         nodes.par_chunks_mut(BATCH * layout.lines()).zip(rows.par_chunks_mut(BATCH * width));
     let (mut squares, is_inner_product) =
@@ -88,10 +87,7 @@ pub(super) fn write_codes(
             let points = corpus.coordinates(&rows, &ivf.frame);
             projected.copy_from_slice(&corpus.project(&points, directions));
             for (point, node) in points.chunks(stride).zip(nodes.chunks_mut(layout.lines())) {
-                let (code, mut factors) = (bytemuck::cast_slice_mut(node), [0.0; FACTORS * PANEL]);
-                stored::pack(isa, point, &zeros, code, &mut factors);
-                let square = stored::score(isa, (&zeros, false), &zeros, (code, factors[0]));
-                layout.set_factors(node, [factors[0], square, 0.0]);
+                coding.write((isa, ivf), layout, point, node);
             }
             for (point, square) in points.chunks(stride).zip(squares).filter(|_| is_inner_product) {
                 *square = stored::score(isa, (point, false), &origin, (&[], 0.0));

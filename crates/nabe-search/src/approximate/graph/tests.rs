@@ -56,7 +56,8 @@ impl Indexed {
         let corpus = Corpus { source: &rows, space: &space };
         let ivf = Ivf::new(corpus, 0..rows.rows(), Shape::Fast, &()).unwrap();
         let ivf = ivf.calibrated((corpus, None), (RECALL, 10), &()).unwrap();
-        ivf.build_graph(corpus, RECALL, &()).unwrap();
+        // On so few rows, the lists would be as quick.
+        ivf.graph.set(Graph::new(&ivf, corpus, (RECALL, f32::INFINITY), &()).unwrap());
         Self { rows, space, ivf }
     }
 
@@ -123,6 +124,46 @@ fn walks_reach_the_recall_beside_copies_a_wild_row_and_removed_rows() {
 }
 
 #[test]
+fn queries_from_topics_of_under_k_rows_find_the_scattered_rest() {
+    // Each topic is a bent sheet of 8 dimensions, far from the others.
+    let draw = |(seed, topics): (u64, Range<usize>), row: usize| -> [f32; WIDTH] {
+        let topic = topics.start + random(seed + 100, row) as usize % topics.len();
+        let sheet =
+            |at: usize| (0..8).map(move |n| noise(seed, 8 * row + n) * noise(998, 8 * at + n));
+        from_fn(|at| 0.8 * noise(999, topic * WIDTH + at) + (sheet(at).sum::<f32>() / 2.5).tanh())
+    };
+    let rows =
+        |count, kind: (u64, Range<usize>)| (0..count).flat_map(move |row| draw(kind.clone(), row));
+    let values = Vec::from_iter(rows(15_600, (0, 0..100)).chain(rows(400, (1, 100..170))));
+    let index = Indexed::new(&values, (Distance::Euclidean, false), Isa::current());
+    for (topics, least_walked) in [(0..100, 0.95), (100..170, 0.0)] {
+        let (found, walked) = index.shares(&Vec::from_iter(rows(600, (2, topics))), 10, None);
+        assert!(found >= RECALL && walked >= least_walked, "{found}, {walked}");
+    }
+}
+
+#[test]
+fn rows_of_bytes_get_their_reference_distances_from_their_codes() {
+    let to_bytes = |values: Vec<f32>| {
+        Vec::from_iter(values.iter().map(|value| (value * 25.0).round().clamp(-128.0, 127.0)))
+    };
+    let (mut values, mut queries) = (to_bytes(topics(20_000, 0)), to_bytes(topics(300, 1)));
+    // These queries are not made of bytes, though each would round to some.
+    (queries[0], queries[WIDTH], queries[2 * WIDTH]) = (1e-20, 128.0, -0.5);
+    for (odd, lowest) in [(7.0, Some(-128.0)), (7.5, None), (128.0, None)] {
+        values[19_999 * WIDTH] = odd;
+        let index = Indexed::new(&values, (Distance::Euclidean, false), Isa::current());
+        let coding = &index.ivf.graph.get().unwrap().coding;
+        assert_eq!(coding.lowest, lowest);
+        let is_coded = |query| coding.query(index.task(&points(query), 10)).is_some();
+        assert_eq!(queries.chunks(WIDTH).position(is_coded), lowest.map(|_| 3));
+        // A neighbour counts only if its distance has the same bits.
+        let (found, walked) = index.shares(&queries, 10, None);
+        assert!(found >= RECALL && walked > 0.9, "{odd}: {found}, {walked}");
+    }
+}
+
+#[test]
 fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
     let (values, queries) = (topics(8500, 0), topics(50, 1));
     let build = |isa| Indexed::new(&values, (Distance::Euclidean, false), isa);
@@ -130,12 +171,12 @@ fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
     let (index, other) =
         (one.install(|| build(Isa::current())), build(Isa::available().next().unwrap()));
     let [graph, twin] = [&index, &other].map(|it| it.ivf.graph.get().unwrap());
-    assert!(!graph.levels.is_empty() && graph.is_valid(&index.ivf));
+    assert!(graph.is_valid(&index.ivf));
     assert!(graph.nodes[..] == twin.nodes[..] && graph.lists[..] == twin.lists[..]);
-    assert_eq!(format!("{:?}", graph.levels), format!("{:?}", twin.levels));
+    assert_eq!(format!("{:?}", graph.level), format!("{:?}", twin.level));
+    let level = graph.level.unwrap();
     // However soon a walk stops, its answer is whole.
-    let hasty =
-        Graph { levels: vec![WalkLevel { slack: 0.1, ..graph.levels[0] }], ..graph.clone() };
+    let hasty = Graph { level: Some(WalkLevel { slack: 0.1, ..level }), ..graph.clone() };
     let search = |query: Points| hasty.search(&index.ivf, index.task(&query, 10));
     let answers = Vec::from_iter(queries.chunks(WIDTH).map(points).filter_map(search));
     assert!(!answers.is_empty() && answers.iter().all(|hits| hits.len() >= 10));
@@ -148,11 +189,11 @@ fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
             let words = Vec::from_iter(lines.as_flattened().iter().enumerate().map(word));
             words.as_chunks().0.to_vec().into()
         };
-        let level = WalkLevel { slack: f32::MAX, max_lines: usize::MAX, ..graph.levels[0] };
+        let level = WalkLevel { slack: f32::MAX, max_lines: usize::MAX, ..level };
         let graph = Graph {
             nodes: damaged(&graph.nodes),
             lists: damaged(&graph.lists),
-            levels: vec![level],
+            level: Some(level),
             ..graph.clone()
         };
         for query in queries.chunks(WIDTH).map(points) {

@@ -1,35 +1,41 @@
 //! One query's best-first walk through a graph.
 //!
-//! It starts by scanning the nearest list. Each visit gives a node its distance by its 8-bit code,
+//! It starts by entering the nearest list. Each visit gives a node its distance by its 8-bit code,
 //! and estimates those of its edges' far ends. The walk pauses once no estimate is within a
-//! calibrated multiple of the k-th squared distance, so a hard query walks farther. It then scans
+//! calibrated multiple of the k-th squared distance, so a hard query walks farther. It then enters
 //! any near list that it has not been in, since a query may lie between parts that no edge joins.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 
-use nabe_kernels::prefetch;
 use nabe_kernels::quantized::lists::least;
-use nabe_kernels::quantized::stored::{self, PANEL};
+use nabe_kernels::quantized::stored;
 use nabe_kernels::quantized::two_bit::Line;
 use nabe_kernels::quantized::{RoundedVectors, SMALLEST, edges};
+use nabe_kernels::{prefetch, prefetch_line};
 
 use super::frontier::Frontier;
-use super::{Graph, Layout, WalkLevel};
-use crate::approximate::calibration::MIN_K;
+use super::{Factors, Graph, Layout, MAX_K, WalkLevel};
 use crate::approximate::shortlist::{LongEstimate, Shortlist};
 use crate::approximate::{Ivf, Task, is_tame, to_estimates};
 
-/// The nodes that are chosen before their turn, so that they come from memory meanwhile. With 1 a
-/// walk takes a quarter longer, and with 4 it makes more visits in vain.
-const AHEAD: usize = 3;
+/// The nodes that are chosen before their turn, so that they come from memory meanwhile. They are
+/// chosen three at a time, whose addresses are then translated together. With 1 a walk takes a quarter
+/// longer, and with 5 it makes more visits in vain.
+const AHEAD: usize = 4;
 /// The lines of a node that are asked for when it is chosen. More at once would hold up the work,
 /// so the rest are asked for one at a time during the visit before.
-const FIRST_LINES: usize = 16;
+const FIRST_LINES: usize = 8;
+/// The panels by which a walk enters a list. With 2, blends of two topics find up to 0.01 less.
+const ENTRY_PANELS: usize = 4;
 /// A forecast rests on this many estimates more than there are neighbours, since some are too low.
 const SPARE_ESTIMATES: usize = 2;
-/// The most lists that a walk scans. Past that many they are all about as near, and edges join them.
-const MAX_LISTS: usize = 8;
+/// A walk ends once it has entered this many lists in a row in vain. The last neighbours of a very
+/// rare topic are scattered: with 7 its queries found 0.92 of theirs.
+const MAX_VAIN_LISTS: usize = 24;
+/// A visit's other work takes about as long as reading this many lines, over widths of 48 to 784.
+const VISIT_LINES: usize = 30;
+/// The slack of a walk that has lost its patience, and so follows only clear leads.
+const IMPATIENT_SLACK: f32 = 0.9;
 /// A walk gives up once the filter has refused this many rows for each that it has passed, and for
 /// each neighbour. The neighbours then lie far from where it was calibrated to look.
 const MAX_REFUSED_RATIO: usize = 2;
@@ -46,12 +52,10 @@ struct Room {
     /// The estimated squared distance to each centroid less a constant, or NaN once the walk has been
     /// in its list.
     lists: Vec<f32>,
-    estimates: Vec<[f32; PANEL]>,
-    /// For each panel of `estimates`, a bit for those within reach.
-    masks: Vec<u32>,
+    estimates: edges::Estimates,
+    /// A copy of the panels by which it enters a list.
+    entries: Vec<Line>,
     frontier: Frontier,
-    /// The nodes that are chosen, and not yet visited.
-    queue: VecDeque<u32>,
 }
 
 thread_local!(static SPARE: Cell<Option<Box<Room>>> = Cell::default());
@@ -77,8 +81,6 @@ pub(super) struct Walk<'a> {
     square: f32,
     room: Box<Room>,
     shortlist: Shortlist,
-    /// The neighbours that it looks for, which are never so few as to make its limit noisy.
-    depth: usize,
     /// A limit from estimates alone, which keeps the frontier short until there is a true one.
     forecast: f32,
     /// The greatest estimate that is worth a visit.
@@ -87,8 +89,13 @@ pub(super) struct Walk<'a> {
     met: [usize; 2],
     /// The sum of the visited nodes' longest edges, squared.
     scales: f32,
-    /// The lines of nodes and lists that it has read.
+    /// Its work so far, in lines read.
     lines: usize,
+    /// The lines that it had read when the k nearest last changed.
+    improved: usize,
+    /// The first `queued` are chosen and not yet visited, the next one last.
+    queue: [(u32, &'a [Line]); AHEAD],
+    queued: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -99,11 +106,10 @@ impl<'a> Walk<'a> {
         level: WalkLevel,
         hidden: &[u32],
     ) -> Self {
-        let (mut room, depth) = (SPARE.take().unwrap_or_default(), task.k.max(MIN_K));
+        let mut room = SPARE.take().unwrap_or_default();
         room.frontier.clear(ivf.members.len());
-        hidden.iter().for_each(|&node| _ = room.frontier.visit(node));
-        room.queue.clear();
-        let (layout, shortlist) = (graph.layout(ivf), Shortlist::new(depth, f32::INFINITY));
+        hidden.iter().for_each(|&node| room.frontier.visit(node));
+        let (layout, shortlist) = (graph.layout(ivf), Shortlist::new(MAX_K, f32::INFINITY));
         let (square, forecast, met, scales, lines) = (0.0, f32::INFINITY, [0; 2], 0.0, 0);
         Self {
             graph,
@@ -115,16 +121,18 @@ impl<'a> Walk<'a> {
             square,
             room,
             shortlist,
-            depth,
             forecast,
             reach: forecast,
             met,
             scales,
             lines,
+            improved: 0,
+            queue: Default::default(),
+            queued: 0,
         }
     }
 
-    /// Gives what the walk found unless it gave up, and the lines that it read.
+    /// Gives what the walk found unless it gave up, and its work in lines.
     pub fn run(mut self) -> (Option<Found>, usize) {
         let (remoteness, novelty) = (self.rank_lists().and_then(|()| self.walk()), self.novelty());
         let Self { room, shortlist, level, lines, .. } = self;
@@ -163,9 +171,10 @@ impl<'a> Walk<'a> {
         to_estimates(lists, &graph.squared_norms, false);
         // The first list comes from memory while the query is rounded.
         let first = least(isa, lists)?;
-        prefetch(graph.list(ivf, first).chunks(FIRST_LINES).next()?);
-        prefetch(ivf.centroid(first));
+        let [header, _] = self.layout.list(ivf, first);
+        prefetch(graph.lists.part(header));
         weights.set(isa, projected, &graph.deviations);
+        point.iter_mut().zip(&*graph.coding.origin).for_each(|(value, origin)| *value -= origin);
         rounded.set(isa, point, ivf.stride());
         self.square = square_of(point);
         is_tame(self.square.sqrt()).then_some(())
@@ -173,33 +182,36 @@ impl<'a> Walk<'a> {
 
     /// Gives the [`Found::remoteness`], or `None` if it gives up.
     fn walk(&mut self) -> Option<f32> {
-        let (isa, short) = (self.task.corpus.space.isa, self.ivf.short.as_ref()?);
+        let isa = self.task.corpus.space.isa;
         let mut list = least(isa, &self.room.lists)?;
         let nearest = self.room.lists[list];
-        for scanned in 1.. {
+        let mut in_vain = 0;
+        loop {
+            let limit = self.shortlist.limit;
             self.room.lists[list] = f32::NAN;
-            self.scan(list);
-            while let Some(position) = self.next() {
-                self.room.lists[short.home(position as usize)] = f32::NAN;
-                self.visit(position);
+            self.enter(list);
+            while let Some((position, node)) = self.next() {
+                self.visit(position, node);
                 self.check_cost()?;
             }
             self.check_cost()?;
-            let Some(next) = least(isa, &self.room.lists) else { break };
+            in_vain = if self.shortlist.limit < limit { 0 } else { in_vain + 1 };
+            let Some(next) = least(isa, &self.room.lists) else { return Some(f32::MAX) };
             let unit = self.shortlist.limit.sqrt() * self.ivf.spreads[next];
             let remoteness = (self.room.lists[next] - nearest) / unit.max(f32::MIN_POSITIVE);
-            if scanned == MAX_LISTS || remoteness > self.level.threshold * (1.0 + self.excess()) {
+            if in_vain == MAX_VAIN_LISTS
+                || remoteness > self.level.threshold * (1.0 + self.excess())
+            {
                 return Some(remoteness);
             }
             list = next;
         }
-        Some(f32::MAX)
     }
 
     fn check_cost(&self) -> Option<()> {
         let [passed, refused] = self.met;
-        let is_dear = self.lines > self.level.max_lines
-            || refused > MAX_REFUSED_RATIO * (passed + self.depth);
+        let is_dear =
+            self.lines > self.level.max_lines || refused > MAX_REFUSED_RATIO * (passed + MAX_K);
         (!is_dear && !self.room.frontier.is_full()).then_some(())
     }
 
@@ -216,108 +228,96 @@ impl<'a> Walk<'a> {
 
     fn update_reach(&mut self) {
         let slack = self.level.slack + self.level.caution * self.excess();
+        let is_patient = self.lines - self.improved <= self.level.patience;
+        let slack = if is_patient { slack } else { slack.min(IMPATIENT_SLACK) };
         // All the estimates behind the forecast stay within reach, so that enough rows are visited.
         self.reach = (slack * self.shortlist.limit).min(slack.max(1.0) * self.forecast);
     }
 
-    #[inline(always)]
-    fn node(&self, position: u32) -> &'a [Line] {
-        let start = position as usize * self.layout.lines();
-        self.graph.nodes.part(start..start + self.layout.lines())
-    }
-
-    /// Fills the queue from the frontier, and takes its first node.
-    fn next(&mut self) -> Option<u32> {
-        let (isa, reach) = (self.task.corpus.space.isa, self.reach);
-        while self.room.queue.len() < AHEAD
-            && let Some(position) = self.room.frontier.take(isa, reach)
-        {
-            let node = self.node(position);
-            prefetch(&node[..node.len().min(FIRST_LINES)]);
-            self.room.queue.push_back(position);
+    /// Takes the next node from the queue, which it fills from the frontier.
+    fn next(&mut self) -> Option<(u32, &'a [Line])> {
+        let (isa, size) = (self.task.corpus.space.isa, self.layout.lines());
+        if self.queued <= 1 {
+            let taken = self.room.frontier.take(isa, self.reach, AHEAD - self.queued);
+            self.queue[taken.len().min(AHEAD - 1)] = self.queue[0];
+            for (place, &position) in self.queue.iter_mut().zip(taken.iter().rev()) {
+                *place = (position, self.graph.node(self.layout, position));
+                // A node may end in another page.
+                [0, size - 1].into_iter().for_each(|line| prefetch_line(&place.1[line]));
+            }
+            for (_, node) in self.queue[..taken.len()].iter().rev() {
+                (1..FIRST_LINES).for_each(|line| prefetch_line(&node[line]));
+            }
+            self.queued += taken.len();
         }
-        self.room.queue.pop_front()
+        self.queued = self.queued.checked_sub(1)?;
+        Some(self.queue[self.queued])
     }
 
-    fn scan(&mut self, list: usize) {
-        let (isa, panels) = (self.task.corpus.space.isa, self.graph.list(self.ivf, list));
-        let base =
-            stored::score(isa, (&self.room.point, false), self.ivf.centroid(list), (&[], 0.0));
-        self.expand(panels, panels.get(2 * self.layout.panel..).unwrap_or_default(), base);
-        self.lines += panels.len();
+    /// Adds to the frontier the rows of a list's nearest panels.
+    fn enter(&mut self, list: usize) {
+        let Self { graph, ivf, layout, reach, .. } = *self;
+        let isa = self.task.corpus.space.isa;
+        let [header, panels] = layout.list(ivf, list).map(|range| graph.lists.part(range));
+        let (base, to_means) = (self.distance(header, header).value, &header[layout.own..]);
+        let Room { weights, estimates, entries, .. } = &mut *self.room;
+        weights.estimate(isa, (to_means, to_means), (0.0, f32::INFINITY), estimates);
+        let bound = estimates.bound_on_nth(isa, ENTRY_PANELS - 1);
+        let panel = |(_, at)| panels.get(at as usize * layout.panel..)?.get(..layout.panel);
+        let nearest = estimates.iter().filter(|it| it.0 <= bound).filter_map(panel);
+        nearest.clone().for_each(prefetch);
+        entries.clear();
+        nearest.for_each(|panel| entries.extend_from_slice(panel));
+        weights.estimate(isa, (entries, entries), (base, reach), estimates);
+        self.lines += header.len() + entries.len();
+        self.extend_frontier();
     }
 
-    fn visit(&mut self, position: u32) {
-        let Self { layout, ivf, task, number, square, .. } = *self;
-        let node = self.node(position);
-        let upcoming = self.room.queue.front().map_or(node, |&next| self.node(next));
-        let (code, next) = (bytemuck::cast_slice(node), bytemuck::cast_slice(upcoming));
-        let product =
-            self.room.rounded.product(task.corpus.space.isa, (code, stored::ZERO_POINT), next);
-        prefetch(&upcoming[layout.own - 1..layout.own]);
-        let [step, own, scale] = layout.factors(node);
-        let estimate = LongEstimate::of_distance(
-            (square, own),
-            (step, product),
-            (square.sqrt(), own, ivf.stride()),
+    /// The squared distance to a node or a centroid, by its code. Meanwhile that of the `upcoming` one is
+    /// brought into the cache.
+    #[inline(always)]
+    fn distance(&self, node: &[Line], upcoming: &[Line]) -> LongEstimate {
+        let (isa, code) = (self.task.corpus.space.isa, bytemuck::cast_slice(node));
+        let product = self.room.rounded.product(
+            isa,
+            (code, stored::ZERO_POINT),
+            bytemuck::cast_slice(upcoming),
         );
+        prefetch_line(&upcoming[self.layout.own - 1]);
+        let Factors { step, square, .. } = self.layout.factors(node);
+        let sizes = (self.square.sqrt(), square, self.ivf.stride());
+        LongEstimate::of_distance((self.square, square), (step, product), sizes)
+    }
+
+    fn visit(&mut self, position: u32, node: &[Line]) {
+        let Self { layout, ivf, number, .. } = *self;
+        let (task, isa) = (&self.task, self.task.corpus.space.isa);
+        let upcoming = self.queue[..self.queued].last().map_or(node, |next| next.1);
+        let (estimate, Factors { longest, list, .. }) =
+            (self.distance(node, upcoming), layout.factors(node));
+        self.room.lists.get_mut(list as usize).into_iter().for_each(|it| *it = f32::NAN);
         let is_allowed = task.filter.is_none() || task.allows(ivf, number, ivf.member(position));
+        let limit = self.shortlist.limit;
         if is_allowed {
             self.shortlist.offer(ivf, position, estimate);
         }
         self.met[usize::from(!is_allowed)] += 1;
-        (self.scales, self.lines) = (self.scales + scale, self.lines + node.len());
+        (self.scales, self.lines) = (self.scales + longest, self.lines + node.len() + VISIT_LINES);
+        self.improved = if self.shortlist.limit < limit { self.lines } else { self.improved };
         self.update_reach();
-        self.expand(&node[layout.own..], &upcoming[layout.own..], estimate.value);
+        let Room { weights, estimates, .. } = &mut *self.room;
+        let panels = (&node[layout.own..], &upcoming[layout.own..]);
+        weights.estimate(isa, panels, (estimate.value, self.reach), estimates);
+        self.extend_frontier();
     }
 
-    /// Adds to the frontier the far ends of some `panels` of edges, from a point at the squared
-    /// distance `base`. Meanwhile the `upcoming` panels are brought into the cache.
-    fn expand(&mut self, panels: &[Line], upcoming: &[Line], base: f32) {
-        let (isa, size, reach) = (self.task.corpus.space.isa, self.layout.panel, self.reach);
-        let is_early = self.met[0] <= self.depth
-            && self.depth + SPARE_ESTIMATES < PANEL
-            && self.task.filter.is_none();
-        let (Room { weights, estimates, masks, .. }, mut upcoming) =
-            (&mut *self.room, upcoming.chunks_exact(size));
-        estimates.resize(panels.len() / size, [0.0; PANEL]);
-        masks.clear();
-        for (panel, estimates) in panels.chunks_exact(size).zip(&mut *estimates) {
-            masks.push(weights.estimate(
-                isa,
-                (panel, upcoming.next().unwrap_or(panel)),
-                (base, reach),
-                estimates,
-            ));
-        }
-        if is_early {
-            self.forecast =
-                self.forecast.min(bound_on_nth(estimates, self.depth + SPARE_ESTIMATES));
+    fn extend_frontier(&mut self) {
+        if self.met[0] < AHEAD && self.task.filter.is_none() {
+            let isa = self.task.corpus.space.isa;
+            let bound = self.room.estimates.bound_on_nth(isa, MAX_K + SPARE_ESTIMATES);
+            self.forecast = self.forecast.min(bound);
             self.update_reach();
         }
-        let Room { weights, estimates, masks, frontier, .. } = &mut *self.room;
-        for ((panel, estimates), mask) in panels.chunks_exact(size).zip(estimates).zip(masks) {
-            // The first panels were estimated before there was any limit.
-            if reach == f32::INFINITY && self.reach < reach {
-                *mask = weights.estimate(isa, (panel, panel), (base, self.reach), estimates);
-            }
-            frontier.extend(*mask, estimates, edges::ends(panel));
-        }
+        self.room.frontier.extend(&self.room.estimates, self.reach);
     }
-}
-
-/// A number that more than `n` estimates are within: that of the least in each lane.
-fn bound_on_nth(estimates: &[[f32; PANEL]], n: usize) -> f32 {
-    let (mut values, mut below) = ([f32::INFINITY; PANEL], [0; PANEL]);
-    for panel in estimates {
-        // Kept apart, the lanes of one panel are compared together.
-        let panel = std::hint::black_box(panel);
-        values =
-            std::array::from_fn(|at| if panel[at] < values[at] { panel[at] } else { values[at] });
-    }
-    for other in values {
-        below = std::array::from_fn(|at| below[at] + u32::from(other < values[at]));
-    }
-    let kept = (0..PANEL).map(|at| if below[at] <= n as u32 { values[at] } else { 0.0 });
-    kept.fold(0.0, |most, value| if value > most { value } else { most })
 }
