@@ -2,6 +2,7 @@
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_kernels::quantized::two_bit::Line;
 use rayon::prelude::*;
 
 use super::calibration::Effort;
@@ -43,6 +44,12 @@ impl Ivf {
     pub fn recall(&self, stated: f64, k: usize) -> f64 {
         let of_lists = self.calibration.as_ref().map_or(1.0, |it| it.recall(stated, k));
         of_lists.min(self.graph.get().and_then(|graph| graph.recall(stated, k)).unwrap_or(1.0))
+    }
+
+    /// The bytes of short codes that a usual query scans at the stated recall.
+    pub fn scanned_bytes(&self) -> f32 {
+        let share = self.calibration.as_ref().map_or(1.0, |it| it.share_scanned);
+        share * self.short.as_ref().map_or(0, |short| short.lines.len() * size_of::<Line>()) as f32
     }
 
     pub fn is_approximate(&self, recall: f64, k: usize) -> bool {

@@ -17,9 +17,13 @@ use crate::approximate::{Corpus, Subset, Task, check_recall, keep_nearest};
 const MEASURE_COST: usize = 16;
 /// Measuring this few rows is quicker than coding a query.
 const FEW_ROWS: usize = 32;
-/// A filter's rows are searched exactly if their codes take no more than this. They then come from
-/// the L2 cache, in less time than it takes to find them among the lists.
-const NARROW_BYTES: usize = 1 << 20;
+/// A filter's rows are searched exactly if their codes take no more than the first of these. They then
+/// come from the L2 cache, in less time than it takes to find them among the lists. The second bounds
+/// the memory of a filter's own codes.
+const NARROW_BYTES: [f32; 2] = [1.05e6, 4.2e6];
+/// Between those, the limit is this many times the bytes that a query scans without a filter. With a
+/// tenth of the word vectors kept, the lists took twice as long as an exact search.
+const NARROW_RATIO: f32 = 3.0;
 /// A scan's cost for a row besides its codes, as an equivalent number of bytes of codes.
 const ROW_BYTES: usize = 96;
 /// Coding a row costs about as much as measuring it for this many queries.
@@ -219,7 +223,8 @@ impl Part {
         };
         if let Some(ivf) = self.segment.ivf.as_ref().filter(|_| bits.is_none()) {
             let is_approximate = view.is_some() && ivf.is_approximate(task.recall, task.k);
-            let is_narrow = count * (ivf.stride() + ROW_BYTES) <= NARROW_BYTES;
+            let most = (NARROW_RATIO * ivf.scanned_bytes()).clamp(NARROW_BYTES[0], NARROW_BYTES[1]);
+            let is_narrow = (count * (ivf.stride() + ROW_BYTES)) as f32 <= most;
             if let Some(view) = view.filter(|_| is_narrow && count < self.rows()) {
                 let batch = task.queries.rows();
                 if count > FEW_ROWS && view.queries.fetch_add(batch, Relaxed) + batch > NARROW_COST

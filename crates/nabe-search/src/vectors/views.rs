@@ -11,7 +11,7 @@ use nabe_kernels::ForkSafeOnce;
 use super::{Filter, IdColumn, IdList, Ids, Segment, State};
 use crate::approximate::{Ivf, RowSet, Subset};
 
-/// The restrictions that are kept. Each takes two bits for a row, and perhaps a megabyte of codes,
+/// The restrictions that are kept. Each takes two bits for a row, and perhaps some megabytes of codes,
 /// and is compared in turn.
 const MAX_KEPT: usize = 64;
 /// The cached restrictions' lists of ids may together be this many times as long as the index.

@@ -106,11 +106,9 @@ impl Graph {
 
 /// The lines of a graph that take about as long to read as the lists take to answer.
 fn lines_like_lists(ivf: &Ivf) -> f32 {
-    let share = ivf.calibration.as_ref().map_or(1.0, |it| it.share_scanned);
-    let lines = share * ivf.short.as_ref().map_or(0, |short| short.lines.len()) as f32;
     // Each neighbour has three long codes read.
     let refined = NODE_COST * (3 * MAX_K * ivf.stride()) as f32;
-    (lines + (FIXED_BYTES + refined) / size_of::<Line>() as f32) / NODE_COST
+    (FIXED_BYTES + ivf.scanned_bytes() + refined) / (NODE_COST * size_of::<Line>() as f32)
 }
 
 /// Rounds a slack that comes of a logarithm, whose last bits differ between systems.
