@@ -19,7 +19,7 @@ const QUERIES: usize = 2048;
 /// The shares of the held-out rows that are less novel than the median, than a query that starts to
 /// walk farther, and than one that the lists answer.
 const NOVELTY_QUANTILES: [f64; 3] = [0.5, 0.8, 0.995];
-/// The share of the held-out rows that enter a further list. Blends of two rows then find 0.93 to
+/// The share of the held-out rows that enter a further list. Blends of two rows then find 0.94 to
 /// 0.98 of their neighbours at a stated 0.95, and with none 0.85 to 0.96.
 const REMOTENESS_QUANTILE: f64 = 0.3;
 /// The most novel query gets as much more slack as makes a usual walk this many times as long.
@@ -89,12 +89,8 @@ impl Graph {
             // A true neighbour, or one that ties with the last, is found once it is on the shortlist.
             let is_true = |row: &u32| truths[query].iter().any(|hit| hit.row == *row);
             let ended = found.map(|Found { shortlist, novelty, remoteness }| {
-                let count = shortlist
-                    .positions()
-                    .map(|at| ivf.member(at))
-                    .filter(is_true)
-                    .count()
-                    .min(MAX_K);
+                let rows = shortlist.positions().map(|at| ivf.member(at));
+                let count = rows.filter(is_true).count().min(MAX_K);
                 Ended { recall: count as f64 / MAX_K as f64, novelty, remoteness }
             });
             progress.check().map(|()| (ended, lines))

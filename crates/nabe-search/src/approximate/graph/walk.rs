@@ -27,6 +27,8 @@ const AHEAD: usize = 4;
 const FIRST_LINES: usize = 8;
 /// The panels by which a walk enters a list. With 2, blends of two topics find up to 0.01 less.
 const ENTRY_PANELS: usize = 4;
+/// Only a walk's first visits lower its forecast. Later ones gain less than they cost.
+const FORECAST_VISITS: usize = 4;
 /// A forecast rests on this many estimates more than there are neighbours, since some are too low.
 const SPARE_ESTIMATES: usize = 2;
 /// A walk ends once it has entered this many lists in a row in vain. The last neighbours of a very
@@ -312,7 +314,7 @@ impl<'a> Walk<'a> {
     }
 
     fn extend_frontier(&mut self) {
-        if self.met[0] < AHEAD && self.task.filter.is_none() {
+        if self.met[0] < FORECAST_VISITS && self.task.filter.is_none() {
             let isa = self.task.corpus.space.isa;
             let bound = self.room.estimates.bound_on_nth(isa, MAX_K + SPARE_ESTIMATES);
             self.forecast = self.forecast.min(bound);
