@@ -164,6 +164,21 @@ def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric
     assert share_found(found, index.search(q, 10, recall=1)[1]) >= 0.95
 
 
+@pytest.mark.parametrize("noise", [0.003, 0.03, 0.1])
+@pytest.mark.parametrize("groups", [10, 40])
+def test_large_groups_of_noisy_copies_keep_the_recall(tmp_path, groups, noise):
+    rng, x = np.random.default_rng(0), embeddings(22_400)
+    x[20_000:] = x[rng.integers(groups, size=2400)] + noise * rng.normal(size=(2400, 64))
+    index, q = nabe.Index(recall=0.95), x[22_000:]
+    index.add(x[:22_000])
+    index.save(tmp_path / "index")
+    truth = index.search(q, 10, recall=1)[1]
+    assert share_found(index.search(q, 10)[1], truth) >= 0.95
+    assert share_found(singly(lambda query: index.search(query, 10), q), truth) >= 0.95
+    found = singly(lambda query: index.search(query, 1), x[20_000:20_400])
+    assert np.mean(found[:, 0] == np.arange(20_000, 20_400)) > 0.98
+
+
 def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():
     index = nabe.Index("cosine")
     index.add(embeddings(3000))

@@ -16,6 +16,7 @@ pub struct Overview {
     recall: f64,
     measured_recall: f64,
     compact: bool,
+    graph: bool,
     /// The types in which vectors are held.
     types: Vec<&'static str>,
     ids: &'static str,
@@ -41,6 +42,7 @@ impl Overview {
             recall: index.recall(),
             measured_recall,
             compact: index.is_compact(),
+            graph: state.has_graph(),
             types: state.element_types(),
             ids: if state.has_string_ids { "string" } else { "integer" },
             id_column: state.id_column.clone(),
@@ -61,6 +63,9 @@ impl Overview {
                 percent(self.measured_recall)
             ),
         });
+        if self.graph {
+            page.line("Single queries walk a graph");
+        }
         if !self.types.is_empty() {
             page.line(format!("Held as: {}", self.types.join(", ")));
         }

@@ -131,7 +131,7 @@ impl<'a> Block<'a> {
         self.scan(&visitors)?;
         let Self { ivf, task, .. } = self;
         let finish = |mut query: Query| {
-            query.shortlist.trim(usize::MAX);
+            query.shortlist.trim();
             query.shortlist.measure(ivf, (task, query.number), &mut query.hits);
             task.progress.check().map(|()| query.hits)
         };
@@ -252,7 +252,7 @@ impl<'a> Block<'a> {
                     .shortlist
                     .push(Candidate { low: estimate - error, position }, estimate + error);
                 if query.shortlist.candidates.len() >= crowded {
-                    query.shortlist.trim(usize::MAX);
+                    query.shortlist.trim();
                     if query.shortlist.candidates.len() > crowded / 2 {
                         query.shortlist.measure(ivf, (task, query.number), &mut query.hits);
                     }

@@ -29,7 +29,13 @@ const MAX_NOVEL_THRESHOLD: f32 = 3.0;
 /// Neighbours start to count as near copies below this share of the squared distance to the centroid.
 /// Those of images and words lie at about 1.
 const COPY_SHARE: f32 = 0.5;
-/// The share of that distance by which rounding the query and the factors may move an estimate.
+/// They also do below this multiple of what the projection misses. A group of noisy copies draws a
+/// centroid to itself, and without this its queries found 0.87 to 0.94 of their neighbours.
+const NOISY_COPY_RATIO: f32 = 3.0;
+/// That holds only where the missed part is under this share of the list's squared spread. A query that
+/// is merely noisy has more, and with those a batch of image patches took twice as long.
+const MAX_COPY_MISSED: f32 = 0.5;
+/// The share of the squared distance to the centroid by which rounding may move an estimate.
 const COPY_ERROR: f32 = 0.03;
 /// The share of a residual that the projection is taken to miss under an inner product.
 const MISSED_SHARE: f32 = 0.3;
@@ -42,6 +48,8 @@ struct Query {
     nearest: f32,
     /// The squared norm of the part of its residual from that centroid which the projection misses.
     missed: f32,
+    /// The squared distance below which its neighbours start to count as near copies.
+    copy_limit: f32,
     /// The query's [`Terms::shift`].
     shift: f32,
     /// Whether the query may be unlike those of the calibration, and so judges its own effort.
@@ -124,11 +132,15 @@ impl<'a> Probe<'a> {
             let norm = (-stored::score(space.isa, (point, true), point, (&[], 0.0))).sqrt();
             let own = (&projected[queries.len() * width..][..width], false);
             let seen = stored::score(space.isa, own, short.centroid(first), (&[], 0.0));
+            let spread = ivf.spreads[first].powi(2);
+            let missed = match space.is_inner_product {
+                true => MISSED_SHARE * spread,
+                false => (nearest - seen).max(0.0),
+            };
+            let noise = if missed < MAX_COPY_MISSED * spread { missed } else { 0.0 };
             queries.push(Query {
-                missed: match space.is_inner_product {
-                    true => MISSED_SHARE * ivf.spreads[first].powi(2),
-                    false => (nearest - seen).max(0.0),
-                },
+                missed,
+                copy_limit: (COPY_SHARE * nearest).max(NOISY_COPY_RATIO * noise),
                 number: numbers[queries.len()] as usize,
                 norm,
                 nearest,
@@ -209,12 +221,12 @@ impl<'a> Probe<'a> {
     /// the projection misses, so its estimate is too high by twice that. No held-out row has near
     /// copies, so the margin need not cover it.
     fn candidate_limit(&self, at: usize) -> f32 {
-        let Query { nearest, missed, norm, ref shortlist, .. } = self.queries[at];
+        let Query { nearest, missed, copy_limit, norm, ref shortlist, .. } = self.queries[at];
         let allowance = if self.is_inner_product() {
             // The query may have any scale, so what its neighbours gain on the centroid stands in.
             MISSED_SHARE * (nearest - shortlist.limit) - self.margin(at) * norm * missed.sqrt()
         } else {
-            let closeness = (2.0 - 2.0 * shortlist.limit / (COPY_SHARE * nearest)).clamp(0.0, 1.0);
+            let closeness = (2.0 - 2.0 * shortlist.limit / copy_limit).clamp(0.0, 1.0);
             let covered = self.margin(at) * (nearest * missed).sqrt();
             closeness * (2.0 * missed + COPY_ERROR * nearest - covered)
         };

@@ -1,8 +1,7 @@
 //! The rows that may be among one query's nearest, by their estimated distances.
 //!
 //! Invariant: what is kept in the end does not depend on the order in which rows came. The limit
-//! is the k-th least upper end of them all, and the rows kept are the first by lower end and
-//! position among those within it.
+//! is the k-th least upper end of them all, and the rows kept are those within it.
 
 use std::collections::BinaryHeap;
 
@@ -27,7 +26,7 @@ const ERROR_DEVIATIONS: f32 = 3.0;
 #[derive(Clone, Copy)]
 pub(super) struct LongEstimate {
     pub value: f32,
-    error: f32,
+    pub error: f32,
 }
 
 impl LongEstimate {
@@ -57,11 +56,6 @@ impl LongEstimate {
     fn new(value: f32, error: f32, base: f32) -> Self {
         Self { value, error: error + 1e-5 * value.abs() + 1e-6 * base.abs() }
     }
-}
-
-/// The most rows that are measured for `k` neighbours at a stated recall.
-fn most_measured(k: usize) -> usize {
-    k.saturating_mul(4).saturating_add(32)
 }
 
 pub(super) struct Shortlist {
@@ -109,37 +103,22 @@ impl Shortlist {
 
     /// The positions that may be within the limit.
     pub fn positions(&self) -> impl Iterator<Item = u32> {
-        self.within().map(|it| it.position)
+        self.candidates.iter().filter(|it| it.low <= self.limit).map(|it| it.position)
     }
 
-    fn within(&self) -> impl Iterator<Item = &Candidate> {
-        self.candidates.iter().filter(|it| it.low <= self.limit)
-    }
-
-    /// Whether it has k rows, and so few more in doubt that all of them will be measured.
-    pub fn is_decisive(&self) -> bool {
-        (self.k..=most_measured(self.k)).contains(&self.within().count())
-    }
-
-    /// Drops the rows beyond the limit, and all but the first `most`.
-    pub fn trim(&mut self, most: usize) {
+    /// Drops the rows beyond the limit.
+    pub fn trim(&mut self) {
         self.candidates.retain(|candidate| candidate.low <= self.limit);
-        if self.candidates.len() > most {
-            let key = |it: &Candidate| (ordered(it.low.to_bits().cast_signed()), it.position);
-            self.candidates.select_nth_unstable_by_key(most, key);
-            self.candidates.truncate(most);
-        }
     }
 
-    /// Keeps what may be among the `k` nearest and within `reach`. Rows that the codes cannot tell
-    /// apart are not all kept.
+    /// Keeps what may be among the `k` nearest and within `reach`.
     pub fn narrow(&mut self, k: usize, reach: f32) {
         while self.highs.len() > k {
             self.highs.pop();
         }
         let kth = self.highs.peek().filter(|_| self.highs.len() == k);
         self.limit = kth.map_or(self.limit, |&key| float(key)).min(reach + 1e-3 * reach.abs());
-        self.trim(most_measured(k));
+        self.trim();
     }
 
     /// Gives the candidates their reference distances, and leaves the nearest in `hits`.

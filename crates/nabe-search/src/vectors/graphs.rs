@@ -23,6 +23,12 @@ impl State {
         self.parts.iter().map(|it| &it.segment).filter(move |it| it.ivf.as_ref().is_some_and(lacks))
     }
 
+    /// Whether any segment has a graph that answers single queries.
+    pub fn has_graph(&self) -> bool {
+        let mut graphs = self.parts.iter().filter_map(|it| it.segment.ivf.as_ref()?.graph.get());
+        graphs.any(|graph| graph.level.is_some())
+    }
+
     /// Starts on each graph that single queries have come to want.
     pub(super) fn build_graphs_behind(&self) {
         let is_wanted = |ivf: &Ivf| ivf.claim_graph(self.recall);

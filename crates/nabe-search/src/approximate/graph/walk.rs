@@ -38,6 +38,9 @@ const MAX_VAIN_LISTS: usize = 24;
 const VISIT_LINES: usize = 30;
 /// The slack of a walk that has lost its patience, and so follows only clear leads.
 const IMPATIENT_SLACK: f32 = 0.9;
+/// A walk gives up if the error of a code's distance is this share of the k-th. It is then among near
+/// copies, of which it found as few as 0.8. That share is usually under 0.01.
+const MAX_ERROR: f32 = 0.03;
 /// A walk gives up once the filter has refused this many rows for each that it has passed, and for
 /// each neighbour. The neighbours then lie far from where it was calibrated to look.
 const MAX_REFUSED_RATIO: usize = 2;
@@ -91,6 +94,8 @@ pub(super) struct Walk<'a> {
     met: [usize; 2],
     /// The sum of the visited nodes' longest edges, squared.
     scales: f32,
+    /// The sum of the errors of their distances.
+    errors: f32,
     /// Its work so far, in lines read.
     lines: usize,
     /// The lines that it had read when the k nearest last changed.
@@ -128,6 +133,7 @@ impl<'a> Walk<'a> {
             met,
             scales,
             lines,
+            errors: 0.0,
             improved: 0,
             queue: Default::default(),
             queued: 0,
@@ -136,10 +142,13 @@ impl<'a> Walk<'a> {
 
     /// Gives what the walk found unless it gave up, and its work in lines.
     pub fn run(mut self) -> (Option<Found>, usize) {
-        let (remoteness, novelty) = (self.rank_lists().and_then(|()| self.walk()), self.novelty());
-        let Self { room, shortlist, level, lines, .. } = self;
+        let (remoteness, novelty) =
+            (self.rank_lists().and_then(|first| self.walk(first)), self.novelty());
+        let Self { room, shortlist, level, lines, met, errors, .. } = self;
         SPARE.set(Some(room));
-        let is_usual = novelty <= level.max_novelty && shortlist.is_decisive();
+        let is_usual = novelty <= level.max_novelty
+            && met[0] >= MAX_K
+            && errors < MAX_ERROR * shortlist.limit * (met[0] + met[1]) as f32;
         (
             remoteness.filter(|_| is_usual).map(|remoteness| Found {
                 shortlist,
@@ -150,8 +159,8 @@ impl<'a> Walk<'a> {
         )
     }
 
-    /// Rounds the query and ranks the lists. Gives `None` unless `f32` holds the query well.
-    fn rank_lists(&mut self) -> Option<()> {
+    /// Rounds the query and ranks the lists. Gives the nearest, if `f32` holds the query well.
+    fn rank_lists(&mut self) -> Option<usize> {
         let Self { graph, ivf, task, .. } = *self;
         let Room { point, rounded, bytes, projected, weighted, weights, lists, .. } =
             &mut *self.room;
@@ -179,13 +188,12 @@ impl<'a> Walk<'a> {
         point.iter_mut().zip(&*graph.coding.origin).for_each(|(value, origin)| *value -= origin);
         rounded.set(isa, point, ivf.stride());
         self.square = square_of(point);
-        is_tame(self.square.sqrt()).then_some(())
+        is_tame(self.square.sqrt()).then_some(first)
     }
 
     /// Gives the [`Found::remoteness`], or `None` if it gives up.
-    fn walk(&mut self) -> Option<f32> {
+    fn walk(&mut self, mut list: usize) -> Option<f32> {
         let isa = self.task.corpus.space.isa;
-        let mut list = least(isa, &self.room.lists)?;
         let nearest = self.room.lists[list];
         let mut in_vain = 0;
         loop {
@@ -304,6 +312,7 @@ impl<'a> Walk<'a> {
             self.shortlist.offer(ivf, position, estimate);
         }
         self.met[usize::from(!is_allowed)] += 1;
+        self.errors += estimate.error;
         (self.scales, self.lines) = (self.scales + longest, self.lines + node.len() + VISIT_LINES);
         self.improved = if self.shortlist.limit < limit { self.lines } else { self.improved };
         self.update_reach();
