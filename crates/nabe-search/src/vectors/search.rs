@@ -224,8 +224,9 @@ impl Part {
         if let Some(ivf) = self.segment.ivf.as_ref().filter(|_| bits.is_none()) {
             let is_approximate = view.is_some() && ivf.is_approximate(task.recall, task.k);
             let most = (NARROW_RATIO * ivf.scanned_bytes()).clamp(NARROW_BYTES[0], NARROW_BYTES[1]);
-            let is_narrow = (count * (ivf.stride() + ROW_BYTES)) as f32 <= most;
-            if let Some(view) = view.filter(|_| is_narrow && count < self.rows()) {
+            let bytes = (count * (ivf.stride() + ROW_BYTES)) as f32;
+            let narrow_view = view.filter(|_| bytes <= most && count < self.rows());
+            if let Some(view) = narrow_view {
                 let batch = task.queries.rows();
                 if count > FEW_ROWS && view.queries.fetch_add(batch, Relaxed) + batch > NARROW_COST
                 {
@@ -235,7 +236,12 @@ impl Part {
                         return narrowed.search(Task { filter: Some(&allows), ..task });
                     }
                 }
-            } else if is_approximate || view.is_none() || count > self.rows() / MEASURE_COST {
+            }
+            // Until a filter has its own codes, only the narrowest are measured row by row.
+            let is_measured = narrow_view.is_some() && bytes <= NARROW_BYTES[0];
+            if !is_measured
+                && (is_approximate || view.is_none() || count > self.rows() / MEASURE_COST)
+            {
                 let view = view.filter(|_| count < self.rows());
                 let subset = view
                     .filter(|_| is_approximate)
