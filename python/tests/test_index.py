@@ -126,7 +126,7 @@ def singly(search, queries):
     return np.vstack([search(query[None])[1] for query in queries])
 
 
-def test_a_saved_index_has_a_graph_for_single_queries_and_batches_build_none(tmp_path):
+def test_a_saved_index_has_a_graph_for_single_queries_and_batches_build_none(tmp_path, command):
     x, q = embeddings(20_000), embeddings(500, seed=1)
     index = nabe.Index(recall=0.9)
     index.add(x)
@@ -134,6 +134,7 @@ def test_a_saved_index_has_a_graph_for_single_queries_and_batches_build_none(tmp
     assert index.recall_ >= 0.9
     assert len(pickle.dumps(index)) < 2 * x.nbytes
     index.save(tmp_path / "index")
+    assert "walk a graph" in command("inspect", tmp_path / "index")
     opened = nabe.Index.open(tmp_path / "index")
     walked = singly(lambda query: opened.search(query, 10), q)
     assert_array_equal(walked, singly(lambda query: index.search(query, 10), q))
@@ -177,6 +178,16 @@ def test_large_groups_of_noisy_copies_keep_the_recall(tmp_path, groups, noise):
     assert share_found(singly(lambda query: index.search(query, 10), q), truth) >= 0.95
     found = singly(lambda query: index.search(query, 1), x[20_000:20_400])
     assert np.mean(found[:, 0] == np.arange(20_000, 20_400)) > 0.98
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "dot"])
+@pytest.mark.parametrize("leading", [2, 8])
+def test_queries_along_the_widest_directions_keep_the_recall(metric, leading):
+    rows = np.random.default_rng(1).normal(size=(20_500, 64)) / np.sqrt(np.arange(1, 65))
+    index, q = nabe.Index(metric, recall=0.95), rows[20_000:]
+    index.add(rows[:20_000].astype("f4"))
+    q[:, leading:] *= 0.3
+    assert share_found(index.search(q, 10)[1], index.search(q, 10, recall=1)[1]) >= 0.95
 
 
 def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():

@@ -7,6 +7,13 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     values.get(values.len() / 2).copied()
 }
 
+/// The value that this fraction of some lie below.
+pub(crate) fn quantile(values: impl Iterator<Item = f32>, fraction: f64) -> f32 {
+    let mut values = Vec::from_iter(values);
+    let rank = (fraction * values.len() as f64) as usize;
+    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+}
+
 pub(crate) fn finite_median(values: impl Iterator<Item = f64>) -> Option<f64> {
     median(values.filter(|value| value.is_finite()))
 }

@@ -99,6 +99,7 @@ stored_structs! {
     pub struct Calibration <=> approximate::Calibration {
         tiers: Vec<Tier>,
         max_novelties: Vec<[f32; 2]>,
+        max_stretch: f32,
         share_scanned: f32,
         tightest: Option<Tightest>,
     }

@@ -4,6 +4,9 @@ use std::f64::consts::LOG2_E;
 
 use crate::Isa;
 
+/// Adding this leaves the nearest whole number in the low bits of the sum.
+pub(crate) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
 /// The coefficients of the series for `eˣ`.
 pub(crate) const TAYLOR: [f64; 14] = {
     let (mut terms, mut n) = ([1.0; 14], 1);
@@ -17,8 +20,6 @@ pub(crate) const TAYLOR: [f64; 14] = {
 /// `eˣ` for `x ≤ 0`, within two units in the last place. Results below the normal range are 0.
 #[inline(always)]
 pub(super) fn exp(x: f64) -> f64 {
-    // Adding this leaves the nearest whole number in the low bits of the sum.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
     // ln 2 in two parts; the first has so few bits that its multiples are exact.
     const LN2_HIGH: f64 = 0.693_145_751_953_125;
     const LN2_LOW: f64 = 1.428_606_820_309_417_3e-6;

@@ -14,7 +14,7 @@ mod triangle;
 mod vector;
 
 pub use eigen::symmetric_eigen;
-pub(crate) use exp::TAYLOR;
+pub(crate) use exp::{ROUNDER, TAYLOR};
 pub use exp::{exponentiate, softmax_rows};
 pub use gram::{add_gram, padded_width, transform_rows};
 pub use matern::{matern, matern_slopes};

@@ -26,6 +26,7 @@
 //! | u | The unit roundoff of `f32`, 2⁻²⁴ ≈ 6 × 10⁻⁸. Rust's `f32::EPSILON` is 2u. |
 
 mod byte_matrix;
+pub mod bytes;
 mod candidates;
 pub mod edges;
 mod euclidean;

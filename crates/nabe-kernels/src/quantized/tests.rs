@@ -106,6 +106,9 @@ fn sixteen_bit_products_are_within_their_stated_error() {
         let values = Vec::from_iter((0..7 * width).map(value));
         let (matrix, mut products) = (Int16Matrix::from_rows(isa, width, &values), Vec::new());
         matrix.products(&matrix, &mut products);
+        let mut lower = Vec::new();
+        matrix.lower_gram(&mut lower);
+        assert!((0..49).all(|at| at % 7 > at / 7 || lower[at] == products[at]));
         let rows: Vec<_> = values.chunks_exact(width).collect();
         let dot = |i: usize, j: usize| -> f64 {
             rows[i].iter().zip(rows[j]).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::held_out::{HELD_OUT, HeldOut};
 use super::trial::{Need, Trial};
 use super::{Corpus, Ivf, RowSource, ShortCodes, Task};
+use crate::floats::quantile;
 
 /// The values of k that are measured. One between two of them gets the greater effort of each.
 const KS: [usize; 5] = [MIN_K, 16, 32, 64, MAX_K];
@@ -48,6 +49,8 @@ pub struct Calibration {
     pub tiers: Vec<Tier>,
     /// The greatest usual [novelty](super::probe::Probe::novelty) for each of [`KS`].
     pub max_novelties: Vec<[f32; 2]>,
+    /// The greatest usual [stretch](ShortCodes::stretch).
+    pub max_stretch: f32,
     /// The fraction of the rows that a query scans at the stated recall.
     pub share_scanned: f32,
     /// The least effort with which whole searches reached the stated recall.
@@ -91,6 +94,7 @@ pub(super) struct Effort {
     /// A cautious query also scans to this many times the typical remoteness of its neighbours.
     pub caution: f32,
     pub max_novelty: [f32; 2],
+    pub max_stretch: f32,
     /// Whether the filter only hides held-out rows and their copies.
     pub is_trial: bool,
 }
@@ -181,12 +185,12 @@ impl Needs {
         let scanned = self.by_margin.iter().filter(|need| need.threshold <= threshold);
         let (margin, recall) = least_value(scanned.map(|it| (it.margin, it.query)), self.k, target);
         let last = (self.worst_margins.len() - 1) as f64;
-        let quantile = |level: f64| self.worst_margins[(level * last) as usize].max(margin);
+        let covering = |level: f64| self.worst_margins[(level * last) as usize].max(margin);
         match threshold.is_finite() && margin.is_finite() {
             true => Level {
                 threshold,
-                margin: quantile(MIN_MARGIN_QUANTILE.min(target)),
-                cautious_margin: quantile(target),
+                margin: covering(MIN_MARGIN_QUANTILE.min(target)),
+                cautious_margin: covering(target),
                 recall,
             },
             false => Level {
@@ -224,6 +228,7 @@ impl Calibration {
         let mut calibration = Self {
             tiers: targets.par_iter().map(tier).collect(),
             max_novelties: KS.iter().map(|&k| usual_novelty(&trial, k)).collect(),
+            max_stretch: quantile((0..HELD_OUT).map(|at| trial.probe.stretch(at)), USUAL_NOVELTY),
             share_scanned: 1.0,
             tightest: None,
         };
@@ -269,6 +274,7 @@ impl Calibration {
             // Where neighbours thin out exponentially, this leaves under half of the misses.
             caution: MIN_CAUTION.max((1.0 - recall).ln().abs() as f32),
             max_novelty: self.max_novelties[bracket(k)[1]],
+            max_stretch: self.max_stretch,
             is_trial: false,
         };
         effort.thresholds.iter().all(|it| (0.0..f32::INFINITY).contains(it)).then_some(effort)
@@ -284,9 +290,7 @@ impl Calibration {
 fn usual_novelty(trial: &Trial, k: usize) -> [f32; 2] {
     [0, 1].map(|kind| {
         let novelty = |at| trial.probe.novelty(at, trial.limit(at, k))[kind];
-        let mut all = Vec::from_iter((0..HELD_OUT).map(novelty));
-        all.sort_unstable_by(f32::total_cmp);
-        all[(USUAL_NOVELTY * HELD_OUT as f64) as usize]
+        quantile((0..HELD_OUT).map(novelty), USUAL_NOVELTY)
     })
 }
 

@@ -15,6 +15,8 @@ const MAX_DRIFT: f32 = 0.02;
 const MANY_COPIES: usize = 3;
 /// Every query measures up to this many of those, which is about half of what it measures anyway.
 const MAX_COPIED: usize = 4;
+/// Where most rows hardly vary along a direction, a few may still vary widely.
+const MIN_STRETCH: f32 = 0.3;
 
 /// An inverted file over a run of rows. It is the same on every processor, and never changes except
 /// to gain its graph.
@@ -81,15 +83,34 @@ impl ShortCodes {
         &self.centroids[list * self.width()..][..self.width()]
     }
 
+    /// How widely residuals spread along the line from `origin` to a projected point, over their spread
+    /// along a random line. `square` is the line's squared length before the projection.
+    pub(super) fn stretch(&self, point: &[f32], origin: &[f32], square: f32) -> f32 {
+        let (mut weighted, mut seen) = (0.0, 0.0);
+        for ((value, origin), deviation) in point.iter().zip(origin).zip(&*self.deviations) {
+            weighted += ((value - origin) * deviation).powi(2);
+            seen += (value - origin).powi(2);
+        }
+        // The deviations' squares add up to 1. Nothing is known of the other directions.
+        let stretch = ((weighted * self.width() as f32 + (square - seen).max(0.0)) / square).sqrt();
+        if stretch.is_finite() { stretch.max(MIN_STRETCH) } else { 1.0 }
+    }
+
     pub(super) fn lines(&self, panels: Range<usize>) -> &[two_bit::Line] {
         let count = two_bit::panel_lines(self.width());
         self.lines.part(panels.start * count..panels.end * count)
     }
 
+    /// The two lines with the factors of a position's panel.
+    #[inline(always)]
+    pub(super) fn factor_lines(&self, position: usize) -> &[two_bit::Line] {
+        let end = (position / PANEL + 1) * two_bit::panel_lines(self.width());
+        self.lines.part(end - 2..end)
+    }
+
     #[inline(always)]
     pub(super) fn factors(&self, position: usize) -> two_bit::Factors {
-        let end = (position / PANEL + 1) * two_bit::panel_lines(self.width());
-        two_bit::factors(self.lines.part(end - 2..end), position % PANEL)
+        two_bit::factors(self.factor_lines(position), position % PANEL)
     }
 
     /// The list of a position. A damaged file may name any, so it is kept among those that exist.

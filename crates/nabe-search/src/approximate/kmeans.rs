@@ -94,13 +94,23 @@ fn balance<'a>(members: &mut [Vec<u32>], isa: Isa, point: impl Fn(u32) -> &'a [f
         }
         // The cut is across the line between two of its rows.
         let mut list = std::mem::take(&mut members[large]);
-        let direction =
-            Vec::from_iter(point(list[0]).iter().zip(point(list[1])).map(|(a, b)| a - b));
-        list.sort_by_cached_key(|&at| {
-            let product = stored::score(isa, (point(at), true), &direction, (&[], 0.0));
-            ordered(product.to_bits().cast_signed())
-        });
+        let ends = [point(list[0]), point(list[1])];
+        sort_along(isa, ends, &mut list, &point);
         members[small] = list.split_off(list.len() / 2);
         members[large] = list;
     }
+}
+
+/// Sorts points along the line from one end to the other.
+pub(super) fn sort_along<'a>(
+    isa: Isa,
+    [from, to]: [&[f32]; 2],
+    positions: &mut [u32],
+    point: impl Fn(u32) -> &'a [f32],
+) {
+    let direction = Vec::from_iter(from.iter().zip(to).map(|(a, b)| a - b));
+    positions.sort_by_cached_key(|&at| {
+        let product = stored::score(isa, (point(at), true), &direction, (&[], 0.0));
+        ordered(product.to_bits().cast_signed())
+    });
 }

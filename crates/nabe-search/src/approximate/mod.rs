@@ -104,9 +104,13 @@ impl<'a> Task<'a> {
         reach.map_or(f32::INFINITY, |&it| self.corpus.space.scale((self.queries, query), frame)(it))
     }
 
-    /// Sorts a query's hits, and keeps the nearest of those within its reach.
-    fn keep_nearest(self, query: usize, hits: &mut Vec<Hit>) {
+    fn keep_within_reach(self, query: usize, hits: &mut Vec<Hit>) {
         hits.retain(|hit| self.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+    }
+
+    /// Sorts a query's hits, and keeps the nearest of those within its reach.
+    pub fn keep_nearest(self, query: usize, hits: &mut Vec<Hit>) {
+        self.keep_within_reach(query, hits);
         keep_nearest(hits, self.k);
     }
 

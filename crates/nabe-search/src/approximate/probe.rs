@@ -40,10 +40,14 @@ const COPY_ERROR: f32 = 0.03;
 /// The share of a residual that the projection is taken to miss under an inner product.
 const MISSED_SHARE: f32 = 0.3;
 
+static ORIGIN: [f32; two_bit::MAX_WIDTH] = [0.0; _];
+
 struct Query {
     /// The query's position in the task.
     number: usize,
     norm: f32,
+    /// See [`ShortCodes::stretch`].
+    stretch: f32,
     /// The query's least estimate for a centroid whose list has rows to find.
     nearest: f32,
     /// The squared norm of the part of its residual from that centroid which the projection misses.
@@ -54,8 +58,8 @@ struct Query {
     shift: f32,
     /// Whether the query may be unlike those of the calibration, and so judges its own effort.
     is_cautious: bool,
-    /// Whether the query is so far from the rows, or from its neighbours, that few calibration
-    /// queries were.
+    /// Whether the query is so far from the rows or from its neighbours, or so stretched, that few
+    /// calibration queries were.
     is_novel: bool,
     /// The remoteness up to which it has scanned.
     threshold: f32,
@@ -138,7 +142,14 @@ impl<'a> Probe<'a> {
                 false => (nearest - seen).max(0.0),
             };
             let noise = if missed < MAX_COPY_MISSED * spread { missed } else { 0.0 };
+            let stretch = match space.is_inner_product {
+                true => short.stretch(own.0, &ORIGIN, norm * norm),
+                false => short.stretch(own.0, short.centroid(first), nearest),
+            };
+            // The best products with such a query are those of extreme rows, whose codes are clipped.
+            let is_novel = space.is_inner_product && stretch > effort.max_stretch;
             queries.push(Query {
+                stretch,
                 missed,
                 copy_limit: (COPY_SHARE * nearest).max(NOISY_COPY_RATIO * noise),
                 number: numbers[queries.len()] as usize,
@@ -146,8 +157,8 @@ impl<'a> Probe<'a> {
                 nearest,
                 shift: f32::from(space.is_inner_product)
                     * (2.0 * norm * ivf.spreads[first] - nearest),
-                is_cautious: task.subset.is_some() || task.k > MAX_K,
-                is_novel: false,
+                is_cautious: is_novel || task.subset.is_some() || task.k > MAX_K,
+                is_novel,
                 threshold: f32::NEG_INFINITY,
                 met: [0; 2],
                 shortlist: Shortlist::new(depth, f32::INFINITY),
@@ -176,21 +187,30 @@ impl<'a> Probe<'a> {
         [query.nearest / unit, limit / unit]
     }
 
+    pub fn stretch(&self, at: usize) -> f32 {
+        self.queries[at].stretch
+    }
+
     /// The lists whose [`remoteness`](Self::remoteness) is at most `threshold`.
     fn reach(&self, at: usize, limit: f32, threshold: f32) -> Reach {
         let query = &self.queries[at];
         match self.is_inner_product() {
-            true => Reach { base: limit, slope: threshold * query.norm, limit, weight: 0.0 },
+            true => Reach {
+                base: limit,
+                slope: threshold * query.norm * query.stretch,
+                limit,
+                weight: 0.0,
+            },
             false => {
-                let slope = threshold * limit.max(0.0).sqrt();
+                let slope = threshold * limit.max(0.0).sqrt() * query.stretch;
                 Reach { base: query.nearest, slope, limit, weight: 1.0 }
             }
         }
     }
 
     /// The least threshold at which a query with this limit scans a list: how much farther its
-    /// centroid is than the nearest, over the query's radius times the list's spread. It is 0 where
-    /// the list's typical row is within the limit.
+    /// centroid is than the nearest, over the query's radius times the list's spread along it. It
+    /// is 0 where the list's typical row is within the limit.
     pub fn remoteness(&self, at: usize, list: usize, limit: f32) -> f32 {
         let Reach { base, slope, weight, .. } = self.reach(at, limit, 1.0);
         let estimate = self.room.estimates[at * self.short.ranking.rows() + list];
@@ -239,11 +259,10 @@ impl<'a> Probe<'a> {
         let base = self.ivf.score(self.task.corpus.space, point, list);
         let (gain, size) =
             if self.is_inner_product() { (1.0, query.norm) } else { (2.0, base.sqrt()) };
-        Terms { query: at, base, gain, slack: margin * size, shift: query.shift }
+        Terms { query: at, base, gain, slack: margin * size * query.stretch, shift: query.shift }
     }
 
     fn push(&self, coded: &mut two_bit::Queries, at: usize, list: usize, terms: Terms) {
-        static ORIGIN: [f32; two_bit::MAX_WIDTH] = [0.0; _];
         let origin = if self.is_inner_product() { &ORIGIN } else { self.short.centroid(list) };
         coded.push(&self.projected[at * self.short.width()..], origin, terms);
     }
@@ -451,6 +470,7 @@ impl<'a> Probe<'a> {
         let (end, mut last) = (bytes.len().saturating_sub(padded) / stride * stride, Vec::new());
         for &position in &*taken {
             prefetch(short.offsets.part(position as usize..position as usize + 1));
+            prefetch(&short.factor_lines(position as usize)[..1]);
             if position as usize * stride >= end && last.is_empty() {
                 last = [bytes.part(end..bytes.len()), &vec![0; padded]].concat();
             }

@@ -43,7 +43,8 @@ impl Ivf {
     /// The share of the `k` true neighbours that held-out rows found at the `stated` recall.
     pub fn recall(&self, stated: f64, k: usize) -> f64 {
         let of_lists = self.calibration.as_ref().map_or(1.0, |it| it.recall(stated, k));
-        of_lists.min(self.graph.get().and_then(|graph| graph.recall(stated, k)).unwrap_or(1.0))
+        let of_walks = self.graph.get().and_then(|graph| graph.level_for(stated, k));
+        of_walks.map_or(of_lists, |level| level.recall.min(of_lists))
     }
 
     /// The bytes of short codes that a usual query scans at the stated recall.
@@ -88,7 +89,7 @@ impl Ivf {
             let measure = |rows: &[u32], hits: &mut Vec<Hit>| {
                 let Corpus { source, space } = task.corpus;
                 space.measure((task.queries, query), source, rows, hits);
-                hits.retain(|hit| task.reach.get(query).is_none_or(|&reach| hit.distance <= reach));
+                task.keep_within_reach(query, hits);
             };
             if is_tied(query) {
                 let rows = (self.rows.start as u32..self.rows.end as u32).filter(allows).take(most);

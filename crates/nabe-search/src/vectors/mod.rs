@@ -12,6 +12,7 @@ mod filter;
 mod graphs;
 mod ids;
 mod merging;
+mod part_search;
 mod rounded;
 mod saving;
 mod search;

@@ -1,33 +1,15 @@
 //! A search over all the parts of a snapshot.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use nabe_core::error::IndexError;
 use nabe_core::features::Points;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result, memory};
-use rayon::prelude::*;
 
 use super::views::View;
-use super::{Elements, Filter, Id, IdList, Ids, IndexMetric, Part, State, VectorSet, bits};
+use super::{Elements, Filter, Id, IdList, Ids, IndexMetric, Part, State, VectorSet};
 use crate::Hit;
-use crate::approximate::{Corpus, Subset, Task, check_recall, keep_nearest};
+use crate::approximate::{Corpus, Task, check_recall};
 
-/// Measuring a row costs about as much as scanning the long codes of this many.
-const MEASURE_COST: usize = 16;
-/// Measuring this few rows is quicker than coding a query.
-const FEW_ROWS: usize = 32;
-/// A filter's rows are searched exactly if their codes take no more than the first of these. They then
-/// come from the L2 cache, in less time than it takes to find them among the lists. The second bounds
-/// the memory of a filter's own codes.
-const NARROW_BYTES: [f32; 2] = [1.05e6, 4.2e6];
-/// Between those, the limit is this many times the bytes that a query scans without a filter. With a
-/// tenth of the word vectors kept, the lists took twice as long as an exact search.
-const NARROW_RATIO: f32 = 3.0;
-/// A scan's cost for a row besides its codes, as an equivalent number of bytes of codes.
-const ROW_BYTES: usize = 96;
-/// Coding a row costs about as much as measuring it for this many queries.
-const NARROW_COST: usize = 3;
 /// Indexing a row costs about as much as scanning it for this many queries.
 const BUILD_COST: usize = 1024;
 /// Queries within a radius go this many at a time, between checks that their answers fit in memory.
@@ -206,76 +188,5 @@ impl State {
             }
         }
         Ok(found)
-    }
-}
-
-impl Part {
-    /// Searches this part. `bits` has the queries of a Hamming index.
-    fn search(
-        &self,
-        task: Task,
-        bits: Option<&Elements>,
-        view: Option<&View>,
-    ) -> Result<Vec<Vec<Hit>>> {
-        let count = view.map_or(self.len(), |view| view.rows.len());
-        let allows = |_: usize, row: u32| {
-            !self.removed.contains(row) && view.is_none_or(|it| it.rows.contains(row))
-        };
-        if let Some(ivf) = self.segment.ivf.as_ref().filter(|_| bits.is_none()) {
-            let is_approximate = view.is_some() && ivf.is_approximate(task.recall, task.k);
-            let most = (NARROW_RATIO * ivf.scanned_bytes()).clamp(NARROW_BYTES[0], NARROW_BYTES[1]);
-            let bytes = (count * (ivf.stride() + ROW_BYTES)) as f32;
-            let narrow_view = view.filter(|_| bytes <= most && count < self.rows());
-            if let Some(view) = narrow_view {
-                let batch = task.queries.rows();
-                if count > FEW_ROWS && view.queries.fetch_add(batch, Relaxed) + batch > NARROW_COST
-                {
-                    let narrow =
-                        || ivf.narrowed(task.corpus, &Vec::from_iter(view.rows.iter())).ok();
-                    if let Some(narrowed) = view.narrowed.get_or_init(narrow) {
-                        return narrowed.search(Task { filter: Some(&allows), ..task });
-                    }
-                }
-            }
-            // Until a filter has its own codes, only the narrowest are measured row by row.
-            let is_measured = narrow_view.is_some() && bytes <= NARROW_BYTES[0];
-            if !is_measured
-                && (is_approximate || view.is_none() || count > self.rows() / MEASURE_COST)
-            {
-                let view = view.filter(|_| count < self.rows());
-                let subset = view
-                    .filter(|_| is_approximate)
-                    .map(|it| it.subset.get_or_init(|| Subset::new(ivf, &it.rows)));
-                let filter = (self.removed.len() > 0 || view.is_some()).then_some(&allows as _);
-                return ivf.search(Task { filter, subset, ..task });
-            }
-        }
-        let rows: Vec<u32> = match view {
-            _ if bits.is_some() => Vec::new(),
-            Some(view) => view.rows.iter().filter(|&row| allows(0, row)).collect(),
-            None => self.live_rows().collect(),
-        };
-        let (Corpus { source, space }, width) = (task.corpus, self.segment.vectors.width());
-        let measure = |query: usize| {
-            let (reach, mut hits) =
-                (task.reach.get(query).copied().unwrap_or(f64::INFINITY), Vec::new());
-            if let Some(Elements::U8(bits)) = bits {
-                let own = &bits[query * width..][..width];
-                hits = bits::nearest(&self.segment.vectors, own, (task.k, reach), |row| {
-                    allows(0, row)
-                });
-            }
-            for rows in rows.chunks(task.k.max(256)) {
-                space.measure((task.queries, query), source, rows, &mut hits);
-                hits.retain(|hit| hit.distance <= reach);
-                keep_nearest(&mut hits, task.k);
-            }
-            hits.shrink_to_fit();
-            task.progress.check().map(|()| hits)
-        };
-        match task.queries.rows() {
-            1 => Ok(vec![measure(0)?]),
-            count => (0..count).into_par_iter().map(measure).collect(),
-        }
     }
 }

@@ -57,14 +57,16 @@ impl Graph {
             principal_directions((corpus, &ivf.frame), (&sample, ivf.lists()), missed, progress)?;
         let projection = NibbleMatrix::new(&mut directions, stride);
         let (width, layout) = (projection.rows(), Layout::new(ivf, projection.rows()));
-        // Beside the nodes there are the projections and their codes, and lists of neighbours.
-        let bytes = size_of::<Line>() * layout.lines() + 5 * width + 40 * DEGREE;
+        // Beside the nodes there are the lists' edges twice, the projections with their codes, and lists
+        // of neighbours.
+        let lines = layout.lines() + (2 * layout.list_lines(ivf)).div_ceil(count);
+        let bytes = size_of::<Line>() * lines + 5 * width + 40 * DEGREE;
         if !memory::fits(count as f64 * bytes as f64) {
             return Ok(Self::default());
         }
         // Rows are projected as queries are, so that the rounding of the directions moves both alike.
         let (mut graph, directions) = (Ok(Self::default()), ByteMatrix::new(&directions, stride));
-        let coding = Coding::new(ivf, corpus);
+        let coding = Coding::new(ivf, corpus, progress);
         let nodes = Buffer::aligned(count * layout.lines(), |nodes| {
             graph = write_codes((ivf, corpus), (&directions, &coding), nodes, progress).and_then(
                 |points| Self::link(ivf, (corpus.space.isa, &points, &coding), nodes, progress),

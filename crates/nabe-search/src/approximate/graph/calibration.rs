@@ -13,6 +13,7 @@ use super::{Graph, MAX_K};
 use crate::approximate::calibration::assured;
 use crate::approximate::held_out::HeldOut;
 use crate::approximate::{Corpus, Ivf, Task};
+use crate::floats::quantile;
 
 /// The held-out rows that walk.
 const QUERIES: usize = 2048;
@@ -162,15 +163,10 @@ impl Trials<'_> {
     /// The level for the target, or `None` if that is not worth its cost.
     fn level(&self) -> Result<Option<WalkLevel>> {
         let Some((plain, ended)) = self.least_slack()? else { return Ok(None) };
-        let quantile = |of: fn(&Ended) -> f32, share: f64| {
-            let mut values = Vec::from_iter(ended.iter().map(of));
-            values.sort_unstable_by(f32::total_cmp);
-            values[(share * values.len() as f64) as usize]
-        };
         let cost = |level| self.run(level, self.count / PILOT_RATIO).map(|it| it.1);
         let growth = cost(WalkLevel { slack: plain.slack + MAX_CHANGE, ..plain })? / cost(plain)?;
         let [median, usual_novelty, max_novelty] =
-            NOVELTY_QUANTILES.map(|it| quantile(|it| it.novelty, it));
+            NOVELTY_QUANTILES.map(|it| quantile(ended.iter().map(|it| it.novelty), it));
         // Rows of rare topics raise the last quantile, though their walks miss the most. A log-normal
         // novelty would reach it at this ratio to the power 2.1, so the fence is at 2.5.
         let ratio = usual_novelty / median;
@@ -179,7 +175,7 @@ impl Trials<'_> {
             caution: rounded(f64::from(MAX_CHANGE * CAUTIOUS_GROWTH.log(growth)))
                 .abs()
                 .min(MAX_CAUTION),
-            threshold: quantile(|it| it.remoteness, REMOTENESS_QUANTILE),
+            threshold: quantile(ended.iter().map(|it| it.remoteness), REMOTENESS_QUANTILE),
             usual_novelty,
             max_novelty: max_novelty.min(fence),
             ..plain

@@ -4,11 +4,10 @@
 //! panel. A walk then reads only the nearest few, where a whole list would be a third of its work.
 
 use nabe_kernels::Isa;
-use nabe_kernels::quantized::stored::{self, PANEL};
+use nabe_kernels::quantized::stored::PANEL;
 
 use super::projected::Projected;
-use crate::approximate::kmeans::set_mean;
-use crate::floats::ordered;
+use crate::approximate::kmeans::{set_mean, sort_along};
 
 /// The rounds of 2-means that find where to cut.
 const ITERATIONS: usize = 3;
@@ -23,11 +22,7 @@ pub(super) fn sort_into_panels(isa: Isa, points: &Projected, positions: &mut [u3
         let halves = <[_; 2]>::from(positions.split_at(cut));
         let [a, b] =
             halves.map(|half| mean(points, if iteration == 0 { &half[..1] } else { half }));
-        let direction = Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b));
-        positions.sort_by_cached_key(|&at| {
-            let point = (points.get(at as usize), true);
-            ordered(stored::score(isa, point, &direction, (&[], 0.0)).to_bits().cast_signed())
-        });
+        sort_along(isa, [&a, &b], positions, |at| points.get(at as usize));
     }
     let (near, far) = positions.split_at_mut(cut);
     [near, far].into_iter().for_each(|half| sort_into_panels(isa, points, half));

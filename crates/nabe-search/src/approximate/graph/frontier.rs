@@ -70,8 +70,7 @@ impl Frontier {
     /// Adds those of some nodes that are within `limit`, and not visited.
     #[inline]
     pub fn extend(&mut self, estimates: &Estimates, limit: f32) {
-        let room = self.len..self.len + estimates.iter().len();
-        if room.end > PLACES - ROUND {
+        if self.len + estimates.iter().len() > PLACES - ROUND {
             return self.is_full = true;
         }
         let (keys, nodes) = (&mut self.keys[..PLACES], &mut self.nodes[..PLACES]);

@@ -9,7 +9,7 @@ use nabe_core::parallel::on_new_threads;
 use nabe_core::{Error, Result};
 use nabe_kernels::ForkSafeOnce;
 
-use super::{Graph, MAX_K};
+use super::{Graph, may_walk};
 use crate::Hit;
 use crate::approximate::{Corpus, Ivf, Task};
 
@@ -42,7 +42,7 @@ impl LazyGraph {
 
     /// Searches as [`Graph::search`] does. While there is no graph, the query counts towards one.
     pub(in crate::approximate) fn search(&self, ivf: &Ivf, task: Task) -> Option<Vec<Hit>> {
-        if task.k > MAX_K || task.recall == 1.0 || task.subset.is_some() {
+        if !may_walk(task.recall, task.k) || task.subset.is_some() {
             return None;
         }
         if self.get().is_none() {

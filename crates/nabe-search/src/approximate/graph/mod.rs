@@ -21,7 +21,7 @@ use std::ops::Range;
 use nabe_kernels::Buffer;
 use nabe_kernels::quantized::stored::PANEL;
 use nabe_kernels::quantized::two_bit::{Line, MAX_WIDTH};
-use nabe_kernels::quantized::{NibbleMatrix, edges};
+use nabe_kernels::quantized::{NibbleMatrix, bytes, edges};
 
 pub use calibration::WalkLevel;
 pub use coding::Coding;
@@ -29,7 +29,6 @@ pub use lazy::{LazyGraph, build_behind};
 
 use super::{Ivf, Task};
 use crate::Hit;
-use coding::byte_distance;
 use walk::Walk;
 
 /// The edges of a node. With 16 a walk visits a third more nodes, and with 48 only 7% fewer.
@@ -43,6 +42,11 @@ const MAX_RANKED: usize = 64;
 const MIN_GRAPH_ROWS: usize = 8192;
 /// The least stride. In four columns a graph gained a quarter, and made the file nine times as large.
 const MIN_GRAPH_WIDTH: usize = 32;
+
+/// Whether any graph could serve a search.
+fn may_walk(recall: f64, k: usize) -> bool {
+    recall < 1.0 && k <= MAX_K
+}
 
 /// A graph, which is the same on every processor. The default one has no nodes and answers nothing.
 #[derive(Clone, Debug, Default)]
@@ -155,15 +159,15 @@ impl Graph {
                 && ivf.members.len().checked_mul(self.layout(ivf).lines()) == Some(self.nodes.len())
     }
 
-    /// The share of their `k` true neighbours that held-out rows' walks found, if such a search walks.
-    pub fn recall(&self, stated: f64, k: usize) -> Option<f64> {
-        self.level.filter(|level| stated <= level.target && k <= MAX_K).map(|level| level.recall)
+    /// The level of a search with this recall and `k`, if a walk serves it.
+    pub fn level_for(&self, recall: f64, k: usize) -> Option<WalkLevel> {
+        self.level.filter(|level| may_walk(recall, k) && recall <= level.target)
     }
 
     /// Finds the nearest members to the task's one query. Returns `None` where the lists must answer,
     /// since nothing is known of a walk's recall.
     fn search(&self, ivf: &Ivf, task: Task) -> Option<Vec<Hit>> {
-        let level = self.level.filter(|level| task.recall <= level.target)?;
+        let level = self.level_for(task.recall, task.k)?;
         let mut shortlist = Walk::new((self, ivf), (task, 0), level, &[]).run().0?.shortlist;
         // A reach is in the lists' units, which under an inner product are not the walk's.
         let reach = if task.corpus.space.is_inner_product {
@@ -176,7 +180,11 @@ impl Graph {
         if let Some(query) = self.coding.query(task) {
             let (isa, layout) = (task.corpus.space.isa, self.layout(ivf));
             hits.extend(shortlist.positions().map(|position| Hit {
-                distance: byte_distance(isa, &query, self.node(layout, position)),
+                distance: bytes::distance(
+                    isa,
+                    &query,
+                    bytemuck::cast_slice(self.node(layout, position)),
+                ),
                 row: ivf.member(position),
             }));
             task.keep_nearest(0, &mut hits);

@@ -180,6 +180,31 @@ fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
     let search = |query: Points| hasty.search(&index.ivf, index.task(&query, 10));
     let answers = Vec::from_iter(queries.chunks(WIDTH).map(points).filter_map(search));
     assert!(!answers.is_empty() && answers.iter().all(|hits| hits.len() >= 10));
+    let answers_existing_rows = |graph: Graph| {
+        for query in queries.chunks(WIDTH).map(points) {
+            let hits = graph.search(&index.ivf, index.task(&query, 10)).unwrap_or_default();
+            assert!(hits.iter().all(|hit| (hit.row as usize) < index.rows.rows()));
+        }
+    };
+    for wild in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -1.0] {
+        let levels = [
+            WalkLevel { slack: wild, patience: 0, ..level },
+            WalkLevel { caution: wild, threshold: wild, max_lines: usize::MAX, ..level },
+            WalkLevel { usual_novelty: wild, max_lines: 0, ..level },
+            WalkLevel { max_novelty: wild, ..level },
+        ];
+        let filled = |like: &[f32]| vec![wild; like.len()].into();
+        let graphs =
+            levels.map(|it| Graph { level: Some(it), ..graph.clone() }).into_iter().chain([
+                Graph { deviations: filled(&graph.deviations), ..graph.clone() },
+                Graph { squared_norms: filled(&graph.squared_norms), ..graph.clone() },
+                Graph {
+                    coding: Coding { lowest: Some(wild), origin: filled(&graph.coding.origin) },
+                    ..graph.clone()
+                },
+            ]);
+        graphs.for_each(answers_existing_rows);
+    }
     for ratio in [1, 5, 50] {
         let damaged = |lines: &[Line]| {
             let word = |(at, &word): (usize, &u32)| match random(ratio, at) {
@@ -196,10 +221,7 @@ fn a_graph_is_the_same_on_every_level_and_no_damage_to_it_panics() {
             level: Some(level),
             ..graph.clone()
         };
-        for query in queries.chunks(WIDTH).map(points) {
-            let hits = graph.search(&index.ivf, index.task(&query, 10)).unwrap_or_default();
-            assert!(hits.iter().all(|hit| (hit.row as usize) < index.rows.rows()));
-        }
+        answers_existing_rows(graph);
     }
     let short = Graph { nodes: graph.nodes.slice(1..graph.nodes.len()), ..graph.clone() };
     assert!(!short.is_valid(&index.ivf));

@@ -39,7 +39,7 @@ const VISIT_LINES: usize = 30;
 /// The slack of a walk that has lost its patience, and so follows only clear leads.
 const IMPATIENT_SLACK: f32 = 0.9;
 /// A walk gives up if the error of a code's distance is this share of the k-th. It is then among near
-/// copies, of which it found as few as 0.8. That share is usually under 0.01.
+/// copies, of which it found as few as 0.8.
 const MAX_ERROR: f32 = 0.03;
 /// A walk gives up once the filter has refused this many rows for each that it has passed, and for
 /// each neighbour. The neighbours then lie far from where it was calibrated to look.
