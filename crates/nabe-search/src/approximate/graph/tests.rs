@@ -143,6 +143,21 @@ fn queries_from_topics_of_under_k_rows_find_the_scattered_rest() {
 }
 
 #[test]
+fn groups_of_noisy_copies_keep_the_recall() {
+    let mut values = topics(12_600, 0);
+    for at in 10_000 * WIDTH..values.len() {
+        let group = at / WIDTH % 30;
+        values[at] =
+            values[group * WIDTH + at % WIDTH] + [0.005, 0.05, 0.2][group % 3] * noise(7, at);
+    }
+    let (rows, queries) = values.split_at(12_000 * WIDTH);
+    let index = Indexed::new(rows, (Distance::Euclidean, false), Isa::current());
+    assert!(index.ivf.graph.get().unwrap().level.is_some());
+    let (found, _) = index.shares(queries, 10, None);
+    assert!(found >= RECALL, "{found}");
+}
+
+#[test]
 fn rows_of_bytes_get_their_reference_distances_from_their_codes() {
     let to_bytes = |values: Vec<f32>| {
         Vec::from_iter(values.iter().map(|value| (value * 25.0).round().clamp(-128.0, 127.0)))
