@@ -190,6 +190,34 @@ def test_queries_along_the_widest_directions_keep_the_recall(metric, leading):
     assert share_found(index.search(q, 10)[1], index.search(q, 10, recall=1)[1]) >= 0.95
 
 
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_zero_vector_that_is_nearest_to_most_queries_keeps_the_recall(tmp_path, k):
+    rng = np.random.default_rng(0)
+    rows = (
+        rng.normal(size=(13_000, 128))
+        + 0.7 * rng.normal(size=(60, 128))[rng.integers(60, size=13_000)]
+    )
+    x, q = np.split(rows.astype("f4") / np.linalg.norm(rows, axis=1, keepdims=True), [12_000])
+    x[5] = 0
+    index = nabe.Index(recall=0.9)
+    index.add(x)
+    index.save(tmp_path / "index")
+    truth = index.search(q, k, recall=1)[1]
+    assert share_found(index.search(q, k)[1], truth) >= 0.9
+    assert share_found(singly(lambda query: index.search(query, k), q), truth) >= 0.9
+
+
+def test_the_command_packs_plain_bits_as_python_does(tmp_path, command):
+    bits = np.random.default_rng(0).random((40, 21)) > 0.5
+    np.save(tmp_path / "bits.npy", bits)
+    command("index", tmp_path / "bits.npy", "--distance", "hamming", "-o", tmp_path / "index")
+    index = nabe.Index.open(tmp_path / "index")
+    assert_array_equal(index.get(index.ids)[0], np.packbits(bits, axis=1))
+    found = command("neighbors", tmp_path / "index", tmp_path / "bits.npy", "-k", 2)
+    distances = [float(line.split(",")[-1]) for line in found.splitlines()[1:]]
+    assert distances == index.search(bits, 2)[0].ravel().tolist()
+
+
 def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():
     index = nabe.Index("cosine")
     index.add(embeddings(3000))

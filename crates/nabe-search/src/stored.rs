@@ -84,6 +84,7 @@ stored_structs! {
         patience: usize,
         max_lines: usize,
         recall: f64,
+        finds_first: bool,
     }
 
     pub struct Frame <=> approximate::Frame {

@@ -30,7 +30,7 @@ pub struct Flags {
     /// The index file to write
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
-    /// How vectors are compared; hamming takes bits that are packed eight to a number
+    /// How vectors are compared; hamming takes bits, plain or packed eight to a number
     #[arg(long, value_parser = choice(&DISTANCES), default_value = "euclidean")]
     distance: IndexMetric,
     /// The share of the true neighbours that a search must find

@@ -23,10 +23,10 @@ pub struct Flags {
     /// In an index, find this share of the true neighbours [default: as it was built]
     #[arg(long, value_name = "P")]
     recall: Option<f64>,
-    /// Add 1 / (1 + distance)
+    /// For a model, add 1 / (1 + distance)
     #[arg(long)]
     similarity: bool,
-    /// Add each neighbour's name, from the column that was --id in training
+    /// For a model, add each neighbour's name, from the column that was --id in training
     #[arg(long)]
     names: bool,
     /// Ask only about the row of this name

@@ -64,7 +64,7 @@ pub fn write(
     let fields = records::fields(&rows, &vectors, index, options)?;
     records::require_fields(index, (ids.as_ref(), &fields), options, &rows.source.file)?;
     with_numbers!(vectors, |values| {
-        let mut records = Records::new(values, vectors.matrix.width());
+        let mut records = Records::new(values, vectors.width);
         (records.ids, records.fields) = (ids.as_ref().map(Ids::list), fields);
         rows.with_table(|_| index.write(records, true, terminal))
     })?;
@@ -96,7 +96,7 @@ pub fn neighbors(
     terminal: &Terminal,
 ) -> Result<Vec<(String, Field)>> {
     let vectors = Vectors::of(&rows, index, options)?;
-    let width = vectors.matrix.width();
+    let width = vectors.width;
     let Matches { distances, ids, starts, .. } = with_numbers!(vectors, |values| rows
         .with_table(|_| index.find_cancellable(values, width, query, terminal)))?;
     let (queries, ranks) = numbered(&starts, rows.earlier);

@@ -15,6 +15,8 @@ pub struct Vectors {
     pub matrix: Matrix,
     /// The vectors as bytes, where every number is a byte.
     pub bytes: Option<Vec<u8>>,
+    /// The numbers in a vector, after any packing.
+    pub width: usize,
     /// The columns that they come from.
     names: Vec<String>,
     /// The column's name and recipe, if they were drawn from sound, pictures or text.
@@ -74,13 +76,31 @@ impl Vectors {
                 fix,
             ));
         }
+        let (mut bytes, mut width) = (bytes, matrix.width());
+        let packs = index.metric() == IndexMetric::Hamming
+            && index.width().is_none_or(|it| it == width.div_ceil(8));
+        if let Some(bits) = bytes.as_mut().filter(|it| packs && it.iter().all(|&bit| bit <= 1)) {
+            *bits = bits.chunks(width.max(1)).flat_map(|row| row.chunks(8).map(packed)).collect();
+            width = width.div_ceil(8);
+        }
         let recipe = rows.table.column(&names[0]).ok().and_then(|it| it.notation.recipe.clone());
         if recipe.is_some() && options.drawn.is_none() && index.width().is_some() {
             let fault = "the index was made from vectors, and not from sound, pictures or text";
             return Err(refuse(fault.into(), "give vectors that were made as its own were"));
         }
-        Ok(Self { matrix, bytes, source: recipe.map(|recipe| (names[0].clone(), recipe)), names })
+        Ok(Self {
+            matrix,
+            bytes,
+            width,
+            source: recipe.map(|recipe| (names[0].clone(), recipe)),
+            names,
+        })
     }
+}
+
+/// Up to eight bits as a byte, the first highest, as `numpy.packbits` has them.
+fn packed(bits: &[u8]) -> u8 {
+    bits.iter().zip((0..8).rev()).map(|(bit, place)| bit << place).sum()
 }
 
 /// The most columns of numbers whose names differ only in a number that counts up, in that order.
@@ -162,7 +182,8 @@ pub fn require_fields(
         None => false,
     };
     let fault = format!("{file}: these rows replace vectors, and lack their field {name:?}");
-    let fix = "add that column or give --label, or first take the vectors out with --remove";
+    let or_label = if name == "label" { " or give --label" } else { "" };
+    let fix = format!("add that column{or_label}, or first take the vectors out with --remove");
     if replaces { Err(Failure::data(fault, fix)) } else { Ok(()) }
 }
 

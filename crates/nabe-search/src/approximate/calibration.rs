@@ -15,8 +15,10 @@ use super::{Corpus, Ivf, RowSource, ShortCodes, Task};
 use crate::floats::quantile;
 
 /// The values of k that are measured. One between two of them gets the greater effort of each.
-const KS: [usize; 5] = [MIN_K, 16, 32, 64, MAX_K];
+const KS: [usize; 6] = [1, MIN_K, 16, 32, 64, MAX_K];
 pub(super) const MAX_K: usize = 128;
+/// A search looks for at least this many. The first of them may still be the hardest to find, as when
+/// a zero vector is the nearest to most queries.
 pub(super) const MIN_K: usize = 10;
 /// The recalls that are measured beside the stated one, for a search that asks for its own.
 const TARGETS: [f64; 7] = [0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
@@ -60,7 +62,8 @@ pub struct Calibration {
 #[derive(Clone, Debug)]
 pub struct Tightest {
     pub target: f64,
-    /// The k that the level serves. Up to [`MIN_K`], it also serves any smaller k.
+    /// The k that the level serves. Up to [`MIN_K`], it also serves any smaller k, together with the
+    /// level for the first neighbour.
     pub k: usize,
     pub level: Level,
 }
@@ -81,6 +84,18 @@ pub struct Level {
     pub cautious_margin: f32,
     /// The recall that held-out rows reach with this effort.
     pub recall: f64,
+}
+
+impl Level {
+    /// The least level that does as much as both.
+    fn covering(self, other: Self) -> Self {
+        Self {
+            threshold: self.threshold.max(other.threshold),
+            margin: self.margin.max(other.margin),
+            cautious_margin: self.cautious_margin.max(other.cautious_margin),
+            recall: self.recall.min(other.recall),
+        }
+    }
 }
 
 /// The settings that decide how much a search scans.
@@ -185,12 +200,12 @@ impl Needs {
         let scanned = self.by_margin.iter().filter(|need| need.threshold <= threshold);
         let (margin, recall) = least_value(scanned.map(|it| (it.margin, it.query)), self.k, target);
         let last = (self.worst_margins.len() - 1) as f64;
-        let covering = |level: f64| self.worst_margins[(level * last) as usize].max(margin);
+        let margin_for = |level: f64| self.worst_margins[(level * last) as usize].max(margin);
         match threshold.is_finite() && margin.is_finite() {
             true => Level {
                 threshold,
-                margin: covering(MIN_MARGIN_QUANTILE.min(target)),
-                cautious_margin: covering(target),
+                margin: margin_for(MIN_MARGIN_QUANTILE.min(target)),
+                cautious_margin: margin_for(target),
                 recall,
             },
             false => Level {
@@ -250,27 +265,32 @@ impl Calibration {
                 .all(|tier| tier.levels.len() == KS.len() && (0.0..1.0).contains(&tier.target))
     }
 
-    /// The levels on either side of `k`, at the least target that is at least this recall.
-    fn levels(&self, recall: f64, k: usize) -> Option<[Level; 2]> {
-        let tier = self.tiers.iter().find(|tier| tier.target >= recall)?;
-        Some(bracket(k).map(|at| tier.levels[at]))
+    /// The tier with the least target that is at least this recall.
+    fn tier(&self, recall: f64) -> Option<&Tier> {
+        self.tiers.iter().find(|tier| tier.target >= recall)
+    }
+
+    /// The level that covers those on either side of `k`.
+    fn level(&self, recall: f64, k: usize) -> Option<Level> {
+        let tier = self.tier(recall)?;
+        let [below, above] = bracket(k).map(|at| tier.levels[at]);
+        Some(below.covering(above))
     }
 
     fn tightest(&self, recall: f64, k: usize) -> Option<Level> {
         let serves =
             |it: &&Tightest| it.target == recall && (it.k == k || k < it.k && it.k <= MIN_K);
-        self.tightest.as_ref().filter(serves).map(|it| it.level)
+        let Tightest { level, k: own, .. } = *self.tightest.as_ref().filter(serves)?;
+        Some(if k == own { level } else { level.covering(self.tier(recall)?.levels[0]) })
     }
 
     /// The effort for this recall and `k`, or `None` where the search must be exact.
     pub(super) fn effort(&self, recall: f64, k: usize) -> Option<Effort> {
-        let [a, b] = self.levels(recall, k)?;
-        let (threshold, margin) = (a.threshold.max(b.threshold), a.margin.max(b.margin));
-        let usual =
-            self.tightest(recall, k).map_or((threshold, margin), |it| (it.threshold, it.margin));
+        let level = self.level(recall, k)?;
+        let usual = self.tightest(recall, k).unwrap_or(level);
         let effort = Effort {
-            thresholds: [usual.0, threshold],
-            margins: [usual.1, a.cautious_margin.max(b.cautious_margin)],
+            thresholds: [usual.threshold, level.threshold],
+            margins: [usual.margin, level.cautious_margin],
             // Where neighbours thin out exponentially, this leaves under half of the misses.
             caution: MIN_CAUTION.max((1.0 - recall).ln().abs() as f32),
             max_novelty: self.max_novelties[bracket(k)[1]],
@@ -282,8 +302,7 @@ impl Calibration {
 
     /// The fraction of their `k` true neighbours that held-out rows find at the stated recall.
     pub fn recall(&self, stated: f64, k: usize) -> f64 {
-        let least = self.levels(stated, k).map_or(1.0, |[a, b]| a.recall.min(b.recall));
-        self.tightest(stated, k).map_or(least, |level| level.recall)
+        self.tightest(stated, k).or(self.level(stated, k)).map_or(1.0, |level| level.recall)
     }
 }
 
@@ -297,7 +316,7 @@ fn usual_novelty(trial: &Trial, k: usize) -> [f32; 2] {
 /// The positions in [`KS`] on either side of `k`.
 fn bracket(k: usize) -> [usize; 2] {
     let below = KS.iter().rposition(|&it| it <= k).unwrap_or(0);
-    [below, KS.iter().position(|&it| it >= k).unwrap_or(below)]
+    [below, KS.iter().position(|&it| it >= k.max(MIN_K)).unwrap_or(below)]
 }
 
 /// Tries levels that allow more misses than are stated, and keeps the last with which a whole search

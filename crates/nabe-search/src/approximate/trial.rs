@@ -5,7 +5,7 @@ use nabe_core::features::Points;
 use nabe_kernels::quantized::Candidates;
 use rayon::prelude::*;
 
-use super::calibration::Effort;
+use super::calibration::{Effort, MIN_K};
 use super::probe::Probe;
 use super::{Ivf, RowSource, ShortCodes, Task};
 use crate::Hit;
@@ -88,9 +88,9 @@ impl<'a> Trial<'a> {
         Ok(Some(Self { ivf, short, task, probe, truths }))
     }
 
-    /// The limit of a query that has found its `k` nearest.
+    /// The limit of a search for `k` neighbours that has found all that it looks for.
     pub fn limit(&self, query: usize, k: usize) -> f32 {
-        self.truths[query].limits[k - 1]
+        self.truths[query].limits[k.max(MIN_K) - 1]
     }
 
     /// The needs of every query's `k` neighbours. They are on the safe side, since a search's limit
@@ -98,7 +98,7 @@ impl<'a> Trial<'a> {
     pub fn needs(&self, k: usize) -> Vec<Need> {
         let mut needs = Vec::with_capacity(self.truths.len() * k);
         for (query, Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {
-            let limit = limits[k - 1];
+            let limit = self.limit(query, k);
             needs.extend(neighbors[..k].iter().map(|&Neighbor { rank, list, estimate, unit }| {
                 // NaN comes of a query beyond the range of `f32`, which is searched exactly.
                 let number = |value: f32| if value.is_nan() { 0.0 } else { value };

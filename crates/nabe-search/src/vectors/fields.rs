@@ -224,7 +224,9 @@ impl Field {
             }
             (own, given) if own == given => {}
             (own, given) => {
-                return Err(refuse(format!("holds {own}s, but these values are {given}s")));
+                return Err(refuse(format!(
+                    "holds {own}s, but these values are {given}s; convert them to {own}s"
+                )));
             }
         }
         Ok(column)

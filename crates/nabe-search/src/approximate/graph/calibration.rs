@@ -66,6 +66,8 @@ pub struct WalkLevel {
     pub max_lines: usize,
     /// The recall that held-out rows reached by the slack alone.
     pub recall: f64,
+    /// Whether they found their first neighbours as often as the target, so that it serves a smaller k.
+    pub finds_first: bool,
 }
 
 impl Graph {
@@ -88,11 +90,19 @@ impl Graph {
         let walk = |query: usize, level| {
             let (found, lines) = Walk::new((self, ivf), (task, query), level, &hidden[query]).run();
             // A true neighbour, or one that ties with the last, is found once it is on the shortlist.
-            let is_true = |row: &u32| truths[query].iter().any(|hit| hit.row == *row);
+            let distance =
+                |row: u32| truths[query].iter().find(|hit| hit.row == row).map(|hit| hit.distance);
             let ended = found.map(|Found { shortlist, novelty, remoteness }| {
                 let rows = shortlist.positions().map(|at| ivf.member(at));
-                let count = rows.filter(is_true).count().min(MAX_K);
-                Ended { recall: count as f64 / MAX_K as f64, novelty, remoteness }
+                let found = Vec::from_iter(rows.filter_map(distance));
+                let has_first =
+                    truths[query].first().is_some_and(|hit| found.contains(&hit.distance));
+                Ended {
+                    recall: found.len().min(MAX_K) as f64 / MAX_K as f64,
+                    has_first,
+                    novelty,
+                    remoteness,
+                }
             });
             progress.check().map(|()| (ended, lines))
         };
@@ -117,6 +127,7 @@ fn rounded(slack: f64) -> f32 {
 #[derive(Clone, Copy)]
 struct Ended {
     recall: f64,
+    has_first: bool,
     novelty: f32,
     remoteness: f32,
 }
@@ -157,6 +168,7 @@ impl Trials<'_> {
             patience: usize::MAX,
             max_lines: (2.0 * FALLBACK_COST * self.budget) as usize,
             recall: 0.0,
+            finds_first: false,
         }
     }
 
@@ -176,6 +188,8 @@ impl Trials<'_> {
                 .abs()
                 .min(MAX_CAUTION),
             threshold: quantile(ended.iter().map(|it| it.remoteness), REMOTENESS_QUANTILE),
+            finds_first: assured(&Vec::from_iter(ended.iter().map(|it| f64::from(it.has_first)))).1
+                >= self.target,
             usual_novelty,
             max_novelty: max_novelty.min(fence),
             ..plain

@@ -161,7 +161,8 @@ impl Graph {
 
     /// The level of a search with this recall and `k`, if a walk serves it.
     pub fn level_for(&self, recall: f64, k: usize) -> Option<WalkLevel> {
-        self.level.filter(|level| may_walk(recall, k) && recall <= level.target)
+        let level = self.level.filter(|level| may_walk(recall, k) && recall <= level.target)?;
+        (k == MAX_K || level.finds_first).then_some(level)
     }
 
     /// Finds the nearest members to the task's one query. Returns `None` where the lists must answer,
