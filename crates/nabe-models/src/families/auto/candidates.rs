@@ -1,6 +1,5 @@
 //! The models that may join a blend, each tuned and with its out-of-fold predictions.
 
-use foldhash::HashSet;
 use nabe_core::monitor::Monitor;
 use nabe_core::{Error, Result};
 use nabe_search::distance::Distance;
@@ -89,11 +88,8 @@ impl Candidate {
     ) -> Result<Self> {
         let spec = KnnSpec { median: context.objective.metric == Metric::Mae, ..spec };
         let ks = sparse_ks(examples);
-        let collect = match examples.order.is_some() || has_many_equal_rows(examples) {
-            true => LeaveOneOut::from_training_rows,
-            false => LeaveOneOut::by_folds,
-        };
-        let (left_out, relevance) = collect(&spec, examples, folds, ks[ks.len() - 1], context)?;
+        let (left_out, relevance) =
+            LeaveOneOut::from_training_rows(&spec, examples, folds, ks[ks.len() - 1], context)?;
         let (k, weights) = left_out.best(&ks, &WEIGHTINGS, context.objective);
         let spec =
             CandidateSpec::Knn(KnnSpec { k: Some(k), weights: Some(weights), ..spec }, relevance);
@@ -111,14 +107,6 @@ impl Candidate {
         let outputs = validation.predict(&spec, context)?.concat();
         Ok(Self { spec: CandidateSpec::Bayes(spec), outputs, doubts: Vec::new() })
     }
-}
-
-/// Returns whether many rows have equal features. Among rows with equal features, the mean without
-/// one row gives that row's target away to the stack. A fold's mean does not, but costs accuracy
-/// elsewhere, since its rows are fewer.
-fn has_many_equal_rows(examples: &Examples) -> bool {
-    let distinct = HashSet::<_>::from_iter((0..examples.rows()).map(|it| examples.fingerprint(it)));
-    10 * distinct.len() < 9 * examples.distinct_rows()
 }
 
 /// Fits a default model to rows on which nothing can be tuned.

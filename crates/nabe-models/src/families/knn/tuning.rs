@@ -119,7 +119,8 @@ impl LeaveOneOut {
 
     /// Works like [`by_folds`](Self::by_folds), but only a fold's training rows vote, as for any
     /// other model. Leaving out one row would forecast one step ahead, and would tie each
-    /// prediction to its own target wherever rows are equal.
+    /// prediction to its own target wherever rows are equal. Its extra voters would also win it too
+    /// much of a blend, which on nine small tables of amounts cost 0.9%.
     pub fn from_training_rows(
         spec: &KnnSpec,
         examples: &Examples,

@@ -10,6 +10,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+use super::Trend;
 use super::block::Parameters;
 use super::coordinates::{Candidates, Coordinate};
 use super::kernel::Kernel;
@@ -60,7 +61,7 @@ const MAX_NORM: f64 = 4.0;
 /// Learns from the sites of `shuffled`, of which there is at least one, and goes on from any
 /// `earlier` kernel.
 pub(super) fn learn(
-    candidates: Candidates,
+    (candidates, trend): (Candidates, Trend),
     earlier: Option<&Kernel>,
     examples: &Examples,
     (sites, shuffled): (&Sites, &[usize]),
@@ -86,10 +87,11 @@ pub(super) fn learn(
         if step % MIN_STEPS_APART.max(steps / EMBEDDINGS) == 0 {
             embedded = current.embed(&pool.all.coordinates, pool.all.size);
         }
-        // Every other block comes from a quarter of the pool. It is wider, and shows how the
-        // covariance falls far away.
+        // About a constant, every other block comes from a quarter of the pool. It is wider, and shows
+        // how the covariance falls far away. An additive trend has taken that part already.
         let draws = Vec::from_iter((0..blocks).map(|at| {
-            let length = if (step + at) % 2 == 0 { pool.count } else { (pool.count / 4).max(size) };
+            let is_wide = trend == Trend::Constant && (step + at) % 2 == 1;
+            let length = if is_wide { (pool.count / 4).max(size) } else { pool.count };
             let first = rng.random_range(0..=pool.count - length);
             let centre = match has_classes {
                 true => pool.draw_by_error(first..first + length, &mut rng),

@@ -59,7 +59,8 @@ fn learn(
     shuffled.shuffle(&mut context.rng(1));
     let seen = &shuffled[..sites.len() - unseen(sites.len())];
     let candidates = Candidates::of(additive, examples, &examples.counts());
-    let kernel = learning::learn(candidates, earlier, examples, (&sites, seen), context)?;
+    let kernel =
+        learning::learn((candidates, spec.trend), earlier, examples, (&sites, seen), context)?;
     Ok((
         KrigingFit { trend, kernel, correction: Correction::default(), is_robust },
         sites,
