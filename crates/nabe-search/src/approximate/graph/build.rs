@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use super::linker::Linker;
 use super::projected::{Projected, write_codes};
 use super::{
-    Coding, DEGREE, Factors, Graph, Layout, MAX_RANKED, MIN_GRAPH_ROWS, MIN_GRAPH_WIDTH, neighbors,
+    Coding, DEGREE, Factors, Graph, Layout, MAX_K, MAX_RANKED, MIN_GRAPH_ROWS, MIN_GRAPH_WIDTH,
+    neighbors,
 };
 use crate::approximate::ivf::draw;
 use crate::approximate::kmeans::BATCH;
@@ -35,7 +36,7 @@ impl Graph {
         // A compact index has no room for one.
         ivf.codes.rows() >= MIN_GRAPH_ROWS
             && ivf.stride() >= MIN_GRAPH_WIDTH
-            && ivf.is_approximate(recall, 1)
+            && ivf.is_approximate(recall, MAX_K)
     }
 
     /// Builds and calibrates a graph. It is empty where walks would take `max_cost` of the lists'
