@@ -13,7 +13,7 @@ const LANES: usize = 16;
 #[inline(always)]
 fn exponential(log: f64) -> f64 {
     // Adding this leaves the nearest whole number, plus the exponent's bias, in the low bits.
-    const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64 + 1023.0;
+    const ROUNDER: f64 = crate::dense::ROUNDER + 1023.0;
     let shifted = log * LOG2_E + ROUNDER;
     let x = log - (shifted - ROUNDER) * LN_2;
     // Estrin's scheme. By Horner's, each step would wait for the one before.

@@ -64,6 +64,7 @@ impl Part {
                 bits::nearest(vectors, &bits[query * width..][..width], (task.k, reach), allows)
             });
         }
+        let passing = |view: &View| Vec::from_iter(view.rows.iter().filter(|&row| allows(row)));
         let rows = match (&self.segment.ivf, view) {
             (Some(ivf), None) => {
                 return ivf.search(if self.removed.len() > 0 { filtered } else { task });
@@ -80,9 +81,10 @@ impl Part {
                         .then(|| view.subset.get_or_init(|| Subset::new(ivf, &view.rows)));
                     return ivf.search(Task { subset, ..filtered });
                 }
-                Vec::from_iter(view.rows.iter().filter(|&row| allows(row)))
+                passing(view)
             }
-            (None, _) => Vec::from_iter(self.live_rows().filter(|&row| allows(row))),
+            (None, Some(view)) => passing(view),
+            (None, None) => Vec::from_iter(self.live_rows()),
         };
         each_query(task, |query| {
             let (Corpus { source, space }, mut hits) = (task.corpus, Vec::new());
