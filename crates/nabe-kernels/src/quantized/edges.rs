@@ -9,9 +9,11 @@ use std::hint::select_unpredictable;
 use super::round;
 use super::stored::PANEL;
 use super::tile::{Tile, VECTORS};
-use super::two_bit::{self, CENTRE, Line, MAX_WEIGHT};
+use super::two_bit::{self, CENTRE, Line};
 use crate::Isa;
 use crate::lanes::{Lanes, WIDEST, dispatch, prefetch_line};
+
+const MAX_WEIGHT: f32 = 127.0;
 
 /// The lines of a panel whose edges have `width` coordinates, a multiple of 16.
 #[inline]

@@ -6,7 +6,8 @@ use crate::Isa;
 use crate::groups::set_bits;
 use crate::lanes::{Lanes, dispatch};
 
-/// Scores that are at most `base + slope × spread`, or at most `limit − weight × spread²`.
+/// Scores that with `penalty × min(spread², limit)` are at most `base + slope × spread`, and those that
+/// are at most `limit − weight × spread²`.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)] // the formula above says what each is
 pub struct Reach {
@@ -14,16 +15,42 @@ pub struct Reach {
     pub slope: f32,
     pub limit: f32,
     pub weight: f32,
+    pub penalty: f32,
 }
 
 impl Reach {
+    /// The same reach, whose base is the least score with its penalty.
+    pub fn based_on(self, isa: Isa, scores: &[f32], spreads: &[f32]) -> Self {
+        dispatch!(isa, V => {
+            let mut least = V::splat(f32::INFINITY);
+            for (scores, spreads) in scores.chunks_exact(V::COUNT).zip(spreads.chunks_exact(V::COUNT)) {
+                least = (V::load(scores) + self.penalties(V::load(spreads))).min(least);
+            }
+            Self { base: -(V::splat(0.0) - least).largest(), ..self }
+        })
+    }
+
+    #[inline(always)]
+    fn penalties<V: Lanes>(self, spreads: V) -> V {
+        V::splat(self.penalty) * (spreads * spreads).min(V::splat(self.limit))
+    }
+
+    /// The least multiple of the slope at which a list is within reach.
+    pub fn remoteness(self, score: f32, spread: f32) -> f32 {
+        let excess = score + self.penalty * (spread * spread).min(self.limit) - self.base;
+        match score <= self.limit - self.weight * spread * spread {
+            true => 0.0,
+            false => (excess / (self.slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, 1e6),
+        }
+    }
+
     /// Gives `visit` each list that is within reach, in order, and sets its score to NaN.
     pub fn take(self, isa: Isa, scores: &mut [f32], spreads: &[f32], mut visit: impl FnMut(usize)) {
         dispatch!(isa, V => {
             let pairs = scores.chunks_exact_mut(V::COUNT).zip(spreads.chunks_exact(V::COUNT));
             for (at, (scores, spreads)) in pairs.enumerate() {
                 let spreads = V::load(spreads);
-                let near = V::splat(self.base) + V::splat(self.slope) * spreads;
+                let near = V::splat(self.base) + V::splat(self.slope) * spreads - self.penalties(spreads);
                 let inside = V::splat(self.limit) - V::splat(self.weight) * spreads * spreads;
                 for lane in set_bits(V::load(scores).at_most(near.max(inside)).into()) {
                     scores[lane] = f32::NAN;

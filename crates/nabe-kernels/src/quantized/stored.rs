@@ -272,7 +272,14 @@ impl CodedQueries {
         let stride = self.residual.len();
         assert!(rows.rows().is_multiple_of(PANEL) && rows.codes.len() == rows.rows() * stride);
         if self.factors.len() <= MAX_UNPACKED_QUERIES {
-            return (0..self.factors.len()).for_each(|at| self.run_alone(at, rows, &mut output));
+            return (0..self.factors.len()).for_each(|at| match &mut output {
+                Output::All(all) => self.score_alone(at, rows, &mut all[at * rows.rows()..]),
+                Output::Within(limits, found) => {
+                    let mut scores = vec![0.0; rows.rows()];
+                    self.score_alone(at, rows, &mut scores);
+                    self.report_alone(at, &scores, &mut limits[at], *found);
+                }
+            });
         }
         dispatch!(self.isa, V => {
             let unit = V::DOTS.rows.max(PANEL);
@@ -292,35 +299,47 @@ impl CodedQueries {
     }
 
     /// Scores one query against the rows where they lie.
-    fn run_alone(&self, at: usize, rows: Panels, output: &mut Output) {
+    fn score_alone(&self, at: usize, rows: Panels, scores: &mut [f32]) {
         let stride = self.residual.len();
         let (codes, mut query) = (&self.codes[at * self.query_bytes()..][..stride], Vec::new());
         query.resize(stride.div_ceil(64), [0; 64]);
         query.as_flattened_mut()[..stride].copy_from_slice(codes);
         let bias =
             -(MAX_CODE as i32) * codes.iter().map(|&code| i32::from(code as i8)).sum::<i32>();
+        let (factor, weight) = (self.factors[at].0, f32::from(!self.is_inner_product));
+        let panels =
+            rows.factors.chunks_exact(FACTORS * PANEL).zip(scores.as_chunks_mut::<PANEL>().0);
+        dispatch!(self.isa, V => for (panel, (own, scores)) in panels.enumerate() {
+            let mut dots = [[0; 4]; PANEL / 4];
+            for (n, dots) in dots.iter_mut().enumerate() {
+                let four = &rows.codes[(panel * PANEL + 4 * n) * stride..];
+                *dots = V::consecutive_dots(four, stride, &query);
+            }
+            for (lane, dot) in dots.as_flattened().iter().enumerate() {
+                scores[lane] = own[PANEL + lane] * weight - (dot + bias) as f32 * own[lane] * factor;
+            }
+        });
+    }
+
+    /// Reports one query's rows. The best of each lane go first, so that the limit falls at once.
+    fn report_alone(&self, at: usize, scores: &[f32], limit: &mut f32, found: Found) {
+        let (panels, mut least) = (scores.as_chunks::<PANEL>().0, [f32::INFINITY; PANEL]);
         dispatch!(self.isa, V => {
-            let (factor, weight) = (self.factors[at].0, f32::from(!self.is_inner_product));
-            for (panel, own) in rows.factors.chunks_exact(FACTORS * PANEL).enumerate() {
-                let (mut dots, mut scores, first) = ([[0; 4]; PANEL / 4], [0.0; PANEL], panel * PANEL);
-                for (n, dots) in dots.iter_mut().enumerate() {
-                    *dots = V::consecutive_dots(&rows.codes[(first + 4 * n) * stride..], stride, &query);
+            for scores in panels {
+                for lane in (0..PANEL).step_by(V::COUNT) {
+                    V::load(&scores[lane..]).min(V::load(&least[lane..])).store(&mut least[lane..]);
                 }
-                for (lane, dot) in dots.as_flattened().iter().enumerate() {
-                    scores[lane] = own[PANEL + lane] * weight - (dot + bias) as f32 * own[lane] * factor;
-                }
-                match output {
-                    Output::All(all) => {
-                        all[at * rows.rows() + first..][..PANEL].copy_from_slice(&scores);
+            }
+            for flip in [0, u32::MAX] {
+                for (panel, scores) in panels.iter().enumerate() {
+                    let mut mask = 0;
+                    for lane in (0..PANEL).step_by(V::COUNT) {
+                        let scores = V::load(&scores[lane..]);
+                        let is_due = scores.at_most(V::load(&least[lane..])) ^ flip;
+                        mask |= (is_due & scores.at_most(V::splat(*limit))) << lane;
                     }
-                    Output::Within(limits, found) => {
-                        let mut mask = 0;
-                        for lane in (0..PANEL / V::COUNT).map(|vector| vector * V::COUNT) {
-                            mask |= V::load(&scores[lane..]).at_most(V::splat(limits[at])) << lane;
-                        }
-                        if mask != 0 {
-                            report([at, first], &[mask], &[scores], &mut limits[at..], *found);
-                        }
+                    if mask != 0 {
+                        report([at, panel * PANEL], &[mask], &[*scores], std::slice::from_mut(limit), found);
                     }
                 }
             }

@@ -23,6 +23,9 @@ const LIST_RATIO: f64 = 1.25;
 /// The share of nearby rows' differences that the projection may miss. At 0.35 a search of images
 /// or words refines three times as many candidates, and below 0.2 it gains nothing.
 const MAX_MISSED: f64 = 0.2;
+/// A row's scan costs about this many directions' worth besides, so fewer must miss less. Image
+/// patches then get 96 directions, and with 64 a batch takes 1.7 times as long.
+const CHEAP_DIRECTIONS: f64 = 192.0;
 const SMALL_MAX_MISSED: f64 = 0.3;
 const FRAME_ROWS: usize = 63;
 
@@ -64,15 +67,18 @@ impl Quantizer {
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let (isa, stride) = (corpus.space.isa, corpus.space.stride());
-        let (ratio, max_missed) = match shape {
-            Shape::Small => (LIST_RATIO / 2.0, SMALL_MAX_MISSED),
-            Shape::Fast | Shape::Flat => (LIST_RATIO, MAX_MISSED),
+        let ratio = if shape == Shape::Small { LIST_RATIO / 2.0 } else { LIST_RATIO };
+        let max_missed = |directions: usize| match shape {
+            Shape::Small => SMALL_MAX_MISSED,
+            Shape::Fast | Shape::Flat => {
+                MAX_MISSED * (directions as f64 / CHEAP_DIRECTIONS).min(1.0)
+            }
         };
         let lists = (ratio * (rows.len() as f64).sqrt()) as usize;
         let turns = draw(0..rows.len(), HELD_OUT..HELD_OUT + lists * TRAINING_ROWS_PER_LIST);
         let sample = Vec::from_iter(turns.into_iter().map(|at| rows[at as usize]));
         let directions =
-            principal_directions((corpus, frame), (&sample, lists), max_missed, progress)?;
+            principal_directions((corpus, frame), (&sample, lists), &max_missed, progress)?;
         let projection = ByteMatrix::new(&directions, stride);
         let width = projection.rows();
         let project = |rows: &[u32]| corpus.project(&corpus.coordinates(rows, frame), &projection);

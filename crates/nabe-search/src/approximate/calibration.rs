@@ -149,7 +149,7 @@ impl WorkCurve {
         let mut steps = Vec::new();
         for at in 0..QUERIES {
             let rows = |list: usize| (ivf.spans[list][1] as usize + VISIT_ROWS) as f64;
-            let remoteness = |list| trial.probe.remoteness(at, list, trial.limit(at, MIN_K));
+            let remoteness = trial.probe.remoteness(at, trial.limit(at, MIN_K));
             let step = |list| (remoteness(list), rows(list) / QUERIES as f64);
             steps.extend((0..ivf.lists()).map(step).filter(|step| !step.0.is_nan()));
         }

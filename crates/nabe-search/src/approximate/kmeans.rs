@@ -10,8 +10,10 @@ use rayon::prelude::*;
 use super::Codes;
 use crate::floats::ordered;
 
-pub(super) const TRAINING_ROWS_PER_LIST: usize = 40;
-const ITERATIONS: usize = 6;
+/// With half as many, the centroids of word vectors are so noisy that a query scans a seventh more.
+pub(super) const TRAINING_ROWS_PER_LIST: usize = 80;
+/// After twice as many, queries of images and words scan no less.
+const ITERATIONS: usize = 3;
 /// The number of rows that are scored against the centroids together, which share one repacking of
 /// those.
 pub(super) const BATCH: usize = 96;

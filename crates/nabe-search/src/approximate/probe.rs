@@ -22,6 +22,10 @@ use crate::Hit;
 const FIRST_ROWS_PER_NEIGHBOR: usize = 8;
 /// The second round scans to this fraction of the threshold. Going all the way scans a tenth more.
 const NEARER_LISTS: f32 = 0.6;
+/// A list counts as farther by this share of its squared spread, since its rows lie farther than its
+/// centroid. Word vectors then scan an eighth less. The query's radius caps that spread, so near copies
+/// are sought by centroids alone.
+const SPREAD_PENALTY: f32 = 0.3;
 /// A novel query scans this much farther. One between two topics needs it.
 const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
@@ -191,34 +195,29 @@ impl<'a> Probe<'a> {
         self.queries[at].stretch
     }
 
-    /// The lists whose [`remoteness`](Self::remoteness) is at most `threshold`.
-    fn reach(&self, at: usize, limit: f32, threshold: f32) -> Reach {
-        let query = &self.queries[at];
-        match self.is_inner_product() {
-            true => Reach {
-                base: limit,
-                slope: threshold * query.norm * query.stretch,
-                limit,
-                weight: 0.0,
-            },
-            false => {
-                let slope = threshold * limit.max(0.0).sqrt() * query.stretch;
-                Reach { base: query.nearest, slope, limit, weight: 1.0 }
-            }
-        }
+    fn estimates(&self, at: usize) -> &[f32] {
+        &self.room.estimates[at * self.short.ranking.rows()..][..self.short.ranking.rows()]
     }
 
-    /// The least threshold at which a query with this limit scans a list: how much farther its
-    /// centroid is than the nearest, over the query's radius times the list's spread along it. It
-    /// is 0 where the list's typical row is within the limit.
-    pub fn remoteness(&self, at: usize, list: usize, limit: f32) -> f32 {
-        let Reach { base, slope, weight, .. } = self.reach(at, limit, 1.0);
-        let estimate = self.room.estimates[at * self.short.ranking.rows() + list];
-        let spread = self.ivf.spreads[list];
-        match estimate <= limit - weight * spread * spread {
-            true => 0.0,
-            false => ((estimate - base) / (slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, 1e6),
+    /// The lists whose [`remoteness`](Self::remoteness) is at most `threshold`.
+    fn reach(&self, at: usize, limit: f32, threshold: f32) -> Reach {
+        let Query { norm, stretch, .. } = self.queries[at];
+        let slope = threshold * norm * stretch;
+        let reach = Reach { base: limit, slope, limit, weight: 0.0, penalty: 0.0 };
+        if self.is_inner_product() {
+            return reach;
         }
+        let slope = threshold * limit.max(0.0).sqrt() * stretch;
+        let reach = Reach { slope, weight: 1.0, penalty: SPREAD_PENALTY, ..reach };
+        reach.based_on(self.task.corpus.space.isa, self.estimates(at), &self.ivf.spreads)
+    }
+
+    /// The least threshold at which a query with this limit scans each list: how much farther it is
+    /// than the nearest, over the query's radius times the list's spread along it. It is 0 where the
+    /// list's typical row is within the limit.
+    pub fn remoteness(&self, at: usize, limit: f32) -> impl Fn(usize) -> f32 {
+        let (reach, estimates) = (self.reach(at, limit, 1.0), self.estimates(at));
+        move |list| reach.remoteness(estimates[list], self.ivf.spreads[list])
     }
 
     /// A query of a rare topic lies far from every centroid, on the same side as its neighbours. The
@@ -262,9 +261,16 @@ impl<'a> Probe<'a> {
         Terms { query: at, base, gain, slack: margin * size * query.stretch, shift: query.shift }
     }
 
-    fn push(&self, coded: &mut two_bit::Queries, at: usize, list: usize, terms: Terms) {
+    fn push(
+        &self,
+        coded: &mut two_bit::Queries,
+        [at, next]: [usize; 2],
+        list: usize,
+        terms: Terms,
+    ) {
         let origin = if self.is_inner_product() { &ORIGIN } else { self.short.centroid(list) };
-        coded.push(&self.projected[at * self.short.width()..], origin, terms);
+        let [point, upcoming] = [at, next].map(|at| &self.projected[at * self.short.width()..]);
+        coded.push((point, origin), upcoming, terms);
     }
 
     /// The estimate of a row from its short code, and what each unit of margin takes from that.
@@ -274,7 +280,7 @@ impl<'a> Probe<'a> {
         let (lines, masks) = (self.short.lines(panel..panel + 1), &[1 << lane]);
         let (list, found) = (self.short.home(position), std::slice::from_mut(found));
         let terms = Terms { query: 0, ..self.terms(at, list, 1.0) };
-        self.push(&mut coded, at, list, terms);
+        self.push(&mut coded, [at; 2], list, terms);
         found[0].clear();
         found[0].limit = f32::INFINITY;
         coded.scan(two_bit::Panels { lines, masks, first: 0 }, Default::default(), found);
@@ -357,10 +363,10 @@ impl<'a> Probe<'a> {
         }
         // Neighbours thin out about exponentially with their lists' remoteness, at a rate that
         // those found so far reveal.
-        let (mut sum, mut count) = (0.0, 0.0);
+        let (mut sum, mut count, remoteness) = (0.0, 0.0, self.remoteness(at, shortlist.limit));
         for hit in shortlist.candidates.iter().filter(|it| it.low <= shortlist.limit) {
             let list = self.short.home(hit.position as usize);
-            (sum, count) = (sum + self.remoteness(at, list, shortlist.limit).powi(2), count + 1.0);
+            (sum, count) = (sum + remoteness(list).powi(2), count + 1.0);
         }
         let needed = self.effort.caution * (sum / count).sqrt();
         (needed > 1.02 * threshold).then_some(needed)
@@ -388,10 +394,11 @@ impl<'a> Probe<'a> {
         let mut groups = visits.chunk_by(|a, b| a.0 == b.0).map(|it| (it, panels(it))).peekable();
         while let Some((visitors, rows)) = groups.next() {
             coded.clear();
-            for &(list, at) in visitors {
+            for (turn, &(list, at)) in visitors.iter().enumerate() {
+                let next = visitors.get(turn + 1).map_or(at, |visit| visit.1) as usize;
                 let terms = self.terms(at as usize, list as usize, self.margin(at as usize));
                 self.room.bases[at as usize * short.ranking.rows() + list as usize] = terms.base;
-                self.push(&mut coded, at as usize, list as usize, terms);
+                self.push(&mut coded, [at as usize, next], list as usize, terms);
             }
             if let Some((next, _)) = groups.peek() {
                 prefetch(ivf.centroid(next[0].0 as usize));

@@ -16,13 +16,13 @@ pub(super) const JUDGING_ROWS: usize = 128;
 /// The number of directions that are found together.
 const BLOCK: usize = 64;
 
-/// Adds sixteen at a time, until they miss less than the fraction `max_missed` of the squared
-/// difference between nearby rows. `sample` has at least 512 rows, of which the first `lists` stand
-/// in for the centroids.
+/// Adds sixteen at a time, until they miss less than the fraction of the squared difference between
+/// nearby rows that `max_missed` gives for their number. `sample` has at least 512 rows, of which the
+/// first `lists` stand in for the centroids.
 pub(super) fn principal_directions(
     (corpus, frame): (Corpus, &Frame),
     (sample, lists): (&[u32], usize),
-    max_missed: f64,
+    max_missed: &dyn Fn(usize) -> f64,
     progress: &dyn Monitor,
 ) -> Result<Vec<f32>> {
     let (isa, width) = (corpus.space.isa, corpus.space.stride());
@@ -53,7 +53,9 @@ pub(super) fn principal_directions(
                 *missed -= products.iter().map(|product| product * product).sum::<f64>();
             }
             let fractions = missed.iter().zip(&whole).filter(|it| *it.1 > 0.0).map(|(a, b)| a / b);
-            if median(fractions).is_none_or(|fraction| fraction < max_missed) {
+            if median(fractions)
+                .is_none_or(|fraction| fraction < max_missed(directions.len() / width))
+            {
                 return Ok(directions);
             }
         }

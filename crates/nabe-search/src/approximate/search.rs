@@ -17,8 +17,9 @@ use crate::Hit;
 /// The floats that a block of exact queries may hold. The more queries it has, the fewer times the
 /// codes come from memory.
 const BLOCK_FLOATS: usize = 6 << 20;
-/// The queries in a block at a stated recall, whose state then stays in the L2 cache.
-const PROBE_QUERIES: usize = 128;
+/// The queries in a block at a stated recall. Fewer share a list less often, and more outgrow the cache:
+/// with 128 or 2,048, word vectors take a tenth longer.
+const PROBE_QUERIES: usize = 384;
 /// The number of queries that are sorted together by their nearest list, so that a block reads the
 /// same rows.
 const SORTED_QUERIES: usize = 1 << 17;

@@ -53,6 +53,8 @@ pub struct Subset {
     pub(super) masks: Vec<u16>,
     /// The positions that are kept in each list.
     pub(super) counts: Vec<u32>,
+    /// The share of the rows that are kept.
+    pub(super) share: f32,
 }
 
 impl Subset {
@@ -63,6 +65,7 @@ impl Subset {
             masks[position as usize / PANEL] |= 1 << (position as usize % PANEL);
         }
         let count = |list| masks[ivf.panels(list)].iter().map(|mask| mask.count_ones()).sum();
-        Self { counts: (0..ivf.lists()).map(count).collect(), masks }
+        let share = rows.len() as f32 / ivf.rows.len() as f32;
+        Self { counts: (0..ivf.lists()).map(count).collect(), masks, share }
     }
 }

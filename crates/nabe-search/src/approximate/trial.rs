@@ -99,13 +99,14 @@ impl<'a> Trial<'a> {
         let mut needs = Vec::with_capacity(self.truths.len() * k);
         for (query, Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {
             let limit = self.limit(query, k);
+            let remoteness = self.probe.remoteness(query, limit);
             needs.extend(neighbors[..k].iter().map(|&Neighbor { rank, list, estimate, unit }| {
                 // NaN comes of a query beyond the range of `f32`, which is searched exactly.
                 let number = |value: f32| if value.is_nan() { 0.0 } else { value };
                 let margin = |to: f32| number((estimate - to) / unit).clamp(-1.0, 1e6);
                 let threshold = match limits[rank] > limit {
                     true => f32::INFINITY,
-                    false => number(self.probe.remoteness(query, list, limit)),
+                    false => number(remoteness(list)),
                 };
                 Need { query, threshold, margin: margin(limit), worst_margin: margin(limits[rank]) }
             }));

@@ -174,23 +174,16 @@ impl<V: Integers> Tile for V {
 
     #[inline(always)]
     fn int16_dots(left: [&[[i16; 32]]; 3], right: [&[[i16; 32]]; 4]) -> [[i32; 4]; 3] {
-        let lines = left[0].len();
-        assert!(left.iter().chain(&right).all(|row| row.len() == lines));
         let mut sums = [[V::splat_32(0); 4]; 3];
-        for at in (0..32 * lines).step_by(2 * V::COUNT) {
-            let mut lefts = [V::splat_32(0); 3];
+        if V::VNNI {
+            sums = int16_sums::<V, 4>(left, right);
+        } else {
+            // A product needs a register of its own, so twelve sums would spill. Left in sight, the
+            // first six would too.
+            let first = black_box(int16_sums::<V, 2>(left, [right[0], right[1]]));
+            let second = int16_sums::<V, 2>(left, [right[2], right[3]]);
             for i in 0..3 {
-                // SAFETY: every row has `lines` lines, and a line is a whole number of vectors.
-                let values = unsafe { left[i].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
-                lefts[i] = V::load_16(values);
-            }
-            for j in 0..4 {
-                // SAFETY: as above.
-                let values =
-                    unsafe { right[j].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
-                for i in 0..3 {
-                    sums[i][j] = V::add_pairs_16(sums[i][j], lefts[i], V::load_16(values));
-                }
+                sums[i] = [first[i][0], first[i][1], second[i][0], second[i][1]];
             }
         }
         [V::sums_32(sums[0]), V::sums_32(sums[1]), V::sums_32(sums[2])]
@@ -222,6 +215,32 @@ impl<V: Integers> Tile for V {
         black_box(sums);
         rounds * SUMS * 4 * V::COUNT
     }
+}
+
+/// The lanes of the dot product of each of `left` with each of `right`.
+#[inline(always)]
+fn int16_sums<V: Integers, const N: usize>(
+    left: [&[[i16; 32]]; 3],
+    right: [&[[i16; 32]]; N],
+) -> [[V::Bits; N]; 3] {
+    let (lines, mut sums) = (left[0].len(), [[V::splat_32(0); N]; 3]);
+    assert!(left.iter().chain(&right).all(|row| row.len() == lines));
+    for at in (0..32 * lines).step_by(2 * V::COUNT) {
+        let mut lefts = [V::splat_32(0); 3];
+        for i in 0..3 {
+            // SAFETY: every row has `lines` lines, and a line is a whole number of vectors.
+            let values = unsafe { left[i].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
+            lefts[i] = V::load_16(values);
+        }
+        for j in 0..N {
+            // SAFETY: as above.
+            let values = unsafe { right[j].as_flattened().get_unchecked(at..at + 2 * V::COUNT) };
+            for i in 0..3 {
+                sums[i][j] = V::add_pairs_16(sums[i][j], lefts[i], V::load_16(values));
+            }
+        }
+    }
+    sums
 }
 
 #[inline(always)]

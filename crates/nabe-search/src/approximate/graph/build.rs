@@ -54,8 +54,12 @@ impl Graph {
         let turns = draw(0..distinct.len(), 0..FITTING_ROWS + JUDGING_ROWS);
         let sample = Vec::from_iter(turns.iter().map(|&at| distinct[at as usize]));
         let missed = (stride as f64 / MISSED_STRIDE).clamp(MAX_MISSED[0], MAX_MISSED[1]);
-        let mut directions =
-            principal_directions((corpus, &ivf.frame), (&sample, ivf.lists()), missed, progress)?;
+        let mut directions = principal_directions(
+            (corpus, &ivf.frame),
+            (&sample, ivf.lists()),
+            &|_| missed,
+            progress,
+        )?;
         let projection = NibbleMatrix::new(&mut directions, stride);
         let (width, layout) = (projection.rows(), Layout::new(ivf, projection.rows()));
         // Beside the nodes there are the lists' edges twice, the projections with their codes, and lists

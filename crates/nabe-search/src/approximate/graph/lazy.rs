@@ -15,6 +15,8 @@ use crate::approximate::{Corpus, Ivf, Task};
 
 /// A graph is worth its memory only if a walk takes less than this share of the lists' time.
 const MAX_COST: f32 = 0.85;
+/// A walk also visits the rows that a filter refuses. With a third kept, the lists are as quick.
+const MIN_KEPT: f32 = 0.45;
 
 /// An inverted file's graph, once it is built.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +44,7 @@ impl LazyGraph {
 
     /// Searches as [`Graph::search`] does. While there is no graph, the query counts towards one.
     pub(in crate::approximate) fn search(&self, ivf: &Ivf, task: Task) -> Option<Vec<Hit>> {
-        if !may_walk(task.recall, task.k) || task.subset.is_some() {
+        if !may_walk(task.recall, task.k) || task.subset.is_some_and(|it| it.share < MIN_KEPT) {
             return None;
         }
         if self.get().is_none() {

@@ -8,7 +8,7 @@ use nabe_core::table::Matrix;
 use nabe_kernels::Isa;
 
 use super::*;
-use crate::approximate::{Corpus, Shape, Space};
+use crate::approximate::{Corpus, RowSet, Shape, Space, Subset};
 use crate::distance::{Distance, WeightedDistance};
 
 const WIDTH: usize = 64;
@@ -70,9 +70,18 @@ impl Indexed {
 
     /// The share of their neighbours that single queries find, and the share that a walk answers.
     fn shares(&self, queries: &[f32], k: usize, filter: crate::Filter) -> (f64, f64) {
+        self.shares_within(queries, k, (filter, None))
+    }
+
+    fn shares_within(
+        &self,
+        queries: &[f32],
+        k: usize,
+        (filter, subset): (crate::Filter, Option<&Subset>),
+    ) -> (f64, f64) {
         let (mut found, mut walked, count) = (0, 0, queries.len() / WIDTH);
         for query in queries.chunks(WIDTH).map(points) {
-            let task = Task { filter, ..self.task(&query, k) };
+            let task = Task { filter, subset, ..self.task(&query, k) };
             let [hits, truth] = [task, Task { recall: 1.0, ..task }]
                 .map(|it| self.ivf.search(it).unwrap().remove(0));
             assert!(hits.iter().all(|hit| filter.is_none_or(|allows| allows(0, hit.row))));
@@ -84,6 +93,24 @@ impl Indexed {
         }
         (found as f64 / (count * k) as f64, walked as f64 / count as f64)
     }
+}
+
+#[test]
+fn walks_serve_wide_filters_and_leave_the_lists_those_that_refuse_the_querys_region() {
+    let (values, queries) = (topics(20_000, 0), topics(300, 1));
+    let index = Indexed::new(&values, (Distance::Euclidean, false), Isa::current());
+    let shares = |keeps: &(dyn Fn(usize) -> bool + Sync)| {
+        let mut rows = RowSet::default();
+        (0..20_000).filter(|&row| keeps(row as usize)).for_each(|row| rows.insert(row));
+        let (subset, filter) = (Subset::new(&index.ivf, &rows), |_, row| rows.contains(row));
+        index.shares_within(&queries, 10, (Some(&filter), Some(&subset)))
+    };
+    let (found, walked) = shares(&|row| random(7, row).is_multiple_of(2));
+    assert!(found >= RECALL && walked > 0.7, "{found}, {walked}");
+    let (found, walked) = shares(&|row| values[row * WIDTH] + values[row * WIDTH + 1] > 0.0);
+    assert!(found >= RECALL && (0.3..0.8).contains(&walked), "{found}, {walked}");
+    let (found, walked) = shares(&|row| random(7, row).is_multiple_of(4));
+    assert!(found >= RECALL && walked == 0.0, "{found}, {walked}");
 }
 
 #[test]
