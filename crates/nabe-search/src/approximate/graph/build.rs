@@ -25,8 +25,9 @@ const MISSED_STRIDE: f64 = 3200.0;
 /// Under an inner product, most rows' squared norms must be this share of the largest. With norms as
 /// unequal as those of images, a query's best rows are not each other's neighbours.
 const MIN_SQUARE: f32 = 0.8;
-/// A row looks for its neighbours among this fraction of the rows that a query scans.
-const SCANNED_SHARE: f64 = 0.33;
+/// A row looks for its neighbours among this fraction of the rows that a query scans. With half as
+/// many, walks among image patches take a tenth longer.
+const SCANNED_SHARE: f64 = 0.67;
 /// The least and the most rows that it scans for them, as multiples of the mean list.
 const SCANNED_LISTS: [usize; 2] = [6, 22];
 
