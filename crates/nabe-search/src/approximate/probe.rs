@@ -30,6 +30,9 @@ const SPREAD_PENALTY: f32 = 0.3;
 const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
+/// From this multiple of the usual squared distance from a centroid, a query is taken to be of a rare
+/// topic. Without that, such queries found as few as 0.86 of their neighbours, and at 1.5 only 0.97.
+const RARE_EXCESS: f32 = 1.25;
 /// Neighbours start to count as near copies below this share of the squared distance to the centroid.
 /// Those of images and words lie at about 1.
 const COPY_SHARE: f32 = 0.5;
@@ -221,12 +224,15 @@ impl<'a> Probe<'a> {
     }
 
     /// A query of a rare topic lies far from every centroid, on the same side as its neighbours. The
-    /// errors of their short codes then line up with it, and more so the farther it is.
+    /// errors of their short codes then line up with it, and more so the farther it is. They also
+    /// share the part that the projection misses, which raises their estimates by twice that.
     fn margin(&self, at: usize) -> f32 {
         let (margins, excess) = (self.effort.margins, self.excess(at));
+        let Query { missed, nearest, is_cautious, .. } = self.queries[at];
+        let shared = || 2.0 * (missed / nearest).sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
         match excess > 1.0 {
-            true => (margins[1].max(0.0) * excess).min(1.0),
-            false => margins[usize::from(self.queries[at].is_cautious)],
+            true => (margins[1].max(0.0) * excess).max(shared()).min(1.0),
+            false => margins[usize::from(is_cautious)],
         }
     }
 
