@@ -24,12 +24,13 @@ class SupportVectorClassifier(_SupportVectors, Sets, Classifier):
 
     Parameters
     ----------
-    kernel : {"auto", "linear", "rbf"}
-        "auto" is linear for text, sparse columns or over 12,000 rows.
+    kernel : {"auto", "linear", "rbf", "laplacian"}
+        "auto" is linear for text, sparse columns or over 12,000 rows, and otherwise "rbf".
+        "laplacian" goes by the Manhattan distance, and suits small tables of unlike columns.
     C : float or "auto"
         The penalty on a row that is on the wrong side of the margin.
     gamma : float or "auto"
-        How fast the "rbf" kernel falls. The columns are scaled to a total variance of 1.
+        How fast the "rbf" or "laplacian" kernel falls, over standardised and weighted columns.
     priors : sequence or dict, optional
 
     Attributes

@@ -207,6 +207,20 @@ def test_a_zero_vector_that_is_nearest_to_most_queries_keeps_the_recall(tmp_path
     assert share_found(singly(lambda query: index.search(query, k), q), truth) >= 0.9
 
 
+def test_queries_of_rare_topics_keep_the_recall_in_wide_rows():
+    random = np.random.default_rng(3)
+    centres, sheet = 0.8 * random.normal(size=(170, 192)), random.normal(size=(8, 192))
+
+    def draw(rows, *topics):
+        bends = np.tanh(random.normal(size=(rows, 8)) @ sheet / 2.5)
+        return (centres[random.integers(*topics, rows)] + bends).astype("f4")
+
+    index, queries = nabe.Index(recall=0.95), draw(300, 100, 170)
+    index.add(np.vstack([draw(49_600, 0, 100), draw(400, 100, 170)]))
+    truth = index.search(queries, 10, recall=1)[1]
+    assert share_found(index.search(queries, 10)[1], truth) >= 0.95
+
+
 def test_the_command_packs_plain_bits_as_python_does(tmp_path, command):
     bits = np.random.default_rng(0).random((40, 21)) > 0.5
     np.save(tmp_path / "bits.npy", bits)

@@ -41,8 +41,32 @@ def test_one_column_is_kernel_ridge_regression():
     assert_allclose(model.predict(x[:, None]), expected, atol=0.01)
 
 
+def test_the_laplacian_kernel_is_ridge_regression_on_the_manhattan_distance(tmp_path):
+    # The columns say the same of the target, so each has half of the weight.
+    X = np.array([(a, b) for a in np.linspace(-1, 1, 7) for b in np.linspace(-1, 1, 7)])
+    y, z = np.sin(3 * X).sum(1), X / X.std()
+    kernel = np.exp(-3 * np.abs(z[:, None] - z).mean(2))
+    expected = kernel @ np.linalg.solve(kernel + np.eye(49) / 2, y)
+    model = nabe.SupportVectorRegressor(kernel="laplacian", C=1, gamma=3).fit(X, y)
+    model.save(tmp_path / "m")
+    assert_allclose(model.predict(X), expected, atol=0.01)
+    assert_allclose(nabe.load(tmp_path / "m").predict(X), model.predict(X))
+
+
+def test_auto_favours_the_laplacian_kernel_only_where_the_rows_leave_doubt():
+    def share(X, y):
+        members = nabe.AutoRegressor().fit(X, y).members_
+        return sum(member[1] for member in members if "laplacian" in member[0])
+
+    random = np.random.default_rng(0)
+    X, noise = random.normal(size=(150, 4)), random.normal(size=150)
+    assert share(X, X.sum(1) + 2 * noise) > 0.2
+    assert share(X, X.sum(1) + 0.001 * noise) == 0
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("trouble", ["wild", "missing", "constant", "copies", "weights", "rare"])
-def test_awkward_rows_cost_little(trouble):
+def test_awkward_rows_cost_little(trouble, kernel):
     (X, y), (queries, truth), weights = rings(400, 0), rings(1000, 1), None
     match trouble:
         case "wild":
@@ -57,7 +81,8 @@ def test_awkward_rows_cost_little(trouble):
             weights = 1e6 * np.random.default_rng(2).uniform(0.5, 2, 400)
         case "rare":
             y[0] = 3
-    assert nabe.SupportVectorClassifier().fit(X, y, weights).score(queries, truth) > 0.92
+    model = nabe.SupportVectorClassifier(kernel=kernel).fit(X, y, weights)
+    assert model.score(queries, truth) > 0.92
 
 
 def test_auto_reads_misspelt_words_and_stays_correctable(command, tmp_path):

@@ -24,7 +24,7 @@ const LIST_RATIO: f64 = 1.25;
 /// or words refines three times as many candidates, and below 0.2 it gains nothing.
 const MAX_MISSED: f64 = 0.2;
 /// A row's scan costs about this many directions' worth besides, so fewer must miss less. Image
-/// patches then get 96 directions, and with 64 a batch takes 1.7 times as long.
+/// patches then get 96 directions, and with 64 a batch takes over 1.4 times as long.
 const CHEAP_DIRECTIONS: f64 = 192.0;
 const SMALL_MAX_MISSED: f64 = 0.3;
 const FRAME_ROWS: usize = 63;

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::Codes;
 use crate::floats::ordered;
 
-/// With half as many, the centroids of word vectors are so noisy that a query scans a seventh more.
+/// With half as many, the centroids of word vectors are so noisy that a query scans a tenth more.
 pub(super) const TRAINING_ROWS_PER_LIST: usize = 80;
 /// After twice as many, queries of images and words scan no less.
 const ITERATIONS: usize = 3;

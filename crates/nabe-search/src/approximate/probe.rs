@@ -23,8 +23,8 @@ const FIRST_ROWS_PER_NEIGHBOR: usize = 8;
 /// The second round scans to this fraction of the threshold. Going all the way scans a tenth more.
 const NEARER_LISTS: f32 = 0.6;
 /// A list counts as farther by this share of its squared spread, since its rows lie farther than its
-/// centroid. Word vectors then scan an eighth less. The query's radius caps that spread, so near copies
-/// are sought by centroids alone.
+/// centroid. Usual queries of words then scan an eighth less. The query's radius caps that spread, so
+/// near copies are sought by centroids alone.
 const SPREAD_PENALTY: f32 = 0.3;
 /// A novel query scans this much farther. One between two topics needs it.
 const NOVEL_THRESHOLD: f32 = 1.25;
@@ -229,7 +229,8 @@ impl<'a> Probe<'a> {
     fn margin(&self, at: usize) -> f32 {
         let (margins, excess) = (self.effort.margins, self.excess(at));
         let Query { missed, nearest, is_cautious, .. } = self.queries[at];
-        let shared = || 2.0 * (missed / nearest).sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
+        let shared =
+            || 2.0 * (missed / nearest).sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
         match excess > 1.0 {
             true => (margins[1].max(0.0) * excess).max(shared()).min(1.0),
             false => margins[usize::from(is_cautious)],

@@ -18,7 +18,7 @@ use crate::Hit;
 /// codes come from memory.
 const BLOCK_FLOATS: usize = 6 << 20;
 /// The queries in a block at a stated recall. Fewer share a list less often, and more outgrow the cache:
-/// with 128 or 2,048, word vectors take a tenth longer.
+/// with 128 or 2,048, word vectors take up to a tenth longer.
 const PROBE_QUERIES: usize = 384;
 /// The number of queries that are sorted together by their nearest list, so that a block reads the
 /// same rows.

@@ -18,7 +18,7 @@ use super::{Term, isotonic};
 const DECAY: f64 = 3.0;
 /// Some of a table's degrees of freedom repeat the two columns' own curves. The rows hold those at
 /// 0, and counting them would shrink the whole table, so only this share is counted.
-/// Halved or doubled, it changes the mean loss by -0.24% or -0.12%.
+/// At 1, the mean loss of amounts is about 0.5% higher.
 const JOINT_SHARE: f64 = 0.6;
 
 /// An axis of few cells, with the rows' positions on it.

@@ -21,8 +21,8 @@ use crate::families::svm::{self, SvmSpec};
 use crate::families::{Fitted, Params};
 use crate::family::FitContext;
 
-/// A regression on up to this many rows also tries one smooth kernel over all its columns.
-/// Halved or doubled, it changes the mean loss by +0.18% or -0.01%.
+/// A table of up to this many rows also tries kernels over all its columns, whose cost is the square of
+/// that. The Laplacian one lowers the mean loss of such tables by 0.5% to 2%.
 const MAX_SVM_ROWS: usize = 2000;
 
 /// A tuned model that is still to learn from all the rows.
@@ -46,6 +46,13 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub fn is_laplacian(&self) -> bool {
+        matches!(
+            self.spec,
+            CandidateSpec::Svm(SvmSpec { kernel: Some(svm::Kernel::Laplacian), .. }, _)
+        )
+    }
+
     /// Fits each candidate to all the rows.
     pub fn learn_all(
         candidates: Vec<Self>,
@@ -149,18 +156,20 @@ pub(super) fn all(
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
-    let is_small = examples.rows() <= MAX_SVM_ROWS && layout.numbers() > 1 && !layout.has_sparse;
-    if svm::is_worth_trying(examples) || is_small && layout.classes == 0 {
-        jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm);
+    let is_small = examples.rows() <= MAX_SVM_ROWS && !layout.has_sparse && !layout.has_media;
+    if svm::is_worth_trying(examples) || is_small && layout.numbers() > 1 && layout.classes == 0 {
+        jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm(SvmSpec::default()));
     }
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));
+    let laplacian = SvmSpec { kernel: Some(svm::Kernel::Laplacian), ..SvmSpec::default() };
+    jobs.extend((is_small && layout.dense_columns() > 1).then_some(Job::Svm(laplacian)));
     jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Job::Knn));
     let run = |(at, job): (usize, &Job)| {
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
             Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
             Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
-            Job::Svm => {
-                let tuned = svm::tune(SvmSpec::default(), examples, (folds, tested), context)?;
+            Job::Svm(spec) => {
+                let tuned = svm::tune(spec, examples, (folds, tested), context)?;
                 Ok(vec![Candidate {
                     spec: CandidateSpec::Svm(tuned.spec, tuned.gain),
                     outputs: tuned.outputs,
@@ -239,7 +248,7 @@ enum Job {
     Bayes(BayesSpec),
     Knn(KnnSpec),
     Curves,
-    Svm,
+    Svm(SvmSpec),
 }
 
 /// Returns the Bayes specs to try. `naive` holds the tuned naive Bayes specs for any text, the best

@@ -74,6 +74,11 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
             weights = fewer;
         }
     }
+    if let Some(at) = candidates.iter().position(Candidate::is_laplacian)
+        && matches!(smooth.metric, Metric::Brier | Metric::Rmse)
+    {
+        stacking::favour(at, &mut weights, &outputs, &tested);
+    }
     let mut blended = blend(&outputs, &weights);
     let stops_at_zero = piles_at_zero(examples);
     blended.iter_mut().filter(|_| stops_at_zero).for_each(|it| *it = it.max(0.0));

@@ -64,6 +64,27 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     weights
 }
 
+/// Moves a share of the weights to a candidate that has learned little from the folds. The others were
+/// tuned on these rows and then chosen by them, so on a small table they look better than they are.
+///
+/// The share minimises the squared error plus a Gaussian prior about a half. So it is small where the
+/// rows are many, or where the candidate is far from the blend.
+pub(super) fn favour(at: usize, weights: &mut [f64], outputs: &[&[f64]], tested: &Examples) {
+    /// The prior's strength, in rows' loss. On 66 small tables it lowers the mean loss by 0.2% to 0.7%,
+    /// and three times as much changes little.
+    const PRIOR_ROWS: f64 = 80.0;
+    /// A smaller share is not worth another member.
+    const MIN_SHARE: f64 = 0.05;
+    let [blended, own] = [&blend(outputs, weights), outputs[at]].map(|it| residuals(it, tested));
+    let step = Vec::from_iter(own.iter().zip(&blended).map(|(own, blended)| own - blended));
+    let prior = PRIOR_ROWS * dot(&blended, &blended) / tested.rows() as f64;
+    let share = (prior / 2.0 - dot(&blended, &step).max(0.0)) / (prior + dot(&step, &step));
+    if share >= MIN_SHARE {
+        weights.iter_mut().for_each(|weight| *weight *= 1.0 - share);
+        weights[at] += share;
+    }
+}
+
 /// Finds [`weights`] for the absolute error, by iteratively reweighted least squares.
 pub(super) fn weights_for_median(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     /// The weights then move by less than the noise of their estimate.

@@ -45,7 +45,7 @@ const SCALE_RATE: f64 = 0.25;
 /// The precisions of Gaussian priors on the same, which keep few rows from bending the metric far.
 /// Halved or doubled, it changes the mean loss by +0.01% or +0.30%.
 const DIRECTION_PRIOR: f64 = 100.0;
-/// Halved or doubled, it changes the mean loss by -0.01% or +0.05%.
+/// Halved or doubled, it changes the mean loss by -0.01% or +0.05%, and at 0 by +0.35%.
 const SCALE_PRIOR: f64 = 0.5;
 /// A class is a noisy reading of its probability, however well the neighbours agree.
 /// Halved or doubled, it changes the mean loss by +0.14% or +0.15%.

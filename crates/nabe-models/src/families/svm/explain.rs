@@ -77,29 +77,29 @@ impl Svm {
         else {
             return;
         };
-        let (mut squares, outputs) = (vec![0.0; radial.support.len()], self.layout.outputs());
-        radial.anchors.measure(&fit.scaling, point, 0..1, &mut squares);
-        let mut kernel = squares.clone();
+        let (mut exponents, outputs) = (vec![0.0; radial.support.len()], self.layout.outputs());
+        radial.anchors.measure(&fit.scaling, point, 0..1, &mut exponents);
+        let mut kernel = exponents.clone();
         to_kernel(&mut kernel, radial.gamma);
         let coefficient = |row: usize, output: usize| {
             fit.places
                 .binary_search(&(row * outputs + output))
                 .map_or(0.0, |at| f64::from(fit.coefficients[at]))
         };
-        let voter = |((&row, square), kernel): ((&usize, f32), f32)| {
+        let voter = |((&row, exponent), kernel): ((&usize, f32), f32)| {
             let pull = match versus {
                 Some([winner, _]) => coefficient(row, winner),
                 None => coefficient(row, 0) * (output[0] - fit.offset).signum(),
             };
             (pull > 0.0).then(|| {
                 (
-                    Hit { distance: f64::from(square).sqrt(), row: row as u32 },
+                    Hit { distance: radial.anchors.distance(exponent), row: row as u32 },
                     pull * f64::from(kernel),
                 )
             })
         };
         let mut voters =
-            Vec::from_iter(radial.support.iter().zip(squares).zip(kernel).filter_map(voter));
+            Vec::from_iter(radial.support.iter().zip(exponents).zip(kernel).filter_map(voter));
         let total: f64 = voters.iter().map(|it| it.1).sum();
         voters.sort_by(|a, b| a.0.distance.total_cmp(&b.0.distance));
         let neighbor =

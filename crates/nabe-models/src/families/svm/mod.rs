@@ -1,5 +1,6 @@
 //! A support vector machine: for each class a weighted vote of the training rows, under the squared
-//! hinge loss. For regression the loss is the squared error, which makes it ridge regression.
+//! hinge loss. For regression, and under the Laplacian kernel, the loss is the squared error, which
+//! makes it ridge regression.
 
 mod explain;
 mod family;
@@ -78,8 +79,10 @@ impl Svm {
             "support vectors",
         )?;
         let scorer = match spec.kernel {
-            Some(Kernel::Rbf) => Scorer::Radial(Radial::new(fit, spec.gamma.unwrap_or(1.0), rows)),
-            _ => Scorer::Linear(Linear::new(fit, rows)?),
+            Some(Kernel::Linear) | None => Scorer::Linear(Linear::new(fit, rows)?),
+            Some(kernel) => {
+                Scorer::Radial(Radial::new(fit, (kernel, spec.gamma.unwrap_or(1.0)), rows))
+            }
         };
         let is_present = rows.totals().iter().map(|&total| total > 0.0).collect();
         Ok(Self { fit: fit.clone(), scorer, layout: layout.clone(), is_present })

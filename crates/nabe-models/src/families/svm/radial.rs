@@ -1,4 +1,4 @@
-//! The Gaussian kernel, over the dense columns.
+//! The Gaussian and Laplacian kernels, over the dense columns.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use nabe_kernels::singles::{self, Packed, sum_of};
 use rayon::prelude::*;
 
 use super::solver::Machine;
-use super::{Scaling, SvmFit};
+use super::{Kernel, Scaling, SvmFit};
 use crate::data::Examples;
 
 /// The number of rows that share one pass over the anchors.
@@ -18,50 +18,94 @@ pub const BLOCK: usize = 96;
 
 /// Rows to measure others against.
 pub struct Anchors {
-    numbers: Packed,
-    squared_norms: Vec<f32>,
+    count: usize,
+    numbers: Numbers,
     /// Each row's code in each categorical column.
     codes: Vec<Vec<u32>>,
 }
 
+enum Numbers {
+    /// The rows, and their squared norms.
+    Euclidean(Packed, Vec<f32>),
+    /// One column after another.
+    Manhattan(Vec<f32>),
+}
+
 impl Anchors {
-    pub fn new(scaling: &Scaling, points: &Points) -> Self {
+    pub fn new(kernel: Kernel, scaling: &Scaling, points: &Points) -> Self {
         let (numbers, width) = (scaling.numbers(points, 0..points.rows()), points.numbers.width());
         let row = |row: usize| &numbers[row * width..][..width];
         let column = |at: usize| (0..points.rows()).map(|row| points.codes_of(row)[at]).collect();
-        Self {
-            numbers: Packed::new(Isa::current(), points.rows(), width, |row, at| {
-                numbers[row * width + at]
-            }),
-            squared_norms: (0..points.rows()).map(|at| sum_of(row(at), |it| it * it)).collect(),
-            codes: (0..points.category_columns).map(column).collect(),
-        }
+        let count = points.rows();
+        let numbers = match kernel {
+            Kernel::Laplacian => Numbers::Manhattan(
+                (0..count * width).map(|at| row(at % count)[at / count]).collect(),
+            ),
+            Kernel::Rbf | Kernel::Linear => Numbers::Euclidean(
+                Packed::new(Isa::current(), count, width, |at, column| row(at)[column]),
+                (0..count).map(|at| sum_of(row(at), |it| it * it)).collect(),
+            ),
+        };
+        Self { count, numbers, codes: (0..points.category_columns).map(column).collect() }
     }
 
-    /// Writes the squared distance from each of `rows` to each anchor into `squares`, which must
-    /// hold zeros.
+    /// Writes what gamma multiplies, for each of `rows` and each anchor, into `exponents`, which must
+    /// hold zeros. That is the squared distance, or the Manhattan one.
     pub fn measure(
         &self,
         scaling: &Scaling,
         points: &Points,
         rows: Range<usize>,
-        squares: &mut [f32],
+        exponents: &mut [f32],
     ) {
         let (numbers, width) = (scaling.numbers(points, rows.clone()), points.numbers.width());
-        let count = self.squared_norms.len();
-        self.numbers.add_products::<false>(rows.len(), (&numbers, width), (squares, count));
-        for (at, squares) in squares.chunks_exact_mut(count.max(1)).enumerate() {
-            let own = sum_of(&numbers[at * width..][..width], |it| it * it);
-            for (square, other) in squares.iter_mut().zip(&self.squared_norms) {
-                *square = (own + other - 2.0 * *square).max(0.0);
-            }
-            let categories = self.codes.iter().zip(points.codes_of(rows.start + at));
-            for ((codes, own), weight) in categories.zip(scaling.category_weights()) {
-                let mismatch = (2.0 * weight * weight) as f32;
-                let pairs = squares.iter_mut().zip(codes);
-                pairs
-                    .for_each(|(square, code)| *square += if code == own { 0.0 } else { mismatch });
-            }
+        // The weights' squares add up to 1, and under this unit the weights themselves do.
+        let (count, unit) =
+            (self.count.max(1), scaling.weights.iter().sum::<f64>().max(1.0).recip());
+        if let Numbers::Euclidean(anchors, _) = &self.numbers {
+            anchors.add_products::<false>(rows.len(), (&numbers, width), (exponents, self.count));
+        }
+        for (at, exponents) in exponents.chunks_exact_mut(count).enumerate() {
+            let own = &numbers[at * width..][..width];
+            let mismatch = |weight: f64| match self.numbers {
+                Numbers::Euclidean(..) => (2.0 * weight * weight) as f32,
+                Numbers::Manhattan(_) => (2.0 * weight * unit) as f32,
+            };
+            Isa::current().vectorise(
+                #[inline(always)]
+                || {
+                    match &self.numbers {
+                        Numbers::Euclidean(_, squared_norms) => {
+                            let own = sum_of(own, |it| it * it);
+                            for (square, other) in exponents.iter_mut().zip(squared_norms) {
+                                *square = (own + other - 2.0 * *square).max(0.0);
+                            }
+                        }
+                        Numbers::Manhattan(columns) => {
+                            for (column, own) in columns.chunks_exact(count).zip(own) {
+                                for (sum, other) in exponents.iter_mut().zip(column) {
+                                    *sum += (own - other).abs() * unit as f32;
+                                }
+                            }
+                        }
+                    }
+                    let categories = self.codes.iter().zip(points.codes_of(rows.start + at));
+                    for ((codes, own), &weight) in categories.zip(scaling.category_weights()) {
+                        let mismatch = mismatch(weight);
+                        for (sum, code) in exponents.iter_mut().zip(codes) {
+                            *sum += if code == own { 0.0 } else { mismatch };
+                        }
+                    }
+                },
+            );
+        }
+    }
+
+    /// The distance that goes with an exponent from [`measure`](Self::measure).
+    pub fn distance(&self, exponent: f32) -> f64 {
+        match self.numbers {
+            Numbers::Euclidean(..) => f64::from(exponent).sqrt(),
+            Numbers::Manhattan(_) => exponent.into(),
         }
     }
 
@@ -73,7 +117,7 @@ impl Anchors {
         gamma: f64,
         progress: &dyn Monitor,
     ) -> Result<Vec<f32>> {
-        let count = self.squared_norms.len();
+        let count = self.count;
         memory::require(4.0 * count as f64 * points.rows() as f64, || {
             (
                 format!("the kernel between {count} rows"),
@@ -90,13 +134,13 @@ impl Anchors {
     }
 }
 
-pub fn to_kernel(squares: &mut [f32], gamma: f64) {
+pub fn to_kernel(exponents: &mut [f32], gamma: f64) {
     singles::map(
         Isa::current(),
-        squares,
+        exponents,
         // Smaller values would make subnormal products, which are slow.
         #[inline(always)]
-        |square| singles::exp((-gamma as f32 * square).max(-20.0)),
+        |exponent| singles::exp((-gamma as f32 * exponent).max(-20.0)),
     );
 }
 
@@ -143,7 +187,7 @@ pub struct Radial {
 }
 
 impl Radial {
-    pub fn new(fit: &SvmFit, gamma: f64, rows: &Examples) -> Self {
+    pub fn new(fit: &SvmFit, (kernel, gamma): (Kernel, f64), rows: &Examples) -> Self {
         let outputs = rows.layout.outputs();
         let (mut support, mut dense) = (Vec::new(), Vec::new());
         for (place, &coefficient) in fit.places.iter().zip(&*fit.coefficients) {
@@ -158,7 +202,7 @@ impl Radial {
         });
         Self {
             gamma,
-            anchors: Anchors::new(&fit.scaling, &rows.points.select(&support)),
+            anchors: Anchors::new(kernel, &fit.scaling, &rows.points.select(&support)),
             support,
             coefficients,
         }

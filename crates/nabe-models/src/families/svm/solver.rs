@@ -5,6 +5,7 @@ use nabe_core::Result;
 use nabe_core::stats::{magnitude, moments, proportions};
 use rand::seq::SliceRandom;
 
+use super::{Kernel, SvmSpec};
 use crate::data::Examples;
 use crate::family::FitContext;
 
@@ -44,13 +45,20 @@ pub fn amounts(examples: &Examples) -> (Vec<f64>, [f64; 2]) {
 pub fn solve(
     machine: &mut impl Machine,
     examples: &Examples,
-    c: f64,
+    spec: SvmSpec,
     context: FitContext,
 ) -> Result<Vec<f32>> {
     let (classes, outputs) = (examples.layout.classes, examples.layout.outputs());
     let (targets, counts) = (amounts(examples).0, examples.counts());
-    // Among many classes, scores start from "not this one", so that most rows need no coefficient.
-    let start = if classes > 2 { -1.0 } else { 0.0 };
+    // On small tables, the squared error gives the Laplacian kernel better probabilities.
+    let (c, has_hinge) =
+        (spec.c.unwrap_or(1.0), classes > 0 && spec.kernel != Some(Kernel::Laplacian));
+    // Under the hinge, scores start from "not this one", so that most rows need no coefficient.
+    let start = match classes {
+        0..=2 => 0.0,
+        _ if has_hinge => -1.0,
+        _ => 2.0 / classes as f32 - 1.0,
+    };
     let tolerance = if classes > 0 { TOLERANCE } else { AMOUNT_TOLERANCE };
     let (mut coefficients, mut scores) = (vec![0.0; examples.rows() * outputs], vec![0.0; outputs]);
     let (mut order, mut rng) = (Vec::from_iter(0..examples.rows()), context.rng(2));
@@ -72,7 +80,7 @@ pub fn solve(
                 };
                 let best =
                     *coefficient + (target - start - score - ridge * *coefficient) / curvature;
-                let best = if classes > 0 && best * target < 0.0 { 0.0 } else { best };
+                let best = if has_hinge && best * target < 0.0 { 0.0 } else { best };
                 let violation = (best - *coefficient).abs() * curvature;
                 if violation > tolerance / 2.0 {
                     machine.add(row, output, best - *coefficient);

@@ -15,6 +15,8 @@ pub enum Kernel {
     Linear,
     /// The Gaussian kernel e^(−gamma × squared distance).
     Rbf,
+    /// The kernel e^(−gamma × Manhattan distance). Like a tree, it follows steps in single columns.
+    Laplacian,
 }
 
 /// The settings of `svm`. Those that are `None` are tuned.
@@ -36,7 +38,7 @@ impl SvmSpec {
         keys.is_auto("kernel");
         match keys.word("kernel")?.or(gamma.map(|_| Kernel::Rbf)) {
             Some(Kernel::Linear) if gamma.is_some() => {
-                Err(Error::Spec("svm: gamma is for kernel=rbf".into()))
+                Err(Error::Spec("svm: gamma is for kernel=rbf or laplacian".into()))
             }
             kernel => Ok(Self { kernel, c, gamma }),
         }

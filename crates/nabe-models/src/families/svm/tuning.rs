@@ -18,6 +18,8 @@ use crate::family::FitContext;
 /// The values of gamma to try. Two rows lie about 2 apart in squared distance. Each kernel is the
 /// square of the one before, and so costs no second pass over the columns.
 const GAMMAS: [f64; 2] = [0.5, 1.0];
+/// Two rows lie about 1 apart in Manhattan distance.
+const LAPLACIAN_GAMMAS: [f64; 3] = [0.5, 1.0, 2.0];
 const RADIAL_CS: [f64; 2] = [1.0, 10.0];
 /// On mail, text messages and intents, 2 is at least as accurate as 0.5, and 8 gains no more.
 const LINEAR_CS: [f64; 2] = [0.2, 2.0];
@@ -37,17 +39,19 @@ fn grid(spec: SvmSpec, examples: &Examples) -> Result<Vec<SvmSpec>> {
     let suited =
         if has_terms || examples.rows() > MAX_RADIAL_ROWS { Kernel::Linear } else { Kernel::Rbf };
     let kernel = spec.kernel.unwrap_or(suited);
+    let tried = |all: &[f64]| {
+        spec.gamma.map_or(all.iter().copied().map(Some).collect(), |it| vec![Some(it)])
+    };
     let (gammas, cs) = match kernel {
-        Kernel::Rbf if has_terms => {
+        Kernel::Rbf | Kernel::Laplacian if has_terms => {
             return Err(Error::unsupported(
                 spec,
                 "take words or sparse columns",
                 "kernel=linear does",
             ));
         }
-        Kernel::Rbf => {
-            (spec.gamma.map_or(GAMMAS.map(Some).to_vec(), |it| vec![Some(it)]), RADIAL_CS)
-        }
+        Kernel::Rbf => (tried(&GAMMAS), RADIAL_CS),
+        Kernel::Laplacian => (tried(&LAPLACIAN_GAMMAS), RADIAL_CS),
         Kernel::Linear => (vec![None], LINEAR_CS),
     };
     let cs = spec.c.map_or(cs.to_vec(), |c| vec![c]);
@@ -63,25 +67,25 @@ fn solve_all(
     test: &Points,
     context: FitContext,
 ) -> Result<Vec<(Vec<f32>, Vec<f32>)>> {
-    let (outputs, c) = (train.layout.outputs(), |spec: &SvmSpec| spec.c.unwrap_or(1.0));
-    let Some(gamma) = specs[0].gamma else {
+    let outputs = train.layout.outputs();
+    let Some((kernel, gamma)) = specs[0].kernel.zip(specs[0].gamma) else {
         let mut primal = Primal::new(scaling, train)?;
-        let run = |spec| {
+        let run = |&spec| {
             primal.linear.weights.fill(0.0);
-            let coefficients = solve(&mut primal, train, c(spec), context)?;
+            let coefficients = solve(&mut primal, train, spec, context)?;
             Ok((coefficients, primal.linear.scores((scaling, &train.layout), test, 0..test.rows())))
         };
         return specs.iter().map(run).collect();
     };
-    let anchors = Anchors::new(scaling, &train.points);
+    let anchors = Anchors::new(kernel, scaling, &train.points);
     let kernel = |points| anchors.kernel(scaling, points, gamma, context.progress);
     let (mut own, mut across, mut found) = (kernel(&train.points)?, kernel(test)?, Vec::new());
     for specs in specs.chunk_by(|a, b| a.gamma == b.gamma) {
         if !found.is_empty() {
             own.iter_mut().chain(&mut across).for_each(|it| *it *= *it);
         }
-        let run = |spec| {
-            let coefficients = solve(&mut Gram::new(&own, train), train, c(spec), context)?;
+        let run = |&spec| {
+            let coefficients = solve(&mut Gram::new(&own, train), train, spec, context)?;
             let votes = Packed::new(Isa::current(), outputs, train.rows(), |output, row| {
                 coefficients[row * outputs + output]
             });
