@@ -148,6 +148,19 @@ def test_missing_flags_count_for_neither_side():
     assert_allclose(model.predict_proba([[1]]), [[6 / 7, 1 / 7]])
 
 
+def test_joint_categories_leave_the_prior_to_the_class_sizes(command, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "rows.csv"
+    labels = np.repeat(["few", "many"], [30, 150])
+    island = np.where(labels == "few", "north", random.choice(["north", "south", "west"], 180))
+    size = random.normal(size=180) + 6 * (labels == "few")
+    pd.DataFrame({"size": size, "island": island, "y": labels}).to_csv(path, index=False)
+    command("train", path, "--target", "y", "--model", "qda:categories=joint", "-o", tmp_path / "m")
+    found = nabe.load(tmp_path / "m").explain(pd.DataFrame({"size": [6.0], "island": ["north"]}))
+    evidence = {it["feature"]: it["log_odds"] for it in found["evidence"]}
+    assert_allclose(evidence["prior"], np.log(30 / 150))
+    assert evidence["island"] > 0
+
+
 def test_an_unseen_category_carries_no_evidence():
     model = nabe.CategoricalNB().fit([[0], [0], [1]], list("aab"))
     assert_allclose(model.predict_proba([[7], [4e15]]), [[2 / 3, 1 / 3]] * 2)

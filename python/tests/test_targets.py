@@ -196,3 +196,19 @@ def test_one_wild_row_does_not_shape_its_rare_category():
     y = 3 * X.x + random.normal(0, 0.3, 1000)
     X.loc[0], y[0] = [0, "rare"], -7
     assert abs(nabe.AdditiveRegressor(pairs=0).fit(X, y).predict(X[:1])[0]) < 2.5
+
+
+@pytest.mark.parametrize("seed", [0, 10])
+def test_one_wild_target_reaches_no_prediction_of_auto(seed):
+    random = np.random.default_rng(seed)
+
+    def table(rows):
+        X = pd.DataFrame({"a": random.normal(size=rows), "b": random.normal(size=rows)})
+        X = X.assign(k=random.integers(0, 3, rows), f=(random.random(rows) < 0.025) * 1)
+        X["c"] = random.choice([*"pqrs"], rows)
+        y = np.sin(2 * X.a) + X.b * (X.k - 1) + (X.c == "p") + 4 * X.f
+        return X, y + 0.3 * random.normal(size=rows)
+
+    (X, y), (queries, truth) = table(400), table(1500)
+    y[0] = 1e6
+    assert np.abs(nabe.AutoRegressor().fit(X, y).predict(queries) - truth).max() < 5

@@ -12,8 +12,10 @@ use crate::floats::ordered;
 
 /// With half as many, the centroids of word vectors are so noisy that a query scans a tenth more.
 pub(super) const TRAINING_ROWS_PER_LIST: usize = 80;
-/// After twice as many, queries of images and words scan no less.
-const ITERATIONS: usize = 3;
+/// After three, some clusters still have no centroid, and queries of rare topics pass for usual ones.
+const ITERATIONS: usize = 6;
+/// The first iterations only spread the centroids, so they take half of the points.
+const ROUGH_ITERATIONS: usize = 4;
 /// The number of rows that are scored against the centroids together, which share one repacking of
 /// those.
 pub(super) const BATCH: usize = 96;
@@ -66,7 +68,12 @@ pub(super) fn cluster(
             lists.for_each(|(centroid, list)| set_mean(centroid, list.iter().map(|&at| point(at))));
         }
         let codes = Codes::of_points(isa, &centroids, width);
-        let assigned: Vec<Vec<u32>> = points
+        let count = if iteration > ROUGH_ITERATIONS {
+            usize::MAX
+        } else {
+            lists * TRAINING_ROWS_PER_LIST / 2
+        };
+        let assigned: Vec<Vec<u32>> = points[..count.min(points.len() / width) * width]
             .par_chunks(8 * BATCH * width)
             .map_init(|| Nearest::new(isa, &codes, width), Nearest::lists)
             .collect();

@@ -163,7 +163,10 @@ pub(super) fn all(
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));
     let laplacian = SvmSpec { kernel: Some(svm::Kernel::Laplacian), ..SvmSpec::default() };
     jobs.extend((is_small && layout.dense_columns() > 1).then_some(Job::Svm(laplacian)));
-    jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Job::Knn));
+    // k-NN takes an extreme outlier as it is, and the folds show that only if a tested row is near it.
+    let is_wild =
+        additive::is_worth_trying(examples) && *examples.tamed_targets() != *examples.targets;
+    jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone && !is_wild).map(Job::Knn));
     let run = |(at, job): (usize, &Job)| {
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
             Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),

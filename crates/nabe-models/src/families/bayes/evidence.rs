@@ -5,7 +5,7 @@
 //! total. For independent columns the order makes no difference.
 
 use nabe_core::Result;
-use nabe_core::features::{Points, UNSEEN};
+use nabe_core::features::Points;
 use nabe_core::table::{Matrix, SparseMatrix};
 
 use super::Bayes;
@@ -73,7 +73,7 @@ impl Bayes {
         let mut odds = Vec::new();
         for subsets in subsets.chunks(MAX_SEPARATE_COLUMNS) {
             let mut numbers = vec![f64::NAN; subsets.len() * width];
-            let mut codes = vec![UNSEEN; subsets.len() * category_columns];
+            let mut codes = vec![self.transform.left_out(); subsets.len() * category_columns];
             for (row, columns) in subsets.iter().enumerate() {
                 for &column in columns {
                     match column.checked_sub(width) {

@@ -2,7 +2,7 @@
 //! indicator numbers.
 
 use nabe_core::Result;
-use nabe_core::features::{Layout, Points};
+use nabe_core::features::{Layout, Points, UNSEEN};
 use nabe_core::monitor::Monitor;
 use nabe_core::stats::rounded;
 use nabe_core::table::{MISSING, Matrix};
@@ -18,6 +18,8 @@ use crate::inspection::Names;
 /// Only this many of the most frequent values get an indicator, since a covariance grows as the
 /// square of the columns.
 const MAX_INDICATORS: usize = 256;
+/// The code of a category whose indicators are all missing. An unseen value has them all 0.
+const LEFT_OUT: u32 = UNSEEN - 1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transform {
@@ -76,6 +78,11 @@ impl Transform {
         }
     }
 
+    /// The code with which a category is marginalised.
+    pub(super) fn left_out(&self) -> u32 {
+        if matches!(self, Self::Indicators(_)) { LEFT_OUT } else { UNSEEN }
+    }
+
     pub fn apply(&self, points: &Points) -> Points {
         let (rows, sparse) = (points.rows(), points.sparse.clone());
         match self {
@@ -101,9 +108,13 @@ impl Transform {
                         cells[..original]
                             .copy_from_slice(points.numbers.block(row..row + 1, &mut scratch));
                         let codes = points.codes_of(row);
-                        cells[original..].iter_mut().zip(indicators).for_each(
-                            |(cell, &(column, code))| *cell = f64::from(codes[column] == code),
-                        );
+                        for (cell, &(column, code)) in cells[original..].iter_mut().zip(indicators)
+                        {
+                            *cell = match codes[column] {
+                                LEFT_OUT => f64::NAN,
+                                own => f64::from(own == code),
+                            };
+                        }
                     }
                 });
                 Points { sparse, ..numbers.into() }
