@@ -43,7 +43,7 @@ macro_rules! instructions {
     ($(fn $name:ident($($arguments:tt)*) $(-> $output:ty)? $body:block)*) => {$(
         #[inline(always)]
         fn $name($($arguments)*) $(-> $output)? {
-            // SAFETY: `dispatch!` picks this type only when the processor has its instructions,
+            // SAFETY: the type is used only once `Isa` has shown that the processor has its instructions,
             // and each body slices its memory to the length that it reads or writes.
             unsafe { $body }
         }

@@ -4,7 +4,7 @@
 use super::stored::PANEL;
 use crate::Isa;
 use crate::groups::set_bits;
-use crate::lanes::{Lanes, dispatch};
+use crate::lanes::{Lanes, dispatch, total};
 
 /// Scores that with `penalty × min(spread², limit)` are at most `base + slope × spread`, and those that
 /// are at most `limit − weight × spread²`.
@@ -26,8 +26,33 @@ impl Reach {
             for (scores, spreads) in scores.chunks_exact(V::COUNT).zip(spreads.chunks_exact(V::COUNT)) {
                 least = (V::load(scores) + self.penalties(V::load(spreads))).min(least);
             }
-            Self { base: -(V::splat(0.0) - least).largest(), ..self }
+            Self { base: smallest(least), ..self }
         })
+    }
+
+    /// A soft count of the lists within reach: each adds 1 / (1 + its remoteness²)².
+    pub fn soft_count(self, isa: Isa, scores: &[f32], spreads: &[f32]) -> f32 {
+        let panels = scores.as_chunks::<PANEL>().0.iter().zip(spreads.as_chunks::<PANEL>().0);
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                let mut sums = [0.0; PANEL];
+                for (scores, spreads) in panels {
+                    for at in 0..PANEL {
+                        let (excess, unit) =
+                            (self.excess(scores[at], spreads[at]), self.slope * spreads[at]);
+                        let share = unit * unit / (unit * unit + excess * excess);
+                        sums[at] += if share > 0.0 { share * share } else { 0.0 };
+                    }
+                }
+                total(sums)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn excess(self, score: f32, spread: f32) -> f32 {
+        score + self.penalty * (spread * spread).min(self.limit) - self.base
     }
 
     #[inline(always)]
@@ -37,7 +62,7 @@ impl Reach {
 
     /// The least multiple of the slope at which a list is within reach.
     pub fn remoteness(self, score: f32, spread: f32) -> f32 {
-        let excess = score + self.penalty * (spread * spread).min(self.limit) - self.base;
+        let excess = self.excess(score, spread);
         match score <= self.limit - self.weight * spread * spread {
             true => 0.0,
             false => (excess / (self.slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, 1e6),
@@ -61,6 +86,11 @@ impl Reach {
     }
 }
 
+#[inline(always)]
+fn smallest<V: Lanes>(lanes: V) -> f32 {
+    -(V::splat(0.0) - lanes).largest()
+}
+
 /// The position of the first least score.
 pub fn least(isa: Isa, scores: &[f32]) -> Option<usize> {
     dispatch!(isa, V => {
@@ -70,7 +100,7 @@ pub fn least(isa: Isa, scores: &[f32]) -> Option<usize> {
                 lanes[vector % 2] = V::load(&values[vector * V::COUNT..]).min(lanes[vector % 2]);
             }
         }
-        let least = V::splat(-(V::splat(0.0) - lanes[0].min(lanes[1])).largest());
+        let least = V::splat(smallest(lanes[0].min(lanes[1])));
         for (at, values) in scores.chunks_exact(V::COUNT).enumerate() {
             if let mask @ 1.. = V::load(values).at_most(least) {
                 return Some(at * V::COUNT + mask.trailing_zeros() as usize);

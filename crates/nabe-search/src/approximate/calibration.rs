@@ -25,7 +25,7 @@ const TARGETS: [f64; 7] = [0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 /// A sample's recall must pass the stated one by this many standard errors.
 const STANDARD_ERRORS: f64 = 2.0;
 /// The fraction of the misses that is kept for the margin. The lists that are skipped get the rest.
-const MARGIN_MISSES: f64 = 0.25;
+const MARGIN_MISSES: f64 = 0.2;
 /// Where held-out rows' neighbours lie far inside the limit, those of other queries may not. So a
 /// margin always covers this fraction of the errors.
 const MIN_MARGIN_QUANTILE: f64 = 0.75;

@@ -59,6 +59,7 @@ pub(super) fn cluster(
 ) -> Result<Vec<Vec<u32>>> {
     let point = |at: u32| &points[at as usize * width..][..width];
     let (mut centroids, mut members) = (points[..lists * width].to_vec(), Vec::new());
+    let rough = &points[..points.len().min(lists * TRAINING_ROWS_PER_LIST / 2 * width)];
     for iteration in 1..=ITERATIONS {
         progress.check()?;
         if iteration > 1 {
@@ -68,12 +69,7 @@ pub(super) fn cluster(
             lists.for_each(|(centroid, list)| set_mean(centroid, list.iter().map(|&at| point(at))));
         }
         let codes = Codes::of_points(isa, &centroids, width);
-        let count = if iteration > ROUGH_ITERATIONS {
-            usize::MAX
-        } else {
-            lists * TRAINING_ROWS_PER_LIST / 2
-        };
-        let assigned: Vec<Vec<u32>> = points[..count.min(points.len() / width) * width]
+        let assigned: Vec<Vec<u32>> = (if iteration > ROUGH_ITERATIONS { points } else { rough })
             .par_chunks(8 * BATCH * width)
             .map_init(|| Nearest::new(isa, &codes, width), Nearest::lists)
             .collect();

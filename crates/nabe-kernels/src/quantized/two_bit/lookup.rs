@@ -6,15 +6,15 @@
 use std::arch::x86_64::*;
 
 use super::scan::{GROUP, run_length, select};
-use super::{Line, PANEL, Panels, Terms};
+use super::{Line, PANEL, Panels, Terms, panel_lines};
 use crate::Isa;
 use crate::isa::Level;
 use crate::lanes::avx2::Avx2;
-use crate::lanes::{Lanes, instructions, prefetch};
+use crate::lanes::{Lanes, WIDEST, instructions, prefetch};
 use crate::quantized::Candidates;
 use crate::quantized::tile::VECTORS;
 
-/// With fewer queries, laying out the rows costs more than the lookups save.
+/// Laying out a panel takes about as many instructions as lookups save for two queries.
 const MIN_QUERIES: usize = 3;
 /// This many lines are laid out at a time. At twice their size, they stay in the L2 cache.
 const CHUNK_LINES: usize = 1024;
@@ -59,7 +59,7 @@ impl Lookup {
 impl Scan<'_> {
     /// Does the work of [`Queries::scan`](super::Queries::scan).
     pub fn run(mut self, rows: Panels, upcoming: Panels, candidates: &mut [Candidates]) {
-        let (count, size) = (self.count, self.count + 2);
+        let (count, size) = (self.count, panel_lines(self.count * WIDEST));
         let masks =
             (0..rows.lines.len() / size).map(|at| (at, *rows.masks.get(at).unwrap_or(&u16::MAX)));
         let mut allowed = masks.filter(|panel| panel.1 != 0).peekable();
@@ -98,7 +98,9 @@ impl Scan<'_> {
         nibbles.resize(nibbles.len().max(panels.len().div_ceil(2) * 4 * count), [Self::zero(); 2]);
         for (at, &(number, _)) in panels.iter().enumerate() {
             let to = &mut nibbles[at / 2 * 4 * count..][..4 * count];
-            for (line, words) in lines[number * (count + 2)..][..count].iter().enumerate() {
+            for (line, words) in
+                lines[number * panel_lines(count * WIDEST)..][..count].iter().enumerate()
+            {
                 for (byte, nibbles) in Self::nibbles(words).into_iter().enumerate() {
                     to[byte * count + line][at % 2] = nibbles;
                 }
@@ -140,7 +142,7 @@ impl Scan<'_> {
                 left = if left > run { left - run } else { count };
             }
             for (side, &(number, mask)) in pair.iter().enumerate() {
-                let factors = &rows.lines[number * (count + 2) + count..][..2];
+                let factors = &rows.lines[number * panel_lines(count * WIDEST) + count..][..2];
                 let panel = (factors, rows.first + (number * PANEL) as u32, mask.into());
                 select(panel, Self::totals::<Q>(sums, side % 2), (&terms, &limits), candidates);
             }
