@@ -210,5 +210,7 @@ def test_one_wild_target_reaches_no_prediction_of_auto(seed):
         return X, y + 0.3 * random.normal(size=rows)
 
     (X, y), (queries, truth) = table(400), table(1500)
+    updated = nabe.AutoRegressor().fit(X[1:], y[1:])
     y[0] = 1e6
-    assert np.abs(nabe.AutoRegressor().fit(X, y).predict(queries) - truth).max() < 5
+    for model in nabe.AutoRegressor().fit(X, y), updated.partial_fit(X[:1], y[:1]):
+        assert np.abs(model.predict(queries) - truth).max() < 5

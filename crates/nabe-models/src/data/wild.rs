@@ -38,7 +38,7 @@ pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Wa
     let (row, [low, high]) = first(values)?;
     let message = format!(
         "{target:?} is {} in row {}, far beyond the other rows; it counts in every score, but \
-         curves and kriging take it as {}; check it against its source",
+         curves, kriging and auto take it as {}; check it against its source",
         rounded(values[row]),
         origins[row] + 1,
         rounded(values[row].clamp(low, high))
@@ -93,6 +93,14 @@ impl Examples {
         match copies.and_then(|copies| ordinary_range(&self.targets, copies as usize)) {
             Some([low, high]) => self.targets.iter().map(|it| it.max(low).min(high)).collect(),
             None => Cow::Borrowed(&self.targets),
+        }
+    }
+
+    /// Returns these rows with their [tamed targets](Self::tamed_targets).
+    pub fn tamed(&self) -> Cow<'_, Self> {
+        match self.tamed_targets() {
+            Cow::Owned(targets) => Cow::Owned(Self { targets: targets.into(), ..self.clone() }),
+            Cow::Borrowed(_) => Cow::Borrowed(self),
         }
     }
 }

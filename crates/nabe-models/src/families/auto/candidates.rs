@@ -1,6 +1,7 @@
 //! The models that may join a blend, each tuned and with its out-of-fold predictions.
 
 use nabe_core::monitor::Monitor;
+use nabe_core::stats::proportions;
 use nabe_core::{Error, Result};
 use nabe_search::distance::Distance;
 use rayon::prelude::*;
@@ -23,7 +24,7 @@ use crate::family::FitContext;
 
 /// A table of up to this many rows also tries kernels over all its columns, whose cost is the square of
 /// that. The Laplacian one lowers the mean loss of such tables by 0.5% to 2%.
-const MAX_SVM_ROWS: usize = 2000;
+const MAX_SMALL_ROWS: usize = 2000;
 
 /// A tuned model that is still to learn from all the rows.
 pub(super) enum CandidateSpec {
@@ -46,13 +47,6 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub fn is_laplacian(&self) -> bool {
-        matches!(
-            self.spec,
-            CandidateSpec::Svm(SvmSpec { kernel: Some(svm::Kernel::Laplacian), .. }, _)
-        )
-    }
-
     /// Fits each candidate to all the rows.
     pub fn learn_all(
         candidates: Vec<Self>,
@@ -116,6 +110,30 @@ impl Candidate {
     }
 }
 
+/// Returns the weights that suit a small table before its folds are seen, or none for another table.
+/// They lower the mean loss of 67 such tables by 0.2% to 0.7%, beside favouring the Laplacian kernel alone.
+pub(super) fn expected_weights(candidates: &[Candidate]) -> Vec<f64> {
+    let is_laplacian = |it: &Candidate| {
+        matches!(
+            it.spec,
+            CandidateSpec::Svm(SvmSpec { kernel: Some(svm::Kernel::Laplacian), .. }, _)
+        )
+    };
+    let parts = |it: &Candidate| match it.spec {
+        _ if is_laplacian(it) => 4.0,
+        CandidateSpec::Kriging(..) => 2.0,
+        CandidateSpec::Knn(
+            KnnSpec { relevance: Relevance::Learn, scale: Scale::Quantile, .. },
+            _,
+        ) => 1.0,
+        _ => 0.0,
+    };
+    match candidates.iter().any(is_laplacian) {
+        true => proportions(&Vec::from_iter(candidates.iter().map(parts))),
+        false => Vec::new(),
+    }
+}
+
 /// Fits a default model to rows on which nothing can be tuned.
 pub(super) fn fallback(examples: &Examples, context: FitContext) -> Result<Fitted> {
     if !examples.layout.monotone.is_empty() {
@@ -156,20 +174,17 @@ pub(super) fn all(
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
-    let is_small = examples.rows() <= MAX_SVM_ROWS && !layout.has_sparse && !layout.has_media;
+    let is_small = examples.rows() <= MAX_SMALL_ROWS && !layout.has_sparse && !layout.has_media;
     if svm::is_worth_trying(examples) || is_small && layout.numbers() > 1 && layout.classes == 0 {
         jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm(SvmSpec::default()));
     }
     jobs.extend(additive::is_worth_trying(examples).then_some(Job::Curves));
     let laplacian = SvmSpec { kernel: Some(svm::Kernel::Laplacian), ..SvmSpec::default() };
     jobs.extend((is_small && layout.dense_columns() > 1).then_some(Job::Svm(laplacian)));
-    // k-NN takes an extreme outlier as it is, and the folds show that only if a tested row is near it.
-    let is_wild =
-        additive::is_worth_trying(examples) && *examples.tamed_targets() != *examples.targets;
-    jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone && !is_wild).map(Job::Knn));
+    jobs.extend(knn_specs(examples).into_iter().filter(|_| !text_alone).map(Job::Knn));
     let run = |(at, job): (usize, &Job)| {
         (at == 0 || !context.is_past_deadline()).then(|| match *job {
-            Job::Knn(spec) => Ok(vec![Candidate::knn(spec, examples, folds, context)?]),
+            Job::Knn(spec) => Ok(vec![Candidate::knn(spec, &examples.tamed(), folds, context)?]),
             Job::Bayes(spec) => Ok(vec![Candidate::bayes(spec, examples, folds, context)?]),
             Job::Svm(spec) => {
                 let tuned = svm::tune(spec, examples, (folds, tested), context)?;
@@ -316,12 +331,14 @@ fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
         KnnSpec { scale: Scale::Quantile, ..if layout.has_sparse { plain } else { manhattan } };
     // Beside kriging's learned metric, fixed ones seldom earn a share, least of all with many rows.
     let has_kriging = learns && additive::is_worth_trying(examples);
+    // Nor, for classes, does one that is learned on the raw numbers beside one on their ranks.
+    let has_others = has_kriging && rescales && !layout.has_sparse && layout.classes > 0;
     let specs = [
         (plain, !has_kriging || layout.has_sparse),
         (learned(ranked), learns && rescales),
-        (learned(plain), learns),
+        (learned(plain), learns && !has_others),
         (learned(manhattan), learns && rescales && layout.classes == 0 && !layout.has_sparse),
-        (ranked, rescales && !(has_kriging && examples.rows() > 10_000)),
+        (ranked, rescales && !(has_kriging && examples.rows() > MAX_SMALL_ROWS)),
         (
             KnnSpec { scale: Scale::Whiten, ..plain },
             rescales && !has_kriging && (2..=200).contains(&layout.numbers()),

@@ -8,6 +8,7 @@ use nabe_core::stats::{log_sum, reweigh};
 
 use super::Calibration;
 use crate::conformal::{Conformal, Doubt};
+use crate::data::Examples;
 use crate::families::bayes::Bayes;
 use crate::families::knn::Knn;
 use crate::families::{Fitted, Params};
@@ -88,9 +89,13 @@ impl EnsembleModel {
         let flat = ensemble.members.iter().all(|member| member.learned.params() != Params::AUTO);
         let has_shape = ensemble.decision_weights.iter().all(|weights| weights.len() == classes);
         ensure_valid(flat && !ensemble.members.is_empty() && has_shape, "members")?;
+        // The other members clip an extreme outlier themselves.
+        let tamed = training.rows.map(Examples::tamed);
         let members = ensemble.members.iter().enumerate().map(|(at, member)| {
             let prebuilt = training.prebuilt.get(at..=at).unwrap_or_default();
-            let training = TrainingInfo { prior_ratios: None, prebuilt, ..training };
+            let is_knn = matches!(member.learned, Fitted::Knn(..));
+            let rows = if is_knn { tamed.as_deref() } else { training.rows };
+            let training = TrainingInfo { prior_ratios: None, prebuilt, rows, ..training };
             member.learned.build(training, progress)
         });
         Ok(Self {

@@ -40,9 +40,7 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
             vec![Member { weight: 1.0, learned: candidates::fallback(examples, context)? }];
         return Ok(Ensemble { members, ..Ensemble::default() });
     }
-    let tamed =
-        Examples { targets: examples.tamed_targets().into_owned().into(), ..examples.clone() };
-    let tested = tamed.select(&Fold::tested(&folds));
+    let tested = examples.tamed().select(&Fold::tested(&folds));
     // Squared error is smooth, and it is what the blend minimises; the user's metric sets the
     // threshold. Only the absolute error asks for another prediction, the median.
     let is_median = context.objective.metric == Metric::Mae;
@@ -60,24 +58,23 @@ fn fit(examples: &Examples, context: FitContext) -> Result<Ensemble> {
         Metric::PoissonDeviance => stacking::weights_for_counts,
         _ => stacking::weights,
     };
-    let mut weights = stack(&outputs, &tested);
+    let mut weights = match smooth.metric {
+        Metric::Mae | Metric::PoissonDeviance => stack(&outputs, &tested),
+        _ => stacking::weights_near(&candidates::expected_weights(&candidates), &outputs, &tested),
+    };
+    let without = |dropped: usize| {
+        let mut weights = stack(&[&outputs[..dropped], &outputs[dropped + 1..]].concat(), &tested);
+        weights.insert(dropped, 0.0);
+        weights
+    };
     if candidates::keeps_rows_for_little(&candidates, &weights, &tested, context.progress)? {
-        weights = [stack(&outputs[..outputs.len() - 1], &tested), vec![0.0]].concat();
+        weights = without(outputs.len() - 1);
     }
-    if let Some(lighter) = second_kriging(&candidates, &weights, examples) {
-        let mut others = outputs.clone();
-        others.remove(lighter);
-        let mut fewer = stack(&others, &tested);
-        fewer.insert(lighter, 0.0);
+    if let Some(fewer) = second_kriging(&candidates, &weights, examples).map(without) {
         let error = |weights| squared_error(&blend(&outputs, weights), &tested);
         if error(&fewer) <= (1.0 + SECOND_KRIGING_GAIN) * error(&weights) {
             weights = fewer;
         }
-    }
-    if let Some(at) = candidates.iter().position(Candidate::is_laplacian)
-        && matches!(smooth.metric, Metric::Brier | Metric::Rmse)
-    {
-        stacking::favour(at, &mut weights, &outputs, &tested);
     }
     let mut blended = blend(&outputs, &weights);
     let stops_at_zero = piles_at_zero(examples);

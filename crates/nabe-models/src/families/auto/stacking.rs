@@ -12,6 +12,8 @@ const MIN_GAIN: f64 = 0.002;
 /// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
 /// on small tables.
 const RIDGE_ROWS: f64 = 4.0;
+/// The strength of a prior on the weights, in the same unit. On 67 small tables, 60 to 120 are as good.
+const PRIOR_ROWS: f64 = 80.0;
 
 /// Each prediction's differences from the truth, scaled so that squares carry the row weights.
 fn residuals(outputs: &[f64], tested: &Examples) -> Vec<f64> {
@@ -31,6 +33,12 @@ pub(crate) fn squared_error(outputs: &[f64], tested: &Examples) -> f64 {
 
 /// Weights that add up to 1, with 0 for each candidate that the blend can do without.
 pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
+    weights_near(&[], outputs, tested)
+}
+
+/// Finds [`weights`] under a Gaussian prior about the `expected` ones, if there are any. The candidates
+/// were tuned on these rows, so where those are few, the one that looks best has mostly been lucky.
+pub(super) fn weights_near(expected: &[f64], outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
     let residuals: Vec<_> = outputs.iter().map(|outputs| residuals(outputs, tested)).collect();
     let mut products: Vec<Vec<f64>> =
         residuals.iter().map(|a| residuals.iter().map(|b| dot(a, b)).collect()).collect();
@@ -42,7 +50,14 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
         products[at][at] += f64::from(is_certain) * 2.0 * total / tested.rows() as f64;
     }
     let min_error = (0..outputs.len()).map(|at| products[at][at]).fold(f64::MAX, f64::min);
-    let problem = Problem { products, ridge: RIDGE_ROWS * min_error / tested.rows() as f64 };
+    let (row_loss, square) = (min_error / tested.rows() as f64, dot(expected, expected));
+    // The weights add up to 1, so their squared distance from the expected is a quadratic form too.
+    for (i, a) in expected.iter().enumerate() {
+        for (j, b) in expected.iter().enumerate() {
+            products[i][j] += PRIOR_ROWS * row_loss * (f64::from(i == j) - a - b + square);
+        }
+    }
+    let problem = Problem { products, ridge: RIDGE_ROWS * row_loss };
 
     let mut kept: Vec<usize> = (0..outputs.len()).collect();
     let (mut weights, best) = problem.solve(&kept);
@@ -62,27 +77,6 @@ pub(super) fn weights(outputs: &[&[f64]], tested: &Examples) -> Vec<f64> {
         }
     }
     weights
-}
-
-/// Moves a share of the weights to a candidate that has learned little from the folds. The others were
-/// tuned on these rows and then chosen by them, so on a small table they look better than they are.
-///
-/// The share minimises the squared error plus a Gaussian prior about a half. So it is small where the
-/// rows are many, or where the candidate is far from the blend.
-pub(super) fn favour(at: usize, weights: &mut [f64], outputs: &[&[f64]], tested: &Examples) {
-    /// The prior's strength, in rows' loss. On 66 small tables it lowers the mean loss by 0.2% to 0.7%,
-    /// and three times as much changes little.
-    const PRIOR_ROWS: f64 = 80.0;
-    /// A smaller share is not worth another member.
-    const MIN_SHARE: f64 = 0.05;
-    let [blended, own] = [&blend(outputs, weights), outputs[at]].map(|it| residuals(it, tested));
-    let step = Vec::from_iter(own.iter().zip(&blended).map(|(own, blended)| own - blended));
-    let prior = PRIOR_ROWS * dot(&blended, &blended) / tested.rows() as f64;
-    let share = (prior / 2.0 - dot(&blended, &step).max(0.0)) / (prior + dot(&step, &step));
-    if share >= MIN_SHARE {
-        weights.iter_mut().for_each(|weight| *weight *= 1.0 - share);
-        weights[at] += share;
-    }
 }
 
 /// Finds [`weights`] for the absolute error, by iteratively reweighted least squares.

@@ -41,11 +41,16 @@ pub(super) struct Pattern {
 }
 
 pub(super) fn patterns(cells: &[f64], width: usize, columns: &[usize]) -> Vec<Pattern> {
-    let mut patterns = BTreeMap::<_, Vec<_>>::new();
+    let (mut patterns, mut complete) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (row, cells) in cells.chunks_exact(width).enumerate() {
-        let missing = (0..columns.len()).filter(|&at| cells[columns[at]].is_nan()).collect();
-        patterns.entry(missing).or_default().push(row);
+        let missing = (0..columns.len()).filter(|&at| cells[columns[at]].is_nan());
+        // Most rows are complete, and looking each up took a third of a mixture's fit.
+        match missing.clone().next() {
+            None => complete.push(row),
+            Some(_) => patterns.entry(missing.collect()).or_default().push(row),
+        }
     }
+    patterns.extend((!complete.is_empty()).then(|| (Vec::new(), complete)));
     patterns.into_iter().map(|(missing, rows)| Pattern { missing, rows }).collect()
 }
 

@@ -61,7 +61,7 @@ use nabe_kernels::dense::{Difference, References};
 use nabe_search::distance::Bounds;
 use rand::seq::SliceRandom;
 
-use super::{Preprocessor, TrainingStats, may_vote};
+use super::{Preprocessor, TrainingStats};
 use crate::data::Examples;
 use crate::families::knn::KnnSpec;
 use crate::family::FitContext;
@@ -114,6 +114,8 @@ struct Nca {
     references: References,
     /// Class indices, or standardised regression targets.
     targets: Vec<f32>,
+    /// The logarithms of the row weights, if there are any.
+    log_weights: Vec<f32>,
     /// The factors that turn a weight here into a multiplier of the scaled column.
     units: Vec<f64>,
     power: f64,
@@ -164,7 +166,9 @@ impl Nca {
             if rows.layout.classes == 0 { mean_and_variance(&rows.targets) } else { (0.0, 1.0) };
         let deviation = variance.sqrt().max(f64::MIN_POSITIVE);
         let targets = rows.targets.iter().map(|it| ((it - mean) / deviation) as f32).collect();
-        Ok(Self { rows, cells, references, targets, units, power })
+        let log_weights =
+            rows.weights.iter().flat_map(|it| it.iter()).map(|&it| (it as f32).ln()).collect();
+        Ok(Self { rows, cells, references, targets, log_weights, units, power })
     }
 
     /// The gradient of the mean loss of these anchors by the weights.
@@ -197,14 +201,13 @@ impl Nca {
 
     /// Masks the anchor itself, its group and later rows, and weights the others by sample weight.
     fn mask_references(&self, anchor: usize, distances: &mut [f32]) {
-        let Examples { groups, order, weights, .. } = &self.rows;
+        distances.iter_mut().zip(&self.log_weights).for_each(|(distance, log)| *distance -= log);
         distances[anchor] = f32::INFINITY;
-        if groups.is_none() && order.is_none() && weights.is_none() {
-            return;
+        if let Some(groups) = self.rows.groups.as_deref() {
+            hide(distances, groups, |group| group == groups[anchor]);
         }
-        for (row, distance) in distances.iter_mut().enumerate() {
-            let hidden = !may_vote(&self.rows, row, Some(anchor));
-            *distance += if hidden { f32::INFINITY } else { -(self.rows.weight(row) as f32).ln() };
+        if let Some(order) = self.rows.order.as_deref() {
+            hide(distances, order, |place| place >= order[anchor]);
         }
     }
 
@@ -232,6 +235,12 @@ impl Nca {
         let multipliers: Vec<f64> = weights.iter().zip(&self.units).map(root).collect();
         let largest = multipliers.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         multipliers.iter().map(|multiplier| multiplier / largest).collect()
+    }
+}
+
+fn hide<T: Copy>(distances: &mut [f32], keys: &[T], is_hidden: impl Fn(T) -> bool) {
+    for (distance, &key) in distances.iter_mut().zip(keys) {
+        *distance = if is_hidden(key) { f32::INFINITY } else { *distance };
     }
 }
 

@@ -59,40 +59,35 @@ impl Anchors {
         exponents: &mut [f32],
     ) {
         let (numbers, width) = (scaling.numbers(points, rows.clone()), points.numbers.width());
-        // The weights' squares add up to 1, and under this unit the weights themselves do.
-        let (count, unit) =
-            (self.count.max(1), scaling.weights.iter().sum::<f64>().max(1.0).recip());
-        if let Numbers::Euclidean(anchors, _) = &self.numbers {
-            anchors.add_products::<false>(rows.len(), (&numbers, width), (exponents, self.count));
-        }
-        for (at, exponents) in exponents.chunks_exact_mut(count).enumerate() {
-            let own = &numbers[at * width..][..width];
-            let mismatch = |weight: f64| match self.numbers {
-                Numbers::Euclidean(..) => (2.0 * weight * weight) as f32,
-                Numbers::Manhattan(_) => (2.0 * weight * unit) as f32,
-            };
+        let (count, weights) = (self.count.max(1), scaling.category_weights().iter());
+        let mismatches: Vec<f32> = match &self.numbers {
+            Numbers::Euclidean(anchors, squared_norms) => {
+                anchors.add_products::<false>(
+                    rows.len(),
+                    (&numbers, width),
+                    (exponents, self.count),
+                );
+                for (at, products) in exponents.chunks_exact_mut(count).enumerate() {
+                    to_squared_distances(&numbers[at * width..][..width], squared_norms, products);
+                }
+                weights.map(|weight| (2.0 * weight * weight) as f32).collect()
+            }
+            Numbers::Manhattan(columns) => {
+                // The weights' squares add up to 1, and under this unit the weights themselves do.
+                let unit = scaling.weights.iter().sum::<f64>().max(1.0).recip();
+                for (at, sums) in exponents.chunks_exact_mut(count).enumerate() {
+                    add_differences(&numbers[at * width..][..width], columns, unit as f32, sums);
+                }
+                weights.map(|weight| (2.0 * weight * unit) as f32).collect()
+            }
+        };
+        for (row, sums) in rows.zip(exponents.chunks_exact_mut(count)) {
+            let categories = self.codes.iter().zip(points.codes_of(row)).zip(&mismatches);
             Isa::current().vectorise(
                 #[inline(always)]
                 || {
-                    match &self.numbers {
-                        Numbers::Euclidean(_, squared_norms) => {
-                            let own = sum_of(own, |it| it * it);
-                            for (square, other) in exponents.iter_mut().zip(squared_norms) {
-                                *square = (own + other - 2.0 * *square).max(0.0);
-                            }
-                        }
-                        Numbers::Manhattan(columns) => {
-                            for (column, own) in columns.chunks_exact(count).zip(own) {
-                                for (sum, other) in exponents.iter_mut().zip(column) {
-                                    *sum += (own - other).abs() * unit as f32;
-                                }
-                            }
-                        }
-                    }
-                    let categories = self.codes.iter().zip(points.codes_of(rows.start + at));
-                    for ((codes, own), &weight) in categories.zip(scaling.category_weights()) {
-                        let mismatch = mismatch(weight);
-                        for (sum, code) in exponents.iter_mut().zip(codes) {
+                    for ((codes, own), &mismatch) in categories {
+                        for (sum, code) in sums.iter_mut().zip(codes) {
                             *sum += if code == own { 0.0 } else { mismatch };
                         }
                     }
@@ -132,6 +127,33 @@ impl Anchors {
         })?;
         Ok(kernel)
     }
+}
+
+/// Turns a row's products with the anchors into its squared distances from them.
+fn to_squared_distances(row: &[f32], squared_norms: &[f32], products: &mut [f32]) {
+    Isa::current().vectorise(
+        #[inline(always)]
+        || {
+            let own = sum_of(row, |it| it * it);
+            for (product, other) in products.iter_mut().zip(squared_norms) {
+                *product = (own + other - 2.0 * *product).max(0.0);
+            }
+        },
+    );
+}
+
+/// Adds `unit` times a row's Manhattan distance from each anchor.
+fn add_differences(row: &[f32], columns: &[f32], unit: f32, sums: &mut [f32]) {
+    Isa::current().vectorise(
+        #[inline(always)]
+        || {
+            for (column, own) in columns.chunks_exact(sums.len()).zip(row) {
+                for (sum, other) in sums.iter_mut().zip(column) {
+                    *sum += (own - other).abs() * unit;
+                }
+            }
+        },
+    );
 }
 
 pub fn to_kernel(exponents: &mut [f32], gamma: f64) {

@@ -62,6 +62,8 @@ pub fn solve(
     let tolerance = if classes > 0 { TOLERANCE } else { AMOUNT_TOLERANCE };
     let (mut coefficients, mut scores) = (vec![0.0; examples.rows() * outputs], vec![0.0; outputs]);
     let (mut order, mut rng) = (Vec::from_iter(0..examples.rows()), context.rng(2));
+    // Of two classes, the first one's coefficients are the second's negated.
+    let mirrored = usize::from(classes == 2);
     for _ in 0..MAX_EPOCHS {
         let mut worst = 0.0_f32;
         order.shuffle(&mut rng);
@@ -73,7 +75,7 @@ pub fn solve(
             let ridge = (0.5 / (c * counts[row])) as f32;
             let curvature = machine.diagonal(row) + ridge;
             let own = coefficients[row * outputs..].iter_mut().zip(&scores);
-            for (output, (coefficient, score)) in own.enumerate() {
+            for (output, (coefficient, score)) in own.enumerate().skip(mirrored) {
                 let target = match targets.get(row) {
                     Some(&amount) => amount as f32,
                     None => 2.0 * f32::from(examples.class(row) == output) - 1.0,
@@ -90,6 +92,13 @@ pub fn solve(
         }
         if worst < tolerance {
             break;
+        }
+    }
+    if classes == 2 {
+        for (row, pair) in coefficients.chunks_exact_mut(2).enumerate().filter(|it| it.1[1] != 0.0)
+        {
+            pair[0] = -pair[1];
+            machine.add(row, 0, pair[0]);
         }
     }
     Ok(coefficients)
