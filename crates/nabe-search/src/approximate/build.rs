@@ -18,14 +18,19 @@ use super::{Codes, Corpus, Frame, Ivf, ShortCodes, Space};
 
 /// Fewer distinct rows than this make one list, which is searched exactly.
 pub const MIN_CLUSTERED_ROWS: usize = 2048;
-/// An index of n rows has this many times √n lists.
-const LIST_RATIO: f64 = 1.25;
-/// The share of nearby rows' differences that the projection may miss. At 0.35 a search of images
-/// or words refines three times as many candidates, and below 0.2 it gains nothing.
-const MAX_MISSED: f64 = 0.2;
+/// An index of n rows has this many times √n lists, and a few more. At 1.25, building takes a fifth
+/// longer and a batch is no quicker.
+const LIST_RATIO: f64 = 0.8;
+/// A small index needs these for its rare topics, whose queries found 0.94 without them.
+const SPARE_LISTS: f64 = 60.0;
+const MAX_LIST_RATIO: f64 = 1.25;
+const SMALL_LIST_RATIO: f64 = 0.625;
+/// The share of nearby rows' differences that the projection may miss. At 0.25 a batch of words takes
+/// a quarter longer, and at 0.14 building takes as much more as it saves.
+const MAX_MISSED: f64 = 0.18;
 /// A row's scan costs about this many directions' worth besides, so fewer must miss less. Image
 /// patches then get 96 directions, and with 64 a batch takes over 1.4 times as long.
-const CHEAP_DIRECTIONS: f64 = 192.0;
+const CHEAP_DIRECTIONS: f64 = 176.0;
 const SMALL_MAX_MISSED: f64 = 0.3;
 const FRAME_ROWS: usize = 63;
 
@@ -67,14 +72,19 @@ impl Quantizer {
         progress: &dyn Monitor,
     ) -> Result<Self> {
         let (isa, stride) = (corpus.space.isa, corpus.space.stride());
-        let ratio = if shape == Shape::Small { LIST_RATIO / 2.0 } else { LIST_RATIO };
         let max_missed = |directions: usize| match shape {
             Shape::Small => SMALL_MAX_MISSED,
             Shape::Fast | Shape::Flat => {
                 MAX_MISSED * (directions as f64 / CHEAP_DIRECTIONS).min(1.0)
             }
         };
-        let lists = (ratio * (rows.len() as f64).sqrt()) as usize;
+        let root = (rows.len() as f64).sqrt();
+        let lists = match shape {
+            Shape::Small => SMALL_LIST_RATIO * root,
+            Shape::Fast | Shape::Flat => {
+                (LIST_RATIO * root + SPARE_LISTS).min(MAX_LIST_RATIO * root)
+            }
+        } as usize;
         let turns = draw(0..rows.len(), HELD_OUT..HELD_OUT + lists * TRAINING_ROWS_PER_LIST);
         let sample = Vec::from_iter(turns.into_iter().map(|at| rows[at as usize]));
         let directions =

@@ -157,14 +157,30 @@ impl Scan<'_> {
         tables: &[[__m256i; GROUP]],
     ) -> [[__m256i; Q]; 2] {
         let mut sums = [[Self::zero(); Q]; 2];
-        for (nibbles, tables) in nibbles.iter().zip(tables) {
-            for q in 0..Q {
-                for side in 0..2 {
-                    sums[side][q] = Self::add_entries(sums[side][q], tables[q], nibbles[side]);
-                }
-            }
+        // Two lines at a time, since the loop's own instructions would take a sixth of the slots.
+        let ((pairs, odd), (table_pairs, odd_table)) =
+            (nibbles.as_chunks::<2>(), tables.as_chunks::<2>());
+        for (nibbles, tables) in pairs.iter().zip(table_pairs) {
+            Self::add_line(&mut sums, &nibbles[0], &tables[0]);
+            Self::add_line(&mut sums, &nibbles[1], &tables[1]);
+        }
+        if let ([nibbles], [tables]) = (odd, odd_table) {
+            Self::add_line(&mut sums, nibbles, tables);
         }
         sums
+    }
+
+    #[inline(always)]
+    fn add_line<const Q: usize>(
+        sums: &mut [[__m256i; Q]; 2],
+        nibbles: &[__m256i; 2],
+        tables: &[__m256i; GROUP],
+    ) {
+        for q in 0..Q {
+            for side in 0..2 {
+                sums[side][q] = Self::add_entries(sums[side][q], tables[q], nibbles[side]);
+            }
+        }
     }
 
     /// Each query's products with one panel of the pair.

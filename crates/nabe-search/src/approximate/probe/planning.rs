@@ -16,10 +16,10 @@ const RIVAL_DEVIATIONS: f32 = 3.0;
 const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
-/// A query's extra caution is for neighbours beyond a gap between the lists. With this share of the
-/// lists in reach there is no gap. Going on took a seventh of the time for word vectors, and at a
-/// quarter, queries between topics find 0.015 less.
-const MAX_GAPPED_SHARE: f32 = 0.35;
+/// A query's extra caution is for neighbours beyond a gap between the lists. With this many lists in
+/// reach there is no gap, and going on took a fifth of the time for word vectors. At 40, queries between
+/// topics find 0.015 less.
+const MAX_GAPPED_LISTS: usize = 96;
 
 impl Probe<'_> {
     fn estimates(&self, at: usize) -> &[f32] {
@@ -102,8 +102,7 @@ impl Probe<'_> {
         if query.threshold < usual {
             return Some(usual);
         }
-        let may_have_gap = !self.is_as_calibrated()
-            || (self.queries[at].visited as f32) < MAX_GAPPED_SHARE * self.ivf.lists() as f32;
+        let may_have_gap = !self.is_as_calibrated() || self.queries[at].visited < MAX_GAPPED_LISTS;
         if may_have_gap && self.queries[at].is_novel && self.queries[at].threshold < farther * usual
         {
             return Some(farther * usual);
