@@ -28,7 +28,7 @@ CONSTANT = re.compile(r"^( *)const (\w+): (f64|usize) = ([-\d_.e]+);", re.MULTIL
 MAX_ROWS = 3100
 # These shape no fit of a table: they count memory, words or output, or stand for a limit of floats.
 OTHERS = re.compile(r"(describe|words)\.|.*\.(COPIES|LOG_ZERO|MAX_SCORE|MAX_LOG_ODDS)$")
-SHARES = {"LEFT_OUT_SHARE", "MAX_CORRELATION"}
+SHARES = {"LEFT_OUT_SHARE", "SHARE_BY_VALUE", "MAX_CORRELATION"}
 
 
 def sources():

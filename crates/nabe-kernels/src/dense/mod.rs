@@ -19,7 +19,7 @@ pub use exp::{exponentiate, softmax_rows};
 pub use gram::{add_gram, padded_width, transform_rows};
 pub use matern::{matern, matern_slopes};
 pub use nca::{Difference, References};
-pub use system::{Panel, eliminate, product};
+pub use system::{Panel, eliminate, invert, product};
 pub use tile::{LANES, Lanes, diagonal_squares, load_tile};
 pub use triangle::Cholesky;
 pub use vector::{add_scaled, dot};

@@ -85,17 +85,32 @@ fn block<D: Doubles>(
 /// counts, and what is left below it means nothing. No pivot falls below `min_pivot`.
 pub fn eliminate(isa: Isa, rows: &mut [f64], stride: usize, min_pivot: f64) {
     assert!(stride.is_multiple_of(PADDING) && rows.len().is_multiple_of(BLOCK_ROWS * stride));
-    dispatch!(isa, V => eliminate_with::<<V as Lanes>::Doubles>(rows, stride, min_pivot));
+    dispatch!(isa, V => eliminate_with::<<V as Lanes>::Doubles>(rows, stride, stride, min_pivot));
 }
 
+/// Given the rows `[A | I]`, writes at least the upper triangle of `A⁻¹` to `out`. It gives the same as
+/// [`eliminate`] and a [`product`], in under half the time, since `L⁻¹` is triangular.
+pub fn invert(isa: Isa, rows: &mut [f64], size: usize, min_pivot: f64, out: &mut [f64]) {
+    assert!(size.is_multiple_of(PADDING) && rows.len() == 2 * size * size);
+    dispatch!(isa, V => eliminate_with::<<V as Lanes>::Doubles>(rows, 2 * size, size, min_pivot));
+    for j in (0..size).step_by(PADDING) {
+        let left =
+            Panel { values: &rows[(2 * j + 1) * size..], stride: 2 * size, width: j + PADDING };
+        let right = Panel { values: &left.values[j..], width: PADDING, ..left };
+        product(isa, left, right, false, &mut out[j..], size);
+    }
+}
+
+/// The columns from `identity` on are those of the identity matrix, whose zeros are skipped.
 #[inline(always)]
-fn eliminate_with<D: Doubles>(rows: &mut [f64], stride: usize, min_pivot: f64) {
+fn eliminate_with<D: Doubles>(rows: &mut [f64], stride: usize, identity: usize, min_pivot: f64) {
     for i in (0..rows.len() / stride).step_by(BLOCK_ROWS) {
         let (done, rest) = rows.split_at_mut(i * stride);
-        let (done, first) = (Panel::new(done, stride), i - i % PADDING);
+        let first = i - i % PADDING;
         // The factor of the block on the diagonal, with reciprocals on its own diagonal.
         let mut corner = [[0.0; BLOCK_ROWS]; BLOCK_ROWS];
-        for j in (first..stride).step_by(PADDING) {
+        for j in (first..stride.min(identity + first + PADDING)).step_by(PADDING) {
+            let done = Panel::new(&done[j.saturating_sub(identity) * stride..], stride);
             let mut cells = block::<D>(done, i, done, j);
             for line in 0..BLOCK_ROWS {
                 let row = &mut rest[line * stride + j..][..PADDING];

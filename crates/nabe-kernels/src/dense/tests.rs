@@ -106,6 +106,27 @@ fn elimination_factors_a_product_and_solves_with_it() {
 }
 
 #[test]
+fn a_matrix_times_its_inverse_is_the_identity() {
+    for size in [8, 24] {
+        let entry = |i: usize, j: usize| (-(i.abs_diff(j) as f64) / 3.0).exp() + f64::from(i == j);
+        let inverse = at_every_level(|isa| {
+            let cell = |at: usize| match (at / (2 * size), at % (2 * size)) {
+                (i, j) if j < size => entry(i, j),
+                (i, j) => f64::from(i + size == j),
+            };
+            let mut inverse = vec![0.0; size * size];
+            let mut rows = Vec::from_iter((0..2 * size * size).map(cell));
+            invert(isa, &mut rows, size, 1e-12, &mut inverse);
+            inverse
+        });
+        for (i, j) in (0..size * size).map(|at| (at / size, at % size)) {
+            let terms = (0..size).map(|k| entry(i, k) * inverse[k.min(j) * size + k.max(j)]);
+            assert!((terms.sum::<f64>() - f64::from(i == j)).abs() < 1e-12);
+        }
+    }
+}
+
+#[test]
 fn the_slopes_of_the_matern_mixture_match_its_differences() {
     let value = |smoothness: f64, square: f64| {
         at_every_level(|isa| {

@@ -38,6 +38,9 @@ const AMOUNT_PAIRS: f64 = 1.5;
 const MAX_PAIRS: usize = 96;
 /// At 3, the mean loss is about 0.42% higher.
 const PAIR_ROUNDS: usize = 6;
+/// The log Bayes factor that a pair needs. It can be low, since a useless table shrinks away.
+/// At -0.5, the mean loss is about 0.17% higher, and at 0 that of amounts is 0.2% higher.
+const MIN_EVIDENCE: f64 = -0.25;
 /// An axis of a pair has this times the cube root of the rows as knots.
 /// Halved or doubled, it changes the mean loss by -0.13% or -0.26%.
 const PAIRED_KNOTS: f64 = 0.8;
@@ -253,7 +256,7 @@ impl Backfit {
                 Vec::from_iter(evidence(&groups, &open, &scores).into_iter().zip(open));
             ranked.sort_by(|a, b| (b.0 as f32).total_cmp(&(a.0 as f32)));
             let room = most.div_ceil(PAIR_ROUNDS).min(most - self.surfaces.len());
-            let taken = ranked.iter().take(room).take_while(|it| it.0 > 0.0).count();
+            let taken = ranked.iter().take(room).take_while(|it| it.0 > MIN_EVIDENCE).count();
             if taken == 0 || context.is_past_deadline() {
                 break;
             }

@@ -10,6 +10,10 @@ use super::likelihood::Quadratic;
 use super::prior::{Part, Prior};
 use super::{Term, isotonic};
 
+/// An increment's variance follows the distance between its knots for this share, and the rows
+/// between them for the rest.
+/// Halved or doubled, it changes the mean loss by -0.13% or -0.01%. At 0, one table loses 2%.
+const SHARE_BY_VALUE: f64 = 0.3;
 /// Standard deviations past which the line flattens, so that outliers have little leverage.
 /// Halved or doubled, it changes the mean loss by +0.15% or -0.01%.
 const SOFT_LIMIT: f64 = 4.0;
@@ -69,9 +73,12 @@ impl Curve {
         let knots = if axis.is_ordered() { axis.knots.len() } else { 0 };
         let present = nabe_core::stats::proportions(&masses[..knots]);
         let mut line = Vec::from_iter(axis.knots[..knots].iter().map(|&it| axis.relative(it)));
-        // An increment's variance follows the rows between its knots. Their distance adds nothing.
-        let share =
-            |at: usize| ((present[at] + present[at - 1]) / 2.0).min(4.0 / knots as f64) + 1e-9;
+        let share = |at: usize| {
+            let by_rank = (present[at] + present[at - 1]) / 2.0;
+            SHARE_BY_VALUE * (line[at] - line[at - 1])
+                + (1.0 - SHARE_BY_VALUE) * by_rank.min(4.0 / knots as f64)
+                + 1e-9
+        };
         let shares = Vec::from_iter((1..knots).map(share));
         let (mean, deviation) = moments(&line, &present);
         line.iter_mut().for_each(|it| *it = (*it - mean) / deviation.max(1e-9));

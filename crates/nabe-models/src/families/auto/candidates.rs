@@ -24,7 +24,7 @@ use crate::family::FitContext;
 
 /// A table of up to this many rows also tries kernels over all its columns, whose cost is the square of
 /// that. The Laplacian one lowers the mean loss of such tables by 0.5% to 2%.
-const MAX_SMALL_ROWS: usize = 2000;
+const MAX_SVM_ROWS: usize = 2000;
 
 /// A tuned model that is still to learn from all the rows.
 pub(super) enum CandidateSpec {
@@ -174,7 +174,7 @@ pub(super) fn all(
     // Under a time limit, those that give most for their time go first. Kriging is fitted along
     // with the additive model that it starts from.
     let mut jobs = Vec::from_iter(bayes_specs(examples, &naive).into_iter().map(Job::Bayes));
-    let is_small = examples.rows() <= MAX_SMALL_ROWS && !layout.has_sparse && !layout.has_media;
+    let is_small = examples.rows() <= MAX_SVM_ROWS && !layout.has_sparse && !layout.has_media;
     if svm::is_worth_trying(examples) || is_small && layout.numbers() > 1 && layout.classes == 0 {
         jobs.insert(if layout.has_media { 0 } else { jobs.len() }, Job::Svm(SvmSpec::default()));
     }
@@ -338,7 +338,7 @@ fn knn_specs(examples: &Examples) -> Vec<KnnSpec> {
         (learned(ranked), learns && rescales),
         (learned(plain), learns && !has_others),
         (learned(manhattan), learns && rescales && layout.classes == 0 && !layout.has_sparse),
-        (ranked, rescales && !(has_kriging && examples.rows() > MAX_SMALL_ROWS)),
+        (ranked, rescales && !(has_kriging && examples.rows() > 10_000)),
         (
             KnnSpec { scale: Scale::Whiten, ..plain },
             rescales && !has_kriging && (2..=200).contains(&layout.numbers()),

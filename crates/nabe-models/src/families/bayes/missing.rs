@@ -34,7 +34,8 @@ pub(crate) fn has_missing(cells: &[f64]) -> bool {
 }
 
 /// Rows that lack the same columns.
-pub(super) struct Pattern {
+#[derive(Clone)]
+pub(crate) struct Pattern {
     /// The missing columns' positions in the list of columns, in ascending order.
     pub missing: Vec<usize>,
     pub rows: Vec<usize>,

@@ -314,7 +314,7 @@ fn round(
         softmax_rows(Isa::current(), &mut responsibilities, count, |row, top, sum| {
             log_likelihood += rows.weight(span.start + row) * (top + sum.ln())
         });
-        let imputes = full && has_missing(cells);
+        let incomplete = (full && has_missing(cells)).then(|| incomplete_rows(&normals, block));
         let component = |normal: usize| {
             progress.check()?;
             let of_component =
@@ -322,9 +322,11 @@ fn round(
             let weights: Vec<f64> = of_component
                 .map(|(&r, row)| if r > NEGLIGIBLE { r * rows.weight(row) } else { 0.0 })
                 .collect();
-            let moments = match imputes {
-                true => expected_moments(&normals, normal, block, &weights, progress)?,
-                false => moments(block, &weights, full),
+            let moments = match &incomplete {
+                Some(rows) => {
+                    expected_moments(&normals, normal, (block, rows), &weights, progress)?
+                }
+                None => moments(block, &weights, full),
             };
             Ok(Component { weight: weights.iter().sum(), moments })
         };
@@ -344,12 +346,19 @@ pub(crate) fn moments(Block { cells, width }: Block, weights: &[f64], full: bool
     Moments::of_block(&rows, width, full)
 }
 
+/// The patterns of the rows that have a missing cell.
+pub(crate) fn incomplete_rows(normals: &Normals, block: Block) -> Vec<Pattern> {
+    let mut patterns = patterns(block.cells, block.width, &normals.columns);
+    patterns.retain(|pattern| !pattern.missing.is_empty());
+    patterns
+}
+
 /// Imputes each missing value with its conditional mean given the rest of its row, and adds the
 /// conditional covariance of those values to the scatter.
 pub(crate) fn expected_moments(
     normals: &Normals,
     normal: usize,
-    block: Block,
+    (block, incomplete): (Block, &[Pattern]),
     weights: &[f64],
     progress: &dyn Monitor,
 ) -> Result<Moments> {
@@ -363,9 +372,9 @@ pub(crate) fn expected_moments(
             scatter.extend((0..=i).map(|j| (column(i), column(j), weight * covariance(i, j))));
         }
     };
-    let mut patterns = patterns(block.cells, block.width, columns);
+    let mut patterns = incomplete.to_vec();
     patterns.iter_mut().for_each(|pattern| pattern.rows.retain(|&row| weights[row] > 0.0));
-    patterns.retain(|pattern| !pattern.missing.is_empty() && !pattern.rows.is_empty());
+    patterns.retain(|pattern| !pattern.rows.is_empty());
     let (projected, factored): (Vec<_>, Vec<_>) =
         patterns.into_iter().partition(|pattern| pattern.suits_projection(size));
     let mut of_pattern = projected.iter().peekable();

@@ -4,7 +4,7 @@
 //! likelihood alone is efficient, but it chases clusters of residuals near 0 when the noise is uneven.
 
 use nabe_kernels::Isa;
-use nabe_kernels::dense::{Panel, dot, eliminate, matern_slopes, padded_width, product};
+use nabe_kernels::dense::{Panel, dot, invert, matern_slopes, padded_width, product};
 
 use super::kernel::squared_distances;
 
@@ -124,10 +124,8 @@ impl Block {
             row[i..].iter_mut().zip(known).for_each(|(cell, it)| *cell = signal * it);
             (row[i], row[size + i]) = (signal + noises[i], 1.0);
         }
-        eliminate(isa, &mut system, 2 * size, 1e-9 * signal);
-        let factor = Panel { values: &system[size..], stride: 2 * size, width: size };
         let mut inverse = vec![0.0; size * size];
-        product(isa, factor, factor, true, &mut inverse, size);
+        invert(isa, &mut system, size, 1e-9 * signal, &mut inverse);
         mirror(&mut inverse, size);
         let solve = |residuals: &[f64]| {
             Vec::from_iter(inverse.chunks_exact(size).map(|row| dot(isa, row, residuals)))

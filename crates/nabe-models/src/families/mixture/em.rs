@@ -12,7 +12,7 @@ use nabe_kernels::dense::softmax_rows;
 use strum::{Display, EnumString};
 
 use crate::families::bayes::missing::has_missing;
-use crate::families::bayes::mixture::{expected_moments, moments};
+use crate::families::bayes::mixture::{expected_moments, incomplete_rows, moments};
 use crate::families::bayes::normals::{Block, Covariances, Normals};
 
 /// The number of rows whose responsibilities a thread holds at once.
@@ -236,16 +236,19 @@ impl MixtureRows<'_> {
         count: usize,
     ) -> Result<Vec<Sums>> {
         let (width, is_full) = (self.points.numbers.width(), self.covariance_type.is_full());
-        let (block, normals) =
-            (Block { cells, width }, normals.filter(|_| is_full && has_missing(cells)));
+        let block = Block { cells, width };
+        let normals = normals.filter(|_| is_full && has_missing(cells));
+        let normals = normals.map(|normals| (normals, incomplete_rows(normals, block)));
         let component = |at: usize| {
             // Far smaller shares would only bring slow subnormal numbers into the sums.
             let shares = shares.iter().skip(at).step_by(count);
             let weights =
                 Vec::from_iter(shares.map(|&share| if share > 1e-30 { share } else { 0.0 }));
-            let moments = match normals {
+            let moments = match &normals {
                 _ if width == 0 => Moments::empty(0, is_full),
-                Some(normals) => expected_moments(normals, at, block, &weights, self.progress)?,
+                Some((normals, rows)) => {
+                    expected_moments(normals, at, (block, rows), &weights, self.progress)?
+                }
                 None => moments(block, &weights, is_full),
             };
             let mut counts =
