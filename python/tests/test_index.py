@@ -207,6 +207,29 @@ def test_a_zero_vector_that_is_nearest_to_most_queries_keeps_the_recall(tmp_path
     assert share_found(singly(lambda query: index.search(query, k), q), truth) >= 0.9
 
 
+@pytest.mark.parametrize("noise", [0.2, 0.3])
+def test_a_batch_keeps_the_recall_where_noise_lies_outside_the_directions(noise):
+    rng, x = np.random.default_rng(0), embeddings(23_000)
+    x[20_000:] = x[rng.integers(10, size=3000)] + noise * rng.normal(size=(3000, 64))
+    index, q = nabe.Index(recall=0.95), x[22_000:]
+    index.add(x[:22_000])
+    assert share_found(index.search(q, 10)[1], index.search(q, 10, recall=1)[1]) >= 0.95
+
+
+def test_queries_whose_topic_is_filtered_out_or_removed_keep_the_recall():
+    rng = np.random.default_rng(0)
+    topics = rng.integers(600, size=30_000)
+    x = (rng.normal(size=(600, 64))[topics] + 0.6 * rng.normal(size=(30_000, 64))).astype("f4")
+    index, q = nabe.Index(recall=0.95), x[:1000][topics[:1000] < 300]
+    index.add(x[1000:], fields={"topic": topics[1000:]})
+    kept = {"topic": {"$gte": 300}}
+    truth = index.search(q, 10, where=kept, recall=1)[1]
+    assert share_found(index.search(q, 10, where=kept)[1], truth) >= 0.95
+    index.remove(np.flatnonzero(topics[1000:] < 100))
+    q = x[:1000][topics[:1000] < 100]
+    assert share_found(index.search(q, 10)[1], index.search(q, 10, recall=1)[1]) >= 0.95
+
+
 def test_queries_of_rare_topics_keep_the_recall_in_wide_rows():
     random = np.random.default_rng(3)
     centres, sheet = 0.8 * random.normal(size=(170, 192)), random.normal(size=(8, 192))

@@ -198,8 +198,8 @@ def test_one_wild_row_does_not_shape_its_rare_category():
     assert abs(nabe.AdditiveRegressor(pairs=0).fit(X, y).predict(X[:1])[0]) < 2.5
 
 
-@pytest.mark.parametrize("seed", [0, 10])
-def test_one_wild_target_reaches_no_prediction_of_auto(seed):
+def with_a_wild_target(seed):
+    """Rows of which the first has a wild target, and queries."""
     random = np.random.default_rng(seed)
 
     def table(rows):
@@ -210,7 +210,22 @@ def test_one_wild_target_reaches_no_prediction_of_auto(seed):
         return X, y + 0.3 * random.normal(size=rows)
 
     (X, y), (queries, truth) = table(400), table(1500)
-    updated = nabe.AutoRegressor().fit(X[1:], y[1:])
     y[0] = 1e6
-    for model in nabe.AutoRegressor().fit(X, y), updated.partial_fit(X[:1], y[:1]):
-        assert np.abs(model.predict(queries) - truth).max() < 5
+    return X, y, queries, truth
+
+
+@pytest.mark.parametrize("seed", [0, 10])
+def test_one_wild_target_reaches_no_prediction_of_auto(seed):
+    X, y, queries, truth = with_a_wild_target(seed)
+    assert np.abs(nabe.AutoRegressor().fit(X, y).predict(queries) - truth).max() < 5
+
+
+def test_a_wild_target_from_an_update_does_not_reach_autos_knn(tmp_path, command):
+    X, y, queries, truth = with_a_wild_target(10)
+    X.assign(y=y)[1:].to_csv(tmp_path / "first.csv", index=False)
+    X.assign(y=y)[:1].to_csv(tmp_path / "wild.csv", index=False)
+    command("train", tmp_path / "first.csv", "-o", tmp_path / "model")
+    report = json.loads(command("update", tmp_path / "model", tmp_path / "wild.csv", "--json"))
+    assert "1000000 in row 1," in str(report["warnings"])
+    assert "knn" in command("inspect", tmp_path / "model")
+    assert np.abs(nabe.load(tmp_path / "model").predict(queries) - truth).max() < 5

@@ -101,6 +101,7 @@ stored_structs! {
         tiers: Vec<Tier>,
         max_novelties: Vec<[f32; 2]>,
         max_stretch: f32,
+        max_missed: f32,
         share_scanned: f32,
         tightest: Option<Tightest>,
     }

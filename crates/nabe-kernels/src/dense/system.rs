@@ -89,7 +89,7 @@ pub fn eliminate(isa: Isa, rows: &mut [f64], stride: usize, min_pivot: f64) {
 }
 
 /// Given the rows `[A | I]`, writes at least the upper triangle of `A⁻¹` to `out`. It gives the same as
-/// [`eliminate`] and a [`product`], in under half the time, since `L⁻¹` is triangular.
+/// [`eliminate`] and a [`product`], but skips the zeros of the triangular `L⁻¹`.
 pub fn invert(isa: Isa, rows: &mut [f64], size: usize, min_pivot: f64, out: &mut [f64]) {
     assert!(size.is_multiple_of(PADDING) && rows.len() == 2 * size * size);
     dispatch!(isa, V => eliminate_with::<<V as Lanes>::Doubles>(rows, 2 * size, size, min_pivot));

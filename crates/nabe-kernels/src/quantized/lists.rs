@@ -6,6 +6,9 @@ use crate::Isa;
 use crate::groups::set_bits;
 use crate::lanes::{Lanes, dispatch, total};
 
+/// No list is more remote than this.
+pub const MAX_REMOTENESS: f32 = 1e6;
+
 /// Scores that with `penalty × min(spread², limit)` are at most `base + slope × spread`, and those that
 /// are at most `limit − weight × spread²`.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +68,9 @@ impl Reach {
         let excess = self.excess(score, spread);
         match score <= self.limit - self.weight * spread * spread {
             true => 0.0,
-            false => (excess / (self.slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, 1e6),
+            false => {
+                (excess / (self.slope * spread).max(f32::MIN_POSITIVE)).clamp(0.0, MAX_REMOTENESS)
+            }
         }
     }
 

@@ -13,7 +13,7 @@ mod settings;
 pub mod stored;
 mod target;
 mod twins;
-mod wild;
+pub mod wild;
 
 use std::collections::HashSet;
 

@@ -33,12 +33,14 @@ fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
     Some([median - gap[1], median + gap[1]])
 }
 
-/// Warns of the first extreme outlier in the target, given each row's position in the table.
-pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
-    let (row, [low, high]) = first(values)?;
+/// Warns of the first extreme outlier in a table's targets. Those are the last of `all`, and
+/// `origins` has their positions in the table.
+pub fn note(target: &str, all: &[f64], origins: &[usize]) -> Option<Warning> {
+    let values = &all[all.len().checked_sub(origins.len())?..];
+    let (row, [low, high]) = first(values, all)?;
     let message = format!(
         "{target:?} is {} in row {}, far beyond the other rows; it counts in every score, but \
-         curves, kriging and auto take it as {}; check it against its source",
+         auto, additive, kriging and svm take it as {}; check it against its source",
         rounded(values[row]),
         origins[row] + 1,
         rounded(values[row].clamp(low, high))
@@ -48,7 +50,7 @@ pub(super) fn note(target: &str, values: &[f64], origins: &[usize]) -> Option<Wa
 
 /// Warns of the first wild count or exposure, which every model takes as it is.
 pub(super) fn note_unclipped(column: &str, values: &[f64], origins: &[usize]) -> Option<Warning> {
-    let row = first(values)?.0;
+    let row = first(values, values)?.0;
     let (value, row) = (rounded(values[row]), origins[row] + 1);
     let message = format!(
         "{column:?} is {value} in row {row}, far beyond the other rows; check it against its source"
@@ -56,9 +58,9 @@ pub(super) fn note_unclipped(column: &str, values: &[f64], origins: &[usize]) ->
     Some(Warning::about(column, Code::Wild, message))
 }
 
-/// Returns the position of the first wild value, and the range of the ordinary ones.
-fn first(values: &[f64]) -> Option<(usize, [f64; 2])> {
-    let [low, high] = ordinary_range(values, 1)?;
+/// Returns the position of the first wild value, and the range of the ordinary ones among `all`.
+fn first(values: &[f64], all: &[f64]) -> Option<(usize, [f64; 2])> {
+    let [low, high] = ordinary_range(all, 1)?;
     let reach = MIN_RATIO / 2.0 * (high - low);
     let row = values.iter().position(|value| (value - low.midpoint(high)).abs() > reach)?;
     Some((row, [low, high]))

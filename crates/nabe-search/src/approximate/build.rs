@@ -19,7 +19,7 @@ use super::{Codes, Corpus, Frame, Ivf, ShortCodes, Space};
 /// Fewer distinct rows than this make one list, which is searched exactly.
 pub const MIN_CLUSTERED_ROWS: usize = 2048;
 /// An index of n rows has this many times √n lists, and a few more. At 1.25, building takes a fifth
-/// longer and a batch is no quicker.
+/// longer and a batch is hardly quicker.
 const LIST_RATIO: f64 = 0.8;
 /// A small index needs these for its rare topics, whose queries found 0.94 without them.
 const SPARE_LISTS: f64 = 60.0;

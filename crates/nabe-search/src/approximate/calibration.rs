@@ -7,6 +7,7 @@
 
 use nabe_core::Result;
 use nabe_core::monitor::Monitor;
+use nabe_kernels::quantized::lists::MAX_REMOTENESS;
 use rayon::prelude::*;
 
 use super::held_out::{HELD_OUT, HeldOut};
@@ -31,6 +32,9 @@ const MARGIN_MISSES: f64 = 0.2;
 const MIN_MARGIN_QUANTILE: f64 = 0.75;
 /// A query is novel if it lies farther out than this fraction of the held-out rows.
 const USUAL_NOVELTY: f64 = 0.93;
+/// A query of which the projection misses this many times the median share lies in noise, where its
+/// neighbours are all about as far. With the usual margin, those in groups of noisy copies found 0.92.
+const MISSED_RATIO: f32 = 2.0;
 /// Below this, a query whose neighbours are half in one list and half far off stops too soon.
 const MIN_CAUTION: f32 = 2.3;
 /// The number of whole searches that lower the effort. They show about 0.6 of the misses that the
@@ -53,6 +57,8 @@ pub struct Calibration {
     pub max_novelties: Vec<[f32; 2]>,
     /// The greatest usual [stretch](ShortCodes::stretch).
     pub max_stretch: f32,
+    /// The greatest usual [share](super::probe::Probe::missed_share) that the projection misses.
+    pub max_missed: f32,
     /// The fraction of the rows that a query scans at the stated recall.
     pub share_scanned: f32,
     /// The least effort with which whole searches reached the stated recall.
@@ -104,12 +110,16 @@ pub(super) struct Effort {
     /// A list is scanned if its [`remoteness`](super::probe::Probe::remoteness) is at most this, by a
     /// query that is not cautious and by one that is.
     pub thresholds: [f32; 2],
+    /// The threshold of a search for [`MAX_K`] neighbours. A query whose own lie unusually far scans to
+    /// it too, as when a filter has refused its topic. Without that, those found as few as 0.8.
+    pub far_threshold: f32,
     /// The fraction of a short code's worst error that each of those allows for.
     pub margins: [f32; 2],
     /// A cautious query also scans to this many times the typical remoteness of its neighbours.
     pub caution: f32,
     pub max_novelty: [f32; 2],
     pub max_stretch: f32,
+    pub max_missed: f32,
     /// Whether the filter only hides held-out rows and their copies.
     pub is_trial: bool,
 }
@@ -244,6 +254,8 @@ impl Calibration {
             tiers: targets.par_iter().map(tier).collect(),
             max_novelties: KS.iter().map(|&k| usual_novelty(&trial, k)).collect(),
             max_stretch: quantile((0..HELD_OUT).map(|at| trial.probe.stretch(at)), USUAL_NOVELTY),
+            max_missed: MISSED_RATIO
+                * quantile((0..HELD_OUT).map(|at| trial.probe.missed_share(at)), 0.5),
             share_scanned: 1.0,
             tightest: None,
         };
@@ -290,11 +302,13 @@ impl Calibration {
         let usual = self.tightest(recall, k).unwrap_or(level);
         let effort = Effort {
             thresholds: [usual.threshold, level.threshold],
+            far_threshold: self.level(recall, MAX_K)?.threshold.min(MAX_REMOTENESS),
             margins: [usual.margin, level.cautious_margin],
             // Where neighbours thin out exponentially, this leaves under half of the misses.
             caution: MIN_CAUTION.max((1.0 - recall).ln().abs() as f32),
             max_novelty: self.max_novelties[bracket(k)[1]],
             max_stretch: self.max_stretch,
+            max_missed: self.max_missed,
             is_trial: false,
         };
         effort.thresholds.iter().all(|it| (0.0..f32::INFINITY).contains(it)).then_some(effort)

@@ -10,7 +10,7 @@ use nabe_core::memory;
 use nabe_core::monitor::{CancelOnly, Monitor};
 use nabe_core::table::{StringBuffer, Table};
 use nabe_models::conformal::HeldOutErrors;
-use nabe_models::data::{Examples, Labelled, Objective, Twins};
+use nabe_models::data::{Examples, Labelled, Objective, Twins, wild};
 use nabe_models::families::{Fitted, Params};
 use nabe_models::family::{FitContext, Prebuilt};
 
@@ -161,6 +161,12 @@ impl ModelState {
                 }
             }
             self.rows_read += labelled.rows_read;
+            let clips = self.learned.refits()
+                && examples.layout.classes == 0
+                && self.roles.exposure.is_none();
+            if let Some(rows) = self.rows.as_ref().filter(|_| clips && !self.roles.as_given) {
+                warnings.extend(wild::note(&self.target.name, &rows.targets, &labelled.origins));
+            }
         } else if let Some(rows) = &self.rows {
             self.rows = Some(without((rows, &self.names), (&examples, &labelled.kept_names()))?);
             self.prebuilt.clear();

@@ -157,7 +157,7 @@ impl Scan<'_> {
         tables: &[[__m256i; GROUP]],
     ) -> [[__m256i; Q]; 2] {
         let mut sums = [[Self::zero(); Q]; 2];
-        // Two lines at a time, since the loop's own instructions would take a sixth of the slots.
+        // Two lines at a time, to halve the loop's own instructions.
         let ((pairs, odd), (table_pairs, odd_table)) =
             (nibbles.as_chunks::<2>(), tables.as_chunks::<2>());
         for (nibbles, tables) in pairs.iter().zip(table_pairs) {

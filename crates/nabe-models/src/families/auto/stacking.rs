@@ -12,7 +12,7 @@ const MIN_GAIN: f64 = 0.002;
 /// Weights are pulled toward equal with the strength of this many rows' loss, which steadies them
 /// on small tables.
 const RIDGE_ROWS: f64 = 4.0;
-/// The strength of a prior on the weights, in the same unit. On 67 small tables, 60 to 120 are as good.
+/// The strength of a prior on the weights, in the same unit. On 60 small tables, 60 to 120 are as good.
 const PRIOR_ROWS: f64 = 80.0;
 
 /// Each prediction's differences from the truth, scaled so that squares carry the row weights.
@@ -132,5 +132,34 @@ impl Problem {
         let error =
             members.iter().map(|&member| weights[member] * gradient(&weights, member)).sum();
         (weights, error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Dataset, Roles, Settings};
+    use nabe_core::features::TokenizerOptions;
+    use nabe_core::table::{Cells, Column, Table};
+
+    #[test]
+    fn expected_weights_count_on_few_rows_and_give_way_to_many() {
+        let weight_of_worse = |rows: u32| {
+            let wave =
+                |step: f64| Vec::from_iter((0..rows).map(|row| (f64::from(row) * step).sin()));
+            let columns =
+                [("x", 0.7), ("y", 1.3)].map(|it| Column::new(it.0, Cells::Numbers(wave(it.1))));
+            let data =
+                Dataset::new(Table::new(columns.into()).unwrap(), &Roles::default()).unwrap();
+            let tested =
+                data.prepare(TokenizerOptions::default(), &Settings::default()).unwrap().examples;
+            let off = |size: f64| {
+                Vec::from_iter(wave(1.3).iter().zip(wave(2.9)).map(|(y, error)| y + size * error))
+            };
+            weights_near(&[0.0, 1.0], &[&off(1.0), &off(1.5)], &tested)[1]
+        };
+        // In rows' loss, the weight w costs n (1 + w / 2)², 160 (1 − w)² and 4 (w² + (1 − w)²).
+        assert!((weight_of_worse(40) - 144.0 / 178.0).abs() < 1e-6);
+        assert_eq!(weight_of_worse(1000), 0.0);
     }
 }

@@ -182,6 +182,12 @@ impl<'a> Probe<'a> {
         [query.nearest / unit, limit / unit]
     }
 
+    /// The share of a query's squared distance from the nearest centroid that the projection misses.
+    pub fn missed_share(&self, at: usize) -> f32 {
+        let Query { missed, nearest, .. } = self.queries[at];
+        if self.is_inner_product() { 0.0 } else { missed / nearest.max(f32::MIN_POSITIVE) }
+    }
+
     pub fn stretch(&self, at: usize) -> f32 {
         self.queries[at].stretch
     }

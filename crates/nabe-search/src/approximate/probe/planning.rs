@@ -17,7 +17,7 @@ const NOVEL_THRESHOLD: f32 = 1.25;
 /// A query that lies several times as far out as is usual scans up to this much farther.
 const MAX_NOVEL_THRESHOLD: f32 = 3.0;
 /// A query's extra caution is for neighbours beyond a gap between the lists. With this many lists in
-/// reach there is no gap, and going on took a fifth of the time for word vectors. At 40, queries between
+/// reach there is no gap, and going on took a sixth of the time for word vectors. At 40, queries between
 /// topics find 0.015 less.
 const MAX_GAPPED_LISTS: usize = 96;
 
@@ -94,7 +94,7 @@ impl Probe<'_> {
         let farther = f32::max(self.excess(at).sqrt().min(MAX_NOVEL_THRESHOLD), NOVEL_THRESHOLD);
         let [far, lonely] = self.novelty(at, self.queries[at].shortlist.limit);
         let (query, [max_far, max_lonely]) = (&mut self.queries[at], self.effort.max_novelty);
-        // The limit says little until the usual lists are scanned, or under a filter.
+        // The limit says little until the usual lists are scanned.
         let is_lonely = lonely > max_lonely && query.threshold >= self.effort.thresholds[0];
         query.is_novel |= self.task.subset.is_none() && (far > max_far || is_lonely);
         query.is_cautious |= query.is_novel;
@@ -103,9 +103,13 @@ impl Probe<'_> {
             return Some(usual);
         }
         let may_have_gap = !self.is_as_calibrated() || self.queries[at].visited < MAX_GAPPED_LISTS;
-        if may_have_gap && self.queries[at].is_novel && self.queries[at].threshold < farther * usual
-        {
-            return Some(farther * usual);
+        let Query { is_novel, threshold, .. } = self.queries[at];
+        let wider = f32::max(
+            if is_novel { farther * usual } else { 0.0 },
+            if is_lonely { self.effort.far_threshold } else { 0.0 },
+        );
+        if may_have_gap && threshold < wider {
+            return Some(wider);
         }
         self.settle(at, true);
         let Query { is_cautious, threshold, ref shortlist, .. } = self.queries[at];

@@ -26,7 +26,9 @@ impl Probe<'_> {
             || 2.0 * (missed / nearest).sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
         match excess > 1.0 {
             true => (margins[1].max(0.0) * excess).max(shared()).min(1.0),
-            false => margins[usize::from(is_cautious)],
+            false => {
+                margins[usize::from(is_cautious || self.missed_share(at) > self.effort.max_missed)]
+            }
         }
     }
 
