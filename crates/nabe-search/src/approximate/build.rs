@@ -23,7 +23,9 @@ pub const MIN_CLUSTERED_ROWS: usize = 2048;
 const LIST_RATIO: f64 = 0.8;
 /// A small index needs these for its rare topics, whose queries found 0.94 without them.
 const SPARE_LISTS: f64 = 60.0;
+/// The smallest indexes have too few rows to train more lists than this.
 const MAX_LIST_RATIO: f64 = 1.25;
+/// A compact index has fewer lists, since each has a centroid and pads its last panel.
 const SMALL_LIST_RATIO: f64 = 0.625;
 /// The share of nearby rows' differences that the projection may miss. At 0.25 a batch of words takes
 /// a quarter longer, and at 0.14 building takes as much more as it saves.

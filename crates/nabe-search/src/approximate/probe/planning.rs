@@ -39,8 +39,8 @@ impl Probe<'_> {
         let near = Reach { base: 0.0, slope, limit, weight: 1.0, penalty: SPREAD_PENALTY }
             .based_on(isa, scores, spreads);
         // The more lists are about as near, the fewer of the k neighbours each can hold. Dividing by
-        // their eighth root saves image patches a sixth of the time. The fourth root gains more, but blends of
-        // two image patches then find 0.93.
+        // their eighth root saves image patches a sixth of the time. The fourth root gains more, but
+        // blends of two image patches then find 0.93.
         let rivals = near.soft_count(isa, scores, spreads).max(1.0);
         Reach { slope: threshold * unit / rivals.sqrt().sqrt().sqrt(), ..near }
     }
