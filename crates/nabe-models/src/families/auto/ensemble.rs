@@ -89,12 +89,12 @@ impl EnsembleModel {
         let flat = ensemble.members.iter().all(|member| member.learned.params() != Params::AUTO);
         let has_shape = ensemble.decision_weights.iter().all(|weights| weights.len() == classes);
         ensure_valid(flat && !ensemble.members.is_empty() && has_shape, "members")?;
-        // The other members clip an extreme outlier themselves.
-        let tamed = training.rows.map(Examples::tamed);
         let members = ensemble.members.iter().enumerate().map(|(at, member)| {
             let prebuilt = training.prebuilt.get(at..=at).unwrap_or_default();
+            // The other members clip an extreme outlier themselves.
             let is_knn = matches!(member.learned, Fitted::Knn(..));
-            let rows = if is_knn { tamed.as_deref() } else { training.rows };
+            let tamed = training.rows.filter(|_| is_knn).map(Examples::tamed);
+            let rows = tamed.as_deref().or(training.rows);
             let training = TrainingInfo { prior_ratios: None, prebuilt, rows, ..training };
             member.learned.build(training, progress)
         });

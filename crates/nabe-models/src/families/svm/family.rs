@@ -25,8 +25,7 @@ impl Family for SvmSpec {
 
     fn fit(self, examples: &Examples, context: FitContext) -> Result<(Self, SvmFit)> {
         let folds = inner_folds(examples, context.seed);
-        let mut tested = examples.select(&Fold::tested(&folds));
-        tested.targets = tested.tamed_targets().into_owned().into();
+        let tested = examples.select(&Fold::tested(&folds)).tamed().into_owned();
         let tuned = super::tune(self, examples, (&folds, &tested), context)?;
         Ok((tuned.spec, super::fit(tuned.spec, tuned.gain, examples, context)?))
     }

@@ -21,14 +21,11 @@ impl Probe<'_> {
     /// share the part that the projection misses, which raises their estimates by twice that.
     fn margin(&self, at: usize) -> f32 {
         let (margins, excess) = (self.effort.margins, self.excess(at));
-        let Query { missed, nearest, is_cautious, .. } = self.queries[at];
-        let shared =
-            || 2.0 * (missed / nearest).sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
+        let (is_cautious, missed) = (self.queries[at].is_cautious, self.missed_share(at));
+        let shared = || 2.0 * missed.sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
         match excess > 1.0 {
             true => (margins[1].max(0.0) * excess).max(shared()).min(1.0),
-            false => {
-                margins[usize::from(is_cautious || self.missed_share(at) > self.effort.max_missed)]
-            }
+            false => margins[usize::from(is_cautious || missed > self.effort.max_missed)],
         }
     }
 
