@@ -27,6 +27,6 @@ pub use centroids::nearest_centroids;
 pub use fork_safe::{ForkSafeGuard, ForkSafeLock, ForkSafeOnce};
 pub use isa::Isa;
 pub use lanes::{prefetch, prefetch_line};
-pub use mapping::{Extent, FileBytes, Mapping};
+pub use mapping::{Extent, FileBytes, HUGE_PAGE, Mapping};
 pub use reduce::{Floats, Pairs, Reduction};
 pub use sort::sort_short;

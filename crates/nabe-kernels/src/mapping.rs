@@ -26,12 +26,14 @@ enum Source {
     },
 }
 
+/// The bytes of a huge page on x86-64, and on ARM64 with small pages of 4 KB.
+pub const HUGE_PAGE: usize = 2 << 20;
+
 /// Asks for large pages. A search reads rows from all over, and with small ones each costs a walk
 /// of the page tables.
 pub(crate) fn prefer_huge_pages(start: *const u8, bytes: usize) {
-    const HUGE: usize = 2 << 20;
-    let before = start.addr().wrapping_neg() % HUGE;
-    let whole = bytes.saturating_sub(before) / HUGE * HUGE;
+    let before = start.addr().wrapping_neg() % HUGE_PAGE;
+    let whole = bytes.saturating_sub(before) / HUGE_PAGE * HUGE_PAGE;
     #[cfg(target_os = "linux")]
     if whole > 0 {
         // SAFETY: this advice changes no byte, and a refusal only leaves the pages small.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Read, Write};
 
-use nabe_kernels::{Buffer, Extent};
+use nabe_kernels::{Buffer, Extent, HUGE_PAGE};
 use serde::Serialize;
 
 use super::layout::{self, ALIGNMENT, Content, ENTRY_BYTES, Root};
@@ -101,6 +101,24 @@ impl Addition<'_> {
     }
 }
 
+/// Writes a file one huge page at a time. Only then does Linux cache it in huge pages, which a search
+/// of the mapped file needs as much as one in memory.
+struct PageWriter<'a> {
+    file: BufWriter<&'a mut dyn Write>,
+    written: usize,
+}
+
+impl Write for PageWriter<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let left = HUGE_PAGE - self.written % HUGE_PAGE;
+        self.file.write(&bytes[..bytes.len().min(left)]).inspect(|count| self.written += count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 /// Everything that a file is to hold. It shares the arrays, and has not read them.
 pub struct Contents {
     content: Content,
@@ -155,7 +173,8 @@ impl Contents {
         let mut end = layout::head_length(self.header.len());
         let additions = Vec::from_iter(self.arrays.iter().map(|array| array.place(&mut end)));
         let summed = Vec::from_iter(additions.iter().map(Addition::summed));
-        let ([head, catalog], mut file) = (self.frame(&summed, end), BufWriter::new(file));
+        let [head, catalog] = self.frame(&summed, end);
+        let mut file = PageWriter { file: BufWriter::with_capacity(HUGE_PAGE, file), written: 0 };
         file.write_all(&head)?;
         for (addition, summed) in additions.iter().zip(&summed) {
             addition.write(summed, &mut file)?;
