@@ -65,6 +65,7 @@ stored_structs! {
         ranking: NibbleMatrix,
         squared_norms: Section,
         lists: Section,
+        noisy_lists: Vec<u32>,
         largest_norm: f32,
         level: Option<WalkLevel>,
     }

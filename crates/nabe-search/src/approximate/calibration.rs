@@ -34,7 +34,7 @@ const MIN_MARGIN_QUANTILE: f64 = 0.75;
 const USUAL_NOVELTY: f64 = 0.93;
 /// A query of which the projection misses this many times the median share lies in noise, where its
 /// neighbours are all about as far. With the usual margin, those in groups of noisy copies found 0.92.
-const MISSED_RATIO: f32 = 2.0;
+pub(super) const MISSED_RATIO: f32 = 2.0;
 /// Below this, a query whose neighbours are half in one list and half far off stops too soon.
 const MIN_CAUTION: f32 = 2.3;
 /// The number of whole searches that lower the effort. They show about 0.6 of the misses that the

@@ -136,6 +136,7 @@ impl Graph {
             ranking,
             squared_norms: centroids.chunks(units.len()).map(square).collect(),
             lists,
+            noisy_lists: points.noisy_lists(ivf),
             deviations: deviations.into(),
             largest_norm: largest.sqrt(),
             ..Self::default()

@@ -63,6 +63,8 @@ pub struct Graph {
     pub squared_norms: Buffer<f32>,
     /// The edges from each list's centroid to its rows, and after all those the lists' headers.
     pub lists: Buffer<Line>,
+    /// The lists whose rows lie in noise that the projection misses, in order. No walk starts in one.
+    pub noisy_lists: Vec<u32>,
     /// The largest norm of a row under an inner product, and otherwise 0. A query is scaled to it, and
     /// each row is lifted to it in one more dimension, so that products order as distances do.
     pub largest_norm: f32,

@@ -8,12 +8,16 @@ use nabe_kernels::quantized::two_bit::Line;
 use rayon::prelude::*;
 
 use super::{Coding, Layout};
+use crate::approximate::calibration::MISSED_RATIO;
 use crate::approximate::ivf::draw;
 use crate::approximate::kmeans::BATCH;
 use crate::approximate::{Corpus, Ivf};
+use crate::floats::{finite_median, quantile};
 
 /// The number of rows whose edges give the deviations.
 const DEVIATION_ROWS: usize = 512;
+/// A list is not noisy unless the projection misses this share of its rows' squared residuals.
+const MIN_NOISY_SHARE: f32 = 0.15;
 
 /// The projections of the row at each position, and of the centroids.
 pub(super) struct Projected {
@@ -58,6 +62,17 @@ impl Projected {
             }
         }
         variances.iter().map(|variance| (variance / count).sqrt().max(1e-4)).collect()
+    }
+
+    /// The lists of whose rows the projection misses far more than is usual, such as a large group of
+    /// noisy copies. Edges neither join nor tell apart their neighbours, and walks found 0.90 of those.
+    pub fn noisy_lists(&self, ivf: &Ivf) -> Vec<u32> {
+        let codes = ivf.codes.all();
+        let share = |at| f64::from(self.missed[at] / codes.rounded(at).squared_norm);
+        let median = |list| finite_median(ivf.occupied(list).map(share)).unwrap_or(0.0) as f32;
+        let shares = Vec::from_iter((0..ivf.lists()).map(median));
+        let most = (MISSED_RATIO * quantile(shares.iter().copied(), 0.5)).max(MIN_NOISY_SHARE);
+        (0..).zip(shares).filter(|it| it.1 > most).map(|it| it.0).collect()
     }
 
     pub fn of_list(&self, ivf: &Ivf, list: usize) -> &[f32] {

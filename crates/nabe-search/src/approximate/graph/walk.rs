@@ -159,7 +159,8 @@ impl<'a> Walk<'a> {
         )
     }
 
-    /// Rounds the query and ranks the lists. Gives the nearest, if `f32` holds the query well.
+    /// Rounds the query and ranks the lists. Gives the nearest, if that is not noisy and `f32` holds the
+    /// query well.
     fn rank_lists(&mut self) -> Option<usize> {
         let Self { graph, ivf, task, .. } = *self;
         let Room { point, rounded, bytes, projected, weighted, weights, lists, .. } =
@@ -181,7 +182,8 @@ impl<'a> Walk<'a> {
         graph.ranking.multiply(isa, weighted, bytes, lists);
         to_estimates(lists, &graph.squared_norms, false);
         // The first list comes from memory while the query is rounded.
-        let first = least(isa, lists)?;
+        let is_clear = |&list: &usize| graph.noisy_lists.binary_search(&(list as u32)).is_err();
+        let first = least(isa, lists).filter(is_clear)?;
         let [header, _] = self.layout.list(ivf, first);
         prefetch(graph.lists.part(header));
         weights.set(isa, projected, &graph.deviations);
