@@ -35,6 +35,9 @@ const USUAL_NOVELTY: f64 = 0.93;
 /// A query of which the projection misses this many times the median share lies in noise, where its
 /// neighbours are all about as far. With the usual margin, those in groups of noisy copies found 0.92.
 pub(super) const MISSED_RATIO: f32 = 2.0;
+/// Where the projection misses almost nothing, twice the median is no sign of noise. Of groups of noisy
+/// copies it misses 0.16 to 0.5, and of the noisiest list of image patches 0.12.
+pub(super) const MIN_NOISY_SHARE: f32 = 0.125;
 /// Below this, a query whose neighbours are half in one list and half far off stops too soon.
 const MIN_CAUTION: f32 = 2.3;
 /// The number of whole searches that lower the effort. They show about 0.6 of the misses that the

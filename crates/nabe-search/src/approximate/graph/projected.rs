@@ -8,7 +8,7 @@ use nabe_kernels::quantized::two_bit::Line;
 use rayon::prelude::*;
 
 use super::{Coding, Layout};
-use crate::approximate::calibration::MISSED_RATIO;
+use crate::approximate::calibration::{MIN_NOISY_SHARE, MISSED_RATIO};
 use crate::approximate::ivf::draw;
 use crate::approximate::kmeans::BATCH;
 use crate::approximate::{Corpus, Ivf};
@@ -16,8 +16,6 @@ use crate::floats::{finite_median, quantile};
 
 /// The number of rows whose edges give the deviations.
 const DEVIATION_ROWS: usize = 512;
-/// A list is not noisy unless the projection misses this share of its rows' squared residuals.
-const MIN_NOISY_SHARE: f32 = 0.15;
 
 /// The projections of the row at each position, and of the centroids.
 pub(super) struct Projected {

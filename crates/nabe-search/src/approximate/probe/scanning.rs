@@ -7,6 +7,7 @@ use nabe_kernels::quantized::stored::{self, PANEL};
 use nabe_kernels::quantized::two_bit::{self, Terms};
 
 use super::{MISSED_SHARE, ORIGIN, Probe, Query, Room};
+use crate::approximate::calibration::MIN_NOISY_SHARE;
 use crate::approximate::shortlist::{Candidate, LongEstimate};
 
 /// From this multiple of the usual squared distance from a centroid, a query is taken to be of a rare
@@ -19,13 +20,21 @@ impl Probe<'_> {
     /// A query of a rare topic lies far from every centroid, on the same side as its neighbours. The
     /// errors of their short codes then line up with it, and more so the farther it is. They also
     /// share the part that the projection misses, which raises their estimates by twice that.
+    ///
+    /// For a query in noise, that part is most of an estimate's error, so the margin grows with it.
+    /// Without that, those in one group of 2,000 noisy copies found 0.91.
     fn margin(&self, at: usize) -> f32 {
         let (margins, excess) = (self.effort.margins, self.excess(at));
         let (is_cautious, missed) = (self.queries[at].is_cautious, self.missed_share(at));
         let shared = || 2.0 * missed.sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
-        match excess > 1.0 {
-            true => (margins[1].max(0.0) * excess).max(shared()).min(1.0),
-            false => margins[usize::from(is_cautious || missed > self.effort.max_missed)],
+        let noise = (missed / self.effort.max_missed.max(MIN_NOISY_SHARE)).sqrt();
+        let widened = margins[1].max(0.0) * excess.max(noise);
+        if excess > 1.0 {
+            widened.max(shared()).min(1.0)
+        } else if noise > 1.0 {
+            widened.min(1.0)
+        } else {
+            margins[usize::from(is_cautious || missed > self.effort.max_missed)]
         }
     }
 
