@@ -99,6 +99,23 @@ def test_an_interval_follows_exposures_of_any_size():
     assert not model.predict_interval(new[:1].assign(e=0)).any()
 
 
+@pytest.mark.parametrize(("code", "rows"), [(9999, 4), (-999, 60)])
+def test_a_repeated_wild_target_is_named_with_its_fix(tmp_path, command, code, rows):
+    x = np.random.default_rng(0).normal(size=(2, 400))
+    table = pd.DataFrame({"x": x[0], "y": 20 + 5 * x[0] + x[1]})
+    table.loc[: rows - 1, "y"] = code
+    table.to_csv(tmp_path / "t.csv", index=False)
+
+    def wild(*more):
+        line = ["compare", tmp_path / "t.csv", "--target=y", "--model=additive", "--json", *more]
+        found = json.loads(command(*line))["warnings"]
+        return [it["message"] for it in found if it["code"] == "wild"]
+
+    [message] = wild()
+    assert f"{code} in {rows} of the rows" in message
+    assert not wild(message.split()[-1])
+
+
 def test_a_wrong_exposure_is_named_and_harms_only_its_own_kind():
     X, y, _ = policies(3000)
     X.loc[X.town.eq("c").idxmax(), "years"] = 365

@@ -37,13 +37,30 @@ fn ordinary_range(values: &[f64], copies: usize) -> Option<[f64; 2]> {
 /// `origins` has their positions in the table.
 pub fn note(target: &str, all: &[f64], origins: &[usize]) -> Option<Warning> {
     let values = &all[all.len().checked_sub(origins.len())?..];
-    let (row, [low, high]) = first(values, all)?;
+    let Some((row, [low, high])) = first(values, all) else {
+        return note_repeated(target, values, all);
+    };
     let message = format!(
         "{target:?} is {} in row {}, far beyond the other rows; it counts in every score, but \
          auto, additive, kriging and svm take it as {}; check it against its source",
         rounded(values[row]),
         origins[row] + 1,
         rounded(values[row].clamp(low, high))
+    );
+    Some(Warning::about(target, Code::Wild, message))
+}
+
+/// Warns of a wild value that is too common for a mistake. It may stand for a missing one, or be real,
+/// such as a total loss among claims.
+fn note_repeated(target: &str, values: &[f64], all: &[f64]) -> Option<Warning> {
+    let mut distinct = all.to_vec();
+    distinct.sort_unstable_by(f64::total_cmp);
+    distinct.dedup();
+    let value = values[first(values, &distinct)?.0];
+    let rows = values.iter().filter(|&&it| it == value).count();
+    let message = format!(
+        "{target:?} is {value} in {rows} of the rows, far beyond the others, and is taken as real; \
+         if it stands for a missing value, add --missing={value}"
     );
     Some(Warning::about(target, Code::Wild, message))
 }
