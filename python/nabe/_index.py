@@ -137,7 +137,10 @@ class Index:
         return self._write(X, _fields.ids(ids), fields, replaces=True)
 
     def _write(self, X: Any, ids: Any, fields: Any, *, replaces: bool) -> NDArray[Any]:
+        is_first = self.width is None
         chosen = self._index.add(self._rows(X), ids, _fields.columns(fields), replaces, self.n_jobs)
+        if is_first and self.metric == "hamming" and np.asarray(X).dtype == bool:
+            self._index.set_bits(np.shape(X)[1])
         return chosen if ids is None else np.array(ids, getattr(ids, "dtype", object))
 
     def _rows(self, X: Any) -> NDArray[Any]:
@@ -150,6 +153,7 @@ class Index:
         if self.metric != "hamming":
             return rows
         if np.asarray(X).dtype == bool:
+            self._index.check_bits(rows.shape[1])
             return np.packbits(rows, axis=1)
         # A list has no type, so it is taken for bytes if it can be.
         is_bytes = not hasattr(X, "dtype") and np.isin(rows, np.arange(256)).all()

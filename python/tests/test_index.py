@@ -3,6 +3,7 @@
 import copy
 import datetime
 import pickle
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -253,6 +254,49 @@ def test_the_command_packs_plain_bits_as_python_does(tmp_path, command):
     found = command("neighbors", tmp_path / "index", tmp_path / "bits.npy", "-k", 2)
     distances = [float(line.split(",")[-1]) for line in found.splitlines()[1:]]
     assert distances == index.search(bits, 2)[0].ravel().tolist()
+    with pytest.raises(ValueError, match="vectors of 21 numbers, but these have 20"):
+        index.search(bits[:, :20], 2)
+
+
+def test_bits_of_another_width_are_refused_though_they_pack_alike(tmp_path, command):
+    index = nabe.Index("hamming")
+    index.add(np.ones((1, 12), bool))
+    with pytest.raises(ValueError, match="vectors of 12 numbers, but these have 10"):
+        index.add(np.ones((1, 10), bool))
+    index.save(tmp_path / "index")
+    np.save(tmp_path / "bits.npy", np.ones((1, 10), bool))
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        command("neighbors", tmp_path / "index", tmp_path / "bits.npy")
+    assert "these have 10" in caught.value.stderr
+
+
+def test_a_filter_compares_infinite_fields():
+    index = nabe.Index()
+    index.add([[0], [1], [2]], fields={"p": [-np.inf, 1, np.inf]})
+    kept = {"$eq": [2], "$ne": [0, 1], "$lt": [0, 1], "$lte": [0, 1, 2], "$gt": [], "$gte": [2]}
+    for operator, ids in kept.items():
+        assert index.search_radius([[0]], 9, {"p": {operator: np.inf}})[1][0].tolist() == ids
+    assert index.search_radius([[0]], 9, {"p": {"$in": [-np.inf]}})[1][0].tolist() == [0]
+
+
+@pytest.mark.parametrize(("share", "noise"), [(0.5, 0.01), (0.2, 0.01), (0.5, 0.1)])
+def test_a_compact_index_counts_what_rounding_loses_among_near_copies(share, noise):
+    rng, x = np.random.default_rng(0), embeddings(11_000)
+    copies = np.flatnonzero(rng.random(len(x)) < share)
+    x[copies] = x[rng.integers(len(copies) // 50, size=len(copies))]
+    x[copies] += noise * rng.normal(size=(len(copies), 64))
+    (x, q), index = np.split(x, [10_000]), nabe.Index(recall=0.95, compact=True)
+    index.add(x)
+    found = share_found(index.search(q, 10)[1], np.argsort(cdist(q, x))[:, :10])
+    assert found >= max(0.95, index.recall_ - 0.01)
+
+
+def test_a_compact_index_refuses_a_recall_that_rounding_does_not_allow():
+    (x, q), index = np.split(embeddings(11_000), [10_000]), nabe.Index(recall=0.9, compact=True)
+    index.add(x)
+    assert share_found(index.search(q, 10, recall=0.98)[1], np.argsort(cdist(q, x))[:, :10]) >= 0.98
+    with pytest.raises(ValueError, match=r"allows a recall of 0\.99\d* and not 0\.9999"):
+        index.search(q, 10, recall=0.9999)
 
 
 def test_a_zero_query_keeps_to_a_narrow_filter_that_is_often_used():

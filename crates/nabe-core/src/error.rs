@@ -145,6 +145,11 @@ pub enum IndexError {
     Filter(String),
     #[error("a compact index rounds its vectors, so it cannot be exact; state a recall below 1")]
     CompactIsInexact,
+    #[error(
+        "this index has rounded its vectors, which allows a recall of {highest} and not {asked}; \
+         state less, or make an index with that recall"
+    )]
+    RecallOutOfReach { asked: f64, highest: f64 },
 }
 
 impl Error {

@@ -183,6 +183,14 @@ impl Index {
         self.0.state().source.clone()
     }
 
+    fn check_bits(&self, bits: usize) -> Result<()> {
+        Ok(self.0.state().check_bits(bits)?)
+    }
+
+    fn set_bits(&self, py: Python, bits: usize) -> Result<()> {
+        at_once(py, |_| Ok(self.0.set_bits(bits)?))
+    }
+
     fn fields(&self) -> Vec<(String, String)> {
         self.0.fields().into_iter().map(|field| (field.name, field.kind.to_string())).collect()
     }

@@ -338,6 +338,15 @@ impl Index {
         })
     }
 
+    /// Records the number of bits that were packed into each vector.
+    #[doc(hidden)]
+    pub fn set_bits(&self, bits: usize) -> Result<()> {
+        self.0.change(&(), |state| {
+            state.bits = Some(bits);
+            Ok(())
+        })
+    }
+
     /// Records, as JSON, how the vectors were derived from a table's column.
     #[doc(hidden)]
     pub fn set_source(&self, source: String) -> Result<()> {

@@ -17,6 +17,8 @@ pub struct Vectors {
     pub bytes: Option<Vec<u8>>,
     /// The numbers in a vector, after any packing.
     pub width: usize,
+    /// The bits in a vector, if they were packed.
+    pub bits: Option<usize>,
     /// The columns that they come from.
     names: Vec<String>,
     /// The column's name and recipe, if they were drawn from sound, pictures or text.
@@ -76,12 +78,13 @@ impl Vectors {
                 fix,
             ));
         }
-        let (mut bytes, mut width) = (bytes, matrix.width());
+        let (mut bytes, mut width, mut unpacked) = (bytes, matrix.width(), None);
         let packs = index.metric() == IndexMetric::Hamming
             && index.width().is_none_or(|it| it == width.div_ceil(8));
         if let Some(bits) = bytes.as_mut().filter(|it| packs && it.iter().all(|&bit| bit <= 1)) {
             *bits = bits.chunks(width.max(1)).flat_map(|row| row.chunks(8).map(packed)).collect();
-            width = width.div_ceil(8);
+            index.state().check_bits(width).about(&rows.source.file)?;
+            (unpacked, width) = (Some(width), width.div_ceil(8));
         }
         let recipe = rows.table.column(&names[0]).ok().and_then(|it| it.notation.recipe.clone());
         if recipe.is_some() && options.drawn.is_none() && index.width().is_some() {
@@ -92,6 +95,7 @@ impl Vectors {
             matrix,
             bytes,
             width,
+            bits: unpacked,
             source: recipe.map(|recipe| (names[0].clone(), recipe)),
             names,
         })
@@ -185,6 +189,26 @@ pub fn require_fields(
     let or_label = if name == "label" { " or give --label" } else { "" };
     let fix = format!("add that column{or_label}, or first take the vectors out with --remove");
     if replaces { Err(Failure::data(fault, fix)) } else { Ok(()) }
+}
+
+/// Fails if these rows would give an index a new field unasked. It may be misspelt, or be a column that
+/// was left out of the index on purpose.
+pub fn refuse_new_fields(
+    index: &Index,
+    given: &[(String, FieldValues)],
+    options: &Options,
+    file: &Place,
+) -> Result {
+    let known = index.fields();
+    let is_new = |name: &&String| {
+        let is_asked = is_stated(name, options) || options.target.as_ref() == Some(name);
+        index.width().is_some() && !is_asked && known.iter().all(|field| field.name != **name)
+    };
+    let Some(name) = given.iter().map(|it| &it.0).find(is_new) else { return Ok(()) };
+    Err(Failure::data(
+        format!("{file}: column {name:?} is not a field of the index"),
+        "rename it, leave it out with --ignore, or add it by stating its kind with --type",
+    ))
 }
 
 /// Every column that is not the vectors, the ids or ignored.

@@ -45,6 +45,14 @@ fn an_update_replaces_adds_and_removes_by_id() {
 }
 
 #[test]
+fn an_update_adds_a_field_whose_kind_is_stated() {
+    let sandbox = indexed();
+    sandbox.piped("update i.nabe - --type pages=number", "doc,pages,x0,x1\nc,12,0.5,1\n");
+    let found = sandbox.piped(r#"neighbors i.nabe q.csv --where {"pages":{"$gt":9}}"#, "");
+    assert_eq!(found, "query,rank,id,distance\n1,1,c,1\n");
+}
+
+#[test]
 fn a_refusal_names_its_cause_and_leaves_the_file() {
     let sandbox = indexed();
     let before = sandbox.bytes("i.nabe");
@@ -54,6 +62,8 @@ fn a_refusal_names_its_cause_and_leaves_the_file() {
         ("update i.nabe -", "doc,x0,x1\nc,1,2\nc,1,3\n", 1, "given twice"),
         ("update i.nabe -", "doc,year,x0,x1\nc,soon,1,2\n", 1, "\"year\" holds integers"),
         ("update i.nabe -", "doc,x0,x1\na,1,2\n", 1, "lack their field"),
+        ("update i.nabe -", "doc,yaer,x0,x1\nc,1,1,2\n", 1, "\"yaer\" is not a field"),
+        ("neighbors i.nabe q.csv --where {\"year\":1,\"year\":2}", "", 2, "repeats a key"),
         ("update i.nabe - --remove", "doc\nz\n", 1, "no id \"z\""),
         ("neighbors i.nabe q.csv --where {\"language\":1}", "", 1, "did you mean \"lang\""),
         ("neighbors i.nabe q.csv --where lang=en", "", 2, "not JSON"),

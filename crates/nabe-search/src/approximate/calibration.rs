@@ -244,7 +244,8 @@ impl Calibration {
         let others = |query: usize, row| held_out.is_other(query, row);
         let task = Task::new(corpus, &held_out.queries, MAX_K, progress);
         let task = Task { filter: Some(&others), ..task };
-        let Some(trial) = Trial::new((ivf, short), task, unrounded)? else { return Ok(None) };
+        let Some(mut trial) = Trial::new((ivf, short), task, unrounded)? else { return Ok(None) };
+        unrounded.map_or(Ok(()), |source| trial.round_near_copies(&held_out, source))?;
         let (work, mut targets) = (WorkCurve::new(ivf, &trial), TARGETS.to_vec());
         targets.extend(Some(stated).filter(|it| *it < 1.0 && !TARGETS.contains(it)));
         targets.sort_by(f64::total_cmp);
@@ -315,6 +316,11 @@ impl Calibration {
             is_trial: false,
         };
         effort.thresholds.iter().all(|it| (0.0..f32::INFINITY).contains(it)).then_some(effort)
+    }
+
+    /// The highest recall that was measured. Among rounded rows, even an exact search has little more.
+    pub fn highest_recall(&self) -> f64 {
+        self.tiers.last().map_or(1.0, |tier| tier.levels[bracket(MIN_K)[0]].recall)
     }
 
     /// The fraction of their `k` true neighbours that held-out rows find at the stated recall.

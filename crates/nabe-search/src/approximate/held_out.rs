@@ -15,6 +15,7 @@ pub(super) const HELD_OUT: usize = 512;
 
 pub(super) struct HeldOut {
     pub queries: Points,
+    pub rows: Vec<u32>,
     /// Each query's own row and its near copies, in ascending order.
     pub near: Vec<Vec<u32>>,
     /// The members in ascending order, or nothing if every row is one.
@@ -44,7 +45,7 @@ impl HeldOut {
             queries = points.select(&Vec::from_iter(positions.iter().map(|&at| at as usize)));
         });
         let members = if ivf.copies.is_empty() { Vec::new() } else { distinct };
-        Self { queries, near: near_copies(ivf, corpus, &rows), members }
+        Self { queries, near: near_copies(ivf, corpus, &rows), rows, members }
     }
 
     /// Whether a row is a member that may be this query's neighbour.

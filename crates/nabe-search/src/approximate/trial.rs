@@ -6,6 +6,7 @@ use nabe_kernels::quantized::Candidates;
 use rayon::prelude::*;
 
 use super::calibration::{Effort, MIN_K};
+use super::held_out::HeldOut;
 use super::probe::Probe;
 use super::{Ivf, RowSource, ShortCodes, Task};
 use crate::Hit;
@@ -37,6 +38,26 @@ struct Truth {
     limits: Vec<f32>,
     /// The neighbours, nearest first as they were before any rounding.
     neighbors: Vec<Neighbor>,
+    /// The ranks of its neighbours in that order, where its near copies are not hidden.
+    ranks_with_copies: Vec<usize>,
+}
+
+impl Truth {
+    /// The number of its `k` neighbours that rounding puts out of reach, without and with near copies.
+    fn lost(&self, k: usize) -> [usize; 2] {
+        let is_lost = |it: &&Neighbor| self.hits[it.rank].distance > self.hits[k - 1].distance;
+        let with_copies = self.ranks_with_copies.iter().take(k).filter(|&&rank| rank >= k);
+        [self.neighbors[..k].iter().filter(is_lost).count(), with_copies.count()]
+    }
+}
+
+/// The ranks of a query's hits, nearest first by their distances in `source`.
+fn reranked((task, query): (Task, usize), hits: &[Hit], source: &dyn RowSource) -> Vec<usize> {
+    let (rows, mut again) = (Vec::from_iter(hits.iter().map(|hit| hit.row)), Vec::new());
+    task.corpus.space.measure((task.queries, query), source, &rows, &mut again);
+    let mut ranks = Vec::from_iter(0..hits.len());
+    ranks.sort_by(|&a, &b| again[a].distance.total_cmp(&again[b].distance));
+    ranks
 }
 
 pub(super) struct Trial<'a> {
@@ -65,13 +86,10 @@ impl<'a> Trial<'a> {
         let probe = Probe::new((ivf, short), task, (&numbers, Vec::new()), Effort::default());
         let positions = ivf.positions();
         let truth = |(query, hits): (usize, Vec<Hit>)| {
-            let mut ranks = Vec::from_iter(0..hits.len());
-            if let Some(source) = unrounded {
-                let (rows, mut again) =
-                    (Vec::from_iter(hits.iter().map(|hit| hit.row)), Vec::new());
-                space.measure((queries, query), source, &rows, &mut again);
-                ranks.sort_by(|&a, &b| again[a].distance.total_cmp(&again[b].distance));
-            }
+            let ranks = match unrounded {
+                Some(source) => reranked((task, query), &hits, source),
+                None => Vec::from_iter(0..hits.len()),
+            };
             let mut found = Candidates::default();
             let neighbor = |&rank: &usize| {
                 let position = positions[hits[rank].row as usize - ivf.rows.start] as usize;
@@ -82,10 +100,29 @@ impl<'a> Trial<'a> {
                 ranks[..task.k].iter().map(neighbor).collect(),
                 space.scale((queries, query), &ivf.frame),
             );
-            Truth { limits: hits.iter().map(|hit| scale(hit.distance)).collect(), hits, neighbors }
+            let limits = hits.iter().map(|hit| scale(hit.distance)).collect();
+            Truth { hits, limits, neighbors, ranks_with_copies: Vec::new() }
         };
         let truths = all.into_par_iter().enumerate().map(truth).collect();
         Ok(Some(Self { ivf, short, task, probe, truths }))
+    }
+
+    /// Measures what rounding loses among the queries' near copies. They are hidden because they are
+    /// easy to find, but they are also the rows that rounding most often puts in another order.
+    pub fn round_near_copies(
+        &mut self,
+        held_out: &HeldOut,
+        unrounded: &dyn RowSource,
+    ) -> Result<()> {
+        let is_other = |query: usize, row| row != held_out.rows[query];
+        let task = Task { filter: Some(&is_other), ..self.task };
+        let has_copies = |&query: &u32| held_out.near[query as usize].len() > 1;
+        let numbers = Vec::from_iter((0..self.truths.len() as u32).filter(has_copies));
+        for (hits, query) in self.ivf.search_exactly(task, &numbers)?.iter().zip(numbers) {
+            let query = query as usize;
+            self.truths[query].ranks_with_copies = reranked((task, query), hits, unrounded);
+        }
+        Ok(())
     }
 
     /// The limit of a search for `k` neighbours that has found all that it looks for.
@@ -97,7 +134,7 @@ impl<'a> Trial<'a> {
     /// is never below the true one.
     pub fn needs(&self, k: usize) -> Vec<Need> {
         let mut needs = Vec::with_capacity(self.truths.len() * k);
-        for (query, Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {
+        for (query, truth @ Truth { limits, neighbors, .. }) in self.truths.iter().enumerate() {
             let limit = self.limit(query, k);
             let remoteness = self.probe.remoteness(query, limit);
             needs.extend(neighbors[..k].iter().map(|&Neighbor { rank, list, estimate, unit }| {
@@ -110,6 +147,11 @@ impl<'a> Trial<'a> {
                 };
                 Need { query, threshold, margin: margin(limit), worst_margin: margin(limits[rank]) }
             }));
+            let [alone, with_copies] = truth.lost(k);
+            let within_reach = needs.iter_mut().rev().take(k).filter(|it| it.threshold.is_finite());
+            for need in within_reach.take(with_copies.saturating_sub(alone)) {
+                need.threshold = f32::INFINITY;
+            }
         }
         needs
     }
@@ -124,11 +166,10 @@ impl<'a> Trial<'a> {
             &numbers,
             Effort { is_trial: true, ..effort },
         )?;
-        let recall = |(found, Truth { hits, neighbors, .. }): (&Vec<Hit>, &Truth)| {
-            let reach = hits[k - 1].distance;
-            let lost = neighbors[..k].iter().filter(|it| hits[it.rank].distance > reach).count();
+        let recall = |(found, truth): (&Vec<Hit>, &Truth)| {
+            let (reach, [alone, with_copies]) = (truth.hits[k - 1].distance, truth.lost(k));
             let near = found.iter().take(k).filter(|hit| hit.distance <= reach).count();
-            near.saturating_sub(lost) as f64 / k as f64
+            near.saturating_sub(alone.max(with_copies)) as f64 / k as f64
         };
         Ok(found.iter().zip(&self.truths).map(recall).collect())
     }

@@ -89,6 +89,10 @@ impl Chunks {
         Self::new(runs, self.width)
     }
 
+    pub fn is_rounded(&self) -> bool {
+        self.runs.iter().any(Elements::is_rounded)
+    }
+
     /// Rows that differ from these as much as these do from the vectors that were added.
     pub fn dithered(&self) -> Self {
         Self { dither: true, ..self.clone() }

@@ -50,7 +50,14 @@ impl FromStr for Filter {
     fn from_str(json: &str) -> Result<Self> {
         let example = "write it as in {\"year\": {\"$gte\": 2020}}";
         let refuse = |error| malformed(format!("is not JSON ({error}); {example}"));
-        serde_json::from_str::<Value>(json).map_err(refuse)?.try_into()
+        let value = serde_json::from_str::<Value>(json).map_err(refuse)?;
+        // Of equal keys only the last is kept, and each entry that is lost takes a colon with it.
+        if value.to_string().matches(':').count() < json.matches(':').count() {
+            return Err(malformed(
+                "repeats a key; write a range as in {\"year\": {\"$gt\": 1, \"$lt\": 9}}",
+            ));
+        }
+        value.try_into()
     }
 }
 
@@ -186,7 +193,10 @@ fn equal_keys(value: &Value, field: &Field, column: Option<&FieldColumn>) -> Res
             }
         },
         (FieldKind::Number, Value::Number(number)) => {
-            only(number_key(number.as_f64().unwrap_or_default()))
+            // JSON has no infinity, so the largest double stands for it too.
+            let number = number.as_f64().unwrap_or_default();
+            let beyond = if number.abs() == f64::MAX { 2.0 * number } else { number };
+            only(number_key(number.min(beyond))).start..only(number_key(number.max(beyond))).end
         }
         (FieldKind::Date, value) => {
             let time = value.as_str().and_then(microseconds);

@@ -67,6 +67,10 @@ impl<'a> Query<'a> {
         self.recall.map_or(Ok(()), check_recall)?;
         match self.recall {
             Some(1.0) if state.is_compact => Err(Error::Index(IndexError::CompactIsInexact)),
+            Some(asked) if state.is_compact && asked > state.highest_recall() => {
+                let highest = (1000.0 * state.highest_recall()).floor() / 1000.0;
+                Err(Error::Index(IndexError::RecallOutOfReach { asked, highest }))
+            }
             _ => Ok(()),
         }
     }

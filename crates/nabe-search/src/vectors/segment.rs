@@ -124,7 +124,7 @@ impl Segment {
         }
         let index = |source: &Chunks, shape| {
             let (corpus, dithered) = (Corpus { source, space }, source.dithered());
-            let unrounded = source.runs.iter().any(Elements::is_rounded).then_some(&dithered as _);
+            let unrounded = source.is_rounded().then_some(&dithered as _);
             let ivf = Ivf::new(corpus, 0..rows, shape, progress)?;
             ivf.calibrated((corpus, unrounded), (state.recall, USUAL_K), progress)
         };

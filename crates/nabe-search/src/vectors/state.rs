@@ -26,6 +26,8 @@ pub struct State {
     pub is_compact: bool,
     /// The length of a vector, or 0 until the first vector comes.
     pub width: usize,
+    /// The bits in a vector, if the first came unpacked. Other numbers of them pack to the same width.
+    pub bits: Option<usize>,
     pub space: Arc<Space>,
     pub has_string_ids: bool,
     /// The column of a table that the command took the ids from.
@@ -70,6 +72,7 @@ impl State {
             recall,
             is_compact,
             width: 0,
+            bits: None,
             space,
             has_string_ids,
             id_column: None,
@@ -100,11 +103,30 @@ impl State {
 
     /// The share of the `k` true neighbours that held-out vectors found.
     pub fn measured_recall(&self, k: usize) -> f64 {
-        let recall =
-            |part: &Part| part.segment.ivf.as_ref().map_or(1.0, |ivf| ivf.recall(self.recall, k));
-        let missed: f64 =
-            self.parts.iter().map(|part| (1.0 - recall(part)) * part.len() as f64).sum();
-        1.0 - missed / self.len().max(1) as f64
+        self.mean_recall(|segment| Some(segment.ivf.as_ref()?.recall(self.recall, k)))
+    }
+
+    /// The highest recall that a search may ask for, given what rounding loses.
+    pub(super) fn highest_recall(&self) -> f64 {
+        let of_segment = |segment: &Segment| {
+            let calibration = segment.ivf.as_ref()?.calibration.as_ref()?;
+            segment.vectors.is_rounded().then(|| calibration.highest_recall())
+        };
+        self.mean_recall(of_segment).max(self.recall)
+    }
+
+    /// The mean over the vectors of their segment's recall, which is 1 where there is none.
+    fn mean_recall(&self, recall: impl Fn(&Segment) -> Option<f64>) -> f64 {
+        let missed = |part: &Part| (1.0 - recall(&part.segment).unwrap_or(1.0)) * part.len() as f64;
+        1.0 - self.parts.iter().map(missed).sum::<f64>() / self.len().max(1) as f64
+    }
+
+    /// Fails unless rows of this many unpacked bits are as wide as the first that were added.
+    pub fn check_bits(&self, found: usize) -> Result<()> {
+        match self.bits.filter(|&bits| bits != found) {
+            Some(expected) => Err(Error::Index(IndexError::Width { expected, found })),
+            None => Ok(()),
+        }
     }
 
     /// The types in which vectors are held, each once.

@@ -19,6 +19,8 @@ pub struct VectorSet {
     width: usize,
     next_id: Option<i64>,
     #[serde(default)]
+    bits: Option<usize>,
+    #[serde(default)]
     is_compact: bool,
     #[serde(default)]
     has_string_ids: bool,
@@ -159,6 +161,7 @@ impl Stored<vectors::State> for VectorSet {
             next_id,
             is_compact,
             has_string_ids,
+            bits: live.bits,
             id_column: live.id_column.clone(),
             source: live.source.clone(),
             holds_removed: live.removals > 0,
@@ -180,6 +183,7 @@ impl Stored<vectors::State> for VectorSet {
             width,
             space: super::state::space(metric, width.min(MAX_WIDTH)),
             has_string_ids,
+            bits: self.bits,
             id_column: self.id_column,
             source: self.source,
             next_id,
