@@ -270,6 +270,17 @@ def test_bits_of_another_width_are_refused_though_they_pack_alike(tmp_path, comm
     assert "these have 10" in caught.value.stderr
 
 
+def test_queries_whose_nearest_rows_were_removed_keep_the_recall():
+    shares = []
+    for seed in range(4):
+        walks = np.cumsum(np.random.default_rng(seed).laplace(size=(20_100, 96)) ** 3, 1)
+        (x, q), index = np.split(walks.astype("f4"), [20_000]), nabe.Index(recall=0.95)
+        index.add(x)
+        index.remove(np.unique(index.search(q, 100, recall=1)[1]))
+        shares.append(share_found(index.search(q, 10)[1], index.search(q, 10, recall=1)[1]))
+    assert np.mean(shares) >= 0.95
+
+
 def test_a_filter_compares_infinite_fields():
     index = nabe.Index()
     index.add([[0], [1], [2]], fields={"p": [-np.inf, 1, np.inf]})

@@ -1,7 +1,7 @@
 //! A table's columns as vectors, ids and fields.
 
 use nabe::table::{Cells, Column, Labels, Matrix, Recipe, Values};
-use nabe::{FieldKind, FieldValues, Ids, Index, IndexMetric};
+use nabe::{Code, FieldKind, FieldValues, Ids, Index, IndexMetric, Warning};
 use nabe_io::{FILE_NAMES, Options, Place};
 
 use crate::failure::{About, Failure, Result};
@@ -235,7 +235,11 @@ pub fn fields(
             Cells::Numbers(values) => FieldValues::Numbers(present(values)),
             Cells::Dates(days) => FieldValues::Dates(whole(days, MICROSECONDS_A_DAY)),
             Cells::Categories(labels) | Cells::Text(labels) => {
+                // The reader has told the user that such a column stays words.
+                let is_mixed =
+                    |it: &Warning| it.code == Code::Mixed && it.column.as_ref() == Some(name);
                 let is_string = is_stated(name, options)
+                    || rows.warnings.iter().any(is_mixed)
                     || known.iter().any(|it| it.name == *name && it.kind == FieldKind::String);
                 let typed = || {
                     parsed(labels, integer)

@@ -53,6 +53,15 @@ fn an_update_adds_a_field_whose_kind_is_stated() {
 }
 
 #[test]
+fn digits_that_are_stored_as_strings_stay_strings() {
+    let sandbox =
+        Sandbox::with(&[("t.jsonl", "{\"v\":[1,2],\"z\":\"10\"}\n{\"v\":[3,4],\"z\":\"20\"}\n")]);
+    assert_eq!(sandbox.fed("index t.jsonl -o i.nabe", "").status, Some(0));
+    let run = sandbox.fed(r#"neighbors i.nabe t.jsonl --where {"z":"20"}"#, "");
+    assert!(run.out.ends_with("2,1,1,0\n"), "{}{}", run.out, run.err);
+}
+
+#[test]
 fn a_refusal_names_its_cause_and_leaves_the_file() {
     let sandbox = indexed();
     let before = sandbox.bytes("i.nabe");

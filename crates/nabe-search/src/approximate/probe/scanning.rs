@@ -15,6 +15,9 @@ use crate::approximate::shortlist::{Candidate, LongEstimate};
 const RARE_EXCESS: f32 = 1.25;
 /// The share of the squared distance to the centroid by which rounding may move an estimate.
 const COPY_ERROR: f32 = 0.03;
+/// Where a filter refuses a query's nearest rows, the next are all about as far, and the cautious margin
+/// alone uses up the misses. At 1, image patches whose 60 nearest were removed found 0.945.
+const FILTERED_MARGIN: f32 = 1.4;
 
 impl Probe<'_> {
     /// A query of a rare topic lies far from every centroid, on the same side as its neighbours. The
@@ -26,13 +29,12 @@ impl Probe<'_> {
     fn margin(&self, at: usize) -> f32 {
         let (margins, excess) = (self.effort.margins, self.excess(at));
         let (is_cautious, missed) = (self.queries[at].is_cautious, self.missed_share(at));
-        let shared = || 2.0 * missed.sqrt() * ((excess - 1.0) / (RARE_EXCESS - 1.0)).min(1.0);
         let noise = (missed / self.effort.max_missed.max(MIN_NOISY_SHARE)).sqrt();
-        let widened = margins[1].max(0.0) * excess.max(noise);
-        if excess > 1.0 {
-            widened.max(shared()).min(1.0)
-        } else if noise > 1.0 {
-            widened.min(1.0)
+        let is_filtered = is_cautious && self.task.filter.is_some() && !self.effort.is_trial;
+        let growth = excess.max(noise).max(if is_filtered { FILTERED_MARGIN } else { 1.0 });
+        if growth > 1.0 {
+            let rarity = ((excess - 1.0) / (RARE_EXCESS - 1.0)).clamp(0.0, 1.0);
+            (margins[1] * growth).max(2.0 * missed.sqrt() * rarity).min(1.0)
         } else {
             margins[usize::from(is_cautious || missed > self.effort.max_missed)]
         }
