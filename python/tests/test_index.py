@@ -290,16 +290,19 @@ def test_a_filter_compares_infinite_fields():
     assert index.search_radius([[0]], 9, {"p": {"$in": [-np.inf]}})[1][0].tolist() == [0]
 
 
-@pytest.mark.parametrize(("share", "noise"), [(0.5, 0.01), (0.2, 0.01), (0.5, 0.1)])
-def test_a_compact_index_counts_what_rounding_loses_among_near_copies(share, noise):
+@pytest.mark.parametrize(
+    ("share", "size", "noise"), [(0.5, 50, 0.01), (0.2, 50, 0.01), (0.5, 50, 0.1), (0.5, 4, 0.002)]
+)
+def test_a_compact_index_counts_what_rounding_loses_among_near_copies(share, size, noise):
     rng, x = np.random.default_rng(0), embeddings(11_000)
     copies = np.flatnonzero(rng.random(len(x)) < share)
-    x[copies] = x[rng.integers(len(copies) // 50, size=len(copies))]
+    x[copies] = x[rng.integers(len(copies) // size, size=len(copies))]
     x[copies] += noise * rng.normal(size=(len(copies), 64))
     (x, q), index = np.split(x, [10_000]), nabe.Index(recall=0.95, compact=True)
     index.add(x)
-    found = share_found(index.search(q, 10)[1], np.argsort(cdist(q, x))[:, :10])
-    assert found >= max(0.95, index.recall_ - 0.01)
+    truth = np.argsort(cdist(q, x))
+    assert share_found(index.search(q, 10)[1], truth[:, :10]) >= max(0.95, index.recall_ - 0.01)
+    assert share_found(index.search(q, 1)[1], truth[:, :1]) >= 0.95
 
 
 def test_a_compact_index_refuses_a_recall_that_rounding_does_not_allow():

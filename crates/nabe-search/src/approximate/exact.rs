@@ -238,7 +238,7 @@ impl<'a> Block<'a> {
         });
         let panels =
             packed.as_ref().map_or_else(|| ivf.codes.panels(positions.clone(), stride), Codes::all);
-        let crowded = 32 * task.k.min(ivf.rows.len()) + 64;
+        let crowded = 8 * task.k.min(ivf.rows.len()) + 64;
         coded.scan(panels, &mut limits, &mut |turn, row, score| {
             let (query, (offset, bound, slack)) =
                 (&mut self.queries[group[turn] as usize], terms[turn]);

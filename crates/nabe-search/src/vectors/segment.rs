@@ -132,7 +132,7 @@ impl Segment {
             let vectors = self.vectors.rounded();
             let ivf = index(&vectors, Shape::Small)?;
             // Where rounding alone would lose too many neighbours, the vectors stay as they are.
-            if ivf.is_approximate(state.recall, USUAL_K) {
+            if [1, USUAL_K].into_iter().all(|k| ivf.is_approximate(state.recall, k)) {
                 let ivf = Ivf { witnesses: Default::default(), ..ivf.compact() };
                 return Ok(Self { vectors, ivf: Some(ivf), ..self });
             }
