@@ -139,7 +139,7 @@ class Index:
     def _write(self, X: Any, ids: Any, fields: Any, *, replaces: bool) -> NDArray[Any]:
         is_first = self.width is None
         chosen = self._index.add(self._rows(X), ids, _fields.columns(fields), replaces, self.n_jobs)
-        if is_first and self.metric == "hamming" and np.asarray(X).dtype == bool:
+        if is_first and self.width and self.metric == "hamming" and np.asarray(X).dtype == bool:
             self._index.set_bits(np.shape(X)[1])
         return chosen if ids is None else np.array(ids, getattr(ids, "dtype", object))
 

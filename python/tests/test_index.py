@@ -260,6 +260,7 @@ def test_the_command_packs_plain_bits_as_python_does(tmp_path, command):
 
 def test_bits_of_another_width_are_refused_though_they_pack_alike(tmp_path, command):
     index = nabe.Index("hamming")
+    index.add(np.ones((0, 3), bool))
     index.add(np.ones((1, 12), bool))
     with pytest.raises(ValueError, match="vectors of 12 numbers, but these have 10"):
         index.add(np.ones((1, 10), bool))

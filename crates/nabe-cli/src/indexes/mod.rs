@@ -69,7 +69,7 @@ pub fn write(
         (records.ids, records.fields) = (ids.as_ref().map(Ids::list), fields);
         rows.with_table(|_| index.write(records, true, terminal))
     })?;
-    if let Some(bits) = vectors.bits.filter(|_| is_first) {
+    if let Some(bits) = vectors.bits.filter(|_| is_first && count > 0) {
         rows.with_table(|_| index.set_bits(bits))?;
     }
     if let Some(source) = &vectors.source {
