@@ -166,7 +166,7 @@ def test_near_copies_among_other_rows_find_each_other(tmp_path, is_saved, metric
     assert share_found(found, index.search(q, 10, recall=1)[1]) >= 0.95
 
 
-@pytest.mark.parametrize("noise", [0.003, 0.03, 0.2, 0.4])
+@pytest.mark.parametrize("noise", [0.003, 0.03, 0.1, 0.2, 0.4])
 @pytest.mark.parametrize("groups", [1, 10, 40])
 def test_large_groups_of_noisy_copies_keep_the_recall(tmp_path, groups, noise):
     rng, x = np.random.default_rng(0), embeddings(22_400)
