@@ -137,10 +137,9 @@ class Index:
         return self._write(X, _fields.ids(ids), fields, replaces=True)
 
     def _write(self, X: Any, ids: Any, fields: Any, *, replaces: bool) -> NDArray[Any]:
-        is_first = self.width is None
-        chosen = self._index.add(self._rows(X), ids, _fields.columns(fields), replaces, self.n_jobs)
-        if is_first and self.width and self.metric == "hamming" and np.asarray(X).dtype == bool:
-            self._index.set_bits(np.shape(X)[1])
+        rows = self._rows(X)
+        bits = np.shape(X)[1] if self.metric == "hamming" and np.asarray(X).dtype == bool else None
+        chosen = self._index.add(rows, bits, ids, _fields.columns(fields), replaces, self.n_jobs)
         return chosen if ids is None else np.array(ids, getattr(ids, "dtype", object))
 
     def _rows(self, X: Any) -> NDArray[Any]:

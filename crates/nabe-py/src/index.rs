@@ -187,10 +187,6 @@ impl Index {
         Ok(self.0.state().check_bits(bits)?)
     }
 
-    fn set_bits(&self, py: Python, bits: usize) -> Result<()> {
-        at_once(py, |_| Ok(self.0.set_bits(bits)?))
-    }
-
     fn fields(&self) -> Vec<(String, String)> {
         self.0.fields().into_iter().map(|field| (field.name, field.kind.to_string())).collect()
     }
@@ -228,6 +224,7 @@ impl Index {
     fn add<'py>(
         &self,
         vectors: &Object<'py>,
+        bits: Option<usize>,
         ids: Option<GivenIds>,
         columns: Vec<Column>,
         replaces: bool,
@@ -239,6 +236,7 @@ impl Index {
             vectors,
             |values, width| {
                 let mut records = Records::new(values, width);
+                records.bits = bits;
                 (records.ids, records.fields) =
                     (ids.as_ref().map(GivenIds::list).transpose()?, fields);
                 self.write(py, records, (values.len() / width.max(1), replaces, n_jobs))

@@ -40,6 +40,8 @@ pub struct Records<'a, T> {
     vectors: &'a [T],
     width: usize,
     #[doc(hidden)]
+    pub bits: Option<usize>,
+    #[doc(hidden)]
     pub ids: Option<IdList<'a>>,
     #[doc(hidden)]
     pub fields: Vec<(String, FieldValues)>,
@@ -49,7 +51,7 @@ impl<'a, T: Element> Records<'a, T> {
     /// Creates records from vectors of `width` numbers, stored one after another. Unless ids are
     /// set, they count on from the index's largest id.
     pub fn new(vectors: &'a [T], width: usize) -> Self {
-        Self { vectors, width, ids: None, fields: Vec::new() }
+        Self { vectors, width, bits: None, ids: None, fields: Vec::new() }
     }
 
     /// Sets the id of each vector.
@@ -216,8 +218,8 @@ impl Index {
         replaces: bool,
         progress: &dyn Progress,
     ) -> Result<Vec<i64>> {
-        let Records { vectors, width, ids, ref fields } = records;
-        let batch = Batch { vectors: Elements::new(vectors)?, width, ids, fields, replaces };
+        let Records { vectors, width, bits, ids, ref fields } = records;
+        let batch = Batch { vectors: Elements::new(vectors)?, width, bits, ids, fields, replaces };
         self.0.change(&progress, |state| state.insert(batch, &progress))
     }
 
@@ -334,15 +336,6 @@ impl Index {
     pub fn set_id_column(&self, name: &str) -> Result<()> {
         self.0.change(&(), |state| {
             state.id_column = Some(name.into());
-            Ok(())
-        })
-    }
-
-    /// Records the number of bits that were packed into each vector.
-    #[doc(hidden)]
-    pub fn set_bits(&self, bits: usize) -> Result<()> {
-        self.0.change(&(), |state| {
-            state.bits = Some(bits);
             Ok(())
         })
     }

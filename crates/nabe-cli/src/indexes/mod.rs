@@ -60,18 +60,16 @@ pub fn write(
             "the ids of this index are strings; name their column with --id",
         ));
     }
-    let (before, count, is_first) = (index.len(), rows.table.rows(), index.width().is_none());
+    let (before, count) = (index.len(), rows.table.rows());
     let fields = records::fields(&rows, &vectors, index, options)?;
     records::refuse_new_fields(index, &fields, options, &rows.source.file)?;
     records::require_fields(index, (ids.as_ref(), &fields), options, &rows.source.file)?;
     with_numbers!(vectors, |values| {
         let mut records = Records::new(values, vectors.width);
+        records.bits = vectors.bits;
         (records.ids, records.fields) = (ids.as_ref().map(Ids::list), fields);
         rows.with_table(|_| index.write(records, true, terminal))
     })?;
-    if let Some(bits) = vectors.bits.filter(|_| is_first && count > 0) {
-        rows.with_table(|_| index.set_bits(bits))?;
-    }
     if let Some(source) = &vectors.source {
         let source =
             serde_json::to_string(source).map_err(|error| Failure::bug(&error.to_string()))?;

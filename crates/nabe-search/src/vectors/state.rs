@@ -48,6 +48,8 @@ pub struct State {
 pub struct Batch<'a> {
     pub vectors: Elements,
     pub width: usize,
+    /// The bits that were packed into each vector, if they came unpacked.
+    pub bits: Option<usize>,
     pub ids: Option<IdList<'a>>,
     pub fields: &'a [(String, FieldValues)],
     /// Whether a vector replaces one that has its id.
@@ -236,7 +238,7 @@ impl State {
         }
         if self.width == 0 {
             (self.width, self.space) = (batch.width, space(self.metric, batch.width));
-            self.has_string_ids = ids.are_strings();
+            (self.bits, self.has_string_ids) = (batch.bits, ids.are_strings());
         }
         let vectors = Chunks::new(vec![batch.vectors], self.width);
         self.push(Segment { vectors, ids: column, fields, ivf: None, is_built: false }, progress)?;
